@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.25)
+project(orrery VERSION 0.1.0 DESCRIPTION "A physics simulation service" LANGUAGES C CXX)
+
+option(ORRERY_BUILD_TESTS "Build the tests" ON)
+option(ORRERY_BUILD_BENCHMARKS "Build the benchmarks" ON)
+
+include(GNUInstallDirs)
+include(cmake/compiler.cmake)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Protobuf REQUIRED) # Debian ships no config file for it, and gRPC's needs it found first.
+find_package(gRPC CONFIG REQUIRED)
+find_package(absl CONFIG REQUIRED)
+
+add_subdirectory(proto)
+add_subdirectory(common)
+add_subdirectory(server)
+add_subdirectory(client)
+
+if(ORRERY_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(ORRERY_BUILD_BENCHMARKS)
+  add_subdirectory(tests/benchmarks)
+endif()

@@ -1,0 +1,19 @@
+# Messages and service are separate targets, so that code which only reads scenes and frames needs no gRPC.
+set(MESSAGE_FILES
+    orrery/v1/fill.proto
+    orrery/v1/frame.proto
+    orrery/v1/layout.proto
+    orrery/v1/liquid.proto
+    orrery/v1/scene.proto
+    orrery/v1/service.proto)
+
+add_library(orrery_proto STATIC)
+protobuf_generate(TARGET orrery_proto PROTOS ${MESSAGE_FILES})
+target_include_directories(orrery_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(orrery_proto PUBLIC protobuf::libprotobuf)
+
+add_library(orrery_grpc STATIC)
+protobuf_generate(
+  TARGET orrery_grpc PROTOS orrery/v1/service.proto LANGUAGE grpc GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc
+  PLUGIN "protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>")
+target_link_libraries(orrery_grpc PUBLIC orrery_proto gRPC::grpc++)

@@ -1,0 +1,65 @@
+// Parallel loops whose results do not depend on the number of threads, and which give their cores back on demand.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <exception>
+
+#include "absl/functional/function_ref.h"
+
+namespace orrery {
+
+// Thrown by CoreSource::Acquire to unwind work that will never be resumed. Its solver must then be discarded.
+class WorkAbandoned : public std::exception {
+ public:
+  const char* what() const noexcept override { return "the work was abandoned"; }
+};
+
+// Decides how many cores a computation may use at each moment.
+class CoreSource {
+ public:
+  virtual ~CoreSource() = default;
+
+  // Called by the computing thread, outside any parallel region, before every loop and after every yield, so it must
+  // be cheap when nothing has changed. Returns the number of threads to use until the next call, from 1 to `wanted`.
+  // It may block for as long as it likes, or throw WorkAbandoned.
+  virtual int Acquire(int wanted) = 0;
+
+  // Polled by every thread of a team between chunks. True sends the loop back to Acquire.
+  virtual bool ShouldYield() const = 0;
+};
+
+// A fixed number of cores that nobody takes back.
+class FixedCores final : public CoreSource {
+ public:
+  explicit FixedCores(int count) : count_(count) {}
+  int Acquire(int wanted) override { return std::min(wanted, count_); }
+  bool ShouldYield() const override { return false; }
+
+ private:
+  int count_;
+};
+
+// Runs loops on the cores that a CoreSource grants. Chunks should take from 10 to 500 microseconds: shorter ones
+// waste time on bookkeeping, and longer ones keep other sessions waiting. A body must not throw.
+class Executor {
+ public:
+  explicit Executor(CoreSource& cores) : cores_(cores) {}
+
+  // Calls body(chunk) once for each chunk in [0, chunks), in any order and on any thread.
+  void ForEach(size_t chunks, absl::FunctionRef<void(size_t)> body);
+
+  // Calls body(begin, end) on consecutive ranges of `grain` items that cover [0, count).
+  void ForRanges(size_t count, size_t grain, absl::FunctionRef<void(size_t, size_t)> body) {
+    ForEach((count + grain - 1) / grain,
+            [&](size_t chunk) { body(chunk * grain, std::min(count, (chunk + 1) * grain)); });
+  }
+
+  // Lets the source pause or abandon long serial work, which goes on with one core.
+  void Yield() { cores_.Acquire(1); }
+
+ private:
+  CoreSource& cores_;
+};
+
+}  // namespace orrery

@@ -1,0 +1,40 @@
+// Solid regions of space, and the fills that are made from them.
+#pragma once
+
+#include <variant>
+
+#include "server/physics/core/vec3.h"
+
+namespace orrery {
+
+struct Box {
+  Vec3 min, max;  // m
+};
+
+struct Sphere {
+  Vec3 center;        // m
+  double radius = 0;  // m
+};
+
+// Upright: it reaches `height` along +Z from the centre of its bottom face.
+struct Cylinder {
+  Vec3 base;          // m
+  double radius = 0;  // m
+  double height = 0;  // m
+};
+
+using Region = std::variant<Box, Sphere, Cylinder>;
+
+struct Fill {
+  Region region;
+  Vec3 velocity;          // m/s
+  Vec3 angular_velocity;  // rad/s, about the region's centre
+};
+
+// The smallest box that holds the region.
+Box BoundsOf(const Region& region);
+
+// Whether the region and the box share some volume.
+bool Overlaps(const Region& region, const Box& box);
+
+}  // namespace orrery

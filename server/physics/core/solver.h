@@ -1,0 +1,73 @@
+// What the world needs from every solver.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "server/physics/core/executor.h"
+
+namespace orrery {
+
+// A solver that would need more substeps than this for one step fails instead.
+inline constexpr int64_t kMaxSubsteps = 1'000'000;
+
+enum class ElementType { kFloat32, kFloat64, kUint32 };
+
+constexpr size_t SizeOf(ElementType type) { return type == ElementType::kFloat64 ? 8 : 4; }
+
+struct ArrayInfo {
+  std::string name;
+  ElementType type = ElementType::kFloat32;
+  std::vector<int64_t> shape;  // rows first
+  std::string unit;
+  bool sent_by_default = false;
+};
+
+struct DiagnosticInfo {
+  std::string name;
+  std::string unit;
+};
+
+struct GroupInfo {
+  std::string name;
+  std::vector<ArrayInfo> arrays;
+  std::vector<DiagnosticInfo> diagnostics;
+  std::optional<double> point_radius;  // m; set when the rows of "position" are drawn as balls
+};
+
+// Receives one named block of a solver's state.
+using StateVisitor = absl::FunctionRef<void(std::string_view name, std::span<std::byte> bytes)>;
+
+// One thread at a time may call a solver. Any method that takes an Executor may pause inside it, or be unwound by
+// WorkAbandoned. The const ones leave the state whole when that happens.
+class Solver {
+ public:
+  virtual ~Solver() = default;
+
+  // Moves on by `duration` seconds, in substeps of its own choice. A failure names the group and the likely cause.
+  virtual absl::Status Advance(double duration, Executor& executor) = 0;
+
+  // The longest substep that it would take now, s. May be infinite.
+  virtual double LargestStableSubstep() const = 0;
+
+  virtual const std::vector<GroupInfo>& Groups() const = 0;
+
+  // Writes rows 0, stride, 2 stride, ... of Groups()[group].arrays[array] to `out`, which has just that size.
+  virtual void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
+                         Executor& executor) const = 0;
+
+  // The values of Groups()[group].diagnostics, in that order.
+  virtual std::vector<double> Diagnostics(size_t group, Executor& executor) const = 0;
+
+  // Lists, in a fixed order, everything that decides the solver's future beside its definition. No timers.
+  virtual void VisitState(StateVisitor visit) = 0;
+};
+
+}  // namespace orrery

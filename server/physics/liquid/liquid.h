@@ -1,0 +1,33 @@
+// Position-based liquids (Macklin and Mueller 2013): what the rest of the server sees of them.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "server/physics/core/executor.h"
+#include "server/physics/core/solver.h"
+#include "server/physics/liquid/liquid_def.h"
+
+namespace orrery {
+
+// What limits the length of a substep.
+enum class SubstepLimit { kNone, kSpeed, kDepth, kViscosity, kSurfaceTension };
+
+struct TankEstimate {
+  // Particles that each fill of each liquid adds. Exact, unless counting would take too long; then `exact` is false,
+  // and they are upper bounds that count overlapping fills twice.
+  std::vector<std::vector<double>> particles;
+  bool exact = true;
+  double bytes = 0;    // the solver's memory, without frames
+  double substep = 0;  // s, at the start; may be infinite
+  SubstepLimit limit = SubstepLimit::kNone;
+};
+
+// Takes well under a second and allocates little, for any finite definition with a positive spacing, also one beyond
+// the limits in liquid_def.h.
+TankEstimate EstimateTank(const TankDef& tank);
+
+// Fills the tank. The definition must be within the limits. Each liquid is a group.
+std::unique_ptr<Solver> MakeLiquidSolver(const TankDef& tank, Executor& executor);
+
+}  // namespace orrery

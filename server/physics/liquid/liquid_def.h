@@ -1,0 +1,41 @@
+// The definition of a scene's liquids, in SI units.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "server/physics/core/region.h"
+#include "server/physics/core/vec3.h"
+
+namespace orrery {
+
+struct LiquidDef {
+  std::string name;
+  double density = 1000;             // kg/m^3
+  double viscosity = 1e-6;           // m^2/s
+  double surface_tension = 0;        // N/m
+  double vorticity_confinement = 0;  // in [0, 1]
+  std::vector<Fill> fills;
+};
+
+// Liquids that share a box, a particle size and one pressure solve.
+struct TankDef {
+  Box domain;                    // m
+  double wall_friction = 0;      // Coulomb coefficient
+  Vec3 gravity = {0, 0, -9.81};  // m/s^2
+  double spacing = 0.01;         // m
+  double tolerance = 0.005;      // mean compression
+  std::vector<LiquidDef> liquids;
+};
+
+// What the solver can hold. Its loader refuses the rest.
+inline constexpr int kMaxLiquids = 16;
+inline constexpr int64_t kMaxLiquidParticles = 500'000'000;
+inline constexpr double kMinTankSpacings = 1;       // along each axis
+inline constexpr double kMaxTankSpacings = 16'384;  // along each axis: positions are floats
+inline constexpr double kMaxLiquidDensityRatio = 100;
+inline constexpr double kMinLiquidTolerance = 1e-4;
+inline constexpr double kMaxLiquidTolerance = 0.1;
+
+}  // namespace orrery

@@ -1,0 +1,25 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+# orrery_test(name SOURCES a_test.cc ... LIBRARIES dependency ... [PROGRAMS executable ...])
+# Tests find the checkout at ORRERY_SOURCE_DIR, and the PROGRAMS that they start in ORRERY_BIN_DIR.
+function(orrery_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LIBRARIES;PROGRAMS")
+  add_executable(${name} ${ARG_SOURCES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} GTest::gmock_main)
+  if(ARG_PROGRAMS)
+    add_dependencies(${name} ${ARG_PROGRAMS})
+  endif()
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
+endfunction()
+add_compile_definitions(ORRERY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" ORRERY_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
+
+# Each folder with a CMakeLists.txt is a suite. The benchmarks have an option of their own.
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+list(FILTER suites EXCLUDE REGEX "/benchmarks/CMakeLists.txt$")
+foreach(suite IN LISTS suites)
+  cmake_path(GET suite PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
