@@ -1,0 +1,17 @@
+file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(part IN LISTS parts)
+  cmake_path(GET part PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
+
+orrery_library(
+  orrery_frames
+  SOURCES array_view.cc frame_parts.cc
+  PUBLIC orrery_proto absl::statusor
+  PRIVATE orrery_text absl::strings)
+
+orrery_library(
+  orrery_common
+  SOURCES status.cc
+  PUBLIC orrery_frames orrery_text gRPC::grpc++
+  PRIVATE absl::cord)

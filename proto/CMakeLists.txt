@@ -5,7 +5,8 @@ set(MESSAGE_FILES
     orrery/v1/layout.proto
     orrery/v1/liquid.proto
     orrery/v1/scene.proto
-    orrery/v1/service.proto)
+    orrery/v1/service.proto
+    orrery/v1/status_details.proto)
 
 add_library(orrery_proto STATIC)
 protobuf_generate(TARGET orrery_proto PROTOS ${MESSAGE_FILES})

@@ -1,0 +1,57 @@
+// A frame as the messages of a stream, each small enough for any client. See Frame in frame.proto.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "orrery/v1/frame.pb.h"
+
+namespace orrery {
+
+// Array data in one part, bytes. A multiple of every element's size.
+inline constexpr size_t kFramePartBytes = size_t{1} << 20U;
+
+// Cuts a whole frame into parts, one at a time, in order of group and array name.
+class FrameSplitter {
+ public:
+  explicit FrameSplitter(std::shared_ptr<const v1::Frame> frame, size_t part_bytes = kFramePartBytes);
+
+  bool done() const { return started_ && next_ == arrays_.size(); }
+
+  // Replaces `part` with the next one.
+  void Next(v1::Frame& part);
+
+ private:
+  struct Entry {
+    const std::string* group;
+    const std::string* name;
+    const v1::Array* array;
+  };
+
+  std::shared_ptr<const v1::Frame> frame_;
+  size_t part_bytes_;
+  std::vector<Entry> arrays_;
+  bool started_ = false;
+  size_t next_ = 0;    // in arrays_
+  size_t offset_ = 0;  // in that array's data
+};
+
+// Puts the parts of a stream together again.
+class FrameJoiner {
+ public:
+  // Returns the whole frame when `part` is its last, and nothing before. Fails when a part does not continue
+  // the ones before it, or when a finished array is not as long as its shape says.
+  absl::StatusOr<std::optional<v1::Frame>> Add(v1::Frame part);
+
+  // Whether a frame is begun and not finished.
+  bool in_mid_frame() const { return frame_.has_value(); }
+
+ private:
+  std::optional<v1::Frame> frame_;
+};
+
+}  // namespace orrery
