@@ -3,6 +3,11 @@ pkg_check_modules(Highway REQUIRED IMPORTED_TARGET GLOBAL libhwy)
 
 orrery_library(
   orrery_physics_core
-  SOURCES executor.cc simd_target.cc
+  SOURCES cell_sort.cc executor.cc lattice.cc neighbor_lists.cc region.cc simd_target.cc
   PUBLIC absl::status absl::function_ref PkgConfig::Highway
   PRIVATE OpenMP::OpenMP_CXX absl::strings)
+
+# Kernels keep vectors in structs, which rules out targets whose vectors have no fixed size. SSSE3 would only add
+# build time.
+target_compile_definitions(
+  orrery_physics_core PUBLIC "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")

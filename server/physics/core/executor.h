@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <exception>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 
@@ -53,6 +54,15 @@ class Executor {
   void ForRanges(size_t count, size_t grain, absl::FunctionRef<void(size_t, size_t)> body) {
     ForEach((count + grain - 1) / grain,
             [&](size_t chunk) { body(chunk * grain, std::min(count, (chunk + 1) * grain)); });
+  }
+
+  // Folds body(begin, end) over the same ranges into `total`, in order, with total.Add(part).
+  template <typename T, typename Body>
+  T Reduce(size_t count, size_t grain, T total, const Body& body) {
+    std::vector<T> parts((count + grain - 1) / grain);
+    ForRanges(count, grain, [&](size_t begin, size_t end) { parts[begin / grain] = body(begin, end); });
+    for (const T& part : parts) total.Add(part);
+    return total;
   }
 
   // Lets the source pause or abandon long serial work, which goes on with one core.

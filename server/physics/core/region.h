@@ -34,6 +34,8 @@ struct Fill {
 // The smallest box that holds the region.
 Box BoundsOf(const Region& region);
 
+Vec3 CenterOf(const Region& region);
+
 // Whether the region and the box share some volume.
 bool Overlaps(const Region& region, const Box& box);
 

@@ -1,0 +1,36 @@
+// Storage for the hot loops.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <new>
+#include <type_traits>
+
+namespace orrery {
+
+// An array of fixed size that starts on a cache line. It is not initialised, so making a large one takes no
+// time, and pages that are never written take no memory.
+template <typename T>
+class Buffer {
+  static_assert(std::is_trivial_v<T>);
+
+ public:
+  Buffer() = default;
+  explicit Buffer(size_t size) : data_(static_cast<T*>(::operator new(size * sizeof(T), kAlignment))) {}
+
+  T* data() { return data_.get(); }
+  const T* data() const { return data_.get(); }
+  T& operator[](size_t index) { return data_.get()[index]; }
+  const T& operator[](size_t index) const { return data_.get()[index]; }
+
+ private:
+  static constexpr std::align_val_t kAlignment{64};
+
+  struct Free {
+    void operator()(T* data) const { ::operator delete(data, kAlignment); }
+  };
+
+  std::unique_ptr<T, Free> data_;
+};
+
+}  // namespace orrery

@@ -1,0 +1,143 @@
+#include "server/physics/core/lattice.h"
+
+#include <algorithm>
+#include <map>
+#include <numbers>
+#include <set>
+
+namespace orrery {
+namespace {
+
+// In spacings. Decimal input such as 0.3 / 0.1 must count as the whole number that was meant.
+constexpr double kCellSlack = 1e-4;
+constexpr double kPlaceSlack = 1e-7;
+
+constexpr double kMaxCells = 1e15;  // along an axis, so that indices fit their type
+constexpr double kMaxRowsToCount = 1e6;
+
+// What is filled already in one row, as disjoint intervals in order.
+class RowCover {
+ public:
+  // Covers [begin, end), and reports the pieces that were free.
+  void Add(int64_t begin, int64_t end, absl::FunctionRef<void(int64_t, int64_t)> on_free) {
+    int64_t next = begin;
+    auto taken = begin_by_end_.lower_bound(begin);
+    for (const int64_t last = end; taken != begin_by_end_.end() && taken->second <= last;) {
+      if (taken->second > next) on_free(next, taken->second);
+      next = taken->first;
+      begin = std::min(begin, taken->second);
+      end = std::max(end, taken->first);
+      taken = begin_by_end_.erase(taken);
+    }
+    if (next < end) on_free(next, end);
+    begin_by_end_.emplace(end, begin);
+  }
+
+  void Clear() { begin_by_end_.clear(); }
+
+ private:
+  std::map<int64_t, int64_t> begin_by_end_;
+};
+
+// Gives each place of one plane's runs to the earliest run that has it.
+void VisitOnce(std::vector<Lattice::Run>& runs, absl::FunctionRef<void(const Lattice::Run&)> visit) {
+  std::ranges::stable_sort(runs, {}, &Lattice::Run::y);
+  RowCover cover;
+  for (size_t i = 0; i < runs.size(); ++i) {
+    const Lattice::Run& run = runs[i];
+    if (i > 0 && run.y != runs[i - 1].y) cover.Clear();
+    cover.Add(run.begin, run.end, [&](int64_t begin, int64_t end) { visit({run.region, begin, end, run.y, run.z}); });
+  }
+}
+
+}  // namespace
+
+Lattice::Lattice(const Box& box, double spacing) : origin_(box.min), spacing_(spacing) {
+  for (int axis = 0; axis < 3; ++axis) {
+    cells_[axis] = std::min(std::floor((box.max[axis] - box.min[axis]) / spacing + kCellSlack), kMaxCells);
+  }
+}
+
+// Half open, so that two boxes with a common face leave no gap and share no place.
+Lattice::Interval Lattice::Between(int axis, double low, double high) const {
+  const auto first_from = [&](double position) {
+    const double index = std::ceil((position - origin_[axis]) / spacing_ - 0.5 - kPlaceSlack);
+    return static_cast<int64_t>(std::clamp(index, 0.0, cells_[axis]));
+  };
+  return {first_from(low), first_from(high)};
+}
+
+std::array<Lattice::Interval, 3> Lattice::Extent(const Region& region) const {
+  const Box box = BoundsOf(region);
+  return {Between(0, box.min.x, box.max.x), Between(1, box.min.y, box.max.y), Between(2, box.min.z, box.max.z)};
+}
+
+Lattice::Interval Lattice::Row(const Region& region, Interval widest, int64_t y, int64_t z) const {
+  if (std::holds_alternative<Box>(region)) return widest;
+  const auto* sphere = std::get_if<Sphere>(&region);
+  const Vec3 center = sphere != nullptr ? sphere->center : std::get<Cylinder>(region).base;
+  // A place on a round surface is left out on every side, which keeps the fill symmetric.
+  const double radius =
+      (sphere != nullptr ? sphere->radius : std::get<Cylinder>(region).radius) - 4 * kPlaceSlack * spacing_;
+  const double dy = origin_.y + (static_cast<double>(y) + 0.5) * spacing_ - center.y;
+  const double dz = sphere != nullptr ? origin_.z + (static_cast<double>(z) + 0.5) * spacing_ - center.z : 0;
+  const double squared = radius * radius - dy * dy - dz * dz;
+  if (squared <= 0) return {};
+  return Between(0, center.x - std::sqrt(squared), center.x + std::sqrt(squared));
+}
+
+void Lattice::ForEachRun(std::span<const Region> regions, absl::FunctionRef<void(const Run&)> visit) const {
+  std::vector<std::array<Interval, 3>> extents;
+  std::multimap<int64_t, size_t> waiting;  // by first plane
+  for (const Region& region : regions) {
+    const auto& [x, y, z] = extents.emplace_back(Extent(region));
+    if (x.size() > 0 && y.size() > 0 && z.size() > 0) waiting.emplace(z.begin, extents.size() - 1);
+  }
+  std::set<size_t> active;
+  std::vector<Run> runs;
+  for (int64_t z = 0; !active.empty() || !waiting.empty(); ++z) {
+    if (active.empty()) z = waiting.begin()->first;
+    for (; !waiting.empty() && waiting.begin()->first == z; waiting.erase(waiting.begin())) {
+      active.insert(waiting.begin()->second);
+    }
+    runs.clear();
+    for (const size_t region : active) {
+      for (int64_t y = extents[region][1].begin; y < extents[region][1].end; ++y) {
+        const Interval row = Row(regions[region], extents[region][0], y, z);
+        if (row.size() > 0) runs.push_back({region, row.begin, row.end, y, z});
+      }
+    }
+    VisitOnce(runs, visit);
+    std::erase_if(active, [&](size_t region) { return extents[region][2].end == z + 1; });
+  }
+}
+
+// Each place inside a round region owns a cell that lies inside the same region grown by half a diagonal.
+double Lattice::UpperBound(const Region& region) const {
+  const auto [x, y, z] = Extent(region);
+  const auto layers = static_cast<double>(z.size());
+  double places = static_cast<double>(x.size()) * static_cast<double>(y.size()) * layers;
+  if (const auto* sphere = std::get_if<Sphere>(&region)) {
+    places = std::min(places, 4 * std::numbers::pi / 3 * std::pow(sphere->radius / spacing_ + 0.87, 3));
+  } else if (const auto* cylinder = std::get_if<Cylinder>(&region)) {
+    places = std::min(places, std::numbers::pi * std::pow(cylinder->radius / spacing_ + 0.71, 2) * layers);
+  }
+  return std::ceil(places);
+}
+
+Lattice::Census Lattice::Count(std::span<const Region> regions) const {
+  double rows = 0;
+  for (const Region& region : regions) {
+    const auto [x, y, z] = Extent(region);
+    if (x.size() > 0) rows += static_cast<double>(y.size()) * static_cast<double>(z.size());
+  }
+  Census census{std::vector<double>(regions.size()), rows <= kMaxRowsToCount};
+  if (census.exact) {
+    ForEachRun(regions, [&](const Run& run) { census.places[run.region] += static_cast<double>(run.end - run.begin); });
+  } else {
+    std::ranges::transform(regions, census.places.begin(), [&](const Region& region) { return UpperBound(region); });
+  }
+  return census;
+}
+
+}  // namespace orrery

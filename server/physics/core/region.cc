@@ -1,0 +1,49 @@
+#include "server/physics/core/region.h"
+
+#include <algorithm>
+
+namespace orrery {
+namespace {
+
+// How far `point` is outside the box along each axis.
+Vec3 Gap(const Vec3& point, const Box& box) {
+  Vec3 gap;
+  for (int axis = 0; axis < 3; ++axis) {
+    gap[axis] = point[axis] - std::clamp(point[axis], box.min[axis], box.max[axis]);
+  }
+  return gap;
+}
+
+}  // namespace
+
+Box BoundsOf(const Region& region) {
+  if (const auto* sphere = std::get_if<Sphere>(&region)) {
+    const Vec3 reach = {sphere->radius, sphere->radius, sphere->radius};
+    return {sphere->center - reach, sphere->center + reach};
+  }
+  if (const auto* cylinder = std::get_if<Cylinder>(&region)) {
+    const double radius = cylinder->radius;
+    return {cylinder->base - Vec3{radius, radius, 0}, cylinder->base + Vec3{radius, radius, cylinder->height}};
+  }
+  return std::get<Box>(region);
+}
+
+Vec3 CenterOf(const Region& region) {
+  const Box bounds = BoundsOf(region);
+  return 0.5 * (bounds.min + bounds.max);
+}
+
+bool Overlaps(const Region& region, const Box& box) {
+  const Box bounds = BoundsOf(region);
+  for (int axis = 0; axis < 3; ++axis) {
+    if (bounds.max[axis] <= box.min[axis] || bounds.min[axis] >= box.max[axis]) return false;
+  }
+  if (const auto* sphere = std::get_if<Sphere>(&region)) return Norm(Gap(sphere->center, box)) < sphere->radius;
+  if (const auto* cylinder = std::get_if<Cylinder>(&region)) {
+    const Vec3 gap = Gap(cylinder->base, box);
+    return std::hypot(gap.x, gap.y) < cylinder->radius;
+  }
+  return true;
+}
+
+}  // namespace orrery
