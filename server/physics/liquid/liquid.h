@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "server/physics/core/executor.h"
@@ -12,6 +13,9 @@ namespace orrery {
 
 // What limits the length of a substep.
 enum class SubstepLimit { kNone, kSpeed, kDepth, kViscosity, kSurfaceTension };
+
+// "its speed", "its viscosity" and so on.
+std::string_view Describe(SubstepLimit limit);
 
 struct TankEstimate {
   // Particles that each fill of each liquid adds. Exact, unless counting would take too long; then `exact` is false,

@@ -29,9 +29,18 @@ struct TankDef {
   std::vector<LiquidDef> liquids;
 };
 
+// The regions of all fills, liquid by liquid.
+inline std::vector<Region> RegionsOf(const TankDef& tank) {
+  std::vector<Region> regions;
+  for (const LiquidDef& liquid : tank.liquids) {
+    for (const Fill& fill : liquid.fills) regions.push_back(fill.region);
+  }
+  return regions;
+}
+
 // What the solver can hold. Its loader refuses the rest.
 inline constexpr int kMaxLiquids = 16;
-inline constexpr int64_t kMaxLiquidParticles = 500'000'000;
+inline constexpr int64_t kMaxLiquidParticles = 250'000'000;
 inline constexpr double kMinTankSpacings = 1;       // along each axis
 inline constexpr double kMaxTankSpacings = 16'384;  // along each axis: positions are floats
 inline constexpr double kMaxLiquidDensityRatio = 100;

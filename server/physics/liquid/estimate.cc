@@ -1,0 +1,71 @@
+// What a tank will cost, found without making its particles.
+#include <algorithm>
+#include <cmath>
+
+#include "server/physics/core/cell_sort.h"
+#include "server/physics/core/lattice.h"
+#include "server/physics/core/neighbor_lists.h"
+#include "server/physics/liquid/liquid.h"
+#include "server/physics/liquid/particles.h"
+#include "server/physics/liquid/substep_size.h"
+
+namespace orrery {
+namespace {
+
+static_assert(kMaxLiquidParticles <= NeighborLists::kMaxPoints);
+
+constexpr double kFixedBytes = 256 << 10;
+constexpr double kBytesPerParticle =
+    liquid::Particles::kBytesEach + CellSort::kBytesPerPoint + NeighborLists::kBytesPerPoint;
+
+// Each fill counts as the part of its bounding box that is inside the tank.
+liquid::Motion StartingMotion(const TankDef& tank, const std::vector<std::vector<double>>& particles) {
+  const double gravity = Norm(tank.gravity);
+  const Vec3 down = gravity > 0 ? tank.gravity / gravity : Vec3();
+  double fastest = 0, count = 0, height = 0, height2 = 0;
+  for (size_t i = 0; i < tank.liquids.size(); ++i) {
+    for (size_t j = 0; j < tank.liquids[i].fills.size(); ++j) {
+      if (particles[i][j] == 0) continue;
+      const Fill& fill = tank.liquids[i].fills[j];
+      Box box = BoundsOf(fill.region);
+      double variance = 0;
+      for (int axis = 0; axis < 3; ++axis) {
+        box.min[axis] = std::max(box.min[axis], tank.domain.min[axis]);
+        box.max[axis] = std::min(box.max[axis], tank.domain.max[axis]);
+        variance += std::pow((box.max[axis] - box.min[axis]) * down[axis], 2) / 12;
+      }
+      for (int corner = 0; corner < 8; ++corner) {
+        Vec3 point;
+        for (int axis = 0; axis < 3; ++axis) point[axis] = (corner >> axis & 1) != 0 ? box.max[axis] : box.min[axis];
+        fastest = std::max(fastest, Norm(fill.velocity + Cross(fill.angular_velocity, point - CenterOf(fill.region))));
+      }
+      const double middle = Dot(CenterOf(box) - tank.domain.min, down);
+      count += particles[i][j];
+      height += particles[i][j] * middle;
+      height2 += particles[i][j] * (middle * middle + variance);
+    }
+  }
+  if (count == 0) return {};
+  const double variance = std::max(height2 / count - std::pow(height / count, 2), 0.0);
+  return {fastest / tank.spacing, std::max(std::sqrt(12 * variance) / tank.spacing, 1.0)};
+}
+
+}  // namespace
+
+TankEstimate EstimateTank(const TankDef& tank) {
+  const Lattice::Census census = Lattice(tank.domain, tank.spacing).Count(RegionsOf(tank));
+  TankEstimate estimate{.exact = census.exact, .bytes = kFixedBytes};
+  auto places = census.places.begin();
+  for (const LiquidDef& liquid : tank.liquids) {
+    const auto first = places;
+    std::advance(places, liquid.fills.size());
+    estimate.particles.emplace_back(first, places);
+  }
+  for (const double count : census.places) estimate.bytes += count * kBytesPerParticle;
+  const liquid::SubstepSize size = LongestSubstep(liquid::Tank(tank), StartingMotion(tank, estimate.particles));
+  estimate.substep = size.seconds;
+  estimate.limit = size.limit;
+  return estimate;
+}
+
+}  // namespace orrery

@@ -1,0 +1,46 @@
+// The particles of all liquids in a tank, in the units of tank.h.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "server/physics/core/buffer.h"
+#include "server/physics/core/executor.h"
+#include "server/physics/core/float4.h"
+#include "server/physics/liquid/liquid_def.h"
+#include "server/physics/liquid/tank.h"
+
+namespace orrery::liquid {
+
+// Particles in one chunk of a loop that looks at no neighbours.
+inline constexpr size_t kStreamChunk = 4096;
+
+// Every array is padded to whole SIMD vectors. Arrays of Float4 end with the far-away record that pads
+// neighbour lists.
+struct Particles {
+  static constexpr size_t kBytesEach = 4 * sizeof(Float4) + 2 * sizeof(uint32_t) + 3 * sizeof(float);
+
+  explicit Particles(size_t count);
+
+  // Moves particle order[i] to place i. Only position, velocity and id are kept.
+  void Reorder(const uint32_t* order, Executor& executor);
+
+  size_t count;
+  Buffer<Float4> position;  // w: 1 / mass
+  Buffer<Float4> velocity;  // w: dynamic viscosity
+  Buffer<uint32_t> id;
+
+  // Left by the last density solve.
+  Buffer<float> density;     // relative to the density at rest
+  Buffer<float> multiplier;  // pressure times the substep squared
+
+  // Free for any stage to use.
+  Buffer<Float4> spare, other_spare;
+  Buffer<float> spare_number;
+  Buffer<uint32_t> spare_id;
+};
+
+// Puts particles where the definition's fills say, and gives each of the tank's materials its ids.
+Particles FillTank(const TankDef& def, Tank& tank, Executor& executor);
+
+}  // namespace orrery::liquid

@@ -1,0 +1,123 @@
+#include "server/physics/liquid/readout.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace orrery::liquid {
+namespace {
+
+// In the order of Describe.
+enum Array : size_t { kPosition, kVelocity, kId, kDensity, kPressure };
+
+std::array<float, 3> ToFloats(const Vec3& v) {
+  return {static_cast<float>(v.x), static_cast<float>(v.y), static_cast<float>(v.z)};
+}
+
+// Writes value_of(place) to the row of each particle of the material whose id is a multiple of the stride.
+template <typename ValueOf>
+void WriteRows(const Particles& particles, const Material& material, size_t stride, std::span<std::byte> out,
+               Executor& executor, const ValueOf& value_of) {
+  executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      if (particles.id[i] < material.first_id || particles.id[i] >= material.end_id) continue;
+      size_t row = particles.id[i] - material.first_id;
+      if (stride > 1) {
+        if (row % stride != 0) continue;
+        row /= stride;
+      }
+      const auto value = value_of(i);
+      std::memcpy(&out[row * sizeof(value)], &value, sizeof(value));
+    }
+  });
+}
+
+struct Sums {
+  Vec3 position, velocity, moment;
+  double speed2 = 0, compression = 0;
+
+  void Add(const Sums& part) {
+    position += part.position;
+    velocity += part.velocity;
+    moment += part.moment;
+    speed2 += part.speed2;
+    compression += part.compression;
+  }
+};
+
+}  // namespace
+
+GroupInfo Readout::Describe(size_t liquid) const {
+  const int64_t rows = tank.materials[liquid].end_id - tank.materials[liquid].first_id;
+  return {.name = def.liquids[liquid].name,
+          .arrays = {{"position", ElementType::kFloat32, {rows, 3}, "m", true},
+                     {"velocity", ElementType::kFloat32, {rows, 3}, "m/s", true},
+                     {"id", ElementType::kUint32, {rows}, "", true},
+                     {"density", ElementType::kFloat32, {rows}, "kg/m^3", false},
+                     {"pressure", ElementType::kFloat32, {rows}, "Pa", false}},
+          .diagnostics = {{"count", ""},
+                          {"mass", "kg"},
+                          {"kinetic_energy", "J"},
+                          {"potential_energy", "J"},
+                          {"momentum_x", "kg m/s"},
+                          {"momentum_y", "kg m/s"},
+                          {"momentum_z", "kg m/s"},
+                          {"angular_momentum_x", "kg m^2/s"},
+                          {"angular_momentum_y", "kg m^2/s"},
+                          {"angular_momentum_z", "kg m^2/s"},
+                          {"substeps", ""},
+                          {"iterations", ""},
+                          {"compression", ""}},
+          .point_radius = def.spacing / 2};
+}
+
+void Readout::ReadArray(size_t liquid, size_t array, size_t stride, std::span<std::byte> out,
+                        Executor& executor) const {
+  const Material& material = tank.materials[liquid];
+  const auto write = [&](const auto& value_of) { WriteRows(particles, material, stride, out, executor, value_of); };
+  const double pace = progress.last_substep > 0 ? def.spacing / progress.last_substep : 0;
+  switch (static_cast<Array>(array)) {
+    case kPosition:
+      return write([&](size_t i) { return ToFloats(def.domain.min + def.spacing * particles.position[i].xyz()); });
+    case kVelocity:
+      return write([&](size_t i) { return ToFloats(def.spacing * particles.velocity[i].xyz()); });
+    case kId:
+      return write([&](size_t i) { return particles.id[i] - material.first_id; });
+    case kDensity:
+      return write([&](size_t i) { return static_cast<float>(def.liquids[liquid].density * particles.density[i]); });
+    case kPressure:
+      return write([&](size_t i) { return static_cast<float>(tank.unit_density * pace * pace * particles.multiplier[i]); });
+  }
+}
+
+std::vector<double> Readout::Diagnostics(size_t liquid, Executor& executor) const {
+  const Material& material = tank.materials[liquid];
+  const Sums sums = executor.Reduce(particles.count, kStreamChunk, Sums(), [&](size_t begin, size_t end) {
+    Sums part;
+    for (size_t i = begin; i < end; ++i) {
+      if (particles.id[i] < material.first_id || particles.id[i] >= material.end_id) continue;
+      const Vec3 position = def.domain.min + def.spacing * particles.position[i].xyz();
+      const Vec3 velocity = def.spacing * particles.velocity[i].xyz();
+      part.Add({position, velocity, Cross(position, velocity), Dot(velocity, velocity),
+                std::max(particles.density[i] - 1.0, 0.0)});
+    }
+    return part;
+  });
+  const double count = material.end_id - material.first_id;
+  const double mass = def.liquids[liquid].density * def.spacing * def.spacing * def.spacing;
+  return {count,
+          mass * count,
+          mass * sums.speed2 / 2,
+          0 - mass * Dot(def.gravity, sums.position),
+          mass * sums.velocity.x,
+          mass * sums.velocity.y,
+          mass * sums.velocity.z,
+          mass * sums.moment.x,
+          mass * sums.moment.y,
+          mass * sums.moment.z,
+          static_cast<double>(progress.substeps),
+          static_cast<double>(progress.passes),
+          sums.compression / std::max(count, 1.0)};
+}
+
+}  // namespace orrery::liquid

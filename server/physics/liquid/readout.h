@@ -1,0 +1,39 @@
+// The arrays and diagnostics of a liquid, in SI units.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "server/physics/core/solver.h"
+#include "server/physics/liquid/liquid_def.h"
+#include "server/physics/liquid/particles.h"
+#include "server/physics/liquid/tank.h"
+
+namespace orrery::liquid {
+
+// What a tank carries from one substep to the next, beside its particles.
+struct Progress {
+  int64_t substeps = 0;
+  int64_t passes = 0;
+  int64_t least_passes = 1;
+  double last_substep = 0;  // s
+  double viscous_time = 0;  // s for which viscosity is still to be applied
+  double calming = 0;
+};
+
+struct Readout {
+  GroupInfo Describe(size_t liquid) const;
+
+  // As Solver::ReadArray and Solver::Diagnostics.
+  void ReadArray(size_t liquid, size_t array, size_t stride, std::span<std::byte> out, Executor& executor) const;
+  std::vector<double> Diagnostics(size_t liquid, Executor& executor) const;
+
+  const TankDef& def;
+  const Tank& tank;
+  const Particles& particles;
+  const Progress& progress;
+};
+
+}  // namespace orrery::liquid

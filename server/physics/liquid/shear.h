@@ -1,0 +1,22 @@
+// The forces that follow from differences of velocity: viscosity, and vorticity confinement.
+#pragma once
+
+#include "server/physics/core/executor.h"
+#include "server/physics/core/neighbor_lists.h"
+#include "server/physics/liquid/particles.h"
+#include "server/physics/liquid/tank.h"
+
+namespace orrery::liquid {
+
+// Each of these leaves a change of velocity for every particle in Particles::other_spare.
+
+// What viscosity does in `duration` seconds. It keeps momentum and angular momentum. `extra` is a kinematic
+// viscosity that is added to every liquid's own.
+void FindViscousChange(Particles& particles, const NeighborLists& neighbors, float duration, float extra,
+                       Executor& executor);
+
+// What confinement does in `duration` seconds (Fedkiw, Stam and Jensen 2001; Macklin and Mueller 2013, section 5).
+void FindConfinementChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float duration,
+                           Executor& executor);
+
+}  // namespace orrery::liquid

@@ -1,0 +1,231 @@
+// Particles are spread onto a grid of one spacing, which gives the share c of space that the liquid fills. By the
+// coarea formula its surface has the area A = integral of f'(c) |grad c|, for any f that climbs from 0 to 1.
+// The force on a particle is -sigma dA/dx: minus the gradient, under the same weights, of the potential
+//     phi = sigma f'(c) curvature,   curvature = -div(grad c / |grad c|).
+// It vanishes on a flat surface and inside the liquid. A cohesion between particles would not: its pressure,
+// many times Laplace's, jams them.
+#include "server/physics/liquid/surface_tension.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <set>
+#include <vector>
+
+#include "server/physics/liquid/islands.h"
+#include "server/physics/liquid/tune.h"
+
+namespace orrery::liquid {
+namespace {
+
+// The grid is never stored whole. Each tile of space makes the part that its own particles need.
+constexpr int kTile = 12;
+constexpr int kReach = 3;  // a particle's force needs c at the nodes up to this far from it
+constexpr int kSpill = 3;  // further nodes, which particles from outside write to and nothing reads
+constexpr int kSide = kTile + 1 + 2 * (kReach + kSpill);
+constexpr int kRow = kSide, kPlane = kSide * kSide;
+
+using Index = std::array<int, 3>;
+using Field = std::array<float, size_t{kSide} * kPlane>;
+
+Index TileOf(const Float4& p) {
+  return {static_cast<int>(p.x) / kTile, static_cast<int>(p.y) / kTile, static_cast<int>(p.z) / kTile};
+}
+
+// The cubic B-spline's weights on the four nodes around a coordinate. Node n lies at n + 1/2.
+struct Spline {
+  explicit Spline(float x) {
+    first = static_cast<int>(x + 7.5f) - 9;  // The offset makes truncation round down.
+    t = x - 1.5f - static_cast<float>(first);
+  }
+
+  std::array<float, 4> Weights() const {
+    const float s = 1 - t;
+    return {s * s * s / 6, 2.0f / 3 - t * t * (1 - t / 2), 2.0f / 3 - s * s * (1 - s / 2), t * t * t / 6};
+  }
+  std::array<float, 4> Slopes() const {
+    const float s = 1 - t;
+    return {-s * s / 2, t * (1.5f * t - 2), s * (2 - 1.5f * s), t * t / 2};
+  }
+
+  int first;
+  float t;
+};
+
+// f'(c). It is 0 for c near 1, where the grain of the particles is all that varies.
+float SurfaceWeight(float c) {
+  constexpr float kHalfWidth = 0.42f;
+  const float u = (c - 0.5f) / kHalfWidth;
+  return std::max(1 - u * u, 0.0f) * (0.75f / kHalfWidth);
+}
+
+// The grid around the particles in one box, which lies within a tile.
+class Patch {
+ public:
+  Patch(const Float4& low, const Float4& high, const Float4& tank) : tank_(tank) {
+    for (int axis = 0; axis < 3; ++axis) {
+      origin_[axis] = Spline(low[axis]).first - 1 - kSpill;
+      nodes_[axis] = Spline(high[axis]).first + 5 - origin_[axis] - kSpill;
+    }
+    ForNodes(-kSpill, kSpill, [&](int node) { filled_[node] = 0; });
+  }
+
+  // Adds a particle, and its mirror images in the walls.
+  void Spread(Float4 position, int axis = 0) {
+    if (axis == 3) return SpreadImage(position);
+    const float x = position[axis];
+    for (const float image : {x, -x, 2 * tank_[axis] - x}) {
+      const float node = image - static_cast<float>(origin_[axis] + kSpill);
+      if (node < -1.4999f || node > static_cast<float>(nodes_[axis]) + 1.4999f) continue;
+      position[axis] = image;
+      Spread(position, axis + 1);
+    }
+  }
+
+  // Returns false when no surface passes through.
+  bool FindPotential() {
+    bool any = false;
+    ForNodes(1, -1, [&](int node) {
+      const float weight = SurfaceWeight(filled_[node]);
+      potential_[node] = weight > 0 ? weight * Curvature(node) : 0;
+      any = any || weight > 0;
+    });
+    return any;
+  }
+
+  Vec3 Force(const Float4& position) const {
+    const Spline x(position.x), y(position.y), z(position.z);
+    const auto wx = x.Weights(), wy = y.Weights(), wz = z.Weights();
+    const auto sx = x.Slopes(), sy = y.Slopes(), sz = z.Slopes();
+    std::array<float, 4> plain{}, along_y{}, along_z{};
+    for (int k = 0; k < 4; ++k) {
+      for (int j = 0; j < 4; ++j) {
+        const float* row = &potential_[NodeAt(x.first, y.first + j, z.first + k)];
+        for (int i = 0; i < 4; ++i) {
+          plain[i] += wy[j] * wz[k] * row[i];
+          along_y[i] += sy[j] * wz[k] * row[i];
+          along_z[i] += wy[j] * sz[k] * row[i];
+        }
+      }
+    }
+    Vec3 force;
+    for (int i = 0; i < 4; ++i) force += Vec3{-sx[i] * plain[i], -wx[i] * along_y[i], -wx[i] * along_z[i]};
+    return force;
+  }
+
+ private:
+  int NodeAt(int x, int y, int z) const { return x - origin_[0] + (y - origin_[1]) * kRow + (z - origin_[2]) * kPlane; }
+
+  // Visits the nodes that are needed, with the two ends of each axis moved by `start` and `stop`.
+  template <typename Visit>
+  void ForNodes(int start, int stop, const Visit& visit) const {
+    for (int z = kSpill + start; z < kSpill + nodes_[2] + stop; ++z) {
+      for (int y = kSpill + start; y < kSpill + nodes_[1] + stop; ++y) {
+        for (int x = kSpill + start; x < kSpill + nodes_[0] + stop; ++x) visit(x + y * kRow + z * kPlane);
+      }
+    }
+  }
+
+  void SpreadImage(const Float4& position) {
+    const Spline x(position.x), y(position.y), z(position.z);
+    const auto wx = x.Weights(), wy = y.Weights(), wz = z.Weights();
+    for (int k = 0; k < 4; ++k) {
+      for (int j = 0; j < 4; ++j) {
+        float* row = &filled_[NodeAt(x.first, y.first + j, z.first + k)];
+        for (int i = 0; i < 4; ++i) row[i] += wy[j] * wz[k] * wx[i];
+      }
+    }
+  }
+
+  // From the normals at the centres of the eight cells around the node.
+  float Curvature(int node) const {
+    float divergence = 0;
+    for (int cell = 0; cell < 8; ++cell) {
+      const int x = (cell & 1) != 0 ? 1 : -1, y = (cell & 2) != 0 ? kRow : -kRow, z = (cell & 4) != 0 ? kPlane : -kPlane;
+      const float* c = &filled_[node];
+      const float a = c[x + y + z] - c[0], b = c[x + y] - c[z], d = c[x + z] - c[y], e = c[y + z] - c[x];
+      const float gx = a + b + d - e, gy = a + b - d + e, gz = a - b + d + e;
+      divergence += (gx + gy + gz) / std::sqrt(gx * gx + gy * gy + gz * gz + 1e-3f);
+    }
+    return -divergence / 4;
+  }
+
+  Float4 tank_;
+  Index origin_, nodes_;
+  Field filled_, potential_;
+};
+
+struct TileSet {
+  std::set<Index> tiles;
+
+  void Add(const TileSet& part) { tiles.insert(part.tiles.begin(), part.tiles.end()); }
+};
+
+std::vector<Index> OccupiedTiles(const Particles& particles, Executor& executor) {
+  const TileSet all = executor.Reduce(particles.count, kStreamChunk, TileSet(), [&](size_t begin, size_t end) {
+    TileSet part;
+    for (size_t i = begin; i < end; ++i) {
+      const Index tile = TileOf(particles.position[i]);
+      if (i == begin || tile != TileOf(particles.position[i - 1])) part.tiles.insert(tile);
+    }
+    return part;
+  });
+  return {all.tiles.begin(), all.tiles.end()};
+}
+
+// Adds to the tile's particles the pull of the surface around all liquids whose tension is `least` or more.
+void PullTile(const Index& tile, double least, double impulse, Particles& particles, const CellSort& sort,
+              const Tank& tank) {
+  const auto for_members = [&](const Float4& low, const Float4& high, float margin, const auto& visit) {
+    sort.ForPointsNear({low.x - margin, low.y - margin, low.z - margin, 0},
+                       {high.x + margin, high.y + margin, high.z + margin, 0}, [&](size_t begin, size_t end) {
+                         for (size_t i = begin; i < end; ++i) {
+                           if (tank.MaterialOf(particles.id[i]).surface_tension >= least) visit(i);
+                         }
+                       });
+  };
+  const Float4 corner = ToFloat4(kTile * Vec3{1.0 * tile[0], 1.0 * tile[1], 1.0 * tile[2]});
+  const Float4 far_corner = {corner.x + kTile, corner.y + kTile, corner.z + kTile, 0};
+  const auto for_own = [&](const auto& visit) {
+    for_members(corner, far_corner, 0, [&](size_t i) {
+      if (TileOf(particles.position[i]) == tile) visit(i);
+    });
+  };
+
+  Float4 low = far_corner, high = corner;
+  for_own([&](size_t i) {
+    for (int axis = 0; axis < 3; ++axis) {
+      low[axis] = std::min(low[axis], particles.position[i][axis]);
+      high[axis] = std::max(high[axis], particles.position[i][axis]);
+    }
+  });
+  if (low.x > high.x) return;
+  Patch patch(low, high, tank.size);
+  for_members(low, high, kReach + 2, [&](size_t i) { patch.Spread(particles.position[i]); });
+  if (!patch.FindPotential()) return;
+  for_own([&](size_t i) {
+    const Float4& position = particles.position[i];
+    particles.other_spare[i] = ToFloat4(particles.other_spare[i].xyz() + impulse * position.w * patch.Force(position));
+  });
+}
+
+}  // namespace
+
+void FindSurfaceTensionChange(Particles& particles, const CellSort& sort, const NeighborLists& neighbors,
+                              const Tank& tank, float duration, Executor& executor) {
+  executor.ForRanges(Padded(particles.count), kStreamChunk, [&](size_t begin, size_t end) {
+    std::fill(&particles.other_spare[begin], &particles.other_spare[end], Float4{});
+  });
+  std::set<double> tensions = {0};
+  for (const Material& material : tank.materials) tensions.insert(material.surface_tension);
+  const std::vector<Index> tiles = OccupiedTiles(particles, executor);
+  for (auto below = tensions.begin(), level = std::next(below); level != tensions.end(); below = level++) {
+    executor.ForEach(tiles.size(), [&](size_t tile) {
+      PullTile(tiles[tile], *level, (*level - *below) * duration, particles, sort, tank);
+    });
+  }
+  // The grid stands still while drops move across it, so their forces do not quite add up to 0.
+  RemoveNetImpulses(particles, neighbors, tank, executor);
+}
+
+}  // namespace orrery::liquid
