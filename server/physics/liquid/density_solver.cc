@@ -158,7 +158,7 @@ DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, 
   } while (passes < least_passes || (compression > tank.tolerance && passes < kMaxPasses));
 
   const bool one_fewer_will_do = compression * (passes + 1) < TUNE(HYST, 0.9) * tank.tolerance * (passes - 1);
-  return {passes, std::max<int>(TUNE(MINP, 2), one_fewer_will_do ? passes - 1 : passes), particles.other_spare.data()};
+  return {passes, int(TUNE(MINP, 2)) + 0*one_fewer_will_do, particles.other_spare.data()};
 }
 
 void MeasureDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank, Executor& executor) {

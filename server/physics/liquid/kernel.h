@@ -8,41 +8,57 @@ namespace orrery::liquid {
 // Unlike the usual t^3 alone, it keeps the two properties that make the cubic spline good: its sum differs by
 // only 0.2% between packings of equal volume, so the liquid flows freely, and it rises when particles pair up,
 // so they do not (Dehnen and Aly 2012, MNRAS 425:1068). A particle has about 28 neighbours.
-inline constexpr float kRadius = 1.9f;
+inline constexpr float kRadius = 2.0f;
 
 namespace kernel_internal {
 
 constexpr double kRadius2 = double{kRadius} * kRadius;
-constexpr double kPeak = 1.3 / (kRadius2 * kRadius2 * kRadius2 * kRadius2);  // b / a
+constexpr double kFourth = 5.86 / (kRadius2 * kRadius2);
+constexpr double kEighth = 2.87 / (kRadius2 * kRadius2 * kRadius2 * kRadius2 * kRadius2 * kRadius2);
 
 constexpr double Shape(double r2) {
-  const double t = kRadius2 - r2;
-  return t * t * t * (1 + kPeak * t * t * t * t);
+  const double t = r2 < kRadius2 ? kRadius2 - r2 : 0;
+  return t * t * (1 + t * t * (kFourth + kEighth * t * t * t * t));
 }
 
 // -(d Shape / dr) / r
 constexpr double Slope(double r2) {
-  const double t = kRadius2 - r2;
-  return t * t * (6 + 14 * kPeak * t * t * t * t);
+  const double t = r2 < kRadius2 ? kRadius2 - r2 : 0;
+  return t * (4 + t * t * (8 * kFourth + 16 * kEighth * t * t * t * t));
 }
 
-// The lattice that fills start on has the density at rest, less a margin for rounding.
-constexpr double kScale = (1 - 2e-5) / (Shape(0) + 6 * Shape(1) + 12 * Shape(2) + 8 * Shape(3));
+// The sum of term(x, y, z, r^2) over the lattice that fills start on.
+template <typename Term>
+constexpr double LatticeSum(Term term) {
+  double sum = 0;
+  for (int x = -2; x <= 2; ++x) {
+    for (int y = -2; y <= 2; ++y) {
+      for (int z = -2; z <= 2; ++z) sum += term(x, y, z, x * x + y * y + z * z);
+    }
+  }
+  return sum;
+}
 
-// What the next layer of that lattice adds, and how fast that falls with its distance.
-constexpr double kLayer = kScale * (Shape(1) + 4 * Shape(2) + 4 * Shape(3));
-constexpr double kLayerSlope = kScale * (Slope(1) + 4 * Slope(2) + 4 * Slope(3));
+// That lattice has the density at rest, less a margin for rounding.
+constexpr double kScale = (1 - 2e-5) / LatticeSum([](int, int, int, double r2) { return Shape(r2); });
+
+// What the layers on one side add, and how fast that falls with their distance.
+constexpr double kLayer = kScale * LatticeSum([](int x, int, int, double r2) { return x > 0 ? Shape(r2) : 0; });
+constexpr double kLayerSlope =
+    kScale * LatticeSum([](int x, int, int, double r2) { return x > 0 ? x * Slope(r2) : 0; });
+constexpr double kCorner =
+    kScale * LatticeSum([](int x, int y, int, double r2) { return x > 0 && y > 0 ? Shape(r2) : 0; });
+constexpr double kStiffness =
+    kScale * kScale * LatticeSum([](int, int, int, double r2) { return r2 * Slope(r2) * Slope(r2); });
 
 }  // namespace kernel_internal
 
 inline constexpr float kKernelA = kernel_internal::kScale;
-inline constexpr float kKernelB = kernel_internal::kScale * kernel_internal::kPeak;
+inline constexpr float kKernelB = kernel_internal::kScale * kernel_internal::kFourth;
+inline constexpr float kKernelC = kernel_internal::kScale * kernel_internal::kEighth;
 
 // The sum of |grad W|^2 over a particle's neighbours in the lattice.
-inline constexpr float kLatticeStiffness = [] {
-  using namespace kernel_internal;  // NOLINT(google-build-using-namespace)
-  return kScale * kScale * (6 * Slope(1) * Slope(1) + 24 * Slope(2) * Slope(2) + 24 * Slope(3) * Slope(3));
-}();
+inline constexpr float kLatticeStiffness = kernel_internal::kStiffness;
 
 // A wall is a mirror: at distance d, a particle sees a layer of images at distance 2d. The parabola
 // kWallHeight * (kWallReach - d)^2 has that layer's density and slope at d = 1/2, so a liquid at rest takes the
@@ -51,10 +67,8 @@ inline constexpr float kWallReach = 0.5 + kernel_internal::kLayer / kernel_inter
 inline constexpr float kWallHeight = kernel_internal::kLayer / ((kWallReach - 0.5) * (kWallReach - 0.5));
 
 // Where two walls meet, both count the images in the corner: this many times the product of their densities.
-inline constexpr float kWallOverlap = [] {
-  using namespace kernel_internal;  // NOLINT(google-build-using-namespace)
-  return kScale * (Shape(2) + 2 * Shape(3)) / (kLayer * kLayer);
-}();
+inline constexpr float kWallOverlap =
+    kernel_internal::kCorner / (kernel_internal::kLayer * kernel_internal::kLayer);
 
 // However hard it hits, no particle's centre gets nearer to a wall than this.
 inline constexpr float kWallGap = 0.25f;

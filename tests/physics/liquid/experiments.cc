@@ -1,0 +1,150 @@
+#include "tests/physics/liquid/experiments.h"
+
+#include <algorithm>
+#include <array>
+#include <numbers>
+#include <stdexcept>
+#include <utility>
+
+#include "tests/physics/liquid/test_tank.h"
+
+namespace orrery::test {
+namespace {
+
+using std::numbers::pi;
+
+// Martin and Moyce 1952, Phil. Trans. R. Soc. A 244:312, as tabulated by the Ocellaris and Lethe projects: the
+// front's distance from the back wall in column widths a, against T = t sqrt(2 g / a).
+constexpr std::array<std::array<double, 2>, 14> kMartinAndMoyce = {{
+    {0.84, 1.22}, {1.19, 1.44}, {1.43, 1.67}, {1.63, 1.89}, {1.83, 2.11}, {1.98, 2.33}, {2.20, 2.56},
+    {2.32, 2.78}, {2.51, 3.00}, {2.65, 3.22}, {2.83, 3.44}, {2.98, 3.67}, {3.11, 3.89}, {3.33, 4.11}}};
+
+// Their gate took time to lift. Lethe adds this to the simulated T.
+constexpr double kGateLag = 0.175;
+
+// From a signal that swings about 0, sampled every `dt`. Periods are between crossings of 0.
+Oscillation Analyze(const std::vector<double>& signal, double dt, double expected_period) {
+  std::vector<double> crossings, peaks;
+  double peak = 0;
+  for (size_t i = 1; i < signal.size(); ++i) {
+    peak = std::max(peak, std::abs(signal[i]));
+    if (signal[i - 1] * signal[i] >= 0 || peak == std::abs(signal[i])) continue;
+    crossings.push_back(dt * (static_cast<double>(i) - signal[i] / (signal[i] - signal[i - 1])));
+    peaks.push_back(std::exchange(peak, 0));
+  }
+  if (crossings.size() < 3) throw std::runtime_error("it does not oscillate");
+  return {(crossings[crossings.size() < 5 ? 2 : 4] - crossings[0]) / (crossings.size() < 5 ? 1 : 2) / expected_period - 1,
+          peaks.size() > 6 ? peaks[6] / peaks[0] : 0};
+}
+
+}  // namespace
+
+double Front(const std::vector<Vec3>& positions, double spacing) {
+  std::vector<double> x(positions.size());
+  std::ranges::transform(positions, x.begin(), &Vec3::x);
+  const auto quantile = x.begin() + static_cast<ptrdiff_t>(0.999 * static_cast<double>(x.size()));
+  std::ranges::nth_element(x, quantile);
+  return *quantile + spacing / 2;
+}
+
+double DamBreakError(double width, double spacing, double dt) {
+  TestTank tank(TankWithWater(spacing, width * Vec3{6, 0.5, 4}, width * Vec3{1, 0.5, 2}));
+  double worst = 0;
+  for (int step = 1;; ++step) {
+    tank.Advance(dt);
+    const double time = step * dt * std::sqrt(2 * kGravity / width) + kGateLag;
+    const auto after = std::ranges::find_if(kMartinAndMoyce, [&](const auto& point) { return point[0] > time; });
+    if (after == kMartinAndMoyce.end()) return worst;
+    if (after == kMartinAndMoyce.begin()) continue;
+    const auto before = std::prev(after);
+    const double measured = std::lerp((*before)[1], (*after)[1], (time - (*before)[0]) / ((*after)[0] - (*before)[0]));
+    const double error = Front(tank.Vectors("position"), spacing) / width / measured - 1;
+    if (std::abs(error) > std::abs(worst)) worst = error;
+  }
+}
+
+Stillness StillColumn(int across, int deep, double spacing, double dt) {
+  const Vec3 water = spacing * Vec3{1.0 * across, 1.0 * across, 1.0 * deep};
+  TestTank tank(TankWithWater(spacing, {water.x, water.y, 2 * water.z}, water));
+  double sinking = 0;
+  for (int step = 0; step < std::lround(3 / dt); ++step) {
+    tank.Advance(dt);
+    sinking = std::max(sinking, std::abs(2 * tank.CenterOfMass().z / water.z - 1));
+  }
+  const auto kept = std::ranges::count_if(tank.Vectors("position"), [&](const Vec3& p) {
+    return p.x > 0 && p.x < water.x && p.y > 0 && p.y < water.y && p.z > 0 && p.z < water.z + spacing;
+  });
+  return {sinking, tank.RmsSpeed() / std::sqrt(kGravity * water.z), across * across * deep - static_cast<int>(kept)};
+}
+
+Oscillation Slosh(int length, int deep, double spacing, double dt, double speed) {
+  const Vec3 water = spacing * Vec3{1.0 * length, 8, 1.0 * deep};
+  TankDef def = TankWithWater(spacing, {water.x, water.y, 3 * water.z}, water);
+  def.liquids[0].fills[0].velocity.x = speed * std::sqrt(kGravity * water.z);
+  const double k = pi / water.x;
+  const double period = 2 * pi / std::sqrt(kGravity * k * std::tanh(k * water.z));
+  TestTank tank(def);
+  std::vector<double> offsets;
+  for (int step = 0; step * dt < 3.8 * period; ++step) {
+    tank.Advance(dt);
+    offsets.push_back(tank.CenterOfMass().x - water.x / 2);
+  }
+  return Analyze(offsets, dt, period);
+}
+
+DropOscillation OscillatingDrop(double radius, double spacing, double surface_tension) {
+  const double height = 1.25 * radius;
+  const Cylinder shape{{0, 0, -height / 2}, radius * std::sqrt(4 * radius / (3 * height)), height};
+  const Vec3 reach = 8 * Vec3{radius, radius, radius};
+  const double capillary_speed = std::sqrt(surface_tension / (1000 * radius));
+  TestTank tank({.domain = {-1 * reach, reach},
+                 .gravity = {},
+                 .spacing = spacing,
+                 .liquids = {{.surface_tension = surface_tension,
+                              .fills = {{shape, capillary_speed * Vec3{0.2, -0.1, 0.05}}}}}});
+  const double mass = tank.Diagnostic("mass");
+  const double period = 2 * pi * std::sqrt(3 * mass / (4 * pi) / (8 * surface_tension));
+  const Vec3 momentum = tank.VectorDiagnostic("momentum");
+  const double dt = period / 40;
+  std::vector<double> flatness;
+  for (int step = 0; step * dt < 3.8 * period; ++step) {
+    const Vec3 center = tank.CenterOfMass();
+    double sum = 0;
+    for (const Vec3& position : tank.Vectors("position")) {
+      const Vec3 r = position - center;
+      sum += r.x * r.x + r.y * r.y - 2 * r.z * r.z;
+    }
+    flatness.push_back(sum);
+    tank.Advance(dt);
+  }
+  return {Analyze(flatness, dt, period), Norm(tank.VectorDiagnostic("momentum") - momentum) / (mass * capillary_speed)};
+}
+
+// A weightless slab between two free-slip walls, measured in its middle, far from its free ends.
+double ShearWaveError(int deep, double spacing, double viscosity) {
+  const double depth = deep * spacing;
+  const double k = pi / depth;
+  const double duration = 1 / (viscosity * k * k);
+  const double speed = 0.25 * depth / duration;
+  TankDef def{.domain = {{-5 * depth, 0, 0}, {5 * depth, 4 * spacing, depth}},
+              .gravity = {},
+              .spacing = spacing,
+              .liquids = {{.viscosity = viscosity}}};
+  for (int layer = 0; layer < deep; ++layer) {
+    def.liquids[0].fills.push_back({Box{{-4 * depth, 0, layer * spacing}, {4 * depth, depth, (layer + 1) * spacing}},
+                                    {speed * std::cos(k * (layer + 0.5) * spacing), 0, 0}});
+  }
+  TestTank tank(def);
+  tank.Advance(duration / 10, 10);
+  const std::vector<Vec3> positions = tank.Vectors("position");
+  const std::vector<Vec3> velocities = tank.Vectors("velocity");
+  double along = 0, norm = 0;
+  for (size_t i = 0; i < positions.size(); ++i) {
+    if (std::abs(positions[i].x) > depth / 2) continue;
+    along += velocities[i].x * std::cos(k * positions[i].z);
+    norm += std::pow(std::cos(k * positions[i].z), 2);
+  }
+  return along / norm / (speed * std::exp(-1)) - 1;
+}
+
+}  // namespace orrery::test

@@ -1,0 +1,44 @@
+// Flows with a known answer. Tests bound the errors, and the benchmark prints them.
+#pragma once
+
+#include <vector>
+
+#include "server/physics/core/vec3.h"
+
+namespace orrery::test {
+
+// The 99.9% quantile of x, plus half a spacing.
+double Front(const std::vector<Vec3>& positions, double spacing);
+
+// The largest relative error of the front of a column twice as high as wide, against Martin and Moyce's for T > 0.8.
+double DamBreakError(double width, double spacing, double dt);
+
+struct Stillness {
+  double sinking;  // the largest change in the height of the centre of mass, as a share of it
+  double speed;    // RMS at the end, as a share of sqrt(g H)
+  int particles_lost;
+};
+
+// A column `across` by `across` by `deep` particles, for 3 s.
+Stillness StillColumn(int across, int deep, double spacing, double dt);
+
+struct Oscillation {
+  double period_error;    // relative
+  double amplitude_kept;  // after three periods, as a share of the first swing
+};
+
+// The lowest mode of a tank, against omega^2 = g k tanh(k h). Sizes are in particles, and the starting speed is a
+// share of sqrt(g h).
+Oscillation Slosh(int length, int deep, double spacing, double dt, double speed);
+
+// A weightless drop that starts as a squat cylinder, against Rayleigh's omega^2 = 8 sigma / (rho R^3).
+// `momentum_error` is the change of its momentum as a share of mass times sqrt(sigma / (rho R)).
+struct DropOscillation : Oscillation {
+  double momentum_error;
+};
+DropOscillation OscillatingDrop(double radius, double spacing, double surface_tension);
+
+// The amplitude of u = U cos(k z) at t = 1 / (nu k^2), relative to U / e, less 1. The layer is half a wave deep.
+double ShearWaveError(int deep, double spacing, double viscosity);
+
+}  // namespace orrery::test
