@@ -12,6 +12,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Protobuf REQUIRED) # Debian ships no config file for it, and gRPC's needs it found first.
 find_package(gRPC CONFIG REQUIRED)
 find_package(absl CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
 
 add_subdirectory(proto)
 add_subdirectory(common)

@@ -6,12 +6,12 @@ endforeach()
 
 orrery_library(
   orrery_frames
-  SOURCES array_view.cc frame_parts.cc
+  SOURCES array_view.cc frame_parts.cc problems.cc
   PUBLIC orrery_proto absl::statusor
-  PRIVATE orrery_text absl::strings)
+  PRIVATE orrery_text absl::cord absl::strings)
 
 orrery_library(
   orrery_common
-  SOURCES status.cc
+  SOURCES grpc_status.cc
   PUBLIC orrery_frames orrery_text gRPC::grpc++
   PRIVATE absl::cord)

@@ -1,4 +1,4 @@
-#include "common/status.h"
+#include "common/problems.h"
 
 #include <string>
 
@@ -8,8 +8,6 @@
 
 namespace orrery {
 namespace {
-
-constexpr const char* kDetailsUrl = "type.googleapis.com/google.rpc.Status";
 
 // Of the 8 KiB, a margin is left for the other headers.
 constexpr size_t kHeaderBudget = 7000;
@@ -55,19 +53,6 @@ std::vector<v1::Problem> ProblemsOf(const absl::Status& status) {
     if (v1::Problem problem; detail.UnpackTo(&problem)) problems.push_back(std::move(problem));
   }
   return problems;
-}
-
-grpc::Status ToGrpc(const absl::Status& status) {
-  if (status.ok()) return grpc::Status::OK;
-  const auto payload = status.GetPayload(kDetailsUrl);
-  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message()),
-          payload ? std::string(*payload) : std::string()};
-}
-
-absl::Status FromGrpc(const grpc::Status& status) {
-  absl::Status result(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
-  if (!status.error_details().empty()) result.SetPayload(kDetailsUrl, absl::Cord(status.error_details()));
-  return result;
 }
 
 }  // namespace orrery

@@ -1,7 +1,5 @@
-// Errors on their way through gRPC, with the problems of a refused scene.
+// Errors that carry the problems of a refused scene.
 #pragma once
-
-#include <grpcpp/support/status.h>
 
 #include <vector>
 
@@ -10,6 +8,9 @@
 
 namespace orrery {
 
+// The key of the payload in which a Status keeps them, as a serialised StatusDetails.
+inline constexpr const char* kDetailsUrl = "type.googleapis.com/google.rpc.Status";
+
 // An error whose message has a line "path: message" for each problem, and which carries the problems
 // themselves. gRPC sends errors as headers, of which stock clients take 8 KiB: problems beyond that are only
 // counted.
@@ -17,9 +18,5 @@ absl::Status StatusWithProblems(absl::StatusCode code, const std::vector<v1::Pro
 
 // The problems that an error carries; often none.
 std::vector<v1::Problem> ProblemsOf(const absl::Status& status);
-
-// On the wire, problems are the details of a google.rpc.Status.
-grpc::Status ToGrpc(const absl::Status& status);
-absl::Status FromGrpc(const grpc::Status& status);
 
 }  // namespace orrery

@@ -1,0 +1,16 @@
+// Finds out why an address cannot be listened on, which gRPC only logs.
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+
+namespace orrery::rpc {
+
+bool IsUnixAddress(const std::string& address);
+
+// INVALID_ARGUMENT for an address of the wrong form, and UNAVAILABLE for one that cannot be had. That includes a Unix
+// socket on which another server listens, which gRPC would take over in silence.
+absl::Status CheckListenAddress(const std::string& address);
+
+}  // namespace orrery::rpc

@@ -1,0 +1,24 @@
+// The service on a gRPC port, with reflection and the standard health service.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/session/service.h"
+
+namespace orrery {
+
+class RpcServer {
+ public:
+  // `address` is "HOST:PORT", where port 0 picks a free one, or "unix:PATH".
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const std::string& address, Service& service, int threads);
+
+  // Closes the service, gives open calls a moment to hear of it, and cuts the rest off.
+  virtual ~RpcServer() = default;
+
+  // With the real port.
+  virtual const std::string& address() const = 0;
+};
+
+}  // namespace orrery

@@ -1,0 +1,73 @@
+// Shares a fixed number of cores between computations.
+//
+// While there are cores to spare, they go to the computations whose loops can use them, in equal shares. When there
+// are more computations than cores, each runs on one, and the one that has had the least time goes next. A newcomer
+// has had the least, so it takes a core at the end of the chunk under way.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "server/physics/core/executor.h"
+
+namespace orrery {
+
+class Scheduler {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  // One computation's hold on cores. It holds none before its first Acquire, and none after Release.
+  class Claim final : public CoreSource {
+   public:
+    explicit Claim(Scheduler& scheduler) : scheduler_(scheduler) {}
+    ~Claim() override { Release(); }
+    Claim(const Claim&) = delete;
+    Claim& operator=(const Claim&) = delete;
+
+    int Acquire(int wanted) override;
+    bool ShouldYield() const override;
+    void Release();
+
+    // How long it has held a core or more.
+    Clock::duration busy_time() const;
+
+   private:
+    friend class Scheduler;
+
+    Scheduler& scheduler_;
+    std::condition_variable admitted_;
+
+    // Written under the scheduler's mutex, and by other threads only while this claim's own waits.
+    int held_ = 0;
+    int wanted_ = 1;            // the most that it has asked for since it last held none
+    Clock::time_point since_;   // when its turn began
+    Clock::duration busy_{};    // before this turn
+    Clock::duration charge_{};  // its place in the queue
+
+    std::atomic<int> allowed_ = 1;
+    std::atomic<Clock::time_point> turn_ends_ = Clock::time_point::max();
+  };
+
+  explicit Scheduler(int cores) : cores_(cores), free_(cores) {}
+
+  int cores() const { return cores_; }
+
+ private:
+  int Renew(Claim& claim, int wanted);
+  void Join(Claim& claim);
+  void EndTurn(Claim& claim);
+  void Rebalance();
+
+  const int cores_;
+  std::mutex mutex_;
+  std::atomic<int> free_;
+  std::vector<Claim*> running_;
+  std::multimap<Clock::duration, Claim*> waiting_;  // by charge
+  Clock::duration least_charge_{};                  // among the latest turns
+};
+
+}  // namespace orrery

@@ -1,0 +1,52 @@
+// What a solver's loader gets and gives. A loader checks its part of a scene and says what it will cost; it
+// allocates nothing large.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "orrery/v1/scene.pb.h"
+#include "orrery/v1/service.pb.h"
+#include "server/physics/core/region.h"
+#include "server/physics/core/solver.h"
+#include "server/world/scene_check.h"
+
+namespace orrery {
+
+// The fields that all solvers share, with their defaults applied.
+struct Setting {
+  double dt = 1.0 / 60;
+  Vec3 gravity = {0, 0, -9.81};
+  std::optional<Box> domain;  // absent too when the scene's is bad
+  double wall_friction = 0;
+};
+
+// A session holds this many frames at a time: one on its way to the caller, and the next.
+inline constexpr int kFramesHeld = 2;
+
+struct SolverPlan {
+  double bytes = 0;  // of the solver, and of kFramesHeld frames with every array
+  std::vector<v1::GroupEstimate> groups;
+
+  // The field that does most to decide `bytes`, and what to say when they must fall to `allowed`.
+  std::string size_path;
+  std::function<std::string(double allowed)> advise;
+
+  // Set when the solver could not hold the scene whatever the memory.
+  std::optional<v1::Problem> too_large;
+
+  std::function<std::unique_ptr<Solver>(Executor&)> make;
+};
+
+// Returns nothing when the scene has no part for the solver, or that part has errors.
+using Loader = std::optional<SolverPlan> (*)(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
+
+std::optional<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
+
+// Checks a fill, and that it reaches into the domain.
+Fill LoadFill(const std::string& path, const v1::Fill& fill, const Setting& setting, SceneCheck& check);
+
+}  // namespace orrery

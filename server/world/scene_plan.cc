@@ -1,0 +1,82 @@
+#include "server/world/scene_plan.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "common/problems.h"
+#include "common/text/byte_size.h"
+
+namespace orrery {
+namespace {
+
+// Every solver, in step order.
+constexpr std::array<Loader, 1> kLoaders = {LoadLiquids};
+
+// A session's bookkeeping, its layout and its queue of small frames.
+constexpr double kSessionBytes = 64 << 10;
+
+Setting LoadSetting(const v1::Scene& scene, SceneCheck& check) {
+  Setting setting;
+  if (scene.has_dt()) setting.dt = check.Number("dt", scene.dt(), {1e-30, 1e30, "s"});
+  setting.gravity = check.Vector("gravity", scene.gravity(), {-1e9, 1e9, "m/s^2"}, setting.gravity);
+  if (scene.has_domain()) {
+    const size_t errors = check.error_count();
+    const Box box = check.Corners("domain", scene.domain().min(), scene.domain().max());
+    if (check.error_count() == errors) setting.domain = box;
+    setting.wall_friction = check.Number("domain.friction", scene.domain().friction(), {0, 100});
+  }
+  return setting;
+}
+
+void CheckSize(const std::vector<SolverPlan>& solvers, double bytes, double max_bytes, SceneCheck& check) {
+  if (bytes > max_bytes) {
+    const std::string cause = absl::StrCat("the scene needs ", FormatByteSize(bytes),
+                                           " of memory, and the server's --max-memory is ", FormatByteSize(max_bytes));
+    const auto largest = std::ranges::max_element(solvers, {}, &SolverPlan::bytes);
+    if (largest == solvers.end()) return check.Error("", cause);
+    return check.Error(largest->size_path, absl::StrCat(cause, ". ", largest->advise(max_bytes - (bytes - largest->bytes))));
+  }
+  for (const SolverPlan& solver : solvers) {
+    if (solver.too_large) check.Error(solver.too_large->path(), solver.too_large->message());
+  }
+}
+
+}  // namespace
+
+ScenePlan PlanScene(const v1::Scene& scene, int64_t max_memory_bytes) {
+  SceneCheck check;
+  ScenePlan plan{.name = scene.name()};
+  check.Label("name", scene.name());
+  if (scene.has_steps()) {
+    plan.steps = static_cast<int64_t>(check.Number("steps", static_cast<double>(scene.steps()), {0, kMaxSteps}));
+  }
+  plan.setting = LoadSetting(scene, check);
+
+  double bytes = kSessionBytes;
+  for (const Loader load : kLoaders) {
+    std::optional<SolverPlan> solver = load(scene, plan.setting, check);
+    if (!solver) continue;
+    bytes += solver->bytes;
+    plan.report.mutable_groups()->Add(solver->groups.begin(), solver->groups.end());
+    plan.solvers.push_back(std::move(*solver));
+  }
+  // This visits every message, so it waits until the loaders have bounded their number.
+  if (check.error_count() == 0) check.NoUnknownFields("", scene);
+
+  const bool valid = check.error_count() == 0;
+  if (valid) {
+    plan.report.set_memory_bytes(static_cast<int64_t>(std::min(bytes, 9e18)));
+    CheckSize(plan.solvers, bytes, static_cast<double>(max_memory_bytes), check);
+    if (plan.solvers.empty()) check.Warn("", "the scene has nothing to simulate");
+    plan.report.mutable_warnings()->Add(check.warnings().begin(), check.warnings().end());
+  }
+  plan.report.mutable_errors()->Add(check.errors().begin(), check.errors().end());
+  if (check.error_count() > 0) {
+    plan.status = StatusWithProblems(valid ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInvalidArgument,
+                                     check.errors());
+  }
+  return plan;
+}
+
+}  // namespace orrery

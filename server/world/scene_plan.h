@@ -1,0 +1,31 @@
+// A scene, checked and costed, from which a world can be built.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "orrery/v1/service.pb.h"
+#include "server/world/loader.h"
+
+namespace orrery {
+
+// The most steps that a scene or a call may ask for.
+inline constexpr int64_t kMaxSteps = 1'000'000'000'000;
+
+struct ScenePlan {
+  // INVALID_ARGUMENT, or RESOURCE_EXHAUSTED for a scene that is only too large, with the report's errors.
+  absl::Status status;
+  v1::ValidateSceneResponse report;
+
+  std::string name;
+  int64_t steps = 100;
+  Setting setting;
+  std::vector<SolverPlan> solvers;  // in step order
+};
+
+// Takes well under a second and little memory, whatever the scene asks for.
+ScenePlan PlanScene(const v1::Scene& scene, int64_t max_memory_bytes);
+
+}  // namespace orrery

@@ -1,0 +1,129 @@
+#include "server/world/world.h"
+
+#include <xxhash.h>
+
+#include <bit>
+
+#include "absl/strings/str_format.h"
+
+namespace orrery {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "frames are little-endian");
+
+constexpr size_t kHashChunk = size_t{256} << 10U;
+constexpr size_t kClearChunk = size_t{1} << 20U;
+
+v1::ElementType ToProto(ElementType type) {
+  if (type == ElementType::kFloat32) return v1::ELEMENT_TYPE_FLOAT32;
+  return type == ElementType::kFloat64 ? v1::ELEMENT_TYPE_FLOAT64 : v1::ELEMENT_TYPE_UINT32;
+}
+
+void Describe(const GroupInfo& info, v1::GroupLayout& group) {
+  group.set_name(info.name);
+  for (const ArrayInfo& array : info.arrays) {
+    v1::ArrayLayout& out = *group.add_arrays();
+    out.set_name(array.name);
+    out.set_type(ToProto(array.type));
+    out.mutable_shape()->Add(array.shape.begin(), array.shape.end());
+    out.set_unit(array.unit);
+    out.set_sent_by_default(array.sent_by_default);
+  }
+  for (const DiagnosticInfo& diagnostic : info.diagnostics) {
+    v1::DiagnosticLayout& out = *group.add_diagnostics();
+    out.set_name(diagnostic.name);
+    out.set_unit(diagnostic.unit);
+  }
+  if (info.point_radius) group.mutable_points()->set_radius(*info.point_radius);
+}
+
+// Touching fresh memory is slow, so a large array grows in slices between which its core can be taken back.
+std::span<std::byte> Allocate(std::string& data, size_t bytes, Executor& executor) {
+  data.reserve(bytes);
+  while (data.size() < bytes) {
+    executor.Yield();
+    data.resize(std::min(bytes, data.size() + kClearChunk));
+  }
+  return std::as_writable_bytes(std::span(data));
+}
+
+}  // namespace
+
+World::World(const ScenePlan& plan, Executor& executor) : dt_(plan.setting.dt) {
+  auto layout = std::make_shared<v1::Layout>();
+  layout->set_version(1);
+  for (int axis = 0; axis < 3 && plan.setting.domain; ++axis) {
+    layout->mutable_domain()->add_min(plan.setting.domain->min[axis]);
+    layout->mutable_domain()->add_max(plan.setting.domain->max[axis]);
+  }
+  for (const SolverPlan& part : plan.solvers) {
+    Solver& solver = *solvers_.emplace_back(part.make(executor));
+    for (size_t group = 0; group < solver.Groups().size(); ++group) {
+      sources_.push_back({&solver, group});
+      Describe(solver.Groups()[group], *layout->add_groups());
+    }
+  }
+  layout_ = std::move(layout);
+}
+
+absl::Status World::Step(Executor& executor) {
+  summary_.reset();
+  executor.Yield();
+  for (const std::unique_ptr<Solver>& solver : solvers_) {
+    if (const absl::Status status = solver->Advance(dt_, executor); !status.ok()) {
+      return absl::AbortedError(
+          absl::StrFormat("the simulation failed in step %d, after t = %.9g s: %s", step_ + 1, time(), status.message()));
+    }
+  }
+  ++step_;
+  return absl::OkStatus();
+}
+
+const v1::Frame& World::Summary(Executor& executor) {
+  if (summary_) return *summary_;
+  v1::Frame frame;
+  frame.set_step(step_);
+  frame.set_time(time());
+  frame.set_hash(Hash(executor));
+  frame.set_layout_version(layout_->version());
+  for (const auto& [solver, group] : sources_) {
+    const GroupInfo& info = solver->Groups()[group];
+    const std::vector<double> values = solver->Diagnostics(group, executor);
+    auto& diagnostics = *(*frame.mutable_groups())[info.name].mutable_diagnostics();
+    for (size_t i = 0; i < values.size(); ++i) diagnostics[info.diagnostics[i].name] = values[i];
+  }
+  return summary_.emplace(std::move(frame));
+}
+
+v1::Frame World::Read(const Selection& selection, Executor& executor) {
+  v1::Frame frame = Summary(executor);
+  for (const Selection::Pick& pick : selection.picks) {
+    const v1::GroupLayout& group = layout_->groups(pick.group);
+    const v1::ArrayLayout& layout = group.arrays(pick.array);
+    v1::Array& array = (*(*frame.mutable_groups())[group.name()].mutable_arrays())[layout.name()];
+    array.set_type(layout.type());
+    *array.mutable_shape() = layout.shape();
+    array.set_shape(0, RowsAtStride(layout, selection.stride));
+    const std::span<std::byte> out = Allocate(*array.mutable_data(), BytesAtStride(layout, selection.stride), executor);
+    const Source& source = sources_[pick.group];
+    source.solver->ReadArray(source.group, pick.array, selection.stride, out, executor);
+  }
+  return frame;
+}
+
+// The hash of the hashes of chunks of a fixed size, so that threads can share the work.
+std::string World::Hash(Executor& executor) {
+  std::vector<uint64_t> hashes = {std::bit_cast<uint64_t>(time())};
+  for (const std::unique_ptr<Solver>& solver : solvers_) {
+    solver->VisitState([&](std::string_view /*name*/, std::span<std::byte> bytes) {
+      const size_t first = hashes.size();
+      hashes.resize(first + (bytes.size() + kHashChunk - 1) / kHashChunk);
+      executor.ForRanges(bytes.size(), kHashChunk, [&](size_t begin, size_t end) {
+        hashes[first + begin / kHashChunk] = XXH3_64bits(&bytes[begin], end - begin);
+      });
+    });
+  }
+  return absl::StrFormat("%016x", XXH3_64bits(hashes.data(), hashes.size() * sizeof(uint64_t)));
+}
+
+}  // namespace orrery

@@ -1,0 +1,55 @@
+// A scene's solvers, stepped together and read as frames.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "orrery/v1/frame.pb.h"
+#include "orrery/v1/layout.pb.h"
+#include "server/physics/core/solver.h"
+#include "server/world/scene_plan.h"
+#include "server/world/selection.h"
+
+namespace orrery {
+
+// One thread at a time may call it. A method that takes an Executor may pause or be abandoned, as a Solver's may.
+class World {
+ public:
+  // The plan's status must be OK.
+  World(const ScenePlan& plan, Executor& executor);
+
+  // A failure is ABORTED, and gives step, time, group and likely cause. The world is then of no more use.
+  absl::Status Step(Executor& executor);
+
+  // Everything but `compute_seconds`, which is the session's to count.
+  v1::Frame Read(const Selection& selection, Executor& executor);
+
+  // The frame with no arrays.
+  const v1::Frame& Summary(Executor& executor);
+
+  int64_t step() const { return step_; }
+  double time() const { return static_cast<double>(step_) * dt_; }
+  const std::shared_ptr<const v1::Layout>& layout() const { return layout_; }
+
+ private:
+  // Where a group of the layout lives.
+  struct Source {
+    Solver* solver;
+    size_t group;
+  };
+
+  std::string Hash(Executor& executor);
+
+  double dt_;
+  int64_t step_ = 0;
+  std::vector<std::unique_ptr<Solver>> solvers_;
+  std::vector<Source> sources_;
+  std::shared_ptr<const v1::Layout> layout_;
+  std::optional<v1::Frame> summary_;  // of this step, once someone has asked
+};
+
+}  // namespace orrery
