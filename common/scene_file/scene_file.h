@@ -10,10 +10,12 @@
 
 namespace orrery {
 
+inline constexpr size_t kMaxSceneFileBytes = size_t{16} << 20U;
+
 struct SceneFile {
   v1::Scene scene;
-  std::string source;                          // the file's name, as shown in messages
-  std::map<std::string, std::string> origins;  // "liquids[0].spacing" -> "tank.json:12" or "--set"
+  std::string source;                // the file's name, as shown in messages
+  std::map<std::string, int> lines;  // by path, such as "liquids[0].spacing"
 
   // "tank.json:12: liquids[0].spacing: <message>". A field that the file leaves out gets the line of the nearest
   // thing around it.
@@ -25,7 +27,7 @@ struct SceneFile {
 // Describe's text does.
 absl::StatusOr<SceneFile> ReadSceneFile(const std::string& path, const std::vector<std::string>& overrides = {});
 
-// The same for bytes in memory. `source` names them in messages.
+// The same for bytes in memory. `source` names them in messages, and its ending may tell JSON from YAML.
 absl::StatusOr<SceneFile> ParseSceneFile(const std::string& bytes, const std::string& source,
                                          const std::vector<std::string>& overrides = {});
 

@@ -1,0 +1,94 @@
+#include "common/scene_file/scene_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "common/scene_file/binder.h"
+#include "common/scene_file/node.h"
+#include "common/text/byte_size.h"
+#include "common/text/quote.h"
+
+namespace orrery {
+namespace {
+
+using scene_file::Mistake;
+using scene_file::Node;
+
+std::string Line(const std::string& source, int line, const std::string& path, const std::string& cause) {
+  const std::string place = line == scene_file::kFromOverride ? "--set" : line > 0 ? absl::StrCat(source, ":", line) : source;
+  return absl::StrCat(place, ": ", path, path.empty() ? "" : ": ", cause);
+}
+
+absl::Status Refusal(const std::string& source, const std::vector<Mistake>& mistakes) {
+  return absl::InvalidArgumentError(absl::StrJoin(mistakes, "\n", [&](std::string* out, const Mistake& mistake) {
+    *out += Line(source, mistake.line, mistake.path, mistake.cause);
+  }));
+}
+
+Node Parse(const std::string& bytes, const std::string& source) {
+  if (bytes.size() > kMaxSceneFileBytes) {
+    throw Mistake(0, "", absl::StrCat("is larger than ", FormatByteSize(kMaxSceneFileBytes), ", the limit for a scene file"));
+  }
+  const std::string text = scene_file::Decode(bytes);
+  const bool yaml = absl::EndsWithIgnoreCase(source, ".yaml") || absl::EndsWithIgnoreCase(source, ".yml");
+  const bool json = absl::EndsWithIgnoreCase(source, ".json") || (!yaml && scene_file::LooksLikeJson(text));
+  Node root = json ? scene_file::ParseJson(text) : scene_file::ParseYaml(text);
+  if (root.kind == Node::Kind::kNull) throw Mistake(1, "", "is empty");
+  return root;
+}
+
+}  // namespace
+
+std::string SceneFile::Describe(const std::string& path, const std::string& message) const {
+  std::string around = path;
+  while (!around.empty() && !lines.contains(around)) {
+    const size_t cut = around.find_last_of(".[");
+    around.resize(cut == std::string::npos ? 0 : cut);
+  }
+  const auto found = lines.find(around);
+  return Line(source, found == lines.end() ? 0 : found->second, path, message);
+}
+
+absl::StatusOr<SceneFile> ParseSceneFile(const std::string& bytes, const std::string& source,
+                                         const std::vector<std::string>& overrides) {
+  SceneFile file{.source = Printable(source)};
+  try {
+    Node root = Parse(bytes, source);
+    for (const std::string& assignment : overrides) scene_file::ApplyOverride(assignment, root);
+    scene_file::Binding binding = scene_file::Bind(root, file.scene);
+    if (!binding.mistakes.empty()) return Refusal(file.source, binding.mistakes);
+    file.lines = std::move(binding.lines);
+  } catch (const Mistake& mistake) {
+    return Refusal(file.source, {mistake});
+  }
+  return file;
+}
+
+absl::StatusOr<SceneFile> ReadSceneFile(const std::string& path, const std::vector<std::string>& overrides) {
+  const std::string source = path == "-" ? "standard input" : path;
+  const auto unreadable = [&] {
+    return absl::InvalidArgumentError(absl::StrCat(Printable(source), ": cannot be read: ", std::generic_category().message(errno)));
+  };
+  const int file = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return unreadable();
+  const absl::Cleanup closer = [file] { close(file); };
+  std::string bytes;
+  std::array<char, 1 << 16> block{};
+  while (bytes.size() <= kMaxSceneFileBytes) {
+    const ssize_t count = read(file, block.data(), block.size());
+    if (count < 0) return unreadable();
+    if (count == 0) break;
+    bytes.append(block.data(), count);
+  }
+  return ParseSceneFile(bytes, source, overrides);
+}
+
+}  // namespace orrery
