@@ -6,7 +6,7 @@ endforeach()
 
 orrery_library(
   orrery_frames
-  SOURCES array_view.cc frame_parts.cc problems.cc
+  SOURCES array_view.cc frame_parts.cc problems.cc selection.cc
   PUBLIC orrery_proto absl::statusor
   PRIVATE orrery_text absl::cord absl::strings)
 

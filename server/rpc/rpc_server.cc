@@ -22,8 +22,6 @@ using Methods = v1::SimulationService::AsyncService;
 
 constexpr std::chrono::milliseconds kGrace{500};
 
-// Finds callers that have vanished without closing their connection.
-constexpr int kKeepaliveMs = 60'000;
 
 template <typename... Calls>
 void Listen(const Host& host) {
@@ -65,7 +63,6 @@ class GrpcServer final : public RpcServer {
     int port = 0;
     builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
     builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
     builder.RegisterService(&methods_);
     queue_ = builder.AddCompletionQueue();

@@ -12,7 +12,7 @@
 #include "orrery/v1/layout.pb.h"
 #include "server/physics/core/solver.h"
 #include "server/world/scene_plan.h"
-#include "server/world/selection.h"
+#include "common/selection.h"
 
 namespace orrery {
 

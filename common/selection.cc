@@ -1,4 +1,4 @@
-#include "server/world/selection.h"
+#include "common/selection.h"
 
 #include <algorithm>
 #include <set>

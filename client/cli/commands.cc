@@ -1,0 +1,112 @@
+#include "client/cli/commands.h"
+
+#include <chrono>
+#include <future>
+#include <iostream>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/wording.h"
+#include "common/problems.h"
+#include "common/text/quote.h"
+
+namespace orrery::cli {
+namespace {
+
+template <typename Problems>
+std::string Located(const SceneFile& file, const Problems& problems, const char* label = "") {
+  return absl::StrJoin(problems, "\n", [&](std::string* out, const v1::Problem& problem) {
+    *out += Printable(file.Describe(problem.path(), label + problem.message()));
+  });
+}
+
+void Warn(const SceneFile& file, const google::protobuf::RepeatedPtrField<v1::Problem>& warnings) {
+  if (!warnings.empty()) std::cerr << Located(file, warnings, "warning: ") << '\n';
+}
+
+// A reply that is already on its way holds the only word of the new session, so a request to stop lets it arrive.
+absl::StatusOr<v1::CreateSessionResponse> CreateUnlessStopped(const Context& context) {
+  constexpr std::chrono::milliseconds kGrace{200};
+  std::stop_source late;
+  std::promise<void> answered;
+  const std::stop_callback relay(context.stop, [&late, answer = answered.get_future()] {
+    if (answer.wait_for(kGrace) == std::future_status::timeout) late.request_stop();
+  });
+  auto response = context.client.CreateSession(context.scenes[0].scene, late.get_token());
+  answered.set_value();
+  return response;
+}
+
+}  // namespace
+
+absl::Status Print(const Context& context, const std::string& text) { return File::StandardOutput(context.stop).Write(text); }
+
+absl::StatusOr<v1::Session> CreateSession(const Context& context) {
+  const SceneFile& file = context.scenes[0];
+  const auto response = CreateUnlessStopped(context);
+  if (!response.ok()) {
+    if (ProblemsOf(response.status()).empty()) return response.status();
+    // An error has room for only a few problems.
+    const auto report = context.client.ValidateScene(file.scene, context.stop);
+    const bool listed = report.ok() && !report->errors().empty();
+    return absl::Status(response.status().code(), listed ? Located(file, report->errors()) : Located(file, ProblemsOf(response.status())));
+  }
+  Warn(file, response->warnings());
+  return response->session();
+}
+
+absl::Status Check(const Context& context) {
+  std::vector<std::string> errors;
+  for (const SceneFile& file : context.scenes) {
+    const auto report = context.client.ValidateScene(file.scene, context.stop);
+    if (!report.ok()) return report.status();
+    Warn(file, report->warnings());
+    if (!report->errors().empty()) {
+      errors.push_back(Located(file, report->errors()));
+    } else if (absl::Status status = Print(context, EstimateText(file.source, *report)); !status.ok()) {
+      return status;
+    }
+  }
+  return errors.empty() ? absl::OkStatus() : absl::InvalidArgumentError(absl::StrJoin(errors, "\n"));
+}
+
+absl::Status Create(const Context& context) {
+  const absl::StatusOr<v1::Session> session = CreateSession(context);
+  if (!session.ok()) return session.status();
+  absl::Status status = context.stop.stop_requested() ? absl::CancelledError() : Print(context, Printable(session->id()) + '\n');
+  if (!status.ok()) context.client.DeleteSession(session->id()).IgnoreError();
+  return status;
+}
+
+absl::Status List(const Context& context) {
+  const auto list = context.client.ListSessions(context.stop);
+  if (!list.ok()) return list.status();
+  return Print(context, context.options.json ? JsonText(*list) : SessionTable(*list));
+}
+
+absl::Status Delete(const Context& context) {
+  std::vector<std::string> unknown;
+  for (const std::string& id : context.options.sessions) {
+    absl::Status status = context.client.DeleteSession(id, context.stop);
+    if (absl::IsNotFound(status)) {
+      unknown.emplace_back(status.message());
+    } else if (!status.ok()) {
+      return status;
+    }
+  }
+  return unknown.empty() ? absl::OkStatus() : absl::NotFoundError(absl::StrJoin(unknown, "\n"));
+}
+
+absl::Status Info(const Context& context) {
+  const Options& options = context.options;
+  if (!options.sessions.empty()) {
+    const auto session = context.client.GetSession(options.sessions[0], context.stop);
+    if (!session.ok()) return session.status();
+    return Print(context, options.json ? JsonText(*session) : SessionText(*session));
+  }
+  const auto info = context.client.GetServerInfo(context.stop);
+  if (!info.ok()) return info.status();
+  return Print(context, options.json ? JsonText(*info) : ServerText(options.server, *info));
+}
+
+}  // namespace orrery::cli

@@ -1,0 +1,107 @@
+// orrery: reads the scenes, finds a server, runs the command, and turns its result into an exit code.
+#include <csignal>
+#include <exception>
+#include <iostream>
+
+#include "absl/strings/str_split.h"
+#include "client/cli/commands.h"
+#include "client/cli/interruption.h"
+#include "client/cpp/private_server.h"
+#include "common/text/quote.h"
+
+namespace orrery::cli {
+namespace {
+
+absl::Status Dispatch(const Context& context) {
+  switch (context.options.command) {
+    case Command::kRun:
+      return Run(context);
+    case Command::kCheck:
+      return Check(context);
+    case Command::kCreate:
+      return Create(context);
+    case Command::kStep:
+      return Step(context);
+    case Command::kWatch:
+      return Watch(context);
+    case Command::kList:
+      return List(context);
+    case Command::kDelete:
+      return Delete(context);
+    case Command::kInfo:
+      break;
+  }
+  return Info(context);
+}
+
+absl::Status Execute(Options& options, const std::vector<SceneFile>& scenes, const std::stop_token& stop) {
+  std::unique_ptr<PrivateServer> own_server;
+  if (!options.server.empty()) {
+    for (const std::string& flag : options.server_flags) {
+      std::cerr << "orrery: warning: " << Printable(flag) << " is for a private server; " << Printable(options.server) << " keeps its own\n";
+    }
+  } else if (options.command == Command::kRun || options.command == Command::kCheck) {
+    auto started = PrivateServer::Start(options.server_flags);
+    if (!started.ok()) return started.status();
+    own_server = *std::move(started);
+    options.server = own_server->address();
+  } else {
+    options.server = kDefaultServer;
+  }
+  const Client client(options.server);
+  return Dispatch({options, scenes, client, stop});
+}
+
+ExitCode Report(const absl::Status& status) {
+  if (status.ok()) return kDone;
+  for (const absl::string_view line : absl::StrSplit(status.message(), '\n')) std::cerr << "orrery: " + Printable(std::string(line)) + '\n';
+  switch (status.code()) {
+    case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kResourceExhausted:
+    case absl::StatusCode::kNotFound:
+    case absl::StatusCode::kFailedPrecondition:
+      return kBadInput;
+    case absl::StatusCode::kAborted:
+    case absl::StatusCode::kInternal:
+      return kSimulationFailed;
+    default:
+      return kNoServer;
+  }
+}
+
+int Main(Options& options) {
+  if (const absl::Status status = Outputs::Check(options.output); !status.ok()) return Report(status);
+  // `check` goes on to the other files when one cannot be read.
+  ExitCode unreadable = kDone;
+  std::vector<SceneFile> scenes;
+  for (const std::string& path : options.scenes) {
+    absl::StatusOr<SceneFile> scene = ReadSceneFile(path, options.overrides);
+    if (scene.ok()) {
+      scenes.push_back(*std::move(scene));
+    } else {
+      unreadable = Report(scene.status());
+    }
+  }
+  if (unreadable != kDone && scenes.empty()) return unreadable;
+
+  const Interruption interruption(options.output.jsonl || (options.command == Command::kWatch && !options.quiet));
+  const absl::Status status = Execute(options, scenes, interruption.token());
+  if (interruption.signal() != 0) DieOf(interruption.signal());
+  // The server's cancellations have a message, and our own, after a closed pipe, need none.
+  if (absl::IsCancelled(status) && (status.message().empty() || interruption.token().stop_requested())) DieOf(SIGPIPE);
+  return status.ok() ? unreadable : Report(status);
+}
+
+}  // namespace
+}  // namespace orrery::cli
+
+int main(int argc, char** argv) {
+  using namespace orrery::cli;  // NOLINT(google-build-using-namespace)
+  try {
+    std::variant<Options, ExitCode> parsed = ParseOptions(argc, argv);
+    return std::holds_alternative<Options>(parsed) ? Main(std::get<Options>(parsed)) : std::get<ExitCode>(parsed);
+  } catch (const std::exception& error) {
+    std::cerr << "orrery: " << error.what() << '\n';
+    return kBadInput;
+  }
+}

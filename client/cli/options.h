@@ -1,0 +1,35 @@
+// The command line, parsed.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "client/cli/output/outputs.h"
+
+namespace orrery::cli {
+
+enum ExitCode { kDone = 0, kBadInput = 2, kSimulationFailed = 3, kNoServer = 4 };
+
+enum class Command { kRun, kCheck, kCreate, kStep, kWatch, kList, kDelete, kInfo };
+
+struct Options {
+  Command command = Command::kRun;
+  std::string server;                     // empty when none was named
+  std::vector<std::string> server_flags;  // for a private server
+  std::vector<std::string> scenes;        // paths
+  std::vector<std::string> overrides;
+  std::vector<std::string> sessions;  // ids
+  std::optional<int64_t> steps, every, frames;
+  int64_t stride = 1;
+  OutputOptions output;
+  bool json = false;
+  bool quiet = false;
+};
+
+// Gives an exit code instead when it has printed help, the version or an error.
+std::variant<Options, ExitCode> ParseOptions(int argc, char** argv);
+
+}  // namespace orrery::cli

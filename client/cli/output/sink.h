@@ -1,0 +1,46 @@
+// One place that frames go to.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "client/cli/output/file.h"
+#include "client/cli/render/image.h"
+#include "orrery/v1/layout.pb.h"
+
+namespace orrery::cli {
+
+// A frame, with the forms of it that several sinks may want. Each is made once, when it is first asked for.
+struct Shot {
+  const v1::Layout& layout;
+  const v1::Frame& frame;
+  absl::FunctionRef<const absl::StatusOr<std::string>&()> json;
+  absl::FunctionRef<const absl::StatusOr<render::Image>&()> picture;
+};
+
+class Sink {
+ public:
+  virtual ~Sink() = default;
+
+  virtual absl::Status Add(const Shot& /*shot*/) { return absl::OkStatus(); }
+
+  // With the last frame that was added.
+  virtual absl::Status Finish(const Shot& /*last*/) { return absl::OkStatus(); }
+};
+
+enum class Format { kJsonLines, kCsv, kGif, kLastPng, kEveryPng };
+
+// By the path's ending. A PNG's name with %d or %04d in it makes a file for each frame.
+absl::StatusOr<Format> FormatOf(const std::string& path);
+
+struct Animation {
+  double frames_per_second = 0;
+  std::vector<render::Color> swatches;
+};
+
+std::unique_ptr<Sink> MakeSink(Format format, File file, const Animation& animation);
+
+}  // namespace orrery::cli

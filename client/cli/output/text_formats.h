@@ -1,0 +1,19 @@
+// Frames as lines of JSON and of CSV. Every number is the shortest that reads back as the same value of its type.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "orrery/v1/layout.pb.h"
+
+namespace orrery::cli {
+
+// One line with its newline, groups in the layout's order. `arrays` lists those to show, as "group.array".
+absl::StatusOr<std::string> JsonLine(const v1::Layout& layout, const v1::Frame& frame, const std::vector<std::string>& arrays);
+
+// The columns are step, time, and "group.diagnostic" for each diagnostic.
+std::string CsvHeader(const v1::Layout& layout);
+std::string CsvRow(const v1::Layout& layout, const v1::Frame& frame);
+
+}  // namespace orrery::cli

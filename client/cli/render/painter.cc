@@ -1,0 +1,159 @@
+#include "client/cli/render/painter.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/render/draw_points.h"
+#include "common/array_view.h"
+#include "common/text/nearest_name.h"
+#include "common/text/quote.h"
+
+namespace orrery::render {
+namespace {
+
+std::optional<Box> DomainOf(const v1::Layout& layout) {
+  const v1::Bounds& bounds = layout.domain();
+  if (bounds.min_size() != 3 || bounds.max_size() != 3) return std::nullopt;
+  return Box{{bounds.min(0), bounds.min(1), bounds.min(2)}, {bounds.max(0), bounds.max(1), bounds.max(2)}};
+}
+
+Box BoundsOf(const std::vector<Points>& clouds) {
+  std::optional<Box> bounds;
+  for (const Points& cloud : clouds) {
+    const double r = cloud.radius;
+    for (const Vec& p : cloud.centers) {
+      const Box box = bounds.value_or(Box{p, p});
+      bounds = {{std::min(box.min.x, p.x - r), std::min(box.min.y, p.y - r), std::min(box.min.z, p.z - r)},
+                {std::max(box.max.x, p.x + r), std::max(box.max.y, p.y + r), std::max(box.max.z, p.z + r)}};
+    }
+  }
+  return bounds.value_or(Box{{-1, -1, -1}, {1, 1, 1}});
+}
+
+// A vector counts as its length.
+double ValueOf(const ArrayView& array, size_t row) {
+  if (array.columns() == 1) return array[row];
+  double square = 0;
+  for (size_t column = 0; column < array.columns(); ++column) square += array(row, column) * array(row, column);
+  return std::sqrt(square);
+}
+
+}  // namespace
+
+absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, Style style) {
+  const auto drawn = std::count_if(layout.groups().begin(), layout.groups().end(), std::mem_fn(&v1::GroupLayout::has_points));
+  if (drawn == 0 && !layout.has_domain()) return absl::InvalidArgumentError("--out: the scene has nothing to draw");
+  if (style.color.empty()) style.color = drawn == 1 ? "velocity" : "group";
+  if (style.color == "speed") style.color = "velocity";
+
+  Painter painter(std::move(style), DomainOf(layout));
+  const std::string& color = painter.style_.color;
+  std::set<std::string> choices = {"group"};
+  for (const v1::GroupLayout& group : layout.groups()) {
+    if (!group.has_points()) continue;
+    Subject& subject = painter.subjects_.emplace_back(Subject{group.name(), group.points().radius()});
+    for (const v1::ArrayLayout& array : group.arrays()) {
+      choices.insert(array.name());
+      if (array.name() != color) continue;
+      subject.ramped = true;
+      painter.color_unit_ = array.unit();
+    }
+  }
+  if (!choices.contains(color)) {
+    return absl::InvalidArgumentError(absl::StrCat("--color: no array is called ", Quote(color), ".",
+                                                   DidYouMean(color, {choices.begin(), choices.end()}),
+                                                   " Choose from: ", absl::StrJoin(choices, ", ")));
+  }
+  return painter;
+}
+
+std::vector<std::string> Painter::NeededArrays() const {
+  std::vector<std::string> names;
+  for (const Subject& subject : subjects_) {
+    names.push_back(subject.group + ".position");
+    if (subject.ramped) names.push_back(absl::StrCat(subject.group, ".", style_.color));
+  }
+  return names;
+}
+
+std::vector<Color> Painter::Swatches() const {
+  constexpr int kRampSteps = 32;
+  std::vector<Color> swatches;
+  for (int i = 0; color_unit_ && i <= kRampSteps; ++i) swatches.push_back(RampColor(1.0 * i / kRampSteps));
+  for (size_t i = 0; i < subjects_.size(); ++i) {
+    if (!subjects_[i].ramped) swatches.push_back(GroupColor(i));
+  }
+  return swatches;
+}
+
+absl::StatusOr<Image> Painter::Paint(const v1::Frame& frame) {
+  std::vector<Points> clouds;
+  std::vector<double> values;
+  double grain = 0;
+  for (const Subject& subject : subjects_) {
+    const auto positions = ArrayView::Of(frame, subject.group, "position");
+    if (!positions.ok()) return positions.status();
+    const auto tints = subject.ramped ? ArrayView::Of(frame, subject.group, style_.color) : positions;
+    if (!tints.ok()) return tints.status();
+    if (positions->columns() != 3 || tints->rows() != positions->rows()) return absl::DataLossError("a frame does not match its layout");
+    Points& cloud = clouds.emplace_back(Points{.radius = subject.radius});
+    for (size_t row = 0; row < positions->rows(); ++row) {
+      cloud.centers.push_back({(*positions)(row, 0), (*positions)(row, 1), (*positions)(row, 2)});
+      if (subject.ramped) values.push_back(ValueOf(*tints, row));
+    }
+    grain = std::max(grain, 2 * subject.radius);
+  }
+
+  std::optional<Range> expected;
+  if (!studio_) {
+    const Box bounds = BoundsOf(clouds);
+    SetUpStudio(domain_.value_or(bounds));
+    const double fall = std::max(bounds.max.z - domain_.value_or(bounds).min.z, 0.0);
+    if (style_.color == "velocity") expected = Range{0, std::sqrt(2 * style_.gravity * fall)};
+  }
+  scale_.Observe(values, expected);
+  auto value = values.begin();
+  for (size_t i = 0; i < clouds.size(); ++i) {
+    clouds[i].colors.assign(clouds[i].centers.size(), ToPixel(GroupColor(i)));
+    if (!subjects_[i].ramped) continue;
+    for (Rgb& color : clouds[i].colors) color = ToPixel(RampColor(scale_.Position(*value++)));
+  }
+
+  Image image = studio_->Photograph(
+      [&](const Camera& camera, Canvas& canvas) {
+        for (const Points& cloud : clouds) DrawPoints(cloud, camera, canvas);
+      },
+      grain);
+  if (style_.caption) DrawCaption(CaptionFor(frame), image);
+  return image;
+}
+
+void Painter::SetUpStudio(const Box& bounds) {
+  const int width = style_.width;
+  const auto caption_rows = [&](int height) { return style_.caption ? CaptionHeight(width, height) : 0; };
+  int height = style_.height;
+  if (height == 0) {
+    height = static_cast<int>(width * std::clamp(0.94 / Camera::Aspect(bounds, style_.view), 0.3, 0.9));
+    height = (height + caption_rows(height) + 1) / 2 * 2;  // Video encoders want an even number.
+  }
+  const double margin = 0.04 * std::min(width, height);
+  const Rect frame{margin, margin, width - 2 * margin, height - caption_rows(height) - 1.5 * margin};
+  studio_.emplace(bounds, domain_.has_value(), style_.view, frame, width, height);
+}
+
+Caption Painter::CaptionFor(const v1::Frame& frame) const {
+  // As many decimals as tell one step from the next.
+  const double dt = frame.step() > 0 ? frame.time() / static_cast<double>(frame.step()) : 1;
+  const auto decimals = static_cast<int>(std::clamp(std::ceil(-std::log10(dt) - 1e-6), 0.0, 15.0));
+  Caption caption{.time = absl::StrFormat("t = %.*f s", decimals, frame.time())};
+  if (color_unit_) caption.ramp = {style_.color == "velocity" ? "speed" : style_.color, *color_unit_, scale_.range()};
+  for (size_t i = 0; i < subjects_.size(); ++i) {
+    if (!subjects_[i].ramped) caption.keys.push_back({subjects_[i].group, GroupColor(i)});
+  }
+  return caption;
+}
+
+}  // namespace orrery::render

@@ -1,0 +1,59 @@
+// Turns frames into pictures, by their layout alone.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cli/render/caption.h"
+#include "client/cli/render/color_scale.h"
+#include "client/cli/render/studio.h"
+#include "orrery/v1/layout.pb.h"
+
+namespace orrery::render {
+
+struct Style {
+  View view{.azimuth = 24, .elevation = 20};
+  int width = 800;
+  int height = 0;     // 0 suits the subject
+  std::string color;  // an array, or "group". Empty means "velocity" for one group, and "group" for more
+  std::optional<Range> color_range;
+  double gravity = 0;  // m/s^2, if known: it tells the first frame what speeds to expect
+  bool caption = true;
+};
+
+// The camera and the colours are set by the first frame, so the pictures make an animation.
+class Painter {
+ public:
+  // Fails when the layout has nothing to draw, or no such array to colour by.
+  static absl::StatusOr<Painter> For(const v1::Layout& layout, Style style);
+
+  // What the frames must hold, as "group.array".
+  std::vector<std::string> NeededArrays() const;
+
+  absl::StatusOr<Image> Paint(const v1::Frame& frame);
+
+  // The colours that things may have in any frame, before they are lit.
+  std::vector<Color> Swatches() const;
+
+ private:
+  struct Subject {
+    std::string group;
+    double radius = 0;    // m
+    bool ramped = false;  // it is coloured by an array
+  };
+
+  Painter(Style style, std::optional<Box> domain) : style_(std::move(style)), domain_(domain), scale_(style_.color_range) {}
+  void SetUpStudio(const Box& bounds);
+  Caption CaptionFor(const v1::Frame& frame) const;
+
+  Style style_;
+  std::optional<Box> domain_;
+  std::vector<Subject> subjects_;
+  std::optional<std::string> color_unit_;  // set when any subject is ramped
+  ColorScale scale_;
+  std::optional<Studio> studio_;
+};
+
+}  // namespace orrery::render

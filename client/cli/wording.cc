@@ -1,0 +1,136 @@
+#include "client/cli/wording.h"
+
+#include <google/protobuf/util/json_util.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "common/text/byte_size.h"
+#include "common/text/quote.h"
+
+namespace orrery::cli {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+std::string Thousands(int64_t count) {
+  std::string digits = std::to_string(count);
+  for (auto at = std::ssize(digits) - 3; at > (count < 0 ? 1 : 0); at -= 3) digits.insert(at, ",");
+  return digits;
+}
+
+std::string Bytes(int64_t bytes) { return FormatByteSize(static_cast<double>(bytes)); }
+
+std::string StateOf(const v1::Session& session) {
+  return absl::AsciiStrToLower(absl::StripPrefix(v1::SessionState_Name(session.state()), "SESSION_STATE_"));
+}
+
+std::string Table(const Rows& rows) {
+  std::vector<size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], Printable(row[i]).size());
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) absl::StrAppendFormat(&text, "%-*s", widths[i] + 2, Printable(row[i]));
+    absl::StripTrailingAsciiWhitespace(&text);
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string Counted(int64_t count, const std::string& noun) { return absl::StrCat(Thousands(count), " ", noun, count == 1 ? "" : "s"); }
+
+std::string Duration(double seconds) {
+  if (seconds < 59.95) return absl::StrFormat(seconds < 1 ? "%.2g s" : "%.3g s", seconds);
+  if (seconds > 48 * 3600) return absl::StrFormat("%.3g days", seconds / (24 * 3600));
+  const int64_t whole = std::lround(seconds);
+  return whole < 3600 ? absl::StrCat(whole / 60, " min ", whole % 60, " s") : absl::StrCat(whole / 3600, " h ", whole / 60 % 60, " min");
+}
+
+std::string Moment(const v1::Frame& frame) {
+  return absl::StrFormat("step %d, t = %.6g s, hash %s", frame.step(), frame.time(), Printable(frame.hash()));
+}
+
+std::string GroupSummaries(const v1::Layout& layout, const v1::Frame& frame) {
+  std::string text;
+  for (const v1::GroupLayout& group : layout.groups()) {
+    if (!frame.groups().contains(group.name())) continue;
+    const auto& values = frame.groups().at(group.name()).diagnostics();
+    std::vector<std::string> parts;
+    for (const v1::DiagnosticLayout& diagnostic : group.diagnostics()) {
+      const std::string& name = diagnostic.name();
+      // The rest would crowd the line, and is in the CSV.
+      if (!values.contains(name) || !(diagnostic.unit().empty() || name == "kinetic_energy")) continue;
+      const double value = values.at(name);
+      const bool whole = std::abs(value) < 1e15 && value == std::floor(value);
+      parts.push_back(absl::StrCat(name, " ", whole ? Thousands(static_cast<int64_t>(value)) : absl::StrFormat("%.3g", value),
+                                   diagnostic.unit().empty() ? "" : " ", diagnostic.unit()));
+    }
+    absl::StrAppend(&text, "  ", Printable(absl::StrCat(group.name(), ": ", absl::StrJoin(parts, ", "))), "\n");
+  }
+  return text;
+}
+
+std::string EstimateText(const std::string& source, const v1::ValidateSceneResponse& report) {
+  std::string text = absl::StrCat(source, ": ok, needs ", Bytes(report.memory_bytes()), " of memory\n");
+  for (const v1::GroupEstimate& group : report.groups()) {
+    absl::StrAppend(&text, "  ", Printable(group.name()), ": count ", Thousands(group.count()), ", ",
+                    Counted(group.substeps(), "substep"), " in the first step\n");
+  }
+  return text;
+}
+
+std::string SessionTable(const v1::ListSessionsResponse& list) {
+  Rows rows = {{"ID", "STATE", "STEP", "TIME", "MEMORY", "NAME"}};
+  for (const v1::Session& session : list.sessions()) {
+    rows.push_back({session.id(), StateOf(session), absl::StrCat(session.step()), absl::StrCat(session.time(), " s"),
+                    Bytes(session.memory_bytes()), session.name()});
+  }
+  return Table(rows);
+}
+
+std::string SessionText(const v1::Session& session) {
+  Rows rows = {{"session", session.id()},
+               {"name", session.name()},
+               {"state", StateOf(session)},
+               {"step", absl::StrCat(session.step())},
+               {"time", absl::StrCat(session.time(), " s")},
+               {"dt", absl::StrCat(session.dt(), " s")},
+               {"memory", Bytes(session.memory_bytes())}};
+  if (!session.failure().empty()) rows.push_back({"failure", session.failure()});
+  for (const v1::GroupLayout& group : session.layout().groups()) {
+    for (const v1::ArrayLayout& array : group.arrays()) {
+      rows.push_back({"array", absl::StrCat(group.name(), ".", array.name(), " [", absl::StrJoin(array.shape(), ", "), "] ", array.unit())});
+    }
+  }
+  return Table(rows);
+}
+
+std::string ServerText(const std::string& address, const v1::GetServerInfoResponse& info) {
+  return Table({{"server", address},
+                {"version", info.version()},
+                {"threads", absl::StrCat(info.threads())},
+                {"simd", absl::StrCat(info.simd_target(), " (it has ", absl::StrJoin(info.simd_targets(), ", "), ")")},
+                {"sessions", absl::StrCat(info.sessions(), " of ", Thousands(info.limits().max_sessions()))},
+                {"memory", absl::StrCat(Bytes(info.memory_bytes()), " of ", Bytes(info.limits().max_memory_bytes()))}});
+}
+
+std::string JsonText(const google::protobuf::Message& message) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.preserve_proto_field_names = true;
+  options.always_print_primitive_fields = true;
+  std::string json;
+  google::protobuf::util::MessageToJsonString(message, &json, options).IgnoreError();
+  return json + '\n';
+}
+
+}  // namespace orrery::cli

@@ -1,0 +1,5 @@
+orrery_library(
+  orrery_client
+  SOURCES client.cc private_server.cc
+  PUBLIC orrery_frames
+  PRIVATE orrery_common orrery_grpc)
