@@ -26,7 +26,7 @@ void Warn(const SceneFile& file, const google::protobuf::RepeatedPtrField<v1::Pr
 
 // A reply that is already on its way holds the only word of the new session, so a request to stop lets it arrive.
 absl::StatusOr<v1::CreateSessionResponse> CreateUnlessStopped(const Context& context) {
-  constexpr std::chrono::milliseconds kGrace{200};
+  static constexpr std::chrono::milliseconds kGrace{200};
   std::stop_source late;
   std::promise<void> answered;
   const std::stop_callback relay(context.stop, [&late, answer = answered.get_future()] {

@@ -129,7 +129,7 @@ std::string JsonText(const google::protobuf::Message& message) {
   options.preserve_proto_field_names = true;
   options.always_print_primitive_fields = true;
   std::string json;
-  google::protobuf::util::MessageToJsonString(message, &json, options).IgnoreError();
+  google::protobuf::util::MessageToJsonString(message, &json, options);
   return json + '\n';
 }
 
