@@ -16,9 +16,11 @@ namespace {
 HWY_INLINE V Density(const V3& position, const Particles& particles, const NeighborLists& neighbors, size_t first,
                      const Tank& tank) {
   const Float4* const positions = particles.position.data();
-  V density = TouchWalls(position, tank.size).density;
-  ForNeighbors(neighbors, first, [&](const uint32_t* slot) {
-    density = Kernel(position - Gather(positions, slot).xyz).AddValue(density);
+  V density = Splat(0);
+  ForImages(position, tank.size, [&](const Image& image) {
+    ForNeighbors(neighbors, first, [&](const uint32_t* slot) {
+      density = Kernel(image.position - Gather(positions, slot).xyz).AddValue(density);
+    });
   });
   return density;
 }
@@ -28,11 +30,13 @@ template <bool kMixedMasses>
 HWY_INLINE V DensityAndStiffness(const V4& own, const Particles& particles, const NeighborLists& neighbors,
                                  size_t first, const Tank& tank, V& stiffness) {
   const Float4* const positions = particles.position.data();
-  auto [density, push] = TouchWalls(own.xyz, tank.size);
-  V plain = Splat(0), weighted = Splat(0), lightest = own.w;
-  ForNeighbors(neighbors, first, [&, &density = density, &push = push](const uint32_t* slot) {
+  V3 gradient = Zero3();
+  V density = Splat(0), plain = Splat(0), weighted = Splat(0), lightest = own.w;
+  ForImages(own.xyz, tank.size, [&](const Image& image) {
+ V3 push = Zero3();
+ ForNeighbors(neighbors, first, [&](const uint32_t* slot) {
     const V4 other = Gather(positions, slot);
-    const V3 apart = own.xyz - other.xyz;
+    const V3 apart = image.position - other.xyz;
     const Kernel kernel(apart);
     const V slope = kernel.Slope();
     density = kernel.AddValue(density);
@@ -44,8 +48,10 @@ HWY_INLINE V DensityAndStiffness(const V4& own, const Particles& particles, cons
       lightest = hn::Max(lightest, other.w);
     }
   });
+ gradient = gradient + image.Reflect(push);
+ });
   // A light particle among heavy ones is moved by all their constraints at once, so it counts twice.
-  stiffness = hn::MulAdd(own.w, Dot(push, push),
+  stiffness = hn::MulAdd(own.w, Dot(gradient, gradient),
                          kMixedMasses ? hn::Min(plain * lightest, weighted + weighted) : plain * own.w);
   stiffness = hn::Max(stiffness, own.w * Splat(kLatticeStiffness));
   return density;
@@ -94,14 +100,18 @@ HWY_FLATTEN void MoveRange(const Particles& particles, const NeighborLists& neig
   const Float4* const changes = particles.spare.data();
   for (size_t i = begin; i < end; i += kLanes) {
     const V4 own = Load(&changes[i]);
-    V3 push = own.w * TouchWalls(own.xyz, tank.size).push;
+    V3 move = Zero3();
+ ForImages(own.xyz, tank.size, [&](const Image& image) {
+ V3 push = Zero3();
     ForNeighbors(neighbors, i, [&](const uint32_t* slot) {
       const V4 other = Gather(changes, slot);
-      const V3 apart = own.xyz - other.xyz;
+      const V3 apart = image.position - other.xyz;
       push = MulAdd((own.w + other.w) * Kernel(apart).Slope(), apart, push);
     });
+ move = move + image.Reflect(push);
+ });
     const V inverse_mass = Load(&particles.position[i]).w;
-    Store(V4{KeepInside(MulAdd(inverse_mass, push, own.xyz), tank.size), inverse_mass}, &moved[i]);
+    Store(V4{KeepInside(MulAdd(inverse_mass, move, own.xyz), tank.size), inverse_mass}, &moved[i]);
   }
 }
 

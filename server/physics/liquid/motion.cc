@@ -83,7 +83,7 @@ void UpdateRange(Particles& particles, const Float4* predicted, const Tank& tank
     velocity.xyz = MulAdd(Splat(1 / h), position.xyz - Load(&predicted[i]).xyz, velocity.xyz);
     if (tank.wall_friction > 0) {
       const V pressure = Load(&particles.multiplier[i]) * position.w * Splat(1 / h);
-      const V3 change = Friction(velocity.xyz, pressure * TouchWalls(position.xyz, tank.size).push, tank.wall_friction);
+      const V3 change = Friction(velocity.xyz, pressure * Zero3(), tank.wall_friction);
       velocity.xyz = velocity.xyz + change;
       position.xyz = KeepInside(MulAdd(Splat(h), change, position.xyz), tank.size);
       Store(position, &particles.position[i]);
