@@ -2,7 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(orrery VERSION 0.1.0 DESCRIPTION "A physics simulation service" LANGUAGES C CXX)
 
 option(ORRERY_BUILD_TESTS "Build the tests" ON)
-option(ORRERY_BUILD_BENCHMARKS "Build the benchmarks" ON)
+option(ORRERY_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(ORRERY_SANITIZE "Build with ASan and UBSan" OFF)
 
 include(GNUInstallDirs)
 include(cmake/compiler.cmake)
@@ -18,6 +19,7 @@ add_subdirectory(proto)
 add_subdirectory(common)
 add_subdirectory(server)
 add_subdirectory(client)
+include(cmake/package.cmake)
 
 if(ORRERY_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,22 @@
+# From the project's root: docker build -t orrery -f docker/Dockerfile .
+
+FROM debian:bookworm-slim AS build
+WORKDIR /source
+COPY dev ./
+RUN ./dev setup build && apt-get install -y -qq --no-install-recommends dpkg-dev file
+COPY . .
+RUN ./dev build && cpack --config build/CPackConfig.cmake -B /package && mv /package/orrery_*.deb /orrery.deb
+
+FROM debian:bookworm-slim
+COPY --from=build /orrery.deb /tmp/
+RUN apt-get update -qq \
+    && apt-get install -y -qq --no-install-recommends /tmp/orrery.deb \
+    && rm -rf /tmp/orrery.deb /var/lib/apt/lists/* \
+    && useradd --uid 10001 --create-home orrery
+USER 10001
+WORKDIR /home/orrery
+EXPOSE 50051
+HEALTHCHECK --interval=30s --timeout=10s --start-period=5s CMD ["orrery", "info"]
+
+# Inside the container it listens on every address. Who can reach it depends on how the port is published.
+CMD ["orrery-server", "--listen", "0.0.0.0:50051"]
