@@ -1,0 +1,65 @@
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[3]
+BUILD = Path(os.environ.get("ORRERY_BUILD_DIR", ROOT / "build"))
+DEADLINE = 120  # s; only there to turn a hang into a failure
+
+SCENE = """{
+  "name": "Small",
+  "dt": 0.01,
+  "steps": 6,
+  "domain": {"min": [0, 0, 0], "max": [0.24, 0.05, 0.2]},
+  "liquids": [{
+    "name": "water",
+    "spacing": 0.01,
+    "fill": [{"box": {"min": [0, 0, 0], "max": [0.08, 0.05, 0.1]}}]
+  }]
+}"""
+
+
+def orrery(*arguments, code=0, **options):
+    result = subprocess.run(["orrery", *map(str, arguments)], capture_output=True, text=True, timeout=DEADLINE, **options)
+    assert result.returncode == code, result.stderr
+    return result
+
+
+def frames(*arguments):
+    return [json.loads(line) for line in orrery(*arguments, "--jsonl").stdout.splitlines()]
+
+
+def eventually(condition):
+    end = time.monotonic() + DEADLINE
+    while not condition():
+        assert time.monotonic() < end
+        time.sleep(0.02)
+
+
+@pytest.fixture(autouse=True)
+def workplace(tmp_path, monkeypatch):
+    """An empty folder with scene.json, and a temporary folder of its own for private servers."""
+    (tmp_path / "scene.json").write_text(SCENE)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{BUILD / 'bin'}:{os.environ['PATH']}")
+    monkeypatch.delenv("ORRERY_SERVER", raising=False)
+    sockets = tempfile.mkdtemp()
+    monkeypatch.setenv("TMPDIR", sockets)
+    yield
+    shutil.rmtree(sockets)
+
+
+@pytest.fixture
+def server(workplace, monkeypatch):
+    command = ["orrery-server", "--listen", "127.0.0.1:0", "--exit-with-stdin"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        address = process.stdout.readline().removeprefix("listening on ").strip()
+        monkeypatch.setenv("ORRERY_SERVER", address)
+        yield address
+    assert process.returncode == 0

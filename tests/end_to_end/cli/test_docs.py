@@ -1,0 +1,61 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import DEADLINE, ROOT, frames, orrery
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def run_section(heading):
+    """Runs the shell commands under a heading of the page on clients, as from the root of a checkout."""
+    [section] = [part for part in (ROOT / "docs/own-client.md").read_text().split("\n## ") if part.startswith(heading)]
+    for folder in ["examples", "proto"]:
+        Path(folder).symlink_to(ROOT / folder)
+    script = "".join(blocks(section, "sh"))
+    return subprocess.check_output(["bash", "-euo", "pipefail", "-c", script], text=True, timeout=DEADLINE)
+
+
+def test_the_grpcurl_examples(server):
+    if not shutil.which("grpcurl") and not os.environ.get("CI"):
+        pytest.skip("grpcurl is not installed")
+    output = run_section("grpcurl")
+    assert "orrery.v1.SimulationService.Watch" in output
+    assert '"SERVING"' in output
+    assert frames("run", "examples/dam_break.json", "--steps", 10, "--arrays", "none")[-1]["hash"] in output
+    assert json.loads(orrery("list", "--json").stdout)["sessions"] == []
+
+
+def test_the_python_example(server):
+    lines = run_section("Python").splitlines()
+    last = frames("run", "examples/dam_break.json", "--steps", 20, "--every", 20)[-1]
+    front = max(position[0] for position in last["groups"]["water"]["position"])
+    assert lines[-1] == f"t = 0.20 s: front at {front:.4f} m"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_scenes_pass_check(page):
+    text = page.read_text()
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    for scene in blocks(text, "yaml"):
+        orrery("check", "-", input=scene)
+
+
+def test_every_field_of_the_api_has_a_comment_and_every_scene_field_is_in_the_manual():
+    manual = (ROOT / "docs/scenes.md").read_text()
+    for proto in ROOT.glob("proto/orrery/v1/*.proto"):
+        lines = proto.read_text().splitlines()
+        for above, line in zip(lines, lines[1:], strict=False):
+            if field := re.search(r"(\w+) = \d+;", line):
+                assert above.strip().startswith("//"), f"{proto.name}: {line}"
+                if proto.stem in ("scene", "liquid", "fill"):
+                    assert re.search(rf"`[^`]*\b{field[1]}\b[^`]*`", manual), field[1]

@@ -1,0 +1,5 @@
+orrery_test(
+  service_test
+  SOURCES calls_test.cc process_test.cc sharing_test.cc
+  LIBRARIES orrery_client orrery_grpc orrery_scene_file orrery_test_support
+  PROGRAMS orrery-server)
