@@ -1,6 +1,7 @@
 orrery_library(
   orrery_liquid
-  SOURCES density_solver.cc
+  SOURCES contacts.cc
+          density_solver.cc
           estimate.cc
           islands.cc
           liquid_solver.cc

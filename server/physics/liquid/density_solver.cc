@@ -4,10 +4,23 @@
 #include <utility>
 #include "server/physics/liquid/tune.h"
 
+#ifndef ORRERY_LIQUID_DENSITY_SOLVER_CC_ONCE
+#define ORRERY_LIQUID_DENSITY_SOLVER_CC_ONCE
+namespace orrery::liquid {
+
+struct Pass {
+  bool first;
+  float momentum, gain;
+  float lag;  // s before the predicted positions at which gradients are taken; 0 takes them at the present ones
+};
+
+}  // namespace orrery::liquid
+#endif
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/liquid/density_solver.cc"
 #include "hwy/foreach_target.h"
-#include "server/physics/liquid/kernel-inl.h"
+#include "server/physics/liquid/walls-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::liquid::HWY_NAMESPACE {
@@ -17,7 +30,7 @@ HWY_INLINE V Density(const V3& position, const Particles& particles, const Neigh
                      const Tank& tank) {
   const Float4* const positions = particles.position.data();
   V density = Splat(0);
-  ForImages(position, tank.size, [&](const Image& image) {
+  ForImages(position, tank.size, kRadius, [&](const Image& image) {
     ForNeighbors(neighbors, first, [&](const uint32_t* slot) {
       density = Kernel(image.position - Gather(positions, slot).xyz).AddValue(density);
     });
@@ -32,7 +45,7 @@ HWY_INLINE V DensityAndStiffness(const V4& own, const Particles& particles, cons
   const Float4* const positions = particles.position.data();
   V3 gradient = Zero3();
   V density = Splat(0), plain = Splat(0), weighted = Splat(0), lightest = own.w;
-  ForImages(own.xyz, tank.size, [&](const Image& image) {
+  ForImages(own.xyz, tank.size, kRadius, [&](const Image& image) {
  V3 push = Zero3();
  ForNeighbors(neighbors, first, [&](const uint32_t* slot) {
     const V4 other = Gather(positions, slot);
@@ -57,30 +70,35 @@ HWY_INLINE V DensityAndStiffness(const V4& own, const Particles& particles, cons
   return density;
 }
 
-// Leaves each position in `spare`, beside the change of its multiplier. Returns the sum of compressions.
+// Leaves in `spare` the position at which to take gradients, beside the change of the multiplier. Returns the sum of
+// compressions.
 template <bool kFirstPass, bool kMixedMasses>
 HWY_INLINE float UpdateMultipliers(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
-                                   float momentum, float gain, size_t begin, size_t end) {
+                                   const Pass& pass, size_t begin, size_t end) {
   V compression = Splat(0);
   for (size_t i = begin; i < end; i += kLanes) {
     const V4 own = Load(&particles.position[i]);
     V error, change;
+    V3 anchor = own.xyz;
     if constexpr (kFirstPass) {
       V stiffness;
       error = DensityAndStiffness<kMixedMasses>(own, particles, neighbors, i, tank, stiffness) - Splat(1);
       const V softness = Splat(1) / stiffness;
-      change = Positive(Splat(gain) * softness * error);
+      change = Positive(Splat(pass.gain) * softness * error);
       Store(softness, &particles.spare_number[i]);
       Store(change, &particles.multiplier[i]);
+      anchor = KeepInside(MulAdd(Splat(-pass.lag), Load(&particles.velocity[i]).xyz, own.xyz), tank.size);
     } else {
       error = Density(own.xyz, particles, neighbors, i, tank) - Splat(1);
+      const V4 before = Load(&particles.spare[i]);
+      if (pass.lag > 0) anchor = before.xyz;
       const V multiplier = Load(&particles.multiplier[i]);
-      change = hn::MulAdd(Splat(gain) * Load(&particles.spare_number[i]), error,
-                          Splat(momentum) * Load(&particles.spare[i]).w);
+      change = hn::MulAdd(Splat(pass.gain) * Load(&particles.spare_number[i]), error,
+                          Splat(pass.momentum) * before.w);
       change = hn::Max(change, hn::Neg(multiplier));
       Store(multiplier + change, &particles.multiplier[i]);
     }
-    Store(V4{own.xyz, change}, &particles.spare[i]);
+    Store(V4{anchor, change}, &particles.spare[i]);
     compression = compression + KeepFirst(end - i, Positive(error));
   }
   return Sum(compression);
@@ -88,11 +106,10 @@ HWY_INLINE float UpdateMultipliers(Particles& particles, const NeighborLists& ne
 
 }  // namespace
 
-HWY_FLATTEN float MultiplierRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, bool first_pass,
-                      float momentum, float gain, size_t begin, size_t end) {
-  if (!first_pass) return UpdateMultipliers<false, false>(particles, neighbors, tank, momentum, gain, begin, end);
-  return tank.materials.size() > 1 ? UpdateMultipliers<true, true>(particles, neighbors, tank, 0, gain, begin, end)
-                                   : UpdateMultipliers<true, false>(particles, neighbors, tank, 0, gain, begin, end);
+HWY_FLATTEN float MultiplierRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, const Pass& pass, size_t begin, size_t end) {
+  if (!pass.first) return UpdateMultipliers<false, false>(particles, neighbors, tank, pass, begin, end);
+  return tank.materials.size() > 1 ? UpdateMultipliers<true, true>(particles, neighbors, tank, pass, begin, end)
+                                   : UpdateMultipliers<true, false>(particles, neighbors, tank, pass, begin, end);
 }
 
 HWY_FLATTEN void MoveRange(const Particles& particles, const NeighborLists& neighbors, const Tank& tank, Float4* moved,
@@ -101,7 +118,7 @@ HWY_FLATTEN void MoveRange(const Particles& particles, const NeighborLists& neig
   for (size_t i = begin; i < end; i += kLanes) {
     const V4 own = Load(&changes[i]);
     V3 move = Zero3();
- ForImages(own.xyz, tank.size, [&](const Image& image) {
+ ForImages(own.xyz, tank.size, kRadius, [&](const Image& image) {
  V3 push = Zero3();
     ForNeighbors(neighbors, i, [&](const uint32_t* slot) {
       const V4 other = Gather(changes, slot);
@@ -110,14 +127,25 @@ HWY_FLATTEN void MoveRange(const Particles& particles, const NeighborLists& neig
     });
  move = move + image.Reflect(push);
  });
-    const V inverse_mass = Load(&particles.position[i]).w;
-    Store(V4{KeepInside(MulAdd(inverse_mass, move, own.xyz), tank.size), inverse_mass}, &moved[i]);
+    const V4 position = Load(&particles.position[i]);
+    Store(V4{KeepInside(MulAdd(position.w, move, position.xyz), tank.size), position.w}, &moved[i]);
   }
 }
 
-HWY_FLATTEN void DensityRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, size_t begin, size_t end) {
+// `spare` holds each position beside its multiplier.
+HWY_FLATTEN void FieldsRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, size_t begin, size_t end) {
   for (size_t i = begin; i < end; i += kLanes) {
-    Store(Density(Load(&particles.position[i]).xyz, particles, neighbors, i, tank), &particles.density[i]);
+    V density = Splat(0), multiplier = Splat(0);
+    ForImages(Load(&particles.position[i]).xyz, tank.size, kRadius, [&](const Image& image) {
+      ForNeighbors(neighbors, i, [&](const uint32_t* slot) {
+        const V4 other = Gather(particles.spare.data(), slot);
+        const V weight = Kernel(image.position - other.xyz).AddValue(Splat(0));
+        density = density + weight;
+        multiplier = hn::MulAdd(weight, other.w, multiplier);
+      });
+    });
+    Store(density, &particles.density[i]);
+    Store(multiplier / hn::Max(density, Splat(1)), &particles.multiplier[i]);
   }
 }
 
@@ -129,11 +157,18 @@ namespace orrery::liquid {
 
 HWY_EXPORT(MultiplierRange);
 HWY_EXPORT(MoveRange);
-HWY_EXPORT(DensityRange);
+HWY_EXPORT(FieldsRange);
 
 namespace {
 
+constexpr int kMinPasses = 2;
 constexpr int kMaxPasses = 100;
+
+// The problem is not linear, so the Chebyshev iteration starts afresh after this many passes.
+constexpr int kCycle = 16;
+
+// Above the eigenvalues of the scaled system for particles in any usual order.
+constexpr float kSpectralBound = 3.5f;
 
 struct Total {
   double value = 0;
@@ -143,37 +178,47 @@ struct Total {
 
 }  // namespace
 
-DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank, int least_passes,
-                          Executor& executor) {
-  const float kSpectralBound = TUNE(RHO, 3.5);
+DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float h, Executor& executor) {
+  float bound = kSpectralBound;
   int passes = 0;
+  int in_cycle = 0;
   double compression = 0;
   do {
-    const auto k = static_cast<float>(passes % int(TUNE(RESTART, 16)) + 1);
-    const float momentum = k == 1 ? 0 : (2 * k - 3) / (2 * k + 1);
-    const float gain = (8 * k - 4) / (2 * k + 1) / kSpectralBound;
-    const bool first = passes == 0;
+    const auto k = static_cast<float>(++in_cycle);
+    const Pass pass{.first = passes == 0,
+                    .momentum = k == 1 ? 0 : (2 * k - 3) / (2 * k + 1),
+                    .gain = (8 * k - 4) / (2 * k + 1) / bound,
+                    .lag = passes < TUNE(LAGP, 3) ? float(TUNE(TH, 0.7)) * h : 0};
     const Total sum = executor.Reduce(particles.count, NeighborLists::kChunk, Total(), [&](size_t begin, size_t end) {
-      return Total{HWY_DYNAMIC_DISPATCH(MultiplierRange)(particles, neighbors, tank, first, momentum, gain, begin, end)};
+      return Total{HWY_DYNAMIC_DISPATCH(MultiplierRange)(particles, neighbors, tank, pass, begin, end)};
     });
-    compression = sum.value / static_cast<double>(particles.count);
+    const double before = std::exchange(compression, sum.value / static_cast<double>(particles.count));
 
     // The first pass writes elsewhere, and so keeps the predicted positions.
-    Float4* const moved = first ? particles.other_spare.data() : particles.position.data();
+    Float4* const moved = pass.first ? particles.other_spare.data() : particles.position.data();
     executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
       HWY_DYNAMIC_DISPATCH(MoveRange)(particles, neighbors, tank, moved, begin, end);
     });
-    if (first) std::swap(particles.position, particles.other_spare);
-    ++passes;
-  } while (passes < least_passes || (compression > tank.tolerance && passes < kMaxPasses));
+    if (pass.first) std::swap(particles.position, particles.other_spare);
 
-  const bool one_fewer_will_do = compression * (passes + 1) < TUNE(HYST, 0.9) * tank.tolerance * (passes - 1);
-  return {passes, int(TUNE(MINP, 2)) + 0*one_fewer_will_do, particles.other_spare.data()};
+    // Compression that grows shows an eigenvalue beyond the bound, as in a crush in a corner.
+    const bool diverging = !pass.first && compression > 1.1 * before;
+    if (diverging) bound *= 1.5f;
+    if (diverging || in_cycle == kCycle) in_cycle = 0;
+    ++passes;
+  } while (passes < kMinPasses || (compression > tank.tolerance && passes < kMaxPasses));
+  return {passes, particles.other_spare.data()};
 }
 
-void MeasureDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank, Executor& executor) {
+void MeasureFields(Particles& particles, const NeighborLists& neighbors, const Tank& tank, Executor& executor) {
+  executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      particles.spare[i] = particles.position[i];
+      particles.spare[i].w = particles.multiplier[i];
+    }
+  });
   executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
-    HWY_DYNAMIC_DISPATCH(DensityRange)(particles, neighbors, tank, begin, end);
+    HWY_DYNAMIC_DISPATCH(FieldsRange)(particles, neighbors, tank, begin, end);
   });
 }
 

@@ -89,7 +89,7 @@ void RemoveNetImpulses(Particles& particles, const NeighborLists& neighbors, con
       island.impulse += particles.other_spare[i].xyz() / position.w;
       island.mass += 1.0 / position.w;
       for (int axis = 0; axis < 3; ++axis) {
-        if (std::min(position[axis], tank.size[axis] - position[axis]) < kWallReach) island.at_wall[axis] = true;
+        if (std::min(position[axis], tank.size[axis] - position[axis]) < kRadius / 2) island.at_wall[axis] = true;
       }
     }
     return part;

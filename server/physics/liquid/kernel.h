@@ -1,13 +1,12 @@
-// The smoothing kernel, and what a wall adds to the density. Lengths are in spacings, so a particle's volume
-// is 1, and so is the density at rest.
+// The smoothing kernel. Lengths are in spacings, so a particle's volume is 1, and so is the density at rest.
 #pragma once
 
 namespace orrery::liquid {
 
-// W(r) = a t^3 + b t^7 with t = R^2 - r^2. As a polynomial in r^2 it needs no square root and no division.
-// Unlike the usual t^3 alone, it keeps the two properties that make the cubic spline good: its sum differs by
-// only 0.2% between packings of equal volume, so the liquid flows freely, and it rises when particles pair up,
-// so they do not (Dehnen and Aly 2012, MNRAS 425:1068). A particle has about 28 neighbours.
+// W(r) = a t^2 + b t^4 + c t^8 with t = R^2 - r^2. As a polynomial in r^2 it needs no square root and no division.
+// Unlike the usual t^3, it keeps the two properties that make the cubic spline good: its sum hardly differs between
+// packings of equal volume, so the liquid flows freely, and it rises when particles pair up, so they do not
+// (Dehnen and Aly 2012, MNRAS 425:1068). A particle has about 33 neighbours.
 inline constexpr float kRadius = 2.0f;
 
 namespace kernel_internal {
@@ -42,12 +41,7 @@ constexpr double LatticeSum(Term term) {
 // That lattice has the density at rest, less a margin for rounding.
 constexpr double kScale = (1 - 2e-5) / LatticeSum([](int, int, int, double r2) { return Shape(r2); });
 
-// What the layers on one side add, and how fast that falls with their distance.
-constexpr double kLayer = kScale * LatticeSum([](int x, int, int, double r2) { return x > 0 ? Shape(r2) : 0; });
-constexpr double kLayerSlope =
-    kScale * LatticeSum([](int x, int, int, double r2) { return x > 0 ? x * Slope(r2) : 0; });
-constexpr double kCorner =
-    kScale * LatticeSum([](int x, int y, int, double r2) { return x > 0 && y > 0 ? Shape(r2) : 0; });
+constexpr double kMoment = kScale * LatticeSum([](int x, int, int, double r2) { return x * x * Slope(r2); });
 constexpr double kStiffness =
     kScale * kScale * LatticeSum([](int, int, int, double r2) { return r2 * Slope(r2) * Slope(r2); });
 
@@ -60,15 +54,8 @@ inline constexpr float kKernelC = kernel_internal::kScale * kernel_internal::kEi
 // The sum of |grad W|^2 over a particle's neighbours in the lattice.
 inline constexpr float kLatticeStiffness = kernel_internal::kStiffness;
 
-// A wall is a mirror: at distance d, a particle sees a layer of images at distance 2d. The parabola
-// kWallHeight * (kWallReach - d)^2 has that layer's density and slope at d = 1/2, so a liquid at rest takes the
-// same room beside a wall as elsewhere.
-inline constexpr float kWallReach = 0.5 + kernel_internal::kLayer / kernel_internal::kLayerSlope;
-inline constexpr float kWallHeight = kernel_internal::kLayer / ((kWallReach - 0.5) * (kWallReach - 0.5));
-
-// Where two walls meet, both count the images in the corner: this many times the product of their densities.
-inline constexpr float kWallOverlap =
-    kernel_internal::kCorner / (kernel_internal::kLayer * kernel_internal::kLayer);
+// The lattice's estimate of the derivative of x, which is 1 for particles in disorder.
+inline constexpr float kLatticeMoment = kernel_internal::kMoment;
 
 // However hard it hits, no particle's centre gets nearer to a wall than this.
 inline constexpr float kWallGap = 0.25f;

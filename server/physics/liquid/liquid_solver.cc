@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "server/physics/core/cell_sort.h"
 #include "server/physics/core/neighbor_lists.h"
+#include "server/physics/liquid/contacts.h"
 #include "server/physics/liquid/density_solver.h"
 #include "server/physics/liquid/kernel.h"
 #include "server/physics/liquid/liquid.h"
@@ -15,7 +16,6 @@
 #include "server/physics/liquid/shear.h"
 #include "server/physics/liquid/substep_size.h"
 #include "server/physics/liquid/surface_tension.h"
-#include "server/physics/liquid/tune.h"
 
 namespace orrery {
 namespace liquid {
@@ -31,8 +31,8 @@ class LiquidSolver final : public Solver {
         neighbors_(particles_.count) {
     for (size_t liquid = 0; liquid < def_.liquids.size(); ++liquid) groups_.push_back(readout().Describe(liquid));
     FindNeighbors(executor);
-    MeasureDensity(particles_, neighbors_, tank_, executor);
-    std::fill_n(particles_.multiplier.data(), particles_.count, 0.0f);
+    std::fill_n(particles_.multiplier.data(), Padded(particles_.count), 0.0f);
+    MeasureFields(particles_, neighbors_, tank_, executor);
     motion_ = SurveyMotion(particles_, tank_, executor);
   }
 
@@ -54,7 +54,7 @@ class LiquidSolver final : public Solver {
         return Failure("a particle's speed is no longer finite. Check the scene's units, and lower vorticity_confinement");
       }
     }
-    MeasureDensity(particles_, neighbors_, tank_, executor);
+    MeasureFields(particles_, neighbors_, tank_, executor);
     return absl::OkStatus();
   }
 
@@ -80,6 +80,7 @@ class LiquidSolver final : public Solver {
     visit_array("position", particles_.position);
     visit_array("velocity", particles_.velocity);
     visit_array("id", particles_.id);
+    visit_array("support", particles_.support);
     visit_array("density", particles_.density);
     visit_array("multiplier", particles_.multiplier);
   }
@@ -92,14 +93,14 @@ class LiquidSolver final : public Solver {
     FindNeighbors(executor);
     ApplySurfaceTension(h, executor);
     ApplyViscosity(h, executor);
+    ApplyContacts(h, executor);
     ApplyConfinement(h, executor);
-    const DensitySolve solve =
-        SolveDensity(particles_, neighbors_, tank_, static_cast<int>(progress_.least_passes), executor);
+    const DensitySolve solve = SolveDensity(particles_, neighbors_, tank_, h, executor);
     UpdateVelocities(particles_, solve.predicted, tank_, h, executor);
+    ApplyWallFriction(h, executor);
 
     ++progress_.substeps;
     progress_.passes += solve.passes;
-    progress_.least_passes = solve.passes_next_time;
     progress_.last_substep = h;
   }
 
@@ -119,12 +120,24 @@ class LiquidSolver final : public Solver {
     Kick(particles_, tank_, h, executor);
   }
 
+  // Water's viscosity does next to nothing in one substep, so it is saved up until it has spread this far, squared.
   void ApplyViscosity(float h, Executor& executor) {
+    constexpr double kLeastSpread = 0.002;
     progress_.viscous_time += h;
-    progress_.calming += TUNE(CALM, 0) * h / LargestStableSubstep();
-    if (progress_.viscous_time * tank_.largest_viscosity + progress_.calming < TUNE(LUMP, 0.002)) return;
-    const double duration = std::exchange(progress_.viscous_time, 0);
-    FindViscousChange(particles_, neighbors_, static_cast<float>(duration), std::exchange(progress_.calming, 0) / duration, executor);
+    if (progress_.viscous_time * tank_.largest_viscosity < kLeastSpread) return;
+    FindViscousChange(particles_, neighbors_, static_cast<float>(std::exchange(progress_.viscous_time, 0)), executor);
+    Kick(particles_, tank_, h, executor);
+  }
+
+  void ApplyContacts(float h, Executor& executor) {
+    if (Norm(tank_.gravity) == 0) return;
+    FindContactChange(particles_, neighbors_, tank_, h, executor);
+    Kick(particles_, tank_, h, executor);
+  }
+
+  void ApplyWallFriction(float h, Executor& executor) {
+    if (tank_.wall_friction == 0) return;
+    FindFrictionChange(particles_, neighbors_, tank_, h, executor);
     Kick(particles_, tank_, h, executor);
   }
 

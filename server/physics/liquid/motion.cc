@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "server/physics/liquid/tune.h"
 
 #ifndef ORRERY_LIQUID_MOTION_CC_ONCE
 #define ORRERY_LIQUID_MOTION_CC_ONCE
@@ -25,24 +26,10 @@ struct MotionSums {
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/liquid/motion.cc"
 #include "hwy/foreach_target.h"
-#include "server/physics/liquid/kernel-inl.h"
+#include "server/physics/liquid/walls-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::liquid::HWY_NAMESPACE {
-
-// Coulomb's law: the change of `velocity` along each wall that has changed it by `impulse` across.
-HWY_INLINE V3 Friction(const V3& velocity, const V3& impulse, float coefficient) {
-  V3 slowed = velocity;
-  for (int axis = 0; axis < 3; ++axis) {
-    V& u = slowed[(axis + 1) % 3];
-    V& v = slowed[(axis + 2) % 3];
-    const V sliding = hn::Sqrt(hn::MulAdd(u, u, v * v));
-    const V kept = Positive(Splat(1) - Splat(coefficient) * hn::Abs(impulse[axis]) / (sliding + Splat(1e-20f)));
-    u = u * kept;
-    v = v * kept;
-  }
-  return slowed - velocity;
-}
 
 void PredictRange(Particles& particles, const Tank& tank, float h, size_t begin, size_t end) {
   const V3 fall = Splat3(ToFloat4(h * tank.gravity));
@@ -76,19 +63,34 @@ void KickRange(Particles& particles, const Tank& tank, float h, size_t begin, si
   }
 }
 
-void UpdateRange(Particles& particles, const Float4* predicted, const Tank& tank, float h, size_t begin, size_t end) {
+void UpdateRange(Particles& particles, const Float4* predicted, float h, float weight_shift, float blend, size_t begin, size_t end) {
   for (size_t i = begin; i < end; i += kLanes) {
-    V4 position = Load(&particles.position[i]);
+    const V3 shift = Load(&particles.position[i]).xyz - Load(&predicted[i]).xyz;
     V4 velocity = Load(&particles.velocity[i]);
-    velocity.xyz = MulAdd(Splat(1 / h), position.xyz - Load(&predicted[i]).xyz, velocity.xyz);
-    if (tank.wall_friction > 0) {
-      const V pressure = Load(&particles.multiplier[i]) * position.w * Splat(1 / h);
-      const V3 change = Friction(velocity.xyz, pressure * Zero3(), tank.wall_friction);
-      velocity.xyz = velocity.xyz + change;
-      position.xyz = KeepInside(MulAdd(Splat(h), change, position.xyz), tank.size);
-      Store(position, &particles.position[i]);
-    }
+    velocity.xyz = MulAdd(Splat(1 / h), shift, velocity.xyz);
     Store(velocity, &particles.velocity[i]);
+
+    const V support = Load(&particles.support[i]);
+    const V now = hn::Min(hn::Sqrt(Dot(shift, shift)) / Splat(weight_shift), Splat(1));
+    const V blended = hn::MulAdd(Splat(blend), now - support, support);
+    Store(hn::IfThenElseZero(blended > Splat(1e-6f), blended), &particles.support[i]);
+  }
+}
+
+// Summed over the particles, 2 l_i gives the same push as the l_i + l_j of the density solve.
+HWY_FLATTEN void FrictionRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float h, size_t begin, size_t end) {
+  for (size_t i = begin; i < end; i += kLanes) {
+    const V4 own = Load(&particles.position[i]);
+    V3 from_walls = Zero3();
+    ForImages(own.xyz, tank.size, kRadius, [&](const Image& image) {
+      if (!image.mirrored) return;
+      ForNeighbors(neighbors, i, [&](const uint32_t* slot) {
+        const V3 apart = image.position - Gather(particles.position.data(), slot).xyz;
+        from_walls = MulAdd(Kernel(apart).Slope(), image.Reflect(apart), from_walls);
+      });
+    });
+    const V3 impulse = Load(&particles.multiplier[i]) * own.w * Splat(2 / h) * from_walls;
+    Store(V4{Friction(Load(&particles.velocity[i]).xyz, impulse, tank.wall_friction), Splat(0)}, &particles.other_spare[i]);
   }
 }
 
@@ -116,6 +118,7 @@ namespace orrery::liquid {
 HWY_EXPORT(PredictRange);
 HWY_EXPORT(KickRange);
 HWY_EXPORT(UpdateRange);
+HWY_EXPORT(FrictionRange);
 HWY_EXPORT(SurveyRange);
 
 void Predict(Particles& particles, const Tank& tank, float h, Executor& executor) {
@@ -131,8 +134,18 @@ void Kick(Particles& particles, const Tank& tank, float h, Executor& executor) {
 }
 
 void UpdateVelocities(Particles& particles, const Float4* predicted, const Tank& tank, float h, Executor& executor) {
+  // A particle has full support once pressure carries half its weight. That is smoothed over the time of a short fall.
+  const double gravity = Norm(tank.gravity);
+  const auto weight_shift = static_cast<float>(std::max(0.5 * gravity * h * h, 1e-30));
+  const auto blend = static_cast<float>(std::min(TUNE(BL, 0.5) * std::sqrt(gravity) * h, 1.0));
   executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
-    HWY_DYNAMIC_DISPATCH(UpdateRange)(particles, predicted, tank, h, begin, end);
+    HWY_DYNAMIC_DISPATCH(UpdateRange)(particles, predicted, h, weight_shift, blend, begin, end);
+  });
+}
+
+void FindFrictionChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float h, Executor& executor) {
+  executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
+    HWY_DYNAMIC_DISPATCH(FrictionRange)(particles, neighbors, tank, h, begin, end);
   });
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/physics/core/executor.h"
+#include "server/physics/core/neighbor_lists.h"
 #include "server/physics/liquid/particles.h"
 #include "server/physics/liquid/tank.h"
 
@@ -22,5 +23,8 @@ struct Motion {
 };
 
 Motion SurveyMotion(const Particles& particles, const Tank& tank, Executor& executor);
+
+// Leaves in Particles::other_spare what the walls' friction does under the pressure of the last density solve.
+void FindFrictionChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float h, Executor& executor);
 
 }  // namespace orrery::liquid

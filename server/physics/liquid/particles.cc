@@ -14,6 +14,7 @@ void ResetPadding(Particles& particles) {
   for (size_t i = particles.count; i < Padded(particles.count); ++i) {
     particles.position[i] = {1, 1, 1, 1};
     particles.velocity[i] = {0, 0, 0, 0};
+    particles.support[i] = 0;
   }
 }
 
@@ -24,6 +25,7 @@ Particles::Particles(size_t count)
       position(Padded(count) + 1),
       velocity(Padded(count) + 1),
       id(Padded(count)),
+      support(Padded(count)),
       density(Padded(count)),
       multiplier(Padded(count)),
       spare(Padded(count) + 1),
@@ -43,11 +45,13 @@ void Particles::Reorder(const uint32_t* order, Executor& executor) {
       spare[i] = position[from];
       other_spare[i] = velocity[from];
       spare_id[i] = id[from];
+      spare_number[i] = support[from];
     }
   });
   std::swap(position, spare);
   std::swap(velocity, other_spare);
   std::swap(id, spare_id);
+  std::swap(support, spare_number);
   ResetPadding(*this);
 }
 
@@ -85,6 +89,7 @@ Particles FillTank(const TankDef& def, Tank& tank, Executor& executor) {
       particles.position[id] = ToFloat4(place, 1 / material->mass);
       particles.velocity[id] = ToFloat4(velocity, material->viscosity);
       particles.id[id] = id;
+      particles.support[id] = 0;
     }
   });
   return particles;

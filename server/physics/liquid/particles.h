@@ -18,17 +18,18 @@ inline constexpr size_t kStreamChunk = 4096;
 // Every array is padded to whole SIMD vectors. Arrays of Float4 end with the far-away record that pads
 // neighbour lists.
 struct Particles {
-  static constexpr size_t kBytesEach = 4 * sizeof(Float4) + 2 * sizeof(uint32_t) + 3 * sizeof(float);
+  static constexpr size_t kBytesEach = 4 * sizeof(Float4) + 2 * sizeof(uint32_t) + 4 * sizeof(float);
 
   explicit Particles(size_t count);
 
-  // Moves particle order[i] to place i. Only position, velocity and id are kept.
+  // Moves particle order[i] to place i. Only position, velocity, id and support are kept.
   void Reorder(const uint32_t* order, Executor& executor);
 
   size_t count;
   Buffer<Float4> position;  // w: 1 / mass
   Buffer<Float4> velocity;  // w: dynamic viscosity
   Buffer<uint32_t> id;
+  Buffer<float> support;  // from 0 in free fall to 1 at rest; see contacts.h
 
   // Left by the last density solve.
   Buffer<float> density;     // relative to the density at rest

@@ -17,10 +17,8 @@ namespace orrery::liquid {
 struct Progress {
   int64_t substeps = 0;
   int64_t passes = 0;
-  int64_t least_passes = 1;
   double last_substep = 0;  // s
   double viscous_time = 0;  // s for which viscosity is still to be applied
-  double calming = 0;
 };
 
 struct Readout {

@@ -15,6 +15,9 @@ HWY_BEFORE_NAMESPACE();
 namespace orrery::liquid::HWY_NAMESPACE {
 namespace {
 
+// Half-way between what makes the Laplacian exact on a lattice, and in disorder.
+constexpr float kViscousScale = 4 * 2 / (1 + kLatticeMoment);
+
 // A neighbour, as seen from a particle.
 struct Pair {
   V3 apart, relative_velocity;
@@ -24,21 +27,19 @@ struct Pair {
 // Calls visit(pair, slot), with weights mu_ij F_ij times `duration`.
 template <typename Visit>
 HWY_INLINE void ForPairs(const Particles& particles, const NeighborLists& neighbors, size_t first, float duration,
-                         float extra, const Visit& visit) {
+                         const Visit& visit) {
   const V4 position = Load(&particles.position[first]);
   const V4 velocity = Load(&particles.velocity[first]);
-  // The harmonic mean of mu = own + extra * mass is 2 / (the sum of these).
-  const auto fluidity = [&](V viscosity, V inverse_mass) {
-    return inverse_mass / hn::MulAdd(viscosity * Splat(duration), inverse_mass, Splat(extra * duration + 1e-12f));
-  };
-  const V own = fluidity(velocity.w, position.w);
+  // The harmonic mean of two viscosities is 2 / (the sum of these). Liquids with none get equal weights.
+  const auto fluidity = [&](V viscosity) { return Splat(1) / hn::MulAdd(viscosity, Splat(duration), Splat(1e-12f)); };
+  const V own = fluidity(velocity.w);
   ForNeighbors(neighbors, first, [&](const uint32_t* slot) {
     const V4 other_position = Gather(particles.position.data(), slot);
     const V4 other_velocity = Gather(particles.velocity.data(), slot);
     const V3 apart = other_position.xyz - position.xyz;
     const V slope = Kernel(apart).Slope();
     visit(Pair{apart, other_velocity.xyz - velocity.xyz,
-               (slope + slope) / (own + fluidity(other_velocity.w, other_position.w))},
+               (slope + slope) / (own + fluidity(other_velocity.w))},
           slot);
   });
 }
@@ -61,11 +62,11 @@ HWY_INLINE V3 FitSpin(V3 squares, V3 products, const V3& turning) {
 }  // namespace
 
 // Leaves each particle's spin, which is half its vorticity, and the spin's size in `spare`.
-HWY_FLATTEN void SpinRange(Particles& particles, const NeighborLists& neighbors, float duration, float extra, size_t begin,
+HWY_FLATTEN void SpinRange(Particles& particles, const NeighborLists& neighbors, float duration, size_t begin,
                size_t end) {
   for (size_t i = begin; i < end; i += kLanes) {
     V3 squares = Zero3(), products = Zero3(), turning = Zero3();
-    ForPairs(particles, neighbors, i, duration, extra, [&](const Pair& pair, const uint32_t*) {
+    ForPairs(particles, neighbors, i, duration, [&](const Pair& pair, const uint32_t*) {
       const V3& r = pair.apart;
       const V3 arm = pair.weight * r;
       squares = squares + V3{arm.x * r.x, arm.y * r.y, arm.z * r.z};
@@ -77,16 +78,16 @@ HWY_FLATTEN void SpinRange(Particles& particles, const NeighborLists& neighbors,
   }
 }
 
-HWY_FLATTEN void ViscosityRange(Particles& particles, const NeighborLists& neighbors, float duration, float extra, size_t begin,
+HWY_FLATTEN void ViscosityRange(Particles& particles, const NeighborLists& neighbors, float duration, size_t begin,
                     size_t end) {
   for (size_t i = begin; i < end; i += kLanes) {
     const V3 spin = Load(&particles.spare[i]).xyz;
     V3 impulse = Zero3();
-    ForPairs(particles, neighbors, i, duration, extra, [&](const Pair& pair, const uint32_t* slot) {
+    ForPairs(particles, neighbors, i, duration, [&](const Pair& pair, const uint32_t* slot) {
       const V3 turning = Cross(spin + Gather(particles.spare.data(), slot).xyz, pair.apart);
       impulse = MulAdd(pair.weight, MulAdd(Splat(-0.5f), turning, pair.relative_velocity), impulse);
     });
-    Store(V4{Splat(4) * Load(&particles.position[i]).w * impulse, Splat(0)}, &particles.other_spare[i]);
+    Store(V4{Splat(kViscousScale) * Load(&particles.position[i]).w * impulse, Splat(0)}, &particles.other_spare[i]);
   }
 }
 
@@ -118,26 +119,26 @@ HWY_EXPORT(ConfinementRange);
 
 namespace {
 
-void FindSpins(Particles& particles, const NeighborLists& neighbors, float duration, float extra, Executor& executor) {
+void FindSpins(Particles& particles, const NeighborLists& neighbors, float duration, Executor& executor) {
   executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
-    HWY_DYNAMIC_DISPATCH(SpinRange)(particles, neighbors, duration, extra, begin, end);
+    HWY_DYNAMIC_DISPATCH(SpinRange)(particles, neighbors, duration, begin, end);
   });
 }
 
 }  // namespace
 
-void FindViscousChange(Particles& particles, const NeighborLists& neighbors, float duration, float extra,
+void FindViscousChange(Particles& particles, const NeighborLists& neighbors, float duration,
                        Executor& executor) {
-  FindSpins(particles, neighbors, duration, extra, executor);
+  FindSpins(particles, neighbors, duration, executor);
   executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
-    HWY_DYNAMIC_DISPATCH(ViscosityRange)(particles, neighbors, duration, extra, begin, end);
+    HWY_DYNAMIC_DISPATCH(ViscosityRange)(particles, neighbors, duration, begin, end);
   });
 }
 
 void FindConfinementChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float duration,
                            Executor& executor) {
   const double kFullStrength = TUNE(CONF, 0.5);
-  FindSpins(particles, neighbors, 0, 0, executor);
+  FindSpins(particles, neighbors, 0, executor);
   executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
     HWY_DYNAMIC_DISPATCH(ConfinementRange)(particles, neighbors, begin, end);
     for (size_t i = begin; i < end; ++i) {

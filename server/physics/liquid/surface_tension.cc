@@ -1,7 +1,7 @@
-// Particles are spread onto a grid of one spacing, which gives the share c of space that the liquid fills. By the
-// coarea formula its surface has the area A = integral of f'(c) |grad c|, for any f that climbs from 0 to 1.
-// The force on a particle is -sigma dA/dx: minus the gradient, under the same weights, of the potential
-//     phi = sigma f'(c) curvature,   curvature = -div(grad c / |grad c|).
+// The continuum surface force of Brackbill, Kothe and Zemach 1992, J. Comput. Phys. 100:335. Particles are spread onto
+// a grid of one spacing, which gives the share c of space that the liquid fills. The force on a node is
+//     sigma curvature f'(c) grad c,   curvature = -div(grad c / |grad c|),
+// for an f that climbs from 0 to 1 across the surface, and the particles share it as they shared in c.
 // It vanishes on a flat surface and inside the liquid. A cohesion between particles would not: its pressure,
 // many times Laplace's, jams them.
 #include "server/physics/liquid/surface_tension.h"
@@ -26,7 +26,8 @@ constexpr int kSide = kTile + 1 + 2 * (kReach + kSpill);
 constexpr int kRow = kSide, kPlane = kSide * kSide;
 
 using Index = std::array<int, 3>;
-using Field = std::array<float, size_t{kSide} * kPlane>;
+template <typename T>
+using Field = std::array<T, size_t{kSide} * kPlane>;
 
 Index TileOf(const Float4& p) {
   return {static_cast<int>(p.x) / kTile, static_cast<int>(p.y) / kTile, static_cast<int>(p.z) / kTile};
@@ -42,10 +43,6 @@ struct Spline {
   std::array<float, 4> Weights() const {
     const float s = 1 - t;
     return {s * s * s / 6, 2.0f / 3 - t * t * (1 - t / 2), 2.0f / 3 - s * s * (1 - s / 2), t * t * t / 6};
-  }
-  std::array<float, 4> Slopes() const {
-    const float s = 1 - t;
-    return {-s * s / 2, t * (1.5f * t - 2), s * (2 - 1.5f * s), t * t / 2};
   }
 
   int first;
@@ -83,11 +80,13 @@ class Patch {
   }
 
   // Returns false when no surface passes through.
-  bool FindPotential() {
+  bool FindForces() {
     bool any = false;
     ForNodes(1, -1, [&](int node) {
-      const float weight = SurfaceWeight(filled_[node]);
-      potential_[node] = weight > 0 ? weight * Curvature(node) : 0;
+      const float* c = &filled_[node];
+      const float weight = SurfaceWeight(*c);
+      const float scale = weight > 0 ? weight * Curvature(node) / (2 * *c) : 0;
+      force_[node] = {scale * (c[1] - c[-1]), scale * (c[kRow] - c[-kRow]), scale * (c[kPlane] - c[-kPlane]), 0};
       any = any || weight > 0;
     });
     return any;
@@ -96,21 +95,17 @@ class Patch {
   Vec3 Force(const Float4& position) const {
     const Spline x(position.x), y(position.y), z(position.z);
     const auto wx = x.Weights(), wy = y.Weights(), wz = z.Weights();
-    const auto sx = x.Slopes(), sy = y.Slopes(), sz = z.Slopes();
-    std::array<float, 4> plain{}, along_y{}, along_z{};
+    Float4 force{};
     for (int k = 0; k < 4; ++k) {
       for (int j = 0; j < 4; ++j) {
-        const float* row = &potential_[NodeAt(x.first, y.first + j, z.first + k)];
+        const Float4* row = &force_[NodeAt(x.first, y.first + j, z.first + k)];
         for (int i = 0; i < 4; ++i) {
-          plain[i] += wy[j] * wz[k] * row[i];
-          along_y[i] += sy[j] * wz[k] * row[i];
-          along_z[i] += wy[j] * sz[k] * row[i];
+          const float w = wy[j] * wz[k] * wx[i];
+          force = {force.x + w * row[i].x, force.y + w * row[i].y, force.z + w * row[i].z, force.w + w * row[i].w};
         }
       }
     }
-    Vec3 force;
-    for (int i = 0; i < 4; ++i) force += Vec3{-sx[i] * plain[i], -wx[i] * along_y[i], -wx[i] * along_z[i]};
-    return force;
+    return force.xyz();
   }
 
  private:
@@ -152,7 +147,8 @@ class Patch {
 
   Float4 tank_;
   Index origin_, nodes_;
-  Field filled_, potential_;
+  Field<float> filled_;
+  Field<Float4> force_;  // on a particle at the node, for a tension of 1
 };
 
 struct TileSet {
@@ -202,7 +198,7 @@ void PullTile(const Index& tile, double least, double impulse, Particles& partic
   if (low.x > high.x) return;
   Patch patch(low, high, tank.size);
   for_members(low, high, kReach + 2, [&](size_t i) { patch.Spread(particles.position[i]); });
-  if (!patch.FindPotential()) return;
+  if (!patch.FindForces()) return;
   for_own([&](size_t i) {
     const Float4& position = particles.position[i];
     particles.other_spare[i] = ToFloat4(particles.other_spare[i].xyz() + impulse * position.w * patch.Force(position));
