@@ -2,7 +2,7 @@ find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
 
 # orrery_test(name SOURCES a_test.cc ... LIBRARIES dependency ... [PROGRAMS executable ...])
-# Tests find the checkout at ORRERY_SOURCE_DIR, and the PROGRAMS that they start in ORRERY_BIN_DIR.
+# PROGRAMS are those that the tests start.
 function(orrery_test name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LIBRARIES;PROGRAMS")
   add_executable(${name} ${ARG_SOURCES})
@@ -14,7 +14,6 @@ function(orrery_test name)
   endif()
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 endfunction()
-add_compile_definitions(ORRERY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" ORRERY_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
 
 # Each folder with a CMakeLists.txt is a suite. The benchmarks have an option of their own.
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)

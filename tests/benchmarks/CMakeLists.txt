@@ -1,0 +1,24 @@
+find_package(Eigen3 CONFIG REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+if(NOT TARGET orrery_test_support)
+  add_subdirectory(../support support)
+endif()
+
+# The yardstick gets every advantage that a compiler can give.
+add_executable(textbook_pbf baselines/textbook_pbf.cc)
+target_compile_options(textbook_pbf PRIVATE -O3 -march=native -ffp-contract=fast -w)
+target_link_libraries(textbook_pbf PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
+
+add_executable(orrery-bench-liquid liquid.cc)
+target_link_libraries(orrery-bench-liquid PRIVATE orrery_client orrery_scene_file orrery_test_support absl::str_format)
+
+add_executable(orrery-bench-accuracy accuracy.cc ../physics/liquid/experiments.cc ../physics/liquid/test_tank.cc)
+target_link_libraries(orrery-bench-accuracy PRIVATE orrery_liquid absl::str_format)
+
+add_executable(orrery-bench-transport transport.cc)
+target_link_libraries(orrery-bench-transport PRIVATE orrery_client orrery_grpc orrery_scene_file orrery_test_support
+                                                     absl::str_format)
+
+add_custom_target(benchmarks)
+add_dependencies(benchmarks orrery-server textbook_pbf orrery-bench-liquid orrery-bench-accuracy orrery-bench-transport)
