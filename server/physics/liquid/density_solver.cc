@@ -132,20 +132,20 @@ HWY_FLATTEN void MoveRange(const Particles& particles, const NeighborLists& neig
   }
 }
 
-// `spare` holds each position beside its multiplier.
+// `spare` holds each position beside its impulse.
 HWY_FLATTEN void FieldsRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, size_t begin, size_t end) {
   for (size_t i = begin; i < end; i += kLanes) {
-    V density = Splat(0), multiplier = Splat(0);
+    V density = Splat(0), impulse = Splat(0);
     ForImages(Load(&particles.position[i]).xyz, tank.size, kRadius, [&](const Image& image) {
       ForNeighbors(neighbors, i, [&](const uint32_t* slot) {
         const V4 other = Gather(particles.spare.data(), slot);
         const V weight = Kernel(image.position - other.xyz).AddValue(Splat(0));
         density = density + weight;
-        multiplier = hn::MulAdd(weight, other.w, multiplier);
+        impulse = hn::MulAdd(weight, other.w, impulse);
       });
     });
     Store(density, &particles.density[i]);
-    Store(multiplier / hn::Max(density, Splat(1)), &particles.multiplier[i]);
+    Store(impulse / hn::Max(density, Splat(1)), &particles.impulse[i]);
   }
 }
 
@@ -214,7 +214,7 @@ void MeasureFields(Particles& particles, const NeighborLists& neighbors, const T
   executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
       particles.spare[i] = particles.position[i];
-      particles.spare[i].w = particles.multiplier[i];
+      particles.spare[i].w = particles.impulse[i];
     }
   });
   executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {

@@ -30,7 +30,7 @@ struct DensitySolve {
 // Goes on until the mean compression is within the tank's tolerance. `h` is the length of the substep.
 DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float h, Executor& executor);
 
-// For the readout: sets Particles::density, and smooths Particles::multiplier with the kernel. The raw multipliers have
+// For the readout: sets Particles::density, and smooths Particles::impulse with the kernel. The raw multipliers have
 // a grain that exerts no force.
 void MeasureFields(Particles& particles, const NeighborLists& neighbors, const Tank& tank, Executor& executor);
 

@@ -41,7 +41,6 @@ constexpr double LatticeSum(Term term) {
 // That lattice has the density at rest, less a margin for rounding.
 constexpr double kScale = (1 - 2e-5) / LatticeSum([](int, int, int, double r2) { return Shape(r2); });
 
-constexpr double kMoment = kScale * LatticeSum([](int x, int, int, double r2) { return x * x * Slope(r2); });
 constexpr double kStiffness =
     kScale * kScale * LatticeSum([](int, int, int, double r2) { return r2 * Slope(r2) * Slope(r2); });
 
@@ -53,9 +52,6 @@ inline constexpr float kKernelC = kernel_internal::kScale * kernel_internal::kEi
 
 // The sum of |grad W|^2 over a particle's neighbours in the lattice.
 inline constexpr float kLatticeStiffness = kernel_internal::kStiffness;
-
-// The lattice's estimate of the derivative of x, which is 1 for particles in disorder.
-inline constexpr float kLatticeMoment = kernel_internal::kMoment;
 
 // However hard it hits, no particle's centre gets nearer to a wall than this.
 inline constexpr float kWallGap = 0.25f;

@@ -31,13 +31,14 @@ class LiquidSolver final : public Solver {
         neighbors_(particles_.count) {
     for (size_t liquid = 0; liquid < def_.liquids.size(); ++liquid) groups_.push_back(readout().Describe(liquid));
     FindNeighbors(executor);
-    std::fill_n(particles_.multiplier.data(), Padded(particles_.count), 0.0f);
     MeasureFields(particles_, neighbors_, tank_, executor);
     motion_ = SurveyMotion(particles_, tank_, executor);
   }
 
   absl::Status Advance(double duration, Executor& executor) override {
     if (particles_.count == 0) return absl::OkStatus();
+    executor.ForRanges(particles_.count, kStreamChunk, [&](size_t begin, size_t end) { std::fill_n(&particles_.impulse[begin], end - begin, 0.0f); });
+    progress_.last_step = duration;
     for (double left = duration; left > 0;) {
       // Equal substeps for the rest of the step, planned anew after each.
       const SubstepSize size = LongestSubstep(tank_, motion_);
@@ -82,7 +83,7 @@ class LiquidSolver final : public Solver {
     visit_array("id", particles_.id);
     visit_array("support", particles_.support);
     visit_array("density", particles_.density);
-    visit_array("multiplier", particles_.multiplier);
+    visit_array("impulse", particles_.impulse);
   }
 
  private:
@@ -101,7 +102,6 @@ class LiquidSolver final : public Solver {
 
     ++progress_.substeps;
     progress_.passes += solve.passes;
-    progress_.last_substep = h;
   }
 
   void FindNeighbors(Executor& executor) {
@@ -125,7 +125,7 @@ class LiquidSolver final : public Solver {
     constexpr double kLeastSpread = 0.002;
     progress_.viscous_time += h;
     if (progress_.viscous_time * tank_.largest_viscosity < kLeastSpread) return;
-    FindViscousChange(particles_, neighbors_, static_cast<float>(std::exchange(progress_.viscous_time, 0)), executor);
+    FindViscousChange(particles_, neighbors_, tank_, static_cast<float>(std::exchange(progress_.viscous_time, 0)), executor);
     Kick(particles_, tank_, h, executor);
   }
 

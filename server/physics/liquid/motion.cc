@@ -69,6 +69,7 @@ void UpdateRange(Particles& particles, const Float4* predicted, float h, float w
     V4 velocity = Load(&particles.velocity[i]);
     velocity.xyz = MulAdd(Splat(1 / h), shift, velocity.xyz);
     Store(velocity, &particles.velocity[i]);
+    Store(hn::MulAdd(Splat(1 / h), Load(&particles.multiplier[i]), Load(&particles.impulse[i])), &particles.impulse[i]);
 
     const V support = Load(&particles.support[i]);
     const V now = hn::Min(hn::Sqrt(Dot(shift, shift)) / Splat(weight_shift), Splat(1));

@@ -14,7 +14,7 @@ void ResetPadding(Particles& particles) {
   for (size_t i = particles.count; i < Padded(particles.count); ++i) {
     particles.position[i] = {1, 1, 1, 1};
     particles.velocity[i] = {0, 0, 0, 0};
-    particles.support[i] = 0;
+    particles.support[i] = particles.impulse[i] = 0;
   }
 }
 
@@ -26,8 +26,9 @@ Particles::Particles(size_t count)
       velocity(Padded(count) + 1),
       id(Padded(count)),
       support(Padded(count)),
-      density(Padded(count)),
+      impulse(Padded(count)),
       multiplier(Padded(count)),
+      density(Padded(count)),
       spare(Padded(count) + 1),
       other_spare(Padded(count) + 1),
       spare_number(Padded(count)),
@@ -46,12 +47,14 @@ void Particles::Reorder(const uint32_t* order, Executor& executor) {
       other_spare[i] = velocity[from];
       spare_id[i] = id[from];
       spare_number[i] = support[from];
+      multiplier[i] = impulse[from];
     }
   });
   std::swap(position, spare);
   std::swap(velocity, other_spare);
   std::swap(id, spare_id);
   std::swap(support, spare_number);
+  std::swap(impulse, multiplier);
   ResetPadding(*this);
 }
 
@@ -89,7 +92,7 @@ Particles FillTank(const TankDef& def, Tank& tank, Executor& executor) {
       particles.position[id] = ToFloat4(place, 1 / material->mass);
       particles.velocity[id] = ToFloat4(velocity, material->viscosity);
       particles.id[id] = id;
-      particles.support[id] = 0;
+      particles.support[id] = particles.impulse[id] = 0;
     }
   });
   return particles;

@@ -18,11 +18,11 @@ inline constexpr size_t kStreamChunk = 4096;
 // Every array is padded to whole SIMD vectors. Arrays of Float4 end with the far-away record that pads
 // neighbour lists.
 struct Particles {
-  static constexpr size_t kBytesEach = 4 * sizeof(Float4) + 2 * sizeof(uint32_t) + 4 * sizeof(float);
+  static constexpr size_t kBytesEach = 4 * sizeof(Float4) + 2 * sizeof(uint32_t) + 5 * sizeof(float);
 
   explicit Particles(size_t count);
 
-  // Moves particle order[i] to place i. Only position, velocity, id and support are kept.
+  // Moves particle order[i] to place i. Only position, velocity, id, support and impulse are kept.
   void Reorder(const uint32_t* order, Executor& executor);
 
   size_t count;
@@ -30,10 +30,10 @@ struct Particles {
   Buffer<Float4> velocity;  // w: dynamic viscosity
   Buffer<uint32_t> id;
   Buffer<float> support;  // from 0 in free fall to 1 at rest; see contacts.h
+  Buffer<float> impulse;  // pressure times time, summed over this step's substeps
 
-  // Left by the last density solve.
-  Buffer<float> density;     // relative to the density at rest
-  Buffer<float> multiplier;  // pressure times the substep squared
+  Buffer<float> multiplier;  // of the last density solve: pressure times the substep squared
+  Buffer<float> density;     // at the end of a step, relative to the density at rest
 
   // Free for any stage to use.
   Buffer<Float4> spare, other_spare;

@@ -75,7 +75,7 @@ void Readout::ReadArray(size_t liquid, size_t array, size_t stride, std::span<st
                         Executor& executor) const {
   const Material& material = tank.materials[liquid];
   const auto write = [&](const auto& value_of) { WriteRows(particles, material, stride, out, executor, value_of); };
-  const double pace = progress.last_substep > 0 ? def.spacing / progress.last_substep : 0;
+  const double to_pascals = progress.last_step > 0 ? tank.unit_density * def.spacing * def.spacing / progress.last_step : 0;
   switch (static_cast<Array>(array)) {
     case kPosition:
       return write([&](size_t i) { return ToFloats(def.domain.min + def.spacing * particles.position[i].xyz()); });
@@ -86,7 +86,7 @@ void Readout::ReadArray(size_t liquid, size_t array, size_t stride, std::span<st
     case kDensity:
       return write([&](size_t i) { return static_cast<float>(def.liquids[liquid].density * particles.density[i]); });
     case kPressure:
-      return write([&](size_t i) { return static_cast<float>(tank.unit_density * pace * pace * particles.multiplier[i]); });
+      return write([&](size_t i) { return static_cast<float>(to_pascals * particles.impulse[i]); });
   }
 }
 

@@ -17,7 +17,7 @@ namespace orrery::liquid {
 struct Progress {
   int64_t substeps = 0;
   int64_t passes = 0;
-  double last_substep = 0;  // s
+  double last_step = 0;  // s
   double viscous_time = 0;  // s for which viscosity is still to be applied
 };
 

@@ -4,43 +4,40 @@
 // The spin S_i is the least-squares fit to the neighbours' velocities, under the same weights. So a spinning drop
 // does not slow down, and a free surface carries no stress.
 #include "server/physics/liquid/shear.h"
-#include "server/physics/liquid/tune.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/liquid/shear.cc"
 #include "hwy/foreach_target.h"
-#include "server/physics/liquid/kernel-inl.h"
+#include "server/physics/liquid/walls-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::liquid::HWY_NAMESPACE {
 namespace {
 
-// Half-way between what makes the Laplacian exact on a lattice, and in disorder.
-constexpr float kViscousScale = 4 * 2 / (1 + kLatticeMoment);
-
-// A neighbour, as seen from a particle.
+// A neighbour or its image in a wall, as seen from a particle.
 struct Pair {
   V3 apart, relative_velocity;
   V weight;
+  V3 spin_flip;  // what the mirror does to an axis of rotation
 };
 
 // Calls visit(pair, slot), with weights mu_ij F_ij times `duration`.
 template <typename Visit>
-HWY_INLINE void ForPairs(const Particles& particles, const NeighborLists& neighbors, size_t first, float duration,
+HWY_INLINE void ForPairs(const Particles& particles, const NeighborLists& neighbors, const Tank& tank, size_t first, float duration,
                          const Visit& visit) {
   const V4 position = Load(&particles.position[first]);
   const V4 velocity = Load(&particles.velocity[first]);
   // The harmonic mean of two viscosities is 2 / (the sum of these). Liquids with none get equal weights.
   const auto fluidity = [&](V viscosity) { return Splat(1) / hn::MulAdd(viscosity, Splat(duration), Splat(1e-12f)); };
   const V own = fluidity(velocity.w);
-  ForNeighbors(neighbors, first, [&](const uint32_t* slot) {
-    const V4 other_position = Gather(particles.position.data(), slot);
-    const V4 other_velocity = Gather(particles.velocity.data(), slot);
-    const V3 apart = other_position.xyz - position.xyz;
-    const V slope = Kernel(apart).Slope();
-    visit(Pair{apart, other_velocity.xyz - velocity.xyz,
-               (slope + slope) / (own + fluidity(other_velocity.w))},
-          slot);
+  ForImages(position.xyz, tank.size, kRadius, [&](const Image& image) {
+    const V3 spin_flip = image.flip.x * image.flip.y * image.flip.z * image.flip;
+    ForNeighbors(neighbors, first, [&](const uint32_t* slot) {
+      const V4 other_velocity = Gather(particles.velocity.data(), slot);
+      const V3 apart = image.Reflect(Gather(particles.position.data(), slot).xyz - image.position);
+      const V slope = Kernel(apart).Slope();
+      visit(Pair{apart, image.Reflect(other_velocity.xyz) - velocity.xyz, (slope + slope) / (own + fluidity(other_velocity.w)), spin_flip}, slot);
+    });
   });
 }
 
@@ -62,11 +59,11 @@ HWY_INLINE V3 FitSpin(V3 squares, V3 products, const V3& turning) {
 }  // namespace
 
 // Leaves each particle's spin, which is half its vorticity, and the spin's size in `spare`.
-HWY_FLATTEN void SpinRange(Particles& particles, const NeighborLists& neighbors, float duration, size_t begin,
+HWY_FLATTEN void SpinRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float duration, size_t begin,
                size_t end) {
   for (size_t i = begin; i < end; i += kLanes) {
     V3 squares = Zero3(), products = Zero3(), turning = Zero3();
-    ForPairs(particles, neighbors, i, duration, [&](const Pair& pair, const uint32_t*) {
+    ForPairs(particles, neighbors, tank, i, duration, [&](const Pair& pair, const uint32_t*) {
       const V3& r = pair.apart;
       const V3 arm = pair.weight * r;
       squares = squares + V3{arm.x * r.x, arm.y * r.y, arm.z * r.z};
@@ -78,16 +75,16 @@ HWY_FLATTEN void SpinRange(Particles& particles, const NeighborLists& neighbors,
   }
 }
 
-HWY_FLATTEN void ViscosityRange(Particles& particles, const NeighborLists& neighbors, float duration, size_t begin,
+HWY_FLATTEN void ViscosityRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float duration, size_t begin,
                     size_t end) {
   for (size_t i = begin; i < end; i += kLanes) {
     const V3 spin = Load(&particles.spare[i]).xyz;
     V3 impulse = Zero3();
-    ForPairs(particles, neighbors, i, duration, [&](const Pair& pair, const uint32_t* slot) {
-      const V3 turning = Cross(spin + Gather(particles.spare.data(), slot).xyz, pair.apart);
+    ForPairs(particles, neighbors, tank, i, duration, [&](const Pair& pair, const uint32_t* slot) {
+      const V3 turning = Cross(spin + pair.spin_flip * Gather(particles.spare.data(), slot).xyz, pair.apart);
       impulse = MulAdd(pair.weight, MulAdd(Splat(-0.5f), turning, pair.relative_velocity), impulse);
     });
-    Store(V4{Splat(kViscousScale) * Load(&particles.position[i]).w * impulse, Splat(0)}, &particles.other_spare[i]);
+    Store(V4{Splat(4) * Load(&particles.position[i]).w * impulse, Splat(0)}, &particles.other_spare[i]);
   }
 }
 
@@ -119,26 +116,26 @@ HWY_EXPORT(ConfinementRange);
 
 namespace {
 
-void FindSpins(Particles& particles, const NeighborLists& neighbors, float duration, Executor& executor) {
+void FindSpins(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float duration, Executor& executor) {
   executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
-    HWY_DYNAMIC_DISPATCH(SpinRange)(particles, neighbors, duration, begin, end);
+    HWY_DYNAMIC_DISPATCH(SpinRange)(particles, neighbors, tank, duration, begin, end);
   });
 }
 
 }  // namespace
 
-void FindViscousChange(Particles& particles, const NeighborLists& neighbors, float duration,
+void FindViscousChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float duration,
                        Executor& executor) {
-  FindSpins(particles, neighbors, duration, executor);
+  FindSpins(particles, neighbors, tank, duration, executor);
   executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
-    HWY_DYNAMIC_DISPATCH(ViscosityRange)(particles, neighbors, duration, begin, end);
+    HWY_DYNAMIC_DISPATCH(ViscosityRange)(particles, neighbors, tank, duration, begin, end);
   });
 }
 
 void FindConfinementChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float duration,
                            Executor& executor) {
-  const double kFullStrength = TUNE(CONF, 0.5);
-  FindSpins(particles, neighbors, 0, executor);
+  constexpr double kFullStrength = 0.5;
+  FindSpins(particles, neighbors, tank, 0, executor);
   executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
     HWY_DYNAMIC_DISPATCH(ConfinementRange)(particles, neighbors, begin, end);
     for (size_t i = begin; i < end; ++i) {

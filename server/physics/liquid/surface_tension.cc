@@ -13,7 +13,6 @@
 #include <vector>
 
 #include "server/physics/liquid/islands.h"
-#include "server/physics/liquid/tune.h"
 
 namespace orrery::liquid {
 namespace {

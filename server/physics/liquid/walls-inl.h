@@ -21,7 +21,7 @@ struct Image {
   V3 flip;  // -1 along each mirrored axis, and 1 along the others
   bool mirrored;
 
-  HWY_INLINE V3 Reflect(const V3& v) const { return {flip.x * v.x, flip.y * v.y, flip.z * v.z}; }
+  HWY_INLINE V3 Reflect(const V3& v) const { return flip * v; }
 };
 
 // Calls visit(image) for a block of particles, and then for each image of it that can be within `range` of a particle.
