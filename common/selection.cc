@@ -39,9 +39,9 @@ absl::Status CheckName(const v1::Layout& layout, const std::string& name) {
       candidates.push_back(absl::StrCat(group.name(), ".", array.name()));
     }
   }
-  return absl::InvalidArgumentError(absl::StrCat("arrays: no array is called ", Quote(name), ".",
-                                                 DidYouMean(name, candidates), " The session has: ",
-                                                 known.empty() ? "none" : absl::StrJoin(known, ", ")));
+  return absl::InvalidArgumentError(
+      absl::StrCat("arrays: no array is called ", Quote(name), ".", DidYouMean(name, candidates),
+                   " The session has: ", known.empty() ? "none" : absl::StrJoin(known, ", ")));
 }
 
 }  // namespace
@@ -56,11 +56,13 @@ int64_t BytesAtStride(const v1::ArrayLayout& array, int64_t stride) {
   return bytes;
 }
 
-absl::StatusOr<Selection> Select(const v1::Layout& layout, const google::protobuf::RepeatedPtrField<std::string>& names,
-                                 int64_t stride, Unnamed unnamed) {
+absl::StatusOr<Selection> Select(const v1::Layout& layout,
+                                 const google::protobuf::RepeatedPtrField<std::string>& names, int64_t stride,
+                                 Unnamed unnamed) {
   if (stride < 1) return absl::InvalidArgumentError(absl::StrCat("stride: must be at least 1, not ", stride));
   if (names.size() > kMaxNames) {
-    return absl::InvalidArgumentError(absl::StrCat("arrays: must have at most ", kMaxNames, " names, not ", names.size()));
+    return absl::InvalidArgumentError(
+        absl::StrCat("arrays: must have at most ", kMaxNames, " names, not ", names.size()));
   }
   const bool none = names.size() == 1 && names[0] == "none";
   for (int i = 0; i < names.size() && !none; ++i) {
@@ -78,9 +80,11 @@ absl::StatusOr<Selection> Select(const v1::Layout& layout, const google::protobu
     for (int a = 0; a < group.arrays_size() && !none; ++a) {
       const v1::ArrayLayout& array = group.arrays(a);
       const auto names_it = [&](const std::string& name) { return Names(name, group.name(), array.name()); };
-      if (names.empty() ? unnamed == Unnamed::kDefaults && array.sent_by_default() : std::any_of(names.begin(), names.end(), names_it)) {
+      if (names.empty() ? unnamed == Unnamed::kDefaults && array.sent_by_default()
+                        : std::any_of(names.begin(), names.end(), names_it)) {
         selection.picks.push_back({g, a});
-        selection.frame_bytes += kArrayOverhead + std::ssize(array.name()) + BytesAtStride(array, selection.stride);
+        selection.frame_bytes +=
+            kArrayOverhead + std::ssize(array.name()) + BytesAtStride(array, selection.stride);
       }
     }
   }

@@ -29,8 +29,9 @@ struct Selection {
 enum class Unnamed { kNothing, kDefaults };
 
 // A name is an array's, such as "position", or "group.array", or "none". Errors name the request's field.
-absl::StatusOr<Selection> Select(const v1::Layout& layout, const google::protobuf::RepeatedPtrField<std::string>& names,
-                                 int64_t stride, Unnamed unnamed);
+absl::StatusOr<Selection> Select(const v1::Layout& layout,
+                                 const google::protobuf::RepeatedPtrField<std::string>& names, int64_t stride,
+                                 Unnamed unnamed);
 
 // Rows 0, stride, 2 stride, ... of an array: how many they are, and their size in bytes.
 int64_t RowsAtStride(const v1::ArrayLayout& array, int64_t stride);

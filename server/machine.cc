@@ -13,10 +13,12 @@ namespace orrery {
 
 int UsableCores() {
   cpu_set_t mask;
-  int64_t cores = sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
+  int64_t cores =
+      sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
   int64_t quota = 0;
   int64_t period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) cores = std::min(cores, quota / period);
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0)
+    cores = std::min(cores, quota / period);
   return static_cast<int>(std::max<int64_t>(cores, 1));
 }
 

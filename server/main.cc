@@ -37,15 +37,24 @@ struct Flags {
 
 void Declare(CLI::App& app, Flags& flags) {
   app.set_version_flag("--version", "orrery-server " ORRERY_VERSION);
-  app.add_option("--listen", flags.listen, "HOST:PORT or unix:PATH. Port 0 picks a free one")->type_name("ADDR")->capture_default_str();
+  app.add_option("--listen", flags.listen, "HOST:PORT or unix:PATH. Port 0 picks a free one")
+      ->type_name("ADDR")
+      ->capture_default_str();
   app.add_option("--threads", flags.service.threads, "Cores that all sessions share (default: all)")
-      ->type_name("N")->check(CLI::Range(1, kMaxThreads).description(""));
-  app.add_option("--simd", flags.simd, "Instruction set: auto, avx512, avx2, sse4, neon or scalar")->type_name("TARGET")->capture_default_str();
-  app.add_option("--max-memory", flags.max_memory, "Memory for all sessions (default: 4GiB, or 3/4 of the machine's if less)")
+      ->type_name("N")
+      ->check(CLI::Range(1, kMaxThreads).description(""));
+  app.add_option("--simd", flags.simd, "Instruction set: auto, avx512, avx2, sse4, neon or scalar")
+      ->type_name("TARGET")
+      ->capture_default_str();
+  app.add_option("--max-memory", flags.max_memory,
+                 "Memory for all sessions (default: 4GiB, or 3/4 of the machine's if less)")
       ->type_name("SIZE");
   app.add_option("--max-sessions", flags.service.max_sessions, "Sessions at a time")
-      ->type_name("N")->check(CLI::Range(1, 1'000'000).description(""))->capture_default_str();
-  app.add_flag("--exit-with-stdin", flags.exit_with_stdin, "End when standard input closes, as it does when a parent dies");
+      ->type_name("N")
+      ->check(CLI::Range(1, 1'000'000).description(""))
+      ->capture_default_str();
+  app.add_flag("--exit-with-stdin", flags.exit_with_stdin,
+               "End when standard input closes, as it does when a parent dies");
   app.footer(
       "Examples:\n"
       "  orrery-server                                         this machine only\n"
@@ -86,7 +95,8 @@ void WaitForStop(int signals, bool exit_with_stdin) {
 }
 
 int Serve(Flags& flags) {
-  if (const absl::Status status = PinSimdTarget(flags.simd); !status.ok()) return Complain(kBadInput, "--simd", status);
+  if (const absl::Status status = PinSimdTarget(flags.simd); !status.ok())
+    return Complain(kBadInput, "--simd", status);
   if (!flags.max_memory.empty()) {
     const absl::StatusOr<int64_t> bytes = ParseByteSize(flags.max_memory);
     if (!bytes.ok()) return Complain(kBadInput, "--max-memory", bytes.status());
@@ -100,7 +110,8 @@ int Serve(Flags& flags) {
   Service service(flags.service);
   const auto server = RpcServer::Start(flags.listen, service, flags.service.threads);
   if (!server.ok()) {
-    return Complain(absl::IsInvalidArgument(server.status()) ? kBadInput : kCannotListen, "--listen", server.status());
+    return Complain(absl::IsInvalidArgument(server.status()) ? kBadInput : kCannotListen, "--listen",
+                    server.status());
   }
   std::cout << "listening on " << (*server)->address() << std::endl;
   WaitForStop(signals, flags.exit_with_stdin);

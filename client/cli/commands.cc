@@ -24,7 +24,8 @@ void Warn(const SceneFile& file, const google::protobuf::RepeatedPtrField<v1::Pr
   if (!warnings.empty()) std::cerr << Located(file, warnings, "warning: ") << '\n';
 }
 
-// A reply that is already on its way holds the only word of the new session, so a request to stop lets it arrive.
+// A reply that is already on its way holds the only word of the new session, so a request to stop lets it
+// arrive.
 absl::StatusOr<v1::CreateSessionResponse> CreateUnlessStopped(const Context& context) {
   static constexpr std::chrono::milliseconds kGrace{200};
   std::stop_source late;
@@ -39,7 +40,9 @@ absl::StatusOr<v1::CreateSessionResponse> CreateUnlessStopped(const Context& con
 
 }  // namespace
 
-absl::Status Print(const Context& context, const std::string& text) { return File::StandardOutput(context.stop).Write(text); }
+absl::Status Print(const Context& context, const std::string& text) {
+  return File::StandardOutput(context.stop).Write(text);
+}
 
 absl::StatusOr<v1::Session> CreateSession(const Context& context) {
   const SceneFile& file = context.scenes[0];
@@ -49,7 +52,8 @@ absl::StatusOr<v1::Session> CreateSession(const Context& context) {
     // An error has room for only a few problems.
     const auto report = context.client.ValidateScene(file.scene, context.stop);
     const bool listed = report.ok() && !report->errors().empty();
-    return absl::Status(response.status().code(), listed ? Located(file, report->errors()) : Located(file, ProblemsOf(response.status())));
+    return absl::Status(response.status().code(), listed ? Located(file, report->errors())
+                                                         : Located(file, ProblemsOf(response.status())));
   }
   Warn(file, response->warnings());
   return response->session();
@@ -73,7 +77,8 @@ absl::Status Check(const Context& context) {
 absl::Status Create(const Context& context) {
   const absl::StatusOr<v1::Session> session = CreateSession(context);
   if (!session.ok()) return session.status();
-  absl::Status status = context.stop.stop_requested() ? absl::CancelledError() : Print(context, Printable(session->id()) + '\n');
+  absl::Status status = context.stop.stop_requested() ? absl::CancelledError()
+                                                      : Print(context, Printable(session->id()) + '\n');
   if (!status.ok()) context.client.DeleteSession(session->id()).IgnoreError();
   return status;
 }

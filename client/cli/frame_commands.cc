@@ -36,23 +36,27 @@ std::unique_ptr<ProgressBar> ShowProgress(const Context& context, const v1::Sess
   });
 }
 
-void Summarize(const Context& context, const v1::Session& session, const Outputs& outputs, bool complete, double seconds) {
+void Summarize(const Context& context, const v1::Session& session, const Outputs& outputs, bool complete,
+               double seconds) {
   const v1::Frame& last = outputs.last();
   std::string text;
   if (context.options.command == Command::kRun) {
-    absl::StrAppend(&text, Printable(session.name()), session.name().empty() ? "" : ": ", complete ? "" : "stopped after ",
-                    Counted(last.step(), "step"), " in ", Duration(seconds), " (", Duration(last.compute_seconds()),
-                    " computing)\n  ", Moment(last), "\n", GroupSummaries(outputs.layout(), last));
+    absl::StrAppend(&text, Printable(session.name()), session.name().empty() ? "" : ": ",
+                    complete ? "" : "stopped after ", Counted(last.step(), "step"), " in ", Duration(seconds),
+                    " (", Duration(last.compute_seconds()), " computing)\n  ", Moment(last), "\n",
+                    GroupSummaries(outputs.layout(), last));
   }
   for (const std::string& path : context.options.output.paths) {
     const bool single = FormatOf(path).value_or(Format::kCsv) == Format::kLastPng;
-    absl::StrAppend(&text, "wrote ", Printable(path), single ? "" : absl::StrCat(" (", Counted(outputs.frames(), "frame"), ")"), "\n");
+    absl::StrAppend(&text, "wrote ", Printable(path),
+                    single ? "" : absl::StrCat(" (", Counted(outputs.frames(), "frame"), ")"), "\n");
   }
   std::cerr << text;
 }
 
 // Opens the outputs, has `fetch` fill them, and finishes them however that ends.
-absl::Status Record(const Context& context, const v1::Session& session, const OutputOptions& options, Fetch fetch) {
+absl::Status Record(const Context& context, const v1::Session& session, const OutputOptions& options,
+                    Fetch fetch) {
   const auto outputs = Outputs::Open(options, session.layout(), context.stop);
   if (!outputs.ok()) return outputs.status();
   const auto start = std::chrono::steady_clock::now();
@@ -103,7 +107,8 @@ absl::Status Step(const Context& context) {
   const absl::StatusOr<v1::Session> session = context.client.GetSession(options.sessions[0], context.stop);
   if (!session.ok()) return session.status();
   return Record(context, *session, options.output, [&](Outputs& outputs) {
-    const absl::Status status = (options.every ? Stream : StepOnce)(context, *session, options.steps.value_or(1), outputs);
+    const absl::Status status =
+        (options.every ? Stream : StepOnce)(context, *session, options.steps.value_or(1), outputs);
     return status.ok() && !options.output.jsonl ? Print(context, Moment(outputs.last()) + '\n') : status;
   });
 }
@@ -116,10 +121,12 @@ absl::Status Watch(const Context& context) {
     const absl::Status enough = absl::OutOfRangeError("that is all the frames that were asked for");
     const auto show = [&](const v1::Layout& layout, v1::Frame frame) {
       absl::Status status = outputs.Add(layout, std::move(frame));
-      if (status.ok() && !options.output.jsonl && !options.quiet) status = Print(context, Moment(outputs.last()) + '\n');
+      if (status.ok() && !options.output.jsonl && !options.quiet)
+        status = Print(context, Moment(outputs.last()) + '\n');
       return status.ok() && outputs.frames() == options.frames ? enough : status;
     };
-    const absl::Status status = context.client.Watch(RequestFor<v1::WatchRequest>(context, *session, outputs), show, context.stop);
+    const absl::Status status =
+        context.client.Watch(RequestFor<v1::WatchRequest>(context, *session, outputs), show, context.stop);
     return status == enough ? absl::OkStatus() : status;
   });
 }

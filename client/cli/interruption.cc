@@ -24,7 +24,8 @@ Interruption::Interruption(bool watch_output) {
   sigaddset(&set, SIGINT);
   sigaddset(&set, SIGTERM);
   // nohup has the program ignore it.
-  if (struct sigaction hangup{}; sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN) sigaddset(&set, SIGHUP);
+  if (struct sigaction hangup{}; sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+    sigaddset(&set, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &set, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
   struct sigaction nudge {};
@@ -44,8 +45,10 @@ Interruption::~Interruption() {
 }
 
 void Interruption::Listen(bool watch_output) {
-  std::array<pollfd, 3> events = {{{finished_, POLLIN, 0}, {signals_, POLLIN, 0}, {watch_output ? STDOUT_FILENO : -1, 0, 0}}};
-  // Some programs, such as timeout, send their signal twice. Only one that comes after a pause counts as a second.
+  std::array<pollfd, 3> events = {
+      {{finished_, POLLIN, 0}, {signals_, POLLIN, 0}, {watch_output ? STDOUT_FILENO : -1, 0, 0}}};
+  // Some programs, such as timeout, send their signal twice. Only one that comes after a pause counts as a
+  // second.
   bool paused = false;
   while (true) {
     const int ready = poll(events.data(), events.size(), stop_.stop_requested() ? kNudgeMs : -1);

@@ -1,4 +1,5 @@
-// Turns Ctrl-C, SIGTERM, SIGHUP and a closed pipe into a request to stop, so that a command can wind up in order.
+// Turns Ctrl-C, SIGTERM, SIGHUP and a closed pipe into a request to stop, so that a command can wind up in
+// order.
 #pragma once
 
 #include <pthread.h>
@@ -12,7 +13,8 @@ namespace orrery::cli {
 // Make it before any other thread starts. A second signal ends the program at once.
 class Interruption {
  public:
-  // With `watch_output`, it also notices when the reader of standard output goes, though nothing is being written.
+  // With `watch_output`, it also notices when the reader of standard output goes, though nothing is being
+  // written.
   explicit Interruption(bool watch_output);
   ~Interruption();
   Interruption(const Interruption&) = delete;

@@ -38,7 +38,8 @@ absl::Status Execute(Options& options, const std::vector<SceneFile>& scenes, con
   std::unique_ptr<PrivateServer> own_server;
   if (!options.server.empty()) {
     for (const std::string& flag : options.server_flags) {
-      std::cerr << "orrery: warning: " << Printable(flag) << " is for a private server; " << Printable(options.server) << " keeps its own\n";
+      std::cerr << "orrery: warning: " << Printable(flag) << " is for a private server; "
+                << Printable(options.server) << " keeps its own\n";
     }
   } else if (options.command == Command::kRun || options.command == Command::kCheck) {
     auto started = PrivateServer::Start(options.server_flags);
@@ -54,7 +55,8 @@ absl::Status Execute(Options& options, const std::vector<SceneFile>& scenes, con
 
 ExitCode Report(const absl::Status& status) {
   if (status.ok()) return kDone;
-  for (const absl::string_view line : absl::StrSplit(status.message(), '\n')) std::cerr << "orrery: " + Printable(std::string(line)) + '\n';
+  for (const absl::string_view line : absl::StrSplit(status.message(), '\n'))
+    std::cerr << "orrery: " + Printable(std::string(line)) + '\n';
   switch (status.code()) {
     case absl::StatusCode::kInvalidArgument:
     case absl::StatusCode::kResourceExhausted:
@@ -84,11 +86,13 @@ int Main(Options& options) {
   }
   if (unreadable != kDone && scenes.empty()) return unreadable;
 
-  const Interruption interruption(options.output.jsonl || (options.command == Command::kWatch && !options.quiet));
+  const Interruption interruption(options.output.jsonl ||
+                                  (options.command == Command::kWatch && !options.quiet));
   const absl::Status status = Execute(options, scenes, interruption.token());
   if (interruption.signal() != 0) DieOf(interruption.signal());
   // The server's cancellations have a message, and our own, after a closed pipe, need none.
-  if (absl::IsCancelled(status) && (status.message().empty() || interruption.token().stop_requested())) DieOf(SIGPIPE);
+  if (absl::IsCancelled(status) && (status.message().empty() || interruption.token().stop_requested()))
+    DieOf(SIGPIPE);
   return status.ok() ? unreadable : Report(status);
 }
 
@@ -99,7 +103,8 @@ int main(int argc, char** argv) {
   using namespace orrery::cli;  // NOLINT(google-build-using-namespace)
   try {
     std::variant<Options, ExitCode> parsed = ParseOptions(argc, argv);
-    return std::holds_alternative<Options>(parsed) ? Main(std::get<Options>(parsed)) : std::get<ExitCode>(parsed);
+    return std::holds_alternative<Options>(parsed) ? Main(std::get<Options>(parsed))
+                                                   : std::get<ExitCode>(parsed);
   } catch (const std::exception& error) {
     std::cerr << "orrery: " << error.what() << '\n';
     return kBadInput;

@@ -18,7 +18,8 @@ namespace {
 
 constexpr double kLargest = 1e12;
 
-// Numbers with one of `separators` between them. CLI11's own reading takes "010" for octal, and lets NaN through.
+// Numbers with one of `separators` between them. CLI11's own reading takes "010" for octal, and lets NaN
+// through.
 struct Numbers {
   size_t least = 1, most = 1;
   double low = -kLargest, high = kLargest;
@@ -27,19 +28,21 @@ struct Numbers {
 };
 
 template <typename Store>
-CLI::Option* AddNumbers(CLI::App& app, const std::string& flag, const std::string& form, const std::string& help,
-                        const Numbers& rule, Store store) {
+CLI::Option* AddNumbers(CLI::App& app, const std::string& flag, const std::string& form,
+                        const std::string& help, const Numbers& rule, Store store) {
   const auto parse = [=](const std::string& text) {
     std::vector<double> numbers;
     bool good = true;
     for (const absl::string_view part : absl::StrSplit(text, absl::ByAnyChar(rule.separators))) {
       double& value = numbers.emplace_back();
-      good = good && absl::SimpleAtod(part, &value) && value >= rule.low && value <= rule.high && (!rule.whole || value == std::floor(value));
+      good = good && absl::SimpleAtod(part, &value) && value >= rule.low && value <= rule.high &&
+             (!rule.whole || value == std::floor(value));
     }
     if (!good || numbers.size() < rule.least || numbers.size() > rule.most) {
       const std::string kind = rule.whole ? "whole number" : "number";
-      throw CLI::ValidationError(flag, absl::StrCat("must be ", rule.most == 1 ? "a " + kind : absl::StrCat(form, ", ", kind, "s"),
-                                                    " from ", rule.low, " to ", rule.high, ", not ", Quote(text)));
+      throw CLI::ValidationError(
+          flag, absl::StrCat("must be ", rule.most == 1 ? "a " + kind : absl::StrCat(form, ", ", kind, "s"),
+                             " from ", rule.low, " to ", rule.high, ", not ", Quote(text)));
     }
     store(numbers);
   };
@@ -48,10 +51,12 @@ CLI::Option* AddNumbers(CLI::App& app, const std::string& flag, const std::strin
 
 template <typename T>
 void AddCount(CLI::App& app, const std::string& flag, const std::string& help, double least, T& count) {
-  AddNumbers(app, flag, "N", help, {.low = least, .whole = true}, [&count](const auto& n) { count = static_cast<int64_t>(n[0]); });
+  AddNumbers(app, flag, "N", help, {.low = least, .whole = true},
+             [&count](const auto& n) { count = static_cast<int64_t>(n[0]); });
 }
 
-CLI::Option* AddList(CLI::App& app, const std::string& flag, const std::string& form, const std::string& help, std::vector<std::string>& list) {
+CLI::Option* AddList(CLI::App& app, const std::string& flag, const std::string& form, const std::string& help,
+                     std::vector<std::string>& list) {
   return app.add_option(flag, list, help)->type_name(form)->allow_extra_args(false);
 }
 
@@ -59,36 +64,59 @@ void AddPictureFlags(CLI::App& app, OutputOptions& output) {
   render::Style& style = output.style;
   const std::string group = "Pictures";
   AddNumbers(app, "--size", "W[xH]", "Size in pixels (default: 800, and a height that suits the scene)",
-             {.most = 2, .low = 16, .high = 4096, .whole = true, .separators = "xX,"}, [&style](const auto& n) {
+             {.most = 2, .low = 16, .high = 4096, .whole = true, .separators = "xX,"},
+             [&style](const auto& n) {
                style.width = static_cast<int>(n[0]);
                style.height = n.size() > 1 ? static_cast<int>(n[1]) : 0;
-             })->group(group);
-  AddNumbers(app, "--camera", "AZIMUTH,ELEVATION", "Degrees; 0,0 looks along +Y and 0,90 down (default: 24,20)",
-             {.least = 2, .most = 2, .low = -360, .high = 360}, [&style](const auto& n) {
+             })
+      ->group(group);
+  AddNumbers(app, "--camera", "AZIMUTH,ELEVATION",
+             "Degrees; 0,0 looks along +Y and 0,90 down (default: 24,20)",
+             {.least = 2, .most = 2, .low = -360, .high = 360},
+             [&style](const auto& n) {
                style.view.azimuth = n[0];
                style.view.elevation = n[1];
-             })->group(group);
+             })
+      ->group(group);
   AddNumbers(app, "--zoom", "FACTOR", "1 just fits the domain (default: 1)", {.low = 0.01, .high = 1000},
-             [&style](const auto& n) { style.view.zoom = n[0]; })->group(group);
+             [&style](const auto& n) { style.view.zoom = n[0]; })
+      ->group(group);
   AddNumbers(app, "--look-at", "X,Y,Z", "The point in the middle of the picture, m", {.least = 3, .most = 3},
-             [&style](const auto& n) { style.view.look_at = render::Vec{n[0], n[1], n[2]}; })->group(group);
-  app.add_flag_callback("--orthographic", [&style] { style.view.perspective = false; }, "No perspective")->group(group);
-  app.add_option("--color,--colour", style.color, "An array, or \"group\" (default: velocity, or group if there are several)")
-      ->type_name("ARRAY")->group(group);
-  AddNumbers(app, "--color-range", "LOW,HIGH", "The values at the ends of the colour ramp (default: from the frames)",
-             {.least = 2, .most = 2}, [&style](const auto& n) {
+             [&style](const auto& n) {
+               style.view.look_at = render::Vec{n[0], n[1], n[2]};
+             })
+      ->group(group);
+  app.add_flag_callback(
+         "--orthographic", [&style] { style.view.perspective = false; }, "No perspective")
+      ->group(group);
+  app.add_option("--color,--colour", style.color,
+                 "An array, or \"group\" (default: velocity, or group if there are several)")
+      ->type_name("ARRAY")
+      ->group(group);
+  AddNumbers(app, "--color-range", "LOW,HIGH",
+             "The values at the ends of the colour ramp (default: from the frames)", {.least = 2, .most = 2},
+             [&style](const auto& n) {
                if (n[0] >= n[1]) throw CLI::ValidationError("--color-range", "LOW must be less than HIGH");
                style.color_range = render::Range{n[0], n[1]};
-             })->group(group);
-  AddNumbers(app, "--fps", "RATE", "Frames a second of a GIF (default: 25)", {.low = 0.01, .high = GifEncoder::kMaxFramesPerSecond},
-             [&output](const auto& n) { output.frames_per_second = n[0]; })->group(group);
-  app.add_flag_callback("--no-caption", [&style] { style.caption = false; }, "Leave out the time and the colour key")->group(group);
+             })
+      ->group(group);
+  AddNumbers(app, "--fps", "RATE", "Frames a second of a GIF (default: 25)",
+             {.low = 0.01, .high = GifEncoder::kMaxFramesPerSecond},
+             [&output](const auto& n) { output.frames_per_second = n[0]; })
+      ->group(group);
+  app.add_flag_callback(
+         "--no-caption", [&style] { style.caption = false; }, "Leave out the time and the colour key")
+      ->group(group);
 }
 
 void AddOutputFlags(CLI::App& app, Options& options) {
   app.add_flag("--jsonl", options.output.jsonl, "Print each frame as a line of JSON");
-  AddList(app, "-o,--out", "PATH", "Write a .gif, .csv, .jsonl, or .png (the last frame; f%04d.png is all). Repeatable", options.output.paths);
-  AddList(app, "--arrays", "A,B|none", "Arrays in JSON lines, as position or water.position (default: the main ones)", options.output.arrays)
+  AddList(app, "-o,--out", "PATH",
+          "Write a .gif, .csv, .jsonl, or .png (the last frame; f%04d.png is all). Repeatable",
+          options.output.paths);
+  AddList(app, "--arrays", "A,B|none",
+          "Arrays in JSON lines, as position or water.position (default: the main ones)",
+          options.output.arrays)
       ->delimiter(',');
   AddCount(app, "--stride", "Take every N-th row of each array (default: 1)", 1, options.stride);
   app.add_flag("-q,--quiet", options.quiet, "No progress bar and no summary");
@@ -97,13 +125,19 @@ void AddOutputFlags(CLI::App& app, Options& options) {
 
 void AddSceneFlags(CLI::App& app, Options& options, bool many) {
   app.add_option("scene", options.scenes, "A JSON or YAML file, or - for standard input")
-      ->type_name("FILE")->required()->expected(1, many ? -1 : 1)->allow_extra_args(many);
-  AddList(app, "--set", "PATH=VALUE", "Change a field, as in 'liquids[0].spacing=0.005'. Repeatable", options.overrides);
+      ->type_name("FILE")
+      ->required()
+      ->expected(1, many ? -1 : 1)
+      ->allow_extra_args(many);
+  AddList(app, "--set", "PATH=VALUE", "Change a field, as in 'liquids[0].spacing=0.005'. Repeatable",
+          options.overrides);
 }
 
 void AddPrivateServerFlags(CLI::App& app, Options& options) {
   const auto pass_on = [&](const std::string& flag, const std::string& form, const std::string& help) {
-    const auto store = [&options, flag](const std::string& value) { options.server_flags.push_back(flag + "=" + value); };
+    const auto store = [&options, flag](const std::string& value) {
+      options.server_flags.push_back(flag + "=" + value);
+    };
     app.add_option_function<std::string>(flag, store, help)->type_name(form)->group("The private server");
   };
   pass_on("--threads", "N", "Cores (default: all)");
@@ -112,38 +146,46 @@ void AddPrivateServerFlags(CLI::App& app, Options& options) {
 }
 
 CLI::Option* AddSession(CLI::App& app, Options& options) {
-  return app.add_option("session", options.sessions, "An id from create or list")->type_name("ID")->expected(1)->allow_extra_args(false);
+  return app.add_option("session", options.sessions, "An id from create or list")
+      ->type_name("ID")
+      ->expected(1)
+      ->allow_extra_args(false);
 }
 
-CLI::App& AddCommand(CLI::App& app, Options& options, Command command, const std::string& name, const std::string& help,
-                     const std::vector<std::string>& examples) {
+CLI::App& AddCommand(CLI::App& app, Options& options, Command command, const std::string& name,
+                     const std::string& help, const std::vector<std::string>& examples) {
   CLI::App& sub = *app.add_subcommand(name, help);
   sub.footer("Examples:\n  " + absl::StrJoin(examples, "\n  "));
   sub.callback([&options, command] { options.command = command; });
   const bool is_private = command == Command::kRun || command == Command::kCheck;
   sub.add_option("--server", options.server,
-                 absl::StrCat("HOST:PORT or unix:PATH (default: ", is_private ? "start a private server)" : "127.0.0.1:50051)"))
-      ->type_name("ADDR")->envname("ORRERY_SERVER");
+                 absl::StrCat("HOST:PORT or unix:PATH (default: ",
+                              is_private ? "start a private server)" : "127.0.0.1:50051)"))
+      ->type_name("ADDR")
+      ->envname("ORRERY_SERVER");
   if (is_private) AddPrivateServerFlags(sub, options);
   return sub;
 }
 
 void AddSceneCommands(CLI::App& app, Options& options) {
-  CLI::App& run = AddCommand(app, options, Command::kRun, "run", "Simulate a scene from start to end",
-                             {"orrery run examples/dam_break.json --out dam.gif --out dam.csv",
-                              "orrery run tank.yaml --set 'liquids[0].viscosity=0.01' --steps 50 --out last.png",
-                              "orrery run tank.yaml --server 127.0.0.1:50051 --jsonl --every 10 --arrays position"});
+  CLI::App& run =
+      AddCommand(app, options, Command::kRun, "run", "Simulate a scene from start to end",
+                 {"orrery run examples/dam_break.json --out dam.gif --out dam.csv",
+                  "orrery run tank.yaml --set 'liquids[0].viscosity=0.01' --steps 50 --out last.png",
+                  "orrery run tank.yaml --server 127.0.0.1:50051 --jsonl --every 10 --arrays position"});
   AddSceneFlags(run, options, false);
   AddCount(run, "--steps", "Steps to take (default: the scene's)", 0, options.steps);
   AddCount(run, "--every", "Send the first frame, every N-th and the last (default: 1)", 1, options.every);
   AddOutputFlags(run, options);
 
-  CLI::App& check = AddCommand(app, options, Command::kCheck, "check", "Find a scene's errors and estimate its memory",
-                               {"orrery check examples/*.json", "orrery check tank.yaml --set 'liquids[0].spacing=0.001'"});
+  CLI::App& check =
+      AddCommand(app, options, Command::kCheck, "check", "Find a scene's errors and estimate its memory",
+                 {"orrery check examples/*.json", "orrery check tank.yaml --set 'liquids[0].spacing=0.001'"});
   AddSceneFlags(check, options, true);
 
-  CLI::App& create = AddCommand(app, options, Command::kCreate, "create", "Make a session on a server, and print its id",
-                                {"id=$(orrery create examples/dam_break.json)"});
+  CLI::App& create =
+      AddCommand(app, options, Command::kCreate, "create", "Make a session on a server, and print its id",
+                 {"id=$(orrery create examples/dam_break.json)"});
   AddSceneFlags(create, options, false);
 }
 
@@ -156,17 +198,23 @@ void AddSessionCommands(CLI::App& app, Options& options) {
   AddCount(step, "--every", "Send the present frame and every N-th, not just the last", 1, options.every);
   AddOutputFlags(step, options);
 
-  CLI::App& watch = AddCommand(app, options, Command::kWatch, "watch", "Follow a session that others step, until it is deleted",
+  CLI::App& watch = AddCommand(app, options, Command::kWatch, "watch",
+                               "Follow a session that others step, until it is deleted",
                                {"orrery watch $id", "orrery watch $id --frames 50 --out glimpse.gif"});
   AddSession(watch, options)->required();
   AddCount(watch, "--frames", "Stop after N frames", 1, options.frames);
   AddOutputFlags(watch, options);
 
-  AddCommand(app, options, Command::kList, "list", "List a server's sessions", {"orrery list --server 127.0.0.1:50051"})
+  AddCommand(app, options, Command::kList, "list", "List a server's sessions",
+             {"orrery list --server 127.0.0.1:50051"})
       .add_flag("--json", options.json, "Print JSON");
   AddCommand(app, options, Command::kDelete, "delete", "End sessions", {"orrery delete $id"})
-      .add_option("session", options.sessions, "Ids from create or list")->type_name("ID")->required();
-  CLI::App& info = AddCommand(app, options, Command::kInfo, "info", "Describe a server, or one of its sessions", {"orrery info", "orrery info $id --json"});
+      .add_option("session", options.sessions, "Ids from create or list")
+      ->type_name("ID")
+      ->required();
+  CLI::App& info =
+      AddCommand(app, options, Command::kInfo, "info", "Describe a server, or one of its sessions",
+                 {"orrery info", "orrery info $id --json"});
   AddSession(info, options);
   info.add_flag("--json", options.json, "Print JSON");
 }
@@ -181,7 +229,8 @@ std::string Explain(CLI::App& app, const CLI::ParseError& error) {
     return absl::StrCat("unknown command ", Quote(extras[0]), ".", DidYouMean(extras[0], names));
   }
   if (!extras[0].starts_with('-')) return absl::StrCat("unexpected argument ", Quote(extras[0]), ".");
-  for (const CLI::Option* option : app.get_subcommands()[0]->get_options()) names.push_back(option->get_name());
+  for (const CLI::Option* option : app.get_subcommands()[0]->get_options())
+    names.push_back(option->get_name());
   const std::string flag = extras[0].substr(0, extras[0].find('='));
   return absl::StrCat("unknown flag ", Quote(flag), ".", DidYouMean(flag, names));
 }
@@ -212,7 +261,8 @@ std::variant<Options, ExitCode> ParseOptions(int argc, char** argv) {
     app.exit(request);
     return kDone;
   } catch (const CLI::ParseError& error) {
-    const std::string command = app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
+    const std::string command =
+        app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
     std::cerr << "orrery: " << Explain(app, error) << "\nTry orrery " << command << "--help.\n";
     return kBadInput;
   }

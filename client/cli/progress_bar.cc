@@ -25,7 +25,8 @@ int TerminalWidth() {
 }
 
 std::string Line(int64_t done, int64_t steps, double seconds) {
-  const double share = std::clamp(static_cast<double>(done) / static_cast<double>(std::max<int64_t>(steps, 1)), 0.0, 1.0);
+  const double share =
+      std::clamp(static_cast<double>(done) / static_cast<double>(std::max<int64_t>(steps, 1)), 0.0, 1.0);
   std::string text = absl::StrFormat("%3d%%  step %d/%d", static_cast<int>(100 * share), done, steps);
   if (done > 0) text += "  " + Duration(std::ceil(seconds * (1 - share) / share)) + " left";
   // The bar's length must not follow the text's, or it would jitter.

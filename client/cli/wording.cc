@@ -38,7 +38,8 @@ std::string Table(const Rows& rows) {
   }
   std::string text;
   for (const auto& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) absl::StrAppendFormat(&text, "%-*s", widths[i] + 2, Printable(row[i]));
+    for (size_t i = 0; i < row.size(); ++i)
+      absl::StrAppendFormat(&text, "%-*s", widths[i] + 2, Printable(row[i]));
     absl::StripTrailingAsciiWhitespace(&text);
     text += '\n';
   }
@@ -47,13 +48,16 @@ std::string Table(const Rows& rows) {
 
 }  // namespace
 
-std::string Counted(int64_t count, const std::string& noun) { return absl::StrCat(Thousands(count), " ", noun, count == 1 ? "" : "s"); }
+std::string Counted(int64_t count, const std::string& noun) {
+  return absl::StrCat(Thousands(count), " ", noun, count == 1 ? "" : "s");
+}
 
 std::string Duration(double seconds) {
   if (seconds < 59.95) return absl::StrFormat(seconds < 1 ? "%.2g s" : "%.3g s", seconds);
   if (seconds > 48 * 3600) return absl::StrFormat("%.3g days", seconds / (24 * 3600));
   const int64_t whole = std::lround(seconds);
-  return whole < 3600 ? absl::StrCat(whole / 60, " min ", whole % 60, " s") : absl::StrCat(whole / 3600, " h ", whole / 60 % 60, " min");
+  return whole < 3600 ? absl::StrCat(whole / 60, " min ", whole % 60, " s")
+                      : absl::StrCat(whole / 3600, " h ", whole / 60 % 60, " min");
 }
 
 std::string Moment(const v1::Frame& frame) {
@@ -72,10 +76,12 @@ std::string GroupSummaries(const v1::Layout& layout, const v1::Frame& frame) {
       if (!values.contains(name) || !(diagnostic.unit().empty() || name == "kinetic_energy")) continue;
       const double value = values.at(name);
       const bool whole = std::abs(value) < 1e15 && value == std::floor(value);
-      parts.push_back(absl::StrCat(name, " ", whole ? Thousands(static_cast<int64_t>(value)) : absl::StrFormat("%.3g", value),
-                                   diagnostic.unit().empty() ? "" : " ", diagnostic.unit()));
+      parts.push_back(absl::StrCat(
+          name, " ", whole ? Thousands(static_cast<int64_t>(value)) : absl::StrFormat("%.3g", value),
+          diagnostic.unit().empty() ? "" : " ", diagnostic.unit()));
     }
-    absl::StrAppend(&text, "  ", Printable(absl::StrCat(group.name(), ": ", absl::StrJoin(parts, ", "))), "\n");
+    absl::StrAppend(&text, "  ", Printable(absl::StrCat(group.name(), ": ", absl::StrJoin(parts, ", "))),
+                    "\n");
   }
   return text;
 }
@@ -92,8 +98,8 @@ std::string EstimateText(const std::string& source, const v1::ValidateSceneRespo
 std::string SessionTable(const v1::ListSessionsResponse& list) {
   Rows rows = {{"ID", "STATE", "STEP", "TIME", "MEMORY", "NAME"}};
   for (const v1::Session& session : list.sessions()) {
-    rows.push_back({session.id(), StateOf(session), absl::StrCat(session.step()), absl::StrCat(session.time(), " s"),
-                    Bytes(session.memory_bytes()), session.name()});
+    rows.push_back({session.id(), StateOf(session), absl::StrCat(session.step()),
+                    absl::StrCat(session.time(), " s"), Bytes(session.memory_bytes()), session.name()});
   }
   return Table(rows);
 }
@@ -109,19 +115,22 @@ std::string SessionText(const v1::Session& session) {
   if (!session.failure().empty()) rows.push_back({"failure", session.failure()});
   for (const v1::GroupLayout& group : session.layout().groups()) {
     for (const v1::ArrayLayout& array : group.arrays()) {
-      rows.push_back({"array", absl::StrCat(group.name(), ".", array.name(), " [", absl::StrJoin(array.shape(), ", "), "] ", array.unit())});
+      rows.push_back({"array", absl::StrCat(group.name(), ".", array.name(), " [",
+                                            absl::StrJoin(array.shape(), ", "), "] ", array.unit())});
     }
   }
   return Table(rows);
 }
 
 std::string ServerText(const std::string& address, const v1::GetServerInfoResponse& info) {
-  return Table({{"server", address},
-                {"version", info.version()},
-                {"threads", absl::StrCat(info.threads())},
-                {"simd", absl::StrCat(info.simd_target(), " (it has ", absl::StrJoin(info.simd_targets(), ", "), ")")},
-                {"sessions", absl::StrCat(info.sessions(), " of ", Thousands(info.limits().max_sessions()))},
-                {"memory", absl::StrCat(Bytes(info.memory_bytes()), " of ", Bytes(info.limits().max_memory_bytes()))}});
+  return Table(
+      {{"server", address},
+       {"version", info.version()},
+       {"threads", absl::StrCat(info.threads())},
+       {"simd", absl::StrCat(info.simd_target(), " (it has ", absl::StrJoin(info.simd_targets(), ", "), ")")},
+       {"sessions", absl::StrCat(info.sessions(), " of ", Thousands(info.limits().max_sessions()))},
+       {"memory",
+        absl::StrCat(Bytes(info.memory_bytes()), " of ", Bytes(info.limits().max_memory_bytes()))}});
 }
 
 std::string JsonText(const google::protobuf::Message& message) {

@@ -39,11 +39,14 @@ std::shared_ptr<grpc::Channel> Dial(const std::string& address) {
 struct Client::Connection {
   absl::Status Explain(const grpc::Status& status) const {
     const grpc::StatusCode code = status.error_code();
-    if (code != grpc::UNAVAILABLE && code != grpc::DEADLINE_EXCEEDED && code != grpc::UNIMPLEMENTED) return FromGrpc(status);
+    if (code != grpc::UNAVAILABLE && code != grpc::DEADLINE_EXCEEDED && code != grpc::UNIMPLEMENTED)
+      return FromGrpc(status);
     const std::string& message = status.error_message();
     const size_t cause = message.find("Failed to connect to remote host: ");
-    return {static_cast<absl::StatusCode>(code),
-            absl::StrCat("no service at ", address, ": ", cause == std::string::npos ? message : message.substr(message.find(": ", cause) + 2))};
+    return {
+        static_cast<absl::StatusCode>(code),
+        absl::StrCat("no service at ", address, ": ",
+                     cause == std::string::npos ? message : message.substr(message.find(": ", cause) + 2))};
   }
 
   template <typename Request, typename Response>
@@ -53,12 +56,14 @@ struct Client::Connection {
     if (wait == Wait::kBriefly) context.set_deadline(std::chrono::system_clock::now() + kPatience);
     const std::stop_callback canceller(stop, [&] { context.TryCancel(); });
     Response response;
-    if (const grpc::Status status = (*stub.*method)(&context, request, &response); !status.ok()) return Explain(status);
+    if (const grpc::Status status = (*stub.*method)(&context, request, &response); !status.ok())
+      return Explain(status);
     return response;
   }
 
   template <typename Request, typename Response>
-  absl::Status Stream(std::unique_ptr<grpc::ClientReader<Response>> (Stub::*method)(grpc::ClientContext*, const Request&),
+  absl::Status Stream(std::unique_ptr<grpc::ClientReader<Response>> (Stub::*method)(grpc::ClientContext*,
+                                                                                    const Request&),
                       const Request& request, const FrameHandler& handle, const std::stop_token& stop) const {
     grpc::ClientContext context;
     const std::stop_callback canceller(stop, [&] { context.TryCancel(); });
@@ -82,17 +87,20 @@ struct Client::Connection {
 };
 
 Client::Client(const std::string& address)
-    : connection_(std::make_unique<Connection>(Connection{address, v1::SimulationService::NewStub(Dial(address))})) {}
+    : connection_(
+          std::make_unique<Connection>(Connection{address, v1::SimulationService::NewStub(Dial(address))})) {}
 
 Client::~Client() = default;
 
-absl::StatusOr<v1::CreateSessionResponse> Client::CreateSession(const v1::Scene& scene, const std::stop_token& stop) const {
+absl::StatusOr<v1::CreateSessionResponse> Client::CreateSession(const v1::Scene& scene,
+                                                                const std::stop_token& stop) const {
   v1::CreateSessionRequest request;
   *request.mutable_scene() = scene;
   return connection_->Call(&Stub::CreateSession, request, Wait::kForever, stop);
 }
 
-absl::StatusOr<v1::ValidateSceneResponse> Client::ValidateScene(const v1::Scene& scene, const std::stop_token& stop) const {
+absl::StatusOr<v1::ValidateSceneResponse> Client::ValidateScene(const v1::Scene& scene,
+                                                                const std::stop_token& stop) const {
   v1::ValidateSceneRequest request;
   *request.mutable_scene() = scene;
   return connection_->Call(&Stub::ValidateScene, request, Wait::kForever, stop);
@@ -127,11 +135,13 @@ absl::StatusOr<v1::Frame> Client::Step(v1::StepRequest request, const std::stop_
   return std::move(*response->mutable_frame());
 }
 
-absl::Status Client::Run(const v1::RunRequest& request, const FrameHandler& handle, const std::stop_token& stop) const {
+absl::Status Client::Run(const v1::RunRequest& request, const FrameHandler& handle,
+                         const std::stop_token& stop) const {
   return connection_->Stream(&Stub::Run, request, handle, stop);
 }
 
-absl::Status Client::Watch(const v1::WatchRequest& request, const FrameHandler& handle, const std::stop_token& stop) const {
+absl::Status Client::Watch(const v1::WatchRequest& request, const FrameHandler& handle,
+                           const std::stop_token& stop) const {
   return connection_->Stream(&Stub::Watch, request, handle, stop);
 }
 

@@ -17,15 +17,18 @@ inline constexpr const char* kDefaultServer = "127.0.0.1:50051";
 // triggered. ProblemsOf, in common/problems.h, lists what is wrong with a scene that CreateSession refused.
 class Client {
  public:
-  // Receives each whole frame of a stream. An error from it cancels the stream, and becomes the call's result.
+  // Receives each whole frame of a stream. An error from it cancels the stream, and becomes the call's
+  // result.
   using FrameHandler = std::function<absl::Status(const v1::Layout& layout, v1::Frame frame)>;
 
   // `address` is "HOST:PORT" or "unix:PATH". The first call connects.
   explicit Client(const std::string& address = kDefaultServer);
   ~Client();
 
-  absl::StatusOr<v1::CreateSessionResponse> CreateSession(const v1::Scene& scene, const std::stop_token& stop = {}) const;
-  absl::StatusOr<v1::ValidateSceneResponse> ValidateScene(const v1::Scene& scene, const std::stop_token& stop = {}) const;
+  absl::StatusOr<v1::CreateSessionResponse> CreateSession(const v1::Scene& scene,
+                                                          const std::stop_token& stop = {}) const;
+  absl::StatusOr<v1::ValidateSceneResponse> ValidateScene(const v1::Scene& scene,
+                                                          const std::stop_token& stop = {}) const;
   absl::StatusOr<v1::Session> GetSession(const std::string& id, const std::stop_token& stop = {}) const;
   absl::StatusOr<v1::ListSessionsResponse> ListSessions(const std::stop_token& stop = {}) const;
   absl::Status DeleteSession(const std::string& id, const std::stop_token& stop = {}) const;
@@ -34,8 +37,10 @@ class Client {
   // This client takes replies of up to 2 GiB, and says so unless the request names a limit.
   absl::StatusOr<v1::Frame> Step(v1::StepRequest request, const std::stop_token& stop = {}) const;
 
-  absl::Status Run(const v1::RunRequest& request, const FrameHandler& handle, const std::stop_token& stop = {}) const;
-  absl::Status Watch(const v1::WatchRequest& request, const FrameHandler& handle, const std::stop_token& stop = {}) const;
+  absl::Status Run(const v1::RunRequest& request, const FrameHandler& handle,
+                   const std::stop_token& stop = {}) const;
+  absl::Status Watch(const v1::WatchRequest& request, const FrameHandler& handle,
+                     const std::stop_token& stop = {}) const;
 
  private:
   struct Connection;

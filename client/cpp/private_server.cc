@@ -23,7 +23,8 @@ absl::Status Failure(const std::string& what, int error) {
 
 std::string FindProgram() {
   std::error_code error;
-  const auto beside = std::filesystem::read_symlink("/proc/self/exe", error).replace_filename("orrery-server");
+  const auto beside =
+      std::filesystem::read_symlink("/proc/self/exe", error).replace_filename("orrery-server");
   return std::filesystem::exists(beside, error) ? beside.string() : "orrery-server";
 }
 
@@ -31,7 +32,8 @@ std::string FindProgram() {
 std::string MakeFolder() {
   const char* const preferred = std::getenv("TMPDIR");
   for (const std::string parent : {preferred == nullptr ? "" : preferred, "/tmp", "/dev/shm"}) {
-    if (!parent.starts_with('/') || parent.size() > 80 || parent.find_first_of("%?#,") != std::string::npos) continue;
+    if (!parent.starts_with('/') || parent.size() > 80 || parent.find_first_of("%?#,") != std::string::npos)
+      continue;
     if (std::string path = parent + "/orrery-XXXXXX"; mkdtemp(path.data()) != nullptr) return path;
   }
   return "";
@@ -49,7 +51,8 @@ int Reap(pid_t pid) {
 absl::StatusOr<std::unique_ptr<PrivateServer>> PrivateServer::Start(const std::vector<std::string>& flags) {
   std::unique_ptr<PrivateServer> server(new PrivateServer());
   server->folder_ = MakeFolder();
-  if (server->folder_.empty()) return Failure("cannot make a temporary folder for the server's socket", errno);
+  if (server->folder_.empty())
+    return Failure("cannot make a temporary folder for the server's socket", errno);
   std::vector<std::string> command = {FindProgram(), "--exit-with-stdin", "--listen", server->address()};
   command.insert(command.end(), flags.begin(), flags.end());
   absl::Status status = server->Spawn(std::move(command));
@@ -67,14 +70,16 @@ PrivateServer::~PrivateServer() {
 
 absl::Status PrivateServer::Spawn(std::vector<std::string> command) {
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return Failure("cannot start orrery-server", errno);
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return Failure("cannot start orrery-server", errno);
   link_ = ends[0];
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
 
-  // In a process group of its own it does not get the terminal's Ctrl-C, so this process can wind up in order.
+  // In a process group of its own it does not get the terminal's Ctrl-C, so this process can wind up in
+  // order.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
@@ -96,7 +101,8 @@ absl::Status PrivateServer::WaitUntilReady() {
     if (count == 1 || (count < 0 && errno == EINTR)) continue;
     const int status = Reap(std::exchange(pid_, -1));
     const bool bad_flags = WIFEXITED(status) && WEXITSTATUS(status) == 2;
-    return {bad_flags ? absl::StatusCode::kInvalidArgument : absl::StatusCode::kUnavailable, "the private server did not start"};
+    return {bad_flags ? absl::StatusCode::kInvalidArgument : absl::StatusCode::kUnavailable,
+            "the private server did not start"};
   }
   return absl::OkStatus();
 }

@@ -41,7 +41,9 @@ std::string Describe(const Node& node) {
   return Quote(node.text, 32);
 }
 
-std::string Where(const Node& node) { return node.line == kFromOverride ? "by --set" : absl::StrCat("on line ", node.line); }
+std::string Where(const Node& node) {
+  return node.line == kFromOverride ? "by --set" : absl::StrCat("on line ", node.line);
+}
 
 const FieldDescriptor* FindField(const Descriptor& type, const std::string& key) {
   for (int i = 0; i < type.field_count(); ++i) {
@@ -55,13 +57,16 @@ std::string Unknown(const Descriptor& type, const std::string& key) {
   names.reserve(type.field_count());
   for (int i = 0; i < type.field_count(); ++i) names.push_back(type.field(i)->name());
   const std::string suggestion = DidYouMean(key, names);
-  return absl::StrCat("unknown field.", suggestion.empty() ? " The fields here are: " + absl::StrJoin(names, ", ") : suggestion);
+  return absl::StrCat("unknown field.", suggestion.empty()
+                                            ? " The fields here are: " + absl::StrJoin(names, ", ")
+                                            : suggestion);
 }
 
 class Binder {
  public:
   void Fields(const Node& node, const std::string& path, Message& message) {
-    if (node.kind != Kind::kMap) return Refuse(node, path, absl::StrCat("must be an object with named fields, not ", Describe(node)));
+    if (node.kind != Kind::kMap)
+      return Refuse(node, path, absl::StrCat("must be an object with named fields, not ", Describe(node)));
     std::map<const void*, const Node*> seen;  // by field, and by oneof
     for (const Node& child : node.children) {
       if (binding.mistakes.size() >= kMaxMistakes) return;
@@ -76,8 +81,11 @@ class Binder {
         continue;
       }
       if (child.kind == Kind::kNull) continue;
-      if (const auto* const oneof = field->real_containing_oneof(); oneof != nullptr && !seen.emplace(oneof, &child).second) {
-        Refuse(child, inner, absl::StrCat("only one ", oneof->name(), " is allowed, and ", seen[oneof]->key, " is given ", Where(*seen[oneof])));
+      if (const auto* const oneof = field->real_containing_oneof();
+          oneof != nullptr && !seen.emplace(oneof, &child).second) {
+        Refuse(child, inner,
+               absl::StrCat("only one ", oneof->name(), " is allowed, and ", seen[oneof]->key, " is given ",
+                            Where(*seen[oneof])));
         continue;
       }
       binding.lines[inner] = child.line;
@@ -116,7 +124,9 @@ class Binder {
     };
     switch (field.cpp_type()) {
       case FieldDescriptor::CPPTYPE_MESSAGE:
-        return Fields(node, path, field.is_repeated() ? *reflection.AddMessage(&message, &field) : *reflection.MutableMessage(&message, &field));
+        return Fields(node, path,
+                      field.is_repeated() ? *reflection.AddMessage(&message, &field)
+                                          : *reflection.MutableMessage(&message, &field));
       case FieldDescriptor::CPPTYPE_DOUBLE:
         return store(Number(node, path), &Reflection::SetDouble, &Reflection::AddDouble);
       case FieldDescriptor::CPPTYPE_INT64:
@@ -153,7 +163,8 @@ class Binder {
     if (*value != std::floor(*value)) {
       Refuse(node, path, absl::StrCat("must be a whole number, not ", Describe(node)));
     } else if (*value < static_cast<double>(Limits::min()) || *value >= static_cast<double>(Limits::max())) {
-      Refuse(node, path, absl::StrCat("must be from ", Limits::min(), " to ", Limits::max(), ", not ", Describe(node)));
+      Refuse(node, path,
+             absl::StrCat("must be from ", Limits::min(), " to ", Limits::max(), ", not ", Describe(node)));
     } else {
       return static_cast<T>(*value);
     }
@@ -162,7 +173,8 @@ class Binder {
 
   // A number counts as its digits, so that it can stand for a formula.
   std::optional<std::string> Text(const Node& node, const std::string& path) {
-    if (node.kind == Kind::kString || node.kind == Kind::kPlain || node.kind == Kind::kNumber) return node.text;
+    if (node.kind == Kind::kString || node.kind == Kind::kPlain || node.kind == Kind::kNumber)
+      return node.text;
     Refuse(node, path, absl::StrCat("must be text, not ", Describe(node)));
     return std::nullopt;
   }

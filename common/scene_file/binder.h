@@ -1,4 +1,5 @@
-// Fills a protobuf message from a tree, by the rules of proto3's JSON form, but refusing what that lets through.
+// Fills a protobuf message from a tree, by the rules of proto3's JSON form, but refusing what that lets
+// through.
 #pragma once
 
 #include <google/protobuf/message.h>

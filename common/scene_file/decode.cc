@@ -22,14 +22,17 @@ const char* EncodingOf(std::string_view bytes) {
   return "UTF-8";
 }
 
-int LineAt(std::string_view text, size_t offset) { return static_cast<int>(std::ranges::count(text.substr(0, offset), '\n')) + 1; }
+int LineAt(std::string_view text, size_t offset) {
+  return static_cast<int>(std::ranges::count(text.substr(0, offset), '\n')) + 1;
+}
 
 }  // namespace
 
 std::string Decode(const std::string& bytes) {
   const char* const encoding = EncodingOf(bytes);
   iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<intptr_t>(converter) == -1) throw Mistake(0, "", absl::StrCat("this system cannot read ", encoding));
+  if (reinterpret_cast<intptr_t>(converter) == -1)
+    throw Mistake(0, "", absl::StrCat("this system cannot read ", encoding));
   std::string text(2 * bytes.size(), '\0');
   char* in = const_cast<char*>(bytes.data());
   char* out = text.data();
@@ -46,7 +49,9 @@ std::string Decode(const std::string& bytes) {
   if (const size_t zero = text.find('\0'); zero != std::string::npos) {
     throw Mistake(LineAt(text, zero), "", "has a zero byte, so it is not text. A scene is JSON or YAML");
   }
-  if (in_left > 0) throw Mistake(LineAt(text, text.size()), "", absl::StrCat("is not valid ", encoding, " text. Save the file as UTF-8"));
+  if (in_left > 0)
+    throw Mistake(LineAt(text, text.size()), "",
+                  absl::StrCat("is not valid ", encoding, " text. Save the file as UTF-8"));
   return text;
 }
 

@@ -22,8 +22,9 @@ std::string SnakeCase(std::string_view name) {
 }  // namespace
 
 std::string Child(const std::string& path, std::string_view key) {
-  const bool simple = !key.empty() && key.size() <= 64 &&
-                      std::ranges::all_of(key, [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '-'; });
+  const bool simple = !key.empty() && key.size() <= 64 && std::ranges::all_of(key, [](char c) {
+    return absl::ascii_isalnum(c) || c == '_' || c == '-';
+  });
   return absl::StrCat(path, path.empty() ? "" : ".", simple ? std::string(key) : Quote(key));
 }
 
@@ -60,7 +61,8 @@ Node& TreeBuilder::Close() {
 }
 
 void TreeBuilder::Charge(size_t values, size_t depth, int line) {
-  if (open_.size() + depth > kMaxDepth) Refuse(line, absl::StrCat("is nested more than ", kMaxDepth, " levels deep"));
+  if (open_.size() + depth > kMaxDepth)
+    Refuse(line, absl::StrCat("is nested more than ", kMaxDepth, " levels deep"));
   values_ += values;
   if (values_ > kMaxValues) Refuse(line, absl::StrCat("the file has more than ", kMaxValues, " values"));
 }
@@ -69,10 +71,12 @@ void TreeBuilder::Refuse(int line, const std::string& cause) const {
   std::string path;
   for (size_t i = 1; i < open_.size(); ++i) {
     const Node& parent = *open_[i - 1];
-    path = parent.kind == Node::Kind::kMap ? Child(path, open_[i]->key) : absl::StrCat(path, "[", parent.children.size() - 1, "]");
+    path = parent.kind == Node::Kind::kMap ? Child(path, open_[i]->key)
+                                           : absl::StrCat(path, "[", parent.children.size() - 1, "]");
   }
   if (has_key_) path = Child(path, key_);
-  if (!open_.empty() && open_.back()->kind == Node::Kind::kList) absl::StrAppend(&path, "[", open_.back()->children.size(), "]");
+  if (!open_.empty() && open_.back()->kind == Node::Kind::kList)
+    absl::StrAppend(&path, "[", open_.back()->children.size(), "]");
   throw Mistake(line, path, cause);
 }
 

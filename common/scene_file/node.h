@@ -28,7 +28,8 @@ struct Node {
 
 // What stops the reading of a file.
 struct Mistake : std::exception {
-  Mistake(int line, std::string path, std::string cause) : line(line), path(std::move(path)), cause(std::move(cause)) {}
+  Mistake(int line, std::string path, std::string cause)
+      : line(line), path(std::move(path)), cause(std::move(cause)) {}
   const char* what() const noexcept override { return cause.c_str(); }
 
   int line;

@@ -11,7 +11,9 @@ namespace {
 
 using Kind = Node::Kind;
 
-[[noreturn]] void Refuse(const std::string& path, const std::string& cause) { throw Mistake(kFromOverride, path, cause); }
+[[noreturn]] void Refuse(const std::string& path, const std::string& cause) {
+  throw Mistake(kFromOverride, path, cause);
+}
 
 void MarkAsOverride(Node& node) {
   node.line = kFromOverride;
@@ -35,24 +37,30 @@ Node& Field(Node& node, const std::string& path, const std::string& name) {
   if (node.kind == Kind::kNull) node.kind = Kind::kMap;
   if (node.kind == Kind::kList) Refuse(path, absl::StrCat("is a list; pick an entry, as in ", path, "[0]"));
   if (node.kind != Kind::kMap) Refuse(path, "has no fields");
-  const auto found = std::ranges::find_if(node.children, [&](const Node& child) { return SameField(child.key, name); });
-  return found != node.children.end() ? *found : node.children.emplace_back(Node{.line = kFromOverride, .key = name});
+  const auto found =
+      std::ranges::find_if(node.children, [&](const Node& child) { return SameField(child.key, name); });
+  return found != node.children.end() ? *found
+                                      : node.children.emplace_back(Node{.line = kFromOverride, .key = name});
 }
 
 Node& Entry(Node& node, const std::string& path, size_t index) {
   if (node.kind == Kind::kNull) node.kind = Kind::kList;
   if (node.kind != Kind::kList) Refuse(path, "is not a list");
   if (index > node.children.size()) {
-    Refuse(path, absl::StrCat("has ", node.children.size(), " entries in the file, counted from 0, so there is no [", index,
+    Refuse(path, absl::StrCat("has ", node.children.size(),
+                              " entries in the file, counted from 0, so there is no [", index,
                               "]. Set the whole list instead"));
   }
-  return index < node.children.size() ? node.children[index] : node.children.emplace_back(Node{.line = kFromOverride});
+  return index < node.children.size() ? node.children[index]
+                                      : node.children.emplace_back(Node{.line = kFromOverride});
 }
 
 }  // namespace
 
 void ApplyOverride(const std::string& assignment, Node& root) {
-  const auto malformed = [&] { Refuse("", absl::StrCat(Quote(assignment), " must look like liquids[0].spacing=0.005")); };
+  const auto malformed = [&] {
+    Refuse("", absl::StrCat(Quote(assignment), " must look like liquids[0].spacing=0.005"));
+  };
   const size_t equals = assignment.find('=');
   if (equals == std::string::npos) malformed();
   const std::string target = absl::StrCat(".", absl::StripAsciiWhitespace(assignment.substr(0, equals)));

@@ -30,7 +30,8 @@ std::string Strict(std::string text) {
   char last = '[';
   for (size_t i = 0; i < text.size(); ++i) {
     if (const size_t end = CommentEnd(text, i); end > i) {
-      std::replace_if(&text[i], &text[end], [](char c) { return c != '\n'; }, ' ');
+      std::replace_if(
+          &text[i], &text[end], [](char c) { return c != '\n'; }, ' ');
       i = end - 1;
     }
     const char c = text[i];
@@ -74,7 +75,8 @@ class Reader final : public nlohmann::json_sax<nlohmann::json> {
   explicit Reader(std::string text) : text_(std::move(text)) {}
 
   Node Read() {
-    nlohmann::json::sax_parse(CountingIterator{text_.data(), &place_}, CountingIterator{text_.data() + text_.size(), &place_}, this);
+    nlohmann::json::sax_parse(CountingIterator{text_.data(), &place_},
+                              CountingIterator{text_.data() + text_.size(), &place_}, this);
     return tree_.Finish();
   }
 
@@ -99,7 +101,8 @@ class Reader final : public nlohmann::json_sax<nlohmann::json> {
     return true;
   }
 
-  bool parse_error(size_t read, const std::string& /*token*/, const nlohmann::json::exception& error) override {
+  bool parse_error(size_t read, const std::string& /*token*/,
+                   const nlohmann::json::exception& error) override {
     tree_.Refuse(place_.token_line, Explain(read, error));
   }
 
@@ -127,11 +130,13 @@ class Reader final : public nlohmann::json_sax<nlohmann::json> {
     if (read > text_.size()) return "the file ends too early: a closing }, ] or \" is missing";
     const std::string word = WordAt(read - 1);
     const std::string bare = absl::AsciiStrToLower(word.substr(word.starts_with('-') ? 1 : 0));
-    if (bare == "nan" || bare == "inf" || bare == "infinity") return absl::StrCat("must be a finite number, not ", word);
+    if (bare == "nan" || bare == "inf" || bare == "infinity")
+      return absl::StrCat("must be a finite number, not ", word);
 
     const std::string what = error.what();
     const auto says = [&](const char* part) { return absl::StrContains(what, part); };
-    std::string hint = "a value must be a number, true, false, null, a list, an object, or text in double quotes";
+    std::string hint =
+        "a value must be a number, true, false, null, a list, an object, or text in double quotes";
     if (says("invalid string")) {
       hint = "text must end with \" on the line where it starts, and a backslash in it is written \\\\";
     } else if (says("invalid number") || word.starts_with('.') || word.starts_with('+')) {

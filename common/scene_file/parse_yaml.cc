@@ -15,14 +15,17 @@ namespace {
 
 using Kind = Node::Kind;
 
-std::string Text(const yaml_char_t* text) { return text == nullptr ? "" : reinterpret_cast<const char*>(text); }
+std::string Text(const yaml_char_t* text) {
+  return text == nullptr ? "" : reinterpret_cast<const char*>(text);
+}
 
 // "<<" brings in the fields of one map or several, unless they are there already.
 void Merge(Node& map) {
   const auto found = std::ranges::find(map.children, "<<", &Node::key);
   if (found == map.children.end()) return;
   const auto is_map = [](const Node& node) { return node.kind == Kind::kMap; };
-  if (!is_map(*found) && !(found->kind == Kind::kList && std::ranges::all_of(found->children, is_map))) return;
+  if (!is_map(*found) && !(found->kind == Kind::kList && std::ranges::all_of(found->children, is_map)))
+    return;
   std::vector<Node> sources = is_map(*found) ? std::vector{*found} : std::move(found->children);
   map.children.erase(found);
   std::set<std::string> keys;
@@ -53,11 +56,15 @@ class Reader {
 
  private:
   [[noreturn]] void Refuse(const yaml_parser_t& parser, std::string_view text) const {
-    const auto line = parser.error == YAML_READER_ERROR ? std::ranges::count(text.substr(0, parser.problem_offset), '\n')
-                                                        : static_cast<ptrdiff_t>(parser.problem_mark.line);
-    std::string cause = absl::StrCat("is not valid YAML: ", parser.problem == nullptr ? "out of memory" : parser.problem);
-    if (parser.context != nullptr) absl::StrAppend(&cause, ", ", parser.context, " from line ", parser.context_mark.line + 1);
-    if (parser.buffer.pointer != nullptr && *parser.buffer.pointer == '\t') cause += ". Indent with spaces, not tabs";
+    const auto line = parser.error == YAML_READER_ERROR
+                          ? std::ranges::count(text.substr(0, parser.problem_offset), '\n')
+                          : static_cast<ptrdiff_t>(parser.problem_mark.line);
+    std::string cause =
+        absl::StrCat("is not valid YAML: ", parser.problem == nullptr ? "out of memory" : parser.problem);
+    if (parser.context != nullptr)
+      absl::StrAppend(&cause, ", ", parser.context, " from line ", parser.context_mark.line + 1);
+    if (parser.buffer.pointer != nullptr && *parser.buffer.pointer == '\t')
+      cause += ". Indent with spaces, not tabs";
     tree_.Refuse(static_cast<int>(line) + 1, cause);
   }
 
@@ -81,14 +88,18 @@ class Reader {
 
   void BeginValue() {
     if (tree_.ExpectsKey()) tree_.Refuse(line_, "a field's name must be plain text");
-    if (open_anchors_.empty() && std::exchange(has_root_, true)) tree_.Refuse(line_, "a second document starts here; a file holds one scene");
+    if (open_anchors_.empty() && std::exchange(has_root_, true))
+      tree_.Refuse(line_, "a second document starts here; a file holds one scene");
   }
 
   void Scalar(const yaml_event_t& event) {
     const auto& scalar = event.data.scalar;
-    Node node{.kind = Kind::kString, .line = line_, .text = {reinterpret_cast<const char*>(scalar.value), scalar.length}};
+    Node node{.kind = Kind::kString,
+              .line = line_,
+              .text = {reinterpret_cast<const char*>(scalar.value), scalar.length}};
     if (scalar.style == YAML_PLAIN_SCALAR_STYLE && Text(scalar.tag) != YAML_STR_TAG) {
-      const bool null = node.text.empty() || node.text == "~" || node.text == "null" || node.text == "Null" || node.text == "NULL";
+      const bool null = node.text.empty() || node.text == "~" || node.text == "null" || node.text == "Null" ||
+                        node.text == "NULL";
       node.kind = null ? Kind::kNull : Kind::kPlain;
     }
     Remember(Text(scalar.anchor), node);
@@ -101,7 +112,8 @@ class Reader {
   void Alias(const std::string& anchor) {
     BeginValue();
     const auto found = anchors_.find(anchor);
-    if (found == anchors_.end()) tree_.Refuse(line_, absl::StrCat("no anchor called ", Quote(anchor), " is complete before this line"));
+    if (found == anchors_.end())
+      tree_.Refuse(line_, absl::StrCat("no anchor called ", Quote(anchor), " is complete before this line"));
     ChargeCopy(found->second, 0);
     tree_.Add(found->second);
   }

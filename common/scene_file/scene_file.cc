@@ -23,19 +23,24 @@ using scene_file::Mistake;
 using scene_file::Node;
 
 std::string Line(const std::string& source, int line, const std::string& path, const std::string& cause) {
-  const std::string place = line == scene_file::kFromOverride ? "--set" : line > 0 ? absl::StrCat(source, ":", line) : source;
+  const std::string place = line == scene_file::kFromOverride ? "--set"
+                            : line > 0                        ? absl::StrCat(source, ":", line)
+                                                              : source;
   return absl::StrCat(place, ": ", path, path.empty() ? "" : ": ", cause);
 }
 
 absl::Status Refusal(const std::string& source, const std::vector<Mistake>& mistakes) {
-  return absl::InvalidArgumentError(absl::StrJoin(mistakes, "\n", [&](std::string* out, const Mistake& mistake) {
-    *out += Line(source, mistake.line, mistake.path, mistake.cause);
-  }));
+  return absl::InvalidArgumentError(
+      absl::StrJoin(mistakes, "\n", [&](std::string* out, const Mistake& mistake) {
+        *out += Line(source, mistake.line, mistake.path, mistake.cause);
+      }));
 }
 
 Node Parse(const std::string& bytes, const std::string& source) {
   if (bytes.size() > kMaxSceneFileBytes) {
-    throw Mistake(0, "", absl::StrCat("is larger than ", FormatByteSize(kMaxSceneFileBytes), ", the limit for a scene file"));
+    throw Mistake(
+        0, "",
+        absl::StrCat("is larger than ", FormatByteSize(kMaxSceneFileBytes), ", the limit for a scene file"));
   }
   const std::string text = scene_file::Decode(bytes);
   const bool yaml = absl::EndsWithIgnoreCase(source, ".yaml") || absl::EndsWithIgnoreCase(source, ".yml");
@@ -75,7 +80,8 @@ absl::StatusOr<SceneFile> ParseSceneFile(const std::string& bytes, const std::st
 absl::StatusOr<SceneFile> ReadSceneFile(const std::string& path, const std::vector<std::string>& overrides) {
   const std::string source = path == "-" ? "standard input" : path;
   const auto unreadable = [&] {
-    return absl::InvalidArgumentError(absl::StrCat(Printable(source), ": cannot be read: ", std::generic_category().message(errno)));
+    return absl::InvalidArgumentError(
+        absl::StrCat(Printable(source), ": cannot be read: ", std::generic_category().message(errno)));
   };
   const int file = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (file < 0) return unreadable();

@@ -17,15 +17,16 @@ struct SceneFile {
   std::string source;                // the file's name, as shown in messages
   std::map<std::string, int> lines;  // by path, such as "liquids[0].spacing"
 
-  // "tank.json:12: liquids[0].spacing: <message>". A field that the file leaves out gets the line of the nearest
-  // thing around it.
+  // "tank.json:12: liquids[0].spacing: <message>". A field that the file leaves out gets the line of the
+  // nearest thing around it.
   std::string Describe(const std::string& path, const std::string& message) const;
 };
 
-// Reads the file at `path`, or standard input for "-", then applies `overrides` such as "liquids[0].spacing=0.005".
-// It checks names, types and syntax; values are the server's to check. Errors are INVALID_ARGUMENT, and read as
-// Describe's text does.
-absl::StatusOr<SceneFile> ReadSceneFile(const std::string& path, const std::vector<std::string>& overrides = {});
+// Reads the file at `path`, or standard input for "-", then applies `overrides` such as
+// "liquids[0].spacing=0.005". It checks names, types and syntax; values are the server's to check. Errors are
+// INVALID_ARGUMENT, and read as Describe's text does.
+absl::StatusOr<SceneFile> ReadSceneFile(const std::string& path,
+                                        const std::vector<std::string>& overrides = {});
 
 // The same for bytes in memory. `source` names them in messages, and its ending may tell JSON from YAML.
 absl::StatusOr<SceneFile> ParseSceneFile(const std::string& bytes, const std::string& source,

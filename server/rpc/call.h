@@ -1,7 +1,7 @@
 // What every gRPC call has in common.
 //
-// Calls use gRPC's completion queues. Its synchronous API would need a thread for each stream and could only poll for
-// a cancellation, and its callback API, in this version, sleeps for 100 ms after each idle second.
+// Calls use gRPC's completion queues. Its synchronous API would need a thread for each stream and could only
+// poll for a cancellation, and its callback API, in this version, sleeps for 100 ms after each idle second.
 #pragma once
 
 #include <grpcpp/grpcpp.h>

@@ -86,8 +86,8 @@ class StepCall final : public FeedCall<v1::StepRequest, &Service::Step> {
   grpc::ServerAsyncResponseWriter<v1::StepResponse> responder_{&context()};
 };
 
-// Writes one part of a frame at a time, and takes the next frame only when gRPC has sent them all. So flow control
-// reaches back to the session.
+// Writes one part of a frame at a time, and takes the next frame only when gRPC has sent them all. So flow
+// control reaches back to the session.
 template <typename In, typename Out, auto kAccept, auto kOpen>
 class StreamCall final : public FeedCall<In, kOpen> {
  public:
@@ -109,7 +109,8 @@ class StreamCall final : public FeedCall<In, kOpen> {
       if (delivery.end) return End(*delivery.end);
       if (!delivery.frame) return;
       const int64_t version = delivery.frame->layout_version();
-      if (std::exchange(layout_version_, version) != version) *response.mutable_layout() = this->feed_->layout();
+      if (std::exchange(layout_version_, version) != version)
+        *response.mutable_layout() = this->feed_->layout();
       parts_.emplace(std::move(delivery.frame));
     }
     parts_->Next(*response.mutable_frame());

@@ -24,7 +24,8 @@ absl::Status CheckUnix(std::string path) {
   if (path.starts_with("//")) path.erase(0, 2);
   sockaddr_un name{.sun_family = AF_UNIX};
   if (path.empty() || path.size() >= sizeof(name.sun_path)) {
-    return absl::InvalidArgumentError(absl::StrCat("a socket's path has from 1 to ", sizeof(name.sun_path) - 1, " bytes"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("a socket's path has from 1 to ", sizeof(name.sun_path) - 1, " bytes"));
   }
   path.copy(name.sun_path, path.size());
   const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
@@ -42,9 +43,10 @@ absl::Status CheckUnix(std::string path) {
 absl::Status CheckTcp(const std::string& address) {
   const size_t colon = address.rfind(':');
   int port = 0;
-  if (colon == std::string::npos || colon == 0 || !absl::SimpleAtoi(address.substr(colon + 1), &port) || port < 0 ||
-      port > 65535) {
-    return absl::InvalidArgumentError("write HOST:PORT, as in 127.0.0.1:50051 or 0.0.0.0:50051, or unix:PATH");
+  if (colon == std::string::npos || colon == 0 || !absl::SimpleAtoi(address.substr(colon + 1), &port) ||
+      port < 0 || port > 65535) {
+    return absl::InvalidArgumentError(
+        "write HOST:PORT, as in 127.0.0.1:50051 or 0.0.0.0:50051, or unix:PATH");
   }
   std::string host = address.substr(0, colon);
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);

@@ -9,8 +9,8 @@ namespace orrery::rpc {
 
 bool IsUnixAddress(const std::string& address);
 
-// INVALID_ARGUMENT for an address of the wrong form, and UNAVAILABLE for one that cannot be had. That includes a Unix
-// socket on which another server listens, which gRPC would take over in silence.
+// INVALID_ARGUMENT for an address of the wrong form, and UNAVAILABLE for one that cannot be had. That
+// includes a Unix socket on which another server listens, which gRPC would take over in silence.
 absl::Status CheckListenAddress(const std::string& address);
 
 }  // namespace orrery::rpc

@@ -22,7 +22,6 @@ using Methods = v1::SimulationService::AsyncService;
 
 constexpr std::chrono::milliseconds kGrace{500};
 
-
 template <typename... Calls>
 void Listen(const Host& host) {
   (std::make_shared<Calls>(host)->Listen(), ...);
@@ -30,12 +29,17 @@ void Listen(const Host& host) {
 
 void ListenForAll(const Host& host) {
   using namespace v1;  // NOLINT(google-build-using-namespace)
-  Listen<UnaryCall<CreateSessionRequest, CreateSessionResponse, &Methods::RequestCreateSession, &Service::CreateSession>,
+  Listen<UnaryCall<CreateSessionRequest, CreateSessionResponse, &Methods::RequestCreateSession,
+                   &Service::CreateSession>,
          UnaryCall<GetSessionRequest, GetSessionResponse, &Methods::RequestGetSession, &Service::GetSession>,
-         UnaryCall<ListSessionsRequest, ListSessionsResponse, &Methods::RequestListSessions, &Service::ListSessions>,
-         UnaryCall<DeleteSessionRequest, DeleteSessionResponse, &Methods::RequestDeleteSession, &Service::DeleteSession>,
-         UnaryCall<ValidateSceneRequest, ValidateSceneResponse, &Methods::RequestValidateScene, &Service::ValidateScene>,
-         UnaryCall<GetServerInfoRequest, GetServerInfoResponse, &Methods::RequestGetServerInfo, &Service::GetServerInfo>,
+         UnaryCall<ListSessionsRequest, ListSessionsResponse, &Methods::RequestListSessions,
+                   &Service::ListSessions>,
+         UnaryCall<DeleteSessionRequest, DeleteSessionResponse, &Methods::RequestDeleteSession,
+                   &Service::DeleteSession>,
+         UnaryCall<ValidateSceneRequest, ValidateSceneResponse, &Methods::RequestValidateScene,
+                   &Service::ValidateScene>,
+         UnaryCall<GetServerInfoRequest, GetServerInfoResponse, &Methods::RequestGetServerInfo,
+                   &Service::GetServerInfo>,
          StepCall, StreamCall<RunRequest, RunResponse, &Methods::RequestRun, &Service::Run>,
          StreamCall<WatchRequest, WatchResponse, &Methods::RequestWatch, &Service::Watch>>(host);
 }
@@ -69,7 +73,8 @@ class GrpcServer final : public RpcServer {
     server_ = builder.BuildAndStart();
     if (!server_) return false;
 
-    address_ = IsUnixAddress(address) ? address : absl::StrCat(address.substr(0, address.rfind(':') + 1), port);
+    address_ =
+        IsUnixAddress(address) ? address : absl::StrCat(address.substr(0, address.rfind(':') + 1), port);
     server_->GetHealthCheckService()->SetServingStatus(v1::SimulationService::service_full_name(), true);
     ListenForAll(host_.emplace(Host{methods_, *queue_, service_, calls_}));
     for (int i = 0; i < pollers; ++i) pollers_.emplace_back([this] { Poll(); });
@@ -101,7 +106,8 @@ class GrpcServer final : public RpcServer {
 }  // namespace
 }  // namespace rpc
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::string& address, Service& service, int threads) {
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::string& address, Service& service,
+                                                            int threads) {
   const auto refusal = [&](absl::StatusCode code, absl::string_view cause) {
     return absl::Status(code, absl::StrCat("cannot listen on ", Quote(address, 200), ": ", cause));
   };
@@ -109,7 +115,8 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::string& a
     return refusal(status.code(), status.message());
   }
   auto server = std::make_unique<rpc::GrpcServer>(service);
-  if (!server->Start(address, std::clamp(threads / 4, 1, 8))) return refusal(absl::StatusCode::kUnavailable, "gRPC could not bind it");
+  if (!server->Start(address, std::clamp(threads / 4, 1, 8)))
+    return refusal(absl::StatusCode::kUnavailable, "gRPC could not bind it");
   return server;
 }
 

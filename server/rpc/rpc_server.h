@@ -12,7 +12,8 @@ namespace orrery {
 class RpcServer {
  public:
   // `address` is "HOST:PORT", where port 0 picks a free one, or "unix:PATH".
-  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const std::string& address, Service& service, int threads);
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const std::string& address, Service& service,
+                                                          int threads);
 
   // Closes the service, gives open calls a moment to hear of it, and cuts the rest off.
   virtual ~RpcServer() = default;

@@ -9,7 +9,8 @@
 
 namespace orrery::rpc {
 
-// kAccept is the generated Request method. kHandle is the Service's, which returns its answer or takes a Reply.
+// kAccept is the generated Request method. kHandle is the Service's, which returns its answer or takes a
+// Reply.
 template <typename In, typename Out, auto kAccept, auto kHandle>
 class UnaryCall final : public Call {
  public:

@@ -1,8 +1,8 @@
 // Shares a fixed number of cores between computations.
 //
-// While there are cores to spare, they go to the computations whose loops can use them, in equal shares. When there
-// are more computations than cores, each runs on one, and the one that has had the least time goes next. A newcomer
-// has had the least, so it takes a core at the end of the chunk under way.
+// While there are cores to spare, they go to the computations whose loops can use them, in equal shares. When
+// there are more computations than cores, each runs on one, and the one that has had the least time goes
+// next. A newcomer has had the least, so it takes a core at the end of the chunk under way.
 #pragma once
 
 #include <atomic>

@@ -31,7 +31,8 @@ absl::Status CheckSteps(int64_t steps) {
 
 std::string RandomId() {
   std::array<char, 8> bytes{};
-  if (getentropy(bytes.data(), bytes.size()) != 0) throw std::system_error(errno, std::generic_category(), "getentropy");
+  if (getentropy(bytes.data(), bytes.size()) != 0)
+    throw std::system_error(errno, std::generic_category(), "getentropy");
   return absl::BytesToHexString({bytes.data(), bytes.size()});
 }
 
@@ -89,7 +90,8 @@ std::shared_ptr<Service::Task> Service::Spawn(Reply<Response> reply, Work work) 
     } catch (const WorkAbandoned&) {
       response = closed_ ? ShuttingDown() : absl::CancelledError();
     } catch (const std::bad_alloc&) {
-      response = absl::ResourceExhaustedError("the machine ran out of memory; lower the server's --max-memory");
+      response =
+          absl::ResourceExhaustedError("the machine ran out of memory; lower the server's --max-memory");
     } catch (const std::exception& error) {
       response = absl::InternalError(error.what());
     }
@@ -100,12 +102,14 @@ std::shared_ptr<Service::Task> Service::Spawn(Reply<Response> reply, Work work) 
   return task;
 }
 
-Service::Abandon Service::CreateSession(const v1::CreateSessionRequest& request, Reply<v1::CreateSessionResponse> reply) {
+Service::Abandon Service::CreateSession(const v1::CreateSessionRequest& request,
+                                        Reply<v1::CreateSessionResponse> reply) {
   if (!request.has_scene()) {
     reply(absl::InvalidArgumentError("scene: is required"));
     return nullptr;
   }
-  const auto task = Spawn(std::move(reply), [this, &request](Task& own) { return Create(request.scene(), own); });
+  const auto task =
+      Spawn(std::move(reply), [this, &request](Task& own) { return Create(request.scene(), own); });
   // Nobody would know the id of a session whose caller has left.
   return [this, task] {
     std::unique_lock lock(mutex_);
@@ -121,8 +125,8 @@ absl::StatusOr<v1::CreateSessionResponse> Service::Create(const v1::Scene& scene
   if (!plan.status.ok()) return plan.status;
   std::vector<Budget::Reservation> reservations;
   if (!reservations.emplace_back(places_.Reserve(1))) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("the server has ", places_.limit(), " sessions, which is its --max-sessions; delete one"));
+    return absl::ResourceExhaustedError(absl::StrCat("the server has ", places_.limit(),
+                                                     " sessions, which is its --max-sessions; delete one"));
   }
   absl::StatusOr<Budget::Reservation> memory = ReserveMemory(plan.report.memory_bytes(), "the scene");
   if (!memory.ok()) return memory.status();
@@ -151,16 +155,20 @@ absl::StatusOr<v1::CreateSessionResponse> Service::Create(const v1::Scene& scene
   return response;
 }
 
-Service::Abandon Service::ValidateScene(const v1::ValidateSceneRequest& request, Reply<v1::ValidateSceneResponse> reply) {
+Service::Abandon Service::ValidateScene(const v1::ValidateSceneRequest& request,
+                                        Reply<v1::ValidateSceneResponse> reply) {
   if (!request.has_scene()) {
     reply(absl::InvalidArgumentError("scene: is required"));
     return nullptr;
   }
-  const auto task = Spawn(std::move(reply), [this, &request](Task& /*own*/) { return PlanScene(request.scene(), memory_.limit()).report; });
+  const auto task = Spawn(std::move(reply), [this, &request](Task& /*own*/) {
+    return PlanScene(request.scene(), memory_.limit()).report;
+  });
   return [task] { task->abandoned = true; };
 }
 
-Service::Abandon Service::DeleteSession(const v1::DeleteSessionRequest& request, Reply<v1::DeleteSessionResponse> reply) {
+Service::Abandon Service::DeleteSession(const v1::DeleteSessionRequest& request,
+                                        Reply<v1::DeleteSessionResponse> reply) {
   if (const auto session = Find(request.session_id(), /*remove=*/true); session.ok()) {
     CloseDeleted(**session, [reply = std::move(reply)] { reply(v1::DeleteSessionResponse()); });
   } else {
@@ -190,7 +198,8 @@ absl::StatusOr<v1::ListSessionsResponse> Service::ListSessions(const v1::ListSes
   return response;
 }
 
-absl::StatusOr<v1::GetServerInfoResponse> Service::GetServerInfo(const v1::GetServerInfoRequest& /*request*/) {
+absl::StatusOr<v1::GetServerInfoResponse> Service::GetServerInfo(
+    const v1::GetServerInfoRequest& /*request*/) {
   v1::GetServerInfoResponse info;
   info.set_version(ORRERY_VERSION);
   info.set_simd_target(CurrentSimdTarget());
@@ -211,14 +220,17 @@ Service::Feed Service::Step(const v1::StepRequest& request, std::function<void()
   if (absl::Status status = CheckSteps(request.steps()); !status.ok()) return status;
   absl::StatusOr<Selection> selection = SelectFor(request, **session, Unnamed::kNothing);
   if (!selection.ok()) return selection.status();
-  const int64_t limit = std::min(request.has_max_reply_bytes() ? request.max_reply_bytes() : kStockReplyBytes, kLargestMessage);
-  if (limit < 1) return absl::InvalidArgumentError(absl::StrCat("max_reply_bytes: must be positive, not ", limit));
+  const int64_t limit =
+      std::min(request.has_max_reply_bytes() ? request.max_reply_bytes() : kStockReplyBytes, kLargestMessage);
+  if (limit < 1)
+    return absl::InvalidArgumentError(absl::StrCat("max_reply_bytes: must be positive, not ", limit));
   if (selection->frame_bytes > limit) {
     return absl::ResourceExhaustedError(absl::StrCat(
-        "arrays: the reply would take up to ", selection->frame_bytes, " bytes, and max_reply_bytes is ", limit,
-        ". No step was taken. Use Run, which sends a frame in parts, or fewer arrays, or a stride"));
+        "arrays: the reply would take up to ", selection->frame_bytes, " bytes, and max_reply_bytes is ",
+        limit, ". No step was taken. Use Run, which sends a frame in parts, or fewer arrays, or a stride"));
   }
-  return (*session)->Place({.selection = *std::move(selection), .steps = request.steps(), .wake = std::move(wake)});
+  return (*session)->Place(
+      {.selection = *std::move(selection), .steps = request.steps(), .wake = std::move(wake)});
 }
 
 Service::Feed Service::Run(const v1::RunRequest& request, std::function<void()> wake) {
@@ -230,8 +242,11 @@ Service::Feed Service::Run(const v1::RunRequest& request, std::function<void()> 
   if (every < 1) return absl::InvalidArgumentError(absl::StrCat("every: must be at least 1, not ", every));
   absl::StatusOr<Selection> selection = SelectFor(request, **session, Unnamed::kDefaults);
   if (!selection.ok()) return selection.status();
-  return (*session)->Place(
-      {.kind = Order::Kind::kRun, .selection = *std::move(selection), .steps = steps, .every = every, .wake = std::move(wake)});
+  return (*session)->Place({.kind = Order::Kind::kRun,
+                            .selection = *std::move(selection),
+                            .steps = steps,
+                            .every = every,
+                            .wake = std::move(wake)});
 }
 
 Service::Feed Service::Watch(const v1::WatchRequest& request, std::function<void()> wake) {
@@ -239,18 +254,22 @@ Service::Feed Service::Watch(const v1::WatchRequest& request, std::function<void
   if (!session.ok()) return session.status();
   absl::StatusOr<Selection> selection = SelectFor(request, **session, Unnamed::kDefaults);
   if (!selection.ok()) return selection.status();
-  auto memory = ReserveMemory(kStreamBytes + kFramesHeld * selection->frame_bytes, "a watcher of these arrays");
+  auto memory =
+      ReserveMemory(kStreamBytes + kFramesHeld * selection->frame_bytes, "a watcher of these arrays");
   if (!memory.ok()) return memory.status();
-  return (*session)->Place(
-      {.kind = Order::Kind::kWatch, .selection = *std::move(selection), .memory = *std::move(memory), .wake = std::move(wake)});
+  return (*session)->Place({.kind = Order::Kind::kWatch,
+                            .selection = *std::move(selection),
+                            .memory = *std::move(memory),
+                            .wake = std::move(wake)});
 }
 
 absl::StatusOr<Budget::Reservation> Service::ReserveMemory(int64_t bytes, const std::string& purpose) {
   if (Budget::Reservation reservation = memory_.Reserve(bytes)) return reservation;
   const auto shown = [](int64_t amount) { return FormatByteSize(static_cast<double>(amount)); };
-  return absl::ResourceExhaustedError(absl::StrCat(purpose, " needs ", shown(bytes), " of memory, and only ",
-                                                   shown(memory_.limit() - memory_.used()), " of the server's --max-memory of ",
-                                                   shown(memory_.limit()), " is free. Delete a session, or try later"));
+  return absl::ResourceExhaustedError(
+      absl::StrCat(purpose, " needs ", shown(bytes), " of memory, and only ",
+                   shown(memory_.limit() - memory_.used()), " of the server's --max-memory of ",
+                   shown(memory_.limit()), " is free. Delete a session, or try later"));
 }
 
 absl::StatusOr<std::shared_ptr<Session>> Service::Find(const std::string& id, bool remove) {
@@ -258,7 +277,8 @@ absl::StatusOr<std::shared_ptr<Session>> Service::Find(const std::string& id, bo
   const std::lock_guard lock(mutex_);
   if (closed_) return ShuttingDown();
   const auto found = sessions_.find(id);
-  if (found == sessions_.end()) return absl::NotFoundError(absl::StrCat("session_id: there is no session ", Quote(id)));
+  if (found == sessions_.end())
+    return absl::NotFoundError(absl::StrCat("session_id: there is no session ", Quote(id)));
   return remove ? sessions_.extract(found).mapped().session : found->second.session;
 }
 

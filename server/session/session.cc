@@ -12,7 +12,9 @@ namespace {
 // A Run may be this far ahead of its reader, or one frame if that is larger.
 constexpr int64_t kQueueBytes = 32 << 10;
 
-absl::Status NoThread() { return absl::ResourceExhaustedError("the system allows the server no more threads"); }
+absl::Status NoThread() {
+  return absl::ResourceExhaustedError("the system allows the server no more threads");
+}
 
 // Lets go of a lock for as long as it lives.
 class Unlocked {
@@ -38,12 +40,13 @@ struct Session::Call {
   bool waiting = false;  // its reader wants to be woken
 
   bool WaitsForReader() const {
-    return steps_to_frame == 0 && !frames.empty() && (std::ssize(frames) + 1) * order.selection.frame_bytes > kQueueBytes;
+    return steps_to_frame == 0 && !frames.empty() &&
+           (std::ssize(frames) + 1) * order.selection.frame_bytes > kQueueBytes;
   }
 };
 
-Session::Session(v1::Session description, std::unique_ptr<World> world, std::vector<Budget::Reservation> reservations,
-                 Scheduler& scheduler, ThreadCache& threads)
+Session::Session(v1::Session description, std::unique_ptr<World> world,
+                 std::vector<Budget::Reservation> reservations, Scheduler& scheduler, ThreadCache& threads)
     : description_(std::move(description)),
       layout_(world->layout()),
       threads_(threads),
@@ -63,7 +66,8 @@ absl::StatusOr<std::unique_ptr<Session::Feed>> Session::Place(Order order) {
   if (kind == Order::Kind::kWatch) {
     watchers_.push_back(call);
   } else if (std::ranges::any_of(drivers_, is_run)) {
-    return absl::FailedPreconditionError("a Run is driving the session; use Watch to see its frames, or wait for its end");
+    return absl::FailedPreconditionError(
+        "a Run is driving the session; use Watch to see its frames, or wait for its end");
   } else if (steps == 0 && call->order.selection.picks.empty() && drivers_.empty() && summary_) {
     call->frames.push_back(summary_);
     call->end = absl::OkStatus();
@@ -100,12 +104,13 @@ void Session::Cancel(const std::shared_ptr<Call>& call) {
   std::erase(drivers_, call);
   std::erase(watchers_, call);
   interrupted_ = true;
-  // The next in line may have been waiting behind a stalled Run, which held no thread. If none can be had now, the
-  // session's next call or Take tries again.
+  // The next in line may have been waiting behind a stalled Run, which held no thread. If none can be had
+  // now, the session's next call or Take tries again.
   static_cast<void>(Rouse());
 }
 
-void Session::Close(const absl::Status& reason, const absl::Status& for_watchers, std::function<void()> freed) {
+void Session::Close(const absl::Status& reason, const absl::Status& for_watchers,
+                    std::function<void()> freed) {
   Lock lock(mutex_);
   closed_ = reason;
   freed_ = std::move(freed);
@@ -168,11 +173,14 @@ void Session::Work() {
   Lock lock(mutex_);
   try {
     while (HasWork()) DoNext(lock);
-  } catch (const WorkAbandoned&) {  // NOLINT(bugprone-empty-catch): the session is closed, and is freed below.
+  } catch (
+      const WorkAbandoned&) {  // NOLINT(bugprone-empty-catch): the session is closed, and is freed below.
   } catch (const std::bad_alloc&) {
-    Fail(absl::ResourceExhaustedError("the machine ran out of memory; lower the server's --max-memory"), lock);
+    Fail(absl::ResourceExhaustedError("the machine ran out of memory; lower the server's --max-memory"),
+         lock);
   } catch (const std::exception& error) {
-    Fail(absl::InternalError(absl::StrCat("the simulation failed in step ", step_ + 1, ": ", error.what())), lock);
+    Fail(absl::InternalError(absl::StrCat("the simulation failed in step ", step_ + 1, ": ", error.what())),
+         lock);
   }
   claim_.Release();
   if (freed_) Free(lock);
@@ -182,7 +190,8 @@ void Session::Work() {
 // Watchers get their turn before each of the driver's, so neither can starve the other.
 void Session::DoNext(Lock& lock) {
   Calls due;
-  std::ranges::copy_if(watchers_, std::back_inserter(due), [this](const auto& watcher) { return IsDue(*watcher); });
+  std::ranges::copy_if(watchers_, std::back_inserter(due),
+                       [this](const auto& watcher) { return IsDue(*watcher); });
   Show(due, lock);
   if (drivers_.empty() || drivers_.front()->WaitsForReader()) return;
   const std::shared_ptr<Call> driver = drivers_.front();
@@ -212,7 +221,8 @@ void Session::TakeStep(Call& driver, Lock& lock) {
 }
 
 void Session::SendFrame(const std::shared_ptr<Call>& driver, Lock& lock) {
-  // The caller of a Run may delete the session as soon as it has the last frame, so watchers get theirs first.
+  // The caller of a Run may delete the session as soon as it has the last frame, so watchers get theirs
+  // first.
   if (driver->steps_left == 0 && driver->order.kind == Order::Kind::kRun) Show(Calls(watchers_), lock);
   std::shared_ptr<const v1::Frame> frame = FrameFor(driver->order.selection, lock);
   if (driver->end) return;

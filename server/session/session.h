@@ -1,8 +1,8 @@
 // One world, and the calls that step it and watch it.
 //
-// No method blocks. The session borrows a thread while it has work, and gives it back when it has none or waits for a
-// slow reader. The one exception is a step that nobody wants any more: its thread sleeps in mid-step, with no core,
-// until a call needs the state again.
+// No method blocks. The session borrows a thread while it has work, and gives it back when it has none or
+// waits for a slow reader. The one exception is a step that nobody wants any more: its thread sleeps in
+// mid-step, with no core, until a call needs the state again.
 #pragma once
 
 #include <atomic>
@@ -66,12 +66,13 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   };
 
   // `description` has the fields that never change. `reservations` are given back with the world's memory.
-  Session(v1::Session description, std::unique_ptr<World> world, std::vector<Budget::Reservation> reservations,
-          Scheduler& scheduler, ThreadCache& threads);
+  Session(v1::Session description, std::unique_ptr<World> world,
+          std::vector<Budget::Reservation> reservations, Scheduler& scheduler, ThreadCache& threads);
 
   absl::StatusOr<std::unique_ptr<Feed>> Place(Order order);
 
-  // Ends all calls: watchers with `for_watchers`, the others with `reason`. Calls `freed` once the world is gone.
+  // Ends all calls: watchers with `for_watchers`, the others with `reason`. Calls `freed` once the world is
+  // gone.
   void Close(const absl::Status& reason, const absl::Status& for_watchers, std::function<void()> freed);
 
   // As of the last whole step, without the layout.
@@ -105,7 +106,9 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   void Free(Lock& lock);
 
   int Acquire(int wanted) override;
-  bool ShouldYield() const override { return interrupted_.load(std::memory_order_relaxed) || claim_.ShouldYield(); }
+  bool ShouldYield() const override {
+    return interrupted_.load(std::memory_order_relaxed) || claim_.ShouldYield();
+  }
 
   const v1::Session description_;
   const std::shared_ptr<const v1::Layout> layout_;

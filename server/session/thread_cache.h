@@ -13,8 +13,8 @@ class ThreadCache {
   // Waits until all tasks have returned.
   ~ThreadCache();
 
-  // Starts the task at once: on the thread that went idle last, whose caches and OpenMP team are warm, or else on a
-  // new one. False when the system allows no more threads. A thread ends after a few idle seconds.
+  // Starts the task at once: on the thread that went idle last, whose caches and OpenMP team are warm, or
+  // else on a new one. False when the system allows no more threads. A thread ends after a few idle seconds.
   [[nodiscard]] bool Start(std::function<void()> task);
 
  private:

@@ -28,10 +28,13 @@ LiquidDef LoadLiquid(int index, const v1::Liquid& liquid, const Setting& setting
   LiquidDef def{.name = liquid.name().empty() ? absl::StrCat("liquid", index) : liquid.name()};
   check.GroupName(path + ".name", def.name);
   if (liquid.has_density()) def.density = check.Number(path + ".density", liquid.density(), kDensities);
-  if (liquid.has_viscosity()) def.viscosity = check.Number(path + ".viscosity", liquid.viscosity(), kViscosities);
+  if (liquid.has_viscosity())
+    def.viscosity = check.Number(path + ".viscosity", liquid.viscosity(), kViscosities);
   def.surface_tension = check.Number(path + ".surface_tension", liquid.surface_tension(), kSurfaceTensions);
-  def.vorticity_confinement = check.Number(path + ".vorticity_confinement", liquid.vorticity_confinement(), {0, 1});
-  if (liquid.fill().empty()) check.Error(path + ".fill", "is required: give at least one box, sphere or cylinder");
+  def.vorticity_confinement =
+      check.Number(path + ".vorticity_confinement", liquid.vorticity_confinement(), {0, 1});
+  if (liquid.fill().empty())
+    check.Error(path + ".fill", "is required: give at least one box, sphere or cylinder");
   for (int i = 0; i < liquid.fill_size(); ++i) {
     def.fills.push_back(LoadFill(Indexed(path + ".fill", i), liquid.fill(i), setting, check));
   }
@@ -44,16 +47,17 @@ size_t LoadSharedFields(const v1::Scene& scene, TankDef& tank, SceneCheck& check
   for (const v1::Liquid& liquid : scene.liquids()) {
     const std::string path = PathOf(spacings.size());
     spacings.push_back(check.RequiredNumber(path + ".spacing", liquid.spacing(), kSpacings));
-    tolerances.push_back(liquid.has_tolerance() ? check.Number(path + ".tolerance", liquid.tolerance(), kTolerances)
-                                                : TankDef().tolerance);
+    tolerances.push_back(liquid.has_tolerance()
+                             ? check.Number(path + ".tolerance", liquid.tolerance(), kTolerances)
+                             : TankDef().tolerance);
   }
   const size_t finest = std::ranges::min_element(spacings) - spacings.begin();
   tank.spacing = spacings[finest];
   tank.tolerance = std::ranges::min(tolerances);
   for (size_t i = 0; i < spacings.size(); ++i) {
     if (spacings[i] == tank.spacing) continue;
-    check.Warn(PathOf(i) + ".spacing", absl::StrCat("liquids share one spacing, so this one uses ", PathOf(finest),
-                                                    "'s finer ", Shown(tank.spacing), " m"));
+    check.Warn(PathOf(i) + ".spacing", absl::StrCat("liquids share one spacing, so this one uses ",
+                                                    PathOf(finest), "'s finer ", Shown(tank.spacing), " m"));
   }
   return finest;
 }
@@ -66,8 +70,10 @@ void CheckDensityRatio(const TankDef& tank, SceneCheck& check) {
                            Shown(heaviest->density), " kg/m^3, not ", Shown(lightest->density)));
 }
 
-// Positions are floats, counted in spacings from the domain's corner inside the solver and in metres in frames.
-std::optional<v1::Problem> CheckResolution(const TankDef& tank, const std::string& spacing_path, SceneCheck& check) {
+// Positions are floats, counted in spacings from the domain's corner inside the solver and in metres in
+// frames.
+std::optional<v1::Problem> CheckResolution(const TankDef& tank, const std::string& spacing_path,
+                                           SceneCheck& check) {
   const Vec3 size = tank.domain.max - tank.domain.min;
   const double shortest = std::min({size.x, size.y, size.z});
   const double longest = std::max({size.x, size.y, size.z});
@@ -81,32 +87,37 @@ std::optional<v1::Problem> CheckResolution(const TankDef& tank, const std::strin
   if (longest <= kMaxTankSpacings * tank.spacing) return std::nullopt;
   v1::Problem problem;
   problem.set_path(spacing_path);
-  problem.set_message(absl::StrFormat("the domain is %.6g spacings long, and the limit is %g. Use a spacing of at "
-                                      "least %.3g m, or a smaller domain",
-                                      longest / tank.spacing, kMaxTankSpacings, 1.005 * longest / kMaxTankSpacings));
+  problem.set_message(
+      absl::StrFormat("the domain is %.6g spacings long, and the limit is %g. Use a spacing of at "
+                      "least %.3g m, or a smaller domain",
+                      longest / tank.spacing, kMaxTankSpacings, 1.005 * longest / kMaxTankSpacings));
   return problem;
 }
 
 double CountSubsteps(const TankEstimate& estimate, double dt, SceneCheck& check) {
   const double substeps = std::max(std::ceil(dt / estimate.substep), 1.0);
-  const std::string cause = absl::StrFormat("the liquid needs substeps of %.3g s for %s, so a step takes %.3g",
-                                            estimate.substep, std::string(Describe(estimate.limit)), substeps);
+  const std::string cause =
+      absl::StrFormat("the liquid needs substeps of %.3g s for %s, so a step takes %.3g", estimate.substep,
+                      std::string(Describe(estimate.limit)), substeps);
   if (substeps > kMaxSubsteps) {
-    check.Error("dt", absl::StrCat(cause, ", and the limit is ", kMaxSubsteps, ". Lower dt, or use a larger spacing"));
+    check.Error("dt", absl::StrCat(cause, ", and the limit is ", kMaxSubsteps,
+                                   ". Lower dt, or use a larger spacing"));
   } else if (substeps > 1e4) {
     check.Warn("dt", cause + " of them. That will be slow");
   } else if (std::isfinite(estimate.substep) && dt < 1e-3 * estimate.substep) {
-    check.Warn("dt", absl::StrFormat("is far shorter than the %.3g s that the liquid can take at once; slow motion "
-                                     "may be lost to rounding",
-                                     estimate.substep));
+    check.Warn("dt",
+               absl::StrFormat("is far shorter than the %.3g s that the liquid can take at once; slow motion "
+                               "may be lost to rounding",
+                               estimate.substep));
   }
   return std::min<double>(substeps, kMaxSubsteps);
 }
 
 void CheckEmptyFills(size_t liquid, const std::vector<double>& particles, double spacing, SceneCheck& check) {
   const std::string path = PathOf(liquid) + ".fill";
-  const std::string cause = absl::StrCat("holds no particle: what is inside the domain is too small for a spacing of ",
-                                         Shown(spacing), " m, or earlier fills cover it");
+  const std::string cause =
+      absl::StrCat("holds no particle: what is inside the domain is too small for a spacing of ",
+                   Shown(spacing), " m, or earlier fills cover it");
   if (std::ranges::max(particles) == 0) return check.Error(path, cause);
   for (size_t i = 0; i < particles.size(); ++i) {
     if (particles[i] == 0) check.Warn(Indexed(path, static_cast<int>(i)), cause);
@@ -127,7 +138,8 @@ SolverPlan Plan(const TankDef& tank, double dt, const std::string& spacing_path,
   }
   if (!plan.too_large && total > kMaxLiquidParticles) {
     plan.too_large.emplace().set_path(spacing_path);
-    plan.too_large->set_message(absl::StrFormat("gives %.3g particles, and the limit is %d", total, kMaxLiquidParticles));
+    plan.too_large->set_message(
+        absl::StrFormat("gives %.3g particles, and the limit is %d", total, kMaxLiquidParticles));
   }
   if (!plan.too_large) {
     const auto substeps = static_cast<int64_t>(CountSubsteps(estimate, dt, check));
@@ -137,7 +149,8 @@ SolverPlan Plan(const TankDef& tank, double dt, const std::string& spacing_path,
   plan.advise = [total, bytes = plan.bytes, spacing = tank.spacing](double allowed) {
     const std::string count = absl::StrFormat("It has %.12g particles", total);
     if (allowed < 1e6) return count;
-    return absl::StrFormat("%s; a spacing of about %.2g m would fit", count, 1.08 * spacing * std::cbrt(bytes / allowed));
+    return absl::StrFormat("%s; a spacing of about %.2g m would fit", count,
+                           1.08 * spacing * std::cbrt(bytes / allowed));
   };
   plan.make = [tank](Executor& executor) { return MakeLiquidSolver(tank, executor); };
   return plan;
@@ -145,12 +158,14 @@ SolverPlan Plan(const TankDef& tank, double dt, const std::string& spacing_path,
 
 bool CheckCounts(const v1::Scene& scene, SceneCheck& check) {
   if (scene.liquids_size() > kMaxLiquids) {
-    check.Error("liquids", absl::StrCat("must have at most ", kMaxLiquids, " entries, not ", scene.liquids_size()));
+    check.Error("liquids",
+                absl::StrCat("must have at most ", kMaxLiquids, " entries, not ", scene.liquids_size()));
     return false;
   }
   int fills = 0;
   for (const v1::Liquid& liquid : scene.liquids()) fills += liquid.fill_size();
-  if (fills > kMaxFills) check.Error("liquids", absl::StrCat("must have at most ", kMaxFills, " fills in all, not ", fills));
+  if (fills > kMaxFills)
+    check.Error("liquids", absl::StrCat("must have at most ", kMaxFills, " fills in all, not ", fills));
   return fills <= kMaxFills;
 }
 
@@ -158,12 +173,14 @@ bool CheckCounts(const v1::Scene& scene, SceneCheck& check) {
 
 std::optional<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setting, SceneCheck& check) {
   if (scene.liquids().empty() || !CheckCounts(scene, check)) return std::nullopt;
-  if (!scene.has_domain()) check.Error("domain", "is required, because liquids need a box: give its min and max");
+  if (!scene.has_domain())
+    check.Error("domain", "is required, because liquids need a box: give its min and max");
   check.Number("dt", setting.dt, kSteps);
 
   TankDef tank{.wall_friction = setting.wall_friction, .gravity = setting.gravity};
   const size_t finest = LoadSharedFields(scene, tank, check);
-  for (int i = 0; i < scene.liquids_size(); ++i) tank.liquids.push_back(LoadLiquid(i, scene.liquids(i), setting, check));
+  for (int i = 0; i < scene.liquids_size(); ++i)
+    tank.liquids.push_back(LoadLiquid(i, scene.liquids(i), setting, check));
   if (check.error_count() == 0) CheckDensityRatio(tank, check);
   if (check.error_count() > 0 || !setting.domain) return std::nullopt;
 

@@ -42,7 +42,8 @@ struct SolverPlan {
 };
 
 // Returns nothing when the scene has no part for the solver, or that part has errors.
-using Loader = std::optional<SolverPlan> (*)(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
+using Loader = std::optional<SolverPlan> (*)(const v1::Scene& scene, const Setting& setting,
+                                             SceneCheck& check);
 
 std::optional<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
 

@@ -74,8 +74,9 @@ Box SceneCheck::Corners(const std::string& path, const Numbers& min, const Numbe
   const Box box{Vector(path + ".min", min, kCoordinates), Vector(path + ".max", max, kCoordinates)};
   for (int axis = 0; axis < 3 && error_count_ == before; ++axis) {
     if (box.max[axis] > box.min[axis]) continue;
-    Error(path + ".max", absl::StrFormat("must be greater than min along every axis, but along %c it is %s and min is %s",
-                                         "xyz"[axis], Shown(box.max[axis]), Shown(box.min[axis])));
+    Error(path + ".max",
+          absl::StrFormat("must be greater than min along every axis, but along %c it is %s and min is %s",
+                          "xyz"[axis], Shown(box.max[axis]), Shown(box.min[axis])));
   }
   return box;
 }
@@ -94,7 +95,8 @@ void SceneCheck::GroupName(const std::string& path, const std::string& name) {
   } else if (name == "bodies") {
     Error(path, "\"bodies\" is taken by the rigid bodies; choose another name");
   } else if (const auto [first, is_new] = group_paths_.emplace(name, path); !is_new) {
-    Error(path, absl::StrCat(Quote(name), " is already taken by ", first->second, "; group names are unique"));
+    Error(path,
+          absl::StrCat(Quote(name), " is already taken by ", first->second, "; group names are unique"));
   }
 }
 

@@ -31,11 +31,13 @@ Setting LoadSetting(const v1::Scene& scene, SceneCheck& check) {
 
 void CheckSize(const std::vector<SolverPlan>& solvers, double bytes, double max_bytes, SceneCheck& check) {
   if (bytes > max_bytes) {
-    const std::string cause = absl::StrCat("the scene needs ", FormatByteSize(bytes),
-                                           " of memory, and the server's --max-memory is ", FormatByteSize(max_bytes));
+    const std::string cause =
+        absl::StrCat("the scene needs ", FormatByteSize(bytes),
+                     " of memory, and the server's --max-memory is ", FormatByteSize(max_bytes));
     const auto largest = std::ranges::max_element(solvers, {}, &SolverPlan::bytes);
     if (largest == solvers.end()) return check.Error("", cause);
-    return check.Error(largest->size_path, absl::StrCat(cause, ". ", largest->advise(max_bytes - (bytes - largest->bytes))));
+    return check.Error(largest->size_path,
+                       absl::StrCat(cause, ". ", largest->advise(max_bytes - (bytes - largest->bytes))));
   }
   for (const SolverPlan& solver : solvers) {
     if (solver.too_large) check.Error(solver.too_large->path(), solver.too_large->message());
@@ -49,7 +51,8 @@ ScenePlan PlanScene(const v1::Scene& scene, int64_t max_memory_bytes) {
   ScenePlan plan{.name = scene.name()};
   check.Label("name", scene.name());
   if (scene.has_steps()) {
-    plan.steps = static_cast<int64_t>(check.Number("steps", static_cast<double>(scene.steps()), {0, kMaxSteps}));
+    plan.steps =
+        static_cast<int64_t>(check.Number("steps", static_cast<double>(scene.steps()), {0, kMaxSteps}));
   }
   plan.setting = LoadSetting(scene, check);
 
@@ -73,8 +76,8 @@ ScenePlan PlanScene(const v1::Scene& scene, int64_t max_memory_bytes) {
   }
   plan.report.mutable_errors()->Add(check.errors().begin(), check.errors().end());
   if (check.error_count() > 0) {
-    plan.status = StatusWithProblems(valid ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInvalidArgument,
-                                     check.errors());
+    plan.status = StatusWithProblems(
+        valid ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInvalidArgument, check.errors());
   }
   return plan;
 }

@@ -71,8 +71,8 @@ absl::Status World::Step(Executor& executor) {
   executor.Yield();
   for (const std::unique_ptr<Solver>& solver : solvers_) {
     if (const absl::Status status = solver->Advance(dt_, executor); !status.ok()) {
-      return absl::AbortedError(
-          absl::StrFormat("the simulation failed in step %d, after t = %.9g s: %s", step_ + 1, time(), status.message()));
+      return absl::AbortedError(absl::StrFormat("the simulation failed in step %d, after t = %.9g s: %s",
+                                                step_ + 1, time(), status.message()));
     }
   }
   ++step_;
@@ -104,7 +104,8 @@ v1::Frame World::Read(const Selection& selection, Executor& executor) {
     array.set_type(layout.type());
     *array.mutable_shape() = layout.shape();
     array.set_shape(0, RowsAtStride(layout, selection.stride));
-    const std::span<std::byte> out = Allocate(*array.mutable_data(), BytesAtStride(layout, selection.stride), executor);
+    const std::span<std::byte> out =
+        Allocate(*array.mutable_data(), BytesAtStride(layout, selection.stride), executor);
     const Source& source = sources_[pick.group];
     source.solver->ReadArray(source.group, pick.array, selection.stride, out, executor);
   }

@@ -8,15 +8,16 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "common/selection.h"
 #include "orrery/v1/frame.pb.h"
 #include "orrery/v1/layout.pb.h"
 #include "server/physics/core/solver.h"
 #include "server/world/scene_plan.h"
-#include "common/selection.h"
 
 namespace orrery {
 
-// One thread at a time may call it. A method that takes an Executor may pause or be abandoned, as a Solver's may.
+// One thread at a time may call it. A method that takes an Executor may pause or be abandoned, as a Solver's
+// may.
 class World {
  public:
   // The plan's status must be OK.

@@ -6,7 +6,8 @@
 
 namespace orrery::bench {
 
-// Identical runs differ by a lot, so contenders run in turn this many times, and the best of each is compared.
+// Identical runs differ by a lot, so contenders run in turn this many times, and the best of each is
+// compared.
 inline constexpr int kRounds = 5;
 
 // What follows the colon on the first line of a /proc file that starts with `key`.

@@ -35,7 +35,9 @@ v1::Scene DamBreak(const std::vector<std::string>& changes = {}) {
 Result RunOurs(const v1::Scene& scene, double duration, int threads) {
   test::TestServer server({"--threads", std::to_string(threads)});
   const Client client(server.address());
-  const auto peak_bytes = [&] { return 1024 * std::stod(ProcValue(absl::StrCat("/proc/", server.process().pid(), "/status"), "VmHWM")); };
+  const auto peak_bytes = [&] {
+    return 1024 * std::stod(ProcValue(absl::StrCat("/proc/", server.process().pid(), "/status"), "VmHWM"));
+  };
   client.GetServerInfo().value();
   const double empty = peak_bytes();
 
@@ -64,14 +66,19 @@ Result RunOurs(const v1::Scene& scene, double duration, int threads) {
 }
 
 Result RunTextbook(const v1::Scene& scene, double duration, int threads) {
-  std::vector<std::string> command = {test::ProgramPath("textbook_pbf"), absl::StrCat(scene.liquids(0).spacing())};
+  std::vector<std::string> command = {test::ProgramPath("textbook_pbf"),
+                                      absl::StrCat(scene.liquids(0).spacing())};
   for (const double length : scene.domain().max()) command.push_back(absl::StrCat(length));
   for (const double length : scene.liquids(0).fill(0).box().max()) command.push_back(absl::StrCat(length));
   command.push_back(absl::StrCat(duration));
-  const std::string out = test::RunProcess(command, {.environment = {{"OMP_NUM_THREADS", std::to_string(threads)}}}, std::chrono::hours(1)).out;
+  const std::string out =
+      test::RunProcess(command, {.environment = {{"OMP_NUM_THREADS", std::to_string(threads)}}},
+                       std::chrono::hours(1))
+          .out;
   const std::string ending = out.substr(out.rfind('\n', out.rfind("\n#") - 1) + 1);
   Result r;
-  if (std::sscanf(ending.c_str(), "%*f,%lf,%*f,%lf,%*f # particles %lf substeps %lf iterations %lf seconds %lf", &r.front,
+  if (std::sscanf(ending.c_str(),
+                  "%*f,%lf,%*f,%lf,%*f # particles %lf substeps %lf iterations %lf seconds %lf", &r.front,
                   &r.mean_height, &r.particles, &r.substeps, &r.iterations, &r.seconds) != 6) {
     throw std::runtime_error("textbook_pbf printed: " + ending);
   }
@@ -79,7 +86,8 @@ Result RunTextbook(const v1::Scene& scene, double duration, int threads) {
 }
 
 void Print(const std::string& name, const Result& r) {
-  absl::PrintF("  %-26s %8.2f %9.0f %11.0f %8.3f %12.4f\n", name, r.seconds, r.substeps, r.iterations, r.front, r.mean_height);
+  absl::PrintF("  %-26s %8.2f %9.0f %11.0f %8.3f %12.4f\n", name, r.seconds, r.substeps, r.iterations,
+               r.front, r.mean_height);
 }
 
 void CompareWithTextbook(double duration, int cores) {
@@ -91,12 +99,14 @@ void CompareWithTextbook(double duration, int cores) {
       ours[threads].KeepBest(RunOurs(scene, duration, threads));
     }
   }
-  absl::PrintF("  %-26s  seconds  substeps  iterations  front m  mean height m\n", absl::StrCat(duration, " s, 96,000 particles"));
-  for (const auto& [threads, result] : textbook) Print(absl::StrCat("textbook_pbf, threads: ", threads), result);
+  absl::PrintF("  %-26s  seconds  substeps  iterations  front m  mean height m\n",
+               absl::StrCat(duration, " s, 96,000 particles"));
+  for (const auto& [threads, result] : textbook)
+    Print(absl::StrCat("textbook_pbf, threads: ", threads), result);
   for (const auto& [threads, result] : ours) Print(absl::StrCat("orrery, threads: ", threads), result);
   for (const auto& [threads, result] : ours) {
-    absl::PrintF("  threads: %d: %.2fx textbook_pbf, and %.2fx one thread\n", threads, textbook[threads].seconds / result.seconds,
-                 ours[1].seconds / result.seconds);
+    absl::PrintF("  threads: %d: %.2fx textbook_pbf, and %.2fx one thread\n", threads,
+                 textbook[threads].seconds / result.seconds, ours[1].seconds / result.seconds);
   }
 }
 
@@ -109,9 +119,11 @@ void CompareSizes() {
   }
   absl::PrintF("\n  particles  iterations a substep  ns a particle and iteration  bytes a particle\n");
   for (const Result& r : {small, large}) {
-    absl::PrintF("  %9.0f %21.2f %28.1f %17.0f\n", r.particles, r.iterations / r.substeps, r.NanosecondsEach(), r.bytes_each);
+    absl::PrintF("  %9.0f %21.2f %28.1f %17.0f\n", r.particles, r.iterations / r.substeps,
+                 r.NanosecondsEach(), r.bytes_each);
   }
-  absl::PrintF("  the larger takes %.2fx the time a particle and iteration\n\n", large.NanosecondsEach() / small.NanosecondsEach());
+  absl::PrintF("  the larger takes %.2fx the time a particle and iteration\n\n",
+               large.NanosecondsEach() / small.NanosecondsEach());
 }
 
 }  // namespace
@@ -120,7 +132,8 @@ void CompareSizes() {
 int main(int argc, char** argv) {
   const orrery::test::TestServer idle;
   const orrery::v1::GetServerInfoResponse info = orrery::Client(idle.address()).GetServerInfo().value();
-  absl::PrintF("Liquid, on %s with %s, best of %d\n", orrery::bench::CpuName(), info.simd_target(), orrery::bench::kRounds);
+  absl::PrintF("Liquid, on %s with %s, best of %d\n", orrery::bench::CpuName(), info.simd_target(),
+               orrery::bench::kRounds);
   std::fflush(stdout);
   orrery::bench::CompareWithTextbook(argc > 1 ? std::stod(argv[1]) : 0.2, info.threads());
   orrery::bench::CompareSizes();

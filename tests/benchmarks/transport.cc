@@ -18,11 +18,14 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-double SecondsSince(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+double SecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
 
 // Answers every Step with an empty message.
 class BareService final : public v1::SimulationService::Service {
-  grpc::Status Step(grpc::ServerContext* /*context*/, const v1::StepRequest* /*request*/, v1::StepResponse* /*response*/) override {
+  grpc::Status Step(grpc::ServerContext* /*context*/, const v1::StepRequest* /*request*/,
+                    v1::StepResponse* /*response*/) override {
     return grpc::Status::OK;
   }
 };
@@ -30,8 +33,10 @@ class BareService final : public v1::SimulationService::Service {
 void ServeBare() {
   BareService service;
   int port = 0;
-  const auto server =
-      grpc::ServerBuilder().AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port).RegisterService(&service).BuildAndStart();
+  const auto server = grpc::ServerBuilder()
+                          .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
+                          .RegisterService(&service)
+                          .BuildAndStart();
   std::cout << "127.0.0.1:" << port << std::endl;
   std::cin.get();
 }
@@ -61,12 +66,15 @@ double MegabytesEachSecond(const Client& client, const std::string& id) {
 }
 
 void Compare() {
-  test::Process bare_server({test::ProgramPath("orrery-bench-transport"), "--bare"}, {.keep_input_open = true});
+  test::Process bare_server({test::ProgramPath("orrery-bench-transport"), "--bare"},
+                            {.keep_input_open = true});
   bare_server.WaitForOutput("\n");
   const Client bare_client(bare_server.out().substr(0, bare_server.out().find('\n')));
   const test::TestServer server;
   const Client client(server.address());
-  const auto create = [&](const v1::Scene& scene) { return client.CreateSession(scene).value().session().id(); };
+  const auto create = [&](const v1::Scene& scene) {
+    return client.CreateSession(scene).value().session().id();
+  };
   const std::string liquid = create(test::SmallDamBreak());
   const std::string nothing = create({});
   const std::string million = create(test::SmallDamBreak({"liquids[0].spacing=0.00073"}));

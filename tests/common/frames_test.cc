@@ -19,7 +19,8 @@ v1::Frame RandomFrame(std::mt19937& random) {
       const bool wide = random() % 2 == 0;
       array.set_type(wide ? v1::ELEMENT_TYPE_FLOAT64 : v1::ELEMENT_TYPE_UINT32);
       array.add_shape(static_cast<int64_t>(random() % 40));
-      for (int64_t i = 0; i < array.shape(0) * (wide ? 8 : 4); ++i) array.mutable_data()->push_back(static_cast<char>(random()));
+      for (int64_t i = 0; i < array.shape(0) * (wide ? 8 : 4); ++i)
+        array.mutable_data()->push_back(static_cast<char>(random()));
     }
   }
   return frame;
@@ -59,7 +60,8 @@ TEST(Problems, ManyOfThemStillFitAHeader) {
   v1::Problem problem;
   problem.set_path("liquids[0].spacing");
   problem.set_message(std::string(100, 'x'));
-  const absl::Status status = StatusWithProblems(absl::StatusCode::kInvalidArgument, std::vector(500, problem));
+  const absl::Status status =
+      StatusWithProblems(absl::StatusCode::kInvalidArgument, std::vector(500, problem));
   EXPECT_LT(status.message().size() + status.GetPayload(kDetailsUrl)->size() * 4 / 3, 8000);
   EXPECT_EQ(ProblemsOf(status).at(0).path(), problem.path());
 }

@@ -15,7 +15,8 @@ TEST(ByteSize, ReadsDecimalAndBinaryUnits) {
 }
 
 TEST(ByteSize, RefusesNonsense) {
-  for (const char* text : {"", "GiB", "-1GiB", "4 parsecs", "nan", "1e40GiB"}) EXPECT_FALSE(ParseByteSize(text).ok()) << text;
+  for (const char* text : {"", "GiB", "-1GiB", "4 parsecs", "nan", "1e40GiB"})
+    EXPECT_FALSE(ParseByteSize(text).ok()) << text;
 }
 
 TEST(NearestName, ForgivesSlipsButNotOtherWords) {

@@ -17,7 +17,8 @@ namespace {
 
 absl::Status CannotWrite(const std::string& path, int error) {
   if (error == EPIPE || error == EINTR) return absl::CancelledError();
-  return absl::InvalidArgumentError(absl::StrCat("cannot write ", Printable(path), ": ", std::generic_category().message(error)));
+  return absl::InvalidArgumentError(
+      absl::StrCat("cannot write ", Printable(path), ": ", std::generic_category().message(error)));
 }
 
 }  // namespace
@@ -35,12 +36,16 @@ absl::Status File::Prepare(const std::string& path) {
   std::filesystem::create_directories(folder, error);
   if (error) return CannotWrite(path, error.value());
   if (std::filesystem::is_directory(path, error)) return CannotWrite(path, EISDIR);
-  const bool writable = access(path.c_str(), W_OK) == 0 || (errno == ENOENT && access(folder.c_str(), W_OK) == 0);
+  const bool writable =
+      access(path.c_str(), W_OK) == 0 || (errno == ENOENT && access(folder.c_str(), W_OK) == 0);
   return writable ? absl::OkStatus() : CannotWrite(path, errno);
 }
 
 File::File(File&& other) noexcept
-    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)), size_(other.size_), stop_(std::move(other.stop_)) {}
+    : path_(std::move(other.path_)),
+      descriptor_(std::exchange(other.descriptor_, -1)),
+      size_(other.size_),
+      stop_(std::move(other.stop_)) {}
 
 File::~File() {
   if (descriptor_ > STDERR_FILENO) close(descriptor_);

@@ -19,15 +19,16 @@ class File {
   // A write to it that blocks is given up once `stop` is triggered and a signal interrupts it.
   static File StandardOutput(std::stop_token stop);
 
-  // Makes the folders that lead to `path`, and checks that it could be written. A file that is there stays as it is.
+  // Makes the folders that lead to `path`, and checks that it could be written. A file that is there stays as
+  // it is.
   static absl::Status Prepare(const std::string& path);
 
   ~File();
   File(File&& other) noexcept;
   File& operator=(File&&) = delete;
 
-  // Appends `record`, and then `trailer`, which the next record overwrites. After a failure, such as a full disk, the
-  // file is as it was before. CANCELLED when the reader of a pipe has gone.
+  // Appends `record`, and then `trailer`, which the next record overwrites. After a failure, such as a full
+  // disk, the file is as it was before. CANCELLED when the reader of a pipe has gone.
   absl::Status Write(std::string_view record, std::string_view trailer = {});
 
   const std::string& path() const { return path_; }

@@ -34,7 +34,8 @@ absl::StatusOr<std::string> EncodePng(const render::Image& image) {
   return bytes;
 }
 
-GifEncoder::GifEncoder(const render::Image& first, const std::vector<render::Color>& swatches, double frames_per_second)
+GifEncoder::GifEncoder(const render::Image& first, const std::vector<render::Color>& swatches,
+                       double frames_per_second)
     : palette_(first, swatches, kTransparent),
       frames_per_second_(frames_per_second),
       shown_(first.width, first.height, kTransparent),
@@ -45,14 +46,17 @@ GifEncoder::~GifEncoder() {
 }
 
 absl::StatusOr<std::string> GifEncoder::Add(const render::Image& image) {
-  if (gif_ == nullptr || (frames_ == 0 && !PutHeader()) || !PutFrame(image)) return absl::InternalError("cannot encode a GIF");
+  if (gif_ == nullptr || (frames_ == 0 && !PutHeader()) || !PutFrame(image))
+    return absl::InternalError("cannot encode a GIF");
   ++frames_;
   return std::exchange(bytes_, {});
 }
 
 bool GifEncoder::PutHeader() {
   std::array<GifColorType, 256> colors{};
-  std::ranges::transform(palette_.colors(), colors.begin(), [](render::Rgb p) { return GifColorType{p.r, p.g, p.b}; });
+  std::ranges::transform(palette_.colors(), colors.begin(), [](render::Rgb p) {
+    return GifColorType{p.r, p.g, p.b};
+  });
   const ColorMapObject map{.ColorCount = colors.size(), .BitsPerPixel = 8, .Colors = colors.data()};
   constexpr std::string_view kLooping = "NETSCAPE2.0";
   constexpr std::array<uint8_t, 3> kForever = {1, 0, 0};
@@ -60,15 +64,17 @@ bool GifEncoder::PutHeader() {
   return EGifPutScreenDesc(gif_, shown_.width, shown_.height, 8, 0, &map) == GIF_OK &&
          EGifPutExtensionLeader(gif_, APPLICATION_EXT_FUNC_CODE) == GIF_OK &&
          EGifPutExtensionBlock(gif_, kLooping.size(), kLooping.data()) == GIF_OK &&
-         EGifPutExtensionBlock(gif_, kForever.size(), kForever.data()) == GIF_OK && EGifPutExtensionTrailer(gif_) == GIF_OK;
+         EGifPutExtensionBlock(gif_, kForever.size(), kForever.data()) == GIF_OK &&
+         EGifPutExtensionTrailer(gif_) == GIF_OK;
 }
 
 bool GifEncoder::PutFrame(const render::Image& image) {
   // Delays are whole hundredths of a second. Rounding the ends of frames keeps the mean rate right.
   const auto hundredths = [this](int frames) { return std::lround(100.0 * frames / frames_per_second_); };
-  const GraphicsControlBlock control{.DisposalMode = DISPOSE_DO_NOT,
-                                     .DelayTime = static_cast<int>(hundredths(frames_ + 1) - hundredths(frames_)),
-                                     .TransparentColor = frames_ == 0 ? NO_TRANSPARENT_COLOR : kTransparent};
+  const GraphicsControlBlock control{
+      .DisposalMode = DISPOSE_DO_NOT,
+      .DelayTime = static_cast<int>(hundredths(frames_ + 1) - hundredths(frames_)),
+      .TransparentColor = frames_ == 0 ? NO_TRANSPARENT_COLOR : kTransparent};
   std::array<GifByteType, 4> extension{};
   EGifGCBToExtension(&control, extension.data());
 

@@ -25,7 +25,8 @@ class GifEncoder {
   // Players slow down anything faster.
   static constexpr double kMaxFramesPerSecond = 50;
 
-  GifEncoder(const render::Image& first, const std::vector<render::Color>& swatches, double frames_per_second);
+  GifEncoder(const render::Image& first, const std::vector<render::Color>& swatches,
+             double frames_per_second);
   ~GifEncoder();
   GifEncoder(const GifEncoder&) = delete;
   GifEncoder& operator=(const GifEncoder&) = delete;

@@ -14,7 +14,8 @@ namespace {
 
 bool IsPicture(Format format) { return format != Format::kJsonLines && format != Format::kCsv; }
 
-absl::StatusOr<std::vector<std::string>> FullNames(const v1::Layout& layout, const std::vector<std::string>& names) {
+absl::StatusOr<std::vector<std::string>> FullNames(const v1::Layout& layout,
+                                                   const std::vector<std::string>& names) {
   const auto selection = Select(layout, {names.begin(), names.end()}, 1, Unnamed::kDefaults);
   if (!selection.ok()) return absl::InvalidArgumentError(absl::StrCat("--", selection.status().message()));
   std::vector<std::string> full;
@@ -37,7 +38,8 @@ absl::Status Outputs::Check(const OutputOptions& options) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<Outputs>> Outputs::Open(const OutputOptions& options, const v1::Layout& layout, const std::stop_token& stop) {
+absl::StatusOr<std::unique_ptr<Outputs>> Outputs::Open(const OutputOptions& options, const v1::Layout& layout,
+                                                       const std::stop_token& stop) {
   std::vector<Format> formats;
   for (const std::string& path : options.paths) {
     const absl::StatusOr<Format> format = FormatOf(path);
@@ -48,7 +50,8 @@ absl::StatusOr<std::unique_ptr<Outputs>> Outputs::Open(const OutputOptions& opti
   std::unique_ptr<Outputs> outputs(new Outputs());
   auto arrays = FullNames(layout, options.arrays);
   if (!arrays.ok()) return arrays.status();
-  if (options.jsonl || std::ranges::count(formats, Format::kJsonLines) > 0) outputs->json_arrays_ = *std::move(arrays);
+  if (options.jsonl || std::ranges::count(formats, Format::kJsonLines) > 0)
+    outputs->json_arrays_ = *std::move(arrays);
   Animation animation{options.frames_per_second};
   if (std::ranges::any_of(formats, IsPicture)) {
     auto painter = render::Painter::For(layout, options.style);
@@ -59,7 +62,8 @@ absl::StatusOr<std::unique_ptr<Outputs>> Outputs::Open(const OutputOptions& opti
     if (absl::Status status = File::Prepare(options.paths[i]); !status.ok()) return status;
     outputs->sinks_.push_back(MakeSink(formats[i], File(options.paths[i]), animation));
   }
-  if (options.jsonl) outputs->sinks_.push_back(MakeSink(Format::kJsonLines, File::StandardOutput(stop), animation));
+  if (options.jsonl)
+    outputs->sinks_.push_back(MakeSink(Format::kJsonLines, File::StandardOutput(stop), animation));
   return outputs;
 }
 
@@ -83,10 +87,15 @@ absl::Status Outputs::Finish() { return frames_ == 0 ? absl::OkStatus() : Offer(
 // One sink's failure does not keep the frame from the others.
 absl::Status Outputs::Offer(absl::Status (Sink::*method)(const Shot&)) {
   std::optional<absl::StatusOr<std::string>> line;
-  const auto json = [&]() -> const auto& { return line ? *line : line.emplace(JsonLine(layout_, last_, json_arrays_)); };
-  const auto picture = [&]() -> const auto& { return picture_ ? *picture_ : picture_.emplace(painter_.value().Paint(last_)); };
+  const auto json = [&]() -> const auto& {
+    return line ? *line : line.emplace(JsonLine(layout_, last_, json_arrays_));
+  };
+  const auto picture = [&]() -> const auto& {
+    return picture_ ? *picture_ : picture_.emplace(painter_.value().Paint(last_));
+  };
   absl::Status status;
-  for (const std::unique_ptr<Sink>& sink : sinks_) status.Update((*sink.*method)({layout_, last_, json, picture}));
+  for (const std::unique_ptr<Sink>& sink : sinks_)
+    status.Update((*sink.*method)({layout_, last_, json, picture}));
   return status;
 }
 

@@ -26,7 +26,8 @@ class Outputs {
   static absl::Status Check(const OutputOptions& options);
 
   // Makes folders, but touches no file before the first frame.
-  static absl::StatusOr<std::unique_ptr<Outputs>> Open(const OutputOptions& options, const v1::Layout& layout, const std::stop_token& stop);
+  static absl::StatusOr<std::unique_ptr<Outputs>> Open(const OutputOptions& options, const v1::Layout& layout,
+                                                       const std::stop_token& stop);
 
   // For the request: just what the outputs need.
   google::protobuf::RepeatedPtrField<std::string> NeededArrays() const;

@@ -21,10 +21,12 @@ struct Counter {
 };
 
 std::optional<Counter> FindCounter(const std::string& path) {
-  for (size_t at = path.find('%', path.rfind('/') + 1); at != std::string::npos; at = path.find('%', at + 1)) {
+  for (size_t at = path.find('%', path.rfind('/') + 1); at != std::string::npos;
+       at = path.find('%', at + 1)) {
     const std::string_view rest = std::string_view(path).substr(at + 1);
     if (rest.starts_with('d')) return Counter{at, 2, 1};
-    if (rest.size() > 2 && rest[0] == '0' && absl::ascii_isdigit(rest[1]) && rest[2] == 'd') return Counter{at, 4, rest[1] - '0'};
+    if (rest.size() > 2 && rest[0] == '0' && absl::ascii_isdigit(rest[1]) && rest[2] == 'd')
+      return Counter{at, 4, rest[1] - '0'};
   }
   return std::nullopt;
 }
@@ -47,7 +49,9 @@ class JsonLinesSink final : public FileSink {
  public:
   using FileSink::FileSink;
 
-  absl::Status Add(const Shot& shot) override { return shot.json().ok() ? file_.Write(*shot.json()) : shot.json().status(); }
+  absl::Status Add(const Shot& shot) override {
+    return shot.json().ok() ? file_.Write(*shot.json()) : shot.json().status();
+  }
 };
 
 class CsvSink final : public FileSink {
@@ -55,7 +59,8 @@ class CsvSink final : public FileSink {
   using FileSink::FileSink;
 
   absl::Status Add(const Shot& shot) override {
-    return file_.Write((std::exchange(started_, true) ? "" : CsvHeader(shot.layout)) + CsvRow(shot.layout, shot.frame));
+    return file_.Write((std::exchange(started_, true) ? "" : CsvHeader(shot.layout)) +
+                       CsvRow(shot.layout, shot.frame));
   }
 
  private:
@@ -90,7 +95,8 @@ class EveryPngSink final : public Sink {
   EveryPngSink(std::string pattern, Counter counter) : pattern_(std::move(pattern)), counter_(counter) {}
 
   absl::Status Add(const Shot& shot) override {
-    File file(std::string(pattern_).replace(counter_.at, counter_.length, absl::StrFormat("%0*d", counter_.digits, written_++)));
+    File file(std::string(pattern_).replace(counter_.at, counter_.length,
+                                            absl::StrFormat("%0*d", counter_.digits, written_++)));
     return WritePng(shot, file);
   }
 
@@ -108,7 +114,8 @@ absl::StatusOr<Format> FormatOf(const std::string& path) {
   if (ending == ".csv") return Format::kCsv;
   if (ending == ".gif") return Format::kGif;
   if (ending == ".png") return FindCounter(path) ? Format::kEveryPng : Format::kLastPng;
-  return absl::InvalidArgumentError(absl::StrCat("--out: ", Quote(path, 200), " must end in .gif, .png, .csv or .jsonl"));
+  return absl::InvalidArgumentError(
+      absl::StrCat("--out: ", Quote(path, 200), " must end in .gif, .png, .csv or .jsonl"));
 }
 
 std::unique_ptr<Sink> MakeSink(Format format, File file, const Animation& animation) {
@@ -120,7 +127,8 @@ std::unique_ptr<Sink> MakeSink(Format format, File file, const Animation& animat
     case Format::kGif:
       return std::make_unique<GifSink>(std::move(file), animation);
     case Format::kEveryPng:
-      if (const auto counter = FindCounter(file.path())) return std::make_unique<EveryPngSink>(file.path(), *counter);
+      if (const auto counter = FindCounter(file.path()))
+        return std::make_unique<EveryPngSink>(file.path(), *counter);
       break;
     case Format::kLastPng:
       break;

@@ -48,7 +48,8 @@ void AppendKey(const std::string& name, std::string& out) {
 void AppendArray(const v1::Array& array, const ArrayView& view, int axis, size_t& next, std::string& out) {
   if (axis == array.shape_size()) {
     const double value = view[next++];
-    return view.type() == v1::ELEMENT_TYPE_FLOAT32 ? AppendNumber(static_cast<float>(value), out) : AppendNumber(value, out);
+    return view.type() == v1::ELEMENT_TYPE_FLOAT32 ? AppendNumber(static_cast<float>(value), out)
+                                                   : AppendNumber(value, out);
   }
   out += '[';
   for (int64_t i = 0; i < array.shape(axis); ++i) {
@@ -60,7 +61,8 @@ void AppendArray(const v1::Array& array, const ArrayView& view, int axis, size_t
 
 double DiagnosticOf(const v1::Frame& frame, const std::string& group, const std::string& name) {
   const auto found = frame.groups().find(group);
-  if (found == frame.groups().end() || !found->second.diagnostics().contains(name)) return std::numeric_limits<double>::quiet_NaN();
+  if (found == frame.groups().end() || !found->second.diagnostics().contains(name))
+    return std::numeric_limits<double>::quiet_NaN();
   return found->second.diagnostics().at(name);
 }
 
@@ -74,7 +76,8 @@ std::string CsvCell(std::string text) {
 
 }  // namespace
 
-absl::StatusOr<std::string> JsonLine(const v1::Layout& layout, const v1::Frame& frame, const std::vector<std::string>& arrays) {
+absl::StatusOr<std::string> JsonLine(const v1::Layout& layout, const v1::Frame& frame,
+                                     const std::vector<std::string>& arrays) {
   std::string out = absl::StrCat("{\"step\": ", frame.step(), ", \"time\": ");
   AppendNumber(frame.time(), out);
   AppendKey("hash", out);

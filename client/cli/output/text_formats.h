@@ -1,4 +1,5 @@
-// Frames as lines of JSON and of CSV. Every number is the shortest that reads back as the same value of its type.
+// Frames as lines of JSON and of CSV. Every number is the shortest that reads back as the same value of its
+// type.
 #pragma once
 
 #include <string>
@@ -10,7 +11,8 @@
 namespace orrery::cli {
 
 // One line with its newline, groups in the layout's order. `arrays` lists those to show, as "group.array".
-absl::StatusOr<std::string> JsonLine(const v1::Layout& layout, const v1::Frame& frame, const std::vector<std::string>& arrays);
+absl::StatusOr<std::string> JsonLine(const v1::Layout& layout, const v1::Frame& frame,
+                                     const std::vector<std::string>& arrays);
 
 // The columns are step, time, and "group.diagnostic" for each diagnostic.
 std::string CsvHeader(const v1::Layout& layout);

@@ -11,7 +11,7 @@ struct View {
   double azimuth = 0;    // degrees about Z: 0 looks along +Y, 90 along -X
   double elevation = 0;  // degrees above the horizon
   bool perspective = true;
-  double zoom = 1;              // 1 just fits the subject
+  double zoom = 1;             // 1 just fits the subject
   std::optional<Vec> look_at;  // m; the subject is centred when absent
 };
 
@@ -21,7 +21,8 @@ struct Projected {
   float scale = 0;     // pixels for each such radius at this depth; 0 for what is behind the viewer
 };
 
-// Depths are relative to the subject, so that a millimetre far from the origin draws as well as a hundred metres.
+// Depths are relative to the subject, so that a millimetre far from the origin draws as well as a hundred
+// metres.
 class Camera {
  public:
   // Fits `subject` into `frame`.
@@ -39,14 +40,16 @@ class Camera {
     const double distance = 1 + depth * convergence_;
     if (!(distance > 0.05)) return {};
     const double scale = scale_ / distance;
-    return {static_cast<float>(x0_ + Dot(offset, right_) * scale), static_cast<float>(y0_ - Dot(offset, up_) * scale),
-            static_cast<float>(depth), static_cast<float>(scale)};
+    return {static_cast<float>(x0_ + Dot(offset, right_) * scale),
+            static_cast<float>(y0_ - Dot(offset, up_) * scale), static_cast<float>(depth),
+            static_cast<float>(scale)};
   }
 
   // The point that is seen at a pixel and a depth. Along one pixel's ray it is linear in the depth.
   Vec Unproject(double x, double y, double depth) const {
     const double length = (1 + depth * convergence_) / scale_;
-    return center_ + (right_ * ((x - x0_) * length) + up_ * ((y0_ - y) * length) + forward_ * depth) * radius_;
+    return center_ +
+           (right_ * ((x - x0_) * length) + up_ * ((y0_ - y) * length) + forward_ * depth) * radius_;
   }
 
   // Half the subject's diagonal, m.

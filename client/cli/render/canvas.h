@@ -41,8 +41,8 @@ class Canvas {
     color_.at(x, y) = color;
   }
 
-  // True only if nothing at `depth` or beyond can show in these columns and rows, both ends included. A drawer
-  // that works from front to back skips most of a solid body this way.
+  // True only if nothing at `depth` or beyond can show in these columns and rows, both ends included. A
+  // drawer that works from front to back skips most of a solid body this way.
   bool Hides(int left, int top, int right, int bottom, float depth) const {
     for (int y = top / kTile; y <= bottom / kTile; ++y) {
       for (int x = left / kTile; x <= right / kTile; ++x) {

@@ -101,7 +101,8 @@ void DrawCaption(const Caption& caption, Image& image) {
     names += Shortened(caption.keys[shown].name);
     if (!fits(names, 2.3f * static_cast<float>(shown + 1) + 2)) break;
   }
-  if (shown > 0 && shown < caption.keys.size()) pen.Write(absl::StrCat("+", caption.keys.size() - shown), faint);
+  if (shown > 0 && shown < caption.keys.size())
+    pen.Write(absl::StrCat("+", caption.keys.size() - shown), faint);
   while (shown-- > 0) {
     const Caption::Key& key = caption.keys[shown];
     pen.Write(Shortened(key.name), kInk);

@@ -37,7 +37,8 @@ Color GroupColor(size_t index) {
       {{40, 136, 236}, {250, 172, 48}, {232, 84, 116}, {68, 200, 140}, {168, 124, 240}, {226, 230, 236}}};
   if (index < kFirst.size()) return kFirst[index];
   // Turning the hue by the golden angle never repeats it.
-  const double hue = static_cast<double>(index) * 2 * std::numbers::pi / (std::numbers::phi * std::numbers::phi);
+  const double hue =
+      static_cast<double>(index) * 2 * std::numbers::pi / (std::numbers::phi * std::numbers::phi);
   const auto channel = [hue](int third) {
     return static_cast<float>(160 + 85 * std::cos(hue - third * 2 * std::numbers::pi / 3));
   };

@@ -24,12 +24,13 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
-// The values at the two ends of the ramp. So that a colour keeps its meaning through an animation, the range is
-// set by the first frame, and only widens when values leave it far behind.
+// The values at the two ends of the ramp. So that a colour keeps its meaning through an animation, the range
+// is set by the first frame, and only widens when values leave it far behind.
 class ColorScale {
  public:
   // A `fixed` range never changes.
-  explicit ColorScale(std::optional<Range> fixed) : range_(fixed.value_or(Range{})), fixed_(fixed.has_value()) {}
+  explicit ColorScale(std::optional<Range> fixed)
+      : range_(fixed.value_or(Range{})), fixed_(fixed.has_value()) {}
 
   // Takes in a frame's values. The first range also covers `expected`.
   void Observe(std::vector<double> values, std::optional<Range> expected);

@@ -17,8 +17,10 @@ struct Ball {
   Rgb color;
 };
 
-// The balls that touch the canvas, roughly nearest first. The order only saves work: depths decide what shows.
-std::vector<Ball> VisibleBalls(const Points& points, float radius, const Camera& camera, const Canvas& canvas) {
+// The balls that touch the canvas, roughly nearest first. The order only saves work: depths decide what
+// shows.
+std::vector<Ball> VisibleBalls(const Points& points, float radius, const Camera& camera,
+                               const Canvas& canvas) {
   constexpr int kSlices = 1024;
   const auto slice = [](const Ball& ball) {
     return static_cast<size_t>(std::clamp((ball.depth + 1) / 2, 0.0f, 1.0f) * (kSlices - 1));
@@ -42,8 +44,8 @@ std::vector<Ball> VisibleBalls(const Points& points, float radius, const Camera&
   return sorted;
 }
 
-// Lambert's and Blinn's terms for a lamp above the viewer's left shoulder. The normal is (right, down, nearer).
-// `relief` fades them to their mean, for balls so small that their shading would only be noise.
+// Lambert's and Blinn's terms for a lamp above the viewer's left shoulder. The normal is (right, down,
+// nearer). `relief` fades them to their mean, for balls so small that their shading would only be noise.
 Rgb Shade(Color color, float u, float v, float w, float relief) {
   const float diffuse = std::max(-0.42f * u - 0.62f * v + 0.66f * w, 0.0f);
   float highlight = std::max(-0.23f * u - 0.34f * v + 0.91f * w, 0.0f);

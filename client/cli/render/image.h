@@ -26,7 +26,9 @@ inline Color operator+(Color a, Color b) { return {a.r + b.r, a.g + b.g, a.b + b
 inline Color operator*(Color a, float s) { return {a.r * s, a.g * s, a.b * s}; }
 inline Color Mix(Color a, Color b, float share_of_b) { return a * (1 - share_of_b) + b * share_of_b; }
 
-inline Color ToColor(Rgb p) { return {static_cast<float>(p.r), static_cast<float>(p.g), static_cast<float>(p.b)}; }
+inline Color ToColor(Rgb p) {
+  return {static_cast<float>(p.r), static_cast<float>(p.g), static_cast<float>(p.b)};
+}
 inline Rgb ToPixel(Color c) {
   const auto channel = [](float value) { return static_cast<uint8_t>(std::min(value + 0.5f, 255.0f)); };
   return {channel(c.r), channel(c.g), channel(c.b)};

@@ -63,8 +63,8 @@ void DrawText(std::string_view text, float size, float left, int baseline, Color
     int x0 = 0, y0 = 0, x1 = 0, y1 = 0;
     stbtt_GetCodepointBitmapBoxSubpixel(Font(), code, scale, scale, shift, 0, &x0, &y0, &x1, &y1);
     Raster<uint8_t> glyph(x1 - x0, y1 - y0);
-    stbtt_MakeCodepointBitmapSubpixel(Font(), glyph.pixels.data(), glyph.width, glyph.height, glyph.width, scale,
-                                      scale, shift, 0, code);
+    stbtt_MakeCodepointBitmapSubpixel(Font(), glyph.pixels.data(), glyph.width, glyph.height, glyph.width,
+                                      scale, scale, shift, 0, code);
     x0 += static_cast<int>(std::floor(left));
     for (int y = 0; y < glyph.height; ++y) {
       for (int x = 0; x < glyph.width; ++x) {

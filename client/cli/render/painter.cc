@@ -37,15 +37,18 @@ Box BoundsOf(const std::vector<Points>& clouds) {
 double ValueOf(const ArrayView& array, size_t row) {
   if (array.columns() == 1) return array[row];
   double square = 0;
-  for (size_t column = 0; column < array.columns(); ++column) square += array(row, column) * array(row, column);
+  for (size_t column = 0; column < array.columns(); ++column)
+    square += array(row, column) * array(row, column);
   return std::sqrt(square);
 }
 
 }  // namespace
 
 absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, Style style) {
-  const auto drawn = std::count_if(layout.groups().begin(), layout.groups().end(), std::mem_fn(&v1::GroupLayout::has_points));
-  if (drawn == 0 && !layout.has_domain()) return absl::InvalidArgumentError("--out: the scene has nothing to draw");
+  const auto drawn = std::count_if(layout.groups().begin(), layout.groups().end(),
+                                   std::mem_fn(&v1::GroupLayout::has_points));
+  if (drawn == 0 && !layout.has_domain())
+    return absl::InvalidArgumentError("--out: the scene has nothing to draw");
   if (style.color.empty()) style.color = drawn == 1 ? "velocity" : "group";
   if (style.color == "speed") style.color = "velocity";
 
@@ -98,7 +101,8 @@ absl::StatusOr<Image> Painter::Paint(const v1::Frame& frame) {
     if (!positions.ok()) return positions.status();
     const auto tints = subject.ramped ? ArrayView::Of(frame, subject.group, style_.color) : positions;
     if (!tints.ok()) return tints.status();
-    if (positions->columns() != 3 || tints->rows() != positions->rows()) return absl::DataLossError("a frame does not match its layout");
+    if (positions->columns() != 3 || tints->rows() != positions->rows())
+      return absl::DataLossError("a frame does not match its layout");
     Points& cloud = clouds.emplace_back(Points{.radius = subject.radius});
     for (size_t row = 0; row < positions->rows(); ++row) {
       cloud.centers.push_back({(*positions)(row, 0), (*positions)(row, 1), (*positions)(row, 2)});
@@ -149,7 +153,8 @@ Caption Painter::CaptionFor(const v1::Frame& frame) const {
   const double dt = frame.step() > 0 ? frame.time() / static_cast<double>(frame.step()) : 1;
   const auto decimals = static_cast<int>(std::clamp(std::ceil(-std::log10(dt) - 1e-6), 0.0, 15.0));
   Caption caption{.time = absl::StrFormat("t = %.*f s", decimals, frame.time())};
-  if (color_unit_) caption.ramp = {style_.color == "velocity" ? "speed" : style_.color, *color_unit_, scale_.range()};
+  if (color_unit_)
+    caption.ramp = {style_.color == "velocity" ? "speed" : style_.color, *color_unit_, scale_.range()};
   for (size_t i = 0; i < subjects_.size(); ++i) {
     if (!subjects_[i].ramped) caption.keys.push_back({subjects_[i].group, GroupColor(i)});
   }

@@ -44,7 +44,8 @@ class Painter {
     bool ramped = false;  // it is coloured by an array
   };
 
-  Painter(Style style, std::optional<Box> domain) : style_(std::move(style)), domain_(domain), scale_(style_.color_range) {}
+  Painter(Style style, std::optional<Box> domain)
+      : style_(std::move(style)), domain_(domain), scale_(style_.color_range) {}
   void SetUpStudio(const Box& bounds);
   Caption CaptionFor(const v1::Frame& frame) const;
 

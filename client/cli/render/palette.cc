@@ -54,9 +54,11 @@ std::vector<Sample> Gather(const Image& first, const std::vector<Color>& swatche
 Palette::Palette(const Image& first, const std::vector<Color>& swatches, size_t size) : nearest_(kCells, -1) {
   std::vector<Sample> samples = Gather(first, swatches);
   while (colors_.size() < std::min(size, samples.size())) {
-    const Color chosen = std::ranges::max(samples, {}, [](const Sample& s) { return s.weight * s.distance; }).color;
+    const Color chosen =
+        std::ranges::max(samples, {}, [](const Sample& s) { return s.weight * s.distance; }).color;
     colors_.push_back(ToPixel(chosen));
-    for (Sample& sample : samples) sample.distance = std::min(sample.distance, Distance(sample.color, chosen));
+    for (Sample& sample : samples)
+      sample.distance = std::min(sample.distance, Distance(sample.color, chosen));
   }
 }
 
@@ -64,7 +66,8 @@ uint8_t Palette::Nearest(Rgb pixel) {
   int16_t& index = nearest_[CellOf(pixel)];
   if (index < 0) {
     const Color middle = ToColor(MiddleOfCell(pixel));
-    const auto nearest = std::ranges::min_element(colors_, {}, [&](Rgb color) { return Distance(ToColor(color), middle); });
+    const auto nearest =
+        std::ranges::min_element(colors_, {}, [&](Rgb color) { return Distance(ToColor(color), middle); });
     index = static_cast<int16_t>(nearest - colors_.begin());
   }
   return static_cast<uint8_t>(index);

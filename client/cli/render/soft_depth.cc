@@ -8,8 +8,8 @@ namespace {
 
 using Cells = Raster<SoftDepth::Sample>;
 
-// The binomial filter along one axis, given as the distance between neighbours in memory. Rows end in empty cells,
-// so that they can be treated as one long row.
+// The binomial filter along one axis, given as the distance between neighbours in memory. Rows end in empty
+// cells, so that they can be treated as one long row.
 Cells Blurred(const Cells& cells, size_t step) {
   constexpr std::array<float, 5> kWeights = {1 / 16.0f, 4 / 16.0f, 6 / 16.0f, 4 / 16.0f, 1 / 16.0f};
   Cells result(cells.width, cells.height);

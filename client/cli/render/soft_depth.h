@@ -34,7 +34,8 @@ class SoftDepth {
   static constexpr int kBorder = 3;  // empty cells on each side, for the blur to spread into
 
   static Sample Between(Sample a, Sample b, float t) {
-    return {a.coverage + (b.coverage - a.coverage) * t, a.weighted_depth + (b.weighted_depth - a.weighted_depth) * t};
+    return {a.coverage + (b.coverage - a.coverage) * t,
+            a.weighted_depth + (b.weighted_depth - a.weighted_depth) * t};
   }
 
   Raster<Sample> cells_;

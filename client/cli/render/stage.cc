@@ -66,7 +66,8 @@ void DrawEdge(Projected from, Projected to, const Raster<Fragment>& fragments, f
     const float depth =
         std::lerp(from.depth * from.scale, to.depth * to.scale, t) / std::lerp(from.scale, to.scale, t);
     const float fade = 0.5f - 0.25f * depth;
-    for (int across = static_cast<int>(middle) - reach; across <= static_cast<int>(middle) + reach; ++across) {
+    for (int across = static_cast<int>(middle) - reach; across <= static_cast<int>(middle) + reach;
+         ++across) {
       const int x = steep ? across : along;
       const int y = steep ? along : across;
       if (!image.Contains(x, y)) continue;
@@ -94,7 +95,8 @@ Image PaintBackdrop(const std::optional<Box>& domain, const Camera& camera, int 
       }
       const std::optional<Exit> beside = FindExit(*domain, camera, x + 1.5, y + 0.5);
       const std::optional<Exit> below = FindExit(*domain, camera, x + 0.5, y + 1.5);
-      const float ruling = beside && below ? Ruling(*domain, pitch, exit->point, beside->point, below->point) : 0;
+      const float ruling =
+          beside && below ? Ruling(*domain, pitch, exit->point, beside->point, below->point) : 0;
       image.at(x, y) = ToPixel(Mix(kFloor, kOutline, 0.16f * ruling));
     }
   }
@@ -106,8 +108,8 @@ void OutlineDomain(const Box& domain, const Camera& camera, const Raster<Fragmen
   for (int corner = 0; corner < 8; ++corner) {
     for (const int axis_bit : {1, 2, 4}) {
       if ((corner & axis_bit) != 0) continue;
-      DrawEdge(camera.Project(domain.Corner(corner)), camera.Project(domain.Corner(corner | axis_bit)), fragments,
-               static_cast<float>(slack / camera.radius()), image);
+      DrawEdge(camera.Project(domain.Corner(corner)), camera.Project(domain.Corner(corner | axis_bit)),
+               fragments, static_cast<float>(slack / camera.radius()), image);
     }
   }
 }

@@ -16,8 +16,8 @@ inline constexpr Color kOutline{168, 186, 214};
 // The background, with the domain's ruled floor and far walls.
 Image PaintBackdrop(const std::optional<Box>& domain, const Camera& camera, int width, int height);
 
-// Draws the domain's edges, where `fragments` do not hide them. `slack` is how far behind a fragment an edge still
-// shows, m.
+// Draws the domain's edges, where `fragments` do not hide them. `slack` is how far behind a fragment an edge
+// still shows, m.
 void OutlineDomain(const Box& domain, const Camera& camera, const Raster<Fragment>& fragments, double slack,
                    Image& image);
 

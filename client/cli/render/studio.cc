@@ -63,8 +63,8 @@ Color Studio::Light(int x, int y, const Fragment& fragment, float grain) const {
   float gloss = Saturate(-0.18f * u - 0.58f * v + 0.79f * w);
   for (int i = 0; i < 5; ++i) gloss *= gloss;
 
-  // What lies behind its surroundings gets less of the sky (Luft, Colditz and Deussen 2006, "Image enhancement by
-  // unsharp masking the depth buffer").
+  // What lies behind its surroundings gets less of the sky (Luft, Colditz and Deussen 2006, "Image
+  // enhancement by unsharp masking the depth buffer").
   const SoftDepth::Sample around = surroundings_.At(px, py);
   const float sunken = Saturate((fragment.depth - around.depth()) / (0.06f + 2 * grain)) * around.coverage;
 

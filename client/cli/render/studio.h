@@ -15,8 +15,8 @@ class Studio {
   // Paints everything in the scene. It is called once for the lamp and once for the viewer.
   using Draw = std::function<void(const Camera&, Canvas&)>;
 
-  // Shows `subject` inside `frame`, on a picture of the given size in pixels. `is_domain` says whether the subject
-  // is a real box, to be drawn with a floor.
+  // Shows `subject` inside `frame`, on a picture of the given size in pixels. `is_domain` says whether the
+  // subject is a real box, to be drawn with a floor.
   Studio(const Box& subject, bool is_domain, const View& view, const Rect& frame, int width, int height);
 
   // `grain` is the size of the smallest things drawn, m. Forms are shaded on a scale above it.

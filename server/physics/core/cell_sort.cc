@@ -16,7 +16,8 @@ struct Bounds {
 
   void Add(const Bounds& other) {
     low = {std::min(low.x, other.low.x), std::min(low.y, other.low.y), std::min(low.z, other.low.z), 0};
-    high = {std::max(high.x, other.high.x), std::max(high.y, other.high.y), std::max(high.z, other.high.z), 0};
+    high = {std::max(high.x, other.high.x), std::max(high.y, other.high.y), std::max(high.z, other.high.z),
+            0};
   }
 };
 
@@ -33,11 +34,12 @@ CellSort::CellSort(size_t count, float row_width)
 
 // Keys count from the points' own bounds, so that they have few digits.
 void CellSort::FitKeys(const Float4* points, Executor& executor) {
-  const Bounds bounds = executor.Reduce(count_, kChunk, Bounds{points[0], points[0]}, [&](size_t begin, size_t end) {
-    Bounds part{points[begin], points[begin]};
-    for (size_t i = begin; i < end; ++i) part.Add({points[i], points[i]});
-    return part;
-  });
+  const Bounds bounds =
+      executor.Reduce(count_, kChunk, Bounds{points[0], points[0]}, [&](size_t begin, size_t end) {
+        Bounds part{points[begin], points[begin]};
+        for (size_t i = begin; i < end; ++i) part.Add({points[i], points[i]});
+        return part;
+      });
   const auto margin = static_cast<int32_t>(std::ceil(row_width_ * kBinsPerUnit));
   const Cell low = CellOf(bounds.low);
   const Cell high = CellOf(bounds.high);
@@ -79,18 +81,19 @@ void CellSort::SortByDigit(unsigned shift, unsigned bits, Executor& executor) {
     const auto digit = digit_of;  // A copy, which the stores below cannot alias.
     for (size_t i = begin; i < end; ++i) ++counts[digit(i)];
   });
-  executor.ForRanges(digits, chunks > kDigitsPerChunk / 8 ? kDigitsPerChunk : digits, [&](size_t begin, size_t end) {
-    std::fill(starts + begin, starts + end, 0);
-    for (size_t chunk = 0; chunk < chunks; ++chunk) {
-      uint32_t* counts = &counts_[chunk * digits];
+  executor.ForRanges(digits, chunks > kDigitsPerChunk / 8 ? kDigitsPerChunk : digits,
+                     [&](size_t begin, size_t end) {
+                       std::fill(starts + begin, starts + end, 0);
+                       for (size_t chunk = 0; chunk < chunks; ++chunk) {
+                         uint32_t* counts = &counts_[chunk * digits];
 #pragma omp simd
-      for (size_t digit = begin; digit < end; ++digit) {
-        const uint32_t before = starts[digit];
-        starts[digit] = before + counts[digit];
-        counts[digit] = before;
-      }
-    }
-  });
+                         for (size_t digit = begin; digit < end; ++digit) {
+                           const uint32_t before = starts[digit];
+                           starts[digit] = before + counts[digit];
+                           counts[digit] = before;
+                         }
+                       }
+                     });
   uint32_t total = 0;
   for (size_t digit = 0; digit < digits; ++digit) total += std::exchange(starts[digit], total);
 

@@ -13,7 +13,8 @@
 namespace orrery {
 
 // Space is cut into rows along x with a square section, and each row into short bins. Points are sorted by
-// (z, y, bin). There is no table of cells, so time and memory follow the points and not the space around them.
+// (z, y, bin). There is no table of cells, so time and memory follow the points and not the space around
+// them.
 class CellSort {
  public:
   static constexpr float kBinsPerUnit = 4;
@@ -37,7 +38,8 @@ class CellSort {
   float row_width() const { return row_width_; }
 
   // Calls visit(begin, end) for ranges, in order, that hold every point in the box and a few around it.
-  void ForPointsNear(const Float4& low, const Float4& high, absl::FunctionRef<void(size_t, size_t)> visit) const;
+  void ForPointsNear(const Float4& low, const Float4& high,
+                     absl::FunctionRef<void(size_t, size_t)> visit) const;
 
  private:
   struct Cell {
@@ -49,7 +51,8 @@ class CellSort {
             static_cast<int32_t>(point.z * rows_per_unit_)};
   }
   uint64_t KeyOf(const Cell& cell) const {
-    return ((cell.z - first_.z) * rows_in_plane_ + (cell.y - first_.y)) << bin_bits_ | (cell.bin - first_.bin);
+    return ((cell.z - first_.z) * rows_in_plane_ + (cell.y - first_.y)) << bin_bits_ |
+           (cell.bin - first_.bin);
   }
 
   void FitKeys(const Float4* points, Executor& executor);

@@ -1,4 +1,5 @@
-// Parallel loops whose results do not depend on the number of threads, and which give their cores back on demand.
+// Parallel loops whose results do not depend on the number of threads, and which give their cores back on
+// demand.
 #pragma once
 
 #include <algorithm>
@@ -21,9 +22,9 @@ class CoreSource {
  public:
   virtual ~CoreSource() = default;
 
-  // Called by the computing thread, outside any parallel region, before every loop and after every yield, so it must
-  // be cheap when nothing has changed. Returns the number of threads to use until the next call, from 1 to `wanted`.
-  // It may block for as long as it likes, or throw WorkAbandoned.
+  // Called by the computing thread, outside any parallel region, before every loop and after every yield, so
+  // it must be cheap when nothing has changed. Returns the number of threads to use until the next call, from
+  // 1 to `wanted`. It may block for as long as it likes, or throw WorkAbandoned.
   virtual int Acquire(int wanted) = 0;
 
   // Polled by every thread of a team between chunks. True sends the loop back to Acquire.
@@ -41,8 +42,8 @@ class FixedCores final : public CoreSource {
   int count_;
 };
 
-// Runs loops on the cores that a CoreSource grants. Chunks should take from 10 to 500 microseconds: shorter ones
-// waste time on bookkeeping, and longer ones keep other sessions waiting. A body must not throw.
+// Runs loops on the cores that a CoreSource grants. Chunks should take from 10 to 500 microseconds: shorter
+// ones waste time on bookkeeping, and longer ones keep other sessions waiting. A body must not throw.
 class Executor {
  public:
   explicit Executor(CoreSource& cores) : cores_(cores) {}

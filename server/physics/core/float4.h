@@ -20,8 +20,8 @@ inline Float4 ToFloat4(const Vec3& v, double w = 0) {
   return {static_cast<float>(v.x), static_cast<float>(v.y), static_cast<float>(v.z), static_cast<float>(w)};
 }
 
-// The most lanes that particle loops use. They are bound by loading neighbours one by one, which wider vectors
-// do not speed up.
+// The most lanes that particle loops use. They are bound by loading neighbours one by one, which wider
+// vectors do not speed up.
 inline constexpr size_t kMaxLanes = 8;
 
 // `count`, rounded up so that every SIMD target can load and store whole vectors.

@@ -46,7 +46,9 @@ void VisitOnce(std::vector<Lattice::Run>& runs, absl::FunctionRef<void(const Lat
   for (size_t i = 0; i < runs.size(); ++i) {
     const Lattice::Run& run = runs[i];
     if (i > 0 && run.y != runs[i - 1].y) cover.Clear();
-    cover.Add(run.begin, run.end, [&](int64_t begin, int64_t end) { visit({run.region, begin, end, run.y, run.z}); });
+    cover.Add(run.begin, run.end, [&](int64_t begin, int64_t end) {
+      visit({run.region, begin, end, run.y, run.z});
+    });
   }
 }
 
@@ -69,7 +71,8 @@ Lattice::Interval Lattice::Between(int axis, double low, double high) const {
 
 std::array<Lattice::Interval, 3> Lattice::Extent(const Region& region) const {
   const Box box = BoundsOf(region);
-  return {Between(0, box.min.x, box.max.x), Between(1, box.min.y, box.max.y), Between(2, box.min.z, box.max.z)};
+  return {Between(0, box.min.x, box.max.x), Between(1, box.min.y, box.max.y),
+          Between(2, box.min.z, box.max.z)};
 }
 
 Lattice::Interval Lattice::Row(const Region& region, Interval widest, int64_t y, int64_t z) const {
@@ -133,9 +136,12 @@ Lattice::Census Lattice::Count(std::span<const Region> regions) const {
   }
   Census census{std::vector<double>(regions.size()), rows <= kMaxRowsToCount};
   if (census.exact) {
-    ForEachRun(regions, [&](const Run& run) { census.places[run.region] += static_cast<double>(run.end - run.begin); });
+    ForEachRun(regions, [&](const Run& run) {
+      census.places[run.region] += static_cast<double>(run.end - run.begin);
+    });
   } else {
-    std::ranges::transform(regions, census.places.begin(), [&](const Region& region) { return UpperBound(region); });
+    std::ranges::transform(regions, census.places.begin(),
+                           [&](const Region& region) { return UpperBound(region); });
   }
   return census;
 }

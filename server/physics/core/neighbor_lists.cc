@@ -86,7 +86,8 @@ class Searcher {
     const uint64_t first_bin = key - row_ - static_cast<uint64_t>(reach_in_bins_);
     for (size_t i = 0; i < rows_.size(); ++i) {
       const uint64_t row = row_ + (i / 3 - 1) * in_.sort->plane_stride() + (i % 3 - 1) * row_stride_;
-      rows_[i].next = Gallop(keys_, in_.count, std::max(rows_[i].end, i > 0 ? rows_[i - 1].end : 0), row + first_bin);
+      rows_[i].next =
+          Gallop(keys_, in_.count, std::max(rows_[i].end, i > 0 ? rows_[i - 1].end : 0), row + first_bin);
       rows_[i].end = Gallop(keys_, in_.count, rows_[i].next, row + row_stride_);
     }
   }
@@ -94,7 +95,9 @@ class Searcher {
   void Collect(size_t first, size_t last) {
     if ((keys_[first] ^ row_) >= row_stride_) EnterRow(keys_[first]);
     // Points are in order of their bins only, so the window ends where bins do.
-    const auto bin_of = [&](size_t i) { return static_cast<float>(static_cast<int>(in_.x[i] * CellSort::kBinsPerUnit)); };
+    const auto bin_of = [&](size_t i) {
+      return static_cast<float>(static_cast<int>(in_.x[i] * CellSort::kBinsPerUnit));
+    };
     const V low = Splat((bin_of(first) - reach_in_bins_) / CellSort::kBinsPerUnit);
     const float high = (bin_of(last) + reach_in_bins_ + 1) / CellSort::kBinsPerUnit;
     origin_ = {in_.x[first], in_.y[first], in_.z[first], 0};
@@ -105,7 +108,8 @@ class Searcher {
       const size_t end = row.end;
       size_t next = row.next;
       for (size_t passed = 2 * kLanes; passed == 2 * kLanes; next += passed) {
-        const uint32_t below = MaskBits(Load(x + next) < low) | MaskBits(Load(x + next + kLanes) < low) << kLanes;
+        const uint32_t below = MaskBits(Load(x + next) < low) | MaskBits(Load(x + next + kLanes) < low)
+                                                                    << kLanes;
         passed = std::min<size_t>(std::countr_one(below), end - next);
       }
       row.next = next;
@@ -127,9 +131,11 @@ class Searcher {
     uint32_t* next = found;
     for (size_t i = 0, vectors = vectors_; i < vectors; ++i) {
       const V4& c = candidates_[i];
-      const V measure = hn::MulAdd(c.xyz.x, factor.x, hn::MulAdd(c.xyz.y, factor.y, hn::MulAdd(c.xyz.z, factor.z, c.w)));
+      const V measure =
+          hn::MulAdd(c.xyz.x, factor.x, hn::MulAdd(c.xyz.y, factor.y, hn::MulAdd(c.xyz.z, factor.z, c.w)));
       const uint32_t near = MaskBits(measure < limit);
-      hn::StoreU(hn::Load(kIntegers, kPackedOffsets[near].data()) + hn::Set(kIntegers, offsets_[i]), kIntegers, next);
+      hn::StoreU(hn::Load(kIntegers, kPackedOffsets[near].data()) + hn::Set(kIntegers, offsets_[i]),
+                 kIntegers, next);
       next += hwy::PopCount(near);
     }
     return next - found;
@@ -137,7 +143,8 @@ class Searcher {
 
   void Transpose(size_t width, uint32_t* out) const {
     for (size_t slot = 0; slot < width; slot += 4) {
-      const V4 quads = LoadQuads([&](size_t lane) { return reinterpret_cast<const float*>(&found_[lane][slot]); });
+      const V4 quads =
+          LoadQuads([&](size_t lane) { return reinterpret_cast<const float*>(&found_[lane][slot]); });
       for (const V& column : {quads.xyz.x, quads.xyz.y, quads.xyz.z, quads.w}) {
         hn::StoreU(hn::BitCast(kIntegers, column), kIntegers, out);
         out += kLanes;
@@ -214,8 +221,9 @@ void NeighborLists::Build(const Float4* points, const CellSort& sort, Executor& 
     }
   });
   const Search search{x_.data(), y_.data(), z_.data(), &sort, count_, slots_.data(), ends_.data()};
-  executor.ForRanges(count_, kChunk,
-                     [&](size_t begin, size_t end) { HWY_DYNAMIC_DISPATCH(SearchChunk)(search, begin, end); });
+  executor.ForRanges(count_, kChunk, [&](size_t begin, size_t end) {
+    HWY_DYNAMIC_DISPATCH(SearchChunk)(search, begin, end);
+  });
 }
 
 }  // namespace orrery

@@ -12,8 +12,8 @@
 namespace orrery {
 
 // Lists are kept for blocks of as many consecutive points as the SIMD target has lanes. A block's list is a
-// run of slots, each with one neighbour for each lane, as a byte offset into an array of Float4. A point is its
-// own neighbour. Short lists are padded with the record at Padded(count), which the caller puts far away.
+// run of slots, each with one neighbour for each lane, as a byte offset into an array of Float4. A point is
+// its own neighbour. Short lists are padded with the record at Padded(count), which the caller puts far away.
 class NeighborLists {
  public:
   // Points whose lists share one piece of storage; a good grain for loops over the lists.

@@ -23,7 +23,8 @@ Box BoundsOf(const Region& region) {
   }
   if (const auto* cylinder = std::get_if<Cylinder>(&region)) {
     const double radius = cylinder->radius;
-    return {cylinder->base - Vec3{radius, radius, 0}, cylinder->base + Vec3{radius, radius, cylinder->height}};
+    return {cylinder->base - Vec3{radius, radius, 0},
+            cylinder->base + Vec3{radius, radius, cylinder->height}};
   }
   return std::get<Box>(region);
 }
@@ -38,7 +39,8 @@ bool Overlaps(const Region& region, const Box& box) {
   for (int axis = 0; axis < 3; ++axis) {
     if (bounds.max[axis] <= box.min[axis] || bounds.min[axis] >= box.max[axis]) return false;
   }
-  if (const auto* sphere = std::get_if<Sphere>(&region)) return Norm(Gap(sphere->center, box)) < sphere->radius;
+  if (const auto* sphere = std::get_if<Sphere>(&region))
+    return Norm(Gap(sphere->center, box)) < sphere->radius;
   if (const auto* cylinder = std::get_if<Cylinder>(&region)) {
     const Vec3 gap = Gap(cylinder->base, box);
     return std::hypot(gap.x, gap.y) < cylinder->radius;

@@ -65,7 +65,8 @@ struct V4 {
   V w;
 };
 
-// Loads four floats for each lane, from address_of(lane). Whole loads and a transpose are faster than gathers.
+// Loads four floats for each lane, from address_of(lane). Whole loads and a transpose are faster than
+// gathers.
 template <typename AddressOf>
 HWY_INLINE V4 LoadQuads(const AddressOf& address_of) {
 #if HWY_TARGET == HWY_SCALAR

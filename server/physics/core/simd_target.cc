@@ -48,7 +48,8 @@ absl::Status PinSimdTarget(const std::string& name) {
     hwy::SetSupportedTargetsForTest(target);  // Despite its name, Highway's only way to pin a target.
     return absl::OkStatus();
   }
-  return absl::InvalidArgumentError(absl::StrCat("\"", name, "\" is not a SIMD target of this machine, which has ",
+  return absl::InvalidArgumentError(absl::StrCat("\"", name,
+                                                 "\" is not a SIMD target of this machine, which has ",
                                                  absl::StrJoin(AvailableSimdTargets(), ", ")));
 }
 

@@ -45,13 +45,14 @@ struct GroupInfo {
 // Receives one named block of a solver's state.
 using StateVisitor = absl::FunctionRef<void(std::string_view name, std::span<std::byte> bytes)>;
 
-// One thread at a time may call a solver. Any method that takes an Executor may pause inside it, or be unwound by
-// WorkAbandoned. The const ones leave the state whole when that happens.
+// One thread at a time may call a solver. Any method that takes an Executor may pause inside it, or be
+// unwound by WorkAbandoned. The const ones leave the state whole when that happens.
 class Solver {
  public:
   virtual ~Solver() = default;
 
-  // Moves on by `duration` seconds, in substeps of its own choice. A failure names the group and the likely cause.
+  // Moves on by `duration` seconds, in substeps of its own choice. A failure names the group and the likely
+  // cause.
   virtual absl::Status Advance(double duration, Executor& executor) = 0;
 
   // The longest substep that it would take now, s. May be infinite.

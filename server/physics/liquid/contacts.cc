@@ -2,15 +2,16 @@
 
 #include <cmath>
 
-#include "server/physics/liquid/tune.h"
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/liquid/contacts.cc"
-#include "hwy/foreach_target.h"
+#include "hwy/fokReach_target.h"
 #include "server/physics/liquid/walls-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::liquid::HWY_NAMESPACE {
+
+// R, in spacings: it takes in the six nearest neighbours of a lattice.
+constexpr float kReach = 1.36f;
 
 // Leaves each position in `spare`, beside the mass that rests on something.
 void WeighRange(Particles& particles, size_t begin, size_t end) {
@@ -20,20 +21,19 @@ void WeighRange(Particles& particles, size_t begin, size_t end) {
   }
 }
 
-HWY_FLATTEN void ContactRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float spring,
-                              float dashpot, size_t begin, size_t end) {
-  const float reach = TUNE(RR, 1.35);
+HWY_FLATTEN void ContactRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                              float spring, float dashpot, size_t begin, size_t end) {
   for (size_t i = begin; i < end; i += kLanes) {
     const V4 own = Load(&particles.spare[i]);
     const V3 velocity = Load(&particles.velocity[i]).xyz;
     V3 impulse = Zero3(), from_walls = Zero3();
-    ForImages(own.xyz, tank.size, reach, [&](const Image& image) {
+    ForImages(own.xyz, tank.size, kReach, [&](const Image& image) {
       const V3 image_velocity = image.Reflect(velocity);
       V3 push = Zero3();
       ForNeighbors(neighbors, i, [&](const uint32_t* slot) {
         const V4 other = Gather(particles.spare.data(), slot);
         const V3 apart = image.position - other.xyz;
-        const V overlap = Positive(hn::NegMulAdd(Dot(apart, apart), Splat(1 / (reach * reach)), Splat(1)));
+        const V overlap = Positive(hn::NegMulAdd(Dot(apart, apart), Splat(1 / (kReach * kReach)), Splat(1)));
         const V parting = Dot(apart, image_velocity - Gather(particles.velocity.data(), slot).xyz);
         const V strength = hn::NegMulAdd(Splat(dashpot), parting, Splat(spring) * overlap);
         push = MulAdd(hn::Min(own.w, other.w) * overlap * strength, apart, push);
@@ -43,7 +43,8 @@ HWY_FLATTEN void ContactRange(Particles& particles, const NeighborLists& neighbo
     });
     const V inverse_mass = Load(&particles.position[i]).w;
     V3 change = inverse_mass * impulse;
-    if (tank.wall_friction > 0) change = change + Friction(velocity + change, inverse_mass * from_walls, tank.wall_friction);
+    if (tank.wall_friction > 0)
+      change = change + Friction(velocity + change, inverse_mass * from_walls, tank.wall_friction);
     Store(V4{change, Splat(0)}, &particles.other_spare[i]);
   }
 }
@@ -57,12 +58,17 @@ namespace orrery::liquid {
 HWY_EXPORT(WeighRange);
 HWY_EXPORT(ContactRange);
 
-void FindContactChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float duration, Executor& executor) {
+void FindContactChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float duration,
+                       Executor& executor) {
+  // k and c. Stiffer springs shorten the period of waves, and weaker ones let the film form.
+  constexpr double kSpring = 1.35;
+  constexpr double kDashpot = 0.3;
   const double gravity = Norm(tank.gravity);
-  const auto spring = static_cast<float>(TUNE(SP, 1.2) * gravity * duration);
-  const auto dashpot = static_cast<float>(TUNE(DA, 0.1) * std::sqrt(gravity) * duration);
-  executor.ForRanges(particles.count, kStreamChunk,
-                     [&](size_t begin, size_t end) { HWY_DYNAMIC_DISPATCH(WeighRange)(particles, begin, end); });
+  const auto spring = static_cast<float>(kSpring * gravity * duration);
+  const auto dashpot = static_cast<float>(kDashpot * std::sqrt(gravity) * duration);
+  executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
+    HWY_DYNAMIC_DISPATCH(WeighRange)(particles, begin, end);
+  });
   executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
     HWY_DYNAMIC_DISPATCH(ContactRange)(particles, neighbors, tank, spring, dashpot, begin, end);
   });

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <utility>
-#include "server/physics/liquid/tune.h"
 
 #ifndef ORRERY_LIQUID_DENSITY_SOLVER_CC_ONCE
 #define ORRERY_LIQUID_DENSITY_SOLVER_CC_ONCE
@@ -11,7 +10,8 @@ namespace orrery::liquid {
 struct Pass {
   bool first;
   float momentum, gain;
-  float lag;  // s before the predicted positions at which gradients are taken; 0 takes them at the present ones
+  float
+      lag;  // s before the predicted positions at which gradients are taken; 0 takes them at the present ones
 };
 
 }  // namespace orrery::liquid
@@ -26,8 +26,8 @@ HWY_BEFORE_NAMESPACE();
 namespace orrery::liquid::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE V Density(const V3& position, const Particles& particles, const NeighborLists& neighbors, size_t first,
-                     const Tank& tank) {
+HWY_INLINE V Density(const V3& position, const Particles& particles, const NeighborLists& neighbors,
+                     size_t first, const Tank& tank) {
   const Float4* const positions = particles.position.data();
   V density = Splat(0);
   ForImages(position, tank.size, kRadius, [&](const Image& image) {
@@ -46,23 +46,23 @@ HWY_INLINE V DensityAndStiffness(const V4& own, const Particles& particles, cons
   V3 gradient = Zero3();
   V density = Splat(0), plain = Splat(0), weighted = Splat(0), lightest = own.w;
   ForImages(own.xyz, tank.size, kRadius, [&](const Image& image) {
- V3 push = Zero3();
- ForNeighbors(neighbors, first, [&](const uint32_t* slot) {
-    const V4 other = Gather(positions, slot);
-    const V3 apart = image.position - other.xyz;
-    const Kernel kernel(apart);
-    const V slope = kernel.Slope();
-    density = kernel.AddValue(density);
-    push = MulAdd(slope, apart, push);
-    const V square = slope * slope * kernel.DistanceSquared();
-    plain = plain + square;
-    if constexpr (kMixedMasses) {
-      weighted = hn::MulAdd(square, other.w, weighted);
-      lightest = hn::Max(lightest, other.w);
-    }
+    V3 push = Zero3();
+    ForNeighbors(neighbors, first, [&](const uint32_t* slot) {
+      const V4 other = Gather(positions, slot);
+      const V3 apart = image.position - other.xyz;
+      const Kernel kernel(apart);
+      const V slope = kernel.Slope();
+      density = kernel.AddValue(density);
+      push = MulAdd(slope, apart, push);
+      const V square = slope * slope * kernel.DistanceSquared();
+      plain = plain + square;
+      if constexpr (kMixedMasses) {
+        weighted = hn::MulAdd(square, other.w, weighted);
+        lightest = hn::Max(lightest, other.w);
+      }
+    });
+    gradient = gradient + image.Reflect(push);
   });
- gradient = gradient + image.Reflect(push);
- });
   // A light particle among heavy ones is moved by all their constraints at once, so it counts twice.
   stiffness = hn::MulAdd(own.w, Dot(gradient, gradient),
                          kMixedMasses ? hn::Min(plain * lightest, weighted + weighted) : plain * own.w);
@@ -70,8 +70,8 @@ HWY_INLINE V DensityAndStiffness(const V4& own, const Particles& particles, cons
   return density;
 }
 
-// Leaves in `spare` the position at which to take gradients, beside the change of the multiplier. Returns the sum of
-// compressions.
+// Leaves in `spare` the position at which to take gradients, beside the change of the multiplier. Returns the
+// sum of compressions.
 template <bool kFirstPass, bool kMixedMasses>
 HWY_INLINE float UpdateMultipliers(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
                                    const Pass& pass, size_t begin, size_t end) {
@@ -106,34 +106,41 @@ HWY_INLINE float UpdateMultipliers(Particles& particles, const NeighborLists& ne
 
 }  // namespace
 
-HWY_FLATTEN float MultiplierRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, const Pass& pass, size_t begin, size_t end) {
+HWY_FLATTEN float MultiplierRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                                  const Pass& pass, size_t begin, size_t end) {
   if (!pass.first) return UpdateMultipliers<false, false>(particles, neighbors, tank, pass, begin, end);
-  return tank.materials.size() > 1 ? UpdateMultipliers<true, true>(particles, neighbors, tank, pass, begin, end)
-                                   : UpdateMultipliers<true, false>(particles, neighbors, tank, pass, begin, end);
+  return tank.materials.size() > 1
+             ? UpdateMultipliers<true, true>(particles, neighbors, tank, pass, begin, end)
+             : UpdateMultipliers<true, false>(particles, neighbors, tank, pass, begin, end);
 }
 
-HWY_FLATTEN void MoveRange(const Particles& particles, const NeighborLists& neighbors, const Tank& tank, Float4* moved,
-               size_t begin, size_t end) {
+// Applies `share` of each change.
+HWY_FLATTEN void MoveRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                           float share, Float4* moved, size_t begin, size_t end) {
   const Float4* const changes = particles.spare.data();
   for (size_t i = begin; i < end; i += kLanes) {
     const V4 own = Load(&changes[i]);
     V3 move = Zero3();
- ForImages(own.xyz, tank.size, kRadius, [&](const Image& image) {
- V3 push = Zero3();
-    ForNeighbors(neighbors, i, [&](const uint32_t* slot) {
-      const V4 other = Gather(changes, slot);
-      const V3 apart = image.position - other.xyz;
-      push = MulAdd((own.w + other.w) * Kernel(apart).Slope(), apart, push);
+    ForImages(own.xyz, tank.size, kRadius, [&](const Image& image) {
+      V3 push = Zero3();
+      ForNeighbors(neighbors, i, [&](const uint32_t* slot) {
+        const V4 other = Gather(changes, slot);
+        const V3 apart = image.position - other.xyz;
+        push = MulAdd((own.w + other.w) * Kernel(apart).Slope(), apart, push);
+      });
+      move = move + image.Reflect(push);
     });
- move = move + image.Reflect(push);
- });
     const V4 position = Load(&particles.position[i]);
-    Store(V4{KeepInside(MulAdd(position.w, move, position.xyz), tank.size), position.w}, &moved[i]);
+    Store(V4{KeepInside(MulAdd(Splat(share) * position.w, move, position.xyz), tank.size), position.w},
+          &moved[i]);
+    if (share < 1)
+      Store(hn::MulAdd(Splat(share - 1), own.w, Load(&particles.multiplier[i])), &particles.multiplier[i]);
   }
 }
 
 // `spare` holds each position beside its impulse.
-HWY_FLATTEN void FieldsRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, size_t begin, size_t end) {
+HWY_FLATTEN void FieldsRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                             size_t begin, size_t end) {
   for (size_t i = begin; i < end; i += kLanes) {
     V density = Splat(0), impulse = Splat(0);
     ForImages(Load(&particles.position[i]).xyz, tank.size, kRadius, [&](const Image& image) {
@@ -164,6 +171,10 @@ namespace {
 constexpr int kMinPasses = 2;
 constexpr int kMaxPasses = 100;
 
+// So many passes take their gradients this share of the way back to where the particles were.
+constexpr int kLaggedPasses = 3;
+constexpr float kLag = 0.7f;
+
 // The problem is not linear, so the Chebyshev iteration starts afresh after this many passes.
 constexpr int kCycle = 16;
 
@@ -178,7 +189,8 @@ struct Total {
 
 }  // namespace
 
-DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float h, Executor& executor) {
+DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float h,
+                          Executor& executor) {
   float bound = kSpectralBound;
   int passes = 0;
   int in_cycle = 0;
@@ -188,16 +200,22 @@ DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, 
     const Pass pass{.first = passes == 0,
                     .momentum = k == 1 ? 0 : (2 * k - 3) / (2 * k + 1),
                     .gain = (8 * k - 4) / (2 * k + 1) / bound,
-                    .lag = passes < TUNE(LAGP, 3) ? float(TUNE(TH, 0.7)) * h : 0};
-    const Total sum = executor.Reduce(particles.count, NeighborLists::kChunk, Total(), [&](size_t begin, size_t end) {
-      return Total{HWY_DYNAMIC_DISPATCH(MultiplierRange)(particles, neighbors, tank, pass, begin, end)};
-    });
+                    .lag = passes < kLaggedPasses ? kLag * h : 0};
+    const Total sum =
+        executor.Reduce(particles.count, NeighborLists::kChunk, Total(), [&](size_t begin, size_t end) {
+          return Total{HWY_DYNAMIC_DISPATCH(MultiplierRange)(particles, neighbors, tank, pass, begin, end)};
+        });
     const double before = std::exchange(compression, sum.value / static_cast<double>(particles.count));
+
+    // The last pass counts by how much of the one before was needed. Whole passes would make the liquid's
+    // stiffness jump from substep to substep, and set it ringing.
+    const bool is_last = passes >= kMinPasses && compression <= tank.tolerance;
+    const auto share = static_cast<float>(is_last ? (before - tank.tolerance) / (before - compression) : 1);
 
     // The first pass writes elsewhere, and so keeps the predicted positions.
     Float4* const moved = pass.first ? particles.other_spare.data() : particles.position.data();
     executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
-      HWY_DYNAMIC_DISPATCH(MoveRange)(particles, neighbors, tank, moved, begin, end);
+      HWY_DYNAMIC_DISPATCH(MoveRange)(particles, neighbors, tank, share, moved, begin, end);
     });
     if (pass.first) std::swap(particles.position, particles.other_spare);
 
@@ -210,7 +228,8 @@ DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, 
   return {passes, particles.other_spare.data()};
 }
 
-void MeasureFields(Particles& particles, const NeighborLists& neighbors, const Tank& tank, Executor& executor) {
+void MeasureFields(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                   Executor& executor) {
   executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
       particles.spare[i] = particles.position[i];

@@ -36,8 +36,10 @@ liquid::Motion StartingMotion(const TankDef& tank, const std::vector<std::vector
       }
       for (int corner = 0; corner < 8; ++corner) {
         Vec3 point;
-        for (int axis = 0; axis < 3; ++axis) point[axis] = (corner >> axis & 1) != 0 ? box.max[axis] : box.min[axis];
-        fastest = std::max(fastest, Norm(fill.velocity + Cross(fill.angular_velocity, point - CenterOf(fill.region))));
+        for (int axis = 0; axis < 3; ++axis)
+          point[axis] = (corner >> axis & 1) != 0 ? box.max[axis] : box.min[axis];
+        fastest = std::max(fastest,
+                           Norm(fill.velocity + Cross(fill.angular_velocity, point - CenterOf(fill.region))));
       }
       const double middle = Dot(CenterOf(box) - tank.domain.min, down);
       count += particles[i][j];
@@ -62,7 +64,8 @@ TankEstimate EstimateTank(const TankDef& tank) {
     estimate.particles.emplace_back(first, places);
   }
   for (const double count : census.places) estimate.bytes += count * kBytesPerParticle;
-  const liquid::SubstepSize size = LongestSubstep(liquid::Tank(tank), StartingMotion(tank, estimate.particles));
+  const liquid::SubstepSize size =
+      LongestSubstep(liquid::Tank(tank), StartingMotion(tank, estimate.particles));
   estimate.substep = size.seconds;
   estimate.limit = size.limit;
   return estimate;

@@ -11,7 +11,8 @@
 namespace orrery::liquid {
 namespace {
 
-// A union-find forest that threads share. A root is always its tree's lowest member, whatever the order of joins.
+// A union-find forest that threads share. A root is always its tree's lowest member, whatever the order of
+// joins.
 class Forest {
  public:
   explicit Forest(uint32_t* parents) : parents_(parents) {}
@@ -19,7 +20,8 @@ class Forest {
   uint32_t Root(uint32_t member) const {
     for (uint32_t parent = Parent(member); parent != member; parent = Parent(member)) {
       const uint32_t grandparent = Parent(parent);
-      if (grandparent != parent) std::atomic_ref(parents_[member]).store(grandparent, std::memory_order_relaxed);
+      if (grandparent != parent)
+        std::atomic_ref(parents_[member]).store(grandparent, std::memory_order_relaxed);
       member = grandparent;
     }
     return member;
@@ -35,7 +37,9 @@ class Forest {
   }
 
  private:
-  uint32_t Parent(uint32_t member) const { return std::atomic_ref(parents_[member]).load(std::memory_order_relaxed); }
+  uint32_t Parent(uint32_t member) const {
+    return std::atomic_ref(parents_[member]).load(std::memory_order_relaxed);
+  }
 
   uint32_t* parents_;
 };
@@ -69,7 +73,8 @@ Forest JoinNeighbors(Particles& particles, const NeighborLists& neighbors, Execu
     for (size_t i = begin; i < end; ++i) {
       const NeighborLists::Slots slots = neighbors.Block(i / lanes, lanes);
       // A list is in order, so the neighbours before the particle come first.
-      for (const uint32_t* slot = slots.begin; slot != slots.end && slot[i % lanes] / sizeof(Float4) < i; slot += lanes) {
+      for (const uint32_t* slot = slots.begin; slot != slots.end && slot[i % lanes] / sizeof(Float4) < i;
+           slot += lanes) {
         forest.Join(i, slot[i % lanes] / sizeof(Float4));
       }
     }
@@ -79,26 +84,30 @@ Forest JoinNeighbors(Particles& particles, const NeighborLists& neighbors, Execu
 
 }  // namespace
 
-void RemoveNetImpulses(Particles& particles, const NeighborLists& neighbors, const Tank& tank, Executor& executor) {
+void RemoveNetImpulses(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                       Executor& executor) {
   const Forest forest = JoinNeighbors(particles, neighbors, executor);
-  const Islands islands = executor.Reduce(particles.count, kStreamChunk, Islands(), [&](size_t begin, size_t end) {
-    Islands part;
-    for (size_t i = begin; i < end; ++i) {
-      const Float4& position = particles.position[i];
-      Island& island = part.by_root[forest.Root(i)];
-      island.impulse += particles.other_spare[i].xyz() / position.w;
-      island.mass += 1.0 / position.w;
-      for (int axis = 0; axis < 3; ++axis) {
-        if (std::min(position[axis], tank.size[axis] - position[axis]) < kRadius / 2) island.at_wall[axis] = true;
-      }
-    }
-    return part;
-  });
+  const Islands islands =
+      executor.Reduce(particles.count, kStreamChunk, Islands(), [&](size_t begin, size_t end) {
+        Islands part;
+        for (size_t i = begin; i < end; ++i) {
+          const Float4& position = particles.position[i];
+          Island& island = part.by_root[forest.Root(i)];
+          island.impulse += particles.other_spare[i].xyz() / position.w;
+          island.mass += 1.0 / position.w;
+          for (int axis = 0; axis < 3; ++axis) {
+            if (std::min(position[axis], tank.size[axis] - position[axis]) < kRadius / 2)
+              island.at_wall[axis] = true;
+          }
+        }
+        return part;
+      });
   executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
       const Island& island = islands.by_root.at(forest.Root(i));
       for (int axis = 0; axis < 3; ++axis) {
-        if (!island.at_wall[axis]) particles.other_spare[i][axis] -= static_cast<float>(island.impulse[axis] / island.mass);
+        if (!island.at_wall[axis])
+          particles.other_spare[i][axis] -= static_cast<float>(island.impulse[axis] / island.mass);
       }
     }
   });

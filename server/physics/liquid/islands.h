@@ -10,6 +10,7 @@ namespace orrery::liquid {
 
 // Shifts the changes of velocity in Particles::other_spare so that no body of liquid gains momentum, except
 // across a wall that it touches.
-void RemoveNetImpulses(Particles& particles, const NeighborLists& neighbors, const Tank& tank, Executor& executor);
+void RemoveNetImpulses(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                       Executor& executor);
 
 }  // namespace orrery::liquid

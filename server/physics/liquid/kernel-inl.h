@@ -27,11 +27,15 @@ class Kernel {
 
   // sum + W
   HWY_INLINE V AddValue(V sum) const {
-    return hn::MulAdd(t2_, hn::MulAdd(t2_, hn::MulAdd(t4_, Splat(kKernelC), Splat(kKernelB)), Splat(kKernelA)), sum);
+    return hn::MulAdd(
+        t2_, hn::MulAdd(t2_, hn::MulAdd(t4_, Splat(kKernelC), Splat(kKernelB)), Splat(kKernelA)), sum);
   }
 
   // The gradient of W is -Slope() times `apart`.
-  HWY_INLINE V Slope() const { return t_ * hn::MulAdd(t2_, hn::MulAdd(t4_, Splat(16 * kKernelC), Splat(8 * kKernelB)), Splat(4 * kKernelA)); }
+  HWY_INLINE V Slope() const {
+    return t_ *
+           hn::MulAdd(t2_, hn::MulAdd(t4_, Splat(16 * kKernelC), Splat(8 * kKernelB)), Splat(4 * kKernelA));
+  }
 
   // |apart|^2, within the kernel's radius.
   HWY_INLINE V DistanceSquared() const { return Splat(kRadius * kRadius) - t_; }

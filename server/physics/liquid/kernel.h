@@ -3,10 +3,10 @@
 
 namespace orrery::liquid {
 
-// W(r) = a t^2 + b t^4 + c t^8 with t = R^2 - r^2. As a polynomial in r^2 it needs no square root and no division.
-// Unlike the usual t^3, it keeps the two properties that make the cubic spline good: its sum hardly differs between
-// packings of equal volume, so the liquid flows freely, and it rises when particles pair up, so they do not
-// (Dehnen and Aly 2012, MNRAS 425:1068). A particle has about 33 neighbours.
+// W(r) = a t^2 + b t^4 + c t^8 with t = R^2 - r^2. As a polynomial in r^2 it needs no square root and no
+// division. Unlike the usual t^3, it keeps the two properties that make the cubic spline good: its sum hardly
+// differs between packings of equal volume, so the liquid flows freely, and it rises when particles pair up,
+// so they do not (Dehnen and Aly 2012, MNRAS 425:1068). A particle has about 33 neighbours.
 inline constexpr float kRadius = 2.0f;
 
 namespace kernel_internal {

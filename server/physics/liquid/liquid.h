@@ -18,8 +18,8 @@ enum class SubstepLimit { kNone, kSpeed, kDepth, kViscosity, kSurfaceTension };
 std::string_view Describe(SubstepLimit limit);
 
 struct TankEstimate {
-  // Particles that each fill of each liquid adds. Exact, unless counting would take too long; then `exact` is false,
-  // and they are upper bounds that count overlapping fills twice.
+  // Particles that each fill of each liquid adds. Exact, unless counting would take too long; then `exact` is
+  // false, and they are upper bounds that count overlapping fills twice.
   std::vector<std::vector<double>> particles;
   bool exact = true;
   double bytes = 0;    // the solver's memory, without frames
@@ -27,8 +27,8 @@ struct TankEstimate {
   SubstepLimit limit = SubstepLimit::kNone;
 };
 
-// Takes well under a second and allocates little, for any finite definition with a positive spacing, also one beyond
-// the limits in liquid_def.h.
+// Takes well under a second and allocates little, for any finite definition with a positive spacing, also one
+// beyond the limits in liquid_def.h.
 TankEstimate EstimateTank(const TankDef& tank);
 
 // Fills the tank. The definition must be within the limits. Each liquid is a group.

@@ -29,7 +29,8 @@ class LiquidSolver final : public Solver {
         particles_(FillTank(def_, tank_, executor)),
         sort_(particles_.count, kRadius),
         neighbors_(particles_.count) {
-    for (size_t liquid = 0; liquid < def_.liquids.size(); ++liquid) groups_.push_back(readout().Describe(liquid));
+    for (size_t liquid = 0; liquid < def_.liquids.size(); ++liquid)
+      groups_.push_back(readout().Describe(liquid));
     FindNeighbors(executor);
     MeasureFields(particles_, neighbors_, tank_, executor);
     motion_ = SurveyMotion(particles_, tank_, executor);
@@ -37,22 +38,27 @@ class LiquidSolver final : public Solver {
 
   absl::Status Advance(double duration, Executor& executor) override {
     if (particles_.count == 0) return absl::OkStatus();
-    executor.ForRanges(particles_.count, kStreamChunk, [&](size_t begin, size_t end) { std::fill_n(&particles_.impulse[begin], end - begin, 0.0f); });
+    executor.ForRanges(particles_.count, kStreamChunk, [&](size_t begin, size_t end) {
+      std::fill_n(&particles_.impulse[begin], end - begin, 0.0f);
+    });
     progress_.last_step = duration;
     for (double left = duration; left > 0;) {
       // Equal substeps for the rest of the step, planned anew after each.
       const SubstepSize size = LongestSubstep(tank_, motion_);
       if (duration / size.seconds > kMaxSubsteps) {
-        return Failure(absl::StrFormat("%s needs substeps of %.3g s, which is more than %d of them in a step. Lower dt, "
-                                       "or use a larger spacing",
-                                       Describe(size.limit), size.seconds, kMaxSubsteps));
+        return Failure(
+            absl::StrFormat("%s needs substeps of %.3g s, which is more than %d of them in a step. Lower dt, "
+                            "or use a larger spacing",
+                            Describe(size.limit), size.seconds, kMaxSubsteps));
       }
       const double h = left / std::max(std::ceil(left / size.seconds), 1.0);
       Substep(static_cast<float>(h), executor);
       left -= h;
       motion_ = SurveyMotion(particles_, tank_, executor);
       if (!std::isfinite(motion_.fastest)) {
-        return Failure("a particle's speed is no longer finite. Check the scene's units, and lower vorticity_confinement");
+        return Failure(
+            "a particle's speed is no longer finite. Check the scene's units, and lower "
+            "vorticity_confinement");
       }
     }
     MeasureFields(particles_, neighbors_, tank_, executor);
@@ -87,8 +93,8 @@ class LiquidSolver final : public Solver {
   }
 
  private:
-  // Macklin and Mueller 2013, algorithm 1, with the forces applied before the density solve, which then has the
-  // last word.
+  // Macklin and Mueller 2013, algorithm 1, with the forces applied before the density solve, which then has
+  // the last word.
   void Substep(float h, Executor& executor) {
     Predict(particles_, tank_, h, executor);
     FindNeighbors(executor);
@@ -111,7 +117,8 @@ class LiquidSolver final : public Solver {
   }
 
   bool AnyLiquidHas(double Material::*property) const {
-    return std::ranges::any_of(tank_.materials, [&](const Material& material) { return material.*property > 0; });
+    return std::ranges::any_of(tank_.materials,
+                               [&](const Material& material) { return material.*property > 0; });
   }
 
   void ApplySurfaceTension(float h, Executor& executor) {
@@ -120,12 +127,14 @@ class LiquidSolver final : public Solver {
     Kick(particles_, tank_, h, executor);
   }
 
-  // Water's viscosity does next to nothing in one substep, so it is saved up until it has spread this far, squared.
+  // Water's viscosity does next to nothing in one substep, so it is saved up until it has spread this far,
+  // squared.
   void ApplyViscosity(float h, Executor& executor) {
     constexpr double kLeastSpread = 0.002;
     progress_.viscous_time += h;
     if (progress_.viscous_time * tank_.largest_viscosity < kLeastSpread) return;
-    FindViscousChange(particles_, neighbors_, tank_, static_cast<float>(std::exchange(progress_.viscous_time, 0)), executor);
+    FindViscousChange(particles_, neighbors_, tank_,
+                      static_cast<float>(std::exchange(progress_.viscous_time, 0)), executor);
     Kick(particles_, tank_, h, executor);
   }
 
@@ -148,7 +157,9 @@ class LiquidSolver final : public Solver {
   }
 
   absl::Status Failure(const std::string& cause) const {
-    const auto name = [](std::string* out, const GroupInfo& group) { absl::StrAppend(out, "\"", group.name, "\""); };
+    const auto name = [](std::string* out, const GroupInfo& group) {
+      absl::StrAppend(out, "\"", group.name, "\"");
+    };
     return absl::AbortedError(absl::StrCat("liquid ", absl::StrJoin(groups_, " or ", name), ": ", cause));
   }
 

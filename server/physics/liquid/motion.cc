@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include "server/physics/liquid/tune.h"
 
 #ifndef ORRERY_LIQUID_MOTION_CC_ONCE
 #define ORRERY_LIQUID_MOTION_CC_ONCE
@@ -63,13 +62,15 @@ void KickRange(Particles& particles, const Tank& tank, float h, size_t begin, si
   }
 }
 
-void UpdateRange(Particles& particles, const Float4* predicted, float h, float weight_shift, float blend, size_t begin, size_t end) {
+void UpdateRange(Particles& particles, const Float4* predicted, float h, float weight_shift, float blend,
+                 size_t begin, size_t end) {
   for (size_t i = begin; i < end; i += kLanes) {
     const V3 shift = Load(&particles.position[i]).xyz - Load(&predicted[i]).xyz;
     V4 velocity = Load(&particles.velocity[i]);
     velocity.xyz = MulAdd(Splat(1 / h), shift, velocity.xyz);
     Store(velocity, &particles.velocity[i]);
-    Store(hn::MulAdd(Splat(1 / h), Load(&particles.multiplier[i]), Load(&particles.impulse[i])), &particles.impulse[i]);
+    Store(hn::MulAdd(Splat(1 / h), Load(&particles.multiplier[i]), Load(&particles.impulse[i])),
+          &particles.impulse[i]);
 
     const V support = Load(&particles.support[i]);
     const V now = hn::Min(hn::Sqrt(Dot(shift, shift)) / Splat(weight_shift), Splat(1));
@@ -79,7 +80,8 @@ void UpdateRange(Particles& particles, const Float4* predicted, float h, float w
 }
 
 // Summed over the particles, 2 l_i gives the same push as the l_i + l_j of the density solve.
-HWY_FLATTEN void FrictionRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float h, size_t begin, size_t end) {
+HWY_FLATTEN void FrictionRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                               float h, size_t begin, size_t end) {
   for (size_t i = begin; i < end; i += kLanes) {
     const V4 own = Load(&particles.position[i]);
     V3 from_walls = Zero3();
@@ -91,7 +93,8 @@ HWY_FLATTEN void FrictionRange(Particles& particles, const NeighborLists& neighb
       });
     });
     const V3 impulse = Load(&particles.multiplier[i]) * own.w * Splat(2 / h) * from_walls;
-    Store(V4{Friction(Load(&particles.velocity[i]).xyz, impulse, tank.wall_friction), Splat(0)}, &particles.other_spare[i]);
+    Store(V4{Friction(Load(&particles.velocity[i]).xyz, impulse, tank.wall_friction), Splat(0)},
+          &particles.other_spare[i]);
   }
 }
 
@@ -134,17 +137,20 @@ void Kick(Particles& particles, const Tank& tank, float h, Executor& executor) {
   });
 }
 
-void UpdateVelocities(Particles& particles, const Float4* predicted, const Tank& tank, float h, Executor& executor) {
-  // A particle has full support once pressure carries half its weight. That is smoothed over the time of a short fall.
+void UpdateVelocities(Particles& particles, const Float4* predicted, const Tank& tank, float h,
+                      Executor& executor) {
+  // A particle has full support once pressure carries half its weight. That is smoothed over the time of a
+  // short fall.
   const double gravity = Norm(tank.gravity);
   const auto weight_shift = static_cast<float>(std::max(0.5 * gravity * h * h, 1e-30));
-  const auto blend = static_cast<float>(std::min(TUNE(BL, 0.5) * std::sqrt(gravity) * h, 1.0));
+  const auto blend = static_cast<float>(std::min(0.5 * std::sqrt(gravity) * h, 1.0));
   executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
     HWY_DYNAMIC_DISPATCH(UpdateRange)(particles, predicted, h, weight_shift, blend, begin, end);
   });
 }
 
-void FindFrictionChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float h, Executor& executor) {
+void FindFrictionChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float h,
+                        Executor& executor) {
   executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
     HWY_DYNAMIC_DISPATCH(FrictionRange)(particles, neighbors, tank, h, begin, end);
   });
@@ -154,9 +160,10 @@ Motion SurveyMotion(const Particles& particles, const Tank& tank, Executor& exec
   if (particles.count == 0) return {};
   const double gravity = Norm(tank.gravity);
   const Float4 down = ToFloat4(gravity > 0 ? tank.gravity / gravity : Vec3());
-  const MotionSums sums = executor.Reduce(particles.count, kStreamChunk, MotionSums(), [&](size_t begin, size_t end) {
-    return HWY_DYNAMIC_DISPATCH(SurveyRange)(particles, down, begin, end);
-  });
+  const MotionSums sums =
+      executor.Reduce(particles.count, kStreamChunk, MotionSums(), [&](size_t begin, size_t end) {
+        return HWY_DYNAMIC_DISPATCH(SurveyRange)(particles, down, begin, end);
+      });
   const auto count = static_cast<double>(particles.count);
   const double variance = std::max(sums.height2 / count - std::pow(sums.height / count, 2), 0.0);
   // A maximum may drop a NaN, but a sum keeps it.

@@ -15,7 +15,8 @@ void Predict(Particles& particles, const Tank& tank, float h, Executor& executor
 void Kick(Particles& particles, const Tank& tank, float h, Executor& executor);
 
 // Adds to each velocity what the density solve did to the predicted position, and the walls' friction.
-void UpdateVelocities(Particles& particles, const Float4* predicted, const Tank& tank, float h, Executor& executor);
+void UpdateVelocities(Particles& particles, const Float4* predicted, const Tank& tank, float h,
+                      Executor& executor);
 
 struct Motion {
   double fastest = 0;  // speed; not finite when some particle's is not
@@ -24,7 +25,9 @@ struct Motion {
 
 Motion SurveyMotion(const Particles& particles, const Tank& tank, Executor& executor);
 
-// Leaves in Particles::other_spare what the walls' friction does under the pressure of the last density solve.
-void FindFrictionChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float h, Executor& executor);
+// Leaves in Particles::other_spare what the walls' friction does under the pressure of the last density
+// solve.
+void FindFrictionChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float h,
+                        Executor& executor);
 
 }  // namespace orrery::liquid

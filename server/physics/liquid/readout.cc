@@ -74,17 +74,22 @@ GroupInfo Readout::Describe(size_t liquid) const {
 void Readout::ReadArray(size_t liquid, size_t array, size_t stride, std::span<std::byte> out,
                         Executor& executor) const {
   const Material& material = tank.materials[liquid];
-  const auto write = [&](const auto& value_of) { WriteRows(particles, material, stride, out, executor, value_of); };
-  const double to_pascals = progress.last_step > 0 ? tank.unit_density * def.spacing * def.spacing / progress.last_step : 0;
+  const auto write = [&](const auto& value_of) {
+    WriteRows(particles, material, stride, out, executor, value_of);
+  };
+  const double to_pascals =
+      progress.last_step > 0 ? tank.unit_density * def.spacing * def.spacing / progress.last_step : 0;
   switch (static_cast<Array>(array)) {
     case kPosition:
-      return write([&](size_t i) { return ToFloats(def.domain.min + def.spacing * particles.position[i].xyz()); });
+      return write(
+          [&](size_t i) { return ToFloats(def.domain.min + def.spacing * particles.position[i].xyz()); });
     case kVelocity:
       return write([&](size_t i) { return ToFloats(def.spacing * particles.velocity[i].xyz()); });
     case kId:
       return write([&](size_t i) { return particles.id[i] - material.first_id; });
     case kDensity:
-      return write([&](size_t i) { return static_cast<float>(def.liquids[liquid].density * particles.density[i]); });
+      return write(
+          [&](size_t i) { return static_cast<float>(def.liquids[liquid].density * particles.density[i]); });
     case kPressure:
       return write([&](size_t i) { return static_cast<float>(to_pascals * particles.impulse[i]); });
   }

@@ -17,7 +17,7 @@ namespace orrery::liquid {
 struct Progress {
   int64_t substeps = 0;
   int64_t passes = 0;
-  double last_step = 0;  // s
+  double last_step = 0;     // s
   double viscous_time = 0;  // s for which viscosity is still to be applied
 };
 
@@ -25,7 +25,8 @@ struct Readout {
   GroupInfo Describe(size_t liquid) const;
 
   // As Solver::ReadArray and Solver::Diagnostics.
-  void ReadArray(size_t liquid, size_t array, size_t stride, std::span<std::byte> out, Executor& executor) const;
+  void ReadArray(size_t liquid, size_t array, size_t stride, std::span<std::byte> out,
+                 Executor& executor) const;
   std::vector<double> Diagnostics(size_t liquid, Executor& executor) const;
 
   const TankDef& def;

@@ -1,8 +1,8 @@
-// Viscosity is the Laplacian of Morris, Fox and Zhu 1997, taken of the velocity that is left when the local rigid
-// rotation is removed (after Mueller, Fedosov and Gompper 2015, J. Comput. Phys. 281:301):
+// Viscosity is the Laplacian of Morris, Fox and Zhu 1997, taken of the velocity that is left when the local
+// rigid rotation is removed (after Mueller, Fedosov and Gompper 2015, J. Comput. Phys. 281:301):
 //     m_i a_i = 4 sum_j mu_ij F_ij (v_j - v_i - (S_i + S_j) / 2 x (x_j - x_i)),   F = -W'(r) / r.
-// The spin S_i is the least-squares fit to the neighbours' velocities, under the same weights. So a spinning drop
-// does not slow down, and a free surface carries no stress.
+// The spin S_i is the least-squares fit to the neighbours' velocities, under the same weights. So a spinning
+// drop does not slow down, and a free surface carries no stress.
 #include "server/physics/liquid/shear.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -23,12 +23,14 @@ struct Pair {
 
 // Calls visit(pair, slot), with weights mu_ij F_ij times `duration`.
 template <typename Visit>
-HWY_INLINE void ForPairs(const Particles& particles, const NeighborLists& neighbors, const Tank& tank, size_t first, float duration,
-                         const Visit& visit) {
+HWY_INLINE void ForPairs(const Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                         size_t first, float duration, const Visit& visit) {
   const V4 position = Load(&particles.position[first]);
   const V4 velocity = Load(&particles.velocity[first]);
   // The harmonic mean of two viscosities is 2 / (the sum of these). Liquids with none get equal weights.
-  const auto fluidity = [&](V viscosity) { return Splat(1) / hn::MulAdd(viscosity, Splat(duration), Splat(1e-12f)); };
+  const auto fluidity = [&](V viscosity) {
+    return Splat(1) / hn::MulAdd(viscosity, Splat(duration), Splat(1e-12f));
+  };
   const V own = fluidity(velocity.w);
   ForImages(position.xyz, tank.size, kRadius, [&](const Image& image) {
     const V3 spin_flip = image.flip.x * image.flip.y * image.flip.z * image.flip;
@@ -36,13 +38,15 @@ HWY_INLINE void ForPairs(const Particles& particles, const NeighborLists& neighb
       const V4 other_velocity = Gather(particles.velocity.data(), slot);
       const V3 apart = image.Reflect(Gather(particles.position.data(), slot).xyz - image.position);
       const V slope = Kernel(apart).Slope();
-      visit(Pair{apart, image.Reflect(other_velocity.xyz) - velocity.xyz, (slope + slope) / (own + fluidity(other_velocity.w)), spin_flip}, slot);
+      visit(Pair{apart, image.Reflect(other_velocity.xyz) - velocity.xyz,
+                 (slope + slope) / (own + fluidity(other_velocity.w)), spin_flip},
+            slot);
     });
   });
 }
 
-// Solves (trace(M) - M) spin = turning, for the symmetric M that has `squares` on its diagonal and `products` (yz,
-// zx, xy) off it. Particles in a line leave the spin about that line open; it comes out as 0.
+// Solves (trace(M) - M) spin = turning, for the symmetric M that has `squares` on its diagonal and `products`
+// (yz, zx, xy) off it. Particles in a line leave the spin about that line open; it comes out as 0.
 HWY_INLINE V3 FitSpin(V3 squares, V3 products, const V3& turning) {
   const V scale = Splat(1) / (squares.x + squares.y + squares.z + Splat(1e-30f));
   squares = scale * squares;
@@ -59,8 +63,8 @@ HWY_INLINE V3 FitSpin(V3 squares, V3 products, const V3& turning) {
 }  // namespace
 
 // Leaves each particle's spin, which is half its vorticity, and the spin's size in `spare`.
-HWY_FLATTEN void SpinRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float duration, size_t begin,
-               size_t end) {
+HWY_FLATTEN void SpinRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                           float duration, size_t begin, size_t end) {
   for (size_t i = begin; i < end; i += kLanes) {
     V3 squares = Zero3(), products = Zero3(), turning = Zero3();
     ForPairs(particles, neighbors, tank, i, duration, [&](const Pair& pair, const uint32_t*) {
@@ -75,8 +79,8 @@ HWY_FLATTEN void SpinRange(Particles& particles, const NeighborLists& neighbors,
   }
 }
 
-HWY_FLATTEN void ViscosityRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float duration, size_t begin,
-                    size_t end) {
+HWY_FLATTEN void ViscosityRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                                float duration, size_t begin, size_t end) {
   for (size_t i = begin; i < end; i += kLanes) {
     const V3 spin = Load(&particles.spare[i]).xyz;
     V3 impulse = Zero3();
@@ -88,15 +92,18 @@ HWY_FLATTEN void ViscosityRange(Particles& particles, const NeighborLists& neigh
   }
 }
 
-// The acceleration is |S| (N x S) for the unit vector N towards more spin, to be scaled by each liquid's strength.
-HWY_FLATTEN void ConfinementRange(Particles& particles, const NeighborLists& neighbors, size_t begin, size_t end) {
+// The acceleration is |S| (N x S) for the unit vector N towards more spin, to be scaled by each liquid's
+// strength.
+HWY_FLATTEN void ConfinementRange(Particles& particles, const NeighborLists& neighbors, size_t begin,
+                                  size_t end) {
   for (size_t i = begin; i < end; i += kLanes) {
     const V3 position = Load(&particles.position[i]).xyz;
     const V4 spin = Load(&particles.spare[i]);
     V3 uphill = Zero3();
     ForNeighbors(neighbors, i, [&](const uint32_t* slot) {
       const V3 apart = Gather(particles.position.data(), slot).xyz - position;
-      uphill = MulAdd(Kernel(apart).Slope() * (Gather(particles.spare.data(), slot).w - spin.w), apart, uphill);
+      uphill =
+          MulAdd(Kernel(apart).Slope() * (Gather(particles.spare.data(), slot).w - spin.w), apart, uphill);
     });
     // Where the spin is all but even, as in a rigid rotation, the direction would be noise.
     const V length = hn::Sqrt(Dot(uphill, uphill)) + hn::MulAdd(Splat(0.05f), spin.w, Splat(1e-20f));
@@ -116,7 +123,8 @@ HWY_EXPORT(ConfinementRange);
 
 namespace {
 
-void FindSpins(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float duration, Executor& executor) {
+void FindSpins(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float duration,
+               Executor& executor) {
   executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
     HWY_DYNAMIC_DISPATCH(SpinRange)(particles, neighbors, tank, duration, begin, end);
   });
@@ -132,8 +140,8 @@ void FindViscousChange(Particles& particles, const NeighborLists& neighbors, con
   });
 }
 
-void FindConfinementChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float duration,
-                           Executor& executor) {
+void FindConfinementChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                           float duration, Executor& executor) {
   constexpr double kFullStrength = 0.5;
   FindSpins(particles, neighbors, tank, 0, executor);
   executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {

@@ -14,8 +14,9 @@ namespace orrery::liquid {
 void FindViscousChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float duration,
                        Executor& executor);
 
-// What confinement does in `duration` seconds (Fedkiw, Stam and Jensen 2001; Macklin and Mueller 2013, section 5).
-void FindConfinementChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float duration,
-                           Executor& executor);
+// What confinement does in `duration` seconds (Fedkiw, Stam and Jensen 2001; Macklin and Mueller 2013,
+// section 5).
+void FindConfinementChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                           float duration, Executor& executor);
 
 }  // namespace orrery::liquid

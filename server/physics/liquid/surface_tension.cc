@@ -1,5 +1,6 @@
-// The continuum surface force of Brackbill, Kothe and Zemach 1992, J. Comput. Phys. 100:335. Particles are spread onto
-// a grid of one spacing, which gives the share c of space that the liquid fills. The force on a node is
+// The continuum surface force of Brackbill, Kothe and Zemach 1992, J. Comput. Phys. 100:335. Particles are
+// spread onto a grid of one spacing, which gives the share c of space that the liquid fills. The force on a
+// node is
 //     sigma curvature f'(c) grad c,   curvature = -div(grad c / |grad c|),
 // for an f that climbs from 0 to 1 across the surface, and the particles share it as they shared in c.
 // It vanishes on a flat surface and inside the liquid. A cohesion between particles would not: its pressure,
@@ -85,7 +86,8 @@ class Patch {
       const float* c = &filled_[node];
       const float weight = SurfaceWeight(*c);
       const float scale = weight > 0 ? weight * Curvature(node) / (2 * *c) : 0;
-      force_[node] = {scale * (c[1] - c[-1]), scale * (c[kRow] - c[-kRow]), scale * (c[kPlane] - c[-kPlane]), 0};
+      force_[node] = {scale * (c[1] - c[-1]), scale * (c[kRow] - c[-kRow]), scale * (c[kPlane] - c[-kPlane]),
+                      0};
       any = any || weight > 0;
     });
     return any;
@@ -100,7 +102,8 @@ class Patch {
         const Float4* row = &force_[NodeAt(x.first, y.first + j, z.first + k)];
         for (int i = 0; i < 4; ++i) {
           const float w = wy[j] * wz[k] * wx[i];
-          force = {force.x + w * row[i].x, force.y + w * row[i].y, force.z + w * row[i].z, force.w + w * row[i].w};
+          force = {force.x + w * row[i].x, force.y + w * row[i].y, force.z + w * row[i].z,
+                   force.w + w * row[i].w};
         }
       }
     }
@@ -108,7 +111,9 @@ class Patch {
   }
 
  private:
-  int NodeAt(int x, int y, int z) const { return x - origin_[0] + (y - origin_[1]) * kRow + (z - origin_[2]) * kPlane; }
+  int NodeAt(int x, int y, int z) const {
+    return x - origin_[0] + (y - origin_[1]) * kRow + (z - origin_[2]) * kPlane;
+  }
 
   // Visits the nodes that are needed, with the two ends of each axis moved by `start` and `stop`.
   template <typename Visit>
@@ -135,7 +140,8 @@ class Patch {
   float Curvature(int node) const {
     float divergence = 0;
     for (int cell = 0; cell < 8; ++cell) {
-      const int x = (cell & 1) != 0 ? 1 : -1, y = (cell & 2) != 0 ? kRow : -kRow, z = (cell & 4) != 0 ? kPlane : -kPlane;
+      const int x = (cell & 1) != 0 ? 1 : -1, y = (cell & 2) != 0 ? kRow : -kRow,
+                z = (cell & 4) != 0 ? kPlane : -kPlane;
       const float* c = &filled_[node];
       const float a = c[x + y + z] - c[0], b = c[x + y] - c[z], d = c[x + z] - c[y], e = c[y + z] - c[x];
       const float gx = a + b + d - e, gy = a + b - d + e, gz = a - b + d + e;
@@ -157,14 +163,15 @@ struct TileSet {
 };
 
 std::vector<Index> OccupiedTiles(const Particles& particles, Executor& executor) {
-  const TileSet all = executor.Reduce(particles.count, kStreamChunk, TileSet(), [&](size_t begin, size_t end) {
-    TileSet part;
-    for (size_t i = begin; i < end; ++i) {
-      const Index tile = TileOf(particles.position[i]);
-      if (i == begin || tile != TileOf(particles.position[i - 1])) part.tiles.insert(tile);
-    }
-    return part;
-  });
+  const TileSet all =
+      executor.Reduce(particles.count, kStreamChunk, TileSet(), [&](size_t begin, size_t end) {
+        TileSet part;
+        for (size_t i = begin; i < end; ++i) {
+          const Index tile = TileOf(particles.position[i]);
+          if (i == begin || tile != TileOf(particles.position[i - 1])) part.tiles.insert(tile);
+        }
+        return part;
+      });
   return {all.tiles.begin(), all.tiles.end()};
 }
 
@@ -200,7 +207,8 @@ void PullTile(const Index& tile, double least, double impulse, Particles& partic
   if (!patch.FindForces()) return;
   for_own([&](size_t i) {
     const Float4& position = particles.position[i];
-    particles.other_spare[i] = ToFloat4(particles.other_spare[i].xyz() + impulse * position.w * patch.Force(position));
+    particles.other_spare[i] =
+        ToFloat4(particles.other_spare[i].xyz() + impulse * position.w * patch.Force(position));
   });
 }
 

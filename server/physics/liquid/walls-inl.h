@@ -14,8 +14,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace orrery::liquid::HWY_NAMESPACE {
 
-// Walls are mirrors. What the images of its neighbours do to a particle is the mirror image of what the neighbours
-// themselves do to the particle's own image, and the particle's list has all that are near enough.
+// Walls are mirrors. What the images of its neighbours do to a particle is the mirror image of what the
+// neighbours themselves do to the particle's own image, and the particle's list has all that are near enough.
 struct Image {
   V3 position;
   V3 flip;  // -1 along each mirrored axis, and 1 along the others
@@ -24,7 +24,8 @@ struct Image {
   HWY_INLINE V3 Reflect(const V3& v) const { return flip * v; }
 };
 
-// Calls visit(image) for a block of particles, and then for each image of it that can be within `range` of a particle.
+// Calls visit(image) for a block of particles, and then for each image of it that can be within `range` of a
+// particle.
 template <typename Visit>
 HWY_INLINE void ForImages(const V3& position, const Float4& tank, float range, const Visit& visit) {
   const float reach = range - kWallGap;
@@ -37,7 +38,8 @@ HWY_INLINE void ForImages(const V3& position, const Float4& tank, float range, c
   const auto choose = [&](int axis, unsigned choices) {
     const int mirror = std::countr_zero(choices);
     image.flip[axis] = Splat(mirror == 0 ? 1 : -1);
-    image.position[axis] = hn::MulAdd(image.flip[axis], position[axis], Splat(mirror == 2 ? 2 * tank[axis] : 0));
+    image.position[axis] =
+        hn::MulAdd(image.flip[axis], position[axis], Splat(mirror == 2 ? 2 * tank[axis] : 0));
   };
   for (unsigned z = mirrors[2]; z != 0; z &= z - 1) {
     choose(2, z);
@@ -69,7 +71,8 @@ HWY_INLINE V3 Friction(const V3& velocity, const V3& impulse, float coefficient)
     V& u = slowed[(axis + 1) % 3];
     V& v = slowed[(axis + 2) % 3];
     const V sliding = hn::Sqrt(hn::MulAdd(u, u, v * v));
-    const V kept = Positive(Splat(1) - Splat(coefficient) * hn::Abs(impulse[axis]) / (sliding + Splat(1e-20f)));
+    const V kept =
+        Positive(Splat(1) - Splat(coefficient) * hn::Abs(impulse[axis]) / (sliding + Splat(1e-20f)));
     u = u * kept;
     v = v * kept;
   }

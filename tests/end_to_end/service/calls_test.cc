@@ -25,7 +25,8 @@ TEST(Calls, ASessionIsCreatedListedSteppedAndDeleted) {
   ASSERT_EQ(list.sessions_size(), 2);
   EXPECT_EQ(list.sessions(0).name(), "first");
   EXPECT_EQ(list.sessions(0).step(), 3);
-  EXPECT_EQ(served.client.GetServerInfo().value().memory_bytes(), 2 * served.client.ValidateScene(SmallDamBreak()).value().memory_bytes());
+  EXPECT_EQ(served.client.GetServerInfo().value().memory_bytes(),
+            2 * served.client.ValidateScene(SmallDamBreak()).value().memory_bytes());
 
   for (const std::string& id : {first, second}) EXPECT_TRUE(served.client.DeleteSession(id).ok());
   EXPECT_TRUE(absl::IsNotFound(served.Step(first, 0).status()));
@@ -61,7 +62,8 @@ TEST(Calls, TheCallerPicksArraysAndStride) {
   ASSERT_EQ(ids.rows(), 58);
   for (size_t row = 0; row < ids.rows(); ++row) {
     EXPECT_EQ(ids[row], 7 * row);
-    EXPECT_EQ(ArrayView::Of(some, "water", "position").value()(row, 2), ArrayView::Of(all, "water", "position").value()(7 * row, 2));
+    EXPECT_EQ(ArrayView::Of(some, "water", "position").value()(row, 2),
+              ArrayView::Of(all, "water", "position").value()(7 * row, 2));
   }
 }
 
@@ -94,7 +96,8 @@ TEST(Calls, AStockClientStreamsAMillionParticlesAndStepPointsToRun) {
   const auto stream = served.stock->Run(&run_context, RunOf(id, 0));
   int64_t bytes = 0;
   for (v1::RunResponse part; stream->Read(&part);) {
-    for (const auto& [name, array] : part.frame().groups().at("water").arrays()) bytes += std::ssize(array.data());
+    for (const auto& [name, array] : part.frame().groups().at("water").arrays())
+      bytes += std::ssize(array.data());
   }
   EXPECT_TRUE(stream->Finish().ok());
   EXPECT_EQ(bytes, count * 28);
@@ -125,7 +128,8 @@ TEST(Calls, LimitsCountAllSessionsTogether) {
 TEST(Calls, AFailureGivesStepTimeGroupAndCauseAndHarmsNoOther) {
   const Served served;
   const std::string healthy = served.Create();
-  const std::string doomed = served.Create({"dt=1000", "domain.max[2]=100", "liquids[0].fill[0].box={min: [0, 0, 99], max: [0.01, 0.01, 99.01]}"});
+  const std::string doomed = served.Create(
+      {"dt=1000", "domain.max[2]=100", "liquids[0].fill[0].box={min: [0, 0, 99], max: [0.01, 0.01, 99.01]}"});
   const absl::Status status = served.Step(doomed, 2).status();
   EXPECT_TRUE(absl::IsAborted(status)) << status;
   EXPECT_THAT(status.ToString(), HasSubstr("step 1, after t = 0 s: liquid \"water\": its speed"));

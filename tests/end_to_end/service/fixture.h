@@ -26,7 +26,8 @@ Request RequestFor(const std::string& id, const std::vector<std::string>& arrays
   return request;
 }
 
-inline v1::RunRequest RunOf(const std::string& id, int64_t steps, const std::vector<std::string>& arrays = {}) {
+inline v1::RunRequest RunOf(const std::string& id, int64_t steps,
+                            const std::vector<std::string>& arrays = {}) {
   auto request = RequestFor<v1::RunRequest>(id, arrays);
   request.set_steps(steps);
   return request;
@@ -36,13 +37,15 @@ struct Served {
   explicit Served(const std::vector<std::string>& flags = {})
       : server(flags),
         client(server.address()),
-        stock(v1::SimulationService::NewStub(grpc::CreateChannel(server.address(), grpc::InsecureChannelCredentials()))) {}
+        stock(v1::SimulationService::NewStub(
+            grpc::CreateChannel(server.address(), grpc::InsecureChannelCredentials()))) {}
 
   std::string Create(const std::vector<std::string>& changes = {}) const {
     return client.CreateSession(SmallDamBreak(changes)).value().session().id();
   }
 
-  absl::StatusOr<v1::Frame> Step(const std::string& id, int64_t steps, const std::stop_token& stop = {}) const {
+  absl::StatusOr<v1::Frame> Step(const std::string& id, int64_t steps,
+                                 const std::stop_token& stop = {}) const {
     auto request = RequestFor<v1::StepRequest>(id);
     request.set_steps(steps);
     return client.Step(request, stop);
@@ -79,7 +82,9 @@ struct Served {
 // A Step on another thread, which is cancelled when this is destroyed.
 struct BackgroundStep {
   BackgroundStep(const Served& served, const std::string& id, int64_t steps)
-      : thread([this, &served, id, steps](const std::stop_token& stop) { result = served.Step(id, steps, stop); }) {}
+      : thread([this, &served, id, steps](const std::stop_token& stop) {
+          result = served.Step(id, steps, stop);
+        }) {}
 
   absl::StatusOr<v1::Frame> Join() {
     thread.join();

@@ -38,7 +38,8 @@ TEST(ServerProcess, ASecondServerDoesNotTakeABusyAddress) {
 }
 
 TEST(ServerProcess, ABadFlagIsNamed) {
-  for (const std::string flag : {"--threads=0", "--threads=many", "--simd=mmx", "--max-memory=lots", "--listen=50051", "--listen=127.0.0.1:99999"}) {
+  for (const std::string flag : {"--threads=0", "--threads=many", "--simd=mmx", "--max-memory=lots",
+                                 "--listen=50051", "--listen=127.0.0.1:99999"}) {
     const ProcessResult result = RunProcess({ProgramPath("orrery-server"), "--exit-with-stdin", flag});
     EXPECT_EQ(result.exit_code, 2) << flag;
     EXPECT_THAT(result.err, HasSubstr(flag.substr(0, flag.find('='))));
@@ -46,13 +47,15 @@ TEST(ServerProcess, ABadFlagIsNamed) {
 }
 
 TEST(ServerProcess, ListensOnLoopbackByDefault) {
-  EXPECT_THAT(RunProcess({ProgramPath("orrery-server"), "--help"}).out, testing::ContainsRegex("--listen ADDR.{1,3}127.0.0.1:50051"));
+  EXPECT_THAT(RunProcess({ProgramPath("orrery-server"), "--help"}).out,
+              testing::ContainsRegex("--listen ADDR.{1,3}127.0.0.1:50051"));
 }
 
 TEST(ServerProcess, SimdPinsTheTarget) {
   const v1::GetServerInfoResponse info = Served().client.GetServerInfo().value();
   EXPECT_EQ(info.simd_target(), info.simd_targets(0));
-  for (const std::string& target : info.simd_targets()) EXPECT_EQ(Served({"--simd", target}).client.GetServerInfo().value().simd_target(), target);
+  for (const std::string& target : info.simd_targets())
+    EXPECT_EQ(Served({"--simd", target}).client.GetServerInfo().value().simd_target(), target);
 }
 
 }  // namespace

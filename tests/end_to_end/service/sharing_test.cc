@@ -17,7 +17,8 @@ TEST(Sharing, TheBitsDependOnNeitherThreadsNorHowStepsAreSplit) {
   for (const int threads : {1, 2, 3, 8}) {
     const Served served({"--threads", std::to_string(threads)});
     const std::string id = served.Create({kMedium});
-    for (int done = 0; done < 12; done += std::min(threads, 6)) ASSERT_TRUE(served.Step(id, std::min(threads, 6)).ok());
+    for (int done = 0; done < 12; done += std::min(threads, 6))
+      ASSERT_TRUE(served.Step(id, std::min(threads, 6)).ok());
     hashes.insert(served.Step(id, 0).value().hash());
     const auto keep_last = [&](const v1::Layout&, const v1::Frame& frame) {
       if (frame.step() == 12) hashes.insert(frame.hash());
@@ -88,7 +89,8 @@ TEST(Sharing, AStepDuringARunIsRefusedButNotAfterItsCancellation) {
   const Served served;
   const std::string id = served.Create();
   for (int round = 0; round < 50; ++round) {
-    const absl::Status status = served.client.Run(RunOf(id, kEndless), [&](auto&&...) { return served.Step(id, 1).status(); });
+    const absl::Status status =
+        served.client.Run(RunOf(id, kEndless), [&](auto&&...) { return served.Step(id, 1).status(); });
     ASSERT_TRUE(absl::IsFailedPrecondition(status)) << status;
     ASSERT_EQ(served.Step(id, 1).status(), absl::OkStatus());
   }
@@ -105,7 +107,8 @@ TEST(Sharing, AStalledRunStopsItsOwnSessionOnlyAndLosesNoFrame) {
   EXPECT_TRUE(served.Step(served.Create(), 5).ok());
 
   int64_t next = 0;
-  for (v1::RunResponse part; stream->Read(&part); next += part.frame().more() ? 0 : 1) ASSERT_EQ(part.frame().step(), next);
+  for (v1::RunResponse part; stream->Read(&part); next += part.frame().more() ? 0 : 1)
+    ASSERT_EQ(part.frame().step(), next);
   EXPECT_TRUE(stream->Finish().ok());
   EXPECT_EQ(next, 101);
 }
@@ -137,7 +140,9 @@ TEST(Sharing, AStormOfCallsLeavesNothingBehind) {
     std::mt19937 random(seed);
     for (int round = 0; round < 150; ++round) {
       const auto list = served.client.ListSessions().value();
-      const std::string id = list.sessions().empty() ? served.Create() : list.sessions(static_cast<int>(random() % list.sessions_size())).id();
+      const std::string id = list.sessions().empty()
+                                 ? served.Create()
+                                 : list.sessions(static_cast<int>(random() % list.sessions_size())).id();
       grpc::ClientContext context;
       context.set_deadline(std::chrono::system_clock::now() + std::chrono::microseconds(random() % 8000));
       const auto drain = [](const auto& stream, auto response) {
@@ -148,8 +153,10 @@ TEST(Sharing, AStormOfCallsLeavesNothingBehind) {
       const auto action = random() % 6;
       if (action == 0) served.client.DeleteSession(id).IgnoreError();
       if (action == 1) served.Step(id, 1).IgnoreError();
-      if (action == 2 || action == 3) drain(served.stock->Run(&context, RunOf(id, kEndless)), v1::RunResponse());
-      if (action == 4) drain(served.stock->Watch(&context, RequestFor<v1::WatchRequest>(id)), v1::WatchResponse());
+      if (action == 2 || action == 3)
+        drain(served.stock->Run(&context, RunOf(id, kEndless)), v1::RunResponse());
+      if (action == 4)
+        drain(served.stock->Watch(&context, RequestFor<v1::WatchRequest>(id)), v1::WatchResponse());
       if (action == 5) {
         v1::CreateSessionRequest request;
         *request.mutable_scene() = SmallDamBreak();
@@ -164,7 +171,8 @@ TEST(Sharing, AStormOfCallsLeavesNothingBehind) {
   }
   ASSERT_TRUE(served.FallsIdle());
   const auto list = served.client.ListSessions().value();
-  for (const v1::Session& session : list.sessions()) EXPECT_TRUE(served.client.DeleteSession(session.id()).ok());
+  for (const v1::Session& session : list.sessions())
+    EXPECT_TRUE(served.client.DeleteSession(session.id()).ok());
   EXPECT_EQ(served.client.GetServerInfo().value().memory_bytes(), 0);
   EXPECT_EQ(served.server.Stop().exit_code, 0);
 }

@@ -34,11 +34,14 @@ TEST(Executor, EachChunkRunsOnceWhileCoresComeAndGo) {
 
 TEST(Executor, ASumHasTheSameBitsOnAnyCores) {
   const auto sum_on = [](CoreSource&& cores) {
-    return Executor(cores).Reduce(100'000, 64, Sum(), [](size_t begin, size_t end) {
-      Sum part;
-      for (size_t i = begin; i < end; ++i) part.value += std::tan(static_cast<float>(i));
-      return part;
-    }).value;
+    return Executor(cores)
+        .Reduce(100'000, 64, Sum(),
+                [](size_t begin, size_t end) {
+                  Sum part;
+                  for (size_t i = begin; i < end; ++i) part.value += std::tan(static_cast<float>(i));
+                  return part;
+                })
+        .value;
   };
   EXPECT_EQ(sum_on(FixedCores(1)), sum_on(FickleCores()));
 }

@@ -41,12 +41,15 @@ TEST(Lattice, EachPlaceGoesToTheFirstRegionThatHoldsIt) {
     for (int64_t i = 0; i < kSide * kSide * kSide; ++i) {
       const std::array<int64_t, 3> cell = {i % kSide, i / kSide % kSide, i / kSide / kSide};
       Vec3 center;
-      for (int axis = 0; axis < 3; ++axis) center[axis] = origin[axis] + 0.1 * (static_cast<double>(cell[axis]) + 0.5);
-      const auto first = std::ranges::find_if(regions, [&](const Region& region) { return Holds(region, center); });
+      for (int axis = 0; axis < 3; ++axis)
+        center[axis] = origin[axis] + 0.1 * (static_cast<double>(cell[axis]) + 0.5);
+      const auto first =
+          std::ranges::find_if(regions, [&](const Region& region) { return Holds(region, center); });
       if (first != regions.end()) ++counts[expected[cell] = first - regions.begin()];
     }
     lattice.ForEachRun(regions, [&](const Lattice::Run& run) {
-      for (int64_t x = run.begin; x < run.end; ++x) ASSERT_TRUE(found.insert({{x, run.y, run.z}, run.region}).second);
+      for (int64_t x = run.begin; x < run.end; ++x)
+        ASSERT_TRUE(found.insert({{x, run.y, run.z}, run.region}).second);
     });
     ASSERT_EQ(found, expected);
     ASSERT_EQ(lattice.Count(regions).places, counts);
@@ -55,7 +58,8 @@ TEST(Lattice, EachPlaceGoesToTheFirstRegionThatHoldsIt) {
 
 TEST(Lattice, CountsAHugeSphereByItsVolume) {
   const std::vector<Region> ball = {Sphere{{0, 0, 0}, 1}};
-  EXPECT_NEAR(Lattice({{-1, -1, -1}, {1, 1, 1}}, 1e-7).Count(ball).places[0] / 1e21, 4 * std::numbers::pi / 3, 0.01);
+  EXPECT_NEAR(Lattice({{-1, -1, -1}, {1, 1, 1}}, 1e-7).Count(ball).places[0] / 1e21, 4 * std::numbers::pi / 3,
+              0.01);
 }
 
 }  // namespace

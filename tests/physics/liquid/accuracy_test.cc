@@ -23,7 +23,8 @@ TEST(LiquidAccuracy, TheFrontDoesNotFeelTheFarWallBeforeItArrives) {
 }
 
 TEST(LiquidAccuracy, AStillColumnStaysStill) {
-  for (const auto& [across, spacing, dt] : {std::tuple{10, 0.01, 0.01}, {8, 0.025, 1.0 / 60}, {6, 0.004, 0.05}}) {
+  for (const auto& [across, spacing, dt] :
+       {std::tuple{10, 0.01, 0.01}, {8, 0.025, 1.0 / 60}, {6, 0.004, 0.05}}) {
     const Stillness column = StillColumn(across, 20, spacing, dt);
     EXPECT_LT(column.sinking, 0.03) << spacing;
     EXPECT_LT(column.speed, 0.01) << spacing;
@@ -50,7 +51,8 @@ TEST(LiquidAccuracy, PressureIsHydrostatic) {
 }
 
 TEST(LiquidAccuracy, ATankSloshesAtTheLinearPeriodAndKeepsSwinging) {
-  for (const auto& [deep, spacing, dt, speed] : {std::tuple{10, 0.01, 0.01, 0.1}, {20, 0.01, 0.01, 0.05}, {14, 0.05, 1.0 / 60, 0.07}}) {
+  for (const auto& [deep, spacing, dt, speed] :
+       {std::tuple{10, 0.01, 0.01, 0.1}, {20, 0.01, 0.01, 0.05}, {14, 0.05, 1.0 / 60, 0.07}}) {
     const Oscillation wave = Slosh(40, deep, spacing, dt, speed);
     EXPECT_NEAR(wave.period_error, 0, 0.04) << deep;
     EXPECT_GT(wave.amplitude_kept, 0.5) << deep;
@@ -60,7 +62,8 @@ TEST(LiquidAccuracy, ATankSloshesAtTheLinearPeriodAndKeepsSwinging) {
 TEST(LiquidAccuracy, AHeavyLiquidEndsUpUnderALightOne) {
   for (const double density : {1300.0, 3000.0, 13'500.0}) {
     TankDef def = TankWithWater(0.01, {0.24, 0.06, 0.4}, {0.24, 0.06, 0.08});
-    def.liquids.push_back({.name = "heavy", .density = density, .fills = {{Box{{0, 0, 0.08}, {0.2, 0.06, 0.18}}}}});
+    def.liquids.push_back(
+        {.name = "heavy", .density = density, .fills = {{Box{{0, 0, 0.08}, {0.2, 0.06, 0.18}}}}});
     TestTank tank(def);
     tank.Advance(0.02, 400);
     // Two clean layers would have their centres at 0.042 and 0.123.
@@ -75,7 +78,8 @@ TEST(LiquidAccuracy, AShearWaveDecaysAtTheRateOfItsViscosity) {
 }
 
 TEST(LiquidAccuracy, ADropOscillatesAtRayleighsPeriodAndKeepsItsMomentum) {
-  for (const auto& [radius, spacing, tension] : {std::tuple{0.01, 0.00125, 0.072}, {0.05, 0.005, 1.0}, {0.002, 0.00035, 0.02}}) {
+  for (const auto& [radius, spacing, tension] :
+       {std::tuple{0.01, 0.00125, 0.072}, {0.05, 0.005, 1.0}, {0.002, 0.00035, 0.02}}) {
     const DropOscillation drop = OscillatingDrop(radius, spacing, tension);
     EXPECT_NEAR(drop.period_error, 0, 0.15) << radius;
     EXPECT_LT(drop.momentum_error, 1e-3) << radius;

@@ -13,11 +13,22 @@ namespace {
 
 using std::numbers::pi;
 
-// Martin and Moyce 1952, Phil. Trans. R. Soc. A 244:312, as tabulated by the Ocellaris and Lethe projects: the
-// front's distance from the back wall in column widths a, against T = t sqrt(2 g / a).
-constexpr std::array<std::array<double, 2>, 14> kMartinAndMoyce = {{
-    {0.84, 1.22}, {1.19, 1.44}, {1.43, 1.67}, {1.63, 1.89}, {1.83, 2.11}, {1.98, 2.33}, {2.20, 2.56},
-    {2.32, 2.78}, {2.51, 3.00}, {2.65, 3.22}, {2.83, 3.44}, {2.98, 3.67}, {3.11, 3.89}, {3.33, 4.11}}};
+// Martin and Moyce 1952, Phil. Trans. R. Soc. A 244:312, as tabulated by the Ocellaris and Lethe projects:
+// the front's distance from the back wall in column widths a, against T = t sqrt(2 g / a).
+constexpr std::array<std::array<double, 2>, 14> kMartinAndMoyce = {{{0.84, 1.22},
+                                                                    {1.19, 1.44},
+                                                                    {1.43, 1.67},
+                                                                    {1.63, 1.89},
+                                                                    {1.83, 2.11},
+                                                                    {1.98, 2.33},
+                                                                    {2.20, 2.56},
+                                                                    {2.32, 2.78},
+                                                                    {2.51, 3.00},
+                                                                    {2.65, 3.22},
+                                                                    {2.83, 3.44},
+                                                                    {2.98, 3.67},
+                                                                    {3.11, 3.89},
+                                                                    {3.33, 4.11}}};
 
 // Their gate took time to lift. Lethe adds this to the simulated T.
 constexpr double kGateLag = 0.175;
@@ -33,7 +44,9 @@ Oscillation Analyze(const std::vector<double>& signal, double dt, double expecte
     peaks.push_back(std::exchange(peak, 0));
   }
   if (crossings.size() < 3) throw std::runtime_error("it does not oscillate");
-  return {(crossings[crossings.size() < 5 ? 2 : 4] - crossings[0]) / (crossings.size() < 5 ? 1 : 2) / expected_period - 1,
+  return {(crossings[crossings.size() < 5 ? 2 : 4] - crossings[0]) / (crossings.size() < 5 ? 1 : 2) /
+                  expected_period -
+              1,
           peaks.size() > 6 ? peaks[6] / peaks[0] : 0};
 }
 
@@ -53,11 +66,13 @@ double DamBreakError(double width, double spacing, double dt) {
   for (int step = 1;; ++step) {
     tank.Advance(dt);
     const double time = step * dt * std::sqrt(2 * kGravity / width) + kGateLag;
-    const auto after = std::ranges::find_if(kMartinAndMoyce, [&](const auto& point) { return point[0] > time; });
+    const auto after =
+        std::ranges::find_if(kMartinAndMoyce, [&](const auto& point) { return point[0] > time; });
     if (after == kMartinAndMoyce.end()) return worst;
     if (after == kMartinAndMoyce.begin()) continue;
     const auto before = std::prev(after);
-    const double measured = std::lerp((*before)[1], (*after)[1], (time - (*before)[0]) / ((*after)[0] - (*before)[0]));
+    const double measured =
+        std::lerp((*before)[1], (*after)[1], (time - (*before)[0]) / ((*after)[0] - (*before)[0]));
     const double error = Front(tank.Vectors("position"), spacing) / width / measured - 1;
     if (std::abs(error) > std::abs(worst)) worst = error;
   }
@@ -74,7 +89,8 @@ Stillness StillColumn(int across, int deep, double spacing, double dt) {
   const auto kept = std::ranges::count_if(tank.Vectors("position"), [&](const Vec3& p) {
     return p.x > 0 && p.x < water.x && p.y > 0 && p.y < water.y && p.z > 0 && p.z < water.z + spacing;
   });
-  return {sinking, tank.RmsSpeed() / std::sqrt(kGravity * water.z), across * across * deep - static_cast<int>(kept)};
+  return {sinking, tank.RmsSpeed() / std::sqrt(kGravity * water.z),
+          across * across * deep - static_cast<int>(kept)};
 }
 
 Oscillation Slosh(int length, int deep, double spacing, double dt, double speed) {
@@ -117,7 +133,8 @@ DropOscillation OscillatingDrop(double radius, double spacing, double surface_te
     flatness.push_back(sum);
     tank.Advance(dt);
   }
-  return {Analyze(flatness, dt, period), Norm(tank.VectorDiagnostic("momentum") - momentum) / (mass * capillary_speed)};
+  return {Analyze(flatness, dt, period),
+          Norm(tank.VectorDiagnostic("momentum") - momentum) / (mass * capillary_speed)};
 }
 
 // A weightless slab between two free-slip walls, measured in its middle, far from its free ends.
@@ -131,8 +148,9 @@ double ShearWaveError(int deep, double spacing, double viscosity) {
               .spacing = spacing,
               .liquids = {{.viscosity = viscosity}}};
   for (int layer = 0; layer < deep; ++layer) {
-    def.liquids[0].fills.push_back({Box{{-4 * depth, 0, layer * spacing}, {4 * depth, depth, (layer + 1) * spacing}},
-                                    {speed * std::cos(k * (layer + 0.5) * spacing), 0, 0}});
+    def.liquids[0].fills.push_back(
+        {Box{{-4 * depth, 0, layer * spacing}, {4 * depth, depth, (layer + 1) * spacing}},
+         {speed * std::cos(k * (layer + 0.5) * spacing), 0, 0}});
   }
   TestTank tank(def);
   tank.Advance(duration / 10, 10);

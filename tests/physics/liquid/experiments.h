@@ -10,7 +10,8 @@ namespace orrery::test {
 // The 99.9% quantile of x, plus half a spacing.
 double Front(const std::vector<Vec3>& positions, double spacing);
 
-// The largest relative error of the front of a column twice as high as wide, against Martin and Moyce's for T > 0.8.
+// The largest relative error of the front of a column twice as high as wide, against Martin and Moyce's for T
+// > 0.8.
 double DamBreakError(double width, double spacing, double dt);
 
 struct Stillness {
@@ -27,8 +28,8 @@ struct Oscillation {
   double amplitude_kept;  // after three periods, as a share of the first swing
 };
 
-// The lowest mode of a tank, against omega^2 = g k tanh(k h). Sizes are in particles, and the starting speed is a
-// share of sqrt(g h).
+// The lowest mode of a tank, against omega^2 = g k tanh(k h). Sizes are in particles, and the starting speed
+// is a share of sqrt(g h).
 Oscillation Slosh(int length, int deep, double spacing, double dt, double speed);
 
 // A weightless drop that starts as a squat cylinder, against Rayleigh's omega^2 = 8 sigma / (rho R^3).
@@ -38,7 +39,8 @@ struct DropOscillation : Oscillation {
 };
 DropOscillation OscillatingDrop(double radius, double spacing, double surface_tension);
 
-// The amplitude of u = U cos(k z) at t = 1 / (nu k^2), relative to U / e, less 1. The layer is half a wave deep.
+// The amplitude of u = U cos(k z) at t = 1 / (nu k^2), relative to U / e, less 1. The layer is half a wave
+// deep.
 double ShearWaveError(int deep, double spacing, double viscosity);
 
 }  // namespace orrery::test

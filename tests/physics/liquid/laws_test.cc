@@ -15,7 +15,10 @@ TankDef Busy() {
   def.wall_friction = 0.2;
   def.liquids[0].surface_tension = 0.07;
   def.liquids[0].vorticity_confinement = 0.3;
-  def.liquids.push_back({.name = "oil", .density = 800, .viscosity = 1e-3, .fills = {{Sphere{{0.2, 0.06, 0.1}, 0.05}, {-1, 0, 0}, {0, 9, 0}}}});
+  def.liquids.push_back({.name = "oil",
+                         .density = 800,
+                         .viscosity = 1e-3,
+                         .fills = {{Sphere{{0.2, 0.06, 0.1}, 0.05}, {-1, 0, 0}, {0, 9, 0}}}});
   return def;
 }
 
@@ -43,12 +46,16 @@ TEST_P(LiquidLaws, AFallingBlockKeepsItsShapeAndItsIds) {
 }
 
 TEST_P(LiquidLaws, CollidingBlobsKeepMomentumAndAngularMomentum) {
-  TestTank tank({.domain = {{-0.5, -0.5, -0.5}, {0.5, 0.5, 0.5}},
-                 .gravity = {},
-                 .spacing = 0.01,
-                 .liquids = {{.viscosity = 1e-3, .fills = {{Sphere{{-0.06, 0.02, 0}, 0.05}, {1, 0, 0}}}},
-                             {.density = 3000, .viscosity = 1e-4, .fills = {{Sphere{{0.06, -0.02, 0}, 0.05}, {-0.5, 0, 0}}}}}});
-  const auto total = [&](const char* name) { return tank.VectorDiagnostic(name, 0) + tank.VectorDiagnostic(name, 1); };
+  TestTank tank(
+      {.domain = {{-0.5, -0.5, -0.5}, {0.5, 0.5, 0.5}},
+       .gravity = {},
+       .spacing = 0.01,
+       .liquids = {
+           {.viscosity = 1e-3, .fills = {{Sphere{{-0.06, 0.02, 0}, 0.05}, {1, 0, 0}}}},
+           {.density = 3000, .viscosity = 1e-4, .fills = {{Sphere{{0.06, -0.02, 0}, 0.05}, {-0.5, 0, 0}}}}}});
+  const auto total = [&](const char* name) {
+    return tank.VectorDiagnostic(name, 0) + tank.VectorDiagnostic(name, 1);
+  };
   const Vec3 momentum = total("momentum"), spin = total("angular_momentum");
   const double own = tank.Diagnostic("momentum_x");
   tank.Advance(0.01, 15);
@@ -64,7 +71,8 @@ TEST_P(LiquidLaws, RandomOverlappingFillsGainNoEnergyAndStayInside) {
   for (int trial = 0; trial < 6; ++trial) {
     const Vec3 size = Vec3{0.03, 0.03, 0.1} + within(0.15);
     TankDef def = TankWithWater(0.01, size, {0.7 * size.x, size.y, 0.05});
-    for (const Region& region : {Region(Sphere{within(0.03), 0.08}), Region(Cylinder{within(0.03), 0.04, 0.2})}) {
+    for (const Region& region :
+         {Region(Sphere{within(0.03), 0.08}), Region(Cylinder{within(0.03), 0.04, 0.2})}) {
       def.liquids[0].fills.push_back({region, within(trial), within(10.0 * trial)});
     }
     TestTank tank(def);
@@ -114,7 +122,8 @@ TEST(Liquid, AFilmSlidingOnTheFloorSlowsAtMuG) {
     def.liquids[0].fills = {{Box{{0.3, 0, 0}, {0.6, 0.1, 0.01}}, {2, 0, 0}}};
     TestTank tank(def);
     tank.Advance(0.01, 40);
-    EXPECT_NEAR((2 - tank.Diagnostic("momentum_x") / tank.Diagnostic("mass")) / (0.4 * kGravity), friction, 0.02);
+    EXPECT_NEAR((2 - tank.Diagnostic("momentum_x") / tank.Diagnostic("mass")) / (0.4 * kGravity), friction,
+                0.02);
   }
 }
 

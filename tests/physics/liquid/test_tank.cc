@@ -16,7 +16,8 @@ size_t IndexOf(const std::vector<Info>& infos, const std::string& name) {
 }  // namespace
 
 TankDef TankWithWater(double spacing, Vec3 size, Vec3 filled) {
-  return {.domain = {{}, size}, .spacing = spacing, .liquids = {{.name = "water", .fills = {{Box{{}, filled}}}}}};
+  return {
+      .domain = {{}, size}, .spacing = spacing, .liquids = {{.name = "water", .fills = {{Box{{}, filled}}}}}};
 }
 
 TestTank::TestTank(const TankDef& def, int threads)
@@ -42,7 +43,8 @@ std::vector<float> TestTank::Numbers(const std::string& array, size_t group, siz
 std::vector<Vec3> TestTank::Vectors(const std::string& array, size_t group) {
   const std::vector<float> numbers = Numbers(array, group);
   std::vector<Vec3> vectors;
-  for (size_t i = 0; i < numbers.size(); i += 3) vectors.push_back({numbers[i], numbers[i + 1], numbers[i + 2]});
+  for (size_t i = 0; i < numbers.size(); i += 3)
+    vectors.push_back({numbers[i], numbers[i + 1], numbers[i + 2]});
   return vectors;
 }
 

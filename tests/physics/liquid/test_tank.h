@@ -11,7 +11,8 @@ namespace orrery::test {
 
 inline constexpr double kGravity = 9.81;
 
-// A tank from the origin to `size`, with one liquid of default properties in a box from the origin to `filled`.
+// A tank from the origin to `size`, with one liquid of default properties in a box from the origin to
+// `filled`.
 TankDef TankWithWater(double spacing, Vec3 size, Vec3 filled);
 
 class TestTank {

@@ -1,3 +1,0 @@
-#pragma once
-#include <cstdlib>
-#define TUNE(name, def) ([] { static const double v = getenv(#name) ? atof(getenv(#name)) : (def); return v; }())
