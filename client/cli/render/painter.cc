@@ -115,8 +115,9 @@ absl::StatusOr<Image> Painter::Paint(const v1::Frame& frame) {
   if (!studio_) {
     const Box bounds = BoundsOf(clouds);
     SetUpStudio(domain_.value_or(bounds));
+    // What is pushed from behind gets faster than what only falls.
     const double fall = std::max(bounds.max.z - domain_.value_or(bounds).min.z, 0.0);
-    if (style_.color == "velocity") expected = Range{0, std::sqrt(2 * style_.gravity * fall)};
+    if (style_.color == "velocity") expected = Range{0, std::sqrt(3 * style_.gravity * fall)};
   }
   scale_.Observe(values, expected);
   auto value = values.begin();

@@ -4,7 +4,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/liquid/contacts.cc"
-#include "hwy/fokReach_target.h"
+#include "hwy/foreach_target.h"
 #include "server/physics/liquid/walls-inl.h"
 
 HWY_BEFORE_NAMESPACE();
