@@ -1,5 +1,6 @@
 #include "server/rpc/rpc_server.h"
 
+#include <grpc/grpc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 
@@ -61,6 +62,8 @@ class GrpcServer final : public RpcServer {
   }
 
   bool Start(const std::string& address, int pollers) {
+    // Never undone: once a write has had to wait, shutting the library down would take ten seconds.
+    grpc_init();
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
