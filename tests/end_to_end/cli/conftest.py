@@ -26,7 +26,9 @@ SCENE = """{
 
 
 def orrery(*arguments, code=0, **options):
-    result = subprocess.run(["orrery", *map(str, arguments)], capture_output=True, text=True, timeout=DEADLINE, **options)
+    result = subprocess.run(
+        ["orrery", *map(str, arguments)], capture_output=True, text=True, timeout=DEADLINE, **options
+    )
     assert result.returncode == code, result.stderr
     return result
 

@@ -39,7 +39,9 @@ def test_every_example_passes_check():
 
 @pytest.mark.parametrize("command", ["run", "check"])
 def test_the_servers_errors_get_the_files_lines(command):
-    Path("bad.json").write_text(SCENE.replace('"spacing": 0.01', '"spacing": -1').replace("0.05, 0.2]", "0.05]"))
+    Path("bad.json").write_text(
+        SCENE.replace('"spacing": 0.01', '"spacing": -1').replace("0.05, 0.2]", "0.05]")
+    )
     errors = orrery(command, "bad.json", code=2).stderr
     assert "bad.json:5: domain.max: must have 3 numbers" in errors
     assert "bad.json:8: liquids[0].spacing: must be positive" in errors
@@ -70,7 +72,9 @@ def test_bad_input_is_named_and_spoils_no_file(flags, cause):
 
 def test_exit_codes_tell_a_failed_simulation_from_a_missing_server():
     drop = "liquids[0].fill[0].box={min: [0, 0, 99], max: [0.01, 0.01, 99.01]}"
-    failed = orrery("run", "scene.json", "--set", "dt=1000", "--set", "domain.max[2]=100", "--set", drop, code=3)
+    failed = orrery(
+        "run", "scene.json", "--set", "dt=1000", "--set", "domain.max[2]=100", "--set", drop, code=3
+    )
     assert "failed in step 1" in failed.stderr
     assert "unix:nobody" in orrery("run", "scene.json", "--server", "unix:nobody", code=4).stderr
 
@@ -89,7 +93,9 @@ def test_names_cannot_steer_the_terminal(server):
 def test_the_progress_bar_shows_on_a_terminal_only():
     assert "\r" not in orrery("run", "scene.json").stderr
     ours, theirs = pty.openpty()
-    with subprocess.Popen(["orrery", "run", "scene.json", "--steps", "1e9", "--every", "1e9"], stderr=theirs) as run:
+    with subprocess.Popen(
+        ["orrery", "run", "scene.json", "--steps", "1e9", "--every", "1e9"], stderr=theirs
+    ) as run:
         os.close(theirs)
         shown = b""
         while b" left" not in shown:

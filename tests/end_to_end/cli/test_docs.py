@@ -17,7 +17,9 @@ def blocks(text, language):
 
 def run_section(heading):
     """Runs the shell commands under a heading of the page on clients, as from the root of a checkout."""
-    [section] = [part for part in (ROOT / "docs/own-client.md").read_text().split("\n## ") if part.startswith(heading)]
+    [section] = [
+        part for part in (ROOT / "docs/own-client.md").read_text().split("\n## ") if part.startswith(heading)
+    ]
     for folder in ["examples", "proto"]:
         Path(folder).symlink_to(ROOT / folder)
     script = "".join(blocks(section, "sh"))
@@ -44,7 +46,7 @@ def test_the_python_example(server):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_scenes_pass_check(page):
     text = page.read_text()
-    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
+    for target in re.findall(r"\]\((?!https?:|#)([^)# ]+)[)#]", text):
         assert (page.parent / target).exists(), target
     for scene in blocks(text, "yaml"):
         orrery("check", "-", input=scene)

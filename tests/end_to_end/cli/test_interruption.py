@@ -9,7 +9,19 @@ import pytest
 from conftest import DEADLINE, eventually, orrery
 from PIL import Image, ImageSequence
 
-ENDLESS = ["orrery", "run", "scene.json", "--steps", "1e9", "--size", "160", "--out", "a.gif", "--out", "a.csv"]
+ENDLESS = [
+    "orrery",
+    "run",
+    "scene.json",
+    "--steps",
+    "1e9",
+    "--size",
+    "160",
+    "--out",
+    "a.gif",
+    "--out",
+    "a.csv",
+]
 
 
 def private_servers():
@@ -43,7 +55,9 @@ def test_a_signal_leaves_valid_files_and_no_server(number):
     def as_from_a_terminal():
         signal.signal(number, signal.SIG_DFL)
 
-    with subprocess.Popen([*ENDLESS, "--out", "a.png"], start_new_session=True, preexec_fn=as_from_a_terminal) as run:
+    with subprocess.Popen(
+        [*ENDLESS, "--out", "a.png"], start_new_session=True, preexec_fn=as_from_a_terminal
+    ) as run:
         wait_for_rows(3)
         assert len(private_servers()) == 1
         os.killpg(run.pid, number)
@@ -61,7 +75,9 @@ def test_the_private_server_does_not_outlive_a_killed_cli():
 
 
 def test_ctrl_c_leaves_no_session_even_when_nobody_reads_the_output(server):
-    with subprocess.Popen([*ENDLESS, "--jsonl", "--set", "liquids[0].spacing=0.004"], stdout=subprocess.PIPE) as run:
+    with subprocess.Popen(
+        [*ENDLESS, "--jsonl", "--set", "liquids[0].spacing=0.004"], stdout=subprocess.PIPE
+    ) as run:
         wait_for_rows(1)
         assert len(sessions()) == 1
         run.send_signal(signal.SIGINT)

@@ -46,13 +46,39 @@ def test_diagnostics_agree_with_the_arrays_and_with_the_csv():
 
 def test_a_groups_name_stays_text():
     name = '=a,"b"\\é.c'
-    [frame] = frames("run", "scene.json", "--steps", 0, "--set", f"liquids[0].name={name}", "--out", "a.csv", "--out", "a.png")
+    [frame] = frames(
+        "run",
+        "scene.json",
+        "--steps",
+        0,
+        "--set",
+        f"liquids[0].name={name}",
+        "--out",
+        "a.csv",
+        "--out",
+        "a.png",
+    )
     assert list(frame["groups"]) == [name]
     assert next(csv.reader(Path("a.csv").open(encoding="utf-8")))[2] == f"'{name}.count"
 
 
 def test_a_gif_shows_the_same_frames_as_the_pngs():
-    orrery("run", "scene.json", "--steps", 20, "--every", 5, "--size", "320x200", "--fps", 10, "--out", "a.gif", "--out", "f%03d.png")
+    orrery(
+        "run",
+        "scene.json",
+        "--steps",
+        20,
+        "--every",
+        5,
+        "--size",
+        "320x200",
+        "--fps",
+        10,
+        "--out",
+        "a.gif",
+        "--out",
+        "f%03d.png",
+    )
     gif = Image.open("a.gif")
     assert (gif.size, gif.n_frames, gif.info["duration"], gif.info["loop"]) == ((320, 200), 5, 100, 0)
     for number, frame in enumerate(ImageSequence.Iterator(gif)):
@@ -85,7 +111,9 @@ def test_a_full_disk_is_reported_and_leaves_whole_frames():
         resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
 
     for path in ["a.jsonl", "a.gif"]:
-        result = orrery("run", "scene.json", "--steps", 100, "--out", path, code=2, preexec_fn=limit_file_size)
+        result = orrery(
+            "run", "scene.json", "--steps", 100, "--out", path, code=2, preexec_fn=limit_file_size
+        )
         assert f"cannot write {path}" in result.stderr
     assert len([json.loads(line) for line in Path("a.jsonl").open()]) > 1
     assert len([frame.load() for frame in ImageSequence.Iterator(Image.open("a.gif"))]) > 1

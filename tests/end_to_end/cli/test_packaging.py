@@ -6,8 +6,18 @@ from conftest import BUILD, DEADLINE
 
 
 def assert_it_works_alone(prefix):
-    command = [prefix / "bin/orrery", "run", prefix / "share/orrery/examples/dam_break.json", "--steps", "1", "--out", "a.png"]
-    subprocess.run(command, check=True, env={"PATH": "/nowhere", "TMPDIR": os.environ["TMPDIR"]}, timeout=DEADLINE)
+    command = [
+        prefix / "bin/orrery",
+        "run",
+        prefix / "share/orrery/examples/dam_break.json",
+        "--steps",
+        "1",
+        "--out",
+        "a.png",
+    ]
+    subprocess.run(
+        command, check=True, env={"PATH": "/nowhere", "TMPDIR": os.environ["TMPDIR"]}, timeout=DEADLINE
+    )
     assert Path("a.png").read_bytes().startswith(b"\x89PNG")
     assert (prefix / "share/orrery/proto/orrery/v1/service.proto").exists()
 
