@@ -58,7 +58,10 @@ expect() {
 
 build_image
 start_server
-for _ in {1..30}; do inside orrery info --server "$address" > /dev/null 2>&1 && break || sleep 1; done
+for _ in {1..30}; do
+  if inside orrery info --server "$address" > /dev/null 2>&1; then break; fi
+  sleep 1
+done
 expect "it does not run as root" "$(inside id -u)" 10001
 expect "it has a health check" "$(health_check)" "orrery info"
 expect "the health check's command passes" "$(inside orrery info --server "$address")" threads

@@ -65,6 +65,10 @@ class Reader {
       absl::StrAppend(&cause, ", ", parser.context, " from line ", parser.context_mark.line + 1);
     if (parser.buffer.pointer != nullptr && *parser.buffer.pointer == '\t')
       cause += ". Indent with spaces, not tabs";
+    if (const size_t space = text.find("\u00a0"); space != std::string_view::npos) {
+      absl::StrAppend(&cause, ". Line ", std::ranges::count(text.substr(0, space), '\n') + 1,
+                      " has a no-break space, which YAML does not take for a space");
+    }
     tree_.Refuse(static_cast<int>(line) + 1, cause);
   }
 

@@ -12,7 +12,7 @@ from typing import Any
 import grpc
 import numpy as np
 import numpy.typing as npt
-from google.protobuf import json_format
+from google.protobuf import json_format  # type: ignore[import]
 from orrery.v1 import frame_pb2, scene_pb2, service_pb2, service_pb2_grpc
 
 DTYPES = {

@@ -117,6 +117,7 @@ TEST(SceneFile, YamlErrorsDoToo) {
   EXPECT_THAT(Read("gravity:\n - 0\n - .NaN\n", "t.yml"),
               StartsWith("t.yml:3: gravity[1]: must be a finite"));
   EXPECT_THAT(Read("domain:\n\tmin: 1\n", "t.yml"), AllOf(StartsWith("t.yml:2: "), HasSubstr("tabs")));
+  EXPECT_THAT(Read("dt:\u00a01\nsteps: 2\n", "t.yml"), HasSubstr("Line 1 has a no-break space"));
   EXPECT_THAT(Read("dt: 1\n---\ndt: 2\n", "t.yml"), HasSubstr("second document"));
 }
 
