@@ -102,7 +102,7 @@ int Serve(Flags& flags) {
     if (!bytes.ok()) return Complain(kBadInput, "--max-memory", bytes.status());
     flags.service.max_memory_bytes = *bytes;
   }
-  // With a fixed threshold, a deleted session's arrays go back to the system. Parts of frames stay below it.
+  // Large arrays go straight back to the system, and the parts of frames are reused without page faults.
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
   mallopt(M_TRIM_THRESHOLD, 16 << 20);
 

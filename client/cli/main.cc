@@ -50,6 +50,7 @@ absl::Status Execute(Options& options, const std::vector<SceneFile>& scenes, con
     options.server = kDefaultServer;
   }
   const Client client(options.server);
+  client.WaitForServer(std::chrono::seconds(1));  // If it does not come, the first call says why.
   return Dispatch({options, scenes, client, stop});
 }
 

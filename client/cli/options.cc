@@ -255,6 +255,12 @@ std::variant<Options, ExitCode> ParseOptions(int argc, char** argv) {
     std::cerr << app.help();
     return kBadInput;
   }
+  if (std::string_view(argv[1]) == "help") {
+    const auto named =
+        app.get_subcommands([&](CLI::App* sub) { return argc > 2 && sub->check_name(argv[2]); });
+    std::cout << (named.empty() ? app.help() : named[0]->help("orrery"));
+    return kDone;
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

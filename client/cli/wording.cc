@@ -53,7 +53,7 @@ std::string Counted(int64_t count, const std::string& noun) {
 }
 
 std::string Duration(double seconds) {
-  if (seconds < 59.95) return absl::StrFormat(seconds < 1 ? "%.2g s" : "%.3g s", seconds);
+  if (seconds < 59.95) return absl::StrFormat("%.*g s", seconds < 1 ? 2 : 3, seconds);
   if (seconds > 48 * 3600) return absl::StrFormat("%.3g days", seconds / (24 * 3600));
   const int64_t whole = std::lround(seconds);
   return whole < 3600 ? absl::StrCat(whole / 60, " min ", whole % 60, " s")

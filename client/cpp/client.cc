@@ -27,6 +27,7 @@ std::shared_ptr<grpc::Channel> Dial(const std::string& address) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   if (address.starts_with("127.") || address.starts_with("localhost:") || address.starts_with("[::1]")) {
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
@@ -41,12 +42,12 @@ struct Client::Connection {
     const grpc::StatusCode code = status.error_code();
     if (code != grpc::UNAVAILABLE && code != grpc::DEADLINE_EXCEEDED && code != grpc::UNIMPLEMENTED)
       return FromGrpc(status);
+    // Of gRPC's account of a failed connection, the end has the cause.
     const std::string& message = status.error_message();
-    const size_t cause = message.find("Failed to connect to remote host: ");
-    return {
-        static_cast<absl::StatusCode>(code),
-        absl::StrCat("no service at ", address, ": ",
-                     cause == std::string::npos ? message : message.substr(message.find(": ", cause) + 2))};
+    const size_t cause = message.starts_with("failed to connect") ? message.rfind(": ") : std::string::npos;
+    return {static_cast<absl::StatusCode>(code),
+            absl::StrCat("no service at ", address, ": ",
+                         message.substr(cause == std::string::npos ? 0 : cause + 2))};
   }
 
   template <typename Request, typename Response>
@@ -83,14 +84,17 @@ struct Client::Connection {
   }
 
   std::string address;
-  std::unique_ptr<Stub> stub;
+  std::shared_ptr<grpc::Channel> channel = Dial(address);
+  std::unique_ptr<Stub> stub = v1::SimulationService::NewStub(channel);
 };
 
-Client::Client(const std::string& address)
-    : connection_(
-          std::make_unique<Connection>(Connection{address, v1::SimulationService::NewStub(Dial(address))})) {}
+Client::Client(const std::string& address) : connection_(std::make_unique<Connection>(Connection{address})) {}
 
 Client::~Client() = default;
+
+bool Client::WaitForServer(std::chrono::milliseconds patience) const {
+  return connection_->channel->WaitForConnected(std::chrono::system_clock::now() + patience);
+}
 
 absl::StatusOr<v1::CreateSessionResponse> Client::CreateSession(const v1::Scene& scene,
                                                                 const std::stop_token& stop) const {

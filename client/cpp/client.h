@@ -1,6 +1,7 @@
 // A C++ client of orrery.v1.SimulationService.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <stop_token>
@@ -24,6 +25,10 @@ class Client {
   // `address` is "HOST:PORT" or "unix:PATH". The first call connects.
   explicit Client(const std::string& address = kDefaultServer);
   ~Client();
+
+  // For a server that may still be starting: a call fails at once when nothing listens. False if it did not
+  // come.
+  bool WaitForServer(std::chrono::milliseconds patience) const;
 
   absl::StatusOr<v1::CreateSessionResponse> CreateSession(const v1::Scene& scene,
                                                           const std::stop_token& stop = {}) const;

@@ -8,7 +8,6 @@
 #include "common/text/quote.h"
 
 namespace orrery::scene_file {
-namespace {
 
 std::string SnakeCase(std::string_view name) {
   std::string snake;
@@ -19,17 +18,11 @@ std::string SnakeCase(std::string_view name) {
   return snake;
 }
 
-}  // namespace
-
 std::string Child(const std::string& path, std::string_view key) {
   const bool simple = !key.empty() && key.size() <= 64 && std::ranges::all_of(key, [](char c) {
     return absl::ascii_isalnum(c) || c == '_' || c == '-';
   });
   return absl::StrCat(path, path.empty() ? "" : ".", simple ? std::string(key) : Quote(key));
-}
-
-bool SameField(std::string_view a, std::string_view b) {
-  return a.size() <= 2 * b.size() && b.size() <= 2 * a.size() && SnakeCase(a) == SnakeCase(b);
 }
 
 void TreeBuilder::Key(std::string key, int line) {

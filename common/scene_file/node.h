@@ -39,8 +39,8 @@ struct Mistake : std::exception {
 // "a.b" from "a" and "b". A key that would be hard to read there is quoted.
 std::string Child(const std::string& path, std::string_view key);
 
-// Whether two keys are spellings of one field's name, as "surface_tension" and "surfaceTension" are.
-bool SameField(std::string_view a, std::string_view b);
+// One spelling of a field's name: "surface_tension" for "surfaceTension" too.
+std::string SnakeCase(std::string_view name);
 
 // Builds a tree from a parser's events, within the limits above.
 class TreeBuilder {

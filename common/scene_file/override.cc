@@ -37,8 +37,8 @@ Node& Field(Node& node, const std::string& path, const std::string& name) {
   if (node.kind == Kind::kNull) node.kind = Kind::kMap;
   if (node.kind == Kind::kList) Refuse(path, absl::StrCat("is a list; pick an entry, as in ", path, "[0]"));
   if (node.kind != Kind::kMap) Refuse(path, "has no fields");
-  const auto found =
-      std::ranges::find_if(node.children, [&](const Node& child) { return SameField(child.key, name); });
+  const auto found = std::ranges::find_if(
+      node.children, [&](const Node& child) { return SnakeCase(child.key) == SnakeCase(name); });
   return found != node.children.end() ? *found
                                       : node.children.emplace_back(Node{.line = kFromOverride, .key = name});
 }

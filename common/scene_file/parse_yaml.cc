@@ -29,10 +29,12 @@ void Merge(Node& map) {
   std::vector<Node> sources = is_map(*found) ? std::vector{*found} : std::move(found->children);
   map.children.erase(found);
   std::set<std::string> keys;
-  for (const Node& child : map.children) keys.insert(child.key);
+  size_t known = 0;
   for (Node& source : sources) {
+    // A source's own duplicates stay, to be refused with all others.
+    for (; known < map.children.size(); ++known) keys.insert(SnakeCase(map.children[known].key));
     for (Node& field : source.children) {
-      if (keys.insert(field.key).second) map.children.push_back(std::move(field));
+      if (!keys.contains(SnakeCase(field.key))) map.children.push_back(std::move(field));
     }
   }
 }

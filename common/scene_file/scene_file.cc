@@ -70,6 +70,11 @@ absl::StatusOr<SceneFile> ParseSceneFile(const std::string& bytes, const std::st
     for (const std::string& assignment : overrides) scene_file::ApplyOverride(assignment, root);
     scene_file::Binding binding = scene_file::Bind(root, file.scene);
     if (!binding.mistakes.empty()) return Refusal(file.source, binding.mistakes);
+    if (file.scene.ByteSizeLong() >= kMaxSceneFileBytes) {
+      throw Mistake(0, "",
+                    absl::StrCat("gives a scene of more than ", FormatByteSize(kMaxSceneFileBytes),
+                                 ", the limit for a request"));
+    }
     file.lines = std::move(binding.lines);
   } catch (const Mistake& mistake) {
     return Refusal(file.source, {mistake});

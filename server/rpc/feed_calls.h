@@ -69,12 +69,12 @@ class StepCall final : public FeedCall<v1::StepRequest, &Service::Step> {
     if (delivery.end) {
       End(*delivery.end);
     } else if (delivery.frame) {
+      feed_.reset();
       // Finish serialises at once, so the response can borrow the frame instead of copying it.
       v1::StepResponse response;
       response.unsafe_arena_set_allocated_frame(const_cast<v1::Frame*>(delivery.frame.get()));
       responder_.Finish(response, grpc::Status::OK, ThenNothing());
       response.unsafe_arena_release_frame();
-      feed_.reset();
     }
   }
 

@@ -18,6 +18,9 @@ class Budget {
   // Gives its amount back when it is reset or destroyed.
   using Reservation = std::unique_ptr<Budget, GiveBack>;
 
+  // The same, for several owners.
+  using Share = std::shared_ptr<Budget>;
+
   explicit Budget(int64_t limit) : limit_(limit) {}
 
   // Null when too little is left.
@@ -27,6 +30,12 @@ class Budget {
       if (amount > limit_ - used) return {nullptr, {0}};
     } while (!used_.compare_exchange_weak(used, used + amount));
     return {this, {amount}};
+  }
+
+  // Moves `amount` of a reservation to a new one.
+  static Reservation Split(Reservation& whole, int64_t amount) {
+    whole.get_deleter().amount -= amount;
+    return {whole.get(), {amount}};
   }
 
   int64_t limit() const { return limit_; }

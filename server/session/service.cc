@@ -19,7 +19,7 @@ namespace {
 constexpr int64_t kStockReplyBytes = 4 << 20;
 constexpr int64_t kLargestMessage = (int64_t{1} << 31) - 1;
 
-// What a watcher costs beside its frames.
+// What a reader costs beside its frames.
 constexpr int64_t kStreamBytes = 64 << 10;
 
 absl::Status ShuttingDown() { return absl::UnavailableError("the server is shutting down"); }
@@ -130,6 +130,7 @@ absl::StatusOr<v1::CreateSessionResponse> Service::Create(const v1::Scene& scene
   }
   absl::StatusOr<Budget::Reservation> memory = ReserveMemory(plan.report.memory_bytes(), "the scene");
   if (!memory.ok()) return memory.status();
+  Budget::Share frame_memory = Budget::Split(*memory, plan.frame_bytes);
   reservations.push_back(*std::move(memory));
 
   v1::Session description;
@@ -139,8 +140,9 @@ absl::StatusOr<v1::CreateSessionResponse> Service::Create(const v1::Scene& scene
   description.set_scene_steps(plan.steps);
   description.set_memory_bytes(plan.report.memory_bytes());
   Executor executor(task);
-  const auto session = std::make_shared<Session>(description, std::make_unique<World>(plan, executor),
-                                                 std::move(reservations), scheduler_, threads_);
+  const auto session =
+      std::make_shared<Session>(description, std::make_unique<World>(plan, executor), std::move(reservations),
+                                std::move(frame_memory), scheduler_, threads_);
   v1::CreateSessionResponse response;
   *response.mutable_session() = session->Describe();
   *response.mutable_session()->mutable_layout() = session->layout();
@@ -229,8 +231,8 @@ Service::Feed Service::Step(const v1::StepRequest& request, std::function<void()
         "arrays: the reply would take up to ", selection->frame_bytes, " bytes, and max_reply_bytes is ",
         limit, ". No step was taken. Use Run, which sends a frame in parts, or fewer arrays, or a stride"));
   }
-  return (*session)->Place(
-      {.selection = *std::move(selection), .steps = request.steps(), .wake = std::move(wake)});
+  return Place(**session,
+               {.selection = *std::move(selection), .steps = request.steps(), .wake = std::move(wake)});
 }
 
 Service::Feed Service::Run(const v1::RunRequest& request, std::function<void()> wake) {
@@ -242,11 +244,11 @@ Service::Feed Service::Run(const v1::RunRequest& request, std::function<void()> 
   if (every < 1) return absl::InvalidArgumentError(absl::StrCat("every: must be at least 1, not ", every));
   absl::StatusOr<Selection> selection = SelectFor(request, **session, Unnamed::kDefaults);
   if (!selection.ok()) return selection.status();
-  return (*session)->Place({.kind = Order::Kind::kRun,
-                            .selection = *std::move(selection),
-                            .steps = steps,
-                            .every = every,
-                            .wake = std::move(wake)});
+  return Place(**session, {.kind = Order::Kind::kRun,
+                           .selection = *std::move(selection),
+                           .steps = steps,
+                           .every = every,
+                           .wake = std::move(wake)});
 }
 
 Service::Feed Service::Watch(const v1::WatchRequest& request, std::function<void()> wake) {
@@ -254,13 +256,21 @@ Service::Feed Service::Watch(const v1::WatchRequest& request, std::function<void
   if (!session.ok()) return session.status();
   absl::StatusOr<Selection> selection = SelectFor(request, **session, Unnamed::kDefaults);
   if (!selection.ok()) return selection.status();
-  auto memory =
-      ReserveMemory(kStreamBytes + kFramesHeld * selection->frame_bytes, "a watcher of these arrays");
-  if (!memory.ok()) return memory.status();
-  return (*session)->Place({.kind = Order::Kind::kWatch,
-                            .selection = *std::move(selection),
-                            .memory = *std::move(memory),
-                            .wake = std::move(wake)});
+  return Place(**session,
+               {.kind = Order::Kind::kWatch, .selection = *std::move(selection), .wake = std::move(wake)});
+}
+
+// A session comes with room for its driver's frames. Watchers, and drivers that come while an earlier one's
+// frames are still unread, need room of their own.
+Service::Feed Service::Place(Session& session, Order order) {
+  if (order.kind != Order::Kind::kWatch) order.memory = session.LendFrameMemory();
+  if (!order.memory && (order.kind != Order::Kind::kStep || !order.selection.picks.empty())) {
+    auto memory = ReserveMemory(kStreamBytes + kFramesHeld * order.selection.frame_bytes,
+                                "another reader of these arrays");
+    if (!memory.ok()) return memory.status();
+    order.memory = *std::move(memory);
+  }
+  return session.Place(std::move(order));
 }
 
 absl::StatusOr<Budget::Reservation> Service::ReserveMemory(int64_t bytes, const std::string& purpose) {

@@ -67,6 +67,7 @@ class Service {
   std::shared_ptr<Task> Spawn(Reply<Response> reply, Work work);
 
   absl::StatusOr<v1::CreateSessionResponse> Create(const v1::Scene& scene, Task& task);
+  Feed Place(Session& session, Order order);
   absl::StatusOr<Budget::Reservation> ReserveMemory(int64_t bytes, const std::string& purpose);
   absl::StatusOr<std::shared_ptr<Session>> Find(const std::string& id, bool remove = false);
 

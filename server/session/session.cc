@@ -1,5 +1,7 @@
 #include "server/session/session.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <new>
 #include <utility>
@@ -46,18 +48,27 @@ struct Session::Call {
 };
 
 Session::Session(v1::Session description, std::unique_ptr<World> world,
-                 std::vector<Budget::Reservation> reservations, Scheduler& scheduler, ThreadCache& threads)
+                 std::vector<Budget::Reservation> reservations, Budget::Share frame_memory,
+                 Scheduler& scheduler, ThreadCache& threads)
     : description_(std::move(description)),
       layout_(world->layout()),
       threads_(threads),
       world_(std::move(world)),
       reservations_(std::move(reservations)),
-      claim_(scheduler) {}
+      claim_(scheduler),
+      frame_memory_(std::move(frame_memory)) {}
+
+Budget::Share Session::LendFrameMemory() {
+  const std::lock_guard lock(mutex_);
+  return frame_memory_.use_count() == 1 ? frame_memory_ : nullptr;
+}
 
 absl::StatusOr<std::unique_ptr<Session::Feed>> Session::Place(Order order) {
   const Order::Kind kind = order.kind;
   const int64_t steps = order.steps;
-  const auto call = std::make_shared<Call>(std::move(order), steps, kind == Order::Kind::kStep ? steps : 0);
+  Budget::Share memory = std::move(order.memory);
+  const auto call =
+      std::make_shared<Call>(Call{std::move(order), steps, kind == Order::Kind::kStep ? steps : 0});
   const auto is_run = [](const auto& driver) { return driver->order.kind == Order::Kind::kRun; };
 
   const std::lock_guard lock(mutex_);
@@ -78,7 +89,7 @@ absl::StatusOr<std::unique_ptr<Session::Feed>> Session::Place(Order order) {
       return NoThread();
     }
   }
-  return std::make_unique<Feed>(shared_from_this(), call);
+  return std::make_unique<Feed>(shared_from_this(), call, std::move(memory));
 }
 
 Delivery Session::Take(Call& call) {
@@ -238,9 +249,9 @@ void Session::SendFrame(const std::shared_ptr<Call>& driver, Lock& lock) {
 void Session::Show(const Calls& watchers, Lock& lock) {
   for (const auto& watcher : watchers) {
     if (watcher->end || watcher->shown_step == step_) continue;
-    std::shared_ptr<const v1::Frame> frame = FrameFor(watcher->order.selection, lock);
+    const std::shared_ptr<const v1::Frame> frame = FrameFor(watcher->order.selection, lock);
     if (watcher->end) continue;
-    watcher->frames.assign(1, std::move(frame));
+    watcher->frames.assign(1, frame);
     watcher->shown_step = step_;
     Wake({watcher}, lock);
   }
@@ -268,8 +279,10 @@ void Session::Fail(const absl::Status& failure, Lock& lock) {
 
 void Session::Free(Lock& lock) {
   const std::function<void()> freed = std::exchange(freed_, nullptr);
+  frame_memory_.reset();
   const Unlocked unlocked(lock);
   world_.reset();
+  malloc_trim(0);  // The allocator would keep the small arrays.
   reservations_.clear();
   freed();
 }

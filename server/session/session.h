@@ -32,7 +32,7 @@ struct Order {
   Selection selection;
   int64_t steps = 0;
   int64_t every = 1;
-  Budget::Reservation memory;  // held until the call ends
+  Budget::Share memory;  // for its frames, held as long as its feed
 
   // Called, on any thread, when there is news for a reader whose last Take found none.
   std::function<void()> wake;
@@ -51,8 +51,8 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   // A caller's end of an order. Destroying it cancels the order.
   class Feed {
    public:
-    Feed(std::shared_ptr<Session> session, std::shared_ptr<Call> call)
-        : session_(std::move(session)), call_(std::move(call)) {}
+    Feed(std::shared_ptr<Session> session, std::shared_ptr<Call> call, Budget::Share memory)
+        : session_(std::move(session)), call_(std::move(call)), memory_(std::move(memory)) {}
     ~Feed() { session_->Cancel(call_); }
     Feed(const Feed&) = delete;
     Feed& operator=(const Feed&) = delete;
@@ -63,11 +63,17 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
    private:
     std::shared_ptr<Session> session_;
     std::shared_ptr<Call> call_;
+    Budget::Share memory_;
   };
 
-  // `description` has the fields that never change. `reservations` are given back with the world's memory.
+  // `description` has the fields that never change. `reservations` are given back with the world's memory,
+  // and `frame_memory` once no call has it either.
   Session(v1::Session description, std::unique_ptr<World> world,
-          std::vector<Budget::Reservation> reservations, Scheduler& scheduler, ThreadCache& threads);
+          std::vector<Budget::Reservation> reservations, Budget::Share frame_memory, Scheduler& scheduler,
+          ThreadCache& threads);
+
+  // Room for kFramesHeld of its frames, for one order at a time. Null while another has it.
+  Budget::Share LendFrameMemory();
 
   absl::StatusOr<std::unique_ptr<Feed>> Place(Order order);
 
@@ -127,6 +133,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   std::condition_variable resumed_;
   std::deque<std::shared_ptr<Call>> drivers_;  // Steps and Runs, in turn
   Calls watchers_;
+  Budget::Share frame_memory_;
   int64_t step_ = 0;
   std::shared_ptr<const v1::Frame> summary_;  // this step's frame with no arrays, if it has been made
   std::weak_ptr<const v1::Frame> latest_;     // this step's last frame with arrays, while a reader has it

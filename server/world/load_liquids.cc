@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "server/physics/core/lattice.h"
 #include "server/physics/liquid/liquid.h"
 #include "server/world/loader.h"
 
@@ -81,6 +82,13 @@ std::optional<v1::Problem> CheckResolution(const TankDef& tank, const std::strin
     check.Error(spacing_path, absl::StrCat("must be at most the domain's shortest side, ", Shown(shortest),
                                            " m, not ", Shown(tank.spacing)));
   }
+  const Vec3 used = tank.spacing * Lattice(tank.domain, tank.spacing).cells();
+  for (int axis = 0; axis < 3; ++axis) {
+    if (used[axis] > 0.97 * size[axis] || used[axis] > kMaxTankSpacings * tank.spacing) continue;
+    check.Warn("domain.max", absl::StrFormat("a liquid's walls stand a whole number of spacings apart, so "
+                                             "along %c it has %.6g m of the domain's %.6g m",
+                                             "xyz"[axis], used[axis], size[axis]));
+  }
   if (Norm(tank.domain.min) > 1e5 * tank.spacing) {
     check.Warn("domain.min", "is so far from the origin that the 32-bit positions in frames lose detail");
   }
@@ -145,9 +153,10 @@ SolverPlan Plan(const TankDef& tank, double dt, const std::string& spacing_path,
     const auto substeps = static_cast<int64_t>(CountSubsteps(estimate, dt, check));
     for (v1::GroupEstimate& group : plan.groups) group.set_substeps(substeps);
   }
-  plan.bytes = estimate.bytes + kFramesHeld * kFrameBytesPerParticle * total;
-  plan.advise = [total, bytes = plan.bytes, spacing = tank.spacing](double allowed) {
-    const std::string count = absl::StrFormat("It has %.12g particles", total);
+  plan.frame_bytes = kFramesHeld * kFrameBytesPerParticle * total;
+  plan.bytes = estimate.bytes + plan.frame_bytes;
+  plan.advise = [total, exact = estimate.exact, bytes = plan.bytes, spacing = tank.spacing](double allowed) {
+    const std::string count = absl::StrFormat("It has %s%.12g particles", exact ? "" : "up to ", total);
     if (allowed < 1e6) return count;
     return absl::StrFormat("%s; a spacing of about %.2g m would fit", count,
                            1.08 * spacing * std::cbrt(bytes / allowed));

@@ -28,7 +28,8 @@ struct Setting {
 inline constexpr int kFramesHeld = 2;
 
 struct SolverPlan {
-  double bytes = 0;  // of the solver, and of kFramesHeld frames with every array
+  double bytes = 0;        // in all
+  double frame_bytes = 0;  // the part of them that is for kFramesHeld frames with every array
   std::vector<v1::GroupEstimate> groups;
 
   // The field that does most to decide `bytes`, and what to say when they must fall to `allowed`.

@@ -61,6 +61,7 @@ ScenePlan PlanScene(const v1::Scene& scene, int64_t max_memory_bytes) {
     std::optional<SolverPlan> solver = load(scene, plan.setting, check);
     if (!solver) continue;
     bytes += solver->bytes;
+    plan.frame_bytes += static_cast<int64_t>(std::min(solver->frame_bytes, 1e17));
     plan.report.mutable_groups()->Add(solver->groups.begin(), solver->groups.end());
     plan.solvers.push_back(std::move(*solver));
   }

@@ -21,6 +21,7 @@ struct ScenePlan {
 
   std::string name;
   int64_t steps = 100;
+  int64_t frame_bytes = 0;  // the part of the memory that is for frames
   Setting setting;
   std::vector<SolverPlan> solvers;  // in step order
 };

@@ -33,7 +33,7 @@ name: "a // b # c, }"
 steps: 1e2
 domain: {min: [0, 0, 0], max: [1, 1, +1.]}
 liquids:
-  - <<: {spacing: 1e-2, name: other}
+  - <<: {spacing: 1e-2, name: other, surface_tension: 5}
     name: 7
     surfaceTension: .07
     fill:
@@ -118,6 +118,7 @@ TEST(SceneFile, YamlErrorsDoToo) {
               StartsWith("t.yml:3: gravity[1]: must be a finite"));
   EXPECT_THAT(Read("domain:\n\tmin: 1\n", "t.yml"), AllOf(StartsWith("t.yml:2: "), HasSubstr("tabs")));
   EXPECT_THAT(Read("dt:\u00a01\nsteps: 2\n", "t.yml"), HasSubstr("Line 1 has a no-break space"));
+  EXPECT_THAT(Read("<<: {dt: 1, dt: 2}", "t.yml"), HasSubstr("duplicate key"));
   EXPECT_THAT(Read("dt: 1\n---\ndt: 2\n", "t.yml"), HasSubstr("second document"));
 }
 

@@ -25,6 +25,8 @@ std::optional<Counter> FindCounter(const std::string& path) {
        at = path.find('%', at + 1)) {
     const std::string_view rest = std::string_view(path).substr(at + 1);
     if (rest.starts_with('d')) return Counter{at, 2, 1};
+    if (rest.size() > 1 && absl::ascii_isdigit(rest[0]) && rest[1] == 'd')
+      return Counter{at, 3, rest[0] - '0'};
     if (rest.size() > 2 && rest[0] == '0' && absl::ascii_isdigit(rest[1]) && rest[2] == 'd')
       return Counter{at, 4, rest[1] - '0'};
   }

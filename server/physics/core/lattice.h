@@ -28,6 +28,9 @@ class Lattice {
 
   Lattice(const Box& box, double spacing);
 
+  // How many fit along each axis.
+  const Vec3& cells() const { return cells_; }
+
   // Visits the places inside the regions, plane by plane. A place in several regions belongs to the first.
   void ForEachRun(std::span<const Region> regions, absl::FunctionRef<void(const Run&)> visit) const;
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "server/physics/core/lattice.h"
+
 namespace orrery::liquid {
 
 Tank::Tank(const TankDef& def)
-    : size(ToFloat4((def.domain.max - def.domain.min) / def.spacing)),
+    : size(ToFloat4(Lattice(def.domain, def.spacing).cells())),
       gravity(def.gravity / def.spacing),
       wall_friction(static_cast<float>(def.wall_friction)),
       tolerance(def.tolerance),

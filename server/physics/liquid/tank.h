@@ -28,7 +28,7 @@ struct Tank {
     return *material;
   }
 
-  Float4 size;
+  Float4 size;  // whole spacings, or a tank that is filled from wall to wall would slump into the rest
   Vec3 gravity;
   float wall_friction;
   double tolerance;

@@ -79,6 +79,13 @@ def test_exit_codes_tell_a_failed_simulation_from_a_missing_server():
     assert "unix:nobody" in orrery("run", "scene.json", "--server", "unix:nobody", code=4).stderr
 
 
+def test_a_command_waits_for_a_server_that_is_starting():
+    with subprocess.Popen(["orrery", "info", "--server", "unix:late"]) as info:
+        command = ["orrery-server", "--listen", "unix:late", "--exit-with-stdin"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE):
+            assert info.wait(DEADLINE) == 0
+
+
 def test_a_scene_may_come_from_standard_input():
     assert "count 400" in orrery("check", "-", input=SCENE).stdout
 

@@ -113,6 +113,24 @@ TEST(Sharing, AStalledRunStopsItsOwnSessionOnlyAndLosesNoFrame) {
   EXPECT_EQ(next, 101);
 }
 
+TEST(Sharing, FramesThatNobodyReadsCountAgainstTheMemoryLimit) {
+  const Served served({"--max-memory", "256MiB"});
+  const std::string id = served.Create({"liquids[0].spacing=0.001", "gravity=[0, 0, 0]"});
+  const int64_t alone = served.client.GetServerInfo().value().memory_bytes();
+  std::list<grpc::ClientContext> contexts;
+  std::vector<std::unique_ptr<grpc::ClientReader<v1::RunResponse>>> streams;
+  v1::RunResponse part;
+  do {
+    ASSERT_LT(streams.size(), 20);  // A frame is 11 MB.
+    streams.push_back(served.stock->Run(&contexts.emplace_back(), RunOf(id, 0)));
+  } while (streams.back()->Read(&part));
+  EXPECT_GT(streams.size(), 2);
+  EXPECT_EQ(streams.back()->Finish().error_code(), grpc::RESOURCE_EXHAUSTED);
+
+  for (grpc::ClientContext& context : contexts) context.TryCancel();
+  EXPECT_TRUE(Eventually([&] { return served.client.GetServerInfo().value().memory_bytes() == alone; }));
+}
+
 TEST(Sharing, AStalledWatcherHoldsNobodyUpAndThenGetsTheNewestFrame) {
   const Served served;
   const std::string id = served.Create({"liquids[0].spacing=0.002", "gravity=[0, 0, 0]"});

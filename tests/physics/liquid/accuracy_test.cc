@@ -32,6 +32,12 @@ TEST(LiquidAccuracy, AStillColumnStaysStill) {
   }
 }
 
+TEST(LiquidAccuracy, AColumnStaysUpInATankThatIsNoMultipleOfTheSpacing) {
+  TestTank tank(TankWithWater(0.015, {0.1, 0.088, 0.6}, {0.1, 0.088, 0.3}));
+  tank.Advance(0.02, 150);
+  EXPECT_NEAR(tank.CenterOfMass().z / 0.15, 1, 0.03);
+}
+
 TEST(LiquidAccuracy, PressureIsHydrostatic) {
   constexpr int kSamples = 50;
   TestTank tank(TankWithWater(0.01, {0.1, 0.1, 0.4}, {0.1, 0.1, 0.2}));
