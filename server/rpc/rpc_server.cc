@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
 #include "common/text/quote.h"
 #include "server/rpc/feed_calls.h"
 #include "server/rpc/listen_address.h"
@@ -64,12 +65,15 @@ class GrpcServer final : public RpcServer {
   bool Start(const std::string& address, int pollers) {
     // Never undone: once a write has had to wait, shutting the library down would take ten seconds.
     grpc_init();
+    // Debian builds Abseil with this debugging aid on, which costs a tenth of each call.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     int port = 0;
     builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
     builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
     builder.RegisterService(&methods_);
     queue_ = builder.AddCompletionQueue();
