@@ -1,0 +1,132 @@
+#include "server/physics/ode/formula/program.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "server/physics/ode/formula/program.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace orrery::ode::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+void RunWide(const Program& program, double* const* banks, size_t lanes) {
+  const hn::CappedTag<double, kLaneBlock> tag;
+  constexpr size_t kWidth = hn::MaxLanes(tag);
+  for (const Program::Instruction& step : program.code) {
+    const auto row = [&](Program::Row r) { return banks[static_cast<size_t>(r.bank)] + r.index * lanes; };
+    double* const out = row(step.out);
+    const double *const a = row(step.a), *const b = row(step.b);
+#define ORRERY_EACH(expression)                                    \
+  for (size_t block = 0; block < lanes; block += kLaneBlock) {     \
+    _Pragma("GCC unroll 8") for (size_t i = 0; i < kLaneBlock; i += kWidth) { \
+      const auto x = hn::LoadU(tag, a + block + i);                \
+      [[maybe_unused]] const auto y = hn::LoadU(tag, b + block + i); \
+      hn::StoreU((expression), tag, out + block + i);              \
+    }                                                              \
+  }                                                                \
+  break
+    // clang-format off
+    switch (step.op) {
+      case Op::kAdd: ORRERY_EACH(x + y);
+      case Op::kSubtract: ORRERY_EACH(x - y);
+      case Op::kMultiply: ORRERY_EACH(x * y);
+      case Op::kDivide: ORRERY_EACH(x / y);
+      case Op::kCopy: ORRERY_EACH(x);
+      case Op::kNegate: ORRERY_EACH(hn::Neg(x));
+      case Op::kSqrt: ORRERY_EACH(hn::Sqrt(x));
+      case Op::kAbs: ORRERY_EACH(hn::Abs(x));
+      default: for (size_t i = 0; i < lanes; ++i) out[i] = Evaluate(step.op, a[i], b[i]);
+    }
+    // clang-format on
+#undef ORRERY_EACH
+  }
+}
+
+}  // namespace orrery::ode::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace orrery::ode {
+
+HWY_EXPORT(RunWide);
+
+namespace {
+
+void RunNarrow(const Program& program, double* const* banks) {
+  for (const Program::Instruction& step : program.code) {
+    const auto cell = [&](Program::Row r) -> double& { return banks[static_cast<size_t>(r.bank)][r.index]; };
+    const double a = cell(step.a), b = cell(step.b);
+    const Op op = step.op;
+    cell(step.out) = op == Op::kMultiply ? a * b : op == Op::kAdd ? a + b : op == Op::kSubtract ? a - b : Evaluate(op, a, b);
+  }
+}
+
+}  // namespace
+
+// A scratch row is used again once its value has been read for the last time, so that few stay in the cache.
+Program::Program(const Exprs& results) : outputs(results.size()) {
+  if (results.empty()) return;
+  Graph& graph = *results[0].graph;
+  const std::vector<int> order = graph.Reach(results);
+  std::vector<std::optional<Row>> rows(order.back() + 1);
+  std::vector<int> last_reader(rows.size());
+  for (const int id : order) {
+    const Graph::Node& node = graph[id];
+    if (node.op == Op::kInput) {
+      rows[id] = {static_cast<Bank>(node.a), static_cast<uint32_t>(node.b)};
+    } else if (node.op == Op::kConstant) {
+      rows[id] = {Bank::kScratch, static_cast<uint32_t>(scratch_rows++)};
+      constants.push_back(node.value);
+    } else {
+      last_reader[node.a] = last_reader[node.b] = id;
+    }
+  }
+  std::vector<Instruction> copies;
+  for (uint32_t i = 0; i < results.size(); ++i) {
+    std::optional<Row>& row = rows[results[i].id];
+    if (row) copies.push_back({Op::kCopy, {Bank::kOutput, i}, *row, *row});
+    if (!row) row = {Bank::kOutput, i};
+  }
+
+  std::vector<Row> unused;
+  for (const int id : order) {
+    const Graph::Node& node = graph[id];
+    if (node.op <= Op::kInput) continue;
+    const auto release = [&](int operand) {
+      const Row row = *rows[operand];
+      if (last_reader[operand] == id && row.bank == Bank::kScratch && row.index >= constants.size()) unused.push_back(row);
+    };
+    release(node.a);
+    if (node.b != node.a) release(node.b);
+    if (!rows[id]) {
+      if (unused.empty()) unused.push_back({Bank::kScratch, static_cast<uint32_t>(scratch_rows++)});
+      rows[id] = unused.back();
+      unused.pop_back();
+    }
+    code.push_back({node.op, *rows[id], *rows[node.a], *rows[node.b]});
+  }
+  code.insert(code.end(), copies.begin(), copies.end());
+}
+
+Machine::Machine(const Program& program, std::span<const double> parameters, size_t lanes)
+    : program_(program), lanes_(lanes), rows_((program.scratch_rows + parameters.size()) * lanes) {
+  for (size_t i = 0; i < program.constants.size(); ++i) std::fill_n(&rows_[i * lanes], lanes, program.constants[i]);
+  for (size_t i = 0; i < parameters.size(); ++i) std::fill_n(&rows_[(program.scratch_rows + i) * lanes], lanes, parameters[i]);
+}
+
+void Machine::Run(const double* time, const double* state, double* out, const double* extra) {
+  // In the order of Bank. Only scratch and output are written.
+  const std::array<double*, 6> banks = {const_cast<double*>(state), const_cast<double*>(time), const_cast<double*>(extra),
+                                        rows_.data() + program_.scratch_rows * lanes_, rows_.data(), out};
+  if (lanes_ == 1) return RunNarrow(program_, banks.data());
+  HWY_DYNAMIC_DISPATCH(RunWide)(program_, banks.data(), lanes_);
+}
+
+}  // namespace orrery::ode
+#endif

@@ -1,0 +1,15 @@
+// y1 = y + h f(t + h/2, y + h/2 f(t, y)). Runge 1895; Hairer I, section II.1.
+#include "server/physics/ode/methods/runge_kutta.h"
+
+namespace orrery::ode {
+namespace {
+
+struct Midpoint final : RungeKutta {
+  Midpoint(System& system, const Tolerance* tolerance) : RungeKutta(system, tolerance, {.c = {0.5}, .a = {{0.5}}, .b = {0, 1}}) {}
+};
+
+}  // namespace
+
+const MethodInfo kMidpoint{.name = "midpoint", .order = 2, .stages = 2, .needs_rate = true, .make = Make<Midpoint>};
+
+}  // namespace orrery::ode

@@ -1,0 +1,31 @@
+#include "server/physics/ode/methods/one_stage.h"
+
+namespace orrery::ode {
+
+// The unknown is the point p = y + c h f(p). A change d of it solves (I / (c h) - J) d = f(p) - (p - y) / (c h).
+void OneStage::Step(const Interval& step, const double* y, const double* /*rate*/, double* out) {
+  const size_t n = shape_.rows;
+  const double shift = 1 / (c_ * *step.h);
+  const double* const t = At(step, c_);
+  std::copy_n(y, n, point_.data());
+  NewtonWatch watch;
+  bool converged = false;
+  for (int iteration = 0; !converged && iteration < NewtonWatch::kMaxIterations && AllFinite(point_.data(), n); ++iteration) {
+    if (iteration == 0 || watch.contraction() > 0.01) {
+      system_.Linearize(t, point_.data());
+      system_.Factor(shift);
+    }
+    system_.Rate(t, point_.data(), change_.data());
+    for (size_t i = 0; i < n; ++i) change_[i] -= shift * (point_[i] - y[i]);
+    system_.Solve(change_.data());
+    for (size_t i = 0; i < n; ++i) {
+      point_[i] += change_[i];
+      watch.Add(point_[i], change_[i]);
+    }
+    converged = watch.Converged();
+  }
+  if (!converged) system_.troubles[0] = Trouble::kNewton;
+  for (size_t i = 0; i < n; ++i) out[i] = c_ == 1 ? point_[i] : y[i] + (point_[i] - y[i]) / c_;
+}
+
+}  // namespace orrery::ode

@@ -1,0 +1,146 @@
+// Radau IIA with three stages, of order 5. Hairer II, sections IV.5 and IV.8.
+//
+// The stages' offsets Z from y solve A^-1 Z / h = f(y + Z). In the eigenvectors of A^-1, a Newton iteration falls
+// into one real and one complex linear system of the problem's own size.
+#include <Eigen/Dense>
+#include <array>
+
+#include "server/physics/ode/methods/one_stage.h"
+
+namespace orrery::ode {
+namespace {
+
+using Complex = std::complex<double>;
+using Stages = Eigen::Matrix<double, Eigen::Dynamic, 3>;
+
+struct Coefficients {
+  Coefficients() {
+    const double r = std::sqrt(6.0);
+    c = {(4 - r) / 10, (4 + r) / 10, 1};
+    Eigen::Matrix3d a;
+    a << (88 - 7 * r) / 360, (296 - 169 * r) / 1800, (-2 + 3 * r) / 225,  //
+        (296 + 169 * r) / 1800, (88 + 7 * r) / 360, (-2 - 3 * r) / 225,   //
+        (16 - r) / 36, (16 + r) / 36, 1.0 / 9;
+    inverse = a.inverse();
+    estimate << (-13 - 7 * r) / 3, (-13 + 7 * r) / 3, -1.0 / 3;
+
+    const double p = std::cbrt(3.0);
+    real = 3 + p * p - p;
+    complex = {3 + (p - p * p) / 2, std::sqrt(3.0) * (p * p + p) / 2};
+    // An eigenvector is at right angles to the rows of A^-1 - lambda I.
+    const std::array<Complex, 3> values = {real, complex, std::conj(complex)};
+    for (int k = 0; k < 3; ++k) {
+      const Eigen::Matrix3cd m = inverse.cast<Complex>() - values[k] * Eigen::Matrix3cd::Identity();
+      for (int i = 0; i < 3; ++i) vectors(i, k) = m(0, (i + 1) % 3) * m(1, (i + 2) % 3) - m(0, (i + 2) % 3) * m(1, (i + 1) % 3);
+    }
+    duals = vectors.inverse();
+  }
+
+  std::array<double, 3> c;
+  Eigen::Matrix3d inverse;
+  Eigen::Vector3d estimate;
+  double real;
+  Complex complex;
+  Eigen::Matrix3cd vectors, duals;
+};
+
+const Coefficients& Radau() {
+  static const Coefficients kCoefficients;
+  return kCoefficients;
+}
+
+class Radau5 final : public Method {
+ public:
+  using Method::Method;
+
+  void Step(const Interval& step, const double* y, const double* /*rate*/, double* out) override {
+    z_.setZero(n_, 3);
+    Prepare(step.t, y, *step.h);
+    if (!(tolerance_ == nullptr ? SolveFully(step, y) : SolveToTolerance(step, y))) system_.troubles[0] = Trouble::kNewton;
+    for (Eigen::Index i = 0; i < n_; ++i) out[i] = y[i] + z_(i, 2);
+  }
+
+  // The estimate is filtered through the real system, which keeps it small for stiff components.
+  void Error(const Interval& step, const double* y, const double* rate, const double* out, double* error) override {
+    const auto estimate = [&](const double* f) {
+      for (Eigen::Index i = 0; i < n_; ++i) real_[i] = f[i] + z_.row(i).dot(Radau().estimate) / *step.h;
+      system_.Solve(real_.data());
+      ErrorNorm(shape_, *tolerance_, real_.data(), y, out, error);
+    };
+    estimate(rate);
+    if (!(*error > 1)) return;
+    for (Eigen::Index i = 0; i < n_; ++i) point_[i] = y[i] + real_[i];
+    system_.Rate(step.t, point_.data(), f_.data());
+    estimate(f_.data());
+  }
+
+ private:
+  void Prepare(const double* t, const double* y, double h) {
+    system_.Linearize(t, y);
+    system_.Factor(Radau().real / h);
+    system_.Factor(Radau().complex / h);
+  }
+
+  const double* PointOf(int stage, const double* y) {
+    for (Eigen::Index i = 0; i < n_; ++i) point_[i] = y[i] + z_(i, stage);
+    return point_.data();
+  }
+
+  // Leaves the change that it made to z_ in f_.
+  void Iterate(const Interval& step, const double* y) {
+    const Coefficients& k = Radau();
+    for (int stage = 0; stage < 3; ++stage) system_.Rate(At(step, k.c[stage]), PointOf(stage, y), f_.col(stage).data());
+    for (Eigen::Index i = 0; i < n_; ++i) {
+      const Eigen::Vector3d residual = f_.row(i).transpose() - k.inverse * z_.row(i).transpose() / *step.h;
+      real_[i] = k.duals.row(0).real().dot(residual);
+      complex_[i] = {k.duals.row(1).real().dot(residual), k.duals.row(1).imag().dot(residual)};
+    }
+    system_.Solve(real_.data());
+    system_.Solve(complex_.data());
+    for (int stage = 0; stage < 3; ++stage) {
+      f_.col(stage) = k.vectors(stage, 0).real() * real_ + 2 * (k.vectors(stage, 1) * complex_).real();
+    }
+    z_ += f_;
+  }
+
+  // A fixed step cannot be shortened, so a slow iteration gets a Jacobian from where it has come to.
+  bool SolveFully(const Interval& step, const double* y) {
+    NewtonWatch watch;
+    for (int iteration = 0; iteration < NewtonWatch::kMaxIterations && z_.allFinite(); ++iteration) {
+      if (iteration == 1 || watch.contraction() > 0.2) Prepare(At(step, Radau().c[1]), PointOf(1, y), *step.h);
+      Iterate(step, y);
+      for (Eigen::Index i = 0; i < z_.size(); ++i) watch.Add(y[i % n_] + z_(i), f_(i));
+      if (watch.Converged()) return true;
+    }
+    return false;
+  }
+
+  bool SolveToTolerance(const Interval& step, const double* y) {
+    constexpr int kMaxIterations = 10;
+    const double relative = std::max(tolerance_->relative, 1e-13);
+    const double goal = std::max(2e-15 / relative, std::min(0.03, std::sqrt(relative)));
+    double before = 0;
+    for (int iteration = 0; iteration < kMaxIterations; ++iteration) {
+      Iterate(step, y);
+      double norm = 0;
+      for (Eigen::Index i = 0; i < n_; ++i) norm += (f_.row(i) / tolerance_->Scale(y[i], y[i] + z_(i, 2))).squaredNorm();
+      norm = std::sqrt(norm / static_cast<double>(z_.size()));
+      if (norm <= 0.1 * goal) return true;
+      if (iteration > 0 && !(norm < before)) return norm <= 0.03;
+      if (iteration > 0 && norm * norm / (before - norm) <= goal) return true;
+      before = norm;
+    }
+    return false;
+  }
+
+  const Eigen::Index n_ = static_cast<Eigen::Index>(shape_.rows);
+  Stages z_, f_ = Stages(n_, 3);
+  Eigen::VectorXd point_ = Eigen::VectorXd(n_), real_ = Eigen::VectorXd(n_);
+  Eigen::VectorXcd complex_ = Eigen::VectorXcd(n_);
+};
+
+}  // namespace
+
+const MethodInfo kRadau5{.name = "radau5", .order = 5, .estimate_order = 4, .stages = 12, .implicit = true, .make = Make<Radau5>};
+
+}  // namespace orrery::ode

@@ -1,0 +1,40 @@
+// Any explicit Runge-Kutta method, from its Butcher tableau. "Hairer I" in the files beside this one is Hairer, Norsett
+// and Wanner, Solving Ordinary Differential Equations I, 2nd edition, 1993.
+#pragma once
+
+#include <vector>
+
+#include "server/physics/ode/method.h"
+
+namespace orrery::ode {
+
+struct Tableau {
+  std::vector<double> c;               // of the second stage and those after it
+  std::vector<std::vector<double>> a;  // likewise
+  std::vector<double> b;
+};
+
+class RungeKutta : public Method {
+ public:
+  RungeKutta(System& system, const Tolerance* tolerance, Tableau tableau);
+
+  void Step(const Interval& step, const double* y, const double* rate, double* out) override;
+
+ protected:
+  // For each lane, the norm of h times the stages under `weights`.
+  void NormOf(const std::vector<double>& weights, const Interval& step, const double* y, const double* out, double* norm);
+
+  // Room for a stage beyond the tableau's.
+  double* AddStage();
+
+ private:
+  std::span<const Term> Terms(const std::vector<double>& weights);
+
+  Tableau tableau_;
+  const double* first_ = nullptr;
+  std::vector<Buffer<double>> later_;
+  Buffer<double> point_ = NewVector();
+  std::vector<Term> terms_;
+};
+
+}  // namespace orrery::ode

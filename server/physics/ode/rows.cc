@@ -1,0 +1,83 @@
+#include "server/physics/ode/rows.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "server/physics/ode/formula/program.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "server/physics/ode/rows.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace orrery::ode::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::CappedTag<double, kLaneBlock / 2> kDoubles;
+constexpr size_t kWidth = hn::MaxLanes(kDoubles);
+
+// With a fixed number of terms, their weights stay in registers.
+template <size_t kExtent>
+HWY_INLINE void CombineTerms(Shape shape, const double* base, const double* h, std::span<const Term, kExtent> terms, double* out) {
+  for (size_t row = 0; row < shape.size(); row += shape.lanes) {
+#pragma GCC unroll 2
+    for (size_t lane = 0; lane < shape.lanes; lane += kWidth) {
+      const size_t i = row + lane;
+      auto sum = hn::Set(kDoubles, terms[0].weight) * hn::LoadU(kDoubles, terms[0].vector + i);
+#pragma GCC unroll 4
+      for (size_t j = 1; j < terms.size(); ++j) sum = sum + hn::Set(kDoubles, terms[j].weight) * hn::LoadU(kDoubles, terms[j].vector + i);
+      hn::StoreU(hn::LoadU(kDoubles, base + i) + hn::LoadU(kDoubles, h + lane) * sum, kDoubles, out + i);
+    }
+  }
+}
+
+void CombineWide(Shape shape, const double* base, const double* h, std::span<const Term> terms, double* out) {
+  if (terms.size() == 1) {
+    const std::array<Term, 1> own = {terms[0]};
+    CombineTerms(shape, base, h, std::span(own), out);
+  } else if (terms.size() == 4) {
+    const std::array<Term, 4> own = {terms[0], terms[1], terms[2], terms[3]};
+    CombineTerms(shape, base, h, std::span(own), out);
+  } else {
+    CombineTerms(shape, base, h, terms, out);
+  }
+}
+
+// x - x is 0 unless x is infinite or NaN.
+bool AllFiniteWide(const double* values, size_t count) {
+  auto marks = hn::Zero(kDoubles);
+  for (size_t i = 0; i < count; i += kWidth) {
+    const auto x = hn::LoadU(kDoubles, values + i);
+    marks = hn::Or(marks, hn::Sub(x, x));
+  }
+  return hn::AllTrue(kDoubles, marks == hn::Zero(kDoubles));
+}
+
+}  // namespace orrery::ode::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace orrery::ode {
+
+HWY_EXPORT(CombineWide);
+HWY_EXPORT(AllFiniteWide);
+
+void Combine(Shape shape, const double* base, const double* h, std::span<const Term> terms, double* out) {
+  if (shape.lanes > 1) return HWY_DYNAMIC_DISPATCH(CombineWide)(shape, base, h, terms, out);
+  for (size_t i = 0; i < shape.rows; ++i) {
+    double sum = terms[0].weight * terms[0].vector[i];
+    for (const Term& term : terms.subspan(1)) sum += term.weight * term.vector[i];
+    out[i] = base[i] + *h * sum;
+  }
+}
+
+bool AllFinite(const double* values, size_t count) {
+  if (count % kLaneBlock == 0) return HWY_DYNAMIC_DISPATCH(AllFiniteWide)(values, count);
+  return std::all_of(values, values + count, [](double value) { return std::isfinite(value); });
+}
+
+}  // namespace orrery::ode
+#endif
