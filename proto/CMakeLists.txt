@@ -1,5 +1,6 @@
 # Messages and service are separate targets, so that code which only reads scenes and frames needs no gRPC.
 set(MESSAGE_FILES
+    orrery/v1/equations.proto
     orrery/v1/fill.proto
     orrery/v1/frame.proto
     orrery/v1/layout.proto

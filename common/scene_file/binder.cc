@@ -89,7 +89,11 @@ class Binder {
         continue;
       }
       binding.lines[inner] = child.line;
-      if (field->is_repeated()) {
+      if (field->is_map()) {
+        Map(child, inner, *field, message);
+      } else if (field->name() == "mass_matrix" && !child.children.empty() && child.children[0].kind == Kind::kList) {
+        Rows(child, inner, *field, message);
+      } else if (field->is_repeated()) {
         List(child, inner, *field, message);
       } else {
         Value(child, inner, *field, message);
@@ -106,13 +110,43 @@ class Binder {
 
   void List(const Node& node, const std::string& path, const FieldDescriptor& field, Message& message) {
     if (node.kind != Kind::kList) {
-      const char* const example = field.message_type() != nullptr ? "[{...}]" : "[0, 0, 1]";
+      const char* const example = field.message_type() != nullptr ? "[{...}]" : field.cpp_type() == FieldDescriptor::CPPTYPE_STRING ? R"(["x = y"])" : "[0, 0, 1]";
       return Refuse(node, path, absl::StrCat("must be a list such as ", example, ", not ", Describe(node)));
     }
     for (size_t i = 0; i < node.children.size() && binding.mistakes.size() < kMaxMistakes; ++i) {
       const std::string inner = absl::StrCat(path, "[", i, "]");
       if (node.children[i].line != node.line) binding.lines[inner] = node.children[i].line;
       Value(node.children[i], inner, field, message);
+    }
+  }
+
+  void Map(const Node& node, const std::string& path, const FieldDescriptor& field, Message& message) {
+    if (node.kind != Kind::kMap) return Refuse(node, path, absl::StrCat("must be an object of names and values, not ", Describe(node)));
+    std::map<std::string, const Node*> seen;
+    for (const Node& child : node.children) {
+      const std::string inner = Child(path, child.key);
+      if (const auto [first, is_new] = seen.emplace(child.key, &child); !is_new) {
+        Refuse(child, inner, absl::StrCat("duplicate key: it is already given ", Where(*first->second)));
+      }
+      binding.lines[inner] = child.line;
+      Message& entry = *message.GetReflection()->AddMessage(&message, &field);
+      entry.GetReflection()->SetString(&entry, field.message_type()->map_key(), child.key);
+      Value(child, inner, *field.message_type()->map_value(), entry);
+    }
+  }
+
+  // A matrix as a list of rows, which the message holds flat.
+  void Rows(const Node& node, const std::string& path, const FieldDescriptor& field, Message& message) {
+    const size_t columns = node.children[0].children.size();
+    for (size_t i = 0; i < node.children.size(); ++i) {
+      const Node& row = node.children[i];
+      if (row.kind != Kind::kList || row.children.size() != columns) {
+        return Refuse(row, absl::StrCat(path, "[", i, "]"), absl::StrCat("must be a row of ", columns, " entries, as the first is"));
+      }
+      for (size_t j = 0; j < columns; ++j) {
+        binding.lines[absl::StrCat(path, "[", i * columns + j, "]")] = row.children[j].line;
+        Value(row.children[j], absl::StrCat(path, "[", i, "][", j, "]"), field, message);
+      }
     }
   }
 

@@ -1,2 +1,3 @@
 add_subdirectory(core)
 add_subdirectory(liquid)
+add_subdirectory(ode)

@@ -72,6 +72,7 @@ class StepCall final : public FeedCall<v1::StepRequest, &Service::Step> {
       feed_.reset();
       // Finish serialises at once, so the response can borrow the frame instead of copying it.
       v1::StepResponse response;
+      if (!request_.commands().empty()) response.set_commands_step(delivery.frame->step() - request_.steps());
       response.unsafe_arena_set_allocated_frame(const_cast<v1::Frame*>(delivery.frame.get()));
       responder_.Finish(response, grpc::Status::OK, ThenNothing());
       response.unsafe_arena_release_frame();

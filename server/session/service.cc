@@ -12,6 +12,7 @@
 #include "common/text/byte_size.h"
 #include "common/text/quote.h"
 #include "server/physics/core/simd_target.h"
+#include "server/world/load_integrator.h"
 
 namespace orrery {
 namespace {
@@ -206,6 +207,7 @@ absl::StatusOr<v1::GetServerInfoResponse> Service::GetServerInfo(
   info.set_version(ORRERY_VERSION);
   info.set_simd_target(CurrentSimdTarget());
   for (const std::string& target : AvailableSimdTargets()) info.add_simd_targets(target);
+  for (const std::string& name : IntegratorNames()) info.add_integrators(name);
   info.set_threads(scheduler_.cores());
   info.set_sessions(places_.used());
   info.set_memory_bytes(memory_.used());
@@ -232,7 +234,7 @@ Service::Feed Service::Step(const v1::StepRequest& request, std::function<void()
         limit, ". No step was taken. Use Run, which sends a frame in parts, or fewer arrays, or a stride"));
   }
   return Place(**session,
-               {.selection = *std::move(selection), .steps = request.steps(), .wake = std::move(wake)});
+               {.selection = *std::move(selection), .steps = request.steps(), .commands = request.commands(), .wake = std::move(wake)});
 }
 
 Service::Feed Service::Run(const v1::RunRequest& request, std::function<void()> wake) {

@@ -79,7 +79,7 @@ absl::StatusOr<std::unique_ptr<Session::Feed>> Session::Place(Order order) {
   } else if (std::ranges::any_of(drivers_, is_run)) {
     return absl::FailedPreconditionError(
         "a Run is driving the session; use Watch to see its frames, or wait for its end");
-  } else if (steps == 0 && call->order.selection.picks.empty() && drivers_.empty() && summary_) {
+  } else if (steps == 0 && call->order.selection.picks.empty() && call->order.commands.empty() && drivers_.empty() && summary_) {
     call->frames.push_back(summary_);
     call->end = absl::OkStatus();
   } else {
@@ -206,11 +206,28 @@ void Session::DoNext(Lock& lock) {
   Show(due, lock);
   if (drivers_.empty() || drivers_.front()->WaitsForReader()) return;
   const std::shared_ptr<Call> driver = drivers_.front();
-  if (driver->steps_to_frame > 0) {
+  if (!driver->order.commands.empty()) {
+    ApplyCommands(driver, lock);
+  } else if (driver->steps_to_frame > 0) {
     TakeStep(*driver, lock);
   } else {
     SendFrame(driver, lock);
   }
+}
+
+void Session::ApplyCommands(const std::shared_ptr<Call>& driver, Lock& lock) {
+  const auto commands = std::exchange(driver->order.commands, {});
+  summary_.reset();
+  latest_.reset();
+  absl::Status status;
+  {
+    const Unlocked unlocked(lock);
+    status = world_->Apply(commands, executor_);
+  }
+  if (status.ok() || driver->end) return;
+  driver->end = status;
+  drivers_.pop_front();
+  Wake({driver}, lock);
 }
 
 void Session::TakeStep(Call& driver, Lock& lock) {

@@ -32,6 +32,7 @@ struct Order {
   Selection selection;
   int64_t steps = 0;
   int64_t every = 1;
+  google::protobuf::RepeatedPtrField<v1::Command> commands;
   Budget::Share memory;  // for its frames, held as long as its feed
 
   // Called, on any thread, when there is news for a reader whose last Take found none.
@@ -104,6 +105,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   // These run on the borrowed thread, and let go of the lock while they compute.
   void Work();
   void DoNext(Lock& lock);
+  void ApplyCommands(const std::shared_ptr<Call>& driver, Lock& lock);
   void TakeStep(Call& driver, Lock& lock);
   void SendFrame(const std::shared_ptr<Call>& driver, Lock& lock);
   void Show(const Calls& watchers, Lock& lock);

@@ -180,8 +180,8 @@ bool CheckCounts(const v1::Scene& scene, SceneCheck& check) {
 
 }  // namespace
 
-std::optional<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setting, SceneCheck& check) {
-  if (scene.liquids().empty() || !CheckCounts(scene, check)) return std::nullopt;
+std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setting, SceneCheck& check) {
+  if (scene.liquids().empty() || !CheckCounts(scene, check)) return {};
   if (!scene.has_domain())
     check.Error("domain", "is required, because liquids need a box: give its min and max");
   check.Number("dt", setting.dt, kSteps);
@@ -191,10 +191,10 @@ std::optional<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& set
   for (int i = 0; i < scene.liquids_size(); ++i)
     tank.liquids.push_back(LoadLiquid(i, scene.liquids(i), setting, check));
   if (check.error_count() == 0) CheckDensityRatio(tank, check);
-  if (check.error_count() > 0 || !setting.domain) return std::nullopt;
+  if (check.error_count() > 0 || !setting.domain) return {};
 
   tank.domain = *setting.domain;
-  return Plan(tank, setting.dt, PathOf(finest) + ".spacing", check);
+  return {Plan(tank, setting.dt, PathOf(finest) + ".spacing", check)};
 }
 
 }  // namespace orrery

@@ -42,11 +42,13 @@ struct SolverPlan {
   std::function<std::unique_ptr<Solver>(Executor&)> make;
 };
 
-// Returns nothing when the scene has no part for the solver, or that part has errors.
-using Loader = std::optional<SolverPlan> (*)(const v1::Scene& scene, const Setting& setting,
+// Returns a plan for each solver that its part of the scene needs, unless that has errors.
+using Loader = std::vector<SolverPlan> (*)(const v1::Scene& scene, const Setting& setting,
                                              SceneCheck& check);
 
-std::optional<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
+std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
+
+std::vector<SolverPlan> LoadEquations(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
 
 // Checks a fill, and that it reaches into the domain.
 Fill LoadFill(const std::string& path, const v1::Fill& fill, const Setting& setting, SceneCheck& check);

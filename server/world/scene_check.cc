@@ -110,7 +110,7 @@ void SceneCheck::NoUnknownFields(const std::string& path, const google::protobuf
   std::vector<const google::protobuf::FieldDescriptor*> fields;
   reflection.ListFields(message, &fields);
   for (const google::protobuf::FieldDescriptor* field : fields) {
-    if (field->message_type() == nullptr) continue;
+    if (field->message_type() == nullptr || field->is_map()) continue;
     const std::string inner = absl::StrCat(path, path.empty() ? "" : ".", field->name());
     if (!field->is_repeated()) {
       NoUnknownFields(inner, reflection.GetMessage(message, field));

@@ -11,7 +11,7 @@ namespace orrery {
 namespace {
 
 // Every solver, in step order.
-constexpr std::array<Loader, 1> kLoaders = {LoadLiquids};
+constexpr std::array<Loader, 2> kLoaders = {LoadEquations, LoadLiquids};
 
 // A session's bookkeeping, its layout and its queue of small frames.
 constexpr double kSessionBytes = 64 << 10;
@@ -58,12 +58,12 @@ ScenePlan PlanScene(const v1::Scene& scene, int64_t max_memory_bytes) {
 
   double bytes = kSessionBytes;
   for (const Loader load : kLoaders) {
-    std::optional<SolverPlan> solver = load(scene, plan.setting, check);
-    if (!solver) continue;
-    bytes += solver->bytes;
-    plan.frame_bytes += static_cast<int64_t>(std::min(solver->frame_bytes, 1e17));
-    plan.report.mutable_groups()->Add(solver->groups.begin(), solver->groups.end());
-    plan.solvers.push_back(std::move(*solver));
+    for (SolverPlan& solver : load(scene, plan.setting, check)) {
+    bytes += solver.bytes;
+    plan.frame_bytes += static_cast<int64_t>(std::min(solver.frame_bytes, 1e17));
+    plan.report.mutable_groups()->Add(solver.groups.begin(), solver.groups.end());
+    plan.solvers.push_back(std::move(solver));
+}
   }
   // This visits every message, so it waits until the loaders have bounded their number.
   if (check.error_count() == 0) check.NoUnknownFields("", scene);

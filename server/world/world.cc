@@ -2,9 +2,14 @@
 
 #include <xxhash.h>
 
+#include <algorithm>
 #include <bit>
+#include <cmath>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "common/text/nearest_name.h"
+#include "common/text/quote.h"
 
 namespace orrery {
 namespace {
@@ -76,6 +81,41 @@ absl::Status World::Step(Executor& executor) {
     }
   }
   ++step_;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::pair<Solver*, Assignment>> World::Resolve(const v1::SetValue& set) const {
+  std::vector<std::string> names;
+  for (const v1::GroupLayout& group : layout_->groups()) names.push_back(group.name());
+  const auto found = std::ranges::find(names, set.group());
+  if (found == names.end()) {
+    return absl::InvalidArgumentError(absl::StrCat("group: no group is called ", Quote(set.group()), ".", DidYouMean(set.group(), names)));
+  }
+  const Source& source = sources_[found - names.begin()];
+  Assignment assignment{source.group, set.name(), {set.values().begin(), set.values().end()}};
+  if (set.has_copy()) assignment.row = set.copy();
+  if (!std::ranges::all_of(assignment.values, [](double value) { return std::isfinite(value); })) {
+    return absl::InvalidArgumentError("values: must be finite numbers");
+  }
+  if (absl::Status status = source.solver->Check(assignment); !status.ok()) return status;
+  return std::pair(source.solver, std::move(assignment));
+}
+
+absl::Status World::Apply(const google::protobuf::RepeatedPtrField<v1::Command>& commands, Executor& executor) {
+  std::vector<std::pair<Solver*, Assignment>> assignments;
+  for (const v1::Command& command : commands) {
+    executor.Yield();
+    const std::string path = absl::StrCat("commands[", assignments.size(), "]");
+    if (!command.has_set()) return absl::InvalidArgumentError(path + ": is empty, or of a kind that this server does not know");
+    auto assignment = Resolve(command.set());
+    if (!assignment.ok()) return absl::InvalidArgumentError(absl::StrCat(path, ".set.", assignment.status().message()));
+    assignments.push_back(*std::move(assignment));
+  }
+  summary_.reset();
+  for (const auto& [solver, assignment] : assignments) solver->Assign(assignment, executor);
+  for (const std::unique_ptr<Solver>& solver : solvers_) {
+    if (std::ranges::count(assignments, solver.get(), &std::pair<Solver*, Assignment>::first) > 0) solver->FinishAssignments(executor);
+  }
   return absl::OkStatus();
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "common/selection.h"
 #include "orrery/v1/frame.pb.h"
 #include "orrery/v1/layout.pb.h"
@@ -26,6 +26,9 @@ class World {
   // A failure is ABORTED, and gives step, time, group and likely cause. The world is then of no more use.
   absl::Status Step(Executor& executor);
 
+  // Applies all of them, or refuses with INVALID_ARGUMENT and applies none.
+  absl::Status Apply(const google::protobuf::RepeatedPtrField<v1::Command>& commands, Executor& executor);
+
   // Everything but `compute_seconds`, which is the session's to count.
   v1::Frame Read(const Selection& selection, Executor& executor);
 
@@ -43,6 +46,7 @@ class World {
     size_t group;
   };
 
+  absl::StatusOr<std::pair<Solver*, Assignment>> Resolve(const v1::SetValue& set) const;
   std::string Hash(Executor& executor);
 
   double dt_;

@@ -39,7 +39,15 @@ struct GroupInfo {
   std::string name;
   std::vector<ArrayInfo> arrays;
   std::vector<DiagnosticInfo> diagnostics;
-  std::optional<double> point_radius;  // m; set when the rows of "position" are drawn as balls
+  std::optional<double> point_radius;  // m; set when the rows of "position" are drawn as balls; 0 for mere dots
+};
+
+// Sets a number of a group, such as a parameter or a state variable, between steps.
+struct Assignment {
+  size_t group = 0;
+  std::string name;
+  std::vector<double> values;  // one for all rows, or one for each
+  std::optional<size_t> row;   // limits it to one
 };
 
 // Receives one named block of a solver's state.
@@ -66,6 +74,17 @@ class Solver {
 
   // The values of Groups()[group].diagnostics, in that order.
   virtual std::vector<double> Diagnostics(size_t group, Executor& executor) const = 0;
+
+  // Why an assignment cannot be made, starting with the name of its field.
+  virtual absl::Status Check(const Assignment& /*assignment*/) const {
+    return absl::InvalidArgumentError("group: this kind of group has nothing to set");
+  }
+
+  // Makes one that Check has passed.
+  virtual void Assign(const Assignment& /*assignment*/, Executor& /*executor*/) {}
+
+  // After the last of a batch, such as all coordinates of a constrained point.
+  virtual void FinishAssignments(Executor& /*executor*/) {}
 
   // Lists, in a fixed order, everything that decides the solver's future beside its definition. No timers.
   virtual void VisitState(StateVisitor visit) = 0;

@@ -15,6 +15,7 @@ enum class Trouble : uint8_t { kNone, kNewton, kKick, kProjection };
 struct Traits {
   bool second_order = false;  // y is the positions, and then as many velocities
   bool constrained = false;
+  size_t guards = 0;  // formulas whose zeros are located: the events, and then one for each contact
   bool forces_need_velocity = false;  // the applied ones; those of constraints always do
 };
 
@@ -43,6 +44,11 @@ class System {
   virtual void Factor(std::complex<double> shift) = 0;
   virtual void Solve(double* x) = 0;
   virtual void Solve(std::complex<double>* x) = 0;
+
+  // For systems with guards, which run with one lane. Guards writes their values, and then their rates of change. A
+  // contact's guard is positive until it closes or opens, and Switch then changes the state or the forces to suit.
+  virtual void Guards(const double* t, const double* y, double* out) = 0;
+  virtual void Switch(size_t contact, const double* t, double* y, double output_step) = 0;
 
   // The positions of a second-order system, or its velocities, which start at half().size().
   Shape half() const { return {shape.rows / 2, shape.lanes}; }

@@ -74,8 +74,12 @@ class Parser {
     }
   }
 
-  void ExpectEquals() {
-    if (!Take("==") && !Take("=")) throw Error("expected =, as in x^2 + y^2 = 1");
+  // 0 for =, 1 for >= and -1 for <=.
+  int Comparison() {
+    if (Take("==") || Take("=")) return 0;
+    if (Take(">=") || Take("≥") || Take(">")) return 1;
+    if (Take("<=") || Take("≤") || Take("<")) return -1;
+    throw Error("expected =, >= or <=, as in x^2 + y^2 = 1");
   }
 
   void ExpectEnd() {
@@ -200,13 +204,13 @@ Expr ParseFormula(std::string_view text, const Scope& scope) {
   return value;
 }
 
-Expr ParseEquality(std::string_view text, const Scope& scope) {
+Relation ParseRelation(std::string_view text, const Scope& scope) {
   Parser parser(text, scope);
   const Expr left = parser.Sum();
-  parser.ExpectEquals();
+  const int comparison = parser.Comparison();
   const Expr right = parser.Sum();
   parser.ExpectEnd();
-  return left - right;
+  return {comparison < 0 ? right - left : left - right, comparison == 0};
 }
 
 bool IsName(std::string_view text) { return !text.empty() && NameLength(text) == text.size(); }

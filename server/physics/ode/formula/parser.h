@@ -32,8 +32,12 @@ struct FormulaError : std::runtime_error {
 // These throw FormulaError. A power binds to the right, and more tightly than a sign: -x^2 is -(x^2).
 Expr ParseFormula(std::string_view text, const Scope& scope);
 
-// "a = b", as a - b.
-Expr ParseEquality(std::string_view text, const Scope& scope);
+// "a = b" and "a >= b" as a - b, and "a <= b" as b - a.
+struct Relation {
+  Expr gap;
+  bool is_equality = true;
+};
+Relation ParseRelation(std::string_view text, const Scope& scope);
 
 // Whether a formula could mention it: letters, digits and '_', and no digit first. Letters need not be Latin.
 bool IsName(std::string_view text);

@@ -114,16 +114,15 @@ Program::Program(const Exprs& results) : outputs(results.size()) {
   code.insert(code.end(), copies.begin(), copies.end());
 }
 
-Machine::Machine(const Program& program, std::span<const double> parameters, size_t lanes)
-    : program_(program), lanes_(lanes), rows_((program.scratch_rows + parameters.size()) * lanes) {
+Machine::Machine(const Program& program, const double* parameters, size_t lanes)
+    : program_(program), lanes_(lanes), parameters_(parameters), rows_(program.scratch_rows * lanes) {
   for (size_t i = 0; i < program.constants.size(); ++i) std::fill_n(&rows_[i * lanes], lanes, program.constants[i]);
-  for (size_t i = 0; i < parameters.size(); ++i) std::fill_n(&rows_[(program.scratch_rows + i) * lanes], lanes, parameters[i]);
 }
 
 void Machine::Run(const double* time, const double* state, double* out, const double* extra) {
   // In the order of Bank. Only scratch and output are written.
   const std::array<double*, 6> banks = {const_cast<double*>(state), const_cast<double*>(time), const_cast<double*>(extra),
-                                        rows_.data() + program_.scratch_rows * lanes_, rows_.data(), out};
+                                        const_cast<double*>(parameters_), rows_.data(), out};
   if (lanes_ == 1) return RunNarrow(program_, banks.data());
   HWY_DYNAMIC_DISPATCH(RunWide)(program_, banks.data(), lanes_);
 }

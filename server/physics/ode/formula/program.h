@@ -2,7 +2,6 @@
 // interpreting an operation is shared by them all. Each number gets the same bits whatever the width of its row.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "server/physics/core/buffer.h"
@@ -32,10 +31,10 @@ struct Program {
   std::vector<Instruction> code;
 };
 
-// Runs a program for one thread. The program must outlive it.
+// Runs a program for one thread. The program and the rows of parameters must outlive it.
 class Machine {
  public:
-  Machine(const Program& program, std::span<const double> parameters, size_t lanes);
+  Machine(const Program& program, const double* parameters, size_t lanes);
 
   // `out` must not overlap an input.
   void Run(const double* time, const double* state, double* out, const double* extra = nullptr);
@@ -43,7 +42,8 @@ class Machine {
  private:
   const Program& program_;
   size_t lanes_;
-  Buffer<double> rows_;  // scratch, then the parameters
+  const double* parameters_;
+  Buffer<double> rows_;
 };
 
 }  // namespace orrery::ode

@@ -1,0 +1,31 @@
+// Reads the names and formulas of one system of equations, and reports their errors by path.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "server/physics/ode/formula/parser.h"
+#include "server/world/scene_check.h"
+
+namespace orrery {
+
+class FormulaReader {
+ public:
+  explicit FormulaReader(SceneCheck& check) : check_(check) {}
+
+  // Checks a name that formulas or frames will use, and that nothing else in the system has it.
+  void Claim(const std::string& path, const std::string& name);
+  bool IsClaimed(const std::string& name) const { return claims_.contains(name); }
+
+  // After an error these give a harmless value. Empty text is `fallback`, and an error if there is none.
+  ode::Expr Formula(const std::string& path, const std::string& text, const ode::Scope& scope, std::optional<double> fallback = std::nullopt);
+  ode::Relation Relation(const std::string& path, const std::string& text, const ode::Scope& scope);
+
+ private:
+  void Report(const std::string& path, const std::string& text, const ode::FormulaError& error);
+
+  SceneCheck& check_;
+  std::map<std::string, std::string> claims_;  // name -> path
+};
+
+}  // namespace orrery

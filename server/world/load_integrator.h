@@ -1,0 +1,18 @@
+// A scene's choice of integrator.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "orrery/v1/equations.pb.h"
+#include "server/physics/ode/stepper.h"
+#include "server/world/scene_check.h"
+
+namespace orrery {
+
+// The methods that fit a system. All fit one of second order.
+std::vector<std::string> IntegratorNames(bool second_order = true);
+
+ode::IntegratorDef LoadIntegrator(const std::string& path, const v1::Integrator& integrator, bool second_order, SceneCheck& check);
+
+}  // namespace orrery
