@@ -25,6 +25,7 @@ absl::Status Watch(const Context& context);
 
 // The others.
 absl::Status Check(const Context& context);
+absl::Status Compare(const Context& context);
 absl::Status Create(const Context& context);
 absl::Status List(const Context& context);
 absl::Status Delete(const Context& context);

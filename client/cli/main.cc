@@ -18,6 +18,8 @@ absl::Status Dispatch(const Context& context) {
       return Run(context);
     case Command::kCheck:
       return Check(context);
+    case Command::kCompare:
+      return Compare(context);
     case Command::kCreate:
       return Create(context);
     case Command::kStep:
@@ -41,7 +43,7 @@ absl::Status Execute(Options& options, const std::vector<SceneFile>& scenes, con
       std::cerr << "orrery: warning: " << Printable(flag) << " is for a private server; "
                 << Printable(options.server) << " keeps its own\n";
     }
-  } else if (options.command == Command::kRun || options.command == Command::kCheck) {
+  } else if (StandsAlone(options.command)) {
     auto started = PrivateServer::Start(options.server_flags);
     if (!started.ok()) return started.status();
     own_server = *std::move(started);

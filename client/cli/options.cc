@@ -76,6 +76,7 @@ void AddPictureFlags(CLI::App& app, OutputOptions& output) {
              [&style](const auto& n) {
                style.view.azimuth = n[0];
                style.view.elevation = n[1];
+style.view_is_chosen = true;
              })
       ->group(group);
   AddNumbers(app, "--zoom", "FACTOR", "1 just fits the domain (default: 1)", {.low = 0.01, .high = 1000},
@@ -112,7 +113,7 @@ void AddPictureFlags(CLI::App& app, OutputOptions& output) {
 void AddOutputFlags(CLI::App& app, Options& options) {
   app.add_flag("--jsonl", options.output.jsonl, "Print each frame as a line of JSON");
   AddList(app, "-o,--out", "PATH",
-          "Write a .gif, .csv, .jsonl, or .png (the last frame; f%04d.png is all). Repeatable",
+          "Write a .gif, .csv, .svg, .jsonl, or .png (the last frame; f%04d.png is all). Repeatable",
           options.output.paths);
   AddList(app, "--arrays", "A,B|none",
           "Arrays in JSON lines, as position or water.position (default: the main ones)",
@@ -157,7 +158,7 @@ CLI::App& AddCommand(CLI::App& app, Options& options, Command command, const std
   CLI::App& sub = *app.add_subcommand(name, help);
   sub.footer("Examples:\n  " + absl::StrJoin(examples, "\n  "));
   sub.callback([&options, command] { options.command = command; });
-  const bool is_private = command == Command::kRun || command == Command::kCheck;
+  const bool is_private = StandsAlone(command);
   sub.add_option("--server", options.server,
                  absl::StrCat("HOST:PORT or unix:PATH (default: ",
                               is_private ? "start a private server)" : "127.0.0.1:50051)"))
@@ -187,6 +188,17 @@ void AddSceneCommands(CLI::App& app, Options& options) {
       AddCommand(app, options, Command::kCreate, "create", "Make a session on a server, and print its id",
                  {"id=$(orrery create examples/dam_break.json)"});
   AddSceneFlags(create, options, false);
+}
+
+void AddCompareCommand(CLI::App& app, Options& options) {
+  CLI::App& compare = AddCommand(app, options, Command::kCompare, "compare", "Run a scene's equations with several methods and step sizes",
+                                 {"orrery compare examples/oscillator.json --methods explicit_euler,verlet,rk4 --dt 0.2,0.1,0.05"});
+  AddSceneFlags(compare, options, false);
+  AddList(compare, "--methods", "A,B", "Integrators (default: explicit_euler,midpoint,rk4)", options.methods)->delimiter(',');
+  AddNumbers(compare, "--dt", "H1,H2", "Step sizes, s (default: the scene's dt, its half and its quarter)", {.most = 50, .low = 1e-30, .high = 1e30},
+             [&options](const auto& n) { options.step_sizes = n; });
+  AddCount(compare, "--steps", "The length of the run, in steps of the scene's dt (default: the scene's)", 1, options.steps);
+  AddList(compare, "-o,--out", "PATH", "An .html page, or its plots as .svg (default: compare.html)", options.pages);
 }
 
 void AddSessionCommands(CLI::App& app, Options& options) {
@@ -245,6 +257,7 @@ std::variant<Options, ExitCode> ParseOptions(int argc, char** argv) {
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   app.group("Commands");
   AddSceneCommands(app, options);
+  AddCompareCommand(app, options);
   AddSessionCommands(app, options);
   app.footer(
       "Examples:\n"

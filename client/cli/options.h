@@ -13,7 +13,10 @@ namespace orrery::cli {
 
 enum ExitCode { kDone = 0, kBadInput = 2, kSimulationFailed = 3, kNoServer = 4 };
 
-enum class Command { kRun, kCheck, kCreate, kStep, kWatch, kList, kDelete, kInfo };
+enum class Command { kRun, kCheck, kCompare, kCreate, kStep, kWatch, kList, kDelete, kInfo };
+
+// Whether it starts a private server when none is named.
+inline bool StandsAlone(Command command) { return command == Command::kRun || command == Command::kCheck || command == Command::kCompare; }
 
 struct Options {
   Command command = Command::kRun;
@@ -25,6 +28,9 @@ struct Options {
   std::optional<int64_t> steps, every, frames;
   int64_t stride = 1;
   OutputOptions output;
+  std::vector<std::string> methods = {"explicit_euler", "midpoint", "rk4"};  // for compare, like the next two
+  std::vector<double> step_sizes;
+  std::vector<std::string> pages = {"compare.html"};
   bool json = false;
   bool quiet = false;
 };

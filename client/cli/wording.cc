@@ -16,8 +16,6 @@
 namespace orrery::cli {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
-
 std::string Thousands(int64_t count) {
   std::string digits = std::to_string(count);
   for (auto at = std::ssize(digits) - 3; at > (count < 0 ? 1 : 0); at -= 3) digits.insert(at, ",");
@@ -29,6 +27,8 @@ std::string Bytes(int64_t bytes) { return FormatByteSize(static_cast<double>(byt
 std::string StateOf(const v1::Session& session) {
   return absl::AsciiStrToLower(absl::StripPrefix(v1::SessionState_Name(session.state()), "SESSION_STATE_"));
 }
+
+}  // namespace
 
 std::string Table(const Rows& rows) {
   std::vector<size_t> widths;
@@ -45,8 +45,6 @@ std::string Table(const Rows& rows) {
   }
   return text;
 }
-
-}  // namespace
 
 std::string Counted(int64_t count, const std::string& noun) {
   return absl::StrCat(Thousands(count), " ", noun, count == 1 ? "" : "s");

@@ -18,7 +18,10 @@ std::string Duration(double seconds);
 // "step 10, t = 0.1 s, hash 9f3c...".
 std::string Moment(const v1::Frame& frame);
 
+using Rows = std::vector<std::vector<std::string>>;
+
 // Each of these is whole lines.
+std::string Table(const Rows& rows);
 std::string GroupSummaries(const v1::Layout& layout, const v1::Frame& frame);
 std::string EstimateText(const std::string& source, const v1::ValidateSceneResponse& report);
 std::string SessionTable(const v1::ListSessionsResponse& list);

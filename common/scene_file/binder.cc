@@ -167,6 +167,8 @@ class Binder {
         return store(Integer<int64_t>(node, path), &Reflection::SetInt64, &Reflection::AddInt64);
       case FieldDescriptor::CPPTYPE_UINT64:
         return store(Integer<uint64_t>(node, path), &Reflection::SetUInt64, &Reflection::AddUInt64);
+      case FieldDescriptor::CPPTYPE_BOOL:
+        return store(Truth(node, path), &Reflection::SetBool, &Reflection::AddBool);
       case FieldDescriptor::CPPTYPE_STRING:
         return store(Text(node, path), &Reflection::SetString, &Reflection::AddString);
       default:
@@ -202,6 +204,14 @@ class Binder {
     } else {
       return static_cast<T>(*value);
     }
+    return std::nullopt;
+  }
+
+  std::optional<bool> Truth(const Node& node, const std::string& path) {
+    const std::string word = absl::AsciiStrToLower(node.text);
+    if (word == "true" || word == "yes") return true;
+    if (word == "false" || word == "no") return false;
+    Refuse(node, path, absl::StrCat("must be true or false, not ", Describe(node)));
     return std::nullopt;
   }
 

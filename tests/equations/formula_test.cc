@@ -37,7 +37,7 @@ TEST(Formula, OperatorsBindAsInMathematics) {
 TEST(Formula, AnErrorGivesTheColumnAndTheNearestName) {
   const auto refusal = [](const std::string& rate) { return RefusalOf("parameters: {ωmega: 1}, variables: [{name: x, rate: '" + rate + "'}]"); };
   EXPECT_THAT(refusal("ωmega * ωmeag"), testing::AllOf(HasSubstr("variables[0].rate: column 9 "), HasSubstr("Did you mean \"ωmega\"?")));
-  EXPECT_THAT(refusal("sinn(x)"), HasSubstr("Did you mean \"sin"));
+  EXPECT_THAT(refusal("sqtr(x)"), HasSubstr("Did you mean \"sqrt"));
   EXPECT_THAT(refusal("2x"), HasSubstr("column 2 "));
   EXPECT_THAT(refusal("(x + 1"), HasSubstr("a ) is missing"));
   EXPECT_THAT(refusal("max(x)"), HasSubstr("two arguments"));

@@ -12,7 +12,7 @@
 namespace orrery::cli {
 namespace {
 
-bool IsPicture(Format format) { return format != Format::kJsonLines && format != Format::kCsv; }
+bool IsPicture(Format format) { return format == Format::kGif || format == Format::kLastPng || format == Format::kEveryPng; }
 
 absl::StatusOr<std::vector<std::string>> FullNames(const v1::Layout& layout,
                                                    const std::vector<std::string>& names) {
@@ -52,6 +52,7 @@ absl::StatusOr<std::unique_ptr<Outputs>> Outputs::Open(const OutputOptions& opti
   if (!arrays.ok()) return arrays.status();
   if (options.jsonl || std::ranges::count(formats, Format::kJsonLines) > 0)
     outputs->json_arrays_ = *std::move(arrays);
+  if (std::ranges::count(formats, Format::kSvg) > 0) outputs->series_arrays_ = SeriesArrays(layout);
   Animation animation{options.frames_per_second};
   if (std::ranges::any_of(formats, IsPicture)) {
     auto painter = render::Painter::For(layout, options.style);
@@ -70,6 +71,7 @@ absl::StatusOr<std::unique_ptr<Outputs>> Outputs::Open(const OutputOptions& opti
 google::protobuf::RepeatedPtrField<std::string> Outputs::NeededArrays() const {
   std::vector<std::string> names = painter_ ? painter_->NeededArrays() : std::vector<std::string>();
   names.insert(names.end(), json_arrays_.begin(), json_arrays_.end());
+  names.insert(names.end(), series_arrays_.begin(), series_arrays_.end());
   if (names.empty()) names.emplace_back("none");
   return {names.begin(), names.end()};
 }

@@ -44,6 +44,7 @@ class Outputs {
   absl::Status Offer(absl::Status (Sink::*method)(const Shot&));
 
   std::vector<std::string> json_arrays_;  // as "group.array"
+  std::vector<std::string> series_arrays_;
   std::optional<render::Painter> painter_;
   std::vector<std::unique_ptr<Sink>> sinks_;
   int64_t frames_ = 0;

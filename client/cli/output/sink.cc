@@ -114,10 +114,11 @@ absl::StatusOr<Format> FormatOf(const std::string& path) {
   const std::string ending = absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
   if (ending == ".jsonl") return Format::kJsonLines;
   if (ending == ".csv") return Format::kCsv;
+  if (ending == ".svg") return Format::kSvg;
   if (ending == ".gif") return Format::kGif;
   if (ending == ".png") return FindCounter(path) ? Format::kEveryPng : Format::kLastPng;
   return absl::InvalidArgumentError(
-      absl::StrCat("--out: ", Quote(path, 200), " must end in .gif, .png, .csv or .jsonl"));
+      absl::StrCat("--out: ", Quote(path, 200), " must end in .gif, .png, .svg, .csv or .jsonl"));
 }
 
 std::unique_ptr<Sink> MakeSink(Format format, File file, const Animation& animation) {
@@ -126,6 +127,8 @@ std::unique_ptr<Sink> MakeSink(Format format, File file, const Animation& animat
       return std::make_unique<JsonLinesSink>(std::move(file));
     case Format::kCsv:
       return std::make_unique<CsvSink>(std::move(file));
+    case Format::kSvg:
+      return MakeSeriesSink(std::move(file));
     case Format::kGif:
       return std::make_unique<GifSink>(std::move(file), animation);
     case Format::kEveryPng:

@@ -31,7 +31,7 @@ class Sink {
   virtual absl::Status Finish(const Shot& /*last*/) { return absl::OkStatus(); }
 };
 
-enum class Format { kJsonLines, kCsv, kGif, kLastPng, kEveryPng };
+enum class Format { kJsonLines, kCsv, kSvg, kGif, kLastPng, kEveryPng };
 
 // By the path's ending. A PNG's name with %d or %04d in it makes a file for each frame.
 absl::StatusOr<Format> FormatOf(const std::string& path);
@@ -42,5 +42,9 @@ struct Animation {
 };
 
 std::unique_ptr<Sink> MakeSink(Format format, File file, const Animation& animation);
+
+// Plots the first copy of each system of equations, and other groups' energies. It needs SeriesArrays in its frames.
+std::unique_ptr<Sink> MakeSeriesSink(File file);
+std::vector<std::string> SeriesArrays(const v1::Layout& layout);
 
 }  // namespace orrery::cli

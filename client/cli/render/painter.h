@@ -15,6 +15,7 @@ namespace orrery::render {
 
 struct Style {
   View view{.azimuth = 24, .elevation = 20};
+  bool view_is_chosen = false;  // otherwise a flat scene is seen from above
   int width = 800;
   int height = 0;     // 0 suits the subject
   std::string color;  // an array, or "group". Empty means "velocity" for one group, and "group" for more
@@ -23,7 +24,8 @@ struct Style {
   bool caption = true;
 };
 
-// The camera and the colours are set by the first frame, so the pictures make an animation.
+// The camera and the colours are set by the first frame, so the pictures make an animation. With no domain, the camera
+// draws back when things leave the picture.
 class Painter {
  public:
   // Fails when the layout has nothing to draw, or no such array to colour by.
@@ -47,6 +49,7 @@ class Painter {
   Painter(Style style, std::optional<Box> domain)
       : style_(std::move(style)), domain_(domain), scale_(style_.color_range) {}
   void SetUpStudio(const Box& bounds);
+  void Follow(const Box& bounds);
   Caption CaptionFor(const v1::Frame& frame) const;
 
   Style style_;
@@ -55,6 +58,7 @@ class Painter {
   std::optional<std::string> color_unit_;  // set when any subject is ramped
   ColorScale scale_;
   std::optional<Studio> studio_;
+  Box shown_;
 };
 
 }  // namespace orrery::render

@@ -14,3 +14,4 @@ orrery_library(
 
 # Eigen's own threads would escape the scheduler, and its choice of blocks by the size of the cache would change the bits.
 target_compile_definitions(orrery_ode PRIVATE EIGEN_DONT_PARALLELIZE EIGEN_NO_CPUID)
+set_source_files_properties(rows.cc PROPERTIES COMPILE_OPTIONS -O3) # It unrolls the sums.

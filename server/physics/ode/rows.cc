@@ -27,7 +27,6 @@ HWY_INLINE void CombineTerms(Shape shape, const double* base, const double* h, s
     for (size_t lane = 0; lane < shape.lanes; lane += kWidth) {
       const size_t i = row + lane;
       auto sum = hn::Set(kDoubles, terms[0].weight) * hn::LoadU(kDoubles, terms[0].vector + i);
-#pragma GCC unroll 4
       for (size_t j = 1; j < terms.size(); ++j) sum = sum + hn::Set(kDoubles, terms[j].weight) * hn::LoadU(kDoubles, terms[j].vector + i);
       hn::StoreU(hn::LoadU(kDoubles, base + i) + hn::LoadU(kDoubles, h + lane) * sum, kDoubles, out + i);
     }

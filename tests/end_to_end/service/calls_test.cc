@@ -113,6 +113,35 @@ TEST(Calls, AStockClientStreamsAMillionParticlesAndStepPointsToRun) {
   EXPECT_EQ(served.client.Step(request).value().step(), 0);
 }
 
+// A proportional-derivative controller holds a unit mass at 2.
+TEST(Calls, CommandsCloseAControlLoopAndABadBatchChangesNothing) {
+  const Served served;
+  const std::string id = served.Create({"liquids=null", "dt=0.1", "equations=[{name: cart, copies: 2, copy_parameters: {u: 0}, coordinates: [{name: x, force: u}]}]"});
+  auto request = RequestFor<v1::StepRequest>(id, {"x", "x_dot"});
+  request.set_steps(1);
+  v1::SetValue& set = *request.add_commands()->mutable_set();
+  set.set_group("cart");
+  set.set_name("u");
+  set.set_copy(1);
+  set.add_values(0);
+  v1::StepResponse response;
+  const auto read = [&](const char* name, size_t copy) { return ArrayView::Of(response.frame(), "cart", name).value()[copy]; };
+  for (int step = 0; step < 150; ++step) {
+    grpc::ClientContext context;
+    ASSERT_TRUE(served.stock->Step(&context, request, &response).ok());
+    ASSERT_EQ(response.commands_step(), step);
+    set.set_values(0, 4 * (2 - read("x", 1)) - 4 * read("x_dot", 1));
+  }
+  EXPECT_NEAR(read("x", 1), 2, 1e-6);
+  EXPECT_EQ(read("x", 0), 0);
+
+  set.set_name("x");
+  *request.add_commands()->mutable_set() = set;
+  request.mutable_commands(1)->mutable_set()->set_copy(2);
+  EXPECT_THAT(served.client.Step(request).status().ToString(), HasSubstr("commands[1].set.copy"));
+  EXPECT_EQ(served.Step(id, 0).value().hash(), response.frame().hash());
+}
+
 TEST(Calls, LimitsCountAllSessionsTogether) {
   const Served served({"--max-memory", "3MiB", "--max-sessions", "2"});
   const v1::Scene large = SmallDamBreak({"liquids[0].spacing=0.005"});

@@ -16,6 +16,10 @@ void OneStage::Step(const Interval& step, const double* y, const double* /*rate*
       system_.Factor(shift);
     }
     system_.Rate(t, point_.data(), change_.data());
+    if (iteration == 0 && !AllFinite(change_.data(), n)) {  // That is the formulas' fault, and not Newton's.
+      std::copy_n(change_.data(), n, out);
+      return;
+    }
     for (size_t i = 0; i < n; ++i) change_[i] -= shift * (point_[i] - y[i]);
     system_.Solve(change_.data());
     for (size_t i = 0; i < n; ++i) {

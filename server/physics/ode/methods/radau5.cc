@@ -56,7 +56,8 @@ class Radau5 final : public Method {
   void Step(const Interval& step, const double* y, const double* /*rate*/, double* out) override {
     z_.setZero(n_, 3);
     Prepare(step.t, y, *step.h);
-    if (!(tolerance_ == nullptr ? SolveFully(step, y) : SolveToTolerance(step, y))) system_.troubles[0] = Trouble::kNewton;
+    const bool solved = tolerance_ == nullptr ? SolveFully(step, y) : SolveToTolerance(step, y);
+    if (!solved && has_value_) system_.troubles[0] = Trouble::kNewton;
     for (Eigen::Index i = 0; i < n_; ++i) out[i] = y[i] + z_(i, 2);
   }
 
@@ -90,6 +91,7 @@ class Radau5 final : public Method {
   void Iterate(const Interval& step, const double* y) {
     const Coefficients& k = Radau();
     for (int stage = 0; stage < 3; ++stage) system_.Rate(At(step, k.c[stage]), PointOf(stage, y), f_.col(stage).data());
+    if (z_.isZero(0)) has_value_ = f_.allFinite();
     for (Eigen::Index i = 0; i < n_; ++i) {
       const Eigen::Vector3d residual = f_.row(i).transpose() - k.inverse * z_.row(i).transpose() / *step.h;
       real_[i] = k.duals.row(0).real().dot(residual);
@@ -103,14 +105,28 @@ class Radau5 final : public Method {
     z_ += f_;
   }
 
-  // A fixed step cannot be shortened, so a slow iteration gets a Jacobian from where it has come to.
+  // A fixed step cannot be shortened. If the iteration is slow, it starts again from implicit Euler steps to the stages'
+  // times, which a sharp transient does not throw onto a false solution.
   bool SolveFully(const Interval& step, const double* y) {
+    if (Converge(step, y, /*patient=*/false)) return true;
+    if (!has_value_) return false;
+    for (int stage = 0; stage < 3; ++stage) {
+      const double h = Radau().c[stage] * *step.h;
+      euler_.Step({step.t, &h, At(step, Radau().c[stage])}, y, nullptr, point_.data());
+      for (Eigen::Index i = 0; i < n_; ++i) z_(i, stage) = point_[i] - y[i];
+    }
+    system_.troubles[0] = Trouble::kNone;
+    Prepare(At(step, Radau().c[1]), PointOf(1, y), *step.h);
+    return Converge(step, y, /*patient=*/true);
+  }
+
+  bool Converge(const Interval& step, const double* y, bool patient) {
     NewtonWatch watch;
-    for (int iteration = 0; iteration < NewtonWatch::kMaxIterations && z_.allFinite(); ++iteration) {
-      if (iteration == 1 || watch.contraction() > 0.2) Prepare(At(step, Radau().c[1]), PointOf(1, y), *step.h);
+    for (int iteration = 0; iteration < 2 * NewtonWatch::kMaxIterations && z_.allFinite(); ++iteration) {
       Iterate(step, y);
       for (Eigen::Index i = 0; i < z_.size(); ++i) watch.Add(y[i % n_] + z_(i), f_(i));
       if (watch.Converged()) return true;
+      if (!patient && watch.contraction() > 0.5) break;
     }
     return false;
   }
@@ -134,6 +150,8 @@ class Radau5 final : public Method {
   }
 
   const Eigen::Index n_ = static_cast<Eigen::Index>(shape_.rows);
+  OneStage euler_{system_, nullptr, 1};
+  bool has_value_ = true;  // whether f is finite at the step's starting state
   Stages z_, f_ = Stages(n_, 3);
   Eigen::VectorXd point_ = Eigen::VectorXd(n_), real_ = Eigen::VectorXd(n_);
   Eigen::VectorXcd complex_ = Eigen::VectorXcd(n_);

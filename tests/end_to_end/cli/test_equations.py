@@ -1,0 +1,60 @@
+import math
+import re
+import xml.etree.ElementTree as ET
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import ROOT, frames, orrery
+from PIL import Image
+
+OSCILLATOR = ROOT / "examples/oscillator.json"
+
+
+def rows(output):
+    header, *lines = (line.split() for line in output.splitlines())
+    return [dict(zip(header, line, strict=False)) for line in lines]
+
+
+def test_whirl_spirals_out_as_the_midpoint_method_must_and_is_drawn():
+    first, last = frames("run", ROOT / "examples/whirl.json", "--every", 100, "--out", "a.png", "--no-caption")
+    growth = np.divide(last["groups"]["dust"]["radius"], first["groups"]["dust"]["radius"])
+    assert np.allclose(growth, (1 + 0.1**4 / 4) ** 50, rtol=1e-12)
+    picture = np.asarray(Image.open("a.png"), dtype=int)
+    assert (picture[..., 2] > picture[..., 0] + 70).sum() > 500
+
+
+def test_compare_measures_error_order_drift_and_work():
+    table = rows(orrery("compare", OSCILLATOR, "--methods", "explicit_euler,verlet,rk4", "--dt", "0.05,0.1").stdout)
+    assert [(row["method"], row["dt"]) for row in table[:2]] == [("explicit_euler", "0.1"), ("explicit_euler", "0.05")]
+    exact = complex(math.cos(20), -math.sin(20)) - (1 - 0.1j) ** 200
+    assert float(table[0]["error"]) == pytest.approx(max(abs(exact.real), abs(exact.imag)), rel=0.01)
+    assert float(table[0]["energy_drift"]) == pytest.approx((1.01**200 - 1) / 2, rel=0.01)
+    assert [float(table[i]["order"]) for i in (3, 5)] == pytest.approx([2, 4], abs=0.1)
+    assert table[5]["evaluations"] == "1600"
+    page = Path("compare.html").read_text()
+    assert all(title in page for title in ["Trajectory", "Phase portrait", "Energy", "against step size", "against work"])
+    assert not re.search(r"<script|<link|src=", page)
+
+
+def test_a_diverging_case_is_a_row_and_names_stay_text():
+    stiff = ["--set", "equations[0].coordinates[0].force=-1e4 * x^3", "--set", "name=<script>&", "--steps", 10]
+    table = rows(orrery("compare", OSCILLATOR, *stiff, "--methods", "explicit_euler,implicit_euler", "--dt", 0.05).stdout)
+    assert [row["error"] == "failed" for row in table] == [True, False]
+    assert "&lt;script&gt;&amp;" in Path("compare.html").read_text()
+
+
+def test_compare_names_a_method_that_does_not_fit():
+    assert "second-order" in orrery("compare", ROOT / "examples/whirl.json", "--methods", "rk4,verlet", code=2).stderr
+
+
+def test_svg_plots_each_series():
+    orrery("run", OSCILLATOR, "--set", "equations[0].name=a<b&c", "--out", "a.svg")
+    root = ET.parse("a.svg").getroot()
+    assert {"a<b&c: x", "a<b&c: x_dot", "a<b&c: energy"} <= set(root.itertext())
+    assert sum(path.get("d").count("L") == 200 for path in root.iter("{http://www.w3.org/2000/svg}path")) == 3
+
+
+def test_a_formulas_error_has_its_line_and_column():
+    Path("bad.yaml").write_text("equations:\n- variables:\n  - name: speed\n    rate: 1 - sped\n")
+    assert 'bad.yaml:4: equations[0].variables[0].rate: column 5 of "1 - sped"' in orrery("check", "bad.yaml", code=2).stderr
