@@ -18,12 +18,14 @@ constexpr int64_t kSamples = 1000;
 std::vector<std::string> StateNames(const v1::Equations& system) {
   std::vector<std::string> names;
   for (const v1::Variable& variable : system.variables()) names.push_back(variable.name());
-  for (const v1::Coordinate& coordinate : system.coordinates()) names.insert(names.end(), {coordinate.name(), coordinate.name() + "_dot"});
+  for (const v1::Coordinate& coordinate : system.coordinates())
+    names.insert(names.end(), {coordinate.name(), coordinate.name() + "_dot"});
   return names;
 }
 
 // The scene's equations alone, for `duration` in `steps` steps of this integrator.
-v1::Scene SceneFor(const v1::Scene& original, const v1::Integrator& integrator, double duration, int64_t steps) {
+v1::Scene SceneFor(const v1::Scene& original, const v1::Integrator& integrator, double duration,
+                   int64_t steps) {
   v1::Scene scene;
   scene.set_seed(original.seed());
   scene.set_dt(duration / static_cast<double>(steps));
@@ -33,7 +35,8 @@ v1::Scene SceneFor(const v1::Scene& original, const v1::Integrator& integrator, 
   return scene;
 }
 
-absl::Status ReadEnd(const Context& context, const v1::Scene& scene, const v1::Session& session, Case& result) {
+absl::Status ReadEnd(const Context& context, const v1::Scene& scene, const v1::Session& session,
+                     Case& result) {
   v1::StepRequest request;
   request.set_session_id(session.id());
   const absl::StatusOr<v1::Frame> summary = context.client.Step(request, context.stop);
@@ -60,7 +63,8 @@ absl::Status ReadEnd(const Context& context, const v1::Scene& scene, const v1::S
 absl::StatusOr<Case> RunCase(const Context& context, const v1::Scene& scene, const Comparison& comparison) {
   SceneFile file = context.scenes[0];
   file.scene = scene;
-  const absl::StatusOr<v1::Session> session = CreateSession({context.options, {file}, context.client, context.stop});
+  const absl::StatusOr<v1::Session> session =
+      CreateSession({context.options, {file}, context.client, context.stop});
   if (!session.ok()) return session.status();
   const absl::Cleanup deleter = [&] { context.client.DeleteSession(session->id()).IgnoreError(); };
 
@@ -70,17 +74,21 @@ absl::StatusOr<Case> RunCase(const Context& context, const v1::Scene& scene, con
   request.set_session_id(session->id());
   request.set_every((scene.steps() + kSamples - 1) / kSamples);
   request.set_stride(group.arrays(0).shape(0));
-  for (const std::string& name : {comparison.first_name, comparison.second_name}) request.add_arrays(absl::StrCat(group.name(), ".", name));
+  for (const std::string& name : {comparison.first_name, comparison.second_name})
+    request.add_arrays(absl::StrCat(group.name(), ".", name));
   if (has_energy) request.add_arrays(group.name() + ".energy");
 
   Case result{scene.equations(0).integrator().method(), scene.dt()};
   const auto sample = [&](const v1::Layout& /*layout*/, const v1::Frame& frame) {
-    const auto value = [&](const std::string& name) { return ArrayView::Of(frame, group.name(), name).value()[0]; };
+    const auto value = [&](const std::string& name) {
+      return ArrayView::Of(frame, group.name(), name).value()[0];
+    };
     result.time.push_back(frame.time());
     result.first.push_back(value(comparison.first_name));
     result.second.push_back(value(comparison.second_name));
     if (has_energy) result.energy.push_back(value("energy"));
-    if (has_energy) result.energy_drift = std::fmax(result.energy_drift, std::abs(result.energy.back() - result.energy[0]));
+    if (has_energy)
+      result.energy_drift = std::fmax(result.energy_drift, std::abs(result.energy.back() - result.energy[0]));
     return absl::OkStatus();
   };
   absl::Status status = context.client.Run(request, sample, context.stop);
@@ -96,7 +104,8 @@ absl::Status RunReference(const Context& context, double duration, Comparison& c
   tight.set_atol(1e-13);
   for (const char* method : {"dop853", "radau5"}) {
     tight.set_method(method);
-    absl::StatusOr<Case> reference = RunCase(context, SceneFor(context.scenes[0].scene, tight, duration, kSamples), comparison);
+    absl::StatusOr<Case> reference =
+        RunCase(context, SceneFor(context.scenes[0].scene, tight, duration, kSamples), comparison);
     if (!reference.ok()) return reference.status();
     comparison.reference = *std::move(reference);
     if (comparison.reference.failure.empty()) return absl::OkStatus();
@@ -108,7 +117,8 @@ void Score(const Comparison& comparison, Case& result) {
   if (!result.failure.empty()) return;
   result.error = 0;
   for (size_t i = 0; i < result.last_state.size(); ++i) {
-    result.error = std::max(result.error, std::abs(result.last_state[i] - comparison.reference.last_state.at(i)));
+    result.error =
+        std::max(result.error, std::abs(result.last_state[i] - comparison.reference.last_state.at(i)));
   }
   result.last_state = {};
   if (comparison.cases.empty() || comparison.cases.back().method != result.method) return;
@@ -118,19 +128,23 @@ void Score(const Comparison& comparison, Case& result) {
 }
 
 // Before any time is spent.
-absl::Status CheckRequest(const Context& context, const std::vector<std::string>& methods, const std::vector<std::string>& paths) {
+absl::Status CheckRequest(const Context& context, const std::vector<std::string>& methods,
+                          const std::vector<std::string>& paths) {
   for (const std::string& method : methods) {
     v1::Integrator integrator;
     integrator.set_method(method);
-    const auto report = context.client.ValidateScene(SceneFor(context.scenes[0].scene, integrator, 1, 1), context.stop);
+    const auto report =
+        context.client.ValidateScene(SceneFor(context.scenes[0].scene, integrator, 1, 1), context.stop);
     if (!report.ok()) return report.status();
     for (const v1::Problem& problem : report->errors()) {
-      if (problem.path().ends_with(".method")) return absl::InvalidArgumentError("--methods: " + problem.message());
+      if (problem.path().ends_with(".method"))
+        return absl::InvalidArgumentError("--methods: " + problem.message());
     }
   }
   for (const std::string& path : paths) {
     if (!absl::EndsWithIgnoreCase(path, ".html") && !absl::EndsWithIgnoreCase(path, ".svg")) {
-      return absl::InvalidArgumentError(absl::StrCat("--out: ", Quote(path, 200), " must end in .html or .svg"));
+      return absl::InvalidArgumentError(
+          absl::StrCat("--out: ", Quote(path, 200), " must end in .html or .svg"));
     }
     if (absl::Status status = File::Prepare(path); !status.ok()) return status;
   }
@@ -142,17 +156,24 @@ absl::Status CheckRequest(const Context& context, const std::vector<std::string>
 absl::Status Compare(const Context& context) {
   const Options& options = context.options;
   const SceneFile& file = context.scenes[0];
-  if (file.scene.equations().empty()) return absl::InvalidArgumentError(file.Describe("equations", "compare needs a system of equations"));
+  if (file.scene.equations().empty())
+    return absl::InvalidArgumentError(file.Describe("equations", "compare needs a system of equations"));
   const double dt = file.scene.has_dt() ? file.scene.dt() : 1.0 / 60;
-  const double duration = dt * static_cast<double>(options.steps.value_or(file.scene.has_steps() ? file.scene.steps() : 100));
-  if (!(duration > 0)) return absl::InvalidArgumentError(file.Describe("steps", "compare needs a positive dt and at least one step"));
-  std::vector<double> sizes = options.step_sizes.empty() ? std::vector{dt, dt / 2, dt / 4} : options.step_sizes;
+  const double duration =
+      dt * static_cast<double>(options.steps.value_or(file.scene.has_steps() ? file.scene.steps() : 100));
+  if (!(duration > 0))
+    return absl::InvalidArgumentError(
+        file.Describe("steps", "compare needs a positive dt and at least one step"));
+  std::vector<double> sizes =
+      options.step_sizes.empty() ? std::vector{dt, dt / 2, dt / 4} : options.step_sizes;
   std::ranges::sort(sizes, std::greater());
-  if (absl::Status status = CheckRequest(context, options.methods, options.pages); !status.ok()) return status;
+  if (absl::Status status = CheckRequest(context, options.methods, options.pages); !status.ok())
+    return status;
 
   std::vector<std::string> names = StateNames(file.scene.equations(0));
   if (names.size() < 2) names.push_back(names.empty() ? "" : names[0]);
-  Comparison comparison{file.scene.name().empty() ? file.source : file.scene.name(), names[0], names.back().empty() ? "" : names[1]};
+  Comparison comparison{file.scene.name().empty() ? file.source : file.scene.name(), names[0],
+                        names.back().empty() ? "" : names[1]};
   if (absl::Status status = RunReference(context, duration, comparison); !status.ok()) return status;
   for (const std::string& method : options.methods) {
     for (const double size : sizes) {
@@ -160,7 +181,8 @@ absl::Status Compare(const Context& context) {
       integrator.set_method(method);
       // All cases must end at the same time.
       const auto steps = static_cast<int64_t>(std::clamp(std::round(duration / size), 1.0, 1e15));
-      absl::StatusOr<Case> result = RunCase(context, SceneFor(file.scene, integrator, duration, steps), comparison);
+      absl::StatusOr<Case> result =
+          RunCase(context, SceneFor(file.scene, integrator, duration, steps), comparison);
       if (!result.ok()) return result.status();
       Score(comparison, *result);
       comparison.cases.push_back(*std::move(result));
@@ -168,7 +190,10 @@ absl::Status Compare(const Context& context) {
   }
   for (const std::string& path : options.pages) {
     const bool is_svg = absl::EndsWithIgnoreCase(path, ".svg");
-    if (absl::Status status = File(path).Write(is_svg ? ComparisonSvg(comparison) : ComparisonPage(comparison)); !status.ok()) return status;
+    if (absl::Status status =
+            File(path).Write(is_svg ? ComparisonSvg(comparison) : ComparisonPage(comparison));
+        !status.ok())
+      return status;
     std::cerr << "wrote " << Printable(path) << '\n';
   }
   return Print(context, ComparisonText(comparison));

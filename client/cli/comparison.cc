@@ -9,11 +9,14 @@ namespace orrery::cli {
 namespace {
 
 Rows RowsOf(const Comparison& comparison) {
-  const auto shown = [](double value, int digits) { return std::isnan(value) ? "-" : absl::StrFormat("%.*g", digits, value); };
+  const auto shown = [](double value, int digits) {
+    return std::isnan(value) ? "-" : absl::StrFormat("%.*g", digits, value);
+  };
   Rows rows = {{"method", "dt", "error", "order", "energy_drift", "evaluations", "seconds"}};
   for (const Case& c : comparison.cases) {
-    rows.push_back({c.method, shown(c.dt, 6), c.failure.empty() ? shown(c.error, 3) : "failed", shown(c.order, 3), shown(c.energy_drift, 3),
-                    shown(c.evaluations, 15), shown(c.seconds, 2)});
+    rows.push_back({c.method, shown(c.dt, 6), c.failure.empty() ? shown(c.error, 3) : "failed",
+                    shown(c.order, 3), shown(c.energy_drift, 3), shown(c.evaluations, 15),
+                    shown(c.seconds, 2)});
     if (!c.failure.empty()) rows.back().push_back(c.failure);
   }
   return rows;
@@ -26,8 +29,10 @@ std::string ComparisonText(const Comparison& comparison) { return Table(RowsOf(c
 std::string ComparisonSvg(const Comparison& comparison) {
   const std::string &first = comparison.first_name, &second = comparison.second_name;
   const std::string at = absl::StrFormat(", at dt = %.6g s", comparison.cases[0].dt);
-  Plot path{"Trajectory" + at, "time (s)", first}, phase{"Phase portrait" + at, first, second}, energy{"Energy" + at, "time (s)", "energy"};
-  Plot by_step{"Error against step size", "dt (s)", "error at the end", true}, by_work{"Error against work", "evaluations", "error at the end", true};
+  Plot path{"Trajectory" + at, "time (s)", first}, phase{"Phase portrait" + at, first, second},
+      energy{"Energy" + at, "time (s)", "energy"};
+  Plot by_step{"Error against step size", "dt (s)", "error at the end", true},
+      by_work{"Error against work", "evaluations", "error at the end", true};
   const auto add_run = [&](const Case& c, bool is_reference) {
     const std::string name = is_reference ? "reference" : c.method;
     path.series.push_back({name, c.time, c.first, is_reference});
@@ -61,12 +66,14 @@ std::string ComparisonPage(const Comparison& comparison) {
     table += "</tr>\n";
   }
   const std::string title = Escaped(comparison.title);
-  return absl::StrCat("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>", title,
-                      "</title>\n<style>body{font:15px sans-serif;max-width:1240px;margin:2em auto;padding:0 1em}"
-                      "body>svg{max-width:100%;height:auto}td,th{padding:.15em .8em;text-align:left}</style>\n<h1>",
-                      title, "</h1>\n<p>The error is the largest in any variable at the end, against ", Escaped(comparison.reference.method),
-                      " at a tolerance of 1e-13. The drift is the energy's largest distance from its start.</p>\n", ComparisonSvg(comparison),
-                      "<table>\n", table, "</table>\n</html>\n");
+  return absl::StrCat(
+      "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>", title,
+      "</title>\n<style>body{font:15px sans-serif;max-width:1240px;margin:2em auto;padding:0 1em}"
+      "body>svg{max-width:100%;height:auto}td,th{padding:.15em .8em;text-align:left}</style>\n<h1>",
+      title, "</h1>\n<p>The error is the largest in any variable at the end, against ",
+      Escaped(comparison.reference.method),
+      " at a tolerance of 1e-13. The drift is the energy's largest distance from its start.</p>\n",
+      ComparisonSvg(comparison), "<table>\n", table, "</table>\n</html>\n");
 }
 
 }  // namespace orrery::cli

@@ -76,7 +76,7 @@ void AddPictureFlags(CLI::App& app, OutputOptions& output) {
              [&style](const auto& n) {
                style.view.azimuth = n[0];
                style.view.elevation = n[1];
-style.view_is_chosen = true;
+               style.view_is_chosen = true;
              })
       ->group(group);
   AddNumbers(app, "--zoom", "FACTOR", "1 just fits the domain (default: 1)", {.low = 0.01, .high = 1000},
@@ -191,14 +191,19 @@ void AddSceneCommands(CLI::App& app, Options& options) {
 }
 
 void AddCompareCommand(CLI::App& app, Options& options) {
-  CLI::App& compare = AddCommand(app, options, Command::kCompare, "compare", "Run a scene's equations with several methods and step sizes",
-                                 {"orrery compare examples/oscillator.json --methods explicit_euler,verlet,rk4 --dt 0.2,0.1,0.05"});
+  CLI::App& compare = AddCommand(
+      app, options, Command::kCompare, "compare",
+      "Run a scene's equations with several methods and step sizes",
+      {"orrery compare examples/oscillator.json --methods explicit_euler,verlet,rk4 --dt 0.2,0.1,0.05"});
   AddSceneFlags(compare, options, false);
-  AddList(compare, "--methods", "A,B", "Integrators (default: explicit_euler,midpoint,rk4)", options.methods)->delimiter(',');
-  AddNumbers(compare, "--dt", "H1,H2", "Step sizes, s (default: the scene's dt, its half and its quarter)", {.most = 50, .low = 1e-30, .high = 1e30},
-             [&options](const auto& n) { options.step_sizes = n; });
-  AddCount(compare, "--steps", "The length of the run, in steps of the scene's dt (default: the scene's)", 1, options.steps);
-  AddList(compare, "-o,--out", "PATH", "An .html page, or its plots as .svg (default: compare.html)", options.pages);
+  AddList(compare, "--methods", "A,B", "Integrators (default: explicit_euler,midpoint,rk4)", options.methods)
+      ->delimiter(',');
+  AddNumbers(compare, "--dt", "H1,H2", "Step sizes, s (default: the scene's dt, its half and its quarter)",
+             {.most = 50, .low = 1e-30, .high = 1e30}, [&options](const auto& n) { options.step_sizes = n; });
+  AddCount(compare, "--steps", "The length of the run, in steps of the scene's dt (default: the scene's)", 1,
+           options.steps);
+  AddList(compare, "-o,--out", "PATH", "An .html page, or its plots as .svg (default: compare.html)",
+          options.pages);
 }
 
 void AddSessionCommands(CLI::App& app, Options& options) {

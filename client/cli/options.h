@@ -16,7 +16,9 @@ enum ExitCode { kDone = 0, kBadInput = 2, kSimulationFailed = 3, kNoServer = 4 }
 enum class Command { kRun, kCheck, kCompare, kCreate, kStep, kWatch, kList, kDelete, kInfo };
 
 // Whether it starts a private server when none is named.
-inline bool StandsAlone(Command command) { return command == Command::kRun || command == Command::kCheck || command == Command::kCompare; }
+inline bool StandsAlone(Command command) {
+  return command == Command::kRun || command == Command::kCheck || command == Command::kCompare;
+}
 
 struct Options {
   Command command = Command::kRun;

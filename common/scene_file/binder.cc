@@ -91,7 +91,8 @@ class Binder {
       binding.lines[inner] = child.line;
       if (field->is_map()) {
         Map(child, inner, *field, message);
-      } else if (field->name() == "mass_matrix" && !child.children.empty() && child.children[0].kind == Kind::kList) {
+      } else if (field->name() == "mass_matrix" && !child.children.empty() &&
+                 child.children[0].kind == Kind::kList) {
         Rows(child, inner, *field, message);
       } else if (field->is_repeated()) {
         List(child, inner, *field, message);
@@ -110,7 +111,9 @@ class Binder {
 
   void List(const Node& node, const std::string& path, const FieldDescriptor& field, Message& message) {
     if (node.kind != Kind::kList) {
-      const char* const example = field.message_type() != nullptr ? "[{...}]" : field.cpp_type() == FieldDescriptor::CPPTYPE_STRING ? R"(["x = y"])" : "[0, 0, 1]";
+      const char* const example = field.message_type() != nullptr                       ? "[{...}]"
+                                  : field.cpp_type() == FieldDescriptor::CPPTYPE_STRING ? R"(["x = y"])"
+                                                                                        : "[0, 0, 1]";
       return Refuse(node, path, absl::StrCat("must be a list such as ", example, ", not ", Describe(node)));
     }
     for (size_t i = 0; i < node.children.size() && binding.mistakes.size() < kMaxMistakes; ++i) {
@@ -121,7 +124,8 @@ class Binder {
   }
 
   void Map(const Node& node, const std::string& path, const FieldDescriptor& field, Message& message) {
-    if (node.kind != Kind::kMap) return Refuse(node, path, absl::StrCat("must be an object of names and values, not ", Describe(node)));
+    if (node.kind != Kind::kMap)
+      return Refuse(node, path, absl::StrCat("must be an object of names and values, not ", Describe(node)));
     std::map<std::string, const Node*> seen;
     for (const Node& child : node.children) {
       const std::string inner = Child(path, child.key);
@@ -141,7 +145,8 @@ class Binder {
     for (size_t i = 0; i < node.children.size(); ++i) {
       const Node& row = node.children[i];
       if (row.kind != Kind::kList || row.children.size() != columns) {
-        return Refuse(row, absl::StrCat(path, "[", i, "]"), absl::StrCat("must be a row of ", columns, " entries, as the first is"));
+        return Refuse(row, absl::StrCat(path, "[", i, "]"),
+                      absl::StrCat("must be a row of ", columns, " entries, as the first is"));
       }
       for (size_t j = 0; j < columns; ++j) {
         binding.lines[absl::StrCat(path, "[", i * columns + j, "]")] = row.children[j].line;

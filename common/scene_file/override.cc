@@ -34,15 +34,18 @@ Node ParseValue(const std::string& path, const std::string& text) {
 }
 
 // The keys of these are the user's own names, of which there is only one spelling.
-bool IsMap(const std::string& path) { return SnakeCase(path).ends_with("parameters") || path.ends_with("observe"); }
+bool IsMap(const std::string& path) {
+  return SnakeCase(path).ends_with("parameters") || path.ends_with("observe");
+}
 
 Node& Field(Node& node, const std::string& path, const std::string& name) {
   if (node.kind == Kind::kNull) node.kind = Kind::kMap;
   if (node.kind == Kind::kList) Refuse(path, absl::StrCat("is a list; pick an entry, as in ", path, "[0]"));
   if (node.kind != Kind::kMap) Refuse(path, "has no fields");
   auto found = std::ranges::find(node.children, name, &Node::key);
-  if (found == node.children.end() && !IsMap(path)) found = std::ranges::find_if(
-      node.children, [&](const Node& child) { return SnakeCase(child.key) == SnakeCase(name); });
+  if (found == node.children.end() && !IsMap(path))
+    found = std::ranges::find_if(node.children,
+                                 [&](const Node& child) { return SnakeCase(child.key) == SnakeCase(name); });
   return found != node.children.end() ? *found
                                       : node.children.emplace_back(Node{.line = kFromOverride, .key = name});
 }

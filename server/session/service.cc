@@ -233,8 +233,10 @@ Service::Feed Service::Step(const v1::StepRequest& request, std::function<void()
         "arrays: the reply would take up to ", selection->frame_bytes, " bytes, and max_reply_bytes is ",
         limit, ". No step was taken. Use Run, which sends a frame in parts, or fewer arrays, or a stride"));
   }
-  return Place(**session,
-               {.selection = *std::move(selection), .steps = request.steps(), .commands = request.commands(), .wake = std::move(wake)});
+  return Place(**session, {.selection = *std::move(selection),
+                           .steps = request.steps(),
+                           .commands = request.commands(),
+                           .wake = std::move(wake)});
 }
 
 Service::Feed Service::Run(const v1::RunRequest& request, std::function<void()> wake) {

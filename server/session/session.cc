@@ -79,7 +79,8 @@ absl::StatusOr<std::unique_ptr<Session::Feed>> Session::Place(Order order) {
   } else if (std::ranges::any_of(drivers_, is_run)) {
     return absl::FailedPreconditionError(
         "a Run is driving the session; use Watch to see its frames, or wait for its end");
-  } else if (steps == 0 && call->order.selection.picks.empty() && call->order.commands.empty() && drivers_.empty() && summary_) {
+  } else if (steps == 0 && call->order.selection.picks.empty() && call->order.commands.empty() &&
+             drivers_.empty() && summary_) {
     call->frames.push_back(summary_);
     call->end = absl::OkStatus();
   } else {

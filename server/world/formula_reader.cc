@@ -11,15 +11,18 @@ void FormulaReader::Claim(const std::string& path, const std::string& name) {
   constexpr size_t kLongest = 64;
   if (name.empty()) return check_.Error(path, "is required");
   if (name.size() > kLongest || !ode::IsName(name)) {
-    return check_.Error(path, absl::StrCat(Quote(name), " is no name: use up to ", kLongest, " letters, digits and _, with no digit first"));
+    return check_.Error(path, absl::StrCat(Quote(name), " is no name: use up to ", kLongest,
+                                           " letters, digits and _, with no digit first"));
   }
-  if (name == "t" || name == "pi" || name == "none") return check_.Error(path, absl::StrCat(Quote(name), " is taken; choose another name"));
+  if (name == "t" || name == "pi" || name == "none")
+    return check_.Error(path, absl::StrCat(Quote(name), " is taken; choose another name"));
   if (const auto [first, is_new] = claims_.emplace(name, path); !is_new) {
     check_.Error(path, absl::StrCat(Quote(name), " is already taken by ", first->second));
   }
 }
 
-ode::Expr FormulaReader::Formula(const std::string& path, const std::string& text, const ode::Scope& scope, std::optional<double> fallback) {
+ode::Expr FormulaReader::Formula(const std::string& path, const std::string& text, const ode::Scope& scope,
+                                 std::optional<double> fallback) {
   try {
     if (!text.empty()) return ode::ParseFormula(text, scope);
     if (!fallback) check_.Error(path, "is required");
@@ -29,7 +32,8 @@ ode::Expr FormulaReader::Formula(const std::string& path, const std::string& tex
   return scope.graph->Constant(fallback.value_or(1));
 }
 
-ode::Relation FormulaReader::Relation(const std::string& path, const std::string& text, const ode::Scope& scope) {
+ode::Relation FormulaReader::Relation(const std::string& path, const std::string& text,
+                                      const ode::Scope& scope) {
   try {
     return ode::ParseRelation(text, scope);
   } catch (const ode::FormulaError& error) {
@@ -44,7 +48,8 @@ void FormulaReader::Report(const std::string& path, const std::string& text, con
   if (!error.unknown.empty()) {
     std::string hint = DidYouMean(error.unknown, error.candidates);
     if (IsClaimed(error.unknown) || error.unknown == "i") hint = " This formula cannot use it.";
-    if (hint.empty() && error.candidates.size() <= kListed) hint = " It can use: " + absl::StrJoin(error.candidates, ", ");
+    if (hint.empty() && error.candidates.size() <= kListed)
+      hint = " It can use: " + absl::StrJoin(error.candidates, ", ");
     absl::StrAppend(&message, " ", Quote(error.unknown), ".", hint);
   }
   check_.Error(path, message);

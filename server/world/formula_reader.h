@@ -18,7 +18,8 @@ class FormulaReader {
   bool IsClaimed(const std::string& name) const { return claims_.contains(name); }
 
   // After an error these give a harmless value. Empty text is `fallback`, and an error if there is none.
-  ode::Expr Formula(const std::string& path, const std::string& text, const ode::Scope& scope, std::optional<double> fallback = std::nullopt);
+  ode::Expr Formula(const std::string& path, const std::string& text, const ode::Scope& scope,
+                    std::optional<double> fallback = std::nullopt);
   ode::Relation Relation(const std::string& path, const std::string& text, const ode::Scope& scope);
 
  private:

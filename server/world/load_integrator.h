@@ -13,6 +13,7 @@ namespace orrery {
 // The methods that fit a system. All fit one of second order.
 std::vector<std::string> IntegratorNames(bool second_order = true);
 
-ode::IntegratorDef LoadIntegrator(const std::string& path, const v1::Integrator& integrator, bool second_order, SceneCheck& check);
+ode::IntegratorDef LoadIntegrator(const std::string& path, const v1::Integrator& integrator,
+                                  bool second_order, SceneCheck& check);
 
 }  // namespace orrery

@@ -43,8 +43,7 @@ struct SolverPlan {
 };
 
 // Returns a plan for each solver that its part of the scene needs, unless that has errors.
-using Loader = std::vector<SolverPlan> (*)(const v1::Scene& scene, const Setting& setting,
-                                             SceneCheck& check);
+using Loader = std::vector<SolverPlan> (*)(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
 
 std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
 

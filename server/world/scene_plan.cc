@@ -59,11 +59,11 @@ ScenePlan PlanScene(const v1::Scene& scene, int64_t max_memory_bytes) {
   double bytes = kSessionBytes;
   for (const Loader load : kLoaders) {
     for (SolverPlan& solver : load(scene, plan.setting, check)) {
-    bytes += solver.bytes;
-    plan.frame_bytes += static_cast<int64_t>(std::min(solver.frame_bytes, 1e17));
-    plan.report.mutable_groups()->Add(solver.groups.begin(), solver.groups.end());
-    plan.solvers.push_back(std::move(solver));
-}
+      bytes += solver.bytes;
+      plan.frame_bytes += static_cast<int64_t>(std::min(solver.frame_bytes, 1e17));
+      plan.report.mutable_groups()->Add(solver.groups.begin(), solver.groups.end());
+      plan.solvers.push_back(std::move(solver));
+    }
   }
   // This visits every message, so it waits until the loaders have bounded their number.
   if (check.error_count() == 0) check.NoUnknownFields("", scene);

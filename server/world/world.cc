@@ -89,7 +89,8 @@ absl::StatusOr<std::pair<Solver*, Assignment>> World::Resolve(const v1::SetValue
   for (const v1::GroupLayout& group : layout_->groups()) names.push_back(group.name());
   const auto found = std::ranges::find(names, set.group());
   if (found == names.end()) {
-    return absl::InvalidArgumentError(absl::StrCat("group: no group is called ", Quote(set.group()), ".", DidYouMean(set.group(), names)));
+    return absl::InvalidArgumentError(
+        absl::StrCat("group: no group is called ", Quote(set.group()), ".", DidYouMean(set.group(), names)));
   }
   const Source& source = sources_[found - names.begin()];
   Assignment assignment{source.group, set.name(), {set.values().begin(), set.values().end()}};
@@ -101,20 +102,24 @@ absl::StatusOr<std::pair<Solver*, Assignment>> World::Resolve(const v1::SetValue
   return std::pair(source.solver, std::move(assignment));
 }
 
-absl::Status World::Apply(const google::protobuf::RepeatedPtrField<v1::Command>& commands, Executor& executor) {
+absl::Status World::Apply(const google::protobuf::RepeatedPtrField<v1::Command>& commands,
+                          Executor& executor) {
   std::vector<std::pair<Solver*, Assignment>> assignments;
   for (const v1::Command& command : commands) {
     executor.Yield();
     const std::string path = absl::StrCat("commands[", assignments.size(), "]");
-    if (!command.has_set()) return absl::InvalidArgumentError(path + ": is empty, or of a kind that this server does not know");
+    if (!command.has_set())
+      return absl::InvalidArgumentError(path + ": is empty, or of a kind that this server does not know");
     auto assignment = Resolve(command.set());
-    if (!assignment.ok()) return absl::InvalidArgumentError(absl::StrCat(path, ".set.", assignment.status().message()));
+    if (!assignment.ok())
+      return absl::InvalidArgumentError(absl::StrCat(path, ".set.", assignment.status().message()));
     assignments.push_back(*std::move(assignment));
   }
   summary_.reset();
   for (const auto& [solver, assignment] : assignments) solver->Assign(assignment, executor);
   for (const std::unique_ptr<Solver>& solver : solvers_) {
-    if (std::ranges::count(assignments, solver.get(), &std::pair<Solver*, Assignment>::first) > 0) solver->FinishAssignments(executor);
+    if (std::ranges::count(assignments, solver.get(), &std::pair<Solver*, Assignment>::first) > 0)
+      solver->FinishAssignments(executor);
   }
   return absl::OkStatus();
 }

@@ -10,6 +10,9 @@ add_executable(textbook_pbf baselines/textbook_pbf.cc)
 target_compile_options(textbook_pbf PRIVATE -O3 -march=native -ffp-contract=fast -w)
 target_link_libraries(textbook_pbf PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
 
+add_executable(odeint_lorenz baselines/odeint_lorenz.cc)
+target_compile_options(odeint_lorenz PRIVATE -O3 -march=native -ffp-contract=fast -w)
+
 add_executable(orrery-bench-liquid liquid.cc)
 target_link_libraries(orrery-bench-liquid PRIVATE orrery_client orrery_scene_file orrery_test_support absl::str_format)
 
@@ -21,4 +24,4 @@ target_link_libraries(orrery-bench-transport PRIVATE orrery_client orrery_grpc o
                                                      absl::str_format)
 
 add_custom_target(benchmarks)
-add_dependencies(benchmarks orrery-server textbook_pbf orrery-bench-liquid orrery-bench-accuracy orrery-bench-transport)
+add_dependencies(benchmarks orrery textbook_pbf odeint_lorenz orrery-bench-liquid orrery-bench-accuracy orrery-bench-transport)

@@ -15,7 +15,8 @@ namespace orrery::test {
 
 // `system` is the fields of an entry of `equations`, and `integrator` those of its integrator.
 inline ScenePlan PlanOf(const std::string& system, const std::string& integrator = "", double dt = 1) {
-  const std::string text = absl::StrCat("equations: [{name: s, ", system, ", integrator: {", integrator, "}}]");
+  const std::string text =
+      absl::StrCat("equations: [{name: s, ", system, ", integrator: {", integrator, "}}]");
   v1::Scene scene = ParseSceneFile(text, "test.yaml").value().scene;
   scene.set_dt(dt);
   return PlanScene(scene, int64_t{1} << 30);
@@ -27,7 +28,8 @@ inline std::string RefusalOf(const std::string& system, const std::string& integ
 
 class Simulation {
  public:
-  Simulation(const std::string& system, const std::string& integrator, double dt, int threads = 1) : cores_(threads) {
+  Simulation(const std::string& system, const std::string& integrator, double dt, int threads = 1)
+      : cores_(threads) {
     const ScenePlan plan = PlanOf(system, integrator, dt);
     if (!plan.status.ok()) throw std::runtime_error(plan.status.ToString());
     world_ = std::make_unique<World>(plan, executor_);
@@ -36,7 +38,8 @@ class Simulation {
   // The failure's message, or nothing.
   std::string Try(int steps) {
     for (int step = 0; step < steps; ++step) {
-      if (const absl::Status status = world_->Step(executor_); !status.ok()) return std::string(status.message());
+      if (const absl::Status status = world_->Step(executor_); !status.ok())
+        return std::string(status.message());
     }
     return "";
   }
@@ -48,7 +51,8 @@ class Simulation {
 
   std::vector<double> All(const std::string& name) {
     const std::vector<std::string> names = {name};
-    const v1::Frame frame = world_->Read(Select(*world_->layout(), {names.begin(), names.end()}, 1, Unnamed::kNothing).value(), executor_);
+    const v1::Frame frame = world_->Read(
+        Select(*world_->layout(), {names.begin(), names.end()}, 1, Unnamed::kNothing).value(), executor_);
     const ArrayView view = ArrayView::Of(frame, "s", name).value();
     std::vector<double> values(view.size());
     for (size_t i = 0; i < values.size(); ++i) values[i] = view[i];
@@ -56,7 +60,9 @@ class Simulation {
   }
 
   double operator[](const std::string& name) { return All(name).at(0); }
-  double Count(const std::string& name) { return world_->Summary(executor_).groups().at("s").diagnostics().at(name); }
+  double Count(const std::string& name) {
+    return world_->Summary(executor_).groups().at("s").diagnostics().at(name);
+  }
   std::string Hash() { return world_->Summary(executor_).hash(); }
 
  private:

@@ -12,7 +12,9 @@
 namespace orrery::cli {
 namespace {
 
-bool IsPicture(Format format) { return format == Format::kGif || format == Format::kLastPng || format == Format::kEveryPng; }
+bool IsPicture(Format format) {
+  return format == Format::kGif || format == Format::kLastPng || format == Format::kEveryPng;
+}
 
 absl::StatusOr<std::vector<std::string>> FullNames(const v1::Layout& layout,
                                                    const std::vector<std::string>& names) {

@@ -36,13 +36,16 @@ class Axis {
       high_ = std::min(high_, near_high + reach);
     }
     if (low_ > high_) low_ = high_ = 0;
-    const double margin = std::max(0.04 * (high_ - low_), high_ > low_ ? 1e-12 * std::abs(high_) + 1e-300 : 0.5 * std::abs(high_) + 0.5);
+    const double margin = std::max(
+        0.04 * (high_ - low_), high_ > low_ ? 1e-12 * std::abs(high_) + 1e-300 : 0.5 * std::abs(high_) + 0.5);
     low_ -= margin;
     high_ += margin;
   }
 
   // From 0 to 1 inside the plot; NaN for what cannot be shown.
-  double Share(double raw) const { return std::isfinite(Scaled(raw)) ? std::clamp((Scaled(raw) - low_) / (high_ - low_), -50.0, 50.0) : NAN; }
+  double Share(double raw) const {
+    return std::isfinite(Scaled(raw)) ? std::clamp((Scaled(raw) - low_) / (high_ - low_), -50.0, 50.0) : NAN;
+  }
 
   std::vector<double> Ticks() const {
     const double step = render::RoundStep((high_ - low_) / 3);
@@ -52,14 +55,17 @@ class Axis {
         for (const double digit : {1, 2, 5}) ticks.push_back(digit * std::pow(10, power));
       }
     } else {
-      for (double k = std::ceil(low_ / step); k * step <= high_ && ticks.size() < 12; ++k) ticks.push_back(logarithmic_ ? std::pow(10, k * step) : k * step + 0.0);
+      for (double k = std::ceil(low_ / step); k * step <= high_ && ticks.size() < 12; ++k)
+        ticks.push_back(logarithmic_ ? std::pow(10, k * step) : k * step + 0.0);
     }
     std::erase_if(ticks, [this](double tick) { return !(Share(tick) >= 0 && Share(tick) <= 1); });
     return ticks;
   }
 
  private:
-  double Scaled(double value) const { return std::abs(value) > 1e300 ? NAN : logarithmic_ ? std::log10(value) : value; }
+  double Scaled(double value) const {
+    return std::abs(value) > 1e300 ? NAN : logarithmic_ ? std::log10(value) : value;
+  }
 
   bool logarithmic_;
   double low_ = HUGE_VAL, high_ = -HUGE_VAL;
@@ -87,13 +93,15 @@ std::string Panel(const Plot& plot) {
   for (size_t s = 0; s < plot.series.size(); ++s) {
     const Series& series = plot.series[s];
     const char* const color = series.is_reference ? "#222222" : kColors[s % kColors.size()];
-    const std::string stroke = absl::StrFormat(R"(fill="none" stroke="%s" stroke-width="1.5"%s)", color, series.is_reference ? R"( stroke-dasharray="4 4")" : "");
+    const std::string stroke = absl::StrFormat(R"(fill="none" stroke="%s" stroke-width="1.5"%s)", color,
+                                               series.is_reference ? R"( stroke-dasharray="4 4")" : "");
     std::string path;
     for (size_t i = 0, run = 0; i < series.x.size(); ++i) {
       const double x = x_of(series.x[i]), y = y_of(series.y[i]);
       run = std::isnan(x + y) ? 0 : run + 1;
       if (run > 0) absl::StrAppendFormat(&path, "%c%.1f %.1f", run == 1 ? 'M' : 'L', x, y);
-      if (run > 0 && (plot.logarithmic || series.x.size() == 1)) absl::StrAppendFormat(&lines, R"(<circle cx="%.1f" cy="%.1f" r="3" fill="%s"/>)", x, y, color);
+      if (run > 0 && (plot.logarithmic || series.x.size() == 1))
+        absl::StrAppendFormat(&lines, R"(<circle cx="%.1f" cy="%.1f" r="3" fill="%s"/>)", x, y, color);
     }
     absl::StrAppendFormat(&lines, "<path d=\"%s\" %s/>\n", path, stroke);
     if (s >= 16) continue;
@@ -101,24 +109,32 @@ std::string Panel(const Plot& plot) {
     out += Text(kInnerWidth + 33, 12 + 16 * static_cast<double>(s), "", series.name);
   }
   // The inner svg element clips the lines.
-  return absl::StrFormat("<path d=\"%s\" stroke=\"#e4e4e4\"/>\n<rect width=\"%d\" height=\"%d\" fill=\"none\" stroke=\"#888888\"/>\n%s<svg width=\"%d\" height=\"%d\">%s</svg>\n",
-                         grid, kInnerWidth, kInnerHeight, out, kInnerWidth, kInnerHeight, lines);
+  return absl::StrFormat(
+      "<path d=\"%s\" stroke=\"#e4e4e4\"/>\n<rect width=\"%d\" height=\"%d\" fill=\"none\" "
+      "stroke=\"#888888\"/>\n%s<svg width=\"%d\" height=\"%d\">%s</svg>\n",
+      grid, kInnerWidth, kInnerHeight, out, kInnerWidth, kInnerHeight, lines);
 }
 
 }  // namespace
 
 std::string Escaped(const std::string& text) {
-  return absl::StrReplaceAll(Printable(text), {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"\uFFFE", "?"}, {"\uFFFF", "?"}});
+  return absl::StrReplaceAll(
+      Printable(text),
+      {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"\uFFFE", "?"}, {"\uFFFF", "?"}});
 }
 
 std::string Svg(const std::vector<Plot>& plots, int columns) {
   const auto count = static_cast<int>(plots.size());
-  const int width = kWidth * std::clamp(count, 1, columns), height = kHeight * std::max((count + columns - 1) / columns, 1);
+  const int width = kWidth * std::clamp(count, 1, columns),
+            height = kHeight * std::max((count + columns - 1) / columns, 1);
   std::string out = absl::StrFormat(
-      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\" font-family=\"sans-serif\" "
-      "font-size=\"11\">\n<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n", width, height, width, height);
+      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\" "
+      "font-family=\"sans-serif\" "
+      "font-size=\"11\">\n<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n",
+      width, height, width, height);
   for (int i = 0; i < count; ++i) {
-    absl::StrAppendFormat(&out, "<g transform=\"translate(%d %d)\">\n%s</g>\n", kWidth * (i % columns) + kLeft, kHeight * (i / columns) + kTop, Panel(plots[i]));
+    absl::StrAppendFormat(&out, "<g transform=\"translate(%d %d)\">\n%s</g>\n",
+                          kWidth * (i % columns) + kLeft, kHeight * (i / columns) + kTop, Panel(plots[i]));
   }
   return out + "</svg>\n";
 }

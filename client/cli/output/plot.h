@@ -9,7 +9,8 @@ namespace orrery::cli {
 
 struct Series {
   std::string name;
-  std::vector<double> x, y;  // points that are not finite, or not positive on a logarithmic axis, break the line
+  std::vector<double> x,
+      y;  // points that are not finite, or not positive on a logarithmic axis, break the line
   bool is_reference = false;  // drawn dashed. The axes stay near it, however far the others stray
 };
 

@@ -21,9 +21,11 @@ class SeriesSink final : public Sink {
   absl::Status Add(const Shot& shot) override {
     if (frames_++ % stride_ != 0) return absl::OkStatus();
     size_t next = 0;
-    const auto add = [&](const std::string& group, const std::string& name, const std::string& unit, double value) {
+    const auto add = [&](const std::string& group, const std::string& name, const std::string& unit,
+                         double value) {
       if (next == kMaxPlots) return;
-      if (next == plots_.size()) plots_.push_back({absl::StrCat(group, ": ", name), "time (s)", unit, false, {{name}}});
+      if (next == plots_.size())
+        plots_.push_back({absl::StrCat(group, ": ", name), "time (s)", unit, false, {{name}}});
       Series& series = plots_[next++].series[0];
       series.x.push_back(shot.frame.time());
       series.y.push_back(value);
@@ -31,10 +33,13 @@ class SeriesSink final : public Sink {
     for (const v1::GroupLayout& group : shot.layout.groups()) {
       for (const v1::ArrayLayout& array : group.arrays()) {
         const auto view = ArrayView::Of(shot.frame, group.name(), array.name());
-        if (IsPlotted(array) && view.ok() && view->rows() > 0) add(group.name(), array.name(), array.unit(), (*view)[0]);
+        if (IsPlotted(array) && view.ok() && view->rows() > 0)
+          add(group.name(), array.name(), array.unit(), (*view)[0]);
       }
       for (const v1::DiagnosticLayout& diagnostic : group.diagnostics()) {
-        if (diagnostic.unit() == "J") add(group.name(), diagnostic.name(), "J", shot.frame.groups().at(group.name()).diagnostics().at(diagnostic.name()));
+        if (diagnostic.unit() == "J")
+          add(group.name(), diagnostic.name(), "J",
+              shot.frame.groups().at(group.name()).diagnostics().at(diagnostic.name()));
       }
     }
     if (frames_ > stride_ * kMaxPoints) Thin();
@@ -66,7 +71,8 @@ std::vector<std::string> SeriesArrays(const v1::Layout& layout) {
   std::vector<std::string> names;
   for (const v1::GroupLayout& group : layout.groups()) {
     for (const v1::ArrayLayout& array : group.arrays()) {
-      if (IsPlotted(array) && names.size() < kMaxPlots) names.push_back(absl::StrCat(group.name(), ".", array.name()));
+      if (IsPlotted(array) && names.size() < kMaxPlots)
+        names.push_back(absl::StrCat(group.name(), ".", array.name()));
     }
   }
   return names;

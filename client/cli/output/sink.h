@@ -43,7 +43,8 @@ struct Animation {
 
 std::unique_ptr<Sink> MakeSink(Format format, File file, const Animation& animation);
 
-// Plots the first copy of each system of equations, and other groups' energies. It needs SeriesArrays in its frames.
+// Plots the first copy of each system of equations, and other groups' energies. It needs SeriesArrays in its
+// frames.
 std::unique_ptr<Sink> MakeSeriesSink(File file);
 std::vector<std::string> SeriesArrays(const v1::Layout& layout);
 

@@ -49,8 +49,11 @@ absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, Style style) {
                                    std::mem_fn(&v1::GroupLayout::has_points));
   if (drawn == 0 && !layout.has_domain())
     return absl::InvalidArgumentError("--out: the scene has nothing to draw");
-  const auto has_velocity = [](const v1::GroupLayout& group) { return group.has_points() && std::ranges::count(group.arrays(), "velocity", &v1::ArrayLayout::name) > 0; };
-  if (style.color.empty()) style.color = drawn == 1 && std::ranges::any_of(layout.groups(), has_velocity) ? "velocity" : "group";
+  const auto has_velocity = [](const v1::GroupLayout& group) {
+    return group.has_points() && std::ranges::count(group.arrays(), "velocity", &v1::ArrayLayout::name) > 0;
+  };
+  if (style.color.empty())
+    style.color = drawn == 1 && std::ranges::any_of(layout.groups(), has_velocity) ? "velocity" : "group";
   if (style.color == "speed") style.color = "velocity";
 
   Painter painter(std::move(style), DomainOf(layout));
@@ -121,7 +124,8 @@ absl::StatusOr<Image> Painter::Paint(const v1::Frame& frame) {
     if (style_.color == "velocity") expected = Range{0, std::sqrt(3 * style_.gravity * fall)};
   }
   for (Points& cloud : clouds) {
-    if (cloud.radius == 0) cloud.radius = Length(shown_.Size()) / std::clamp(6 * std::sqrt(cloud.centers.size()), 80.0, 600.0);
+    if (cloud.radius == 0)
+      cloud.radius = Length(shown_.Size()) / std::clamp(6 * std::sqrt(cloud.centers.size()), 80.0, 600.0);
     grain = std::max(grain, 2 * cloud.radius);
   }
   scale_.Observe(values, expected);
@@ -143,12 +147,17 @@ absl::StatusOr<Image> Painter::Paint(const v1::Frame& frame) {
 
 // Shows a box about the origin, around which orbits and swings mostly go.
 void Painter::Follow(const Box& bounds) {
-  const auto reach = [&](int axis) { return std::min(std::max(std::abs(bounds.min[axis]), std::abs(bounds.max[axis])), 1e100); };
+  const auto reach = [&](int axis) {
+    return std::min(std::max(std::abs(bounds.min[axis]), std::abs(bounds.max[axis])), 1e100);
+  };
   const double across = std::max(reach(0), reach(1));
-  if (studio_ && across <= shown_.max.x && bounds.max.z <= shown_.max.z && bounds.min.z >= shown_.min.z) return;
+  if (studio_ && across <= shown_.max.x && bounds.max.z <= shown_.max.z && bounds.min.z >= shown_.min.z)
+    return;
   const double side = std::max(across > 0 ? 1.25 * across : 1, shown_.max.x);
-  if (!studio_ && reach(2) == 0 && !style_.view_is_chosen) style_.view = {0, 90, false, style_.view.zoom, style_.view.look_at};
-  SetUpStudio({{-side, -side, std::min(1.25 * std::max(bounds.min.z, -reach(2)), shown_.min.z)}, {side, side, std::max(1.25 * std::min(bounds.max.z, reach(2)), shown_.max.z)}});
+  if (!studio_ && reach(2) == 0 && !style_.view_is_chosen)
+    style_.view = {0, 90, false, style_.view.zoom, style_.view.look_at};
+  SetUpStudio({{-side, -side, std::min(1.25 * std::max(bounds.min.z, -reach(2)), shown_.min.z)},
+               {side, side, std::max(1.25 * std::min(bounds.max.z, reach(2)), shown_.max.z)}});
 }
 
 void Painter::SetUpStudio(const Box& bounds) {

@@ -24,8 +24,8 @@ struct Style {
   bool caption = true;
 };
 
-// The camera and the colours are set by the first frame, so the pictures make an animation. With no domain, the camera
-// draws back when things leave the picture.
+// The camera and the colours are set by the first frame, so the pictures make an animation. With no domain,
+// the camera draws back when things leave the picture.
 class Painter {
  public:
   // Fails when the layout has nothing to draw, or no such array to colour by.

@@ -39,7 +39,8 @@ struct GroupInfo {
   std::string name;
   std::vector<ArrayInfo> arrays;
   std::vector<DiagnosticInfo> diagnostics;
-  std::optional<double> point_radius;  // m; set when the rows of "position" are drawn as balls; 0 for mere dots
+  std::optional<double>
+      point_radius;  // m; set when the rows of "position" are drawn as balls; 0 for mere dots
 };
 
 // Sets a number of a group, such as a parameter or a state variable, between steps.

@@ -1,6 +1,6 @@
-// Inequality constraints. A contact that is closed is an equality, until its force would pull. An impact follows
-// Newton's law for all touching contacts at once (Moreau 1988, "Unilateral contact and dry friction in finite freedom
-// dynamics").
+// Inequality constraints. A contact that is closed is an equality, until its force would pull. An impact
+// follows Newton's law for all touching contacts at once (Moreau 1988, "Unilateral contact and dry friction
+// in finite freedom dynamics").
 #include <algorithm>
 #include <cmath>
 
@@ -11,9 +11,10 @@ namespace {
 
 enum class Role { kAbsent, kPushes, kHolds };
 
-// The x for which A x + b is 0 where it holds; and where it pushes, x >= 0, A x + b >= 0, and one of them is 0. By
-// projected Gauss-Seidel.
-std::vector<double> SolveComplementarity(const double* a, const std::vector<double>& b, const std::vector<Role>& roles) {
+// The x for which A x + b is 0 where it holds; and where it pushes, x >= 0, A x + b >= 0, and one of them is
+// 0. By projected Gauss-Seidel.
+std::vector<double> SolveComplementarity(const double* a, const std::vector<double>& b,
+                                         const std::vector<Role>& roles) {
   constexpr int kMaxSweeps = 2000;
   const size_t m = b.size();
   std::vector<double> x(m);
@@ -36,7 +37,8 @@ std::vector<double> SolveComplementarity(const double* a, const std::vector<doub
 
 void FormulaSystem::Switch(size_t contact, const double* t, double* y, double output_step) {
   // The switches have consecutive rows.
-  const int row = *std::ranges::find_if(model_.switch_rows, [](int r) { return r >= 0; }) + static_cast<int>(contact);
+  const int row =
+      *std::ranges::find_if(model_.switch_rows, [](int r) { return r >= 0; }) + static_cast<int>(contact);
   if (parameters_[row] == 0) return Collide(t, y, output_step);
   parameters_[row] = 0;
 }
@@ -44,7 +46,8 @@ void FormulaSystem::Switch(size_t contact, const double* t, double* y, double ou
 void FormulaSystem::Collide(const double* t, double* y, double output_step) {
   const size_t m = model_.constraints, n = half().rows;
   const double *const gap = work_.data(), *const size = gap + m, *const speed = gap + 2 * m;
-  const double *const stray = gap + 4 * m, *const coupling = gap + 5 * m, *const directions = coupling + m * m;
+  const double *const stray = gap + 4 * m, *const coupling = gap + 5 * m,
+                      *const directions = coupling + m * m;
   const auto push = [&](const std::vector<double>& amounts, double* vector) {
     for (size_t k = 0; k < m; ++k) {
       for (size_t i = 0; i < n && amounts[k] != 0; ++i) vector[i] += directions[k * n + i] * amounts[k];
@@ -56,7 +59,8 @@ void FormulaSystem::Collide(const double* t, double* y, double output_step) {
   contact_.Run(t, y, work_.data());
   std::vector<Role> roles(m);
   for (int pass = 0; pass < 20; ++pass) {
-    for (size_t k = 0; k < m; ++k) roles[k] = model_.switch_rows[k] < 0 ? Role::kHolds : gap[k] <= margin(k) ? Role::kPushes : roles[k];
+    for (size_t k = 0; k < m; ++k)
+      roles[k] = model_.switch_rows[k] < 0 ? Role::kHolds : gap[k] <= margin(k) ? Role::kPushes : roles[k];
     push(SolveComplementarity(coupling, {gap, gap + m}, roles), y);
     bool clear = true;
     for (size_t k = 0; k < m; ++k) clear = clear && gap[k] > -0.1 * margin(k);
@@ -64,11 +68,12 @@ void FormulaSystem::Collide(const double* t, double* y, double output_step) {
   }
 
   std::vector<double> right(m);
-  for (size_t k = 0; k < m; ++k) right[k] = speed[k] + (roles[k] == Role::kPushes ? restitution_ * std::min(speed[k], 0.0) : 0);
+  for (size_t k = 0; k < m; ++k)
+    right[k] = speed[k] + (roles[k] == Role::kPushes ? restitution_ * std::min(speed[k], 0.0) : 0);
   push(SolveComplementarity(coupling, right, roles), y + n);
 
-  // Bounces shrink without end, so one that would be too short to matter, or too low to resolve, is the last. The
-  // force that presses a contact may come through the others.
+  // Bounces shrink without end, so one that would be too short to matter, or too low to resolve, is the last.
+  // The force that presses a contact may come through the others.
   const std::vector<double> forces = SolveComplementarity(coupling, {stray, stray + m}, roles);
   for (size_t k = 0; k < m; ++k) {
     const double pull = coupling[k * m + k] * forces[k];

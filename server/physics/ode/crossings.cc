@@ -13,7 +13,8 @@ constexpr int kMaxDepth = 40;
 
 bool Crosses(double before, double after) { return (before > 0 && after <= 0) || (before < 0 && after >= 0); }
 
-// Compares the guard with the cubic that has its values and rates at both ends. A cubic stays between its Bezier points.
+// Compares the guard with the cubic that has its values and rates at both ends. A cubic stays between its
+// Bezier points.
 bool IsUnderstood(size_t guard, const Probe& a, const Probe& cut, const Probe& b) {
   const size_t rate = a.guards.size() / 2 + guard;
   const double h = b.t - a.t, r = 1 - kCut;
@@ -24,20 +25,23 @@ bool IsUnderstood(size_t guard, const Probe& a, const Probe& cut, const Probe& b
   const double doubt = 2 * std::abs(value - cut.guards[guard]) + std::abs(slope - h * cut.guards[rate]);
   if (!std::isfinite(doubt)) return true;
   const bool clear = std::min({p0, p1, p2, p3}) >= doubt || std::max({p0, p1, p2, p3}) <= -doubt;
-  const bool monotone = std::min({p1 - p0, p2 - p1, p3 - p2}) > doubt || std::max({p1 - p0, p2 - p1, p3 - p2}) < -doubt;
+  const bool monotone =
+      std::min({p1 - p0, p2 - p1, p3 - p2}) > doubt || std::max({p1 - p0, p2 - p1, p3 - p2}) < -doubt;
   return clear || monotone;
 }
 
 class Search {
  public:
-  Search(absl::FunctionRef<Probe(double)> probe, absl::FunctionRef<bool(const Crossing&)> found) : probe_(probe), found_(found) {}
+  Search(absl::FunctionRef<Probe(double)> probe, absl::FunctionRef<bool(const Crossing&)> found)
+      : probe_(probe), found_(found) {}
 
   bool Scan(const Probe& a, const Probe& b, int depth) {
     const double t = a.t + kCut * (b.t - a.t);
     if (t <= a.t || t >= b.t || depth == kMaxDepth || --cuts_left_ < 0) return Report(a, b);
     const Probe cut = probe_(t);
     bool understood = true;
-    for (size_t guard = 0; guard < a.guards.size() / 2; ++guard) understood = understood && IsUnderstood(guard, a, cut, b);
+    for (size_t guard = 0; guard < a.guards.size() / 2; ++guard)
+      understood = understood && IsUnderstood(guard, a, cut, b);
     return understood ? Report(a, cut) && Report(cut, b) : Scan(a, cut, depth + 1) && Scan(cut, b, depth + 1);
   }
 
@@ -45,19 +49,23 @@ class Search {
   bool Report(const Probe& a, const Probe& b) {
     std::vector<Crossing> crossings;
     for (size_t guard = 0; guard < a.guards.size() / 2; ++guard) {
-      if (Crosses(a.guards[guard], b.guards[guard])) crossings.push_back({guard, a.guards[guard] < 0, Locate(guard, a, b)});
+      if (Crosses(a.guards[guard], b.guards[guard]))
+        crossings.push_back({guard, a.guards[guard] < 0, Locate(guard, a, b)});
     }
     std::ranges::stable_sort(crossings, {}, [](const Crossing& crossing) { return crossing.at.t; });
     return std::ranges::all_of(crossings, found_);
   }
 
-  // The Illinois method (Dowell and Jarratt 1971, BIT 11:168), with a bisection now and then in case it crawls.
+  // The Illinois method (Dowell and Jarratt 1971, BIT 11:168), with a bisection now and then in case it
+  // crawls.
   Probe Locate(size_t guard, const Probe& start, Probe past) {
     double t = start.t, before = start.guards[guard], after = past.guards[guard];
     const double resolution = 4e-16 * std::max(std::abs(past.t), 1e-3 * (past.t - t));
-    for (int iteration = 1, side = 0; iteration < 200 && past.guards[guard] != 0 && past.t - t > 2 * resolution; ++iteration) {
+    for (int iteration = 1, side = 0;
+         iteration < 200 && past.guards[guard] != 0 && past.t - t > 2 * resolution; ++iteration) {
       const double share = iteration % 8 == 0 ? 0.5 : before / (before - after);
-      Probe next = probe_(std::clamp(t + share * (past.t - t), t + resolution, std::max(t + resolution, past.t - resolution)));
+      Probe next = probe_(std::clamp(t + share * (past.t - t), t + resolution,
+                                     std::max(t + resolution, past.t - resolution)));
       if (Crosses(start.guards[guard], next.guards[guard])) {
         after = next.guards[guard];
         past = std::move(next);

@@ -20,9 +20,9 @@ struct Crossing {
   Probe at;  // just past the zero
 };
 
-// Calls `found` for each crossing from `start` to `end` in order of time, until it returns false. A guard that starts
-// at 0 has not crossed; one that ends there has. The step is cut up until each guard is seen either to stay clear of
-// zero or to pass it once, so that crossings in close pairs are found too.
+// Calls `found` for each crossing from `start` to `end` in order of time, until it returns false. A guard
+// that starts at 0 has not crossed; one that ends there has. The step is cut up until each guard is seen
+// either to stay clear of zero or to pass it once, so that crossings in close pairs are found too.
 void FindCrossings(const Probe& start, const Probe& end, absl::FunctionRef<Probe(double t)> probe,
                    absl::FunctionRef<bool(const Crossing&)> found);
 

@@ -41,7 +41,8 @@ struct EquationsDef {
   std::vector<double> shared_parameters;
   size_t contacts = 0;
 
-  // Gives a copy's own parameters, and then its state. Bank::kExtra has its number, and then `randoms` random ones.
+  // Gives a copy's own parameters, and then its state. Bank::kExtra has its number, and then `randoms` random
+  // ones.
   Program initial;
   size_t randoms = 0;
 
@@ -61,6 +62,7 @@ EquationsCost EstimateEquations(const EquationsDef& def);
 // Looks at the first few copies. A fault in a later one fails the first step.
 std::optional<Fault> CheckStart(const EquationsDef& def);
 
-std::unique_ptr<Solver> MakeEquationsSolver(std::shared_ptr<const EquationsDef> def, double dt, Executor& executor);
+std::unique_ptr<Solver> MakeEquationsSolver(std::shared_ptr<const EquationsDef> def, double dt,
+                                            Executor& executor);
 
 }  // namespace orrery::ode

@@ -21,7 +21,8 @@ struct Source {
 constexpr size_t kZero = -1;
 
 GroupInfo Describe(const EquationsDef& def, const TileLayout& layout, std::vector<Source>& sources) {
-  GroupInfo info{.name = def.name, .diagnostics = {{"evaluations", ""}, {"accepted_steps", ""}, {"rejected_steps", ""}}};
+  GroupInfo info{.name = def.name,
+                 .diagnostics = {{"evaluations", ""}, {"accepted_steps", ""}, {"rejected_steps", ""}}};
   const auto add = [&](const std::string& name, std::vector<int64_t> shape, bool by_default, Source source) {
     shape.insert(shape.begin(), static_cast<int64_t>(def.copies));
     info.arrays.push_back({name, ElementType::kFloat64, std::move(shape), "", by_default});
@@ -29,12 +30,15 @@ GroupInfo Describe(const EquationsDef& def, const TileLayout& layout, std::vecto
   };
   const size_t n = def.model.size;
   for (size_t i = 0; i < n; ++i) add(def.state_names[i], {}, true, {{i}});
-  for (const OutputDef& output : def.outputs) add(output.name, {}, output.sent_by_default, {{kZero}, &output.program});
-  for (size_t i = 0; i < def.own_parameters(); ++i) add(def.parameter_names[def.shared_parameters.size() + i], {}, false, {{layout.parameters + i}});
+  for (const OutputDef& output : def.outputs)
+    add(output.name, {}, output.sent_by_default, {{kZero}, &output.program});
+  for (size_t i = 0; i < def.own_parameters(); ++i)
+    add(def.parameter_names[def.shared_parameters.size() + i], {}, false, {{layout.parameters + i}});
   for (size_t e = 0; e < def.events.size(); ++e) {
     const EventDef& event = def.events[e];
     Source times, states;
-    for (size_t i = 0; i < event.keep * (1 + n); ++i) (i % (1 + n) == 0 ? times : states).rows.push_back(layout.events[e] + 1 + i);
+    for (size_t i = 0; i < event.keep * (1 + n); ++i)
+      (i % (1 + n) == 0 ? times : states).rows.push_back(layout.events[e] + 1 + i);
     const auto keep = static_cast<int64_t>(event.keep);
     add(event.name + "_count", {}, true, {{layout.events[e]}});
     add(event.name + "_times", {keep}, true, std::move(times));
@@ -47,12 +51,14 @@ GroupInfo Describe(const EquationsDef& def, const TileLayout& layout, std::vecto
   return info;
 }
 
-// Of one attempt at a step of one tile. Interpreting an operation costs about as much as doing it on ten numbers.
+// Of one attempt at a step of one tile. Interpreting an operation costs about as much as doing it on ten
+// numbers.
 double WorkOf(const EquationsDef& def, const TileLayout& layout) {
   const Model& model = def.model;
   const auto n = static_cast<double>(model.size);
   const auto length = [](const Program& program) { return static_cast<double>(program.code.size()); };
-  double work = def.integrator.method->stages * (length(model.rate) + 3 * n + 4) + 3 * length(model.position_fix);
+  double work =
+      def.integrator.method->stages * (length(model.rate) + 3 * n + 4) + 3 * length(model.position_fix);
   if (def.integrator.method->implicit) work += length(model.jacobian) + n * n * n / 8 + 100;
   if (model.traits.guards > 0) work = 3 * (work + length(model.guards) + 30);
   return work * static_cast<double>(layout.lanes + 10);
@@ -70,11 +76,12 @@ class EquationsSolver final : public Solver {
         groups_({Describe(*def_, layout_, sources_)}) {
     const double attempts = std::max(kChunkWork / WorkOf(*def_, layout_), 1.0);
     slice_ = static_cast<int64_t>(attempts);
-    const auto usual = static_cast<double>(std::max<int64_t>(def_->integrator.substeps, layout_.marches ? 1 : 8));
+    const auto usual =
+        static_cast<double>(std::max<int64_t>(def_->integrator.substeps, layout_.marches ? 1 : 8));
     grain_ = static_cast<size_t>(std::max(attempts / usual, 1.0));
     start_fault_ = ForTiles(executor, [&](TileWorker& worker, size_t tile, Outcome& /*outcome*/) {
-      return worker.Start(TileAt(tile), tile * layout_.lanes, dt_);
-    }).fault;
+                     return worker.Start(TileAt(tile), tile * layout_.lanes, dt_);
+                   }).fault;
   }
 
   // Times are whole multiples of dt, as in frames, so that no rounding adds up.
@@ -83,7 +90,8 @@ class EquationsSolver final : public Solver {
     const Grid grid{time(), static_cast<double>(progress_.steps + 1) * duration, def_->integrator.substeps};
     for (int64_t round = 0; round * slice_ < kMaxAttempts + 2 * grid.substeps; ++round) {
       const Outcome outcome = ForTiles(executor, [&](TileWorker& worker, size_t tile, Outcome& part) {
-        return worker.Advance(TileAt(tile), CopiesIn(tile), grid, round, slice_, part.counters, part.unfinished);
+        return worker.Advance(TileAt(tile), CopiesIn(tile), grid, round, slice_, part.counters,
+                              part.unfinished);
       });
       progress_.counters.Add(outcome.counters);
       if (outcome.fault) return Failure(*outcome.fault);
@@ -91,16 +99,19 @@ class EquationsSolver final : public Solver {
       ++progress_.steps;
       return absl::OkStatus();
     }
-    return absl::AbortedError(absl::StrFormat(
-        "equations \"%s\": one step needs more than %d substeps. If the system is stiff, use radau5; else lower dt, loosen "
-        "the tolerance, or smooth a force that jumps", def_->name, kMaxAttempts));
+    return absl::AbortedError(
+        absl::StrFormat("equations \"%s\": one step needs more than %d substeps. If the system is stiff, use "
+                        "radau5; else lower dt, loosen "
+                        "the tolerance, or smooth a force that jumps",
+                        def_->name, kMaxAttempts));
   }
 
   double LargestStableSubstep() const override { return HUGE_VAL; }
 
   const std::vector<GroupInfo>& Groups() const override { return groups_; }
 
-  void ReadArray(size_t /*group*/, size_t array, size_t stride, std::span<std::byte> out, Executor& executor) const override {
+  void ReadArray(size_t /*group*/, size_t array, size_t stride, std::span<std::byte> out,
+                 Executor& executor) const override {
     const Source& source = sources_[array];
     const size_t lanes = layout_.lanes, width = source.rows.size();
     executor.ForRanges(tiles_, std::max<size_t>(8192 / (lanes * width), 1), [&](size_t begin, size_t end) {
@@ -113,7 +124,8 @@ class EquationsSolver final : public Solver {
         const size_t first = tile * lanes;
         for (size_t row = (first + stride - 1) / stride; row * stride < first + CopiesIn(tile); ++row) {
           for (size_t i = 0, lane = row * stride - first; i < width; ++i) {
-            const double value = source.rows[i] == kZero ? computed[lane] : TileAt(tile)[source.rows[i] * lanes + lane];
+            const double value =
+                source.rows[i] == kZero ? computed[lane] : TileAt(tile)[source.rows[i] * lanes + lane];
             std::memcpy(&out[(row * width + i) * sizeof(value)], &value, sizeof(value));
           }
         }
@@ -123,21 +135,27 @@ class EquationsSolver final : public Solver {
 
   std::vector<double> Diagnostics(size_t /*group*/, Executor& /*executor*/) const override {
     const Counters& counters = progress_.counters;
-    return {static_cast<double>(counters.evaluations), static_cast<double>(counters.accepted), static_cast<double>(counters.rejected)};
+    return {static_cast<double>(counters.evaluations), static_cast<double>(counters.accepted),
+            static_cast<double>(counters.rejected)};
   }
 
   absl::Status Check(const Assignment& assignment) const override {
-    const auto refuse = [](const auto&... parts) { return absl::InvalidArgumentError(absl::StrCat(parts...)); };
+    const auto refuse = [](const auto&... parts) {
+      return absl::InvalidArgumentError(absl::StrCat(parts...));
+    };
     const size_t shared = IndexIn(def_->parameter_names, assignment.name), count = assignment.values.size();
     if (shared < parameters_.size() && (assignment.row || count > 1) && def_->copies > 1) {
       return refuse("name: all copies share this parameter; list it under copy_parameters to let it differ");
     }
     if (shared >= parameters_.size() && RowOf(assignment.name) == kZero) {
-      return refuse("name: no such variable or parameter. The group has: ", absl::StrJoin(def_->state_names, ", ").substr(0, 500), "; ",
+      return refuse("name: no such variable or parameter. The group has: ",
+                    absl::StrJoin(def_->state_names, ", ").substr(0, 500), "; ",
                     absl::StrJoin(def_->parameter_names, ", ").substr(0, 500));
     }
-    if (assignment.row.value_or(0) >= def_->copies) return refuse("copy: must be from 0 to ", def_->copies - 1);
-    if (count != 1 && (assignment.row || count != def_->copies)) return refuse("values: must have one number, or one for each copy, not ", count);
+    if (assignment.row.value_or(0) >= def_->copies)
+      return refuse("copy: must be from 0 to ", def_->copies - 1);
+    if (count != 1 && (assignment.row || count != def_->copies))
+      return refuse("values: must have one number, or one for each copy, not ", count);
     return absl::OkStatus();
   }
 
@@ -152,7 +170,8 @@ class EquationsSolver final : public Solver {
       if (assignment.row && *assignment.row / lanes != tile) return std::optional<Fault>();
       for (size_t lane = 0; lane < lanes; ++lane) {
         const size_t copy = std::min(tile * lanes + lane, def_->copies - 1);
-        if (assignment.row.value_or(copy) == copy) TileAt(tile)[row * lanes + lane] = assignment.values[assignment.values.size() > 1 ? copy : 0];
+        if (assignment.row.value_or(copy) == copy)
+          TileAt(tile)[row * lanes + lane] = assignment.values[assignment.values.size() > 1 ? copy : 0];
       }
       return std::optional<Fault>();
     });
@@ -205,7 +224,8 @@ class EquationsSolver final : public Solver {
   // A worker keeps nothing from one tile to the next, so it does not matter which one a chunk gets.
   Lease Borrow() const {
     const std::lock_guard lock(mutex_);
-    if (idle_.empty()) idle_.emplace_back(std::make_unique<TileWorker>(*def_, layout_))->SetSharedParameters(parameters_);
+    if (idle_.empty())
+      idle_.emplace_back(std::make_unique<TileWorker>(*def_, layout_))->SetSharedParameters(parameters_);
     Lease worker(idle_.back().release(), {this});
     idle_.pop_back();
     return worker;
@@ -225,17 +245,22 @@ class EquationsSolver final : public Solver {
     });
   }
 
-  static size_t IndexIn(const std::vector<std::string>& names, const std::string& name) { return std::ranges::find(names, name) - names.begin(); }
+  static size_t IndexIn(const std::vector<std::string>& names, const std::string& name) {
+    return std::ranges::find(names, name) - names.begin();
+  }
 
   // In a tile; kZero if it has none of that name.
   size_t RowOf(const std::string& name) const {
     const size_t state = IndexIn(def_->state_names, name), parameter = IndexIn(def_->parameter_names, name);
     if (state < def_->model.size) return state;
-    return parameter >= parameters_.size() && parameter < def_->parameter_names.size() ? layout_.parameters + parameter - parameters_.size() : kZero;
+    return parameter >= parameters_.size() && parameter < def_->parameter_names.size()
+               ? layout_.parameters + parameter - parameters_.size()
+               : kZero;
   }
 
   absl::Status Failure(const Fault& fault) const {
-    return absl::AbortedError(absl::StrCat("equations \"", def_->name, "\"", def_->copies > 1 ? absl::StrCat(", copy ", fault.lane) : "", ": ",
+    return absl::AbortedError(absl::StrCat("equations \"", def_->name, "\"",
+                                           def_->copies > 1 ? absl::StrCat(", copy ", fault.lane) : "", ": ",
                                            fault.field, fault.field.empty() ? "" : ": ", fault.cause));
   }
 
@@ -265,14 +290,17 @@ EquationsCost EstimateEquations(const EquationsDef& def) {
   const TileLayout layout(def);
   const Model& model = def.model;
   double columns = static_cast<double>(def.outputs.size() + layout.rows + 3), instructions = 0, rows = 0;
-  for (const Program* program : {&model.rate, &model.free_rate, &model.jacobian, &model.guards, &model.position_fix, &model.velocity_fix, &model.contact, &def.initial}) {
+  for (const Program* program : {&model.rate, &model.free_rate, &model.jacobian, &model.guards,
+                                 &model.position_fix, &model.velocity_fix, &model.contact, &def.initial}) {
     instructions += static_cast<double>(program->code.size());
     rows += static_cast<double>(program->scratch_rows + 5 * program->outputs);
   }
   // Room for the workers of a few threads.
-  const double workers = static_cast<double>(std::min<size_t>((def.copies + layout.lanes - 1) / layout.lanes, 8));
+  const double workers =
+      static_cast<double>(std::min<size_t>((def.copies + layout.lanes - 1) / layout.lanes, 8));
   const auto copies = static_cast<double>(def.copies), lanes = static_cast<double>(layout.lanes);
-  return {8 * (copies + lanes) * static_cast<double>(layout.rows) + 64 * instructions + 8 * workers * lanes * (rows + 20) + 200 * columns,
+  return {8 * (copies + lanes) * static_cast<double>(layout.rows) + 64 * instructions +
+              8 * workers * lanes * (rows + 20) + 200 * columns,
           8 * copies * columns};
 }
 
@@ -284,7 +312,8 @@ std::optional<Fault> CheckStart(const EquationsDef& def) {
   return worker.Start(tile.data(), 0, 1);
 }
 
-std::unique_ptr<Solver> MakeEquationsSolver(std::shared_ptr<const EquationsDef> def, double dt, Executor& executor) {
+std::unique_ptr<Solver> MakeEquationsSolver(std::shared_ptr<const EquationsDef> def, double dt,
+                                            Executor& executor) {
   return std::make_unique<EquationsSolver>(std::move(def), dt, executor);
 }
 

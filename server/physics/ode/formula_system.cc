@@ -42,7 +42,8 @@ void FormulaSystem::FreeRate(const double* t, const double* y, double* rate) {
 
 void FormulaSystem::Guards(const double* t, const double* y, double* out) { guards_.Run(t, y, out); }
 
-void FormulaSystem::ProjectPositions(const double* t, double* y, const double* anchor_t, const double* anchor) {
+void FormulaSystem::ProjectPositions(const double* t, double* y, const double* anchor_t,
+                                     const double* anchor) {
   constexpr int kMaxIterations = 50;
   const size_t size = half().size();
   bool settled = !traits.constrained;
@@ -75,7 +76,8 @@ void FormulaSystem::ProjectVelocities(const double* t, double* y) {
   for (size_t i = 0; i < half().size(); ++i) y[half().size() + i] -= work_[i];
 }
 
-// An infinite slope, as of sqrt(x) at 0, would stop Newton's method where it stands. Without it, it still moves.
+// An infinite slope, as of sqrt(x) at 0, would stop Newton's method where it stands. Without it, it still
+// moves.
 void FormulaSystem::Linearize(const double* t, const double* y) {
   const auto n = static_cast<Eigen::Index>(shape.rows);
   dense_->jacobian.resize(n, n);
@@ -90,7 +92,8 @@ void FormulaSystem::Factor(double shift) {
 
 void FormulaSystem::Factor(std::complex<double> shift) {
   const Eigen::MatrixXd& j = dense_->jacobian;
-  dense_->complex.compute(shift * Eigen::MatrixXcd::Identity(j.rows(), j.cols()) - j.cast<std::complex<double>>());
+  dense_->complex.compute(shift * Eigen::MatrixXcd::Identity(j.rows(), j.cols()) -
+                          j.cast<std::complex<double>>());
 }
 
 void FormulaSystem::Solve(double* x) {
@@ -110,9 +113,11 @@ std::optional<Fault> FormulaSystem::FindSingularity(const double* t, const doubl
       if (std::abs(work_[i]) > 1e-13 && std::isfinite(work_[i])) continue;
       const size_t lane = i % shape.lanes, row = i / shape.lanes;
       if (health == &model_.mass_health) {
-        return Fault{lane, absl::StrFormat("coordinates[%d]", row), "the mass matrix is singular: this coordinate has no mass of its own"};
+        return Fault{lane, absl::StrFormat("coordinates[%d]", row),
+                     "the mass matrix is singular: this coordinate has no mass of its own"};
       }
-      return Fault{lane, absl::StrFormat("constraints[%d]", row), "its gradient is 0, or it repeats the constraints before it"};
+      return Fault{lane, absl::StrFormat("constraints[%d]", row),
+                   "its gradient is 0, or it repeats the constraints before it"};
     }
   }
   return std::nullopt;

@@ -14,12 +14,14 @@ const double* Method::Ones() {
 }
 
 std::span<const MethodInfo* const> AllMethods() {
-  static constexpr std::array kAll = {&kExplicitEuler, &kImplicitEuler, &kSymplecticEuler, &kMidpoint, &kImplicitMidpoint, &kVerlet,
-                                      &kPositionBased, &kRk4, &kYoshida4, &kDopri5, &kDop853, &kRadau5};
+  static constexpr std::array kAll = {&kExplicitEuler,    &kImplicitEuler, &kSymplecticEuler, &kMidpoint,
+                                      &kImplicitMidpoint, &kVerlet,        &kPositionBased,   &kRk4,
+                                      &kYoshida4,         &kDopri5,        &kDop853,          &kRadau5};
   return kAll;
 }
 
-void ErrorNorm(Shape shape, const Tolerance& tolerance, const double* difference, const double* y, const double* out, double* norm) {
+void ErrorNorm(Shape shape, const Tolerance& tolerance, const double* difference, const double* y,
+               const double* out, double* norm) {
   std::fill_n(norm, shape.lanes, 0.0);
   for (size_t row = 0; row < shape.size(); row += shape.lanes) {
     for (size_t lane = 0, i = row; lane < shape.lanes; ++lane, ++i) {
@@ -27,7 +29,8 @@ void ErrorNorm(Shape shape, const Tolerance& tolerance, const double* difference
       norm[lane] += scaled * scaled;
     }
   }
-  for (size_t lane = 0; lane < shape.lanes; ++lane) norm[lane] = std::sqrt(norm[lane] / static_cast<double>(shape.rows));
+  for (size_t lane = 0; lane < shape.lanes; ++lane)
+    norm[lane] = std::sqrt(norm[lane] / static_cast<double>(shape.rows));
 }
 
 }  // namespace orrery::ode

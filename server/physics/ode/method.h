@@ -15,7 +15,9 @@ namespace orrery::ode {
 struct Tolerance {
   double relative = 1e-8, absolute = 1e-10;
 
-  double Scale(double before, double after) const { return absolute + relative * std::max(std::abs(before), std::abs(after)); }
+  double Scale(double before, double after) const {
+    return absolute + relative * std::max(std::abs(before), std::abs(after));
+  }
 };
 
 // For each lane. `end` is given beside t + h, which may round to beyond it.
@@ -34,7 +36,8 @@ class Method {
   virtual void Step(const Interval& step, const double* y, const double* rate, double* out) = 0;
 
   // With an embedded estimate: the error of the last step for each lane, where 1 is the tolerance.
-  virtual void Error(const Interval& /*step*/, const double* /*y*/, const double* /*rate*/, const double* /*out*/, double* /*error*/) {}
+  virtual void Error(const Interval& /*step*/, const double* /*y*/, const double* /*rate*/,
+                     const double* /*out*/, double* /*error*/) {}
 
   // f at the end of the last step, if that came for free.
   virtual const double* EndRate() const { return nullptr; }
@@ -79,12 +82,13 @@ std::unique_ptr<Method> Make(System& system, const Tolerance* tolerance) {
 }
 
 // Each has a file in methods/.
-extern const MethodInfo kExplicitEuler, kImplicitEuler, kSymplecticEuler, kMidpoint, kImplicitMidpoint, kVerlet,
-    kPositionBased, kRk4, kYoshida4, kDopri5, kDop853, kRadau5;
+extern const MethodInfo kExplicitEuler, kImplicitEuler, kSymplecticEuler, kMidpoint, kImplicitMidpoint,
+    kVerlet, kPositionBased, kRk4, kYoshida4, kDopri5, kDop853, kRadau5;
 
 std::span<const MethodInfo* const> AllMethods();
 
 // For each lane, the root mean square of `difference` over the tolerance at `y` and `out`.
-void ErrorNorm(Shape shape, const Tolerance& tolerance, const double* difference, const double* y, const double* out, double* norm);
+void ErrorNorm(Shape shape, const Tolerance& tolerance, const double* difference, const double* y,
+               const double* out, double* norm);
 
 }  // namespace orrery::ode

@@ -25,7 +25,8 @@ Exprs Each(const Exprs& a, const Exprs& b, Operation operation) {
 // The rates of change in time, when `inputs` change at `rates`.
 Exprs AlongMotion(const Exprs& roots, const Exprs& inputs, const Exprs& rates) {
   Graph& graph = *inputs[0].graph;
-  return Derivatives(roots, Joined({inputs, {graph.Input(Bank::kTime, 0)}}), Joined({rates, {graph.Constant(1)}}));
+  return Derivatives(roots, Joined({inputs, {graph.Input(Bank::kTime, 0)}}),
+                     Joined({rates, {graph.Constant(1)}}));
 }
 
 Exprs SumsOfSizes(const Matrix& gradients, const Exprs& vector) {
@@ -43,14 +44,16 @@ Exprs SumsOfSizes(const Matrix& gradients, const Exprs& vector) {
 Matrix Coupling(const Matrix& gradients, const Matrix& directions, const Exprs& on) {
   Matrix coupling(on.size());
   for (size_t j = 0; j < on.size(); ++j) {
-    for (size_t i = 0; i < on.size(); ++i) coupling[j].push_back(on[i] * on[j] * Dot(gradients[i], directions[j]));
+    for (size_t i = 0; i < on.size(); ++i)
+      coupling[j].push_back(on[i] * on[j] * Dot(gradients[i], directions[j]));
     coupling[j][j] = coupling[j][j] + (on[j].graph->Constant(1) - on[j]);
   }
   return coupling;
 }
 
 // Returns the accelerations with the constraints' forces, and adds the contacts' guards.
-Exprs Constrain(const Mechanics& mechanics, const Factors& mass, const Exprs& free, Exprs& guards, Exprs& margins, Model& model) {
+Exprs Constrain(const Mechanics& mechanics, const Factors& mass, const Exprs& free, Exprs& guards,
+                Exprs& margins, Model& model) {
   Graph& graph = *free[0].graph;
   const size_t n = free.size();
   const Exprs q = Inputs(graph, Bank::kState, 0, n), u = Inputs(graph, Bank::kState, n, n);
@@ -59,7 +62,9 @@ Exprs Constrain(const Mechanics& mechanics, const Factors& mass, const Exprs& fr
   Matrix directions;
   for (const Exprs& gradient : gradients) directions.push_back(mass.Solve(gradient));
   const Factors coupling(Coupling(gradients, directions, on));
-  const auto solve = [&](const Factors& factors, const Exprs& right) { return factors.Solve(Each(on, right, std::multiplies())); };
+  const auto solve = [&](const Factors& factors, const Exprs& right) {
+    return factors.Solve(Each(on, right, std::multiplies()));
+  };
 
   const Exprs speeds = AlongMotion(gaps, q, u);
   const Exprs strays = AlongMotion(speeds, Joined({q, u}), Joined({u, free}));
@@ -68,14 +73,16 @@ Exprs Constrain(const Mechanics& mechanics, const Factors& mass, const Exprs& fr
 
   Matrix anchored;
   const Exprs here = Joined({q, {graph.Input(Bank::kTime, 0)}});
-  for (const Exprs& direction : directions) anchored.push_back(Substitute(direction, here, Inputs(graph, Bank::kExtra, 0, n + 1)));
+  for (const Exprs& direction : directions)
+    anchored.push_back(Substitute(direction, here, Inputs(graph, Bank::kExtra, 0, n + 1)));
   model.position_fix = Program(Times(anchored, solve(Factors(Coupling(gradients, anchored, on)), gaps)));
   model.velocity_fix = Program(Times(directions, solve(coupling, speeds)));
   model.constraint_health = Program(coupling.health());
   model.constraint_forces = Times(gradients, multipliers);
   const Exprs sizes = SumsOfSizes(gradients, q);
   const Exprs ones(on.size(), graph.Constant(1));
-  model.contact = Program(Joined({gaps, sizes, speeds, SumsOfSizes(gradients, u), strays, Joined(Coupling(gradients, directions, ones)), Joined(directions)}));
+  model.contact = Program(Joined({gaps, sizes, speeds, SumsOfSizes(gradients, u), strays,
+                                  Joined(Coupling(gradients, directions, ones)), Joined(directions)}));
 
   model.constraints = gaps.size();
   for (size_t k = 0; k < gaps.size(); ++k) {
@@ -88,7 +95,8 @@ Exprs Constrain(const Mechanics& mechanics, const Factors& mass, const Exprs& fr
   return Each(free, Times(directions, multipliers), std::plus());
 }
 
-void AddRates(const Exprs& rates, const Exprs& guards, const Exprs& margins, bool with_jacobian, Model& model) {
+void AddRates(const Exprs& rates, const Exprs& guards, const Exprs& margins, bool with_jacobian,
+              Model& model) {
   const Exprs state = Inputs(*rates[0].graph, Bank::kState, 0, rates.size());
   model.size = rates.size();
   model.rate = Program(rates);
@@ -102,7 +110,8 @@ void AddRates(const Exprs& rates, const Exprs& guards, const Exprs& margins, boo
 // With the momenta p = dL/du: M = dp/du, and M u' = dL/dq - (dp/dq) u - dp/dt.
 void AddLagrangian(Expr lagrangian, Mechanics& mechanics) {
   const size_t n = mechanics.force.size();
-  const Exprs q = Inputs(*lagrangian.graph, Bank::kState, 0, n), u = Inputs(*lagrangian.graph, Bank::kState, n, n);
+  const Exprs q = Inputs(*lagrangian.graph, Bank::kState, 0, n),
+              u = Inputs(*lagrangian.graph, Bank::kState, n, n);
   const Exprs momenta = Joined(Jacobian({lagrangian}, u));
   mechanics.mass = Jacobian(momenta, u);
   const Exprs force = Each(Joined(Jacobian({lagrangian}, q)), AlongMotion(momenta, q, u), std::minus());
@@ -127,11 +136,14 @@ Model Model::SecondOrder(const Mechanics& mechanics, const Exprs& events, bool w
   const Factors mass(mechanics.mass);
   const Exprs free = mass.Solve(mechanics.force);
 
-  Model model{.traits = {.second_order = true, .constrained = !mechanics.constraints.empty(), .forces_need_velocity = DependsOn(free, u)}};
+  Model model{.traits = {.second_order = true,
+                         .constrained = !mechanics.constraints.empty(),
+                         .forces_need_velocity = DependsOn(free, u)}};
   model.free_rate = Program(Joined({u, free}));
   model.mass_health = Program(mass.health());
   Exprs guards = events, margins(events.size(), graph.Constant(0));
-  const Exprs accelerations = model.traits.constrained ? Constrain(mechanics, mass, free, guards, margins, model) : free;
+  const Exprs accelerations =
+      model.traits.constrained ? Constrain(mechanics, mass, free, guards, margins, model) : free;
   AddRates(Joined({u, accelerations}), guards, margins, with_jacobian, model);
   return model;
 }

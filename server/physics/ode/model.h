@@ -15,7 +15,8 @@ struct Mechanics {
   Matrix mass;
   Exprs force;
   Exprs constraints;
-  Exprs switches;  // for each constraint: 1 for an equality, and else the parameter that is 1 while it is in contact
+  Exprs switches;  // for each constraint: 1 for an equality, and else the parameter that is 1 while it is in
+                   // contact
 };
 
 // Adds Lagrange's equations for L(q, u, t) to the forces, and sets the mass matrix.
@@ -39,12 +40,13 @@ struct Model {
   size_t constraints = 0;
   std::vector<int> switch_rows;  // for each: its row of parameters, or -1 for an equality
   Exprs constraint_forces;       // on each coordinate; only as long as the graph lives
-  Program position_fix;          // a Newton step to subtract from q; Bank::kExtra has the anchor's q, and then its time
-  Program velocity_fix;          // to subtract from u
+  Program
+      position_fix;  // a Newton step to subtract from q; Bank::kExtra has the anchor's q, and then its time
+  Program velocity_fix;  // to subtract from u
   Program constraint_health;
 
-  // For each constraint: its value, the sum of its terms' sizes, its rate, the like sum for that, and its acceleration
-  // under the applied forces. Then G M^-1 G^T, and M^-1 G^T by columns.
+  // For each constraint: its value, the sum of its terms' sizes, its rate, the like sum for that, and its
+  // acceleration under the applied forces. Then G M^-1 G^T, and M^-1 G^T by columns.
   Program contact;
 };
 

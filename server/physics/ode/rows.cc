@@ -21,13 +21,15 @@ constexpr size_t kWidth = hn::MaxLanes(kDoubles);
 
 // With a fixed number of terms, their weights stay in registers.
 template <size_t kExtent>
-HWY_INLINE void CombineTerms(Shape shape, const double* base, const double* h, std::span<const Term, kExtent> terms, double* out) {
+HWY_INLINE void CombineTerms(Shape shape, const double* base, const double* h,
+                             std::span<const Term, kExtent> terms, double* out) {
   for (size_t row = 0; row < shape.size(); row += shape.lanes) {
 #pragma GCC unroll 2
     for (size_t lane = 0; lane < shape.lanes; lane += kWidth) {
       const size_t i = row + lane;
       auto sum = hn::Set(kDoubles, terms[0].weight) * hn::LoadU(kDoubles, terms[0].vector + i);
-      for (size_t j = 1; j < terms.size(); ++j) sum = sum + hn::Set(kDoubles, terms[j].weight) * hn::LoadU(kDoubles, terms[j].vector + i);
+      for (size_t j = 1; j < terms.size(); ++j)
+        sum = sum + hn::Set(kDoubles, terms[j].weight) * hn::LoadU(kDoubles, terms[j].vector + i);
       hn::StoreU(hn::LoadU(kDoubles, base + i) + hn::LoadU(kDoubles, h + lane) * sum, kDoubles, out + i);
     }
   }

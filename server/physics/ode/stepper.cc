@@ -1,4 +1,5 @@
-// The choice of steps follows Hairer, Norsett and Wanner, Solving Ordinary Differential Equations I, section II.4.
+// The choice of steps follows Hairer, Norsett and Wanner, Solving Ordinary Differential Equations I, section
+// II.4.
 #include "server/physics/ode/stepper.h"
 
 #include <utility>
@@ -33,7 +34,8 @@ bool Stepper::IsSound(const double* y, size_t lane) const {
   return system_.troubles[lane] == Trouble::kNone;
 }
 
-std::optional<Breakdown> Stepper::March(const Tile& tile, const Grid& grid, int64_t first, int64_t last, Counters& counters) {
+std::optional<Breakdown> Stepper::March(const Tile& tile, const Grid& grid, int64_t first, int64_t last,
+                                        Counters& counters) {
   const bool can_have_trouble = info_.implicit || system_.traits.second_order;
   const int64_t evaluations = system_.evaluations;
   std::ranges::fill(system_.troubles, Trouble::kNone);
@@ -44,7 +46,9 @@ std::optional<Breakdown> Stepper::March(const Tile& tile, const Grid& grid, int6
     std::ranges::fill(end_, grid.Time(k + 1));
     if (info_.needs_rate) system_.Rate(t_.data(), tile.y, rate_.data());
     Take({t_.data(), h_.data(), end_.data()}, tile.y, rate_.data(), tile.y);
-    if (AllFinite(tile.y, shape_.size()) && !(can_have_trouble && std::ranges::max(system_.troubles) != Trouble::kNone)) continue;
+    if (AllFinite(tile.y, shape_.size()) &&
+        !(can_have_trouble && std::ranges::max(system_.troubles) != Trouble::kNone))
+      continue;
     for (size_t lane = 0; lane < tile.copies; ++lane) {
       if (!IsSound(tile.y, lane)) return Breakdown{lane, t_[0], system_.troubles[lane], false};
     }
@@ -110,7 +114,8 @@ double Stepper::NextStep(size_t lane, double planned) const {
   return factor >= 1 ? std::max(h * factor, planned) : h * factor;
 }
 
-std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, int64_t attempts, Counters& counters) {
+std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, int64_t attempts,
+                                           Counters& counters) {
   const auto is_active = [&](double t) { return t < grid.end; };
   const bool adaptive = def_.tolerance.has_value();
   std::ranges::fill(just_rejected_, 0);
@@ -119,14 +124,17 @@ std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, i
     if (active == 0) break;
     const int64_t evaluations = system_.evaluations;
     const bool first = adaptive && std::find(tile.h, tile.h + shape_.lanes, 0) != tile.h + shape_.lanes;
-    if (!rate_is_fresh && (info_.needs_rate || embedded_ || first)) system_.Rate(tile.t, tile.y, rate_.data());
+    if (!rate_is_fresh && (info_.needs_rate || embedded_ || first))
+      system_.Rate(tile.t, tile.y, rate_.data());
     if (first) ChooseFirstSteps(tile, grid);
 
     for (size_t lane = 0; lane < shape_.lanes; ++lane) {
       const double t = tile.t[lane];
-      const double end = adaptive ? t + std::min(tile.h[lane], grid.h()) : grid.Time(static_cast<int64_t>((t - grid.start) / grid.h() + 1e-6) + 1);
+      const double end = adaptive ? t + std::min(tile.h[lane], grid.h())
+                                  : grid.Time(static_cast<int64_t>((t - grid.start) / grid.h() + 1e-6) + 1);
       // A sliver of a step at the end would be wasted.
-      end_[lane] = grid.end - end < 1e-3 * (end - t) && just_rejected_[lane] == 0 ? grid.end : std::min(end, grid.end);
+      end_[lane] =
+          grid.end - end < 1e-3 * (end - t) && just_rejected_[lane] == 0 ? grid.end : std::min(end, grid.end);
       h_[lane] = end_[lane] - t;
     }
     Attempt({tile.t, h_.data(), end_.data()}, tile.y);
@@ -162,8 +170,8 @@ std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, i
   return std::nullopt;
 }
 
-// Accepts the step as far as its first impact or stop. The dense output is the method's own step to a time inside it, so
-// it has the method's order, and keeps the constraints.
+// Accepts the step as far as its first impact or stop. The dense output is the method's own step to a time
+// inside it, so it has the method's order, and keeps the constraints.
 void Stepper::FollowGuards(const Tile& tile, const Grid& grid) {
   const auto measure = [&](double t, const double* y) {
     Probe probe{t, {y, y + shape_.rows}, std::vector<double>(2 * system_.traits.guards)};
@@ -189,7 +197,8 @@ void Stepper::FollowGuards(const Tile& tile, const Grid& grid) {
   const Probe& reached = cut ? cut->at : end;
   std::ranges::copy(reached.state, tile.y);
   *tile.t = cut && cut->guard < events_ ? HUGE_VAL : reached.t;
-  if (cut && cut->guard >= events_) system_.Switch(cut->guard - events_, tile.t, tile.y, grid.end - grid.start);
+  if (cut && cut->guard >= events_)
+    system_.Switch(cut->guard - events_, tile.t, tile.y, grid.end - grid.start);
 }
 
 }  // namespace orrery::ode

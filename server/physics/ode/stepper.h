@@ -1,4 +1,5 @@
-// Takes a tile of copies through time with a method: in fixed steps, or in steps that each copy adapts for itself.
+// Takes a tile of copies through time with a method: in fixed steps, or in steps that each copy adapts for
+// itself.
 #pragma once
 
 #include <functional>
@@ -57,10 +58,11 @@ class Stepper {
   Stepper(System& system, const IntegratorDef& def, size_t events, OnEvent on_event);
 
   // Substeps `first` to `last` of the grid, for a system with no guards and no tolerance.
-  std::optional<Breakdown> March(const Tile& tile, const Grid& grid, int64_t first, int64_t last, Counters& counters);
+  std::optional<Breakdown> March(const Tile& tile, const Grid& grid, int64_t first, int64_t last,
+                                 Counters& counters);
 
-  // Goes on from each lane's own time towards the grid's end, for at most so many attempts. A copy that stops gets an
-  // infinite time.
+  // Goes on from each lane's own time towards the grid's end, for at most so many attempts. A copy that stops
+  // gets an infinite time.
   std::optional<Breakdown> Continue(const Tile& tile, const Grid& grid, int64_t attempts, Counters& counters);
 
  private:

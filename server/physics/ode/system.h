@@ -30,23 +30,25 @@ class System {
   // f without them.
   virtual void FreeRate(const double* t, const double* y, double* rate) = 0;
 
-  // Moves the positions onto the constraints at time t, by the least in the metric of the masses. With an `anchor`,
-  // a state at `anchor_t`, they move along the forces that the constraints have there.
+  // Moves the positions onto the constraints at time t, by the least in the metric of the masses. With an
+  // `anchor`, a state at `anchor_t`, they move along the forces that the constraints have there.
   virtual void ProjectPositions(const double* t, double* y, const double* anchor_t, const double* anchor) = 0;
 
   // Removes the velocity that would leave the constraints.
   virtual void ProjectVelocities(const double* t, double* y) = 0;
 
-  // For implicit methods, which run with one lane. Linearize takes J = df/dy, Factor prepares shift I - J, and Solve
-  // replaces x by the inverse of that times x. The real and the complex matrix are kept side by side.
+  // For implicit methods, which run with one lane. Linearize takes J = df/dy, Factor prepares shift I - J,
+  // and Solve replaces x by the inverse of that times x. The real and the complex matrix are kept side by
+  // side.
   virtual void Linearize(const double* t, const double* y) = 0;
   virtual void Factor(double shift) = 0;
   virtual void Factor(std::complex<double> shift) = 0;
   virtual void Solve(double* x) = 0;
   virtual void Solve(std::complex<double>* x) = 0;
 
-  // For systems with guards, which run with one lane. Guards writes their values, and then their rates of change. A
-  // contact's guard is positive until it closes or opens, and Switch then changes the state or the forces to suit.
+  // For systems with guards, which run with one lane. Guards writes their values, and then their rates of
+  // change. A contact's guard is positive until it closes or opens, and Switch then changes the state or the
+  // forces to suit.
   virtual void Guards(const double* t, const double* y, double* out) = 0;
   virtual void Switch(size_t contact, const double* t, double* y, double output_step) = 0;
 

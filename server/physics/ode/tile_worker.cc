@@ -19,13 +19,17 @@ uint64_t Mix(uint64_t x) {
 }
 
 // In [0, 1). It depends on nothing but these, so a copy starts the same however many there are.
-double Random(uint64_t seed, size_t copy, size_t draw) { return std::ldexp(Mix(Mix(Mix(seed) + copy) + draw) >> 11U, -53); }
+double Random(uint64_t seed, size_t copy, size_t draw) {
+  return std::ldexp(Mix(Mix(Mix(seed) + copy) + draw) >> 11U, -53);
+}
 
 // As wide as fits the first cache. Adaptive copies wait for the slowest in their tile, so theirs is narrow.
 size_t LanesFor(const EquationsDef& def) {
   if (def.copies < kLaneBlock / 2 || def.integrator.method->implicit || def.model.traits.guards > 0) return 1;
-  const size_t rows = def.model.rate.scratch_rows + def.parameter_names.size() + def.model.size * (def.integrator.method->stages + 2) + 4;
-  const size_t widest = std::min({def.integrator.tolerance ? 2 * kLaneBlock : kMaxTileLanes, 4096 / rows, def.copies + kLaneBlock - 1});
+  const size_t rows = def.model.rate.scratch_rows + def.parameter_names.size() +
+                      def.model.size * (def.integrator.method->stages + 2) + 4;
+  const size_t widest = std::min(
+      {def.integrator.tolerance ? 2 * kLaneBlock : kMaxTileLanes, 4096 / rows, def.copies + kLaneBlock - 1});
   return std::max(widest / kLaneBlock * kLaneBlock, kLaneBlock);
 }
 
@@ -48,11 +52,13 @@ TileWorker::TileWorker(const EquationsDef& def, const TileLayout& layout)
     : def_(def),
       layout_(layout),
       system_(def.model, def.restitution, def.parameter_names.size() + def.contacts, layout.lanes),
-      stepper_(system_, def.integrator, def.events.size(), [this](const Crossing& crossing) { return Record(crossing); }),
+      stepper_(system_, def.integrator, def.events.size(),
+               [this](const Crossing& crossing) { return Record(crossing); }),
       times_(layout.lanes) {}
 
 void TileWorker::SetSharedParameters(const std::vector<double>& values) {
-  for (size_t i = 0; i < values.size(); ++i) std::fill_n(system_.parameters() + i * layout_.lanes, layout_.lanes, values[i]);
+  for (size_t i = 0; i < values.size(); ++i)
+    std::fill_n(system_.parameters() + i * layout_.lanes, layout_.lanes, values[i]);
 }
 
 void TileWorker::Bind(double* tile) {
@@ -62,7 +68,8 @@ void TileWorker::Bind(double* tile) {
 }
 
 void TileWorker::SaveSwitches() {
-  std::copy_n(system_.parameters() + def_.parameter_names.size(), def_.contacts, tile_ + layout_.clock - def_.contacts);
+  std::copy_n(system_.parameters() + def_.parameter_names.size(), def_.contacts,
+              tile_ + layout_.clock - def_.contacts);
 }
 
 std::optional<Fault> TileWorker::Start(double* tile, size_t first, double dt) {
@@ -71,7 +78,8 @@ std::optional<Fault> TileWorker::Start(double* tile, size_t first, double dt) {
   for (size_t lane = 0; lane < lanes; ++lane) {
     const size_t copy = std::min(first + lane, def_.copies - 1);
     extra[lane] = static_cast<double>(copy);
-    for (size_t draw = 0; draw < def_.randoms; ++draw) extra[(1 + draw) * lanes + lane] = Random(def_.seed, copy, draw);
+    for (size_t draw = 0; draw < def_.randoms; ++draw)
+      extra[(1 + draw) * lanes + lane] = Random(def_.seed, copy, draw);
   }
   std::ranges::fill(times_, 0);
   MachineFor(def_.initial).Run(times_.data(), nullptr, values.data(), extra.data());
@@ -84,7 +92,8 @@ std::optional<Fault> TileWorker::Start(double* tile, size_t first, double dt) {
 
   for (size_t i = 0; i < values.size(); ++i) {
     if (std::isfinite(values[i])) continue;
-    const std::string& name = i < own ? def_.parameter_names[def_.shared_parameters.size() + i / lanes] : def_.state_names[(i - own) / lanes];
+    const std::string& name = i < own ? def_.parameter_names[def_.shared_parameters.size() + i / lanes]
+                                      : def_.state_names[(i - own) / lanes];
     return Fault{i % lanes, "", absl::StrCat("the starting value of ", name, " is not a finite number")};
   }
   if (!system_.traits.second_order) return std::nullopt;
@@ -101,7 +110,8 @@ void TileWorker::Settle(double* tile, double t, double dt) {
   SaveSwitches();
 }
 
-std::optional<Fault> TileWorker::Advance(double* tile, size_t copies, const Grid& grid, int64_t round, int64_t slice, Counters& counters, bool& unfinished) {
+std::optional<Fault> TileWorker::Advance(double* tile, size_t copies, const Grid& grid, int64_t round,
+                                         int64_t slice, Counters& counters, bool& unfinished) {
   Bind(tile);
   std::optional<Breakdown> breakdown;
   if (layout_.marches) {
@@ -119,7 +129,8 @@ std::optional<Fault> TileWorker::Advance(double* tile, size_t copies, const Grid
 
 void TileWorker::Evaluate(Machine& machine, double* tile, double t, double* out) {
   Bind(tile);
-  std::ranges::fill(times_, def_.events.empty() || std::isnan(tile[layout_.stop_time]) ? t : tile[layout_.stop_time]);
+  std::ranges::fill(times_,
+                    def_.events.empty() || std::isnan(tile[layout_.stop_time]) ? t : tile[layout_.stop_time]);
   machine.Run(times_.data(), tile, out);
 }
 
@@ -138,8 +149,11 @@ bool TileWorker::Record(const Crossing& crossing) {
 }
 
 Fault TileWorker::Explain(const Breakdown& breakdown) {
-  const auto fault = [&](const std::string& cause) { return Fault{breakdown.lane, "", absl::StrFormat("at t = %.9g s, %s", breakdown.t, cause)}; };
-  const std::string advice = breakdown.step_collapsed ? ", however short the step" : ". Use more substeps, or give a tolerance";
+  const auto fault = [&](const std::string& cause) {
+    return Fault{breakdown.lane, "", absl::StrFormat("at t = %.9g s, %s", breakdown.t, cause)};
+  };
+  const std::string advice =
+      breakdown.step_collapsed ? ", however short the step" : ". Use more substeps, or give a tolerance";
   switch (breakdown.trouble) {
     case Trouble::kNewton:
       return fault("Newton's method found no solution for the implicit step" + advice);
@@ -155,19 +169,29 @@ Fault TileWorker::Explain(const Breakdown& breakdown) {
   std::vector<double> rate(system_.shape.size());
   system_.Rate(times_.data(), tile_, rate.data());
   size_t worst = breakdown.lane;
-  const auto badness = [&](size_t i) { return std::pair(!std::isfinite(tile_[i]) ? 2 : !std::isfinite(rate[i]) ? 1 : 0, std::isnan(tile_[i]) ? 0 : std::abs(tile_[i])); };
+  const auto badness = [&](size_t i) {
+    return std::pair(!std::isfinite(tile_[i])  ? 2
+                     : !std::isfinite(rate[i]) ? 1
+                                               : 0,
+                     std::isnan(tile_[i]) ? 0 : std::abs(tile_[i]));
+  };
   for (size_t i = worst; i < rate.size(); i += layout_.lanes) worst = badness(i) > badness(worst) ? i : worst;
   const std::string& name = def_.state_names[worst / layout_.lanes];
   const char* const causes = "a formula was taken where it has no value, such as sqrt(-1) or 1/0";
   if (badness(worst).first == 2) {
-    return fault(absl::StrCat(name, " became ", std::isnan(tile_[worst]) ? "NaN" : "infinite", ": the solution blows up, the step is too long for the method, or ", causes));
+    return fault(absl::StrCat(name, " became ", std::isnan(tile_[worst]) ? "NaN" : "infinite",
+                              ": the solution blows up, the step is too long for the method, or ", causes));
   }
-  if (const auto singular = system_.FindSingularity(times_.data(), tile_); singular && singular->lane == breakdown.lane) {
+  if (const auto singular = system_.FindSingularity(times_.data(), tile_);
+      singular && singular->lane == breakdown.lane) {
     return fault(absl::StrCat(singular->field, ": ", singular->cause));
   }
-  if (badness(worst).first == 1) return fault(absl::StrCat("the rate of ", name, " is not a finite number: ", causes));
-  return fault(absl::StrFormat("%s, with %s = %.6g: the solution blows up there, or %s",
-                               breakdown.step_collapsed ? "the step size collapsed" : "the next value is not finite", name, tile_[worst], causes));
+  if (badness(worst).first == 1)
+    return fault(absl::StrCat("the rate of ", name, " is not a finite number: ", causes));
+  return fault(
+      absl::StrFormat("%s, with %s = %.6g: the solution blows up there, or %s",
+                      breakdown.step_collapsed ? "the step size collapsed" : "the next value is not finite",
+                      name, tile_[worst], causes));
 }
 
 }  // namespace orrery::ode

@@ -113,7 +113,9 @@ def test_the_progress_bar_shows_on_a_terminal_only():
     assert b"/1000000000" in shown
 
 
-@pytest.mark.parametrize("command", ["", "run", "check", "compare", "create", "step", "watch", "list", "delete", "info"])
+@pytest.mark.parametrize(
+    "command", ["", "run", "check", "compare", "create", "step", "watch", "list", "delete", "info"]
+)
 def test_help_has_examples(command):
     assert "Examples:" in orrery(*command.split(), "--help").stdout
 

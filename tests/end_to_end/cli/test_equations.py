@@ -17,7 +17,9 @@ def rows(output):
 
 
 def test_whirl_spirals_out_as_the_midpoint_method_must_and_is_drawn():
-    first, last = frames("run", ROOT / "examples/whirl.json", "--every", 100, "--out", "a.png", "--no-caption")
+    first, last = frames(
+        "run", ROOT / "examples/whirl.json", "--every", 100, "--out", "a.png", "--no-caption"
+    )
     growth = np.divide(last["groups"]["dust"]["radius"], first["groups"]["dust"]["radius"])
     assert np.allclose(growth, (1 + 0.1**4 / 4) ** 50, rtol=1e-12)
     picture = np.asarray(Image.open("a.png"), dtype=int)
@@ -25,27 +27,49 @@ def test_whirl_spirals_out_as_the_midpoint_method_must_and_is_drawn():
 
 
 def test_compare_measures_error_order_drift_and_work():
-    table = rows(orrery("compare", OSCILLATOR, "--methods", "explicit_euler,verlet,rk4", "--dt", "0.05,0.1").stdout)
-    assert [(row["method"], row["dt"]) for row in table[:2]] == [("explicit_euler", "0.1"), ("explicit_euler", "0.05")]
+    table = rows(
+        orrery("compare", OSCILLATOR, "--methods", "explicit_euler,verlet,rk4", "--dt", "0.05,0.1").stdout
+    )
+    assert [(row["method"], row["dt"]) for row in table[:2]] == [
+        ("explicit_euler", "0.1"),
+        ("explicit_euler", "0.05"),
+    ]
     exact = complex(math.cos(20), -math.sin(20)) - (1 - 0.1j) ** 200
     assert float(table[0]["error"]) == pytest.approx(max(abs(exact.real), abs(exact.imag)), rel=0.01)
     assert float(table[0]["energy_drift"]) == pytest.approx((1.01**200 - 1) / 2, rel=0.01)
     assert [float(table[i]["order"]) for i in (3, 5)] == pytest.approx([2, 4], abs=0.1)
     assert table[5]["evaluations"] == "1600"
     page = Path("compare.html").read_text()
-    assert all(title in page for title in ["Trajectory", "Phase portrait", "Energy", "against step size", "against work"])
+    assert all(
+        title in page
+        for title in ["Trajectory", "Phase portrait", "Energy", "against step size", "against work"]
+    )
     assert not re.search(r"<script|<link|src=", page)
 
 
 def test_a_diverging_case_is_a_row_and_names_stay_text():
-    stiff = ["--set", "equations[0].coordinates[0].force=-1e4 * x^3", "--set", "name=<script>&", "--steps", 10]
-    table = rows(orrery("compare", OSCILLATOR, *stiff, "--methods", "explicit_euler,implicit_euler", "--dt", 0.05).stdout)
+    stiff = [
+        "--set",
+        "equations[0].coordinates[0].force=-1e4 * x^3",
+        "--set",
+        "name=<script>&",
+        "--steps",
+        10,
+    ]
+    table = rows(
+        orrery(
+            "compare", OSCILLATOR, *stiff, "--methods", "explicit_euler,implicit_euler", "--dt", 0.05
+        ).stdout
+    )
     assert [row["error"] == "failed" for row in table] == [True, False]
     assert "&lt;script&gt;&amp;" in Path("compare.html").read_text()
 
 
 def test_compare_names_a_method_that_does_not_fit():
-    assert "second-order" in orrery("compare", ROOT / "examples/whirl.json", "--methods", "rk4,verlet", code=2).stderr
+    assert (
+        "second-order"
+        in orrery("compare", ROOT / "examples/whirl.json", "--methods", "rk4,verlet", code=2).stderr
+    )
 
 
 def test_svg_plots_each_series():
@@ -57,4 +81,7 @@ def test_svg_plots_each_series():
 
 def test_a_formulas_error_has_its_line_and_column():
     Path("bad.yaml").write_text("equations:\n- variables:\n  - name: speed\n    rate: 1 - sped\n")
-    assert 'bad.yaml:4: equations[0].variables[0].rate: column 5 of "1 - sped"' in orrery("check", "bad.yaml", code=2).stderr
+    assert (
+        'bad.yaml:4: equations[0].variables[0].rate: column 5 of "1 - sped"'
+        in orrery("check", "bad.yaml", code=2).stderr
+    )

@@ -116,7 +116,9 @@ TEST(Calls, AStockClientStreamsAMillionParticlesAndStepPointsToRun) {
 // A proportional-derivative controller holds a unit mass at 2.
 TEST(Calls, CommandsCloseAControlLoopAndABadBatchChangesNothing) {
   const Served served;
-  const std::string id = served.Create({"liquids=null", "dt=0.1", "equations=[{name: cart, copies: 2, copy_parameters: {u: 0}, coordinates: [{name: x, force: u}]}]"});
+  const std::string id = served.Create(
+      {"liquids=null", "dt=0.1",
+       "equations=[{name: cart, copies: 2, copy_parameters: {u: 0}, coordinates: [{name: x, force: u}]}]"});
   auto request = RequestFor<v1::StepRequest>(id, {"x", "x_dot"});
   request.set_steps(1);
   v1::SetValue& set = *request.add_commands()->mutable_set();
@@ -125,7 +127,9 @@ TEST(Calls, CommandsCloseAControlLoopAndABadBatchChangesNothing) {
   set.set_copy(1);
   set.add_values(0);
   v1::StepResponse response;
-  const auto read = [&](const char* name, size_t copy) { return ArrayView::Of(response.frame(), "cart", name).value()[copy]; };
+  const auto read = [&](const char* name, size_t copy) {
+    return ArrayView::Of(response.frame(), "cart", name).value()[copy];
+  };
   for (int step = 0; step < 150; ++step) {
     grpc::ClientContext context;
     ASSERT_TRUE(served.stock->Step(&context, request, &response).ok());

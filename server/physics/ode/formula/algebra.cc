@@ -63,7 +63,8 @@ Expr Chain(Op op, Expr f, Expr a, Expr b, Expr da, Expr db) {
   }
 }
 
-// Gives each node that `roots` need an image: `images` for `inputs`, and else rule(node, images of its operands).
+// Gives each node that `roots` need an image: `images` for `inputs`, and else rule(node, images of its
+// operands).
 template <typename Rule>
 Exprs Sweep(const Exprs& roots, const Exprs& inputs, const Exprs& images, const Rule& rule) {
   if (roots.empty()) return {};
@@ -78,7 +79,9 @@ Exprs Sweep(const Exprs& roots, const Exprs& inputs, const Exprs& images, const 
     if (image[id] >= 0) continue;
     const Graph::Node node = graph[id];
     const bool leaf = node.op <= Op::kInput;
-    image[id] = rule(Expr{&graph, id}, node, Expr{&graph, leaf ? id : image[node.a]}, Expr{&graph, leaf ? id : image[node.b]}).id;
+    image[id] = rule(Expr{&graph, id}, node, Expr{&graph, leaf ? id : image[node.a]},
+                     Expr{&graph, leaf ? id : image[node.b]})
+                    .id;
   }
   Exprs result;
   for (const Expr& root : roots) result.push_back({&graph, image[root.id]});

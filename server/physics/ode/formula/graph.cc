@@ -47,7 +47,8 @@ bool Expr::Is(double value) const { return (*graph)[id].op == Op::kConstant && (
 
 Expr Graph::Intern(const Node& node) {
   Spend(8);
-  const auto [found, is_new] = ids_.try_emplace({node.op, node.a, node.b, std::bit_cast<uint64_t>(node.value)}, nodes_.size());
+  const auto [found, is_new] =
+      ids_.try_emplace({node.op, node.a, node.b, std::bit_cast<uint64_t>(node.value)}, nodes_.size());
   if (is_new) nodes_.push_back(node);
   if (nodes_.size() > kMaxNodes) throw TooComplex();
   return {this, found->second};
@@ -63,7 +64,8 @@ void Graph::Spend(size_t work) {
 Expr Graph::Apply(Op op, Expr a, Expr b) {
   Spend(1);
   const Node left = nodes_[a.id], right = nodes_[b.id];
-  if (left.op == Op::kConstant && right.op == Op::kConstant) return Constant(Evaluate(op, left.value, right.value));
+  if (left.op == Op::kConstant && right.op == Op::kConstant)
+    return Constant(Evaluate(op, left.value, right.value));
   switch (op) {
     case Op::kAdd:
       if (a.Is(0) || b.Is(0)) return a.Is(0) ? b : a;

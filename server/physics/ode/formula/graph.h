@@ -60,7 +60,9 @@ class Graph {
   Graph& operator=(const Graph&) = delete;
 
   Expr Constant(double value) { return Intern({Op::kConstant, 0, 0, value}); }
-  Expr Input(Bank bank, size_t row) { return Intern({Op::kInput, static_cast<int>(bank), static_cast<int>(row)}); }
+  Expr Input(Bank bank, size_t row) {
+    return Intern({Op::kInput, static_cast<int>(bank), static_cast<int>(row)});
+  }
   Expr Apply(Op op, Expr a, Expr b);
   Expr Apply(Op op, Expr a) { return Apply(op, a, a); }
 

@@ -28,15 +28,18 @@ const std::map<std::string, Function, std::less<>>& Functions() {
       all[name] = {op < Op::kCopy ? 2U : 1U, [op = op](Graph& g, const Exprs& x) { return g.Apply(op, x[0], x.back()); }};
     }
     // clang-format on
-    all["log10"] = {1, [](Graph& g, const Exprs& x) { return g.Apply(Op::kLog, x[0]) / g.Constant(std::numbers::ln10); }};
-    all["hypot"] = {2, [](Graph& g, const Exprs& x) { return g.Apply(Op::kSqrt, x[0] * x[0] + x[1] * x[1]); }};
+    all["log10"] = {
+        1, [](Graph& g, const Exprs& x) { return g.Apply(Op::kLog, x[0]) / g.Constant(std::numbers::ln10); }};
+    all["hypot"] = {2,
+                    [](Graph& g, const Exprs& x) { return g.Apply(Op::kSqrt, x[0] * x[0] + x[1] * x[1]); }};
     all["mod"] = {2, [](Graph& g, const Exprs& x) { return x[0] - x[1] * g.Apply(Op::kFloor, x[0] / x[1]); }};
     return all;
   }();
   return kFunctions;
 }
 
-// The length of the letter at the start of `text`, or 0. Beyond ASCII, those of two bytes count: Greek, for one.
+// The length of the letter at the start of `text`, or 0. Beyond ASCII, those of two bytes count: Greek, for
+// one.
 size_t LetterLength(std::string_view text) {
   if (text.empty()) return 0;
   const auto first = static_cast<unsigned char>(text[0]);
@@ -57,7 +60,8 @@ size_t NameLength(std::string_view text) {
 class Parser {
  public:
   Parser(std::string_view text, const Scope& scope) : text_(text), scope_(scope), graph_(*scope.graph) {
-    if (text.size() > kMaxFormulaBytes) throw FormulaError(1, absl::StrCat("a formula has at most ", kMaxFormulaBytes, " bytes"));
+    if (text.size() > kMaxFormulaBytes)
+      throw FormulaError(1, absl::StrCat("a formula has at most ", kMaxFormulaBytes, " bytes"));
     graph_.Spend(text.size());
   }
 
@@ -84,7 +88,8 @@ class Parser {
 
   void ExpectEnd() {
     if (!Take("") || at_ == text_.size()) return;
-    throw Error(text_[at_] == ')' ? "this ) closes nothing" : "expected an operator. A product needs its *, as in 2*x");
+    throw Error(text_[at_] == ')' ? "this ) closes nothing"
+                                  : "expected an operator. A product needs its *, as in 2*x");
   }
 
  private:
@@ -102,7 +107,8 @@ class Parser {
   }
 
   Expr Signed() {
-    if (++depth_ > kMaxFormulaDepth) throw Error(absl::StrCat("a formula nests at most ", kMaxFormulaDepth, " deep"));
+    if (++depth_ > kMaxFormulaDepth)
+      throw Error(absl::StrCat("a formula nests at most ", kMaxFormulaDepth, " deep"));
     const Expr value = Take("-") || Take("−") ? -Signed() : Take("+") ? Signed() : Power();
     --depth_;
     return value;
@@ -124,7 +130,9 @@ class Parser {
     double value = 0;
     const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), value);
     if (error == std::errc::result_out_of_range) throw Error("this number is out of range");
-    if (error != std::errc()) throw Error(rest.empty() ? "the formula ends where a value is expected" : "expected a number, a name or (");
+    if (error != std::errc())
+      throw Error(rest.empty() ? "the formula ends where a value is expected"
+                               : "expected a number, a name or (");
     at_ += end - rest.data();
     return graph_.Constant(value);
   }
@@ -141,7 +149,8 @@ class Parser {
     if (!Take("(")) {
       if (variable != scope_.names.end()) return variable->second;
       if (name == "pi" || name == "π") return graph_.Constant(std::numbers::pi);
-      if (function != Functions().end()) throw complain(absl::StrCat("a function needs brackets: ", function->first, "(...)"));
+      if (function != Functions().end())
+        throw complain(absl::StrCat("a function needs brackets: ", function->first, "(...)"));
       throw Unknown(complain("unknown name"), name, scope_.names);
     }
     if (name == "random") {
@@ -150,14 +159,16 @@ class Parser {
       return scope_.random();
     }
     if (function == Functions().end()) {
-      if (variable != scope_.names.end()) throw complain(absl::StrCat("a product needs its *: ", variable->first, "*(...)"));
+      if (variable != scope_.names.end())
+        throw complain(absl::StrCat("a product needs its *: ", variable->first, "*(...)"));
       throw Unknown(complain("unknown function"), name, Functions());
     }
     Exprs arguments = {Sum()};
     while (Take(",")) arguments.push_back(Sum());
     Close();
     if (arguments.size() != function->second.arguments) {
-      throw complain(absl::StrCat(function->first, " takes ", function->second.arguments == 1 ? "one argument" : "two arguments"));
+      throw complain(absl::StrCat(function->first, " takes ",
+                                  function->second.arguments == 1 ? "one argument" : "two arguments"));
     }
     return function->second.build(graph_, arguments);
   }
@@ -175,7 +186,8 @@ class Parser {
 
   // Skips spaces, and then `symbol` if it comes next.
   bool Take(std::string_view symbol) {
-    while (at_ < text_.size() && (absl::ascii_isspace(text_[at_]) || text_.substr(at_).starts_with("\u00a0"))) {
+    while (at_ < text_.size() &&
+           (absl::ascii_isspace(text_[at_]) || text_.substr(at_).starts_with("\u00a0"))) {
       at_ += absl::ascii_isspace(text_[at_]) ? 1 : 2;
     }
     if (!text_.substr(at_).starts_with(symbol)) return false;
@@ -184,7 +196,9 @@ class Parser {
   }
 
   FormulaError Error(const std::string& cause) const {
-    const auto starts_character = [](char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80; };
+    const auto starts_character = [](char byte) {
+      return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80;
+    };
     return {static_cast<size_t>(std::ranges::count_if(text_.substr(0, at_), starts_character)) + 1, cause};
   }
 

@@ -22,14 +22,14 @@ void RunWide(const Program& program, double* const* banks, size_t lanes) {
     const auto row = [&](Program::Row r) { return banks[static_cast<size_t>(r.bank)] + r.index * lanes; };
     double* const out = row(step.out);
     const double *const a = row(step.a), *const b = row(step.b);
-#define ORRERY_EACH(expression)                                    \
-  for (size_t block = 0; block < lanes; block += kLaneBlock) {     \
+#define ORRERY_EACH(expression)                                               \
+  for (size_t block = 0; block < lanes; block += kLaneBlock) {                \
     _Pragma("GCC unroll 8") for (size_t i = 0; i < kLaneBlock; i += kWidth) { \
-      const auto x = hn::LoadU(tag, a + block + i);                \
-      [[maybe_unused]] const auto y = hn::LoadU(tag, b + block + i); \
-      hn::StoreU((expression), tag, out + block + i);              \
-    }                                                              \
-  }                                                                \
+      const auto x = hn::LoadU(tag, a + block + i);                           \
+      [[maybe_unused]] const auto y = hn::LoadU(tag, b + block + i);          \
+      hn::StoreU((expression), tag, out + block + i);                         \
+    }                                                                         \
+  }                                                                           \
   break
     // clang-format off
     switch (step.op) {
@@ -43,7 +43,7 @@ void RunWide(const Program& program, double* const* banks, size_t lanes) {
       case Op::kAbs: ORRERY_EACH(hn::Abs(x));
       default: for (size_t i = 0; i < lanes; ++i) out[i] = Evaluate(step.op, a[i], b[i]);
     }
-    // clang-format on
+      // clang-format on
 #undef ORRERY_EACH
   }
 }
@@ -63,7 +63,10 @@ void RunNarrow(const Program& program, double* const* banks) {
     const auto cell = [&](Program::Row r) -> double& { return banks[static_cast<size_t>(r.bank)][r.index]; };
     const double a = cell(step.a), b = cell(step.b);
     const Op op = step.op;
-    cell(step.out) = op == Op::kMultiply ? a * b : op == Op::kAdd ? a + b : op == Op::kSubtract ? a - b : Evaluate(op, a, b);
+    cell(step.out) = op == Op::kMultiply   ? a * b
+                     : op == Op::kAdd      ? a + b
+                     : op == Op::kSubtract ? a - b
+                                           : Evaluate(op, a, b);
   }
 }
 
@@ -100,7 +103,8 @@ Program::Program(const Exprs& results) : outputs(results.size()) {
     if (node.op <= Op::kInput) continue;
     const auto release = [&](int operand) {
       const Row row = *rows[operand];
-      if (last_reader[operand] == id && row.bank == Bank::kScratch && row.index >= constants.size()) unused.push_back(row);
+      if (last_reader[operand] == id && row.bank == Bank::kScratch && row.index >= constants.size())
+        unused.push_back(row);
     };
     release(node.a);
     if (node.b != node.a) release(node.b);
@@ -116,13 +120,18 @@ Program::Program(const Exprs& results) : outputs(results.size()) {
 
 Machine::Machine(const Program& program, const double* parameters, size_t lanes)
     : program_(program), lanes_(lanes), parameters_(parameters), rows_(program.scratch_rows * lanes) {
-  for (size_t i = 0; i < program.constants.size(); ++i) std::fill_n(&rows_[i * lanes], lanes, program.constants[i]);
+  for (size_t i = 0; i < program.constants.size(); ++i)
+    std::fill_n(&rows_[i * lanes], lanes, program.constants[i]);
 }
 
 void Machine::Run(const double* time, const double* state, double* out, const double* extra) {
   // In the order of Bank. Only scratch and output are written.
-  const std::array<double*, 6> banks = {const_cast<double*>(state), const_cast<double*>(time), const_cast<double*>(extra),
-                                        const_cast<double*>(parameters_), rows_.data(), out};
+  const std::array<double*, 6> banks = {const_cast<double*>(state),
+                                        const_cast<double*>(time),
+                                        const_cast<double*>(extra),
+                                        const_cast<double*>(parameters_),
+                                        rows_.data(),
+                                        out};
   if (lanes_ == 1) return RunNarrow(program_, banks.data());
   HWY_DYNAMIC_DISPATCH(RunWide)(program_, banks.data(), lanes_);
 }

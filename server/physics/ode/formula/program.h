@@ -1,5 +1,6 @@
 // Formulas as a list of operations on rows. A row has one number for each copy of a tile, so the cost of
-// interpreting an operation is shared by them all. Each number gets the same bits whatever the width of its row.
+// interpreting an operation is shared by them all. Each number gets the same bits whatever the width of its
+// row.
 #pragma once
 
 #include <vector>

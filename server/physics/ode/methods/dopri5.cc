@@ -1,4 +1,5 @@
-// Order 5, with an estimate of order 4. Dormand and Prince 1980, J. Comput. Appl. Math. 6:19; Hairer I, section II.5.
+// Order 5, with an estimate of order 4. Dormand and Prince 1980, J. Comput. Appl. Math. 6:19; Hairer I,
+// section II.5.
 #include "server/physics/ode/methods/runge_kutta.h"
 
 namespace orrery::ode {
@@ -17,7 +18,8 @@ class Dopri5 final : public RungeKutta {
                     .b = {35.0 / 384, 0, 500.0 / 1113, 125.0 / 192, -2187.0 / 6784, 11.0 / 84}}) {}
 
   // The estimate needs f at the end, which is also the next step's first stage.
-  void Error(const Interval& step, const double* y, const double* /*rate*/, const double* out, double* error) override {
+  void Error(const Interval& step, const double* y, const double* /*rate*/, const double* out,
+             double* error) override {
     system_.Rate(step.end, out, end_rate_);
     NormOf(difference_, step, y, out, error);
   }
@@ -25,12 +27,14 @@ class Dopri5 final : public RungeKutta {
   const double* EndRate() const override { return end_rate_; }
 
  private:
-  const std::vector<double> difference_ = {71.0 / 57600, 0, -71.0 / 16695, 71.0 / 1920, -17253.0 / 339200, 22.0 / 525, -1.0 / 40};
+  const std::vector<double> difference_ = {71.0 / 57600,      0,          -71.0 / 16695, 71.0 / 1920,
+                                           -17253.0 / 339200, 22.0 / 525, -1.0 / 40};
   double* end_rate_ = AddStage();
 };
 
 }  // namespace
 
-const MethodInfo kDopri5{.name = "dopri5", .order = 5, .estimate_order = 5, .stages = 6, .needs_rate = true, .make = Make<Dopri5>};
+const MethodInfo kDopri5{
+    .name = "dopri5", .order = 5, .estimate_order = 5, .stages = 6, .needs_rate = true, .make = Make<Dopri5>};
 
 }  // namespace orrery::ode

@@ -10,6 +10,7 @@ struct ExplicitEuler final : RungeKutta {
 
 }  // namespace
 
-const MethodInfo kExplicitEuler{.name = "explicit_euler", .order = 1, .stages = 1, .needs_rate = true, .make = Make<ExplicitEuler>};
+const MethodInfo kExplicitEuler{
+    .name = "explicit_euler", .order = 1, .stages = 1, .needs_rate = true, .make = Make<ExplicitEuler>};
 
 }  // namespace orrery::ode

@@ -10,6 +10,7 @@ struct ImplicitMidpoint final : OneStage {
 
 }  // namespace
 
-const MethodInfo kImplicitMidpoint{.name = "implicit_midpoint", .order = 2, .stages = 4, .implicit = true, .make = Make<ImplicitMidpoint>};
+const MethodInfo kImplicitMidpoint{
+    .name = "implicit_midpoint", .order = 2, .stages = 4, .implicit = true, .make = Make<ImplicitMidpoint>};
 
 }  // namespace orrery::ode

@@ -2,7 +2,8 @@
 
 namespace orrery::ode {
 
-// The unknown is the point p = y + c h f(p). A change d of it solves (I / (c h) - J) d = f(p) - (p - y) / (c h).
+// The unknown is the point p = y + c h f(p). A change d of it solves (I / (c h) - J) d = f(p) - (p - y) / (c
+// h).
 void OneStage::Step(const Interval& step, const double* y, const double* /*rate*/, double* out) {
   const size_t n = shape_.rows;
   const double shift = 1 / (c_ * *step.h);
@@ -10,8 +11,9 @@ void OneStage::Step(const Interval& step, const double* y, const double* /*rate*
   std::copy_n(y, n, point_.data());
   NewtonWatch watch;
   bool converged = false;
-  for (int iteration = 0; !converged && iteration < NewtonWatch::kMaxIterations && AllFinite(point_.data(), n); ++iteration) {
-    if (iteration == 0 || watch.contraction() > 0.01) {
+  for (int iteration = 0;
+       !converged && iteration < NewtonWatch::kMaxIterations && AllFinite(point_.data(), n); ++iteration) {
+    if (iteration < 2 || watch.contraction() > 0.01) {
       system_.Linearize(t, point_.data());
       system_.Factor(shift);
     }
@@ -28,7 +30,7 @@ void OneStage::Step(const Interval& step, const double* y, const double* /*rate*
     }
     converged = watch.Converged();
   }
-  if (!converged) system_.troubles[0] = Trouble::kNewton;
+  if (!converged && AllFinite(y, n)) system_.troubles[0] = Trouble::kNewton;
   for (size_t i = 0; i < n; ++i) out[i] = c_ == 1 ? point_[i] : y[i] + (point_[i] - y[i]) / c_;
 }
 

@@ -1,5 +1,5 @@
-// y1 = y + h f(t + c h, y + c (y1 - y)), solved by Newton's method. "Hairer II" in the files beside this one is Hairer
-// and Wanner, Solving Ordinary Differential Equations II, 2nd edition, 1996.
+// y1 = y + h f(t + c h, y + c (y1 - y)), solved by Newton's method. "Hairer II" in the files beside this one
+// is Hairer and Wanner, Solving Ordinary Differential Equations II, 2nd edition, 1996.
 #pragma once
 
 #include "server/physics/ode/method.h"
@@ -32,7 +32,8 @@ class NewtonWatch {
   // Ends an iteration. Small components must settle too, unless the rounding of large ones stirs them.
   bool Converged() {
     const bool stalled = change_ <= 1e-10 * largest_ && change_ >= 0.9 * before_;
-    const bool done = std::isfinite(change_) && (relative_ <= 1e-14 || stalled || change_ <= 1e-17 * largest_);
+    const bool done =
+        std::isfinite(change_) && (relative_ <= 1e-14 || stalled || change_ <= 1e-17 * largest_);
     contraction_ = change_ / before_;
     before_ = change_;
     largest_ = change_ = relative_ = 0;

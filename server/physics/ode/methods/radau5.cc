@@ -1,7 +1,7 @@
 // Radau IIA with three stages, of order 5. Hairer II, sections IV.5 and IV.8.
 //
-// The stages' offsets Z from y solve A^-1 Z / h = f(y + Z). In the eigenvectors of A^-1, a Newton iteration falls
-// into one real and one complex linear system of the problem's own size.
+// The stages' offsets Z from y solve A^-1 Z / h = f(y + Z). In the eigenvectors of A^-1, a Newton iteration
+// falls into one real and one complex linear system of the problem's own size.
 #include <Eigen/Dense>
 #include <array>
 
@@ -31,7 +31,8 @@ struct Coefficients {
     const std::array<Complex, 3> values = {real, complex, std::conj(complex)};
     for (int k = 0; k < 3; ++k) {
       const Eigen::Matrix3cd m = inverse.cast<Complex>() - values[k] * Eigen::Matrix3cd::Identity();
-      for (int i = 0; i < 3; ++i) vectors(i, k) = m(0, (i + 1) % 3) * m(1, (i + 2) % 3) - m(0, (i + 2) % 3) * m(1, (i + 1) % 3);
+      for (int i = 0; i < 3; ++i)
+        vectors(i, k) = m(0, (i + 1) % 3) * m(1, (i + 2) % 3) - m(0, (i + 2) % 3) * m(1, (i + 1) % 3);
     }
     duals = vectors.inverse();
   }
@@ -62,7 +63,8 @@ class Radau5 final : public Method {
   }
 
   // The estimate is filtered through the real system, which keeps it small for stiff components.
-  void Error(const Interval& step, const double* y, const double* rate, const double* out, double* error) override {
+  void Error(const Interval& step, const double* y, const double* rate, const double* out,
+             double* error) override {
     const auto estimate = [&](const double* f) {
       for (Eigen::Index i = 0; i < n_; ++i) real_[i] = f[i] + z_.row(i).dot(Radau().estimate) / *step.h;
       system_.Solve(real_.data());
@@ -90,7 +92,8 @@ class Radau5 final : public Method {
   // Leaves the change that it made to z_ in f_.
   void Iterate(const Interval& step, const double* y) {
     const Coefficients& k = Radau();
-    for (int stage = 0; stage < 3; ++stage) system_.Rate(At(step, k.c[stage]), PointOf(stage, y), f_.col(stage).data());
+    for (int stage = 0; stage < 3; ++stage)
+      system_.Rate(At(step, k.c[stage]), PointOf(stage, y), f_.col(stage).data());
     if (z_.isZero(0)) has_value_ = f_.allFinite();
     for (Eigen::Index i = 0; i < n_; ++i) {
       const Eigen::Vector3d residual = f_.row(i).transpose() - k.inverse * z_.row(i).transpose() / *step.h;
@@ -105,8 +108,8 @@ class Radau5 final : public Method {
     z_ += f_;
   }
 
-  // A fixed step cannot be shortened. If the iteration is slow, it starts again from implicit Euler steps to the stages'
-  // times, which a sharp transient does not throw onto a false solution.
+  // A fixed step cannot be shortened. If the iteration is slow, it starts again from implicit Euler steps to
+  // the stages' times, which a sharp transient does not throw onto a false solution.
   bool SolveFully(const Interval& step, const double* y) {
     if (Converge(step, y, /*patient=*/false)) return true;
     if (!has_value_) return false;
@@ -139,7 +142,8 @@ class Radau5 final : public Method {
     for (int iteration = 0; iteration < kMaxIterations; ++iteration) {
       Iterate(step, y);
       double norm = 0;
-      for (Eigen::Index i = 0; i < n_; ++i) norm += (f_.row(i) / tolerance_->Scale(y[i], y[i] + z_(i, 2))).squaredNorm();
+      for (Eigen::Index i = 0; i < n_; ++i)
+        norm += (f_.row(i) / tolerance_->Scale(y[i], y[i] + z_(i, 2))).squaredNorm();
       norm = std::sqrt(norm / static_cast<double>(z_.size()));
       if (norm <= 0.1 * goal) return true;
       if (iteration > 0 && !(norm < before)) return norm <= 0.03;
@@ -159,6 +163,7 @@ class Radau5 final : public Method {
 
 }  // namespace
 
-const MethodInfo kRadau5{.name = "radau5", .order = 5, .estimate_order = 4, .stages = 12, .implicit = true, .make = Make<Radau5>};
+const MethodInfo kRadau5{
+    .name = "radau5", .order = 5, .estimate_order = 4, .stages = 12, .implicit = true, .make = Make<Radau5>};
 
 }  // namespace orrery::ode

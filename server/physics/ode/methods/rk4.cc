@@ -5,7 +5,11 @@ namespace orrery::ode {
 namespace {
 
 struct Rk4 final : RungeKutta {
-  Rk4(System& system, const Tolerance* tolerance) : RungeKutta(system, tolerance, {.c = {0.5, 0.5, 1}, .a = {{0.5}, {0, 0.5}, {0, 0, 1}}, .b = {1.0 / 6, 1.0 / 3, 1.0 / 3, 1.0 / 6}}) {}
+  Rk4(System& system, const Tolerance* tolerance)
+      : RungeKutta(system, tolerance,
+                   {.c = {0.5, 0.5, 1},
+                    .a = {{0.5}, {0, 0.5}, {0, 0, 1}},
+                    .b = {1.0 / 6, 1.0 / 3, 1.0 / 3, 1.0 / 6}}) {}
 };
 
 }  // namespace

@@ -26,7 +26,8 @@ void RungeKutta::Step(const Interval& step, const double* y, const double* rate,
   Combine(shape_, y, step.h, Terms(tableau_.b), out);
 }
 
-void RungeKutta::NormOf(const std::vector<double>& weights, const Interval& step, const double* y, const double* out, double* norm) {
+void RungeKutta::NormOf(const std::vector<double>& weights, const Interval& step, const double* y,
+                        const double* out, double* norm) {
   std::fill_n(point_.data(), shape_.size(), 0.0);
   Combine(shape_, point_.data(), step.h, Terms(weights), point_.data());
   ErrorNorm(shape_, *tolerance_, point_.data(), y, out, norm);

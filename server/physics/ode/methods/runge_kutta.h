@@ -1,5 +1,5 @@
-// Any explicit Runge-Kutta method, from its Butcher tableau. "Hairer I" in the files beside this one is Hairer, Norsett
-// and Wanner, Solving Ordinary Differential Equations I, 2nd edition, 1993.
+// Any explicit Runge-Kutta method, from its Butcher tableau. "Hairer I" in the files beside this one is
+// Hairer, Norsett and Wanner, Solving Ordinary Differential Equations I, 2nd edition, 1993.
 #pragma once
 
 #include <vector>
@@ -22,7 +22,8 @@ class RungeKutta : public Method {
 
  protected:
   // For each lane, the norm of h times the stages under `weights`.
-  void NormOf(const std::vector<double>& weights, const Interval& step, const double* y, const double* out, double* norm);
+  void NormOf(const std::vector<double>& weights, const Interval& step, const double* y, const double* out,
+              double* norm);
 
   // Room for a stage beyond the tableau's.
   double* AddStage();

@@ -2,15 +2,19 @@
 
 namespace orrery::ode {
 
-void Splitting::Drift(const Interval& step, double share, double* y) { Combine(half_, y, step.h, {share, y + u_}, y); }
+void Splitting::Drift(const Interval& step, double share, double* y) {
+  Combine(half_, y, step.h, {share, y + u_}, y);
+}
 
-void Splitting::Kick(const Interval& step, double share, const double* t, double lean, Forces forces, double* y) {
+void Splitting::Kick(const Interval& step, double share, const double* t, double lean, Forces forces,
+                     double* y) {
   constexpr int kMaxIterations = 200;
   const auto evaluate = [&](const double* at) {
     forces == Forces::kAll ? system_.Rate(t, at, rate_.data()) : system_.FreeRate(t, at, rate_.data());
   };
   evaluate(y);
-  const bool iterate = lean != 0 && (system_.traits.forces_need_velocity || (forces == Forces::kAll && system_.traits.constrained));
+  const bool iterate = lean != 0 && (system_.traits.forces_need_velocity ||
+                                     (forces == Forces::kAll && system_.traits.constrained));
   if (iterate) std::copy_n(y, shape_.size(), point_.data());
   for (int iteration = 0; iterate && iteration <= kMaxIterations; ++iteration) {
     Combine(half_, y + u_, step.h, {share * lean, &rate_[u_]}, &next_[u_]);

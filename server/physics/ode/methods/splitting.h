@@ -1,5 +1,5 @@
-// The parts from which methods for second-order systems are made. "Hairer GNI" in the files beside this one is Hairer,
-// Lubich and Wanner, Geometric Numerical Integration, 2nd edition, 2006.
+// The parts from which methods for second-order systems are made. "Hairer GNI" in the files beside this one
+// is Hairer, Lubich and Wanner, Geometric Numerical Integration, 2nd edition, 2006.
 #pragma once
 
 #include "server/physics/ode/method.h"
@@ -25,12 +25,12 @@ class Splitting : public Method {
   // q += share h u
   void Drift(const Interval& step, double share, double* y);
 
-  // u += share h a(t, q, v), for the v that is `lean` of the way from the old u to the new. Where a depends on v and
-  // `lean` is not 0, that is solved by iteration.
+  // u += share h a(t, q, v), for the v that is `lean` of the way from the old u to the new. Where a depends
+  // on v and `lean` is not 0, that is solved by iteration.
   void Kick(const Interval& step, double share, const double* t, double lean, Forces forces, double* y);
 
-  // Puts q on the constraints at the step's end, and adds the move over h to u. `along_start` moves it along the
-  // forces that the constraints had at the start, as SHAKE does; otherwise it takes the shortest way.
+  // Puts q on the constraints at the step's end, and adds the move over h to u. `along_start` moves it along
+  // the forces that the constraints had at the start, as SHAKE does; otherwise it takes the shortest way.
   void Constrain(const Interval& step, bool along_start, double* y);
 
  private:

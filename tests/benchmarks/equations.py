@@ -1,0 +1,117 @@
+"""Equations against Boost.odeint and SciPy, through the CLI. Usage: equations.py BIN_FOLDER"""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from scipy.integrate import solve_ivp
+
+BIN = Path(sys.argv[1])
+ROUNDS = 5
+LORENZ = ["10 * (y - x)", "x * (28 - z) - y", "x * y - 8 / 3 * z"]
+EARTH, MOON = "((x + 0.012277471)**2 + y**2)**1.5", "((x - 0.987722529)**2 + y**2)**1.5"
+ARENSTORF = [
+    "z",
+    "w",
+    f"x + 2 * w - 0.987722529 * (x + 0.012277471) / {EARTH} - 0.012277471 * (x - 0.987722529) / {MOON}",
+    f"y - 2 * z - 0.987722529 * y / {EARTH} - 0.012277471 * y / {MOON}",
+]
+ORBIT = [0.994, 0, 0, -2.00158510637908252]
+ROBERTSON = ["-0.04 * x + 1e4 * y * z", "0.04 * x - 1e4 * y * z - 3e7 * y**2", "3e7 * y**2"]
+VAN_DER_POL = ["y", "1000 * (1 - x**2) * y - x"]
+
+# Name, rates, start, duration, method, rtol, atol, and the state at the end from SciPy 1.10 at a far tighter tolerance.
+PROBLEMS = [
+    ("Arenstorf", ARENSTORF, ORBIT, 17.06521656015796, "dopri5", 1e-10, 1e-10, ORBIT),
+    ("Arenstorf", ARENSTORF, ORBIT, 17.06521656015796, "dop853", 1e-10, 1e-10, ORBIT),
+    (
+        "Lorenz",
+        LORENZ,
+        [1, 1, 1],
+        5,
+        "dopri5",
+        1e-8,
+        1e-10,
+        [-6.512113699419, -6.974042788416, 23.924129572104],
+    ),
+    (
+        "Robertson",
+        ROBERTSON,
+        [1, 0, 0],
+        40,
+        "radau5",
+        1e-8,
+        1e-12,
+        [0.71582706872, 9.185534765e-6, 0.28416374574],
+    ),
+    ("Van der Pol", VAN_DER_POL, [2, 0], 2000, "radau5", 1e-8, 1e-8, [1.706167732170469, -8.928097010248e-4]),
+]
+
+
+def ours(rates, start, dt, steps, integrator, copies=1, threads=1):
+    variables = [{"name": n, "initial": s, "rate": r} for n, s, r in zip("xyzw", start, rates, strict=False)]
+    scene = {
+        "dt": dt,
+        "steps": steps,
+        "equations": [{"name": "s", "copies": copies, "variables": variables, "integrator": integrator}],
+    }
+    flags = ["--jsonl", "--quiet", "--every", steps, "--threads", threads, "--stride", max(copies - 1, 1)]
+    output = subprocess.check_output(
+        [BIN / "orrery", "run", "-", *map(str, flags)], input=json.dumps(scene), text=True
+    )
+    return json.loads(output.splitlines()[-1])
+
+
+def many_copies():
+    copies, steps, h = 1_000_000, 100, 0.01
+    best = {}
+    for _ in range(ROUNDS):
+        output = subprocess.check_output([BIN / "odeint_lorenz", str(copies), str(steps), str(h)])
+        results = {"Boost.odeint, 1 thread": tuple(map(float, output.split()))}
+        for substeps, threads in [(10, 1), (10, 2), (1, 1), (1, 2)]:
+            integrator = {"method": "rk4", "substeps": substeps}
+            frame = ours(
+                LORENZ, ["1 + i * 1e-6", 1, 1], h * substeps, steps // substeps, integrator, copies, threads
+            )
+            results[f"orrery, substeps {substeps}, threads {threads}"] = (
+                frame["compute_seconds"],
+                frame["groups"]["s"]["x"][-1],
+            )
+        best = {name: min(result, best.get(name, result)) for name, result in results.items()}
+    print(f"A million Lorenz systems, {steps} steps of RK4, best of {ROUNDS}")
+    for name, (seconds, x) in best.items():
+        ratio = best["Boost.odeint, 1 thread"][0] / seconds
+        print(
+            f"  {name:32} {copies * steps / seconds / 1e6:6.0f} million steps/s {ratio:6.2f}x   last x {x:.12f}"
+        )
+
+
+def single_problems():
+    print("\nSingle problems, as orrery / SciPy's solve_ivp")
+    for name, rates, start, duration, method, rtol, atol, end in PROBLEMS:
+        # The same formulas, as a Python function.
+        rate = eval(
+            f"lambda t, s: (lambda {', '.join('xyzw'[: len(start)])}: [{', '.join(rates)}])(*s.tolist())"
+        )
+        theirs = {"dopri5": "RK45", "dop853": "DOP853", "radau5": "Radau"}[method]
+        our_time = their_time = float("inf")
+        for _ in range(ROUNDS):
+            frame = ours(rates, start, duration, 1, {"method": method, "rtol": rtol, "atol": atol})
+            our_time = min(our_time, frame["compute_seconds"])
+            began = time.perf_counter()
+            solution = solve_ivp(rate, (0, duration), [float(v) for v in start], theirs, rtol=rtol, atol=atol)
+            their_time = min(their_time, time.perf_counter() - began)
+        counts = frame["diagnostics"]["s"]
+        our_error = max(
+            abs(frame["groups"]["s"][n][0] - value) for n, value in zip("xyzw", end, strict=False)
+        )
+        print(
+            f"  {name:12} {method}  {their_time / our_time:5.0f}x faster   error {our_error:.1e} / {abs(solution.y[:, -1] - end).max():.1e}"
+            f"   steps {counts['accepted_steps']} / {solution.t.size - 1}   evaluations {counts['evaluations']} / {solution.nfev}"
+        )
+
+
+many_copies()
+single_problems()
