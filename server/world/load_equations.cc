@@ -19,6 +19,9 @@ using ode::Exprs;
 constexpr int kMaxSystems = 64;
 constexpr int kMaxEntries = 1000;  // of each list or map of a system
 
+// Its Jacobian is dense, and a factorisation cannot be interrupted.
+constexpr size_t kMaxImplicitSize = 500;
+
 template <typename Map>
 std::map<std::string, typename Map::mapped_type> ByName(const Map& map) {
   return {map.begin(), map.end()};
@@ -49,6 +52,11 @@ class SystemLoader {
     def_.restitution = check_.Number(At("restitution"), in_.restitution(), {0, 1});
     LoadParameters();
     LoadState();
+    if (def_.integrator.method->implicit && state_.size() > kMaxImplicitSize) {
+      check_.Error(At("integrator.method"),
+                   absl::StrCat("an implicit method takes at most ", kMaxImplicitSize,
+                                " state variables, not ", state_.size()));
+    }
     const Exprs events = LoadEvents();
     for (const auto& [key, text] : ByName(in_.observe())) {
       reader_.Claim(KeyAt("observe", key), key);

@@ -68,23 +68,25 @@ def many_copies():
     copies, steps, h = 1_000_000, 100, 0.01
     best = {}
     for _ in range(ROUNDS):
-        output = subprocess.check_output([BIN / "odeint_lorenz", str(copies), str(steps), str(h)])
-        results = {"Boost.odeint, 1 thread": tuple(map(float, output.split()))}
+        results = {}
+        for substeps in [10, 1]:
+            output = subprocess.check_output([BIN / "odeint_lorenz", *map(str, [copies, steps, h, substeps])])
+            results[substeps, "Boost.odeint"] = tuple(map(float, output.split()))
         for substeps, threads in [(10, 1), (10, 2), (1, 1), (1, 2)]:
             integrator = {"method": "rk4", "substeps": substeps}
             frame = ours(
                 LORENZ, ["1 + i * 1e-6", 1, 1], h * substeps, steps // substeps, integrator, copies, threads
             )
-            results[f"orrery, substeps {substeps}, threads {threads}"] = (
+            results[substeps, f"orrery, threads: {threads}"] = (
                 frame["compute_seconds"],
                 frame["groups"]["s"]["x"][-1],
             )
         best = {name: min(result, best.get(name, result)) for name, result in results.items()}
     print(f"A million Lorenz systems, {steps} steps of RK4, best of {ROUNDS}")
-    for name, (seconds, x) in best.items():
-        ratio = best["Boost.odeint, 1 thread"][0] / seconds
+    for (substeps, name), (seconds, x) in sorted(best.items()):
+        ratio = best[substeps, "Boost.odeint"][0] / seconds
         print(
-            f"  {name:32} {copies * steps / seconds / 1e6:6.0f} million steps/s {ratio:6.2f}x   last x {x:.12f}"
+            f"  {substeps:2} at a time, {name:20} {copies * steps / seconds / 1e6:6.0f} million steps/s {ratio:6.2f}x   last x {x:.12f}"
         )
 
 

@@ -52,7 +52,7 @@ class FormulaSystem final : public System {
 
   const Model& model_;
   const double restitution_;
-  std::vector<double> parameters_, work_, anchor_;
+  Numbers parameters_, work_, anchor_;
   Machine rate_, free_rate_, jacobian_, guards_, position_fix_, velocity_fix_, contact_;
   std::unique_ptr<Dense> dense_;
 };

@@ -2,9 +2,25 @@
 #pragma once
 
 #include <cstddef>
+#include <new>
 #include <span>
+#include <vector>
 
 namespace orrery::ode {
+
+template <typename T>
+struct CacheLineAllocator {
+  using value_type = T;
+
+  T* allocate(size_t count) {
+    return static_cast<T*>(::operator new (count * sizeof(T), std::align_val_t{64}));
+  }
+  void deallocate(T* data, size_t /*count*/) { ::operator delete (data, std::align_val_t{64}); }
+  bool operator==(const CacheLineAllocator&) const = default;
+};
+
+// SIMD vectors that straddle two cache lines take twice as long.
+using Numbers = std::vector<double, CacheLineAllocator<double>>;
 
 struct Shape {
   size_t rows = 0, lanes = 1;

@@ -66,7 +66,7 @@ class Stepper {
   std::optional<Breakdown> Continue(const Tile& tile, const Grid& grid, int64_t attempts, Counters& counters);
 
  private:
-  using Lanes = std::vector<double>;
+  using Lanes = Numbers;
 
   void Take(const Interval& step, const double* y, const double* rate, double* out);
   void Attempt(const Interval& step, const double* y);
@@ -83,7 +83,7 @@ class Stepper {
   const size_t events_;
   const OnEvent on_event_;
   const std::unique_ptr<Method> method_;
-  std::vector<double> rate_, out_, middle_, middle_rate_, whole_;
+  Numbers rate_, out_, middle_, middle_rate_, whole_;
   Lanes t_, h_, end_, half_h_, middle_t_, error_;
   std::vector<char> just_rejected_;
 };

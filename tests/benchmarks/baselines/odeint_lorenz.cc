@@ -1,5 +1,5 @@
 // A million Lorenz systems under Boost.odeint's RK4, compiled. Prints seconds, and the last copy's x.
-// Usage: odeint_lorenz COPIES STEPS H
+// Usage: odeint_lorenz COPIES STEPS H SUBSTEPS. A system takes SUBSTEPS steps before the next has its turn.
 #include <array>
 #include <boost/numeric/odeint/stepper/runge_kutta4.hpp>
 #include <chrono>
@@ -19,8 +19,15 @@ int main(int /*argc*/, char** argv) {
 
   const auto start = std::chrono::steady_clock::now();
   boost::numeric::odeint::runge_kutta4<State> stepper;
-  for (int step = 0; step < steps; ++step) {
-    for (State& state : states) stepper.do_step(lorenz, state, step * h, h);
+  const int substeps = std::atoi(argv[4]);
+  for (int step = 0; step < steps; step += substeps) {
+    if (substeps == 1) {
+      for (State& state : states) stepper.do_step(lorenz, state, step * h, h);
+      continue;
+    }
+    for (State& state : states) {
+      for (int k = step; k < step + substeps; ++k) stepper.do_step(lorenz, state, k * h, h);
+    }
   }
   std::printf("%.6f %.17g\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
               states.back()[0]);
