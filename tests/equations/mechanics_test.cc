@@ -92,6 +92,16 @@ TEST(Impacts, ABeadLeavesASphereAtTwoThirdsOfItsHeight) {
   EXPECT_NEAR(bead.Step(30)["x_dot"], std::sqrt(kG * height) * height, 1e-7);
 }
 
+TEST(Impacts, WallsThatCloseInAreAFailure) {
+  for (const char* restitution : {"0", "1"}) {
+    Simulation run(
+        absl::StrCat("coordinates: [{name: x}], constraints: ['x >= t - 0.05', 'x <= 0.01'], restitution: ",
+                     restitution),
+        "", 0.1);
+    EXPECT_THAT(run.Try(2), HasSubstr("the constraints could not be met"));
+  }
+}
+
 TEST(Impacts, EqualMassesSwapVelocitiesAndAStackRests) {
   Simulation pair(
       "coordinates: [{name: a, velocity: 2}, {name: b, initial: 3}], constraints: ['a <= b - 1'], "

@@ -58,14 +58,15 @@ void FormulaSystem::Collide(const double* t, double* y, double output_step) {
 
   contact_.Run(t, y, work_.data());
   std::vector<Role> roles(m);
-  for (int pass = 0; pass < 20; ++pass) {
+  bool clear = false;
+  for (int pass = 0; pass < 20 && !clear; ++pass) {
     for (size_t k = 0; k < m; ++k)
       roles[k] = model_.switch_rows[k] < 0 ? Role::kHolds : gap[k] <= margin(k) ? Role::kPushes : roles[k];
     push(SolveComplementarity(coupling, {gap, gap + m}, roles), y);
-    bool clear = true;
+    clear = true;
     for (size_t k = 0; k < m; ++k) clear = clear && gap[k] > -0.1 * margin(k);
-    if (clear) break;
   }
+  if (!clear) troubles[0] = Trouble::kProjection;
 
   std::vector<double> right(m);
   for (size_t k = 0; k < m; ++k)

@@ -157,6 +157,7 @@ std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, i
       rate_is_fresh = rate_is_fresh && end_rate != nullptr;
       if (system_.traits.guards > 0) {
         FollowGuards(tile, grid);
+        if (system_.troubles[0] != Trouble::kNone) return Breakdown{0, *tile.t, system_.troubles[0], true};
         continue;
       }
       tile.t[lane] = end_[lane];
@@ -194,6 +195,11 @@ void Stepper::FollowGuards(const Tile& tile, const Grid& grid) {
     if (crossing.guard < events_ ? on_event_(crossing) : !crossing.rising) cut = crossing;
     return !cut;
   });
+  // A contact that began the step on the wrong side has no crossing to find.
+  for (size_t guard = events_; guard < system_.traits.guards && !cut; ++guard) {
+    if (end.guards[guard] < 0) cut = Crossing{guard, false, end};
+  }
+  system_.troubles[0] = Trouble::kNone;
   const Probe& reached = cut ? cut->at : end;
   std::ranges::copy(reached.state, tile.y);
   *tile.t = cut && cut->guard < events_ ? HUGE_VAL : reached.t;
