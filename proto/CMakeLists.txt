@@ -5,6 +5,7 @@ set(MESSAGE_FILES
     orrery/v1/frame.proto
     orrery/v1/layout.proto
     orrery/v1/liquid.proto
+    orrery/v1/point_masses.proto
     orrery/v1/scene.proto
     orrery/v1/service.proto
     orrery/v1/status_details.proto)

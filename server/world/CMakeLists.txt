@@ -2,6 +2,7 @@ pkg_check_modules(XxHash REQUIRED IMPORTED_TARGET libxxhash)
 
 orrery_library(
   orrery_world
-  SOURCES formula_reader.cc load_equations.cc load_fill.cc load_integrator.cc load_liquids.cc scene_check.cc scene_plan.cc world.cc
+  SOURCES formula_reader.cc load_equations.cc load_fill.cc load_integrator.cc load_liquids.cc
+          load_point_masses.cc scene_check.cc scene_plan.cc world.cc
   PUBLIC orrery_frames orrery_ode orrery_physics_core absl::flat_hash_map
   PRIVATE orrery_liquid orrery_text absl::str_format PkgConfig::XxHash)

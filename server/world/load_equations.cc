@@ -64,12 +64,15 @@ class SystemLoader {
     }
     second_order() ? LoadMechanics(events) : LoadRates(events);
     if (failed()) return nullptr;
+    if (const auto tableau = def_.integrator.method->tableau;
+        tableau != nullptr && !def_.integrator.tolerance)
+      def_.model.Fuse(tableau());
     FindDrawn();
     if (const auto fault = ode::CheckStart(def_)) {
       check_.Error(fault->field.empty() ? path_ : At(fault->field),
                    def_.copies > 1 ? absl::StrCat("copy ", fault->lane, ": ", fault->cause) : fault->cause);
     }
-    def_.model.constraint_forces.clear();
+    def_.model.rates = def_.model.constraint_forces = {};
     return failed() ? nullptr : std::make_shared<ode::EquationsDef>(std::move(def_));
   }
 

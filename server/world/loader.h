@@ -12,6 +12,7 @@
 #include "orrery/v1/service.pb.h"
 #include "server/physics/core/region.h"
 #include "server/physics/core/solver.h"
+#include "server/physics/core/wall.h"
 #include "server/world/scene_check.h"
 
 namespace orrery {
@@ -22,6 +23,10 @@ struct Setting {
   Vec3 gravity = {0, 0, -9.81};
   std::optional<Box> domain;  // absent too when the scene's is bad
   double wall_friction = 0;
+  std::optional<Wall> ground;
+
+  // The ground and the domain's sides. Of two floors, the higher.
+  std::vector<Wall> Walls() const;
 };
 
 // A session holds this many frames at a time: one on its way to the caller, and the next.
@@ -48,6 +53,8 @@ using Loader = std::vector<SolverPlan> (*)(const v1::Scene& scene, const Setting
 std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
 
 std::vector<SolverPlan> LoadEquations(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
+
+std::vector<SolverPlan> LoadPointMasses(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
 
 // Checks a fill, and that it reaches into the domain.
 Fill LoadFill(const std::string& path, const v1::Fill& fill, const Setting& setting, SceneCheck& check);

@@ -11,7 +11,7 @@ namespace orrery {
 namespace {
 
 // Every solver, in step order.
-constexpr std::array<Loader, 2> kLoaders = {LoadEquations, LoadLiquids};
+constexpr std::array<Loader, 3> kLoaders = {LoadEquations, LoadPointMasses, LoadLiquids};
 
 // A session's bookkeeping, its layout and its queue of small frames.
 constexpr double kSessionBytes = 64 << 10;
@@ -25,6 +25,19 @@ Setting LoadSetting(const v1::Scene& scene, SceneCheck& check) {
     const Box box = check.Corners("domain", scene.domain().min(), scene.domain().max());
     if (check.error_count() == errors) setting.domain = box;
     setting.wall_friction = check.Number("domain.friction", scene.domain().friction(), {0, 100});
+  }
+  if (scene.has_ground()) {
+    const v1::Ground& in = scene.ground();
+    setting.ground = {
+        .position = check.Number("ground.height", in.height(), kCoordinates),
+        .friction = in.has_friction() ? check.Number("ground.friction", in.friction(), {0, 100}) : 0.5,
+        .restitution = check.Number("ground.restitution", in.restitution(), {0, 1})};
+    if (setting.domain && setting.ground->position >= setting.domain->max.z) {
+      check.Error("ground.height", "must be below the top of the domain");
+    } else if (setting.domain && setting.ground->position > setting.domain->min.z &&
+               !scene.liquids().empty()) {
+      check.Warn("ground", "liquids pass through it, and rest on the domain's floor");
+    }
   }
   return setting;
 }
@@ -45,6 +58,17 @@ void CheckSize(const std::vector<SolverPlan>& solvers, double bytes, double max_
 }
 
 }  // namespace
+
+std::vector<Wall> Setting::Walls() const {
+  std::vector<Wall> walls;
+  const bool stands_on_ground = ground && (!domain || ground->position >= domain->min.z);
+  if (stands_on_ground) walls.push_back(*ground);
+  for (int axis = 0; axis < 3 && domain; ++axis) {
+    if (axis != 2 || !stands_on_ground) walls.push_back({axis, 1, domain->min[axis], wall_friction});
+    walls.push_back({axis, -1, domain->max[axis], wall_friction});
+  }
+  return walls;
+}
 
 ScenePlan PlanScene(const v1::Scene& scene, int64_t max_memory_bytes) {
   SceneCheck check;

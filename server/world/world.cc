@@ -39,7 +39,36 @@ void Describe(const GroupInfo& info, v1::GroupLayout& group) {
     out.set_name(diagnostic.name);
     out.set_unit(diagnostic.unit);
   }
-  if (info.point_radius) group.mutable_points()->set_radius(*info.point_radius);
+  if (!info.point_radius) return;
+  group.mutable_points()->set_radius(*info.point_radius);
+  group.mutable_points()->set_links(info.links);
+}
+
+// An error starts with the name of its field.
+absl::Status AppendNumbers(const char* field, const google::protobuf::RepeatedField<double>& numbers,
+                           std::vector<double>& values) {
+  if (!std::all_of(numbers.begin(), numbers.end(), [](double value) { return std::abs(value) <= 1e300; }))
+    return absl::InvalidArgumentError(absl::StrCat(field, ": must be finite numbers"));
+  values.insert(values.end(), numbers.begin(), numbers.end());
+  return absl::OkStatus();
+}
+
+absl::Status ReadCommand(const v1::Command& command, Assignment& assignment) {
+  if (command.has_set()) {
+    assignment.name = command.set().name();
+    if (command.set().has_copy()) assignment.row = command.set().copy();
+    return AppendNumbers("values", command.set().values(), assignment.values);
+  }
+  const v1::Push& push = command.push();
+  assignment.is_push = true;
+  assignment.row = push.point();
+  for (const auto& [field, vector] : {std::pair{"force", &push.force()}, {"impulse", &push.impulse()}}) {
+    if (!vector->empty() && vector->size() != 3)
+      return absl::InvalidArgumentError(absl::StrCat(field, ": must have 3 numbers, not ", vector->size()));
+    if (vector->empty()) assignment.values.insert(assignment.values.end(), 3, 0);
+    if (absl::Status status = AppendNumbers(field, *vector, assignment.values); !status.ok()) return status;
+  }
+  return absl::OkStatus();
 }
 
 // Touching fresh memory is slow, so a large array grows in slices between which its core can be taken back.
@@ -61,6 +90,7 @@ World::World(const ScenePlan& plan, Executor& executor) : dt_(plan.setting.dt) {
     layout->mutable_domain()->add_min(plan.setting.domain->min[axis]);
     layout->mutable_domain()->add_max(plan.setting.domain->max[axis]);
   }
+  if (plan.setting.ground) layout->set_ground_height(plan.setting.ground->position);
   for (const SolverPlan& part : plan.solvers) {
     Solver& solver = *solvers_.emplace_back(part.make(executor));
     for (size_t group = 0; group < solver.Groups().size(); ++group) {
@@ -84,20 +114,18 @@ absl::Status World::Step(Executor& executor) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::pair<Solver*, Assignment>> World::Resolve(const v1::SetValue& set) const {
+absl::StatusOr<std::pair<Solver*, Assignment>> World::Resolve(const v1::Command& command) const {
+  const std::string& name = command.has_set() ? command.set().group() : command.push().group();
   std::vector<std::string> names;
   for (const v1::GroupLayout& group : layout_->groups()) names.push_back(group.name());
-  const auto found = std::ranges::find(names, set.group());
+  const auto found = std::ranges::find(names, name);
   if (found == names.end()) {
     return absl::InvalidArgumentError(
-        absl::StrCat("group: no group is called ", Quote(set.group()), ".", DidYouMean(set.group(), names)));
+        absl::StrCat("group: no group is called ", Quote(name), ".", DidYouMean(name, names)));
   }
   const Source& source = sources_[found - names.begin()];
-  Assignment assignment{source.group, set.name(), {set.values().begin(), set.values().end()}};
-  if (set.has_copy()) assignment.row = set.copy();
-  if (!std::ranges::all_of(assignment.values, [](double value) { return std::isfinite(value); })) {
-    return absl::InvalidArgumentError("values: must be finite numbers");
-  }
+  Assignment assignment{source.group};
+  if (absl::Status status = ReadCommand(command, assignment); !status.ok()) return status;
   if (absl::Status status = source.solver->Check(assignment); !status.ok()) return status;
   return std::pair(source.solver, std::move(assignment));
 }
@@ -108,11 +136,12 @@ absl::Status World::Apply(const google::protobuf::RepeatedPtrField<v1::Command>&
   for (const v1::Command& command : commands) {
     executor.Yield();
     const std::string path = absl::StrCat("commands[", assignments.size(), "]");
-    if (!command.has_set())
+    if (command.kind_case() == v1::Command::KIND_NOT_SET)
       return absl::InvalidArgumentError(path + ": is empty, or of a kind that this server does not know");
-    auto assignment = Resolve(command.set());
+    auto assignment = Resolve(command);
     if (!assignment.ok())
-      return absl::InvalidArgumentError(absl::StrCat(path, ".set.", assignment.status().message()));
+      return absl::InvalidArgumentError(
+          absl::StrCat(path, command.has_set() ? ".set." : ".push.", assignment.status().message()));
     assignments.push_back(*std::move(assignment));
   }
   summary_.reset();

@@ -46,7 +46,7 @@ class World {
     size_t group;
   };
 
-  absl::StatusOr<std::pair<Solver*, Assignment>> Resolve(const v1::SetValue& set) const;
+  absl::StatusOr<std::pair<Solver*, Assignment>> Resolve(const v1::Command& command) const;
   std::string Hash(Executor& executor);
 
   double dt_;

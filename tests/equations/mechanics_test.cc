@@ -98,7 +98,8 @@ TEST(Impacts, WallsThatCloseInAreAFailure) {
         absl::StrCat("coordinates: [{name: x}], constraints: ['x >= t - 0.05', 'x <= 0.01'], restitution: ",
                      restitution),
         "", 0.1);
-    EXPECT_THAT(run.Try(2), HasSubstr("the constraints could not be met"));
+    EXPECT_THAT(run.Try(2),
+                HasSubstr(*restitution == '0' ? "the constraints could not be met" : "too many impacts"));
   }
 }
 

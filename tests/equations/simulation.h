@@ -1,7 +1,8 @@
-// One system of equations, from YAML through the loader into a world.
+// One group, called "s", from YAML through the loader into a world.
 #pragma once
 
 #include <gmock/gmock.h>
+#include <google/protobuf/text_format.h>
 
 #include <cmath>
 #include <stdexcept>
@@ -29,8 +30,9 @@ inline std::string RefusalOf(const std::string& system, const std::string& integ
 class Simulation {
  public:
   Simulation(const std::string& system, const std::string& integrator, double dt, int threads = 1)
-      : cores_(threads) {
-    const ScenePlan plan = PlanOf(system, integrator, dt);
+      : Simulation(PlanOf(system, integrator, dt), threads) {}
+
+  explicit Simulation(const ScenePlan& plan, int threads = 1) : cores_(threads) {
     if (!plan.status.ok()) throw std::runtime_error(plan.status.ToString());
     world_ = std::make_unique<World>(plan, executor_);
   }
@@ -47,6 +49,13 @@ class Simulation {
   Simulation& Step(int steps = 1) {
     if (const std::string failure = Try(steps); !failure.empty()) throw std::runtime_error(failure);
     return *this;
+  }
+
+  // A command in protobuf's text format. Returns the refusal, or nothing.
+  std::string Command(const std::string& text) {
+    google::protobuf::RepeatedPtrField<v1::Command> commands;
+    if (!google::protobuf::TextFormat::ParseFromString(text, commands.Add())) throw std::runtime_error(text);
+    return std::string(world_->Apply(commands, executor_).message());
   }
 
   std::vector<double> All(const std::string& name) {

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "client/cli/render/draw_points.h"
+#include "client/cli/render/draw_links.h"
 #include "common/array_view.h"
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
@@ -42,6 +42,15 @@ double ValueOf(const ArrayView& array, size_t row) {
   return std::sqrt(square);
 }
 
+Links LinksOf(const absl::StatusOr<ArrayView>& ends, size_t points) {
+  Links links;
+  for (size_t row = 0; ends.ok() && ends->columns() == 2 && row < ends->rows(); ++row) {
+    const double a = (*ends)(row, 0), b = (*ends)(row, 1);
+    if (std::min(a, b) >= 0 && std::max(a, b) < static_cast<double>(points)) links.emplace_back(a, b);
+  }
+  return links;
+}
+
 }  // namespace
 
 absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, Style style) {
@@ -57,12 +66,19 @@ absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, Style style) {
   if (style.color == "speed") style.color = "velocity";
 
   Painter painter(std::move(style), DomainOf(layout));
+  if (layout.has_ground_height()) painter.ground_height_ = layout.ground_height();
   const std::string& color = painter.style_.color;
   std::set<std::string> choices = {"group"};
   for (const v1::GroupLayout& group : layout.groups()) {
     if (!group.has_points()) continue;
-    Subject& subject = painter.subjects_.emplace_back(Subject{group.name(), group.points().radius()});
+    Subject& subject = painter.subjects_.emplace_back(
+        Subject{.group = group.name(), .radius = group.points().radius(), .links = group.points().links()});
     for (const v1::ArrayLayout& array : group.arrays()) {
+      if (array.shape_size() == 0) continue;
+      if (array.name() == "position") subject.rows = array.shape(0);
+      if (array.name() == subject.links ||
+          (subject.rows != 0 && static_cast<size_t>(array.shape(0)) != subject.rows))
+        continue;
       choices.insert(array.name());
       if (array.name() != color) continue;
       subject.ramped = true;
@@ -81,6 +97,7 @@ std::vector<std::string> Painter::NeededArrays() const {
   std::vector<std::string> names;
   for (const Subject& subject : subjects_) {
     names.push_back(subject.group + ".position");
+    if (!subject.links.empty()) names.push_back(absl::StrCat(subject.group, ".", subject.links));
     if (subject.ramped) names.push_back(absl::StrCat(subject.group, ".", style_.color));
   }
   return names;
@@ -98,6 +115,7 @@ std::vector<Color> Painter::Swatches() const {
 
 absl::StatusOr<Image> Painter::Paint(const v1::Frame& frame) {
   std::vector<Points> clouds;
+  std::vector<Links> links;
   std::vector<double> values;
   double grain = 0;
   for (const Subject& subject : subjects_) {
@@ -107,6 +125,9 @@ absl::StatusOr<Image> Painter::Paint(const v1::Frame& frame) {
     if (!tints.ok()) return tints.status();
     if (positions->columns() != 3 || tints->rows() != positions->rows())
       return absl::DataLossError("a frame does not match its layout");
+    // A stride leaves out the ends of most links.
+    links.push_back(LinksOf(ArrayView::Of(frame, subject.group, subject.links),
+                            positions->rows() == subject.rows ? subject.rows : 0));
     Points& cloud = clouds.emplace_back(Points{.radius = subject.radius});
     for (size_t row = 0; row < positions->rows(); ++row) {
       cloud.centers.push_back({(*positions)(row, 0), (*positions)(row, 1), (*positions)(row, 2)});
@@ -139,6 +160,7 @@ absl::StatusOr<Image> Painter::Paint(const v1::Frame& frame) {
   Image image = studio_->Photograph(
       [&](const Camera& camera, Canvas& canvas) {
         for (const Points& cloud : clouds) DrawPoints(cloud, camera, canvas);
+        for (size_t i = 0; i < clouds.size(); ++i) DrawLinks(clouds[i], links[i], camera, canvas);
       },
       grain);
   if (style_.caption) DrawCaption(CaptionFor(frame), image);
@@ -151,13 +173,18 @@ void Painter::Follow(const Box& bounds) {
     return std::min(std::max(std::abs(bounds.min[axis]), std::abs(bounds.max[axis])), 1e100);
   };
   const double across = std::max(reach(0), reach(1));
-  if (studio_ && across <= shown_.max.x && bounds.max.z <= shown_.max.z && bounds.min.z >= shown_.min.z)
+  if (studio_ && across <= shown_.max.x && bounds.max.z <= shown_.max.z &&
+      (ground_height_ || bounds.min.z >= shown_.min.z))
     return;
-  const double side = std::max(across > 0 ? 1.25 * across : 1, shown_.max.x);
-  if (!studio_ && reach(2) == 0 && !style_.view_is_chosen)
+  const double side =
+      std::max(across > 0 ? 1.25 * std::max(across, ground_height_ ? reach(2) / 2 : 0) : 1, shown_.max.x);
+  if (!studio_ && reach(2) == 0 && !ground_height_ && !style_.view_is_chosen)
     style_.view = {0, 90, false, style_.view.zoom, style_.view.look_at};
-  SetUpStudio({{-side, -side, std::min(1.25 * std::max(bounds.min.z, -reach(2)), shown_.min.z)},
-               {side, side, std::max(1.25 * std::min(bounds.max.z, reach(2)), shown_.max.z)}});
+  SetUpStudio({{-side, -side,
+                ground_height_.value_or(std::min(1.25 * std::max(bounds.min.z, -reach(2)), shown_.min.z))},
+               {side, side,
+                std::max({1.25 * std::min(bounds.max.z, reach(2)), shown_.max.z,
+                          ground_height_ ? *ground_height_ + side / 10 : -HUGE_VAL})}});
 }
 
 void Painter::SetUpStudio(const Box& bounds) {
@@ -171,7 +198,11 @@ void Painter::SetUpStudio(const Box& bounds) {
   }
   const double margin = 0.04 * std::min(width, height);
   const Rect frame{margin, margin, width - 2 * margin, height - caption_rows(height) - 1.5 * margin};
-  studio_.emplace(bounds, domain_.has_value(), style_.view, frame, width, height);
+  studio_.emplace(bounds,
+                  domain_          ? Setting::kDomain
+                  : ground_height_ ? Setting::kGround
+                                   : Setting::kSpace,
+                  style_.view, frame, width, height);
 }
 
 Caption Painter::CaptionFor(const v1::Frame& frame) const {

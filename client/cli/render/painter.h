@@ -44,6 +44,8 @@ class Painter {
     std::string group;
     double radius = 0;    // m
     bool ramped = false;  // it is coloured by an array
+    std::string links;
+    size_t rows = 0;  // with no stride
   };
 
   Painter(Style style, std::optional<Box> domain)
@@ -54,6 +56,7 @@ class Painter {
 
   Style style_;
   std::optional<Box> domain_;
+  std::optional<double> ground_height_;
   std::vector<Subject> subjects_;
   std::optional<std::string> color_unit_;  // set when any subject is ramped
   ColorScale scale_;

@@ -81,14 +81,15 @@ void DrawEdge(Projected from, Projected to, const Raster<Fragment>& fragments, f
 
 }  // namespace
 
-Image PaintBackdrop(const std::optional<Box>& domain, const Camera& camera, int width, int height) {
+Image PaintBackdrop(const std::optional<Box>& domain, bool with_walls, const Camera& camera, int width,
+                    int height) {
   Image image(width, height, ToPixel(kBackground));
   if (!domain) return image;
   const double pitch = RoundStep(std::max(domain->Size().x, domain->Size().y) / 12);
   for (int y = 0; y < height; ++y) {
     for (int x = 0; x < width; ++x) {
       const std::optional<Exit> exit = FindExit(*domain, camera, x + 0.5, y + 0.5);
-      if (!exit) continue;
+      if (!exit || (!exit->floor && !with_walls)) continue;
       if (!exit->floor) {
         image.at(x, y) = ToPixel(Mix(kBackground, kFloor, exit->axis == 0 ? 0.17f : 0.28f));
         continue;

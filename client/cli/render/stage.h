@@ -13,8 +13,9 @@ inline constexpr Color kBackground{22, 27, 38};
 inline constexpr Color kFloor{58, 68, 88};
 inline constexpr Color kOutline{168, 186, 214};
 
-// The background, with the domain's ruled floor and far walls.
-Image PaintBackdrop(const std::optional<Box>& domain, const Camera& camera, int width, int height);
+// The background, with the ruled floor of a box, and perhaps its far walls.
+Image PaintBackdrop(const std::optional<Box>& domain, bool with_walls, const Camera& camera, int width,
+                    int height);
 
 // Draws the domain's edges, where `fragments` do not hide them. `slack` is how far behind a fragment an edge
 // still shows, m.

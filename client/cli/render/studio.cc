@@ -25,13 +25,15 @@ void Studio::Exposure::Take(const Draw& draw) {
   canvas.Resolve(fragments);
 }
 
-Studio::Studio(const Box& subject, bool is_domain, const View& view, const Rect& frame, int width, int height)
-    : domain_(is_domain ? std::optional(subject) : std::nullopt),
+Studio::Studio(const Box& subject, Setting setting, const View& view, const Rect& frame, int width,
+               int height)
+    : domain_(setting == Setting::kDomain ? std::optional(subject) : std::nullopt),
       viewer_(Camera(subject, view, frame), width, height),
       lamp_(LampCamera(subject, view), kLampPixels, kLampPixels),
-      backdrop_(PaintBackdrop(domain_, viewer_.camera, width, height)),
+      backdrop_(PaintBackdrop(setting == Setting::kSpace ? std::nullopt : std::optional(subject),
+                              domain_.has_value(), viewer_.camera, width, height)),
       ground_(width, height) {
-  if (is_domain) FindGround(subject.min.z);
+  if (setting != Setting::kSpace) FindGround(subject.min.z);
 }
 
 void Studio::FindGround(double height) {

@@ -10,14 +10,16 @@
 
 namespace orrery::render {
 
+enum class Setting { kSpace, kGround, kDomain };
+
 class Studio {
  public:
   // Paints everything in the scene. It is called once for the lamp and once for the viewer.
   using Draw = std::function<void(const Camera&, Canvas&)>;
 
-  // Shows `subject` inside `frame`, on a picture of the given size in pixels. `is_domain` says whether the
-  // subject is a real box, to be drawn with a floor.
-  Studio(const Box& subject, bool is_domain, const View& view, const Rect& frame, int width, int height);
+  // Shows `subject` inside `frame`, on a picture of the given size in pixels. `setting` says whether the
+  // subject is a real box, stands on the ground, or floats.
+  Studio(const Box& subject, Setting setting, const View& view, const Rect& frame, int width, int height);
 
   // `grain` is the size of the smallest things drawn, m. Forms are shaded on a scale above it.
   Image Photograph(const Draw& draw, double grain);

@@ -39,8 +39,9 @@ struct GroupInfo {
   std::string name;
   std::vector<ArrayInfo> arrays;
   std::vector<DiagnosticInfo> diagnostics;
-  std::optional<double>
-      point_radius;  // m; set when the rows of "position" are drawn as balls; 0 for mere dots
+  // m; set when the rows of "position" are drawn as balls; 0 for mere dots.
+  std::optional<double> point_radius;
+  std::string links;  // an array of pairs of those rows, which are joined by lines
 };
 
 // Sets a number of a group, such as a parameter or a state variable, between steps.
@@ -49,6 +50,7 @@ struct Assignment {
   std::string name;
   std::vector<double> values;  // one for all rows, or one for each
   std::optional<size_t> row;   // limits it to one
+  bool is_push = false;        // then the values are a force for the next step, and an impulse
 };
 
 // Receives one named block of a solver's state.
@@ -78,7 +80,7 @@ class Solver {
 
   // Why an assignment cannot be made, starting with the name of its field.
   virtual absl::Status Check(const Assignment& /*assignment*/) const {
-    return absl::InvalidArgumentError("group: this kind of group has nothing to set");
+    return absl::InvalidArgumentError("group: this kind of group takes no such command");
   }
 
   // Makes one that Check has passed.

@@ -4,6 +4,8 @@
 #include <array>
 #include <cstring>
 
+#include "server/physics/core/motion_totals.h"
+
 namespace orrery::liquid {
 namespace {
 
@@ -49,25 +51,15 @@ struct Sums {
 
 GroupInfo Readout::Describe(size_t liquid) const {
   const int64_t rows = tank.materials[liquid].end_id - tank.materials[liquid].first_id;
+  std::vector<DiagnosticInfo> diagnostics = MotionDiagnostics();
+  diagnostics.insert(diagnostics.end(), {{"substeps", ""}, {"iterations", ""}, {"compression", ""}});
   return {.name = def.liquids[liquid].name,
           .arrays = {{"position", ElementType::kFloat32, {rows, 3}, "m", true},
                      {"velocity", ElementType::kFloat32, {rows, 3}, "m/s", true},
                      {"id", ElementType::kUint32, {rows}, "", true},
                      {"density", ElementType::kFloat32, {rows}, "kg/m^3", false},
                      {"pressure", ElementType::kFloat32, {rows}, "Pa", false}},
-          .diagnostics = {{"count", ""},
-                          {"mass", "kg"},
-                          {"kinetic_energy", "J"},
-                          {"potential_energy", "J"},
-                          {"momentum_x", "kg m/s"},
-                          {"momentum_y", "kg m/s"},
-                          {"momentum_z", "kg m/s"},
-                          {"angular_momentum_x", "kg m^2/s"},
-                          {"angular_momentum_y", "kg m^2/s"},
-                          {"angular_momentum_z", "kg m^2/s"},
-                          {"substeps", ""},
-                          {"iterations", ""},
-                          {"compression", ""}},
+          .diagnostics = diagnostics,
           .point_radius = def.spacing / 2};
 }
 
@@ -110,19 +102,16 @@ std::vector<double> Readout::Diagnostics(size_t liquid, Executor& executor) cons
   });
   const double count = material.end_id - material.first_id;
   const double mass = def.liquids[liquid].density * def.spacing * def.spacing * def.spacing;
-  return {count,
-          mass * count,
-          mass * sums.speed2 / 2,
-          0 - mass * Dot(def.gravity, sums.position),
-          mass * sums.velocity.x,
-          mass * sums.velocity.y,
-          mass * sums.velocity.z,
-          mass * sums.moment.x,
-          mass * sums.moment.y,
-          mass * sums.moment.z,
-          static_cast<double>(progress.substeps),
-          static_cast<double>(progress.passes),
-          sums.compression / std::max(count, 1.0)};
+  std::vector<double> values = MotionTotals{count,
+                                            mass * count,
+                                            mass * sums.speed2 / 2,
+                                            0 - mass * Dot(def.gravity, sums.position),
+                                            mass * sums.velocity,
+                                            mass * sums.moment}
+                                   .Values();
+  values.insert(values.end(), {static_cast<double>(progress.substeps), static_cast<double>(progress.passes),
+                               sums.compression / std::max(count, 1.0)});
+  return values;
 }
 
 }  // namespace orrery::liquid

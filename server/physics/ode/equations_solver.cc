@@ -100,7 +100,8 @@ class EquationsSolver final : public Solver {
       return absl::OkStatus();
     }
     return absl::AbortedError(
-        absl::StrFormat("equations \"%s\": one step needs more than %d substeps. If the system is stiff, use "
+        absl::StrFormat("equations \"%s\": one step needs more than %d substeps, or too many impacts. If the "
+                        "system is stiff, use "
                         "radau5; else lower dt, loosen "
                         "the tolerance, or smooth a force that jumps",
                         def_->name, kMaxAttempts));
@@ -143,6 +144,8 @@ class EquationsSolver final : public Solver {
     const auto refuse = [](const auto&... parts) {
       return absl::InvalidArgumentError(absl::StrCat(parts...));
     };
+    if (assignment.is_push)
+      return refuse("group: equations have no points to push; set a parameter of a force");
     const size_t shared = IndexIn(def_->parameter_names, assignment.name), count = assignment.values.size();
     if (shared < parameters_.size() && (assignment.row || count > 1) && def_->copies > 1) {
       return refuse("name: all copies share this parameter; list it under copy_parameters to let it differ");
@@ -192,8 +195,6 @@ class EquationsSolver final : public Solver {
   }
 
  private:
-  static constexpr int64_t kMaxAttempts = 5 * kMaxSubsteps;
-
   struct Progress {
     int64_t steps = 0;
     Counters counters;
@@ -290,7 +291,7 @@ EquationsCost EstimateEquations(const EquationsDef& def) {
   const TileLayout layout(def);
   const Model& model = def.model;
   double columns = static_cast<double>(def.outputs.size() + layout.rows + 3), instructions = 0, rows = 0;
-  for (const Program* program : {&model.rate, &model.free_rate, &model.jacobian, &model.guards,
+  for (const Program* program : {&model.step, &model.rate, &model.free_rate, &model.jacobian, &model.guards,
                                  &model.position_fix, &model.velocity_fix, &model.contact, &def.initial}) {
     instructions += static_cast<double>(program->code.size());
     rows += static_cast<double>(program->scratch_rows + 5 * program->outputs);

@@ -64,6 +64,13 @@ class Method {
 
 inline constexpr size_t kMaxTileLanes = 128;
 
+// Of an explicit Runge-Kutta method.
+struct Tableau {
+  std::vector<double> c;               // of the second stage and those after it
+  std::vector<std::vector<double>> a;  // likewise
+  std::vector<double> b;
+};
+
 struct MethodInfo {
   std::string_view name;
   int order = 1;
@@ -73,6 +80,7 @@ struct MethodInfo {
   bool implicit = false;
   bool second_order_only = false;
   bool keeps_constraints = false;  // otherwise the Stepper projects after each step
+  Tableau (*tableau)() = nullptr;  // if a step is nothing more
   std::unique_ptr<Method> (*make)(System&, const Tolerance*) = nullptr;
 };
 

@@ -1,5 +1,7 @@
 #include "server/physics/ode/model.h"
 
+#include <map>
+
 namespace orrery::ode {
 namespace {
 
@@ -99,6 +101,7 @@ void AddRates(const Exprs& rates, const Exprs& guards, const Exprs& margins, boo
               Model& model) {
   const Exprs state = Inputs(*rates[0].graph, Bank::kState, 0, rates.size());
   model.size = rates.size();
+  model.rates = rates;
   model.rate = Program(rates);
   if (with_jacobian) model.jacobian = Program(Joined(Jacobian(rates, state)));
   model.traits.guards = guards.size();
@@ -121,6 +124,37 @@ void AddLagrangian(Expr lagrangian, Mechanics& mechanics) {
 Expr EnergyOf(Expr lagrangian, size_t coordinates) {
   const Exprs u = Inputs(*lagrangian.graph, Bank::kState, coordinates, coordinates);
   return Derivatives({lagrangian}, u, u)[0] - lagrangian;
+}
+
+void Model::Fuse(const Tableau& tableau) {
+  if (traits.constrained || traits.guards > 0 || (rate.code.size() + 4 * size) * tableau.b.size() > 3000)
+    return;
+  Graph& graph = *rates[0].graph;
+  const Exprs state = Inputs(graph, Bank::kState, 0, size);
+  const Expr t = graph.Input(Bank::kTime, 0), h = graph.Input(Bank::kExtra, 0);
+  Matrix stages = {rates};
+  // Stages of equal weight are added first, which saves multiplications.
+  const auto advance = [&](const std::vector<double>& weights) {
+    Exprs result;
+    for (size_t i = 0; i < size; ++i) {
+      std::map<double, Expr> sums;
+      for (size_t j = 0; j < weights.size(); ++j) {
+        if (weights[j] == 0) continue;
+        const auto [sum, is_new] = sums.insert({weights[j], stages[j][i]});
+        if (!is_new) sum->second = sum->second + stages[j][i];
+      }
+      Expr change = graph.Constant(0);
+      for (const auto& [weight, sum] : sums) change = change + graph.Constant(weight) * h * sum;
+      result.push_back(state[i] + change);
+    }
+    return result;
+  };
+  for (size_t i = 0; i < tableau.c.size(); ++i) {
+    const Expr time = tableau.c[i] == 1 ? graph.Input(Bank::kExtra, 1) : t + graph.Constant(tableau.c[i]) * h;
+    stages.push_back(Substitute(rates, Joined({state, {t}}), Joined({advance(tableau.a[i]), {time}})));
+  }
+  step = Program(advance(tableau.b), /*in_place=*/true);
+  step_evaluations = static_cast<int>(stages.size());
 }
 
 Model Model::FirstOrder(const Exprs& rates, const Exprs& events, bool with_jacobian) {

@@ -6,7 +6,7 @@
 
 #include "server/physics/ode/formula/algebra.h"
 #include "server/physics/ode/formula/program.h"
-#include "server/physics/ode/system.h"
+#include "server/physics/ode/method.h"
 
 namespace orrery::ode {
 
@@ -30,9 +30,16 @@ struct Model {
   static Model FirstOrder(const Exprs& rates, const Exprs& events, bool with_jacobian);
   static Model SecondOrder(const Mechanics& mechanics, const Exprs& events, bool with_jacobian);
 
+  // Makes `step`, if the system is small, and has no constraints and no guards. Only as long as the graph
+  // lives.
+  void Fuse(const Tableau& tableau);
+
   size_t size = 0;
   Traits traits;
+  Exprs rates;  // only as long as the graph lives
   Program rate, free_rate;
+  Program step;  // a whole step, in place; Bank::kExtra has its length, and then its end. May be empty
+  int step_evaluations = 0;
   Program jacobian;  // by columns
   Program guards;
   Program mass_health;  // see Factors::health

@@ -6,6 +6,19 @@
 
 namespace orrery::ode {
 
+// Locating one takes about as much work.
+constexpr int64_t kAttemptsOfAnImpact = 50;
+
+std::string TroubleText(const Breakdown& breakdown) {
+  const std::string cause = breakdown.trouble == Trouble::kNewton
+                                ? "Newton's method found no solution for the implicit step"
+                            : breakdown.trouble == Trouble::kKick
+                                ? "the iteration for a force that depends on velocity did not converge"
+                                : "the constraints could not be met";
+  return cause +
+         (breakdown.step_collapsed ? ", however short the step" : ". Use more substeps, or give a tolerance");
+}
+
 Stepper::Stepper(System& system, const IntegratorDef& def, size_t events, OnEvent on_event)
     : system_(system),
       shape_(system.shape),
@@ -36,21 +49,24 @@ bool Stepper::IsSound(const double* y, size_t lane) const {
 
 std::optional<Breakdown> Stepper::March(const Tile& tile, const Grid& grid, int64_t first, int64_t last,
                                         Counters& counters) {
-  const bool can_have_trouble = info_.implicit || system_.traits.second_order;
+  const bool can_have_trouble = info_.implicit || info_.second_order_only || system_.traits.constrained;
   const int64_t evaluations = system_.evaluations;
   std::ranges::fill(system_.troubles, Trouble::kNone);
-  std::ranges::fill(h_, grid.h());
-  std::ranges::fill(end_, grid.Time(first));
+  const double h = grid.h();
   for (int64_t k = first; k < last; ++k) {
-    t_.swap(end_);
-    std::ranges::fill(end_, grid.Time(k + 1));
-    if (info_.needs_rate) system_.Rate(t_.data(), tile.y, rate_.data());
-    Take({t_.data(), h_.data(), end_.data()}, tile.y, rate_.data(), tile.y);
+    const double t = grid.Time(k), end = grid.Time(k + 1);
+    if (!system_.StepAtOnce(t, h, end, tile.y)) {
+      std::ranges::fill(t_, t);
+      std::ranges::fill(h_, h);
+      std::ranges::fill(end_, end);
+      if (info_.needs_rate) system_.Rate(t_.data(), tile.y, rate_.data());
+      Take({t_.data(), h_.data(), end_.data()}, tile.y, rate_.data(), tile.y);
+    }
     if (AllFinite(tile.y, shape_.size()) &&
         !(can_have_trouble && std::ranges::max(system_.troubles) != Trouble::kNone))
       continue;
     for (size_t lane = 0; lane < tile.copies; ++lane) {
-      if (!IsSound(tile.y, lane)) return Breakdown{lane, t_[0], system_.troubles[lane], false};
+      if (!IsSound(tile.y, lane)) return Breakdown{lane, t, system_.troubles[lane], false};
     }
   }
   const auto copies = static_cast<int64_t>(tile.copies);
@@ -123,6 +139,7 @@ std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, i
     const auto active = std::count_if(tile.t, tile.t + tile.copies, is_active);
     if (active == 0) break;
     const int64_t evaluations = system_.evaluations;
+    if (!adaptive) system_.BeforeStep(tile.y);
     const bool first = adaptive && std::find(tile.h, tile.h + shape_.lanes, 0) != tile.h + shape_.lanes;
     if (!rate_is_fresh && (info_.needs_rate || embedded_ || first))
       system_.Rate(tile.t, tile.y, rate_.data());
@@ -156,7 +173,13 @@ std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, i
       if (!accepted) continue;
       rate_is_fresh = rate_is_fresh && end_rate != nullptr;
       if (system_.traits.guards > 0) {
-        FollowGuards(tile, grid);
+        if (system_.LocatesCrossings()) {
+          if (FollowGuards(tile, grid)) attempts -= kAttemptsOfAnImpact;
+        } else {
+          *tile.t = end_[0];
+          std::ranges::copy(out_, tile.y);
+        }
+        system_.AfterStep(tile.y);
         if (system_.troubles[0] != Trouble::kNone) return Breakdown{0, *tile.t, system_.troubles[0], true};
         continue;
       }
@@ -171,9 +194,9 @@ std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, i
   return std::nullopt;
 }
 
-// Accepts the step as far as its first impact or stop. The dense output is the method's own step to a time
-// inside it, so it has the method's order, and keeps the constraints.
-void Stepper::FollowGuards(const Tile& tile, const Grid& grid) {
+// Accepts the step as far as its first impact or stop, and says if it had one. The dense output is the
+// method's own step to a time inside it, so it has the method's order, and keeps the constraints.
+bool Stepper::FollowGuards(const Tile& tile, const Grid& grid) {
   const auto measure = [&](double t, const double* y) {
     Probe probe{t, {y, y + shape_.rows}, std::vector<double>(2 * system_.traits.guards)};
     system_.Guards(&t, y, probe.guards.data());
@@ -205,6 +228,7 @@ void Stepper::FollowGuards(const Tile& tile, const Grid& grid) {
   *tile.t = cut && cut->guard < events_ ? HUGE_VAL : reached.t;
   if (cut && cut->guard >= events_)
     system_.Switch(cut->guard - events_, tile.t, tile.y, grid.end - grid.start);
+  return cut.has_value();
 }
 
 }  // namespace orrery::ode

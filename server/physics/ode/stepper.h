@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "server/physics/ode/crossings.h"
@@ -43,6 +44,12 @@ struct Breakdown {
   bool step_collapsed;  // otherwise a fixed step had that trouble, or with none, gave what is not finite
 };
 
+// What a trouble means, and what to do about it.
+std::string TroubleText(const Breakdown& breakdown);
+
+// An output step that needs more attempts than these fails.
+inline constexpr int64_t kMaxAttempts = 5'000'000;
+
 // Lanes beyond `copies` repeat the last copy.
 struct Tile {
   double* y;
@@ -72,7 +79,7 @@ class Stepper {
   void Attempt(const Interval& step, const double* y);
   void ChooseFirstSteps(const Tile& tile, const Grid& grid);
   double NextStep(size_t lane, double planned) const;
-  void FollowGuards(const Tile& tile, const Grid& grid);
+  bool FollowGuards(const Tile& tile, const Grid& grid);
   bool IsSound(const double* y, size_t lane) const;
 
   System& system_;

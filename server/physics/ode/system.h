@@ -27,7 +27,10 @@ class System {
   // f, with the forces that keep the constraints.
   virtual void Rate(const double* t, const double* y, double* rate) = 0;
 
-  // f without them.
+  // Takes a whole fixed step of its method in all lanes, if it has a quicker way than through Rate.
+  virtual bool StepAtOnce(double /*t*/, double /*h*/, double /*end*/, double* /*y*/) { return false; }
+
+  // f without the constraints' forces.
   virtual void FreeRate(const double* t, const double* y, double* rate) = 0;
 
   // Moves the positions onto the constraints at time t, by the least in the metric of the masses. With an
@@ -41,6 +44,7 @@ class System {
   // and Solve replaces x by the inverse of that times x. The real and the complex matrix are kept side by
   // side.
   virtual void Linearize(const double* t, const double* y) = 0;
+  virtual void Relinearize(const double* t, const double* y) { Linearize(t, y); }  // one Newton step later
   virtual void Factor(double shift) = 0;
   virtual void Factor(std::complex<double> shift) = 0;
   virtual void Solve(double* x) = 0;
@@ -51,6 +55,11 @@ class System {
   // forces to suit.
   virtual void Guards(const double* t, const double* y, double* out) = 0;
   virtual void Switch(size_t contact, const double* t, double* y, double output_step) = 0;
+
+  // A system that does not have its crossings located must deal with them after each step.
+  virtual bool LocatesCrossings() const { return true; }
+  virtual void BeforeStep(double* /*y*/) {}
+  virtual void AfterStep(double* /*y*/) {}
 
   // The positions of a second-order system, or its velocities, which start at half().size().
   Shape half() const { return {shape.rows / 2, shape.lanes}; }

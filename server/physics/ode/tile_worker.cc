@@ -152,18 +152,7 @@ Fault TileWorker::Explain(const Breakdown& breakdown) {
   const auto fault = [&](const std::string& cause) {
     return Fault{breakdown.lane, "", absl::StrFormat("at t = %.9g s, %s", breakdown.t, cause)};
   };
-  const std::string advice =
-      breakdown.step_collapsed ? ", however short the step" : ". Use more substeps, or give a tolerance";
-  switch (breakdown.trouble) {
-    case Trouble::kNewton:
-      return fault("Newton's method found no solution for the implicit step" + advice);
-    case Trouble::kKick:
-      return fault("the iteration for a force that depends on velocity did not converge" + advice);
-    case Trouble::kProjection:
-      return fault("the constraints could not be met" + advice);
-    case Trouble::kNone:
-      break;
-  }
+  if (breakdown.trouble != Trouble::kNone) return fault(TroubleText(breakdown));
   // The variable that is not finite, or else whose rate is not, or else the largest.
   std::ranges::fill(times_, breakdown.t);
   std::vector<double> rate(system_.shape.size());

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <optional>
 
+#include "server/physics/ode/formula/native.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/ode/formula/program.cc"
 #include "hwy/foreach_target.h"
@@ -73,7 +75,7 @@ void RunNarrow(const Program& program, double* const* banks) {
 }  // namespace
 
 // A scratch row is used again once its value has been read for the last time, so that few stay in the cache.
-Program::Program(const Exprs& results) : outputs(results.size()) {
+Program::Program(const Exprs& results, bool in_place) : outputs(results.size()) {
   if (results.empty()) return;
   Graph& graph = *results[0].graph;
   const std::vector<int> order = graph.Reach(results);
@@ -93,6 +95,10 @@ Program::Program(const Exprs& results) : outputs(results.size()) {
   std::vector<Instruction> copies;
   for (uint32_t i = 0; i < results.size(); ++i) {
     std::optional<Row>& row = rows[results[i].id];
+    if (!row && in_place) {
+      row = {Bank::kScratch, static_cast<uint32_t>(scratch_rows++)};
+      last_reader[results[i].id] = -1;
+    }
     if (row) copies.push_back({Op::kCopy, {Bank::kOutput, i}, *row, *row});
     if (!row) row = {Bank::kOutput, i};
   }
@@ -118,6 +124,14 @@ Program::Program(const Exprs& results) : outputs(results.size()) {
   code.insert(code.end(), copies.begin(), copies.end());
 }
 
+bool Program::Reads(Bank bank) const {
+  return std::ranges::any_of(
+      code, [&](const Instruction& step) { return step.a.bank == bank || step.b.bank == bank; });
+}
+
+Machine::Machine(Machine&& other) noexcept = default;
+Machine::~Machine() = default;
+
 Machine::Machine(const Program& program, const double* parameters, size_t lanes)
     : program_(program), lanes_(lanes), parameters_(parameters), rows_(program.scratch_rows * lanes) {
   for (size_t i = 0; i < program.constants.size(); ++i)
@@ -133,6 +147,10 @@ void Machine::Run(const double* time, const double* state, double* out, const do
                                         rows_.data(),
                                         out};
   if (lanes_ == 1) return RunNarrow(program_, banks.data());
+  // Translating costs about as much as so many runs.
+  constexpr int kHot = 50;
+  if (runs_ < kHot && ++runs_ == kHot) native_ = NativeCode::For(program_, lanes_);
+  if (native_) return native_->Run(banks.data());
   HWY_DYNAMIC_DISPATCH(RunWide)(program_, banks.data(), lanes_);
 }
 

@@ -3,6 +3,7 @@
 // row.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "server/physics/core/buffer.h"
@@ -24,7 +25,11 @@ struct Program {
   };
 
   Program() = default;
-  explicit Program(const Exprs& outputs);
+
+  // With `in_place`, the outputs are written last, so they may take the place of the state.
+  explicit Program(const Exprs& results, bool in_place = false);
+
+  bool Reads(Bank bank) const;
 
   size_t outputs = 0;
   size_t scratch_rows = 0;
@@ -32,12 +37,16 @@ struct Program {
   std::vector<Instruction> code;
 };
 
+class NativeCode;
+
 // Runs a program for one thread. The program and the rows of parameters must outlive it.
 class Machine {
  public:
   Machine(const Program& program, const double* parameters, size_t lanes);
+  Machine(Machine&& other) noexcept;
+  ~Machine();
 
-  // `out` must not overlap an input.
+  // `out` must not overlap an input, unless the program works in place.
   void Run(const double* time, const double* state, double* out, const double* extra = nullptr);
 
  private:
@@ -45,6 +54,8 @@ class Machine {
   size_t lanes_;
   const double* parameters_;
   Buffer<double> rows_;
+  int runs_ = 0;  // until it has been translated
+  std::unique_ptr<NativeCode> native_;
 };
 
 }  // namespace orrery::ode

@@ -79,6 +79,7 @@ const MethodInfo kDop853{.name = "dop853",
                          .estimate_order = 8,
                          .stages = 12,
                          .needs_rate = true,
+                         .tableau = Coefficients,
                          .make = Make<Dop853>};
 
 }  // namespace orrery::ode

@@ -4,13 +4,15 @@
 namespace orrery::ode {
 namespace {
 
-struct ExplicitEuler final : RungeKutta {
-  ExplicitEuler(System& system, const Tolerance* tolerance) : RungeKutta(system, tolerance, {.b = {1}}) {}
-};
+Tableau Coefficients() { return {.b = {1}}; }
 
 }  // namespace
 
-const MethodInfo kExplicitEuler{
-    .name = "explicit_euler", .order = 1, .stages = 1, .needs_rate = true, .make = Make<ExplicitEuler>};
+const MethodInfo kExplicitEuler{.name = "explicit_euler",
+                                .order = 1,
+                                .stages = 1,
+                                .needs_rate = true,
+                                .tableau = Coefficients,
+                                .make = MakeRungeKutta<Coefficients>};
 
 }  // namespace orrery::ode

@@ -4,14 +4,15 @@
 namespace orrery::ode {
 namespace {
 
-struct Midpoint final : RungeKutta {
-  Midpoint(System& system, const Tolerance* tolerance)
-      : RungeKutta(system, tolerance, {.c = {0.5}, .a = {{0.5}}, .b = {0, 1}}) {}
-};
+Tableau Coefficients() { return {.c = {0.5}, .a = {{0.5}}, .b = {0, 1}}; }
 
 }  // namespace
 
-const MethodInfo kMidpoint{
-    .name = "midpoint", .order = 2, .stages = 2, .needs_rate = true, .make = Make<Midpoint>};
+const MethodInfo kMidpoint{.name = "midpoint",
+                           .order = 2,
+                           .stages = 2,
+                           .needs_rate = true,
+                           .tableau = Coefficients,
+                           .make = MakeRungeKutta<Coefficients>};
 
 }  // namespace orrery::ode

@@ -10,13 +10,15 @@ void OneStage::Step(const Interval& step, const double* y, const double* /*rate*
   const double* const t = At(step, c_);
   std::copy_n(y, n, point_.data());
   NewtonWatch watch;
-  bool converged = false;
+  bool converged = false, is_fresh = false;
   for (int iteration = 0;
        !converged && iteration < NewtonWatch::kMaxIterations && AllFinite(point_.data(), n); ++iteration) {
-    if (iteration < 2 || watch.contraction() > 0.01) {
-      system_.Linearize(t, point_.data());
+    const bool refreshes = iteration < 2 || watch.contraction() > 0.01;
+    if (refreshes) {
+      is_fresh ? system_.Relinearize(t, point_.data()) : system_.Linearize(t, point_.data());
       system_.Factor(shift);
     }
+    is_fresh = refreshes;
     system_.Rate(t, point_.data(), change_.data());
     if (iteration == 0 && !AllFinite(change_.data(), n)) {  // That is the formulas' fault, and not Newton's.
       std::copy_n(change_.data(), n, out);

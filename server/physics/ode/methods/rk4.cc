@@ -4,16 +4,17 @@
 namespace orrery::ode {
 namespace {
 
-struct Rk4 final : RungeKutta {
-  Rk4(System& system, const Tolerance* tolerance)
-      : RungeKutta(system, tolerance,
-                   {.c = {0.5, 0.5, 1},
-                    .a = {{0.5}, {0, 0.5}, {0, 0, 1}},
-                    .b = {1.0 / 6, 1.0 / 3, 1.0 / 3, 1.0 / 6}}) {}
-};
+Tableau Coefficients() {
+  return {.c = {0.5, 0.5, 1}, .a = {{0.5}, {0, 0.5}, {0, 0, 1}}, .b = {1.0 / 6, 1.0 / 3, 1.0 / 3, 1.0 / 6}};
+}
 
 }  // namespace
 
-const MethodInfo kRk4{.name = "rk4", .order = 4, .stages = 4, .needs_rate = true, .make = Make<Rk4>};
+const MethodInfo kRk4{.name = "rk4",
+                      .order = 4,
+                      .stages = 4,
+                      .needs_rate = true,
+                      .tableau = Coefficients,
+                      .make = MakeRungeKutta<Coefficients>};
 
 }  // namespace orrery::ode

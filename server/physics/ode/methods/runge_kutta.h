@@ -8,12 +8,6 @@
 
 namespace orrery::ode {
 
-struct Tableau {
-  std::vector<double> c;               // of the second stage and those after it
-  std::vector<std::vector<double>> a;  // likewise
-  std::vector<double> b;
-};
-
 class RungeKutta : public Method {
  public:
   RungeKutta(System& system, const Tolerance* tolerance, Tableau tableau);
@@ -37,5 +31,10 @@ class RungeKutta : public Method {
   Buffer<double> point_ = NewVector();
   std::vector<Term> terms_;
 };
+
+template <Tableau (*kCoefficients)()>
+std::unique_ptr<Method> MakeRungeKutta(System& system, const Tolerance* tolerance) {
+  return std::make_unique<RungeKutta>(system, tolerance, kCoefficients());
+}
 
 }  // namespace orrery::ode

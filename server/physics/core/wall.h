@@ -1,0 +1,13 @@
+// The planes that hold a scene in: the ground, and the sides of the domain.
+#pragma once
+
+namespace orrery {
+
+struct Wall {
+  int axis = 2;
+  double side = 1;      // 1 keeps things above `position`, and -1 below
+  double position = 0;  // m
+  double friction = 0, restitution = 0;
+};
+
+}  // namespace orrery

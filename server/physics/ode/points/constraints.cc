@@ -1,0 +1,298 @@
+#include "server/physics/ode/points/constraints.h"
+
+#include <utility>
+
+namespace orrery::ode {
+namespace {
+
+// A point this near to a wall touches it, m.
+double Margin(const Wall& wall) { return 1e-12 + 1e-13 * std::abs(wall.position); }
+
+Vec3 Along(const Wall& wall, Vec3 vector) {
+  vector[wall.axis] = 0;
+  return vector;
+}
+
+}  // namespace
+
+Constraints::Constraints(const PointMassesDef& def, double substep)
+    : def_(def),
+      frozen_(def.integrator.method->implicit && !def.integrator.tolerance),
+      substep_(substep),
+      grip_time_(def.integrator.tolerance ? 1e-4 * substep : substep),
+      rods_(def),
+      drags_(def.points.size()),
+      targets_(def.rods.size()),
+      multipliers_(def.rods.size()),
+      is_linked_(def.points.size()),
+      resting_(def.points.size() * std::min<size_t>(def.walls.size(), 3)) {
+  for (const PointDef& point : def.points) weights_.insert(weights_.end(), 3, point.weight());
+  held_weights_ = weights_;
+  for (const auto* links : {&def.springs, &def.rods}) {
+    for (const Link& link : *links) is_linked_[link.a] = is_linked_[link.b] = 1;
+  }
+}
+
+double Constraints::Gap(const double* q, const Contact& contact) const {
+  const Wall& wall = def_.walls[contact.wall];
+  return wall.side * (At(q, contact.point)[wall.axis] - wall.position);
+}
+
+// Brings x to the contacts' targets as far as pushes and friction can, and to the rods' targets. It takes
+// turns between the contacts, one by one, and all rods at once. The rods must be prepared.
+void Constraints::Resolve(std::span<Contact> contacts, double friction_share, double* x, Executor& executor) {
+  constexpr int kMaxSweeps = 500;
+  std::ranges::fill(multipliers_, 0);
+  for (const Contact& contact : contacts) Add(x, contact.point, contact.given);
+  rods_.Enforce(targets_, x, multipliers_);
+  for (int sweep = 0; sweep < kMaxSweeps && !contacts.empty(); ++sweep) {
+    executor.Yield();
+    double change = 0, size = 0;
+    for (Contact& contact : contacts) {
+      const Wall& wall = def_.walls[contact.wall];
+      const Vec3 unaided = At(x, contact.point) - contact.given, wanted = contact.target - unaided;
+      const double push = std::max(wall.side * wanted[wall.axis], 0.0),
+                   limit = friction_share * wall.friction * push;
+      Vec3 given = Along(wall, wanted);
+      const double drag = Norm(given);
+      contact.sticks = drag <= limit && limit > 0 ? 1 : 0;
+      if (drag > limit) given = limit / drag * given;
+      given[wall.axis] = wall.side * push;
+      Put(x, contact.point, unaided + given);
+      change = std::max(change, Norm(given - contact.given));
+      size = std::max(size, Norm(given));
+      contact.given = given;
+    }
+    rods_.Enforce(targets_, x, multipliers_);
+    if (!(change > 1e-13 * size) || (rods_.empty() && def_.walls.size() == 1)) break;
+  }
+}
+
+void Constraints::AimAtAccelerations(const double* u) {
+  for (size_t k = 0; k < targets_.size(); ++k) {
+    const Vec3 parting = Across(u, def_.rods[k]);
+    targets_[k] = -Dot(parting, parting);
+  }
+}
+
+void Constraints::Press(std::span<Contact> contacts, const double* y, double* a, Executor& executor) {
+  const double* const u = y + weights_.size();
+  for (Contact& contact : contacts)
+    contact.target =
+        (contact.slides != 0 ? -1 / grip_time_ : 0) * Along(def_.walls[contact.wall], At(u, contact.point));
+  AimAtAccelerations(u);
+  rods_.Prepare(y, weights_);
+  Resolve(contacts, 1, a, executor);
+}
+
+void Constraints::Accelerate(const double* y, double* a, bool with_rods, Executor& executor) {
+  const double* const u = y + weights_.size();
+  if (frozen_) {
+    for (size_t i = 0; i < weights_.size() && resting_count_ > 0; ++i)
+      a[i] = held_weights_[i] == 0 ? 0 : a[i] - weights_[i] * drags_[i / 3] * u[i];
+    AimAtAccelerations(u);
+    std::ranges::fill(multipliers_, 0);
+    rods_.Prepare(y, held_weights_);
+    rods_.Enforce(targets_, a, multipliers_);
+    return;
+  }
+  if (resting_count_ == 0 && (rods_.empty() || !with_rods)) return;
+  // Each evaluation starts from the forces at the start of the step, so that it depends on no other.
+  std::vector<Contact> contacts(resting().begin(), resting().end());
+  Press(contacts, y, a, executor);
+}
+
+void Constraints::ProjectVelocities(double* y) {
+  std::vector<double> unused(targets_.size());
+  std::ranges::fill(targets_, 0);
+  rods_.Prepare(y, held_weights_);
+  rods_.Enforce(targets_, y + weights_.size(), unused);
+}
+
+void Constraints::Guards(const double* y, double* out) const {
+  const size_t count = def_.points.size() * def_.walls.size();
+  for (size_t i = 0, guard = 0; i < def_.points.size(); ++i) {
+    for (const Wall& wall : def_.walls) {
+      const size_t row = 3 * i + wall.axis;
+      const bool is_free = held_weights_[row] > 0;
+      out[guard] = is_free ? wall.side * (y[row] - wall.position) + Margin(wall) : 1;
+      out[count + guard++] = is_free ? wall.side * y[weights_.size() + row] : 0;
+    }
+  }
+}
+
+// Adds those that are missing from `contacts`, which is in order of point and wall.
+void Constraints::Touch(const double* q, std::vector<Contact>& contacts, bool keep_resting) const {
+  std::vector<Contact> all;
+  auto known = contacts.begin();
+  for (uint32_t i = 0; i < def_.points.size(); ++i) {
+    for (uint32_t w = 0; w < def_.walls.size() && !def_.points[i].fixed; ++w) {
+      const bool is_known = known != contacts.end() && known->point == i && known->wall == w;
+      const Contact contact = is_known ? *known++ : Contact{i, w};
+      const double reach = !is_known ? 1 : keep_resting ? 1000 : HUGE_VAL;
+      if (Gap(q, contact) <= reach * Margin(def_.walls[w])) all.push_back(contact);
+    }
+  }
+  contacts = std::move(all);
+}
+
+bool Constraints::Separate(double* q, std::vector<Contact>& contacts, Executor& executor) {
+  constexpr int kMaxPasses = 50;
+  const auto is_sunk = [&](const Contact& c) { return Gap(q, c) < -1000 * Margin(def_.walls[c.wall]); };
+  std::vector<Contact> pushed = contacts;
+  for (int pass = 0; !rods_.empty() && std::ranges::any_of(pushed, is_sunk); ++pass) {
+    if (pass == kMaxPasses) break;
+    for (Contact& contact : pushed) {
+      const Wall& wall = def_.walls[contact.wall];
+      contact.given = contact.target = {};
+      contact.target[wall.axis] = -wall.side * Gap(q, contact);
+    }
+    std::vector<double> move(weights_.size());
+    std::ranges::fill(targets_, 0);
+    rods_.Prepare(q, weights_);
+    Resolve(pushed, 0, move.data(), executor);
+    for (size_t i = 0; i < move.size(); ++i) q[i] += move[i];
+    if (!rods_.Project(q, nullptr, weights_, executor)) return false;
+    Touch(q, pushed, false);
+  }
+  if (!rods_.empty()) Touch(q, contacts, true);
+  held_weights_ = weights_;
+  for (const Contact& contact : contacts) {
+    const Wall& wall = def_.walls[contact.wall];
+    q[3 * contact.point + wall.axis] = wall.position;
+    held_weights_[3 * contact.point + wall.axis] = 0;
+  }
+  return ProjectPositions(q, nullptr, executor) || rods_.Project(q, nullptr, weights_, executor);
+}
+
+// Newton's law of impact, for all contacts at once. A point that was found inside a wall hit it more slowly
+// than it moves now, and if it is on its own, it has been flying away since.
+void Constraints::Bounce(double* y, std::vector<Contact>& contacts, const std::vector<double>& depths,
+                         Executor& executor) {
+  double* const u = y + weights_.size();
+  std::vector<Contact> impacts = contacts;
+  std::vector<double> delays(impacts.size());
+  bool collides = false;
+  for (size_t k = 0; k < impacts.size(); ++k) {
+    const Wall& wall = def_.walls[impacts[k].wall];
+    const double speed = std::max(-wall.side * At(u, impacts[k].point)[wall.axis], 0.0);
+    const double pull = -wall.side * def_.gravity[wall.axis],
+                 depth = depths[3 * impacts[k].point + wall.axis];
+    const double arrival = speed > 0 ? std::sqrt(std::max(speed * speed - 2 * pull * depth, 0.0)) : 0;
+    impacts[k].given = impacts[k].target = {};
+    impacts[k].target[wall.axis] = wall.side * wall.restitution * arrival;
+    if (speed > 0 && is_linked_[impacts[k].point] == 0) {
+      delays[k] = std::min(2 * depth / (speed + arrival), substep_);
+      u[3 * impacts[k].point + wall.axis] = -wall.side * arrival;
+    }
+    collides = collides || speed > 0;
+  }
+  if (!collides) return;
+  const std::vector<double> before(u, u + weights_.size());
+  std::ranges::fill(targets_, 0);
+  rods_.Prepare(y, weights_);
+  Resolve(impacts, 1, u, executor);
+  for (size_t k = 0; k < impacts.size(); ++k) {
+    const Wall& wall = def_.walls[impacts[k].wall];
+    const size_t point = impacts[k].point, row = 3 * point + wall.axis;
+    const double fall = def_.gravity[wall.axis] * delays[k], rise = (u[row] + fall / 2) * delays[k];
+    if (delays[k] == 0) continue;
+    if (def_.walls.size() == 1)
+      Add(y, point, delays[k] * Along(wall, At(u, point) - At(before.data(), point)));
+    if (wall.side * rise <= 0) continue;
+    y[row] += rise;
+    u[row] += fall;
+  }
+}
+
+// `a` has the accelerations under the resting contacts.
+void Constraints::Hold(double* u, const std::vector<double>& a) {
+  for (Contact& contact : resting()) {
+    const Wall& wall = def_.walls[contact.wall];
+    for (int axis = 0; axis < 3; ++axis) {
+      if (axis == wall.axis || contact.sticks != 0)
+        u[3 * contact.point + axis] = held_weights_[3 * contact.point + axis] = 0;
+    }
+    const Vec3 sliding = Along(wall, At(u, contact.point));
+    contact.slides = Norm(sliding) > 1e-9 * substep_ * Norm(contact.given) ? 1 : 0;
+    const double grip = wall.friction * std::abs(contact.given[wall.axis]);
+    if (!frozen_ || contact.sticks != 0 || grip == 0) continue;
+    // At the speed that the method's stages will see, if the forces stay as they are.
+    const double ahead = def_.integrator.method == &kImplicitEuler ? substep_ : substep_ / 2;
+    const double speed = Norm(sliding + ahead * Along(wall, At(a.data(), contact.point)));
+    drags_[contact.point] += def_.points[contact.point].mass * grip / std::max(speed, 1e-6 * substep_ * grip);
+  }
+}
+
+void Constraints::Anticipate(double* y) {
+  double* const u = y + weights_.size();
+  for (size_t i = 0; i < def_.points.size() && frozen_; ++i) {
+    for (const Wall& wall : def_.walls) {
+      const size_t row = 3 * i + wall.axis;
+      const double arriving = (wall.position - y[row]) / substep_,
+                   falling = u[row] + substep_ * def_.gravity[wall.axis];
+      if (is_linked_[i] == 0 || held_weights_[row] == 0 || wall.side * u[row] >= 0 ||
+          wall.side * (falling - arriving) >= 0)
+        continue;
+      slowed_.emplace_back(row, std::exchange(u[row], arriving));
+      held_weights_[row] = 0;
+    }
+  }
+  if (!slowed_.empty()) ProjectVelocities(y);
+}
+
+bool Constraints::Meet(double* y, absl::FunctionRef<const std::vector<double>&()> applied, double resolution,
+                       Executor& executor) {
+  double* const u = y + weights_.size();
+  for (const auto& [row, velocity] : std::exchange(slowed_, {})) u[row] = velocity;
+  std::vector<Contact> contacts(resting().begin(), resting().end());
+  Touch(y, contacts, true);
+  Release();
+  if (contacts.empty()) return true;
+  const std::vector<double>& unaided = applied();
+  std::vector<double> depths(weights_.size());
+  for (const Contact& c : contacts) depths[3 * c.point + def_.walls[c.wall].axis] = std::max(-Gap(y, c), 0.0);
+  if (!Separate(y, contacts, executor)) return false;
+  Bounce(y, contacts, depths, executor);
+
+  // The force that presses a contact may come through the others. Bounces shrink without end, so one that
+  // would be too short to matter, or too low to resolve, is the last.
+  const auto pull_of = [&](const Contact& c) { return std::abs(c.given[def_.walls[c.wall].axis]); };
+  const auto leaves = [&](const Contact& c) {
+    const Wall& wall = def_.walls[c.wall];
+    const double speed = wall.side * At(u, c.point)[wall.axis];
+    return Gap(y, c) > 1000 * Margin(wall) ||
+           speed > std::max(resolution * pull_of(c) / 2, std::sqrt(100 * Margin(wall) * pull_of(c)));
+  };
+  std::vector<double> a;
+  do {
+    for (Contact& contact : contacts) contact.slides = 1;
+    a = unaided;
+    Press(contacts, y, a.data(), executor);
+  } while (std::erase_if(contacts, leaves) > 0 && !rods_.empty());
+  std::erase_if(contacts, [&](const Contact& c) { return !(pull_of(c) > 0); });
+
+  Release();
+  resting_count_ = std::min(contacts.size(), resting_.size());
+  std::copy_n(contacts.begin(), resting_count_, resting_.begin());
+  Hold(u, a);
+  ProjectVelocities(y);
+  return true;
+}
+
+void Constraints::Release() {
+  std::ranges::fill(resting(), Contact());
+  resting_count_ = 0;
+  held_weights_ = weights_;
+  std::ranges::fill(drags_, 0);
+}
+
+void Constraints::VisitState(StateVisitor visit) {
+  if (def_.walls.empty()) return;
+  visit("resting_count", std::as_writable_bytes(std::span(&resting_count_, 1)));
+  visit("resting", std::as_writable_bytes(std::span(resting_)));
+  visit("held_weights", std::as_writable_bytes(std::span(held_weights_)));
+  visit("drags", std::as_writable_bytes(std::span(drags_)));
+}
+
+}  // namespace orrery::ode

@@ -1,0 +1,89 @@
+// What a group of point masses will cost, and above all its sparse factors, before any is made.
+#include <Eigen/OrderingMethods>
+#include <Eigen/SparseCore>
+
+#include "server/physics/ode/points/incidence.h"
+
+namespace orrery::ode {
+namespace {
+
+// Multiplications in one factorisation, which cannot be interrupted: a second or two.
+constexpr double kMaxWork = 5e9;
+
+using Edges = std::vector<Eigen::Triplet<float>>;
+
+// The entries in the Cholesky factor of a matrix with `block` rows for each node of a graph; nothing if
+// making it is too much work. It walks the elimination tree (Davis 2006, Direct Methods for Sparse Linear
+// Systems, chapter 4).
+std::optional<double> FactorEntries(size_t nodes, Edges edges, double block) {
+  if (nodes == 0) return 0;
+  const auto n = static_cast<int>(nodes);
+  for (int i = 0; i < n; ++i) edges.emplace_back(i, i, 1);
+  Eigen::SparseMatrix<float> graph(n, n);
+  graph.setFromTriplets(edges.begin(), edges.end());
+  graph += Eigen::SparseMatrix<float>(graph.transpose());
+  Eigen::PermutationMatrix<Eigen::Dynamic> order;
+  Eigen::AMDOrdering<int>()(graph, order);
+  const Eigen::PermutationMatrix<Eigen::Dynamic> place = order.inverse();
+
+  std::vector<int> parent(n, -1), seen(n, -1), heights(n);
+  double entries = n, work = 0;
+  for (int row = 0; row < n; ++row) {
+    seen[row] = row;
+    for (Eigen::SparseMatrix<float>::InnerIterator edge(graph, order.indices()[row]); edge; ++edge) {
+      for (int i = place.indices()[edge.index()]; i < row && seen[i] != row; i = parent[i]) {
+        if (parent[i] < 0) parent[i] = row;
+        seen[i] = row;
+        work += ++heights[i];
+        ++entries;
+      }
+    }
+    if (work * block * block * block > kMaxWork) return std::nullopt;
+  }
+  return entries * block * block;
+}
+
+std::optional<double> RodEntries(const PointMassesDef& def) {
+  const Incidence ends(def.points, def.rods);
+  Edges edges;
+  for (size_t i = 0; i < def.points.size(); ++i) {
+    if (edges.size() + ends[i].size() * ends[i].size() / 2 > 5'000'000) return std::nullopt;
+    for (const Incidence::End a : ends[i]) {
+      for (const Incidence::End b : ends[i]) {
+        if (a.link < b.link) edges.emplace_back(a.link, b.link, 1);
+      }
+    }
+  }
+  return FactorEntries(def.rods.size(), std::move(edges), 1);
+}
+
+// LU factors have both triangles, in an order that suits pivoting and fills in more.
+std::optional<double> JacobianEntries(const PointMassesDef& def) {
+  if (!def.integrator.method->implicit) return 0;
+  Edges edges;
+  for (const auto* links : {&def.springs, &def.rods}) {
+    for (const Link& link : *links) {
+      if (!def.points[link.a].fixed && !def.points[link.b].fixed) edges.emplace_back(link.a, link.b, 1);
+    }
+  }
+  const double copies = (def.rods.empty() ? 1 : 8) + (def.integrator.method == &kRadau5 ? 12 : 0);
+  const auto entries = FactorEntries(def.points.size(), std::move(edges), def.rods.empty() ? 3 : 5);
+  return entries ? std::optional(copies * *entries) : std::nullopt;
+}
+
+}  // namespace
+
+PointMassesCost EstimatePointMasses(const PointMassesDef& def) {
+  const auto points = static_cast<double>(def.points.size());
+  const auto links = static_cast<double>(def.springs.size() + def.rods.size());
+  const std::optional<double> rods = RodEntries(def), jacobian = JacobianEntries(def);
+  const double vectors = def.integrator.method->stages + 16;
+  return {
+      .bytes = points * (48 * vectors + 400 * static_cast<double>(std::min<size_t>(def.walls.size(), 3))) +
+               links * (def.integrator.method->implicit ? 2000 : 200) + 40 * rods.value_or(0) +
+               12 * jacobian.value_or(0),
+      .frame_bytes = 72 * points + 16 * links,
+      .too_dense = !rods || !jacobian};
+}
+
+}  // namespace orrery::ode

@@ -1,0 +1,100 @@
+#include "server/physics/ode/points/point_system.h"
+
+namespace orrery::ode {
+namespace {
+
+// A frame that rattles can have impacts without end. Beyond these, the rest of an output step locates none.
+constexpr int kMaxImpacts = 1000;
+
+Traits TraitsOf(const PointMassesDef& def) {
+  const bool rubs = std::ranges::any_of(def.walls, [](const Wall& wall) { return wall.friction > 0; });
+  const bool damps = std::ranges::any_of(def.springs, [](const Link& spring) { return spring.damping > 0; });
+  return {.second_order = true,
+          .constrained = !def.rods.empty(),
+          .guards = def.points.size() * def.walls.size(),
+          .forces_need_velocity = rubs || damps || (!def.rods.empty() && !def.walls.empty())};
+}
+
+}  // namespace
+
+PointSystem::PointSystem(const PointMassesDef& def, double dt)
+    : System({6 * def.points.size(), 1}, TraitsOf(def)),
+      def_(def),
+      dt_(dt),
+      forces_(def),
+      constraints_(def, dt / static_cast<double>(def.integrator.substeps)),
+      pushes_(half().size()),
+      applied_(half().size()) {
+  if (def.integrator.method->implicit) jacobian_.emplace(def, constraints_);
+}
+
+void PointSystem::Evaluate(const double* y, double* rate, bool with_rods) {
+  const size_t n = half().size();
+  ++evaluations;
+  std::copy_n(y + n, n, rate);
+  forces_.Accelerate(y, pushes_.data(), rate + n, *executor_);
+  constraints_.Accelerate(y, rate + n, with_rods, *executor_);
+}
+
+void PointSystem::Rate(const double* /*t*/, const double* y, double* rate) { Evaluate(y, rate, true); }
+
+void PointSystem::FreeRate(const double* /*t*/, const double* y, double* rate) { Evaluate(y, rate, false); }
+
+void PointSystem::ProjectPositions(const double* /*t*/, double* y, const double* /*anchor_t*/,
+                                   const double* anchor) {
+  if (!constraints_.ProjectPositions(y, anchor, *executor_)) troubles[0] = Trouble::kProjection;
+}
+
+void PointSystem::Linearize(const double* y, bool moved) {
+  if (!def_.rods.empty()) {
+    forces_.Accelerate(y, pushes_.data(), applied_.data(), *executor_);
+    constraints_.Accelerate(y, applied_.data(), true, *executor_);
+  }
+  jacobian_->Linearize(y, applied_.data(), moved);
+}
+
+void PointSystem::Factor(double shift) {
+  executor_->Yield();
+  jacobian_->Factor(shift);
+}
+
+void PointSystem::Factor(std::complex<double> shift) {
+  executor_->Yield();
+  jacobian_->Factor(shift);
+}
+
+bool PointSystem::LocatesCrossings() const {
+  return def_.points.size() <= kMaxLocatedPoints && impacts_ < kMaxImpacts;
+}
+
+void PointSystem::AfterStep(double* y) {
+  const double resolution =
+      LocatesCrossings() ? 2e-7 * dt_ : dt_ / static_cast<double>(def_.integrator.substeps);
+  const auto applied = [&]() -> const std::vector<double>& {
+    forces_.Accelerate(y, pushes_.data(), applied_.data(), *executor_);
+    return applied_;
+  };
+  if (!constraints_.Meet(y, applied, resolution, *executor_)) troubles[0] = Trouble::kProjection;
+}
+
+bool PointSystem::Settle(double* y) {
+  troubles[0] = Trouble::kNone;
+  constraints_.Release();
+  ProjectPositions(nullptr, y, nullptr, nullptr);
+  constraints_.ProjectVelocities(y);
+  BeginOutputStep();
+  AfterStep(y);
+  return troubles[0] == Trouble::kNone;
+}
+
+void PointSystem::Reactions(const double* y, std::vector<double>& on_points, std::vector<double>& tensions) {
+  forces_.Accelerate(y, pushes_.data(), applied_.data(), *executor_);
+  on_points = applied_;
+  constraints_.Accelerate(y, on_points.data(), true, *executor_);
+  for (size_t i = 0; i < on_points.size(); ++i)
+    on_points[i] = def_.points[i / 3].mass * (on_points[i] - applied_[i]);
+  tensions = constraints_.multipliers();
+  for (size_t k = 0; k < tensions.size(); ++k) tensions[k] *= def_.rods[k].length;
+}
+
+}  // namespace orrery::ode

@@ -1,0 +1,142 @@
+#include <random>
+
+#include "server/world/load_integrator.h"
+#include "tests/equations/points.h"
+
+namespace orrery::test {
+namespace {
+
+// Enough bystanders that impacts are no longer located.
+std::string Crowd() {
+  std::string points;
+  for (int i = 0; i < 70; ++i) points += ", {fixed: true}";
+  return points;
+}
+
+TEST(PointWalls, ABallReboundsToTheSquareOfItsRestitutionAndComesToRest) {
+  for (const std::string& others : {std::string(), Crowd()}) {
+    Simulation run(PointsPlan("points: [{position: [0, 0, 3], mass: 2}" + others + "]", "", 1.0 / 60,
+                              "ground: {height: 1, restitution: 0.7}"));
+    const double landing = std::sqrt(4 / kGravity), flight = 1 - landing;
+    EXPECT_NEAR(Row(run.Step(60), "position", 0).z, 1 + kGravity * flight * (0.7 * landing - flight / 2),
+                1e-9);
+    EXPECT_NEAR(Energy(run), 2 * kGravity * (1 + 2 * 0.49), 1e-9);
+    EXPECT_EQ(Row(run.Step(200), "position", 0).z, 1);
+    EXPECT_EQ(run.Count("kinetic_energy"), 0);
+    EXPECT_NEAR(Row(run, "constraint_force", 0).z, 2 * kGravity, 1e-12);
+  }
+}
+
+TEST(PointWalls, EveryMethodSlidesAsFarAsCoulombSays) {
+  std::vector<std::string> integrators = {"", "method: radau5, rtol: 1e-8"};
+  for (const std::string& method : IntegratorNames())
+    integrators.push_back("substeps: 20, method: " + method);
+  for (const std::string& integrator : integrators) {
+    Simulation run(
+        PointsPlan("points: [{velocity: [3, 4, 0]}]", integrator, 1.0 / 60, "ground: {friction: 0.4}"));
+    EXPECT_NEAR(Norm(Row(run.Step(60), "velocity", 0)), 5 - 0.4 * kGravity, 1e-5) << integrator;
+    const Vec3 end = Row(run.Step(60), "position", 0);
+    EXPECT_NEAR(Norm(end), 25 / (0.8 * kGravity), integrator.empty() ? 1e-7 : 3e-3) << integrator;
+    EXPECT_NEAR(end.x / end.y, 0.75, 1e-12) << integrator;
+    EXPECT_EQ(run.Count("kinetic_energy"), 0) << integrator;
+  }
+}
+
+// Each half swing loses 2 mu m g / k of its reach, until the spring is weaker than friction.
+TEST(PointWalls, ASpringOnARoughFloorLosesTheSameReachEachSwing) {
+  Simulation run(
+      PointsPlan("points: [{position: [1, 0, 0]}, {position: [-5, 0, 0], fixed: true}], springs: [{b: 1, "
+                 "stiffness: 20, rest_length: 5}]",
+                 "", 0.02, "ground: {friction: 0.3}"));
+  EXPECT_NEAR(run.Step(200)["position"], -(1 - 3 * 2 * 0.3 * kGravity / 20), 1e-5);
+  EXPECT_EQ(run.Count("kinetic_energy"), 0);
+}
+
+TEST(PointWalls, AnImpactRubsOffSpeedInProportionToItsImpulse) {
+  Simulation run(PointsPlan("points: [{position: [0, 0, 0.1], velocity: [5, 0, -2]}]", "", 0.1,
+                            "gravity: [0, 0, 0], ground: {friction: 0.3, restitution: 0.5}"));
+  EXPECT_NEAR(run.Step()["velocity"], 5 - 0.3 * 1.5 * 2, 1e-12);
+}
+
+TEST(PointWalls, TwoMassesKeepTheirEnergyThroughElasticBounces) {
+  Simulation run(
+      PointsPlan("points: [{position: [0, 0, 2]}, {position: [1.2, 0, 2.5], mass: 3}], springs: [{b: 1, "
+                 "stiffness: 50, rest_length: 1}]",
+                 "rtol: 1e-10", 0.05, "ground: {friction: 0, restitution: 1}"));
+  const double energy = Energy(run);
+  for (int step = 0; step < 200; ++step) ASSERT_GE(Row(run.Step(), "position", 0).z, 0);
+  EXPECT_NEAR(Energy(run), energy, 1e-6);
+}
+
+// With masses at its ends only, a ladder whose foot is smooth keeps its centre above one spot.
+TEST(PointWalls, ARodFallsOverOnASmoothFloor) {
+  for (const char* integrator :
+       {"", "method: verlet, substeps: 20", "method: implicit_midpoint, substeps: 20"}) {
+    Simulation run(PointsPlan("points: [{}, {position: [0.6, 0, 0.8]}], rods: [{b: 1}]", integrator, 0.01,
+                              "ground: {friction: 0}"));
+    EXPECT_NEAR(Energy(run.Step(30)), 0.8 * kGravity, 1e-4) << integrator;
+    EXPECT_EQ(Row(run, "position", 0).z, 0) << integrator;
+    EXPECT_NEAR(run.Step(70)["position"], -0.2, 1e-6) << integrator;
+    EXPECT_NEAR(Energy(run), 0, 1e-6) << integrator;
+  }
+}
+
+// Two rods of a trestle push each foot outwards with 3/8 of the top's weight, and down with 1/2 of it.
+TEST(PointWalls, ATrestleStandsOnlyIfItsFeetGrip) {
+  const double needed = 0.375 * 10 / (0.5 * 10 + 1);
+  for (const char* integrator : {"", "method: verlet, substeps: 4", "method: implicit_euler"}) {
+    for (const double share : {0.97, 1.03}) {
+      Simulation run(
+          PointsPlan("points: [{position: [0, 0, 0.8], mass: 10}, {position: [-0.6, 0, 0]}, {position: [0.6, "
+                     "0, 0]}], rods: [{b: 1}, {b: 2}]",
+                     integrator, 1.0 / 60, absl::StrCat("ground: {friction: ", share * needed, "}")));
+      EXPECT_NEAR(Row(run.Step(180), "position", 0).z, share > 1 ? 0.8 : 0, 1e-9) << integrator;
+    }
+  }
+}
+
+TEST(PointWalls, AStiffNetLandsAndLiesStill) {
+  Simulation run(PointsPlan(Net(14, 1e4, 0.3, 0.3, false), "method: implicit_euler", 1.0 / 60, "ground: {}"));
+  const double energy = Energy(run);
+  for (int step = 0; step < 120; ++step) ASSERT_LT(Energy(run.Step()), energy);
+  EXPECT_LT(Energy(run), 0.02 * energy);
+  EXPECT_LT(run.Count("kinetic_energy"), 1e-4);
+}
+
+TEST(PointWalls, RandomFramesStayInTheirBoxAndGainNoEnergy) {
+  std::mt19937 random(7);
+  const auto draw = [&](double low, double high) {
+    return std::uniform_real_distribution(low, high)(random);
+  };
+  const std::vector<std::string> integrators = {"rtol: 1e-6", "method: verlet, substeps: 10",
+                                                "method: implicit_euler, substeps: 10",
+                                                "method: rk4, substeps: 10"};
+  for (int trial = 0; trial < 24; ++trial) {
+    std::string points, springs, rods;
+    for (int i = 0; i < 2 + trial % 5; ++i) {
+      absl::StrAppendFormat(&points, "{position: [%g, %g, %g], mass: %g, velocity: [2, 1, 0]},",
+                            draw(0.1, 0.9), draw(0.1, 0.9), draw(0.1, 0.9), draw(0.5, 3));
+      for (int j = 0; j < i; ++j) {
+        if (draw(0, 1) < 0.4) absl::StrAppendFormat(&rods, "{a: %d, b: %d},", i, j);
+        if (draw(0, 1) < 0.3) absl::StrAppendFormat(&springs, "{a: %d, b: %d, stiffness: 100},", i, j);
+      }
+    }
+    const std::string group = absl::StrCat("points: [", points, trial % 3 == 2 ? Crowd().substr(1) : "",
+                                           "], springs: [", springs, "], rods: [", rods, "]");
+    SCOPED_TRACE(trial);
+    Simulation run(PointsPlan(group, integrators[trial % 4], 1.0 / 60,
+                              "domain: {min: [0, 0, -1], max: [1.5, 1.5, 2], friction: 0.2}, ground: "
+                              "{restitution: 0.5, friction: 0.4}"));
+    const double energy = Energy(run);
+    for (int step = 0; step < 150; ++step) {
+      ASSERT_EQ(run.Try(1), "");
+      ASSERT_LT(Energy(run), 1.001 * energy);
+      ASSERT_LT(run.Count("constraint_error"), 1e-9);
+      ASSERT_THAT(run.All("position"),
+                  testing::Each(testing::AllOf(testing::Ge(-1e-9), testing::Le(2 + 1e-9))));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace orrery::test
