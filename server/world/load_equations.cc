@@ -38,7 +38,7 @@ class SystemLoader {
         errors_(check.error_count()) {}
 
   // Null after errors.
-  std::shared_ptr<ode::EquationsDef> Load(std::string name, uint64_t seed) {
+  std::shared_ptr<ode::EquationsDef> Load(std::string name, uint64_t seed, double dt) {
     def_.name = std::move(name);
     // Each group draws its own numbers.
     def_.seed = seed;
@@ -66,7 +66,7 @@ class SystemLoader {
     if (failed()) return nullptr;
     if (const auto tableau = def_.integrator.method->tableau;
         tableau != nullptr && !def_.integrator.tolerance)
-      def_.model.Fuse(tableau());
+      def_.model.Fuse(tableau(), dt / static_cast<double>(def_.integrator.substeps));
     FindDrawn();
     if (const auto fault = ode::CheckStart(def_)) {
       check_.Error(fault->field.empty() ? path_ : At(fault->field),
@@ -305,7 +305,7 @@ std::vector<SolverPlan> LoadEquations(const v1::Scene& scene, const Setting& set
     const std::string name = equations.name().empty() ? absl::StrCat("equations", i) : equations.name();
     check.GroupName(path + ".name", name);
     try {
-      if (const auto def = SystemLoader(equations, path, graph, check).Load(name, scene.seed()))
+      if (const auto def = SystemLoader(equations, path, graph, check).Load(name, scene.seed(), setting.dt))
         plans.push_back(Plan(def, path, setting.dt));
     } catch (const ode::TooComplex&) {
       check.Error(path,

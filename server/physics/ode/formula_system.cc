@@ -19,7 +19,7 @@ FormulaSystem::FormulaSystem(const Model& model, double restitution, size_t para
       parameters_(parameter_rows * lanes),
       work_(std::max(model.size, model.contact.outputs) * lanes),
       anchor_((model.size + 1) * lanes),
-      interval_(3 * lanes),
+      interval_(2 * lanes),
       step_reads_time_(model.rate.Reads(Bank::kTime)),
       step_(model.step, parameters(), lanes),
       rate_(model.rate, parameters(), lanes),
@@ -38,16 +38,15 @@ void FormulaSystem::Rate(const double* t, const double* y, double* rate) {
   rate_.Run(t, y, rate);
 }
 
-bool FormulaSystem::StepAtOnce(double t, double h, double end, double* y) {
+bool FormulaSystem::StepAtOnce(double t, double end, double* y) {
   if (model_.step_evaluations == 0) return false;
   const size_t lanes = shape.lanes;
-  if (interval_[0] != h) std::fill_n(interval_.data(), lanes, h);
   if (step_reads_time_) {
     std::fill_n(&interval_[lanes], lanes, end);
-    std::fill_n(&interval_[2 * lanes], lanes, t);
+    std::fill_n(interval_.data(), lanes, t);
   }
   evaluations += model_.step_evaluations;
-  step_.Run(&interval_[2 * lanes], y, y, interval_.data());
+  step_.Run(interval_.data(), y, y, &interval_[lanes]);
   return true;
 }
 

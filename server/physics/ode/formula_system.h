@@ -24,7 +24,7 @@ class FormulaSystem final : public System {
   double* parameters() { return parameters_.data(); }
 
   void Rate(const double* t, const double* y, double* rate) override;
-  bool StepAtOnce(double t, double h, double end, double* y) override;
+  bool StepAtOnce(double t, double end, double* y) override;
   void FreeRate(const double* t, const double* y, double* rate) override;
   void ProjectPositions(const double* t, double* y, const double* anchor_t, const double* anchor) override;
   void ProjectVelocities(const double* t, double* y) override;
@@ -54,7 +54,7 @@ class FormulaSystem final : public System {
   const Model& model_;
   const double restitution_;
   Numbers parameters_, work_, anchor_;
-  Numbers interval_;  // rows of h, end and t
+  Numbers interval_;  // a row of t, and one of the end
   const bool step_reads_time_;
   Machine step_, rate_, free_rate_, jacobian_, guards_, position_fix_, velocity_fix_, contact_;
   std::unique_ptr<Dense> dense_;

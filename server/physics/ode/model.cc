@@ -126,12 +126,12 @@ Expr EnergyOf(Expr lagrangian, size_t coordinates) {
   return Derivatives({lagrangian}, u, u)[0] - lagrangian;
 }
 
-void Model::Fuse(const Tableau& tableau) {
+void Model::Fuse(const Tableau& tableau, double step_size) {
   if (traits.constrained || traits.guards > 0 || (rate.code.size() + 4 * size) * tableau.b.size() > 3000)
     return;
   Graph& graph = *rates[0].graph;
   const Exprs state = Inputs(graph, Bank::kState, 0, size);
-  const Expr t = graph.Input(Bank::kTime, 0), h = graph.Input(Bank::kExtra, 0);
+  const Expr t = graph.Input(Bank::kTime, 0), h = graph.Constant(step_size);
   Matrix stages = {rates};
   // Stages of equal weight are added first, which saves multiplications.
   const auto advance = [&](const std::vector<double>& weights) {
@@ -150,7 +150,7 @@ void Model::Fuse(const Tableau& tableau) {
     return result;
   };
   for (size_t i = 0; i < tableau.c.size(); ++i) {
-    const Expr time = tableau.c[i] == 1 ? graph.Input(Bank::kExtra, 1) : t + graph.Constant(tableau.c[i]) * h;
+    const Expr time = tableau.c[i] == 1 ? graph.Input(Bank::kExtra, 0) : t + graph.Constant(tableau.c[i]) * h;
     stages.push_back(Substitute(rates, Joined({state, {t}}), Joined({advance(tableau.a[i]), {time}})));
   }
   step = Program(advance(tableau.b), /*in_place=*/true);

@@ -32,13 +32,13 @@ struct Model {
 
   // Makes `step`, if the system is small, and has no constraints and no guards. Only as long as the graph
   // lives.
-  void Fuse(const Tableau& tableau);
+  void Fuse(const Tableau& tableau, double step_size);
 
   size_t size = 0;
   Traits traits;
   Exprs rates;  // only as long as the graph lives
   Program rate, free_rate;
-  Program step;  // a whole step, in place; Bank::kExtra has its length, and then its end. May be empty
+  Program step;  // a whole step, in place; Bank::kExtra has its end. May be empty
   int step_evaluations = 0;
   Program jacobian;  // by columns
   Program guards;

@@ -55,7 +55,7 @@ std::optional<Breakdown> Stepper::March(const Tile& tile, const Grid& grid, int6
   const double h = grid.h();
   for (int64_t k = first; k < last; ++k) {
     const double t = grid.Time(k), end = grid.Time(k + 1);
-    if (!system_.StepAtOnce(t, h, end, tile.y)) {
+    if (!system_.StepAtOnce(t, end, tile.y)) {
       std::ranges::fill(t_, t);
       std::ranges::fill(h_, h);
       std::ranges::fill(end_, end);
@@ -130,6 +130,12 @@ double Stepper::NextStep(size_t lane, double planned) const {
   return factor >= 1 ? std::max(h * factor, planned) : h * factor;
 }
 
+// Fixed steps that come through Continue have one lane. Its h is 0, unless a step has been halved.
+static double FixedEnd(const Tile& tile, const Grid& grid) {
+  const double next = grid.Time(static_cast<int64_t>((*tile.t - grid.start) / grid.h() + 1e-6) + 1);
+  return *tile.h > 0 && *tile.t + 1.001 * *tile.h < next ? *tile.t + *tile.h : next;
+}
+
 std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, int64_t attempts,
                                            Counters& counters) {
   const auto is_active = [&](double t) { return t < grid.end; };
@@ -139,16 +145,15 @@ std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, i
     const auto active = std::count_if(tile.t, tile.t + tile.copies, is_active);
     if (active == 0) break;
     const int64_t evaluations = system_.evaluations;
-    if (!adaptive) system_.BeforeStep(tile.y);
     const bool first = adaptive && std::find(tile.h, tile.h + shape_.lanes, 0) != tile.h + shape_.lanes;
+    if (!adaptive) system_.BeforeStep(FixedEnd(tile, grid) - *tile.t, tile.y);
     if (!rate_is_fresh && (info_.needs_rate || embedded_ || first))
       system_.Rate(tile.t, tile.y, rate_.data());
     if (first) ChooseFirstSteps(tile, grid);
 
     for (size_t lane = 0; lane < shape_.lanes; ++lane) {
       const double t = tile.t[lane];
-      const double end = adaptive ? t + std::min(tile.h[lane], grid.h())
-                                  : grid.Time(static_cast<int64_t>((t - grid.start) / grid.h() + 1e-6) + 1);
+      const double end = adaptive ? t + std::min(tile.h[lane], grid.h()) : FixedEnd(tile, grid);
       // A sliver of a step at the end would be wasted.
       end_[lane] =
           grid.end - end < 1e-3 * (end - t) && just_rejected_[lane] == 0 ? grid.end : std::min(end, grid.end);
@@ -164,12 +169,17 @@ std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, i
       if (!IsSound(out_.data(), lane)) error_[lane] = HUGE_VAL;
       const bool accepted = error_[lane] <= 1;
       if (adaptive) tile.h[lane] = NextStep(lane, tile.h[lane]);
-      if (adaptive ? tile.h[lane] < 2e-15 * std::abs(t) + 1e-290 : !accepted) {
+      const bool halves = system_.traits.halves_failed_steps && system_.troubles[lane] == Trouble::kNewton &&
+                          h_[lane] > grid.h() / 2000;
+      if (!adaptive)
+        tile.h[lane] = accepted ? 2 * tile.h[lane] * (tile.h[lane] < grid.h() / 2 ? 1 : 0) : h_[lane] / 2;
+      if (adaptive ? tile.h[lane] < 2e-15 * std::abs(t) + 1e-290 : !accepted && !halves) {
         error_[lane] = 0;
         return Breakdown{std::min(lane, tile.copies - 1), t, system_.troubles[lane], adaptive};
       }
       just_rejected_[lane] = accepted ? 0 : 1;
       if (lane < tile.copies) ++(accepted ? counters.accepted : counters.rejected);
+      if (!adaptive) error_[lane] = 0;
       if (!accepted) continue;
       rate_is_fresh = rate_is_fresh && end_rate != nullptr;
       if (system_.traits.guards > 0) {

@@ -16,6 +16,7 @@ struct Traits {
   bool second_order = false;  // y is the positions, and then as many velocities
   bool constrained = false;
   size_t guards = 0;  // formulas whose zeros are located: the events, and then one for each contact
+  bool halves_failed_steps = false;   // fixed ones for which Newton's method finds no solution
   bool forces_need_velocity = false;  // the applied ones; those of constraints always do
 };
 
@@ -28,7 +29,7 @@ class System {
   virtual void Rate(const double* t, const double* y, double* rate) = 0;
 
   // Takes a whole fixed step of its method in all lanes, if it has a quicker way than through Rate.
-  virtual bool StepAtOnce(double /*t*/, double /*h*/, double /*end*/, double* /*y*/) { return false; }
+  virtual bool StepAtOnce(double /*t*/, double /*end*/, double* /*y*/) { return false; }
 
   // f without the constraints' forces.
   virtual void FreeRate(const double* t, const double* y, double* rate) = 0;
@@ -58,7 +59,7 @@ class System {
 
   // A system that does not have its crossings located must deal with them after each step.
   virtual bool LocatesCrossings() const { return true; }
-  virtual void BeforeStep(double* /*y*/) {}
+  virtual void BeforeStep(double /*h*/, double* /*y*/) {}  // each attempt at a fixed one
   virtual void AfterStep(double* /*y*/) {}
 
   // The positions of a second-order system, or its velocities, which start at half().size().

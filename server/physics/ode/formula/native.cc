@@ -15,6 +15,9 @@ namespace {
 constexpr size_t kMaxInstructions = 5000;
 constexpr size_t kNever = -1;
 
+// Vectors whose operations take turns, since each mostly waits for its own last one.
+constexpr size_t kWays = 2;
+
 bool IsArithmetic(const Program::Instruction& step) {
   return step.op <= Op::kDivide || (step.op >= Op::kCopy && step.op <= Op::kAbs);
 }
@@ -23,7 +26,7 @@ bool IsArithmetic(const Program::Instruction& step) {
 class Generated final : public NativeCode, Xbyak::CodeGenerator {
  public:
   Generated(const Program& program, size_t lanes, bool wide)
-      : CodeGenerator(256 + 64 * program.code.size(), Xbyak::DontSetProtectRWE),
+      : CodeGenerator(256 + 160 * program.code.size(), Xbyak::DontSetProtectRWE),
         program_(program),
         row_bytes_(lanes * sizeof(double)),
         wide_(wide),
@@ -38,8 +41,13 @@ class Generated final : public NativeCode, Xbyak::CodeGenerator {
     Xbyak::Label loop;
     align(32);
     L(loop);
+    // What works in place goes through one tile after another.
+    for (size_t row = 0; program.in_place && row < program.outputs; ++row) {
+      for (size_t line = 0; line < kWays * vector_bytes(); line += 64)
+        prefetcht0(ptr[banks_[0] + rax + (program.outputs + row) * row_bytes_ + line]);
+    }
     for (const Step& step : steps) Emit(step, signs);
-    add(rax, wide ? 64 : 32);
+    add(rax, static_cast<uint32_t>(kWays * vector_bytes()));
     cmp(rax, static_cast<uint32_t>(row_bytes_));
     jb(loop, T_NEAR);
     vzeroupper();
@@ -51,6 +59,7 @@ class Generated final : public NativeCode, Xbyak::CodeGenerator {
  private:
   struct Value {
     Program::Row home;
+    size_t way;
     bool is_stored;
     std::vector<size_t> readers;  // those yet to come, the next one last
     size_t vector = kNever;       // the register that holds it
@@ -64,33 +73,40 @@ class Generated final : public NativeCode, Xbyak::CodeGenerator {
 
   // A row holds one value after another.
   std::vector<Step> NameValues() {
-    std::map<std::pair<Bank, uint32_t>, size_t> latest;
+    std::map<std::tuple<Bank, uint32_t, size_t>, size_t> latest;
     std::vector<Step> steps;
-    const auto read = [&](Program::Row row) {
-      const auto [entry, is_new] = latest.insert({{row.bank, row.index}, values_.size()});
-      if (is_new) values_.push_back({row, true});
+    const auto read = [&](Program::Row row, size_t way) {
+      if (IsConstant(row)) way = 0;
+      const auto [entry, is_new] = latest.insert({{row.bank, row.index, way}, values_.size()});
+      if (is_new) values_.push_back({row, way, true});
       values_[entry->second].readers.push_back(steps.size());
       return entry->second;
     };
-    for (const Program::Instruction& instruction : program_.code) {
-      const size_t a = read(instruction.a), b = read(instruction.b);
-      steps.push_back(
-          {instruction.op, latest[{instruction.out.bank, instruction.out.index}] = values_.size(), a, b});
-      values_.push_back({instruction.out, false});
+    for (const auto& [op, out, a, b] : program_.code) {
+      for (size_t way = 0; way < kWays; ++way) {
+        steps.push_back({op, 0, read(a, way), read(b, way)});
+        steps.back().out = latest[{out.bank, out.index, way}] = values_.size();
+        values_.push_back({out, way, false});
+      }
     }
     for (Value& value : values_) std::ranges::reverse(value.readers);
     return steps;
+  }
+
+  size_t vector_bytes() const { return wide_ ? 64 : 32; }
+  bool IsConstant(Program::Row row) const {
+    return row.bank == Bank::kScratch && row.index < program_.constants.size();
   }
 
   Xbyak::Xmm Vector(size_t number) const {
     return {wide_ ? Xbyak::Operand::ZMM : Xbyak::Operand::YMM, static_cast<int>(number)};
   }
 
-  // A constant is the same in all lanes, so only the start of its row need stay in the cache.
+  // No value stays in scratch from one turn of the loop to the next, so the start of each row serves them
+  // all.
   Xbyak::Address Home(const Value& value) const {
     const Xbyak::RegExp row = banks_[static_cast<size_t>(value.home.bank)] + value.home.index * row_bytes_;
-    return value.home.bank == Bank::kScratch && value.home.index < program_.constants.size() ? ptr[row]
-                                                                                             : ptr[row + rax];
+    return ptr[(value.home.bank == Bank::kScratch ? row : row + rax) + value.way * vector_bytes()];
   }
 
   void Store(Value& value) {

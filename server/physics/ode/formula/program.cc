@@ -75,7 +75,7 @@ void RunNarrow(const Program& program, double* const* banks) {
 }  // namespace
 
 // A scratch row is used again once its value has been read for the last time, so that few stay in the cache.
-Program::Program(const Exprs& results, bool in_place) : outputs(results.size()) {
+Program::Program(const Exprs& results, bool in_place) : outputs(results.size()), in_place(in_place) {
   if (results.empty()) return;
   Graph& graph = *results[0].graph;
   const std::vector<int> order = graph.Reach(results);

@@ -32,6 +32,7 @@ struct Program {
   bool Reads(Bank bank) const;
 
   size_t outputs = 0;
+  bool in_place = false;
   size_t scratch_rows = 0;
   std::vector<double> constants;  // the first rows of scratch
   std::vector<Instruction> code;

@@ -9,10 +9,10 @@ void OneStage::Step(const Interval& step, const double* y, const double* /*rate*
   const double shift = 1 / (c_ * *step.h);
   const double* const t = At(step, c_);
   std::copy_n(y, n, point_.data());
+  const int patience = system_.traits.halves_failed_steps ? 20 : NewtonWatch::kMaxIterations;
   NewtonWatch watch;
   bool converged = false, is_fresh = false;
-  for (int iteration = 0;
-       !converged && iteration < NewtonWatch::kMaxIterations && AllFinite(point_.data(), n); ++iteration) {
+  for (int iteration = 0; !converged && iteration < patience && AllFinite(point_.data(), n); ++iteration) {
     const bool refreshes = iteration < 2 || watch.contraction() > 0.01;
     if (refreshes) {
       is_fresh ? system_.Relinearize(t, point_.data()) : system_.Linearize(t, point_.data());

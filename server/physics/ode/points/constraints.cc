@@ -155,10 +155,11 @@ bool Constraints::Separate(double* q, std::vector<Contact>& contacts, Executor& 
     if (!rods_.Project(q, nullptr, weights_, executor)) return false;
     Touch(q, pushed, false);
   }
-  if (!rods_.empty()) Touch(q, contacts, true);
+  if (!rods_.empty()) Touch(q, contacts, false);
   held_weights_ = weights_;
   for (const Contact& contact : contacts) {
     const Wall& wall = def_.walls[contact.wall];
+    if (Gap(q, contact) > 1000 * Margin(wall)) continue;
     q[3 * contact.point + wall.axis] = wall.position;
     held_weights_[3 * contact.point + wall.axis] = 0;
   }
@@ -224,13 +225,16 @@ void Constraints::Hold(double* u, const std::vector<double>& a) {
   }
 }
 
-void Constraints::Anticipate(double* y) {
+void Constraints::Anticipate(double h, double* y) {
   double* const u = y + weights_.size();
+  for (const auto& [row, velocity] : std::exchange(slowed_, {})) {  // by an attempt that failed
+    u[row] = velocity;
+    held_weights_[row] = weights_[row];
+  }
   for (size_t i = 0; i < def_.points.size() && frozen_; ++i) {
     for (const Wall& wall : def_.walls) {
       const size_t row = 3 * i + wall.axis;
-      const double arriving = (wall.position - y[row]) / substep_,
-                   falling = u[row] + substep_ * def_.gravity[wall.axis];
+      const double arriving = (wall.position - y[row]) / h, falling = u[row] + h * def_.gravity[wall.axis];
       if (is_linked_[i] == 0 || held_weights_[row] == 0 || wall.side * u[row] >= 0 ||
           wall.side * (falling - arriving) >= 0)
         continue;

@@ -34,7 +34,7 @@ class Constraints {
   // Before a fixed implicit step whose impacts will not be located. A linked point that would enter a wall is
   // slowed so that it just arrives, since lifting it out would strain its springs. Meet gives it its speed
   // back.
-  void Anticipate(double* y);
+  void Anticipate(double h, double* y);
 
   // Forgets which points rest, as before a Meet with a state from outside.
   void Release();

@@ -57,7 +57,7 @@ std::optional<double> RodEntries(const PointMassesDef& def) {
   return FactorEntries(def.rods.size(), std::move(edges), 1);
 }
 
-// LU factors have both triangles, in an order that suits pivoting and fills in more.
+// LU factors have both triangles, and room to grow. Radau has complex ones too.
 std::optional<double> JacobianEntries(const PointMassesDef& def) {
   if (!def.integrator.method->implicit) return 0;
   Edges edges;
@@ -66,8 +66,8 @@ std::optional<double> JacobianEntries(const PointMassesDef& def) {
       if (!def.points[link.a].fixed && !def.points[link.b].fixed) edges.emplace_back(link.a, link.b, 1);
     }
   }
-  const double copies = (def.rods.empty() ? 1 : 8) + (def.integrator.method == &kRadau5 ? 12 : 0);
-  const auto entries = FactorEntries(def.points.size(), std::move(edges), def.rods.empty() ? 3 : 5);
+  const double copies = def.integrator.method == &kRadau5 ? 9 : 3;
+  const auto entries = FactorEntries(def.points.size(), std::move(edges), def.rods.empty() ? 3 : 4);
   return entries ? std::optional(copies * *entries) : std::nullopt;
 }
 

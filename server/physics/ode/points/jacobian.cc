@@ -1,38 +1,17 @@
 #include "server/physics/ode/points/jacobian.h"
 
-#include <Eigen/SparseCholesky>
-#include <Eigen/SparseLU>
-
 #include "server/physics/ode/points/forces.h"
+#include "server/physics/ode/points/sparse_system.h"
 
 namespace orrery::ode {
-namespace {
-
-template <typename Solver>
-struct Factors {
-  using Scalar = typename Solver::Scalar;
-  static constexpr bool kLowerOnly =
-      std::is_same_v<Solver, Eigen::SimplicialLDLT<Eigen::SparseMatrix<double>>>;
-
-  Scalar shift = 0;
-  Eigen::SparseMatrix<Scalar> matrix;
-  Solver solver;
-};
-
-}  // namespace
-
-struct Jacobian::Solvers {
-  Factors<Eigen::SimplicialLDLT<Eigen::SparseMatrix<double>>> symmetric;
-  Factors<Eigen::SparseLU<Eigen::SparseMatrix<double>>> with_rods;
-  Factors<Eigen::SparseLU<Eigen::SparseMatrix<std::complex<double>>>> complex;
-};
 
 Jacobian::Jacobian(const PointMassesDef& def, const Constraints& constraints)
     : def_(def),
       constraints_(constraints),
       links_(def.springs),
       turnings_(def.rods.size()),
-      solvers_(std::make_unique<Solvers>()) {
+      real_(std::make_unique<SparseSystem<double>>()),
+      complex_(std::make_unique<SparseSystem<std::complex<double>>>()) {
   links_.insert(links_.end(), def.rods.begin(), def.rods.end());
   slopes_.resize(links_.size());
 }
@@ -60,29 +39,21 @@ void Jacobian::Linearize(const double* y, const double* a, bool moved) {
                                : Tension(link, across, parting);
     slope = {length > 0 ? across / length : Vec3(), length, tension, link.stiffness, 0, link.damping};
     slope.aside = link.length == 0 ? link.stiffness : length > 0 ? tension / length : 0;
-    if (getenv("CLAMP")) slope.aside = std::max(slope.aside, 0.0);
   }
 }
 
 // A coordinate that is held has a row of the identity.
-template <typename Part, typename Scalar>
-void Jacobian::FactorInto(Part& part, Scalar shift) {
+template <typename Scalar>
+void Jacobian::FactorInto(SparseSystem<Scalar>& system, Scalar shift) {
   const std::vector<double>& weights = constraints_.held_weights();
   const size_t n = weights.size();
-  const bool first = part.matrix.rows() == 0;
-  std::vector<Eigen::Triplet<Scalar>> pattern;
-  if (!first) part.matrix.coeffs().setZero();
-  const auto add = [&](size_t row, size_t column, Scalar value) {
-    if (Part::kLowerOnly && column > row) return;
-    if (first) return void(pattern.emplace_back(row, column, value));
-    part.matrix.coeffRef(static_cast<Eigen::Index>(row), static_cast<Eigen::Index>(column)) += value;
-  };
+  system.Clear(shift);
   const auto couple = [&](size_t row, size_t column, Scalar value) {
     const bool held = (row < n && weights[row] == 0) || (column < n && weights[column] == 0);
-    add(row, column, held ? 0 : value);
+    system.Add(row, column, held ? 0 : value);
   };
   for (size_t i = 0; i < n; ++i)
-    add(i, i, weights[i] == 0 ? shift : shift / weights[i] + constraints_.drags()[i / 3]);
+    system.Add(i, i, weights[i] == 0 ? shift : shift / weights[i] + constraints_.drags()[i / 3]);
   for (size_t k = 0; k < links_.size(); ++k) {
     const Slope& slope = slopes_[k];
     const Scalar along = (slope.along - slope.aside) / shift + slope.damping, aside = slope.aside / shift;
@@ -111,24 +82,17 @@ void Jacobian::FactorInto(Part& part, Scalar shift) {
       }
     }
     const double weight = def_.points[rod.a].weight() + def_.points[rod.b].weight();
-    add(n + k, n + k, (weight > 0 ? -1e-13 * weight * rod.length * rod.length : -1) / shift);
+    // A trace of give spares the need to pivot. Newton's method takes its effect out again.
+    system.Add(n + k, n + k, (weight > 0 ? -1e-10 * weight * rod.length * rod.length : -1) / shift);
   }
-  if (first) {
-    const auto size = static_cast<Eigen::Index>(n + def_.rods.size());
-    part.matrix.resize(size, size);
-    part.matrix.setFromTriplets(pattern.begin(), pattern.end());
-    part.solver.analyzePattern(part.matrix);
-  }
-  part.shift = shift;
-  part.solver.factorize(part.matrix);
+  system.Factor(n + def_.rods.size());
 }
 
-template <typename Part, typename Scalar>
-void Jacobian::SolveWith(Part& part, Scalar* x) {
+template <typename Scalar>
+void Jacobian::SolveWith(const SparseSystem<Scalar>& system, Scalar* x) {
   const std::vector<double>& weights = constraints_.held_weights();
   const size_t n = weights.size();
-  if (part.solver.info() != Eigen::Success) return void(std::fill_n(x, 2 * n, NAN));
-  Eigen::VectorX<Scalar> vector(part.matrix.rows());
+  Eigen::VectorX<Scalar> vector(n + def_.rods.size());
   Scalar* const right = vector.data();
   Scalar* const u = x + n;
   for (size_t i = 0; i < n; ++i) right[i] = weights[i] == 0 ? u[i] : u[i] / weights[i];
@@ -140,7 +104,7 @@ void Jacobian::SolveWith(Part& part, Scalar* x) {
     for (int i = 0; i < 3; ++i) {
       const Scalar pull =
           ((slope.along - slope.aside) * slope.direction[i] * stretch + slope.aside * (x[b + i] - x[a + i])) /
-          part.shift;
+          system.shift();
       if (weights[a + i] > 0) right[a + i] += pull;
       if (weights[b + i] > 0) right[b + i] -= pull;
     }
@@ -150,25 +114,18 @@ void Jacobian::SolveWith(Part& part, Scalar* x) {
     right[n + k] = 0;
     for (int i = 0; i < 3; ++i) {
       right[n + k] += (turnings_[k].across[i] * (u[b + i] - u[a + i]) -
-                       turnings_[k].speeding[i] * (x[b + i] - x[a + i]) / part.shift) /
-                      part.shift;
+                       turnings_[k].speeding[i] * (x[b + i] - x[a + i]) / system.shift()) /
+                      system.shift();
     }
   }
-  const Eigen::VectorX<Scalar> solution = part.solver.solve(vector);
+  const Eigen::VectorX<Scalar> solution = system.Solve(vector);
   std::copy_n(solution.data(), n, u);
-  for (size_t i = 0; i < n; ++i) x[i] = (x[i] + u[i]) / part.shift;
+  for (size_t i = 0; i < n; ++i) x[i] = (x[i] + u[i]) / system.shift();
 }
 
-void Jacobian::Factor(double shift) {
-  def_.rods.empty() ? FactorInto(solvers_->symmetric, shift) : FactorInto(solvers_->with_rods, shift);
-}
-
-void Jacobian::Factor(std::complex<double> shift) { FactorInto(solvers_->complex, shift); }
-
-void Jacobian::Solve(double* x) {
-  def_.rods.empty() ? SolveWith(solvers_->symmetric, x) : SolveWith(solvers_->with_rods, x);
-}
-
-void Jacobian::Solve(std::complex<double>* x) { SolveWith(solvers_->complex, x); }
+void Jacobian::Factor(double shift) { FactorInto(*real_, shift); }
+void Jacobian::Factor(std::complex<double> shift) { FactorInto(*complex_, shift); }
+void Jacobian::Solve(double* x) { SolveWith(*real_, x); }
+void Jacobian::Solve(std::complex<double>* x) { SolveWith(*complex_, x); }
 
 }  // namespace orrery::ode

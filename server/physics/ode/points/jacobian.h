@@ -11,6 +11,9 @@
 
 namespace orrery::ode {
 
+template <typename Scalar>
+class SparseSystem;
+
 class Jacobian {
  public:
   Jacobian(const PointMassesDef& def, const Constraints& constraints);
@@ -35,19 +38,19 @@ class Jacobian {
   struct Turning {
     Vec3 across, parting, speeding;
   };
-  struct Solvers;
 
-  template <typename Part, typename Scalar>
-  void FactorInto(Part& part, Scalar shift);
-  template <typename Part, typename Scalar>
-  void SolveWith(Part& part, Scalar* x);
+  template <typename Scalar>
+  void FactorInto(SparseSystem<Scalar>& system, Scalar shift);
+  template <typename Scalar>
+  void SolveWith(const SparseSystem<Scalar>& system, Scalar* x);
 
   const PointMassesDef& def_;
   const Constraints& constraints_;
   std::vector<Link> links_;    // springs, and then rods
   std::vector<Slope> slopes_;  // likewise
   std::vector<Turning> turnings_;
-  std::unique_ptr<Solvers> solvers_;
+  std::unique_ptr<SparseSystem<double>> real_;
+  std::unique_ptr<SparseSystem<std::complex<double>>> complex_;
 };
 
 }  // namespace orrery::ode

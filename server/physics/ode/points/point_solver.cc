@@ -54,7 +54,7 @@ class PointSolver final : public Solver {
     system_.Use(executor);
     system_.BeginOutputStep();
     std::optional<Breakdown> breakdown;
-    if (!def_->integrator.tolerance && def_->walls.empty()) {
+    if (!def_->integrator.tolerance && def_->walls.empty() && !def_->integrator.method->implicit) {
       breakdown = stepper_.March({y_.data(), 1}, grid, 0, grid.substeps, progress_.counters);
     } else {
       double t = start;

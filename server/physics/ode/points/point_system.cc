@@ -12,6 +12,7 @@ Traits TraitsOf(const PointMassesDef& def) {
   return {.second_order = true,
           .constrained = !def.rods.empty(),
           .guards = def.points.size() * def.walls.size(),
+          .halves_failed_steps = true,
           .forces_need_velocity = rubs || damps || (!def.rods.empty() && !def.walls.empty())};
 }
 

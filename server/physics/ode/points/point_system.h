@@ -32,8 +32,8 @@ class PointSystem final : public System {
     ++impacts_;
   }
   bool LocatesCrossings() const override;
-  void BeforeStep(double* y) override {
-    if (!LocatesCrossings()) constraints_.Anticipate(y);
+  void BeforeStep(double h, double* y) override {
+    if (!LocatesCrossings()) constraints_.Anticipate(h, y);
   }
   void AfterStep(double* y) override;
 
