@@ -1,4 +1,4 @@
-// compare: runs a scene's equations with each method and step, against a tight reference.
+// compare: runs a scene's equations and point masses with each method and step, against a tight reference.
 #include <algorithm>
 #include <iostream>
 
@@ -23,14 +23,34 @@ std::vector<std::string> StateNames(const v1::Equations& system) {
   return names;
 }
 
-// The scene's equations alone, for `duration` in `steps` steps of this integrator.
+// What is plotted, of the first group.
+struct Watched {
+  std::string first, second;  // arrays
+  int64_t row = 0;
+  size_t column = 0;
+};
+
+Watched WatchedIn(const v1::Scene& scene) {
+  if (!scene.equations().empty()) {
+    std::vector<std::string> names = StateNames(scene.equations(0));
+    names.resize(std::max<size_t>(names.size(), 1));
+    return {names[0], names[names.size() > 1 ? 1 : 0]};
+  }
+  const auto& points = scene.point_masses(0).points();
+  int row = std::max(points.size() - 1, 0);
+  while (row > 0 && points[row].fixed()) --row;
+  const bool falls = scene.gravity_size() != 3 || scene.gravity(2) != 0;
+  return {"position", "velocity", row, falls ? size_t{2} : 0};
+}
+
+// The parts of the scene that have an integrator, for `duration` in `steps` steps of this integrator.
 v1::Scene SceneFor(const v1::Scene& original, const v1::Integrator& integrator, double duration,
                    int64_t steps) {
-  v1::Scene scene;
-  scene.set_seed(original.seed());
+  v1::Scene scene = original;
+  scene.clear_liquids();
   scene.set_dt(duration / static_cast<double>(steps));
   scene.set_steps(steps);
-  *scene.mutable_equations() = original.equations();
+  for (v1::PointMasses& group : *scene.mutable_point_masses()) *group.mutable_integrator() = integrator;
   for (v1::Equations& system : *scene.mutable_equations()) *system.mutable_integrator() = integrator;
   return scene;
 }
@@ -43,10 +63,12 @@ absl::Status ReadEnd(const Context& context, const v1::Scene& scene, const v1::S
   if (!summary.ok()) return summary.status();
   result.seconds = summary->compute_seconds();
   result.evaluations = 0;
-  for (int g = 0; g < scene.equations_size(); ++g) {
+  for (int g = 0; g < session.layout().groups_size(); ++g) {
     const std::string& group = session.layout().groups(g).name();
     result.evaluations += summary->groups().at(group).diagnostics().at("evaluations");
-    const std::vector<std::string> names = StateNames(scene.equations(g));
+    const std::vector<std::string> names = g < scene.equations_size()
+                                               ? StateNames(scene.equations(g))
+                                               : std::vector<std::string>{"position", "velocity"};
     request.clear_arrays();
     for (const std::string& name : names) request.add_arrays(absl::StrCat(group, ".", name));
     const absl::StatusOr<v1::Frame> frame = context.client.Step(request, context.stop);
@@ -60,7 +82,7 @@ absl::Status ReadEnd(const Context& context, const v1::Scene& scene, const v1::S
 }
 
 // A simulation that fails is a result too.
-absl::StatusOr<Case> RunCase(const Context& context, const v1::Scene& scene, const Comparison& comparison) {
+absl::StatusOr<Case> RunCase(const Context& context, const v1::Scene& scene) {
   SceneFile file = context.scenes[0];
   file.scene = scene;
   const absl::StatusOr<v1::Session> session =
@@ -73,21 +95,27 @@ absl::StatusOr<Case> RunCase(const Context& context, const v1::Scene& scene, con
   v1::RunRequest request;
   request.set_session_id(session->id());
   request.set_every((scene.steps() + kSamples - 1) / kSamples);
-  request.set_stride(group.arrays(0).shape(0));
-  for (const std::string& name : {comparison.first_name, comparison.second_name})
+  const Watched watched = WatchedIn(scene);
+  const bool of_points = scene.equations().empty();
+  request.set_stride(watched.row > 0 ? watched.row : group.arrays(0).shape(0));
+  for (const std::string& name : {watched.first, watched.second})
     request.add_arrays(absl::StrCat(group.name(), ".", name));
   if (has_energy) request.add_arrays(group.name() + ".energy");
 
-  Case result{scene.equations(0).integrator().method(), scene.dt()};
+  Case result{(of_points ? scene.point_masses(0).integrator() : scene.equations(0).integrator()).method(),
+              scene.dt()};
   const auto sample = [&](const v1::Layout& /*layout*/, const v1::Frame& frame) {
     const auto value = [&](const std::string& name) {
-      return ArrayView::Of(frame, group.name(), name).value()[0];
+      return ArrayView::Of(frame, group.name(), name).value()(watched.row > 0 ? 1 : 0, watched.column);
     };
     result.time.push_back(frame.time());
-    result.first.push_back(value(comparison.first_name));
-    result.second.push_back(value(comparison.second_name));
+    result.first.push_back(value(watched.first));
+    result.second.push_back(value(watched.second));
     if (has_energy) result.energy.push_back(value("energy"));
-    if (has_energy)
+    const auto& diagnostics = frame.groups().at(group.name()).diagnostics();
+    if (of_points)
+      result.energy.push_back(diagnostics.at("kinetic_energy") + diagnostics.at("potential_energy"));
+    if (!result.energy.empty())
       result.energy_drift = std::fmax(result.energy_drift, std::abs(result.energy.back() - result.energy[0]));
     return absl::OkStatus();
   };
@@ -105,7 +133,7 @@ absl::Status RunReference(const Context& context, double duration, Comparison& c
   for (const char* method : {"dop853", "radau5"}) {
     tight.set_method(method);
     absl::StatusOr<Case> reference =
-        RunCase(context, SceneFor(context.scenes[0].scene, tight, duration, kSamples), comparison);
+        RunCase(context, SceneFor(context.scenes[0].scene, tight, duration, kSamples));
     if (!reference.ok()) return reference.status();
     comparison.reference = *std::move(reference);
     if (comparison.reference.failure.empty()) return absl::OkStatus();
@@ -156,8 +184,9 @@ absl::Status CheckRequest(const Context& context, const std::vector<std::string>
 absl::Status Compare(const Context& context) {
   const Options& options = context.options;
   const SceneFile& file = context.scenes[0];
-  if (file.scene.equations().empty())
-    return absl::InvalidArgumentError(file.Describe("equations", "compare needs a system of equations"));
+  if (file.scene.equations().empty() && file.scene.point_masses().empty())
+    return absl::InvalidArgumentError(
+        file.Describe("equations", "compare needs a system of equations, or point_masses"));
   const double dt = file.scene.has_dt() ? file.scene.dt() : 1.0 / 60;
   const double duration =
       dt * static_cast<double>(options.steps.value_or(file.scene.has_steps() ? file.scene.steps() : 100));
@@ -170,10 +199,12 @@ absl::Status Compare(const Context& context) {
   if (absl::Status status = CheckRequest(context, options.methods, options.pages); !status.ok())
     return status;
 
-  std::vector<std::string> names = StateNames(file.scene.equations(0));
-  if (names.size() < 2) names.push_back(names.empty() ? "" : names[0]);
-  Comparison comparison{file.scene.name().empty() ? file.source : file.scene.name(), names[0],
-                        names.back().empty() ? "" : names[1]};
+  const Watched watched = WatchedIn(file.scene);
+  const std::string which = file.scene.equations().empty()
+                                ? absl::StrCat(watched.column == 2 ? " z" : " x", " of point ", watched.row)
+                                : "";
+  Comparison comparison{file.scene.name().empty() ? file.source : file.scene.name(), watched.first + which,
+                        watched.second + which};
   if (absl::Status status = RunReference(context, duration, comparison); !status.ok()) return status;
   for (const std::string& method : options.methods) {
     for (const double size : sizes) {
@@ -181,8 +212,7 @@ absl::Status Compare(const Context& context) {
       integrator.set_method(method);
       // All cases must end at the same time.
       const auto steps = static_cast<int64_t>(std::clamp(std::round(duration / size), 1.0, 1e15));
-      absl::StatusOr<Case> result =
-          RunCase(context, SceneFor(file.scene, integrator, duration, steps), comparison);
+      absl::StatusOr<Case> result = RunCase(context, SceneFor(file.scene, integrator, duration, steps));
       if (!result.ok()) return result.status();
       Score(comparison, *result);
       comparison.cases.push_back(*std::move(result));

@@ -17,7 +17,7 @@ struct Case {
   double evaluations = NAN, seconds = NAN;
   std::vector<double> last_state;
 
-  // Of the first copy of the first system.
+  // Of the first copy of the first system, or else of the last point that is free.
   std::vector<double> time, first, second, energy;
 };
 

@@ -13,6 +13,10 @@ target_link_libraries(textbook_pbf PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
 add_executable(odeint_lorenz baselines/odeint_lorenz.cc)
 target_compile_options(odeint_lorenz PRIVATE -O3 -march=native -ffp-contract=fast -w)
 
+add_executable(cvode_stiff baselines/cvode_stiff.cc)
+target_compile_options(cvode_stiff PRIVATE -O3 -march=native -ffp-contract=fast -w)
+target_link_libraries(cvode_stiff PRIVATE sundials_cvode sundials_nvecserial)
+
 add_executable(orrery-bench-liquid liquid.cc)
 target_link_libraries(orrery-bench-liquid PRIVATE orrery_client orrery_scene_file orrery_test_support absl::str_format)
 
@@ -24,4 +28,5 @@ target_link_libraries(orrery-bench-transport PRIVATE orrery_client orrery_grpc o
                                                      absl::str_format)
 
 add_custom_target(benchmarks)
-add_dependencies(benchmarks orrery textbook_pbf odeint_lorenz orrery-bench-liquid orrery-bench-accuracy orrery-bench-transport)
+add_dependencies(benchmarks orrery textbook_pbf odeint_lorenz cvode_stiff orrery-bench-liquid
+                 orrery-bench-accuracy orrery-bench-transport)

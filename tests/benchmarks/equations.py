@@ -1,6 +1,7 @@
-"""Equations against Boost.odeint and SciPy, through the CLI. Usage: equations.py BIN_FOLDER"""
+"""Equations against Boost.odeint, SciPy and SUNDIALS, through the CLI. Usage: equations.py BIN_FOLDER"""
 
 import json
+import re
 import subprocess
 import sys
 import time
@@ -22,7 +23,7 @@ ORBIT = [0.994, 0, 0, -2.00158510637908252]
 ROBERTSON = ["-0.04 * x + 1e4 * y * z", "0.04 * x - 1e4 * y * z - 3e7 * y**2", "3e7 * y**2"]
 VAN_DER_POL = ["y", "1000 * (1 - x**2) * y - x"]
 
-# Name, rates, start, duration, method, rtol, atol, and the state at the end from SciPy 1.10 at a far tighter tolerance.
+# Name, rates, start, duration, method, rtol, atol, and the end state from SciPy at a far tighter tolerance.
 PROBLEMS = [
     ("Arenstorf", ARENSTORF, ORBIT, 17.06521656015796, "dopri5", 1e-10, 1e-10, ORBIT),
     ("Arenstorf", ARENSTORF, ORBIT, 17.06521656015796, "dop853", 1e-10, 1e-10, ORBIT),
@@ -50,14 +51,17 @@ PROBLEMS = [
 ]
 
 
-def ours(rates, start, dt, steps, integrator, copies=1, threads=1):
+def scene_of(rates, start, dt, steps, integrator, copies=1):
     variables = [{"name": n, "initial": s, "rate": r} for n, s, r in zip("xyzw", start, rates, strict=False)]
-    scene = {
+    return {
         "dt": dt,
         "steps": steps,
         "equations": [{"name": "s", "copies": copies, "variables": variables, "integrator": integrator}],
     }
-    flags = ["--jsonl", "--quiet", "--every", steps, "--threads", threads, "--stride", max(copies - 1, 1)]
+
+
+def last_frame(scene, *flags):
+    flags = ["--jsonl", "--quiet", "--every", scene["steps"], *flags]
     output = subprocess.check_output(
         [BIN / "orrery", "run", "-", *map(str, flags)], input=json.dumps(scene), text=True
     )
@@ -74,9 +78,9 @@ def many_copies():
             results[substeps, "Boost.odeint"] = tuple(map(float, output.split()))
         for substeps, threads in [(10, 1), (10, 2), (1, 1), (1, 2)]:
             integrator = {"method": "rk4", "substeps": substeps}
-            frame = ours(
-                LORENZ, ["1 + i * 1e-6", 1, 1], h * substeps, steps // substeps, integrator, copies, threads
-            )
+            start = ["1 + i * 1e-6", 1, 1]
+            scene = scene_of(LORENZ, start, h * substeps, steps // substeps, integrator, copies)
+            frame = last_frame(scene, "--threads", threads, "--stride", copies - 1)
             results[substeps, f"orrery, threads: {threads}"] = (
                 frame["compute_seconds"],
                 frame["groups"]["s"]["x"][-1],
@@ -85,8 +89,55 @@ def many_copies():
     print(f"A million Lorenz systems, {steps} steps of RK4, best of {ROUNDS}")
     for (substeps, name), (seconds, x) in sorted(best.items()):
         ratio = best[substeps, "Boost.odeint"][0] / seconds
+        speed = f"{copies * steps / seconds / 1e6:4.0f} million steps/s"
+        print(f"  {substeps:2} at a time, {name:20} {speed} {ratio:6.2f}x   last x {x:.12f}")
+
+
+def memory():
+    def peak(copies):
+        command = [BIN / "orrery-server", "--listen", "127.0.0.1:0"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                address = server.stdout.readline().split()[-1]
+                scene = scene_of(LORENZ, [1, 1, 1], 0.01, 10, {"method": "rk4"}, copies)
+                last_frame(scene, "--server", address, "--arrays", "none")
+                return 1024 * int(
+                    re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]
+                )
+            finally:
+                server.terminate()
+
+    print(f"  the server's peak memory grows by {(peak(1_000_000) - peak(1)) / 24e6:.2f}x the state")
+
+
+def stiff_net():
+    side, steps = 100, 10
+    points, springs = [], []
+    for i in range(side * side):
+        row, column = divmod(i, side)
+        pinned = row % (side - 1) + column % (side - 1) == 0
+        points.append({"position": [column / 100, row / 100, 0], "mass": 1e-4, "fixed": pinned})
+        springs += [
+            {"a": j, "b": i, "stiffness": 1e4} for j, has in [(i - 1, column), (i - side, row)] if has
+        ]
+    group = {"name": "s", "points": points, "springs": springs, "integrator": {"method": "implicit_euler"}}
+    frame = last_frame({"steps": steps, "point_masses": [group]}, "--arrays", "none")
+    counts = frame["diagnostics"]["s"]
+    print(
+        f"\nA net of 10,000 points at 1/60 s: {frame['compute_seconds'] / steps:.2f} s a step, "
+        f"{counts['evaluations'] / steps:.1f} Newton iterations, {counts['rejected_steps']} steps halved"
+    )
+
+
+def beside_cvode(duration, rtol, atol, end, our_time):
+    for tighter in [1, 1000]:
+        command = [BIN / "cvode_stiff", *map(str, [len(end), duration, rtol / tighter, atol / tighter])]
+        runs = [[float(word) for word in subprocess.check_output(command).split()] for _ in range(ROUNDS)]
+        seconds, steps, evaluations, *state = min(runs)
+        error = max(abs(a - b) for a, b in zip(state, end, strict=True))
         print(
-            f"  {substeps:2} at a time, {name:20} {copies * steps / seconds / 1e6:6.0f} million steps/s {ratio:6.2f}x   last x {x:.12f}"
+            f"    CVODE at rtol {rtol / tighter:g} takes {seconds / our_time:.1f}x our time   error {error:.1e}"
+            f"   steps {steps:.0f}   evaluations {evaluations:.0f}"
         )
 
 
@@ -100,7 +151,8 @@ def single_problems():
         theirs = {"dopri5": "RK45", "dop853": "DOP853", "radau5": "Radau"}[method]
         our_time = their_time = float("inf")
         for _ in range(ROUNDS):
-            frame = ours(rates, start, duration, 1, {"method": method, "rtol": rtol, "atol": atol})
+            scene = scene_of(rates, start, duration, 1, {"method": method, "rtol": rtol, "atol": atol})
+            frame = last_frame(scene, "--threads", 1)
             our_time = min(our_time, frame["compute_seconds"])
             began = time.perf_counter()
             solution = solve_ivp(rate, (0, duration), [float(v) for v in start], theirs, rtol=rtol, atol=atol)
@@ -110,10 +162,16 @@ def single_problems():
             abs(frame["groups"]["s"][n][0] - value) for n, value in zip("xyzw", end, strict=False)
         )
         print(
-            f"  {name:12} {method}  {their_time / our_time:5.0f}x faster   error {our_error:.1e} / {abs(solution.y[:, -1] - end).max():.1e}"
-            f"   steps {counts['accepted_steps']} / {solution.t.size - 1}   evaluations {counts['evaluations']} / {solution.nfev}"
+            f"  {name:12} {method}  {their_time / our_time:5.0f}x faster"
+            f"   error {our_error:.1e} / {abs(solution.y[:, -1] - end).max():.1e}"
+            f"   steps {counts['accepted_steps']} / {solution.t.size - 1}"
+            f"   evaluations {counts['evaluations']} / {solution.nfev}"
         )
+        if method == "radau5":
+            beside_cvode(duration, rtol, atol, end, our_time)
 
 
 many_copies()
+memory()
 single_problems()
+stiff_net()

@@ -54,7 +54,9 @@ absl::StatusOr<std::unique_ptr<Outputs>> Outputs::Open(const OutputOptions& opti
   if (!arrays.ok()) return arrays.status();
   if (options.jsonl || std::ranges::count(formats, Format::kJsonLines) > 0)
     outputs->json_arrays_ = *std::move(arrays);
-  if (std::ranges::count(formats, Format::kSvg) > 0) outputs->series_arrays_ = SeriesArrays(layout);
+  const bool plots = std::ranges::count(formats, Format::kSvg) > 0;
+  if (plots || std::ranges::count(formats, Format::kCsv) > 0)
+    outputs->series_arrays_ = SeriesArrays(layout, plots);
   Animation animation{options.frames_per_second};
   if (std::ranges::any_of(formats, IsPicture)) {
     auto painter = render::Painter::For(layout, options.style);

@@ -2,6 +2,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/cli/output/plot.h"
 #include "client/cli/output/sink.h"
+#include "client/cli/output/text_formats.h"
 #include "common/array_view.h"
 
 namespace orrery::cli {
@@ -10,8 +11,12 @@ namespace {
 constexpr size_t kMaxPlots = 24;
 constexpr size_t kMaxPoints = 8000;
 
-bool IsPlotted(const v1::ArrayLayout& array) {
-  return array.sent_by_default() && array.shape_size() == 1 && array.type() == v1::ELEMENT_TYPE_FLOAT64;
+constexpr size_t kMaxPaths = 8;
+
+// The positions of a few things, which a liquid's particles are not.
+bool IsPaths(const v1::ArrayLayout& array) {
+  return array.sent_by_default() && array.name() == "position" && array.shape_size() == 2 &&
+         array.shape(1) == 3 && array.type() == v1::ELEMENT_TYPE_FLOAT64;
 }
 
 class SeriesSink final : public Sink {
@@ -22,24 +27,32 @@ class SeriesSink final : public Sink {
     if (frames_++ % stride_ != 0) return absl::OkStatus();
     size_t next = 0;
     const auto add = [&](const std::string& group, const std::string& name, const std::string& unit,
-                         double value) {
+                         const std::vector<double>& values) {
       if (next == kMaxPlots) return;
-      if (next == plots_.size())
-        plots_.push_back({absl::StrCat(group, ": ", name), "time (s)", unit, false, {{name}}});
-      Series& series = plots_[next++].series[0];
-      series.x.push_back(shot.frame.time());
-      series.y.push_back(value);
+      if (next == plots_.size()) plots_.push_back({absl::StrCat(group, ": ", name), "time (s)", unit});
+      std::vector<Series>& series = plots_[next++].series;
+      for (size_t i = 0; i < values.size(); ++i) {
+        if (i == series.size()) series.push_back({values.size() == 1 ? name : absl::StrCat("point ", i)});
+        series[i].x.push_back(shot.frame.time());
+        series[i].y.push_back(values[i]);
+      }
     };
     for (const v1::GroupLayout& group : shot.layout.groups()) {
       for (const v1::ArrayLayout& array : group.arrays()) {
         const auto view = ArrayView::Of(shot.frame, group.name(), array.name());
-        if (IsPlotted(array) && view.ok() && view->rows() > 0)
-          add(group.name(), array.name(), array.unit(), (*view)[0]);
+        if (!view.ok() || view->rows() == 0) continue;
+        if (IsSeries(array)) add(group.name(), array.name(), array.unit(), {(*view)[0]});
+        for (size_t axis = 0; axis < 3 && IsPaths(array); ++axis) {
+          std::vector<double> values;
+          for (size_t row = 0; row < std::min(view->rows(), kMaxPaths); ++row)
+            values.push_back((*view)(row, axis));
+          add(group.name(), std::string(1, "xyz"[axis]), array.unit(), values);
+        }
       }
       for (const v1::DiagnosticLayout& diagnostic : group.diagnostics()) {
         if (diagnostic.unit() == "J")
           add(group.name(), diagnostic.name(), "J",
-              shot.frame.groups().at(group.name()).diagnostics().at(diagnostic.name()));
+              {shot.frame.groups().at(group.name()).diagnostics().at(diagnostic.name())});
       }
     }
     if (frames_ > stride_ * kMaxPoints) Thin();
@@ -53,9 +66,11 @@ class SeriesSink final : public Sink {
   void Thin() {
     stride_ *= 2;
     for (Plot& plot : plots_) {
-      for (std::vector<double>* values : {&plot.series[0].x, &plot.series[0].y}) {
-        for (size_t i = 0; 2 * i < values->size(); ++i) (*values)[i] = (*values)[2 * i];
-        values->resize((values->size() + 1) / 2);
+      for (Series& series : plot.series) {
+        for (std::vector<double>* values : {&series.x, &series.y}) {
+          for (size_t i = 0; 2 * i < values->size(); ++i) (*values)[i] = (*values)[2 * i];
+          values->resize((values->size() + 1) / 2);
+        }
       }
     }
   }
@@ -67,11 +82,11 @@ class SeriesSink final : public Sink {
 
 }  // namespace
 
-std::vector<std::string> SeriesArrays(const v1::Layout& layout) {
+std::vector<std::string> SeriesArrays(const v1::Layout& layout, bool with_paths) {
   std::vector<std::string> names;
   for (const v1::GroupLayout& group : layout.groups()) {
     for (const v1::ArrayLayout& array : group.arrays()) {
-      if (IsPlotted(array) && names.size() < kMaxPlots)
+      if (IsSeries(array) || (with_paths && IsPaths(array)))
         names.push_back(absl::StrCat(group.name(), ".", array.name()));
     }
   }

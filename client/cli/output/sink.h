@@ -46,6 +46,6 @@ std::unique_ptr<Sink> MakeSink(Format format, File file, const Animation& animat
 // Plots the first copy of each system of equations, and other groups' energies. It needs SeriesArrays in its
 // frames.
 std::unique_ptr<Sink> MakeSeriesSink(File file);
-std::vector<std::string> SeriesArrays(const v1::Layout& layout);
+std::vector<std::string> SeriesArrays(const v1::Layout& layout, bool with_paths);
 
 }  // namespace orrery::cli

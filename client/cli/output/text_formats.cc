@@ -112,9 +112,16 @@ absl::StatusOr<std::string> JsonLine(const v1::Layout& layout, const v1::Frame& 
   return out;
 }
 
+bool IsSeries(const v1::ArrayLayout& array) {
+  return array.sent_by_default() && array.shape_size() == 1 && array.type() == v1::ELEMENT_TYPE_FLOAT64;
+}
+
 std::string CsvHeader(const v1::Layout& layout) {
   std::string out = "step,time";
   for (const v1::GroupLayout& group : layout.groups()) {
+    for (const v1::ArrayLayout& array : group.arrays()) {
+      if (IsSeries(array)) absl::StrAppend(&out, ",", CsvCell(absl::StrCat(group.name(), ".", array.name())));
+    }
     for (const v1::DiagnosticLayout& diagnostic : group.diagnostics()) {
       absl::StrAppend(&out, ",", CsvCell(absl::StrCat(group.name(), ".", diagnostic.name())));
     }
@@ -126,6 +133,12 @@ std::string CsvRow(const v1::Layout& layout, const v1::Frame& frame) {
   std::string out = absl::StrCat(frame.step(), ",");
   AppendNumber(frame.time(), out);
   for (const v1::GroupLayout& group : layout.groups()) {
+    for (const v1::ArrayLayout& array : group.arrays()) {
+      if (!IsSeries(array)) continue;
+      const auto view = ArrayView::Of(frame, group.name(), array.name());
+      out += ',';
+      if (view.ok() && view->rows() > 0) AppendNumber((*view)[0], out, "");
+    }
     for (const v1::DiagnosticLayout& diagnostic : group.diagnostics()) {
       out += ',';
       AppendNumber(DiagnosticOf(frame, group.name(), diagnostic.name()), out, "");

@@ -14,7 +14,10 @@ namespace orrery::cli {
 absl::StatusOr<std::string> JsonLine(const v1::Layout& layout, const v1::Frame& frame,
                                      const std::vector<std::string>& arrays);
 
-// The columns are step, time, and "group.diagnostic" for each diagnostic.
+// Whether an array has one number for each copy of a system. Tables and plots follow the first.
+bool IsSeries(const v1::ArrayLayout& array);
+
+// The columns are step, time, and "group.name" for each series and diagnostic.
 std::string CsvHeader(const v1::Layout& layout);
 std::string CsvRow(const v1::Layout& layout, const v1::Frame& frame);
 

@@ -47,14 +47,14 @@ void CombineWide(Shape shape, const double* base, const double* h, std::span<con
   }
 }
 
-// x - x is 0 unless x is infinite or NaN.
-bool AllFiniteWide(const double* values, size_t count) {
-  auto marks = hn::Zero(kDoubles);
-  for (size_t i = 0; i < count; i += kWidth) {
-    const auto x = hn::LoadU(kDoubles, values + i);
-    marks = hn::Or(marks, hn::Sub(x, x));
+// A sum is not finite if a term is not, and seldom otherwise.
+double SumWide(const double* values, size_t count) {
+  auto even = hn::Zero(kDoubles), odd = even;
+  for (size_t i = 0; i < count; i += 2 * kWidth) {
+    even = even + hn::LoadU(kDoubles, values + i);
+    odd = odd + hn::LoadU(kDoubles, values + i + kWidth);
   }
-  return hn::AllTrue(kDoubles, marks == hn::Zero(kDoubles));
+  return hn::GetLane(hn::SumOfLanes(kDoubles, even + odd));
 }
 
 }  // namespace orrery::ode::HWY_NAMESPACE
@@ -64,7 +64,7 @@ HWY_AFTER_NAMESPACE();
 namespace orrery::ode {
 
 HWY_EXPORT(CombineWide);
-HWY_EXPORT(AllFiniteWide);
+HWY_EXPORT(SumWide);
 
 void Combine(Shape shape, const double* base, const double* h, std::span<const Term> terms, double* out) {
   if (shape.lanes > 1) return HWY_DYNAMIC_DISPATCH(CombineWide)(shape, base, h, terms, out);
@@ -76,7 +76,7 @@ void Combine(Shape shape, const double* base, const double* h, std::span<const T
 }
 
 bool AllFinite(const double* values, size_t count) {
-  if (count % kLaneBlock == 0) return HWY_DYNAMIC_DISPATCH(AllFiniteWide)(values, count);
+  if (count % kLaneBlock == 0 && std::isfinite(HWY_DYNAMIC_DISPATCH(SumWide)(values, count))) return true;
   return std::all_of(values, values + count, [](double value) { return std::isfinite(value); });
 }
 

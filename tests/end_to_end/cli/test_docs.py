@@ -53,11 +53,11 @@ def test_links_lead_somewhere_and_scenes_pass_check(page):
 
 
 def test_every_field_of_the_api_has_a_comment_and_every_scene_field_is_in_the_manual():
-    manual = (ROOT / "docs/scenes.md").read_text() + (ROOT / "docs/equations.md").read_text()
+    manual = "".join(page.read_text() for page in PAGES)
     for proto in ROOT.glob("proto/orrery/v1/*.proto"):
         lines = proto.read_text().splitlines()
         for above, line in zip(lines, lines[1:], strict=False):
             if field := re.search(r"(\w+) = \d+;", line):
                 assert above.strip().startswith("//"), f"{proto.name}: {line}"
-                if proto.stem in ("scene", "liquid", "fill", "equations"):
+                if proto.stem not in ("frame", "layout", "service", "status_details"):
                     assert re.search(rf"`[^`]*\b{field[1]}\b[^`]*`", manual), field[1]

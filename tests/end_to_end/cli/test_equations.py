@@ -1,3 +1,4 @@
+import csv
 import math
 import re
 import xml.etree.ElementTree as ET
@@ -85,3 +86,25 @@ def test_a_formulas_error_has_its_line_and_column():
         'bad.yaml:4: equations[0].variables[0].rate: column 5 of "1 - sped"'
         in orrery("check", "bad.yaml", code=2).stderr
     )
+
+
+def test_csv_has_the_variables():
+    orrery("run", OSCILLATOR, "--set", "equations[0].name=s", "--out", "a.csv")
+    with Path("a.csv").open() as file:
+        table = list(csv.DictReader(file))
+    last = frames("run", OSCILLATOR, "--set", "equations[0].name=s")[-1]["groups"]["s"]
+    assert [float(table[-1][f"s.{name}"]) for name in last] == [values[0] for values in last.values()]
+
+
+def test_two_masses_bounce_and_are_drawn():
+    run = frames("run", ROOT / "examples/two_masses.json", "--out", "a.svg", "--out", "a.png")
+    assert min(point[2] for frame in run for point in frame["groups"]["pair"]["position"]) >= 0
+    assert max(abs(frame["diagnostics"]["pair"]["momentum_x"]) for frame in run) < 1e-12
+    assert {"pair: z", "pair: kinetic_energy"} <= set(ET.parse("a.svg").getroot().itertext())
+
+
+def test_compare_takes_point_masses():
+    scene = ROOT / "examples/outer_solar_system.yaml"
+    table = rows(orrery("compare", scene, "--steps", 50, "--methods", "verlet,rk4", "--dt", "20,10").stdout)
+    assert [float(table[i]["order"]) for i in (1, 3)] == pytest.approx([2, 4], abs=0.2)
+    assert float(table[0]["energy_drift"]) / float(table[1]["energy_drift"]) == pytest.approx(4, rel=0.05)

@@ -10,10 +10,11 @@ void OneStage::Step(const Interval& step, const double* y, const double* /*rate*
   const double* const t = At(step, c_);
   std::copy_n(y, n, point_.data());
   const int patience = system_.traits.halves_failed_steps ? 20 : NewtonWatch::kMaxIterations;
+  constexpr size_t kLarge = 1000;  // Beyond this, a factorisation costs many iterations.
   NewtonWatch watch;
   bool converged = false, is_fresh = false;
   for (int iteration = 0; !converged && iteration < patience && AllFinite(point_.data(), n); ++iteration) {
-    const bool refreshes = iteration < 2 || watch.contraction() > 0.01;
+    const bool refreshes = iteration < 2 || (watch.contraction() > 0.01 && !(n > kLarge && watch.is_near()));
     if (refreshes) {
       is_fresh ? system_.Relinearize(t, point_.data()) : system_.Linearize(t, point_.data());
       system_.Factor(shift);

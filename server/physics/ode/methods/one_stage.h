@@ -35,6 +35,7 @@ class NewtonWatch {
     const bool done =
         std::isfinite(change_) && (relative_ <= 1e-14 || stalled || change_ <= 1e-17 * largest_);
     contraction_ = change_ / before_;
+    is_near_ = change_ <= (contraction_ < 0.2 ? 1e-4 : 1e-9) * largest_;
     before_ = change_;
     largest_ = change_ = relative_ = 0;
     return done;
@@ -42,7 +43,11 @@ class NewtonWatch {
 
   double contraction() const { return contraction_; }
 
+  // Whether a few more iterations will do, even with the old Jacobian.
+  bool is_near() const { return is_near_; }
+
  private:
+  bool is_near_ = false;
   double largest_ = 0, change_ = 0, relative_ = 0, before_ = HUGE_VAL, contraction_ = 0;
 };
 
