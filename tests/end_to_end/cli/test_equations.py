@@ -105,6 +105,6 @@ def test_two_masses_bounce_and_are_drawn():
 
 def test_compare_takes_point_masses():
     scene = ROOT / "examples/outer_solar_system.yaml"
-    table = rows(orrery("compare", scene, "--steps", 50, "--methods", "verlet,rk4", "--dt", "20,10").stdout)
+    table = rows(orrery("compare", scene, "--steps", 50, "--methods", "verlet,rk4", "--dt", "4,2").stdout)
     assert [float(table[i]["order"]) for i in (1, 3)] == pytest.approx([2, 4], abs=0.2)
     assert float(table[0]["energy_drift"]) / float(table[1]["energy_drift"]) == pytest.approx(4, rel=0.05)
