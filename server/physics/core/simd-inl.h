@@ -65,6 +65,21 @@ struct V4 {
   V w;
 };
 
+#if HWY_TARGET != HWY_SCALAR
+// Within each block of four lanes.
+HWY_INLINE V4 Transpose(V a, V b, V c, V d) {
+  const hn::Repartition<uint64_t, hn::CappedTag<float, kMaxLanes>> pairs;
+  const auto xy01 = hn::BitCast(pairs, hn::InterleaveLower(kFloats, a, b));
+  const auto zw01 = hn::BitCast(pairs, hn::InterleaveUpper(kFloats, a, b));
+  const auto xy23 = hn::BitCast(pairs, hn::InterleaveLower(kFloats, c, d));
+  const auto zw23 = hn::BitCast(pairs, hn::InterleaveUpper(kFloats, c, d));
+  return {{hn::BitCast(kFloats, hn::InterleaveLower(pairs, xy01, xy23)),
+           hn::BitCast(kFloats, hn::InterleaveUpper(pairs, xy01, xy23)),
+           hn::BitCast(kFloats, hn::InterleaveLower(pairs, zw01, zw23))},
+          hn::BitCast(kFloats, hn::InterleaveUpper(pairs, zw01, zw23))};
+}
+#endif
+
 // Loads four floats for each lane, from address_of(lane). Whole loads and a transpose are faster than
 // gathers.
 template <typename AddressOf>
@@ -82,15 +97,7 @@ HWY_INLINE V4 LoadQuads(const AddressOf& address_of) {
 #endif
   const V a = ORRERY_ROW(0), b = ORRERY_ROW(1), c = ORRERY_ROW(2), d = ORRERY_ROW(3);
 #undef ORRERY_ROW
-  const hn::Repartition<uint64_t, hn::CappedTag<float, kMaxLanes>> pairs;
-  const auto xy01 = hn::BitCast(pairs, hn::InterleaveLower(kFloats, a, b));
-  const auto zw01 = hn::BitCast(pairs, hn::InterleaveUpper(kFloats, a, b));
-  const auto xy23 = hn::BitCast(pairs, hn::InterleaveLower(kFloats, c, d));
-  const auto zw23 = hn::BitCast(pairs, hn::InterleaveUpper(kFloats, c, d));
-  return {{hn::BitCast(kFloats, hn::InterleaveLower(pairs, xy01, xy23)),
-           hn::BitCast(kFloats, hn::InterleaveUpper(pairs, xy01, xy23)),
-           hn::BitCast(kFloats, hn::InterleaveLower(pairs, zw01, zw23))},
-          hn::BitCast(kFloats, hn::InterleaveUpper(pairs, zw01, zw23))};
+  return Transpose(a, b, c, d);
 #endif
 }
 

@@ -28,6 +28,7 @@ struct ArrayInfo {
   std::vector<int64_t> shape;  // rows first
   std::string unit;
   bool sent_by_default = false;
+  bool rows_vary = false;  // from step to step; then the shape has 0 for them
 };
 
 struct DiagnosticInfo {
@@ -70,6 +71,9 @@ class Solver {
   virtual double LargestStableSubstep() const = 0;
 
   virtual const std::vector<GroupInfo>& Groups() const = 0;
+
+  // How many an array has now.
+  virtual size_t Rows(size_t group, size_t array) const { return Groups()[group].arrays[array].shape[0]; }
 
   // Writes rows 0, stride, 2 stride, ... of Groups()[group].arrays[array] to `out`, which has just that size.
   virtual void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,

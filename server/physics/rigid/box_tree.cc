@@ -1,0 +1,161 @@
+#include "server/physics/rigid/box_tree.h"
+
+#include <bit>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "server/physics/rigid/box_tree.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+#include "server/physics/core/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace orrery::HWY_NAMESPACE {
+
+void FindInTree(const std::vector<std::vector<rigid::BoxTree::Node>>& levels, const uint32_t* items,
+                const rigid::Bounds& box, std::vector<uint32_t>& found) {
+  struct Place {
+    uint32_t level, node;
+  };
+  std::array<Place, 96> stack;
+  stack[0] = {static_cast<uint32_t>(levels.size() - 1), 0};
+  for (size_t depth = 1; depth > 0;) {
+    const auto [level, index] = stack[--depth];
+    const rigid::BoxTree::Node& node = levels[level][index];
+    uint32_t hits = 0;
+    for (size_t lane = 0; lane < 8; lane += kLanes) {
+      V apart = Splat(-1);
+      for (int axis = 0; axis < 3; ++axis) {
+        apart = hn::Max(apart, hn::Max(Load(&node.min[axis][lane]) - Splat(box.max[axis]),
+                                       Splat(box.min[axis]) - Load(&node.max[axis][lane])));
+      }
+      std::array<uint8_t, 8> bits{};
+      hn::StoreMaskBits(kFloats, apart <= Splat(0), bits.data());
+      hits |= static_cast<uint32_t>(bits[0]) << lane;
+    }
+    for (; hits != 0; hits &= hits - 1) {
+      const uint32_t child = 8 * index + std::countr_zero(hits);
+      level == 0 ? found.push_back(items[child]) : void(stack[depth++] = {level - 1, child});
+    }
+  }
+}
+
+}  // namespace orrery::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace orrery {
+HWY_EXPORT(FindInTree);
+}
+
+namespace orrery::rigid {
+namespace {
+
+struct Center {
+  std::array<float, 3> at;
+  uint32_t item;
+};
+
+// Halves along the longest side, at a power of two, so that every node is a compact cluster.
+void Arrange(std::span<Center> centers) {
+  if (centers.size() <= 8) return;
+  Bounds box;
+  for (size_t i = 0; i < centers.size(); i += 1 + centers.size() / 64) {
+    for (int axis = 0; axis < 3; ++axis) {
+      box.min[axis] = std::min(box.min[axis], centers[i].at[axis]);
+      box.max[axis] = std::max(box.max[axis], centers[i].at[axis]);
+    }
+  }
+  const int axis = std::ranges::max({0, 1, 2}, {}, [&](int i) { return box.max[i] - box.min[i]; });
+  const size_t half = std::bit_floor(centers.size() - 1);
+  std::ranges::nth_element(centers, centers.begin() + static_cast<ptrdiff_t>(half), {},
+                           [axis](const Center& c) { return c.at[axis]; });
+  Arrange(centers.first(half));
+  Arrange(centers.subspan(half));
+}
+
+}  // namespace
+
+void BoxTree::Build(std::vector<uint32_t> items, const std::vector<Bounds>& bounds) {
+  std::vector<Center> centers;
+  for (const uint32_t item : items) {
+    const Bounds& box = bounds[item];
+    centers.push_back({{box.min[0] + box.max[0], box.min[1] + box.max[1], box.min[2] + box.max[2]}, item});
+  }
+  Arrange(centers);
+  items_ = std::move(items);
+  places_.resize(bounds.size());
+  updates_ = 0;
+  levels_.clear();
+  Node empty{};
+  for (int axis = 0; axis < 3; ++axis) {
+    empty.min[axis].fill(kUnlimited);
+    empty.max[axis].fill(-kUnlimited);
+  }
+  for (size_t entries = items_.size(); entries > (levels_.empty() ? 0 : 1); entries = levels_.back().size())
+    levels_.emplace_back((entries + 7) / 8, empty);
+  for (uint32_t i = 0; i < centers.size(); ++i) {
+    places_[items_[i] = centers[i].item] = i;
+    Set(0, i, bounds[items_[i]]);
+  }
+  for (size_t level = 0; level + 1 < levels_.size(); ++level) {
+    for (size_t node = 0; node < levels_[level].size(); ++node) Refit(level, node);
+  }
+}
+
+void BoxTree::Update(std::span<const uint32_t> items, const std::vector<Bounds>& bounds) {
+  updates_ += items.size();
+  if (updates_ > 6 * items_.size()) return Build(items_, bounds);
+  for (const uint32_t item : items) Set(0, places_[item], bounds[item]);
+  for (size_t level = 0; level + 1 < levels_.size(); ++level) {
+    const bool all = items.size() > levels_[level].size();
+    for (size_t i = 0; i < (all ? levels_[level].size() : items.size()); ++i)
+      Refit(level, all ? i : places_[items[i]] >> (3 * level + 3));
+  }
+}
+
+void BoxTree::Set(size_t level, size_t entry, const Bounds& box) {
+  Node& node = levels_[level][entry / 8];
+  for (int axis = 0; axis < 3; ++axis) {
+    node.min[axis][entry % 8] = box.min[axis];
+    node.max[axis][entry % 8] = box.max[axis];
+  }
+}
+
+void BoxTree::Refit(size_t level, size_t node) {
+  Bounds box;
+  for (int axis = 0; axis < 3; ++axis) {
+    box.min[axis] = std::ranges::min(levels_[level][node].min[axis]);
+    box.max[axis] = std::ranges::max(levels_[level][node].max[axis]);
+  }
+  Set(level + 1, node, box);
+}
+
+void BoxTree::Find(const Bounds& box, std::vector<uint32_t>& found) const {
+  if (!levels_.empty()) HWY_DYNAMIC_DISPATCH(FindInTree)(levels_, items_.data(), box, found);
+}
+
+void BoxTree::FindAlong(const Vec3& from, const Vec3& travel, std::vector<uint32_t>& found) const {
+  std::vector<std::pair<size_t, size_t>> stack;
+  if (!levels_.empty()) stack.emplace_back(levels_.size() - 1, 0);
+  while (!stack.empty()) {
+    const auto [level, index] = stack.back();
+    stack.pop_back();
+    const Node& node = levels_[level][index];
+    for (size_t i = 0; i < 8 && node.min[0][i] <= node.max[0][i]; ++i) {
+      double enter = 0, leave = 1;
+      for (int axis = 0; axis < 3; ++axis) {
+        const double scale = travel[axis] == 0 ? 1e200 : 1 / travel[axis];
+        const double low = (node.min[axis][i] - 1e-12 - from[axis]) * scale,
+                     high = (node.max[axis][i] + 1e-12 - from[axis]) * scale;
+        enter = std::max(enter, std::min(low, high));
+        leave = std::min(leave, std::max(low, high));
+      }
+      if (enter <= leave)
+        level == 0 ? found.push_back(items_[8 * index + i])
+                   : void(stack.emplace_back(level - 1, 8 * index + i));
+    }
+  }
+}
+
+}  // namespace orrery::rigid
+#endif

@@ -1,0 +1,162 @@
+#include "server/physics/rigid/broad_phase.h"
+
+#include <atomic>
+
+namespace orrery::rigid {
+namespace {
+
+constexpr size_t kGrain = 256;
+
+Box Grown(const Box& box, const Vec3& travel, double margin) {
+  const Vec3 all{margin, margin, margin};
+  return {box.min + Min(travel, {}) - all, box.max + Max(travel, {}) + all};
+}
+
+float Girth(const Bounds& box) {
+  return box.max[0] - box.min[0] + (box.max[1] - box.min[1]) + (box.max[2] - box.min[2]);
+}
+
+}  // namespace
+
+void BroadPhase::Rebuild() {
+  needs_trees_ = true;
+  max_pairs_ = 100'000 + 50 * model_.pieces.size();
+  before_ = model_.loose;
+  has_left_.assign(model_.pieces.size(), 0);
+  jointed_.clear();
+  for (const Joint& joint : model_.joints) jointed_.insert(std::minmax(joint.a, joint.b));
+}
+
+void BroadPhase::Follow(uint32_t index, double dt) {
+  const Body& body = model_.bodies[index];
+  const bool is_fixed = body.motion == Motion::kFixed;
+  const double spin = Norm(body.spin), margin = is_fixed ? 0 : model_.Margin(body.size, dt);
+  for (uint32_t i = body.first_piece; i < body.first_piece + body.pieces; ++i) {
+    Piece& piece = model_.pieces[i];
+    const Convex& convex = *piece.placed.convex;
+    const double swing = Norm(convex.pose.position) + convex.core_reach;
+    piece.placed = {convex, body.pose * convex.pose};
+    piece.size = is_fixed ? kUnlimited : static_cast<float>(body.size);
+    piece.whirl = static_cast<float>(spin * swing);
+    piece.turned = static_cast<float>(body.turn * swing);
+    piece.velocity = ToFloat4(body.velocity);
+    piece.shift = ToFloat4(body.shift);
+    const Box swept =
+        Grown(piece.placed.Bounds(), dt * body.velocity, margin + std::min(spin * dt, 2.0) * swing);
+    piece.swept = Bounds::Of(swept);
+
+    Bounds& loose = model_.loose[i];
+    const double slack = is_fixed ? 0 : 0.08 * body.size;
+    if (loose.Contains(piece.swept) && Girth(loose) <= 3 * Girth(piece.swept)) continue;
+    loose = Bounds::Of(Grown(
+        swept, std::min(3 * dt, body.reach / (Norm(body.velocity) + 1e-30) * 2) * body.velocity, slack));
+    has_left_[i] = 1;
+  }
+}
+
+bool BroadPhase::CanCollide(uint32_t body_a, uint32_t body_b) const {
+  const Body &a = model_.bodies[body_a], &b = model_.bodies[body_b];
+  return body_a != body_b && (a.is_dynamic() || b.is_dynamic()) && (a.group & b.mask) != 0 &&
+         (b.group & a.mask) != 0 &&
+         !jointed_.contains(std::pair(std::min(body_a, body_b), std::max(body_a, body_b)));
+}
+
+// A pair is there already just if the bounds overlapped before.
+void BroadPhase::FindPairs(uint32_t piece, std::vector<uint32_t>& near, std::vector<Pair>& pairs) const {
+  const uint32_t body = model_.pieces[piece].body;
+  near.clear();
+  movable_.Find(model_.loose[piece], near);
+  if (model_.bodies[body].is_dynamic()) {
+    fixed_.Find(model_.loose[piece], near);
+    std::ranges::copy_if(walls_, std::back_inserter(near),
+                         [&](uint32_t wall) { return model_.loose[wall].Overlaps(model_.loose[piece]); });
+  }
+  std::erase_if(near, [&](uint32_t other) {
+    return (has_left_[other] != 0 && other >= piece) || before_[other].Overlaps(before_[piece]) ||
+           !CanCollide(body, model_.pieces[other].body);
+  });
+  std::ranges::sort(near);
+  for (const uint32_t other : near) {
+    const bool leads = model_.pieces[piece].placed.convex->kind > model_.pieces[other].placed.convex->kind;
+    const uint32_t a = leads ? piece : other, b = leads ? other : piece;
+    pairs.push_back({a, b, model_.pieces[a].body, model_.pieces[b].body});
+  }
+}
+
+void BroadPhase::DropParted() {
+  for (size_t i = model_.pairs.size(); i-- > 0;) {
+    const Pair& pair = model_.pairs[i];
+    if ((has_left_[pair.a] | has_left_[pair.b]) == 0 || model_.loose[pair.a].Overlaps(model_.loose[pair.b]))
+      continue;
+    model_.pairs[i] = model_.pairs.back();
+    model_.pairs.pop_back();
+    model_.contacts[i] = model_.contacts.back();
+    model_.contacts.pop_back();
+  }
+}
+
+void BroadPhase::Update(double dt, Executor& executor) {
+  executor.ForRanges(model_.moving.size(), kGrain, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) Follow(model_.moving[i], dt);
+  });
+  std::vector<uint32_t> left, fixed, movable;
+  const auto sort_out = [&](uint32_t piece) {
+    const bool is_wall = model_.pieces[piece].placed.convex->kind == Kind::kWall;
+    if (is_wall && needs_trees_) walls_.push_back(piece);
+    if (!is_wall) (model_.pieces[piece].size == kUnlimited ? fixed : movable).push_back(piece);
+  };
+  for (uint32_t piece = 0; piece < has_left_.size(); ++piece) {
+    if (has_left_[piece] != 0) left.push_back(piece);
+  }
+  if (needs_trees_) {
+    walls_.clear();
+    for (uint32_t piece = 0; piece < model_.pieces.size(); ++piece) sort_out(piece);
+    fixed_.Build(fixed, model_.loose);
+    executor.Yield();
+    movable_.Build(movable, model_.loose);
+    needs_trees_ = false;
+  } else {
+    std::ranges::for_each(left, sort_out);
+    fixed_.Update(fixed, model_.loose);
+    movable_.Update(movable, model_.loose);
+  }
+
+  if (left.empty()) return;
+  DropParted();
+  std::vector<std::vector<Pair>> found((left.size() + kGrain - 1) / kGrain);
+  std::atomic<size_t> total = model_.pairs.size();
+  executor.ForRanges(left.size(), kGrain, [&](size_t begin, size_t end) {
+    std::vector<uint32_t> near;
+    std::vector<Pair>& pairs = found[begin / kGrain];
+    for (size_t i = begin; i < end && total <= max_pairs_; ++i) {
+      const size_t known = pairs.size();
+      FindPairs(left[i], near, pairs);
+      if (pairs.size() > known) total += pairs.size() - known;
+    }
+  });
+  is_crowded_ = is_crowded_ || total > max_pairs_;
+  if (is_crowded_) found.clear();
+  for (const std::vector<Pair>& pairs : found)
+    model_.pairs.insert(model_.pairs.end(), pairs.begin(), pairs.end());
+  model_.contacts.resize(model_.pairs.size());
+  for (const uint32_t piece : left) {
+    before_[piece] = model_.loose[piece];
+    has_left_[piece] = 0;
+  }
+}
+
+void BroadPhase::Find(const Bounds& box, std::vector<uint32_t>& found) const {
+  found = walls_;
+  fixed_.Find(box, found);
+  movable_.Find(box, found);
+  std::ranges::sort(found);
+}
+
+void BroadPhase::FindAlong(const Vec3& from, const Vec3& travel, std::vector<uint32_t>& found) const {
+  found = walls_;
+  fixed_.FindAlong(from, travel, found);
+  movable_.FindAlong(from, travel, found);
+  std::ranges::sort(found);
+}
+
+}  // namespace orrery::rigid

@@ -1,0 +1,47 @@
+// Keeps the pieces where their bodies are, and a pair for every two that may collide and whose loose bounds
+// overlap.
+#pragma once
+
+#include "absl/container/flat_hash_set.h"
+#include "server/physics/core/executor.h"
+#include "server/physics/rigid/box_tree.h"
+
+namespace orrery::rigid {
+
+class BroadPhase {
+ public:
+  explicit BroadPhase(Model& model) : model_(model) {}
+
+  // After bodies or joints have come or gone.
+  void Rebuild();
+
+  // Follows the bodies that are moving, for a next step of `dt`, and adds pairs. It drops those that have
+  // parted.
+  void Update(double dt, Executor& executor);
+
+  // Whether there have been more pairs than allowed, so that some are missing.
+  bool is_crowded() const { return is_crowded_; }
+
+  bool CanCollide(uint32_t body_a, uint32_t body_b) const;
+
+  // Replace `found` by the pieces whose loose bounds are met, in order.
+  void Find(const Bounds& box, std::vector<uint32_t>& found) const;
+  void FindAlong(const Vec3& from, const Vec3& travel, std::vector<uint32_t>& found) const;
+
+ private:
+  void Follow(uint32_t body, double dt);
+  void DropParted();
+  void FindPairs(uint32_t piece, std::vector<uint32_t>& near, std::vector<Pair>& pairs) const;
+
+  Model& model_;
+  size_t max_pairs_ = 0;
+  bool is_crowded_ = false;
+  BoxTree fixed_, movable_;
+  bool needs_trees_ = true;
+  std::vector<uint32_t> walls_;
+  std::vector<Bounds> before_;  // the loose bounds at the last update
+  std::vector<uint8_t> has_left_;
+  absl::flat_hash_set<std::pair<uint32_t, uint32_t>> jointed_;
+};
+
+}  // namespace orrery::rigid

@@ -1,0 +1,232 @@
+// The changes that a scene or a client makes between steps.
+#include <utility>
+
+#include "server/physics/rigid/readout.h"
+#include "server/physics/rigid/rigid_solver.h"
+
+namespace orrery::rigid {
+namespace {
+
+// Small things fall through their own size sooner, so their contacts are looked for more often.
+double LongestStride(const Model& model) {
+  double size = HUGE_VAL;
+  for (const Body& body : model.bodies) size = body.is_dynamic() ? std::min(size, body.size) : size;
+  return std::clamp(0.2 * std::sqrt(size / (Norm(model.gravity) + 1e-30)), 1.0 / 960, 1.0 / 60);
+}
+
+}  // namespace
+
+uint32_t RigidSolver::BodyIndex(uint32_t id) const {
+  const auto first = model_.bodies.begin();
+  return static_cast<uint32_t>(
+      std::ranges::lower_bound(first + progress_.first_shown, model_.bodies.end(), id, {}, &Body::id) -
+      first);
+}
+
+uint32_t RigidSolver::JointIndex(uint32_t id) const {
+  return static_cast<uint32_t>(std::ranges::lower_bound(model_.joints, id, {}, &Joint::id) -
+                               model_.joints.begin());
+}
+
+void RigidSolver::Add(const BodyDef& def) {
+  const Shape& shape = *shapes_.emplace_back(def.shape);
+  const auto index = static_cast<uint32_t>(model_.bodies.size());
+  Body& body = model_.bodies.emplace_back(Body{.pose = def.pose * shape.frame,
+                                               .velocity = def.velocity,
+                                               .spin = def.spin,
+                                               .reach = shape.reach,
+                                               .size = shape.size,
+                                               .friction = def.friction,
+                                               .restitution = def.restitution,
+                                               .rolling = def.rolling_resistance * shape.size / 2,
+                                               .motion = def.motion,
+                                               .id = progress_.next_id++,
+                                               .shape = def.shape_number,
+                                               .first_piece = static_cast<uint32_t>(model_.pieces.size()),
+                                               .pieces = static_cast<uint32_t>(shape.pieces.size()),
+                                               .group = def.group,
+                                               .mask = def.mask});
+  if (body.is_dynamic()) {
+    body.mass = def.mass;
+    body.inverse_mass = 1 / def.mass;
+    body.inverse_inertia = Vec3{1 / shape.moments.x, 1 / shape.moments.y, 1 / shape.moments.z} / def.mass;
+  }
+  for (const Convex& convex : shape.pieces) model_.pieces.push_back({.body = index, .placed = {convex, {}}});
+  model_.loose.resize(model_.pieces.size());
+  model_.is_moving.push_back(1);
+  has_new_parts_ = true;
+}
+
+void RigidSolver::AddJoint(const JointDef& def) {
+  Joint joint{.a = def.base == kNone ? 0 : BodyIndex(def.base),
+              .b = BodyIndex(def.body),
+              .kind = def.kind,
+              .id = static_cast<uint32_t>(model_.joints.size()),
+              .length = def.length,
+              .drives = def.drives};
+  joint.frame_a = model_.bodies[joint.a].pose.Inverse() * Pose{def.base_anchor, Quat::FromZ(def.axis)};
+  joint.frame_b = model_.bodies[joint.b].pose.Inverse() * Pose{def.anchor, Quat::FromZ(def.axis)};
+  model_.joints.push_back(joint);
+}
+
+Body& RigidSolver::Wake(uint32_t id) {
+  const uint32_t index = BodyIndex(id);
+  Body& body = model_.bodies[index];
+  beds_.push_back(body.bed);
+  body.still_time = 0;
+  model_.is_moving[index] = 1;
+  return body;
+}
+
+Drive& RigidSolver::WakeJoint(uint32_t id) {
+  Joint& joint = model_.joints[JointIndex(id)];
+  Wake(model_.bodies[model_.bodies[joint.b].is_dynamic() ? joint.b : joint.a].id);
+  return joint.drives[0];
+}
+
+void RigidSolver::Displace(uint32_t index, const Pose& pose) {
+  Wake(model_.bodies[index].id).pose = {pose.position, pose.rotation.Normalized()};
+  displaced_.push_back(index);
+}
+
+void RigidSolver::Place(uint32_t id, const std::optional<Vec3>& position,
+                        const std::optional<Quat>& rotation) {
+  const uint32_t index = BodyIndex(id);
+  const Pose &frame = shapes_[index]->frame, given = model_.bodies[index].pose * frame.Inverse();
+  Displace(index, Pose{position.value_or(given.position), rotation.value_or(given.rotation)} * frame);
+}
+
+void RigidSolver::Remove(uint32_t id) {
+  removed_.push_back(BodyIndex(id));
+  Displace(removed_.back(), model_.bodies[removed_.back()].pose);
+  has_new_parts_ = true;
+}
+
+// The bodies that move with `body` if the joint is cut, in order. Nothing if they are tied to what cannot
+// move, or to the joint's other side.
+std::optional<std::vector<uint32_t>> RigidSolver::SideOf(uint32_t joint, uint32_t body) const {
+  std::vector<uint32_t> roots(model_.bodies.size());
+  for (uint32_t i = 0; i < roots.size(); ++i) roots[i] = model_.bodies[i].is_dynamic() ? i : 0;
+  const auto root = [&](uint32_t i) {
+    while (roots[i] != i) i = roots[i] = roots[roots[i]];
+    return i;
+  };
+  for (uint32_t j = 0; j < model_.joints.size(); ++j) {
+    const Joint& other = model_.joints[j];
+    const uint32_t a = root(other.a), b = root(other.b);
+    if (j != joint && other.kind != JointKind::kTether) roots[std::max(a, b)] = std::min(a, b);
+  }
+  if (root(body) == 0 || root(model_.joints[joint].a) == root(model_.joints[joint].b)) return std::nullopt;
+  std::vector<uint32_t> side;
+  for (uint32_t i = 0; i < roots.size(); ++i) {
+    if (root(i) == root(body)) side.push_back(i);
+  }
+  return side;
+}
+
+bool RigidSolver::IsInLoop(uint32_t joint_id) const {
+  const uint32_t joint = JointIndex(joint_id);
+  return !SideOf(joint, model_.joints[joint].a) && !SideOf(joint, model_.joints[joint].b);
+}
+
+// Of a tree that is free, the side with the first body stays.
+void RigidSolver::SetJoint(uint32_t id, double coordinate, const std::optional<double>& speed) {
+  const uint32_t index = JointIndex(id);
+  Joint& joint = model_.joints[index];
+  const auto side_a = SideOf(index, joint.a), side_b = SideOf(index, joint.b);
+  const bool moves_b = side_b && (!side_a || side_a->front() < side_b->front());
+  const Body& parent = model_.bodies[moves_b ? joint.a : joint.b];
+  const Pose frame = parent.pose * (moves_b ? joint.frame_a : joint.frame_b);
+  const Vec3 axis = frame.rotation * Vec3{0, 0, moves_b ? 1.0 : -1.0};
+  const JointState state = StateOf(model_, joint);
+  const Vec3 move = (coordinate - state.coordinate) * axis,
+             boost = (speed.value_or(state.speed) - state.speed) * axis;
+  const bool turns = joint.kind == JointKind::kHinge;
+  const Quat turn = turns ? Quat::Turn(move) : Quat();
+  const Pose change{turns ? frame.position - turn * frame.position : move, turn};
+  for (const uint32_t member : (moves_b ? side_b : side_a).value_or(std::vector<uint32_t>())) {
+    Body& body = model_.bodies[member];
+    const Vec3 own = body.velocity - parent.VelocityAt(body.pose.position - parent.pose.position);
+    Displace(member, change * body.pose);
+    body.velocity = parent.VelocityAt(body.pose.position - parent.pose.position) + turn * own +
+                    (turns ? Cross(boost, body.pose.position - frame.position) : boost);
+    body.spin = parent.spin + turn * (body.spin - parent.spin) + (turns ? boost : Vec3());
+  }
+  joint.coordinate = coordinate;
+}
+
+void RigidSolver::Compact() {
+  std::vector<uint32_t> new_body(model_.bodies.size()), new_piece(model_.pieces.size());
+  for (const uint32_t index : removed_) new_body[index] = kNone;
+  uint32_t bodies = 0, pieces = 0;
+  for (uint32_t i = 0; i < new_body.size(); ++i) {
+    if (new_body[i] == kNone) continue;
+    Body& body = model_.bodies[bodies] = model_.bodies[i];
+    const uint32_t first = std::exchange(body.first_piece, pieces);
+    for (uint32_t piece = first; piece < first + body.pieces; ++piece) {
+      (model_.pieces[pieces] = model_.pieces[piece]).body = bodies;
+      model_.loose[pieces] = model_.loose[piece];
+      new_piece[piece] = pieces++;
+    }
+    shapes_[bodies] = shapes_[i];
+    model_.is_moving[bodies] = model_.is_moving[i];
+    new_body[i] = bodies++;
+  }
+  model_.bodies.resize(bodies);
+  shapes_.resize(bodies);
+  model_.is_moving.resize(bodies);
+  model_.pieces.resize(pieces);
+  model_.loose.resize(pieces);
+
+  size_t pairs = 0;
+  for (size_t i = 0; i < model_.pairs.size(); ++i) {
+    Pair pair = model_.pairs[i];
+    pair.a = new_piece[pair.a];
+    pair.b = new_piece[pair.b];
+    pair.body_a = new_body[pair.body_a];
+    pair.body_b = new_body[pair.body_b];
+    if (pair.body_a == kNone || pair.body_b == kNone) continue;
+    model_.contacts[pairs] = model_.contacts[i];
+    model_.pairs[pairs++] = pair;
+  }
+  model_.pairs.resize(pairs);
+  model_.contacts.resize(pairs);
+  for (Joint& joint : model_.joints) {
+    joint.a = new_body[joint.a];
+    joint.b = new_body[joint.b];
+  }
+  std::erase_if(model_.joints, [](const Joint& joint) { return joint.a == kNone || joint.b == kNone; });
+}
+
+void RigidSolver::FinishEdits(Executor& executor) {
+  if (!displaced_.empty()) {
+    // What was known of their contacts and joints no longer holds, and what rested on them must notice.
+    std::vector<char> is_displaced(model_.bodies.size());
+    for (const uint32_t index : displaced_) is_displaced[index] = 1;
+    const auto stirs = [&](uint32_t a, uint32_t b) {
+      if (is_displaced[a] == 0 && is_displaced[b] == 0) return false;
+      beds_.insert(beds_.end(), {model_.bodies[a].bed, model_.bodies[b].bed});
+      return true;
+    };
+    for (Pair& pair : model_.pairs) {
+      if (stirs(pair.body_a, pair.body_b)) pair = {pair.a, pair.b, pair.body_a, pair.body_b};
+    }
+    for (Joint& joint : model_.joints) {
+      if (!stirs(joint.a, joint.b)) continue;
+      joint.forces = {};
+      for (Drive& drive : joint.drives) drive.forces = {};
+    }
+  }
+  WakeBeds(model_, std::move(beds_));
+  if (!removed_.empty()) Compact();
+  ListMoving(model_);
+  if (std::exchange(has_new_parts_, false)) {
+    stride_ = dt_ / std::ceil(0.999 * dt_ / LongestStride(model_));
+    broad_phase_.Rebuild();
+    groups_ = {Readout{model_, shapes_, progress_.first_shown}.Describe()};
+  }
+  displaced_ = removed_ = beds_ = {};
+  broad_phase_.Update(stride_, executor);
+}
+
+}  // namespace orrery::rigid

@@ -1,0 +1,176 @@
+// Bodies, joints and contacts. These records are hashed as bytes, so none has padding.
+#pragma once
+
+#include "server/physics/core/float4.h"
+#include "server/physics/rigid/shapes/shape.h"
+
+namespace orrery::rigid {
+
+inline constexpr uint32_t kNone = -1;
+inline constexpr float kUnlimited = 1e30f;
+
+enum class Motion : uint32_t { kFixed, kKinematic, kDynamic };
+
+struct Body {
+  Pose pose;  // of its shape's own frame
+  Vec3 velocity, spin;
+  Vec3 force, torque;  // until the end of the next step
+  Vec3 shift;          // in the last step
+  double turn = 0;     // likewise, rad at most
+  double mass = 0, inverse_mass = 0;
+  Vec3 inverse_inertia;
+  double reach = 0, size = 0;  // as its shape's
+  double friction = 0, restitution = 0;
+  double rolling = 0;     // the resisting torque over the load, m
+  double still_time = 0;  // s
+  double pace = 0;        // the substeps a second that its island needs
+  Motion motion = Motion::kFixed;
+  uint32_t id = kNone, shape = kNone;
+  uint32_t first_piece = 0, pieces = 0;
+  uint32_t group = 1, mask = kNone;
+  uint32_t bed = kNone;  // what those that fell asleep together share; kNone while awake
+
+  bool is_dynamic() const { return motion == Motion::kDynamic; }
+  Vec3 VelocityAt(const Vec3& arm) const { return velocity + Cross(spin, arm); }
+  Vec3 SpinFrom(const Vec3& momentum) const {
+    return pose.rotation * Times(inverse_inertia, pose.rotation.Inverse() * momentum);
+  }
+
+  // About its centre. Only for a dynamic one.
+  Vec3 AngularMomentum() const {
+    const Vec3 own = pose.rotation.Inverse() * spin;
+    return pose.rotation *
+           Vec3{own.x / inverse_inertia.x, own.y / inverse_inertia.y, own.z / inverse_inertia.z};
+  }
+
+  // If nothing acts on it.
+  Pose PoseAfter(double t) const {
+    return {pose.position + t * velocity, Quat::Turn(t * spin) * pose.rotation};
+  }
+};
+
+// What acts along one of a joint's free directions, in radians or metres.
+struct Drive {
+  float lower = -kUnlimited, upper = kUnlimited;
+  float stiffness = 0, rest = 0, damping = 0, friction = 0;
+  float effort = 0;  // until the end of the next step
+  float motor_force = 0, motor_speed = 0, motor_target = 0;
+  float seeks_target = 0;         // 1 if the motor goes to its target, at no more than its speed
+  std::array<float, 5> forces{};  // of the spring, friction with effort, the motor, and the two limits
+};
+
+enum class JointKind : uint32_t { kBall, kDrivenBall, kHinge, kSlider, kWeld, kRod, kTether };
+inline constexpr size_t kJointKinds = 7;
+
+// The directions that each kind locks, and those that it drives. A driven ball's are Z, X, Y, and the angle
+// between the frames' Z.
+inline constexpr std::array<size_t, kJointKinds> kLockedRows = {3, 3, 5, 5, 6, 1, 0},
+                                                 kDrivenRows = {0, 4, 1, 1, 0, 0, 1};
+
+// Holds b to a. The axis is the frames' Z.
+struct Joint {
+  uint32_t a = 0, b = 0;
+  JointKind kind = JointKind::kBall;
+  uint32_t id = 0;
+  uint32_t color = kNone;
+  float strain = 0;       // the acceleration that its load would give, over the bodies' size
+  Pose frame_a, frame_b;  // in the bodies
+  double length = 0;      // of a rod
+  double coordinate = 0;  // along its first driven direction; an angle counts whole turns
+  Vec3 force, torque;     // on b, about the anchor
+  std::array<float, 6> forces{};
+  std::array<Drive, 4> drives;
+};
+
+// Two pieces whose loose bounds overlap.
+struct Pair {
+  uint32_t a, b, body_a, body_b;
+  float clearance = 0;  // they are at least so far apart
+  float strain = 0;     // as a joint's
+  uint8_t points = 0;
+  uint8_t color = UINT8_MAX;
+  uint8_t has_impacts = 0;  // it may have one that is solved by itself
+  uint8_t is_kept = 0;      // its contact has what it needs to be moved, and not made anew
+};
+
+// One of a record's four numbers, where each belongs to a point.
+template <typename Record>
+auto& Lane(Record& record, size_t point) {
+  return point == 0 ? record.x : point == 1 ? record.y : point == 2 ? record.z : record.w;
+}
+
+// A pair's manifold. Forces are those on b.
+struct Contact {
+  static constexpr float kFar = 1e10f;
+
+  Float4 normal{};                // and the friction coefficient
+  std::array<Float4, 4> arm_a{};  // from the body's centre; and the separation, which is kFar for no point
+  std::array<Float4, 4> arm_b{};  // and the smaller body's size
+  Float4 forces{};                // along the normal, at each point
+  Float4 grip{};                  // the friction's force, and its torque about the normal
+  Float4 roll{};                  // the torque against rolling, and its limit over the load
+  Float4 impulses{};              // along the normal at each point, in this step
+  Float4 grip_impulse{};          // likewise; and the restitution
+
+  // As it was made: b's place and rotation from a's, the normal in a with b's radius, and the points of b's
+  // core in b with what to take from their height along the normal.
+  Float4 place{}, rotation{}, own_normal{};
+  std::array<Float4, 4> own_points{};
+};
+
+// Rounded outwards.
+struct Bounds {
+  std::array<float, 3> min = {kUnlimited, kUnlimited, kUnlimited},
+                       max = {-kUnlimited, -kUnlimited, -kUnlimited};
+
+  static Bounds Of(const Box& box) {
+    Bounds bounds;
+    for (int axis = 0; axis < 3; ++axis) {
+      const double low = std::clamp(box.min[axis], -1e29, 1e29),
+                   high = std::clamp(box.max[axis], -1e29, 1e29);
+      bounds.min[axis] = static_cast<float>(low - 2e-7 * std::abs(low));
+      bounds.max[axis] = static_cast<float>(high + 2e-7 * std::abs(high));
+    }
+    return bounds;
+  }
+
+  bool Overlaps(const Bounds& other) const {
+    return min[0] <= other.max[0] && min[1] <= other.max[1] && min[2] <= other.max[2] &&
+           other.min[0] <= max[0] && other.min[1] <= max[1] && other.min[2] <= max[2];
+  }
+  bool Contains(const Bounds& other) const {
+    return min[0] <= other.min[0] && min[1] <= other.min[1] && min[2] <= other.min[2] &&
+           other.max[0] <= max[0] && other.max[1] <= max[1] && other.max[2] <= max[2];
+  }
+};
+
+// A convex piece of a body, where it is now. It follows from the body.
+struct Piece {
+  Bounds swept;  // all that it may touch in the next step
+  uint32_t body = 0;
+  float whirl = 0;             // the fastest that turning moves its core, m/s
+  float turned = 0;            // the most that turning moved it in the last step, m
+  float size = 0;              // its body's, or kUnlimited if that is fixed
+  Float4 velocity{}, shift{};  // of its body
+  Placed placed;
+};
+
+struct Model {
+  Vec3 gravity;
+  std::vector<Body>
+      bodies;  // first the world, which has no shape; then the walls; then the rest in order of id
+  std::vector<Joint> joints;
+  std::vector<Piece> pieces;
+  std::vector<Bounds> loose;  // for each piece; they change only when it leaves them
+  std::vector<Pair> pairs;
+  std::vector<Contact> contacts;   // for each pair
+  std::vector<uint8_t> is_moving;  // for each body: awake, or just put somewhere
+  std::vector<uint32_t> moving;    // those, in order
+
+  // Pieces this far apart get a contact even if they stand still, m.
+  double Margin(double size, double dt) const {
+    return std::min(0.02 * size + Norm(gravity) * dt * dt, 0.25 * size);
+  }
+};
+
+}  // namespace orrery::rigid

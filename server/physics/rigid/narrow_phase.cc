@@ -1,0 +1,205 @@
+#include "server/physics/rigid/narrow_phase.h"
+
+#include <utility>
+
+#include "server/physics/rigid/shapes/manifold.h"
+
+namespace orrery::rigid {
+namespace {
+
+class PairCollider {
+ public:
+  PairCollider(Model& model, size_t index, double dt)
+      : model_(model),
+        pair_(model.pairs[index]),
+        contact_(model.contacts[index]),
+        a_(model.pieces[pair_.a]),
+        b_(model.pieces[pair_.b]),
+        body_a_(model.bodies[pair_.body_a]),
+        body_b_(model.bodies[pair_.body_b]),
+        dt_(dt) {}
+
+  void Update() {
+    const double clearance = pair_.clearance - Norm(b_.shift.xyz() - a_.shift.xyz()) - a_.turned - b_.turned;
+    pair_.clearance = static_cast<float>(std::max(clearance, 0.0));
+    if (!a_.swept.Overlaps(b_.swept)) return Part();
+    size_ = std::min(a_.size, b_.size);
+    margin_ = model_.Margin(size_, dt_);
+    velocity_ = b_.velocity.xyz() - a_.velocity.xyz();
+    travel_ = (Norm(velocity_) + a_.whirl + b_.whirl) * dt_;
+    if (clearance > margin_ + travel_) return Part();
+    contact_.impulses = {};
+    contact_.grip_impulse = {0, 0, 0, contact_.grip_impulse.w};
+    pair_.has_impacts = contact_.grip_impulse.w > 0 ? 1 : 0;
+    if (pair_.is_kept != 0 && travel_ < margin_ / 2 && Drift() < 0.01 * size_) return Move();
+    Make();
+  }
+
+ private:
+  void Part() {
+    pair_.points = pair_.is_kept = 0;
+    pair_.strain = 0;
+  }
+
+  Vec3 Place() const { return a_.placed.axes.Into(b_.placed.position - a_.placed.position); }
+  Quat Rotation() const { return body_a_.pose.rotation.Inverse() * body_b_.pose.rotation; }
+
+  // How far the pieces have moved against each other since the contact was made.
+  double Drift() const {
+    const Quat turn = Rotation() * Quat{contact_.rotation.w, contact_.rotation.xyz()}.Inverse();
+    return Norm(Place() - contact_.place.xyz()) +
+           2 * Norm(turn.v) * (b_.placed.convex->core_reach + b_.placed.convex->inner);
+  }
+
+  void SetPoint(size_t i, const Vec3& normal, const Vec3& on_b, double separation, const Vec3& center_a,
+                const Vec3& center_b) {
+    contact_.arm_a[i] = ToFloat4(on_b - separation * normal - center_a, separation);
+    contact_.arm_b[i] = ToFloat4(on_b - center_b, size_);
+  }
+
+  // Keeping a manifold while its pair hardly moves is from Erin Catto's Box3D.
+  void Move() {
+    const Vec3 normal = a_.placed.axes * contact_.own_normal.xyz();
+    contact_.normal = ToFloat4(normal, contact_.normal.w);
+    for (size_t i = 0; i < pair_.points; ++i) {
+      const Vec3 core = b_.placed.position + b_.placed.axes * contact_.own_points[i].xyz();
+      SetPoint(i, normal, core - contact_.own_normal.w * normal,
+               Dot(core - a_.placed.position, normal) - contact_.own_points[i].w, body_a_.pose.position,
+               body_b_.pose.position);
+    }
+  }
+
+  // A cylinder's contact does not stay with its material, and those of spheres and walls are as quickly made
+  // anew.
+  void Keep(const Manifold& manifold) {
+    const Kind a = a_.placed.convex->kind, b = b_.placed.convex->kind;
+    if (a == Kind::kWall || a == Kind::kCylinder || b == Kind::kCylinder || b == Kind::kSphere) return;
+    pair_.is_kept = 1;
+    const Quat rotation = Rotation();
+    contact_.place = ToFloat4(Place());
+    contact_.rotation = ToFloat4(rotation.v, rotation.w);
+    contact_.own_normal = ToFloat4(a_.placed.axes.Into(manifold.normal), b_.placed.convex->radius);
+    for (size_t i = 0; i < pair_.points; ++i) {
+      const Vec3 core = manifold.points[i].on_b + b_.placed.convex->radius * manifold.normal;
+      contact_.own_points[i] =
+          ToFloat4(b_.placed.axes.Into(core - b_.placed.position),
+                   Dot(core - a_.placed.position, manifold.normal) - manifold.points[i].separation);
+    }
+  }
+
+  void Make() {
+    const bool is_loaded =
+        pair_.points > 0 && contact_.forces.x + contact_.forces.y + contact_.forces.z + contact_.forces.w > 0;
+    const bool looks_ahead = !is_loaded && travel_ > 0.02 * size_;
+    pair_.is_kept = 0;
+    if (a_.placed.convex->kind == Kind::kBox && b_.placed.convex->kind == Kind::kBox) {
+      double distance = 0;
+      const std::optional<Manifold> manifold =
+          MakeBoxManifold(a_.placed, b_.placed, margin_ + travel_, distance);
+      pair_.clearance = static_cast<float>(std::max(distance, 0.0));
+      if (manifold && (!looks_ahead || distance <= 0 || distance > margin_ + travel_))
+        return Store(*manifold, 0, body_a_.pose.position, body_b_.pose.position);
+    }
+    const Gap gap = GapBetween(a_.placed, b_.placed);
+    pair_.clearance = static_cast<float>(std::max(gap.distance, 0.0));
+    if (gap.distance > margin_ + Closing(gap) * dt_) return Part();
+    if (looks_ahead) return LookAhead(gap);
+    Store(MakeManifold(a_.placed, b_.placed, gap, margin_ + travel_), 0, body_a_.pose.position,
+          body_b_.pose.position);
+  }
+
+  // The fastest that a gap can shrink.
+  double Closing(const Gap& gap) const {
+    return std::max(a_.whirl + b_.whirl - Dot(velocity_, gap.normal), 0.0);
+  }
+
+  // Conservative advancement (Mirtich 1996, Impulse-based Dynamic Simulation of Rigid Body Systems,
+  // section 2.3).
+  void LookAhead(Gap gap) {
+    constexpr int kMaxAdvances = 12;
+    Placed a = a_.placed, b = b_.placed;
+    double t = 0;
+    // A mere graze, as at a seam in a floor, is passed by.
+    const double bite = 1e-4 * size_;
+    for (int advance = 0; advance < kMaxAdvances && gap.distance > 0; ++advance) {
+      if (gap.distance + bite >= Closing(gap) * (dt_ - t)) break;
+      t += (gap.distance + bite) / Closing(gap);
+      a = {*a.convex, body_a_.PoseAfter(t) * a.convex->pose};
+      b = {*b.convex, body_b_.PoseAfter(t) * b.convex->pose};
+      gap = GapBetween(a, b);
+    }
+    if (gap.distance > margin_ + Closing(gap) * (dt_ - t)) return Part();
+    Store(MakeManifold(a, b, gap, margin_ + travel_), t, body_a_.pose.position + t * body_a_.velocity,
+          body_b_.pose.position + t * body_b_.velocity);
+    if (body_a_.is_dynamic() && body_b_.is_dynamic()) pair_.has_impacts = 1;
+  }
+
+  // The manifold is that of time `t`, with the bodies at these centres. Its separations are traced back to
+  // now.
+  void Store(const Manifold& manifold, double t, const Vec3& center_a, const Vec3& center_b) {
+    if (manifold.points.empty()) return Part();
+    const size_t old_points =
+        pair_.points > 0 && Dot(contact_.normal.xyz(), manifold.normal) > 0.8 ? pair_.points : 0;
+    const std::array<Float4, 4> old_arms = contact_.arm_b;
+    if (old_points == 0) {
+      contact_.normal.w = static_cast<float>(std::sqrt(body_a_.friction * body_b_.friction));
+      contact_.grip = {};
+      contact_.roll = ToFloat4({}, std::max(body_a_.rolling, body_b_.rolling));
+      contact_.grip_impulse.w = static_cast<float>(std::max(body_a_.restitution, body_b_.restitution));
+    }
+    pair_.has_impacts = contact_.grip_impulse.w > 0 ? 1 : 0;
+    pair_.points = static_cast<uint8_t>(manifold.points.size());
+    contact_.normal = ToFloat4(manifold.normal, contact_.normal.w);
+    contact_.arm_a.fill({0, 0, 0, Contact::kFar});
+    contact_.arm_b.fill({});
+    for (size_t i = 0; i < pair_.points; ++i) {
+      SetPoint(i, manifold.normal, manifold.points[i].on_b, manifold.points[i].separation, center_a,
+               center_b);
+      if (t == 0) continue;
+      const Vec3 velocity =
+          body_b_.VelocityAt(contact_.arm_b[i].xyz()) - body_a_.VelocityAt(contact_.arm_a[i].xyz());
+      contact_.arm_a[i].w =
+          static_cast<float>(manifold.points[i].separation - t * Dot(velocity, manifold.normal));
+    }
+    HandOver(std::span(old_arms).first(old_points));
+    if (t == 0) Keep(manifold);
+  }
+
+  // Each old point gives its force to the nearest new one.
+  void HandOver(std::span<const Float4> old_arms) {
+    const Float4 old = std::exchange(contact_.forces, {});
+    for (size_t i = 0; i < old_arms.size(); ++i) {
+      int nearest = 0;
+      for (int j = 1; j < pair_.points; ++j) {
+        if (Square(contact_.arm_b[j].xyz() - old_arms[i].xyz()) <
+            Square(contact_.arm_b[nearest].xyz() - old_arms[i].xyz()))
+          nearest = j;
+      }
+      Lane(contact_.forces, nearest) += Lane(old, i);
+    }
+  }
+
+  const Model& model_;
+  Pair& pair_;
+  Contact& contact_;
+  const Piece &a_, &b_;
+  const Body &body_a_, &body_b_;
+  const double dt_;
+  double size_ = 0, margin_ = 0;
+  Vec3 velocity_;      // of b from a
+  double travel_ = 0;  // the most that any two of their points can move against each other
+};
+
+}  // namespace
+
+void UpdateContacts(Model& model, double dt, Executor& executor) {
+  executor.ForRanges(model.pairs.size(), 512, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      const Pair& pair = model.pairs[i];
+      if ((model.is_moving[pair.body_a] | model.is_moving[pair.body_b]) != 0)
+        PairCollider(model, i, dt).Update();
+    }
+  });
+}
+
+}  // namespace orrery::rigid

@@ -1,0 +1,206 @@
+#include "server/physics/rigid/readout.h"
+
+#include <cstring>
+#include <numbers>
+
+#include "server/physics/core/motion_totals.h"
+#include "server/physics/rigid/shapes/distance.h"
+
+namespace orrery::rigid {
+namespace {
+
+// clang-format off
+enum Array : size_t {
+  kPosition, kQuaternion, kVelocity, kAngularVelocity, kId, kShape, kCenter, kMass, kInertia, kAsleep,
+  kJointId, kJointPosition, kJointSpeed, kJointForce, kJointTorque, kJointError,
+  kContactBodies, kContactPosition, kContactNormal, kContactImpulse
+};
+// clang-format on
+
+class Writer {
+ public:
+  explicit Writer(std::byte* to) : to_(to) {}
+
+  template <typename... Values>
+  void operator()(const Values&... values) {
+    ((std::memcpy(to_, &values, sizeof(values)), to_ += sizeof(values)), ...);
+  }
+
+ private:
+  std::byte* to_;
+};
+
+void WriteBody(size_t array, const Body& body, const Shape& shape, Writer& write) {
+  const Pose given = body.pose * shape.frame.Inverse();
+  if (array == kPosition) write(given.position);
+  if (array == kQuaternion) write(given.rotation);
+  if (array == kVelocity) write(body.velocity);
+  if (array == kAngularVelocity) write(body.spin);
+  if (array == kId) write(body.id);
+  if (array == kShape) write(body.shape);
+  if (array == kCenter) write(body.pose.position);
+  if (array == kMass) write(body.mass);
+  if (array == kAsleep) write(uint32_t{body.bed != kNone});
+  for (int axis = 0; axis < 3 && array == kInertia; ++axis)
+    write(shape.frame.rotation *
+          Times(body.mass * shape.moments, shape.frame.rotation.Inverse() * Mat3()[axis]));
+}
+
+void WriteJoint(size_t array, const Model& model, const Joint& joint, Writer& write) {
+  if (array == kJointId) return write(joint.id);
+  if (array == kJointForce || array == kJointTorque)
+    return write(array == kJointForce ? joint.force : joint.torque);
+  const JointState state = StateOf(model, joint);
+  write(array == kJointPosition ? state.coordinate : array == kJointSpeed ? state.speed : state.error);
+}
+
+// Those that pushed in the last look for contacts.
+void ForContactPoints(const Model& model,
+                      absl::FunctionRef<void(const Pair&, const Contact&, size_t)> visit) {
+  for (size_t i = 0; i < model.pairs.size(); ++i) {
+    for (size_t point = 0; point < model.pairs[i].points; ++point) {
+      if (Lane(model.contacts[i].impulses, point) > 0) visit(model.pairs[i], model.contacts[i], point);
+    }
+  }
+}
+
+void WriteContact(size_t array, const Model& model, const Pair& pair, const Contact& contact, size_t point,
+                  Writer& write) {
+  const Float4& all = contact.impulses;
+  const double push = Lane(all, point);
+  if (array == kContactBodies) write(model.bodies[pair.body_b].id, model.bodies[pair.body_a].id);
+  if (array == kContactPosition) write(model.bodies[pair.body_b].pose.position + contact.arm_b[point].xyz());
+  if (array == kContactNormal) write(contact.normal.xyz());
+  if (array == kContactImpulse)
+    write(push * contact.normal.xyz() + push / (all.x + all.y + all.z + all.w) * contact.grip_impulse.xyz());
+}
+
+struct Touching {
+  double count = 0, depth = 0;
+
+  void Add(const Touching& part) {
+    count += part.count;
+    depth = std::max(depth, part.depth);
+  }
+};
+
+}  // namespace
+
+JointState StateOf(const Model& model, const Joint& joint) {
+  const Body &a = model.bodies[joint.a], &b = model.bodies[joint.b];
+  const Pose from = a.pose * joint.frame_a, to = b.pose * joint.frame_b;
+  const Vec3 gap = to.position - from.position, axis = from.rotation * Vec3{0, 0, 1};
+  const double length = Norm(gap);
+  const Vec3 parting =
+      b.VelocityAt(to.position - b.pose.position) - a.VelocityAt(to.position - a.pose.position);
+  if (joint.kind == JointKind::kSlider) return {Dot(gap, axis), Dot(parting, axis), Norm(Cross(gap, axis))};
+  if (joint.kind == JointKind::kRod || joint.kind == JointKind::kTether) {
+    const Drive& drive = joint.drives[0];
+    return {length, length > 0 ? Dot(parting, gap) / length : 0,
+            joint.kind == JointKind::kRod ? std::abs(length - joint.length)
+                                          : std::max({drive.lower - length, length - drive.upper, 0.0})};
+  }
+  const Quat turn = from.rotation.Inverse() * to.rotation;
+  const double near = joint.kind == JointKind::kHinge ? joint.coordinate : 0;
+  return {near + std::remainder(2 * std::atan2(turn.v.z, turn.w) - near, 2 * std::numbers::pi),
+          Dot(b.spin - a.spin, axis), length};
+}
+
+GroupInfo Readout::Describe() const {
+  constexpr auto kReal = ElementType::kFloat64, kWhole = ElementType::kUint32;
+  const auto bodies = static_cast<int64_t>(Rows(kId)), joints = static_cast<int64_t>(Rows(kJointId));
+  GroupInfo info{.name = "bodies",
+                 .arrays = {{"position", kReal, {bodies, 3}, "m", true},
+                            {"quaternion", kReal, {bodies, 4}, "", true},
+                            {"velocity", kReal, {bodies, 3}, "m/s", true},
+                            {"angular_velocity", kReal, {bodies, 3}, "rad/s", true},
+                            {"id", kWhole, {bodies}, "", true},
+                            {"shape", kWhole, {bodies}},
+                            {"center_of_mass", kReal, {bodies, 3}, "m"},
+                            {"mass", kReal, {bodies}, "kg"},
+                            {"inertia", kReal, {bodies, 3, 3}, "kg m^2"},
+                            {"asleep", kWhole, {bodies}},
+                            {"joint_id", kWhole, {joints}},
+                            {"joint_position", kReal, {joints}},
+                            {"joint_speed", kReal, {joints}},
+                            {"joint_force", kReal, {joints, 3}, "N"},
+                            {"joint_torque", kReal, {joints, 3}, "N m"},
+                            {"joint_error", kReal, {joints}, "m"},
+                            {"contact_bodies", kWhole, {0, 2}, "", false, true},
+                            {"contact_position", kReal, {0, 3}, "m", false, true},
+                            {"contact_normal", kReal, {0, 3}, "", false, true},
+                            {"contact_impulse", kReal, {0, 3}, "N s", false, true}},
+                 .diagnostics = MotionDiagnostics()};
+  info.diagnostics.insert(info.diagnostics.end(), {{"contacts", ""},
+                                                   {"max_penetration", "m"},
+                                                   {"max_joint_error", "m"},
+                                                   {"asleep", ""},
+                                                   {"substeps", ""}});
+  return info;
+}
+
+size_t Readout::Rows(size_t array) const {
+  if (array < kContactBodies) return array < kJointId ? model.bodies.size() - first : model.joints.size();
+  size_t rows = 0;
+  ForContactPoints(model,
+                   [&](const Pair& /*pair*/, const Contact& /*contact*/, size_t /*point*/) { ++rows; });
+  return rows;
+}
+
+void Readout::ReadArray(size_t array, size_t stride, std::span<std::byte> out, Executor& executor) const {
+  if (out.empty()) return;
+  if (array >= kContactBodies) {
+    Writer write(out.data());
+    size_t row = 0;
+    return ForContactPoints(model, [&](const Pair& pair, const Contact& contact, size_t point) {
+      if (row++ % stride == 0) WriteContact(array, model, pair, contact, point, write);
+    });
+  }
+  const size_t rows = (Rows(array) - 1) / stride + 1;
+  executor.ForRanges(rows, 2048, [&](size_t begin, size_t end) {
+    Writer write(&out[begin * (out.size() / rows)]);
+    for (size_t i = begin * stride; i < end * stride; i += stride)
+      array < kJointId ? WriteBody(array, model.bodies[first + i], *shapes[first + i], write)
+                       : WriteJoint(array, model, model.joints[i], write);
+  });
+}
+
+std::vector<double> Readout::Diagnostics(int64_t substeps, Executor& executor) const {
+  MotionTotals totals;
+  double asleep = 0, joint_error = 0;
+  for (const Body& body : model.bodies) {
+    if (!body.is_dynamic()) continue;
+    totals.AddPoint(body.mass, body.pose.position, body.velocity);
+    totals.kinetic_energy += Dot(body.spin, body.AngularMomentum()) / 2;
+    totals.angular_momentum += body.AngularMomentum();
+    totals.potential_energy -= body.mass * Dot(model.gravity, body.pose.position);
+    asleep += body.bed != kNone ? 1 : 0;
+  }
+  totals.count = static_cast<double>(Rows(kId));
+  for (const Joint& joint : model.joints) {
+    const JointState state = StateOf(model, joint);
+    joint_error = std::max(joint_error, state.error);
+    const Drive& drive = joint.drives[0];
+    totals.potential_energy +=
+        drive.stiffness / 2 * (state.coordinate - drive.rest) * (state.coordinate - drive.rest);
+  }
+  const Touching touching =
+      executor.Reduce(model.pairs.size(), 512, Touching(), [&](size_t begin, size_t end) {
+        Touching part;
+        for (const Pair& pair : std::span(model.pairs).subspan(begin, end - begin)) {
+          const Piece &a = model.pieces[pair.a], &b = model.pieces[pair.b];
+          if (!a.swept.Overlaps(b.swept) || pair.clearance > Norm(b.shift.xyz() - a.shift.xyz()) + a.turned +
+                                                                 b.turned + 1e-3 * std::min(a.size, b.size))
+            continue;
+          const double distance = GapBetween(a.placed, b.placed).distance;
+          part.Add({distance <= 1e-3 * std::min(a.size, b.size) ? 1.0 : 0.0, -distance});
+        }
+        return part;
+      });
+  std::vector<double> values = totals.Values();
+  values.insert(values.end(),
+                {touching.count, touching.depth, joint_error, asleep, static_cast<double>(substeps)});
+  return values;
+}
+
+}  // namespace orrery::rigid

@@ -1,0 +1,136 @@
+#include "server/physics/rigid/rigid_solver.h"
+
+#include "absl/strings/str_format.h"
+#include "server/physics/rigid/narrow_phase.h"
+#include "server/physics/rigid/readout.h"
+#include "server/physics/rigid/solver/group_solver.h"
+#include "server/physics/rigid/sweeps.h"
+
+namespace orrery::rigid {
+
+RigidSolver::RigidSolver(const RigidDef& def, Executor& executor) : dt_(def.dt), rules_(def.rules) {
+  model_.gravity = def.gravity;
+  Add({.shape = std::make_shared<Shape>(), .motion = Motion::kFixed});
+  const auto plane = std::make_shared<Shape>(Shape{{Convex{.kind = Kind::kWall}}});
+  for (const Wall& wall : def.walls) {
+    Vec3 normal, position;
+    normal[wall.axis] = wall.side;
+    position[wall.axis] = wall.position;
+    Add({.shape = plane,
+         .pose = {position, Quat::FromZ(normal)},
+         .friction = wall.friction,
+         .restitution = wall.restitution,
+         .motion = Motion::kFixed,
+         .group = kNone});
+  }
+  for (Body& body : model_.bodies) body.id = kNone;
+  progress_ = {.first_shown = static_cast<uint32_t>(model_.bodies.size())};
+  for (const BodyDef& body : def.bodies) {
+    if (progress_.next_id % 1024 == 0) executor.Yield();
+    Add(body);
+  }
+  for (const JointDef& joint : def.joints) AddJoint(joint);
+  FinishEdits(executor);
+}
+
+void RigidSolver::Solve(const std::vector<Group>& groups, Executor& executor) {
+  slots_.assign(model_.bodies.size(), kNone);
+  const auto solve = [&](const Group& group, Executor* shared) {
+    std::unique_lock lock(mutex_);
+    std::unique_ptr<Workspace> work = idle_.empty() ? std::make_unique<Workspace>() : std::move(idle_.back());
+    if (!idle_.empty()) idle_.pop_back();
+    lock.unlock();
+    SolveGroup(model_, group, slots_, stride_, *work, shared);
+    lock.lock();
+    idle_.push_back(std::move(work));
+  };
+  std::vector<const Group*> small;
+  int most = 0;
+  for (const Group& group : groups) {
+    most = std::max(most, group.substeps);
+    const bool is_large = group.bodies.size() > kGroupBodies ||
+                          (group.pairs.size() + group.joints.size()) * group.substeps > 50'000;
+    is_large ? solve(group, &executor) : small.push_back(&group);
+  }
+  executor.ForEach(small.size(), [&](size_t i) { solve(*small[i], nullptr); });
+  progress_.substeps += most;
+}
+
+absl::Status RigidSolver::Stride(Executor& executor) {
+  UpdateContacts(model_, stride_, executor);
+  Solve(islands_.Find(model_, rules_, stride_), executor);
+  for (const uint32_t index : model_.moving) {
+    Body& body = model_.bodies[index];
+    if (!body.is_dynamic()) {
+      body.shift = stride_ * body.velocity;
+      body.turn = stride_ * Norm(body.spin);
+      body.pose = body.PoseAfter(stride_);
+      if (body.turn > 0) body.pose.rotation = body.pose.rotation.Normalized();
+    }
+    if (Square(body.velocity) + Square(body.spin) < 1e24 && Square(body.pose.position) < 1e40 &&
+        std::isfinite(body.pose.rotation.w))
+      continue;
+    return absl::AbortedError(
+        absl::StrFormat("bodies: the one with id %d flew off without bound. Look for a force or a motor that "
+                        "is far too strong, or "
+                        "for joints that contradict each other",
+                        body.id));
+  }
+  StopTunnelling(model_, broad_phase_, stride_, executor);
+  broad_phase_.Update(stride_, executor);
+  std::erase_if(model_.moving, [&](uint32_t index) {
+    const Body& body = model_.bodies[index];
+    const bool rests = body.is_dynamic() ? body.bed != kNone : Square(body.velocity) + Square(body.spin) == 0;
+    if (rests) model_.is_moving[index] = 0;
+    return rests;
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RigidSolver::Advance(double duration, Executor& executor) {
+  const double strides = std::round(duration / stride_);
+  if (strides > kMaxSubsteps)
+    return absl::AbortedError("bodies: a step would need more than a million substeps; lower dt");
+  for (int stride = 0; stride < strides && !model_.moving.empty(); ++stride) {
+    if (broad_phase_.is_crowded()) break;
+    if (absl::Status status = Stride(executor); !status.ok()) return status;
+  }
+  if (broad_phase_.is_crowded())
+    return absl::AbortedError(
+        "bodies: too many overlap each other. Do they start in one place, or move very fast through a "
+        "crowd?");
+  for (const uint32_t index : model_.moving) model_.bodies[index].force = model_.bodies[index].torque = {};
+  for (size_t i = 0; i < model_.joints.size() && !model_.moving.empty(); ++i)
+    model_.joints[i].drives[0].effort = 0;
+  return absl::OkStatus();
+}
+
+size_t RigidSolver::Rows(size_t /*group*/, size_t array) const {
+  return Readout{model_, shapes_, progress_.first_shown}.Rows(array);
+}
+
+void RigidSolver::ReadArray(size_t /*group*/, size_t array, size_t stride, std::span<std::byte> out,
+                            Executor& executor) const {
+  Readout{model_, shapes_, progress_.first_shown}.ReadArray(array, stride, out, executor);
+}
+
+std::vector<double> RigidSolver::Diagnostics(size_t /*group*/, Executor& executor) const {
+  return Readout{model_, shapes_, progress_.first_shown}.Diagnostics(progress_.substeps, executor);
+}
+
+std::optional<RayHit> RigidSolver::CastRay(const Vec3& from, const Vec3& direction, double reach,
+                                           uint32_t mask) const {
+  return FirstHit(model_, broad_phase_, from, direction, reach, mask);
+}
+
+void RigidSolver::VisitState(StateVisitor visit) {
+  visit("progress", std::as_writable_bytes(std::span(&progress_, 1)));
+  visit("bodies", std::as_writable_bytes(std::span(model_.bodies)));
+  visit("is_moving", std::as_writable_bytes(std::span(model_.is_moving)));
+  visit("joints", std::as_writable_bytes(std::span(model_.joints)));
+  visit("loose_bounds", std::as_writable_bytes(std::span(model_.loose)));
+  visit("pairs", std::as_writable_bytes(std::span(model_.pairs)));
+  visit("contacts", std::as_writable_bytes(std::span(model_.contacts)));
+}
+
+}  // namespace orrery::rigid

@@ -1,0 +1,118 @@
+// Rigid bodies with contacts and joints: what the rest of the server sees of them.
+#pragma once
+
+#include <mutex>
+
+#include "server/physics/core/solver.h"
+#include "server/physics/core/wall.h"
+#include "server/physics/rigid/broad_phase.h"
+#include "server/physics/rigid/solver/workspace.h"
+
+namespace orrery::rigid {
+
+struct BodyDef {
+  std::shared_ptr<const Shape> shape;
+  uint32_t shape_number = 0;  // for viewers
+  Pose pose;                  // of the frame in which the shape was given
+  Vec3 velocity, spin;
+  double mass = 0;
+  double friction = 0, restitution = 0, rolling_resistance = 0;
+  Motion motion = Motion::kDynamic;
+  uint32_t group = 1, mask = kNone;
+};
+
+// Holds `body` to `base`. Places are in the world.
+struct JointDef {
+  JointKind kind = JointKind::kBall;
+  uint32_t body = 0, base = kNone;  // ids; kNone is the world
+  Vec3 anchor, base_anchor, axis{0, 0, 1};
+  double length = 0;
+  std::array<Drive, 4> drives;
+};
+
+struct RigidDef {
+  Vec3 gravity;
+  double dt = 1.0 / 60;
+  std::vector<Wall> walls;
+  IslandRules rules;
+  std::vector<BodyDef> bodies;  // their ids are their places here, and likewise the joints'
+  std::vector<JointDef> joints;
+};
+
+// The memory of a body with so many pieces, of a joint, and of two pieces that are near each other.
+constexpr double BodyBytes(size_t pieces) { return 1200 + 400 * static_cast<double>(pieces); }
+inline constexpr double kJointBytes = 1500, kPairBytes = 1000;
+
+struct RayHit {
+  uint32_t body = kNone;  // its id; kNone for a wall or the ground
+  double distance = 0;
+  Vec3 normal;
+};
+
+class RigidSolver final : public Solver {
+ public:
+  RigidSolver(const RigidDef& def, Executor& executor);
+
+  absl::Status Advance(double duration, Executor& executor) override;
+  double LargestStableSubstep() const override { return stride_; }
+  const std::vector<GroupInfo>& Groups() const override { return groups_; }
+  size_t Rows(size_t group, size_t array) const override;
+  void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
+                 Executor& executor) const override;
+  std::vector<double> Diagnostics(size_t group, Executor& executor) const override;
+  void VisitState(StateVisitor visit) override;
+
+  const Model& model() const { return model_; }
+  uint32_t next_id() const { return progress_.next_id; }
+
+  // The place in the model of one that exists.
+  uint32_t BodyIndex(uint32_t id) const;
+  uint32_t JointIndex(uint32_t id) const;
+
+  // The nearest hit within `reach` on a body whose group is in `mask`. One that the ray starts in is not hit.
+  std::optional<RayHit> CastRay(const Vec3& from, const Vec3& direction, double reach, uint32_t mask) const;
+
+  // These change the model between steps, and FinishEdits must follow. They are in edits.cc.
+  void Add(const BodyDef& def);
+  void Remove(uint32_t id);  // and its joints
+  void Place(uint32_t id, const std::optional<Vec3>& position, const std::optional<Quat>& rotation);
+  Body& Wake(uint32_t id);  // to change its velocities or forces
+  Drive& WakeJoint(uint32_t id);
+
+  // Moves all that hangs on a hinge or a slider, which must not be part of a loop.
+  void SetJoint(uint32_t id, double coordinate, const std::optional<double>& speed);
+  bool IsInLoop(uint32_t joint_id) const;
+  void FinishEdits(Executor& executor);
+
+ private:
+  struct Progress {
+    int64_t substeps = 0;
+    uint32_t next_id = 0, first_shown = 0;  // the place of the first body that is not the world or a wall
+  };
+
+  void AddJoint(const JointDef& def);
+  void Displace(uint32_t index, const Pose& pose);
+  void Compact();
+  std::optional<std::vector<uint32_t>> SideOf(uint32_t joint, uint32_t body) const;
+  absl::Status Stride(Executor& executor);
+  void Solve(const std::vector<Group>& groups, Executor& executor);
+
+  const double dt_;
+  const IslandRules rules_;
+  double stride_ = 0;  // between two looks for contacts, s
+  Progress progress_;
+  Model model_;
+  std::vector<std::shared_ptr<const Shape>> shapes_;  // of each body
+  BroadPhase broad_phase_{model_};
+  Islands islands_;
+  std::vector<GroupInfo> groups_;
+  std::vector<uint32_t> slots_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Workspace>> idle_;
+
+  // Since the last FinishEdits.
+  std::vector<uint32_t> displaced_, removed_, beds_;
+  bool has_new_parts_ = true;
+};
+
+}  // namespace orrery::rigid

@@ -1,0 +1,268 @@
+// Contacts: a push at each point, and one disc of friction for the manifold. Their levers stay as they were
+// made throughout a step, which is right for whatever rolls.
+#if defined(ORRERY_RIGID_CONTACTS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ORRERY_RIGID_CONTACTS_INL_H
+#undef ORRERY_RIGID_CONTACTS_INL_H
+#else
+#define ORRERY_RIGID_CONTACTS_INL_H
+#endif
+
+#include "server/physics/rigid/solver/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace orrery::HWY_NAMESPACE {
+
+struct PointRows {
+  Levers levers;
+  V mass, start, separation, impulse, total;
+  V radius;  // from the centre of friction
+};
+
+// Is followed by its points.
+struct ContactRows {
+  V3 normal, u, v;
+  V friction, escape;  // the fastest that an overlap is undone
+  Levers along_u, along_v;
+  V mass_uu, mass_uv, mass_vv, safe_mass;
+  V grip_u, grip_v, total_u, total_v;
+  V3 twist_a, twist_b;  // spins
+  V twist_mass, twist, rolling;
+  V roll_mass, roll_u, roll_v;
+  bool rolls;
+
+  HWY_INLINE PointRows* points() { return reinterpret_cast<PointRows*>(this + 1); }
+};
+
+constexpr size_t ContactBytes(size_t points) { return sizeof(ContactRows) + points * sizeof(PointRows); }
+
+HWY_INLINE ContactRows& RowsOfContacts(const Substep& step, const rigid::Batch& batch) {
+  return *reinterpret_cast<ContactRows*>(&step.work.rows[batch.rows]);
+}
+
+HWY_INLINE void PushTorque(const Substep& step, const rigid::Batch& batch, const V3& torque, Twins& a,
+                           Twins& b) {
+  a.angular = a.angular - Times(Gather(step.work.inertia, batch.a), torque);
+  b.angular = b.angular + Times(Gather(step.work.inertia, batch.b), torque);
+}
+
+inline void PrepareContacts(const Substep& step, const rigid::Batch& batch, float dt) {
+  using rigid::Contact;
+  static constexpr Float4 kNoPoint{0, 0, 0, Contact::kFar};
+  static constexpr Contact kNoContact{.normal = {0, 0, 1, 0},
+                                      .arm_a = {kNoPoint, kNoPoint, kNoPoint, kNoPoint}};
+  Workspace& work = step.work;
+  std::array<const Contact*, kLanes> contacts;
+  Column size;
+  for (size_t lane = 0; lane < kLanes; ++lane) {
+    contacts[lane] =
+        batch.items[lane] == rigid::kNone ? &kNoContact : &step.model.contacts[batch.items[lane]];
+    size.lanes[lane] = contacts[lane]->arm_b[0].w;
+  }
+  const auto load = [&](Float4 Contact::*field) {
+    return LoadQuads([&](size_t lane) { return &(contacts[lane]->*field).x; });
+  };
+  ContactRows& c = RowsOfContacts(step, batch);
+  const V h = Splat(step.h);
+  const V4 normal = load(&Contact::normal), forces = load(&Contact::forces), grip = load(&Contact::grip),
+           roll = load(&Contact::roll);
+  const V3& n = c.normal = normal.xyz;
+  c.friction = normal.w;
+  c.escape = Splat(2) * size.Get();
+  // Duff and others 2017, "Building an orthonormal basis, revisited".
+  const V sign = hn::CopySign(Splat(1), n.z), k = Splat(-1) / (sign + n.z), xy = n.x * n.y * k;
+  c.u = {Splat(1) + sign * n.x * n.x * k, sign * xy, hn::Neg(sign * n.x)};
+  c.v = {xy, sign + n.y * n.y * k, hn::Neg(n.y)};
+
+  const Twins a = Gather(work.velocity, batch.a), b = Gather(work.velocity, batch.b);
+  const Twins inertia_a = Gather(work.inertia, batch.a), inertia_b = Gather(work.inertia, batch.b);
+  Twins warm_a = Gather(work.warm, batch.a), warm_b = Gather(work.warm, batch.b);
+  const V give = a.extra + b.extra, closing = Dot(b.linear - a.linear, n);
+
+  // Friction acts at the middle of the load that the points have, or are about to get.
+  V3 center_a = Zero3(), center_b = Zero3();
+  V weights = Splat(0), pushed = Splat(0);
+  std::array<V3, 4> arms;
+  for (size_t i = 0; i < batch.kind; ++i) {
+    PointRows& p = c.points()[i];
+    const V4 arm_a = LoadQuads([&](size_t lane) { return &contacts[lane]->arm_a[i].x; });
+    arms[i] = LoadQuads([&](size_t lane) { return &contacts[lane]->arm_b[i].x; }).xyz;
+    p.levers.Set(Cross(arm_a.xyz, n), Cross(arms[i], n), inertia_a, inertia_b);
+    p.mass = InverseOrZero(give + p.levers.Give(p.levers));
+    p.start = p.separation = arm_a.w;
+    p.impulse = h * (i < 3 ? forces.xyz[static_cast<int>(i)] : forces.w);
+    p.total = Splat(0);
+    p.levers.Push(p.impulse, warm_a, warm_b);
+    pushed = pushed + p.impulse;
+    const V coming = Positive(hn::Neg(closing + p.levers.Rate(a, b) + Positive(p.start) * Splat(1 / dt)));
+    const V weight = hn::IfThenElseZero(p.start < Splat(Contact::kFar),
+                                        hn::MulAdd(p.impulse, give, coming + Splat(1e-9f)));
+    center_a = MulAdd(weight, arm_a.xyz, center_a);
+    center_b = MulAdd(weight, arms[i], center_b);
+    weights = weights + weight;
+  }
+  center_a = InverseOrZero(weights) * center_a;
+  center_b = InverseOrZero(weights) * center_b;
+  for (size_t i = 0; i < batch.kind; ++i) c.points()[i].radius = Length(Cross(arms[i] - center_b, n));
+
+  c.along_u.Set(Cross(center_a, c.u), Cross(center_b, c.u), inertia_a, inertia_b);
+  c.along_v.Set(Cross(center_a, c.v), Cross(center_b, c.v), inertia_a, inertia_b);
+  const V uu = give + c.along_u.Give(c.along_u), uv = c.along_u.Give(c.along_v),
+          vv = give + c.along_v.Give(c.along_v);
+  c.safe_mass = InverseOrZero(hn::Max(uu, vv) + hn::Abs(uv));
+  const V scale = c.safe_mass * InverseOrZero(c.safe_mass * uu * vv - c.safe_mass * uv * uv);
+  c.mass_uu = scale * vv;
+  c.mass_uv = hn::Neg(scale * uv);
+  c.mass_vv = scale * uu;
+  c.grip_u = h * Dot(grip.xyz, c.u);
+  c.grip_v = h * Dot(grip.xyz, c.v);
+  c.total_u = c.total_v = Splat(0);
+  c.along_u.Push(c.grip_u, warm_a, warm_b);
+  c.along_v.Push(c.grip_v, warm_a, warm_b);
+  PushLinear(MulAdd(pushed, n, MulAdd(c.grip_u, c.u, c.grip_v * c.v)), a.extra, b.extra, warm_a, warm_b);
+
+  c.rolling = roll.w;
+  c.rolls = !hn::AllTrue(kFloats, roll.w == Splat(0));
+  c.twist_a = Times(inertia_a, n);
+  c.twist_b = Times(inertia_b, n);
+  c.twist_mass = InverseOrZero(Dot(n, c.twist_a + c.twist_b));
+  c.twist = batch.kind > 1 || c.rolls ? h * grip.w : Splat(0);
+  warm_a.angular = MulAdd(hn::Neg(c.twist), c.twist_a, warm_a.angular);
+  warm_b.angular = MulAdd(c.twist, c.twist_b, warm_b.angular);
+  c.roll_u = h * Dot(roll.xyz, c.u);
+  c.roll_v = h * Dot(roll.xyz, c.v);
+  if (c.rolls) {
+    const V3 from_u = Times(inertia_a, c.u) + Times(inertia_b, c.u),
+             from_v = Times(inertia_a, c.v) + Times(inertia_b, c.v);
+    c.roll_mass = InverseOrZero(hn::Max(Dot(c.u, from_u), Dot(c.v, from_v)) + hn::Abs(Dot(c.u, from_v)));
+    PushTorque(step, batch, MulAdd(c.roll_u, c.u, c.roll_v * c.v), warm_a, warm_b);
+  }
+  Scatter(warm_a, batch.a, work.dynamic, work.warm);
+  Scatter(warm_b, batch.b, work.dynamic, work.warm);
+}
+
+inline void MeasureContacts(const Substep& step, const rigid::Batch& batch) {
+  ContactRows& c = RowsOfContacts(step, batch);
+  const Twins a = Gather(step.work.shift, batch.a), b = Gather(step.work.shift, batch.b);
+  const V moved = Dot(b.linear - a.linear, c.normal);
+  for (size_t i = 0; i < batch.kind; ++i)
+    c.points()[i].separation = c.points()[i].start + moved + c.points()[i].levers.Rate(a, b);
+}
+
+HWY_INLINE void SolveTorques(const Substep& step, const rigid::Batch& batch, V load, V twist_limit, Twins& a,
+                             Twins& b) {
+  ContactRows& c = RowsOfContacts(step, batch);
+  const V twist = Clamp(c.twist - c.twist_mass * Dot(b.angular - a.angular, c.normal),
+                        hn::MulAdd(c.rolling, load, c.friction * twist_limit));
+  a.angular = MulAdd(c.twist - twist, c.twist_a, a.angular);
+  b.angular = MulAdd(twist - c.twist, c.twist_b, b.angular);
+  c.twist = twist;
+  if (!c.rolls) return;
+  const V3 spin = b.angular - a.angular;
+  const V u = c.roll_u - c.roll_mass * Dot(spin, c.u), v = c.roll_v - c.roll_mass * Dot(spin, c.v);
+  const V scale = Shrink(u * u + v * v, c.rolling * load);
+  PushTorque(step, batch, MulAdd(scale * u - c.roll_u, c.u, (scale * v - c.roll_v) * c.v), a, b);
+  c.roll_u = scale * u;
+  c.roll_v = scale * v;
+}
+
+// Before the move, gaps may just close and overlaps shrink. After it, `kRelaxes`, no velocity is left of
+// that.
+template <bool kRelaxes>
+void SolveContacts(const Substep& step, const rigid::Batch& batch) {
+  if (kRelaxes) MeasureContacts(step, batch);
+  Workspace& work = step.work;
+  ContactRows& c = RowsOfContacts(step, batch);
+  Twins a = Gather(work.velocity, batch.a), b = Gather(work.velocity, batch.b);
+  const V zero = Splat(0), inverse_h = Splat(1 / step.h), give = a.extra + b.extra;
+  const V3 slip = b.linear - a.linear;
+  V closing = Dot(slip, c.normal), pushed = zero, load = zero, twist_limit = zero;
+  for (size_t i = 0; i < batch.kind; ++i) {
+    PointRows& p = c.points()[i];
+    const V rate = closing + p.levers.Rate(a, b), allowed = p.separation * inverse_h;
+    const auto is_apart = p.separation > zero;
+    V impulse = zero;
+    if (kRelaxes) {
+      // One that is yet to arrive keeps its speed for its impact.
+      impulse = hn::IfThenZeroElse(hn::And(is_apart, p.impulse == zero),
+                                   Positive(p.impulse - p.mass * (rate + Positive(allowed))));
+      p.total = p.total + impulse;
+    } else {
+      const V bias = hn::IfThenElse(is_apart, allowed, hn::Max(Splat(kClosing) * allowed, hn::Neg(c.escape)));
+      impulse = Positive(hn::IfThenElse(is_apart, Splat(1), Splat(1 - kLeak)) *
+                         (p.impulse - p.mass * (rate + bias)));
+    }
+    const V change = impulse - p.impulse;
+    p.impulse = impulse;
+    p.levers.Push(change, a, b);
+    closing = hn::MulAdd(change, give, closing);
+    pushed = pushed + change;
+    load = load + impulse;
+    twist_limit = hn::MulAdd(impulse, p.radius, twist_limit);
+  }
+  if (batch.kind > 1 || c.rolls) SolveTorques(step, batch, load, twist_limit, a, b);
+
+  // What would stop the slip, if friction can give that. Otherwise a step straight against the slip, so that
+  // a sliding body does not veer.
+  const V slip_u = Dot(slip, c.u) + c.along_u.Rate(a, b), slip_v = Dot(slip, c.v) + c.along_v.Rate(a, b),
+          limit = c.friction * load;
+  const V stop_u = c.grip_u - hn::MulAdd(c.mass_uu, slip_u, c.mass_uv * slip_v),
+          stop_v = c.grip_v - hn::MulAdd(c.mass_uv, slip_u, c.mass_vv * slip_v);
+  const auto sticks = hn::MulAdd(stop_u, stop_u, stop_v * stop_v) <= limit * limit;
+  const V slide_u = c.grip_u - c.safe_mass * slip_u, slide_v = c.grip_v - c.safe_mass * slip_v;
+  const V scale = Shrink(hn::MulAdd(slide_u, slide_u, slide_v * slide_v), limit);
+  const V grip_u = hn::IfThenElse(sticks, stop_u, scale * slide_u),
+          grip_v = hn::IfThenElse(sticks, stop_v, scale * slide_v);
+  const V change_u = grip_u - c.grip_u, change_v = grip_v - c.grip_v;
+  c.grip_u = grip_u;
+  c.grip_v = grip_v;
+  if (kRelaxes) {
+    c.total_u = c.total_u + grip_u;
+    c.total_v = c.total_v + grip_v;
+  }
+  c.along_u.Push(change_u, a, b);
+  c.along_v.Push(change_v, a, b);
+  PushLinear(MulAdd(pushed, c.normal, MulAdd(change_u, c.u, change_v * c.v)), a.extra, b.extra, a, b);
+  Scatter(a, batch.a, work.dynamic, work.velocity);
+  Scatter(b, batch.b, work.dynamic, work.velocity);
+}
+
+inline void StoreContacts(const Substep& step, const rigid::Batch& batch) {
+  using rigid::Contact;
+  ContactRows& c = RowsOfContacts(step, batch);
+  Contact unused;
+  std::array<Contact*, kLanes> contacts;
+  for (size_t lane = 0; lane < kLanes; ++lane)
+    contacts[lane] = batch.items[lane] == rigid::kNone ? &unused : &step.model.contacts[batch.items[lane]];
+  const auto load = [&](Float4 Contact::*field) {
+    return LoadQuads([&](size_t lane) { return &(contacts[lane]->*field).x; });
+  };
+  const auto store = [&](const V4& value, Float4 Contact::*field) {
+    StoreQuads(value, [&](size_t lane) { return &(contacts[lane]->*field); });
+  };
+  const V inverse_h = Splat(1 / step.h);
+  V4 forces{Zero3(), Splat(0)}, impulses = load(&Contact::impulses);
+  for (int i = 0; i < static_cast<int>(batch.kind); ++i) {
+    (i < 3 ? forces.xyz[i] : forces.w) = inverse_h * c.points()[i].impulse;
+    V& total = i < 3 ? impulses.xyz[i] : impulses.w;
+    total = total + c.points()[i].total;
+  }
+  const V4 grip_impulse = load(&Contact::grip_impulse);
+  store(forces, &Contact::forces);
+  store(impulses, &Contact::impulses);
+  store({inverse_h * MulAdd(c.grip_u, c.u, c.grip_v * c.v), inverse_h * c.twist}, &Contact::grip);
+  store({MulAdd(c.total_u, c.u, MulAdd(c.total_v, c.v, grip_impulse.xyz)), grip_impulse.w},
+        &Contact::grip_impulse);
+  if (c.rolls) store({inverse_h * MulAdd(c.roll_u, c.u, c.roll_v * c.v), c.rolling}, &Contact::roll);
+
+  const V give = Gather(&step.work.velocity[0].linear, batch.a.data()).w +
+                 Gather(&step.work.velocity[0].linear, batch.b.data()).w;
+  const Column strain((forces.xyz.x + forces.xyz.y + forces.xyz.z + forces.w) * give * Splat(2) / c.escape);
+  for (size_t lane = 0; lane < kLanes; ++lane) {
+    if (batch.items[lane] != rigid::kNone) step.model.pairs[batch.items[lane]].strain = strain.lanes[lane];
+  }
+}
+
+}  // namespace orrery::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,104 @@
+// What acts along a joint's free direction: a spring with its damper, friction, a motor, and limits.
+#if defined(ORRERY_RIGID_DRIVES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ORRERY_RIGID_DRIVES_INL_H
+#undef ORRERY_RIGID_DRIVES_INL_H
+#else
+#define ORRERY_RIGID_DRIVES_INL_H
+#endif
+
+#include "server/physics/rigid/solver/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace orrery::HWY_NAMESPACE {
+
+static const float kJointClosing = getenv("JCL") ? atof(getenv("JCL")) : 0.1f,
+                   kJointLeak = getenv("JLK") ? atof(getenv("JLK")) : 0.1f;
+
+class DriveRows {
+ public:
+  // Returns the impulse that it starts with.
+  HWY_INLINE V Read(const std::array<const rigid::Joint*, kLanes>& joints, size_t which, float h) {
+    const auto load = [&](float rigid::Drive::*field) {
+      Column column;
+      for (size_t lane = 0; lane < kLanes; ++lane) column.lanes[lane] = joints[lane]->drives[which].*field;
+      return column.Get();
+    };
+    using rigid::Drive;
+    lower_ = load(&Drive::lower);
+    upper_ = load(&Drive::upper);
+    stiffness_ = load(&Drive::stiffness);
+    rest_ = load(&Drive::rest);
+    damping_ = load(&Drive::damping);
+    friction_ = Splat(h) * load(&Drive::friction);
+    effort_ = Splat(h) * load(&Drive::effort);
+    motor_force_ = load(&Drive::motor_force);
+    motor_speed_ = load(&Drive::motor_speed);
+    motor_target_ = load(&Drive::motor_target);
+    seeks_target_ = load(&Drive::seeks_target);
+    V total = effort_;
+    for (size_t i = 0; i < impulses_.size(); ++i) {
+      Column force;
+      for (size_t lane = 0; lane < kLanes; ++lane) force.lanes[lane] = joints[lane]->drives[which].forces[i];
+      total = total + (impulses_[i] = Splat(h) * force.Get());
+    }
+    return total;
+  }
+
+  HWY_INLINE void Write(const Substep& step, const rigid::Batch& batch, size_t which) const {
+    for (size_t i = 0; i < impulses_.size(); ++i) {
+      const Column force(impulses_[i] * Splat(1 / step.h));
+      for (size_t lane = 0; lane < kLanes && batch.items[lane] != rigid::kNone; ++lane)
+        step.model.joints[batch.items[lane]].drives[which].forces[i] = force.lanes[lane];
+    }
+  }
+
+  // Returns the impulse to add, at coordinate `x`.
+  template <bool kRelaxes>
+  HWY_INLINE V Solve(V x, V rate, V mass, float step) {
+    const V h = Splat(step), give = InverseOrZero(mass), zero = Splat(0);
+    V total = zero;
+    const auto set = [&](Part part, V impulse) {
+      rate = hn::MulAdd(impulse - impulses_[part], give, rate);
+      total = total + (impulse - impulses_[part]);
+      impulses_[part] = impulse;
+    };
+    if (!kRelaxes) {
+      // A spring is explicit, and so loses nothing, unless it is too stiff for that. A damper is implicit.
+      const V drag =
+          h * (damping_ + hn::IfThenElseZero(stiffness_ * h * h * give > Splat(0.25f), stiffness_ * h));
+      const V wanted = h * stiffness_ * (rest_ - x) - drag * rate;
+      set(kSpring, impulses_[kSpring] + (wanted - impulses_[kSpring]) / hn::MulAdd(drag, give, Splat(1)));
+    }
+    set(kFriction, Clamp(impulses_[kFriction] - mass * rate, friction_));
+
+    // Near its target, a motor goes no faster than half its force can stop.
+    const V way = motor_target_ - x;
+    const V approach = Clamp(hn::Min(Splat(40), Splat(0.2f) / h) * way,
+                             hn::Min(motor_speed_, hn::Sqrt(motor_force_ * give * hn::Abs(way))));
+    const V speed = hn::IfThenElse(seeks_target_ > zero, approach, motor_speed_);
+    set(kMotor, Clamp(impulses_[kMotor] - mass * (rate - speed), h * motor_force_));
+
+    const auto stop = [&](V room, V opening, V held) {
+      const V bias = hn::IfThenElse(room > zero, hn::Min(room, Splat(1e9f)),
+                                    Splat(kRelaxes ? 0 : kJointClosing) * room) /
+                     h;
+      return Positive(hn::IfThenElse(room > zero, Splat(1), Splat(kRelaxes ? 1 : 1 - kJointLeak)) *
+                      (held - mass * (opening + bias)));
+    };
+    set(kLower, stop(x - lower_, rate, impulses_[kLower]));
+    set(kUpper, hn::Neg(stop(upper_ - x, hn::Neg(rate), hn::Neg(impulses_[kUpper]))));
+    return total;
+  }
+
+ private:
+  enum Part : size_t { kSpring, kFriction, kMotor, kLower, kUpper };
+
+  V lower_, upper_, stiffness_, rest_, damping_, friction_, effort_;
+  V motor_force_, motor_speed_, motor_target_, seeks_target_;
+  std::array<V, 5> impulses_;
+};
+
+}  // namespace orrery::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,297 @@
+// Joints. Each solves its locked directions as one block, and drives its free ones with the mass that those
+// leave. Their directions follow the bodies from substep to substep, as in RATTLE, so that a swing keeps its
+// energy.
+#if defined(ORRERY_RIGID_JOINTS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ORRERY_RIGID_JOINTS_INL_H
+#undef ORRERY_RIGID_JOINTS_INL_H
+#else
+#define ORRERY_RIGID_JOINTS_INL_H
+#endif
+
+#include "server/physics/rigid/solver/drives-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace orrery::HWY_NAMESPACE {
+
+template <rigid::JointKind kKind>
+class JointRows {
+  using enum rigid::JointKind;
+  static constexpr size_t kLocked = rigid::kLockedRows[static_cast<size_t>(kKind)];
+  static constexpr size_t kDriven = rigid::kDrivenRows[static_cast<size_t>(kKind)], kRows = kLocked + kDriven;
+  static constexpr bool kIsSpan = kKind == kRod || kKind == kTether;
+  static constexpr bool kIsPinned =
+      !kIsSpan && kKind != kSlider;  // the first three rows are the world's axes
+
+  // A slider's rows are two across, three of rotation, and one along.
+  static constexpr bool IsLinear(size_t row) { return kKind == kSlider ? row < 2 || row == 5 : row < 3; }
+
+ public:
+  // A fixed body's part of the joint is given in world axes, as if it had not turned, and about the anchor
+  // itself.
+  void Prepare(const Substep& step, const rigid::Batch& batch) {
+    static constexpr rigid::Joint kNoJoint;
+    std::array<const rigid::Joint*, kLanes> joints;
+    std::array<std::array<Float4, kLanes>, 5> given;
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      const rigid::Joint& joint =
+          *(joints[lane] =
+                batch.items[lane] == rigid::kNone ? &kNoJoint : &step.model.joints[batch.items[lane]]);
+      const auto side = [&](uint32_t index, const Pose& frame, Float4& anchor, Float4& rotation) {
+        const rigid::Body& body = step.model.bodies[index];
+        const bool is_fixed = body.motion == rigid::Motion::kFixed;
+        const Pose used = is_fixed ? Pose{{}, body.pose.rotation * frame.rotation} : frame;
+        anchor = ToFloat4(used.position, joint.coordinate);
+        rotation = ToFloat4(used.rotation.v, used.rotation.w);
+        return is_fixed ? body.pose * frame.position : body.pose.position;
+      };
+      const Vec3 from = side(joint.a, joint.frame_a, given[0][lane], given[1][lane]);
+      given[4][lane] =
+          ToFloat4(side(joint.b, joint.frame_b, given[2][lane], given[3][lane]) - from, joint.length);
+    }
+    anchor_a_ = Load(given[0].data()).xyz;
+    frame_a_ = Load(given[1].data());
+    anchor_b_ = Load(given[2].data()).xyz;
+    frame_b_ = Load(given[3].data());
+    apart_ = Load(given[4].data());
+    for (size_t i = 0; i < kLocked; ++i) {
+      Column force;
+      for (size_t lane = 0; lane < kLanes; ++lane) force.lanes[lane] = joints[lane]->forces[i];
+      rows_[i].impulse = Splat(step.h) * force.Get();
+    }
+    for (size_t i = 0; i < kDriven; ++i) {
+      rows_[kLocked + i].impulse = drives_[i].Read(joints, i, step.h);
+      rows_[kLocked + i].value = Load(given[0].data()).w;
+    }
+    Twins warm_a = Gather(step.work.warm, batch.a), warm_b = Gather(step.work.warm, batch.b);
+    inverse_mass_a_ = Gather(&step.work.velocity[0].linear, batch.a.data()).w;
+    inverse_mass_b_ = Gather(&step.work.velocity[0].linear, batch.b.data()).w;
+    Follow(step, batch);
+    PushAll(Splat(1), warm_a, warm_b);
+    Scatter(warm_a, batch.a, step.work.dynamic, step.work.warm);
+    Scatter(warm_b, batch.b, step.work.dynamic, step.work.warm);
+  }
+
+  void Solve(const Substep& step, const rigid::Batch& batch) {
+    Twins a = Gather(step.work.velocity, batch.a), b = Gather(step.work.velocity, batch.b);
+    Correct<false>(step, a, b);
+    Scatter(a, batch.a, step.work.dynamic, step.work.velocity);
+    Scatter(b, batch.b, step.work.dynamic, step.work.velocity);
+  }
+
+  // The bodies' second half kick took the joint's impulses along its old directions. That is put right, and
+  // so is their warm start, whose other half follows from the change of velocity.
+  void Relax(const Substep& step, const rigid::Batch& batch) {
+    Twins turned_a{Zero3(), Zero3(), Splat(0)}, turned_b = turned_a;
+    PushAll(Splat(-0.5f), turned_a, turned_b);
+    Follow(step, batch);
+    PushAll(Splat(0.5f), turned_a, turned_b);
+    const auto plus = [](const Twins& x, const Twins& y) {
+      return Twins{x.linear + y.linear, x.angular + y.angular, x.extra};
+    };
+    Workspace& work = step.work;
+    Scatter(plus(Gather(work.warm, batch.a), turned_a), batch.a, work.dynamic, work.warm);
+    Scatter(plus(Gather(work.warm, batch.b), turned_b), batch.b, work.dynamic, work.warm);
+    Twins a = plus(Gather(work.velocity, batch.a), turned_a),
+          b = plus(Gather(work.velocity, batch.b), turned_b);
+    Correct<true>(step, a, b);
+    Scatter(a, batch.a, work.dynamic, work.velocity);
+    Scatter(b, batch.b, work.dynamic, work.velocity);
+  }
+
+  void Store(const Substep& step, const rigid::Batch& batch) {
+    const V inverse_h = Splat(1 / step.h);
+    V3 force = Zero3(), torque = Zero3();
+    V twisted = Splat(0);
+    std::array<Column, kRows> forces;
+    for (size_t i = 0; i < kRows; ++i) {
+      const V along = inverse_h * rows_[i].impulse;
+      forces[i] = Column(along);
+      if (IsLinear(i)) force = MulAdd(along, Direction(i), force);
+      if (!IsLinear(i)) torque = MulAdd(along, rows_[i].levers.b, torque);
+      if (!IsLinear(i)) twisted = hn::Max(twisted, hn::Abs(along) * rows_[i].levers.Give(rows_[i].levers));
+    }
+    std::array<Float4, kLanes> pulls, turns, values;
+    HWY_NAMESPACE::Store(V4{force, Length(force) * (inverse_mass_a_ + inverse_mass_b_)}, pulls.data());
+    HWY_NAMESPACE::Store(V4{torque, twisted}, turns.data());
+    HWY_NAMESPACE::Store(V4{Zero3(), rows_[kDriven > 0 ? kLocked : 0].value}, values.data());
+    for (size_t lane = 0; lane < kLanes && batch.items[lane] != rigid::kNone; ++lane) {
+      rigid::Joint& joint = step.model.joints[batch.items[lane]];
+      const rigid::Body &a = step.model.bodies[joint.a], &b = step.model.bodies[joint.b];
+      const double size =
+          2 * std::min(a.is_dynamic() ? a.reach : HUGE_VAL, b.is_dynamic() ? b.reach : HUGE_VAL);
+      joint.force = pulls[lane].xyz();
+      joint.torque = turns[lane].xyz();
+      joint.strain = std::max(static_cast<float>(pulls[lane].w / size), turns[lane].w);
+      if (kDriven > 0) joint.coordinate = values[lane].w;
+      for (size_t i = 0; i < kLocked; ++i) joint.forces[i] = forces[i].lanes[lane];
+    }
+    for (size_t i = 0; i < kDriven; ++i) drives_[i].Write(step, batch, i);
+  }
+
+ private:
+  struct Row {
+    Levers levers;
+    V3 direction;
+    V value;  // the error of a locked row, and the coordinate of a driven one
+    V impulse;
+    V mass;                        // with the locked rows before it held
+    std::array<V, kLocked> lower;  // its row of L in K = L D L^T
+  };
+
+  HWY_INLINE V3 Direction(size_t row) const {
+    return kIsPinned ? V3{Splat(row == 0 ? 1 : 0), Splat(row == 1 ? 1 : 0), Splat(row == 2 ? 1 : 0)}
+                     : rows_[row].direction;
+  }
+
+  HWY_INLINE V Rate(size_t row, const Twins& a, const Twins& b) const {
+    const V angular = rows_[row].levers.Rate(a, b);
+    if (!IsLinear(row)) return angular;
+    return angular + (kIsPinned ? (b.linear - a.linear)[static_cast<int>(row)]
+                                : Dot(b.linear - a.linear, rows_[row].direction));
+  }
+
+  HWY_INLINE void Push(size_t row, V impulse, Twins& a, Twins& b) const {
+    rows_[row].levers.Push(impulse, a, b);
+    if (!IsLinear(row)) return;
+    if (!kIsPinned) return PushLinear(impulse * rows_[row].direction, inverse_mass_a_, inverse_mass_b_, a, b);
+    const int axis = static_cast<int>(row);
+    a.linear[axis] = hn::NegMulAdd(impulse, inverse_mass_a_, a.linear[axis]);
+    b.linear[axis] = hn::MulAdd(impulse, inverse_mass_b_, b.linear[axis]);
+  }
+
+  HWY_INLINE void PushAll(V share, Twins& a, Twins& b) const {
+#pragma GCC unroll 7
+    for (size_t i = 0; i < kRows; ++i) Push(i, share * rows_[i].impulse, a, b);
+  }
+
+  // Sets the rows for the bodies' present poses.
+  HWY_INLINE void Follow(const Substep& step, const rigid::Batch& batch) {
+    const Workspace& work = step.work;
+    const V4 qa = Gather(&work.attitude[0].linear, batch.a.data()),
+             qb = Gather(&work.attitude[0].linear, batch.b.data());
+    const V3 moved =
+        Gather(&work.shift[0].linear, batch.b.data()).xyz - Gather(&work.shift[0].linear, batch.a.data()).xyz;
+    const Twins inertia_a = Gather(work.inertia, batch.a), inertia_b = Gather(work.inertia, batch.b);
+    const V3 ra = Rotate(qa, anchor_a_), rb = Rotate(qb, anchor_b_), gap = apart_.xyz + moved + rb - ra;
+    const auto along = [&](size_t row, const V3& direction, V value) {
+      rows_[row].direction = direction;
+      rows_[row].levers.Set(Cross(ra + gap, direction), Cross(rb, direction), inertia_a, inertia_b);
+      rows_[row].value = value;
+    };
+    const auto about = [&](size_t row, const V3& axis, V value) {
+      rows_[row].levers.Set(axis, axis, inertia_a, inertia_b);
+      rows_[row].value = value;
+    };
+    if constexpr (kIsPinned) {
+      const auto lever = [](const V3& r, int axis) {
+        return axis == 0   ? V3{Splat(0), r.z, hn::Neg(r.y)}
+               : axis == 1 ? V3{hn::Neg(r.z), Splat(0), r.x}
+                           : V3{r.y, hn::Neg(r.x), Splat(0)};
+      };
+#pragma GCC unroll 3
+      for (int i = 0; i < 3; ++i) {
+        rows_[i].levers.Set(lever(ra, i), lever(rb, i), inertia_a, inertia_b);
+        rows_[i].value = gap[i];
+      }
+    }
+    if constexpr (kIsSpan) {
+      along(0, InverseOrZero(Length(gap)) * gap, Length(gap) - (kKind == kRod ? apart_.w : Splat(0)));
+    } else if constexpr (kKind != kBall) {
+      const V4 frame = Product(qa, frame_a_);
+      const Axes axes = AxesOf(frame);
+      V4 turn = Product(Inverse(frame), Product(qb, frame_b_));
+      turn = {hn::CopySign(Splat(1), turn.w) * turn.xyz, hn::Abs(turn.w)};
+      const V3 &v = turn.xyz, small = v + v;
+      const V3 tilt = {small.x * turn.w - small.y * v.z, small.y * turn.w + small.x * v.z,
+                       Splat(0)};  // Z x the other Z
+      if constexpr (kKind == kSlider) {
+        along(0, axes.x, Dot(gap, axes.x));
+        along(1, axes.y, Dot(gap, axes.y));
+        along(5, axes.z, Dot(gap, axes.z));
+      }
+      if constexpr (kKind == kSlider || kKind == kWeld) {
+        about(kLocked - 3, axes.x, small.x);
+        about(kLocked - 2, axes.y, small.y);
+        about(kLocked - 1, axes.z, small.z);
+      } else if constexpr (kKind == kHinge) {
+        about(3, axes.x, tilt.x);
+        about(4, axes.y, tilt.y);
+        const V angle = Splat(2) * Atan2(v.z, turn.w), whole = Splat(2 * std::numbers::pi_v<float>);
+        about(5, axes.z, hn::MulAdd(hn::Round((rows_[5].value - angle) / whole), whole, angle));
+      } else {
+        // The gradient of the twist leans towards the other Z.
+        const V across = hn::Sqrt(v.x * v.x + v.y * v.y), upright = hn::MulAdd(v.z, v.z, turn.w * turn.w);
+        const V swing = Splat(2) * Atan2(across, hn::Sqrt(upright)), scale = InverseOrZero(Length(tilt));
+        about(3,
+              MulAdd(Splat(0.5f) / hn::Max(upright, Splat(0.1f)), tilt.y * axes.x - tilt.x * axes.y, axes.z),
+              Splat(2) * Atan2(v.z, turn.w));
+        about(4, axes.x, swing * scale * tilt.x);
+        about(5, axes.y, swing * scale * tilt.y);
+        about(6, MulAdd(scale * tilt.x, axes.x, scale * tilt.y * axes.y), swing);
+      }
+    }
+    Factor();
+  }
+
+  HWY_INLINE void Factor() {
+    const V give = inverse_mass_a_ + inverse_mass_b_;
+#pragma GCC unroll 7
+    for (size_t i = 0; i < kRows; ++i) {
+      Row& row = rows_[i];
+      std::array<V, kLocked> scaled;  // L D
+      const V own = row.levers.Give(row.levers) + (IsLinear(i) ? give : Splat(0));
+      V pivot = own;
+#pragma GCC unroll 6
+      for (size_t j = 0; j < std::min(i, kLocked); ++j) {
+        scaled[j] = row.levers.Give(rows_[j].levers);
+        for (size_t k = 0; k < j; ++k) scaled[j] = hn::NegMulAdd(scaled[k], rows_[j].lower[k], scaled[j]);
+        row.lower[j] = scaled[j] * rows_[j].mass;
+        pivot = hn::NegMulAdd(row.lower[j], scaled[j], pivot);
+      }
+      row.mass = InverseOrZero(hn::Max(pivot, Splat(1e-6f) * own));
+    }
+  }
+
+  template <bool kRelaxes>
+  HWY_INLINE void Correct(const Substep& step, Twins& a, Twins& b) {
+    std::array<V, kLocked> y;
+    const V closing = Splat(kRelaxes ? 0 : kJointClosing / step.h);
+#pragma GCC unroll 6
+    for (size_t i = 0; i < kLocked; ++i) {
+      y[i] = hn::MulAdd(closing, rows_[i].value, Rate(i, a, b));
+      for (size_t j = 0; j < i; ++j) y[i] = hn::NegMulAdd(rows_[i].lower[j], y[j], y[i]);
+    }
+    for (size_t i = kLocked; i < kRows; ++i) {
+      Row& row = rows_[i];
+      V rate = Rate(i, a, b);
+      for (size_t j = 0; j < kLocked; ++j) rate = hn::NegMulAdd(row.lower[j], y[j], rate);
+      const V change = drives_[i - kLocked].template Solve<kRelaxes>(row.value, rate, row.mass, step.h);
+      row.impulse = row.impulse + change;
+      Push(i, change, a, b);
+      for (size_t j = 0; j < kLocked; ++j)
+        y[j] = hn::MulAdd(change * row.lower[j], InverseOrZero(rows_[j].mass), y[j]);
+    }
+#pragma GCC unroll 6
+    for (size_t back = 0; back < kLocked; ++back) {
+      const size_t i = kLocked - 1 - back;
+      y[i] = y[i] * rows_[i].mass;
+      for (size_t j = i + 1; j < kLocked; ++j) y[i] = hn::NegMulAdd(rows_[j].lower[i], y[j], y[i]);
+      const V change =
+          kRelaxes ? hn::Neg(y[i]) : Splat(kJointLeak - 1) * y[i] - Splat(kJointLeak) * rows_[i].impulse;
+      rows_[i].impulse = rows_[i].impulse + change;
+      Push(i, change, a, b);
+    }
+  }
+
+  V3 anchor_a_, anchor_b_;
+  V4 frame_a_, frame_b_;
+  V4 apart_;  // b's centre from a's at the start, and a rod's length
+  V inverse_mass_a_, inverse_mass_b_;
+  std::array<Row, kRows> rows_;
+  std::array<DriveRows, kDriven> drives_;
+};
+
+}  // namespace orrery::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

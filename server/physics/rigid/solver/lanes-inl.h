@@ -1,0 +1,164 @@
+// The maths of rigid bodies, with one body, contact or joint in each lane.
+#if defined(ORRERY_RIGID_LANES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ORRERY_RIGID_LANES_INL_H
+#undef ORRERY_RIGID_LANES_INL_H
+#else
+#define ORRERY_RIGID_LANES_INL_H
+#endif
+
+#include <numbers>
+
+#include "server/physics/core/simd-inl.h"
+#include "server/physics/rigid/solver/workspace.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace orrery::HWY_NAMESPACE {
+
+using rigid::Twin;
+using rigid::Workspace;
+
+// What all the loops of a substep share.
+struct Substep {
+  rigid::Model& model;
+  Workspace& work;
+  float h;
+};
+
+// A soft constraint closes this share of its error in a substep, and lets go of this share of its impulse.
+// Without the second, the first would set a tall stack swinging. Catto 2011, "Soft constraints: reinventing
+// the spring".
+static const float kClosing = getenv("CL") ? atof(getenv("CL")) : 0.06f,
+                   kLeak = getenv("LK") ? atof(getenv("LK")) : 0.08f;
+
+HWY_INLINE V Clamp(V value, V limit) { return hn::Max(hn::Min(value, limit), hn::Neg(limit)); }
+HWY_INLINE V InverseOrZero(V value) { return hn::IfThenElseZero(value > Splat(0), Splat(1) / value); }
+HWY_INLINE V Length(const V3& a) { return hn::Sqrt(Dot(a, a)); }
+
+// The factor that brings a vector of this square within a radius.
+HWY_INLINE V Shrink(V square, V radius) {
+  return hn::IfThenElse(square > radius * radius, radius / hn::Sqrt(square), Splat(1));
+}
+
+// Halving the angle three times leaves a short series.
+HWY_INLINE V Atan2(V y, V positive_x) {
+  V t = y * InverseOrZero(positive_x + hn::Sqrt(positive_x * positive_x + y * y));
+  for (int i = 0; i < 2; ++i) t = t / (Splat(1) + hn::Sqrt(Splat(1) + t * t));
+  const V s = t * t;
+  return Splat(8) * t * (Splat(1) - s * (Splat(1.0f / 3) - s * (Splat(0.2f) - s * Splat(1.0f / 7))));
+}
+
+HWY_INLINE V4 Product(const V4& a, const V4& b) {
+  return {MulAdd(a.w, b.xyz, MulAdd(b.w, a.xyz, Cross(a.xyz, b.xyz))), a.w * b.w - Dot(a.xyz, b.xyz)};
+}
+HWY_INLINE V4 Inverse(const V4& q) { return {q.xyz, hn::Neg(q.w)}; }
+HWY_INLINE V3 Rotate(const V4& q, const V3& a) {
+  return MulAdd(Splat(2), Cross(q.xyz, MulAdd(q.w, a, Cross(q.xyz, a))), a);
+}
+
+struct Axes {
+  V3 x, y, z;
+};
+
+HWY_INLINE Axes AxesOf(const V4& q) {
+  const V3 &v = q.xyz, d = v + v;
+  const V one = Splat(1);
+  return {{one - d.y * v.y - d.z * v.z, d.x * v.y + d.z * q.w, d.x * v.z - d.y * q.w},
+          {d.x * v.y - d.z * q.w, one - d.x * v.x - d.z * v.z, d.y * v.z + d.x * q.w},
+          {d.x * v.z + d.y * q.w, d.y * v.z - d.x * q.w, one - d.x * v.x - d.y * v.y}};
+}
+
+// Writes four floats for each lane to address_of(lane), unless that is null.
+template <typename AddressOf>
+HWY_INLINE void StoreQuads(const V4& value, const AddressOf& address_of) {
+#if HWY_TARGET == HWY_SCALAR
+  if (Float4* const to = address_of(0)) Store(value, to);
+#else
+  const V4 rows = Transpose(value.xyz.x, value.xyz.y, value.xyz.z, value.w);
+  const hn::Full128<float> half;
+#if HWY_MAX_BYTES > 16
+#define ORRERY_ROW(row, lane)                                                                  \
+  if (Float4* const to = address_of(lane)) hn::StoreU(hn::LowerHalf(half, row), half, &to->x); \
+  if (Float4* const to = address_of((lane) + 4)) hn::StoreU(hn::UpperHalf(half, row), half, &to->x)
+#else
+#define ORRERY_ROW(row, lane) \
+  if (Float4* const to = address_of(lane)) hn::StoreU(row, half, &to->x)
+#endif
+  ORRERY_ROW(rows.xyz.x, 0);
+  ORRERY_ROW(rows.xyz.y, 1);
+  ORRERY_ROW(rows.xyz.z, 2);
+  ORRERY_ROW(rows.w, 3);
+#undef ORRERY_ROW
+#endif
+}
+
+// A velocity, a change of one, or a shift.
+struct Twins {
+  V3 linear, angular;
+  V extra;  // after the linear part
+};
+
+using Offsets = std::array<uint32_t, kMaxLanes>;
+
+HWY_INLINE Twins Gather(const std::vector<Twin>& twins, const Offsets& offsets) {
+  const V4 linear = Gather(&twins[0].linear, offsets.data());
+  return {linear.xyz, Gather(&twins[0].angular, offsets.data()).xyz, linear.w};
+}
+
+// Only the dynamic slots are written, since the others are shared.
+HWY_INLINE void Scatter(const Twins& value, const Offsets& offsets, uint32_t dynamic,
+                        std::vector<Twin>& twins) {
+  char* const bytes = reinterpret_cast<char*>(twins.data());
+  const uint32_t end = dynamic * sizeof(Twin);
+  Twin unused;
+  std::array<Twin*, kLanes> to;
+  for (size_t lane = 0; lane < kLanes; ++lane)
+    to[lane] = offsets[lane] < end ? reinterpret_cast<Twin*>(bytes + offsets[lane]) : &unused;
+  StoreQuads({value.linear, value.extra}, [&](size_t lane) { return &to[lane]->linear; });
+  StoreQuads({value.angular, Splat(0)}, [&](size_t lane) { return &to[lane]->angular; });
+}
+
+// Times an entry of Workspace::inertia.
+HWY_INLINE V3 Times(const Twins& matrix, const V3& a) {
+  const V3 &d = matrix.linear, &o = matrix.angular;
+  return {Dot({d.x, o.z, o.y}, a), Dot({o.z, d.y, o.x}, a), Dot({o.y, o.x, d.z}, a)};
+}
+
+// The angular part of a constraint's direction: the levers of a unit impulse on b, and the spins that it
+// gives. Both are subtracted for a.
+struct Levers {
+  V3 a, b, spin_a, spin_b;
+
+  HWY_INLINE void Set(const V3& lever_a, const V3& lever_b, const Twins& inertia_a, const Twins& inertia_b) {
+    a = lever_a;
+    b = lever_b;
+    spin_a = Times(inertia_a, lever_a);
+    spin_b = Times(inertia_b, lever_b);
+  }
+  HWY_INLINE V Give(const Levers& other) const { return Dot(a, other.spin_a) + Dot(b, other.spin_b); }
+  HWY_INLINE V Rate(const Twins& of_a, const Twins& of_b) const {
+    return Dot(b, of_b.angular) - Dot(a, of_a.angular);
+  }
+  HWY_INLINE void Push(V impulse, Twins& of_a, Twins& of_b) const {
+    of_a.angular = MulAdd(hn::Neg(impulse), spin_a, of_a.angular);
+    of_b.angular = MulAdd(impulse, spin_b, of_b.angular);
+  }
+};
+
+HWY_INLINE void PushLinear(const V3& impulse, V inverse_mass_a, V inverse_mass_b, Twins& a, Twins& b) {
+  a.linear = MulAdd(hn::Neg(inverse_mass_a), impulse, a.linear);
+  b.linear = MulAdd(inverse_mass_b, impulse, b.linear);
+}
+
+// A vector that scalar code fills or reads, lane by lane.
+struct Column {
+  std::array<float, kLanes> lanes{};
+
+  Column() = default;
+  HWY_INLINE explicit Column(V value) { Store(value, lanes.data()); }
+  HWY_INLINE V Get() const { return Load(lanes.data()); }
+};
+
+}  // namespace orrery::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,78 @@
+// A group, laid out for the solver: its bodies in slots, and its contacts and joints in batches that share no
+// body.
+#pragma once
+
+#include "absl/container/flat_hash_map.h"
+#include "server/physics/core/buffer.h"
+#include "server/physics/rigid/islands.h"
+
+namespace orrery::rigid {
+
+// Two records for each slot. A loop that treats all numbers alike runs over them as one flat array.
+struct Twin {
+  Float4 linear, angular;
+};
+
+struct Batch {
+  uint32_t kind = 0;                      // of joint; or the most points of its contacts
+  std::array<uint32_t, kMaxLanes> items;  // kNone where there is none
+  std::array<uint32_t, kMaxLanes> a, b;   // bytes into an array of Twin
+  size_t rows = 0;                        // bytes into Workspace::rows
+};
+
+// The batches of a colour share no dynamic body, so they can be solved in any order. The last colour is the
+// exception, and has a lane in each batch.
+struct Schedule {
+  std::vector<Batch> batches;
+  std::vector<size_t> color_ends;
+};
+
+// A contact that may have an impact.
+struct Candidate {
+  uint32_t pair, a, b;
+};
+
+struct Workspace {
+  // `slots` has room for every body of the model. Only this group's are written.
+  void Arrange(Model& model, const Group& group, std::vector<uint32_t>& slots, size_t lanes, double h);
+
+  // Writes where the bodies have got to.
+  void Finish(Model& model, const Group& group, double dt);
+
+  // Room for the batches' own numbers.
+  void Reserve(size_t bytes) {
+    if (bytes > capacity) rows = Buffer<std::byte>(capacity = bytes + bytes / 4);
+  }
+
+  // The dynamic bodies come first. After them is one that stands still, and then copies of the others that
+  // are needed.
+  uint32_t dynamic = 0;
+  std::vector<Twin> velocity;  // with the inverse mass after the linear part
+  std::vector<Twin> outside;   // what gravity and commands add to it in half a substep
+  std::vector<Twin> warm;      // what the constraints added in the last substep
+  std::vector<Twin> mark;      // the velocity before they were last solved
+  std::vector<Twin> shift;     // the integral of the velocity
+  std::vector<Twin> attitude;  // the rotation as x, y, z, w; and the principal inverse moments
+  std::vector<Twin> inertia;   // the inverse, in world axes: xx, yy, zz; and yz, zx, xy
+  Schedule contacts, joints;
+  std::vector<Candidate> candidates;
+  Buffer<std::byte> rows;
+  size_t capacity = 0;
+
+ private:
+  struct Link {
+    uint32_t item, a, b, kind, color;
+  };
+
+  void AddSlot(const Body& body, const Vec3& gravity, double h);
+  void Color(size_t lanes, bool mixes_kinds, Schedule& schedule);
+
+  absl::flat_hash_map<uint32_t, uint32_t> copies_;
+  std::vector<Link> links_;
+  std::vector<uint64_t> taken_;
+};
+
+// Solves the impacts that fall within the next substep, each at its own time. True if there were any.
+bool SolveImpacts(Model& model, Workspace& work, double h);
+
+}  // namespace orrery::rigid

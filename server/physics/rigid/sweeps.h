@@ -1,0 +1,15 @@
+// Questions about what lies along a straight path.
+#pragma once
+
+#include "server/physics/rigid/rigid_solver.h"
+
+namespace orrery::rigid {
+
+// Contacts are made for the way that a body was going. One that was thrown far off that way in the last step,
+// as by a ricochet, is taken back to the first thing that it would have gone into.
+void StopTunnelling(Model& model, const BroadPhase& broad_phase, double dt, Executor& executor);
+
+std::optional<RayHit> FirstHit(const Model& model, const BroadPhase& broad_phase, const Vec3& from,
+                               const Vec3& direction, double reach, uint32_t mask);
+
+}  // namespace orrery::rigid
