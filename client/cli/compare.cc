@@ -82,7 +82,7 @@ absl::Status ReadEnd(const Context& context, const v1::Scene& scene, const v1::S
 }
 
 // A simulation that fails is a result too.
-absl::StatusOr<Case> RunCase(const Context& context, const v1::Scene& scene) {
+absl::StatusOr<Case> RunCase(const Context& context, const v1::Scene& scene, bool is_impatient = false) {
   SceneFile file = context.scenes[0];
   file.scene = scene;
   const absl::StatusOr<v1::Session> session =
@@ -113,6 +113,10 @@ absl::StatusOr<Case> RunCase(const Context& context, const v1::Scene& scene) {
     result.second.push_back(value(watched.second));
     if (has_energy) result.energy.push_back(value("energy"));
     const auto& diagnostics = frame.groups().at(group.name()).diagnostics();
+    const double work =
+        diagnostics.at("evaluations") / (of_points ? 1 : static_cast<double>(group.arrays(0).shape(0)));
+    if (is_impatient && work > 1e6 + 2e4 * static_cast<double>(frame.step()))
+      return absl::AbortedError("it seems stiff");
     if (of_points)
       result.energy.push_back(diagnostics.at("kinetic_energy") + diagnostics.at("potential_energy"));
     if (!result.energy.empty())
@@ -130,10 +134,13 @@ absl::Status RunReference(const Context& context, double duration, Comparison& c
   v1::Integrator tight;
   tight.set_rtol(1e-13);
   tight.set_atol(1e-13);
-  for (const char* method : {"dop853", "radau5"}) {
+  for (const auto& [method, is_impatient] :
+       {std::pair{"dop853", true}, {"radau5", false}, {"dop853", false}}) {
     tight.set_method(method);
     absl::StatusOr<Case> reference =
-        RunCase(context, SceneFor(context.scenes[0].scene, tight, duration, kSamples));
+        RunCase(context, SceneFor(context.scenes[0].scene, tight, duration, kSamples), is_impatient);
+    if (absl::IsInvalidArgument(reference.status()) && tight.method() == "radau5")
+      continue;  // too large for it
     if (!reference.ok()) return reference.status();
     comparison.reference = *std::move(reference);
     if (comparison.reference.failure.empty()) return absl::OkStatus();

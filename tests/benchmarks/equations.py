@@ -136,8 +136,8 @@ def beside_cvode(duration, rtol, atol, end, our_time):
         seconds, steps, evaluations, *state = min(runs)
         error = max(abs(a - b) for a, b in zip(state, end, strict=True))
         print(
-            f"    CVODE at rtol {rtol / tighter:g} takes {seconds / our_time:.1f}x our time   error {error:.1e}"
-            f"   steps {steps:.0f}   evaluations {evaluations:.0f}"
+            f"    CVODE at rtol {rtol / tighter:g} takes {seconds / our_time:.1f}x our time"
+            f"   error {error:.1e}   steps {steps:.0f}   evaluations {evaluations:.0f}"
         )
 
 

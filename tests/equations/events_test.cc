@@ -45,5 +45,16 @@ TEST(Events, EachCopyStopsAtItsOwn) {
   EXPECT_NEAR(run.All("land_states")[1], -2, 1e-12);
 }
 
+TEST(Events, AreFoundWhereTheFormulaHasAValueInPartOfTheStep) {
+  for (const auto& [formula, time] : {std::pair{"log(x) + 3", std::exp(-3.0)},
+                                      {"sqrt(0.7 - x) - 0.2", 0.66},
+                                      {"sqrt(x - 0.3) - 0.2", 0.34}}) {
+    Simulation run(
+        absl::StrCat("variables: [{name: x, rate: 1}], events: [{name: e, formula: '", formula, "'}]"),
+        "method: rk4", 1);
+    EXPECT_NEAR(run.Step()["e_times"], time, 1e-12) << formula;
+  }
+}
+
 }  // namespace
 }  // namespace orrery::test

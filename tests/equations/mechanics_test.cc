@@ -92,14 +92,35 @@ TEST(Impacts, ABeadLeavesASphereAtTwoThirdsOfItsHeight) {
   EXPECT_NEAR(bead.Step(30)["x_dot"], std::sqrt(kG * height) * height, 1e-7);
 }
 
+TEST(Copies, AConstrainedOneHasTheSameBitsBesideOthers) {
+  const std::string system =
+      "coordinates: [{name: x, initial: cos(i)}, {name: y, initial: sin(i), force: -9.81 - y_dot}], "
+      "constraints: ['x^2 + y^2 = 1'], copies: ";
+  for (const char* method : {"method: verlet", "method: yoshida4", "method: rk4"})
+    EXPECT_EQ(Simulation(system + "1", method, 0.05).Step(100)["x"],
+              Simulation(system + "9", method, 0.05).Step(100)["x"])
+        << method;
+}
+
+TEST(Copies, ABadStartOfALateOneIsRefused) {
+  EXPECT_THAT(RefusalOf("copies: 100, coordinates: [{name: z, initial: 50 - i}], constraints: ['z >= 0']"),
+              HasSubstr("copy 51"));
+}
+
+TEST(Copies, AStepThatStandsStillFailsWithoutWaitingForThemAll) {
+  Simulation run("copies: 2000, coordinates: [{name: x, initial: 0.5, force: '-x - 0.3 * sign(x_dot)'}]", "",
+                 0.1);
+  EXPECT_THAT(run.Try(100), HasSubstr("at t = 3.14"));
+}
+
 TEST(Impacts, WallsThatCloseInAreAFailure) {
   for (const char* restitution : {"0", "1"}) {
     Simulation run(
         absl::StrCat("coordinates: [{name: x}], constraints: ['x >= t - 0.05', 'x <= 0.01'], restitution: ",
                      restitution),
         "", 0.1);
-    EXPECT_THAT(run.Try(2),
-                HasSubstr(*restitution == '0' ? "the constraints could not be met" : "too many impacts"));
+    EXPECT_THAT(run.Try(2), HasSubstr(*restitution == '0' ? "the constraints could not be met"
+                                                          : "too many substeps or impacts"));
   }
 }
 

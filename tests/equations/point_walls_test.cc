@@ -95,6 +95,33 @@ TEST(PointWalls, ATrestleStandsOnlyIfItsFeetGrip) {
   }
 }
 
+TEST(PointWalls, APushInEveryStepDragsAPointAsALastingForceWould) {
+  for (const char* integrator : {"method: rk4", "method: verlet", "method: implicit_euler", ""}) {
+    Simulation run(PointsPlan("points: [{}]", integrator, 0.01, "ground: {}"));
+    for (int step = 0; step < 100; ++step, run.Step())
+      ASSERT_EQ(run.Command("push {group: 's' force: [9, 0, 0]}"), "");
+    EXPECT_NEAR(run["velocity"], 9 - kGravity / 2, 1e-6) << integrator;
+    EXPECT_EQ(run.Step(100)["velocity"], 0) << integrator;
+  }
+}
+
+TEST(PointWalls, AChainLandsAndLiesStill) {
+  std::string points, rods;
+  for (int i = 0; i < 20; ++i) {
+    absl::StrAppendFormat(&points, "{position: [%g, %g, %g]},", 0.05 * i, 0.01 * (i % 2), 0.2 + 0.01 * i);
+    if (i > 0) absl::StrAppendFormat(&rods, "{a: %d, b: %d},", i - 1, i);
+  }
+  for (const char* integrator :
+       {"", "method: position_based", "method: implicit_euler", "method: verlet, substeps: 4"}) {
+    Simulation run(PointsPlan(absl::StrCat("points: [", points, "], rods: [", rods, "]"), integrator,
+                              1.0 / 60, "ground: {}"));
+    EXPECT_NEAR(run.Step(90).Count("kinetic_energy"), 0, 1e-6) << integrator;
+    // Friction can leave a link wedged a little off the ground.
+    EXPECT_NEAR(run.Count("potential_energy"), 0, 0.001 * kGravity) << integrator;
+    EXPECT_LT(run.Count("constraint_error"), 1e-9) << integrator;
+  }
+}
+
 TEST(PointWalls, AStiffNetLandsAndLiesStill) {
   Simulation run(PointsPlan(Net(14, 1e4, 0.3, 0.3, false), "method: implicit_euler", 1.0 / 60, "ground: {}"));
   const double energy = Energy(run);

@@ -16,9 +16,10 @@ void DrawLinks(const Points& points, const Links& links, const Camera& camera, C
       const float depth = std::lerp(from.depth, to.depth, share);
       const float half = std::clamp(radius * std::lerp(from.scale, to.scale, share), 0.6f, 8.0f);
       if (!(x > half && y > half && x < width - half - 1 && y < height - half - 1)) continue;
-      for (int row = static_cast<int>(y - half + 0.5f); static_cast<float>(row) + 0.5f < y + half; ++row) {
-        for (int column = static_cast<int>(x - half + 0.5f); static_cast<float>(column) + 0.5f < x + half;
-             ++column) {
+      for (int row = static_cast<int>(std::lround(y - half)); static_cast<float>(row) + 0.5f < y + half;
+           ++row) {
+        for (int column = static_cast<int>(std::lround(x - half));
+             static_cast<float>(column) + 0.5f < x + half; ++column) {
           if (canvas.IsNearer(column, row, depth))
             canvas.Plot(column, row, depth, points.colors[share < 0.5f ? a : b]);
         }

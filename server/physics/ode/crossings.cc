@@ -23,7 +23,9 @@ bool IsUnderstood(size_t guard, const Probe& a, const Probe& cut, const Probe& b
   const double value = r * r * r * p0 + 3 * r * kCut * (r * p1 + kCut * p2) + kCut * kCut * kCut * p3;
   const double slope = 3 * (r * r * (p1 - p0) + 2 * r * kCut * (p2 - p1) + kCut * kCut * (p3 - p2));
   const double doubt = 2 * std::abs(value - cut.guards[guard]) + std::abs(slope - h * cut.guards[rate]);
-  if (!std::isfinite(doubt)) return true;
+  // The search closes in on where a guard begins or ceases to have a value.
+  if (!std::isfinite(doubt))
+    return std::isfinite(p0) == std::isfinite(p3) && std::isfinite(p0) == std::isfinite(cut.guards[guard]);
   const bool clear = std::min({p0, p1, p2, p3}) >= doubt || std::max({p0, p1, p2, p3}) <= -doubt;
   const bool monotone =
       std::min({p1 - p0, p2 - p1, p3 - p2}) > doubt || std::max({p1 - p0, p2 - p1, p3 - p2}) < -doubt;
@@ -63,7 +65,8 @@ class Search {
     const double resolution = 4e-16 * std::max(std::abs(past.t), 1e-3 * (past.t - t));
     for (int iteration = 1, side = 0;
          iteration < 200 && past.guards[guard] != 0 && past.t - t > 2 * resolution; ++iteration) {
-      const double share = iteration % 8 == 0 ? 0.5 : before / (before - after);
+      const double share =
+          iteration % 8 == 0 || !std::isfinite(before - after) ? 0.5 : before / (before - after);
       Probe next = probe_(std::clamp(t + share * (past.t - t), t + resolution,
                                      std::max(t + resolution, past.t - resolution)));
       if (Crosses(start.guards[guard], next.guards[guard])) {
@@ -75,7 +78,7 @@ class Search {
         t = next.t;
         if (std::exchange(side, -1) == -1) after /= 2;
       }
-      if (!std::isfinite(before)) break;
+      if (std::isnan(before)) break;
     }
     return past;
   }

@@ -59,7 +59,7 @@ struct EquationsCost {
 };
 EquationsCost EstimateEquations(const EquationsDef& def);
 
-// Looks at the first few copies. A fault in a later one fails the first step.
+// Looks at as many copies as it can quickly. A fault in a later one fails the first step.
 std::optional<Fault> CheckStart(const EquationsDef& def);
 
 std::unique_ptr<Solver> MakeEquationsSolver(std::shared_ptr<const EquationsDef> def, double dt,

@@ -88,23 +88,9 @@ class EquationsSolver final : public Solver {
   absl::Status Advance(double duration, Executor& executor) override {
     if (start_fault_) return Failure(*start_fault_);
     const Grid grid{time(), static_cast<double>(progress_.steps + 1) * duration, def_->integrator.substeps};
-    for (int64_t round = 0; round * slice_ < kMaxAttempts + 2 * grid.substeps; ++round) {
-      const Outcome outcome = ForTiles(executor, [&](TileWorker& worker, size_t tile, Outcome& part) {
-        return worker.Advance(TileAt(tile), CopiesIn(tile), grid, round, slice_, part.counters,
-                              part.unfinished);
-      });
-      progress_.counters.Add(outcome.counters);
-      if (outcome.fault) return Failure(*outcome.fault);
-      if (outcome.unfinished) continue;
-      ++progress_.steps;
-      return absl::OkStatus();
-    }
-    return absl::AbortedError(
-        absl::StrFormat("equations \"%s\": one step needs more than %d substeps, or too many impacts. If the "
-                        "system is stiff, use "
-                        "radau5; else lower dt, loosen "
-                        "the tolerance, or smooth a force that jumps",
-                        def_->name, kMaxAttempts));
+    absl::Status status = Finish(grid, std::nullopt, executor);
+    if (status.ok()) ++progress_.steps;
+    return status;
   }
 
   double LargestStableSubstep() const override { return HUGE_VAL; }
@@ -202,12 +188,14 @@ class EquationsSolver final : public Solver {
 
   struct Outcome {
     Counters counters;
-    bool unfinished = false;
+    double reached = HUGE_VAL;   // by the slowest copy
+    size_t slowest = 0;          // its tile
     std::optional<Fault> fault;  // the first; its lane is the copy's number
 
     void Add(const Outcome& part) {
       counters.Add(part.counters);
-      unfinished = unfinished || part.unfinished;
+      if (part.reached < reached) slowest = part.slowest;
+      reached = std::min(reached, part.reached);
       if (!fault) fault = part.fault;
     }
   };
@@ -233,17 +221,46 @@ class EquationsSolver final : public Solver {
   }
 
   template <typename Work>
-  Outcome ForTiles(Executor& executor, const Work& work) {
-    return executor.Reduce(tiles_, grain_, Outcome(), [&](size_t begin, size_t end) {
+  Outcome ForTiles(Executor& executor, const Work& work, std::optional<size_t> only = std::nullopt) {
+    return executor.Reduce(only ? 1 : tiles_, grain_, Outcome(), [&](size_t begin, size_t end) {
       const Lease worker = Borrow();
       Outcome part;
-      for (size_t tile = begin; tile < end; ++tile) {
+      for (size_t tile = only.value_or(begin); tile < only.value_or(0) + end; ++tile) {
         std::optional<Fault> fault = work(*worker, tile, part);
         if (fault) fault->lane += tile * layout_.lanes;
         if (fault && !part.fault) part.fault = std::move(fault);
       }
       return part;
     });
+  }
+
+  // Takes one tile, or all, to the end of the grid. When that is slow, the slowest goes first, so that a
+  // failure does not wait for all the others.
+  absl::Status Finish(const Grid& grid, std::optional<size_t> only, Executor& executor) {
+    Patience patience(grid);
+    for (int64_t round = 0;; ++round) {
+      const auto advance = [&](TileWorker& worker, size_t tile, Outcome& part) {
+        double reached = HUGE_VAL;
+        auto fault =
+            worker.Advance(TileAt(tile), CopiesIn(tile), grid, round, slice_, part.counters, reached);
+        part.Add({.reached = reached, .slowest = tile});
+        return fault;
+      };
+      const Outcome outcome = ForTiles(executor, advance, only);
+      progress_.counters.Add(outcome.counters);
+      if (outcome.fault) return Failure(*outcome.fault);
+      if (outcome.reached >= grid.end) return absl::OkStatus();
+      if (layout_.marches) continue;
+      if (!patience.Lasts(slice_, outcome.reached)) {
+        return absl::AbortedError(absl::StrFormat(
+            "equations \"%s\": at t = %.9g s, the step needs too many substeps or impacts. If the system is "
+            "stiff, use radau5; "
+            "else lower dt, loosen the tolerance, or smooth a force that jumps or a constraint with a corner",
+            def_->name, outcome.reached));
+      }
+      if (only || tiles_ == 1) continue;
+      if (absl::Status status = Finish(grid, outcome.slowest, executor); !status.ok()) return status;
+    }
   }
 
   static size_t IndexIn(const std::vector<std::string>& names, const std::string& name) {
@@ -310,7 +327,16 @@ std::optional<Fault> CheckStart(const EquationsDef& def) {
   TileWorker worker(def, layout);
   worker.SetSharedParameters(def.shared_parameters);
   std::vector<double> tile(layout.size());
-  return worker.Start(tile.data(), 0, 1);
+  const double work = WorkOf(def, layout) / static_cast<double>(layout.lanes) +
+                      static_cast<double>(layout.rows + def.initial.code.size());
+  for (size_t first = 0; first < def.copies && static_cast<double>(first) * work < 2e7;
+       first += layout.lanes) {
+    if (std::optional<Fault> fault = worker.Start(tile.data(), first, 1)) {
+      fault->lane += first;
+      return fault;
+    }
+  }
+  return std::nullopt;
 }
 
 std::unique_ptr<Solver> MakeEquationsSolver(std::shared_ptr<const EquationsDef> def, double dt,

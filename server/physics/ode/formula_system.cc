@@ -1,6 +1,7 @@
 #include "server/physics/ode/formula_system.h"
 
 #include <Eigen/LU>
+#include <bitset>
 
 #include "absl/strings/str_format.h"
 
@@ -62,12 +63,14 @@ void FormulaSystem::ProjectPositions(const double* t, double* y, const double* a
   constexpr int kMaxIterations = 50;
   const size_t size = half().size();
   bool settled = !traits.constrained;
+  std::bitset<kMaxTileLanes> is_done;  // A copy must not get further moves for the sake of its neighbours.
   for (int iteration = 1; !settled && iteration <= kMaxIterations; ++iteration) {
     std::copy_n(anchor != nullptr ? anchor : y, size, anchor_.data());
     std::copy_n(anchor != nullptr ? anchor_t : t, shape.lanes, &anchor_[size]);
     position_fix_.Run(t, y, work_.data(), anchor_.data());
     settled = true;
     for (size_t lane = 0; lane < shape.lanes; ++lane) {
+      if (is_done[lane]) continue;
       double change = 0, largest = 0;
       for (size_t i = lane; i < size; i += shape.lanes) {
         change += std::abs(work_[i]);
@@ -75,7 +78,8 @@ void FormulaSystem::ProjectPositions(const double* t, double* y, const double* a
         y[i] -= work_[i];
       }
       // Newton's method doubles the digits, so a move this small has left only rounding.
-      if (change <= 1e-11 * largest || !std::isfinite(largest)) continue;
+      is_done[lane] = change <= 1e-11 * largest || !std::isfinite(largest);
+      if (is_done[lane]) continue;
       if (std::isfinite(change) && iteration < kMaxIterations) {
         settled = false;
       } else if (!(change < 1e-13)) {

@@ -6,9 +6,6 @@
 
 namespace orrery::ode {
 
-// Locating one takes about as much work.
-constexpr int64_t kAttemptsOfAnImpact = 50;
-
 std::string TroubleText(const Breakdown& breakdown) {
   const std::string cause = breakdown.trouble == Trouble::kNewton
                                 ? "Newton's method found no solution for the implicit step"
@@ -184,7 +181,7 @@ std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, i
       rate_is_fresh = rate_is_fresh && end_rate != nullptr;
       if (system_.traits.guards > 0) {
         if (system_.LocatesCrossings()) {
-          if (FollowGuards(tile, grid)) attempts -= kAttemptsOfAnImpact;
+          attempts -= FollowGuards(tile, grid);
         } else {
           *tile.t = end_[0];
           std::ranges::copy(out_, tile.y);
@@ -204,9 +201,11 @@ std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, i
   return std::nullopt;
 }
 
-// Accepts the step as far as its first impact or stop, and says if it had one. The dense output is the
-// method's own step to a time inside it, so it has the method's order, and keeps the constraints.
-bool Stepper::FollowGuards(const Tile& tile, const Grid& grid) {
+// Accepts the step as far as its first impact or stop, and returns how many probes that took. The dense
+// output is the method's own step to a time inside it, so it has the method's order, and keeps the
+// constraints.
+int64_t Stepper::FollowGuards(const Tile& tile, const Grid& grid) {
+  int64_t probes = 0;
   const auto measure = [&](double t, const double* y) {
     Probe probe{t, {y, y + shape_.rows}, std::vector<double>(2 * system_.traits.guards)};
     system_.Guards(&t, y, probe.guards.data());
@@ -214,6 +213,7 @@ bool Stepper::FollowGuards(const Tile& tile, const Grid& grid) {
   };
   const auto probe = [&](double t) {
     const double h = t - *tile.t;
+    ++probes;
     if (def_.tolerance && !embedded_) {
       Attempt({tile.t, &h, &t}, tile.y);
     } else {
@@ -238,7 +238,7 @@ bool Stepper::FollowGuards(const Tile& tile, const Grid& grid) {
   *tile.t = cut && cut->guard < events_ ? HUGE_VAL : reached.t;
   if (cut && cut->guard >= events_)
     system_.Switch(cut->guard - events_, tile.t, tile.y, grid.end - grid.start);
-  return cut.has_value();
+  return probes;
 }
 
 }  // namespace orrery::ode

@@ -47,8 +47,31 @@ struct Breakdown {
 // What a trouble means, and what to do about it.
 std::string TroubleText(const Breakdown& breakdown);
 
-// An output step that needs more attempts than these fails.
-inline constexpr int64_t kMaxAttempts = 5'000'000;
+// Gives up on an output step that takes too many attempts, and sooner on one that would need far more at its
+// present pace.
+class Patience {
+ public:
+  static constexpr int64_t kWindow = 100'000, kMaxAttempts = 5'000'000;
+
+  explicit Patience(const Grid& grid) : grid_(grid), mark_(grid.start) {}
+
+  // After so many more attempts, which have reached time `t`.
+  bool Lasts(int64_t attempts, double t) {
+    spent_ += attempts;
+    if (spent_ - marked_ < kWindow + grid_.substeps) return true;
+    const int64_t most = kMaxAttempts + 20 * grid_.substeps;
+    const bool moves =
+        (grid_.end - t) * static_cast<double>(spent_ - marked_) < (t - mark_) * static_cast<double>(2 * most);
+    marked_ = spent_;
+    mark_ = t;
+    return moves && spent_ < most;
+  }
+
+ private:
+  Grid grid_;
+  double mark_;
+  int64_t spent_ = 0, marked_ = 0;
+};
 
 // Lanes beyond `copies` repeat the last copy.
 struct Tile {
@@ -79,7 +102,7 @@ class Stepper {
   void Attempt(const Interval& step, const double* y);
   void ChooseFirstSteps(const Tile& tile, const Grid& grid);
   double NextStep(size_t lane, double planned) const;
-  bool FollowGuards(const Tile& tile, const Grid& grid);
+  int64_t FollowGuards(const Tile& tile, const Grid& grid);
   bool IsSound(const double* y, size_t lane) const;
 
   System& system_;

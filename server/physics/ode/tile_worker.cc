@@ -111,17 +111,17 @@ void TileWorker::Settle(double* tile, double t, double dt) {
 }
 
 std::optional<Fault> TileWorker::Advance(double* tile, size_t copies, const Grid& grid, int64_t round,
-                                         int64_t slice, Counters& counters, bool& unfinished) {
+                                         int64_t slice, Counters& counters, double& reached) {
   Bind(tile);
   std::optional<Breakdown> breakdown;
   if (layout_.marches) {
     const int64_t last = std::min((round + 1) * slice, grid.substeps);
     breakdown = stepper_.March({tile, copies}, grid, round * slice, last, counters);
-    unfinished = last < grid.substeps;
+    reached = grid.Time(last);
   } else {
     double* const t = tile + layout_.clock * layout_.lanes;
     breakdown = stepper_.Continue({tile, copies, t, t + layout_.lanes}, grid, slice, counters);
-    unfinished = unfinished || *std::min_element(t, t + copies) < grid.end;
+    reached = std::min(reached, *std::min_element(t, t + copies));
     SaveSwitches();
   }
   return breakdown ? std::optional(Explain(*breakdown)) : std::nullopt;

@@ -32,10 +32,10 @@ class TileWorker {
   // After an assignment.
   void Settle(double* tile, double t, double dt);
 
-  // Work `round` of a step, which is at most `slice` substeps or attempts. Sets `unfinished` if more is
-  // needed.
+  // Work `round` of a step, which is at most `slice` substeps or attempts. Lowers `reached` to the time of
+  // the slowest copy.
   std::optional<Fault> Advance(double* tile, size_t copies, const Grid& grid, int64_t round, int64_t slice,
-                               Counters& counters, bool& unfinished);
+                               Counters& counters, double& reached);
 
   // A machine from MachineFor, on a tile at time `t`.
   Machine MachineFor(const Program& program) { return {program, system_.parameters(), layout_.lanes}; }

@@ -88,6 +88,11 @@ def test_a_formulas_error_has_its_line_and_column():
     )
 
 
+def test_compare_finds_a_reference_for_a_stiff_system():
+    Path("stiff.yaml").write_text("equations: [{variables: [{name: x, rate: -1e8 * (x - cos(t))}]}]")
+    assert float(rows(orrery("compare", "stiff.yaml", "--methods", "radau5").stdout)[-1]["error"]) < 1e-9
+
+
 def test_csv_has_the_variables():
     orrery("run", OSCILLATOR, "--set", "equations[0].name=s", "--out", "a.csv")
     with Path("a.csv").open() as file:

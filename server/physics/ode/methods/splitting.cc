@@ -24,9 +24,9 @@ void Splitting::Kick(const Interval& step, double share, const double* t, double
       for (size_t i = u_ + lane; i < shape_.size(); i += shape_.lanes) {
         change = std::max(change, std::abs(next_[i] - point_[i]));
         size = std::max({size, std::abs(y[i]), std::abs(next_[i])});
-        point_[i] = next_[i];
       }
       if (!(change > 1e-14 * size)) continue;
+      for (size_t i = u_ + lane; i < shape_.size(); i += shape_.lanes) point_[i] = next_[i];
       settled = false;
       // Rounding inside the force can keep the last digits moving for ever.
       if (iteration == kMaxIterations && change > 1e-9 * size) system_.troubles[lane] = Trouble::kKick;

@@ -17,9 +17,10 @@ Vec3 Along(const Wall& wall, Vec3 vector) {
 
 Constraints::Constraints(const PointMassesDef& def, double substep)
     : def_(def),
-      frozen_(def.integrator.method->implicit && !def.integrator.tolerance),
+      drags_implicitly_(def.integrator.method->implicit && !def.integrator.tolerance),
+      frozen_(drags_implicitly_ || def.rods.size() > kFewRods),
       substep_(substep),
-      grip_time_(def.integrator.tolerance ? 1e-4 * substep : substep),
+      grip_time_(def.integrator.tolerance && !frozen_ ? 1e-4 * substep : substep),
       rods_(def),
       drags_(def.points.size()),
       targets_(def.rods.size()),
@@ -42,6 +43,7 @@ double Constraints::Gap(const double* q, const Contact& contact) const {
 // turns between the contacts, one by one, and all rods at once. The rods must be prepared.
 void Constraints::Resolve(std::span<Contact> contacts, double friction_share, double* x, Executor& executor) {
   constexpr int kMaxSweeps = 500;
+  const double precision = def_.rods.size() > kFewRods ? 1e-7 : 1e-13;
   std::ranges::fill(multipliers_, 0);
   for (const Contact& contact : contacts) Add(x, contact.point, contact.given);
   rods_.Enforce(targets_, x, multipliers_);
@@ -64,7 +66,7 @@ void Constraints::Resolve(std::span<Contact> contacts, double friction_share, do
       contact.given = given;
     }
     rods_.Enforce(targets_, x, multipliers_);
-    if (!(change > 1e-13 * size) || (rods_.empty() && def_.walls.size() == 1)) break;
+    if (!(change > precision * size) || (rods_.empty() && def_.walls.size() == 1)) break;
   }
 }
 
@@ -87,7 +89,16 @@ void Constraints::Press(std::span<Contact> contacts, const double* y, double* a,
 
 void Constraints::Accelerate(const double* y, double* a, bool with_rods, Executor& executor) {
   const double* const u = y + weights_.size();
+  if (resting_count_ == 0 && (rods_.empty() || !with_rods)) return;
   if (frozen_) {
+    for (const Contact& contact : resting()) {
+      if (drags_implicitly_) break;
+      // It fades if the point turns back within the step.
+      const Vec3 grip = Along(def_.walls[contact.wall], contact.given);
+      const double back = Dot(grip, At(u, contact.point));
+      Add(a, contact.point,
+          (back > 0 ? std::max(1 - 2 * back / (substep_ * Dot(grip, grip)), 0.0) : 1) * grip);
+    }
     for (size_t i = 0; i < weights_.size() && resting_count_ > 0; ++i)
       a[i] = held_weights_[i] == 0 ? 0 : a[i] - weights_[i] * drags_[i / 3] * u[i];
     AimAtAccelerations(u);
@@ -96,10 +107,18 @@ void Constraints::Accelerate(const double* y, double* a, bool with_rods, Executo
     rods_.Enforce(targets_, a, multipliers_);
     return;
   }
-  if (resting_count_ == 0 && (rods_.empty() || !with_rods)) return;
   // Each evaluation starts from the forces at the start of the step, so that it depends on no other.
   std::vector<Contact> contacts(resting().begin(), resting().end());
   Press(contacts, y, a, executor);
+}
+
+// Points that are held give way only if they must.
+bool Constraints::ProjectPositions(double* q, const double* anchor, Executor& executor) {
+  if (rods_.empty()) return true;
+  const std::vector<double> start(q, q + weights_.size());
+  if (rods_.Project(q, anchor, held_weights_, executor) && AllFinite(q, start.size())) return true;
+  std::ranges::copy(start, q);
+  return rods_.Project(q, anchor, weights_, executor);
 }
 
 void Constraints::ProjectVelocities(double* y) {
@@ -163,7 +182,7 @@ bool Constraints::Separate(double* q, std::vector<Contact>& contacts, Executor& 
     q[3 * contact.point + wall.axis] = wall.position;
     held_weights_[3 * contact.point + wall.axis] = 0;
   }
-  return ProjectPositions(q, nullptr, executor) || rods_.Project(q, nullptr, weights_, executor);
+  return ProjectPositions(q, nullptr, executor);
 }
 
 // Newton's law of impact, for all contacts at once. A point that was found inside a wall hit it more slowly
@@ -217,7 +236,7 @@ void Constraints::Hold(double* u, const std::vector<double>& a) {
     const Vec3 sliding = Along(wall, At(u, contact.point));
     contact.slides = Norm(sliding) > 1e-9 * substep_ * Norm(contact.given) ? 1 : 0;
     const double grip = wall.friction * std::abs(contact.given[wall.axis]);
-    if (!frozen_ || contact.sticks != 0 || grip == 0) continue;
+    if (!drags_implicitly_ || contact.sticks != 0 || grip == 0) continue;
     // At the speed that the method's stages will see, if the forces stay as they are.
     const double ahead = def_.integrator.method == &kImplicitEuler ? substep_ : substep_ / 2;
     const double speed = Norm(sliding + ahead * Along(wall, At(a.data(), contact.point)));
@@ -231,7 +250,7 @@ void Constraints::Anticipate(double h, double* y) {
     u[row] = velocity;
     held_weights_[row] = weights_[row];
   }
-  for (size_t i = 0; i < def_.points.size() && frozen_; ++i) {
+  for (size_t i = 0; i < def_.points.size() && drags_implicitly_; ++i) {
     for (const Wall& wall : def_.walls) {
       const size_t row = 3 * i + wall.axis;
       const double arriving = (wall.position - y[row]) / h, falling = u[row] + h * def_.gravity[wall.axis];
@@ -281,6 +300,12 @@ bool Constraints::Meet(double* y, absl::FunctionRef<const std::vector<double>&()
   std::copy_n(contacts.begin(), resting_count_, resting_.begin());
   Hold(u, a);
   ProjectVelocities(y);
+  if (frozen_ && !drags_implicitly_) {
+    // Friction is for the velocities that are left.
+    for (Contact& contact : resting()) contact.given = {};
+    a = unaided;
+    Press(resting(), y, a.data(), executor);
+  }
   return true;
 }
 

@@ -11,6 +11,9 @@ namespace orrery::ode {
 
 class Constraints {
  public:
+  // With more, finding the forces of contacts at every evaluation takes too long.
+  static constexpr size_t kFewRods = 4;
+
   // `substep` is the longest that the integrator takes.
   Constraints(const PointMassesDef& def, double substep);
 
@@ -18,9 +21,7 @@ class Constraints {
   // a projection to make.
   void Accelerate(const double* y, double* a, bool with_rods, Executor& executor);
 
-  bool ProjectPositions(double* q, const double* anchor, Executor& executor) {
-    return rods_.Project(q, anchor, held_weights_, executor);
-  }
+  bool ProjectPositions(double* q, const double* anchor, Executor& executor);
   void ProjectVelocities(double* y);
 
   // For each point and wall, what is positive until they collide. Then the rates of those.
@@ -75,7 +76,8 @@ class Constraints {
   const PointMassesDef& def_;
   // Newton's method cannot follow contacts that come and go under stiff springs. So a fixed implicit step
   // keeps them as they were at its start (Baraff and Witkin 1998, "Large steps in cloth simulation").
-  const bool frozen_;
+  const bool drags_implicitly_;
+  const bool frozen_;  // for that reason, or for many rods
   const double substep_;
   const double grip_time_;  // in which friction stops a point that is nearly still
   Rods rods_;

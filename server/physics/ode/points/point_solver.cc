@@ -53,25 +53,25 @@ class PointSolver final : public Solver {
     const Grid grid{start, static_cast<double>(progress_.steps + 1) * duration, def_->integrator.substeps};
     system_.Use(executor);
     system_.BeginOutputStep();
+    if (progress_.push_has_ended != 0) system_.AfterStep(y_.data());
     std::optional<Breakdown> breakdown;
     if (!def_->integrator.tolerance && def_->walls.empty() && !def_->integrator.method->implicit) {
       breakdown = stepper_.March({y_.data(), 1}, grid, 0, grid.substeps, progress_.counters);
     } else {
       double t = start;
-      breakdown = stepper_.Continue({y_.data(), 1, &t, &progress_.next_step}, grid,
-                                    kMaxAttempts + 2 * grid.substeps, progress_.counters);
-      if (!breakdown && t < grid.end) {
-        return Failure(t, absl::StrCat("one step needs more than ", kMaxAttempts,
-                                       " substeps. If the springs are stiff, use implicit_euler or radau5; "
-                                       "else lower dt, or loosen the tolerance"));
+      for (Patience patience(grid); !breakdown && t < grid.end;) {
+        breakdown = stepper_.Continue({y_.data(), 1, &t, &progress_.next_step}, grid, Patience::kWindow,
+                                      progress_.counters);
+        if (breakdown || t >= grid.end || patience.Lasts(Patience::kWindow, t)) continue;
+        return Failure(t,
+                       "the step needs too many substeps. If the springs are stiff, use implicit_euler or "
+                       "radau5; else lower dt, or loosen the tolerance");
       }
     }
     if (breakdown) return Failure(breakdown->t, Explain(*breakdown));
     ++progress_.steps;
-    if (system_.pushes() != lasting_forces_) {
-      system_.pushes() = lasting_forces_;
-      system_.AfterStep(y_.data());
-    }
+    progress_.push_has_ended = system_.pushes() != lasting_forces_ ? 1 : 0;
+    system_.pushes() = lasting_forces_;
     return absl::OkStatus();
   }
 
@@ -150,6 +150,7 @@ class PointSolver final : public Solver {
 
   void FinishAssignments(Executor& executor) override {
     system_.Use(executor);
+    progress_.push_has_ended = 0;
     is_settled_ = system_.Settle(y_.data());
   }
 
@@ -166,6 +167,7 @@ class PointSolver final : public Solver {
     int64_t steps = 0;
     Counters counters;
     double next_step = 0;
+    int64_t push_has_ended = 0;  // Contacts are decided again, unless another push comes first.
   };
 
   std::string Explain(const Breakdown& breakdown) const {

@@ -65,7 +65,8 @@ void PointSystem::Factor(std::complex<double> shift) {
 }
 
 bool PointSystem::LocatesCrossings() const {
-  return def_.points.size() <= kMaxLocatedPoints && impacts_ < kMaxImpacts;
+  return def_.points.size() <= kMaxLocatedPoints && def_.rods.size() <= Constraints::kFewRods &&
+         impacts_ < (def_.rods.empty() ? kMaxImpacts : kMaxImpacts / 10);
 }
 
 void PointSystem::AfterStep(double* y) {
