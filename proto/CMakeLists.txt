@@ -6,6 +6,8 @@ set(MESSAGE_FILES
     orrery/v1/layout.proto
     orrery/v1/liquid.proto
     orrery/v1/point_masses.proto
+    orrery/v1/rigid.proto
+    orrery/v1/rigid_commands.proto
     orrery/v1/scene.proto
     orrery/v1/service.proto
     orrery/v1/status_details.proto)

@@ -91,8 +91,9 @@ class Binder {
       binding.lines[inner] = child.line;
       if (field->is_map()) {
         Map(child, inner, *field, message);
-      } else if (field->name() == "mass_matrix" && !child.children.empty() &&
-                 child.children[0].kind == Kind::kList) {
+      } else if ((field->name() == "mass_matrix" || field->name() == "vertices" ||
+                  field->name() == "triangles") &&
+                 !child.children.empty() && child.children[0].kind == Kind::kList) {
         Rows(child, inner, *field, message);
       } else if (field->is_repeated()) {
         List(child, inner, *field, message);
@@ -170,6 +171,8 @@ class Binder {
         return store(Number(node, path), &Reflection::SetDouble, &Reflection::AddDouble);
       case FieldDescriptor::CPPTYPE_INT64:
         return store(Integer<int64_t>(node, path), &Reflection::SetInt64, &Reflection::AddInt64);
+      case FieldDescriptor::CPPTYPE_UINT32:
+        return store(Integer<uint32_t>(node, path), &Reflection::SetUInt32, &Reflection::AddUInt32);
       case FieldDescriptor::CPPTYPE_UINT64:
         return store(Integer<uint64_t>(node, path), &Reflection::SetUInt64, &Reflection::AddUInt64);
       case FieldDescriptor::CPPTYPE_BOOL:

@@ -73,6 +73,12 @@ class StepCall final : public FeedCall<v1::StepRequest, &Service::Step> {
       // Finish serialises at once, so the response can borrow the frame instead of copying it.
       v1::StepResponse response;
       if (!request_.commands().empty()) response.set_commands_step(delivery.frame->step() - request_.steps());
+      response.mutable_hits()->Add(delivery.hits.begin(), delivery.hits.end());
+      const auto changes_layout = [](const v1::Command& command) {
+        return command.has_add_body() || command.has_remove_body();
+      };
+      if (std::any_of(request_.commands().begin(), request_.commands().end(), changes_layout))
+        *response.mutable_layout() = *delivery.layout;
       response.unsafe_arena_set_allocated_frame(const_cast<v1::Frame*>(delivery.frame.get()));
       responder_.Finish(response, grpc::Status::OK, ThenNothing());
       response.unsafe_arena_release_frame();
@@ -110,8 +116,7 @@ class StreamCall final : public FeedCall<In, kOpen> {
       if (delivery.end) return End(*delivery.end);
       if (!delivery.frame) return;
       const int64_t version = delivery.frame->layout_version();
-      if (std::exchange(layout_version_, version) != version)
-        *response.mutable_layout() = this->feed_->layout();
+      if (std::exchange(layout_version_, version) != version) *response.mutable_layout() = *delivery.layout;
       parts_.emplace(std::move(delivery.frame));
     }
     parts_->Next(*response.mutable_frame());

@@ -39,7 +39,7 @@ std::string RandomId() {
 
 template <typename Request>
 absl::StatusOr<Selection> SelectFor(const Request& request, const Session& session, Unnamed unnamed) {
-  return Select(session.layout(), request.arrays(), request.has_stride() ? request.stride() : 1, unnamed);
+  return Select(*session.layout(), request.arrays(), request.has_stride() ? request.stride() : 1, unnamed);
 }
 
 void CloseDeleted(Session& session, std::function<void()> freed) {
@@ -143,10 +143,10 @@ absl::StatusOr<v1::CreateSessionResponse> Service::Create(const v1::Scene& scene
   Executor executor(task);
   const auto session =
       std::make_shared<Session>(description, std::make_unique<World>(plan, executor), std::move(reservations),
-                                std::move(frame_memory), scheduler_, threads_);
+                                std::move(frame_memory), memory_, scheduler_, threads_);
   v1::CreateSessionResponse response;
   *response.mutable_session() = session->Describe();
-  *response.mutable_session()->mutable_layout() = session->layout();
+  *response.mutable_session()->mutable_layout() = *session->layout();
   *response.mutable_warnings() = plan.report.warnings();
 
   const std::lock_guard lock(mutex_);
@@ -185,7 +185,7 @@ absl::StatusOr<v1::GetSessionResponse> Service::GetSession(const v1::GetSessionR
   if (!session.ok()) return session.status();
   v1::GetSessionResponse response;
   *response.mutable_session() = (*session)->Describe();
-  *response.mutable_session()->mutable_layout() = (*session)->layout();
+  *response.mutable_session()->mutable_layout() = *(*session)->layout();
   return response;
 }
 
@@ -236,6 +236,7 @@ Service::Feed Service::Step(const v1::StepRequest& request, std::function<void()
   return Place(**session, {.selection = *std::move(selection),
                            .steps = request.steps(),
                            .commands = request.commands(),
+                           .rays = request.rays(),
                            .wake = std::move(wake)});
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "common/text/byte_size.h"
 
 namespace orrery {
 namespace {
@@ -37,9 +38,10 @@ struct Session::Call {
   int64_t steps_left = 0;
   int64_t steps_to_frame = 0;
   int64_t shown_step = -1;  // of a watcher's newest frame
-  std::deque<std::shared_ptr<const v1::Frame>> frames;
+  std::deque<Delivery> frames;
   std::optional<absl::Status> end;
-  bool waiting = false;  // its reader wants to be woken
+  bool is_admitted = false;  // its commands have been applied, and its rays checked
+  bool waiting = false;      // its reader wants to be woken
 
   bool WaitsForReader() const {
     return steps_to_frame == 0 && !frames.empty() &&
@@ -48,15 +50,36 @@ struct Session::Call {
 };
 
 Session::Session(v1::Session description, std::unique_ptr<World> world,
-                 std::vector<Budget::Reservation> reservations, Budget::Share frame_memory,
+                 std::vector<Budget::Reservation> reservations, Budget::Share frame_memory, Budget& memory,
                  Scheduler& scheduler, ThreadCache& threads)
     : description_(std::move(description)),
-      layout_(world->layout()),
       threads_(threads),
       world_(std::move(world)),
       reservations_(std::move(reservations)),
       claim_(scheduler),
-      frame_memory_(std::move(frame_memory)) {}
+      frame_memory_(std::move(frame_memory)),
+      layout_(world_->layout()) {
+  world_->SetMemorySource([this, &memory](int64_t bytes) { return Grow(memory, bytes); });
+}
+
+absl::Status Session::Grow(Budget& memory, int64_t bytes) {
+  if (bytes <= grown_bytes_) return absl::OkStatus();
+  const int64_t more = bytes + bytes / 8 - grown_bytes_;
+  Budget::Reservation reservation = memory.Reserve(more);
+  if (!reservation) {
+    return absl::ResourceExhaustedError(absl::StrCat("bodies: they and their contacts need ",
+                                                     FormatByteSize(static_cast<double>(more)),
+                                                     " more than is left of the server's --max-memory"));
+  }
+  reservations_.push_back(std::move(reservation));
+  grown_bytes_ += more;
+  return absl::OkStatus();
+}
+
+std::shared_ptr<const v1::Layout> Session::layout() const {
+  const std::lock_guard lock(mutex_);
+  return layout_;
+}
 
 Budget::Share Session::LendFrameMemory() {
   const std::lock_guard lock(mutex_);
@@ -80,8 +103,8 @@ absl::StatusOr<std::unique_ptr<Session::Feed>> Session::Place(Order order) {
     return absl::FailedPreconditionError(
         "a Run is driving the session; use Watch to see its frames, or wait for its end");
   } else if (steps == 0 && call->order.selection.picks.empty() && call->order.commands.empty() &&
-             drivers_.empty() && summary_) {
-    call->frames.push_back(summary_);
+             call->order.rays.empty() && drivers_.empty() && summary_) {
+    call->frames.push_back({.frame = summary_, .layout = layout_});
     call->end = absl::OkStatus();
   } else {
     drivers_.push_back(call);
@@ -97,7 +120,7 @@ Delivery Session::Take(Call& call) {
   const std::lock_guard lock(mutex_);
   Delivery delivery;
   if (!call.frames.empty()) {
-    delivery.frame = std::move(call.frames.front());
+    delivery = std::move(call.frames.front());
     call.frames.pop_front();
   } else if (call.end) {
     delivery.end = call.end;
@@ -207,7 +230,7 @@ void Session::DoNext(Lock& lock) {
   Show(due, lock);
   if (drivers_.empty() || drivers_.front()->WaitsForReader()) return;
   const std::shared_ptr<Call> driver = drivers_.front();
-  if (!driver->order.commands.empty()) {
+  if (!driver->is_admitted && !(driver->order.commands.empty() && driver->order.rays.empty())) {
     ApplyCommands(driver, lock);
   } else if (driver->steps_to_frame > 0) {
     TakeStep(*driver, lock);
@@ -217,14 +240,17 @@ void Session::DoNext(Lock& lock) {
 }
 
 void Session::ApplyCommands(const std::shared_ptr<Call>& driver, Lock& lock) {
-  const auto commands = std::exchange(driver->order.commands, {});
+  driver->is_admitted = true;
   summary_.reset();
   latest_.reset();
   absl::Status status;
   {
     const Unlocked unlocked(lock);
-    status = world_->Apply(commands, executor_);
+    status = world_->CheckRays(driver->order.rays);
+    if (status.ok() && !driver->order.commands.empty())
+      status = world_->Apply(driver->order.commands, executor_);
   }
+  layout_ = world_->layout();
   if (status.ok() || driver->end) return;
   driver->end = status;
   drivers_.pop_front();
@@ -254,8 +280,13 @@ void Session::SendFrame(const std::shared_ptr<Call>& driver, Lock& lock) {
   // first.
   if (driver->steps_left == 0 && driver->order.kind == Order::Kind::kRun) Show(Calls(watchers_), lock);
   std::shared_ptr<const v1::Frame> frame = FrameFor(driver->order.selection, lock);
+  std::vector<v1::RayHit> hits;
+  if (!driver->order.rays.empty()) {
+    const Unlocked unlocked(lock);
+    hits = world_->CastRays(driver->order.rays, executor_);
+  }
   if (driver->end) return;
-  driver->frames.push_back(std::move(frame));
+  driver->frames.push_back({.frame = std::move(frame), .layout = layout_, .hits = std::move(hits)});
   driver->steps_to_frame = std::min(driver->order.every, driver->steps_left);
   if (driver->steps_left == 0) {
     driver->end = absl::OkStatus();
@@ -269,7 +300,7 @@ void Session::Show(const Calls& watchers, Lock& lock) {
     if (watcher->end || watcher->shown_step == step_) continue;
     const std::shared_ptr<const v1::Frame> frame = FrameFor(watcher->order.selection, lock);
     if (watcher->end) continue;
-    watcher->frames.assign(1, frame);
+    watcher->frames.assign(1, {.frame = frame, .layout = layout_});
     watcher->shown_step = step_;
     Wake({watcher}, lock);
   }

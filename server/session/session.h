@@ -33,6 +33,7 @@ struct Order {
   int64_t steps = 0;
   int64_t every = 1;
   google::protobuf::RepeatedPtrField<v1::Command> commands;
+  World::Rays rays;
   Budget::Share memory;  // for its frames, held as long as its feed
 
   // Called, on any thread, when there is news for a reader whose last Take found none.
@@ -43,6 +44,8 @@ struct Order {
 struct Delivery {
   std::shared_ptr<const v1::Frame> frame;
   std::optional<absl::Status> end;
+  std::shared_ptr<const v1::Layout> layout;  // the frame's
+  std::vector<v1::RayHit> hits;
 };
 
 class Session final : public std::enable_shared_from_this<Session>, private CoreSource {
@@ -59,7 +62,6 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
     Feed& operator=(const Feed&) = delete;
 
     Delivery Take() { return session_->Take(*call_); }
-    const v1::Layout& layout() const { return session_->layout(); }
 
    private:
     std::shared_ptr<Session> session_;
@@ -68,10 +70,10 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   };
 
   // `description` has the fields that never change. `reservations` are given back with the world's memory,
-  // and `frame_memory` once no call has it either.
+  // and `frame_memory` once no call has it either. A world that grows takes more of `memory`.
   Session(v1::Session description, std::unique_ptr<World> world,
-          std::vector<Budget::Reservation> reservations, Budget::Share frame_memory, Scheduler& scheduler,
-          ThreadCache& threads);
+          std::vector<Budget::Reservation> reservations, Budget::Share frame_memory, Budget& memory,
+          Scheduler& scheduler, ThreadCache& threads);
 
   // Room for kFramesHeld of its frames, for one order at a time. Null while another has it.
   Budget::Share LendFrameMemory();
@@ -85,7 +87,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   // As of the last whole step, without the layout.
   v1::Session Describe() const;
 
-  const v1::Layout& layout() const { return *layout_; }
+  std::shared_ptr<const v1::Layout> layout() const;
   int64_t scene_steps() const { return description_.scene_steps(); }
 
  private:
@@ -110,6 +112,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   void SendFrame(const std::shared_ptr<Call>& driver, Lock& lock);
   void Show(const Calls& watchers, Lock& lock);
   std::shared_ptr<const v1::Frame> FrameFor(const Selection& selection, Lock& lock);
+  absl::Status Grow(Budget& memory, int64_t bytes);
   void Fail(const absl::Status& failure, Lock& lock);
   void Free(Lock& lock);
 
@@ -119,12 +122,12 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   }
 
   const v1::Session description_;
-  const std::shared_ptr<const v1::Layout> layout_;
   ThreadCache& threads_;
 
   // For the borrowed thread alone.
   std::unique_ptr<World> world_;
   std::vector<Budget::Reservation> reservations_;
+  int64_t grown_bytes_ = 0;
   Scheduler::Claim claim_;
   Executor executor_{*this};
   Scheduler::Clock::duration compute_time_{};
@@ -136,6 +139,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   std::deque<std::shared_ptr<Call>> drivers_;  // Steps and Runs, in turn
   Calls watchers_;
   Budget::Share frame_memory_;
+  std::shared_ptr<const v1::Layout> layout_;
   int64_t step_ = 0;
   std::shared_ptr<const v1::Frame> summary_;  // this step's frame with no arrays, if it has been made
   std::weak_ptr<const v1::Frame> latest_;     // this step's last frame with arrays, while a reader has it

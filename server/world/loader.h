@@ -32,6 +32,8 @@ struct Setting {
 // A session holds this many frames at a time: one on its way to the caller, and the next.
 inline constexpr int kFramesHeld = 2;
 
+struct BodyCatalog;
+
 struct SolverPlan {
   double bytes = 0;        // in all
   double frame_bytes = 0;  // the part of them that is for kFramesHeld frames with every array
@@ -45,6 +47,9 @@ struct SolverPlan {
   std::optional<v1::Problem> too_large;
 
   std::function<std::unique_ptr<Solver>(Executor&)> make;
+
+  // Set when the solver is that of the rigid bodies.
+  std::shared_ptr<const BodyCatalog> catalog;
 };
 
 // Returns a plan for each solver that its part of the scene needs, unless that has errors.
@@ -55,6 +60,8 @@ std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setti
 std::vector<SolverPlan> LoadEquations(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
 
 std::vector<SolverPlan> LoadPointMasses(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
+
+std::vector<SolverPlan> LoadBodies(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
 
 // Checks a fill, and that it reaches into the domain.
 Fill LoadFill(const std::string& path, const v1::Fill& fill, const Setting& setting, SceneCheck& check);

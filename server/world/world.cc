@@ -8,14 +8,17 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "common/problems.h"
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
+#include "server/world/bodies/control.h"
 
 namespace orrery {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "frames are little-endian");
 
+constexpr const char* kNoBodies = "the scene has no bodies; give it some, or \"rigid\": {} to add them later";
 constexpr size_t kHashChunk = size_t{256} << 10U;
 constexpr size_t kClearChunk = size_t{1} << 20U;
 
@@ -32,6 +35,7 @@ void Describe(const GroupInfo& info, v1::GroupLayout& group) {
     out.set_type(ToProto(array.type));
     out.mutable_shape()->Add(array.shape.begin(), array.shape.end());
     out.set_unit(array.unit);
+    out.set_rows_vary(array.rows_vary);
     out.set_sent_by_default(array.sent_by_default);
   }
   for (const DiagnosticInfo& diagnostic : info.diagnostics) {
@@ -93,12 +97,28 @@ World::World(const ScenePlan& plan, Executor& executor) : dt_(plan.setting.dt) {
   if (plan.setting.ground) layout->set_ground_height(plan.setting.ground->position);
   for (const SolverPlan& part : plan.solvers) {
     Solver& solver = *solvers_.emplace_back(part.make(executor));
-    for (size_t group = 0; group < solver.Groups().size(); ++group) {
-      sources_.push_back({&solver, group});
-      Describe(solver.Groups()[group], *layout->add_groups());
-    }
+    for (size_t group = 0; group < solver.Groups().size(); ++group) sources_.push_back({&solver, group});
+    if (part.catalog)
+      bodies_ = std::make_unique<BodyControl>(dynamic_cast<rigid::RigidSolver&>(solver), *part.catalog);
   }
+  DescribeGroups(*layout);
   layout_ = std::move(layout);
+}
+
+World::~World() = default;
+
+void World::DescribeGroups(v1::Layout& layout) const {
+  layout.clear_groups();
+  for (const auto& [solver, group] : sources_) {
+    v1::GroupLayout& out = *layout.add_groups();
+    Describe(solver->Groups()[group], out);
+    if (out.name() == "bodies") bodies_->Describe(*out.mutable_shapes());
+  }
+}
+
+absl::Status World::ClaimMemory() const {
+  return bodies_ && memory_source_ ? memory_source_(static_cast<int64_t>(bodies_->ExtraBytes()))
+                                   : absl::OkStatus();
 }
 
 absl::Status World::Step(Executor& executor) {
@@ -111,7 +131,7 @@ absl::Status World::Step(Executor& executor) {
     }
   }
   ++step_;
-  return absl::OkStatus();
+  return ClaimMemory();
 }
 
 absl::StatusOr<std::pair<Solver*, Assignment>> World::Resolve(const v1::Command& command) const {
@@ -133,24 +153,59 @@ absl::StatusOr<std::pair<Solver*, Assignment>> World::Resolve(const v1::Command&
 absl::Status World::Apply(const google::protobuf::RepeatedPtrField<v1::Command>& commands,
                           Executor& executor) {
   std::vector<std::pair<Solver*, Assignment>> assignments;
-  for (const v1::Command& command : commands) {
+  SceneCheck check;
+  for (int i = 0; i < commands.size(); ++i) {
     executor.Yield();
-    const std::string path = absl::StrCat("commands[", assignments.size(), "]");
-    if (command.kind_case() == v1::Command::KIND_NOT_SET)
-      return absl::InvalidArgumentError(path + ": is empty, or of a kind that this server does not know");
-    auto assignment = Resolve(command);
-    if (!assignment.ok())
+    const v1::Command& command = commands[i];
+    const std::string path = Indexed("commands", i);
+    if (command.kind_case() == v1::Command::KIND_NOT_SET) {
+      check.Error(path, "is empty, or of a kind that this server does not know");
+    } else if (BodyControl::Takes(command)) {
+      bodies_ ? bodies_->Prepare(path, command, check) : check.Error(path, kNoBodies);
+    } else if (auto assignment = Resolve(command); assignment.ok()) {
+      assignments.push_back(*std::move(assignment));
+    } else {
+      if (bodies_) bodies_->Abort();
       return absl::InvalidArgumentError(
           absl::StrCat(path, command.has_set() ? ".set." : ".push.", assignment.status().message()));
-    assignments.push_back(*std::move(assignment));
+    }
+    if (check.error_count() > 0) break;
+  }
+  if (absl::Status status = check.error_count() > 0
+                                ? StatusWithProblems(absl::StatusCode::kInvalidArgument, check.errors())
+                                : ClaimMemory();
+      !status.ok()) {
+    if (bodies_) bodies_->Abort();
+    return status;
   }
   summary_.reset();
+  if (bodies_ && bodies_->Commit(executor)) {
+    auto layout = std::make_shared<v1::Layout>(*layout_);
+    layout->set_version(layout_->version() + 1);
+    DescribeGroups(*layout);
+    layout_ = std::move(layout);
+  }
   for (const auto& [solver, assignment] : assignments) solver->Assign(assignment, executor);
   for (const std::unique_ptr<Solver>& solver : solvers_) {
     if (std::ranges::count(assignments, solver.get(), &std::pair<Solver*, Assignment>::first) > 0)
       solver->FinishAssignments(executor);
   }
   return absl::OkStatus();
+}
+
+absl::Status World::CheckRays(const Rays& rays) const {
+  SceneCheck check;
+  if (!rays.empty()) bodies_ ? BodyControl::CheckRays(rays, check) : check.Error("rays", kNoBodies);
+  return check.error_count() > 0 ? StatusWithProblems(absl::StatusCode::kInvalidArgument, check.errors())
+                                 : absl::OkStatus();
+}
+
+std::vector<v1::RayHit> World::CastRays(const Rays& rays, Executor& executor) const {
+  std::vector<v1::RayHit> hits(rays.size());
+  executor.ForRanges(hits.size(), 32, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) hits[i] = bodies_->CastRay(rays[static_cast<int>(i)]);
+  });
+  return hits;
 }
 
 const v1::Frame& World::Summary(Executor& executor) {
@@ -173,14 +228,15 @@ v1::Frame World::Read(const Selection& selection, Executor& executor) {
   v1::Frame frame = Summary(executor);
   for (const Selection::Pick& pick : selection.picks) {
     const v1::GroupLayout& group = layout_->groups(pick.group);
-    const v1::ArrayLayout& layout = group.arrays(pick.array);
+    const Source& source = sources_[pick.group];
+    v1::ArrayLayout layout = group.arrays(pick.array);
+    layout.set_shape(0, static_cast<int64_t>(source.solver->Rows(source.group, pick.array)));
     v1::Array& array = (*(*frame.mutable_groups())[group.name()].mutable_arrays())[layout.name()];
     array.set_type(layout.type());
     *array.mutable_shape() = layout.shape();
     array.set_shape(0, RowsAtStride(layout, selection.stride));
     const std::span<std::byte> out =
         Allocate(*array.mutable_data(), BytesAtStride(layout, selection.stride), executor);
-    const Source& source = sources_[pick.group];
     source.solver->ReadArray(source.group, pick.array, selection.stride, out, executor);
   }
   return frame;

@@ -16,6 +16,8 @@
 
 namespace orrery {
 
+class BodyControl;
+
 // One thread at a time may call it. A method that takes an Executor may pause or be abandoned, as a Solver's
 // may.
 class World {
@@ -23,11 +25,21 @@ class World {
   // The plan's status must be OK.
   World(const ScenePlan& plan, Executor& executor);
 
+  ~World();
+
+  // Is asked for all the memory that the world needs beyond its plan, whenever that may have grown.
+  using MemorySource = std::function<absl::Status(int64_t bytes)>;
+  void SetMemorySource(MemorySource source) { memory_source_ = std::move(source); }
+
   // A failure is ABORTED, and gives step, time, group and likely cause. The world is then of no more use.
   absl::Status Step(Executor& executor);
 
-  // Applies all of them, or refuses with INVALID_ARGUMENT and applies none.
+  // Applies all of them, or refuses and applies none. The layout may change, but never its groups and arrays.
   absl::Status Apply(const google::protobuf::RepeatedPtrField<v1::Command>& commands, Executor& executor);
+
+  using Rays = google::protobuf::RepeatedPtrField<v1::Ray>;
+  absl::Status CheckRays(const Rays& rays) const;
+  std::vector<v1::RayHit> CastRays(const Rays& rays, Executor& executor) const;  // that have passed
 
   // Everything but `compute_seconds`, which is the session's to count.
   v1::Frame Read(const Selection& selection, Executor& executor);
@@ -47,12 +59,16 @@ class World {
   };
 
   absl::StatusOr<std::pair<Solver*, Assignment>> Resolve(const v1::Command& command) const;
+  absl::Status ClaimMemory() const;
+  void DescribeGroups(v1::Layout& layout) const;
   std::string Hash(Executor& executor);
 
   double dt_;
   int64_t step_ = 0;
   std::vector<std::unique_ptr<Solver>> solvers_;
   std::vector<Source> sources_;
+  std::unique_ptr<BodyControl> bodies_;
+  MemorySource memory_source_;
   std::shared_ptr<const v1::Layout> layout_;
   std::optional<v1::Frame> summary_;  // of this step, once someone has asked
 };

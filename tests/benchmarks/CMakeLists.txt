@@ -30,3 +30,24 @@ target_link_libraries(orrery-bench-transport PRIVATE orrery_client orrery_grpc o
 add_custom_target(benchmarks)
 add_dependencies(benchmarks orrery textbook_pbf odeint_lorenz cvode_stiff orrery-bench-liquid
                  orrery-bench-accuracy orrery-bench-transport)
+
+# Peers that are not installed are left out. ./dev bench puts Jolt in this folder.
+pkg_check_modules(Bullet QUIET IMPORTED_TARGET bullet)
+if(Bullet_FOUND)
+  add_executable(bullet_rigid baselines/bullet_rigid.cc)
+  target_compile_options(bullet_rigid PRIVATE -w)
+  target_link_libraries(bullet_rigid PRIVATE PkgConfig::Bullet)
+  add_dependencies(benchmarks bullet_rigid)
+endif()
+find_package(Jolt CONFIG QUIET PATHS ${PROJECT_SOURCE_DIR}/.cache/tools/jolt-physics)
+if(Jolt_FOUND)
+  add_executable(jolt_rigid baselines/jolt_rigid.cc)
+  target_compile_options(jolt_rigid PRIVATE -w)
+  target_link_libraries(jolt_rigid PRIVATE Jolt::Jolt)
+  # Its package asks a Release build for the profiler, which a library built for distribution does not have.
+  get_target_property(configurations Jolt::Jolt IMPORTED_CONFIGURATIONS)
+  if(configurations STREQUAL "DISTRIBUTION")
+    target_compile_options(jolt_rigid PRIVATE -UJPH_PROFILE_ENABLED -UJPH_DEBUG_RENDERER)
+  endif()
+  add_dependencies(benchmarks jolt_rigid)
+endif()

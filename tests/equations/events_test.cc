@@ -1,6 +1,6 @@
 #include <random>
 
-#include "tests/equations/simulation.h"
+#include "tests/support/simulation.h"
 
 namespace orrery::test {
 namespace {

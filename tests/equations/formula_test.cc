@@ -4,8 +4,8 @@
 #include "server/physics/ode/formula/algebra.h"
 #include "server/physics/ode/formula/parser.h"
 #include "server/physics/ode/formula/program.h"
-#include "tests/equations/simulation.h"
 #include "tests/physics/every_target.h"
+#include "tests/support/simulation.h"
 
 namespace orrery::test {
 namespace {

@@ -1,5 +1,5 @@
 // Masses, Lagrangians, constraints and impacts, against closed forms.
-#include "tests/equations/simulation.h"
+#include "tests/support/simulation.h"
 
 namespace orrery::test {
 namespace {

@@ -1,5 +1,5 @@
 // One suite for all methods, and the classic hard problems.
-#include "tests/equations/simulation.h"
+#include "tests/support/simulation.h"
 
 namespace orrery::test {
 namespace {

@@ -36,8 +36,8 @@ TEST_P(PointMethods, ADampedSpringFollowsItsClosedForm) {
     const double w = std::sqrt(16 - 0.16);
     const double stretch = 0.5 * std::exp(-0.4) * (std::cos(w) + 0.4 / w * std::sin(w));
     const double speed = -0.5 * std::exp(-0.4) * 16 / w * std::sin(w);
-    return std::hypot(Norm(Row(run, "position", 1) - Row(run, "position", 0)) - 1 - stretch,
-                      (Row(run, "velocity", 1) - Row(run, "velocity", 0)).z / 0.8 - speed);
+    return std::hypot(Norm(run.Row("position", 1) - run.Row("position", 0)) - 1 - stretch,
+                      (run.Row("velocity", 1) - run.Row("velocity", 0)).z / 0.8 - speed);
   };
   const int substeps = Order() > 5 ? 6 : Order() > 2 ? 32 : 256;
   EXPECT_NEAR(std::log2(error(substeps) / error(2 * substeps)), Order(), Order() < 5 ? 0.2 : 0.7);
@@ -52,10 +52,10 @@ TEST_P(PointMethods, ARodHoldsItsLengthAndReportsItsTension) {
                             Fixed(Order() == 1 ? 2000 : 100), 0.1));
   for (int step = 0; step < 5; ++step) {
     EXPECT_LT(run.Step().Count("constraint_error"), 1e-12);
-    EXPECT_NEAR(Dot(Row(run, "position", 1), Row(run, "velocity", 1)), 0, 1e-12);
+    EXPECT_NEAR(Dot(run.Row("position", 1), run.Row("velocity", 1)), 0, 1e-12);
   }
   const double tolerance = Order() == 1 ? 2e-3 : Order() == 2 ? 2e-5 : 1e-9;
-  EXPECT_NEAR(Row(run, "position", 1).x, radius * std::cos(spin / 2), tolerance);
+  EXPECT_NEAR(run.Row("position", 1).x, radius * std::cos(spin / 2), tolerance);
   EXPECT_NEAR(run["rod_tension"], 4 * kGravity, 100 * tolerance);
 }
 
@@ -71,8 +71,8 @@ TEST(PointMasses, ABracedFrameWithRodsToSpareTumblesAsARigidBody) {
                                  "method: implicit_midpoint, substeps: 100"}) {
     Simulation run(
         PointsPlan(absl::StrCat("points: [", points, "], rods: [", rods, "]"), integrator, 0.1, kWeightless));
-    const double energy = Energy(run), spin = run.Count("angular_momentum_y");
-    EXPECT_NEAR(Energy(run.Step(20)) / energy, 1, 1e-5) << integrator;
+    const double energy = run.Energy(), spin = run.Count("angular_momentum_y");
+    EXPECT_NEAR(run.Step(20).Energy() / energy, 1, 1e-5) << integrator;
     EXPECT_NEAR(run.Count("angular_momentum_y") / spin, 1, 1e-5) << integrator;
     EXPECT_LT(run.Count("constraint_error"), 1e-12) << integrator;
   }
@@ -85,19 +85,19 @@ TEST(PointMasses, AnEllipseHasKeplersPeriod) {
       PointsPlan("gravitation: 2, points: [{mass: 4, velocity: [0, -0.2, 0]}, {position: [3, 0, 0], "
                  "velocity: [0, 0.8, 0]}]",
                  "method: dop853, rtol: 1e-12, atol: 1e-12", period, kWeightless));
-  EXPECT_NEAR(Energy(run), -2 * 4 / (2 * axis), 1e-12);
-  EXPECT_LT(Norm(Row(run.Step(), "position", 1) - Vec3{3, 0, 0}), 1e-8);
+  EXPECT_NEAR(run.Energy(), -2 * 4 / (2 * axis), 1e-12);
+  EXPECT_LT(Norm(run.Step().Row("position", 1) - Vec3{3, 0, 0}), 1e-8);
 }
 
 TEST(PointMasses, AStiffNetHangsAtSixtyStepsASecond) {
   for (const double stiffness : {1e3, 1e6}) {
     Simulation run(PointsPlan(Net(12, stiffness, 0, 0, true), "method: implicit_euler", 1.0 / 60));
-    for (double energy = 0; run.Count("accepted_steps") < 400; energy = Energy(run))
-      ASSERT_LT(Energy(run.Step()), energy + 1e-9);
+    for (double energy = 0; run.Count("accepted_steps") < 400; energy = run.Energy())
+      ASSERT_LT(run.Step().Energy(), energy + 1e-9);
     // The springs at a corner carry a quarter of the weight.
     double lift = 0;
     for (const size_t neighbor : {1, 12}) {
-      const Vec3 across = Row(run, "position", neighbor);
+      const Vec3 across = run.Row("position", neighbor);
       lift -= stiffness * (Norm(across) - 1 / 11.0) * across.z / Norm(across);
     }
     EXPECT_NEAR(lift / (kGravity / 4 * 140 / 144), 1, 0.02);
@@ -120,7 +120,7 @@ TEST(PointMasses, TakePushesAndValues) {
   EXPECT_NEAR(run.Step(4)["velocity"], 0, 1e-9);
   EXPECT_NEAR(run["rod_tension"], 2, 1e-9);
   EXPECT_EQ(run.Command("set {group: 's' name: 'position' values: [0, 0, 0, 0, 3, 0]}"), "");
-  EXPECT_NEAR(Row(run, "position", 0).y, 1, 1e-9);
+  EXPECT_NEAR(run.Row("position", 0).y, 1, 1e-9);
   EXPECT_THAT(run.Command("push {group: 's' point: 2}"),
               HasSubstr("push.point: must be the number of a point"));
   EXPECT_THAT(run.Command("push {group: 's' point: -1}"), HasSubstr("push.point"));

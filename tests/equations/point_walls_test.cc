@@ -18,12 +18,12 @@ TEST(PointWalls, ABallReboundsToTheSquareOfItsRestitutionAndComesToRest) {
     Simulation run(PointsPlan("points: [{position: [0, 0, 3], mass: 2}" + others + "]", "", 1.0 / 60,
                               "ground: {height: 1, restitution: 0.7}"));
     const double landing = std::sqrt(4 / kGravity), flight = 1 - landing;
-    EXPECT_NEAR(Row(run.Step(60), "position", 0).z, 1 + kGravity * flight * (0.7 * landing - flight / 2),
+    EXPECT_NEAR(run.Step(60).Row("position", 0).z, 1 + kGravity * flight * (0.7 * landing - flight / 2),
                 1e-9);
-    EXPECT_NEAR(Energy(run), 2 * kGravity * (1 + 2 * 0.49), 1e-9);
-    EXPECT_EQ(Row(run.Step(200), "position", 0).z, 1);
+    EXPECT_NEAR(run.Energy(), 2 * kGravity * (1 + 2 * 0.49), 1e-9);
+    EXPECT_EQ(run.Step(200).Row("position", 0).z, 1);
     EXPECT_EQ(run.Count("kinetic_energy"), 0);
-    EXPECT_NEAR(Row(run, "constraint_force", 0).z, 2 * kGravity, 1e-12);
+    EXPECT_NEAR(run.Row("constraint_force", 0).z, 2 * kGravity, 1e-12);
   }
 }
 
@@ -34,8 +34,8 @@ TEST(PointWalls, EveryMethodSlidesAsFarAsCoulombSays) {
   for (const std::string& integrator : integrators) {
     Simulation run(
         PointsPlan("points: [{velocity: [3, 4, 0]}]", integrator, 1.0 / 60, "ground: {friction: 0.4}"));
-    EXPECT_NEAR(Norm(Row(run.Step(60), "velocity", 0)), 5 - 0.4 * kGravity, 1e-5) << integrator;
-    const Vec3 end = Row(run.Step(60), "position", 0);
+    EXPECT_NEAR(Norm(run.Step(60).Row("velocity", 0)), 5 - 0.4 * kGravity, 1e-5) << integrator;
+    const Vec3 end = run.Step(60).Row("position", 0);
     EXPECT_NEAR(Norm(end), 25 / (0.8 * kGravity), integrator.empty() ? 1e-7 : 3e-3) << integrator;
     EXPECT_NEAR(end.x / end.y, 0.75, 1e-12) << integrator;
     EXPECT_EQ(run.Count("kinetic_energy"), 0) << integrator;
@@ -63,9 +63,9 @@ TEST(PointWalls, TwoMassesKeepTheirEnergyThroughElasticBounces) {
       PointsPlan("points: [{position: [0, 0, 2]}, {position: [1.2, 0, 2.5], mass: 3}], springs: [{b: 1, "
                  "stiffness: 50, rest_length: 1}]",
                  "rtol: 1e-10", 0.05, "ground: {friction: 0, restitution: 1}"));
-  const double energy = Energy(run);
-  for (int step = 0; step < 200; ++step) ASSERT_GE(Row(run.Step(), "position", 0).z, 0);
-  EXPECT_NEAR(Energy(run), energy, 1e-6);
+  const double energy = run.Energy();
+  for (int step = 0; step < 200; ++step) ASSERT_GE(run.Step().Row("position", 0).z, 0);
+  EXPECT_NEAR(run.Energy(), energy, 1e-6);
 }
 
 // With masses at its ends only, a ladder whose foot is smooth keeps its centre above one spot.
@@ -74,10 +74,10 @@ TEST(PointWalls, ARodFallsOverOnASmoothFloor) {
        {"", "method: verlet, substeps: 20", "method: implicit_midpoint, substeps: 20"}) {
     Simulation run(PointsPlan("points: [{}, {position: [0.6, 0, 0.8]}], rods: [{b: 1}]", integrator, 0.01,
                               "ground: {friction: 0}"));
-    EXPECT_NEAR(Energy(run.Step(30)), 0.8 * kGravity, 1e-4) << integrator;
-    EXPECT_EQ(Row(run, "position", 0).z, 0) << integrator;
+    EXPECT_NEAR(run.Step(30).Energy(), 0.8 * kGravity, 1e-4) << integrator;
+    EXPECT_EQ(run.Row("position", 0).z, 0) << integrator;
     EXPECT_NEAR(run.Step(70)["position"], -0.2, 1e-6) << integrator;
-    EXPECT_NEAR(Energy(run), 0, 1e-6) << integrator;
+    EXPECT_NEAR(run.Energy(), 0, 1e-6) << integrator;
   }
 }
 
@@ -90,7 +90,7 @@ TEST(PointWalls, ATrestleStandsOnlyIfItsFeetGrip) {
           PointsPlan("points: [{position: [0, 0, 0.8], mass: 10}, {position: [-0.6, 0, 0]}, {position: [0.6, "
                      "0, 0]}], rods: [{b: 1}, {b: 2}]",
                      integrator, 1.0 / 60, absl::StrCat("ground: {friction: ", share * needed, "}")));
-      EXPECT_NEAR(Row(run.Step(180), "position", 0).z, share > 1 ? 0.8 : 0, 1e-9) << integrator;
+      EXPECT_NEAR(run.Step(180).Row("position", 0).z, share > 1 ? 0.8 : 0, 1e-9) << integrator;
     }
   }
 }
@@ -124,9 +124,9 @@ TEST(PointWalls, AChainLandsAndLiesStill) {
 
 TEST(PointWalls, AStiffNetLandsAndLiesStill) {
   Simulation run(PointsPlan(Net(14, 1e4, 0.3, 0.3, false), "method: implicit_euler", 1.0 / 60, "ground: {}"));
-  const double energy = Energy(run);
-  for (int step = 0; step < 120; ++step) ASSERT_LT(Energy(run.Step()), energy);
-  EXPECT_LT(Energy(run), 0.02 * energy);
+  const double energy = run.Energy();
+  for (int step = 0; step < 120; ++step) ASSERT_LT(run.Step().Energy(), energy);
+  EXPECT_LT(run.Energy(), 0.02 * energy);
   EXPECT_LT(run.Count("kinetic_energy"), 1e-4);
 }
 
@@ -154,10 +154,10 @@ TEST(PointWalls, RandomFramesStayInTheirBoxAndGainNoEnergy) {
     Simulation run(PointsPlan(group, integrators[trial % 4], 1.0 / 60,
                               "domain: {min: [0, 0, -1], max: [1.5, 1.5, 2], friction: 0.2}, ground: "
                               "{restitution: 0.5, friction: 0.4}"));
-    const double energy = Energy(run);
+    const double energy = run.Energy();
     for (int step = 0; step < 150; ++step) {
       ASSERT_EQ(run.Try(1), "");
-      ASSERT_LT(Energy(run), 1.001 * energy);
+      ASSERT_LT(run.Energy(), 1.001 * energy);
       ASSERT_LT(run.Count("constraint_error"), 1e-9);
       ASSERT_THAT(run.All("position"),
                   testing::Each(testing::AllOf(testing::Ge(-1e-9), testing::Le(2 + 1e-9))));

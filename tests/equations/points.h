@@ -3,7 +3,7 @@
 
 #include "absl/strings/str_format.h"
 #include "server/physics/core/vec3.h"
-#include "tests/equations/simulation.h"
+#include "tests/support/simulation.h"
 
 namespace orrery::test {
 
@@ -33,12 +33,5 @@ inline std::string Net(int side, double stiffness, double height, double slope, 
   }
   return absl::StrCat("points: [", points, "], springs: [", springs, "]");
 }
-
-inline Vec3 Row(Simulation& run, const std::string& array, size_t point) {
-  const std::vector<double> all = run.All(array);
-  return {all.at(3 * point), all.at(3 * point + 1), all.at(3 * point + 2)};
-}
-
-inline double Energy(Simulation& run) { return run.Count("kinetic_energy") + run.Count("potential_energy"); }
 
 }  // namespace orrery::test

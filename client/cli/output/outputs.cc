@@ -97,7 +97,7 @@ absl::Status Outputs::Offer(absl::Status (Sink::*method)(const Shot&)) {
     return line ? *line : line.emplace(JsonLine(layout_, last_, json_arrays_));
   };
   const auto picture = [&]() -> const auto& {
-    return picture_ ? *picture_ : picture_.emplace(painter_.value().Paint(last_));
+    return picture_ ? *picture_ : picture_.emplace(painter_.value().Paint(layout_, last_));
   };
   absl::Status status;
   for (const std::unique_ptr<Sink>& sink : sinks_)

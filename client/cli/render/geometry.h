@@ -1,6 +1,7 @@
 // The little geometry that pictures need.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -16,6 +17,9 @@ inline Vec operator+(Vec a, Vec b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
 inline Vec operator-(Vec a, Vec b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
 inline Vec operator*(Vec a, double s) { return {a.x * s, a.y * s, a.z * s}; }
 inline double Dot(Vec a, Vec b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
+inline Vec Cross(Vec a, Vec b) {
+  return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
+}
 inline double Length(Vec a) { return std::sqrt(Dot(a, a)); }
 inline Vec Normalized(Vec a) { return a * (1 / Length(a)); }
 
@@ -25,6 +29,11 @@ struct Box {
 
   Vec Size() const { return max - min; }
   Vec Center() const { return (min + max) * 0.5; }
+
+  void Include(Vec p) {
+    min = {std::min(min.x, p.x), std::min(min.y, p.y), std::min(min.z, p.z)};
+    max = {std::max(max.x, p.x), std::max(max.y, p.y), std::max(max.z, p.z)};
+  }
 
   // Bits 0, 1 and 2 of `index` pick the high side along x, y and z.
   Vec Corner(int index) const {

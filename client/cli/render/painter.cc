@@ -20,15 +20,21 @@ std::optional<Box> DomainOf(const v1::Layout& layout) {
   return Box{{bounds.min(0), bounds.min(1), bounds.min(2)}, {bounds.max(0), bounds.max(1), bounds.max(2)}};
 }
 
-Box BoundsOf(const std::vector<Points>& clouds) {
+constexpr size_t kBodyColors = 6;
+
+bool IsDrawn(const v1::GroupLayout& group) { return group.has_points() || group.has_shapes(); }
+
+Box BoundsOf(const std::vector<Points>& clouds, const std::vector<Solid>& solids) {
   std::optional<Box> bounds;
+  const auto include = [&](Vec p) { bounds ? bounds->Include(p) : void(bounds = Box{p, p}); };
   for (const Points& cloud : clouds) {
-    const double r = cloud.radius;
-    for (const Vec& p : cloud.centers) {
-      const Box box = bounds.value_or(Box{p, p});
-      bounds = {{std::min(box.min.x, p.x - r), std::min(box.min.y, p.y - r), std::min(box.min.z, p.z - r)},
-                {std::max(box.max.x, p.x + r), std::max(box.max.y, p.y + r), std::max(box.max.z, p.z + r)}};
+    for (const Vec& center : cloud.centers) {
+      for (const double r : {-cloud.radius, cloud.radius}) include(center + Vec{r, r, r});
     }
+  }
+  for (const Solid& solid : solids) {
+    for (int corner = 0; corner < 8; ++corner)
+      include(solid.placement.position + solid.placement.Turn(solid.mesh->bounds.Corner(corner)));
   }
   return bounds.value_or(Box{{-1, -1, -1}, {1, 1, 1}});
 }
@@ -54,8 +60,7 @@ Links LinksOf(const absl::StatusOr<ArrayView>& ends, size_t points) {
 }  // namespace
 
 absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, Style style) {
-  const auto drawn = std::count_if(layout.groups().begin(), layout.groups().end(),
-                                   std::mem_fn(&v1::GroupLayout::has_points));
+  const auto drawn = std::count_if(layout.groups().begin(), layout.groups().end(), IsDrawn);
   if (drawn == 0 && !layout.has_domain())
     return absl::InvalidArgumentError("--out: the scene has nothing to draw");
   const auto has_velocity = [](const v1::GroupLayout& group) {
@@ -70,11 +75,13 @@ absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, Style style) {
   const std::string& color = painter.style_.color;
   std::set<std::string> choices = {"group"};
   for (const v1::GroupLayout& group : layout.groups()) {
-    if (!group.has_points()) continue;
-    Subject& subject = painter.subjects_.emplace_back(
-        Subject{.group = group.name(), .radius = group.points().radius(), .links = group.points().links()});
+    if (!IsDrawn(group)) continue;
+    Subject& subject = painter.subjects_.emplace_back(Subject{.group = group.name(),
+                                                              .radius = group.points().radius(),
+                                                              .links = group.points().links(),
+                                                              .is_solid = group.has_shapes()});
     for (const v1::ArrayLayout& array : group.arrays()) {
-      if (array.shape_size() == 0) continue;
+      if (array.shape_size() == 0 || array.name().starts_with("joint_")) continue;
       if (array.name() == "position") subject.rows = array.shape(0);
       if (array.name() == subject.links ||
           (subject.rows != 0 && static_cast<size_t>(array.shape(0)) != subject.rows))
@@ -97,6 +104,9 @@ std::vector<std::string> Painter::NeededArrays() const {
   std::vector<std::string> names;
   for (const Subject& subject : subjects_) {
     names.push_back(subject.group + ".position");
+    if (subject.is_solid)
+      names.insert(names.end(),
+                   {subject.group + ".quaternion", subject.group + ".shape", subject.group + ".id"});
     if (!subject.links.empty()) names.push_back(absl::StrCat(subject.group, ".", subject.links));
     if (subject.ramped) names.push_back(absl::StrCat(subject.group, ".", style_.color));
   }
@@ -110,10 +120,44 @@ std::vector<Color> Painter::Swatches() const {
   for (size_t i = 0; i < subjects_.size(); ++i) {
     if (!subjects_[i].ramped) swatches.push_back(GroupColor(i));
   }
+  for (size_t i = 0; i < kBodyColors && std::ranges::any_of(subjects_, &Subject::is_solid); ++i) {
+    for (const float light : {0.65f, 1.0f}) swatches.push_back(GroupColor(i) * light);
+  }
   return swatches;
 }
 
-absl::StatusOr<Image> Painter::Paint(const v1::Frame& frame) {
+// Each shape has a colour, and its bodies differ a little in brightness, so that neighbours can be told
+// apart.
+absl::StatusOr<std::vector<Solid>> Painter::SolidsOf(const Subject& subject, const v1::Layout& layout,
+                                                     const v1::Frame& frame) {
+  for (const v1::GroupLayout& group : layout.groups()) {
+    while (std::ssize(meshes_) < group.shapes().shapes_size())
+      meshes_.emplace_back(group.shapes().shapes(static_cast<int>(meshes_.size())));
+  }
+  std::vector<ArrayView> arrays;
+  for (const auto& [name, columns] :
+       {std::pair{"position", 3U}, {"quaternion", 4U}, {"shape", 1U}, {"id", 1U}}) {
+    const auto array = ArrayView::Of(frame, subject.group, name);
+    if (!array.ok()) return array.status();
+    arrays.push_back(*array);
+    if (array->rows() != arrays[0].rows() || (array->rows() > 0 && array->columns() != columns))
+      return absl::DataLossError("a frame does not match its layout");
+  }
+  std::vector<Solid> solids;
+  const ArrayView &p = arrays[0], &q = arrays[1];
+  for (size_t i = 0; i < p.rows(); ++i) {
+    const auto shape = static_cast<size_t>(arrays[2][i]);
+    if (shape >= meshes_.size()) return absl::DataLossError("a frame does not match its layout");
+    solids.push_back({&meshes_[shape],
+                      {{p(i, 0), p(i, 1), p(i, 2)}, q(i, 0), {q(i, 1), q(i, 2), q(i, 3)}},
+                      GroupColor(shape % kBodyColors) *
+                          static_cast<float>(1.05 - 0.3 * std::fmod(0.618034 * arrays[3][i], 1))});
+  }
+  return solids;
+}
+
+absl::StatusOr<Image> Painter::Paint(const v1::Layout& layout, const v1::Frame& frame) {
+  std::vector<Solid> solids;
   std::vector<Points> clouds;
   std::vector<Links> links;
   std::vector<double> values;
@@ -123,28 +167,34 @@ absl::StatusOr<Image> Painter::Paint(const v1::Frame& frame) {
     if (!positions.ok()) return positions.status();
     const auto tints = subject.ramped ? ArrayView::Of(frame, subject.group, style_.color) : positions;
     if (!tints.ok()) return tints.status();
-    if (positions->columns() != 3 || tints->rows() != positions->rows())
+    if ((positions->rows() > 0 && positions->columns() != 3) || tints->rows() != positions->rows())
       return absl::DataLossError("a frame does not match its layout");
     // A stride leaves out the ends of most links.
     links.push_back(LinksOf(ArrayView::Of(frame, subject.group, subject.links),
                             positions->rows() == subject.rows ? subject.rows : 0));
     Points& cloud = clouds.emplace_back(Points{.radius = subject.radius});
     for (size_t row = 0; row < positions->rows(); ++row) {
-      cloud.centers.push_back({(*positions)(row, 0), (*positions)(row, 1), (*positions)(row, 2)});
+      if (!subject.is_solid)
+        cloud.centers.push_back({(*positions)(row, 0), (*positions)(row, 1), (*positions)(row, 2)});
       if (subject.ramped) values.push_back(ValueOf(*tints, row));
     }
+    if (!subject.is_solid) continue;
+    absl::StatusOr<std::vector<Solid>> found = SolidsOf(subject, layout, frame);
+    if (!found.ok()) return found.status();
+    solids = *std::move(found);
   }
 
   std::optional<Range> expected;
-  if (!domain_) Follow(BoundsOf(clouds));
+  if (!domain_) Follow(BoundsOf(clouds, solids));
   if (!studio_) {
-    const Box bounds = BoundsOf(clouds);
+    const Box bounds = BoundsOf(clouds, solids);
     SetUpStudio(domain_.value_or(bounds));
     // What is pushed from behind gets faster than what only falls.
     const double fall = std::max(bounds.max.z - domain_.value_or(bounds).min.z, 0.0);
     if (style_.color == "velocity") expected = Range{0, std::sqrt(3 * style_.gravity * fall)};
   }
   for (Points& cloud : clouds) {
+    if (cloud.centers.empty()) continue;
     if (cloud.radius == 0)
       cloud.radius = Length(shown_.Size()) / std::clamp(6 * std::sqrt(cloud.centers.size()), 80.0, 600.0);
     grain = std::max(grain, 2 * cloud.radius);
@@ -155,10 +205,13 @@ absl::StatusOr<Image> Painter::Paint(const v1::Frame& frame) {
     clouds[i].colors.assign(clouds[i].centers.size(), ToPixel(GroupColor(i)));
     if (!subjects_[i].ramped) continue;
     for (Rgb& color : clouds[i].colors) color = ToPixel(RampColor(scale_.Position(*value++)));
+    for (size_t k = 0; k < solids.size() && subjects_[i].is_solid; ++k)
+      solids[k].color = RampColor(scale_.Position(*value++));
   }
 
   Image image = studio_->Photograph(
       [&](const Camera& camera, Canvas& canvas) {
+        for (const Solid& solid : solids) DrawSolid(solid, camera, canvas);
         for (const Points& cloud : clouds) DrawPoints(cloud, camera, canvas);
         for (size_t i = 0; i < clouds.size(); ++i) DrawLinks(clouds[i], links[i], camera, canvas);
       },
@@ -169,6 +222,7 @@ absl::StatusOr<Image> Painter::Paint(const v1::Frame& frame) {
 
 // Shows a box about the origin, around which orbits and swings mostly go.
 void Painter::Follow(const Box& bounds) {
+  if (!meshes_.empty()) return FollowSolids(bounds);
   const auto reach = [&](int axis) {
     return std::min(std::max(std::abs(bounds.min[axis]), std::abs(bounds.max[axis])), 1e100);
   };
@@ -185,6 +239,27 @@ void Painter::Follow(const Box& bounds) {
                {side, side,
                 std::max({1.25 * std::min(bounds.max.z, reach(2)), shown_.max.z,
                           ground_height_ ? *ground_height_ + side / 10 : -HUGE_VAL})}});
+}
+
+// Shows the bodies where they are. What flies more than twice as far as the first picture showed is let go.
+void Painter::FollowSolids(Box bounds) {
+  if (ground_height_) bounds.min.z = *ground_height_;
+  const double size = Length(bounds.Size());
+  if (!studio_) {
+    limit_ = {bounds.min - Vec{size, size, size}, bounds.max + Vec{size, size, size}};
+    shown_ = {bounds.min, bounds.min};
+  }
+  Box wanted = shown_;
+  for (const auto& [corner, room] : {std::pair{bounds.min, -0.1 * size}, {bounds.max, 0.1 * size}}) {
+    const auto outside = [&, corner = corner, room = room](int axis) {
+      const double value = std::clamp(corner[axis], limit_.min[axis], limit_.max[axis]);
+      const bool is_shown = studio_ && value >= shown_.min[axis] && value <= shown_.max[axis];
+      return is_shown ? value : std::clamp(value + room, limit_.min[axis], limit_.max[axis]);
+    };
+    wanted.Include({outside(0), outside(1), outside(2)});
+  }
+  if (ground_height_) wanted.min.z = *ground_height_;
+  if (!studio_ || Length(wanted.Size()) > Length(shown_.Size())) SetUpStudio(wanted);
 }
 
 void Painter::SetUpStudio(const Box& bounds) {

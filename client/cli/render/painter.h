@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "client/cli/render/caption.h"
 #include "client/cli/render/color_scale.h"
+#include "client/cli/render/draw_shapes.h"
 #include "client/cli/render/studio.h"
 #include "orrery/v1/layout.pb.h"
 
@@ -34,7 +35,7 @@ class Painter {
   // What the frames must hold, as "group.array".
   std::vector<std::string> NeededArrays() const;
 
-  absl::StatusOr<Image> Paint(const v1::Frame& frame);
+  absl::StatusOr<Image> Paint(const v1::Layout& layout, const v1::Frame& frame);
 
   // The colours that things may have in any frame, before they are lit.
   std::vector<Color> Swatches() const;
@@ -45,13 +46,17 @@ class Painter {
     double radius = 0;    // m
     bool ramped = false;  // it is coloured by an array
     std::string links;
-    size_t rows = 0;  // with no stride
+    bool is_solid = false;  // it is drawn as shapes
+    size_t rows = 0;        // with no stride
   };
 
   Painter(Style style, std::optional<Box> domain)
       : style_(std::move(style)), domain_(domain), scale_(style_.color_range) {}
   void SetUpStudio(const Box& bounds);
+  absl::StatusOr<std::vector<Solid>> SolidsOf(const Subject& subject, const v1::Layout& layout,
+                                              const v1::Frame& frame);
   void Follow(const Box& bounds);
+  void FollowSolids(Box bounds);
   Caption CaptionFor(const v1::Frame& frame) const;
 
   Style style_;
@@ -59,9 +64,10 @@ class Painter {
   std::optional<double> ground_height_;
   std::vector<Subject> subjects_;
   std::optional<std::string> color_unit_;  // set when any subject is ramped
+  std::vector<ShapeMesh> meshes_;
   ColorScale scale_;
   std::optional<Studio> studio_;
-  Box shown_;
+  Box shown_, limit_;
 };
 
 }  // namespace orrery::render

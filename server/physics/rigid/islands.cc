@@ -15,8 +15,9 @@ double Knob(const char* n, double v) { return getenv(n) ? atof(getenv(n)) : v; }
 const double kMeanSqueeze = Knob("MEAN", 3e-4), kMostSqueeze = Knob("MOST", 4e-3),
              kJointStretch = Knob("JS", 1e-2);
 
-constexpr double kLeastPace = 240;                        // substeps a second
-constexpr double kMostTurn = 0.25, kMostFreeTurn = 0.05;  // rad in a substep
+const double kCrowd = Knob("CROWD", 500);
+constexpr double kLeastPace = 240;  // substeps a second
+constexpr double kMostTurn = 0.25;  // rad in a substep
 
 bool IsDriven(const Joint& joint) {
   const Drive& drive = joint.drives[0];
@@ -69,7 +70,7 @@ void Islands::WakeTouched(Model& model) {
 void Islands::Join(Model& model) {
   parents_.assign(model.bodies.size(), kNone);
   numbers_.resize(model.bodies.size());
-  for (auto* list : {&awake_, &pairs_, &joints_}) list->clear();
+  for (auto* list : {&awake_, &pairs_, &joints_, &loners_}) list->clear();
   for (const uint32_t body : model.moving) {
     if (model.bodies[body].is_dynamic()) awake_.push_back(parents_[body] = body);
   }
@@ -100,6 +101,7 @@ void Islands::Survey(const Model& model) {
     ++island.bodies;
     island.still_time = std::min(island.still_time, body.still_time);
     island.pace = std::max(island.pace, body.pace);
+    island.substeps = std::max(island.substeps, body.substeps);
     if (body.inverse_inertia.x > 1.001 * body.inverse_inertia.z)
       island.tumble = std::max(island.tumble, Square(body.spin));
   }
@@ -107,6 +109,7 @@ void Islands::Survey(const Model& model) {
     Island& island = IslandOf(a, b);
     ++island.links;
     const uint32_t other = parents_[a] == kNone ? a : b;
+    island.is_held = island.is_held || parents_[other] == kNone;
     if (parents_[other] == kNone && model.is_moving[other] != 0) island.still_time = 0;
     return island;
   };
@@ -128,11 +131,31 @@ void Islands::Survey(const Model& model) {
 
 double Islands::Pace(const Island& island) {
   const double mean = island.strain / static_cast<double>(std::max<size_t>(island.loaded, 1));
+  // Stretching costs energy, which a pendulum would show. A small mechanism can afford less.
+  const double stretch = kJointStretch * std::min(static_cast<double>(island.bodies) / 30, 1.0);
   const double by_load = std::sqrt(std::max(
-      {mean / kMeanSqueeze, island.most_strain / kMostSqueeze, island.joint_strain / kJointStretch}));
-  return std::max(
-      {kLeastPace, by_load,
-       std::sqrt(island.tumble) / (island.loaded == 0 && island.bodies == 1 ? kMostFreeTurn : kMostTurn)});
+      {mean / kMeanSqueeze,
+       island.most_strain / kMostSqueeze / std::sqrt(1 + static_cast<double>(island.loaded) / kCrowd),
+       island.joint_strain / stretch}));
+  return std::max({kLeastPace, by_load, std::sqrt(island.tumble) / kMostTurn});
+}
+
+// Each change stirs a stack, so the number falls late.
+size_t Islands::ChooseTier(Island& island, double dt) {
+  const auto tier_for = [](double substeps) {
+    return static_cast<size_t>(std::ranges::lower_bound(kSubsteps,
+                                                        std::min<double>(0.999 * substeps, kSubsteps.back()),
+                                                        {}, [](int n) { return 1.0 * n; }) -
+                               kSubsteps.begin());
+  };
+  const bool is_new = island.pace == 0 && island.links > 1;
+  island.pace = std::max(Pace(island), island.pace * std::max(1 - 4 * dt, 0.0));
+  island.pace = std::min(island.pace, kSubsteps.back() / dt);
+  const double needed = island.pace * dt, spare = island.pace > kLeastPace ? 1.12 : 1;
+  const size_t tier = tier_for(std::clamp(static_cast<double>(island.substeps), needed, spare * needed));
+  island.substeps = kSubsteps[tier];
+  // Of a new stack, the loads are not known yet.
+  return is_new ? tier_for(32) : tier;
 }
 
 std::vector<Group> Islands::Find(Model& model, const IslandRules& rules, double dt) {
@@ -142,16 +165,11 @@ std::vector<Group> Islands::Find(Model& model, const IslandRules& rules, double 
   std::vector<Group> groups;
   std::array<uint32_t, kSubsteps.size()> open;
   open.fill(kNone);
+  const auto sleeps = [&](const Island& island) { return rules.sleep && island.still_time >= kSleepTime; };
   for (Island& island : islands_) {
-    if (rules.sleep && island.still_time >= kSleepTime) continue;
-    // It falls slowly, since each change stirs a stack.
-    island.pace =
-        std::min(std::max(Pace(island), island.pace * std::max(1 - 4 * dt, 0.0)), kSubsteps.back() / dt);
-    const size_t tier =
-        rules.substeps > 0
-            ? 0
-            : std::ranges::lower_bound(kSubsteps, static_cast<int>(std::ceil(0.999 * island.pace * dt))) -
-                  kSubsteps.begin();
+    if (sleeps(island)) continue;
+    if (island.links == 0) continue;
+    const size_t tier = rules.substeps > 0 ? 0 : ChooseTier(island, dt);
     const bool is_large = island.bodies > kGroupBodies;
     island.group = open[tier];
     if (is_large || island.group == kNone ||
@@ -160,22 +178,27 @@ std::vector<Group> Islands::Find(Model& model, const IslandRules& rules, double 
       groups.push_back({rules.substeps > 0 ? rules.substeps : kSubsteps[tier]});
       if (!is_large) open[tier] = island.group;
     }
-    groups[island.group].bodies.resize(groups[island.group].bodies.size() + island.bodies);
+    Group& group = groups[island.group];
+    group.bodies.resize(group.bodies.size() + island.bodies);
+    if (island.is_held) continue;
+    island.floating = static_cast<uint32_t>(group.floating.size());
+    group.floating.emplace_back();
   }
 
   for (Group& group : groups) group.bodies.clear();
   for (const uint32_t index : awake_) {
     Body& body = model.bodies[index];
     const Island& island = IslandOf(index, index);
-    if (island.group == kNone) {
+    if (sleeps(island)) {
       body.bed = model.bodies[Root(index)].id;
       body.velocity = body.spin = body.shift = {};
       body.turn = 0;
       continue;
     }
-    body.pace = island.pace;
-    groups[island.group].bodies.push_back(index);
-    if (island.links == 0) groups[island.group].loners.push_back(index);
+    body.pace = std::max(island.pace, kLeastPace);
+    body.substeps = island.substeps;
+    (island.links == 0 ? loners_ : groups[island.group].bodies).push_back(index);
+    if (island.floating != kNone) groups[island.group].floating[island.floating].push_back(index);
   }
   for (const uint32_t index : pairs_) {
     if (const uint32_t group = IslandOf(model.pairs[index].body_a, model.pairs[index].body_b).group;

@@ -10,7 +10,7 @@ namespace orrery::rigid {
 struct Group {
   int substeps = 1;
   std::vector<uint32_t> bodies, pairs, joints;
-  std::vector<uint32_t> loners;  // those of the bodies that have no contact and no joint
+  std::vector<std::vector<uint32_t>> floating;  // the bodies of each island that nothing holds
 };
 
 // A group with more bodies than this is one island, and is worth sharing among threads.
@@ -33,12 +33,17 @@ class Islands {
   // stand.
   std::vector<Group> Find(Model& model, const IslandRules& rules, double dt);
 
+  // The bodies with no contact and no joint, which are in no group.
+  const std::vector<uint32_t>& loners() const { return loners_; }
+
  private:
   struct Island {
     size_t bodies = 0, links = 0, loaded = 0;
     double still_time = HUGE_VAL, pace = 0;
     double strain = 0, most_strain = 0, joint_strain = 0, tumble = 0;
-    uint32_t group = kNone;
+    int64_t substeps = 0;
+    bool is_held = false;
+    uint32_t group = kNone, floating = kNone;
   };
 
   uint32_t Root(uint32_t body);
@@ -46,12 +51,13 @@ class Islands {
   void Join(Model& model);
   void Survey(const Model& model);
   static double Pace(const Island& island);
+  static size_t ChooseTier(Island& island, double dt);
 
   Island& IslandOf(uint32_t a, uint32_t b) { return islands_[numbers_[parents_[a] != kNone ? a : b]]; }
 
   std::vector<uint32_t> parents_;  // kNone for a body that is not dynamic and awake
   std::vector<uint32_t> numbers_;  // of each body's island
-  std::vector<uint32_t> awake_, pairs_, joints_;
+  std::vector<uint32_t> awake_, pairs_, joints_, loners_;
   std::vector<Island> islands_;
 };
 

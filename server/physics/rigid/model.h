@@ -24,6 +24,7 @@ struct Body {
   double rolling = 0;     // the resisting torque over the load, m
   double still_time = 0;  // s
   double pace = 0;        // the substeps a second that its island needs
+  int64_t substeps = 0;   // that it took in the last step
   Motion motion = Motion::kFixed;
   uint32_t id = kNone, shape = kNone;
   uint32_t first_piece = 0, pieces = 0;
@@ -56,7 +57,7 @@ struct Drive {
   float effort = 0;  // until the end of the next step
   float motor_force = 0, motor_speed = 0, motor_target = 0;
   float seeks_target = 0;         // 1 if the motor goes to its target, at no more than its speed
-  std::array<float, 5> forces{};  // of the spring, friction with effort, the motor, and the two limits
+  std::array<float, 5> forces{};  // of the damper, friction with effort, the motor, and the two limits
 };
 
 enum class JointKind : uint32_t { kBall, kDrivenBall, kHinge, kSlider, kWeld, kRod, kTether };

@@ -1,6 +1,7 @@
 #include "server/physics/rigid/rigid_solver.h"
 
 #include "absl/strings/str_format.h"
+#include "server/physics/rigid/free_motion.h"
 #include "server/physics/rigid/narrow_phase.h"
 #include "server/physics/rigid/readout.h"
 #include "server/physics/rigid/solver/group_solver.h"
@@ -40,12 +41,15 @@ void RigidSolver::Solve(const std::vector<Group>& groups, Executor& executor) {
     std::unique_ptr<Workspace> work = idle_.empty() ? std::make_unique<Workspace>() : std::move(idle_.back());
     if (!idle_.empty()) idle_.pop_back();
     lock.unlock();
+    std::vector<SpinKeeper> keepers;
+    for (const std::vector<uint32_t>& island : group.floating) keepers.emplace_back(model_, island, stride_);
     SolveGroup(model_, group, slots_, stride_, *work, shared);
+    for (const SpinKeeper& keeper : keepers) keeper.Restore(model_);
     lock.lock();
     idle_.push_back(std::move(work));
   };
   std::vector<const Group*> small;
-  int most = 0;
+  int most = islands_.loners().empty() ? 0 : 1;
   for (const Group& group : groups) {
     most = std::max(most, group.substeps);
     const bool is_large = group.bodies.size() > kGroupBodies ||
@@ -53,6 +57,9 @@ void RigidSolver::Solve(const std::vector<Group>& groups, Executor& executor) {
     is_large ? solve(group, &executor) : small.push_back(&group);
   }
   executor.ForEach(small.size(), [&](size_t i) { solve(*small[i], nullptr); });
+  executor.ForRanges(islands_.loners().size(), 512, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) Fly(model_.bodies[islands_.loners()[i]], model_.gravity, stride_);
+  });
   progress_.substeps += most;
 }
 

@@ -163,7 +163,7 @@ std::optional<Manifold> MakeBoxManifold(const Placed& a, const Placed& b, double
   const double size = std::min(a.convex->inner, b.convex->inner), tie = 1e-3 * size;
   const bool on_a = off_a[axis_a] >= off_b[axis_b] - tie;
   distance = std::max(off_a[axis_a], off_b[axis_b]);
-  if (distance > reach) return Manifold();
+  if (distance > reach) return std::make_optional<Manifold>();
 
   Manifold manifold{on_a ? std::copysign(1.0, between[axis_a]) * a.axes[axis_a]
                          : std::copysign(1.0, between_b[axis_b]) * b.axes[axis_b]};
@@ -180,7 +180,7 @@ std::optional<Manifold> MakeBoxManifold(const Placed& a, const Placed& b, double
         distance = off / std::sqrt(sine2);
     }
   }
-  if (distance > reach) return Manifold();
+  if (distance > reach) return std::make_optional<Manifold>();
   if (distance > face_distance + tie) return std::nullopt;
   const Feature of_a = a.FeatureTowards(manifold.normal), of_b = b.FeatureTowards(-manifold.normal);
   on_a ? AddOverFace(of_a, of_b.corners, 1, 0, 0, manifold)

@@ -14,11 +14,20 @@ namespace orrery::HWY_NAMESPACE {
 
 struct PointRows {
   Levers levers;
-  V mass, start, separation, impulse, total;
+  V give, mass, start, separation, impulse, total;
   V radius;  // from the centre of friction
 };
 
-// Is followed by its points.
+// How several points act on each other. Solving them one by one would tilt a stack towards the last.
+struct BlockRows {
+  std::array<V, 6> give;     // of each point on those before it
+  std::array<V, 6> lower;    // L of L D L^T, for the soft contact, among the points that touch
+  std::array<V, 4> inverse;  // of D, and 0 for a point that is left out
+};
+
+constexpr size_t Below(size_t i, size_t j) { return i * (i - 1) / 2 + j; }
+
+// Is followed by its points, and if there are several, their block.
 struct ContactRows {
   V3 normal, u, v;
   V friction, escape;  // the fastest that an overlap is undone
@@ -31,9 +40,12 @@ struct ContactRows {
   bool rolls;
 
   HWY_INLINE PointRows* points() { return reinterpret_cast<PointRows*>(this + 1); }
+  HWY_INLINE BlockRows& block(size_t count) { return *reinterpret_cast<BlockRows*>(points() + count); }
 };
 
-constexpr size_t ContactBytes(size_t points) { return sizeof(ContactRows) + points * sizeof(PointRows); }
+constexpr size_t ContactBytes(size_t points) {
+  return sizeof(ContactRows) + points * sizeof(PointRows) + (points > 1 ? sizeof(BlockRows) : 0);
+}
 
 HWY_INLINE ContactRows& RowsOfContacts(const Substep& step, const rigid::Batch& batch) {
   return *reinterpret_cast<ContactRows*>(&step.work.rows[batch.rows]);
@@ -43,6 +55,24 @@ HWY_INLINE void PushTorque(const Substep& step, const rigid::Batch& batch, const
                            Twins& b) {
   a.angular = a.angular - Times(Gather(step.work.inertia, batch.a), torque);
   b.angular = b.angular + Times(Gather(step.work.inertia, batch.b), torque);
+}
+
+HWY_INLINE void PrepareBlock(ContactRows& c, size_t count, V linear_give) {
+  BlockRows& block = c.block(count);
+  for (size_t i = 0; i < count; ++i) {
+    const PointRows& p = c.points()[i];
+    std::array<V, 3> scaled;
+    V pivot = p.give * Splat(1 / (1 - kLeak));
+    for (size_t j = 0; j < i; ++j) {
+      scaled[j] = block.give[Below(i, j)] = linear_give + p.levers.Give(c.points()[j].levers);
+      for (size_t k = 0; k < j; ++k)
+        scaled[j] = hn::NegMulAdd(scaled[k], block.lower[Below(j, k)], scaled[j]);
+      block.lower[Below(i, j)] = scaled[j] * block.inverse[j];
+      pivot = hn::NegMulAdd(block.lower[Below(i, j)], scaled[j], pivot);
+    }
+    block.inverse[i] = hn::IfThenElseZero(hn::Or(p.impulse > Splat(0), p.start < Splat(2e-4f) * c.escape),
+                                          InverseOrZero(pivot));
+  }
 }
 
 inline void PrepareContacts(const Substep& step, const rigid::Batch& batch, float dt) {
@@ -87,7 +117,8 @@ inline void PrepareContacts(const Substep& step, const rigid::Batch& batch, floa
     const V4 arm_a = LoadQuads([&](size_t lane) { return &contacts[lane]->arm_a[i].x; });
     arms[i] = LoadQuads([&](size_t lane) { return &contacts[lane]->arm_b[i].x; }).xyz;
     p.levers.Set(Cross(arm_a.xyz, n), Cross(arms[i], n), inertia_a, inertia_b);
-    p.mass = InverseOrZero(give + p.levers.Give(p.levers));
+    p.give = give + p.levers.Give(p.levers);
+    p.mass = InverseOrZero(p.give);
     p.start = p.separation = arm_a.w;
     p.impulse = h * (i < 3 ? forces.xyz[static_cast<int>(i)] : forces.w);
     p.total = Splat(0);
@@ -100,6 +131,7 @@ inline void PrepareContacts(const Substep& step, const rigid::Batch& batch, floa
     center_b = MulAdd(weight, arms[i], center_b);
     weights = weights + weight;
   }
+  if (batch.kind > 1) PrepareBlock(c, batch.kind, give);
   center_a = InverseOrZero(weights) * center_a;
   center_b = InverseOrZero(weights) * center_b;
   for (size_t i = 0; i < batch.kind; ++i) c.points()[i].radius = Length(Cross(arms[i] - center_b, n));
@@ -166,40 +198,81 @@ HWY_INLINE void SolveTorques(const Substep& step, const rigid::Batch& batch, V l
 }
 
 // Before the move, gaps may just close and overlaps shrink. After it, `kRelaxes`, no velocity is left of
-// that.
-template <bool kRelaxes>
-void SolveContacts(const Substep& step, const rigid::Batch& batch) {
+// that. Gives each point's change of impulse.
+template <bool kRelaxes, size_t kCount>
+HWY_INLINE std::array<V, kCount> SolvePoints(ContactRows& c, float h, V closing, const Twins& a,
+                                             const Twins& b) {
+  const V zero = Splat(0), inverse_h = Splat(1 / h);
+  std::array<V, kCount> excess, change,
+      keep;  // of speed over what is wanted; and the share of a step that is taken
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kCount; ++i) {
+    const PointRows& p = c.points()[i];
+    const V allowed = p.separation * inverse_h;
+    const auto is_apart = p.separation > zero;
+    // When it relaxes, one that is yet to arrive keeps its speed for its impact.
+    const V bias = kRelaxes
+                       ? hn::IfThenElseZero(is_apart, hn::IfThenElse(p.impulse == zero, Splat(1e9f), allowed))
+                       : hn::IfThenElse(is_apart, allowed,
+                                        hn::MulAdd(Splat(kLeak / (1 - kLeak)) * p.give, p.impulse,
+                                                   hn::Max(Splat(kClosing) * allowed, hn::Neg(c.escape))));
+    excess[i] = closing + p.levers.Rate(a, b) + bias;
+    keep[i] = kRelaxes ? Splat(1) : hn::IfThenElse(is_apart, Splat(1), Splat(1 - kLeak));
+    change[i] = zero;
+  }
+  if constexpr (kCount > 1) {
+    const BlockRows& block = c.block(kCount);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kCount; ++i) {
+      change[i] = hn::Neg(excess[i]);
+      for (size_t j = 0; j < i; ++j)
+        change[i] = hn::NegMulAdd(block.lower[Below(i, j)], change[j], change[i]);
+    }
+    V least = zero;
+#pragma GCC unroll 4
+    for (size_t back = 0; back < kCount; ++back) {
+      const size_t i = kCount - 1 - back;
+      change[i] = change[i] * block.inverse[i];
+      for (size_t j = i + 1; j < kCount; ++j)
+        change[i] = hn::NegMulAdd(block.lower[Below(j, i)], change[j], change[i]);
+      least = hn::Min(least, c.points()[i].impulse + change[i]);
+    }
+    for (V& part : change) part = hn::IfThenZeroElse(least < zero, part);
+  }
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kCount; ++i) {
+    const PointRows& p = c.points()[i];
+#pragma GCC unroll 4
+    for (size_t j = 0; j < kCount; ++j) {
+      if (j != i)
+        excess[i] =
+            hn::MulAdd(c.block(kCount).give[Below(std::max(i, j), std::min(i, j))], change[j], excess[i]);
+    }
+    change[i] = hn::Max(hn::Neg(keep[i] * p.mass * excess[i]), hn::Neg(p.impulse));
+  }
+  return change;
+}
+
+template <bool kRelaxes, size_t kCount>
+void SolveContactsOf(const Substep& step, const rigid::Batch& batch) {
   if (kRelaxes) MeasureContacts(step, batch);
   Workspace& work = step.work;
   ContactRows& c = RowsOfContacts(step, batch);
   Twins a = Gather(work.velocity, batch.a), b = Gather(work.velocity, batch.b);
-  const V zero = Splat(0), inverse_h = Splat(1 / step.h), give = a.extra + b.extra;
   const V3 slip = b.linear - a.linear;
-  V closing = Dot(slip, c.normal), pushed = zero, load = zero, twist_limit = zero;
-  for (size_t i = 0; i < batch.kind; ++i) {
+  const std::array<V, kCount> changes = SolvePoints<kRelaxes, kCount>(c, step.h, Dot(slip, c.normal), a, b);
+  V pushed = Splat(0), load = pushed, twist_limit = pushed;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kCount; ++i) {
     PointRows& p = c.points()[i];
-    const V rate = closing + p.levers.Rate(a, b), allowed = p.separation * inverse_h;
-    const auto is_apart = p.separation > zero;
-    V impulse = zero;
-    if (kRelaxes) {
-      // One that is yet to arrive keeps its speed for its impact.
-      impulse = hn::IfThenZeroElse(hn::And(is_apart, p.impulse == zero),
-                                   Positive(p.impulse - p.mass * (rate + Positive(allowed))));
-      p.total = p.total + impulse;
-    } else {
-      const V bias = hn::IfThenElse(is_apart, allowed, hn::Max(Splat(kClosing) * allowed, hn::Neg(c.escape)));
-      impulse = Positive(hn::IfThenElse(is_apart, Splat(1), Splat(1 - kLeak)) *
-                         (p.impulse - p.mass * (rate + bias)));
-    }
-    const V change = impulse - p.impulse;
-    p.impulse = impulse;
-    p.levers.Push(change, a, b);
-    closing = hn::MulAdd(change, give, closing);
-    pushed = pushed + change;
-    load = load + impulse;
-    twist_limit = hn::MulAdd(impulse, p.radius, twist_limit);
+    p.impulse = p.impulse + changes[i];
+    if (kRelaxes) p.total = p.total + p.impulse;
+    p.levers.Push(changes[i], a, b);
+    pushed = pushed + changes[i];
+    load = load + p.impulse;
+    twist_limit = hn::MulAdd(p.impulse, p.radius, twist_limit);
   }
-  if (batch.kind > 1 || c.rolls) SolveTorques(step, batch, load, twist_limit, a, b);
+  if (kCount > 1 || c.rolls) SolveTorques(step, batch, load, twist_limit, a, b);
 
   // What would stop the slip, if friction can give that. Otherwise a step straight against the slip, so that
   // a sliding body does not veer.
@@ -224,6 +297,13 @@ void SolveContacts(const Substep& step, const rigid::Batch& batch) {
   PushLinear(MulAdd(pushed, c.normal, MulAdd(change_u, c.u, change_v * c.v)), a.extra, b.extra, a, b);
   Scatter(a, batch.a, work.dynamic, work.velocity);
   Scatter(b, batch.b, work.dynamic, work.velocity);
+}
+
+template <bool kRelaxes>
+HWY_INLINE void SolveContacts(const Substep& step, const rigid::Batch& batch) {
+  static constexpr std::array kByCount = {SolveContactsOf<kRelaxes, 1>, SolveContactsOf<kRelaxes, 2>,
+                                          SolveContactsOf<kRelaxes, 3>, SolveContactsOf<kRelaxes, 4>};
+  kByCount[batch.kind - 1](step, batch);
 }
 
 inline void StoreContacts(const Substep& step, const rigid::Batch& batch) {

@@ -35,6 +35,7 @@ class DriveRows {
     motor_speed_ = load(&Drive::motor_speed);
     motor_target_ = load(&Drive::motor_target);
     seeks_target_ = load(&Drive::seeks_target);
+    spring_ = Splat(0);
     V total = effort_;
     for (size_t i = 0; i < impulses_.size(); ++i) {
       Column force;
@@ -52,6 +53,13 @@ class DriveRows {
     }
   }
 
+  // A spring that is soft enough is explicit, and so loses nothing. Returns the change of its impulse.
+  HWY_INLINE V Stretch(V x, V mass, float h) {
+    const V before = spring_;
+    spring_ = hn::IfThenZeroElse(IsStiff(mass, h), Splat(h) * stiffness_ * (rest_ - x));
+    return spring_ - before;
+  }
+
   // Returns the impulse to add, at coordinate `x`.
   template <bool kRelaxes>
   HWY_INLINE V Solve(V x, V rate, V mass, float step) {
@@ -63,11 +71,10 @@ class DriveRows {
       impulses_[part] = impulse;
     };
     if (!kRelaxes) {
-      // A spring is explicit, and so loses nothing, unless it is too stiff for that. A damper is implicit.
-      const V drag =
-          h * (damping_ + hn::IfThenElseZero(stiffness_ * h * h * give > Splat(0.25f), stiffness_ * h));
-      const V wanted = h * stiffness_ * (rest_ - x) - drag * rate;
-      set(kSpring, impulses_[kSpring] + (wanted - impulses_[kSpring]) / hn::MulAdd(drag, give, Splat(1)));
+      // The damper is implicit, and so is a stiff spring.
+      const V pull = hn::IfThenElseZero(IsStiff(mass, step), h * stiffness_), drag = h * (damping_ + pull);
+      const V wanted = pull * (rest_ - x) - drag * rate;
+      set(kDamper, impulses_[kDamper] + (wanted - impulses_[kDamper]) / hn::MulAdd(drag, give, Splat(1)));
     }
     set(kFriction, Clamp(impulses_[kFriction] - mass * rate, friction_));
 
@@ -91,9 +98,13 @@ class DriveRows {
   }
 
  private:
-  enum Part : size_t { kSpring, kFriction, kMotor, kLower, kUpper };
+  enum Part : size_t { kDamper, kFriction, kMotor, kLower, kUpper };
 
-  V lower_, upper_, stiffness_, rest_, damping_, friction_, effort_;
+  HWY_INLINE hn::Mask<decltype(kFloats)> IsStiff(V mass, float h) const {
+    return stiffness_ * Splat(10 * h * h) > mass;
+  }
+
+  V lower_, upper_, stiffness_, rest_, damping_, friction_, effort_, spring_;
   V motor_force_, motor_speed_, motor_target_, seeks_target_;
   std::array<V, 5> impulses_;
 };

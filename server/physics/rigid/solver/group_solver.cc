@@ -1,5 +1,7 @@
 #include "server/physics/rigid/solver/group_solver.h"
 
+#include "server/physics/core/flush_denormals.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/rigid/solver/group_solver.cc"
 #include "hwy/foreach_target.h"
@@ -38,6 +40,7 @@ class GroupSolver {
   GroupSolver(const Substep& step, Executor* executor) : step_(step), work_(step.work), executor_(executor) {}
 
   void Run(int substeps) {
+    const FlushDenormals flush;
     size_t bytes = 0;
     for (Batch& batch : work_.contacts.batches) bytes = (batch.rows = bytes) + ContactBytes(batch.kind);
     for (Batch& batch : work_.joints.batches) bytes = (batch.rows = bytes) + kJointPasses[batch.kind].bytes;
@@ -65,7 +68,11 @@ class GroupSolver {
   static constexpr size_t kBatchGrain = 256 / kLanes, kBodyGrain = 512;
 
   void ForRanges(size_t count, size_t grain, absl::FunctionRef<void(size_t, size_t)> body) {
-    executor_ != nullptr ? executor_->ForRanges(count, grain, body) : body(0, count);
+    if (executor_ == nullptr) return body(0, count);
+    executor_->ForRanges(count, grain, [&](size_t begin, size_t end) {
+      const FlushDenormals flush;
+      body(begin, end);
+    });
   }
   void ForBodies(absl::FunctionRef<void(size_t, size_t)> body) {
     ForRanges(work_.velocity.size(), kBodyGrain, body);
@@ -82,7 +89,7 @@ class GroupSolver {
     size_t first = 0;
     for (size_t color = 0; executor_ != nullptr && color < schedule.color_ends.size();
          first = schedule.color_ends[color++]) {
-      executor_->ForRanges(schedule.color_ends[color] - first, kBatchGrain, [&](size_t begin, size_t end) {
+      ForRanges(schedule.color_ends[color] - first, kBatchGrain, [&](size_t begin, size_t end) {
         for (size_t i = first + begin; i < first + end; ++i) pass(schedule.batches[i]);
       });
     }

@@ -231,6 +231,9 @@ class JointRows {
       }
     }
     Factor();
+    for (size_t i = kLocked; i < kRows; ++i)
+      rows_[i].impulse =
+          rows_[i].impulse + drives_[i - kLocked].Stretch(rows_[i].value, rows_[i].mass, step.h);
   }
 
   HWY_INLINE void Factor() {
@@ -242,7 +245,8 @@ class JointRows {
       const V own = row.levers.Give(row.levers) + (IsLinear(i) ? give : Splat(0));
       V pivot = own;
 #pragma GCC unroll 6
-      for (size_t j = 0; j < std::min(i, kLocked); ++j) {
+      for (size_t j = 0; j < kLocked; ++j) {
+        if (j >= i) break;
         scaled[j] = row.levers.Give(rows_[j].levers);
         for (size_t k = 0; k < j; ++k) scaled[j] = hn::NegMulAdd(scaled[k], rows_[j].lower[k], scaled[j]);
         row.lower[j] = scaled[j] * rows_[j].mass;

@@ -96,7 +96,9 @@ void Workspace::Arrange(Model& model, const Group& group, std::vector<uint32_t>&
     const Pair& pair = model.pairs[index];
     const Link& link =
         links_.emplace_back(Link{index, slot_of(pair.body_a), slot_of(pair.body_b), pair.points, pair.color});
-    if (pair.has_impacts != 0) candidates.push_back({index, link.a, link.b});
+    // In a crowd, an impact with no bounce is as well left to the solver.
+    if (pair.has_impacts != 0 && (dynamic <= kGroupBodies || model.contacts[index].grip_impulse.w > 0))
+      candidates.push_back({index, link.a, link.b});
   }
   Color(lanes, /*mixes_kinds=*/true, contacts);
   for (const Link& link : links_) model.pairs[link.item].color = static_cast<uint8_t>(link.color);
@@ -116,34 +118,19 @@ void Workspace::Arrange(Model& model, const Group& group, std::vector<uint32_t>&
   mark = velocity;
 }
 
-// A body on its own keeps its momenta in double precision.
 void Workspace::Finish(Model& model, const Group& group, double dt) {
-  auto loner = group.loners.begin();
   for (size_t slot = 0; slot < dynamic; ++slot) {
     Body& body = model.bodies[group.bodies[slot]];
-    const Quat rotation = Quat{attitude[slot].linear.w, attitude[slot].linear.xyz()}.Normalized();
-    const Vec3 spin_before = body.spin;
-    const bool is_loner = loner != group.loners.end() && *loner == group.bodies[slot];
-    if (is_loner) {
-      ++loner;
-      const Vec3 gain = dt * (model.gravity + body.inverse_mass * body.force),
-                 momentum = body.AngularMomentum() + dt * body.torque;
-      body.shift = dt * (body.velocity + gain / 2);
-      body.velocity += gain;
-      if (Square(momentum) + Square(spin_before) > 0) body.pose.rotation = rotation;
-      body.spin = body.SpinFrom(momentum);
-    } else {
-      body.shift = shift[slot].linear.xyz();
-      body.velocity = velocity[slot].linear.xyz();
-      body.spin = velocity[slot].angular.xyz();
-      body.pose.rotation = rotation;
-    }
+    body.shift = shift[slot].linear.xyz();
+    body.velocity = velocity[slot].linear.xyz();
+    body.spin = velocity[slot].angular.xyz();
+    body.pose.rotation = Quat{attitude[slot].linear.w, attitude[slot].linear.xyz()}.Normalized();
     body.pose.position += body.shift;
     body.turn = Norm(shift[slot].angular.xyz());
 
     // What is being pushed out of another has no velocity, but it moves.
     const double speed = std::max(Norm(body.velocity), Norm(body.shift) / dt) + body.turn / dt * body.reach;
-    const double slow = is_loner ? 0 : 1e-3 * std::sqrt(Norm(model.gravity) * body.size);
+    const double slow = 1e-3 * std::sqrt(Norm(model.gravity) * body.size);
     const bool is_still = speed <= slow && Square(body.force) + Square(body.torque) == 0;
     body.still_time = is_still ? body.still_time + dt : 0;
   }

@@ -1,4 +1,4 @@
-// One group, called "s", from YAML through the loader into a world.
+// A scene with one group, from YAML through the loader into a world.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "common/array_view.h"
 #include "common/scene_file/scene_file.h"
 #include "server/world/world.h"
@@ -51,10 +52,13 @@ class Simulation {
     return *this;
   }
 
-  // A command in protobuf's text format. Returns the refusal, or nothing.
+  // Commands in protobuf's text format, with "|" between them. Returns the refusal, or nothing.
   std::string Command(const std::string& text) {
     google::protobuf::RepeatedPtrField<v1::Command> commands;
-    if (!google::protobuf::TextFormat::ParseFromString(text, commands.Add())) throw std::runtime_error(text);
+    for (const auto part : absl::StrSplit(text, '|')) {
+      if (!google::protobuf::TextFormat::ParseFromString(std::string(part), commands.Add()))
+        throw std::runtime_error(text);
+    }
     return std::string(world_->Apply(commands, executor_).message());
   }
 
@@ -62,7 +66,7 @@ class Simulation {
     const std::vector<std::string> names = {name};
     const v1::Frame frame = world_->Read(
         Select(*world_->layout(), {names.begin(), names.end()}, 1, Unnamed::kNothing).value(), executor_);
-    const ArrayView view = ArrayView::Of(frame, "s", name).value();
+    const ArrayView view = ArrayView::Of(frame, group(), name).value();
     std::vector<double> values(view.size());
     for (size_t i = 0; i < values.size(); ++i) values[i] = view[i];
     return values;
@@ -70,11 +74,28 @@ class Simulation {
 
   double operator[](const std::string& name) { return All(name).at(0); }
   double Count(const std::string& name) {
-    return world_->Summary(executor_).groups().at("s").diagnostics().at(name);
+    return world_->Summary(executor_).groups().at(group()).diagnostics().at(name);
   }
   std::string Hash() { return world_->Summary(executor_).hash(); }
 
+  v1::RayHit Cast(const std::string& text) {
+    World::Rays rays;
+    if (!google::protobuf::TextFormat::ParseFromString(text, rays.Add()) || !world_->CheckRays(rays).ok())
+      throw std::runtime_error(text);
+    return world_->CastRays(rays, executor_)[0];
+  }
+
+  // Of an array with three columns.
+  Vec3 Row(const std::string& array, size_t row = 0) {
+    const std::vector<double> all = All(array);
+    return {all.at(3 * row), all.at(3 * row + 1), all.at(3 * row + 2)};
+  }
+  double Energy() { return Count("kinetic_energy") + Count("potential_energy"); }
+  const v1::Layout& layout() const { return *world_->layout(); }
+
  private:
+  const std::string& group() const { return layout().groups(0).name(); }
+
   FixedCores cores_;
   Executor executor_{cores_};
   std::unique_ptr<World> world_;

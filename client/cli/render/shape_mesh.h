@@ -1,0 +1,32 @@
+// The triangles with which a body's shape is drawn.
+#pragma once
+
+#include <vector>
+
+#include "client/cli/render/geometry.h"
+#include "orrery/v1/rigid.pb.h"
+
+namespace orrery::render {
+
+struct Facet {
+  std::array<Vec, 3> corners, normals;
+  float tint = 1;  // darker on alternate quarters of what is round, to show it turn
+};
+
+struct Placement {
+  Vec position;
+  double w = 1;  // of the rotation's quaternion
+  Vec v;
+
+  Vec Turn(Vec a) const { return a + Cross(v, Cross(v, a) + a * w) * 2; }
+  Facet Place(Facet facet) const;
+};
+
+struct ShapeMesh {
+  explicit ShapeMesh(const v1::Shape& shape);
+
+  std::vector<Facet> facets;
+  Box bounds;
+};
+
+}  // namespace orrery::render

@@ -1,0 +1,30 @@
+// Numbers that decay towards 0 pass through the denormals, on which some processors are a hundred times
+// slower.
+#pragma once
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+namespace orrery {
+
+// While it lives, this thread takes them as 0.
+class FlushDenormals {
+ public:
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+
+#if defined(__x86_64__)
+  FlushDenormals() { _mm_setcsr(before_ | kFlushResults | kFlushInputs); }
+  ~FlushDenormals() { _mm_setcsr(before_); }
+
+ private:
+  static constexpr unsigned kFlushResults = 0x8000, kFlushInputs = 0x40;
+
+  unsigned before_ = _mm_getcsr();
+#else
+  FlushDenormals() = default;
+#endif
+};
+
+}  // namespace orrery

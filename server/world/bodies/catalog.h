@@ -1,0 +1,54 @@
+// The names and shapes of a scene's bodies and joints, which the solver does not need.
+#pragma once
+
+#include <map>
+
+#include "absl/container/flat_hash_map.h"
+#include "orrery/v1/rigid.pb.h"
+#include "server/physics/rigid/rigid_solver.h"
+#include "server/world/scene_check.h"
+
+namespace orrery {
+
+inline constexpr int64_t kMaxBodies = 2'000'000, kMaxPieces = 4'000'000;
+
+struct BodyCatalog {
+  struct Entry {
+    std::string name;
+    rigid::Motion motion;
+    uint32_t shape;
+  };
+  struct ShapeEntry {
+    std::shared_ptr<const rigid::Shape> shape;
+    std::shared_ptr<const v1::Shape> drawing;  // with hulls as meshes
+    double bytes = 0;
+  };
+
+  std::map<uint32_t, Entry> bodies;  // by id
+  absl::flat_hash_map<std::string, uint32_t> body_ids, joint_ids, shape_numbers;
+  std::vector<ShapeEntry> shapes;
+  uint32_t next_id = 0;
+  int64_t pieces = 0, hull_points = 0;
+  double bytes = 0;  // of all that it lists
+};
+
+// These check their part of a scene, and enter it in the catalog. After errors, what they return is of no
+// use.
+uint32_t LoadShape(const std::string& path, const v1::Shape& shape, BodyCatalog& catalog, SceneCheck& check);
+void LoadBody(const std::string& path, const v1::Body& body, BodyCatalog& catalog,
+              std::vector<rigid::BodyDef>& defs, SceneCheck& check);
+rigid::JointDef LoadJoint(const std::string& path, const v1::Joint& joint,
+                          const std::vector<rigid::BodyDef>& bodies, BodyCatalog& catalog, SceneCheck& check);
+
+Quat LoadRotation(const std::string& path, const v1::Rotation& rotation, SceneCheck& check);
+Vec3 LoadDirection(const std::string& path, const SceneCheck::Numbers& numbers, SceneCheck& check);
+
+// The id of a body or joint, which `kind` says; or kNone, and an error.
+uint32_t FindName(const std::string& path, const std::string& name, const char* kind,
+                  const absl::flat_hash_map<std::string, uint32_t>& ids, SceneCheck& check);
+
+// Small enough for single precision to hold their products.
+inline constexpr Range kPlaces{-1e9, 1e9, "m"}, kSizes{1e-5, 1e6, "m"}, kSpeeds{-1e6, 1e6, "m/s"},
+    kSpins{-1e6, 1e6, "rad/s"}, kLoads{-1e18, 1e18};
+
+}  // namespace orrery

@@ -1,0 +1,238 @@
+#include "server/world/bodies/control.h"
+
+#include "absl/strings/str_cat.h"
+#include "common/text/quote.h"
+
+namespace orrery {
+namespace {
+
+using rigid::JointKind;
+using rigid::kNone;
+
+constexpr int kMaxRays = 20'000;
+
+std::optional<Vec3> IfGiven(const std::string& path, const SceneCheck::Numbers& numbers, const Range& range,
+                            SceneCheck& check) {
+  return numbers.empty() ? std::nullopt : std::optional(check.Vector(path, numbers, range));
+}
+
+std::optional<Quat> RotationOf(const std::string& path, const v1::SetBody& set, SceneCheck& check) {
+  const auto& q = set.quaternion();
+  if (q.empty())
+    return set.has_rotation() ? std::optional(LoadRotation(path + ".rotation", set.rotation(), check))
+                              : std::nullopt;
+  if (set.has_rotation()) check.Error(path + ".quaternion", "is not allowed beside rotation");
+  const Quat given = q.size() == 4 ? Quat{q[0], {q[1], q[2], q[3]}} : Quat{0};
+  const double square = given.w * given.w + Square(given.v);
+  if (!(square > 1e-100 && square < 1e100))
+    check.Error(path + ".quaternion", "must be 4 finite numbers, w, x, y and z, not all 0");
+  return given.Normalized();
+}
+
+struct RayDef {
+  Vec3 origin, direction;
+  double reach;
+};
+
+RayDef LoadRay(const std::string& path, const v1::Ray& ray, SceneCheck& check) {
+  return {check.Vector(path + ".origin", ray.origin(), kPlaces),
+          LoadDirection(path + ".direction", ray.direction(), check),
+          ray.has_max_distance() ? check.Number(path + ".max_distance", ray.max_distance(), {0, 1e10, "m"})
+                                 : 1e6};
+}
+
+}  // namespace
+
+void BodyControl::Prepare(const std::string& path, const v1::Command& command, SceneCheck& check) {
+  if (command.has_push_body()) Prepare(path + ".push_body", command.push_body(), check);
+  if (command.has_set_body()) Prepare(path + ".set_body", command.set_body(), check);
+  if (command.has_drive_joint()) Prepare(path + ".drive_joint", command.drive_joint(), check);
+  if (command.has_set_joints()) Prepare(path + ".set_joints", command.set_joints(), check);
+  if (command.has_add_body()) Prepare(path + ".add_body", command.add_body(), check);
+  if (command.has_remove_body()) Prepare(path + ".remove_body", command.remove_body(), check);
+}
+
+void BodyControl::Prepare(const std::string& path, const v1::PushBody& push, SceneCheck& check) {
+  const uint32_t id = FindName(path + ".body", push.body(), "body", catalog().body_ids, check);
+  if (id == kNone) return;
+  if (catalog().bodies.at(id).motion != rigid::Motion::kDynamic)
+    check.Error(path + ".body",
+                absl::StrCat(Quote(push.body()), " is fixed or kinematic, so no push moves it"));
+  const auto load = [&](const char* field, const SceneCheck::Numbers& numbers) {
+    return check.Vector(path + field, numbers, kLoads, Vec3());
+  };
+  edits_.emplace_back([this, id, force = load(".force", push.force()),
+                       torque = load(".torque", push.torque()), impulse = load(".impulse", push.impulse()),
+                       twist = load(".angular_impulse", push.angular_impulse()),
+                       at = IfGiven(path + ".at", push.at(), kPlaces, check)] {
+    rigid::Body& body = solver_.Wake(id);
+    const Vec3 arm = at ? *at - body.pose.position : Vec3();
+    body.force += force;
+    body.torque += torque + Cross(arm, force);
+    body.velocity += body.inverse_mass * impulse;
+    body.spin += body.SpinFrom(twist + Cross(arm, impulse));
+  });
+}
+
+void BodyControl::Prepare(const std::string& path, const v1::SetBody& set, SceneCheck& check) {
+  const uint32_t id = FindName(path + ".body", set.body(), "body", catalog().body_ids, check);
+  if (id == kNone) return;
+  const auto velocity = IfGiven(path + ".velocity", set.velocity(), kSpeeds, check);
+  const auto spin = IfGiven(path + ".angular_velocity", set.angular_velocity(), kSpins, check);
+  if (catalog().bodies.at(id).motion == rigid::Motion::kFixed &&
+      Square(velocity.value_or(Vec3())) + Square(spin.value_or(Vec3())) > 0)
+    check.Error(path + ".body",
+                absl::StrCat(Quote(set.body()), " is fixed, so it takes no velocity; make it kinematic"));
+  edits_.emplace_back([this, id, velocity, spin,
+                       position = IfGiven(path + ".position", set.position(), kPlaces, check),
+                       rotation = RotationOf(path, set, check)] {
+    if (position || rotation) solver_.Place(id, position, rotation);
+    rigid::Body& body = solver_.Wake(id);
+    body.velocity = velocity.value_or(body.velocity);
+    body.spin = spin.value_or(body.spin);
+  });
+}
+
+const rigid::Joint* BodyControl::FindJoint(const std::string& path, const std::string& name,
+                                           SceneCheck& check) const {
+  const uint32_t id = FindName(path, name, "joint", catalog().joint_ids, check);
+  return id == kNone ? nullptr : &solver_.model().joints[solver_.JointIndex(id)];
+}
+
+void BodyControl::Prepare(const std::string& path, const v1::DriveJoint& drive, SceneCheck& check) {
+  const rigid::Joint* const joint = FindJoint(path + ".joint", drive.joint(), check);
+  if (joint == nullptr) return;
+  if (rigid::kDrivenRows[static_cast<size_t>(joint->kind)] != 1)
+    check.Error(path + ".joint", absl::StrCat(Quote(drive.joint()),
+                                              " is not a hinge, a slider, or a distance joint that gives"));
+  check.Number(path + ".effort", drive.effort(), kLoads);
+  check.Number(path + ".motor_speed", drive.motor_speed(), {drive.has_motor_target() ? 0 : -1e6, 1e6});
+  check.Number(path + ".motor_target", drive.motor_target(), {-1e9, 1e9});
+  check.Number(path + ".motor_effort", drive.motor_effort(), {0, kLoads.high});
+  edits_.emplace_back([this, id = joint->id, &drive] {
+    rigid::Drive& own = solver_.WakeJoint(id);
+    own.effort += static_cast<float>(drive.effort());
+    if (drive.has_motor_target() && own.seeks_target == 0) own.motor_speed = rigid::kUnlimited;
+    if (drive.has_motor_target()) own.motor_target = static_cast<float>(drive.motor_target());
+    if (drive.has_motor_speed()) own.motor_speed = static_cast<float>(drive.motor_speed());
+    if (drive.has_motor_speed() || drive.has_motor_target()) {
+      own.seeks_target = drive.has_motor_target() ? 1 : 0;
+      if (own.motor_force == 0) own.motor_force = kLoads.high;
+    }
+    if (drive.has_motor_effort()) own.motor_force = static_cast<float>(drive.motor_effort());
+  });
+}
+
+void BodyControl::Prepare(const std::string& path, const v1::SetJoints& set, SceneCheck& check) {
+  const int count = set.joints_size();
+  if (set.positions_size() != count)
+    return check.Error(path + ".positions",
+                       absl::StrCat("must have a number for each of the ", count, " joints"));
+  if (!set.speeds().empty() && set.speeds_size() != count)
+    return check.Error(path + ".speeds", "must have a number for each joint, or none");
+  posing_work_ += count * (solver_.model().bodies.size() + solver_.model().joints.size());
+  if (posing_work_ > 20'000'000)
+    return check.Error(path + ".joints",
+                       "are too many for one call in a scene of this size; send them in several");
+  for (int i = 0; i < count && check.error_count() == 0; ++i) {
+    const std::string at = Indexed(path + ".joints", i);
+    const rigid::Joint* const joint = FindJoint(at, set.joints(i), check);
+    if (joint == nullptr) return;
+    if (joint->kind != JointKind::kHinge && joint->kind != JointKind::kSlider)
+      check.Error(at, absl::StrCat(Quote(set.joints(i)), " is not a hinge or a slider"));
+    if (solver_.IsInLoop(joint->id))
+      check.Error(
+          at, absl::StrCat(Quote(set.joints(i)), " is part of a closed loop, so it cannot move by itself"));
+    const double position = check.Number(Indexed(path + ".positions", i), set.positions(i), {-1e6, 1e6});
+    const auto speed =
+        set.speeds().empty()
+            ? std::nullopt
+            : std::optional(check.Number(Indexed(path + ".speeds", i), set.speeds(i), {-1e6, 1e6}));
+    edits_.emplace_back([this, id = joint->id, position, speed] { solver_.SetJoint(id, position, speed); });
+  }
+}
+
+void BodyControl::Prepare(const std::string& path, const v1::Body& body, SceneCheck& check) {
+  std::vector<rigid::BodyDef> defs;
+  LoadBody(path, body, Draft(), defs, check);
+  if (Draft().next_id > kNone - 2 * kMaxBodies) check.Error(path, "the session has used up its ids");
+  if (check.error_count() == 0) check.NoUnknownFields(path, body);
+  edits_.emplace_back([this, defs = std::move(defs)] {
+    for (const rigid::BodyDef& def : defs) solver_.Add(def);
+  });
+}
+
+void BodyControl::Prepare(const std::string& path, const v1::RemoveBody& remove, SceneCheck& check) {
+  const uint32_t id = FindName(path + ".body", remove.body(), "body", catalog().body_ids, check);
+  if (id == kNone) return;
+  BodyCatalog& draft = Draft();
+  const size_t pieces = draft.shapes[draft.bodies.at(id).shape].shape->pieces.size();
+  draft.pieces -= static_cast<int64_t>(pieces);
+  draft.bytes -= rigid::BodyBytes(pieces);
+  draft.bodies.erase(id);
+  draft.body_ids.erase(remove.body());
+  const rigid::Model& model = solver_.model();
+  absl::erase_if(draft.joint_ids, [&](const auto& entry) {
+    const rigid::Joint& joint = model.joints[solver_.JointIndex(entry.second)];
+    return model.bodies[joint.a].id == id || model.bodies[joint.b].id == id;
+  });
+  edits_.emplace_back([this, id] { solver_.Remove(id); });
+}
+
+void BodyControl::Abort() {
+  draft_.reset();
+  edits_.clear();
+  posing_work_ = 0;
+}
+
+bool BodyControl::Commit(Executor& executor) {
+  const bool has_changed = draft_.has_value();
+  if (draft_) catalog_ = *std::move(draft_);
+  for (const std::function<void()>& edit : edits_) {
+    executor.Yield();
+    edit();
+  }
+  if (!edits_.empty()) solver_.FinishEdits(executor);
+  Abort();
+  return has_changed;
+}
+
+double BodyControl::ExtraBytes() const {
+  return std::max(catalog().bytes - planned_bytes_, 0.0) +
+         rigid::kPairBytes * static_cast<double>(solver_.model().pairs.size());
+}
+
+void BodyControl::Describe(v1::ShapesDrawing& drawing) const {
+  for (const BodyCatalog::ShapeEntry& entry : catalog_.shapes) *drawing.add_shapes() = *entry.drawing;
+  for (const auto& [id, entry] : catalog_.bodies) drawing.add_names(entry.name);
+  std::map<uint32_t, const std::string*> joints;
+  for (const auto& [name, id] : catalog_.joint_ids) joints[id] = &name;
+  for (const auto& [id, name] : joints) drawing.add_joint_names(*name);
+}
+
+void BodyControl::CheckRays(const google::protobuf::RepeatedPtrField<v1::Ray>& rays, SceneCheck& check) {
+  if (rays.size() > kMaxRays)
+    return check.Error("rays", absl::StrCat("must have at most ", kMaxRays, " entries, not ", rays.size()));
+  for (int i = 0; i < rays.size(); ++i) LoadRay(Indexed("rays", i), rays[i], check);
+}
+
+v1::RayHit BodyControl::CastRay(const v1::Ray& ray) const {
+  SceneCheck passed;
+  const RayDef def = LoadRay("", ray, passed);
+  v1::RayHit result;
+  const auto hit = solver_.CastRay(def.origin, def.direction, def.reach,
+                                   ray.has_collision_mask() ? ray.collision_mask() : kNone);
+  if (!hit) return result;
+  result.set_hit(true);
+  result.set_distance(hit->distance);
+  for (int axis = 0; axis < 3; ++axis) {
+    result.add_position(def.origin[axis] + hit->distance * def.direction[axis]);
+    result.add_normal(hit->normal[axis]);
+  }
+  if (hit->body == kNone) return result;
+  result.set_id(hit->body);
+  result.set_body(catalog_.bodies.at(hit->body).name);
+  return result;
+}
+
+}  // namespace orrery

@@ -1,0 +1,137 @@
+#include "absl/strings/str_cat.h"
+#include "common/text/nearest_name.h"
+#include "common/text/quote.h"
+#include "server/world/bodies/catalog.h"
+#include "server/world/loader.h"
+
+namespace orrery {
+namespace {
+
+std::array<int64_t, 3> LoadCounts(const std::string& path, const v1::Repeat& repeat, SceneCheck& check) {
+  std::array<int64_t, 3> counts = {1, 1, 1};
+  if (repeat.counts_size() != 3)
+    check.Error(path, absl::StrCat("must have 3 whole numbers, not ", repeat.counts_size()));
+  for (int axis = 0; axis < 3 && repeat.counts_size() == 3; ++axis)
+    counts[axis] = static_cast<int64_t>(
+        check.Number(Indexed(path, axis), static_cast<double>(repeat.counts(axis)), {1, kMaxBodies}));
+  return counts;
+}
+
+rigid::BodyDef LoadProperties(const std::string& path, const v1::Body& in, SceneCheck& check) {
+  rigid::BodyDef def{
+      .pose = {check.Vector(path + ".position", in.position(), kPlaces, Vec3()),
+               LoadRotation(path + ".rotation", in.rotation(), check)},
+      .velocity = check.Vector(path + ".velocity", in.velocity(), kSpeeds, Vec3()),
+      .spin = check.Vector(path + ".angular_velocity", in.angular_velocity(), kSpins, Vec3()),
+      .friction = in.has_friction() ? check.Number(path + ".friction", in.friction(), {0, 100}) : 0.5,
+      .restitution = check.Number(path + ".restitution", in.restitution(), {0, 1}),
+      .rolling_resistance = check.Number(path + ".rolling_resistance", in.rolling_resistance(), {0, 100}),
+      .motion = in.fixed()       ? rigid::Motion::kFixed
+                : in.kinematic() ? rigid::Motion::kKinematic
+                                 : rigid::Motion::kDynamic,
+      .group = in.has_collision_group() ? in.collision_group() : 1,
+      .mask = in.has_collision_mask() ? in.collision_mask() : rigid::kNone};
+  if (in.fixed() && in.kinematic()) check.Error(path + ".kinematic", "is not allowed beside fixed");
+  if (in.fixed() && Square(def.velocity) + Square(def.spin) > 0)
+    check.Error(path + ".fixed", "a fixed body has no velocity; make it kinematic instead");
+  if (in.shape().has_mesh() && !in.fixed())
+    check.Error(path + ".shape.mesh",
+                "is only for a fixed body; one that moves takes a hull, or a compound of hulls");
+  if (in.has_mass() && in.has_density())
+    check.Error(path + ".mass", "is not allowed beside density; give one of them");
+  return def;
+}
+
+}  // namespace
+
+uint32_t FindName(const std::string& path, const std::string& name, const char* kind,
+                  const absl::flat_hash_map<std::string, uint32_t>& ids, SceneCheck& check) {
+  if (const auto found = ids.find(name); found != ids.end()) return found->second;
+  std::vector<std::string> names;
+  if (check.error_count() < 5 && ids.size() < 10'000) {
+    for (const auto& [known, id] : ids) names.push_back(known);
+  }
+  std::ranges::sort(names);
+  check.Error(path, name.empty() ? absl::StrCat("is required: name a ", kind)
+                                 : absl::StrCat("no ", kind, " is called ", Quote(name), ".",
+                                                DidYouMean(name, names)));
+  return rigid::kNone;
+}
+
+void LoadBody(const std::string& path, const v1::Body& in, BodyCatalog& catalog,
+              std::vector<rigid::BodyDef>& defs, SceneCheck& check) {
+  const size_t errors = check.error_count();
+  rigid::BodyDef def = LoadProperties(path, in, check);
+  check.Label(path + ".name", in.name());
+  def.shape_number = LoadShape(path + ".shape", in.shape(), catalog, check);
+  const double density =
+      in.has_density() ? check.Number(path + ".density", in.density(), {1e-3, 1e9, "kg/m^3"}) : 1000;
+  constexpr Range kMasses{1e-12, 1e15, "kg"};
+  if (in.has_mass()) def.mass = check.Number(path + ".mass", in.mass(), kMasses);
+  const auto counts = in.has_repeat() ? LoadCounts(path + ".repeat.counts", in.repeat(), check)
+                                      : std::array<int64_t, 3>{1, 1, 1};
+  const Vec3 pitch =
+      in.has_repeat() ? check.Vector(path + ".repeat.pitch", in.repeat().pitch(), {-1e6, 1e6, "m"}) : Vec3();
+  if (check.error_count() > errors) return;
+  def.shape = catalog.shapes[def.shape_number].shape;
+  if (!in.has_mass()) def.mass = density * def.shape->volume;
+  if (def.motion == rigid::Motion::kDynamic && (def.mass < kMasses.low || def.mass > kMasses.high))
+    return check.Error(path + ".density", absl::StrCat("gives a mass of ", Shown(def.mass),
+                                                       " kg, which must be from 1e-12 to 1e15"));
+  const int64_t count = counts[0] * counts[1] * counts[2], pieces = std::ssize(def.shape->pieces);
+  if (count > kMaxBodies - std::ssize(catalog.bodies) || count * pieces > kMaxPieces - catalog.pieces) {
+    return check.Error(in.has_repeat() ? path + ".repeat.counts" : path,
+                       absl::StrCat("a scene may have ", kMaxBodies, " bodies, with ", kMaxPieces,
+                                    " parts and triangles in all"));
+  }
+  const std::string stem = in.name().empty() ? absl::StrCat("body", catalog.next_id) : in.name();
+  for (int64_t i = 0; i < count; ++i) {
+    const std::string name = in.has_repeat() ? absl::StrCat(stem, "[", i, "]") : stem;
+    if (!catalog.body_ids.emplace(name, catalog.next_id).second)
+      return check.Error(path + ".name", absl::StrCat(Quote(name), " is taken by another body"));
+    catalog.bodies.emplace_hint(catalog.bodies.end(), catalog.next_id++,
+                                BodyCatalog::Entry{name, def.motion, def.shape_number});
+    const int64_t x = i % counts[0], y = i / counts[0] % counts[1], z = i / counts[0] / counts[1];
+    defs.emplace_back(def).pose.position +=
+        Times(pitch, {static_cast<double>(x), static_cast<double>(y), static_cast<double>(z)});
+    catalog.pieces += pieces;
+    catalog.bytes += rigid::BodyBytes(pieces);
+  }
+}
+
+std::vector<SolverPlan> LoadBodies(const v1::Scene& scene, const Setting& setting, SceneCheck& check) {
+  if (scene.bodies().empty() && scene.joints().empty() && !scene.has_rigid()) return {};
+  const size_t errors = check.error_count();
+  const auto catalog = std::make_shared<BodyCatalog>();
+  const auto def =
+      std::make_shared<rigid::RigidDef>(rigid::RigidDef{setting.gravity, setting.dt, setting.Walls()});
+  def->rules.sleep = !scene.rigid().has_sleep() || scene.rigid().sleep();
+  if (scene.rigid().has_substeps())
+    def->rules.substeps = static_cast<int>(
+        check.Number("rigid.substeps", static_cast<double>(scene.rigid().substeps()), {1, 1000}));
+  for (int i = 0; i < scene.bodies_size() && check.error_count() < SceneCheck::kMaxProblems; ++i)
+    LoadBody(Indexed("bodies", i), scene.bodies(i), *catalog, def->bodies, check);
+  if (check.error_count() > errors) return {};
+  if (scene.joints_size() > kMaxBodies / 4)
+    check.Error("joints", absl::StrCat("must have at most ", kMaxBodies / 4, " entries"));
+  for (int i = 0; i < scene.joints_size() && check.error_count() < SceneCheck::kMaxProblems; ++i)
+    def->joints.push_back(LoadJoint(Indexed("joints", i), scene.joints(i), def->bodies, *catalog, check));
+  if (check.error_count() > errors) return {};
+  if (!scene.liquids().empty()) check.Warn("bodies", "they pass through liquids");
+
+  const double frame_bytes =
+      kFramesHeld * (220.0 * static_cast<double>(def->bodies.size()) + 80.0 * scene.joints_size());
+  SolverPlan plan{.bytes = catalog->bytes + frame_bytes,
+                  .frame_bytes = frame_bytes,
+                  .size_path = "bodies",
+                  .catalog = catalog};
+  v1::GroupEstimate& group = plan.groups.emplace_back();
+  group.set_name("bodies");
+  group.set_count(std::ssize(def->bodies));
+  group.set_substeps(static_cast<int64_t>(std::min(std::ceil(239.9 * setting.dt), 1e15)));
+  plan.advise = [](double /*allowed*/) { return "Use fewer bodies"; };
+  plan.make = [def](Executor& executor) { return std::make_unique<rigid::RigidSolver>(*def, executor); };
+  return {plan};
+}
+
+}  // namespace orrery
