@@ -20,7 +20,9 @@ def frames(scene, *flags):
 
 
 def ours(scene, steps, threads):
-    last = frames(scenes.for_orrery(*scene, steps), "--threads", threads, "--every", steps, "--arrays", "position")[-1]
+    last = frames(
+        scenes.for_orrery(*scene, steps), "--threads", threads, "--every", steps, "--arrays", "position"
+    )[-1]
     energy = last["diagnostics"]["bodies"]["kinetic_energy"]
     return last["compute_seconds"], None, energy, last["groups"]["bodies"]["position"]
 
@@ -53,7 +55,9 @@ def contest(name, steps, peers):
     best = {}
     for _ in range(ROUNDS):
         for engine, threads in entrants:
-            result = ours(scene, steps, threads) if engine == "Orrery" else peer(engine, scene, steps, threads)
+            result = (
+                ours(scene, steps, threads) if engine == "Orrery" else peer(engine, scene, steps, threads)
+            )
             best[engine, threads] = min(result, best.get((engine, threads), result), key=lambda r: r[0])
     print(f"{name}, {steps} steps, best of {ROUNDS}")
     for (engine, threads), result in best.items():
@@ -67,17 +71,35 @@ def contest(name, steps, peers):
 
 def scale():
     def cost(side):
-        run = frames(scenes.for_orrery(*scenes.pile(side), 300), "--threads", 1, "--every", 10, "--arrays", "none")
-        return run[-1]["compute_seconds"] / sum(10 * frame["diagnostics"]["bodies"]["contacts"] for frame in run)
+        run = frames(
+            scenes.for_orrery(*scenes.pile(side), 300), "--threads", 1, "--every", 10, "--arrays", "none"
+        )
+        return run[-1]["compute_seconds"] / sum(
+            10 * frame["diagnostics"]["bodies"]["contacts"] for frame in run
+        )
 
-    small, large = (min(cost(side) for _ in range(rounds)) for side, rounds in [(20, ROUNDS), (63, min(ROUNDS, 2))])
-    print(f"A contact of the pile costs {1e6 * small:.2f} us a step with 4,000 bodies, and {large / small:.2f}x that with 39,690")
+    small, large = (
+        min(cost(side) for _ in range(rounds)) for side, rounds in [(20, ROUNDS), (63, min(ROUNDS, 2))]
+    )
+    print(
+        f"A contact of the pile costs {1e6 * small:.2f} us a step with 4,000 bodies, and {large / small:.2f}x that with 39,690"
+    )
 
 
 def sleep():
-    run = frames(scenes.for_orrery(*scenes.pyramid(), 1200, sleep=True), "--threads", 1, "--every", 600, "--arrays", "none")
+    run = frames(
+        scenes.for_orrery(*scenes.pyramid(), 1200, sleep=True),
+        "--threads",
+        1,
+        "--every",
+        600,
+        "--arrays",
+        "none",
+    )
     seconds = (run[2]["compute_seconds"] - run[1]["compute_seconds"]) / 600
-    print(f"The pyramid, with {run[1]['diagnostics']['bodies']['asleep']} bodies asleep: {1e6 * seconds:.2f} us a step")
+    print(
+        f"The pyramid, with {run[1]['diagnostics']['bodies']['asleep']} bodies asleep: {1e6 * seconds:.2f} us a step"
+    )
 
 
 PEERS = [name for name in ["Jolt", "Bullet"] if (BIN / f"{name.lower()}_rigid").exists()]
@@ -85,7 +107,13 @@ for missing in {"Jolt", "Bullet"} - set(PEERS):
     print(f"{missing} is not installed, and is skipped")
 if "Jolt" in PEERS:
     print("Jolt is conda-forge's build, which has no FMA, and may be slower than your own")
-for scene_name, scene_steps in [("tower", 600), ("heavy", 300), ("pyramid", 600), ("chains", 600), ("pile", 600)]:
+for scene_name, scene_steps in [
+    ("tower", 600),
+    ("heavy", 300),
+    ("pyramid", 600),
+    ("chains", 600),
+    ("pile", 600),
+]:
     if scene_name in CHOSEN or not CHOSEN:
         contest(scene_name, scene_steps, PEERS)
 for extra in [sleep, scale]:

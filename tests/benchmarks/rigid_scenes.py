@@ -48,7 +48,11 @@ def for_peers(bodies, joints):
 
 def for_orrery(bodies, joints, steps, sleep=False):
     def body(kind, size, position, lying, density):
-        fields = {"box": {"size": size}, "sphere": {"radius": size[0]}, "capsule": {"radius": size[0], "length": size[1]}}
+        fields = {
+            "box": {"size": size},
+            "sphere": {"radius": size[0]},
+            "capsule": {"radius": size[0], "length": size[1]},
+        }
         rest = {"density": density} if density else {"fixed": True}
         turned = {"rotation": {"axis": [0, 1, 0], "degrees": 90}} if lying else {}
         return {"shape": {kind: fields[kind]}, "position": position, **rest, **turned}
@@ -58,5 +62,8 @@ def for_orrery(bodies, joints, steps, sleep=False):
         "ground": {},
         "rigid": {"sleep": sleep},
         "bodies": [body(*fields) for fields in bodies],
-        "joints": [{"a": f"body{a}", "b": f"body{b}" if b >= 0 else "", "anchor": anchor, "ball": {}} for a, b, anchor in joints],
+        "joints": [
+            {"a": f"body{a}", "b": f"body{b}" if b >= 0 else "", "anchor": anchor, "ball": {}}
+            for a, b, anchor in joints
+        ],
     }

@@ -49,8 +49,8 @@ TEST(Joints, AChainHoldsTogetherAndGainsNothing) {
   const double energy = run.Energy();
   for (int step = 0; step < 600; ++step) {
     ASSERT_LT(run.Step().Count("max_joint_error"), 0.025);
-    ASSERT_LT(run.Energy(), 1.002 * energy);
   }
+  EXPECT_LT(run.Energy(), energy);
 }
 
 TEST(Joints, AGyroscopePrecessesAtItsTorqueOverItsSpin) {

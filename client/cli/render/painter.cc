@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/render/draw_links.h"
+#include "client/cli/render/stage.h"
 #include "common/array_view.h"
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
@@ -57,6 +58,15 @@ Links LinksOf(const absl::StatusOr<ArrayView>& ends, size_t points) {
   return links;
 }
 
+// Each row has the corners of a line.
+void AddPaths(const absl::StatusOr<ArrayView>& paths, Points& corners, Links& links) {
+  for (size_t i = 0; paths.ok() && paths->columns() % 3 == 0 && i < paths->size(); i += 3) {
+    if (i % paths->columns() != 0) links.emplace_back(i / 3 - 1, i / 3);
+    corners.centers.push_back({(*paths)[i], (*paths)[i + 1], (*paths)[i + 2]});
+    corners.colors.push_back(ToPixel(kOutline));
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, Style style) {
@@ -105,8 +115,8 @@ std::vector<std::string> Painter::NeededArrays() const {
   for (const Subject& subject : subjects_) {
     names.push_back(subject.group + ".position");
     if (subject.is_solid)
-      names.insert(names.end(),
-                   {subject.group + ".quaternion", subject.group + ".shape", subject.group + ".id"});
+      names.insert(names.end(), {subject.group + ".quaternion", subject.group + ".shape",
+                                 subject.group + ".id", subject.group + ".joint_path"});
     if (!subject.links.empty()) names.push_back(absl::StrCat(subject.group, ".", subject.links));
     if (subject.ramped) names.push_back(absl::StrCat(subject.group, ".", style_.color));
   }
@@ -158,6 +168,8 @@ absl::StatusOr<std::vector<Solid>> Painter::SolidsOf(const Subject& subject, con
 
 absl::StatusOr<Image> Painter::Paint(const v1::Layout& layout, const v1::Frame& frame) {
   std::vector<Solid> solids;
+  Points joints;
+  Links joint_links;
   std::vector<Points> clouds;
   std::vector<Links> links;
   std::vector<double> values;
@@ -182,6 +194,7 @@ absl::StatusOr<Image> Painter::Paint(const v1::Layout& layout, const v1::Frame& 
     absl::StatusOr<std::vector<Solid>> found = SolidsOf(subject, layout, frame);
     if (!found.ok()) return found.status();
     solids = *std::move(found);
+    AddPaths(ArrayView::Of(frame, subject.group, "joint_path"), joints, joint_links);
   }
 
   std::optional<Range> expected;
@@ -199,6 +212,7 @@ absl::StatusOr<Image> Painter::Paint(const v1::Layout& layout, const v1::Frame& 
       cloud.radius = Length(shown_.Size()) / std::clamp(6 * std::sqrt(cloud.centers.size()), 80.0, 600.0);
     grain = std::max(grain, 2 * cloud.radius);
   }
+  joints.radius = Length(shown_.Size()) / 300;
   scale_.Observe(values, expected);
   auto value = values.begin();
   for (size_t i = 0; i < clouds.size(); ++i) {
@@ -211,6 +225,7 @@ absl::StatusOr<Image> Painter::Paint(const v1::Layout& layout, const v1::Frame& 
 
   Image image = studio_->Photograph(
       [&](const Camera& camera, Canvas& canvas) {
+        DrawLinks(joints, joint_links, camera, canvas);
         for (const Solid& solid : solids) DrawSolid(solid, camera, canvas);
         for (const Points& cloud : clouds) DrawPoints(cloud, camera, canvas);
         for (size_t i = 0; i < clouds.size(); ++i) DrawLinks(clouds[i], links[i], camera, canvas);

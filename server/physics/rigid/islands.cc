@@ -1,23 +1,20 @@
 #include "server/physics/rigid/islands.h"
 
-#include <cstdlib>
-
 namespace orrery::rigid {
 namespace {
 
 constexpr double kSleepTime = 0.5;  // s
 constexpr std::array kSubsteps = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64};
 
-double Knob(const char* n, double v) { return getenv(n) ? atof(getenv(n)) : v; }
-
 // A solver that stops after a few passes acts as a spring, which a load squeezes by about its acceleration
 // times the square of the substep. These bound that, as shares of the bodies' size.
-const double kMeanSqueeze = Knob("MEAN", 3e-4), kMostSqueeze = Knob("MOST", 4e-3),
-             kJointStretch = Knob("JS", 1e-2);
+constexpr double kMeanSqueeze = 3e-4, kMostSqueeze = 4e-3, kJointStretch = 7e-3;
 
-const double kCrowd = Knob("CROWD", 500);
 constexpr double kLeastPace = 240;  // substeps a second
 constexpr double kMostTurn = 0.25;  // rad in a substep
+
+// In a crowd, loads are shared and there is always some impact, so the bounds give a little.
+double Crowd(size_t contacts) { return 1 + static_cast<double>(contacts) / 500; }
 
 bool IsDriven(const Joint& joint) {
   const Drive& drive = joint.drives[0];
@@ -133,10 +130,9 @@ double Islands::Pace(const Island& island) {
   const double mean = island.strain / static_cast<double>(std::max<size_t>(island.loaded, 1));
   // Stretching costs energy, which a pendulum would show. A small mechanism can afford less.
   const double stretch = kJointStretch * std::min(static_cast<double>(island.bodies) / 30, 1.0);
-  const double by_load = std::sqrt(std::max(
-      {mean / kMeanSqueeze,
-       island.most_strain / kMostSqueeze / std::sqrt(1 + static_cast<double>(island.loaded) / kCrowd),
-       island.joint_strain / stretch}));
+  const double by_load = std::sqrt(
+      std::max({mean / kMeanSqueeze / std::sqrt(Crowd(island.loaded)),
+                island.most_strain / kMostSqueeze / Crowd(island.loaded), island.joint_strain / stretch}));
   return std::max({kLeastPace, by_load, std::sqrt(island.tumble) / kMostTurn});
 }
 
@@ -150,7 +146,7 @@ size_t Islands::ChooseTier(Island& island, double dt) {
   };
   const bool is_new = island.pace == 0 && island.links > 1;
   island.pace = std::max(Pace(island), island.pace * std::max(1 - 4 * dt, 0.0));
-  island.pace = std::min(island.pace, kSubsteps.back() / dt);
+  island.pace = std::min(island.pace, std::max(kSubsteps.back() / Crowd(island.loaded), 8.0) / dt);
   const double needed = island.pace * dt, spare = island.pace > kLeastPace ? 1.12 : 1;
   const size_t tier = tier_for(std::clamp(static_cast<double>(island.substeps), needed, spare * needed));
   island.substeps = kSubsteps[tier];

@@ -12,7 +12,7 @@ namespace {
 // clang-format off
 enum Array : size_t {
   kPosition, kQuaternion, kVelocity, kAngularVelocity, kId, kShape, kCenter, kMass, kInertia, kAsleep,
-  kJointId, kJointPosition, kJointSpeed, kJointForce, kJointTorque, kJointError,
+  kJointId, kJointPosition, kJointSpeed, kJointForce, kJointTorque, kJointError, kJointPath,
   kContactBodies, kContactPosition, kContactNormal, kContactImpulse
 };
 // clang-format on
@@ -50,6 +50,11 @@ void WriteJoint(size_t array, const Model& model, const Joint& joint, Writer& wr
   if (array == kJointId) return write(joint.id);
   if (array == kJointForce || array == kJointTorque)
     return write(array == kJointForce ? joint.force : joint.torque);
+  if (array == kJointPath) {
+    const Body &a = model.bodies[joint.a], &b = model.bodies[joint.b];
+    const Vec3 from = a.pose * joint.frame_a.position, to = b.pose * joint.frame_b.position;
+    return write(a.is_dynamic() ? a.pose.position : from, from, to, b.is_dynamic() ? b.pose.position : to);
+  }
   const JointState state = StateOf(model, joint);
   write(array == kJointPosition ? state.coordinate : array == kJointSpeed ? state.speed : state.error);
 }
@@ -126,6 +131,7 @@ GroupInfo Readout::Describe() const {
                             {"joint_force", kReal, {joints, 3}, "N"},
                             {"joint_torque", kReal, {joints, 3}, "N m"},
                             {"joint_error", kReal, {joints}, "m"},
+                            {"joint_path", kReal, {joints, 4, 3}, "m"},
                             {"contact_bodies", kWhole, {0, 2}, "", false, true},
                             {"contact_position", kReal, {0, 3}, "m", false, true},
                             {"contact_normal", kReal, {0, 3}, "", false, true},

@@ -93,9 +93,10 @@ HWY_INLINE void Spin(Workspace& work, size_t slot, V h, bool with_inertia) {
     momentum = pick({own.x / inverse.x, own.y / inverse.y, own.z / inverse.z}, Zero3());
     turn = pick(h * inverse.y * Rotate(q, momentum), turn);
     const V half = Splat(0.5f) * h * (inverse.z - inverse.y);
-    TurnAbout<2>(half, q, momentum);
+    const bool are_rods = hn::AllTrue(kFloats, half == Splat(0));
+    if (!are_rods) TurnAbout<2>(half, q, momentum);
     TurnAbout<0>(h * (inverse.x - inverse.y), q, momentum);
-    TurnAbout<2>(half, q, momentum);
+    if (!are_rods) TurnAbout<2>(half, q, momentum);
   }
   q = Product({HalfTangent(Dot(turn, turn)) * turn, Splat(1)}, q);
   const V scale = Splat(1) / hn::Sqrt(hn::MulAdd(q.w, q.w, Dot(q.xyz, q.xyz)));

@@ -11,9 +11,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace orrery::HWY_NAMESPACE {
 
-static const float kJointClosing = getenv("JCL") ? atof(getenv("JCL")) : 0.1f,
-                   kJointLeak = getenv("JLK") ? atof(getenv("JLK")) : 0.1f;
-
 class DriveRows {
  public:
   // Returns the impulse that it starts with.

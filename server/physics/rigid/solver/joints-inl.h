@@ -59,40 +59,45 @@ class JointRows {
       rows_[i].impulse = Splat(step.h) * force.Get();
     }
     for (size_t i = 0; i < kDriven; ++i) {
-      rows_[kLocked + i].impulse = drives_[i].Read(joints, i, step.h);
+      rows_[kLocked + i].kicked = rows_[kLocked + i].impulse = drives_[i].Read(joints, i, step.h);
       rows_[kLocked + i].value = Load(given[0].data()).w;
     }
     Twins warm_a = Gather(step.work.warm, batch.a), warm_b = Gather(step.work.warm, batch.b);
     inverse_mass_a_ = Gather(&step.work.velocity[0].linear, batch.a.data()).w;
     inverse_mass_b_ = Gather(&step.work.velocity[0].linear, batch.b.data()).w;
     Follow(step, batch);
-    PushAll(Splat(1), warm_a, warm_b);
+    for (size_t i = 0; i < kRows; ++i) Push(i, rows_[i].impulse, warm_a, warm_b);
     Scatter(warm_a, batch.a, step.work.dynamic, step.work.warm);
     Scatter(warm_b, batch.b, step.work.dynamic, step.work.warm);
   }
 
   void Solve(const Substep& step, const rigid::Batch& batch) {
     Twins a = Gather(step.work.velocity, batch.a), b = Gather(step.work.velocity, batch.b);
+    for (Row& row : rows_) row.kicked = row.impulse;
     Correct<false>(step, a, b);
     Scatter(a, batch.a, step.work.dynamic, step.work.velocity);
     Scatter(b, batch.b, step.work.dynamic, step.work.velocity);
   }
 
   // The bodies' second half kick took the joint's impulses along its old directions. That is put right, and
-  // so is their warm start, whose other half follows from the change of velocity.
+  // so is their warm start, to which the change of velocity will be added.
   void Relax(const Substep& step, const rigid::Batch& batch) {
-    Twins turned_a{Zero3(), Zero3(), Splat(0)}, turned_b = turned_a;
-    PushAll(Splat(-0.5f), turned_a, turned_b);
-    Follow(step, batch);
-    PushAll(Splat(0.5f), turned_a, turned_b);
-    const auto plus = [](const Twins& x, const Twins& y) {
-      return Twins{x.linear + y.linear, x.angular + y.angular, x.extra};
-    };
     Workspace& work = step.work;
-    Scatter(plus(Gather(work.warm, batch.a), turned_a), batch.a, work.dynamic, work.warm);
-    Scatter(plus(Gather(work.warm, batch.b), turned_b), batch.b, work.dynamic, work.warm);
-    Twins a = plus(Gather(work.velocity, batch.a), turned_a),
-          b = plus(Gather(work.velocity, batch.b), turned_b);
+    Twins a = Gather(work.velocity, batch.a), b = Gather(work.velocity, batch.b);
+    Twins warm_a = Gather(work.warm, batch.a), warm_b = Gather(work.warm, batch.b);
+    const auto push = [&](float sign) {
+#pragma GCC unroll 7
+      for (size_t i = 0; i < kRows; ++i) {
+        const V half = Splat(0.5f * sign) * rows_[i].kicked;
+        Push(i, half, a, b);
+        Push(i, hn::MulSub(Splat(sign), rows_[i].impulse, half), warm_a, warm_b);
+      }
+    };
+    push(-1);
+    Follow(step, batch);
+    push(1);
+    Scatter(warm_a, batch.a, work.dynamic, work.warm);
+    Scatter(warm_b, batch.b, work.dynamic, work.warm);
     Correct<true>(step, a, b);
     Scatter(a, batch.a, work.dynamic, work.velocity);
     Scatter(b, batch.b, work.dynamic, work.velocity);
@@ -132,8 +137,8 @@ class JointRows {
   struct Row {
     Levers levers;
     V3 direction;
-    V value;  // the error of a locked row, and the coordinate of a driven one
-    V impulse;
+    V value;                       // the error of a locked row, and the coordinate of a driven one
+    V impulse, kicked;             // now, and at the start of the substep
     V mass;                        // with the locked rows before it held
     std::array<V, kLocked> lower;  // its row of L in K = L D L^T
   };
@@ -157,11 +162,6 @@ class JointRows {
     const int axis = static_cast<int>(row);
     a.linear[axis] = hn::NegMulAdd(impulse, inverse_mass_a_, a.linear[axis]);
     b.linear[axis] = hn::MulAdd(impulse, inverse_mass_b_, b.linear[axis]);
-  }
-
-  HWY_INLINE void PushAll(V share, Twins& a, Twins& b) const {
-#pragma GCC unroll 7
-    for (size_t i = 0; i < kRows; ++i) Push(i, share * rows_[i].impulse, a, b);
   }
 
   // Sets the rows for the bodies' present poses.
@@ -231,9 +231,11 @@ class JointRows {
       }
     }
     Factor();
-    for (size_t i = kLocked; i < kRows; ++i)
-      rows_[i].impulse =
-          rows_[i].impulse + drives_[i - kLocked].Stretch(rows_[i].value, rows_[i].mass, step.h);
+    for (size_t i = kLocked; i < kRows; ++i) {
+      const V change = drives_[i - kLocked].Stretch(rows_[i].value, rows_[i].mass, step.h);
+      rows_[i].impulse = rows_[i].impulse + change;
+      rows_[i].kicked = rows_[i].kicked + change;
+    }
   }
 
   HWY_INLINE void Factor() {

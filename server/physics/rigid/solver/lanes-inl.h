@@ -27,8 +27,8 @@ struct Substep {
 // A soft constraint closes this share of its error in a substep, and lets go of this share of its impulse.
 // Without the second, the first would set a tall stack swinging. Catto 2011, "Soft constraints: reinventing
 // the spring".
-static const float kClosing = getenv("CL") ? atof(getenv("CL")) : 0.06f,
-                   kLeak = getenv("LK") ? atof(getenv("LK")) : 0.08f;
+inline constexpr float kClosing = 0.06f, kLeak = 0.08f;
+inline constexpr float kJointClosing = 0.1f, kJointLeak = 0.1f;
 
 HWY_INLINE V Clamp(V value, V limit) { return hn::Max(hn::Min(value, limit), hn::Neg(limit)); }
 HWY_INLINE V InverseOrZero(V value) { return hn::IfThenElseZero(value > Splat(0), Splat(1) / value); }
