@@ -81,9 +81,8 @@ def scale():
     small, large = (
         min(cost(side) for _ in range(rounds)) for side, rounds in [(20, ROUNDS), (63, min(ROUNDS, 2))]
     )
-    print(
-        f"A contact of the pile costs {1e6 * small:.2f} us a step with 4,000 bodies, and {large / small:.2f}x that with 39,690"
-    )
+    print(f"A contact of the pile costs {1e6 * small:.2f} us a step with 4,000 bodies")
+    print(f"  and {large / small:.2f}x that with 39,690")
 
 
 def sleep():
@@ -97,9 +96,8 @@ def sleep():
         "none",
     )
     seconds = (run[2]["compute_seconds"] - run[1]["compute_seconds"]) / 600
-    print(
-        f"The pyramid, with {run[1]['diagnostics']['bodies']['asleep']} bodies asleep: {1e6 * seconds:.2f} us a step"
-    )
+    asleep = run[1]["diagnostics"]["bodies"]["asleep"]
+    print(f"The pyramid, with {asleep} bodies asleep: {1e6 * seconds:.2f} us a step")
 
 
 PEERS = [name for name in ["Jolt", "Bullet"] if (BIN / f"{name.lower()}_rigid").exists()]

@@ -138,7 +138,7 @@ TEST(Bounces, CollisionsKeepBothMomentaAndAddNoEnergy) {
       absl::StrAppendFormat(
           &bodies, "{shape: {%s}, position: %s, rotation: {axis: %s, degrees: 70}, restitution: %g, ",
           shapes[(side < 0 ? trial : trial / 5) % 5], Text(Vec3{1.0 * side, 0, 0} + vector(0.15)),
-          Text(Cross(vector(1), {1, 1, 1})), trial / 25 * 0.5);
+          Text(Cross(vector(1), {1, 1, 1})), std::floor(trial / 25.0) / 2);
       absl::StrAppendFormat(&bodies, "velocity: [%d, 0, 0], angular_velocity: %s},", -3 * side,
                             Text(vector(2)));
     }
@@ -151,6 +151,36 @@ TEST(Bounces, CollisionsKeepBothMomentaAndAddNoEnergy) {
     EXPECT_LT(Norm(Total(run, "momentum") - momentum), 1e-5 * scale) << trial;
     EXPECT_LT(Norm(Total(run, "angular_momentum") - angular), 1e-5 * scale) << trial;
     EXPECT_LT(run.Energy(), 1.002 * energy) << trial;
+  }
+}
+
+TEST(Bounces, ATableLandsOnAllItsLegsAtOnce) {
+  std::string legs;
+  for (const char* place : {"0.4, 0.3", "-0.4, 0.3", "0.4, -0.3", "-0.4, -0.3"})
+    absl::StrAppend(&legs, "{shape: {box: {size: [0.1, 0.1, 0.5]}}, position: [", place, ", 0]},");
+  Simulation run = Bodies("ground: {restitution: 0.8}, bodies: [{shape: {compound: {parts: [", legs,
+                          "]}}, position: [0, 0, 1.25]}]");
+  EXPECT_NEAR(Reach(run.Step(40), 0.25), 0.64, 0.002);
+  EXPECT_LT(Norm(run.Row("angular_velocity")), 0.02);
+}
+
+TEST(FastBodies, ASpinningStickGainsNoEnergyAndStaysOnItsSide) {
+  std::mt19937 random(8);
+  const auto vector = [&](double size) {
+    std::uniform_real_distribution draw(-size, size);
+    return Text({draw(random), draw(random), draw(random)});
+  };
+  const std::array<const char*, 3> shapes = {"box: {size: [1, 0.02, 0.02]}",
+                                             "capsule: {radius: 0.03, length: 0.5}",
+                                             "cylinder: {radius: 0.2, length: 0.02}"};
+  for (int trial = 0; trial < 90; ++trial) {
+    Simulation run =
+        Bodies("bodies: [{shape: {", shapes[trial % 3], "}, position: [0, 0, 2], velocity: [0, 0, ",
+               -(trial % 10) * 5, "], angular_velocity: ", vector(25),
+               "}, {shape: {box: {size: [900, 900, 0.01]}}, fixed: true}]");
+    const double energy = run.Energy();
+    for (int step = 0; step < 120; ++step) ASSERT_LT(run.Step().Energy(), 1.02 * energy) << trial;
+    EXPECT_GT(run.Row("position").z, 0) << trial;
   }
 }
 
@@ -220,7 +250,8 @@ TEST(Meshes, InnerEdgesNeitherLiftNorTurnWhatCrossesThem) {
   }
   for (const char* shape :
        {"sphere: {radius: 0.25}", "box: {size: [0.6, 0.4, 0.5]}", "cylinder: {radius: 0.3, length: 0.5}"}) {
-    for (const Vec3& velocity : {Vec3{4, 0, 0}, Vec3{3, 3, 0}, Vec3{1, 0.37, 0}, Vec3{2.1, 5, 0}}) {
+    for (const Vec3& velocity :
+         {Vec3{4, 0, 0}, Vec3{3, 3, 0}, Vec3{1, 0.37, 0}, Vec3{2.1, 5, 0}, Vec3{3, 1, 0}, Vec3{1.5, 3, 0}}) {
       Simulation run = Bodies(
           "bodies: [{shape: {", shape, "}, position: [0.1, 0, 0.25], friction: 0, velocity: ", Text(velocity),
           "}, {fixed: true, shape: {mesh: {vertices: [", vertices, "], triangles: [", triangles, "]}}}]");

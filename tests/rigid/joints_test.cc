@@ -103,6 +103,17 @@ TEST(Joints, MotorsKeepToTheirSpeedTorqueAndTarget) {
   EXPECT_NEAR(target["joint_position"], -400 * kDegree, 1e-3);
 }
 
+TEST(Joints, AMotorStallsOnTheGroundAndAtALimit) {
+  Simulation arm = Bodies(
+      "ground: {}, bodies: [{name: a, shape: {box: {size: [1, 0.1, 0.1]}}, position: [0.5, 0, 0.5]}], "
+      "joints: [{a: a, anchor: [0, 0, 0.5], hinge: {axis: [0, 1, 0], motor: {speed: 1}}}]");
+  for (int step = 0; step < 120; ++step) ASSERT_LT(arm.Step().Count("max_joint_error"), 0.01);
+  EXPECT_NEAR(arm["joint_speed"], 0, 0.02);
+  EXPECT_NEAR(Wheel("max_degrees: 30, motor: {target_degrees: 90}").Step(60)["joint_position"], 30 * kDegree,
+              1e-3);
+  EXPECT_NEAR(Wheel("max_degrees: 30, motor: {speed: 5}").Step(60)["joint_position"], 30 * kDegree, 1e-3);
+}
+
 TEST(Joints, SpringsDampersFrictionAndLimitsFollowTheirClosedForms) {
   EXPECT_NEAR(Wheel("stiffness: 25", 5).Step(300)["joint_position"], std::sin(25), 0.005);
   EXPECT_NEAR(Wheel("stiffness: 25, damping: 6", 4).Step(20)["joint_position"],

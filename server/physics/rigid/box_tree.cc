@@ -65,7 +65,8 @@ void Arrange(std::span<Center> centers) {
       box.max[axis] = std::max(box.max[axis], centers[i].at[axis]);
     }
   }
-  const int axis = std::ranges::max({0, 1, 2}, {}, [&](int i) { return box.max[i] - box.min[i]; });
+  int axis = 0;
+  for (const int i : {1, 2}) axis = box.max[i] - box.min[i] > box.max[axis] - box.min[axis] ? i : axis;
   const size_t half = std::bit_floor(centers.size() - 1);
   std::ranges::nth_element(centers, centers.begin() + static_cast<ptrdiff_t>(half), {},
                            [axis](const Center& c) { return c.at[axis]; });

@@ -67,6 +67,20 @@ void RigidSolver::AddJoint(const JointDef& def) {
   joint.frame_a = model_.bodies[joint.a].pose.Inverse() * Pose{def.base_anchor, Quat::FromZ(def.axis)};
   joint.frame_b = model_.bodies[joint.b].pose.Inverse() * Pose{def.anchor, Quat::FromZ(def.axis)};
   model_.joints.push_back(joint);
+  if (def.wants_motor) GiveMotor(joint.id);
+}
+
+// A force without limit would tear the joint apart when it met something that cannot move.
+void RigidSolver::GiveMotor(uint32_t joint_id) {
+  Joint& joint = model_.joints[JointIndex(joint_id)];
+  if (std::exchange(joint.drives[0].has_motor, 1) != 0) return;
+  double load = 0;
+  for (const auto& [index, frame] : {std::pair{joint.a, joint.frame_a}, {joint.b, joint.frame_b}}) {
+    const Body& body = model_.bodies[index];
+    load +=
+        body.mass * (joint.kind == JointKind::kHinge ? std::max(body.reach / 2, Norm(frame.position)) : 1);
+  }
+  joint.drives[0].motor_force = static_cast<float>(1000 * load);
 }
 
 Body& RigidSolver::Wake(uint32_t id) {

@@ -16,6 +16,12 @@ constexpr double kMostTurn = 0.25;  // rad in a substep
 // In a crowd, loads are shared and there is always some impact, so the bounds give a little.
 double Crowd(size_t contacts) { return 1 + static_cast<double>(contacts) / 500; }
 
+// A contact that falls asleep goes on reporting what it carries.
+void KeepLoad(Contact& contact, double dt) {
+  contact.impulses = ToFloat4(dt * contact.forces.xyz(), dt * contact.forces.w);
+  contact.grip_impulse = ToFloat4(dt * contact.grip.xyz(), contact.grip_impulse.w);
+}
+
 bool IsDriven(const Joint& joint) {
   const Drive& drive = joint.drives[0];
   return drive.effort != 0 || (drive.motor_force > 0 && drive.seeks_target == 0 && drive.motor_speed != 0);
@@ -197,9 +203,8 @@ std::vector<Group> Islands::Find(Model& model, const IslandRules& rules, double 
     if (island.floating != kNone) groups[island.group].floating[island.floating].push_back(index);
   }
   for (const uint32_t index : pairs_) {
-    if (const uint32_t group = IslandOf(model.pairs[index].body_a, model.pairs[index].body_b).group;
-        group != kNone)
-      groups[group].pairs.push_back(index);
+    const uint32_t group = IslandOf(model.pairs[index].body_a, model.pairs[index].body_b).group;
+    group == kNone ? KeepLoad(model.contacts[index], dt) : groups[group].pairs.push_back(index);
   }
   for (const uint32_t index : joints_) {
     if (const uint32_t group = IslandOf(model.joints[index].a, model.joints[index].b).group; group != kNone)

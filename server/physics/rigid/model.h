@@ -56,6 +56,7 @@ struct Drive {
   float stiffness = 0, rest = 0, damping = 0, friction = 0;
   float effort = 0;  // until the end of the next step
   float motor_force = 0, motor_speed = 0, motor_target = 0;
+  float has_motor = 0;            // 1 once it has been given a force, which may be 0
   float seeks_target = 0;         // 1 if the motor goes to its target, at no more than its speed
   std::array<float, 5> forces{};  // of the damper, friction with effort, the motor, and the two limits
 };
@@ -93,6 +94,8 @@ struct Pair {
   uint8_t has_impacts = 0;  // it may have one that is solved by itself
   uint8_t is_kept = 0;      // its contact has what it needs to be moved, and not made anew
 };
+
+inline Quat QuatOf(const Float4& xyzw) { return {xyzw.w, xyzw.xyz()}; }
 
 // One of a record's four numbers, where each belongs to a point.
 template <typename Record>

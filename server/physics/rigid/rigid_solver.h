@@ -28,6 +28,7 @@ struct JointDef {
   Vec3 anchor, base_anchor, axis{0, 0, 1};
   double length = 0;
   std::array<Drive, 4> drives;
+  bool wants_motor = false;  // of the default strength, unless its drive has one
 };
 
 struct RigidDef {
@@ -42,6 +43,9 @@ struct RigidDef {
 // The memory of a body with so many pieces, of a joint, and of two pieces that are near each other.
 constexpr double BodyBytes(size_t pieces) { return 1200 + 400 * static_cast<double>(pieces); }
 inline constexpr double kJointBytes = 1500, kPairBytes = 1000;
+
+// That of a motor with a target, unless it is told: rad/s, or m/s.
+constexpr float DefaultMotorSpeed(JointKind kind) { return kind == JointKind::kHinge ? 10 : 2; }
 
 struct RayHit {
   uint32_t body = kNone;  // its id; kNone for a wall or the ground
@@ -78,6 +82,7 @@ class RigidSolver final : public Solver {
   void Place(uint32_t id, const std::optional<Vec3>& position, const std::optional<Quat>& rotation);
   Body& Wake(uint32_t id);  // to change its velocities or forces
   Drive& WakeJoint(uint32_t id);
+  void GiveMotor(uint32_t joint_id);  // of the default strength, unless it has one
 
   // Moves all that hangs on a hinge or a slider, which must not be part of a loop.
   void SetJoint(uint32_t id, double coordinate, const std::optional<double>& speed);

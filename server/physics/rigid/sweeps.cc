@@ -35,10 +35,15 @@ double FreeShare(const Model& model, const BroadPhase& broad_phase, uint32_t ind
 
 void StopTunnelling(Model& model, const BroadPhase& broad_phase, double dt, Executor& executor) {
   std::vector<uint32_t> thrown;
+  std::vector<char> was_met(model.bodies.size());
+  for (const Pair& pair : model.pairs) {
+    if (pair.points > 0) was_met[pair.body_a] = was_met[pair.body_b] = 1;
+  }
   for (const uint32_t index : model.moving) {
     const Body& body = model.bodies[index];
-    if (body.is_dynamic() &&
-        Square(body.shift - dt * model.pieces[body.first_piece].velocity.xyz()) > 0.1 * body.size * body.size)
+    if (!body.is_dynamic() || was_met[index] == 0) continue;
+    const Vec3 astray = body.shift - dt * model.pieces[body.first_piece].velocity.xyz();
+    if (std::max(Square(astray), body.turn > 0.1 ? Square(body.shift) : 0) > 0.1 * body.size * body.size)
       thrown.push_back(index);
   }
   std::vector<double> shares(thrown.size());

@@ -6,7 +6,8 @@
 namespace orrery::rigid {
 
 // Contacts are made for the way that a body was going. One that was thrown far off that way in the last step,
-// as by a ricochet, is taken back to the first thing that it would have gone into.
+// as by a ricochet, or that turned past its contact, is taken back to the first thing that it would have gone
+// into.
 void StopTunnelling(Model& model, const BroadPhase& broad_phase, double dt, Executor& executor);
 
 std::optional<RayHit> FirstHit(const Model& model, const BroadPhase& broad_phase, const Vec3& from,

@@ -109,17 +109,19 @@ void BodyControl::Prepare(const std::string& path, const v1::DriveJoint& drive, 
   check.Number(path + ".motor_speed", drive.motor_speed(), {drive.has_motor_target() ? 0 : -1e6, 1e6});
   check.Number(path + ".motor_target", drive.motor_target(), {-1e9, 1e9});
   check.Number(path + ".motor_effort", drive.motor_effort(), {0, kLoads.high});
-  edits_.emplace_back([this, id = joint->id, &drive] {
+  edits_.emplace_back([this, id = joint->id, kind = joint->kind, &drive] {
     rigid::Drive& own = solver_.WakeJoint(id);
     own.effort += static_cast<float>(drive.effort());
-    if (drive.has_motor_target() && own.seeks_target == 0) own.motor_speed = rigid::kUnlimited;
+    if (drive.has_motor_target() && own.seeks_target == 0) own.motor_speed = rigid::DefaultMotorSpeed(kind);
     if (drive.has_motor_target()) own.motor_target = static_cast<float>(drive.motor_target());
     if (drive.has_motor_speed()) own.motor_speed = static_cast<float>(drive.motor_speed());
     if (drive.has_motor_speed() || drive.has_motor_target()) {
       own.seeks_target = drive.has_motor_target() ? 1 : 0;
-      if (own.motor_force == 0) own.motor_force = kLoads.high;
+      solver_.GiveMotor(id);
     }
-    if (drive.has_motor_effort()) own.motor_force = static_cast<float>(drive.motor_effort());
+    if (!drive.has_motor_effort()) return;
+    own.has_motor = 1;
+    own.motor_force = static_cast<float>(drive.motor_effort());
   });
 }
 

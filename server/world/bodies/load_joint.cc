@@ -38,8 +38,8 @@ class JointLoader {
     if (drive_.lower > drive_.upper) check_.Error(path_ + ".max_degrees", "must be at least min_degrees");
     if (!in.has_motor()) return;
     const v1::Joint::TurningMotor& motor = in.motor();
-    drive_.motor_force =
-        motor.has_max_torque() ? Number("motor.max_torque", motor.max_torque(), kAmounts) : kAmounts.high;
+    drive_.motor_force = Number("motor.max_torque", motor.max_torque(), kAmounts);
+    drive_.has_motor = motor.has_max_torque() ? 1 : 0;
     drive_.motor_target = Number("motor.target_degrees", motor.target_degrees(), kDegrees, kRadians);
     LoadSpeed(motor, motor.has_target_degrees());
   }
@@ -80,9 +80,10 @@ class JointLoader {
 
   template <typename Motor>
   void LoadSpeed(const Motor& motor, bool has_target) {
+    def_.wants_motor = true;
     drive_.seeks_target = has_target ? 1 : 0;
     drive_.motor_speed = has_target && !motor.has_speed()
-                             ? rigid::kUnlimited
+                             ? rigid::DefaultMotorSpeed(def_.kind)
                              : Number("motor.speed", motor.speed(), {has_target ? 0 : -1e6, 1e6});
   }
 
@@ -94,8 +95,8 @@ class JointLoader {
     if (drive_.lower > drive_.upper) check_.Error(path_ + ".max", "must be at least min");
     if (!in.has_motor()) return;
     const v1::Joint::Motor& motor = in.motor();
-    drive_.motor_force =
-        motor.has_max_force() ? Number("motor.max_force", motor.max_force(), kAmounts) : kAmounts.high;
+    drive_.motor_force = Number("motor.max_force", motor.max_force(), kAmounts);
+    drive_.has_motor = motor.has_max_force() ? 1 : 0;
     drive_.motor_target = Number("motor.target", motor.target(), range);
     LoadSpeed(motor, motor.has_target());
   }

@@ -1,3 +1,5 @@
+#include <google/protobuf/text_format.h>
+
 // What each call answers.
 #include "common/array_view.h"
 #include "common/problems.h"
@@ -144,6 +146,34 @@ TEST(Calls, CommandsCloseAControlLoopAndABadBatchChangesNothing) {
   request.mutable_commands(1)->mutable_set()->set_copy(2);
   EXPECT_THAT(served.client.Step(request).status().ToString(), HasSubstr("commands[1].set.copy"));
   EXPECT_EQ(served.Step(id, 0).value().hash(), response.frame().hash());
+}
+
+TEST(Calls, AnAddedBodyChangesTheLayoutTakesMemoryAndIsHitByRays) {
+  const Served served({"--max-memory", "8MiB"});
+  const std::string id = served.Create({"liquids=null", "domain=null", "rigid={}"});
+  const auto step = [&](const std::string& text, v1::StepResponse& response) {
+    v1::StepRequest request;
+    EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &request));
+    request.set_session_id(id);
+    grpc::ClientContext context;
+    return served.stock->Step(&context, request, &response).error_message();
+  };
+  const std::string add = "commands {add_body {name: 'ball' shape {sphere {radius: 1}} ";
+  v1::StepResponse response;
+  EXPECT_THAT(step(add + "repeat {counts: [99, 99, 9] pitch: [3, 3, 3]}}}", response),
+              HasSubstr("--max-memory"));
+  EXPECT_THAT(step(add + "}} rays {origin: [0, 0, 5]}", response), HasSubstr("rays[0].direction"));
+  ASSERT_EQ(step(add + "}} rays {origin: [0, 0, 5] direction: [0, 0, -1]} arrays: 'position'", response), "");
+  EXPECT_EQ(response.hits(0).body(), "ball");
+  EXPECT_NEAR(response.hits(0).distance(), 4, 1e-9);
+  EXPECT_EQ(response.frame().layout_version(), 2);
+  EXPECT_EQ(response.layout().groups(0).shapes().names(0), "ball");
+  const auto check = [](const v1::Layout& layout, const v1::Frame& frame) {
+    EXPECT_EQ(layout.version(), 2);
+    EXPECT_EQ(ArrayView::Of(frame, "bodies", "id").value().rows(), 1);
+    return absl::OkStatus();
+  };
+  EXPECT_TRUE(served.client.Run(RunOf(id, 1), check).ok());
 }
 
 TEST(Calls, LimitsCountAllSessionsTogether) {

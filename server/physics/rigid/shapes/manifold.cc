@@ -84,20 +84,28 @@ void Reduce(double reach, double size, Manifold& manifold) {
   points.resize(kept);
 }
 
-// Whether a neighbour of the triangle reaches farther along the normal than its nearest point does.
-bool IsHidden(const Placed& piece, const Gap& gap) {
+// Whether a neighbour of the triangle reaches farther than it does, along a normal that is not its own.
+bool IsHidden(const Placed& piece, const Vec3& world_normal) {
   const Triangle& triangle = *piece.convex->triangle;
-  const Vec3 point = piece.axes.Into(gap.on_a - piece.position), normal = piece.axes.Into(gap.normal);
-  const double near = 1e-10 * piece.convex->core_reach * piece.convex->core_reach;
-  for (int i = 0; i < 3; ++i) {
-    const Vec3 &start = triangle.corners[i], edge = triangle.corners[(i + 1) % 3] - start,
-               out = triangle.beyond[i] - start;
-    if (triangle.is_flat[i] && Square(point - start) <= near) return true;
-    const bool is_on_edge = Square(Cross(point - start, edge)) <= near * Square(edge);
-    if (is_on_edge && Square(out) > 0 && Dot(triangle.beyond[i] - point, normal) > 1e-6 * Norm(out))
-      return true;
-  }
-  return false;
+  const Vec3 normal = piece.axes.Into(world_normal);
+  const auto height = [&](int corner) { return Dot(triangle.corners[corner % 3], normal); };
+  const int top = height(0) >= std::max(height(1), height(2)) ? 0
+                  : height(1) >= height(2)                    ? 1
+                                                              : 2,
+            before = (top + 2) % 3;
+  const auto slope = [&](int edge) {
+    return std::abs(height(edge + 1) - height(edge)) /
+           Norm(triangle.corners[(edge + 1) % 3] - triangle.corners[edge]);
+  };
+  const auto is_passed = [&](int edge, double margin) {
+    return Dot(triangle.beyond[edge], normal) - height(top) >
+           margin * Norm(triangle.beyond[edge] - triangle.corners[top]);
+  };
+  // It leans over an edge, or else over a corner.
+  const int level = slope(top) < slope(before) ? top : before;
+  const bool is_at_edge = slope(level) < 1e-3 * std::max(slope(top), slope(before));
+  return triangle.is_flat[top] ||
+         (is_at_edge ? is_passed(level, 1e-5) : is_passed(top, 1e-5) || is_passed(before, 1e-5));
 }
 
 }  // namespace
@@ -114,7 +122,7 @@ Manifold MakeManifold(const Placed& a, const Placed& b, const Gap& gap, double r
   const double size = kind >= Kind::kTriangle ? b.convex->inner : std::min(a.convex->inner, b.convex->inner);
   Feature of_a = a.FeatureTowards(gap.normal);
   const bool is_hidden =
-      kind == Kind::kTriangle && Dot(of_a.normal, gap.normal) < 1 - 1e-12 && IsHidden(a, gap);
+      kind == Kind::kTriangle && Dot(of_a.normal, gap.normal) < 1 - 1e-12 && IsHidden(a, gap.normal);
   if (is_hidden) {
     of_a = a.FeatureTowards(b.position - a.position);
     manifold.normal = of_a.normal;

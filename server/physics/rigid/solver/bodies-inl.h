@@ -79,8 +79,14 @@ HWY_INLINE void TurnAbout(V rate, V4& q, V3& momentum) {
 // exact.
 HWY_INLINE void Spin(Workspace& work, size_t slot, V h, bool with_inertia) {
   V4 q = LoadPart(&work.attitude[slot], &Twin::linear);
-  const V3 inverse = LoadPart(&work.attitude[slot], &Twin::angular).xyz,
-           spin = LoadPart(&work.velocity[slot], &Twin::angular).xyz;
+  const V3 inverse = LoadPart(&work.attitude[slot], &Twin::angular).xyz;
+  V3 spin = LoadPart(&work.velocity[slot], &Twin::angular).xyz, length = Zero3();
+  V4 swing = q;
+  if (work.has_sticks) {
+    swing = LoadPart(&work.swing[slot], &Twin::linear);
+    spin = Rotate(Inverse(swing), spin);
+    length = AxesOf(q).x;
+  }
   const auto is_lopsided = inverse.x > Splat(1.00001f) * inverse.z;
   const bool any_lopsided = !hn::AllFalse(kFloats, is_lopsided);
   V3 turn = h * spin, momentum = Zero3(), own = Zero3();
@@ -99,10 +105,17 @@ HWY_INLINE void Spin(Workspace& work, size_t slot, V h, bool with_inertia) {
     if (!are_rods) TurnAbout<2>(half, q, momentum);
   }
   q = Product({HalfTangent(Dot(turn, turn)) * turn, Splat(1)}, q);
-  const V scale = Splat(1) / hn::Sqrt(hn::MulAdd(q.w, q.w, Dot(q.xyz, q.xyz)));
-  q = {scale * q.xyz, scale * q.w};
+  q = Normalized(q);
   StorePart(q, &work.attitude[slot], &Twin::linear);
   if (!any_lopsided) return;
+  if (work.has_sticks) {
+    const V3 now = AxesOf(q).x;
+    const V is_stick = LoadPart(&work.swing[slot], &Twin::angular).xyz.x;
+    swing = Normalized(
+        Product(swing, {is_stick * Cross(now, length), hn::Max(Splat(1) + Dot(now, length), Splat(1e-6f))}));
+    StorePart(swing, &work.swing[slot], &Twin::linear);
+    q = Product(swing, q);
+  }
   const Axes r = AxesOf(q);
   own = inverse * momentum;
   StorePart({pick(MulAdd(own.x, r.x, MulAdd(own.y, r.y, own.z * r.z)), spin), Splat(0)}, &work.velocity[slot],

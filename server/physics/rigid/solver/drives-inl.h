@@ -75,11 +75,13 @@ class DriveRows {
     }
     set(kFriction, Clamp(impulses_[kFriction] - mass * rate, friction_));
 
-    // Near its target, a motor goes no faster than half its force can stop.
-    const V way = motor_target_ - x;
+    // Near its target, a motor goes no faster than half its force can stop. It does not press on a limit.
+    const V way = hn::Min(hn::Max(motor_target_, lower_), upper_) - x;
     const V approach = Clamp(hn::Min(Splat(40), Splat(0.2f) / h) * way,
                              hn::Min(motor_speed_, hn::Sqrt(motor_force_ * give * hn::Abs(way))));
-    const V speed = hn::IfThenElse(seeks_target_ > zero, approach, motor_speed_);
+    const V free_speed = hn::IfThenElse(seeks_target_ > zero, approach, motor_speed_),
+            reach = Splat(0.5f) / h;
+    const V speed = hn::Min(hn::Max(free_speed, reach * (lower_ - x)), reach * (upper_ - x));
     set(kMotor, Clamp(impulses_[kMotor] - mass * (rate - speed), h * motor_force_));
 
     const auto stop = [&](V room, V opening, V held) {

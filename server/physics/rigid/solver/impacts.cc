@@ -1,5 +1,5 @@
-// Impacts are taken one pair at a time, by Newton's law with Coulomb friction, so that they travel through a
-// row of balls. An impulse at time t is given at the start of the substep, and the bodies are set back by
+// Impacts are taken two bodies at a time, by Newton's law with Coulomb friction, so that they travel through
+// a row of balls. An impulse at time t is given at the start of the substep, and the bodies are set back by
 // what it would add before t. That is exact for bodies in free flight.
 #include <utility>
 
@@ -9,7 +9,7 @@ namespace orrery::rigid {
 namespace {
 
 constexpr int kMaxSweeps = 200;
-constexpr int kMaxPasses = 30;
+constexpr int kMaxPasses = 60;
 
 // A slot's velocity during an impact.
 struct Party {
@@ -18,9 +18,9 @@ struct Party {
         spin(work.velocity[slot].angular.xyz()),
         inverse_mass(work.velocity[slot].linear.w) {}
 
-  void FindInertia(const Twin& attitude) {
-    axes = Quat{attitude.linear.w, attitude.linear.xyz()}.Matrix();
-    inverse_moments = attitude.angular.xyz();
+  void FindInertia(const Workspace& work, uint32_t slot) {
+    axes = (QuatOf(work.swing[slot].linear) * QuatOf(work.attitude[slot].linear)).Matrix();
+    inverse_moments = work.attitude[slot].angular.xyz();
   }
   Vec3 VelocityAt(const Vec3& arm) const { return velocity + Cross(spin, arm); }
   Vec3 SpinFrom(const Vec3& momentum) const { return axes * Times(inverse_moments, axes.Into(momentum)); }
@@ -39,60 +39,57 @@ struct Party {
 };
 
 struct Hit {
+  Contact* contact;
   size_t point;
-  double time, speed;
-  Vec3 arm_a, arm_b, before, impulse;
+  double time;
+  Vec3 normal, arm_a, arm_b, before, impulse;
   double normal_give, tangent_give;
 };
 
 class Impact {
  public:
-  Impact(Model& model, Workspace& work, const Candidate& candidate, double h)
+  Impact(Workspace& work, uint32_t a, uint32_t b, double h)
       : work_(work),
-        candidate_(candidate),
-        contact_(model.contacts[candidate.pair]),
-        points_(model.pairs[candidate.pair].points),
+        slot_a_(a),
+        slot_b_(b),
         h_(h),
-        normal_(contact_.normal.xyz()),
-        a_(work, candidate.a),
-        b_(work, candidate.b),
-        pull_(2 / h * (work.outside[candidate.b].linear.xyz() - work.outside[candidate.a].linear.xyz())) {}
+        a_(work, a),
+        b_(work, b),
+        pull_(2 / h * (work.outside[b].linear.xyz() - work.outside[a].linear.xyz())) {}
 
-  // The time of the first hit from `earliest` on, or none within the substep. A slow one is left to the
-  // solver.
-  std::optional<double> Find(double earliest) {
-    const Twin &shift_a = work_.shift[candidate_.a], &shift_b = work_.shift[candidate_.b];
-    const double pull = Dot(pull_, normal_);
-    const double load = contact_.forces.x + contact_.forces.y + contact_.forces.z + contact_.forces.w;
-    double first = h_;
-    for (size_t i = 0; i < points_; ++i) {
-      const Vec3 arm_a = contact_.arm_a[i].xyz(), arm_b = contact_.arm_b[i].xyz();
-      const double rate = Dot(b_.VelocityAt(arm_b) - a_.VelocityAt(arm_a), normal_),
+  // Notes a contact's hits from `earliest` on. A slow one is left to the solver.
+  void Find(Contact& contact, size_t points, double earliest) {
+    const Twin &shift_a = work_.shift[slot_a_], &shift_b = work_.shift[slot_b_];
+    const Vec3 normal = contact.normal.xyz();
+    const double pull = Dot(pull_, normal);
+    const double load = contact.forces.x + contact.forces.y + contact.forces.z + contact.forces.w;
+    const double least =
+        2 * h_ * (std::abs(pull) + load * (a_.inverse_mass + b_.inverse_mass)) + 1e-3 * contact.arm_b[0].w;
+    for (size_t i = 0; i < points; ++i) {
+      const Vec3 arm_a = contact.arm_a[i].xyz(), arm_b = contact.arm_b[i].xyz();
+      const double rate = Dot(b_.VelocityAt(arm_b) - a_.VelocityAt(arm_a), normal),
                    speed = -(rate + pull * earliest);
-      const double least = 2 * h_ * (std::abs(pull) + load * (a_.inverse_mass + b_.inverse_mass)) +
-                           1e-3 * std::min(Norm(arm_a), Norm(arm_b));
       if (!(speed > least)) continue;
       const Vec3 moved = shift_b.linear.xyz() + Cross(shift_b.angular.xyz(), arm_b) - shift_a.linear.xyz() -
                          Cross(shift_a.angular.xyz(), arm_a);
       const double gap =
-          std::max(contact_.arm_a[i].w + Dot(moved, normal_) + (rate + pull * earliest / 2) * earliest, 0.0);
-      const double arrival = std::sqrt(speed * speed - 2 * pull * gap),
-                   time = earliest + 2 * gap / (speed + arrival);
-      if (!(time < 1.05 * h_)) continue;
-      hits_.push_back({i, time, arrival, arm_a, arm_b});
-      first = std::min(first, time);
+          std::max(contact.arm_a[i].w + Dot(moved, normal) + (rate + pull * earliest / 2) * earliest, 0.0);
+      const double time = earliest + 2 * gap / (speed + std::sqrt(speed * speed - 2 * pull * gap));
+      if (time < 1.05 * h_) hits_.push_back({&contact, i, time, normal, arm_a, arm_b});
     }
-    if (first >= h_) return std::nullopt;
-    hits_.erase(std::remove_if(hits_.begin(), hits_.end(),
-                               [&](const Hit& hit) { return hit.time > first + 0.05 * h_; }),
-                hits_.end());
-    return first;
   }
 
-  void Solve(double time) {
-    a_.FindInertia(work_.attitude[candidate_.a]);
-    b_.FindInertia(work_.attitude[candidate_.b]);
-    const Vec3 u = Perpendicular(normal_), v = Cross(normal_, u);
+  // Solves the first hit together with those that come all but at once. Returns its time, if that is in the
+  // substep.
+  std::optional<double> Solve() {
+    double time = h_;
+    for (const Hit& hit : hits_) time = std::min(time, hit.time);
+    if (time >= h_) return std::nullopt;
+    hits_.erase(std::remove_if(hits_.begin(), hits_.end(),
+                               [&](const Hit& hit) { return hit.time > time + 0.05 * h_; }),
+                hits_.end());
+    a_.FindInertia(work_, slot_a_);
+    b_.FindInertia(work_, slot_b_);
     const auto slip = [&](const Hit& hit) {
       return b_.VelocityAt(hit.arm_b) - a_.VelocityAt(hit.arm_a) + time * pull_;
     };
@@ -102,27 +99,30 @@ class Impact {
       b_.Push(hit.arm_b, impulse);
       return Square(impulse);
     };
+    int passes = 4;
     for (Hit& hit : hits_) {
       const auto give = [&](const Vec3& p, const Vec3& q) {
         return a_.Give(hit.arm_a, p, q) + b_.Give(hit.arm_b, p, q);
       };
+      const Vec3 u = Perpendicular(hit.normal), v = Cross(hit.normal, u);
       hit.before = slip(hit);
-      hit.normal_give = give(normal_, normal_);
+      hit.normal_give = give(hit.normal, hit.normal);
       hit.tangent_give = std::max(give(u, u), give(v, v)) + std::abs(give(u, v));
+      if (hit.contact->grip_impulse.w > 0) passes = kMaxPasses;
     }
-    const double restitution = contact_.grip_impulse.w, friction = contact_.normal.w;
-    for (int pass = 0; pass < (restitution > 0 ? kMaxPasses : 4); ++pass) {
+    for (int pass = 0; pass < passes; ++pass) {
       double change = 0, size = 0;
       for (Hit& hit : hits_) {
-        const double wanted = -Dot(restitution * hit.before + slip(hit), normal_) / hit.normal_give;
-        change += push(hit, std::max(wanted, -Dot(hit.impulse, normal_)) * normal_);
+        const double wanted =
+            -Dot(hit.contact->grip_impulse.w * hit.before + slip(hit), hit.normal) / hit.normal_give;
+        change += push(hit, std::max(wanted, -Dot(hit.impulse, hit.normal)) * hit.normal);
       }
       for (Hit& hit : hits_) {
-        const double load = std::max(Dot(hit.impulse, normal_), 0.0);
+        const double load = std::max(Dot(hit.impulse, hit.normal), 0.0), limit = hit.contact->normal.w * load;
         Vec3 grip = hit.impulse - slip(hit) / hit.tangent_give;
-        grip -= Dot(grip, normal_) * normal_;
-        if (Norm(grip) > friction * load) grip = friction * load / Norm(grip) * grip;
-        change += push(hit, grip + load * normal_ - hit.impulse);
+        grip -= Dot(grip, hit.normal) * hit.normal;
+        if (Norm(grip) > limit) grip = limit / Norm(grip) * grip;
+        change += push(hit, grip + load * hit.normal - hit.impulse);
         size += load * load;
       }
       if (change <= 1e-13 * size) break;
@@ -135,14 +135,15 @@ class Impact {
       given += Dot(hit.impulse, slip(hit) - hit.before) / 2;
     }
     const double share = given > taken ? std::max(taken, 0.0) / given : 1;
-    Apply(candidate_.a, a_, share, time);
-    Apply(candidate_.b, b_, share, time);
+    Apply(slot_a_, a_, share, time);
+    Apply(slot_b_, b_, share, time);
     for (const Hit& hit : hits_) {
-      const double load = Dot(hit.impulse, normal_);
-      Lane(contact_.impulses, hit.point) += static_cast<float>(share * load);
-      contact_.grip_impulse =
-          ToFloat4(contact_.grip_impulse.xyz() + share * (hit.impulse - load * normal_), restitution);
+      const double load = Dot(hit.impulse, hit.normal);
+      Float4& grip = hit.contact->grip_impulse;
+      Lane(hit.contact->impulses, hit.point) += static_cast<float>(share * load);
+      grip = ToFloat4(grip.xyz() + share * (hit.impulse - load * hit.normal), grip.w);
     }
+    return time;
   }
 
  private:
@@ -158,24 +159,18 @@ class Impact {
     add(work_.mark[slot], 1);
     add(work_.shift[slot], -time);
 
-    // Setting the rotation back must not change the angular momentum.
-    Float4& stored = work_.attitude[slot].linear;
-    const Quat rotation = Quat::Turn(-time * angular) * Quat{stored.w, stored.xyz()};
-    stored = ToFloat4(rotation.v, rotation.w);
-    const Vec3 spin = work_.velocity[slot].angular.xyz(), own = party.axes.Into(spin),
-               &w = party.inverse_moments;
-    const Vec3 momentum = party.axes * Vec3{own.x / w.x, own.y / w.y, own.z / w.z};
-    const Vec3 correction = rotation * Times(w, rotation.Inverse() * momentum) - spin;
-    for (Twin* twin : {&work_.velocity[slot], &work_.mark[slot]})
-      twin->angular = ToFloat4(twin->angular.xyz() + correction);
+    // A stick's axes are set back with it.
+    const Quat swing = QuatOf(work_.swing[slot].linear), back = Quat::Turn(-time * angular);
+    const Quat rotation = swing.Inverse() * back * swing * QuatOf(work_.attitude[slot].linear);
+    work_.attitude[slot].linear = ToFloat4(rotation.v, rotation.w);
+    if (work_.swing[slot].angular.x == 0) return;
+    const Quat kept = swing * (swing.Inverse() * back * swing).Inverse();
+    work_.swing[slot].linear = ToFloat4(kept.v, kept.w);
   }
 
   Workspace& work_;
-  const Candidate& candidate_;
-  Contact& contact_;
-  const size_t points_;
+  const uint32_t slot_a_, slot_b_;
   const double h_;
-  const Vec3 normal_;
   Party a_, b_;
   const Vec3 pull_;  // b's acceleration from a's
   absl::InlinedVector<Hit, 4> hits_;
@@ -192,16 +187,22 @@ bool SolveImpacts(Model& model, Workspace& work, double h) {
   std::vector<Latest> latest(work.velocity.size());
   int sweep = 1;
   for (bool hit = true; std::exchange(hit, false) && sweep < kMaxSweeps; ++sweep) {
-    for (const Candidate& candidate : work.candidates) {
+    for (size_t first = 0, last = 0; first < work.candidates.size(); first = last) {
+      const Candidate& candidate = work.candidates[first];
+      while (last < work.candidates.size() && work.candidates[last].a == candidate.a &&
+             work.candidates[last].b == candidate.b)
+        ++last;
       Latest &a = latest[candidate.a], &b = latest[candidate.b];
-      // Only a bounce is passed on. The solver is quicker at sharing out the rest.
-      if (std::max(a.sweep, b.sweep) < sweep - 1 ||
-          (sweep > 1 && model.contacts[candidate.pair].grip_impulse.w == 0))
-        continue;
-      Impact impact(model, work, candidate, h);
-      const std::optional<double> time = impact.Find(std::max(a.time, b.time));
+      if (std::max(a.sweep, b.sweep) < sweep - 1) continue;
+      Impact impact(work, candidate.a, candidate.b, h);
+      for (size_t i = first; i < last; ++i) {
+        const uint32_t pair = work.candidates[i].pair;
+        // Only a bounce is passed on. The solver is quicker at sharing out the rest.
+        if (sweep == 1 || model.contacts[pair].grip_impulse.w > 0)
+          impact.Find(model.contacts[pair], model.pairs[pair].points, std::max(a.time, b.time));
+      }
+      const std::optional<double> time = impact.Solve();
       if (!time) continue;
-      impact.Solve(*time);
       if (candidate.a < work.dynamic) a = {sweep, *time};
       if (candidate.b < work.dynamic) b = {sweep, *time};
       hit = true;

@@ -115,6 +115,7 @@ class JointRows {
       if (!IsLinear(i)) torque = MulAdd(along, rows_[i].levers.b, torque);
       if (!IsLinear(i)) twisted = hn::Max(twisted, hn::Abs(along) * rows_[i].levers.Give(rows_[i].levers));
     }
+    torque = Rotate(Inverse(Gather(&step.work.swing[0].linear, batch.b.data())), torque);
     std::array<Float4, kLanes> pulls, turns, values;
     HWY_NAMESPACE::Store(V4{force, Length(force) * (inverse_mass_a_ + inverse_mass_b_)}, pulls.data());
     HWY_NAMESPACE::Store(V4{torque, twisted}, turns.data());
@@ -229,6 +230,12 @@ class JointRows {
         about(5, axes.y, swing * scale * tilt.y);
         about(6, MulAdd(scale * tilt.x, axes.x, scale * tilt.y * axes.y), swing);
       }
+    }
+    if (work.has_sticks) {
+      const V4 swing_a = Gather(&work.swing[0].linear, batch.a.data()),
+               swing_b = Gather(&work.swing[0].linear, batch.b.data());
+      for (Row& row : rows_)
+        row.levers.Set(Rotate(swing_a, row.levers.a), Rotate(swing_b, row.levers.b), inertia_a, inertia_b);
     }
     Factor();
     for (size_t i = kLocked; i < kRows; ++i) {

@@ -50,6 +50,10 @@ HWY_INLINE V Atan2(V y, V positive_x) {
 HWY_INLINE V4 Product(const V4& a, const V4& b) {
   return {MulAdd(a.w, b.xyz, MulAdd(b.w, a.xyz, Cross(a.xyz, b.xyz))), a.w * b.w - Dot(a.xyz, b.xyz)};
 }
+HWY_INLINE V4 Normalized(const V4& q) {
+  const V scale = Splat(1) / hn::Sqrt(hn::MulAdd(q.w, q.w, Dot(q.xyz, q.xyz)));
+  return {scale * q.xyz, scale * q.w};
+}
 HWY_INLINE V4 Inverse(const V4& q) { return {q.xyz, hn::Neg(q.w)}; }
 HWY_INLINE V3 Rotate(const V4& q, const V3& a) {
   return MulAdd(Splat(2), Cross(q.xyz, MulAdd(q.w, a, Cross(q.xyz, a))), a);

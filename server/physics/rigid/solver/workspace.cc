@@ -1,6 +1,7 @@
 #include "server/physics/rigid/solver/workspace.h"
 
 #include <bit>
+#include <tuple>
 #include <utility>
 
 namespace orrery::rigid {
@@ -100,6 +101,7 @@ void Workspace::Arrange(Model& model, const Group& group, std::vector<uint32_t>&
     if (pair.has_impacts != 0 && (dynamic <= kGroupBodies || model.contacts[index].grip_impulse.w > 0))
       candidates.push_back({index, link.a, link.b});
   }
+  std::ranges::sort(candidates, {}, [](const Candidate& c) { return std::tuple(c.b, c.a, c.pair); });
   Color(lanes, /*mixes_kinds=*/true, contacts);
   for (const Link& link : links_) model.pairs[link.item].color = static_cast<uint8_t>(link.color);
 
@@ -115,6 +117,13 @@ void Workspace::Arrange(Model& model, const Group& group, std::vector<uint32_t>&
   while (velocity.size() % kMaxLanes != 0) AddSlot({}, {}, h);
   for (auto* twins : {&warm, &shift}) twins->assign(velocity.size(), {});
   inertia.resize(velocity.size());
+  swing.assign(velocity.size(), {{0, 0, 0, 1}, {}});
+  has_sticks = false;
+  for (size_t slot = 0; slot < dynamic; ++slot) {
+    if (attitude[slot].angular.x <= (group.joints.empty() ? 3.0f : 8.0f) * attitude[slot].angular.y) continue;
+    swing[slot].angular.x = 1;
+    has_sticks = true;
+  }
   mark = velocity;
 }
 
@@ -123,14 +132,15 @@ void Workspace::Finish(Model& model, const Group& group, double dt) {
     Body& body = model.bodies[group.bodies[slot]];
     body.shift = shift[slot].linear.xyz();
     body.velocity = velocity[slot].linear.xyz();
-    body.spin = velocity[slot].angular.xyz();
-    body.pose.rotation = Quat{attitude[slot].linear.w, attitude[slot].linear.xyz()}.Normalized();
+    body.spin = QuatOf(swing[slot].linear).Inverse() * velocity[slot].angular.xyz();
+    body.pose.rotation = QuatOf(attitude[slot].linear).Normalized();
     body.pose.position += body.shift;
     body.turn = Norm(shift[slot].angular.xyz());
 
-    // What is being pushed out of another has no velocity, but it moves.
-    const double speed = std::max(Norm(body.velocity), Norm(body.shift) / dt) + body.turn / dt * body.reach;
-    const double slow = 1e-3 * std::sqrt(Norm(model.gravity) * body.size);
+    // Over the step, since jitter goes nowhere, and what is being pushed out of another moves with no
+    // velocity.
+    const double speed = (Norm(body.shift) + body.turn * body.reach) / dt,
+                 slow = 2e-3 * std::sqrt(Norm(model.gravity) * body.reach);
     const bool is_still = speed <= slow && Square(body.force) + Square(body.torque) == 0;
     body.still_time = is_still ? body.still_time + dt : 0;
   }

@@ -54,6 +54,13 @@ struct Workspace {
   std::vector<Twin> shift;     // the integral of the velocity
   std::vector<Twin> attitude;  // the rotation as x, y, z, w; and the principal inverse moments
   std::vector<Twin> inertia;   // the inverse, in world axes: xx, yy, zz; and yz, zx, xy
+
+  // A stick gives far more about its length than across it, so levers that stood still while it turned would
+  // pump energy into it. Its spin, inertia and levers are therefore kept in axes that swing with its length.
+  // The linear part is the rotation from the world to those; the angular part's x is 1 for a stick.
+  std::vector<Twin> swing;
+  bool has_sticks = false;
+
   Schedule contacts, joints;
   std::vector<Candidate> candidates;
   Buffer<std::byte> rows;
