@@ -92,7 +92,8 @@ TEST(Sharing, AStepDuringARunIsRefusedButNotAfterItsCancellation) {
     const absl::Status status =
         served.client.Run(RunOf(id, kEndless), [&](auto&&...) { return served.Step(id, 1).status(); });
     ASSERT_TRUE(absl::IsFailedPrecondition(status)) << status;
-    ASSERT_EQ(served.Step(id, 1).status(), absl::OkStatus());
+    // gRPC may hand the server the next call before the news of the cancellation.
+    ASSERT_TRUE(Eventually([&] { return served.Step(id, 1).ok(); }));
   }
 }
 
