@@ -56,7 +56,6 @@ uint32_t Islands::Root(uint32_t body) {
 }
 
 void Islands::WakeTouched(Model& model) {
-  if (model.moving.size() == model.bodies.size()) return;
   std::vector<uint32_t> beds;
   const auto touch = [&](uint32_t a, uint32_t b) {
     if (model.is_moving[a] != model.is_moving[b])

@@ -46,7 +46,7 @@ class PairCollider {
 
   // How far the pieces have moved against each other since the contact was made.
   double Drift() const {
-    const Quat turn = Rotation() * Quat{contact_.rotation.w, contact_.rotation.xyz()}.Inverse();
+    const Quat turn = Rotation() * QuatOf(contact_.rotation).Inverse();
     return Norm(Place() - contact_.place.xyz()) +
            2 * Norm(turn.v) * (b_.placed.convex->core_reach + b_.placed.convex->inner);
   }

@@ -67,7 +67,6 @@ class RigidSolver final : public Solver {
   void VisitState(StateVisitor visit) override;
 
   const Model& model() const { return model_; }
-  uint32_t next_id() const { return progress_.next_id; }
 
   // The place in the model of one that exists.
   uint32_t BodyIndex(uint32_t id) const;

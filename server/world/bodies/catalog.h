@@ -21,7 +21,6 @@ struct BodyCatalog {
   struct ShapeEntry {
     std::shared_ptr<const rigid::Shape> shape;
     std::shared_ptr<const v1::Shape> drawing;  // with hulls as meshes
-    double bytes = 0;
   };
 
   std::map<uint32_t, Entry> bodies;  // by id

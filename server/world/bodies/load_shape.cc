@@ -167,9 +167,8 @@ uint32_t LoadShape(const std::string& path, const v1::Shape& shape, BodyCatalog&
   if (check.error_count() == errors && made->volume > 0 && !(made->moments.x > 1e-10 * made->moments.z))
     check.Error(path, "is too thin for its length; it may be 10,000 times as long as it is thick");
   if (check.error_count() > errors) return rigid::kNone;
-  const auto bytes = static_cast<double>(500 + 20 * key.size() + 400 * made->pieces.size());
-  catalog.bytes += bytes;
-  catalog.shapes.push_back({made, drawing, bytes});
+  catalog.bytes += static_cast<double>(500 + 20 * key.size() + 400 * made->pieces.size());
+  catalog.shapes.push_back({made, drawing});
   return catalog.shape_numbers[std::move(key)] = static_cast<uint32_t>(catalog.shapes.size() - 1);
 }
 
