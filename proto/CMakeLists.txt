@@ -5,6 +5,7 @@ set(MESSAGE_FILES
     orrery/v1/frame.proto
     orrery/v1/layout.proto
     orrery/v1/liquid.proto
+    orrery/v1/mpm.proto
     orrery/v1/point_masses.proto
     orrery/v1/rigid.proto
     orrery/v1/rigid_commands.proto

@@ -88,7 +88,8 @@ std::string EstimateText(const std::string& source, const v1::ValidateSceneRespo
   std::string text = absl::StrCat(source, ": ok, needs ", Bytes(report.memory_bytes()), " of memory\n");
   for (const v1::GroupEstimate& group : report.groups()) {
     absl::StrAppend(&text, "  ", Printable(group.name()), ": count ", Thousands(group.count()), ", ",
-                    Counted(group.substeps(), "substep"), " in the first step\n");
+                    Counted(group.substeps(), "substep"), " in the first step",
+                    group.substep_cause().empty() ? "" : ", for ", Printable(group.substep_cause()), "\n");
   }
   return text;
 }

@@ -67,8 +67,7 @@ absl::Status Session::Grow(Budget& memory, int64_t bytes) {
   const int64_t more = bytes + bytes / 8 - grown_bytes_;
   Budget::Reservation reservation = memory.Reserve(more);
   if (!reservation) {
-    return absl::ResourceExhaustedError(absl::StrCat("bodies: they and their contacts need ",
-                                                     FormatByteSize(static_cast<double>(more)),
+    return absl::ResourceExhaustedError(absl::StrCat(FormatByteSize(static_cast<double>(more)),
                                                      " more than is left of the server's --max-memory"));
   }
   reservations_.push_back(std::move(reservation));

@@ -1,23 +1,18 @@
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "server/physics/core/lattice.h"
 #include "server/physics/liquid/liquid.h"
-#include "server/world/loader.h"
+#include "server/world/particle_groups.h"
 
 namespace orrery {
 namespace {
 
-constexpr Range kSpacings{1e-9, 1e6, "m"};
-constexpr Range kDensities{1e-3, 1e6, "kg/m^3"};
 constexpr Range kViscosities{0, 1e9, "m^2/s"};
 constexpr Range kSurfaceTensions{0, 1e9, "N/m"};
 constexpr Range kTolerances{kMinLiquidTolerance, kMaxLiquidTolerance};
-constexpr Range kSteps{1e-12, 1e9, "s"};
-constexpr int kMaxFills = 4096;
 
 // Position, velocity, id, density and pressure.
 constexpr double kFrameBytesPerParticle = 9 * 4;
@@ -34,11 +29,7 @@ LiquidDef LoadLiquid(int index, const v1::Liquid& liquid, const Setting& setting
   def.surface_tension = check.Number(path + ".surface_tension", liquid.surface_tension(), kSurfaceTensions);
   def.vorticity_confinement =
       check.Number(path + ".vorticity_confinement", liquid.vorticity_confinement(), {0, 1});
-  if (liquid.fill().empty())
-    check.Error(path + ".fill", "is required: give at least one box, sphere or cylinder");
-  for (int i = 0; i < liquid.fill_size(); ++i) {
-    def.fills.push_back(LoadFill(Indexed(path + ".fill", i), liquid.fill(i), setting, check));
-  }
+  def.fills = LoadFills(path + ".fill", liquid.fill(), setting, check);
   return def;
 }
 
@@ -102,89 +93,38 @@ std::optional<v1::Problem> CheckResolution(const TankDef& tank, const std::strin
   return problem;
 }
 
-double CountSubsteps(const TankEstimate& estimate, double dt, SceneCheck& check) {
-  const double substeps = std::max(std::ceil(dt / estimate.substep), 1.0);
-  const std::string cause =
-      absl::StrFormat("the liquid needs substeps of %.3g s for %s, so a step takes %.3g", estimate.substep,
-                      std::string(Describe(estimate.limit)), substeps);
-  if (substeps > kMaxSubsteps) {
-    check.Error("dt", absl::StrCat(cause, ", and the limit is ", kMaxSubsteps,
-                                   ". Lower dt, or use a larger spacing"));
-  } else if (substeps > 1e4) {
-    check.Warn("dt", cause + " of them. That will be slow");
-  } else if (std::isfinite(estimate.substep) && dt < 1e-3 * estimate.substep) {
-    check.Warn("dt",
-               absl::StrFormat("is far shorter than the %.3g s that the liquid can take at once; slow motion "
-                               "may be lost to rounding",
-                               estimate.substep));
-  }
-  return std::min<double>(substeps, kMaxSubsteps);
-}
-
-void CheckEmptyFills(size_t liquid, const std::vector<double>& particles, double spacing, SceneCheck& check) {
-  const std::string path = PathOf(liquid) + ".fill";
-  const std::string cause =
-      absl::StrCat("holds no particle: what is inside the domain is too small for a spacing of ",
-                   Shown(spacing), " m, or earlier fills cover it");
-  if (std::ranges::max(particles) == 0) return check.Error(path, cause);
-  for (size_t i = 0; i < particles.size(); ++i) {
-    if (particles[i] == 0) check.Warn(Indexed(path, static_cast<int>(i)), cause);
-  }
-}
-
 SolverPlan Plan(const TankDef& tank, double dt, const std::string& spacing_path, SceneCheck& check) {
   SolverPlan plan{.size_path = spacing_path, .too_large = CheckResolution(tank, spacing_path, check)};
   const TankEstimate estimate = EstimateTank(tank);
   double total = 0;
-  for (size_t i = 0; i < tank.liquids.size(); ++i) {
-    CheckEmptyFills(i, estimate.particles[i], tank.spacing, check);
-    const double count = std::accumulate(estimate.particles[i].begin(), estimate.particles[i].end(), 0.0);
-    v1::GroupEstimate& group = plan.groups.emplace_back();
-    group.set_name(tank.liquids[i].name);
-    group.set_count(static_cast<int64_t>(std::min(count, 1e18)));
-    total += count;
-  }
-  if (!plan.too_large && total > kMaxLiquidParticles) {
-    plan.too_large.emplace().set_path(spacing_path);
-    plan.too_large->set_message(
-        absl::StrFormat("gives %.3g particles, and the limit is %d", total, kMaxLiquidParticles));
-  }
-  if (!plan.too_large) {
-    const auto substeps = static_cast<int64_t>(CountSubsteps(estimate, dt, check));
-    for (v1::GroupEstimate& group : plan.groups) group.set_substeps(substeps);
-  }
+  for (size_t i = 0; i < tank.liquids.size(); ++i)
+    total += PlanGroup(tank.liquids[i].name, PathOf(i) + ".fill", estimate.particles[i], tank.spacing, plan,
+                       check);
   plan.frame_bytes = kFramesHeld * kFrameBytesPerParticle * total;
   plan.bytes = estimate.bytes + plan.frame_bytes;
-  plan.advise = [total, exact = estimate.exact, bytes = plan.bytes, spacing = tank.spacing](double allowed) {
-    const std::string count = absl::StrFormat("It has %s%.12g particles", exact ? "" : "up to ", total);
-    if (allowed < 1e6) return count;
-    return absl::StrFormat("%s; a spacing of about %.2g m would fit", count,
-                           1.08 * spacing * std::cbrt(bytes / allowed));
-  };
+  LimitParticles(total, estimate.exact, kMaxLiquidParticles, "spacing", tank.spacing, plan);
+  if (!plan.too_large) {
+    const std::string limit(Describe(estimate.limit));
+    const int64_t substeps =
+        CountSubsteps(dt, estimate.substep,
+                      absl::StrFormat("the liquid needs substeps of %.3g s for %s", estimate.substep, limit),
+                      "use a larger spacing", check);
+    for (v1::GroupEstimate& group : plan.groups) {
+      group.set_substeps(substeps);
+      if (substeps > 1) group.set_substep_cause(limit);
+    }
+  }
   plan.make = [tank](Executor& executor) { return MakeLiquidSolver(tank, executor); };
   return plan;
-}
-
-bool CheckCounts(const v1::Scene& scene, SceneCheck& check) {
-  if (scene.liquids_size() > kMaxLiquids) {
-    check.Error("liquids",
-                absl::StrCat("must have at most ", kMaxLiquids, " entries, not ", scene.liquids_size()));
-    return false;
-  }
-  int fills = 0;
-  for (const v1::Liquid& liquid : scene.liquids()) fills += liquid.fill_size();
-  if (fills > kMaxFills)
-    check.Error("liquids", absl::StrCat("must have at most ", kMaxFills, " fills in all, not ", fills));
-  return fills <= kMaxFills;
 }
 
 }  // namespace
 
 std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setting, SceneCheck& check) {
-  if (scene.liquids().empty() || !CheckCounts(scene, check)) return {};
+  if (scene.liquids().empty() || !CheckGroupCounts("liquids", scene.liquids(), kMaxLiquids, check)) return {};
   if (!scene.has_domain())
     check.Error("domain", "is required, because liquids need a box: give its min and max");
-  check.Number("dt", setting.dt, kSteps);
+  check.Number("dt", setting.dt, kParticleSteps);
 
   TankDef tank{.wall_friction = setting.wall_friction, .gravity = setting.gravity};
   const size_t finest = LoadSharedFields(scene, tank, check);

@@ -63,7 +63,6 @@ std::vector<SolverPlan> LoadPointMasses(const v1::Scene& scene, const Setting& s
 
 std::vector<SolverPlan> LoadBodies(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
 
-// Checks a fill, and that it reaches into the domain.
-Fill LoadFill(const std::string& path, const v1::Fill& fill, const Setting& setting, SceneCheck& check);
+std::vector<SolverPlan> LoadMpm(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
 
 }  // namespace orrery

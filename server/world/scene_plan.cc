@@ -11,7 +11,7 @@ namespace orrery {
 namespace {
 
 // Every solver, in step order.
-constexpr std::array<Loader, 4> kLoaders = {LoadEquations, LoadPointMasses, LoadBodies, LoadLiquids};
+constexpr std::array<Loader, 5> kLoaders = {LoadEquations, LoadPointMasses, LoadBodies, LoadLiquids, LoadMpm};
 
 // A session's bookkeeping, its layout and its queue of small frames.
 constexpr double kSessionBytes = 64 << 10;

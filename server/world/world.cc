@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -97,6 +98,11 @@ World::World(const ScenePlan& plan, Executor& executor) : dt_(plan.setting.dt) {
   if (plan.setting.ground) layout->set_ground_height(plan.setting.ground->position);
   for (const SolverPlan& part : plan.solvers) {
     Solver& solver = *solvers_.emplace_back(part.make(executor));
+    solver.SetMemorySource([this, index = grown_bytes_.size()](int64_t bytes) {
+      grown_bytes_[index] = bytes;
+      return ClaimMemory();
+    });
+    grown_bytes_.push_back(0);
     for (size_t group = 0; group < solver.Groups().size(); ++group) sources_.push_back({&solver, group});
     if (part.catalog)
       bodies_ = std::make_unique<BodyControl>(dynamic_cast<rigid::RigidSolver&>(solver), *part.catalog);
@@ -117,8 +123,15 @@ void World::DescribeGroups(v1::Layout& layout) const {
 }
 
 absl::Status World::ClaimMemory() const {
-  return bodies_ && memory_source_ ? memory_source_(static_cast<int64_t>(bodies_->ExtraBytes()))
-                                   : absl::OkStatus();
+  if (!memory_source_) return absl::OkStatus();
+  const auto for_bodies = static_cast<int64_t>(bodies_ ? bodies_->ExtraBytes() : 0);
+  return memory_source_(std::accumulate(grown_bytes_.begin(), grown_bytes_.end(), for_bodies));
+}
+
+absl::Status World::ClaimForBodies() const {
+  absl::Status status = bodies_ ? ClaimMemory() : absl::OkStatus();
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat("bodies: they and their contacts need ", status.message())};
 }
 
 absl::Status World::Step(Executor& executor) {
@@ -131,7 +144,7 @@ absl::Status World::Step(Executor& executor) {
     }
   }
   ++step_;
-  return ClaimMemory();
+  return ClaimForBodies();
 }
 
 absl::StatusOr<std::pair<Solver*, Assignment>> World::Resolve(const v1::Command& command) const {
@@ -173,7 +186,7 @@ absl::Status World::Apply(const google::protobuf::RepeatedPtrField<v1::Command>&
   }
   if (absl::Status status = check.error_count() > 0
                                 ? StatusWithProblems(absl::StatusCode::kInvalidArgument, check.errors())
-                                : ClaimMemory();
+                                : ClaimForBodies();
       !status.ok()) {
     if (bodies_) bodies_->Abort();
     return status;

@@ -27,8 +27,6 @@ class World {
 
   ~World();
 
-  // Is asked for all the memory that the world needs beyond its plan, whenever that may have grown.
-  using MemorySource = std::function<absl::Status(int64_t bytes)>;
   void SetMemorySource(MemorySource source) { memory_source_ = std::move(source); }
 
   // A failure is ABORTED, and gives step, time, group and likely cause. The world is then of no more use.
@@ -60,6 +58,7 @@ class World {
 
   absl::StatusOr<std::pair<Solver*, Assignment>> Resolve(const v1::Command& command) const;
   absl::Status ClaimMemory() const;
+  absl::Status ClaimForBodies() const;
   void DescribeGroups(v1::Layout& layout) const;
   std::string Hash(Executor& executor);
 
@@ -69,6 +68,7 @@ class World {
   std::vector<Source> sources_;
   std::unique_ptr<BodyControl> bodies_;
   MemorySource memory_source_;
+  std::vector<int64_t> grown_bytes_;  // that each solver has asked for
   std::shared_ptr<const v1::Layout> layout_;
   std::optional<v1::Frame> summary_;  // of this step, once someone has asked
 };

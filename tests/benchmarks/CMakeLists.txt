@@ -5,10 +5,12 @@ if(NOT TARGET orrery_test_support)
   add_subdirectory(../support support)
 endif()
 
-# The yardstick gets every advantage that a compiler can give.
-add_executable(textbook_pbf baselines/textbook_pbf.cc)
-target_compile_options(textbook_pbf PRIVATE -O3 -march=native -ffp-contract=fast -w)
-target_link_libraries(textbook_pbf PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
+# The yardsticks get every advantage that a compiler can give.
+foreach(name textbook_mpm textbook_pbf)
+  add_executable(${name} baselines/${name}.cc)
+  target_compile_options(${name} PRIVATE -O3 -march=native -ffp-contract=fast -w)
+  target_link_libraries(${name} PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
+endforeach()
 
 add_executable(odeint_lorenz baselines/odeint_lorenz.cc)
 target_compile_options(odeint_lorenz PRIVATE -O3 -march=native -ffp-contract=fast -w)
@@ -28,7 +30,7 @@ target_link_libraries(orrery-bench-transport PRIVATE orrery_client orrery_grpc o
                                                      absl::str_format)
 
 add_custom_target(benchmarks)
-add_dependencies(benchmarks orrery textbook_pbf odeint_lorenz cvode_stiff orrery-bench-liquid
+add_dependencies(benchmarks orrery textbook_mpm textbook_pbf odeint_lorenz cvode_stiff orrery-bench-liquid
                  orrery-bench-accuracy orrery-bench-transport)
 
 # Peers that are not installed are left out. ./dev bench puts Jolt in this folder.

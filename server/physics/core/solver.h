@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -57,6 +58,9 @@ struct Assignment {
 // Receives one named block of a solver's state.
 using StateVisitor = absl::FunctionRef<void(std::string_view name, std::span<std::byte> bytes)>;
 
+// Is asked for all the bytes that are needed beyond a plan, whenever that may have grown.
+using MemorySource = std::function<absl::Status(int64_t bytes)>;
+
 // One thread at a time may call a solver. Any method that takes an Executor may pause inside it, or be
 // unwound by WorkAbandoned. The const ones leave the state whole when that happens.
 class Solver {
@@ -66,6 +70,9 @@ class Solver {
   // Moves on by `duration` seconds, in substeps of its own choice. A failure names the group and the likely
   // cause.
   virtual absl::Status Advance(double duration, Executor& executor) = 0;
+
+  // A solver that grows in mid-step asks this first, and fails if it is refused.
+  virtual void SetMemorySource(const MemorySource& /*source*/) {}
 
   // The longest substep that it would take now, s. May be infinite.
   virtual double LargestStableSubstep() const = 0;

@@ -1,0 +1,36 @@
+#include "server/physics/core/lattice.h"
+#include "server/physics/mpm/footprint.h"
+#include "server/physics/mpm/mpm.h"
+#include "server/physics/mpm/substep_size.h"
+
+namespace orrery::mpm {
+
+Estimate EstimateMpm(const MpmDef& def) {
+  const Space space(def);
+  const Lattice::Census census = Lattice(def.box, space.spacing).Count(def.Regions());
+  Estimate estimate{.exact = census.exact};
+  auto count = census.places.begin();
+  for (const MaterialDef& material : def.materials) {
+    std::vector<double>& counts = estimate.particles.emplace_back();
+    for (const Fill& fill : material.fills) {
+      const double particles = counts.emplace_back(*count++);
+      const Box bounds = BoundsOf(fill.region);
+      const Vec3 size = Max(Min(bounds.max, def.box.max) - Max(bounds.min, def.box.min), Vec3());
+      double bins = 1, blocks = 1;
+      for (int axis = 0; axis < 3; ++axis) {
+        const double tiles = std::ceil(size[axis] / space.cell[axis] / kBlockSide) + 1;
+        bins *= tiles;
+        blocks *= tiles + 1;
+      }
+      bins = std::min(bins, particles);
+      estimate.bytes += Footprint(particles / kPacketSize + bins, bins, std::min(blocks, 8 * bins));
+    }
+  }
+  const std::vector<Material> materials(def.materials.begin(), def.materials.end());
+  const SubstepSize size = LongestSubstep(space, materials, SurveyAtStart(def, materials));
+  estimate.substep = size.seconds;
+  estimate.cause = size.Cause(def);
+  return estimate;
+}
+
+}  // namespace orrery::mpm

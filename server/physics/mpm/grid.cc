@@ -1,0 +1,123 @@
+#include "server/physics/mpm/grid.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "server/physics/core/flush_denormals.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "server/physics/mpm/grid.cc"
+#include "hwy/foreach_target.h"
+#include "server/physics/mpm/pair-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace orrery::mpm::HWY_NAMESPACE {
+
+// `kick.w` is a particle's share of a cell. Returns the largest speed along an axis, or infinity.
+float UpdateBlock(Grid& grid, size_t index, const Bin* bins, const float* masses, const Float4& kick) {
+  Block& block = grid.blocks[index];
+  alignas(32) Float4 unweighed[kBlockNodes];
+  std::fill_n(block.node, kBlockNodes, Float4{});
+  std::fill_n(unweighed, kBlockNodes, Float4{});
+  for (const uint32_t source : grid.topology.SourcesOf(index)) {
+    const Float4* const octant = grid.tiles[source / 8].node + OctantStart(source % 8);
+    const V mass = Splat(masses[bins[source / 8].material]);
+    for (int node = 0; node < kBlockNodes; node += 2) {
+      const Pair given = LoadPair(octant + RowStart(node / kBlockSide) + node % kBlockSide);
+      StorePair(Fma(mass, given, LoadPair(block.node + node)), block.node + node);
+      StorePair(given + LoadPair(unweighed + node), unweighed + node);
+    }
+  }
+  V fastest = Splat(0), finite = Splat(0);
+  for (size_t node = 0; node < kBlockNodes; node += kLanes) {
+    const auto [momentum, mass] = Load(block.node + node);
+    const auto has_mass = mass > Splat(1e-24f);
+    V3 velocity = MulAdd(Splat(1) / mass, momentum, Splat3(kick));
+    for (int axis = 0; axis < 3; ++axis) velocity[axis] = hn::IfThenElseZero(has_mass, velocity[axis]);
+    Store(V4{velocity, Splat(kick.w) * Load(unweighed + node).w}, block.node + node);
+    Store(hn::IfThenElseZero(has_mass, mass), block.mass + node);
+    fastest = hn::Max(fastest, Largest(Abs3(velocity)));
+    finite = hn::MulAdd(Splat(0), Total(velocity), finite);  // A maximum may drop a NaN, but a sum keeps it.
+  }
+  return Sum(finite) == 0 ? orrery::HWY_NAMESPACE::Largest(fastest) : std::numeric_limits<float>::infinity();
+}
+
+}  // namespace orrery::mpm::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace orrery::mpm {
+namespace {
+
+constexpr size_t kBlockChunk = 32;
+
+struct Fastest {
+  float speed = 0;
+
+  void Add(const Fastest& part) { speed = std::max(speed, part.speed); }
+};
+
+}  // namespace
+
+HWY_EXPORT(UpdateBlock);
+
+// Each octant's keys are in order, as the bins' are, so this merges eight lists.
+Topology::Topology(const std::vector<Bin>& bins, Executor& executor)
+    : blocks_of_bin(bins.size()), first_source{0} {
+  constexpr Key kEnd = std::numeric_limits<Key>::max();
+  std::array<uint32_t, 8> next = {};
+  std::array<Key, 8> keys;
+  const auto key_of = [&](unsigned octant) {
+    return next[octant] < bins.size() ? OctantKey(bins[next[octant]].tile, octant) : kEnd;
+  };
+  for (unsigned octant = 0; octant < 8; ++octant) keys[octant] = key_of(octant);
+  sources.reserve(8 * bins.size());
+  for (Key key = 0; (key = std::ranges::min(keys)) != kEnd;) {
+    if (blocks.size() % 4096 == 0) executor.Yield();
+    for (unsigned octant = 0; octant < 8; ++octant) {
+      for (; keys[octant] == key; keys[octant] = key_of(octant)) {
+        blocks_of_bin[next[octant]][octant] = blocks.size();
+        sources.push_back(8 * next[octant]++ + octant);
+      }
+    }
+    blocks.push_back(key);
+    first_source.push_back(sources.size());
+  }
+}
+
+void Grid::Reshape(Topology next, Executor& executor) {
+  if (next.blocks_of_bin.size() > tile_capacity) {
+    tile_capacity = next.blocks_of_bin.size() * 5 / 4;
+    tiles = Buffer<Tile>(tile_capacity);
+  }
+  if (next.blocks != topology.blocks) {
+    Buffer<Block> kept(next.blocks.size());
+    executor.ForRanges(next.blocks.size(), 4 * kBlockChunk, [&](size_t begin, size_t end) {
+      for (size_t block = begin; block < end; ++block) {
+        const auto found = std::ranges::lower_bound(topology.blocks, next.blocks[block]);
+        const bool existed = found != topology.blocks.end() && *found == next.blocks[block];
+        kept[block] = existed ? blocks[found - topology.blocks.begin()] : Block{};
+      }
+    });
+    blocks = std::move(kept);
+  }
+  topology = std::move(next);
+}
+
+double Grid::Update(const std::vector<Bin>& bins, const std::vector<Material>& materials, const Space& space,
+                    double h, Executor& executor) {
+  std::array<float, kMaxMaterials> masses;
+  for (size_t i = 0; i < materials.size(); ++i) masses[i] = static_cast<float>(materials[i].density);
+  const Float4 kick = ToFloat4(h * space.gravity, space.cell_share);
+  const auto update = [&](size_t begin, size_t end) {
+    const FlushDenormals flush;
+    Fastest fastest;
+    for (size_t block = begin; block < end; ++block)
+      fastest.Add({HWY_DYNAMIC_DISPATCH(UpdateBlock)(*this, block, bins.data(), masses.data(), kick)});
+    return fastest;
+  };
+  return executor.Reduce(topology.blocks.size(), kBlockChunk, Fastest(), update).speed;
+}
+
+}  // namespace orrery::mpm
+#endif

@@ -1,0 +1,54 @@
+// Drucker-Prager sand on Hencky's elasticity (Klar et al. 2016, section 7).
+//
+// Their return map forgets by how much grains were pulled apart, so their sand swells. As in Tampubolon et
+// al. 2017, 4.3.4, this one remembers, and bears no pressure until that room has closed again.
+#if defined(ORRERY_MPM_SAND_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ORRERY_MPM_SAND_INL_H
+#undef ORRERY_MPM_SAND_INL_H
+#else
+#define ORRERY_MPM_SAND_INL_H
+#endif
+
+#include <cmath>
+
+#include "server/physics/mpm/materials/point-inl.h"
+#include "server/physics/mpm/materials/water-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace orrery::mpm::HWY_NAMESPACE {
+
+struct Sand {
+  // Grains that have parted by this share of their volume no longer stick to each other.
+  static constexpr float kParted = 0.05f;
+
+  // The cone that touches Mohr and Coulomb's pyramid in triaxial compression.
+  Sand(const Material& material, const SandDef& def) : material(material) {
+    const double sine = std::sin(def.friction_angle), cone = Hencky::kRootTwoThirds * 6 / (3 - sine);
+    const float strength = material.InModuli(cone * def.cohesion * std::cos(def.friction_angle));
+    const auto friction = static_cast<float>(cone * sine);
+    slope = friction * Hencky::Bulk(material) / (2 * material.mu);
+    radius = strength / (2 * material.mu);
+    apex = strength / (std::max(friction, 0.5f) * Hencky::Bulk(material));
+  }
+
+  HWY_INLINE Response<V3> Respond(const Flow& flow, V3& strain, History& history) const {
+    Hencky elastic(strain);
+    V volume = elastic.trace + history.volume;
+    volume = volume + DriftCorrection(volume, flow, kSandPace);
+    const V bond = Positive(Splat(1) - Splat(1 / kParted) * history.volume);
+    const V trace = hn::Min(volume, bond * Splat(apex));
+    history.volume = hn::Min(volume - trace, Splat(4));
+    elastic.Project(trace, Positive(bond * Splat(radius) - Splat(slope) * trace), strain, history);
+    Response<V3> response = elastic.Respond(material);
+    response.log_volume_ratio = trace + history.volume;
+    return response;
+  }
+
+  const Material& material;
+  float slope, radius, apex;  // of the cone, as strains
+};
+
+}  // namespace orrery::mpm::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,46 @@
+// Particles are stored eight at a time, field by field, so that one load fills a vector.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#include "server/physics/core/float4.h"
+
+namespace orrery::mpm {
+
+inline constexpr size_t kPacketSize = kMaxLanes;
+inline constexpr int kFields = 12;
+
+// The fields of a particle's state.
+inline constexpr int kPosition = 0;  // 3: cells from its tile's centre
+inline constexpr int kVolume = 3;    // the logarithm of the part of its volume ratio that is not in kStrain
+// 6: F F^T - I for the elastic part F of its deformation, as xx, yy, zz, xy, yz, zx. Isotropic materials need
+// no more of F. Unlike F, this keeps its digits at the tiny strains of stiff materials, however they turn,
+// and an inverted element reads as its upright mirror image.
+inline constexpr int kStrain = 4;
+inline constexpr int kPlasticStrain = 10;  // equivalent, summed over its history
+inline constexpr int kId = 11;             // the bits of its row in its material's arrays
+
+// The fields of its motion.
+inline constexpr int kVelocity = 0;  // 3: m/s
+inline constexpr int kSlope = 3;     // 9: the affine matrix by columns, m/s for each cell
+
+struct alignas(32) Packet {
+  float field[kFields][kPacketSize];
+
+  float* operator[](int index) { return field[index]; }
+  const float* operator[](int index) const { return field[index]; }
+
+  Vec3 Vector(int first, size_t lane) const {
+    return {field[first][lane], field[first + 1][lane], field[first + 2][lane]};
+  }
+  void SetVector(int first, size_t lane, const Vec3& value) {
+    for (int axis = 0; axis < 3; ++axis) field[first + axis][lane] = static_cast<float>(value[axis]);
+  }
+  uint32_t Id(size_t lane) const { return std::bit_cast<uint32_t>(field[kId][lane]); }
+};
+
+constexpr size_t PacketsFor(size_t particles) { return (particles + kPacketSize - 1) / kPacketSize; }
+
+}  // namespace orrery::mpm

@@ -1,0 +1,165 @@
+#include "server/physics/mpm/readout.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "server/physics/core/flush_denormals.h"
+#include "server/physics/core/motion_totals.h"
+
+namespace orrery::mpm {
+namespace {
+
+// In the order of Describe.
+enum Array : size_t { kPositions, kVelocities, kIds, kStresses, kVolumeRatios, kPlasticStrains };
+
+constexpr size_t kChunk = 4 * kBinChunk;
+
+struct Particle {
+  const Packet &state, &motion;
+  const Exchange& measures;
+  size_t lane;
+  Key tile;
+  const Space& space;
+
+  Vec3 Position() const { return space.ToWorld(tile, state.Vector(kPosition, lane)); }
+  Vec3 Velocity() const { return motion.Vector(kVelocity, lane); }
+};
+
+// Visits the material's particles in the bins from `begin` to `end`.
+template <typename Visit>
+void ForParticles(const Readout& readout, size_t material, bool with_measures, size_t begin, size_t end,
+                  const Visit& visit) {
+  const FlushDenormals flush;
+  std::array<Packet, kBatch> copies;
+  std::array<Exchange, kBatch> exchanges;
+  for (size_t index = begin; index < end; ++index) {
+    const Bin& bin = readout.particles.bins[index];
+    for (size_t done = 0; bin.material == material && done < bin.count; done += kBatch * kPacketSize) {
+      const size_t count = std::min(kBatch * kPacketSize, bin.count - done);
+      const Packet* const state = &readout.particles.state[bin.first + done / kPacketSize];
+      const Packet* const motion = &readout.particles.motion[bin.first + done / kPacketSize];
+      for (size_t packet = 0; with_measures && packet < PacketsFor(count); ++packet) {
+        copies[packet] = state[packet];
+        std::ranges::fill(exchanges[packet].crowding, 1.0f);
+        for (int entry = 0; entry < 9; ++entry) {
+          const auto per_cell = static_cast<float>(1 / readout.space.cell[entry / 3]);
+          for (size_t lane = 0; lane < kPacketSize; ++lane)
+            exchanges[packet].gradient[entry][lane] = per_cell * motion[packet][kSlope + entry][lane];
+        }
+      }
+      if (with_measures)
+        Respond(readout.materials[material], 0, copies.data(), exchanges.data(), PacketsFor(count), true);
+      for (size_t i = 0; i < count; ++i) {
+        const size_t packet = i / kPacketSize;
+        visit(Particle{state[packet], motion[packet], exchanges[packet], i % kPacketSize, bin.tile,
+                       readout.space});
+      }
+    }
+  }
+}
+
+std::array<float, 3> ToFloats(const Vec3& v) {
+  return {static_cast<float>(v.x), static_cast<float>(v.y), static_cast<float>(v.z)};
+}
+
+std::array<float, 9> CauchyStress(const Particle& particle, double modulus) {
+  constexpr std::array<int, 9> kEntries = {0, 3, 5, 3, 1, 4, 5, 4, 2};
+  const double scale = modulus / particle.measures.volume_ratio[particle.lane];
+  std::array<float, 9> stress;
+  for (size_t i = 0; i < 9; ++i)
+    stress[i] = static_cast<float>(scale * particle.measures.stress[kEntries[i]][particle.lane]);
+  return stress;
+}
+
+struct Sums {
+  double count = 0;
+  Vec3 position, velocity, moment;
+  double speed2 = 0, energy = 0, volume = 0;
+
+  void Add(const Sums& part) {
+    count += part.count;
+    position += part.position;
+    velocity += part.velocity;
+    moment += part.moment;
+    speed2 += part.speed2;
+    energy += part.energy;
+    volume += part.volume;
+  }
+};
+
+}  // namespace
+
+GroupInfo Readout::Describe(size_t material, const std::string& name) const {
+  int64_t rows = 0;
+  for (const Bin& bin : particles.bins) rows += bin.material == material ? bin.count : 0;
+  std::vector<DiagnosticInfo> diagnostics = MotionDiagnostics();
+  diagnostics.insert(diagnostics.end(), {{"elastic_energy", "J"}, {"volume", "m^3"}, {"substeps", ""}});
+  return {.name = name,
+          .arrays = {{"position", ElementType::kFloat32, {rows, 3}, "m", true},
+                     {"velocity", ElementType::kFloat32, {rows, 3}, "m/s", true},
+                     {"id", ElementType::kUint32, {rows}, "", true},
+                     {"stress", ElementType::kFloat32, {rows, 3, 3}, "Pa", false},
+                     {"volume_ratio", ElementType::kFloat32, {rows}, "", false},
+                     {"plastic_strain", ElementType::kFloat32, {rows}, "", false}},
+          .diagnostics = diagnostics,
+          .point_radius = space.spacing / 2};
+}
+
+void Readout::ReadArray(size_t material, size_t array, size_t stride, std::span<std::byte> out,
+                        Executor& executor) const {
+  const auto write = [&](const auto& value_of) {
+    executor.ForRanges(particles.bins.size(), kChunk, [&](size_t begin, size_t end) {
+      ForParticles(*this, material, array == kStresses || array == kVolumeRatios, begin, end,
+                   [&](const Particle& particle) {
+                     size_t row = particle.state.Id(particle.lane);
+                     if (stride > 1) {
+                       if (row % stride != 0) return;
+                       row /= stride;
+                     }
+                     const auto value = value_of(particle);
+                     std::memcpy(&out[row * sizeof(value)], &value, sizeof(value));
+                   });
+    });
+  };
+  switch (static_cast<Array>(array)) {
+    case kPositions:
+      return write([](const Particle& p) { return ToFloats(p.Position()); });
+    case kVelocities:
+      return write([](const Particle& p) { return ToFloats(p.Velocity()); });
+    case kIds:
+      return write([](const Particle& p) { return p.state.Id(p.lane); });
+    case kStresses:
+      return write([&](const Particle& p) { return CauchyStress(p, materials[material].modulus); });
+    case kVolumeRatios:
+      return write([](const Particle& p) { return p.measures.volume_ratio[p.lane]; });
+    case kPlasticStrains:
+      return write([](const Particle& p) { return p.state[kPlasticStrain][p.lane]; });
+  }
+}
+
+std::vector<double> Readout::Diagnostics(size_t material, Executor& executor) const {
+  const Sums sums = executor.Reduce(particles.bins.size(), kChunk, Sums(), [&](size_t begin, size_t end) {
+    Sums part;
+    ForParticles(*this, material, true, begin, end, [&](const Particle& p) {
+      const Vec3 position = p.Position(), velocity = p.Velocity();
+      part.Add({1, position, velocity, Cross(position, velocity), Square(velocity), p.measures.energy[p.lane],
+                p.measures.volume_ratio[p.lane]});
+    });
+    return part;
+  });
+  const double volume = space.spacing * space.spacing * space.spacing,
+               mass = materials[material].density * volume;
+  std::vector<double> values = MotionTotals{sums.count,
+                                            mass * sums.count,
+                                            mass * sums.speed2 / 2,
+                                            0 - mass * Dot(space.gravity, sums.position),
+                                            mass * sums.velocity,
+                                            mass * sums.moment}
+                                   .Values();
+  values.insert(values.end(), {volume * materials[material].modulus * sums.energy, volume * sums.volume,
+                               static_cast<double>(substeps)});
+  return values;
+}
+
+}  // namespace orrery::mpm

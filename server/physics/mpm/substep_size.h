@@ -1,0 +1,45 @@
+// How long a substep may be.
+//
+// The grid's mass and the elastic energy are both sums over particles, so no mode is faster than that of a
+// lone particle, whose angular frequency is 2 sqrt(stiffness / density) / cell (Sun, Shinar and Schroeder
+// 2020). A bound from the speed of sound in the bulk alone would let spray blow up.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "server/physics/mpm/material.h"
+#include "server/physics/mpm/space.h"
+
+namespace orrery::mpm {
+
+// The extremes among the particles.
+struct Survey {
+  double fastest = 0;     // m/s along an axis
+  double sound2 = 0;      // stiffness over density, m^2/s^2
+  uint32_t stiffest = 0;  // the material that has it
+  float reach = 0;        // cells from a tile's centre along an axis
+
+  void Add(const Survey& part);
+};
+
+// From the fills alone.
+Survey SurveyAtStart(const MpmDef& def, const std::vector<Material>& materials);
+
+struct SubstepSize {
+  enum class Limit { kStiffness, kViscosity, kSpeed };
+
+  double seconds;
+  Limit limit;
+  size_t material;  // unless the limit is speed
+
+  std::string Cause(const MpmDef& def) const;
+};
+
+SubstepSize LongestSubstep(const Space& space, const std::vector<Material>& materials, const Survey& survey);
+
+// The largest stiffness, in moduli, that is stable in a substep of h seconds.
+float BearableStiffness(const Material& material, const Space& space, double h);
+
+}  // namespace orrery::mpm

@@ -1,0 +1,199 @@
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "server/physics/mpm/mpm.h"
+#include "server/world/particle_groups.h"
+
+namespace orrery {
+namespace {
+
+constexpr Range kModuli{1e-6, 1e15, "Pa"};
+constexpr Range kStresses{0, 1e15, "Pa"};
+constexpr const char* kSizePath = "mpm.cell_size";
+
+// Position, velocity, id, stress, volume ratio and plastic strain.
+constexpr double kFrameBytesPerParticle = 18 * 4;
+
+std::string PathOf(size_t material) { return Indexed("mpm.materials", static_cast<int>(material)); }
+
+// Reads the numbers of one model.
+struct Fields {
+  void Optional(const char* name, bool given, double value, const Range& range, double& to) const {
+    if (given) to = check.Number(path + name, value, range);
+  }
+
+  template <typename Model>
+  void Elasticity(const Model& in, mpm::Elasticity& to) const {
+    if constexpr (requires { in.has_youngs_modulus(); }) {
+      Optional("youngs_modulus", in.has_youngs_modulus(), in.youngs_modulus(), kModuli, to.youngs_modulus);
+    } else {
+      to.youngs_modulus = check.RequiredNumber(path + "youngs_modulus", in.youngs_modulus(), kModuli);
+    }
+    Optional("poisson_ratio", in.has_poisson_ratio(), in.poisson_ratio(), {0, 0.499}, to.poisson_ratio);
+  }
+
+  mpm::ModelDef Load(const v1::Water& in) const {
+    mpm::WaterDef def;
+    Optional("bulk_modulus", in.has_bulk_modulus(), in.bulk_modulus(), kModuli, def.bulk_modulus);
+    return def;
+  }
+
+  mpm::ModelDef Load(const v1::Elastic& in) const {
+    mpm::ElasticDef def;
+    Elasticity(in, def.elasticity);
+    return def;
+  }
+
+  mpm::ModelDef Load(const v1::Sand& in) const {
+    mpm::SandDef def{.cohesion = check.Number(path + "cohesion", in.cohesion(), kStresses)};
+    Elasticity(in, def.elasticity);
+    if (in.has_friction_degrees())
+      def.friction_angle = std::numbers::pi / 180 *
+                           check.Number(path + "friction_degrees", in.friction_degrees(), {0, 80, "degrees"});
+    return def;
+  }
+
+  mpm::ModelDef Load(const v1::Snow& in) const {
+    mpm::SnowDef def;
+    Elasticity(in, def.elasticity);
+    Optional("critical_compression", in.has_critical_compression(), in.critical_compression(), {0, 0.5},
+             def.critical_compression);
+    Optional("critical_stretch", in.has_critical_stretch(), in.critical_stretch(), {0, 0.5},
+             def.critical_stretch);
+    Optional("hardening", in.has_hardening(), in.hardening(), {0, 100}, def.hardening);
+    return def;
+  }
+
+  mpm::ModelDef Load(const v1::Metal& in) const {
+    mpm::MetalDef def{
+        .yield_stress = check.RequiredNumber(path + "yield_stress", in.yield_stress(), kModuli),
+        .hardening_modulus = check.Number(path + "hardening_modulus", in.hardening_modulus(), kStresses)};
+    Elasticity(in, def.elasticity);
+    return def;
+  }
+
+  mpm::ModelDef Load(const v1::Viscous& in) const {
+    mpm::ViscousDef def{.viscosity =
+                            check.RequiredNumber(path + "viscosity", in.viscosity(), {1e-12, 1e9, "m^2/s"})};
+    Optional("bulk_modulus", in.has_bulk_modulus(), in.bulk_modulus(), kModuli, def.bulk_modulus);
+    return def;
+  }
+
+  std::string path;  // with its dot
+  SceneCheck& check;
+};
+
+mpm::ModelDef LoadModel(const std::string& path, const v1::MpmMaterial& in, SceneCheck& check) {
+  switch (in.model_case()) {
+    case v1::MpmMaterial::kWater:
+      return Fields{path + ".water.", check}.Load(in.water());
+    case v1::MpmMaterial::kElastic:
+      return Fields{path + ".elastic.", check}.Load(in.elastic());
+    case v1::MpmMaterial::kSand:
+      return Fields{path + ".sand.", check}.Load(in.sand());
+    case v1::MpmMaterial::kSnow:
+      return Fields{path + ".snow.", check}.Load(in.snow());
+    case v1::MpmMaterial::kMetal:
+      return Fields{path + ".metal.", check}.Load(in.metal());
+    case v1::MpmMaterial::kViscous:
+      return Fields{path + ".viscous.", check}.Load(in.viscous());
+    case v1::MpmMaterial::MODEL_NOT_SET:
+      break;
+  }
+  check.Error(path, "needs a model: water, elastic, sand, snow, metal or viscous, as in \"sand\": {}");
+  return {};
+}
+
+mpm::MaterialDef LoadMaterial(int index, const v1::MpmMaterial& in, const Setting& setting,
+                              SceneCheck& check) {
+  const std::string path = PathOf(index);
+  mpm::MaterialDef def{.name = in.name().empty() ? absl::StrCat("material", index) : in.name()};
+  check.GroupName(path + ".name", def.name);
+  if (in.has_density()) def.density = check.Number(path + ".density", in.density(), kDensities);
+  def.model = LoadModel(path, in, check);
+  def.fills = LoadFills(path + ".fill", in.fill(), setting, check);
+  for (size_t i = 0; i < def.fills.size() && setting.ground; ++i) {
+    if (BoundsOf(def.fills[i].region).max.z <= setting.ground->position && check.error_count() == 0)
+      check.Error(Indexed(path + ".fill", static_cast<int>(i)), "lies wholly below the ground");
+  }
+  return def;
+}
+
+std::optional<v1::Problem> CheckResolution(const mpm::MpmDef& def, SceneCheck& check) {
+  const Vec3 size = def.box.max - def.box.min;
+  const double shortest = std::min({size.x, size.y, size.z}), longest = std::max({size.x, size.y, size.z});
+  if (shortest * (1 + 1e-9) < def.cell_size) {
+    check.Error(kSizePath, absl::StrCat("must be at most the shortest side of the domain above the ground, ",
+                                        Shown(shortest), " m, not ", Shown(def.cell_size)));
+  }
+  if (std::max(Norm(def.box.min), Norm(def.box.max)) > 1e5 * def.Spacing())
+    check.Warn("domain",
+               "reaches so far from the origin that the 32-bit positions in frames lose detail there");
+  if (longest <= mpm::kMaxCells * def.cell_size) return std::nullopt;
+  v1::Problem problem;
+  problem.set_path(kSizePath);
+  problem.set_message(absl::StrFormat(
+      "the domain is %.6g cells long, and the limit is %.0f. Use a larger cell_size, or a smaller domain",
+      longest / def.cell_size, mpm::kMaxCells));
+  return problem;
+}
+
+SolverPlan Plan(const mpm::MpmDef& def, double dt, SceneCheck& check) {
+  SolverPlan plan{.size_path = kSizePath, .too_large = CheckResolution(def, check)};
+  if (check.error_count() > 0) return plan;
+  const mpm::Estimate estimate = mpm::EstimateMpm(def);
+  double total = 0;
+  for (size_t i = 0; i < def.materials.size(); ++i)
+    total += PlanGroup(def.materials[i].name, PathOf(i) + ".fill", estimate.particles[i], def.Spacing(), plan,
+                       check);
+  plan.frame_bytes = kFramesHeld * kFrameBytesPerParticle * total;
+  plan.bytes = estimate.bytes + plan.frame_bytes;
+  LimitParticles(total, estimate.exact, mpm::kMaxParticles, "cell_size", def.cell_size, plan);
+  if (!plan.too_large) {
+    const int64_t substeps = CountSubsteps(
+        dt, estimate.substep,
+        absl::StrFormat("mpm needs substeps of %.3g s for %s", estimate.substep, estimate.cause),
+        "use a larger cell_size", check);
+    for (v1::GroupEstimate& group : plan.groups) {
+      group.set_substeps(substeps);
+      if (substeps > 1) group.set_substep_cause(estimate.cause);
+    }
+  }
+  plan.make = [def, bytes = estimate.bytes](Executor& executor) {
+    return mpm::MakeMpmSolver(def, bytes, executor);
+  };
+  return plan;
+}
+
+}  // namespace
+
+std::vector<SolverPlan> LoadMpm(const v1::Scene& scene, const Setting& setting, SceneCheck& check) {
+  const v1::Mpm& in = scene.mpm();
+  if (!scene.has_mpm() || !CheckGroupCounts("mpm.materials", in.materials(), mpm::kMaxMaterials, check))
+    return {};
+  if (!scene.has_domain())
+    check.Error("domain", "is required, because mpm needs a box: give its min and max");
+  if (in.materials().empty()) check.Error("mpm.materials", "is required: give at least one material");
+  check.Number("dt", setting.dt, kParticleSteps);
+
+  mpm::MpmDef def{.gravity = setting.gravity,
+                  .cell_size = check.RequiredNumber(kSizePath, in.cell_size(), kSpacings)};
+  if (in.has_particles_per_cell()) {
+    def.particles_per_cell = static_cast<int>(
+        check.Number("mpm.particles_per_cell", in.particles_per_cell(), {1, mpm::kMaxParticlesPerCell}));
+  }
+  for (int i = 0; i < in.materials_size(); ++i)
+    def.materials.push_back(LoadMaterial(i, in.materials(i), setting, check));
+  if (check.error_count() > 0 || !setting.domain) return {};
+
+  for (const Wall& wall : setting.Walls()) {
+    (wall.side > 0 ? def.box.min : def.box.max)[wall.axis] = wall.position;
+    def.friction[2 * wall.axis + (wall.side > 0 ? 0 : 1)] = wall.friction;
+  }
+  return {Plan(def, setting.dt, check)};
+}
+
+}  // namespace orrery
