@@ -10,6 +10,17 @@
 namespace orrery {
 namespace {
 
+Cylinder LoadCylinder(const std::string& path, const v1::CylinderRegion& in, SceneCheck& check) {
+  const Cylinder cylinder = {check.Vector(path + ".base", in.base(), kCoordinates),
+                             check.RequiredNumber(path + ".radius", in.radius(), kLengths),
+                             check.RequiredNumber(path + ".height", in.height(), kLengths),
+                             check.Number(path + ".inner_radius", in.inner_radius(), {0, 1e9, "m"})};
+  if (in.radius() > 0 && cylinder.inner_radius >= in.radius())
+    check.Error(path + ".inner_radius", "must be less than the radius, " + Shown(in.radius()) + " m, not " +
+                                            Shown(in.inner_radius()));
+  return cylinder;
+}
+
 Region LoadRegion(const std::string& path, const v1::Fill& fill, SceneCheck& check) {
   switch (fill.shape_case()) {
     case v1::Fill::kBox:
@@ -18,9 +29,7 @@ Region LoadRegion(const std::string& path, const v1::Fill& fill, SceneCheck& che
       return Sphere{check.Vector(path + ".sphere.center", fill.sphere().center(), kCoordinates),
                     check.RequiredNumber(path + ".sphere.radius", fill.sphere().radius(), kLengths)};
     case v1::Fill::kCylinder:
-      return Cylinder{check.Vector(path + ".cylinder.base", fill.cylinder().base(), kCoordinates),
-                      check.RequiredNumber(path + ".cylinder.radius", fill.cylinder().radius(), kLengths),
-                      check.RequiredNumber(path + ".cylinder.height", fill.cylinder().height(), kLengths)};
+      return LoadCylinder(path + ".cylinder", fill.cylinder(), check);
     case v1::Fill::SHAPE_NOT_SET:
       break;
   }

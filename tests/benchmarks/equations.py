@@ -1,15 +1,11 @@
 """Equations against Boost.odeint, SciPy and SUNDIALS, through the CLI. Usage: equations.py BIN_FOLDER"""
 
-import json
-import re
 import subprocess
-import sys
 import time
-from pathlib import Path
 
+from cli import BIN, frames, peak_bytes
 from scipy.integrate import solve_ivp
 
-BIN = Path(sys.argv[1])
 ROUNDS = 5
 LORENZ = ["10 * (y - x)", "x * (28 - z) - y", "x * y - 8 / 3 * z"]
 EARTH, MOON = "((x + 0.012277471)**2 + y**2)**1.5", "((x - 0.987722529)**2 + y**2)**1.5"
@@ -61,11 +57,7 @@ def scene_of(rates, start, dt, steps, integrator, copies=1):
 
 
 def last_frame(scene, *flags):
-    flags = ["--jsonl", "--quiet", "--every", scene["steps"], *flags]
-    output = subprocess.check_output(
-        [BIN / "orrery", "run", "-", *map(str, flags)], input=json.dumps(scene), text=True
-    )
-    return json.loads(output.splitlines()[-1])
+    return frames(scene, "--every", scene["steps"], *flags)[-1]
 
 
 def many_copies():
@@ -95,17 +87,8 @@ def many_copies():
 
 def memory():
     def peak(copies):
-        command = [BIN / "orrery-server", "--listen", "127.0.0.1:0"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                address = server.stdout.readline().split()[-1]
-                scene = scene_of(LORENZ, [1, 1, 1], 0.01, 10, {"method": "rk4"}, copies)
-                last_frame(scene, "--server", address, "--arrays", "none")
-                return 1024 * int(
-                    re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]
-                )
-            finally:
-                server.terminate()
+        scene = scene_of(LORENZ, [1, 1, 1], 0.01, 10, {"method": "rk4"}, copies)
+        return peak_bytes(scene, "--every", 10, "--arrays", "none")
 
     print(f"  the server's peak memory grows by {(peak(1_000_000) - peak(1)) / 24e6:.2f}x the state")
 

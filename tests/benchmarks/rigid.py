@@ -1,22 +1,14 @@
 """Rigid bodies against Jolt and Bullet, through the CLI. Usage: rigid.py BIN_FOLDER [ROUNDS [SCENE...]]"""
 
-import json
 import math
 import subprocess
 import sys
-from pathlib import Path
 
 import rigid_scenes as scenes
+from cli import BIN, frames
 
-BIN = Path(sys.argv[1])
 ROUNDS = int(sys.argv[2]) if len(sys.argv) > 2 else 5
 CHOSEN = sys.argv[3:]
-
-
-def frames(scene, *flags):
-    command = [BIN / "orrery", "run", "-", "--jsonl", "--quiet", *map(str, flags)]
-    output = subprocess.check_output(command, input=json.dumps(scene), text=True)
-    return [json.loads(line) for line in output.splitlines()]
 
 
 def ours(scene, steps, threads):

@@ -6,7 +6,6 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr double kG = 9.81;
 constexpr const char* kTight = "method: dop853, rtol: 1e-11, atol: 1e-11";
 constexpr const char* kBob =
     "coordinates: [{name: x, initial: 1, mass: 2}, {name: y, mass: 2, force: '-2 * 9.81'}]";

@@ -110,7 +110,7 @@ TEST(BodyScenes, BadInputIsNamed) {
            {cube + "}], joints: [{a: cube}]", "joints[0]: needs one of"},
            {cube + "}], joints: [{a: cube, hinge: {}}]", "hinge.axis: is required"},
            {cube + "}], joints: [{a: cube, distance: {}}]", "has no length"}}) {
-    EXPECT_THAT(std::string(BodiesPlan(scene).status.message()), HasSubstr(message));
+    EXPECT_THAT(std::string(PlanOfFields(scene).status.message()), HasSubstr(message));
   }
 }
 

@@ -17,7 +17,7 @@ struct Slope {
         turn(Quat::Turn(degrees * kDegree * axis)),
         down(turn * Vec3{std::cos(compass), std::sin(compass), 0}),
         start(turn * Vec3{0, 0, height}),
-        run(BodiesPlan(absl::StrFormat(
+        run(PlanOfFields(absl::StrFormat(
             "bodies: [{%s, position: %s, friction: %g, rotation: &turn {axis: %s, degrees: %.17g}}, "
             "{shape: {box: {size: [99, 99, 1]}}, position: %s, friction: %g, rotation: *turn, fixed: true}]",
             body, Text(start), friction, Text(axis), degrees, Text(turn * Vec3{0, 0, -0.5}), friction))) {}

@@ -85,7 +85,7 @@ TEST(Stacks, APileSettles) {
 }
 
 TEST(Stacks, HaveTheSameBitsOnAnyNumberOfThreads) {
-  const ScenePlan plan = BodiesPlan(Pile(17));
+  const ScenePlan plan = PlanOfFields(Pile(17));
   const std::string hash = Simulation(plan, 1).Step(90).Hash();
   for (const int threads : {2, 3}) EXPECT_EQ(Simulation(plan, threads).Step(90).Hash(), hash);
 }

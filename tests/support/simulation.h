@@ -1,19 +1,32 @@
-// A scene with one group, from YAML through the loader into a world.
+// A scene, from YAML through the loader into a world.
 #pragma once
 
 #include <gmock/gmock.h>
 #include <google/protobuf/text_format.h>
 
 #include <cmath>
+#include <numbers>
 #include <stdexcept>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "common/array_view.h"
 #include "common/scene_file/scene_file.h"
 #include "server/world/world.h"
 
 namespace orrery::test {
+
+inline constexpr double kG = 9.81, kPi = std::numbers::pi, kDegree = kPi / 180;
+
+inline std::string Text(const Vec3& v) { return absl::StrFormat("[%.17g, %.17g, %.17g]", v.x, v.y, v.z); }
+
+// The parts are joined into the fields of a scene in YAML.
+template <typename... Parts>
+ScenePlan PlanOfFields(const Parts&... parts) {
+  return PlanScene(ParseSceneFile(absl::StrCat("{", parts..., "}"), "test.yaml").value().scene,
+                   int64_t{4} << 30);
+}
 
 // `system` is the fields of an entry of `equations`, and `integrator` those of its integrator.
 inline ScenePlan PlanOf(const std::string& system, const std::string& integrator = "", double dt = 1) {
@@ -37,6 +50,14 @@ class Simulation {
     if (!plan.status.ok()) throw std::runtime_error(plan.status.ToString());
     world_ = std::make_unique<World>(plan, executor_);
   }
+
+  // Picks the group that is read from now on. At first that is group 0.
+  Simulation& Group(int index) {
+    group_ = index;
+    return *this;
+  }
+
+  void SetMemorySource(MemorySource source) { world_->SetMemorySource(std::move(source)); }
 
   // The failure's message, or nothing.
   std::string Try(int steps) {
@@ -90,15 +111,34 @@ class Simulation {
     const std::vector<double> all = All(array);
     return {all.at(3 * row), all.at(3 * row + 1), all.at(3 * row + 2)};
   }
+  std::vector<Vec3> Rows(const std::string& array) {
+    const std::vector<double> all = All(array);
+    std::vector<Vec3> rows(all.size() / 3);
+    for (size_t i = 0; i < rows.size(); ++i) rows[i] = {all[3 * i], all[3 * i + 1], all[3 * i + 2]};
+    return rows;
+  }
+
+  double time() const { return world_->time(); }
   double Energy() { return Count("kinetic_energy") + Count("potential_energy"); }
   const v1::Layout& layout() const { return *world_->layout(); }
 
  private:
-  const std::string& group() const { return layout().groups(0).name(); }
+  const std::string& group() const { return layout().groups(group_).name(); }
 
+  int group_ = 0;
   FixedCores cores_;
   Executor executor_{cores_};
   std::unique_ptr<World> world_;
 };
+
+inline Vec3 Total(Simulation& run, const std::string& name) {
+  return {run.Count(name + "_x"), run.Count(name + "_y"), run.Count(name + "_z")};
+}
+
+// Prints a figure that the manual quotes, and passes it on.
+inline double Measured(const std::string& name, double value) {
+  absl::PrintF("measured: %s: %.4g\n", name, value);
+  return value;
+}
 
 }  // namespace orrery::test

@@ -1,7 +1,10 @@
 // Storage for the hot loops.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <new>
 #include <type_traits>
@@ -17,6 +20,17 @@ class Buffer {
  public:
   Buffer() = default;
   explicit Buffer(size_t size) : data_(static_cast<T*>(::operator new(size * sizeof(T), kAlignment))) {}
+
+  // One that will be written all over. It asks for huge pages, which spare most misses in the table of pages.
+  static Buffer Dense(size_t size) {
+    constexpr uintptr_t kHugePage = 2 << 20;
+    Buffer buffer(size);
+    char* const start = reinterpret_cast<char*>(buffer.data());
+    const size_t bytes = size * sizeof(T), skipped = -reinterpret_cast<uintptr_t>(start) % kHugePage;
+    if (bytes >= skipped + kHugePage)
+      madvise(start + skipped, (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
+    return buffer;
+  }
 
   T* data() { return data_.get(); }
   const T* data() const { return data_.get(); }

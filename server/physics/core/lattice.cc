@@ -75,18 +75,28 @@ std::array<Lattice::Interval, 3> Lattice::Extent(const Region& region) const {
           Between(2, box.min.z, box.max.z)};
 }
 
-Lattice::Interval Lattice::Row(const Region& region, Interval widest, int64_t y, int64_t z) const {
-  if (std::holds_alternative<Box>(region)) return widest;
-  const auto* sphere = std::get_if<Sphere>(&region);
-  const Vec3 center = sphere != nullptr ? sphere->center : std::get<Cylinder>(region).base;
-  // A place on a round surface is left out on every side, which keeps the fill symmetric.
-  const double radius =
-      (sphere != nullptr ? sphere->radius : std::get<Cylinder>(region).radius) - 4 * kPlaceSlack * spacing_;
+// A place on a round surface counts as outside it on every side, which keeps the fill symmetric.
+Lattice::Interval Lattice::Chord(const Vec3& center, double radius, int64_t y, double dz) const {
+  radius = std::max(radius - 4 * kPlaceSlack * spacing_, 0.0);
   const double dy = origin_.y + (static_cast<double>(y) + 0.5) * spacing_ - center.y;
-  const double dz = sphere != nullptr ? origin_.z + (static_cast<double>(z) + 0.5) * spacing_ - center.z : 0;
   const double squared = radius * radius - dy * dy - dz * dz;
   if (squared <= 0) return {};
   return Between(0, center.x - std::sqrt(squared), center.x + std::sqrt(squared));
+}
+
+std::array<Lattice::Interval, 2> Lattice::Row(const Region& region, Interval widest, int64_t y,
+                                              int64_t z) const {
+  if (const auto* sphere = std::get_if<Sphere>(&region)) {
+    const double dz = origin_.z + (static_cast<double>(z) + 0.5) * spacing_ - sphere->center.z;
+    return {Chord(sphere->center, sphere->radius, y, dz)};
+  }
+  if (const auto* cylinder = std::get_if<Cylinder>(&region)) {
+    const Interval outer = Chord(cylinder->base, cylinder->radius, y, 0);
+    const Interval hole = Chord(cylinder->base, cylinder->inner_radius, y, 0);
+    if (hole.size() == 0) return {outer};
+    return {{{outer.begin, hole.begin}, {hole.end, outer.end}}};
+  }
+  return {widest};
 }
 
 void Lattice::ForEachRun(std::span<const Region> regions, absl::FunctionRef<void(const Run&)> visit) const {
@@ -106,8 +116,9 @@ void Lattice::ForEachRun(std::span<const Region> regions, absl::FunctionRef<void
     runs.clear();
     for (const size_t region : active) {
       for (int64_t y = extents[region][1].begin; y < extents[region][1].end; ++y) {
-        const Interval row = Row(regions[region], extents[region][0], y, z);
-        if (row.size() > 0) runs.push_back({region, row.begin, row.end, y, z});
+        for (const Interval& row : Row(regions[region], extents[region][0], y, z)) {
+          if (row.size() > 0) runs.push_back({region, row.begin, row.end, y, z});
+        }
       }
     }
     VisitOnce(runs, visit);
@@ -123,7 +134,9 @@ double Lattice::UpperBound(const Region& region) const {
   if (const auto* sphere = std::get_if<Sphere>(&region)) {
     places = std::min(places, 4 * std::numbers::pi / 3 * std::pow(sphere->radius / spacing_ + 0.87, 3));
   } else if (const auto* cylinder = std::get_if<Cylinder>(&region)) {
-    places = std::min(places, std::numbers::pi * std::pow(cylinder->radius / spacing_ + 0.71, 2) * layers);
+    const double outer = cylinder->radius / spacing_ + 0.71,
+                 inner = std::max(cylinder->inner_radius / spacing_ - 0.71, 0.0);
+    places = std::min(places, std::numbers::pi * (outer * outer - inner * inner) * layers);
   }
   return std::ceil(places);
 }

@@ -46,7 +46,8 @@ class Lattice {
 
   Interval Between(int axis, double low, double high) const;
   std::array<Interval, 3> Extent(const Region& region) const;
-  Interval Row(const Region& region, Interval widest, int64_t y, int64_t z) const;
+  Interval Chord(const Vec3& center, double radius, int64_t y, double dz) const;
+  std::array<Interval, 2> Row(const Region& region, Interval widest, int64_t y, int64_t z) const;
   double UpperBound(const Region& region) const;
 
   Vec3 origin_;

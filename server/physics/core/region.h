@@ -18,9 +18,10 @@ struct Sphere {
 
 // Upright: it reaches `height` along +Z from the centre of its bottom face.
 struct Cylinder {
-  Vec3 base;          // m
-  double radius = 0;  // m
-  double height = 0;  // m
+  Vec3 base;                // m
+  double radius = 0;        // m
+  double height = 0;        // m
+  double inner_radius = 0;  // m, of the hole along its axis
 };
 
 using Region = std::variant<Box, Sphere, Cylinder>;
@@ -36,7 +37,7 @@ Box BoundsOf(const Region& region);
 
 Vec3 CenterOf(const Region& region);
 
-// Whether the region and the box share some volume.
+// Whether the region, with any hole filled in, and the box share some volume.
 bool Overlaps(const Region& region, const Box& box);
 
 }  // namespace orrery

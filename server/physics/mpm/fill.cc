@@ -77,7 +77,7 @@ Particles FillParticles(const MpmDef& def, const Space& space, Executor& executo
   }
   particles.capacity = CapacityFor(particles.packets);
   for (Buffer<Packet>* buffer : {&particles.state, &particles.motion}) {
-    *buffer = Buffer<Packet>(particles.capacity);
+    *buffer = Buffer<Packet>::Dense(particles.capacity);
     executor.ForRanges(particles.packets, 1024, [&](size_t begin, size_t end) {
       std::fill_n(buffer->data() + begin, end - begin, Packet{});
     });

@@ -2,31 +2,53 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "server/physics/core/flush_denormals.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/mpm/grid.cc"
+#include "hwy/cache_control.h"
 #include "hwy/foreach_target.h"
 #include "server/physics/mpm/pair-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::mpm::HWY_NAMESPACE {
 
+HWY_INLINE bool IsTouched(const Grid& grid, uint32_t source) {
+  return (grid.touched[source / 8] >> source % 8 & 1U) != 0;
+}
+
+// Octants are too short and too scattered for the processor to foresee.
+HWY_INLINE void PrefetchSources(const Grid& grid, size_t block) {
+  for (const uint32_t source : grid.topology.SourcesOf(block)) {
+    if (!IsTouched(grid, source)) continue;
+    for (int node = 0; node < kBlockNodes; node += 4)
+      hwy::Prefetch(&grid.tiles[source / 8].octant[source % 8][node]);
+  }
+}
+
 // `kick.w` is a particle's share of a cell. Returns the largest speed along an axis, or infinity.
 float UpdateBlock(Grid& grid, size_t index, const Bin* bins, const float* masses, const Float4& kick) {
+  if (index + 1 < grid.topology.blocks.size()) PrefetchSources(grid, index + 1);
   Block& block = grid.blocks[index];
   alignas(32) Float4 unweighed[kBlockNodes];
-  std::fill_n(block.node, kBlockNodes, Float4{});
-  std::fill_n(unweighed, kBlockNodes, Float4{});
+  bool is_first = true;
   for (const uint32_t source : grid.topology.SourcesOf(index)) {
-    const Float4* const octant = grid.tiles[source / 8].node + OctantStart(source % 8);
+    if (!IsTouched(grid, source)) continue;
+    const Float4* const octant = grid.tiles[source / 8].octant[source % 8];
     const V mass = Splat(masses[bins[source / 8].material]);
     for (int node = 0; node < kBlockNodes; node += 2) {
-      const Pair given = LoadPair(octant + RowStart(node / kBlockSide) + node % kBlockSide);
-      StorePair(Fma(mass, given, LoadPair(block.node + node)), block.node + node);
-      StorePair(given + LoadPair(unweighed + node), unweighed + node);
+      const Pair given = LoadPair(octant + node);
+      StorePair(is_first ? mass * given : Fma(mass, given, LoadPair(block.node + node)), block.node + node);
+      StorePair(is_first ? given : given + LoadPair(unweighed + node), unweighed + node);
     }
+    is_first = false;
+  }
+  const bool was_empty = std::exchange(grid.empty[index], is_first);
+  if (is_first) {
+    if (!was_empty) block = {};
+    return 0;
   }
   V fastest = Splat(0), finite = Splat(0);
   for (size_t node = 0; node < kBlockNodes; node += kLanes) {
@@ -88,10 +110,10 @@ Topology::Topology(const std::vector<Bin>& bins, Executor& executor)
 void Grid::Reshape(Topology next, Executor& executor) {
   if (next.blocks_of_bin.size() > tile_capacity) {
     tile_capacity = next.blocks_of_bin.size() * 5 / 4;
-    tiles = Buffer<Tile>(tile_capacity);
+    tiles = Buffer<Tile>::Dense(tile_capacity);
   }
   if (next.blocks != topology.blocks) {
-    Buffer<Block> kept(next.blocks.size());
+    auto kept = Buffer<Block>::Dense(next.blocks.size());
     executor.ForRanges(next.blocks.size(), 4 * kBlockChunk, [&](size_t begin, size_t end) {
       for (size_t block = begin; block < end; ++block) {
         const auto found = std::ranges::lower_bound(topology.blocks, next.blocks[block]);
@@ -102,6 +124,8 @@ void Grid::Reshape(Topology next, Executor& executor) {
     blocks = std::move(kept);
   }
   topology = std::move(next);
+  touched.assign(topology.blocks_of_bin.size(), 0xFF);
+  empty.assign(topology.blocks.size(), false);
 }
 
 double Grid::Update(const std::vector<Bin>& bins, const std::vector<Material>& materials, const Space& space,

@@ -35,9 +35,9 @@ struct alignas(64) Block {
   float mass[kBlockNodes];
 };
 
-// Momentum and mass, where each particle has a mass of 1.
+// What a bin gives the eight blocks of its tile: momentum and mass, where each particle has a mass of 1.
 struct alignas(64) Tile {
-  Float4 node[kTileNodes];
+  Float4 octant[8][kBlockNodes];
 };
 
 struct Grid {
@@ -52,6 +52,10 @@ struct Grid {
   Buffer<Block> blocks;
   Buffer<Tile> tiles;  // one for each bin
   size_t tile_capacity = 0;
+
+  // Most of a tile at a surface is empty, and is then neither written nor read.
+  std::vector<uint8_t> touched;  // for each bin, a bit for each octant
+  std::vector<uint8_t> empty;    // for each block, whether it is known to be all zeros
 };
 
 }  // namespace orrery::mpm

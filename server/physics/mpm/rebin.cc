@@ -100,7 +100,7 @@ void Rebinning::Apply(Particles& particles, Executor& executor) {
   const bool grows = packets_ > particles.capacity;
   if (grows) {
     particles.capacity = CapacityFor(packets_);
-    particles.motion = Buffer<Packet>(particles.capacity);
+    particles.motion = Buffer<Packet>::Dense(particles.capacity);
   }
   Packet* const to = particles.motion.data();
   executor.ForRanges(bins_.size(), 1024, [&](size_t begin, size_t end) {
@@ -112,7 +112,7 @@ void Rebinning::Apply(Particles& particles, Executor& executor) {
       MoveBin(particles.bins[index], particles.state.data(), slots_[index], to);
   });
   std::swap(particles.state, particles.motion);
-  if (grows) particles.motion = Buffer<Packet>(particles.capacity);
+  if (grows) particles.motion = Buffer<Packet>::Dense(particles.capacity);
   particles.bins = std::move(bins_);
   particles.packets = packets_;
 }

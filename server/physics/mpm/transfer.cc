@@ -7,6 +7,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/mpm/transfer.cc"
+#include "hwy/cache_control.h"
 #include "hwy/foreach_target.h"
 #include "server/physics/mpm/stencil-inl.h"
 
@@ -42,23 +43,28 @@ class BinTransfer {
 
   Survey Run() {
     if (transfer_.ending > 0) LoadTile();
-    Float4* const tile = transfer_.grid.tiles[index_].node;
-    if (transfer_.starting > 0) std::fill_n(tile, kTileNodes, Float4{});
+    if (transfer_.starting > 0) {
+      for (int node = 0; node < kTileNodes; node += 2) StorePair(Spread(0, 0), deposits_ + node);
+    }
     for (size_t done = 0; done < bin_.count; done += kBatch * kPacketSize) {
       const size_t first = bin_.first + done / kPacketSize;
       state_ = &transfer_.particles.state[first];
       motion_ = transfer_.ending > 0 && transfer_.starting > 0 ? passing_motion_
                                                                : &transfer_.particles.motion[first];
       count_ = std::min(kBatch * kPacketSize, bin_.count - done);
+      PrefetchBatch(first + PacketsFor(count_));
       if (transfer_.ending > 0) GridToParticles();
       ReadMotion();
       Respond(material_, static_cast<float>(transfer_.ending), state_, exchanges_, PacketsFor(count_));
       ForVectors([&](size_t packet, size_t lane, size_t left) HWY_ATTR {
         stiffest_ = hn::Max(stiffest_, KeepFirst(left, Load(exchanges_[packet].stiffness + lane)));
       });
-      if (transfer_.starting > 0) ParticlesToGrid(tile);
+      if (transfer_.starting > 0) ParticlesToGrid();
     }
-    if (transfer_.starting > 0) transfer_.walls.NoteGaps(transfer_.particles, index_, transfer_.space);
+    if (transfer_.starting > 0) {
+      StoreTile();
+      transfer_.walls.NoteGaps(transfer_.particles, index_, transfer_.space);
+    }
     return {.fastest = Largest(fastest_),
             .sound2 = Largest(stiffest_) * material_.modulus / material_.density,
             .stiffest = bin_.material,
@@ -75,20 +81,56 @@ class BinTransfer {
 
   template <typename Visit>
   HWY_INLINE void ForParticles(const Visit& visit) const {
-    for (size_t done = 0; done < count_; done += kPacketSize) {
-      const size_t lanes = std::min(kPacketSize, count_ - done);
+    const size_t count = count_;
+    for (size_t done = 0; done < count; done += kPacketSize) {
+      const size_t lanes = std::min(kPacketSize, count - done);
 #pragma GCC unroll 1
       for (size_t lane = 0; lane < lanes; ++lane) visit(done / kPacketSize, lane);
     }
   }
 
-  HWY_INLINE void LoadTile() {
-    for (unsigned octant = 0; octant < 8; ++octant) {
-      const Block& block = transfer_.grid.blocks[transfer_.grid.topology.blocks_of_bin[index_][octant]];
-      Float4* const to = velocities_.node + OctantStart(octant);
-      for (int node = 0; node < kBlockNodes; node += 2)
-        StorePair(LoadPair(block.node + node), to + RowStart(node / kBlockSide) + node % kBlockSide);
+  HWY_INLINE void PrefetchBatch(size_t first) const {
+    const Particles& particles = transfer_.particles;
+    const int fields = material_.mu > 0 ? kFields : kStrain;  // Liquids have no strain.
+    for (size_t packet = first; packet < std::min(first + kBatch, particles.packets); ++packet) {
+      for (int field = 0; field < fields; field += 2) hwy::Prefetch(particles.state[packet][field]);
     }
+  }
+
+  // Calls visit(its place in its block, its place in the tile) for each pair of an octant's nodes.
+  template <typename Visit>
+  HWY_INLINE static void ForPairs(unsigned octant, const Visit& visit) {
+    const int start = OctantStart(octant);
+#pragma GCC unroll 32
+    for (int node = 0; node < kBlockNodes; node += 2)
+      visit(node, start + RowStart(node / kBlockSide) + node % kBlockSide);
+  }
+
+  HWY_NOINLINE void LoadTile() {
+    const Grid& grid = transfer_.grid;
+    static constexpr Block kEmpty = {};
+    for (unsigned octant = 0; octant < 8; ++octant) {
+      const bool is_touched = (grid.touched[index_] >> octant & 1U) != 0;
+      const Block& block = is_touched ? grid.blocks[grid.topology.blocks_of_bin[index_][octant]] : kEmpty;
+      ForPairs(octant, [&](int node, int in_tile)
+                           HWY_ATTR { StorePair(LoadPair(block.node + node), velocities_ + in_tile); });
+    }
+  }
+
+  HWY_NOINLINE void StoreTile() {
+    uint8_t touched = 0;
+    for (unsigned octant = 0; octant < 8; ++octant) {
+      V any = Splat(0);
+      ForPairs(octant, [&](int /*node*/, int in_tile) HWY_ATTR {
+        for (const V part : LoadPair(deposits_ + in_tile).part) any = hn::Or(any, part);
+      });
+      if (hn::AllTrue(kFloats, any == Splat(0))) continue;
+      touched |= 1U << octant;
+      Float4* const to = transfer_.grid.tiles[index_].octant[octant];
+      ForPairs(octant,
+               [&](int node, int in_tile) HWY_ATTR { StorePair(LoadPair(deposits_ + in_tile), to + node); });
+    }
+    transfer_.grid.touched[index_] = touched;
   }
 
   HWY_NOINLINE void GridToParticles() {
@@ -96,7 +138,7 @@ class BinTransfer {
       FindStencils(Load3(state_[packet].field + kPosition, lane), lane, stencils_[packet]);
     });
     ForParticles([&](size_t packet, size_t lane) HWY_ATTR {
-      Interpolate(velocities_.node, stencils_[packet], lane, sums_[packet * kPacketSize + lane]);
+      Interpolate(velocities_, stencils_[packet], lane, sums_[packet * kPacketSize + lane]);
     });
     for (size_t i = count_; i < Padded(count_); ++i) std::fill_n(sums_[i], 4, Float4{});
     ForVectors([&](size_t packet, size_t lane, size_t /*left*/) HWY_ATTR {
@@ -132,7 +174,7 @@ class BinTransfer {
     });
   }
 
-  HWY_NOINLINE void ParticlesToGrid(Float4* tile) {
+  HWY_NOINLINE void ParticlesToGrid() {
     ForVectors([&](size_t packet, size_t lane, size_t /*left*/) HWY_ATTR {
       Stencils& stencils = stencils_[packet];
       Affine& affine = affines_[packet];
@@ -155,7 +197,7 @@ class BinTransfer {
       StoreUnordered({value, Splat(1)}, affine.terms[0] + lane);
     });
     ForParticles([&](size_t packet, size_t lane)
-                     HWY_ATTR { Deposit(stencils_[packet], affines_[packet], lane, tile); });
+                     HWY_ATTR { Deposit(stencils_[packet], affines_[packet], lane, deposits_); });
   }
 
   const Transfer& transfer_;
@@ -165,7 +207,7 @@ class BinTransfer {
   float per_cell_[3], advance_[3], push_[3], low_[3], high_[3];
   float bearable_ = 0;
   V fastest_ = Splat(0), stiffest_ = Splat(0), reach_ = Splat(0);
-  Tile velocities_;
+  alignas(64) Float4 velocities_[kTileNodes], deposits_[kTileNodes];
 
   // Of the batch.
   Packet *state_, *motion_;

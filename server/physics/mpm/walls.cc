@@ -20,7 +20,7 @@ struct Frame {
 };
 
 // The change that stops a velocity from entering the wall faster than `allowed`, and the friction of that.
-Float4 Stop(const Frame& frame, const Float4& velocity, float allowed, float friction) {
+inline Float4 Stop(const Frame& frame, const Float4& velocity, float allowed, float friction) {
   Float4 change = {};
   const float push = -(static_cast<float>(frame.inward) * velocity[frame.normal] + allowed);
   if (push <= 0) return change;
@@ -99,6 +99,7 @@ void Walls::NoteGaps(const Particles& particles, size_t index, const Space& spac
 }
 
 void Walls::ApplyToPatch(const Space& space, int wall, const Patch& patch, double h, Grid& grid) const {
+  if (grid.empty[patch[1]]) return;
   const Frame frame(wall);
   std::array<std::array<float, kBlockSide>, kBlockSide> nearest;
   for (auto& row : nearest) row.fill(kFar);

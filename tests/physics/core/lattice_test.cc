@@ -17,7 +17,8 @@ bool Holds(const Region& region, const Vec3& p) {
   if (const auto* sphere = std::get_if<Sphere>(&region)) return Norm(p - sphere->center) < sphere->radius;
   if (const auto* cylinder = std::get_if<Cylinder>(&region)) {
     const Vec3 r = p - cylinder->base;
-    return std::hypot(r.x, r.y) < cylinder->radius && r.z > 0 && r.z < cylinder->height;
+    return std::hypot(r.x, r.y) < cylinder->radius && std::hypot(r.x, r.y) >= cylinder->inner_radius &&
+           r.z > 0 && r.z < cylinder->height;
   }
   const auto& [low, high] = std::get<Box>(region);
   return p.x > low.x && p.y > low.y && p.z > low.z && p.x < high.x && p.y < high.y && p.z < high.z;
@@ -32,8 +33,10 @@ TEST(Lattice, EachPlaceGoesToTheFirstRegionThatHoldsIt) {
   const auto offset = [&] { return Vec3{length(random), length(random), length(random)}; };
   for (int trial = 0; trial < 50; ++trial) {
     const Vec3 corner = origin + offset();
-    std::vector<Region> regions = {Box{corner, corner + offset()}, Sphere{origin + offset(), length(random)},
-                                   Cylinder{origin + offset(), length(random), length(random)}};
+    std::vector<Region> regions = {
+        Box{corner, corner + offset()}, Sphere{origin + offset(), length(random)},
+        Cylinder{origin + offset(), length(random), length(random)},
+        Cylinder{origin + offset(), 0.5, length(random), std::fmod(length(random), 0.5)}};
     std::ranges::shuffle(regions, random);
 
     Places expected, found;

@@ -1,37 +1,17 @@
 #include "tests/physics/liquid/experiments.h"
 
 #include <algorithm>
-#include <array>
 #include <numbers>
 #include <stdexcept>
 #include <utility>
 
 #include "tests/physics/liquid/test_tank.h"
+#include "tests/physics/martin_and_moyce.h"
 
 namespace orrery::test {
 namespace {
 
 using std::numbers::pi;
-
-// Martin and Moyce 1952, Phil. Trans. R. Soc. A 244:312, as tabulated by the Ocellaris and Lethe projects:
-// the front's distance from the back wall in column widths a, against T = t sqrt(2 g / a).
-constexpr std::array<std::array<double, 2>, 14> kMartinAndMoyce = {{{0.84, 1.22},
-                                                                    {1.19, 1.44},
-                                                                    {1.43, 1.67},
-                                                                    {1.63, 1.89},
-                                                                    {1.83, 2.11},
-                                                                    {1.98, 2.33},
-                                                                    {2.20, 2.56},
-                                                                    {2.32, 2.78},
-                                                                    {2.51, 3.00},
-                                                                    {2.65, 3.22},
-                                                                    {2.83, 3.44},
-                                                                    {2.98, 3.67},
-                                                                    {3.11, 3.89},
-                                                                    {3.33, 4.11}}};
-
-// Their gate took time to lift. Lethe adds this to the simulated T.
-constexpr double kGateLag = 0.175;
 
 // From a signal that swings about 0, sampled every `dt`. Periods are between crossings of 0.
 Oscillation Analyze(const std::vector<double>& signal, double dt, double expected_period) {
@@ -62,20 +42,10 @@ double Front(const std::vector<Vec3>& positions, double spacing) {
 
 double DamBreakError(double width, double spacing, double dt) {
   TestTank tank(TankWithWater(spacing, width * Vec3{6, 0.5, 4}, width * Vec3{1, 0.5, 2}));
-  double worst = 0;
-  for (int step = 1;; ++step) {
+  return WorstFrontError(width, dt, [&] {
     tank.Advance(dt);
-    const double time = step * dt * std::sqrt(2 * kGravity / width) + kGateLag;
-    const auto after =
-        std::ranges::find_if(kMartinAndMoyce, [&](const auto& point) { return point[0] > time; });
-    if (after == kMartinAndMoyce.end()) return worst;
-    if (after == kMartinAndMoyce.begin()) continue;
-    const auto before = std::prev(after);
-    const double measured =
-        std::lerp((*before)[1], (*after)[1], (time - (*before)[0]) / ((*after)[0] - (*before)[0]));
-    const double error = Front(tank.Vectors("position"), spacing) / width / measured - 1;
-    if (std::abs(error) > std::abs(worst)) worst = error;
-  }
+    return Front(tank.Vectors("position"), spacing);
+  });
 }
 
 Stillness StillColumn(int across, int deep, double spacing, double dt) {

@@ -45,13 +45,14 @@ struct Response {
 HWY_INLINE V SmallLog(V x) { return (x + x) / (Splat(2) + hn::Max(x, Splat(-0.99f))); }
 
 // A volume ratio that is summed from the flow drifts away from how tightly the particles really lie, most of
-// all in splashes. This draws its logarithm towards what the grid measures, at the pace of the shear that
-// causes the drift, so not at all at rest. The grid also reads loose near a surface, so it may relieve
-// pressure but never opens a void.
-HWY_INLINE V DriftCorrection(V log_volume_ratio, const Flow& flow, float pace) {
-  const V measured = hn::Neg(SmallLog(flow.crowding - Splat(1)));
+// all in splashes. This draws its logarithm towards what the grid measures, by `pace` for each unit of the
+// shear that causes the drift, so not at all at rest. The grid also reads loose near a surface, so a void is
+// believed only up to half of `doubt`, and not at all beyond it.
+HWY_INLINE V DriftCorrection(V log_volume_ratio, const Flow& flow, float pace, float doubt) {
+  const V measured = hn::Neg(SmallLog(flow.crowding - Splat(1))),
+          believed = Positive(Splat(doubt) - measured);
   const V share = hn::Min(Splat(pace) * flow.h * hn::Sqrt(SquareNorm(Shear(flow.gradient))), Splat(0.5f));
-  return share * (hn::Min(measured, Positive(log_volume_ratio)) - log_volume_ratio);
+  return share * (hn::Min(measured, hn::Max(log_volume_ratio, believed)) - log_volume_ratio);
 }
 
 // Hencky's elasticity, on the logarithms of the principal stretches.

@@ -10,9 +10,9 @@
 #endif
 
 #include <cmath>
+#include <numbers>
 
 #include "server/physics/mpm/materials/point-inl.h"
-#include "server/physics/mpm/materials/water-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::mpm::HWY_NAMESPACE {
@@ -21,11 +21,12 @@ struct Sand {
   // Grains that have parted by this share of their volume no longer stick to each other.
   static constexpr float kParted = 0.05f;
 
-  // The cone that touches Mohr and Coulomb's pyramid in triaxial compression.
+  // The cone on which a plane flow slides just as Mohr and Coulomb's law says. That of Klar et al. touches
+  // their pyramid in triaxial compression instead, and for 30 degrees would stand in heaps of 44.
   Sand(const Material& material, const SandDef& def) : material(material) {
-    const double sine = std::sin(def.friction_angle), cone = Hencky::kRootTwoThirds * 6 / (3 - sine);
-    const float strength = material.InModuli(cone * def.cohesion * std::cos(def.friction_angle));
-    const auto friction = static_cast<float>(cone * sine);
+    const float strength =
+        material.InModuli(std::numbers::sqrt2 * def.cohesion * std::cos(def.friction_angle));
+    const auto friction = static_cast<float>(std::numbers::sqrt2 * std::sin(def.friction_angle));
     slope = friction * Hencky::Bulk(material) / (2 * material.mu);
     radius = strength / (2 * material.mu);
     apex = strength / (std::max(friction, 0.5f) * Hencky::Bulk(material));
@@ -34,7 +35,7 @@ struct Sand {
   HWY_INLINE Response<V3> Respond(const Flow& flow, V3& strain, History& history) const {
     Hencky elastic(strain);
     V volume = elastic.trace + history.volume;
-    volume = volume + DriftCorrection(volume, flow, kSandPace);
+    volume = volume + DriftCorrection(volume, flow, /*pace=*/0.5f, /*doubt=*/0);
     const V bond = Positive(Splat(1) - Splat(1 / kParted) * history.volume);
     const V trace = hn::Min(volume, bond * Splat(apex));
     history.volume = hn::Min(volume - trace, Splat(4));

@@ -1,0 +1,242 @@
+// Against closed forms, conservation laws and experiments.
+#include <numeric>
+
+#include "tests/mpm/scenes.h"
+#include "tests/physics/martin_and_moyce.h"
+
+namespace orrery::test {
+namespace {
+
+struct Ringing {
+  double period_error, amplitude_kept;
+};
+
+// The lowest mode of a free bar 1 m long, in which sound goes 10 m/s.
+Ringing RingBar(int cells) {
+  const double cell = 1.0 / cells, period = 0.2, dt = period / 50;
+  std::string fills;
+  for (int layer = 0; layer < 2 * cells; ++layer) {
+    fills += BoxFill({(4 + layer / 2.0) * cell, 3 * cell, 3 * cell},
+                     {(4.5 + layer / 2.0) * cell, 5 * cell, 5 * cell},
+                     {0.02 * std::cos(kPi * (layer + 0.5) * cell / 2), 0, 0});
+  }
+  Simulation run = MpmScene{{1 + 8 * cell, 8 * cell, 8 * cell},
+                            cell,
+                            dt,
+                            MaterialOf("elastic: {youngs_modulus: 1e5, poisson_ratio: 0}", fills),
+                            kWeightless}
+                       .Start();
+  const std::vector<Vec3> mode = run.Rows("velocity");
+  std::vector<double> signal, crossings;
+  for (int step = 0; step <= 205; ++step, run.Step()) {
+    const std::vector<Vec3> velocities = run.Rows("velocity");
+    signal.push_back(std::inner_product(mode.begin(), mode.end(), velocities.begin(), 0.0, std::plus(),
+                                        [](const Vec3& a, const Vec3& b) { return a.x * b.x; }));
+    if (step > 0 && signal[step] * signal[step - 1] < 0)
+      crossings.push_back(dt * (step - signal[step] / (signal[step] - signal[step - 1])));
+  }
+  return {(crossings.at(6) - crossings.at(0)) / 3 / period - 1,
+          *std::max_element(signal.end() - 10, signal.end()) / signal[0]};
+}
+
+TEST(MpmAccuracy, AFreeBarRingsAtItsPeriodAndConverges) {
+  const Ringing coarse = RingBar(30), fine = RingBar(60);
+  EXPECT_NEAR(Measured("bar of 30 cells, period", coarse.period_error), 0, 0.01);
+  EXPECT_NEAR(Measured("bar of 30 cells, amplitude", coarse.amplitude_kept), 1, 0.1);
+  EXPECT_NEAR(Measured("bar of 60 cells, period", fine.period_error), 0, 0.6 * std::abs(coarse.period_error));
+}
+
+// Of all groups, from positions and velocities alone. The angular one is about the centre of mass, and misses
+// the particles' own spin, 3 / n^2 of that of a cube of n cells.
+std::pair<Vec3, Vec3> Momenta(Simulation& run) {
+  Vec3 moment, linear, angular;
+  double total = 0;
+  for (int group = 0; group < run.layout().groups_size(); ++group) {
+    const double mass = run.Group(group).Count("mass") / run.Count("count");
+    const std::vector<Vec3> positions = run.Rows("position"), velocities = run.Rows("velocity");
+    for (size_t i = 0; i < positions.size(); ++i) {
+      total += mass;
+      moment += mass * positions[i];
+      linear += mass * velocities[i];
+      angular += mass * Cross(positions[i], velocities[i]);
+    }
+  }
+  return {linear, angular - Cross((1 / total) * moment, linear)};
+}
+
+void ExpectMomentaKept(const std::string& name, Simulation& run, int steps) {
+  const auto [linear, angular] = Momenta(run);
+  double worst_linear = 0, worst_angular = 0;
+  for (int step = 0; step < steps; ++step) {
+    const auto [linear_now, angular_now] = Momenta(run.Step());
+    worst_linear = std::max(worst_linear, Norm(linear_now - linear) / Norm(linear));
+    worst_angular = std::max(worst_angular, Norm(angular_now - angular) / Norm(angular));
+  }
+  EXPECT_LT(Measured(name + ", momentum", worst_linear), 1e-3);
+  EXPECT_LT(Measured(name + ", angular momentum", worst_angular), 0.01);
+}
+
+TEST(MpmAccuracy, ASpinningDriftingBlockKeepsItsMomenta) {
+  const std::string fill = BoxFill({0.3, 0.4, 0.4}, {0.5, 0.56, 0.52}, {0.3, 0.1, -0.05}, {3, -4, 8});
+  Simulation run = MpmScene{{1, 1, 1}, 0.0125, 0.05, MaterialOf("elastic: {}", fill), kWeightless}.Start();
+  ExpectMomentaKept("spinning block", run, 20);
+}
+
+TEST(MpmAccuracy, TwoBlocksThatCollideKeepTheirMomenta) {
+  const std::string materials =
+      MaterialOf("elastic: {}", BoxFill({0.2, 0.34, 0.4}, {0.4, 0.54, 0.6}, {1, 0, 0})) +
+      MaterialOf("density: 500, elastic: {}", BoxFill({0.48, 0.44, 0.42}, {0.68, 0.64, 0.62}, {-1, 0, 0}));
+  Simulation run = MpmScene{{1, 1, 1}, 0.01, 0.02, materials, kWeightless}.Start();
+  ExpectMomentaKept("colliding blocks", run, 20);
+  EXPECT_GT(Mean(run.Group(1).Rows("velocity")).x, 0.3);
+}
+
+Simulation CollapsedColumn(const std::string& fields) {
+  const std::string sand = "density: 1500, sand: {youngs_modulus: 4e5, " + fields + "}";
+  Simulation run = MpmScene{{0.5, 0.01, 0.15},
+                            0.005,
+                            0.1,
+                            MaterialOf(sand, BoxFill({}, {0.1, 0.01, 0.1})),
+                            "ground: {friction: 1}"}
+                       .Start();
+  run.Step(8);
+  return run;
+}
+
+double Runout(Simulation& run) { return Quantile(run.Rows("position"), 0, 0.995) / 0.1 - 1; }
+
+// Lube et al. 2005, Phys. Rev. E 72:041301, report 1.2.
+TEST(MpmAccuracy, ASandColumnRunsOutAsInExperimentsAndDoesNotSwell) {
+  Simulation run = CollapsedColumn("friction_degrees: 30");
+  EXPECT_THAT(Measured("sand, runout", Runout(run)), testing::AllOf(testing::Gt(0.7), testing::Lt(1.6)));
+  EXPECT_LT(Measured("sand, speed at the end", RmsSpeed(run)), 2e-3);
+
+  // The area under its outline, which knows nothing of what the particles believe.
+  std::vector<double> tops(100);
+  for (const Vec3& p : run.Rows("position")) {
+    double& top = tops.at(static_cast<size_t>(p.x / 0.005));
+    top = std::max(top, p.z + 0.00125 / 2);
+  }
+  EXPECT_NEAR(Measured("sand, volume", std::reduce(tops.begin(), tops.end()) * 0.005 / 0.01), 1, 0.05);
+  EXPECT_NEAR(run.Count("volume") / 1e-4, 1, 0.05);
+
+  Simulation rough = CollapsedColumn("friction_degrees: 45");
+  EXPECT_LT(Measured("sand at 45 degrees, runout", Runout(rough)), 0.75 * Runout(run));
+}
+
+// A vertical bank stands up to 4 c / (rho g) tan(45 + phi / 2) (Terzaghi 1943), which here is 0.28 m and
+// 0.028 m.
+TEST(MpmAccuracy, CohesionHoldsABankUpToItsCriticalHeight) {
+  Simulation firm = CollapsedColumn("cohesion: 600"), weak = CollapsedColumn("cohesion: 60");
+  EXPECT_LT(Runout(firm), 0.01);
+  EXPECT_GT(Runout(weak), 0.3);
+}
+
+// An endless layer slides once its slope passes the friction angle, and then gains g (sin - cos tan(phi)).
+TEST(MpmAccuracy, ALayerOfSandSlidesBeyondItsFrictionAngle) {
+  for (const double angle : {20, 35}) {
+    const auto gain_at = [&](double slope) {
+      const Vec3 gravity = kG * Vec3{std::sin(slope * kDegree), 0, -std::cos(slope * kDegree)};
+      const std::string sand = absl::StrCat("sand: {youngs_modulus: 2e5, friction_degrees: ", angle, "}");
+      Simulation run = MpmScene{{1.2, 0.02, 0.1},
+                                0.01,
+                                0.25,
+                                MaterialOf(sand, BoxFill({}, {1, 0.02, 0.04})),
+                                "ground: {friction: 5}, gravity: " + Text(gravity)}
+                           .Start();
+      const double before = Quantile(run.Step().Rows("velocity"), 0, 0.5);
+      return (Quantile(run.Step().Rows("velocity"), 0, 0.5) - before) / 0.25;
+    };
+    const double gain = kG * std::sin(5 * kDegree) / std::cos(angle * kDegree);
+    EXPECT_LT(gain_at(angle - 5), 0.03 * gain) << angle;
+    EXPECT_NEAR(Measured("sliding layer", gain_at(angle + 5) / gain), 1, 0.3) << angle;
+  }
+}
+
+TEST(MpmAccuracy, WatersFrontFollowsMartinAndMoyce) {
+  const double width = 0.1, cell = width / 16;
+  const Vec3 water = {width, 2 * cell, 2 * width};
+  Simulation run =
+      MpmScene{{6 * width, water.y, 3 * width}, cell, 0.01, MaterialOf("water: {}", BoxFill({}, water))}
+          .Start();
+  const double error = WorstFrontError(
+      width, 0.01, [&] { return Quantile(run.Step().Rows("position"), 0, 0.999) + cell / 4; });
+  EXPECT_NEAR(Measured("dam break", error), 0, 0.1);
+}
+
+TEST(MpmAccuracy, AStirredTankKeepsItsVolume) {
+  const std::string fill = BoxFill({}, {0.2, 0.2, 0.1}, {}, {0, 5, 10});
+  Simulation run = MpmScene{{0.2, 0.2, 0.3}, 0.02, 1, MaterialOf("water: {bulk_modulus: 2e5}", fill)}.Start();
+  EXPECT_NEAR(Measured("stirred tank, level", Mean(run.Step(10).Rows("position")).z / 0.05), 1, 0.03);
+}
+
+// With no lateral strain, a bar that hits a wall bears density * sound * speed, or its yield stress if that
+// is less.
+TEST(MpmAccuracy, MetalYieldsAtItsYieldStressAndKeepsItsDent) {
+  const double density = 2700, modulus = 7e10, yield = 1e8, length = 0.06, area = 0.004 * 0.004;
+  const double sound = std::sqrt(modulus / density), critical = yield / (density * sound);
+  for (const double share : {0.6, 2.0}) {
+    const std::string metal = absl::StrCat("density: ", density, ", metal: {youngs_modulus: ", modulus,
+                                           ", poisson_ratio: 0, yield_stress: ", yield, "}");
+    const std::string fill = BoxFill({0.008, 0.008, 0}, {0.012, 0.012, length}, {0, 0, -share * critical});
+    Simulation run =
+        MpmScene{{0.02, 0.02, 0.1}, 0.002, length / sound / 4, MaterialOf(metal, fill), kWeightless}.Start();
+    const double before = run.Step(1).Count("momentum_z");
+    const double stress = (run.Step(2).Count("momentum_z") - before) / (length / sound / 2) / area;
+    EXPECT_NEAR(Measured(absl::StrCat("metal at ", share, ", stress"), stress / yield) / std::min(share, 1.0),
+                1, 0.05);
+
+    // Once it has left the wall, it rings about its new length.
+    run.Step(40);
+    double dent = 0;
+    for (int step = 0; step < 32; ++step) {
+      const std::vector<Vec3> positions = run.Step().Rows("position");
+      dent += (length - 0.001 - Quantile(positions, 2, 1) + Quantile(positions, 2, 0)) / 32;
+    }
+    // The work of the yield stress along the dent is the energy that was lost.
+    const double lost = density * area * length * std::pow(share * critical, 2) / 2 -
+                        run.Count("kinetic_energy") - run.Count("elastic_energy");
+    if (share > 1) {
+      EXPECT_NEAR(Measured("metal, dent", dent * yield * area / lost), 1, 0.2);
+    } else {
+      EXPECT_NEAR(dent, 0, 1e-4 * length);
+      EXPECT_THAT(run.All("plastic_strain"), testing::Each(0));
+    }
+  }
+}
+
+// Its mean speed is g sin(slope) depth^2 / (3 viscosity).
+TEST(MpmAccuracy, AViscousFilmReachesNusseltsSpeed) {
+  const double depth = 0.01, viscosity = 0.002, slope = 20 * kDegree, cell = depth / 5;
+  const std::string honey = absl::StrCat("viscous: {bulk_modulus: 5e4, viscosity: ", viscosity, "}");
+  Simulation run =
+      MpmScene{{0.25, 2 * cell, 0.03},
+               cell,
+               0.15,
+               MaterialOf(honey, BoxFill({}, {0.2, 2 * cell, depth})),
+               "ground: {friction: 10}, gravity: " + Text(kG * Vec3{std::sin(slope), 0, -std::cos(slope)})}
+          .Start();
+  const std::vector<Vec3> positions = run.Step().Rows("position"), velocities = run.Rows("velocity");
+  std::vector<Vec3> middle;
+  for (size_t i = 0; i < positions.size(); ++i) {
+    if (std::abs(positions[i].x - 0.12) < 0.02) middle.push_back(velocities[i]);
+  }
+  EXPECT_NEAR(Measured("film", Mean(middle).x / (kG * std::sin(slope) * depth * depth / (3 * viscosity))), 1,
+              0.1);
+}
+
+TEST(MpmAccuracy, SnowThatIsPackedHardensAndPacksLess) {
+  const auto packed = [](double hardening) {
+    const std::string snow = absl::StrCat("density: 400, snow: {hardening: ", hardening, "}");
+    Simulation run =
+        MpmScene{{0.02, 0.02, 0.3}, 0.01, 0.1, MaterialOf(snow, BoxFill({}, {0.02, 0.02, 0.2}, {0, 0, -2}))}
+            .Start();
+    const std::vector<double> ratios = run.Step().All("volume_ratio");
+    return *std::ranges::min_element(ratios);
+  };
+  EXPECT_LT(packed(10), 0.9);
+  EXPECT_GT(packed(10), packed(1) + 0.1);
+}
+
+}  // namespace
+}  // namespace orrery::test
