@@ -86,8 +86,8 @@ TEST(MpmAccuracy, TwoBlocksThatCollideKeepTheirMomenta) {
   const std::string materials =
       MaterialOf("elastic: {}", BoxFill({0.2, 0.34, 0.4}, {0.4, 0.54, 0.6}, {1, 0, 0})) +
       MaterialOf("density: 500, elastic: {}", BoxFill({0.48, 0.44, 0.42}, {0.68, 0.64, 0.62}, {-1, 0, 0}));
-  Simulation run = MpmScene{{1, 1, 1}, 0.01, 0.02, materials, kWeightless}.Start();
-  ExpectMomentaKept("colliding blocks", run, 20);
+  Simulation run = MpmScene{{1, 1, 1}, 0.0125, 0.02, materials, kWeightless}.Start();
+  ExpectMomentaKept("colliding blocks", run, 12);
   EXPECT_GT(Mean(run.Group(1).Rows("velocity")).x, 0.3);
 }
 
@@ -132,24 +132,36 @@ TEST(MpmAccuracy, CohesionHoldsABankUpToItsCriticalHeight) {
   EXPECT_GT(Runout(weak), 0.3);
 }
 
-// An endless layer slides once its slope passes the friction angle, and then gains g (sin - cos tan(phi)).
-TEST(MpmAccuracy, ALayerOfSandSlidesBeyondItsFrictionAngle) {
-  for (const double angle : {20, 35}) {
-    const auto gain_at = [&](double slope) {
-      const Vec3 gravity = kG * Vec3{std::sin(slope * kDegree), 0, -std::cos(slope * kDegree)};
-      const std::string sand = absl::StrCat("sand: {youngs_modulus: 2e5, friction_degrees: ", angle, "}");
-      Simulation run = MpmScene{{1.2, 0.02, 0.1},
-                                0.01,
-                                0.25,
-                                MaterialOf(sand, BoxFill({}, {1, 0.02, 0.04})),
-                                "ground: {friction: 5}, gravity: " + Text(gravity)}
-                           .Start();
-      const double before = Quantile(run.Step().Rows("velocity"), 0, 0.5);
-      return (Quantile(run.Step().Rows("velocity"), 0, 0.5) - before) / 0.25;
-    };
-    const double gain = kG * std::sin(5 * kDegree) / std::cos(angle * kDegree);
-    EXPECT_LT(gain_at(angle - 5), 0.03 * gain) << angle;
-    EXPECT_NEAR(Measured("sliding layer", gain_at(angle + 5) / gain), 1, 0.3) << angle;
+// The slope, in degrees, at which half of a ridge 0.08 m high comes to rest.
+double RestingSlope(double friction_degrees, double starting_degrees) {
+  constexpr double kCell = 0.005;
+  std::string fills;
+  for (int layer = 0; layer < 30; ++layer) {
+    const double z = layer * kCell / 2;
+    fills +=
+        BoxFill({0, 0, z}, {(0.08 - z) / std::tan(starting_degrees * kDegree), 2 * kCell, z + kCell / 2});
+  }
+  const std::string sand =
+      absl::StrCat("sand: {youngs_modulus: 1e5, friction_degrees: ", friction_degrees, "}");
+  Simulation run =
+      MpmScene{{0.4, 2 * kCell, 0.1}, kCell, 1, MaterialOf(sand, fills), "ground: {friction: 2}"}.Start();
+  const std::vector<Vec3> positions = run.Step().Rows("position");
+  const auto width_at = [&](double z) {  // from the particles in a layer 0.01 m thick
+    const auto count =
+        std::ranges::count_if(positions, [&](const Vec3& p) { return std::abs(p.z - z) < 0.005; });
+    return static_cast<double>(count) * kCell / 2 / 16;
+  };
+  return std::atan(0.03 / (width_at(0.015) - width_at(0.045))) / kDegree;
+}
+
+// By Rankine's theory none is steeper than the friction angle. A flow that does not dilate goes on down to
+// atan(sin(angle)) (Davis 1968), and its speed takes it a little further.
+TEST(MpmAccuracy, AHeapRestsALittleBelowItsFrictionAngle) {
+  for (const double angle : {20, 30, 40}) {
+    const double flowing = std::atan(std::sin(angle * kDegree)) / kDegree;
+    EXPECT_NEAR(RestingSlope(angle, flowing - 1), flowing - 1, 1.5);
+    EXPECT_THAT(Measured(absl::StrCat("heap at ", angle), RestingSlope(angle, angle + 6)),
+                testing::AllOf(testing::Gt(flowing - 4), testing::Lt(angle + 1)));
   }
 }
 
