@@ -182,12 +182,15 @@ std::vector<SolverPlan> LoadMpm(const v1::Scene& scene, const Setting& setting, 
   mpm::MpmDef def{.gravity = setting.gravity,
                   .cell_size = check.RequiredNumber(kSizePath, in.cell_size(), kSpacings)};
   if (in.has_particles_per_cell()) {
-    def.particles_per_cell = static_cast<int>(
-        check.Number("mpm.particles_per_cell", in.particles_per_cell(), {1, mpm::kMaxParticlesPerCell}));
+    def.particles_per_cell =
+        static_cast<int>(check.Number("mpm.particles_per_cell", static_cast<double>(in.particles_per_cell()),
+                                      {1, mpm::kMaxParticlesPerCell}));
   }
   for (int i = 0; i < in.materials_size(); ++i)
     def.materials.push_back(LoadMaterial(i, in.materials(i), setting, check));
   if (check.error_count() > 0 || !setting.domain) return {};
+  if (def.particles_per_cell < 3 && std::ranges::any_of(in.materials(), &v1::MpmMaterial::has_water))
+    check.Warn("mpm.particles_per_cell", "with fewer than 3, water that splashes loses some of its volume");
 
   for (const Wall& wall : setting.Walls()) {
     (wall.side > 0 ? def.box.min : def.box.max)[wall.axis] = wall.position;

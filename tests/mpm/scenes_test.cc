@@ -142,6 +142,33 @@ TEST(Mpm, NoParticleLeavesAndNoEnergyAppearsAtAnyStiffnessOrSpeed) {
   }
 }
 
+TEST(Mpm, TheCrumbsOfShatteredJellyGainNoEnergy) {
+  for (const double speed : {40, 80}) {
+    const std::string fill = BoxFill({0.14, 0.14, 0.05}, {0.26, 0.26, 0.17}, {0, 0, -speed});
+    Simulation run =
+        MpmScene{{0.4, 0.4, 0.4}, 0.02, 0.02, MaterialOf("elastic: {}", fill), kWeightless}.Start();
+    double least = run.Count("kinetic_energy");
+    for (int step = 0; step < 20; ++step) {
+      const double energy = run.Step().Count("kinetic_energy") + run.Count("elastic_energy");
+      ASSERT_LT(energy, 1.5 * least) << speed << " " << step;
+      least = std::min(least, energy);
+    }
+  }
+}
+
+TEST(Mpm, AFillHasEveryPlaceWhoseCentreIsInTheDomain) {
+  const auto count = [](double width, int per_cell) {
+    return PlanOfFields("domain: {min: [0, 0, 0], max: [0.1, 0.1, ", width,
+                        "]}, mpm: {cell_size: 0.01, particles_per_cell: ", per_cell, ", materials: [",
+                        MaterialOf("sand: {}", BoxFill({}, {1, 1, 1})), "]}")
+        .report.groups(0)
+        .count();
+  };
+  EXPECT_EQ(count(0.0299, 8), 20 * 20 * 6);
+  EXPECT_EQ(count(0.027, 8), 20 * 20 * 5);
+  EXPECT_EQ(count(0.03, 27), 30 * 30 * 9);
+}
+
 TEST(Mpm, TheEstimateNamesTheMaterialThatSetsTheSubsteps) {
   const std::string jelly = MaterialOf("name: jelly, elastic: {}", BoxFill({}, {0.1, 0.1, 0.1}));
   const std::string fill = BoxFill({0.2, 0.2, 0.2}, {0.24, 0.24, 0.24});

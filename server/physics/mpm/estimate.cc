@@ -7,7 +7,7 @@ namespace orrery::mpm {
 
 Estimate EstimateMpm(const MpmDef& def) {
   const Space space(def);
-  const Lattice::Census census = Lattice(def.box, space.spacing).Count(def.Regions());
+  const Lattice::Census census = def.Places().Count(def.Regions());
   Estimate estimate{.exact = census.exact};
   auto count = census.places.begin();
   for (const MaterialDef& material : def.materials) {

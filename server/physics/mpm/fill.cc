@@ -50,7 +50,7 @@ void SetMotion(const Space& space, const Fill& fill, const Vec3& from_center, si
 }  // namespace
 
 Particles FillParticles(const MpmDef& def, const Space& space, Executor& executor) {
-  const Lattice lattice(def.box, space.spacing);
+  const Lattice lattice = def.Places();
   const std::vector<Region> regions = def.Regions();
   std::vector<Source> sources;
   for (uint32_t material = 0; material < def.materials.size(); ++material) {

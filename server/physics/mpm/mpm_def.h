@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "server/physics/core/region.h"
+#include "server/physics/core/lattice.h"
 
 namespace orrery::mpm {
 
@@ -74,6 +74,9 @@ struct MpmDef {
   std::vector<MaterialDef> materials;
 
   double Spacing() const { return cell_size / std::cbrt(particles_per_cell); }
+
+  // Every place whose centre is in the box.
+  Lattice Places() const { return {{box.min, box.max + 0.499 * Spacing() * Vec3{1, 1, 1}}, Spacing()}; }
 
   // Of all materials, in order.
   std::vector<Region> Regions() const {

@@ -64,12 +64,15 @@ HWY_INLINE V SquareNorm(const Symmetric& a) {
   return hn::MulAdd(Splat(2), Dot(a.off, a.off), Dot(a.diagonal, a.diagonal));
 }
 
-// The symmetric part, without its trace.
-HWY_INLINE Symmetric Shear(const M3& m) {
+HWY_INLINE Symmetric SymmetricPart(const M3& m) {
   const auto& [a, b, c] = m.column;
-  const V3 diagonal = {a.x, b.y, c.z};
-  return {diagonal - All3(Splat(1.0f / 3) * Total(diagonal)),
-          Splat(0.5f) * V3{a.y + b.x, b.z + c.y, c.x + a.z}};
+  return {{a.x, b.y, c.z}, Splat(0.5f) * V3{a.y + b.x, b.z + c.y, c.x + a.z}};
+}
+
+// That, without its trace.
+HWY_INLINE Symmetric Shear(const M3& m) {
+  const auto [diagonal, off] = SymmetricPart(m);
+  return {diagonal - All3(Splat(1.0f / 3) * Total(diagonal)), off};
 }
 
 // det(I + m) - 1, with all its digits when m is small.

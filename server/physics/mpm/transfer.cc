@@ -174,6 +174,24 @@ class BinTransfer {
     });
   }
 
+  // A torn-off crumb of a solid rings with nothing to damp it, and if it swings far, the substeps' errors
+  // feed it without bound. So a particle that deforms by more than kViolent in a substep loses some of that
+  // rate.
+  HWY_INLINE void CalmViolence(size_t packet, size_t lane) {
+    constexpr float kViolent = 0.05f, kMostLoss = 0.3f;
+    const ConstRows rows = exchanges_[packet].gradient;
+    const Symmetric rate = SymmetricPart({{Load3(rows, lane), Load3(rows + 3, lane), Load3(rows + 6, lane)}});
+    const V h = Splat(static_cast<float>(transfer_.starting)), square = h * h * SquareNorm(rate);
+    if (hn::AllFalse(kFloats, square > Splat(kViolent * kViolent))) return;
+    const V loss = Between(Splat(2) * (hn::Sqrt(square) - Splat(kViolent)), 0, kMostLoss);
+    for (int axis = 0; axis < 3; ++axis) {
+      const Rows slope = &motion_[packet].field[kSlope + 3 * axis];
+      Store3(MulAdd(loss * Splat(-1 / per_cell_[axis]), {rate(0, axis), rate(1, axis), rate(2, axis)},
+                    Load3(slope, lane)),
+             slope, lane);
+    }
+  }
+
   HWY_NOINLINE void ParticlesToGrid() {
     ForVectors([&](size_t packet, size_t lane, size_t /*left*/) HWY_ATTR {
       Stencils& stencils = stencils_[packet];
@@ -187,6 +205,7 @@ class BinTransfer {
       const V share = hn::Min(Splat(bearable_) / Load(exchanges_[packet].stiffness + lane), Splat(1));
       const Symmetric stress = LoadSymmetric(exchanges_[packet].stress, lane);
       V3 value = Load3(motion_[packet].field + kVelocity, lane);
+      if (material_.mu > 0) CalmViolence(packet, lane);
       for (int axis = 0; axis < 3; ++axis) {
         const V3 slope =
             MulAdd(share * Splat(push_[axis]), {stress(0, axis), stress(1, axis), stress(2, axis)},
