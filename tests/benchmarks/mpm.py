@@ -49,7 +49,7 @@ def contest(name):
 def size():
     scenes = [block("water", cell_size, steps=4) for cell_size in (0.01, 0.32 / 69)]
     small, large = map(min, zip(*([ours(scene, 1) for scene in scenes] for _ in range(ROUNDS)), strict=True))
-    empty = peak_bytes({"steps": 1})
+    empty = peak_bytes(block("water", 0.25, steps=1))
     costs = [seconds / substeps / count for seconds, substeps, _, count in (small, large)]
     for scene, cost, (*_, count) in zip(scenes, costs, (small, large), strict=True):
         alone, streaming = (
