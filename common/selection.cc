@@ -44,21 +44,46 @@ absl::Status CheckName(const v1::Layout& layout, const std::string& name) {
                    " The session has: ", known.empty() ? "none" : absl::StrJoin(known, ", ")));
 }
 
-}  // namespace
-
-int64_t RowsAtStride(const v1::ArrayLayout& array, int64_t stride) {
-  return array.shape(0) == 0 ? 0 : (array.shape(0) - 1) / stride + 1;
+absl::Status CheckSlice(const v1::Layout& layout, const Selection& selection) {
+  const auto grid = std::ranges::find_if(layout.groups(), &v1::GroupLayout::has_grid);
+  for (int axis = 0; axis < 3; ++axis) {
+    const std::optional<int64_t> index = selection.slice[axis];
+    if (!index) continue;
+    if (grid == layout.groups().end() || grid->grid().cells_size() != 3)
+      return absl::InvalidArgumentError("slice: the session has no grid");
+    if (*index < 0 || *index >= grid->grid().cells(axis)) {
+      return absl::InvalidArgumentError(absl::StrCat("slice: ", std::string(1, "xyz"[axis]),
+                                                     " must be the index of a cell, from 0 to ",
+                                                     grid->grid().cells(axis) - 1, ", not ", *index));
+    }
+  }
+  return absl::OkStatus();
 }
 
-int64_t BytesAtStride(const v1::ArrayLayout& array, int64_t stride) {
-  int64_t bytes = RowsAtStride(array, stride) * (array.type() == v1::ELEMENT_TYPE_FLOAT64 ? 8 : 4);
-  for (int axis = 1; axis < array.shape_size(); ++axis) bytes *= array.shape(axis);
+int64_t CountAtStride(int64_t count, int64_t stride) { return count == 0 ? 0 : (count - 1) / stride + 1; }
+
+}  // namespace
+
+std::pair<int64_t, int64_t> Selection::Along(int axis, int64_t cells) const {
+  return {slice[axis].value_or(0), slice[axis] ? 1 : CountAtStride(cells, stride)};
+}
+
+std::vector<int64_t> Selection::ShapeOf(const v1::ArrayLayout& array) const {
+  std::vector<int64_t> shape(array.shape().begin(), array.shape().end());
+  for (int axis = 0; axis < std::min(array.shape_size(), array.on_grid() ? 3 : 1); ++axis)
+    shape[axis] = array.on_grid() ? Along(axis, shape[axis]).second : CountAtStride(shape[axis], stride);
+  return shape;
+}
+
+int64_t Selection::BytesOf(const v1::ArrayLayout& array) const {
+  int64_t bytes = array.type() == v1::ELEMENT_TYPE_FLOAT64 ? 8 : 4;
+  for (const int64_t extent : ShapeOf(array)) bytes *= extent;
   return bytes;
 }
 
 absl::StatusOr<Selection> Select(const v1::Layout& layout,
                                  const google::protobuf::RepeatedPtrField<std::string>& names, int64_t stride,
-                                 Unnamed unnamed) {
+                                 Unnamed unnamed, const v1::Slice& slice) {
   if (stride < 1) return absl::InvalidArgumentError(absl::StrCat("stride: must be at least 1, not ", stride));
   if (names.size() > kMaxNames) {
     return absl::InvalidArgumentError(
@@ -71,6 +96,10 @@ absl::StatusOr<Selection> Select(const v1::Layout& layout,
 
   // No array has this many rows, and it keeps the solvers' arithmetic from overflowing.
   Selection selection{.stride = std::min(stride, int64_t{1} << 40), .frame_bytes = kFrameOverhead};
+  if (slice.has_x()) selection.slice[0] = slice.x();
+  if (slice.has_y()) selection.slice[1] = slice.y();
+  if (slice.has_z()) selection.slice[2] = slice.z();
+  if (absl::Status status = CheckSlice(layout, selection); !status.ok()) return status;
   for (int g = 0; g < layout.groups_size(); ++g) {
     const v1::GroupLayout& group = layout.groups(g);
     selection.frame_bytes += kEntryOverhead + std::ssize(group.name());
@@ -83,8 +112,7 @@ absl::StatusOr<Selection> Select(const v1::Layout& layout,
       if (names.empty() ? unnamed == Unnamed::kDefaults && array.sent_by_default()
                         : std::any_of(names.begin(), names.end(), names_it)) {
         selection.picks.push_back({g, a});
-        selection.frame_bytes +=
-            kArrayOverhead + std::ssize(array.name()) + BytesAtStride(array, selection.stride);
+        selection.frame_bytes += kArrayOverhead + std::ssize(array.name()) + selection.BytesOf(array);
       }
     }
   }

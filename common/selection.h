@@ -1,7 +1,9 @@
 // The arrays and rows that a caller wants in its frames.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,8 +20,16 @@ struct Selection {
     bool operator==(const Pick&) const = default;
   };
 
+  // The first and the count of what it takes of so many cells along an axis of a grid.
+  std::pair<int64_t, int64_t> Along(int axis, int64_t cells) const;
+
+  // Of an array, as a frame has it.
+  std::vector<int64_t> ShapeOf(const v1::ArrayLayout& array) const;
+  int64_t BytesOf(const v1::ArrayLayout& array) const;
+
   std::vector<Pick> picks;
   int64_t stride = 1;
+  std::array<std::optional<int64_t>, 3> slice;
   int64_t frame_bytes = 0;  // no frame with these picks is larger on the wire
 
   bool operator==(const Selection&) const = default;
@@ -31,10 +41,6 @@ enum class Unnamed { kNothing, kDefaults };
 // A name is an array's, such as "position", or "group.array", or "none". Errors name the request's field.
 absl::StatusOr<Selection> Select(const v1::Layout& layout,
                                  const google::protobuf::RepeatedPtrField<std::string>& names, int64_t stride,
-                                 Unnamed unnamed);
-
-// Rows 0, stride, 2 stride, ... of an array: how many they are, and their size in bytes.
-int64_t RowsAtStride(const v1::ArrayLayout& array, int64_t stride);
-int64_t BytesAtStride(const v1::ArrayLayout& array, int64_t stride);
+                                 Unnamed unnamed, const v1::Slice& slice = v1::Slice::default_instance());
 
 }  // namespace orrery

@@ -3,6 +3,7 @@ set(MESSAGE_FILES
     orrery/v1/equations.proto
     orrery/v1/fill.proto
     orrery/v1/frame.proto
+    orrery/v1/grid_fluid.proto
     orrery/v1/layout.proto
     orrery/v1/liquid.proto
     orrery/v1/mpm.proto

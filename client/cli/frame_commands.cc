@@ -21,7 +21,8 @@ template <typename Request>
 Request RequestFor(const Context& context, const v1::Session& session, const Outputs& outputs) {
   Request request;
   request.set_session_id(session.id());
-  request.set_stride(context.options.stride);
+  request.set_stride(context.options.output.stride);
+  *request.mutable_slice() = context.options.output.slice;
   *request.mutable_arrays() = outputs.NeededArrays();
   return request;
 }

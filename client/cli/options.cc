@@ -110,6 +110,17 @@ void AddPictureFlags(CLI::App& app, OutputOptions& output) {
       ->group(group);
 }
 
+void ParseSlice(const std::string& text, v1::Slice& slice) {
+  for (const absl::string_view part : absl::StrSplit(text, ',')) {
+    int64_t index = 0;
+    if (part.size() < 3 || part[0] < 'x' || part[0] > 'z' || part[1] != '=' ||
+        !absl::SimpleAtoi(part.substr(2), &index))
+      throw CLI::ValidationError("--slice",
+                                 "must be an axis and the index of a cell, as in y=32, not " + Quote(text));
+    part[0] == 'x' ? slice.set_x(index) : part[0] == 'y' ? slice.set_y(index) : slice.set_z(index);
+  }
+}
+
 void AddOutputFlags(CLI::App& app, Options& options) {
   app.add_flag("--jsonl", options.output.jsonl, "Print each frame as a line of JSON");
   AddList(app, "-o,--out", "PATH",
@@ -119,7 +130,12 @@ void AddOutputFlags(CLI::App& app, Options& options) {
           "Arrays in JSON lines, as position or water.position (default: the main ones)",
           options.output.arrays)
       ->delimiter(',');
-  AddCount(app, "--stride", "Take every N-th row of each array (default: 1)", 1, options.stride);
+  AddCount(app, "--stride", "Take every N-th row of each array, or cell along each axis (default: 1)", 1,
+           options.output.stride);
+  app.add_option_function<std::string>(
+         "--slice", [&options](const std::string& text) { ParseSlice(text, options.output.slice); },
+         "Take only the cells of a grid with this index, as in y=32, or x=8,y=32")
+      ->type_name("AXIS=N");
   app.add_flag("-q,--quiet", options.quiet, "No progress bar and no summary");
   AddPictureFlags(app, options.output);
 }

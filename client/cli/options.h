@@ -28,7 +28,6 @@ struct Options {
   std::vector<std::string> overrides;
   std::vector<std::string> sessions;  // ids
   std::optional<int64_t> steps, every, frames;
-  int64_t stride = 1;
   OutputOptions output;
   std::vector<std::string> methods = {"explicit_euler", "midpoint", "rk4"};  // for compare, like the next two
   std::vector<double> step_sizes;

@@ -1,4 +1,5 @@
 add_subdirectory(core)
+add_subdirectory(grid)
 add_subdirectory(liquid)
 add_subdirectory(mpm)
 add_subdirectory(ode)

@@ -39,7 +39,8 @@ std::string RandomId() {
 
 template <typename Request>
 absl::StatusOr<Selection> SelectFor(const Request& request, const Session& session, Unnamed unnamed) {
-  return Select(*session.layout(), request.arrays(), request.has_stride() ? request.stride() : 1, unnamed);
+  return Select(*session.layout(), request.arrays(), request.has_stride() ? request.stride() : 1, unnamed,
+                request.slice());
 }
 
 void CloseDeleted(Session& session, std::function<void()> freed) {

@@ -65,4 +65,6 @@ std::vector<SolverPlan> LoadBodies(const v1::Scene& scene, const Setting& settin
 
 std::vector<SolverPlan> LoadMpm(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
 
+std::vector<SolverPlan> LoadGridFluid(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
+
 }  // namespace orrery

@@ -11,7 +11,8 @@ namespace orrery {
 namespace {
 
 // Every solver, in step order.
-constexpr std::array<Loader, 5> kLoaders = {LoadEquations, LoadPointMasses, LoadBodies, LoadLiquids, LoadMpm};
+constexpr std::array<Loader, 6> kLoaders = {LoadEquations, LoadPointMasses, LoadBodies,
+                                            LoadLiquids,   LoadMpm,         LoadGridFluid};
 
 // A session's bookkeeping, its layout and its queue of small frames.
 constexpr double kSessionBytes = 64 << 10;

@@ -37,12 +37,18 @@ void Describe(const GroupInfo& info, v1::GroupLayout& group) {
     out.mutable_shape()->Add(array.shape.begin(), array.shape.end());
     out.set_unit(array.unit);
     out.set_rows_vary(array.rows_vary);
+    out.set_on_grid(array.on_grid);
     out.set_sent_by_default(array.sent_by_default);
   }
   for (const DiagnosticInfo& diagnostic : info.diagnostics) {
     v1::DiagnosticLayout& out = *group.add_diagnostics();
     out.set_name(diagnostic.name);
     out.set_unit(diagnostic.unit);
+  }
+  if (!info.grid_array.empty()) {
+    group.mutable_grid()->set_array(info.grid_array);
+    group.mutable_grid()->mutable_cells()->Add(info.arrays[0].shape.begin(),
+                                               info.arrays[0].shape.begin() + 3);
   }
   if (!info.point_radius) return;
   group.mutable_points()->set_radius(*info.point_radius);
@@ -76,6 +82,13 @@ absl::Status ReadCommand(const v1::Command& command, Assignment& assignment) {
   return absl::OkStatus();
 }
 
+CellPick CellsOf(const v1::ArrayLayout& array, const Selection& selection) {
+  CellPick pick{.step = selection.stride};
+  for (int axis = 0; axis < 3; ++axis)
+    std::tie(pick.first[axis], pick.count[axis]) = selection.Along(axis, array.shape(axis));
+  return pick;
+}
+
 // Touching fresh memory is slow, so a large array grows in slices between which its core can be taken back.
 std::span<std::byte> Allocate(std::string& data, size_t bytes, Executor& executor) {
   data.reserve(bytes);
@@ -104,9 +117,11 @@ World::World(const ScenePlan& plan, Executor& executor) : dt_(plan.setting.dt) {
     });
     grown_bytes_.push_back(0);
     for (size_t group = 0; group < solver.Groups().size(); ++group) sources_.push_back({&solver, group});
-    if (part.catalog)
-      bodies_ = std::make_unique<BodyControl>(dynamic_cast<rigid::RigidSolver&>(solver), *part.catalog);
+    if (!part.catalog) continue;
+    rigid_ = &dynamic_cast<rigid::RigidSolver&>(solver);
+    bodies_ = std::make_unique<BodyControl>(*rigid_, *part.catalog);
   }
+  IntroduceBodies(executor);
   DescribeGroups(*layout);
   layout_ = std::move(layout);
 }
@@ -120,6 +135,11 @@ void World::DescribeGroups(v1::Layout& layout) const {
     Describe(solver->Groups()[group], out);
     if (out.name() == "bodies") bodies_->Describe(*out.mutable_shapes());
   }
+}
+
+void World::IntroduceBodies(Executor& executor) {
+  const auto colliders = [this] { return rigid_ != nullptr ? rigid_->Colliders() : std::vector<Collider>(); };
+  for (const std::unique_ptr<Solver>& solver : solvers_) solver->Meet(colliders, executor);
 }
 
 absl::Status World::ClaimMemory() const {
@@ -137,6 +157,7 @@ absl::Status World::ClaimForBodies() const {
 absl::Status World::Step(Executor& executor) {
   summary_.reset();
   executor.Yield();
+  IntroduceBodies(executor);
   for (const std::unique_ptr<Solver>& solver : solvers_) {
     if (const absl::Status status = solver->Advance(dt_, executor); !status.ok()) {
       return absl::AbortedError(absl::StrFormat("the simulation failed in step %d, after t = %.9g s: %s",
@@ -246,11 +267,13 @@ v1::Frame World::Read(const Selection& selection, Executor& executor) {
     layout.set_shape(0, static_cast<int64_t>(source.solver->Rows(source.group, pick.array)));
     v1::Array& array = (*(*frame.mutable_groups())[group.name()].mutable_arrays())[layout.name()];
     array.set_type(layout.type());
-    *array.mutable_shape() = layout.shape();
-    array.set_shape(0, RowsAtStride(layout, selection.stride));
-    const std::span<std::byte> out =
-        Allocate(*array.mutable_data(), BytesAtStride(layout, selection.stride), executor);
-    source.solver->ReadArray(source.group, pick.array, selection.stride, out, executor);
+    for (const int64_t extent : selection.ShapeOf(layout)) array.add_shape(extent);
+    const std::span<std::byte> out = Allocate(*array.mutable_data(), selection.BytesOf(layout), executor);
+    if (layout.on_grid()) {
+      source.solver->ReadCells(pick.array, CellsOf(layout, selection), out, executor);
+    } else {
+      source.solver->ReadArray(source.group, pick.array, selection.stride, out, executor);
+    }
   }
   return frame;
 }

@@ -18,6 +18,10 @@ namespace orrery {
 
 class BodyControl;
 
+namespace rigid {
+class RigidSolver;
+}
+
 // One thread at a time may call it. A method that takes an Executor may pause or be abandoned, as a Solver's
 // may.
 class World {
@@ -57,6 +61,7 @@ class World {
   };
 
   absl::StatusOr<std::pair<Solver*, Assignment>> Resolve(const v1::Command& command) const;
+  void IntroduceBodies(Executor& executor);
   absl::Status ClaimMemory() const;
   absl::Status ClaimForBodies() const;
   void DescribeGroups(v1::Layout& layout) const;
@@ -66,6 +71,7 @@ class World {
   int64_t step_ = 0;
   std::vector<std::unique_ptr<Solver>> solvers_;
   std::vector<Source> sources_;
+  rigid::RigidSolver* rigid_ = nullptr;
   std::unique_ptr<BodyControl> bodies_;
   MemorySource memory_source_;
   std::vector<int64_t> grown_bytes_;  // that each solver has asked for

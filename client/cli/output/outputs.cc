@@ -57,9 +57,11 @@ absl::StatusOr<std::unique_ptr<Outputs>> Outputs::Open(const OutputOptions& opti
   const bool plots = std::ranges::count(formats, Format::kSvg) > 0;
   if (plots || std::ranges::count(formats, Format::kCsv) > 0)
     outputs->series_arrays_ = SeriesArrays(layout, plots);
+  const auto picked = Select(layout, {}, options.stride, Unnamed::kNothing, options.slice);
+  if (!picked.ok()) return absl::InvalidArgumentError(absl::StrCat("--", picked.status().message()));
   Animation animation{options.frames_per_second};
   if (std::ranges::any_of(formats, IsPicture)) {
-    auto painter = render::Painter::For(layout, options.style);
+    auto painter = render::Painter::For(layout, *picked, options.style);
     if (!painter.ok()) return painter.status();
     animation.swatches = outputs->painter_.emplace(*std::move(painter)).Swatches();
   }

@@ -16,6 +16,8 @@ struct OutputOptions {
   bool jsonl = false;               // to standard output
   std::vector<std::string> arrays;  // for JSON lines, as a request names them; empty means the default ones
   std::vector<std::string> paths;
+  int64_t stride = 1;
+  v1::Slice slice;
   render::Style style;
   double frames_per_second = 25;
 };

@@ -69,21 +69,37 @@ void AddPaths(const absl::StatusOr<ArrayView>& paths, Points& corners, Links& li
 
 }  // namespace
 
-absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, Style style) {
+// The grid takes the colour, unless that names what only other groups have.
+void Painter::AddGrid(const v1::Layout& layout, const Selection& picked, std::set<std::string>& choices) {
+  for (const v1::GroupLayout& group : layout.groups()) {
+    if (group.grid().cells_size() != 3 || !domain_) continue;
+    const std::vector<std::string> own = GridView::Choices(group);
+    choices.insert(own.begin(), own.end());
+    const bool takes_color = style_.color.empty() || std::ranges::count(own, style_.color) > 0;
+    const GridView& grid = grid_.emplace(
+        group, *domain_, picked, takes_color && !style_.color.empty() ? style_.color : group.grid().array(),
+        takes_color ? style_.color_range : std::nullopt);
+    if (takes_color) style_.color = "group";
+    if (const std::optional<int> axis = grid.FlatAxis()) LookAlong(*axis);
+  }
+}
+
+absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, const Selection& picked, Style style) {
   const auto drawn = std::count_if(layout.groups().begin(), layout.groups().end(), IsDrawn);
   if (drawn == 0 && !layout.has_domain())
     return absl::InvalidArgumentError("--out: the scene has nothing to draw");
   const auto has_velocity = [](const v1::GroupLayout& group) {
     return group.has_points() && std::ranges::count(group.arrays(), "velocity", &v1::ArrayLayout::name) > 0;
   };
-  if (style.color.empty())
-    style.color = drawn == 1 && std::ranges::any_of(layout.groups(), has_velocity) ? "velocity" : "group";
   if (style.color == "speed") style.color = "velocity";
 
-  Painter painter(std::move(style), DomainOf(layout));
-  if (layout.has_ground_height()) painter.ground_height_ = layout.ground_height();
-  const std::string& color = painter.style_.color;
+  Painter painter(std::move(style), DomainOf(layout),
+                  layout.has_ground_height() ? std::optional(layout.ground_height()) : std::nullopt);
   std::set<std::string> choices = {"group"};
+  painter.AddGrid(layout, picked, choices);
+  std::string& color = painter.style_.color;
+  if (color.empty())
+    color = drawn == 1 && std::ranges::any_of(layout.groups(), has_velocity) ? "velocity" : "group";
   for (const v1::GroupLayout& group : layout.groups()) {
     if (!IsDrawn(group)) continue;
     Subject& subject = painter.subjects_.emplace_back(Subject{.group = group.name(),
@@ -112,6 +128,7 @@ absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, Style style) {
 
 std::vector<std::string> Painter::NeededArrays() const {
   std::vector<std::string> names;
+  if (grid_) names.push_back(grid_->NeededArray());
   for (const Subject& subject : subjects_) {
     names.push_back(subject.group + ".position");
     if (subject.is_solid)
@@ -125,13 +142,13 @@ std::vector<std::string> Painter::NeededArrays() const {
 
 std::vector<Color> Painter::Swatches() const {
   constexpr int kRampSteps = 32;
-  std::vector<Color> swatches;
+  std::vector<Color> swatches = grid_ ? grid_->Swatches() : std::vector<Color>();
   for (int i = 0; color_unit_ && i <= kRampSteps; ++i) swatches.push_back(RampColor(1.0 * i / kRampSteps));
   for (size_t i = 0; i < subjects_.size(); ++i) {
-    if (!subjects_[i].ramped) swatches.push_back(GroupColor(i));
+    if (!subjects_[i].ramped) swatches.push_back(ColorOf(i));
   }
   for (size_t i = 0; i < kBodyColors && std::ranges::any_of(subjects_, &Subject::is_solid); ++i) {
-    for (const float light : {0.65f, 1.0f}) swatches.push_back(GroupColor(i) * light);
+    for (const float light : {0.65f, 1.0f}) swatches.push_back(ColorOf(i) * light);
   }
   return swatches;
 }
@@ -160,7 +177,7 @@ absl::StatusOr<std::vector<Solid>> Painter::SolidsOf(const Subject& subject, con
     if (shape >= meshes_.size()) return absl::DataLossError("a frame does not match its layout");
     solids.push_back({&meshes_[shape],
                       {{p(i, 0), p(i, 1), p(i, 2)}, q(i, 0), {q(i, 1), q(i, 2), q(i, 3)}},
-                      GroupColor(shape % kBodyColors) *
+                      ColorOf(shape % kBodyColors) *
                           static_cast<float>(1.05 - 0.3 * std::fmod(0.618034 * arrays[3][i], 1))});
   }
   return solids;
@@ -216,13 +233,14 @@ absl::StatusOr<Image> Painter::Paint(const v1::Layout& layout, const v1::Frame& 
   scale_.Observe(values, expected);
   auto value = values.begin();
   for (size_t i = 0; i < clouds.size(); ++i) {
-    clouds[i].colors.assign(clouds[i].centers.size(), ToPixel(GroupColor(i)));
+    clouds[i].colors.assign(clouds[i].centers.size(), ToPixel(ColorOf(i)));
     if (!subjects_[i].ramped) continue;
     for (Rgb& color : clouds[i].colors) color = ToPixel(RampColor(scale_.Position(*value++)));
     for (size_t k = 0; k < solids.size() && subjects_[i].is_solid; ++k)
       solids[k].color = RampColor(scale_.Position(*value++));
   }
 
+  if (absl::Status status = grid_ ? grid_->Read(frame) : absl::OkStatus(); !status.ok()) return status;
   Image image = studio_->Photograph(
       [&](const Camera& camera, Canvas& canvas) {
         DrawLinks(joints, joint_links, camera, canvas);
@@ -230,51 +248,26 @@ absl::StatusOr<Image> Painter::Paint(const v1::Layout& layout, const v1::Frame& 
         for (const Points& cloud : clouds) DrawPoints(cloud, camera, canvas);
         for (size_t i = 0; i < clouds.size(); ++i) DrawLinks(clouds[i], links[i], camera, canvas);
       },
+      [&](const Camera& camera, const Raster<Fragment>& fragments, Image& picture) {
+        if (grid_) grid_->Draw(camera, fragments, picture);
+      },
       grain);
   if (style_.caption) DrawCaption(CaptionFor(frame), image);
   return image;
 }
 
-// Shows a box about the origin, around which orbits and swings mostly go.
 void Painter::Follow(const Box& bounds) {
-  if (!meshes_.empty()) return FollowSolids(bounds);
-  const auto reach = [&](int axis) {
-    return std::min(std::max(std::abs(bounds.min[axis]), std::abs(bounds.max[axis])), 1e100);
-  };
-  const double across = std::max(reach(0), reach(1));
-  if (studio_ && across <= shown_.max.x && bounds.max.z <= shown_.max.z &&
-      (ground_height_ || bounds.min.z >= shown_.min.z))
-    return;
-  const double side =
-      std::max(across > 0 ? 1.25 * std::max(across, ground_height_ ? reach(2) / 2 : 0) : 1, shown_.max.x);
-  if (!studio_ && reach(2) == 0 && !ground_height_ && !style_.view_is_chosen)
-    style_.view = {0, 90, false, style_.view.zoom, style_.view.look_at};
-  SetUpStudio({{-side, -side,
-                ground_height_.value_or(std::min(1.25 * std::max(bounds.min.z, -reach(2)), shown_.min.z))},
-               {side, side,
-                std::max({1.25 * std::min(bounds.max.z, reach(2)), shown_.max.z,
-                          ground_height_ ? *ground_height_ + side / 10 : -HUGE_VAL})}});
+  const bool is_level = bounds.min.z == 0 && bounds.max.z == 0;
+  if (!studio_ && is_level && meshes_.empty() && !ground_height_) LookAlong(2);
+  if (const std::optional<Box> box =
+          meshes_.empty() ? framing_.AboutOrigin(bounds) : framing_.AboutSolids(bounds))
+    SetUpStudio(*box);
 }
 
-// Shows the bodies where they are. What flies more than twice as far as the first picture showed is let go.
-void Painter::FollowSolids(Box bounds) {
-  if (ground_height_) bounds.min.z = *ground_height_;
-  const double size = Length(bounds.Size());
-  if (!studio_) {
-    limit_ = {bounds.min - Vec{size, size, size}, bounds.max + Vec{size, size, size}};
-    shown_ = {bounds.min, bounds.min};
-  }
-  Box wanted = shown_;
-  for (const auto& [corner, room] : {std::pair{bounds.min, -0.1 * size}, {bounds.max, 0.1 * size}}) {
-    const auto outside = [&, corner = corner, room = room](int axis) {
-      const double value = std::clamp(corner[axis], limit_.min[axis], limit_.max[axis]);
-      const bool is_shown = studio_ && value >= shown_.min[axis] && value <= shown_.max[axis];
-      return is_shown ? value : std::clamp(value + room, limit_.min[axis], limit_.max[axis]);
-    };
-    wanted.Include({outside(0), outside(1), outside(2)});
-  }
-  if (ground_height_) wanted.min.z = *ground_height_;
-  if (!studio_ || Length(wanted.Size()) > Length(shown_.Size())) SetUpStudio(wanted);
+void Painter::LookAlong(int axis) {
+  if (!style_.view_is_chosen)
+    style_.view = {axis == 0 ? 90.0 : 0.0, axis == 2 ? 90.0 : 0.0, false, style_.view.zoom,
+                   style_.view.look_at};
 }
 
 void Painter::SetUpStudio(const Box& bounds) {
@@ -303,8 +296,9 @@ Caption Painter::CaptionFor(const v1::Frame& frame) const {
   if (color_unit_)
     caption.ramp = {style_.color == "velocity" ? "speed" : style_.color, *color_unit_, scale_.range()};
   for (size_t i = 0; i < subjects_.size(); ++i) {
-    if (!subjects_[i].ramped) caption.keys.push_back({subjects_[i].group, GroupColor(i)});
+    if (!subjects_[i].ramped) caption.keys.push_back({subjects_[i].group, ColorOf(i)});
   }
+  if (grid_ && !color_unit_) grid_->AddTo(caption);
   return caption;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,8 @@
 #include "client/cli/render/caption.h"
 #include "client/cli/render/color_scale.h"
 #include "client/cli/render/draw_shapes.h"
+#include "client/cli/render/framing.h"
+#include "client/cli/render/grid_view.h"
 #include "client/cli/render/studio.h"
 #include "orrery/v1/layout.pb.h"
 
@@ -30,7 +33,8 @@ struct Style {
 class Painter {
  public:
   // Fails when the layout has nothing to draw, or no such array to colour by.
-  static absl::StatusOr<Painter> For(const v1::Layout& layout, Style style);
+  // `picked` has the stride and the slice of the frames.
+  static absl::StatusOr<Painter> For(const v1::Layout& layout, const Selection& picked, Style style);
 
   // What the frames must hold, as "group.array".
   std::vector<std::string> NeededArrays() const;
@@ -50,13 +54,21 @@ class Painter {
     size_t rows = 0;        // with no stride
   };
 
-  Painter(Style style, std::optional<Box> domain)
-      : style_(std::move(style)), domain_(domain), scale_(style_.color_range) {}
+  Painter(Style style, std::optional<Box> domain, std::optional<double> ground_height)
+      : style_(std::move(style)),
+        domain_(domain),
+        ground_height_(ground_height),
+        scale_(style_.color_range),
+        framing_(ground_height) {}
+  void AddGrid(const v1::Layout& layout, const Selection& picked, std::set<std::string>& choices);
   void SetUpStudio(const Box& bounds);
   absl::StatusOr<std::vector<Solid>> SolidsOf(const Subject& subject, const v1::Layout& layout,
                                               const v1::Frame& frame);
   void Follow(const Box& bounds);
-  void FollowSolids(Box bounds);
+  void LookAlong(int axis);
+  Color ColorOf(size_t index) const {
+    return GroupColor(index + (grid_ ? 1 : 0));
+  }  // The first is a grid's own blue.
   Caption CaptionFor(const v1::Frame& frame) const;
 
   Style style_;
@@ -67,7 +79,9 @@ class Painter {
   std::vector<ShapeMesh> meshes_;
   ColorScale scale_;
   std::optional<Studio> studio_;
-  Box shown_, limit_;
+  Framing framing_;
+  Box shown_;
+  std::optional<GridView> grid_;
 };
 
 }  // namespace orrery::render

@@ -79,7 +79,7 @@ Color Studio::Light(int x, int y, const Fragment& fragment, float grain) const {
   return fragment.color * brightness + kWhite * (0.14f * gloss * lit);
 }
 
-Image Studio::Photograph(const Draw& draw, double grain) {
+Image Studio::Photograph(const Draw& draw, const Overlay& overlay, double grain) {
   viewer_.Take(draw);
   lamp_.Take(draw);
   const double relative_grain = grain / viewer_.camera.radius();
@@ -102,6 +102,7 @@ Image Studio::Photograph(const Draw& draw, double grain) {
       }
     }
   }
+  overlay(viewer_.camera, viewer_.fragments, image);
   if (domain_) OutlineDomain(*domain_, viewer_.camera, viewer_.fragments, grain, image);
   return image;
 }

@@ -17,12 +17,15 @@ class Studio {
   // Paints everything in the scene. It is called once for the lamp and once for the viewer.
   using Draw = std::function<void(const Camera&, Canvas&)>;
 
+  // Adds what takes no light, given what the viewer saw of the rest.
+  using Overlay = std::function<void(const Camera&, const Raster<Fragment>&, Image&)>;
+
   // Shows `subject` inside `frame`, on a picture of the given size in pixels. `setting` says whether the
   // subject is a real box, stands on the ground, or floats.
   Studio(const Box& subject, Setting setting, const View& view, const Rect& frame, int width, int height);
 
   // `grain` is the size of the smallest things drawn, m. Forms are shaded on a scale above it.
-  Image Photograph(const Draw& draw, double grain);
+  Image Photograph(const Draw& draw, const Overlay& overlay, double grain);
 
  private:
   // A camera with what it saw.

@@ -34,6 +34,17 @@ Vec3 CenterOf(const Region& region) {
   return 0.5 * (bounds.min + bounds.max);
 }
 
+bool Contains(const Region& region, const Vec3& point) {
+  if (Square(Gap(point, BoundsOf(region))) > 0) return false;
+  if (const auto* sphere = std::get_if<Sphere>(&region))
+    return Norm(point - sphere->center) <= sphere->radius;
+  if (const auto* cylinder = std::get_if<Cylinder>(&region)) {
+    const double distance = std::hypot(point.x - cylinder->base.x, point.y - cylinder->base.y);
+    return distance <= cylinder->radius && distance >= cylinder->inner_radius;
+  }
+  return true;
+}
+
 bool Overlaps(const Region& region, const Box& box) {
   const Box bounds = BoundsOf(region);
   for (int axis = 0; axis < 3; ++axis) {

@@ -37,6 +37,8 @@ Box BoundsOf(const Region& region);
 
 Vec3 CenterOf(const Region& region);
 
+bool Contains(const Region& region, const Vec3& point);
+
 // Whether the region, with any hole filled in, and the box share some volume.
 bool Overlaps(const Region& region, const Box& box);
 

@@ -12,6 +12,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "server/physics/core/cell_pick.h"
+#include "server/physics/core/collider.h"
 #include "server/physics/core/executor.h"
 
 namespace orrery {
@@ -30,6 +32,7 @@ struct ArrayInfo {
   std::string unit;
   bool sent_by_default = false;
   bool rows_vary = false;  // from step to step; then the shape has 0 for them
+  bool on_grid = false;    // its first three axes are cells, and ReadCells reads it
 };
 
 struct DiagnosticInfo {
@@ -43,7 +46,8 @@ struct GroupInfo {
   std::vector<DiagnosticInfo> diagnostics;
   // m; set when the rows of "position" are drawn as balls; 0 for mere dots.
   std::optional<double> point_radius;
-  std::string links;  // an array of pairs of those rows, which are joined by lines
+  std::string links;       // an array of pairs of those rows, which are joined by lines
+  std::string grid_array;  // set when the group is a grid: the array that shows it best
 };
 
 // Sets a number of a group, such as a parameter or a state variable, between steps.
@@ -61,11 +65,17 @@ using StateVisitor = absl::FunctionRef<void(std::string_view name, std::span<std
 // Is asked for all the bytes that are needed beyond a plan, whenever that may have grown.
 using MemorySource = std::function<absl::Status(int64_t bytes)>;
 
+// Gives the fixed and kinematic bodies as they are now.
+using ColliderSource = absl::FunctionRef<std::vector<Collider>()>;
+
 // One thread at a time may call a solver. Any method that takes an Executor may pause inside it, or be
 // unwound by WorkAbandoned. The const ones leave the state whole when that happens.
 class Solver {
  public:
   virtual ~Solver() = default;
+
+  // Is called once all solvers are made, and before each step.
+  virtual void Meet(const ColliderSource& /*colliders*/, Executor& /*executor*/) {}
 
   // Moves on by `duration` seconds, in substeps of its own choice. A failure names the group and the likely
   // cause.
@@ -85,6 +95,10 @@ class Solver {
   // Writes rows 0, stride, 2 stride, ... of Groups()[group].arrays[array] to `out`, which has just that size.
   virtual void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
                          Executor& executor) const = 0;
+
+  // Likewise the picked cells of an array that is `on_grid`, z fastest.
+  virtual void ReadCells(size_t /*array*/, const CellPick& /*pick*/, std::span<std::byte> /*out*/,
+                         Executor& /*executor*/) const {}
 
   // The values of Groups()[group].diagnostics, in that order.
   virtual std::vector<double> Diagnostics(size_t group, Executor& executor) const = 0;

@@ -5,23 +5,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 
+#include "server/physics/core/random.h"
+
 namespace orrery::ode {
 namespace {
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-
-// SplitMix64's mixing function (Steele, Lea and Flood 2014).
-uint64_t Mix(uint64_t x) {
-  x += 0x9e3779b97f4a7c15U;
-  x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9U;
-  x = (x ^ (x >> 27U)) * 0x94d049bb133111ebU;
-  return x ^ (x >> 31U);
-}
-
-// In [0, 1). It depends on nothing but these, so a copy starts the same however many there are.
-double Random(uint64_t seed, size_t copy, size_t draw) {
-  return std::ldexp(Mix(Mix(Mix(seed) + copy) + draw) >> 11U, -53);
-}
 
 // As wide as fits the first cache. Adaptive copies wait for the slowest in their tile, so theirs is narrow.
 size_t LanesFor(const EquationsDef& def) {

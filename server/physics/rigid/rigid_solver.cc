@@ -125,6 +125,17 @@ std::vector<double> RigidSolver::Diagnostics(size_t /*group*/, Executor& executo
   return Readout{model_, shapes_, progress_.first_shown}.Diagnostics(progress_.substeps, executor);
 }
 
+std::vector<Collider> RigidSolver::Colliders() const {
+  std::vector<Collider> colliders;
+  for (size_t index = progress_.first_shown; index < model_.bodies.size(); ++index) {
+    const Body& body = model_.bodies[index];
+    if (!body.is_dynamic())
+      colliders.push_back(
+          {body.id, SolidOf(shapes_[index]), {body.pose, body.velocity, body.spin}, body.reach});
+  }
+  return colliders;
+}
+
 std::optional<RayHit> RigidSolver::CastRay(const Vec3& from, const Vec3& direction, double reach,
                                            uint32_t mask) const {
   return FirstHit(model_, broad_phase_, from, direction, reach, mask);

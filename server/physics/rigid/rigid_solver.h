@@ -68,6 +68,9 @@ class RigidSolver final : public Solver {
 
   const Model& model() const { return model_; }
 
+  // Those that are fixed or kinematic, in order of id.
+  std::vector<Collider> Colliders() const;
+
   // The place in the model of one that exists.
   uint32_t BodyIndex(uint32_t id) const;
   uint32_t JointIndex(uint32_t id) const;

@@ -8,7 +8,7 @@ namespace {
 
 using std::numbers::pi;
 
-Shape Solid(const Convex& piece, double volume, const Vec3& spread) {
+Shape OfOnePiece(const Convex& piece, double volume, const Vec3& spread) {
   return FinishShape({piece}, volume, {},
                      {{Vec3{spread.x, 0, 0}, Vec3{0, spread.y, 0}, Vec3{0, 0, spread.z}}});
 }
@@ -37,30 +37,30 @@ Shape FinishShape(std::vector<Convex> pieces, double volume, const Vec3& center,
 }
 
 Shape MakeSphere(double radius) {
-  return Solid({.radius = radius, .inner = radius}, 4 * pi / 3 * radius * radius * radius,
-               radius * radius / 5 * Vec3{1, 1, 1});
+  return OfOnePiece({.radius = radius, .inner = radius}, 4 * pi / 3 * radius * radius * radius,
+                    radius * radius / 5 * Vec3{1, 1, 1});
 }
 
 Shape MakeCapsule(double radius, double length) {
   const double r = radius, h = length / 2, tube = pi * r * r * length, caps = 4 * pi / 3 * r * r * r;
   const double across = (tube / 4 + caps / 5) * r * r,
                along = tube * h * h / 3 + caps * (h * h + 0.75 * h * r + r * r / 5);
-  return Solid({.kind = Kind::kCapsule, .half = {0, 0, h}, .radius = r, .core_reach = h, .inner = r},
-               tube + caps, Vec3{across, across, along} / (tube + caps));
+  return OfOnePiece({.kind = Kind::kCapsule, .half = {0, 0, h}, .radius = r, .core_reach = h, .inner = r},
+                    tube + caps, Vec3{across, across, along} / (tube + caps));
 }
 
 Shape MakeBox(const Vec3& size) {
   const Vec3 half = size / 2;
-  return Solid({.kind = Kind::kBox,
-                .half = half,
-                .core_reach = Norm(half),
-                .inner = std::min({half.x, half.y, half.z})},
-               size.x * size.y * size.z, Times(size, size) / 12);
+  return OfOnePiece({.kind = Kind::kBox,
+                     .half = half,
+                     .core_reach = Norm(half),
+                     .inner = std::min({half.x, half.y, half.z})},
+                    size.x * size.y * size.z, Times(size, size) / 12);
 }
 
 Shape MakeCylinder(double radius, double length) {
   const double r = radius, h = length / 2;
-  return Solid(
+  return OfOnePiece(
       {.kind = Kind::kCylinder, .half = {r, r, h}, .core_reach = std::hypot(r, h), .inner = std::min(r, h)},
       pi * r * r * length, {r * r / 4, r * r / 4, h * h / 3});
 }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "server/physics/core/collider.h"
 #include "server/physics/rigid/shapes/convex.h"
 
 namespace orrery::rigid {
@@ -31,6 +32,8 @@ Shape MakeMesh(std::span<const Vec3> vertices, std::span<const std::array<uint32
 
 // Where parts overlap, each has its own mass.
 Shape MakeCompound(std::span<const std::pair<Shape, Pose>> parts);
+
+std::shared_ptr<const Solid> SolidOf(std::shared_ptr<const Shape> shape);
 
 // Completes a shape whose pieces are in the given frame. `spread` is the mean of r r^T about `center`.
 Shape FinishShape(std::vector<Convex> pieces, double volume, const Vec3& center, const Mat3& spread);

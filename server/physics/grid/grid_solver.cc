@@ -1,0 +1,184 @@
+// A step of the flow, and of what it carries.
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "server/physics/grid/grid.h"
+#include "server/physics/grid/readout.h"
+#include "server/physics/grid/substep_size.h"
+#include "server/physics/grid/transport.h"
+
+namespace orrery::grid {
+namespace {
+
+class GridSolver final : public Solver {
+ public:
+  GridSolver(GridDef def, Executor& executor)
+      : def_(std::move(def)),
+        space_(def_),
+        smoke_(def_.HasSmoke() ? Field(space_, 10, executor) : Field()),
+        temperature_(def_.HasHeat() ? Field(space_, 11, executor) : Field()),
+        flow_(def_, space_, smoke_, temperature_, executor) {
+    for (const TracersDef& points : def_.tracers)
+      tracers_.emplace_back(points, space_, flow_.obstacles().footprints());
+    groups_ = readout().Describe();
+  }
+
+  void Meet(const ColliderSource& colliders, Executor& executor) override {
+    if (!rule_) return Start(colliders(), executor);
+    if (flow_.Meet(colliders(), executor)) progress_.age = 0;
+  }
+
+  // What is carried moves between the middles of substeps, by the velocity at their common end (Strang 1968).
+  absl::Status Advance(double duration, Executor& executor) override {
+    progress_.duration = duration;
+    const double start = progress_.time, end = start + duration;
+    double ending = 0;
+    for (double done = 0, left = duration;; left = ending == left ? 0 : duration - (done += ending)) {
+      progress_.time = left == 0 ? end : start + done;
+      if (absl::Status status = Check(); !status.ok()) return status;
+      if (left == 0) {
+        Carry(end - ending / 2, end, executor);
+        return absl::OkStatus();
+      }
+      const double age = progress_.age;
+      const double pace = flow_.Pace(progress_.time, left, executor);
+      // Those that viscosity alone keeps short will grow, so they do not count against the limit.
+      const SubstepSize size = rule_->Longest(pace, age), settled = rule_->Longest(pace, HUGE_VAL);
+      if (!(duration / settled.seconds <= kMaxSubsteps)) return TooMany(settled);
+      const double starting = left / std::max(std::ceil(left / size.seconds), 1.0);
+      Carry(progress_.time - ending / 2, progress_.time + starting / 2, executor);
+      flow_.Substep(progress_.time, starting, size.is_implicit, executor);
+      ending = starting;
+      progress_.age += starting;
+      ++progress_.substeps;
+    }
+  }
+
+  void SetMemorySource(const MemorySource& source) override { memory_source_ = source; }
+
+  double LargestStableSubstep() const override {
+    return rule_->Longest(flow_.survey().pace, HUGE_VAL).seconds;
+  }
+
+  const std::vector<GroupInfo>& Groups() const override { return groups_; }
+
+  size_t Rows(size_t group, size_t array) const override { return readout().Rows(group, array); }
+
+  void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
+                 Executor& executor) const override {
+    readout().ReadRows(group, array, stride, out, executor);
+  }
+
+  void ReadCells(size_t array, const CellPick& pick, std::span<std::byte> out,
+                 Executor& executor) const override {
+    readout().ReadCells(array, pick, out, executor);
+  }
+
+  std::vector<double> Diagnostics(size_t group, Executor& executor) const override {
+    return readout().Diagnostics(group, executor);
+  }
+
+  void VisitState(StateVisitor visit) override {
+    visit("progress", std::as_writable_bytes(std::span(&progress_, 1)));
+    flow_.VisitState(visit);
+    visit("smoke", smoke_.Bytes(space_));
+    visit("temperature", temperature_.Bytes(space_));
+    for (Tracers& points : tracers_) visit("tracers", points.Bytes());
+  }
+
+ private:
+  struct Progress {
+    double time = 0, duration = 0;
+    double age = 0;  // since the flow was started or jolted
+    int64_t substeps = 0, carries = 0;
+  };
+
+  struct Largest {
+    void Add(const Largest& part) { value = std::max(value, part.value); }
+
+    float value = 0;
+  };
+
+  void Start(std::vector<Collider> colliders, Executor& executor) {
+    flow_.Start(std::move(colliders), executor);
+    SetFirst(def_.initial_smoke, 0, 1, smoke_, executor);
+    rule_.emplace(def_, space_,
+                  SetFirst(def_.initial_temperature, -kMaxValue, kMaxValue, temperature_, executor));
+    flow_.sources().Paint(-HUGE_VAL, 0, smoke_, temperature_, executor);
+    flow_.FindFirstPressure(executor);
+    for (Tracers& points : tracers_) points.Scatter(executor);
+  }
+
+  // Returns the largest value, either way from 0.
+  double SetFirst(const Formula& formula, float low, float high, float* field, Executor& executor) {
+    if (!formula.evaluate) return 0;
+    const auto error = Sample(formula, 0, space_, {space_.Cells(), kCenters, space_.stride}, field, executor);
+    if (!error_) error_ = error;
+    return space_
+        .ReduceRows<Largest>(space_.Cells(), executor,
+                             [&](const Row& row, Largest& largest) {
+                               for (int i = 0; i < row.count; ++i) {
+                                 float& value = field[row.at + i];
+                                 value = flow_.obstacles().footprints().IsSolid({i, row.j, row.k})
+                                             ? 0
+                                             : std::clamp(value, low, high);
+                                 largest.Add({std::abs(value)});
+                               }
+                             })
+        .value;
+  }
+
+  void Carry(double from, double to, Executor& executor) {
+    if (smoke_ == nullptr && temperature_ == nullptr && tracers_.empty()) return;
+    const double pieces = std::clamp<double>(std::ceil((to - from) * flow_.survey().pace), 1, 1000),
+                 h = (to - from) / pieces;
+    for (int piece = 0; piece < pieces; ++piece) {
+      const bool backwards = progress_.carries++ % 2 == 1;
+      for (const Field* const field : {&smoke_, &temperature_}) {
+        if (*field != nullptr)
+          grid::Carry(*field, flow_.velocity(), h, backwards, space_, flow_.scratch(), executor);
+      }
+      for (Tracers& points : tracers_) points.Carry(flow_.velocity(), h, executor);
+    }
+    flow_.sources().Paint(from, to, smoke_, temperature_, executor);
+  }
+
+  absl::Status Check() const {
+    if (const std::optional<std::string> cause = error_ ? error_ : flow_.Failure()) return Failure(*cause);
+    const auto extra = static_cast<int64_t>(flow_.ExtraBytes());
+    const absl::Status status = extra > 0 && memory_source_ ? memory_source_(extra) : absl::OkStatus();
+    return status.ok() ? status : Failure(absl::StrCat("its obstacles need ", status.message()));
+  }
+
+  absl::Status TooMany(const SubstepSize& size) const {
+    return Failure(absl::StrFormat(
+        "%s needs substeps of %.3g s, which is more than %d of them in a step. Lower dt, or use fewer cells",
+        size.cause, size.seconds, kMaxSubsteps));
+  }
+
+  absl::Status Failure(const std::string& cause) const {
+    return absl::AbortedError(absl::StrCat("grid fluid \"", def_.name, "\": ", cause));
+  }
+
+  Readout readout() const {
+    return {def_, space_, flow_, smoke_, temperature_, tracers_, progress_.substeps, progress_.duration};
+  }
+
+  const GridDef def_;
+  const Space space_;
+  Field smoke_, temperature_;
+  Flow flow_;
+  std::vector<Tracers> tracers_;
+  std::optional<SubstepRule> rule_;  // once it has started
+  Progress progress_;
+  std::optional<std::string> error_;
+  MemorySource memory_source_;
+  std::vector<GroupInfo> groups_;
+};
+
+}  // namespace
+
+std::unique_ptr<Solver> MakeGridSolver(const GridDef& def, Executor& executor) {
+  return std::make_unique<GridSolver>(def, executor);
+}
+
+}  // namespace orrery::grid

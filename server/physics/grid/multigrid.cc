@@ -1,0 +1,314 @@
+#include "server/physics/grid/multigrid.h"
+
+#include <numeric>
+
+#include "server/physics/grid/wavefront.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "server/physics/grid/multigrid.cc"
+#include "hwy/foreach_target.h"
+#include "server/physics/grid/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace orrery::grid::HWY_NAMESPACE {
+namespace {
+
+// Red and black sweeps of Gauss-Seidel on each side of a coarse correction.
+constexpr int kSweeps = 4;
+
+// A level with its arrays.
+struct Deck {
+  HWY_INLINE ptrdiff_t At(int j, int k) const { return j * stride_y + k * stride_z; }
+
+  const Level* level;
+  float *x, *b;
+  ptrdiff_t stride_y, stride_z;
+};
+
+// One row of x, and its neighbours.
+template <bool kIsFlat>
+struct Stencil {
+  HWY_INLINE V Term(grid::Term term, ptrdiff_t i) const { return Load(record + term * pitch + i); }
+
+  // `left` is x[i - 1].
+  HWY_INLINE V Pull(ptrdiff_t i, V left, V sum) const {
+    sum = hn::MulAdd(Term(kLowX, i), left, hn::MulAdd(Term(kLowX, i + 1), Load(x + i + 1), sum));
+    V across = hn::MulAdd(Term(kLowZ, i), Load(below + i), Term(kHighZ, i) * Load(above + i));
+    if constexpr (!kIsFlat)
+      across =
+          hn::MulAdd(Term(kLowY, i), Load(before + i), hn::MulAdd(Term(kHighY, i), Load(after + i), across));
+    return sum + across;
+  }
+
+  HWY_INLINE V Diagonal(ptrdiff_t i, V mass) const {
+    return hn::MulAdd(mass, Term(kVolume, i), Term(kDiagonal, i));
+  }
+
+  // The operator on x, from differences, which keep their digits where x is large and smooth.
+  HWY_INLINE V Applied(ptrdiff_t i, V mass) const {
+    const V own = Load(x + i);
+    V sum = own * hn::MulAdd(mass, Term(kVolume, i), Term(kSink, i));
+    sum = hn::MulAdd(Term(kLowX, i), own - Load(x + i - 1),
+                     hn::MulAdd(Term(kLowX, i + 1), own - Load(x + i + 1), sum));
+    V across = hn::MulAdd(Term(kLowZ, i), own - Load(below + i), Term(kHighZ, i) * (own - Load(above + i)));
+    if constexpr (!kIsFlat) {
+      across = hn::MulAdd(Term(kLowY, i), own - Load(before + i),
+                          hn::MulAdd(Term(kHighY, i), own - Load(after + i), across));
+    }
+    return sum + across;
+  }
+
+  const float* record;
+  size_t pitch;
+  float* x;
+  const float *before, *after, *below, *above;
+};
+
+template <bool kIsFlat>
+class Solution {
+ public:
+  Solution(const System& system, const Space& space, float* coarse, Executor& executor)
+      : system_(system), periodic_(system.laplacian.is_periodic), executor_(executor) {
+    const std::vector<Level>& levels = system.laplacian.levels;
+    decks_.push_back({levels.data(), system.scratch[0], system.right, space.stride[1], space.stride[2]});
+    for (size_t index = 1; index < levels.size(); ++index) {
+      const Level& level = levels[index];
+      const auto row = static_cast<ptrdiff_t>(level.pitch), plane = row * level.n[1],
+                 size = plane * level.n[2];
+      decks_.push_back({&level, coarse + kMaxLanes, coarse + kMaxLanes + size, row, plane});
+      coarse += 2 * size + kMaxLanes;
+    }
+    zeros_.resize(levels[0].pitch);
+    per_plane_.resize(levels[0].n[2]);
+  }
+
+  int Run() {
+    double last_product = 0;
+    for (int cycle = 1;; ++cycle) {
+      Cycle(0);
+      const double product = Total();
+      Turn(cycle == 1 ? 0 : static_cast<float>(product / last_product));
+      const double curvature = Total();
+      const bool descends = product > 0 && curvature > 0;  // unless what is left is too small for floats
+      const float residual = Advance(descends ? static_cast<float>(product / curvature) : 0, cycle == 1);
+      if (!descends || !(residual > system_.tolerance) || cycle == Multigrid::kMaxCycles) return cycle;
+      last_product = product;
+    }
+  }
+
+ private:
+  double Total() const { return std::accumulate(per_plane_.begin(), per_plane_.end(), 0.0); }
+
+  HWY_INLINE Stencil<kIsFlat> StencilAt(const Deck& deck, float* x, int j, int k) const {
+    const Index3& n = deck.level->n;
+    float* const row = x + deck.At(j, k);
+    const auto next = [&](int axis, int index, ptrdiff_t stride, int step) -> const float* {
+      if (index + step >= 0 && index + step < n[axis]) return row + step * stride;
+      return periodic_[axis] ? row - step * stride * (n[axis] - 1) : zeros_.data();
+    };
+    return {deck.level->Record(j, k),
+            deck.level->pitch,
+            row,
+            next(1, j, deck.stride_y, -1),
+            next(1, j, deck.stride_y, 1),
+            next(2, k, deck.stride_z, -1),
+            next(2, k, deck.stride_z, 1)};
+  }
+
+  // Whoever writes a row puts its neighbours along x beside it.
+  HWY_INLINE void Close(float* row, int count) const {
+    row[-1] = periodic_[0] ? row[count - 1] : 0;
+    row[count] = periodic_[0] ? row[0] : 0;
+  }
+
+  // Solves the cells of one colour for their neighbours. Returns the sum of x b, if that is wanted.
+  template <bool kFromZero, bool kWithProduct>
+  HWY_NOINLINE double Relax(const Deck& deck, int k, int color, bool backwards) const {
+    static constexpr float kAlternate[] = {1, 0, 1, 0, 1, 0, 1, 0, 1};
+    const int count = deck.level->n[0], rows = deck.level->n[1];
+    const V mass = Splat(system_.mass), zero = Splat(0);
+    double product = 0;
+    for (int step = 0; step < rows; ++step) {
+      const int j = backwards ? rows - 1 - step : step;
+      const Stencil<kIsFlat> s = StencilAt(deck, deck.x, j, k);
+      const float* const b = deck.b + deck.At(j, k);
+      V sum = zero, left = Load(s.x - 1);
+      for (int i = 0; i < count; i += kWidth) {
+        const auto has_turn = Load(kAlternate + ((j + k + color + (kWidth == 1 ? i : 0)) & 1)) > zero;
+        const V diagonal = s.Diagonal(i, mass), right = Load(b + i);
+        const V solved =
+            hn::IfThenElseZero(diagonal > zero, (kFromZero ? right : s.Pull(i, left, right)) / diagonal);
+        const V value = hn::IfThenElse(has_turn, solved, kFromZero ? zero : Load(s.x + i));
+        left = Load(s.x + i + kWidth - 1);  // A load that overlapped the store would have to wait for it.
+        Store(value, s.x + i);
+        if constexpr (kWithProduct) sum = hn::MulAdd(hn::IfThenElseZero(diagonal > zero, value), right, sum);
+      }
+      Close(s.x, count);
+      if constexpr (kWithProduct) product += Sum(sum);
+    }
+    return product;
+  }
+
+  // Adds a plane's residuals to the coarse cells that hold them.
+  HWY_NOINLINE void Restrict(const Deck& deck, const Deck& coarse, int k) const {
+    constexpr int kBatch = 256;
+    const Level& level = *deck.level;
+    const V mass = Splat(system_.mass);
+    alignas(32) float residuals[kBatch];
+    for (int j = 0; j < level.n[1]; ++j) {
+      const Stencil<kIsFlat> s = StencilAt(deck, deck.x, j, k);
+      const float* const b = deck.b + deck.At(j, k);
+      for (int first = 0; first < level.n[0]; first += kBatch) {
+        const int count = std::min(kBatch, level.n[0] - first);
+        for (int i = first; i < first + static_cast<int>(Padded(count)); i += kWidth) {
+          Store(hn::IfThenElseZero(s.Term(kVolume, i) > Splat(0), Load(b + i) - s.Applied(i, mass)),
+                residuals + i - first);
+        }
+        float* const HWY_RESTRICT to =
+            coarse.b + coarse.At(j >> level.shift[1], k >> level.shift[2]) + (first >> level.shift[0]);
+        if (level.shift[0] == 1) {
+          for (ptrdiff_t i = 0; i < (count + 1) / 2; ++i) to[i] += residuals[2 * i] + residuals[2 * i + 1];
+        } else {
+          for (int i = 0; i < count; ++i) to[i] += residuals[i];
+        }
+      }
+    }
+  }
+
+  HWY_NOINLINE void Prolong(const Deck& deck, const Deck& coarse, int k) const {
+    const Level& level = *deck.level;
+    const int count = level.n[0];
+    for (int j = 0; j < level.n[1]; ++j) {
+      float* const HWY_RESTRICT to = deck.x + deck.At(j, k);
+      const float* const HWY_RESTRICT from = coarse.x + coarse.At(j >> level.shift[1], k >> level.shift[2]);
+      if (level.shift[0] == 1) {
+        for (ptrdiff_t i = 0; i < (count + 1) / 2; ++i) {
+          to[2 * i] += from[i];
+          to[2 * i + 1] += from[i];
+        }
+      } else {
+        for (int i = 0; i < count; ++i) to[i] += from[i];
+      }
+      Close(to, count);
+    }
+  }
+
+  // The way up mirrors the way down, so the cycle is symmetric, as conjugate gradients need.
+  void Cycle(size_t index) {
+    const Deck& deck = decks_[index];
+    if (index + 1 == decks_.size()) {
+      const double product = Relax<true, true>(deck, 0, 0, false);
+      if (index == 0) per_plane_[0] = product;
+      return;
+    }
+    const Deck& coarse = decks_[index + 1];
+    executor_.ForRanges(coarse.At(0, coarse.level->n[2]), 1 << 16,
+                        [&](size_t begin, size_t end) { std::fill(coarse.b + begin, coarse.b + end, 0.0f); });
+    Wavefront(deck.level->n, kSweeps + 1, executor_, [&](int sweep, int k) HWY_ATTR {
+      if (sweep == kSweeps) return Restrict(deck, coarse, k);
+      sweep == 0 ? Relax<true, false>(deck, k, 0, false) : Relax<false, false>(deck, k, sweep % 2, false);
+    });
+    Cycle(index + 1);
+    Wavefront(deck.level->n, kSweeps + 1, executor_, [&](int sweep, int k) HWY_ATTR {
+      if (sweep == 0) return Prolong(deck, coarse, k);
+      if (sweep == kSweeps && index == 0) {
+        per_plane_[k] = Relax<false, true>(deck, k, 0, true);
+      } else {
+        Relax<false, false>(deck, k, (kSweeps - sweep) % 2, true);
+      }
+    });
+  }
+
+  // Makes the next direction from the cycle's result, and puts the operator on it in that result's place.
+  void Turn(float kept) {
+    const Deck& deck = decks_[0];
+    const Index3& n = deck.level->n;
+    Wavefront(n, 2, executor_, [&](int sweep, int k) HWY_ATTR {
+      const V mass = Splat(system_.mass), share = Splat(kept);
+      per_plane_[k] = 0;
+      for (int j = 0; j < n[1]; ++j) {
+        const Stencil<kIsFlat> s = StencilAt(deck, system_.scratch[1], j, k);
+        float* const z = deck.x + deck.At(j, k);
+        if (sweep == 0) {
+          for (int i = 0, count = n[0]; i < count; i += kWidth)
+            Store(hn::MulAdd(share, Load(s.x + i), Load(z + i)), s.x + i);
+          Close(s.x, n[0]);
+          continue;
+        }
+        V sum = Splat(0);
+        ForVectors(0, n[0], [&](ptrdiff_t i, auto part) HWY_ATTR {
+          const V applied = part.Keep(s.Applied(i, mass));
+          Store(applied, z + i);
+          sum = hn::MulAdd(applied, Load(s.x + i), sum);
+        });
+        per_plane_[k] += Sum(sum);
+      }
+    });
+  }
+
+  // Returns the largest residual.
+  float Advance(float length, bool is_first) {
+    const Deck& deck = decks_[0];
+    const Index3& n = deck.level->n;
+    executor_.ForRanges(n[2], 1 + (1 << 15) / n[0] / n[1], [&](size_t begin, size_t end) HWY_ATTR {
+      const FlushDenormals flush;
+      float *const x = system_.solution, *const r = deck.b;
+      const float *const direction = system_.scratch[1], *const applied = deck.x;
+      const V step = Splat(length), kept = Splat(is_first ? 0 : 1);
+      for (int k = static_cast<int>(begin); k < static_cast<int>(end); ++k) {
+        V largest = Splat(0);
+        for (int j = 0; j < n[1]; ++j) {
+          ForVectors(deck.At(j, k), n[0], [&](ptrdiff_t at, auto part) HWY_ATTR {
+            const V residual = part.Keep(hn::NegMulAdd(step, Load(applied + at), Load(r + at)));
+            part.Put(hn::MulAdd(step, Load(direction + at), kept * Load(x + at)), x + at);
+            Store(residual, r + at);
+            largest = hn::Max(largest, hn::Abs(residual));
+          });
+        }
+        per_plane_[k] = Largest(largest);
+      }
+    });
+    return static_cast<float>(*std::ranges::max_element(per_plane_));
+  }
+
+  const System& system_;
+  const std::array<bool, 3> periodic_;
+  Executor& executor_;
+  std::vector<Deck> decks_;
+  std::vector<float> zeros_;
+  std::vector<double> per_plane_;
+};
+
+}  // namespace
+
+int SolveSystem(const System& system, const Space& space, float* coarse, Executor& executor) {
+  return space.is_flat() ? Solution<true>(system, space, coarse, executor).Run()
+                         : Solution<false>(system, space, coarse, executor).Run();
+}
+
+}  // namespace orrery::grid::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace orrery::grid {
+
+HWY_EXPORT(SolveSystem);
+
+size_t Multigrid::Floats(const std::vector<Index3>& sizes) {
+  size_t floats = kMaxLanes;
+  for (size_t index = 1; index < sizes.size(); ++index) {
+    const auto [x, y, z] = sizes[index];
+    floats += 2 * (Padded(x) + kMaxLanes) * y * z + kMaxLanes;
+  }
+  return floats;
+}
+
+int Multigrid::Solve(const System& system, Executor& executor) {
+  std::vector<Index3> sizes;
+  for (const Level& level : system.laplacian.levels) sizes.push_back(level.n);
+  coarse_.resize(std::max(coarse_.size(), Floats(sizes)));
+  return HWY_DYNAMIC_DISPATCH(SolveSystem)(system, space_, coarse_.data(), executor);
+}
+
+}  // namespace orrery::grid
+#endif

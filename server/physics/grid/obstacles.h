@@ -1,0 +1,68 @@
+// Bodies in the flow: they hold the fluid at their own velocity, and count the momentum that this takes.
+#pragma once
+
+#include "server/physics/core/solver.h"
+#include "server/physics/grid/footprints.h"
+
+namespace orrery::grid {
+
+// On a body, in the world's axes. The moment is about its position.
+struct Impulse {
+  Vec3 linear, angular;
+};
+
+class Obstacles {
+ public:
+  Obstacles(const Space& space, double density) : space_(space), density_(density), footprints_(space) {}
+
+  // Takes the bodies as they are at the start of a step. True if they are not where and as fast as they were
+  // left.
+  bool Meet(std::vector<Collider> colliders, Executor& executor);
+
+  // Cells a second that the fastest surface in the domain may cross during `duration`.
+  double Pace(double duration) const;
+
+  // Moves those that move. True if any does.
+  bool Move(double h, float* pressure, Executor& executor);
+
+  // Sets the closed faces. With `counts`, the bodies pay for it.
+  void Hold(const Fields& velocity, bool counts);
+
+  // Finds the shores' rates of drag for this flow. A boundary layer that is thinner than a cell is taken as a
+  // cell thick, or the flow would see steps where the surface passes between faces.
+  void FindDrag(const Fields& velocity, double viscosity);
+
+  // Applies that drag for h seconds, by backward Euler.
+  void Drag(const Fields& velocity, double h, bool counts);
+
+  // Adds h times the viscous drag at `velocity` to `change`.
+  void AddDrag(const Fields& velocity, double viscosity, double h, const Fields& change) const;
+
+  // Counts h seconds of holding and viscous drag, without changing the fluid. `free` is what `velocity` would
+  // become without them.
+  void CountSteady(const Fields& velocity, const Fields& free, double viscosity, double h);
+
+  void ClearImpulses() { impulses_.assign(colliders_.size(), {}); }
+
+  const Footprints& footprints() const { return footprints_; }
+  const std::vector<Collider>& colliders() const { return colliders_; }
+  const std::vector<Impulse>& impulses() const { return impulses_; }
+
+  void VisitState(StateVisitor visit);
+
+ private:
+  // The fluid on faces from `at` on has gained `sum` of speed, with `moment` the sum of each gain times its
+  // place.
+  void Count(uint32_t body, int axis, ptrdiff_t at, double sum, double moment);
+  void CountTurning(double h);
+  void ExtendPressure(float* pressure) const;
+
+  const Space& space_;
+  const double density_;
+  std::vector<Collider> colliders_;
+  Footprints footprints_;
+  std::array<std::vector<float>, 3> drag_;  // for each shore, 1/s
+  std::vector<Impulse> impulses_;
+};
+
+}  // namespace orrery::grid

@@ -1,0 +1,47 @@
+#include "server/physics/grid/substep_size.h"
+
+#include "server/physics/grid/sources.h"
+
+namespace orrery::grid {
+namespace {
+
+constexpr double kCourant = 0.95;
+
+// A third-order Runge-Kutta step bears a rate of decay of 2.51 / h, of which the upwind bias takes 1.07 a
+// cell.
+constexpr double kMostDecay = 2.2, kUpwindDecay = 1.07;
+
+// An implicit substep costs as much as so many explicit ones.
+constexpr double kImplicitCost = 3;
+
+// Viscosity takes a wave in about the time that has passed, so this share of that resolves whatever is left.
+constexpr double kShareOfAge = 0.1;
+
+}  // namespace
+
+SubstepRule::SubstepRule(const GridDef& def, const Space& space, double hottest)
+    : source_pace_(PaceOf(def.sources, space)) {
+  for (const SourceDef& source : def.sources)
+    hottest = std::max(hottest, std::abs(source.temperature.value_or(0)));
+  const double weight =
+      hottest * std::abs(def.thermal_expansion) + (def.HasSmoke() ? std::abs(def.smoke_weight) : 0);
+  gain_ =
+      space.PaceOf(weight * Abs(def.gravity) + Abs(def.acceleration)) + 4 * def.confinement * def.confinement;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (space.Moves(axis)) damping_ += 4 * def.viscosity / (space.cell[axis] * space.cell[axis]);
+  }
+}
+
+SubstepSize SubstepRule::Longest(double pace, double age) const {
+  pace = std::max(pace, source_pace_);
+  // h (pace + h gain) = kCourant
+  const SubstepSize flow = {2 * kCourant / (pace + std::sqrt(pace * pace + 4 * kCourant * gain_)), false,
+                            pace * pace >= gain_ ? "the flow's speed" : "the forces on it"};
+  const double viscous = kMostDecay / (kUpwindDecay * pace + damping_);
+  if (flow.seconds <= viscous) return flow;
+  const double implicit = std::min(flow.seconds, kShareOfAge * age);
+  if (implicit < kImplicitCost * viscous) return {viscous, false, "its viscosity"};
+  return {implicit, true, implicit < flow.seconds ? "its viscosity" : flow.cause};
+}
+
+}  // namespace orrery::grid

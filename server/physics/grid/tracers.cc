@@ -1,0 +1,89 @@
+#include "server/physics/grid/tracers.h"
+
+#include "server/physics/core/random.h"
+#include "server/physics/grid/sources.h"
+
+namespace orrery::grid {
+namespace {
+
+constexpr size_t kChunk = 1024;
+
+}  // namespace
+
+Vec3 Tracers::Start(size_t index) const {
+  constexpr size_t kTries = 200;  // to fall in the region and outside the bodies
+  const Box bounds = BoundsOf(def_.region);
+  Vec3 place;
+  for (size_t attempt = 0; attempt < kTries; ++attempt) {
+    Index3 cell = {};
+    for (int axis = 0; axis < 3; ++axis) {
+      const auto end = [&](const Vec3& corner) {
+        return std::clamp<double>((space_.ToOwn(corner)[axis] - space_.origin[axis]) / space_.cell[axis], 0,
+                                  space_.n[axis]);
+      };
+      const double share = Random(def_.seed, index, 3 * attempt + axis);
+      place[axis] = space_.Moves(axis) ? std::lerp(end(bounds.min), end(bounds.max), share) : 0.5;
+      cell[axis] = std::min(static_cast<int>(place[axis]), space_.n[axis] - 1);
+    }
+    if (Covers(def_.region, space_.ToWorld(space_.origin + Times(place, space_.cell)), space_) &&
+        !footprints_.IsSolid(cell))
+      break;
+  }
+  return place;
+}
+
+void Tracers::Scatter(Executor& executor) {
+  places_.resize(def_.count);
+  executor.ForRanges(size(), kChunk / 4, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) places_[i] = Start(i);
+  });
+}
+
+Vec3 Tracers::VelocityAt(const Vec3& place, const Fields& velocity) const {
+  Vec3 found;
+  for (int component = 0; component < 3; ++component) {
+    if (!space_.Moves(component)) continue;
+    Index3 low = {};
+    Vec3 share;
+    for (int axis = 0; axis < 3; ++axis) {
+      const double shifted = place[axis] + (axis == component ? 1 : 0.5);  // so that it is positive
+      low[axis] = static_cast<int>(shifted) - 1;
+      share[axis] = shifted - (low[axis] + 1);
+    }
+    const float* const corner = velocity[component] + space_.At(low);
+    const auto along_x = [&](ptrdiff_t at) { return corner[at] + share.x * (corner[at + 1] - corner[at]); };
+    const auto along_y = [&](ptrdiff_t at) {
+      return along_x(at) + share.y * (along_x(at + space_.stride[1]) - along_x(at));
+    };
+    found[component] = along_y(0) + share.z * (along_y(space_.stride[2]) - along_y(0));
+  }
+  return found;
+}
+
+Vec3 Tracers::Confined(Vec3 place) const {
+  for (int axis = 0; axis < 3; ++axis) {
+    const double n = space_.n[axis];
+    if (space_.IsPeriodic(axis)) place[axis] -= n * std::floor(place[axis] / n);
+    place[axis] = place[axis] > 0 ? std::min(place[axis], n) : 0;
+  }
+  return place;
+}
+
+void Tracers::Carry(const Fields& velocity, double h, Executor& executor) {
+  const Vec3 scale = {h / space_.cell.x, h / space_.cell.y, h / space_.cell.z};
+  const auto is_open = [&](int axis, int side) {
+    return space_.Wall(axis, side) == WallKind::kOutflow || space_.Wall(axis, side) == WallKind::kInflow;
+  };
+  executor.ForRanges(size(), kChunk, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      const Vec3 middle = Confined(places_[i] + 0.5 * Times(scale, VelocityAt(places_[i], velocity)));
+      const Vec3 next = places_[i] + Times(scale, VelocityAt(middle, velocity));
+      bool has_left = false;
+      for (int axis = 0; axis < 3; ++axis)
+        has_left |= (next[axis] < 0 && is_open(axis, 0)) || (next[axis] > space_.n[axis] && is_open(axis, 1));
+      places_[i] = has_left ? Start(i) : Confined(next);
+    }
+  });
+}
+
+}  // namespace orrery::grid

@@ -1,0 +1,18 @@
+// The box, sphere or cylinder of a fill, a source and the like.
+#pragma once
+
+#include "server/world/loader.h"
+
+namespace orrery {
+
+// At most one of the three is not null. The region must reach into the domain.
+Region LoadRegion(const std::string& path, const v1::BoxRegion* box, const v1::SphereRegion* sphere,
+                  const v1::CylinderRegion* cylinder, const Setting& setting, SceneCheck& check);
+
+template <typename Message>
+Region LoadRegion(const std::string& path, const Message& in, const Setting& setting, SceneCheck& check) {
+  return LoadRegion(path, in.has_box() ? &in.box() : nullptr, in.has_sphere() ? &in.sphere() : nullptr,
+                    in.has_cylinder() ? &in.cylinder() : nullptr, setting, check);
+}
+
+}  // namespace orrery

@@ -1,0 +1,182 @@
+// Obstacles, and the forces on them.
+#include <random>
+
+#include "tests/grid/scenes.h"
+
+namespace orrery::test {
+namespace {
+
+constexpr const char* kThrough = "x_min: {inflow: {velocity: [1, 0, 0]}}, x_max: {outflow: {}}, ";
+
+std::string Disc(double radius, double x, double y, const std::string& fields = "fixed: true") {
+  return absl::StrCat("bodies: [{shape: {cylinder: {length: 2, radius: ", radius,
+                      "}}, position: ", Text({x, y, 0.5}), ", ", fields, "}]");
+}
+
+// Schaefer and Turek 1996, "Benchmark computations of laminar flow around a cylinder", with a diameter of 20
+// cells.
+GridScene Channel(double peak, double dt, double shift = 0) {
+  return {{2.2, 0.41, 1},
+          {440, 82, 1},
+          dt,
+          absl::StrCat("x_min: {inflow: {velocity: ['", 4 * peak,
+                       " * y * (0.41 - y) / 0.41^2', 0, 0]}}, x_max: {outflow: {}}"),
+          "viscosity: 0.001",
+          Disc(0.05, 0.2 + shift, 0.2)};
+}
+
+TEST(GridAccuracy, ACylinderAtRe20HasItsDragWhereverItStandsBetweenCells) {
+  std::vector<double> drags;
+  for (const double shift : {0.0, 0.0013, 0.0025}) {
+    GridScene scene = Channel(0.3, 1, shift);
+    scene.size.x = 1;
+    scene.cells[0] = 200;
+    Simulation run = scene.Start();
+    drags.push_back(Fluid(run).Step(6).Count("force_x") / (0.2 * 0.2 * 0.1 / 2));
+    EXPECT_NEAR(Measured("cylinder at Re 20, drag", drags.back()) / 5.58, 1, 0.015);
+    EXPECT_NEAR(drags.back() / drags[0], 1, 0.005);
+  }
+}
+
+TEST(GridAccuracy, ACylinderAtRe100ShedsVorticesAtItsStrouhalNumber) {
+  Simulation run = Channel(1.5, 0.01).Start();
+  std::vector<double> rises;
+  double drag = 0, lift = 0, before = Fluid(run).Step(500).Count("force_y");
+  while (rises.size() < 4 && run.time() < 8) {
+    const double now = run.Step().Count("force_y");
+    if (before < 0 && now >= 0) rises.push_back(run.time() - 0.01 * now / (now - before));
+    drag = std::max(drag, run.Count("force_x") / 0.05);
+    lift = std::max(lift, (before = now) / 0.05);
+  }
+  EXPECT_NEAR(Measured("cylinder at Re 100, Strouhal number", 0.1 * 3 / (rises.at(3) - rises[0])), 0.3,
+              0.015);
+  EXPECT_NEAR(Measured("cylinder at Re 100, drag", drag) / 3.23, 1, 0.05);
+  EXPECT_NEAR(Measured("cylinder at Re 100, lift", lift), 1, 0.15);
+}
+
+// Zick and Homsy 1982, J. Fluid Mech. 115:13: in a cubic array that fills 0.125, the drag is 4.292 times
+// Stokes's.
+TEST(GridAccuracy, CreepingFlowThroughAnArrayOfSpheresHasItsDrag) {
+  const double radius = std::cbrt(0.125 * 3 / (4 * kPi));
+  Simulation run =
+      GridScene{{1, 1, 1},
+                {25, 24, 23},
+                0.25,
+                absl::StrCat(kPeriodicX, kPeriodicY, kPeriodicZ),
+                "viscosity: 2, acceleration: [0, 0, 1]",
+                absl::StrCat("bodies: [{fixed: true, position: [0.5, 0.5, 0.5], shape: {sphere: {radius: ",
+                             radius, "}}}]")}
+          .Start();
+  const double force = Fluid(run).Step(3).Count("force_z");
+  EXPECT_NEAR(force, 1, 0.005);
+  EXPECT_NEAR(Measured("array of spheres", force / (6 * kPi * 2 * radius * run.Count("momentum_z"))) / 4.292,
+              1, 0.02);
+}
+
+// In a square box of side 1 the torque is close to that inside a circle of radius 0.5394, its conformal one.
+TEST(GridAccuracy, ASpinningCylinderFeelsCouettesTorque) {
+  Simulation run =
+      GridScene{
+          {1, 1, 1}, {48, 48, 1},      1,
+          "",        "viscosity: 0.1", Disc(0.15, 0.5, 0.5, "kinematic: true, angular_velocity: [0, 0, 2]")}
+          .Start();
+  const double expected = -4 * kPi * 0.1 * 2 * 0.0225 / (1 - 0.0225 / (0.5394 * 0.5394));
+  EXPECT_NEAR(Measured("spinning cylinder", Fluid(run).Step(3).Row("body_torque").z / expected), 1, 0.02);
+}
+
+TEST(GridAccuracy, AMovingBodyFeelsWhatAFixedOneDoesInAStream) {
+  const std::string walls = absl::StrCat(kPeriodicX, kPeriodicY);
+  for (const double viscosity : {0.005, 0.1}) {
+    const std::string fields = absl::StrCat("viscosity: ", viscosity);
+    Simulation fixed = GridScene{{2, 1, 1},
+                                 {160, 80, 1},
+                                 0.02,
+                                 walls,
+                                 fields + ", initial_velocity: [1, 0, 0]",
+                                 Disc(0.125, 1.5, 0.5)}
+                           .Start();
+    Simulation moving =
+        GridScene{{2, 1, 1}, {160, 80, 1}, 0.02,
+                  walls,     fields,       Disc(0.125, 1.5, 0.5, "kinematic: true, velocity: [-1, 0, 0]")}
+            .Start();
+    Fluid(fixed).Step(15);
+    Fluid(moving).Step(15);
+    double worst = 0;
+    for (int step = 0; step < 25; ++step)
+      worst = std::max(worst, std::abs(moving.Step().Count("force_x") / fixed.Step().Count("force_x") - 1));
+    EXPECT_LT(Measured("moving cylinder", worst), 0.06) << viscosity;
+  }
+}
+
+TEST(Grid, ABodyThatIsJoltedFeelsItsAddedMass) {
+  Simulation run = GridScene{{2, 2, 1}, {160, 160, 1},  1e-4,
+                             "",        "viscosity: 0", Disc(0.15, 1, 1, "name: disc, kinematic: true")}
+                       .Start();
+  ASSERT_EQ(run.Command("set_body {body: 'disc' velocity: [0.1, 0, 0]}"), "");
+  const double ratio = 0.0225 / (1.079 * 1.079);
+  EXPECT_NEAR(Measured("added mass", Fluid(run).Step().Count("force_x") * 1e-4 /
+                                         (-0.1 * kPi * 0.0225 * (1 + ratio) / (1 - ratio))),
+              1, 0.05);
+}
+
+TEST(Grid, NothingPassesThroughAThinWallOfAnyShape) {
+  for (const std::string shape : {"box: {size: [0.001, 3, 3]}",
+                                  "mesh: {vertices: [0, -3, -2, 0, 3, -2, 0, 0, 4], triangles: [0, 1, 2]}",
+                                  "hull: {vertices: [0, -3, -2, 0, 3, -2, 0, 0, 4, 0.002, 0, 0]}"}) {
+    const std::string wall =
+        "bodies: [{fixed: true, position: [0.51, 0.5, 0.5], rotation: {axis: [0, 1, 1], degrees: 12}, shape: "
+        "{" +
+        shape + "}}]";
+    const GridScene scene{{1, 1, 1},
+                          {20, 17, 16},
+                          1,
+                          "x_min: {no_slip: {velocity: [0, 1, 0]}}",
+                          "viscosity: 0.01, sources: [{sphere: {center: [0.15, 0.5, 0.5], radius: 0.15}, "
+                          "smoke: 1, velocity: [1, 0, 0]}]",
+                          wall};
+    Simulation run = scene.Start();
+    const std::vector<double> smoke = Fluid(run).Step().All("smoke");
+    const std::vector<Vec3> velocities = run.Rows("velocity");
+    for (size_t i = scene.At(14, 0, 0); i < scene.count(); ++i) {
+      ASSERT_EQ(smoke[i], 0) << shape;
+      ASSERT_LT(Norm(velocities[i]), 0.01) << shape;
+    }
+    Simulation blocked = GridScene{{1, 1, 1}, {20, 17, 16}, 1, kThrough, "", wall}.Start();
+    EXPECT_THAT(blocked.Try(1), testing::HasSubstr("no way out"));
+  }
+}
+
+TEST(Grid, BodiesOfAnyShapeMayPassThroughWallsAndEachOther) {
+  const std::vector<std::string> shapes = {"sphere: {radius: 0.2}", "box: {size: [0.5, 0.02, 0.3]}",
+                                           "capsule: {radius: 0.08, length: 0.4}",
+                                           "cylinder: {radius: 0.15, length: 0.3}"};
+  std::mt19937 random(3);
+  const auto vector = [&](double low, double high) {
+    std::uniform_real_distribution uniform(low, high);
+    return Vec3{uniform(random), uniform(random), uniform(random)};
+  };
+  for (int trial = 0; trial < 12; ++trial) {
+    std::string bodies;
+    for (const std::string& shape : shapes) {
+      absl::StrAppend(&bodies, "{kinematic: true, shape: {", shape, "}, position: ", Text(vector(0, 1)),
+                      ", velocity: ", Text(vector(-1, 1)), ", angular_velocity: ", Text(vector(-3, 3)), "},");
+    }
+    const std::string walls = std::array{"", kThrough, kPeriodicZ}[trial % 3];
+    Simulation run =
+        GridScene{{1, 1, 1},
+                  {19, trial % 2 == 0 ? 1 : 14, 17},
+                  0.2,
+                  walls,
+                  absl::StrCat("initial_smoke: x, tracers: [{count: 50}], viscosity: ", trial < 6 ? 0 : 1),
+                  "bodies: [" + bodies + "]"}
+            .Start();
+    for (int step = 0; step < 4; ++step) {
+      ASSERT_EQ(Fluid(run).Try(1), "") << trial;
+      ASSERT_LT(run.Count("max_speed"), 40) << trial;
+    }
+    EXPECT_THAT(run.All("smoke"), testing::Each(testing::AllOf(testing::Ge(0), testing::Le(1))));
+  }
+}
+
+}  // namespace
+}  // namespace orrery::test
