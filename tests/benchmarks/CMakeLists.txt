@@ -29,9 +29,14 @@ add_executable(orrery-bench-transport transport.cc)
 target_link_libraries(orrery-bench-transport PRIVATE orrery_client orrery_grpc orrery_scene_file orrery_test_support
                                                      absl::str_format)
 
+add_executable(orrery-bench-projection projection.cc)
+target_compile_options(orrery-bench-projection PRIVATE -O3 -march=native)
+target_compile_definitions(orrery-bench-projection PRIVATE EIGEN_DONT_PARALLELIZE)
+target_link_libraries(orrery-bench-projection PRIVATE orrery_grid_fluid Eigen3::Eigen absl::str_format)
+
 add_custom_target(benchmarks)
 add_dependencies(benchmarks orrery textbook_mpm textbook_pbf odeint_lorenz cvode_stiff orrery-bench-liquid
-                 orrery-bench-accuracy orrery-bench-transport)
+                 orrery-bench-accuracy orrery-bench-projection orrery-bench-transport)
 
 # Peers that are not installed are left out. ./dev bench puts Jolt in this folder.
 pkg_check_modules(Bullet QUIET IMPORTED_TARGET bullet)

@@ -97,9 +97,9 @@ TEST(GridAccuracy, ADriftingVortexAndItsPressureConvergeAtSecondOrder) {
       }
       return worst;
     };
-    const auto coarse = errors(48), fine = errors(96);
+    const auto coarse = errors(64), fine = errors(128);
     for (const size_t kind : {0, 1}) {
-      EXPECT_LT(coarse[kind], 0.01);
+      EXPECT_LT(Measured("drifting vortex, error", coarse[kind]), 0.01);
       EXPECT_GT(Measured("drifting vortex, order", std::log2(coarse[kind] / fine[kind])), 1.7) << viscosity;
     }
   }

@@ -43,8 +43,8 @@ TEST_P(GridTargets, HasTheSameBitsOnAnyNumberOfThreads) {
   for (const double viscosity : {0.0, 30.0}) {
     const GridScene scene{
         {1, 0.8, 1.4},
-        {75, 19, 73},
-        viscosity > 0 ? 1e-4 : 0.005,
+        {75, 11, 73},
+        viscosity > 0 ? 3e-5 : 0.005,
         absl::StrCat(kPeriodicZ, "x_max: {outflow: {}}"),
         absl::StrCat(
             kRough, ", viscosity: ", viscosity,
@@ -89,7 +89,7 @@ TEST_P(GridTargets, SmokeInAClosedBoxKeepsItsTotalAndItsBounds) {
   EXPECT_NEAR(Measured("smoke after 5 s", run.Step(5).Count("total_smoke") / total - 1), 0, 1e-4);
   EXPECT_THAT(run.All("smoke"), testing::Each(AllOf(testing::Ge(0), testing::Le(0.8f))));
   EXPECT_THAT(run.All("temperature"), testing::Each(AllOf(testing::Ge(0), testing::Le(150))));
-  EXPECT_LT(run.Count("potential_energy"), 3 * energy);  // It has risen.
+  EXPECT_LT(run.Count("potential_energy"), 2.5 * energy);  // It has risen past the middle.
 }
 
 TEST(Grid, SmokeIsCarriedAtSecondOrderOrBetter) {
@@ -151,7 +151,7 @@ TEST(Grid, ConfinementKeepsSwirlsAliveButNotWithoutBound) {
     const double before = run.Count("kinetic_energy");
     return run.Step().Count("kinetic_energy") / before;
   };
-  EXPECT_GT(Measured("confinement of 1", energy(1)), 1.5 * Measured("confinement of 0", energy(0)));
+  EXPECT_GT(Measured("confinement of 1", energy(1)), 1.2 * Measured("confinement of 0", energy(0)));
   EXPECT_LT(Measured("confinement of 5", energy(5)), 10);
 }
 

@@ -4,7 +4,7 @@ orrery_library(
           obstacles.cc pools.cc projection.cc readout.cc sources.cc space.cc substep_size.cc tracers.cc transport.cc
           viscosity.cc
   PUBLIC orrery_physics_core
-  PRIVATE absl::flat_hash_map absl::strings absl::str_format)
+  PRIVATE absl::fixed_array absl::flat_hash_map absl::strings absl::str_format)
 
 # The kernels have loops over axes and over pairs of cells, which -O2 neither unrolls nor vectorises.
 if(NOT ORRERY_SANITIZE)

@@ -5,46 +5,66 @@
 namespace orrery::grid {
 namespace {
 
-// Visits the lines of cells along an axis, by their index and place at 0 on it. Those of later axes include
-// the ghosts of earlier ones, so that edges are filled too.
-template <typename Visit>
-void ForLines(const Space& space, int axis, Executor& executor, const Visit& visit) {
+// Lines of cells along an axis, side by side: a row of them across x, or for x itself across y.
+struct Lines {
+  template <typename Visit>
+  void ForEach(const Visit& visit) const {
+    if (pitch == 1) {
+      for (int line = 0; line < count; ++line) visit(line, line);
+    } else {
+      for (int line = 0; line < count; ++line) visit(line, line * pitch);
+    }
+  }
+
+  Index3 first;  // the cell at 0 along the axis
+  ptrdiff_t at;
+  int across, count;
+  ptrdiff_t pitch;
+};
+
+// Those of later axes include the first ghosts of earlier ones, so that edges are filled too.
+void ForLines(const Space& space, int axis, Executor& executor, absl::FunctionRef<void(const Lines&)> visit) {
   Extent extent;
   for (int other = 0; other < 3; ++other) {
     const bool spans = other != axis && space.Moves(other);
     extent.begin[other] = spans && other < axis ? -1 : 0;
     extent.end[other] = spans ? space.n[other] + 1 : 1;
   }
-  const int outer = axis == 2 ? 1 : 2, inner = axis == 0 ? 1 : 0;
-  executor.ForRanges(extent.size(outer), 1 + 2048 / extent.size(inner), [&](size_t begin, size_t end) {
-    Index3 index = {};
-    for (size_t line = begin; line < end; ++line) {
-      index[outer] = extent.begin[outer] + static_cast<int>(line);
-      for (index[inner] = extent.begin[inner]; index[inner] < extent.end[inner]; ++index[inner])
-        visit(index, space.At(index));
+  const int across = axis != 0 ? 0 : space.is_flat() ? 2 : 1, outer = 3 - axis - across;
+  executor.ForRanges(extent.size(outer), 1 + 4096 / extent.size(across), [&](size_t begin, size_t end) {
+    for (size_t row = begin; row < end; ++row) {
+      Index3 first = extent.begin;
+      first[outer] += static_cast<int>(row);
+      visit({first, space.At(first), across, extent.size(across), space.stride[across]});
     }
   });
 }
 
-// The values of one line, as seen from one of its walls.
-struct Line {
-  float& Inside(int layer) const { return edge[inward * layer]; }
-  float& Ghost(int layer) const { return edge[-inward * (layer + 1)]; }
+// The layers of lines, as seen from one of their walls.
+struct Layers {
+  float* Inside(int layer) const { return edge + inward * layer; }
+  float* Ghost(int layer) const { return edge - inward * (layer + 1); }
 
-  float* edge;  // the outermost value that is no ghost
+  float* edge;  // the outermost that is no ghost
   ptrdiff_t inward;
 };
 
-// `count` is how many values the line has between its ghosts.
-Line LineAt(float* start, ptrdiff_t stride, int count, int side) {
-  return side == 0 ? Line{start, stride} : Line{start + stride * (count - 1), -stride};
+// `count` is how many values each line has between its ghosts.
+Layers LayersAt(float* start, ptrdiff_t stride, int count, int side) {
+  return side == 0 ? Layers{start, stride} : Layers{start + stride * (count - 1), -stride};
+}
+
+void Copy(const Lines& lines, float factor, const float* from, float* to) {
+  lines.ForEach([&](int /*line*/, ptrdiff_t at) { to[at] = factor * from[at]; });
 }
 
 // Layer by layer, so that a line that is shorter than the ghosts are deep comes round again.
-void Wrap(float* start, ptrdiff_t stride, int count, int layers) {
+void Wrap(const Lines& lines, float* field, ptrdiff_t stride, int count, int layers) {
+  const Layers low = LayersAt(field + lines.at, stride, count, 0),
+               high = LayersAt(field + lines.at, stride, count, 1);
   for (int layer = 0; layer < layers; ++layer) {
-    start[stride * (count + layer)] = start[stride * layer];
-    start[-stride * (layer + 1)] = start[stride * (count - 1 - layer)];
+    Copy(lines, 1, low.Inside(layer), high.Ghost(layer));
+    Copy(lines, 1, high.Inside(layer), low.Ghost(layer));
   }
 }
 
@@ -103,11 +123,12 @@ void FillGhostsAlong(int axis, const Space& space, Beyond beyond, int layers, fl
       factors[side] = 0;
     if (beyond == Beyond::kPotential && kind == WallKind::kOutflow) factors[side] = -1;
   }
-  ForLines(space, axis, executor, [&](const Index3& /*index*/, ptrdiff_t at) {
-    if (space.IsPeriodic(axis)) return Wrap(field + at, space.stride[axis], space.n[axis], layers);
+  ForLines(space, axis, executor, [&](const Lines& lines) {
+    if (space.IsPeriodic(axis)) return Wrap(lines, field, space.stride[axis], space.n[axis], layers);
     for (const int side : {0, 1}) {
-      const Line line = LineAt(field + at, space.stride[axis], space.n[axis], side);
-      for (int layer = 0; layer < layers; ++layer) line.Ghost(layer) = factors[side] * line.Inside(layer);
+      const Layers wall = LayersAt(field + lines.at, space.stride[axis], space.n[axis], side);
+      for (int layer = 0; layer < layers; ++layer)
+        Copy(lines, factors[side], wall.Inside(layer), wall.Ghost(layer));
     }
   });
 }
@@ -120,7 +141,7 @@ void FillGhosts(const Space& space, Beyond beyond, int layers, float* field, Exe
 
 float Boundary::Sheet::At(const Index3& index) const {
   ptrdiff_t at = 0;
-  for (int axis = 0; axis < 3 && formula != nullptr; ++axis)
+  for (int axis = 0; axis < 3; ++axis)
     at += sampling.strides[axis] * std::clamp(index[axis], 0, sampling.extent.end[axis] - 1);
   return values[at];
 }
@@ -189,33 +210,46 @@ void Boundary::ApplyAlong(int axis, int component, float* field, Executor& execu
   const int n = space_.n[axis];
   const bool is_normal = axis == component;
   if (space_.IsPeriodic(axis)) {
-    return ForLines(space_, axis, executor, [&](const Index3& /*index*/, ptrdiff_t at) {
-      Wrap(field + at, stride, n, kGhosts);
-      field[at + stride * (n + kGhosts)] = field[at + stride * kGhosts];
+    return ForLines(space_, axis, executor, [&](const Lines& lines) {
+      Wrap(lines, field, stride, n, kGhosts);
+      Copy(lines, 1, field + lines.at + stride * kGhosts, field + lines.at + stride * (n + kGhosts));
     });
   }
-  // A ghost is of_wall * the wall's value + of_mirror * its mirror image.
-  std::array<float, 2> of_wall = {}, of_mirror = {};
+  // A ghost is this share of its mirror image, and for the rest the wall's value.
+  std::array<float, 2> of_mirror = {};
   for (const int side : {0, 1}) {
     const WallKind kind = space_.Wall(axis, side);
     const bool is_open = kind == WallKind::kInflow || kind == WallKind::kOutflow;
     const bool sticks = kind == WallKind::kInflow || kind == WallKind::kNoSlip;
     of_mirror[side] = is_normal && is_open ? 0.0f : is_normal == sticks ? 1.0f : -1.0f;
-    of_wall[side] = 1 - of_mirror[side];
   }
-  ForLines(space_, axis, executor, [&](const Index3& index, ptrdiff_t at) {
-    const std::array<Line, 2> lines = {LineAt(field + at, stride, n, 0),
-                                       LineAt(field + at, stride, is_normal ? n + 1 : n, 1)};
-    std::array<float, 2> walls = {};
-    for (const int side : {0, 1}) {
-      const bool is_free = is_normal && space_.Wall(axis, side) == WallKind::kOutflow;
-      walls[side] = is_free ? lines[side].Inside(0) : sheets_[axis][side][component].At(index);
-      if (is_normal) lines[side].Inside(0) = walls[side];
+  ForLines(space_, axis, executor, [&](const Lines& lines) {
+    const std::array<Layers, 2> walls = {LayersAt(field + lines.at, stride, n, 0),
+                                         LayersAt(field + lines.at, stride, is_normal ? n + 1 : n, 1)};
+    const auto with_values = [&](int side, const auto& use) {
+      const Sheet& sheet = sheets_[axis][side][component];
+      if (sheet.formula == nullptr)
+        return lines.ForEach([&, value = sheet.values[0]](int /*line*/, ptrdiff_t at) { use(at, value); });
+      lines.ForEach([&](int line, ptrdiff_t at) {
+        Index3 index = lines.first;
+        index[lines.across] += line;
+        use(at, sheet.At(index));
+      });
+    };
+    for (int side = 0; side < 2 && is_normal; ++side) {
+      if (space_.Wall(axis, side) != WallKind::kOutflow)
+        with_values(side, [to = walls[side].edge](ptrdiff_t at, float value) { to[at] = value; });
     }
-    for (int layer = 0; layer < kGhosts; ++layer) {
-      for (const int side : {0, 1}) {
-        lines[side].Ghost(layer) =
-            of_wall[side] * walls[side] + of_mirror[side] * lines[side].Inside(is_normal ? layer + 1 : layer);
+    for (int entry = 0; entry < 2 * kGhosts; ++entry) {
+      const int layer = entry / 2, side = entry % 2;
+      float* const ghost = walls[side].Ghost(layer);
+      if (is_normal) {
+        Copy(lines, of_mirror[side] < 0 ? -1 : 1, walls[side].Inside(of_mirror[side] == 0 ? 0 : layer + 1),
+             ghost);
+      } else {
+        with_values(side,
+                    [ghost, inside = walls[side].Inside(layer), a = 1 - of_mirror[side], b = of_mirror[side]](
+                        ptrdiff_t at, float value) { ghost[at] = a * value + b * inside[at]; });
       }
     }
   });
@@ -234,10 +268,12 @@ void Boundary::ApplyToPressure(const Fields& velocity, float* pressure, Executor
   for (int wall = 0; wall < 6; ++wall) {
     const int axis = wall / 2, side = wall % 2, n = space_.n[axis];
     if (space_.Wall(axis, side) != WallKind::kOutflow) continue;
-    ForLines(space_, axis, executor, [&](const Index3& /*index*/, ptrdiff_t at) {
-      const float speed = LineAt(velocity[axis] + at, space_.stride[axis], n + 1, side).Inside(0);
-      if ((speed > 0) == (side == 0))
-        LineAt(pressure + at, space_.stride[axis], n, side).Ghost(0) -= speed * speed;
+    ForLines(space_, axis, executor, [&](const Lines& lines) {
+      const float* const speed = LayersAt(velocity[axis] + lines.at, space_.stride[axis], n + 1, side).edge;
+      float* const ghost = LayersAt(pressure + lines.at, space_.stride[axis], n, side).Ghost(0);
+      lines.ForEach([&](int /*line*/, ptrdiff_t at) {
+        ghost[at] -= (speed[at] > 0) == (side == 0) ? speed[at] * speed[at] : 0;
+      });
     });
   }
 }

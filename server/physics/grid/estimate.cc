@@ -114,7 +114,8 @@ Estimate EstimateGrid(const GridDef& def, double dt) {
   const SubstepSize longest = rule.Longest(pace, HUGE_VAL);
   double time = 0, substeps = 0;
   estimate.cause = "its viscosity";
-  for (; time < dt && rule.Longest(pace, time).seconds < longest.seconds; ++substeps)
+  for (; time < dt && substeps <= kMaxSubsteps && rule.Longest(pace, time).seconds < longest.seconds;
+       ++substeps)
     time += rule.Longest(pace, time).seconds;
   const double rest = std::ceil(std::max(dt - time, 0.0) / longest.seconds);
   if (rest >= substeps) estimate.cause = longest.cause;

@@ -30,10 +30,30 @@ class LevelBuilder {
     if (!is_new && std::equal(draft_.begin(), draft_.end(), &level_.records[entry->second * draft_.size()]))
       return entry->second;
     level_.records.insert(level_.records.end(), draft_.begin(), draft_.end());
+    level_.even_parts.push_back(LongestEvenPart(ties));
     return next;
   }
 
  private:
+  EvenPart LongestEvenPart(const RowTies& ties) const {
+    constexpr int kVector = kMaxLanes;
+    const auto is_like = [&](int i, int first) {
+      bool same = ties[kVolume][i] > 0 && ties[kLowX][i + 1] == ties[kLowX][first];
+      for (int term = 0; term < kTerms; ++term)
+        same &= ties[static_cast<Term>(term)][i] == ties[static_cast<Term>(term)][first];
+      return same;
+    };
+    EvenPart longest;
+    for (int begin = 0; begin < level_.n[0];) {
+      int end = begin;
+      while (end < level_.n[0] && is_like(end, begin)) ++end;
+      end -= end % kVector;
+      if (end - begin > longest.end - longest.begin) longest = {begin, end};
+      begin = std::max(end, begin + kVector);
+    }
+    return longest;
+  }
+
   Level& level_;
   std::vector<float> draft_;
   absl::flat_hash_map<size_t, uint32_t> by_hash_;

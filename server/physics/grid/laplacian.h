@@ -19,7 +19,16 @@ constexpr Term TieOf(int axis, int side) {
   return static_cast<Term>(axis == 0 ? kLowX : 2 * axis - 1 + side);
 }
 
+// Cells of a row, in whole vectors, that all have the same terms, and the same tie on both sides along x.
+struct EvenPart {
+  int begin = 0, end = 0;
+};
+
 struct Level {
+  const EvenPart& EvenPartOf(int j, int k) const {
+    return even_parts[record_of[j + static_cast<size_t>(n[1]) * k]];
+  }
+
   const float* Record(int j, int k) const {
     return &records[record_of[j + static_cast<size_t>(n[1]) * k] * kTerms * pitch];
   }
@@ -30,6 +39,7 @@ struct Level {
   size_t pitch = 0;                         // from one of a record's arrays to the next
   std::vector<uint32_t> record_of;
   std::vector<float> records;
+  std::vector<EvenPart> even_parts;  // the longest of each record
 };
 
 struct LaplacianDef {

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "absl/container/fixed_array.h"
 #include "server/physics/grid/wavefront.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -25,41 +26,79 @@ struct Deck {
   ptrdiff_t stride_y, stride_z;
 };
 
-// One row of x, and its neighbours.
-template <bool kIsFlat>
-struct Stencil {
-  HWY_INLINE V Term(grid::Term term, ptrdiff_t i) const { return Load(record + term * pitch + i); }
-
-  // `left` is x[i - 1].
-  HWY_INLINE V Pull(ptrdiff_t i, V left, V sum) const {
-    sum = hn::MulAdd(Term(kLowX, i), left, hn::MulAdd(Term(kLowX, i + 1), Load(x + i + 1), sum));
-    V across = hn::MulAdd(Term(kLowZ, i), Load(below + i), Term(kHighZ, i) * Load(above + i));
-    if constexpr (!kIsFlat)
-      across =
-          hn::MulAdd(Term(kLowY, i), Load(before + i), hn::MulAdd(Term(kHighY, i), Load(after + i), across));
-    return sum + across;
+// The terms of a row's cells.
+struct RecordTerms {
+  HWY_INLINE V Of(Term term, ptrdiff_t i) const { return Load(record + term * pitch + i); }
+  HWY_INLINE V Own(ptrdiff_t i) const { return hn::MulAdd(mass, Of(kVolume, i), Of(kSink, i)); }
+  HWY_INLINE V IfSolved(V value, ptrdiff_t i) const {
+    return hn::IfThenElseZero(Of(kVolume, i) > Splat(0), value);
   }
-
-  HWY_INLINE V Diagonal(ptrdiff_t i, V mass) const {
-    return hn::MulAdd(mass, Term(kVolume, i), Term(kDiagonal, i));
-  }
-
-  // The operator on x, from differences, which keep their digits where x is large and smooth.
-  HWY_INLINE V Applied(ptrdiff_t i, V mass) const {
-    const V own = Load(x + i);
-    V sum = own * hn::MulAdd(mass, Term(kVolume, i), Term(kSink, i));
-    sum = hn::MulAdd(Term(kLowX, i), own - Load(x + i - 1),
-                     hn::MulAdd(Term(kLowX, i + 1), own - Load(x + i + 1), sum));
-    V across = hn::MulAdd(Term(kLowZ, i), own - Load(below + i), Term(kHighZ, i) * (own - Load(above + i)));
-    if constexpr (!kIsFlat) {
-      across = hn::MulAdd(Term(kLowY, i), own - Load(before + i),
-                          hn::MulAdd(Term(kHighY, i), own - Load(after + i), across));
-    }
-    return sum + across;
+  HWY_INLINE V OverDiagonal(V value, ptrdiff_t i) const {
+    const V diagonal = hn::MulAdd(mass, Of(kVolume, i), Of(kDiagonal, i));
+    return hn::IfThenElseZero(diagonal > Splat(0), value / diagonal);
   }
 
   const float* record;
   size_t pitch;
+  V mass;
+};
+
+// Those of its even part, which need no loads.
+struct EvenTerms {
+  HWY_INLINE EvenTerms(const RecordTerms& all, int i)
+      : own(all.Own(i)), inverse(all.OverDiagonal(Splat(1), i)) {
+    for (int term = kLowX; term <= kHighZ; ++term) ties[term] = all.Of(static_cast<Term>(term), i);
+  }
+
+  HWY_INLINE V Of(Term term, ptrdiff_t /*i*/) const { return ties[term]; }
+  HWY_INLINE V Own(ptrdiff_t /*i*/) const { return own; }
+  HWY_INLINE static V IfSolved(V value, ptrdiff_t /*i*/) { return value; }
+  HWY_INLINE V OverDiagonal(V value, ptrdiff_t /*i*/) const { return inverse * value; }
+
+  V own, inverse, ties[kHighZ + 1];
+};
+
+// One row of x, and its neighbours.
+template <bool kIsFlat>
+struct Stencil {
+  // Calls visit(i, terms) for each vector.
+  template <typename Visit>
+  HWY_INLINE void ForVectors(int count, const Visit& visit) const {
+    ptrdiff_t i = 0;
+    for (; i < even.begin; i += kWidth) visit(i, terms);
+    if (i < even.end) {
+      for (const EvenTerms same(terms, even.begin); i < even.end; i += kWidth) visit(i, same);
+    }
+    for (; i < count; i += kWidth) visit(i, terms);
+  }
+
+  // `left` is x[i - 1].
+  template <typename Terms>
+  HWY_INLINE V Pull(ptrdiff_t i, const Terms& t, V left, V sum) const {
+    sum = hn::MulAdd(t.Of(kLowX, i), left, hn::MulAdd(t.Of(kLowX, i + 1), Load(x + i + 1), sum));
+    V across = hn::MulAdd(t.Of(kLowZ, i), Load(below + i), t.Of(kHighZ, i) * Load(above + i));
+    if constexpr (!kIsFlat)
+      across =
+          hn::MulAdd(t.Of(kLowY, i), Load(before + i), hn::MulAdd(t.Of(kHighY, i), Load(after + i), across));
+    return sum + across;
+  }
+
+  // The operator on x, from differences, which keep their digits where x is large and smooth.
+  template <typename Terms>
+  HWY_INLINE V Applied(ptrdiff_t i, const Terms& t) const {
+    const V own = Load(x + i);
+    const V sum = hn::MulAdd(t.Of(kLowX, i), own - Load(x + i - 1),
+                             hn::MulAdd(t.Of(kLowX, i + 1), own - Load(x + i + 1), own * t.Own(i)));
+    V across = hn::MulAdd(t.Of(kLowZ, i), own - Load(below + i), t.Of(kHighZ, i) * (own - Load(above + i)));
+    if constexpr (!kIsFlat) {
+      across = hn::MulAdd(t.Of(kLowY, i), own - Load(before + i),
+                          hn::MulAdd(t.Of(kHighY, i), own - Load(after + i), across));
+    }
+    return sum + across;
+  }
+
+  RecordTerms terms;
+  EvenPart even;
   float* x;
   const float *before, *after, *below, *above;
 };
@@ -106,8 +145,8 @@ class Solution {
       if (index + step >= 0 && index + step < n[axis]) return row + step * stride;
       return periodic_[axis] ? row - step * stride * (n[axis] - 1) : zeros_.data();
     };
-    return {deck.level->Record(j, k),
-            deck.level->pitch,
+    return {{deck.level->Record(j, k), deck.level->pitch, Splat(system_.mass)},
+            deck.level->EvenPartOf(j, k),
             row,
             next(1, j, deck.stride_y, -1),
             next(1, j, deck.stride_y, 1),
@@ -126,23 +165,24 @@ class Solution {
   HWY_NOINLINE double Relax(const Deck& deck, int k, int color, bool backwards) const {
     static constexpr float kAlternate[] = {1, 0, 1, 0, 1, 0, 1, 0, 1};
     const int count = deck.level->n[0], rows = deck.level->n[1];
-    const V mass = Splat(system_.mass), zero = Splat(0);
+    const V zero = Splat(0);
     double product = 0;
     for (int step = 0; step < rows; ++step) {
       const int j = backwards ? rows - 1 - step : step;
       const Stencil<kIsFlat> s = StencilAt(deck, deck.x, j, k);
       const float* const b = deck.b + deck.At(j, k);
       V sum = zero, left = Load(s.x - 1);
-      for (int i = 0; i < count; i += kWidth) {
-        const auto has_turn = Load(kAlternate + ((j + k + color + (kWidth == 1 ? i : 0)) & 1)) > zero;
-        const V diagonal = s.Diagonal(i, mass), right = Load(b + i);
-        const V solved =
-            hn::IfThenElseZero(diagonal > zero, (kFromZero ? right : s.Pull(i, left, right)) / diagonal);
+      const float* const turns = kAlternate + ((j + k + color) & 1);
+      const V every_other = Load(turns);
+      s.ForVectors(count, [&](ptrdiff_t i, const auto& terms) HWY_ATTR {
+        const auto has_turn = (kWidth == 1 ? Load(turns + i % 2) : every_other) > zero;
+        const V right = Load(b + i),
+                solved = terms.OverDiagonal(kFromZero ? right : s.Pull(i, terms, left, right), i);
         const V value = hn::IfThenElse(has_turn, solved, kFromZero ? zero : Load(s.x + i));
         left = Load(s.x + i + kWidth - 1);  // A load that overlapped the store would have to wait for it.
         Store(value, s.x + i);
-        if constexpr (kWithProduct) sum = hn::MulAdd(hn::IfThenElseZero(diagonal > zero, value), right, sum);
-      }
+        if constexpr (kWithProduct) sum = hn::MulAdd(terms.IfSolved(value, i), right, sum);
+      });
       Close(s.x, count);
       if constexpr (kWithProduct) product += Sum(sum);
     }
@@ -151,26 +191,22 @@ class Solution {
 
   // Adds a plane's residuals to the coarse cells that hold them.
   HWY_NOINLINE void Restrict(const Deck& deck, const Deck& coarse, int k) const {
-    constexpr int kBatch = 256;
     const Level& level = *deck.level;
-    const V mass = Splat(system_.mass);
-    alignas(32) float residuals[kBatch];
+    const int count = level.n[0];
+    absl::FixedArray<float, 1024> row(level.pitch);
+    float* const HWY_RESTRICT residuals = row.data();
     for (int j = 0; j < level.n[1]; ++j) {
       const Stencil<kIsFlat> s = StencilAt(deck, deck.x, j, k);
       const float* const b = deck.b + deck.At(j, k);
-      for (int first = 0; first < level.n[0]; first += kBatch) {
-        const int count = std::min(kBatch, level.n[0] - first);
-        for (int i = first; i < first + static_cast<int>(Padded(count)); i += kWidth) {
-          Store(hn::IfThenElseZero(s.Term(kVolume, i) > Splat(0), Load(b + i) - s.Applied(i, mass)),
-                residuals + i - first);
-        }
-        float* const HWY_RESTRICT to =
-            coarse.b + coarse.At(j >> level.shift[1], k >> level.shift[2]) + (first >> level.shift[0]);
-        if (level.shift[0] == 1) {
-          for (ptrdiff_t i = 0; i < (count + 1) / 2; ++i) to[i] += residuals[2 * i] + residuals[2 * i + 1];
-        } else {
-          for (int i = 0; i < count; ++i) to[i] += residuals[i];
-        }
+      residuals[count] = 0;
+      s.ForVectors(count, [&](ptrdiff_t i, const auto& terms) HWY_ATTR {
+        Store(terms.IfSolved(Load(b + i) - s.Applied(i, terms), i), residuals + i);
+      });
+      float* const HWY_RESTRICT to = coarse.b + coarse.At(j >> level.shift[1], k >> level.shift[2]);
+      if (level.shift[0] == 1) {
+        for (ptrdiff_t i = 0; i < (count + 1) / 2; ++i) to[i] += residuals[2 * i] + residuals[2 * i + 1];
+      } else {
+        for (int i = 0; i < count; ++i) to[i] += residuals[i];
       }
     }
   }
@@ -224,7 +260,7 @@ class Solution {
     const Deck& deck = decks_[0];
     const Index3& n = deck.level->n;
     Wavefront(n, 2, executor_, [&](int sweep, int k) HWY_ATTR {
-      const V mass = Splat(system_.mass), share = Splat(kept);
+      const V share = Splat(kept);
       per_plane_[k] = 0;
       for (int j = 0; j < n[1]; ++j) {
         const Stencil<kIsFlat> s = StencilAt(deck, system_.scratch[1], j, k);
@@ -236,8 +272,8 @@ class Solution {
           continue;
         }
         V sum = Splat(0);
-        ForVectors(0, n[0], [&](ptrdiff_t i, auto part) HWY_ATTR {
-          const V applied = part.Keep(s.Applied(i, mass));
+        s.ForVectors(n[0], [&](ptrdiff_t i, const auto& terms) HWY_ATTR {
+          const V applied = terms.IfSolved(s.Applied(i, terms), i);
           Store(applied, z + i);
           sum = hn::MulAdd(applied, Load(s.x + i), sum);
         });

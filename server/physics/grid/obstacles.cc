@@ -116,7 +116,7 @@ void Obstacles::Hold(const Fields& velocity, bool counts) {
 }
 
 void Obstacles::FindDrag(const Fields& velocity, double viscosity) {
-  static const double kLargestReynolds = getenv("RE") ? atof(getenv("RE")) : 4;  // of a cell at the surface
+  constexpr double kLargestReynolds = 16;  // of a cell at the surface
   for (int axis = 0; axis < 3; ++axis) {
     drag_[axis].clear();
     for (const Shore& shore : footprints_.shores[axis]) {

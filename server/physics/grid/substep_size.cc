@@ -14,13 +14,14 @@ constexpr double kMostDecay = 2.2, kUpwindDecay = 1.07;
 // An implicit substep costs as much as so many explicit ones.
 constexpr double kImplicitCost = 3;
 
-// Viscosity takes a wave in about the time that has passed, so this share of that resolves whatever is left.
-constexpr double kShareOfAge = 0.1;
+// Viscosity takes a wave in about the time that has passed, so a share of that resolves whatever is left. It
+// shrinks with the cells, or a finer grid would not converge.
+double ShareOfAge(const Space& space) { return 6.4 / std::max(space.n[0], 64); }
 
 }  // namespace
 
 SubstepRule::SubstepRule(const GridDef& def, const Space& space, double hottest)
-    : source_pace_(PaceOf(def.sources, space)) {
+    : source_pace_(PaceOf(def.sources, space)), share_of_age_(ShareOfAge(space)) {
   for (const SourceDef& source : def.sources)
     hottest = std::max(hottest, std::abs(source.temperature.value_or(0)));
   const double weight =
@@ -39,7 +40,7 @@ SubstepSize SubstepRule::Longest(double pace, double age) const {
                             pace * pace >= gain_ ? "the flow's speed" : "the forces on it"};
   const double viscous = kMostDecay / (kUpwindDecay * pace + damping_);
   if (flow.seconds <= viscous) return flow;
-  const double implicit = std::min(flow.seconds, kShareOfAge * age);
+  const double implicit = std::min(flow.seconds, share_of_age_ * age);
   if (implicit < kImplicitCost * viscous) return {viscous, false, "its viscosity"};
   return {implicit, true, implicit < flow.seconds ? "its viscosity" : flow.cause};
 }

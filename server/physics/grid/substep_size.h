@@ -21,7 +21,7 @@ class SubstepRule {
   SubstepSize Longest(double pace, double age) const;
 
  private:
-  double source_pace_ = 0;
+  double source_pace_ = 0, share_of_age_ = 0;
   double gain_ = 0;     // the most that the pace can gain by buoyancy and other forces, 1/s^2
   double damping_ = 0;  // the rate at which viscosity takes the shortest wave, 1/s
 };
