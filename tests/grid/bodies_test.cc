@@ -146,6 +146,32 @@ TEST(Grid, NothingPassesThroughAThinWallOfAnyShape) {
   }
 }
 
+TEST(Grid, AFlatPlateIsOnlyACellThickOnStretchedCells) {
+  const GridScene scene{{4, 1, 1},
+                        {16, 64, 1},
+                        0.1,
+                        kThrough,
+                        "",
+                        "bodies: [{fixed: true, shape: {mesh: {vertices: [1, 0.5, -9, 3, 0.5, -9, 3, 0.5, 9, "
+                        "1, 0.5, 9], triangles: [0, 1, 2, 0, 2, 3]}}}]"};
+  Simulation run = scene.Start();
+  const std::vector<Vec3> velocities = Fluid(run).Rows("velocity");
+  for (int j = 0; j < 64; ++j) EXPECT_EQ(velocities[scene.At(8, j, 0)].x == 0, j == 31 || j == 32) << j;
+}
+
+TEST(Grid, ASpinningBodyLeavesEvenSmokeEvenAndHoldsNoTracers) {
+  Simulation run = GridScene{{1, 1, 1},
+                             {32, 32, 1},
+                             3,
+                             "",
+                             "initial_smoke: 0.7, tracers: [{count: 1000}]",
+                             Disc(0.2, 0.5, 0.5, "kinematic: true, angular_velocity: [0, 0, 5]")}
+                       .Start();
+  EXPECT_THAT(Fluid(run).Step().All("smoke"), testing::Each(0.7f));
+  for (const Vec3& p : run.Group(2).Rows("position"))
+    EXPECT_GT(std::hypot(p.x - 0.5, p.y - 0.5), 0.2 - 1.0 / 32);
+}
+
 TEST(Grid, BodiesOfAnyShapeMayPassThroughWallsAndEachOther) {
   const std::vector<std::string> shapes = {"sphere: {radius: 0.2}", "box: {size: [0.5, 0.02, 0.3]}",
                                            "capsule: {radius: 0.08, length: 0.4}",

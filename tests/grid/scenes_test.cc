@@ -199,6 +199,52 @@ TEST(Grid, BadScenesAreRefusedWithFieldAndCause) {
               AllOf(HasSubstr("domain: is required"), HasSubstr("grid_fluid.cells")));
 }
 
+TEST(Grid, InflowsThatNearlyBalanceAreMadeToAndOthersAreRefusedHoweverNarrow) {
+  Simulation run =
+      GridScene{
+          {1, 1, 1},
+          {9, 8, 1},
+          0.5,
+          "x_min: {inflow: {velocity: ['6 * y * (1 - y)', 0, 0]}}, x_max: {inflow: {velocity: [1, 0, 0]}}",
+          ""}
+          .Start();
+  EXPECT_LT(run.Step().Count("max_divergence"), 1e-5 * 9);
+  const std::string jet = "z_min: {inflow: {velocity: [0, 0, 'max(0, 1 - abs(x - 0.5) / 0.002)']}}";
+  EXPECT_THAT((GridScene{{1, 1, 1}, {512, 1, 4}, 0.1, jet, ""}.Plan().status.message()),
+              HasSubstr("no way out"));
+  EXPECT_THAT((GridScene{{1, 1, 1}, {512, 4, 4}, 0.1, jet, ""}.Start().Try(1)), HasSubstr("no way out"));
+}
+
+TEST(Grid, AShortPulseOfInflowMovesAFluidAtRest) {
+  Simulation run =
+      GridScene{
+          {4, 1, 1},
+          {64, 1, 8},
+          0.5,
+          absl::StrCat(
+              kPeriodicZ,
+              "x_min: {inflow: {velocity: ['5 * exp(-((t - 0.85) / 0.03)^2)', 0, 0]}}, x_max: {outflow: {}}"),
+          "tracers: [{count: 1, box: {min: [1, 0, 0], max: [2, 1, 1]}}]"}
+          .Start();
+  const double before = run.Group(1).Row("position").x;
+  EXPECT_NEAR(run.Step(2).Row("position").x - before, 5 * 0.03 * std::sqrt(kPi), 0.005);
+}
+
+TEST(Grid, AFanInAThickFluidDoesNotDependOnDt) {
+  const auto speed = [](int steps) {
+    return GridScene{
+        {1, 1, 1},
+        {32, 32, 1},
+        1.0 / steps,
+        "",
+        "viscosity: 1, sources: [{sphere: {center: [0.5, 0.5, 0], radius: 0.12}, velocity: [1, 0, 0]}]"}
+        .Start()
+        .Step(steps)
+        .Count("max_speed");
+  };
+  EXPECT_NEAR(speed(2) / speed(500), 1, 0.02);
+}
+
 TEST(Grid, AFormulaThatGoesBadLaterIsNamed) {
   Simulation run = GridScene{{1, 1, 1},
                              {8, 8, 1},

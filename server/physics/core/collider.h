@@ -15,8 +15,8 @@ class Solid {
   struct Piece {
     Pose pose;  // in the solid
     Vec3 half;
-    bool is_sheet = false;  // it has no inside
-    bool tapers = false;    // it may be far thinner in places than its box
+    Vec3 normal;          // if it is a sheet, with no inside
+    bool tapers = false;  // it may be far thinner in places than its box
   };
 
   virtual ~Solid() = default;
@@ -45,6 +45,7 @@ struct Collider {
   std::shared_ptr<const Solid> solid;
   ColliderMotion motion;
   double reach = 0;  // from its position to its farthest point, m
+  double friction = 0;
 };
 
 }  // namespace orrery

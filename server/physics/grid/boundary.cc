@@ -171,6 +171,28 @@ Boundary::Boundary(const GridDef& def, const Space& space, Executor& executor) :
     sheet.values.resize(plane * extent.end[2]);
     Evaluate(sheet, 0, executor);
   }
+  Balance();
+}
+
+void Boundary::Balance() {
+  double net = 0, gross = 0;
+  std::string path;
+  for (int wall = 0; wall < 6; ++wall) {
+    const int axis = wall / 2;
+    if (space_.Wall(axis, wall % 2) == WallKind::kOutflow) return;
+    const Sheet& sheet = sheets_[axis][wall % 2][axis];
+    for (const float value : sheet.values) {
+      net += (wall % 2 == 0 ? value : -value) / space_.cell[axis];
+      gross += std::abs(value) / space_.cell[axis];
+    }
+    if (path.empty() && gross > 0) path = sheet.formula->path;
+  }
+  if (std::abs(net) > kMostImbalance * gross && !error_)
+    error_ = path + ": the inflow has no way out. Make another wall an outflow";
+  for (int wall = 0; wall < 6 && gross > 0; ++wall) {
+    for (float& value : sheets_[wall / 2][wall % 2][wall / 2].values)
+      value -= static_cast<float>((wall % 2 == 0 ? net : -net) / gross * std::abs(value));
+  }
 }
 
 void Boundary::Evaluate(Sheet& sheet, double time, Executor& executor) {

@@ -23,6 +23,10 @@ std::optional<std::string> Sample(const Formula& formula, double time, const Spa
 // As "is nan at [1, 2, 3]", or nothing for a good value.
 std::optional<std::string> Complaint(double value, const Vec3& place, double time);
 
+// With no outflow, steady inflows may miss a balance by this share of all that they carry, as sampling makes
+// them.
+inline constexpr double kMostImbalance = 0.02;
+
 enum class Beyond {
   kSame,       // a mirror image
   kClean,      // that, but 0 beyond an inflow or an outflow
@@ -67,6 +71,7 @@ class Boundary {
   };
 
   void Evaluate(Sheet& sheet, double time, Executor& executor);
+  void Balance();
   void ApplyAlong(int axis, int component, float* field, Executor& executor) const;
 
   const Space& space_;

@@ -14,9 +14,13 @@ class Probe {
 
   // In the domain, or on one of its walls.
   std::vector<double> Values(const Formula& formula, int wall = -1) {
+    const bool is_flat = std::ranges::count(def_.cells, 1) > 0;
     Index3 counts = {};
     for (int axis = 0; axis < 3; ++axis)
-      counts[axis] = wall >= 0 && axis == wall / 2 ? 1 : std::min(def_.cells[axis], wall < 0 ? 11 : 48);
+      counts[axis] = wall >= 0 && axis == wall / 2 ? 1
+                                                   : std::min(def_.cells[axis], wall < 0  ? 11
+                                                                                : is_flat ? 8192
+                                                                                          : 128);
     std::vector<Vec3> points;
     for (int i = 0; i < counts[0] * counts[1] * counts[2]; ++i) {
       const Index3 index = {i % counts[0], i / counts[0] % counts[1], i / counts[0] / counts[1]};
@@ -65,7 +69,7 @@ class Probe {
       if (first == nullptr && gross > 0) first = &normal;
       if (normal.reads_time) varying = &normal;
     }
-    if (varying == nullptr && std::abs(net) <= 1e-3 * gross) return;
+    if (varying == nullptr && std::abs(net) <= kMostImbalance * gross) return;
     const std::string& path = (varying != nullptr ? varying : first)->path;
     estimate_.problems.push_back(
         {path.substr(0, path.rfind(".velocity")),

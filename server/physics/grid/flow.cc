@@ -96,12 +96,17 @@ bool Flow::Meet(std::vector<Collider> colliders, Executor& executor) {
   return true;
 }
 
-double Flow::Pace(double time, double h, Executor& executor) {
+double Flow::Pace(double time, double h, double shortest, Executor& executor) {
   double pace = std::max({survey_.pace, boundary_.Pace(), 2 * obstacles_.Pace(h)});
   if (!boundary_.DependsOnTime()) return pace;
-  for (const double share : {0.382, 1.0}) {
-    boundary_.SetTime(time + share * std::min(h, 1 / pace), executor);
+  const double first = boundary_.Pace(), span = std::min(h, 1 / pace);
+  const int looks = static_cast<int>(std::ceil(span / shortest));
+  for (int look = 1; look <= looks; ++look) {
+    boundary_.SetTime(time + span * look / looks, executor);
     pace = std::max(pace, boundary_.Pace());
+    if (std::abs(boundary_.Pace() - first) <= 0.1 * pace) continue;
+    if (looks > 1) pace = std::max(pace, looks / (span * std::max(look - 1, 1)));
+    break;
   }
   boundary_.SetTime(time, executor);
   return pace;
@@ -165,11 +170,13 @@ void Flow::Implicit(double time, double h, const Forces& forces, Executor& execu
   Enclose(velocity_, time + kGamma * h, executor);
   Run({b, velocity_, velocity_, h, 0}, forces, space_, executor);
   obstacles_.AddDrag(velocity_, def_.viscosity, h, b);
+  sources_.AddPush(time, time + h, survey_.pace, velocity_, b, executor);
   Mix(a, 1, velocity_, viscosity_.Solve(spread, b, a, error, executor), a, executor);
 
   Enclose(a, time + (1 - kGamma) * h, executor);
   Run({b, velocity_, a, h, 2, -2}, forces, space_, executor);
   obstacles_.AddDrag(a, def_.viscosity, h, b);
+  sources_.AddPush(time, time + h, survey_.pace, a, b, executor);
   Mix(velocity_, -0.5f, velocity_, 1.5f, a, executor);
   Mix(velocity_, 1, velocity_, 0.5f * viscosity_.Solve(spread, b, a, error, executor), a, executor);
 
@@ -194,7 +201,7 @@ void Flow::Substep(double time, double h, bool is_implicit, Executor& executor) 
 
   const Forces forces = PrepareForces(executor);
   is_implicit ? Implicit(time, h, forces, executor) : Explicit(time, h, forces, executor);
-  sources_.Push(time, time + h, survey_.pace, velocity_, executor);
+  if (!is_implicit) sources_.Push(time, time + h, survey_.pace, velocity_, executor);
   Enclose(velocity_, time + h, executor);
   Project({pressure_, h, is_implicit ? RotationalShare(space_) * def_.viscosity : 0}, executor);
 }

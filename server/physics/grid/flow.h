@@ -24,7 +24,8 @@ class Flow {
   bool Meet(std::vector<Collider> colliders, Executor& executor);
 
   // The most cells a second that the flow, a wall or a body crosses, now or in the next h seconds.
-  double Pace(double time, double h, Executor& executor);
+  // It is raised so that substeps follow an inflow that changes much, down to `shortest` seconds.
+  double Pace(double time, double h, double shortest, Executor& executor);
 
   void Substep(double time, double h, bool is_implicit, Executor& executor);
 

@@ -27,12 +27,18 @@ Lump Place(const Collider& collider, uint32_t body, size_t index, const Space& s
   const Pose pose = collider.motion.pose * piece.pose;
   Lump lump{collider.solid.get(), index, body, pose.position, pose.rotation.Matrix()};
   const Vec3 cell = space.ToWorld({space.cell.x, space.is_flat() ? 0 : space.cell.y, space.cell.z});
-  lump.swell = piece.is_sheet ? std::max({cell.x, cell.y, cell.z}) / 2 : 0;
+  const auto half_cell_along = [&](const Vec3& direction) {
+    const Vec3 crossing = Abs(Times(direction, cell));
+    return std::max({crossing.x, crossing.y, crossing.z}) / 2;
+  };
+  lump.swell = half_cell_along(lump.axes * piece.normal);
   Vec3 reach;
   for (int side = 0; side < 3; ++side) {
-    const Vec3 crossing = Abs(Times(lump.axes[side], cell));
-    const double needed = std::max({crossing.x, crossing.y, crossing.z}) / 2;
-    if (piece.half[side] < needed)
+    double needed = half_cell_along(lump.axes[side]);
+    // What is small in another direction too is no wall, and need only be seen.
+    const bool is_wall = std::max(piece.half[(side + 1) % 3], piece.half[(side + 2) % 3]) > 2 * needed;
+    if (!is_wall) needed = std::min(needed, space.finest / 2);
+    if (piece.half[side] < needed && Square(piece.normal) == 0)
       lump.swell = std::max(lump.swell, needed - (piece.tapers ? 0 : piece.half[side]));
     reach += piece.half[side] * Abs(lump.axes[side]);
   }

@@ -40,7 +40,7 @@ class GridSolver final : public Solver {
         return absl::OkStatus();
       }
       const double age = progress_.age;
-      const double pace = flow_.Pace(progress_.time, left, executor);
+      const double pace = flow_.Pace(progress_.time, left, duration / 64, executor);
       // Those that viscosity alone keeps short will grow, so they do not count against the limit.
       const SubstepSize size = rule_->Longest(pace, age), settled = rule_->Longest(pace, HUGE_VAL);
       if (!(duration / settled.seconds <= kMaxSubsteps)) return TooMany(settled);
@@ -113,14 +113,17 @@ class GridSolver final : public Solver {
     if (!formula.evaluate) return 0;
     const auto error = Sample(formula, 0, space_, {space_.Cells(), kCenters, space_.stride}, field, executor);
     if (!error_) error_ = error;
+    // A body that moves trades with the fluid as it crosses the grid, so it starts with the same.
+    const bool are_empty = flow_.obstacles().Pace(0) == 0;
     return space_
         .ReduceRows<Largest>(space_.Cells(), executor,
                              [&](const Row& row, Largest& largest) {
                                for (int i = 0; i < row.count; ++i) {
                                  float& value = field[row.at + i];
-                                 value = flow_.obstacles().footprints().IsSolid({i, row.j, row.k})
-                                             ? 0
-                                             : std::clamp(value, low, high);
+                                 value =
+                                     are_empty && flow_.obstacles().footprints().IsSolid({i, row.j, row.k})
+                                         ? 0
+                                         : std::clamp(value, low, high);
                                  largest.Add({std::abs(value)});
                                }
                              })

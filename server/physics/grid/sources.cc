@@ -53,20 +53,31 @@ void Sources::Paint(double before, double now, float* smoke, float* temperature,
 }
 
 void Sources::Push(double before, double now, double pace, const Fields& velocity, Executor& executor) const {
-  constexpr double kGrip = 4;
+  Drag(before, now, pace, velocity, velocity, executor);
+}
+
+void Sources::AddPush(double before, double now, double pace, const Fields& velocity, const Fields& change,
+                      Executor& executor) const {
+  Drag(before, now, pace, velocity, change, executor);
+}
+
+// The rate is just within what an explicit substep bears.
+void Sources::Drag(double before, double now, double pace, const Fields& velocity, const Fields& out,
+                   Executor& executor) const {
+  constexpr double kGrip = 1.8;
   for (const SourceDef& source : defs_) {
     const double acting = std::min(now, source.stop) - std::max(before, source.start);
     const bool is_puff = source.start == source.stop && source.ActsAt(before, now);
     if (!source.velocity || !(acting > 0 || is_puff)) continue;
     const Vec3 wanted = space_.ToOwn(*source.velocity);
     const double rate = kGrip * std::max(pace, space_.PaceOf(*source.velocity));
-    const double share = is_puff ? 1 : 1 - 1 / (1 + acting * rate);
+    const double share = is_puff ? 1 : out == velocity ? -std::expm1(-acting * rate) : acting * rate;
     for (int axis = 0; axis < 3; ++axis) {
       if (!space_.Moves(axis)) continue;
       ForSites(source.region, axis, executor, [&](const Index3& face) {
-        float& speed = velocity[axis][space_.At(face)];
-        if (!footprints_.IsClosed(axis, space_.At(face)))
-          speed += static_cast<float>(share * (wanted[axis] - speed));
+        const ptrdiff_t at = space_.At(face);
+        if (!footprints_.IsClosed(axis, at))
+          out[axis][at] += static_cast<float>(share * (wanted[axis] - velocity[axis][at]));
       });
     }
   }

@@ -14,11 +14,17 @@ class Sources {
   // A field that no source names may be null.
   void Paint(double before, double now, float* smoke, float* temperature, Executor& executor) const;
 
-  // Drags the fluid so hard that it has nearly the source's velocity once it has gone a cell. To hold it
+  // Drags the fluid so hard that it has nearly the source's velocity once it has gone two cells. To hold it
   // outright could ask the impossible, as of a source that blows away from a wall. `pace` is the flow's.
   void Push(double before, double now, double pace, const Fields& velocity, Executor& executor) const;
 
+  // Likewise, but adds to `change` what that drag would do if the velocity stayed as it is.
+  void AddPush(double before, double now, double pace, const Fields& velocity, const Fields& change,
+               Executor& executor) const;
+
  private:
+  void Drag(double before, double now, double pace, const Fields& velocity, const Fields& out,
+            Executor& executor) const;
   void ForSites(const Region& region, int sites, Executor& executor,
                 absl::FunctionRef<void(const Index3&)> visit) const;
 

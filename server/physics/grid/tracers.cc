@@ -10,12 +10,18 @@ constexpr size_t kChunk = 1024;
 
 }  // namespace
 
+bool Tracers::IsInBody(const Vec3& place) const {
+  Index3 cell = {};
+  for (int axis = 0; axis < 3; ++axis)
+    cell[axis] = std::min(static_cast<int>(place[axis]), space_.n[axis] - 1);
+  return footprints_.IsSolid(cell);
+}
+
 Vec3 Tracers::Start(size_t index) const {
   constexpr size_t kTries = 200;  // to fall in the region and outside the bodies
   const Box bounds = BoundsOf(def_.region);
   Vec3 place;
   for (size_t attempt = 0; attempt < kTries; ++attempt) {
-    Index3 cell = {};
     for (int axis = 0; axis < 3; ++axis) {
       const auto end = [&](const Vec3& corner) {
         return std::clamp<double>((space_.ToOwn(corner)[axis] - space_.origin[axis]) / space_.cell[axis], 0,
@@ -23,10 +29,9 @@ Vec3 Tracers::Start(size_t index) const {
       };
       const double share = Random(def_.seed, index, 3 * attempt + axis);
       place[axis] = space_.Moves(axis) ? std::lerp(end(bounds.min), end(bounds.max), share) : 0.5;
-      cell[axis] = std::min(static_cast<int>(place[axis]), space_.n[axis] - 1);
     }
     if (Covers(def_.region, space_.ToWorld(space_.origin + Times(place, space_.cell)), space_) &&
-        !footprints_.IsSolid(cell))
+        !IsInBody(place))
       break;
   }
   return place;
@@ -81,7 +86,8 @@ void Tracers::Carry(const Fields& velocity, double h, Executor& executor) {
       bool has_left = false;
       for (int axis = 0; axis < 3; ++axis)
         has_left |= (next[axis] < 0 && is_open(axis, 0)) || (next[axis] > space_.n[axis] && is_open(axis, 1));
-      places_[i] = has_left ? Start(i) : Confined(next);
+      places_[i] = Confined(next);
+      if (has_left || IsInBody(places_[i])) places_[i] = Start(i);
     }
   });
 }

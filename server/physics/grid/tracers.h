@@ -27,6 +27,7 @@ class Tracers {
   std::span<std::byte> Bytes() { return std::as_writable_bytes(std::span(places_)); }
 
  private:
+  bool IsInBody(const Vec3& place) const;
   Vec3 Start(size_t index) const;
   Vec3 VelocityAt(const Vec3& place, const Fields& velocity) const;
   Vec3 Confined(Vec3 place) const;

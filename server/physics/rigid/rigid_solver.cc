@@ -130,8 +130,11 @@ std::vector<Collider> RigidSolver::Colliders() const {
   for (size_t index = progress_.first_shown; index < model_.bodies.size(); ++index) {
     const Body& body = model_.bodies[index];
     if (!body.is_dynamic())
-      colliders.push_back(
-          {body.id, SolidOf(shapes_[index]), {body.pose, body.velocity, body.spin}, body.reach});
+      colliders.push_back({body.id,
+                           SolidOf(shapes_[index]),
+                           {body.pose, body.velocity, body.spin},
+                           body.reach,
+                           body.friction});
   }
   return colliders;
 }

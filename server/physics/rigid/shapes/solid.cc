@@ -9,8 +9,12 @@ double FromExcess(const Vec3& excess) {
   return Norm(Max(excess, Vec3())) + std::min(std::max({excess.x, excess.y, excess.z}), 0.0);
 }
 
+Vec3 NormalOf(const std::array<Vec3, 3>& corners) {
+  return Unit(Cross(corners[1] - corners[0], corners[2] - corners[0]));
+}
+
 double ToTriangle(const std::array<Vec3, 3>& corners, const Vec3& point) {
-  const Vec3 normal = Unit(Cross(corners[1] - corners[0], corners[2] - corners[0]));
+  const Vec3 normal = NormalOf(corners);
   double least = HUGE_VAL;
   for (int i = 0; i < 3; ++i) {
     const Vec3 edge = corners[(i + 1) % 3] - corners[i], offset = point - corners[i];
@@ -40,7 +44,8 @@ class ShapeSolid final : public Solid {
 
   Piece PieceAt(size_t index) const override {
     const Convex& piece = shape_->pieces[index];
-    return {piece.pose, piece.half + piece.radius * Vec3{1, 1, 1}, piece.kind == Kind::kTriangle,
+    return {piece.pose, piece.half + piece.radius * Vec3{1, 1, 1},
+            piece.kind == Kind::kTriangle ? NormalOf(piece.triangle->corners) : Vec3(),
             piece.kind == Kind::kHull};
   }
 
