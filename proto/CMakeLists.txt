@@ -12,6 +12,7 @@ set(MESSAGE_FILES
     orrery/v1/rigid_commands.proto
     orrery/v1/scene.proto
     orrery/v1/service.proto
+    orrery/v1/soft.proto
     orrery/v1/status_details.proto)
 
 add_library(orrery_proto STATIC)

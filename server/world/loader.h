@@ -67,4 +67,6 @@ std::vector<SolverPlan> LoadMpm(const v1::Scene& scene, const Setting& setting, 
 
 std::vector<SolverPlan> LoadGridFluid(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
 
+std::vector<SolverPlan> LoadSoft(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
+
 }  // namespace orrery

@@ -11,8 +11,8 @@ namespace orrery {
 namespace {
 
 // Every solver, in step order.
-constexpr std::array<Loader, 6> kLoaders = {LoadEquations, LoadPointMasses, LoadBodies,
-                                            LoadLiquids,   LoadMpm,         LoadGridFluid};
+constexpr std::array<Loader, 7> kLoaders = {LoadEquations, LoadPointMasses, LoadBodies, LoadLiquids,
+                                            LoadMpm,       LoadGridFluid,   LoadSoft};
 
 // A session's bookkeeping, its layout and its queue of small frames.
 constexpr double kSessionBytes = 64 << 10;

@@ -51,6 +51,11 @@ void Describe(const GroupInfo& info, v1::GroupLayout& group) {
                                                info.arrays[0].shape.begin() + 3);
   }
   if (!info.point_radius) return;
+  if (!info.lines.empty() || !info.triangles.empty()) {
+    group.mutable_mesh()->mutable_lines()->Add(info.lines.begin(), info.lines.end());
+    group.mutable_mesh()->mutable_triangles()->Add(info.triangles.begin(), info.triangles.end());
+    return group.mutable_mesh()->set_radius(*info.point_radius);
+  }
   group.mutable_points()->set_radius(*info.point_radius);
   group.mutable_points()->set_links(info.links);
 }

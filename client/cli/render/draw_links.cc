@@ -2,6 +2,19 @@
 
 namespace orrery::render {
 
+Points Beads(const Points& points, const Links& lines, double sample) {
+  Points beads{.radius = std::max(points.radius, 1.5 * sample)};
+  for (const auto& [a, b] : lines) {
+    const Vec along = points.centers[b] - points.centers[a];
+    const int count = 1 + static_cast<int>(std::fmin(3 * Length(along) / beads.radius, 1000));
+    for (int i = 0; i <= count; ++i) {
+      beads.centers.push_back(points.centers[a] + along * (1.0 * i / count));
+      beads.colors.push_back(points.colors[2 * i < count ? a : b]);
+    }
+  }
+  return beads;
+}
+
 void DrawLinks(const Points& points, const Links& links, const Camera& camera, Canvas& canvas) {
   const auto width = static_cast<float>(canvas.width()), height = static_cast<float>(canvas.height());
   const auto radius = static_cast<float>(points.radius / camera.radius() / 3);

@@ -12,4 +12,8 @@ using Links = std::vector<std::pair<size_t, size_t>>;
 // Each is a third as thick as the points, and has the colour of its nearer end.
 void DrawLinks(const Points& points, const Links& links, const Camera& camera, Canvas& canvas);
 
+// Balls that lie so close along the lines that they make tubes, at least three of a canvas's `sample`s thick,
+// m.
+Points Beads(const Points& points, const Links& lines, double sample);
+
 }  // namespace orrery::render

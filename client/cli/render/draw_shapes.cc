@@ -8,7 +8,10 @@ float Area(const Projected& a, const Projected& b, float x, float y) {
   return (b.x - a.x) * (y - a.y) - (b.y - a.y) * (x - a.x);
 }
 
-void Fill(const std::array<Projected, 3>& p, const std::array<float, 3>& light, Color color, Canvas& canvas) {
+void Fill(const std::array<Projected, 3>& p, const std::array<Color, 3>& colors, Canvas& canvas) {
+  if (!std::ranges::all_of(
+          p, [](const Projected& q) { return q.scale > 0 && std::abs(q.x) + std::abs(q.y) < 1e7f; }))
+    return;
   const float area = Area(p[0], p[1], p[2].x, p[2].y);
   if (!(std::abs(area) > 0)) return;
   const auto span = [](float a, float b, float c, int size) {
@@ -32,29 +35,56 @@ void Fill(const std::array<Projected, 3>& p, const std::array<float, 3>& light, 
       const float depth = (w[0] * p[0].depth + w[1] * p[1].depth + w[2] * p[2].depth) / sum;
       if (canvas.IsNearer(x, y, depth))
         canvas.Plot(x, y, depth,
-                    ToPixel(color * ((w[0] * light[0] + w[1] * light[1] + w[2] * light[2]) / sum)));
+                    ToPixel((colors[0] * w[0] + colors[1] * w[1] + colors[2] * w[2]) * (1 / sum)));
     }
   }
 }
 
+float Light(Vec normal) {
+  return static_cast<float>(0.78 + 0.27 * Dot(normal, Normalized({-0.3, -0.55, 0.78})));
+}
+
 }  // namespace
 
+void DrawSurface(const Points& points, const std::vector<size_t>& triangles, const Camera& camera,
+                 Canvas& canvas) {
+  const std::vector<Vec>& at = points.centers;
+  const auto normal_of = [&](size_t first) {
+    return Cross(at[triangles[first + 1]] - at[triangles[first]],
+                 at[triangles[first + 2]] - at[triangles[first]]);
+  };
+  std::vector<Vec> normals(triangles.empty() ? 0 : at.size());
+  for (size_t i = 0; i < triangles.size(); ++i)
+    normals[triangles[i]] = normals[triangles[i]] + normal_of(i / 3 * 3);
+  const Vec away = camera.Unproject(0, 0, 1) - camera.Unproject(0, 0, 0);
+  for (size_t first = 0; first < triangles.size(); first += 3) {
+    const Vec own = normal_of(first) * (Dot(normal_of(first), away) > 0 ? -1 : 1);
+    std::array<Projected, 3> corners;
+    std::array<Color, 3> colors;
+    for (size_t i = 0; i < 3; ++i) {
+      const size_t point = triangles[first + i];
+      const Vec normal =
+          normals[point] * std::copysign(1 / (Length(normals[point]) + 1e-300), Dot(normals[point], own));
+      corners[i] = camera.Project(at[point]);
+      colors[i] = ToColor(points.colors[point]) * Light(normal);
+    }
+    Fill(corners, colors, canvas);
+  }
+}
+
 void DrawSolid(const Solid& solid, const Camera& camera, Canvas& canvas) {
-  const Vec away = camera.Unproject(0, 0, 1) - camera.Unproject(0, 0, 0),
-            lamp = Normalized({-0.3, -0.55, 0.78});
+  const Vec away = camera.Unproject(0, 0, 1) - camera.Unproject(0, 0, 0);
   for (const Facet& own : solid.mesh->facets) {
     const Facet facet = solid.placement.Place(own);
     std::array<Projected, 3> corners;
-    std::array<float, 3> light{};
+    std::array<Color, 3> colors;
     // A mesh has two sides.
     const double side = Dot(facet.normals[0] + facet.normals[1] + facet.normals[2], away) > 0 ? -1 : 1;
     for (int i = 0; i < 3; ++i) {
       corners[i] = camera.Project(facet.corners[i]);
-      light[i] = facet.tint * static_cast<float>(0.78 + 0.27 * side * Dot(facet.normals[i], lamp));
+      colors[i] = solid.color * (facet.tint * Light(facet.normals[i] * side));
     }
-    if (std::ranges::all_of(
-            corners, [](const Projected& p) { return p.scale > 0 && std::abs(p.x) + std::abs(p.y) < 1e7f; }))
-      Fill(corners, light, solid.color, canvas);
+    Fill(corners, colors, canvas);
   }
 }
 

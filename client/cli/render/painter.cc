@@ -23,7 +23,9 @@ std::optional<Box> DomainOf(const v1::Layout& layout) {
 
 constexpr size_t kBodyColors = 6;
 
-bool IsDrawn(const v1::GroupLayout& group) { return group.has_points() || group.has_shapes(); }
+bool IsDrawn(const v1::GroupLayout& group) {
+  return group.has_points() || group.has_shapes() || group.has_mesh();
+}
 
 Box BoundsOf(const std::vector<Points>& clouds, const std::vector<Solid>& solids) {
   std::optional<Box> bounds;
@@ -56,6 +58,15 @@ Links LinksOf(const absl::StatusOr<ArrayView>& ends, size_t points) {
     if (std::min(a, b) >= 0 && std::max(a, b) < static_cast<double>(points)) links.emplace_back(a, b);
   }
   return links;
+}
+
+void ReadMesh(const v1::MeshDrawing& mesh, size_t rows, Links& lines, std::vector<size_t>& triangles) {
+  const auto fits = [&](const auto& points) {
+    return std::ranges::all_of(points, [&](size_t point) { return point < rows; });
+  };
+  if (!fits(mesh.lines()) || !fits(mesh.triangles())) return;
+  for (int i = 0; i + 1 < mesh.lines_size(); i += 2) lines.emplace_back(mesh.lines(i), mesh.lines(i + 1));
+  triangles.assign(mesh.triangles().begin(), mesh.triangles().end() - mesh.triangles_size() % 3);
 }
 
 // Each row has the corners of a line.
@@ -102,10 +113,12 @@ absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, const Selection& 
     color = drawn == 1 && std::ranges::any_of(layout.groups(), has_velocity) ? "velocity" : "group";
   for (const v1::GroupLayout& group : layout.groups()) {
     if (!IsDrawn(group)) continue;
-    Subject& subject = painter.subjects_.emplace_back(Subject{.group = group.name(),
-                                                              .radius = group.points().radius(),
-                                                              .links = group.points().links(),
-                                                              .is_solid = group.has_shapes()});
+    Subject& subject =
+        painter.subjects_.emplace_back(Subject{.group = group.name(),
+                                               .radius = group.points().radius() + group.mesh().radius(),
+                                               .links = group.points().links(),
+                                               .is_solid = group.has_shapes(),
+                                               .is_mesh = group.has_mesh()});
     for (const v1::ArrayLayout& array : group.arrays()) {
       if (array.shape_size() == 0 || array.name().starts_with("joint_")) continue;
       if (array.name() == "position") subject.rows = array.shape(0);
@@ -117,6 +130,7 @@ absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, const Selection& 
       subject.ramped = true;
       painter.color_unit_ = array.unit();
     }
+    ReadMesh(group.mesh(), subject.rows, subject.lines, subject.triangles);
   }
   if (!choices.contains(color)) {
     return absl::InvalidArgumentError(absl::StrCat("--color: no array is called ", Quote(color), ".",
@@ -245,7 +259,15 @@ absl::StatusOr<Image> Painter::Paint(const v1::Layout& layout, const v1::Frame& 
       [&](const Camera& camera, Canvas& canvas) {
         DrawLinks(joints, joint_links, camera, canvas);
         for (const Solid& solid : solids) DrawSolid(solid, camera, canvas);
-        for (const Points& cloud : clouds) DrawPoints(cloud, camera, canvas);
+        for (size_t i = 0; i < clouds.size(); ++i) {
+          const Subject& subject = subjects_[i];
+          if (subject.is_mesh && clouds[i].centers.size() == subject.rows) {
+            DrawSurface(clouds[i], subject.triangles, camera, canvas);
+            DrawPoints(Beads(clouds[i], subject.lines, camera.radius() / camera.scale()), camera, canvas);
+          } else {
+            DrawPoints(clouds[i], camera, canvas);
+          }
+        }
         for (size_t i = 0; i < clouds.size(); ++i) DrawLinks(clouds[i], links[i], camera, canvas);
       },
       [&](const Camera& camera, const Raster<Fragment>& fragments, Image& picture) {
@@ -258,9 +280,10 @@ absl::StatusOr<Image> Painter::Paint(const v1::Layout& layout, const v1::Frame& 
 
 void Painter::Follow(const Box& bounds) {
   const bool is_level = bounds.min.z == 0 && bounds.max.z == 0;
-  if (!studio_ && is_level && meshes_.empty() && !ground_height_) LookAlong(2);
+  const bool has_mesh = std::ranges::any_of(subjects_, &Subject::is_mesh);
+  if (!studio_ && is_level && meshes_.empty() && !has_mesh && !ground_height_) LookAlong(2);
   if (const std::optional<Box> box =
-          meshes_.empty() ? framing_.AboutOrigin(bounds) : framing_.AboutSolids(bounds))
+          meshes_.empty() && !has_mesh ? framing_.AboutOrigin(bounds) : framing_.AboutSolids(bounds))
     SetUpStudio(*box);
 }
 

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "client/cli/render/caption.h"
 #include "client/cli/render/color_scale.h"
+#include "client/cli/render/draw_links.h"
 #include "client/cli/render/draw_shapes.h"
 #include "client/cli/render/framing.h"
 #include "client/cli/render/grid_view.h"
@@ -51,7 +52,10 @@ class Painter {
     bool ramped = false;  // it is coloured by an array
     std::string links;
     bool is_solid = false;  // it is drawn as shapes
-    size_t rows = 0;        // with no stride
+    bool is_mesh = false;
+    size_t rows = 0;  // with no stride
+    Links lines;
+    std::vector<size_t> triangles;
   };
 
   Painter(Style style, std::optional<Box> domain, std::optional<double> ground_height)

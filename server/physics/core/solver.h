@@ -46,8 +46,9 @@ struct GroupInfo {
   std::vector<DiagnosticInfo> diagnostics;
   // m; set when the rows of "position" are drawn as balls; 0 for mere dots.
   std::optional<double> point_radius;
-  std::string links;       // an array of pairs of those rows, which are joined by lines
-  std::string grid_array;  // set when the group is a grid: the array that shows it best
+  std::string links;                       // an array of pairs of those rows, which are joined by lines
+  std::vector<uint32_t> lines, triangles;  // their rows, for a group that is drawn as those and not as balls
+  std::string grid_array;                  // set when the group is a grid: the array that shows it best
 };
 
 // Sets a number of a group, such as a parameter or a state variable, between steps.

@@ -1,0 +1,30 @@
+// A rope's links, solved all at once. One pass over them one by one would let a heavy load stretch it.
+#pragma once
+
+#include "server/physics/soft/model.h"
+
+namespace orrery::soft {
+
+class Chain {
+ public:
+  Chain(const Model& model, uint32_t object);
+
+  // Corrects the shifts. Returns the longest substep in which the tension that it found does not make the
+  // rope zigzag.
+  double Solve(Model& model, double h);
+
+  double Energy(const Model& model) const;
+  uint32_t object() const { return object_; }
+
+ private:
+  struct Link {
+    Vec3 direction;
+    double upper = 0, pull = 0;
+  };
+
+  uint32_t object_;
+  double length_, stiffness_;  // of a link
+  std::vector<Link> links_;
+};
+
+}  // namespace orrery::soft

@@ -1,0 +1,249 @@
+#include "server/physics/soft/elements.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "server/physics/soft/elements.cc"
+#include "hwy/foreach_target.h"
+#include "server/physics/core/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace orrery::soft::HWY_NAMESPACE {
+
+using namespace orrery::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
+
+namespace {
+
+HWY_INLINE void Scatter(const V3& value, Float4* records, const uint32_t* offsets) {
+  char* const bytes = reinterpret_cast<char*>(records);
+  const auto at = [&](size_t lane) { return reinterpret_cast<float*>(bytes + offsets[lane]); };
+#if HWY_TARGET == HWY_SCALAR
+  for (int axis = 0; axis < 3; ++axis) Store(value[axis], at(0) + axis);
+#else
+  const V4 turned = Transpose(value.x, value.y, value.z, Splat(0));
+  const V rows[4] = {turned.xyz.x, turned.xyz.y, turned.xyz.z, turned.w};
+  for (size_t lane = 0; lane < 4; ++lane) {
+#if HWY_MAX_BYTES > 16
+    const hn::Full128<float> half;
+    hn::StoreU(hn::LowerHalf(half, rows[lane]), half, at(lane));
+    hn::StoreU(hn::UpperHalf(half, rows[lane]), half, at(lane + 4));
+#else
+    Store(rows[lane], at(lane));
+#endif
+  }
+#endif
+}
+
+HWY_INLINE V3 Normalized(const V3& a) { return (Splat(1) / hn::Sqrt(Dot(a, a) + Splat(1e-36f))) * a; }
+
+// The points of some elements. `values` are their shifts or their velocities.
+template <size_t kPoints, size_t kNumbers>
+struct Points {
+  HWY_INLINE Points(const Batch<kPoints, kNumbers>& batch, size_t lane, const Float4* places,
+                    const Float4* from)
+      : batch(batch), lane(lane) {
+    for (size_t i = 0; i < kPoints; ++i) {
+      const V4 point = Gather(places, batch.offsets[i] + lane);
+      place[i] = point.xyz;
+      weight[i] = point.w;
+      values[i] = Gather(from, batch.offsets[i] + lane).xyz;
+    }
+  }
+
+  HWY_INLINE V Number(size_t index) const { return Load(batch.numbers[index] + lane); }
+  HWY_INLINE V3 Vector(size_t first) const { return {Number(first), Number(first + 1), Number(first + 2)}; }
+
+  // From the first point to another.
+  template <bool kWithShift>
+  HWY_INLINE V3 Arm(size_t i) const {
+    return kWithShift ? (place[i] - place[0]) + Rate(i) : place[i] - place[0];
+  }
+  HWY_INLINE V3 Rate(size_t i) const { return values[i] - values[0]; }
+
+  HWY_INLINE void Push(size_t i, V factor, const V3& direction, Float4* to) const {
+    Scatter(MulAdd(factor * weight[i], direction, values[i]), to, batch.offsets[i] + lane);
+  }
+
+  const Batch<kPoints, kNumbers>& batch;
+  size_t lane;
+  V3 place[kPoints], values[kPoints];
+  V weight[kPoints];
+};
+
+enum class Job { kSolve, kDamp, kMeasure };
+
+template <Job kJob>
+class Kernels {
+ public:
+  // `span` is h^2 for solving, and h times the damping for damping.
+  HWY_INLINE Kernels(const Float4* places, const Float4* from, Float4* to, double span)
+      : places_(places), from_(from), to_(to), span_(Splat(static_cast<float>(span))) {}
+
+  HWY_INLINE double Run(const Task& task) {
+    for (const TetrahedronBatch& batch : task.tetrahedra) {
+      for (size_t lane = 0; lane < kMaxLanes; lane += kLanes) Tetrahedra({batch, lane, places_, from_});
+    }
+    for (const HingeBatch& batch : task.hinges) {
+      for (size_t lane = 0; lane < kMaxLanes; lane += kLanes)
+        Hinges({batch, lane, places_, from_}, task.is_curved);
+    }
+    for (const SpringBatch& batch : task.springs) {
+      for (size_t lane = 0; lane < kMaxLanes; lane += kLanes) Springs({batch, lane, places_, from_});
+    }
+    return energy_;
+  }
+
+ private:
+  static constexpr bool kAtShift = kJob != Job::kDamp;
+
+  // The multiplier for each unit of a constraint's error. XPBD has 1 + s below the line. But in one pass,
+  // each constraint finds half of the others' corrections made, and that makes all of them softer by s / 2.
+  HWY_INLINE V Gain(V stiffness, V weight) const {
+    const V k = stiffness * span_, s = k * weight;
+    return k / (kJob == Job::kDamp ? Splat(1) + s : hn::Max(hn::MulAdd(Splat(0.5f), s, Splat(1)), s));
+  }
+
+  HWY_INLINE void Springs(const Points<2, 2>& p) {
+    const V3 arm = p.template Arm<kAtShift>(1);
+    const V length = hn::Sqrt(Dot(arm, arm) + Splat(1e-36f)), inverse = Splat(1) / length;
+    const V error = kAtShift ? length - p.Number(0) : inverse * Dot(arm, p.Rate(1));
+    if constexpr (kJob == Job::kMeasure) {
+      energy_ += Sum(p.Number(1) * error * error) / 2;
+    } else {
+      const V pull = error * inverse * Gain(p.Number(1), p.weight[0] + p.weight[1]);
+      p.Push(0, pull, arm, to_);
+      p.Push(1, hn::Neg(pull), arm, to_);
+    }
+  }
+
+  HWY_INLINE void Hinges(const Points<4, 6>& p, bool is_curved) {
+    V3 error = Zero3();
+    V weight = p.Number(0) * p.Number(0) * p.weight[0];
+    for (size_t i = 1; i < 4; ++i) {
+      error = MulAdd(p.Number(i), kAtShift ? p.template Arm<true>(i) : p.Rate(i), error);
+      weight = hn::MulAdd(p.Number(i) * p.Number(i), p.weight[i], weight);
+    }
+    if (is_curved && kAtShift) {
+      const V3 edge = p.template Arm<true>(1);
+      const V3 normal = Normalized(
+          Cross(edge, p.Number(2) * p.template Arm<true>(2) - p.Number(3) * p.template Arm<true>(3)));
+      error = MulAdd(hn::Neg(p.Number(5)), normal, error);
+    }
+    if constexpr (kJob == Job::kMeasure) {
+      energy_ += Sum(p.Number(4) * Dot(error, error)) / 2;
+    } else {
+      const V gain = hn::Neg(Gain(p.Number(4), weight));
+      for (size_t i = 0; i < 4; ++i) p.Push(i, gain * p.Number(i), error, to_);
+    }
+  }
+
+  struct M3 {
+    HWY_INLINE V3 operator*(const V3& a) const {
+      return MulAdd(a.x, column[0], MulAdd(a.y, column[1], a.z * column[2]));
+    }
+    HWY_INLINE V Inner(const M3& b) const {
+      return Dot(column[0], b.column[0]) + Dot(column[1], b.column[1]) + Dot(column[2], b.column[2]);
+    }
+
+    V3 column[3];
+  };
+
+  // Of the field that has these differences from the first corner.
+  HWY_INLINE static M3 Gradient(const Points<4, 11>& p, const V3& a, const V3& b, const V3& c) {
+    M3 gradient;
+    for (size_t axis = 0; axis < 3; ++axis)
+      gradient.column[axis] =
+          MulAdd(p.Number(axis), a, MulAdd(p.Number(3 + axis), b, p.Number(6 + axis) * c));
+    return gradient;
+  }
+
+  // A stress's forces on the corners, and the weight that they meet.
+  HWY_INLINE static V Forces(const Points<4, 11>& p, const M3& stress, V3* forces) {
+    for (size_t i = 1; i < 4; ++i) forces[i] = stress * p.Vector(3 * i - 3);
+    forces[0] = Zero3() - (forces[1] + forces[2] + forces[3]);
+    V weight = Splat(0);
+    for (size_t i = 0; i < 4; ++i) weight = hn::MulAdd(p.weight[i], Dot(forces[i], forces[i]), weight);
+    return weight;
+  }
+
+  // Neo-Hookean, with the energy shear (|F|^2 - 3 J^(2/3)) / 2 + bulk (J - 1)^2 / 2. Below a J of 0.1 the
+  // root goes on as a line, so a flat or inverted element is pushed back.
+  HWY_INLINE void Tetrahedra(const Points<4, 11>& p) {
+    const M3 f =
+        Gradient(p, p.template Arm<kAtShift>(1), p.template Arm<kAtShift>(2), p.template Arm<kAtShift>(3));
+    const auto& [a, b, c] = f.column;
+    const M3 cofactors = {{Cross(b, c), Cross(c, a), Cross(a, b)}};
+    const V volume = Dot(a, cofactors.column[0]), bounded = hn::Max(volume, Splat(0.1f));
+    V root = Splat(3) / (Splat(2) + bounded);  // of 1 / J, by Newton's method
+    for (int i = 0; i < 3; ++i)
+      root = root * hn::NegMulAdd(Splat(1.0f / 3) * bounded * root, root * root, Splat(4.0f / 3));
+    V growth = volume - Splat(1);
+    if constexpr (kJob == Job::kMeasure) {
+      const V distortion = Positive(f.Inner(f) - root * (bounded + volume + volume));
+      energy_ += Sum(p.Number(9) * distortion + p.Number(10) * growth * growth) / 2;
+      return;
+    }
+    M3 stress;
+    for (size_t axis = 0; axis < 3; ++axis)
+      stress.column[axis] = MulAdd(hn::Neg(root), cofactors.column[axis], f.column[axis]);
+    if constexpr (kJob == Job::kDamp) {
+      // F times the rate of F^T F, without its trace, is blind to turning.
+      const M3 rate = Gradient(p, p.Rate(1), p.Rate(2), p.Rate(3));
+      const V mean = Splat(2.0f / 3) * f.Inner(rate), scale = Splat(3) / hn::Max(f.Inner(f), Splat(3));
+      for (int i = 0; i < 3; ++i) {
+        V3 strain;
+        for (int j = 0; j < 3; ++j)
+          strain[j] = Dot(f.column[i], rate.column[j]) + Dot(rate.column[i], f.column[j]);
+        strain[i] = strain[i] - mean;
+        stress.column[i] = scale * (f * strain);
+      }
+      growth = Splat(0);
+    }
+    V3 of_shear[4], of_bulk[4];
+    const V shear_weight = Forces(p, stress, of_shear) / (stress.Inner(stress) + Splat(1e-30f));
+    const V shear = Splat(-0.5f) * Gain(p.Number(9) + p.Number(9), shear_weight);
+    const V bulk = hn::Neg(growth) * Gain(p.Number(10), Forces(p, cofactors, of_bulk));
+    for (size_t i = 0; i < 4; ++i) p.Push(i, Splat(1), MulAdd(shear, of_shear[i], bulk * of_bulk[i]), to_);
+  }
+
+  const Float4 *const places_, *const from_;
+  Float4* const to_;
+  const V span_;
+  double energy_ = 0;
+};
+
+}  // namespace
+
+void SolveTask(const Task& task, Model& model, double h) {
+  Kernels<Job::kSolve>(model.place.data(), model.shift.data(), model.shift.data(), h * h).Run(task);
+}
+
+void DampTask(const Task& task, Model& model, double h) {
+  Kernels<Job::kDamp>(model.place.data(), model.velocity.data(), model.velocity.data(), h * task.damping)
+      .Run(task);
+}
+
+double MeasureTask(const Task& task, const Model& model) {
+  return Kernels<Job::kMeasure>(model.place.data(), model.shift.data(), nullptr, 0).Run(task);
+}
+
+}  // namespace orrery::soft::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace orrery::soft {
+
+HWY_EXPORT(SolveTask);
+HWY_EXPORT(DampTask);
+HWY_EXPORT(MeasureTask);
+
+void Solve(const Task& task, Model& model, double h) { HWY_DYNAMIC_DISPATCH(SolveTask)(task, model, h); }
+
+void Damp(const Task& task, Model& model, double h) {
+  if (task.damping > 0) HWY_DYNAMIC_DISPATCH(DampTask)(task, model, h);
+}
+
+double EnergyOf(const Task& task, const Model& model) {
+  return HWY_DYNAMIC_DISPATCH(MeasureTask)(task, model);
+}
+
+}  // namespace orrery::soft
+#endif

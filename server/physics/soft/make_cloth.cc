@@ -1,0 +1,124 @@
+#include <tuple>
+
+#include "server/physics/soft/figure.h"
+
+namespace orrery::soft {
+namespace {
+
+// Diagonals alternate, so that it has no bias to one side.
+Mesh MeshOf(const Rectangle& rectangle) {
+  const auto [across, along] = rectangle.points;
+  Mesh mesh;
+  for (uint32_t j = 0; j < along; ++j) {
+    for (uint32_t i = 0; i < across; ++i) {
+      mesh.vertices.push_back(rectangle.origin + i / (across - 1.0) * rectangle.u +
+                              j / (along - 1.0) * rectangle.v);
+      if (i + 1 == across || j + 1 == along) continue;
+      const uint32_t a = j * across + i, b = a + 1, c = b + across, d = a + across;
+      const bool is_even = (i + j) % 2 == 0;
+      mesh.triangles.push_back({a, b, is_even ? c : d});
+      mesh.triangles.push_back({is_even ? a : b, c, d});
+    }
+  }
+  return mesh;
+}
+
+// A plate's energy, from its curvature along each thread and its twist in each cell. Hinges between the
+// triangles would be softer by a third.
+std::vector<Hinge> HingesOf(const Rectangle& rectangle, double stiffness) {
+  const auto [across, along] = rectangle.points;
+  const double du = Norm(rectangle.u) / (across - 1), dv = Norm(rectangle.v) / (along - 1);
+  const auto twist = static_cast<float>(1 / std::sqrt(du * dv));
+  std::vector<Hinge> hinges;
+  for (uint32_t point = 0; point < across * along && stiffness > 0; ++point) {
+    const uint32_t i = point % across, j = point / across;
+    const bool has_sides = i > 0 && i + 1 < across, has_ends = j > 0 && j + 1 < along;
+    if (has_sides)
+      hinges.push_back(HingeAlong(point - 1, point, point + 1, du, stiffness * dv / (has_ends ? 1 : 2)));
+    if (has_ends)
+      hinges.push_back(
+          HingeAlong(point - across, point, point + across, dv, stiffness * du / (has_sides ? 1 : 2)));
+    if (i + 1 < across && j + 1 < along)
+      hinges.push_back({{point, point + 1, point + across, point + across + 1},
+                        {twist, -twist, -twist, twist},
+                        static_cast<float>(2 * stiffness),
+                        0});
+  }
+  return hinges;
+}
+
+// A triangle as seen from one of its edges.
+struct Wing {
+  Line edge;  // in order
+  uint32_t tip;
+  double area;
+};
+
+Hinge HingeOf(const std::vector<Vec3>& at, const Wing& one, const Wing& other, double bend_stiffness) {
+  const Vec3 origin = at[one.edge[0]], edge = at[one.edge[1]] - origin;
+  Hinge hinge{{one.edge[0], one.edge[1], one.tip, other.tip},
+              {},
+              static_cast<float>(bend_stiffness * Square(edge) / (one.area + other.area))};
+  Vec3 sum, normal;
+  for (const int side : {0, 1}) {
+    const Wing& wing = side == 0 ? one : other;
+    const Vec3 arm = at[wing.tip] - origin;
+    const double weight = Norm(edge) / (2 * wing.area), foot = Dot(arm, edge) / Square(edge);
+    hinge.weights[0] -= static_cast<float>(weight * (1 - foot));
+    hinge.weights[1] -= static_cast<float>(weight * foot);
+    hinge.weights[2 + side] = static_cast<float>(weight);
+    sum += weight * (arm - foot * edge);
+    normal += (1 - 2 * side) * Unit(Cross(edge, arm));
+  }
+  if (Norm(sum) > 1e-6 && Norm(normal) > 1e-3) hinge.rest = static_cast<float>(Dot(sum, Unit(normal)));
+  return hinge;
+}
+
+}  // namespace
+
+// An edge stands for the area beside it. In a rectangle, the threads alone bear a stretch, and the diagonals
+// a shear.
+Figure MakeCloth(const ClothDef& def, Executor& executor) {
+  const auto* const rectangle = std::get_if<Rectangle>(&def.shape);
+  Mesh mesh = rectangle != nullptr ? MeshOf(*rectangle) : std::get<Mesh>(def.shape);
+  Figure figure{.positions = std::move(mesh.vertices), .triangles = std::move(mesh.triangles)};
+  const std::vector<Vec3>& at = figure.positions;
+  figure.masses.resize(at.size());
+  std::vector<Wing> wings;
+  double total = 0;
+  for (const Triangle& t : figure.triangles) {
+    const double area = Norm(Cross(at[t[1]] - at[t[0]], at[t[2]] - at[t[0]])) / 2;
+    total += area;
+    for (size_t i = 0; i < 3; ++i) {
+      figure.masses[t[i]] += def.area_density * area / 3;
+      wings.push_back(
+          {{std::min(t[i], t[(i + 1) % 3]), std::max(t[i], t[(i + 1) % 3])}, t[(i + 2) % 3], area});
+    }
+  }
+  figure.spacing = std::sqrt(2 * total / static_cast<double>(figure.triangles.size()));
+  executor.Yield();
+  std::sort(wings.begin(), wings.end(),
+            [](const Wing& a, const Wing& b) { return std::tie(a.edge, a.tip) < std::tie(b.edge, b.tip); });
+  executor.Yield();
+
+  for (size_t first = 0, end = 0; first < wings.size(); first = end) {
+    const auto [a, b] = wings[first].edge;
+    double area = 0;
+    for (; end < wings.size() && wings[end].edge == wings[first].edge; ++end) {
+      area += wings[end].area;
+      if (rectangle == nullptr && end > first && def.bend_stiffness > 0 &&
+          wings[end].tip != wings[end - 1].tip)
+        figure.hinges.push_back(HingeOf(at, wings[end - 1], wings[end], def.bend_stiffness));
+    }
+    const double square = Square(at[b] - at[a]);
+    const uint32_t across = rectangle != nullptr ? rectangle->points[0] : 1;
+    const bool is_diagonal = a % across != b % across && a / across != b / across;
+    const double stiffness =
+        is_diagonal ? def.shear_stiffness * square / area : def.stretch_stiffness * area / square;
+    figure.springs.push_back({{a, b}, static_cast<float>(std::sqrt(square)), static_cast<float>(stiffness)});
+  }
+  if (rectangle != nullptr) figure.hinges = HingesOf(*rectangle, def.bend_stiffness);
+  return figure;
+}
+
+}  // namespace orrery::soft

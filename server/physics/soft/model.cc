@@ -1,0 +1,101 @@
+#include "server/physics/soft/model.h"
+
+#include <numeric>
+#include <utility>
+
+namespace orrery::soft {
+namespace {
+
+constexpr size_t kPatchPoints = 2048;
+
+// Halves along the longest side, until the parts are small enough.
+void Split(std::span<uint32_t> points, const std::vector<Vec3>& at, size_t most,
+           std::vector<std::span<uint32_t>>& parts, Executor& executor) {
+  executor.Yield();
+  if (points.size() <= most) {
+    std::sort(points.begin(), points.end());
+    return parts.push_back(points);
+  }
+  Box box = {at[points[0]], at[points[0]]};
+  for (const uint32_t point : points) box = {Min(box.min, at[point]), Max(box.max, at[point])};
+  const Vec3 size = box.max - box.min;
+  const int axis = size.x > size.y && size.x > size.z ? 0 : size.y > size.z ? 1 : 2;
+  const size_t half = points.size() / 2;
+  std::nth_element(
+      points.begin(), points.begin() + static_cast<ptrdiff_t>(half), points.end(),
+      [&](uint32_t a, uint32_t b) { return std::pair(at[a][axis], a) < std::pair(at[b][axis], b); });
+  Split(points.first(half), at, most, parts, executor);
+  Split(points.subspan(half), at, most, parts, executor);
+}
+
+Figure FigureOf(const ObjectDef& def, const Vec3& gravity, Executor& executor) {
+  if (const auto* body = std::get_if<BodyDef>(&def.kind)) return MakeBody(*body, executor);
+  const auto* const rope = std::get_if<RopeDef>(&def.kind);
+  Figure figure =
+      rope != nullptr ? MakeRope(*rope, def, gravity) : MakeCloth(std::get<ClothDef>(def.kind), executor);
+  figure.pins = def.pins;
+  figure.velocities.assign(figure.positions.size(), def.velocity);
+  return figure;
+}
+
+void Renumber(Figure& figure, const std::vector<uint32_t>& places) {
+  const auto renumber = [&](auto& points) {
+    for (uint32_t& point : points) point = places[point];
+  };
+  for (Spring& spring : figure.springs) renumber(spring.points);
+  for (Hinge& hinge : figure.hinges) renumber(hinge.points);
+  for (Tetrahedron& tetrahedron : figure.tetrahedra) renumber(tetrahedron.points);
+  for (Line& line : figure.lines) renumber(line);
+  for (Triangle& triangle : figure.triangles) renumber(triangle);
+  renumber(figure.pins);
+}
+
+}  // namespace
+
+Model::Model(const SoftDef& def, Executor& executor) : gravity(def.gravity), walls(def.walls) {
+  for (const ObjectDef& object_def : def.objects) {
+    Object& object = objects.emplace_back(Object{object_def, FigureOf(object_def, gravity, executor)});
+    Figure& figure = object.figure;
+    if (place.empty() && !figure.positions.empty()) origin = figure.positions[0];
+    object.size = std::max(figure.spacing, 2 * object_def.radius);
+    size = std::min(size, object.size);
+
+    std::vector<uint32_t> order(figure.positions.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::vector<std::span<uint32_t>> parts;
+    Split(order, figure.positions, kPatchPoints, parts, executor);
+    object.places.resize(order.size());
+    for (const std::span<uint32_t> part : parts) {
+      const auto begin = static_cast<uint32_t>(place.size()),
+                 end = static_cast<uint32_t>(begin + part.size());
+      for (auto* const array : {&place, &shift, &remainder, &velocity, &rest, &support})
+        array->resize(end + 1);
+      patch_of.resize(end + 1, patches.size());
+      patches.push_back({static_cast<uint32_t>(objects.size() - 1), begin, end});
+      for (uint32_t point = begin; point < end; ++point) {
+        const uint32_t own = part[point - begin];
+        object.places[own] = point;
+        place[point].w = static_cast<float>(1 / figure.masses[own]);
+        Put(point, figure.positions[own] - origin);
+        velocity[point] = ToFloat4(figure.velocities[own]);
+        rest[point] = ToFloat4(place[point].xyz(), figure.masses[own]);
+      }
+    }
+    Renumber(figure, object.places);
+    std::sort(figure.pins.begin(), figure.pins.end());
+    for (const uint32_t point : figure.pins) {
+      if (std::exchange(place[point].w, 0) > 0) pins.push_back({Position(point), point});
+      velocity[point] = {};
+    }
+    figure.positions = figure.velocities = {};
+  }
+  was_touched.resize(patches.size());
+  for (Wall& wall : walls) wall.position -= origin[wall.axis];
+}
+
+void Model::Put(uint32_t point, const Vec3& position) {
+  place[point] = ToFloat4(position, place[point].w);
+  shift[point] = remainder[point] = ToFloat4(position - place[point].xyz());
+}
+
+}  // namespace orrery::soft

@@ -1,0 +1,55 @@
+// The points of all objects, in patches that threads can work on alone.
+#pragma once
+
+#include <span>
+
+#include "server/physics/core/float4.h"
+#include "server/physics/soft/figure.h"
+
+namespace orrery::soft {
+
+// Points from `begin` to `end`. The one at `end` is spare, and fills the empty lanes of batches.
+struct Patch {
+  uint32_t object, begin, end;
+};
+
+struct Object {
+  ObjectDef def;
+  Figure figure;                 // with the solver's numbers of points in its elements, lines and triangles
+  std::vector<uint32_t> places;  // the solver's number of each of its points
+  double size = 0;               // of a thing that it can tell from the next, m
+};
+
+struct Pin {
+  Vec3 target;  // at the end of the step, from the origin
+  uint64_t point;
+};
+
+// A substep moves a point by far less than a float at 1 m can tell. So its position is `place` plus `shift`,
+// and what of a shift does not fit into the place stays as the `remainder`.
+struct Model {
+  Model(const SoftDef& def, Executor& executor);
+
+  Vec3 Position(uint32_t point) const { return place[point].xyz() + shift[point].xyz(); }
+  Vec3 Move(uint32_t point) const { return shift[point].xyz() - remainder[point].xyz(); }  // in this substep
+  float Weight(uint32_t point) const { return place[point].w; }
+  void Put(uint32_t point, const Vec3& position);
+
+  void Nudge(uint32_t point, const Vec3& by) { shift[point] = ToFloat4(shift[point].xyz() + by); }
+
+  Vec3 origin, gravity;
+  std::vector<Wall> walls;
+  std::vector<Object> objects;
+  std::vector<Patch> patches;
+  std::vector<uint32_t> patch_of;
+  std::vector<uint8_t> was_touched;  // each patch, in this step, by anything but its own object
+  std::vector<Float4> place;         // and the inverse mass, which is 0 while it is pinned
+  std::vector<Float4> shift, remainder;
+  std::vector<Float4> velocity;  // over the last substep
+  std::vector<Float4> rest;      // where it started, and its mass
+  std::vector<Float4> support;   // the normal of a wall or a body that it lies on, or 0
+  std::vector<Pin> pins;         // in order of point
+  double size = HUGE_VAL;        // the least of the objects'
+};
+
+}  // namespace orrery::soft

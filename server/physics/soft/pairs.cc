@@ -1,0 +1,281 @@
+#include "server/physics/soft/pairs.h"
+
+#include <atomic>
+
+#include "absl/container/flat_hash_set.h"
+#include "server/physics/soft/contact.h"
+#include "server/physics/soft/nearest.h"
+
+namespace orrery::soft {
+namespace {
+
+using Four = std::array<Vec3, 4>;
+
+// For each facet, on average.
+constexpr size_t kMostPairs = 200;
+
+Nearest NearestOf(const Four& at, uint32_t firsts) {
+  return firsts == 1 ? NearestOnTriangle(at) : NearestOfEdges(at);
+}
+
+Vec3 Sum(const Nearest& nearest, const Four& at) {
+  const auto [a, b, c, d] = nearest.weights;
+  return a * at[0] + b * at[1] + c * at[2] + d * at[3];
+}
+
+// How far the first thing is beyond the second along a direction. They are at least so far apart.
+template <typename T>
+T Clearance(const std::array<T, 4>& heights, uint32_t firsts) {
+  return std::min(heights[0], heights[firsts - 1]) - std::max({heights[firsts], heights[2], heights[3]});
+}
+
+Four PositionsOf(const Model& model, const std::array<uint32_t, 4>& points) {
+  return {model.Position(points[0]), model.Position(points[1]), model.Position(points[2]),
+          model.Position(points[3])};
+}
+
+// What is further behind than the gap may have gone round instead.
+bool HasCrossed(const Nearest& nearest, const Vec3& between, const Float4& normal) {
+  const double distance = Norm(between);
+  return nearest.is_inside && Dot(between, normal.xyz()) < -0.5 * distance && distance < 2 * normal.w;
+}
+
+double SkinOf(const Object& object) { return std::max(object.def.radius, 0.04 * object.figure.spacing); }
+
+}  // namespace
+
+Pairs::Pairs(Model& model, Executor& executor) : model_(model) {
+  if (model.objects.size() == 1 && !model.objects[0].def.hits_itself) return;
+  std::vector<bool> is_owned(model.place.size());
+  for (uint32_t index = 0; index < model.objects.size(); ++index) {
+    const Figure& figure = model.objects[index].figure;
+    most_travel_ = std::min(most_travel_, SkinOf(model.objects[index]));
+    absl::flat_hash_set<std::pair<uint32_t, uint32_t>> edges;
+    const auto add = [&](Facet facet) {
+      if (facets_.size() % 4096 == 0) executor.Yield();
+      for (unsigned i = 0; i < 3; ++i) {
+        const uint32_t point = facet.points[i], next = facet.points[(i + 1) % 3];
+        if (!is_owned[point]) facet.own_points |= 1U << i;
+        is_owned[point] = true;
+        if (point != next && edges.insert(std::minmax(point, next)).second) facet.own_edges |= 1U << i;
+      }
+      facets_.push_back(facet);
+    };
+    for (const Triangle& triangle : figure.triangles) add({triangle, index});
+    for (const auto& [a, b] : figure.lines) add({.points = {a, b, b}, .object = index, .is_line = true});
+  }
+  Survey(0, 0, executor);
+  tree_ = Tree(bounds_);
+}
+
+// Boxes are swept along the velocities, less their mean, so that things which fall together keep small ones.
+void Pairs::Survey(double duration, double slack, Executor& executor) {
+  Vec3 mean;
+  for (const Float4& velocity : model_.velocity) mean += velocity.xyz();
+  mean = mean / static_cast<double>(model_.velocity.size());
+  bounds_.resize(facets_.size());
+  normals_.resize(facets_.size());
+  executor.ForRanges(facets_.size(), 2048, [&](size_t begin, size_t end) {
+    for (size_t index = begin; index < end; ++index) {
+      const Facet& facet = facets_[index];
+      std::array<Vec3, 3> now, later;
+      for (size_t i = 0; i < 3; ++i) {
+        now[i] = model_.place[facet.points[i]].xyz();
+        later[i] = now[i] + duration * (model_.velocity[facet.points[i]].xyz() - mean);
+      }
+      Vec3 low = now[0], high = low;
+      for (size_t i = 0; i < 3; ++i) {
+        low = Min(low, Min(now[i], later[i]));
+        high = Max(high, Max(now[i], later[i]));
+      }
+      const double skin = SkinOf(model_.objects[facet.object]) + slack;
+      bounds_[index] = Bounds::Around(low - Vec3{skin, skin, skin}, high + Vec3{skin, skin, skin});
+      // The mean of now and later, which is short if it turns much meanwhile.
+      const auto facing = [&](const std::array<Vec3, 3>& at) {
+        const Vec3 way = facet.is_line ? at[1] - at[0] : Cross(at[1] - at[0], at[2] - at[0]);
+        return way / (2 * Norm(way) + 1e-300);
+      };
+      normals_[index] = ToFloat4(facing(now) + facing(later), 1);
+    }
+  });
+  // A facet at a crease faces no one way, since it stands for points and edges of its neighbours too.
+  std::vector<Float4> sums(model_.place.size());
+  for (size_t index = 0; index < facets_.size(); ++index) {
+    for (const uint32_t point : facets_[index].points)
+      sums[point] = ToFloat4(sums[point].xyz() + normals_[index].xyz(), sums[point].w + 1);
+  }
+  const auto is_creased = [&](uint32_t point) {
+    return Square(sums[point].xyz()) < 0.7 * sums[point].w * sums[point].w;
+  };
+  for (size_t index = 0; index < facets_.size(); ++index) {
+    if (std::ranges::any_of(facets_[index].points, is_creased)) normals_[index] = {};
+  }
+}
+
+struct Pairs::Search {
+  void Add(const Search& part) { found.insert(found.end(), part.found.begin(), part.found.end()); }
+
+  void Leaves(const Tree::Node& one, const Tree::Node& other) {
+    for (const uint32_t a : pairs->tree_.ItemsOf(one)) {
+      if (!pairs->bounds_[a].Overlaps(other.bounds)) continue;
+      for (const uint32_t b : pairs->tree_.ItemsOf(other)) {
+        if ((&one != &other || a < b) && pairs->bounds_[a].Overlaps(pairs->bounds_[b]) && CanMeet(a, b)) {
+          Facets(pairs->facets_[a], pairs->facets_[b]);
+        }
+      }
+    }
+  }
+
+  // Near parts of one sheet that face the same way cannot.
+  bool CanMeet(uint32_t a, uint32_t b) const {
+    const Facet &one = pairs->facets_[a], &other = pairs->facets_[b];
+    if (one.object != other.object) return true;
+    const Model& model = pairs->model_;
+    const Object& object = model.objects[one.object];
+    if (!object.def.hits_itself) return false;
+    return Dot(pairs->normals_[a].xyz(), pairs->normals_[b].xyz()) < 0.5 ||
+           Square(model.rest[one.points[0]].xyz() - model.rest[other.points[0]].xyz()) >
+               25 * object.size * object.size;
+  }
+
+  void Facets(const Facet& a, const Facet& b) {
+    const Object &one = pairs->model_.objects[a.object], &other = pairs->model_.objects[b.object];
+    const auto has = [](uint8_t bits, unsigned i) { return (bits >> i & 1U) != 0; };
+    const auto consider = [&](const std::array<uint32_t, 4>& points, uint32_t firsts) {
+      Consider(points, firsts, one, other);
+    };
+    for (unsigned i = 0; i < 3; ++i) {
+      if (has(a.own_points, i) && !b.is_line)
+        consider({a.points[i], b.points[0], b.points[1], b.points[2]}, 1);
+      if (has(b.own_points, i) && !a.is_line)
+        consider({b.points[i], a.points[0], a.points[1], a.points[2]}, 1);
+      for (unsigned j = 0; j < 3 && has(a.own_edges, i); ++j) {
+        if (has(b.own_edges, j))
+          consider({a.points[i], a.points[(i + 1) % 3], b.points[j], b.points[(j + 1) % 3]}, 2);
+      }
+    }
+  }
+
+  void Consider(const std::array<uint32_t, 4>& points, uint32_t firsts, const Object& one,
+                const Object& other) {
+    for (uint32_t second = firsts; second < 4; ++second) {
+      if (points[second] == points[0] || points[second] == points[firsts - 1]) return;
+    }
+    const Model& model = pairs->model_;
+    const auto four = [&](const std::vector<Float4>& of) {
+      return Four{of[points[0]].xyz(), of[points[1]].xyz(), of[points[2]].xyz(), of[points[3]].xyz()};
+    };
+    const Four at = four(model.place), velocities = four(model.velocity);
+    const Vec3 between = Sum(NearestOf(at, firsts), at);
+    const double distance = Norm(between);
+    if (!(distance > 0)) return;
+    const Vec3 normal = between / distance;
+    std::array<double, 4> later = {};
+    for (size_t i = 0; i < 4; ++i) later[i] = Dot(normal, at[i] + duration * velocities[i]);
+    double gap = SkinOf(one) + SkinOf(other);
+    if (std::min(distance, Clearance(later, firsts)) > gap + 2 * slack) return;
+    if (&one == &other) {
+      // Neighbours may be nearer at rest than it is thick.
+      const Four rest = four(model.rest);
+      gap = std::min(gap, 0.5 * Norm(Sum(NearestOf(rest, firsts), rest)));
+    }
+    found.push_back({points, ToFloat4(normal, gap),
+                     static_cast<float>(std::sqrt(one.def.friction * other.def.friction)), firsts});
+  }
+
+  const Pairs* pairs = nullptr;
+  double duration = 0, slack = 0;
+  std::vector<Pair> found;
+};
+
+bool Pairs::Find(double duration, double slack, Executor& executor) {
+  if (!can_touch()) return true;
+  Survey(duration, slack, executor);
+  tree_.Refit(bounds_);
+  const std::vector<Tree::Node>& nodes = tree_.nodes();
+  const size_t most = kMostPairs * facets_.size() + 100'000;
+  std::atomic<size_t> total = 0;
+  Search all = executor.Reduce(nodes.size(), 128, Search(), [&](size_t begin, size_t end) {
+    Search part{this, duration, slack};
+    for (auto index = static_cast<uint32_t>(begin); index < end && total <= most; ++index) {
+      if (nodes[index].next != index + 1) continue;
+      const size_t before = part.found.size();
+      tree_.ForLeaves(nodes[index].bounds, index,
+                      [&](const Tree::Node& other) { part.Leaves(nodes[index], other); });
+      total += part.found.size() - before;
+    }
+    return part;
+  });
+  // Those that have crossed would now take the wrong side for the right one.
+  std::erase_if(pairs_, [&](const Pair& pair) {
+    const Four at = PositionsOf(model_, pair.points);
+    const Nearest nearest = NearestOf(at, pair.firsts);
+    return !HasCrossed(nearest, Sum(nearest, at), pair.normal);
+  });
+  absl::flat_hash_set<std::array<uint32_t, 4>> crossed;
+  for (const Pair& pair : pairs_) crossed.insert(pair.points);
+  for (const Pair& pair : all.found) {
+    if (crossed.empty() || !crossed.contains(pair.points)) pairs_.push_back(pair);
+  }
+  return total <= most;
+}
+
+// Returns whether it was so deep that another pass should follow.
+bool Pairs::Resolve(Pair& pair, double h, double speed) {
+  const Four at = PositionsOf(model_, pair.points);
+  const Nearest nearest = NearestOf(at, pair.firsts);
+  const Vec3 between = Sum(nearest, at);
+  Vec3 normal = pair.normal.xyz();
+  double distance = Norm(between);
+  if (HasCrossed(nearest, between, pair.normal)) distance = -distance;
+  if (std::abs(distance) > 1e-3 * pair.normal.w) normal = 1 / distance * between;
+  pair.normal = ToFloat4(normal, pair.normal.w);
+
+  if (distance >= pair.normal.w) return false;
+
+  Vec3 move;
+  double weight = 0;
+  std::array<double, 4> gives = {};
+  for (size_t i = 0; i < 4; ++i) {
+    // What is pressed onto the ground hardly gives way, or the ground would push it back through.
+    const double pressed = std::min(
+        std::copysign(1.0, nearest.weights[i]) * Dot(normal, model_.support[pair.points[i]].xyz()), 0.0);
+    gives[i] = nearest.weights[i] * model_.Weight(pair.points[i]) * (1 - 0.97 * pressed * pressed);
+    move += nearest.weights[i] * model_.Move(pair.points[i]);
+    weight += nearest.weights[i] * gives[i];
+  }
+  if (weight == 0) return false;
+  const double recovery = std::max(kRecoverySpeed, distance < pair.normal.w / 2 ? speed / 3 : 0);
+  const Vec3 change =
+      1 / weight * Response(normal, move, pair.normal.w - distance, pair.friction, h, recovery);
+  for (size_t i = 0; i < 4; ++i) model_.Nudge(pair.points[i], gives[i] * change);
+  const uint32_t one = model_.patch_of[pair.points[0]], other = model_.patch_of[pair.points[3]];
+  if (model_.patches[one].object != model_.patches[other].object)
+    model_.was_touched[one] = model_.was_touched[other] = 1;
+  return distance < 0.6 * pair.normal.w && weight * Norm(change) > pair.normal.w / 20;
+}
+
+void Pairs::Solve(double h, double speed) {
+  const Float4 *const place = model_.place.data(), *const shift = model_.shift.data();
+  constexpr int kMostPasses = 20;
+  const auto clearance = [&](const Pair& pair) {
+    std::array<float, 4> heights = {};
+    for (size_t i = 0; i < 4; ++i) {
+      const Float4 &p = place[pair.points[i]], &s = shift[pair.points[i]];
+      heights[i] = pair.normal.x * (p.x + s.x) + pair.normal.y * (p.y + s.y) + pair.normal.z * (p.z + s.z);
+    }
+    return Clearance(heights, pair.firsts);
+  };
+  near_.clear();
+  for (Pair& pair : pairs_) {
+    if (clearance(pair) < 1.5f * pair.normal.w) near_.push_back(&pair);
+  }
+  bool is_deep = true;
+  for (int pass = 0; pass < kMostPasses && std::exchange(is_deep, false); ++pass) {
+    for (Pair* const pair : near_) {
+      if (clearance(*pair) < pair->normal.w) is_deep |= Resolve(*pair, h, speed);
+    }
+  }
+}
+
+}  // namespace orrery::soft

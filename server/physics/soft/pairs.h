@@ -1,0 +1,66 @@
+// Contacts between objects, and of one with itself: points on triangles, and edges on edges.
+#pragma once
+
+#include "server/physics/core/solver.h"
+#include "server/physics/soft/model.h"
+#include "server/physics/soft/tree.h"
+
+namespace orrery::soft {
+
+class Pairs {
+ public:
+  Pairs(Model& model, Executor& executor);
+
+  bool can_touch() const { return !facets_.empty(); }
+
+  // Finds all that can touch within `duration`, unless a point strays more than `slack` from where its
+  // velocity leads. False if they are too many.
+  bool Find(double duration, double slack, Executor& executor);
+
+  // How far a point may go in a substep, so that none jumps through what it is near, m.
+  double MostTravel() const { return pairs_.empty() ? HUGE_VAL : most_travel_; }
+
+  // `speed` is the largest of any point.
+  void Solve(double h, double speed);
+
+  // After points have been put elsewhere.
+  void Forget() { pairs_.clear(); }
+
+  size_t Bytes() const { return 3 * pairs_.size() * sizeof(Pair); }
+  void VisitState(StateVisitor visit) { visit("pairs", std::as_writable_bytes(std::span(pairs_))); }
+
+ private:
+  // A triangle, or a line with its second point twice. Each point and edge belongs to one facet, and so is
+  // tried once.
+  struct Facet {
+    Triangle points;
+    uint32_t object;
+    uint8_t own_points = 0, own_edges = 0;  // bits; edge i runs from point i to the next
+    bool is_line = false;
+  };
+
+  // It has no padding, so it can be hashed as bytes.
+  struct Pair {
+    std::array<uint32_t, 4> points;
+    Float4 normal;  // towards the first, which it keeps even if they cross; and how far they must stay apart
+    float friction;
+    uint32_t firsts;  // how many of the points are the first thing's: 1 or 2
+    uint64_t unused = 0;
+  };
+
+  struct Search;
+
+  void Survey(double duration, double slack, Executor& executor);
+  bool Resolve(Pair& pair, double h, double speed);
+
+  Model& model_;
+  std::vector<Facet> facets_;
+  std::vector<Bounds> bounds_;
+  std::vector<Float4> normals_;
+  Tree tree_;
+  double most_travel_ = HUGE_VAL;
+  std::vector<Pair> pairs_;
+  std::vector<Pair*> near_;
+};
+
+}  // namespace orrery::soft

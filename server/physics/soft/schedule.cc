@@ -1,0 +1,129 @@
+#include "server/physics/soft/schedule.h"
+
+#include <bit>
+#include <utility>
+
+namespace orrery::soft {
+namespace {
+
+constexpr int kColors = 64;
+
+std::array<float, 2> NumbersOf(const Spring& s) { return {s.length, s.stiffness}; }
+std::array<float, 6> NumbersOf(const Hinge& h) {
+  return {h.weights[0], h.weights[1], h.weights[2], h.weights[3], h.stiffness, h.rest};
+}
+std::array<float, 11> NumbersOf(const Tetrahedron& t) {
+  std::array<float, 11> numbers = {};
+  std::copy(t.slopes.begin(), t.slopes.end(), numbers.begin());
+  numbers[9] = t.shear;
+  numbers[10] = t.bulk;
+  return numbers;
+}
+
+// Gives out the lowest colour that none of some points has yet, or kColors if they have all.
+class Palette {
+ public:
+  explicit Palette(size_t points) : used_(points) {}
+
+  int Take(std::span<const uint32_t> points) {
+    uint64_t used = 0;
+    for (const uint32_t point : points) used |= used_[point];
+    const int color = std::countr_one(used);
+    for (const uint32_t point : points) used_[point] |= color < kColors ? uint64_t{1} << color : 0;
+    return color;
+  }
+
+  void Clear(std::span<const uint32_t> points) {
+    for (const uint32_t point : points) used_[point] = 0;
+  }
+
+ private:
+  std::vector<uint64_t> used_;
+};
+
+template <typename Element, typename BatchType>
+void Pack(const std::vector<Element>& elements, uint32_t spare, Palette& palette,
+          std::vector<BatchType>& batches) {
+  std::vector<std::vector<const Element*>> by_color(kColors + 1);
+  for (const Element& element : elements) by_color[palette.Take(element.points)].push_back(&element);
+  for (int color = 0; color <= kColors; ++color) {
+    size_t lane = kMaxLanes;
+    for (const Element* const element : by_color[color]) {
+      palette.Clear(element->points);
+      if (lane == kMaxLanes || color == kColors) {
+        for (auto& offsets : batches.emplace_back().offsets)
+          std::fill_n(offsets, kMaxLanes, spare * sizeof(Float4));
+        lane = 0;
+      }
+      const auto numbers = NumbersOf(*element);
+      for (size_t i = 0; i < element->points.size(); ++i)
+        batches.back().offsets[i][lane] = element->points[i] * sizeof(Float4);
+      for (size_t i = 0; i < numbers.size(); ++i) batches.back().numbers[i][lane] = numbers[i];
+      ++lane;
+    }
+  }
+}
+
+struct Elements {
+  std::vector<uint32_t> Points() const {
+    std::vector<uint32_t> points;
+    const auto add = [&](const auto& elements) {
+      for (const auto& element : elements)
+        points.insert(points.end(), element.points.begin(), element.points.end());
+    };
+    add(springs);
+    add(hinges);
+    add(tetrahedra);
+    return points;
+  }
+
+  Task ToTask(const Model& model, const Patch& patch, Palette& palette) const {
+    Task task{.object = patch.object,
+              .is_curved = std::any_of(hinges.begin(), hinges.end(),
+                                       [](const Hinge& hinge) { return hinge.rest != 0; }),
+              .damping = model.objects[patch.object].def.damping};
+    Pack(springs, patch.end, palette, task.springs);
+    Pack(hinges, patch.end, palette, task.hinges);
+    Pack(tetrahedra, patch.end, palette, task.tetrahedra);
+    return task;
+  }
+
+  std::vector<Spring> springs;
+  std::vector<Hinge> hinges;
+  std::vector<Tetrahedron> tetrahedra;
+};
+
+}  // namespace
+
+// An element that spans patches goes to the seam of the first.
+Schedule::Schedule(Model& model, Executor& executor) {
+  std::vector<Elements> inside(model.patches.size()), across(model.patches.size());
+  const auto deal = [&](auto& elements, auto member) {
+    executor.Yield();
+    for (const auto& element : std::exchange(elements, {})) {
+      const auto [low, high] = std::minmax_element(element.points.begin(), element.points.end());
+      const uint32_t patch = model.patch_of[*low];
+      ((patch == model.patch_of[*high] ? inside : across)[patch].*member).push_back(element);
+    }
+  };
+  for (Object& object : model.objects) {
+    deal(object.figure.springs, &Elements::springs);
+    deal(object.figure.hinges, &Elements::hinges);
+    deal(object.figure.tetrahedra, &Elements::tetrahedra);
+  }
+  Palette batches(model.place.size()), phases(model.place.size());
+  std::vector<Task> unplaced;
+  for (size_t patch = 0; patch < model.patches.size(); ++patch) {
+    executor.Yield();
+    insides.push_back(std::exchange(inside[patch], {}).ToTask(model, model.patches[patch], batches));
+    const std::vector<uint32_t> points = across[patch].Points();
+    if (points.empty()) continue;
+    const int phase = phases.Take(points);
+    if (phase < kColors) seams.resize(std::max<size_t>(seams.size(), phase + 1));
+    (phase < kColors ? seams[phase] : unplaced)
+        .push_back(across[patch].ToTask(model, model.patches[patch], batches));
+  }
+  for (Task& task : unplaced) seams.emplace_back().push_back(std::move(task));
+}
+
+}  // namespace orrery::soft

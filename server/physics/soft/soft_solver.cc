@@ -1,0 +1,190 @@
+// Arrays, diagnostics and commands.
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+#include "server/physics/core/motion_totals.h"
+#include "server/physics/soft/soft.h"
+#include "server/physics/soft/stepper.h"
+
+namespace orrery::soft {
+namespace {
+
+enum Array : size_t { kPositions, kVelocities, kIds, kMasses, kPinned };
+
+GroupInfo Describe(const Object& object) {
+  const auto rows = std::ssize(object.places);
+  GroupInfo info{.name = object.def.name,
+                 .arrays = {{"position", ElementType::kFloat32, {rows, 3}, "m", true},
+                            {"velocity", ElementType::kFloat32, {rows, 3}, "m/s", true},
+                            {"id", ElementType::kUint32, {rows}, "", true},
+                            {"mass", ElementType::kFloat32, {rows}, "kg"},
+                            {"pinned", ElementType::kUint32, {rows}, ""}},
+                 .diagnostics = MotionDiagnostics(),
+                 .point_radius = object.def.radius};
+  info.diagnostics.insert(info.diagnostics.end(),
+                          {{"elastic_energy", "J"}, {"contacts", ""}, {"substeps", ""}});
+  if (rows == 0) return info;
+  const auto [first, last] = std::ranges::minmax(object.places);
+  std::vector<uint32_t> ids(last - first + 1);
+  for (uint32_t id = 0; id < rows; ++id) ids[object.places[id] - first] = id;
+  for (const Line& line : object.figure.lines) {
+    for (const uint32_t point : line) info.lines.push_back(ids[point - first]);
+  }
+  for (const Triangle& triangle : object.figure.triangles) {
+    for (const uint32_t point : triangle) info.triangles.push_back(ids[point - first]);
+  }
+  return info;
+}
+
+class SoftSolver final : public Solver {
+ public:
+  SoftSolver(const SoftDef& def, Executor& executor) : model_(def, executor), stepper_(model_, executor) {
+    for (const Object& object : model_.objects) groups_.push_back(Describe(object));
+  }
+
+  void Meet(const ColliderSource& colliders, Executor& executor) override {
+    stepper_.Meet(colliders(), executor);
+  }
+
+  absl::Status Advance(double duration, Executor& executor) override {
+    const absl::Status status = stepper_.Advance(duration, memory_source_, executor);
+    if (status.ok()) return status;
+    return absl::AbortedError(absl::StrCat(
+        "\"", groups_[0].name, "\"", groups_.size() > 1 ? " and the other ropes, cloths and soft bodies" : "",
+        ": ", status.message()));
+  }
+
+  void SetMemorySource(const MemorySource& source) override { memory_source_ = source; }
+  double LargestStableSubstep() const override { return stepper_.Substep(); }
+  const std::vector<GroupInfo>& Groups() const override { return groups_; }
+
+  void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
+                 Executor& executor) const override {
+    const std::vector<uint32_t>& places = model_.objects[group].places;
+    const auto write = [&](const auto& value_of) {
+      executor.ForRanges((places.size() + stride - 1) / stride, 8192, [&](size_t begin, size_t end) {
+        for (size_t row = begin; row < end; ++row) {
+          const auto value = value_of(static_cast<uint32_t>(row * stride), places[row * stride]);
+          std::memcpy(&out[row * sizeof(value)], &value, sizeof(value));
+        }
+      });
+    };
+    if (array == kIds) return write([](uint32_t id, uint32_t /*point*/) { return id; });
+    if (array == kMasses) return write([&](uint32_t /*id*/, uint32_t point) { return model_.rest[point].w; });
+    if (array == kPinned)
+      return write([&](uint32_t /*id*/, uint32_t point) { return uint32_t{model_.Weight(point) == 0}; });
+    write([&](uint32_t /*id*/, uint32_t point) {
+      const Float4 value =
+          ToFloat4(array == kPositions ? model_.origin + model_.Position(point) : Velocity(group, point));
+      return std::array{value.x, value.y, value.z};
+    });
+  }
+
+  std::vector<double> Diagnostics(size_t group, Executor& /*executor*/) const override {
+    MotionTotals totals;
+    for (const uint32_t point : model_.objects[group].places) {
+      const Vec3 position = model_.origin + model_.Position(point);
+      totals.AddPoint(model_.rest[point].w, position, Velocity(group, point));
+      totals.potential_energy -= model_.rest[point].w * Dot(model_.gravity, position);
+    }
+    std::vector<double> values = totals.Values();
+    const auto object = static_cast<uint32_t>(group);
+    values.insert(values.end(),
+                  {stepper_.ElasticEnergy(object), static_cast<double>(stepper_.Contacts(object)),
+                   static_cast<double>(stepper_.substeps())});
+    return values;
+  }
+
+  absl::Status Check(const Assignment& assignment) const override {
+    const auto refuse = [](const auto&... parts) {
+      return absl::InvalidArgumentError(absl::StrCat(parts...));
+    };
+    const size_t points = model_.objects[assignment.group].places.size(), count = assignment.values.size();
+    const std::string& name = assignment.name;
+    if (assignment.is_push)
+      return refuse("group: a rope, a cloth or a soft body takes no push; set its velocity");
+    if (assignment.row.value_or(0) >= points)
+      return refuse("copy: must be the number of a point, from 0 to ", points - 1);
+    if (name != "position" && name != "velocity" && name != "pin" && name != "pinned")
+      return refuse("name: must be position, velocity, pin or pinned");
+    const size_t each = name == "pinned" ? 1 : 3;
+    if (count != each && (assignment.row || count != each * points))
+      return refuse("values: must have ", each == 1 ? "1 number" : "3 numbers",
+                    ", or as many for each point, not ", count);
+    if (std::any_of(assignment.values.begin(), assignment.values.end(),
+                    [](double value) { return std::abs(value) > 1e9; }))
+      return refuse("values: must be within 1e9 of 0");
+    return absl::OkStatus();
+  }
+
+  void Assign(const Assignment& assignment, Executor& /*executor*/) override {
+    const std::vector<uint32_t>& places = model_.objects[assignment.group].places;
+    const std::string& name = assignment.name;
+    const size_t each = name == "pinned" ? 1 : 3, first = assignment.row.value_or(0);
+    for (size_t id = first; id < (assignment.row ? first + 1 : places.size()); ++id) {
+      const double* const values = &assignment.values[assignment.values.size() > each ? each * id : 0];
+      const uint32_t point = places[id];
+      if (name == "pinned") {
+        SetPin(point, values[0] != 0 ? std::optional(model_.Position(point)) : std::nullopt);
+        continue;
+      }
+      const Vec3 value = {values[0], values[1], values[2]};
+      if (name == "velocity")
+        model_.velocity[point] =
+            ToFloat4(value - stepper_.VelocityGain(static_cast<uint32_t>(assignment.group)));
+      if (name == "position") model_.Put(point, value - model_.origin);
+      if (name == "pin" || (name == "position" && model_.Weight(point) == 0))
+        SetPin(point, value - model_.origin);
+    }
+    has_jumped_ |= name == "position";
+    is_disturbed_ |= name != "pin";
+  }
+
+  void FinishAssignments(Executor& /*executor*/) override {
+    // The last word on each point counts.
+    std::vector<Pin>& pins = model_.pins;
+    std::reverse(pins.begin(), pins.end());
+    std::stable_sort(pins.begin(), pins.end(), [](const Pin& a, const Pin& b) { return a.point < b.point; });
+    pins.erase(
+        std::unique(pins.begin(), pins.end(), [](const Pin& a, const Pin& b) { return a.point == b.point; }),
+        pins.end());
+    std::erase_if(pins, [&](const Pin& pin) { return model_.place[pin.point].w > 0; });
+    if (std::exchange(is_disturbed_, false)) stepper_.Disturb(std::exchange(has_jumped_, false));
+  }
+
+  void VisitState(StateVisitor visit) override {
+    visit("places", std::as_writable_bytes(std::span(model_.place)));
+    visit("shifts", std::as_writable_bytes(std::span(model_.shift)));
+    visit("remainders", std::as_writable_bytes(std::span(model_.remainder)));
+    visit("velocities", std::as_writable_bytes(std::span(model_.velocity)));
+    visit("supports", std::as_writable_bytes(std::span(model_.support)));
+    visit("pins", std::as_writable_bytes(std::span(model_.pins)));
+    stepper_.VisitState(visit);
+  }
+
+ private:
+  Vec3 Velocity(size_t group, uint32_t point) const {
+    return model_.velocity[point].xyz() +
+           (model_.Weight(point) > 0 ? stepper_.VelocityGain(static_cast<uint32_t>(group)) : Vec3());
+  }
+
+  void SetPin(uint32_t point, const std::optional<Vec3>& target) {
+    is_disturbed_ |= (model_.Weight(point) == 0) != target.has_value();
+    model_.place[point].w = target ? 0 : 1 / model_.rest[point].w;
+    if (target) model_.pins.push_back({*target, point});
+  }
+
+  Model model_;
+  Stepper stepper_;
+  std::vector<GroupInfo> groups_;
+  MemorySource memory_source_;
+  bool is_disturbed_ = false, has_jumped_ = false;  // by the commands so far
+};
+
+}  // namespace
+
+std::unique_ptr<Solver> MakeSoftSolver(const SoftDef& def, Executor& executor) {
+  return std::make_unique<SoftSolver>(def, executor);
+}
+
+}  // namespace orrery::soft

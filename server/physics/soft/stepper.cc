@@ -1,0 +1,229 @@
+#include "server/physics/soft/stepper.h"
+
+#include "absl/strings/str_cat.h"
+#include "server/physics/core/flush_denormals.h"
+#include "server/physics/soft/air.h"
+#include "server/physics/soft/elements.h"
+#include "server/physics/soft/soft.h"
+#include "server/physics/soft/spin_keeper.h"
+
+namespace orrery::soft {
+namespace {
+
+// In sizes of the finest object: the most that a point goes in a substep, how far planes are looked for, and
+// how far a point may stray from its course before pairs are found anew.
+constexpr double kMostTravel = 0.25, kReach = 0.75, kSlack = 0.12;
+
+// Air and damping act once in so many substeps at rest.
+constexpr double kSubstepsOfDamping = 8;
+
+// Speed and tension shorten substeps by no more than this.
+constexpr double kMostHaste = 200;
+
+}  // namespace
+
+Stepper::Stepper(Model& model, Executor& executor)
+    : model_(model),
+      schedule_(model, executor),
+      surroundings_(model),
+      pairs_(model, executor),
+      landings_(model.patches.size()),
+      falling_(model.objects.size()) {
+  for (uint32_t index = 0; index < model.objects.size(); ++index) {
+    const ObjectDef& def = model.objects[index].def;
+    longest_ = std::min(longest_, EstimateObject(def, model.gravity).substep);
+    is_damped_ |= def.damping > 0 || def.air;
+    if (std::holds_alternative<RopeDef>(def.kind)) chains_.emplace_back(model, index);
+  }
+  Disturb(false);
+}
+
+void Stepper::Meet(std::vector<Collider> colliders, Executor& executor) {
+  surroundings_.Meet(std::move(colliders));
+  if (!std::exchange(has_met_, true)) surroundings_.Free(executor);
+}
+
+void Stepper::Disturb(bool has_jumped) {
+  progress_.life = 0;
+  for (const Float4& velocity : model_.velocity)
+    progress_.speed = std::max(progress_.speed, Norm(velocity.xyz()));
+  if (has_jumped) pairs_.Forget();
+}
+
+double Stepper::Substep() const {
+  const double for_speed =
+      std::min(kMostTravel * model_.size, pairs_.MostTravel()) / (progress_.speed + surroundings_.speed());
+  return std::clamp(std::min(for_speed, progress_.for_tension), longest_ / kMostHaste, longest_);
+}
+
+// A few small patches are not worth a second thread.
+void Stepper::ForPatches(Executor& executor, absl::FunctionRef<void(size_t)> visit) const {
+  const size_t patches = model_.patches.size();
+  executor.ForRanges(patches, std::max<size_t>(512 * patches / model_.place.size(), 1),
+                     [&](size_t begin, size_t end) {
+                       const FlushDenormals flush;
+                       for (size_t patch = begin; patch < end; ++patch) visit(patch);
+                     });
+}
+
+void Stepper::ForSeams(Executor& executor, absl::FunctionRef<void(const Task&)> visit) const {
+  for (const std::vector<Task>& phase : schedule_.seams) {
+    executor.ForRanges(phase.size(), 4, [&](size_t begin, size_t end) {
+      const FlushDenormals flush;
+      for (size_t task = begin; task < end; ++task) visit(phase[task]);
+    });
+  }
+}
+
+void Stepper::LandPatch(size_t patch) {
+  surroundings_.SolvePlanes(patch, progress_.h);
+  landings_[patch] = Land(model_.patches[patch], progress_.h, courses_, progress_.age, model_);
+}
+
+void Stepper::Gather() {
+  Landing all;
+  for (const Landing& landing : landings_) all.Add(landing);
+  progress_.speed = all.speed;
+  progress_.stray = all.stray;
+}
+
+// Lands all points, and lets air and damping act if they are due.
+void Stepper::Settle(Executor& executor) {
+  const double h = is_damped_ && progress_.undamped >= kSubstepsOfDamping * longest_
+                       ? std::exchange(progress_.undamped, 0)
+                       : 0;
+  ForPatches(executor, [&](size_t patch) {
+    LandPatch(patch);
+    if (h > 0) Damp(schedule_.insides[patch], model_, h);
+  });
+  Gather();
+  if (h == 0) return;
+  ForSeams(executor, [&](const Task& task) { Damp(task, model_, h); });
+  executor.ForEach(model_.objects.size(), [&](size_t index) {
+    const Object& object = model_.objects[index];
+    if (object.def.air) Blow(object, *object.def.air, progress_.time, h, model_);
+  });
+}
+
+void Stepper::SolveBetweenPatches(double h, Executor& executor) {
+  ForSeams(executor, [&](const Task& task) { Solve(task, model_, h); });
+  std::vector<double> longest(chains_.size());
+  executor.ForRanges(chains_.size(), 8, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) longest[i] = chains_[i].Solve(model_, h);
+  });
+  // Tension comes in jerks, so substeps grow back slowly.
+  progress_.for_tension *= 1.002;
+  for (const double bound : longest) progress_.for_tension = std::min(progress_.for_tension, bound);
+  pairs_.Solve(h, progress_.speed);
+  surroundings_.SolveRidges(h);
+}
+
+// Pairs last as long as the fastest point takes for a few sizes, and at rest a tenth of a second.
+bool Stepper::FindPairs(Executor& executor) {
+  progress_.life = std::min(4 * model_.size / progress_.speed, 0.1);
+  progress_.age = progress_.stray = 0;
+  courses_ = {model_.place, model_.velocity};
+  return pairs_.Find(progress_.life, kSlack * model_.size, executor);
+}
+
+std::vector<Vec3> Stepper::MeanVelocities() const {
+  std::vector<Vec3> means;
+  for (const Object& object : model_.objects) {
+    Vec3 momentum;
+    double mass = 1e-300;
+    for (const uint32_t point : object.places) {
+      momentum += model_.rest[point].w * model_.velocity[point].xyz();
+      mass += model_.rest[point].w;
+    }
+    means.push_back(momentum / mass);
+  }
+  return means;
+}
+
+// Unless something needs all points at rest between two substeps, a patch ends one and starts the next in one
+// go.
+absl::Status Stepper::Advance(double duration, const MemorySource& memory, Executor& executor) {
+  for (const Pin& pin : model_.pins)
+    progress_.speed = std::max(
+        progress_.speed, Norm(pin.target - model_.Position(static_cast<uint32_t>(pin.point))) / duration);
+  const SpinKeeper keeper(model_);
+  double room = 0;  // that points may yet travel before planes are found anew
+  bool is_aloft = false;
+  std::vector<Vec3> before;
+  for (double left = duration; left > 0;) {
+    if (!(progress_.speed < 1e9))
+      return absl::AbortedError(
+          "a speed has grown without bound. Look for a pin or a body that tears them apart");
+    const double count = std::ceil(left / Substep() * (1 - 1e-9)), h = left / count;
+    if (count > kMaxSubsteps)
+      return absl::AbortedError(
+          absl::StrCat("their speed needs more than ", kMaxSubsteps, " substeps in a step. Lower dt"));
+    const double travel = h * (progress_.speed + surroundings_.speed() + h * Norm(model_.gravity));
+    const bool needs_planes = room < travel;
+    const bool needs_pairs =
+        pairs_.can_touch() && (progress_.age + h > progress_.life || progress_.stray > kSlack * model_.size);
+    const bool needs_damping = is_damped_ && progress_.undamped >= kSubstepsOfDamping * longest_;
+    if (is_aloft && (needs_planes || needs_pairs || needs_damping || count == 1)) {
+      Settle(executor);
+      is_aloft = false;
+    }
+    if (needs_planes) {
+      room = std::max(kReach * model_.size, 3 * travel);
+      surroundings_.Find(duration - left, room, executor);
+      room *= 2.0 / 3;
+    }
+    if (needs_pairs) {
+      if (!FindPairs(executor))
+        return absl::AbortedError(
+            "too many of their parts touch. Do they start in one place, or are they far thicker than their "
+            "points are apart?");
+      const absl::Status status = memory ? memory(static_cast<int64_t>(pairs_.Bytes())) : absl::OkStatus();
+      if (!status.ok()) return absl::AbortedError(absl::StrCat("their contacts need ", status.message()));
+    }
+    if (count == 1) before = MeanVelocities();
+
+    ForPatches(executor, [&](size_t patch) {
+      if (is_aloft) LandPatch(patch);
+      Launch(model_.patches[patch], (progress_.h + h) / 2, h, 1 / count, model_);
+      Solve(schedule_.insides[patch], model_, h);
+    });
+    if (is_aloft) Gather();
+    SolveBetweenPatches(h, executor);
+    is_aloft = true;
+    progress_.h = h;
+    for (double* const clock : {&progress_.time, &progress_.age, &progress_.undamped}) *clock += h;
+    ++progress_.substeps;
+    room -= travel;
+    left = count == 1 ? 0 : left - h;
+  }
+  Settle(executor);
+  keeper.Restore(model_);
+  const std::vector<Vec3> after = MeanVelocities();
+  for (size_t i = 0; i < after.size() && Square(model_.gravity) > 0; ++i)
+    falling_[i] = std::clamp(
+        Dot(after[i] - before[i], model_.gravity) / (progress_.h * Square(model_.gravity)), 0.0, 1.0);
+  return progress_.speed < 1e9 ? absl::OkStatus() : absl::AbortedError("a speed has grown without bound");
+}
+
+Vec3 Stepper::VelocityGain(uint32_t object) const {
+  return falling_[object] * progress_.h / 2 * model_.gravity;
+}
+
+double Stepper::ElasticEnergy(uint32_t object) const {
+  double energy = 0;
+  const auto add = [&](const Task& task) { energy += task.object == object ? EnergyOf(task, model_) : 0; };
+  for (const Task& task : schedule_.insides) add(task);
+  for (const std::vector<Task>& phase : schedule_.seams) std::for_each(phase.begin(), phase.end(), add);
+  for (const Chain& chain : chains_) energy += chain.object() == object ? chain.Energy(model_) : 0;
+  return energy;
+}
+
+void Stepper::VisitState(StateVisitor visit) {
+  visit("progress", std::as_writable_bytes(std::span(&progress_, 1)));
+  visit("falling", std::as_writable_bytes(std::span(falling_)));
+  visit("course_places", std::as_writable_bytes(std::span(courses_.place)));
+  visit("course_velocities", std::as_writable_bytes(std::span(courses_.velocity)));
+  pairs_.VisitState(visit);
+}
+
+}  // namespace orrery::soft

@@ -1,0 +1,68 @@
+// The substeps of a step.
+#pragma once
+
+#include "server/physics/soft/chain.h"
+#include "server/physics/soft/motion.h"
+#include "server/physics/soft/pairs.h"
+#include "server/physics/soft/schedule.h"
+#include "server/physics/soft/surroundings.h"
+
+namespace orrery::soft {
+
+class Stepper {
+ public:
+  Stepper(Model& model, Executor& executor);
+
+  void Meet(std::vector<Collider> colliders, Executor& executor);
+
+  // An error is only its cause.
+  absl::Status Advance(double duration, const MemorySource& memory, Executor& executor);
+
+  // After points have been given other velocities or weights, or with `has_jumped` other places.
+  void Disturb(bool has_jumped);
+
+  double Substep() const;
+
+  // Velocities are those of the last substep's middle. This is what an object in free fall has gained since.
+  Vec3 VelocityGain(uint32_t object) const;
+
+  double ElasticEnergy(uint32_t object) const;
+  size_t Contacts(uint32_t object) const { return surroundings_.Contacts(object); }
+  int64_t substeps() const { return progress_.substeps; }
+
+  void VisitState(StateVisitor visit);
+
+ private:
+  struct Progress {
+    double time = 0;
+    double h = 0;                         // of the last substep
+    double speed = 0;                     // the largest
+    double for_tension = HUGE_VAL;        // the longest substep that the ropes bear
+    double undamped = 0;                  // s since air and damping last acted
+    double age = 0, life = 0, stray = 0;  // of the pairs
+    int64_t substeps = 0;
+  };
+
+  void ForPatches(Executor& executor, absl::FunctionRef<void(size_t)> visit) const;
+  void ForSeams(Executor& executor, absl::FunctionRef<void(const Task&)> visit) const;
+  void LandPatch(size_t patch);
+  void Gather();
+  void Settle(Executor& executor);
+  void SolveBetweenPatches(double h, Executor& executor);
+  bool FindPairs(Executor& executor);
+  std::vector<Vec3> MeanVelocities() const;
+
+  Model& model_;
+  Schedule schedule_;
+  std::vector<Chain> chains_;
+  Surroundings surroundings_;
+  Pairs pairs_;
+  Courses courses_;
+  std::vector<Landing> landings_;  // of each patch
+  std::vector<double> falling_;    // for each object, the share of gravity that moved it in the last substep
+  double longest_ = HUGE_VAL;
+  bool is_damped_ = false, has_met_ = false;
+  Progress progress_;
+};
+
+}  // namespace orrery::soft

@@ -1,0 +1,230 @@
+#include "server/physics/soft/surroundings.h"
+
+#include "server/physics/soft/contact.h"
+
+namespace orrery::soft {
+namespace {
+
+constexpr size_t kMostPlanes = 6;  // of bodies, for a point
+
+bool IsMoving(const ColliderMotion& motion) { return Square(motion.velocity) + Square(motion.spin) > 0; }
+
+}  // namespace
+
+void Surroundings::Meet(std::vector<Collider> colliders) {
+  const auto stays = [](const Collider& a, const Collider& b) {
+    const Pose &p = a.motion.pose, &q = b.motion.pose;
+    return a.id == b.id && Square(p.position - q.position) + Square(p.rotation.v - q.rotation.v) == 0 &&
+           !IsMoving(a.motion) && !IsMoving(b.motion);
+  };
+  if (std::equal(colliders.begin(), colliders.end(), colliders_.begin(), colliders_.end(), stays)) return;
+  colliders_ = std::move(colliders);
+  lumps_.clear();
+  speed_ = 0;
+  for (uint32_t body = 0; body < colliders_.size(); ++body) {
+    const Collider& collider = colliders_[body];
+    speed_ = std::max(speed_, Norm(collider.motion.velocity) + collider.reach * Norm(collider.motion.spin));
+    for (size_t piece = 0; piece < collider.solid->pieces(); ++piece)
+      lumps_.push_back({collider.solid.get(), piece, body});
+  }
+  bounds_.resize(lumps_.size());
+  PlaceLumps(0, true);
+  tree_ = Tree(bounds_);
+}
+
+void Surroundings::PlaceLumps(double time, bool all) {
+  for (size_t index = 0; index < lumps_.size(); ++index) {
+    Lump& lump = lumps_[index];
+    const ColliderMotion& motion = colliders_[lump.body].motion;
+    if (!all && !IsMoving(motion)) continue;
+    const Solid::Piece piece = lump.solid->PieceAt(lump.piece);
+    const Pose pose = motion.After(time).pose * piece.pose;
+    lump.position = pose.position - model_.origin;
+    lump.axes = pose.rotation.Matrix();
+    const Vec3 reach = piece.half.x * Abs(lump.axes[0]) + piece.half.y * Abs(lump.axes[1]) +
+                       piece.half.z * Abs(lump.axes[2]);
+    bounds_[index] = Bounds::Around(lump.position - reach, lump.position + reach);
+  }
+}
+
+template <typename Visit>
+void Surroundings::ForLumps(const Vec3& low, const Vec3& high, const Visit& visit) const {
+  const Bounds box = Bounds::Around(low, high);
+  tree_.ForLeaves(box, 0, [&](const Tree::Node& leaf) {
+    for (const uint32_t index : tree_.ItemsOf(leaf)) {
+      if (bounds_[index].Overlaps(box)) visit(lumps_[index]);
+    }
+  });
+}
+
+Surroundings::Plane Surroundings::PlaneOf(const Lump& lump, const Vec3& point, const Object& object,
+                                          double time) const {
+  const double distance = lump.Distance(point), step = 1e-6 * object.size;
+  Vec3 slope;
+  for (int axis = 0; axis < 3; ++axis)
+    slope += (lump.Distance(point + step * lump.axes[axis]) - distance) * lump.axes[axis];
+  const Collider& body = colliders_[lump.body];
+  const Vec3 arm = point + model_.origin - body.motion.pose.position - time * body.motion.velocity;
+  // A surface that has no inside needs some thickness to have sides.
+  const double skin = std::max(object.def.radius,
+                               Square(lump.solid->PieceAt(lump.piece).normal) > 0 ? 0.05 * object.size : 0);
+  return {Square(slope) > 0 ? Unit(slope) : Vec3{0, 0, 1},
+          body.motion.velocity + Cross(body.motion.spin, arm), distance - skin,
+          std::sqrt(body.friction * object.def.friction)};
+}
+
+void Surroundings::FindPlanes(size_t index, double time, double reach) {
+  const Patch& patch = model_.patches[index];
+  const Object& object = model_.objects[patch.object];
+  const double far = reach + object.def.radius;
+  std::vector<Plane>& planes = planes_[index];
+  std::vector<std::pair<double, const Lump*>> near;
+  for (const Plane& plane : planes) model_.support[plane.point] = {};
+  planes.clear();
+  for (uint32_t point = patch.begin; point < patch.end; ++point) {
+    if (model_.Weight(point) == 0) continue;
+    const Vec3 position = model_.Position(point);
+    near.clear();
+    ForLumps(position - Vec3{far, far, far}, position + Vec3{far, far, far}, [&](const Lump& lump) {
+      if (const double distance = lump.Distance(position); distance < far) near.emplace_back(distance, &lump);
+    });
+    std::sort(near.begin(), near.end());
+    for (size_t i = 0; i < std::min(near.size(), kMostPlanes); ++i)
+      planes.emplace_back(PlaneOf(*near[i].second, position, object, time)).point = point;
+    for (const Wall& wall : model_.walls) {
+      const double gap = wall.side * (position[wall.axis] - wall.position) - object.def.radius;
+      if (gap > reach) continue;
+      planes.push_back({{}, {}, gap, std::sqrt(wall.friction * object.def.friction), point});
+      planes.back().normal[wall.axis] = wall.side;
+    }
+  }
+}
+
+// The distance to a convex piece is convex, so where it sags between the points, a walk downhill finds its
+// lowest.
+void Surroundings::FindRidge(const Object& object, const Triangle& points, double time, double reach,
+                             std::vector<Ridge>& ridges) const {
+  const Mat3 corners = {{model_.Position(points[0]), model_.Position(points[1]), model_.Position(points[2])}};
+  const double far = reach + object.def.radius, sag = std::max(object.def.radius / 2, 0.02 * object.size);
+  const Vec3 low = Min(corners[0], Min(corners[1], corners[2])),
+             high = Max(corners[0], Max(corners[1], corners[2]));
+  const double width = Norm(high - low);
+  ForLumps(low - Vec3{far, far, far}, high + Vec3{far, far, far}, [&](const Lump& lump) {
+    Vec3 shares = {1.0 / 3, 1.0 / 3, 1.0 / 3};
+    double least = lump.Distance(corners * shares);
+    if (least > far + 0.7 * width) return;
+    const Vec3 ends = {lump.Distance(corners[0]), lump.Distance(corners[1]), lump.Distance(corners[2])};
+    if (Dot(ends, shares) - least < sag / 2) return;
+    for (int walk = 0; walk < 7; ++walk) {
+      const double stride = 0.34 * std::pow(0.6, walk);
+      for (int way = 0; way < 6; ++way) {
+        Vec3 next = shares;
+        const double moved = std::min(stride, next[way / 2]);
+        next[way / 2] -= moved;
+        next[(way / 2 + 1 + way % 2) % 3] += moved;
+        const double distance = moved > 0 ? lump.Distance(corners * next) : least;
+        if (distance < least) std::tie(least, shares) = std::pair(distance, next);
+      }
+    }
+    if (least > far || Dot(ends, shares) - least < sag / 2) return;
+    Plane plane = PlaneOf(lump, corners * shares, object, time);
+    plane.gap -= Dot(plane.normal, corners * shares);
+    ridges.push_back({plane, points, shares});
+  });
+}
+
+void Surroundings::Find(double time, double reach, Executor& executor) {
+  if (speed_ > 0) {
+    PlaceLumps(time, false);
+    tree_.Refit(bounds_);
+  }
+  ridges_.clear();
+  if (lumps_.empty() && model_.walls.empty()) return planes_.assign(planes_.size(), {});
+  executor.ForEach(planes_.size(), [&](size_t patch) { FindPlanes(patch, time, reach); });
+  struct Found {
+    void Add(const Found& part) { ridges.insert(ridges.end(), part.ridges.begin(), part.ridges.end()); }
+
+    std::vector<Ridge> ridges;
+  };
+  for (size_t index = 0; index < model_.objects.size() && !lumps_.empty(); ++index) {
+    const Object& object = model_.objects[index];
+    const Figure& figure = object.figure;
+    const Found found = executor.Reduce(
+        figure.triangles.size() + figure.lines.size(), 1024, Found(), [&](size_t begin, size_t end) {
+          Found part;
+          for (size_t i = begin; i < end; ++i) {
+            FindRidge(object,
+                      figure.lines.empty()
+                          ? figure.triangles[i]
+                          : Triangle{figure.lines[i][0], figure.lines[i][1], figure.lines[i][1]},
+                      time, reach, part.ridges);
+          }
+          return part;
+        });
+    ridges_.insert(ridges_.end(), found.ridges.begin(), found.ridges.end());
+  }
+}
+
+// Only by its own thickness: what is deeper comes out by and by.
+void Surroundings::Free(Executor& executor) {
+  Find(0, 0, executor);
+  for (size_t patch = 0; patch < planes_.size(); ++patch) {
+    const double radius = model_.objects[model_.patches[patch].object].def.radius;
+    for (const Plane& plane : planes_[patch])
+      model_.Put(plane.point,
+                 model_.Position(plane.point) + std::clamp(-plane.gap, 0.0, radius) * plane.normal);
+  }
+}
+
+void Surroundings::SolveRidges(double h) {
+  for (Ridge& ridge : ridges_) {
+    Plane& plane = ridge.plane;
+    plane.gap -= h * Dot(plane.normal, plane.velocity);
+    Vec3 position, move = -h * plane.velocity;
+    double weight = 0;
+    for (int i = 0; i < 3; ++i) position += ridge.shares[i] * model_.Position(ridge.points[i]);
+    const double depth = -plane.gap - Dot(plane.normal, position);
+    if (depth <= 0) continue;
+    // A line has its second point twice.
+    const Vec3 shares =
+        ridge.points[1] == ridge.points[2] ? Vec3{ridge.shares.x, 1 - ridge.shares.x, 0} : ridge.shares;
+    for (int i = 0; i < 3; ++i) {
+      move += shares[i] * model_.Move(ridge.points[i]);
+      weight += shares[i] * shares[i] * model_.Weight(ridge.points[i]);
+    }
+    if (weight == 0) continue;
+    model_.was_touched[model_.patch_of[ridge.points[0]]] = 1;
+    const Vec3 change = Response(plane.normal, move, depth, plane.friction, h) / weight;
+    for (int i = 0; i < 3; ++i)
+      model_.Nudge(ridge.points[i], shares[i] * model_.Weight(ridge.points[i]) * change);
+  }
+}
+
+void Surroundings::SolvePlanes(size_t patch, double h) {
+  for (const Plane& plane : planes_[patch]) {
+    const Vec3 move = model_.Move(plane.point) - h * plane.velocity;
+    const double depth = -plane.gap - Dot(plane.normal, move);
+    if (depth <= 0) continue;
+    model_.Nudge(plane.point, Response(plane.normal, move, depth, plane.friction, h));
+    model_.was_touched[patch] = 1;
+  }
+  for (const Plane& plane : planes_[patch]) model_.support[plane.point] = {};
+  const double touching = 0.02 * model_.objects[model_.patches[patch].object].size;
+  for (Plane& plane : planes_[patch]) {
+    plane.gap += Dot(plane.normal, model_.Move(plane.point) - h * plane.velocity);
+    if (plane.gap < touching) model_.support[plane.point] = ToFloat4(plane.normal);
+  }
+}
+
+size_t Surroundings::Contacts(uint32_t object) const {
+  size_t count = 0;
+  for (size_t patch = 0; patch < planes_.size(); ++patch) {
+    if (model_.patches[patch].object != object) continue;
+    const double touching = 1e-3 * model_.objects[object].size;
+    count += std::count_if(planes_[patch].begin(), planes_[patch].end(),
+                           [&](const Plane& plane) { return plane.gap < touching; });
+  }
+  return count;
+}
+
+}  // namespace orrery::soft

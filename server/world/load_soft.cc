@@ -1,0 +1,278 @@
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "server/physics/soft/soft.h"
+#include "server/world/particle_groups.h"
+
+namespace orrery {
+namespace {
+
+constexpr int kMaxObjects = 1024, kMaxFillsOfBody = 64;
+constexpr Range kSpots{-1e9, 1e9, "m"}, kSpans{1e-6, 1e6, "m"}, kRates{0, 1e9, "1/s"}, kFrictions{0, 100},
+    kDampings{0, 1e3, "s"}, kSpeeds{-1e6, 1e6, "m/s"};
+
+// Position, velocity, id, mass and pinned; and its share of the layout.
+constexpr double kFrameBytesPerPoint = 9 * 4, kLayoutBytesPerPoint = 100;
+
+// Reads one entry of a list.
+class ObjectLoader {
+ public:
+  ObjectLoader(std::string path, SceneCheck& check)
+      : path_(std::move(path)), check_(check), errors_(check.error_count()) {}
+
+  soft::ObjectDef Load(const v1::Rope& in, const std::string& name) {
+    Common(in, name);
+    soft::RopeDef rope{.start = check_.Vector(At("start"), in.start(), kSpots),
+                       .end = check_.Vector(At("end"), in.end(), kSpots)};
+    const double gap = Norm(rope.end - rope.start);
+    rope.length = Or(gap, "length", in.has_length(), in.length(), kSpans);
+    if (rope.length < kSpans.low && !failed())
+      check_.Error(At("length"), "is required when start and end are one place");
+    rope.points =
+        static_cast<uint32_t>(Or(50, "points", in.has_points(), static_cast<double>(in.points()), {2, 1e5}));
+    rope.linear_density =
+        Or(0.1, "linear_density", in.has_linear_density(), in.linear_density(), {1e-9, 1e6, "kg/m"});
+    if (in.has_stiffness())
+      rope.stiffness = check_.Number(At("stiffness"), in.stiffness(), {1e-9, 1e15, "N"});
+    rope.bend_stiffness = check_.Number(At("bend_stiffness"), in.bend_stiffness(), {0, 1e12, "N m^2"});
+    def_.radius = Or(0.005, "radius", in.has_radius(), in.radius(), {0, 1e3, "m"});
+    Thin(in, rope.points);
+    for (int i = 0; i < in.masses_size() && !failed(); ++i) {
+      const std::string path = Indexed(At("masses"), i);
+      rope.masses.emplace_back(
+          Point(path + ".point", in.masses(i).point(), rope.points),
+          check_.RequiredNumber(path + ".mass", in.masses(i).mass(), {1e-12, 1e12, "kg"}));
+    }
+    const auto other =
+        std::find_if(def_.pins.begin(), def_.pins.end(), [&](uint32_t pin) { return pin != def_.pins[0]; });
+    if (!failed() && !rope.stiffness && other != def_.pins.end() && rope.length < gap * (1 - 1e-6)) {
+      check_.Error(At("length"),
+                   absl::StrCat(Shown(rope.length), " m is shorter than the gap of ", Shown(gap),
+                                " m from start to end, so the rope cannot reach from pin ", def_.pins[0],
+                                " to pin ", *other, ". Lengthen it, or give it a stiffness"));
+    }
+    def_.kind = std::move(rope);
+    return def_;
+  }
+
+  soft::ObjectDef Load(const v1::Cloth& in, const std::string& name) {
+    Common(in, name);
+    soft::ClothDef cloth;
+    double points = 1;
+    if (in.has_rectangle()) {
+      const soft::Rectangle& rectangle = cloth.shape.emplace<soft::Rectangle>(LoadRectangle(in.rectangle()));
+      points = 1.0 * rectangle.points[0] * rectangle.points[1];
+    } else if (in.has_mesh()) {
+      points = static_cast<double>(cloth.shape.emplace<soft::Mesh>(LoadMesh(in.mesh())).vertices.size());
+    } else {
+      check_.Error(path_, "needs a shape: rectangle or mesh");
+    }
+    cloth.area_density = Or(cloth.area_density, "area_density", in.has_area_density(), in.area_density(),
+                            {1e-6, 1e6, "kg/m^2"});
+    cloth.stretch_stiffness = Or(cloth.stretch_stiffness, "stretch_stiffness", in.has_stretch_stiffness(),
+                                 in.stretch_stiffness(), {1e-6, 1e12, "N/m"});
+    if (in.has_stretch_stiffness()) cloth.least_stretch = 1e-4;
+    cloth.shear_stiffness = Or(cloth.stretch_stiffness / 100, "shear_stiffness", in.has_shear_stiffness(),
+                               in.shear_stiffness(), {0, 1e12, "N/m"});
+    if (in.has_shear_stiffness() && in.has_mesh())
+      check_.Warn(At("shear_stiffness"), "is left out: a mesh is as stiff in every direction");
+    cloth.bend_stiffness = Or(cloth.bend_stiffness, "bend_stiffness", in.has_bend_stiffness(),
+                              in.bend_stiffness(), {0, 1e9, "N m"});
+    def_.radius = Or(0.002, "thickness", in.has_thickness(), in.thickness(), {0, 1e3, "m"}) / 2;
+    def_.damping = Or(0.02, "damping", in.has_damping(), in.damping(), kDampings);
+    Thin(in, points);
+    if (!in.wind().empty() || in.has_air_density()) {
+      def_.air = {check_.Vector(At("wind"), in.wind(), kSpeeds, Vec3()),
+                  Or(1.2, "air_density", in.has_air_density(), in.air_density(), {0, 1e6, "kg/m^3"})};
+    }
+    const double gusts = check_.Number(At("gusts"), in.gusts(), {0, 1});
+    if (def_.air) def_.air->gusts = gusts;
+    def_.kind = std::move(cloth);
+    return def_;
+  }
+
+  soft::ObjectDef Load(const v1::SoftBody& in, const std::string& name, const Setting& setting) {
+    Common(in, name);
+    soft::BodyDef body{.spacing = check_.RequiredNumber(At("spacing"), in.spacing(), kSpans)};
+    if (std::max(in.fill_size(), in.pinned_size()) > kMaxFillsOfBody) {
+      check_.Error(path_,
+                   absl::StrCat("may have at most ", kMaxFillsOfBody, " fills, and as many pinned boxes"));
+      return def_;
+    }
+    body.fills = LoadFills(At("fill"), in.fill(), setting, check_);
+    body.density = Or(body.density, "density", in.has_density(), in.density(), kDensities);
+    body.youngs_modulus = Or(body.youngs_modulus, "youngs_modulus", in.has_youngs_modulus(),
+                             in.youngs_modulus(), {1e-3, 1e13, "Pa"});
+    body.poisson_ratio =
+        Or(body.poisson_ratio, "poisson_ratio", in.has_poisson_ratio(), in.poisson_ratio(), {0, 0.499});
+    def_.damping = check_.Number(At("damping"), in.damping(), kDampings);
+    for (int i = 0; i < in.pinned_size(); ++i) {
+      const Box& box = body.pinned.emplace_back(
+          check_.Corners(Indexed(At("pinned"), i), in.pinned(i).min(), in.pinned(i).max()));
+      const Vec3 slack = 1e-6 * Vec3{body.spacing, body.spacing, body.spacing};
+      const auto reaches = [&](const Fill& fill) {
+        return Overlaps(fill.region, {box.min - slack, box.max + slack});
+      };
+      if (!failed() && std::none_of(body.fills.begin(), body.fills.end(), reaches))
+        check_.Error(Indexed(At("pinned"), i), "holds no point: it is outside every fill");
+    }
+    def_.kind = std::move(body);
+    return def_;
+  }
+
+ private:
+  bool failed() const { return check_.error_count() > errors_; }
+  std::string At(const char* field) const { return absl::StrCat(path_, ".", field); }
+
+  double Or(double fallback, const char* field, bool is_given, double value, const Range& range) {
+    return is_given ? check_.Number(At(field), value, range) : fallback;
+  }
+
+  uint32_t Point(const std::string& path, int64_t point, double points) {
+    if (point >= 0 && static_cast<double>(point) < points) return static_cast<uint32_t>(point);
+    check_.Error(path, absl::StrCat("there is no point ", point, ": they run from 0 to ", Shown(points - 1)));
+    return 0;
+  }
+
+  template <typename Message>
+  void Common(const Message& in, const std::string& name) {
+    def_.name = in.name().empty() ? name : in.name();
+    check_.GroupName(At("name"), def_.name);
+    def_.drag = check_.Number(At("drag"), in.drag(), kRates);
+    def_.friction = Or(0.5, "friction", in.has_friction(), in.friction(), kFrictions);
+  }
+
+  // What ropes and cloths share.
+  template <typename Message>
+  void Thin(const Message& in, double points) {
+    def_.velocity = check_.Vector(At("velocity"), in.velocity(), kSpeeds, Vec3());
+    def_.hits_itself = !in.has_self_collision() || in.self_collision();
+    for (int i = 0; i < in.pins_size() && !failed(); ++i)
+      def_.pins.push_back(Point(Indexed(At("pins"), i), in.pins(i), points));
+  }
+
+  soft::Rectangle LoadRectangle(const v1::Cloth::Rectangle& in) {
+    soft::Rectangle rectangle{check_.Vector(At("rectangle.origin"), in.origin(), kSpots),
+                              check_.Vector(At("rectangle.u"), in.u(), {-1e6, 1e6, "m"}),
+                              check_.Vector(At("rectangle.v"), in.v(), {-1e6, 1e6, "m"})};
+    const double u = Norm(rectangle.u), v = Norm(rectangle.v);
+    if (!failed() && (std::min(u, v) < kSpans.low || Norm(Cross(rectangle.u, rectangle.v)) < 0.01 * u * v))
+      check_.Error(At("rectangle"), "has no area: u and v must have a length, and not run the same way");
+    if (in.points_size() != 2)
+      check_.Error(At("rectangle.points"),
+                   absl::StrCat("must have 2 whole numbers, along u and along v, not ", in.points_size()));
+    for (int i = 0; i < 2 && in.points_size() == 2; ++i)
+      rectangle.points[i] = static_cast<uint32_t>(
+          check_.Number(Indexed(At("rectangle.points"), i), static_cast<double>(in.points(i)), {2, 1e6}));
+    return rectangle;
+  }
+
+  soft::Mesh LoadMesh(const v1::Shape::Mesh& in) {
+    soft::Mesh mesh{std::vector<Vec3>(in.vertices_size() / 3),
+                    std::vector<soft::Triangle>(in.triangles_size() / 3)};
+    for (const auto& [field, count] :
+         {std::pair{"mesh.vertices", in.vertices_size()}, {"mesh.triangles", in.triangles_size()}}) {
+      if (count == 0 || count % 3 != 0)
+        check_.Error(At(field), absl::StrCat("must have 3 numbers for each, not ", count, " in all"));
+    }
+    for (int i = 0; i < in.vertices_size() && !failed(); ++i) {
+      if (!(std::abs(in.vertices(i)) <= kSpots.high))
+        check_.Number(Indexed(At("mesh.vertices"), i), in.vertices(i), kSpots);
+      mesh.vertices[i / 3][i % 3] = in.vertices(i);
+    }
+    std::vector<bool> is_used(mesh.vertices.size());
+    for (int i = 0; i < in.triangles_size() && !failed(); ++i) {
+      const int64_t point = in.triangles(i);
+      if (point < 0 || point >= std::ssize(is_used))
+        Point(Indexed(At("mesh.triangles"), i), point, static_cast<double>(is_used.size()));
+      if (failed()) break;
+      is_used[mesh.triangles[i / 3][i % 3] = static_cast<uint32_t>(point)] = true;
+      if (i % 3 == 2) CheckArea(mesh, i / 3);
+    }
+    if (const auto unused = std::find(is_used.begin(), is_used.end(), false);
+        unused != is_used.end() && !failed())
+      check_.Error(At("mesh.vertices"),
+                   absl::StrCat("vertex ", unused - is_used.begin(), " is in no triangle"));
+    return mesh;
+  }
+
+  void CheckArea(const soft::Mesh& mesh, int index) {
+    const auto [a, b, c] = mesh.triangles[index];
+    const Vec3 u = mesh.vertices[b] - mesh.vertices[a], v = mesh.vertices[c] - mesh.vertices[a];
+    if (Norm(Cross(u, v)) > std::max(1e-5 * (Square(u) + Square(v)), 1e-14)) return;
+    check_.Error(At("mesh.triangles"), absl::StrCat("triangle ", index, " is degenerate: its vertices ", a,
+                                                    ", ", b, " and ", c, " lie on a line"));
+  }
+
+  std::string path_;
+  SceneCheck& check_;
+  size_t errors_;
+  soft::ObjectDef def_;
+};
+
+SolverPlan Plan(const std::shared_ptr<const soft::SoftDef>& def, const std::vector<std::string>& paths,
+                double dt, SceneCheck& check) {
+  SolverPlan plan;
+  double substep = HUGE_VAL, most = 0, total = 0;
+  std::string cause;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    const soft::ObjectDef& object = def->objects[i];
+    const soft::Estimate estimate = soft::EstimateObject(object, def->gravity);
+    if (estimate.points == 0)
+      check.Error(paths[i] + ".fill", "holds no cell: it is too thin for the spacing");
+    v1::GroupEstimate& group = plan.groups.emplace_back();
+    group.set_name(object.name);
+    group.set_count(static_cast<int64_t>(std::min(estimate.points, 1e18)));
+    total += estimate.points;
+    plan.bytes += estimate.bytes + kLayoutBytesPerPoint * estimate.points;
+    if (estimate.bytes > most) std::tie(most, plan.size_path) = std::pair(estimate.bytes, paths[i]);
+    if (estimate.substep < substep)
+      std::tie(substep, cause) = std::pair(estimate.substep, "the stiffness of \"" + object.name + "\"");
+  }
+  plan.frame_bytes = kFramesHeld * kFrameBytesPerPoint * total;
+  plan.bytes += plan.frame_bytes;
+  plan.advise = [](double /*allowed*/) { return "Use fewer points"; };
+  if (total > soft::kMaxPoints) {
+    plan.too_large.emplace().set_path(plan.size_path);
+    plan.too_large->set_message(
+        absl::StrFormat("there are %.3g points in all, and the limit is %.3g", total, soft::kMaxPoints));
+    return plan;
+  }
+  const int64_t substeps =
+      CountSubsteps(dt, substep * (1 + 1e-9), absl::StrFormat("%s needs substeps of %.3g s", cause, substep),
+                    "use fewer points", check);
+  for (v1::GroupEstimate& group : plan.groups) {
+    group.set_substeps(substeps);
+    if (substeps > 1) group.set_substep_cause(cause);
+  }
+  plan.make = [def](Executor& executor) { return soft::MakeSoftSolver(*def, executor); };
+  return plan;
+}
+
+}  // namespace
+
+std::vector<SolverPlan> LoadSoft(const v1::Scene& scene, const Setting& setting, SceneCheck& check) {
+  const int count = scene.ropes_size() + scene.cloths_size() + scene.soft_bodies_size();
+  if (count > kMaxObjects)
+    check.Error("",
+                absl::StrCat("ropes, cloths and soft_bodies may be ", kMaxObjects, " in all, not ", count));
+  if (count == 0 || count > kMaxObjects) return {};
+  check.Number("dt", setting.dt, kParticleSteps);
+  const auto def = std::make_shared<soft::SoftDef>(soft::SoftDef{setting.gravity, setting.Walls()});
+  std::vector<std::string> paths;
+  const auto load = [&](const char* field, const char* stem, const auto& list, const auto&... more) {
+    for (int i = 0; i < list.size(); ++i)
+      def->objects.push_back(ObjectLoader(paths.emplace_back(Indexed(field, i)), check)
+                                 .Load(list[i], absl::StrCat(stem, i), more...));
+  };
+  load("ropes", "rope", scene.ropes());
+  load("cloths", "cloth", scene.cloths());
+  load("soft_bodies", "soft", scene.soft_bodies(), setting);
+  if (check.error_count() > 0) return {};
+  if (std::ranges::any_of(scene.bodies(),
+                          [](const v1::Body& body) { return !body.fixed() && !body.kinematic(); }))
+    check.Warn("bodies",
+               "ropes, cloths and soft bodies pass through those that are neither fixed nor kinematic");
+  return {Plan(def, paths, setting.dt, check)};
+}
+
+}  // namespace orrery

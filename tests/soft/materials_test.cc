@@ -1,0 +1,191 @@
+// Against closed forms and conservation laws.
+#include "tests/soft/scenes.h"
+
+namespace orrery::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+TEST(Soft, ARopeHangsInACatenary) {
+  for (const double a : {0.3, 2.0}) {
+    const double length = 2 * a * std::sinh(0.5 / a), sag = a * (std::cosh(0.5 / a) - 1);
+    Simulation run = Soft("dt: 1, ropes: [{start: [0, 0, 0], end: [1, 0, 0], length: ", length,
+                          ", points: 61, drag: 3, pins: [0, 60]}]");
+    double worst = 0;
+    for (const Vec3& p : run.Step(6).Rows("position"))
+      worst = std::max(worst, std::abs(p.z + sag - a * (std::cosh((p.x - 0.5) / a) - 1)) / sag);
+    EXPECT_LT(Measured("catenary", worst), 0.01);
+  }
+}
+
+TEST(Soft, ARopeHardlyStretchesUnderAHundredTimesItsMass) {
+  Simulation run = Soft(
+      "ropes: [{start: [0, 0, 0], end: [1, 0, 0], points: 50, pins: [0], masses: [{point: 49, mass: 10}]}]");
+  double worst = 0;
+  for (int step = 0; step < 180; ++step) {
+    const std::vector<Vec3> at = run.Step().Rows("position");
+    double length = 0;
+    for (size_t i = 1; i < at.size(); ++i) length += Norm(at[i] - at[i - 1]);
+    worst = std::max(worst, length - 1);
+  }
+  EXPECT_LT(Measured("loaded rope, stretch", worst), 0.01);
+  EXPECT_NEAR(Measured("loaded rope, energy over m g l", run.Energy() / (10 * kG)), 0, 0.05);
+}
+
+TEST(Soft, ARopeHasItsStiffnessInStretchAndInBending) {
+  Simulation hanging =
+      Soft("dt: 1, ropes: [{start: [0, 0, 0], end: [0, 0, -1], stiffness: 50, drag: 20, pins: [0]}]");
+  EXPECT_NEAR((-hanging.Step(2).Row("position", 49).z - 1) / (0.1 * kG / 100), 1, 0.01);
+  Simulation beam = Soft(
+      "dt: 1, ropes: [{start: [0, 0, 0], end: [0.3, 0, 0], points: 31, bend_stiffness: 0.1, drag: 60, pins: "
+      "[0, 1]}]");
+  EXPECT_NEAR(-beam.Step().Row("position", 30).z / (0.1 * kG * std::pow(0.295, 4) / 0.8), 1, 0.05);
+}
+
+TEST(SoftAccuracy, AHangingBarLengthensAtAnyDtAndSpacing) {
+  for (const double spacing : {0.05, 0.025}) {
+    for (const int rate : {30, 240}) {
+      Simulation run =
+          Soft("dt: ", 1.0 / rate, ", soft_bodies: [{spacing: ", spacing, ", youngs_modulus: 5e5, drag: 40,",
+               "fill: [{box: {min: [0, 0, -1], max: [0.1, 0.1, 0]}}], pinned: [{min: [-1, -1, 0], max: [1, "
+               "1, 1]}]}]");
+      EXPECT_NEAR(Measured("hanging bar",
+                           (-BoundsOf(run.Step(rate / 2).Rows("position")).min.z - 1) / (1000 * kG / 1e6)),
+                  1, 0.05);
+    }
+  }
+}
+
+TEST(SoftAccuracy, ASquashedBlockOfRubberKeepsItsVolume) {
+  Simulation run = Soft(
+      "dt: 0.1, ground: {friction: 0}, soft_bodies: [{spacing: 0.04, poisson_ratio: 0.49, fill: [{box: {min: "
+      "[0, 0, 0], max: [0.2, 0.2, 0.2]}}]}],",
+      "bodies: [{kinematic: true, friction: 0, position: [0.1, 0.1, 0.25], velocity: [0, 0, -0.1], shape: "
+      "{box: {size: [1, 1, 0.1]}}}]");
+  EXPECT_NEAR(Measured("squashed to 0.6, volume", VolumeOf(run.Step(8), 1) / 0.008), 1, 0.02);
+  EXPECT_NEAR(BoundsOf(run.Rows("position")).max.z, 0.12, 1e-3);
+}
+
+TEST(Soft, ABlockThatIsFlattenedOrInvertedRecovers) {
+  for (const double share : {0.0, -0.3}) {
+    Simulation run = Soft(
+        "dt: 1, gravity: [0, 0, 0], soft_bodies: [{spacing: 0.05, drag: 10, fill: [{box: {min: [0, 0, 0], "
+        "max: [0.2, 0.2, 0.2]}}]}]");
+    std::string values;
+    for (const Vec3& p : run.Rows("position"))
+      absl::StrAppend(&values, " values: ", Text({p.x, p.y, share * p.z}));
+    ASSERT_EQ(run.Command("set {group: 'soft0' name: 'position'" + values + "}"), "");
+    EXPECT_NEAR(VolumeOf(run.Step(2)), 0.008, 1e-5) << share;
+    EXPECT_LT(run.Count("elastic_energy"), 1e-3) << share;
+  }
+}
+
+TEST(Soft, RoundFillsHaveTheirVolume) {
+  Simulation run = Soft("soft_bodies: [{spacing: 0.02, fill: [{sphere: {center: [0, 0, 0], radius: 0.1}}]},",
+                        "{spacing: 0.02, fill: [{cylinder: {base: [1, 0, 0], radius: 0.1, height: 0.2}}]}]");
+  EXPECT_NEAR(VolumeOf(run, 0) / (4 * kPi / 3e3), 1, 0.04);
+  EXPECT_NEAR(run.Count("mass"), 1000 * VolumeOf(run, 0), 1e-4);
+  EXPECT_NEAR(VolumeOf(run, 1) / (2 * kPi / 1e3), 1, 0.04);
+}
+
+TEST(SoftAccuracy, AStripDroopsAsABeamAtAnyResolution) {
+  std::vector<double> droops;
+  for (const int cells : {20, 40}) {
+    // It is clamped midway between its two pinned rows.
+    const double length = 0.1 / (1 - 0.5 / cells);
+    Simulation run =
+        Soft("dt: 1, cloths: [{", Sheet({}, {0, 0.02, 0}, {length, 0, 0}, cells / 5 + 1, cells + 1),
+             ", bend_stiffness: 2e-3, drag: 40, ", FirstPins(2 * (cells / 5 + 1)), "}]");
+    droops.push_back(-BoundsOf(run.Step().Rows("position")).min.z);
+    EXPECT_NEAR(Measured("strip", droops.back() / (0.15 * kG * 1e-4 / (8 * 2e-3))), 1, 0.1);
+  }
+  EXPECT_NEAR(droops[0] / droops[1], 1, 0.1);
+}
+
+TEST(SoftAccuracy, AHangingClothHasItsStiffness) {
+  for (const int points : {12, 40}) {
+    Simulation run = Soft("dt: 1, cloths: [{", Sheet({}, {0.3, 0, 0}, {0, 0, -1}, points / 3, points),
+                          ", stretch_stiffness: 200, drag: 30, ", FirstPins(points / 3), "}]");
+    EXPECT_NEAR(
+        Measured("hanging cloth", (-BoundsOf(run.Step().Rows("position")).min.z - 1) / (0.15 * kG / 400)), 1,
+        0.05);
+  }
+}
+
+TEST(Soft, ACurvedMeshKeepsItsShape) {
+  Simulation run = Soft(
+      "dt: 1, gravity: [0, 0, 0], cloths: [{bend_stiffness: 1e-3, mesh: {vertices: [0, 0, 0, 0, 1, 0, 1, "
+      "0.5, 0.5, -1, 0.2, 0.7], triangles: [0, 2, 1, 0, 1, 3]}}]");
+  EXPECT_LT(Norm(run.Step(5).Row("position", 3) - Vec3{-1, 0.2, 0.7}), 1e-4);
+}
+
+TEST(Soft, FreeFallIsExactAndMomentumIsKept) {
+  Simulation run = Soft("ropes: [{start: [5, 0, 0], end: [6, 0, 0], length: 1.2, points: 10}], cloths: [{",
+                        Sheet({3, 0, 0}, {1, 0, 0}, {0, 1, 0}, 8, 8), "}],",
+                        "soft_bodies: [{spacing: 0.05, fill: [{box: {min: [0, 0, 0], max: [0.2, 0.15, 0.1]}, "
+                        "velocity: [1, 0, 0], angular_velocity: [4, 9, -3]}]}]");
+  const auto spin = [&] {
+    const std::vector<Vec3> at = run.Group(2).Rows("position");
+    const std::vector<double> masses = run.All("mass");
+    Vec3 center;
+    for (size_t i = 0; i < at.size(); ++i) center += masses[i] / 3 * at[i];
+    return Total(run, "angular_momentum") - Cross(center, Total(run, "momentum"));
+  };
+  const auto height = [&](int group) {
+    return run.Group(group).Count("potential_energy") / run.Count("mass") / kG;
+  };
+  const std::array heights = {height(0), height(1), height(2)};
+  const Vec3 before = spin();
+  run.Step(60);
+  for (int group = 0; group < 3; ++group) {
+    EXPECT_NEAR(heights[group] - height(group), kG / 2, 1e-3 * kG / 2) << group;
+    EXPECT_LT(Norm(Total(run, "momentum") / run.Count("mass") - Vec3{group == 2 ? 1.0 : 0, 0, -kG}), 1e-3)
+        << group;
+  }
+  EXPECT_LT(Measured("tumbling block, angular momentum", Norm(spin() - before) / Norm(before)), 0.01);
+}
+
+TEST(Soft, AClothFallsThroughStillAirAtItsTerminalSpeed) {
+  Simulation run = Soft("dt: 2, cloths: [{wind: [0, 0, 0], ", Sheet({}, {1, 0, 0}, {0, 1, 0}, 6, 6), "}]");
+  EXPECT_NEAR(-run.Step().Count("momentum_z") / 0.15 / std::sqrt(2 * 0.15 * kG / (1.2 * 1.2)), 1, 0.05);
+}
+
+TEST(Soft, PinsAreMovedDuringAStepAndReleased) {
+  Simulation run = Soft("dt: 0.1, ropes: [{name: r, start: [0, 0, 0], end: [0, 0, -1], pins: [0]}]");
+  ASSERT_EQ(run.Command("set {group: 'r' name: 'pin' copy: 0 values: [0, 0, 0.05]}"), "");
+  EXPECT_EQ(run.Row("position").z, 0);
+  EXPECT_NEAR(run.Step().Row("position").z, 0.05, 1e-6);
+  EXPECT_NEAR(run.Row("velocity").z, 0.5, 1e-3);
+  EXPECT_NEAR(run.Row("position", 49).z, -0.95, 0.02);
+  EXPECT_THAT(run.Command("set {group: 'r' name: 'pin' copy: 50 values: [0, 0, 0]}"),
+              HasSubstr("from 0 to 49"));
+  ASSERT_EQ(run.Command("set {group: 'r' name: 'pinned' values: 0}"), "");
+  EXPECT_LT(run.Step(10).Row("position").z, -3);
+}
+
+TEST(Soft, BadScenesAreRefusedWithFieldAndCause) {
+  const auto refusal = [](const auto&... parts) {
+    return std::string(PlanOfFields(parts...).status.message());
+  };
+  const std::string rope = "ropes: [{start: [0, 0, 0], end: [1, 0, 0], points: 11, ",
+                    mesh = "cloths: [{mesh: {vertices: [0, 0, 0, 1, 0, 0, 0, 1, 0, 2, 0, 0], triangles: ";
+  EXPECT_THAT(refusal(rope, "pins: [0, 11]}]"), HasSubstr("ropes[0].pins[1]: there is no point 11"));
+  EXPECT_THAT(refusal(rope, "pins: [0, 10], length: 0.9}]"),
+              AllOf(HasSubstr("ropes[0].length"), HasSubstr("pin 0 to pin 10")));
+  EXPECT_EQ(refusal(rope, "pins: [0, 10], length: 0.9, stiffness: 10}]"), "");
+  EXPECT_THAT(refusal(rope, "masses: [{point: -1, mass: 1}]}]"), HasSubstr("masses[0].point"));
+  EXPECT_THAT(refusal(mesh, "[0, 1, 2, 0, 1, 3]}}]"),
+              HasSubstr("triangle 1 is degenerate: its vertices 0, 1 and 3"));
+  EXPECT_THAT(refusal(mesh, "[0, 1, 4]}}]"), HasSubstr("mesh.triangles[2]: there is no point 4"));
+  EXPECT_THAT(refusal(mesh, "[0, 1, 2]}}]"), HasSubstr("vertex 3 is in no triangle"));
+  EXPECT_THAT(refusal("cloths: [{", Sheet({}, {1, 0, 0}, {2, 0, 0}, 4, 4), "}]"),
+              HasSubstr("rectangle: has no area"));
+  EXPECT_THAT(refusal("cloths: [{", Sheet({}, {1, 0, 0}, {0, 1, 0}, 100000, 100000), "}]"),
+              HasSubstr("memory"));
+  EXPECT_THAT(refusal("cloths: [{}], soft_bodies: [{}]"),
+              AllOf(HasSubstr("needs a shape"), HasSubstr("soft_bodies[0].spacing"), HasSubstr("fill")));
+}
+
+}  // namespace
+}  // namespace orrery::test
