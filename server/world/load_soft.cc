@@ -50,6 +50,8 @@ class ObjectLoader {
                                 " m from start to end, so the rope cannot reach from pin ", def_.pins[0],
                                 " to pin ", *other, ". Lengthen it, or give it a stiffness"));
     }
+    if (!failed() && rope.points == 2 && rope.length > gap * (1 + 1e-6))
+      check_.Error(At("points"), "must be at least 3 for a rope that sags");
     def_.kind = std::move(rope);
     return def_;
   }
@@ -86,6 +88,7 @@ class ObjectLoader {
     }
     const double gusts = check_.Number(At("gusts"), in.gusts(), {0, 1});
     if (def_.air) def_.air->gusts = gusts;
+    if (gusts > 0 && in.wind().empty()) check_.Warn(At("gusts"), "is left out: there is no wind");
     def_.kind = std::move(cloth);
     return def_;
   }
@@ -108,12 +111,9 @@ class ObjectLoader {
     for (int i = 0; i < in.pinned_size(); ++i) {
       const Box& box = body.pinned.emplace_back(
           check_.Corners(Indexed(At("pinned"), i), in.pinned(i).min(), in.pinned(i).max()));
-      const Vec3 slack = 1e-6 * Vec3{body.spacing, body.spacing, body.spacing};
-      const auto reaches = [&](const Fill& fill) {
-        return Overlaps(fill.region, {box.min - slack, box.max + slack});
-      };
-      if (!failed() && std::none_of(body.fills.begin(), body.fills.end(), reaches))
-        check_.Error(Indexed(At("pinned"), i), "holds no point: it is outside every fill");
+      if (!failed() && !soft::MayHoldPoint(body, box))
+        check_.Error(Indexed(At("pinned"), i),
+                     "holds no point: it is outside the fills, or between two layers of points");
     }
     def_.kind = std::move(body);
     return def_;

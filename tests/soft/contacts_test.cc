@@ -76,6 +76,15 @@ TEST(SoftAccuracy, AClothThatFoldsOntoItselfNeverCrosses) {
   }
 }
 
+TEST(SoftAccuracy, AHeapOfClothComesToRestUncrossed) {
+  for (const std::string& sheet : {Sheet({0, 0, 0.3}, {0.4, 0, 0.02}, {0, 0.03, 0.8}, 15, 29),
+                                   Sheet({0, 0, 0.05}, {0.3, 0.05, 0.3}, {-0.3, 0.02, 0.3}, 18, 18)}) {
+    Simulation run = Soft("dt: 3, ground: {}, cloths: [{", sheet, "}]");
+    EXPECT_LT(RmsSpeed(run.Step()), 0.02);
+    EXPECT_EQ(Crossings(TrianglesOf(run, 0), TrianglesOf(run, 0), 0.1), 0);
+  }
+}
+
 TEST(Soft, ThingsHoldBelowTheirFrictionAngleAndSlideAboveIt) {
   for (const std::string& thing : {"cloths: [{" + Sheet({0, 0, 0}, {0.3, 0, 0}, {0, 0.3, 0}, 10, 10) + "}]",
                                    std::string("ropes: [{start: [0, 0, 0], end: [0.2, 0.3, 0], points: 10}]"),

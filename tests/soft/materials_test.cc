@@ -33,6 +33,18 @@ TEST(Soft, ARopeHardlyStretchesUnderAHundredTimesItsMass) {
   EXPECT_NEAR(Measured("loaded rope, energy over m g l", run.Energy() / (10 * kG)), 0, 0.05);
 }
 
+TEST(Soft, ARopeThatIsJerkedTautGainsNoEnergy) {
+  for (const char* const scene :
+       {"ropes: [{start: [0, 0, 0], end: [0.3, 0, 0], length: 1, pins: [0], masses: [{point: 49, mass: 1}]}]",
+        "ropes: [{start: [0, 0, 0], end: [0.1, 0, 0], length: 1, points: 20, pins: [0], masses: [{point: 19, "
+        "mass: 10}]}]"}) {
+    Simulation run = Soft(scene);
+    const double first = run.Energy();
+    for (int step = 0; step < 150; ++step)
+      ASSERT_LT(run.Step().Energy() + run.Count("elastic_energy"), first + 0.01) << scene;
+  }
+}
+
 TEST(Soft, ARopeHasItsStiffnessInStretchAndInBending) {
   Simulation hanging =
       Soft("dt: 1, ropes: [{start: [0, 0, 0], end: [0, 0, -1], stiffness: 50, drag: 20, pins: [0]}]");
@@ -183,6 +195,9 @@ TEST(Soft, BadScenesAreRefusedWithFieldAndCause) {
               HasSubstr("rectangle: has no area"));
   EXPECT_THAT(refusal("cloths: [{", Sheet({}, {1, 0, 0}, {0, 1, 0}, 100000, 100000), "}]"),
               HasSubstr("memory"));
+  EXPECT_THAT(refusal("soft_bodies: [{spacing: 0.5, fill: [{box: {min: [0, 0, 0], max: [1, 1, 1]}}], pinned: "
+                      "[{min: [0, 0, 0.1], max: [1, 1, 0.2]}]}]"),
+              HasSubstr("pinned[0]: holds no point"));
   EXPECT_THAT(refusal("cloths: [{}], soft_bodies: [{}]"),
               AllOf(HasSubstr("needs a shape"), HasSubstr("soft_bodies[0].spacing"), HasSubstr("fill")));
 }

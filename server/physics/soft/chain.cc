@@ -8,6 +8,13 @@ namespace {
 // A rope that cannot stretch at all would have no bound on its tension when it is jerked taut.
 constexpr double kStretchUnderWeight = 1e-5;
 
+// A pull may move a point by this share of a link at most, or the rope would zigzag.
+constexpr double kMostPull = 0.3;
+
+// What it stretches for want of a harder pull, it takes back at this rate, 1/s, and not as a spring that
+// nothing wound.
+constexpr double kRecoveryRate = 0.3;
+
 }  // namespace
 
 Chain::Chain(const Model& model, uint32_t object) : object_(object) {
@@ -17,11 +24,13 @@ Chain::Chain(const Model& model, uint32_t object) : object_(object) {
   stiffness_ = std::get<RopeDef>(rope.def.kind)
                    .stiffness.value_or(mass * std::max(Norm(model.gravity), 9.81) / kStretchUnderWeight) /
                length_;
+
   links_.resize(rope.figure.lines.size());
+  stretches_.resize(links_.size());
 }
 
 // Their system is tridiagonal (Thomas 1949).
-double Chain::Solve(Model& model, double h) {
+double Chain::Solve(Model& model, double h, double last_h) {
   const std::vector<uint32_t>& points = model.objects[object_].places;
   const double compliance = 1 / (stiffness_ * h * h);
   double pivot = 1;
@@ -29,7 +38,15 @@ double Chain::Solve(Model& model, double h) {
     const Vec3 arm = model.Position(points[i + 1]) - model.Position(points[i]);
     const double length = Norm(arm), weight = model.Weight(points[i]);
     Link& link = links_[i];
-    link = {length > 0 ? 1 / length * arm : Vec3{0, 0, 1}, 0, length - length_};
+    double& slipped = stretches_[i].slipped;
+    slipped -= std::clamp(slipped, -kRecoveryRate * h * length_, kRecoveryRate * h * length_);
+    // What contacts undid of the last substep stands for a force, which a shorter substep must not take for a
+    // larger.
+    const double undone = Norm(arm - model.Move(points[i + 1]) + model.Move(points[i])) - length_ - slipped -
+                          stretches_[i].elastic;
+    if (h < last_h) slipped += undone * (1 - h * h / (last_h * last_h));
+    const double error = length - length_ - slipped;
+    link = {length > 0 ? 1 / length * arm : Vec3{0, 0, 1}, error, 0, error};
     double diagonal = weight + model.Weight(points[i + 1]) + compliance;
     if (i > 0) {
       Link& before = links_[i - 1];
@@ -44,18 +61,22 @@ double Chain::Solve(Model& model, double h) {
   for (size_t i = links_.size(); i-- > 0;) {
     Link& link = links_[i];
     if (i + 1 < links_.size()) link.pull -= link.upper * links_[i + 1].pull;
-    model.Nudge(points[i], model.Weight(points[i]) * link.pull * link.direction);
-    model.Nudge(points[i + 1], -model.Weight(points[i + 1]) * link.pull * link.direction);
     most =
         std::max(most, std::abs(link.pull) * std::min(model.Weight(points[i]), model.Weight(points[i + 1])));
   }
-  return 0.7 * h * std::sqrt(length_ / most);
+  const double share = std::min(kMostPull * length_ / most, 1.0);
+  for (size_t i = 0; i < links_.size(); ++i) {
+    const double pull = share * links_[i].pull;
+    model.Nudge(points[i], model.Weight(points[i]) * pull * links_[i].direction);
+    model.Nudge(points[i + 1], -model.Weight(points[i + 1]) * pull * links_[i].direction);
+    stretches_[i] = {compliance * pull, stretches_[i].slipped + (1 - share) * links_[i].error};
+  }
+  return 0.4 * h * std::sqrt(length_ / most);
 }
 
-double Chain::Energy(const Model& model) const {
+double Chain::Energy() const {
   double sum = 0;
-  for (const auto& [a, b] : model.objects[object_].figure.lines)
-    sum += std::pow(Norm(model.Position(b) - model.Position(a)) - length_, 2);
+  for (const Stretch& stretch : stretches_) sum += stretch.elastic * stretch.elastic;
   return stiffness_ * sum / 2;
 }
 

@@ -11,20 +11,28 @@ class Chain {
 
   // Corrects the shifts. Returns the longest substep in which the tension that it found does not make the
   // rope zigzag.
-  double Solve(Model& model, double h);
+  double Solve(Model& model, double h, double last_h);
 
-  double Energy(const Model& model) const;
+  double Energy() const;
+  std::span<std::byte> State() { return std::as_writable_bytes(std::span(stretches_)); }
   uint32_t object() const { return object_; }
 
  private:
   struct Link {
     Vec3 direction;
-    double upper = 0, pull = 0;
+    double error = 0, upper = 0, pull = 0;
+  };
+
+  // Of a link, m.
+  struct Stretch {
+    double elastic = 0;
+    double slipped = 0;  // in a jerk that a substep was too long for
   };
 
   uint32_t object_;
   double length_, stiffness_;  // of a link
   std::vector<Link> links_;
+  std::vector<Stretch> stretches_;
 };
 
 }  // namespace orrery::soft

@@ -73,7 +73,7 @@ enum class Job { kSolve, kDamp, kMeasure };
 template <Job kJob>
 class Kernels {
  public:
-  // `span` is h^2 for solving, and h times the damping for damping.
+  // `span` is h^2 for solving and measuring, and h times the damping for damping.
   HWY_INLINE Kernels(const Float4* places, const Float4* from, Float4* to, double span)
       : places_(places), from_(from), to_(to), span_(Splat(static_cast<float>(span))) {}
 
@@ -84,6 +84,9 @@ class Kernels {
     for (const HingeBatch& batch : task.hinges) {
       for (size_t lane = 0; lane < kMaxLanes; lane += kLanes)
         Hinges({batch, lane, places_, from_}, task.is_curved);
+    }
+    for (const KinkBatch& batch : task.kinks) {
+      for (size_t lane = 0; lane < kMaxLanes; lane += kLanes) Kinks({batch, lane, places_, from_});
     }
     for (const SpringBatch& batch : task.springs) {
       for (size_t lane = 0; lane < kMaxLanes; lane += kLanes) Springs({batch, lane, places_, from_});
@@ -106,11 +109,24 @@ class Kernels {
     const V length = hn::Sqrt(Dot(arm, arm) + Splat(1e-36f)), inverse = Splat(1) / length;
     const V error = kAtShift ? length - p.Number(0) : inverse * Dot(arm, p.Rate(1));
     if constexpr (kJob == Job::kMeasure) {
-      energy_ += Sum(p.Number(1) * error * error) / 2;
+      const V most = Splat(2) / hn::MulAdd(span_, p.weight[0] + p.weight[1], Splat(1e-30f));
+      energy_ += Sum(hn::Min(p.Number(1), most) * error * error) / 2;
     } else {
       const V pull = error * inverse * Gain(p.Number(1), p.weight[0] + p.weight[1]);
       p.Push(0, pull, arm, to_);
       p.Push(1, hn::Neg(pull), arm, to_);
+    }
+  }
+
+  HWY_INLINE void Kinks(const Points<3, 1>& p) {
+    const V3 error = kAtShift ? p.template Arm<true>(1) + p.template Arm<true>(2) : p.Rate(1) + p.Rate(2);
+    if constexpr (kJob == Job::kMeasure) {
+      energy_ += Sum(p.Number(0) * Dot(error, error)) / 2;
+    } else {
+      const V gain = Gain(p.Number(0), hn::MulAdd(Splat(4), p.weight[0], p.weight[1] + p.weight[2]));
+      p.Push(0, gain + gain, error, to_);
+      p.Push(1, hn::Neg(gain), error, to_);
+      p.Push(2, hn::Neg(gain), error, to_);
     }
   }
 
@@ -221,8 +237,8 @@ void DampTask(const Task& task, Model& model, double h) {
       .Run(task);
 }
 
-double MeasureTask(const Task& task, const Model& model) {
-  return Kernels<Job::kMeasure>(model.place.data(), model.shift.data(), nullptr, 0).Run(task);
+double MeasureTask(const Task& task, const Model& model, double h) {
+  return Kernels<Job::kMeasure>(model.place.data(), model.shift.data(), nullptr, h * h).Run(task);
 }
 
 }  // namespace orrery::soft::HWY_NAMESPACE
@@ -241,8 +257,8 @@ void Damp(const Task& task, Model& model, double h) {
   if (task.damping > 0) HWY_DYNAMIC_DISPATCH(DampTask)(task, model, h);
 }
 
-double EnergyOf(const Task& task, const Model& model) {
-  return HWY_DYNAMIC_DISPATCH(MeasureTask)(task, model);
+double EnergyOf(const Task& task, const Model& model, double h) {
+  return HWY_DYNAMIC_DISPATCH(MeasureTask)(task, model, h);
 }
 
 }  // namespace orrery::soft

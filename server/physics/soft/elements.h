@@ -11,7 +11,7 @@ void Solve(const Task& task, Model& model, double h);
 // Slows the deformation, for h seconds, by forces of the task's damping times those of its elements' rates.
 void Damp(const Task& task, Model& model, double h);
 
-// J.
-double EnergyOf(const Task& task, const Model& model);
+// In J, with no spring stiffer than substeps of h can make it.
+double EnergyOf(const Task& task, const Model& model, double h);
 
 }  // namespace orrery::soft

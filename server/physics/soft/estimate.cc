@@ -71,6 +71,19 @@ Estimate Of(const BodyDef& def, double /*gravity*/) {
 
 }  // namespace
 
+bool MayHoldPoint(const BodyDef& def, const Box& box) {
+  const BodyLattice lattice(def);
+  const Box wide = {box.min - 1e-6 * lattice.side, box.max + 1e-6 * lattice.side};
+  for (int axis = 0; axis < 3; ++axis) {
+    const auto layer = [&](const Vec3& corner) {
+      return (corner - lattice.bounds.min)[axis] / lattice.side[axis];
+    };
+    if (std::ceil(layer(wide.min)) > layer(wide.max)) return false;
+  }
+  return std::any_of(def.fills.begin(), def.fills.end(),
+                     [&](const Fill& fill) { return Overlaps(fill.region, wide); });
+}
+
 // Without gravity, things still pull about as hard.
 Estimate EstimateObject(const ObjectDef& def, const Vec3& gravity) {
   Estimate estimate = std::visit(

@@ -14,20 +14,23 @@ struct Spring {
 
 // Its energy is stiffness |sum of weight * position - rest * normal|^2 / 2. The sum is about the angle at
 // which it is bent (Bergou et al. 2006, "A quadratic bending model for inextensible surfaces"). The first two
-// points are the edge. Along a rope or a thread, the third is the fourth again, with no weight.
+// points are the edge.
 struct Hinge {
   std::array<uint32_t, 4> points;
   std::array<float, 4> weights;
   float stiffness, rest;
 };
 
-// At `middle`, between two points that are `spacing` from it. `rigidity` is in N m^2.
-inline Hinge HingeAlong(uint32_t before, uint32_t middle, uint32_t after, double spacing, double rigidity) {
-  const auto weight = static_cast<float>(1 / spacing);
-  return {{middle, before, after, after},
-          {-2 * weight, weight, 0, weight},
-          static_cast<float>(rigidity / spacing),
-          0};
+// A hinge along a rope or a thread, which is straight at rest. Its energy is
+// stiffness |2 middle - before - after|^2 / 2.
+struct Kink {
+  std::array<uint32_t, 3> points;  // the middle first
+  float stiffness;
+};
+
+// `rigidity` is in N m^2.
+inline Kink KinkAt(uint32_t before, uint32_t middle, uint32_t after, double spacing, double rigidity) {
+  return {{middle, before, after}, static_cast<float>(rigidity / (spacing * spacing * spacing))};
 }
 
 struct Tetrahedron {
@@ -41,6 +44,7 @@ struct Figure {
   std::vector<double> masses;
   std::vector<uint32_t> pins;
   std::vector<Spring> springs;
+  std::vector<Kink> kinks;
   std::vector<Hinge> hinges;
   std::vector<Tetrahedron> tetrahedra;
   std::vector<Line> lines;          // of a rope, in order

@@ -25,26 +25,24 @@ Mesh MeshOf(const Rectangle& rectangle) {
 
 // A plate's energy, from its curvature along each thread and its twist in each cell. Hinges between the
 // triangles would be softer by a third.
-std::vector<Hinge> HingesOf(const Rectangle& rectangle, double stiffness) {
+void AddBending(const Rectangle& rectangle, double stiffness, Figure& figure) {
   const auto [across, along] = rectangle.points;
   const double du = Norm(rectangle.u) / (across - 1), dv = Norm(rectangle.v) / (along - 1);
   const auto twist = static_cast<float>(1 / std::sqrt(du * dv));
-  std::vector<Hinge> hinges;
   for (uint32_t point = 0; point < across * along && stiffness > 0; ++point) {
     const uint32_t i = point % across, j = point / across;
     const bool has_sides = i > 0 && i + 1 < across, has_ends = j > 0 && j + 1 < along;
     if (has_sides)
-      hinges.push_back(HingeAlong(point - 1, point, point + 1, du, stiffness * dv / (has_ends ? 1 : 2)));
+      figure.kinks.push_back(KinkAt(point - 1, point, point + 1, du, stiffness * dv / (has_ends ? 1 : 2)));
     if (has_ends)
-      hinges.push_back(
-          HingeAlong(point - across, point, point + across, dv, stiffness * du / (has_sides ? 1 : 2)));
+      figure.kinks.push_back(
+          KinkAt(point - across, point, point + across, dv, stiffness * du / (has_sides ? 1 : 2)));
     if (i + 1 < across && j + 1 < along)
-      hinges.push_back({{point, point + 1, point + across, point + across + 1},
-                        {twist, -twist, -twist, twist},
-                        static_cast<float>(2 * stiffness),
-                        0});
+      figure.hinges.push_back({{point, point + 1, point + across, point + across + 1},
+                               {twist, -twist, -twist, twist},
+                               static_cast<float>(2 * stiffness),
+                               0});
   }
-  return hinges;
 }
 
 // A triangle as seen from one of its edges.
@@ -117,7 +115,7 @@ Figure MakeCloth(const ClothDef& def, Executor& executor) {
         is_diagonal ? def.shear_stiffness * square / area : def.stretch_stiffness * area / square;
     figure.springs.push_back({{a, b}, static_cast<float>(std::sqrt(square)), static_cast<float>(stiffness)});
   }
-  if (rectangle != nullptr) figure.hinges = HingesOf(*rectangle, def.bend_stiffness);
+  if (rectangle != nullptr) AddBending(*rectangle, def.bend_stiffness, figure);
   return figure;
 }
 

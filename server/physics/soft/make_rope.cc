@@ -48,7 +48,7 @@ Figure MakeRope(const RopeDef& def, const ObjectDef& object, const Vec3& gravity
   for (uint32_t i = 0; i + 1 < def.points; ++i) figure.lines.push_back({i, i + 1});
 
   for (uint32_t i = 1; i + 1 < def.points && def.bend_stiffness > 0; ++i)
-    figure.hinges.push_back(HingeAlong(i - 1, i, i + 1, link, def.bend_stiffness));
+    figure.kinks.push_back(KinkAt(i - 1, i, i + 1, link, def.bend_stiffness));
   return figure;
 }
 

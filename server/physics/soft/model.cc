@@ -43,6 +43,7 @@ void Renumber(Figure& figure, const std::vector<uint32_t>& places) {
     for (uint32_t& point : points) point = places[point];
   };
   for (Spring& spring : figure.springs) renumber(spring.points);
+  for (Kink& kink : figure.kinks) renumber(kink.points);
   for (Hinge& hinge : figure.hinges) renumber(hinge.points);
   for (Tetrahedron& tetrahedron : figure.tetrahedra) renumber(tetrahedron.points);
   for (Line& line : figure.lines) renumber(line);

@@ -11,6 +11,9 @@ namespace {
 
 using Four = std::array<Vec3, 4>;
 
+// Contacts that contradict each other would drive a heap about, if shallow ones pushed faster than this, m/s.
+constexpr double kCreep = 0.02;
+
 // For each facet, on average.
 constexpr size_t kMostPairs = 200;
 
@@ -90,10 +93,14 @@ void Pairs::Survey(double duration, double slack, Executor& executor) {
       }
       const double skin = SkinOf(model_.objects[facet.object]) + slack;
       bounds_[index] = Bounds::Around(low - Vec3{skin, skin, skin}, high + Vec3{skin, skin, skin});
-      // The mean of now and later, which is short if it turns much meanwhile.
+      // The mean of now and later, which is short if it turns much meanwhile, or is crushed within its plane.
+      const auto way_of = [&](const std::array<Vec3, 3>& at) {
+        return facet.is_line ? at[1] - at[0] : Cross(at[1] - at[0], at[2] - at[0]);
+      };
+      const auto [a, b, c] = facet.points;
+      const double whole = Norm(way_of({model_.rest[a].xyz(), model_.rest[b].xyz(), model_.rest[c].xyz()}));
       const auto facing = [&](const std::array<Vec3, 3>& at) {
-        const Vec3 way = facet.is_line ? at[1] - at[0] : Cross(at[1] - at[0], at[2] - at[0]);
-        return way / (2 * Norm(way) + 1e-300);
+        return way_of(at) / (2 * std::max(Norm(way_of(at)), whole) + 1e-300);
       };
       normals_[index] = ToFloat4(facing(now) + facing(later), 1);
     }
@@ -105,7 +112,7 @@ void Pairs::Survey(double duration, double slack, Executor& executor) {
       sums[point] = ToFloat4(sums[point].xyz() + normals_[index].xyz(), sums[point].w + 1);
   }
   const auto is_creased = [&](uint32_t point) {
-    return Square(sums[point].xyz()) < 0.7 * sums[point].w * sums[point].w;
+    return Square(sums[point].xyz()) < 0.8 * sums[point].w * sums[point].w;
   };
   for (size_t index = 0; index < facets_.size(); ++index) {
     if (std::ranges::any_of(facets_[index].points, is_creased)) normals_[index] = {};
@@ -133,7 +140,7 @@ struct Pairs::Search {
     const Model& model = pairs->model_;
     const Object& object = model.objects[one.object];
     if (!object.def.hits_itself) return false;
-    return Dot(pairs->normals_[a].xyz(), pairs->normals_[b].xyz()) < 0.5 ||
+    return Dot(pairs->normals_[a].xyz(), pairs->normals_[b].xyz()) < 0.8 ||
            Square(model.rest[one.points[0]].xyz() - model.rest[other.points[0]].xyz()) >
                25 * object.size * object.size;
   }
@@ -233,26 +240,33 @@ bool Pairs::Resolve(Pair& pair, double h, double speed) {
 
   if (distance >= pair.normal.w) return false;
 
+  // What is pressed onto the ground hardly gives way towards it, or the ground would push it back through.
+  constexpr double kBorne = 0.97;
+  std::array<Vec3, 4> supports;
   Vec3 move;
-  double weight = 0;
-  std::array<double, 4> gives = {};
+  double weight = 0, weight_along = 0;
   for (size_t i = 0; i < 4; ++i) {
-    // What is pressed onto the ground hardly gives way, or the ground would push it back through.
-    const double pressed = std::min(
-        std::copysign(1.0, nearest.weights[i]) * Dot(normal, model_.support[pair.points[i]].xyz()), 0.0);
-    gives[i] = nearest.weights[i] * model_.Weight(pair.points[i]) * (1 - 0.97 * pressed * pressed);
+    const Vec3 support = model_.support[pair.points[i]].xyz();
+    if (nearest.weights[i] * Dot(normal, support) < 0) supports[i] = support;
+    const double own = nearest.weights[i] * nearest.weights[i] * model_.Weight(pair.points[i]),
+                 pressed = Dot(normal, supports[i]);
     move += nearest.weights[i] * model_.Move(pair.points[i]);
-    weight += nearest.weights[i] * gives[i];
+    weight += own;
+    weight_along += own * (1 - kBorne * pressed * pressed);
   }
   if (weight == 0) return false;
-  const double recovery = std::max(kRecoverySpeed, distance < pair.normal.w / 2 ? speed / 3 : 0);
-  const Vec3 change =
-      1 / weight * Response(normal, move, pair.normal.w - distance, pair.friction, h, recovery);
-  for (size_t i = 0; i < 4; ++i) model_.Nudge(pair.points[i], gives[i] * change);
+  const double sunk = std::clamp(1.5 * (0.7 - distance / pair.normal.w), 0.0, 1.0);
+  const double recovery = kCreep + sunk * sunk * std::max(speed / 3, 0.1 * pair.normal.w / h);
+  const Vec3 change = Response(normal, move, pair.normal.w - distance, pair.friction, h, recovery),
+             along = Dot(change, normal) * normal;
+  const Vec3 impulse = 1 / weight_along * along + 1 / weight * (change - along);
+  for (size_t i = 0; i < 4; ++i)
+    model_.Nudge(pair.points[i], nearest.weights[i] * model_.Weight(pair.points[i]) *
+                                     (impulse - kBorne * Dot(impulse, supports[i]) * supports[i]));
   const uint32_t one = model_.patch_of[pair.points[0]], other = model_.patch_of[pair.points[3]];
   if (model_.patches[one].object != model_.patches[other].object)
     model_.was_touched[one] = model_.was_touched[other] = 1;
-  return distance < 0.6 * pair.normal.w && weight * Norm(change) > pair.normal.w / 20;
+  return distance < 0.6 * pair.normal.w && Norm(change) > pair.normal.w / 20;
 }
 
 void Pairs::Solve(double h, double speed) {

@@ -9,6 +9,7 @@ namespace {
 constexpr int kColors = 64;
 
 std::array<float, 2> NumbersOf(const Spring& s) { return {s.length, s.stiffness}; }
+std::array<float, 1> NumbersOf(const Kink& k) { return {k.stiffness}; }
 std::array<float, 6> NumbersOf(const Hinge& h) {
   return {h.weights[0], h.weights[1], h.weights[2], h.weights[3], h.stiffness, h.rest};
 }
@@ -72,6 +73,7 @@ struct Elements {
         points.insert(points.end(), element.points.begin(), element.points.end());
     };
     add(springs);
+    add(kinks);
     add(hinges);
     add(tetrahedra);
     return points;
@@ -83,12 +85,14 @@ struct Elements {
                                        [](const Hinge& hinge) { return hinge.rest != 0; }),
               .damping = model.objects[patch.object].def.damping};
     Pack(springs, patch.end, palette, task.springs);
+    Pack(kinks, patch.end, palette, task.kinks);
     Pack(hinges, patch.end, palette, task.hinges);
     Pack(tetrahedra, patch.end, palette, task.tetrahedra);
     return task;
   }
 
   std::vector<Spring> springs;
+  std::vector<Kink> kinks;
   std::vector<Hinge> hinges;
   std::vector<Tetrahedron> tetrahedra;
 };
@@ -108,6 +112,7 @@ Schedule::Schedule(Model& model, Executor& executor) {
   };
   for (Object& object : model.objects) {
     deal(object.figure.springs, &Elements::springs);
+    deal(object.figure.kinks, &Elements::kinks);
     deal(object.figure.hinges, &Elements::hinges);
     deal(object.figure.tetrahedra, &Elements::tetrahedra);
   }

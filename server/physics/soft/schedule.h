@@ -14,11 +14,13 @@ struct alignas(32) Batch {
 };
 
 using SpringBatch = Batch<2, 2>;        // length, stiffness
+using KinkBatch = Batch<3, 1>;          // stiffness
 using HingeBatch = Batch<4, 6>;         // weights, stiffness, rest
 using TetrahedronBatch = Batch<4, 11>;  // slopes, shear, bulk
 
 struct Task {
   std::vector<SpringBatch> springs;
+  std::vector<KinkBatch> kinks;
   std::vector<HingeBatch> hinges;
   std::vector<TetrahedronBatch> tetrahedra;
   uint32_t object = 0;

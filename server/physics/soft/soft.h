@@ -18,6 +18,9 @@ struct Estimate {
 // Takes little time and memory, however large the object.
 Estimate EstimateObject(const ObjectDef& def, const Vec3& gravity);
 
+// False if the box surely holds none.
+bool MayHoldPoint(const BodyDef& def, const Box& box);
+
 // Each object is a group.
 std::unique_ptr<Solver> MakeSoftSolver(const SoftDef& def, Executor& executor);
 

@@ -47,6 +47,11 @@ class SoftSolver final : public Solver {
   }
 
   absl::Status Advance(double duration, Executor& executor) override {
+    for (const Object& object : model_.objects) {
+      if (object.places.empty())
+        return absl::AbortedError(
+            absl::StrCat("\"", object.def.name, "\" holds no cell: its fills are too thin for its spacing"));
+    }
     const absl::Status status = stepper_.Advance(duration, memory_source_, executor);
     if (status.ok()) return status;
     return absl::AbortedError(absl::StrCat(

@@ -109,7 +109,7 @@ void Stepper::SolveBetweenPatches(double h, Executor& executor) {
   ForSeams(executor, [&](const Task& task) { Solve(task, model_, h); });
   std::vector<double> longest(chains_.size());
   executor.ForRanges(chains_.size(), 8, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) longest[i] = chains_[i].Solve(model_, h);
+    for (size_t i = begin; i < end; ++i) longest[i] = chains_[i].Solve(model_, h, progress_.h);
   });
   // Tension comes in jerks, so substeps grow back slowly.
   progress_.for_tension *= 1.002;
@@ -211,10 +211,12 @@ Vec3 Stepper::VelocityGain(uint32_t object) const {
 
 double Stepper::ElasticEnergy(uint32_t object) const {
   double energy = 0;
-  const auto add = [&](const Task& task) { energy += task.object == object ? EnergyOf(task, model_) : 0; };
+  const auto add = [&](const Task& task) {
+    energy += task.object == object ? EnergyOf(task, model_, longest_) : 0;
+  };
   for (const Task& task : schedule_.insides) add(task);
   for (const std::vector<Task>& phase : schedule_.seams) std::for_each(phase.begin(), phase.end(), add);
-  for (const Chain& chain : chains_) energy += chain.object() == object ? chain.Energy(model_) : 0;
+  for (const Chain& chain : chains_) energy += chain.object() == object ? chain.Energy() : 0;
   return energy;
 }
 
@@ -223,6 +225,7 @@ void Stepper::VisitState(StateVisitor visit) {
   visit("falling", std::as_writable_bytes(std::span(falling_)));
   visit("course_places", std::as_writable_bytes(std::span(courses_.place)));
   visit("course_velocities", std::as_writable_bytes(std::span(courses_.velocity)));
+  for (Chain& chain : chains_) visit("strains", chain.State());
   pairs_.VisitState(visit);
 }
 
