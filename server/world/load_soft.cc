@@ -80,7 +80,7 @@ class ObjectLoader {
     cloth.bend_stiffness = Or(cloth.bend_stiffness, "bend_stiffness", in.has_bend_stiffness(),
                               in.bend_stiffness(), {0, 1e9, "N m"});
     def_.radius = Or(0.002, "thickness", in.has_thickness(), in.thickness(), {0, 1e3, "m"}) / 2;
-    def_.damping = Or(0.02, "damping", in.has_damping(), in.damping(), kDampings);
+    def_.damping = Or(0.1, "damping", in.has_damping(), in.damping(), kDampings);
     Thin(in, points);
     if (!in.wind().empty() || in.has_air_density()) {
       def_.air = {check_.Vector(At("wind"), in.wind(), kSpeeds, Vec3()),

@@ -14,7 +14,14 @@ def scene(points=POINTS, steps=STEPS, self_collision=False):
     rectangle = {"origin": [0, 0, 0], "u": [1, 0, 0], "v": [0, 1, 0], "points": [points, points]}
     return {
         "steps": steps,
-        "cloths": [{"rectangle": rectangle, "pins": [0, points - 1], "self_collision": self_collision}],
+        "cloths": [
+            {
+                "rectangle": rectangle,
+                "damping": 0.02,
+                "pins": [0, points - 1],
+                "self_collision": self_collision,
+            }
+        ],
     }
 
 
@@ -56,6 +63,5 @@ best = dict(zip(entrants, map(min, zip(*rounds, strict=True)), strict=True))
 print(f"{POINTS} x {POINTS} points with a mean stretch of {stretch:.3%}, best of {ROUNDS}")
 for name, (seconds, detail) in best.items():
     note = f"{iterations} iterations, stretch {detail:.3%}" if name == "Jolt" else f"{detail:.0f} substeps"
-    print(
-        f"  {name:21} {1000 * seconds:7.1f} ms a step, {seconds / best['1 thread'][0]:5.2f}x the first; {note}"
-    )
+    ratio = seconds / best["1 thread"][0]
+    print(f"  {name:21} {1000 * seconds:7.1f} ms a step, {ratio:5.2f}x the first; {note}")

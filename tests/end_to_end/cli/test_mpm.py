@@ -33,7 +33,8 @@ def test_the_examples_start_without_a_warning(name):
 
 
 def test_a_tube_has_its_volume_and_a_hole_that_fits():
-    tube = "mpm.materials[0].fill=[{cylinder: {base: [0.5, 0.5, 0], radius: 0.2, height: 0.1, inner_radius: %s}}]"
+    cylinder = "{base: [0.5, 0.5, 0], radius: 0.2, height: 0.1, inner_radius: %s}"
+    tube = "mpm.materials[0].fill=[{cylinder: " + cylinder + "}]"
     block = ROOT / "examples/mpm_block.json"
     [frame] = frames("run", block, "--steps", 0, "--arrays", "none", "--set", tube % 0.15)
     assert frame["diagnostics"]["block"]["volume"] == pytest.approx(np.pi * 0.0175 * 0.1, rel=0.01)
