@@ -13,8 +13,9 @@ def test_a_rope_and_a_cloth_are_drawn(flags):
     if "--color" in flags:
         assert (blue > red + 70).sum() > 5000
     else:
-        assert ((red > blue + 70) & (green > blue + 50)).sum() > 100  # the rope, in amber
-        assert ((red > green + 70) & (blue > green)).sum() > 1000  # the cloth, in rose
+        rope, cloth = (21, 100) if "--stride" in flags else (100, 1000)  # A stride leaves only dots.
+        assert ((red > blue + 70) & (green > blue + 50)).sum() > rope  # in amber
+        assert ((red > green + 70) & (blue > green)).sum() > cloth  # in rose
 
 
 @pytest.mark.parametrize("name", ["flag", "tablecloth", "soft_toys"])
