@@ -1,5 +1,6 @@
 # Messages and service are separate targets, so that code which only reads scenes and frames needs no gRPC.
 set(MESSAGE_FILES
+    orrery/v1/emitter.proto
     orrery/v1/equations.proto
     orrery/v1/fill.proto
     orrery/v1/frame.proto
@@ -10,6 +11,7 @@ set(MESSAGE_FILES
     orrery/v1/point_masses.proto
     orrery/v1/rigid.proto
     orrery/v1/rigid_commands.proto
+    orrery/v1/robot.proto
     orrery/v1/scene.proto
     orrery/v1/service.proto
     orrery/v1/soft.proto

@@ -3,7 +3,7 @@ pkg_check_modules(Highway REQUIRED IMPORTED_TARGET GLOBAL libhwy)
 
 orrery_library(
   orrery_physics_core
-  SOURCES cell_sort.cc executor.cc lattice.cc neighbor_lists.cc region.cc simd_target.cc
+  SOURCES cell_sort.cc executor.cc lattice.cc neighbor_lists.cc region.cc simd_target.cc tree.cc
   PUBLIC absl::status absl::function_ref PkgConfig::Highway
   PRIVATE OpenMP::OpenMP_CXX absl::strings)
 

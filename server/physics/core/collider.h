@@ -8,6 +8,8 @@
 
 namespace orrery {
 
+class TriangleMesh;
+
 // A shape, made of convex pieces that may overlap.
 class Solid {
  public:
@@ -27,6 +29,8 @@ class Solid {
   // From a point in the piece's own frame to its surface, negative inside. It may fall short, but not on the
   // surface.
   virtual double Distance(size_t piece, const Vec3& point) const = 0;
+  // Its true surface in its own frame, if it was given as a mesh. The pieces may only approximate that.
+  virtual const TriangleMesh* mesh() const { return nullptr; }
 };
 
 // It has no padding, so it can be hashed as bytes.

@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "server/physics/soft/contact.h"
-#include "server/physics/soft/nearest.h"
+#include "server/physics/core/nearest.h"
 
 namespace orrery::soft {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "server/physics/core/solver.h"
 #include "server/physics/soft/model.h"
-#include "server/physics/soft/tree.h"
+#include "server/physics/core/tree.h"
 
 namespace orrery::soft {
 

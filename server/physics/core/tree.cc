@@ -1,8 +1,8 @@
-#include "server/physics/soft/tree.h"
+#include "server/physics/core/tree.h"
 
 #include <numeric>
 
-namespace orrery::soft {
+namespace orrery {
 
 Tree::Tree(std::span<const Bounds> items) : order_(items.size()) {
   std::iota(order_.begin(), order_.end(), 0);
@@ -42,4 +42,4 @@ void Tree::Refit(std::span<const Bounds> items) {
   }
 }
 
-}  // namespace orrery::soft
+}  // namespace orrery

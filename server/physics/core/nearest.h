@@ -6,7 +6,7 @@
 
 #include "server/physics/core/vec3.h"
 
-namespace orrery::soft {
+namespace orrery {
 
 // The sum of each weight times its corner runs from the second thing to the first.
 struct Nearest {
@@ -50,4 +50,4 @@ inline Nearest NearestOfEdges(const std::array<Vec3, 4>& at) {
   return {{1 - s, s, t - 1, -t}, are_skew && s > 0 && s < 1 && t > 0 && t < 1};
 }
 
-}  // namespace orrery::soft
+}  // namespace orrery

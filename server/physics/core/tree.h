@@ -7,7 +7,7 @@
 
 #include "server/physics/core/float4.h"
 
-namespace orrery::soft {
+namespace orrery {
 
 struct Bounds {
   static Bounds Around(const Vec3& low, const Vec3& high) { return {ToFloat4(low), ToFloat4(high)}; }
@@ -67,4 +67,4 @@ class Tree {
   std::vector<uint32_t> order_;
 };
 
-}  // namespace orrery::soft
+}  // namespace orrery
