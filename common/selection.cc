@@ -112,7 +112,9 @@ absl::StatusOr<Selection> Select(const v1::Layout& layout,
       if (names.empty() ? unnamed == Unnamed::kDefaults && array.sent_by_default()
                         : std::any_of(names.begin(), names.end(), names_it)) {
         selection.picks.push_back({g, a});
-        selection.frame_bytes += kArrayOverhead + std::ssize(array.name()) + selection.BytesOf(array);
+        v1::ArrayLayout largest = array;
+        if (array.rows_vary()) largest.set_shape(0, array.most_rows());
+        selection.frame_bytes += kArrayOverhead + std::ssize(array.name()) + selection.BytesOf(largest);
       }
     }
   }

@@ -272,11 +272,6 @@ std::vector<SolverPlan> LoadGridFluid(const v1::Scene& scene, const Setting& set
   check.Number("dt", setting.dt, kParticleSteps);
   const grid::GridDef def = GridLoader(scene, setting, check).Load();
   if (check.error_count() > 0) return {};
-  if (setting.ground && setting.ground->position > def.box.min.z)
-    check.Warn("ground", "the grid fluid passes through it; a fixed box would stop it");
-  if (std::ranges::any_of(scene.bodies(),
-                          [](const v1::Body& body) { return !body.fixed() && !body.kinematic(); }))
-    check.Warn("bodies", "the grid fluid passes through those that are neither fixed nor kinematic");
   return {Plan(def, setting.dt, check)};
 }
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "server/physics/core/lattice.h"
 #include "server/physics/liquid/liquid.h"
+#include "server/world/load_traffic.h"
 #include "server/world/particle_groups.h"
 
 namespace orrery {
@@ -29,7 +30,9 @@ LiquidDef LoadLiquid(int index, const v1::Liquid& liquid, const Setting& setting
   def.surface_tension = check.Number(path + ".surface_tension", liquid.surface_tension(), kSurfaceTensions);
   def.vorticity_confinement =
       check.Number(path + ".vorticity_confinement", liquid.vorticity_confinement(), {0, 1});
-  def.fills = LoadFills(path + ".fill", liquid.fill(), setting, check);
+  def.traffic = LoadTraffic(path, liquid, setting, check);
+  if (!liquid.fill().empty() || liquid.emitters().empty())
+    def.fills = LoadFills(path + ".fill", liquid.fill(), setting, check);
   return def;
 }
 
@@ -93,16 +96,21 @@ std::optional<v1::Problem> CheckResolution(const TankDef& tank, const std::strin
   return problem;
 }
 
-SolverPlan Plan(const TankDef& tank, double dt, const std::string& spacing_path, SceneCheck& check) {
+SolverPlan Plan(TankDef tank, double dt, const std::string& spacing_path, SceneCheck& check) {
   SolverPlan plan{.size_path = spacing_path, .too_large = CheckResolution(tank, spacing_path, check)};
   const TankEstimate estimate = EstimateTank(tank);
-  double total = 0;
-  for (size_t i = 0; i < tank.liquids.size(); ++i)
-    total += PlanGroup(tank.liquids[i].name, PathOf(i) + ".fill", estimate.particles[i], tank.spacing, plan,
-                       check);
+  double total = 0, emitted = 0;
+  for (size_t i = 0; i < tank.liquids.size(); ++i) {
+    LiquidDef& liquid = tank.liquids[i];
+    const double filled =
+        PlanGroup(liquid.name, PathOf(i) + ".fill", estimate.particles[i], tank.spacing, plan, check);
+    emitted += PlanTraffic(PathOf(i), filled, tank.spacing, tank.domain, liquid.traffic, plan, check);
+    total += filled;
+  }
+  total += emitted;
   plan.frame_bytes = kFramesHeld * kFrameBytesPerParticle * total;
-  plan.bytes = estimate.bytes + plan.frame_bytes;
-  LimitParticles(total, estimate.exact, kMaxLiquidParticles, "spacing", tank.spacing, plan);
+  plan.bytes = estimate.bytes + emitted * estimate.bytes_each + plan.frame_bytes;
+  LimitParticles(total, estimate.exact && emitted == 0, kMaxLiquidParticles, "spacing", tank.spacing, plan);
   if (!plan.too_large) {
     const std::string limit(Describe(estimate.limit));
     const int64_t substeps =
@@ -134,6 +142,7 @@ std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setti
   if (check.error_count() > 0 || !setting.domain) return {};
 
   tank.domain = *setting.domain;
+  tank.bodies = setting.bodies;
   return {Plan(tank, setting.dt, PathOf(finest) + ".spacing", check)};
 }
 

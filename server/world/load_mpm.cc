@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "server/physics/mpm/mpm.h"
+#include "server/world/load_traffic.h"
 #include "server/world/particle_groups.h"
 
 namespace orrery {
@@ -114,7 +115,9 @@ mpm::MaterialDef LoadMaterial(int index, const v1::MpmMaterial& in, const Settin
   check.GroupName(path + ".name", def.name);
   if (in.has_density()) def.density = check.Number(path + ".density", in.density(), kDensities);
   def.model = LoadModel(path, in, check);
-  def.fills = LoadFills(path + ".fill", in.fill(), setting, check);
+  def.traffic = LoadTraffic(path, in, setting, check);
+  if (!in.fill().empty() || in.emitters().empty())
+    def.fills = LoadFills(path + ".fill", in.fill(), setting, check);
   for (size_t i = 0; i < def.fills.size() && setting.ground; ++i) {
     if (BoundsOf(def.fills[i].region).max.z <= setting.ground->position && check.error_count() == 0)
       check.Error(Indexed(path + ".fill", static_cast<int>(i)), "lies wholly below the ground");
@@ -141,17 +144,23 @@ std::optional<v1::Problem> CheckResolution(const mpm::MpmDef& def, SceneCheck& c
   return problem;
 }
 
-SolverPlan Plan(const mpm::MpmDef& def, double dt, SceneCheck& check) {
+SolverPlan Plan(mpm::MpmDef def, double dt, SceneCheck& check) {
   SolverPlan plan{.size_path = kSizePath, .too_large = CheckResolution(def, check)};
   if (check.error_count() > 0) return plan;
   const mpm::Estimate estimate = mpm::EstimateMpm(def);
-  double total = 0;
-  for (size_t i = 0; i < def.materials.size(); ++i)
-    total += PlanGroup(def.materials[i].name, PathOf(i) + ".fill", estimate.particles[i], def.Spacing(), plan,
-                       check);
+  double total = 0, emitted = 0;
+  for (size_t i = 0; i < def.materials.size(); ++i) {
+    mpm::MaterialDef& material = def.materials[i];
+    const double filled =
+        PlanGroup(material.name, PathOf(i) + ".fill", estimate.particles[i], def.Spacing(), plan, check);
+    emitted += PlanTraffic(PathOf(i), filled, def.Spacing(), def.box, material.traffic, plan, check);
+    total += filled;
+  }
+  total += emitted;
+  const double bytes = estimate.bytes + emitted * estimate.bytes_each;
   plan.frame_bytes = kFramesHeld * kFrameBytesPerParticle * total;
-  plan.bytes = estimate.bytes + plan.frame_bytes;
-  LimitParticles(total, estimate.exact, mpm::kMaxParticles, "cell_size", def.cell_size, plan);
+  plan.bytes = bytes + plan.frame_bytes;
+  LimitParticles(total, estimate.exact && emitted == 0, mpm::kMaxParticles, "cell_size", def.cell_size, plan);
   if (!plan.too_large) {
     const int64_t substeps = CountSubsteps(
         dt, estimate.substep,
@@ -162,9 +171,7 @@ SolverPlan Plan(const mpm::MpmDef& def, double dt, SceneCheck& check) {
       if (substeps > 1) group.set_substep_cause(estimate.cause);
     }
   }
-  plan.make = [def, bytes = estimate.bytes](Executor& executor) {
-    return mpm::MakeMpmSolver(def, bytes, executor);
-  };
+  plan.make = [def, bytes](Executor& executor) { return mpm::MakeMpmSolver(def, bytes, executor); };
   return plan;
 }
 
@@ -196,6 +203,7 @@ std::vector<SolverPlan> LoadMpm(const v1::Scene& scene, const Setting& setting, 
     (wall.side > 0 ? def.box.min : def.box.max)[wall.axis] = wall.position;
     def.friction[2 * wall.axis + (wall.side > 0 ? 0 : 1)] = wall.friction;
   }
+  def.bodies = setting.bodies;
   return {Plan(def, setting.dt, check)};
 }
 

@@ -1,6 +1,9 @@
+#include <set>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "server/physics/soft/soft.h"
+#include "server/world/bodies/catalog.h"
 #include "server/world/particle_groups.h"
 
 namespace orrery {
@@ -8,7 +11,7 @@ namespace {
 
 constexpr int kMaxObjects = 1024, kMaxFillsOfBody = 64;
 constexpr Range kSpots{-1e9, 1e9, "m"}, kSpans{1e-6, 1e6, "m"}, kRates{0, 1e9, "1/s"}, kFrictions{0, 100},
-    kDampings{0, 1e3, "s"}, kSpeeds{-1e6, 1e6, "m/s"};
+    kDampings{0, 1e3, "s"};
 
 // Position, velocity, id, mass and pinned; and its share of the layout.
 constexpr double kFrameBytesPerPoint = 9 * 4, kLayoutBytesPerPoint = 100;
@@ -16,8 +19,12 @@ constexpr double kFrameBytesPerPoint = 9 * 4, kLayoutBytesPerPoint = 100;
 // Reads one entry of a list.
 class ObjectLoader {
  public:
-  ObjectLoader(std::string path, SceneCheck& check)
-      : path_(std::move(path)), check_(check), errors_(check.error_count()) {}
+  ObjectLoader(std::string path, const v1::Scene& scene, const Setting& setting, SceneCheck& check)
+      : path_(std::move(path)),
+        scene_(scene),
+        setting_(setting),
+        check_(check),
+        errors_(check.error_count()) {}
 
   soft::ObjectDef Load(const v1::Rope& in, const std::string& name) {
     Common(in, name);
@@ -82,9 +89,14 @@ class ObjectLoader {
     def_.radius = Or(0.002, "thickness", in.has_thickness(), in.thickness(), {0, 1e3, "m"}) / 2;
     def_.damping = Or(0.1, "damping", in.has_damping(), in.damping(), kDampings);
     Thin(in, points);
-    if (!in.wind().empty() || in.has_air_density()) {
-      def_.air = {check_.Vector(At("wind"), in.wind(), kSpeeds, Vec3()),
-                  Or(1.2, "air_density", in.has_air_density(), in.air_density(), {0, 1e6, "kg/m^3"})};
+    if (!in.wind().empty() || in.has_air_density() || scene_.has_grid_fluid()) {
+      const bool takes_field = in.wind().empty() && scene_.has_grid_fluid();
+      const double usual =
+          takes_field && scene_.grid_fluid().has_density() ? scene_.grid_fluid().density() : 1.2;
+      def_.air = {
+          .wind = check_.Vector(At("wind"), in.wind(), kSpeeds, Vec3()),
+          .density = Or(usual, "air_density", in.has_air_density(), in.air_density(), {0, 1e6, "kg/m^3"}),
+          .takes_field = takes_field};
     }
     const double gusts = check_.Number(At("gusts"), in.gusts(), {0, 1});
     if (def_.air) def_.air->gusts = gusts;
@@ -93,7 +105,7 @@ class ObjectLoader {
     return def_;
   }
 
-  soft::ObjectDef Load(const v1::SoftBody& in, const std::string& name, const Setting& setting) {
+  soft::ObjectDef Load(const v1::SoftBody& in, const std::string& name) {
     Common(in, name);
     soft::BodyDef body{.spacing = check_.RequiredNumber(At("spacing"), in.spacing(), kSpans)};
     if (std::max(in.fill_size(), in.pinned_size()) > kMaxFillsOfBody) {
@@ -101,7 +113,7 @@ class ObjectLoader {
                    absl::StrCat("may have at most ", kMaxFillsOfBody, " fills, and as many pinned boxes"));
       return def_;
     }
-    body.fills = LoadFills(At("fill"), in.fill(), setting, check_);
+    body.fills = LoadFills(At("fill"), in.fill(), setting_, check_);
     body.density = Or(body.density, "density", in.has_density(), in.density(), kDensities);
     body.youngs_modulus = Or(body.youngs_modulus, "youngs_modulus", in.has_youngs_modulus(),
                              in.youngs_modulus(), {1e-3, 1e13, "Pa"});
@@ -148,6 +160,27 @@ class ObjectLoader {
     def_.hits_itself = !in.has_self_collision() || in.self_collision();
     for (int i = 0; i < in.pins_size() && !failed(); ++i)
       def_.pins.push_back(Point(Indexed(At("pins"), i), in.pins(i), points));
+    for (int i = 0; i < in.ties_size() && !failed(); ++i) LoadTie(Indexed(At("ties"), i), in.ties(i), points);
+  }
+
+  void LoadTie(const std::string& path, const v1::Tie& in, double points) {
+    if (!setting_.catalog) return check_.Error(path + ".body", "the scene has no bodies");
+    const uint32_t id = FindName(path + ".body", in.body(), "body", setting_.catalog->body_ids, check_);
+    if (failed()) return;
+    const auto body = std::ranges::lower_bound(setting_.bodies, id, {}, &Collider::id);
+    if (body == setting_.bodies.end() || body->id != id)
+      return check_.Error(path + ".body", "has a collision_mask of 0, so nothing can be tied to it");
+    if (in.points().empty())
+      check_.Error(path + ".points", "is required: give the number of at least one point");
+
+    if (held_.empty()) held_.insert(def_.pins.begin(), def_.pins.end());
+    for (int i = 0; i < in.points_size() && !failed(); ++i) {
+      const uint32_t point = Point(Indexed(path + ".points", i), in.points(i), points);
+      if (!failed() && !held_.insert(point).second)
+        check_.Error(Indexed(path + ".points", i),
+                     absl::StrCat("point ", point, " is pinned or tied already"));
+      def_.ties.push_back({point, id, body->is_dynamic() ? 1 / (body->inverse_mass * in.points_size()) : 0});
+    }
   }
 
   soft::Rectangle LoadRectangle(const v1::Cloth::Rectangle& in) {
@@ -204,9 +237,12 @@ class ObjectLoader {
   }
 
   std::string path_;
+  const v1::Scene& scene_;
+  const Setting& setting_;
   SceneCheck& check_;
   size_t errors_;
   soft::ObjectDef def_;
+  std::set<uint32_t> held_;  // the points that are pinned or tied
 };
 
 SolverPlan Plan(const std::shared_ptr<const soft::SoftDef>& def, const std::vector<std::string>& paths,
@@ -259,19 +295,15 @@ std::vector<SolverPlan> LoadSoft(const v1::Scene& scene, const Setting& setting,
   check.Number("dt", setting.dt, kParticleSteps);
   const auto def = std::make_shared<soft::SoftDef>(soft::SoftDef{setting.gravity, setting.Walls()});
   std::vector<std::string> paths;
-  const auto load = [&](const char* field, const char* stem, const auto& list, const auto&... more) {
+  const auto load = [&](const char* field, const char* stem, const auto& list) {
     for (int i = 0; i < list.size(); ++i)
-      def->objects.push_back(ObjectLoader(paths.emplace_back(Indexed(field, i)), check)
-                                 .Load(list[i], absl::StrCat(stem, i), more...));
+      def->objects.push_back(ObjectLoader(paths.emplace_back(Indexed(field, i)), scene, setting, check)
+                                 .Load(list[i], absl::StrCat(stem, i)));
   };
   load("ropes", "rope", scene.ropes());
   load("cloths", "cloth", scene.cloths());
-  load("soft_bodies", "soft", scene.soft_bodies(), setting);
+  load("soft_bodies", "soft", scene.soft_bodies());
   if (check.error_count() > 0) return {};
-  if (std::ranges::any_of(scene.bodies(),
-                          [](const v1::Body& body) { return !body.fixed() && !body.kinematic(); }))
-    check.Warn("bodies",
-               "ropes, cloths and soft bodies pass through those that are neither fixed nor kinematic");
   return {Plan(def, paths, setting.dt, check)};
 }
 

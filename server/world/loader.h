@@ -10,12 +10,15 @@
 
 #include "orrery/v1/scene.pb.h"
 #include "orrery/v1/service.pb.h"
+#include "server/physics/core/collider.h"
 #include "server/physics/core/region.h"
 #include "server/physics/core/solver.h"
 #include "server/physics/core/wall.h"
 #include "server/world/scene_check.h"
 
 namespace orrery {
+
+struct BodyCatalog;
 
 // The fields that all solvers share, with their defaults applied.
 struct Setting {
@@ -24,6 +27,10 @@ struct Setting {
   std::optional<Box> domain;  // absent too when the scene's is bad
   double wall_friction = 0;
   std::optional<Wall> ground;
+  // For the loaders after that of the bodies, if the scene has matter that touches them: their names, and
+  // those that touch anything as they start.
+  std::shared_ptr<const BodyCatalog> catalog;
+  std::vector<Collider> bodies;
 
   // The ground and the domain's sides. Of two floors, the higher.
   std::vector<Wall> Walls() const;
@@ -31,8 +38,6 @@ struct Setting {
 
 // A session holds this many frames at a time: one on its way to the caller, and the next.
 inline constexpr int kFramesHeld = 2;
-
-struct BodyCatalog;
 
 struct SolverPlan {
   double bytes = 0;        // in all
@@ -50,6 +55,7 @@ struct SolverPlan {
 
   // Set when the solver is that of the rigid bodies.
   std::shared_ptr<const BodyCatalog> catalog;
+  std::vector<Collider> bodies;  // for Setting
 };
 
 // Returns a plan for each solver that its part of the scene needs, unless that has errors.

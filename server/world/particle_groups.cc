@@ -32,10 +32,10 @@ std::vector<Fill> LoadFills(const std::string& path,
 double PlanGroup(const std::string& name, const std::string& path, const std::vector<double>& particles,
                  double spacing, SolverPlan& plan, SceneCheck& check) {
   const double count = std::accumulate(particles.begin(), particles.end(), 0.0);
-  const std::string cause =
-      absl::StrCat("holds no particle: what is inside the domain is too small for a spacing of ",
-                   Shown(spacing), " m, or earlier fills cover it");
-  if (count == 0) check.Error(path, cause);
+  const std::string cause = absl::StrCat(
+      "holds no particle: what is inside the domain is too small for a spacing of ", Shown(spacing),
+      " m, or earlier fills or bodies cover it. A closed mesh that is to hold it must be hollow");
+  if (count == 0 && !particles.empty()) check.Error(path, cause);
   for (size_t i = 0; i < particles.size() && count > 0; ++i) {
     if (particles[i] == 0) check.Warn(Indexed(path, static_cast<int>(i)), cause);
   }

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/problems.h"
 #include "common/text/byte_size.h"
+#include "server/world/interactions.h"
 
 namespace orrery {
 namespace {
@@ -35,9 +36,6 @@ Setting LoadSetting(const v1::Scene& scene, SceneCheck& check) {
         .restitution = check.Number("ground.restitution", in.restitution(), {0, 1})};
     if (setting.domain && setting.ground->position >= setting.domain->max.z) {
       check.Error("ground.height", "must be below the top of the domain");
-    } else if (setting.domain && setting.ground->position > setting.domain->min.z &&
-               !scene.liquids().empty()) {
-      check.Warn("ground", "liquids pass through it, and rest on the domain's floor");
     }
   }
   return setting;
@@ -87,6 +85,10 @@ ScenePlan PlanScene(const v1::Scene& scene, int64_t max_memory_bytes) {
       bytes += solver.bytes;
       plan.frame_bytes += static_cast<int64_t>(std::min(solver.frame_bytes, 1e17));
       plan.report.mutable_groups()->Add(solver.groups.begin(), solver.groups.end());
+      if (solver.catalog) {
+        plan.setting.catalog = solver.catalog;
+        plan.setting.bodies = std::move(solver.bodies);
+      }
       plan.solvers.push_back(std::move(solver));
     }
   }
@@ -97,6 +99,7 @@ ScenePlan PlanScene(const v1::Scene& scene, int64_t max_memory_bytes) {
   if (valid) {
     plan.report.set_memory_bytes(static_cast<int64_t>(std::min(bytes, 9e18)));
     CheckSize(plan.solvers, bytes, static_cast<double>(max_memory_bytes), check);
+    WarnOfStrangers(scene, plan.setting, check);
     if (plan.solvers.empty()) check.Warn("", "the scene has nothing to simulate");
     plan.report.mutable_warnings()->Add(check.warnings().begin(), check.warnings().end());
   }

@@ -13,6 +13,7 @@
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
 #include "server/world/bodies/control.h"
+#include "server/world/exchange.h"
 
 namespace orrery {
 namespace {
@@ -37,6 +38,7 @@ void Describe(const GroupInfo& info, v1::GroupLayout& group) {
     out.mutable_shape()->Add(array.shape.begin(), array.shape.end());
     out.set_unit(array.unit);
     out.set_rows_vary(array.rows_vary);
+    out.set_most_rows(array.most_rows);
     out.set_on_grid(array.on_grid);
     out.set_sent_by_default(array.sent_by_default);
   }
@@ -114,6 +116,8 @@ World::World(const ScenePlan& plan, Executor& executor) : dt_(plan.setting.dt) {
     layout->mutable_domain()->add_max(plan.setting.domain->max[axis]);
   }
   if (plan.setting.ground) layout->set_ground_height(plan.setting.ground->position);
+  rigid::RigidSolver* rigid = nullptr;
+  std::vector<CoupledSolver*> coupled;
   for (const SolverPlan& part : plan.solvers) {
     Solver& solver = *solvers_.emplace_back(part.make(executor));
     solver.SetMemorySource([this, index = grown_bytes_.size()](int64_t bytes) {
@@ -122,11 +126,20 @@ World::World(const ScenePlan& plan, Executor& executor) : dt_(plan.setting.dt) {
     });
     grown_bytes_.push_back(0);
     for (size_t group = 0; group < solver.Groups().size(); ++group) sources_.push_back({&solver, group});
-    if (!part.catalog) continue;
-    rigid_ = &dynamic_cast<rigid::RigidSolver&>(solver);
-    bodies_ = std::make_unique<BodyControl>(*rigid_, *part.catalog);
+    if (part.catalog) {
+      rigid = &dynamic_cast<rigid::RigidSolver&>(solver);
+      bodies_ = std::make_unique<BodyControl>(*rigid, *part.catalog);
+    } else if (auto* const matter = dynamic_cast<CoupledSolver*>(&solver)) {
+      coupled.push_back(matter);
+    } else {
+      loners_.push_back(&solver);
+    }
   }
-  IntroduceBodies(executor);
+  if (!coupled.empty()) {
+    exchange_ = std::make_unique<Exchange>(rigid, coupled, executor);
+  } else if (rigid != nullptr) {
+    loners_.push_back(rigid);
+  }
   DescribeGroups(*layout);
   layout_ = std::move(layout);
 }
@@ -140,11 +153,6 @@ void World::DescribeGroups(v1::Layout& layout) const {
     Describe(solver->Groups()[group], out);
     if (out.name() == "bodies") bodies_->Describe(*out.mutable_shapes());
   }
-}
-
-void World::IntroduceBodies(Executor& executor) {
-  const auto colliders = [this] { return rigid_ != nullptr ? rigid_->Colliders() : std::vector<Collider>(); };
-  for (const std::unique_ptr<Solver>& solver : solvers_) solver->Meet(colliders, executor);
 }
 
 absl::Status World::ClaimMemory() const {
@@ -162,12 +170,12 @@ absl::Status World::ClaimForBodies() const {
 absl::Status World::Step(Executor& executor) {
   summary_.reset();
   executor.Yield();
-  IntroduceBodies(executor);
-  for (const std::unique_ptr<Solver>& solver : solvers_) {
-    if (const absl::Status status = solver->Advance(dt_, executor); !status.ok()) {
-      return absl::AbortedError(absl::StrFormat("the simulation failed in step %d, after t = %.9g s: %s",
-                                                step_ + 1, time(), status.message()));
-    }
+  absl::Status status;
+  for (size_t i = 0; i < loners_.size() && status.ok(); ++i) status = loners_[i]->Advance(dt_, executor);
+  if (exchange_ && status.ok()) status = exchange_->Step(dt_, executor);
+  if (!status.ok()) {
+    return absl::AbortedError(absl::StrFormat("the simulation failed in step %d, after t = %.9g s: %s",
+                                              step_ + 1, time(), status.message()));
   }
   ++step_;
   return ClaimForBodies();
@@ -286,15 +294,15 @@ v1::Frame World::Read(const Selection& selection, Executor& executor) {
 // The hash of the hashes of chunks of a fixed size, so that threads can share the work.
 std::string World::Hash(Executor& executor) {
   std::vector<uint64_t> hashes = {std::bit_cast<uint64_t>(time())};
-  for (const std::unique_ptr<Solver>& solver : solvers_) {
-    solver->VisitState([&](std::string_view /*name*/, std::span<std::byte> bytes) {
-      const size_t first = hashes.size();
-      hashes.resize(first + (bytes.size() + kHashChunk - 1) / kHashChunk);
-      executor.ForRanges(bytes.size(), kHashChunk, [&](size_t begin, size_t end) {
-        hashes[first + begin / kHashChunk] = XXH3_64bits(&bytes[begin], end - begin);
-      });
+  const auto add = [&](std::string_view /*name*/, std::span<std::byte> bytes) {
+    const size_t first = hashes.size();
+    hashes.resize(first + (bytes.size() + kHashChunk - 1) / kHashChunk);
+    executor.ForRanges(bytes.size(), kHashChunk, [&](size_t begin, size_t end) {
+      hashes[first + begin / kHashChunk] = XXH3_64bits(&bytes[begin], end - begin);
     });
-  }
+  };
+  for (const std::unique_ptr<Solver>& solver : solvers_) solver->VisitState(add);
+  if (exchange_) exchange_->VisitState(add);
   return absl::StrFormat("%016x", XXH3_64bits(hashes.data(), hashes.size() * sizeof(uint64_t)));
 }
 

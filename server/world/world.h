@@ -17,10 +17,7 @@
 namespace orrery {
 
 class BodyControl;
-
-namespace rigid {
-class RigidSolver;
-}
+class Exchange;
 
 // One thread at a time may call it. A method that takes an Executor may pause or be abandoned, as a Solver's
 // may.
@@ -61,7 +58,7 @@ class World {
   };
 
   absl::StatusOr<std::pair<Solver*, Assignment>> Resolve(const v1::Command& command) const;
-  void IntroduceBodies(Executor& executor);
+
   absl::Status ClaimMemory() const;
   absl::Status ClaimForBodies() const;
   void DescribeGroups(v1::Layout& layout) const;
@@ -71,7 +68,8 @@ class World {
   int64_t step_ = 0;
   std::vector<std::unique_ptr<Solver>> solvers_;
   std::vector<Source> sources_;
-  rigid::RigidSolver* rigid_ = nullptr;
+  std::vector<Solver*> loners_;         // that need no exchange
+  std::unique_ptr<Exchange> exchange_;  // steps the others, if there are any
   std::unique_ptr<BodyControl> bodies_;
   MemorySource memory_source_;
   std::vector<int64_t> grown_bytes_;  // that each solver has asked for

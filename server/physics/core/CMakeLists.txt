@@ -4,8 +4,9 @@ pkg_check_modules(Highway REQUIRED IMPORTED_TARGET GLOBAL libhwy)
 orrery_library(
   orrery_physics_core
   SOURCES cell_sort.cc executor.cc lattice.cc neighbor_lists.cc region.cc simd_target.cc tree.cc
-  PUBLIC absl::status absl::function_ref PkgConfig::Highway
-  PRIVATE OpenMP::OpenMP_CXX absl::strings)
+          coarse_mesh.cc scenery.cc skin.cc traffic.cc
+  PUBLIC absl::status absl::function_ref absl::inlined_vector PkgConfig::Highway
+  PRIVATE OpenMP::OpenMP_CXX absl::flat_hash_map absl::strings)
 
 # Kernels keep vectors in structs, which rules out targets whose vectors have no fixed size. SSSE3 would only add
 # build time.

@@ -40,6 +40,7 @@ void CellSort::FitKeys(const Float4* points, Executor& executor) {
         for (size_t i = begin; i < end; ++i) part.Add({points[i], points[i]});
         return part;
       });
+  bounds_ = {bounds.low.xyz(), bounds.high.xyz()};
   const auto margin = static_cast<int32_t>(std::ceil(row_width_ * kBinsPerUnit));
   const Cell low = CellOf(bounds.low);
   const Cell high = CellOf(bounds.high);

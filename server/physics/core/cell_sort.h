@@ -9,6 +9,7 @@
 #include "server/physics/core/buffer.h"
 #include "server/physics/core/executor.h"
 #include "server/physics/core/float4.h"
+#include "server/physics/core/region.h"
 
 namespace orrery {
 
@@ -23,6 +24,9 @@ class CellSort {
   // Rows are `row_width` wide, which is at most 2.
   CellSort(size_t count, float row_width);
 
+  // To at most the count that it was made for.
+  void Resize(size_t count) { count_ = count; }
+
   // Coordinates must lie in [0, 65536). Points in one bin keep their order, so threads do not matter.
   void Sort(const Float4* points, Executor& executor);
 
@@ -36,6 +40,8 @@ class CellSort {
   uint64_t plane_stride() const { return rows_in_plane_ << bin_bits_; }
 
   float row_width() const { return row_width_; }
+  // Of the points, as they were last sorted.
+  const Box& bounds() const { return bounds_; }
 
   // Calls visit(begin, end) for ranges, in order, that hold every point in the box and a few around it.
   void ForPointsNear(const Float4& low, const Float4& high,
@@ -60,6 +66,7 @@ class CellSort {
 
   size_t count_;
   float row_width_, rows_per_unit_;
+  Box bounds_;
   Cell first_{}, last_{};
   unsigned bin_bits_ = 0;
   uint64_t rows_in_plane_ = 0;

@@ -1,6 +1,7 @@
 // The record in which particles keep a vector.
 #pragma once
 
+#include <array>
 #include <cstddef>
 
 #include "server/physics/core/vec3.h"
@@ -18,6 +19,11 @@ struct alignas(16) Float4 {
 
 inline Float4 ToFloat4(const Vec3& v, double w = 0) {
   return {static_cast<float>(v.x), static_cast<float>(v.y), static_cast<float>(v.z), static_cast<float>(w)};
+}
+
+// As frames hold it.
+inline std::array<float, 3> ToFloats(const Vec3& v) {
+  return {static_cast<float>(v.x), static_cast<float>(v.y), static_cast<float>(v.z)};
 }
 
 // The most lanes that particle loops use. They are bound by loading neighbours one by one, which wider

@@ -30,6 +30,8 @@ class Lattice {
 
   // How many fit along each axis.
   const Vec3& cells() const { return cells_; }
+  const Vec3& origin() const { return origin_; }
+  double spacing() const { return spacing_; }
 
   // Visits the places inside the regions, plane by plane. A place in several regions belongs to the first.
   void ForEachRun(std::span<const Region> regions, absl::FunctionRef<void(const Run&)> visit) const;

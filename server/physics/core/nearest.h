@@ -40,6 +40,22 @@ inline Nearest NearestOnTriangle(const std::array<Vec3, 4>& at) {
   return nearest;
 }
 
+// The point of a triangle itself, by the region that the other lies in.
+inline Vec3 NearestOf(const Vec3& a, const Vec3& b, const Vec3& c, const Vec3& point) {
+  const Vec3 ab = b - a, ac = c - a, offset = point - a;
+  const double d1 = Dot(ab, offset), d2 = Dot(ac, offset);
+  if (d1 <= 0 && d2 <= 0) return a;
+  const double across = Dot(ab, ac), d3 = d1 - Square(ab), d4 = d2 - across, d5 = d1 - across,
+               d6 = d2 - Square(ac);
+  if (d3 >= 0 && d4 <= d3) return b;
+  if (d6 >= 0 && d5 <= d6) return c;
+  const double for_a = d3 * d6 - d5 * d4, for_b = d5 * d2 - d1 * d6, for_c = d1 * d4 - d3 * d2;
+  if (for_c <= 0 && d1 >= 0 && d3 <= 0) return a + d1 / (d1 - d3) * ab;
+  if (for_b <= 0 && d2 >= 0 && d6 <= 0) return a + d2 / (d2 - d6) * ac;
+  if (for_a <= 0 && d4 >= d3 && d5 >= d6) return b + (d4 - d3) / (d4 - d3 + d5 - d6) * (c - b);
+  return a + 1 / (for_a + for_b + for_c) * (for_b * ab + for_c * ac);
+}
+
 inline Nearest NearestOfEdges(const std::array<Vec3, 4>& at) {
   const Vec3 u = at[1] - at[0], v = at[3] - at[2], offset = at[2] - at[0];
   const double uu = Square(u), vv = Square(v), uv = Dot(u, v), cross = uu * vv - uv * uv;

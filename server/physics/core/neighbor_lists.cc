@@ -208,6 +208,11 @@ NeighborLists::NeighborLists(size_t count)
       z_(count + kOverrun),
       slots_((count + kChunk - 1) / kChunk * kChunk * kMeanCapacity),
       ends_(count) {
+  Resize(count);
+}
+
+void NeighborLists::Resize(size_t count) {
+  count_ = count;
   for (Buffer<float>* axis : {&x_, &y_, &z_}) std::fill_n(axis->data() + count, kOverrun, 0.0f);
 }
 

@@ -32,6 +32,9 @@ class NeighborLists {
 
   explicit NeighborLists(size_t count);
 
+  // To at most the count that it was made for.
+  void Resize(size_t count);
+
   // `points` are in the order that `sort` found. Neighbours are nearer than its row width.
   void Build(const Float4* points, const CellSort& sort, Executor& executor);
 

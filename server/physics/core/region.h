@@ -8,6 +8,9 @@
 namespace orrery {
 
 struct Box {
+  Box Grown(double by) const { return {min - Vec3{by, by, by}, max + Vec3{by, by, by}}; }
+  Box Including(const Vec3& point) const { return {Min(min, point), Max(max, point)}; }
+
   Vec3 min, max;  // m
 };
 

@@ -17,6 +17,11 @@ struct Mat3 {
   Vec3 Into(const Vec3& a) const { return {Dot(columns[0], a), Dot(columns[1], a), Dot(columns[2], a)}; }
 };
 
+// How far a turned box reaches along each axis.
+inline Vec3 BoxReach(const Mat3& axes, const Vec3& half) {
+  return half.x * Abs(axes[0]) + half.y * Abs(axes[1]) + half.z * Abs(axes[2]);
+}
+
 // Of unit length.
 struct Quat {
   double w = 1;
@@ -37,6 +42,12 @@ struct Quat {
     return {a.w * b.w - Dot(a.v, b.v), a.w * b.v + b.w * a.v + Cross(a.v, b.v)};
   }
   Vec3 operator*(const Vec3& a) const { return a + 2 * Cross(v, Cross(v, a) + w * a); }
+  // The vector of which it is the Turn, the shorter way round.
+  Vec3 AsTurn() const {
+    const double sine = Norm(v);
+    return sine == 0 ? Vec3() : std::copysign(2 * std::atan2(sine, std::abs(w)), w) / sine * v;
+  }
+
   Quat Inverse() const { return {w, -v}; }
   Quat Normalized() const {
     const double scale = 1 / std::sqrt(w * w + Square(v));

@@ -13,7 +13,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "server/physics/core/cell_pick.h"
-#include "server/physics/core/collider.h"
+
 #include "server/physics/core/executor.h"
 
 namespace orrery {
@@ -33,6 +33,7 @@ struct ArrayInfo {
   bool sent_by_default = false;
   bool rows_vary = false;  // from step to step; then the shape has 0 for them
   bool on_grid = false;    // its first three axes are cells, and ReadCells reads it
+  int64_t most_rows = 0;   // if they vary, and that is known
 };
 
 struct DiagnosticInfo {
@@ -66,17 +67,11 @@ using StateVisitor = absl::FunctionRef<void(std::string_view name, std::span<std
 // Is asked for all the bytes that are needed beyond a plan, whenever that may have grown.
 using MemorySource = std::function<absl::Status(int64_t bytes)>;
 
-// Gives the fixed and kinematic bodies as they are now.
-using ColliderSource = absl::FunctionRef<std::vector<Collider>()>;
-
 // One thread at a time may call a solver. Any method that takes an Executor may pause inside it, or be
 // unwound by WorkAbandoned. The const ones leave the state whole when that happens.
 class Solver {
  public:
   virtual ~Solver() = default;
-
-  // Is called once all solvers are made, and before each step.
-  virtual void Meet(const ColliderSource& /*colliders*/, Executor& /*executor*/) {}
 
   // Moves on by `duration` seconds, in substeps of its own choice. A failure names the group and the likely
   // cause.

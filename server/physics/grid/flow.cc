@@ -42,7 +42,7 @@ Flow::Flow(const GridDef& def, const Space& space, float* smoke, float* temperat
   }
 }
 
-void Flow::Start(std::vector<Collider> colliders, Executor& executor) {
+void Flow::Start(std::span<Collider> colliders, Executor& executor) {
   for (int axis = 0; axis < 3; ++axis) {
     if (!space_.Moves(axis)) continue;
     const Extent faces = space_.Faces(axis);
@@ -51,13 +51,13 @@ void Flow::Start(std::vector<Collider> colliders, Executor& executor) {
                velocity_[axis] + space_.At(faces.begin), executor);
     if (!error_) error_ = error;
   }
-  obstacles_.Meet(std::move(colliders), executor);
+  obstacles_.Meet(colliders, executor);
   Refit(executor);
   sources_.Push(-HUGE_VAL, 0, 0, velocity_, executor);
   obstacles_.Hold(velocity_, false);
   boundary_.Apply(velocity_, executor);
   Project({}, executor);
-  obstacles_.ClearImpulses();
+  obstacles_.ClearCounts();
   cycles_ = 0;
 }
 
@@ -87,8 +87,8 @@ void Flow::Refit(Executor& executor) {
   viscosity_.Forget();
 }
 
-bool Flow::Meet(std::vector<Collider> colliders, Executor& executor) {
-  if (!obstacles_.Meet(std::move(colliders), executor)) return false;
+bool Flow::Meet(std::span<Collider> colliders, Executor& executor) {
+  if (!obstacles_.Meet(colliders, executor)) return false;
   Refit(executor);
   obstacles_.Hold(velocity_, false);
   boundary_.Apply(velocity_, executor);
@@ -204,6 +204,7 @@ void Flow::Substep(double time, double h, bool is_implicit, Executor& executor) 
   if (!is_implicit) sources_.Push(time, time + h, survey_.pace, velocity_, executor);
   Enclose(velocity_, time + h, executor);
   Project({pressure_, h, is_implicit ? RotationalShare(space_) * def_.viscosity : 0}, executor);
+  obstacles_.Settle(h, def_.gravity);
 }
 
 std::optional<std::string> Flow::Failure() const {

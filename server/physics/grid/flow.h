@@ -14,14 +14,16 @@ class Flow {
   Flow(const GridDef& def, const Space& space, float* smoke, float* temperature, Executor& executor);
 
   // Sets the first velocity, around these bodies. The smoke and the temperature may be set after it.
-  void Start(std::vector<Collider> colliders, Executor& executor);
+  void Start(std::span<Collider> colliders, Executor& executor);
 
   // The pressure of that velocity, once they are.
   void FindFirstPressure(Executor& executor);
 
-  // At the start of a step. True if a body has jumped or changed its speed, which the flow then follows at
+  // At an exchange. True if a body has jumped or changed its speed, which the flow then follows at
   // once.
-  bool Meet(std::vector<Collider> colliders, Executor& executor);
+  bool Meet(std::span<Collider> colliders, Executor& executor);
+
+  void StartStep() { obstacles_.ClearImpulses(); }
 
   // The most cells a second that the flow, a wall or a body crosses, now or in the next h seconds.
   // It is raised so that substeps follow an inflow that changes much, down to `shortest` seconds.

@@ -32,7 +32,7 @@ Lump Place(const Collider& collider, uint32_t body, size_t index, const Space& s
     return std::max({crossing.x, crossing.y, crossing.z}) / 2;
   };
   lump.swell = half_cell_along(lump.axes * piece.normal);
-  Vec3 reach;
+  Vec3 reach = BoxReach(lump.axes, piece.half);
   for (int side = 0; side < 3; ++side) {
     double needed = half_cell_along(lump.axes[side]);
     // What is small in another direction too is no wall, and need only be seen.
@@ -40,7 +40,6 @@ Lump Place(const Collider& collider, uint32_t body, size_t index, const Space& s
     if (!is_wall) needed = std::min(needed, space.finest / 2);
     if (piece.half[side] < needed && Square(piece.normal) == 0)
       lump.swell = std::max(lump.swell, needed - (piece.tapers ? 0 : piece.half[side]));
-    reach += piece.half[side] * Abs(lump.axes[side]);
   }
   lump.swell += 1e-5 * space.finest;  // A face on the surface is in the body.
   reach += 2 * lump.swell * Vec3{1, 1, 1};

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "server/physics/core/solver.h"
+#include "server/physics/core/coupled_solver.h"
 #include "server/physics/grid/grid_def.h"
 
 namespace orrery::grid {

@@ -9,7 +9,7 @@
 namespace orrery::grid {
 namespace {
 
-class GridSolver final : public Solver {
+class GridSolver final : public CoupledSolver, VelocityField {
  public:
   GridSolver(GridDef def, Executor& executor)
       : def_(std::move(def)),
@@ -22,14 +22,34 @@ class GridSolver final : public Solver {
     groups_ = readout().Describe();
   }
 
-  void Meet(const ColliderSource& colliders, Executor& executor) override {
-    if (!rule_) return Start(colliders(), executor);
-    if (flow_.Meet(colliders(), executor)) progress_.age = 0;
+  void Meet(std::span<Collider> colliders, Executor& executor) override {
+    if (!rule_) return Start(colliders, executor);
+    if (flow_.Meet(colliders, executor)) progress_.age = 0;
+  }
+
+  double ExchangeInterval() const override {
+    return rule_
+        ->Longest(std::max(flow_.survey().pace, 2 * flow_.obstacles().Pace(progress_.duration)), HUGE_VAL)
+        .seconds;
+  }
+
+  void StartStep(double duration, Executor& /*executor*/) override {
+    progress_.duration = duration;
+    flow_.StartStep();
+  }
+
+  const VelocityField* Wind() const override { return this; }
+  Vec3 VelocityAt(const Vec3& point) const override {
+    Vec3 place = space_.ToOwn(point) - space_.origin;
+    for (int axis = 0; axis < 3; ++axis)
+      place[axis] = space_.Moves(axis) && place[axis] > 0
+                        ? std::min(place[axis] / space_.cell[axis], 1.0 * space_.n[axis])
+                        : 0;
+    return space_.ToWorld(space_.Interpolate(place, flow_.velocity()));
   }
 
   // What is carried moves between the middles of substeps, by the velocity at their common end (Strang 1968).
-  absl::Status Advance(double duration, Executor& executor) override {
-    progress_.duration = duration;
+  absl::Status Proceed(double duration, Executor& executor) override {
     const double start = progress_.time, end = start + duration;
     double ending = 0;
     for (double done = 0, left = duration;; left = ending == left ? 0 : duration - (done += ending)) {
@@ -43,8 +63,8 @@ class GridSolver final : public Solver {
       const double pace = flow_.Pace(progress_.time, left, duration / 64, executor);
       // Those that viscosity alone keeps short will grow, so they do not count against the limit.
       const SubstepSize size = rule_->Longest(pace, age), settled = rule_->Longest(pace, HUGE_VAL);
-      if (!(duration / settled.seconds <= kMaxSubsteps)) return TooMany(settled);
-      const double starting = left / std::max(std::ceil(left / size.seconds), 1.0);
+      if (!(progress_.duration / settled.seconds <= kMaxSubsteps)) return TooMany(settled);
+      const double starting = EqualPart(left, size.seconds);
       Carry(progress_.time - ending / 2, progress_.time + starting / 2, executor);
       flow_.Substep(progress_.time, starting, size.is_implicit, executor);
       ending = starting;
@@ -98,8 +118,8 @@ class GridSolver final : public Solver {
     float value = 0;
   };
 
-  void Start(std::vector<Collider> colliders, Executor& executor) {
-    flow_.Start(std::move(colliders), executor);
+  void Start(std::span<Collider> colliders, Executor& executor) {
+    flow_.Start(colliders, executor);
     SetFirst(def_.initial_smoke, 0, 1, smoke_, executor);
     rule_.emplace(def_, space_,
                   SetFirst(def_.initial_temperature, -kMaxValue, kMaxValue, temperature_, executor));

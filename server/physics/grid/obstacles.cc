@@ -5,29 +5,41 @@
 namespace orrery::grid {
 namespace {
 
-bool IsMoving(const Collider& collider) {
-  return Square(collider.motion.velocity) + Square(collider.motion.spin) > 0;
-}
+bool IsMoving(const Collider& collider) { return collider.motion.IsMoving(); }
 
 bool IsSame(const Collider& a, const Collider& b, double slack) {
   const ColliderMotion &m = a.motion, &n = b.motion;
   const double turn = 2 * Norm((m.pose.rotation * n.pose.rotation.Inverse()).v);
-  return a.id == b.id && Square(m.velocity - n.velocity) + Square(m.spin - n.spin) == 0 &&
+  return a.id == b.id && (a.is_steered || Square(m.velocity - n.velocity) + Square(m.spin - n.spin) == 0) &&
          Norm(m.pose.position - n.pose.position) + turn * a.reach < slack;
+}
+
+// Half the sides of a box about its centre that holds it, along its own axes.
+Vec3 HalfSides(const Solid& solid) {
+  Vec3 half;
+  for (size_t index = 0; index < solid.pieces(); ++index) {
+    const Solid::Piece piece = solid.PieceAt(index);
+    half = Max(half, Abs(piece.pose.position) + BoxReach(piece.pose.rotation.Matrix(), piece.half));
+  }
+  return half;
 }
 
 }  // namespace
 
-bool Obstacles::Meet(std::vector<Collider> colliders, Executor& executor) {
+bool Obstacles::Meet(std::span<Collider> colliders, Executor& executor) {
   const bool is_same =
       std::equal(colliders.begin(), colliders.end(), colliders_.begin(), colliders_.end(),
                  [&](const Collider& a, const Collider& b) { return IsSame(a, b, 1e-3 * space_.finest); });
-  if (!is_same) {
-    colliders_ = std::move(colliders);
-    footprints_.Find(colliders_, executor);
-  }
+  lent_ = colliders;
+  colliders_.assign(colliders.begin(), colliders.end());
+  if (is_same) return false;
+
+  footprints_.Find(colliders_, executor);
+  inertias_.clear();
+  for (const Collider& body : colliders_) inertias_.push_back({body.motion.velocity, body.motion.spin});
   ClearImpulses();
-  return !is_same;
+  ClearCounts();
+  return true;
 }
 
 double Obstacles::Pace(double duration) const {
@@ -63,25 +75,80 @@ void Obstacles::ExtendPressure(float* pressure) const {
 }
 
 bool Obstacles::Move(double h, float* pressure, Executor& executor) {
-  if (std::none_of(colliders_.begin(), colliders_.end(), IsMoving)) return false;
+  bool has_changed = false;
+  for (size_t i = 0; i < colliders_.size(); ++i)
+    has_changed |= IsMoving(colliders_[i]) || Square(inertias_[i].velocity) + Square(inertias_[i].spin) > 0;
+  if (!has_changed) return false;
+
   ExtendPressure(pressure);
-  for (Collider& collider : colliders_) {
-    if (IsMoving(collider)) collider.motion = collider.motion.After(h);
-  }
+  for (Collider& collider : colliders_) collider.Drift(h);
   footprints_.Find(colliders_, executor);
-  CountTurning(h);
+  CountCargo(h);
+  for (size_t i = 0; i < colliders_.size(); ++i) {
+    inertias_[i].velocity = colliders_[i].motion.velocity;
+    inertias_[i].spin = colliders_[i].motion.spin;
+  }
   return true;
 }
 
-// The fluid that a spinning body holds goes round with it. That is no force of the flow, and is given back.
-void Obstacles::CountTurning(double h) {
+// The fluid answers to a body's acceleration a substep late, which would shake a light body to pieces. So the
+// body is given more than the mass that it drags along, and is paid for that mass at its last acceleration
+// (Schwarz, Kempe and Froehlich 2015, J. Comput. Phys. 281:591). The two cancel over time.
+void Obstacles::Respond(size_t index, double h, const Vec3& gravity) {
+  Collider& body = colliders_[index];
+  Inertia& last = inertias_[index];
+  const Vec3 half = HalfSides(*body.solid) + space_.finest / 2 * Vec3{1, 1, 1};
+  const double longest = std::max({half.x, half.y, half.z}),
+               middle = half.x + half.y + half.z - longest - std::min({half.x, half.y, half.z});
+  const double added = 3 * std::numbers::pi * density_ * longest * middle * middle;
+
+  Impulse impulse = counts_[index];
+  const Box domain = {space_.ToWorld(space_.origin), space_.Place(space_.n, kCenters)};
+  if (Contains(domain, body.motion.pose.position)) impulse.linear -= h * density_ * body.volume * gravity;
+
+  // The share of a change that the added mass holds back.
+  const auto held = [](double ratio) { return ratio / (1 + ratio); };
+  const Vec3 free = body.acceleration + body.inverse_mass / h * impulse.linear;
+  const Vec3 change = held(added * body.inverse_mass) * (last.acceleration - free);
+  impulse.linear += h / body.inverse_mass * change;
+  last.acceleration = free + change;
+
+  const Quat& rotation = body.motion.pose.rotation;
+  const Vec3 free_spin = body.spin_acceleration + body.SpinFrom(impulse.angular) / h;
+  Vec3 own = rotation.Inverse() * (last.spin_acceleration - free_spin), moment;
+  for (int axis = 0; axis < 3; ++axis) {
+    own[axis] *= held(added * (Square(half) - half[axis] * half[axis]) / 3 * body.inverse_inertia[axis]);
+    moment[axis] = h * own[axis] / body.inverse_inertia[axis];
+  }
+  impulse.angular += rotation * moment;
+  last.spin_acceleration = free_spin + rotation * own;
+
+  body.Kick(h);
+  body.Push(impulse);
+}
+
+void Obstacles::Settle(double h, const Vec3& gravity) {
+  for (size_t i = 0; i < colliders_.size(); ++i) {
+    impulses_[i] += counts_[i];
+    colliders_[i].is_dynamic() ? Respond(i, h, gravity) : colliders_[i].Push(counts_[i]);
+    lent_[i] = colliders_[i];
+  }
+  ClearCounts();
+}
+
+// The fluid that a body holds goes round and speeds up with it. That is no force of the flow, and is given
+// back.
+void Obstacles::CountCargo(double h) {
   for (int axis = 0; axis < 3; ++axis) {
     for (const ClosedRun& run : footprints_.runs[axis]) {
       const ColliderMotion& motion = colliders_[run.body].motion;
+      const Inertia& last = inertias_[run.body];
       const auto inward = [&](const Vec3& arm) {
-        return h * space_.ToOwn(Cross(motion.spin, Cross(motion.spin, arm)))[axis];
+        return space_.ToOwn(h * Cross(motion.spin, Cross(motion.spin, arm)) +
+                            Cross(motion.spin - last.spin, arm))[axis];
       };
-      const double first = inward(space_.Place(space_.IndexOf(run.at), axis) - motion.pose.position);
+      const double first = space_.ToOwn(motion.velocity - last.velocity)[axis] +
+                           inward(space_.Place(space_.IndexOf(run.at), axis) - motion.pose.position);
       const double slope = inward(space_.ToWorld({space_.cell.x, 0, 0})), n = run.count,
                    places = n * (n - 1) / 2;
       Count(run.body, axis, run.at, -(n * first + places * slope),
@@ -95,8 +162,8 @@ void Obstacles::Count(uint32_t body, int axis, ptrdiff_t at, double sum, double 
   own[axis] = -density_ * space_.cell_volume;
   const Vec3 unit = space_.ToWorld(own),
              arm = space_.Place(space_.IndexOf(at), axis) - colliders_[body].motion.pose.position;
-  impulses_[body].linear += sum * unit;
-  impulses_[body].angular += Cross(sum * arm + space_.ToWorld({moment * space_.cell.x, 0, 0}), unit);
+  counts_[body].linear += sum * unit;
+  counts_[body].angular += Cross(sum * arm + space_.ToWorld({moment * space_.cell.x, 0, 0}), unit);
 }
 
 void Obstacles::Hold(const Fields& velocity, bool counts) {
@@ -162,6 +229,7 @@ void Obstacles::CountSteady(const Fields& velocity, const Fields& free, double v
 void Obstacles::VisitState(StateVisitor visit) {
   for (Collider& collider : colliders_)
     visit("obstacle", std::as_writable_bytes(std::span(&collider.motion, 1)));
+  visit("inertias", std::as_writable_bytes(std::span(inertias_)));
   visit("impulses", std::as_writable_bytes(std::span(impulses_)));
 }
 

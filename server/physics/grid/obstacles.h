@@ -6,24 +6,22 @@
 
 namespace orrery::grid {
 
-// On a body, in the world's axes. The moment is about its position.
-struct Impulse {
-  Vec3 linear, angular;
-};
-
 class Obstacles {
  public:
   Obstacles(const Space& space, double density) : space_(space), density_(density), footprints_(space) {}
 
-  // Takes the bodies as they are at the start of a step. True if they are not where and as fast as they were
-  // left.
-  bool Meet(std::vector<Collider> colliders, Executor& executor);
+  // Takes the bodies as they are at an exchange, and moves and pushes them until the next. True if they are
+  // not where and as fast as they were left, but for the velocities of those that are steered.
+  bool Meet(std::span<Collider> colliders, Executor& executor);
 
   // Cells a second that the fastest surface in the domain may cross during `duration`.
   double Pace(double duration) const;
 
   // Moves those that move. True if any does.
   bool Move(double h, float* pressure, Executor& executor);
+
+  // At the end of a substep: gives the bodies what it has counted, and those that are dynamic their buoyancy.
+  void Settle(double h, const Vec3& gravity);
 
   // Sets the closed faces. With `counts`, the bodies pay for it.
   void Hold(const Fields& velocity, bool counts);
@@ -42,9 +40,12 @@ class Obstacles {
   // become without them.
   void CountSteady(const Fields& velocity, const Fields& free, double viscosity, double h);
 
+  // Of the step, and of the substep.
   void ClearImpulses() { impulses_.assign(colliders_.size(), {}); }
+  void ClearCounts() { counts_.assign(colliders_.size(), {}); }
 
   const Footprints& footprints() const { return footprints_; }
+  // As the last exchange left them.
   const std::vector<Collider>& colliders() const { return colliders_; }
   const std::vector<Impulse>& impulses() const { return impulses_; }
 
@@ -54,15 +55,24 @@ class Obstacles {
   // The fluid on faces from `at` on has gained `sum` of speed, with `moment` the sum of each gain times its
   // place.
   void Count(uint32_t body, int axis, ptrdiff_t at, double sum, double moment);
-  void CountTurning(double h);
+  void CountCargo(double h);
+  void Respond(size_t index, double h, const Vec3& gravity);
   void ExtendPressure(float* pressure) const;
 
   const Space& space_;
   const double density_;
+  // Of a dynamic body. It has no padding, so it can be hashed as bytes.
+  struct Inertia {
+    Vec3 velocity, spin;                   // that the fluid last saw
+    Vec3 acceleration, spin_acceleration;  // in the last substep
+  };
+
+  std::span<Collider> lent_;
   std::vector<Collider> colliders_;
+  std::vector<Inertia> inertias_;
   Footprints footprints_;
   std::array<std::vector<float>, 3> drag_;  // for each shore, 1/s
-  std::vector<Impulse> impulses_;
+  std::vector<Impulse> impulses_, counts_;
 };
 
 }  // namespace orrery::grid

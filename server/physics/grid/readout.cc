@@ -16,10 +16,6 @@ void Put(const T& value, size_t index, std::span<std::byte> out) {
   std::memcpy(&out[index * sizeof(T)], &value, sizeof(T));
 }
 
-std::array<float, 3> ToFloats(const Vec3& v) {
-  return {static_cast<float>(v.x), static_cast<float>(v.y), static_cast<float>(v.z)};
-}
-
 // Over cells, in the grid's own axes and before any factor that all cells share.
 struct Sums {
   void Add(const Sums& part) {

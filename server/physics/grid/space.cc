@@ -82,6 +82,27 @@ void Space::ForRows(const Extent& extent, Executor& executor,
   ReduceRows<Nothing>(extent, executor, [&](const Row& row, Nothing& /*part*/) { visit(row); });
 }
 
+Vec3 Space::Interpolate(const Vec3& place, const Fields& velocity) const {
+  Vec3 found;
+  for (int component = 0; component < 3; ++component) {
+    if (!Moves(component)) continue;
+    Index3 low = {};
+    Vec3 share;
+    for (int axis = 0; axis < 3; ++axis) {
+      const double shifted = place[axis] + (axis == component ? 1 : 0.5);  // so that it is positive
+      low[axis] = static_cast<int>(shifted) - 1;
+      share[axis] = shifted - (low[axis] + 1);
+    }
+    const float* const corner = velocity[component] + At(low);
+    const auto along_x = [&](ptrdiff_t at) { return corner[at] + share.x * (corner[at + 1] - corner[at]); };
+    const auto along_y = [&](ptrdiff_t at) {
+      return along_x(at) + share.y * (along_x(at + stride[1]) - along_x(at));
+    };
+    found[component] = along_y(0) + share.z * (along_y(stride[2]) - along_y(0));
+  }
+  return found;
+}
+
 Field::Field(const Space& space, int skew, Executor& executor) {
   const size_t skipped = size_t{80} * skew;
   buffer_ = Buffer<float>::Dense(skipped + space.size);

@@ -36,6 +36,9 @@ struct Row {
   int count;
 };
 
+// A field for each axis.
+using Fields = std::array<float*, 3>;
+
 struct Space {
   explicit Space(const GridDef& def);
 
@@ -62,6 +65,9 @@ struct Space {
 
   // In the world.
   Vec3 Place(const Index3& index, int sites) const;
+
+  // A velocity at a place that counts in cells, both along its own axes. The ghosts must be filled.
+  Vec3 Interpolate(const Vec3& place, const Fields& velocity) const;
 
   // The sites of `within` that may lie in a box of the world.
   Extent Covering(const Box& box, int sites, const Extent& within) const;
@@ -115,9 +121,6 @@ class Field {
   Buffer<float> buffer_;
   float* origin_ = nullptr;
 };
-
-// A field for each axis.
-using Fields = std::array<float*, 3>;
 
 // What any stage of a substep may write on. It always holds finite numbers.
 struct Scratch {

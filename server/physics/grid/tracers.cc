@@ -44,27 +44,6 @@ void Tracers::Scatter(Executor& executor) {
   });
 }
 
-Vec3 Tracers::VelocityAt(const Vec3& place, const Fields& velocity) const {
-  Vec3 found;
-  for (int component = 0; component < 3; ++component) {
-    if (!space_.Moves(component)) continue;
-    Index3 low = {};
-    Vec3 share;
-    for (int axis = 0; axis < 3; ++axis) {
-      const double shifted = place[axis] + (axis == component ? 1 : 0.5);  // so that it is positive
-      low[axis] = static_cast<int>(shifted) - 1;
-      share[axis] = shifted - (low[axis] + 1);
-    }
-    const float* const corner = velocity[component] + space_.At(low);
-    const auto along_x = [&](ptrdiff_t at) { return corner[at] + share.x * (corner[at + 1] - corner[at]); };
-    const auto along_y = [&](ptrdiff_t at) {
-      return along_x(at) + share.y * (along_x(at + space_.stride[1]) - along_x(at));
-    };
-    found[component] = along_y(0) + share.z * (along_y(space_.stride[2]) - along_y(0));
-  }
-  return found;
-}
-
 Vec3 Tracers::Confined(Vec3 place) const {
   for (int axis = 0; axis < 3; ++axis) {
     const double n = space_.n[axis];
@@ -81,8 +60,8 @@ void Tracers::Carry(const Fields& velocity, double h, Executor& executor) {
   };
   executor.ForRanges(size(), kChunk, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
-      const Vec3 middle = Confined(places_[i] + 0.5 * Times(scale, VelocityAt(places_[i], velocity)));
-      const Vec3 next = places_[i] + Times(scale, VelocityAt(middle, velocity));
+      const Vec3 middle = Confined(places_[i] + 0.5 * Times(scale, space_.Interpolate(places_[i], velocity)));
+      const Vec3 next = places_[i] + Times(scale, space_.Interpolate(middle, velocity));
       bool has_left = false;
       for (int axis = 0; axis < 3; ++axis)
         has_left |= (next[axis] < 0 && is_open(axis, 0)) || (next[axis] > space_.n[axis] && is_open(axis, 1));

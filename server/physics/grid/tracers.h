@@ -21,7 +21,7 @@ class Tracers {
     return space_.ToWorld(space_.origin + Times(places_[index], space_.cell));
   }
   Vec3 Velocity(size_t index, const Fields& velocity) const {
-    return space_.ToWorld(VelocityAt(places_[index], velocity));
+    return space_.ToWorld(space_.Interpolate(places_[index], velocity));
   }
 
   std::span<std::byte> Bytes() { return std::as_writable_bytes(std::span(places_)); }
@@ -29,7 +29,7 @@ class Tracers {
  private:
   bool IsInBody(const Vec3& place) const;
   Vec3 Start(size_t index) const;
-  Vec3 VelocityAt(const Vec3& place, const Fields& velocity) const;
+
   Vec3 Confined(Vec3 place) const;
 
   const TracersDef& def_;

@@ -41,9 +41,9 @@ HWY_INLINE V Density(const V3& position, const Particles& particles, const Neigh
 // The density, and in `stiffness` how much it falls for each unit of the particle's own multiplier.
 template <bool kMixedMasses>
 HWY_INLINE V DensityAndStiffness(const V4& own, const Particles& particles, const NeighborLists& neighbors,
-                                 size_t first, const Tank& tank, V& stiffness) {
+                                 size_t first, const Tank& tank, const V4& of_bodies, V& stiffness) {
   const Float4* const positions = particles.position.data();
-  V3 gradient = Zero3();
+  V3 gradient = of_bodies.xyz;
   V density = Splat(0), plain = Splat(0), weighted = Splat(0), lightest = own.w;
   ForImages(own.xyz, tank.size, kRadius, [&](const Image& image) {
     V3 push = Zero3();
@@ -66,7 +66,7 @@ HWY_INLINE V DensityAndStiffness(const V4& own, const Particles& particles, cons
   // A light particle among heavy ones is moved by all their constraints at once, so it counts twice.
   stiffness = hn::MulAdd(own.w, Dot(gradient, gradient),
                          kMixedMasses ? hn::Min(plain * lightest, weighted + weighted) : plain * own.w);
-  stiffness = hn::Max(stiffness, own.w * Splat(kLatticeStiffness));
+  stiffness = hn::Max(stiffness, own.w * Splat(kLatticeStiffness)) + of_bodies.w;
   return density;
 }
 
@@ -74,22 +74,25 @@ HWY_INLINE V DensityAndStiffness(const V4& own, const Particles& particles, cons
 // sum of compressions.
 template <bool kFirstPass, bool kMixedMasses>
 HWY_INLINE float UpdateMultipliers(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
-                                   const Pass& pass, size_t begin, size_t end) {
+                                   const Pass& pass, const BodyTerms* bodies, size_t begin, size_t end) {
   V compression = Splat(0);
   for (size_t i = begin; i < end; i += kLanes) {
     const V4 own = Load(&particles.position[i]);
     V error, change;
+    const V full = bodies != nullptr ? Splat(1) - Load(&bodies->density[i - begin]) : Splat(1);
     V3 anchor = own.xyz;
     if constexpr (kFirstPass) {
       V stiffness;
-      error = DensityAndStiffness<kMixedMasses>(own, particles, neighbors, i, tank, stiffness) - Splat(1);
+      const V4 of_bodies = bodies != nullptr ? Load(&bodies->gradient[i - begin]) : V4{Zero3(), Splat(0)};
+      error =
+          DensityAndStiffness<kMixedMasses>(own, particles, neighbors, i, tank, of_bodies, stiffness) - full;
       const V softness = Splat(1) / stiffness;
       change = Positive(Splat(pass.gain) * softness * error);
       Store(softness, &particles.spare_number[i]);
       Store(change, &particles.multiplier[i]);
       anchor = KeepInside(MulAdd(Splat(-pass.lag), Load(&particles.velocity[i]).xyz, own.xyz), tank.size);
     } else {
-      error = Density(own.xyz, particles, neighbors, i, tank) - Splat(1);
+      error = Density(own.xyz, particles, neighbors, i, tank) - full;
       const V4 before = Load(&particles.spare[i]);
       if (pass.lag > 0) anchor = before.xyz;
       const V multiplier = Load(&particles.multiplier[i]);
@@ -107,11 +110,12 @@ HWY_INLINE float UpdateMultipliers(Particles& particles, const NeighborLists& ne
 }  // namespace
 
 HWY_FLATTEN float MultiplierRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
-                                  const Pass& pass, size_t begin, size_t end) {
-  if (!pass.first) return UpdateMultipliers<false, false>(particles, neighbors, tank, pass, begin, end);
+                                  const Pass& pass, const BodyTerms* bodies, size_t begin, size_t end) {
+  if (!pass.first)
+    return UpdateMultipliers<false, false>(particles, neighbors, tank, pass, bodies, begin, end);
   return tank.materials.size() > 1
-             ? UpdateMultipliers<true, true>(particles, neighbors, tank, pass, begin, end)
-             : UpdateMultipliers<true, false>(particles, neighbors, tank, pass, begin, end);
+             ? UpdateMultipliers<true, true>(particles, neighbors, tank, pass, bodies, begin, end)
+             : UpdateMultipliers<true, false>(particles, neighbors, tank, pass, bodies, begin, end);
 }
 
 // Applies `share` of each change.
@@ -140,9 +144,10 @@ HWY_FLATTEN void MoveRange(Particles& particles, const NeighborLists& neighbors,
 
 // `spare` holds each position beside its impulse.
 HWY_FLATTEN void FieldsRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
-                             size_t begin, size_t end) {
+                             const BodyTerms* bodies, size_t begin, size_t end) {
   for (size_t i = begin; i < end; i += kLanes) {
-    V density = Splat(0), impulse = Splat(0);
+    V density = bodies != nullptr ? Load(&bodies->density[i - begin]) : Splat(0);
+    V impulse = density * Load(&particles.spare[i]).w;
     ForImages(Load(&particles.position[i]).xyz, tank.size, kRadius, [&](const Image& image) {
       ForNeighbors(neighbors, i, [&](const uint32_t* slot) {
         const V4 other = Gather(particles.spare.data(), slot);
@@ -189,8 +194,9 @@ struct Total {
 
 }  // namespace
 
-DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float h,
-                          Executor& executor) {
+DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                          BodyContacts& bodies, float h, Executor& executor) {
+  bodies.StartSolve(particles, executor);
   float bound = kSpectralBound;
   int passes = 0;
   int in_cycle = 0;
@@ -203,7 +209,11 @@ DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, 
                     .lag = passes < kLaggedPasses ? kLag * h : 0};
     const Total sum =
         executor.Reduce(particles.count, NeighborLists::kChunk, Total(), [&](size_t begin, size_t end) {
-          return Total{HWY_DYNAMIC_DISPATCH(MultiplierRange)(particles, neighbors, tank, pass, begin, end)};
+          BodyTerms terms;
+          const BodyTerms* const of_bodies =
+              bodies.FindTerms(particles, begin, pass.first, terms) ? &terms : nullptr;
+          return Total{
+              HWY_DYNAMIC_DISPATCH(MultiplierRange)(particles, neighbors, tank, pass, of_bodies, begin, end)};
         });
     const double before = std::exchange(compression, sum.value / static_cast<double>(particles.count));
 
@@ -216,7 +226,9 @@ DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, 
     Float4* const moved = pass.first ? particles.other_spare.data() : particles.position.data();
     executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
       HWY_DYNAMIC_DISPATCH(MoveRange)(particles, neighbors, tank, share, moved, begin, end);
+      bodies.Push(particles, begin, share, moved);
     });
+    bodies.MoveBodies();
     if (pass.first) std::swap(particles.position, particles.other_spare);
 
     // Compression that grows shows an eigenvalue beyond the bound, as in a crush in a corner.
@@ -229,7 +241,7 @@ DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, 
 }
 
 void MeasureFields(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
-                   Executor& executor) {
+                   const BodyContacts& bodies, Executor& executor) {
   executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
       particles.spare[i] = particles.position[i];
@@ -237,7 +249,9 @@ void MeasureFields(Particles& particles, const NeighborLists& neighbors, const T
     }
   });
   executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
-    HWY_DYNAMIC_DISPATCH(FieldsRange)(particles, neighbors, tank, begin, end);
+    BodyTerms terms;
+    const BodyTerms* const of_bodies = bodies.FindTerms(particles, begin, false, terms) ? &terms : nullptr;
+    HWY_DYNAMIC_DISPATCH(FieldsRange)(particles, neighbors, tank, of_bodies, begin, end);
   });
 }
 

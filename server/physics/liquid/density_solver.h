@@ -2,7 +2,7 @@
 //
 // Each particle i has the constraint (Macklin and Mueller 2013, section 3)
 //     C_i = sum_j W(x_i - x_j) - 1 <= 0,
-// summed over its neighbours and their images in the walls.
+// summed over its neighbours and their images in the walls, with what bodies add to that.
 // It counts particles and not their masses, which keeps the boundary between two liquids sharp (Solenthaler
 // and Pajarola 2008). A pass changes each multiplier, which never falls below 0, and then each position:
 //     dl_i = momentum * (the dl_i before) + gain * C_i / sum_k (|grad_k C_i|^2 / m_k)
@@ -17,6 +17,7 @@
 
 #include "server/physics/core/executor.h"
 #include "server/physics/core/neighbor_lists.h"
+#include "server/physics/liquid/body_contacts.h"
 #include "server/physics/liquid/particles.h"
 #include "server/physics/liquid/tank.h"
 
@@ -24,16 +25,16 @@ namespace orrery::liquid {
 
 struct DensitySolve {
   int passes;
-  const Float4* predicted;  // the positions before, in one of the spare arrays
+  Float4* predicted;  // the positions before, in one of the spare arrays
 };
 
 // Goes on until the mean compression is within the tank's tolerance. `h` is the length of the substep.
-DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float h,
-                          Executor& executor);
+DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                          BodyContacts& bodies, float h, Executor& executor);
 
 // For the readout: sets Particles::density, and smooths Particles::impulse with the kernel. The raw
 // multipliers have a grain that exerts no force.
 void MeasureFields(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
-                   Executor& executor);
+                   const BodyContacts& bodies, Executor& executor);
 
 }  // namespace orrery::liquid

@@ -5,6 +5,7 @@
 #include "server/physics/core/cell_sort.h"
 #include "server/physics/core/lattice.h"
 #include "server/physics/core/neighbor_lists.h"
+#include "server/physics/liquid/body_contacts.h"
 #include "server/physics/liquid/liquid.h"
 #include "server/physics/liquid/particles.h"
 #include "server/physics/liquid/substep_size.h"
@@ -55,17 +56,23 @@ liquid::Motion StartingMotion(const TankDef& tank, const std::vector<std::vector
 }  // namespace
 
 TankEstimate EstimateTank(const TankDef& tank) {
-  const Lattice::Census census = Lattice(tank.domain, tank.spacing).Count(RegionsOf(tank));
-  TankEstimate estimate{.exact = census.exact, .bytes = kFixedBytes};
+  const Lattice::Census census =
+      CountFreePlaces(Lattice(tank.domain, tank.spacing), RegionsOf(tank), tank.bodies);
+  TankEstimate estimate{.exact = census.exact, .bytes = kFixedBytes, .bytes_each = kBytesPerParticle};
+  if (!tank.bodies.empty()) estimate.bytes_each += liquid::BodyContacts::kBytesPerParticle;
   auto places = census.places.begin();
   for (const LiquidDef& liquid : tank.liquids) {
     const auto first = places;
     std::advance(places, liquid.fills.size());
     estimate.particles.emplace_back(first, places);
   }
-  for (const double count : census.places) estimate.bytes += count * kBytesPerParticle;
-  const liquid::SubstepSize size =
-      LongestSubstep(liquid::Tank(tank), StartingMotion(tank, estimate.particles));
+  for (const double count : census.places) estimate.bytes += count * estimate.bytes_each;
+  liquid::Motion motion = StartingMotion(tank, estimate.particles);
+  for (const LiquidDef& liquid : tank.liquids) {
+    for (const EmitterDef& emitter : liquid.traffic.emitters)
+      motion.fastest = std::max(motion.fastest, emitter.speed / tank.spacing);
+  }
+  const liquid::SubstepSize size = LongestSubstep(liquid::Tank(tank), motion);
   estimate.substep = size.seconds;
   estimate.limit = size.limit;
   return estimate;

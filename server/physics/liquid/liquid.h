@@ -5,8 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "server/physics/core/executor.h"
-#include "server/physics/core/solver.h"
+#include "server/physics/core/coupled_solver.h"
 #include "server/physics/liquid/liquid_def.h"
 
 namespace orrery {
@@ -22,8 +21,9 @@ struct TankEstimate {
   // false, and they are upper bounds that count overlapping fills twice.
   std::vector<std::vector<double>> particles;
   bool exact = true;
-  double bytes = 0;    // the solver's memory, without frames
-  double substep = 0;  // s, at the start; may be infinite
+  double bytes = 0;       // the solver's memory for those, without frames
+  double bytes_each = 0;  // and for each more
+  double substep = 0;     // s, at the start; may be infinite
   SubstepLimit limit = SubstepLimit::kNone;
 };
 
@@ -32,6 +32,6 @@ struct TankEstimate {
 TankEstimate EstimateTank(const TankDef& tank);
 
 // Fills the tank. The definition must be within the limits. Each liquid is a group.
-std::unique_ptr<Solver> MakeLiquidSolver(const TankDef& tank, Executor& executor);
+std::unique_ptr<CoupledSolver> MakeLiquidSolver(const TankDef& tank, Executor& executor);
 
 }  // namespace orrery

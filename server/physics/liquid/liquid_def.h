@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "server/physics/core/collider.h"
 #include "server/physics/core/region.h"
+#include "server/physics/core/traffic.h"
 #include "server/physics/core/vec3.h"
 
 namespace orrery {
@@ -17,6 +19,7 @@ struct LiquidDef {
   double surface_tension = 0;        // N/m
   double vorticity_confinement = 0;  // in [0, 1]
   std::vector<Fill> fills;
+  TrafficDef traffic;
 };
 
 // Liquids that share a box, a particle size and one pressure solve.
@@ -27,6 +30,7 @@ struct TankDef {
   double spacing = 0.01;         // m
   double tolerance = 0.005;      // mean compression
   std::vector<LiquidDef> liquids;
+  std::vector<Collider> bodies;  // as they start, which the fills leave out
 };
 
 // The regions of all fills, liquid by liquid.

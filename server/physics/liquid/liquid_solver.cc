@@ -12,6 +12,7 @@
 #include "server/physics/liquid/kernel.h"
 #include "server/physics/liquid/liquid.h"
 #include "server/physics/liquid/motion.h"
+#include "server/physics/liquid/plumbing.h"
 #include "server/physics/liquid/readout.h"
 #include "server/physics/liquid/shear.h"
 #include "server/physics/liquid/substep_size.h"
@@ -21,39 +22,48 @@ namespace orrery {
 namespace liquid {
 namespace {
 
-class LiquidSolver final : public Solver {
+class LiquidSolver final : public CoupledSolver {
  public:
   LiquidSolver(TankDef def, Executor& executor)
       : def_(std::move(def)),
         tank_(def_),
-        particles_(FillTank(def_, tank_, executor)),
-        sort_(particles_.count, kRadius),
-        neighbors_(particles_.count) {
+        scenery_(def_.spacing, def_.bodies),
+        bodies_(def_, tank_, scenery_),
+        particles_(FillTank(def_, scenery_, tank_, traffic_, executor)),
+        sort_(particles_.capacity, kRadius),
+        neighbors_(particles_.capacity) {
     for (size_t liquid = 0; liquid < def_.liquids.size(); ++liquid)
       groups_.push_back(readout().Describe(liquid));
     FindNeighbors(executor);
-    MeasureFields(particles_, neighbors_, tank_, executor);
+    bodies_.Find(particles_, 0, executor);
+    FinishStep(executor);
     motion_ = SurveyMotion(particles_, tank_, executor);
   }
 
-  absl::Status Advance(double duration, Executor& executor) override {
-    if (particles_.count == 0) return absl::OkStatus();
+  void Meet(std::span<Collider> colliders, Executor& /*executor*/) override { scenery_.Meet(colliders); }
+  double ExchangeInterval() const override { return Longest(progress_.last_step).seconds; }
+
+  void StartStep(double duration, Executor& executor) override {
     executor.ForRanges(particles_.count, kStreamChunk, [&](size_t begin, size_t end) {
       std::fill_n(&particles_.impulse[begin], end - begin, 0.0f);
     });
     progress_.last_step = duration;
+  }
+
+  absl::Status Proceed(double duration, Executor& executor) override {
     for (double left = duration; left > 0;) {
-      // Equal substeps for the rest of the step, planned anew after each.
-      const SubstepSize size = LongestSubstep(tank_, motion_);
-      if (duration / size.seconds > kMaxSubsteps) {
+      // Equal substeps for the rest of the time, planned anew after each.
+      const SubstepSize size = Longest(left);
+      if (progress_.last_step / size.seconds > kMaxSubsteps) {
         return Failure(
             absl::StrFormat("%s needs substeps of %.3g s, which is more than %d of them in a step. Lower dt, "
                             "or use a larger spacing",
                             Describe(size.limit), size.seconds, kMaxSubsteps));
       }
-      const double h = left / std::max(std::ceil(left / size.seconds), 1.0);
-      Substep(static_cast<float>(h), executor);
+      const double h = EqualPart(left, size.seconds);
+      Substep(h, executor);
       left -= h;
+
       motion_ = SurveyMotion(particles_, tank_, executor);
       if (!std::isfinite(motion_.fastest)) {
         return Failure(
@@ -61,12 +71,15 @@ class LiquidSolver final : public Solver {
             "vorticity_confinement");
       }
     }
-    MeasureFields(particles_, neighbors_, tank_, executor);
     return absl::OkStatus();
   }
 
-  double LargestStableSubstep() const override { return LongestSubstep(tank_, motion_).seconds; }
+  void FinishStep(Executor& executor) override {
+    MeasureFields(particles_, neighbors_, tank_, bodies_, executor);
+  }
 
+  double LargestStableSubstep() const override { return ExchangeInterval(); }
+  size_t Rows(size_t group, size_t /*array*/) const override { return traffic_[group].count(); }
   const std::vector<GroupInfo>& Groups() const override { return groups_; }
 
   void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
@@ -76,6 +89,13 @@ class LiquidSolver final : public Solver {
 
   std::vector<double> Diagnostics(size_t group, Executor& executor) const override {
     return readout().Diagnostics(group, executor);
+  }
+
+  absl::Status Check(const Assignment& assignment) const override {
+    return traffic_[assignment.group].Check(assignment);
+  }
+  void Assign(const Assignment& assignment, Executor& /*executor*/) override {
+    traffic_[assignment.group].Assign(assignment);
   }
 
   void VisitState(StateVisitor visit) override {
@@ -90,27 +110,62 @@ class LiquidSolver final : public Solver {
     visit_array("support", particles_.support);
     visit_array("density", particles_.density);
     visit_array("impulse", particles_.impulse);
+    for (Traffic& traffic : traffic_) traffic.VisitState(visit);
   }
 
  private:
+  // Emitters and the bodies that may reach the liquid within `time` count among its speeds.
+  SubstepSize Longest(double time) const {
+    Motion motion = motion_;
+    const auto include = [&](double speed) {
+      motion.fastest = std::max(motion.fastest, speed / def_.spacing);
+    };
+    for (const Traffic& traffic : traffic_) include(traffic.Fastest(progress_.time, progress_.time + time));
+    if (particles_.count > 0) {
+      const Box& bounds = sort_.bounds();
+      const Box wet = {def_.domain.min + def_.spacing * bounds.min,
+                       def_.domain.min + def_.spacing * bounds.max};
+      include(scenery_.FastestNear(wet.Grown(def_.spacing),
+                                   std::min(time, LongestSubstep(tank_, motion).seconds)));
+    }
+    return LongestSubstep(tank_, motion);
+  }
+
   // Macklin and Mueller 2013, algorithm 1, with the forces applied before the density solve, which then has
   // the last word.
-  void Substep(float h, Executor& executor) {
+  void Substep(double duration, Executor& executor) {
+    const auto h = static_cast<float>(duration);
+    const Plumbing plumbing{def_, tank_, particles_, traffic_};
+    plumbing.Steer(executor);
     Predict(particles_, tank_, h, executor);
+    plumbing.Run(progress_.time, progress_.time + duration, scenery_, executor);
+    progress_.time += duration;
     FindNeighbors(executor);
+    if (particles_.count == 0) {
+      bodies_.Find(particles_, duration, executor);
+      return bodies_.Finish();
+    }
+
     ApplySurfaceTension(h, executor);
-    ApplyViscosity(h, executor);
+    const double viscous_time = ApplyViscosity(h, executor);
     ApplyContacts(h, executor);
     ApplyConfinement(h, executor);
-    const DensitySolve solve = SolveDensity(particles_, neighbors_, tank_, h, executor);
-    UpdateVelocities(particles_, solve.predicted, tank_, h, executor);
-    ApplyWallFriction(h, executor);
 
+    bodies_.Find(particles_, duration, executor);
+    bodies_.Separate(particles_, nullptr, executor);
+    const DensitySolve solve = SolveDensity(particles_, neighbors_, tank_, bodies_, h, executor);
+    bodies_.Separate(particles_, solve.predicted, executor);
+    UpdateVelocities(particles_, solve.predicted, tank_, h, executor);
+    bodies_.Finish();
+    if (viscous_time > 0) bodies_.Drag(particles_, viscous_time);
+    ApplyWallFriction(h, executor);
     ++progress_.substeps;
     progress_.passes += solve.passes;
   }
 
   void FindNeighbors(Executor& executor) {
+    sort_.Resize(particles_.count);
+    neighbors_.Resize(particles_.count);
     sort_.Sort(particles_.position.data(), executor);
     particles_.Reorder(sort_.order(), executor);
     neighbors_.Build(particles_.position.data(), sort_, executor);
@@ -128,14 +183,14 @@ class LiquidSolver final : public Solver {
   }
 
   // Water's viscosity does next to nothing in one substep, so it is saved up until it has spread this far,
-  // squared.
-  void ApplyViscosity(float h, Executor& executor) {
+  // squared. Returns the time for which it was applied.
+  double ApplyViscosity(float h, Executor& executor) {
     constexpr double kLeastSpread = 0.002;
     progress_.viscous_time += h;
-    if (progress_.viscous_time * tank_.largest_viscosity < kLeastSpread) return;
-    FindViscousChange(particles_, neighbors_, tank_,
-                      static_cast<float>(std::exchange(progress_.viscous_time, 0)), executor);
+    if (progress_.viscous_time * tank_.largest_viscosity < kLeastSpread) return 0;
+    FindViscousChange(particles_, neighbors_, tank_, static_cast<float>(progress_.viscous_time), executor);
     Kick(particles_, tank_, h, executor);
+    return std::exchange(progress_.viscous_time, 0);
   }
 
   void ApplyContacts(float h, Executor& executor) {
@@ -163,10 +218,13 @@ class LiquidSolver final : public Solver {
     return absl::AbortedError(absl::StrCat("liquid ", absl::StrJoin(groups_, " or ", name), ": ", cause));
   }
 
-  Readout readout() const { return {def_, tank_, particles_, progress_}; }
+  Readout readout() const { return {def_, tank_, particles_, progress_, traffic_}; }
 
   TankDef def_;
   Tank tank_;
+  Scenery scenery_;
+  BodyContacts bodies_;
+  std::vector<Traffic> traffic_;  // of each liquid
   Particles particles_;
   Progress progress_;
   Motion motion_;
@@ -178,7 +236,7 @@ class LiquidSolver final : public Solver {
 }  // namespace
 }  // namespace liquid
 
-std::unique_ptr<Solver> MakeLiquidSolver(const TankDef& tank, Executor& executor) {
+std::unique_ptr<CoupledSolver> MakeLiquidSolver(const TankDef& tank, Executor& executor) {
   return std::make_unique<liquid::LiquidSolver>(tank, executor);
 }
 

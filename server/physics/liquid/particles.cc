@@ -20,23 +20,47 @@ void ResetPadding(Particles& particles) {
 
 }  // namespace
 
-Particles::Particles(size_t count)
-    : count(count),
-      position(Padded(count) + 1),
-      velocity(Padded(count) + 1),
-      id(Padded(count)),
-      support(Padded(count)),
-      impulse(Padded(count)),
-      multiplier(Padded(count)),
-      density(Padded(count)),
-      spare(Padded(count) + 1),
-      other_spare(Padded(count) + 1),
-      spare_number(Padded(count)),
-      spare_id(Padded(count)) {
+Particles::Particles(size_t capacity)
+    : capacity(capacity),
+      position(Padded(capacity) + 1),
+      velocity(Padded(capacity) + 1),
+      id(Padded(capacity)),
+      support(Padded(capacity)),
+      impulse(Padded(capacity)),
+      multiplier(Padded(capacity)),
+      density(Padded(capacity)),
+      spare(Padded(capacity) + 1),
+      other_spare(Padded(capacity) + 1),
+      spare_number(Padded(capacity)),
+      spare_id(Padded(capacity)) {}
+
+void Particles::Resize(size_t new_count) {
+  count = new_count;
   for (Buffer<Float4>* records : {&position, &velocity, &spare, &other_spare}) {
     std::fill(records->data() + count, records->data() + Padded(count) + 1, Float4{-100, -100, -100, 0});
   }
   ResetPadding(*this);
+}
+
+void Particles::Set(size_t place, const Vec3& at, const Vec3& its_velocity, const Material& material,
+                    uint32_t its_id) {
+  position[place] = ToFloat4(at, 1 / material.mass);
+  velocity[place] = ToFloat4(its_velocity, material.viscosity);
+  id[place] = its_id;
+  support[place] = impulse[place] = 0;
+}
+
+void Particles::Remove(const std::vector<uint32_t>& places) {
+  size_t last = count;
+  for (size_t i = places.size(); i-- > 0;) {
+    const uint32_t place = places[i];
+    position[place] = position[--last];
+    velocity[place] = velocity[last];
+    id[place] = id[last];
+    support[place] = support[last];
+    impulse[place] = impulse[last];
+  }
+  Resize(last);
 }
 
 void Particles::Reorder(const uint32_t* order, Executor& executor) {
@@ -58,41 +82,49 @@ void Particles::Reorder(const uint32_t* order, Executor& executor) {
   ResetPadding(*this);
 }
 
-Particles FillTank(const TankDef& def, Tank& tank, Executor& executor) {
+Particles FillTank(const TankDef& def, const Scenery& scenery, Tank& tank, std::vector<Traffic>& traffic,
+                   Executor& executor) {
   const Lattice lattice(def.domain, def.spacing);
   const std::vector<Region> regions = RegionsOf(def);
-  std::vector<uint32_t> next_id(regions.size());
-  lattice.ForEachRun(regions, [&](const Lattice::Run& run) {
+  std::vector<uint32_t> counts(regions.size());
+  scenery.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
     executor.Yield();
-    next_id[run.region] += run.end - run.begin;
+    counts[run.region] += run.end - run.begin;
   });
 
-  std::vector<std::pair<const Fill*, const Material*>> sources;
+  struct Source {
+    const Fill* fill;
+    const Material* material;
+    uint32_t next_place, next_id;
+  };
+  std::vector<Source> sources;
+  const auto ids_each = static_cast<uint32_t>(UINT32_MAX / def.liquids.size());
   uint32_t count = 0;
-  for (size_t liquid = 0; liquid < def.liquids.size(); ++liquid) {
+  size_t capacity = 0;
+  for (uint32_t liquid = 0; liquid < def.liquids.size(); ++liquid) {
     Material& material = tank.materials[liquid];
-    material.first_id = count;
+    material.first_id = liquid * ids_each;
+    material.end_id = material.first_id + ids_each;
+    const uint32_t first = count;
     for (const Fill& fill : def.liquids[liquid].fills) {
-      count += std::exchange(next_id[sources.size()], count);
-      sources.emplace_back(&fill, &material);
+      sources.push_back({&fill, &material, count, material.first_id + count - first});
+      count += counts[sources.size() - 1];
     }
-    material.end_id = count;
+    capacity +=
+        traffic.emplace_back(def.liquids[liquid].traffic, def.spacing, count - first, ids_each).Capacity();
   }
 
-  Particles particles(count);
-  lattice.ForEachRun(regions, [&](const Lattice::Run& run) {
+  Particles particles(capacity);
+  particles.Resize(count);
+  scenery.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
     executor.Yield();
-    const auto [fill, material] = sources[run.region];
+    auto& [fill, material, next_place, next_id] = sources[run.region];
     const Vec3 center = (CenterOf(fill->region) - def.domain.min) / def.spacing;
     for (int64_t x = run.begin; x < run.end; ++x) {
       const Vec3 place = {static_cast<double>(x) + 0.5, static_cast<double>(run.y) + 0.5,
                           static_cast<double>(run.z) + 0.5};
       const Vec3 velocity = fill->velocity / def.spacing + Cross(fill->angular_velocity, place - center);
-      const uint32_t id = next_id[run.region]++;
-      particles.position[id] = ToFloat4(place, 1 / material->mass);
-      particles.velocity[id] = ToFloat4(velocity, material->viscosity);
-      particles.id[id] = id;
-      particles.support[id] = particles.impulse[id] = 0;
+      particles.Set(next_place++, place, velocity, *material, next_id++);
     }
   });
   return particles;

@@ -7,6 +7,7 @@
 #include "server/physics/core/buffer.h"
 #include "server/physics/core/executor.h"
 #include "server/physics/core/float4.h"
+#include "server/physics/core/scenery.h"
 #include "server/physics/liquid/liquid_def.h"
 #include "server/physics/liquid/tank.h"
 
@@ -20,12 +21,18 @@ inline constexpr size_t kStreamChunk = 4096;
 struct Particles {
   static constexpr size_t kBytesEach = 4 * sizeof(Float4) + 2 * sizeof(uint32_t) + 5 * sizeof(float);
 
-  explicit Particles(size_t count);
+  explicit Particles(size_t capacity);
+
+  // Within its capacity. Those that it gains are left to the caller.
+  void Resize(size_t new_count);
+  void Set(size_t place, const Vec3& at, const Vec3& its_velocity, const Material& material, uint32_t its_id);
+  // The last ones take their places, which must be in order.
+  void Remove(const std::vector<uint32_t>& places);
 
   // Moves particle order[i] to place i. Only position, velocity, id, support and impulse are kept.
   void Reorder(const uint32_t* order, Executor& executor);
 
-  size_t count;
+  size_t capacity, count = 0;
   Buffer<Float4> position;  // w: 1 / mass
   Buffer<Float4> velocity;  // w: dynamic viscosity
   Buffer<uint32_t> id;
@@ -41,7 +48,9 @@ struct Particles {
   Buffer<uint32_t> spare_id;
 };
 
-// Puts particles where the definition's fills say, and gives each of the tank's materials its ids.
-Particles FillTank(const TankDef& def, Tank& tank, Executor& executor);
+// Puts particles where the definition's fills say and no body is. It gives each of the tank's materials its
+// ids, and its traffic.
+Particles FillTank(const TankDef& def, const Scenery& scenery, Tank& tank, std::vector<Traffic>& traffic,
+                   Executor& executor);
 
 }  // namespace orrery::liquid

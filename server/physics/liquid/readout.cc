@@ -12,18 +12,14 @@ namespace {
 // In the order of Describe.
 enum Array : size_t { kPosition, kVelocity, kId, kDensity, kPressure };
 
-std::array<float, 3> ToFloats(const Vec3& v) {
-  return {static_cast<float>(v.x), static_cast<float>(v.y), static_cast<float>(v.z)};
-}
-
-// Writes value_of(place) to the row of each particle of the material whose id is a multiple of the stride.
+// Writes value_of(place) to the row of each particle of the material whose row is a multiple of the stride.
 template <typename ValueOf>
-void WriteRows(const Particles& particles, const Material& material, size_t stride, std::span<std::byte> out,
-               Executor& executor, const ValueOf& value_of) {
+void WriteRows(const Particles& particles, const Material& material, const Traffic& traffic, size_t stride,
+               std::span<std::byte> out, Executor& executor, const ValueOf& value_of) {
   executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
       if (particles.id[i] < material.first_id || particles.id[i] >= material.end_id) continue;
-      size_t row = particles.id[i] - material.first_id;
+      size_t row = traffic.RowOf(particles.id[i] - material.first_id);
       if (stride > 1) {
         if (row % stride != 0) continue;
         row /= stride;
@@ -50,24 +46,26 @@ struct Sums {
 }  // namespace
 
 GroupInfo Readout::Describe(size_t liquid) const {
-  const int64_t rows = tank.materials[liquid].end_id - tank.materials[liquid].first_id;
+  const auto rows = static_cast<int64_t>(traffic[liquid].count());
   std::vector<DiagnosticInfo> diagnostics = MotionDiagnostics();
   diagnostics.insert(diagnostics.end(), {{"substeps", ""}, {"iterations", ""}, {"compression", ""}});
-  return {.name = def.liquids[liquid].name,
-          .arrays = {{"position", ElementType::kFloat32, {rows, 3}, "m", true},
-                     {"velocity", ElementType::kFloat32, {rows, 3}, "m/s", true},
-                     {"id", ElementType::kUint32, {rows}, "", true},
-                     {"density", ElementType::kFloat32, {rows}, "kg/m^3", false},
-                     {"pressure", ElementType::kFloat32, {rows}, "Pa", false}},
-          .diagnostics = diagnostics,
-          .point_radius = def.spacing / 2};
+  GroupInfo info = {.name = def.liquids[liquid].name,
+                    .arrays = {{"position", ElementType::kFloat32, {rows, 3}, "m", true},
+                               {"velocity", ElementType::kFloat32, {rows, 3}, "m/s", true},
+                               {"id", ElementType::kUint32, {rows}, "", true},
+                               {"density", ElementType::kFloat32, {rows}, "kg/m^3", false},
+                               {"pressure", ElementType::kFloat32, {rows}, "Pa", false}},
+                    .diagnostics = diagnostics,
+                    .point_radius = def.spacing / 2};
+  traffic[liquid].Describe(info);
+  return info;
 }
 
 void Readout::ReadArray(size_t liquid, size_t array, size_t stride, std::span<std::byte> out,
                         Executor& executor) const {
   const Material& material = tank.materials[liquid];
   const auto write = [&](const auto& value_of) {
-    WriteRows(particles, material, stride, out, executor, value_of);
+    WriteRows(particles, material, traffic[liquid], stride, out, executor, value_of);
   };
   const double to_pascals =
       progress.last_step > 0 ? tank.unit_density * def.spacing * def.spacing / progress.last_step : 0;
@@ -100,7 +98,7 @@ std::vector<double> Readout::Diagnostics(size_t liquid, Executor& executor) cons
     }
     return part;
   });
-  const double count = material.end_id - material.first_id;
+  const auto count = static_cast<double>(traffic[liquid].count());
   const double mass = def.liquids[liquid].density * def.spacing * def.spacing * def.spacing;
   std::vector<double> values = MotionTotals{count,
                                             mass * count,
@@ -111,6 +109,7 @@ std::vector<double> Readout::Diagnostics(size_t liquid, Executor& executor) cons
                                    .Values();
   values.insert(values.end(), {static_cast<double>(progress.substeps), static_cast<double>(progress.passes),
                                sums.compression / std::max(count, 1.0)});
+  traffic[liquid].AddDiagnostics(values);
   return values;
 }
 

@@ -17,6 +17,7 @@ namespace orrery::liquid {
 struct Progress {
   int64_t substeps = 0;
   int64_t passes = 0;
+  double time = 0;          // s
   double last_step = 0;     // s
   double viscous_time = 0;  // s for which viscosity is still to be applied
 };
@@ -33,6 +34,7 @@ struct Readout {
   const Tank& tank;
   const Particles& particles;
   const Progress& progress;
+  const std::vector<Traffic>& traffic;
 };
 
 }  // namespace orrery::liquid

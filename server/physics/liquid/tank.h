@@ -15,7 +15,7 @@ struct Material {
   double viscosity = 0;  // dynamic
   double surface_tension = 0;
   double vorticity_confinement = 0;
-  uint32_t first_id = 0, end_id = 0;  // of its particles
+  uint32_t first_id = 0, end_id = 0;  // that its particles may have
 };
 
 struct Tank {

@@ -1,4 +1,4 @@
-#include "server/physics/core/lattice.h"
+#include "server/physics/mpm/body_contacts.h"
 #include "server/physics/mpm/footprint.h"
 #include "server/physics/mpm/mpm.h"
 #include "server/physics/mpm/substep_size.h"
@@ -7,8 +7,16 @@ namespace orrery::mpm {
 
 Estimate EstimateMpm(const MpmDef& def) {
   const Space space(def);
-  const Lattice::Census census = def.Places().Count(def.Regions());
+  const Lattice::Census census = CountFreePlaces(def.Places(), def.Regions(), def.bodies);
   Estimate estimate{.exact = census.exact};
+  // Emitters and sinks have all particles copied, and what they pour fills its tiles by a quarter.
+  const bool has_traffic =
+      std::ranges::any_of(def.materials, [](const MaterialDef& m) { return !m.traffic.empty(); });
+  const double extra = (has_traffic ? Footprint(1.0 / kPacketSize, 0, 0) + 4 : 0) +
+                       (def.bodies.empty() ? 0 : BodyContacts::kBytesPerParticle);
+  const double share = 4.0 / (kBlockNodes * def.particles_per_cell);
+  estimate.bytes_each = extra + Footprint(1.0 / kPacketSize + share, share, 2 * share);
+
   auto count = census.places.begin();
   for (const MaterialDef& material : def.materials) {
     std::vector<double>& counts = estimate.particles.emplace_back();
@@ -23,7 +31,8 @@ Estimate EstimateMpm(const MpmDef& def) {
         blocks *= tiles + 1;
       }
       bins = std::min(bins, particles);
-      estimate.bytes += Footprint(particles / kPacketSize + bins, bins, std::min(blocks, 8 * bins));
+      estimate.bytes +=
+          extra * particles + Footprint(particles / kPacketSize + bins, bins, std::min(blocks, 8 * bins));
     }
   }
   const std::vector<Material> materials(def.materials.begin(), def.materials.end());

@@ -49,7 +49,7 @@ void SetMotion(const Space& space, const Fill& fill, const Vec3& from_center, si
 
 }  // namespace
 
-Particles FillParticles(const MpmDef& def, const Space& space, Executor& executor) {
+Particles FillParticles(const MpmDef& def, const Space& space, const Scenery& scenery, Executor& executor) {
   const Lattice lattice = def.Places();
   const std::vector<Region> regions = def.Regions();
   std::vector<Source> sources;
@@ -59,7 +59,7 @@ Particles FillParticles(const MpmDef& def, const Space& space, Executor& executo
 
   // First counts, and then the next free place.
   std::map<std::pair<Key, uint32_t>, uint64_t> slots;
-  lattice.ForEachRun(regions, [&](const Lattice::Run& run) {
+  scenery.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
     sources[run.region].next_id += run.end - run.begin;
     ForEachPart(space, run, [&](Key tile, const Lattice::Run& part) {
       executor.Yield();
@@ -83,7 +83,7 @@ Particles FillParticles(const MpmDef& def, const Space& space, Executor& executo
     });
   }
 
-  lattice.ForEachRun(regions, [&](const Lattice::Run& run) {
+  scenery.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
     Source& source = sources[run.region];
     const Vec3 center = CenterOf(source.fill->region);
     Vec3 position = {0, PlaceOf(space, 1, run.y).position, PlaceOf(space, 2, run.z).position};

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "server/physics/core/executor.h"
-#include "server/physics/core/solver.h"
+#include "server/physics/core/coupled_solver.h"
 #include "server/physics/mpm/mpm_def.h"
 
 namespace orrery::mpm {
@@ -16,9 +15,10 @@ struct Estimate {
   // is false, and they are upper bounds.
   std::vector<std::vector<double>> particles;
   bool exact = true;
-  double bytes = 0;    // the solver's memory while its particles keep together, without frames
-  double substep = 0;  // s, at the start
-  std::string cause;   // of that, as in: the stiffness of "steel"
+  double bytes = 0;       // the solver's memory while its particles keep together, without frames
+  double bytes_each = 0;  // for each particle that emitters add
+  double substep = 0;     // s, at the start
+  std::string cause;      // of that, as in: the stiffness of "steel"
 };
 
 // Takes well under a second and allocates little, also for a definition beyond the limits in mpm_def.h.

@@ -7,7 +7,9 @@
 #include <variant>
 #include <vector>
 
+#include "server/physics/core/collider.h"
 #include "server/physics/core/lattice.h"
+#include "server/physics/core/traffic.h"
 
 namespace orrery::mpm {
 
@@ -60,6 +62,7 @@ struct MaterialDef {
   double density = 1000;  // kg/m^3
   ModelDef model;
   std::vector<Fill> fills;
+  TrafficDef traffic;
 };
 
 // A box has six, in the order low x, high x, low y, and so on.
@@ -72,6 +75,7 @@ struct MpmDef {
   double cell_size = 0;  // m
   int particles_per_cell = 8;
   std::vector<MaterialDef> materials;
+  std::vector<Collider> bodies;  // as they start, which the fills leave out
 
   double Spacing() const { return cell_size / std::cbrt(particles_per_cell); }
 

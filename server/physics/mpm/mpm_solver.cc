@@ -4,58 +4,83 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "server/physics/mpm/body_contacts.h"
 #include "server/physics/mpm/footprint.h"
 #include "server/physics/mpm/mpm.h"
 #include "server/physics/mpm/readout.h"
 #include "server/physics/mpm/rebin.h"
+#include "server/physics/mpm/repack.h"
 #include "server/physics/mpm/transfer.h"
 
 namespace orrery::mpm {
 namespace {
 
-class MpmSolver final : public Solver {
+class MpmSolver final : public CoupledSolver {
  public:
   MpmSolver(MpmDef def, double planned_bytes, Executor& executor)
       : def_(std::move(def)),
         space_(def_),
         materials_(def_.materials.begin(), def_.materials.end()),
         planned_bytes_(planned_bytes),
-        particles_(FillParticles(def_, space_, executor)),
+        scenery_(space_.spacing, def_.bodies),
+        bodies_(space_, materials_, scenery_),
+        particles_(FillParticles(def_, space_, scenery_, executor)),
         survey_(SurveyAtStart(def_, materials_)) {
-    for (size_t i = 0; i < materials_.size(); ++i)
+    std::vector<uint32_t> counts(materials_.size());
+    for (const Bin& bin : particles_.bins) counts[bin.material] += bin.count;
+    for (size_t i = 0; i < materials_.size(); ++i) {
+      traffic_.emplace_back(def_.materials[i].traffic, space_.spacing, counts[i], UINT32_MAX);
       groups_.push_back(readout().Describe(i, def_.materials[i].name));
+    }
     FitGrid(Topology(particles_.bins, executor), executor);
   }
 
-  // Each transfer ends one substep and starts the next, so that one is sized from what the last transfer saw.
-  absl::Status Advance(double duration, Executor& executor) override {
-    double ending = 0;
-    for (double left = duration;; left -= ending) {
-      const SubstepSize size = LongestSubstep(space_, materials_, survey_);
-      if (!(duration / size.seconds <= kMaxSubsteps)) {
-        return Failure(
-            absl::StrFormat("%s needs substeps of %.3g s, which is more than %d of them in a step. Lower dt, "
-                            "or use a larger cell_size",
-                            size.Cause(def_), size.seconds, kMaxSubsteps));
-      }
-      const double starting = left / std::max(std::ceil(left / size.seconds), 1.0);
-      survey_ = Run({space_, materials_, particles_, grid_, walls_, ending, starting}, executor);
-      if (starting == 0) return absl::OkStatus();
+  void Meet(std::span<Collider> colliders, Executor& /*executor*/) override { scenery_.Meet(colliders); }
 
-      const double fastest = grid_.Update(particles_.bins, materials_, space_, starting, executor);
-      if (!std::isfinite(fastest)) return Failure("a speed is no longer finite. Check the scene's units");
-      walls_.Apply(space_, starting, grid_, executor);
-      if (survey_.reach + starting * fastest / space_.shortest_side > kTileReach - 0.01) {
-        if (absl::Status status = Rebin(executor); !status.ok()) return status;
-      }
-      ending = starting;
-      ++substeps_;
+  // Each exchange costs about one more substep.
+  double ExchangeInterval() const override {
+    const double substep = Longest().seconds;
+    return std::clamp(1.0 / 240, substep, 8 * substep);
+  }
+
+  void StartStep(double duration, Executor& /*executor*/) override {
+    step_ = duration;
+    bodies_.Forget();
+  }
+
+  absl::Status Proceed(double duration, Executor& executor) override {
+    if (std::ranges::all_of(traffic_, &Traffic::is_still)) return Simulate(duration, executor);
+    for (double left = duration; left > 0;) {
+      // Often enough for each layer of an emitter, and for a sink that is a cell thick.
+      double fastest = 0;
+      for (const Traffic& traffic : traffic_)
+        fastest = std::max(fastest, traffic.Fastest(progress_.time, progress_.time + left));
+      const double span = EqualPart(
+          left, std::max(std::min(space_.spacing / fastest,
+                                  space_.shortest_side / (survey_.fastest + std::sqrt(Norm(space_.gravity) *
+                                                                                      space_.shortest_side))),
+                         step_ / kMaxSubsteps));
+      const double from = progress_.time;
+      if (absl::Status status = Simulate(span, executor); !status.ok()) return status;
+      left -= span;
+
+      scenery_.Place(0);
+      if (!RunTraffic(from, progress_.time, space_, scenery_, traffic_, particles_, executor)) continue;
+      for (uint32_t i = 0; i < traffic_.size(); ++i)
+        survey_.Add(traffic_[i].count() > 0 ? SurveyAtRest(materials_, i) : Survey());
+      survey_.Add({.fastest = fastest});
+      Topology topology(particles_.bins, executor);
+      if (absl::Status status = Claim(particles_.packets, particles_.bins, topology); !status.ok())
+        return status;
+      FitGrid(std::move(topology), executor);
     }
+    return absl::OkStatus();
   }
 
   void SetMemorySource(const MemorySource& source) override { memory_source_ = source; }
 
-  double LargestStableSubstep() const override { return LongestSubstep(space_, materials_, survey_).seconds; }
+  double LargestStableSubstep() const override { return Longest().seconds; }
+  size_t Rows(size_t group, size_t /*array*/) const override { return traffic_[group].count(); }
 
   const std::vector<GroupInfo>& Groups() const override { return groups_; }
 
@@ -68,8 +93,16 @@ class MpmSolver final : public Solver {
     return readout().Diagnostics(group, executor);
   }
 
+  absl::Status Check(const Assignment& assignment) const override {
+    return traffic_[assignment.group].Check(assignment);
+  }
+  void Assign(const Assignment& assignment, Executor& /*executor*/) override {
+    traffic_[assignment.group].Assign(assignment);
+  }
+
   void VisitState(StateVisitor visit) override {
-    visit("substeps", std::as_writable_bytes(std::span(&substeps_, 1)));
+    for (Traffic& traffic : traffic_) traffic.VisitState(visit);
+    visit("progress", std::as_writable_bytes(std::span(&progress_, 1)));
     visit("survey", std::as_writable_bytes(std::span(&survey_, 1)));
     visit("bins", std::as_writable_bytes(std::span(particles_.bins)));
     visit("state", std::as_writable_bytes(std::span(particles_.state.data(), particles_.packets)));
@@ -77,19 +110,73 @@ class MpmSolver final : public Solver {
   }
 
  private:
+  struct Progress {
+    double time = 0;
+    int64_t substeps = 0;
+  };
+
+  // Of the bodies that may reach a tile soon.
+  double BodySpeed() const { return particles_.bins.empty() ? 0 : scenery_.FastestNear(extent_, 1.0 / 60); }
+
+  SubstepSize Longest() const {
+    Survey survey = survey_;
+    survey.Add({.fastest = BodySpeed()});
+    return LongestSubstep(space_, materials_, survey);
+  }
+
+  // Each transfer ends one substep and starts the next, so that one is sized from what the last transfer saw.
+  absl::Status Simulate(double duration, Executor& executor) {
+    progress_.time += duration;
+    double ending = 0;
+    for (double left = duration;; left -= ending) {
+      const SubstepSize size = Longest();
+      if (!(step_ / size.seconds <= kMaxSubsteps)) {
+        return Failure(
+            absl::StrFormat("%s needs substeps of %.3g s, which is more than %d of them in a step. Lower dt, "
+                            "or use a larger cell_size",
+                            size.Cause(def_), size.seconds, kMaxSubsteps));
+      }
+      const double starting = EqualPart(left, size.seconds);
+      survey_ = Run({space_, materials_, particles_, grid_, walls_, ending, starting}, executor);
+      if (starting == 0) return absl::OkStatus();
+
+      double fastest = grid_.Update(particles_.bins, materials_, space_, starting, executor);
+      if (!std::isfinite(fastest)) return Failure("a speed is no longer finite. Check the scene's units");
+      if (!scenery_.colliders().empty()) {
+        const double of_bodies = BodySpeed();
+        bodies_.Apply(
+            starting,
+            1.5 * std::min(fastest, 2 * survey_.fastest + 0.01 * space_.spacing / starting) + of_bodies,
+            particles_, grid_, executor);
+        fastest += of_bodies + 0.1 * space_.shortest_side / starting;
+      }
+      walls_.Apply(space_, starting, grid_, executor);
+      if (survey_.reach + starting * fastest / space_.shortest_side > kTileReach - 0.01) {
+        if (absl::Status status = Rebin(executor); !status.ok()) return status;
+      }
+      ending = starting;
+      ++progress_.substeps;
+    }
+  }
+
   // Scattered particles have a tile each, so they can need far more memory than they did together.
+  absl::Status Claim(size_t packets, const std::vector<Bin>& bins, const Topology& topology) const {
+    const double extra = Footprint(static_cast<double>(packets), static_cast<double>(bins.size()),
+                                   static_cast<double>(topology.blocks.size())) -
+                         planned_bytes_;
+    const absl::Status status =
+        extra > 0 && memory_source_ ? memory_source_(static_cast<int64_t>(extra)) : absl::OkStatus();
+    return status.ok()
+               ? status
+               : Failure(absl::StrCat("the particles have scattered so far that the grid needs ",
+                                      status.message(), ". Use a larger cell_size or a smaller domain"));
+  }
+
   absl::Status Rebin(Executor& executor) {
     Rebinning rebinning(particles_, executor);
     Topology topology(rebinning.bins(), executor);
-    const double extra =
-        Footprint(static_cast<double>(rebinning.packets()), static_cast<double>(rebinning.bins().size()),
-                  static_cast<double>(topology.blocks.size())) -
-        planned_bytes_;
-    if (extra > 0 && memory_source_) {
-      if (const absl::Status status = memory_source_(static_cast<int64_t>(extra)); !status.ok())
-        return Failure(absl::StrCat("the particles have scattered so far that the grid needs ",
-                                    status.message(), ". Use a larger cell_size or a smaller domain"));
-    }
+    if (absl::Status status = Claim(rebinning.packets(), rebinning.bins(), topology); !status.ok())
+      return status;
     rebinning.Apply(particles_, executor);
     FitGrid(std::move(topology), executor);
     return absl::OkStatus();
@@ -98,6 +185,10 @@ class MpmSolver final : public Solver {
   void FitGrid(Topology topology, Executor& executor) {
     grid_.Reshape(std::move(topology), executor);
     walls_ = Walls(particles_.bins, grid_.topology, space_, executor);
+    bodies_.Forget();
+    extent_ = {space_.box.max, space_.box.min};
+    for (const Bin& bin : particles_.bins) extent_ = extent_.Including(space_.Center(bin.tile));
+    extent_ = extent_.Grown(kTileReach * std::max({space_.cell.x, space_.cell.y, space_.cell.z}));
   }
 
   absl::Status Failure(const std::string& cause) const {
@@ -107,16 +198,21 @@ class MpmSolver final : public Solver {
     return absl::AbortedError(absl::StrCat("mpm of ", absl::StrJoin(groups_, " and ", name), ": ", cause));
   }
 
-  Readout readout() const { return {space_, materials_, particles_, substeps_}; }
+  Readout readout() const { return {space_, materials_, particles_, progress_.substeps, traffic_}; }
 
   MpmDef def_;
   Space space_;
   std::vector<Material> materials_;
   double planned_bytes_;
   MemorySource memory_source_;
+  Scenery scenery_;
+  BodyContacts bodies_;
   Particles particles_;
+  std::vector<Traffic> traffic_;  // of each material
+  Box extent_;                    // of the tiles
   Survey survey_;
-  int64_t substeps_ = 0;
+  Progress progress_;
+  double step_ = 0;  // s
   Grid grid_;
   Walls walls_;
   std::vector<GroupInfo> groups_;

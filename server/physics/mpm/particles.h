@@ -6,6 +6,7 @@
 
 #include "server/physics/core/buffer.h"
 #include "server/physics/core/executor.h"
+#include "server/physics/core/scenery.h"
 #include "server/physics/mpm/packet.h"
 #include "server/physics/mpm/space.h"
 
@@ -33,7 +34,7 @@ struct Particles {
 // Some to spare, since the number of packets changes with every sort.
 constexpr size_t CapacityFor(size_t packets) { return packets + packets / 16 + 1; }
 
-// Puts particles on the lattice, with the velocity and the velocity gradient of their fill.
-Particles FillParticles(const MpmDef& def, const Space& space, Executor& executor);
+// Puts particles on the lattice where no body is, with the velocity and the velocity gradient of their fill.
+Particles FillParticles(const MpmDef& def, const Space& space, const Scenery& scenery, Executor& executor);
 
 }  // namespace orrery::mpm

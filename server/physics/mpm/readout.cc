@@ -59,10 +59,6 @@ void ForParticles(const Readout& readout, size_t material, bool with_measures, s
   }
 }
 
-std::array<float, 3> ToFloats(const Vec3& v) {
-  return {static_cast<float>(v.x), static_cast<float>(v.y), static_cast<float>(v.z)};
-}
-
 std::array<float, 9> CauchyStress(const Particle& particle, double modulus) {
   constexpr std::array<int, 9> kEntries = {0, 3, 5, 3, 1, 4, 5, 4, 2};
   const double scale = modulus / particle.measures.volume_ratio[particle.lane];
@@ -91,19 +87,20 @@ struct Sums {
 }  // namespace
 
 GroupInfo Readout::Describe(size_t material, const std::string& name) const {
-  int64_t rows = 0;
-  for (const Bin& bin : particles.bins) rows += bin.material == material ? bin.count : 0;
+  const auto rows = static_cast<int64_t>(traffic[material].count());
   std::vector<DiagnosticInfo> diagnostics = MotionDiagnostics();
   diagnostics.insert(diagnostics.end(), {{"elastic_energy", "J"}, {"volume", "m^3"}, {"substeps", ""}});
-  return {.name = name,
-          .arrays = {{"position", ElementType::kFloat32, {rows, 3}, "m", true},
-                     {"velocity", ElementType::kFloat32, {rows, 3}, "m/s", true},
-                     {"id", ElementType::kUint32, {rows}, "", true},
-                     {"stress", ElementType::kFloat32, {rows, 3, 3}, "Pa", false},
-                     {"volume_ratio", ElementType::kFloat32, {rows}, "", false},
-                     {"plastic_strain", ElementType::kFloat32, {rows}, "", false}},
-          .diagnostics = diagnostics,
-          .point_radius = space.spacing / 2};
+  GroupInfo info = {.name = name,
+                    .arrays = {{"position", ElementType::kFloat32, {rows, 3}, "m", true},
+                               {"velocity", ElementType::kFloat32, {rows, 3}, "m/s", true},
+                               {"id", ElementType::kUint32, {rows}, "", true},
+                               {"stress", ElementType::kFloat32, {rows, 3, 3}, "Pa", false},
+                               {"volume_ratio", ElementType::kFloat32, {rows}, "", false},
+                               {"plastic_strain", ElementType::kFloat32, {rows}, "", false}},
+                    .diagnostics = diagnostics,
+                    .point_radius = space.spacing / 2};
+  traffic[material].Describe(info);
+  return info;
 }
 
 void Readout::ReadArray(size_t material, size_t array, size_t stride, std::span<std::byte> out,
@@ -112,7 +109,7 @@ void Readout::ReadArray(size_t material, size_t array, size_t stride, std::span<
     executor.ForRanges(particles.bins.size(), kChunk, [&](size_t begin, size_t end) {
       ForParticles(*this, material, array == kStresses || array == kVolumeRatios, begin, end,
                    [&](const Particle& particle) {
-                     size_t row = particle.state.Id(particle.lane);
+                     size_t row = traffic[material].RowOf(particle.state.Id(particle.lane));
                      if (stride > 1) {
                        if (row % stride != 0) return;
                        row /= stride;
@@ -159,6 +156,7 @@ std::vector<double> Readout::Diagnostics(size_t material, Executor& executor) co
                                    .Values();
   values.insert(values.end(), {volume * materials[material].modulus * sums.energy, volume * sums.volume,
                                static_cast<double>(substeps)});
+  traffic[material].AddDiagnostics(values);
   return values;
 }
 

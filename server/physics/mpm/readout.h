@@ -20,6 +20,7 @@ struct Readout {
   const std::vector<Material>& materials;
   const Particles& particles;
   int64_t substeps;
+  const std::vector<Traffic>& traffic;
 };
 
 }  // namespace orrery::mpm

@@ -44,6 +44,10 @@ struct Space {
   // In m, of a position in a tile.
   Vec3 ToWorld(Key tile, const Vec3& position) const;
 
+  Vec3 Center(Key tile) const;
+  // The tile in whose middle a point of the box lies, and its position there.
+  std::pair<Key, Vec3> Locate(const Vec3& point) const;
+
   // Of a wall along its axis: its node in the grid, and its position in a tile.
   int WallNode(int wall) const { return kLowWallNode + wall % 2 * static_cast<int>(cells[wall / 2]); }
   float WallIn(Key tile, int wall) const {

@@ -20,12 +20,19 @@ void Survey::Add(const Survey& part) {
   stiffest = part.stiffest;
 }
 
+Survey SurveyAtRest(const std::vector<Material>& materials, uint32_t index) {
+  const Material& material = materials[index];
+  return {.sound2 = (3 * material.lambda + 2 * material.mu) * material.modulus / material.density,
+          .stiffest = index,
+          .reach = kHomeReach};
+}
+
 Survey SurveyAtStart(const MpmDef& def, const std::vector<Material>& materials) {
-  Survey survey{.reach = kHomeReach};
+  Survey survey;
   for (uint32_t index = 0; index < materials.size(); ++index) {
-    const Material& material = materials[index];
-    survey.Add({.sound2 = (3 * material.lambda + 2 * material.mu) * material.modulus / material.density,
-                .stiffest = index});
+    survey.Add(SurveyAtRest(materials, index));
+    for (const EmitterDef& emitter : def.materials[index].traffic.emitters)
+      survey.Add({.fastest = emitter.speed});
     for (const Fill& fill : def.materials[index].fills) {
       const Box bounds = BoundsOf(fill.region);
       const Vec3 center = CenterOf(fill.region), spin = Abs(fill.angular_velocity);

@@ -24,7 +24,10 @@ struct Survey {
   void Add(const Survey& part);
 };
 
-// From the fills alone.
+// Of fresh particles of one material.
+Survey SurveyAtRest(const std::vector<Material>& materials, uint32_t index);
+
+// From the fills and emitters alone.
 Survey SurveyAtStart(const MpmDef& def, const std::vector<Material>& materials);
 
 struct SubstepSize {

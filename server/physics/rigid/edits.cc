@@ -51,6 +51,7 @@ void RigidSolver::Add(const BodyDef& def) {
     body.inverse_mass = 1 / def.mass;
     body.inverse_inertia = Vec3{1 / shape.moments.x, 1 / shape.moments.y, 1 / shape.moments.z} / def.mass;
   }
+  if (def.path) Launch(def, body);
   for (const Convex& convex : shape.pieces) model_.pieces.push_back({.body = index, .placed = {convex, {}}});
   model_.loose.resize(model_.pieces.size());
   model_.is_moving.push_back(1);
@@ -111,6 +112,7 @@ void RigidSolver::Place(uint32_t id, const std::optional<Vec3>& position,
 }
 
 void RigidSolver::Remove(uint32_t id) {
+  std::erase_if(travellers_, [&](const Traveller& traveller) { return traveller.id == id; });
   removed_.push_back(BodyIndex(id));
   Displace(removed_.back(), model_.bodies[removed_.back()].pose);
   has_new_parts_ = true;
@@ -237,7 +239,7 @@ void RigidSolver::FinishEdits(Executor& executor) {
   if (std::exchange(has_new_parts_, false)) {
     stride_ = dt_ / std::ceil(0.999 * dt_ / LongestStride(model_));
     broad_phase_.Rebuild();
-    groups_ = {Readout{model_, shapes_, progress_.first_shown}.Describe()};
+    groups_ = {readout().Describe()};
   }
   displaced_ = removed_ = beds_ = {};
   broad_phase_.Update(stride_, executor);

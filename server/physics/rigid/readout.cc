@@ -12,6 +12,7 @@ namespace {
 // clang-format off
 enum Array : size_t {
   kPosition, kQuaternion, kVelocity, kAngularVelocity, kId, kShape, kCenter, kMass, kInertia, kAsleep,
+  kCouplingForce, kCouplingTorque,
   kJointId, kJointPosition, kJointSpeed, kJointForce, kJointTorque, kJointError, kJointPath,
   kContactBodies, kContactPosition, kContactNormal, kContactImpulse
 };
@@ -30,7 +31,7 @@ class Writer {
   std::byte* to_;
 };
 
-void WriteBody(size_t array, const Body& body, const Shape& shape, Writer& write) {
+void WriteBody(size_t array, const Body& body, const Shape& shape, const Loads& loads, Writer& write) {
   const Pose given = body.pose * shape.frame.Inverse();
   if (array == kPosition) write(given.position);
   if (array == kQuaternion) write(given.rotation);
@@ -40,6 +41,10 @@ void WriteBody(size_t array, const Body& body, const Shape& shape, Writer& write
   if (array == kShape) write(body.shape);
   if (array == kCenter) write(body.pose.position);
   if (array == kMass) write(body.mass);
+  if (array == kCouplingForce || array == kCouplingTorque) {
+    const Impulse load = loads.contains(body.id) ? loads.at(body.id) : Impulse();
+    write(array == kCouplingForce ? load.linear : load.angular);
+  }
   if (array == kAsleep) write(uint32_t{body.bed != kNone});
   for (int axis = 0; axis < 3 && array == kInertia; ++axis)
     write(shape.frame.rotation *
@@ -125,6 +130,8 @@ GroupInfo Readout::Describe() const {
                             {"mass", kReal, {bodies}, "kg"},
                             {"inertia", kReal, {bodies, 3, 3}, "kg m^2"},
                             {"asleep", kWhole, {bodies}},
+                            {"coupling_force", kReal, {bodies, 3}, "N"},
+                            {"coupling_torque", kReal, {bodies, 3}, "N m"},
                             {"joint_id", kWhole, {joints}},
                             {"joint_position", kReal, {joints}},
                             {"joint_speed", kReal, {joints}},
@@ -166,7 +173,7 @@ void Readout::ReadArray(size_t array, size_t stride, std::span<std::byte> out, E
   executor.ForRanges(rows, 2048, [&](size_t begin, size_t end) {
     Writer write(&out[begin * (out.size() / rows)]);
     for (size_t i = begin * stride; i < end * stride; i += stride)
-      array < kJointId ? WriteBody(array, model.bodies[first + i], *shapes[first + i], write)
+      array < kJointId ? WriteBody(array, model.bodies[first + i], *shapes[first + i], loads, write)
                        : WriteJoint(array, model, model.joints[i], write);
   });
 }

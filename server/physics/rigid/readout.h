@@ -1,6 +1,8 @@
 // The arrays and diagnostics of the group "bodies".
 #pragma once
 
+#include <map>
+
 #include "server/physics/core/solver.h"
 #include "server/physics/rigid/model.h"
 
@@ -12,6 +14,9 @@ struct JointState {
 };
 JointState StateOf(const Model& model, const Joint& joint);
 
+// The mean force and torque from other matter in the last step, by id.
+using Loads = std::map<uint32_t, Impulse>;
+
 struct Readout {
   GroupInfo Describe() const;
   size_t Rows(size_t array) const;
@@ -21,6 +26,7 @@ struct Readout {
   const Model& model;
   const std::vector<std::shared_ptr<const Shape>>& shapes;
   size_t first;  // body that is shown
+  const Loads& loads;
 };
 
 }  // namespace orrery::rigid

@@ -34,7 +34,7 @@ RigidSolver::RigidSolver(const RigidDef& def, Executor& executor) : dt_(def.dt),
   FinishEdits(executor);
 }
 
-void RigidSolver::Solve(const std::vector<Group>& groups, Executor& executor) {
+void RigidSolver::Solve(const std::vector<Group>& groups, double h, Executor& executor) {
   slots_.assign(model_.bodies.size(), kNone);
   const auto solve = [&](const Group& group, Executor* shared) {
     std::unique_lock lock(mutex_);
@@ -42,8 +42,8 @@ void RigidSolver::Solve(const std::vector<Group>& groups, Executor& executor) {
     if (!idle_.empty()) idle_.pop_back();
     lock.unlock();
     std::vector<SpinKeeper> keepers;
-    for (const std::vector<uint32_t>& island : group.floating) keepers.emplace_back(model_, island, stride_);
-    SolveGroup(model_, group, slots_, stride_, *work, shared);
+    for (const std::vector<uint32_t>& island : group.floating) keepers.emplace_back(model_, island, h);
+    SolveGroup(model_, group, slots_, h, *work, shared);
     for (const SpinKeeper& keeper : keepers) keeper.Restore(model_);
     lock.lock();
     idle_.push_back(std::move(work));
@@ -58,20 +58,20 @@ void RigidSolver::Solve(const std::vector<Group>& groups, Executor& executor) {
   }
   executor.ForEach(small.size(), [&](size_t i) { solve(*small[i], nullptr); });
   executor.ForRanges(islands_.loners().size(), 512, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) Fly(model_.bodies[islands_.loners()[i]], model_.gravity, stride_);
+    for (size_t i = begin; i < end; ++i) Fly(model_.bodies[islands_.loners()[i]], model_.gravity, h);
   });
   progress_.substeps += most;
 }
 
-absl::Status RigidSolver::Stride(Executor& executor) {
-  UpdateContacts(model_, stride_, executor);
-  Solve(islands_.Find(model_, rules_, stride_), executor);
+absl::Status RigidSolver::Stride(double h, Executor& executor) {
+  UpdateContacts(model_, h, executor);
+  Solve(islands_.Find(model_, rules_, h), h, executor);
   for (const uint32_t index : model_.moving) {
     Body& body = model_.bodies[index];
     if (!body.is_dynamic()) {
-      body.shift = stride_ * body.velocity;
-      body.turn = stride_ * Norm(body.spin);
-      body.pose = body.PoseAfter(stride_);
+      body.shift = h * body.velocity;
+      body.turn = h * Norm(body.spin);
+      body.pose = body.PoseAfter(h);
       if (body.turn > 0) body.pose.rotation = body.pose.rotation.Normalized();
     }
     if (Square(body.velocity) + Square(body.spin) < 1e24 && Square(body.pose.position) < 1e40 &&
@@ -83,7 +83,7 @@ absl::Status RigidSolver::Stride(Executor& executor) {
                         "for joints that contradict each other",
                         body.id));
   }
-  StopTunnelling(model_, broad_phase_, stride_, executor);
+  StopTunnelling(model_, broad_phase_, h, executor);
   broad_phase_.Update(stride_, executor);
   std::erase_if(model_.moving, [&](uint32_t index) {
     const Body& body = model_.bodies[index];
@@ -94,49 +94,37 @@ absl::Status RigidSolver::Stride(Executor& executor) {
   return absl::OkStatus();
 }
 
-absl::Status RigidSolver::Advance(double duration, Executor& executor) {
-  const double strides = std::round(duration / stride_);
+absl::Status RigidSolver::Run(double duration, Executor& executor) {
+  progress_.time += duration;
+  const double strides = std::ceil(0.9999999 * duration / stride_);
   if (strides > kMaxSubsteps)
     return absl::AbortedError("bodies: a step would need more than a million substeps; lower dt");
   for (int stride = 0; stride < strides && !model_.moving.empty(); ++stride) {
     if (broad_phase_.is_crowded()) break;
-    if (absl::Status status = Stride(executor); !status.ok()) return status;
+    if (absl::Status status = Stride(duration / strides, executor); !status.ok()) return status;
   }
   if (broad_phase_.is_crowded())
     return absl::AbortedError(
         "bodies: too many overlap each other. Do they start in one place, or move very fast through a "
         "crowd?");
-  for (const uint32_t index : model_.moving) model_.bodies[index].force = model_.bodies[index].torque = {};
-  for (size_t i = 0; i < model_.joints.size() && !model_.moving.empty(); ++i)
-    model_.joints[i].drives[0].effort = 0;
   return absl::OkStatus();
 }
 
-size_t RigidSolver::Rows(size_t /*group*/, size_t array) const {
-  return Readout{model_, shapes_, progress_.first_shown}.Rows(array);
+void RigidSolver::FinishStep() {
+  for (const uint32_t index : model_.moving) model_.bodies[index].force = model_.bodies[index].torque = {};
+  for (size_t i = 0; i < model_.joints.size() && !model_.moving.empty(); ++i)
+    model_.joints[i].drives[0].effort = 0;
 }
+
+size_t RigidSolver::Rows(size_t /*group*/, size_t array) const { return readout().Rows(array); }
 
 void RigidSolver::ReadArray(size_t /*group*/, size_t array, size_t stride, std::span<std::byte> out,
                             Executor& executor) const {
-  Readout{model_, shapes_, progress_.first_shown}.ReadArray(array, stride, out, executor);
+  readout().ReadArray(array, stride, out, executor);
 }
 
 std::vector<double> RigidSolver::Diagnostics(size_t /*group*/, Executor& executor) const {
-  return Readout{model_, shapes_, progress_.first_shown}.Diagnostics(progress_.substeps, executor);
-}
-
-std::vector<Collider> RigidSolver::Colliders() const {
-  std::vector<Collider> colliders;
-  for (size_t index = progress_.first_shown; index < model_.bodies.size(); ++index) {
-    const Body& body = model_.bodies[index];
-    if (!body.is_dynamic())
-      colliders.push_back({body.id,
-                           SolidOf(shapes_[index]),
-                           {body.pose, body.velocity, body.spin},
-                           body.reach,
-                           body.friction});
-  }
-  return colliders;
+  return readout().Diagnostics(progress_.substeps, executor);
 }
 
 std::optional<RayHit> RigidSolver::CastRay(const Vec3& from, const Vec3& direction, double reach,
@@ -148,6 +136,7 @@ void RigidSolver::VisitState(StateVisitor visit) {
   visit("progress", std::as_writable_bytes(std::span(&progress_, 1)));
   visit("bodies", std::as_writable_bytes(std::span(model_.bodies)));
   visit("is_moving", std::as_writable_bytes(std::span(model_.is_moving)));
+  for (auto& [id, load] : loads_) visit("load", std::as_writable_bytes(std::span(&load, 1)));
   visit("joints", std::as_writable_bytes(std::span(model_.joints)));
   visit("loose_bounds", std::as_writable_bytes(std::span(model_.loose)));
   visit("pairs", std::as_writable_bytes(std::span(model_.pairs)));

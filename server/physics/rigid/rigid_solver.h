@@ -3,12 +3,18 @@
 
 #include <mutex>
 
+#include "absl/status/statusor.h"
 #include "server/physics/core/solver.h"
 #include "server/physics/core/wall.h"
 #include "server/physics/rigid/broad_phase.h"
+#include "server/physics/rigid/readout.h"
 #include "server/physics/rigid/solver/workspace.h"
 
 namespace orrery::rigid {
+
+// How far a body has come at a time, and by what it has turned about its shape's origin. Any thread may call
+// it.
+using Path = std::function<Pose(double time)>;
 
 struct BodyDef {
   std::shared_ptr<const Shape> shape;
@@ -19,7 +25,11 @@ struct BodyDef {
   double friction = 0, restitution = 0, rolling_resistance = 0;
   Motion motion = Motion::kDynamic;
   uint32_t group = 1, mask = kNone;
+  Path path;  // of a kinematic one, from `pose`
 };
+
+// As other matter sees it at the start, unless it touches nothing.
+std::optional<Collider> ColliderOf(const BodyDef& def, uint32_t id);
 
 // Holds `body` to `base`. Places are in the world.
 struct JointDef {
@@ -68,8 +78,19 @@ class RigidSolver final : public Solver {
 
   const Model& model() const { return model_; }
 
-  // Those that are fixed or kinematic, in order of id.
-  std::vector<Collider> Colliders() const;
+  // These are in coupling.cc. A step is StartStep, then Steer and Proceed for each exchange, and FinishStep.
+  void StartStep();
+  // Sets the velocities of those on paths for a time that it returns, which is an equal part of `time`.
+  absl::StatusOr<double> Steer(double time, Executor& executor);
+  // `impulses` are what other matter gives the bodies with those ids meanwhile.
+  absl::Status Proceed(double duration, std::span<const std::pair<uint32_t, Impulse>> impulses,
+                       Executor& executor);
+  void FinishStep();
+
+  bool has_paths() const { return !travellers_.empty(); }
+
+  // Those that touch anything, in order of id.
+  std::vector<Collider> Colliders();
 
   // The place in the model of one that exists.
   uint32_t BodyIndex(uint32_t id) const;
@@ -93,23 +114,38 @@ class RigidSolver final : public Solver {
 
  private:
   struct Progress {
+    double time = 0;
     int64_t substeps = 0;
     uint32_t next_id = 0, first_shown = 0;  // the place of the first body that is not the world or a wall
   };
 
+  struct Traveller {
+    Pose At(double time) const;  // that of its shape's own frame
+
+    uint32_t id;
+    Pose start, frame;
+    Path path;
+  };
+
+  void Launch(const BodyDef& def, Body& body);
+  absl::Status Run(double duration, Executor& executor);
+  Readout readout() const { return {model_, shapes_, progress_.first_shown, loads_}; }
   void AddJoint(const JointDef& def);
   void Displace(uint32_t index, const Pose& pose);
   void Compact();
   std::optional<std::vector<uint32_t>> SideOf(uint32_t joint, uint32_t body) const;
-  absl::Status Stride(Executor& executor);
-  void Solve(const std::vector<Group>& groups, Executor& executor);
+  absl::Status Stride(double h, Executor& executor);
+  void Solve(const std::vector<Group>& groups, double h, Executor& executor);
 
   const double dt_;
   const IslandRules rules_;
-  double stride_ = 0;  // between two looks for contacts, s
+  double stride_ = 0;  // the longest between two looks for contacts, s
   Progress progress_;
   Model model_;
   std::vector<std::shared_ptr<const Shape>> shapes_;  // of each body
+  std::map<const Shape*, std::shared_ptr<const Solid>> solids_;
+  std::vector<Traveller> travellers_;  // in order of id
+  Loads loads_;
   BroadPhase broad_phase_{model_};
   Islands islands_;
   std::vector<GroupInfo> groups_;

@@ -1,11 +1,13 @@
 // Wind and air drag on cloth.
 #pragma once
 
+#include "server/physics/core/coupled_solver.h"
 #include "server/physics/soft/model.h"
 
 namespace orrery::soft {
 
-// Changes an object's velocities by h seconds of its air.
-void Blow(const Object& cloth, const Air& air, double time, double h, Model& model);
+// Changes an object's velocities by h seconds of its air. The field may be null.
+void Blow(const Object& cloth, const Air& air, const VelocityField* field, double time, double h,
+          Model& model);
 
 }  // namespace orrery::soft

@@ -19,7 +19,8 @@ constexpr double kRecoveryRate = 0.3;
 
 Chain::Chain(const Model& model, uint32_t object) : object_(object) {
   const Object& rope = model.objects[object];
-  const double mass = std::accumulate(rope.figure.masses.begin(), rope.figure.masses.end(), 0.0);
+  double mass = std::accumulate(rope.figure.masses.begin(), rope.figure.masses.end(), 0.0);
+  for (const TieDef& tie : rope.def.ties) mass += tie.load;
   length_ = rope.figure.spacing;
   stiffness_ = std::get<RopeDef>(rope.def.kind)
                    .stiffness.value_or(mass * std::max(Norm(model.gravity), 9.81) / kStretchUnderWeight) /

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "server/physics/core/solver.h"
+#include "server/physics/core/coupled_solver.h"
 #include "server/physics/soft/soft_def.h"
 
 namespace orrery::soft {

@@ -58,12 +58,19 @@ struct BodyDef {
 struct Air {
   Vec3 wind;
   double density = 1.2, gusts = 0;
+  bool takes_field = false;  // for its wind, if it is offered one
+};
+
+struct TieDef {
+  uint32_t point, body;  // the body's id
+  double load;           // its share of a dynamic body's mass, kg
 };
 
 struct ObjectDef {
   std::string name;
   std::variant<RopeDef, ClothDef, BodyDef> kind;
   std::vector<uint32_t> pins;
+  std::vector<TieDef> ties;
   Vec3 velocity;
   double radius = 0;  // half its thickness
   double friction = 0.5;

@@ -36,23 +36,33 @@ GroupInfo Describe(const Object& object) {
   return info;
 }
 
-class SoftSolver final : public Solver {
+class SoftSolver final : public CoupledSolver {
  public:
   SoftSolver(const SoftDef& def, Executor& executor) : model_(def, executor), stepper_(model_, executor) {
     for (const Object& object : model_.objects) groups_.push_back(Describe(object));
   }
 
-  void Meet(const ColliderSource& colliders, Executor& executor) override {
-    stepper_.Meet(colliders(), executor);
+  void Meet(std::span<Collider> colliders, Executor& executor) override {
+    stepper_.Meet(colliders, executor);
   }
 
-  absl::Status Advance(double duration, Executor& executor) override {
+  bool Feel(const VelocityField& wind) override {
+    stepper_.Feel(wind);
+    return std::ranges::any_of(
+        model_.objects, [](const Object& object) { return object.def.air && object.def.air->takes_field; });
+  }
+
+  double ExchangeInterval() const override { return std::min(1.0 / 240, 8 * stepper_.Substep()); }
+  void StartStep(double duration, Executor& /*executor*/) override { stepper_.StartStep(duration); }
+  void FinishStep(Executor& /*executor*/) override { stepper_.FinishStep(); }
+
+  absl::Status Proceed(double duration, Executor& executor) override {
     for (const Object& object : model_.objects) {
       if (object.places.empty())
         return absl::AbortedError(
             absl::StrCat("\"", object.def.name, "\" holds no cell: its fills are too thin for its spacing"));
     }
-    const absl::Status status = stepper_.Advance(duration, memory_source_, executor);
+    const absl::Status status = stepper_.Proceed(duration, memory_source_, executor);
     if (status.ok()) return status;
     return absl::AbortedError(absl::StrCat(
         "\"", groups_[0].name, "\"", groups_.size() > 1 ? " and the other ropes, cloths and soft bodies" : "",

@@ -5,7 +5,6 @@
 #include "server/physics/soft/air.h"
 #include "server/physics/soft/elements.h"
 #include "server/physics/soft/soft.h"
-#include "server/physics/soft/spin_keeper.h"
 
 namespace orrery::soft {
 namespace {
@@ -25,7 +24,8 @@ constexpr double kMostHaste = 200;
 Stepper::Stepper(Model& model, Executor& executor)
     : model_(model),
       schedule_(model, executor),
-      surroundings_(model),
+      partners_(model),
+      surroundings_(model, partners_),
       pairs_(model, executor),
       landings_(model.patches.size()),
       falling_(model.objects.size()) {
@@ -38,8 +38,9 @@ Stepper::Stepper(Model& model, Executor& executor)
   Disturb(false);
 }
 
-void Stepper::Meet(std::vector<Collider> colliders, Executor& executor) {
-  surroundings_.Meet(std::move(colliders));
+void Stepper::Meet(std::span<Collider> colliders, Executor& executor) {
+  partners_.Meet(colliders);
+  surroundings_.Meet(colliders);
   if (!std::exchange(has_met_, true)) surroundings_.Free(executor);
 }
 
@@ -101,7 +102,7 @@ void Stepper::Settle(Executor& executor) {
   ForSeams(executor, [&](const Task& task) { Damp(task, model_, h); });
   executor.ForEach(model_.objects.size(), [&](size_t index) {
     const Object& object = model_.objects[index];
-    if (object.def.air) Blow(object, *object.def.air, progress_.time, h, model_);
+    if (object.def.air) Blow(object, *object.def.air, wind_, progress_.time, h, model_);
   });
 }
 
@@ -116,6 +117,7 @@ void Stepper::SolveBetweenPatches(double h, Executor& executor) {
   for (const double bound : longest) progress_.for_tension = std::min(progress_.for_tension, bound);
   pairs_.Solve(h, progress_.speed);
   surroundings_.SolveRidges(h);
+  partners_.Finish(h);
 }
 
 // Pairs last as long as the fastest point takes for a few sizes, and at rest a tenth of a second.
@@ -140,37 +142,41 @@ std::vector<Vec3> Stepper::MeanVelocities() const {
   return means;
 }
 
-// Unless something needs all points at rest between two substeps, a patch ends one and starts the next in one
-// go.
-absl::Status Stepper::Advance(double duration, const MemorySource& memory, Executor& executor) {
+void Stepper::StartStep(double duration) {
   for (const Pin& pin : model_.pins)
     progress_.speed = std::max(
         progress_.speed, Norm(pin.target - model_.Position(static_cast<uint32_t>(pin.point))) / duration);
-  const SpinKeeper keeper(model_);
-  double room = 0;  // that points may yet travel before planes are found anew
+  step_ = left_ = duration;
+  room_ = 0;
+  keeper_.emplace(model_);
+}
+
+// Unless something needs all points at rest between two substeps, a patch ends one and starts the next in one
+// go.
+absl::Status Stepper::Proceed(double duration, const MemorySource& memory, Executor& executor) {
   bool is_aloft = false;
-  std::vector<Vec3> before;
   for (double left = duration; left > 0;) {
     if (!(progress_.speed < 1e9))
       return absl::AbortedError(
           "a speed has grown without bound. Look for a pin or a body that tears them apart");
     const double count = std::ceil(left / Substep() * (1 - 1e-9)), h = left / count;
-    if (count > kMaxSubsteps)
+    const bool is_last = count == 1 && left_ - h < 1e-3 * h;
+    if (step_ / Substep() > kMaxSubsteps)
       return absl::AbortedError(
           absl::StrCat("their speed needs more than ", kMaxSubsteps, " substeps in a step. Lower dt"));
     const double travel = h * (progress_.speed + surroundings_.speed() + h * Norm(model_.gravity));
-    const bool needs_planes = room < travel;
+    const bool needs_planes = room_ < travel;
     const bool needs_pairs =
         pairs_.can_touch() && (progress_.age + h > progress_.life || progress_.stray > kSlack * model_.size);
     const bool needs_damping = is_damped_ && progress_.undamped >= kSubstepsOfDamping * longest_;
-    if (is_aloft && (needs_planes || needs_pairs || needs_damping || count == 1)) {
+    if (is_aloft && (needs_planes || needs_pairs || needs_damping || is_last)) {
       Settle(executor);
       is_aloft = false;
     }
     if (needs_planes) {
-      room = std::max(kReach * model_.size, 3 * travel);
-      surroundings_.Find(duration - left, room, executor);
-      room *= 2.0 / 3;
+      room_ = std::max(kReach * model_.size, 3 * travel);
+      surroundings_.Find(room_, executor);
+      room_ *= 2.0 / 3;
     }
     if (needs_pairs) {
       if (!FindPairs(executor))
@@ -180,11 +186,13 @@ absl::Status Stepper::Advance(double duration, const MemorySource& memory, Execu
       const absl::Status status = memory ? memory(static_cast<int64_t>(pairs_.Bytes())) : absl::OkStatus();
       if (!status.ok()) return absl::AbortedError(absl::StrCat("their contacts need ", status.message()));
     }
-    if (count == 1) before = MeanVelocities();
+    if (is_last) before_ = MeanVelocities();
+    partners_.Start(h);
 
     ForPatches(executor, [&](size_t patch) {
       if (is_aloft) LandPatch(patch);
-      Launch(model_.patches[patch], (progress_.h + h) / 2, h, 1 / count, model_);
+      Launch(model_.patches[patch], (progress_.h + h) / 2, h, is_last ? 1 : h / left_, model_);
+      partners_.Launch(model_.patches[patch], h);
       Solve(schedule_.insides[patch], model_, h);
     });
     if (is_aloft) Gather();
@@ -193,16 +201,21 @@ absl::Status Stepper::Advance(double duration, const MemorySource& memory, Execu
     progress_.h = h;
     for (double* const clock : {&progress_.time, &progress_.age, &progress_.undamped}) *clock += h;
     ++progress_.substeps;
-    room -= travel;
+    room_ -= travel;
+    left_ -= h;
     left = count == 1 ? 0 : left - h;
   }
   Settle(executor);
-  keeper.Restore(model_);
+  surroundings_.Report();
+  return progress_.speed < 1e9 ? absl::OkStatus() : absl::AbortedError("a speed has grown without bound");
+}
+
+void Stepper::FinishStep() {
+  if (keeper_) keeper_->Restore(model_);
   const std::vector<Vec3> after = MeanVelocities();
   for (size_t i = 0; i < after.size() && Square(model_.gravity) > 0; ++i)
     falling_[i] = std::clamp(
-        Dot(after[i] - before[i], model_.gravity) / (progress_.h * Square(model_.gravity)), 0.0, 1.0);
-  return progress_.speed < 1e9 ? absl::OkStatus() : absl::AbortedError("a speed has grown without bound");
+        Dot(after[i] - before_[i], model_.gravity) / (progress_.h * Square(model_.gravity)), 0.0, 1.0);
 }
 
 Vec3 Stepper::VelocityGain(uint32_t object) const {
@@ -227,6 +240,7 @@ void Stepper::VisitState(StateVisitor visit) {
   visit("course_velocities", std::as_writable_bytes(std::span(courses_.velocity)));
   for (Chain& chain : chains_) visit("strains", chain.State());
   pairs_.VisitState(visit);
+  partners_.VisitState(visit);
 }
 
 }  // namespace orrery::soft

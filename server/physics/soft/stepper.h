@@ -5,6 +5,7 @@
 #include "server/physics/soft/motion.h"
 #include "server/physics/soft/pairs.h"
 #include "server/physics/soft/schedule.h"
+#include "server/physics/soft/spin_keeper.h"
 #include "server/physics/soft/surroundings.h"
 
 namespace orrery::soft {
@@ -13,10 +14,12 @@ class Stepper {
  public:
   Stepper(Model& model, Executor& executor);
 
-  void Meet(std::vector<Collider> colliders, Executor& executor);
-
-  // An error is only its cause.
-  absl::Status Advance(double duration, const MemorySource& memory, Executor& executor);
+  // As a CoupledSolver's. An error is only its cause.
+  void Meet(std::span<Collider> colliders, Executor& executor);
+  void Feel(const VelocityField& wind) { wind_ = &wind; }
+  void StartStep(double duration);
+  absl::Status Proceed(double duration, const MemorySource& memory, Executor& executor);
+  void FinishStep();
 
   // After points have been given other velocities or weights, or with `has_jumped` other places.
   void Disturb(bool has_jumped);
@@ -27,7 +30,9 @@ class Stepper {
   Vec3 VelocityGain(uint32_t object) const;
 
   double ElasticEnergy(uint32_t object) const;
-  size_t Contacts(uint32_t object) const { return surroundings_.Contacts(object); }
+  size_t Contacts(uint32_t object) const {
+    return surroundings_.Contacts(object) + partners_.Contacts(object);
+  }
   int64_t substeps() const { return progress_.substeps; }
 
   void VisitState(StateVisitor visit);
@@ -55,6 +60,7 @@ class Stepper {
   Model& model_;
   Schedule schedule_;
   std::vector<Chain> chains_;
+  Partners partners_;
   Surroundings surroundings_;
   Pairs pairs_;
   Courses courses_;
@@ -62,7 +68,14 @@ class Stepper {
   std::vector<double> falling_;    // for each object, the share of gravity that moved it in the last substep
   double longest_ = HUGE_VAL;
   bool is_damped_ = false, has_met_ = false;
+  const VelocityField* wind_ = nullptr;
   Progress progress_;
+
+  // Of the step under way.
+  double step_ = 0, left_ = 0;  // s
+  double room_ = 0;             // that points may yet travel before planes are found anew
+  std::optional<SpinKeeper> keeper_;
+  std::vector<Vec3> before_;  // each object's velocity before the last substep
 };
 
 }  // namespace orrery::soft

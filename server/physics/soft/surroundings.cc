@@ -7,44 +7,45 @@ namespace {
 
 constexpr size_t kMostPlanes = 6;  // of bodies, for a point
 
-bool IsMoving(const ColliderMotion& motion) { return Square(motion.velocity) + Square(motion.spin) > 0; }
-
 }  // namespace
 
-void Surroundings::Meet(std::vector<Collider> colliders) {
-  const auto stays = [](const Collider& a, const Collider& b) {
-    const Pose &p = a.motion.pose, &q = b.motion.pose;
-    return a.id == b.id && Square(p.position - q.position) + Square(p.rotation.v - q.rotation.v) == 0 &&
-           !IsMoving(a.motion) && !IsMoving(b.motion);
-  };
-  if (std::equal(colliders.begin(), colliders.end(), colliders_.begin(), colliders_.end(), stays)) return;
-  colliders_ = std::move(colliders);
-  lumps_.clear();
+void Surroundings::Meet(std::span<Collider> colliders) {
+  colliders_ = colliders;
   speed_ = 0;
-  for (uint32_t body = 0; body < colliders_.size(); ++body) {
-    const Collider& collider = colliders_[body];
-    speed_ = std::max(speed_, Norm(collider.motion.velocity) + collider.reach * Norm(collider.motion.spin));
-    for (size_t piece = 0; piece < collider.solid->pieces(); ++piece)
-      lumps_.push_back({collider.solid.get(), piece, body});
+  for (const Collider& collider : colliders) speed_ = std::max(speed_, collider.FastestSpeed());
+  if (std::ranges::equal(colliders, placed_, {}, &Collider::id, &std::pair<uint32_t, Pose>::first)) return;
+
+  lumps_.clear();
+  placed_.clear();
+  for (uint32_t body = 0; body < colliders.size(); ++body) {
+    placed_.emplace_back(colliders[body].id, Pose());
+    for (size_t piece = 0; piece < colliders[body].solid->pieces(); ++piece)
+      lumps_.push_back({colliders[body].solid.get(), piece, body});
   }
   bounds_.resize(lumps_.size());
-  PlaceLumps(0, true);
+  PlaceLumps(true);
   tree_ = Tree(bounds_);
 }
 
-void Surroundings::PlaceLumps(double time, bool all) {
-  for (size_t index = 0; index < lumps_.size(); ++index) {
-    Lump& lump = lumps_[index];
-    const ColliderMotion& motion = colliders_[lump.body].motion;
-    if (!all && !IsMoving(motion)) continue;
-    const Solid::Piece piece = lump.solid->PieceAt(lump.piece);
-    const Pose pose = motion.After(time).pose * piece.pose;
-    lump.position = pose.position - model_.origin;
-    lump.axes = pose.rotation.Matrix();
-    const Vec3 reach = piece.half.x * Abs(lump.axes[0]) + piece.half.y * Abs(lump.axes[1]) +
-                       piece.half.z * Abs(lump.axes[2]);
-    bounds_[index] = Bounds::Around(lump.position - reach, lump.position + reach);
+// True if any has moved.
+bool Surroundings::PlaceLumps(bool all) {
+  bool has_moved = false;
+  for (size_t body = 0, first = 0; body < colliders_.size(); first += colliders_[body++].solid->pieces()) {
+    const Pose &now = colliders_[body].motion.pose, before = std::exchange(placed_[body].second, now);
+    if (!all && Square(now.position - before.position) + Square(now.rotation.v - before.rotation.v) == 0)
+      continue;
+    has_moved = true;
+    for (size_t index = first; index < first + colliders_[body].solid->pieces(); ++index) {
+      Lump& lump = lumps_[index];
+      const Solid::Piece piece = lump.solid->PieceAt(lump.piece);
+      const Pose pose = now * piece.pose;
+      lump.position = pose.position - model_.origin;
+      lump.axes = pose.rotation.Matrix();
+      const Vec3 reach = BoxReach(lump.axes, piece.half);
+      bounds_[index] = Bounds::Around(lump.position - reach, lump.position + reach);
+    }
   }
+  return has_moved;
 }
 
 template <typename Visit>
@@ -57,23 +58,19 @@ void Surroundings::ForLumps(const Vec3& low, const Vec3& high, const Visit& visi
   });
 }
 
-Surroundings::Plane Surroundings::PlaneOf(const Lump& lump, const Vec3& point, const Object& object,
-                                          double time) const {
-  const double distance = lump.Distance(point), step = 1e-6 * object.size;
-  Vec3 slope;
-  for (int axis = 0; axis < 3; ++axis)
-    slope += (lump.Distance(point + step * lump.axes[axis]) - distance) * lump.axes[axis];
+Surroundings::Plane Surroundings::PlaneOf(const Lump& lump, const Vec3& point, const Object& object) const {
   const Collider& body = colliders_[lump.body];
-  const Vec3 arm = point + model_.origin - body.motion.pose.position - time * body.motion.velocity;
   // A surface that has no inside needs some thickness to have sides.
   const double skin = std::max(object.def.radius,
                                Square(lump.solid->PieceAt(lump.piece).normal) > 0 ? 0.05 * object.size : 0);
-  return {Square(slope) > 0 ? Unit(slope) : Vec3{0, 0, 1},
-          body.motion.velocity + Cross(body.motion.spin, arm), distance - skin,
-          std::sqrt(body.friction * object.def.friction)};
+  return {.normal = lump.axes * lump.solid->Normal(lump.piece, lump.axes.Into(point - lump.position)),
+          .velocity = body.motion.VelocityAt(point + model_.origin),
+          .gap = lump.Distance(point) - skin,
+          .friction = std::sqrt(body.friction * object.def.friction),
+          .body = lump.body};
 }
 
-void Surroundings::FindPlanes(size_t index, double time, double reach) {
+void Surroundings::FindPlanes(size_t index, double reach) {
   const Patch& patch = model_.patches[index];
   const Object& object = model_.objects[patch.object];
   const double far = reach + object.def.radius;
@@ -86,11 +83,12 @@ void Surroundings::FindPlanes(size_t index, double time, double reach) {
     const Vec3 position = model_.Position(point);
     near.clear();
     ForLumps(position - Vec3{far, far, far}, position + Vec3{far, far, far}, [&](const Lump& lump) {
+      if (partners_.Ignores(point, colliders_[lump.body].id)) return;
       if (const double distance = lump.Distance(position); distance < far) near.emplace_back(distance, &lump);
     });
     std::sort(near.begin(), near.end());
     for (size_t i = 0; i < std::min(near.size(), kMostPlanes); ++i)
-      planes.emplace_back(PlaneOf(*near[i].second, position, object, time)).point = point;
+      planes.emplace_back(PlaneOf(*near[i].second, position, object)).point = point;
     for (const Wall& wall : model_.walls) {
       const double gap = wall.side * (position[wall.axis] - wall.position) - object.def.radius;
       if (gap > reach) continue;
@@ -102,7 +100,7 @@ void Surroundings::FindPlanes(size_t index, double time, double reach) {
 
 // The distance to a convex piece is convex, so where it sags between the points, a walk downhill finds its
 // lowest.
-void Surroundings::FindRidge(const Object& object, const Triangle& points, double time, double reach,
+void Surroundings::FindRidge(const Object& object, const Triangle& points, double reach,
                              std::vector<Ridge>& ridges) const {
   const Mat3 corners = {{model_.Position(points[0]), model_.Position(points[1]), model_.Position(points[2])}};
   const double far = reach + object.def.radius, sag = std::max(object.def.radius / 2, 0.02 * object.size);
@@ -110,6 +108,9 @@ void Surroundings::FindRidge(const Object& object, const Triangle& points, doubl
              high = Max(corners[0], Max(corners[1], corners[2]));
   const double width = Norm(high - low);
   ForLumps(low - Vec3{far, far, far}, high + Vec3{far, far, far}, [&](const Lump& lump) {
+    if (std::ranges::any_of(
+            points, [&](uint32_t point) { return partners_.Ignores(point, colliders_[lump.body].id); }))
+      return;
     Vec3 shares = {1.0 / 3, 1.0 / 3, 1.0 / 3};
     double least = lump.Distance(corners * shares);
     if (least > far + 0.7 * width) return;
@@ -127,20 +128,26 @@ void Surroundings::FindRidge(const Object& object, const Triangle& points, doubl
       }
     }
     if (least > far || Dot(ends, shares) - least < sag / 2) return;
-    Plane plane = PlaneOf(lump, corners * shares, object, time);
+    Plane plane = PlaneOf(lump, corners * shares, object);
     plane.gap -= Dot(plane.normal, corners * shares);
     ridges.push_back({plane, points, shares});
   });
 }
 
-void Surroundings::Find(double time, double reach, Executor& executor) {
-  if (speed_ > 0) {
-    PlaceLumps(time, false);
-    tree_.Refit(bounds_);
-  }
+// `offset` is along the normal, from the model's origin.
+void Surroundings::HandOver(const Plane& plane, const Triangle& points, const Vec3& shares, double offset) {
+  const Pose& pose = colliders_[plane.body].motion.pose;
+  partners_.contacts().push_back({points, shares, plane.body, pose.rotation.Inverse() * plane.normal,
+                                  offset - Dot(plane.normal, pose.position - model_.origin), plane.friction});
+}
+
+void Surroundings::Find(double reach, Executor& executor) {
+  Report();
+  if (PlaceLumps(false)) tree_.Refit(bounds_);
+  partners_.contacts().clear();
   ridges_.clear();
   if (lumps_.empty() && model_.walls.empty()) return planes_.assign(planes_.size(), {});
-  executor.ForEach(planes_.size(), [&](size_t patch) { FindPlanes(patch, time, reach); });
+  executor.ForEach(planes_.size(), [&](size_t patch) { FindPlanes(patch, reach); });
   struct Found {
     void Add(const Found& part) { ridges.insert(ridges.end(), part.ridges.begin(), part.ridges.end()); }
 
@@ -157,17 +164,45 @@ void Surroundings::Find(double time, double reach, Executor& executor) {
                       figure.lines.empty()
                           ? figure.triangles[i]
                           : Triangle{figure.lines[i][0], figure.lines[i][1], figure.lines[i][1]},
-                      time, reach, part.ridges);
+                      reach, part.ridges);
           }
           return part;
         });
-    ridges_.insert(ridges_.end(), found.ridges.begin(), found.ridges.end());
+    for (Ridge ridge : found.ridges) {
+      // A line has its second point twice.
+      if (ridge.points[1] == ridge.points[2]) ridge.shares = {ridge.shares.x, 1 - ridge.shares.x, 0};
+      IsSteered(ridge.plane) ? HandOver(ridge.plane, ridge.points, ridge.shares, -ridge.plane.gap)
+                             : ridges_.push_back(ridge);
+    }
   }
+
+  for (std::vector<Plane>& planes : planes_) {
+    std::erase_if(planes, [&](const Plane& plane) {
+      if (IsSteered(plane))
+        HandOver(plane, {plane.point, plane.point, plane.point}, {1, 0, 0},
+                 Dot(plane.normal, model_.Position(plane.point)) - plane.gap);
+      return IsSteered(plane);
+    });
+  }
+}
+
+void Surroundings::Report() {
+  const auto report = [&](Plane& plane, const Vec3& point) {
+    if (Square(plane.given) == 0 || plane.body == kWall) return;
+    Collider& body = colliders_[plane.body];
+    body.Push(Impulse::At(model_.origin + point - body.motion.pose.position, std::exchange(plane.given, {})));
+  };
+  for (std::vector<Plane>& planes : planes_) {
+    for (Plane& plane : planes) report(plane, model_.Position(plane.point));
+  }
+  for (auto& [plane, points, shares] : ridges_)
+    report(plane, Mat3{{model_.Position(points[0]), model_.Position(points[1]), model_.Position(points[2])}} *
+                      shares);
 }
 
 // Only by its own thickness: what is deeper comes out by and by.
 void Surroundings::Free(Executor& executor) {
-  Find(0, 0, executor);
+  executor.ForEach(planes_.size(), [&](size_t patch) { FindPlanes(patch, 0); });
   for (size_t patch = 0; patch < planes_.size(); ++patch) {
     const double radius = model_.objects[model_.patches[patch].object].def.radius;
     for (const Plane& plane : planes_[patch])
@@ -185,9 +220,7 @@ void Surroundings::SolveRidges(double h) {
     for (int i = 0; i < 3; ++i) position += ridge.shares[i] * model_.Position(ridge.points[i]);
     const double depth = -plane.gap - Dot(plane.normal, position);
     if (depth <= 0) continue;
-    // A line has its second point twice.
-    const Vec3 shares =
-        ridge.points[1] == ridge.points[2] ? Vec3{ridge.shares.x, 1 - ridge.shares.x, 0} : ridge.shares;
+    const Vec3& shares = ridge.shares;
     for (int i = 0; i < 3; ++i) {
       move += shares[i] * model_.Move(ridge.points[i]);
       weight += shares[i] * shares[i] * model_.Weight(ridge.points[i]);
@@ -195,17 +228,20 @@ void Surroundings::SolveRidges(double h) {
     if (weight == 0) continue;
     model_.was_touched[model_.patch_of[ridge.points[0]]] = 1;
     const Vec3 change = Response(plane.normal, move, depth, plane.friction, h) / weight;
+    plane.given -= change / h;
     for (int i = 0; i < 3; ++i)
       model_.Nudge(ridge.points[i], shares[i] * model_.Weight(ridge.points[i]) * change);
   }
 }
 
 void Surroundings::SolvePlanes(size_t patch, double h) {
-  for (const Plane& plane : planes_[patch]) {
+  for (Plane& plane : planes_[patch]) {
     const Vec3 move = model_.Move(plane.point) - h * plane.velocity;
     const double depth = -plane.gap - Dot(plane.normal, move);
     if (depth <= 0) continue;
-    model_.Nudge(plane.point, Response(plane.normal, move, depth, plane.friction, h));
+    const Vec3 change = Response(plane.normal, move, depth, plane.friction, h);
+    model_.Nudge(plane.point, change);
+    plane.given -= 1 / (h * model_.Weight(plane.point)) * change;
     model_.was_touched[patch] = 1;
   }
   for (const Plane& plane : planes_[patch]) model_.support[plane.point] = {};

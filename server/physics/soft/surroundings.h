@@ -1,25 +1,25 @@
 // Contacts with the walls and with bodies. Each is a plane that touches a convex piece, so what stays outside
-// the plane stays outside the piece, and the planes need finding only now and then.
+// the plane stays outside the piece, and the planes need finding only now and then. Those of
+// bodies that are steered are handed to the partners.
 #pragma once
 
-#include "server/physics/core/solver.h"
-#include "server/physics/soft/model.h"
 #include "server/physics/core/tree.h"
+#include "server/physics/soft/partners.h"
 
 namespace orrery::soft {
 
 class Surroundings {
  public:
-  explicit Surroundings(Model& model) : model_(model), planes_(model.patches.size()) {}
+  Surroundings(Model& model, Partners& partners)
+      : model_(model), partners_(partners), planes_(model.patches.size()) {}
 
-  // At the start of a step.
-  void Meet(std::vector<Collider> colliders);
+  void Meet(std::span<Collider> colliders);
 
   // That of the fastest surface, m/s.
   double speed() const { return speed_; }
 
-  // Finds what is within `reach` of touching, `time` seconds into the step.
-  void Find(double time, double reach, Executor& executor);
+  // Finds what is within `reach` of touching.
+  void Find(double reach, Executor& executor);
 
   // Moves the points that start too deep straight out.
   void Free(Executor& executor);
@@ -28,13 +28,20 @@ class Surroundings {
   void SolveRidges(double h);
   void SolvePlanes(size_t patch, double h);
 
+  // Tells the bodies what they have been pushed by.
+  void Report();
+
   size_t Contacts(uint32_t object) const;
 
  private:
+  static constexpr uint32_t kWall = -1;
+
   struct Plane {
     Vec3 normal, velocity;
     double gap, friction;
     uint32_t point;
+    uint32_t body = kWall;
+    Vec3 given;  // impulse, not yet reported
   };
 
   // Where a body's edge or corner would pass between the points of a triangle or a line.
@@ -55,17 +62,23 @@ class Surroundings {
     Mat3 axes;
   };
 
-  void PlaceLumps(double time, bool all);
-  Plane PlaneOf(const Lump& lump, const Vec3& point, const Object& object, double time) const;
-  void FindPlanes(size_t patch, double time, double reach);
-  void FindRidge(const Object& object, const Triangle& points, double time, double reach,
+  bool PlaceLumps(bool all);
+  bool IsSteered(const Plane& plane) const {
+    return plane.body != kWall && colliders_[plane.body].is_steered;
+  }
+  void HandOver(const Plane& plane, const Triangle& points, const Vec3& shares, double offset);
+  Plane PlaneOf(const Lump& lump, const Vec3& point, const Object& object) const;
+  void FindPlanes(size_t patch, double reach);
+  void FindRidge(const Object& object, const Triangle& points, double reach,
                  std::vector<Ridge>& ridges) const;
 
   template <typename Visit>
   void ForLumps(const Vec3& low, const Vec3& high, const Visit& visit) const;
 
   Model& model_;
-  std::vector<Collider> colliders_;
+  Partners& partners_;
+  std::span<Collider> colliders_;
+  std::vector<std::pair<uint32_t, Pose>> placed_;  // each one's id, and where its lumps are
   std::vector<Lump> lumps_;
   std::vector<Bounds> bounds_;
   Tree tree_;

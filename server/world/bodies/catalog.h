@@ -17,6 +17,7 @@ struct BodyCatalog {
     std::string name;
     rigid::Motion motion;
     uint32_t shape;
+    bool has_path;
   };
   struct ShapeEntry {
     std::shared_ptr<const rigid::Shape> shape;
@@ -39,6 +40,8 @@ void LoadBody(const std::string& path, const v1::Body& body, BodyCatalog& catalo
 rigid::JointDef LoadJoint(const std::string& path, const v1::Joint& joint,
                           const std::vector<rigid::BodyDef>& bodies, BodyCatalog& catalog, SceneCheck& check);
 
+// Its change from the position and the rotation that the body was given.
+rigid::Path LoadPath(const std::string& path, const v1::Body& body, SceneCheck& check);
 Quat LoadRotation(const std::string& path, const v1::Rotation& rotation, SceneCheck& check);
 Vec3 LoadDirection(const std::string& path, const SceneCheck::Numbers& numbers, SceneCheck& check);
 

@@ -77,6 +77,8 @@ void BodyControl::Prepare(const std::string& path, const v1::PushBody& push, Sce
 void BodyControl::Prepare(const std::string& path, const v1::SetBody& set, SceneCheck& check) {
   const uint32_t id = FindName(path + ".body", set.body(), "body", catalog().body_ids, check);
   if (id == kNone) return;
+  if (catalog().bodies.at(id).has_path)
+    check.Error(path + ".body", absl::StrCat(Quote(set.body()), " follows its path"));
   const auto velocity = IfGiven(path + ".velocity", set.velocity(), kSpeeds, check);
   const auto spin = IfGiven(path + ".angular_velocity", set.angular_velocity(), kSpins, check);
   if (catalog().bodies.at(id).motion == rigid::Motion::kFixed &&

@@ -2,10 +2,14 @@
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
 #include "server/world/bodies/catalog.h"
+#include "server/world/interactions.h"
 #include "server/world/loader.h"
 
 namespace orrery {
 namespace {
+
+// For each body and each solver that it meets.
+constexpr double kCouplingBytes = 2000;
 
 std::array<int64_t, 3> LoadCounts(const std::string& path, const v1::Repeat& repeat, SceneCheck& check) {
   std::array<int64_t, 3> counts = {1, 1, 1};
@@ -26,11 +30,12 @@ rigid::BodyDef LoadProperties(const std::string& path, const v1::Body& in, Scene
       .friction = in.has_friction() ? check.Number(path + ".friction", in.friction(), {0, 100}) : 0.5,
       .restitution = check.Number(path + ".restitution", in.restitution(), {0, 1}),
       .rolling_resistance = check.Number(path + ".rolling_resistance", in.rolling_resistance(), {0, 100}),
-      .motion = in.fixed()       ? rigid::Motion::kFixed
-                : in.kinematic() ? rigid::Motion::kKinematic
-                                 : rigid::Motion::kDynamic,
+      .motion = in.fixed()                        ? rigid::Motion::kFixed
+                : in.kinematic() || in.has_path() ? rigid::Motion::kKinematic
+                                                  : rigid::Motion::kDynamic,
       .group = in.has_collision_group() ? in.collision_group() : 1,
       .mask = in.has_collision_mask() ? in.collision_mask() : rigid::kNone};
+  if (in.has_path()) def.path = LoadPath(path, in, check);
   if (in.fixed() && in.kinematic()) check.Error(path + ".kinematic", "is not allowed beside fixed");
   if (in.fixed() && Square(def.velocity) + Square(def.spin) > 0)
     check.Error(path + ".fixed", "a fixed body has no velocity; make it kinematic instead");
@@ -40,6 +45,19 @@ rigid::BodyDef LoadProperties(const std::string& path, const v1::Body& in, Scene
   if (in.has_mass() && in.has_density())
     check.Error(path + ".mass", "is not allowed beside density; give one of them");
   return def;
+}
+
+std::vector<Collider> CollidersOf(const std::vector<rigid::BodyDef>& bodies) {
+  std::map<const rigid::Shape*, std::shared_ptr<const Solid>> solids;
+  std::vector<Collider> colliders;
+  for (uint32_t id = 0; id < bodies.size(); ++id) {
+    const std::optional<Collider> collider = rigid::ColliderOf(bodies[id], id);
+    if (!collider) continue;
+    std::shared_ptr<const Solid>& solid = solids[bodies[id].shape.get()];
+    if (!solid) solid = rigid::SolidOf(bodies[id].shape);
+    colliders.emplace_back(*collider).solid = solid;
+  }
+  return colliders;
 }
 
 }  // namespace
@@ -90,7 +108,7 @@ void LoadBody(const std::string& path, const v1::Body& in, BodyCatalog& catalog,
     if (!catalog.body_ids.emplace(name, catalog.next_id).second)
       return check.Error(path + ".name", absl::StrCat(Quote(name), " is taken by another body"));
     catalog.bodies.emplace_hint(catalog.bodies.end(), catalog.next_id++,
-                                BodyCatalog::Entry{name, def.motion, def.shape_number});
+                                BodyCatalog::Entry{name, def.motion, def.shape_number, in.has_path()});
     const int64_t x = i % counts[0], y = i / counts[0] % counts[1], z = i / counts[0] / counts[1];
     defs.emplace_back(def).pose.position +=
         Times(pitch, {static_cast<double>(x), static_cast<double>(y), static_cast<double>(z)});
@@ -117,10 +135,9 @@ std::vector<SolverPlan> LoadBodies(const v1::Scene& scene, const Setting& settin
   for (int i = 0; i < scene.joints_size() && check.error_count() < SceneCheck::kMaxProblems; ++i)
     def->joints.push_back(LoadJoint(Indexed("joints", i), scene.joints(i), def->bodies, *catalog, check));
   if (check.error_count() > errors) return {};
-  if (!scene.liquids().empty()) check.Warn("bodies", "they pass through liquids");
 
   const double frame_bytes =
-      kFramesHeld * (220.0 * static_cast<double>(def->bodies.size()) + 80.0 * scene.joints_size());
+      kFramesHeld * (268.0 * static_cast<double>(def->bodies.size()) + 80.0 * scene.joints_size());
   SolverPlan plan{.bytes = catalog->bytes + frame_bytes,
                   .frame_bytes = frame_bytes,
                   .size_path = "bodies",
@@ -129,6 +146,10 @@ std::vector<SolverPlan> LoadBodies(const v1::Scene& scene, const Setting& settin
   group.set_name("bodies");
   group.set_count(std::ssize(def->bodies));
   group.set_substeps(static_cast<int64_t>(std::min(std::ceil(239.9 * setting.dt), 1e15)));
+  if (const int solvers = CountCoupledSolvers(scene); solvers > 0) {
+    plan.bodies = CollidersOf(def->bodies);
+    plan.bytes += (kCouplingBytes * solvers) * static_cast<double>(plan.bodies.size());
+  }
   plan.advise = [](double /*allowed*/) { return "Use fewer bodies"; };
   plan.make = [def](Executor& executor) { return std::make_unique<rigid::RigidSolver>(*def, executor); };
   return {plan};

@@ -1,4 +1,5 @@
 // A shape as other solvers see it.
+#include "server/physics/core/nearest.h"
 #include "server/physics/rigid/shapes/shape.h"
 
 namespace orrery::rigid {
@@ -13,19 +14,11 @@ Vec3 NormalOf(const std::array<Vec3, 3>& corners) {
   return Unit(Cross(corners[1] - corners[0], corners[2] - corners[0]));
 }
 
-double ToTriangle(const std::array<Vec3, 3>& corners, const Vec3& point) {
-  const Vec3 normal = NormalOf(corners);
-  double least = HUGE_VAL;
-  for (int i = 0; i < 3; ++i) {
-    const Vec3 edge = corners[(i + 1) % 3] - corners[i], offset = point - corners[i];
-    if (Dot(Cross(edge, offset), normal) < 0)
-      least = std::min(least, Norm(offset - std::clamp(Dot(offset, edge) / Square(edge), 0.0, 1.0) * edge));
-  }
-  return least < HUGE_VAL ? least : std::abs(Dot(point - corners[0], normal));
-}
-
 double ToCore(const Convex& piece, const Vec3& point) {
-  if (piece.kind == Kind::kTriangle) return ToTriangle(piece.triangle->corners, point);
+  if (piece.kind == Kind::kTriangle) {
+    const auto& [a, b, c] = piece.triangle->corners;
+    return Norm(point - NearestOf(a, b, c, point));
+  }
   if (piece.kind == Kind::kCylinder)
     return FromExcess({std::sqrt(point.x * point.x + point.y * point.y) - piece.half.x, -HUGE_VAL,
                        std::abs(point.z) - piece.half.z});
@@ -34,6 +27,35 @@ double ToCore(const Convex& piece, const Vec3& point) {
   for (const Hull::Face& face : piece.hull->faces)
     most = std::max(most, Dot(face.normal, point - piece.hull->vertices[face.corners[0]]));
   return most;
+}
+
+Vec3 OutOfBox(const Vec3& point, const Vec3& excess) {
+  Vec3 out = Max(excess, Vec3());
+  if (Square(out) == 0) out[excess.x > excess.y && excess.x > excess.z ? 0 : excess.y > excess.z ? 1 : 2] = 1;
+  return Unit({std::copysign(out.x, point.x), std::copysign(out.y, point.y), std::copysign(out.z, point.z)});
+}
+
+Vec3 OutOfCore(const Convex& piece, const Vec3& point) {
+  if (piece.kind == Kind::kTriangle) {
+    const auto& [a, b, c] = piece.triangle->corners;
+    const Vec3 away = point - NearestOf(a, b, c, point);
+    return Square(away) > 1e-18 * Square(a - b) ? Unit(away) : NormalOf(piece.triangle->corners);
+  }
+  if (piece.kind == Kind::kCylinder) {
+    const double radius = std::sqrt(point.x * point.x + point.y * point.y);
+    const Vec3 out =
+        OutOfBox({1, 0, point.z}, {radius - piece.half.x, -HUGE_VAL, std::abs(point.z) - piece.half.z});
+    return radius > 0 ? Vec3{out.x * point.x / radius, out.x * point.y / radius, out.z} : out;
+  }
+
+  Vec3 normal = OutOfBox(point, Abs(point) - piece.half);
+  if (piece.kind != Kind::kHull) return normal;
+  double most = FromExcess(Abs(point) - piece.half);
+  for (const Hull::Face& face : piece.hull->faces) {
+    const double height = Dot(face.normal, point - piece.hull->vertices[face.corners[0]]);
+    if (height > most) std::tie(most, normal) = std::pair(height, face.normal);
+  }
+  return normal;
 }
 
 class ShapeSolid final : public Solid {
@@ -47,6 +69,10 @@ class ShapeSolid final : public Solid {
     return {piece.pose, piece.half + piece.radius * Vec3{1, 1, 1},
             piece.kind == Kind::kTriangle ? NormalOf(piece.triangle->corners) : Vec3(),
             piece.kind == Kind::kHull};
+  }
+
+  Vec3 Normal(size_t index, const Vec3& point) const override {
+    return OutOfCore(shape_->pieces[index], point);
   }
 
   double Distance(size_t index, const Vec3& point) const override {

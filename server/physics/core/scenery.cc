@@ -1,0 +1,125 @@
+#include "server/physics/core/scenery.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace orrery {
+namespace {
+
+// In grains. A particle that touches a surface is half a grain from it, but for rounding.
+constexpr double kRoom = 0.499;
+
+Bounds Around(const Box& box) {
+  const Vec3 slack = 2e-7 * Max(Abs(box.min), Abs(box.max));
+  return Bounds::Around(box.min - slack, box.max + slack);
+}
+
+}  // namespace
+
+void Scenery::Meet(std::span<Collider> colliders) {
+  colliders_ = colliders;
+  std::map<const Solid*, std::shared_ptr<const Skin>> known;
+  skins_.clear();
+  for (const Collider& collider : colliders) {
+    std::shared_ptr<const Skin>& skin = known[collider.solid.get()];
+    if (!skin) skin = known_[collider.solid.get()];
+    if (!skin) skin = std::make_shared<Skin>(collider.solid, grain_);
+    skins_.push_back(skin.get());
+  }
+  known_ = std::move(known);
+  Place(0);
+}
+
+void Scenery::Place(double h) {
+  bounds_.clear();
+  for (const Collider& collider : colliders_) {
+    const Vec3 &from = collider.motion.pose.position, to = from + h * collider.motion.velocity;
+    bounds_.push_back(Around(Box{Min(from, to), Max(from, to)}.Grown(collider.reach)));
+  }
+  tree_ = Tree(bounds_);
+}
+
+void Scenery::FindNear(const Box& box, std::vector<uint32_t>& found) const {
+  const Bounds bounds = Around(box);
+  found.clear();
+  tree_.ForLeaves(bounds, 0, [&](const Tree::Node& leaf) {
+    for (const uint32_t body : tree_.ItemsOf(leaf)) {
+      if (bounds_[body].Overlaps(bounds)) found.push_back(body);
+    }
+  });
+  std::sort(found.begin(), found.end());
+}
+
+double Scenery::FastestNear(const Box& box, double h) const {
+  double fastest = 0;
+  for (const Collider& collider : colliders_) {
+    const Vec3& position = collider.motion.pose.position;
+    const double gap = Norm(position - Max(box.min, Min(position, box.max))) - collider.reach - grain_;
+    if (gap < h * Norm(collider.motion.velocity) || gap < 0)
+      fastest = std::max(fastest, collider.FastestSpeed());
+  }
+  return fastest;
+}
+
+double Scenery::Clearance(std::span<const uint32_t> bodies, const Vec3& point, double most) const {
+  double least = most;
+  for (const uint32_t body : bodies) {
+    const Pose& pose = colliders_[body].motion.pose;
+    if (Norm(point - pose.position) - colliders_[body].reach < std::max(least, 0.0))
+      least = std::min(least, skins_[body]->Clearance(pose.Inverse() * point, most));
+  }
+  return least;
+}
+
+bool Scenery::HasRoom(const Vec3& point) const {
+  std::vector<uint32_t> near;
+  FindNear(Box{point, point}.Grown(grain_), near);
+  return Clearance(near, point, grain_) >= kRoom * grain_;
+}
+
+void Scenery::ForFreeRuns(const Lattice& lattice, std::span<const Region> regions,
+                          absl::FunctionRef<void(const Lattice::Run&)> visit) const {
+  constexpr double kSight = 16;  // grains
+  std::vector<uint32_t> near;
+  lattice.ForEachRun(regions, [&](const Lattice::Run& run) {
+    const auto place = [&](int64_t x) {
+      return lattice.origin() + grain_ * Vec3{static_cast<double>(x) + 0.5, static_cast<double>(run.y) + 0.5,
+                                              static_cast<double>(run.z) + 0.5};
+    };
+    FindNear(Box{place(run.begin), place(run.end - 1)}.Grown(grain_), near);
+    if (near.empty()) return visit(run);
+
+    int64_t first = run.begin;
+    for (int64_t x = run.begin; x < run.end;) {
+      const double room = Clearance(near, place(x), kSight * grain_) / grain_ - kRoom;
+      const int64_t next = x + static_cast<int64_t>(std::clamp(std::abs(room), 1.0, kSight));
+      if (room < 0) {
+        if (first < x) visit({run.region, first, x, run.y, run.z});
+        first = next;
+      }
+      x = next;
+    }
+    if (first < run.end) visit({run.region, first, run.end, run.y, run.z});
+  });
+}
+
+Lattice::Census CountFreePlaces(const Lattice& lattice, std::span<const Region> regions,
+                                std::vector<Collider> bodies) {
+  constexpr double kMostPlaces = 2e5, kMostPairs = 3e7;
+  Lattice::Census census = lattice.Count(regions);
+  if (bodies.empty()) return census;
+  double pieces = 0;
+  for (const Collider& body : bodies) pieces += std::min(static_cast<double>(body.solid->pieces()), 100.0);
+  const double places = std::accumulate(census.places.begin(), census.places.end(), 0.0);
+  census.exact = census.exact && places <= kMostPlaces && places * pieces <= kMostPairs;
+  if (!census.exact) return census;
+
+  const Scenery scenery(lattice.spacing(), bodies);
+  std::ranges::fill(census.places, 0);
+  scenery.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
+    census.places[run.region] += static_cast<double>(run.end - run.begin);
+  });
+  return census;
+}
+
+}  // namespace orrery

@@ -1,0 +1,304 @@
+#include "server/physics/liquid/body_contacts.h"
+
+#include <algorithm>
+
+#include "server/physics/liquid/kernel.h"
+
+namespace orrery::liquid {
+namespace {
+
+constexpr size_t kChunk = NeighborLists::kChunk, kBlock = 8;
+constexpr double kGap = kWallGap;
+constexpr double kRange = 1;
+// How far a particle that starts too near comes out in a substep.
+constexpr double kRecovery = 0.05;
+
+constexpr double kLayer =
+    kernel_internal::kScale * kernel_internal::LatticeSum([](int, int, int z, double r2) {
+      return z == 1 ? kernel_internal::Shape(r2) : 0;
+    });
+
+double Nearness(double distance) { return kRange - std::clamp(distance, kGap, kRange); }
+double Cover(double distance) {
+  return 8 * kLayer * Nearness(distance) * Nearness(distance) * Nearness(distance);
+}
+double CoverSlope(double distance) { return 24 * kLayer * Nearness(distance) * Nearness(distance); }
+
+struct Span {
+  Box box;
+  double speed;
+};
+
+Span SpanOf(const Particles& particles, size_t begin, size_t end) {
+  Float4 low = particles.position[begin], high = low;
+  float square = 0;
+  for (size_t i = begin; i < end; ++i) {
+    const Float4 &p = particles.position[i], &v = particles.velocity[i];
+    low = {std::min(low.x, p.x), std::min(low.y, p.y), std::min(low.z, p.z), std::min(low.w, p.w)};
+    high = {std::max(high.x, p.x), std::max(high.y, p.y), std::max(high.z, p.z), std::max(high.w, p.w)};
+    square = std::max(square, v.x * v.x + v.y * v.y + v.z * v.z);
+  }
+  return {{low.xyz(), high.xyz()}, std::sqrt(square)};
+}
+
+}  // namespace
+
+BodyContacts::BodyContacts(const TankDef& def, const Tank& tank, Scenery& scenery)
+    : tank_(tank),
+      scenery_(scenery),
+      origin_(def.domain.min),
+      spacing_(def.spacing),
+      unit_mass_(tank.unit_density * spacing_ * spacing_ * spacing_) {}
+
+void BodyContacts::AddContacts(const Particles& particles, uint32_t particle, uint32_t body,
+                               Chunk& chunk) const {
+  const Mover& mover = movers_[body];
+  const Vec3 position = particles.position[particle].xyz(), world = origin_ + spacing_ * position;
+  const Vec3 to = mover.axes.Into(spacing_ * (position - mover.center)),
+             from = mover.from * (world - h_ * spacing_ * particles.velocity[particle].xyz());
+  for (const TouchPlane& plane : scenery_.SkinOf(body).Sweep(from, to, kGap * spacing_, kRange * spacing_)) {
+    const double before = plane.Distance(from) / spacing_, after = plane.Distance(to) / spacing_;
+    const Vec3 normal = mover.axes * plane.normal, lever = Cross(position - mover.center, normal);
+    // One that is inside, as when a body is put into the liquid, only finds its way out.
+    const bool is_inside = before < 0 && scenery_.SkinOf(body).Clearance(from, spacing_) < 0;
+    double weight = is_inside ? 0 : 1;
+    for (auto other = chunk.contacts.rbegin(); other != chunk.contacts.rend() && other->particle == particle;
+         ++other)
+      weight *= std::min(1 - Dot(other->normal, normal), 1.0) *
+                (1 - Cover(Distance(*other, particles.position[particle])));
+    chunk.contacts.push_back(
+        {.normal = normal,
+         .lever = ToFloat4(lever, mover.give + Dot(lever, mover.turn_give * lever)),
+         .offset = Dot(normal, position) - after,
+         .particle = particle,
+         .body = body,
+         .gap = static_cast<float>(is_inside || before >= 0 ? std::min(kGap, before + kRecovery) : kGap),
+         .weight = static_cast<float>(weight)});
+    chunk.has_dynamic |= mover.give > 0;
+  }
+}
+
+void BodyContacts::FindInBlock(const Particles& particles, size_t begin, size_t end,
+                               std::span<const uint32_t> bodies, Chunk& chunk) const {
+  const auto [box, speed] = SpanOf(particles, begin, end);
+  const Vec3 middle = (box.min + box.max) / 2;
+  const double radius = Norm(box.max - middle);
+  absl::InlinedVector<std::pair<uint32_t, double>, 8> near;
+  for (const uint32_t body : bodies) {
+    const Mover& mover = movers_[body];
+    const double sight = std::max(kRange, h_ * (speed + mover.speed)),
+                 reach = scenery_.colliders()[body].reach / spacing_ + sight;
+    if (Square(middle - mover.center) < (reach + radius) * (reach + radius) &&
+        scenery_.SkinOf(body).MayBeNear(mover.axes.Into(spacing_ * (middle - mover.center)),
+                                        spacing_ * (radius + sight)))
+      near.emplace_back(body, reach * reach);
+  }
+
+  for (size_t i = begin; i < end && !near.empty(); ++i) {
+    for (const auto& [body, square] : near) {
+      if (Square(particles.position[i].xyz() - movers_[body].center) < square)
+        AddContacts(particles, static_cast<uint32_t>(i), body, chunk);
+    }
+  }
+}
+
+void BodyContacts::Find(const Particles& particles, double h, Executor& executor) {
+  h_ = h;
+  movers_.clear();
+  busy_.clear();
+  for (Collider& collider : scenery_.colliders()) {
+    collider.Kick(h);
+    const Pose end = collider.motion.After(h).pose;
+    Mover& mover = movers_.emplace_back(Mover{.from = collider.motion.pose.Inverse(),
+                                              .axes = end.rotation.Matrix(),
+                                              .center = (end.position - origin_) / spacing_,
+                                              .speed = collider.FastestSpeed() / spacing_,
+                                              .give = unit_mass_ * collider.inverse_mass});
+    for (int axis = 0; axis < 3; ++axis)
+      mover.turn_give.columns[axis] = unit_mass_ * spacing_ * spacing_ * collider.SpinFrom(Mat3()[axis]);
+  }
+  chunks_.resize(movers_.empty() ? 0 : (particles.count + kChunk - 1) / kChunk);
+  if (chunks_.empty()) return;
+
+  scenery_.Place(h);
+  executor.ForRanges(particles.count, kChunk, [&](size_t begin, size_t end) {
+    Chunk& chunk = chunks_[begin / kChunk];
+    chunk.contacts.clear();
+    chunk.has_dynamic = false;
+    std::vector<uint32_t> bodies;
+    for (size_t first = begin; first < end; first += kBlock * kBlock) {
+      const size_t last = std::min(first + kBlock * kBlock, end);
+      const auto [box, speed] = SpanOf(particles, first, last);
+      scenery_.FindNear(Box{origin_ + spacing_ * box.min, origin_ + spacing_ * box.max}.Grown(
+                            spacing_ * std::max(kRange, h * speed)),
+                        bodies);
+      for (size_t block = first; block < last && !bodies.empty(); block += kBlock)
+        FindInBlock(particles, block, std::min(block + kBlock, last), bodies, chunk);
+    }
+  });
+  for (uint32_t index = 0; index < chunks_.size(); ++index) {
+    if (!chunks_[index].contacts.empty()) busy_.push_back(index);
+  }
+}
+
+double BodyContacts::Distance(const Contact& contact, const Float4& position) const {
+  const Mover& mover = movers_[contact.body];
+  return Dot(contact.normal, position.xyz() - mover.shift) - Dot(contact.lever.xyz(), mover.turn) -
+         contact.offset;
+}
+
+void BodyContacts::Yield(const Contact& contact, double push) {
+  Mover& mover = movers_[contact.body];
+  if (mover.give == 0) return;
+  mover.shift -= push * mover.give * contact.normal;
+  mover.turn -= push * (mover.turn_give * contact.lever.xyz());
+}
+
+Float4 BodyContacts::Inside(const Vec3& position, float weight) const {
+  const Vec3 gap = {kGap, kGap, kGap};
+  return ToFloat4(Min(Max(gap, position), tank_.size.xyz() - gap), weight);
+}
+
+// True if it moved something far.
+bool BodyContacts::SeparateChunk(Chunk& chunk, Particles& particles, Float4* predicted) {
+  constexpr double kNegligible = 0.01;
+  bool has_moved = false;
+  for (Contact& contact : chunk.contacts) {
+    Float4& position = particles.position[contact.particle];
+    const double depth = contact.gap - Distance(contact, position);
+    if (depth <= 0) continue;
+
+    const double push = depth / (position.w + contact.lever.w);
+    const Vec3 before = position.xyz(), wanted = before + push * position.w * contact.normal;
+    position = Inside(wanted, position.w);
+    contact.push += static_cast<float>(push);
+    Yield(contact, push);
+    has_moved |= depth > kNegligible;
+    if (predicted == nullptr) {
+      Float4& velocity = particles.velocity[contact.particle];
+      velocity = ToFloat4(velocity.xyz() + 1 / h_ * (position.xyz() - before), velocity.w);
+    } else if (const double pinch = Norm(wanted - position.xyz()); pinch > kNegligible) {
+      // Between a flat body and a wall nothing would squeeze it out, and the body would rest on it.
+      const Vec3 outward = Cross(contact.normal, contact.lever.xyz());
+      const Float4 slid =
+          Inside(position.xyz() + std::min(pinch, 0.1) / (Norm(outward) + 1e-9) * outward, position.w);
+      predicted[contact.particle] = ToFloat4(predicted[contact.particle].xyz() + slid.xyz() - position.xyz());
+      position = slid;
+    }
+  }
+  return has_moved;
+}
+
+// Each push on a dynamic body counts for the next at once, so those are made in order.
+void BodyContacts::Separate(Particles& particles, Float4* predicted, Executor& executor) {
+  constexpr int kSweeps = 3;
+  executor.ForRanges(busy_.size(), 16, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      Chunk& chunk = chunks_[busy_[i]];
+      for (int sweep = 0;
+           sweep < kSweeps && !chunk.has_dynamic && SeparateChunk(chunk, particles, predicted);)
+        ++sweep;
+    }
+  });
+  bool has_moved = true;
+  for (int sweep = 0; sweep < kSweeps && std::exchange(has_moved, false); ++sweep) {
+    for (const uint32_t index : busy_)
+      has_moved |= chunks_[index].has_dynamic && SeparateChunk(chunks_[index], particles, predicted);
+  }
+}
+
+// All of a body's contacts push it at once. The trace of what they do to each other bounds that, and the
+// iteration has room for three times a constraint's own stiffness.
+void BodyContacts::StartSolve(const Particles& particles, Executor& executor) {
+  executor.ForRanges(busy_.size(), 16, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      for (Contact& contact : chunks_[busy_[i]].contacts)
+        contact.slope = static_cast<float>(
+            contact.weight * CoverSlope(Distance(contact, particles.position[contact.particle])));
+    }
+  });
+  for (const uint32_t index : busy_) {
+    if (!chunks_[index].has_dynamic) continue;
+    for (const Contact& contact : chunks_[index].contacts)
+      movers_[contact.body].stiffness += contact.slope * contact.slope * contact.lever.w / 3;
+  }
+}
+
+bool BodyContacts::FindTerms(const Particles& particles, size_t first, bool with_gradient,
+                             BodyTerms& terms) const {
+  if (busy_.empty() || chunks_[first / kChunk].contacts.empty()) return false;
+  terms.density.fill(0);
+  if (with_gradient) terms.gradient.fill({});
+  for (const Contact& contact : chunks_[first / kChunk].contacts) {
+    const size_t place = contact.particle - first;
+    terms.density[place] +=
+        static_cast<float>(contact.weight * Cover(Distance(contact, particles.position[contact.particle])));
+    if (!with_gradient) continue;
+    Float4& gradient = terms.gradient[place];
+    gradient = ToFloat4(gradient.xyz() + contact.slope * contact.normal,
+                        gradient.w + movers_[contact.body].stiffness);
+  }
+  return true;
+}
+
+void BodyContacts::Push(const Particles& particles, size_t first, float share, Float4* positions) {
+  if (busy_.empty()) return;
+  for (Contact& contact : chunks_[first / kChunk].contacts) {
+    const float push = share * particles.spare[contact.particle].w * contact.slope;
+    if (push == 0) continue;
+    Float4& position = positions[contact.particle];
+    position = Inside(position.xyz() + push * position.w * contact.normal, position.w);
+    contact.push += push;
+  }
+}
+
+void BodyContacts::MoveBodies() {
+  if (busy_.empty()) return;
+  for (Mover& mover : movers_) mover.shift = mover.turn = {};
+  for (const uint32_t index : busy_) {
+    if (!chunks_[index].has_dynamic) continue;
+    for (const Contact& contact : chunks_[index].contacts) {
+      movers_[contact.body].shift -= contact.push * contact.normal;
+      movers_[contact.body].turn -= contact.push * contact.lever.xyz();
+    }
+  }
+  for (Mover& mover : movers_) {
+    mover.shift = mover.give * mover.shift;
+    mover.turn = mover.turn_give * mover.turn;
+  }
+}
+
+void BodyContacts::Finish() {
+  std::vector<Impulse> pushes(movers_.size());
+  for (const uint32_t index : busy_) {
+    for (const Contact& contact : chunks_[index].contacts)
+      pushes[contact.body] += contact.push * Impulse{contact.normal, spacing_ * contact.lever.xyz()};
+  }
+  for (size_t body = 0; body < pushes.size(); ++body) {
+    scenery_.colliders()[body].Push(-unit_mass_ * spacing_ / h_ * pushes[body]);
+    scenery_.colliders()[body].Drift(h_);
+  }
+}
+
+// The stress is the viscosity times the slip over half a spacing, taken by backward Euler.
+void BodyContacts::Drag(Particles& particles, double duration) {
+  for (const uint32_t index : busy_) {
+    for (const Contact& contact : chunks_[index].contacts) {
+      Collider& body = scenery_.colliders()[contact.body];
+      const Float4& position = particles.position[contact.particle];
+      Float4& velocity = particles.velocity[contact.particle];
+      const Vec3 point = origin_ + spacing_ * position.xyz(), arm = point - body.motion.pose.position;
+      Vec3 slip = velocity.xyz() - body.motion.VelocityAt(point) / spacing_;
+      slip -= Dot(slip, contact.normal) * contact.normal;
+      const double grip = 2 * velocity.w * duration * contact.weight *
+                          std::min(2 * Nearness(Distance(contact, position)), 1.0);
+      if (grip == 0 || Square(slip) == 0) continue;
+
+      const Vec3 impulse = grip / (1 + grip * (position.w + unit_mass_ * body.Give(arm, Unit(slip)))) * slip;
+      velocity = ToFloat4(velocity.xyz() - position.w * impulse, velocity.w);
+      body.Push(Impulse::At(arm, unit_mass_ * spacing_ * impulse));
+    }
+  }
+}
+
+}  // namespace orrery::liquid

@@ -1,0 +1,95 @@
+// Where the liquid touches bodies.
+//
+// A surface is a mirror for the layer of particles next to it, as a wall is. So it adds B(d) = 8 b (1 - d)^3
+// to the density of a particle that is d < 1 away, where b is what one layer of the lattice adds to the next.
+// The particle's multiplier then pushes both it and the body, in the same passes that move the liquid. Beside
+// that, no particle gets nearer than kWallGap, on the side that it came from.
+#pragma once
+
+#include "server/physics/core/neighbor_lists.h"
+#include "server/physics/core/scenery.h"
+#include "server/physics/liquid/particles.h"
+
+namespace orrery::liquid {
+
+// What bodies add to the constraints of one chunk of particles.
+struct BodyTerms {
+  static constexpr size_t kSize = NeighborLists::kChunk;
+
+  std::array<float, kSize> density;
+  std::array<Float4, kSize> gradient;  // negated, and their share of the stiffness
+};
+
+class BodyContacts {
+ public:
+  // A tenth of the particles may touch a body.
+  static constexpr size_t kBytesPerParticle = 8;
+
+  BodyContacts(const TankDef& def, const Tank& tank, Scenery& scenery);
+
+  // For the predicted positions, in their sorted order. It starts the bodies' substep.
+  void Find(const Particles& particles, double h, Executor& executor);
+
+  // Moves particles and bodies until they keep the gap. That changes velocities too, unless the caller will
+  // find those from the `predicted` positions.
+  void Separate(Particles& particles, Float4* predicted, Executor& executor);
+
+  // The density solve calls these, in this order: once; then in each pass, for the chunk at `first`, twice;
+  // and after each pass.
+  void StartSolve(const Particles& particles, Executor& executor);
+  bool FindTerms(const Particles& particles, size_t first, bool with_gradient, BodyTerms& terms) const;
+  void Push(const Particles& particles, size_t first, float share, Float4* positions);
+  void MoveBodies();
+
+  // Gives the bodies what they were pushed by, and ends their substep.
+  void Finish();
+
+  // After that: the liquid sticks to them, for `duration` seconds of its viscosity.
+  void Drag(Particles& particles, double duration);
+
+ private:
+  struct Contact {
+    Vec3 normal;
+    Float4 lever;   // about the body's centre; w: the body's give along the normal
+    double offset;  // of the plane, if the body is not pushed
+    uint32_t particle, body;
+    float gap;        // that it must keep
+    float weight;     // the share of B that nearer surfaces leave it
+    float slope = 0;  // -B' times that, at the start of the solve
+    float push = 0;   // in all: mass times distance
+  };
+  struct Chunk {
+    std::vector<Contact> contacts;  // in order of particle
+    bool has_dynamic = false;
+  };
+  // A body in this substep, in the tank's units.
+  struct Mover {
+    Pose from;  // from the world in metres into its frame, at the start
+    Mat3 axes;  // at the end
+    Vec3 center;
+    double speed = 0;  // of its surface, at most
+    double give = 0;   // its inverse mass
+    Mat3 turn_give;
+    Vec3 shift, turn;      // by the liquid
+    double stiffness = 0;  // that it adds to each of its contacts
+  };
+
+  void FindInBlock(const Particles& particles, size_t begin, size_t end, std::span<const uint32_t> bodies,
+                   Chunk& chunk) const;
+  void AddContacts(const Particles& particles, uint32_t particle, uint32_t body, Chunk& chunk) const;
+  double Distance(const Contact& contact, const Float4& position) const;
+  void Yield(const Contact& contact, double push);
+  bool SeparateChunk(Chunk& chunk, Particles& particles, Float4* predicted);
+  Float4 Inside(const Vec3& position, float weight) const;
+
+  const Tank& tank_;
+  Scenery& scenery_;
+  const Vec3 origin_;
+  const double spacing_, unit_mass_;
+  double h_ = 0;
+  std::vector<Chunk> chunks_;
+  std::vector<uint32_t> busy_;  // the chunks that have contacts
+  std::vector<Mover> movers_;
+};
+
+}  // namespace orrery::liquid

@@ -1,0 +1,21 @@
+// The emitters and sinks of a tank's liquids.
+#pragma once
+
+#include "server/physics/liquid/particles.h"
+
+namespace orrery::liquid {
+
+struct Plumbing {
+  // Before a prediction: sets the velocities in the emitters' mouths.
+  void Steer(Executor& executor) const;
+
+  // After the prediction for a span of time: removes and adds particles.
+  void Run(double from, double to, const Scenery& scenery, Executor& executor) const;
+
+  const TankDef& def;
+  const Tank& tank;
+  Particles& particles;
+  std::vector<Traffic>& traffic;  // of each liquid
+};
+
+}  // namespace orrery::liquid

@@ -1,0 +1,15 @@
+// Takes particles away and adds others, while they hold their own motion.
+#pragma once
+
+#include "server/physics/core/scenery.h"
+#include "server/physics/core/traffic.h"
+#include "server/physics/mpm/particles.h"
+
+namespace orrery::mpm {
+
+// Runs each material's emitters and sinks for a span of time that has just passed. True if any particle came
+// or went.
+bool RunTraffic(double from, double to, const Space& space, const Scenery& scenery,
+                std::vector<Traffic>& traffic, Particles& particles, Executor& executor);
+
+}  // namespace orrery::mpm

@@ -1,0 +1,147 @@
+// The bodies' side of an exchange with other matter, and the paths that some of them follow.
+#include "absl/strings/str_format.h"
+#include "server/physics/core/coupled_solver.h"
+#include "server/physics/rigid/rigid_solver.h"
+
+namespace orrery::rigid {
+namespace {
+
+Pose PoseOnPath(const Pose& start, const Path& path, double time) {
+  const Pose change = path(time);
+  return {start.position + change.position, change.rotation * start.rotation};
+}
+
+// What takes a body from one pose to another in h seconds.
+ColliderMotion Between(const Pose& from, const Pose& to, double h) {
+  return {from, (to.position - from.position) / h, (to.rotation * from.rotation.Inverse()).AsTurn() / h};
+}
+
+}  // namespace
+
+std::optional<Collider> ColliderOf(const BodyDef& def, uint32_t id) {
+  if (def.mask == 0) return std::nullopt;
+  return Collider{.id = id,
+                  .motion = {(def.path ? PoseOnPath(def.pose, def.path, 0) : def.pose) * def.shape->frame},
+                  .reach = def.shape->reach,
+                  .inverse_mass = def.motion == Motion::kDynamic ? 1 / def.mass : 0};
+}
+
+Pose RigidSolver::Traveller::At(double time) const { return PoseOnPath(start, path, time) * frame; }
+
+void RigidSolver::Launch(const BodyDef& def, Body& body) {
+  constexpr double kMoment = 1e-6;  // s
+  const Traveller& traveller =
+      travellers_.emplace_back(Traveller{body.id, def.pose, def.shape->frame, def.path});
+  const ColliderMotion motion =
+      Between(traveller.At(progress_.time), traveller.At(progress_.time + kMoment), kMoment);
+  // Steer reports a path that leads nowhere.
+  if (!(Square(motion.velocity) + Square(motion.spin) + Square(motion.pose.position) < 1e24)) return;
+  std::tie(body.pose, body.velocity, body.spin) = std::tie(motion.pose, motion.velocity, motion.spin);
+}
+
+std::vector<Collider> RigidSolver::Colliders() {
+  std::vector<Collider> colliders;
+  std::map<const Shape*, std::shared_ptr<const Solid>> solids;
+  for (size_t index = progress_.first_shown; index < model_.bodies.size(); ++index) {
+    const Body& body = model_.bodies[index];
+    if (body.mask == 0) continue;
+    std::shared_ptr<const Solid>& solid = solids[shapes_[index].get()];
+    if (!solid) solid = solids_[shapes_[index].get()];
+    if (!solid) solid = SolidOf(shapes_[index]);
+    colliders.push_back(
+        {.id = body.id,
+         .solid = solid,
+         .motion = {body.pose, body.velocity, body.spin},
+         .reach = body.reach,
+         .friction = body.friction,
+         .volume = shapes_[index]->volume,
+         .is_steered =
+             body.is_dynamic() || std::ranges::binary_search(travellers_, body.id, {}, &Traveller::id),
+         .inverse_mass = body.inverse_mass,
+         .inverse_inertia = body.inverse_inertia,
+         .acceleration = body.is_dynamic() ? model_.gravity + body.inverse_mass * body.force : Vec3(),
+         .spin_acceleration = body.SpinFrom(body.torque)});
+  }
+  solids_ = std::move(solids);
+  return colliders;
+}
+
+void RigidSolver::StartStep() { loads_.clear(); }
+
+// A body goes straight from one exchange to the next, so the time is halved until that stays near each path.
+absl::StatusOr<double> RigidSolver::Steer(double time, Executor& executor) {
+  constexpr double kMostStray = 1e-3, kMostTurn = 0.5, kShortest = 1e-4;  // of its reach; rad; s
+  if (travellers_.empty()) return time;
+  const auto aim = [&](const Traveller& traveller, double h) {
+    return Between(model_.bodies[BodyIndex(traveller.id)].pose, traveller.At(progress_.time + h), h);
+  };
+
+  double h = EqualPart(time, stride_);
+  for (const Traveller& traveller : travellers_) {
+    executor.Yield();
+    const double reach = model_.bodies[BodyIndex(traveller.id)].reach;
+    for (; h > kShortest; h /= 2) {
+      const ColliderMotion motion = aim(traveller, h);
+      const ColliderMotion stray =
+          Between(motion.After(0.382 * h).pose, traveller.At(progress_.time + 0.382 * h), 1);
+      if (h * Norm(motion.spin) < kMostTurn && Norm(stray.velocity) / reach + Norm(stray.spin) < kMostStray)
+        break;
+    }
+  }
+
+  for (const Traveller& traveller : travellers_) {
+    const ColliderMotion motion = aim(traveller, h);
+    if (!(Square(motion.velocity) + Square(motion.spin) < 1e18)) {
+      return absl::AbortedError(absl::StrFormat(
+          "bodies: the path of the one with id %d is not finite, or far too fast, at t = %.9g s",
+          traveller.id, progress_.time + h));
+    }
+    const Body& resting = model_.bodies[BodyIndex(traveller.id)];
+    // What rounding leaves of a path that stands still would keep all that lies on it awake.
+    const bool stands = h * (Norm(motion.velocity) / resting.reach + Norm(motion.spin)) < 1e-12;
+    if (stands && Square(resting.velocity) + Square(resting.spin) == 0) continue;
+    Body& body = Wake(traveller.id);
+    body.velocity = stands ? Vec3() : motion.velocity;
+    body.spin = stands ? Vec3() : motion.spin;
+  }
+  FinishEdits(executor);
+  return h;
+}
+
+absl::Status RigidSolver::Proceed(double duration, std::span<const std::pair<uint32_t, Impulse>> impulses,
+                                  Executor& executor) {
+  std::vector<std::pair<Body*, Impulse>> commanded;
+  for (const auto& [id, impulse] : impulses) {
+    loads_[id] += 1 / dt_ * impulse;
+    if (!model_.bodies[BodyIndex(id)].is_dynamic()) continue;
+    Body& body = Wake(id);
+    commanded.emplace_back(&body, Impulse{body.force, body.torque});
+    body.force += impulse.linear / duration;
+    body.torque += impulse.angular / duration;
+  }
+  if (!commanded.empty()) {
+    WakeBeds(model_, std::exchange(beds_, {}));
+    ListMoving(model_);
+  }
+
+  absl::Status status = Run(duration, executor);
+  for (const auto& [body, load] : commanded)
+    std::tie(body->force, body->torque) = std::tie(load.linear, load.angular);
+  return status;
+}
+
+absl::Status RigidSolver::Advance(double duration, Executor& executor) {
+  StartStep();
+  if (!travellers_.empty() && duration / stride_ > kMaxSubsteps)
+    return Run(duration, executor);  // which refuses
+  for (double left = duration; left > 0;) {
+    const absl::StatusOr<double> h = Steer(EqualPart(left, travellers_.empty() ? left : stride_), executor);
+    if (!h.ok()) return h.status();
+    if (absl::Status status = Run(*h, executor); !status.ok()) return status;
+    left -= *h;
+  }
+  FinishStep();
+  return absl::OkStatus();
+}
+
+}  // namespace orrery::rigid

@@ -1,0 +1,70 @@
+// The bodies whose motion may change within a step: the points that touch them, and those that are tied to
+// any body.
+#pragma once
+
+#include "absl/container/flat_hash_set.h"
+#include "server/physics/core/coupled_solver.h"
+#include "server/physics/soft/model.h"
+
+namespace orrery::soft {
+
+class Partners {
+ public:
+  // A mean of three points, which stays in front of a plane that moves with a body.
+  struct Contact {
+    Triangle points;
+    Vec3 shares;
+    uint32_t body;  // its place in the list
+    Vec3 normal;    // in the body's frame
+    double offset, friction;
+  };
+
+  explicit Partners(Model& model) : model_(model) {}
+
+  // At the first call, ties take hold where their points are.
+  void Meet(std::span<Collider> colliders);
+
+  // Whether a point is tied to the body with an id, or started inside one that its object is tied to.
+  bool Ignores(uint32_t point, uint32_t id) const {
+    return !embedded_.empty() && embedded_.contains(std::pair(point, id));
+  }
+
+  std::vector<Contact>& contacts() { return contacts_; }
+
+  // A substep of h seconds: before any point is launched; after the launch of each patch; and after the
+  // constraints.
+  void Start(double h);
+  void Launch(const Patch& patch, double h);
+  void Finish(double h);
+
+  size_t Contacts(uint32_t object) const;
+  void VisitState(StateVisitor visit) { visit("ties", std::as_writable_bytes(std::span(ties_))); }
+
+ private:
+  // The point takes on a share of the body's mass. What moves that share off the body's course is a push on
+  // the body. It has no padding, so it can be hashed as bytes.
+  struct Tie {
+    uint32_t point, id;
+    Vec3 anchor;            // in the body
+    double most;            // mass
+    double mass = 0;        // of the share
+    Vec3 velocity;          // of the share, as far as the body has been told
+    int32_t body = -1;      // its place in the list
+    int32_t has_moved = 0;  // with the body, in the last substep
+  };
+
+  void Fasten();
+  double Gap(const Contact& contact) const;
+  void Solve(const Contact& contact, double h);
+
+  Model& model_;
+  std::span<Collider> colliders_;
+  std::vector<Mat3> axes_;  // of each
+  std::vector<Contact> contacts_;
+  std::vector<Tie> ties_;   // in order of point
+  std::vector<Vec3> owed_;  // for each: what was done to its share after the body's last substep
+  absl::flat_hash_set<std::pair<uint32_t, uint32_t>> embedded_;
+  bool has_met_ = false;
+};
+
+}  // namespace orrery::soft

@@ -1,0 +1,153 @@
+#include "server/world/exchange.h"
+
+#include <algorithm>
+
+namespace orrery {
+namespace {
+
+// The shares of a copy's errors in velocity and in place that one exchange would remove. The spring is lagged
+// by half an exchange, so it must be weaker than the damper.
+constexpr double kDamper = 1, kSpring = 0.5;
+
+bool IsSame(const ColliderMotion& a, const ColliderMotion& b) {
+  return Square(a.pose.position - b.pose.position) + Square(a.pose.rotation.v - b.pose.rotation.v) +
+             Square(a.velocity - b.velocity) + Square(a.spin - b.spin) ==
+         0;
+}
+
+}  // namespace
+
+Exchange::Exchange(rigid::RigidSolver* rigid, const std::vector<CoupledSolver*>& solvers, Executor& executor)
+    : rigid_(rigid) {
+  for (CoupledSolver* const solver : solvers) parties_.push_back({solver});
+  FollowCommands();
+  for (Party& party : parties_) party.solver->Meet(party.copies, executor);
+  for (const CoupledSolver* const source : solvers) {
+    for (CoupledSolver* const solver : solvers)
+      has_wind_ |= source->Wind() != nullptr && solver->Feel(*source->Wind());
+  }
+}
+
+// Bodies that are new, or that a command has moved, get fresh copies.
+void Exchange::FollowCommands() {
+  if (rigid_ == nullptr) return;
+  const std::vector<Collider> before = std::exchange(bodies_, rigid_->Colliders());
+  const std::vector<Memory> memories = std::exchange(memories_, std::vector<Memory>(bodies_.size()));
+  std::vector<std::vector<Collider>> copies;
+  for (Party& party : parties_) copies.push_back(std::exchange(party.copies, bodies_));
+
+  for (size_t now = 0, old = 0; now < bodies_.size(); ++now) {
+    while (old < before.size() && before[old].id < bodies_[now].id) ++old;
+    if (old == before.size() || before[old].id != bodies_[now].id ||
+        !IsSame(before[old].motion, bodies_[now].motion))
+      continue;
+    memories_[now] = memories[old];
+    for (size_t party = 0; party < parties_.size(); ++party)
+      parties_[party].copies[now].motion = copies[party][old].motion;
+  }
+}
+
+double Exchange::Interval() const {
+  const bool has_dynamic = std::ranges::any_of(bodies_, &Collider::is_dynamic);
+  double longest = has_dynamic ? rigid_->LargestStableSubstep() : HUGE_VAL;
+  for (const Party& party : parties_) {
+    if (has_dynamic || (has_wind_ && party.solver->Wind() != nullptr))
+      longest = std::min(longest, party.solver->ExchangeInterval());
+  }
+  return longest;
+}
+
+void Exchange::Guide(double h, Party& party) const {
+  for (size_t i = 0; i < bodies_.size(); ++i) {
+    const Collider& body = bodies_[i];
+    Collider& copy = party.copies[i];
+    copy.received = {};
+    if (!body.is_dynamic()) {
+      copy.motion = body.motion;
+      continue;
+    }
+    // A body between two kinds of matter feels both their springs.
+    const double damper = kDamper / h / memories_[i].parties,
+                 spring = kSpring / (h * h) / memories_[i].parties;
+    const ColliderMotion &goal = body.motion, &own = copy.motion;
+    copy.acceleration = (1 - memories_[i].held) * body.acceleration +
+                        damper * (goal.velocity - own.velocity) +
+                        spring * (goal.pose.position - own.pose.position);
+    copy.spin_acceleration = (1 - memories_[i].held) * body.spin_acceleration +
+                             damper * (goal.spin - own.spin) +
+                             spring * (goal.pose.rotation * own.pose.rotation.Inverse()).AsTurn();
+  }
+}
+
+absl::Status Exchange::Trade(double h, Executor& executor) {
+  std::vector<Impulse> received(bodies_.size());
+  std::vector<int> pushers(bodies_.size());
+  for (Party& party : parties_) {
+    Guide(h, party);
+    party.solver->Meet(party.copies, executor);
+    if (absl::Status status = party.solver->Proceed(h, executor); !status.ok()) return status;
+    for (size_t i = 0; i < bodies_.size(); ++i) {
+      const Impulse& impulse = party.copies[i].received;
+      received[i] += impulse;
+      pushers[i] += Square(impulse.linear) + Square(impulse.angular) == 0 ? 0 : 1;
+    }
+  }
+  if (rigid_ == nullptr) return absl::OkStatus();
+
+  std::vector<std::pair<uint32_t, Impulse>> impulses;
+  for (size_t i = 0; i < bodies_.size(); ++i) {
+    if (pushers[i] > 0) impulses.emplace_back(bodies_[i].id, received[i]);
+  }
+  if (absl::Status status = rigid_->Proceed(h, impulses, executor); !status.ok()) return status;
+
+  const std::vector<Collider> before = std::exchange(bodies_, rigid_->Colliders());
+  for (size_t i = 0; i < bodies_.size(); ++i) {
+    const Vec3 fall = h * before[i].acceleration;
+    const Vec3 support = bodies_[i].motion.velocity - before[i].motion.velocity - fall -
+                         before[i].inverse_mass * received[i].linear;
+    // Slowly, or it would feed on what it causes.
+    if (Square(fall) > 0)
+      memories_[i].held +=
+          0.05 * (std::clamp(-Dot(support, fall) / Square(fall), 0.0, 1.0) - memories_[i].held);
+    memories_[i].parties = std::max(pushers[i], 1);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Exchange::Step(double dt, Executor& executor) {
+  FollowCommands();
+  if (rigid_ != nullptr) rigid_->StartStep();
+  for (Party& party : parties_) {
+    party.solver->StartStep(dt, executor);
+    party.solver->Meet(party.copies, executor);
+  }
+
+  for (double left = dt; left > 0;) {
+    // A solver that needs a shorter one fails with its own cause.
+    double h = EqualPart(left, std::max(dt / kMaxSubsteps, Interval()));
+    if (rigid_ != nullptr && rigid_->has_paths()) {
+      const absl::StatusOr<double> steered = rigid_->Steer(h, executor);
+      if (!steered.ok()) return steered.status();
+      h = *steered;
+      bodies_ = rigid_->Colliders();
+    }
+    if (absl::Status status = Trade(h, executor); !status.ok()) return status;
+    left -= h;
+  }
+
+  if (rigid_ != nullptr) rigid_->FinishStep();
+  for (const Party& party : parties_) party.solver->FinishStep(executor);
+  return absl::OkStatus();
+}
+
+void Exchange::VisitState(StateVisitor visit) {
+  visit("memories", std::as_writable_bytes(std::span(memories_)));
+  for (size_t i = 0; i < bodies_.size(); ++i) {
+    if (!bodies_[i].is_dynamic()) continue;
+    visit("body", std::as_writable_bytes(std::span(&bodies_[i].motion, 1)));
+    for (Party& party : parties_)
+      visit("copy", std::as_writable_bytes(std::span(&party.copies[i].motion, 1)));
+  }
+}
+
+}  // namespace orrery

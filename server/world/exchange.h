@@ -1,0 +1,46 @@
+// Steps the rigid bodies together with the matter that touches them.
+//
+// Each solver pushes copies of the bodies, as if they were free. What a copy receives in an exchange then
+// acts on the body itself, among its joints and contacts, so momentum is kept exactly. Where those keep the
+// body from following its copy, a spring and a damper bring the copy back. They are as stiff as the interval
+// allows, and stable for any masses. A copy never jumps, so no particle finds itself on the wrong side of a
+// wall.
+#pragma once
+
+#include "server/physics/core/coupled_solver.h"
+#include "server/physics/rigid/rigid_solver.h"
+
+namespace orrery {
+
+class Exchange {
+ public:
+  // `rigid` may be null.
+  Exchange(rigid::RigidSolver* rigid, const std::vector<CoupledSolver*>& solvers, Executor& executor);
+
+  absl::Status Step(double dt, Executor& executor);
+  void VisitState(StateVisitor visit);
+
+ private:
+  struct Party {
+    CoupledSolver* solver;
+    std::vector<Collider> copies;
+  };
+  // Of a body, from the last exchange.
+  struct Memory {
+    double held = 0;     // the share of its weight that joints and contacts have lately carried
+    double parties = 1;  // that pushed it
+  };
+
+  void FollowCommands();
+  double Interval() const;
+  void Guide(double h, Party& party) const;
+  absl::Status Trade(double h, Executor& executor);
+
+  rigid::RigidSolver* rigid_;
+  std::vector<Party> parties_;
+  std::vector<Collider> bodies_;
+  std::vector<Memory> memories_;  // of each
+  bool has_wind_ = false;
+};
+
+}  // namespace orrery
