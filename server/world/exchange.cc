@@ -9,6 +9,9 @@ namespace {
 // by half an exchange, so it must be weaker than the damper.
 constexpr double kDamper = 1, kSpring = 0.5;
 
+// They may stretch by so many of a solver's grains. For that it takes at most so many times its own substeps.
+constexpr double kMostStretch = 0.15, kMostHaste = 8;
+
 bool IsSame(const ColliderMotion& a, const ColliderMotion& b) {
   return Square(a.pose.position - b.pose.position) + Square(a.pose.rotation.v - b.pose.rotation.v) +
              Square(a.velocity - b.velocity) + Square(a.spin - b.spin) ==
@@ -50,7 +53,12 @@ void Exchange::FollowCommands() {
 double Exchange::Interval() const {
   const bool has_dynamic = std::ranges::any_of(bodies_, &Collider::is_dynamic);
   double longest = has_dynamic ? rigid_->LargestStableSubstep() : HUGE_VAL;
+  double strain = 0;
+  for (size_t i = 0; i < bodies_.size(); ++i) strain = std::max(strain, Norm(memories_[i].strain) + bodies_[i].reach * Norm(memories_[i].spin_strain) / 2);
+
   for (const Party& party : parties_) {
+    if (strain > 0)
+      longest = std::min(longest, std::max(std::sqrt(kSpring * kMostStretch * party.solver->Grain() / strain), party.solver->LargestStableSubstep() / kMostHaste));
     if (has_dynamic || (has_wind_ && party.solver->Wind() != nullptr))
       longest = std::min(longest, party.solver->ExchangeInterval());
   }
@@ -79,6 +87,21 @@ void Exchange::Guide(double h, Party& party) const {
   }
 }
 
+// Slowly, or it would feed on what it causes.
+void Exchange::Remember(double h, const Collider& before, const Impulse& received, int pushers, size_t body) {
+  constexpr double kRate = 0.05;
+  const ColliderMotion& now = bodies_[body].motion;
+  const Vec3& free = before.acceleration;
+  const Vec3 support = (now.velocity - before.motion.velocity - before.inverse_mass * received.linear) / h - free,
+             spin_support = (now.spin - before.motion.spin - before.SpinFrom(received.angular)) / h;
+
+  Memory& memory = memories_[body];
+  if (Square(free) > 0) memory.held += kRate * (std::clamp(-Dot(support, free) / Square(free), 0.0, 1.0) - memory.held);
+  memory.strain += kRate * ((pushers > 0 ? support + memory.held * free : Vec3()) - memory.strain);
+  memory.spin_strain += kRate * ((pushers > 0 ? spin_support : Vec3()) - memory.spin_strain);
+  memory.parties = std::max(pushers, 1);
+}
+
 absl::Status Exchange::Trade(double h, Executor& executor) {
   std::vector<Impulse> received(bodies_.size());
   std::vector<int> pushers(bodies_.size());
@@ -102,14 +125,7 @@ absl::Status Exchange::Trade(double h, Executor& executor) {
 
   const std::vector<Collider> before = std::exchange(bodies_, rigid_->Colliders());
   for (size_t i = 0; i < bodies_.size(); ++i) {
-    const Vec3 fall = h * before[i].acceleration;
-    const Vec3 support = bodies_[i].motion.velocity - before[i].motion.velocity - fall -
-                         before[i].inverse_mass * received[i].linear;
-    // Slowly, or it would feed on what it causes.
-    if (Square(fall) > 0)
-      memories_[i].held +=
-          0.05 * (std::clamp(-Dot(support, fall) / Square(fall), 0.0, 1.0) - memories_[i].held);
-    memories_[i].parties = std::max(pushers[i], 1);
+    if (before[i].is_dynamic()) Remember(h, before[i], received[i], pushers[i], i);
   }
   return absl::OkStatus();
 }

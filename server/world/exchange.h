@@ -3,7 +3,8 @@
 // Each solver pushes copies of the bodies, as if they were free. What a copy receives in an exchange then
 // acts on the body itself, among its joints and contacts, so momentum is kept exactly. Where those keep the
 // body from following its copy, a spring and a damper bring the copy back. They are as stiff as the interval
-// allows, and stable for any masses. A copy never jumps, so no particle finds itself on the wrong side of a
+// allows, and stable for any masses,
+// and the interval is shortened while they would stretch too far. A copy never jumps, so no particle finds itself on the wrong side of a
 // wall.
 #pragma once
 
@@ -29,10 +30,12 @@ class Exchange {
   struct Memory {
     double held = 0;     // the share of its weight that joints and contacts have lately carried
     double parties = 1;  // that pushed it
+    Vec3 strain, spin_strain;  // the accelerations that its copies' springs have lately had to give
   };
 
   void FollowCommands();
   double Interval() const;
+  void Remember(double h, const Collider& before, const Impulse& received, int pushers, size_t body);
   void Guide(double h, Party& party) const;
   absl::Status Trade(double h, Executor& executor);
 

@@ -29,6 +29,9 @@ class CoupledSolver : public Solver {
   // The longest that it can go now without news of the bodies, s. May be infinite.
   virtual double ExchangeInterval() const = 0;
 
+  // The length below which it cannot tell where a surface is, m.
+  virtual double Grain() const = 0;
+
   virtual void StartStep(double duration, Executor& executor) = 0;
   // Takes its matter and its copies through a part of the step. It fails as Advance does.
   virtual absl::Status Proceed(double duration, Executor& executor) = 0;

@@ -33,6 +33,8 @@ class GridSolver final : public CoupledSolver, VelocityField {
         .seconds;
   }
 
+  double Grain() const override { return space_.finest; }
+
   void StartStep(double duration, Executor& /*executor*/) override {
     progress_.duration = duration;
     flow_.StartStep();

@@ -93,7 +93,8 @@ bool Obstacles::Move(double h, float* pressure, Executor& executor) {
 
 // The fluid answers to a body's acceleration a substep late, which would shake a light body to pieces. So the
 // body is given more than the mass that it drags along, and is paid for that mass at its last acceleration
-// (Schwarz, Kempe and Froehlich 2015, J. Comput. Phys. 281:591). The two cancel over time.
+// (Schwarz, Kempe and Froehlich 2015, J. Comput. Phys. 281:591). The two cancel over time. What guides the copy is left
+// out of that, since it must not lag.
 void Obstacles::Respond(size_t index, double h, const Vec3& gravity) {
   Collider& body = colliders_[index];
   Inertia& last = inertias_[index];
@@ -108,13 +109,13 @@ void Obstacles::Respond(size_t index, double h, const Vec3& gravity) {
 
   // The share of a change that the added mass holds back.
   const auto held = [](double ratio) { return ratio / (1 + ratio); };
-  const Vec3 free = body.acceleration + body.inverse_mass / h * impulse.linear;
+  const Vec3 free = gravity + body.inverse_mass / h * impulse.linear;
   const Vec3 change = held(added * body.inverse_mass) * (last.acceleration - free);
   impulse.linear += h / body.inverse_mass * change;
   last.acceleration = free + change;
 
   const Quat& rotation = body.motion.pose.rotation;
-  const Vec3 free_spin = body.spin_acceleration + body.SpinFrom(impulse.angular) / h;
+  const Vec3 free_spin = body.SpinFrom(impulse.angular) / h;
   Vec3 own = rotation.Inverse() * (last.spin_acceleration - free_spin), moment;
   for (int axis = 0; axis < 3; ++axis) {
     own[axis] *= held(added * (Square(half) - half[axis] * half[axis]) / 3 * body.inverse_inertia[axis]);

@@ -64,7 +64,7 @@ class Obstacles {
   // Of a dynamic body. It has no padding, so it can be hashed as bytes.
   struct Inertia {
     Vec3 velocity, spin;                   // that the fluid last saw
-    Vec3 acceleration, spin_acceleration;  // in the last substep
+    Vec3 acceleration, spin_acceleration;  // from gravity and the fluid, in the last substep
   };
 
   std::span<Collider> lent_;

@@ -43,6 +43,8 @@ class LiquidSolver final : public CoupledSolver {
   void Meet(std::span<Collider> colliders, Executor& /*executor*/) override { scenery_.Meet(colliders); }
   double ExchangeInterval() const override { return Longest(progress_.last_step).seconds; }
 
+  double Grain() const override { return def_.spacing; }
+
   void StartStep(double duration, Executor& executor) override {
     executor.ForRanges(particles_.count, kStreamChunk, [&](size_t begin, size_t end) {
       std::fill_n(&particles_.impulse[begin], end - begin, 0.0f);

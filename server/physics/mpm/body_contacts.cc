@@ -7,8 +7,8 @@ namespace {
 
 constexpr int kPasses = 2;
 
-// In spacings: how far planes are trusted, and the nearest that what the passes leave may bring a particle.
-constexpr double kRoom = 0.5, kLeastDistance = 0.35;
+// In spacings: how far planes are trusted, and the nearest that a particle gets.
+constexpr double kRoom = 0.5, kLeastDistance = 0.15;
 
 unsigned ColorOf(Key tile) {
   return BlockAlong(tile, 0) % 2 + BlockAlong(tile, 1) % 2 * 2 + BlockAlong(tile, 2) % 2 * 4;
@@ -84,16 +84,21 @@ void BodyContacts::Prepare(double h, double speed, const Particles& particles, G
     const double gap = contact.plane.Distance(axes.Into(arm)) - space_.spacing / 2;
     if (gap > h * speed) continue;
 
-    std::array<std::array<float, 3>, 3> weights;
+    const Vec3 normal = axes * contact.plane.normal,
+               foot = -std::clamp(gap / space_.spacing + 0.5, 0.0, 0.5) * space_.spacing * normal;
+    std::array<std::array<float, 3>, 3> weights, leans;
     std::array<int, 3> first;
     for (int axis = 0; axis < 3; ++axis) {
       const double cell = std::floor(place[axis]);
       const auto past = static_cast<float>(place[axis] - cell);
       weights[axis] = {(1 - past) * (1 - past) / 2, 0.5f + past * (1 - past), past * past / 2};
+      const auto lean = static_cast<float>(4 * foot[axis] / space_.cell[axis]);
+      leans[axis] = {lean * (-0.5f - past), lean * (0.5f - past), lean * (1.5f - past)};
       first[axis] = static_cast<int>(cell) + kBlockSide - 1;
     }
 
     Row& row = patch.rows.emplace_back();
+    std::array<float, 27> factors;
     const std::array<uint32_t, 8>& blocks = grid.topology.blocks_of_bin[contact.bin];
     for (unsigned i = 0; i < 27; ++i) {
       const unsigned x = first[0] + i % 3, y = first[1] + i / 3 % 3, z = first[2] + i / 9;
@@ -103,17 +108,19 @@ void BodyContacts::Prepare(double h, double speed, const Particles& particles, G
       row.weights[i] = weights[0][i % 3] * weights[1][i / 3 % 3] * weights[2][i / 9];
 
       row.gives[i] = block.mass[node];
+      factors[i] = 1 + leans[0][i % 3] + leans[1][i / 3 % 3] + leans[2][i / 9];
     }
     // A node weighs at least its share of this particle, but for rounding.
     const auto density = static_cast<float>(materials_[bin.material].density);
     float give = 0;
     for (size_t i = 0; i < 27; ++i) {
-      row.gives[i] =
-          per_volume * row.weights[i] / (std::max(row.gives[i], density * row.weights[i]) + 1e-24f);
+      const float mass = std::max(row.gives[i], density * row.weights[i]) + 1e-24f;
+      row.weights[i] *= factors[i];
+      row.gives[i] = per_volume * row.weights[i] / mass;
       give += row.gives[i] * row.weights[i];
     }
-    row.normal = axes * contact.plane.normal;
-    row.arm = arm;
+    row.normal = normal;
+    row.arm = arm + foot;
     row.give = give;
     row.allowed = std::max(gap, 0.0) / h;
     row.friction = FrictionOf(materials_[bin.material], scenery_.colliders()[contact.body]);
@@ -160,16 +167,27 @@ void BodyContacts::Eject(const Patch& patch, Particles& particles) const {
     const Bin& bin = particles.bins[contact.bin];
     const auto& [position, axes] = frames_[contact.body];
     Vec3 place = PlaceOf(particles, bin, contact.slot);
-    const double depth = kLeastDistance * space_.spacing -
-                         contact.plane.Distance(axes.Into(center + Times(space_.cell, place) - position));
+    const Vec3 arm = center + Times(space_.cell, place) - position;
+    const double depth = kLeastDistance * space_.spacing - contact.plane.Distance(axes.Into(arm));
     if (depth <= 0) continue;
 
-    const Vec3 move = std::min(depth, 0.1 * space_.shortest_side) * (axes * contact.plane.normal);
-    for (int axis = 0; axis < 3; ++axis) {
-      const double low = std::max(space_.WallIn(bin.tile, 2 * axis), -kTileReach),
-                   high = std::min(space_.WallIn(bin.tile, 2 * axis + 1), kTileReach - 1e-5f);
-      place[axis] = std::min(std::max(place[axis] + move[axis] / space_.cell[axis], low), high);
-    }
+    const Vec3 normal = axes * contact.plane.normal;
+    // Returns how much of the move the walls refuse.
+    const auto go = [&](const Vec3& move) {
+      Vec3 refused;
+      for (int axis = 0; axis < 3; ++axis) {
+        const double low = std::max(space_.WallIn(bin.tile, 2 * axis), -kTileReach),
+                     high = std::min(space_.WallIn(bin.tile, 2 * axis + 1), kTileReach - 1e-5f),
+                     wanted = place[axis] + move[axis] / space_.cell[axis];
+        place[axis] = std::min(std::max(wanted, low), high);
+        refused[axis] = (wanted - place[axis]) * space_.cell[axis];
+      }
+      return Norm(refused);
+    };
+    // Between a flat body and a wall nothing else would squeeze a liquid out.
+    const double pinch = go(std::min(depth, 0.1 * space_.shortest_side) * normal);
+    const Vec3 outward = arm - Dot(arm, normal) * normal;
+    if (pinch > 0 && materials_[bin.material].mu == 0) go(0.1 * pinch / (Norm(outward) + 1e-30) * outward);
     particles.state[bin.first + contact.slot / kPacketSize].SetVector(kPosition, contact.slot % kPacketSize,
                                                                       place);
   }

@@ -1,9 +1,9 @@
 // Contact with bodies.
 //
-// A particle that touches one may not move into it. That is a limit on the velocity that it will take from
-// the grid, and is met by an impulse on its 27 nodes and the opposite one on the body, with Coulomb's
-// friction. So the surface lies where it should between the nodes, however thin the wall, and contact never
-// adds energy.
+// Where a particle touches one, matter may not move into it. That is a limit on the grid's velocity at the
+// surface, as the particle's affine field extends it there. It is met by an impulse on the particle's 27
+// nodes and the opposite one on the body, with Coulomb's friction. So the surface lies where it should
+// between the nodes, however thin the wall, and contact never adds energy.
 #pragma once
 
 #include "server/physics/core/scenery.h"

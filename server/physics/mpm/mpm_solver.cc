@@ -15,6 +15,9 @@
 namespace orrery::mpm {
 namespace {
 
+// Pressures take longer than this to scatter much.
+constexpr int kSubstepsOfEvening = 8;
+
 class MpmSolver final : public CoupledSolver {
  public:
   MpmSolver(MpmDef def, double planned_bytes, Executor& executor)
@@ -42,6 +45,8 @@ class MpmSolver final : public CoupledSolver {
     const double substep = Longest().seconds;
     return std::clamp(1.0 / 240, substep, 8 * substep);
   }
+
+  double Grain() const override { return space_.spacing; }
 
   void StartStep(double duration, Executor& /*executor*/) override {
     step_ = duration;
@@ -137,7 +142,9 @@ class MpmSolver final : public CoupledSolver {
                             size.Cause(def_), size.seconds, kMaxSubsteps));
       }
       const double starting = EqualPart(left, size.seconds);
-      survey_ = Run({space_, materials_, particles_, grid_, walls_, ending, starting}, executor);
+      survey_ = Run({space_, materials_, particles_, grid_, walls_, ending, starting,
+                     ending > 0 && progress_.substeps % kSubstepsOfEvening == 0},
+                    executor);
       if (starting == 0) return absl::OkStatus();
 
       double fastest = grid_.Update(particles_.bins, materials_, space_, starting, executor);

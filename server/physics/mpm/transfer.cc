@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "server/physics/core/flush_denormals.h"
+#include "server/physics/mpm/even_out.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/mpm/transfer.cc"
@@ -42,6 +43,7 @@ class BinTransfer {
   }
 
   Survey Run() {
+    if (transfer_.evens_out && material_.mu == 0) EvenOutVolumes(bin_, transfer_.particles);
     if (transfer_.ending > 0) LoadTile();
     if (transfer_.starting > 0) {
       for (int node = 0; node < kTileNodes; node += 2) StorePair(Spread(0, 0), deposits_ + node);

@@ -20,6 +20,7 @@ struct Transfer {
   double ending;
   // The substep whose momentum and forces they then put into their tiles. With 0, their motion is written.
   double starting;
+  bool evens_out;  // the volumes of liquids, first
 };
 
 Survey Run(const Transfer& transfer, Executor& executor);

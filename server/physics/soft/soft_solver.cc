@@ -53,6 +53,8 @@ class SoftSolver final : public CoupledSolver {
   }
 
   double ExchangeInterval() const override { return std::min(1.0 / 240, 8 * stepper_.Substep()); }
+  double Grain() const override { return 0.2 * model_.size; }
+
   void StartStep(double duration, Executor& /*executor*/) override { stepper_.StartStep(duration); }
   void FinishStep(Executor& /*executor*/) override { stepper_.FinishStep(); }
 
