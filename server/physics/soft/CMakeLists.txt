@@ -1,7 +1,7 @@
 orrery_library(
   orrery_soft
   SOURCES air.cc chain.cc elements.cc estimate.cc make_body.cc make_cloth.cc make_rope.cc model.cc motion.cc pairs.cc
-          schedule.cc soft_solver.cc spin_keeper.cc stepper.cc surroundings.cc tree.cc
+          schedule.cc soft_solver.cc spin_keeper.cc stepper.cc surroundings.cc
   PUBLIC orrery_physics_core
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::strings)
 
