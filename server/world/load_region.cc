@@ -1,6 +1,7 @@
 #include "server/world/load_region.h"
 
 #include "absl/strings/str_cat.h"
+#include "server/world/load_mesh.h"
 
 namespace orrery {
 namespace {
@@ -23,6 +24,29 @@ std::string Span(const Box& box) {
   return absl::StrCat("from ", corner(box.min), " to ", corner(box.max));
 }
 
+std::string Reaches(const Region& region, const Box& domain) {
+  return absl::StrCat("it reaches ", Span(BoundsOf(region)), ", and the domain ", Span(domain));
+}
+
+Region LoadEnclosure(const std::string& path, const v1::Shape::Mesh& in, const Setting& setting,
+                     SceneCheck& check) {
+  const auto mesh = LoadMesh(path, in, MeshUse::kMatter, setting.domain, check);
+  if (!mesh) return {};
+  Region region = Enclosure{mesh};
+  if (in.hollow()) {
+    check.Error(path + ".hollow", "is for bodies; a fill is all that its mesh encloses");
+  } else if (!(mesh->volume().amount > 1e-9 * std::pow(mesh->area().amount, 1.5))) {
+    check.Error(path, "encloses nothing: a fill needs a closed surface");
+  } else if (setting.domain && !Overlaps(region, *setting.domain)) {
+    const std::string hint = UnitHint(mesh->bounds(), *setting.domain);
+    check.Error(path, absl::StrCat("lies wholly outside the domain: ", Reaches(region, *setting.domain),
+                                   hint.empty() ? "" : ". It ", hint));
+  } else if (!mesh->is_solid()) {
+    check.Warn(path, "is open, so only what it surrounds more than half way is filled");
+  }
+  return region;
+}
+
 }  // namespace
 
 Region LoadRegion(const std::string& path, const v1::BoxRegion* box, const v1::SphereRegion* sphere,
@@ -40,9 +64,25 @@ Region LoadRegion(const std::string& path, const v1::BoxRegion* box, const v1::S
     check.Error(path, "needs a shape: box, sphere or cylinder");
   }
   if (check.error_count() == errors && setting.domain && !Overlaps(region, *setting.domain)) {
-    check.Error(path, absl::StrCat("lies wholly outside the domain: it reaches ", Span(BoundsOf(region)),
-                                   ", and the domain ", Span(*setting.domain)));
+    check.Error(path, "lies wholly outside the domain: " + Reaches(region, *setting.domain));
   }
+  return region;
+}
+
+Region LoadFillRegion(const std::string& path, const v1::Fill& fill, const Setting& setting,
+                      SceneCheck& check) {
+  const size_t errors = check.error_count();
+  if (fill.shape_case() == v1::Fill::SHAPE_NOT_SET) {
+    check.Error(path, "needs a shape: box, sphere, cylinder or mesh");
+    return {};
+  }
+  Region region = fill.has_mesh() ? LoadEnclosure(path + ".mesh", fill.mesh(), setting, check)
+                                  : LoadRegion(path, fill, setting, check);
+  if (check.error_count() > errors || !setting.domain) return region;
+  const Box bounds = BoundsOf(region), &domain = *setting.domain;
+  const Vec3 beyond = Max(domain.min - bounds.min, bounds.max - domain.max);
+  if (std::max({beyond.x, beyond.y, beyond.z}) > 1e-5 * Norm(bounds.max - bounds.min))
+    check.Warn(path, "is partly outside the domain, and is clipped: " + Reaches(region, domain));
   return region;
 }
 

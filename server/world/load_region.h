@@ -1,4 +1,4 @@
-// The box, sphere or cylinder of a fill, a source and the like.
+// The box, sphere, cylinder or mesh of a fill, a source and the like.
 #pragma once
 
 #include "server/world/loader.h"
@@ -8,6 +8,10 @@ namespace orrery {
 // At most one of the three is not null. The region must reach into the domain.
 Region LoadRegion(const std::string& path, const v1::BoxRegion* box, const v1::SphereRegion* sphere,
                   const v1::CylinderRegion* cylinder, const Setting& setting, SceneCheck& check);
+
+// Likewise, but it may be a mesh, and gets a warning if it reaches out of the domain.
+Region LoadFillRegion(const std::string& path, const v1::Fill& fill, const Setting& setting,
+                      SceneCheck& check);
 
 template <typename Message>
 Region LoadRegion(const std::string& path, const Message& in, const Setting& setting, SceneCheck& check) {

@@ -1,6 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "server/physics/soft/soft.h"
+#include "server/world/load_mesh.h"
 #include "server/world/particle_groups.h"
 
 namespace orrery {
@@ -56,7 +57,7 @@ class ObjectLoader {
     return def_;
   }
 
-  soft::ObjectDef Load(const v1::Cloth& in, const std::string& name) {
+  soft::ObjectDef Load(const v1::Cloth& in, const std::string& name, const Setting& setting) {
     Common(in, name);
     soft::ClothDef cloth;
     double points = 1;
@@ -64,7 +65,8 @@ class ObjectLoader {
       const soft::Rectangle& rectangle = cloth.shape.emplace<soft::Rectangle>(LoadRectangle(in.rectangle()));
       points = 1.0 * rectangle.points[0] * rectangle.points[1];
     } else if (in.has_mesh()) {
-      points = static_cast<double>(cloth.shape.emplace<soft::Mesh>(LoadMesh(in.mesh())).vertices.size());
+      points =
+          static_cast<double>(cloth.shape.emplace<soft::Mesh>(LoadSheet(in.mesh(), setting)).vertices.size());
     } else {
       check_.Error(path_, "needs a shape: rectangle or mesh");
     }
@@ -102,6 +104,7 @@ class ObjectLoader {
       return def_;
     }
     body.fills = LoadFills(At("fill"), in.fill(), setting, check_);
+    body.domain = setting.domain;
     body.density = Or(body.density, "density", in.has_density(), in.density(), kDensities);
     body.youngs_modulus = Or(body.youngs_modulus, "youngs_modulus", in.has_youngs_modulus(),
                              in.youngs_modulus(), {1e-3, 1e13, "Pa"});
@@ -166,27 +169,13 @@ class ObjectLoader {
     return rectangle;
   }
 
-  soft::Mesh LoadMesh(const v1::Shape::Mesh& in) {
-    soft::Mesh mesh{std::vector<Vec3>(in.vertices_size() / 3),
-                    std::vector<soft::Triangle>(in.triangles_size() / 3)};
-    for (const auto& [field, count] :
-         {std::pair{"mesh.vertices", in.vertices_size()}, {"mesh.triangles", in.triangles_size()}}) {
-      if (count == 0 || count % 3 != 0)
-        check_.Error(At(field), absl::StrCat("must have 3 numbers for each, not ", count, " in all"));
-    }
-    for (int i = 0; i < in.vertices_size() && !failed(); ++i) {
-      if (!(std::abs(in.vertices(i)) <= kSpots.high))
-        check_.Number(Indexed(At("mesh.vertices"), i), in.vertices(i), kSpots);
-      mesh.vertices[i / 3][i % 3] = in.vertices(i);
-    }
+  soft::Mesh LoadSheet(const v1::Shape::Mesh& in, const Setting& setting) {
+    PlacedMesh placed = PlaceMesh(At("mesh"), in, MeshUse::kMatter, setting.domain, check_);
+    soft::Mesh mesh{std::move(placed.vertices), std::move(placed.triangles)};
     std::vector<bool> is_used(mesh.vertices.size());
-    for (int i = 0; i < in.triangles_size() && !failed(); ++i) {
-      const int64_t point = in.triangles(i);
-      if (point < 0 || point >= std::ssize(is_used))
-        Point(Indexed(At("mesh.triangles"), i), point, static_cast<double>(is_used.size()));
-      if (failed()) break;
-      is_used[mesh.triangles[i / 3][i % 3] = static_cast<uint32_t>(point)] = true;
-      if (i % 3 == 2) CheckArea(mesh, i / 3);
+    for (int i = 0; i < std::ssize(mesh.triangles) && !failed(); ++i) {
+      for (const uint32_t point : mesh.triangles[i]) is_used[point] = true;
+      CheckArea(mesh, i);
     }
     if (const auto unused = std::find(is_used.begin(), is_used.end(), false);
         unused != is_used.end() && !failed())
@@ -265,7 +254,7 @@ std::vector<SolverPlan> LoadSoft(const v1::Scene& scene, const Setting& setting,
                                  .Load(list[i], absl::StrCat(stem, i), more...));
   };
   load("ropes", "rope", scene.ropes());
-  load("cloths", "cloth", scene.cloths());
+  load("cloths", "cloth", scene.cloths(), setting);
   load("soft_bodies", "soft", scene.soft_bodies(), setting);
   if (check.error_count() > 0) return {};
   if (std::ranges::any_of(scene.bodies(),

@@ -12,7 +12,7 @@ namespace orrery {
 namespace {
 
 Fill LoadFill(const std::string& path, const v1::Fill& fill, const Setting& setting, SceneCheck& check) {
-  return {LoadRegion(path, fill, setting, check),
+  return {LoadFillRegion(path, fill, setting, check),
           check.Vector(path + ".velocity", fill.velocity(), kVelocities, Vec3()),
           check.Vector(path + ".angular_velocity", fill.angular_velocity(), kAngularVelocities, Vec3())};
 }
@@ -22,7 +22,7 @@ Fill LoadFill(const std::string& path, const v1::Fill& fill, const Setting& sett
 std::vector<Fill> LoadFills(const std::string& path,
                             const google::protobuf::RepeatedPtrField<v1::Fill>& fills, const Setting& setting,
                             SceneCheck& check) {
-  if (fills.empty()) check.Error(path, "is required: give at least one box, sphere or cylinder");
+  if (fills.empty()) check.Error(path, "is required: give at least one box, sphere, cylinder or mesh");
   std::vector<Fill> loaded;
   for (int i = 0; i < fills.size(); ++i)
     loaded.push_back(LoadFill(Indexed(path, i), fills[i], setting, check));

@@ -80,6 +80,10 @@ ScenePlan PlanScene(const v1::Scene& scene, int64_t max_memory_bytes) {
         static_cast<int64_t>(check.Number("steps", static_cast<double>(scene.steps()), {0, kMaxSteps}));
   }
   plan.setting = LoadSetting(scene, check);
+  if (!scene.robots().empty())
+    check.Error("robots",
+                "the server opens no files. The orrery CLI reads URDF for you; another client sends bodies "
+                "and joints");
 
   double bytes = kSessionBytes;
   for (const Loader load : kLoaders) {

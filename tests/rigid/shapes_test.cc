@@ -3,6 +3,7 @@
 #include <numbers>
 #include <random>
 
+#include "server/physics/core/triangle_mesh.h"
 #include "server/physics/rigid/shapes/manifold.h"
 #include "server/physics/rigid/shapes/shape.h"
 
@@ -22,7 +23,8 @@ class Shapes : public testing::Test {
     std::vector<Vec3> points(14);
     for (Vec3& point : points) point = Vector(0.7);
     const std::array<uint32_t, 3> corners = {0, 1, 2};
-    return kind == 4 ? MakeHull(points).value() : MakeMesh(points, {&corners, 1});
+    return kind == 4 ? MakeHull(points).value()
+                     : MakeFixedMesh(std::make_shared<TriangleMesh>(points, std::vector{corners}));
   }
 
   // The widest gap between the two along any direction, by a search that knows only their farthest points.

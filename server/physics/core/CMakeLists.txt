@@ -3,9 +3,10 @@ pkg_check_modules(Highway REQUIRED IMPORTED_TARGET GLOBAL libhwy)
 
 orrery_library(
   orrery_physics_core
-  SOURCES cell_sort.cc executor.cc lattice.cc neighbor_lists.cc region.cc simd_target.cc tree.cc
+  SOURCES cell_sort.cc executor.cc lattice.cc mesh_queries.cc mesh_repair.cc neighbor_lists.cc region.cc simd_target.cc tree.cc
+          triangle_mesh.cc
   PUBLIC absl::status absl::function_ref PkgConfig::Highway
-  PRIVATE OpenMP::OpenMP_CXX absl::strings)
+  PRIVATE OpenMP::OpenMP_CXX absl::flat_hash_map absl::flat_hash_set absl::strings)
 
 # Kernels keep vectors in structs, which rules out targets whose vectors have no fixed size. SSSE3 would only add
 # build time.

@@ -5,12 +5,18 @@
 #include <numbers>
 #include <set>
 
+#include "server/physics/core/triangle_mesh.h"
+
 namespace orrery {
 namespace {
 
 // In spacings. Decimal input such as 0.3 / 0.1 must count as the whole number that was meant.
 constexpr double kCellSlack = 1e-4;
 constexpr double kPlaceSlack = 1e-7;
+
+// A place on a mesh is taken to lie a little farther along each axis, which makes a mesh half open, as a box
+// is. The shift passes the rounding of a file's single precision.
+constexpr Vec3 kMeshShift = {1e-4, 0.73e-4, 0.57e-4};
 
 constexpr double kMaxCells = 1e15;  // along an axis, so that indices fit their type
 constexpr double kMaxRowsToCount = 1e6;
@@ -99,6 +105,44 @@ std::array<Lattice::Interval, 2> Lattice::Row(const Region& region, Interval wid
   return {widest};
 }
 
+// Between two crossings of a watertight mesh, the winding number stays as it is. Near a hole it may pass 1/2
+// anywhere, which is found by halving.
+std::vector<Lattice::Interval> Lattice::MeshRow(const TriangleMesh& mesh, Interval widest, int64_t y,
+                                                int64_t z) const {
+  const auto place = [&](int64_t x) {
+    const Vec3 index = {static_cast<double>(x), static_cast<double>(y), static_cast<double>(z)};
+    return origin_ + spacing_ * (index + Vec3{0.5, 0.5, 0.5} + kMeshShift);
+  };
+  std::vector<Interval> row;
+  const auto add = [&](int64_t begin, int64_t end) {
+    if (row.empty() || row.back().end != begin) row.push_back({begin, end});
+    row.back().end = end;
+  };
+  const auto search = [&](const auto& self, int64_t begin, int64_t end) -> void {
+    const int64_t middle = begin + (end - begin) / 2;
+    const bool is_inside = mesh.Encloses(place(middle));
+    if (end - begin > 1 &&
+        (mesh.Encloses(place(begin)) != is_inside || mesh.Encloses(place(end - 1)) != is_inside)) {
+      self(self, begin, middle);
+      self(self, middle, end);
+    } else if (is_inside) {
+      add(begin, end);
+    }
+  };
+  std::vector<TriangleMesh::Crossing> crossings = mesh.CrossingsAt(place(0).y, place(0).z);
+  crossings.push_back({HUGE_VAL, 0});
+  int64_t begin = widest.begin;
+  int winding = 0;
+  for (const auto& [x, step] : crossings) {
+    const int64_t end = std::clamp(Between(0, 0, x - kMeshShift.x * spacing_).end, begin, widest.end);
+    if (end > begin && !mesh.is_watertight()) search(search, begin, end);
+    if (end > begin && mesh.is_watertight() && winding > 0) add(begin, end);
+    winding += step;
+    begin = end;
+  }
+  return row;
+}
+
 void Lattice::ForEachRun(std::span<const Region> regions, absl::FunctionRef<void(const Run&)> visit) const {
   std::vector<std::array<Interval, 3>> extents;
   std::multimap<int64_t, size_t> waiting;  // by first plane
@@ -116,9 +160,14 @@ void Lattice::ForEachRun(std::span<const Region> regions, absl::FunctionRef<void
     runs.clear();
     for (const size_t region : active) {
       for (int64_t y = extents[region][1].begin; y < extents[region][1].end; ++y) {
-        for (const Interval& row : Row(regions[region], extents[region][0], y, z)) {
-          if (row.size() > 0) runs.push_back({region, row.begin, row.end, y, z});
-        }
+        const auto add = [&](const auto& rows) {
+          for (const Interval& row : rows) {
+            if (row.size() > 0) runs.push_back({region, row.begin, row.end, y, z});
+          }
+        };
+        const auto* const enclosure = std::get_if<Enclosure>(&regions[region]);
+        enclosure != nullptr ? add(MeshRow(*enclosure->mesh, extents[region][0], y, z))
+                             : add(Row(regions[region], extents[region][0], y, z));
       }
     }
     VisitOnce(runs, visit);
@@ -137,16 +186,35 @@ double Lattice::UpperBound(const Region& region) const {
     const double outer = cylinder->radius / spacing_ + 0.71,
                  inner = std::max(cylinder->inner_radius / spacing_ - 0.71, 0.0);
     places = std::min(places, std::numbers::pi * (outer * outer - inner * inner) * layers);
+  } else if (const auto* enclosure = std::get_if<Enclosure>(&region);
+             enclosure != nullptr && enclosure->mesh->is_solid()) {
+    const TriangleMesh& mesh = *enclosure->mesh;
+    places =
+        std::min(places, (mesh.volume().amount / spacing_ + 2 * mesh.area().amount) / (spacing_ * spacing_) +
+                             x.size() + y.size() + z.size());
   }
   return std::ceil(places);
 }
 
+// A mesh's rows count for more, by the triangles that they meet, and most if they need winding numbers.
+double Lattice::RowsToCount(const Region& region) const {
+  const auto rows_in = [&](const Region& part) {
+    const auto [x, y, z] = Extent(part);
+    return static_cast<double>(y.size()) * static_cast<double>(z.size());
+  };
+  if (Extent(region)[0].size() == 0) return 0;
+  const auto* const enclosure = std::get_if<Enclosure>(&region);
+  if (enclosure == nullptr) return rows_in(region);
+  const std::vector<Vec3>& at = enclosure->mesh->vertices();
+  double rows = (enclosure->mesh->is_watertight() ? 5 : 60) * rows_in(region);
+  for (const auto& [a, b, c] : enclosure->mesh->triangles())
+    rows += 0.2 * rows_in(Box{Min(at[a], Min(at[b], at[c])), Max(at[a], Max(at[b], at[c]))});
+  return rows;
+}
+
 Lattice::Census Lattice::Count(std::span<const Region> regions) const {
   double rows = 0;
-  for (const Region& region : regions) {
-    const auto [x, y, z] = Extent(region);
-    if (x.size() > 0) rows += static_cast<double>(y.size()) * static_cast<double>(z.size());
-  }
+  for (const Region& region : regions) rows += RowsToCount(region);
   Census census{std::vector<double>(regions.size()), rows <= kMaxRowsToCount};
   if (census.exact) {
     ForEachRun(regions, [&](const Run& run) {

@@ -48,6 +48,8 @@ class Lattice {
   std::array<Interval, 3> Extent(const Region& region) const;
   Interval Chord(const Vec3& center, double radius, int64_t y, double dz) const;
   std::array<Interval, 2> Row(const Region& region, Interval widest, int64_t y, int64_t z) const;
+  std::vector<Interval> MeshRow(const TriangleMesh& mesh, Interval widest, int64_t y, int64_t z) const;
+  double RowsToCount(const Region& region) const;
   double UpperBound(const Region& region) const;
 
   Vec3 origin_;

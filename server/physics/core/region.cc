@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "server/physics/core/triangle_mesh.h"
+
 namespace orrery {
 namespace {
 
@@ -26,16 +28,19 @@ Box BoundsOf(const Region& region) {
     return {cylinder->base - Vec3{radius, radius, 0},
             cylinder->base + Vec3{radius, radius, cylinder->height}};
   }
+  if (const auto* enclosure = std::get_if<Enclosure>(&region)) return enclosure->mesh->bounds();
   return std::get<Box>(region);
 }
 
 Vec3 CenterOf(const Region& region) {
+  if (const auto* enclosure = std::get_if<Enclosure>(&region)) return enclosure->mesh->volume().center;
   const Box bounds = BoundsOf(region);
   return 0.5 * (bounds.min + bounds.max);
 }
 
 bool Contains(const Region& region, const Vec3& point) {
   if (Square(Gap(point, BoundsOf(region))) > 0) return false;
+  if (const auto* enclosure = std::get_if<Enclosure>(&region)) return enclosure->mesh->Encloses(point);
   if (const auto* sphere = std::get_if<Sphere>(&region))
     return Norm(point - sphere->center) <= sphere->radius;
   if (const auto* cylinder = std::get_if<Cylinder>(&region)) {

@@ -1,6 +1,7 @@
 // Solid regions of space, and the fills that are made from them.
 #pragma once
 
+#include <memory>
 #include <variant>
 
 #include "server/physics/core/vec3.h"
@@ -24,7 +25,14 @@ struct Cylinder {
   double inner_radius = 0;  // m, of the hole along its axis
 };
 
-using Region = std::variant<Box, Sphere, Cylinder>;
+class TriangleMesh;
+
+// What a surface winds around.
+struct Enclosure {
+  std::shared_ptr<const TriangleMesh> mesh;
+};
+
+using Region = std::variant<Box, Sphere, Cylinder, Enclosure>;
 
 struct Fill {
   Region region;
@@ -39,7 +47,7 @@ Vec3 CenterOf(const Region& region);
 
 bool Contains(const Region& region, const Vec3& point);
 
-// Whether the region, with any hole filled in, and the box share some volume.
+// Whether the region, with any hole filled in, and the box share some volume. A mesh counts as its bounds.
 bool Overlaps(const Region& region, const Box& box);
 
 }  // namespace orrery

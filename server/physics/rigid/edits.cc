@@ -63,9 +63,13 @@ void RigidSolver::AddJoint(const JointDef& def) {
               .kind = def.kind,
               .id = static_cast<uint32_t>(model_.joints.size()),
               .length = def.length,
+              .coordinate = def.start,
               .drives = def.drives};
   joint.frame_a = model_.bodies[joint.a].pose.Inverse() * Pose{def.base_anchor, Quat::FromZ(def.axis)};
   joint.frame_b = model_.bodies[joint.b].pose.Inverse() * Pose{def.anchor, Quat::FromZ(def.axis)};
+  const Vec3 back = {0, 0, -def.start};
+  if (def.start != 0)
+    joint.frame_a = joint.frame_a * (def.kind == JointKind::kHinge ? Pose{{}, Quat::Turn(back)} : Pose{back});
   model_.joints.push_back(joint);
   if (def.wants_motor) GiveMotor(joint.id);
 }

@@ -27,6 +27,7 @@ struct JointDef {
   uint32_t body = 0, base = kNone;  // ids; kNone is the world
   Vec3 anchor, base_anchor, axis{0, 0, 1};
   double length = 0;
+  double start = 0;  // a hinge's angle or a slider's offset
   std::array<Drive, 4> drives;
   bool wants_motor = false;  // of the default strength, unless its drive has one
 };

@@ -1,5 +1,6 @@
 // A soft body is the cells of a lattice, five tetrahedra each, with its surface drawn onto the fills'.
 #include "absl/container/flat_hash_map.h"
+#include "server/physics/core/triangle_mesh.h"
 #include "server/physics/soft/figure.h"
 
 namespace orrery::soft {
@@ -13,6 +14,7 @@ double SixVolumes(const std::vector<Vec3>& at, const Corners& t) {
 }
 
 Vec3 OntoSurface(const Region& region, const Vec3& point) {
+  if (const auto* enclosure = std::get_if<Enclosure>(&region)) return enclosure->mesh->NearestTo(point);
   if (const auto* sphere = std::get_if<Sphere>(&region)) {
     const Vec3 arm = point - sphere->center;
     return Square(arm) > 0 ? sphere->center + sphere->radius * Unit(arm) : point;
@@ -99,6 +101,15 @@ class Mesher {
     corners_.push_back(corners);
   }
 
+  // Where the domain cuts a fill, its side is the surface.
+  Vec3 OntoClipped(const Region& region, const Vec3& point) const {
+    if (!def_.domain) return OntoSurface(region, point);
+    const auto& [low, high] = *def_.domain;
+    const Vec3 room = Min(point - low, high - point);
+    if (std::min({room.x, room.y, room.z}) < 1e-6 * def_.spacing && Contains(region, point)) return point;
+    return Max(low, Min(OntoSurface(region, point), high));
+  }
+
   // Points of the surface go to the nearest fill's, as far as leaves every tetrahedron a good share of its
   // volume.
   void Smooth(Executor& executor) {
@@ -112,7 +123,7 @@ class Mesher {
         is_done[node] = true;
         double least = Norm(lattice_.side);
         for (const Fill& fill : def_.fills) {
-          const Vec3 move = OntoSurface(fill.region, lattice[node]) - lattice[node];
+          const Vec3 move = OntoClipped(fill.region, lattice[node]) - lattice[node];
           if (Norm(move) < least) std::tie(least, moves[node]) = std::pair(Norm(move), move);
         }
       }
@@ -173,6 +184,7 @@ class Mesher {
 BodyLattice::BodyLattice(const BodyDef& def) : def(def), bounds(BoundsOf(def.fills[0].region)) {
   for (const Fill& fill : def.fills)
     bounds = {Min(bounds.min, BoundsOf(fill.region).min), Max(bounds.max, BoundsOf(fill.region).max)};
+  if (def.domain) bounds = {Max(bounds.min, def.domain->min), Min(bounds.max, def.domain->max)};
   for (int axis = 0; axis < 3; ++axis) {
     cells[axis] = std::max(std::round((bounds.max - bounds.min)[axis] / def.spacing), 1.0);
     side[axis] = (bounds.max - bounds.min)[axis] / cells[axis];
@@ -183,6 +195,7 @@ const Fill* BodyLattice::FillAt(const Cell& cell) const {
   const Vec3 index = {static_cast<double>(cell[0]), static_cast<double>(cell[1]),
                       static_cast<double>(cell[2])};
   const Vec3 center = bounds.min + Times(index + Vec3{0.5, 0.5, 0.5}, side);
+  if (!Contains(bounds, center)) return nullptr;
   const auto found = std::find_if(def.fills.begin(), def.fills.end(),
                                   [&](const Fill& fill) { return Contains(fill.region, center); });
   return found == def.fills.end() ? nullptr : &*found;

@@ -53,6 +53,7 @@ struct BodyDef {
   double spacing = 0;
   double density = 1000, youngs_modulus = 1e5, poisson_ratio = 0.3;
   std::vector<Box> pinned;
+  std::optional<Box> domain;  // which clips the fills
 };
 
 struct Air {

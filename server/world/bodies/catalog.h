@@ -27,17 +27,23 @@ struct BodyCatalog {
   absl::flat_hash_map<std::string, uint32_t> body_ids, joint_ids, shape_numbers;
   std::vector<ShapeEntry> shapes;
   uint32_t next_id = 0;
-  int64_t pieces = 0, hull_points = 0;
-  double bytes = 0;  // of all that it lists
+  int64_t pieces = 0, hull_points = 0, mesh_pieces = 0;
+  std::optional<Box> domain;  // which meshes are compared with
+  double bytes = 0;           // of all that it lists
 };
 
 // These check their part of a scene, and enter it in the catalog. After errors, what they return is of no
 // use.
-uint32_t LoadShape(const std::string& path, const v1::Shape& shape, BodyCatalog& catalog, SceneCheck& check);
+uint32_t LoadShape(const std::string& path, const v1::Shape& shape, rigid::Motion motion,
+                   BodyCatalog& catalog, SceneCheck& check);
 void LoadBody(const std::string& path, const v1::Body& body, BodyCatalog& catalog,
               std::vector<rigid::BodyDef>& defs, SceneCheck& check);
 rigid::JointDef LoadJoint(const std::string& path, const v1::Joint& joint,
                           const std::vector<rigid::BodyDef>& bodies, BodyCatalog& catalog, SceneCheck& check);
+
+// Gives a body, whose shape and mass are set, the centre of mass and the inertia that it asks for.
+void LoadMassSpread(const std::string& path, const v1::Body& body, rigid::BodyDef& def, BodyCatalog& catalog,
+                    SceneCheck& check);
 
 Quat LoadRotation(const std::string& path, const v1::Rotation& rotation, SceneCheck& check);
 Vec3 LoadDirection(const std::string& path, const SceneCheck::Numbers& numbers, SceneCheck& check);

@@ -34,9 +34,6 @@ rigid::BodyDef LoadProperties(const std::string& path, const v1::Body& in, Scene
   if (in.fixed() && in.kinematic()) check.Error(path + ".kinematic", "is not allowed beside fixed");
   if (in.fixed() && Square(def.velocity) + Square(def.spin) > 0)
     check.Error(path + ".fixed", "a fixed body has no velocity; make it kinematic instead");
-  if (in.shape().has_mesh() && !in.fixed())
-    check.Error(path + ".shape.mesh",
-                "is only for a fixed body; one that moves takes a hull, or a compound of hulls");
   if (in.has_mass() && in.has_density())
     check.Error(path + ".mass", "is not allowed beside density; give one of them");
   return def;
@@ -63,7 +60,7 @@ void LoadBody(const std::string& path, const v1::Body& in, BodyCatalog& catalog,
   const size_t errors = check.error_count();
   rigid::BodyDef def = LoadProperties(path, in, check);
   check.Label(path + ".name", in.name());
-  def.shape_number = LoadShape(path + ".shape", in.shape(), catalog, check);
+  def.shape_number = LoadShape(path + ".shape", in.shape(), def.motion, catalog, check);
   const double density =
       in.has_density() ? check.Number(path + ".density", in.density(), {1e-3, 1e9, "kg/m^3"}) : 1000;
   constexpr Range kMasses{1e-12, 1e15, "kg"};
@@ -78,6 +75,7 @@ void LoadBody(const std::string& path, const v1::Body& in, BodyCatalog& catalog,
   if (def.motion == rigid::Motion::kDynamic && (def.mass < kMasses.low || def.mass > kMasses.high))
     return check.Error(path + ".density", absl::StrCat("gives a mass of ", Shown(def.mass),
                                                        " kg, which must be from 1e-12 to 1e15"));
+  LoadMassSpread(path, in, def, catalog, check);
   const int64_t count = counts[0] * counts[1] * counts[2], pieces = std::ssize(def.shape->pieces);
   if (count > kMaxBodies - std::ssize(catalog.bodies) || count * pieces > kMaxPieces - catalog.pieces) {
     return check.Error(in.has_repeat() ? path + ".repeat.counts" : path,
@@ -103,6 +101,7 @@ std::vector<SolverPlan> LoadBodies(const v1::Scene& scene, const Setting& settin
   if (scene.bodies().empty() && scene.joints().empty() && !scene.has_rigid()) return {};
   const size_t errors = check.error_count();
   const auto catalog = std::make_shared<BodyCatalog>();
+  catalog->domain = setting.domain;
   const auto def =
       std::make_shared<rigid::RigidDef>(rigid::RigidDef{setting.gravity, setting.dt, setting.Walls()});
   def->rules.sleep = !scene.rigid().has_sleep() || scene.rigid().sleep();

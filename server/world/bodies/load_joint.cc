@@ -32,6 +32,7 @@ class JointLoader {
     def_.kind = JointKind::kHinge;
     def_.axis = LoadDirection(path_ + ".axis", in.axis(), check_);
     LoadResistance(in);
+    def_.start = kRadians * check_.Number(path_ + ".start_degrees", in.start_degrees(), {-1e5, 1e5});
     drive_.rest = Number("rest_degrees", in.rest_degrees(), kDegrees, kRadians);
     if (in.has_min_degrees()) drive_.lower = Number("min_degrees", in.min_degrees(), kDegrees, kRadians);
     if (in.has_max_degrees()) drive_.upper = Number("max_degrees", in.max_degrees(), kDegrees, kRadians);
@@ -47,6 +48,7 @@ class JointLoader {
   void Load(const v1::Joint::Slider& in) {
     def_.kind = JointKind::kSlider;
     def_.axis = LoadDirection(path_ + ".axis", in.axis(), check_);
+    def_.start = check_.Number(path_ + ".start", in.start(), {-1e6, 1e6, "m"});
     drive_.rest = Number("rest", in.rest(), kPlaces);
     LoadTravel(in, kPlaces);
   }

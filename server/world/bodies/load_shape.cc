@@ -2,19 +2,28 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/world/bodies/catalog.h"
+#include "server/world/load_mesh.h"
 
 namespace orrery {
 namespace {
 
 constexpr int kMaxHullPoints = 20'000, kMaxSceneHullPoints = 300'000, kMaxParts = 10'000, kMaxDepth = 8;
 
+// Of the different meshes of dynamic bodies. This bounds the time that cutting them up takes.
+constexpr int kMaxSceneMeshPieces = 4000;
+
+bool HasMesh(const v1::Shape& shape) {
+  return shape.has_mesh() || std::ranges::any_of(shape.compound().parts(),
+                                                 [](const auto& part) { return HasMesh(part.shape()); });
+}
+
 class ShapeLoader {
  public:
-  ShapeLoader(BodyCatalog& catalog, SceneCheck& check)
-      : catalog_(catalog), check_(check), errors_(check.error_count()) {}
+  ShapeLoader(rigid::Motion motion, BodyCatalog& catalog, SceneCheck& check)
+      : motion_(motion), catalog_(catalog), check_(check), errors_(check.error_count()) {}
 
   rigid::Shape Load(const std::string& path, const v1::Shape& in, int depth, v1::Shape& drawing) {
-    if (!in.has_hull() && !in.has_compound()) drawing = in;
+    if (!in.has_hull() && !in.has_mesh() && !in.has_compound()) drawing = in;
     switch (in.kind_case()) {
       case v1::Shape::kSphere:
         return rigid::MakeSphere(
@@ -37,9 +46,7 @@ class ShapeLoader {
       case v1::Shape::kHull:
         return LoadHull(path + ".hull.vertices", in.hull(), *drawing.mutable_mesh());
       case v1::Shape::kMesh:
-        if (depth > 0)
-          check_.Error(path + ".mesh", "cannot be a part of a compound; make it a body of its own");
-        return LoadMesh(path + ".mesh", in.mesh());
+        return LoadSurface(path + ".mesh", in.mesh(), depth, *drawing.mutable_mesh());
       case v1::Shape::kCompound:
         return LoadCompound(path + ".compound.parts", in.compound(), depth, *drawing.mutable_compound());
       case v1::Shape::KIND_NOT_SET:
@@ -89,25 +96,31 @@ class ShapeLoader {
     return *std::move(shape);
   }
 
-  rigid::Shape LoadMesh(const std::string& path, const v1::Shape::Mesh& in) {
-    const std::vector<Vec3> vertices = LoadVertices(path + ".vertices", in.vertices());
-    if (in.triangles().empty() || in.triangles_size() % 3 != 0)
-      check_.Error(path + ".triangles", absl::StrCat("must have 3 numbers for each triangle, not ",
-                                                     in.triangles_size(), " in all"));
-    if (in.triangles_size() > 3'000'000)
-      check_.Error(path + ".triangles", "must have at most 1,000,000 triangles");
-    std::vector<std::array<uint32_t, 3>> triangles(in.triangles_size() / 3);
-    for (int i = 0; i < in.triangles_size() && !failed(); ++i) {
-      if (in.triangles(i) < 0 || in.triangles(i) >= std::ssize(vertices)) {
-        check_.Error(Indexed(path + ".triangles", i),
-                     absl::StrCat("must be the number of a vertex, from 0 to ", vertices.size() - 1, ", not ",
-                                  in.triangles(i)));
-      }
-      triangles[i / 3][i % 3] = static_cast<uint32_t>(in.triangles(i));
+  rigid::Shape LoadSurface(const std::string& path, const v1::Shape::Mesh& in, int depth,
+                           v1::Shape::Mesh& drawing) {
+    const bool is_dynamic = motion_ == rigid::Motion::kDynamic;
+    if (is_dynamic && catalog_.mesh_pieces > kMaxSceneMeshPieces) {
+      check_.Error(path,
+                   absl::StrCat("the different meshes of dynamic bodies may make ", kMaxSceneMeshPieces,
+                                " convex pieces in all. Use hulls, or the same mesh for several bodies"));
+      return {};
     }
-    if (failed()) return {};
-    rigid::Shape shape = rigid::MakeMesh(vertices, triangles);
-    if (shape.pieces.empty()) check_.Error(path + ".triangles", "none has an area");
+    const auto mesh =
+        LoadMesh(path, in, is_dynamic ? MeshUse::kMatter : MeshUse::kScenery, catalog_.domain, check_);
+    if (!mesh) return {};
+    for (const Vec3& vertex : mesh->vertices()) {
+      for (int axis = 0; axis < 3; ++axis) drawing.add_vertices(vertex[axis]);
+    }
+    for (const TriangleMesh::Corners& t : mesh->triangles())
+      drawing.mutable_triangles()->Add(t.begin(), t.end());
+    if (motion_ == rigid::Motion::kFixed && depth == 0) return rigid::MakeFixedMesh(mesh);
+    rigid::Shape shape = rigid::MakeMesh(*mesh, is_dynamic);
+    if (!is_dynamic) return shape;
+    catalog_.mesh_pieces += std::ssize(shape.pieces);
+    catalog_.bytes += 20'000 * static_cast<double>(shape.pieces.size());
+    if (shape.size < kSizes.low)
+      check_.Error(path,
+                   absl::StrCat("is too thin for a dynamic body, which needs ", Shown(kSizes.low), " m"));
     return shape;
   }
 
@@ -132,6 +145,7 @@ class ShapeLoader {
     return failed() ? rigid::Shape() : rigid::MakeCompound(parts);
   }
 
+  const rigid::Motion motion_;
   BodyCatalog& catalog_;
   SceneCheck& check_;
   const size_t errors_;
@@ -155,15 +169,17 @@ Quat LoadRotation(const std::string& path, const v1::Rotation& rotation, SceneCh
   return Quat::Turn(angle * LoadDirection(path + ".axis", rotation.axis(), check));
 }
 
-// Equal shapes are made once.
-uint32_t LoadShape(const std::string& path, const v1::Shape& shape, BodyCatalog& catalog, SceneCheck& check) {
+// Equal shapes are made once. A mesh is made otherwise for each kind of motion.
+uint32_t LoadShape(const std::string& path, const v1::Shape& shape, rigid::Motion motion,
+                   BodyCatalog& catalog, SceneCheck& check) {
   std::string key = shape.SerializeAsString();
+  key.push_back(HasMesh(shape) ? static_cast<char>(motion) : char{0});
   if (const auto known = catalog.shape_numbers.find(key); known != catalog.shape_numbers.end())
     return known->second;
   const size_t errors = check.error_count();
   const auto drawing = std::make_shared<v1::Shape>();
   const auto made =
-      std::make_shared<rigid::Shape>(ShapeLoader(catalog, check).Load(path, shape, 0, *drawing));
+      std::make_shared<rigid::Shape>(ShapeLoader(motion, catalog, check).Load(path, shape, 0, *drawing));
   if (check.error_count() == errors && made->volume > 0 && !(made->moments.x > 1e-10 * made->moments.z))
     check.Error(path, "is too thin for its length; it may be 10,000 times as long as it is thick");
   if (check.error_count() > errors) return rigid::kNone;

@@ -1,25 +1,22 @@
-// A fixed mesh is a piece for each triangle, which knows enough of its neighbours to hide the edges between
-// them.
+// A mesh that forces do not move is a piece for each triangle, which knows enough of its neighbours to hide
+// the edges between them.
 #include "absl/container/flat_hash_map.h"
+#include "server/physics/rigid/shapes/decomposition.h"
 #include "server/physics/rigid/shapes/shape.h"
 
 namespace orrery::rigid {
+namespace {
 
-Shape MakeMesh(std::span<const Vec3> vertices, std::span<const std::array<uint32_t, 3>> triangles) {
-  absl::flat_hash_map<std::array<double, 3>, uint32_t> places;
-  std::vector<uint32_t> welded;
-  for (const Vec3& v : vertices)
-    welded.push_back(places.try_emplace({v.x, v.y, v.z}, welded.size()).first->second);
+// Of a mesh's longest side.
+constexpr double kSheetThickness = 0.01;
 
+std::vector<Convex> TrianglesOf(const TriangleMesh& mesh) {
+  const std::vector<Vec3>& vertices = mesh.vertices();
   const auto normal_of = [&](const std::array<uint32_t, 3>& t) {
     return Cross(vertices[t[1]] - vertices[t[0]], vertices[t[2]] - vertices[t[0]]);
   };
-  std::vector<std::array<uint32_t, 3>> kept;
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, absl::InlinedVector<uint32_t, 2>> far_corners;
-  for (const auto& given : triangles) {
-    const std::array<uint32_t, 3> t = {welded[given[0]], welded[given[1]], welded[given[2]]};
-    if (!(Norm(normal_of(t)) > 1e-12 * Square(vertices[t[1]] - vertices[t[0]]))) continue;
-    kept.push_back(t);
+  for (const auto& t : mesh.triangles()) {
     for (int i = 0; i < 3; ++i) far_corners[std::minmax(t[i], t[(i + 1) % 3])].push_back(t[(i + 2) % 3]);
   }
 
@@ -29,7 +26,7 @@ Shape MakeMesh(std::span<const Vec3> vertices, std::span<const std::array<uint32
     return far.size() != 2 ? t[i] : far[far[0] == t[(i + 2) % 3] ? 1 : 0];
   };
   std::vector<char> is_bent(vertices.size());
-  for (const auto& t : kept) {
+  for (const auto& t : mesh.triangles()) {
     for (int i = 0; i < 3; ++i) {
       const Vec3 out = vertices[beyond(t, i)] - vertices[t[i]];
       if (!(std::abs(Dot(Unit(normal_of(t)), out)) < 1e-4 * Norm(out)))
@@ -37,8 +34,9 @@ Shape MakeMesh(std::span<const Vec3> vertices, std::span<const std::array<uint32
     }
   }
 
-  Shape shape;
-  for (const auto& t : kept) {
+  std::vector<Convex> pieces;
+  pieces.reserve(mesh.triangles().size());
+  for (const auto& t : mesh.triangles()) {
     Convex piece{.kind = Kind::kTriangle, .pose = {(vertices[t[0]] + vertices[t[1]] + vertices[t[2]]) / 3}};
     Triangle triangle;
     for (int i = 0; i < 3; ++i) {
@@ -47,11 +45,37 @@ Shape MakeMesh(std::span<const Vec3> vertices, std::span<const std::array<uint32
       triangle.is_flat[i] = is_bent[t[i]] == 0;
       piece.half = Max(piece.half, Abs(triangle.corners[i]));
       piece.core_reach = std::max(piece.core_reach, Norm(triangle.corners[i]));
-      shape.reach = std::max(shape.reach, Norm(vertices[t[i]]));
     }
     piece.triangle = std::make_shared<const Triangle>(triangle);
-    shape.pieces.push_back(std::move(piece));
+    pieces.push_back(std::move(piece));
   }
+  return pieces;
+}
+
+}  // namespace
+
+Shape MakeFixedMesh(std::shared_ptr<const TriangleMesh> mesh) {
+  Shape shape{.pieces = TrianglesOf(*mesh)};
+  for (const Vec3& vertex : mesh->vertices()) shape.reach = std::max(shape.reach, Norm(vertex));
+  shape.mesh = std::move(mesh);
+  return shape;
+}
+
+Shape MakeMesh(const TriangleMesh& mesh, bool is_dynamic) {
+  const Vec3 extent = mesh.bounds().max - mesh.bounds().min;
+  const double longest = std::max({extent.x, extent.y, extent.z}),
+               thickness = mesh.is_solid() ? 0 : kSheetThickness * longest;
+  const auto& [amount, center, spread] = mesh.is_solid() ? mesh.volume() : mesh.area();
+  const double volume = mesh.is_solid() ? amount : amount * thickness;
+  const Quat axes = FinishShape({}, volume, center, spread).frame.rotation;
+  Shape shape =
+      FinishShape(is_dynamic ? Decompose(mesh, thickness, axes) : TrianglesOf(mesh), volume, center, spread);
+  shape.mesh = std::make_shared<TriangleMesh>(mesh.Moved(shape.frame.Inverse()));
+  shape.reach = 0;
+  for (const Vec3& vertex : shape.mesh->vertices())
+    shape.reach = std::max(shape.reach, Norm(vertex) + thickness / 2);
+  // Triangles have no thickness to set the scale of their contacts.
+  if (!is_dynamic) shape.size = 0.1 * longest;
   return shape;
 }
 

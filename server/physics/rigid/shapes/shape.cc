@@ -3,6 +3,8 @@
 #include <Eigen/Eigenvalues>
 #include <numbers>
 
+#include "server/physics/core/triangle_mesh.h"
+
 namespace orrery::rigid {
 namespace {
 
@@ -36,6 +38,26 @@ Shape FinishShape(std::vector<Convex> pieces, double volume, const Vec3& center,
   return shape;
 }
 
+Mat3 InertiaOf(const Shape& shape) {
+  const Quat& turn = shape.frame.rotation;
+  Mat3 inertia;
+  for (Vec3& column : inertia.columns) column = turn * Times(shape.moments, turn.Inverse() * column);
+  return inertia;
+}
+
+Shape Reweighted(const Shape& shape, const Vec3& center, const Mat3& inertia) {
+  std::vector<Convex> pieces = shape.pieces;
+  for (Convex& piece : pieces) piece.pose = shape.frame * piece.pose;
+  const double half_trace = (inertia[0].x + inertia[1].y + inertia[2].z) / 2;
+  Mat3 spread;
+  for (int axis = 0; axis < 3; ++axis) spread.columns[axis] = half_trace * spread[axis] - inertia[axis];
+  Shape result = FinishShape(std::move(pieces), shape.volume, center, spread);
+  result.size = shape.size;
+  if (shape.mesh)
+    result.mesh = std::make_shared<TriangleMesh>(shape.mesh->Moved(result.frame.Inverse() * shape.frame));
+  return result;
+}
+
 Shape MakeSphere(double radius) {
   return OfOnePiece({.radius = radius, .inner = radius}, 4 * pi / 3 * radius * radius * radius,
                     radius * radius / 5 * Vec3{1, 1, 1});
@@ -67,10 +89,11 @@ Shape MakeCylinder(double radius, double length) {
 
 Shape MakeCompound(std::span<const std::pair<Shape, Pose>> parts) {
   std::vector<Convex> pieces;
-  double volume = 0;
+  double volume = 0, size = 0;
   Vec3 moment;
   for (const auto& [shape, pose] : parts) {
     volume += shape.volume;
+    size = std::max(size, shape.size);
     moment += shape.volume * (pose * shape.frame.position);
     for (const Convex& piece : shape.pieces)
       pieces.emplace_back(piece).pose = pose * shape.frame * piece.pose;
@@ -86,7 +109,9 @@ Shape MakeCompound(std::span<const std::pair<Shape, Pose>> parts) {
     add(1, frame.position - center);
     for (int axis = 0; axis < 3; ++axis) add((m.x + m.y + m.z) / 2 - m[axis], frame.rotation.Matrix()[axis]);
   }
-  return FinishShape(std::move(pieces), volume, center, spread);
+  Shape compound = FinishShape(std::move(pieces), volume, center, spread);
+  compound.size = size;
+  return compound;
 }
 
 }  // namespace orrery::rigid

@@ -53,6 +53,8 @@ class ShapeSolid final : public Solid {
     return ToCore(shape_->pieces[index], point) - shape_->pieces[index].radius;
   }
 
+  const TriangleMesh* mesh() const override { return shape_->mesh.get(); }
+
  private:
   std::shared_ptr<const Shape> shape_;
 };
