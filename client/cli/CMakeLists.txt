@@ -2,7 +2,7 @@ add_subdirectory(render)
 add_subdirectory(output)
 
 add_executable(orrery commands.cc compare.cc comparison.cc frame_commands.cc interruption.cc main.cc options.cc progress_bar.cc wording.cc)
-target_link_libraries(orrery PRIVATE orrery_client orrery_output orrery_scene_file orrery_text absl::cleanup
+target_link_libraries(orrery PRIVATE orrery_assets orrery_client orrery_output orrery_scene_file orrery_text absl::cleanup
                                      absl::str_format CLI11::CLI11 Threads::Threads)
 add_dependencies(orrery orrery-server) # It starts one.
 install(TARGETS orrery)

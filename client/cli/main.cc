@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "absl/strings/str_split.h"
+#include "client/assets/embed.h"
 #include "client/cli/commands.h"
 #include "client/cli/interruption.h"
 #include "client/cpp/private_server.h"
@@ -74,13 +75,22 @@ ExitCode Report(const absl::Status& status) {
   }
 }
 
+absl::StatusOr<SceneFile> ReadScene(const std::string& path, const std::vector<std::string>& overrides) {
+  absl::StatusOr<SceneFile> file = ReadSceneFile(path, overrides);
+  if (!file.ok()) return file;
+  const auto warnings = assets::EmbedFiles(std::filesystem::path(path).parent_path(), *file);
+  if (!warnings.ok()) return warnings.status();
+  for (const std::string& warning : *warnings) std::cerr << warning << '\n';
+  return file;
+}
+
 int Main(Options& options) {
   if (const absl::Status status = Outputs::Check(options.output); !status.ok()) return Report(status);
   // `check` goes on to the other files when one cannot be read.
   ExitCode unreadable = kDone;
   std::vector<SceneFile> scenes;
   for (const std::string& path : options.scenes) {
-    absl::StatusOr<SceneFile> scene = ReadSceneFile(path, options.overrides);
+    absl::StatusOr<SceneFile> scene = ReadScene(path, options.overrides);
     if (scene.ok()) {
       scenes.push_back(*std::move(scene));
     } else {

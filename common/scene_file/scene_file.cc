@@ -53,6 +53,13 @@ Node Parse(const std::string& bytes, const std::string& source) {
 }  // namespace
 
 std::string SceneFile::Describe(const std::string& path, const std::string& message) const {
+  const size_t dot = path.find('.');
+  if (const auto origin = origins.find(path.substr(0, dot)); origin != origins.end()) {
+    const auto& [maker, label] = origin->second;
+    return Describe(
+        maker,
+        absl::StrCat(label, ": ", dot == std::string::npos ? "" : path.substr(dot + 1) + ": ", message));
+  }
   std::string around = path;
   while (!around.empty() && !lines.contains(around)) {
     const size_t cut = around.find_last_of(".[");

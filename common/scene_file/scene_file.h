@@ -17,6 +17,10 @@ struct SceneFile {
   std::string source;                // the file's name, as shown in messages
   std::map<std::string, int> lines;  // by path, such as "liquids[0].spacing"
 
+  // Entries that the file does not have itself, such as "bodies[3]": the field that made each, and what it is
+  // there.
+  std::map<std::string, std::pair<std::string, std::string>> origins;
+
   // "tank.json:12: liquids[0].spacing: <message>". A field that the file leaves out gets the line of the
   // nearest thing around it.
   std::string Describe(const std::string& path, const std::string& message) const;

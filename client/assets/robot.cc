@@ -1,0 +1,266 @@
+#include "client/assets/robot.h"
+
+#include <numbers>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "client/assets/robot_links.h"
+#include "client/assets/urdf_file.h"
+#include "common/scene_file/scene_file.h"
+#include "common/text/nearest_name.h"
+#include "common/text/quote.h"
+
+namespace orrery::assets {
+namespace {
+
+namespace fs = std::filesystem;
+using Eigen::Vector3d;
+
+constexpr double kDegrees = 180 / std::numbers::pi;
+
+// A link on a fixed joint joins its parent's body if one has less than this share of the other's mass.
+constexpr double kSlightMass = 0.05;
+
+// Robots whose links pass through each other have a bit each of the collision group, from the top down.
+constexpr int kGroupBits = 31;
+
+Vector3d VectorOf(const google::protobuf::RepeatedField<double>& numbers, const char* field) {
+  if (numbers.empty()) return Vector3d::Zero();
+  if (numbers.size() != 3 || !Vector3d(numbers.data()).allFinite())
+    throw Failure("must be 3 finite numbers, [x, y, z]", field);
+  return Vector3d(numbers.data());
+}
+
+Frame RootFrameOf(const v1::Robot& robot) {
+  Frame frame(Eigen::Translation3d(VectorOf(robot.position(), "position")));
+  const double degrees = robot.rotation().degrees();
+  if (degrees == 0) return frame;
+  const Vector3d axis = VectorOf(robot.rotation().axis(), "rotation.axis");
+  if (!std::isfinite(degrees)) throw Failure("must be a finite number", "rotation.degrees");
+  if (axis.norm() == 0) throw Failure("is required, and must not be [0, 0, 0]", "rotation.axis");
+  return frame.rotate(Eigen::AngleAxisd(degrees / kDegrees, axis.normalized()));
+}
+
+bool Exists(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+bool Turns(const urdf::Joint& joint) {
+  return joint.type == urdf::Joint::REVOLUTE || joint.type == urdf::Joint::CONTINUOUS;
+}
+bool Slides(const urdf::Joint& joint) { return joint.type == urdf::Joint::PRISMATIC; }
+bool IsLimited(const urdf::Joint& joint) { return joint.limits && joint.type != urdf::Joint::CONTINUOUS; }
+
+class Expander {
+ public:
+  Expander(const v1::Robot& robot, const fs::path& folder)
+      : robot_(robot), folder_(folder), file_(ReadUrdf(folder / robot.file())) {
+    parts_.warnings = file_.warnings;
+  }
+
+  RobotParts Run(int index, MeshFiles& meshes) {
+    CheckNames(robot_.start_degrees(), "start_degrees", "revolute or continuous", Turns);
+    CheckNames(robot_.start_offsets(), "start_offsets", "prismatic", Slides);
+    groups_.push_back({.is_fixed = !robot_.has_fixed_base() || robot_.fixed_base()});
+    Walk(*file_.model->getRoot(), RootFrameOf(robot_), 0);
+    AddBodies(index, meshes);
+    for (size_t i = 0; i < parts_.joints.size(); ++i) {
+      parts_.joints[i].set_a(parts_.bodies[ends_[i].first].name());
+      parts_.joints[i].set_b(parts_.bodies[ends_[i].second].name());
+    }
+    if (has_idle_limits_)
+      parts_.warnings.emplace_back(
+          "effort and velocity of <limit> are left out: they bind only the motors of hold: true");
+    return std::move(parts_);
+  }
+
+ private:
+  void Warn(const urdf::Joint& joint, const std::string& text) {
+    parts_.warnings.push_back(absl::StrCat("joint ", Quote(joint.name), " ", text));
+  }
+
+  void CheckNames(const google::protobuf::Map<std::string, double>& starts, const char* field,
+                  const char* kind, bool (*is_of_kind)(const urdf::Joint&)) const {
+    std::vector<std::string> names;
+    for (const auto& [name, joint] : file_.model->joints_) {
+      if (is_of_kind(*joint)) names.push_back(name);
+    }
+    for (const auto& [name, value] : std::map<std::string, double>(starts.begin(), starts.end())) {
+      if (!std::ranges::binary_search(names, name))
+        throw Failure(
+            absl::StrCat("no ", kind, " joint is called ", Quote(name), ".", DidYouMean(name, names)), field);
+    }
+  }
+
+  // In radians or metres.
+  double StartOf(const urdf::Joint& joint) const {
+    const double lower = IsLimited(joint) ? joint.limits->lower : -1e3,
+                 upper = IsLimited(joint) ? joint.limits->upper : 1e3;
+    if (lower > upper)
+      throw Failure(absl::StrCat("joint ", Quote(joint.name), " has a lower limit above its upper"));
+    const auto& starts = Turns(joint) ? robot_.start_degrees() : robot_.start_offsets();
+    const double unit = Turns(joint) ? kDegrees : 1,
+                 start = starts.contains(joint.name) ? starts.at(joint.name) / unit : 0;
+    // Files round their limits, as in 1.57 for a right angle.
+    const double slack = Turns(joint) ? 2e-3 : 1e-9;
+    if (starts.contains(joint.name) && !(start >= lower - slack && start <= upper + slack)) {
+      throw Failure(absl::StrCat(Quote(joint.name), " must be within its limits, from ", lower * unit, " to ",
+                                 upper * unit, ", not ", start * unit),
+                    Turns(joint) ? "start_degrees" : "start_offsets");
+    }
+    return std::clamp(start, lower, upper);
+  }
+
+  void Walk(const urdf::Link& link, const Frame& frame, size_t group) {
+    if (MassOf(link) < 0) throw Failure(absl::StrCat("link ", Quote(link.name), " has a negative mass"));
+    groups_[group].members.push_back({&link, frame});
+    std::vector<urdf::JointSharedPtr> joints = link.child_joints;
+    std::ranges::stable_sort(joints, {}, [&](const auto& joint) { return file_.joint_places[joint->name]; });
+    for (const urdf::JointSharedPtr& joint : joints)
+      Follow(*joint, frame * FrameOf(joint->parent_to_joint_origin_transform), group);
+  }
+
+  void Follow(const urdf::Joint& joint, Frame frame, size_t parent) {
+    const urdf::Link& child = *file_.model->getLink(joint.child_link_name);
+    const bool is_fixed = joint.type == urdf::Joint::FIXED;
+    const double mass = MassOf(child), parent_mass = groups_[parent].Mass();
+    if (is_fixed && std::min(mass, parent_mass) <= kSlightMass * std::max(mass, parent_mass))
+      return Walk(child, frame, parent);
+    if (joint.type == urdf::Joint::PLANAR)
+      throw Failure(
+          absl::StrCat("joint ", Quote(joint.name),
+                       " is planar, which is not supported; use two prismatic joints and a continuous one"));
+    if (joint.mimic)
+      Warn(joint, absl::StrCat("has a <mimic>, which is not supported: it does not follow ",
+                               Quote(joint.mimic->joint_name)));
+    const size_t group = groups_.size();
+    groups_.push_back({.is_fixed = is_fixed && groups_[parent].is_fixed});
+    if (joint.type == urdf::Joint::FLOATING) {
+      Warn(joint, "is floating, so it makes no joint, and its child is free");
+    } else if (!groups_[group].is_fixed) {
+      ends_.emplace_back(group, parent);
+      v1::Joint& out = parts_.joints.emplace_back();
+      out.set_name(joint.name);
+      if (is_fixed) out.mutable_weld();
+      if (!is_fixed) frame = frame * AddMotion(joint, frame, out);
+      SetVector(frame.translation(), *out.mutable_anchor());
+    }
+    Walk(child, frame, group);
+  }
+
+  // Returns the child's frame in the joint's.
+  Frame AddMotion(const urdf::Joint& joint, const Frame& frame, v1::Joint& out) {
+    const Vector3d axis = Vector3d(joint.axis.x, joint.axis.y, joint.axis.z).normalized();
+    if (!(axis.norm() > 0.5))
+      throw Failure(absl::StrCat("joint ", Quote(joint.name), " has an axis of no length"));
+    const double start = StartOf(joint), effort = joint.limits ? joint.limits->effort : 0,
+                 speed = joint.limits ? joint.limits->velocity : 0;
+    if (IsLimited(joint) && joint.limits->lower == joint.limits->upper)
+      Warn(joint, "cannot move: its two limits are the same");
+    has_idle_limits_ = has_idle_limits_ || (!robot_.hold() && (effort > 0 || speed > 0));
+    const auto set_shared = [&](auto& kind) {
+      SetVector(frame.linear() * axis, *kind.mutable_axis());
+      kind.set_damping(joint.dynamics ? joint.dynamics->damping : 0);
+      kind.set_friction(joint.dynamics ? joint.dynamics->friction : 0);
+      if (robot_.hold() && speed > 0) kind.mutable_motor()->set_speed(std::min(speed, 1e6));
+    };
+    if (Slides(joint)) {
+      v1::Joint::Slider& slider = *out.mutable_slider();
+      set_shared(slider);
+      slider.set_start(start);
+      if (IsLimited(joint)) slider.set_min(std::max(joint.limits->lower, -1e9));
+      if (IsLimited(joint)) slider.set_max(std::min(joint.limits->upper, 1e9));
+      if (robot_.hold()) slider.mutable_motor()->set_target(start);
+      if (robot_.hold() && effort > 0) slider.mutable_motor()->set_max_force(std::min(effort, 1e18));
+      return Frame(Eigen::Translation3d(start * axis));
+    }
+    v1::Joint::Hinge& hinge = *out.mutable_hinge();
+    set_shared(hinge);
+    hinge.set_start_degrees(start * kDegrees);
+    if (IsLimited(joint)) hinge.set_min_degrees(std::max(joint.limits->lower * kDegrees, -1e7));
+    if (IsLimited(joint)) hinge.set_max_degrees(std::min(joint.limits->upper * kDegrees, 1e7));
+    if (robot_.hold()) hinge.mutable_motor()->set_target_degrees(start * kDegrees);
+    if (robot_.hold() && effort > 0) hinge.mutable_motor()->set_max_torque(std::min(effort, 1e18));
+    return Frame(Eigen::AngleAxisd(start, axis));
+  }
+
+  // A package is a folder of its name at, beside or above the URDF file. One that was renamed is known by
+  // holding the file.
+  fs::path Resolve(const std::string& uri) const {
+    const fs::path own = (folder_ / robot_.file()).parent_path();
+    const size_t mark = uri.find("://");
+    if (mark == std::string::npos) return own / uri;
+    const std::string scheme = uri.substr(0, mark), rest = uri.substr(mark + 3);
+    if (scheme == "file") return own / rest;
+    if (scheme != "package")
+      throw Failure(absl::StrCat(Quote(uri, 200), " is not supported; use a path, file:// or package://"));
+    const std::string package = rest.substr(0, rest.find('/'));
+    const fs::path inner = fs::path(rest.substr(package.size())).relative_path();
+    if (robot_.packages().contains(package)) return folder_ / robot_.packages().at(package) / inner;
+    const fs::path start = fs::absolute(own / ".").lexically_normal();
+    for (const fs::path& tail : {package / inner, inner}) {
+      for (fs::path above = start; above.has_relative_path(); above = above.parent_path()) {
+        if (Exists(above / tail)) return above / tail;
+      }
+    }
+    throw Failure(absl::StrCat(
+        Quote(uri, 200), " is in no folder around the URDF file. Say where the package is, as in packages: {",
+        package, ": FOLDER}"));
+  }
+
+  void AddBodies(int index, MeshFiles& meshes) {
+    double mass = 0, length = 0;
+    for (const LinkGroup& group : groups_) {
+      mass += group.is_fixed ? 0 : group.Mass();
+      length = std::max(
+          length, (group.Leader().frame.translation() - groups_[0].Leader().frame.translation()).norm());
+    }
+    const BodyContext context{
+        [&](const std::string& uri) -> const Mesh& { return meshes.Read(Resolve(uri)); },
+        mass > 0 ? kSlightMass* mass / static_cast<double>(groups_.size()) : 0.1,
+        std::max(0.05 * length, 0.02)};
+    std::vector<std::string> bare;
+    size_t bytes = 0;
+    for (const LinkGroup& group : groups_) {
+      v1::Body& body = parts_.bodies.emplace_back(BodyOf(group, context, parts_.warnings));
+      if ((bytes += body.ByteSizeLong()) > kMaxSceneFileBytes)
+        throw Failure("its meshes are too large for a request");
+      if (body.has_collision_mask()) {
+        if (!group.is_fixed) bare.push_back(Quote(body.name()));
+      } else if (!robot_.self_collision()) {
+        body.set_collision_group(1U << static_cast<unsigned>(kGroupBits - index % kGroupBits));
+        body.set_collision_mask(~body.collision_group());
+      }
+    }
+    if (!bare.empty())
+      parts_.warnings.push_back("these links have no <collision>, so they touch nothing: " +
+                                absl::StrJoin(bare, ", "));
+    if (index >= kGroupBits && !robot_.self_collision())
+      parts_.warnings.push_back(absl::StrCat("it passes through robots[", index - kGroupBits,
+                                             "], since there are only ", kGroupBits,
+                                             " collision groups for robots"));
+  }
+
+  const v1::Robot& robot_;
+  const fs::path& folder_;
+  UrdfFile file_;
+  std::vector<LinkGroup> groups_;
+  std::vector<std::pair<size_t, size_t>> ends_;  // the groups of each joint's child and parent
+  bool has_idle_limits_ = false;
+  RobotParts parts_;
+};
+
+}  // namespace
+
+RobotParts ExpandRobot(const v1::Robot& robot, int index, const fs::path& folder, MeshFiles& meshes) {
+  if (robot.file().empty()) throw Failure("is required: name a URDF file");
+  try {
+    return Expander(robot, folder).Run(index, meshes);
+  } catch (const Failure& failure) {
+    if (failure.field != "file") throw;
+    throw Failure(absl::StrCat((folder / robot.file()).string(), ": ", failure.cause));
+  }
+}
+
+}  // namespace orrery::assets

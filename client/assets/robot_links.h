@@ -1,0 +1,42 @@
+// Links that move as one, and the body that they make.
+#pragma once
+
+#include <urdf_model/link.h>
+
+#include <Eigen/Geometry>
+#include <functional>
+
+#include "client/assets/mesh_file.h"
+
+namespace orrery::assets {
+
+using Frame = Eigen::Isometry3d;
+
+Frame FrameOf(const urdf::Pose& pose);
+void SetVector(const Eigen::Vector3d& vector, google::protobuf::RepeatedField<double>& field);
+
+inline double MassOf(const urdf::Link& link) { return link.inertial ? link.inertial->mass : 0; }
+
+struct LinkGroup {
+  struct Member {
+    const urdf::Link* link;
+    Frame frame;  // in the world, at the start
+  };
+
+  // The one that gives the body its name and its frame: the first that has mass, or else a shape.
+  const Member& Leader() const;
+  double Mass() const;
+
+  std::vector<Member> members;
+  bool is_fixed = false;
+};
+
+struct BodyContext {
+  std::function<const Mesh&(const std::string& uri)> read_mesh;
+  double spare_mass = 0, spare_radius = 0;  // of a ball that stands in for links with neither mass nor shape
+};
+
+// One with no collision shape gets a collision mask of 0.
+v1::Body BodyOf(const LinkGroup& group, const BodyContext& context, std::vector<std::string>& warnings);
+
+}  // namespace orrery::assets

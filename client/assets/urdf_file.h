@@ -1,0 +1,18 @@
+// A URDF file, as urdfdom reads it.
+#pragma once
+
+#include <urdf_model/model.h>
+
+#include "client/assets/files.h"
+
+namespace orrery::assets {
+
+struct UrdfFile {
+  std::shared_ptr<const urdf::ModelInterface> model;
+  std::map<std::string, int> joint_places;  // in the file, which urdfdom forgets
+  std::vector<std::string> warnings;        // of all that the model leaves out
+};
+
+UrdfFile ReadUrdf(const std::filesystem::path& path);
+
+}  // namespace orrery::assets

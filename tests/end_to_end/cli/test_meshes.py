@@ -1,0 +1,131 @@
+import json
+import os
+import struct
+
+import numpy as np
+import pytest
+from conftest import ROOT, frames, orrery
+from mesh_files import AREA, CENTER, POINTS, VOLUME, binary_stl, dae, obj, ply, save, text_stl
+from PIL import Image
+
+# Its first byte is that of a line feed.
+NEARLY_TWO = struct.unpack("<f", b"\n\0\0\x40")[0]
+STARTS_WITH_LINE_FEED = [(NEARLY_TWO, 1, 0), *POINTS[1:]]
+
+GOOD = {
+    "plain.obj": obj(),
+    "negative.obj": obj(corner=lambda i: i - len(POINTS)),
+    "dressed.OBJ": "\ufeffmtllib gone.mtl\r\no L\r\nusemtl red\r\nvt 0 0\r\nvn 0 0 1\r\n"
+    + obj(corner=lambda i: f"{i + 1}/1/1").replace("\n", " # note\r\n"),
+    "latin.obj": b"# W\xfcrfel\n" + obj().replace("f 7 8", "f 7 \\\n8").encode(),
+    "wide.obj": obj().encode("utf-16"),
+    "text.stl": text_stl(),
+    "SHOUTED.STL": "\ufeff" + text_stl().upper().replace("\n", "\r\n"),
+    "solid.stl": binary_stl(),
+    "padded.stl": binary_stl(title=b"made by CAD") + b"\0\0",
+    "text.ply": ply(),
+    "windows.ply": ply().replace("\n", "\r\n"),
+    "little.ply": ply("binary_little_endian"),
+    "big.ply": ply("binary_big_endian", real="double"),
+    "line_feed.ply": ply("binary_little_endian", STARTS_WITH_LINE_FEED),
+    "camera.ply": ply().replace("element vertex", "element camera 1\nproperty float zoom\nelement vertex").replace("end_header\n", "end_header\n7\n"),
+    "inches.dae": dae(0.0254),
+}
+
+BAD = {
+    "empty.obj": ("", "is empty"),
+    "points.obj": (obj(faces=[]), "has no faces"),
+    "commas.obj": ("v 0,5 1 2\n" + obj(), "line 1: a vertex needs 3 finite numbers"),
+    "short.obj": (obj() + "f 1 2", "line 21: a face needs at least 3"),
+    "beyond.obj": (obj() + "f 1 2 13", "line 21: a face names a vertex that is not there"),
+    "before.obj": (obj() + "f 1 2 -13", "line 21: a face names a vertex that is not there"),
+    "cut.stl": (binary_stl()[:-7], "is cut short"),
+    "cut_text.stl": (text_stl()[:-20], "is cut short"),
+    "nan.stl": (binary_stl([(np.nan, 0, 0), *POINTS[1:]]), "not a finite number"),
+    "page.stl": ("<html></html>", "is not STL"),
+    "cut.ply": (ply("binary_little_endian")[:-3], "it ends at face 7 of 8"),
+    "cut_text.ply": (ply()[:-3], "it ends at face 7 of 8"),
+    "huge.ply": (ply().replace("vertex 12", "vertex 4000000000"), "is cut short"),
+    "beyond.ply": (ply(faces=[[0, 1, 99]]), "face 0 names a vertex that is not there"),
+    "cloud.ply": (ply(faces=[]), "has no faces"),
+    "cut.dae": (dae(1)[:600], "is damaged"),
+    "model.step": ("ISO-10303-21;", "must end in"),
+}
+
+
+def scene(**fields):
+    return save("scenes/scene.json", json.dumps(fields))
+
+
+def start(path, group, arrays, *flags):
+    return frames("run", path, "--steps", 0, "--arrays", arrays, *flags)[0]["groups"][group]
+
+
+@pytest.mark.parametrize("name", GOOD)
+def test_files_as_tools_save_them_give_the_same_solid_and_surface(name):
+    save(f"scenes/parts/{name}", GOOD[name])
+    mesh = {"file": f"parts/{name}"}
+    path = scene(bodies=[{"shape": {"mesh": mesh}}], cloths=[{"mesh": mesh, "area_density": 1}])
+    [frame] = frames("run", path, "--steps", 0, "--arrays", "mass,center_of_mass")
+    assert frame["groups"]["bodies"]["mass"][0] == pytest.approx(1000 * VOLUME, rel=1e-5)
+    assert frame["groups"]["bodies"]["center_of_mass"][0] == pytest.approx(CENTER, rel=1e-5)
+    assert frame["diagnostics"]["cloth0"]["mass"] == pytest.approx(AREA, rel=1e-5)
+    assert frame["diagnostics"]["cloth0"]["count"] == len(POINTS)
+
+
+@pytest.mark.parametrize("name", BAD)
+def test_a_broken_file_is_named_with_its_field_and_cause(name):
+    content, cause = BAD[name]
+    save(f"scenes/{name}", content)
+    error = orrery("check", scene(bodies=[{"shape": {"mesh": {"file": name}}}]), code=2).stderr
+    assert f"scene.json:1: bodies[0].shape.mesh.file: scenes/{name}: " in error
+    assert cause in error
+
+
+def test_a_missing_file_and_a_pipe_are_refused():
+    path = scene(soft_bodies=[{"spacing": 1, "fill": [{"mesh": {"file": name}} for name in ("a.obj", "b.obj")]}])
+    os.mkfifo("scenes/b.obj")
+    error = orrery("run", path, code=2).stderr
+    assert "fill[0].mesh.file: scenes/a.obj: cannot be read: No such file" in error
+    assert "fill[1].mesh.file: scenes/b.obj: is not a regular file" in error
+
+
+def test_set_can_name_a_file_for_a_fill_in_a_remote_session(server):
+    save("l.stl", binary_stl())
+    fill = "liquids[0].fill[0]={mesh: {file: l.stl, scale: 0.02}}"
+    session = orrery("create", "scene.json", "--set", fill).stdout.strip()
+    [frame] = frames("step", session, "--steps", 0)
+    assert frame["diagnostics"]["water"]["count"] == VOLUME * 2**3
+
+
+@pytest.mark.parametrize("write", [obj, lambda points, faces: ply("ascii", points, faces)], ids=["obj", "ply"])
+def test_pins_count_the_vertices_of_the_file(write, request):
+    # Vertex 0 is in no face, and 5 and 8 repeat 2 and 3.
+    points = [(9, 9, 9), (0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0), (1, 0, 0), (2, 0, 0), (2, 1, 0), (1, 1, 0)]
+    name = "sheet." + request.node.callspec.id
+    save(f"scenes/{name}", write(points, [[5, 6, 7, 8], [1, 2, 3, 4]]))
+    path = scene(cloths=[{"mesh": {"file": name}, "pins": [4, 7]}])
+    cloth = start(path, "cloth0", "position,pinned")
+    assert cloth["position"] == [list(points[i]) for i in (1, 2, 3, 4, 6, 7)]
+    assert cloth["pinned"] == [0, 0, 0, 1, 0, 1]
+    assert "vertex 0 is in no face" in orrery("check", path, "--set", "cloths[0].pins=[0]", code=2).stderr
+
+
+def test_the_example_boat_holds_a_ball():
+    boat = {"shape": {"mesh": {"file": str(ROOT / "examples/meshes/boat.obj")}}, "density": 600}
+    ball = {"shape": {"sphere": {"radius": 0.02}}, "position": [0.03, 0.01, 0.1]}
+    last = frames("run", scene(ground={}, bodies=[boat, ball]), "--steps", 90, "--every", 90)[-1]
+    assert last["groups"]["bodies"]["position"][1][2] == pytest.approx(0.005 + 0.02, abs=0.003)
+
+
+def test_a_terrain_too_large_for_a_stock_message_holds_a_ball_and_is_drawn():
+    n = 330
+    x, y = np.meshgrid(np.linspace(-1, 1, n), np.linspace(-1, 1, n))
+    points = np.stack([x, y, 0.3 * (x * x + y * y)], -1).reshape(-1, 3)
+    low = (np.arange(n - 1) + n * np.arange(n - 1)[:, None]).reshape(-1, 1)
+    save("scenes/bowl.stl", binary_stl(points, np.vstack([low + [0, 1, n + 1], low + [0, n + 1, n]])))
+    bowl = {"shape": {"mesh": {"file": "bowl.stl"}}, "fixed": True}
+    ball = {"shape": {"sphere": {"radius": 0.05}}, "position": [0, 0, 0.2]}
+    last = frames("run", scene(bodies=[bowl, ball]), "--steps", 30, "--every", 30, "--out", "a.png")[-1]
+    assert last["groups"]["bodies"]["position"][1][2] == pytest.approx(0.05, abs=0.001)
+    assert len(Image.open("a.png").getcolors(1 << 20)) > 50
