@@ -29,7 +29,7 @@ Failure SystemFailure() { return Failure("cannot be read: " + std::generic_categ
   setrlimit(RLIMIT_CPU, &time);
   setrlimit(RLIMIT_CORE, &none);
 #ifndef __SANITIZE_ADDRESS__
-  const rlim_t bytes = (rlim_t{2} << 30U) + 20 * input_bytes;
+  const rlim_t bytes = (rlim_t{512} << 20U) + 20 * input_bytes;
   const rlimit memory{bytes, bytes};
   setrlimit(RLIMIT_AS, &memory);
 #endif
@@ -37,6 +37,8 @@ Failure SystemFailure() { return Failure("cannot be read: " + std::generic_categ
   std::string answer;
   try {
     answer = parse() + kParsed;
+  } catch (const std::bad_alloc&) {
+    _exit(1);
   } catch (const std::exception& error) {
     answer = std::string(error.what()) + kRefused;
   }

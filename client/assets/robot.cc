@@ -64,10 +64,11 @@ class Expander {
     CheckNames(robot_.start_offsets(), "start_offsets", "prismatic", Slides);
     groups_.push_back({.is_fixed = !robot_.has_fixed_base() || robot_.fixed_base()});
     Walk(*file_.model->getRoot(), RootFrameOf(robot_), 0);
+    SumLoads(groups_);
     AddBodies(index, meshes);
     for (size_t i = 0; i < parts_.joints.size(); ++i) {
-      parts_.joints[i].set_a(parts_.bodies[ends_[i].first].name());
-      parts_.joints[i].set_b(parts_.bodies[ends_[i].second].name());
+      parts_.joints[i].set_a(parts_.bodies[children_[i]].name());
+      parts_.joints[i].set_b(parts_.bodies[*groups_[children_[i]].parent].name());
     }
     if (has_idle_limits_)
       parts_.warnings.emplace_back(
@@ -139,7 +140,8 @@ class Expander {
     if (joint.type == urdf::Joint::FLOATING) {
       Warn(joint, "is floating, so it makes no joint, and its child is free");
     } else if (!groups_[group].is_fixed) {
-      ends_.emplace_back(group, parent);
+      groups_[group].parent = parent;
+      children_.push_back(group);
       v1::Joint& out = parts_.joints.emplace_back();
       out.set_name(joint.name);
       if (is_fixed) out.mutable_weld();
@@ -218,8 +220,7 @@ class Expander {
     }
     const BodyContext context{
         [&](const std::string& uri) -> const Mesh& { return meshes.Read(Resolve(uri)); },
-        mass > 0 ? kSlightMass* mass / static_cast<double>(groups_.size()) : 0.1,
-        std::max(0.05 * length, 0.02)};
+        mass > 0 ? 0.005 * mass / static_cast<double>(groups_.size()) : 0.1, std::max(0.05 * length, 0.02)};
     std::vector<std::string> bare;
     size_t bytes = 0;
     for (const LinkGroup& group : groups_) {
@@ -246,7 +247,7 @@ class Expander {
   const fs::path& folder_;
   UrdfFile file_;
   std::vector<LinkGroup> groups_;
-  std::vector<std::pair<size_t, size_t>> ends_;  // the groups of each joint's child and parent
+  std::vector<size_t> children_;  // the group that each joint holds
   bool has_idle_limits_ = false;
   RobotParts parts_;
 };

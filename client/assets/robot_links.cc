@@ -13,8 +13,9 @@ namespace {
 using Eigen::Matrix3d;
 using Eigen::Vector3d;
 
-// The least moment of inertia that a link keeps, as a share of its greatest.
-constexpr double kLeastMoment = 1e-4;
+// Joints are solved one at a time, which passes a load too slowly through a link that is far lighter than it.
+// So a link has at least these shares of what it carries.
+constexpr double kLeastMass = 0.005, kLeastMoment = 0.005;
 
 void SetRotation(const Frame& frame, v1::Rotation& rotation) {
   const Eigen::AngleAxisd turn(frame.linear());
@@ -89,11 +90,7 @@ struct Inertial {
 // By the parallel axis theorem.
 Inertial InertialOf(const LinkGroup& group, const Frame& into) {
   Inertial sum;
-  const double mass = group.Mass();
-  for (const auto& [link, frame] : group.members) {
-    if (MassOf(*link) > 0)
-      sum.center += MassOf(*link) / mass * (into * frame * FrameOf(link->inertial->origin)).translation();
-  }
+  sum.center = into * group.Center();
   for (const auto& [link, frame] : group.members) {
     if (MassOf(*link) == 0) continue;
     const urdf::Inertial& own = *link->inertial;
@@ -107,18 +104,20 @@ Inertial InertialOf(const LinkGroup& group, const Frame& into) {
   return sum;
 }
 
-// Returns what it had to change, if anything. An inertia that cannot be mended is left for the server to
+// Returns whether it had to raise a moment to `least`. One that is truly negative is left for the server to
 // refuse.
-const char* SetInertia(Matrix3d inertia, double mass, v1::Body& body) {
-  Eigen::SelfAdjointEigenSolver<Matrix3d> solver;
-  const Vector3d moments = solver.computeDirect(inertia).eigenvalues();
-  if (moments.cwiseAbs().maxCoeff() < 1e-12 * mass) return "has no inertia, so it takes that of its shape";
-  const bool is_needle = std::abs(moments[0]) < kLeastMoment * moments[2];
-  if (is_needle) inertia += (kLeastMoment * moments[2] - moments[0]) * Matrix3d::Identity();
+bool SetInertia(Matrix3d inertia, double least, v1::Body& body) {
+  const Eigen::SelfAdjointEigenSolver<Matrix3d> solver(inertia);
+  const Vector3d& moments = solver.eigenvalues();
+  least = std::max(least, 1e-6 * moments[2]);
+  const bool is_raised = moments[0] < least && moments[0] >= -1e-4 * moments[2];
+  if (is_raised)
+    inertia =
+        solver.eigenvectors() * moments.cwiseMax(least).asDiagonal() * solver.eigenvectors().transpose();
   for (const double entry :
        {inertia(0, 0), inertia(1, 1), inertia(2, 2), inertia(0, 1), inertia(0, 2), inertia(1, 2)})
     body.add_inertia(entry);
-  return is_needle ? "has next to no inertia about one axis, so it gets 1/10,000 of its greatest" : nullptr;
+  return is_raised;
 }
 
 }  // namespace
@@ -143,6 +142,34 @@ double LinkGroup::Mass() const {
   double mass = 0;
   for (const Member& member : members) mass += MassOf(*member.link);
   return mass;
+}
+
+Vector3d LinkGroup::Center() const {
+  const double mass = Mass();
+  Vector3d center = mass > 0 ? Vector3d::Zero() : Vector3d(Leader().frame.translation());
+  for (const auto& [link, frame] : members) {
+    if (MassOf(*link) > 0)
+      center += MassOf(*link) / mass * (frame * FrameOf(link->inertial->origin)).translation();
+  }
+  return center;
+}
+
+void SumLoads(std::vector<LinkGroup>& groups) {
+  std::vector<Vector3d> pivots;
+  for (const LinkGroup& group : groups)
+    pivots.push_back(group.parent ? Vector3d(group.members[0].frame.translation()) : group.Center());
+  for (size_t load = 0; load < groups.size(); ++load) {
+    const double mass = groups[load].Mass();
+    const double own = InertialOf(groups[load], Frame::Identity()).inertia.trace() / 3;
+    double lever = 0;
+    Vector3d from = groups[load].Center();
+    for (std::optional<size_t> at = load; at; at = groups[*at].parent) {
+      lever += (pivots[*at] - from).norm();
+      from = pivots[*at];
+      groups[*at].carried_mass += mass;
+      groups[*at].carried_moment += own + mass * lever * lever;
+    }
+  }
 }
 
 v1::Body BodyOf(const LinkGroup& group, const BodyContext& context, std::vector<std::string>& warnings) {
@@ -172,15 +199,21 @@ v1::Body BodyOf(const LinkGroup& group, const BodyContext& context, std::vector<
   *body.mutable_shape() = Simplest(std::move(compound));
   if (group.is_fixed) return body;
 
-  if (mass > 0) {
-    body.set_mass(mass);
-    SetVector(inertial.center, *body.mutable_center_of_mass());
-    if (const char* change = SetInertia(inertial.inertia, mass, body)) warn(change);
-  } else if (is_bare) {
-    body.set_mass(context.spare_mass);
-    warn(absl::StrCat("moves, but has neither mass nor shape, so it gets ", context.spare_mass, " kg"));
-  } else {
+  if (mass == 0 && !is_bare) {
     warn("moves, but has no mass, so it gets that of its shape at 1000 kg/m^3");
+    return body;
+  }
+  body.set_mass(group.carried_mass > 0 ? std::max(mass, kLeastMass * group.carried_mass)
+                                       : context.spare_mass);
+  if (body.mass() > mass)
+    warn(absl::StrCat("has too little mass to move stably, so it gets ", body.mass(), " kg"));
+  SetVector(inertial.center, *body.mutable_center_of_mass());
+  const double least = kLeastMoment * group.carried_moment;
+  if (least < 1e-12 * body.mass() && inertial.inertia.norm() < 1e-12 * body.mass()) {
+    if (mass > 0) warn("has no inertia, so it takes that of its shape");
+  } else if (SetInertia(inertial.inertia, least, body)) {
+    warn(absl::StrCat("has too little inertia for what it carries, so its least moments are raised to ",
+                      least, " kg m^2"));
   }
   return body;
 }

@@ -5,6 +5,7 @@
 
 #include <Eigen/Geometry>
 #include <functional>
+#include <optional>
 
 #include "client/assets/mesh_file.h"
 
@@ -26,10 +27,19 @@ struct LinkGroup {
   // The one that gives the body its name and its frame: the first that has mass, or else a shape.
   const Member& Leader() const;
   double Mass() const;
+  Eigen::Vector3d Center() const;  // of mass, in the world
 
   std::vector<Member> members;
   bool is_fixed = false;
+  std::optional<size_t> parent;  // the group that a joint holds it to
+
+  // Of all that hangs on its joint, itself included, when that is stretched out: kg, and kg m^2 about the
+  // joint.
+  double carried_mass = 0, carried_moment = 0;
 };
+
+// Sets what each group carries.
+void SumLoads(std::vector<LinkGroup>& groups);
 
 struct BodyContext {
   std::function<const Mesh&(const std::string& uri)> read_mesh;

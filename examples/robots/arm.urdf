@@ -2,6 +2,11 @@
 <!-- A turntable, two arms and a paddle. With every angle at 0, it points along X. -->
 <robot name="arm">
   <link name="base">
+    <inertial>
+      <origin xyz="0 0 0.04"/>
+      <mass value="10"/>
+      <inertia ixx="0.041" iyy="0.041" izz="0.072" ixy="0" ixz="0" iyz="0"/>
+    </inertial>
     <collision>
       <origin xyz="0 0 0.04"/>
       <geometry><cylinder radius="0.12" length="0.08"/></geometry>

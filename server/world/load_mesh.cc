@@ -10,7 +10,7 @@
 namespace orrery {
 namespace {
 
-constexpr int kMaxTriangles = 1'000'000;
+constexpr int kMaxTriangles = 1'000'000, kMaxLayers = 2000;
 
 // Times the domain's size, from which a mesh gets a hint, and from which matter is refused.
 constexpr double kSuspectSize = 10, kAbsurdSize = 100;
@@ -18,6 +18,21 @@ constexpr double kSuspectSize = 10, kAbsurdSize = 100;
 double LongestSide(const Box& box) {
   const Vec3 size = box.max - box.min;
   return std::max({size.x, size.y, size.z});
+}
+
+// How many triangles' boxes a line through the mesh's box meets, in the mean: by Cauchy's formula, the ratio
+// of their surfaces. The time of every query grows with it.
+double LayersOf(const PlacedMesh& mesh) {
+  const auto surface = [](const Vec3& size) { return size.x * size.y + size.y * size.z + size.z * size.x; };
+  const std::vector<Vec3>& at = mesh.vertices;
+  double sum = 0;
+  Box all{at[mesh.triangles[0][0]], at[mesh.triangles[0][0]]};
+  for (const auto& [a, b, c] : mesh.triangles) {
+    const Vec3 low = Min(at[a], Min(at[b], at[c])), high = Max(at[a], Max(at[b], at[c]));
+    sum += surface(high - low);
+    all = {Min(all.min, low), Max(all.max, high)};
+  }
+  return sum > 0 ? sum / surface(all.max - all.min) : 0;
 }
 
 // The quarter turn that takes the axis to Z.
@@ -103,6 +118,13 @@ std::shared_ptr<const TriangleMesh> LoadMesh(const std::string& path, const v1::
   const size_t errors = check.error_count();
   PlacedMesh placed = PlaceMesh(path, in, use, domain, check);
   if (check.error_count() > errors) return nullptr;
+  if (const double layers = LayersOf(placed); layers > kMaxLayers) {
+    check.Error(path + ".triangles",
+                absl::StrFormat("lie %.0f deep over each other, and the limit is %d. Are their vertices' "
+                                "numbers right? If so, use fewer long, thin ones",
+                                layers, kMaxLayers));
+    return nullptr;
+  }
   auto mesh = std::make_shared<const TriangleMesh>(std::move(placed.vertices), std::move(placed.triangles),
                                                    in.hollow());
   const double size = LongestSide(mesh->bounds());

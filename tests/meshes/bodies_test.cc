@@ -115,6 +115,9 @@ TEST(MeshBodies, MistakesAreNamed) {
               HasSubstr("none has an area"));
   EXPECT_THAT(std::string(PlanOfFields("robots: [{file: a.urdf}]").status.message()),
               HasSubstr("robots: the server opens no files"));
+  Figure pile;
+  for (int i = 0; i < 3000; ++i) pile.Add({0, 0, 0}, {1, 1, i / 3000.0}, {0, 1, 1});
+  EXPECT_THAT(RefusalOfBody("shape: {" + pile.Field() + "}"), HasSubstr("3000 deep over each other"));
   const std::string ball = "shape: {sphere: {radius: 1}}, ";
   EXPECT_THAT(RefusalOfBody(ball + "inertia: [1, 1, 1]"), HasSubstr("inertia: must have 6 numbers"));
   EXPECT_THAT(RefusalOfBody(ball + "inertia: [1, 1, 1, 2, 0, 0]"), HasSubstr("all must be positive"));
