@@ -82,7 +82,9 @@ class DriveRows {
     const V free_speed = hn::IfThenElse(seeks_target_ > zero, approach, motor_speed_),
             reach = Splat(0.5f) / h;
     const V speed = hn::Min(hn::Max(free_speed, reach * (lower_ - x)), reach * (upper_ - x));
-    set(kMotor, Clamp(impulses_[kMotor] - mass * (rate - speed), h * motor_force_));
+    // One that holds a target leaks as a joint does, or a chain of them would shake.
+    const V kept = Splat(1) - Splat(kRelaxes ? 0 : kJointLeak) * seeks_target_;
+    set(kMotor, Clamp(kept * (impulses_[kMotor] - mass * (rate - speed)), h * motor_force_));
 
     const auto stop = [&](V room, V opening, V held) {
       const V bias = hn::IfThenElse(room > zero, hn::Min(room, Splat(1e9f)),
