@@ -64,7 +64,7 @@ class Expander {
     CheckNames(robot_.start_offsets(), "start_offsets", "prismatic", Slides);
     groups_.push_back({.is_fixed = !robot_.has_fixed_base() || robot_.fixed_base()});
     Walk(*file_.model->getRoot(), RootFrameOf(robot_), 0);
-    SumLoads(groups_);
+    SetLeast(groups_);
     AddBodies(index, meshes);
     for (size_t i = 0; i < parts_.joints.size(); ++i) {
       parts_.joints[i].set_a(parts_.bodies[children_[i]].name());

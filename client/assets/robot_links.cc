@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "common/scene_file/scene_file.h"
 #include "common/text/quote.h"
 
@@ -13,9 +14,15 @@ namespace {
 using Eigen::Matrix3d;
 using Eigen::Vector3d;
 
-// Joints are solved one at a time, which passes a load too slowly through a link that is far lighter than it.
-// So a link has at least these shares of what it carries.
-constexpr double kLeastMass = 0.005, kLeastMoment = 0.005;
+// Joints are solved one at a time, which passes a load too slowly through a link that is far lighter than
+// it. So a link has at least these shares of: the mass that it carries; the inertia of that about its joint;
+// the same with the robot stretched out, about any axis; and in a chain, the inertia of its own lever.
+constexpr double kMassShare = 0.005, kInertiaShare = 0.002, kStretchedShare = 0.0002, kLeverShare = 0.03;
+
+// What the parallel axis theorem adds.
+Matrix3d PointInertia(double mass, const Vector3d& arm) {
+  return mass * (arm.squaredNorm() * Matrix3d::Identity() - arm * arm.transpose());
+}
 
 void SetRotation(const Frame& frame, v1::Rotation& rotation) {
   const Eigen::AngleAxisd turn(frame.linear());
@@ -87,7 +94,6 @@ struct Inertial {
   Matrix3d inertia = Matrix3d::Zero();
 };
 
-// By the parallel axis theorem.
 Inertial InertialOf(const LinkGroup& group, const Frame& into) {
   Inertial sum;
   sum.center = into * group.Center();
@@ -97,27 +103,25 @@ Inertial InertialOf(const LinkGroup& group, const Frame& into) {
     const Frame place = into * frame * FrameOf(own.origin);
     const Matrix3d inertia{
         {own.ixx, own.ixy, own.ixz}, {own.ixy, own.iyy, own.iyz}, {own.ixz, own.iyz, own.izz}};
-    const Vector3d arm = place.translation() - sum.center;
+
     sum.inertia += place.linear() * inertia * place.linear().transpose() +
-                   own.mass * (arm.squaredNorm() * Matrix3d::Identity() - arm * arm.transpose());
+                   PointInertia(own.mass, place.translation() - sum.center);
   }
   return sum;
 }
 
-// Returns whether it had to raise a moment to `least`. One that is truly negative is left for the server to
-// refuse.
-bool SetInertia(Matrix3d inertia, double least, v1::Body& body) {
-  const Eigen::SelfAdjointEigenSolver<Matrix3d> solver(inertia);
-  const Vector3d& moments = solver.eigenvalues();
-  least = std::max(least, 1e-6 * moments[2]);
-  const bool is_raised = moments[0] < least && moments[0] >= -1e-4 * moments[2];
-  if (is_raised)
-    inertia =
-        solver.eigenvectors() * moments.cwiseMax(least).asDiagonal() * solver.eigenvectors().transpose();
-  for (const double entry :
-       {inertia(0, 0), inertia(1, 1), inertia(2, 2), inertia(0, 1), inertia(0, 2), inertia(1, 2)})
-    body.add_inertia(entry);
-  return is_raised;
+// Raises it along just those axes where it is below `least`, and returns whether there were any. One that is
+// truly negative is left for the server to refuse.
+bool Raise(Matrix3d& inertia, const Matrix3d& least) {
+  const Vector3d moments = Eigen::SelfAdjointEigenSolver<Matrix3d>(inertia).eigenvalues();
+  const Eigen::LLT<Matrix3d> factors(least);
+  if (moments[0] < -1e-4 * moments[2] || factors.info() != Eigen::Success) return false;
+  const Matrix3d root = factors.matrixL();
+  const Eigen::SelfAdjointEigenSolver<Matrix3d> ratios(root.inverse() * inertia * root.inverse().transpose());
+  if (!(ratios.eigenvalues()[0] < 1)) return false;
+  const Matrix3d axes = root * ratios.eigenvectors();
+  inertia = axes * ratios.eigenvalues().cwiseMax(1).asDiagonal() * axes.transpose();
+  return true;
 }
 
 }  // namespace
@@ -154,20 +158,28 @@ Vector3d LinkGroup::Center() const {
   return center;
 }
 
-void SumLoads(std::vector<LinkGroup>& groups) {
+void SetLeast(std::vector<LinkGroup>& groups) {
   std::vector<Vector3d> pivots;
-  for (const LinkGroup& group : groups)
-    pivots.push_back(group.parent ? Vector3d(group.members[0].frame.translation()) : group.Center());
+  std::vector<bool> is_chained(groups.size());
+  for (size_t i = 0; i < groups.size(); ++i) {
+    const std::optional<size_t> parent = groups[i].parent;
+    pivots.push_back(parent ? Vector3d(groups[i].members[0].frame.translation()) : groups[i].Center());
+    if (parent && !groups[*parent].is_fixed) is_chained[i] = is_chained[*parent] = true;
+  }
   for (size_t load = 0; load < groups.size(); ++load) {
     const double mass = groups[load].Mass();
-    const double own = InertialOf(groups[load], Frame::Identity()).inertia.trace() / 3;
+    const auto [center, own] = InertialOf(groups[load], Frame::Identity());
+    if (is_chained[load])
+      groups[load].least_inertia += kLeverShare * PointInertia(mass, center - pivots[load]);
     double lever = 0;
-    Vector3d from = groups[load].Center();
+    Vector3d from = center;
     for (std::optional<size_t> at = load; at; at = groups[*at].parent) {
       lever += (pivots[*at] - from).norm();
       from = pivots[*at];
-      groups[*at].carried_mass += mass;
-      groups[*at].carried_moment += own + mass * lever * lever;
+      groups[*at].least_mass += kMassShare * mass;
+      groups[*at].least_inertia +=
+          kInertiaShare * (own + PointInertia(mass, center - from)) +
+          kStretchedShare * (own.trace() / 3 + mass * lever * lever) * Matrix3d::Identity();
     }
   }
 }
@@ -203,18 +215,23 @@ v1::Body BodyOf(const LinkGroup& group, const BodyContext& context, std::vector<
     warn("moves, but has no mass, so it gets that of its shape at 1000 kg/m^3");
     return body;
   }
-  body.set_mass(group.carried_mass > 0 ? std::max(mass, kLeastMass * group.carried_mass)
-                                       : context.spare_mass);
+  body.set_mass(group.least_mass > 0 ? std::max(mass, group.least_mass) : context.spare_mass);
   if (body.mass() > mass)
-    warn(absl::StrCat("has too little mass to move stably, so it gets ", body.mass(), " kg"));
+    warn(absl::StrCat("has too little mass to move steadily, so it gets ", body.mass(), " kg"));
   SetVector(inertial.center, *body.mutable_center_of_mass());
-  const double least = kLeastMoment * group.carried_moment;
-  if (least < 1e-12 * body.mass() && inertial.inertia.norm() < 1e-12 * body.mass()) {
-    if (mass > 0) warn("has no inertia, so it takes that of its shape");
-  } else if (SetInertia(inertial.inertia, least, body)) {
-    warn(absl::StrCat("has too little inertia for what it carries, so its least moments are raised to ",
-                      least, " kg m^2"));
+  Matrix3d inertia = inertial.inertia;
+  if (Raise(inertia, frame.linear().transpose() * group.least_inertia * frame.linear())) {
+    warn(absl::StrFormat(
+        "has too little inertia to move steadily, so its ixx, iyy and izz become %.3g, %.3g and %.3g",
+        inertia(0, 0), inertia(1, 1), inertia(2, 2)));
   }
+  if (inertia.norm() < 1e-12 * body.mass()) {
+    if (mass > 0) warn("has no inertia, so it takes that of its shape");
+    return body;
+  }
+  for (const double entry :
+       {inertia(0, 0), inertia(1, 1), inertia(2, 2), inertia(0, 1), inertia(0, 2), inertia(1, 2)})
+    body.add_inertia(entry);
   return body;
 }
 

@@ -33,13 +33,13 @@ struct LinkGroup {
   bool is_fixed = false;
   std::optional<size_t> parent;  // the group that a joint holds it to
 
-  // Of all that hangs on its joint, itself included, when that is stretched out: kg, and kg m^2 about the
-  // joint.
-  double carried_mass = 0, carried_moment = 0;
+  // What a steady solution of its joints needs: kg, and kg m^2 in the world's axes.
+  double least_mass = 0;
+  Eigen::Matrix3d least_inertia = Eigen::Matrix3d::Zero();
 };
 
-// Sets what each group carries.
-void SumLoads(std::vector<LinkGroup>& groups);
+// Sets the least mass and inertia of each from what it carries.
+void SetLeast(std::vector<LinkGroup>& groups);
 
 struct BodyContext {
   std::function<const Mesh&(const std::string& uri)> read_mesh;

@@ -26,7 +26,9 @@ def loft(rings: list[list[Point]]) -> Mesh:
 def turn(outline: list[tuple[float, float]], sides: int) -> Mesh:
     """Turns an outline of (radius, z) about Z."""
     angles = [2 * math.pi * i / sides for i in range(sides)]
-    return loft([[(r * math.cos(a), r * math.sin(a), z) for a in angles[: sides if r else 1]] for r, z in outline])
+    return loft(
+        [[(r * math.cos(a), r * math.sin(a), z) for a in angles[: sides if r else 1]] for r, z in outline]
+    )
 
 
 def boat() -> Mesh:

@@ -65,7 +65,8 @@ def dae(unit):
 <param name="X" type="float"/><param name="Y" type="float"/><param name="Z" type="float"/>
 </accessor></technique_common></source>
 <vertices id="v"><input semantic="POSITION" source="#s"/></vertices>
-<triangles count="20"><input semantic="VERTEX" source="#v" offset="0"/><p>{words(np.ravel(TRIANGLES))}</p></triangles>
+<triangles count="20"><input semantic="VERTEX" source="#v" offset="0"/>
+<p>{words(np.ravel(TRIANGLES))}</p></triangles>
 </mesh></geometry></library_geometries>
 <library_visual_scenes><visual_scene id="w"><node id="n"><instance_geometry url="#g"/></node></visual_scene>
 </library_visual_scenes><scene><instance_visual_scene url="#w"/></scene></COLLADA>"""

@@ -28,7 +28,9 @@ GOOD = {
     "little.ply": ply("binary_little_endian"),
     "big.ply": ply("binary_big_endian", real="double"),
     "line_feed.ply": ply("binary_little_endian", STARTS_WITH_LINE_FEED),
-    "camera.ply": ply().replace("element vertex", "element camera 1\nproperty float zoom\nelement vertex").replace("end_header\n", "end_header\n7\n"),
+    "camera.ply": ply()
+    .replace("element vertex", "element camera 1\nproperty float zoom\nelement vertex")
+    .replace("end_header\n", "end_header\n7\n"),
     "inches.dae": dae(0.0254),
 }
 
@@ -83,7 +85,9 @@ def test_a_broken_file_is_named_with_its_field_and_cause(name):
 
 
 def test_a_missing_file_and_a_pipe_are_refused():
-    path = scene(soft_bodies=[{"spacing": 1, "fill": [{"mesh": {"file": name}} for name in ("a.obj", "b.obj")]}])
+    path = scene(
+        soft_bodies=[{"spacing": 1, "fill": [{"mesh": {"file": name}} for name in ("a.obj", "b.obj")]}]
+    )
     os.mkfifo("scenes/b.obj")
     error = orrery("run", path, code=2).stderr
     assert "fill[0].mesh.file: scenes/a.obj: cannot be read: No such file" in error
@@ -98,10 +102,22 @@ def test_set_can_name_a_file_for_a_fill_in_a_remote_session(server):
     assert frame["diagnostics"]["water"]["count"] == VOLUME * 2**3
 
 
-@pytest.mark.parametrize("write", [obj, lambda points, faces: ply("ascii", points, faces)], ids=["obj", "ply"])
+@pytest.mark.parametrize(
+    "write", [obj, lambda points, faces: ply("ascii", points, faces)], ids=["obj", "ply"]
+)
 def test_pins_count_the_vertices_of_the_file(write, request):
     # Vertex 0 is in no face, and 5 and 8 repeat 2 and 3.
-    points = [(9, 9, 9), (0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0), (1, 0, 0), (2, 0, 0), (2, 1, 0), (1, 1, 0)]
+    points = [
+        (9, 9, 9),
+        (0, 0, 0),
+        (1, 0, 0),
+        (1, 1, 0),
+        (0, 1, 0),
+        (1, 0, 0),
+        (2, 0, 0),
+        (2, 1, 0),
+        (1, 1, 0),
+    ]
     name = "sheet." + request.node.callspec.id
     save(f"scenes/{name}", write(points, [[5, 6, 7, 8], [1, 2, 3, 4]]))
     path = scene(cloths=[{"mesh": {"file": name}, "pins": [4, 7]}])

@@ -35,7 +35,8 @@ def link(name, mass=0, origin="", inertia=(0.01, 0.01, 0.01), more=BALL):
 
 
 def joint(kind, parent, child, more=""):
-    return f'<joint name="to_{child}" type="{kind}"><parent link="{parent}"/><child link="{child}"/>{more}</joint>\n'
+    ends = f'<parent link="{parent}"/><child link="{child}"/>'
+    return f'<joint name="to_{child}" type="{kind}">{ends}{more}</joint>\n'
 
 
 def scene(*parts, file="robot.urdf", **fields):
@@ -45,7 +46,9 @@ def scene(*parts, file="robot.urdf", **fields):
 
 
 def bodies(path, steps, arrays, *flags):
-    return frames("run", path, "--steps", steps, "--every", max(steps, 1), "--arrays", arrays, *flags)[-1]["groups"]["bodies"]
+    return frames("run", path, "--steps", steps, "--every", max(steps, 1), "--arrays", arrays, *flags)[-1][
+        "groups"
+    ]["bodies"]
 
 
 def test_motors_hold_an_arm_with_the_torques_of_statics():
@@ -55,13 +58,20 @@ def test_motors_hold_an_arm_with_the_torques_of_statics():
 
 
 def test_the_torques_of_statics_hold_an_arm_and_two_per_cent_less_do_not(server, monkeypatch):
-    subprocess.run(["protoc", "-I", ROOT / "proto", "--python_out=.", *ROOT.glob("proto/orrery/v1/*.proto")], check=True)
+    subprocess.run(
+        ["protoc", "-I", ROOT / "proto", "--python_out=.", *ROOT.glob("proto/orrery/v1/*.proto")], check=True
+    )
     monkeypatch.syspath_prepend(Path.cwd())
     api = importlib.import_module("orrery.v1.service_pb2")
 
     def drift(share):
-        session = orrery("create", scene(file=ARM, start_degrees=POSE), "--set", "rigid.sleep=false").stdout.strip()
-        efforts = [{"drive_joint": {"joint": name, "effort": share * torque}} for name, torque in zip(POSE, statics(), strict=True)]
+        session = orrery(
+            "create", scene(file=ARM, start_degrees=POSE), "--set", "rigid.sleep=false"
+        ).stdout.strip()
+        efforts = [
+            {"drive_joint": {"joint": name, "effort": share * torque}}
+            for name, torque in zip(POSE, statics(), strict=True)
+        ]
         request = api.StepRequest(session_id=session, steps=1, commands=efforts).SerializeToString()
         with grpc.insecure_channel(server, [("grpc.enable_http_proxy", 0)]) as channel:
             for _ in range(30):
@@ -74,16 +84,36 @@ def test_the_torques_of_statics_hold_an_arm_and_two_per_cent_less_do_not(server,
     assert drift(1.02) > 1
 
 
+@pytest.mark.parametrize(
+    "inertia", [(1e-4, 0.0075, 0.0075), (1e-3,) * 3, (0, 0, 0)], ids=["rods", "slight", "points"]
+)
+def test_a_long_chain_of_motors_holds_still(inertia):
+    count, parts = 5, [link("l0")]
+    for i in range(count):
+        parts.append(link(f"l{i + 1}", 1, 'xyz="0.15 0 0"', inertia))
+        parts.append(joint("continuous", f"l{i}", f"l{i + 1}", '<origin xyz="0.3 0 0"/><axis xyz="0 1 0"/>'))
+    last = bodies(scene(*parts, hold=True), 120, "joint_position,joint_torque", "--set", "rigid.sleep=false")
+    assert np.degrees(last["joint_position"]) == pytest.approx([0] * count, abs=0.5)
+    assert -np.array(last["joint_torque"])[:, 1] == pytest.approx(
+        [G * 0.15 * n * n for n in range(count, 0, -1)], rel=0.02
+    )
+
+
 def test_a_motor_that_is_too_weak_lets_the_arm_fall_to_its_limit():
     limit = '<axis xyz="0 1 0"/><limit lower="0.1" upper="0.6" effort="4" velocity="1"/>'
-    path = scene(link("base"), link("rod", 1, 'xyz="0.5 0 0"'), joint("revolute", "base", "rod", limit), hold=True)
+    path = scene(
+        link("base"), link("rod", 1, 'xyz="0.5 0 0"'), joint("revolute", "base", "rod", limit), hold=True
+    )
     assert bodies(path, 0, "joint_position")["joint_position"] == pytest.approx([0.1])
     assert bodies(path, 180, "joint_position")["joint_position"] == pytest.approx([0.6], abs=0.015)
 
 
 def test_a_slider_falls_as_fast_as_its_damping_and_friction_allow():
-    more = '<axis xyz="0 0 1"/><limit lower="-9" upper="9" effort="0" velocity="0"/><dynamics damping="30" friction="5"/>'
-    path = scene(link("base"), link("car", 2), joint("prismatic", "base", "car", more), start_offsets={"to_car": 1})
+    more = '<axis xyz="0 0 1"/><limit lower="-9" upper="9" effort="0" velocity="0"/>'
+    more += '<dynamics damping="30" friction="5"/>'
+    path = scene(
+        link("base"), link("car", 2), joint("prismatic", "base", "car", more), start_offsets={"to_car": 1}
+    )
     last = bodies(path, 60, "joint_speed,joint_position,position")
     assert last["joint_speed"][0] == pytest.approx(-(2 * G - 5) / 30, rel=0.01)
     assert last["joint_position"][0] == pytest.approx(last["position"][1][2], abs=1e-4)
@@ -92,42 +122,70 @@ def test_a_slider_falls_as_fast_as_its_damping_and_friction_allow():
 def test_frames_and_inertias_compose_and_massless_links_merge():
     quarter = f'rpy="0 0 {math.pi / 2}"'
     path = scene(
-        link("world", more=""), link("base", 5), link("tool", more=""), link("tip", 0.02, inertia=(0, 0, 0)), link("load", 1),
+        link("world", more=""),
+        link("base", 5),
+        link("tool", more=""),
+        link("tip", 0.02, inertia=(0, 0, 0)),
+        link("load", 1),
         link("arm", 2, f'xyz="0.1 0 0" {quarter}', (0.2, 0.3, 0.4)),
         joint("fixed", "world", "base", '<origin xyz="0 0 1"/>'),
         joint("continuous", "base", "arm", f'<origin xyz="1 0 0" {quarter}/><axis xyz="0 0 2"/>'),
         joint("fixed", "arm", "tool", '<origin xyz="0.5 0 0"/>'),
         joint("fixed", "tool", "tip", '<origin xyz="0.61 0 0"/>'),
         joint("fixed", "tool", "load"),
-        start_degrees={"to_arm": 90}, position=[0, 0, 2],
-    )  # fmt: skip
+        start_degrees={"to_arm": 90},
+        position=[0, 0, 2],
+    )
     first = bodies(path, 0, "position,mass,center_of_mass,inertia")
-    assert np.array(first["position"]) == pytest.approx(np.array([[0, 0, 3], [1, 0, 3], [0.5, 0, 3]]), abs=1e-9)
+    assert np.array(first["position"]) == pytest.approx(
+        np.array([[0, 0, 3], [1, 0, 3], [0.5, 0, 3]]), abs=1e-9
+    )
     assert first["mass"] == pytest.approx([0, 2.02, 1])
     assert first["center_of_mass"][1] == pytest.approx([1 - 0.11, 0, 3], abs=1e-9)
     added = 2 * 0.01**2 + 0.02 * 1**2
     assert np.array(first["inertia"][1]) == pytest.approx(np.diag([0.3, 0.2 + added, 0.4 + added]), abs=1e-9)
 
 
-@pytest.mark.parametrize("uri", ["package://kit/meshes/l.STL", "package://renamed/meshes/l.STL", "../meshes/l.STL", "file://", "package://far/l.STL"])
+@pytest.mark.parametrize(
+    "uri",
+    [
+        "package://kit/meshes/l.STL",
+        "package://renamed/meshes/l.STL",
+        "../meshes/l.STL",
+        "file://",
+        "package://far/l.STL",
+    ],
+)
 def test_collision_meshes_are_found_and_scaled_along_each_axis(uri):
     mesh = Path(save("src/kit/meshes/l.STL", binary_stl())).resolve()
     uri += str(mesh) if uri == "file://" else ""
-    shape = f'<collision><origin xyz="0 0 1"/><geometry><mesh filename="{uri}" scale="0.1 -0.2 0.3"/></geometry></collision>'
-    path = scene(link("part", more=shape), file="src/kit/urdf/part.urdf", fixed_base=False, packages={"far": "src/kit/meshes"})
+    geometry = f'<geometry><mesh filename="{uri}" scale="0.1 -0.2 0.3"/></geometry>'
+    shape = f'<collision><origin xyz="0 0 1"/>{geometry}</collision>'
+    path = scene(
+        link("part", more=shape),
+        file="src/kit/urdf/part.urdf",
+        fixed_base=False,
+        packages={"far": "src/kit/meshes"},
+    )
     first = bodies(path, 0, "mass,center_of_mass")
     assert first["mass"][0] == pytest.approx(1000 * VOLUME * 0.006)
     assert first["center_of_mass"][0] == pytest.approx(np.multiply(CENTER, [0.1, -0.2, 0.3]) + [0, 0, 1])
 
 
-@pytest.mark.parametrize(("collides", "shape", "height"), [(True, BALL, 0.1), (False, BALL, -0.5), (True, "", -0.5)])
+@pytest.mark.parametrize(
+    ("collides", "shape", "height"), [(True, BALL, 0.1), (False, BALL, -0.5), (True, "", -0.5)]
+)
 def test_links_meet_each_other_only_if_asked_and_if_they_have_a_shape(collides, shape, height):
     rail = '<axis xyz="0 0 1"/><limit lower="-0.5" upper="1" effort="0" velocity="0"/>'
     path = scene(
-        link("base", 1), link("post", 1, more=""), link("car", 1, more=shape),
-        joint("fixed", "base", "post"), joint("prismatic", "post", "car", rail),
-        start_offsets={"to_car": 0.3}, self_collision=collides,
-    )  # fmt: skip
+        link("base", 1),
+        link("post", 1, more=""),
+        link("car", 1, more=shape),
+        joint("fixed", "base", "post"),
+        joint("prismatic", "post", "car", rail),
+        start_offsets={"to_car": 0.3},
+        self_collision=collides,
+    )
     assert bodies(path, 90, "joint_position")["joint_position"][0] == pytest.approx(height, abs=0.002)
 
 
@@ -135,15 +193,31 @@ def test_links_meet_each_other_only_if_asked_and_if_they_have_a_shape(collides, 
 def test_all_that_is_left_out_is_named(command):
     path = scene(
         link("base", more="<visual><geometry><mesh filename='gone.dae'/></geometry></visual>"),
-        link("a", 1), link("b", 1, more=""), link("c"), link("d", 1, inertia=(0, 0, 0)),
-        joint("continuous", "base", "a", '<safety_controller k_velocity="1"/><dynamics damping="1" spring="2"/>'),
+        link("a", 1),
+        link("b", 1, more=""),
+        link("c"),
+        link("d", 1, inertia=(0, 0, 0)),
+        joint(
+            "continuous", "base", "a", '<safety_controller k_velocity="1"/><dynamics damping="1" spring="2"/>'
+        ),
         joint("continuous", "a", "b", '<mimic joint="to_a"/>'),
-        joint("floating", "base", "c"), joint("continuous", "base", "d"),
+        joint("floating", "base", "c"),
+        joint("continuous", "base", "d"),
         "<transmission/><gazebo/><gazebo/>",
-    )  # fmt: skip
+    )
     warnings = orrery(*command, path).stderr
-    for name in ["<visual>", "<safety_controller>", "spring of <dynamics>", "<mimic>", "floating", "<transmission>", "<gazebo>",
-                 '"c" moves, but has no mass', 'touch nothing: "b"', '"d" has no inertia']:  # fmt: skip
+    for name in [
+        "<visual>",
+        "<safety_controller>",
+        "spring of <dynamics>",
+        "<mimic>",
+        "floating",
+        "<transmission>",
+        "<gazebo>",
+        '"c" moves, but has no mass',
+        'touch nothing: "b"',
+        '"d" has no inertia',
+    ]:
         assert name in warnings
 
 
@@ -158,9 +232,15 @@ MISTAKES = {
     "two_roots": (TWO, "Two root links"),
     "ring": (TWO + link("c") + joint("fixed", "b", "c") + joint("fixed", "c", "b"), "ring of links"),
     "not_xml": ("<link", "is not XML"),
-    "deep": ("<a>" * 5000, "robot.urdf: is "),
-    "package": (link("a", more=BALL.replace('sphere radius="0.05"', 'mesh filename="package://p/q.stl"')), "packages: {p: FOLDER}"),
-    "by_the_server": (link("a") + link("b", 1, inertia=(1, 1, -1)) + joint("continuous", "a", "b"), 'robots[0]: robot.urdf: link "b": inertia[2]: must be positive'),
+    "deep": ("<a>" * 5000, "is not XML"),
+    "package": (
+        link("a", more=BALL.replace('sphere radius="0.05"', 'mesh filename="package://p/q.stl"')),
+        "packages: {p: FOLDER}",
+    ),
+    "by_the_server": (
+        link("a") + link("b", 1, inertia=(1, 1, -1)) + joint("continuous", "a", "b"),
+        'robots[0]: robot.urdf: link "b": inertia[2]: must be positive',
+    ),
 }
 
 
@@ -174,7 +254,9 @@ def test_mistakes_are_traced_to_the_robot(name):
 
 def test_starting_angles_are_checked():
     assert 'mean "elbow"' in orrery("check", scene(file=ARM, start_degrees={"elbw": 1}), code=2).stderr
-    assert "within its limits" in orrery("check", scene(file=ARM, start_degrees={"elbow": 170}), code=2).stderr
+    assert (
+        "within its limits" in orrery("check", scene(file=ARM, start_degrees={"elbow": 170}), code=2).stderr
+    )
 
 
 def test_the_example_arm_knocks_the_blocks_down():
