@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "common/scene_file/scene_file.h"
 #include "common/text/quote.h"
 
@@ -13,8 +14,15 @@ namespace {
 using Eigen::Matrix3d;
 using Eigen::Vector3d;
 
-// The least moment of inertia that a link keeps, as a share of its greatest.
-constexpr double kLeastMoment = 1e-4;
+// Joints are solved one at a time, which passes a load too slowly through a link that is far lighter than
+// it. So a link has at least these shares of: the mass that it carries; the inertia of that about its joint;
+// the same with the robot stretched out, about any axis; and in a chain, the inertia of its own lever.
+constexpr double kMassShare = 0.005, kInertiaShare = 0.002, kStretchedShare = 0.0002, kLeverShare = 0.03;
+
+// What the parallel axis theorem adds.
+Matrix3d PointInertia(double mass, const Vector3d& arm) {
+  return mass * (arm.squaredNorm() * Matrix3d::Identity() - arm * arm.transpose());
+}
 
 void SetRotation(const Frame& frame, v1::Rotation& rotation) {
   const Eigen::AngleAxisd turn(frame.linear());
@@ -86,39 +94,34 @@ struct Inertial {
   Matrix3d inertia = Matrix3d::Zero();
 };
 
-// By the parallel axis theorem.
 Inertial InertialOf(const LinkGroup& group, const Frame& into) {
   Inertial sum;
-  const double mass = group.Mass();
-  for (const auto& [link, frame] : group.members) {
-    if (MassOf(*link) > 0)
-      sum.center += MassOf(*link) / mass * (into * frame * FrameOf(link->inertial->origin)).translation();
-  }
+  sum.center = into * group.Center();
   for (const auto& [link, frame] : group.members) {
     if (MassOf(*link) == 0) continue;
     const urdf::Inertial& own = *link->inertial;
     const Frame place = into * frame * FrameOf(own.origin);
     const Matrix3d inertia{
         {own.ixx, own.ixy, own.ixz}, {own.ixy, own.iyy, own.iyz}, {own.ixz, own.iyz, own.izz}};
-    const Vector3d arm = place.translation() - sum.center;
+
     sum.inertia += place.linear() * inertia * place.linear().transpose() +
-                   own.mass * (arm.squaredNorm() * Matrix3d::Identity() - arm * arm.transpose());
+                   PointInertia(own.mass, place.translation() - sum.center);
   }
   return sum;
 }
 
-// Returns what it had to change, if anything. An inertia that cannot be mended is left for the server to
-// refuse.
-const char* SetInertia(Matrix3d inertia, double mass, v1::Body& body) {
-  Eigen::SelfAdjointEigenSolver<Matrix3d> solver;
-  const Vector3d moments = solver.computeDirect(inertia).eigenvalues();
-  if (moments.cwiseAbs().maxCoeff() < 1e-12 * mass) return "has no inertia, so it takes that of its shape";
-  const bool is_needle = std::abs(moments[0]) < kLeastMoment * moments[2];
-  if (is_needle) inertia += (kLeastMoment * moments[2] - moments[0]) * Matrix3d::Identity();
-  for (const double entry :
-       {inertia(0, 0), inertia(1, 1), inertia(2, 2), inertia(0, 1), inertia(0, 2), inertia(1, 2)})
-    body.add_inertia(entry);
-  return is_needle ? "has next to no inertia about one axis, so it gets 1/10,000 of its greatest" : nullptr;
+// Raises it along just those axes where it is below `least`, and returns whether there were any. One that is
+// truly negative is left for the server to refuse.
+bool Raise(Matrix3d& inertia, const Matrix3d& least) {
+  const Vector3d moments = Eigen::SelfAdjointEigenSolver<Matrix3d>(inertia).eigenvalues();
+  const Eigen::LLT<Matrix3d> factors(least);
+  if (moments[0] < -1e-4 * moments[2] || factors.info() != Eigen::Success) return false;
+  const Matrix3d root = factors.matrixL();
+  const Eigen::SelfAdjointEigenSolver<Matrix3d> ratios(root.inverse() * inertia * root.inverse().transpose());
+  if (!(ratios.eigenvalues()[0] < 1)) return false;
+  const Matrix3d axes = root * ratios.eigenvectors();
+  inertia = axes * ratios.eigenvalues().cwiseMax(1).asDiagonal() * axes.transpose();
+  return true;
 }
 
 }  // namespace
@@ -143,6 +146,42 @@ double LinkGroup::Mass() const {
   double mass = 0;
   for (const Member& member : members) mass += MassOf(*member.link);
   return mass;
+}
+
+Vector3d LinkGroup::Center() const {
+  const double mass = Mass();
+  Vector3d center = mass > 0 ? Vector3d::Zero() : Vector3d(Leader().frame.translation());
+  for (const auto& [link, frame] : members) {
+    if (MassOf(*link) > 0)
+      center += MassOf(*link) / mass * (frame * FrameOf(link->inertial->origin)).translation();
+  }
+  return center;
+}
+
+void SetLeast(std::vector<LinkGroup>& groups) {
+  std::vector<Vector3d> pivots;
+  std::vector<bool> is_chained(groups.size());
+  for (size_t i = 0; i < groups.size(); ++i) {
+    const std::optional<size_t> parent = groups[i].parent;
+    pivots.push_back(parent ? Vector3d(groups[i].members[0].frame.translation()) : groups[i].Center());
+    if (parent && !groups[*parent].is_fixed) is_chained[i] = is_chained[*parent] = true;
+  }
+  for (size_t load = 0; load < groups.size(); ++load) {
+    const double mass = groups[load].Mass();
+    const auto [center, own] = InertialOf(groups[load], Frame::Identity());
+    if (is_chained[load])
+      groups[load].least_inertia += kLeverShare * PointInertia(mass, center - pivots[load]);
+    double lever = 0;
+    Vector3d from = center;
+    for (std::optional<size_t> at = load; at; at = groups[*at].parent) {
+      lever += (pivots[*at] - from).norm();
+      from = pivots[*at];
+      groups[*at].least_mass += kMassShare * mass;
+      groups[*at].least_inertia +=
+          kInertiaShare * (own + PointInertia(mass, center - from)) +
+          kStretchedShare * (own.trace() / 3 + mass * lever * lever) * Matrix3d::Identity();
+    }
+  }
 }
 
 v1::Body BodyOf(const LinkGroup& group, const BodyContext& context, std::vector<std::string>& warnings) {
@@ -172,16 +211,27 @@ v1::Body BodyOf(const LinkGroup& group, const BodyContext& context, std::vector<
   *body.mutable_shape() = Simplest(std::move(compound));
   if (group.is_fixed) return body;
 
-  if (mass > 0) {
-    body.set_mass(mass);
-    SetVector(inertial.center, *body.mutable_center_of_mass());
-    if (const char* change = SetInertia(inertial.inertia, mass, body)) warn(change);
-  } else if (is_bare) {
-    body.set_mass(context.spare_mass);
-    warn(absl::StrCat("moves, but has neither mass nor shape, so it gets ", context.spare_mass, " kg"));
-  } else {
+  if (mass == 0 && !is_bare) {
     warn("moves, but has no mass, so it gets that of its shape at 1000 kg/m^3");
+    return body;
   }
+  body.set_mass(group.least_mass > 0 ? std::max(mass, group.least_mass) : context.spare_mass);
+  if (body.mass() > mass)
+    warn(absl::StrCat("has too little mass to move steadily, so it gets ", body.mass(), " kg"));
+  SetVector(inertial.center, *body.mutable_center_of_mass());
+  Matrix3d inertia = inertial.inertia;
+  if (Raise(inertia, frame.linear().transpose() * group.least_inertia * frame.linear())) {
+    warn(absl::StrFormat(
+        "has too little inertia to move steadily, so its ixx, iyy and izz become %.3g, %.3g and %.3g",
+        inertia(0, 0), inertia(1, 1), inertia(2, 2)));
+  }
+  if (inertia.norm() < 1e-12 * body.mass()) {
+    if (mass > 0) warn("has no inertia, so it takes that of its shape");
+    return body;
+  }
+  for (const double entry :
+       {inertia(0, 0), inertia(1, 1), inertia(2, 2), inertia(0, 1), inertia(0, 2), inertia(1, 2)})
+    body.add_inertia(entry);
   return body;
 }
 

@@ -5,6 +5,7 @@
 
 #include <Eigen/Geometry>
 #include <functional>
+#include <optional>
 
 #include "client/assets/mesh_file.h"
 
@@ -26,10 +27,19 @@ struct LinkGroup {
   // The one that gives the body its name and its frame: the first that has mass, or else a shape.
   const Member& Leader() const;
   double Mass() const;
+  Eigen::Vector3d Center() const;  // of mass, in the world
 
   std::vector<Member> members;
   bool is_fixed = false;
+  std::optional<size_t> parent;  // the group that a joint holds it to
+
+  // What a steady solution of its joints needs: kg, and kg m^2 in the world's axes.
+  double least_mass = 0;
+  Eigen::Matrix3d least_inertia = Eigen::Matrix3d::Zero();
 };
+
+// Sets the least mass and inertia of each from what it carries.
+void SetLeast(std::vector<LinkGroup>& groups);
 
 struct BodyContext {
   std::function<const Mesh&(const std::string& uri)> read_mesh;
