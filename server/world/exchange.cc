@@ -54,11 +54,14 @@ double Exchange::Interval() const {
   const bool has_dynamic = std::ranges::any_of(bodies_, &Collider::is_dynamic);
   double longest = has_dynamic ? rigid_->LargestStableSubstep() : HUGE_VAL;
   double strain = 0;
-  for (size_t i = 0; i < bodies_.size(); ++i) strain = std::max(strain, Norm(memories_[i].strain) + bodies_[i].reach * Norm(memories_[i].spin_strain) / 2);
+  for (size_t i = 0; i < bodies_.size(); ++i)
+    strain =
+        std::max(strain, Norm(memories_[i].strain) + bodies_[i].reach * Norm(memories_[i].spin_strain) / 2);
 
   for (const Party& party : parties_) {
     if (strain > 0)
-      longest = std::min(longest, std::max(std::sqrt(kSpring * kMostStretch * party.solver->Grain() / strain), party.solver->LargestStableSubstep() / kMostHaste));
+      longest = std::min(longest, std::max(std::sqrt(kSpring * kMostStretch * party.solver->Grain() / strain),
+                                           party.solver->LargestStableSubstep() / kMostHaste));
     if (has_dynamic || (has_wind_ && party.solver->Wind() != nullptr))
       longest = std::min(longest, party.solver->ExchangeInterval());
   }
@@ -78,6 +81,7 @@ void Exchange::Guide(double h, Party& party) const {
     const double damper = kDamper / h / memories_[i].parties,
                  spring = kSpring / (h * h) / memories_[i].parties;
     const ColliderMotion &goal = body.motion, &own = copy.motion;
+
     copy.acceleration = (1 - memories_[i].held) * body.acceleration +
                         damper * (goal.velocity - own.velocity) +
                         spring * (goal.pose.position - own.pose.position);
@@ -92,11 +96,13 @@ void Exchange::Remember(double h, const Collider& before, const Impulse& receive
   constexpr double kRate = 0.05;
   const ColliderMotion& now = bodies_[body].motion;
   const Vec3& free = before.acceleration;
-  const Vec3 support = (now.velocity - before.motion.velocity - before.inverse_mass * received.linear) / h - free,
+  const Vec3 support =
+                 (now.velocity - before.motion.velocity - before.inverse_mass * received.linear) / h - free,
              spin_support = (now.spin - before.motion.spin - before.SpinFrom(received.angular)) / h;
 
   Memory& memory = memories_[body];
-  if (Square(free) > 0) memory.held += kRate * (std::clamp(-Dot(support, free) / Square(free), 0.0, 1.0) - memory.held);
+  if (Square(free) > 0)
+    memory.held += kRate * (std::clamp(-Dot(support, free) / Square(free), 0.0, 1.0) - memory.held);
   memory.strain += kRate * ((pushers > 0 ? support + memory.held * free : Vec3()) - memory.strain);
   memory.spin_strain += kRate * ((pushers > 0 ? spin_support : Vec3()) - memory.spin_strain);
   memory.parties = std::max(pushers, 1);

@@ -80,6 +80,7 @@ void DrawSolid(const Solid& solid, const Camera& camera, Canvas& canvas) {
     std::array<Color, 3> colors;
     // A mesh has two sides.
     const double side = Dot(facet.normals[0] + facet.normals[1] + facet.normals[2], away) > 0 ? -1 : 1;
+    if (solid.mesh->is_hollow && side > 0) continue;
     for (int i = 0; i < 3; ++i) {
       corners[i] = camera.Project(facet.corners[i]);
       colors[i] = solid.color * (facet.tint * Light(facet.normals[i] * side));

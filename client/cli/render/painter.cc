@@ -154,6 +154,18 @@ std::vector<std::string> Painter::NeededArrays() const {
   return names;
 }
 
+// The first is a grid's own blue. The bodies' come after all others, so that water stays blue beside them.
+Color Painter::ColorOf(size_t subject) const {
+  if (subjects_[subject].is_solid) return ColorOfShape(0);
+  const auto solids = std::ranges::count_if(std::span(subjects_).first(subject), &Subject::is_solid);
+  return GroupColor(subject - solids + (grid_ ? 1 : 0));
+}
+
+Color Painter::ColorOfShape(size_t shape) const {
+  const auto others = std::ranges::count(subjects_, false, &Subject::is_solid);
+  return GroupColor(others + shape + (grid_ ? 1 : 0));
+}
+
 std::vector<Color> Painter::Swatches() const {
   constexpr int kRampSteps = 32;
   std::vector<Color> swatches = grid_ ? grid_->Swatches() : std::vector<Color>();
@@ -162,7 +174,7 @@ std::vector<Color> Painter::Swatches() const {
     if (!subjects_[i].ramped) swatches.push_back(ColorOf(i));
   }
   for (size_t i = 0; i < kBodyColors && std::ranges::any_of(subjects_, &Subject::is_solid); ++i) {
-    for (const float light : {0.65f, 1.0f}) swatches.push_back(ColorOf(i) * light);
+    for (const float light : {0.65f, 1.0f}) swatches.push_back(ColorOfShape(i) * light);
   }
   return swatches;
 }
@@ -191,7 +203,7 @@ absl::StatusOr<std::vector<Solid>> Painter::SolidsOf(const Subject& subject, con
     if (shape >= meshes_.size()) return absl::DataLossError("a frame does not match its layout");
     solids.push_back({&meshes_[shape],
                       {{p(i, 0), p(i, 1), p(i, 2)}, q(i, 0), {q(i, 1), q(i, 2), q(i, 3)}},
-                      ColorOf(shape % kBodyColors) *
+                      ColorOfShape(shape % kBodyColors) *
                           static_cast<float>(1.05 - 0.3 * std::fmod(0.618034 * arrays[3][i], 1))});
   }
   return solids;

@@ -70,9 +70,8 @@ class Painter {
                                               const v1::Frame& frame);
   void Follow(const Box& bounds);
   void LookAlong(int axis);
-  Color ColorOf(size_t index) const {
-    return GroupColor(index + (grid_ ? 1 : 0));
-  }  // The first is a grid's own blue.
+  Color ColorOf(size_t subject) const;
+  Color ColorOfShape(size_t shape) const;
   Caption CaptionFor(const v1::Frame& frame) const;
 
   Style style_;

@@ -101,7 +101,7 @@ Facet Placement::Place(Facet facet) const {
   return facet;
 }
 
-ShapeMesh::ShapeMesh(const v1::Shape& shape) {
+ShapeMesh::ShapeMesh(const v1::Shape& shape) : is_hollow(shape.mesh().hollow()) {
   Add(shape, facets);
   if (!facets.empty()) bounds = {facets[0].corners[0], facets[0].corners[0]};
   for (const Facet& facet : facets) {

@@ -27,6 +27,7 @@ struct ShapeMesh {
 
   std::vector<Facet> facets;
   Box bounds;
+  bool is_hollow = false;  // then only its far side is drawn, which shows what it holds
 };
 
 }  // namespace orrery::render

@@ -46,7 +46,7 @@ void Partners::Fasten() {
   owed_.resize(ties_.size());
 }
 
-// A body's ties pull at once, so they share the mass that it has in its weakest direction there.
+// A body's ties pull at once, so they share a bound on the mass that it has there in any direction.
 void Partners::Meet(std::span<Collider> colliders) {
   colliders_ = colliders;
   if (!std::exchange(has_met_, true)) Fasten();
@@ -62,8 +62,9 @@ void Partners::Meet(std::span<Collider> colliders) {
       tie.has_moved = 0;
     } else {
       const Collider& body = colliders[tie.body];
-      const Vec3& w = body.inverse_inertia;
-      const double give = body.inverse_mass + Square(tie.anchor) * std::max({w.x, w.y, w.z});
+      const Vec3& arm = tie.anchor;
+      const double give =
+          body.inverse_mass + Dot(body.inverse_inertia, Square(arm) * Vec3{1, 1, 1} - Times(arm, arm));
       tie.mass = 1 / std::max(counts[tie.body] * give, 1 / tie.most);
     }
     if (model_.Weight(tie.point) > 0)
@@ -100,6 +101,12 @@ double Partners::Gap(const Contact& contact) const {
   return Dot(contact.normal, colliders_[contact.body].motion.pose.Inverse() * position) - contact.offset;
 }
 
+void Partners::Push(Collider& body, uint32_t point, const Vec3& arm, const Vec3& impulse) {
+  body.Push(Impulse::At(arm, impulse));
+  model_.was_touched[model_.patch_of[point]] = 1;
+  if (body.is_dynamic()) loads_[model_.patches[model_.patch_of[point]].object] += Norm(impulse);
+}
+
 void Partners::Solve(const Contact& contact, double h) {
   Collider& body = colliders_[contact.body];
   Vec3 arm = model_.origin - body.motion.pose.position, move;
@@ -131,8 +138,7 @@ void Partners::Solve(const Contact& contact, double h) {
     if (contact.shares[i] > 0)
       model_.Nudge(contact.points[i], contact.shares[i] * model_.Weight(contact.points[i]) * change);
   }
-  body.Push(Impulse::At(arm, -1 / h * change));
-  model_.was_touched[model_.patch_of[contact.points[0]]] = 1;
+  Push(body, contact.points[0], arm, -1 / h * change);
 }
 
 void Partners::Finish(double h) {
@@ -141,9 +147,8 @@ void Partners::Finish(double h) {
     if (tie.body < 0) continue;
     Collider& body = colliders_[tie.body];
     const Vec3 velocity = model_.Move(tie.point) / h;
-    body.Push(Impulse::At(body.motion.pose.rotation * tie.anchor,
-                          tie.mass * (velocity - std::exchange(tie.velocity, velocity) + owed_[i])));
-    model_.was_touched[model_.patch_of[tie.point]] = 1;
+    Push(body, tie.point, body.motion.pose.rotation * tie.anchor,
+         tie.mass * (velocity - std::exchange(tie.velocity, velocity) + owed_[i]));
   }
   for (const Contact& contact : contacts_) Solve(contact, h);
   for (Collider& body : colliders_) body.Drift(h);

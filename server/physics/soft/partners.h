@@ -19,7 +19,7 @@ class Partners {
     double offset, friction;
   };
 
-  explicit Partners(Model& model) : model_(model) {}
+  explicit Partners(Model& model) : model_(model), loads_(model.objects.size()) {}
 
   // At the first call, ties take hold where their points are.
   void Meet(std::span<Collider> colliders);
@@ -36,6 +36,9 @@ class Partners {
   void Start(double h);
   void Launch(const Patch& patch, double h);
   void Finish(double h);
+
+  // The sum of the sizes of the impulses between each object and dynamic bodies, since the last call.
+  std::vector<double> TakeLoads() { return std::exchange(loads_, std::vector<double>(loads_.size())); }
 
   size_t Contacts(uint32_t object) const;
   void VisitState(StateVisitor visit) { visit("ties", std::as_writable_bytes(std::span(ties_))); }
@@ -54,6 +57,7 @@ class Partners {
   };
 
   void Fasten();
+  void Push(Collider& body, uint32_t point, const Vec3& arm, const Vec3& impulse);
   double Gap(const Contact& contact) const;
   void Solve(const Contact& contact, double h);
 
@@ -64,6 +68,7 @@ class Partners {
   std::vector<Tie> ties_;   // in order of point
   std::vector<Vec3> owed_;  // for each: what was done to its share after the body's last substep
   absl::flat_hash_set<std::pair<uint32_t, uint32_t>> embedded_;
+  std::vector<double> loads_;
   bool has_met_ = false;
 };
 

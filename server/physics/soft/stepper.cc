@@ -1,5 +1,7 @@
 #include "server/physics/soft/stepper.h"
 
+#include <numeric>
+
 #include "absl/strings/str_cat.h"
 #include "server/physics/core/flush_denormals.h"
 #include "server/physics/soft/air.h"
@@ -32,6 +34,10 @@ Stepper::Stepper(Model& model, Executor& executor)
   for (uint32_t index = 0; index < model.objects.size(); ++index) {
     const ObjectDef& def = model.objects[index].def;
     longest_ = std::min(longest_, EstimateObject(def, model.gravity).substep);
+    const std::vector<double>& masses = model.objects[index].figure.masses;
+    bearable_.push_back(std::holds_alternative<ClothDef>(def.kind)
+                            ? atof(getenv("WW")) * 9.81 * std::accumulate(masses.begin(), masses.end(), 0.0)
+                            : HUGE_VAL);
     is_damped_ |= def.damping > 0 || def.air;
     if (std::holds_alternative<RopeDef>(def.kind)) chains_.emplace_back(model, index);
   }
@@ -51,10 +57,27 @@ void Stepper::Disturb(bool has_jumped) {
   if (has_jumped) pairs_.Forget();
 }
 
-double Stepper::Substep() const {
+double Stepper::Substep() const { return std::min(UnloadedSubstep(), progress_.for_load); }
+
+double Stepper::UnloadedSubstep() const {
   const double for_speed =
       std::min(kMostTravel * model_.size, pairs_.MostTravel()) / (progress_.speed + surroundings_.speed());
   return std::clamp(std::min(for_speed, progress_.for_tension), longest_ / kMostHaste, longest_);
+}
+
+// One pass leaves constraints stretched by their force times the square of the substep, so a cloth that
+// carries more needs shorter ones. Substeps that changed to and fro under a load would pump energy into that
+// stretch, so they grow back slowly.
+void Stepper::Weigh(double duration) {
+  constexpr double kMostBrace = 10, kRecoveryTime = 2;  // s
+  const std::vector<double> loads = partners_.TakeLoads();
+  progress_.for_load *= 1 + duration / kRecoveryTime;
+  for (size_t object = 0; object < loads.size(); ++object) {
+    if (loads[object] == 0) continue;
+    const double brace = std::min(std::sqrt(loads[object] / duration / bearable_[object]), kMostBrace);
+    progress_.for_load =
+        std::min({progress_.for_load, longest_ / brace, std::max(UnloadedSubstep(), longest_ / kMostBrace)});
+  }
 }
 
 // A few small patches are not worth a second thread.
@@ -207,6 +230,7 @@ absl::Status Stepper::Proceed(double duration, const MemorySource& memory, Execu
   }
   Settle(executor);
   surroundings_.Report();
+  Weigh(duration);
   return progress_.speed < 1e9 ? absl::OkStatus() : absl::AbortedError("a speed has grown without bound");
 }
 

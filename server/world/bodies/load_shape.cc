@@ -108,6 +108,7 @@ class ShapeLoader {
     const auto mesh =
         LoadMesh(path, in, is_dynamic ? MeshUse::kMatter : MeshUse::kScenery, catalog_.domain, check_);
     if (!mesh) return {};
+    drawing.set_hollow(in.hollow());
     for (const Vec3& vertex : mesh->vertices()) {
       for (int axis = 0; axis < 3; ++axis) drawing.add_vertices(vertex[axis]);
     }
