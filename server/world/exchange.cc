@@ -54,9 +54,7 @@ double Exchange::Interval() const {
   const bool has_dynamic = std::ranges::any_of(bodies_, &Collider::is_dynamic);
   double longest = has_dynamic ? rigid_->LargestStableSubstep() : HUGE_VAL;
   double strain = 0;
-  for (size_t i = 0; i < bodies_.size(); ++i)
-    strain =
-        std::max(strain, Norm(memories_[i].strain) + bodies_[i].reach * Norm(memories_[i].spin_strain) / 2);
+  for (const Memory& memory : memories_) strain = std::max(strain, memory.peak);
 
   for (const Party& party : parties_) {
     if (strain > 0)
@@ -93,7 +91,7 @@ void Exchange::Guide(double h, Party& party) const {
 
 // Slowly, or it would feed on what it causes.
 void Exchange::Remember(double h, const Collider& before, const Impulse& received, int pushers, size_t body) {
-  constexpr double kRate = 0.05;
+  constexpr double kRate = 0.05, kMemory = 0.5;  // in an exchange; s
   const ColliderMotion& now = bodies_[body].motion;
   const Vec3& free = before.acceleration;
   const Vec3 support =
@@ -105,6 +103,9 @@ void Exchange::Remember(double h, const Collider& before, const Impulse& receive
     memory.held += kRate * (std::clamp(-Dot(support, free) / Square(free), 0.0, 1.0) - memory.held);
   memory.strain += kRate * ((pushers > 0 ? support + memory.held * free : Vec3()) - memory.strain);
   memory.spin_strain += kRate * ((pushers > 0 ? spin_support : Vec3()) - memory.spin_strain);
+  // Springs that stiffened and softened with their load would pump energy into it.
+  const double strain = Norm(memory.strain) + before.reach * Norm(memory.spin_strain) / 2;
+  memory.peak = strain < memory.peak / 4 ? memory.peak / (1 + h / kMemory) : std::max(memory.peak, strain);
   memory.parties = std::max(pushers, 1);
 }
 

@@ -4,8 +4,8 @@
 // acts on the body itself, among its joints and contacts, so momentum is kept exactly. Where those keep the
 // body from following its copy, a spring and a damper bring the copy back. They are as stiff as the interval
 // allows, and stable for any masses,
-// and the interval is shortened while they would stretch too far. A copy never jumps, so no particle finds itself on the wrong side of a
-// wall.
+// and the interval is shortened while they would stretch too far. A copy never jumps, so no particle finds
+// itself on the wrong side of a wall.
 #pragma once
 
 #include "server/physics/core/coupled_solver.h"
@@ -28,9 +28,10 @@ class Exchange {
   };
   // Of a body, from the last exchange.
   struct Memory {
-    double held = 0;     // the share of its weight that joints and contacts have lately carried
-    double parties = 1;  // that pushed it
+    double held = 0;           // the share of its weight that joints and contacts have lately carried
+    double parties = 1;        // that pushed it
     Vec3 strain, spin_strain;  // the accelerations that its copies' springs have lately had to give
+    double peak = 0;           // of those, at its surface
   };
 
   void FollowCommands();

@@ -1,5 +1,7 @@
 #include "client/cli/render/painter.h"
 
+#include <span>
+
 #include <algorithm>
 #include <set>
 

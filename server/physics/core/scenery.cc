@@ -79,7 +79,7 @@ bool Scenery::HasRoom(const Vec3& point) const {
 
 void Scenery::ForFreeRuns(const Lattice& lattice, std::span<const Region> regions,
                           absl::FunctionRef<void(const Lattice::Run&)> visit) const {
-  constexpr double kSight = 16;  // grains
+  constexpr double kSight = 4;  // grains
   std::vector<uint32_t> near;
   lattice.ForEachRun(regions, [&](const Lattice::Run& run) {
     const auto place = [&](int64_t x) {

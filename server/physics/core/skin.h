@@ -2,21 +2,10 @@
 // solid's frame.
 #pragma once
 
-#include "absl/container/inlined_vector.h"
 #include "server/physics/core/collider.h"
-#include "server/physics/core/tree.h"
+#include "server/physics/core/triangle_packs.h"
 
 namespace orrery {
-
-struct TouchPlane {
-  double Distance(const Vec3& point) const { return Dot(normal, point) - offset; }
-
-  Vec3 normal;
-  double offset = 0;
-};
-
-inline constexpr size_t kMostTouchPlanes = 4;
-using TouchPlanes = absl::InlinedVector<TouchPlane, kMostTouchPlanes>;
 
 class Skin {
  public:
@@ -42,16 +31,17 @@ class Skin {
     Mat3 axes;
   };
 
-  bool FindNext(const Vec3& point, double reach, TouchPlanes& planes) const;
-  // False if the item is surely farther than `reach`, or hidden by the planes.
-  bool Measure(uint32_t item, const Vec3& point, double reach, const TouchPlanes& planes,
-               TouchPlane& plane) const;
+  // Calls visit(item) for those whose bounds are within `reach`, until it returns false.
+  template <typename Visit>
+  void ForNear(const Vec3& point, double reach, const Visit& visit) const;
+  TouchPlanes FindOnLumps(const Vec3& point, double reach) const;
 
   std::shared_ptr<const Solid> solid_;
   double grain_;
   // The items of the tree are either of these.
   std::vector<Lump> lumps_;
-  std::vector<std::array<Vec3, 3>> triangles_;
+  std::vector<TrianglePack> packs_;
+  std::vector<Bounds> bounds_;
   Tree tree_;
 };
 

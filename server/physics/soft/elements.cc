@@ -74,8 +74,14 @@ template <Job kJob>
 class Kernels {
  public:
   // `span` is h^2 for solving and measuring, and h times the damping for damping.
-  HWY_INLINE Kernels(const Float4* places, const Float4* from, Float4* to, double span)
-      : places_(places), from_(from), to_(to), span_(Splat(static_cast<float>(span))) {}
+  HWY_INLINE Kernels(const Float4* places, const Float4* from, Float4* to, double span, double least_span = 0,
+                     double firmness = 1)
+      : places_(places),
+        from_(from),
+        to_(to),
+        span_(Splat(static_cast<float>(span))),
+        limit_span_(Splat(static_cast<float>(std::max(span, least_span)))),
+        firmness_(Splat(static_cast<float>(firmness))) {}
 
   HWY_INLINE double Run(const Task& task) {
     for (const TetrahedronBatch& batch : task.tetrahedra) {
@@ -100,7 +106,7 @@ class Kernels {
   // The multiplier for each unit of a constraint's error. XPBD has 1 + s below the line. But in one pass,
   // each constraint finds half of the others' corrections made, and that makes all of them softer by s / 2.
   HWY_INLINE V Gain(V stiffness, V weight) const {
-    const V k = stiffness * span_, s = k * weight;
+    const V k = stiffness * span_, s = stiffness * limit_span_ * weight;
     return k / (kJob == Job::kDamp ? Splat(1) + s : hn::Max(hn::MulAdd(Splat(0.5f), s, Splat(1)), s));
   }
 
@@ -112,7 +118,7 @@ class Kernels {
       const V most = Splat(2) / hn::MulAdd(span_, p.weight[0] + p.weight[1], Splat(1e-30f));
       energy_ += Sum(hn::Min(p.Number(1), most) * error * error) / 2;
     } else {
-      const V pull = error * inverse * Gain(p.Number(1), p.weight[0] + p.weight[1]);
+      const V pull = firmness_ * error * inverse * Gain(p.Number(1), p.weight[0] + p.weight[1]);
       p.Push(0, pull, arm, to_);
       p.Push(1, hn::Neg(pull), arm, to_);
     }
@@ -222,14 +228,17 @@ class Kernels {
 
   const Float4 *const places_, *const from_;
   Float4* const to_;
-  const V span_;
+  const V span_, limit_span_, firmness_;
   double energy_ = 0;
 };
 
 }  // namespace
 
 void SolveTask(const Task& task, Model& model, double h) {
-  Kernels<Job::kSolve>(model.place.data(), model.shift.data(), model.shift.data(), h * h).Run(task);
+  const Object& object = model.objects[task.object];
+  Kernels<Job::kSolve>(model.place.data(), model.shift.data(), model.shift.data(), h * h,
+                       object.pace * object.pace, object.firmness)
+      .Run(task);
 }
 
 void DampTask(const Task& task, Model& model, double h) {

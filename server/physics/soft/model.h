@@ -17,7 +17,10 @@ struct Object {
   ObjectDef def;
   Figure figure;                 // with the solver's numbers of points in its elements, lines and triangles
   std::vector<uint32_t> places;  // the solver's number of each of its points
-  double size = 0;               // of a thing that it can tell from the next, m
+  // While bodies weigh on it: the substep whose stiffness its elements keep in shorter ones, or else 0; and
+  // the share of their force with which its springs pull.
+  double pace = 0, firmness = 1;
+  double size = 0;  // of a thing that it can tell from the next, m
 };
 
 struct Pin {

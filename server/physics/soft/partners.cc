@@ -104,7 +104,7 @@ double Partners::Gap(const Contact& contact) const {
 void Partners::Push(Collider& body, uint32_t point, const Vec3& arm, const Vec3& impulse) {
   body.Push(Impulse::At(arm, impulse));
   model_.was_touched[model_.patch_of[point]] = 1;
-  if (body.is_dynamic()) loads_[model_.patches[model_.patch_of[point]].object] += Norm(impulse);
+  if (body.is_dynamic()) loads_[model_.patches[model_.patch_of[point]].object].impulse += Norm(impulse);
 }
 
 void Partners::Solve(const Contact& contact, double h) {
@@ -152,6 +152,21 @@ void Partners::Finish(double h) {
   }
   for (const Contact& contact : contacts_) Solve(contact, h);
   for (Collider& body : colliders_) body.Drift(h);
+}
+
+std::vector<Load> Partners::TakeLoads() {
+  std::set<std::pair<uint32_t, uint32_t>> seen;
+  const auto add = [&](uint32_t point, uint32_t index) {
+    const Collider& body = colliders_[index];
+    const uint32_t object = model_.patches[model_.patch_of[point]].object;
+    if (body.is_dynamic() && seen.emplace(object, index).second)
+      loads_[object].weight += std::min(Norm(body.acceleration), Norm(model_.gravity)) / body.inverse_mass;
+  };
+  for (const Contact& contact : contacts_) add(contact.points[0], contact.body);
+  for (const Tie& tie : ties_) {
+    if (tie.body >= 0) add(tie.point, tie.body);
+  }
+  return std::exchange(loads_, std::vector<Load>(loads_.size()));
 }
 
 size_t Partners::Contacts(uint32_t object) const {

@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "server/physics/core/coupled_solver.h"
-#include "server/physics/soft/model.h"
+#include "server/physics/soft/burden.h"
 
 namespace orrery::soft {
 
@@ -37,8 +37,8 @@ class Partners {
   void Launch(const Patch& patch, double h);
   void Finish(double h);
 
-  // The sum of the sizes of the impulses between each object and dynamic bodies, since the last call.
-  std::vector<double> TakeLoads() { return std::exchange(loads_, std::vector<double>(loads_.size())); }
+  // Of each object, since the last call.
+  std::vector<Load> TakeLoads();
 
   size_t Contacts(uint32_t object) const;
   void VisitState(StateVisitor visit) { visit("ties", std::as_writable_bytes(std::span(ties_))); }
@@ -68,7 +68,7 @@ class Partners {
   std::vector<Tie> ties_;   // in order of point
   std::vector<Vec3> owed_;  // for each: what was done to its share after the body's last substep
   absl::flat_hash_set<std::pair<uint32_t, uint32_t>> embedded_;
-  std::vector<double> loads_;
+  std::vector<Load> loads_;
   bool has_met_ = false;
 };
 

@@ -1,7 +1,5 @@
 #include "server/physics/soft/stepper.h"
 
-#include <numeric>
-
 #include "absl/strings/str_cat.h"
 #include "server/physics/core/flush_denormals.h"
 #include "server/physics/soft/air.h"
@@ -34,13 +32,10 @@ Stepper::Stepper(Model& model, Executor& executor)
   for (uint32_t index = 0; index < model.objects.size(); ++index) {
     const ObjectDef& def = model.objects[index].def;
     longest_ = std::min(longest_, EstimateObject(def, model.gravity).substep);
-    const std::vector<double>& masses = model.objects[index].figure.masses;
-    bearable_.push_back(std::holds_alternative<ClothDef>(def.kind)
-                            ? atof(getenv("WW")) * 9.81 * std::accumulate(masses.begin(), masses.end(), 0.0)
-                            : HUGE_VAL);
     is_damped_ |= def.damping > 0 || def.air;
     if (std::holds_alternative<RopeDef>(def.kind)) chains_.emplace_back(model, index);
   }
+  for (const Object& object : model.objects) burdens_.emplace_back(object, longest_);
   Disturb(false);
 }
 
@@ -57,26 +52,21 @@ void Stepper::Disturb(bool has_jumped) {
   if (has_jumped) pairs_.Forget();
 }
 
-double Stepper::Substep() const { return std::min(UnloadedSubstep(), progress_.for_load); }
-
-double Stepper::UnloadedSubstep() const {
+double Stepper::Substep() const {
   const double for_speed =
       std::min(kMostTravel * model_.size, pairs_.MostTravel()) / (progress_.speed + surroundings_.speed());
-  return std::clamp(std::min(for_speed, progress_.for_tension), longest_ / kMostHaste, longest_);
+  return std::clamp(std::min({for_speed, progress_.for_tension, progress_.for_load}), longest_ / kMostHaste,
+                    longest_);
 }
 
-// One pass leaves constraints stretched by their force times the square of the substep, so a cloth that
-// carries more needs shorter ones. Substeps that changed to and fro under a load would pump energy into that
-// stretch, so they grow back slowly.
 void Stepper::Weigh(double duration) {
-  constexpr double kMostBrace = 10, kRecoveryTime = 2;  // s
-  const std::vector<double> loads = partners_.TakeLoads();
-  progress_.for_load *= 1 + duration / kRecoveryTime;
-  for (size_t object = 0; object < loads.size(); ++object) {
-    if (loads[object] == 0) continue;
-    const double brace = std::min(std::sqrt(loads[object] / duration / bearable_[object]), kMostBrace);
-    progress_.for_load =
-        std::min({progress_.for_load, longest_ / brace, std::max(UnloadedSubstep(), longest_ / kMostBrace)});
+  const std::vector<Load> loads = partners_.TakeLoads();
+  progress_.for_load = HUGE_VAL;
+  for (uint32_t index = 0; index < loads.size(); ++index) {
+    Object& object = model_.objects[index];
+    burdens_[index].Bear(
+        loads[index], duration, [&] { return ElasticEnergy(index); }, object);
+    if (object.pace > 0) progress_.for_load = std::min(progress_.for_load, object.pace);
   }
 }
 
@@ -247,9 +237,10 @@ Vec3 Stepper::VelocityGain(uint32_t object) const {
 }
 
 double Stepper::ElasticEnergy(uint32_t object) const {
+  const double pace = model_.objects[object].pace > 0 ? model_.objects[object].pace : longest_;
   double energy = 0;
   const auto add = [&](const Task& task) {
-    energy += task.object == object ? EnergyOf(task, model_, longest_) : 0;
+    energy += task.object == object ? EnergyOf(task, model_, pace) : 0;
   };
   for (const Task& task : schedule_.insides) add(task);
   for (const std::vector<Task>& phase : schedule_.seams) std::for_each(phase.begin(), phase.end(), add);
@@ -263,6 +254,11 @@ void Stepper::VisitState(StateVisitor visit) {
   visit("course_places", std::as_writable_bytes(std::span(courses_.place)));
   visit("course_velocities", std::as_writable_bytes(std::span(courses_.velocity)));
   for (Chain& chain : chains_) visit("strains", chain.State());
+  visit("burdens", std::as_writable_bytes(std::span(burdens_)));
+  for (Object& object : model_.objects) {
+    visit("pace", std::as_writable_bytes(std::span(&object.pace, 1)));
+    visit("firmness", std::as_writable_bytes(std::span(&object.firmness, 1)));
+  }
   pairs_.VisitState(visit);
   partners_.VisitState(visit);
 }

@@ -1,6 +1,7 @@
 // The substeps of a step.
 #pragma once
 
+#include "server/physics/soft/burden.h"
 #include "server/physics/soft/chain.h"
 #include "server/physics/soft/motion.h"
 #include "server/physics/soft/pairs.h"
@@ -43,7 +44,7 @@ class Stepper {
     double h = 0;                         // of the last substep
     double speed = 0;                     // the largest
     double for_tension = HUGE_VAL;        // the longest substep that the ropes bear
-    double for_load = HUGE_VAL;           // and the longest while bodies weigh on them
+    double for_load = HUGE_VAL;           // and that the cloths do
     double undamped = 0;                  // s since air and damping last acted
     double age = 0, life = 0, stray = 0;  // of the pairs
     int64_t substeps = 0;
@@ -53,7 +54,6 @@ class Stepper {
   void ForSeams(Executor& executor, absl::FunctionRef<void(const Task&)> visit) const;
   void LandPatch(size_t patch);
   void Gather();
-  double UnloadedSubstep() const;
   void Weigh(double duration);
   void Settle(Executor& executor);
   void SolveBetweenPatches(double h, Executor& executor);
@@ -63,6 +63,7 @@ class Stepper {
   Model& model_;
   Schedule schedule_;
   std::vector<Chain> chains_;
+  std::vector<Burden> burdens_;  // of each object
   Partners partners_;
   Surroundings surroundings_;
   Pairs pairs_;
@@ -70,7 +71,6 @@ class Stepper {
   std::vector<Landing> landings_;  // of each patch
   std::vector<double> falling_;    // for each object, the share of gravity that moved it in the last substep
   double longest_ = HUGE_VAL;
-  std::vector<double> bearable_;  // for each object, the force that its substeps at rest allow for, N
   bool is_damped_ = false, has_met_ = false;
   const VelocityField* wind_ = nullptr;
   Progress progress_;

@@ -1,0 +1,32 @@
+// How an object copes with bodies that are far heavier than it.
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "server/physics/soft/model.h"
+
+namespace orrery::soft {
+
+// From dynamic bodies, in an exchange.
+struct Load {
+  double weight = 0;   // of the bodies that are near it or tied to it, as far as nothing else carries them, N
+  double impulse = 0;  // the sum of the sizes of those between it and them
+};
+
+// It has no padding, so it can be hashed as bytes.
+class Burden {
+ public:
+  // `longest` is the substep at rest.
+  Burden(const Object& object, double longest);
+
+  // Sets the object's pace and firmness, after an exchange of `duration` seconds.
+  void Bear(const Load& load, double duration, absl::FunctionRef<double()> elastic_energy, Object& object);
+
+ private:
+  double weight_;  // of a cloth, N; infinite for other objects
+  double longest_;
+  double peak_ = 0;     // of the load's weight, lately
+  double stretch_ = 0;  // the root of the elastic energy at the last exchange
+  double rate_ = 0;     // of the logarithm of that, smoothed
+};
+
+}  // namespace orrery::soft
