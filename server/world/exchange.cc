@@ -10,7 +10,7 @@ namespace {
 constexpr double kDamper = 1, kSpring = 0.5;
 
 // They may stretch by so many of a solver's grains. For that it takes at most so many times its own substeps.
-constexpr double kMostStretch = 0.15, kMostHaste = 8;
+constexpr double kMostStretch = 0.2, kMostHaste = 8;
 
 bool IsSame(const ColliderMotion& a, const ColliderMotion& b) {
   return Square(a.pose.position - b.pose.position) + Square(a.pose.rotation.v - b.pose.rotation.v) +
@@ -91,7 +91,8 @@ void Exchange::Guide(double h, Party& party) const {
 
 // Slowly, or it would feed on what it causes.
 void Exchange::Remember(double h, const Collider& before, const Impulse& received, int pushers, size_t body) {
-  constexpr double kRate = 0.05, kMemory = 0.5;  // in an exchange; s
+  constexpr double kRate = 0.05;                     // in an exchange
+  constexpr double kSmoothing = 0.1, kMemory = 0.5;  // s
   const ColliderMotion& now = bodies_[body].motion;
   const Vec3& free = before.acceleration;
   const Vec3 support =
@@ -101,8 +102,9 @@ void Exchange::Remember(double h, const Collider& before, const Impulse& receive
   Memory& memory = memories_[body];
   if (Square(free) > 0)
     memory.held += kRate * (std::clamp(-Dot(support, free) / Square(free), 0.0, 1.0) - memory.held);
-  memory.strain += kRate * ((pushers > 0 ? support + memory.held * free : Vec3()) - memory.strain);
-  memory.spin_strain += kRate * ((pushers > 0 ? spin_support : Vec3()) - memory.spin_strain);
+  memory.strain +=
+      h / (h + kSmoothing) * ((pushers > 0 ? support + memory.held * free : Vec3()) - memory.strain);
+  memory.spin_strain += h / (h + kSmoothing) * ((pushers > 0 ? spin_support : Vec3()) - memory.spin_strain);
   // Springs that stiffened and softened with their load would pump energy into it.
   const double strain = Norm(memory.strain) + before.reach * Norm(memory.spin_strain) / 2;
   memory.peak = strain < memory.peak / 4 ? memory.peak / (1 + h / kMemory) : std::max(memory.peak, strain);

@@ -8,6 +8,9 @@ orrery_library(
   PUBLIC absl::status absl::function_ref absl::inlined_vector PkgConfig::Highway
   PRIVATE OpenMP::OpenMP_CXX absl::flat_hash_map absl::flat_hash_set absl::strings)
 
+# Square roots are inlined only if they need not set errno.
+target_compile_options(orrery_physics_core PRIVATE -fno-math-errno)
+
 # Kernels keep vectors in structs, which rules out targets whose vectors have no fixed size. SSSE3 would only add
 # build time.
 target_compile_definitions(

@@ -92,7 +92,7 @@ std::vector<std::array<Vec3, 3>> CoarseTriangles(const TriangleMesh& mesh, doubl
     double area = 0;
     for (const Corners& triangle : triangles) area += Norm(AreaOf(vertices, triangle));
     // A small thing keeps a few hundred.
-    Merge(vertices, triangles, std::min(grain, std::sqrt(area) / 12));
+    Merge(vertices, triangles, std::min(1.3 * grain, std::sqrt(area) / 12));
   }
 
   std::vector<std::array<Vec3, 3>> corners;

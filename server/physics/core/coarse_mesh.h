@@ -8,7 +8,7 @@
 
 namespace orrery {
 
-// Its triangles, with vertices merged where they lie far closer than `grain`. That opens no hole.
+// Its triangles, with vertices merged where they lie about as close as `grain`. That opens no hole.
 std::vector<std::array<Vec3, 3>> CoarseTriangles(const TriangleMesh& mesh, double grain);
 
 }  // namespace orrery

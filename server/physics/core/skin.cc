@@ -11,12 +11,10 @@ namespace {
 constexpr double kRelief = 0.08;
 
 inline float SquareGap(const Bounds& box, const Float4& point) {
-  float sum = 0;
-  for (int axis = 0; axis < 3; ++axis) {
-    const float gap = point[axis] - std::min(std::max(point[axis], box.min[axis]), box.max[axis]);
-    sum += gap * gap;
-  }
-  return sum;
+  const float x = point.x - std::min(std::max(point.x, box.min.x), box.max.x),
+              y = point.y - std::min(std::max(point.y, box.min.y), box.max.y),
+              z = point.z - std::min(std::max(point.z, box.min.z), box.max.z);
+  return x * x + y * y + z * z;
 }
 
 }  // namespace
@@ -37,7 +35,7 @@ void Skin::ForNear(const Vec3& point, double reach, const Visit& visit) const {
   const Float4 at = ToFloat4(point);
   const auto farthest = static_cast<float>(reach * reach);
   const std::vector<Tree::Node>& nodes = tree_.nodes();
-  for (uint32_t index = 0; index < nodes.size();) {
+  for (uint32_t index = 0, end = nodes.size(); index < end;) {
     const Tree::Node& node = nodes[index];
     if (SquareGap(node.bounds, at) > farthest) {
       index = node.next;

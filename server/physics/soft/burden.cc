@@ -1,7 +1,7 @@
 #include "server/physics/soft/burden.h"
 
 #include <algorithm>
-#include <numeric>
+
 #include <utility>
 
 namespace orrery::soft {
@@ -15,9 +15,7 @@ constexpr double kLeastFirmness = 0.4;
 }  // namespace
 
 Burden::Burden(const Object& object, double longest)
-    : weight_(std::holds_alternative<ClothDef>(object.def.kind)
-                  ? 9.81 * std::accumulate(object.figure.masses.begin(), object.figure.masses.end(), 0.0)
-                  : HUGE_VAL),
+    : weight_(std::holds_alternative<ClothDef>(object.def.kind) ? 9.81 * object.mass : HUGE_VAL),
       longest_(longest) {}
 
 void Burden::Bear(const Load& load, double duration, absl::FunctionRef<double()> elastic_energy,

@@ -1,7 +1,5 @@
 #include "server/physics/soft/chain.h"
 
-#include <numeric>
-
 namespace orrery::soft {
 namespace {
 
@@ -19,7 +17,7 @@ constexpr double kRecoveryRate = 0.3;
 
 Chain::Chain(const Model& model, uint32_t object) : object_(object) {
   const Object& rope = model.objects[object];
-  double mass = std::accumulate(rope.figure.masses.begin(), rope.figure.masses.end(), 0.0);
+  double mass = rope.mass;
   for (const TieDef& tie : rope.def.ties) mass += tie.load;
   length_ = rope.figure.spacing;
   stiffness_ = std::get<RopeDef>(rope.def.kind)

@@ -60,6 +60,7 @@ Model::Model(const SoftDef& def, Executor& executor) : gravity(def.gravity), wal
     if (place.empty() && !figure.positions.empty()) origin = figure.positions[0];
     object.size = std::max(figure.spacing, 2 * object_def.radius);
     size = std::min(size, object.size);
+    object.mass = std::accumulate(figure.masses.begin(), figure.masses.end(), 0.0);
 
     std::vector<uint32_t> order(figure.positions.size());
     std::iota(order.begin(), order.end(), 0);

@@ -17,6 +17,7 @@ struct Object {
   ObjectDef def;
   Figure figure;                 // with the solver's numbers of points in its elements, lines and triangles
   std::vector<uint32_t> places;  // the solver's number of each of its points
+  double mass = 0;               // kg
   // While bodies weigh on it: the substep whose stiffness its elements keep in shorter ones, or else 0; and
   // the share of their force with which its springs pull.
   double pace = 0, firmness = 1;

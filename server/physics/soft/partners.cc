@@ -1,7 +1,7 @@
 #include "server/physics/soft/partners.h"
 
 #include <algorithm>
-#include <numeric>
+
 #include <set>
 
 #include "server/physics/core/skin.h"
@@ -22,13 +22,12 @@ int32_t PlaceOf(std::span<const Collider> colliders, uint32_t id) {
 
 void Partners::Fasten() {
   for (const Object& object : model_.objects) {
-    const double mass = std::accumulate(object.figure.masses.begin(), object.figure.masses.end(), 0.0);
     std::set<uint32_t> ids;
     for (const TieDef& def : object.def.ties) {
       const uint32_t point = object.places[def.point];
       const Pose& pose = colliders_[PlaceOf(colliders_, def.body)].motion.pose;
-      ties_.push_back(
-          {point, def.body, pose.Inverse() * (model_.origin + model_.Position(point)), kHeaviestTie * mass});
+      ties_.push_back({point, def.body, pose.Inverse() * (model_.origin + model_.Position(point)),
+                       kHeaviestTie * object.mass});
       embedded_.emplace(point, def.body);
       ids.insert(def.body);
     }
@@ -101,44 +100,86 @@ double Partners::Gap(const Contact& contact) const {
   return Dot(contact.normal, colliders_[contact.body].motion.pose.Inverse() * position) - contact.offset;
 }
 
-void Partners::Push(Collider& body, uint32_t point, const Vec3& arm, const Vec3& impulse) {
-  body.Push(Impulse::At(arm, impulse));
+void Partners::Note(const Collider& body, uint32_t point, double impulse) {
+  if (impulse == 0) return;
   model_.was_touched[model_.patch_of[point]] = 1;
-  if (body.is_dynamic()) loads_[model_.patches[model_.patch_of[point]].object].impulse += Norm(impulse);
+  if (body.is_dynamic()) loads_[model_.patches[model_.patch_of[point]].object].impulse += impulse;
 }
 
-void Partners::Solve(const Contact& contact, double h) {
-  Collider& body = colliders_[contact.body];
-  Vec3 arm = model_.origin - body.motion.pose.position, move;
-  double weight = 0;
+Partners::Spot Partners::SpotOf(const Contact& contact) const {
+  Spot spot{model_.origin - colliders_[contact.body].motion.pose.position};
   for (int i = 0; i < 3; ++i) {
     const double share = contact.shares[i];
     if (share == 0) continue;
-    move += share * model_.Move(contact.points[i]);
-    arm += share * model_.Position(contact.points[i]);
-    weight += share * share * model_.Weight(contact.points[i]);
+    spot.move += share * model_.Move(contact.points[i]);
+    spot.arm += share * model_.Position(contact.points[i]);
+    spot.weight += share * share * model_.Weight(contact.points[i]);
   }
-  arm -= move;
-  move -= h * (body.motion.velocity + Cross(body.motion.spin, arm));
+  spot.arm -= spot.move;
+  return spot;
+}
 
-  const Vec3 normal = axes_[contact.body] * contact.normal;
-  const double along = Dot(normal, move),
-               depth = std::min(contact.offset - Dot(normal, arm), h * kRecoverySpeed) - along;
-  if (depth <= 0 || (weight == 0 && !body.is_dynamic())) return;
-
-  // In mass times distance.
-  const double push = depth / (weight + body.Give(arm, normal));
-  Vec3 change = push * normal;
-  if (const Vec3 slip = move - along * normal; Square(slip) > 0) {
-    const double length = Norm(slip);
-    const Vec3 way = 1 / length * slip;
-    change -= std::min(length / (weight + body.Give(arm, way)), contact.friction * push) * way;
-  }
+void Partners::Apply(const Contact& contact, const Vec3& arm, const Vec3& force, double h) {
   for (int i = 0; i < 3; ++i) {
     if (contact.shares[i] > 0)
-      model_.Nudge(contact.points[i], contact.shares[i] * model_.Weight(contact.points[i]) * change);
+      model_.Nudge(contact.points[i], h * h * contact.shares[i] * model_.Weight(contact.points[i]) * force);
   }
-  Push(body, contact.points[0], arm, -1 / h * change);
+  colliders_[contact.body].Push(Impulse::At(arm, -h * force));
+}
+
+// Returns the size of the change of its force.
+double Partners::Solve(Contact& contact, double h) {
+  const Collider& body = colliders_[contact.body];
+  const auto [arm, own_move, weight] = SpotOf(contact);
+  const Vec3 normal = axes_[contact.body] * contact.normal,
+             move = own_move - h * (body.motion.velocity + Cross(body.motion.spin, arm));
+  const double along = Dot(normal, move),
+               depth = std::min(contact.offset - Dot(normal, arm), h * kRecoverySpeed) - along;
+  if ((depth <= 0 && contact.push == 0) || (weight == 0 && !body.is_dynamic())) return 0;
+
+  const double push = std::max(contact.push + depth / (h * h * (weight + body.Give(arm, normal))), 0.0);
+  Vec3 grip = contact.grip - Dot(contact.grip, normal) * normal;
+  if (const Vec3 slip = move - along * normal; Square(slip) > 0)
+    grip -= 1 / (h * h * (weight + body.Give(arm, Unit(slip)))) * slip;
+  if (const double most = contact.friction * push; Square(grip) > most * most)
+    grip = most / Norm(grip) * grip;
+
+  const Vec3 change =
+      (push - std::exchange(contact.push, push)) * normal + grip - std::exchange(contact.grip, grip);
+  Apply(contact, arm, change, h);
+  return Norm(change);
+}
+
+// A light body that many points press is moved by each of them, so they start from their last forces, and are
+// solved to and fro until they agree.
+void Partners::SolveContacts(double h) {
+  constexpr int kMostPasses = 12;
+  constexpr double kTolerance = 0.03;
+  bool is_needed = false;
+  for (Contact& contact : contacts_) {
+    const Collider& body = colliders_[contact.body];
+    if (contact.push == 0) continue;
+    if (!body.is_dynamic()) std::tie(contact.push, contact.grip) = std::pair(0, Vec3());
+    if (body.is_dynamic())
+      Apply(contact, SpotOf(contact).arm,
+            contact.push * (axes_[contact.body] * contact.normal) + contact.grip, h);
+  }
+
+  for (int pass = 0; pass == 0 || (is_needed && pass < kMostPasses); ++pass) {
+    double change = 0, total = 0, count = 0;
+    for (size_t i = 0; i < contacts_.size(); ++i) {
+      Contact& contact = contacts_[pass % 2 == 0 ? i : contacts_.size() - 1 - i];
+      const double inverse_mass = colliders_[contact.body].inverse_mass;
+      if (pass > 0 && (inverse_mass == 0 || contact.push == 0)) continue;
+      change += inverse_mass * Solve(contact, h);
+      total += contact.push * model_.Weight(contact.points[0]);
+      count += contact.push > 0 ? 1 : 0;
+    }
+    // How far the changes have moved the bodies, against how far a contact moves its point.
+    is_needed = change * count > kTolerance * total;
+  }
+  for (const Contact& contact : contacts_)
+    Note(colliders_[contact.body], contact.points[0], h * contact.push);
 }
 
 void Partners::Finish(double h) {
@@ -147,10 +188,11 @@ void Partners::Finish(double h) {
     if (tie.body < 0) continue;
     Collider& body = colliders_[tie.body];
     const Vec3 velocity = model_.Move(tie.point) / h;
-    Push(body, tie.point, body.motion.pose.rotation * tie.anchor,
-         tie.mass * (velocity - std::exchange(tie.velocity, velocity) + owed_[i]));
+    const Vec3 impulse = tie.mass * (velocity - std::exchange(tie.velocity, velocity) + owed_[i]);
+    body.Push(Impulse::At(body.motion.pose.rotation * tie.anchor, impulse));
+    Note(body, tie.point, Norm(impulse));
   }
-  for (const Contact& contact : contacts_) Solve(contact, h);
+  SolveContacts(h);
   for (Collider& body : colliders_) body.Drift(h);
 }
 

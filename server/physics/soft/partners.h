@@ -17,6 +17,8 @@ class Partners {
     uint32_t body;  // its place in the list
     Vec3 normal;    // in the body's frame
     double offset, friction;
+    double push = 0;  // the force along the normal, and that of friction, as the last pass left them
+    Vec3 grip;
   };
 
   explicit Partners(Model& model) : model_(model), loads_(model.objects.size()) {}
@@ -57,9 +59,18 @@ class Partners {
   };
 
   void Fasten();
-  void Push(Collider& body, uint32_t point, const Vec3& arm, const Vec3& impulse);
+  void Note(const Collider& body, uint32_t point, double impulse);
   double Gap(const Contact& contact) const;
-  void Solve(const Contact& contact, double h);
+  // Where a contact is at the substep's start, from its body's centre, and how it moves.
+  struct Spot {
+    Vec3 arm, move;
+    double weight = 0;
+  };
+
+  Spot SpotOf(const Contact& contact) const;
+  void Apply(const Contact& contact, const Vec3& arm, const Vec3& force, double h);
+  double Solve(Contact& contact, double h);
+  void SolveContacts(double h);
 
   Model& model_;
   std::span<Collider> colliders_;

@@ -39,11 +39,16 @@ GroupInfo Describe(const Object& object) {
 class SoftSolver final : public CoupledSolver {
  public:
   SoftSolver(const SoftDef& def, Executor& executor) : model_(def, executor), stepper_(model_, executor) {
-    for (const Object& object : model_.objects) groups_.push_back(Describe(object));
+    for (const Object& object : model_.objects) {
+      groups_.push_back(Describe(object));
+      heaviest_ = std::max(heaviest_, object.mass);
+    }
   }
 
   void Meet(std::span<Collider> colliders, Executor& executor) override {
     stepper_.Meet(colliders, executor);
+    ratio_ = 1;
+    for (const Collider& body : colliders) ratio_ = std::max(ratio_, heaviest_ * body.inverse_mass);
   }
 
   bool Feel(const VelocityField& wind) override {
@@ -52,7 +57,10 @@ class SoftSolver final : public CoupledSolver {
         model_.objects, [](const Object& object) { return object.def.air && object.def.air->takes_field; });
   }
 
-  double ExchangeInterval() const override { return std::min(1.0 / 240, 8 * stepper_.Substep()); }
+  // A light body under a heavy object needs them sooner.
+  double ExchangeInterval() const override {
+    return std::min(1.0 / 240, std::ceil(8 / std::sqrt(ratio_)) * stepper_.Substep());
+  }
   double Grain() const override { return 0.2 * model_.size; }
 
   void StartStep(double duration, Executor& /*executor*/) override { stepper_.StartStep(duration); }
@@ -195,6 +203,7 @@ class SoftSolver final : public CoupledSolver {
   Stepper stepper_;
   std::vector<GroupInfo> groups_;
   MemorySource memory_source_;
+  double heaviest_ = 0, ratio_ = 1;  // the mass of an object, and that over the lightest body's
   bool is_disturbed_ = false, has_jumped_ = false;  // by the commands so far
 };
 
