@@ -1,14 +1,13 @@
 """What bodies and a fine mesh add to the large dam break. Usage: coupling.py BIN_FOLDER [ROUNDS [NAME...]]"""
 
 import json
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from cli import BIN, EXAMPLES, frames
+from cli import BIN, EXAMPLES, new_server, orrery
 
 ROUNDS = int(sys.argv[2]) if len(sys.argv) > 2 else 3
 DAM = json.loads((EXAMPLES / "dam_break_large.json").read_text())
@@ -42,16 +41,20 @@ def crowd(x, z):
     ]
 
 
-def run(bodies):
-    last = frames({**DAM, "bodies": bodies}, "--every", 1000, "--arrays", "none")[-1]
-    water = last["diagnostics"]["water"]
-    return last["compute_seconds"], water["substeps"], water["iterations"], water["count"]
+def race(entrants):
+    """They take five steps each in turn, so that the machine's moods fall on all alike."""
+    with new_server() as (address, _):
+        scenes = [{**DAM, "bodies": bodies} for bodies in entrants.values()]
+        sessions = [orrery("create", "-", "--server", address, scene=scene).strip() for scene in scenes]
+        flags = ["--server", address, "--steps", 5, "--jsonl", "--arrays", "none"]
+        turns = [[json.loads(orrery("step", s, *flags)) for s in sessions] for _ in range(DAM["steps"] // 5)]
+    totals = [[frame["compute_seconds"] for frame in turn] for turn in turns]
+    return np.diff(totals, axis=0, prepend=0), [frame["diagnostics"]["water"] for frame in turns[-1]]
 
 
 def load_seconds(bodies):
     start = time.perf_counter()
-    command = [BIN / "orrery", "run", "-", "--quiet", "--steps", "0"]
-    subprocess.run(command, input=json.dumps({**DAM, "bodies": bodies}), text=True, check=True, capture_output=True)
+    orrery("run", "-", "--quiet", "--steps", 0, scene={**DAM, "bodies": bodies})
     return time.perf_counter() - start
 
 
@@ -65,11 +68,12 @@ with tempfile.TemporaryDirectory() as folder:
         "riverbed": write_obj(Path(folder, "riverbed.obj"), riverbed),
     }
     entrants = {name: bodies for name, bodies in entrants.items() if name in (sys.argv[3:] or entrants)}
-    rounds = [[run(bodies) for bodies in entrants.values()] for _ in range(ROUNDS)]
-    best = [min(results) for results in zip(*rounds, strict=True)]
-    print(f"The large dam break, best of {ROUNDS}")
-    for (name, bodies), (seconds, substeps, passes, count) in zip(entrants.items(), best, strict=True):
+    rounds = [race(entrants) for _ in range(ROUNDS)]
+    best = np.min([seconds for seconds, _ in rounds], axis=0).sum(axis=0)
+    print(f"The large dam break, each five steps the best of {ROUNDS}")
+    for (name, bodies), seconds, water in zip(entrants.items(), best, rounds[0][1], strict=True):
         print(
-            f"  {name:20} {seconds:6.2f} s, {seconds / best[0][0]:4.2f}x; {count:.0f} particles, "
-            f"{substeps:.0f} substeps, {passes:.0f} iterations; loads in {load_seconds(bodies):4.2f} s"
+            f"  {name:20} {seconds:6.2f} s, {seconds / best[0]:4.2f}x; {water['count']:.0f} particles, "
+            f"{water['substeps']:.0f} substeps, {water['iterations']:.0f} iterations; "
+            f"loads in {load_seconds(bodies):4.2f} s"
         )

@@ -6,7 +6,7 @@ orrery_library(
   SOURCES cell_sort.cc coarse_mesh.cc executor.cc lattice.cc mesh_queries.cc mesh_repair.cc neighbor_lists.cc region.cc
           scenery.cc simd_target.cc skin.cc traffic.cc tree.cc triangle_mesh.cc triangle_packs.cc
   PUBLIC absl::status absl::function_ref absl::inlined_vector PkgConfig::Highway
-  PRIVATE OpenMP::OpenMP_CXX absl::flat_hash_map absl::flat_hash_set absl::strings)
+  PRIVATE OpenMP::OpenMP_CXX absl::fixed_array absl::flat_hash_map absl::flat_hash_set absl::strings)
 
 # Square roots are inlined only if they need not set errno.
 target_compile_options(orrery_physics_core PRIVATE -fno-math-errno)

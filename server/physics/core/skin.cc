@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/fixed_array.h"
 #include "server/physics/core/coarse_mesh.h"
 
 namespace orrery {
@@ -47,23 +48,33 @@ void Skin::ForNear(const Vec3& point, double reach, const Visit& visit) const {
   }
 }
 
+Skin::Items Skin::Gather(const Vec3& point, double reach) const {
+  Items items;
+  ForNear(point, reach, [&](uint32_t item) {
+    items.push_back(item);
+    return true;
+  });
+  return items;
+}
+
 bool Skin::MayBeNear(const Vec3& point, double reach) const {
   bool is_far = true;
   ForNear(point, reach, [&](uint32_t /*item*/) { return is_far = false; });
   return !is_far;
 }
 
-TouchPlanes Skin::FindOnLumps(const Vec3& point, double reach) const {
+TouchPlanes Skin::FindOnLumps(const Items& items, const Vec3& point, double reach) const {
+  const Float4 at = ToFloat4(point);
   absl::InlinedVector<TouchPlane, 8> near;
-  ForNear(point, reach, [&](uint32_t item) {
+  for (const uint32_t item : items) {
+    if (SquareGap(bounds_[item], at) > reach * reach) continue;
     const Lump& lump = lumps_[item];
     const Vec3 own = lump.axes.Into(point - lump.position);
     if (const double distance = solid_->Distance(item, own); distance < reach) {
       const Vec3 normal = lump.axes * solid_->Normal(item, own);
       near.push_back({normal, Dot(normal, point) - distance});
     }
-    return true;
-  });
+  }
 
   TouchPlanes planes;
   while (!near.empty() && planes.size() < kMostTouchPlanes) {
@@ -77,28 +88,31 @@ TouchPlanes Skin::FindOnLumps(const Vec3& point, double reach) const {
   return planes;
 }
 
-TouchPlanes Skin::Find(const Vec3& point, double reach) const {
-  if (packs_.empty()) return FindOnLumps(point, reach);
-  absl::InlinedVector<const TrianglePack*, 32> near;
-  ForNear(point, reach, [&](uint32_t item) {
-    near.push_back(&packs_[item]);
-    return true;
-  });
-  return FindPlanes(near, point, reach, kRelief * grain_);
+TouchPlanes Skin::Find(const Items& items, const Vec3& point, double reach) const {
+  if (packs_.empty()) return FindOnLumps(items, point, reach);
+  const Float4 at = ToFloat4(point);
+  const auto farthest = static_cast<float>(reach * reach);
+  absl::FixedArray<const TrianglePack*, 64> near(items.size());
+  size_t count = 0;
+  for (const uint32_t item : items) {
+    near[count] = &packs_[item];
+    count += SquareGap(bounds_[item], at) <= farthest ? 1 : 0;
+  }
+  return FindPlanes({near.data(), count}, point, reach, kRelief * grain_);
 }
 
 // No stride is longer than the way to the nearest surface.
-TouchPlanes Skin::Sweep(const Vec3& from, const Vec3& to, double gap, double reach) const {
-  constexpr int kMostStrides = 12;
+TouchPlanes Skin::Sweep(const Items& items, const Vec3& from, const Vec3& to, double gap,
+                        double reach) const {
+  constexpr int kMostStrides = 16;
   const double travel = Norm(to - from);
-  TouchPlanes planes = Find(to, reach);
+  TouchPlanes planes = Find(items, to, reach);
   if (travel < (planes.empty() ? reach : planes[0].Distance(to))) return planes;
 
   Vec3 at = from, goal = to;
   for (int stride = 0; stride < kMostStrides; ++stride) {
-    const double sight = std::max(reach, Norm(goal - at));
-    planes = Find(at, sight);
-    double free = planes.empty() ? sight : planes[0].Distance(at);
+    planes = Find(items, at, reach);
+    double free = planes.empty() ? reach : planes[0].Distance(at);
     if (free < gap) {
       for (const TouchPlane& plane : planes) {
         if (plane.Distance(at) >= gap) continue;

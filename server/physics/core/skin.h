@@ -12,15 +12,22 @@ class Skin {
   // `grain` is the size of the particles. A mesh is taken no finer.
   Skin(std::shared_ptr<const Solid> solid, double grain);
 
+  using Items = absl::InlinedVector<uint32_t, 32>;
+
+  // The parts of it that may be within `reach`, which spare the queries of nearby points a search.
+  Items Gather(const Vec3& point, double reach) const;
+
   // False only if nothing is within `reach`.
   bool MayBeNear(const Vec3& point, double reach) const;
 
   // The plane of the nearest surface within `reach`, and then of each next that stands out in front of those.
-  TouchPlanes Find(const Vec3& point, double reach) const;
+  TouchPlanes Find(const Items& items, const Vec3& point, double reach) const;
+  TouchPlanes Find(const Vec3& point, double reach) const { return Find(Gather(point, reach), point, reach); }
 
   // The planes where a particle ends up that heads from one place for another, and slides along the surface
-  // at `gap`. So they face the side that it came from, however thin the wall.
-  TouchPlanes Sweep(const Vec3& from, const Vec3& to, double gap, double reach) const;
+  // at `gap`. So they face the side that it came from, however thin the wall. The items must hold all that is
+  // near its way.
+  TouchPlanes Sweep(const Items& items, const Vec3& from, const Vec3& to, double gap, double reach) const;
 
   // The distance to the surface, up to `most`. Negative inside.
   double Clearance(const Vec3& point, double most) const;
@@ -34,7 +41,7 @@ class Skin {
   // Calls visit(item) for those whose bounds are within `reach`, until it returns false.
   template <typename Visit>
   void ForNear(const Vec3& point, double reach, const Visit& visit) const;
-  TouchPlanes FindOnLumps(const Vec3& point, double reach) const;
+  TouchPlanes FindOnLumps(const Items& items, const Vec3& point, double reach) const;
 
   std::shared_ptr<const Solid> solid_;
   double grain_;

@@ -1,6 +1,7 @@
 #include "server/physics/liquid/body_contacts.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "server/physics/liquid/kernel.h"
 
@@ -29,16 +30,21 @@ struct Span {
   double speed;
 };
 
-Span SpanOf(const Particles& particles, size_t begin, size_t end) {
-  Float4 low = particles.position[begin], high = low;
-  float square = 0;
+inline Span SpanOf(const Particles& particles, size_t begin, size_t end) {
+  using Lanes = std::array<float, 4>;
+  auto low = std::bit_cast<Lanes>(particles.position[begin]), high = low;
+  Lanes squares = {};
   for (size_t i = begin; i < end; ++i) {
-    const Float4 &p = particles.position[i], &v = particles.velocity[i];
-    low = {std::min(low.x, p.x), std::min(low.y, p.y), std::min(low.z, p.z), std::min(low.w, p.w)};
-    high = {std::max(high.x, p.x), std::max(high.y, p.y), std::max(high.z, p.z), std::max(high.w, p.w)};
-    square = std::max(square, v.x * v.x + v.y * v.y + v.z * v.z);
+    const auto position = std::bit_cast<Lanes>(particles.position[i]),
+               velocity = std::bit_cast<Lanes>(particles.velocity[i]);
+    for (size_t k = 0; k < 4; ++k) {
+      low[k] = position[k] < low[k] ? position[k] : low[k];
+      high[k] = position[k] > high[k] ? position[k] : high[k];
+      squares[k] = velocity[k] * velocity[k] > squares[k] ? velocity[k] * velocity[k] : squares[k];
+    }
   }
-  return {{low.xyz(), high.xyz()}, std::sqrt(square)};
+  return {{{low[0], low[1], low[2]}, {high[0], high[1], high[2]}},
+          std::sqrt(squares[0] + squares[1] + squares[2])};
 }
 
 }  // namespace
@@ -51,12 +57,14 @@ BodyContacts::BodyContacts(const TankDef& def, const Tank& tank, Scenery& scener
       unit_mass_(tank.unit_density * spacing_ * spacing_ * spacing_) {}
 
 void BodyContacts::AddContacts(const Particles& particles, uint32_t particle, uint32_t body,
-                               Chunk& chunk) const {
+                               const Skin::Items& items, Chunk& chunk) const {
   const Mover& mover = movers_[body];
-  const Vec3 position = particles.position[particle].xyz(), world = origin_ + spacing_ * position;
+  const Vec3 position = particles.position[particle].xyz();
   const Vec3 to = mover.axes.Into(spacing_ * (position - mover.center)),
-             from = mover.from * (world - h_ * spacing_ * particles.velocity[particle].xyz());
-  for (const TouchPlane& plane : scenery_.SkinOf(body).Sweep(from, to, kGap * spacing_, kRange * spacing_)) {
+             from = mover.old_axes.Into(
+                 spacing_ * (position - h_ * particles.velocity[particle].xyz() - mover.old_center));
+  for (const TouchPlane& plane :
+       scenery_.SkinOf(body).Sweep(items, from, to, kGap * spacing_, kRange * spacing_)) {
     const double before = plane.Distance(from) / spacing_, after = plane.Distance(to) / spacing_;
     const Vec3 normal = mover.axes * plane.normal, lever = Cross(position - mover.center, normal);
     // One that is inside, as when a body is put into the liquid, only finds its way out.
@@ -66,12 +74,16 @@ void BodyContacts::AddContacts(const Particles& particles, uint32_t particle, ui
          ++other)
       weight *= std::min(1 - Dot(other->normal, normal), 1.0) *
                 (1 - Cover(Distance(*other, particles.position[particle])));
+    const auto sum =
+        std::ranges::find(chunk.pushes, body, &std::pair<uint32_t, Impulse>::first) - chunk.pushes.begin();
+    if (sum == std::ssize(chunk.pushes)) chunk.pushes.emplace_back(body, Impulse());
     chunk.contacts.push_back(
         {.normal = normal,
          .lever = ToFloat4(lever, mover.give + Dot(lever, mover.turn_give * lever)),
          .offset = Dot(normal, position) - after,
          .particle = particle,
          .body = body,
+         .sum = static_cast<uint32_t>(sum),
          .gap = static_cast<float>(is_inside || before >= 0 ? std::min(kGap, before + kRecovery) : kGap),
          .weight = static_cast<float>(weight)});
     chunk.has_dynamic |= mover.give > 0;
@@ -83,21 +95,31 @@ void BodyContacts::FindInBlock(const Particles& particles, size_t begin, size_t 
   const auto [box, speed] = SpanOf(particles, begin, end);
   const Vec3 middle = (box.min + box.max) / 2;
   const double radius = Norm(box.max - middle);
-  absl::InlinedVector<std::pair<uint32_t, double>, 8> near;
+  if (radius > kBlock / 2.0) {
+    FindInBlock(particles, begin, (begin + end) / 2, bodies, chunk);
+    return FindInBlock(particles, (begin + end) / 2, end, bodies, chunk);
+  }
+
+  struct Near {
+    uint32_t body;
+    double reach;
+    Skin::Items items;
+  };
+  absl::InlinedVector<Near, 4> near;
   for (const uint32_t body : bodies) {
     const Mover& mover = movers_[body];
-    const double sight = std::max(kRange, h_ * (speed + mover.speed)),
-                 reach = scenery_.colliders()[body].reach / spacing_ + sight;
-    if (Square(middle - mover.center) < (reach + radius) * (reach + radius) &&
-        scenery_.SkinOf(body).MayBeNear(mover.axes.Into(spacing_ * (middle - mover.center)),
-                                        spacing_ * (radius + sight)))
-      near.emplace_back(body, reach * reach);
+    const double travel = h_ * (speed + mover.speed), reach = mover.reach + std::max(kRange, travel);
+    if (Square(middle - mover.center) >= (reach + radius) * (reach + radius)) continue;
+    Skin::Items items =
+        scenery_.SkinOf(body).Gather(mover.axes.Into(spacing_ * (middle - mover.center)),
+                                     spacing_ * (radius + std::max(kRange, travel + 2 * kGap)));
+    if (!items.empty()) near.push_back({body, reach, std::move(items)});
   }
 
   for (size_t i = begin; i < end && !near.empty(); ++i) {
-    for (const auto& [body, square] : near) {
-      if (Square(particles.position[i].xyz() - movers_[body].center) < square)
-        AddContacts(particles, static_cast<uint32_t>(i), body, chunk);
+    for (const auto& [body, reach, items] : near) {
+      if (Square(particles.position[i].xyz() - movers_[body].center) < reach * reach)
+        AddContacts(particles, static_cast<uint32_t>(i), body, items, chunk);
     }
   }
 }
@@ -109,11 +131,14 @@ void BodyContacts::Find(const Particles& particles, double h, Executor& executor
   for (Collider& collider : scenery_.colliders()) {
     collider.Kick(h);
     const Pose end = collider.motion.After(h).pose;
-    Mover& mover = movers_.emplace_back(Mover{.from = collider.motion.pose.Inverse(),
-                                              .axes = end.rotation.Matrix(),
-                                              .center = (end.position - origin_) / spacing_,
-                                              .speed = collider.FastestSpeed() / spacing_,
-                                              .give = unit_mass_ * collider.inverse_mass});
+    Mover& mover =
+        movers_.emplace_back(Mover{.old_axes = collider.motion.pose.rotation.Matrix(),
+                                   .old_center = (collider.motion.pose.position - origin_) / spacing_,
+                                   .axes = end.rotation.Matrix(),
+                                   .center = (end.position - origin_) / spacing_,
+                                   .reach = collider.reach / spacing_,
+                                   .speed = collider.FastestSpeed() / spacing_,
+                                   .give = unit_mass_ * collider.inverse_mass});
     for (int axis = 0; axis < 3; ++axis)
       mover.turn_give.columns[axis] = unit_mass_ * spacing_ * spacing_ * collider.SpinFrom(Mat3()[axis]);
   }
@@ -124,6 +149,7 @@ void BodyContacts::Find(const Particles& particles, double h, Executor& executor
   executor.ForRanges(particles.count, kChunk, [&](size_t begin, size_t end) {
     Chunk& chunk = chunks_[begin / kChunk];
     chunk.contacts.clear();
+    chunk.pushes.clear();
     chunk.has_dynamic = false;
     std::vector<uint32_t> bodies;
     for (size_t first = begin; first < end; first += kBlock * kBlock) {
@@ -141,7 +167,7 @@ void BodyContacts::Find(const Particles& particles, double h, Executor& executor
   }
 }
 
-double BodyContacts::Distance(const Contact& contact, const Float4& position) const {
+inline double BodyContacts::Distance(const Contact& contact, const Float4& position) const {
   const Mover& mover = movers_[contact.body];
   return Dot(contact.normal, position.xyz() - mover.shift) - Dot(contact.lever.xyz(), mover.turn) -
          contact.offset;
@@ -154,16 +180,36 @@ void BodyContacts::Yield(const Contact& contact, double push) {
   mover.turn -= push * (mover.turn_give * contact.lever.xyz());
 }
 
-Float4 BodyContacts::Inside(const Vec3& position, float weight) const {
+inline Float4 BodyContacts::Inside(const Vec3& position, float weight) const {
   const Vec3 gap = {kGap, kGap, kGap};
   return ToFloat4(Min(Max(gap, position), tank_.size.xyz() - gap), weight);
+}
+
+void BodyContacts::ForBusy(Executor& executor, absl::FunctionRef<void(Chunk&)> visit) {
+  executor.ForRanges(busy_.size(), 8, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) visit(chunks_[busy_[i]]);
+  });
+}
+
+void BodyContacts::Survey(Chunk& chunk, const Particles& particles) const {
+  constexpr double kHair = 0.1;
+  chunk.tight.clear();
+  for (uint32_t i = 0; i < chunk.contacts.size(); ++i) {
+    const Contact& contact = chunk.contacts[i];
+    // One push may take a particle into another surface.
+    const bool has_pushed =
+        !chunk.tight.empty() && chunk.contacts[chunk.tight.back()].particle == contact.particle;
+    if (has_pushed || Distance(contact, particles.position[contact.particle]) < contact.gap + kHair)
+      chunk.tight.push_back(i);
+  }
 }
 
 // True if it moved something far.
 bool BodyContacts::SeparateChunk(Chunk& chunk, Particles& particles, Float4* predicted) {
   constexpr double kNegligible = 0.01;
   bool has_moved = false;
-  for (Contact& contact : chunk.contacts) {
+  for (const uint32_t index : chunk.tight) {
+    const Contact& contact = chunk.contacts[index];
     Float4& position = particles.position[contact.particle];
     const double depth = contact.gap - Distance(contact, position);
     if (depth <= 0) continue;
@@ -171,7 +217,7 @@ bool BodyContacts::SeparateChunk(Chunk& chunk, Particles& particles, Float4* pre
     const double push = depth / (position.w + contact.lever.w);
     const Vec3 before = position.xyz(), wanted = before + push * position.w * contact.normal;
     position = Inside(wanted, position.w);
-    contact.push += static_cast<float>(push);
+    chunk.pushes[contact.sum].second += push * Impulse{contact.normal, contact.lever.xyz()};
     Yield(contact, push);
     has_moved |= depth > kNegligible;
     if (predicted == nullptr) {
@@ -192,16 +238,17 @@ bool BodyContacts::SeparateChunk(Chunk& chunk, Particles& particles, Float4* pre
 // Each push on a dynamic body counts for the next at once, so those are made in order.
 void BodyContacts::Separate(Particles& particles, Float4* predicted, Executor& executor) {
   constexpr int kSweeps = 3;
-  executor.ForRanges(busy_.size(), 16, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) {
-      Chunk& chunk = chunks_[busy_[i]];
-      for (int sweep = 0;
-           sweep < kSweeps && !chunk.has_dynamic && SeparateChunk(chunk, particles, predicted);)
-        ++sweep;
-    }
+  ForBusy(executor, [&](Chunk& chunk) {
+    Survey(chunk, particles);
+    for (int sweep = 1; sweep < kSweeps && !chunk.has_dynamic && SeparateChunk(chunk, particles, predicted);
+         ++sweep)
+      Survey(chunk, particles);
+    if (!chunk.has_dynamic) SeparateChunk(chunk, particles, predicted);
   });
+
   bool has_moved = true;
   for (int sweep = 0; sweep < kSweeps && std::exchange(has_moved, false); ++sweep) {
+    if (sweep > 0) ForBusy(executor, [&](Chunk& chunk) { Survey(chunk, particles); });
     for (const uint32_t index : busy_)
       has_moved |= chunks_[index].has_dynamic && SeparateChunk(chunks_[index], particles, predicted);
   }
@@ -210,17 +257,18 @@ void BodyContacts::Separate(Particles& particles, Float4* predicted, Executor& e
 // All of a body's contacts push it at once. The trace of what they do to each other bounds that, and the
 // iteration has room for three times a constraint's own stiffness.
 void BodyContacts::StartSolve(const Particles& particles, Executor& executor) {
-  executor.ForRanges(busy_.size(), 16, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) {
-      for (Contact& contact : chunks_[busy_[i]].contacts)
-        contact.slope = static_cast<float>(
-            contact.weight * CoverSlope(Distance(contact, particles.position[contact.particle])));
+  ForBusy(executor, [&](Chunk& chunk) {
+    chunk.traces.assign(chunk.pushes.size(), 0);
+    for (Contact& contact : chunk.contacts) {
+      contact.slope = static_cast<float>(contact.weight *
+                                         CoverSlope(Distance(contact, particles.position[contact.particle])));
+      chunk.traces[contact.sum] += contact.slope * contact.slope * contact.lever.w;
     }
   });
   for (const uint32_t index : busy_) {
-    if (!chunks_[index].has_dynamic) continue;
-    for (const Contact& contact : chunks_[index].contacts)
-      movers_[contact.body].stiffness += contact.slope * contact.slope * contact.lever.w / 3;
+    const Chunk& chunk = chunks_[index];
+    for (size_t i = 0; i < chunk.pushes.size(); ++i)
+      movers_[chunk.pushes[i].first].stiffness += chunk.traces[i] / 3;
   }
 }
 
@@ -243,39 +291,39 @@ bool BodyContacts::FindTerms(const Particles& particles, size_t first, bool with
 
 void BodyContacts::Push(const Particles& particles, size_t first, float share, Float4* positions) {
   if (busy_.empty()) return;
-  for (Contact& contact : chunks_[first / kChunk].contacts) {
+  Chunk& chunk = chunks_[first / kChunk];
+  for (const Contact& contact : chunk.contacts) {
     const float push = share * particles.spare[contact.particle].w * contact.slope;
     if (push == 0) continue;
     Float4& position = positions[contact.particle];
     position = Inside(position.xyz() + push * position.w * contact.normal, position.w);
-    contact.push += push;
+    chunk.pushes[contact.sum].second += push * Impulse{contact.normal, contact.lever.xyz()};
   }
+}
+
+std::vector<Impulse> BodyContacts::Pushes() const {
+  std::vector<Impulse> pushes(movers_.size());
+  for (const uint32_t index : busy_) {
+    for (const auto& [body, push] : chunks_[index].pushes) pushes[body] += push;
+  }
+  return pushes;
 }
 
 void BodyContacts::MoveBodies() {
   if (busy_.empty()) return;
-  for (Mover& mover : movers_) mover.shift = mover.turn = {};
-  for (const uint32_t index : busy_) {
-    if (!chunks_[index].has_dynamic) continue;
-    for (const Contact& contact : chunks_[index].contacts) {
-      movers_[contact.body].shift -= contact.push * contact.normal;
-      movers_[contact.body].turn -= contact.push * contact.lever.xyz();
-    }
-  }
-  for (Mover& mover : movers_) {
-    mover.shift = mover.give * mover.shift;
-    mover.turn = mover.turn_give * mover.turn;
+  const std::vector<Impulse> pushes = Pushes();
+  for (size_t body = 0; body < pushes.size(); ++body) {
+    Mover& mover = movers_[body];
+    mover.shift = -mover.give * pushes[body].linear;
+    mover.turn = -(mover.turn_give * pushes[body].angular);
   }
 }
 
 void BodyContacts::Finish() {
-  std::vector<Impulse> pushes(movers_.size());
-  for (const uint32_t index : busy_) {
-    for (const Contact& contact : chunks_[index].contacts)
-      pushes[contact.body] += contact.push * Impulse{contact.normal, spacing_ * contact.lever.xyz()};
-  }
+  const std::vector<Impulse> pushes = Pushes();
   for (size_t body = 0; body < pushes.size(); ++body) {
-    scenery_.colliders()[body].Push(-unit_mass_ * spacing_ / h_ * pushes[body]);
+    scenery_.colliders()[body].Push(-unit_mass_ * spacing_ / h_ *
+                                    Impulse{pushes[body].linear, spacing_ * pushes[body].angular});
     scenery_.colliders()[body].Drift(h_);
   }
 }

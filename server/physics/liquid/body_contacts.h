@@ -52,21 +52,26 @@ class BodyContacts {
     Vec3 normal;
     Float4 lever;   // about the body's centre; w: the body's give along the normal
     double offset;  // of the plane, if the body is not pushed
-    uint32_t particle, body;
-    float gap;        // that it must keep
-    float weight;     // the share of B that nearer surfaces leave it
-    float slope = 0;  // -B' times that, at the start of the solve
-    float push = 0;   // in all: mass times distance
+    uint32_t particle;
+    uint32_t body, sum;  // its place among the colliders, and among the chunk's pushes
+    float gap;           // that it must keep
+    float weight;        // the share of B that nearer surfaces leave it
+    float slope = 0;     // -B' times that, at the start of the solve
   };
   struct Chunk {
     std::vector<Contact> contacts;  // in order of particle
     bool has_dynamic = false;
+    std::vector<std::pair<uint32_t, Impulse>> pushes;  // on each of its bodies, in mass times distance
+    std::vector<double> traces;                        // likewise, of their stiffness
+    std::vector<uint32_t> tight;                       // the contacts that are within a hair of their gap
   };
   // A body in this substep, in the tank's units.
   struct Mover {
-    Pose from;  // from the world in metres into its frame, at the start
+    Mat3 old_axes;  // at the start
+    Vec3 old_center;
     Mat3 axes;  // at the end
     Vec3 center;
+    double reach = 0;
     double speed = 0;  // of its surface, at most
     double give = 0;   // its inverse mass
     Mat3 turn_give;
@@ -76,9 +81,13 @@ class BodyContacts {
 
   void FindInBlock(const Particles& particles, size_t begin, size_t end, std::span<const uint32_t> bodies,
                    Chunk& chunk) const;
-  void AddContacts(const Particles& particles, uint32_t particle, uint32_t body, Chunk& chunk) const;
+  void AddContacts(const Particles& particles, uint32_t particle, uint32_t body, const Skin::Items& items,
+                   Chunk& chunk) const;
   double Distance(const Contact& contact, const Float4& position) const;
+  std::vector<Impulse> Pushes() const;
   void Yield(const Contact& contact, double push);
+  void ForBusy(Executor& executor, absl::FunctionRef<void(Chunk&)> visit);
+  void Survey(Chunk& chunk, const Particles& particles) const;
   bool SeparateChunk(Chunk& chunk, Particles& particles, Float4* predicted);
   Float4 Inside(const Vec3& position, float weight) const;
 

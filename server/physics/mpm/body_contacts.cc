@@ -36,9 +36,27 @@ void BodyContacts::FindInBin(const Particles& particles, uint32_t index, Patch& 
     const Skin& skin = scenery_.SkinOf(body);
     const auto& [position, axes] = frames_[body];
     if (!skin.MayBeNear(axes.Into(center - position), Norm(half) + reach)) continue;
+
+    // Particles in one cube of a cell and a half share a search.
+    constexpr int kCubes = 4;
+    constexpr double kSide = 2 * kTileReach / kCubes;
+    std::array<std::optional<Skin::Items>, size_t{kCubes} * kCubes * kCubes> cubes;
     for (uint32_t slot = 0; slot < bin.count; ++slot) {
-      const Vec3 point = center + Times(space_.cell, PlaceOf(particles, bin, slot));
-      for (const TouchPlane& plane : skin.Find(axes.Into(point - position), reach)) {
+      const Vec3 place = PlaceOf(particles, bin, slot);
+      Vec3 middle;
+      int cube = 0;
+      for (int axis = 0; axis < 3; ++axis) {
+        const int along = std::min(static_cast<int>((place[axis] + kTileReach) * (1 / kSide)), kCubes - 1);
+        middle[axis] = kSide * (along + 0.5) - kTileReach;
+        cube = kCubes * cube + along;
+      }
+      const auto in_body = [&](const Vec3& at) {
+        return frames_[body].second.Into(center + Times(space_.cell, at) - frames_[body].first);
+      };
+      std::optional<Skin::Items>& items = cubes[cube];
+      if (!items) items = skin.Gather(in_body(middle), kSide / 2 * Norm(space_.cell) + reach);
+      if (items->empty()) continue;
+      for (const TouchPlane& plane : skin.Find(*items, in_body(place), reach)) {
         patch.contacts.push_back({plane, index, slot, body});
         patch.has_dynamic |= scenery_.colliders()[body].is_dynamic();
       }

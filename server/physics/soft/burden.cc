@@ -10,7 +10,8 @@ namespace {
 // Substeps are shortened at most so many times.
 constexpr double kMostHaste = 10;
 constexpr double kMemory = 1, kSmoothing = 0.03;  // s
-constexpr double kLeastFirmness = 0.4;
+// The slack keeps it from answering to mere ripples, which it would feed.
+constexpr double kLeastFirmness = 0.4, kSlack = 0.04;
 
 }  // namespace
 
@@ -34,7 +35,8 @@ void Burden::Bear(const Load& load, double duration, absl::FunctionRef<double()>
                                                     : 0);
   rate_ += ((stretch_ > 0 && before > 0 ? std::log(stretch_ / before) : 0) - duration * rate_) /
            (duration + kSmoothing);
-  object.firmness = std::clamp(1 + std::min(object.def.damping, 3 * kSmoothing) * rate_, kLeastFirmness, 1.0);
+  object.firmness =
+      std::clamp(1 + kSlack + std::min(object.def.damping, 3 * kSmoothing) * rate_, kLeastFirmness, 1.0);
 }
 
 }  // namespace orrery::soft

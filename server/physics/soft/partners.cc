@@ -13,6 +13,9 @@ namespace {
 // A tied point weighs at most so many times its object, or floats would lose what moves it.
 constexpr double kHeaviestTie = 1000;
 
+// A body that is too deep comes out slowly, m/s, since it keeps that speed.
+constexpr double kGentleRecovery = 0.01;
+
 int32_t PlaceOf(std::span<const Collider> colliders, uint32_t id) {
   const auto found = std::ranges::lower_bound(colliders, id, {}, &Collider::id);
   return found != colliders.end() && found->id == id ? static_cast<int32_t>(found - colliders.begin()) : -1;
@@ -134,7 +137,9 @@ double Partners::Solve(Contact& contact, double h) {
   const Vec3 normal = axes_[contact.body] * contact.normal,
              move = own_move - h * (body.motion.velocity + Cross(body.motion.spin, arm));
   const double along = Dot(normal, move),
-               depth = std::min(contact.offset - Dot(normal, arm), h * kRecoverySpeed) - along;
+               depth = std::min(contact.offset - Dot(normal, arm),
+                                h * (body.is_dynamic() ? kGentleRecovery : kRecoverySpeed)) -
+                       along;
   if ((depth <= 0 && contact.push == 0) || (weight == 0 && !body.is_dynamic())) return 0;
 
   const double push = std::max(contact.push + depth / (h * h * (weight + body.Give(arm, normal))), 0.0);
