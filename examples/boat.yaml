@@ -7,7 +7,7 @@ liquids:
   - name: water
     spacing: 0.012
     fill:
-      - box: {min: [0, 0, 0], max: [0.3, 0.36, 0.3]}
+      - box: {min: [0, 0, 0], max: [0.3, 0.36, 0.22]}
       - box: {min: [0, 0, 0], max: [1.4, 0.36, 0.084]}
 bodies:
-  - {name: boat, shape: {mesh: {file: meshes/boat.obj}}, position: [0.8, 0.18, 0.09], density: 700}
+  - {name: boat, shape: {mesh: {file: meshes/boat.obj}}, position: [0.65, 0.18, 0.09], density: 400}

@@ -1,7 +1,7 @@
 # Sand runs through the neck of a hollow mesh.
 name: Hourglass
 dt: 0.025
-steps: 120
+steps: 60
 domain: {min: [-0.12, -0.12, -0.01], max: [0.12, 0.12, 0.41]}
 mpm:
   cell_size: 0.006

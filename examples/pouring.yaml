@@ -10,6 +10,6 @@ bodies:
   - name: jug
     shape: *cup
     path:
-      position: ["-0.15 + 0.02 * min(t, 1)", "0", "0.11 * (1 - cos(pi * min(t, 1)))"]
+      position: ["-0.15 + 0.01 * min(t, 1)", "0", "0.11 * (1 - cos(pi * min(t, 1)))"]
       axis: [0, 1, 0]
-      degrees: "min(max(70 * (t - 0.6), 0), 115)"
+      degrees: "min(max(45 * (t - 0.4), 0), 105)"

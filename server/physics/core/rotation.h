@@ -13,6 +13,7 @@ struct Mat3 {
   const Vec3& operator[](int column) const { return columns[column]; }
   Vec3 operator*(const Vec3& a) const { return a.x * columns[0] + a.y * columns[1] + a.z * columns[2]; }
 
+  Mat3 Transposed() const { return {{Into({1, 0, 0}), Into({0, 1, 0}), Into({0, 0, 1})}}; }
   // Times the transpose, which undoes a rotation.
   Vec3 Into(const Vec3& a) const { return {Dot(columns[0], a), Dot(columns[1], a), Dot(columns[2], a)}; }
 };

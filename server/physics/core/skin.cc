@@ -32,34 +32,42 @@ Skin::Skin(std::shared_ptr<const Solid> solid, double grain) : solid_(std::move(
 }
 
 template <typename Visit>
-void Skin::ForNear(const Vec3& point, double reach, const Visit& visit) const {
-  const Float4 at = ToFloat4(point);
-  const auto farthest = static_cast<float>(reach * reach);
+void Skin::ForNear(const Vec3& center, const Vec3& half, double reach, const Visit& visit) const {
+  const Bounds box = Bounds::Around(center - half, center + half);
+  const auto is_near = [&box, farthest = static_cast<float>(reach * reach)](const Bounds& other) {
+    const auto gap = [](float below, float above) {
+      return std::max(below, above) + std::abs(std::max(below, above));
+    };
+    const float x = gap(other.min.x - box.max.x, box.min.x - other.max.x),
+                y = gap(other.min.y - box.max.y, box.min.y - other.max.y),
+                z = gap(other.min.z - box.max.z, box.min.z - other.max.z);
+    return x * x + y * y + z * z <= 4 * farthest;  // The gaps are doubled.
+  };
   const std::vector<Tree::Node>& nodes = tree_.nodes();
-  for (uint32_t index = 0, end = nodes.size(); index < end;) {
+  for (size_t index = 0, end = nodes.size(); index < end;) {
     const Tree::Node& node = nodes[index];
-    if (SquareGap(node.bounds, at) > farthest) {
+    if (!is_near(node.bounds)) {
       index = node.next;
     } else if (++index == node.next) {
       for (const uint32_t item : tree_.ItemsOf(node)) {
-        if (SquareGap(bounds_[item], at) <= farthest && !visit(item)) return;
+        if (is_near(bounds_[item]) && !visit(item)) return;
       }
     }
   }
 }
 
-Skin::Items Skin::Gather(const Vec3& point, double reach) const {
+Skin::Items Skin::Gather(const Vec3& center, const Vec3& half, double reach) const {
   Items items;
-  ForNear(point, reach, [&](uint32_t item) {
+  ForNear(center, half, reach, [&](uint32_t item) {
     items.push_back(item);
     return true;
   });
   return items;
 }
 
-bool Skin::MayBeNear(const Vec3& point, double reach) const {
+bool Skin::MayBeNear(const Vec3& center, const Vec3& half, double reach) const {
   bool is_far = true;
-  ForNear(point, reach, [&](uint32_t /*item*/) { return is_far = false; });
+  ForNear(center, half, reach, [&](uint32_t /*item*/) { return is_far = false; });
   return !is_far;
 }
 

@@ -14,15 +14,18 @@ class Skin {
 
   using Items = absl::InlinedVector<uint32_t, 32>;
 
-  // The parts of it that may be within `reach`, which spare the queries of nearby points a search.
-  Items Gather(const Vec3& point, double reach) const;
+  // The parts of it that may be within `reach` of a box. They spare the queries of points in that box a
+  // search.
+  Items Gather(const Vec3& center, const Vec3& half, double reach) const;
 
   // False only if nothing is within `reach`.
-  bool MayBeNear(const Vec3& point, double reach) const;
+  bool MayBeNear(const Vec3& center, const Vec3& half, double reach) const;
 
   // The plane of the nearest surface within `reach`, and then of each next that stands out in front of those.
   TouchPlanes Find(const Items& items, const Vec3& point, double reach) const;
-  TouchPlanes Find(const Vec3& point, double reach) const { return Find(Gather(point, reach), point, reach); }
+  TouchPlanes Find(const Vec3& point, double reach) const {
+    return Find(Gather(point, {}, reach), point, reach);
+  }
 
   // The planes where a particle ends up that heads from one place for another, and slides along the surface
   // at `gap`. So they face the side that it came from, however thin the wall. The items must hold all that is
@@ -40,7 +43,7 @@ class Skin {
 
   // Calls visit(item) for those whose bounds are within `reach`, until it returns false.
   template <typename Visit>
-  void ForNear(const Vec3& point, double reach, const Visit& visit) const;
+  void ForNear(const Vec3& center, const Vec3& half, double reach, const Visit& visit) const;
   TouchPlanes FindOnLumps(const Items& items, const Vec3& point, double reach) const;
 
   std::shared_ptr<const Solid> solid_;

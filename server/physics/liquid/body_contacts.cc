@@ -10,7 +10,8 @@ namespace {
 
 constexpr size_t kChunk = NeighborLists::kChunk, kBlock = 8;
 constexpr double kGap = kWallGap;
-constexpr double kRange = 1;
+// B ends at kRange, but is next to nothing beyond kSight.
+constexpr double kRange = 1, kSight = 0.87;
 // How far a particle that starts too near comes out in a substep.
 constexpr double kRecovery = 0.05;
 
@@ -25,12 +26,16 @@ double Cover(double distance) {
 }
 double CoverSlope(double distance) { return 24 * kLayer * Nearness(distance) * Nearness(distance); }
 
-struct Span {
-  Box box;
-  double speed;
-};
+}  // namespace
 
-inline Span SpanOf(const Particles& particles, size_t begin, size_t end) {
+BodyContacts::BodyContacts(const TankDef& def, const Tank& tank, Scenery& scenery)
+    : tank_(tank),
+      scenery_(scenery),
+      origin_(def.domain.min),
+      spacing_(def.spacing),
+      unit_mass_(tank.unit_density * spacing_ * spacing_ * spacing_) {}
+
+BodyContacts::Span BodyContacts::SpanOf(const Particles& particles, size_t begin, size_t end) {
   using Lanes = std::array<float, 4>;
   auto low = std::bit_cast<Lanes>(particles.position[begin]), high = low;
   Lanes squares = {};
@@ -43,18 +48,11 @@ inline Span SpanOf(const Particles& particles, size_t begin, size_t end) {
       squares[k] = velocity[k] * velocity[k] > squares[k] ? velocity[k] * velocity[k] : squares[k];
     }
   }
-  return {{{low[0], low[1], low[2]}, {high[0], high[1], high[2]}},
+  return {begin,
+          end,
+          {{low[0], low[1], low[2]}, {high[0], high[1], high[2]}},
           std::sqrt(squares[0] + squares[1] + squares[2])};
 }
-
-}  // namespace
-
-BodyContacts::BodyContacts(const TankDef& def, const Tank& tank, Scenery& scenery)
-    : tank_(tank),
-      scenery_(scenery),
-      origin_(def.domain.min),
-      spacing_(def.spacing),
-      unit_mass_(tank.unit_density * spacing_ * spacing_ * spacing_) {}
 
 void BodyContacts::AddContacts(const Particles& particles, uint32_t particle, uint32_t body,
                                const Skin::Items& items, Chunk& chunk) const {
@@ -64,7 +62,7 @@ void BodyContacts::AddContacts(const Particles& particles, uint32_t particle, ui
              from = mover.old_axes.Into(
                  spacing_ * (position - h_ * particles.velocity[particle].xyz() - mover.old_center));
   for (const TouchPlane& plane :
-       scenery_.SkinOf(body).Sweep(items, from, to, kGap * spacing_, kRange * spacing_)) {
+       scenery_.SkinOf(body).Sweep(items, from, to, kGap * spacing_, kSight * spacing_)) {
     const double before = plane.Distance(from) / spacing_, after = plane.Distance(to) / spacing_;
     const Vec3 normal = mover.axes * plane.normal, lever = Cross(position - mover.center, normal);
     // One that is inside, as when a body is put into the liquid, only finds its way out.
@@ -90,14 +88,17 @@ void BodyContacts::AddContacts(const Particles& particles, uint32_t particle, ui
   }
 }
 
-void BodyContacts::FindInBlock(const Particles& particles, size_t begin, size_t end,
-                               std::span<const uint32_t> bodies, Chunk& chunk) const {
-  const auto [box, speed] = SpanOf(particles, begin, end);
-  const Vec3 middle = (box.min + box.max) / 2;
-  const double radius = Norm(box.max - middle);
-  if (radius > kBlock / 2.0) {
-    FindInBlock(particles, begin, (begin + end) / 2, bodies, chunk);
-    return FindInBlock(particles, (begin + end) / 2, end, bodies, chunk);
+double BodyContacts::Sight(const Span& span, const Mover& mover) const {
+  return std::max(kSight, h_ * (span.speed + mover.speed) + kGap);
+}
+
+void BodyContacts::FindInBlock(const Particles& particles, const Span& span, std::span<const uint32_t> bodies,
+                               Chunk& chunk) const {
+  const auto& [begin, end, box, speed] = span;
+  const Vec3 middle = (box.min + box.max) / 2, half = box.max - middle;
+  if (Square(half) > kBlock * kBlock / 4.0) {
+    FindInBlock(particles, SpanOf(particles, begin, (begin + end) / 2), bodies, chunk);
+    return FindInBlock(particles, SpanOf(particles, (begin + end) / 2, end), bodies, chunk);
   }
 
   struct Near {
@@ -108,11 +109,11 @@ void BodyContacts::FindInBlock(const Particles& particles, size_t begin, size_t 
   absl::InlinedVector<Near, 4> near;
   for (const uint32_t body : bodies) {
     const Mover& mover = movers_[body];
-    const double travel = h_ * (speed + mover.speed), reach = mover.reach + std::max(kRange, travel);
-    if (Square(middle - mover.center) >= (reach + radius) * (reach + radius)) continue;
+    const double sight = Sight(span, mover), reach = mover.reach + sight;
+    if (Square(Max(Abs(middle - mover.center) - half, Vec3())) >= reach * reach) continue;
     Skin::Items items =
         scenery_.SkinOf(body).Gather(mover.axes.Into(spacing_ * (middle - mover.center)),
-                                     spacing_ * (radius + std::max(kRange, travel + 2 * kGap)));
+                                     BoxReach(mover.inverse_axes, spacing_ * half), spacing_ * sight);
     if (!items.empty()) near.push_back({body, reach, std::move(items)});
   }
 
@@ -122,6 +123,33 @@ void BodyContacts::FindInBlock(const Particles& particles, size_t begin, size_t 
         AddContacts(particles, static_cast<uint32_t>(i), body, items, chunk);
     }
   }
+}
+
+void BodyContacts::FindInRun(const Particles& particles, size_t begin, size_t end,
+                             std::vector<uint32_t>& bodies, Chunk& chunk) const {
+  absl::InlinedVector<Span, kBlock> blocks;
+  for (size_t first = begin; first < end; first += kBlock)
+    blocks.push_back(SpanOf(particles, first, std::min(first + kBlock, end)));
+  Span all = blocks[0];
+  for (const Span& block : blocks)
+    all = {begin,
+           end,
+           {Min(all.box.min, block.box.min), Max(all.box.max, block.box.max)},
+           std::max(all.speed, block.speed)};
+
+  const Vec3 middle = (all.box.min + all.box.max) / 2;
+  scenery_.FindNear(Box{origin_ + spacing_ * all.box.min, origin_ + spacing_ * all.box.max}.Grown(
+                        spacing_ * Sight(all, {})),
+                    bodies);
+  std::erase_if(bodies, [&](uint32_t body) {
+    const Mover& mover = movers_[body];
+    return mover.reach > kBlock &&
+           !scenery_.SkinOf(body).MayBeNear(mover.axes.Into(spacing_ * (middle - mover.center)),
+                                            BoxReach(mover.inverse_axes, spacing_ * (all.box.max - middle)),
+                                            spacing_ * Sight(all, mover));
+  });
+  for (size_t i = 0; i < blocks.size() && !bodies.empty(); ++i)
+    FindInBlock(particles, blocks[i], bodies, chunk);
 }
 
 void BodyContacts::Find(const Particles& particles, double h, Executor& executor) {
@@ -135,6 +163,7 @@ void BodyContacts::Find(const Particles& particles, double h, Executor& executor
         movers_.emplace_back(Mover{.old_axes = collider.motion.pose.rotation.Matrix(),
                                    .old_center = (collider.motion.pose.position - origin_) / spacing_,
                                    .axes = end.rotation.Matrix(),
+                                   .inverse_axes = end.rotation.Inverse().Matrix(),
                                    .center = (end.position - origin_) / spacing_,
                                    .reach = collider.reach / spacing_,
                                    .speed = collider.FastestSpeed() / spacing_,
@@ -152,15 +181,8 @@ void BodyContacts::Find(const Particles& particles, double h, Executor& executor
     chunk.pushes.clear();
     chunk.has_dynamic = false;
     std::vector<uint32_t> bodies;
-    for (size_t first = begin; first < end; first += kBlock * kBlock) {
-      const size_t last = std::min(first + kBlock * kBlock, end);
-      const auto [box, speed] = SpanOf(particles, first, last);
-      scenery_.FindNear(Box{origin_ + spacing_ * box.min, origin_ + spacing_ * box.max}.Grown(
-                            spacing_ * std::max(kRange, h * speed)),
-                        bodies);
-      for (size_t block = first; block < last && !bodies.empty(); block += kBlock)
-        FindInBlock(particles, block, std::min(block + kBlock, last), bodies, chunk);
-    }
+    for (size_t first = begin; first < end; first += kBlock * kBlock)
+      FindInRun(particles, first, std::min(first + kBlock * kBlock, end), bodies, chunk);
   });
   for (uint32_t index = 0; index < chunks_.size(); ++index) {
     if (!chunks_[index].contacts.empty()) busy_.push_back(index);

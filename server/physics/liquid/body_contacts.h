@@ -69,7 +69,7 @@ class BodyContacts {
   struct Mover {
     Mat3 old_axes;  // at the start
     Vec3 old_center;
-    Mat3 axes;  // at the end
+    Mat3 axes, inverse_axes;  // at the end
     Vec3 center;
     double reach = 0;
     double speed = 0;  // of its surface, at most
@@ -79,7 +79,18 @@ class BodyContacts {
     double stiffness = 0;  // that it adds to each of its contacts
   };
 
-  void FindInBlock(const Particles& particles, size_t begin, size_t end, std::span<const uint32_t> bodies,
+  // Consecutive particles.
+  struct Span {
+    size_t begin, end;
+    Box box;
+    double speed;  // at most
+  };
+
+  static Span SpanOf(const Particles& particles, size_t begin, size_t end);
+  double Sight(const Span& span, const Mover& mover) const;
+  void FindInRun(const Particles& particles, size_t begin, size_t end, std::vector<uint32_t>& bodies,
+                 Chunk& chunk) const;
+  void FindInBlock(const Particles& particles, const Span& span, std::span<const uint32_t> bodies,
                    Chunk& chunk) const;
   void AddContacts(const Particles& particles, uint32_t particle, uint32_t body, const Skin::Items& items,
                    Chunk& chunk) const;

@@ -35,7 +35,8 @@ void BodyContacts::FindInBin(const Particles& particles, uint32_t index, Patch& 
   for (const uint32_t body : bodies) {
     const Skin& skin = scenery_.SkinOf(body);
     const auto& [position, axes] = frames_[body];
-    if (!skin.MayBeNear(axes.Into(center - position), Norm(half) + reach)) continue;
+    const Vec3 cell = BoxReach(axes.Transposed(), space_.cell);
+    if (!skin.MayBeNear(axes.Into(center - position), kTileReach * cell, reach)) continue;
 
     // Particles in one cube of a cell and a half share a search.
     constexpr int kCubes = 4;
@@ -54,7 +55,7 @@ void BodyContacts::FindInBin(const Particles& particles, uint32_t index, Patch& 
         return frames_[body].second.Into(center + Times(space_.cell, at) - frames_[body].first);
       };
       std::optional<Skin::Items>& items = cubes[cube];
-      if (!items) items = skin.Gather(in_body(middle), kSide / 2 * Norm(space_.cell) + reach);
+      if (!items) items = skin.Gather(in_body(middle), kSide / 2 * cell, reach);
       if (items->empty()) continue;
       for (const TouchPlane& plane : skin.Find(*items, in_body(place), reach)) {
         patch.contacts.push_back({plane, index, slot, body});
