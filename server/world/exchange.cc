@@ -12,6 +12,11 @@ constexpr double kDamper = 1, kSpring = 0.5;
 // They may stretch by so many of a solver's grains. For that it takes at most so many times its own substeps.
 constexpr double kMostStretch = 0.2, kMostHaste = 8;
 
+// How much of a load a support bears.
+double Resisted(const Vec3& load, const Vec3& support) {
+  return Square(load) > 0 ? std::clamp(-Dot(support, load) / Norm(load), 0.0, Norm(load)) : 0;
+}
+
 bool IsSame(const ColliderMotion& a, const ColliderMotion& b) {
   return Square(a.pose.position - b.pose.position) + Square(a.pose.rotation.v - b.pose.rotation.v) +
              Square(a.velocity - b.velocity) + Square(a.spin - b.spin) ==
@@ -36,8 +41,9 @@ void Exchange::FollowCommands() {
   if (rigid_ == nullptr) return;
   const std::vector<Collider> before = std::exchange(bodies_, rigid_->Colliders());
   const std::vector<Memory> memories = std::exchange(memories_, std::vector<Memory>(bodies_.size()));
-  std::vector<std::vector<Collider>> copies;
-  for (Party& party : parties_) copies.push_back(std::exchange(party.copies, bodies_));
+  std::vector<Party> old_parties;
+  for (Party& party : parties_)
+    old_parties.push_back(std::exchange(party, {party.solver, bodies_, std::vector<Slack>(bodies_.size())}));
 
   for (size_t now = 0, old = 0; now < bodies_.size(); ++now) {
     while (old < before.size() && before[old].id < bodies_[now].id) ++old;
@@ -45,8 +51,10 @@ void Exchange::FollowCommands() {
         !IsSame(before[old].motion, bodies_[now].motion))
       continue;
     memories_[now] = memories[old];
-    for (size_t party = 0; party < parties_.size(); ++party)
-      parties_[party].copies[now].motion = copies[party][old].motion;
+    for (size_t party = 0; party < parties_.size(); ++party) {
+      parties_[party].copies[now].motion = old_parties[party].copies[old].motion;
+      parties_[party].slacks[now] = old_parties[party].slacks[old];
+    }
   }
 }
 
@@ -66,7 +74,16 @@ double Exchange::Interval() const {
   return longest;
 }
 
+// A spring's stiffness follows the interval. Its force must not jump with that, so the difference becomes
+// slack, which is then taken in slowly.
 void Exchange::Guide(double h, Party& party) const {
+  constexpr double kSlackTime = 0.1;  // s
+  const double ratio = last_ > 0 ? std::min(h * h / (last_ * last_), 2.0) : 1;
+  const auto felt = [&](const Vec3& error, Vec3& slack) {
+    slack = (error - ratio * (error - slack)) / (1 + h / kSlackTime);
+    return error - slack;
+  };
+
   for (size_t i = 0; i < bodies_.size(); ++i) {
     const Collider& body = bodies_[i];
     Collider& copy = party.copies[i];
@@ -82,32 +99,31 @@ void Exchange::Guide(double h, Party& party) const {
 
     copy.acceleration = (1 - memories_[i].held) * body.acceleration +
                         damper * (goal.velocity - own.velocity) +
-                        spring * (goal.pose.position - own.pose.position);
-    copy.spin_acceleration = (1 - memories_[i].held) * body.spin_acceleration +
-                             damper * (goal.spin - own.spin) +
-                             spring * (goal.pose.rotation * own.pose.rotation.Inverse()).AsTurn();
+                        spring * felt(goal.pose.position - own.pose.position, party.slacks[i].shift);
+    copy.spin_acceleration =
+        (1 - memories_[i].held) * body.spin_acceleration + damper * (goal.spin - own.spin) +
+        spring * felt((goal.pose.rotation * own.pose.rotation.Inverse()).AsTurn(), party.slacks[i].turn);
   }
 }
 
-// Slowly, or it would feed on what it causes.
 void Exchange::Remember(double h, const Collider& before, const Impulse& received, int pushers, size_t body) {
-  constexpr double kRate = 0.05;                     // in an exchange
-  constexpr double kSmoothing = 0.1, kMemory = 0.5;  // s
+  constexpr double kSlowly = 0.05, kQuickly = 0.2;  // in an exchange
+  constexpr double kMemory = 0.5;                   // s
   const ColliderMotion& now = bodies_[body].motion;
-  const Vec3& free = before.acceleration;
-  const Vec3 support =
-                 (now.velocity - before.motion.velocity - before.inverse_mass * received.linear) / h - free,
-             spin_support = (now.spin - before.motion.spin - before.SpinFrom(received.angular)) / h;
+  const Vec3 &free = before.acceleration, load = before.inverse_mass / h * received.linear,
+             spin_load = before.SpinFrom(received.angular) / h;
+  const Vec3 support = (now.velocity - before.motion.velocity) / h - load - free,
+             spin_support = (now.spin - before.motion.spin) / h - spin_load;
 
+  // Any faster, it would feed on what it causes.
   Memory& memory = memories_[body];
-  if (Square(free) > 0)
-    memory.held += kRate * (std::clamp(-Dot(support, free) / Square(free), 0.0, 1.0) - memory.held);
-  memory.strain +=
-      h / (h + kSmoothing) * ((pushers > 0 ? support + memory.held * free : Vec3()) - memory.strain);
-  memory.spin_strain += h / (h + kSmoothing) * ((pushers > 0 ? spin_support : Vec3()) - memory.spin_strain);
-  // Springs that stiffened and softened with their load would pump energy into it.
-  const double strain = Norm(memory.strain) + before.reach * Norm(memory.spin_strain) / 2;
-  memory.peak = strain < memory.peak / 4 ? memory.peak / (1 + h / kMemory) : std::max(memory.peak, strain);
+  if (Square(free) > 0) memory.held += kSlowly * (Resisted(free, support) / Norm(free) - memory.held);
+
+  // An interval that followed each swing of the load would pump energy into it.
+  memory.strain += kQuickly * (Resisted(load, support) +
+                               before.reach / 2 * Resisted(spin_load, spin_support) - memory.strain);
+  memory.peak = memory.strain < memory.peak / 4 ? memory.peak / (1 + h / kMemory)
+                                                : std::max(memory.peak, memory.strain);
   memory.parties = std::max(pushers, 1);
 }
 
@@ -124,6 +140,7 @@ absl::Status Exchange::Trade(double h, Executor& executor) {
       pushers[i] += Square(impulse.linear) + Square(impulse.angular) == 0 ? 0 : 1;
     }
   }
+  last_ = h;
   if (rigid_ == nullptr) return absl::OkStatus();
 
   std::vector<std::pair<uint32_t, Impulse>> impulses;
@@ -167,6 +184,8 @@ absl::Status Exchange::Step(double dt, Executor& executor) {
 
 void Exchange::VisitState(StateVisitor visit) {
   visit("memories", std::as_writable_bytes(std::span(memories_)));
+  visit("last_exchange", std::as_writable_bytes(std::span(&last_, 1)));
+  for (Party& party : parties_) visit("slacks", std::as_writable_bytes(std::span(party.slacks)));
   for (size_t i = 0; i < bodies_.size(); ++i) {
     if (!bodies_[i].is_dynamic()) continue;
     visit("body", std::as_writable_bytes(std::span(&bodies_[i].motion, 1)));

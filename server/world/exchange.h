@@ -22,16 +22,21 @@ class Exchange {
   void VisitState(StateVisitor visit);
 
  private:
+  // What a copy's spring does not feel of its errors in place and in angle.
+  struct Slack {
+    Vec3 shift, turn;
+  };
   struct Party {
     CoupledSolver* solver;
     std::vector<Collider> copies;
+    std::vector<Slack> slacks;
   };
   // Of a body, from the last exchange.
   struct Memory {
-    double held = 0;           // the share of its weight that joints and contacts have lately carried
-    double parties = 1;        // that pushed it
-    Vec3 strain, spin_strain;  // the accelerations that its copies' springs have lately had to give
-    double peak = 0;           // of those, at its surface
+    double held = 0;     // the share of its weight that joints and contacts have lately carried
+    double parties = 1;  // that pushed it
+    double strain = 0;   // the acceleration that its copies' springs have lately had to give its surface
+    double peak = 0;     // of that
   };
 
   void FollowCommands();
@@ -44,6 +49,7 @@ class Exchange {
   std::vector<Party> parties_;
   std::vector<Collider> bodies_;
   std::vector<Memory> memories_;  // of each
+  double last_ = 0;               // exchange, s
   bool has_wind_ = false;
 };
 

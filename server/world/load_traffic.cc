@@ -8,8 +8,8 @@ namespace orrery {
 namespace {
 
 constexpr int kMaxOfEach = 256;
-constexpr double kMaxLayers = 1e6;  // particles in one layer of each of a group's emitters, together
-constexpr double kDefaultRoom = 200'000;
+constexpr double kMaxLayers = 1e6;        // particles in one layer of each of a group's emitters, together
+constexpr double kDefaultRoom = 100'000;  // whose usual arrays fit the reply of a Step
 constexpr Range kTimes{0, 1e30, "s"};
 
 template <typename Message, typename Def>

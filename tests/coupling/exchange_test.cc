@@ -103,8 +103,8 @@ TEST(Coupling, ABallInAGridFluidDragsItsAddedMass) {
         "dt: 0.005, ", Domain({0.6, 0.6, 0.8}),
         "grid_fluid: {cells: [30, 30, 40], density: 1000, viscosity: 1e-6}, ",
         "bodies: [{shape: {sphere: {radius: 0.1}}, position: [0.3, 0.3, 0.4], density: ", density, "}]");
-    const double early = run.Step(8).Row("velocity").z, expected = kG * (1000 - density) / (density + 500);
-    EXPECT_NEAR((run.Step(6).Row("velocity").z - early) / 0.03, expected, 0.3 * std::abs(expected) + 1e-6)
+    const double early = run.Step(4).Row("velocity").z, expected = kG * (1000 - density) / (density + 500);
+    EXPECT_NEAR((run.Step(2).Row("velocity").z - early) / 0.01, expected, 0.25 * std::abs(expected) + 1e-6)
         << density;
   }
 }
@@ -125,9 +125,12 @@ TEST(Coupling, TheGridFluidIsTheWindForClothAndCarriesBodies) {
   EXPECT_LT(Norm(in_fluid.Step(20).Group(1).Row("position", 63) - corner), 0.005);
 
   Simulation balloon = Coupled(
-      tunnel, fluid, "bodies: [{shape: {sphere: {radius: 0.25}}, position: [0.6, 0.5, 0.7], density: 1.2}]");
-  EXPECT_NEAR(balloon.Step(50).Row("velocity").x, 1.8, 0.25);
-  EXPECT_NEAR(balloon.Row("position").z, 0.7, 0.05);
+      tunnel, fluid, "bodies: [{shape: {sphere: {radius: 0.25}}, position: [0.6, 0.5, 0.75], density: 1.2}]");
+  // With its added mass, 1 / slip grows by the drag coefficient / (4 radius) each second.
+  const double drag = 1 / (2 - balloon.Step(50).Row("velocity").x) - 0.5;
+  EXPECT_GT(drag, 0.4);
+  EXPECT_LT(drag, 1.3) << "it blocks an eighth of the tunnel";
+  EXPECT_NEAR(balloon.Row("position").z, 0.75, 0.05);
 }
 
 TEST(Coupling, AKinematicBodyFollowsItsFormulas) {

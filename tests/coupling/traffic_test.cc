@@ -67,14 +67,14 @@ TEST_P(Emitters, CommandsStopStartAndMoveAnEmitter) {
 
 TEST_P(Emitters, SinksTakeParticlesAndNoIdComesBack) {
   Simulation run(
-      Plan("max_particles: 400, emitters: [{disc: {radius: 0.025}, position: [0.15, 0.15, 0.45]}], sinks: "
+      Plan("max_particles: 300, emitters: [{disc: {radius: 0.025}, position: [0.15, 0.15, 0.45]}], sinks: "
            "[{box: " +
            Corners({}, {0.3, 0.3, 0.1}) + "}]"));
   std::set<double> gone, before;
   for (int step = 0; step < 40; ++step) {
     const std::vector<double> ids = run.Step().All("id");
     const std::vector<Vec3> points = run.Rows("position");
-    ASSERT_LE(ids.size(), 400);
+    ASSERT_LE(ids.size(), 300);
     ASSERT_EQ(ids.size(), run.Count("emitted") - run.Count("removed"));
     for (size_t i = 0; i < ids.size(); ++i) {
       ASSERT_FALSE(gone.contains(ids[i]));
