@@ -107,8 +107,8 @@ void Exchange::Guide(double h, Party& party) const {
 }
 
 void Exchange::Remember(double h, const Collider& before, const Impulse& received, int pushers, size_t body) {
-  constexpr double kSlowly = 0.05, kQuickly = 0.2;  // in an exchange
-  constexpr double kMemory = 0.5;                   // s
+  constexpr double kSlowly = 0.05;                    // in an exchange
+  constexpr double kSmoothing = 0.04, kMemory = 0.1;  // s
   const ColliderMotion& now = bodies_[body].motion;
   const Vec3 &free = before.acceleration, load = before.inverse_mass / h * received.linear,
              spin_load = before.SpinFrom(received.angular) / h;
@@ -120,10 +120,10 @@ void Exchange::Remember(double h, const Collider& before, const Impulse& receive
   if (Square(free) > 0) memory.held += kSlowly * (Resisted(free, support) / Norm(free) - memory.held);
 
   // An interval that followed each swing of the load would pump energy into it.
-  memory.strain += kQuickly * (Resisted(load, support) +
-                               before.reach / 2 * Resisted(spin_load, spin_support) - memory.strain);
-  memory.peak = memory.strain < memory.peak / 4 ? memory.peak / (1 + h / kMemory)
-                                                : std::max(memory.peak, memory.strain);
+  memory.strain +=
+      h / (h + kSmoothing) *
+      (Resisted(load, support) + before.reach / 2 * Resisted(spin_load, spin_support) - memory.strain);
+  memory.peak = std::max(memory.strain, memory.peak / (1 + h / kMemory));
   memory.parties = std::max(pushers, 1);
 }
 

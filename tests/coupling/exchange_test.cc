@@ -52,7 +52,8 @@ TEST(Coupling, AHammockHoldsABox) {
       ASSERT_LT(run.Step().Row("position").z, 1.15) << "it was thrown higher than it fell";
     EXPECT_NEAR(MeanOver(run, 30, "coupling_force").z, mass * kG, 0.03 * mass * kG);
     EXPECT_LT(Norm(run.Row("velocity")), 0.15);
-    EXPECT_LT(Norm(run.Row("position") - Vec3{0.5, 0.5, 0.9}), 0.15);
+    EXPECT_LT(Norm(run.Row("position") - Vec3{0.5, 0.5, 0.85}), 0.15)
+        << "it lies in the middle, on a cloth that sags";
   }
 }
 
@@ -100,11 +101,11 @@ TEST(Coupling, AHeavySoftBodyRestsOnALightBox) {
 TEST(Coupling, ABallInAGridFluidDragsItsAddedMass) {
   for (const double density : {5, 500, 1000, 3000}) {
     Simulation run = Coupled(
-        "dt: 0.005, ", Domain({0.6, 0.6, 0.8}),
+        "dt: 0.001, ", Domain({0.6, 0.6, 0.8}),
         "grid_fluid: {cells: [30, 30, 40], density: 1000, viscosity: 1e-6}, ",
         "bodies: [{shape: {sphere: {radius: 0.1}}, position: [0.3, 0.3, 0.4], density: ", density, "}]");
-    const double early = run.Step(4).Row("velocity").z, expected = kG * (1000 - density) / (density + 500);
-    EXPECT_NEAR((run.Step(2).Row("velocity").z - early) / 0.01, expected, 0.25 * std::abs(expected) + 1e-6)
+    const double early = run.Step(20).Row("velocity").z, expected = kG * (1000 - density) / (density + 500);
+    EXPECT_NEAR((run.Step(5).Row("velocity").z - early) / 0.005, expected, 0.25 * std::abs(expected) + 1e-6)
         << density;
   }
 }

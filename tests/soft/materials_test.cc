@@ -202,5 +202,18 @@ TEST(Soft, BadScenesAreRefusedWithFieldAndCause) {
               AllOf(HasSubstr("needs a shape"), HasSubstr("soft_bodies[0].spacing"), HasSubstr("fill")));
 }
 
+// Drawing the lattice onto a round surface leaves thin tetrahedra, which ring faster than the rest.
+TEST(Soft, ARoundBodyThatIsLeftAloneStaysStill) {
+  for (const char* shape : {"sphere: {center: [0, 0, 0], radius: 0.07}",
+                            "cylinder: {base: [0, 0, 0], radius: 0.08, inner_radius: 0.03, height: 0.1}"}) {
+    for (const double ratio : {0.0, 0.3, 0.45}) {
+      Simulation run = Soft("gravity: [0, 0, 0], soft_bodies: [{spacing: 0.025, poisson_ratio: ", ratio,
+                            ", fill: [{", shape, ", angular_velocity: [0, 0.1, 0]}]}]");
+      const double energy = run.Count("kinetic_energy");
+      EXPECT_NEAR(run.Step(20).Count("kinetic_energy"), energy, 0.01 * energy) << shape << ratio;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace orrery::test

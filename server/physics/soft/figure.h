@@ -49,6 +49,7 @@ struct Figure {
   std::vector<Tetrahedron> tetrahedra;
   std::vector<Line> lines;          // of a rope, in order
   std::vector<Triangle> triangles;  // of the surface
+  double haste = 1;                 // how many times faster its fastest point rings than the estimate has it
   double spacing = 0;               // a usual distance between neighbours
 };
 

@@ -56,7 +56,9 @@ class Mesher {
         }
       }
     }
+    const double regular = Ringing(figure_.positions);
     Smooth(executor);
+    if (regular > 0) figure_.haste = std::max(std::sqrt(Ringing(figure_.positions) / regular), 1.0);
     Finish();
     return std::move(figure_);
   }
@@ -141,6 +143,22 @@ class Mesher {
       for (size_t node = 0; node < lattice.size(); ++node)
         moves[node] = (retreats[node] ? 0.85 : 1) * moves[node];
     }
+  }
+
+  // The square of the rate at which the stiffest point rings, for a speed of sound of 1.
+  double Ringing(const std::vector<Vec3>& at) const {
+    std::vector<double> stiffnesses(at.size()), masses(at.size());
+    for (const Corners& t : corners_) {
+      const double six = SixVolumes(at, t);
+      for (size_t i = 0; i < 4; ++i) {
+        const Vec3& base = at[t[(i + 1) % 4]];
+        stiffnesses[t[i]] += Square(Cross(at[t[(i + 2) % 4]] - base, at[t[(i + 3) % 4]] - base)) / six;
+        masses[t[i]] += six / 4;
+      }
+    }
+    double most = 0;
+    for (size_t node = 0; node < at.size(); ++node) most = std::max(most, stiffnesses[node] / masses[node]);
+    return most;
   }
 
   void Finish() {

@@ -31,7 +31,8 @@ Stepper::Stepper(Model& model, Executor& executor)
       falling_(model.objects.size()) {
   for (uint32_t index = 0; index < model.objects.size(); ++index) {
     const ObjectDef& def = model.objects[index].def;
-    longest_ = std::min(longest_, EstimateObject(def, model.gravity).substep);
+    longest_ =
+        std::min(longest_, EstimateObject(def, model.gravity).substep / model.objects[index].figure.haste);
     is_damped_ |= def.damping > 0 || def.air;
     if (std::holds_alternative<RopeDef>(def.kind)) chains_.emplace_back(model, index);
   }
