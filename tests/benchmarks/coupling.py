@@ -25,7 +25,11 @@ def write_obj(path, place, rows=250, columns=200):
 
 def ring(u, v):
     radius = 0.12 + 0.05 * np.cos(2 * np.pi * v)
-    return 0.8 + 0.05 * np.sin(2 * np.pi * v), 0.2 + radius * np.cos(2 * np.pi * u), 0.17 + radius * np.sin(2 * np.pi * u)
+    return (
+        0.8 + 0.05 * np.sin(2 * np.pi * v),
+        0.2 + radius * np.cos(2 * np.pi * u),
+        0.17 + radius * np.sin(2 * np.pi * u),
+    )
 
 
 def riverbed(u, v):
@@ -37,7 +41,12 @@ def crowd(x, z):
     repeat = {"counts": [5, 5, 2], "pitch": [0.075, 0.075, 0.15]}
     return [
         {"shape": {"box": {"size": [0.05] * 3}}, "position": [x, 0.05, z], "density": 500, "repeat": repeat},
-        {"shape": {"sphere": {"radius": 0.025}}, "position": [x, 0.05, z + 0.075], "density": 1500, "repeat": repeat},
+        {
+            "shape": {"sphere": {"radius": 0.025}},
+            "position": [x, 0.05, z + 0.075],
+            "density": 1500,
+            "repeat": repeat,
+        },
     ]
 
 
