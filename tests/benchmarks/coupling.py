@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from cli import BIN, EXAMPLES, new_server, orrery
+from cli import EXAMPLES, new_server, orrery
 
 ROUNDS = int(sys.argv[2]) if len(sys.argv) > 2 else 3
 DAM = json.loads((EXAMPLES / "dam_break_large.json").read_text())

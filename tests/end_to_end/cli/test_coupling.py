@@ -6,15 +6,16 @@ import pytest
 from conftest import ROOT, orrery
 from PIL import Image
 
-EXAMPLES = "floating_box.json water_wheel.yaml boat.yaml plough.yaml hourglass.yaml fountain.yaml pouring.yaml hammock.yaml"
+EXAMPLES = ["water_wheel", "boat", "plough", "hourglass", "fountain", "pouring", "hammock"]
 
 TAP = """
 domain: {min: [0, 0, 0], max: [0.3, 0.3, 0.3]}
-liquids: [{name: w, spacing: 0.01, emitters: [{disc: {radius: 0.03}, position: [0.15, 0.15, 0.25], start: 0.03}]}]
+liquids:
+  - {name: w, spacing: 0.01, emitters: [{disc: {radius: 0.03}, position: [0.15, 0.15, 0.25], start: 0.03}]}
 """
 
 
-@pytest.mark.parametrize("name", EXAMPLES.split())
+@pytest.mark.parametrize("name", ["floating_box.json", *(f"{name}.yaml" for name in EXAMPLES)])
 def test_the_examples_start_without_a_warning(name):
     assert "warning" not in orrery("run", ROOT / "examples" / name, "--steps", 1).stderr
 
