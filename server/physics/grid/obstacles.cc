@@ -93,8 +93,8 @@ bool Obstacles::Move(double h, float* pressure, Executor& executor) {
 
 // The fluid answers to a body's acceleration a substep late, which would shake a light body to pieces. So the
 // body is given more than the mass that it drags along, and is paid for that mass at its last acceleration
-// (Schwarz, Kempe and Froehlich 2015, J. Comput. Phys. 281:591). The two cancel over time. What guides the copy is left
-// out of that, since it must not lag.
+// (Schwarz, Kempe and Froehlich 2015, J. Comput. Phys. 281:591). The two cancel over time. What guides the
+// copy is left out of that, since it must not lag.
 void Obstacles::Respond(size_t index, double h, const Vec3& gravity) {
   Collider& body = colliders_[index];
   Inertia& last = inertias_[index];

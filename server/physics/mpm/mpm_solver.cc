@@ -60,6 +60,11 @@ class MpmSolver final : public CoupledSolver {
       double fastest = 0;
       for (const Traffic& traffic : traffic_)
         fastest = std::max(fastest, traffic.Fastest(progress_.time, progress_.time + left));
+      if (step_ * fastest / space_.spacing > kMaxSubsteps) {
+        return Failure(absl::StrFormat(
+            "an emitter's speed of %.3g m/s needs more than %d substeps in a step. Lower it, or dt", fastest,
+            kMaxSubsteps));
+      }
       const double span = EqualPart(
           left, std::max(std::min(space_.spacing / fastest,
                                   space_.shortest_side / (survey_.fastest + std::sqrt(Norm(space_.gravity) *
