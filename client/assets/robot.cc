@@ -160,6 +160,8 @@ class Expander {
                  speed = joint.limits ? joint.limits->velocity : 0;
     if (IsLimited(joint) && joint.limits->lower == joint.limits->upper)
       Warn(joint, "cannot move: its two limits are the same");
+    if (!IsLimited(joint) && joint.limits && joint.limits->lower != joint.limits->upper)
+      Warn(joint, "is continuous, so its lower and upper limits are left out");
     has_idle_limits_ = has_idle_limits_ || (!robot_.hold() && (effort > 0 || speed > 0));
     const auto set_shared = [&](auto& kind) {
       SetVector(frame.linear() * axis, *kind.mutable_axis());

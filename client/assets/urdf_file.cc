@@ -41,12 +41,20 @@ class Survey {
         {"joint", {"origin", "parent", "child", "axis", "limit", "dynamics", "mimic"}}};
     const std::string& tag = element.ValueStr();
     VisitAttributes(element);
+    std::set<std::string> seen;
     for (TiXmlElement *child = element.FirstChildElement(), *next = nullptr; child != nullptr; child = next) {
       next = child->NextSiblingElement();
       const std::string& name = child->ValueStr();
       if (name.starts_with("xacro:")) RefuseXacro(*child);
-      if (kRead.contains(tag) && kRead.at(tag).contains(name)) {
+      const bool is_read = kRead.contains(tag) && kRead.at(tag).contains(name);
+      if (is_read &&
+          (tag == "robot" || name == "collision" || seen.insert(tag == "geometry" ? "" : name).second)) {
         Visit(*child);
+      } else if (is_read) {
+        left_out_[tag == "geometry" ? "a second shape in <geometry>"
+                                    : absl::StrCat("a second <", name, "> in <", tag, ">")]
+            .push_back(child->Row());
+        element.RemoveChild(child);
       } else if (tag == "geometry") {
         throw Failure(absl::StrCat("line ", child->Row(), ": <", name,
                                    "> is not supported; use a box, sphere, cylinder or mesh"));

@@ -51,6 +51,7 @@ absl::StatusOr<v1::Session> CreateSession(const Context& context) {
     if (ProblemsOf(response.status()).empty()) return response.status();
     // An error has room for only a few problems.
     const auto report = context.client.ValidateScene(file.scene, context.stop);
+    if (report.ok()) Warn(file, report->warnings());
     const bool listed = report.ok() && !report->errors().empty();
     return absl::Status(response.status().code(), listed ? Located(file, report->errors())
                                                          : Located(file, ProblemsOf(response.status())));

@@ -72,8 +72,7 @@ class ObjectLoader {
       const soft::Rectangle& rectangle = cloth.shape.emplace<soft::Rectangle>(LoadRectangle(in.rectangle()));
       points = 1.0 * rectangle.points[0] * rectangle.points[1];
     } else if (in.has_mesh()) {
-      points =
-          static_cast<double>(cloth.shape.emplace<soft::Mesh>(LoadSheet(in.mesh())).vertices.size());
+      points = static_cast<double>(cloth.shape.emplace<soft::Mesh>(LoadSheet(in.mesh())).vertices.size());
     } else {
       check_.Error(path_, "needs a shape: rectangle or mesh");
     }

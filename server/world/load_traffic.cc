@@ -53,6 +53,7 @@ TrafficDef LoadTraffic(const std::string& path,
     check.Error(path, absl::StrCat("may have at most ", kMaxOfEach, " emitters, and as many sinks"));
     return def;
   }
+  def.domain = setting.domain.value_or(Box());
   for (int i = 0; i < emitters.size(); ++i)
     def.emitters.push_back(LoadEmitter(Indexed(path + ".emitters", i), emitters[i], setting, check));
   for (int i = 0; i < sinks.size(); ++i) {

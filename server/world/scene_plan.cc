@@ -105,8 +105,9 @@ ScenePlan PlanScene(const v1::Scene& scene, int64_t max_memory_bytes) {
     CheckSize(plan.solvers, bytes, static_cast<double>(max_memory_bytes), check);
     WarnOfStrangers(scene, plan.setting, check);
     if (plan.solvers.empty()) check.Warn("", "the scene has nothing to simulate");
-    plan.report.mutable_warnings()->Add(check.warnings().begin(), check.warnings().end());
   }
+  // Beside an error they may hint at its cause.
+  plan.report.mutable_warnings()->Add(check.warnings().begin(), check.warnings().end());
   plan.report.mutable_errors()->Add(check.errors().begin(), check.errors().end());
   if (check.error_count() > 0) {
     plan.status = StatusWithProblems(

@@ -63,6 +63,8 @@ TEST_P(Emitters, CommandsStopStartAndMoveAnEmitter) {
   EXPECT_THAT(run.Command("set {group: 'w' name: 'emitter_direction' values: [0, 0, 0]}"),
               HasSubstr("must not be"));
   EXPECT_THAT(run.Command("set {group: 'w' name: 'sink_open' values: 1}"), HasSubstr("has no sink"));
+  EXPECT_THAT(run.Command("set {group: 'w' name: 'emitter_position' values: [5, 5, 5]}"),
+              HasSubstr("outside the domain"));
 }
 
 TEST_P(Emitters, SinksTakeParticlesAndNoIdComesBack) {
@@ -106,6 +108,43 @@ TEST_P(Emitters, AnEmitterUnderWaterRaisesTheLevelCalmly) {
   }
   const double depth = 2 * run.Count("potential_energy") / (run.Count("mass") * kG);
   EXPECT_NEAR(depth, 0.08 + kPi * 0.025 * 0.025 * 0.5 * 0.5 / 0.09, 0.002);
+}
+
+TEST_P(Emitters, ATapThatTheWaterCoversThrowsNothingOut) {
+  for (const char* place : {"position: [0.08, 0.08, 0.05]", "position: [0.08, 0.08, 0], direction: [0, 0, 1]",
+                            "position: [0, 0.08, 0.04], direction: [1, 0, 0]"}) {
+    Simulation run(PlanOfFields(
+        "dt: 0.04, ", Domain({0.16, 0.16, 1}),
+        Particles(GetParam(), 0.01,
+                  absl::StrCat(FillOf({}, {0.16, 0.16, 0.08}),
+                               ", emitters: [{disc: {radius: 0.028}, speed: 0.25, ", place, "}]"))));
+    const double depth = 0.08 + kPi * 0.028 * 0.028 * 0.25 * 1.2 / (0.16 * 0.16);
+    for (int step = 0; step < 30; ++step) {
+      for (const Vec3& point : run.Step().Rows("position")) ASSERT_LT(point.z, depth + 0.07) << place;
+    }
+    EXPECT_NEAR(2 * run.Count("potential_energy") / (run.Count("mass") * kG), depth, 0.01) << place;
+  }
+}
+
+TEST(Emitter, BuriedSandLosesNoVolume) {
+  Simulation run(PlanOfFields("dt: 0.1, ", Domain({0.12, 0.12, 0.6}),
+                              "mpm: {cell_size: 0.02, materials: [{sand: {}, emitters: [{disc: {radius: "
+                              "0.03}, position: [0.06, 0.06, 0.06], speed: 0.5}]}]}"));
+  const double depth = run.Step(15).Count("count") * 1e-6 / (0.12 * 0.12);
+  EXPECT_GT(depth, 0.12);
+  // It comes up loose, and in a heap.
+  EXPECT_THAT(2 * run.Count("potential_energy") / (run.Count("mass") * kG) / depth,
+              testing::AllOf(testing::Gt(1), testing::Lt(1.35)));
+}
+
+TEST_P(Emitters, ASlitPoursOverItsWholeWidth) {
+  for (const double side : {0.005, 0.011}) {
+    Simulation run(Plan(absl::StrCat("emitters: [{rectangle: {size: [0.24, ", side,
+                                     "]}, position: [0.15, 0.15, 0.45], speed: 2}]")));
+    const auto [low, high] = std::ranges::minmax(run.Step(4).Rows("position"), {}, &Vec3::x);
+    EXPECT_NEAR(high.x - low.x, 0.23, 0.01);
+    EXPECT_NEAR(run.Count("mass") / (1000 * 0.24 * side * 2 * 0.08), 1, 0.07);
+  }
 }
 
 TEST_P(Emitters, TheEstimateCountsTheCap) {

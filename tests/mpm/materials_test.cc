@@ -26,7 +26,7 @@ class Point {
     for (int i = 0; i < 9; ++i) Set(exchange_.gradient[i], gradient(i % 3, i / 3));
     for (int i = 0; i < times; ++i) {
       Set(exchange_.crowding, 1 / volume_);
-      Respond(material_, static_cast<float>(h), &state_, &exchange_, 1, true);
+      Respond(material_, {static_cast<float>(h)}, &state_, &exchange_, 1, true);
       volume_ = exchange_.volume_ratio[0];
     }
     return *this;

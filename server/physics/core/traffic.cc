@@ -22,12 +22,14 @@ double Remoteness(const EmitterDef& emitter, const Place& place) {
   return 2 * std::max(std::abs(place[0]) / emitter.width, std::abs(place[1]) / emitter.height);
 }
 
+double PlacesAlong(double side, double spacing) { return std::max(std::ceil(side / spacing - 1e-6), 1.0); }
+
 // The innermost places of a square lattice.
 std::vector<Place> MakeLayer(const EmitterDef& emitter, double spacing) {
   const auto count = [&](double side) {
-    return static_cast<int>(std::ceil((emitter.radius > 0 ? 2 * emitter.radius : side) / spacing - 1e-6));
+    return static_cast<int>(PlacesAlong(emitter.radius > 0 ? 2 * emitter.radius : side, spacing));
   };
-  const int columns = std::max(count(emitter.width), 1), rows = std::max(count(emitter.height), 1);
+  const int columns = count(emitter.width), rows = count(emitter.height);
   std::vector<Place> places;
   for (int j = 0; j < rows; ++j) {
     for (int i = 0; i < columns; ++i)
@@ -46,12 +48,16 @@ std::vector<Place> MakeLayer(const EmitterDef& emitter, double spacing) {
 double EmitterDef::Area() const { return radius > 0 ? std::numbers::pi * radius * radius : width * height; }
 
 double LayerSize(const EmitterDef& emitter, double spacing) {
+  // The outermost places of a slit are its ends, so it keeps them all.
+  const double columns = PlacesAlong(emitter.width, spacing), rows = PlacesAlong(emitter.height, spacing);
+  if (emitter.radius == 0 && std::min(columns, rows) < 3) return columns * rows;
   return std::max(std::ceil(emitter.Area() / (spacing * spacing) - 1e-6), 1.0);
 }
 
 Traffic::Traffic(const TrafficDef& def, double spacing, uint32_t filled, uint32_t id_limit)
     : spacing_(spacing),
       most_(def.most),
+      domain_(def.domain),
       id_limit_(id_limit),
       sinks_(def.sinks),
       tally_{filled},
@@ -127,6 +133,18 @@ std::optional<Vec3> Traffic::Steer(const Vec3& position, const Vec3& velocity) c
   return std::nullopt;
 }
 
+double Traffic::SpeedNear(const Vec3& position, double reach) const {
+  double fastest = 0;
+  for (const auto& [def, travel, is_flowing] : emitters_) {
+    const Vec3 offset = position - def.position;
+    if (is_flowing == 0 || std::abs(Dot(offset, def.direction)) > reach) continue;
+    const auto [across, up] = SidesOf(def.direction);
+    const auto inward = [&](const Vec3& side) { return std::max(std::abs(Dot(offset, side)) - reach, 0.0); };
+    if (Remoteness(def, {inward(across), inward(up)}) <= 1) fastest = std::max(fastest, def.speed);
+  }
+  return fastest;
+}
+
 bool Traffic::Swallows(double time, const Vec3& position) const {
   return std::any_of(sinks_.begin(), sinks_.end(), [&](const SinkDef& sink) {
     return sink.start < time && time <= sink.stop && Contains(sink.region, position);
@@ -167,6 +185,9 @@ absl::Status Traffic::Check(const Assignment& assignment) const {
   for (size_t i = 0; i < values.size(); ++i) {
     if (std::abs(values[i]) > 1e6) return refuse("values: must be within 1e6 of 0");
     if (name == "emitter_speed" && values[i] < 0) return refuse("values: a speed must be at least 0");
+    if (name == "emitter_position" && i % 3 == 0 &&
+        !Contains(domain_, {values[i], values[i + 1], values[i + 2]}))
+      return refuse("values: the position is outside the domain");
     if (name == "emitter_direction" && i % 3 == 0 && Norm({values[i], values[i + 1], values[i + 2]}) < 1e-100)
       return refuse("values: a direction must not be [0, 0, 0]");
   }

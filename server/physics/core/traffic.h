@@ -29,6 +29,7 @@ struct TrafficDef {
 
   std::vector<EmitterDef> emitters;
   std::vector<SinkDef> sinks;
+  Box domain;
   double most = 0;  // particles at a time, beyond which emitters wait
 };
 
@@ -63,6 +64,9 @@ class Traffic {
   // The velocity of a particle that is in the mouth of an emitter, which clears the way for the next layer.
   std::optional<Vec3> Steer(const Vec3& position, const Vec3& velocity) const;
 
+  // The speed of the fastest emitter that is giving particles within `reach` of a place, or 0.
+  double SpeedNear(const Vec3& position, double reach) const;
+
   bool Swallows(double time, const Vec3& position) const;
   void Remove(std::vector<uint32_t> ids);
 
@@ -88,6 +92,7 @@ class Traffic {
   double Pitch(size_t emitter) const;
 
   double spacing_, most_;
+  Box domain_;
   uint32_t id_limit_;
   std::vector<Emitter> emitters_;
   std::vector<std::vector<std::array<double, 2>>> layers_;  // the places in each emitter's

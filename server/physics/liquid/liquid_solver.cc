@@ -156,6 +156,7 @@ class LiquidSolver final : public CoupledSolver {
     bodies_.Find(particles_, duration, executor);
     bodies_.Separate(particles_, nullptr, executor);
     const DensitySolve solve = SolveDensity(particles_, neighbors_, tank_, bodies_, h, executor);
+    plumbing.Cushion(solve.predicted, duration, executor);
     bodies_.Separate(particles_, solve.predicted, executor);
     UpdateVelocities(particles_, solve.predicted, tank_, h, executor);
     bodies_.Finish();

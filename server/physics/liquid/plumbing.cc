@@ -26,6 +26,25 @@ void Plumbing::Steer(Executor& executor) const {
   }
 }
 
+void Plumbing::Cushion(Float4* predicted, double h, Executor& executor) const {
+  constexpr double kReach = 6, kShare = 0.5;  // spacings; of the emitter's speed
+  for (size_t liquid = 0; liquid < traffic.size(); ++liquid) {
+    if (def.liquids[liquid].traffic.emitters.empty()) continue;
+    executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        const Vec3 position = particles.position[i].xyz();
+        const double speed =
+            traffic[liquid].SpeedNear(def.domain.min + def.spacing * position, kReach * def.spacing);
+        if (speed == 0) continue;
+        const Vec3 move = position - predicted[i].xyz();
+        const double most = h * (kShare * speed / def.spacing + 3 * h * Norm(tank.gravity));
+        if (Square(move) > most * most)
+          predicted[i] = ToFloat4(position - most / Norm(move) * move, predicted[i].w);
+      }
+    });
+  }
+}
+
 void Plumbing::Run(double from, double to, const Scenery& scenery, Executor& executor) const {
   const Box room = Box{{}, tank.size.xyz()}.Grown(-kWallGap);
   const auto in_tank = [&](const Vec3& point) { return (point - def.domain.min) / def.spacing; };

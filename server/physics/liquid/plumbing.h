@@ -12,6 +12,11 @@ struct Plumbing {
   // After the prediction for a span of time: removes and adds particles.
   void Run(double from, double to, const Scenery& scenery, Executor& executor) const;
 
+  // After the density solve. A new layer comes all at once, and what it pushes aside would fly off at that
+  // pace. So near an emitter, this moves the `predicted` positions until the solve changes no velocity by
+  // much more than the emitter's speed.
+  void Cushion(Float4* predicted, double h, Executor& executor) const;
+
   const TankDef& def;
   const Tank& tank;
   Particles& particles;

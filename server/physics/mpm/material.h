@@ -40,8 +40,13 @@ struct alignas(32) Exchange {
 // The most packets in one call. Several at a time keep the processor busy while a division is under way.
 inline constexpr size_t kBatch = 4;
 
-// Deforms particles for h seconds, which may be 0, and finds their stress.
-void Respond(const Material& material, float h, Packet* state, Exchange* exchanges, size_t count,
+struct Lapse {
+  float h = 0;         // s; may be 0
+  float stirring = 0;  // layers a second, of an emitter that is near
+};
+
+// Deforms particles for a time, and finds their stress.
+void Respond(const Material& material, Lapse lapse, Packet* state, Exchange* exchanges, size_t count,
              bool with_measures = false);
 
 }  // namespace orrery::mpm

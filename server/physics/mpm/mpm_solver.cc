@@ -75,7 +75,8 @@ class MpmSolver final : public CoupledSolver {
       left -= span;
 
       scenery_.Place(0);
-      if (!RunTraffic(from, progress_.time, space_, scenery_, traffic_, particles_, executor)) continue;
+      if (!RunTraffic(from, progress_.time, space_, scenery_, grid_, traffic_, particles_, executor))
+        continue;
       for (uint32_t i = 0; i < traffic_.size(); ++i)
         survey_.Add(traffic_[i].count() > 0 ? SurveyAtRest(materials_, i) : Survey());
       survey_.Add({.fastest = fastest});
@@ -147,7 +148,7 @@ class MpmSolver final : public CoupledSolver {
                             size.Cause(def_), size.seconds, kMaxSubsteps));
       }
       const double starting = EqualPart(left, size.seconds);
-      survey_ = Run({space_, materials_, particles_, grid_, walls_, ending, starting,
+      survey_ = Run({space_, materials_, particles_, grid_, walls_, traffic_, ending, starting,
                      ending > 0 && progress_.substeps % kSubstepsOfEvening == 0},
                     executor);
       if (starting == 0) return absl::OkStatus();

@@ -49,7 +49,7 @@ void ForParticles(const Readout& readout, size_t material, bool with_measures, s
         }
       }
       if (with_measures)
-        Respond(readout.materials[material], 0, copies.data(), exchanges.data(), PacketsFor(count), true);
+        Respond(readout.materials[material], {}, copies.data(), exchanges.data(), PacketsFor(count), true);
       for (size_t i = 0; i < count; ++i) {
         const size_t packet = i / kPacketSize;
         visit(Particle{state[packet], motion[packet], exchanges[packet], i % kPacketSize, bin.tile,

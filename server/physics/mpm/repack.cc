@@ -6,6 +6,23 @@
 namespace orrery::mpm {
 namespace {
 
+// An emitter adds nothing where particles lie so many times as tightly as at rest.
+constexpr float kJammed = 1.6f;
+
+// At the nearest node, in the last substep.
+float CrowdingAt(const Vec3& point, const Space& space, const Grid& grid) {
+  Key key = 0;
+  int node = 0;
+  for (int axis = 3; axis-- > 0;) {
+    const auto index = std::lround((point[axis] - space.box.min[axis]) / space.cell[axis]) + kLowWallNode;
+    key += index / kBlockSide * KeyStep(axis);
+    node = kBlockSide * node + static_cast<int>(index % kBlockSide);
+  }
+  const std::vector<Key>& blocks = grid.topology.blocks;
+  const auto found = std::ranges::lower_bound(blocks, key);
+  return found != blocks.end() && *found == key ? grid.blocks[found - blocks.begin()].node[node].w : 0;
+}
+
 // What becomes of a bin.
 struct Change {
   const Bin* old = nullptr;
@@ -73,12 +90,12 @@ std::vector<std::vector<uint32_t>> Swallow(double time, const Space& space, std:
 
 }  // namespace
 
-bool RunTraffic(double from, double to, const Space& space, const Scenery& scenery,
+bool RunTraffic(double from, double to, const Space& space, const Scenery& scenery, const Grid& grid,
                 std::vector<Traffic>& traffic, Particles& particles, Executor& executor) {
   std::vector<std::vector<uint32_t>> gone = Swallow(to, space, traffic, particles, executor);
   std::map<std::pair<Key, uint32_t>, Change> changes;
   const auto has_room = [&](const Vec3& point) {
-    return Contains(space.box, point) && scenery.HasRoom(point);
+    return Contains(space.box, point) && scenery.HasRoom(point) && CrowdingAt(point, space, grid) < kJammed;
   };
   for (uint32_t material = 0; material < traffic.size(); ++material) {
     for (const Traffic::Birth& birth : traffic[material].Emit(from, to, has_room)) {

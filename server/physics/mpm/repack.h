@@ -3,13 +3,13 @@
 
 #include "server/physics/core/scenery.h"
 #include "server/physics/core/traffic.h"
-#include "server/physics/mpm/particles.h"
+#include "server/physics/mpm/grid.h"
 
 namespace orrery::mpm {
 
 // Runs each material's emitters and sinks for a span of time that has just passed. True if any particle came
 // or went.
-bool RunTraffic(double from, double to, const Space& space, const Scenery& scenery,
+bool RunTraffic(double from, double to, const Space& space, const Scenery& scenery, const Grid& grid,
                 std::vector<Traffic>& traffic, Particles& particles, Executor& executor);
 
 }  // namespace orrery::mpm

@@ -23,6 +23,16 @@ namespace {
 constexpr float kInverseInertia = 4;
 
 // One bin's way through a transfer, a batch at a time.
+HWY_INLINE float StirringOf(const Transfer& transfer, const Bin& bin) {
+  double fastest = 0;
+  for (const Traffic& traffic : transfer.traffic) {
+    if (!traffic.is_still())
+      fastest = std::max(fastest, traffic.SpeedNear(transfer.space.Center(bin.tile),
+                                                    (kHomeReach + 2) * transfer.space.shortest_side));
+  }
+  return static_cast<float>(fastest / transfer.space.spacing);
+}
+
 class BinTransfer {
  public:
   BinTransfer(const Transfer& transfer, size_t index)
@@ -57,7 +67,8 @@ class BinTransfer {
       PrefetchBatch(first + PacketsFor(count_));
       if (transfer_.ending > 0) GridToParticles();
       ReadMotion();
-      Respond(material_, static_cast<float>(transfer_.ending), state_, exchanges_, PacketsFor(count_));
+      Respond(material_, {static_cast<float>(transfer_.ending), stirring_}, state_, exchanges_,
+              PacketsFor(count_));
       ForVectors([&](size_t packet, size_t lane, size_t left) HWY_ATTR {
         stiffest_ = hn::Max(stiffest_, KeepFirst(left, Load(exchanges_[packet].stiffness + lane)));
       });
@@ -227,6 +238,7 @@ class BinTransfer {
   const Material& material_;
   float per_cell_[3], advance_[3], push_[3], low_[3], high_[3];
   float bearable_ = 0;
+  const float stirring_ = StirringOf(transfer_, bin_);
   V fastest_ = Splat(0), stiffest_ = Splat(0), reach_ = Splat(0);
   alignas(64) Float4 velocities_[kTileNodes], deposits_[kTileNodes];
 

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "server/physics/core/traffic.h"
 #include "server/physics/mpm/grid.h"
 #include "server/physics/mpm/substep_size.h"
 #include "server/physics/mpm/walls.h"
@@ -15,6 +16,7 @@ struct Transfer {
   Particles& particles;
   Grid& grid;
   Walls& walls;
+  const std::vector<Traffic>& traffic;
 
   // The substep that the particles finish with the grid's velocities, s. With 0, their own motion is read.
   double ending;

@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "absl/container/flat_hash_set.h"
-#include "server/physics/soft/contact.h"
 #include "server/physics/core/nearest.h"
+#include "server/physics/soft/contact.h"
 
 namespace orrery::soft {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "server/physics/core/solver.h"
-#include "server/physics/soft/model.h"
 #include "server/physics/core/tree.h"
+#include "server/physics/soft/model.h"
 
 namespace orrery::soft {
 

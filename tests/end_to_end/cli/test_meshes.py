@@ -145,3 +145,14 @@ def test_a_terrain_too_large_for_a_stock_message_holds_a_ball_and_is_drawn():
     last = frames("run", scene(bodies=[bowl, ball]), "--steps", 30, "--every", 30, "--out", "a.png")[-1]
     assert last["groups"]["bodies"]["position"][1][2] == pytest.approx(0.05, abs=0.001)
     assert len(Image.open("a.png").getcolors(1 << 20)) > 50
+
+
+@pytest.mark.parametrize("command", ["check", "run"])
+def test_the_hint_about_millimetres_comes_with_the_error_that_it_explains(command):
+    box = {"min": [0, 0, 0], "max": [0.3, 0.3, 0.3]}
+    mesh = {"file": str(save("large.obj", obj())), "scale": 1000}
+    bodies = [{"shape": {"mesh": mesh}, "position": [-500, -500, -500], "fixed": True}]
+    scene = {"domain": box, "liquids": [{"spacing": 0.03, "fill": [{"box": box}]}], "bodies": bodies}
+    error = orrery(command, "-", input=json.dumps(scene), code=2).stderr
+    assert "holds no particle" in error
+    assert "millimetres" in error

@@ -252,6 +252,15 @@ def test_mistakes_are_traced_to_the_robot(name):
     assert cause in error
 
 
+def test_what_is_given_twice_or_has_no_effect_is_named():
+    more = BALL.replace("</geometry>", '<box size="1 1 1"/></geometry>') + "<inertial/>"
+    limit = '<limit lower="-1" upper="1" effort="0" velocity="0"/>'
+    path = scene(link("a"), link("b", 1, more=more), joint("continuous", "a", "b", limit))
+    warnings = orrery("check", path).stderr
+    for text in ["a second <inertial>", "a second shape", "is continuous, so its lower and upper"]:
+        assert text in warnings
+
+
 def test_starting_angles_are_checked():
     assert 'mean "elbow"' in orrery("check", scene(file=ARM, start_degrees={"elbw": 1}), code=2).stderr
     assert (

@@ -23,6 +23,7 @@ struct Flow {
   M3 gradient;  // of the velocity, 1/s
   V crowding;
   V h;
+  V stirring;  // 1/s, near an emitter
 
   HWY_INLINE M3 Increment() const {
     return {{h * gradient.column[0], h * gradient.column[1], h * gradient.column[2]}};
@@ -47,11 +48,13 @@ HWY_INLINE V SmallLog(V x) { return (x + x) / (Splat(2) + hn::Max(x, Splat(-0.99
 // A volume ratio that is summed from the flow drifts away from how tightly the particles really lie, most of
 // all in splashes. This draws its logarithm towards what the grid measures, by `pace` for each unit of the
 // shear that causes the drift, so not at all at rest. The grid also reads loose near a surface, so a void is
-// believed only up to half of `doubt`, and not at all beyond it.
-HWY_INLINE V DriftCorrection(V log_volume_ratio, const Flow& flow, float pace, float doubt) {
+// believed only up to half of `doubt`, and not at all beyond it. New particles crowd the old
+// with no flow at all, so near an emitter it also follows at the rate of its layers.
+HWY_INLINE V DriftCorrection(V log_volume_ratio, const Flow& flow, V pace, float doubt) {
   const V measured = hn::Neg(SmallLog(flow.crowding - Splat(1))),
           believed = Positive(Splat(doubt) - measured);
-  const V share = hn::Min(Splat(pace) * flow.h * hn::Sqrt(SquareNorm(Shear(flow.gradient))), Splat(0.5f));
+  const V share = hn::Min(
+      flow.h * hn::MulAdd(pace, hn::Sqrt(SquareNorm(Shear(flow.gradient))), flow.stirring), Splat(0.5f));
   return share * (hn::Min(measured, hn::Max(log_volume_ratio, believed)) - log_volume_ratio);
 }
 

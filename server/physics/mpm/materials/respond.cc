@@ -31,11 +31,12 @@ struct Lanes {
         exchange(exchanges[vector * kLanes / kPacketSize]),
         lane(vector * kLanes % kPacketSize) {}
 
-  HWY_INLINE Flow LoadFlow(float h) const {
+  HWY_INLINE Flow LoadFlow(Lapse lapse) const {
     return {{{Load3(exchange.gradient, lane), Load3(exchange.gradient + 3, lane),
               Load3(exchange.gradient + 6, lane)}},
             Load(exchange.crowding + lane),
-            Splat(h)};
+            Splat(lapse.h),
+            Splat(lapse.stirring)};
   }
   HWY_INLINE Symmetric LoadStrain() const { return LoadSymmetric(state.field + kStrain, lane); }
   HWY_INLINE void StoreStrain(const Symmetric& strain) const {
@@ -59,11 +60,12 @@ struct Lanes {
 
 // Plastic materials work on the principal stretches.
 template <bool kWithMeasures, typename Model>
-HWY_INLINE void RunPlastic(const Model& model, float h, Packet* state, Exchange* exchanges, size_t vectors) {
+HWY_INLINE void RunPlastic(const Model& model, Lapse lapse, Packet* state, Exchange* exchanges,
+                           size_t vectors) {
   Svd svds[kBatch * kPacketSize / kLanes];
   for (size_t vector = 0; vector < vectors; ++vector) {
     const Lanes lanes(state, exchanges, vector);
-    svds[vector].strain = Deformed(lanes.LoadStrain(), lanes.LoadFlow(h).Increment());
+    svds[vector].strain = Deformed(lanes.LoadStrain(), lanes.LoadFlow(lapse).Increment());
     lanes.StoreStrain(svds[vector].strain);
   }
   Decompose({svds, vectors});
@@ -74,7 +76,7 @@ HWY_INLINE void RunPlastic(const Model& model, float h, Packet* state, Exchange*
     V3 strain = {BoundedStrain(trial.x), BoundedStrain(trial.y), BoundedStrain(trial.z)};
     History history = {Load(lanes.state[kVolume] + lanes.lane),
                        Load(lanes.state[kPlasticStrain] + lanes.lane)};
-    const Response<V3> response = model.Respond(lanes.LoadFlow(h), strain, history);
+    const Response<V3> response = model.Respond(lanes.LoadFlow(lapse), strain, history);
     Store(history.volume, lanes.state[kVolume] + lanes.lane);
     Store(history.plastic_strain, lanes.state[kPlasticStrain] + lanes.lane);
     // Adding the change keeps the decomposition's rounding from creeping into a strain that does not yield.
@@ -85,11 +87,11 @@ HWY_INLINE void RunPlastic(const Model& model, float h, Packet* state, Exchange*
 }
 
 template <bool kWithMeasures, typename Model>
-HWY_NOINLINE void Run(const Model model, float h, Packet* state, Exchange* exchanges, size_t vectors) {
+HWY_NOINLINE void Run(const Model model, Lapse lapse, Packet* state, Exchange* exchanges, size_t vectors) {
   if constexpr (std::is_same_v<Model, Elastic>) {
     for (size_t vector = 0; vector < vectors; ++vector) {
       const Lanes lanes(state, exchanges, vector);
-      Symmetric strain = Deformed(lanes.LoadStrain(), lanes.LoadFlow(h).Increment());
+      Symmetric strain = Deformed(lanes.LoadStrain(), lanes.LoadFlow(lapse).Increment());
       lanes.Answer<kWithMeasures>(model.Respond(strain));
       lanes.StoreStrain(strain);
     }
@@ -97,24 +99,24 @@ HWY_NOINLINE void Run(const Model model, float h, Packet* state, Exchange* excha
     for (size_t vector = 0; vector < vectors; ++vector) {
       const Lanes lanes(state, exchanges, vector);
       History history = {Load(lanes.state[kVolume] + lanes.lane), Splat(0)};
-      lanes.Answer<kWithMeasures>(model.Respond(lanes.LoadFlow(h), history));
+      lanes.Answer<kWithMeasures>(model.Respond(lanes.LoadFlow(lapse), history));
       Store(history.volume, lanes.state[kVolume] + lanes.lane);
     }
   } else {
-    RunPlastic<kWithMeasures>(model, h, state, exchanges, vectors);
+    RunPlastic<kWithMeasures>(model, lapse, state, exchanges, vectors);
   }
 }
 
 }  // namespace
 
-void RespondAll(const Material& material, float h, Packet* state, Exchange* exchanges, size_t count,
+void RespondAll(const Material& material, Lapse lapse, Packet* state, Exchange* exchanges, size_t count,
                 bool with_measures) {
   const size_t vectors = count * kPacketSize / kLanes;
   std::visit(
       [&](const auto& def) {
         const auto model = ModelOf(material, def);
-        with_measures ? Run<true>(model, h, state, exchanges, vectors)
-                      : Run<false>(model, h, state, exchanges, vectors);
+        with_measures ? Run<true>(model, lapse, state, exchanges, vectors)
+                      : Run<false>(model, lapse, state, exchanges, vectors);
       },
       material.model);
 }
@@ -127,9 +129,9 @@ namespace orrery::mpm {
 
 HWY_EXPORT(RespondAll);
 
-void Respond(const Material& material, float h, Packet* state, Exchange* exchanges, size_t count,
+void Respond(const Material& material, Lapse lapse, Packet* state, Exchange* exchanges, size_t count,
              bool with_measures) {
-  HWY_DYNAMIC_DISPATCH(RespondAll)(material, h, state, exchanges, count, with_measures);
+  HWY_DYNAMIC_DISPATCH(RespondAll)(material, lapse, state, exchanges, count, with_measures);
 }
 
 }  // namespace orrery::mpm

@@ -35,7 +35,9 @@ struct Sand {
   HWY_INLINE Response<V3> Respond(const Flow& flow, V3& strain, History& history) const {
     Hencky elastic(strain);
     V volume = elastic.trace + history.volume;
-    volume = volume + DriftCorrection(volume, flow, /*pace=*/0.5f, /*doubt=*/0);
+    // Where a stream lands on a heap, grains would go on crowding at the usual pace.
+    const V pace = hn::MulAdd(Splat(8), Positive(flow.crowding - Splat(1.2f)), Splat(0.5f));
+    volume = volume + DriftCorrection(volume, flow, pace, /*doubt=*/0);
     const V bond = Positive(Splat(1) - Splat(1 / kParted) * history.volume);
     const V trace = hn::Min(volume, bond * Splat(apex));
     history.volume = hn::Min(volume - trace, Splat(4));

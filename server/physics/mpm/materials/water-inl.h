@@ -15,7 +15,7 @@ namespace orrery::mpm::HWY_NAMESPACE {
 // Beyond `most_growth` of log(J), it parts freely, and remembers by how much.
 HWY_INLINE Response<Symmetric> RespondAsLiquid(const Flow& flow, float most_growth, History& history) {
   const V volume = history.volume + SmallLog(Growth(flow.Increment()));
-  history.volume = Between(volume + DriftCorrection(volume, flow, /*pace=*/6, /*doubt=*/0.1f), -8, 4);
+  history.volume = Between(volume + DriftCorrection(volume, flow, /*pace=*/Splat(6), /*doubt=*/0.1f), -8, 4);
   const V stress = hn::Min(history.volume, Splat(most_growth));
   return {Isotropic(stress), Splat(3) + hn::Abs(stress), Splat(0.5f) * stress * stress, history.volume};
 }
