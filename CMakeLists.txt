@@ -14,6 +14,7 @@ find_package(Protobuf REQUIRED) # Debian ships no config file for it, and gRPC's
 find_package(gRPC CONFIG REQUIRED)
 find_package(absl CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
+pkg_check_modules(XxHash REQUIRED IMPORTED_TARGET libxxhash)
 
 add_subdirectory(proto)
 add_subdirectory(common)

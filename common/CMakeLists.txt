@@ -11,6 +11,12 @@ orrery_library(
   PRIVATE orrery_text absl::cord absl::strings)
 
 orrery_library(
+  orrery_files
+  SOURCES files.cc
+  PUBLIC absl::statusor
+  PRIVATE orrery_text absl::cleanup absl::strings)
+
+orrery_library(
   orrery_common
   SOURCES grpc_status.cc
   PUBLIC orrery_frames orrery_text gRPC::grpc++

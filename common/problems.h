@@ -16,6 +16,11 @@ inline constexpr const char* kDetailsUrl = "type.googleapis.com/google.rpc.Statu
 // counted.
 absl::Status StatusWithProblems(absl::StatusCode code, const std::vector<v1::Problem>& problems);
 
+// Whether it ended a simulation, which has diverged or met a limit in mid-step.
+inline bool IsFailedSimulation(const absl::Status& status) {
+  return std::string(status.message()).starts_with("the simulation failed");
+}
+
 // The problems that an error carries; often none.
 std::vector<v1::Problem> ProblemsOf(const absl::Status& status);
 

@@ -2,7 +2,7 @@
 name: Pouring
 dt: 0.02
 steps: 150
-domain: {min: [-0.25, -0.12, 0], max: [0.15, 0.12, 0.4]}
+domain: {min: [-0.25, -0.12, 0], max: [0.15, 0.12, 0.4], friction: 0.5}
 liquids:
   - {name: water, spacing: 0.004, fill: [{cylinder: {base: [-0.15, 0, 0], radius: 0.05, height: 0.07}}]}
 bodies:

@@ -14,6 +14,7 @@ set(MESSAGE_FILES
     orrery/v1/robot.proto
     orrery/v1/scene.proto
     orrery/v1/service.proto
+    orrery/v1/snapshot.proto
     orrery/v1/soft.proto
     orrery/v1/status_details.proto)
 

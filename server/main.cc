@@ -1,11 +1,10 @@
-// orrery-server: flags and wiring.
+// orrery-server: wiring, and signals.
 #include <malloc.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include <CLI/CLI.hpp>
-#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdlib>
@@ -13,53 +12,16 @@
 #include <iostream>
 #include <string>
 
-#include "common/text/byte_size.h"
 #include "common/text/quote.h"
-#include "server/machine.h"
+#include "server/flags.h"
 #include "server/physics/core/simd_target.h"
+#include "server/rpc/http_server.h"
+#include "server/rpc/listen_address.h"
 #include "server/rpc/rpc_server.h"
 #include "server/session/service.h"
 
 namespace orrery {
 namespace {
-
-constexpr int kBadInput = 2;
-constexpr int kCannotListen = 4;
-constexpr int kMaxThreads = 1024;
-
-struct Flags {
-  std::string listen = "127.0.0.1:50051";
-  std::string simd = "auto";
-  std::string max_memory;
-  bool exit_with_stdin = false;
-  ServiceOptions service;
-};
-
-void Declare(CLI::App& app, Flags& flags) {
-  app.set_version_flag("--version", "orrery-server " ORRERY_VERSION);
-  app.add_option("--listen", flags.listen, "HOST:PORT or unix:PATH. Port 0 picks a free one")
-      ->type_name("ADDR")
-      ->capture_default_str();
-  app.add_option("--threads", flags.service.threads, "Cores that all sessions share (default: all)")
-      ->type_name("N")
-      ->check(CLI::Range(1, kMaxThreads).description(""));
-  app.add_option("--simd", flags.simd, "Instruction set: auto, avx512, avx2, sse4, neon or scalar")
-      ->type_name("TARGET")
-      ->capture_default_str();
-  app.add_option("--max-memory", flags.max_memory,
-                 "Memory for all sessions (default: 4GiB, or 3/4 of the machine's if less)")
-      ->type_name("SIZE");
-  app.add_option("--max-sessions", flags.service.max_sessions, "Sessions at a time")
-      ->type_name("N")
-      ->check(CLI::Range(1, 1'000'000).description(""))
-      ->capture_default_str();
-  app.add_flag("--exit-with-stdin", flags.exit_with_stdin,
-               "End when standard input closes, as it does when a parent dies");
-  app.footer(
-      "Examples:\n"
-      "  orrery-server                                         this machine only\n"
-      "  orrery-server --listen 0.0.0.0:50051 --max-memory 16GiB   anyone who can reach the port");
-}
 
 int Complain(int exit_code, const std::string& flag, const absl::Status& status) {
   std::cerr << "orrery-server: " << flag << ": " << status.message() << '\n';
@@ -75,65 +37,116 @@ void RestartWithShortSpins(char** argv) {
 }
 
 // Must come before any thread starts, so that all of them inherit the mask.
-int CatchStopSignals() {
+int CatchSignals() {
+  std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-void WaitForStop(int signals, bool exit_with_stdin) {
+// Each caller takes a descriptor, and the usual soft limit is 1,024.
+void AllowManyCallers() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void WaitForStop(int signals, bool exit_with_stdin, Service& service) {
   std::array<pollfd, 2> events = {{{signals, POLLIN, 0}, {exit_with_stdin ? STDIN_FILENO : -1, POLLIN, 0}}};
   std::array<char, 4096> ignored{};
   while (true) {
     if (poll(events.data(), events.size(), -1) <= 0) continue;
-    if (events[0].revents != 0 || read(STDIN_FILENO, ignored.data(), ignored.size()) <= 0) return;
+    if (events[1].revents != 0 && read(STDIN_FILENO, ignored.data(), ignored.size()) <= 0) return;
+    signalfd_siginfo signal{};
+    if (events[0].revents == 0 || read(signals, &signal, sizeof(signal)) <= 0) continue;
+    if (signal.ssi_signo != SIGHUP || service.options().token_file.empty()) return;
+    const absl::Status status = service.ReadTokens();
+    status.ok() ? Log(LogLevel::kInfo, "tokens_read")
+                : Log(LogLevel::kError, "tokens_not_read", {{"cause", std::string(status.message())}});
   }
 }
 
-int Serve(Flags& flags) {
+int CannotListen(const char* flag, const absl::Status& status) {
+  return Complain(absl::IsInvalidArgument(status) ? kBadInput : kCannotListen, flag, status);
+}
+
+// Before the sessions are read, which may take a while.
+std::optional<int> CheckAddress(const Flags& flags) {
+  if (const absl::Status status = rpc::CheckListenAddress(flags.listen); !status.ok())
+    return CannotListen("--listen", status);
+  if (rpc::IsLoopback(flags.listen)) return std::nullopt;
+  if (flags.service.token_file.empty() && !flags.service.allow_anonymous) {
+    return Complain(
+        kBadInput, "--listen",
+        absl::InvalidArgumentError(
+            "other machines can reach " + Quote(flags.listen, 200) +
+            ", and anyone there could use the server. Give it a --token-file, or --allow-anonymous"));
+  }
+  if (flags.tls_cert.empty())
+    Log(LogLevel::kWarning, "no_tls",
+        {{"cause", "tokens and data cross the network in the clear; see --tls-cert"}});
+  return std::nullopt;
+}
+
+int Serve(const Flags& flags, int signals) {
   if (const absl::Status status = PinSimdTarget(flags.simd); !status.ok())
     return Complain(kBadInput, "--simd", status);
-  if (!flags.max_memory.empty()) {
-    const absl::StatusOr<int64_t> bytes = ParseByteSize(flags.max_memory);
-    if (!bytes.ok()) return Complain(kBadInput, "--max-memory", bytes.status());
-    flags.service.max_memory_bytes = *bytes;
+  if (const std::optional<int> exit_code = CheckAddress(flags)) return *exit_code;
+  std::optional<TlsFiles> tls;
+  if (!flags.tls_cert.empty()) {
+    const absl::StatusOr<TlsFiles> files = TlsFiles::Read(flags.tls_cert, flags.tls_key);
+    if (!files.ok()) return Complain(kBadInput, "--tls-cert, --tls-key", files.status());
+    tls = *files;
   }
-  // Large arrays go straight back to the system, and the parts of frames are reused without page faults.
-  mallopt(M_MMAP_THRESHOLD, 4 << 20);
-  mallopt(M_TRIM_THRESHOLD, 16 << 20);
+  if (flags.create_token) {
+    const absl::StatusOr<std::string> token = CreateTokenFile(flags.service.token_file);
+    if (!token.ok()) return Complain(kBadInput, "--create-token", token.status());
+    if (!token->empty()) std::cout << "new token, shown only now: " << *token << std::endl;
+  }
 
-  const int signals = CatchStopSignals();
   Service service(flags.service);
-  const auto server = RpcServer::Start(flags.listen, service, flags.service.threads);
-  if (!server.ok()) {
-    return Complain(absl::IsInvalidArgument(server.status()) ? kBadInput : kCannotListen, "--listen",
-                    server.status());
-  }
-  std::cout << "listening on " << (*server)->address() << std::endl;
-  WaitForStop(signals, flags.exit_with_stdin);
+  if (const absl::Status status = service.ReadTokens(); !status.ok())
+    return Complain(kBadInput, "--token-file", status);
+  if (const absl::Status status = service.Start(); !status.ok())
+    return Complain(kBadInput, "--data-dir", status);
+  const auto http =
+      flags.http.empty() ? std::unique_ptr<HttpServer>() : HttpServer::Start(flags.http, tls, service);
+  if (!http.ok()) return CannotListen("--http", http.status());
+  const auto server = RpcServer::Start(flags.listen, tls, service);
+  if (!server.ok()) return CannotListen("--listen", server.status());
+
+  Log(LogLevel::kInfo, "started",
+      {{"version", ORRERY_VERSION},
+       {"address", (*server)->address()},
+       {"simd", CurrentSimdTarget()},
+       {"threads", int64_t{flags.service.threads}},
+       {"max_memory_bytes", flags.service.all.memory_bytes}});
+  std::cout << "listening on " + (*server)->address() + (*http ? "\nserving " + (*http)->url() : "")
+            << std::endl;
+  WaitForStop(signals, flags.exit_with_stdin, service);
+  Log(LogLevel::kInfo, "stopping");
   return 0;
 }
 
 int Main(int argc, char** argv) {
   Flags flags;
-  flags.service.threads = std::min(UsableCores(), kMaxThreads);
-  flags.service.max_memory_bytes = std::min(flags.service.max_memory_bytes, UsableMemory() / 4 * 3);
-  CLI::App app("Hosts Orrery's simulation sessions over gRPC.", "orrery-server");
-  Declare(app, flags);
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& request) {
-    return app.exit(request);
-  } catch (const CLI::ParseError& error) {
-    std::cerr << "orrery-server: " << Printable(error.what()) << "\nTry orrery-server --help.\n";
-    return kBadInput;
-  }
+  if (const std::optional<int> exit_code = ParseFlags(argc, argv, flags)) return *exit_code;
   RestartWithShortSpins(argv);
-  return Serve(flags);
+  // Large arrays go straight back to the system, and the parts of frames are reused without page faults.
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 16 << 20);
+  AllowManyCallers();
+  const int signals = CatchSignals();
+  StartLog(flags.log_level);
+  const int exit_code = Serve(flags, signals);
+  if (!FlushLog()) std::_Exit(exit_code);
+  return exit_code;
 }
 
 }  // namespace

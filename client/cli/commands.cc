@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "client/cli/wording.h"
 #include "common/problems.h"
+#include "common/text/byte_size.h"
 #include "common/text/quote.h"
 
 namespace orrery::cli {
@@ -26,16 +27,41 @@ void Warn(const SceneFile& file, const google::protobuf::RepeatedPtrField<v1::Pr
 
 // A reply that is already on its way holds the only word of the new session, so a request to stop lets it
 // arrive.
-absl::StatusOr<v1::CreateSessionResponse> CreateUnlessStopped(const Context& context) {
+template <typename Call>
+auto UnlessStopped(const Context& context, const Call& call) {
   static constexpr std::chrono::milliseconds kGrace{200};
   std::stop_source late;
   std::promise<void> answered;
   const std::stop_callback relay(context.stop, [&late, answer = answered.get_future()] {
     if (answer.wait_for(kGrace) == std::future_status::timeout) late.request_stop();
   });
-  auto response = context.client.CreateSession(context.scenes[0].scene, late.get_token());
+  auto response = call(late.get_token());
   answered.set_value();
   return response;
+}
+
+absl::StatusOr<v1::Session> Restore(const Context& context, const SceneFile& file) {
+  const auto response = UnlessStopped(context, [&](const std::stop_token& stop) {
+    return context.client.RestoreSnapshot(file.snapshot, stop);
+  });
+  const absl::Status& status = response.status();
+  if (absl::IsInvalidArgument(status) || absl::IsResourceExhausted(status) ||
+      absl::IsFailedPrecondition(status))
+    return absl::Status(status.code(), absl::StrCat(file.source, ": ", status.message()));
+  if (!status.ok()) return status;
+  Warn(file, response->warnings());
+  return response->session();
+}
+
+// Only a server that has tried it can tell whether a state is possible.
+absl::Status CheckSnapshot(const Context& context, const SceneFile& file) {
+  const absl::StatusOr<v1::Session> session = Restore(context, file);
+  if (!session.ok()) return session.status();
+  context.client.DeleteSession(session->id()).IgnoreError();
+  return Print(context,
+               absl::StrCat(file.source, ": ok, a snapshot at step ", session->step(),
+                            ", t = ", session->time(), " s, that needs ",
+                            FormatByteSize(static_cast<double>(session->memory_bytes())), " of memory\n"));
 }
 
 }  // namespace
@@ -46,7 +72,9 @@ absl::Status Print(const Context& context, const std::string& text) {
 
 absl::StatusOr<v1::Session> CreateSession(const Context& context) {
   const SceneFile& file = context.scenes[0];
-  const auto response = CreateUnlessStopped(context);
+  if (!file.snapshot.empty()) return Restore(context, file);
+  const auto response = UnlessStopped(
+      context, [&](const std::stop_token& stop) { return context.client.CreateSession(file.scene, stop); });
   if (!response.ok()) {
     if (ProblemsOf(response.status()).empty()) return response.status();
     // An error has room for only a few problems.
@@ -63,6 +91,12 @@ absl::StatusOr<v1::Session> CreateSession(const Context& context) {
 absl::Status Check(const Context& context) {
   std::vector<std::string> errors;
   for (const SceneFile& file : context.scenes) {
+    if (!file.snapshot.empty()) {
+      const absl::Status status = CheckSnapshot(context, file);
+      if (!status.ok() && !absl::IsInvalidArgument(status)) return status;
+      if (!status.ok()) errors.emplace_back(status.message());
+      continue;
+    }
     const auto report = context.client.ValidateScene(file.scene, context.stop);
     if (!report.ok()) return report.status();
     Warn(file, report->warnings());
@@ -75,14 +109,19 @@ absl::Status Check(const Context& context) {
   return errors.empty() ? absl::OkStatus() : absl::InvalidArgumentError(absl::StrJoin(errors, "\n"));
 }
 
-absl::Status Create(const Context& context) {
-  const absl::StatusOr<v1::Session> session = CreateSession(context);
+absl::Status Announce(const Context& context, const absl::StatusOr<v1::Session>& session) {
   if (!session.ok()) return session.status();
-  absl::Status status = context.stop.stop_requested() ? absl::CancelledError()
-                                                      : Print(context, Printable(session->id()) + '\n');
+  const std::optional<double>& keep = context.options.keep_seconds;
+  absl::Status status =
+      keep ? context.client.KeepSession(session->id(), *keep, context.stop).status() : absl::OkStatus();
+  if (status.ok())
+    status = context.stop.stop_requested() ? absl::CancelledError()
+                                           : Print(context, Printable(session->id()) + '\n');
   if (!status.ok()) context.client.DeleteSession(session->id()).IgnoreError();
   return status;
 }
+
+absl::Status Create(const Context& context) { return Announce(context, CreateSession(context)); }
 
 absl::Status List(const Context& context) {
   const auto list = context.client.ListSessions(context.stop);

@@ -31,7 +31,22 @@ absl::Status List(const Context& context);
 absl::Status Delete(const Context& context);
 absl::Status Info(const Context& context);
 
-// Makes a session of the first scene. Errors and warnings give the file's lines.
+// Those in session_commands.cc, which print little.
+absl::Status Save(const Context& context);
+absl::Status Fork(const Context& context);
+absl::Status Play(const Context& context);
+absl::Status Pause(const Context& context);
+absl::Status Keep(const Context& context);
+absl::Status Share(const Context& context);
+
+// Writes the snapshot that the options ask for. A file that is there stays until the new one is whole.
+absl::Status SaveSession(const Context& context, const std::string& id);
+
+// Applies --keep to a new session, and prints its id. If that fails, nobody would know of it, so it is
+// deleted.
+absl::Status Announce(const Context& context, const absl::StatusOr<v1::Session>& session);
+
+// Makes a session of the first scene or snapshot. Errors and warnings give the file's lines.
 absl::StatusOr<v1::Session> CreateSession(const Context& context);
 
 // Writes to standard output.

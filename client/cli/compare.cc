@@ -8,6 +8,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/comparison.h"
 #include "common/array_view.h"
+#include "common/problems.h"
 #include "common/text/quote.h"
 
 namespace orrery::cli {
@@ -83,8 +84,9 @@ absl::Status ReadEnd(const Context& context, const v1::Scene& scene, const v1::S
 
 // A simulation that fails is a result too.
 absl::StatusOr<Case> RunCase(const Context& context, const v1::Scene& scene, bool is_impatient = false) {
-  SceneFile file = context.scenes[0];
-  file.scene = scene;
+  const SceneFile& given = context.scenes[0];
+  const SceneFile file{
+      .scene = scene, .source = given.source, .lines = given.lines, .origins = given.origins};
   const absl::StatusOr<v1::Session> session =
       CreateSession({context.options, {file}, context.client, context.stop});
   if (!session.ok()) return session.status();
@@ -125,7 +127,7 @@ absl::StatusOr<Case> RunCase(const Context& context, const v1::Scene& scene, boo
   };
   absl::Status status = context.client.Run(request, sample, context.stop);
   if (status.ok()) status = ReadEnd(context, scene, *session, result);
-  if (!status.ok() && !absl::IsAborted(status)) return status;
+  if (!status.ok() && !absl::IsAborted(status) && !IsFailedSimulation(status)) return status;
   result.failure = std::string(status.message());
   return result;
 }
@@ -194,6 +196,8 @@ absl::Status Compare(const Context& context) {
   if (file.scene.equations().empty() && file.scene.point_masses().empty())
     return absl::InvalidArgumentError(
         file.Describe("equations", "compare needs a system of equations, or point_masses"));
+  if (!file.snapshot.empty())
+    std::cerr << file.source << ": warning: each method starts from the beginning of the snapshot's scene\n";
   const double dt = file.scene.has_dt() ? file.scene.dt() : 1.0 / 60;
   const double duration =
       dt * static_cast<double>(options.steps.value_or(file.scene.has_steps() ? file.scene.steps() : 100));

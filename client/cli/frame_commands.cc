@@ -10,6 +10,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/progress_bar.h"
 #include "client/cli/wording.h"
+#include "client/cpp/tether.h"
 #include "common/text/quote.h"
 
 namespace orrery::cli {
@@ -27,14 +28,16 @@ Request RequestFor(const Context& context, const v1::Session& session, const Out
   return request;
 }
 
-std::unique_ptr<ProgressBar> ShowProgress(const Context& context, const v1::Session& session, int64_t steps) {
+std::unique_ptr<ProgressBar> ShowProgress(const Context& context, const v1::Session& session, int64_t steps,
+                                          const Tether* tether = nullptr) {
   const bool frames_on_screen = context.options.output.jsonl && isatty(STDOUT_FILENO) == 1;
   if (context.options.quiet || steps == 0 || isatty(STDERR_FILENO) == 0 || frames_on_screen) return nullptr;
   // Frames may be far apart, so it asks the server.
-  return std::make_unique<ProgressBar>(steps, [&](const std::stop_token& stop) -> std::optional<int64_t> {
-    const auto now = context.client.GetSession(session.id(), stop);
-    return now.ok() ? std::optional(now->step() - session.step()) : std::nullopt;
-  });
+  return std::make_unique<ProgressBar>(
+      steps, [&, tether](const std::stop_token& stop) -> std::optional<int64_t> {
+        const auto now = context.client.GetSession(tether != nullptr ? tether->id() : session.id(), stop);
+        return now.ok() ? std::optional(now->step() - session.step()) : std::nullopt;
+      });
 }
 
 void Summarize(const Context& context, const v1::Session& session, const Outputs& outputs, bool complete,
@@ -43,8 +46,9 @@ void Summarize(const Context& context, const v1::Session& session, const Outputs
   std::string text;
   if (context.options.command == Command::kRun) {
     absl::StrAppend(&text, Printable(session.name()), session.name().empty() ? "" : ": ",
-                    complete ? "" : "stopped after ", Counted(last.step(), "step"), " in ", Duration(seconds),
-                    " (", Duration(last.compute_seconds()), " computing)\n  ", Moment(last), "\n",
+                    complete ? "" : "stopped after ", Counted(last.step() - session.step(), "step"), " in ",
+                    Duration(seconds), " (", Duration(last.compute_seconds()), "  computing",
+                    session.step() > 0 ? " since step 0" : "", ")\n  ", Moment(last), "\n",
                     GroupSummaries(outputs.layout(), last));
   }
   for (const std::string& path : context.options.output.paths) {
@@ -70,16 +74,24 @@ absl::Status Record(const Context& context, const v1::Session& session, const Ou
   return status;
 }
 
-absl::Status Stream(const Context& context, const v1::Session& session, int64_t steps, Outputs& outputs) {
+v1::RunRequest RunOf(const Context& context, const v1::Session& session, int64_t steps,
+                     const Outputs& outputs) {
   auto request = RequestFor<v1::RunRequest>(context, session, outputs);
   request.set_steps(steps);
   request.set_every(context.options.every.value_or(1));
+  return request;
+}
+
+absl::Status Stream(const Context& context, const v1::Session& session, int64_t steps, Outputs& outputs) {
+  v1::RunRequest request = RunOf(context, session, steps, outputs);
+  if (context.options.expected_step) request.set_expected_step(*context.options.expected_step);
   const auto progress = ShowProgress(context, session, steps);
   return context.client.Run(request, std::bind_front(&Outputs::Add, &outputs), context.stop);
 }
 
 absl::Status StepOnce(const Context& context, const v1::Session& session, int64_t steps, Outputs& outputs) {
   auto request = RequestFor<v1::StepRequest>(context, session, outputs);
+  if (context.options.expected_step) request.set_expected_step(*context.options.expected_step);
   request.set_steps(steps);
   const auto progress = ShowProgress(context, session, steps);
   absl::StatusOr<v1::Frame> frame = context.client.Step(request, context.stop);
@@ -95,23 +107,43 @@ double GravityOf(const v1::Scene& scene) {
 absl::Status Run(const Context& context) {
   const absl::StatusOr<v1::Session> session = CreateSession(context);
   if (!session.ok()) return session.status();
-  const absl::Cleanup deleter = [&] { context.client.DeleteSession(session->id()).IgnoreError(); };
+  const bool is_kept = session->has_checkpoint_step();
+  Tether tether(context.client, *session,
+                {std::chrono::duration<double>(context.options.reconnect_seconds.value_or(is_kept ? 60 : 0)),
+                 [&] { return CreateSession(context); },
+                 [](const std::string& news) { std::cerr << "orrery: " + Printable(news) + '\n'; }},
+                context.stop);
+  const absl::Cleanup deleter = [&] { context.client.DeleteSession(tether.id()).IgnoreError(); };
   OutputOptions options = context.options.output;
   options.style.gravity = GravityOf(context.scenes[0].scene);
-  return Record(context, *session, options, [&](Outputs& outputs) {
-    return Stream(context, *session, context.options.steps.value_or(session->scene_steps()), outputs);
+  const int64_t steps = context.options.steps.value_or(session->scene_steps());
+  absl::Status status = Record(context, *session, options, [&](Outputs& outputs) {
+    const auto progress = ShowProgress(context, *session, steps, &tether);
+    return tether.Run(RunOf(context, *session, steps, outputs), std::bind_front(&Outputs::Add, &outputs));
   });
+  if (context.options.save.empty()) return status;
+  if (status.ok() && !context.stop.stop_requested())
+    return tether.Do([&](const std::string& id) { return SaveSession(context, id); });
+
+  // What was computed before Ctrl-C is kept too.
+  if (context.stop.stop_requested()) {
+    const absl::Status saved =
+        SaveSession({context.options, context.scenes, context.client, {}}, tether.id());
+    if (!saved.ok()) std::cerr << "orrery: " << Printable(std::string(saved.message())) << '\n';
+  }
+  return status;
 }
 
 absl::Status Step(const Context& context) {
   const Options& options = context.options;
   const absl::StatusOr<v1::Session> session = context.client.GetSession(options.sessions[0], context.stop);
   if (!session.ok()) return session.status();
-  return Record(context, *session, options.output, [&](Outputs& outputs) {
+  const absl::Status end = Record(context, *session, options.output, [&](Outputs& outputs) {
     const absl::Status status =
         (options.every ? Stream : StepOnce)(context, *session, options.steps.value_or(1), outputs);
     return status.ok() && !options.output.jsonl ? Print(context, Moment(outputs.last()) + '\n') : status;
   });
+  return end.ok() && !options.save.empty() ? SaveSession(context, session->id()) : end;
 }
 
 absl::Status Watch(const Context& context) {

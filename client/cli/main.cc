@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "client/assets/embed.h"
 #include "client/cli/commands.h"
+#include "client/cli/credentials.h"
 #include "client/cli/interruption.h"
 #include "client/cpp/private_server.h"
 #include "common/text/quote.h"
@@ -31,6 +32,18 @@ absl::Status Dispatch(const Context& context) {
       return List(context);
     case Command::kDelete:
       return Delete(context);
+    case Command::kSave:
+      return Save(context);
+    case Command::kFork:
+      return Fork(context);
+    case Command::kPlay:
+      return Play(context);
+    case Command::kPause:
+      return Pause(context);
+    case Command::kKeep:
+      return Keep(context);
+    case Command::kShare:
+      return Share(context);
     case Command::kInfo:
       break;
   }
@@ -52,7 +65,9 @@ absl::Status Execute(Options& options, const std::vector<SceneFile>& scenes, con
   } else {
     options.server = kDefaultServer;
   }
-  const Client client(options.server);
+  const absl::StatusOr<Credentials> credentials = own_server ? Credentials() : CredentialsOf(options);
+  if (!credentials.ok()) return credentials.status();
+  const Client client(options.server, *credentials);
   client.WaitForServer(std::chrono::seconds(1));  // If it does not come, the first call says why.
   return Dispatch({options, scenes, client, stop});
 }
@@ -61,6 +76,8 @@ ExitCode Report(const absl::Status& status) {
   if (status.ok()) return kDone;
   for (const absl::string_view line : absl::StrSplit(status.message(), '\n'))
     std::cerr << "orrery: " + Printable(std::string(line)) + '\n';
+  if (absl::IsUnauthenticated(status))
+    std::cerr << "orrery: give a token by --token, --token-file or ORRERY_TOKEN\n";
   switch (status.code()) {
     case absl::StatusCode::kInvalidArgument:
     case absl::StatusCode::kResourceExhausted:
@@ -77,7 +94,7 @@ ExitCode Report(const absl::Status& status) {
 
 absl::StatusOr<SceneFile> ReadScene(const std::string& path, const std::vector<std::string>& overrides) {
   absl::StatusOr<SceneFile> file = ReadSceneFile(path, overrides);
-  if (!file.ok()) return file;
+  if (!file.ok() || !file->snapshot.empty()) return file;
   const auto warnings = assets::EmbedFiles(std::filesystem::path(path).parent_path(), *file);
   if (!warnings.ok()) return warnings.status();
   for (const std::string& warning : *warnings) std::cerr << warning << '\n';
@@ -86,6 +103,9 @@ absl::StatusOr<SceneFile> ReadScene(const std::string& path, const std::vector<s
 
 int Main(Options& options) {
   if (const absl::Status status = Outputs::Check(options.output); !status.ok()) return Report(status);
+  if (const absl::Status status = options.save.empty() ? absl::OkStatus() : File::Prepare(options.save);
+      !status.ok())
+    return Report(status);
   // `check` goes on to the other files when one cannot be read.
   ExitCode unreadable = kDone;
   std::vector<SceneFile> scenes;

@@ -1,64 +1,18 @@
 #include "client/cli/options.h"
 
-#include <CLI/CLI.hpp>
-#include <cmath>
 #include <iostream>
-#include <limits>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "client/cli/flag_kinds.h"
 #include "client/cli/output/image_formats.h"
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
 
 namespace orrery::cli {
 namespace {
-
-constexpr double kLargest = 1e12;
-
-// Numbers with one of `separators` between them. CLI11's own reading takes "010" for octal, and lets NaN
-// through.
-struct Numbers {
-  size_t least = 1, most = 1;
-  double low = -kLargest, high = kLargest;
-  bool whole = false;
-  const char* separators = ",";
-};
-
-template <typename Store>
-CLI::Option* AddNumbers(CLI::App& app, const std::string& flag, const std::string& form,
-                        const std::string& help, const Numbers& rule, Store store) {
-  const auto parse = [=](const std::string& text) {
-    std::vector<double> numbers;
-    bool good = true;
-    for (const absl::string_view part : absl::StrSplit(text, absl::ByAnyChar(rule.separators))) {
-      double& value = numbers.emplace_back();
-      good = good && absl::SimpleAtod(part, &value) && value >= rule.low && value <= rule.high &&
-             (!rule.whole || value == std::floor(value));
-    }
-    if (!good || numbers.size() < rule.least || numbers.size() > rule.most) {
-      const std::string kind = rule.whole ? "whole number" : "number";
-      throw CLI::ValidationError(
-          flag, absl::StrCat("must be ", rule.most == 1 ? "a " + kind : absl::StrCat(form, ", ", kind, "s"),
-                             " from ", rule.low, " to ", rule.high, ", not ", Quote(text)));
-    }
-    store(numbers);
-  };
-  return app.add_option_function<std::string>(flag, parse, help)->type_name(form);
-}
-
-template <typename T>
-void AddCount(CLI::App& app, const std::string& flag, const std::string& help, double least, T& count) {
-  AddNumbers(app, flag, "N", help, {.low = least, .whole = true},
-             [&count](const auto& n) { count = static_cast<int64_t>(n[0]); });
-}
-
-CLI::Option* AddList(CLI::App& app, const std::string& flag, const std::string& form, const std::string& help,
-                     std::vector<std::string>& list) {
-  return app.add_option(flag, list, help)->type_name(form)->allow_extra_args(false);
-}
 
 void AddPictureFlags(CLI::App& app, OutputOptions& output) {
   render::Style& style = output.style;
@@ -141,7 +95,7 @@ void AddOutputFlags(CLI::App& app, Options& options) {
 }
 
 void AddSceneFlags(CLI::App& app, Options& options, bool many) {
-  app.add_option("scene", options.scenes, "A JSON or YAML file, or - for standard input")
+  app.add_option("scene", options.scenes, "A JSON or YAML file or a snapshot, or - for standard input")
       ->type_name("FILE")
       ->required()
       ->expected(1, many ? -1 : 1)
@@ -159,7 +113,8 @@ void AddPrivateServerFlags(CLI::App& app, Options& options) {
   };
   pass_on("--threads", "N", "Cores (default: all)");
   pass_on("--simd", "TARGET", "Instruction set: avx512, avx2, sse4, neon or scalar (default: the best)");
-  pass_on("--max-memory", "SIZE", "Memory limit (default: 4GiB)");
+  pass_on("--max-memory", "SIZE", "Memory limit (default: 3/4 of the machine's)");
+  pass_on("--max-substeps", "N", "Limit in one step (default: 1000000)");
 }
 
 CLI::Option* AddSession(CLI::App& app, Options& options) {
@@ -167,6 +122,17 @@ CLI::Option* AddSession(CLI::App& app, Options& options) {
       ->type_name("ID")
       ->expected(1)
       ->allow_extra_args(false);
+}
+
+void AddSave(CLI::App& app, Options& options) {
+  app.add_option("--save", options.save,
+                 "Write a snapshot of the last state, from which run and create can go on")
+      ->type_name("SNAPSHOT");
+}
+
+void AddKeep(CLI::App& app, Options& options) {
+  AddTime(app, "--keep", "Let it be idle this long, or forever, whatever the server's --idle-timeout",
+          options.keep_seconds);
 }
 
 CLI::App& AddCommand(CLI::App& app, Options& options, Command command, const std::string& name,
@@ -180,6 +146,22 @@ CLI::App& AddCommand(CLI::App& app, Options& options, Command command, const std
                               is_private ? "start a private server)" : "127.0.0.1:50051)"))
       ->type_name("ADDR")
       ->envname("ORRERY_SERVER");
+  const std::string group = "Access to a server";
+  sub.add_option("--token", options.token, "Other users of this machine can read flags, but not the variable")
+      ->type_name("T")
+      ->envname("ORRERY_TOKEN")
+      ->group(group);
+  sub.add_option("--token-file", options.token_file, "Take the first token in this file")
+      ->type_name("FILE")
+      ->envname("ORRERY_TOKEN_FILE")
+      ->group(group);
+  sub.add_flag("--tls", options.tls, "Connect by TLS, and trust what the system does")
+      ->envname("ORRERY_TLS")
+      ->group(group);
+  sub.add_option("--tls-ca", options.tls_ca, "Connect by TLS, and trust the certificates in this file")
+      ->type_name("FILE")
+      ->envname("ORRERY_TLS_CA")
+      ->group(group);
   if (is_private) AddPrivateServerFlags(sub, options);
   return sub;
 }
@@ -193,6 +175,10 @@ void AddSceneCommands(CLI::App& app, Options& options) {
   AddSceneFlags(run, options, false);
   AddCount(run, "--steps", "Steps to take (default: the scene's)", 0, options.steps);
   AddCount(run, "--every", "Send the first frame, every N-th and the last (default: 1)", 1, options.every);
+  AddSave(run, options);
+  AddTime(run, "--reconnect",
+          "How long to wait for a server that has gone (default: 60s if it has a data directory)",
+          options.reconnect_seconds);
   AddOutputFlags(run, options);
 
   CLI::App& check =
@@ -204,6 +190,7 @@ void AddSceneCommands(CLI::App& app, Options& options) {
       AddCommand(app, options, Command::kCreate, "create", "Make a session on a server, and print its id",
                  {"id=$(orrery create examples/dam_break.json)"});
   AddSceneFlags(create, options, false);
+  AddKeep(create, options);
 }
 
 void AddCompareCommand(CLI::App& app, Options& options) {
@@ -229,6 +216,9 @@ void AddSessionCommands(CLI::App& app, Options& options) {
   AddSession(step, options)->required();
   AddCount(step, "--steps", "Steps to take; 0 just reads (default: 1)", 0, options.steps);
   AddCount(step, "--every", "Send the present frame and every N-th, not just the last", 1, options.every);
+  AddCount(step, "--expect", "Do nothing unless the session is at this step, so that a retry is safe", 0,
+           options.expected_step);
+  AddSave(step, options);
   AddOutputFlags(step, options);
 
   CLI::App& watch = AddCommand(app, options, Command::kWatch, "watch",
@@ -250,6 +240,34 @@ void AddSessionCommands(CLI::App& app, Options& options) {
                  {"orrery info", "orrery info $id --json"});
   AddSession(info, options);
   info.add_flag("--json", options.json, "Print JSON");
+}
+
+void AddKeepingCommands(CLI::App& app, Options& options) {
+  const auto add = [&](Command command, const std::string& name, const std::string& help,
+                       const std::string& example) -> CLI::App& {
+    CLI::App& sub = AddCommand(app, options, command, name, help, {example});
+    AddSession(sub, options)->required();
+    return sub;
+  };
+  CLI::App& play =
+      add(Command::kPlay, "play", "Have a session step by itself", "orrery play $id --speed 0.25");
+  AddNumbers(play, "--speed", "FACTOR", "Simulated seconds for each second; 0 is flat out (default: 1)",
+             {.low = 0}, [&options](const auto& n) { options.speed = n[0]; });
+  AddCount(play, "--steps", "Pause after so many (default: never)", 0, options.steps);
+  add(Command::kPause, "pause", "Stop a session that plays", "orrery pause $id");
+  add(Command::kSave, "save", "Write a snapshot of a session", "orrery save $id tank.snapshot")
+      .add_option("file", options.save, "Where to write it")
+      ->type_name("SNAPSHOT")
+      ->required();
+  AddKeep(add(Command::kFork, "fork", "Copy a session, and print the copy's id", "twin=$(orrery fork $id)"),
+          options);
+  AddTime(
+      add(Command::kKeep, "keep", "Let a session outlive the server's --idle-timeout", "orrery keep $id 7d"),
+      "time", "How long it may be idle, or forever", options.keep_seconds)
+      ->required();
+  add(Command::kShare, "share", "Print a token that can only watch a session",
+      "orrery watch $id --token $(orrery share $id)")
+      .add_flag("--renew", options.renew, "End the token that was given out, and make a new one");
 }
 
 // Says which command or flag was probably meant.
@@ -280,11 +298,13 @@ std::variant<Options, ExitCode> ParseOptions(int argc, char** argv) {
   AddSceneCommands(app, options);
   AddCompareCommand(app, options);
   AddSessionCommands(app, options);
+  AddKeepingCommands(app, options);
   app.footer(
       "Examples:\n"
       "  orrery run examples/dam_break.json --out dam.gif\n"
       "  orrery run --help\n\n"
-      "Exit codes: 0 done, 2 bad input or over a limit, 3 the simulation failed, 4 no server.");
+      "Exit codes: 0 done, 2 bad input or over a limit, 3 the simulation failed, 4 no server, or it refused "
+      "the token.");
   if (argc < 2) {
     std::cerr << app.help();
     return kBadInput;

@@ -13,7 +13,23 @@ namespace orrery::cli {
 
 enum ExitCode { kDone = 0, kBadInput = 2, kSimulationFailed = 3, kNoServer = 4 };
 
-enum class Command { kRun, kCheck, kCompare, kCreate, kStep, kWatch, kList, kDelete, kInfo };
+enum class Command {
+  kRun,
+  kCheck,
+  kCompare,
+  kCreate,
+  kStep,
+  kWatch,
+  kList,
+  kDelete,
+  kInfo,
+  kSave,
+  kFork,
+  kPlay,
+  kPause,
+  kKeep,
+  kShare
+};
 
 // Whether it starts a private server when none is named.
 inline bool StandsAlone(Command command) {
@@ -27,7 +43,12 @@ struct Options {
   std::vector<std::string> scenes;        // paths
   std::vector<std::string> overrides;
   std::vector<std::string> sessions;  // ids
-  std::optional<int64_t> steps, every, frames;
+  std::string token, token_file, tls_ca;
+  bool tls = false;
+  std::optional<int64_t> steps, every, frames, expected_step;
+  std::optional<double> speed, keep_seconds, reconnect_seconds;
+  std::string save;  // the path of a snapshot
+  bool renew = false;
   OutputOptions output;
   std::vector<std::string> methods = {"explicit_euler", "midpoint", "rk4"};  // for compare, like the next two
   std::vector<double> step_sizes;

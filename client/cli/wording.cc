@@ -94,6 +94,16 @@ std::string EstimateText(const std::string& source, const v1::ValidateSceneRespo
   return text;
 }
 
+std::string StateText(const v1::Session& session) {
+  return absl::StrCat(StateOf(session), " at step ", session.step(), ", t = ", session.time(), " s");
+}
+
+std::string ExpiryText(const v1::Session& session) {
+  return session.has_expires_in_seconds()
+             ? "in " + Duration(std::min(session.expires_in_seconds(), 1e12)) + ", unless it is used"
+             : "never";
+}
+
 std::string SessionTable(const v1::ListSessionsResponse& list) {
   Rows rows = {{"ID", "STATE", "STEP", "TIME", "MEMORY", "NAME"}};
   for (const v1::Session& session : list.sessions()) {
@@ -111,6 +121,13 @@ std::string SessionText(const v1::Session& session) {
                {"time", absl::StrCat(session.time(), " s")},
                {"dt", absl::StrCat(session.dt(), " s")},
                {"memory", Bytes(session.memory_bytes())}};
+  if (session.has_expires_in_seconds()) rows.push_back({"expires", ExpiryText(session)});
+  if (session.has_checkpoint_step())
+    rows.push_back({"checkpoint", absl::StrCat("step ", session.checkpoint_step())});
+  if (!session.checkpoint_failure().empty())
+    rows.push_back({"checkpoint failed", session.checkpoint_failure()});
+  if (session.has_recovered_step())
+    rows.push_back({"recovered", absl::StrCat("at step ", session.recovered_step())});
   if (!session.failure().empty()) rows.push_back({"failure", session.failure()});
   for (const v1::GroupLayout& group : session.layout().groups()) {
     for (const v1::ArrayLayout& array : group.arrays()) {
@@ -122,14 +139,20 @@ std::string SessionText(const v1::Session& session) {
 }
 
 std::string ServerText(const std::string& address, const v1::GetServerInfoResponse& info) {
-  return Table(
-      {{"server", address},
-       {"version", info.version()},
-       {"threads", absl::StrCat(info.threads())},
-       {"simd", absl::StrCat(info.simd_target(), " (it has ", absl::StrJoin(info.simd_targets(), ", "), ")")},
-       {"sessions", absl::StrCat(info.sessions(), " of ", Thousands(info.limits().max_sessions()))},
-       {"memory",
-        absl::StrCat(Bytes(info.memory_bytes()), " of ", Bytes(info.limits().max_memory_bytes()))}});
+  Rows rows = {
+      {"server", address},
+      {"version", info.version()},
+      {"threads", absl::StrCat(info.threads())},
+      {"simd", absl::StrCat(info.simd_target(), " (it has ", absl::StrJoin(info.simd_targets(), ", "), ")")},
+      {"sessions", absl::StrCat(info.sessions(), " of ", Thousands(info.limits().max_tenant_sessions()))},
+      {"memory",
+       absl::StrCat(Bytes(info.memory_bytes()), " of ", Bytes(info.limits().max_tenant_memory_bytes()))}};
+  if (!info.tenant().empty()) rows.push_back({"tenant", info.tenant()});
+  if (info.has_checkpoint_seconds())
+    rows.push_back({"checkpoints", "every " + Duration(std::min(info.checkpoint_seconds(), 1e12))});
+  if (info.has_idle_timeout_seconds())
+    rows.push_back({"idle timeout", Duration(std::min(info.idle_timeout_seconds(), 1e12))});
+  return Table(rows);
 }
 
 std::string JsonText(const google::protobuf::Message& message) {

@@ -18,6 +18,12 @@ std::string Duration(double seconds);
 // "step 10, t = 0.1 s, hash 9f3c...".
 std::string Moment(const v1::Frame& frame);
 
+// "idle at step 10, t = 0.1 s".
+std::string StateText(const v1::Session& session);
+
+// "never", "in 3 min 20 s, unless it is used".
+std::string ExpiryText(const v1::Session& session);
+
 using Rows = std::vector<std::vector<std::string>>;
 
 // Each of these is whole lines.

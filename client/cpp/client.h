@@ -14,6 +14,24 @@ namespace orrery {
 
 inline constexpr const char* kDefaultServer = "127.0.0.1:50051";
 
+struct Credentials {
+  std::string token;
+  bool tls = false;
+  std::string tls_roots;  // PEM; empty for the system's
+};
+
+// An Interact stream. One thread may send while another receives.
+class Interaction {
+ public:
+  virtual ~Interaction() = default;
+
+  // False once the stream has ended; Receive then says why.
+  virtual bool Send(v1::StepRequest request) = 0;
+
+  // The answer to the oldest request that has none yet. Its error is returned as any other.
+  virtual absl::StatusOr<v1::StepResponse> Receive() = 0;
+};
+
 // Any number of threads may share a client. Calls block, and one with a stop token is cancelled when that is
 // triggered. ProblemsOf, in common/problems.h, lists what is wrong with a scene that CreateSession refused.
 class Client {
@@ -23,7 +41,7 @@ class Client {
   using FrameHandler = std::function<absl::Status(const v1::Layout& layout, v1::Frame frame)>;
 
   // `address` is "HOST:PORT" or "unix:PATH". The first call connects.
-  explicit Client(const std::string& address = kDefaultServer);
+  explicit Client(const std::string& address = kDefaultServer, const Credentials& credentials = {});
   ~Client();
 
   // For a server that may still be starting: a call fails at once when nothing listens. False if it did not
@@ -46,6 +64,24 @@ class Client {
                    const std::stop_token& stop = {}) const;
   absl::Status Watch(const v1::WatchRequest& request, const FrameHandler& handle,
                      const std::stop_token& stop = {}) const;
+
+  std::unique_ptr<Interaction> Interact() const;
+  absl::StatusOr<v1::Session> Play(const v1::PlayRequest& request, const std::stop_token& stop = {}) const;
+  absl::StatusOr<v1::Session> Pause(const std::string& id, const std::stop_token& stop = {}) const;
+
+  // Hands over the parts of the file in order, and returns the step that was saved.
+  using PartHandler = std::function<absl::Status(std::string_view part)>;
+  absl::StatusOr<int64_t> SaveSnapshot(const std::string& id, const PartHandler& handle,
+                                       const std::stop_token& stop = {}) const;
+  absl::StatusOr<v1::RestoreSnapshotResponse> RestoreSnapshot(std::string_view bytes,
+                                                              const std::stop_token& stop = {}) const;
+  absl::StatusOr<v1::Session> ForkSession(const v1::ForkSessionRequest& request,
+                                          const std::stop_token& stop = {}) const;
+
+  absl::StatusOr<v1::Session> KeepSession(const std::string& id, double seconds,
+                                          const std::stop_token& stop = {}) const;
+  absl::StatusOr<std::string> ShareSession(const std::string& id, bool renew = false,
+                                           const std::stop_token& stop = {}) const;
 
  private:
   struct Connection;

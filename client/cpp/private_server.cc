@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
@@ -39,6 +40,21 @@ std::string MakeFolder() {
   return "";
 }
 
+// Without what is meant for a server that others share. It ends with a null.
+std::vector<char*> Environment() {
+  constexpr std::array<std::string_view, 6> kShared = {"ORRERY_DATA_DIR=",     "ORRERY_HTTP=",
+                                                       "ORRERY_IDLE_TIMEOUT=", "ORRERY_TOKEN",
+                                                       "ORRERY_CREATE_TOKEN=", "ORRERY_TLS"};
+  std::vector<char*> kept;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (std::ranges::none_of(
+            kShared, [&](std::string_view name) { return std::string_view(*entry).starts_with(name); }))
+      kept.push_back(*entry);
+  }
+  kept.push_back(nullptr);
+  return kept;
+}
+
 int Reap(pid_t pid) {
   int status = 0;
   while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
@@ -53,7 +69,8 @@ absl::StatusOr<std::unique_ptr<PrivateServer>> PrivateServer::Start(const std::v
   server->folder_ = MakeFolder();
   if (server->folder_.empty())
     return Failure("cannot make a temporary folder for the server's socket", errno);
-  std::vector<std::string> command = {FindProgram(), "--exit-with-stdin", "--listen", server->address()};
+  std::vector<std::string> command = {FindProgram(), "--exit-with-stdin", "--listen", server->address(),
+                                      "--log-level=off"};
   command.insert(command.end(), flags.begin(), flags.end());
   absl::Status status = server->Spawn(std::move(command));
   if (status.ok()) status = server->WaitUntilReady();
@@ -86,7 +103,8 @@ absl::Status PrivateServer::Spawn(std::vector<std::string> command) {
 
   std::vector<char*> arguments(command.size() + 1);
   for (size_t i = 0; i < command.size(); ++i) arguments[i] = command[i].data();
-  const int error = posix_spawnp(&pid_, arguments[0], &actions, &attributes, arguments.data(), environ);
+  const int error =
+      posix_spawnp(&pid_, arguments[0], &actions, &attributes, arguments.data(), Environment().data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);

@@ -5,4 +5,4 @@ orrery_library(
   orrery_scene_file
   SOURCES binder.cc decode.cc node.cc override.cc parse_json.cc parse_yaml.cc scene_file.cc
   PUBLIC orrery_proto absl::statusor
-  PRIVATE orrery_text absl::cleanup nlohmann_json::nlohmann_json PkgConfig::Yaml)
+  PRIVATE orrery_snapshot orrery_text absl::cleanup nlohmann_json::nlohmann_json PkgConfig::Yaml)

@@ -13,6 +13,7 @@
 #include "absl/strings/str_join.h"
 #include "common/scene_file/binder.h"
 #include "common/scene_file/node.h"
+#include "common/snapshot/snapshot_file.h"
 #include "common/text/byte_size.h"
 #include "common/text/quote.h"
 
@@ -48,6 +49,29 @@ Node Parse(const std::string& bytes, const std::string& source) {
   Node root = json ? scene_file::ParseJson(text) : scene_file::ParseYaml(text);
   if (root.kind == Node::Kind::kNull) throw Mistake(1, "", "is empty");
   return root;
+}
+
+// Also one that is cut short, or has one of its first bytes damaged. No scene starts like that.
+bool IsSnapshot(std::string_view bytes) {
+  const std::string_view start = bytes.substr(0, snapshot::kMagic.size());
+  size_t wrong = 0;
+  for (size_t i = 0; i < start.size(); ++i) wrong += start[i] != snapshot::kMagic[i] ? 1 : 0;
+  return !start.empty() &&
+         (wrong == 0 || (wrong == 1 && bytes.find('\0') < 12 && start.size() == snapshot::kMagic.size()));
+}
+
+absl::StatusOr<SceneFile> OpenSnapshot(std::string bytes, const std::string& source,
+                                       const std::vector<std::string>& overrides) {
+  const auto refuse = [&](absl::string_view cause) {
+    return absl::InvalidArgumentError(absl::StrCat(Printable(source), ": ", cause));
+  };
+  if (!overrides.empty())
+    return refuse("is a snapshot, whose state belongs to its scene, so --set cannot change it");
+  absl::StatusOr<snapshot::Reader> reader = snapshot::Reader::Open(bytes);
+  auto opening = reader.ok() ? reader->Start(size_t{1} << 30U) : reader.status();
+  if (!opening.ok()) return refuse(opening.status().message());
+  return SceneFile{
+      .scene = std::move(opening->scene), .snapshot = std::move(bytes), .source = Printable(source)};
 }
 
 }  // namespace
@@ -100,13 +124,14 @@ absl::StatusOr<SceneFile> ReadSceneFile(const std::string& path, const std::vect
   const absl::Cleanup closer = [file] { close(file); };
   std::string bytes;
   std::array<char, 1 << 16> block{};
-  while (bytes.size() <= kMaxSceneFileBytes) {
+  while (bytes.size() <= kMaxSceneFileBytes || IsSnapshot(bytes)) {
     const ssize_t count = read(file, block.data(), block.size());
     if (count < 0) return unreadable();
     if (count == 0) break;
     bytes.append(block.data(), count);
   }
-  return ParseSceneFile(bytes, source, overrides);
+  return IsSnapshot(bytes) ? OpenSnapshot(std::move(bytes), source, overrides)
+                           : ParseSceneFile(bytes, source, overrides);
 }
 
 }  // namespace orrery

@@ -14,6 +14,7 @@ inline constexpr size_t kMaxSceneFileBytes = size_t{16} << 20U;
 
 struct SceneFile {
   v1::Scene scene;
+  std::string snapshot;              // the whole file, if it is one; `scene` is then the one inside it
   std::string source;                // the file's name, as shown in messages
   std::map<std::string, int> lines;  // by path, such as "liquids[0].spacing"
 
@@ -26,7 +27,7 @@ struct SceneFile {
   std::string Describe(const std::string& path, const std::string& message) const;
 };
 
-// Reads the file at `path`, or standard input for "-", then applies `overrides` such as
+// Reads the scene or the snapshot at `path`, or standard input for "-", then applies `overrides` such as
 // "liquids[0].spacing=0.005". It checks names, types and syntax; values are the server's to check. Errors are
 // INVALID_ARGUMENT, and read as Describe's text does.
 absl::StatusOr<SceneFile> ReadSceneFile(const std::string& path,

@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "orrery/v1/service.grpc.pb.h"
 #include "server/session/service.h"
@@ -47,8 +48,12 @@ struct Host {
 
 class Call : public std::enable_shared_from_this<Call> {
  public:
-  explicit Call(const Host& host) : host_(host) { host_.calls.Add(1); }
-  virtual ~Call() { host_.calls.Add(-1); }
+  // `method` must be a literal.
+  Call(const Host& host, const char* method) : host_(host), method_(method) { host_.calls.Add(1); }
+  virtual ~Call() {
+    if (began_) Report();
+    host_.calls.Add(-1);
+  }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
 
@@ -61,6 +66,7 @@ class Call : public std::enable_shared_from_this<Call> {
         delete over;  // gRPC never returns this tag for a call that did not begin.
         return;
       }
+      began_ = std::chrono::steady_clock::now();
       Begin();
       Successor()->Listen();
     }));
@@ -76,6 +82,17 @@ class Call : public std::enable_shared_from_this<Call> {
     return Then([](bool /*ok*/) {});
   }
 
+  // Who is calling, unless it or its request is refused.
+  absl::StatusOr<Caller> Admit(const google::protobuf::Message& request);
+
+  // The status to end with. A call that never does so counts as cancelled.
+  grpc::Status Outcome(const absl::Status& status);
+
+  template <typename Self>
+  std::shared_ptr<Call> Another() const {
+    return std::make_shared<Self>(host_, method_);
+  }
+
   const Host& host() const { return host_; }
   grpc::ServerContext& context() { return context_; }
 
@@ -87,7 +104,12 @@ class Call : public std::enable_shared_from_this<Call> {
   // The caller has its answer, or has gone. With several threads on the queue, this may come before Begin.
   virtual void Over(bool cancelled) = 0;
 
+  void Report() const;
+
   const Host& host_;
+  const char* const method_;
+  std::optional<std::chrono::steady_clock::time_point> began_;
+  std::atomic<absl::StatusCode> code_ = absl::StatusCode::kCancelled;
   grpc::ServerContext context_;
 };
 

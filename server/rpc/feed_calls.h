@@ -5,10 +5,26 @@
 #include <utility>
 
 #include "common/frame_parts.h"
-#include "common/grpc_status.h"
+
 #include "server/rpc/call.h"
 
 namespace orrery::rpc {
+
+// `send` must serialise at once, since the response borrows the frame.
+inline void Respond(const v1::StepRequest& request, const Delivery& delivery,
+                    absl::FunctionRef<void(const v1::StepResponse&)> send) {
+  v1::StepResponse response;
+  if (!request.commands().empty()) response.set_commands_step(delivery.frame->step() - request.steps());
+  response.mutable_hits()->Add(delivery.hits.begin(), delivery.hits.end());
+  const auto changes_layout = [](const v1::Command& command) {
+    return command.has_add_body() || command.has_remove_body();
+  };
+  if (std::any_of(request.commands().begin(), request.commands().end(), changes_layout))
+    *response.mutable_layout() = *delivery.layout;
+  response.unsafe_arena_set_allocated_frame(const_cast<v1::Frame*>(delivery.frame.get()));
+  send(response);
+  response.unsafe_arena_release_frame();
+}
 
 // Opens a feed with the Service's kOpen, and calls Pump whenever it may have news.
 template <typename In, auto kOpen>
@@ -33,7 +49,9 @@ class FeedCall : public Call {
   void Begin() final {
     const std::lock_guard lock(mutex_);
     if (over_) return;
-    Service::Feed feed = (host().service.*kOpen)(request_, [this, weak = weak_from_this()] {
+    const absl::StatusOr<Caller> caller = Admit(request_);
+    if (!caller.ok()) return End(caller.status());
+    Service::Feed feed = (host().service.*kOpen)(*caller, request_, [this, weak = weak_from_this()] {
       if (const auto self = weak.lock()) {
         const std::lock_guard woken(mutex_);
         PumpIfOpen();
@@ -58,7 +76,7 @@ class StepCall final : public FeedCall<v1::StepRequest, &Service::Step> {
   using FeedCall::FeedCall;
 
  private:
-  std::shared_ptr<Call> Successor() const override { return std::make_shared<StepCall>(host()); }
+  std::shared_ptr<Call> Successor() const override { return Another<StepCall>(); }
 
   void Request(Continuation* tag) override {
     host().methods.RequestStep(&context(), &request_, &responder_, &host().queue, &host().queue, tag);
@@ -70,24 +88,15 @@ class StepCall final : public FeedCall<v1::StepRequest, &Service::Step> {
       End(*delivery.end);
     } else if (delivery.frame) {
       feed_.reset();
-      // Finish serialises at once, so the response can borrow the frame instead of copying it.
-      v1::StepResponse response;
-      if (!request_.commands().empty()) response.set_commands_step(delivery.frame->step() - request_.steps());
-      response.mutable_hits()->Add(delivery.hits.begin(), delivery.hits.end());
-      const auto changes_layout = [](const v1::Command& command) {
-        return command.has_add_body() || command.has_remove_body();
-      };
-      if (std::any_of(request_.commands().begin(), request_.commands().end(), changes_layout))
-        *response.mutable_layout() = *delivery.layout;
-      response.unsafe_arena_set_allocated_frame(const_cast<v1::Frame*>(delivery.frame.get()));
-      responder_.Finish(response, grpc::Status::OK, ThenNothing());
-      response.unsafe_arena_release_frame();
+      Respond(request_, delivery, [&](const v1::StepResponse& response) {
+        responder_.Finish(response, Outcome(absl::OkStatus()), ThenNothing());
+      });
     }
   }
 
   void End(const absl::Status& status) override {
     feed_.reset();
-    responder_.FinishWithError(ToGrpc(status), ThenNothing());
+    responder_.FinishWithError(Outcome(status), ThenNothing());
   }
 
   grpc::ServerAsyncResponseWriter<v1::StepResponse> responder_{&context()};
@@ -101,7 +110,7 @@ class StreamCall final : public FeedCall<In, kOpen> {
   using FeedCall<In, kOpen>::FeedCall;
 
  private:
-  std::shared_ptr<Call> Successor() const override { return std::make_shared<StreamCall>(this->host()); }
+  std::shared_ptr<Call> Successor() const override { return this->template Another<StreamCall>(); }
 
   void Request(Continuation* tag) override {
     const Host& host = this->host();
@@ -132,7 +141,7 @@ class StreamCall final : public FeedCall<In, kOpen> {
 
   void End(const absl::Status& status) override {
     this->feed_.reset();
-    writer_.Finish(ToGrpc(status), this->ThenNothing());
+    writer_.Finish(this->Outcome(status), this->ThenNothing());
   }
 
   grpc::ServerAsyncWriter<Out> writer_{&this->context()};

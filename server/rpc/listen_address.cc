@@ -1,6 +1,7 @@
 #include "server/rpc/listen_address.h"
 
 #include <netdb.h>
+#include <netinet/in.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "common/text/quote.h"
 
 namespace orrery::rpc {
 namespace {
@@ -41,15 +43,11 @@ absl::Status CheckUnix(std::string path) {
 }
 
 absl::Status CheckTcp(const std::string& address) {
-  const size_t colon = address.rfind(':');
-  int port = 0;
-  if (colon == std::string::npos || colon == 0 || !absl::SimpleAtoi(address.substr(colon + 1), &port) ||
-      port < 0 || port > 65535) {
+  const std::optional<HostAndPort> place = SplitAddress(address);
+  if (!place)
     return absl::InvalidArgumentError(
         "write HOST:PORT, as in 127.0.0.1:50051 or 0.0.0.0:50051, or unix:PATH");
-  }
-  std::string host = address.substr(0, colon);
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  auto [host, port] = *place;
   if (host == "::") host = "0.0.0.0";  // gRPC falls back to this where there is no IPv6.
 
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
@@ -76,8 +74,42 @@ absl::Status CheckTcp(const std::string& address) {
 
 bool IsUnixAddress(const std::string& address) { return address.starts_with(kUnix); }
 
+std::optional<HostAndPort> SplitAddress(const std::string& address) {
+  const size_t colon = address.rfind(':');
+  HostAndPort place{address.substr(0, colon)};
+  if (colon == std::string::npos || colon == 0 || IsUnixAddress(address) ||
+      !absl::SimpleAtoi(address.substr(colon + 1), &place.port) || place.port < 0 || place.port > 65535)
+    return std::nullopt;
+  if (place.host.starts_with('[') && place.host.ends_with(']'))
+    place.host = place.host.substr(1, place.host.size() - 2);
+  return place;
+}
+
+bool IsLoopback(const std::string& address) {
+  const std::optional<HostAndPort> place = SplitAddress(address);
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (!place || getaddrinfo(place->host.c_str(), nullptr, &hints, &found) != 0) return IsUnixAddress(address);
+  const absl::Cleanup freer = [found] { freeaddrinfo(found); };
+  for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
+    const bool is_local =
+        entry->ai_family == AF_INET
+            ? ntohl(reinterpret_cast<const sockaddr_in*>(entry->ai_addr)->sin_addr.s_addr) >> 24U ==
+                  IN_LOOPBACKNET
+            : IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6*>(entry->ai_addr)->sin6_addr);
+    if (!is_local) return false;
+  }
+  return true;
+}
+
+absl::Status CannotListen(const std::string& address, const absl::Status& cause) {
+  return {cause.code(), absl::StrCat("cannot listen on ", Quote(address, 200), ": ", cause.message())};
+}
+
 absl::Status CheckListenAddress(const std::string& address) {
-  return IsUnixAddress(address) ? CheckUnix(address.substr(kUnix.size())) : CheckTcp(address);
+  const absl::Status status =
+      IsUnixAddress(address) ? CheckUnix(address.substr(kUnix.size())) : CheckTcp(address);
+  return status.ok() ? status : CannotListen(address, status);
 }
 
 }  // namespace orrery::rpc

@@ -11,10 +11,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
-#include "common/text/quote.h"
+
 #include "server/rpc/feed_calls.h"
+#include "server/rpc/interact_call.h"
 #include "server/rpc/listen_address.h"
+#include "server/rpc/snapshot_calls.h"
 #include "server/rpc/unary_call.h"
+#include "server/telemetry/log.h"
 
 namespace orrery {
 namespace rpc {
@@ -24,26 +27,49 @@ using Methods = v1::SimulationService::AsyncService;
 
 constexpr std::chrono::milliseconds kGrace{500};
 
-template <typename... Calls>
-void Listen(const Host& host) {
-  (std::make_shared<Calls>(host)->Listen(), ...);
+// A caller who has gone without a word is found out after a ping and its timeout.
+constexpr int kPingMs = 60'000, kPingTimeoutMs = 20'000;
+
+template <typename Kind>
+void Listen(const Host& host, const char* method) {
+  std::make_shared<Kind>(host, method)->Listen();
+}
+
+std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const std::optional<TlsFiles>& tls) {
+  if (!tls) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options;
+  options.pem_key_cert_pairs.push_back({tls->key, tls->certificates});
+  return grpc::SslServerCredentials(options);
 }
 
 void ListenForAll(const Host& host) {
   using namespace v1;  // NOLINT(google-build-using-namespace)
   Listen<UnaryCall<CreateSessionRequest, CreateSessionResponse, &Methods::RequestCreateSession,
-                   &Service::CreateSession>,
-         UnaryCall<GetSessionRequest, GetSessionResponse, &Methods::RequestGetSession, &Service::GetSession>,
-         UnaryCall<ListSessionsRequest, ListSessionsResponse, &Methods::RequestListSessions,
-                   &Service::ListSessions>,
-         UnaryCall<DeleteSessionRequest, DeleteSessionResponse, &Methods::RequestDeleteSession,
-                   &Service::DeleteSession>,
-         UnaryCall<ValidateSceneRequest, ValidateSceneResponse, &Methods::RequestValidateScene,
-                   &Service::ValidateScene>,
-         UnaryCall<GetServerInfoRequest, GetServerInfoResponse, &Methods::RequestGetServerInfo,
-                   &Service::GetServerInfo>,
-         StepCall, StreamCall<RunRequest, RunResponse, &Methods::RequestRun, &Service::Run>,
-         StreamCall<WatchRequest, WatchResponse, &Methods::RequestWatch, &Service::Watch>>(host);
+                   &Service::CreateSession>>(host, "CreateSession");
+  Listen<UnaryCall<GetSessionRequest, GetSessionResponse, &Methods::RequestGetSession, &Service::GetSession>>(
+      host, "GetSession");
+  Listen<UnaryCall<ListSessionsRequest, ListSessionsResponse, &Methods::RequestListSessions,
+                   &Service::ListSessions>>(host, "ListSessions");
+  Listen<UnaryCall<DeleteSessionRequest, DeleteSessionResponse, &Methods::RequestDeleteSession,
+                   &Service::DeleteSession>>(host, "DeleteSession");
+  Listen<UnaryCall<ValidateSceneRequest, ValidateSceneResponse, &Methods::RequestValidateScene,
+                   &Service::ValidateScene>>(host, "ValidateScene");
+  Listen<UnaryCall<GetServerInfoRequest, GetServerInfoResponse, &Methods::RequestGetServerInfo,
+                   &Service::GetServerInfo>>(host, "GetServerInfo");
+  Listen<UnaryCall<PlayRequest, PlayResponse, &Methods::RequestPlay, &Service::Play>>(host, "Play");
+  Listen<UnaryCall<PauseRequest, PauseResponse, &Methods::RequestPause, &Service::Pause>>(host, "Pause");
+  Listen<UnaryCall<ForkSessionRequest, ForkSessionResponse, &Methods::RequestForkSession,
+                   &Service::ForkSession>>(host, "ForkSession");
+  Listen<UnaryCall<KeepSessionRequest, KeepSessionResponse, &Methods::RequestKeepSession,
+                   &Service::KeepSession>>(host, "KeepSession");
+  Listen<UnaryCall<ShareSessionRequest, ShareSessionResponse, &Methods::RequestShareSession,
+                   &Service::ShareSession>>(host, "ShareSession");
+  Listen<StepCall>(host, "Step");
+  Listen<StreamCall<RunRequest, RunResponse, &Methods::RequestRun, &Service::Run>>(host, "Run");
+  Listen<StreamCall<WatchRequest, WatchResponse, &Methods::RequestWatch, &Service::Watch>>(host, "Watch");
+  Listen<InteractCall>(host, "Interact");
+  Listen<SaveCall>(host, "SaveSnapshot");
+  Listen<RestoreCall>(host, "RestoreSnapshot");
 }
 
 class GrpcServer final : public RpcServer {
@@ -62,7 +88,10 @@ class GrpcServer final : public RpcServer {
     for (std::thread& thread : pollers_) thread.join();
   }
 
-  bool Start(const std::string& address, int pollers) {
+  bool Start(const std::string& address, const std::optional<TlsFiles>& tls, int pollers) {
+    gpr_set_log_function([](gpr_log_func_args* entry) {
+      Log(LogLevel::kWarning, "grpc", {{"message", entry->message}});
+    });
     // Never undone: once a write has had to wait, shutting the library down would take ten seconds.
     grpc_init();
     // Debian builds Abseil with this debugging aid on, which costs a tenth of each call.
@@ -71,10 +100,16 @@ class GrpcServer final : public RpcServer {
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     int port = 0;
-    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+    builder.AddListeningPort(address, CredentialsOf(tls), &port);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
-    builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMs);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5000);
+    // gRPC's own refusal cannot name the limit, so it only stops what is far over it.
+    builder.SetMaxReceiveMessageSize(
+        static_cast<int>(std::min<int64_t>(service_.options().max_message_bytes + (16 << 20), INT_MAX)));
     builder.RegisterService(&methods_);
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
@@ -113,17 +148,13 @@ class GrpcServer final : public RpcServer {
 }  // namespace
 }  // namespace rpc
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::string& address, Service& service,
-                                                            int threads) {
-  const auto refusal = [&](absl::StatusCode code, absl::string_view cause) {
-    return absl::Status(code, absl::StrCat("cannot listen on ", Quote(address, 200), ": ", cause));
-  };
-  if (const absl::Status status = rpc::CheckListenAddress(address); !status.ok()) {
-    return refusal(status.code(), status.message());
-  }
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::string& address,
+                                                            const std::optional<TlsFiles>& tls,
+                                                            Service& service) {
+  if (absl::Status status = rpc::CheckListenAddress(address); !status.ok()) return status;
   auto server = std::make_unique<rpc::GrpcServer>(service);
-  if (!server->Start(address, std::clamp(threads / 4, 1, 8)))
-    return refusal(absl::StatusCode::kUnavailable, "gRPC could not bind it");
+  if (!server->Start(address, tls, std::clamp(service.options().threads / 4, 1, 8)))
+    return rpc::CannotListen(address, absl::UnavailableError("gRPC could not bind it"));
   return server;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "server/rpc/tls_files.h"
 #include "server/session/service.h"
 
 namespace orrery {
@@ -12,8 +13,9 @@ namespace orrery {
 class RpcServer {
  public:
   // `address` is "HOST:PORT", where port 0 picks a free one, or "unix:PATH".
-  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const std::string& address, Service& service,
-                                                          int threads);
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const std::string& address,
+                                                          const std::optional<TlsFiles>& tls,
+                                                          Service& service);
 
   // Closes the service, gives open calls a moment to hear of it, and cuts the rest off.
   virtual ~RpcServer() = default;

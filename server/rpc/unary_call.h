@@ -4,7 +4,6 @@
 #include <type_traits>
 #include <utility>
 
-#include "common/grpc_status.h"
 #include "server/rpc/call.h"
 
 namespace orrery::rpc {
@@ -17,28 +16,31 @@ class UnaryCall final : public Call {
   using Call::Call;
 
  private:
-  std::shared_ptr<Call> Successor() const override { return std::make_shared<UnaryCall>(host()); }
+  std::shared_ptr<Call> Successor() const override { return Another<UnaryCall>(); }
 
   void Request(Continuation* tag) override {
     (host().methods.*kAccept)(&context(), &request_, &responder_, &host().queue, &host().queue, tag);
   }
 
   void Begin() override {
-    if constexpr (std::is_invocable_v<decltype(kHandle), Service&, const In&>) {
-      Finish((host().service.*kHandle)(request_));
+    const absl::StatusOr<Caller> caller = Admit(request_);
+    if (!caller.ok()) return Finish(caller.status());
+    if constexpr (std::is_invocable_v<decltype(kHandle), Service&, const Caller&, const In&>) {
+      Finish((host().service.*kHandle)(*caller, request_));
     } else {
       const std::lock_guard lock(mutex_);
       if (over_) return;
       abandon_ = (host().service.*kHandle)(
-          request_, [this, self = shared_from_this()](const absl::StatusOr<Out>& answer) { Finish(answer); });
+          *caller, request_,
+          [this, self = shared_from_this()](const absl::StatusOr<Out>& answer) { Finish(answer); });
     }
   }
 
   void Finish(const absl::StatusOr<Out>& answer) {
     if (answer.ok()) {
-      responder_.Finish(*answer, grpc::Status::OK, ThenNothing());
+      responder_.Finish(*answer, Outcome(absl::OkStatus()), ThenNothing());
     } else {
-      responder_.FinishWithError(ToGrpc(answer.status()), ThenNothing());
+      responder_.FinishWithError(Outcome(answer.status()), ThenNothing());
     }
   }
 

@@ -1,5 +1,8 @@
+find_package(OpenSSL REQUIRED GLOBAL)
+
 orrery_library(
   orrery_session
-  SOURCES scheduler.cc service.cc session.cc thread_cache.cc
-  PUBLIC orrery_world Threads::Threads
-  PRIVATE orrery_text)
+  SOURCES budget.cc keeper.cc scheduler.cc secrets.cc service.cc service_snapshots.cc service_steps.cc session.cc
+          session_table.cc session_work.cc store.cc tenants.cc thread_cache.cc workshop.cc
+  PUBLIC orrery_telemetry orrery_world Threads::Threads
+  PRIVATE orrery_files orrery_text absl::cleanup OpenSSL::Crypto)

@@ -4,6 +4,9 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
 
 namespace orrery {
 
@@ -11,7 +14,9 @@ class Budget {
   struct GiveBack {
     int64_t amount;
 
-    void operator()(Budget* budget) const { budget->used_ -= amount; }
+    void operator()(Budget* budget) const {
+      for (; budget != nullptr; budget = budget->parent_) budget->used_ -= amount;
+    }
   };
 
  public:
@@ -21,16 +26,17 @@ class Budget {
   // The same, for several owners.
   using Share = std::shared_ptr<Budget>;
 
-  explicit Budget(int64_t limit) : limit_(limit) {}
+  enum class Unit { kBytes, kThings };
 
-  // Null when too little is left.
-  Reservation Reserve(int64_t amount) {
-    int64_t used = used_;
-    do {
-      if (amount > limit_ - used) return {nullptr, {0}};
-    } while (!used_.compare_exchange_weak(used, used + amount));
-    return {this, {amount}};
-  }
+  // `flag` names the limit in errors. What is reserved of it is also reserved of its parent.
+  Budget(int64_t limit, const char* flag, Unit unit, Budget* parent = nullptr)
+      : limit_(limit), flag_(flag), unit_(unit), parent_(parent) {}
+
+  // RESOURCE_EXHAUSTED when too little is left. `purpose` is the subject of that message.
+  absl::StatusOr<Reservation> Reserve(int64_t amount, const char* purpose);
+
+  // Raises a reservation, which may be null, to `amount`.
+  absl::Status Extend(Reservation& reservation, int64_t amount, const char* purpose);
 
   // Moves `amount` of a reservation to a new one.
   static Reservation Split(Reservation& whole, int64_t amount) {
@@ -38,11 +44,24 @@ class Budget {
     return {whole.get(), {amount}};
   }
 
+  // Of itself and its parent: the one with less left, and the one with the lower limit.
+  const Budget& Fullest() const { return parent_ != nullptr && parent_->left() <= left() ? *parent_ : *this; }
+  const Budget& Smallest() const {
+    return parent_ != nullptr && parent_->limit_ <= limit_ ? *parent_ : *this;
+  }
+
   int64_t limit() const { return limit_; }
   int64_t used() const { return used_; }
+  int64_t left() const { return limit_ - used_; }
+  const char* flag() const { return flag_; }
 
  private:
+  absl::Status Take(int64_t amount, const char* purpose);
+
   const int64_t limit_;
+  const char* const flag_;
+  const Unit unit_;
+  Budget* const parent_;
   std::atomic<int64_t> used_ = 0;
 };
 

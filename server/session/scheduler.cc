@@ -1,6 +1,7 @@
 #include "server/session/scheduler.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace orrery {
 namespace {
@@ -28,7 +29,8 @@ void Scheduler::Claim::Release() {
   if (held_ == 0) return;
   const std::lock_guard lock(scheduler_.mutex_);
   scheduler_.EndTurn(*this);
-  wanted_ = 1;
+  party_.demand_ -= std::exchange(wanted_, 1);
+  if (--party_.claims_ == 0) std::erase(scheduler_.parties_, &party_);
   scheduler_.Rebalance();
 }
 
@@ -38,7 +40,12 @@ Scheduler::Clock::duration Scheduler::Claim::busy_time() const {
 
 int Scheduler::Renew(Claim& claim, int wanted) {
   std::unique_lock lock(mutex_);
+  Party& party = claim.party_;
+  if (claim.held_ == 0 && party.claims_++ == 0) parties_.push_back(&party);
+  party.demand_ -= claim.held_ == 0 ? 0 : claim.wanted_;
   claim.wanted_ = std::max(claim.wanted_, wanted);
+  party.demand_ += claim.wanted_;
+  ShareAmongParties();
   if (claim.held_ == 0) {
     Join(claim);
   } else if (Clock::now() >= claim.turn_ends_.load()) {
@@ -60,48 +67,86 @@ int Scheduler::Renew(Claim& claim, int wanted) {
 // Time spent idle earns at most one turn's head start.
 void Scheduler::Join(Claim& claim) {
   const Clock::time_point now = Clock::now();
-  const auto charge_now = [now](const Claim* other) { return other->charge_ + (now - other->since_); };
+  const auto charge_now = [now](const Claim* other) {
+    return other->charge_ + other->Charge(now - other->since_);
+  };
   if (!running_.empty()) {
     Clock::duration least = charge_now(std::ranges::min(running_, {}, charge_now));
     if (!waiting_.empty()) least = std::min(least, waiting_.begin()->first);
     least_charge_ = std::max(least_charge_, least);
   }
-  claim.charge_ = std::clamp<Clock::duration>(claim.charge_, least_charge_ - kTurn, least_charge_ + kTurn);
-  waiting_.emplace(claim.charge_, &claim);
+  claim.charge_ =
+      std::clamp<Clock::duration>(claim.charge_, least_charge_ - kTurn, least_charge_ + claim.Charge(kTurn));
+  // One whose party keeps within its share goes first.
+  waiting_.emplace(claim.party_.IsOverShare() ? claim.charge_ : least_charge_ - 2 * kTurn, &claim);
 
-  if (running_.empty() || std::ssize(running_) + std::ssize(waiting_) <= cores_) return;
-  Claim* const greediest = std::ranges::max(running_, {}, charge_now);
-  if (charge_now(greediest) > claim.charge_) greediest->turn_ends_ = now;
+  if (running_.empty() || std::ssize(running_) + std::ssize(waiting_) <= DealTeams()) return;
+  Claim* const greediest = std::ranges::max(running_, {}, [&](const Claim* other) {
+    return std::pair(other->party_.IsOverShare(), charge_now(other));
+  });
+  if (charge_now(greediest) > claim.charge_ || !claim.party_.IsOverShare()) greediest->turn_ends_ = now;
 }
 
 void Scheduler::EndTurn(Claim& claim) {
   const Clock::duration turn = Clock::now() - claim.since_;
   claim.busy_ += turn;
-  claim.charge_ += turn;
+  claim.charge_ += claim.Charge(turn);
   claim.turn_ends_ = kNever;
   free_ += claim.held_;
   claim.held_ = 0;
   std::erase(running_, &claim);
 }
 
-// Gives free cores to those who wait, then tells those who run what they may keep, and for how long.
+// Those that can use the least go first, and leave the rest to the others.
+void Scheduler::ShareAmongParties() {
+  std::ranges::sort(parties_, {}, &Party::demand_);
+  double left = cores_, sharers = static_cast<double>(parties_.size());
+  for (Party* party : parties_) left -= party->share_ = std::min<double>(party->demand_, left / sharers--);
+}
+
+// Tells those who run how many cores they may have, and returns how many are left for taking turns on.
+int Scheduler::DealTeams() {
+  for (Party* party : parties_) {
+    party->spare_ = std::max(static_cast<int>(party->share_ + 1e-9) - party->claims_, 0);
+    party->running_ = 0;
+  }
+  for (const Claim* claim : running_) ++claim->party_.running_;
+  std::ranges::sort(running_, {}, &Claim::wanted_);
+  int single = cores_;
+  std::vector<int> teams(running_.size());
+  for (size_t i = 0; i < teams.size(); ++i) {
+    Party& party = running_[i]->party_;
+    teams[i] = std::min(running_[i]->wanted_ - 1, party.spare_ / party.running_--);
+    party.spare_ -= teams[i];
+    single -= teams[i];
+  }
+  // What rounding has left over.
+  int left = std::max(single - static_cast<int>(running_.size() + waiting_.size()), 0);
+  for (size_t i = 0; i < teams.size(); ++i) {
+    const int more = std::min(running_[i]->wanted_ - 1 - teams[i], left / static_cast<int>(teams.size() - i));
+    left -= more;
+    running_[i]->allowed_ = 1 + teams[i] + more;
+  }
+  return single;
+}
+
+// Gives free cores to those who wait, and tells those who run what they may keep, and for how long.
 void Scheduler::Rebalance() {
-  for (; free_ > 0 && !waiting_.empty(); --free_) {
+  ShareAmongParties();
+  int single = DealTeams();
+  for (; free_ > 0 && !waiting_.empty() && std::ssize(running_) < single; single = DealTeams()) {
     Claim& next = *waiting_.extract(waiting_.begin()).mapped();
     next.held_ = 1;
+    --free_;
     next.since_ = Clock::now();
     running_.push_back(&next);
     next.admitted_.notify_one();
   }
-  const auto spare = static_cast<int>(cores_ - std::ssize(running_) - std::ssize(waiting_));
-  std::ranges::sort(running_, {}, &Claim::wanted_);
-  int left = std::max(spare, 0);
-  auto sharers = static_cast<int>(running_.size());
+  const bool is_crowded = std::ssize(running_) + std::ssize(waiting_) > single;
   for (Claim* claim : running_) {
-    const int extra = std::min(claim->wanted_ - 1, left / sharers--);
-    left -= extra;
-    claim->allowed_ = 1 + extra;
-    claim->turn_ends_ = spare >= 0 ? kNever : std::min(claim->turn_ends_.load(), claim->since_ + kTurn);
+    // A party that keeps within its share need not take turns.
+    const bool takes_turns = is_crowded && claim->party_.IsOverShare();
+    claim->turn_ends_ = takes_turns ? std::min(claim->turn_ends_.load(), claim->since_ + kTurn) : kNever;
   }
 }
 

@@ -1,58 +1,23 @@
+// The life of sessions, and what callers can ask about them.
 #include "server/session/service.h"
 
-#include <sys/random.h>
-
-#include <algorithm>
 #include <array>
-#include <cerrno>
-#include <system_error>
 
-#include "absl/strings/escaping.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/text/byte_size.h"
-#include "common/text/quote.h"
 #include "server/physics/core/simd_target.h"
+#include "server/session/guards.h"
+#include "server/telemetry/log.h"
 #include "server/world/load_integrator.h"
 
 namespace orrery {
-namespace {
-
-constexpr int64_t kStockReplyBytes = 4 << 20;
-constexpr int64_t kLargestMessage = (int64_t{1} << 31) - 1;
-
-// What a reader costs beside its frames.
-constexpr int64_t kStreamBytes = 64 << 10;
-
-absl::Status ShuttingDown() { return absl::UnavailableError("the server is shutting down"); }
-
-absl::Status CheckSteps(int64_t steps) {
-  if (steps >= 0 && steps <= kMaxSteps) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat("steps: must be from 0 to ", kMaxSteps, ", not ", steps));
-}
-
-std::string RandomId() {
-  std::array<char, 8> bytes{};
-  if (getentropy(bytes.data(), bytes.size()) != 0)
-    throw std::system_error(errno, std::generic_category(), "getentropy");
-  return absl::BytesToHexString({bytes.data(), bytes.size()});
-}
-
-template <typename Request>
-absl::StatusOr<Selection> SelectFor(const Request& request, const Session& session, Unnamed unnamed) {
-  return Select(*session.layout(), request.arrays(), request.has_stride() ? request.stride() : 1, unnamed,
-                request.slice());
-}
-
-void CloseDeleted(Session& session, std::function<void()> freed) {
-  session.Close(absl::NotFoundError("the session was deleted"), absl::OkStatus(), std::move(freed));
-}
-
-}  // namespace
 
 // Work that belongs to no session yet.
 class Service::Task final : public CoreSource {
  public:
-  explicit Task(Service& service) : service_(service), claim_(service.scheduler_) {}
+  Task(Service& service, Tenant& tenant) : table_(service.table_), claim_(service.scheduler_, tenant.cores) {}
 
   int Acquire(int wanted) override {
     if (IsOver()) throw WorkAbandoned();
@@ -60,242 +25,237 @@ class Service::Task final : public CoreSource {
   }
   bool ShouldYield() const override { return IsOver() || claim_.ShouldYield(); }
   void Release() { claim_.Release(); }
-  bool IsOver() const { return abandoned || service_.closed_; }
 
-  std::atomic<bool> abandoned = false;
-  std::string session_id;  // of the session that it made; under the service's mutex
+  // Whichever of these two comes second gets the session, which nobody knows of.
+  std::shared_ptr<Session> Abandon() {
+    const std::lock_guard lock(mutex_);
+    abandoned_ = true;
+    return made_.lock();
+  }
+  bool Own(const std::shared_ptr<Session>& session) {
+    const std::lock_guard lock(mutex_);
+    made_ = session;
+    return !abandoned_;
+  }
 
  private:
-  Service& service_;
+  bool IsOver() const { return abandoned_ || table_.is_closed(); }
+
+  const SessionTable& table_;
   Scheduler::Claim claim_;
+  std::mutex mutex_;
+  std::atomic<bool> abandoned_ = false;
+  std::weak_ptr<Session> made_;
 };
 
-Service::Service(const ServiceOptions& options)
-    : scheduler_(options.threads), memory_(options.max_memory_bytes), places_(options.max_sessions) {}
+Service::Service(ServiceOptions options)
+    : options_(std::move(options)), scheduler_(options_.threads), tenants_(options_) {}
 
-void Service::Close() {
-  std::unique_lock lock(mutex_);
-  closed_ = true;
-  const auto sessions = std::exchange(sessions_, {});
-  lock.unlock();
-  for (const auto& [id, entry] : sessions) entry.session->Close(ShuttingDown(), ShuttingDown(), [] {});
+absl::StatusOr<Caller> Service::Authenticate(std::string_view authorization) {
+  constexpr absl::string_view kScheme = "Bearer ";
+  const absl::string_view header(authorization.data(), authorization.size());
+  const std::string token(absl::StartsWithIgnoreCase(header, kScheme)
+                              ? absl::StripAsciiWhitespace(header.substr(kScheme.size()))
+                              : "");
+  if (token.starts_with(kWatchTokenPrefix)) return table_.Guest(token);
+  const absl::StatusOr<Tenant*> tenant = tenants_.WithToken(token);
+  if (!tenant.ok()) return tenant.status();
+  return Caller{*tenant};
 }
 
-template <typename Response, typename Work>
-std::shared_ptr<Service::Task> Service::Spawn(Reply<Response> reply, Work work) {
-  auto task = std::make_shared<Task>(*this);
-  const bool started = threads_.Start([this, task, reply, work] {
-    absl::StatusOr<Response> response;
+absl::Status Service::CheckSize(const google::protobuf::Message& request) const {
+  const auto bytes = static_cast<int64_t>(request.ByteSizeLong());
+  if (bytes <= options_.max_message_bytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the request has ", bytes, " bytes, which is over the server's --max-message-size of ",
+                   FormatByteSize(static_cast<double>(options_.max_message_bytes))));
+}
+
+absl::Status Service::CheckKeep(double seconds) {
+  return seconds >= 0
+             ? absl::OkStatus()
+             : absl::InvalidArgumentError(absl::StrCat("keep_seconds: must be at least 0, not ", seconds));
+}
+
+std::shared_ptr<Service::Task> Service::NewTask(Tenant& tenant) {
+  return std::make_shared<Task>(*this, tenant);
+}
+
+void Service::Spawn(const std::shared_ptr<Task>& task, std::function<absl::Status(Executor&)> work,
+                    std::function<void(const absl::Status&)> done) {
+  const bool started = threads_.Start([this, task, work = std::move(work), done]() mutable {
+    absl::Status status;
     try {
-      task->Acquire(1);
-      response = work(*task);
+      Executor executor(*task);
+      executor.Yield();
+      status = work(executor);
     } catch (const WorkAbandoned&) {
-      response = closed_ ? ShuttingDown() : absl::CancelledError();
-    } catch (const std::bad_alloc&) {
-      response =
-          absl::ResourceExhaustedError("the machine ran out of memory; lower the server's --max-memory");
+      status = table_.is_closed() ? ShuttingDown() : absl::CancelledError();
     } catch (const std::exception& error) {
-      response = absl::InternalError(error.what());
+      status = StatusOf(error);
     }
+    work = nullptr;  // The caller may count on what it held.
     task->Release();
-    reply(std::move(response));
+    done(status);
   });
-  if (!started) reply(absl::ResourceExhaustedError("the system allows the server no more threads"));
-  return task;
+  if (!started) done(NoThread());
 }
 
-Service::Abandon Service::CreateSession(const v1::CreateSessionRequest& request,
-                                        Reply<v1::CreateSessionResponse> reply) {
-  if (!request.has_scene()) {
-    reply(absl::InvalidArgumentError("scene: is required"));
-    return nullptr;
-  }
-  const auto task =
-      Spawn(std::move(reply), [this, &request](Task& own) { return Create(request.scene(), own); });
-  // Nobody would know the id of a session whose caller has left.
+void Service::Make(const std::shared_ptr<Task>& task, const char* how, Making making,
+                   Reply<Workshop::Product> reply) {
+  const auto product = std::make_shared<absl::StatusOr<Workshop::Product>>();
+  const auto finish = [this, task, how, product, reply = std::move(reply)](const absl::Status& status) {
+    if (!status.ok()) return reply(status);
+    const std::shared_ptr<Session> session = (*product)->session;
+    if (!keeper_.Adopt(session)) return reply(ShuttingDown());
+    const v1::Session described = session->Describe();
+    Log(LogLevel::kInfo, "session_created",
+        {{"session", session->id()},
+         {"tenant", session->tenant().name()},
+         {"from", how},
+         {"name", described.name()},
+         {"memory_bytes", described.memory_bytes()}});
+    if (!described.checkpoint_failure().empty())
+      (*product)->warnings.Add()->set_message("it has no checkpoint yet, and would not outlive the server: " +
+                                              described.checkpoint_failure());
+    if (!task->Own(session)) keeper_.Delete(session, "its caller left", [] {});
+    reply(std::move(*product));
+  };
+  Spawn(
+      task,
+      [product, making = std::move(making)](Executor& executor) {
+        return (*product = making(executor)).status();
+      },
+      finish);
+}
+
+Service::Abandon Service::AbandonOf(const std::shared_ptr<Task>& task) {
   return [this, task] {
-    std::unique_lock lock(mutex_);
-    task->abandoned = true;
-    const std::string id = task->session_id;
-    lock.unlock();
-    if (const auto session = Find(id, /*remove=*/true); session.ok()) CloseDeleted(**session, [] {});
+    if (const std::shared_ptr<Session> session = task->Abandon())
+      keeper_.Delete(session, "its caller left", [] {});
   };
 }
 
-absl::StatusOr<v1::CreateSessionResponse> Service::Create(const v1::Scene& scene, Task& task) {
-  const ScenePlan plan = PlanScene(scene, memory_.limit());
-  if (!plan.status.ok()) return plan.status;
-  std::vector<Budget::Reservation> reservations;
-  if (!reservations.emplace_back(places_.Reserve(1))) {
-    return absl::ResourceExhaustedError(absl::StrCat("the server has ", places_.limit(),
-                                                     " sessions, which is its --max-sessions; delete one"));
-  }
-  absl::StatusOr<Budget::Reservation> memory = ReserveMemory(plan.report.memory_bytes(), "the scene");
-  if (!memory.ok()) return memory.status();
-  Budget::Share frame_memory = Budget::Split(*memory, plan.frame_bytes);
-  reservations.push_back(*std::move(memory));
-
-  v1::Session description;
-  description.set_id(RandomId());
-  description.set_name(plan.name);
-  description.set_dt(plan.setting.dt);
-  description.set_scene_steps(plan.steps);
-  description.set_memory_bytes(plan.report.memory_bytes());
-  Executor executor(task);
-  const auto session =
-      std::make_shared<Session>(description, std::make_unique<World>(plan, executor), std::move(reservations),
-                                std::move(frame_memory), memory_, scheduler_, threads_);
-  v1::CreateSessionResponse response;
-  *response.mutable_session() = session->Describe();
-  *response.mutable_session()->mutable_layout() = *session->layout();
-  *response.mutable_warnings() = plan.report.warnings();
-
-  const std::lock_guard lock(mutex_);
-  if (task.IsOver()) throw WorkAbandoned();
-  if (!sessions_.emplace(description.id(), Entry{next_serial_++, session}).second) {
-    return absl::UnavailableError("the new session drew an id that is taken; try again");
-  }
-  task.session_id = description.id();
-  return response;
+Service::Abandon Service::CreateSession(const Caller& caller, const v1::CreateSessionRequest& request,
+                                        Reply<v1::CreateSessionResponse> reply) {
+  absl::Status status = CheckIsTenant(caller);
+  status.Update(request.has_scene() ? CheckKeep(request.keep_seconds())
+                                    : absl::InvalidArgumentError("scene: is required"));
+  if (!status.ok()) return Refuse(reply, status);
+  const auto task = NewTask(*caller.tenant);
+  const auto making = [this, &request, &tenant = *caller.tenant](Executor& executor) {
+    return workshop_.FromScene(request.scene(), tenant, workshop_.NewRecord(tenant, request.keep_seconds()),
+                               executor);
+  };
+  Make(task, "scene", making, Announce(std::move(reply)));
+  return AbandonOf(task);
 }
 
-Service::Abandon Service::ValidateScene(const v1::ValidateSceneRequest& request,
+Service::Abandon Service::ValidateScene(const Caller& caller, const v1::ValidateSceneRequest& request,
                                         Reply<v1::ValidateSceneResponse> reply) {
-  if (!request.has_scene()) {
-    reply(absl::InvalidArgumentError("scene: is required"));
-    return nullptr;
-  }
-  const auto task = Spawn(std::move(reply), [this, &request](Task& /*own*/) {
-    return PlanScene(request.scene(), memory_.limit()).report;
+  if (caller.is_guest()) return Refuse(reply, CheckIsTenant(caller));
+  if (!request.has_scene()) return Refuse(reply, absl::InvalidArgumentError("scene: is required"));
+  const auto task = NewTask(*caller.tenant);
+  const auto report = std::make_shared<v1::ValidateSceneResponse>();
+  const auto plan = [this, &request, &tenant = *caller.tenant, report](Executor& /*executor*/) {
+    *report = workshop_.Plan(request.scene(), tenant).report;
+    return absl::OkStatus();
+  };
+  Spawn(task, plan, [report, reply = std::move(reply)](const absl::Status& status) {
+    status.ok() ? reply(*report) : reply(status);
   });
-  return [task] { task->abandoned = true; };
+  return AbandonOf(task);
 }
 
-Service::Abandon Service::DeleteSession(const v1::DeleteSessionRequest& request,
+Service::Abandon Service::DeleteSession(const Caller& caller, const v1::DeleteSessionRequest& request,
                                         Reply<v1::DeleteSessionResponse> reply) {
-  if (const auto session = Find(request.session_id(), /*remove=*/true); session.ok()) {
-    CloseDeleted(**session, [reply = std::move(reply)] { reply(v1::DeleteSessionResponse()); });
-  } else {
-    reply(session.status());
-  }
+  const auto session = table_.Find(caller, request.session_id());
+  if (!session.ok()) return Refuse(reply, session.status());
+  if (!keeper_.Delete(*session, "its owner asked", [reply] { reply(v1::DeleteSessionResponse()); }))
+    reply(table_.is_closed() ? ShuttingDown() : absl::NotFoundError("the session was deleted"));
   return nullptr;
 }
 
-absl::StatusOr<v1::GetSessionResponse> Service::GetSession(const v1::GetSessionRequest& request) {
-  const auto session = Find(request.session_id());
+absl::StatusOr<v1::GetSessionResponse> Service::GetSession(const Caller& caller,
+                                                           const v1::GetSessionRequest& request) {
+  const auto session = table_.Find(caller, request.session_id(), SessionTable::Use::kWatch);
   if (!session.ok()) return session.status();
   v1::GetSessionResponse response;
-  *response.mutable_session() = (*session)->Describe();
-  *response.mutable_session()->mutable_layout() = *(*session)->layout();
+  *response.mutable_session() = (*session)->Describe(/*with_layout=*/true);
+  if (caller.is_guest()) response.mutable_session()->clear_checkpoint_failure();
   return response;
 }
 
-absl::StatusOr<v1::ListSessionsResponse> Service::ListSessions(const v1::ListSessionsRequest& /*request*/) {
-  std::vector<Entry> entries;
-  {
-    const std::lock_guard lock(mutex_);
-    for (const auto& [id, entry] : sessions_) entries.push_back(entry);
-  }
-  std::ranges::sort(entries, {}, &Entry::serial);
+absl::StatusOr<v1::ListSessionsResponse> Service::ListSessions(const Caller& caller,
+                                                               const v1::ListSessionsRequest& /*request*/) {
+  if (caller.is_guest()) return CheckIsTenant(caller);
   v1::ListSessionsResponse response;
-  for (const Entry& entry : entries) *response.add_sessions() = entry.session->Describe();
+  for (const auto& session : table_.List(caller.tenant)) *response.add_sessions() = session->Describe();
+  if (table_.is_closed()) return ShuttingDown();
+  return response;
+}
+
+absl::StatusOr<v1::KeepSessionResponse> Service::KeepSession(const Caller& caller,
+                                                             const v1::KeepSessionRequest& request) {
+  const auto session = table_.Find(caller, request.session_id());
+  if (!session.ok()) return session.status();
+  if (absl::Status status = CheckKeep(request.keep_seconds()); !status.ok()) return status;
+  (*session)->Keep(request.keep_seconds());
+  v1::KeepSessionResponse response;
+  *response.mutable_session() = (*session)->Describe();
+  return response;
+}
+
+absl::StatusOr<v1::ShareSessionResponse> Service::ShareSession(const Caller& caller,
+                                                               const v1::ShareSessionRequest& request) {
+  const auto session = table_.Find(caller, request.session_id());
+  if (!session.ok()) return session.status();
+  v1::ShareSessionResponse response;
+  response.set_watch_token((*session)->WatchToken(request.renew()));
   return response;
 }
 
 absl::StatusOr<v1::GetServerInfoResponse> Service::GetServerInfo(
-    const v1::GetServerInfoRequest& /*request*/) {
+    const Caller& caller, const v1::GetServerInfoRequest& /*request*/) {
+  if (caller.is_guest()) return CheckIsTenant(caller);
+  const Tenant& tenant = *caller.tenant;
   v1::GetServerInfoResponse info;
   info.set_version(ORRERY_VERSION);
   info.set_simd_target(CurrentSimdTarget());
   for (const std::string& target : AvailableSimdTargets()) info.add_simd_targets(target);
   for (const std::string& name : IntegratorNames()) info.add_integrators(name);
   info.set_threads(scheduler_.cores());
-  info.set_sessions(places_.used());
-  info.set_memory_bytes(memory_.used());
-  info.mutable_limits()->set_max_memory_bytes(memory_.limit());
-  info.mutable_limits()->set_max_request_bytes(kMaxRequestBytes);
-  info.mutable_limits()->set_max_substeps(kMaxSubsteps);
-  info.mutable_limits()->set_max_sessions(places_.limit());
+  info.set_tenant(tenant.name());
+  info.set_sessions(tenant.sessions.used());
+  info.set_memory_bytes(tenant.memory.used());
+  if (!options_.data_dir.empty()) info.set_checkpoint_seconds(options_.checkpoint_seconds);
+  if (std::isfinite(options_.idle_seconds)) info.set_idle_timeout_seconds(options_.idle_seconds);
+
+  v1::Limits& limits = *info.mutable_limits();
+  limits.set_max_memory_bytes(options_.all.memory_bytes);
+  limits.set_max_sessions(options_.all.sessions);
+  limits.set_max_streams(options_.all.streams);
+  limits.set_max_tenant_memory_bytes(tenant.memory.Smallest().limit());
+  limits.set_max_tenant_sessions(tenant.sessions.Smallest().limit());
+  limits.set_max_tenant_streams(tenant.streams.Smallest().limit());
+  limits.set_max_request_bytes(options_.max_message_bytes);
+  limits.set_max_snapshot_bytes(options_.max_snapshot_bytes);
+  limits.set_max_substeps(options_.max_substeps);
   return info;
 }
 
-Service::Feed Service::Step(const v1::StepRequest& request, std::function<void()> wake) {
-  const auto session = Find(request.session_id());
-  if (!session.ok()) return session.status();
-  if (absl::Status status = CheckSteps(request.steps()); !status.ok()) return status;
-  absl::StatusOr<Selection> selection = SelectFor(request, **session, Unnamed::kNothing);
-  if (!selection.ok()) return selection.status();
-  const int64_t limit =
-      std::min(request.has_max_reply_bytes() ? request.max_reply_bytes() : kStockReplyBytes, kLargestMessage);
-  if (limit < 1)
-    return absl::InvalidArgumentError(absl::StrCat("max_reply_bytes: must be positive, not ", limit));
-  if (selection->frame_bytes > limit) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "arrays: the reply would take up to ", selection->frame_bytes, " bytes, and max_reply_bytes is ",
-        limit, ". No step was taken. Use Run, which sends a frame in parts, or fewer arrays, or a stride"));
-  }
-  return Place(**session, {.selection = *std::move(selection),
-                           .steps = request.steps(),
-                           .commands = request.commands(),
-                           .rays = request.rays(),
-                           .wake = std::move(wake)});
-}
-
-Service::Feed Service::Run(const v1::RunRequest& request, std::function<void()> wake) {
-  const auto session = Find(request.session_id());
-  if (!session.ok()) return session.status();
-  const int64_t steps = request.has_steps() ? request.steps() : (*session)->scene_steps();
-  if (absl::Status status = CheckSteps(steps); !status.ok()) return status;
-  const int64_t every = request.has_every() ? request.every() : 1;
-  if (every < 1) return absl::InvalidArgumentError(absl::StrCat("every: must be at least 1, not ", every));
-  absl::StatusOr<Selection> selection = SelectFor(request, **session, Unnamed::kDefaults);
-  if (!selection.ok()) return selection.status();
-  return Place(**session, {.kind = Order::Kind::kRun,
-                           .selection = *std::move(selection),
-                           .steps = steps,
-                           .every = every,
-                           .wake = std::move(wake)});
-}
-
-Service::Feed Service::Watch(const v1::WatchRequest& request, std::function<void()> wake) {
-  const auto session = Find(request.session_id());
-  if (!session.ok()) return session.status();
-  absl::StatusOr<Selection> selection = SelectFor(request, **session, Unnamed::kDefaults);
-  if (!selection.ok()) return selection.status();
-  return Place(**session,
-               {.kind = Order::Kind::kWatch, .selection = *std::move(selection), .wake = std::move(wake)});
-}
-
-// A session comes with room for its driver's frames. Watchers, and drivers that come while an earlier one's
-// frames are still unread, need room of their own.
-Service::Feed Service::Place(Session& session, Order order) {
-  if (order.kind != Order::Kind::kWatch) order.memory = session.LendFrameMemory();
-  if (!order.memory && (order.kind != Order::Kind::kStep || !order.selection.picks.empty())) {
-    auto memory = ReserveMemory(kStreamBytes + kFramesHeld * order.selection.frame_bytes,
-                                "another reader of these arrays");
-    if (!memory.ok()) return memory.status();
-    order.memory = *std::move(memory);
-  }
-  return session.Place(std::move(order));
-}
-
-absl::StatusOr<Budget::Reservation> Service::ReserveMemory(int64_t bytes, const std::string& purpose) {
-  if (Budget::Reservation reservation = memory_.Reserve(bytes)) return reservation;
-  const auto shown = [](int64_t amount) { return FormatByteSize(static_cast<double>(amount)); };
-  return absl::ResourceExhaustedError(
-      absl::StrCat(purpose, " needs ", shown(bytes), " of memory, and only ",
-                   shown(memory_.limit() - memory_.used()), " of the server's --max-memory of ",
-                   shown(memory_.limit()), " is free. Delete a session, or try later"));
-}
-
-absl::StatusOr<std::shared_ptr<Session>> Service::Find(const std::string& id, bool remove) {
-  if (id.empty()) return absl::InvalidArgumentError("session_id: is required");
-  const std::lock_guard lock(mutex_);
-  if (closed_) return ShuttingDown();
-  const auto found = sessions_.find(id);
-  if (found == sessions_.end())
-    return absl::NotFoundError(absl::StrCat("session_id: there is no session ", Quote(id)));
-  return remove ? sessions_.extract(found).mapped().session : found->second.session;
+std::string Service::MetricsText() const {
+  const Budgets& all = tenants_.all();
+  const std::array<Metrics::Gauge, 8> gauges = {
+      {{"orrery_sessions", "Sessions that exist.", all.sessions.used()},
+       {"orrery_sessions_limit", "The flag --max-sessions.", all.sessions.limit()},
+       {"orrery_streams", "Streams that are open.", all.streams.used()},
+       {"orrery_streams_limit", "The flag --max-streams.", all.streams.limit()},
+       {"orrery_memory_bytes", "Memory that is set aside for sessions and streams.", all.memory.used()},
+       {"orrery_memory_limit_bytes", "The flag --max-memory.", all.memory.limit()},
+       {"orrery_busy_cores", "Cores that are computing.", scheduler_.busy_cores()},
+       {"orrery_cores", "The flag --threads.", scheduler_.cores()}}};
+  return metrics_.Text(gauges);
 }
 
 }  // namespace orrery

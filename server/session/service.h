@@ -4,26 +4,13 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "orrery/v1/service.pb.h"
-#include "server/session/budget.h"
-#include "server/session/scheduler.h"
-#include "server/session/session.h"
-#include "server/session/thread_cache.h"
+#include "server/session/keeper.h"
 
 namespace orrery {
-
-inline constexpr int kMaxRequestBytes = 16 << 20;
-
-struct ServiceOptions {
-  int threads = 1;
-  int64_t max_memory_bytes = int64_t{4} << 30;
-  int64_t max_sessions = 10'000;
-};
 
 class Service {
  public:
@@ -36,50 +23,129 @@ class Service {
 
   using Feed = absl::StatusOr<std::unique_ptr<Session::Feed>>;
 
-  explicit Service(const ServiceOptions& options);
+  // A snapshot on its way out.
+  struct Download {
+    std::string bytes;
+    int64_t step = 0;
+    Budget::Share lent;
+    Budget::Reservation memory, stream;
+  };
+
+  // And one on its way in.
+  struct Upload {
+    Tenant& tenant;
+    std::vector<std::string> parts;
+    int64_t bytes = 0, messages = 0;
+    double keep_seconds = 0;
+    Budget::Reservation memory, stream;
+  };
+
+  explicit Service(ServiceOptions options);
   ~Service() { Close(); }
 
-  // Ends every session and every call with UNAVAILABLE, and refuses new ones.
-  void Close();
+  // These come first. The second also brings back the data directory's sessions.
+  absl::Status ReadTokens() { return tenants_.ReadTokens(); }
+  absl::Status Start() { return keeper_.Start(workshop_, tenants_); }
+
+  // Ends every call with UNAVAILABLE and refuses new ones, checkpoints the sessions, and ends them.
+  void Close() { keeper_.Stop(); }
+
+  // From the value of the header "authorization", which may be empty.
+  absl::StatusOr<Caller> Authenticate(std::string_view authorization);
+
+  // For every request, before its handler.
+  absl::Status CheckSize(const google::protobuf::Message& request) const;
 
   // The requests of these must live until the reply.
-  Abandon CreateSession(const v1::CreateSessionRequest& request, Reply<v1::CreateSessionResponse> reply);
-  Abandon ValidateScene(const v1::ValidateSceneRequest& request, Reply<v1::ValidateSceneResponse> reply);
-  Abandon DeleteSession(const v1::DeleteSessionRequest& request, Reply<v1::DeleteSessionResponse> reply);
+  Abandon CreateSession(const Caller& caller, const v1::CreateSessionRequest& request,
+                        Reply<v1::CreateSessionResponse> reply);
+  Abandon ValidateScene(const Caller& caller, const v1::ValidateSceneRequest& request,
+                        Reply<v1::ValidateSceneResponse> reply);
+  Abandon DeleteSession(const Caller& caller, const v1::DeleteSessionRequest& request,
+                        Reply<v1::DeleteSessionResponse> reply);
 
-  absl::StatusOr<v1::GetSessionResponse> GetSession(const v1::GetSessionRequest& request);
-  absl::StatusOr<v1::ListSessionsResponse> ListSessions(const v1::ListSessionsRequest& request);
-  absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(const v1::GetServerInfoRequest& request);
+  absl::StatusOr<v1::GetSessionResponse> GetSession(const Caller& caller,
+                                                    const v1::GetSessionRequest& request);
+  absl::StatusOr<v1::ListSessionsResponse> ListSessions(const Caller& caller,
+                                                        const v1::ListSessionsRequest& request);
+  absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(const Caller& caller,
+                                                          const v1::GetServerInfoRequest& request);
+  absl::StatusOr<v1::KeepSessionResponse> KeepSession(const Caller& caller,
+                                                      const v1::KeepSessionRequest& request);
+  absl::StatusOr<v1::ShareSessionResponse> ShareSession(const Caller& caller,
+                                                        const v1::ShareSessionRequest& request);
 
-  // See Order::wake.
-  Feed Step(const v1::StepRequest& request, std::function<void()> wake);
-  Feed Run(const v1::RunRequest& request, std::function<void()> wake);
-  Feed Watch(const v1::WatchRequest& request, std::function<void()> wake);
+  // These are in service_steps.cc. See Order::wake.
+  Feed Step(const Caller& caller, const v1::StepRequest& request, std::function<void()> wake);
+  Feed Run(const Caller& caller, const v1::RunRequest& request, std::function<void()> wake);
+  Feed Watch(const Caller& caller, const v1::WatchRequest& request, std::function<void()> wake);
+  absl::StatusOr<v1::PlayResponse> Play(const Caller& caller, const v1::PlayRequest& request);
+  Abandon Pause(const Caller& caller, const v1::PauseRequest& request, Reply<v1::PauseResponse> reply);
+
+  // Interact is Steps, for as long as this is held.
+  static absl::StatusOr<Budget::Reservation> OpenStream(const Caller& caller);
+
+  // These are in service_snapshots.cc.
+  Abandon SaveSnapshot(const Caller& caller, const v1::SaveSnapshotRequest& request,
+                       Reply<std::shared_ptr<const Download>> reply);
+  Abandon ForkSession(const Caller& caller, const v1::ForkSessionRequest& request,
+                      Reply<v1::ForkSessionResponse> reply);
+  static absl::StatusOr<std::shared_ptr<Upload>> StartUpload(const Caller& caller);
+  absl::Status AddPart(Upload& upload, v1::RestoreSnapshotRequest part) const;
+  Abandon RestoreSnapshot(std::shared_ptr<Upload> upload, Reply<v1::RestoreSnapshotResponse> reply);
+
+  const ServiceOptions& options() const { return options_; }
+  Metrics& metrics() { return metrics_; }
+  std::string MetricsText() const;
+  bool is_serving() const { return !table_.is_closed(); }
 
  private:
-  struct Entry {
-    int64_t serial;
-    std::shared_ptr<Session> session;
-  };
   class Task;
+  using Making = std::function<absl::StatusOr<Workshop::Product>(Executor&)>;
 
-  template <typename Response, typename Work>
-  std::shared_ptr<Task> Spawn(Reply<Response> reply, Work work);
+  std::shared_ptr<Task> NewTask(Tenant& tenant);
+  // Runs `work` on a thread, with a core, and then `done` with none.
+  void Spawn(const std::shared_ptr<Task>& task, std::function<absl::Status(Executor&)> work,
+             std::function<void(const absl::Status&)> done);
+  // Spawns the making of a session, which is then the task's. `how` is for the log.
+  void Make(const std::shared_ptr<Task>& task, const char* how, Making making,
+            Reply<Workshop::Product> reply);
+  Abandon AbandonOf(const std::shared_ptr<Task>& task);
 
-  absl::StatusOr<v1::CreateSessionResponse> Create(const v1::Scene& scene, Task& task);
-  Feed Place(Session& session, Order order);
-  absl::StatusOr<Budget::Reservation> ReserveMemory(int64_t bytes, const std::string& purpose);
-  absl::StatusOr<std::shared_ptr<Session>> Find(const std::string& id, bool remove = false);
+  template <typename Response>
+  static Reply<Workshop::Product> Announce(Reply<Response> reply) {
+    return [reply = std::move(reply)](absl::StatusOr<Workshop::Product> product) {
+      if (!product.ok()) return reply(product.status());
+      Response response;
+      *response.mutable_session() = product->session->Describe(/*with_layout=*/true);
+      *response.mutable_warnings() = std::move(product->warnings);
+      reply(std::move(response));
+    };
+  }
 
+  template <typename Response>
+  static Abandon Refuse(const Reply<Response>& reply, const absl::Status& status) {
+    reply(status);
+    return nullptr;
+  }
+
+  static absl::Status CheckKeep(double seconds);
+  static Feed Place(Session& session, Order order);
+  void Capture(Session& session, const std::shared_ptr<Download>& download, bool is_for_caller,
+               std::function<void(const absl::Status&)> done) const;
+  absl::StatusOr<Workshop::Product> Revive(std::string_view bytes, Workshop::Source source, Tenant& tenant,
+                                           double keep_seconds, Executor& executor);
+  absl::StatusOr<Workshop::Product> ForkCheckpoint(const Session& session,
+                                                   const v1::ForkSessionRequest& request, Executor& executor);
+
+  const ServiceOptions options_;
+  Metrics metrics_;
   Scheduler scheduler_;
-  Budget memory_;
-  Budget places_;  // one for each session
-
-  std::mutex mutex_;
-  absl::flat_hash_map<std::string, Entry> sessions_;
-  int64_t next_serial_ = 0;
-  std::atomic<bool> closed_ = false;
-
+  Tenants tenants_;
+  SessionTable table_;
+  const Commons commons_{options_, scheduler_, threads_, metrics_};
+  Workshop workshop_{commons_};
+  Keeper keeper_{commons_, table_};
   ThreadCache threads_;  // last, so that its tasks end before the rest is gone
 };
 

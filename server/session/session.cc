@@ -1,13 +1,11 @@
+// The callers' side of a session.
 #include "server/session/session.h"
 
-#include <malloc.h>
-
 #include <algorithm>
-#include <new>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "common/text/byte_size.h"
+#include "server/session/guards.h"
 
 namespace orrery {
 namespace {
@@ -15,65 +13,39 @@ namespace {
 // A Run may be this far ahead of its reader, or one frame if that is larger.
 constexpr int64_t kQueueBytes = 32 << 10;
 
-absl::Status NoThread() {
-  return absl::ResourceExhaustedError("the system allows the server no more threads");
+constexpr size_t kMostWaitingSteps = 1000;
+
+double SecondsSince(Session::Clock::time_point then) {
+  return std::chrono::duration<double>(Session::Clock::now() - then).count();
 }
 
-// Lets go of a lock for as long as it lives.
-class Unlocked {
- public:
-  explicit Unlocked(std::unique_lock<std::mutex>& lock) : lock_(lock) { lock_.unlock(); }
-  ~Unlocked() { lock_.lock(); }
-  Unlocked(const Unlocked&) = delete;
-  Unlocked& operator=(const Unlocked&) = delete;
-
- private:
-  std::unique_lock<std::mutex>& lock_;
-};
+absl::Status RunIsDriving() {
+  return absl::FailedPreconditionError(
+      "a Run is driving the session; use Watch to see its frames, or wait for its end");
+}
 
 }  // namespace
 
-struct Session::Call {
-  Order order;
-  int64_t steps_left = 0;
-  int64_t steps_to_frame = 0;
-  int64_t shown_step = -1;  // of a watcher's newest frame
-  std::deque<Delivery> frames;
-  std::optional<absl::Status> end;
-  bool is_admitted = false;  // its commands have been applied, and its rays checked
-  bool waiting = false;      // its reader wants to be woken
+bool Session::Call::WaitsForReader() const {
+  return steps_to_frame == 0 && !frames.empty() &&
+         (std::ssize(frames) + 1) * order.selection.frame_bytes > kQueueBytes;
+}
 
-  bool WaitsForReader() const {
-    return steps_to_frame == 0 && !frames.empty() &&
-           (std::ssize(frames) + 1) * order.selection.frame_bytes > kQueueBytes;
-  }
-};
-
-Session::Session(v1::Session description, std::unique_ptr<World> world,
-                 std::vector<Budget::Reservation> reservations, Budget::Share frame_memory, Budget& memory,
-                 Scheduler& scheduler, ThreadCache& threads)
+Session::Session(v1::Session description, v1::SessionRecord record, std::unique_ptr<Holdings> holdings,
+                 Budget::Reservation frame_memory, double compute_seconds, Tenant& tenant,
+                 const Commons& commons)
     : description_(std::move(description)),
-      threads_(threads),
-      world_(std::move(world)),
-      reservations_(std::move(reservations)),
-      claim_(scheduler),
+      serial_(record.serial()),
+      frame_bytes_(frame_memory.get_deleter().amount),
+      tenant_(tenant),
+      commons_(commons),
+      holdings_(std::move(holdings)),
+      claim_(commons.scheduler, tenant.cores),
+      compute_seconds_(compute_seconds),
+      record_(std::move(record)),
       frame_memory_(std::move(frame_memory)),
-      layout_(world_->layout()) {
-  world_->SetMemorySource([this, &memory](int64_t bytes) { return Grow(memory, bytes); });
-}
-
-absl::Status Session::Grow(Budget& memory, int64_t bytes) {
-  if (bytes <= grown_bytes_) return absl::OkStatus();
-  const int64_t more = bytes + bytes / 8 - grown_bytes_;
-  Budget::Reservation reservation = memory.Reserve(more);
-  if (!reservation) {
-    return absl::ResourceExhaustedError(absl::StrCat(FormatByteSize(static_cast<double>(more)),
-                                                     " more than is left of the server's --max-memory"));
-  }
-  reservations_.push_back(std::move(reservation));
-  grown_bytes_ += more;
-  return absl::OkStatus();
-}
+      layout_(holdings_->world->layout()),
+      step_(holdings_->world->step()) {}
 
 std::shared_ptr<const v1::Layout> Session::layout() const {
   const std::lock_guard lock(mutex_);
@@ -85,26 +57,40 @@ Budget::Share Session::LendFrameMemory() {
   return frame_memory_.use_count() == 1 ? frame_memory_ : nullptr;
 }
 
+absl::Status Session::Refusal() const { return !closed_.ok() ? closed_ : !halted_.ok() ? halted_ : failure_; }
+
+bool Session::IsRunning() const {
+  return std::ranges::any_of(drivers_,
+                             [](const auto& driver) { return driver->order.kind == Order::Kind::kRun; });
+}
+
 absl::StatusOr<std::unique_ptr<Session::Feed>> Session::Place(Order order) {
   const Order::Kind kind = order.kind;
   const int64_t steps = order.steps;
-  Budget::Share memory = std::move(order.memory);
+  const bool only_sums = steps == 0 && order.selection.picks.empty() && order.commands.empty() &&
+                         order.rays.empty() && !order.expected_step;
+  Budget::Share memory = std::move(order.memory), stream = std::move(order.stream);
   const auto call =
       std::make_shared<Call>(Call{std::move(order), steps, kind == Order::Kind::kStep ? steps : 0});
-  const auto is_run = [](const auto& driver) { return driver->order.kind == Order::Kind::kRun; };
 
   const std::lock_guard lock(mutex_);
-  if (!closed_.ok()) return closed_;
-  if (!failure_.ok()) return failure_;
+  if (absl::Status status = Refusal(); !status.ok()) return status;
   if (kind == Order::Kind::kWatch) {
+    // The token may have been renewed since it was checked.
+    if (!call->order.watch_secret.empty() && call->order.watch_secret != record_.watch_secret())
+      return UnknownToken();
     watchers_.push_back(call);
-  } else if (std::ranges::any_of(drivers_, is_run)) {
+  } else if (IsRunning()) {
+    return RunIsDriving();
+  } else if (IsPlaying() && steps > 0) {
     return absl::FailedPreconditionError(
-        "a Run is driving the session; use Watch to see its frames, or wait for its end");
-  } else if (steps == 0 && call->order.selection.picks.empty() && call->order.commands.empty() &&
-             call->order.rays.empty() && drivers_.empty() && summary_) {
+        "the session is playing; Pause it, or ask for 0 steps to send commands and read it");
+  } else if (only_sums && drivers_.empty() && summary_) {
     call->frames.push_back({.frame = summary_, .layout = layout_});
     call->end = absl::OkStatus();
+  } else if (drivers_.size() >= kMostWaitingSteps) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "the limit of ", kMostWaitingSteps, " waiting Steps on one session is reached; use Interact"));
   } else {
     drivers_.push_back(call);
     if (!Rouse()) {
@@ -112,7 +98,8 @@ absl::StatusOr<std::unique_ptr<Session::Feed>> Session::Place(Order order) {
       return NoThread();
     }
   }
-  return std::make_unique<Feed>(shared_from_this(), call, std::move(memory));
+  if (call->order.watch_secret.empty()) used_ = Clock::now();
+  return std::make_unique<Feed>(shared_from_this(), call, std::move(memory), std::move(stream));
 }
 
 Delivery Session::Take(Call& call) {
@@ -131,11 +118,11 @@ Delivery Session::Take(Call& call) {
 }
 
 void Session::Cancel(const std::shared_ptr<Call>& call) {
-  Lock lock(mutex_);
+  const std::lock_guard lock(mutex_);
   call->waiting = false;
   if (call->end) return;
   call->end = absl::CancelledError();
-  std::erase(drivers_, call);
+  if (std::erase(drivers_, call) > 0) used_ = Clock::now();
   std::erase(watchers_, call);
   interrupted_ = true;
   // The next in line may have been waiting behind a stalled Run, which held no thread. If none can be had
@@ -143,56 +130,181 @@ void Session::Cancel(const std::shared_ptr<Call>& call) {
   static_cast<void>(Rouse());
 }
 
+void Session::Attend(Errand errand) {
+  Lock lock(mutex_);
+  absl::Status status = closed_.ok() ? failure_ : closed_;
+  if (status.ok()) {
+    errands_.push_back(errand);
+    if (Rouse()) return;
+    errands_.pop_back();
+    status = NoThread();
+  }
+  lock.unlock();
+  errand.done(status);
+}
+
+absl::Status Session::Play(v1::Playing playing) {
+  const std::lock_guard lock(mutex_);
+  if (absl::Status status = Refusal(); !status.ok()) return status;
+  if (IsRunning()) return RunIsDriving();
+  if (playing.has_until_step()) playing.set_until_step(step_ + playing.until_step());
+  *record_.mutable_playing() = playing;
+  checkpoints_.is_stale = true;
+  next_play_ = Clock::now();
+  if (Rouse()) return absl::OkStatus();
+  record_.clear_playing();
+  return NoThread();
+}
+
+void Session::Pause() {
+  const std::lock_guard lock(mutex_);
+  checkpoints_.is_stale |= record_.has_playing();
+  record_.clear_playing();
+  used_ = Clock::now();
+}
+
+void Session::Keep(double seconds) {
+  const std::lock_guard lock(mutex_);
+  used_ = Clock::now();
+  if (seconds == record_.keep_seconds()) return;
+  record_.set_keep_seconds(seconds);
+  checkpoints_.is_stale = checkpoints_.is_urgent = true;
+}
+
+std::string Session::WatchToken(bool renew) {
+  Lock lock(mutex_);
+  if (renew) {
+    record_.set_watch_secret(RandomSecret());
+    checkpoints_.is_stale = checkpoints_.is_urgent = true;
+    Calls guests;
+    std::ranges::copy_if(watchers_, std::back_inserter(guests),
+                         [](const auto& watcher) { return !watcher->order.watch_secret.empty(); });
+    End(std::move(guests), absl::UnauthenticatedError("the session's owner has ended this token"), lock);
+  }
+  return absl::StrCat(std::string(kWatchTokenPrefix), id(), "-", record_.watch_secret());
+}
+
+bool Session::Admits(const Digest& watch_secret) const {
+  const std::lock_guard lock(mutex_);
+  return Digest(record_.watch_secret()).Matches(watch_secret);
+}
+
+void Session::Touch() {
+  const std::lock_guard lock(mutex_);
+  used_ = Clock::now();
+}
+
+double Session::SecondsToLive() const {
+  const bool is_in_use = !drivers_.empty() || IsPlaying();
+  return std::max(commons_.options.idle_seconds, record_.keep_seconds()) -
+         (is_in_use ? 0 : SecondsSince(used_));
+}
+
+bool Session::HasExpired() const {
+  const std::lock_guard lock(mutex_);
+  return SecondsToLive() < 0;
+}
+
+bool Session::BeginCheckpoint(double seconds) {
+  const std::lock_guard lock(mutex_);
+  Checkpoints& own = checkpoints_;
+  if (!own.is_stale || own.is_under_way || !failure_.ok() ||
+      !(own.is_urgent || SecondsSince(own.attempted) >= seconds))
+    return false;
+  own.is_urgent = false;
+  return own.is_under_way = true;
+}
+
+void Session::EndCheckpoint(const absl::StatusOr<int64_t>& step) {
+  const std::lock_guard lock(mutex_);
+  checkpoints_.is_under_way = false;
+  checkpoints_.is_stale |= !step.ok();
+  checkpoints_.attempted = Clock::now();
+  checkpoints_.failure = step.status();
+  if (step.ok()) checkpoints_.step = *step;
+}
+
+void Session::Recovered() {
+  const std::lock_guard lock(mutex_);
+  checkpoints_ = {.is_stale = false, .step = step_, .recovered_step = step_};
+  next_play_ = used_ = Clock::now();
+  if (!Rouse()) record_.clear_playing();
+}
+
+void Session::Halt(const absl::Status& reason) {
+  Lock lock(mutex_);
+  halted_ = reason;
+  interrupted_ = true;
+  End({drivers_.begin(), drivers_.end()}, reason, lock);
+}
+
 void Session::Close(const absl::Status& reason, const absl::Status& for_watchers,
                     std::function<void()> freed) {
   Lock lock(mutex_);
   closed_ = reason;
-  freed_ = std::move(freed);
   interrupted_ = true;
-  const Calls ended = EndAll(reason, for_watchers);
+  EndAll(reason, for_watchers, lock);
+  freed_ = std::move(freed);
   if (!Rouse()) Free(lock);
-  Wake(ended, lock);
 }
 
-v1::Session Session::Describe() const {
+v1::Session Session::Describe(bool with_layout) const {
   v1::Session session = description_;
+  if (with_layout) *session.mutable_layout() = *layout();
   const std::lock_guard lock(mutex_);
   session.set_step(step_);
   session.set_time(static_cast<double>(step_) * session.dt());
-  session.set_state(drivers_.empty() ? v1::SESSION_STATE_IDLE : v1::SESSION_STATE_RUNNING);
+  session.set_state(IsPlaying()        ? v1::SESSION_STATE_PLAYING
+                    : drivers_.empty() ? v1::SESSION_STATE_IDLE
+                                       : v1::SESSION_STATE_RUNNING);
+  if (IsPlaying()) *session.mutable_playing() = record_.playing();
   if (!failure_.ok()) {
     session.set_state(v1::SESSION_STATE_FAILED);
     session.set_failure(std::string(failure_.message()));
   }
+  if (checkpoints_.step) session.set_checkpoint_step(*checkpoints_.step);
+  if (checkpoints_.recovered_step) session.set_recovered_step(*checkpoints_.recovered_step);
+  session.set_checkpoint_failure(std::string(checkpoints_.failure.message()));
+  session.set_keep_seconds(record_.keep_seconds());
+  if (const double left = SecondsToLive(); std::isfinite(left))
+    session.set_expires_in_seconds(std::max(left, 0.0));
   return session;
 }
 
-bool Session::IsDue(const Call& watcher) const { return watcher.waiting && watcher.shown_step != step_; }
+bool Session::IsDue(const Call& watcher) const {
+  return watcher.waiting && watcher.shown_revision != revision_;
+}
 
 bool Session::HasWork() const {
-  return (!drivers_.empty() && !drivers_.front()->WaitsForReader()) ||
-         std::ranges::any_of(watchers_, [this](const auto& watcher) { return IsDue(*watcher); });
+  return closed_.ok() && failure_.ok() &&
+         (!errands_.empty() || IsPlaying() || (!drivers_.empty() && !drivers_.front()->WaitsForReader()) ||
+          std::ranges::any_of(watchers_, [this](const auto& watcher) { return IsDue(*watcher); }));
 }
 
 // Sees to it that a thread does whatever there is to do.
 bool Session::Rouse() {
-  if (!HasWork() && !freed_) return true;
   if (working_) {
     resumed_.notify_one();
-  } else {
-    working_ = threads_.Start([self = shared_from_this()] { self->Work(); });
+    return true;
   }
-  return working_;
+  if (!HasWork() && !freed_) return true;
+  return working_ = commons_.threads.Start([self = shared_from_this()] { self->Work(); });
 }
 
-Session::Calls Session::EndAll(const absl::Status& reason, const absl::Status& for_watchers) {
-  Calls ended = std::exchange(watchers_, {});
-  for (const auto& watcher : ended) watcher->end = for_watchers;
-  for (const auto& driver : std::exchange(drivers_, {})) {
-    driver->end = reason;
-    ended.push_back(driver);
-  }
-  return ended;
+void Session::End(Calls calls, const absl::Status& reason, Lock& lock) {
+  for (const auto& call : calls) call->end = call->end.value_or(reason);
+  const auto has_ended = [](const auto& call) { return call->end.has_value(); };
+  std::erase_if(drivers_, has_ended);
+  std::erase_if(watchers_, has_ended);
+  Wake(calls, lock);
+}
+
+void Session::EndAll(const absl::Status& reason, const absl::Status& for_watchers, Lock& lock) {
+  End(watchers_, for_watchers, lock);
+  End({drivers_.begin(), drivers_.end()}, reason, lock);
+  const std::deque<Errand> errands = std::exchange(errands_, {});
+  const Unlocked unlocked(lock);
+  for (const Errand& errand : errands) errand.done(reason);
 }
 
 void Session::Wake(const Calls& calls, Lock& lock) {
@@ -200,155 +312,6 @@ void Session::Wake(const Calls& calls, Lock& lock) {
     if (!std::exchange(call->waiting, false)) continue;
     const Unlocked unlocked(lock);
     call->order.wake();
-  }
-}
-
-void Session::Work() {
-  Lock lock(mutex_);
-  try {
-    while (HasWork()) DoNext(lock);
-  } catch (
-      const WorkAbandoned&) {  // NOLINT(bugprone-empty-catch): the session is closed, and is freed below.
-  } catch (const std::bad_alloc&) {
-    Fail(absl::ResourceExhaustedError("the machine ran out of memory; lower the server's --max-memory"),
-         lock);
-  } catch (const std::exception& error) {
-    Fail(absl::InternalError(absl::StrCat("the simulation failed in step ", step_ + 1, ": ", error.what())),
-         lock);
-  }
-  claim_.Release();
-  if (freed_) Free(lock);
-  working_ = false;
-}
-
-// Watchers get their turn before each of the driver's, so neither can starve the other.
-void Session::DoNext(Lock& lock) {
-  Calls due;
-  std::ranges::copy_if(watchers_, std::back_inserter(due),
-                       [this](const auto& watcher) { return IsDue(*watcher); });
-  Show(due, lock);
-  if (drivers_.empty() || drivers_.front()->WaitsForReader()) return;
-  const std::shared_ptr<Call> driver = drivers_.front();
-  if (!driver->is_admitted && !(driver->order.commands.empty() && driver->order.rays.empty())) {
-    ApplyCommands(driver, lock);
-  } else if (driver->steps_to_frame > 0) {
-    TakeStep(*driver, lock);
-  } else {
-    SendFrame(driver, lock);
-  }
-}
-
-void Session::ApplyCommands(const std::shared_ptr<Call>& driver, Lock& lock) {
-  driver->is_admitted = true;
-  summary_.reset();
-  latest_.reset();
-  absl::Status status;
-  {
-    const Unlocked unlocked(lock);
-    status = world_->CheckRays(driver->order.rays);
-    if (status.ok() && !driver->order.commands.empty())
-      status = world_->Apply(driver->order.commands, executor_);
-  }
-  layout_ = world_->layout();
-  if (status.ok() || driver->end) return;
-  driver->end = status;
-  drivers_.pop_front();
-  Wake({driver}, lock);
-}
-
-void Session::TakeStep(Call& driver, Lock& lock) {
-  summary_.reset();
-  latest_.reset();
-  stepping_ = true;
-  absl::Status status;
-  {
-    const Unlocked unlocked(lock);
-    const auto before = claim_.busy_time();
-    status = world_->Step(executor_);
-    compute_time_ += claim_.busy_time() - before;
-  }
-  stepping_ = false;
-  if (!status.ok()) return Fail(status, lock);
-  step_ = world_->step();
-  --driver.steps_left;
-  --driver.steps_to_frame;
-}
-
-void Session::SendFrame(const std::shared_ptr<Call>& driver, Lock& lock) {
-  // The caller of a Run may delete the session as soon as it has the last frame, so watchers get theirs
-  // first.
-  if (driver->steps_left == 0 && driver->order.kind == Order::Kind::kRun) Show(Calls(watchers_), lock);
-  std::shared_ptr<const v1::Frame> frame = FrameFor(driver->order.selection, lock);
-  std::vector<v1::RayHit> hits;
-  if (!driver->order.rays.empty()) {
-    const Unlocked unlocked(lock);
-    hits = world_->CastRays(driver->order.rays, executor_);
-  }
-  if (driver->end) return;
-  driver->frames.push_back({.frame = std::move(frame), .layout = layout_, .hits = std::move(hits)});
-  driver->steps_to_frame = std::min(driver->order.every, driver->steps_left);
-  if (driver->steps_left == 0) {
-    driver->end = absl::OkStatus();
-    drivers_.pop_front();
-  }
-  Wake({driver}, lock);
-}
-
-void Session::Show(const Calls& watchers, Lock& lock) {
-  for (const auto& watcher : watchers) {
-    if (watcher->end || watcher->shown_step == step_) continue;
-    const std::shared_ptr<const v1::Frame> frame = FrameFor(watcher->order.selection, lock);
-    if (watcher->end) continue;
-    watcher->frames.assign(1, {.frame = frame, .layout = layout_});
-    watcher->shown_step = step_;
-    Wake({watcher}, lock);
-  }
-}
-
-std::shared_ptr<const v1::Frame> Session::FrameFor(const Selection& selection, Lock& lock) {
-  if (selection.picks.empty() && summary_) return summary_;
-  if (auto shared = latest_.lock(); shared && selection == latest_selection_) return shared;
-  std::shared_ptr<v1::Frame> frame;
-  {
-    const Unlocked unlocked(lock);
-    frame = std::make_shared<v1::Frame>(world_->Read(selection, executor_));
-    frame->set_compute_seconds(std::chrono::duration<double>(compute_time_).count());
-  }
-  if (selection.picks.empty()) return summary_ = frame;
-  latest_ = frame;
-  latest_selection_ = selection;
-  return frame;
-}
-
-void Session::Fail(const absl::Status& failure, Lock& lock) {
-  failure_ = failure;
-  Wake(EndAll(failure, failure), lock);
-}
-
-void Session::Free(Lock& lock) {
-  const std::function<void()> freed = std::exchange(freed_, nullptr);
-  frame_memory_.reset();
-  const Unlocked unlocked(lock);
-  world_.reset();
-  malloc_trim(0);  // The allocator would keep the small arrays.
-  reservations_.clear();
-  freed();
-}
-
-int Session::Acquire(int wanted) {
-  while (true) {
-    if (interrupted_) {
-      Lock lock(mutex_);
-      while (closed_.ok() && stepping_ && !HasWork()) {
-        claim_.Release();
-        resumed_.wait(lock);
-      }
-      if (!closed_.ok()) throw WorkAbandoned();
-      // A cancelled read is short, and runs to its end.
-      interrupted_ = false;
-    }
-    const int granted = claim_.Acquire(wanted);
-    if (!interrupted_) return granted;
   }
 }
 

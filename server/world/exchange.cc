@@ -23,17 +23,32 @@ bool IsSame(const ColliderMotion& a, const ColliderMotion& b) {
          0;
 }
 
+void VisitMotions(Archive& archive, std::string_view name, std::vector<Collider>& colliders) {
+  std::vector<ColliderMotion> motions = MotionsOf(colliders);
+  archive.Numbers(name, std::span(motions));
+  for (size_t i = 0; i < motions.size(); ++i) colliders[i].motion = motions[i];
+}
+
 }  // namespace
 
-Exchange::Exchange(rigid::RigidSolver* rigid, const std::vector<CoupledSolver*>& solvers, Executor& executor)
-    : rigid_(rigid) {
+Exchange::Exchange(rigid::RigidSolver* rigid, const std::vector<CoupledSolver*>& solvers,
+                   int64_t max_substeps, Executor& executor)
+    : rigid_(rigid), max_substeps_(max_substeps) {
   for (CoupledSolver* const solver : solvers) parties_.push_back({solver});
-  FollowCommands();
-  for (Party& party : parties_) party.solver->Meet(party.copies, executor);
+  Reintroduce(executor);
   for (const CoupledSolver* const source : solvers) {
     for (CoupledSolver* const solver : solvers)
       has_wind_ |= source->Wind() != nullptr && solver->Feel(*source->Wind());
   }
+}
+
+void Exchange::Introduce(Executor& executor) {
+  for (Party& party : parties_) party.solver->Meet(party.copies, executor);
+}
+
+void Exchange::Reintroduce(Executor& executor) {
+  FollowCommands();
+  Introduce(executor);
 }
 
 // Bodies that are new, or that a command has moved, get fresh copies.
@@ -166,7 +181,7 @@ absl::Status Exchange::Step(double dt, Executor& executor) {
 
   for (double left = dt; left > 0;) {
     // A solver that needs a shorter one fails with its own cause.
-    double h = EqualPart(left, std::max(dt / kMaxSubsteps, Interval()));
+    double h = EqualPart(left, std::max(dt / static_cast<double>(max_substeps_), Interval()));
     if (rigid_ != nullptr && rigid_->has_paths()) {
       const absl::StatusOr<double> steered = rigid_->Steer(h, executor);
       if (!steered.ok()) return steered.status();
@@ -182,16 +197,23 @@ absl::Status Exchange::Step(double dt, Executor& executor) {
   return absl::OkStatus();
 }
 
-void Exchange::VisitState(StateVisitor visit) {
-  visit("memories", std::as_writable_bytes(std::span(memories_)));
-  visit("last_exchange", std::as_writable_bytes(std::span(&last_, 1)));
-  for (Party& party : parties_) visit("slacks", std::as_writable_bytes(std::span(party.slacks)));
-  for (size_t i = 0; i < bodies_.size(); ++i) {
-    if (!bodies_[i].is_dynamic()) continue;
-    visit("body", std::as_writable_bytes(std::span(&bodies_[i].motion, 1)));
-    for (Party& party : parties_)
-      visit("copy", std::as_writable_bytes(std::span(&party.copies[i].motion, 1)));
+void Exchange::VisitState(Archive& archive, double time, Executor& executor) {
+  if (archive.is_loading()) FollowCommands();
+  archive.Records("memories", memories_, [](const Memory& in, Memory& own) {
+    own = in;
+    return AreSane(in.held, in.strain, in.peak) && IsWithin(in.parties, 1, 100);
+  });
+  archive.Numbers("last_exchange", std::span(&last_, 1));
+  VisitMotions(archive, "exchanged", bodies_);
+  for (Party& party : parties_) {
+    VisitMotions(archive, "copies", party.copies);
+    archive.Records("slacks", party.slacks, [](const Slack& in, Slack& own) {
+      own = in;
+      return AreSane(in.shift, in.turn);
+    });
   }
+  if (archive.is_loading()) Introduce(executor);
+  for (Party& party : parties_) party.solver->VisitState(archive, time, executor);
 }
 
 }  // namespace orrery

@@ -16,10 +16,16 @@ namespace orrery {
 class Exchange {
  public:
   // `rigid` may be null.
-  Exchange(rigid::RigidSolver* rigid, const std::vector<CoupledSolver*>& solvers, Executor& executor);
+  Exchange(rigid::RigidSolver* rigid, const std::vector<CoupledSolver*>& solvers, int64_t max_substeps,
+           Executor& executor);
 
   absl::Status Step(double dt, Executor& executor);
-  void VisitState(StateVisitor visit);
+
+  // After bodies have come or gone.
+  void Reintroduce(Executor& executor);
+
+  // With that of the solvers of other matter. The bodies must be loaded first.
+  void VisitState(Archive& archive, double time, Executor& executor);
 
  private:
   // What a copy's spring does not feel of its errors in place and in angle.
@@ -40,12 +46,14 @@ class Exchange {
   };
 
   void FollowCommands();
+  void Introduce(Executor& executor);
   double Interval() const;
   void Remember(double h, const Collider& before, const Impulse& received, int pushers, size_t body);
   void Guide(double h, Party& party) const;
   absl::Status Trade(double h, Executor& executor);
 
   rigid::RigidSolver* rigid_;
+  int64_t max_substeps_;
   std::vector<Party> parties_;
   std::vector<Collider> bodies_;
   std::vector<Memory> memories_;  // of each

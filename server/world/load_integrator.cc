@@ -38,7 +38,9 @@ ode::IntegratorDef LoadIntegrator(const std::string& path, const v1::Integrator&
 
   if (integrator.has_substeps()) {
     def.substeps = static_cast<int64_t>(
-        check.Number(path + ".substeps", static_cast<double>(integrator.substeps()), {1, kMaxSubsteps}));
+        check.Number(path + ".substeps", static_cast<double>(integrator.substeps()), {1, 1e9}));
+    check.AllowsSubsteps(path + ".substeps", static_cast<double>(def.substeps),
+                         absl::StrCat("is ", def.substeps), "Lower it, and dt with it");
   }
   ode::Tolerance tolerance;
   if (integrator.has_rtol()) tolerance.relative = check.Number(path + ".rtol", integrator.rtol(), {0, 1});

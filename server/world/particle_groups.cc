@@ -49,9 +49,8 @@ int64_t CountSubsteps(double dt, double substep, const std::string& cause, const
                       SceneCheck& check) {
   const double substeps = std::max(std::ceil(dt / substep), 1.0);
   const std::string count = absl::StrFormat("%s, so a step takes %.3g", cause, substeps);
-  if (substeps > kMaxSubsteps) {
-    check.Error("dt", absl::StrCat(count, ", and the limit is ", kMaxSubsteps, ". Lower dt, or ", remedy));
-  } else if (substeps > 1e4) {
+  if (!check.AllowsSubsteps("dt", substeps, count, "Lower dt, or " + remedy)) return 0;
+  if (substeps > 1e4) {
     check.Warn("dt", count + " of them. That will be slow");
   } else if (std::isfinite(substep) && dt < 1e-3 * substep) {
     check.Warn("dt",
@@ -59,7 +58,7 @@ int64_t CountSubsteps(double dt, double substep, const std::string& cause, const
                                "motion may be lost to rounding",
                                substep));
   }
-  return static_cast<int64_t>(std::min<double>(substeps, kMaxSubsteps));
+  return static_cast<int64_t>(substeps);
 }
 
 void LimitParticles(double particles, bool exact, double most, const std::string& size_name, double size,

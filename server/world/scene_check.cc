@@ -34,6 +34,14 @@ void SceneCheck::Error(const std::string& path, const std::string& message) {
 
 void SceneCheck::Warn(const std::string& path, const std::string& message) { Add(warnings_, path, message); }
 
+bool SceneCheck::AllowsSubsteps(const std::string& path, double substeps, const std::string& cause,
+                                const std::string& remedy) {
+  if (substeps <= static_cast<double>(max_substeps_)) return true;
+  ++over_limits_;
+  Error(path, absl::StrCat(cause, ", which is ", MoreSubstepsThan(max_substeps_), ". ", remedy));
+  return false;
+}
+
 double SceneCheck::Number(const std::string& path, double value, const Range& range) {
   if (value >= range.low && value <= range.high) return value;
   if (!std::isfinite(value)) {

@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "orrery/v1/service.pb.h"
 #include "server/physics/core/region.h"
+#include "server/physics/core/solver.h"
 #include "server/physics/core/vec3.h"
 
 namespace orrery {
@@ -40,8 +41,14 @@ class SceneCheck {
   static constexpr size_t kMaxProblems = 100;
   static constexpr size_t kMaxNameBytes = 200;
 
+  explicit SceneCheck(int64_t max_substeps = kDefaultMaxSubsteps) : max_substeps_(max_substeps) {}
+
   void Error(const std::string& path, const std::string& message);
   void Warn(const std::string& path, const std::string& message);
+
+  // Notes an error if a step would take more than the server allows. `cause` says how many that is.
+  bool AllowsSubsteps(const std::string& path, double substeps, const std::string& cause,
+                      const std::string& remedy);
 
   // Each of these returns the value if it is good. Otherwise it notes an error, and returns a harmless value.
   double Number(const std::string& path, double value, const Range& range);
@@ -61,11 +68,13 @@ class SceneCheck {
 
   // Counts dropped errors too, so a loader can compare it before and after a part of the scene.
   size_t error_count() const { return error_count_; }
+  bool is_only_over_limits() const { return error_count_ == over_limits_; }
   const std::vector<v1::Problem>& errors() const { return errors_; }
   const std::vector<v1::Problem>& warnings() const { return warnings_; }
 
  private:
-  size_t error_count_ = 0;
+  int64_t max_substeps_;
+  size_t error_count_ = 0, over_limits_ = 0;
   std::vector<v1::Problem> errors_, warnings_;
   absl::flat_hash_map<std::string, std::string> group_paths_;
 };

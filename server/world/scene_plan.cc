@@ -41,11 +41,13 @@ Setting LoadSetting(const v1::Scene& scene, SceneCheck& check) {
   return setting;
 }
 
-void CheckSize(const std::vector<SolverPlan>& solvers, double bytes, double max_bytes, SceneCheck& check) {
+void CheckSize(const std::vector<SolverPlan>& solvers, double bytes, const SceneLimits& limits,
+               SceneCheck& check) {
+  const auto max_bytes = static_cast<double>(limits.memory_bytes);
   if (bytes > max_bytes) {
     const std::string cause =
-        absl::StrCat("the scene needs ", FormatByteSize(bytes),
-                     " of memory, and the server's --max-memory is ", FormatByteSize(max_bytes));
+        absl::StrCat("the scene needs ", FormatByteSize(bytes), " of memory, and the server's ",
+                     limits.memory_flag, " is ", FormatByteSize(max_bytes));
     const auto largest = std::ranges::max_element(solvers, {}, &SolverPlan::bytes);
     if (largest == solvers.end()) return check.Error("", cause);
     return check.Error(largest->size_path,
@@ -69,9 +71,9 @@ std::vector<Wall> Setting::Walls() const {
   return walls;
 }
 
-ScenePlan PlanScene(const v1::Scene& scene, int64_t max_memory_bytes) {
-  SceneCheck check;
-  ScenePlan plan{.name = scene.name()};
+ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits) {
+  SceneCheck check(limits.substeps);
+  ScenePlan plan{.name = scene.name(), .max_substeps = limits.substeps};
   check.Label("name", scene.name());
   if (scene.has_steps()) {
     plan.steps =
@@ -83,7 +85,8 @@ ScenePlan PlanScene(const v1::Scene& scene, int64_t max_memory_bytes) {
                 "the server opens no files. The orrery CLI reads URDF for you; another client sends bodies "
                 "and joints");
 
-  double bytes = kSessionBytes;
+  // A session keeps its scene, for snapshots.
+  double bytes = kSessionBytes + static_cast<double>(scene.ByteSizeLong());
   for (const Loader load : kLoaders) {
     for (SolverPlan& solver : load(scene, plan.setting, check)) {
       bytes += solver.bytes;
@@ -102,7 +105,7 @@ ScenePlan PlanScene(const v1::Scene& scene, int64_t max_memory_bytes) {
   const bool valid = check.error_count() == 0;
   if (valid) {
     plan.report.set_memory_bytes(static_cast<int64_t>(std::min(bytes, 9e18)));
-    CheckSize(plan.solvers, bytes, static_cast<double>(max_memory_bytes), check);
+    CheckSize(plan.solvers, bytes, limits, check);
     WarnOfStrangers(scene, plan.setting, check);
     if (plan.solvers.empty()) check.Warn("", "the scene has nothing to simulate");
   }
@@ -110,8 +113,10 @@ ScenePlan PlanScene(const v1::Scene& scene, int64_t max_memory_bytes) {
   plan.report.mutable_warnings()->Add(check.warnings().begin(), check.warnings().end());
   plan.report.mutable_errors()->Add(check.errors().begin(), check.errors().end());
   if (check.error_count() > 0) {
-    plan.status = StatusWithProblems(
-        valid ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInvalidArgument, check.errors());
+    plan.status =
+        StatusWithProblems(valid || check.is_only_over_limits() ? absl::StatusCode::kResourceExhausted
+                                                                : absl::StatusCode::kInvalidArgument,
+                           check.errors());
   }
   return plan;
 }

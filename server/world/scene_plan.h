@@ -14,6 +14,12 @@ namespace orrery {
 // The most steps that a scene or a call may ask for.
 inline constexpr int64_t kMaxSteps = 1'000'000'000'000;
 
+struct SceneLimits {
+  int64_t memory_bytes;
+  int64_t substeps = kDefaultMaxSubsteps;
+  const char* memory_flag = "--max-memory";
+};
+
 struct ScenePlan {
   // INVALID_ARGUMENT, or RESOURCE_EXHAUSTED for a scene that is only too large, with the report's errors.
   absl::Status status;
@@ -22,11 +28,12 @@ struct ScenePlan {
   std::string name;
   int64_t steps = 100;
   int64_t frame_bytes = 0;  // the part of the memory that is for frames
+  int64_t max_substeps = kDefaultMaxSubsteps;
   Setting setting;
   std::vector<SolverPlan> solvers;  // in step order
 };
 
 // Takes well under a second and little memory, whatever the scene asks for.
-ScenePlan PlanScene(const v1::Scene& scene, int64_t max_memory_bytes);
+ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits);
 
 }  // namespace orrery

@@ -1,7 +1,5 @@
 #include "server/world/world.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -21,7 +19,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "frames are little-endian");
 
 constexpr const char* kNoBodies = "the scene has no bodies; give it some, or \"rigid\": {} to add them later";
-constexpr size_t kHashChunk = size_t{256} << 10U;
+
 constexpr size_t kClearChunk = size_t{1} << 20U;
 
 v1::ElementType ToProto(ElementType type) {
@@ -125,6 +123,7 @@ World::World(const ScenePlan& plan, Executor& executor) : dt_(plan.setting.dt) {
       return ClaimMemory();
     });
     grown_bytes_.push_back(0);
+    solver.LimitSubsteps(plan.max_substeps);
     for (size_t group = 0; group < solver.Groups().size(); ++group) sources_.push_back({&solver, group});
     if (part.catalog) {
       rigid = &dynamic_cast<rigid::RigidSolver&>(solver);
@@ -136,7 +135,8 @@ World::World(const ScenePlan& plan, Executor& executor) : dt_(plan.setting.dt) {
     }
   }
   if (!coupled.empty()) {
-    exchange_ = std::make_unique<Exchange>(rigid, coupled, executor);
+    exchange_ = std::make_unique<Exchange>(rigid, coupled, plan.max_substeps, executor);
+    exchanged_bodies_ = rigid;
   } else if (rigid != nullptr) {
     loners_.push_back(rigid);
   }
@@ -174,8 +174,8 @@ absl::Status World::Step(Executor& executor) {
   for (size_t i = 0; i < loners_.size() && status.ok(); ++i) status = loners_[i]->Advance(dt_, executor);
   if (exchange_ && status.ok()) status = exchange_->Step(dt_, executor);
   if (!status.ok()) {
-    return absl::AbortedError(absl::StrFormat("the simulation failed in step %d, after t = %.9g s: %s",
-                                              step_ + 1, time(), status.message()));
+    return Prefixed(
+        absl::StrFormat("the simulation failed in step %d, after t = %.9g s: ", step_ + 1, time()), status);
   }
   ++step_;
   return ClaimForBodies();
@@ -229,6 +229,7 @@ absl::Status World::Apply(const google::protobuf::RepeatedPtrField<v1::Command>&
   if (bodies_ && bodies_->Commit(executor)) {
     auto layout = std::make_shared<v1::Layout>(*layout_);
     layout->set_version(layout_->version() + 1);
+    if (exchange_) exchange_->Reintroduce(executor);
     DescribeGroups(*layout);
     layout_ = std::move(layout);
   }
@@ -289,21 +290,6 @@ v1::Frame World::Read(const Selection& selection, Executor& executor) {
     }
   }
   return frame;
-}
-
-// The hash of the hashes of chunks of a fixed size, so that threads can share the work.
-std::string World::Hash(Executor& executor) {
-  std::vector<uint64_t> hashes = {std::bit_cast<uint64_t>(time())};
-  const auto add = [&](std::string_view /*name*/, std::span<std::byte> bytes) {
-    const size_t first = hashes.size();
-    hashes.resize(first + (bytes.size() + kHashChunk - 1) / kHashChunk);
-    executor.ForRanges(bytes.size(), kHashChunk, [&](size_t begin, size_t end) {
-      hashes[first + begin / kHashChunk] = XXH3_64bits(&bytes[begin], end - begin);
-    });
-  };
-  for (const std::unique_ptr<Solver>& solver : solvers_) solver->VisitState(add);
-  if (exchange_) exchange_->VisitState(add);
-  return absl::StrFormat("%016x", XXH3_64bits(hashes.data(), hashes.size() * sizeof(uint64_t)));
 }
 
 }  // namespace orrery

@@ -30,7 +30,8 @@ class World {
 
   void SetMemorySource(MemorySource source) { memory_source_ = std::move(source); }
 
-  // A failure is ABORTED, and gives step, time, group and likely cause. The world is then of no more use.
+  // A failure is ABORTED, or RESOURCE_EXHAUSTED at a limit, and gives step, time, group and likely cause. The
+  // world is then of no more use.
   absl::Status Step(Executor& executor);
 
   // Applies all of them, or refuses and applies none. The layout may change, but never its groups and arrays.
@@ -45,6 +46,9 @@ class World {
 
   // The frame with no arrays.
   const v1::Frame& Summary(Executor& executor);
+
+  // As a Solver's. It may throw ImpossibleState or NoRoom.
+  void VisitState(Archive& archive, Executor& executor);
 
   int64_t step() const { return step_; }
   double time() const { return static_cast<double>(step_) * dt_; }
@@ -70,6 +74,7 @@ class World {
   std::vector<Source> sources_;
   std::vector<Solver*> loners_;         // that need no exchange
   std::unique_ptr<Exchange> exchange_;  // steps the others, if there are any
+  Solver* exchanged_bodies_ = nullptr;
   std::unique_ptr<BodyControl> bodies_;
   MemorySource memory_source_;
   std::vector<int64_t> grown_bytes_;  // that each solver has asked for

@@ -16,7 +16,7 @@ inline ScenePlan PointsPlan(const std::string& group, const std::string& integra
       absl::StrCat("{point_masses: [{name: s, ", group, ", integrator: {", integrator, "}}], ", around, "}");
   v1::Scene scene = ParseSceneFile(text, "test.yaml").value().scene;
   scene.set_dt(dt);
-  return PlanScene(scene, int64_t{4} << 30);
+  return PlanScene(scene, {int64_t{4} << 30});
 }
 
 // A square net of springs, a metre wide and a kilogram in all, with its corners fixed if it is `pinned`.

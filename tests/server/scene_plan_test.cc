@@ -43,7 +43,7 @@ TEST(ScenePlan, EachBadValueIsNamedWithItsCause) {
       {"liquids[0].fill[0].box.max[0]=0.001", "liquids[0].fill", "no particle"},
       {"liquids[1]={name: water, spacing: 0.01, fill: []}", "liquids[1].name", "already taken"}};
   for (const auto& [change, path, cause] : cases) {
-    const ScenePlan plan = PlanScene(SmallDamBreak({change}), kGiB);
+    const ScenePlan plan = PlanScene(SmallDamBreak({change}), {kGiB});
     ASSERT_TRUE(absl::IsInvalidArgument(plan.status)) << change << plan.status;
     EXPECT_EQ(plan.report.errors(0).path(), path) << change;
     EXPECT_THAT(plan.report.errors(0).message(), HasSubstr(cause));
@@ -54,24 +54,25 @@ TEST(ScenePlan, CatchesWhatOnlyABinaryClientCanSend) {
   v1::Scene scene = SmallDamBreak();
   scene.mutable_domain()->set_max(1, std::nan(""));
   scene.mutable_liquids(0)->set_density(HUGE_VAL);
-  const ScenePlan plan = PlanScene(scene, kGiB);
+  const ScenePlan plan = PlanScene(scene, {kGiB});
   ASSERT_EQ(plan.report.errors_size(), 2);
   EXPECT_THAT(std::string(plan.status.message()),
               HasSubstr("domain.max[1]: must be a finite number, not NaN"));
 
   scene = SmallDamBreak();
   v1::Liquid::GetReflection()->MutableUnknownFields(scene.mutable_liquids(0))->AddVarint(999, 1);
-  EXPECT_THAT(std::string(PlanScene(scene, kGiB).status.message()),
+  EXPECT_THAT(std::string(PlanScene(scene, {kGiB}).status.message()),
               HasSubstr("liquids[0]: has field number 999"));
 }
 
 TEST(ScenePlan, TheSpacingThatARefusalAdvisesFits) {
   for (const char* spacing : {"0.0002", "1e-5", "1e-9"}) {
-    const ScenePlan refused = PlanScene(SmallDamBreak({absl::StrCat("liquids[0].spacing=", spacing)}), kGiB);
+    const ScenePlan refused =
+        PlanScene(SmallDamBreak({absl::StrCat("liquids[0].spacing=", spacing)}), {kGiB});
     ASSERT_TRUE(absl::IsResourceExhausted(refused.status)) << refused.status;
     const std::string message(refused.status.message());
     const double advice = std::stod(message.substr(message.find("about ") + 6));
-    const ScenePlan retried = PlanScene(SmallDamBreak({absl::StrCat("liquids[0].spacing=", advice)}), kGiB);
+    const ScenePlan retried = PlanScene(SmallDamBreak({absl::StrCat("liquids[0].spacing=", advice)}), {kGiB});
     EXPECT_TRUE(retried.status.ok()) << retried.status;
     EXPECT_GT(retried.report.memory_bytes(), kGiB / 2);
   }
@@ -118,7 +119,7 @@ TEST(ScenePlan, ExtremeScenesAreRefusedOrWork) {
       changes.push_back(
           absl::StrCat(fields[random() % fields.size()], "=", values[random() % values.size()]));
     SCOPED_TRACE(testing::PrintToString(changes));
-    const ScenePlan plan = PlanScene(SmallDamBreak(changes), 4 << 20);
+    const ScenePlan plan = PlanScene(SmallDamBreak(changes), {4 << 20});
     if (!plan.status.ok() || plan.report.groups(0).substeps() > 50) continue;
     World world(plan, executor);
     ASSERT_EQ(world.layout()->groups(0).arrays(0).shape(0), plan.report.groups(0).count());

@@ -25,7 +25,7 @@ inline std::string Text(const Vec3& v) { return absl::StrFormat("[%.17g, %.17g, 
 template <typename... Parts>
 ScenePlan PlanOfFields(const Parts&... parts) {
   return PlanScene(ParseSceneFile(absl::StrCat("{", parts..., "}"), "test.yaml").value().scene,
-                   int64_t{4} << 30);
+                   {int64_t{4} << 30});
 }
 
 // `system` is the fields of an entry of `equations`, and `integrator` those of its integrator.
@@ -34,7 +34,7 @@ inline ScenePlan PlanOf(const std::string& system, const std::string& integrator
       absl::StrCat("equations: [{name: s, ", system, ", integrator: {", integrator, "}}]");
   v1::Scene scene = ParseSceneFile(text, "test.yaml").value().scene;
   scene.set_dt(dt);
-  return PlanScene(scene, int64_t{1} << 30);
+  return PlanScene(scene, {int64_t{1} << 30});
 }
 
 inline std::string RefusalOf(const std::string& system, const std::string& integrator = "") {

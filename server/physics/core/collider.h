@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "server/physics/core/rotation.h"
+#include "server/physics/core/archive.h"
 
 namespace orrery {
 
@@ -58,6 +58,11 @@ struct Impulse {
   Vec3 linear, angular;
 };
 
+inline bool IsSane(const Impulse& impulse) { return AreSane(impulse.linear, impulse.angular); }
+inline bool IsSane(const ColliderMotion& motion) {
+  return IsSane(motion.pose) && Square(motion.velocity) + Square(motion.spin) < 1e40;
+}
+
 // Each solver has a copy of each body, which it pushes and moves in its own substeps. So a light body gives
 // way at once, as it must for the exchange to be stable.
 struct Collider {
@@ -103,5 +108,11 @@ struct Collider {
   Vec3 acceleration, spin_acceleration;  // from all but this solver
   Impulse received;                      // since the last exchange
 };
+
+inline std::vector<ColliderMotion> MotionsOf(std::span<const Collider> colliders) {
+  std::vector<ColliderMotion> motions(colliders.size());
+  for (size_t i = 0; i < motions.size(); ++i) motions[i] = colliders[i].motion;
+  return motions;
+}
 
 }  // namespace orrery

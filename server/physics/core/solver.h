@@ -12,14 +12,14 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "server/physics/core/archive.h"
 #include "server/physics/core/cell_pick.h"
 
 #include "server/physics/core/executor.h"
 
 namespace orrery {
 
-// A solver that would need more substeps than this for one step fails instead.
-inline constexpr int64_t kMaxSubsteps = 1'000'000;
+inline constexpr int64_t kDefaultMaxSubsteps = 1'000'000;
 
 enum class ElementType { kFloat32, kFloat64, kUint32 };
 
@@ -61,11 +61,21 @@ struct Assignment {
   bool is_push = false;        // then the values are a force for the next step, and an impulse
 };
 
-// Receives one named block of a solver's state.
-using StateVisitor = absl::FunctionRef<void(std::string_view name, std::span<std::byte> bytes)>;
-
 // Is asked for all the bytes that are needed beyond a plan, whenever that may have grown.
 using MemorySource = std::function<absl::Status(int64_t bytes)>;
+
+// "more than ...", with the limit's name and value.
+inline std::string MoreSubstepsThan(int64_t limit) {
+  return "more than the server's --max-substeps of " + std::to_string(limit) + " in a step";
+}
+
+// The same error, with its subject in front.
+inline absl::Status Prefixed(const std::string& subject, const absl::Status& status) {
+  return {status.code(), subject + std::string(status.message())};
+}
+
+// Whether a solver's own clock, which adds up substeps, agrees with the world's.
+inline bool IsAbout(double clock, double time) { return std::abs(clock - time) <= 1e-3 * time; }
 
 // One thread at a time may call a solver. Any method that takes an Executor may pause inside it, or be
 // unwound by WorkAbandoned. The const ones leave the state whole when that happens.
@@ -79,6 +89,10 @@ class Solver {
 
   // A solver that grows in mid-step asks this first, and fails if it is refused.
   virtual void SetMemorySource(const MemorySource& /*source*/) {}
+
+  // A step that would need more fails with RESOURCE_EXHAUSTED, as does one that is refused memory. Any other
+  // failure is ABORTED.
+  void LimitSubsteps(int64_t most) { max_substeps_ = most; }
 
   // The longest substep that it would take now, s. May be infinite.
   virtual double LargestStableSubstep() const = 0;
@@ -111,7 +125,15 @@ class Solver {
   virtual void FinishAssignments(Executor& /*executor*/) {}
 
   // Lists, in a fixed order, everything that decides the solver's future beside its definition. No timers.
-  virtual void VisitState(StateVisitor visit) = 0;
+  // `time` is the world's. Only a solver that has taken no step may load.
+  virtual void VisitState(Archive& archive, double time, Executor& executor) = 0;
+
+ protected:
+  int64_t max_substeps() const { return max_substeps_; }
+  bool AreTooMany(double substeps) const { return !(substeps <= static_cast<double>(max_substeps_)); }
+
+ private:
+  int64_t max_substeps_ = kDefaultMaxSubsteps;
 };
 
 }  // namespace orrery

@@ -209,14 +209,31 @@ void Traffic::Assign(const Assignment& assignment) {
   }
 }
 
-void Traffic::VisitState(StateVisitor visit) {
+void Traffic::VisitState(Archive& archive) {
   if (is_still()) return;
-  visit("tally", std::as_writable_bytes(std::span(&tally_, 1)));
-  visit("emitters", std::as_writable_bytes(std::span(emitters_)));
-  visit("ids", std::as_writable_bytes(std::span(ids_)));
+  const int64_t filled = tally_.filled;
+  archive.Value("tally", tally_);
+  archive.Require(tally_.filled == filled && AreSane(tally_.emitted, tally_.removed, tally_.withheld) &&
+                      filled + tally_.emitted <= id_limit_ && count() <= Capacity() &&
+                      (has_sinks() || tally_.removed == 0),
+                  "tally");
+  archive.Records("emitters", emitters_, [&](const Emitter& in, Emitter& own) {
+    std::tie(own.def.position, own.def.direction, own.def.speed, own.travel, own.is_flowing) =
+        std::tie(in.def.position, in.def.direction, in.def.speed, in.travel, in.is_flowing);
+    return IsSane(in.def.position) && std::abs(Square(in.def.direction) - 1) < 1e-6 &&
+           IsWithin(in.def.speed, 0, 1e9) && std::abs(in.travel) <= Pitch(&own - emitters_.data());
+  });
+
+  ids_.resize(has_sinks() ? count() : 0);
+  archive.Block("ids", std::span(ids_));
+  archive.Require(archive.is_hashing() || ids_.empty() ||
+                      (ids_.back() < filled + tally_.emitted &&
+                       std::adjacent_find(ids_.begin(), ids_.end(), std::greater_equal()) == ids_.end()),
+                  "ids");
   for (SinkDef& sink : sinks_) {
-    visit("sink_start", std::as_writable_bytes(std::span(&sink.start, 1)));
-    visit("sink_stop", std::as_writable_bytes(std::span(&sink.stop, 1)));
+    archive.Value("sink_start", sink.start);
+    archive.Value("sink_stop", sink.stop);
+    archive.Require(!std::isnan(sink.start) && !std::isnan(sink.stop), "sink_start");
   }
 }
 

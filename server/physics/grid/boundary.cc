@@ -203,6 +203,7 @@ void Boundary::Evaluate(Sheet& sheet, double time, Executor& executor) {
 }
 
 void Boundary::SetTime(double time, Executor& executor) {
+  time_ = time;
   for (int entry = 0; entry < 18; ++entry) {
     Sheet& sheet = sheets_[entry / 6][entry / 3 % 2][entry % 3];
     if (sheet.formula != nullptr && sheet.formula->reads_time) Evaluate(sheet, time, executor);

@@ -44,6 +44,7 @@ class Boundary {
 
   // Evaluates the inflows that depend on time.
   void SetTime(double time, Executor& executor);
+  double time() const { return time_; }
   bool DependsOnTime() const;
 
   // The first bad value of a formula so far, with its path.
@@ -76,6 +77,7 @@ class Boundary {
 
   const Space& space_;
   std::array<std::array<std::array<Sheet, 3>, 2>, 3> sheets_;  // by axis, side and component
+  double time_ = 0;
   std::optional<std::string> error_;
 };
 

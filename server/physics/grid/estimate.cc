@@ -118,7 +118,7 @@ Estimate EstimateGrid(const GridDef& def, double dt) {
   const SubstepSize longest = rule.Longest(pace, HUGE_VAL);
   double time = 0, substeps = 0;
   estimate.cause = "its viscosity";
-  for (; time < dt && substeps <= kMaxSubsteps && rule.Longest(pace, time).seconds < longest.seconds;
+  for (; time < dt && substeps <= kDefaultMaxSubsteps && rule.Longest(pace, time).seconds < longest.seconds;
        ++substeps)
     time += rule.Longest(pace, time).seconds;
   const double rest = std::ceil(std::max(dt - time, 0.0) / longest.seconds);

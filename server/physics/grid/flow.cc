@@ -221,12 +221,21 @@ size_t Flow::ExtraBytes() const {
              : obstacles_.footprints().Bytes() + projection_.Bytes() + viscosity_.Bytes();
 }
 
-void Flow::VisitState(StateVisitor visit) {
-  for (int axis = 0; axis < 3; ++axis) visit("velocity", vectors_[axis].Bytes(space_));
-  visit("pressure", pressure_.Bytes(space_));
-  visit("survey", std::as_writable_bytes(std::span(&survey_, 1)));
-  visit("cycles", std::as_writable_bytes(std::span(&cycles_, 1)));
-  obstacles_.VisitState(visit);
+void Flow::VisitState(Archive& archive, Executor& executor) {
+  for (int axis = 0; axis < 3; ++axis) archive.Numbers("velocity", vectors_[axis].Values(space_));
+  archive.Numbers("pressure", pressure_.Values(space_));
+  archive.Value("survey", survey_);
+  archive.Require(
+      AreSane(survey_.speed, survey_.pace, survey_.divergence) && survey_.speed >= 0 && survey_.pace >= 0,
+      "survey");
+  archive.Numbers("cycles", std::span(&cycles_, 1));
+  double time = boundary_.time();
+  archive.Numbers("boundary_time", std::span(&time, 1));
+  obstacles_.VisitState(archive, executor);
+  if (!archive.is_loading()) return;
+
+  boundary_.SetTime(time, executor);
+  if (!obstacles_.colliders().empty()) Refit(executor);
 }
 
 }  // namespace orrery::grid

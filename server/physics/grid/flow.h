@@ -37,7 +37,7 @@ class Flow {
   // What it holds for its obstacles.
   size_t ExtraBytes() const;
 
-  void VisitState(StateVisitor visit);
+  void VisitState(Archive& archive, Executor& executor);
 
   const Fields& velocity() const { return velocity_; }
   const float* pressure() const { return pressure_; }

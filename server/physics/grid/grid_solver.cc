@@ -65,7 +65,7 @@ class GridSolver final : public CoupledSolver, VelocityField {
       const double pace = flow_.Pace(progress_.time, left, duration / 64, executor);
       // Those that viscosity alone keeps short will grow, so they do not count against the limit.
       const SubstepSize size = rule_->Longest(pace, age), settled = rule_->Longest(pace, HUGE_VAL);
-      if (!(progress_.duration / settled.seconds <= kMaxSubsteps)) return TooMany(settled);
+      if (AreTooMany(progress_.duration / settled.seconds)) return TooMany(settled);
       const double starting = EqualPart(left, size.seconds);
       Carry(progress_.time - ending / 2, progress_.time + starting / 2, executor);
       flow_.Substep(progress_.time, starting, size.is_implicit, executor);
@@ -99,12 +99,15 @@ class GridSolver final : public CoupledSolver, VelocityField {
     return readout().Diagnostics(group, executor);
   }
 
-  void VisitState(StateVisitor visit) override {
-    visit("progress", std::as_writable_bytes(std::span(&progress_, 1)));
-    flow_.VisitState(visit);
-    visit("smoke", smoke_.Bytes(space_));
-    visit("temperature", temperature_.Bytes(space_));
-    for (Tracers& points : tracers_) visit("tracers", points.Bytes());
+  void VisitState(Archive& archive, double time, Executor& executor) override {
+    archive.Value("progress", progress_);
+    archive.Require(AreSane(progress_.substeps, progress_.carries) && IsAbout(progress_.time, time) &&
+                        IsWithin(progress_.duration, 0, time) && IsWithin(progress_.age, 0, 2 * time),
+                    "progress");
+    flow_.VisitState(archive, executor);
+    archive.Numbers("smoke", smoke_.Values(space_));
+    archive.Numbers("temperature", temperature_.Values(space_));
+    for (Tracers& points : tracers_) points.VisitState(archive);
   }
 
  private:
@@ -168,20 +171,21 @@ class GridSolver final : public CoupledSolver, VelocityField {
   }
 
   absl::Status Check() const {
-    if (const std::optional<std::string> cause = error_ ? error_ : flow_.Failure()) return Failure(*cause);
+    if (const std::optional<std::string> cause = error_ ? error_ : flow_.Failure())
+      return Failure(absl::AbortedError(*cause));
     const auto extra = static_cast<int64_t>(flow_.ExtraBytes());
     const absl::Status status = extra > 0 && memory_source_ ? memory_source_(extra) : absl::OkStatus();
-    return status.ok() ? status : Failure(absl::StrCat("its obstacles need ", status.message()));
+    return status.ok() ? status : Failure(Prefixed("its obstacles need ", status));
   }
 
   absl::Status TooMany(const SubstepSize& size) const {
-    return Failure(absl::StrFormat(
-        "%s needs substeps of %.3g s, which is more than %d of them in a step. Lower dt, or use fewer cells",
-        size.cause, size.seconds, kMaxSubsteps));
+    return Failure(absl::ResourceExhaustedError(
+        absl::StrFormat("%s needs substeps of %.3g s, which is %s. Lower dt, or use fewer cells", size.cause,
+                        size.seconds, MoreSubstepsThan(max_substeps()))));
   }
 
-  absl::Status Failure(const std::string& cause) const {
-    return absl::AbortedError(absl::StrCat("grid fluid \"", def_.name, "\": ", cause));
+  absl::Status Failure(const absl::Status& cause) const {
+    return Prefixed(absl::StrCat("grid fluid \"", def_.name, "\": "), cause);
   }
 
   Readout readout() const {

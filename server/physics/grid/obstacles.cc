@@ -34,12 +34,17 @@ bool Obstacles::Meet(std::span<Collider> colliders, Executor& executor) {
   colliders_.assign(colliders.begin(), colliders.end());
   if (is_same) return false;
 
-  footprints_.Find(colliders_, executor);
+  FindFootprints(executor);
   inertias_.clear();
   for (const Collider& body : colliders_) inertias_.push_back({body.motion.velocity, body.motion.spin});
   ClearImpulses();
   ClearCounts();
   return true;
+}
+
+void Obstacles::FindFootprints(Executor& executor) {
+  footprints_.Find(colliders_, executor);
+  printed_ = MotionsOf(colliders_);
 }
 
 double Obstacles::Pace(double duration) const {
@@ -82,7 +87,7 @@ bool Obstacles::Move(double h, float* pressure, Executor& executor) {
 
   ExtendPressure(pressure);
   for (Collider& collider : colliders_) collider.Drift(h);
-  footprints_.Find(colliders_, executor);
+  FindFootprints(executor);
   CountCargo(h);
   for (size_t i = 0; i < colliders_.size(); ++i) {
     inertias_[i].velocity = colliders_[i].motion.velocity;
@@ -227,11 +232,20 @@ void Obstacles::CountSteady(const Fields& velocity, const Fields& free, double v
   }
 }
 
-void Obstacles::VisitState(StateVisitor visit) {
-  for (Collider& collider : colliders_)
-    visit("obstacle", std::as_writable_bytes(std::span(&collider.motion, 1)));
-  visit("inertias", std::as_writable_bytes(std::span(inertias_)));
-  visit("impulses", std::as_writable_bytes(std::span(impulses_)));
+// The last Meet has given it the bodies as they are.
+void Obstacles::VisitState(Archive& archive, Executor& executor) {
+  archive.Records("inertias", inertias_, [](const Inertia& in, Inertia& own) {
+    own = in;
+    return AreSane(in.velocity, in.spin, in.acceleration, in.spin_acceleration);
+  });
+  archive.Numbers("impulses", std::span(impulses_));
+  archive.Numbers("printed", std::span(printed_));
+  if (!archive.is_loading() || colliders_.empty()) return;
+
+  std::vector<Collider> then = colliders_;
+  for (size_t i = 0; i < then.size(); ++i) then[i].motion = printed_[i];
+  footprints_.Find(then, executor);
+  ClearCounts();
 }
 
 }  // namespace orrery::grid

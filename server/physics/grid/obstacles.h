@@ -49,12 +49,13 @@ class Obstacles {
   const std::vector<Collider>& colliders() const { return colliders_; }
   const std::vector<Impulse>& impulses() const { return impulses_; }
 
-  void VisitState(StateVisitor visit);
+  void VisitState(Archive& archive, Executor& executor);
 
  private:
   // The fluid on faces from `at` on has gained `sum` of speed, with `moment` the sum of each gain times its
   // place.
   void Count(uint32_t body, int axis, ptrdiff_t at, double sum, double moment);
+  void FindFootprints(Executor& executor);
   void CountCargo(double h);
   void Respond(size_t index, double h, const Vec3& gravity);
   void ExtendPressure(float* pressure) const;
@@ -71,6 +72,7 @@ class Obstacles {
   std::vector<Collider> colliders_;
   std::vector<Inertia> inertias_;
   Footprints footprints_;
+  std::vector<ColliderMotion> printed_;     // those that the footprints are of
   std::array<std::vector<float>, 3> drag_;  // for each shore, 1/s
   std::vector<Impulse> impulses_, counts_;
 };

@@ -112,9 +112,9 @@ Field::Field(const Space& space, int skew, Executor& executor) {
   origin_ = &buffer_[skipped + space.first];
 }
 
-std::span<std::byte> Field::Bytes(const Space& space) const {
+std::span<float> Field::Values(const Space& space) const {
   if (origin_ == nullptr) return {};
-  return std::as_writable_bytes(std::span(origin_ - space.first, space.size));
+  return {origin_ - space.first, space.size};
 }
 
 }  // namespace orrery::grid

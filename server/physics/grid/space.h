@@ -114,8 +114,8 @@ class Field {
   // Fields with different `skew`s do not fall on the same sets of the cache.
   Field(const Space& space, int skew, Executor& executor);
 
-  operator float*() const { return origin_; }  // NOLINT(google-explicit-constructor)
-  std::span<std::byte> Bytes(const Space& space) const;
+  operator float*() const { return origin_; }         // NOLINT(google-explicit-constructor)
+  std::span<float> Values(const Space& space) const;  // with its ghosts and padding
 
  private:
   Buffer<float> buffer_;

@@ -44,6 +44,11 @@ void Tracers::Scatter(Executor& executor) {
   });
 }
 
+void Tracers::VisitState(Archive& archive) {
+  const Vec3 cells = {1.0 * space_.n[0], 1.0 * space_.n[1], 1.0 * space_.n[2]};
+  archive.Records("tracers", places_, [&](const Vec3& in, Vec3& own) { return IsWithin(own = in, cells); });
+}
+
 Vec3 Tracers::Confined(Vec3 place) const {
   for (int axis = 0; axis < 3; ++axis) {
     const double n = space_.n[axis];

@@ -24,7 +24,7 @@ class Tracers {
     return space_.ToWorld(space_.Interpolate(places_[index], velocity));
   }
 
-  std::span<std::byte> Bytes() { return std::as_writable_bytes(std::span(places_)); }
+  void VisitState(Archive& archive);
 
  private:
   bool IsInBody(const Vec3& place) const;

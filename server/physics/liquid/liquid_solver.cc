@@ -56,11 +56,10 @@ class LiquidSolver final : public CoupledSolver {
     for (double left = duration; left > 0;) {
       // Equal substeps for the rest of the time, planned anew after each.
       const SubstepSize size = Longest(left);
-      if (progress_.last_step / size.seconds > kMaxSubsteps) {
-        return Failure(
-            absl::StrFormat("%s needs substeps of %.3g s, which is more than %d of them in a step. Lower dt, "
-                            "or use a larger spacing",
-                            Describe(size.limit), size.seconds, kMaxSubsteps));
+      if (progress_.last_step / size.seconds > static_cast<double>(max_substeps())) {
+        return Failure(absl::ResourceExhaustedError(
+            absl::StrFormat("%s needs substeps of %.3g s, which is %s. Lower dt, or use a larger spacing",
+                            Describe(size.limit), size.seconds, MoreSubstepsThan(max_substeps()))));
       }
       const double h = EqualPart(left, size.seconds);
       Substep(h, executor);
@@ -69,8 +68,8 @@ class LiquidSolver final : public CoupledSolver {
       motion_ = SurveyMotion(particles_, tank_, executor);
       if (!std::isfinite(motion_.fastest)) {
         return Failure(
-            "a particle's speed is no longer finite. Check the scene's units, and lower "
-            "vorticity_confinement");
+            absl::AbortedError("a particle's speed is no longer finite. Check the scene's units, and lower "
+                               "vorticity_confinement"));
       }
     }
     return absl::OkStatus();
@@ -100,19 +99,19 @@ class LiquidSolver final : public CoupledSolver {
     traffic_[assignment.group].Assign(assignment);
   }
 
-  void VisitState(StateVisitor visit) override {
-    const auto visit_array = [&](std::string_view name, auto& buffer) {
-      visit(name, std::as_writable_bytes(std::span(buffer.data(), particles_.count)));
-    };
-    visit("progress", std::as_writable_bytes(std::span(&progress_, 1)));
-    visit("motion", std::as_writable_bytes(std::span(&motion_, 1)));
-    visit_array("position", particles_.position);
-    visit_array("velocity", particles_.velocity);
-    visit_array("id", particles_.id);
-    visit_array("support", particles_.support);
-    visit_array("density", particles_.density);
-    visit_array("impulse", particles_.impulse);
-    for (Traffic& traffic : traffic_) traffic.VisitState(visit);
+  void VisitState(Archive& archive, double time, Executor& /*executor*/) override {
+    archive.Value("progress", progress_);
+    archive.Require(AreSane(progress_.substeps, progress_.passes) && IsAbout(progress_.time, time) &&
+                        IsWithin(progress_.last_step, 0, time) &&
+                        IsWithin(progress_.viscous_time, 0, 2 * time),
+                    "progress");
+    archive.Value("motion", motion_);
+    archive.Require(AreSane(motion_.fastest, motion_.depth) && motion_.fastest >= 0 && motion_.depth >= 0,
+                    "motion");
+    archive.Value("wet", wet_);
+    archive.Require(AreSane(wet_.min, wet_.max), "wet");
+    for (Traffic& traffic : traffic_) traffic.VisitState(archive);
+    particles_.VisitState(archive, tank_, traffic_, motion_.fastest);
   }
 
  private:
@@ -124,9 +123,7 @@ class LiquidSolver final : public CoupledSolver {
     };
     for (const Traffic& traffic : traffic_) include(traffic.Fastest(progress_.time, progress_.time + time));
     if (particles_.count > 0) {
-      const Box& bounds = sort_.bounds();
-      const Box wet = {def_.domain.min + def_.spacing * bounds.min,
-                       def_.domain.min + def_.spacing * bounds.max};
+      const Box wet = {def_.domain.min + def_.spacing * wet_.min, def_.domain.min + def_.spacing * wet_.max};
       include(scenery_.FastestNear(wet.Grown(def_.spacing),
                                    std::min(time, LongestSubstep(tank_, motion).seconds)));
     }
@@ -170,6 +167,7 @@ class LiquidSolver final : public CoupledSolver {
     sort_.Resize(particles_.count);
     neighbors_.Resize(particles_.count);
     sort_.Sort(particles_.position.data(), executor);
+    wet_ = particles_.count > 0 ? sort_.bounds() : Box();
     particles_.Reorder(sort_.order(), executor);
     neighbors_.Build(particles_.position.data(), sort_, executor);
   }
@@ -214,11 +212,11 @@ class LiquidSolver final : public CoupledSolver {
     Kick(particles_, tank_, h, executor);
   }
 
-  absl::Status Failure(const std::string& cause) const {
+  absl::Status Failure(const absl::Status& cause) const {
     const auto name = [](std::string* out, const GroupInfo& group) {
       absl::StrAppend(out, "\"", group.name, "\"");
     };
-    return absl::AbortedError(absl::StrCat("liquid ", absl::StrJoin(groups_, " or ", name), ": ", cause));
+    return Prefixed(absl::StrCat("liquid ", absl::StrJoin(groups_, " or ", name), ": "), cause);
   }
 
   Readout readout() const { return {def_, tank_, particles_, progress_, traffic_}; }
@@ -231,6 +229,7 @@ class LiquidSolver final : public CoupledSolver {
   Particles particles_;
   Progress progress_;
   Motion motion_;
+  Box wet_;  // holds the particles, as they were last sorted
   CellSort sort_;
   NeighborLists neighbors_;
   std::vector<GroupInfo> groups_;

@@ -82,6 +82,36 @@ void Particles::Reorder(const uint32_t* order, Executor& executor) {
   ResetPadding(*this);
 }
 
+void Particles::VisitState(Archive& archive, const Tank& tank, const std::vector<Traffic>& traffic,
+                           double fastest) {
+  if (archive.is_loading()) {
+    size_t total = 0;
+    for (const Traffic& own : traffic) total += own.count();
+    Resize(total);
+  }
+  archive.Block("position", std::span(position.data(), count));
+  archive.Block("velocity", std::span(velocity.data(), count));
+  archive.Block("id", std::span(id.data(), count));
+  archive.Numbers("support", std::span(support.data(), count));
+  archive.Numbers("density", std::span(density.data(), count));
+  archive.Numbers("impulse", std::span(impulse.data(), count));
+  if (archive.is_hashing()) return;
+
+  std::vector<Traffic::Roll> rolls(traffic.begin(), traffic.end());
+  for (size_t i = 0; i < count; ++i) {
+    archive.Require(id[i] < tank.materials.back().end_id, "id");
+    const Material& material = tank.MaterialOf(id[i]);
+    archive.Require(rolls[&material - tank.materials.data()].Call(id[i] - material.first_id), "id");
+    archive.Require(
+        IsWithin(position[i].xyz(), tank.size.xyz()) && std::abs(position[i].w * material.mass - 1) < 1e-5,
+        "position");
+    archive.Require(Square(velocity[i].xyz()) <= 1.01 * fastest * fastest + 1e-30 &&
+                        std::abs(velocity[i].w - material.viscosity) <= 1e-5 * material.viscosity + 1e-30,
+                    "velocity");
+    archive.Require(IsWithin(support[i], -0.01, 1.01), "support");
+  }
+}
+
 Particles FillTank(const TankDef& def, const Scenery& scenery, Tank& tank, std::vector<Traffic>& traffic,
                    Executor& executor) {
   const Lattice lattice(def.domain, def.spacing);

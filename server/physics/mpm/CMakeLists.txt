@@ -1,6 +1,6 @@
 orrery_library(
   orrery_mpm
-  SOURCES body_contacts.cc estimate.cc even_out.cc fill.cc grid.cc material.cc materials/respond.cc mpm_solver.cc readout.cc rebin.cc
+  SOURCES body_contacts.cc estimate.cc even_out.cc fill.cc grid.cc material.cc materials/respond.cc mpm_solver.cc particle_state.cc readout.cc rebin.cc
           repack.cc space.cc
           substep_size.cc transfer.cc walls.cc
   PUBLIC orrery_physics_core

@@ -60,16 +60,13 @@ class MpmSolver final : public CoupledSolver {
       double fastest = 0;
       for (const Traffic& traffic : traffic_)
         fastest = std::max(fastest, traffic.Fastest(progress_.time, progress_.time + left));
-      if (step_ * fastest / space_.spacing > kMaxSubsteps) {
-        return Failure(absl::StrFormat(
-            "an emitter's speed of %.3g m/s needs more than %d substeps in a step. Lower it, or dt", fastest,
-            kMaxSubsteps));
-      }
+      if (AreTooMany(step_ * fastest / space_.spacing))
+        return TooMany("an emitter's speed", space_.spacing / fastest);
       const double span = EqualPart(
           left, std::max(std::min(space_.spacing / fastest,
                                   space_.shortest_side / (survey_.fastest + std::sqrt(Norm(space_.gravity) *
                                                                                       space_.shortest_side))),
-                         step_ / kMaxSubsteps));
+                         step_ / static_cast<double>(max_substeps())));
       const double from = progress_.time;
       if (absl::Status status = Simulate(span, executor); !status.ok()) return status;
       left -= span;
@@ -111,13 +108,21 @@ class MpmSolver final : public CoupledSolver {
     traffic_[assignment.group].Assign(assignment);
   }
 
-  void VisitState(StateVisitor visit) override {
-    for (Traffic& traffic : traffic_) traffic.VisitState(visit);
-    visit("progress", std::as_writable_bytes(std::span(&progress_, 1)));
-    visit("survey", std::as_writable_bytes(std::span(&survey_, 1)));
-    visit("bins", std::as_writable_bytes(std::span(particles_.bins)));
-    visit("state", std::as_writable_bytes(std::span(particles_.state.data(), particles_.packets)));
-    visit("motion", std::as_writable_bytes(std::span(particles_.motion.data(), particles_.packets)));
+  void VisitState(Archive& archive, double time, Executor& executor) override {
+    for (Traffic& traffic : traffic_) traffic.VisitState(archive);
+    archive.Value("progress", progress_);
+    archive.Require(IsSane(progress_.substeps) && IsAbout(progress_.time, time), "progress");
+    archive.Value("survey", survey_);
+    archive.Require(AreSane(survey_.fastest, survey_.sound2) && survey_.fastest >= 0 && survey_.sound2 >= 0 &&
+                        survey_.stiffest < materials_.size() && IsWithin(survey_.reach, 0, kTileReach),
+                    "survey");
+    const auto make_room = [&](size_t packets) {
+      Topology topology(particles_.bins, executor);
+      if (const absl::Status status = Claim(packets, particles_.bins, topology); !status.ok())
+        throw NoRoom(std::string(status.message()));
+      FitGrid(std::move(topology), executor);
+    };
+    particles_.VisitState(archive, space_, traffic_, make_room, executor);
   }
 
  private:
@@ -141,12 +146,7 @@ class MpmSolver final : public CoupledSolver {
     double ending = 0;
     for (double left = duration;; left -= ending) {
       const SubstepSize size = Longest();
-      if (!(step_ / size.seconds <= kMaxSubsteps)) {
-        return Failure(
-            absl::StrFormat("%s needs substeps of %.3g s, which is more than %d of them in a step. Lower dt, "
-                            "or use a larger cell_size",
-                            size.Cause(def_), size.seconds, kMaxSubsteps));
-      }
+      if (AreTooMany(step_ / size.seconds)) return TooMany(size.Cause(def_), size.seconds);
       const double starting = EqualPart(left, size.seconds);
       survey_ = Run({space_, materials_, particles_, grid_, walls_, traffic_, ending, starting,
                      ending > 0 && progress_.substeps % kSubstepsOfEvening == 0},
@@ -154,7 +154,8 @@ class MpmSolver final : public CoupledSolver {
       if (starting == 0) return absl::OkStatus();
 
       double fastest = grid_.Update(particles_.bins, materials_, space_, starting, executor);
-      if (!std::isfinite(fastest)) return Failure("a speed is no longer finite. Check the scene's units");
+      if (!std::isfinite(fastest))
+        return Failure(absl::AbortedError("a speed is no longer finite. Check the scene's units"));
       if (!scenery_.colliders().empty()) {
         const double of_bodies = BodySpeed();
         bodies_.Apply(
@@ -179,10 +180,10 @@ class MpmSolver final : public CoupledSolver {
                          planned_bytes_;
     const absl::Status status =
         extra > 0 && memory_source_ ? memory_source_(static_cast<int64_t>(extra)) : absl::OkStatus();
-    return status.ok()
-               ? status
-               : Failure(absl::StrCat("the particles have scattered so far that the grid needs ",
-                                      status.message(), ". Use a larger cell_size or a smaller domain"));
+    return status.ok() ? status
+                       : Failure(absl::ResourceExhaustedError(
+                             absl::StrCat("the particles have scattered so far that the grid needs ",
+                                          status.message(), ". Use a larger cell_size or a smaller domain")));
   }
 
   absl::Status Rebin(Executor& executor) {
@@ -204,11 +205,17 @@ class MpmSolver final : public CoupledSolver {
     extent_ = extent_.Grown(kTileReach * std::max({space_.cell.x, space_.cell.y, space_.cell.z}));
   }
 
-  absl::Status Failure(const std::string& cause) const {
+  absl::Status TooMany(const std::string& cause, double substep) const {
+    return Failure(absl::ResourceExhaustedError(
+        absl::StrFormat("%s needs substeps of %.3g s, which is %s. Lower dt, or use a larger cell_size",
+                        cause, substep, MoreSubstepsThan(max_substeps()))));
+  }
+
+  absl::Status Failure(const absl::Status& cause) const {
     const auto name = [](std::string* out, const GroupInfo& group) {
       absl::StrAppend(out, "\"", group.name, "\"");
     };
-    return absl::AbortedError(absl::StrCat("mpm of ", absl::StrJoin(groups_, " and ", name), ": ", cause));
+    return Prefixed(absl::StrCat("mpm of ", absl::StrJoin(groups_, " and ", name), ": "), cause);
   }
 
   Readout readout() const { return {space_, materials_, particles_, progress_.substeps, traffic_}; }

@@ -174,10 +174,16 @@ class EquationsSolver final : public Solver {
     });
   }
 
-  void VisitState(StateVisitor visit) override {
-    visit("progress", std::as_writable_bytes(std::span(&progress_, 1)));
-    visit("parameters", std::as_writable_bytes(std::span(parameters_)));
-    visit("tiles", std::as_writable_bytes(std::span(numbers_.data(), tiles_ * layout_.size())));
+  void VisitState(Archive& archive, double time, Executor& executor) override {
+    archive.Value("progress", progress_);
+    archive.Require(AreSane(progress_.steps, progress_.counters) && this->time() == time, "progress");
+    archive.Numbers("parameters", std::span(parameters_));
+    archive.Block("tiles", std::span(numbers_.data(), tiles_ * layout_.size()));
+    if (archive.is_loading()) idle_.clear();
+    for (size_t tile = 0; tile < tiles_ && !archive.is_hashing() && !start_fault_; ++tile) {
+      if (tile % 64 == 0) executor.Yield();
+      archive.Require(layout_.CanHold(TileAt(tile), time), "tiles");
+    }
   }
 
  private:
@@ -237,7 +243,7 @@ class EquationsSolver final : public Solver {
   // Takes one tile, or all, to the end of the grid. When that is slow, the slowest goes first, so that a
   // failure does not wait for all the others.
   absl::Status Finish(const Grid& grid, std::optional<size_t> only, Executor& executor) {
-    Patience patience(grid);
+    Patience patience(grid, max_substeps());
     for (int64_t round = 0;; ++round) {
       const auto advance = [&](TileWorker& worker, size_t tile, Outcome& part) {
         double reached = HUGE_VAL;
@@ -252,11 +258,11 @@ class EquationsSolver final : public Solver {
       if (outcome.reached >= grid.end) return absl::OkStatus();
       if (layout_.marches) continue;
       if (!patience.Lasts(slice_, outcome.reached)) {
-        return absl::AbortedError(absl::StrFormat(
-            "equations \"%s\": at t = %.9g s, the step needs too many substeps or impacts. If the system is "
-            "stiff, use radau5; "
-            "else lower dt, loosen the tolerance, or smooth a force that jumps or a constraint with a corner",
-            def_->name, outcome.reached));
+        return absl::ResourceExhaustedError(
+            absl::StrFormat("equations \"%s\": at t = %.9g s, the step needs too many substeps or impacts: "
+                            "%s. If the system is stiff, use radau5; else lower dt, loosen the tolerance, or "
+                            "smooth a force that jumps or a constraint with a corner",
+                            def_->name, outcome.reached, MoreSubstepsThan(max_substeps())));
       }
       if (only || tiles_ == 1) continue;
       if (absl::Status status = Finish(grid, outcome.slowest, executor); !status.ok()) return status;

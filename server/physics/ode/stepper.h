@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "server/physics/core/archive.h"
 #include "server/physics/ode/crossings.h"
 #include "server/physics/ode/method.h"
 
@@ -30,6 +31,10 @@ struct Grid {
 struct Counters {
   int64_t evaluations = 0, accepted = 0, rejected = 0;
 
+  friend bool IsSane(const Counters& counters) {
+    return AreSane(counters.evaluations, counters.accepted, counters.rejected);
+  }
+
   void Add(const Counters& part) {
     evaluations += part.evaluations;
     accepted += part.accepted;
@@ -51,24 +56,25 @@ std::string TroubleText(const Breakdown& breakdown);
 // present pace.
 class Patience {
  public:
-  static constexpr int64_t kWindow = 100'000, kMaxAttempts = 5'000'000;
+  static constexpr int64_t kWindow = 100'000, kAttemptsOfSubstep = 5;
 
-  explicit Patience(const Grid& grid) : grid_(grid), mark_(grid.start) {}
+  Patience(const Grid& grid, int64_t max_substeps)
+      : grid_(grid), most_(kAttemptsOfSubstep * max_substeps + 20 * grid.substeps), mark_(grid.start) {}
 
   // After so many more attempts, which have reached time `t`.
   bool Lasts(int64_t attempts, double t) {
     spent_ += attempts;
-    if (spent_ - marked_ < kWindow + grid_.substeps) return true;
-    const int64_t most = kMaxAttempts + 20 * grid_.substeps;
-    const bool moves =
-        (grid_.end - t) * static_cast<double>(spent_ - marked_) < (t - mark_) * static_cast<double>(2 * most);
+    if (spent_ - marked_ < kWindow + grid_.substeps) return spent_ < most_;
+    const bool moves = (grid_.end - t) * static_cast<double>(spent_ - marked_) <
+                       (t - mark_) * static_cast<double>(2 * most_);
     marked_ = spent_;
     mark_ = t;
-    return moves && spent_ < most;
+    return moves && spent_ < most_;
   }
 
  private:
   Grid grid_;
+  int64_t most_;
   double mark_;
   int64_t spent_ = 0, marked_ = 0;
 };

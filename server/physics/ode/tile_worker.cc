@@ -37,6 +37,16 @@ TileLayout::TileLayout(const EquationsDef& def)
   }
 }
 
+bool TileLayout::CanHold(const double* tile, double time) const {
+  if (!std::all_of(tile, tile + clock * lanes, [](double value) { return IsSane(value); })) return false;
+  for (size_t lane = 0; lane < lanes && !marches; ++lane) {
+    const double t = tile[clock * lanes + lane], h = tile[(clock + 1) * lanes + lane];
+    if (!(t == time || (t == HUGE_VAL && !events.empty())) || !(h >= 0)) return false;
+  }
+  return std::ranges::all_of(
+      events, [&](size_t row) { return IsWithin(tile[row], 0, 1e18) && tile[row] == std::floor(tile[row]); });
+}
+
 TileWorker::TileWorker(const EquationsDef& def, const TileLayout& layout)
     : def_(def),
       layout_(layout),

@@ -11,6 +11,9 @@ struct TileLayout {
 
   size_t size() const { return rows * lanes; }
 
+  // Whether a tile's numbers are possible between two steps.
+  bool CanHold(const double* tile, double time) const;
+
   size_t lanes = 1;
   bool marches = true;         // all copies take the same steps, and keep no clock
   size_t parameters = 0;       // a copy's own, and then its switches

@@ -12,6 +12,8 @@ Box Grown(const Box& box, const Vec3& travel, double margin) {
   return {box.min + Min(travel, {}) - all, box.max + Max(travel, {}) + all};
 }
 
+bool IsWall(const Piece& piece) { return piece.placed.convex->kind == Kind::kWall; }
+
 float Girth(const Bounds& box) {
   return box.max[0] - box.min[0] + (box.max[1] - box.min[1]) + (box.max[2] - box.min[2]);
 }
@@ -95,28 +97,50 @@ void BroadPhase::DropParted() {
   }
 }
 
+void BroadPhase::BuildTrees(Executor& executor) {
+  std::vector<uint32_t> fixed, movable;
+  walls_.clear();
+  for (uint32_t index = 0; index < model_.pieces.size(); ++index) {
+    const Piece& piece = model_.pieces[index];
+    (IsWall(piece) ? walls_ : piece.size == kUnlimited ? fixed : movable).push_back(index);
+  }
+  fixed_.Build(fixed, model_.loose);
+  executor.Yield();
+  movable_.Build(movable, model_.loose);
+  needs_trees_ = false;
+}
+
+void BroadPhase::PlaceAll(double dt, Executor& executor) {
+  executor.ForRanges(model_.bodies.size(), kGrain, [&](size_t begin, size_t end) {
+    for (size_t body = begin; body < end; ++body) Follow(static_cast<uint32_t>(body), dt);
+  });
+}
+
+void BroadPhase::VisitState(Archive& archive, Executor& executor) {
+  uint8_t is_crowded = is_crowded_ ? 1 : 0;
+  archive.Value("is_crowded", is_crowded);
+  if (!archive.is_loading()) return;
+  is_crowded_ = is_crowded != 0;
+  Rebuild();
+  BuildTrees(executor);
+}
+
 void BroadPhase::Update(double dt, Executor& executor) {
   executor.ForRanges(model_.moving.size(), kGrain, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) Follow(model_.moving[i], dt);
   });
   std::vector<uint32_t> left, fixed, movable;
-  const auto sort_out = [&](uint32_t piece) {
-    const bool is_wall = model_.pieces[piece].placed.convex->kind == Kind::kWall;
-    if (is_wall && needs_trees_) walls_.push_back(piece);
-    if (!is_wall) (model_.pieces[piece].size == kUnlimited ? fixed : movable).push_back(piece);
-  };
+
   for (uint32_t piece = 0; piece < has_left_.size(); ++piece) {
     if (has_left_[piece] != 0) left.push_back(piece);
   }
   if (needs_trees_) {
-    walls_.clear();
-    for (uint32_t piece = 0; piece < model_.pieces.size(); ++piece) sort_out(piece);
-    fixed_.Build(fixed, model_.loose);
-    executor.Yield();
-    movable_.Build(movable, model_.loose);
-    needs_trees_ = false;
+    BuildTrees(executor);
   } else {
-    std::ranges::for_each(left, sort_out);
+    for (const uint32_t piece : left) {
+      if (!IsWall(model_.pieces[piece]))
+        (model_.pieces[piece].size == kUnlimited ? fixed : movable).push_back(piece);
+    }
     fixed_.Update(fixed, model_.loose);
     movable_.Update(movable, model_.loose);
   }

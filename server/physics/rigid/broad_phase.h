@@ -3,6 +3,7 @@
 #pragma once
 
 #include "absl/container/flat_hash_set.h"
+#include "server/physics/core/archive.h"
 #include "server/physics/core/executor.h"
 #include "server/physics/rigid/box_tree.h"
 
@@ -22,6 +23,13 @@ class BroadPhase {
   // Whether there have been more pairs than allowed, so that some are missing.
   bool is_crowded() const { return is_crowded_; }
 
+  size_t max_pairs() const { return max_pairs_; }
+
+  // For a load: the first puts every piece where its body is, and the second follows the loose bounds and the
+  // pairs.
+  void PlaceAll(double dt, Executor& executor);
+  void VisitState(Archive& archive, Executor& executor);
+
   bool CanCollide(uint32_t body_a, uint32_t body_b) const;
 
   // Replace `found` by the pieces whose loose bounds are met, in order.
@@ -30,6 +38,7 @@ class BroadPhase {
 
  private:
   void Follow(uint32_t body, double dt);
+  void BuildTrees(Executor& executor);
   void DropParted();
   void FindPairs(uint32_t piece, std::vector<uint32_t>& near, std::vector<Pair>& pairs) const;
 

@@ -66,7 +66,10 @@ std::vector<Collider> RigidSolver::Colliders() {
   return colliders;
 }
 
-void RigidSolver::StartStep() { loads_.clear(); }
+void RigidSolver::StartStep() {
+  loads_.clear();
+  substeps_before_ = progress_.substeps;
+}
 
 // A body goes straight from one exchange to the next, so the time is halved until that stays near each path.
 absl::StatusOr<double> RigidSolver::Steer(double time, Executor& executor) {
@@ -132,7 +135,7 @@ absl::Status RigidSolver::Proceed(double duration, std::span<const std::pair<uin
 
 absl::Status RigidSolver::Advance(double duration, Executor& executor) {
   StartStep();
-  if (!travellers_.empty() && duration / stride_ > kMaxSubsteps)
+  if (!travellers_.empty() && AreTooMany(duration / stride_))
     return Run(duration, executor);  // which refuses
   for (double left = duration; left > 0;) {
     const absl::StatusOr<double> h = Steer(EqualPart(left, travellers_.empty() ? left : stride_), executor);

@@ -218,6 +218,17 @@ void RigidSolver::Compact() {
   std::erase_if(model_.joints, [](const Joint& joint) { return joint.a == kNone || joint.b == kNone; });
 }
 
+void RigidSolver::TakeInParts() {
+  if (!removed_.empty()) Compact();
+  ListMoving(model_);
+  if (std::exchange(has_new_parts_, false)) {
+    stride_ = dt_ / std::ceil(0.999 * dt_ / LongestStride(model_));
+    broad_phase_.Rebuild();
+    groups_ = {readout().Describe()};
+  }
+  displaced_ = removed_ = beds_ = {};
+}
+
 void RigidSolver::FinishEdits(Executor& executor) {
   if (!displaced_.empty()) {
     // What was known of their contacts and joints no longer holds, and what rested on them must notice.
@@ -238,14 +249,7 @@ void RigidSolver::FinishEdits(Executor& executor) {
     }
   }
   WakeBeds(model_, std::move(beds_));
-  if (!removed_.empty()) Compact();
-  ListMoving(model_);
-  if (std::exchange(has_new_parts_, false)) {
-    stride_ = dt_ / std::ceil(0.999 * dt_ / LongestStride(model_));
-    broad_phase_.Rebuild();
-    groups_ = {readout().Describe()};
-  }
-  displaced_ = removed_ = beds_ = {};
+  TakeInParts();
   broad_phase_.Update(stride_, executor);
 }
 

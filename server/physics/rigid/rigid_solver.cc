@@ -97,11 +97,15 @@ absl::Status RigidSolver::Stride(double h, Executor& executor) {
 absl::Status RigidSolver::Run(double duration, Executor& executor) {
   progress_.time += duration;
   const double strides = std::ceil(0.9999999 * duration / stride_);
-  if (strides > kMaxSubsteps)
-    return absl::AbortedError("bodies: a step would need more than a million substeps; lower dt");
+  const auto too_many = [&] {
+    return absl::ResourceExhaustedError("bodies: they need " + MoreSubstepsThan(max_substeps()) +
+                                        "; lower dt");
+  };
+  if (AreTooMany(strides)) return too_many();
   for (int stride = 0; stride < strides && !model_.moving.empty(); ++stride) {
     if (broad_phase_.is_crowded()) break;
     if (absl::Status status = Stride(duration / strides, executor); !status.ok()) return status;
+    if (progress_.substeps - substeps_before_ > max_substeps()) return too_many();
   }
   if (broad_phase_.is_crowded())
     return absl::AbortedError(
@@ -130,17 +134,6 @@ std::vector<double> RigidSolver::Diagnostics(size_t /*group*/, Executor& executo
 std::optional<RayHit> RigidSolver::CastRay(const Vec3& from, const Vec3& direction, double reach,
                                            uint32_t mask) const {
   return FirstHit(model_, broad_phase_, from, direction, reach, mask);
-}
-
-void RigidSolver::VisitState(StateVisitor visit) {
-  visit("progress", std::as_writable_bytes(std::span(&progress_, 1)));
-  visit("bodies", std::as_writable_bytes(std::span(model_.bodies)));
-  visit("is_moving", std::as_writable_bytes(std::span(model_.is_moving)));
-  for (auto& [id, load] : loads_) visit("load", std::as_writable_bytes(std::span(&load, 1)));
-  visit("joints", std::as_writable_bytes(std::span(model_.joints)));
-  visit("loose_bounds", std::as_writable_bytes(std::span(model_.loose)));
-  visit("pairs", std::as_writable_bytes(std::span(model_.pairs)));
-  visit("contacts", std::as_writable_bytes(std::span(model_.contacts)));
 }
 
 }  // namespace orrery::rigid

@@ -75,7 +75,8 @@ class RigidSolver final : public Solver {
   void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
                  Executor& executor) const override;
   std::vector<double> Diagnostics(size_t group, Executor& executor) const override;
-  void VisitState(StateVisitor visit) override;
+  // Before a load, edits with no FinishEdits must have given it the bodies that it had.
+  void VisitState(Archive& archive, double time, Executor& executor) override;
 
   const Model& model() const { return model_; }
 
@@ -102,6 +103,7 @@ class RigidSolver final : public Solver {
 
   // These change the model between steps, and FinishEdits must follow. They are in edits.cc.
   void Add(const BodyDef& def);
+  void SkipToId(uint32_t id) { progress_.next_id = id; }
   void Remove(uint32_t id);  // and its joints
   void Place(uint32_t id, const std::optional<Vec3>& position, const std::optional<Quat>& rotation);
   Body& Wake(uint32_t id);  // to change its velocities or forces
@@ -134,6 +136,7 @@ class RigidSolver final : public Solver {
   void AddJoint(const JointDef& def);
   void Displace(uint32_t index, const Pose& pose);
   void Compact();
+  void TakeInParts();
   std::optional<std::vector<uint32_t>> SideOf(uint32_t joint, uint32_t body) const;
   absl::Status Stride(double h, Executor& executor);
   void Solve(const std::vector<Group>& groups, double h, Executor& executor);
@@ -142,6 +145,7 @@ class RigidSolver final : public Solver {
   const IslandRules rules_;
   double stride_ = 0;  // the longest between two looks for contacts, s
   Progress progress_;
+  int64_t substeps_before_ = 0;  // this step
   Model model_;
   std::vector<std::shared_ptr<const Shape>> shapes_;  // of each body
   std::map<const Shape*, std::shared_ptr<const Solid>> solids_;

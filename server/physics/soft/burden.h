@@ -21,6 +21,12 @@ class Burden {
   // Sets the object's pace and firmness, after an exchange of `duration` seconds.
   void Bear(const Load& load, double duration, absl::FunctionRef<double()> elastic_energy, Object& object);
 
+  // Copies what changes from another of the same object, and says whether it is possible.
+  bool Take(const Burden& other) {
+    std::tie(peak_, stretch_, rate_) = std::tie(other.peak_, other.stretch_, other.rate_);
+    return AreSane(peak_, stretch_, rate_) && peak_ >= 0;
+  }
+
  private:
   double weight_;  // of a cloth, N; infinite for other objects
   double longest_;

@@ -73,6 +73,13 @@ double Chain::Solve(Model& model, double h, double last_h) {
   return 0.4 * h * std::sqrt(length_ / most);
 }
 
+void Chain::VisitState(Archive& archive) {
+  archive.Records("stretches", stretches_, [](const Stretch& in, Stretch& own) {
+    own = in;
+    return AreSane(in.elastic, in.slipped);
+  });
+}
+
 double Chain::Energy() const {
   double sum = 0;
   for (const Stretch& stretch : stretches_) sum += stretch.elastic * stretch.elastic;

@@ -14,7 +14,7 @@ class Chain {
   double Solve(Model& model, double h, double last_h);
 
   double Energy() const;
-  std::span<std::byte> State() { return std::as_writable_bytes(std::span(stretches_)); }
+  void VisitState(Archive& archive);
   uint32_t object() const { return object_; }
 
  private:

@@ -95,6 +95,30 @@ Model::Model(const SoftDef& def, Executor& executor) : gravity(def.gravity), wal
   for (Wall& wall : walls) wall.position -= origin[wall.axis];
 }
 
+void Model::VisitState(Archive& archive) {
+  archive.Numbers("places", std::span(place));
+  archive.Numbers("shifts", std::span(shift));
+  archive.Numbers("remainders", std::span(remainder));
+  archive.Numbers("velocities", std::span(velocity));
+  archive.Numbers("supports", std::span(support));
+  archive.List("pins", pins, place.size());
+  for (Object& object : objects) {
+    archive.Value("pace", object.pace);
+    archive.Value("firmness", object.firmness);
+    archive.Require(IsWithin(object.pace, 0, 1e30) && IsWithin(object.firmness, 0, 1e3), "pace");
+  }
+  if (archive.is_hashing()) return;
+
+  for (size_t point = 0; point < place.size(); ++point)
+    archive.Require(place[point].w >= 0 && place[point].w * rest[point].w < 1.001 &&
+                        (rest[point].w > 0 || place[point].w == 0),
+                    "places");
+  for (size_t i = 0; i < pins.size(); ++i)
+    archive.Require(pins[i].point < place.size() && IsSane(pins[i].target) &&
+                        (i == 0 || pins[i - 1].point < pins[i].point),
+                    "pins");
+}
+
 void Model::Put(uint32_t point, const Vec3& position) {
   place[point] = ToFloat4(position, place[point].w);
   shift[point] = remainder[point] = ToFloat4(position - place[point].xyz());

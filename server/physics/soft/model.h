@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "server/physics/core/float4.h"
+#include "server/physics/core/archive.h"
 #include "server/physics/soft/figure.h"
 
 namespace orrery::soft {
@@ -38,6 +38,8 @@ struct Model {
   Vec3 Move(uint32_t point) const { return shift[point].xyz() - remainder[point].xyz(); }  // in this substep
   float Weight(uint32_t point) const { return place[point].w; }
   void Put(uint32_t point, const Vec3& position);
+
+  void VisitState(Archive& archive);
 
   void Nudge(uint32_t point, const Vec3& by) { shift[point] = ToFloat4(shift[point].xyz() + by); }
 

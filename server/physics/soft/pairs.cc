@@ -195,12 +195,24 @@ struct Pairs::Search {
   std::vector<Pair> found;
 };
 
+size_t Pairs::MostPairs() const { return kMostPairs * facets_.size() + 100'000; }
+
+void Pairs::VisitState(Archive& archive) {
+  archive.List("pairs", pairs_, can_touch() ? 2 * MostPairs() : 0);
+  for (size_t i = 0; i < pairs_.size() && !archive.is_hashing(); ++i) {
+    const Pair& pair = pairs_[i];
+    archive.Require(std::ranges::max(pair.points) < model_.place.size() &&
+                        (pair.firsts == 1 || pair.firsts == 2) && AreSane(pair.normal, pair.friction),
+                    "pairs");
+  }
+}
+
 bool Pairs::Find(double duration, double slack, Executor& executor) {
   if (!can_touch()) return true;
   Survey(duration, slack, executor);
   tree_.Refit(bounds_);
   const std::vector<Tree::Node>& nodes = tree_.nodes();
-  const size_t most = kMostPairs * facets_.size() + 100'000;
+  const size_t most = MostPairs();
   std::atomic<size_t> total = 0;
   Search all = executor.Reduce(nodes.size(), 128, Search(), [&](size_t begin, size_t end) {
     Search part{this, duration, slack};

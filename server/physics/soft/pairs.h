@@ -27,7 +27,7 @@ class Pairs {
   void Forget() { pairs_.clear(); }
 
   size_t Bytes() const { return 3 * pairs_.size() * sizeof(Pair); }
-  void VisitState(StateVisitor visit) { visit("pairs", std::as_writable_bytes(std::span(pairs_))); }
+  void VisitState(Archive& archive);
 
  private:
   // A triangle, or a line with its second point twice. Each point and edge belongs to one facet, and so is
@@ -51,6 +51,7 @@ class Pairs {
   struct Search;
 
   void Survey(double duration, double slack, Executor& executor);
+  size_t MostPairs() const;
   bool Resolve(Pair& pair, double h, double speed);
 
   Model& model_;

@@ -216,6 +216,14 @@ std::vector<Load> Partners::TakeLoads() {
   return std::exchange(loads_, std::vector<Load>(loads_.size()));
 }
 
+void Partners::VisitState(Archive& archive) {
+  archive.Records("ties", ties_, [&](const Tie& in, Tie& own) {
+    std::tie(own.mass, own.velocity, own.body, own.has_moved) =
+        std::tie(in.mass, in.velocity, in.body, in.has_moved);
+    return in.point == own.point && AreSane(in.mass, in.velocity) && in.body < std::ssize(colliders_);
+  });
+}
+
 size_t Partners::Contacts(uint32_t object) const {
   return std::count_if(contacts_.begin(), contacts_.end(), [&](const Contact& contact) {
     return contact.shares.x == 1 && model_.patches[model_.patch_of[contact.points[0]]].object == object &&

@@ -43,7 +43,7 @@ class Partners {
   std::vector<Load> TakeLoads();
 
   size_t Contacts(uint32_t object) const;
-  void VisitState(StateVisitor visit) { visit("ties", std::as_writable_bytes(std::span(ties_))); }
+  void VisitState(Archive& archive);
 
  private:
   // The point takes on a share of the body's mass. What moves that share off the body's course is a push on

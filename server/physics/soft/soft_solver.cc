@@ -72,11 +72,12 @@ class SoftSolver final : public CoupledSolver {
         return absl::AbortedError(
             absl::StrCat("\"", object.def.name, "\" holds no cell: its fills are too thin for its spacing"));
     }
-    const absl::Status status = stepper_.Proceed(duration, memory_source_, executor);
+    const absl::Status status = stepper_.Proceed(duration, max_substeps(), memory_source_, executor);
     if (status.ok()) return status;
-    return absl::AbortedError(absl::StrCat(
-        "\"", groups_[0].name, "\"", groups_.size() > 1 ? " and the other ropes, cloths and soft bodies" : "",
-        ": ", status.message()));
+    return Prefixed(
+        absl::StrCat("\"", groups_[0].name, "\"",
+                     groups_.size() > 1 ? " and the other ropes, cloths and soft bodies" : "", ": "),
+        status);
   }
 
   void SetMemorySource(const MemorySource& source) override { memory_source_ = source; }
@@ -177,14 +178,9 @@ class SoftSolver final : public CoupledSolver {
     if (std::exchange(is_disturbed_, false)) stepper_.Disturb(std::exchange(has_jumped_, false));
   }
 
-  void VisitState(StateVisitor visit) override {
-    visit("places", std::as_writable_bytes(std::span(model_.place)));
-    visit("shifts", std::as_writable_bytes(std::span(model_.shift)));
-    visit("remainders", std::as_writable_bytes(std::span(model_.remainder)));
-    visit("velocities", std::as_writable_bytes(std::span(model_.velocity)));
-    visit("supports", std::as_writable_bytes(std::span(model_.support)));
-    visit("pins", std::as_writable_bytes(std::span(model_.pins)));
-    stepper_.VisitState(visit);
+  void VisitState(Archive& archive, double time, Executor& /*executor*/) override {
+    model_.VisitState(archive);
+    stepper_.VisitState(archive, time);
   }
 
  private:

@@ -28,7 +28,8 @@ Stepper::Stepper(Model& model, Executor& executor)
       surroundings_(model, partners_),
       pairs_(model, executor),
       landings_(model.patches.size()),
-      falling_(model.objects.size()) {
+      falling_(model.objects.size()),
+      contacts_(model.objects.size()) {
   for (uint32_t index = 0; index < model.objects.size(); ++index) {
     const ObjectDef& def = model.objects[index].def;
     longest_ =
@@ -43,7 +44,14 @@ Stepper::Stepper(Model& model, Executor& executor)
 void Stepper::Meet(std::span<Collider> colliders, Executor& executor) {
   partners_.Meet(colliders);
   surroundings_.Meet(colliders);
-  if (!std::exchange(has_met_, true)) surroundings_.Free(executor);
+  if (std::exchange(has_met_, true)) return;
+  surroundings_.Free(executor);
+  CountContacts();
+}
+
+void Stepper::CountContacts() {
+  for (uint32_t object = 0; object < contacts_.size(); ++object)
+    contacts_[object] = static_cast<int64_t>(surroundings_.Contacts(object) + partners_.Contacts(object));
 }
 
 void Stepper::Disturb(bool has_jumped) {
@@ -167,7 +175,8 @@ void Stepper::StartStep(double duration) {
 
 // Unless something needs all points at rest between two substeps, a patch ends one and starts the next in one
 // go.
-absl::Status Stepper::Proceed(double duration, const MemorySource& memory, Executor& executor) {
+absl::Status Stepper::Proceed(double duration, int64_t max_substeps, const MemorySource& memory,
+                              Executor& executor) {
   bool is_aloft = false;
   for (double left = duration; left > 0;) {
     if (!(progress_.speed < 1e9))
@@ -175,9 +184,9 @@ absl::Status Stepper::Proceed(double duration, const MemorySource& memory, Execu
           "a speed has grown without bound. Look for a pin or a body that tears them apart");
     const double count = std::ceil(left / Substep() * (1 - 1e-9)), h = left / count;
     const bool is_last = count == 1 && left_ - h < 1e-3 * h;
-    if (step_ / Substep() > kMaxSubsteps)
-      return absl::AbortedError(
-          absl::StrCat("their speed needs more than ", kMaxSubsteps, " substeps in a step. Lower dt"));
+    if (step_ / Substep() > static_cast<double>(max_substeps))
+      return absl::ResourceExhaustedError(
+          absl::StrCat("their speed needs ", MoreSubstepsThan(max_substeps), ". Lower dt"));
     const double travel = h * (progress_.speed + surroundings_.speed() + h * Norm(model_.gravity));
     const bool needs_planes = room_ < travel;
     const bool needs_pairs =
@@ -198,7 +207,7 @@ absl::Status Stepper::Proceed(double duration, const MemorySource& memory, Execu
             "too many of their parts touch. Do they start in one place, or are they far thicker than their "
             "points are apart?");
       const absl::Status status = memory ? memory(static_cast<int64_t>(pairs_.Bytes())) : absl::OkStatus();
-      if (!status.ok()) return absl::AbortedError(absl::StrCat("their contacts need ", status.message()));
+      if (!status.ok()) return Prefixed("their contacts need ", status);
     }
     if (is_last) before_ = MeanVelocities();
     partners_.Start(h);
@@ -226,6 +235,7 @@ absl::Status Stepper::Proceed(double duration, const MemorySource& memory, Execu
 }
 
 void Stepper::FinishStep() {
+  CountContacts();
   if (keeper_) keeper_->Restore(model_);
   const std::vector<Vec3> after = MeanVelocities();
   for (size_t i = 0; i < after.size() && Square(model_.gravity) > 0; ++i)
@@ -249,19 +259,26 @@ double Stepper::ElasticEnergy(uint32_t object) const {
   return energy;
 }
 
-void Stepper::VisitState(StateVisitor visit) {
-  visit("progress", std::as_writable_bytes(std::span(&progress_, 1)));
-  visit("falling", std::as_writable_bytes(std::span(falling_)));
-  visit("course_places", std::as_writable_bytes(std::span(courses_.place)));
-  visit("course_velocities", std::as_writable_bytes(std::span(courses_.velocity)));
-  for (Chain& chain : chains_) visit("strains", chain.State());
-  visit("burdens", std::as_writable_bytes(std::span(burdens_)));
-  for (Object& object : model_.objects) {
-    visit("pace", std::as_writable_bytes(std::span(&object.pace, 1)));
-    visit("firmness", std::as_writable_bytes(std::span(&object.firmness, 1)));
-  }
-  pairs_.VisitState(visit);
-  partners_.VisitState(visit);
+void Stepper::VisitState(Archive& archive, double time) {
+  archive.Value("progress", progress_);
+  const Progress& now = progress_;
+  archive.Require(IsAbout(now.time, time) && IsWithin(now.h, 0, 2 * time) &&
+                      AreSane(now.speed, now.undamped, now.age, now.life, now.stray, now.substeps) &&
+                      std::min({now.speed, now.undamped, now.age, now.life}) >= 0 && now.for_tension >= 0 &&
+                      now.for_load >= 0,
+                  "progress");
+  archive.Numbers("falling", std::span(falling_));
+  archive.Numbers("contacts", std::span(contacts_));
+
+  archive.List("course_places", courses_.place, model_.place.size());
+  archive.Require(courses_.place.empty() || courses_.place.size() == model_.place.size(), "course_places");
+  courses_.velocity.resize(courses_.place.size());
+  archive.Numbers("course_velocities", std::span(courses_.velocity));
+
+  for (Chain& chain : chains_) chain.VisitState(archive);
+  archive.Records("burdens", burdens_, [](const Burden& in, Burden& own) { return own.Take(in); });
+  pairs_.VisitState(archive);
+  partners_.VisitState(archive);
 }
 
 }  // namespace orrery::soft

@@ -19,7 +19,7 @@ class Stepper {
   void Meet(std::span<Collider> colliders, Executor& executor);
   void Feel(const VelocityField& wind) { wind_ = &wind; }
   void StartStep(double duration);
-  absl::Status Proceed(double duration, const MemorySource& memory, Executor& executor);
+  absl::Status Proceed(double duration, int64_t max_substeps, const MemorySource& memory, Executor& executor);
   void FinishStep();
 
   // After points have been given other velocities or weights, or with `has_jumped` other places.
@@ -31,12 +31,10 @@ class Stepper {
   Vec3 VelocityGain(uint32_t object) const;
 
   double ElasticEnergy(uint32_t object) const;
-  size_t Contacts(uint32_t object) const {
-    return surroundings_.Contacts(object) + partners_.Contacts(object);
-  }
+  int64_t Contacts(uint32_t object) const { return contacts_[object]; }
   int64_t substeps() const { return progress_.substeps; }
 
-  void VisitState(StateVisitor visit);
+  void VisitState(Archive& archive, double time);
 
  private:
   struct Progress {
@@ -54,6 +52,7 @@ class Stepper {
   void ForSeams(Executor& executor, absl::FunctionRef<void(const Task&)> visit) const;
   void LandPatch(size_t patch);
   void Gather();
+  void CountContacts();
   void Weigh(double duration);
   void Settle(Executor& executor);
   void SolveBetweenPatches(double h, Executor& executor);
@@ -70,6 +69,7 @@ class Stepper {
   Courses courses_;
   std::vector<Landing> landings_;  // of each patch
   std::vector<double> falling_;    // for each object, the share of gravity that moved it in the last substep
+  std::vector<int64_t> contacts_;  // of each object, at the end of the last step
   double longest_ = HUGE_VAL;
   bool is_damped_ = false, has_met_ = false;
   const VelocityField* wind_ = nullptr;

@@ -76,7 +76,7 @@ void Surroundings::FindPlanes(size_t index, double reach) {
   const double far = reach + object.def.radius;
   std::vector<Plane>& planes = planes_[index];
   std::vector<std::pair<double, const Lump*>> near;
-  for (const Plane& plane : planes) model_.support[plane.point] = {};
+  std::fill(&model_.support[patch.begin], &model_.support[patch.end], Float4{});
   planes.clear();
   for (uint32_t point = patch.begin; point < patch.end; ++point) {
     if (model_.Weight(point) == 0) continue;
@@ -107,6 +107,7 @@ void Surroundings::FindRidge(const Object& object, const Triangle& points, doubl
   const Vec3 low = Min(corners[0], Min(corners[1], corners[2])),
              high = Max(corners[0], Max(corners[1], corners[2]));
   const double width = Norm(high - low);
+  const auto known = std::ssize(ridges);
   ForLumps(low - Vec3{far, far, far}, high + Vec3{far, far, far}, [&](const Lump& lump) {
     if (std::ranges::any_of(
             points, [&](uint32_t point) { return partners_.Ignores(point, colliders_[lump.body].id); }))
@@ -130,8 +131,11 @@ void Surroundings::FindRidge(const Object& object, const Triangle& points, doubl
     if (least > far || Dot(ends, shares) - least < sag / 2) return;
     Plane plane = PlaneOf(lump, corners * shares, object);
     plane.gap -= Dot(plane.normal, corners * shares);
-    ridges.push_back({plane, points, shares});
+    ridges.push_back({plane, points, shares, &lump - lumps_.data()});
   });
+  // The tree's own order depends on where the bodies were when it was built.
+  std::sort(ridges.begin() + known, ridges.end(),
+            [](const Ridge& a, const Ridge& b) { return a.lump < b.lump; });
 }
 
 // `offset` is along the normal, from the model's origin.
@@ -146,7 +150,10 @@ void Surroundings::Find(double reach, Executor& executor) {
   if (PlaceLumps(false)) tree_.Refit(bounds_);
   partners_.contacts().clear();
   ridges_.clear();
-  if (lumps_.empty() && model_.walls.empty()) return planes_.assign(planes_.size(), {});
+  if (lumps_.empty() && model_.walls.empty()) {
+    std::fill(model_.support.begin(), model_.support.end(), Float4{});
+    return planes_.assign(planes_.size(), {});
+  }
   executor.ForEach(planes_.size(), [&](size_t patch) { FindPlanes(patch, reach); });
   struct Found {
     void Add(const Found& part) { ridges.insert(ridges.end(), part.ridges.begin(), part.ridges.end()); }
@@ -195,7 +202,7 @@ void Surroundings::Report() {
   for (std::vector<Plane>& planes : planes_) {
     for (Plane& plane : planes) report(plane, model_.Position(plane.point));
   }
-  for (auto& [plane, points, shares] : ridges_)
+  for (auto& [plane, points, shares, lump] : ridges_)
     report(plane, Mat3{{model_.Position(points[0]), model_.Position(points[1]), model_.Position(points[2])}} *
                       shares);
 }

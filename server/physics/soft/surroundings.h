@@ -49,6 +49,7 @@ class Surroundings {
     Plane plane;  // with no point, and its offset for the gap
     Triangle points;
     Vec3 shares;
+    ptrdiff_t lump;  // its place in the list
   };
 
   // A piece of a body, from the model's origin.

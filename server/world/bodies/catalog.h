@@ -24,7 +24,17 @@ struct BodyCatalog {
     std::shared_ptr<const v1::Shape> drawing;  // with hulls as meshes
   };
 
-  std::map<uint32_t, Entry> bodies;  // by id
+  // A command that a snapshot must repeat: some of its bodies remain, or it has brought a shape.
+  struct Addition {
+    std::shared_ptr<const std::string> body;  // serialised
+    uint32_t count, remaining;
+    bool brings_shape;
+
+    double Bytes() const { return static_cast<double>(200 + body->size()); }
+  };
+
+  std::map<uint32_t, Addition> additions;  // by first id
+  std::map<uint32_t, Entry> bodies;        // by id
   absl::flat_hash_map<std::string, uint32_t> body_ids, joint_ids, shape_numbers;
   std::vector<ShapeEntry> shapes;
   uint32_t next_id = 0;

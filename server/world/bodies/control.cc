@@ -157,11 +157,7 @@ void BodyControl::Prepare(const std::string& path, const v1::SetJoints& set, Sce
 }
 
 void BodyControl::Prepare(const std::string& path, const v1::Body& body, SceneCheck& check) {
-  std::vector<rigid::BodyDef> defs;
-  LoadBody(path, body, Draft(), defs, check);
-  if (Draft().next_id > kNone - 2 * kMaxBodies) check.Error(path, "the session has used up its ids");
-  if (check.error_count() == 0) check.NoUnknownFields(path, body);
-  edits_.emplace_back([this, defs = std::move(defs)] {
+  edits_.emplace_back([this, defs = Enter(path, body, Draft(), check)] {
     for (const rigid::BodyDef& def : defs) solver_.Add(def);
   });
 }
@@ -169,17 +165,7 @@ void BodyControl::Prepare(const std::string& path, const v1::Body& body, SceneCh
 void BodyControl::Prepare(const std::string& path, const v1::RemoveBody& remove, SceneCheck& check) {
   const uint32_t id = FindName(path + ".body", remove.body(), "body", catalog().body_ids, check);
   if (id == kNone) return;
-  BodyCatalog& draft = Draft();
-  const size_t pieces = draft.shapes[draft.bodies.at(id).shape].shape->pieces.size();
-  draft.pieces -= static_cast<int64_t>(pieces);
-  draft.bytes -= rigid::BodyBytes(pieces);
-  draft.bodies.erase(id);
-  draft.body_ids.erase(remove.body());
-  const rigid::Model& model = solver_.model();
-  absl::erase_if(draft.joint_ids, [&](const auto& entry) {
-    const rigid::Joint& joint = model.joints[solver_.JointIndex(entry.second)];
-    return model.bodies[joint.a].id == id || model.bodies[joint.b].id == id;
-  });
+  Strike(id, Draft());
   edits_.emplace_back([this, id] { solver_.Remove(id); });
 }
 

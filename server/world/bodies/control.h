@@ -25,6 +25,10 @@ class BodyControl {
   // The memory that it needs beyond its plan, with what has been prepared.
   double ExtraBytes() const;
 
+  // Which bodies have come and gone. A load repeats that, and calls `claim` as ExtraBytes grows. The solver's
+  // load must follow.
+  void VisitState(Archive& archive, absl::FunctionRef<void()> claim, Executor& executor);
+
   void Describe(v1::ShapesDrawing& drawing) const;
 
   static void CheckRays(const google::protobuf::RepeatedPtrField<v1::Ray>& rays, SceneCheck& check);
@@ -41,6 +45,12 @@ class BodyControl {
   void Prepare(const std::string& path, const v1::SetJoints& set, SceneCheck& check);
   void Prepare(const std::string& path, const v1::Body& body, SceneCheck& check);
   void Prepare(const std::string& path, const v1::RemoveBody& remove, SceneCheck& check);
+
+  // These are in roster.cc.
+  static std::vector<rigid::BodyDef> Enter(const std::string& path, const v1::Body& body,
+                                           BodyCatalog& catalog, SceneCheck& check);
+  void Strike(uint32_t id, BodyCatalog& catalog) const;
+  void Repeat(uint32_t first_id, std::string_view body, const std::vector<uint32_t>& remaining);
 
   rigid::RigidSolver& solver_;
   BodyCatalog catalog_;

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("ORRERY_BUILD_DIR", ROOT / "build"))
+sys.path.append(str(ROOT / "tests/support"))
 DEADLINE = 120  # s; only there to turn a hang into a failure
 
 SCENE = """{
@@ -50,7 +52,8 @@ def workplace(tmp_path, monkeypatch):
     (tmp_path / "scene.json").write_text(SCENE)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{BUILD / 'bin'}:{os.environ['PATH']}")
-    monkeypatch.delenv("ORRERY_SERVER", raising=False)
+    for name in [name for name in os.environ if name.startswith("ORRERY_") and name != "ORRERY_BUILD_DIR"]:
+        monkeypatch.delenv(name)
     sockets = tempfile.mkdtemp()
     monkeypatch.setenv("TMPDIR", sockets)
     yield

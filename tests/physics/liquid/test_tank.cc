@@ -68,11 +68,15 @@ double TestTank::RmsSpeed() { return std::sqrt(2 * Diagnostic("kinetic_energy") 
 double TestTank::Energy() { return Diagnostic("kinetic_energy") + Diagnostic("potential_energy"); }
 
 std::string TestTank::State() {
-  std::string state;
-  solver_->VisitState([&](std::string_view, std::span<std::byte> bytes) {
-    state.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  });
-  return state;
+  struct Recorder final : Archive {
+    Recorder() : Archive(Purpose::kHash) {}
+    void Bytes(std::string_view /*name*/, std::span<std::byte> bytes) override {
+      state.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    }
+    std::string state;
+  } recorder;
+  solver_->VisitState(recorder, 0, executor_);
+  return recorder.state;
 }
 
 }  // namespace orrery::test

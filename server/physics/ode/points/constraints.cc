@@ -316,12 +316,17 @@ void Constraints::Release() {
   std::ranges::fill(drags_, 0);
 }
 
-void Constraints::VisitState(StateVisitor visit) {
+void Constraints::VisitState(Archive& archive) {
   if (def_.walls.empty()) return;
-  visit("resting_count", std::as_writable_bytes(std::span(&resting_count_, 1)));
-  visit("resting", std::as_writable_bytes(std::span(resting_)));
-  visit("held_weights", std::as_writable_bytes(std::span(held_weights_)));
-  visit("drags", std::as_writable_bytes(std::span(drags_)));
+  archive.Value("resting_count", resting_count_);
+  archive.Require(resting_count_ <= resting_.size(), "resting_count");
+  archive.Block("resting", resting());
+  for (const Contact& contact : resting())
+    archive.Require(contact.point < def_.points.size() && contact.wall < def_.walls.size() &&
+                        AreSane(contact.given, contact.target),
+                    "resting");
+  archive.Numbers("held_weights", std::span(held_weights_));
+  archive.Numbers("drags", std::span(drags_));
 }
 
 }  // namespace orrery::ode

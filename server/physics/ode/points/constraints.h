@@ -51,7 +51,7 @@ class Constraints {
 
   const Rods& rods() const { return rods_; }
 
-  void VisitState(StateVisitor visit);
+  void VisitState(Archive& archive);
 
  private:
   struct Contact {

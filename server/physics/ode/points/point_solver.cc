@@ -34,6 +34,7 @@ class PointSolver final : public Solver {
   PointSolver(std::shared_ptr<const PointMassesDef> def, double dt, Executor& executor)
       : def_(std::move(def)),
         n_(3 * def_->points.size()),
+        dt_(dt),
         system_(*def_, dt),
         stepper_(system_, def_->integrator, 0, nullptr),
         y_(2 * n_),
@@ -48,7 +49,7 @@ class PointSolver final : public Solver {
 
   absl::Status Advance(double duration, Executor& executor) override {
     const double start = static_cast<double>(progress_.steps) * duration;
-    if (!is_settled_)
+    if (progress_.is_settled == 0)
       return Failure(start, "the rods cannot have their lengths with the points where they were put");
     const Grid grid{start, static_cast<double>(progress_.steps + 1) * duration, def_->integrator.substeps};
     system_.Use(executor);
@@ -59,13 +60,16 @@ class PointSolver final : public Solver {
       breakdown = stepper_.March({y_.data(), 1}, grid, 0, grid.substeps, progress_.counters);
     } else {
       double t = start;
-      for (Patience patience(grid); !breakdown && t < grid.end;) {
-        breakdown = stepper_.Continue({y_.data(), 1, &t, &progress_.next_step}, grid, Patience::kWindow,
-                                      progress_.counters);
-        if (breakdown || t >= grid.end || patience.Lasts(Patience::kWindow, t)) continue;
+      const int64_t window = std::min(Patience::kWindow, Patience::kAttemptsOfSubstep * max_substeps());
+      for (Patience patience(grid, max_substeps()); !breakdown && t < grid.end;) {
+        breakdown =
+            stepper_.Continue({y_.data(), 1, &t, &progress_.next_step}, grid, window, progress_.counters);
+        if (breakdown || t >= grid.end || patience.Lasts(window, t)) continue;
         return Failure(t,
-                       "the step needs too many substeps. If the springs are stiff, use implicit_euler or "
-                       "radau5; else lower dt, or loosen the tolerance");
+                       absl::StrCat("the step needs too many substeps: ", MoreSubstepsThan(max_substeps()),
+                                    ". If the springs are stiff, use implicit_euler or radau5; else lower "
+                                    "dt, or loosen the tolerance"),
+                       absl::StatusCode::kResourceExhausted);
       }
     }
     if (breakdown) return Failure(breakdown->t, Explain(*breakdown));
@@ -151,15 +155,18 @@ class PointSolver final : public Solver {
   void FinishAssignments(Executor& executor) override {
     system_.Use(executor);
     progress_.push_has_ended = 0;
-    is_settled_ = system_.Settle(y_.data());
+    progress_.is_settled = system_.Settle(y_.data()) ? 1 : 0;
   }
 
-  void VisitState(StateVisitor visit) override {
-    visit("progress", std::as_writable_bytes(std::span(&progress_, 1)));
-    visit("points", std::as_writable_bytes(std::span(y_)));
-    visit("pushes", std::as_writable_bytes(std::span(system_.pushes())));
-    visit("lasting_forces", std::as_writable_bytes(std::span(lasting_forces_)));
-    system_.constraints().VisitState(visit);
+  void VisitState(Archive& archive, double time, Executor& /*executor*/) override {
+    archive.Value("progress", progress_);
+    archive.Require(AreSane(progress_.steps, progress_.counters) &&
+                        static_cast<double>(progress_.steps) * dt_ == time && progress_.next_step >= 0,
+                    "progress");
+    archive.Numbers("points", std::span(y_));
+    archive.Numbers("pushes", std::span(system_.pushes()));
+    archive.Numbers("lasting_forces", std::span(lasting_forces_));
+    system_.constraints().VisitState(archive);
   }
 
  private:
@@ -168,6 +175,7 @@ class PointSolver final : public Solver {
     Counters counters;
     double next_step = 0;
     int64_t push_has_ended = 0;  // Contacts are decided again, unless another push comes first.
+    int64_t is_settled = 1;
   };
 
   std::string Explain(const Breakdown& breakdown) const {
@@ -185,18 +193,19 @@ class PointSolver final : public Solver {
                         ". Use more substeps, or an implicit method");
   }
 
-  absl::Status Failure(double t, const std::string& cause) const {
-    return absl::AbortedError(
-        absl::StrFormat("point masses \"%s\": at t = %.9g s, %s", def_->name, t, cause));
+  absl::Status Failure(double t, const std::string& cause,
+                       absl::StatusCode code = absl::StatusCode::kAborted) const {
+    return {code, absl::StrFormat("point masses \"%s\": at t = %.9g s, %s", def_->name, t, cause)};
   }
 
   const std::shared_ptr<const PointMassesDef> def_;
-  const size_t n_;              // coordinates
+  const size_t n_;  // coordinates
+  const double dt_;
   mutable PointSystem system_;  // reading forces uses its scratch memory
   Stepper stepper_;
   std::vector<double> y_, lasting_forces_;
   Progress progress_;
-  bool is_settled_ = true;
+
   std::vector<GroupInfo> groups_;
 };
 

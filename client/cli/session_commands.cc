@@ -1,0 +1,81 @@
+// save, fork, play, pause, keep and share.
+#include <filesystem>
+#include <iostream>
+
+#include "absl/strings/str_cat.h"
+#include "client/cli/commands.h"
+#include "client/cli/wording.h"
+#include "common/files.h"
+#include "common/text/byte_size.h"
+#include "common/text/quote.h"
+
+namespace orrery::cli {
+namespace {
+
+absl::Status PrintState(const Context& context, const absl::StatusOr<v1::Session>& session) {
+  return session.ok() ? Print(context, StateText(*session) + '\n') : session.status();
+}
+
+}  // namespace
+
+absl::Status SaveSession(const Context& context, const std::string& id) {
+  namespace fs = std::filesystem;
+  const std::string& path = context.options.save;
+  std::error_code error;
+  // A pipe or a device cannot be replaced, and a link should not be.
+  const bool is_special = fs::exists(path, error) && !fs::is_regular_file(path, error);
+  const fs::path resolved = fs::weakly_canonical(path, error);
+  const std::string target = error ? path : resolved.string();
+  File direct(path);
+  std::optional<Draft> draft;
+  if (!is_special) draft.emplace(DraftPath(target), 0666);
+
+  size_t bytes = 0;
+  const auto write = [&](std::string_view part) {
+    bytes += part.size();
+    return draft ? draft->Write(part) : direct.Write(part);
+  };
+  const absl::StatusOr<int64_t> step = context.client.SaveSnapshot(id, write, context.stop);
+  if (!step.ok()) return step.status();
+  if (absl::Status status = draft ? draft->Replace(target) : absl::OkStatus(); !status.ok()) return status;
+  if (!context.options.quiet)
+    std::cerr << absl::StrCat("wrote ", Printable(path), " (step ", *step, ", ",
+                              FormatByteSize(static_cast<double>(bytes)), ")\n");
+  return absl::OkStatus();
+}
+
+absl::Status Save(const Context& context) { return SaveSession(context, context.options.sessions[0]); }
+
+absl::Status Fork(const Context& context) {
+  v1::ForkSessionRequest request;
+  request.set_session_id(context.options.sessions[0]);
+  return Announce(context, context.client.ForkSession(request, context.stop));
+}
+
+absl::Status Play(const Context& context) {
+  const Options& options = context.options;
+  v1::PlayRequest request;
+  request.set_session_id(options.sessions[0]);
+  if (options.speed) request.set_speed(*options.speed);
+  if (options.steps) request.set_steps(*options.steps);
+  return PrintState(context, context.client.Play(request, context.stop));
+}
+
+absl::Status Pause(const Context& context) {
+  return PrintState(context, context.client.Pause(context.options.sessions[0], context.stop));
+}
+
+absl::Status Keep(const Context& context) {
+  const Options& options = context.options;
+  const auto session =
+      context.client.KeepSession(options.sessions[0], options.keep_seconds.value_or(0), context.stop);
+  return session.ok() ? Print(context, "it expires " + ExpiryText(*session) + '\n') : session.status();
+}
+
+absl::Status Share(const Context& context) {
+  const auto token =
+      context.client.ShareSession(context.options.sessions[0], context.options.renew, context.stop);
+  return token.ok() ? Print(context, Printable(*token) + '\n') : token.status();
+}
+
+}  // namespace orrery::cli

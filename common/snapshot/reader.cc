@@ -1,0 +1,174 @@
+#include <zstd.h>
+
+#include <atomic>
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+#include "common/snapshot/chunk.h"
+#include "common/snapshot/snapshot_file.h"
+#include "common/text/quote.h"
+
+namespace orrery::snapshot {
+namespace {
+
+absl::Status CutShort(size_t size) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("the snapshot is cut short: it stops after ", size, " bytes"));
+}
+
+absl::Status Damaged(const std::string& cause) {
+  return absl::InvalidArgumentError("the snapshot is damaged: " + cause);
+}
+
+template <typename T>
+bool TakeValue(std::string_view& bytes, T& value) {
+  if (bytes.size() < sizeof(value)) return false;
+  std::memcpy(&value, bytes.data(), sizeof(value));
+  bytes.remove_prefix(sizeof(value));
+  return true;
+}
+
+bool Unpack(std::string_view stored, std::span<std::byte> out) {
+  if (stored.size() < out.size())
+    return ZSTD_decompress(out.data(), out.size(), stored.data(), stored.size()) == out.size();
+  std::memcpy(out.data(), stored.data(), out.size());
+  return true;
+}
+
+}  // namespace
+
+absl::Status Impossible(const std::string& cause) {
+  return absl::InvalidArgumentError("the snapshot has impossible contents: " + cause);
+}
+
+absl::StatusOr<Reader> Reader::Open(std::string_view bytes, ForEach for_each) {
+  if (!kMagic.starts_with(bytes.substr(0, kMagic.size())))
+    return absl::InvalidArgumentError("this is no Orrery snapshot, or its first bytes are damaged");
+  std::string_view rest = bytes.substr(std::min(kMagic.size(), bytes.size()));
+  uint32_t version = 0;
+  if (!TakeValue(rest, version)) return CutShort(bytes.size());
+  if (version == 0) return Damaged("there is no format version 0");
+  if (version > kVersion) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the snapshot is newer than this program: it has format version ", version,
+                     ", and Orrery " ORRERY_VERSION " reads up to ", kVersion));
+  }
+
+  Reader reader;
+  for (ChunkHeader header{};; rest.remove_prefix(header.stored)) {
+    const size_t at = bytes.size() - rest.size();
+    if (!TakeValue(rest, header)) return CutShort(bytes.size());
+    if (header.own_checksum != header.OwnChecksum(reader.chunks_.size()))
+      return Damaged(absl::StrCat("the checksum of the chunk's header at byte ", at, " is wrong"));
+    if (header.size > kLargestChunk || header.stored > header.size) return Impossible("a chunk is too large");
+    if (header.size == 0) break;
+    if (rest.size() < header.stored) return CutShort(bytes.size());
+    reader.chunks_.push_back({rest.substr(0, header.stored), header.size, header.checksum});
+    reader.size_ += header.size;
+  }
+  if (!rest.empty()) return Damaged(absl::StrCat(rest.size(), " bytes follow its end"));
+
+  std::vector<char> is_bad(reader.chunks_.size());
+  for_each(is_bad.size(), [&](size_t i) {
+    is_bad[i] = ChecksumOf(reader.chunks_[i].stored) != reader.chunks_[i].checksum ? 1 : 0;
+  });
+  if (const auto bad = std::ranges::find(is_bad, 1); bad != is_bad.end()) {
+    return Damaged(absl::StrCat("the checksum of the chunk at byte ",
+                                reader.chunks_[bad - is_bad.begin()].stored.data() - bytes.data(),
+                                " is wrong"));
+  }
+  reader.left_ = reader.size_;
+  reader.for_each_ = std::move(for_each);
+  return reader;
+}
+
+absl::Status Reader::Take(std::span<std::byte> out) {
+  if (out.size() > left_) return Impossible("a block is missing, or runs past the end");
+  left_ -= out.size();
+  const auto from_spare = [&] {
+    const size_t count = spare_.copy(reinterpret_cast<char*>(out.data()), out.size(), spare_used_);
+    spare_used_ += count;
+    out = out.subspan(count);
+  };
+  from_spare();
+
+  std::vector<std::span<std::byte>> places;
+  const size_t first = next_chunk_;
+  for (; next_chunk_ < chunks_.size() && chunks_[next_chunk_].size <= out.size(); ++next_chunk_) {
+    places.push_back(out.first(chunks_[next_chunk_].size));
+    out = out.subspan(places.back().size());
+  }
+  if (!out.empty()) {
+    spare_.resize(chunks_[next_chunk_++].size);
+    spare_used_ = 0;
+    places.push_back(std::as_writable_bytes(std::span(spare_)));
+  }
+  std::atomic<bool> is_good = true;
+  for_each_(places.size(), [&](size_t i) {
+    if (!Unpack(chunks_[first + i].stored, places[i])) is_good = false;
+  });
+  from_spare();
+  return is_good ? absl::OkStatus() : Impossible("a chunk does not unpack to its size");
+}
+
+absl::Status Reader::Peek() {
+  if (has_peeked_) return absl::OkStatus();
+  uint8_t length = 0;
+  absl::Status status = Take(std::as_writable_bytes(std::span(&length, 1)));
+  name_.resize(length);
+  if (status.ok()) status = Take(std::as_writable_bytes(std::span(name_)));
+  if (status.ok()) status = Take(std::as_writable_bytes(std::span(&block_size_, 1)));
+  if (status.ok() && block_size_ > left_) return Impossible("a block runs past the end");
+  has_peeked_ = status.ok();
+  return status;
+}
+
+std::string Reader::NextName() { return Peek().ok() ? name_ : ""; }
+
+absl::StatusOr<size_t> Reader::SizeOf(std::string_view name) {
+  if (absl::Status status = Peek(); !status.ok()) return status;
+  if (name_ != name)
+    return Impossible(absl::StrCat("it has a block ", Quote(name_), " where its scene needs ", Quote(name)));
+  return block_size_;
+}
+
+absl::Status Reader::Read(std::string_view name, std::span<std::byte> out) {
+  const absl::StatusOr<size_t> size = SizeOf(name);
+  if (!size.ok()) return size.status();
+  if (*size != out.size())
+    return Impossible(
+        absl::StrCat("its block ", Quote(name), " has ", *size, " bytes, and not ", out.size()));
+  has_peeked_ = false;
+  return Take(out);
+}
+
+absl::StatusOr<Reader::Opening> Reader::Start(size_t most) {
+  const auto parse = [&](const char* name, std::string& bytes, google::protobuf::Message& message) {
+    const absl::StatusOr<size_t> size = SizeOf(name);
+    if (!size.ok()) return size.status();
+    if (*size > most) {
+      return absl::ResourceExhaustedError(absl::StrCat(
+          "the snapshot's ", name, " has ", *size, " bytes, and the server's --max-message-size is ", most));
+    }
+    bytes.resize(*size);
+    const absl::Status status = Read(name, std::as_writable_bytes(std::span(bytes)));
+    return !status.ok() || message.ParseFromString(bytes)
+               ? status
+               : Impossible(absl::StrCat("its ", name, " cannot be parsed"));
+  };
+  Opening opening;
+  std::string header;
+  absl::Status status = parse("header", header, opening.header);
+  if (status.ok()) status = parse("scene", opening.scene_bytes, opening.scene);
+  if (!status.ok()) return status;
+  if (!(opening.header.compute_seconds() >= 0 && opening.header.compute_seconds() < 1e9))
+    return Impossible("its time of computing is out of range");
+  return opening;
+}
+
+absl::Status Reader::Finish() const {
+  return left_ == 0 && !has_peeked_ ? absl::OkStatus()
+                                    : Impossible("it has more blocks than its scene needs");
+}
+
+}  // namespace orrery::snapshot

@@ -1,0 +1,150 @@
+// The calls that take state out, put it in, and copy it.
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "common/files.h"
+#include "server/session/service.h"
+
+namespace orrery {
+
+// The session's room for frames holds most snapshots, so one can be saved from a server that is full.
+void Service::Capture(Session& session, const std::shared_ptr<Download>& download, bool is_for_caller,
+                      std::function<void(const absl::Status&)> done) const {
+  session.Touch();
+  const auto save = [this, &session, weak = std::weak_ptr(download),
+                     is_for_caller](const Session::Still& still) {
+    const std::shared_ptr<Download> out = weak.lock();
+    if (!out) return absl::CancelledError();
+    const int64_t unpacked = still.Bytes();
+    if (absl::Status status = CheckSnapshotSize(unpacked, options_); is_for_caller && !status.ok())
+      return status;
+    out->step = still.step();
+    out->lent = session.LendFrameMemory();
+    out->bytes.reserve(unpacked + unpacked / 8);
+    const auto append = [&](std::string_view bytes) {
+      const int64_t total = std::ssize(out->bytes) + std::ssize(bytes);
+      absl::Status status = session.tenant().memory.Extend(
+          out->memory, total - (out->lent ? session.frame_bytes() : 0), "the snapshot");
+      if (is_for_caller) status.Update(CheckSnapshotSize(total, options_));
+      if (status.ok()) out->bytes.append(bytes);
+      return status;
+    };
+    using Packing = snapshot::Writer::Packing;
+    return still.Save(append, is_for_caller ? Packing::kCompressed : Packing::kPlain, false);
+  };
+  session.Attend({save, std::move(done)});
+}
+
+Service::Abandon Service::SaveSnapshot(const Caller& caller, const v1::SaveSnapshotRequest& request,
+                                       Reply<std::shared_ptr<const Download>> reply) {
+  const auto session = table_.Find(caller, request.session_id());
+  if (!session.ok()) return Refuse(reply, session.status());
+  absl::StatusOr<Budget::Reservation> stream = OpenStream(caller);
+  if (!stream.ok()) return Refuse(reply, stream.status());
+  const auto download = std::make_shared<Download>(Download{.stream = *std::move(stream)});
+  Capture(**session, download, true,
+          [weak = std::weak_ptr(download), reply = std::move(reply)](const absl::Status& status) {
+            const std::shared_ptr<const Download> saved = weak.lock();
+            status.ok() && saved ? reply(saved) : reply(status.ok() ? absl::CancelledError() : status);
+          });
+  // The caller holds it through this, so nothing is saved for one who has left.
+  return [held = download]() mutable { held.reset(); };
+}
+
+absl::StatusOr<std::shared_ptr<Service::Upload>> Service::StartUpload(const Caller& caller) {
+  absl::StatusOr<Budget::Reservation> stream = OpenStream(caller);
+  if (!stream.ok()) return stream.status();
+  return std::make_shared<Upload>(Upload{.tenant = *caller.tenant, .stream = *std::move(stream)});
+}
+
+absl::Status Service::AddPart(Upload& upload, v1::RestoreSnapshotRequest part) const {
+  if (upload.messages++ == 0) upload.keep_seconds = part.keep_seconds();
+  upload.bytes += std::ssize(part.data());
+  absl::Status status = CheckKeep(upload.keep_seconds);
+  status.Update(CheckSnapshotSize(upload.bytes, options_));
+  if (status.ok())
+    status = upload.tenant.memory.Extend(upload.memory, upload.bytes, "the snapshot's next part");
+  if (!status.ok()) return status;
+  // Small parts are joined, or a list of them could take more memory than they count for.
+  if (upload.parts.empty() || upload.parts.back().size() >= 4096) upload.parts.emplace_back();
+  std::string& last = upload.parts.back();
+  last.empty() ? last = std::move(*part.mutable_data()) : last += part.data();
+  return status;
+}
+
+absl::StatusOr<Workshop::Product> Service::Revive(std::string_view bytes, Workshop::Source source,
+                                                  Tenant& tenant, double keep_seconds, Executor& executor) {
+  absl::StatusOr<Workshop::Opened> opened = workshop_.Open(bytes, source, executor);
+  if (!opened.ok()) return opened.status();
+  return workshop_.FromSnapshot(*opened, tenant, workshop_.NewRecord(tenant, keep_seconds), executor);
+}
+
+Service::Abandon Service::RestoreSnapshot(std::shared_ptr<Upload> upload,
+                                          Reply<v1::RestoreSnapshotResponse> reply) {
+  const auto task = NewTask(upload->tenant);
+  auto making = [this, upload = std::move(upload)](Executor& executor) {
+    std::string bytes;
+    bytes.reserve(upload->bytes);
+    for (std::string& part : upload->parts) {
+      executor.Yield();
+      bytes += std::string(std::move(part));
+    }
+    return Revive(bytes, Workshop::Source::kCaller, upload->tenant, upload->keep_seconds, executor);
+  };
+  Make(task, "snapshot", std::move(making), Announce(std::move(reply)));
+  return AbandonOf(task);
+}
+
+absl::StatusOr<Workshop::Product> Service::ForkCheckpoint(const Session& session,
+                                                          const v1::ForkSessionRequest& request,
+                                                          Executor& executor) {
+  Tenant& tenant = session.tenant();
+  for (const std::string& path : keeper_.CheckpointsOf(session)) {
+    std::error_code missing;
+    const auto size = static_cast<int64_t>(std::filesystem::file_size(path, missing));
+    if (missing) continue;
+    const auto memory = tenant.memory.Reserve(size, "the checkpoint");
+    if (!memory.ok()) return memory.status();
+    const absl::StatusOr<std::string> bytes = ReadFile(path);
+    if (!bytes.ok()) continue;
+    absl::StatusOr<Workshop::Opened> opened = workshop_.Open(*bytes, Workshop::Source::kServer, executor);
+    if (opened.ok() && opened->opening.header.step() <= request.checkpoint_before())
+      return workshop_.FromSnapshot(*opened, tenant, workshop_.NewRecord(tenant, request.keep_seconds()),
+                                    executor);
+  }
+  return absl::OutOfRangeError(absl::StrCat(
+      "checkpoint_before: the session has no checkpoint at or before step ", request.checkpoint_before()));
+}
+
+Service::Abandon Service::ForkSession(const Caller& caller, const v1::ForkSessionRequest& request,
+                                      Reply<v1::ForkSessionResponse> reply) {
+  const auto session = table_.Find(caller, request.session_id());
+  if (!session.ok()) return Refuse(reply, session.status());
+  if (absl::Status status = CheckKeep(request.keep_seconds()); !status.ok()) return Refuse(reply, status);
+  Tenant& tenant = *caller.tenant;
+  const auto task = NewTask(tenant);
+  if (request.has_checkpoint_before()) {
+    Make(
+        task, "checkpoint",
+        [this, session = *session, &request](Executor& executor) {
+          return ForkCheckpoint(*session, request, executor);
+        },
+        Announce(std::move(reply)));
+    return AbandonOf(task);
+  }
+
+  const auto holder = std::make_shared<std::shared_ptr<Download>>(std::make_shared<Download>());
+  Capture(**session, *holder, false,
+          [this, task, holder, &tenant, keep = request.keep_seconds(),
+           reply = std::move(reply)](const absl::Status& status) {
+            std::shared_ptr<Download> state = std::move(*holder);
+            if (!status.ok()) return reply(status);
+            auto making = [this, state = std::move(state), &tenant, keep](Executor& executor) {
+              return Revive(state->bytes, Workshop::Source::kServer, tenant, keep, executor);
+            };
+            Make(task, "fork", std::move(making), Announce(reply));
+          });
+  return AbandonOf(task);
+}
+
+}  // namespace orrery

@@ -1,0 +1,138 @@
+// The calls that step sessions and watch them.
+#include "absl/strings/str_cat.h"
+#include "server/session/service.h"
+
+namespace orrery {
+namespace {
+
+constexpr int64_t kStockReplyBytes = 4 << 20;
+constexpr int64_t kLargestMessage = (int64_t{1} << 31) - 1;
+
+// What a reader costs beside its frames.
+constexpr int64_t kStreamBytes = 64 << 10;
+
+absl::Status CheckSteps(int64_t steps) {
+  if (steps >= 0 && steps <= kMaxSteps) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("steps: must be from 0 to ", kMaxSteps, ", not ", steps));
+}
+
+template <typename Request>
+absl::StatusOr<Selection> SelectFor(const Request& request, const Session& session, Unnamed unnamed) {
+  return Select(*session.layout(), request.arrays(), request.has_stride() ? request.stride() : 1, unnamed,
+                request.slice());
+}
+
+template <typename Request>
+std::optional<int64_t> ExpectedStep(const Request& request) {
+  return request.has_expected_step() ? std::optional(request.expected_step()) : std::nullopt;
+}
+
+}  // namespace
+
+absl::StatusOr<Budget::Reservation> Service::OpenStream(const Caller& caller) {
+  if (caller.is_guest()) return CheckIsTenant(caller);
+  return caller.tenant->streams.Reserve(1, "another stream");
+}
+
+Service::Feed Service::Step(const Caller& caller, const v1::StepRequest& request,
+                            std::function<void()> wake) {
+  const auto session = table_.Find(caller, request.session_id());
+  if (!session.ok()) return session.status();
+  if (absl::Status status = CheckSteps(request.steps()); !status.ok()) return status;
+  absl::StatusOr<Selection> selection = SelectFor(request, **session, Unnamed::kNothing);
+  if (!selection.ok()) return selection.status();
+  const int64_t limit =
+      std::min(request.has_max_reply_bytes() ? request.max_reply_bytes() : kStockReplyBytes, kLargestMessage);
+  if (limit < 1)
+    return absl::InvalidArgumentError(absl::StrCat("max_reply_bytes: must be positive, not ", limit));
+  if (selection->frame_bytes > limit) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "arrays: the reply would take up to ", selection->frame_bytes, " bytes, and max_reply_bytes is ",
+        limit, ". No step was taken. Use Run, which sends a frame in parts, or fewer arrays, or a stride"));
+  }
+  return Place(**session, {.selection = *std::move(selection),
+                           .steps = request.steps(),
+                           .expected_step = ExpectedStep(request),
+                           .commands = request.commands(),
+                           .rays = request.rays(),
+                           .wake = std::move(wake)});
+}
+
+Service::Feed Service::Run(const Caller& caller, const v1::RunRequest& request, std::function<void()> wake) {
+  const auto session = table_.Find(caller, request.session_id());
+  if (!session.ok()) return session.status();
+  const int64_t steps = request.has_steps() ? request.steps() : (*session)->scene_steps();
+  if (absl::Status status = CheckSteps(steps); !status.ok()) return status;
+  const int64_t every = request.has_every() ? request.every() : 1;
+  if (every < 1) return absl::InvalidArgumentError(absl::StrCat("every: must be at least 1, not ", every));
+  absl::StatusOr<Selection> selection = SelectFor(request, **session, Unnamed::kDefaults);
+  if (!selection.ok()) return selection.status();
+  return Place(**session, {.kind = Order::Kind::kRun,
+                           .selection = *std::move(selection),
+                           .steps = steps,
+                           .every = every,
+                           .expected_step = ExpectedStep(request),
+                           .wake = std::move(wake)});
+}
+
+Service::Feed Service::Watch(const Caller& caller, const v1::WatchRequest& request,
+                             std::function<void()> wake) {
+  const auto session = table_.Find(caller, request.session_id(), SessionTable::Use::kWatch);
+  if (!session.ok()) return session.status();
+  absl::StatusOr<Selection> selection = SelectFor(request, **session, Unnamed::kDefaults);
+  if (!selection.ok()) return selection.status();
+  return Place(**session, {.kind = Order::Kind::kWatch,
+                           .selection = *std::move(selection),
+                           .watch_secret = caller.watch_secret,
+                           .wake = std::move(wake)});
+}
+
+// A session comes with room for its driver's frames. Watchers, and drivers that come while an earlier one's
+// frames are still unread, need room of their own.
+Service::Feed Service::Place(Session& session, Order order) {
+  Tenant& tenant = session.tenant();
+  if (order.kind != Order::Kind::kStep) {
+    auto stream = tenant.streams.Reserve(1, "another stream");
+    if (!stream.ok()) return stream.status();
+    order.stream = *std::move(stream);
+  }
+  if (order.kind != Order::Kind::kWatch) order.memory = session.LendFrameMemory();
+  if (!order.memory && (order.kind != Order::Kind::kStep || !order.selection.picks.empty())) {
+    auto memory = tenant.memory.Reserve(kStreamBytes + kFramesHeld * order.selection.frame_bytes,
+                                        "another reader of these arrays");
+    if (!memory.ok()) return memory.status();
+    order.memory = *std::move(memory);
+  }
+  return session.Place(std::move(order));
+}
+
+absl::StatusOr<v1::PlayResponse> Service::Play(const Caller& caller, const v1::PlayRequest& request) {
+  const auto session = table_.Find(caller, request.session_id());
+  if (!session.ok()) return session.status();
+  v1::Playing playing;
+  playing.set_speed(request.has_speed() ? request.speed() : 1);
+  if (!(playing.speed() >= 0 && std::isfinite(playing.speed())))
+    return absl::InvalidArgumentError(
+        absl::StrCat("speed: must be a positive number, or 0 for flat out, not ", playing.speed()));
+  if (absl::Status status = CheckSteps(request.steps()); !status.ok()) return status;
+  if (request.has_steps()) playing.set_until_step(request.steps());
+  if (absl::Status status = (*session)->Play(playing); !status.ok()) return status;
+  v1::PlayResponse response;
+  *response.mutable_session() = (*session)->Describe();
+  return response;
+}
+
+Service::Abandon Service::Pause(const Caller& caller, const v1::PauseRequest& request,
+                                Reply<v1::PauseResponse> reply) {
+  const auto session = table_.Find(caller, request.session_id());
+  if (!session.ok()) return Refuse(reply, session.status());
+  (*session)->Pause();
+  (*session)->Attend({nullptr, [session = *session, reply = std::move(reply)](const absl::Status& status) {
+                        v1::PauseResponse response;
+                        *response.mutable_session() = session->Describe();
+                        status.ok() ? reply(std::move(response)) : reply(status);
+                      }});
+  return nullptr;
+}
+
+}  // namespace orrery

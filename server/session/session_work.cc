@@ -1,0 +1,277 @@
+// What a session does on the thread that it has borrowed.
+#include <malloc.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "server/session/guards.h"
+#include "server/session/session.h"
+#include "server/telemetry/log.h"
+
+namespace orrery {
+namespace {
+
+using Clock = Session::Clock;
+
+// A session that plays makes up for a delay of at most this.
+constexpr std::chrono::milliseconds kMostLag{250};
+
+// It takes a step after so many callers at the latest.
+constexpr int kMostTurns = 32;
+
+// Watchers get frames at such a rate that making and sending those takes this share of the time.
+constexpr double kWatchersShare = 0.05;
+
+// What sending costs on other threads, s.
+constexpr double kSendingAFrame = 50e-6, kSendingAByte = 1e-9;
+
+Clock::duration Lasting(double seconds) {
+  return std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(std::min(seconds, 1e8)));
+}
+
+}  // namespace
+
+int64_t Session::Still::Bytes() const {
+  const Holdings& holdings = *session_.holdings_;
+  return StateBytes(*holdings.world, session_.executor_) + std::ssize(holdings.scene);
+}
+
+absl::Status Session::Still::Save(snapshot::Writer::Sink sink, snapshot::Writer::Packing packing,
+                                  bool is_checkpoint) const {
+  v1::SnapshotHeader header;
+  header.set_compute_seconds(session_.compute_seconds_);
+  if (is_checkpoint) {
+    const std::lock_guard lock(session_.mutex_);
+    *header.mutable_record() = session_.record_;
+    session_.checkpoints_.is_stale = false;
+  }
+  snapshot::Writer writer(std::move(sink), packing, OnCoresOf(session_.executor_));
+  return SaveWorld(*session_.holdings_->world, std::move(header), session_.holdings_->scene, writer,
+                   session_.executor_);
+}
+
+void Session::Work() {
+  Lock lock(mutex_);
+  try {
+    while (HasWork()) DoNext(lock);
+  } catch (
+      const WorkAbandoned&) {  // NOLINT(bugprone-empty-catch): the session is closed, and is freed below.
+  } catch (const std::exception& error) {
+    Fail(Prefixed(absl::StrCat("the simulation failed in step ", step_ + 1, ": "), StatusOf(error)), lock);
+  }
+  claim_.Release();
+  if (freed_) Free(lock);
+  working_ = false;
+}
+
+// Errands, watchers and the driver each get a turn, so none can starve the others.
+void Session::DoNext(Lock& lock) {
+  if (!errands_.empty()) RunErrand(lock);
+
+  Clock::time_point next = Clock::time_point::max();
+  Calls due;
+  for (const auto& watcher : watchers_) {
+    if (!IsDue(*watcher)) continue;
+    if (watcher->shown_revision < 0 || Clock::now() >= next_show_) due.push_back(watcher);
+    next = next_show_;
+  }
+  Show(due, lock);
+  if (!closed_.ok()) return;
+
+  const bool plays = IsPlaying() && Clock::now() >= next_play_;
+  if (plays && (drivers_.empty() || (turns_since_play_ >= kMostTurns && !drivers_.front()->is_admitted)))
+    return PlayStep(lock);
+  if (!drivers_.empty() && !drivers_.front()->WaitsForReader())
+    return Drive(std::shared_ptr(drivers_.front()), lock);
+
+  if (IsPlaying() && !plays) next = std::min(next, next_play_);
+  if (!due.empty() || !errands_.empty() || !HasWork()) return;
+  claim_.Release();
+  resumed_.wait_until(lock, std::min(next, Clock::now() + std::chrono::seconds(1)));
+}
+
+void Session::RunErrand(Lock& lock) {
+  const Errand errand = std::move(errands_.front());
+  errands_.pop_front();
+  absl::Status status;
+  try {
+    const Unlocked unlocked(lock);
+    if (errand.work) status = errand.work(Still(*this));
+  } catch (const WorkAbandoned&) {
+    status = closed_;
+  } catch (const std::exception& error) {
+    status = StatusOf(error);
+  }
+  const Unlocked unlocked(lock);
+  errand.done(status);
+}
+
+// Commands and the step after them are one act, which a cancellation can only interrupt. So a caller who
+// finds the session at the step that it expected knows that its commands were not applied.
+void Session::Drive(const std::shared_ptr<Call>& driver, Lock& lock) {
+  if (!std::exchange(driver->is_admitted, true)) {
+    ++turns_since_play_;
+    if (const absl::Status status = Admit(driver->order, lock); !status.ok())
+      return End({driver}, status, lock);
+  }
+  if (driver->steps_to_frame == 0) return SendFrame(driver, lock);
+  TakeStep(lock);
+  --driver->steps_left;
+  --driver->steps_to_frame;
+}
+
+absl::Status Session::Admit(const Order& order, Lock& lock) {
+  if (order.expected_step.value_or(step_) != step_) {
+    return absl::FailedPreconditionError(absl::StrCat("expected_step: is ", *order.expected_step,
+                                                      ", but the session is at step ", step_,
+                                                      ". Nothing was done"));
+  }
+  World& world = *holdings_->world;
+  if (order.commands.empty() && order.rays.empty()) return absl::OkStatus();
+  summary_.reset();
+  absl::Status status;
+  {
+    const Unlocked unlocked(lock);
+    status = world.CheckRays(order.rays);
+    if (status.ok() && !order.commands.empty()) status = world.Apply(order.commands, executor_);
+  }
+  if (status.ok() && !order.commands.empty()) NoteChange();
+  return status;
+}
+
+void Session::PlayStep(Lock& lock) {
+  turns_since_play_ = 0;
+  const auto is_over = [this] {
+    return record_.playing().has_until_step() && step_ >= record_.playing().until_step();
+  };
+  const double speed = record_.playing().speed();
+  next_play_ =
+      std::max(next_play_, Clock::now() - kMostLag) + Lasting(speed > 0 ? description_.dt() / speed : 0);
+  if (!is_over()) TakeStep(lock);
+  if (!is_over()) return;
+  record_.clear_playing();
+  checkpoints_.is_stale = true;
+}
+
+void Session::TakeStep(Lock& lock) {
+  summary_.reset();
+  stepping_ = true;
+  absl::Status status;
+  {
+    const Unlocked unlocked(lock);
+    const auto before = claim_.busy_time();
+    status = holdings_->world->Step(executor_);
+    const std::chrono::nanoseconds spent = claim_.busy_time() - before;
+    compute_seconds_ += std::chrono::duration<double>(spent).count();
+    commons_.metrics.compute_nanoseconds += spent.count();
+    ++commons_.metrics.steps;
+  }
+  stepping_ = false;
+  status.ok() ? NoteChange() : Fail(status, lock);
+}
+
+void Session::NoteChange() {
+  latest_.clear();
+  step_ = holdings_->world->step();
+  layout_ = holdings_->world->layout();
+  ++revision_;
+  checkpoints_.is_stale = true;
+  used_ = Clock::now();
+}
+
+void Session::SendFrame(const std::shared_ptr<Call>& driver, Lock& lock) {
+  // The caller of a Run may delete the session as soon as it has the last frame, so watchers get theirs
+  // first.
+  if (driver->steps_left == 0 && driver->order.kind == Order::Kind::kRun) Show(Calls(watchers_), lock);
+  std::shared_ptr<const v1::Frame> frame = FrameFor(driver->order.selection, lock);
+  std::vector<v1::RayHit> hits;
+  if (!driver->order.rays.empty()) {
+    const Unlocked unlocked(lock);
+    hits = holdings_->world->CastRays(driver->order.rays, executor_);
+  }
+  if (driver->end) return;
+  driver->frames.push_back({.frame = std::move(frame), .layout = layout_, .hits = std::move(hits)});
+  driver->steps_to_frame = std::min(driver->order.every, driver->steps_left);
+  if (driver->steps_left == 0) {
+    driver->end = absl::OkStatus();
+    drivers_.pop_front();
+  }
+  Wake({driver}, lock);
+}
+
+void Session::Show(const Calls& watchers, Lock& lock) {
+  if (watchers.empty()) return;
+  const auto before = claim_.busy_time();
+  double sending = 0;
+  std::vector<std::shared_ptr<const v1::Frame>> shared;  // until all have had them
+  for (const auto& watcher : watchers) {
+    if (watcher->end || watcher->shown_revision == revision_) continue;
+    {
+      const Unlocked unlocked(lock);
+      executor_.Yield();
+    }
+    shared.push_back(FrameFor(watcher->order.selection, lock));
+    if (watcher->end) continue;
+    watcher->frames.assign(1, {.frame = shared.back(), .layout = layout_});
+    watcher->shown_revision = revision_;
+    sending += kSendingAFrame + kSendingAByte * static_cast<double>(watcher->order.selection.frame_bytes);
+    Wake({watcher}, lock);
+  }
+  const double cost = std::chrono::duration<double>(claim_.busy_time() - before).count() +
+                      sending / commons_.scheduler.cores();
+  next_show_ = std::max(next_show_, Clock::now() + Lasting(cost / kWatchersShare));
+}
+
+std::shared_ptr<const v1::Frame> Session::FrameFor(const Selection& selection, Lock& lock) {
+  if (selection.picks.empty() && summary_) return summary_;
+  std::erase_if(latest_, [](const auto& entry) { return entry.second.expired(); });
+  for (const auto& [picked, frame] : latest_) {
+    if (auto shared = frame.lock(); shared && picked == selection) return shared;
+  }
+  std::shared_ptr<v1::Frame> frame;
+  {
+    const Unlocked unlocked(lock);
+    frame = std::make_shared<v1::Frame>(holdings_->world->Read(selection, executor_));
+    frame->set_compute_seconds(compute_seconds_);
+  }
+  if (selection.picks.empty()) return summary_ = frame;
+  latest_.emplace_back(selection, frame);
+  return frame;
+}
+
+void Session::Fail(const absl::Status& failure, Lock& lock) {
+  failure_ = failure;
+  used_ = Clock::now();
+  ++commons_.metrics.failures;
+  Log(LogLevel::kWarning, "session_failed", {{"session", id()}, {"cause", std::string(failure.message())}});
+  EndAll(failure, failure, lock);
+}
+
+void Session::Free(Lock& lock) {
+  const std::function<void()> freed = std::exchange(freed_, nullptr);
+  frame_memory_.reset();
+  const Unlocked unlocked(lock);
+  holdings_.reset();
+  malloc_trim(0);  // The allocator would keep the small arrays.
+  freed();
+}
+
+int Session::Acquire(int wanted) {
+  while (true) {
+    if (interrupted_) {
+      Lock lock(mutex_);
+      while (closed_.ok() && stepping_ && !HasWork()) {
+        claim_.Release();
+        resumed_.wait(lock);
+      }
+      if (!closed_.ok()) throw WorkAbandoned();
+      // A cancelled read is short, and runs to its end.
+      interrupted_ = false;
+    }
+    const int granted = claim_.Acquire(wanted);
+    if (!interrupted_) return granted;
+  }
+}
+
+}  // namespace orrery

@@ -1,0 +1,118 @@
+#include "server/session/store.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <array>
+#include <filesystem>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "common/files.h"
+#include "common/text/quote.h"
+#include "server/session/secrets.h"
+
+namespace orrery {
+namespace {
+
+constexpr std::array<std::string_view, 4> kEndings = {".snapshot", ".previous", ".part", ".damaged"};
+
+absl::Status Unusable(const std::string& folder, const std::string& cause) {
+  return absl::InvalidArgumentError(absl::StrCat("cannot use ", Printable(folder), ": ", cause));
+}
+
+std::string LastError() { return std::generic_category().message(errno); }
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) return Unusable(folder, error.message());
+  if (access(folder.c_str(), R_OK | W_OK | X_OK) != 0) return Unusable(folder, LastError());
+  const int lock = open((folder + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  if (lock < 0) return Unusable(folder, LastError());
+  // A server that has just been killed may take a moment to let go.
+  for (int wait = 0; flock(lock, LOCK_EX | LOCK_NB) != 0; ++wait) {
+    if (errno != EWOULDBLOCK || wait == 50) {
+      const std::string cause = errno == EWOULDBLOCK ? "another server is using it" : LastError();
+      close(lock);
+      return Unusable(folder, cause);
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  return std::unique_ptr<Store>(new Store(folder, lock));
+}
+
+Store::Store(std::string folder, int lock)
+    : folder_(std::move(folder)), lock_(lock), thread_(&Store::Serve, this) {}
+
+Store::~Store() {
+  {
+    const std::lock_guard lock(mutex_);
+    closing_ = true;
+  }
+  woken_.notify_one();
+  thread_.join();
+  close(lock_);
+}
+
+std::string Store::PathOf(const std::string& id, File file) const {
+  return (folder_ + "/" + id).append(kEndings[static_cast<size_t>(file)]);
+}
+
+std::vector<std::string> Store::Survey() const {
+  std::set<std::string> ids;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder_, error), end; entry != end; entry.increment(error)) {
+    const std::string id = entry->path().stem(), ending = entry->path().extension();
+    if (!IsRandomSecret(id)) continue;
+    if (ending == kEndings[0] || ending == kEndings[1]) ids.insert(id);
+    if (ending == kEndings[2]) unlink(entry->path().c_str());
+  }
+  return {ids.begin(), ids.end()};
+}
+
+void Store::Enqueue(Job job) {
+  const std::lock_guard lock(mutex_);
+  jobs_.push_back(std::move(job));
+  woken_.notify_one();
+}
+
+absl::Status Store::Rotate(const std::string& id) const {
+  const std::string draft = PathOf(id, File::kDraft), newest = PathOf(id, File::kNewest);
+  absl::Status status = Sync(draft);
+  if (status.ok() && access(newest.c_str(), F_OK) == 0) status = Rename(newest, PathOf(id, File::kPrevious));
+  if (status.ok()) status = Rename(draft, newest);
+  if (!status.ok()) unlink(draft.c_str());
+  return status;
+}
+
+// The newest goes last, so that a crash cannot bring back an older state.
+absl::Status Store::Unlink(const std::string& id) const {
+  for (const File file : {File::kDraft, File::kDamaged, File::kPrevious, File::kNewest}) {
+    if (unlink(PathOf(id, file).c_str()) != 0 && errno != ENOENT)
+      return Unusable(PathOf(id, file), LastError());
+  }
+  return absl::OkStatus();
+}
+
+void Store::Serve() {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    woken_.wait(lock, [this] { return closing_ || !jobs_.empty(); });
+    if (jobs_.empty()) return;
+    const std::vector<Job> jobs = std::exchange(jobs_, {});
+    lock.unlock();
+
+    std::vector<absl::Status> results(jobs.size());
+    for (size_t i = 0; i < jobs.size(); ++i)
+      results[i] = jobs[i].removes ? Unlink(jobs[i].id) : Rotate(jobs[i].id);
+    const absl::Status synced = Sync(folder_);
+    for (size_t i = 0; i < jobs.size(); ++i) jobs[i].done(results[i].ok() ? synced : results[i]);
+  }
+}
+
+}  // namespace orrery

@@ -1,0 +1,105 @@
+#include "server/session/tenants.h"
+
+#include <filesystem>
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "common/files.h"
+#include "common/text/quote.h"
+#include "server/telemetry/log.h"
+
+namespace orrery {
+namespace {
+
+constexpr size_t kLargestFile = 4 << 20, kShortestGoodToken = 16;
+
+using Unit = Budget::Unit;
+
+// Empty if the line is good.
+std::string Complaint(const std::vector<std::string>& words) {
+  if (words.size() > 2) return "has more than a token and a tenant's name; neither may have spaces";
+  if (words[0].size() > 4000 || !std::ranges::all_of(words[0], absl::ascii_isgraph))
+    return "has a token that is too long, or is not plain ASCII";
+  if (words[0].starts_with(kWatchTokenPrefix))
+    return "has a token that starts with \"watch-\", as only those for watching do";
+  if (words.size() == 2 && (words[1].size() > 200 || !IsPrintable(words[1])))
+    return "has a name that is too long, or is not printable";
+  return "";
+}
+
+}  // namespace
+
+Tenants::Tenants(const ServiceOptions& options)
+    : options_(options),
+      all_{{options.all.memory_bytes, "--max-memory", Unit::kBytes},
+           {options.all.sessions, "--max-sessions", Unit::kThings},
+           {options.all.streams, "--max-streams", Unit::kThings}},
+      anonymous_(Named("")) {}
+
+Tenant& Tenants::Named(const std::string& owner) {
+  const ServiceOptions::Quota& quota = options_.tenant;
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<Tenant>& tenant = tenants_[owner];
+  if (!tenant) {
+    tenant.reset(new Tenant{{{quota.memory_bytes, "--max-tenant-memory", Unit::kBytes, &all_.memory},
+                             {quota.sessions, "--max-tenant-sessions", Unit::kThings, &all_.sessions},
+                             {quota.streams, "--max-tenant-streams", Unit::kThings, &all_.streams}},
+                            owner});
+  }
+  return *tenant;
+}
+
+absl::Status Tenants::ReadTokens() {
+  if (options_.token_file.empty()) return absl::OkStatus();
+  const absl::StatusOr<std::string> text = ReadFile(options_.token_file, kLargestFile);
+  if (!text.ok()) return text.status();
+
+  std::vector<std::pair<Digest, Tenant*>> tokens;
+  std::set<std::string> seen;
+  int64_t number = 0;
+  for (const absl::string_view line : absl::StrSplit(absl::StripPrefix(*text, "\xef\xbb\xbf"), '\n')) {
+    ++number;
+    std::vector<std::string> words = absl::StrSplit(line, absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
+    words.erase(std::ranges::find_if(words, [](const std::string& word) { return word[0] == '#'; }),
+                words.end());
+    if (words.empty()) continue;
+    const std::string complaint = seen.insert(words[0]).second ? Complaint(words) : "repeats a token";
+    if (!complaint.empty())
+      return absl::InvalidArgumentError(
+          absl::StrCat("line ", number, " of ", Printable(options_.token_file), " ", complaint));
+    if (words[0].size() < kShortestGoodToken) Log(LogLevel::kWarning, "short_token", {{"line", number}});
+    const Digest digest(words[0]);
+    tokens.emplace_back(digest, &Named(words.size() == 2 ? words[1] : "#" + digest.Hex()));
+  }
+  if (tokens.empty()) return absl::InvalidArgumentError(Printable(options_.token_file) + " holds no token");
+  const std::lock_guard lock(mutex_);
+  tokens_ = std::move(tokens);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Tenant*> Tenants::WithToken(std::string_view token) {
+  if (options_.token_file.empty() || (token.empty() && options_.allow_anonymous)) return &anonymous_;
+  if (token.empty())
+    return absl::UnauthenticatedError("this server needs a token, sent as \"authorization: Bearer TOKEN\"");
+  const Digest digest(token);
+  Tenant* found = nullptr;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [known, tenant] : tokens_) found = known.Matches(digest) ? tenant : found;
+  if (found == nullptr) return UnknownToken();
+  return found;
+}
+
+absl::Status UnknownToken() { return absl::UnauthenticatedError("this server does not know the token"); }
+
+absl::StatusOr<std::string> CreateTokenFile(const std::string& path) {
+  std::error_code ignored;
+  if (std::filesystem::exists(path, ignored)) return "";
+  std::filesystem::create_directories(std::filesystem::absolute(path).parent_path(), ignored);
+  const std::string token = RandomSecret();
+  if (absl::Status status = ReplaceFile(path, token + " default\n", 0600); !status.ok()) return status;
+  return token;
+}
+
+}  // namespace orrery

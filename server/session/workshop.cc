@@ -1,0 +1,131 @@
+#include "server/session/workshop.h"
+
+#include "absl/strings/str_cat.h"
+#include "common/text/byte_size.h"
+#include "common/text/quote.h"
+#include "server/physics/core/simd_target.h"
+
+namespace orrery {
+namespace {
+
+// A world that grows takes an eighth more than it needs, so that it seldom has to ask.
+MemorySource GrowthOf(Budget& memory, Budget::Reservation& reservation) {
+  return [&memory, &reservation, held = int64_t{0}](int64_t bytes) mutable {
+    if (bytes <= held) return absl::OkStatus();
+    const int64_t wanted = bytes + bytes / 8;
+    if (!memory.Extend(reservation, wanted, "").ok()) {
+      return absl::ResourceExhaustedError(absl::StrCat(FormatByteSize(static_cast<double>(wanted - held)),
+                                                       " more than is left of the server's ",
+                                                       memory.Fullest().flag()));
+    }
+    held = wanted;
+    return absl::OkStatus();
+  };
+}
+
+}  // namespace
+
+absl::Status CheckSnapshotSize(int64_t bytes, const ServiceOptions& options) {
+  if (bytes <= options.max_snapshot_bytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the snapshot, packed or unpacked, is larger than the server's --max-snapshot-size of ",
+                   FormatByteSize(static_cast<double>(options.max_snapshot_bytes))));
+}
+
+ScenePlan Workshop::Plan(const v1::Scene& scene, const Tenant& tenant) const {
+  const Budget& memory = tenant.memory.Smallest();
+  return PlanScene(scene, {memory.limit(), commons_.options.max_substeps, memory.flag()});
+}
+
+// Serials go on from the clock, so that they stay in order across restarts.
+v1::SessionRecord Workshop::NewRecord(const Tenant& tenant, double keep_seconds) {
+  const int64_t now = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
+  int64_t last = last_serial_;
+  while (!last_serial_.compare_exchange_weak(last, std::max(last + 1, now))) {
+  }
+  v1::SessionRecord record;
+  record.set_id(RandomSecret());
+  record.set_owner(tenant.owner);
+  record.set_serial(std::max(last + 1, now));
+  record.set_keep_seconds(keep_seconds);
+  record.set_watch_secret(RandomSecret());
+  return record;
+}
+
+absl::StatusOr<Workshop::Product> Workshop::FromScene(const v1::Scene& scene, Tenant& tenant,
+                                                      v1::SessionRecord record, Executor& executor) {
+  const ScenePlan plan = Plan(scene, tenant);
+  if (!plan.status.ok()) return plan.status;
+  return Build(plan, scene.SerializeAsString(), nullptr, tenant, std::move(record), executor);
+}
+
+absl::StatusOr<Workshop::Opened> Workshop::Open(std::string_view bytes, Source source,
+                                                Executor& executor) const {
+  absl::StatusOr<snapshot::Reader> reader = snapshot::Reader::Open(bytes, OnCoresOf(executor));
+  if (!reader.ok()) return reader.status();
+  const bool is_limited = source == Source::kCaller;
+  if (absl::Status status = CheckSnapshotSize(static_cast<int64_t>(reader->size()), commons_.options);
+      is_limited && !status.ok())
+    return status;
+  auto opening = reader->Start(is_limited ? commons_.options.max_message_bytes : INT_MAX);
+  if (!opening.ok()) return opening.status();
+  return Opened{*std::move(reader), *std::move(opening)};
+}
+
+absl::StatusOr<Workshop::Product> Workshop::FromSnapshot(Opened& opened, Tenant& tenant,
+                                                         v1::SessionRecord record, Executor& executor) {
+  const ScenePlan plan = Plan(opened.opening.scene, tenant);
+  if (absl::IsInvalidArgument(plan.status))
+    return snapshot::Impossible(absl::StrCat("its scene is refused: ", plan.status.message()));
+  if (!plan.status.ok()) return plan.status;
+  // Lists that the scene does not foresee are read before the world can ask for their memory.
+  const auto unforeseen = tenant.memory.Reserve(
+      std::max<int64_t>(static_cast<int64_t>(opened.reader.size()) - plan.report.memory_bytes(), 0),
+      "the snapshot");
+  if (!unforeseen.ok()) return unforeseen.status();
+
+  absl::StatusOr<Product> product =
+      Build(plan, std::move(opened.opening.scene_bytes), &opened, tenant, std::move(record), executor);
+  if (!product.ok()) return product;
+  product->warnings.Clear();
+  if (const std::string& target = opened.opening.header.simd_target(); target != CurrentSimdTarget()) {
+    product->warnings.Add()->set_message(
+        absl::StrCat("it was saved with --simd ", Quote(target), " and goes on with \"", CurrentSimdTarget(),
+                     "\", so later steps may round differently from how they would have"));
+  }
+  return product;
+}
+
+absl::StatusOr<Workshop::Product> Workshop::Build(const ScenePlan& plan, std::string scene, Opened* opened,
+                                                  Tenant& tenant, v1::SessionRecord record,
+                                                  Executor& executor) {
+  absl::StatusOr<Budget::Reservation> place = tenant.sessions.Reserve(1, "another session");
+  if (!place.ok()) return place.status();
+  absl::StatusOr<Budget::Reservation> memory = tenant.memory.Reserve(plan.report.memory_bytes(), "the scene");
+  if (!memory.ok()) return memory.status();
+  Budget::Reservation frame_memory = Budget::Split(*memory, plan.frame_bytes);
+
+  auto holdings = std::make_unique<Session::Holdings>(
+      Session::Holdings{*std::move(place), *std::move(memory), {}, std::move(scene)});
+  holdings->world = std::make_unique<World>(plan, executor);
+  World& world = *holdings->world;
+  world.SetMemorySource(GrowthOf(tenant.memory, holdings->growth));
+  if (opened != nullptr) {
+    if (absl::Status status = LoadWorld(world, opened->reader, executor); !status.ok()) return status;
+    if (world.step() != opened->opening.header.step())
+      return snapshot::Impossible("its header and its state are of different steps");
+  }
+
+  v1::Session description;
+  description.set_id(record.id());
+  description.set_name(plan.name);
+  description.set_dt(plan.setting.dt);
+  description.set_scene_steps(plan.steps);
+  description.set_memory_bytes(plan.report.memory_bytes());
+  return Product{std::make_shared<Session>(
+                     std::move(description), std::move(record), std::move(holdings), std::move(frame_memory),
+                     opened != nullptr ? opened->opening.header.compute_seconds() : 0, tenant, commons_),
+                 plan.report.warnings()};
+}
+
+}  // namespace orrery
