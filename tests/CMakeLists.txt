@@ -15,9 +15,9 @@ function(orrery_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 endfunction()
 
-# Each folder with a CMakeLists.txt is a suite. The benchmarks have an option of their own.
+# Each folder with a CMakeLists.txt is a suite. The benchmarks and the fuzzers have options of their own.
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
-list(FILTER suites EXCLUDE REGEX "/benchmarks/CMakeLists.txt$")
+list(FILTER suites EXCLUDE REGEX "/(benchmarks|fuzz)/CMakeLists.txt$")
 foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)
   add_subdirectory(${folder})

@@ -239,13 +239,13 @@ void Obstacles::VisitState(Archive& archive, Executor& executor) {
     return AreSane(in.velocity, in.spin, in.acceleration, in.spin_acceleration);
   });
   archive.Numbers("impulses", std::span(impulses_));
+  archive.Numbers("counts", std::span(counts_));
   archive.Numbers("printed", std::span(printed_));
   if (!archive.is_loading() || colliders_.empty()) return;
 
   std::vector<Collider> then = colliders_;
   for (size_t i = 0; i < then.size(); ++i) then[i].motion = printed_[i];
   footprints_.Find(then, executor);
-  ClearCounts();
 }
 
 }  // namespace orrery::grid

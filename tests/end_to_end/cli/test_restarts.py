@@ -81,7 +81,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_and_the_session():
     with Server(*OFTEN) as server:
         client = server.client()
         large, small = client.create(WATER), client.create()
-        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (3000, -1))
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (700, -1))
         client.step(large, 3)
         client.step(small, 3)
         eventually(lambda: client.get(large).checkpoint_failure and client.get(small).checkpoint_step == 3)
