@@ -12,11 +12,15 @@ COPY --from=build /orrery.deb /tmp/
 RUN apt-get update -qq \
     && apt-get install -y -qq --no-install-recommends /tmp/orrery.deb \
     && rm -rf /tmp/orrery.deb /var/lib/apt/lists/* \
-    && useradd --uid 10001 --create-home orrery
+    && useradd --uid 10001 --create-home orrery \
+    && install -d -o 10001 -m 700 /data
 USER 10001
 WORKDIR /home/orrery
+VOLUME /data
 EXPOSE 50051
-HEALTHCHECK --interval=30s --timeout=10s --start-period=5s CMD ["orrery", "info"]
 
 # Inside the container it listens on every address. Who can reach it depends on how the port is published.
-CMD ["orrery-server", "--listen", "0.0.0.0:50051"]
+# The CLI reads the same token file, so the health check and `docker exec` need no token.
+ENV ORRERY_LISTEN=0.0.0.0:50051 ORRERY_DATA_DIR=/data ORRERY_TOKEN_FILE=/data/tokens ORRERY_CREATE_TOKEN=1
+HEALTHCHECK --interval=30s --timeout=10s --start-period=60s CMD ["orrery", "info"]
+CMD ["orrery-server"]

@@ -7,8 +7,15 @@ services:
       context: ..
       dockerfile: docker/Dockerfile
     ports:
-      # The server does not authenticate its callers, so only this machine may reach it.
+      # Set up TLS before other machines may reach it, or tokens cross the network in the clear.
       - "127.0.0.1:50051:50051"
+    volumes:
+      - data:/data
+    environment:
+      ORRERY_STOP_TIMEOUT: 50s
+    stop_grace_period: 1m
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     restart: unless-stopped
+volumes:
+  data:

@@ -1,16 +1,18 @@
 #!/usr/bin/env bash
-# Builds the image, starts its server, and runs a scene against it with the image's own CLI.
+# Builds the image, starts its server, runs a scene against it with the image's own CLI, and restarts it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 image=orrery-test-image
 work=$(mktemp -d)
 
-# Each engine defines: build_image, start_server (which sets `address`), inside, stop_server, health_check and clean_up.
+# Each engine defines: build_image, start_server (which sets `address`), inside, stop_server, printed, health_check and
+# clean_up.
 if docker info > /dev/null 2>&1; then
   build_image() { docker build -t $image -f docker/Dockerfile .; }
   start_server() {
-    container=$(docker run --detach $image)
+    container=${container:-$(docker create $image)}
+    docker start "$container" > /dev/null
     address=127.0.0.1:50051
   }
   inside() { docker exec "$container" "$@"; }
@@ -18,12 +20,14 @@ if docker info > /dev/null 2>&1; then
     docker stop "$container" > /dev/null
     [[ $(docker inspect --format '{{.State.ExitCode}}' "$container") == 0 ]]
   }
+  printed() { docker logs "$container" 2> /dev/null; }
   health_check() { docker inspect --format '{{.Config.Healthcheck.Test}}' $image; }
   clean_up() { [[ -z ${container:-} ]] || docker rm --force "$container" > /dev/null; }
 else
   ((EUID == 0)) || { echo "With no Docker engine this needs root, for buildah and debootstrap." >&2 && exit 1; }
   export BUILDAH_ISOLATION=chroot
   builder() { buildah --root "$work/store" --runroot "$work/run" --storage-driver vfs "$@"; }
+  in_container() { builder run "$container" -- "$@"; }
   build_image() {
     # A minimal Debian stands in for the official base image, so that no registry is needed.
     debootstrap --variant=minbase bookworm "$work/base" > "$work/debootstrap.log"
@@ -34,18 +38,24 @@ else
     builder bud --format docker --pull-never -t $image -f docker/Dockerfile .
   }
   start_server() {
-    container=$(builder from --pull-never $image)
+    container=${container:-$(builder from --pull-never $image)}
     # A chroot shares this machine's network, so the server takes a free port of loopback. It ends with its input.
-    coproc server { builder run "$container" -- orrery-server --listen 127.0.0.1:0 --exit-with-stdin; }
+    coproc server { in_container orrery-server --listen 127.0.0.1:0 --exit-with-stdin; }
     server_pid=$!
-    read -r -t 60 _ _ address <&"${server[0]}"
+    local line=
+    until [[ $line == listening* ]]; do
+      read -r -t 60 line <&"${server[0]}"
+      echo "$line" >> "$work/printed"
+    done
+    address=${line##* }
   }
-  inside() { builder run "$container" -- "$@" < /dev/null; }
+  inside() { in_container "$@" < /dev/null; }
   stop_server() {
     local input=${server[1]}
     exec {input}>&-
     wait "$server_pid"
   }
+  printed() { cat "$work/printed"; }
   health_check() { builder inspect --type image --format '{{.Docker.Config.Healthcheck.Test}}' $image; }
   clean_up() { :; }
 fi
@@ -56,17 +66,31 @@ expect() {
   echo "ok: $1"
 }
 
+start_and_wait() {
+  start_server
+  for _ in {1..30}; do
+    if inside orrery info --server "$address" > /dev/null 2>&1; then break; fi
+    sleep 1
+  done
+}
+
 build_image
-start_server
-for _ in {1..30}; do
-  if inside orrery info --server "$address" > /dev/null 2>&1; then break; fi
-  sleep 1
-done
+start_and_wait
 expect "it does not run as root" "$(inside id -u)" 10001
 expect "it has a health check" "$(health_check)" "orrery info"
 expect "the health check's command passes" "$(inside orrery info --server "$address")" threads
 expect "a scene runs" "$(inside orrery run /usr/share/orrery/examples/dam_break.json --server "$address" \
   --steps 10 --every 10 --jsonl --arrays none --out dam.gif)" '"step": 10, '
 expect "it makes a GIF" "$(inside head -c 6 dam.gif)" GIF89a
+expect "a wrong token is refused" "$(inside orrery info --server "$address" --token wrong 2>&1 || true)" "does not know"
+id=$(inside orrery create /usr/share/orrery/examples/dam_break.json --server "$address")
+inside orrery step "$id" --steps 3 --server "$address" > /dev/null
 stop_server
 echo "ok: the server ends cleanly"
+
+start_and_wait
+expect "the token is printed once" "[$(printed | grep -c 'new token')]" "[1]"
+token=$(printed | sed -n 's/^new token.*: //p')
+expect "the token and the session outlive a restart" \
+  "$(inside orrery step "$id" --steps 0 --jsonl --arrays none --server "$address" --token "$token")" '"step": 3, '
+stop_server
