@@ -81,7 +81,7 @@ TEST(ScenePlan, TheSpacingThatARefusalAdvisesFits) {
 TEST(ScenePlan, WarnsThatLiquidsShareTheFinestSpacing) {
   const ScenePlan plan = PlanScene(
       SmallDamBreak({"liquids[1]={spacing: 0.02, fill: [{box: {min: [0.1, 0, 0], max: [0.2, 1, 0.1]}}]}"}),
-      kGiB);
+      {kGiB});
   ASSERT_TRUE(plan.status.ok());
   EXPECT_EQ(plan.report.warnings().at(0).path(), "liquids[1].spacing");
   EXPECT_EQ(plan.report.groups(1).name(), "liquid1");

@@ -22,7 +22,10 @@ def create(server, path):
 def kills(count=100):
     chance = random.Random(1)
     scenes = sorted(SCENES.glob("*.yaml"))
-    with tempfile.TemporaryDirectory() as folder, Server("--data-dir", folder, "--checkpoint-interval", "10ms") as server:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server("--data-dir", folder, "--checkpoint-interval", "10ms") as server,
+    ):
         sessions = [create(server, path) for path in scenes]
         seen = [{} for _ in sessions]
         promised = [0] * len(sessions)
@@ -63,7 +66,9 @@ def kills(count=100):
             for path, session, hashes in zip(scenes, sessions, seen, strict=True):
                 last = client.step(session)
                 hashes[last.step] = last.hash
-                frames = steady.client().Run(session_id=create(steady, path), steps=max(hashes), arrays=["none"])
+                frames = steady.client().Run(
+                    session_id=create(steady, path), steps=max(hashes), arrays=["none"]
+                )
                 assert hashes.items() <= {part.frame.step: part.frame.hash for part in frames}.items(), path
         print(
             f"  {count} kills, {in_mid_checkpoint} in mid-checkpoint: none of {len(sessions)} sessions lost, "
@@ -127,7 +132,10 @@ def crowd_once(server):
 
 
 def crowd():
-    with tempfile.TemporaryDirectory() as folder, Server("--data-dir", folder, "--checkpoint-interval", "1s") as server:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server("--data-dir", folder, "--checkpoint-interval", "1s") as server,
+    ):
         client = server.client()
         client.DeleteSession(session_id=client.create())
         time.sleep(7)

@@ -17,12 +17,18 @@ def dam(particles=96_000):
 
 
 def latency():
-    with tempfile.TemporaryDirectory() as folder, Server("--data-dir", folder, "--checkpoint-interval", "5s") as server:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server("--data-dir", folder, "--checkpoint-interval", "5s") as server,
+    ):
         client = server.client()
         large = [client.create(scene) for scene in [dam(), dam(), dam(1_020_000)]]
         for session in large:
             client.Play(session_id=session, speed=0)
-        for name, scene in [("a pendulum", example("pendulum.json")), ("two masses", example("two_masses.json"))]:
+        for name, scene in [
+            ("a pendulum", example("pendulum.json")),
+            ("two masses", example("two_masses.json")),
+        ]:
             small, times = client.create(scene), []
             for _ in range(1000):
                 start = time.perf_counter()
@@ -30,7 +36,10 @@ def latency():
                 times.append(1000 * (time.perf_counter() - start))
                 time.sleep(0.01)
             median, high, worst = np.percentile(times, [50, 99, 100])
-            print(f"  a Step of {name} beside three dam breaks: median {median:.1f} ms, 99% {high:.1f} ms (aim: 50), worst {worst:.0f} ms")
+            print(
+                f"  a Step of {name} beside three dam breaks: "
+                f"median {median:.1f} ms, 99% {high:.1f} ms (aim: 50), worst {worst:.0f} ms"
+            )
 
 
 def fairness():
@@ -43,12 +52,16 @@ def fairness():
                     client.Play(session_id=session, speed=0)
 
             def computed():
-                return np.array([sum(c.step(session, 0).compute_seconds for session in c.ids()) for c in clients])
+                return np.array(
+                    [sum(c.step(session, 0).compute_seconds for session in c.ids()) for c in clients]
+                )
 
             before = computed()
             time.sleep(10)
             one, many = computed() - before
-            print(f"  a tenant with one session gets {one / (one + many):.0%} of the time, beside one with twelve")
+            print(
+                f"  a tenant with one session gets {one / (one + many):.0%} of the time, beside one with 12"
+            )
 
 
 def spectators(count=100, turns=12):
@@ -80,7 +93,8 @@ def spectators(count=100, turns=12):
         for reader in readers:
             reader.join()
         print(
-            f"  {count} spectators of whole frames: {computing[1] / computing[0]:.3f}x the computing (aim: 1.1), "
+            f"  {count} spectators of whole frames: "
+            f"{computing[1] / computing[0]:.3f}x the computing (aim: 1.1), "
             f"{wall[1] / wall[0]:.3f}x the wall time; each saw {np.mean(frames):.0f} frames of {8 * turns}"
         )
 
@@ -101,14 +115,19 @@ def snapshots():
             [group] = client.step(session, 3).groups.values()
             rounds = []
             for _ in range(3):
-                made = [timed("save", session, path, *where), timed("create", path, *where), timed("fork", session, *where)]
+                made = [
+                    timed("save", session, path, *where),
+                    timed("create", path, *where),
+                    timed("fork", session, *where),
+                ]
                 rounds.append([seconds for seconds, _ in made])
                 for _, copy in made[1:]:
                     client.DeleteSession(session_id=copy)
             client.DeleteSession(session_id=session)
             save, restore, fork = np.median(rounds, axis=0)
             print(
-                f"  {group.diagnostics['count']:,.0f} particles of {name}, {path.stat().st_size / 1e6:.0f} MB: "
+                f"  {group.diagnostics['count']:,.0f} particles of {name}, "
+                f"{path.stat().st_size / 1e6:.0f} MB: "
                 f"to a file {save:.2f} s, from it {restore:.2f} s (aim: 1), a fork {fork:.2f} s"
             )
 
@@ -119,7 +138,11 @@ SIZED = {
     "grid fluid": ("smoke_plume.yaml", "grid_fluid.cells=[96,96,144]"),
     "cloth": ("flag.yaml", "cloths[0].rectangle.points=[250,250]", "dt=0.002"),
     "soft bodies": ("soft_toys.yaml", "soft_bodies[0].spacing=0.006", "dt=0.002"),
-    "bodies": ("wrecking_ball.json", "bodies[0].repeat.counts=[40,40,10]", "bodies[0].repeat.pitch=[0.21,0.41,0.2]"),
+    "bodies": (
+        "wrecking_ball.json",
+        "bodies[0].repeat.counts=[40,40,10]",
+        "bodies[0].repeat.pitch=[0.21,0.41,0.2]",
+    ),
     "equations": ("lorenz.yaml", "equations[0].copies=2000000"),
 }
 
@@ -134,11 +157,18 @@ def memory():
             flags = [flag for change in changes for flag in ("--set", change)]
             _, session = timed("create", ROOT / "examples" / file, *flags, "--server", server.address)
             estimate = client.get(session).memory_bytes
-            arrays = [f"{group.name}.{array.name}" for group in client.get(session).layout.groups for array in group.arrays]
+            arrays = [
+                f"{group.name}.{array.name}"
+                for group in client.get(session).layout.groups
+                for array in group.arrays
+            ]
             for _ in client.Run(session_id=session, steps=3, arrays=arrays):
                 pass
-            counted, peak = client.GetServerInfo().memory_bytes - base, 1024 * (server.status("VmHWM") - before)
+            counted, peak = (
+                client.GetServerInfo().memory_bytes - base,
+                1024 * (server.status("VmHWM") - before),
+            )
             print(
-                f"  {name:12} peak {peak / 2**20:4.0f} MiB; estimated {estimate / peak:.2f}x that (aim: 0.7 to 1.3), "
-                f"and counted {counted / peak:.2f}x by the end"
+                f"  {name:12} peak {peak / 2**20:4.0f} MiB; estimated {estimate / peak:.2f}x that "
+                f"(aim: 0.7 to 1.3), and counted {counted / peak:.2f}x by the end"
             )

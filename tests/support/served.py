@@ -34,7 +34,11 @@ METHODS = api.DESCRIPTOR.services_by_name["SimulationService"].methods_by_name
 SWING = {
     "dt": 0.01,
     "equations": [
-        {"name": "s", "parameters": {"k": 4}, "coordinates": [{"name": "x", "initial": "1", "force": "-k * x"}]}
+        {
+            "name": "s",
+            "parameters": {"k": 4},
+            "coordinates": [{"name": "x", "initial": "1", "force": "-k * x"}],
+        }
     ],
 }
 
@@ -132,7 +136,13 @@ class Server(contextlib.AbstractContextManager):
 
     def start(self, *flags, **options):
         self.flags = flags or getattr(self, "flags", ())
-        command = [BIN / "orrery-server", "--exit-with-stdin", "--listen", self.address, *map(str, self.flags)]
+        command = [
+            BIN / "orrery-server",
+            "--exit-with-stdin",
+            "--listen",
+            self.address,
+            *map(str, self.flags),
+        ]
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.errors, text=True, **options
         )

@@ -12,6 +12,9 @@ orrery_library(
 target_compile_options(orrery_physics_core PRIVATE -fno-math-errno)
 
 # Kernels keep vectors in structs, which rules out targets whose vectors have no fixed size. SSSE3 would only add
-# build time.
-target_compile_definitions(
-  orrery_physics_core PUBLIC "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+# build time, and so would the others in the search for races and bad inputs.
+set(disabled "HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
+if(ORRERY_FUZZ OR ORRERY_FIND_RACES)
+  string(APPEND disabled "|HWY_SSE4|HWY_AVX3|HWY_AVX3_DL")
+endif()
+target_compile_definitions(orrery_physics_core PUBLIC "HWY_DISABLED_TARGETS=(${disabled})")

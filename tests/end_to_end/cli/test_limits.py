@@ -58,7 +58,10 @@ def test_the_sizes_of_messages_and_snapshots():
         client = server.client()
         assert_over("--max-message-size", lambda: client.create({**SWING, "name": "x" * 3000}))
         assert_over("--max-snapshot-size", lambda: client.save(client.create(WATER)))
-        assert "--max-snapshot-size" in orrery("create", "water.snapshot", "--server", server.address, code=2).stderr
+        assert (
+            "--max-snapshot-size"
+            in orrery("create", "water.snapshot", "--server", server.address, code=2).stderr
+        )
         client.restore(client.save(client.create()))
         client.ForkSession(session_id=client.create(WATER))
 

@@ -74,5 +74,7 @@ def test_a_session_can_be_saved_and_forked_while_it_plays():
         eventually(lambda: client.get(session).step > 2)
         for copy in [client.restore(client.save(session)), client.ForkSession(session_id=session).session]:
             assert copy.state == api.SESSION_STATE_IDLE
-            assert client.step(copy.id).hash == client.step(steady, copy.step + 1 - client.get(steady).step).hash
+            assert (
+                client.step(copy.id).hash == client.step(steady, copy.step + 1 - client.get(steady).step).hash
+            )
             eventually(lambda copy=copy: client.get(session).step > copy.step)

@@ -137,7 +137,7 @@ def test_a_retry_never_steps_twice():
         assert client.step(session, 0).hash == before
 
 
-# A slow reader leaves the server ahead of its output, and a server with no data directory forgets the session.
+# A slow reader leaves the server ahead of its output, and one with no data directory forgets the session.
 @pytest.mark.parametrize("flags", [OFTEN, NEVER, ()], ids=["often", "never", "no_directory"])
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=["kill", "term"])
 def test_run_carries_on_with_no_frame_missing_or_repeated(flags, how):

@@ -31,13 +31,20 @@ def test_every_solver_has_a_fixture():
 def test_a_fixture_opens_whole_and_goes_on(fixture, simd):
     first, *_, last = frames("run", fixture, "--steps", 5, "--simd", simd)
     stored = json.loads(fixture.with_suffix(".json").read_text())
-    assert (first["step"], first["time"], last["step"]) == (stored["step"], stored["time"], stored["step"] + 5)
+    assert (first["step"], first["time"], last["step"]) == (
+        stored["step"],
+        stored["time"],
+        stored["step"] + 5,
+    )
     for group, arrays in stored["groups"].items():
         for name, values in arrays.items():
             read = np.array(first["groups"][group][name], dtype=float)
             np.testing.assert_allclose(read, np.array(values, dtype=float), rtol=1e-5, atol=1e-6)
         for name, value in stored["diagnostics"][group].items():
-            assert first["diagnostics"][group][name] == pytest.approx(value, rel=1e-3, abs=1e-6), (group, name)
+            assert first["diagnostics"][group][name] == pytest.approx(value, rel=1e-3, abs=1e-6), (
+                group,
+                name,
+            )
 
 
 def test_a_snapshot_is_taken_wherever_a_scene_is(server):

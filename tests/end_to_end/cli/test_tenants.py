@@ -67,7 +67,10 @@ def test_a_watch_token_only_watches_one_session(shared):
         watches = name in ("GetSession", "Watch")
         assert outcome(guest, name, session) == (Code.OK if watches else Code.PERMISSION_DENIED), name
         assert outcome(guest, name, other) == (Code.NOT_FOUND if watches else Code.PERMISSION_DENIED), name
-    assert "step 0" in orrery("watch", session, "--frames", 1, "--server", shared.address, "--token", token).stdout
+    assert (
+        "step 0"
+        in orrery("watch", session, "--frames", 1, "--server", shared.address, "--token", token).stdout
+    )
 
     stream = guest.Watch(session_id=session)
     next(stream)
@@ -95,7 +98,12 @@ def test_sighup_reads_the_tokens_again_unless_they_are_bad(shared):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("# none", "no token"), ("s3cret a\ns3cret b", "line 2"), ("s3cret a b", "line 1"), ("s3cret\xe9", "ASCII")],
+    [
+        ("# none", "no token"),
+        ("s3cret a\ns3cret b", "line 2"),
+        ("s3cret a b", "line 1"),
+        ("s3cret\xe9", "ASCII"),
+    ],
 )
 def test_a_bad_token_file_is_refused_and_not_quoted(text, cause):
     Path("tokens").write_text(text)
@@ -130,6 +138,8 @@ def test_tls():
         for flags in [[], ["--tls"], ["--tls-ca", "other.pem"]]:
             orrery("list", "--server", server.address, *flags, code=4)
         url = server.process.stdout.readline().split()[-1]
-        assert urllib.request.urlopen(f"{url}/healthz", context=create_default_context(cafile="own.pem")).read()
+        assert urllib.request.urlopen(
+            f"{url}/healthz", context=create_default_context(cafile="own.pem")
+        ).read()
     wrong = start("--listen", "127.0.0.1:0", "--tls-cert", "own.pem", "--tls-key", "other.key")
     assert (wrong.returncode, "other.key" in wrong.stderr) == (2, True)
