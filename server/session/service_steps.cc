@@ -87,8 +87,8 @@ Service::Feed Service::Watch(const Caller& caller, const v1::WatchRequest& reque
                            .wake = std::move(wake)});
 }
 
-// A session comes with room for its driver's frames. Watchers, and drivers that come while an earlier one's
-// frames are still unread, need room of their own.
+// A session comes with room for its driver's frames, with the default arrays. More arrays need more.
+// Watchers, and drivers that come while an earlier one's frames are still unread, need room of their own.
 Service::Feed Service::Place(Session& session, Order order) {
   Tenant& tenant = session.tenant();
   if (order.kind != Order::Kind::kStep) {
@@ -102,6 +102,13 @@ Service::Feed Service::Place(Session& session, Order order) {
                                         "another reader of these arrays");
     if (!memory.ok()) return memory.status();
     order.memory = *std::move(memory);
+  } else if (const int64_t lack = kFramesHeld * order.selection.frame_bytes - session.frame_bytes();
+             lack > kStreamBytes) {
+    auto more = tenant.memory.Reserve(lack, "a reader of these arrays");
+    if (!more.ok()) return more.status();
+    const auto both =
+        std::make_shared<std::pair<Budget::Share, Budget::Reservation>>(order.memory, *std::move(more));
+    order.memory = Budget::Share(both, both->second.get());
   }
   return session.Place(std::move(order));
 }

@@ -45,7 +45,8 @@ Session::Session(v1::Session description, v1::SessionRecord record, std::unique_
       record_(std::move(record)),
       frame_memory_(std::move(frame_memory)),
       layout_(holdings_->world->layout()),
-      step_(holdings_->world->step()) {}
+      step_(holdings_->world->step()),
+      grown_bytes_(holdings_->grown_bytes()) {}
 
 std::shared_ptr<const v1::Layout> Session::layout() const {
   const std::lock_guard lock(mutex_);
@@ -253,6 +254,7 @@ v1::Session Session::Describe(bool with_layout) const {
   if (with_layout) *session.mutable_layout() = *layout();
   const std::lock_guard lock(mutex_);
   session.set_step(step_);
+  session.set_memory_bytes(session.memory_bytes() + grown_bytes_);
   session.set_time(static_cast<double>(step_) * session.dt());
   session.set_state(IsPlaying()        ? v1::SESSION_STATE_PLAYING
                     : drivers_.empty() ? v1::SESSION_STATE_IDLE

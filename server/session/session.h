@@ -65,6 +65,8 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
     Budget::Reservation place, memory, growth;
     std::string scene;  // serialised
     std::unique_ptr<World> world;
+
+    int64_t grown_bytes() const { return growth ? growth.get_deleter().amount : 0; }
   };
 
   // What an errand may do with the state between two steps.
@@ -208,6 +210,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   Budget::Share frame_memory_;
   std::shared_ptr<const v1::Layout> layout_;
   int64_t step_;
+  int64_t grown_bytes_;                       // beyond its estimate
   int64_t revision_ = 0;                      // counts steps and batches of commands
   std::shared_ptr<const v1::Frame> summary_;  // this revision's frame with no arrays, if it has been made
   std::vector<std::pair<Selection, std::weak_ptr<const v1::Frame>>>

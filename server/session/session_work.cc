@@ -175,6 +175,7 @@ void Session::NoteChange() {
   latest_.clear();
   step_ = holdings_->world->step();
   layout_ = holdings_->world->layout();
+  grown_bytes_ = holdings_->grown_bytes();
   ++revision_;
   checkpoints_.is_stale = true;
   used_ = Clock::now();

@@ -15,9 +15,6 @@ constexpr Range kViscosities{0, 1e9, "m^2/s"};
 constexpr Range kSurfaceTensions{0, 1e9, "N/m"};
 constexpr Range kTolerances{kMinLiquidTolerance, kMaxLiquidTolerance};
 
-// Position, velocity, id, density and pressure.
-constexpr double kFrameBytesPerParticle = 9 * 4;
-
 std::string PathOf(size_t liquid) { return Indexed("liquids", static_cast<int>(liquid)); }
 
 LiquidDef LoadLiquid(int index, const v1::Liquid& liquid, const Setting& setting, SceneCheck& check) {

@@ -15,9 +15,6 @@ constexpr Range kModuli{1e-6, 1e15, "Pa"};
 constexpr Range kStresses{0, 1e15, "Pa"};
 constexpr const char* kSizePath = "mpm.cell_size";
 
-// Position, velocity, id, stress, volume ratio and plastic strain.
-constexpr double kFrameBytesPerParticle = 18 * 4;
-
 std::string PathOf(size_t material) { return Indexed("mpm.materials", static_cast<int>(material)); }
 
 // Reads the numbers of one model.

@@ -14,8 +14,7 @@ constexpr int kMaxObjects = 1024, kMaxFillsOfBody = 64;
 constexpr Range kSpots{-1e9, 1e9, "m"}, kSpans{1e-6, 1e6, "m"}, kRates{0, 1e9, "1/s"}, kFrictions{0, 100},
     kDampings{0, 1e3, "s"};
 
-// Position, velocity, id, mass and pinned; and its share of the layout.
-constexpr double kFrameBytesPerPoint = 9 * 4, kLayoutBytesPerPoint = 100;
+constexpr double kLayoutBytesPerPoint = 100;
 
 // Reads one entry of a list.
 class ObjectLoader {
@@ -252,7 +251,7 @@ SolverPlan Plan(const std::shared_ptr<const soft::SoftDef>& def, const std::vect
     if (estimate.substep < substep)
       std::tie(substep, cause) = std::pair(estimate.substep, "the stiffness of \"" + object.name + "\"");
   }
-  plan.frame_bytes = kFramesHeld * kFrameBytesPerPoint * total;
+  plan.frame_bytes = kFramesHeld * kFrameBytesPerParticle * total;
   plan.bytes += plan.frame_bytes;
   plan.advise = [](double /*allowed*/) { return "Use fewer points"; };
   if (total > soft::kMaxPoints) {

@@ -39,9 +39,12 @@ struct Setting {
 // A session holds this many frames at a time: one on its way to the caller, and the next.
 inline constexpr int kFramesHeld = 2;
 
+// Position, velocity and id.
+inline constexpr double kFrameBytesPerParticle = 7 * 4;
+
 struct SolverPlan {
   double bytes = 0;        // in all
-  double frame_bytes = 0;  // the part of them that is for kFramesHeld frames with every array
+  double frame_bytes = 0;  // the part of them that is for kFramesHeld frames with the default arrays
   std::vector<v1::GroupEstimate> groups;
 
   // The field that does most to decide `bytes`, and what to say when they must fall to `allowed`.

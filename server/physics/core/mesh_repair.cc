@@ -75,7 +75,7 @@ std::vector<uint32_t> FirstAtPlace(const std::vector<Vec3>& vertices) {
 // all over has only been given two sides.
 void DropRepeats(const std::vector<Vec3>& vertices, Triangles& triangles) {
   const auto from_least = [](Corners t) {
-    std::ranges::rotate(t, std::ranges::min_element(t));
+    std::rotate(t.begin(), std::ranges::min_element(t), t.end());
     return t;
   };
   absl::flat_hash_set<Corners> seen;

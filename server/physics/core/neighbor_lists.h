@@ -23,7 +23,10 @@ class NeighborLists {
   // packed twice as densely as a liquid's.
   static constexpr size_t kMeanCapacity = 56;
 
-  static constexpr size_t kBytesPerPoint = kMeanCapacity * sizeof(uint32_t) + 3 * sizeof(float) + 4;
+  // Of that room, a liquid touches the pages of so much.
+  static constexpr size_t kMeanUse = 40;
+
+  static constexpr size_t kBytesPerPoint = kMeanUse * sizeof(uint32_t) + 3 * sizeof(float) + 4;
   static constexpr size_t kMaxPoints = 250'000'000;  // so that offsets fit 32 bits
 
   struct Slots {

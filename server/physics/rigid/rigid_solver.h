@@ -52,8 +52,8 @@ struct RigidDef {
 };
 
 // The memory of a body with so many pieces, of a joint, and of two pieces that are near each other.
-constexpr double BodyBytes(size_t pieces) { return 1200 + 400 * static_cast<double>(pieces); }
-inline constexpr double kJointBytes = 1500, kPairBytes = 1000;
+constexpr double BodyBytes(size_t pieces) { return 800 + 400 * static_cast<double>(pieces); }
+inline constexpr double kJointBytes = 1500, kPairBytes = 460;
 
 // That of a motor with a target, unless it is told: rad/s, or m/s.
 constexpr float DefaultMotorSpeed(JointKind kind) { return kind == JointKind::kHinge ? 10 : 2; }

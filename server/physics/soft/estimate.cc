@@ -14,7 +14,7 @@ Estimate Of(const RopeDef& def, double gravity) {
   const double link = def.length / (def.points - 1);
   double mass = def.linear_density * def.length;
   for (const auto& added : def.masses) mass += added.second;
-  return {1.0 * def.points, 900.0 * def.points,
+  return {1.0 * def.points, 380.0 * def.points,
           std::min(0.5 * link * std::sqrt(def.linear_density / (mass * gravity)),
                    ForBending(link, def.bend_stiffness / def.linear_density))};
 }
@@ -41,14 +41,29 @@ Estimate Of(const ClothDef& def, double gravity) {
       0.6 * spacing * std::sqrt(def.area_density / std::max(def.stretch_stiffness, def.shear_stiffness));
   const double stiff_enough = spacing * std::sqrt(def.least_stretch / (gravity * size));
   return {
-      points, 400 * points + 600 * triangles,
+      points, 220 * points + 260 * triangles,
       std::min(std::max(resolved, stiff_enough), ForBending(spacing, def.bend_stiffness / def.area_density))};
+}
+
+// From a sample of cells along an additive recurrence, and on the high side.
+double FilledShare(const BodyLattice& lattice) {
+  constexpr Vec3 kStrides = {0.8191725133961645, 0.6710436067037893, 0.5497004779019703};
+  if (std::max({lattice.cells.x, lattice.cells.y, lattice.cells.z}) > 1e15) return 1;
+  const int samples = std::clamp(static_cast<int>(200'000 / lattice.def.fills.size()), 100, 4000);
+  int filled = 0;
+  for (int i = 0; i < samples; ++i) {
+    std::array<int64_t, 3> cell{};
+    for (int axis = 0; axis < 3; ++axis)
+      cell[axis] = static_cast<int64_t>(std::fmod(0.5 + i * kStrides[axis], 1) * lattice.cells[axis]);
+    filled += lattice.FillAt(cell) != nullptr ? 1 : 0;
+  }
+  return std::min((filled + 3 * std::sqrt(filled + 1.0)) / samples, 1.0);
 }
 
 double PointsOf(const BodyLattice& lattice) {
   const Vec3 corners = lattice.cells + Vec3{1, 1, 1};
   const double most = corners.x * corners.y * corners.z;
-  if (most * static_cast<double>(lattice.def.fills.size()) > 2e5) return most;
+  if (most * static_cast<double>(lattice.def.fills.size()) > 2e5) return most * FilledShare(lattice);
   const auto x = static_cast<int64_t>(corners.x), y = static_cast<int64_t>(corners.y);
   std::vector<bool> is_used(static_cast<size_t>(most));
   for (int64_t at = 0; at < std::ssize(is_used); ++at) {
@@ -65,7 +80,7 @@ Estimate Of(const BodyDef& def, double /*gravity*/) {
   const double ratio = std::min(def.poisson_ratio, 0.49), points = PointsOf(lattice);
   const double modulus = def.youngs_modulus * (1 - ratio) / ((1 + ratio) * (1 - 2 * ratio));
   return {
-      points, 2200 * points,
+      points, 700 * points,
       0.35 * std::min({lattice.side.x, lattice.side.y, lattice.side.z}) * std::sqrt(def.density / modulus)};
 }
 

@@ -41,6 +41,7 @@ struct BodyCatalog {
   int64_t pieces = 0, hull_points = 0, mesh_pieces = 0;
   std::optional<Box> domain;  // which meshes are compared with
   double bytes = 0;           // of all that it lists
+  double first_pairs = 0;     // of pieces that start near each other, roughly
 };
 
 // These check their part of a scene, and enter it in the catalog. After errors, what they return is of no

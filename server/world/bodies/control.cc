@@ -189,7 +189,8 @@ bool BodyControl::Commit(Executor& executor) {
 
 double BodyControl::ExtraBytes() const {
   return std::max(catalog().bytes - planned_bytes_, 0.0) +
-         rigid::kPairBytes * static_cast<double>(solver_.model().pairs.size());
+         rigid::kPairBytes *
+             std::max(static_cast<double>(solver_.model().pairs.size()) - planned_pairs_, 0.0);
 }
 
 void BodyControl::Describe(v1::ShapesDrawing& drawing) const {

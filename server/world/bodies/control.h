@@ -11,7 +11,10 @@ namespace orrery {
 class BodyControl {
  public:
   BodyControl(rigid::RigidSolver& solver, BodyCatalog catalog)
-      : solver_(solver), catalog_(std::move(catalog)), planned_bytes_(catalog_.bytes) {}
+      : solver_(solver),
+        catalog_(std::move(catalog)),
+        planned_bytes_(catalog_.bytes),
+        planned_pairs_(catalog_.first_pairs) {}
 
   static bool Takes(const v1::Command& command) { return command.kind_case() >= v1::Command::kPushBody; }
 
@@ -54,7 +57,7 @@ class BodyControl {
 
   rigid::RigidSolver& solver_;
   BodyCatalog catalog_;
-  const double planned_bytes_;
+  const double planned_bytes_, planned_pairs_;
   std::optional<BodyCatalog> draft_;  // once a batch adds or removes a body
   std::vector<std::function<void()>> edits_;
   size_t posing_work_ = 0;

@@ -11,6 +11,26 @@ namespace {
 // For each body and each solver that it meets.
 constexpr double kCouplingBytes = 2000;
 
+// Pairs of a body's copies that are near enough for the broad phase to keep.
+double PairsAmongCopies(const rigid::BodyDef& def, const std::array<int64_t, 3>& counts, const Vec3& pitch) {
+  if (def.motion != rigid::Motion::kDynamic || counts[0] * counts[1] * counts[2] == 1) return 0;
+  Vec3 low{HUGE_VAL, HUGE_VAL, HUGE_VAL}, high = -1 * low;
+  for (const rigid::Convex& piece : def.shape->pieces) {
+    const Box box = rigid::Placed{piece, def.pose * def.shape->frame * piece.pose}.Bounds();
+    low = Min(low, box.min);
+    high = Max(high, box.max);
+  }
+  double copies = 1, near = 1;
+  for (int axis = 0; axis < 3; ++axis) {
+    const auto count = static_cast<double>(counts[axis]);
+    const double reach = std::min(
+        std::floor((high[axis] - low[axis] + 0.2 * def.shape->size) / std::abs(pitch[axis])), count - 1);
+    copies *= count;
+    near *= count * (2 * reach + 1) - reach * (reach + 1);
+  }
+  return std::min((near - copies) / 2, 50 * copies) * static_cast<double>(def.shape->pieces.size());
+}
+
 std::array<int64_t, 3> LoadCounts(const std::string& path, const v1::Repeat& repeat, SceneCheck& check) {
   std::array<int64_t, 3> counts = {1, 1, 1};
   if (repeat.counts_size() != 3)
@@ -100,6 +120,7 @@ void LoadBody(const std::string& path, const v1::Body& in, BodyCatalog& catalog,
                        absl::StrCat("a scene may have ", kMaxBodies, " bodies, with ", kMaxPieces,
                                     " parts and triangles in all"));
   }
+  catalog.first_pairs += PairsAmongCopies(def, counts, pitch);
   const std::string stem = in.name().empty() ? absl::StrCat("body", catalog.next_id) : in.name();
   for (int64_t i = 0; i < count; ++i) {
     const std::string name = in.has_repeat() ? absl::StrCat(stem, "[", i, "]") : stem;
@@ -135,9 +156,8 @@ std::vector<SolverPlan> LoadBodies(const v1::Scene& scene, const Setting& settin
     def->joints.push_back(LoadJoint(Indexed("joints", i), scene.joints(i), def->bodies, *catalog, check));
   if (check.error_count() > errors) return {};
 
-  const double frame_bytes =
-      kFramesHeld * (268.0 * static_cast<double>(def->bodies.size()) + 80.0 * scene.joints_size());
-  SolverPlan plan{.bytes = catalog->bytes + frame_bytes,
+  const double frame_bytes = kFramesHeld * (108.0 * static_cast<double>(def->bodies.size()));
+  SolverPlan plan{.bytes = catalog->bytes + rigid::kPairBytes * catalog->first_pairs + frame_bytes,
                   .frame_bytes = frame_bytes,
                   .size_path = "bodies",
                   .catalog = catalog};
