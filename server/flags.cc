@@ -9,9 +9,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "common/text/byte_size.h"
 #include "common/text/duration.h"
 #include "common/text/quote.h"
+#include "server/http/origins.h"
 #include "server/machine.h"
 
 namespace orrery {
@@ -95,13 +97,23 @@ absl::Status ParseLevel(LogLevel& level, const std::string& text) {
   return absl::OkStatus();
 }
 
+absl::Status ParseOrigins(std::vector<std::string>& origins, const std::string& text) {
+  for (const absl::string_view entry : absl::StrSplit(text, ',')) {
+    const absl::StatusOr<std::string> origin = http::ParseOrigin(std::string(entry));
+    if (!origin.ok()) return origin.status();
+    origins.push_back(*origin);
+  }
+  return absl::OkStatus();
+}
+
 void Declare(CLI::App& app, Flags& flags) {
   ServiceOptions& service = flags.service;
   app.set_version_flag("--version", "orrery-server " ORRERY_VERSION);
   const Section main{app, "Options"};
   main.Text("--listen", "ADDR", "HOST:PORT or unix:PATH. Port 0 picks a free one (default: 127.0.0.1:50051)",
             flags.listen);
-  main.Text("--http", "ADDR", "HOST:PORT for /metrics and /healthz (default: none)", flags.http);
+  main.Text("--http", "ADDR", "HOST:PORT for the live view, gRPC-Web and /metrics (default: none)",
+            flags.http);
   main.Count("--threads", "Cores that all sessions share (default: all)", kMaxThreads, service.threads);
   main.Text("--simd", "TARGET", "Instruction set: auto, avx512, avx2, sse4, neon or scalar (default: auto)",
             flags.simd);
@@ -127,6 +139,8 @@ void Declare(CLI::App& app, Flags& flags) {
   access.Switch("--create-token", "Make that file if it is missing, and print its token", flags.create_token);
   access.Switch("--allow-anonymous", "Serve callers with no token, also off loopback",
                 service.allow_anonymous);
+  access.Add("--allow-origin", "A,B", "Other sites whose pages may call it, as in http://localhost:5173",
+             std::bind_front(ParseOrigins, std::ref(flags.origins)));
   access.Text("--tls-cert", "FILE", "The server's certificate chain, in PEM", flags.tls_cert);
   access.Text("--tls-key", "FILE", "Its key, in PEM", flags.tls_key);
 

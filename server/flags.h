@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "server/session/options.h"
 #include "server/telemetry/log.h"
@@ -14,6 +15,7 @@ inline constexpr int kBadInput = 2, kCannotListen = 4;
 struct Flags {
   std::string listen = "127.0.0.1:50051", http;
   std::string tls_cert, tls_key;
+  std::vector<std::string> origins;
   std::string simd = "auto";
   LogLevel log_level = LogLevel::kInfo;
   bool create_token = false, exit_with_stdin = false;

@@ -14,8 +14,8 @@
 
 #include "common/text/quote.h"
 #include "server/flags.h"
+#include "server/http/http_server.h"
 #include "server/physics/core/simd_target.h"
-#include "server/rpc/http_server.h"
 #include "server/rpc/listen_address.h"
 #include "server/rpc/rpc_server.h"
 #include "server/session/service.h"
@@ -77,27 +77,29 @@ int CannotListen(const char* flag, const absl::Status& status) {
 }
 
 // Before the sessions are read, which may take a while.
-std::optional<int> CheckAddress(const Flags& flags) {
-  if (const absl::Status status = rpc::CheckListenAddress(flags.listen); !status.ok())
-    return CannotListen("--listen", status);
-  if (rpc::IsLoopback(flags.listen)) return std::nullopt;
+std::optional<int> CheckAddress(const Flags& flags, const char* flag, const std::string& address) {
+  if (address.empty()) return std::nullopt;
+  if (const absl::Status status = rpc::CheckListenAddress(address); !status.ok())
+    return CannotListen(flag, status);
+  if (rpc::IsLoopback(address)) return std::nullopt;
   if (flags.service.token_file.empty() && !flags.service.allow_anonymous) {
     return Complain(
-        kBadInput, "--listen",
+        kBadInput, flag,
         absl::InvalidArgumentError(
-            "other machines can reach " + Quote(flags.listen, 200) +
+            "other machines can reach " + Quote(address, 200) +
             ", and anyone there could use the server. Give it a --token-file, or --allow-anonymous"));
   }
   if (flags.tls_cert.empty())
     Log(LogLevel::kWarning, "no_tls",
-        {{"cause", "tokens and data cross the network in the clear; see --tls-cert"}});
+        {{"address", address}, {"cause", "tokens and data cross the network in the clear; see --tls-cert"}});
   return std::nullopt;
 }
 
 int Serve(const Flags& flags, int signals) {
   if (const absl::Status status = PinSimdTarget(flags.simd); !status.ok())
     return Complain(kBadInput, "--simd", status);
-  if (const std::optional<int> exit_code = CheckAddress(flags)) return *exit_code;
+  if (const std::optional<int> exit_code = CheckAddress(flags, "--listen", flags.listen)) return *exit_code;
+  if (const std::optional<int> exit_code = CheckAddress(flags, "--http", flags.http)) return *exit_code;
   std::optional<TlsFiles> tls;
   if (!flags.tls_cert.empty()) {
     const absl::StatusOr<TlsFiles> files = TlsFiles::Read(flags.tls_cert, flags.tls_key);
@@ -115,11 +117,14 @@ int Serve(const Flags& flags, int signals) {
     return Complain(kBadInput, "--token-file", status);
   if (const absl::Status status = service.Start(); !status.ok())
     return Complain(kBadInput, "--data-dir", status);
-  const auto http =
-      flags.http.empty() ? std::unique_ptr<HttpServer>() : HttpServer::Start(flags.http, tls, service);
+  const auto http = flags.http.empty() ? std::unique_ptr<HttpServer>()
+                                       : HttpServer::Bind(flags.http, flags.origins, tls, service);
   if (!http.ok()) return CannotListen("--http", http.status());
+  if (*http) service.SetWebUrl((*http)->url());
   const auto server = RpcServer::Start(flags.listen, tls, service);
   if (!server.ok()) return CannotListen("--listen", server.status());
+
+  if (*http) (*http)->Serve((*server)->InnerChannel());
 
   Log(LogLevel::kInfo, "started",
       {{"version", ORRERY_VERSION},

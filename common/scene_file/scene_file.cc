@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <system_error>
@@ -30,7 +31,14 @@ std::string Line(const std::string& source, int line, const std::string& path, c
   return absl::StrCat(place, ": ", path, path.empty() ? "" : ": ", cause);
 }
 
-absl::Status Refusal(const std::string& source, const std::vector<Mistake>& mistakes) {
+absl::Status Refusal(const std::string& source, const std::vector<Mistake>& mistakes,
+                     google::protobuf::RepeatedPtrField<v1::Problem>* problems) {
+  for (size_t i = 0; problems != nullptr && i < mistakes.size(); ++i) {
+    v1::Problem& problem = *problems->Add();
+    problem.set_line(mistakes[i].line);
+    problem.set_path(Printable(mistakes[i].path));
+    problem.set_message(Printable(mistakes[i].cause));
+  }
   return absl::InvalidArgumentError(
       absl::StrJoin(mistakes, "\n", [&](std::string* out, const Mistake& mistake) {
         *out += Line(source, mistake.line, mistake.path, mistake.cause);
@@ -84,23 +92,35 @@ std::string SceneFile::Describe(const std::string& path, const std::string& mess
         maker,
         absl::StrCat(label, ": ", dot == std::string::npos ? "" : path.substr(dot + 1) + ": ", message));
   }
-  std::string around = path;
-  while (!around.empty() && !lines.contains(around)) {
-    const size_t cut = around.find_last_of(".[");
-    around.resize(cut == std::string::npos ? 0 : cut);
+  return Line(source, LineOf(path), path, message);
+}
+
+int SceneFile::LineOf(std::string path) const {
+  while (!path.empty() && !lines.contains(path)) {
+    const size_t cut = path.find_last_of(".[");
+    path.resize(cut == std::string::npos ? 0 : cut);
   }
-  const auto found = lines.find(around);
-  return Line(source, found == lines.end() ? 0 : found->second, path, message);
+  const auto found = lines.find(path);
+  return found == lines.end() ? 0 : found->second;
+}
+
+// Each of YAML's aliases can double what there is.
+int64_t BytesToParse(const std::string& bytes) {
+  const auto aliases = bytes.find('&') == std::string::npos ? 0 : std::ranges::count(bytes, '*');
+  const int64_t values = (std::ssize(bytes) / 2 + 1) << std::min<int64_t>(aliases, 24);
+  return 3 * std::ssize(bytes) +
+         2 * int64_t{sizeof(Node)} * std::min<int64_t>(values, scene_file::kMaxValues);
 }
 
 absl::StatusOr<SceneFile> ParseSceneFile(const std::string& bytes, const std::string& source,
-                                         const std::vector<std::string>& overrides) {
+                                         const std::vector<std::string>& overrides,
+                                         google::protobuf::RepeatedPtrField<v1::Problem>* problems) {
   SceneFile file{.source = Printable(source)};
   try {
     Node root = Parse(bytes, source);
     for (const std::string& assignment : overrides) scene_file::ApplyOverride(assignment, root);
     scene_file::Binding binding = scene_file::Bind(root, file.scene);
-    if (!binding.mistakes.empty()) return Refusal(file.source, binding.mistakes);
+    if (!binding.mistakes.empty()) return Refusal(file.source, binding.mistakes, problems);
     if (file.scene.ByteSizeLong() >= kMaxSceneFileBytes) {
       throw Mistake(0, "",
                     absl::StrCat("gives a scene of more than ", FormatByteSize(kMaxSceneFileBytes),
@@ -108,7 +128,7 @@ absl::StatusOr<SceneFile> ParseSceneFile(const std::string& bytes, const std::st
     }
     file.lines = std::move(binding.lines);
   } catch (const Mistake& mistake) {
-    return Refusal(file.source, {mistake});
+    return Refusal(file.source, {mistake}, problems);
   }
   return file;
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "orrery/v1/scene.pb.h"
+#include "orrery/v1/service.pb.h"
 
 namespace orrery {
 
@@ -25,6 +25,7 @@ struct SceneFile {
   // "tank.json:12: liquids[0].spacing: <message>". A field that the file leaves out gets the line of the
   // nearest thing around it.
   std::string Describe(const std::string& path, const std::string& message) const;
+  int LineOf(std::string path) const;
 };
 
 // Reads the scene or the snapshot at `path`, or standard input for "-", then applies `overrides` such as
@@ -33,8 +34,13 @@ struct SceneFile {
 absl::StatusOr<SceneFile> ReadSceneFile(const std::string& path,
                                         const std::vector<std::string>& overrides = {});
 
-// The same for bytes in memory. `source` names them in messages, and its ending may tell JSON from YAML.
+// The same for bytes in memory. `source` names them in messages, and its ending may tell JSON from YAML. An
+// error's parts are also added to `problems`.
 absl::StatusOr<SceneFile> ParseSceneFile(const std::string& bytes, const std::string& source,
-                                         const std::vector<std::string>& overrides = {});
+                                         const std::vector<std::string>& overrides = {},
+                                         google::protobuf::RepeatedPtrField<v1::Problem>* problems = nullptr);
+
+// The most memory that parsing takes.
+int64_t BytesToParse(const std::string& bytes);
 
 }  // namespace orrery

@@ -8,11 +8,9 @@ add_library(orrery_health_descriptor OBJECT ${health})
 target_include_directories(orrery_health_descriptor SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(orrery_health_descriptor PRIVATE protobuf::libprotobuf)
 
-pkg_check_modules(Httplib REQUIRED IMPORTED_TARGET cpp-httplib)
-
 orrery_library(
   orrery_rpc
-  SOURCES call.cc http_server.cc listen_address.cc rpc_server.cc tls_files.cc
+  SOURCES call.cc  listen_address.cc rpc_server.cc tls_files.cc
   PUBLIC orrery_session
   PRIVATE orrery_common orrery_files orrery_grpc gRPC::grpc++_reflection absl::cleanup absl::synchronization
-          OpenSSL::SSL PkgConfig::Httplib)
+          OpenSSL::SSL)

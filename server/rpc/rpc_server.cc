@@ -64,6 +64,12 @@ void ListenForAll(const Host& host) {
                    &Service::KeepSession>>(host, "KeepSession");
   Listen<UnaryCall<ShareSessionRequest, ShareSessionResponse, &Methods::RequestShareSession,
                    &Service::ShareSession>>(host, "ShareSession");
+  Listen<UnaryCall<ReadSceneRequest, ReadSceneResponse, &Methods::RequestReadScene, &Service::ReadScene>>(
+      host, "ReadScene");
+  Listen<UnaryCall<GetSceneRequest, GetSceneResponse, &Methods::RequestGetScene, &Service::GetScene>>(
+      host, "GetScene");
+  Listen<UnaryCall<ResetSessionRequest, ResetSessionResponse, &Methods::RequestResetSession,
+                   &Service::ResetSession>>(host, "ResetSession");
   Listen<StepCall>(host, "Step");
   Listen<StreamCall<RunRequest, RunResponse, &Methods::RequestRun, &Service::Run>>(host, "Run");
   Listen<StreamCall<WatchRequest, WatchResponse, &Methods::RequestWatch, &Service::Watch>>(host, "Watch");
@@ -124,6 +130,12 @@ class GrpcServer final : public RpcServer {
   }
 
   const std::string& address() const override { return address_; }
+
+  std::shared_ptr<grpc::Channel> InnerChannel() override {
+    grpc::ChannelArguments arguments;
+    arguments.SetMaxReceiveMessageSize(-1);
+    return server_->InProcessChannel(arguments);
+  }
 
  private:
   void Poll() {

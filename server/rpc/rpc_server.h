@@ -8,6 +8,10 @@
 #include "server/rpc/tls_files.h"
 #include "server/session/service.h"
 
+namespace grpc {
+class Channel;
+}
+
 namespace orrery {
 
 class RpcServer {
@@ -22,6 +26,9 @@ class RpcServer {
 
   // With the real port.
   virtual const std::string& address() const = 0;
+
+  // Leads to the same handlers as the port.
+  virtual std::shared_ptr<grpc::Channel> InnerChannel() = 0;
 };
 
 }  // namespace orrery

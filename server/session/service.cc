@@ -226,6 +226,7 @@ absl::StatusOr<v1::GetServerInfoResponse> Service::GetServerInfo(
   for (const std::string& name : IntegratorNames()) info.add_integrators(name);
   info.set_threads(scheduler_.cores());
   info.set_tenant(tenant.name());
+  info.set_web_url(web_url_);
   info.set_sessions(tenant.sessions.used());
   info.set_memory_bytes(tenant.memory.used());
   if (!options_.data_dir.empty()) info.set_checkpoint_seconds(options_.checkpoint_seconds);

@@ -47,6 +47,9 @@ class Service {
   absl::Status ReadTokens() { return tenants_.ReadTokens(); }
   absl::Status Start() { return keeper_.Start(workshop_, tenants_); }
 
+  // Before the first call.
+  void SetWebUrl(std::string url) { web_url_ = std::move(url); }
+
   // Ends every call with UNAVAILABLE and refuses new ones, checkpoints the sessions, and ends them.
   void Close() { keeper_.Stop(); }
 
@@ -74,6 +77,14 @@ class Service {
                                                       const v1::KeepSessionRequest& request);
   absl::StatusOr<v1::ShareSessionResponse> ShareSession(const Caller& caller,
                                                         const v1::ShareSessionRequest& request);
+
+  // These are in service_scenes.cc.
+  Abandon ReadScene(const Caller& caller, const v1::ReadSceneRequest& request,
+                    Reply<v1::ReadSceneResponse> reply);
+  Abandon GetScene(const Caller& caller, const v1::GetSceneRequest& request,
+                   Reply<v1::GetSceneResponse> reply);
+  Abandon ResetSession(const Caller& caller, const v1::ResetSessionRequest& request,
+                       Reply<v1::ResetSessionResponse> reply);
 
   // These are in service_steps.cc. See Order::wake.
   Feed Step(const Caller& caller, const v1::StepRequest& request, std::function<void()> wake);
@@ -139,6 +150,7 @@ class Service {
                                                    const v1::ForkSessionRequest& request, Executor& executor);
 
   const ServiceOptions options_;
+  std::string web_url_;
   Metrics metrics_;
   Scheduler scheduler_;
   Tenants tenants_;

@@ -133,7 +133,7 @@ void Session::Cancel(const std::shared_ptr<Call>& call) {
 
 void Session::Attend(Errand errand) {
   Lock lock(mutex_);
-  absl::Status status = closed_.ok() ? failure_ : closed_;
+  absl::Status status = closed_.ok() && !errand.despite_failure ? failure_ : closed_;
   if (status.ok()) {
     errands_.push_back(errand);
     if (Rouse()) return;
@@ -278,7 +278,7 @@ bool Session::IsDue(const Call& watcher) const {
 }
 
 bool Session::HasWork() const {
-  return closed_.ok() && failure_.ok() &&
+  return closed_.ok() &&
          (!errands_.empty() || IsPlaying() || (!drivers_.empty() && !drivers_.front()->WaitsForReader()) ||
           std::ranges::any_of(watchers_, [this](const auto& watcher) { return IsDue(*watcher); }));
 }

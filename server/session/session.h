@@ -79,6 +79,11 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
     absl::Status Save(snapshot::Writer::Sink sink, snapshot::Writer::Packing packing,
                       bool is_checkpoint) const;
 
+    const std::string& scene() const { return session_.holdings_->scene; }
+
+    // Has `rebuild` give the holdings a new world, unless a call is stepping the old one.
+    absl::Status Restart(absl::FunctionRef<absl::Status(Holdings&, Executor&)> rebuild) const;
+
    private:
     friend class Session;
     explicit Still(Session& session) : session_(session) {}
@@ -89,6 +94,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   struct Errand {
     std::function<absl::Status(const Still&)> work;  // may be null
     std::function<void(const absl::Status&)> done;   // is called once, on any thread
+    bool despite_failure = false;
   };
 
   // `description` has the fields that never change. `frame_memory` is given back once no call has it either.

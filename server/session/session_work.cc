@@ -51,6 +51,29 @@ absl::Status Session::Still::Save(snapshot::Writer::Sink sink, snapshot::Writer:
                    session_.executor_);
 }
 
+absl::Status Session::Still::Restart(absl::FunctionRef<absl::Status(Holdings&, Executor&)> rebuild) const {
+  Session& own = session_;
+  Lock lock(own.mutex_);
+  if (!own.halted_.ok()) return own.halted_;
+  if (own.IsRunning() || (!own.drivers_.empty() && own.drivers_.front()->is_admitted))
+    return absl::FailedPreconditionError("a Step or a Run is driving the session; wait for its end");
+  own.summary_.reset();
+  absl::Status status;
+  try {
+    const Unlocked unlocked(lock);
+    status = rebuild(*own.holdings_, own.executor_);
+  } catch (const std::bad_alloc& error) {
+    status = StatusOf(error);
+  }
+  if (!own.holdings_->world) own.Fail(Prefixed("the simulation failed to start again: ", status), lock);
+  if (!status.ok()) return status;
+  own.failure_ = absl::OkStatus();
+  own.compute_seconds_ = 0;
+  own.record_.clear_playing();
+  own.NoteChange();
+  return status;
+}
+
 void Session::Work() {
   Lock lock(mutex_);
   try {

@@ -96,6 +96,19 @@ absl::StatusOr<Workshop::Product> Workshop::FromSnapshot(Opened& opened, Tenant&
   return product;
 }
 
+absl::Status Workshop::Rebuild(Session::Holdings& holdings, Tenant& tenant, Executor& executor) const {
+  executor.Yield();
+  v1::Scene scene;
+  scene.ParseFromString(holdings.scene);
+  const ScenePlan plan = Plan(scene, tenant);
+  if (!plan.status.ok()) return plan.status;
+  holdings.world.reset();
+  holdings.growth.reset();
+  holdings.world = std::make_unique<World>(plan, executor);
+  holdings.world->SetMemorySource(GrowthOf(tenant.memory, holdings.growth));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Workshop::Product> Workshop::Build(const ScenePlan& plan, std::string scene, Opened* opened,
                                                   Tenant& tenant, v1::SessionRecord record,
                                                   Executor& executor) {

@@ -35,6 +35,9 @@ class Workshop {
   absl::StatusOr<Product> FromSnapshot(Opened& opened, Tenant& tenant, v1::SessionRecord record,
                                        Executor& executor);
 
+  // Gives them a new world of their scene. The old one goes first, so that no more memory is needed.
+  absl::Status Rebuild(Session::Holdings& holdings, Tenant& tenant, Executor& executor) const;
+
  private:
   absl::StatusOr<Product> Build(const ScenePlan& plan, std::string scene, Opened* opened, Tenant& tenant,
                                 v1::SessionRecord record, Executor& executor);

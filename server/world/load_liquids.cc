@@ -103,6 +103,7 @@ SolverPlan Plan(TankDef tank, double dt, const std::string& spacing_path, SceneC
         PlanGroup(liquid.name, PathOf(i) + ".fill", estimate.particles[i], tank.spacing, plan, check);
     emitted += PlanTraffic(PathOf(i), filled, tank.spacing, tank.domain, liquid.traffic, plan, check);
     total += filled;
+    plan.liquids.push_back(liquid.name);
   }
   total += emitted;
   plan.frame_bytes = kFramesHeld * kFrameBytesPerParticle * total;

@@ -152,6 +152,9 @@ SolverPlan Plan(mpm::MpmDef def, double dt, SceneCheck& check) {
         PlanGroup(material.name, PathOf(i) + ".fill", estimate.particles[i], def.Spacing(), plan, check);
     emitted += PlanTraffic(PathOf(i), filled, def.Spacing(), def.box, material.traffic, plan, check);
     total += filled;
+    if (std::holds_alternative<mpm::WaterDef>(material.model) ||
+        std::holds_alternative<mpm::ViscousDef>(material.model))
+      plan.liquids.push_back(material.name);
   }
   total += emitted;
   const double bytes = estimate.bytes + emitted * estimate.bytes_each;

@@ -46,6 +46,7 @@ struct SolverPlan {
   double bytes = 0;        // in all
   double frame_bytes = 0;  // the part of them that is for kFramesHeld frames with the default arrays
   std::vector<v1::GroupEstimate> groups;
+  std::vector<std::string> liquids;  // those of them that are
 
   // The field that does most to decide `bytes`, and what to say when they must fall to `allowed`.
   std::string size_path;

@@ -124,6 +124,7 @@ World::World(const ScenePlan& plan, Executor& executor) : dt_(plan.setting.dt) {
     });
     grown_bytes_.push_back(0);
     solver.LimitSubsteps(plan.max_substeps);
+    liquids_.insert(liquids_.end(), part.liquids.begin(), part.liquids.end());
     for (size_t group = 0; group < solver.Groups().size(); ++group) sources_.push_back({&solver, group});
     if (part.catalog) {
       rigid = &dynamic_cast<rigid::RigidSolver&>(solver);
@@ -151,6 +152,7 @@ void World::DescribeGroups(v1::Layout& layout) const {
   for (const auto& [solver, group] : sources_) {
     v1::GroupLayout& out = *layout.add_groups();
     Describe(solver->Groups()[group], out);
+    if (std::ranges::count(liquids_, out.name()) > 0) out.mutable_points()->set_liquid(true);
     if (out.name() == "bodies") bodies_->Describe(*out.mutable_shapes());
   }
 }

@@ -72,6 +72,7 @@ class World {
   int64_t step_ = 0;
   std::vector<std::unique_ptr<Solver>> solvers_;
   std::vector<Source> sources_;
+  std::vector<std::string> liquids_;
   std::vector<Solver*> loners_;         // that need no exchange
   std::unique_ptr<Exchange> exchange_;  // steps the others, if there are any
   Solver* exchanged_bodies_ = nullptr;
