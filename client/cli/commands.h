@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "client/cli/options.h"
 #include "client/cpp/client.h"
+#include "client/cpp/private_server.h"
 #include "common/scene_file/scene_file.h"
 
 namespace orrery::cli {
@@ -16,6 +17,7 @@ struct Context {
   const std::vector<SceneFile>& scenes;
   const Client& client;
   std::stop_token stop;
+  const PrivateServer* own_server = nullptr;
 };
 
 // Those that get frames.
@@ -30,12 +32,14 @@ absl::Status Create(const Context& context);
 absl::Status List(const Context& context);
 absl::Status Delete(const Context& context);
 absl::Status Info(const Context& context);
+absl::Status View(const Context& context);
 
 // Those in session_commands.cc, which print little.
 absl::Status Save(const Context& context);
 absl::Status Fork(const Context& context);
 absl::Status Play(const Context& context);
 absl::Status Pause(const Context& context);
+absl::Status Reset(const Context& context);
 absl::Status Keep(const Context& context);
 absl::Status Share(const Context& context);
 

@@ -52,7 +52,8 @@ void Summarize(const Context& context, const v1::Session& session, const Outputs
                     GroupSummaries(outputs.layout(), last));
   }
   for (const std::string& path : context.options.output.paths) {
-    const bool single = FormatOf(path).value_or(Format::kCsv) == Format::kLastPng;
+    const Format format = FormatOf(path).value_or(Format::kCsv);
+    const bool single = format == Format::kLastPng || format == Format::kLastPly;
     absl::StrAppend(&text, "wrote ", Printable(path),
                     single ? "" : absl::StrCat(" (", Counted(outputs.frames(), "frame"), ")"), "\n");
   }

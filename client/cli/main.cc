@@ -8,6 +8,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/credentials.h"
 #include "client/cli/interruption.h"
+#include "client/cli/wording.h"
 #include "client/cpp/private_server.h"
 #include "common/text/quote.h"
 
@@ -44,6 +45,11 @@ absl::Status Dispatch(const Context& context) {
       return Keep(context);
     case Command::kShare:
       return Share(context);
+    case Command::kReset:
+      return Reset(context);
+    case Command::kView:
+      return View(context);
+    case Command::kPack:
     case Command::kInfo:
       break;
   }
@@ -51,6 +57,8 @@ absl::Status Dispatch(const Context& context) {
 }
 
 absl::Status Execute(Options& options, const std::vector<SceneFile>& scenes, const std::stop_token& stop) {
+  if (options.command == Command::kPack)
+    return File::StandardOutput(stop).Write(JsonText(scenes[0].scene, /*with_defaults=*/false));
   std::unique_ptr<PrivateServer> own_server;
   if (!options.server.empty()) {
     for (const std::string& flag : options.server_flags) {
@@ -58,18 +66,19 @@ absl::Status Execute(Options& options, const std::vector<SceneFile>& scenes, con
                 << Printable(options.server) << " keeps its own\n";
     }
   } else if (StandsAlone(options.command)) {
-    auto started = PrivateServer::Start(options.server_flags);
+    auto started = PrivateServer::Start(options.server_flags, options.command == Command::kView);
     if (!started.ok()) return started.status();
     own_server = *std::move(started);
     options.server = own_server->address();
   } else {
     options.server = kDefaultServer;
   }
-  const absl::StatusOr<Credentials> credentials = own_server ? Credentials() : CredentialsOf(options);
+  const absl::StatusOr<Credentials> credentials =
+      own_server ? Credentials{own_server->token()} : CredentialsOf(options);
   if (!credentials.ok()) return credentials.status();
   const Client client(options.server, *credentials);
   client.WaitForServer(std::chrono::seconds(1));  // If it does not come, the first call says why.
-  return Dispatch({options, scenes, client, stop});
+  return Dispatch({options, scenes, client, stop, own_server.get()});
 }
 
 ExitCode Report(const absl::Status& status) {

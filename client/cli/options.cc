@@ -78,10 +78,11 @@ void ParseSlice(const std::string& text, v1::Slice& slice) {
 void AddOutputFlags(CLI::App& app, Options& options) {
   app.add_flag("--jsonl", options.output.jsonl, "Print each frame as a line of JSON");
   AddList(app, "-o,--out", "PATH",
-          "Write a .gif, .csv, .svg, .jsonl, or .png (the last frame; f%04d.png is all). Repeatable",
+          "Write a .gif, .csv, .svg, .jsonl, .npz, .pvd (ParaView), .usda (Blender), or a .png or .ply (the "
+          "last frame; f%04d.png is all). Repeatable",
           options.output.paths);
   AddList(app, "--arrays", "A,B|none",
-          "Arrays in JSON lines, as position or water.position (default: the main ones)",
+          "Arrays in JSON lines and exports, as position or water.position (default: the main ones)",
           options.output.arrays)
       ->delimiter(',');
   AddCount(app, "--stride", "Take every N-th row of each array, or cell along each axis (default: 1)", 1,
@@ -90,6 +91,7 @@ void AddOutputFlags(CLI::App& app, Options& options) {
          "--slice", [&options](const std::string& text) { ParseSlice(text, options.output.slice); },
          "Take only the cells of a grid with this index, as in y=32, or x=8,y=32")
       ->type_name("AXIS=N");
+  app.add_flag("--surface", options.output.surface, "Add a mesh of each liquid to a .pvd, .usda or .npz");
   app.add_flag("-q,--quiet", options.quiet, "No progress bar and no summary");
   AddPictureFlags(app, options.output);
 }
@@ -191,6 +193,20 @@ void AddSceneCommands(CLI::App& app, Options& options) {
                  {"id=$(orrery create examples/dam_break.json)"});
   AddSceneFlags(create, options, false);
   AddKeep(create, options);
+
+  CLI::App& view = AddCommand(app, options, Command::kView, "view",
+                              "Show a scene live in the browser, or with none, the examples",
+                              {"orrery view", "orrery view examples/splash.yaml"});
+  AddSceneFlags(view, options, false);
+  view.get_option("scene")->required(false);
+  view.add_flag_callback(
+      "--no-open", [&options] { options.opens = false; }, "Only print the address");
+
+  CLI::App& pack =
+      *app.add_subcommand("pack", "Print a scene as plain JSON, with the files that it names inside");
+  pack.footer("Examples:\n  orrery pack examples/boat.yaml > boat.json");
+  pack.callback([&options] { options.command = Command::kPack; });
+  AddSceneFlags(pack, options, false);
 }
 
 void AddCompareCommand(CLI::App& app, Options& options) {
@@ -255,6 +271,7 @@ void AddKeepingCommands(CLI::App& app, Options& options) {
              {.low = 0}, [&options](const auto& n) { options.speed = n[0]; });
   AddCount(play, "--steps", "Pause after so many (default: never)", 0, options.steps);
   add(Command::kPause, "pause", "Stop a session that plays", "orrery pause $id");
+  add(Command::kReset, "reset", "Take a session back to step 0", "orrery reset $id");
   add(Command::kSave, "save", "Write a snapshot of a session", "orrery save $id tank.snapshot")
       .add_option("file", options.save, "Where to write it")
       ->type_name("SNAPSHOT")

@@ -28,12 +28,16 @@ enum class Command {
   kPlay,
   kPause,
   kKeep,
-  kShare
+  kShare,
+  kReset,
+  kView,
+  kPack
 };
 
 // Whether it starts a private server when none is named.
 inline bool StandsAlone(Command command) {
-  return command == Command::kRun || command == Command::kCheck || command == Command::kCompare;
+  return command == Command::kRun || command == Command::kCheck || command == Command::kCompare ||
+         command == Command::kView;
 }
 
 struct Options {
@@ -48,7 +52,7 @@ struct Options {
   std::optional<int64_t> steps, every, frames, expected_step;
   std::optional<double> speed, keep_seconds, reconnect_seconds;
   std::string save;  // the path of a snapshot
-  bool renew = false;
+  bool renew = false, opens = true;
   OutputOptions output;
   std::vector<std::string> methods = {"explicit_euler", "midpoint", "rk4"};  // for compare, like the next two
   std::vector<double> step_sizes;

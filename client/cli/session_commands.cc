@@ -1,4 +1,4 @@
-// save, fork, play, pause, keep and share.
+// save, fork, play, pause, reset, keep and share.
 #include <filesystem>
 #include <iostream>
 
@@ -63,6 +63,10 @@ absl::Status Play(const Context& context) {
 
 absl::Status Pause(const Context& context) {
   return PrintState(context, context.client.Pause(context.options.sessions[0], context.stop));
+}
+
+absl::Status Reset(const Context& context) {
+  return PrintState(context, context.client.ResetSession(context.options.sessions[0], context.stop));
 }
 
 absl::Status Keep(const Context& context) {

@@ -155,10 +155,10 @@ std::string ServerText(const std::string& address, const v1::GetServerInfoRespon
   return Table(rows);
 }
 
-std::string JsonText(const google::protobuf::Message& message) {
+std::string JsonText(const google::protobuf::Message& message, bool with_defaults) {
   google::protobuf::util::JsonPrintOptions options;
   options.preserve_proto_field_names = true;
-  options.always_print_primitive_fields = true;
+  options.always_print_primitive_fields = with_defaults;
   std::string json;
   google::protobuf::util::MessageToJsonString(message, &json, options);
   return json + '\n';

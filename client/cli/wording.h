@@ -33,6 +33,6 @@ std::string EstimateText(const std::string& source, const v1::ValidateSceneRespo
 std::string SessionTable(const v1::ListSessionsResponse& list);
 std::string SessionText(const v1::Session& session);
 std::string ServerText(const std::string& address, const v1::GetServerInfoResponse& info);
-std::string JsonText(const google::protobuf::Message& message);
+std::string JsonText(const google::protobuf::Message& message, bool with_defaults = true);
 
 }  // namespace orrery::cli

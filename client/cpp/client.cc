@@ -232,6 +232,11 @@ absl::StatusOr<v1::Session> Client::Pause(const std::string& id, const std::stop
   return SessionOf(connection_->Call(&Stub::Pause, RequestFor<v1::PauseRequest>(id), Wait::kForever, stop));
 }
 
+absl::StatusOr<v1::Session> Client::ResetSession(const std::string& id, const std::stop_token& stop) const {
+  return SessionOf(
+      connection_->Call(&Stub::ResetSession, RequestFor<v1::ResetSessionRequest>(id), Wait::kForever, stop));
+}
+
 absl::StatusOr<int64_t> Client::SaveSnapshot(const std::string& id, const PartHandler& handle,
                                              const std::stop_token& stop) const {
   Connection::Context context(*connection_, stop);

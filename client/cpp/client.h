@@ -69,6 +69,8 @@ class Client {
   absl::StatusOr<v1::Session> Play(const v1::PlayRequest& request, const std::stop_token& stop = {}) const;
   absl::StatusOr<v1::Session> Pause(const std::string& id, const std::stop_token& stop = {}) const;
 
+  absl::StatusOr<v1::Session> ResetSession(const std::string& id, const std::stop_token& stop = {}) const;
+
   // Hands over the parts of the file in order, and returns the step that was saved.
   using PartHandler = std::function<absl::Status(std::string_view part)>;
   absl::StatusOr<int64_t> SaveSnapshot(const std::string& id, const PartHandler& handle,

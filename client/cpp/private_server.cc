@@ -42,9 +42,9 @@ std::string MakeFolder() {
 
 // Without what is meant for a server that others share. It ends with a null.
 std::vector<char*> Environment() {
-  constexpr std::array<std::string_view, 6> kShared = {"ORRERY_DATA_DIR=",     "ORRERY_HTTP=",
-                                                       "ORRERY_IDLE_TIMEOUT=", "ORRERY_TOKEN",
-                                                       "ORRERY_CREATE_TOKEN=", "ORRERY_TLS"};
+  constexpr std::array<std::string_view, 7> kShared = {
+      "ORRERY_ALLOW_", "ORRERY_DATA_DIR=",     "ORRERY_HTTP=", "ORRERY_IDLE_TIMEOUT=",
+      "ORRERY_TOKEN",  "ORRERY_CREATE_TOKEN=", "ORRERY_TLS"};
   std::vector<char*> kept;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (std::ranges::none_of(
@@ -64,13 +64,17 @@ int Reap(pid_t pid) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<PrivateServer>> PrivateServer::Start(const std::vector<std::string>& flags) {
+absl::StatusOr<std::unique_ptr<PrivateServer>> PrivateServer::Start(const std::vector<std::string>& flags,
+                                                                    bool with_http) {
   std::unique_ptr<PrivateServer> server(new PrivateServer());
   server->folder_ = MakeFolder();
   if (server->folder_.empty())
     return Failure("cannot make a temporary folder for the server's socket", errno);
   std::vector<std::string> command = {FindProgram(), "--exit-with-stdin", "--listen", server->address(),
                                       "--log-level=off"};
+  if (with_http)
+    command.insert(command.end(),
+                   {"--http=127.0.0.1:0", "--create-token", "--token-file=" + server->folder_ + "/token"});
   command.insert(command.end(), flags.begin(), flags.end());
   absl::Status status = server->Spawn(std::move(command));
   if (status.ok()) status = server->WaitUntilReady();
@@ -114,8 +118,15 @@ absl::Status PrivateServer::Spawn(std::vector<std::string> command) {
 }
 
 absl::Status PrivateServer::WaitUntilReady() {
-  for (char letter = 0; letter != '\n';) {
+  std::string line;
+  for (char letter = 0; letter != '\n' || !line.starts_with("listening on");) {
+    if (letter == '\n') {
+      token_ = line.substr(line.rfind(' ') + 1);
+      line.clear();
+    }
+    letter = 0;
     const ssize_t count = read(link_, &letter, 1);
+    if (count == 1 && letter != '\n') line += letter;
     if (count == 1 || (count < 0 && errno == EINTR)) continue;
     const int status = Reap(std::exchange(pid_, -1));
     const bool bad_flags = WIFEXITED(status) && WEXITSTATUS(status) == 2;

@@ -14,21 +14,24 @@ namespace orrery {
 // The server ends with this object, and also when this process dies in any way.
 class PrivateServer {
  public:
-  // Looks for the program beside this one, and then on PATH. Returns once it listens.
-  static absl::StatusOr<std::unique_ptr<PrivateServer>> Start(const std::vector<std::string>& flags = {});
+  // Looks for the program beside this one, and then on PATH. Returns once it listens. `with_http` adds a free
+  // port of loopback, which other users could reach, and so also a token.
+  static absl::StatusOr<std::unique_ptr<PrivateServer>> Start(const std::vector<std::string>& flags = {},
+                                                              bool with_http = false);
 
   ~PrivateServer();
   PrivateServer(const PrivateServer&) = delete;
   PrivateServer& operator=(const PrivateServer&) = delete;
 
   std::string address() const { return "unix:" + folder_ + "/socket"; }
+  const std::string& token() const { return token_; }
 
  private:
   PrivateServer() = default;
   absl::Status Spawn(std::vector<std::string> command);
   absl::Status WaitUntilReady();
 
-  std::string folder_;
+  std::string folder_, token_;
   pid_t pid_ = -1;
   int link_ = -1;  // its standard input and output
 };

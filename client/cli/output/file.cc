@@ -13,15 +13,12 @@
 #include "common/text/quote.h"
 
 namespace orrery::cli {
-namespace {
 
 absl::Status CannotWrite(const std::string& path, int error) {
   if (error == EPIPE || error == EINTR) return absl::CancelledError();
   return absl::InvalidArgumentError(
       absl::StrCat("cannot write ", Printable(path), ": ", std::generic_category().message(error)));
 }
-
-}  // namespace
 
 File File::StandardOutput(std::stop_token stop) {
   File file("standard output");

@@ -11,6 +11,9 @@
 
 namespace orrery::cli {
 
+// Of a value of errno.
+absl::Status CannotWrite(const std::string& path, int error);
+
 class File {
  public:
   // The file is made, or emptied, by the first Write.

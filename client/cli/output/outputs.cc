@@ -5,6 +5,8 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "client/cli/output/exports/exports.h"
+#include "client/cli/output/exports/geometry.h"
 #include "client/cli/output/text_formats.h"
 #include "common/selection.h"
 #include "common/text/quote.h"
@@ -14,6 +16,43 @@ namespace {
 
 bool IsPicture(Format format) {
   return format == Format::kGif || format == Format::kLastPng || format == Format::kEveryPng;
+}
+
+bool IsPly(Format format) { return format == Format::kLastPly || format == Format::kEveryPly; }
+bool IsExport(Format format) {
+  return format == Format::kVtk || format == Format::kUsd || format == Format::kNpz;
+}
+
+bool IsLiquid(const v1::GroupLayout& group) { return group.points().liquid() && group.points().radius() > 0; }
+
+Surfaces SurfacesOf(const v1::Layout& layout, const v1::Frame& frame) {
+  Surfaces surfaces;
+  const v1::Bounds& box = layout.domain();
+  for (int i = 0; i < layout.groups_size() && box.min_size() == 3 && box.max_size() == 3; ++i) {
+    const v1::GroupLayout& group = layout.groups(i);
+    if (const auto positions = Find(frame, group, "position", 3); positions && IsLiquid(group))
+      surfaces[i] =
+          surface::Around(*positions, 2 * group.points().radius(),
+                          {{box.min(0), box.min(1), box.min(2)}, {box.max(0), box.max(1), box.max(2)}});
+  }
+  return surfaces;
+}
+
+absl::Status CheckExports(const OutputOptions& options, const std::vector<Format>& formats,
+                          const v1::Layout& layout) {
+  const bool has_ply = std::ranges::any_of(formats, IsPly);
+  if (options.surface && !has_ply && std::ranges::none_of(formats, IsExport))
+    return absl::InvalidArgumentError("--surface: needs an --out that ends in .ply, .pvd, .usda or .npz");
+  const std::string flag =
+      options.surface ? "--surface: " : "--out: a .ply holds the surface of a liquid, and ";
+  if ((options.surface || has_ply) && std::ranges::none_of(layout.groups(), IsLiquid))
+    return absl::InvalidArgumentError(flag + "the scene has no liquid");
+  if ((options.surface || has_ply) && options.stride > 1)
+    return absl::InvalidArgumentError(flag + "needs every particle, so --stride must be 1");
+  if (std::ranges::count(formats, Format::kUsd) > 0 && GeometryArrays(layout).empty())
+    return absl::InvalidArgumentError(
+        "--out: a .usda holds bodies, points and meshes, and the scene has none. Use .pvd or .npz");
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<std::string>> FullNames(const v1::Layout& layout,
@@ -52,13 +91,17 @@ absl::StatusOr<std::unique_ptr<Outputs>> Outputs::Open(const OutputOptions& opti
   std::unique_ptr<Outputs> outputs(new Outputs());
   auto arrays = FullNames(layout, options.arrays);
   if (!arrays.ok()) return arrays.status();
-  if (options.jsonl || std::ranges::count(formats, Format::kJsonLines) > 0)
-    outputs->json_arrays_ = *std::move(arrays);
+  if (options.jsonl || std::ranges::count(formats, Format::kJsonLines) > 0) outputs->json_arrays_ = *arrays;
   const bool plots = std::ranges::count(formats, Format::kSvg) > 0;
   if (plots || std::ranges::count(formats, Format::kCsv) > 0)
     outputs->series_arrays_ = SeriesArrays(layout, plots);
   const auto picked = Select(layout, {}, options.stride, Unnamed::kNothing, options.slice);
   if (!picked.ok()) return absl::InvalidArgumentError(absl::StrCat("--", picked.status().message()));
+  if (absl::Status status = CheckExports(options, formats, layout); !status.ok()) return status;
+  const Export what{{arrays->begin(), arrays->end()}, *picked, options.surface};
+  const bool exports = std::ranges::any_of(formats, IsExport);
+  if (exports || std::ranges::any_of(formats, IsPly)) outputs->export_arrays_ = GeometryArrays(layout);
+  if (exports) outputs->export_arrays_.insert(outputs->export_arrays_.end(), arrays->begin(), arrays->end());
   Animation animation{options.frames_per_second};
   if (std::ranges::any_of(formats, IsPicture)) {
     auto painter = render::Painter::For(layout, *picked, options.style);
@@ -67,10 +110,10 @@ absl::StatusOr<std::unique_ptr<Outputs>> Outputs::Open(const OutputOptions& opti
   }
   for (size_t i = 0; i < formats.size(); ++i) {
     if (absl::Status status = File::Prepare(options.paths[i]); !status.ok()) return status;
-    outputs->sinks_.push_back(MakeSink(formats[i], File(options.paths[i]), animation));
+    outputs->sinks_.push_back(MakeSink(formats[i], File(options.paths[i]), animation, what));
   }
   if (options.jsonl)
-    outputs->sinks_.push_back(MakeSink(Format::kJsonLines, File::StandardOutput(stop), animation));
+    outputs->sinks_.push_back(MakeSink(Format::kJsonLines, File::StandardOutput(stop), animation, what));
   return outputs;
 }
 
@@ -78,6 +121,7 @@ google::protobuf::RepeatedPtrField<std::string> Outputs::NeededArrays() const {
   std::vector<std::string> names = painter_ ? painter_->NeededArrays() : std::vector<std::string>();
   names.insert(names.end(), json_arrays_.begin(), json_arrays_.end());
   names.insert(names.end(), series_arrays_.begin(), series_arrays_.end());
+  names.insert(names.end(), export_arrays_.begin(), export_arrays_.end());
   if (names.empty()) names.emplace_back("none");
   return {names.begin(), names.end()};
 }
@@ -86,6 +130,7 @@ absl::Status Outputs::Add(const v1::Layout& layout, v1::Frame frame) {
   if (layout.version() != layout_.version()) layout_ = layout;
   last_ = std::move(frame);
   picture_.reset();
+  surfaces_.reset();
   ++frames_;
   return Offer(&Sink::Add);
 }
@@ -101,9 +146,12 @@ absl::Status Outputs::Offer(absl::Status (Sink::*method)(const Shot&)) {
   const auto picture = [&]() -> const auto& {
     return picture_ ? *picture_ : picture_.emplace(painter_.value().Paint(layout_, last_));
   };
+  const auto surfaces = [&]() -> const auto& {
+    return surfaces_ ? *surfaces_ : surfaces_.emplace(SurfacesOf(layout_, last_));
+  };
   absl::Status status;
   for (const std::unique_ptr<Sink>& sink : sinks_)
-    status.Update((*sink.*method)({layout_, last_, json, picture}));
+    status.Update((*sink.*method)({layout_, last_, json, picture, surfaces}));
   return status;
 }
 

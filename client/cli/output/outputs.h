@@ -13,9 +13,11 @@
 namespace orrery::cli {
 
 struct OutputOptions {
-  bool jsonl = false;               // to standard output
-  std::vector<std::string> arrays;  // for JSON lines, as a request names them; empty means the default ones
+  bool jsonl = false;  // to standard output
+  std::vector<std::string>
+      arrays;  // for JSON lines and exports, as a request names them; empty means the default ones
   std::vector<std::string> paths;
+  bool surface = false;
   int64_t stride = 1;
   v1::Slice slice;
   render::Style style;
@@ -46,13 +48,14 @@ class Outputs {
   absl::Status Offer(absl::Status (Sink::*method)(const Shot&));
 
   std::vector<std::string> json_arrays_;  // as "group.array"
-  std::vector<std::string> series_arrays_;
+  std::vector<std::string> series_arrays_, export_arrays_;
   std::optional<render::Painter> painter_;
   std::vector<std::unique_ptr<Sink>> sinks_;
   int64_t frames_ = 0;
   v1::Layout layout_;
   v1::Frame last_;
   std::optional<absl::StatusOr<render::Image>> picture_;  // of last_
+  std::optional<Surfaces> surfaces_;                      // likewise
 };
 
 }  // namespace orrery::cli

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "client/cli/output/exports/exports.h"
 #include "client/cli/output/image_formats.h"
 #include "client/cli/output/text_formats.h"
 #include "common/text/quote.h"
@@ -85,26 +86,34 @@ class GifSink final : public FileSink {
   std::optional<GifEncoder> encoder_;
 };
 
-class LastPngSink final : public FileSink {
- public:
-  using FileSink::FileSink;
+// Makes a file of one frame.
+using Writer = absl::Status (*)(const Shot&, File&);
 
-  absl::Status Finish(const Shot& last) override { return WritePng(last, file_); }
+class LastFrameSink final : public FileSink {
+ public:
+  LastFrameSink(File file, Writer write) : FileSink(std::move(file)), write_(write) {}
+
+  absl::Status Finish(const Shot& last) override { return write_(last, file_); }
+
+ private:
+  Writer write_;
 };
 
-class EveryPngSink final : public Sink {
+class EveryFrameSink final : public Sink {
  public:
-  EveryPngSink(std::string pattern, Counter counter) : pattern_(std::move(pattern)), counter_(counter) {}
+  EveryFrameSink(std::string pattern, Counter counter, Writer write)
+      : pattern_(std::move(pattern)), counter_(counter), write_(write) {}
 
   absl::Status Add(const Shot& shot) override {
     File file(std::string(pattern_).replace(counter_.at, counter_.length,
                                             absl::StrFormat("%0*d", counter_.digits, written_++)));
-    return WritePng(shot, file);
+    return write_(shot, file);
   }
 
  private:
   std::string pattern_;
   Counter counter_;
+  Writer write_;
   int64_t written_ = 0;
 };
 
@@ -117,11 +126,15 @@ absl::StatusOr<Format> FormatOf(const std::string& path) {
   if (ending == ".svg") return Format::kSvg;
   if (ending == ".gif") return Format::kGif;
   if (ending == ".png") return FindCounter(path) ? Format::kEveryPng : Format::kLastPng;
-  return absl::InvalidArgumentError(
-      absl::StrCat("--out: ", Quote(path, 200), " must end in .gif, .png, .svg, .csv or .jsonl"));
+  if (ending == ".ply") return FindCounter(path) ? Format::kEveryPly : Format::kLastPly;
+  if (ending == ".pvd") return Format::kVtk;
+  if (ending == ".usda") return Format::kUsd;
+  if (ending == ".npz") return Format::kNpz;
+  return absl::InvalidArgumentError(absl::StrCat(
+      "--out: ", Quote(path, 200), " must end in .gif, .png, .svg, .csv, .jsonl, .npz, .pvd, .usda or .ply"));
 }
 
-std::unique_ptr<Sink> MakeSink(Format format, File file, const Animation& animation) {
+std::unique_ptr<Sink> MakeSink(Format format, File file, const Animation& animation, const Export& what) {
   switch (format) {
     case Format::kJsonLines:
       return std::make_unique<JsonLinesSink>(std::move(file));
@@ -131,14 +144,19 @@ std::unique_ptr<Sink> MakeSink(Format format, File file, const Animation& animat
       return MakeSeriesSink(std::move(file));
     case Format::kGif:
       return std::make_unique<GifSink>(std::move(file), animation);
-    case Format::kEveryPng:
-      if (const auto counter = FindCounter(file.path()))
-        return std::make_unique<EveryPngSink>(file.path(), *counter);
-      break;
-    case Format::kLastPng:
+    case Format::kVtk:
+      return MakeVtkSink(std::move(file), what);
+    case Format::kUsd:
+      return MakeUsdSink(std::move(file), what);
+    case Format::kNpz:
+      return MakeNpzSink(file.path(), what);
+    default:
       break;
   }
-  return std::make_unique<LastPngSink>(std::move(file));
+  const Writer write = format == Format::kLastPly || format == Format::kEveryPly ? WritePly : WritePng;
+  if (const auto counter = FindCounter(file.path()))
+    return std::make_unique<EveryFrameSink>(file.path(), *counter, write);
+  return std::make_unique<LastFrameSink>(std::move(file), write);
 }
 
 }  // namespace orrery::cli

@@ -1,6 +1,7 @@
 // One place that frames go to.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -9,9 +10,13 @@
 #include "absl/status/statusor.h"
 #include "client/cli/output/file.h"
 #include "client/cli/render/image.h"
+#include "client/cli/surface/surface.h"
 #include "orrery/v1/layout.pb.h"
 
 namespace orrery::cli {
+
+// Of the liquids, by their places in the layout.
+using Surfaces = std::map<int, surface::Mesh>;
 
 // A frame, with the forms of it that several sinks may want. Each is made once, when it is first asked for.
 struct Shot {
@@ -19,6 +24,7 @@ struct Shot {
   const v1::Frame& frame;
   absl::FunctionRef<const absl::StatusOr<std::string>&()> json;
   absl::FunctionRef<const absl::StatusOr<render::Image>&()> picture;
+  absl::FunctionRef<const Surfaces&()> surfaces;
 };
 
 class Sink {
@@ -31,9 +37,21 @@ class Sink {
   virtual absl::Status Finish(const Shot& /*last*/) { return absl::OkStatus(); }
 };
 
-enum class Format { kJsonLines, kCsv, kSvg, kGif, kLastPng, kEveryPng };
+enum class Format {
+  kJsonLines,
+  kCsv,
+  kSvg,
+  kGif,
+  kLastPng,
+  kEveryPng,
+  kLastPly,
+  kEveryPly,
+  kVtk,
+  kUsd,
+  kNpz
+};
 
-// By the path's ending. A PNG's name with %d or %04d in it makes a file for each frame.
+// By the path's ending. The name of a PNG or a PLY with %d or %04d in it makes a file for each frame.
 absl::StatusOr<Format> FormatOf(const std::string& path);
 
 struct Animation {
@@ -41,7 +59,8 @@ struct Animation {
   std::vector<render::Color> swatches;
 };
 
-std::unique_ptr<Sink> MakeSink(Format format, File file, const Animation& animation);
+struct Export;
+std::unique_ptr<Sink> MakeSink(Format format, File file, const Animation& animation, const Export& what);
 
 // Plots the first copy of each system of equations, and other groups' energies. It needs SeriesArrays in its
 // frames.

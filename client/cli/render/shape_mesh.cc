@@ -25,8 +25,9 @@ void AddBox(Vec size, std::vector<Facet>& facets) {
   for (int axis = 0; axis < 3; ++axis) {
     const int u = 1 << (axis + 1) % 3, v = 1 << (axis + 2) % 3;
     for (const int side : {0, 1 << axis}) {
-      AddFlat(box.Corner(side), box.Corner(side | u), box.Corner(side | u | v), facets);
-      AddFlat(box.Corner(side), box.Corner(side | u | v), box.Corner(side | v), facets);
+      const int first = side == 0 ? v : u, second = side == 0 ? u : v;
+      AddFlat(box.Corner(side), box.Corner(side | first), box.Corner(side | u | v), facets);
+      AddFlat(box.Corner(side), box.Corner(side | u | v), box.Corner(side | second), facets);
     }
   }
 }
