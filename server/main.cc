@@ -37,14 +37,16 @@ void RestartWithShortSpins(char** argv) {
 }
 
 // Must come before any thread starts, so that all of them inherit the mask.
-int CatchSignals() {
+int CatchSignals(bool has_tokens) {
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGHUP);
+  struct sigaction hangup {};
+  sigaction(SIGHUP, nullptr, &hangup);
+  if (has_tokens || hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);  // nohup ignores it
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return signalfd(-1, &signals, SFD_CLOEXEC);
 }
@@ -147,7 +149,7 @@ int Main(int argc, char** argv) {
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
   mallopt(M_TRIM_THRESHOLD, 16 << 20);
   AllowManyCallers();
-  const int signals = CatchSignals();
+  const int signals = CatchSignals(!flags.service.token_file.empty());
   StartLog(flags.log_level);
   const int exit_code = Serve(flags, signals);
   if (!FlushLog()) std::_Exit(exit_code);

@@ -114,7 +114,15 @@ absl::Status Run(const Context& context) {
                  [&] { return CreateSession(context); },
                  [](const std::string& news) { std::cerr << "orrery: " + Printable(news) + '\n'; }},
                 context.stop);
-  const absl::Cleanup deleter = [&] { context.client.DeleteSession(tether.id()).IgnoreError(); };
+  // On a shared server, work that could not be saved or ended can still be had.
+  bool is_unsaved = false;
+  const absl::Cleanup deleter = [&] {
+    const bool stays = is_unsaved && context.own_server == nullptr;
+    if (stays || (absl::IsUnavailable(context.client.DeleteSession(tether.id())) && is_kept)) {
+      std::cerr << absl::StrCat("orrery: the session stays on the server. Use orrery save ",
+                                Printable(tether.id()), " FILE, or orrery delete\n");
+    }
+  };
   OutputOptions options = context.options.output;
   options.style.gravity = GravityOf(context.scenes[0].scene);
   const int64_t steps = context.options.steps.value_or(session->scene_steps());
@@ -123,13 +131,17 @@ absl::Status Run(const Context& context) {
     return tether.Run(RunOf(context, *session, steps, outputs), std::bind_front(&Outputs::Add, &outputs));
   });
   if (context.options.save.empty()) return status;
-  if (status.ok() && !context.stop.stop_requested())
-    return tether.Do([&](const std::string& id) { return SaveSession(context, id); });
+  if (status.ok() && !context.stop.stop_requested()) {
+    status = tether.Do([&](const std::string& id) { return SaveSession(context, id); });
+    is_unsaved = !status.ok() && !absl::IsNotFound(status) && !absl::IsAborted(status);
+    return status;
+  }
 
   // What was computed before Ctrl-C is kept too.
   if (context.stop.stop_requested()) {
     const absl::Status saved =
         SaveSession({context.options, context.scenes, context.client, {}}, tether.id());
+    is_unsaved = absl::IsResourceExhausted(saved) || absl::IsInvalidArgument(saved);
     if (!saved.ok()) std::cerr << "orrery: " << Printable(std::string(saved.message())) << '\n';
   }
   return status;
@@ -161,6 +173,7 @@ absl::Status Watch(const Context& context) {
     };
     const absl::Status status =
         context.client.Watch(RequestFor<v1::WatchRequest>(context, *session, outputs), show, context.stop);
+    if (status.ok() && !options.quiet) std::cerr << "orrery: the session was deleted, or has expired\n";
     return status == enough ? absl::OkStatus() : status;
   });
 }

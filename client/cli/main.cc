@@ -78,7 +78,15 @@ absl::Status Execute(Options& options, const std::vector<SceneFile>& scenes, con
   if (!credentials.ok()) return credentials.status();
   const Client client(options.server, *credentials);
   client.WaitForServer(std::chrono::seconds(1));  // If it does not come, the first call says why.
-  return Dispatch({options, scenes, client, stop, own_server.get()});
+  absl::Status status = Dispatch({options, scenes, client, stop, own_server.get()});
+  const std::string message(status.message());
+  const bool is_about_tls =
+      message.find(credentials->tls ? "Ssl handshake" : "Socket closed") != std::string::npos;
+  if (!absl::IsUnavailable(status) || !is_about_tls || own_server) return status;
+  return absl::UnavailableError(
+      message + (credentials->tls
+                     ? "\nit may not use TLS, or its certificate may need --tls-ca or be for another name"
+                     : "\nif it uses TLS, give --tls or --tls-ca"));
 }
 
 ExitCode Report(const absl::Status& status) {
@@ -91,6 +99,7 @@ ExitCode Report(const absl::Status& status) {
     case absl::StatusCode::kInvalidArgument:
     case absl::StatusCode::kResourceExhausted:
     case absl::StatusCode::kNotFound:
+    case absl::StatusCode::kOutOfRange:
     case absl::StatusCode::kFailedPrecondition:
       return kBadInput;
     case absl::StatusCode::kAborted:
@@ -115,6 +124,11 @@ int Main(Options& options) {
   if (const absl::Status status = options.save.empty() ? absl::OkStatus() : File::Prepare(options.save);
       !status.ok())
     return Report(status);
+  const auto place = [](const std::string& path) {
+    return std::filesystem::absolute(path).lexically_normal();
+  };
+  if (!options.save.empty() && std::ranges::count(options.output.paths, place(options.save), place) > 0)
+    return Report(absl::InvalidArgumentError("--save: " + Quote(options.save, 200) + " is an --out too"));
   // `check` goes on to the other files when one cannot be read.
   ExitCode unreadable = kDone;
   std::vector<SceneFile> scenes;

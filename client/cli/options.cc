@@ -276,8 +276,11 @@ void AddKeepingCommands(CLI::App& app, Options& options) {
       .add_option("file", options.save, "Where to write it")
       ->type_name("SNAPSHOT")
       ->required();
-  AddKeep(add(Command::kFork, "fork", "Copy a session, and print the copy's id", "twin=$(orrery fork $id)"),
-          options);
+  CLI::App& fork =
+      add(Command::kFork, "fork", "Copy a session, and print the copy's id", "twin=$(orrery fork $id)");
+  AddKeep(fork, options);
+  AddCount(fork, "--before", "Copy its last checkpoint at or before this step, as after a failure", 0,
+           options.before);
   AddTime(
       add(Command::kKeep, "keep", "Let a session outlive the server's --idle-timeout", "orrery keep $id 7d"),
       "time", "How long it may be idle, or forever", options.keep_seconds)

@@ -49,7 +49,7 @@ struct Options {
   std::vector<std::string> sessions;  // ids
   std::string token, token_file, tls_ca;
   bool tls = false;
-  std::optional<int64_t> steps, every, frames, expected_step;
+  std::optional<int64_t> steps, every, frames, expected_step, before;
   std::optional<double> speed, keep_seconds, reconnect_seconds;
   std::string save;  // the path of a snapshot
   bool renew = false, opens = true;

@@ -49,6 +49,7 @@ absl::Status Save(const Context& context) { return SaveSession(context, context.
 absl::Status Fork(const Context& context) {
   v1::ForkSessionRequest request;
   request.set_session_id(context.options.sessions[0]);
+  if (context.options.before) request.set_checkpoint_before(*context.options.before);
   return Announce(context, context.client.ForkSession(request, context.stop));
 }
 

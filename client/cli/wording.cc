@@ -147,6 +147,12 @@ std::string ServerText(const std::string& address, const v1::GetServerInfoRespon
       {"sessions", absl::StrCat(info.sessions(), " of ", Thousands(info.limits().max_tenant_sessions()))},
       {"memory",
        absl::StrCat(Bytes(info.memory_bytes()), " of ", Bytes(info.limits().max_tenant_memory_bytes()))}};
+  const v1::Limits& limits = info.limits();
+  rows.push_back({"limits", absl::StrCat(Thousands(limits.max_tenant_streams()), " streams, ",
+                                         Bytes(limits.max_request_bytes()), " a request, ",
+                                         Bytes(limits.max_snapshot_bytes()), " a snapshot, ",
+                                         Thousands(limits.max_substeps()), " substeps a step")});
+  if (!info.web_url().empty()) rows.push_back({"live view", info.web_url()});
   if (!info.tenant().empty()) rows.push_back({"tenant", info.tenant()});
   if (info.has_checkpoint_seconds())
     rows.push_back({"checkpoints", "every " + Duration(std::min(info.checkpoint_seconds(), 1e12))});

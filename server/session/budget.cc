@@ -27,6 +27,13 @@ absl::StatusOr<Budget::Reservation> Budget::Reserve(int64_t amount, const char* 
   return Reservation(this, {amount});
 }
 
+absl::Status Budget::CheckRoomForOthers() const {
+  if (parent_ == nullptr || parent_->left() >= (parent_->used() - used()) / 8) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat(
+      "what is left of the server's ", parent_->flag_,
+      " is kept for the sessions of other tenants to grow into. Delete a session, or try later"));
+}
+
 absl::Status Budget::Extend(Reservation& reservation, int64_t amount, const char* purpose) {
   if (!reservation) reservation = Reservation(this, {0});
   int64_t& held = reservation.get_deleter().amount;

@@ -50,6 +50,10 @@ class Budget {
     return parent_ != nullptr && parent_->limit_ <= limit_ ? *parent_ : *this;
   }
 
+  // RESOURCE_EXHAUSTED unless the parent has an eighth of what its other children hold left, for them to grow
+  // into.
+  absl::Status CheckRoomForOthers() const;
+
   int64_t limit() const { return limit_; }
   int64_t used() const { return used_; }
   int64_t left() const { return limit_ - used_; }

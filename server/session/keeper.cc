@@ -1,5 +1,7 @@
 #include "server/session/keeper.h"
 
+#include <unistd.h>
+
 #include <filesystem>
 #include <future>
 
@@ -40,13 +42,14 @@ absl::Status Keeper::Load(const std::string& id, Store::File file, Workshop& wor
   if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored))
     return absl::NotFoundError("there is no such file");
   const absl::StatusOr<std::string> bytes = ReadFile(path, tenants.all().memory.limit());
-  if (!bytes.ok()) return bytes.status();
+  if (!bytes.ok()) return absl::UnavailableError(bytes.status().message());
   FixedCores cores(commons_.scheduler.cores());
   Executor executor(cores);
   absl::StatusOr<Workshop::Opened> opened = workshop.Open(*bytes, Workshop::Source::kServer, executor);
   if (!opened.ok()) return opened.status();
-  const v1::SessionRecord& record = opened->opening.header.record();
+  v1::SessionRecord record = opened->opening.header.record();
   if (absl::Status status = CheckRecord(record, id); !status.ok()) return status;
+  Amend(id, record);
   Tenant& tenant = tenants.Named(record.owner());
   const auto product = workshop.FromSnapshot(*opened, tenant, record, executor);
   if (!product.ok()) return product.status();
@@ -57,8 +60,32 @@ absl::Status Keeper::Load(const std::string& id, Store::File file, Workshop& wor
   return table_.Insert(product->session) ? absl::OkStatus() : ShuttingDown();
 }
 
-// A checkpoint that is too new, or over a limit, is as good as ever, so the one before it must not take its
-// place.
+void Keeper::Amend(const std::string& id, v1::SessionRecord& record) const {
+  const absl::StatusOr<std::string> bytes = ReadFile(store_->PathOf(id, Store::File::kRecord), 1 << 16);
+  v1::SessionRecord later;
+  if (!bytes.ok() || !later.ParseFromString(*bytes) || !CheckRecord(later, id).ok()) return;
+  record.set_keep_seconds(later.keep_seconds());
+  record.set_watch_secret(later.watch_secret());
+}
+
+void Keeper::SaveRecord(const std::shared_ptr<Session>& session, std::function<void()> done) {
+  if (!store_) return done();
+  const auto write = [session, path = store_->PathOf(session->id(), Store::File::kRecord)] {
+    const std::optional<v1::SessionRecord> record = session->Record();
+    absl::Status status = record ? ReplaceFile(path, record->SerializeAsString(), 0600) : absl::OkStatus();
+    if (!status.ok()) unlink(path.c_str());  // or it would undo what a later checkpoint has
+    return status;
+  };
+  store_->Enqueue({write, [id = session->id(), done = std::move(done)](const absl::Status& status) {
+                     if (!status.ok())
+                       Log(LogLevel::kError, "record_not_saved",
+                           {{"session", id}, {"cause", std::string(status.message())}});
+                     done();
+                   }});
+}
+
+// A checkpoint that is too new, out of reach, or over a limit, is as good as ever, so the one before it must
+// not take its place.
 void Keeper::Recover(const std::string& id, Workshop& workshop, Tenants& tenants) {
   const auto load = [&](Store::File file) {
     absl::Status status;

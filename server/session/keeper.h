@@ -25,6 +25,10 @@ class Keeper {
   // Takes it out of the table, and off the disk. False, with no call of `done`, if another has done so.
   bool Delete(const std::shared_ptr<Session>& session, const char* why, std::function<void()> done);
 
+  // Makes its keep_seconds and its watch secret last at once, whether or not it can be checkpointed. A
+  // failure is logged.
+  void SaveRecord(const std::shared_ptr<Session>& session, std::function<void()> done);
+
   // The files that may hold a session's checkpoints, newest first.
   std::vector<std::string> CheckpointsOf(const Session& session) const;
 
@@ -35,6 +39,7 @@ class Keeper {
  private:
   void Recover(const std::string& id, Workshop& workshop, Tenants& tenants);
   absl::Status Load(const std::string& id, Store::File file, Workshop& workshop, Tenants& tenants);
+  void Amend(const std::string& id, v1::SessionRecord& record) const;
   void Tend();
   void StopTending();
   void Checkpoint(const std::shared_ptr<Session>& session, std::function<void()> done = nullptr);

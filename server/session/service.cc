@@ -13,11 +13,20 @@
 #include "server/world/load_integrator.h"
 
 namespace orrery {
+namespace {
+
+// Of one tenant. Each has a thread while it waits for a core.
+constexpr int kMostTasks = 1000;
+
+}  // namespace
 
 // Work that belongs to no session yet.
 class Service::Task final : public CoreSource {
  public:
-  Task(Service& service, Tenant& tenant) : table_(service.table_), claim_(service.scheduler_, tenant.cores) {}
+  Task(Service& service, Tenant& tenant)
+      : table_(service.table_), tenant_(tenant), claim_(service.scheduler_, tenant.cores) {}
+
+  std::atomic<int>& siblings() { return tenant_.tasks; }
 
   int Acquire(int wanted) override {
     if (IsOver()) throw WorkAbandoned();
@@ -42,6 +51,7 @@ class Service::Task final : public CoreSource {
   bool IsOver() const { return abandoned_ || table_.is_closed(); }
 
   const SessionTable& table_;
+  Tenant& tenant_;
   Scheduler::Claim claim_;
   std::mutex mutex_;
   std::atomic<bool> abandoned_ = false;
@@ -51,13 +61,35 @@ class Service::Task final : public CoreSource {
 Service::Service(ServiceOptions options)
     : options_(std::move(options)), scheduler_(options_.threads), tenants_(options_) {}
 
+absl::Status Service::ReadTokens() {
+  absl::Status status = tenants_.ReadTokens();
+  PauseOrphans();
+  return status;
+}
+
+absl::Status Service::Start() {
+  absl::Status status = keeper_.Start(workshop_, tenants_);
+  PauseOrphans();
+  return status;
+}
+
+// Nobody else could stop them, and they would never expire.
+void Service::PauseOrphans() {
+  for (const auto& session : table_.List()) {
+    if (!tenants_.MayCall(session->tenant()) && session->Describe().has_playing()) session->Pause();
+  }
+}
+
 absl::StatusOr<Caller> Service::Authenticate(std::string_view authorization) {
   constexpr absl::string_view kScheme = "Bearer ";
   const absl::string_view header(authorization.data(), authorization.size());
   const std::string token(absl::StartsWithIgnoreCase(header, kScheme)
                               ? absl::StripAsciiWhitespace(header.substr(kScheme.size()))
                               : "");
-  if (token.starts_with(kWatchTokenPrefix)) return table_.Guest(token);
+  if (token.starts_with(kWatchTokenPrefix)) {
+    absl::StatusOr<Caller> guest = table_.Guest(token);
+    return guest.ok() && !tenants_.MayCall(*guest->tenant) ? UnknownToken() : guest;
+  }
   const absl::StatusOr<Tenant*> tenant = tenants_.WithToken(token);
   if (!tenant.ok()) return tenant.status();
   return Caller{*tenant};
@@ -83,6 +115,11 @@ std::shared_ptr<Service::Task> Service::NewTask(Tenant& tenant) {
 
 void Service::Spawn(const std::shared_ptr<Task>& task, std::function<absl::Status(Executor&)> work,
                     std::function<void(const absl::Status&)> done) {
+  if (++task->siblings() > kMostTasks) {
+    --task->siblings();
+    return done(absl::ResourceExhaustedError(absl::StrCat(
+        "the limit of ", kMostTasks, " calls that make sessions or check scenes at once is reached")));
+  }
   const bool started = threads_.Start([this, task, work = std::move(work), done]() mutable {
     absl::Status status;
     try {
@@ -96,9 +133,12 @@ void Service::Spawn(const std::shared_ptr<Task>& task, std::function<absl::Statu
     }
     work = nullptr;  // The caller may count on what it held.
     task->Release();
+    --task->siblings();
     done(status);
   });
-  if (!started) done(NoThread());
+  if (started) return;
+  --task->siblings();
+  done(NoThread());
 }
 
 void Service::Make(const std::shared_ptr<Task>& task, const char* how, Making making,
@@ -124,7 +164,12 @@ void Service::Make(const std::shared_ptr<Task>& task, const char* how, Making ma
   Spawn(
       task,
       [product, making = std::move(making)](Executor& executor) {
-        return (*product = making(executor)).status();
+        *product = making(executor);
+        if (absl::Status room =
+                product->ok() ? (*product)->session->tenant().memory.CheckRoomForOthers() : absl::OkStatus();
+            !room.ok())
+          *product = room;
+        return product->status();
       },
       finish);
 }
@@ -195,24 +240,27 @@ absl::StatusOr<v1::ListSessionsResponse> Service::ListSessions(const Caller& cal
   return response;
 }
 
-absl::StatusOr<v1::KeepSessionResponse> Service::KeepSession(const Caller& caller,
-                                                             const v1::KeepSessionRequest& request) {
+Service::Abandon Service::KeepSession(const Caller& caller, const v1::KeepSessionRequest& request,
+                                      Reply<v1::KeepSessionResponse> reply) {
   const auto session = table_.Find(caller, request.session_id());
-  if (!session.ok()) return session.status();
-  if (absl::Status status = CheckKeep(request.keep_seconds()); !status.ok()) return status;
+  if (!session.ok()) return Refuse(reply, session.status());
+  if (absl::Status status = CheckKeep(request.keep_seconds()); !status.ok()) return Refuse(reply, status);
   (*session)->Keep(request.keep_seconds());
   v1::KeepSessionResponse response;
   *response.mutable_session() = (*session)->Describe();
-  return response;
+  keeper_.SaveRecord(*session, std::bind_front(std::move(reply), std::move(response)));
+  return nullptr;
 }
 
-absl::StatusOr<v1::ShareSessionResponse> Service::ShareSession(const Caller& caller,
-                                                               const v1::ShareSessionRequest& request) {
+Service::Abandon Service::ShareSession(const Caller& caller, const v1::ShareSessionRequest& request,
+                                       Reply<v1::ShareSessionResponse> reply) {
   const auto session = table_.Find(caller, request.session_id());
-  if (!session.ok()) return session.status();
+  if (!session.ok()) return Refuse(reply, session.status());
   v1::ShareSessionResponse response;
   response.set_watch_token((*session)->WatchToken(request.renew()));
-  return response;
+  request.renew() ? keeper_.SaveRecord(*session, std::bind_front(std::move(reply), std::move(response)))
+                  : reply(std::move(response));
+  return nullptr;
 }
 
 absl::StatusOr<v1::GetServerInfoResponse> Service::GetServerInfo(

@@ -44,8 +44,8 @@ class Service {
   ~Service() { Close(); }
 
   // These come first. The second also brings back the data directory's sessions.
-  absl::Status ReadTokens() { return tenants_.ReadTokens(); }
-  absl::Status Start() { return keeper_.Start(workshop_, tenants_); }
+  absl::Status ReadTokens();
+  absl::Status Start();
 
   // Before the first call.
   void SetWebUrl(std::string url) { web_url_ = std::move(url); }
@@ -73,10 +73,10 @@ class Service {
                                                         const v1::ListSessionsRequest& request);
   absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(const Caller& caller,
                                                           const v1::GetServerInfoRequest& request);
-  absl::StatusOr<v1::KeepSessionResponse> KeepSession(const Caller& caller,
-                                                      const v1::KeepSessionRequest& request);
-  absl::StatusOr<v1::ShareSessionResponse> ShareSession(const Caller& caller,
-                                                        const v1::ShareSessionRequest& request);
+  Abandon KeepSession(const Caller& caller, const v1::KeepSessionRequest& request,
+                      Reply<v1::KeepSessionResponse> reply);
+  Abandon ShareSession(const Caller& caller, const v1::ShareSessionRequest& request,
+                       Reply<v1::ShareSessionResponse> reply);
 
   // These are in service_scenes.cc.
   Abandon ReadScene(const Caller& caller, const v1::ReadSceneRequest& request,
@@ -114,6 +114,7 @@ class Service {
   class Task;
   using Making = std::function<absl::StatusOr<Workshop::Product>(Executor&)>;
 
+  void PauseOrphans();
   std::shared_ptr<Task> NewTask(Tenant& tenant);
   // Runs `work` on a thread, with a core, and then `done` with none.
   void Spawn(const std::shared_ptr<Task>& task, std::function<absl::Status(Executor&)> work,

@@ -91,6 +91,14 @@ Service::Feed Service::Watch(const Caller& caller, const v1::WatchRequest& reque
 // Watchers, and drivers that come while an earlier one's frames are still unread, need room of their own.
 Service::Feed Service::Place(Session& session, Order order) {
   Tenant& tenant = session.tenant();
+  // Guests leave the owner some of each.
+  const Budget &streams = tenant.streams.Fullest(), &room = tenant.memory.Fullest();
+  const bool lacks_streams = streams.left() <= (streams.limit() - 1) / 4 + 1;
+  if (!order.watch_secret.empty() &&
+      (lacks_streams || room.left() - kFramesHeld * order.selection.frame_bytes < room.limit() / 8))
+    return absl::ResourceExhaustedError(absl::StrCat("what is left of the server's ",
+                                                     (lacks_streams ? streams : room).flag(),
+                                                     " is not for watch tokens. Try later"));
   if (order.kind != Order::Kind::kStep) {
     auto stream = tenant.streams.Reserve(1, "another stream");
     if (!stream.ok()) return stream.status();

@@ -150,7 +150,7 @@ absl::Status Session::Play(v1::Playing playing) {
   if (IsRunning()) return RunIsDriving();
   if (playing.has_until_step()) playing.set_until_step(step_ + playing.until_step());
   *record_.mutable_playing() = playing;
-  checkpoints_.is_stale = true;
+  checkpoints_.is_stale = checkpoints_.is_urgent = true;
   next_play_ = Clock::now();
   if (Rouse()) return absl::OkStatus();
   record_.clear_playing();
@@ -159,7 +159,7 @@ absl::Status Session::Play(v1::Playing playing) {
 
 void Session::Pause() {
   const std::lock_guard lock(mutex_);
-  checkpoints_.is_stale |= record_.has_playing();
+  if (record_.has_playing()) checkpoints_.is_stale = checkpoints_.is_urgent = true;
   record_.clear_playing();
   used_ = Clock::now();
 }
@@ -167,16 +167,15 @@ void Session::Pause() {
 void Session::Keep(double seconds) {
   const std::lock_guard lock(mutex_);
   used_ = Clock::now();
-  if (seconds == record_.keep_seconds()) return;
   record_.set_keep_seconds(seconds);
-  checkpoints_.is_stale = checkpoints_.is_urgent = true;
+  checkpoints_.is_stale = true;
 }
 
 std::string Session::WatchToken(bool renew) {
   Lock lock(mutex_);
   if (renew) {
     record_.set_watch_secret(RandomSecret());
-    checkpoints_.is_stale = checkpoints_.is_urgent = true;
+    checkpoints_.is_stale = true;
     Calls guests;
     std::ranges::copy_if(watchers_, std::back_inserter(guests),
                          [](const auto& watcher) { return !watcher->order.watch_secret.empty(); });
@@ -188,6 +187,11 @@ std::string Session::WatchToken(bool renew) {
 bool Session::Admits(const Digest& watch_secret) const {
   const std::lock_guard lock(mutex_);
   return Digest(record_.watch_secret()).Matches(watch_secret);
+}
+
+std::optional<v1::SessionRecord> Session::Record() const {
+  const std::lock_guard lock(mutex_);
+  return absl::IsNotFound(closed_) ? std::nullopt : std::optional(record_);
 }
 
 void Session::Touch() {

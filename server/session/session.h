@@ -118,6 +118,9 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   std::string WatchToken(bool renew);
   bool Admits(const Digest& watch_secret) const;
 
+  // Empty once it is deleted.
+  std::optional<v1::SessionRecord> Record() const;
+
   // Counts as use, which puts off its expiry.
   void Touch();
   bool HasExpired() const;

@@ -131,7 +131,8 @@ void Session::RunErrand(Lock& lock) {
 }
 
 // Commands and the step after them are one act, which a cancellation can only interrupt. So a caller who
-// finds the session at the step that it expected knows that its commands were not applied.
+// asked for steps, and finds the session at the step that it expected, knows that its commands were not
+// applied.
 void Session::Drive(const std::shared_ptr<Call>& driver, Lock& lock) {
   if (!std::exchange(driver->is_admitted, true)) {
     ++turns_since_play_;

@@ -17,7 +17,8 @@
 namespace orrery {
 namespace {
 
-constexpr std::array<std::string_view, 4> kEndings = {".snapshot", ".previous", ".part", ".damaged"};
+constexpr std::array<std::string_view, 5> kEndings = {".snapshot", ".previous", ".part", ".damaged",
+                                                      ".record"};
 
 absl::Status Unusable(const std::string& folder, const std::string& cause) {
   return absl::InvalidArgumentError(absl::StrCat("cannot use ", Printable(folder), ": ", cause));
@@ -90,9 +91,9 @@ absl::Status Store::Rotate(const std::string& id) const {
   return status;
 }
 
-// The newest goes last, so that a crash cannot bring back an older state.
+// The newest goes after the others, so that a crash cannot bring back an older state.
 absl::Status Store::Unlink(const std::string& id) const {
-  for (const File file : {File::kDraft, File::kDamaged, File::kPrevious, File::kNewest}) {
+  for (const File file : {File::kDraft, File::kDamaged, File::kPrevious, File::kNewest, File::kRecord}) {
     if (unlink(PathOf(id, file).c_str()) != 0 && errno != ENOENT)
       return Unusable(PathOf(id, file), LastError());
   }
@@ -108,8 +109,7 @@ void Store::Serve() {
     lock.unlock();
 
     std::vector<absl::Status> results(jobs.size());
-    for (size_t i = 0; i < jobs.size(); ++i)
-      results[i] = jobs[i].removes ? Unlink(jobs[i].id) : Rotate(jobs[i].id);
+    for (size_t i = 0; i < jobs.size(); ++i) results[i] = jobs[i].work();
     const absl::Status synced = Sync(folder_);
     for (size_t i = 0; i < jobs.size(); ++i) jobs[i].done(results[i].ok() ? synced : results[i]);
   }

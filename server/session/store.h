@@ -1,4 +1,5 @@
-// The data directory: the two newest checkpoints of each session, each a snapshot file.
+// The data directory: the two newest checkpoints of each session, each a snapshot file, and its record if
+// that has been changed.
 //
 // A checkpoint is written beside them, synced, and only then renamed. One thread does all syncing, renaming
 // and removing, in the order in which it is asked to, so sessions do not wait for the disk.
@@ -19,7 +20,7 @@ namespace orrery {
 class Store {
  public:
   using Done = std::function<void(const absl::Status&)>;
-  enum class File { kNewest, kPrevious, kDraft, kDamaged };
+  enum class File { kNewest, kPrevious, kDraft, kDamaged, kRecord };
 
   // Makes the folder, and locks it for as long as the process lives or the store does.
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& folder);
@@ -34,18 +35,21 @@ class Store {
 
   // Makes the draft the newest, and the newest the previous. After a failure the last whole checkpoint is
   // still there.
-  void Commit(const std::string& id, Done done) { Enqueue({id, false, std::move(done)}); }
-  void Remove(const std::string& id, Done done) { Enqueue({id, true, std::move(done)}); }
+  void Commit(const std::string& id, Done done) {
+    Enqueue({[this, id] { return Rotate(id); }, std::move(done)});
+  }
+  void Remove(const std::string& id, Done done) {
+    Enqueue({[this, id] { return Unlink(id); }, std::move(done)});
+  }
+
+  struct Job {
+    std::function<absl::Status()> work;
+    Done done;  // once the folder is synced
+  };
+  void Enqueue(Job job);
 
  private:
-  struct Job {
-    std::string id;
-    bool removes;
-    Done done;
-  };
-
   Store(std::string folder, int lock);
-  void Enqueue(Job job);
   void Serve();
   absl::Status Rotate(const std::string& id) const;
   absl::Status Unlink(const std::string& id) const;

@@ -26,6 +26,9 @@ std::string Complaint(const std::vector<std::string>& words) {
     return "has a token that starts with \"watch-\", as only those for watching do";
   if (words.size() == 2 && (words[1].size() > 200 || !IsPrintable(words[1])))
     return "has a name that is too long, or is not printable";
+  // Names are logged.
+  if (words.size() == 2 && words[0].size() < kShortestGoodToken && words[1].size() >= 2 * kShortestGoodToken)
+    return "seems to have the name before the token";
   return "";
 }
 
@@ -73,9 +76,11 @@ absl::Status Tenants::ReadTokens() {
     const Digest digest(words[0]);
     tokens.emplace_back(digest, &Named(words.size() == 2 ? words[1] : "#" + digest.Hex()));
   }
-  if (tokens.empty()) return absl::InvalidArgumentError(Printable(options_.token_file) + " holds no token");
+  if (tokens.empty() && !has_read_)
+    return absl::InvalidArgumentError(Printable(options_.token_file) + " holds no token");
   const std::lock_guard lock(mutex_);
   tokens_ = std::move(tokens);
+  has_read_ = true;
   return absl::OkStatus();
 }
 
@@ -89,6 +94,12 @@ absl::StatusOr<Tenant*> Tenants::WithToken(std::string_view token) {
   for (const auto& [known, tenant] : tokens_) found = known.Matches(digest) ? tenant : found;
   if (found == nullptr) return UnknownToken();
   return found;
+}
+
+bool Tenants::MayCall(const Tenant& tenant) {
+  if (&tenant == &anonymous_) return options_.token_file.empty() || options_.allow_anonymous;
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(tokens_, [&](const auto& entry) { return entry.second == &tenant; });
 }
 
 absl::Status UnknownToken() { return absl::UnauthenticatedError("this server does not know the token"); }

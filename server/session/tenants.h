@@ -25,6 +25,7 @@ struct Tenant : Budgets {
 
   const std::string owner;  // as in SessionRecord
   Scheduler::Party cores;
+  std::atomic<int> tasks = 0;  // that belong to no session
 };
 
 struct Caller {
@@ -38,11 +39,14 @@ class Tenants {
  public:
   explicit Tenants(const ServiceOptions& options);
 
-  // Reads the token file, if there is one. After a failure the old tokens stay. No error quotes a line.
+  // Reads the token file, if there is one. After a failure the old tokens stay. Only the first time must it
+  // hold any. No error quotes a line.
   absl::Status ReadTokens();
 
   // UNAUTHENTICATED unless the token, which may be empty, is allowed.
   absl::StatusOr<Tenant*> WithToken(std::string_view token);
+
+  bool MayCall(const Tenant& tenant);
 
   Tenant& Named(const std::string& owner);
   const Budgets& all() const { return all_; }
@@ -54,6 +58,7 @@ class Tenants {
   std::map<std::string, std::unique_ptr<Tenant>> tenants_;
   std::vector<std::pair<Digest, Tenant*>> tokens_;
   Tenant& anonymous_;
+  bool has_read_ = false;
 };
 
 inline constexpr std::string_view kWatchTokenPrefix = "watch-";

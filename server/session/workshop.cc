@@ -8,18 +8,17 @@
 namespace orrery {
 namespace {
 
-// A world that grows takes an eighth more than it needs, so that it seldom has to ask.
-MemorySource GrowthOf(Budget& memory, Budget::Reservation& reservation) {
-  return [&memory, &reservation, held = int64_t{0}](int64_t bytes) mutable {
-    if (bytes <= held) return absl::OkStatus();
-    const int64_t wanted = bytes + bytes / 8;
-    if (!memory.Extend(reservation, wanted, "").ok()) {
-      return absl::ResourceExhaustedError(absl::StrCat(FormatByteSize(static_cast<double>(wanted - held)),
-                                                       " more than is left of the server's ",
-                                                       memory.Fullest().flag()));
-    }
-    held = wanted;
-    return absl::OkStatus();
+// A world that grows takes an eighth more than it needs, if there is room, so that it seldom has to ask. One
+// that is being loaded does not, or the last of a full server's sessions would not come back.
+MemorySource GrowthOf(Budget& memory, Budget::Reservation& reservation, bool is_loading = false) {
+  return [&memory, &reservation, is_loading](int64_t bytes) {
+    const int64_t held = reservation ? reservation.get_deleter().amount : 0;
+    if (bytes <= held || (!is_loading && memory.Extend(reservation, bytes + bytes / 8, "").ok()) ||
+        memory.Extend(reservation, bytes, "").ok())
+      return absl::OkStatus();
+    return absl::ResourceExhaustedError(absl::StrCat(FormatByteSize(static_cast<double>(bytes - held)),
+                                                     " more than is left of the server's ",
+                                                     memory.Fullest().flag()));
   };
 }
 
@@ -78,11 +77,6 @@ absl::StatusOr<Workshop::Product> Workshop::FromSnapshot(Opened& opened, Tenant&
   if (absl::IsInvalidArgument(plan.status))
     return snapshot::Impossible(absl::StrCat("its scene is refused: ", plan.status.message()));
   if (!plan.status.ok()) return plan.status;
-  // Lists that the scene does not foresee are read before the world can ask for their memory.
-  const auto unforeseen = tenant.memory.Reserve(
-      std::max<int64_t>(static_cast<int64_t>(opened.reader.size()) - plan.report.memory_bytes(), 0),
-      "the snapshot");
-  if (!unforeseen.ok()) return unforeseen.status();
 
   absl::StatusOr<Product> product =
       Build(plan, std::move(opened.opening.scene_bytes), &opened, tenant, std::move(record), executor);
@@ -122,12 +116,19 @@ absl::StatusOr<Workshop::Product> Workshop::Build(const ScenePlan& plan, std::st
       Session::Holdings{*std::move(place), *std::move(memory), {}, std::move(scene)});
   holdings->world = std::make_unique<World>(plan, executor);
   World& world = *holdings->world;
-  world.SetMemorySource(GrowthOf(tenant.memory, holdings->growth));
   if (opened != nullptr) {
+    // Lists that the scene does not foresee are read before the world can ask for their memory.
+    const int64_t unforeseen = static_cast<int64_t>(opened->reader.size()) - plan.report.memory_bytes();
+    if (absl::Status status = tenant.memory.Extend(holdings->growth, unforeseen, "the snapshot");
+        !status.ok())
+      return status;
+    world.SetMemorySource(GrowthOf(tenant.memory, holdings->growth, /*is_loading=*/true));
     if (absl::Status status = LoadWorld(world, opened->reader, executor); !status.ok()) return status;
     if (world.step() != opened->opening.header.step())
       return snapshot::Impossible("its header and its state are of different steps");
   }
+
+  world.SetMemorySource(GrowthOf(tenant.memory, holdings->growth));
 
   v1::Session description;
   description.set_id(record.id());

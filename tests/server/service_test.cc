@@ -45,7 +45,10 @@ class Visitor {
     if (!list.ok()) return;
     if (list->sessions_size() < 3) return Create();
     const std::string id = list->sessions(static_cast<int>(random_() % list->sessions_size())).id();
-    switch (random_() % 12) {
+    switch (random_() % 13) {
+      case 12:
+        return Note(
+            Await(service_, &Service::ResetSession, caller_, For<v1::ResetSessionRequest>(id)).status());
       case 0:
         return Note(
             Await(service_, &Service::DeleteSession, caller_, For<v1::DeleteSessionRequest>(id)).status());
@@ -89,7 +92,7 @@ class Visitor {
   void Share(const std::string& id) {
     auto request = For<v1::ShareSessionRequest>(id);
     request.set_renew(true);
-    const auto shared = service_.ShareSession(caller_, request);
+    const auto shared = Await(service_, &Service::ShareSession, caller_, request);
     if (shared.ok()) service_.Authenticate("Bearer " + shared->watch_token()).IgnoreError();
     service_.MetricsText();
   }

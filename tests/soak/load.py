@@ -27,7 +27,8 @@ def latency():
             client.Play(session_id=session, speed=0)
         for name, scene in [
             ("a pendulum", example("pendulum.json")),
-            ("two masses", example("two_masses.json")),
+            ("a wrecking ball", example("wrecking_ball.json")),
+("1,500 particles", {**dam(1500), "dt": 0.002}),
         ]:
             small, times = client.create(scene), []
             for _ in range(1000):
@@ -62,6 +63,7 @@ def fairness():
             print(
                 f"  a tenant with one session gets {one / (one + many):.0%} of the time, beside one with 12"
             )
+            assert 0.4 < one / (one + many) < 0.6
 
 
 def spectators(count=100, turns=12):
@@ -137,18 +139,14 @@ SIZED = {
     "MPM": ("mpm_block.json", "mpm.cell_size=0.008"),
     "grid fluid": ("smoke_plume.yaml", "grid_fluid.cells=[96,96,144]"),
     "cloth": ("flag.yaml", "cloths[0].rectangle.points=[250,250]", "dt=0.002"),
-    "soft bodies": ("soft_toys.yaml", "soft_bodies[0].spacing=0.006", "dt=0.002"),
-    "bodies": (
-        "wrecking_ball.json",
-        "bodies[0].repeat.counts=[40,40,10]",
-        "bodies[0].repeat.pitch=[0.21,0.41,0.2]",
-    ),
+    "soft bodies": ("soft_toys.yaml", "soft_bodies[0].spacing=0.005", "dt=0.001"),
+    "bodies": ("wrecking_ball.json", "bodies[0].repeat.counts=[40,40,10]"),
     "equations": ("lorenz.yaml", "equations[0].copies=2000000"),
 }
 
 
 def memory():
-    """The estimate has room for two frames with every array, so that is what is streamed."""
+    """The estimate, against the server's peak while it streams."""
     for name, (file, *changes) in SIZED.items():
         with Server() as server:
             client = server.client()
@@ -157,12 +155,7 @@ def memory():
             flags = [flag for change in changes for flag in ("--set", change)]
             _, session = timed("create", ROOT / "examples" / file, *flags, "--server", server.address)
             estimate = client.get(session).memory_bytes
-            arrays = [
-                f"{group.name}.{array.name}"
-                for group in client.get(session).layout.groups
-                for array in group.arrays
-            ]
-            for _ in client.Run(session_id=session, steps=3, arrays=arrays):
+            for _ in client.Run(session_id=session, steps=3):
                 pass
             counted, peak = (
                 client.GetServerInfo().memory_bytes - base,
@@ -172,3 +165,4 @@ def memory():
                 f"  {name:12} peak {peak / 2**20:4.0f} MiB; estimated {estimate / peak:.2f}x that "
                 f"(aim: 0.7 to 1.3), and counted {counted / peak:.2f}x by the end"
             )
+            assert 0.7 < estimate / peak < 1.3

@@ -167,3 +167,55 @@ def test_run_gives_up_on_a_server_that_stays_away():
             eventually(lambda: any(s.step > 0 for s in server.client().ListSessions().sessions))
             server.stop(signal.SIGKILL)
             assert run.wait(DEADLINE) == 4
+
+
+PILE = {
+    "ground": {},
+    "bodies": [
+        {
+            "shape": {"box": {"size": [0.2, 0.2, 0.2]}},
+            "position": [0, 0, 0.1],
+            "velocity": [0, 0, -2],
+            "repeat": {"counts": [7, 7, 7], "pitch": [0.25, 0.25, 0.25]},
+        }
+    ],
+}
+
+
+def test_sessions_that_have_grown_come_back_on_a_server_that_they_fill():
+    with Server("--data-dir", "data") as server:
+        client = server.client()
+        sessions = [client.create(PILE) for _ in range(3)]
+        planned = client.get(sessions[0]).memory_bytes
+        for session in sessions:
+            client.step(session, 8)
+        held = client.GetServerInfo().memory_bytes
+        assert held == 3 * client.get(sessions[0]).memory_bytes > 3 * planned
+        assert server.restart(signal.SIGTERM, "--data-dir", "data", "--max-memory", f"{held}B").ids() == sessions
+
+
+def test_a_renewed_token_and_a_keep_outlive_a_crash_at_once():
+    with Server("--data-dir", "data") as server:
+        client = server.client()
+        session = client.create()
+        old, new = (client.ShareSession(session_id=session, renew=renew).watch_token for renew in [False, True])
+        client.KeepSession(session_id=session, keep_seconds=99)
+        client = server.restart(signal.SIGKILL)
+        assert server.client(new).get(session).keep_seconds == 99
+        assert refusal(lambda: server.client(old).get(session))[0] == Code.UNAUTHENTICATED
+        client.DeleteSession(session_id=session)
+        assert [path.name for path in Path("data").iterdir()] == ["lock"]
+
+
+def test_a_run_that_cannot_be_saved_keeps_its_session():
+    with Server("--max-snapshot-size", "1KiB") as server:
+        result = orrery("run", "scene.json", "--save", "a.snapshot", "--server", server.address, code=2)
+        [session] = server.client().ids()
+        assert f"orrery save {session}" in result.stderr
+
+
+def test_it_outlives_a_hangup_under_nohup():
+    with Server(preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)) as server:
+        server.process.send_signal(signal.SIGHUP)
+        assert server.client().step(server.client().create()).step == 1
+        assert not server.log("stopping")

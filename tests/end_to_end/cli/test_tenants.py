@@ -143,3 +143,32 @@ def test_tls():
         ).read()
     wrong = start("--listen", "127.0.0.1:0", "--tls-cert", "own.pem", "--tls-key", "other.key")
     assert (wrong.returncode, "other.key" in wrong.stderr) == (2, True)
+
+
+def test_a_tenant_with_no_token_left_is_paused_and_cannot_be_watched(shared):
+    client = shared.client("bob-1")
+    session = client.create()
+    guest = shared.client(client.ShareSession(session_id=session).watch_token)
+    client.Play(session_id=session)
+    for count, text in enumerate(["", "bob-2 bob"], 1):
+        Path("tokens").write_text(text)
+        shared.process.send_signal(signal.SIGHUP)
+        eventually(lambda count=count: len(shared.log("tokens_read")) == count)
+        assert refusal(lambda: guest.get(session))[0] == (Code.OK if text else Code.UNAUTHENTICATED)
+    assert not guest.get(session).HasField("playing")
+
+
+def test_guests_and_other_tenants_leave_an_owner_room():
+    Path("tokens").write_text("ann\nbob")
+    with Server("--token-file", "tokens", "--max-tenant-streams", 4, "--max-memory", "8MiB") as server:
+        ann, bob = server.client("ann"), server.client("bob")
+        sessions = [ann.create() for _ in range(30)]
+        guest = server.client(ann.ShareSession(session_id=sessions[0]).watch_token)
+        streams = [guest.Watch(session_id=sessions[0]) for _ in range(4)]
+        codes = [refusal(lambda stream=stream: next(stream))[0] for stream in streams]
+        assert codes.count(Code.RESOURCE_EXHAUSTED) == 1
+        assert ann.save(sessions[0])
+        while refusal(bob.create)[0] == Code.OK:
+            pass
+        held = [client.GetServerInfo().memory_bytes for client in (ann, bob)]
+        assert 2**23 - sum(held) >= held[0] // 8
