@@ -10,3 +10,8 @@ orrery_library(
 
 # Square roots are inlined only if they need not set errno.
 target_compile_options(orrery_rigid PRIVATE -fno-math-errno)
+
+# With a sanitizer, clang takes over a quarter of an hour on this file if it has to inline all of it.
+if(ORRERY_FUZZ OR ORRERY_FIND_RACES)
+  set_source_files_properties(solver/group_solver.cc PROPERTIES COMPILE_DEFINITIONS "always_inline=unused;flatten=unused")
+endif()
