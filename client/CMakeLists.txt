@@ -1,3 +1,6 @@
 add_subdirectory(assets)
 add_subdirectory(cpp)
 add_subdirectory(cli)
+if(ORRERY_BUILD_WEB)
+  add_subdirectory(web)
+endif()

@@ -81,9 +81,23 @@ int64_t Selection::BytesOf(const v1::ArrayLayout& array) const {
   return bytes;
 }
 
+Selection Selection::Of(const v1::GroupLayout& group, const v1::ArrayLayout& array) const {
+  Selection own{.stride = stride, .slice = slice};
+  if (max_points > 0 && group.has_points() && group.points().links().empty())
+    own.stride = std::max(stride, CountAtStride(array.shape(0), max_points));
+  const auto cells = [&] {
+    return own.Along(0, array.shape(0)).second * own.Along(1, array.shape(1)).second *
+           own.Along(2, array.shape(2)).second;
+  };
+  while (max_points > 0 && array.on_grid() && cells() > max_points) ++own.stride;
+  return own;
+}
+
 absl::StatusOr<Selection> Select(const v1::Layout& layout,
                                  const google::protobuf::RepeatedPtrField<std::string>& names, int64_t stride,
-                                 Unnamed unnamed, const v1::Slice& slice) {
+                                 Unnamed unnamed, const v1::Slice& slice, int64_t max_points) {
+  if (max_points < 0)
+    return absl::InvalidArgumentError(absl::StrCat("max_points: must be at least 0, not ", max_points));
   if (stride < 1) return absl::InvalidArgumentError(absl::StrCat("stride: must be at least 1, not ", stride));
   if (names.size() > kMaxNames) {
     return absl::InvalidArgumentError(
@@ -95,7 +109,8 @@ absl::StatusOr<Selection> Select(const v1::Layout& layout,
   }
 
   // No array has this many rows, and it keeps the solvers' arithmetic from overflowing.
-  Selection selection{.stride = std::min(stride, int64_t{1} << 40), .frame_bytes = kFrameOverhead};
+  Selection selection{
+      .stride = std::min(stride, int64_t{1} << 40), .max_points = max_points, .frame_bytes = kFrameOverhead};
   if (slice.has_x()) selection.slice[0] = slice.x();
   if (slice.has_y()) selection.slice[1] = slice.y();
   if (slice.has_z()) selection.slice[2] = slice.z();
@@ -114,7 +129,10 @@ absl::StatusOr<Selection> Select(const v1::Layout& layout,
         selection.picks.push_back({g, a});
         v1::ArrayLayout largest = array;
         if (array.rows_vary()) largest.set_shape(0, array.most_rows());
-        selection.frame_bytes += kArrayOverhead + std::ssize(array.name()) + selection.BytesOf(largest);
+        // With fewer rows, a smaller stride may leave up to twice as many.
+        const Selection own = selection.Of(group, largest);
+        selection.frame_bytes += kArrayOverhead + std::ssize(array.name()) +
+                                 own.BytesOf(largest) * (array.rows_vary() && own.stride > stride ? 2 : 1);
       }
     }
   }

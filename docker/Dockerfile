@@ -17,10 +17,11 @@ RUN apt-get update -qq \
 USER 10001
 WORKDIR /home/orrery
 VOLUME /data
-EXPOSE 50051
+EXPOSE 50051 8080
 
 # Inside the container it listens on every address. Who can reach it depends on how the port is published.
 # The CLI reads the same token file, so the health check and `docker exec` need no token.
-ENV ORRERY_LISTEN=0.0.0.0:50051 ORRERY_DATA_DIR=/data ORRERY_TOKEN_FILE=/data/tokens ORRERY_CREATE_TOKEN=1
+ENV ORRERY_LISTEN=0.0.0.0:50051 ORRERY_HTTP=0.0.0.0:8080 \
+    ORRERY_DATA_DIR=/data ORRERY_TOKEN_FILE=/data/tokens ORRERY_CREATE_TOKEN=1
 HEALTHCHECK --interval=30s --timeout=10s --start-period=60s CMD ["orrery", "info"]
 CMD ["orrery-server"]

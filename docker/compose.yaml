@@ -7,8 +7,9 @@ services:
       context: ..
       dockerfile: docker/Dockerfile
     ports:
-      # Set up TLS before other machines may reach it, or tokens cross the network in the clear.
+      # Set up TLS before other machines may reach them, or tokens cross the network in the clear.
       - "127.0.0.1:50051:50051"
+      - "127.0.0.1:8080:8080"
     volumes:
       - data:/data
     environment:

@@ -39,8 +39,8 @@ else
   }
   start_server() {
     container=${container:-$(builder from --pull-never $image)}
-    # A chroot shares this machine's network, so the server takes a free port of loopback. It ends with its input.
-    coproc server { in_container orrery-server --listen 127.0.0.1:0 --exit-with-stdin; }
+    # A chroot shares this machine's network, so the server takes free ports of loopback. It ends with its input.
+    coproc server { in_container orrery-server --listen 127.0.0.1:0 --http 127.0.0.1:0 --exit-with-stdin; }
     server_pid=$!
     local line=
     until [[ $line == listening* ]]; do
@@ -82,6 +82,10 @@ expect "the health check's command passes" "$(inside orrery info --server "$addr
 expect "a scene runs" "$(inside orrery run /usr/share/orrery/examples/dam_break.json --server "$address" \
   --steps 10 --every 10 --jsonl --arrays none --out dam.gif)" '"step": 10, '
 expect "it makes a GIF" "$(inside head -c 6 dam.gif)" GIF89a
+web=$(inside orrery info --server "$address" | sed -n 's/^live view.*://p')
+# shellcheck disable=SC2016 # The shell in the container expands it.
+expect "it serves the live view" "$(inside bash -c \
+  'exec 3<> "/dev/tcp/127.0.0.1/$0"; printf "GET / HTTP/1.0\r\n\r\n" >&3; cat <&3' "$web")" "<title>Orrery"
 expect "a wrong token is refused" "$(inside orrery info --server "$address" --token wrong 2>&1 || true)" "does not know"
 id=$(inside orrery create /usr/share/orrery/examples/dam_break.json --server "$address")
 inside orrery step "$id" --steps 3 --server "$address" > /dev/null

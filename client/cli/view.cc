@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <condition_variable>
+#include <csignal>
 #include <iostream>
 
 #include "absl/strings/str_cat.h"

@@ -17,9 +17,10 @@ absl::Status CheckSteps(int64_t steps) {
 }
 
 template <typename Request>
-absl::StatusOr<Selection> SelectFor(const Request& request, const Session& session, Unnamed unnamed) {
+absl::StatusOr<Selection> SelectFor(const Request& request, const Session& session, Unnamed unnamed,
+                                    int64_t max_points = 0) {
   return Select(*session.layout(), request.arrays(), request.has_stride() ? request.stride() : 1, unnamed,
-                request.slice());
+                request.slice(), max_points);
 }
 
 template <typename Request>
@@ -79,7 +80,8 @@ Service::Feed Service::Watch(const Caller& caller, const v1::WatchRequest& reque
                              std::function<void()> wake) {
   const auto session = table_.Find(caller, request.session_id(), SessionTable::Use::kWatch);
   if (!session.ok()) return session.status();
-  absl::StatusOr<Selection> selection = SelectFor(request, **session, Unnamed::kDefaults);
+  absl::StatusOr<Selection> selection =
+      SelectFor(request, **session, Unnamed::kDefaults, request.max_points());
   if (!selection.ok()) return selection.status();
   return Place(**session, {.kind = Order::Kind::kWatch,
                            .selection = *std::move(selection),

@@ -283,12 +283,13 @@ v1::Frame World::Read(const Selection& selection, Executor& executor) {
     layout.set_shape(0, static_cast<int64_t>(source.solver->Rows(source.group, pick.array)));
     v1::Array& array = (*(*frame.mutable_groups())[group.name()].mutable_arrays())[layout.name()];
     array.set_type(layout.type());
-    for (const int64_t extent : selection.ShapeOf(layout)) array.add_shape(extent);
-    const std::span<std::byte> out = Allocate(*array.mutable_data(), selection.BytesOf(layout), executor);
+    const Selection own = selection.Of(group, layout);
+    for (const int64_t extent : own.ShapeOf(layout)) array.add_shape(extent);
+    const std::span<std::byte> out = Allocate(*array.mutable_data(), own.BytesOf(layout), executor);
     if (layout.on_grid()) {
-      source.solver->ReadCells(pick.array, CellsOf(layout, selection), out, executor);
+      source.solver->ReadCells(pick.array, CellsOf(layout, own), out, executor);
     } else {
-      source.solver->ReadArray(source.group, pick.array, selection.stride, out, executor);
+      source.solver->ReadArray(source.group, pick.array, own.stride, out, executor);
     }
   }
   return frame;

@@ -28,7 +28,7 @@ def latency():
         for name, scene in [
             ("a pendulum", example("pendulum.json")),
             ("a wrecking ball", example("wrecking_ball.json")),
-("1,500 particles", {**dam(1500), "dt": 0.002}),
+            ("1,500 particles", {**dam(1500), "dt": 0.002}),
         ]:
             small, times = client.create(scene), []
             for _ in range(1000):

@@ -20,6 +20,7 @@ def assert_it_works_alone(prefix):
     )
     assert Path("a.png").read_bytes().startswith(b"\x89PNG")
     assert (prefix / "share/orrery/proto/orrery/v1/service.proto").exists()
+    assert (prefix / "share/orrery/web/app.js").exists()
 
 
 def test_cmake_install(tmp_path):

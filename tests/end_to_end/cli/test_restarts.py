@@ -191,14 +191,18 @@ def test_sessions_that_have_grown_come_back_on_a_server_that_they_fill():
             client.step(session, 8)
         held = client.GetServerInfo().memory_bytes
         assert held == 3 * client.get(sessions[0]).memory_bytes > 3 * planned
-        assert server.restart(signal.SIGTERM, "--data-dir", "data", "--max-memory", f"{held}B").ids() == sessions
+        assert (
+            server.restart(signal.SIGTERM, "--data-dir", "data", "--max-memory", f"{held}B").ids() == sessions
+        )
 
 
 def test_a_renewed_token_and_a_keep_outlive_a_crash_at_once():
     with Server("--data-dir", "data") as server:
         client = server.client()
         session = client.create()
-        old, new = (client.ShareSession(session_id=session, renew=renew).watch_token for renew in [False, True])
+        old, new = (
+            client.ShareSession(session_id=session, renew=renew).watch_token for renew in [False, True]
+        )
         client.KeepSession(session_id=session, keep_seconds=99)
         client = server.restart(signal.SIGKILL)
         assert server.client(new).get(session).keep_seconds == 99

@@ -1,3 +1,4 @@
+import importlib
 import json
 import os
 import shutil
@@ -9,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[3]
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("ORRERY_BUILD_DIR", ROOT / "build"))
-sys.path.append(str(ROOT / "tests/support"))
+sys.path += [str(ROOT / "tests/support"), str(ROOT / "client/python")]
 DEADLINE = 120  # s; only there to turn a hang into a failure
 
 SCENE = """{
@@ -35,8 +36,13 @@ def orrery(*arguments, code=0, **options):
     return result
 
 
-def frames(*arguments):
-    return [json.loads(line) for line in orrery(*arguments, "--jsonl").stdout.splitlines()]
+def frames(*arguments, **options):
+    return [json.loads(line) for line in orrery(*arguments, "--jsonl", **options).stdout.splitlines()]
+
+
+def need(module):
+    """For what Debian does not have. `./dev test` gets it from conda-forge, if there is micromamba."""
+    return importlib.import_module(module) if os.environ.get("CI") else pytest.importorskip(module)
 
 
 def eventually(condition):

@@ -1,0 +1,150 @@
+"""The state of a session at the end of a step, as NumPy arrays."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .api import Message, v1
+
+if TYPE_CHECKING:
+    import pandas
+
+Groups: TypeAlias = dict[str, dict[str, NDArray[Any]]]
+
+_TYPES: dict[int, np.dtype[Any]] = {1: np.dtype("<f4"), 2: np.dtype("<f8"), 3: np.dtype("<u4")}
+
+
+class Frame:
+    """frame["water"]["position"] is an array, and frame.diagnostics["water"]["kinetic_energy"] a number."""
+
+    __slots__ = ("_groups", "_message", "hits", "layout")
+
+    def __init__(
+        self, message: Message, layout: Message, groups: Groups | None = None, hits: Sequence[Message] = ()
+    ) -> None:
+        self._message = message
+        self._groups = groups
+        self.layout = layout
+        self.hits = hits
+
+    @property
+    def step(self) -> int:
+        return int(self._message.step)
+
+    @property
+    def time(self) -> float:
+        return float(self._message.time)
+
+    @property
+    def hash(self) -> str:
+        """Of the whole state, whichever arrays the frame has."""
+        return str(self._message.hash)
+
+    @property
+    def compute_seconds(self) -> float:
+        return float(self._message.compute_seconds)
+
+    @property
+    def groups(self) -> Groups:
+        if self._groups is None:
+            self._groups = {}
+            groups = self._message.groups
+            for name in groups:
+                arrays, own = groups[name].arrays, self._groups.setdefault(name, {})
+                for key in arrays:
+                    array = arrays[key]
+                    own[key] = np.ndarray(array.shape[:], _TYPES[array.type], bytearray(array.data))
+        return self._groups
+
+    @property
+    def diagnostics(self) -> dict[str, dict[str, float]]:
+        values = self._message.groups
+        return {
+            group.name: {
+                entry.name: values[group.name].diagnostics[entry.name] for entry in group.diagnostics
+            }
+            for group in self.layout.groups
+        }
+
+    def __getitem__(self, group: str) -> dict[str, NDArray[Any]]:
+        try:
+            return self.groups[group]
+        except KeyError:
+            raise KeyError(f"no group is called {group!r}; there are {sorted(self.groups)}") from None
+
+    def row(self) -> dict[str, float]:
+        """The columns of the CLI's CSV: step, time, the values of a system's first copy, and diagnostics."""
+        row = {"step": self.step, "time": self.time}
+        diagnostics = self.diagnostics
+        for group in self.layout.groups:
+            arrays = self[group.name]
+            for array in group.arrays:
+                is_series = array.sent_by_default and len(array.shape) == 1 and array.type == 2
+                if is_series and array.name in arrays:
+                    row[f"{group.name}.{array.name}"] = float(arrays[array.name][0])
+            row |= {f"{group.name}.{name}": value for name, value in diagnostics[group.name].items()}
+        return row
+
+    def picture(self, width: int = 560) -> NDArray[np.uint8]:
+        """Rows of RGB pixels. It needs matplotlib."""
+        from .drawing import draw
+
+        return draw(self, width)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        head = v1.Frame(step=self.step, time=self.time, hash=self.hash, compute_seconds=self.compute_seconds)
+        for name, values in self.diagnostics.items():
+            head.groups[name].diagnostics.update(values)
+        answer = v1.StepResponse(frame=head, layout=self.layout, hits=self.hits)
+        return _unpickle, (answer.SerializeToString(), self.groups)
+
+    def __repr__(self) -> str:
+        shapes = [
+            f"{name}.{key}{list(array.shape)}"
+            for name, group in sorted(self.groups.items())
+            for key, array in sorted(group.items())
+        ]
+        return f"<orrery.Frame at step {self.step}, t = {self.time:g} s: {', '.join(shapes) or 'no arrays'}>"
+
+    def _repr_html_(self) -> str:
+        from .notebook import html_of
+
+        return html_of(self)
+
+
+def _unpickle(data: bytes, groups: Groups) -> Frame:
+    answer = v1.StepResponse.FromString(data)
+    return Frame(answer.frame, answer.layout, groups, answer.hits)
+
+
+def join(answers: Iterable[Message]) -> Iterator[Frame]:
+    """Whole frames, from the messages of a stream."""
+    layout = head = None
+    groups: Groups = {}
+    for answer in answers:
+        if answer.HasField("layout"):
+            layout = answer.layout
+        part = answer.frame
+        if head is None and not part.more:
+            yield Frame(part, layout)
+            continue
+        head = head or part
+        for name, group in part.groups.items():
+            own = groups.setdefault(name, {})
+            for key, array in group.arrays.items():
+                if key not in own:
+                    own[key] = np.empty(array.shape[:], _TYPES[array.type])
+                data = np.frombuffer(array.data, np.uint8)
+                own[key].reshape(-1).view(np.uint8)[array.offset : array.offset + len(data)] = data
+        if not part.more:
+            yield Frame(head, layout, groups)
+            head, groups = None, {}
+
+
+def table(frames: Iterable[Frame]) -> "pandas.DataFrame":
+    """A row for each frame, as Frame.row() gives it. It keeps no arrays, so it can take a long run."""
+    import pandas
+
+    return pandas.DataFrame([frame.row() for frame in frames])

@@ -1,0 +1,123 @@
+"""Scenes from dicts and files. The server reads them, with the same code as the CLI."""
+
+import json
+import math
+import os
+import shutil
+import subprocess
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .api import Message, Stub
+from .errors import InvalidInput, Problem, SceneError, SceneWarning
+
+FilePath: TypeAlias = str | os.PathLike[str]
+Scene: TypeAlias = Mapping[str, Any] | FilePath
+
+
+def find_program(name: str) -> str | None:
+    """On PATH, or built in the checkout that this package lies in."""
+    return shutil.which(name) or shutil.which(
+        name, path=Path(__file__).resolve().parent / "../../../build/bin"
+    )
+
+
+def read_bytes(path: FilePath) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise InvalidInput(f"{os.fspath(path)}: cannot be read: {error.strerror}") from None
+
+
+def _plain(value: Any, path: str = "") -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(entry, f"{path}.{key}".lstrip(".")) for key, entry in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(entry, f"{path}[{index}]") for index, entry in enumerate(value)]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        cause = f"must be a finite number, not {value}"
+    elif value is None or isinstance(value, str | int | float):
+        return value
+    else:
+        cause = f"must be a number, text, a list or a dict, not {type(value).__name__}"
+    raise SceneError(f"{path}: {cause}", [Problem(path, cause)])
+
+
+def _json(value: Any, path: str = "") -> str:
+    return json.dumps(_plain(value, path), ensure_ascii=False)
+
+
+def _names_files(message: Message) -> bool:
+    for field, value in message.ListFields():
+        if field.name == "file":
+            return True
+        if field.message_type is not None and not field.message_type.GetOptions().map_entry:
+            if any(map(_names_files, value if hasattr(value, "extend") else [value])):
+                return True
+    return False
+
+
+class SceneText:
+    def __init__(self, scene: Scene, overrides: Mapping[str, Any] | None) -> None:
+        self.path = None if isinstance(scene, Mapping) else os.fspath(scene)
+        self.content = _json(scene).encode() if self.path is None else read_bytes(self.path)
+        self.overrides = [f"{path}={_json(value, path)}" for path, value in (overrides or {}).items()]
+
+    @property
+    def is_snapshot(self) -> bool:
+        return self.content.startswith(b"\x89ORRERY\n")
+
+    def read(self, stub: Stub) -> Message:
+        """Gives a ReadSceneResponse that has a scene, with any files inside."""
+        name = os.fsencode(self.path or "scene.json").decode(errors="replace")
+        answer = stub.call("ReadScene", text=self.content, name=name, overrides=self.overrides)
+        if not answer.HasField("scene"):
+            raise self.refusal(answer.report.errors)
+        if answer.report.errors and _names_files(answer.scene):
+            lines = {
+                problem.path: problem.line for problem in [*answer.report.errors, *answer.report.warnings]
+            }
+            answer = stub.call("ReadScene", text=self._packed())
+            for problem in [*answer.report.errors, *answer.report.warnings]:
+                problem.line = lines.get(problem.path, 0)
+        for problem in answer.report.warnings:
+            warnings.warn(self._describe(problem), SceneWarning, stacklevel=3)
+        return answer
+
+    def refusal(self, errors: Iterable[Message]) -> SceneError:
+        problems = [
+            Problem(error.path, error.message, error.line if self.path and error.line > 0 else None)
+            for error in errors
+        ]
+        return SceneError("\n".join(map(self._describe, errors)), problems)
+
+    def _describe(self, problem: Message) -> str:
+        place = "overrides" if problem.line < 0 else self.path
+        if self.path and problem.line > 0:
+            place = f"{self.path}:{problem.line}"
+        return ": ".join(filter(None, [place, problem.path, problem.message]))
+
+    def _packed(self) -> bytes:
+        program = find_program("orrery")
+        if program is None:
+            raise SceneError(
+                "the scene names meshes or robots, which the program orrery reads, and it is not on PATH"
+            )
+        command = [program, "pack", *(f"--set={change}" for change in self.overrides), "--", self.path or "-"]
+        result = subprocess.run(command, input=b"" if self.path else self.content, capture_output=True)
+        lines = [
+            line.removeprefix("orrery: ") for line in result.stderr.decode(errors="replace").splitlines()
+        ]
+        if result.returncode != 0:
+            raise SceneError("\n".join(lines))
+        for line in lines:
+            warnings.warn(line, SceneWarning, stacklevel=4)
+        return result.stdout

@@ -1,0 +1,187 @@
+"""One simulation on a server."""
+
+import contextlib
+import os
+import time
+from collections.abc import Generator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+from .api import Message, fill, v1
+from .errors import InvalidInput, OrreryError, SessionNotFound
+from .frame import Frame, join
+from .scenes import FilePath
+
+if TYPE_CHECKING:
+    from .client import Client
+
+# As in orrery.v1.Command: {"push_body": {"body": "ball", "force": [1, 0, 0]}}.
+Commands: TypeAlias = Sequence[Mapping[str, Any]] | Mapping[str, Any]
+
+# "position" picks it from every group, "water.position" from one. None picks the main ones, and [] none.
+Arrays: TypeAlias = Sequence[str] | str | None
+
+_LARGEST_REPLY = 2**31 - 1
+_RUNNING = 2
+
+
+class Session:
+    """Leaving its `with` block deletes it."""
+
+    def __init__(self, client: "Client", description: Message, *, is_owned: bool = True) -> None:
+        self.client = client
+        self.id: str = description.id
+        self.name: str = description.name
+        self.dt: float = description.dt
+        self.layout: Message = description.layout
+        self._stub = client._stub
+        self._is_owned = is_owned
+        self._main_arrays = [
+            f"{group.name}.{array.name}"
+            for group in self.layout.groups
+            for array in group.arrays
+            if array.sent_by_default
+            or array.name == ("shape" if group.HasField("shapes") else group.points.links)
+        ]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        if self._is_owned:
+            with contextlib.suppress(OrreryError if kind else SessionNotFound):
+                self.delete()
+
+    def __repr__(self) -> str:
+        return f"<orrery.Session {self.id} {self.name!r}>"
+
+    def step(
+        self,
+        n: int = 1,
+        commands: Commands = (),
+        arrays: Arrays = None,
+        *,
+        stride: int | None = None,
+        slice: Mapping[str, int] | None = None,
+        rays: Sequence[Mapping[str, Any]] | None = None,
+        expected_step: int | None = None,
+    ) -> Frame:
+        """Applies the commands, takes `n` steps, which may be 0, and gives the frame, in one round trip."""
+        try:
+            request = v1.StepRequest(
+                session_id=self.id, steps=n, arrays=self._names(arrays), max_reply_bytes=_LARGEST_REPLY
+            )
+        except (TypeError, ValueError) as error:
+            raise InvalidInput(f"n must be a whole number, and arrays a list of names: {error}") from None
+        if commands:
+            fill(request, {"commands": commands}, "")
+        if slice or rays or stride is not None or expected_step is not None:
+            fill(
+                request, {"stride": stride, "slice": slice, "rays": rays, "expected_step": expected_step}, ""
+            )
+        answer = self._stub.send("Step", request)
+        frame = answer.frame
+        if answer.HasField("layout"):
+            self.layout = answer.layout
+        elif frame.layout_version != self.layout.version:
+            self.layout = self.info().layout
+        return Frame(frame, self.layout, hits=answer.hits if rays else ())
+
+    def run(
+        self,
+        steps: int | None = None,
+        every: int = 1,
+        arrays: Arrays = None,
+        *,
+        stride: int | None = None,
+        slice: Mapping[str, int] | None = None,
+    ) -> Generator[Frame, None, None]:
+        """Takes steps, by default the scene's, and yields the present frame, every `every`-th and the last.
+
+        The server works ahead of the loop, so after a `break` the session may be further on.
+        """
+        try:
+            yield from self._frames("Run", arrays, steps=steps, every=every, stride=stride, slice=slice)
+        except (GeneratorExit, KeyboardInterrupt):
+            self._await_cancellation()
+            raise
+
+    def watch(
+        self,
+        arrays: Arrays = None,
+        *,
+        stride: int | None = None,
+        slice: Mapping[str, int] | None = None,
+        max_points: int | None = None,
+    ) -> Generator[Frame, None, None]:
+        """Yields the newest frame while it plays or others step it, until it is deleted."""
+        return self._frames("Watch", arrays, stride=stride, slice=slice, max_points=max_points)
+
+    def play(self, speed: float = 1, steps: int | None = None) -> None:
+        """Has it step by itself, at so many simulated seconds a second; 0 is flat out."""
+        self._call("Play", speed=speed, steps=steps)
+
+    def pause(self) -> None:
+        self._call("Pause")
+
+    def reset(self) -> None:
+        """Goes back to step 0 of its scene, also after a failure."""
+        self.layout = self._call("ResetSession").session.layout
+
+    def fork(self) -> "Session":
+        """A copy that goes its own way."""
+        return Session(self.client, self._call("ForkSession").session)
+
+    def snapshot(self, path: FilePath | None = None) -> bytes:
+        """Its scene and whole state, for Client.restore(). With a `path`, it is written there too."""
+        data = b"".join(part.data for part in self._stub.stream("SaveSnapshot", session_id=self.id))
+        if path is not None:
+            target = Path(path).resolve()
+            target.parent.mkdir(parents=True, exist_ok=True)
+            draft = target.with_name(f".{self.id}.part")
+            try:
+                with draft.open("wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
+        return data
+
+    def keep(self, seconds: float = float("inf")) -> None:
+        """Lets it be idle this long, whatever the server's --idle-timeout."""
+        self._call("KeepSession", keep_seconds=seconds)
+
+    def share(self, *, renew: bool = False) -> str:
+        """A token that can only watch it."""
+        return str(self._call("ShareSession", renew=renew).watch_token)
+
+    def info(self) -> Message:
+        """Its step, state and memory, as an orrery.v1.Session."""
+        return self._call("GetSession").session
+
+    def delete(self) -> None:
+        self._call("DeleteSession")
+
+    def _call(self, name: str, /, **fields: Any) -> Message:
+        return self._stub.call(name, session_id=self.id, **fields)
+
+    def _names(self, arrays: Arrays) -> Sequence[str]:
+        return self._main_arrays if arrays is None else [arrays] if isinstance(arrays, str) else arrays
+
+    def _frames(self, name: str, arrays: Arrays, **fields: Any) -> Generator[Frame, None, None]:
+        answers = self._stub.stream(
+            name, session_id=self.id, arrays=list(self._names(arrays)) or ["none"], **fields
+        )
+        with contextlib.closing(answers):
+            for frame in join(answers):
+                self.layout = frame.layout
+                yield frame
+
+    def _await_cancellation(self) -> None:
+        """Or the next call could overtake it, and find the session still running."""
+        end = time.monotonic() + 2
+        with contextlib.suppress(OrreryError, ValueError):
+            while self.info().state == _RUNNING and time.monotonic() < end:
+                time.sleep(0.001)

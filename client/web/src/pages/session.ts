@@ -1,0 +1,138 @@
+// One session, live: its picture, its plots and its controls.
+import { type Session, SessionState } from "../../gen/orrery/v1/service_pb";
+import type { Layout } from "../../gen/orrery/v1/layout_pb";
+import type { Api } from "../api";
+import { choice, h, notify, part } from "../dom";
+import { Feed } from "../feed";
+import { count, short } from "../format";
+import type { Frame } from "../frames";
+import { Plots } from "../plots";
+import { colorChoices } from "../view/colors";
+import { Drag } from "../view/drag";
+import { Scenery } from "../view/scenery";
+import { Viewport } from "../view/viewport";
+import { Controls } from "./controls";
+
+const DETAILS = [30_000, 150_000, 500_000, 2_000_000];
+
+interface Visit {
+  id: string;
+  plays: boolean;
+  isGuest: boolean;
+}
+
+function openViewport(layout: Layout, signal: AbortSignal): Viewport | undefined {
+  if (layout.groups.every((group) => group.drawing.case === undefined)) return undefined;
+  try {
+    return new Viewport(signal);
+  } catch {
+    notify("This browser has no WebGL 2, so there are only plots.", 8);
+  }
+}
+
+// Gives what to do with each later description of the session.
+function build(
+  api: Api,
+  visit: Visit,
+  feed: Feed,
+  session: Session,
+  layout: Layout,
+  signal: AbortSignal,
+): (now: Session) => void {
+  const controls = visit.isGuest ? undefined : new Controls(api, session, () => feed.refresh());
+  const state = h("span", { className: "dim" }),
+    clock = h("div", { className: "clock" });
+  document.title = `${session.name || "Session"} · Orrery`;
+  part("bar").append(
+    h("h1", {}, session.name || session.id),
+    state,
+    h("span", { className: "spacer" }),
+    ...(controls?.elements ?? []),
+  );
+
+  const viewport = openViewport(layout, signal);
+  const scenery = viewport && new Scenery(viewport, layout);
+  const drag = viewport && scenery && controls && new Drag(api, session, viewport, scenery);
+  const plots = new Plots(layout, signal),
+    aside = h("aside"),
+    split = h("div", { className: "split" }, aside);
+  const detail = choice(
+    "Detail",
+    DETAILS.map((points) => [String(points), `${count(points)} points`]),
+    () => ask(),
+  );
+  detail.value = String(DETAILS[1]);
+  const ask = () => {
+    const arrays = [...new Set([...(scenery?.arrays() ?? []), ...plots.arrays()])];
+    feed.ask({ arrays: arrays.length ? arrays : ["none"], maxPoints: BigInt(detail.value) });
+  };
+  if (viewport && scenery) {
+    const colors = choice(
+      "Colour",
+      colorChoices(layout).map((name) => [name, name]),
+      (name) => {
+        scenery.setColor(name);
+        ask();
+      },
+    );
+    colors.value = scenery.color;
+    const trails = h("input", {
+      type: "checkbox",
+      checked: scenery.hasTrails,
+      onchange: () => scenery.setTrails(trails.checked),
+    });
+    aside.append(
+      h("h2", {}, "View"),
+      h("label", {}, "Colour by", colors),
+      h("label", {}, "At most", detail),
+      h("label", {}, trails, "Trails"),
+    );
+    const moves = drag && layout.groups.some((group) => group.drawing.case === "shapes");
+    const hint = h(
+      "div",
+      { className: "hint" },
+      `Drag to orbit${moves ? " or to move a body" : ""} · scroll to zoom · double-click to fit`,
+    );
+    split.prepend(h("section", { className: "stage" }, viewport.canvas, clock, scenery.legend, hint));
+  } else {
+    aside.append(clock);
+  }
+  aside.append(plots.element);
+  part("page").append(split);
+
+  // Frames may come faster than they are drawn, and then the newest wins.
+  let pending: Frame | undefined,
+    plays = visit.plays;
+  const draw = () => {
+    if (!pending || signal.aborted) return;
+    scenery?.show(pending);
+    viewport?.render();
+    plots.draw();
+    clock.textContent = `t = ${short(pending.time, 5)} s · step ${count(pending.step)}${scenery?.thinning ?? ""}`;
+    pending = undefined;
+    if (plays) controls?.playThrough();
+    plays = false;
+  };
+  feed.onFrame = (frame) => {
+    plots.add(frame);
+    scenery?.follow(frame);
+    if (!pending) requestAnimationFrame(draw);
+    pending = frame;
+  };
+  ask();
+  return (now) => {
+    state.textContent = SessionState[now.state].toLowerCase() + (visit.isGuest ? " · watching" : "");
+    controls?.show(now);
+    if (drag) drag.isPlaying = now.state === SessionState.PLAYING;
+  };
+}
+
+export function showSession(api: Api, visit: Visit, signal: AbortSignal): void {
+  const feed = new Feed(api, visit.id, signal);
+  let update: ((now: Session) => void) | undefined;
+  feed.onSession = (session) => {
+    if (session.layout && !signal.aborted)
+      (update ??= build(api, visit, feed, session, session.layout, signal))(session);
+  };
+  void feed.start();
+}

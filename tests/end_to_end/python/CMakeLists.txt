@@ -1,0 +1,6 @@
+foreach(suite client notebook packaging)
+  orrery_pytest(python.${suite} ${ORRERY_PYTHON} test_${suite}.py)
+endforeach()
+foreach(suite client gym packaging)
+  orrery_pytest(python.new.${suite} ${ORRERY_NEW_PYTHON} test_${suite}.py)
+endforeach()

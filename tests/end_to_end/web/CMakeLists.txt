@@ -1,0 +1,5 @@
+orrery_pytest(web.gateway ${ORRERY_PYTHON} test_gateway.py)
+if(ORRERY_BUILD_WEB)
+  orrery_pytest(web.pages ${ORRERY_PYTHON} test_pages.py)
+  orrery_pytest(web.drawing ${ORRERY_PYTHON} test_drawing.py)
+endif()
