@@ -10,6 +10,7 @@
 #include "client/cli/interruption.h"
 #include "client/cli/wording.h"
 #include "client/cpp/private_server.h"
+#include "common/problems.h"
 #include "common/text/quote.h"
 
 namespace orrery::cli {
@@ -95,6 +96,7 @@ ExitCode Report(const absl::Status& status) {
     std::cerr << "orrery: " + Printable(std::string(line)) + '\n';
   if (absl::IsUnauthenticated(status))
     std::cerr << "orrery: give a token by --token, --token-file or ORRERY_TOKEN\n";
+  if (IsFailedSimulation(status)) return kSimulationFailed;
   switch (status.code()) {
     case absl::StatusCode::kInvalidArgument:
     case absl::StatusCode::kResourceExhausted:

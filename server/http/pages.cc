@@ -12,9 +12,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The editor sets styles from its script.
+// The editor sets styles and icons from its script.
 constexpr const char* kPolicy =
-    "default-src 'self'; style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'none'; "
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; base-uri 'none'; "
+    "form-action 'none'; "
     "frame-ancestors 'none'";
 
 const char* TypeOf(const fs::path& ending) {

@@ -44,7 +44,10 @@ TEST(ScenePlan, EachBadValueIsNamedWithItsCause) {
       {"liquids[1]={name: water, spacing: 0.01, fill: []}", "liquids[1].name", "already taken"}};
   for (const auto& [change, path, cause] : cases) {
     const ScenePlan plan = PlanScene(SmallDamBreak({change}), {kGiB});
-    ASSERT_TRUE(absl::IsInvalidArgument(plan.status)) << change << plan.status;
+    const bool is_over_limit = plan.status.ToString().find("--max-substeps") != std::string::npos;
+    ASSERT_EQ(plan.status.code(),
+              is_over_limit ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInvalidArgument)
+        << change << plan.status;
     EXPECT_EQ(plan.report.errors(0).path(), path) << change;
     EXPECT_THAT(plan.report.errors(0).message(), HasSubstr(cause));
   }

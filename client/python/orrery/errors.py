@@ -42,7 +42,7 @@ class WrongState(OrreryError):
 
 
 class SimulationFailed(OrreryError):
-    """It has diverged. The session can still be reset."""
+    """It has diverged, or met a limit in mid-step. The session can still be reset."""
 
 
 class AccessDenied(OrreryError):
@@ -73,4 +73,6 @@ _KINDS: dict[str, type[OrreryError]] = {
 
 
 def from_grpc(error: grpc.RpcError) -> OrreryError:
-    return _KINDS.get(error.code().name, OrreryError)(error.details() or error.code().name)
+    message = error.details() or error.code().name
+    has_failed = message.startswith("the simulation failed")
+    return (SimulationFailed if has_failed else _KINDS.get(error.code().name, OrreryError))(message)

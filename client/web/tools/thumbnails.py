@@ -15,6 +15,7 @@ from served import BIN, ROOT, Server, api, eventually
 FOLDER = ROOT / "client/web/public/thumbnails"
 SHARE_OF_RUN = 0.4
 MOST_SECONDS = 12
+SIZE = (360, 270)
 
 
 def photograph(scene: Path, server: Server, browser: Browser) -> Image.Image:
@@ -25,9 +26,10 @@ def photograph(scene: Path, server: Server, browser: Browser) -> Image.Image:
     browser.get(f"{client.GetServerInfo().web_url}/#session={session}")
     browser.wait(".clock", "step 0")
     own = client.get(session)
-    steps, end = int(SHARE_OF_RUN * own.scene_steps), time.monotonic() + MOST_SECONDS
+    is_abstract = not own.layout.HasField("domain") and not own.layout.HasField("ground_height")
+    steps, end = int(own.scene_steps * (1 if is_abstract else SHARE_OF_RUN)), time.monotonic() + MOST_SECONDS
     # Slowly enough for trails and plots to get most frames.
-    client.Play(session_id=session, steps=steps, speed=own.dt * steps / 2)
+    client.Play(session_id=session, steps=steps, speed=own.dt * steps / 4)
     eventually(lambda: client.get(session).state != api.SESSION_STATE_PLAYING or time.monotonic() > end)
     browser.wait(".clock", f"step {client.Pause(session_id=session).session.step:,}")
     browser.execute_script(
@@ -35,9 +37,8 @@ def photograph(scene: Path, server: Server, browser: Browser) -> Image.Image:
     )
     png = browser.one(".stage canvas, .u-over").screenshot_as_png
     client.DeleteSession(session_id=session)
-    return ImageOps.fit(
-        Image.open(io.BytesIO(png)).convert("RGB"), (360, 270), Image.Resampling.LANCZOS, 0.06
-    )
+    image = Image.open(io.BytesIO(png)).convert("RGB")
+    return ImageOps.fit(image, SIZE, bleed=0.04) if browser.all(".stage") else image.resize(SIZE)
 
 
 with Server("--http", "127.0.0.1:0") as server, Browser() as browser:

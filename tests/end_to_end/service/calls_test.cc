@@ -27,8 +27,9 @@ TEST(Calls, ASessionIsCreatedListedSteppedAndDeleted) {
   ASSERT_EQ(list.sessions_size(), 2);
   EXPECT_EQ(list.sessions(0).name(), "first");
   EXPECT_EQ(list.sessions(0).step(), 3);
-  EXPECT_EQ(served.client.GetServerInfo().value().memory_bytes(),
-            2 * served.client.ValidateScene(SmallDamBreak()).value().memory_bytes());
+  EXPECT_EQ(
+      served.client.GetServerInfo().value().memory_bytes(),
+      list.sessions(0).memory_bytes() + served.client.ValidateScene(SmallDamBreak()).value().memory_bytes());
 
   for (const std::string& id : {first, second}) EXPECT_TRUE(served.client.DeleteSession(id).ok());
   EXPECT_TRUE(absl::IsNotFound(served.Step(first, 0).status()));
@@ -177,7 +178,7 @@ TEST(Calls, AnAddedBodyChangesTheLayoutTakesMemoryAndIsHitByRays) {
 }
 
 TEST(Calls, LimitsCountAllSessionsTogether) {
-  const Served served({"--max-memory", "3MiB", "--max-sessions", "2"});
+  const Served served({"--max-memory", "2.5MiB", "--max-sessions", "2"});
   const v1::Scene large = SmallDamBreak({"liquids[0].spacing=0.005"});
   const std::string id = served.client.CreateSession(large).value().session().id();
   EXPECT_THAT(served.client.CreateSession(large).status().ToString(), HasSubstr("--max-memory"));
@@ -194,7 +195,7 @@ TEST(Calls, AFailureGivesStepTimeGroupAndCauseAndHarmsNoOther) {
   const std::string doomed = served.Create(
       {"dt=1000", "domain.max[2]=100", "liquids[0].fill[0].box={min: [0, 0, 99], max: [0.01, 0.01, 99.01]}"});
   const absl::Status status = served.Step(doomed, 2).status();
-  EXPECT_TRUE(absl::IsAborted(status)) << status;
+  EXPECT_TRUE(absl::IsResourceExhausted(status)) << status;
   EXPECT_THAT(status.ToString(), HasSubstr("step 1, after t = 0 s: liquid \"water\": its speed"));
   EXPECT_EQ(served.client.GetSession(doomed).value().state(), v1::SESSION_STATE_FAILED);
   EXPECT_EQ(served.Step(doomed, 0).status(), status);

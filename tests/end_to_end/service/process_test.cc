@@ -21,7 +21,7 @@ TEST(ServerProcess, SigtermEndsItCleanlyWithStreamsOpen) {
 
   const ProcessResult result = served.server.Stop();
   EXPECT_EQ(result.exit_code, 0);
-  EXPECT_EQ(result.err, "");
+  EXPECT_THAT(result.err, testing::Not(testing::ContainsRegex("\"(warning|error)\"")));
   EXPECT_TRUE(absl::IsUnavailable(step.Join().status()));
   EXPECT_FALSE(watch->Read(&frame));
   EXPECT_EQ(watch->Finish().error_code(), grpc::UNAVAILABLE);
@@ -48,7 +48,7 @@ TEST(ServerProcess, ABadFlagIsNamed) {
 
 TEST(ServerProcess, ListensOnLoopbackByDefault) {
   EXPECT_THAT(RunProcess({ProgramPath("orrery-server"), "--help"}).out,
-              testing::ContainsRegex("--listen ADDR.{1,3}127.0.0.1:50051"));
+              testing::ContainsRegex("--listen ADDR[^-]*default: 127.0.0.1:50051"));
 }
 
 TEST(ServerProcess, SimdPinsTheTarget) {

@@ -208,6 +208,8 @@ export class Scenery {
     if (size > this.largest || box.equals(this.bounds)) return;
     this.bounds = box;
     this.viewport.frame(box);
+    if (!this.domain && this.layout.groundHeight === undefined)
+      this.viewport.lookAlong(box.min.z === 0 && box.max.z === 0 ? 2 : -1);
     this.stage.cover(size > 0 ? box : box.clone().expandByScalar(1));
   }
 }

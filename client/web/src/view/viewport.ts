@@ -21,6 +21,12 @@ export const TO_LAMP = new Vector3(-0.35, -0.5, 1).normalize();
 export const SHADOW_PIXELS = 2048,
   SHADOW_REACH = 1.6;
 const FIELD_OF_VIEW = 30;
+const DIRECTIONS = [
+  [0.38, -0.86, 0.36],
+  [1, 0, 0],
+  [0, -1, 0],
+  [0, -1e-3, 1],
+];
 
 export function dispose(root: Object3D): void {
   root.removeFromParent();
@@ -35,7 +41,7 @@ export class Viewport {
   private renderer = new WebGLRenderer({ antialias: true });
   private scene = new Scene();
   private isDue = false;
-  private direction = new Vector3(0.38, -0.86, 0.36);
+  private flatAxis = -1;
   readonly canvas = this.renderer.domElement;
   readonly camera = new PerspectiveCamera(FIELD_OF_VIEW, 1, 0.02, 100);
   readonly world = new Group();
@@ -96,15 +102,10 @@ export class Viewport {
     this.invalidate();
   }
 
-  /** For what is flat along that axis. */
+  /** For what is flat along that axis. -1 looks from a corner. */
   lookAlong(axis: number): void {
-    this.direction.fromArray(
-      [
-        [1, 0, 0],
-        [0, -1, 0],
-        [0, -1e-3, 1],
-      ][axis],
-    );
+    if (axis === this.flatAxis) return;
+    this.flatAxis = axis;
     this.aim();
   }
 
@@ -120,7 +121,7 @@ export class Viewport {
 
   private aim(): void {
     const half = Math.tan((FIELD_OF_VIEW * Math.PI) / 360) * Math.min(this.camera.aspect, 1);
-    this.camera.position.copy(this.direction).setLength(1.08 / half);
+    this.camera.position.fromArray(DIRECTIONS[this.flatAxis + 1]).setLength(1.08 / half);
     this.orbit.target.set(0, 0, 0);
     this.orbit.update();
     this.invalidate();
