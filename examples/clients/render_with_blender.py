@@ -30,7 +30,7 @@ scene = bpy.context.scene
 water = scene.objects[0]
 water.data.polygons.foreach_set("use_smooth", [True] * len(water.data.polygons))
 paint(water, "ShaderNodeBsdfGlass", IOR=1.33, Color=(0.72, 0.9, 1, 1))
-water.visible_shadow = False  # Light through it would need many more samples.
+water.visible_shadow = water.visible_diffuse = False  # Light through it would need many more samples.
 low, high = Vector(water.bound_box[0]), Vector(water.bound_box[6])
 middle, size = (low + high) / 2, (high - low).length
 
@@ -38,15 +38,19 @@ bpy.ops.mesh.primitive_plane_add(size=40 * size, location=(middle.x, middle.y, l
 floor = paint(bpy.context.object, "ShaderNodeBsdfDiffuse")
 tiles = floor.id_data.nodes.new("ShaderNodeTexChecker")
 tiles.inputs["Scale"].default_value = 400
-tiles.inputs["Color2"].default_value = (0.35, 0.4, 0.48, 1)
+tiles.inputs["Color1"].default_value = (0.2, 0.23, 0.28, 1)
+tiles.inputs["Color2"].default_value = (0.12, 0.14, 0.18, 1)
 floor.id_data.links.new(tiles.outputs[0], floor.inputs["Color"])
 
 bpy.ops.object.light_add(type="SUN", rotation=(0.5, 0.4, 0))
-bpy.context.object.data.energy = 2.5
+bpy.context.object.data.energy = 1.5
 scene.world = bpy.data.worlds.new("sky")
-scene.world.color = (0.35, 0.42, 0.55)
-back = Vector((0.6, -1.25, 0.7))
-bpy.ops.object.camera_add(location=middle + size * back, rotation=back.to_track_quat("Z", "Y").to_euler())
+scene.world.color = (0.7, 0.8, 0.95)
+back = Vector((0.55, -1.15, 0.62))
+bpy.ops.object.camera_add(
+    location=Vector((middle.x, middle.y, low.z)) + size * back,
+    rotation=back.to_track_quat("Z", "Y").to_euler(),
+)
 scene.camera = bpy.context.object
 
 scene.render.engine = "CYCLES"
