@@ -68,6 +68,12 @@ absl::Status Record(const Context& context, const v1::Session& session, const Ou
   const auto start = std::chrono::steady_clock::now();
   absl::Status status = fetch(**outputs);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  const auto is_spooled = [](const std::string& path) {
+    const Format format = FormatOf(path).value_or(Format::kCsv);
+    return format == Format::kUsd || format == Format::kNpz;
+  };
+  if (context.stop.stop_requested() && std::ranges::any_of(options.paths, is_spooled))
+    std::cerr << "orrery: finishing the files; another Ctrl-C would lose them\n";
   if (absl::Status finished = (*outputs)->Finish(); !finished.ok()) return finished;
   if (!context.options.quiet && (*outputs)->frames() > 0 && !absl::IsInvalidArgument(status)) {
     Summarize(context, session, **outputs, status.ok(), elapsed.count());

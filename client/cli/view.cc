@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/commands.h"
+#include "client/cli/output/plot.h"
 #include "common/text/quote.h"
 
 namespace orrery::cli {
@@ -54,7 +55,8 @@ absl::Status View(const Context& context) {
   if (!info->web_url().starts_with("http://") && !info->web_url().starts_with("https://"))
     return absl::InvalidArgumentError("--server: it has no live view; start it with --http");
 
-  // A shared server's token stays out of the browser's command line, and the page asks for it.
+  // Other users can read the browser's command line. So a private server's token goes through a file, and the
+  // page asks for a shared one's.
   std::string url = Reachable(info->web_url(), context.options.server) + "/#";
   if (context.own_server != nullptr) absl::StrAppend(&url, "token=", context.own_server->token(), "&");
   if (!context.scenes.empty()) {
@@ -64,7 +66,15 @@ absl::Status View(const Context& context) {
   }
   url.pop_back();
   if (absl::Status status = Print(context, Printable(url) + '\n'); !status.ok()) return status;
-  if (context.options.opens) OpenInBrowser(url);
+  if (context.options.opens && context.own_server != nullptr) {
+    const std::string page = context.own_server->folder() + "/open.html";
+    if (File(page)
+            .Write(R"(<!doctype html><meta http-equiv="refresh" content="0; url=)" + Escaped(url) + "\">")
+            .ok())
+      OpenInBrowser(page);
+  } else if (context.options.opens) {
+    OpenInBrowser(url);
+  }
   if (context.own_server == nullptr) return absl::OkStatus();
 
   std::cerr << "orrery: the live view is at that address until Ctrl-C\n";

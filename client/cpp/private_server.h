@@ -26,6 +26,9 @@ class PrivateServer {
   std::string address() const { return "unix:" + folder_ + "/socket"; }
   const std::string& token() const { return token_; }
 
+  // Only this user can read it, and it goes with the server.
+  const std::string& folder() const { return folder_; }
+
  private:
   PrivateServer() = default;
   absl::Status Spawn(std::vector<std::string> command);

@@ -124,8 +124,8 @@ class StreamCall final : public FeedCall<In, kOpen> {
       Delivery delivery = this->feed_->Take();
       if (delivery.end) return End(*delivery.end);
       if (!delivery.frame) return;
-      if (std::exchange(layout_, delivery.layout) != delivery.layout)
-        *response.mutable_layout() = *delivery.layout;
+      const int64_t version = delivery.frame->layout_version();
+      if (std::exchange(layout_version_, version) != version) *response.mutable_layout() = *delivery.layout;
       parts_.emplace(std::move(delivery.frame));
     }
     parts_->Next(*response.mutable_frame());
@@ -146,7 +146,7 @@ class StreamCall final : public FeedCall<In, kOpen> {
 
   grpc::ServerAsyncWriter<Out> writer_{&this->context()};
   std::optional<FrameSplitter> parts_;
-  std::shared_ptr<const v1::Layout> layout_;  // that the caller has
+  int64_t layout_version_ = 0;
   bool writing_ = false;
 };
 

@@ -67,6 +67,7 @@ absl::Status Session::Still::Restart(absl::FunctionRef<absl::Status(Holdings&, E
   }
   if (!own.holdings_->world) own.Fail(Prefixed("the simulation failed to start again: ", status), lock);
   if (!status.ok()) return status;
+  own.holdings_->world->FollowLayout(own.layout_->version());
   own.failure_ = absl::OkStatus();
   own.compute_seconds_ = 0;
   own.record_.clear_playing();

@@ -157,6 +157,14 @@ void World::DescribeGroups(v1::Layout& layout) const {
   }
 }
 
+void World::FollowLayout(int64_t version) {
+  if (std::max(version, layout_->version()) == 1) return;
+  auto layout = std::make_shared<v1::Layout>(*layout_);
+  layout->set_version(std::max(version, layout_->version()) + 1);
+  layout_ = std::move(layout);
+  summary_.reset();
+}
+
 absl::Status World::ClaimMemory() const {
   if (!memory_source_) return absl::OkStatus();
   const auto for_bodies = static_cast<int64_t>(bodies_ ? bodies_->ExtraBytes() : 0);

@@ -54,6 +54,9 @@ class World {
   double time() const { return static_cast<double>(step_) * dt_; }
   const std::shared_ptr<const v1::Layout>& layout() const { return layout_; }
 
+  // For one that takes the place of a world whose layout had that version.
+  void FollowLayout(int64_t version);
+
  private:
   // Where a group of the layout lives.
   struct Source {

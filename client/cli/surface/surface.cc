@@ -61,11 +61,12 @@ void Smooth(Contour& contour, const Box& domain) {
   }
 }
 
-// Moves the free surface along its normals, by at most `reach`.
-void Inflate(Contour& contour, double volume, double reach, const Box& domain) {
+// Moves the free surface along its normals, by at most a spacing outwards. Inwards it goes less far, or drops
+// would turn inside out.
+void Inflate(Contour& contour, double volume, double spacing, const Box& domain) {
   Mesh& mesh = contour.mesh;
   double moved = 0;
-  for (int round = 0; round < 3; ++round) {
+  for (int round = 0; round < 4; ++round) {
     std::vector<Vec> moves = AreasOf(mesh);
     double area = 1e-300;
     for (size_t i = 0; i < moves.size(); ++i) {
@@ -73,7 +74,7 @@ void Inflate(Contour& contour, double volume, double reach, const Box& domain) {
       area += Dot(free, moves[i]);
       moves[i] = free;
     }
-    const double step = std::clamp((volume - VolumeOf(mesh)) / area, -reach - moved, reach - moved);
+    const double step = std::clamp((volume - VolumeOf(mesh)) / area, -0.3 * spacing - moved, spacing - moved);
     for (size_t i = 0; i < moves.size(); ++i)
       mesh.points[i] = Within(domain, mesh.points[i] + moves[i] * step);
     moved += step;
@@ -99,7 +100,7 @@ Mesh Around(const ArrayView& positions, double spacing, const Box& domain) {
   if (std::abs(VolumeOf(contour.mesh) - volume) > 0.03 * volume)
     contour = March(field, std::clamp(field.LevelOf(volume), 0.25f, 0.95f));
   Smooth(contour, domain);
-  Inflate(contour, volume, 0.3 * spacing, domain);
+  Inflate(contour, volume, spacing, domain);
   contour.mesh.normals = AreasOf(contour.mesh);
   for (Vec& normal : contour.mesh.normals) normal = Direction(normal);
   return std::move(contour.mesh);

@@ -12,7 +12,7 @@ import grpc
 import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory  # type: ignore[import]
 
-from .errors import InvalidInput, from_grpc
+from .errors import InvalidInput, ServerUnavailable, from_grpc
 
 Message: TypeAlias = Any
 
@@ -57,6 +57,8 @@ class Stub:
             return self.methods[name](request, timeout, self.metadata)
         except grpc.RpcError as error:
             raise from_grpc(error) from None
+        except ValueError as error:
+            raise ServerUnavailable(f"the client is closed: {error}") from None
 
     def call(self, name: str, /, **fields: Any) -> Message:
         return self.send(name, build(f"{name}Request", fields))

@@ -3,13 +3,14 @@
 import os
 import time
 import warnings
+import weakref
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import grpc
 
 from .api import Message, Stub, v1
-from .errors import InvalidInput, LimitExceeded, SceneWarning, ServerUnavailable
+from .errors import InvalidInput, LimitExceeded, SceneWarning, ServerUnavailable, WrongState
 from .scenes import FilePath, Scene, SceneText, read_bytes
 from .session import Session
 
@@ -22,12 +23,18 @@ _OPTIONS = [
 ]
 
 
+_open: "weakref.WeakSet[Client]" = weakref.WeakSet()
+
+
 class Client:
     """From connect() or local(). Threads may share it."""
 
     def __init__(
         self, address: str, token: str | None = None, credentials: grpc.ChannelCredentials | None = None
     ) -> None:
+        if any(client._process != os.getpid() for client in _open):
+            raise WrongState('gRPC can hang after a fork with a client open. Start processes with "spawn"')
+        self._process = os.getpid()
         self.address = address
         self._channel = (
             grpc.secure_channel(address, credentials, _OPTIONS)
@@ -36,6 +43,7 @@ class Client:
         )
         self._stub = Stub(self._channel, token)
         self._on_close: Callable[[], object] | None = None
+        _open.add(self)
 
     def __enter__(self) -> Self:
         return self
@@ -48,6 +56,7 @@ class Client:
 
     def close(self) -> None:
         """A private server ends too. Sessions on any other stay."""
+        _open.discard(self)
         self._channel.close()
         if self._on_close:
             self._on_close()
@@ -86,7 +95,9 @@ class Client:
 
     def restore(self, snapshot: bytes | FilePath, *, keep_seconds: float = 0) -> Session:
         """Makes a session of what Session.snapshot() gave or wrote."""
-        data = snapshot if isinstance(snapshot, bytes) else read_bytes(snapshot)
+        data = (
+            bytes(snapshot) if isinstance(snapshot, bytes | bytearray | memoryview) else read_bytes(snapshot)
+        )
         parts = (
             v1.RestoreSnapshotRequest(data=data[start : start + _PART], keep_seconds=keep_seconds)
             for start in range(0, len(data), _PART)

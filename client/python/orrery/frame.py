@@ -74,6 +74,9 @@ class Frame:
         except KeyError:
             raise KeyError(f"no group is called {group!r}; there are {sorted(self.groups)}") from None
 
+    def __iter__(self) -> Iterator[str]:
+        return (group.name for group in self.layout.groups)
+
     def row(self) -> dict[str, float]:
         """The columns of the CLI's CSV: step, time, the values of a system's first copy, and diagnostics."""
         row = {"step": self.step, "time": self.time}

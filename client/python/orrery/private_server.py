@@ -58,7 +58,11 @@ def local(*, program: FilePath | None = None, **flags: str | int | float | None)
     said = ""
     for line in process.stdout or ():
         if line.startswith("listening on"):
-            client = Client(address)
+            try:
+                client = Client(address)
+            except BaseException:
+                _end(process, folder, os.getpid())
+                raise
             client._on_close = weakref.finalize(client, _end, process, folder, os.getpid())
             return client
         said += line

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import shutil
 import subprocess
 import warnings
@@ -67,6 +68,8 @@ def _names_files(message: Message) -> bool:
 
 class SceneText:
     def __init__(self, scene: Scene, overrides: Mapping[str, Any] | None) -> None:
+        if not isinstance(scene, Mapping | str | os.PathLike):
+            raise InvalidInput(f"scene: must be a dict or a path, not {type(scene).__name__}")
         self.path = None if isinstance(scene, Mapping) else os.fspath(scene)
         self.content = _json(scene).encode() if self.path is None else read_bytes(self.path)
         self.overrides = [f"{path}={_json(value, path)}" for path, value in (overrides or {}).items()]
@@ -114,7 +117,8 @@ class SceneText:
         command = [program, "pack", *(f"--set={change}" for change in self.overrides), "--", self.path or "-"]
         result = subprocess.run(command, input=b"" if self.path else self.content, capture_output=True)
         lines = [
-            line.removeprefix("orrery: ") for line in result.stderr.decode(errors="replace").splitlines()
+            re.sub(r"^(orrery: )?(standard input(:1)?: )?", "", line)
+            for line in result.stderr.decode(errors="replace").splitlines()
         ]
         if result.returncode != 0:
             raise SceneError("\n".join(lines))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from .api import Message, fill, v1
-from .errors import InvalidInput, OrreryError, SessionNotFound
+from .errors import InvalidInput, OrreryError, ServerUnavailable, SessionNotFound
 from .frame import Frame, join
 from .scenes import FilePath
 
@@ -23,6 +23,9 @@ Arrays: TypeAlias = Sequence[str] | str | None
 
 _LARGEST_REPLY = 2**31 - 1
 _RUNNING = 2
+
+# Beside the main arrays, so that a frame can show itself.
+_DRAWN = {"shapes": ("shape",), "points": ("position",)}
 
 
 class Session:
@@ -41,7 +44,8 @@ class Session:
             for group in self.layout.groups
             for array in group.arrays
             if array.sent_by_default
-            or array.name == ("shape" if group.HasField("shapes") else group.points.links)
+            or array.name in _DRAWN.get(group.WhichOneof("drawing"), ())
+            or array.name == group.points.links
         ]
 
     def __enter__(self) -> Self:
@@ -49,7 +53,7 @@ class Session:
 
     def __exit__(self, kind: object, *_: object) -> None:
         if self._is_owned:
-            with contextlib.suppress(OrreryError if kind else SessionNotFound):
+            with contextlib.suppress(OrreryError if kind else SessionNotFound, ServerUnavailable):
                 self.delete()
 
     def __repr__(self) -> str:
@@ -137,16 +141,18 @@ class Session:
         data = b"".join(part.data for part in self._stub.stream("SaveSnapshot", session_id=self.id))
         if path is not None:
             target = Path(path).resolve()
-            target.parent.mkdir(parents=True, exist_ok=True)
             draft = target.with_name(f".{self.id}.part")
             try:
+                target.parent.mkdir(parents=True, exist_ok=True)
                 with draft.open("wb") as file:
                     file.write(data)
                     file.flush()
                     os.fsync(file.fileno())
                 draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
+            except OSError as error:
+                with contextlib.suppress(OSError):
+                    draft.unlink()
+                raise InvalidInput(f"cannot write {os.fspath(path)}: {error.strerror}") from None
         return data
 
     def keep(self, seconds: float = float("inf")) -> None:
@@ -182,6 +188,6 @@ class Session:
     def _await_cancellation(self) -> None:
         """Or the next call could overtake it, and find the session still running."""
         end = time.monotonic() + 2
-        with contextlib.suppress(OrreryError, ValueError):
+        with contextlib.suppress(OrreryError):
             while self.info().state == _RUNNING and time.monotonic() < end:
                 time.sleep(0.001)

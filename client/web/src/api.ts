@@ -10,13 +10,23 @@ export const LOST = "The connection to the server is lost. Reconnecting…";
 
 const TOKEN = "orrery-token";
 
+function ownToken(): string | null {
+  return sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN);
+}
+
 export function hasToken(): boolean {
-  return localStorage.getItem(TOKEN) !== null;
+  return ownToken() !== null;
 }
 
 export function setToken(token: string | null): void {
+  sessionStorage.removeItem(TOKEN);
   if (token === null) localStorage.removeItem(TOKEN);
   else localStorage.setItem(TOKEN, token);
+}
+
+/** One from a link never replaces the user's own, beyond this tab. */
+export function offerToken(token: string): void {
+  (hasToken() ? sessionStorage : localStorage).setItem(TOKEN, token);
 }
 
 let asking: Promise<void> | undefined;
@@ -48,13 +58,13 @@ export function connect(watchToken?: string): Api {
     interceptors: [
       (next) => async (request) => {
         for (;;) {
-          const token = watchToken ?? localStorage.getItem(TOKEN);
+          const token = watchToken ?? ownToken();
           if (token) request.header.set("authorization", `Bearer ${token}`);
           try {
             return await next(request);
           } catch (error) {
             if (watchToken || request.stream || codeOf(error) !== Code.Unauthenticated) throw error;
-            if (token === localStorage.getItem(TOKEN)) await askForToken();
+            if (token === ownToken()) await askForToken();
           }
         }
       },

@@ -1,5 +1,5 @@
 // Picks the page from the address: #, #edit=FILE, #edit&session=ID or #session=ID.
-import { connect, setToken } from "./api";
+import { connect, offerToken } from "./api";
 import { notify, part } from "./dom";
 import { showEditor } from "./pages/editor";
 import { showHome } from "./pages/home";
@@ -19,7 +19,7 @@ function route(): void {
   // These two act once, and stay out of the history and of copied links.
   const address = new URLSearchParams(location.hash.slice(1));
   const plays = address.has("play");
-  if (address.has("token")) setToken(address.get("token"));
+  if (address.has("token")) offerToken(address.get("token") ?? "");
   address.delete("token");
   address.delete("play");
   history.replaceState(null, "", `#${address.toString()}`);

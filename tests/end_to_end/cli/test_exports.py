@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from conftest import ROOT, SCENE, frames, orrery
 from meshes import ODD_NAMES, is_watertight, oddly_named, volume
+from orrery import connect
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkIOPLY import vtkPLYReader
 from vtkmodules.vtkIOXML import vtkXMLImageDataReader, vtkXMLPolyDataReader
@@ -172,7 +173,15 @@ def test_memory_does_not_grow_with_frames():
     assert stored - stored[0] == pytest.approx(np.arange(9)[:, None] / 60 + np.zeros(100_000))
 
 
+SPRAY = {
+    "dt": 0.01,
+    "domain": {"min": [0, 0, 0], "max": [0.5, 0.5, 0.5]},
+    "liquids": [
+        {"name": "w", "spacing": 0.01, "fill": [{"sphere": {"center": [0.25, 0.25, 0.3], "radius": 0.05}}]}
+    ],
+}
 WATERS = {
+    "spray": (json.dumps(SPRAY), "w", 0.01),
     "liquid": (SCENE, "water", 0.01),
     "mpm": (
         json.dumps(
@@ -250,6 +259,23 @@ def test_what_cannot_be_exported_is_refused_before_any_file(scene, flags, cause)
 def test_a_full_disk_is_reported(ending):
     Path(f"a.{ending}").symlink_to("/dev/full")
     assert "No space" in orrery("run", "scene.json", "--out", f"a.{ending}", code=2).stderr
+
+
+def test_a_watched_session_may_be_reset_and_get_other_bodies(server):
+    with connect() as client, client.create({"rigid": {}}) as session:
+        other = client.session(session.id)
+        with subprocess.Popen(
+            ["orrery", "watch", session.id, "--out", "a.pvd"], stdout=subprocess.PIPE, text=True
+        ) as watcher:
+            for name, shape in [("ball", {"sphere": {"radius": 1}}), ("box", {"box": {"size": [1, 2, 3]}})]:
+                session.reset()
+                assert any(line.startswith("step 0") for line in watcher.stdout)
+                session.step(1, {"add_body": {"name": name, "shape": shape}})
+                assert any(line.startswith("step 1") for line in watcher.stdout)
+                assert list(other.step(0).layout.groups[0].shapes.names) == [name]
+            session.delete()
+    by_time = collection("a.pvd")["bodies"]
+    assert len(by_time) == 4 and volume(*mesh_of(by_time[max(by_time)])) == pytest.approx(6)
 
 
 def test_a_packed_scene_needs_no_files_and_runs_alike():

@@ -68,6 +68,7 @@ def test_a_stage_has_every_group_in_time_whatever_its_name():
             )
     assert list(UsdGeom.Points(groups[water]).GetWidthsAttr().Get()) == pytest.approx([0.01])
     assert list(UsdGeom.BasisCurves(groups[rope + " lines"]).GetCurveVertexCountsAttr().Get()) == [5]
+    assert len(UsdGeom.PrimvarsAPI(groups["bodies"].GetChildren()[0]).GetPrimvar("inertia").Get(0)) == 9
     assert volume(*mesh_of(groups["bodies"].GetChildren()[0], 0)) == pytest.approx(8e-6)
 
 

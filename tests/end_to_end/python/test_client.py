@@ -189,3 +189,14 @@ def test_a_private_server_ends_with_its_last_session_or_its_process():
     )
     [folder] = Path(os.environ["TMPDIR"]).iterdir()
     eventually(lambda: not any(folder.iterdir()))
+
+
+def test_a_forked_process_is_told_to_spawn_and_does_not_hang(client):
+    if (child := os.fork()) == 0:
+        try:
+            orrery.connect(client.address)
+        except orrery.WrongState as error:
+            os._exit(0 if "spawn" in str(error) else 1)
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0

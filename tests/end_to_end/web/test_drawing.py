@@ -149,3 +149,8 @@ def test_plots_follow_the_session(site, browser):
     curve = np.argwhere(blue(browser.pixels(".u-over")))
     across = (curve[:, 1] - curve[:, 1].min()) / np.ptp(curve[:, 1])
     assert np.corrcoef(curve[:, 0], np.cos(3.2 * across))[0, 1] < -0.99
+
+
+def test_the_view_follows_a_thrown_body(show):
+    after = show({"ground": {}, "bodies": [{**BALL, "velocity": [6, 0, 3]}]})
+    assert all(orange(after(10)).sum() > 100 for _ in range(3))

@@ -169,8 +169,9 @@ def test_orrery_view_opens_a_scene_that_plays_and_ends_with_ctrl_c(browser):
     ) as view:
         try:
             url = view.stdout.readline()
-            assert eventually(lambda: Path("opened").exists() and Path("opened").read_text()) == url
-            browser.get(url)
+            page = eventually(lambda: Path("opened").exists() and Path("opened").read_text().strip())
+            assert url.startswith("http://127.0.0.1:") and "token" not in page
+            browser.get(Path(page).as_uri())
             browser.wait(".clock", "step 6")
             assert "token" not in browser.current_url
         finally:

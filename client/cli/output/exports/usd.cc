@@ -61,7 +61,7 @@ class UsdSink final : public Sink {
     SetTime(shot.frame);
     for (int i = 0; i < shot.layout.groups_size(); ++i) {
       const v1::GroupLayout& group = shot.layout.groups(i);
-      if (group.has_shapes()) AddBodies(shot.frame, group, i);
+      if (group.has_shapes()) AddBodies(shot.frame, group, i, shot.layout.version());
       if (group.has_points() || group.has_mesh()) AddPoints(shot.frame, group, i);
     }
     if (what_.surface) {
@@ -83,7 +83,7 @@ class UsdSink final : public Sink {
   }
 
  private:
-  enum class Role { kGroup, kBody, kLines, kSurface, kShape };
+  enum class Role { kGroup, kLines, kSurface };
 
   // The first two frames are a time code apart.
   void SetTime(const v1::Frame& frame) {
@@ -195,13 +195,14 @@ class UsdSink final : public Sink {
   }
 
   // Bodies of one shape refer to one class.
-  std::string ClassOf(const v1::GroupLayout& group, size_t shape) {
-    const std::string name = absl::StrCat("_shape_", shape);
-    if (Prim*& prim = places_[{Role::kShape, shape}]; prim == nullptr) {
-      const surface::Mesh mesh = MeshOf(group.shapes().shapes(static_cast<int>(shape)));
-      prim = &prims_.emplace_back(
+  std::string ClassOf(const v1::Shape& shape) {
+    const auto [entry, is_new] = classes_.try_emplace(shape.SerializeAsString(), classes_.size());
+    const std::string name = absl::StrCat("_shape_", entry->second);
+    if (is_new) {
+      const surface::Mesh mesh = MeshOf(shape);
+      Prim* const prim = &prims_.emplace_back(
           Prim{absl::StrCat("class Mesh \"", name, "\""),
-               {ColorLine((shape + 1) % 6), kFlat, "point3f[] points = " + Floats(mesh.points),
+               {ColorLine((entry->second + 1) % 6), kFlat, "point3f[] points = " + Floats(mesh.points),
                 "normal3f[] normals = " + Floats(mesh.normals),
                 "int[] faceVertexCounts = " + usd::Repeated(mesh.triangles.size(), 3),
                 "int[] faceVertexIndices = " + Integers(CornersOf(mesh))}});
@@ -210,33 +211,58 @@ class UsdSink final : public Sink {
     return absl::StrCat(" (prepend references = </World/", name, ">)");
   }
 
-  void AddBodies(const v1::Frame& frame, const v1::GroupLayout& group, int index) {
+  void SetVisible(Prim& prim, bool is_visible) {
+    Sample(prim, "token visibility", is_visible ? "\"inherited\"" : "\"invisible\"");
+  }
+
+  // After a reset, an id may be another body's.
+  Prim& PrimOf(const v1::GroupLayout& group, const PlacedBody& body, Prim& parent) {
+    const auto row = static_cast<int>(static_cast<int64_t>(body.row) * what_.picked.stride);
+    const std::string name = row < group.shapes().names_size() ? group.shapes().names(row) : "body";
+    Prim*& prim = bodies_[{body.id, name, references_[body.shape]}];
+    if (Define(prim, parent, "Mesh", name, references_[body.shape]) == nullptr) return *prim;
+    prim->lines.insert(prim->lines.end(),
+                       {absl::StrCat("custom int64 orrery:id = ", body.id),
+                        R"(uniform token[] xformOpOrder = ["xformOp:translate", "xformOp:orient"])"});
+    const double now = std::exchange(code_, 0);
+    if (frames_ > 0) SetVisible(*prim, false);
+    code_ = now;
+    return *prim;
+  }
+
+  void AddBodies(const v1::Frame& frame, const v1::GroupLayout& group, int index, int64_t version) {
+    if (std::exchange(layout_version_, version) != version) {
+      references_.clear();
+      for (const v1::Shape& shape : group.shapes().shapes()) references_.push_back(ClassOf(shape));
+    }
+    std::vector<std::pair<std::string, ArrayView>> arrays;
+    for (const v1::ArrayLayout& layout : group.arrays()) {
+      const std::optional<ArrayView> array = Find(frame, group, layout.name());
+      const bool is_placement =
+          std::set<std::string>{"position", "quaternion", "id", "shape"}.contains(layout.name());
+      if (array && !is_placement && what_.Wants(group, layout) && FollowsPositions(group, layout))
+        arrays.emplace_back(layout.name(), *array);
+    }
     Prim*& parent = places_[{Role::kGroup, index}];
     Define(parent, world_, "Xform", group.name());
-    std::set<uint32_t> gone = std::exchange(present_, {});
+    std::set<Prim*> gone = std::exchange(present_, {});
     for (const PlacedBody& body : BodiesOf(frame, group)) {
-      const auto row = static_cast<int64_t>(body.row) * what_.picked.stride;
-      Prim*& prim = places_[{Role::kBody, body.id}];
-      if (prim == nullptr) {
-        Define(prim, *parent, "Mesh",
-               row < group.shapes().names_size() ? group.shapes().names(static_cast<int>(row)) : "body",
-               ClassOf(group, body.shape));
-        prim->lines.insert(prim->lines.end(),
-                           {absl::StrCat("custom int64 orrery:id = ", body.id),
-                            R"(uniform token[] xformOpOrder = ["xformOp:translate", "xformOp:orient"])"});
-        if (frames_ > 0) {
-          const double now = std::exchange(code_, 0);
-          Sample(*prim, "token visibility", "\"invisible\"");
-          code_ = now;
-        }
-      }
-      if (gone.erase(body.id) == 0) Sample(*prim, "token visibility", "\"inherited\"");
-      present_.insert(body.id);
+      Prim& prim = PrimOf(group, body, *parent);
+      if (gone.erase(&prim) == 0) SetVisible(prim, true);
+      present_.insert(&prim);
       const auto& [position, w, v] = body.placement;
-      Sample(*prim, "double3 xformOp:translate", usd::Tuple({position.x, position.y, position.z}));
-      Sample(*prim, "quatd xformOp:orient", usd::Tuple({w, v.x, v.y, v.z}));
+      Sample(prim, "double3 xformOp:translate", usd::Tuple({position.x, position.y, position.z}));
+      Sample(prim, "quatd xformOp:orient", usd::Tuple({w, v.x, v.y, v.z}));
+      for (const auto& entry : arrays) {
+        const ArrayView& array = entry.second;
+        if (body.row >= array.rows()) continue;
+        const size_t tuple = array.columns() == 3 ? 3 : 1, count = array.columns() / tuple;
+        Sample(prim, absl::StrCat(tuple == 3 ? "float3[]" : "float[]", " primvars:", Slug(entry.first)),
+               usd::List(count, tuple, [&](size_t i) { return static_cast<float>(array(body.row, i)); }),
+               count > 1 ? absl::StrCat("elementSize = ", count).c_str() : "");
+      }
     }
-    for (const uint32_t id : gone) Sample(*places_[{Role::kBody, id}], "token visibility", "\"invisible\"");
+    for (Prim* const prim : gone) SetVisible(*prim, false);
   }
 
   absl::Status Write(const Prim& prim, const std::string& indent) {
@@ -265,8 +291,11 @@ class UsdSink final : public Sink {
   Prim world_{"def Xform \"World\""};
   std::deque<Prim> prims_;
   std::map<std::pair<Role, size_t>, Prim*> places_;
-  std::set<uint32_t> present_;  // the bodies of the last frame
-  int64_t frames_ = 0, step_ = 0;
+  std::map<std::string, size_t> classes_;  // by their serialised shapes
+  std::vector<std::string> references_;    // to those of the layout's shapes
+  std::map<std::tuple<uint32_t, std::string, std::string>, Prim*> bodies_;
+  std::set<Prim*> present_;  // the bodies of the last frame
+  int64_t frames_ = 0, step_ = 0, layout_version_ = 0;
   double time_ = 0, code_ = 0, steps_per_code_ = 1, rate_ = 24;
   std::string out_;
 };

@@ -2,6 +2,7 @@
 // https://docs.vtk.org/en/latest/vtk_file_formats/vtkxml_file_format.html
 #include <filesystem>
 #include <numeric>
+#include <regex>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -100,14 +101,33 @@ std::string Gathered(const v1::Array& array, size_t columns, const std::vector<s
   return bytes;
 }
 
+// Only files that are named as ours are.
+void RemoveOldFrames(const std::filesystem::path& folder) {
+  const std::regex ours(R"(\d+_\w+_\d{5,}\.vt[pi])");
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    if (std::regex_match(entry->path().filename().string(), ours))
+      std::filesystem::remove(entry->path(), error);
+  }
+}
+
 class VtkSink final : public Sink {
  public:
   VtkSink(File file, Export what) : file_(std::move(file)), what_(std::move(what)) {}
 
   absl::Status Add(const Shot& shot) override {
     namespace fs = std::filesystem;
+    // Commands give a frame at the same time, and a reset one at an earlier time. The collection's only goes
+    // on.
+    if (frames_ > 0 && shot.frame.time() == time_) return absl::OkStatus();
+    if (frames_ > 0) interval_ = shot.frame.time() > time_ ? shot.frame.time() - time_ : interval_;
+    if (frames_ > 0 && shot.frame.time() < time_) offset_ += time_ + interval_ - shot.frame.time();
+    time_ = shot.frame.time();
+    if (std::exchange(layout_version_, shot.layout.version()) != shot.layout.version()) shapes_.clear();
+
     const fs::path path = file_.path();
     const std::string folder = path.stem().string() + "_files";
+    if (frames_ == 0) RemoveOldFrames(path.parent_path() / folder);
     std::string record =
         frames_ > 0
             ? ""
@@ -120,9 +140,9 @@ class VtkSink final : public Sink {
       status.Update(frames_ == 0 ? File::Prepare(file.path()) : absl::OkStatus());
       if (status.ok()) status = file.Write(text);
       absl::StrAppendFormat(&record, "<DataSet timestep=\"%.15g\" part=\"%d\" name=\"%s\" file=\"%s\"/>\n",
-                            shot.frame.time(), part++, Escaped(name), Escaped(own));
+                            time_ + offset_, part++, Escaped(name), Escaped(own));
     };
-    const std::string time = Number("TimeValue", shot.frame.time());
+    const std::string time = Number("TimeValue", time_ + offset_);
     for (const v1::GroupLayout& group : shot.layout.groups()) {
       const bool is_grid = group.grid().cells_size() == 3 && shot.layout.domain().max_size() == 3;
       write(group.name(), is_grid ? "vti" : "vtp",
@@ -213,7 +233,8 @@ class VtkSink final : public Sink {
   const Export what_;
   const Surfaces none_;
   std::vector<surface::Mesh> shapes_;
-  int64_t frames_ = 0;
+  int64_t frames_ = 0, layout_version_ = 0;
+  double time_ = 0, interval_ = 1, offset_ = 0;
 };
 
 }  // namespace

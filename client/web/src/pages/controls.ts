@@ -13,6 +13,7 @@ export class Controls {
   private step: HTMLButtonElement;
   private speed: HTMLSelectElement;
   private isPlaying = false;
+  private stepsLeft?: bigint;
 
   constructor(
     private api: Api,
@@ -35,13 +36,14 @@ export class Controls {
     this.speed = choice(
       "Speed",
       [...speeds, ["0", "flat out"]],
-      this.act(async () => this.isPlaying && this.play()),
+      this.act(async () => this.isPlaying && this.play(this.stepsLeft)),
     );
     this.speed.value = "1";
     const reset = button("Reset", async () => {
       const plays = this.isPlaying;
+      const steps = this.stepsLeft === undefined ? undefined : session.sceneSteps;
       await api.resetSession(request);
-      if (plays) await this.play();
+      if (plays) await this.play(steps);
     });
     const fork = button(
       "Fork",
@@ -59,7 +61,8 @@ export class Controls {
     ];
   }
 
-  show({ state }: Session): void {
+  show({ state, step, playing }: Session): void {
+    this.stepsLeft = playing?.untilStep === undefined ? undefined : playing.untilStep - step;
     this.isPlaying = state === SessionState.PLAYING;
     this.toggle.textContent = this.isPlaying ? "Pause" : "Play";
     this.toggle.disabled = this.step.disabled = state === SessionState.FAILED;

@@ -134,7 +134,10 @@ export async function showEditor(api: Api, source: Source, signal: AbortSignal):
   signal.addEventListener("abort", () => view.destroy());
   run.onclick = async () => {
     run.disabled = true;
-    await attempt(() => start(api, view.state.doc.toString()))();
+    await attempt(async () => {
+      await start(api, view.state.doc.toString());
+      if (source.id) await api.pause({ sessionId: source.id }).catch(() => {});
+    })();
     run.disabled = false;
   };
   const revert = () => view.dispatch({ changes: { from: 0, to: view.state.doc.length, insert: original } });

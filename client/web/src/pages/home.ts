@@ -128,7 +128,12 @@ export async function showHome(api: Api, signal: AbortSignal): Promise<void> {
       }
       const info = await api.getServerInfo({});
       const memory = `${bytes(info.memoryBytes)} of ${bytes(info.limits?.maxTenantMemoryBytes ?? 0n)}`;
-      about.textContent = [info.version, `${info.threads} threads`, info.simdTarget, memory].join(" · ");
+      about.textContent = [
+        info.version,
+        `${info.threads} thread${info.threads === 1 ? "" : "s"}`,
+        info.simdTarget,
+        memory,
+      ].join(" · ");
       signOut.hidden = !hasToken();
       await list.refresh();
       if (hasTrouble && !signal.aborted) notify("");

@@ -14,8 +14,8 @@ import { MOST_TRAILS, Trails } from "./trails";
 import { dispose, type Viewport } from "./viewport";
 import { flatAxis, Volume } from "./volume";
 
-// Bodies that fly off are let go once the view has grown this much.
-const MOST_GROWTH = 2.2;
+// Bodies that fly off are let go at this many times the first view's size, unless no other is left.
+const MOST_GROWTH = 1;
 
 interface Actor {
   group: GroupLayout;
@@ -45,7 +45,7 @@ export class Scenery {
   private stage: Stage;
   private domain?: Box3;
   private bounds = new Box3();
-  private largest = Infinity;
+  private limit?: Box3;
   private shown?: Frame;
   private step = 0;
 
@@ -191,21 +191,27 @@ export class Scenery {
       point = new Vector3();
     if (!this.domain) {
       if (isFirst) this.bodies?.include(box);
+      const limit = isFirst ? undefined : this.limit,
+        strays = new Box3();
+      let isAnyInView = false;
       for (const { group, figure } of this.actors) {
         const values = frame.groups.get(group.name)?.arrays.get("position")?.values ?? [],
           own = new Box3();
         for (let i = 0; i < values.length; i += 3) {
-          if (point.fromArray(values, i).lengthSq() < 1e60) own.expandByPoint(point);
+          if (point.fromArray(values, i).lengthSq() < 1e60)
+            (limit?.containsPoint(point) === false ? strays : own).expandByPoint(point);
         }
+        isAnyInView ||= !own.isEmpty();
         box.union(own.expandByScalar(figure.reach));
       }
+      if (!isAnyInView) box.union(strays);
       if (isFirst && box.getSize(point).length() === 0) box.expandByPoint(point.set(0, 0, 0));
       if (isFirst && this.layout.groundHeight !== undefined)
         box.expandByPoint(box.getCenter(point).setZ(this.layout.groundHeight));
     }
     const size = box.getSize(point).length();
-    if (isFirst) this.largest = this.bodies && size > 0 ? MOST_GROWTH * size : Infinity;
-    if (size > this.largest || box.equals(this.bounds)) return;
+    if (isFirst && this.bodies && size > 0) this.limit = box.clone().expandByScalar(MOST_GROWTH * size);
+    if (box.equals(this.bounds)) return;
     this.bounds = box;
     this.viewport.frame(box);
     if (!this.domain && this.layout.groundHeight === undefined)
