@@ -52,11 +52,13 @@ std::vector<std::string> CommandsFor(const std::string& scene) {
         "remove_body {body: 'gate'}"}}};
   std::vector<std::string> commands = own.at(scene);
   if (!SnapshotScene(scene).bodies().empty()) {
-    commands.insert(commands.end(), {"add_body {name: 'guest' shape {sphere {radius: 0.02}} position: [0.2, "
-                                     "0.03, 0.2] repeat {counts: [2, 1, 1] pitch: [0.05, 0, 0]}}",
-                                     "add_body {name: 'fan' shape {box {size: [0.05, 0.02, 0.02]}} path "
-                                     "{position: ['0.05', '0.03', '0.25 - 0.05 * t']}}",
-                                     "remove_body {body: 'guest[0]'}", "remove_body {body: 'guest[1]'}",
+    commands.emplace_back(
+        "add_body {name: 'guest' shape {sphere {radius: 0.02}} position: [0.2, 0.03, 0.2] repeat {counts: "
+        "[2, 1, 1] pitch: [0.05, 0, 0]}}");
+    commands.emplace_back(
+        "add_body {name: 'fan' shape {box {size: [0.05, 0.02, 0.02]}} path {position: ['0.05', '0.03', '0.25 "
+        "- 0.05 * t']}}");
+    commands.insert(commands.end(), {"remove_body {body: 'guest[0]'}", "remove_body {body: 'guest[1]'}",
                                      "remove_body {body: 'fan'}"});
   }
   return commands;

@@ -19,10 +19,11 @@ PARTS = {
     "memory": load.memory,
 }
 
-if unknown := set(sys.argv[1:]) - set(PARTS):
-    sys.exit(f"soak: no part is called {unknown.pop()}; there are {', '.join(PARTS)}")
-for name in sys.argv[1:] or PARTS:
-    start = time.monotonic()
-    print(name, flush=True)
-    PARTS[name]()
-    print(f"  ({time.monotonic() - start:.0f} s)", flush=True)
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(PARTS):
+        sys.exit(f"soak: no part is called {unknown.pop()}; there are {', '.join(PARTS)}")
+    for name in sys.argv[1:] or PARTS:
+        start = time.monotonic()
+        print(name, flush=True)
+        PARTS[name]()
+        print(f"  ({time.monotonic() - start:.0f} s)", flush=True)

@@ -36,6 +36,10 @@ v1 = SimpleNamespace(
 )
 
 
+# Their answers go to parts.py as bytes.
+_UNPARSED = ("Run", "Watch")
+
+
 class Stub:
     def __init__(self, channel: grpc.Channel, token: str | None) -> None:
         self.metadata = (("authorization", f"Bearer {token}"),) if token else None
@@ -49,7 +53,9 @@ class Stub:
             self.methods[method.name] = getattr(channel, "_".join(sides))(
                 f"/orrery.v1.{service.name}/{method.name}",
                 getattr(v1, method.input_type.rpartition(".")[2]).SerializeToString,
-                getattr(v1, method.output_type.rpartition(".")[2]).FromString,
+                None
+                if method.name in _UNPARSED
+                else getattr(v1, method.output_type.rpartition(".")[2]).FromString,
             )
 
     def send(self, name: str, request: Message, timeout: float | None = None) -> Message:

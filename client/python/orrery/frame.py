@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 Groups: TypeAlias = dict[str, dict[str, NDArray[Any]]]
 
-_TYPES: dict[int, np.dtype[Any]] = {1: np.dtype("<f4"), 2: np.dtype("<f8"), 3: np.dtype("<u4")}
+TYPES: dict[int, np.dtype[Any]] = {1: np.dtype("<f4"), 2: np.dtype("<f8"), 3: np.dtype("<u4")}
 
 
 class Frame:
@@ -55,7 +55,7 @@ class Frame:
                 arrays, own = groups[name].arrays, self._groups.setdefault(name, {})
                 for key in arrays:
                     array = arrays[key]
-                    own[key] = np.ndarray(array.shape[:], _TYPES[array.type], bytearray(array.data))
+                    own[key] = np.ndarray(array.shape[:], TYPES[array.type], bytearray(array.data))
         return self._groups
 
     @property
@@ -120,30 +120,6 @@ class Frame:
 def _unpickle(data: bytes, groups: Groups) -> Frame:
     answer = v1.StepResponse.FromString(data)
     return Frame(answer.frame, answer.layout, groups, answer.hits)
-
-
-def join(answers: Iterable[Message]) -> Iterator[Frame]:
-    """Whole frames, from the messages of a stream."""
-    layout = head = None
-    groups: Groups = {}
-    for answer in answers:
-        if answer.HasField("layout"):
-            layout = answer.layout
-        part = answer.frame
-        if head is None and not part.more:
-            yield Frame(part, layout)
-            continue
-        head = head or part
-        for name, group in part.groups.items():
-            own = groups.setdefault(name, {})
-            for key, array in group.arrays.items():
-                if key not in own:
-                    own[key] = np.empty(array.shape[:], _TYPES[array.type])
-                data = np.frombuffer(array.data, np.uint8)
-                own[key].reshape(-1).view(np.uint8)[array.offset : array.offset + len(data)] = data
-        if not part.more:
-            yield Frame(head, layout, groups)
-            head, groups = None, {}
 
 
 def table(frames: Iterable[Frame]) -> "pandas.DataFrame":

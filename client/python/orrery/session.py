@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from .api import Message, fill, v1
 from .errors import InvalidInput, OrreryError, ServerUnavailable, SessionNotFound
-from .frame import Frame, join
+from .frame import Frame
+from .parts import join
 from .scenes import FilePath
 
 if TYPE_CHECKING:

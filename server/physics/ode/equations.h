@@ -53,7 +53,7 @@ struct EquationsDef {
   size_t own_parameters() const { return parameter_names.size() - shared_parameters.size(); }
 };
 
-// The solver's memory, and that of a frame with every array.
+// The solver's memory, and that of a frame with the default arrays.
 struct EquationsCost {
   double bytes, frame_bytes;
 };

@@ -319,13 +319,15 @@ EquationsCost EstimateEquations(const EquationsDef& def) {
     instructions += static_cast<double>(program->code.size());
     rows += static_cast<double>(program->scratch_rows + 5 * program->outputs);
   }
+  size_t sent = model.size + std::ranges::count_if(def.outputs, &OutputDef::sent_by_default);
+  for (const EventDef& event : def.events) sent += 1 + event.keep;
   // Room for the workers of a few threads.
   const double workers =
       static_cast<double>(std::min<size_t>((def.copies + layout.lanes - 1) / layout.lanes, 8));
   const auto copies = static_cast<double>(def.copies), lanes = static_cast<double>(layout.lanes);
   return {8 * (copies + lanes) * static_cast<double>(layout.rows) + 64 * instructions +
               8 * workers * lanes * (rows + 20) + 200 * columns,
-          8 * copies * columns};
+          8 * copies * static_cast<double>(sent)};
 }
 
 std::optional<Fault> CheckStart(const EquationsDef& def) {
