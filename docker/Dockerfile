@@ -7,7 +7,7 @@ RUN ./dev setup build && apt-get install -y -qq --no-install-recommends dpkg-dev
 COPY . .
 RUN ./dev build && cpack --config build/CPackConfig.cmake -B /package && mv /package/orrery_*.deb /orrery.deb
 
-FROM debian:bookworm-slim
+FROM debian:bookworm-slim AS server
 COPY --from=build /orrery.deb /tmp/
 RUN apt-get update -qq \
     && apt-get install -y -qq --no-install-recommends /tmp/orrery.deb \
@@ -25,3 +25,18 @@ ENV ORRERY_LISTEN=0.0.0.0:50051 ORRERY_HTTP=0.0.0.0:8080 \
     ORRERY_DATA_DIR=/data ORRERY_TOKEN_FILE=/data/tokens ORRERY_CREATE_TOKEN=1
 HEALTHCHECK --interval=30s --timeout=10s --start-period=60s CMD ["orrery", "info"]
 CMD ["orrery-server"]
+
+# For a Dask cluster: docker build --target worker. It serves as the scheduler and as the caller too.
+FROM server AS worker
+USER root
+RUN apt-get update -qq \
+    && apt-get install -y -qq --no-install-recommends python3-distributed python3-grpcio python3-numpy python3-pandas python3-protobuf \
+    && rm -rf /var/lib/apt/lists/* \
+    && install -d -o 10001 /shared
+COPY client/python/orrery /usr/lib/python3/dist-packages/orrery
+USER 10001
+HEALTHCHECK NONE
+CMD ["dask", "worker", "tcp://scheduler:8786"]
+
+# The last stage is what a build makes unless it is told.
+FROM server

@@ -6,10 +6,14 @@ cd "$(dirname "$0")/.."
 image=orrery-test-image
 work=$(mktemp -d)
 
-# Each engine defines: build_image, start_server (which sets `address`), inside, stop_server, printed, health_check and
-# clean_up.
+# Each engine defines: build_image, start_server (which sets `address`), inside, stop_server, printed, health_check,
+# in_worker_image and clean_up.
 if docker info > /dev/null 2>&1; then
   build_image() { docker build -t $image -f docker/Dockerfile .; }
+  in_worker_image() {
+    docker build -t $image-worker --target worker -f docker/Dockerfile . >&2
+    docker run --rm $image-worker "$@"
+  }
   start_server() {
     container=${container:-$(docker create $image)}
     docker start "$container" > /dev/null
@@ -36,6 +40,12 @@ else
     builder add --quiet "$base" "$work/base" /
     builder commit --quiet --rm "$base" debian:bookworm-slim
     builder bud --format docker --pull-never -t $image -f docker/Dockerfile .
+  }
+  in_worker_image() {
+    # On top of the image that is there, since this store keeps no layers to use again.
+    sed -n "/^FROM server AS worker/,/^CMD/{s/^FROM server/FROM $image/;p}" docker/Dockerfile > "$work/Worker"
+    builder bud --format docker --pull-never -t $image-worker -f "$work/Worker" . >&2
+    builder run "$(builder from --pull-never $image-worker)" -- "$@" < /dev/null
   }
   start_server() {
     container=${container:-$(builder from --pull-never $image)}
@@ -98,3 +108,12 @@ token=$(printed | sed -n 's/^new token.*: //p')
 expect "the token and the session outlive a restart" \
   "$(inside orrery step "$id" --steps 0 --jsonl --arrays none --server "$address" --token "$token")" '"step": 3, '
 stop_server
+
+# shellcheck disable=SC2016 # The shell in the container expands it.
+expect "the worker's image runs a sweep" "$(in_worker_image bash -c 'on=(--host 127.0.0.1 --no-dashboard --scheduler-file /shared/s.json)
+  dask scheduler "${on[@]}" --port 0 --dashboard-address 127.0.0.1:0 &> /dev/null &
+  dask worker "${on[@]}" --nthreads 1 &> /dev/null &
+  timeout 120 python3 -c "$0"; kill $(jobs -p)' 'import distributed, orrery
+fleet = distributed.Client(scheduler_file="/shared/s.json")
+table = orrery.sweep("/usr/share/orrery/examples/dam_break.json", {"seed": [1, 2]}, steps=2, client=fleet, checkpoint_dir="/shared")
+print(*table["status"])')" "ok ok"

@@ -73,18 +73,25 @@ absl::Status Print(const Context& context, const std::string& text) {
 absl::StatusOr<v1::Session> CreateSession(const Context& context) {
   const SceneFile& file = context.scenes[0];
   if (!file.snapshot.empty()) return Restore(context, file);
+  return CreateSession(context, file, [&](const v1::Problem& problem) {
+    std::cerr << Located(file, std::array{problem}, "warning: ") << '\n';
+  });
+}
+
+absl::StatusOr<v1::Session> CreateSession(const Context& context, const SceneFile& file,
+                                          const std::function<void(const v1::Problem&)>& warn) {
   const auto response = UnlessStopped(
       context, [&](const std::stop_token& stop) { return context.client.CreateSession(file.scene, stop); });
   if (!response.ok()) {
     if (ProblemsOf(response.status()).empty()) return response.status();
     // An error has room for only a few problems.
     const auto report = context.client.ValidateScene(file.scene, context.stop);
-    if (report.ok()) Warn(file, report->warnings());
+    if (report.ok()) std::ranges::for_each(report->warnings(), warn);
     const bool listed = report.ok() && !report->errors().empty();
     return absl::Status(response.status().code(), listed ? Located(file, report->errors())
                                                          : Located(file, ProblemsOf(response.status())));
   }
-  Warn(file, response->warnings());
+  std::ranges::for_each(response->warnings(), warn);
   return response->session();
 }
 

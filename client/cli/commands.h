@@ -28,6 +28,7 @@ absl::Status Watch(const Context& context);
 // The others.
 absl::Status Check(const Context& context);
 absl::Status Compare(const Context& context);
+absl::Status Sweep(const Context& context);
 absl::Status Create(const Context& context);
 absl::Status List(const Context& context);
 absl::Status Delete(const Context& context);
@@ -52,6 +53,10 @@ absl::Status Announce(const Context& context, const absl::StatusOr<v1::Session>&
 
 // Makes a session of the first scene or snapshot. Errors and warnings give the file's lines.
 absl::StatusOr<v1::Session> CreateSession(const Context& context);
+
+// Of another scene, whose warnings go to `warn`.
+absl::StatusOr<v1::Session> CreateSession(const Context& context, const SceneFile& file,
+                                          const std::function<void(const v1::Problem&)>& warn);
 
 // Writes to standard output.
 absl::Status Print(const Context& context, const std::string& text);

@@ -2,10 +2,9 @@
 #include <algorithm>
 #include <iostream>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "client/cli/commands.h"
+#include "client/cli/cases.h"
 #include "client/cli/comparison.h"
 #include "common/array_view.h"
 #include "common/problems.h"
@@ -82,20 +81,12 @@ absl::Status ReadEnd(const Context& context, const v1::Scene& scene, const v1::S
   return absl::OkStatus();
 }
 
-// A simulation that fails is a result too.
-absl::StatusOr<Case> RunCase(const Context& context, const v1::Scene& scene, bool is_impatient = false) {
-  const SceneFile& given = context.scenes[0];
-  const SceneFile file{
-      .scene = scene, .source = given.source, .lines = given.lines, .origins = given.origins};
-  const absl::StatusOr<v1::Session> session =
-      CreateSession({context.options, {file}, context.client, context.stop});
-  if (!session.ok()) return session.status();
-  const absl::Cleanup deleter = [&] { context.client.DeleteSession(session->id()).IgnoreError(); };
-
-  const v1::GroupLayout& group = session->layout().groups(0);
+absl::Status Measure(const Context& context, const v1::Scene& scene, const v1::Session& session,
+                     bool is_impatient, Case& result) {
+  const v1::GroupLayout& group = session.layout().groups(0);
   const bool has_energy = std::ranges::count(group.arrays(), "energy", &v1::ArrayLayout::name) > 0;
   v1::RunRequest request;
-  request.set_session_id(session->id());
+  request.set_session_id(session.id());
   request.set_every((scene.steps() + kSamples - 1) / kSamples);
   const Watched watched = WatchedIn(scene);
   const bool of_points = scene.equations().empty();
@@ -104,8 +95,8 @@ absl::StatusOr<Case> RunCase(const Context& context, const v1::Scene& scene, boo
     request.add_arrays(absl::StrCat(group.name(), ".", name));
   if (has_energy) request.add_arrays(group.name() + ".energy");
 
-  Case result{(of_points ? scene.point_masses(0).integrator() : scene.equations(0).integrator()).method(),
-              scene.dt()};
+  result = {(of_points ? scene.point_masses(0).integrator() : scene.equations(0).integrator()).method(),
+            scene.dt()};
   const auto sample = [&](const v1::Layout& /*layout*/, const v1::Frame& frame) {
     const auto value = [&](const std::string& name) {
       return ArrayView::Of(frame, group.name(), name).value()(watched.row > 0 ? 1 : 0, watched.column);
@@ -126,13 +117,26 @@ absl::StatusOr<Case> RunCase(const Context& context, const v1::Scene& scene, boo
     return absl::OkStatus();
   };
   absl::Status status = context.client.Run(request, sample, context.stop);
-  if (status.ok()) status = ReadEnd(context, scene, *session, result);
+  return status.ok() ? ReadEnd(context, scene, session, result) : status;
+}
+
+// A simulation that fails is a result too.
+absl::StatusOr<Case> RunCase(const Context& context, Cases& cases, const v1::Scene& scene,
+                             bool is_impatient = false) {
+  const SceneFile& given = context.scenes[0];
+  const SceneFile file{
+      .scene = scene, .source = given.source, .lines = given.lines, .origins = given.origins};
+  Case result;
+  const absl::Status status = cases.WithSession(file, [&](const v1::Session& session) {
+    return Measure({context.options, context.scenes, context.client, cases.stop()}, scene, session,
+                   is_impatient, result);
+  });
   if (!status.ok() && !absl::IsAborted(status) && !IsFailedSimulation(status)) return status;
   result.failure = std::string(status.message());
   return result;
 }
 
-absl::Status RunReference(const Context& context, double duration, Comparison& comparison) {
+absl::Status RunReference(const Context& context, Cases& cases, double duration, Comparison& comparison) {
   v1::Integrator tight;
   tight.set_rtol(1e-13);
   tight.set_atol(1e-13);
@@ -140,7 +144,7 @@ absl::Status RunReference(const Context& context, double duration, Comparison& c
        {std::pair{"dop853", true}, {"radau5", false}, {"dop853", false}}) {
     tight.set_method(method);
     absl::StatusOr<Case> reference =
-        RunCase(context, SceneFor(context.scenes[0].scene, tight, duration, kSamples), is_impatient);
+        RunCase(context, cases, SceneFor(context.scenes[0].scene, tight, duration, kSamples), is_impatient);
     if (absl::IsInvalidArgument(reference.status()) && tight.method() == "radau5")
       continue;  // too large for it
     if (!reference.ok()) return reference.status();
@@ -157,9 +161,11 @@ void Score(const Comparison& comparison, Case& result) {
     result.error =
         std::max(result.error, std::abs(result.last_state[i] - comparison.reference.last_state.at(i)));
   }
-  result.last_state = {};
-  if (comparison.cases.empty() || comparison.cases.back().method != result.method) return;
-  const Case& before = comparison.cases.back();
+  result.last_state = std::vector<double>();
+}
+
+void FindOrder(const Case& before, Case& result) {
+  if (!result.failure.empty() || before.method != result.method) return;
   const double order = std::log(before.error / result.error) / std::log(before.dt / result.dt);
   if (std::isfinite(order)) result.order = order;
 }
@@ -216,19 +222,22 @@ absl::Status Compare(const Context& context) {
                                 : "";
   Comparison comparison{file.scene.name().empty() ? file.source : file.scene.name(), watched.first + which,
                         watched.second + which};
-  if (absl::Status status = RunReference(context, duration, comparison); !status.ok()) return status;
-  for (const std::string& method : options.methods) {
-    for (const double size : sizes) {
-      v1::Integrator integrator;
-      integrator.set_method(method);
-      // All cases must end at the same time.
-      const auto steps = static_cast<int64_t>(std::clamp(std::round(duration / size), 1.0, 1e15));
-      absl::StatusOr<Case> result = RunCase(context, SceneFor(file.scene, integrator, duration, steps));
-      if (!result.ok()) return result.status();
-      Score(comparison, *result);
-      comparison.cases.push_back(*std::move(result));
-    }
-  }
+  Cases cases(context);
+  if (absl::Status status = RunReference(context, cases, duration, comparison); !status.ok()) return status;
+  comparison.cases.resize(options.methods.size() * sizes.size());
+  const auto run = [&](int64_t index) {
+    v1::Integrator integrator;
+    integrator.set_method(options.methods[index / sizes.size()]);
+    // All cases must end at the same time.
+    const auto steps =
+        static_cast<int64_t>(std::clamp(std::round(duration / sizes[index % sizes.size()]), 1.0, 1e15));
+    absl::StatusOr<Case> result = RunCase(context, cases, SceneFor(file.scene, integrator, duration, steps));
+    if (result.ok()) Score(comparison, comparison.cases[index] = *std::move(result));
+    return result.status();
+  };
+  if (absl::Status status = cases.ForEach(std::ssize(comparison.cases), run); !status.ok()) return status;
+  for (size_t i = 1; i < comparison.cases.size(); ++i)
+    FindOrder(comparison.cases[i - 1], comparison.cases[i]);
   for (const std::string& path : options.pages) {
     const bool is_svg = absl::EndsWithIgnoreCase(path, ".svg");
     if (absl::Status status =

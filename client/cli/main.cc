@@ -24,6 +24,8 @@ absl::Status Dispatch(const Context& context) {
       return Check(context);
     case Command::kCompare:
       return Compare(context);
+    case Command::kSweep:
+      return Sweep(context);
     case Command::kCreate:
       return Create(context);
     case Command::kStep:

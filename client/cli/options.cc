@@ -225,6 +225,31 @@ void AddCompareCommand(CLI::App& app, Options& options) {
           options.pages);
 }
 
+void AddSweepCommand(CLI::App& app, Options& options) {
+  CLI::App& sweep = AddCommand(app, options, Command::kSweep, "sweep",
+                               "Run a scene with many values of some fields, and write a row for each",
+                               {"orrery sweep examples/dam_break.json --vary 'gravity=[0,0,-1.6],[0,0,-9.8]' "
+                                "--vary 'liquids[0].viscosity=geomspace(1e-4,1e-2,3)' --out cases.csv"});
+  AddSceneFlags(sweep, options, false);
+  AddList(sweep, "--vary", "PATH=VALUES",
+          "A,B,C; FIRST:LAST:STEP; linspace or geomspace(FIRST,LAST,COUNT); uniform or loguniform(LOW,HIGH); "
+          "or normal(MEAN,DEVIATION). Repeatable",
+          options.variations)
+      ->required();
+  AddCount(sweep, "--samples", "Draws of the random values, for each combination of the others", 1,
+           options.samples);
+  AddCount(sweep, "--seed", "Of those draws (default: 0)", 0, options.seed);
+  AddCount(sweep, "--steps", "For each case (default: the scene's)", 0, options.steps);
+  AddNumbers(sweep, "--jobs", "N", "Cases at a time (default: one more than the server's threads)",
+             {.low = 1, .high = 1000, .whole = true},
+             [&options](const auto& n) { options.jobs = static_cast<int64_t>(n[0]); });
+  AddList(sweep, "-o,--out", "PATH", "A .csv (default: standard output), or an .svg of --plot. Repeatable",
+          options.tables);
+  AddList(sweep, "--plot", "COLUMN",
+          "Such as water.kinetic_energy, against the first varied field. Repeatable", options.plots);
+  sweep.add_flag("-q,--quiet", options.quiet, "No progress bar and no summary");
+}
+
 void AddSessionCommands(CLI::App& app, Options& options) {
   CLI::App& step = AddCommand(app, options, Command::kStep, "step", "Move a session on",
                               {"orrery step $id --steps 10", "orrery step $id --steps 0 --out now.png",
@@ -317,6 +342,7 @@ std::variant<Options, ExitCode> ParseOptions(int argc, char** argv) {
   app.group("Commands");
   AddSceneCommands(app, options);
   AddCompareCommand(app, options);
+  AddSweepCommand(app, options);
   AddSessionCommands(app, options);
   AddKeepingCommands(app, options);
   app.footer(

@@ -17,6 +17,7 @@ enum class Command {
   kRun,
   kCheck,
   kCompare,
+  kSweep,
   kCreate,
   kStep,
   kWatch,
@@ -37,7 +38,7 @@ enum class Command {
 // Whether it starts a private server when none is named.
 inline bool StandsAlone(Command command) {
   return command == Command::kRun || command == Command::kCheck || command == Command::kCompare ||
-         command == Command::kView;
+         command == Command::kSweep || command == Command::kView;
 }
 
 struct Options {
@@ -49,7 +50,7 @@ struct Options {
   std::vector<std::string> sessions;  // ids
   std::string token, token_file, tls_ca;
   bool tls = false;
-  std::optional<int64_t> steps, every, frames, expected_step, before;
+  std::optional<int64_t> steps, every, frames, expected_step, before, jobs;
   std::optional<double> speed, keep_seconds, reconnect_seconds;
   std::string save;  // the path of a snapshot
   bool renew = false, opens = true;
@@ -57,6 +58,8 @@ struct Options {
   std::vector<std::string> methods = {"explicit_euler", "midpoint", "rk4"};  // for compare, like the next two
   std::vector<double> step_sizes;
   std::vector<std::string> pages = {"compare.html"};
+  std::vector<std::string> variations, tables, plots;  // for sweep, like the next two
+  int64_t samples = 0, seed = 0;
   bool json = false;
   bool quiet = false;
 };

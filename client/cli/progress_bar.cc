@@ -24,10 +24,10 @@ int TerminalWidth() {
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-std::string Line(int64_t done, int64_t steps, double seconds) {
+std::string Line(int64_t done, int64_t steps, double seconds, const char* unit) {
   const double share =
       std::clamp(static_cast<double>(done) / static_cast<double>(std::max<int64_t>(steps, 1)), 0.0, 1.0);
-  std::string text = absl::StrFormat("%3d%%  step %d/%d", static_cast<int>(100 * share), done, steps);
+  std::string text = absl::StrFormat("%3d%%  %s %d/%d", static_cast<int>(100 * share), unit, done, steps);
   if (done > 0) text += "  " + Duration(std::ceil(seconds * (1 - share) / share)) + " left";
   // The bar's length must not follow the text's, or it would jitter.
   const int room = TerminalWidth() - 1;
@@ -39,8 +39,8 @@ std::string Line(int64_t done, int64_t steps, double seconds) {
 
 }  // namespace
 
-ProgressBar::ProgressBar(int64_t steps, Probe probe)
-    : drawer_([steps, probe = std::move(probe)](const std::stop_token& stop) {
+ProgressBar::ProgressBar(int64_t steps, Probe probe, const char* unit)
+    : drawer_([steps, unit, probe = std::move(probe)](const std::stop_token& stop) {
         const auto start = std::chrono::steady_clock::now();
         std::mutex mutex;
         std::unique_lock lock(mutex);
@@ -48,7 +48,7 @@ ProgressBar::ProgressBar(int64_t steps, Probe probe)
         while (!stop.stop_requested()) {
           if (const std::optional<int64_t> done = probe(stop)) {
             const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-            std::cerr << "\r" + Line(*done, steps, elapsed.count()) + "\x1b[K";
+            std::cerr << "\r" + Line(*done, steps, elapsed.count(), unit) + "\x1b[K";
           }
           pause.wait_for(lock, stop, kRedrawEvery, [] { return false; });
         }

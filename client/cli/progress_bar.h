@@ -15,7 +15,7 @@ class ProgressBar {
   // Asked a few times a second for the steps done, on another thread.
   using Probe = std::function<std::optional<int64_t>(const std::stop_token&)>;
 
-  ProgressBar(int64_t steps, Probe probe);
+  ProgressBar(int64_t steps, Probe probe, const char* unit = "step");
 
  private:
   std::jthread drawer_;

@@ -228,6 +228,12 @@ absl::StatusOr<v1::Session> Client::Play(const v1::PlayRequest& request, const s
   return SessionOf(connection_->Call(&Stub::Play, request, Wait::kBriefly, stop));
 }
 
+absl::StatusOr<v1::StepManyResponse> Client::StepMany(v1::StepManyRequest request,
+                                                      const std::stop_token& stop) const {
+  if (!request.has_max_reply_bytes()) request.set_max_reply_bytes(INT32_MAX);
+  return connection_->Call(&Stub::StepMany, request, Wait::kForever, stop);
+}
+
 absl::StatusOr<v1::Session> Client::Pause(const std::string& id, const std::stop_token& stop) const {
   return SessionOf(connection_->Call(&Stub::Pause, RequestFor<v1::PauseRequest>(id), Wait::kForever, stop));
 }

@@ -60,6 +60,9 @@ class Client {
   // This client takes replies of up to 2 GiB, and says so unless the request names a limit.
   absl::StatusOr<v1::Frame> Step(v1::StepRequest request, const std::stop_token& stop = {}) const;
 
+  absl::StatusOr<v1::StepManyResponse> StepMany(v1::StepManyRequest request,
+                                                const std::stop_token& stop = {}) const;
+
   absl::Status Run(const v1::RunRequest& request, const FrameHandler& handle,
                    const std::stop_token& stop = {}) const;
   absl::Status Watch(const v1::WatchRequest& request, const FrameHandler& handle,

@@ -62,6 +62,16 @@ Node& Entry(Node& node, const std::string& path, size_t index) {
                                       : node.children.emplace_back(Node{.line = kFromOverride});
 }
 
+// So that one of its numbers can be set although the file leaves it out.
+void FillVector(Node& node, const std::string& path) {
+  const std::string name = SnakeCase(node.key);
+  if (path != "gravity" && name != "position" && name != "velocity" && name != "angular_velocity" &&
+      name != "wind")
+    return;
+  node.kind = Kind::kList;
+  node.children = ParseValue(path, path == "gravity" ? "[0, 0, -9.81]" : "[0, 0, 0]").children;
+}
+
 }  // namespace
 
 void ApplyOverride(const std::string& assignment, Node& root) {
@@ -84,6 +94,7 @@ void ApplyOverride(const std::string& assignment, Node& root) {
       path = Child(path, part);
     } else {
       if (!part.ends_with(']') || !absl::SimpleAtoi(part.substr(0, part.size() - 1), &index)) malformed();
+      if (node->kind == Kind::kNull) FillVector(*node, path);
       node = &Entry(*node, path, index);
       absl::StrAppend(&path, "[", index, "]");
     }

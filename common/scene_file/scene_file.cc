@@ -115,7 +115,7 @@ int64_t BytesToParse(const std::string& bytes) {
 absl::StatusOr<SceneFile> ParseSceneFile(const std::string& bytes, const std::string& source,
                                          const std::vector<std::string>& overrides,
                                          google::protobuf::RepeatedPtrField<v1::Problem>* problems) {
-  SceneFile file{.source = Printable(source)};
+  SceneFile file{.text = bytes, .source = Printable(source)};
   try {
     Node root = Parse(bytes, source);
     for (const std::string& assignment : overrides) scene_file::ApplyOverride(assignment, root);

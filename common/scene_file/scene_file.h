@@ -15,6 +15,7 @@ inline constexpr size_t kMaxSceneFileBytes = size_t{16} << 20U;
 struct SceneFile {
   v1::Scene scene;
   std::string snapshot;              // the whole file, if it is one; `scene` is then the one inside it
+  std::string text;                  // as it was read, if it is no snapshot
   std::string source;                // the file's name, as shown in messages
   std::map<std::string, int> lines;  // by path, such as "liquids[0].spacing"
 

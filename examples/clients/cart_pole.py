@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
-from orrery import Frame
-from orrery.gym import Env
+from orrery import Frame, Frames, each
+from orrery.gym import Env, VectorEnv
 from orrery.session import Commands
 
 FORCE = 15  # N, at an action of 1
@@ -19,14 +19,13 @@ FORCE = 15  # N, at an action of 1
 GAINS = np.array([1, 32, 2.3, 8.2])
 
 
-def observe(frame: Frame) -> NDArray[Any]:
+def observe(frame: Frame | Frames) -> NDArray[Any]:
     """The cart's place, the pole's angle, and their rates."""
-    return np.concatenate([frame["bodies"]["joint_position"], frame["bodies"]["joint_speed"]])
+    return np.concatenate([frame["bodies"]["joint_position"], frame["bodies"]["joint_speed"]], axis=-1)
 
 
-def has_fallen(frame: Frame) -> bool:
-    place, angle = frame["bodies"]["joint_position"]
-    return bool(abs(place) > 2.4 or abs(angle) > 0.4)
+def has_fallen(frame: Frame | Frames) -> Any:
+    return (np.abs(frame["bodies"]["joint_position"]) > [2.4, 0.4]).any(axis=-1)
 
 
 def start(random: np.random.Generator) -> Commands:
@@ -34,24 +33,34 @@ def start(random: np.random.Generator) -> Commands:
     return {"set_joints": {"joints": ["rail", "pivot"], "positions": positions, "speeds": speeds}}
 
 
+SCENE = Path(__file__).parents[1] / "cart_pole.yaml"
+TASK: dict[str, Any] = {
+    "action_space": Box(-1, 1, (1,)),
+    "observation_space": Box(-50, 50, (4,)),
+    "observe": observe,
+    "reward": lambda frame, action: 1,
+    "done": has_fallen,
+    "reset": start,
+    "arrays": ["joint_position", "joint_speed"],
+    "max_steps": 500,
+}
+
+
+def push(force: Any) -> Commands:
+    return {"drive_joint": {"joint": "rail", "effort": force}}
+
+
 def make(**options: Any) -> Env:
-    return Env(
-        Path(__file__).parents[1] / "cart_pole.yaml",
-        action_space=Box(-1, 1, (1,)),
-        observation_space=Box(-50, 50, (4,)),
-        act=lambda action: {"drive_joint": {"joint": "rail", "effort": FORCE * action[0]}},
-        observe=observe,
-        reward=lambda frame, action: 1,
-        done=has_fallen,
-        reset=start,
-        arrays=["joint_position", "joint_speed"],
-        max_steps=500,
-        **options,
-    )
+    return Env(SCENE, act=lambda action: push(FORCE * action[0]), **TASK | options)
+
+
+def make_many(copies: int, **options: Any) -> VectorEnv:
+    return VectorEnv(SCENE, copies, act=lambda actions: push(each(FORCE * actions[:, 0])), **TASK | options)
 
 
 def balance(observation: NDArray[Any]) -> NDArray[Any]:
-    return np.clip([GAINS @ observation / FORCE], -1, 1)
+    force = (np.asarray(observation) * GAINS).sum(axis=-1, keepdims=True)
+    return np.asarray(np.clip(force / FORCE, -1, 1))
 
 
 if __name__ == "__main__":

@@ -70,6 +70,8 @@ void ListenForAll(const Host& host) {
       host, "GetScene");
   Listen<UnaryCall<ResetSessionRequest, ResetSessionResponse, &Methods::RequestResetSession,
                    &Service::ResetSession>>(host, "ResetSession");
+  Listen<UnaryCall<StepManyRequest, StepManyResponse, &Methods::RequestStepMany, &Service::StepMany>>(
+      host, "StepMany");
   Listen<StepCall>(host, "Step");
   Listen<StreamCall<RunRequest, RunResponse, &Methods::RequestRun, &Service::Run>>(host, "Run");
   Listen<StreamCall<WatchRequest, WatchResponse, &Methods::RequestWatch, &Service::Watch>>(host, "Watch");

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <future>
+#include <latch>
 
 #include "common/files.h"
 #include "server/session/guards.h"
@@ -57,7 +57,7 @@ absl::Status Keeper::Load(const std::string& id, Store::File file, Workshop& wor
     Log(LogLevel::kWarning, "session_differs", {{"session", id}, {"cause", warning.message()}});
   Log(LogLevel::kInfo, "session_recovered",
       {{"session", id}, {"tenant", tenant.name()}, {"step", opened->opening.header.step()}});
-  return table_.Insert(product->session) ? absl::OkStatus() : ShuttingDown();
+  return table_.Insert(product->sessions[0]) ? absl::OkStatus() : ShuttingDown();
 }
 
 void Keeper::Amend(const std::string& id, v1::SessionRecord& record) const {
@@ -106,14 +106,15 @@ void Keeper::Recover(const std::string& id, Workshop& workshop, Tenants& tenants
   Rename(store_->PathOf(id, Store::File::kNewest), store_->PathOf(id, Store::File::kDamaged)).IgnoreError();
 }
 
-bool Keeper::Adopt(const std::shared_ptr<Session>& session) {
-  const bool is_saved = store_ && session->BeginCheckpoint(0);
-  if (!table_.Insert(session)) return false;
-  if (!is_saved) return true;
-  const auto written = std::make_shared<std::promise<void>>();
-  const std::future<void> end = written->get_future();
-  Checkpoint(session, [written] { written->set_value(); });
-  end.wait();
+bool Keeper::Adopt(const SessionTable::Sessions& sessions) {
+  const auto written = std::make_shared<std::latch>(sessions.size());
+  for (const auto& session : sessions) {
+    const bool is_saved = store_ && session->BeginCheckpoint(0);
+    if (!table_.Insert(session)) return false;
+    is_saved ? Checkpoint(session, [written] { written->count_down(); }) : written->count_down();
+    if (is_saved && sessions.size() > 1) WaitForFewerThan(4 * kCheckpointsAtOnce);
+  }
+  written->wait();
   return true;
 }
 

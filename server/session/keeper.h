@@ -19,8 +19,8 @@ class Keeper {
   // logged and left.
   absl::Status Start(Workshop& workshop, Tenants& tenants);
 
-  // Puts a new session in the table, and waits for its first checkpoint. False if the table is closed.
-  [[nodiscard]] bool Adopt(const std::shared_ptr<Session>& session);
+  // Puts new sessions in the table, and waits for their first checkpoints. False if the table is closed.
+  [[nodiscard]] bool Adopt(const SessionTable::Sessions& sessions);
 
   // Takes it out of the table, and off the disk. False, with no call of `done`, if another has done so.
   bool Delete(const std::shared_ptr<Session>& session, const char* why, std::function<void()> done);

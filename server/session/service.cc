@@ -13,12 +13,6 @@
 #include "server/world/load_integrator.h"
 
 namespace orrery {
-namespace {
-
-// Of one tenant. Each has a thread while it waits for a core.
-constexpr int kMostTasks = 1000;
-
-}  // namespace
 
 // Work that belongs to no session yet.
 class Service::Task final : public CoreSource {
@@ -35,15 +29,19 @@ class Service::Task final : public CoreSource {
   bool ShouldYield() const override { return IsOver() || claim_.ShouldYield(); }
   void Release() { claim_.Release(); }
 
-  // Whichever of these two comes second gets the session, which nobody knows of.
-  std::shared_ptr<Session> Abandon() {
+  // Whichever of these two comes second gets the sessions, which nobody knows of.
+  SessionTable::Sessions Abandon() {
     const std::lock_guard lock(mutex_);
     abandoned_ = true;
-    return made_.lock();
+    SessionTable::Sessions sessions;
+    for (const auto& made : made_) {
+      if (auto session = made.lock()) sessions.push_back(std::move(session));
+    }
+    return sessions;
   }
-  bool Own(const std::shared_ptr<Session>& session) {
+  bool Own(const SessionTable::Sessions& sessions) {
     const std::lock_guard lock(mutex_);
-    made_ = session;
+    made_.assign(sessions.begin(), sessions.end());
     return !abandoned_;
   }
 
@@ -55,7 +53,7 @@ class Service::Task final : public CoreSource {
   Scheduler::Claim claim_;
   std::mutex mutex_;
   std::atomic<bool> abandoned_ = false;
-  std::weak_ptr<Session> made_;
+  std::vector<std::weak_ptr<Session>> made_;
 };
 
 Service::Service(ServiceOptions options)
@@ -117,8 +115,7 @@ void Service::Spawn(const std::shared_ptr<Task>& task, std::function<absl::Statu
                     std::function<void(const absl::Status&)> done) {
   if (++task->siblings() > kMostTasks) {
     --task->siblings();
-    return done(absl::ResourceExhaustedError(absl::StrCat(
-        "the limit of ", kMostTasks, " calls that make sessions or check scenes at once is reached")));
+    return done(TooManyTasks());
   }
   const bool started = threads_.Start([this, task, work = std::move(work), done]() mutable {
     absl::Status status;
@@ -146,27 +143,31 @@ void Service::Make(const std::shared_ptr<Task>& task, const char* how, Making ma
   const auto product = std::make_shared<absl::StatusOr<Workshop::Product>>();
   const auto finish = [this, task, how, product, reply = std::move(reply)](const absl::Status& status) {
     if (!status.ok()) return reply(status);
-    const std::shared_ptr<Session> session = (*product)->session;
-    if (!keeper_.Adopt(session)) return reply(ShuttingDown());
+    const SessionTable::Sessions& sessions = (*product)->sessions;
+    const std::shared_ptr<Session> session = sessions.back();
+    if (!keeper_.Adopt(sessions)) return reply(ShuttingDown());
     const v1::Session described = session->Describe();
     Log(LogLevel::kInfo, "session_created",
         {{"session", session->id()},
          {"tenant", session->tenant().name()},
          {"from", how},
+         {"copies", std::ssize(sessions)},
          {"name", described.name()},
          {"memory_bytes", described.memory_bytes()}});
     if (!described.checkpoint_failure().empty())
       (*product)->warnings.Add()->set_message("it has no checkpoint yet, and would not outlive the server: " +
                                               described.checkpoint_failure());
-    if (!task->Own(session)) keeper_.Delete(session, "its caller left", [] {});
+    if (!task->Own(sessions)) {
+      for (const auto& orphan : sessions) keeper_.Delete(orphan, "its caller left", [] {});
+    }
     reply(std::move(*product));
   };
   Spawn(
       task,
       [product, making = std::move(making)](Executor& executor) {
         *product = making(executor);
-        if (absl::Status room =
-                product->ok() ? (*product)->session->tenant().memory.CheckRoomForOthers() : absl::OkStatus();
+        if (absl::Status room = product->ok() ? (*product)->sessions[0]->tenant().memory.CheckRoomForOthers()
+                                              : absl::OkStatus();
             !room.ok())
           *product = room;
         return product->status();
@@ -176,8 +177,7 @@ void Service::Make(const std::shared_ptr<Task>& task, const char* how, Making ma
 
 Service::Abandon Service::AbandonOf(const std::shared_ptr<Task>& task) {
   return [this, task] {
-    if (const std::shared_ptr<Session> session = task->Abandon())
-      keeper_.Delete(session, "its caller left", [] {});
+    for (const auto& session : task->Abandon()) keeper_.Delete(session, "its caller left", [] {});
   };
 }
 

@@ -90,6 +90,8 @@ class Service {
   Feed Step(const Caller& caller, const v1::StepRequest& request, std::function<void()> wake);
   Feed Run(const Caller& caller, const v1::RunRequest& request, std::function<void()> wake);
   Feed Watch(const Caller& caller, const v1::WatchRequest& request, std::function<void()> wake);
+  Abandon StepMany(const Caller& caller, const v1::StepManyRequest& request,
+                   Reply<v1::StepManyResponse> reply);
   absl::StatusOr<v1::PlayResponse> Play(const Caller& caller, const v1::PlayRequest& request);
   Abandon Pause(const Caller& caller, const v1::PauseRequest& request, Reply<v1::PauseResponse> reply);
 
@@ -129,7 +131,10 @@ class Service {
     return [reply = std::move(reply)](absl::StatusOr<Workshop::Product> product) {
       if (!product.ok()) return reply(product.status());
       Response response;
-      *response.mutable_session() = product->session->Describe(/*with_layout=*/true);
+      *response.mutable_session() = product->sessions[0]->Describe(/*with_layout=*/true);
+      if constexpr (std::is_same_v<Response, v1::ForkSessionResponse>) {
+        for (const auto& session : product->sessions) response.add_session_ids(session->id());
+      }
       *response.mutable_warnings() = std::move(product->warnings);
       reply(std::move(response));
     };
@@ -145,8 +150,11 @@ class Service {
   static Feed Place(Session& session, Order order);
   void Capture(Session& session, const std::shared_ptr<Download>& download, bool is_for_caller,
                std::function<void(const absl::Status&)> done) const;
+  // Gives `then` the state of the session with that id, or null for no id.
+  void WithStateOf(const Caller& caller, const std::string& id,
+                   Reply<std::shared_ptr<const std::string>> then);
   absl::StatusOr<Workshop::Product> Revive(std::string_view bytes, Workshop::Source source, Tenant& tenant,
-                                           double keep_seconds, Executor& executor);
+                                           double keep_seconds, Executor& executor, int64_t copies = 1);
   absl::StatusOr<Workshop::Product> ForkCheckpoint(const Session& session,
                                                    const v1::ForkSessionRequest& request, Executor& executor);
 

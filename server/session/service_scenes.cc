@@ -57,18 +57,26 @@ Service::Abandon Service::ResetSession(const Caller& caller, const v1::ResetSess
                                        Reply<v1::ResetSessionResponse> reply) {
   const auto session = table_.Find(caller, request.session_id());
   if (!session.ok()) return Refuse(reply, session.status());
-  const auto restart = [this, &tenant = *caller.tenant](const Session::Still& still) {
-    return still.Restart([&](Session::Holdings& holdings, Executor& executor) {
-      return workshop_.Rebuild(holdings, tenant, executor);
-    });
-  };
+
   const auto done = [session = *session, reply = std::move(reply)](const absl::Status& status) {
     if (!status.ok()) return reply(status);
     v1::ResetSessionResponse response;
     *response.mutable_session() = session->Describe(/*with_layout=*/true);
     reply(std::move(response));
   };
-  (*session)->Attend({restart, done, /*despite_failure=*/true});
+  const auto reset = [this, session = *session,
+                      done](const absl::StatusOr<std::shared_ptr<const std::string>>& state) {
+    if (!state.ok()) return done(state.status());
+    const auto restart = [this, &tenant = session->tenant(), state = *state](const Session::Still& still) {
+      still.executor().Yield();
+      return still.Restart([&](Session::Holdings& holdings, Executor& executor) {
+        return workshop_.Rebuild(holdings, workshop_.Plan(holdings.scene, tenant), state.get(), tenant,
+                                 executor);
+      });
+    };
+    session->Attend({restart, done, /*despite_failure=*/true});
+  };
+  WithStateOf(caller, request.from_session_id(), reset);
   return nullptr;
 }
 

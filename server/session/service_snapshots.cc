@@ -3,9 +3,17 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/files.h"
+#include "server/session/batch.h"
 #include "server/session/service.h"
 
 namespace orrery {
+namespace {
+
+int64_t CopiesOf(const v1::ForkSessionRequest& request) {
+  return request.has_copies() ? request.copies() : 1;
+}
+
+}  // namespace
 
 // The session's room for frames holds most snapshots, so one can be saved from a server that is full.
 void Service::Capture(Session& session, const std::shared_ptr<Download>& download, bool is_for_caller,
@@ -73,10 +81,32 @@ absl::Status Service::AddPart(Upload& upload, v1::RestoreSnapshotRequest part) c
 }
 
 absl::StatusOr<Workshop::Product> Service::Revive(std::string_view bytes, Workshop::Source source,
-                                                  Tenant& tenant, double keep_seconds, Executor& executor) {
-  absl::StatusOr<Workshop::Opened> opened = workshop_.Open(bytes, source, executor);
-  if (!opened.ok()) return opened.status();
-  return workshop_.FromSnapshot(*opened, tenant, workshop_.NewRecord(tenant, keep_seconds), executor);
+                                                  Tenant& tenant, double keep_seconds, Executor& executor,
+                                                  int64_t copies) {
+  Workshop::Product all;
+  while (std::ssize(all.sessions) < copies) {
+    absl::StatusOr<Workshop::Opened> opened = workshop_.Open(bytes, source, executor);
+    if (!opened.ok()) return opened.status();
+    auto one = workshop_.FromSnapshot(*opened, tenant, workshop_.NewRecord(tenant, keep_seconds), executor);
+    if (!one.ok())
+      return copies == 1 ? one.status()
+                         : Prefixed(absl::StrCat("copies: after ", all.sessions.size(), ", "), one.status());
+    all.sessions.push_back(one->sessions[0]);
+    all.warnings = std::move(one->warnings);
+  }
+  return all;
+}
+
+void Service::WithStateOf(const Caller& caller, const std::string& id,
+                          Reply<std::shared_ptr<const std::string>> then) {
+  if (id.empty()) return then(std::shared_ptr<const std::string>());
+  const auto session = table_.Find(caller, id);
+  if (!session.ok()) return then(Prefixed("the session to reset from: ", session.status()));
+  const auto download = std::make_shared<Download>();
+  Capture(**session, download, false, [download, then = std::move(then)](const absl::Status& status) {
+    status.ok() ? then(std::shared_ptr<const std::string>(download, &download->bytes))
+                : then(Prefixed("the session to reset from: ", status));
+  });
 }
 
 Service::Abandon Service::RestoreSnapshot(std::shared_ptr<Upload> upload,
@@ -109,8 +139,8 @@ absl::StatusOr<Workshop::Product> Service::ForkCheckpoint(const Session& session
     if (!bytes.ok()) continue;
     absl::StatusOr<Workshop::Opened> opened = workshop_.Open(*bytes, Workshop::Source::kServer, executor);
     if (opened.ok() && opened->opening.header.step() <= request.checkpoint_before())
-      return workshop_.FromSnapshot(*opened, tenant, workshop_.NewRecord(tenant, request.keep_seconds()),
-                                    executor);
+      return Revive(*bytes, Workshop::Source::kServer, tenant, request.keep_seconds(), executor,
+                    CopiesOf(request));
   }
   return absl::OutOfRangeError(absl::StrCat(
       "checkpoint_before: the session has no checkpoint at or before step ", request.checkpoint_before()));
@@ -121,6 +151,10 @@ Service::Abandon Service::ForkSession(const Caller& caller, const v1::ForkSessio
   const auto session = table_.Find(caller, request.session_id());
   if (!session.ok()) return Refuse(reply, session.status());
   if (absl::Status status = CheckKeep(request.keep_seconds()); !status.ok()) return Refuse(reply, status);
+  const int64_t copies = CopiesOf(request);
+  if (copies < 1 || copies > Batch::kMostSessions)
+    return Refuse(reply, absl::InvalidArgumentError(absl::StrCat("copies: must be from 1 to ",
+                                                                 Batch::kMostSessions, ", not ", copies)));
   Tenant& tenant = *caller.tenant;
   const auto task = NewTask(tenant);
   if (request.has_checkpoint_before()) {
@@ -135,12 +169,12 @@ Service::Abandon Service::ForkSession(const Caller& caller, const v1::ForkSessio
 
   const auto holder = std::make_shared<std::shared_ptr<Download>>(std::make_shared<Download>());
   Capture(**session, *holder, false,
-          [this, task, holder, &tenant, keep = request.keep_seconds(),
+          [this, task, holder, &tenant, copies, keep = request.keep_seconds(),
            reply = std::move(reply)](const absl::Status& status) {
             std::shared_ptr<Download> state = std::move(*holder);
             if (!status.ok()) return reply(status);
-            auto making = [this, state = std::move(state), &tenant, keep](Executor& executor) {
-              return Revive(state->bytes, Workshop::Source::kServer, tenant, keep, executor);
+            auto making = [this, state = std::move(state), &tenant, keep, copies](Executor& executor) {
+              return Revive(state->bytes, Workshop::Source::kServer, tenant, keep, executor, copies);
             };
             Make(task, "fork", std::move(making), Announce(reply));
           });

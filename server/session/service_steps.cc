@@ -1,20 +1,14 @@
 // The calls that step sessions and watch them.
 #include "absl/strings/str_cat.h"
+#include "server/session/batch.h"
+#include "server/session/request_checks.h"
 #include "server/session/service.h"
 
 namespace orrery {
 namespace {
 
-constexpr int64_t kStockReplyBytes = 4 << 20;
-constexpr int64_t kLargestMessage = (int64_t{1} << 31) - 1;
-
 // What a reader costs beside its frames.
 constexpr int64_t kStreamBytes = 64 << 10;
-
-absl::Status CheckSteps(int64_t steps) {
-  if (steps >= 0 && steps <= kMaxSteps) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat("steps: must be from 0 to ", kMaxSteps, ", not ", steps));
-}
 
 template <typename Request>
 absl::StatusOr<Selection> SelectFor(const Request& request, const Session& session, Unnamed unnamed,
@@ -42,14 +36,12 @@ Service::Feed Service::Step(const Caller& caller, const v1::StepRequest& request
   if (absl::Status status = CheckSteps(request.steps()); !status.ok()) return status;
   absl::StatusOr<Selection> selection = SelectFor(request, **session, Unnamed::kNothing);
   if (!selection.ok()) return selection.status();
-  const int64_t limit =
-      std::min(request.has_max_reply_bytes() ? request.max_reply_bytes() : kStockReplyBytes, kLargestMessage);
-  if (limit < 1)
-    return absl::InvalidArgumentError(absl::StrCat("max_reply_bytes: must be positive, not ", limit));
-  if (selection->frame_bytes > limit) {
+  const absl::StatusOr<int64_t> limit = ReplyLimit(request);
+  if (!limit.ok()) return limit.status();
+  if (selection->frame_bytes > *limit) {
     return absl::ResourceExhaustedError(absl::StrCat(
         "arrays: the reply would take up to ", selection->frame_bytes, " bytes, and max_reply_bytes is ",
-        limit, ". No step was taken. Use Run, which sends a frame in parts, or fewer arrays, or a stride"));
+        *limit, ". No step was taken. Use Run, which sends a frame in parts, or fewer arrays, or a stride"));
   }
   return Place(**session, {.selection = *std::move(selection),
                            .steps = request.steps(),
@@ -57,6 +49,22 @@ Service::Feed Service::Step(const Caller& caller, const v1::StepRequest& request
                            .commands = request.commands(),
                            .rays = request.rays(),
                            .wake = std::move(wake)});
+}
+
+Service::Abandon Service::StepMany(const Caller& caller, const v1::StepManyRequest& request,
+                                   Reply<v1::StepManyResponse> reply) {
+  if (caller.is_guest()) return Refuse(reply, CheckIsTenant(caller));
+  const auto batch = std::make_shared<Batch>(request, *caller.tenant, commons_, workshop_, reply);
+  if (absl::Status status = batch->Prepare(caller, table_); !status.ok()) return Refuse(reply, status);
+  const bool resets = std::ranges::any_of(request.own(), &v1::StepManyRequest::Own::reset);
+  WithStateOf(
+      caller, resets ? request.reset_from() : "",
+      [batch, reply = std::move(reply)](const absl::StatusOr<std::shared_ptr<const std::string>>& state) {
+        state.ok() ? batch->Start(*state) : reply(state.status());
+      });
+  return [weak = std::weak_ptr(batch)] {
+    if (const auto held = weak.lock()) held->Cancel();
+  };
 }
 
 Service::Feed Service::Run(const Caller& caller, const v1::RunRequest& request, std::function<void()> wake) {

@@ -15,6 +15,9 @@ constexpr int64_t kQueueBytes = 32 << 10;
 
 constexpr size_t kMostWaitingSteps = 1000;
 
+// A larger session may have loops for a team, and needs a thread of its own for that.
+constexpr int64_t kSmallBytes = 1 << 20;
+
 double SecondsSince(Session::Clock::time_point then) {
   return std::chrono::duration<double>(Session::Clock::now() - then).count();
 }
@@ -63,6 +66,13 @@ absl::Status Session::Refusal() const { return !closed_.ok() ? closed_ : !halted
 bool Session::IsRunning() const {
   return std::ranges::any_of(drivers_,
                              [](const auto& driver) { return driver->order.kind == Order::Kind::kRun; });
+}
+
+absl::Status Session::CheckIsUndriven() const {
+  if (!halted_.ok()) return halted_;
+  return IsRunning() || (!drivers_.empty() && drivers_.front()->is_admitted)
+             ? absl::FailedPreconditionError("a Step or a Run is driving the session; wait for its end")
+             : absl::OkStatus();
 }
 
 absl::StatusOr<std::unique_ptr<Session::Feed>> Session::Place(Order order) {
@@ -142,6 +152,20 @@ void Session::Attend(Errand errand) {
   }
   lock.unlock();
   errand.done(status);
+}
+
+void Session::AttendHere(Errand errand, Scheduler::Claim& cores) {
+  Lock lock(mutex_);
+  if (working_ || !Refusal().ok() || description_.memory_bytes() + grown_bytes_ > kSmallBytes) {
+    lock.unlock();
+    return Attend(std::move(errand));
+  }
+  working_ = true;
+  cores_ = &cores;
+  RunErrand(errand, lock);
+  cores_ = &claim_;
+  working_ = false;
+  if (!Rouse() && freed_) Free(lock);
 }
 
 absl::Status Session::Play(v1::Playing playing) {

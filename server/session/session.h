@@ -38,6 +38,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
 
  public:
   using Clock = Scheduler::Clock;
+  using Commands = google::protobuf::RepeatedPtrField<v1::Command>;
 
   // A caller's end of an order. Destroying it cancels the order.
   class Feed {
@@ -84,6 +85,14 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
     // Has `rebuild` give the holdings a new world, unless a call is stepping the old one.
     absl::Status Restart(absl::FunctionRef<absl::Status(Holdings&, Executor&)> rebuild) const;
 
+    // As a Step does. It gives up between two steps once `is_cancelled`.
+    absl::Status Advance(std::optional<int64_t> expected_step, const Commands& commands, int64_t steps,
+                         const std::atomic<bool>& is_cancelled) const;
+
+    World& world() const { return *session_.holdings_->world; }
+    Executor& executor() const { return session_.executor_; }
+    double compute_seconds() const { return session_.compute_seconds_; }
+
    private:
     friend class Session;
     explicit Still(Session& session) : session_(session) {}
@@ -109,6 +118,9 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
 
   // It runs at the end of the step under way, whoever drives the session.
   void Attend(Errand errand);
+
+  // The same, but if it is small and idle, at once on this thread and with these cores.
+  void AttendHere(Errand errand, Scheduler::Claim& cores);
 
   // `until_step` counts from now.
   absl::Status Play(v1::Playing playing);
@@ -167,6 +179,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   absl::Status Refusal() const;
   bool IsPlaying() const { return record_.has_playing() && halted_.ok() && failure_.ok(); }
   bool IsRunning() const;
+  absl::Status CheckIsUndriven() const;
   double SecondsToLive() const;
   bool HasWork() const;
   [[nodiscard]] bool Rouse();
@@ -178,9 +191,10 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   // These are in session_work.cc. They run on the borrowed thread, and let go of the lock while they compute.
   void Work();
   void DoNext(Lock& lock);
-  void RunErrand(Lock& lock);
+  void RunErrand(const Errand& errand, Lock& lock);
   void Drive(const std::shared_ptr<Call>& driver, Lock& lock);
-  absl::Status Admit(const Order& order, Lock& lock);
+  absl::Status Admit(std::optional<int64_t> expected_step, const Commands& commands, const World::Rays& rays,
+                     Lock& lock);
   void PlayStep(Lock& lock);
   void TakeStep(Lock& lock);
   void NoteChange();
@@ -192,7 +206,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
 
   int Acquire(int wanted) override;
   bool ShouldYield() const override {
-    return interrupted_.load(std::memory_order_relaxed) || claim_.ShouldYield();
+    return interrupted_.load(std::memory_order_relaxed) || cores_->ShouldYield();
   }
 
   const v1::Session description_;
@@ -203,6 +217,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   // For the borrowed thread alone.
   std::unique_ptr<Holdings> holdings_;
   Scheduler::Claim claim_;
+  Scheduler::Claim* cores_ = &claim_;
   Executor executor_{*this};
   double compute_seconds_;
   Clock::time_point next_show_;  // before which watchers get no more frames
@@ -227,7 +242,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   Clock::time_point next_play_, used_ = Clock::now();
   Checkpoints checkpoints_;
   bool working_ = false;
-  bool stepping_ = false;
+  bool stepping_ = false, in_errand_ = false;
   absl::Status failure_;
   absl::Status halted_, closed_;  // why, once it is
   std::function<void()> freed_;

@@ -54,9 +54,7 @@ absl::Status Session::Still::Save(snapshot::Writer::Sink sink, snapshot::Writer:
 absl::Status Session::Still::Restart(absl::FunctionRef<absl::Status(Holdings&, Executor&)> rebuild) const {
   Session& own = session_;
   Lock lock(own.mutex_);
-  if (!own.halted_.ok()) return own.halted_;
-  if (own.IsRunning() || (!own.drivers_.empty() && own.drivers_.front()->is_admitted))
-    return absl::FailedPreconditionError("a Step or a Run is driving the session; wait for its end");
+  if (absl::Status status = own.CheckIsUndriven(); !status.ok()) return status;
   own.summary_.reset();
   absl::Status status;
   try {
@@ -75,6 +73,26 @@ absl::Status Session::Still::Restart(absl::FunctionRef<absl::Status(Holdings&, E
   return status;
 }
 
+absl::Status Session::Still::Advance(std::optional<int64_t> expected_step, const Commands& commands,
+                                     int64_t steps, const std::atomic<bool>& is_cancelled) const {
+  Session& own = session_;
+  Lock lock(own.mutex_);
+  if (absl::Status status = own.CheckIsUndriven(); !status.ok()) return status;
+  if (own.IsPlaying() && steps > 0) return absl::FailedPreconditionError("the session is playing; Pause it");
+  own.used_ = Clock::now();
+  try {
+    if (absl::Status status = own.Admit(expected_step, commands, {}, lock); !status.ok()) return status;
+    for (int64_t step = 0; step < steps && own.Refusal().ok(); ++step) {
+      if (step > 0 && is_cancelled) return absl::CancelledError();
+      own.TakeStep(lock);
+    }
+  } catch (const std::bad_alloc& error) {
+    own.Fail(Prefixed(absl::StrCat("the simulation failed in step ", own.step_ + 1, ": "), StatusOf(error)),
+             lock);
+  }
+  return own.Refusal();
+}
+
 void Session::Work() {
   Lock lock(mutex_);
   try {
@@ -91,7 +109,11 @@ void Session::Work() {
 
 // Errands, watchers and the driver each get a turn, so none can starve the others.
 void Session::DoNext(Lock& lock) {
-  if (!errands_.empty()) RunErrand(lock);
+  if (!errands_.empty()) {
+    const Errand errand = std::move(errands_.front());
+    errands_.pop_front();
+    RunErrand(errand, lock);
+  }
 
   Clock::time_point next = Clock::time_point::max();
   Calls due;
@@ -115,9 +137,8 @@ void Session::DoNext(Lock& lock) {
   resumed_.wait_until(lock, std::min(next, Clock::now() + std::chrono::seconds(1)));
 }
 
-void Session::RunErrand(Lock& lock) {
-  const Errand errand = std::move(errands_.front());
-  errands_.pop_front();
+void Session::RunErrand(const Errand& errand, Lock& lock) {
+  in_errand_ = true;
   absl::Status status;
   try {
     const Unlocked unlocked(lock);
@@ -127,6 +148,7 @@ void Session::RunErrand(Lock& lock) {
   } catch (const std::exception& error) {
     status = StatusOf(error);
   }
+  in_errand_ = false;
   const Unlocked unlocked(lock);
   errand.done(status);
 }
@@ -137,7 +159,9 @@ void Session::RunErrand(Lock& lock) {
 void Session::Drive(const std::shared_ptr<Call>& driver, Lock& lock) {
   if (!std::exchange(driver->is_admitted, true)) {
     ++turns_since_play_;
-    if (const absl::Status status = Admit(driver->order, lock); !status.ok())
+    const Order& order = driver->order;
+    if (const absl::Status status = Admit(order.expected_step, order.commands, order.rays, lock);
+        !status.ok())
       return End({driver}, status, lock);
   }
   if (driver->steps_to_frame == 0) return SendFrame(driver, lock);
@@ -146,22 +170,22 @@ void Session::Drive(const std::shared_ptr<Call>& driver, Lock& lock) {
   --driver->steps_to_frame;
 }
 
-absl::Status Session::Admit(const Order& order, Lock& lock) {
-  if (order.expected_step.value_or(step_) != step_) {
-    return absl::FailedPreconditionError(absl::StrCat("expected_step: is ", *order.expected_step,
-                                                      ", but the session is at step ", step_,
-                                                      ". Nothing was done"));
+absl::Status Session::Admit(std::optional<int64_t> expected_step, const Commands& commands,
+                            const World::Rays& rays, Lock& lock) {
+  if (expected_step.value_or(step_) != step_) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "expected_step: is ", *expected_step, ", but the session is at step ", step_, ". Nothing was done"));
   }
   World& world = *holdings_->world;
-  if (order.commands.empty() && order.rays.empty()) return absl::OkStatus();
+  if (commands.empty() && rays.empty()) return absl::OkStatus();
   summary_.reset();
   absl::Status status;
   {
     const Unlocked unlocked(lock);
-    status = world.CheckRays(order.rays);
-    if (status.ok() && !order.commands.empty()) status = world.Apply(order.commands, executor_);
+    status = world.CheckRays(rays);
+    if (status.ok() && !commands.empty()) status = world.Apply(commands, executor_);
   }
-  if (status.ok() && !order.commands.empty()) NoteChange();
+  if (status.ok() && !commands.empty()) NoteChange();
   return status;
 }
 
@@ -185,9 +209,9 @@ void Session::TakeStep(Lock& lock) {
   absl::Status status;
   {
     const Unlocked unlocked(lock);
-    const auto before = claim_.busy_time();
+    const auto before = cores_->busy_time();
     status = holdings_->world->Step(executor_);
-    const std::chrono::nanoseconds spent = claim_.busy_time() - before;
+    const std::chrono::nanoseconds spent = cores_->busy_time() - before;
     compute_seconds_ += std::chrono::duration<double>(spent).count();
     commons_.metrics.compute_nanoseconds += spent.count();
     ++commons_.metrics.steps;
@@ -287,7 +311,7 @@ int Session::Acquire(int wanted) {
   while (true) {
     if (interrupted_) {
       Lock lock(mutex_);
-      while (closed_.ok() && stepping_ && !HasWork()) {
+      while (closed_.ok() && stepping_ && !in_errand_ && !HasWork()) {
         claim_.Release();
         resumed_.wait(lock);
       }
@@ -295,7 +319,7 @@ int Session::Acquire(int wanted) {
       // A cancelled read is short, and runs to its end.
       interrupted_ = false;
     }
-    const int granted = claim_.Acquire(wanted);
+    const int granted = cores_->Acquire(wanted);
     if (!interrupted_) return granted;
   }
 }

@@ -1,5 +1,7 @@
 #include "server/session/workshop.h"
 
+#include <google/protobuf/util/message_differencer.h>
+
 #include "absl/strings/str_cat.h"
 #include "common/text/byte_size.h"
 #include "common/text/quote.h"
@@ -20,6 +22,12 @@ MemorySource GrowthOf(Budget& memory, Budget::Reservation& reservation, bool is_
                                                      " more than is left of the server's ",
                                                      memory.Fullest().flag()));
   };
+}
+
+v1::Scene ParsedScene(const std::string& serialised) {
+  v1::Scene scene;
+  scene.ParseFromString(serialised);
+  return scene;
 }
 
 }  // namespace
@@ -90,16 +98,31 @@ absl::StatusOr<Workshop::Product> Workshop::FromSnapshot(Opened& opened, Tenant&
   return product;
 }
 
-absl::Status Workshop::Rebuild(Session::Holdings& holdings, Tenant& tenant, Executor& executor) const {
-  executor.Yield();
-  v1::Scene scene;
-  scene.ParseFromString(holdings.scene);
-  const ScenePlan plan = Plan(scene, tenant);
+ScenePlan Workshop::Plan(const std::string& serialised, const Tenant& tenant) const {
+  return Plan(ParsedScene(serialised), tenant);
+}
+
+absl::Status Workshop::Rebuild(Session::Holdings& holdings, const ScenePlan& plan, const std::string* state,
+                               Tenant& tenant, Executor& executor) const {
   if (!plan.status.ok()) return plan.status;
+  std::optional<Opened> opened;
+  if (state != nullptr) {
+    absl::StatusOr<Opened> read = Open(*state, Source::kServer, executor);
+    if (!read.ok()) return read.status();
+    // The same scene has other bytes if its maps are in another order.
+    if (read->opening.scene_bytes != holdings.scene &&
+        !google::protobuf::util::MessageDifferencer::Equals(read->opening.scene, ParsedScene(holdings.scene)))
+      return absl::InvalidArgumentError("the session that it is reset from has another scene");
+    opened = *std::move(read);
+  }
   holdings.world.reset();
   holdings.growth.reset();
-  holdings.world = std::make_unique<World>(plan, executor);
-  holdings.world->SetMemorySource(GrowthOf(tenant.memory, holdings.growth));
+  auto world = std::make_unique<World>(plan, executor);
+  world->SetMemorySource(GrowthOf(tenant.memory, holdings.growth));
+  if (absl::Status status = opened ? LoadWorld(*world, opened->reader, executor) : absl::OkStatus();
+      !status.ok())
+    return status;
+  holdings.world = std::move(world);
   return absl::OkStatus();
 }
 
@@ -136,9 +159,9 @@ absl::StatusOr<Workshop::Product> Workshop::Build(const ScenePlan& plan, std::st
   description.set_dt(plan.setting.dt);
   description.set_scene_steps(plan.steps);
   description.set_memory_bytes(plan.report.memory_bytes());
-  return Product{std::make_shared<Session>(
+  return Product{{std::make_shared<Session>(
                      std::move(description), std::move(record), std::move(holdings), std::move(frame_memory),
-                     opened != nullptr ? opened->opening.header.compute_seconds() : 0, tenant, commons_),
+                     opened != nullptr ? opened->opening.header.compute_seconds() : 0, tenant, commons_)},
                  plan.report.warnings()};
 }
 

@@ -8,7 +8,7 @@ namespace orrery {
 class Workshop {
  public:
   struct Product {
-    std::shared_ptr<Session> session;
+    std::vector<std::shared_ptr<Session>> sessions;  // copies of each other
     google::protobuf::RepeatedPtrField<v1::Problem> warnings;
   };
 
@@ -21,6 +21,7 @@ class Workshop {
   explicit Workshop(const Commons& commons) : commons_(commons) {}
 
   ScenePlan Plan(const v1::Scene& scene, const Tenant& tenant) const;
+  ScenePlan Plan(const std::string& serialised, const Tenant& tenant) const;
 
   // With a new id.
   v1::SessionRecord NewRecord(const Tenant& tenant, double keep_seconds);
@@ -35,8 +36,10 @@ class Workshop {
   absl::StatusOr<Product> FromSnapshot(Opened& opened, Tenant& tenant, v1::SessionRecord record,
                                        Executor& executor);
 
-  // Gives them a new world of their scene. The old one goes first, so that no more memory is needed.
-  absl::Status Rebuild(Session::Holdings& holdings, Tenant& tenant, Executor& executor) const;
+  // Gives them a new world of their scene's plan, at step 0 or from a snapshot of the server's own. The old
+  // one goes first, so that no more memory is needed.
+  absl::Status Rebuild(Session::Holdings& holdings, const ScenePlan& plan, const std::string* state,
+                       Tenant& tenant, Executor& executor) const;
 
  private:
   absl::StatusOr<Product> Build(const ScenePlan& plan, std::string scene, Opened* opened, Tenant& tenant,

@@ -282,6 +282,13 @@ const v1::Frame& World::Summary(Executor& executor) {
   return summary_.emplace(std::move(frame));
 }
 
+void World::ReadWhole(const Selection::Pick& pick, std::span<std::byte> out, Executor& executor) const {
+  const auto& [solver, group] = sources_[pick.group];
+  const v1::ArrayLayout& layout = layout_->groups(pick.group).arrays(pick.array);
+  layout.on_grid() ? solver->ReadCells(pick.array, CellsOf(layout, {}), out, executor)
+                   : solver->ReadArray(group, pick.array, 1, out, executor);
+}
+
 v1::Frame World::Read(const Selection& selection, Executor& executor) {
   v1::Frame frame = Summary(executor);
   for (const Selection::Pick& pick : selection.picks) {

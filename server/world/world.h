@@ -44,6 +44,9 @@ class World {
   // Everything but `compute_seconds`, which is the session's to count.
   v1::Frame Read(const Selection& selection, Executor& executor);
 
+  // All of an array whose rows do not vary. `out` has just its size.
+  void ReadWhole(const Selection::Pick& pick, std::span<std::byte> out, Executor& executor) const;
+
   // The frame with no arrays.
   const v1::Frame& Summary(Executor& executor);
 

@@ -66,7 +66,7 @@ def large_frames(client, channel, count=20):
     theirs, ours = best(
         [
             lambda: sum(1 for _ in stub(v1.RunRequest(session_id=session.id, steps=count - 1))),
-            lambda: sum(len(frame.groups) for frame in session.run(count - 1)),
+            lambda: sum(len(frame.groups) for frame in session.run(count - 1, arrays=list("xyz"))),
         ],
         7,
     )

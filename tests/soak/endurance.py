@@ -131,6 +131,14 @@ def crowd_once(server):
     return peak
 
 
+def own_threads(server):
+    """gRPC may keep one more for its timers."""
+    return sum(
+        path.read_text() == "orrery-server\n"
+        for path in Path(f"/proc/{server.process.pid}/task").glob("*/comm")
+    )
+
+
 def crowd():
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -141,10 +149,10 @@ def crowd():
         time.sleep(7)
         memory, threads = server.status("VmRSS"), server.status("Threads")
         print(f"  at the start: {memory / 1024:.1f} MiB, {threads} threads")
-        after = []
+        after, own = [], own_threads(server)
         for _ in range(3):
             peak = crowd_once(server)
-            eventually(lambda: server.status("Threads") <= threads, 60)
+            eventually(lambda: server.status("Threads") <= threads + 2 and own_threads(server) <= own, 60)
             time.sleep(2)
             after.append(server.status("VmRSS"))
             print(

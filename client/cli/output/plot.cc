@@ -99,12 +99,12 @@ std::string Panel(const Plot& plot) {
     for (size_t i = 0, run = 0; i < series.x.size(); ++i) {
       const double x = x_of(series.x[i]), y = y_of(series.y[i]);
       run = std::isnan(x + y) ? 0 : run + 1;
-      if (run > 0) absl::StrAppendFormat(&path, "%c%.1f %.1f", run == 1 ? 'M' : 'L', x, y);
-      if (run > 0 && (plot.logarithmic || series.x.size() == 1))
+      if (run > 0 && plot.has_lines) absl::StrAppendFormat(&path, "%c%.1f %.1f", run == 1 ? 'M' : 'L', x, y);
+      if (run > 0 && (plot.logarithmic || plot.has_dots || series.x.size() == 1))
         absl::StrAppendFormat(&lines, R"(<circle cx="%.1f" cy="%.1f" r="3" fill="%s"/>)", x, y, color);
     }
     absl::StrAppendFormat(&lines, "<path d=\"%s\" %s/>\n", path, stroke);
-    if (s >= 16) continue;
+    if (s >= 16 || series.name.empty()) continue;
     absl::StrAppendFormat(&out, "<path d=\"M%d %dh18\" %s/>\n", kInnerWidth + 10, 8 + 16 * s, stroke);
     out += Text(kInnerWidth + 33, 12 + 16 * static_cast<double>(s), "", series.name);
   }

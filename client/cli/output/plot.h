@@ -18,6 +18,7 @@ struct Plot {
   std::string title, x_label, y_label;
   bool logarithmic = false;  // both axes, with a mark at each point
   std::vector<Series> series;
+  bool has_dots = false, has_lines = true;
 };
 
 // One svg element with the plots in rows of `columns`.

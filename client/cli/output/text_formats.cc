@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "common/array_view.h"
 
@@ -66,14 +67,6 @@ double DiagnosticOf(const v1::Frame& frame, const std::string& group, const std:
   return found->second.diagnostics().at(name);
 }
 
-// A spreadsheet would run a cell that starts like a formula, so such a name gets an apostrophe.
-std::string CsvCell(std::string text) {
-  const size_t first = text.find_first_not_of(' ');
-  if (first != std::string::npos && text.find_first_of("=+-@\t\r", first) == first) text.insert(0, "'");
-  if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
-  return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
-}
-
 }  // namespace
 
 absl::StatusOr<std::string> JsonLine(const v1::Layout& layout, const v1::Frame& frame,
@@ -116,35 +109,43 @@ bool IsSeries(const v1::ArrayLayout& array) {
   return array.sent_by_default() && array.shape_size() == 1 && array.type() == v1::ELEMENT_TYPE_FLOAT64;
 }
 
-std::string CsvHeader(const v1::Layout& layout) {
-  std::string out = "step,time";
-  for (const v1::GroupLayout& group : layout.groups()) {
-    for (const v1::ArrayLayout& array : group.arrays()) {
-      if (IsSeries(array)) absl::StrAppend(&out, ",", CsvCell(absl::StrCat(group.name(), ".", array.name())));
-    }
-    for (const v1::DiagnosticLayout& diagnostic : group.diagnostics()) {
-      absl::StrAppend(&out, ",", CsvCell(absl::StrCat(group.name(), ".", diagnostic.name())));
-    }
-  }
-  return out + '\n';
+std::string CsvCell(std::string text) {
+  const size_t first = text.find_first_not_of(' ');
+  if (first != std::string::npos && text.find_first_of("=+-@\t\r", first) == first) text.insert(0, "'");
+  if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
+  return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
 }
 
-std::string CsvRow(const v1::Layout& layout, const v1::Frame& frame) {
-  std::string out = absl::StrCat(frame.step(), ",");
-  AppendNumber(frame.time(), out);
+std::vector<std::pair<std::string, std::string>> CsvColumns(const v1::Layout& layout,
+                                                            const v1::Frame& frame) {
+  std::vector<std::pair<std::string, std::string>> columns = {{"step", absl::StrCat(frame.step())}};
+  const auto add = [&](std::string name, double value) {
+    AppendNumber(value, columns.emplace_back(std::move(name), "").second, "");
+  };
+  add("time", frame.time());
   for (const v1::GroupLayout& group : layout.groups()) {
     for (const v1::ArrayLayout& array : group.arrays()) {
       if (!IsSeries(array)) continue;
       const auto view = ArrayView::Of(frame, group.name(), array.name());
-      out += ',';
-      if (view.ok() && view->rows() > 0) AppendNumber((*view)[0], out, "");
+      add(absl::StrCat(group.name(), ".", array.name()), view.ok() && view->rows() > 0 ? (*view)[0] : NAN);
     }
-    for (const v1::DiagnosticLayout& diagnostic : group.diagnostics()) {
-      out += ',';
-      AppendNumber(DiagnosticOf(frame, group.name(), diagnostic.name()), out, "");
-    }
+    for (const v1::DiagnosticLayout& diagnostic : group.diagnostics())
+      add(absl::StrCat(group.name(), ".", diagnostic.name()),
+          DiagnosticOf(frame, group.name(), diagnostic.name()));
   }
-  return out + '\n';
+  return columns;
+}
+
+std::string CsvHeader(const v1::Layout& layout) {
+  return absl::StrJoin(CsvColumns(layout, {}), ",",
+                       [](std::string* out, const auto& column) { *out += CsvCell(column.first); }) +
+         '\n';
+}
+
+std::string CsvRow(const v1::Layout& layout, const v1::Frame& frame) {
+  return absl::StrJoin(CsvColumns(layout, frame), ",",
+                       [](std::string* out, const auto& column) { *out += column.second; }) +
+         '\n';
 }
 
 }  // namespace orrery::cli

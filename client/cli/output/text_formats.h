@@ -18,7 +18,11 @@ absl::StatusOr<std::string> JsonLine(const v1::Layout& layout, const v1::Frame& 
 bool IsSeries(const v1::ArrayLayout& array);
 
 // The columns are step, time, and "group.name" for each series and diagnostic.
+std::vector<std::pair<std::string, std::string>> CsvColumns(const v1::Layout& layout, const v1::Frame& frame);
 std::string CsvHeader(const v1::Layout& layout);
 std::string CsvRow(const v1::Layout& layout, const v1::Frame& frame);
+
+// Text, quoted as it needs. What a spreadsheet would take for a formula gets an apostrophe.
+std::string CsvCell(std::string text);
 
 }  // namespace orrery::cli

@@ -6,6 +6,7 @@ with orrery.local() as client, client.create("examples/splash.yaml") as session:
 
 import pkgutil
 
+from .batch import Batch, Frames, each
 from .client import Client, connect
 from .errors import (
     AccessDenied,
@@ -23,14 +24,17 @@ from .errors import (
 from .frame import Frame, table
 from .private_server import local
 from .session import Session
+from .sweeps import sweep
 
 # Stubs that users make with protoc are called orrery.v1, and must still be found.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 __all__ = [
     "AccessDenied",
+    "Batch",
     "Client",
     "Frame",
+    "Frames",
     "InvalidInput",
     "LimitExceeded",
     "OrreryError",
@@ -43,6 +47,8 @@ __all__ = [
     "SimulationFailed",
     "WrongState",
     "connect",
+    "each",
     "local",
+    "sweep",
     "table",
 ]

@@ -3,7 +3,7 @@
 They are made from descriptors on import, because generated code is tied to one release of protobuf.
 """
 
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from importlib import resources
 from types import SimpleNamespace
 from typing import Any, TypeAlias
@@ -12,7 +12,7 @@ import grpc
 import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory  # type: ignore[import]
 
-from .errors import InvalidInput, ServerUnavailable, from_grpc
+from .errors import InvalidInput, OrreryError, ServerUnavailable, from_grpc
 
 Message: TypeAlias = Any
 
@@ -36,7 +36,7 @@ v1 = SimpleNamespace(
 )
 
 
-# Their answers go to parts.py as bytes.
+# Their answers go to parts.py as bytes. The request of StepMany comes as bytes.
 _UNPARSED = ("Run", "Watch")
 
 
@@ -52,7 +52,9 @@ class Stub:
             ]
             self.methods[method.name] = getattr(channel, "_".join(sides))(
                 f"/orrery.v1.{service.name}/{method.name}",
-                getattr(v1, method.input_type.rpartition(".")[2]).SerializeToString,
+                None
+                if method.name == "StepMany"
+                else getattr(v1, method.input_type.rpartition(".")[2]).SerializeToString,
                 None
                 if method.name in _UNPARSED
                 else getattr(v1, method.output_type.rpartition(".")[2]).FromString,
@@ -65,6 +67,20 @@ class Stub:
             raise from_grpc(error) from None
         except ValueError as error:
             raise ServerUnavailable(f"the client is closed: {error}") from None
+
+    def send_all(self, name: str, requests: Sequence[Message]) -> list[OrreryError]:
+        """Several at a time. It gives their errors."""
+        errors = []
+        for start in range(0, len(requests), 64):
+            try:
+                calls = [
+                    self.methods[name].future(request, None, self.metadata)
+                    for request in requests[start : start + 64]
+                ]
+            except ValueError as error:
+                return [ServerUnavailable(f"the client is closed: {error}")]
+            errors += [from_grpc(call) for call in calls if call.code() != grpc.StatusCode.OK]
+        return errors
 
     def call(self, name: str, /, **fields: Any) -> Message:
         return self.send(name, build(f"{name}Request", fields))

@@ -34,14 +34,14 @@ class Client:
     ) -> None:
         if any(client._process != os.getpid() for client in _open):
             raise WrongState('gRPC can hang after a fork with a client open. Start processes with "spawn"')
-        self._process = os.getpid()
+        self._process: int = os.getpid()
         self.address = address
         self._channel = (
             grpc.secure_channel(address, credentials, _OPTIONS)
             if credentials
             else grpc.insecure_channel(address, _OPTIONS)
         )
-        self._stub = Stub(self._channel, token)
+        self._stub: Stub = Stub(self._channel, token)
         self._on_close: Callable[[], object] | None = None
         _open.add(self)
 
@@ -73,6 +73,9 @@ class Client:
             if overrides:
                 raise InvalidInput(f"{text.path}: is a snapshot, whose scene cannot be changed")
             return self.restore(text.content, keep_seconds=keep_seconds)
+        return self._create(text, keep_seconds)
+
+    def _create(self, text: SceneText, keep_seconds: float = 0) -> Session:
         answer = text.read(self._stub)
         try:
             made = self._stub.send(

@@ -72,7 +72,15 @@ _KINDS: dict[str, type[OrreryError]] = {
 }
 
 
+_NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
+
+
+def from_status(code: int, message: str) -> OrreryError:
+    kind = _KINDS.get(_NAMES[code], OrreryError)
+    if message.startswith("the simulation failed"):
+        kind = SimulationFailed
+    return kind(message or _NAMES[code])
+
+
 def from_grpc(error: grpc.RpcError) -> OrreryError:
-    message = error.details() or error.code().name
-    has_failed = message.startswith("the simulation failed")
-    return (SimulationFailed if has_failed else _KINDS.get(error.code().name, OrreryError))(message)
+    return from_status(error.code().value[0], error.details() or "")

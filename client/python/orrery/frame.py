@@ -16,6 +16,22 @@ Groups: TypeAlias = dict[str, dict[str, NDArray[Any]]]
 TYPES: dict[int, np.dtype[Any]] = {1: np.dtype("<f4"), 2: np.dtype("<f8"), 3: np.dtype("<u4")}
 
 
+def is_series(array: Message) -> bool:
+    """Whether it has one number for each copy of a system."""
+    return bool(array.sent_by_default and len(array.shape) == 1 and array.type == 2)
+
+
+def groups_of(message: Message) -> Groups:
+    result: Groups = {}
+    groups = message.groups
+    for name in groups:
+        arrays, own = groups[name].arrays, result.setdefault(name, {})
+        for key in arrays:
+            array = arrays[key]
+            own[key] = np.ndarray(array.shape[:], TYPES[array.type], bytearray(array.data))
+    return result
+
+
 class Frame:
     """frame["water"]["position"] is an array, and frame.diagnostics["water"]["kinetic_energy"] a number."""
 
@@ -49,13 +65,7 @@ class Frame:
     @property
     def groups(self) -> Groups:
         if self._groups is None:
-            self._groups = {}
-            groups = self._message.groups
-            for name in groups:
-                arrays, own = groups[name].arrays, self._groups.setdefault(name, {})
-                for key in arrays:
-                    array = arrays[key]
-                    own[key] = np.ndarray(array.shape[:], TYPES[array.type], bytearray(array.data))
+            self._groups = groups_of(self._message)
         return self._groups
 
     @property
@@ -84,8 +94,7 @@ class Frame:
         for group in self.layout.groups:
             arrays = self[group.name]
             for array in group.arrays:
-                is_series = array.sent_by_default and len(array.shape) == 1 and array.type == 2
-                if is_series and array.name in arrays:
+                if is_series(array) and array.name in arrays:
                     row[f"{group.name}.{array.name}"] = float(arrays[array.name][0])
             row |= {f"{group.name}.{name}": value for name, value in diagnostics[group.name].items()}
         return row

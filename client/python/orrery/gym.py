@@ -10,9 +10,12 @@ import numpy as np
 from .client import Client
 from .errors import InvalidInput, OrreryError, WrongState
 from .frame import Frame
+from .gym_vector import VectorEnv
 from .private_server import local
 from .scenes import Scene
 from .session import Arrays, Commands
+
+__all__ = ["Env", "VectorEnv"]
 
 
 class Env(gymnasium.Env):  # type: ignore[misc]
@@ -62,6 +65,7 @@ class Env(gymnasium.Env):  # type: ignore[misc]
             self.session = stack.enter_context(
                 (client or stack.enter_context(local(threads=1))).create(scene, overrides)
             )
+            self._start = stack.enter_context(self.session.fork()) if self.session.info().step > 0 else None
             self._resources = stack.pop_all()
         self.metadata = {**self.metadata, "render_fps": 1 / (self.session.dt * steps)}
 
@@ -69,7 +73,7 @@ class Env(gymnasium.Env):  # type: ignore[misc]
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        self.session.reset()
+        self.session.reset(self._start)
         frame = self.session.step(0, self._reset(self.np_random) if self._reset else (), self._arrays)
         self._actions = 0
         return self._observation(frame), {"time": frame.time}

@@ -1,5 +1,6 @@
 """Scenes from dicts and files. The server reads them, with the same code as the CLI."""
 
+import copy
 import json
 import math
 import os
@@ -56,6 +57,10 @@ def _json(value: Any, path: str = "") -> str:
     return json.dumps(_plain(value, path), ensure_ascii=False)
 
 
+def _assignments(overrides: Mapping[str, Any]) -> list[str]:
+    return [f"{path}={_json(value, path)}" for path, value in overrides.items()]
+
+
 def _names_files(message: Message) -> bool:
     for field, value in message.ListFields():
         if field.name == "file":
@@ -72,7 +77,12 @@ class SceneText:
             raise InvalidInput(f"scene: must be a dict or a path, not {type(scene).__name__}")
         self.path = None if isinstance(scene, Mapping) else os.fspath(scene)
         self.content = _json(scene).encode() if self.path is None else read_bytes(self.path)
-        self.overrides = [f"{path}={_json(value, path)}" for path, value in (overrides or {}).items()]
+        self.overrides = _assignments(overrides or {})
+
+    def with_overrides(self, more: Mapping[str, Any]) -> "SceneText":
+        twin = copy.copy(self)
+        twin.overrides = self.overrides + _assignments(more)
+        return twin
 
     @property
     def is_snapshot(self) -> bool:
@@ -107,6 +117,11 @@ class SceneText:
         if self.path and problem.line > 0:
             place = f"{self.path}:{problem.line}"
         return ": ".join(filter(None, [place, problem.path, problem.message]))
+
+    def make_portable(self) -> None:
+        """Puts any files that it names inside, so that another machine can read it."""
+        if re.search(rb"file[\"']?\s*[:=]", self.content + "".join(self.overrides).encode()):
+            self.content, self.overrides = self._packed(), []
 
     def _packed(self) -> bytes:
         program = find_program("orrery")

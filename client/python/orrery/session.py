@@ -1,6 +1,7 @@
 """One simulation on a server."""
 
 import contextlib
+import copy
 import os
 import time
 from collections.abc import Generator, Mapping, Sequence
@@ -14,6 +15,7 @@ from .parts import join
 from .scenes import FilePath
 
 if TYPE_CHECKING:
+    from .batch import Batch
     from .client import Client
 
 # As in orrery.v1.Command: {"push_body": {"body": "ball", "force": [1, 0, 0]}}.
@@ -22,7 +24,7 @@ Commands: TypeAlias = Sequence[Mapping[str, Any]] | Mapping[str, Any]
 # "position" picks it from every group, "water.position" from one. None picks the main ones, and [] none.
 Arrays: TypeAlias = Sequence[str] | str | None
 
-_LARGEST_REPLY = 2**31 - 1
+LARGEST_REPLY = 2**31 - 1
 _RUNNING = 2
 
 # Beside the main arrays, so that a frame can show itself.
@@ -74,7 +76,7 @@ class Session:
         """Applies the commands, takes `n` steps, which may be 0, and gives the frame, in one round trip."""
         try:
             request = v1.StepRequest(
-                session_id=self.id, steps=n, arrays=self._names(arrays), max_reply_bytes=_LARGEST_REPLY
+                session_id=self.id, steps=n, arrays=self._names(arrays), max_reply_bytes=LARGEST_REPLY
             )
         except (TypeError, ValueError) as error:
             raise InvalidInput(f"n must be a whole number, and arrays a list of names: {error}") from None
@@ -129,13 +131,24 @@ class Session:
     def pause(self) -> None:
         self._call("Pause")
 
-    def reset(self) -> None:
-        """Goes back to step 0 of its scene, also after a failure."""
-        self.layout = self._call("ResetSession").session.layout
+    def reset(self, to: "Session | None" = None) -> None:
+        """Goes to step 0, or to the state of another session of its scene, also after a failure."""
+        self.layout = self._call("ResetSession", from_session_id=to and to.id).session.layout
 
     def fork(self) -> "Session":
         """A copy that goes its own way."""
         return Session(self.client, self._call("ForkSession").session)
+
+    def fork_many(self, copies: int) -> "Batch":
+        """So many copies, in one call."""
+        from .batch import Batch
+
+        answer = self._call("ForkSession", copies=copies)
+        first = Session(self.client, answer.session)
+        sessions = [copy.copy(first) for _ in answer.session_ids]
+        for session, id in zip(sessions, answer.session_ids, strict=True):
+            session.id = id
+        return Batch(sessions)
 
     def snapshot(self, path: FilePath | None = None) -> bytes:
         """Its scene and whole state, for Client.restore(). With a `path`, it is written there too."""

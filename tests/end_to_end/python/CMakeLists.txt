@@ -1,6 +1,6 @@
-foreach(suite client notebook packaging)
+foreach(suite batch client fleet notebook packaging)
   orrery_pytest(python.${suite} ${ORRERY_PYTHON} test_${suite}.py)
 endforeach()
-foreach(suite client gym packaging)
+foreach(suite batch client gym packaging)
   orrery_pytest(python.new.${suite} ${ORRERY_NEW_PYTHON} test_${suite}.py)
 endforeach()

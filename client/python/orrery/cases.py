@@ -1,0 +1,114 @@
+"""One case of a sweep, run on a server that is near."""
+
+import os
+import pickle
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from .client import Client
+from .errors import InvalidInput, LimitExceeded, SceneError, SimulationFailed
+from .frame import Frame, is_series
+from .scenes import SceneText
+from .session import Arrays, Session
+
+Row: TypeAlias = dict[str, Any]
+
+# From the result so far, which starts empty, and a frame.
+Reducer: TypeAlias = Callable[[Row, Frame], Row]
+
+
+@dataclass
+class Case:
+    text: SceneText
+    steps: int | None
+    reduce: Reducer | None
+    every: int
+    arrays: Arrays
+    checkpoint: Path | None
+    checkpoint_seconds: float
+
+    def run(self, client: Client) -> Row:
+        """A scene that no empty server would take is a row, and so is one that diverges."""
+        try:
+            session, result = self._resume(client) or (client._create(self.text), None)
+        except SceneError as error:
+            return {"status": "invalid", "error": str(error)}
+        except LimitExceeded as error:
+            if not self.text.read(client._stub).report.errors:
+                raise
+            return {"status": "invalid", "error": str(error)}
+        with session:
+            row = self._finish(session, result)
+        if self.checkpoint:
+            self.checkpoint.unlink(missing_ok=True)
+        return row
+
+    def _finish(self, session: Session, result: Row | None) -> Row:
+        start = session.info()
+        step, end = start.step, start.scene_steps if self.steps is None else self.steps
+        if result is None:
+            result = self._reduced({}, session.step(0, arrays=self.arrays)) if self.reduce else {}
+        stride, saved = 1 if self.checkpoint else end, time.monotonic()
+        try:
+            while step < end:
+                before = time.monotonic()
+                frame = session.step(
+                    min(self.every if self.reduce else stride, end - step),
+                    arrays=self.arrays if self.reduce else [],
+                )
+                step, now = frame.step, time.monotonic()
+                result = self._reduced(result, frame)
+                stride *= 4 if now - before < self.checkpoint_seconds / 16 else 1
+                if self.checkpoint and step < end and now - saved >= self.checkpoint_seconds:
+                    self._save(self.checkpoint, (session.snapshot(), result))
+                    saved = time.monotonic()
+        except SimulationFailed as error:
+            last = session.info()
+            return {
+                "status": "diverged",
+                "step": last.step,
+                "time": last.time,
+                "error": str(error),
+                "reduced": result,
+            }
+        series = [
+            f"{group.name}.{array.name}"
+            for group in session.layout.groups
+            for array in group.arrays
+            if is_series(array)
+        ]
+        frame = session.step(0, arrays=series, stride=2**40)
+        return {"status": "ok", **frame.row(), "hash": frame.hash, "reduced": result}
+
+    def _reduced(self, result: Row, frame: Frame) -> Row:
+        result = self.reduce(result, frame) if self.reduce else result
+        if not isinstance(result, dict):
+            raise InvalidInput(f"reduce: must return a dict, not {type(result).__name__}")
+        return result
+
+    def _resume(self, client: Client) -> tuple[Session, Row] | None:
+        """One that cannot be read only costs time."""
+        if self.checkpoint is None:
+            return None
+        try:
+            snapshot, result = pickle.loads(self.checkpoint.read_bytes())
+            return client.restore(snapshot), result
+        except (FileNotFoundError, EOFError, pickle.UnpicklingError, InvalidInput):
+            return None
+
+    @staticmethod
+    def _save(path: Path, state: tuple[bytes, Row]) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix(f".{uuid.uuid4().hex}.part")
+        try:
+            with draft.open("wb") as file:
+                pickle.dump(state, file)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,82 @@
+// One StepMany.
+//
+// Waking a thread for each session would cost more than a small one's step. So a few threads go from session
+// to session, and only those that are large or busy get the work as an errand on their own.
+#pragma once
+
+#include "server/session/session_table.h"
+#include "server/session/varied_commands.h"
+#include "server/session/workshop.h"
+
+namespace orrery {
+
+class Batch : public std::enable_shared_from_this<Batch> {
+ public:
+  static constexpr int kMostSessions = 100'000;
+
+  using Reply = std::function<void(absl::StatusOr<v1::StepManyResponse>)>;
+
+  // The request must live until the reply.
+  Batch(const v1::StepManyRequest& request, Tenant& tenant, const Commons& commons, const Workshop& workshop,
+        Reply reply)
+      : request_(request),
+        tenant_(tenant),
+        commons_(commons),
+        workshop_(workshop),
+        reply_(std::move(reply)),
+        commands_(request) {}
+
+  // An error is about the request as a whole, and then nothing is done.
+  absl::Status Prepare(const Caller& caller, const SessionTable& table);
+
+  // `kept` is what resets go to, or null for step 0.
+  void Start(std::shared_ptr<const std::string> kept);
+
+  // Sessions that have not begun stay as they are, and the others stop after the step under way.
+  void Cancel() { is_cancelled_ = true; }
+
+ private:
+  struct Member {
+    std::shared_ptr<Session> session;
+    const v1::StepManyRequest::Own* own = nullptr;
+    absl::Status status;
+  };
+
+  // An array of the reply.
+  struct Stack {
+    Selection::Pick pick;  // in `model_`
+    size_t bytes_each;
+    char* data;
+  };
+
+  absl::Status ReadOwnOrders();
+  absl::Status MakeRoom();
+  void Work();
+  absl::Status Serve(int index, const Session::Still& still);
+  absl::Status Reset(const Session::Still& still);
+  absl::StatusOr<Selection::Pick> Match(const Stack& stack, const v1::Layout& layout) const;
+  void CountDown();
+  void Finish();
+
+  const v1::StepManyRequest& request_;
+  Tenant& tenant_;
+  const Commons& commons_;
+  const Workshop& workshop_;
+  Reply reply_;
+  VariedCommands commands_;
+  std::vector<Member> members_;
+  std::shared_ptr<const v1::Layout> model_;  // the first session's
+  std::vector<Stack> stacks_;
+  v1::StepManyResponse response_;
+  Budget::Reservation memory_;
+  std::shared_ptr<const std::string> kept_;
+
+  std::shared_ptr<Batch> self_;  // from the start to the reply
+  std::atomic<int> next_ = 0, unfinished_ = 0;
+  std::atomic<bool> is_cancelled_ = false;
+
+  std::mutex mutex_;
+  std::pair<std::string, std::shared_ptr<const ScenePlan>> plan_;  // of the scene that was last reset
+};
+
+}  // namespace orrery

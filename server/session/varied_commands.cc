@@ -1,0 +1,56 @@
+#include "server/session/varied_commands.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "common/text/quote.h"
+
+namespace orrery {
+
+using google::protobuf::FieldDescriptor;
+
+absl::Status VariedCommands::Prepare() {
+  for (const v1::StepManyRequest::Varied& varied : request_.varied()) {
+    const auto refuse = [place = paths_.size()](const std::string& cause) {
+      return absl::InvalidArgumentError(absl::StrCat("varied[", place, "].", cause));
+    };
+    if (varied.command() < 0 || varied.command() >= request_.commands_size())
+      return refuse(absl::StrCat("command: there is no command ", varied.command()));
+    auto& path = paths_.emplace_back();
+    const google::protobuf::Descriptor* kind = v1::Command::descriptor();
+    for (const absl::string_view name : absl::StrSplit(varied.field(), '.')) {
+      path.push_back(kind != nullptr && path.size() < 8 ? kind->FindFieldByName(std::string(name)) : nullptr);
+      if (path.back() == nullptr) break;
+      kind = path.back()->is_repeated() ? nullptr : path.back()->message_type();
+    }
+    if (path.back() == nullptr || path.back()->cpp_type() != FieldDescriptor::CPPTYPE_DOUBLE ||
+        path[0]->number() != request_.commands(varied.command()).kind_case())
+      return refuse("field: " + Quote(varied.field()) +
+                    " is no real number of that command, nor a list of them");
+    const int count = request_.session_ids_size(), values = varied.values_size();
+    if (values == 0 || values % count != 0 || (!path.back()->is_repeated() && values != count))
+      return refuse(absl::StrCat("values: must have ", path.back()->is_repeated() ? "equally many" : "one",
+                                 " for each of the ", count, " sessions, not ", values, " in all"));
+  }
+  return absl::OkStatus();
+}
+
+const VariedCommands::Commands& VariedCommands::For(int session, Commands& room) const {
+  if (paths_.empty()) return request_.commands();
+  room = request_.commands();
+  for (int i = 0; i < request_.varied_size(); ++i) {
+    const v1::StepManyRequest::Varied& varied = request_.varied(i);
+    google::protobuf::Message* message = &room[varied.command()];
+    for (size_t depth = 0; depth + 1 < paths_[i].size(); ++depth)
+      message = message->GetReflection()->MutableMessage(message, paths_[i][depth]);
+    const google::protobuf::Reflection& reflection = *message->GetReflection();
+    const FieldDescriptor* const field = paths_[i].back();
+    const int each = varied.values_size() / request_.session_ids_size();
+    if (field->is_repeated()) reflection.ClearField(message, field);
+    for (int at = session * each; at < (session + 1) * each; ++at)
+      field->is_repeated() ? reflection.AddDouble(message, field, varied.values(at))
+                           : reflection.SetDouble(message, field, varied.values(at));
+  }
+  return room;
+}
+
+}  // namespace orrery

@@ -1,0 +1,62 @@
+"""What a second Dask worker gives, what a case costs, and how much fits a GiB. Usage: fleet.py BIN"""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).resolve().parents[2]
+os.environ["PATH"] = f"{Path(sys.argv[1]).resolve()}:{os.environ['PATH']}"
+sys.path += [str(ROOT / "tests/support"), str(ROOT / "client/python")]
+
+import orrery  # noqa: E402
+from dask_fleet import Fleet  # noqa: E402
+
+DAM = ROOT / "examples/dam_break.json"
+
+
+def seconds_of(fleet, cases, steps):
+    start = time.perf_counter()
+    orrery.sweep(DAM, {"seed": range(cases)}, steps=steps, client=fleet.client)
+    return time.perf_counter() - start
+
+
+with orrery.local(threads=1) as client:
+    steps = round(100 / client.create(DAM).step(100).compute_seconds)
+with Fleet(1) as one, Fleet(2) as two:
+    for fleet in (one, two):
+        seconds_of(fleet, 2, 0)
+    rounds = [[seconds_of(fleet, 16, steps) for fleet in (one, two)] for _ in range(3)]
+    alone, together = map(min, zip(*rounds, strict=True))
+    print(
+        f"16 cases of {alone / 16:.2f} s: "
+        f"two one-thread workers give {alone / together:.2f}x the throughput of one (aim: 1.8)"
+    )
+
+    scheduler, own = psutil.Process(one.scheduler.pid), psutil.Process()
+    before = [sum(process.cpu_times()[:2]) for process in (scheduler, own)]
+    each = seconds_of(one, 1000, 0)
+    spent = [
+        sum(process.cpu_times()[:2]) - start for process, start in zip((scheduler, own), before, strict=True)
+    ]
+    print(
+        f"1,000 cases of no steps: each takes {each:.1f} ms of a worker, "
+        f"{spent[0]:.2f} ms of the scheduler's CPU and {spent[1]:.2f} ms of the caller's"
+    )
+    print(f"  so cases of a second would saturate one of those at {1000 / max(spent):,.0f} worker threads")
+
+SIZES = {
+    "particles of liquid": ("dam_break_large.json", "liquids[0].spacing", 0.003),
+    "particles of MPM": ("mpm_block.json", "mpm.cell_size", 0.004),
+    "cells of a grid": ("smoke_plume.yaml", "grid_fluid.cells", [192, 192, 288]),
+    "points of cloth": ("flag.yaml", "cloths[0].rectangle.points", [1000, 1000]),
+    "bricks in a wall": ("wrecking_ball.json", "bodies[0].repeat.counts", [120, 120, 10]),
+    "Lorenz systems": ("lorenz.yaml", "equations[0].copies", 15_000_000),
+}
+print("What --max-memory admits for each GiB")
+with orrery.local() as client:
+    for what, (file, path, value) in SIZES.items():
+        report = client.check(ROOT / "examples" / file, {path: value})
+        print(f"  {max(group.count for group in report.groups) * 2**30 / report.memory_bytes:13,.0f} {what}")
