@@ -7,4 +7,4 @@ orrery_library(
           session_table.cc session_work.cc store.cc tenants.cc thread_cache.cc
           varied_commands.cc workshop.cc
   PUBLIC orrery_telemetry orrery_world Threads::Threads
-  PRIVATE orrery_files orrery_scene_file orrery_text absl::cleanup absl::flat_hash_set OpenSSL::Crypto)
+  PRIVATE orrery_files orrery_scene_file orrery_text absl::cleanup absl::flat_hash_set absl::hash OpenSSL::Crypto)

@@ -70,6 +70,7 @@ absl::Status Batch::MakeRoom() {
   response_.mutable_steps()->Resize(count, -1);
   for (int i = 0; request_.summaries() && i < count; ++i) response_.add_summaries();
   if (!model_) return absl::OkStatus();
+  model_key_ = Session::KeyOfArrays(*model_);
   const absl::StatusOr<Selection> selection = Select(*model_, request_.arrays(), 1, Unnamed::kNothing);
   const absl::StatusOr<int64_t> limit = selection.ok() ? ReplyLimit(request_) : selection.status();
   if (!limit.ok()) return limit.status();
@@ -189,13 +190,14 @@ absl::Status Batch::Serve(int index, const Session::Still& still) {
   const auto match = [&] {
     picks.clear();
     for (const Stack& stack : stacks_) {
-      const absl::StatusOr<Selection::Pick> pick = Match(stack, *still.world().layout());
+      const absl::StatusOr<Selection::Pick> pick =
+          still.arrays_key() == model_key_ ? stack.pick : Match(stack, *still.world().layout());
       if (!pick.ok()) return pick.status();
       picks.push_back(*pick);
     }
     return absl::OkStatus();
   };
-  const int64_t version = still.world().layout()->version();
+  const uint64_t key = still.arrays_key();
   absl::Status status = match();
   if (!status.ok()) return status;
   Session::Commands room;
@@ -204,7 +206,7 @@ absl::Status Batch::Serve(int index, const Session::Still& still) {
           ? still.Advance({}, commands_.For(index, room), request_.steps(), is_cancelled_)
           : still.Advance(own->has_expected_step() ? std::optional(own->expected_step()) : std::nullopt,
                           own->commands(), own->has_steps() ? own->steps() : request_.steps(), is_cancelled_);
-  if (status.ok() && still.world().layout()->version() != version) status = match();
+  if (status.ok() && still.arrays_key() != key) status = match();
   if (!status.ok()) return status;
 
   for (size_t i = 0; i < stacks_.size(); ++i) {

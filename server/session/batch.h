@@ -66,6 +66,7 @@ class Batch : public std::enable_shared_from_this<Batch> {
   VariedCommands commands_;
   std::vector<Member> members_;
   std::shared_ptr<const v1::Layout> model_;  // the first session's
+  uint64_t model_key_ = 0;
   std::vector<Stack> stacks_;
   v1::StepManyResponse response_;
   Budget::Reservation memory_;

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
+#include "absl/types/span.h"
 #include "server/session/guards.h"
 
 namespace orrery {
@@ -54,6 +56,17 @@ Session::Session(v1::Session description, v1::SessionRecord record, std::unique_
 std::shared_ptr<const v1::Layout> Session::layout() const {
   const std::lock_guard lock(mutex_);
   return layout_;
+}
+
+uint64_t Session::KeyOfArrays(const v1::Layout& layout) {
+  uint64_t key = 0;
+  for (const v1::GroupLayout& group : layout.groups()) {
+    key = absl::HashOf(key, group.name());
+    for (const v1::ArrayLayout& array : group.arrays())
+      key = absl::HashOf(key, array.name(), array.type(), array.rows_vary(),
+                         absl::MakeConstSpan(array.shape()));
+  }
+  return key;
 }
 
 Budget::Share Session::LendFrameMemory() {

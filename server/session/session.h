@@ -90,6 +90,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
                          const std::atomic<bool>& is_cancelled) const;
 
     World& world() const { return *session_.holdings_->world; }
+    uint64_t arrays_key() const { return session_.arrays_key_; }
     Executor& executor() const { return session_.executor_; }
     double compute_seconds() const { return session_.compute_seconds_; }
 
@@ -156,6 +157,9 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   v1::Session Describe(bool with_layout = false) const;
 
   std::shared_ptr<const v1::Layout> layout() const;
+
+  // The same for layouts with the same groups and arrays.
+  static uint64_t KeyOfArrays(const v1::Layout& layout);
   const std::string& id() const { return description_.id(); }
   int64_t serial() const { return serial_; }
   int64_t scene_steps() const { return description_.scene_steps(); }
@@ -233,6 +237,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   std::deque<Errand> errands_;
   Budget::Share frame_memory_;
   std::shared_ptr<const v1::Layout> layout_;
+  uint64_t arrays_key_ = KeyOfArrays(*layout_);
   int64_t step_;
   int64_t grown_bytes_;                       // beyond its estimate
   int64_t revision_ = 0;                      // counts steps and batches of commands

@@ -223,7 +223,10 @@ void Session::TakeStep(Lock& lock) {
 void Session::NoteChange() {
   latest_.clear();
   step_ = holdings_->world->step();
-  layout_ = holdings_->world->layout();
+  if (layout_ != holdings_->world->layout()) {
+    layout_ = holdings_->world->layout();
+    arrays_key_ = KeyOfArrays(*layout_);
+  }
   grown_bytes_ = holdings_->grown_bytes();
   ++revision_;
   checkpoints_.is_stale = true;

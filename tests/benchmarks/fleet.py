@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -15,6 +16,7 @@ import orrery  # noqa: E402
 from dask_fleet import Fleet  # noqa: E402
 
 DAM = ROOT / "examples/dam_break.json"
+CASES = 24
 
 
 def seconds_of(fleet, cases, steps):
@@ -23,16 +25,28 @@ def seconds_of(fleet, cases, steps):
     return time.perf_counter() - start
 
 
+def bare(steps):
+    def work(client):
+        for _ in range(CASES // 2):
+            with client.create(DAM) as session:
+                session.step(steps, arrays=[])
+
+    with orrery.local(threads=1) as first, orrery.local(threads=1) as second, ThreadPoolExecutor() as pool:
+        start = time.perf_counter()
+        list(pool.map(work, [first, second]))
+        return time.perf_counter() - start
+
+
 with orrery.local(threads=1) as client:
     steps = round(100 / client.create(DAM).step(100).compute_seconds)
 with Fleet(1) as one, Fleet(2) as two:
     for fleet in (one, two):
         seconds_of(fleet, 2, 0)
-    rounds = [[seconds_of(fleet, 16, steps) for fleet in (one, two)] for _ in range(3)]
-    alone, together = map(min, zip(*rounds, strict=True))
+    rounds = [[seconds_of(one, CASES, steps), seconds_of(two, CASES, steps), bare(steps)] for _ in range(2)]
+    alone, together, least = map(min, zip(*rounds, strict=True))
+    print(f"{CASES} cases of {alone / CASES:.2f} s, against one one-thread worker")
     print(
-        f"16 cases of {alone / 16:.2f} s: "
-        f"two one-thread workers give {alone / together:.2f}x the throughput of one (aim: 1.8)"
+        f"  two workers {alone / together:.2f}x (aim: 1.8); two bare servers with no Dask {alone / least:.2f}x"
     )
 
     scheduler, own = psutil.Process(one.scheduler.pid), psutil.Process()

@@ -3,14 +3,9 @@
 protobuf would copy them twice more. So it gets a message in which each array's data is a number.
 """
 
-import collections
-import math
-import weakref
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .api import Message, v1
 from .frame import TYPES, Frame, Groups
@@ -18,7 +13,6 @@ from .frame import TYPES, Frame, Groups
 # From a RunResponse or a WatchResponse: frame, groups, a value, arrays, a value, data.
 _WAY_TO_DATA = (1, 6, 2, 1, 2, 3)
 _LARGE = 1 << 16
-_MOST_SPARE = 8
 
 
 def _varint(wire: memoryview, at: int) -> tuple[int, int]:
@@ -54,39 +48,10 @@ def _without_data(wire: memoryview, way: tuple[int, ...], data: list[memoryview]
     return b"".join(pieces)
 
 
-class _Spare:
-    """Fresh memory is slow to touch, so that of arrays which nobody holds any more is used again."""
-
-    def __init__(self) -> None:
-        self.free: collections.deque[memoryview] = collections.deque(maxlen=_MOST_SPARE)
-
-    def allocate(self, array: Message) -> NDArray[Any]:
-        kind, shape = TYPES[array.type], array.shape[:]
-        size = kind.itemsize * math.prod(shape)
-        if size < _LARGE:
-            return np.empty(shape, kind)
-        for _ in range(len(self.free)):
-            memory = self.free.popleft()
-            if len(memory) == size:
-                break
-            self.free.append(memory)
-        else:
-            memory = np.empty(size, np.uint8).data
-        whole = np.frombuffer(memory, kind)  # Every view of it keeps it alive.
-        weakref.finalize(whole, _Spare.take_back, weakref.ref(self), memory)
-        return whole.reshape(shape)
-
-    @staticmethod
-    def take_back(spare: "weakref.ref[_Spare]", memory: memoryview) -> None:
-        if (own := spare()) is not None:
-            own.free.append(memory)
-
-
 def join(answers: Iterable[bytes]) -> Iterator[Frame]:
     layout: Message = None
     head: Message = None
     groups: Groups = {}
-    spare = _Spare()
     for wire in answers:
         if head is None and len(wire) < _LARGE:
             answer = v1.RunResponse.FromString(wire)
@@ -102,7 +67,7 @@ def join(answers: Iterable[bytes]) -> Iterator[Frame]:
             own = groups.setdefault(name, {})
             for key, array in group.arrays.items():
                 if key not in own:
-                    own[key] = spare.allocate(array)
+                    own[key] = np.empty(array.shape[:], TYPES[array.type])
                 piece = np.frombuffer(data[int(array.data)] if array.data else b"", np.uint8)
                 own[key].reshape(-1).view(np.uint8)[array.offset : array.offset + len(piece)] = piece
         if not answer.frame.more:

@@ -63,13 +63,6 @@ def test_large_frames_are_joined_and_can_be_thinned(client):
     assert len(thin["bodies"]["id"]) == 1
 
 
-def test_a_part_of_an_array_that_is_kept_is_never_overwritten(client):
-    system = {"name": "s", "copies": 200_000, "variables": [{"name": "u", "initial": "0", "rate": "1"}]}
-    frames = client.create({"dt": 1, "equations": [system]}).run(12)
-    kept = [frame["s"]["u"][-5:].T[::2] for frame in frames if frame.step % 3 == 0]
-    assert np.array(kept) == pytest.approx(np.arange(0, 13, 3)[:, None] + np.zeros(3))
-
-
 def test_it_can_step_at_once_after_leaving_a_run(client):
     session = client.create(FALL)
     for _ in range(20):
