@@ -25,6 +25,13 @@ def seconds_of(fleet, cases, steps):
     return time.perf_counter() - start
 
 
+def on_fleet(workers, steps):
+    """Alone on the machine, since an idle fleet takes a share of a core."""
+    with Fleet(workers) as fleet:
+        seconds_of(fleet, 2, 0)
+        return seconds_of(fleet, CASES, steps)
+
+
 def bare(steps):
     def work(client):
         for _ in range(CASES // 2):
@@ -38,11 +45,10 @@ def bare(steps):
 
 
 with orrery.local(threads=1) as client:
-    steps = round(100 / client.create(DAM).step(100).compute_seconds)
-with Fleet(1) as one, Fleet(2) as two:
-    for fleet in (one, two):
-        seconds_of(fleet, 2, 0)
-    rounds = [[seconds_of(one, CASES, steps), seconds_of(two, CASES, steps), bare(steps)] for _ in range(2)]
+    steps = round(300 / client.create(DAM).step(300).compute_seconds)
+rounds = [[on_fleet(1, steps), on_fleet(2, steps), bare(steps)] for _ in range(2)]
+with Fleet(1) as one:
+    seconds_of(one, 2, 0)
     alone, together, least = map(min, zip(*rounds, strict=True))
     print(f"{CASES} cases of {alone / CASES:.2f} s, against one one-thread worker")
     print(

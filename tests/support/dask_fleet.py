@@ -34,6 +34,7 @@ class Fleet(contextlib.AbstractContextManager):
             **os.environ,
             "PYTHONPATH": str(ROOT / "client/python"),
             "DASK_LOGGING__DISTRIBUTED": "error",
+            "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
         }
         command = [
             sys.executable,

@@ -1,5 +1,6 @@
 """Cases as Dask tasks, each on a server beside its worker."""
 
+import contextlib
 import threading
 import uuid
 from collections.abc import Iterator, Sequence
@@ -50,10 +51,15 @@ class ServerPlugin(distributed.WorkerPlugin):
                 client.close()
 
 
-def _probe() -> tuple[str, list[str]]:
-    with local(threads=1, simd="auto") as client:
-        info = client.info()
-        return info.version, list(info.simd_targets)
+def _probe(dask_worker: Any) -> tuple[str, list[str]]:
+    info = None
+    for plugin in dask_worker.plugins.values():
+        with contextlib.suppress(OrreryError):
+            info = info or (plugin.server().info() if isinstance(plugin, ServerPlugin) else None)
+    if info is None:
+        with local(threads=1, simd="auto") as client:
+            info = client.info()
+    return info.version, list(info.simd_targets)
 
 
 def _has_plugin(name: str, dask_worker: Any) -> bool:
@@ -97,7 +103,7 @@ def _run(case: Case, name: str) -> Row:
 def run_all(client: Any, plugin: ServerPlugin, cases: Sequence[Case]) -> Iterator[tuple[int, Row]]:
     """Each row is fetched as it is finished, so a lost worker takes none with it."""
     token = uuid.uuid4().hex
-    keys = [f"orrery-{token}{index:08x}" for index in range(len(cases))]
+    keys = [f"orrery-{token}-{index}" for index in range(len(cases))]
     places = {key: index for index, key in enumerate(keys)}
     futures = client.map(_run, cases, key=keys, name=plugin.name)
     as_completed: Any = distributed.as_completed

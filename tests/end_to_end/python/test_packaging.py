@@ -29,7 +29,7 @@ def test_it_installs_outside_the_checkout_and_runs_the_manual(source):
     subprocess.run([*PIP, "install", *OFFLINE, "--target", "site", package], check=True)
     assert Path("site/orrery/py.typed").exists()
     Path("examples").symlink_to(ROOT / "examples")
-    manual = (ROOT / "docs/python.md").read_text().split("\n## Gymnasium")[0]
+    manual = "".join((ROOT / f"docs/{page}.md").read_text() for page in ["python", "batches", "sweeps"])
     script = "".join(re.findall(r"^```python\n(.*?)^```", manual, re.DOTALL | re.MULTILINE))
     script += "assert '/site/' in orrery.__file__"
     subprocess.run(
