@@ -3,9 +3,14 @@
 #include <iostream>
 #include <thread>
 
+#include "absl/strings/match.h"
 #include "common/text/quote.h"
 
 namespace orrery::cli {
+
+bool IsLackOfRoom(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) && !absl::StrContains(status.message(), "--max-substeps");
+}
 
 absl::Status Cases::ForEach(int64_t count, absl::FunctionRef<absl::Status(int64_t)> body) {
   const auto info = context_.client.GetServerInfo(stop());
@@ -33,23 +38,20 @@ absl::Status Cases::WithSession(const SceneFile& file,
     if (warned_.insert(problem.path()).second)
       std::cerr << Printable(file.Describe(problem.path(), "warning: " + problem.message())) + '\n';
   };
-  std::unique_lock lock(mutex_);
-  while (true) {
-    ++sessions_;
-    const int64_t deleted = deleted_;
-    lock.unlock();
+  const auto attempt = [&] {
     const absl::StatusOr<v1::Session> session =
         CreateSession({context_.options, context_.scenes, context_.client, stop()}, file, warn);
-    absl::Status status = session.ok() ? use(*session) : session.status();
-    if (session.ok()) context_.client.DeleteSession(session->id()).IgnoreError();
-    lock.lock();
-    --sessions_;
-    deleted_ += session.ok() ? 1 : 0;
-    changed_.notify_all();
-    if (!absl::IsResourceExhausted(session.status())) return status;
-    changed_.wait(lock, stop(), [&] { return deleted_ != deleted || sessions_ == 0; });
-    if (deleted_ == deleted) return status;
+    if (!session.ok()) return session.status();
+    absl::Status status = use(*session);
+    context_.client.DeleteSession(session->id()).IgnoreError();
+    return status;
+  };
+  {
+    const std::shared_lock beside_others(room_);
+    if (absl::Status status = attempt(); !IsLackOfRoom(status)) return status;
   }
+  const std::unique_lock alone(room_);
+  return attempt();
 }
 
 }  // namespace orrery::cli

@@ -1,13 +1,16 @@
 // What compare and sweep share: many variants of a scene, each in a session of its own, several at a time.
 #pragma once
 
-#include <condition_variable>
 #include <set>
+#include <shared_mutex>
 
 #include "absl/functional/function_ref.h"
 #include "client/cli/commands.h"
 
 namespace orrery::cli {
+
+// Whether it is over a limit that other sessions count against too.
+bool IsLackOfRoom(const absl::Status& status);
 
 class Cases {
  public:
@@ -17,8 +20,8 @@ class Cases {
   // first error stops all.
   absl::Status ForEach(int64_t count, absl::FunctionRef<absl::Status(int64_t)> body);
 
-  // Gives `use` a session of the scene, and deletes it. It waits if the other cases have taken the room for
-  // it.
+  // Gives `use` a session of the scene, and deletes it. If there is no room for it, then or later, it is
+  // tried once more with no other case beside it.
   absl::Status WithSession(const SceneFile& file, absl::FunctionRef<absl::Status(const v1::Session&)> use);
 
   // For the calls of a case.
@@ -29,10 +32,8 @@ class Cases {
   std::stop_source stop_;
   const std::stop_callback<std::function<void()>> relay_{context_.stop, [this] { stop_.request_stop(); }};
 
+  std::shared_mutex room_;
   std::mutex mutex_;
-  std::condition_variable_any changed_;
-  int sessions_ = 0;  // that exist or are being made
-  int64_t deleted_ = 0;
   std::set<std::string> warned_;
 };
 

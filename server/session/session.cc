@@ -83,8 +83,8 @@ bool Session::IsRunning() const {
 
 absl::Status Session::CheckIsUndriven() const {
   if (!halted_.ok()) return halted_;
-  return IsRunning() || (!drivers_.empty() && drivers_.front()->is_admitted)
-             ? absl::FailedPreconditionError("a Step or a Run is driving the session; wait for its end")
+  return in_batch_ || IsRunning() || (!drivers_.empty() && drivers_.front()->is_admitted)
+             ? absl::FailedPreconditionError("another call is driving the session; wait for its end")
              : absl::OkStatus();
 }
 

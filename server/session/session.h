@@ -195,6 +195,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   // These are in session_work.cc. They run on the borrowed thread, and let go of the lock while they compute.
   void Work();
   void DoNext(Lock& lock);
+  Clock::time_point ServeBystanders(Lock& lock);
   void RunErrand(const Errand& errand, Lock& lock);
   void Drive(const std::shared_ptr<Call>& driver, Lock& lock);
   absl::Status Admit(std::optional<int64_t> expected_step, const Commands& commands, const World::Rays& rays,
@@ -247,7 +248,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   Clock::time_point next_play_, used_ = Clock::now();
   Checkpoints checkpoints_;
   bool working_ = false;
-  bool stepping_ = false, in_errand_ = false;
+  bool stepping_ = false, in_errand_ = false, in_batch_ = false;
   absl::Status failure_;
   absl::Status halted_, closed_;  // why, once it is
   std::function<void()> freed_;

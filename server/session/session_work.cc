@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "server/session/guards.h"
 #include "server/session/session.h"
@@ -83,7 +84,12 @@ absl::Status Session::Still::Advance(std::optional<int64_t> expected_step, const
   try {
     if (absl::Status status = own.Admit(expected_step, commands, {}, lock); !status.ok()) return status;
     for (int64_t step = 0; step < steps && own.Refusal().ok(); ++step) {
-      if (step > 0 && is_cancelled) return absl::CancelledError();
+      if (step > 0) {
+        own.in_batch_ = true;
+        const absl::Cleanup done = [&own] { own.in_batch_ = false; };
+        own.ServeBystanders(lock);
+        if (is_cancelled || !own.Refusal().ok()) return is_cancelled ? absl::CancelledError() : own.Refusal();
+      }
       own.TakeStep(lock);
     }
   } catch (const std::bad_alloc& error) {
@@ -107,8 +113,8 @@ void Session::Work() {
   working_ = false;
 }
 
-// Errands, watchers and the driver each get a turn, so none can starve the others.
-void Session::DoNext(Lock& lock) {
+// Runs an errand, and shows the watchers that are due. Gives the time at which any others will be.
+Clock::time_point Session::ServeBystanders(Lock& lock) {
   if (!errands_.empty()) {
     const Errand errand = std::move(errands_.front());
     errands_.pop_front();
@@ -123,6 +129,12 @@ void Session::DoNext(Lock& lock) {
     next = next_show_;
   }
   Show(due, lock);
+  return due.empty() ? next : Clock::time_point::min();
+}
+
+// Errands, watchers and the driver each get a turn, so none can starve the others.
+void Session::DoNext(Lock& lock) {
+  Clock::time_point next = ServeBystanders(lock);
   if (!closed_.ok()) return;
 
   const bool plays = IsPlaying() && Clock::now() >= next_play_;
@@ -132,13 +144,13 @@ void Session::DoNext(Lock& lock) {
     return Drive(std::shared_ptr(drivers_.front()), lock);
 
   if (IsPlaying() && !plays) next = std::min(next, next_play_);
-  if (!due.empty() || !errands_.empty() || !HasWork()) return;
+  if (next == Clock::time_point::min() || !errands_.empty() || !HasWork()) return;
   claim_.Release();
   resumed_.wait_until(lock, std::min(next, Clock::now() + std::chrono::seconds(1)));
 }
 
 void Session::RunErrand(const Errand& errand, Lock& lock) {
-  in_errand_ = true;
+  const bool was_in_errand = std::exchange(in_errand_, true);
   absl::Status status;
   try {
     const Unlocked unlocked(lock);
@@ -148,7 +160,7 @@ void Session::RunErrand(const Errand& errand, Lock& lock) {
   } catch (const std::exception& error) {
     status = StatusOf(error);
   }
-  in_errand_ = false;
+  in_errand_ = was_in_errand;
   const Unlocked unlocked(lock);
   errand.done(status);
 }

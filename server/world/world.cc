@@ -188,7 +188,8 @@ absl::Status World::Step(Executor& executor) {
         absl::StrFormat("the simulation failed in step %d, after t = %.9g s: ", step_ + 1, time()), status);
   }
   ++step_;
-  return ClaimForBodies();
+  status = ClaimForBodies();
+  return status.ok() ? status : Prefixed(absl::StrCat("the simulation failed in step ", step_, ": "), status);
 }
 
 absl::StatusOr<std::pair<Solver*, Assignment>> World::Resolve(const v1::Command& command) const {

@@ -51,9 +51,7 @@ with Fleet(1) as one:
     seconds_of(one, 2, 0)
     alone, together, least = map(min, zip(*rounds, strict=True))
     print(f"{CASES} cases of {alone / CASES:.2f} s, against one one-thread worker")
-    print(
-        f"  two workers {alone / together:.2f}x (aim: 1.8); two bare servers with no Dask {alone / least:.2f}x"
-    )
+    print(f"  two workers {alone / together:.2f}x (aim: 1.8); two servers with no Dask {alone / least:.2f}x")
 
     scheduler, own = psutil.Process(one.scheduler.pid), psutil.Process()
     before = [sum(process.cpu_times()[:2]) for process in (scheduler, own)]

@@ -79,7 +79,10 @@ class Sweeper {
     }
     if (std::ranges::any_of(options_.tables, IsSvg) == options_.plots.empty())
       return absl::InvalidArgumentError("--plot and an --out that ends in .svg need each other");
-    const absl::StatusOr<SceneFile> first = SceneOf(0);
+    absl::StatusOr<SceneFile> first = SceneOf(0);
+    for (int64_t i = 1; i < std::min<int64_t>(variation_.count(), 1000) && !first.ok(); ++i) {
+      if (absl::StatusOr<SceneFile> later = SceneOf(i); later.ok()) first = std::move(later);
+    }
     const auto info = first.ok() ? context_.client.GetServerInfo(context_.stop) : first.status();
     if (!info.ok() || options_.tables.empty()) return info.status();
 
@@ -92,7 +95,7 @@ class Sweeper {
   }
 
   absl::Status CheckPlots(const v1::Layout& layout) {
-    if (has_checked_plots_.exchange(true)) return absl::OkStatus();
+    if (has_checked_plots_) return absl::OkStatus();
     std::vector<std::string> names;
     for (const auto& [name, value] : CsvColumns(layout, {})) names.push_back(name);
     for (const std::string& name : options_.plots) {
@@ -100,6 +103,7 @@ class Sweeper {
         return absl::NotFoundError(
             absl::StrCat("--plot: there is no column ", Quote(name), ".", DidYouMean(name, names)));
     }
+    has_checked_plots_ = true;
     return absl::OkStatus();
   }
 
@@ -114,7 +118,7 @@ class Sweeper {
     const absl::StatusOr<v1::Frame> frame = context_.client.Step(request, cases_.stop());
     if (frame.ok()) {
       outcome = {"ok", "", frame->hash(), CsvColumns(session.layout(), *frame)};
-    } else if (IsFailedSimulation(frame.status())) {
+    } else if (IsFailedSimulation(frame.status()) && !IsLackOfRoom(frame.status())) {
       const absl::StatusOr<v1::Session> last = context_.client.GetSession(session.id(), cases_.stop());
       if (!last.ok()) return last.status();
       v1::Frame moment;
@@ -137,7 +141,8 @@ class Sweeper {
                   : file.status();
     if (absl::IsResourceExhausted(status)) {
       const auto report = context_.client.ValidateScene(file->scene, cases_.stop());
-      if (report.ok() && !report->errors().empty()) status = absl::InvalidArgumentError(status.message());
+      if (IsFailedSimulation(status) || (report.ok() && !report->errors().empty()))
+        status = absl::InvalidArgumentError(status.message());
     }
     if (absl::IsInvalidArgument(status)) outcome = {"invalid", std::string(OfVary(status).message())};
     return outcome.status.empty() ? status : journal_.Add(index, std::move(outcome));

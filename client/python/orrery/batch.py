@@ -32,6 +32,8 @@ class Frames:
         }
 
     def __getitem__(self, group: str) -> dict[str, NDArray[Any]]:
+        if group not in self.groups and len(self.errors) == len(self._answer.steps):
+            raise self.errors[0]
         return self.groups[group]
 
     @property
@@ -117,7 +119,7 @@ class Batch:
         """
         request = v1.StepManyRequest(max_reply_bytes=LARGEST_REPLY)
         shared = []
-        for index, command in enumerate([commands] if isinstance(commands, Mapping) else commands):
+        for index, command in enumerate([commands] if isinstance(commands, Mapping) else commands or ()):
             varied: dict[str, ArrayLike] = {}
             shared.append(_shared(command, "", varied))
             for field, values in varied.items():

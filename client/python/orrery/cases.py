@@ -2,9 +2,11 @@
 
 import os
 import pickle
+import re
 import time
 import uuid
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -31,7 +33,7 @@ class Case:
     checkpoint: Path | None
     checkpoint_seconds: float
 
-    def run(self, client: Client) -> Row:
+    def run(self, client: Client, is_stopped: Callable[[], bool], *, is_alone: bool) -> Row:
         """A scene that no empty server would take is a row, and so is one that diverges."""
         try:
             session, result = self._resume(client) or (client._create(self.text), None)
@@ -42,27 +44,35 @@ class Case:
                 raise
             return {"status": "invalid", "error": str(error)}
         with session:
-            row = self._finish(session, result)
+            row = self._finish(session, result, is_stopped)
+        if row["status"] == "diverged" and re.search("--max-(tenant-)?memory", row["error"]):
+            if not is_alone:
+                raise LimitExceeded(row["error"])
+            row = {"status": "invalid", "error": row["error"]}
         if self.checkpoint:
             self.checkpoint.unlink(missing_ok=True)
         return row
 
-    def _finish(self, session: Session, result: Row | None) -> Row:
+    def _finish(self, session: Session, result: Row | None, is_stopped: Callable[[], bool]) -> Row:
         start = session.info()
         step, end = start.step, start.scene_steps if self.steps is None else self.steps
         if result is None:
             result = self._reduced({}, session.step(0, arrays=self.arrays)) if self.reduce else {}
-        stride, saved = 1 if self.checkpoint else end, time.monotonic()
+        stride, saved = 1, time.monotonic()
         try:
+            # In calls that are short enough to stop or save between.
             while step < end:
-                before = time.monotonic()
-                frame = session.step(
-                    min(self.every if self.reduce else stride, end - step),
-                    arrays=self.arrays if self.reduce else [],
-                )
+                if is_stopped():
+                    raise CancelledError
+                due = min(step + self.every - step % self.every, end) if self.reduce else end
+                count, before = min(stride, due - step), time.monotonic()
+                is_due = bool(self.reduce) and step + count == due
+                frame = session.step(count, arrays=self.arrays if is_due else [])
                 step, now = frame.step, time.monotonic()
-                result = self._reduced(result, frame)
-                stride *= 4 if now - before < self.checkpoint_seconds / 16 else 1
+                result = self._reduced(result, frame) if is_due else result
+                stride = max(
+                    min(8 * count, int(count * min(0.5, self.checkpoint_seconds / 4) / (now - before))), 1
+                )
                 if self.checkpoint and step < end and now - saved >= self.checkpoint_seconds:
                     self._save(self.checkpoint, (session.snapshot(), result))
                     saved = time.monotonic()

@@ -72,6 +72,7 @@ def common_target(fleet: Sequence[tuple[str, list[str]]], wanted: str | None) ->
     if len(versions) > 1:
         raise InvalidInput(f"the workers have different releases of Orrery: {sorted(versions)}")
     shared = [target for target in fleet[0][1] if all(target in targets for _, targets in fleet)]
+    wanted = None if wanted == "auto" else wanted
     if wanted not in (None, *shared):
         raise InvalidInput(f"simd: not every worker has {wanted!r}; all have {', '.join(shared)}")
     return wanted or shared[0], versions.pop()
@@ -79,20 +80,24 @@ def common_target(fleet: Sequence[tuple[str, list[str]]], wanted: str | None) ->
 
 def prepare(client: Any, simd: str | None) -> ServerPlugin:
     """Waits for a first worker."""
-    while not (fleet := list(client.run(_probe).values())):
-        client.wait_for_workers(1)
+    if not isinstance(client, distributed.Client):
+        raise InvalidInput(f"client: must be Dask's or Orrery's, not {type(client).__name__}")
+    dask: Any = client
+    while not (fleet := list(dask.run(_probe).values())):
+        dask.wait_for_workers(1)
     plugin = ServerPlugin(*common_target(fleet, simd))
-    if not all(client.run(_has_plugin, plugin.name).values()):
-        (getattr(client, "register_plugin", None) or client.register_worker_plugin)(plugin, name=plugin.name)
+    if not all(dask.run(_has_plugin, plugin.name).values()):
+        (getattr(dask, "register_plugin", None) or dask.register_worker_plugin)(plugin, name=plugin.name)
     return plugin
 
 
 def _run(case: Case, name: str) -> Row:
-    plugin: Any = distributed.get_worker().plugins[name]
+    worker: Any = distributed.get_worker()
+    plugin, task = worker.plugins[name], worker.state.tasks[worker.get_current_task()]
     for attempt in range(1, _ATTEMPTS + 1):
         server = plugin.server()
         try:
-            return case.run(server)
+            return case.run(server, lambda: bool(task.state == "cancelled"), is_alone=True)
         except ServerUnavailable:
             plugin.discard(server)
             if attempt == _ATTEMPTS:

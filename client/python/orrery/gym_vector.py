@@ -27,6 +27,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):  # type: ignore[misc]
     """
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    _resources = contextlib.ExitStack()
 
     def __init__(
         self,
@@ -53,7 +54,6 @@ class VectorEnv(gymnasium.vector.VectorEnv):  # type: ignore[misc]
         self._act, self._observe, self._reward, self._reset, self._done = act, observe, reward, reset, done
         self._arrays, self._summaries, self._steps, self._max_steps = arrays, summaries, steps, max_steps
         self._randoms: list[np.random.Generator] = []
-        self._resources = contextlib.ExitStack()
         with contextlib.ExitStack() as stack:
             own = client or stack.enter_context(local(max_sessions=max(num_envs, 0) + 1))
             self._start = stack.enter_context(own.create(scene, overrides))
@@ -74,6 +74,11 @@ class VectorEnv(gymnasium.vector.VectorEnv):  # type: ignore[misc]
         self, *, seed: int | Sequence[int] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """Copy i gets seed + i, as in Gymnasium's own, and so the episodes of an Env with that seed."""
+        if options:
+            raise InvalidInput(
+                "options: there are none; copies are reset together, or when their episodes end"
+            )
+        seed = None if seed is None else np.asarray(seed).tolist()
         if seed is not None or not self._randoms:
             seeds: Sequence[int | None] = (
                 [None] * self.num_envs
@@ -96,6 +101,8 @@ class VectorEnv(gymnasium.vector.VectorEnv):  # type: ignore[misc]
         """A copy that diverges is terminated with no reward, and has its message in info["error"]."""
         if not self._randoms:
             raise WrongState("reset() must come before the first step()")
+        if not np.isfinite(actions if isinstance(actions, np.ndarray) else 0).all():
+            raise InvalidInput("actions: must be finite. No step was taken")
         goes_on = ~self._is_over
         frames = self._advance(self._act(actions))
         self._actions = np.where(goes_on, self._actions + 1, 0)

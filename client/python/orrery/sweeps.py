@@ -2,8 +2,8 @@
 
 import contextlib
 import hashlib
+import inspect
 import itertools
-import marshal
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -30,16 +30,16 @@ def _combinations(vary: Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]
     return [dict(zip(vary, values, strict=True)) for values in itertools.product(*vary.values())]
 
 
-def _identity(reduce: Reducer | None) -> bytes:
-    """Its code, and what it has captured."""
-    if reduce is None:
-        return b""
-    import cloudpickle
+def _identity(reduce: Reducer | None) -> str:
+    """Its source, and what it has captured."""
+    try:
+        source = inspect.getsource(reduce) if reduce else ""
+    except (OSError, TypeError):
+        source = getattr(reduce, "__qualname__", repr(reduce))
+    return source + repr([cell.cell_contents for cell in getattr(reduce, "__closure__", None) or ()])
 
-    return bytes(cloudpickle.dumps(reduce)) + marshal.dumps(getattr(reduce, "__code__", None), 2)
 
-
-def _name_checkpoints(cases: Sequence[Case], folder: FilePath, reducer: bytes, server: object) -> None:
+def _name_checkpoints(cases: Sequence[Case], folder: FilePath, reducer: str, server: object) -> None:
     """By all that decides a case's result, so that the same sweep finds them again and no other does."""
     for index, case in enumerate(cases):
         facts = (
@@ -59,11 +59,11 @@ def _name_checkpoints(cases: Sequence[Case], folder: FilePath, reducer: bytes, s
 
 def _run_here(client: Client, cases: Sequence[Case]) -> Iterator[tuple[int, Row]]:
     """Those that found no room beside the others go last, alone."""
-    refused = threading.Event()
+    refused, stopped = threading.Event(), threading.Event()
 
     def run(case: Case) -> Row | None:
         with contextlib.suppress(LimitExceeded):
-            return None if refused.is_set() else case.run(client)
+            return None if refused.is_set() else case.run(client, stopped.is_set, is_alone=False)
         refused.set()
         return None
 
@@ -71,8 +71,12 @@ def _run_here(client: Client, cases: Sequence[Case]) -> Iterator[tuple[int, Row]
     try:
         rows = list(pool.map(run, cases))
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-    return ((index, row or cases[index].run(client)) for index, row in enumerate(rows))
+        stopped.set()
+        pool.shutdown(cancel_futures=True)
+    return (
+        (index, row or cases[index].run(client, lambda: False, is_alone=True))
+        for index, row in enumerate(rows)
+    )
 
 
 def _table(values: Sequence[Row], rows: Mapping[int, Row]) -> "pandas.DataFrame":

@@ -114,6 +114,37 @@ def test_cases_wait_for_room_and_read_their_files():
     assert len({row["hash"] for row in rows if row["status"] == "ok"}) == 2
 
 
+def test_cases_that_outgrow_the_server_run_alone_and_only_then_are_rows():
+    brick = {"shape": {"box": {"size": [0.2] * 3}}, "position": [0, 0, 0.1], "velocity": [0, 0, -2]}
+    Path("pile.json").write_text(
+        json.dumps(
+            {
+                "steps": 60,
+                "ground": {},
+                "bodies": [{**brick, "repeat": {"counts": [7] * 3, "pitch": [0.25] * 3}}],
+            }
+        )
+    )
+    with Server() as server:
+        session = server.client().create(json.loads(Path("pile.json").read_text()))
+        planned = server.client().get(session).memory_bytes
+        server.client().step(session, 60)
+        grown = server.client().get(session).memory_bytes
+    for memory, status in [(grown + planned, "ok"), (planned + 9999, "invalid")]:
+        result = orrery(
+            "sweep",
+            "pile.json",
+            "--vary",
+            "seed=x,1,2,3",
+            "--max-memory",
+            f"{memory}B",
+            code=0 if status == "ok" else 2,
+        )
+        assert [row["status"] for row in csv.DictReader(result.stdout.splitlines(True))] == ["invalid"] + [
+            status
+        ] * 3
+
+
 def test_a_plot_has_a_line_for_each_other_value():
     orrery(
         "sweep",

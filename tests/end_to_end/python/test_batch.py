@@ -135,3 +135,16 @@ def test_a_session_can_be_deleted_in_the_middle_of_a_batch(client):
         eventually(lambda: batch.sessions[1].info().step > 0)
         batch.sessions[1].delete()
         assert call.result().steps.tolist() == [1, -1]
+
+
+def test_a_long_batch_lets_others_watch_and_save_but_not_step(client):
+    batch = client.create(FALL).fork_many(1)
+    [session] = batch.sessions
+    with ThreadPoolExecutor() as pool:
+        pool.submit(batch.step, 10**9)
+        try:
+            assert any(frame.step > 0 for frame in session.watch())
+            assert client.restore(session.snapshot()).info().step > 0
+            assert isinstance(batch.step().errors[0], orrery.WrongState)
+        finally:
+            session.delete()

@@ -117,3 +117,20 @@ def test_the_target_is_the_best_that_all_have():
     for others, wanted in [([], "avx512"), ([("2", ["avx2"])], None)]:
         with pytest.raises(orrery.InvalidInput):
             common_target(fleet + others, wanted)
+
+
+def test_a_sweep_that_ends_early_stops_its_other_cases(fleet):
+    def reduce(result, frame):
+        time.sleep(0.3)
+        return {"x": 1 / frame["bob"]["x"].item()}
+
+    scene = {"equations": [{"name": "bob", "variables": [{"name": "x", "initial": "0", "rate": "1"}]}]}
+    options = {"vary": {"equations[0].variables[0].initial": [0, 1]}, "steps": 10**9, "every": 10**9}
+    with orrery.local() as own:
+        for client in [fleet.client, own]:
+            with pytest.raises(ZeroDivisionError):
+                orrery.sweep(scene, **options, client=client, reduce=reduce)
+        assert own.sessions() == []
+    eventually(
+        lambda: not any(fleet.client.run(lambda dask_worker: len(dask_worker.state.executing)).values())
+    )
