@@ -38,6 +38,11 @@ else
     local base
     base=$(builder from scratch)
     builder add --quiet "$base" "$work/base" /
+    # On a network with a certificate authority of its own, npm must trust in there what it trusts here.
+    if [[ -f ${NODE_EXTRA_CA_CERTS:-} ]]; then
+      builder add --quiet "$base" "$NODE_EXTRA_CA_CERTS" /etc/extra-ca.pem
+      builder config --env NODE_EXTRA_CA_CERTS=/etc/extra-ca.pem "$base"
+    fi
     builder commit --quiet --rm "$base" debian:bookworm-slim
     builder bud --format docker --pull-never -t $image -f docker/Dockerfile .
   }
