@@ -232,8 +232,9 @@ absl::Status Compare(const Context& context) {
     const auto steps =
         static_cast<int64_t>(std::clamp(std::round(duration / sizes[index % sizes.size()]), 1.0, 1e15));
     absl::StatusOr<Case> result = RunCase(context, cases, SceneFor(file.scene, integrator, duration, steps));
-    if (result.ok()) Score(comparison, comparison.cases[index] = *std::move(result));
-    return result.status();
+    if (!result.ok()) return result.status();
+    Score(comparison, comparison.cases[index] = *std::move(result));
+    return absl::OkStatus();
   };
   if (absl::Status status = cases.ForEach(std::ssize(comparison.cases), run); !status.ok()) return status;
   for (size_t i = 1; i < comparison.cases.size(); ++i)

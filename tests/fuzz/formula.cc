@@ -10,10 +10,12 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   Graph graph;
   Scope scope{&graph, {}, [&] { return graph.Constant(0.25); }};
   Exprs inputs;
-  for (const char* name : {"x", "y", "x_dot", "t", "k", "l", "θ"}) inputs.push_back(scope.names[name] = graph.Input(Bank::kState, inputs.size()));
+  for (const char* name : {"x", "y", "x_dot", "t", "k", "l", "θ"})
+    inputs.push_back(scope.names[name] = graph.Input(Bank::kState, inputs.size()));
   for (const bool is_relation : {false, true}) {
     try {
-      const Expr formula = is_relation ? ParseRelation({data, size}, scope).gap : ParseFormula({data, size}, scope);
+      const Expr formula =
+          is_relation ? ParseRelation({data, size}, scope).gap : ParseFormula({data, size}, scope);
       const Program program({formula, Jacobian({formula}, inputs)[0][0]});
       std::array<double, 7 * kLaneBlock> state = {0.5, -2, 1e300};
       std::array<double, 2 * kLaneBlock> out = {};

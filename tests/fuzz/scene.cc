@@ -11,7 +11,8 @@ using google::protobuf::Message;
 
 v1::Scene SceneOf(const char* data, size_t size) {
   v1::Scene scene;
-  if (size > 0 && data[0] == 0) return scene.ParseFromArray(data + 1, static_cast<int>(size - 1)) ? scene : v1::Scene();
+  if (size > 0 && data[0] == 0)
+    return scene.ParseFromArray(data + 1, static_cast<int>(size - 1)) ? scene : v1::Scene();
   const absl::StatusOr<SceneFile> file = ParseSceneFile({data, size}, "scene");
   return file.ok() ? file->scene : scene;
 }
@@ -27,7 +28,9 @@ class Mutator {
     reflection.ListFields(message, &fields);
     const int known = message.GetDescriptor()->field_count();
     if (known == 0 || depth > 10) return;
-    const FieldDescriptor* const field = fields.empty() || OneIn(5) ? message.GetDescriptor()->field(Below(known)) : fields[Below(std::ssize(fields))];
+    const FieldDescriptor* const field = fields.empty() || OneIn(5)
+                                             ? message.GetDescriptor()->field(Below(known))
+                                             : fields[Below(std::ssize(fields))];
     if (OneIn(25)) return reflection.ClearField(&message, field);
     if (!field->is_repeated()) return Change(message, field, -1, depth);
 
@@ -43,7 +46,8 @@ class Mutator {
     } else if (field->message_type() != nullptr && !field->is_map()) {
       Message& added = *reflection.AddMessage(&message, field);
       if (size > 0) added.CopyFrom(reflection.GetRepeatedMessage(message, field, Below(size)));
-      if (const FieldDescriptor* const name = added.GetDescriptor()->FindFieldByName("name")) added.GetReflection()->ClearField(&added, name);
+      if (const FieldDescriptor* const name = added.GetDescriptor()->FindFieldByName("name"))
+        added.GetReflection()->ClearField(&added, name);
     }
   }
 
@@ -52,13 +56,16 @@ class Mutator {
   bool OneIn(int count) { return Below(count) == 0; }
 
   double Number(double old) {
-    constexpr std::array<double, 14> kOdd = {0, -1, 0.5, 1e-30, 1e-12, 1e-5, 1e3, 1e6, 1e9, 1e15, 1e30, 1e300, HUGE_VAL, NAN};
+    constexpr std::array<double, 14> kOdd = {0,   -1,  0.5,  1e-30, 1e-12, 1e-5,     1e3,
+                                             1e6, 1e9, 1e15, 1e30,  1e300, HUGE_VAL, NAN};
     if (OneIn(3)) return kOdd[Below(kOdd.size())];
-    return (old == 0 ? 0.1 : old) * (OneIn(8) ? -1 : 1) * std::pow(OneIn(3) ? 1000 : 3, Below(201) / 100.0 - 1);
+    return (old == 0 ? 0.1 : old) * (OneIn(8) ? -1 : 1) *
+           std::pow(OneIn(3) ? 1000 : 3, Below(201) / 100.0 - 1);
   }
 
   std::string Text(std::string old) {
-    constexpr std::array kOdd = {"1/0", "1e300", "1e9 * t", "sqrt(-1)", "1e6", "x", "verlet", "radau5", "implicit_euler", "position_based"};
+    constexpr std::array kOdd = {"1/0", "1e300",  "1e9 * t", "sqrt(-1)",       "1e6",
+                                 "x",   "verlet", "radau5",  "implicit_euler", "position_based"};
     if (OneIn(2)) return kOdd[Below(kOdd.size())];
     const size_t size = old.size();
     old.resize(size + 8);
@@ -71,18 +78,29 @@ class Mutator {
   void Change(Message& message, const FieldDescriptor* field, int index, int depth) {
     const google::protobuf::Reflection& r = *message.GetReflection();
     const bool is_one = index < 0;
-    const auto whole = [&](int64_t old) { return OneIn(5) ? (int64_t{1} << Below(63)) - Below(3) : old / (1 + Below(3)) + Below(5) - 2; };
+    const auto whole = [&](int64_t old) {
+      return OneIn(5) ? (int64_t{1} << Below(63)) - Below(3) : old / (1 + Below(3)) + Below(5) - 2;
+    };
     switch (field->cpp_type()) {
       case FieldDescriptor::CPPTYPE_MESSAGE:
-        return Mutate(is_one ? *r.MutableMessage(&message, field) : *r.MutableRepeatedMessage(&message, field, index), depth + 1);
+        return Mutate(
+            is_one ? *r.MutableMessage(&message, field) : *r.MutableRepeatedMessage(&message, field, index),
+            depth + 1);
       case FieldDescriptor::CPPTYPE_DOUBLE:
-        return is_one ? r.SetDouble(&message, field, Number(r.GetDouble(message, field))) : r.SetRepeatedDouble(&message, field, index, Number(r.GetRepeatedDouble(message, field, index)));
+        return is_one ? r.SetDouble(&message, field, Number(r.GetDouble(message, field)))
+                      : r.SetRepeatedDouble(&message, field, index,
+                                            Number(r.GetRepeatedDouble(message, field, index)));
       case FieldDescriptor::CPPTYPE_INT64:
-        return is_one ? r.SetInt64(&message, field, whole(r.GetInt64(message, field))) : r.SetRepeatedInt64(&message, field, index, whole(r.GetRepeatedInt64(message, field, index)));
+        return is_one ? r.SetInt64(&message, field, whole(r.GetInt64(message, field)))
+                      : r.SetRepeatedInt64(&message, field, index,
+                                           whole(r.GetRepeatedInt64(message, field, index)));
       case FieldDescriptor::CPPTYPE_UINT32:
-        return is_one ? r.SetUInt32(&message, field, whole(2)) : r.SetRepeatedUInt32(&message, field, index, whole(2));
+        return is_one ? r.SetUInt32(&message, field, whole(2))
+                      : r.SetRepeatedUInt32(&message, field, index, whole(2));
       case FieldDescriptor::CPPTYPE_STRING:
-        return is_one ? r.SetString(&message, field, Text(r.GetString(message, field))) : r.SetRepeatedString(&message, field, index, Text(r.GetRepeatedString(message, field, index)));
+        return is_one ? r.SetString(&message, field, Text(r.GetString(message, field)))
+                      : r.SetRepeatedString(&message, field, index,
+                                            Text(r.GetRepeatedString(message, field, index)));
       case FieldDescriptor::CPPTYPE_BOOL:
         return r.SetBool(&message, field, OneIn(2));
       default:

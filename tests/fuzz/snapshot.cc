@@ -11,7 +11,8 @@ template <typename T>
 void Overwrite(std::string& block, std::mt19937& random) {
   constexpr std::array<double, 12> kOdd = {0, 1, 3, 1e-30, 1e-9, 100, 1e4, 1e6, 1e9, 1e15, 1e30, 1e300};
   if (block.size() < sizeof(T)) return;
-  const double value = std::min<double>(kOdd[random() % kOdd.size()], std::is_integral_v<T> ? 1e9 : std::numeric_limits<T>::max());
+  const double value = std::min<double>(kOdd[random() % kOdd.size()],
+                                        std::is_integral_v<T> ? 1e9 : std::numeric_limits<T>::max());
   const auto odd = static_cast<T>(random() % 4 == 0 ? -value : value);
   std::memcpy(&block[random() % (block.size() / sizeof(T)) * sizeof(T)], &odd, sizeof(T));
 }
@@ -27,11 +28,17 @@ extern "C" size_t LLVMFuzzerCustomMutator(char* data, size_t size, size_t most, 
   const size_t length = block.size();
   switch (random() % 8) {
     case 0:
-    case 1: Overwrite<float>(block, random); break;
+    case 1:
+      Overwrite<float>(block, random);
+      break;
     case 2:
     case 3:
-    case 4: Overwrite<double>(block, random); break;
-    case 5: Overwrite<int32_t>(block, random); break;
+    case 4:
+      Overwrite<double>(block, random);
+      break;
+    case 5:
+      Overwrite<int32_t>(block, random);
+      break;
     case 6:
       block.resize(length + 64);
       block.resize(LLVMFuzzerMutate(block.data(), length, block.size()));
@@ -46,7 +53,10 @@ extern "C" size_t LLVMFuzzerCustomMutator(char* data, size_t size, size_t most, 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   absl::StatusOr<snapshot::Reader> reader = snapshot::Reader::Open({data, size});
   const auto opening = reader.ok() ? reader->Start(1 << 20) : reader.status();
-  if (opening.ok()) TryWorld(opening->scene, [&](Executor& executor) { return Restored({data, size}, executor, kFuzzMemory); });
+  if (opening.ok())
+    TryWorld(opening->scene, [&](Executor& executor) {
+      return Restored({data, size}, executor, kFuzzMemory);
+    });
   return 0;
 }
 

@@ -11,7 +11,8 @@ namespace orrery::test {
 
 inline constexpr int64_t kFuzzMemory = 8 << 20;
 
-// A step may take as long as it likes, if it can be stopped. One that cannot is what the fuzzer's timeout finds.
+// A step may take as long as it likes, if it can be stopped. One that cannot is what the fuzzer's timeout
+// finds.
 class ImpatientCore final : public CoreSource {
  public:
   int Acquire(int /*wanted*/) override {
@@ -21,7 +22,8 @@ class ImpatientCore final : public CoreSource {
   bool ShouldYield() const override { return std::chrono::steady_clock::now() > end_; }
 
  private:
-  std::chrono::steady_clock::time_point end_ = std::chrono::steady_clock::now() + std::chrono::milliseconds(300);
+  std::chrono::steady_clock::time_point end_ =
+      std::chrono::steady_clock::now() + std::chrono::milliseconds(300);
 };
 
 // Reads it, steps it and reads it again. What can then be saved must open.
