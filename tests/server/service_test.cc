@@ -45,7 +45,10 @@ class Visitor {
     if (!list.ok()) return;
     if (list->sessions_size() < 3) return Create();
     const std::string id = list->sessions(static_cast<int>(random_() % list->sessions_size())).id();
-    switch (random_() % 13) {
+    switch (random_() % 15) {
+      case 13:
+      case 14:
+        return StepAll(*list);
       case 12:
         return Note(
             Await(service_, &Service::ResetSession, caller_, For<v1::ResetSessionRequest>(id)).status());
@@ -87,6 +90,20 @@ class Visitor {
     v1::CreateSessionRequest request;
     *request.mutable_scene() = SnapshotScene("liquids");
     Note(Await(service_, &Service::CreateSession, caller_, request, Flip()).status());
+  }
+
+  void StepAll(const v1::ListSessionsResponse& list) {
+    v1::StepManyRequest request;
+    for (const v1::Session& session : list.sessions()) request.add_session_ids(session.id());
+    request.set_steps(static_cast<int64_t>(random_() % 3));
+    request.set_summaries(true);
+    request.add_own()->set_reset(Flip());
+    if (Flip()) request.set_reset_from(list.sessions(1).id());
+    const auto answer = Await(service_, &Service::StepMany, caller_, request, Flip());
+    Note(answer.status());
+    for (int i = 0; answer.ok() && i < answer->steps_size(); ++i) {
+      if (answer->steps(i) >= 0) hashes[answer->steps(i)].insert(answer->summaries(i).hash());
+    }
   }
 
   void Share(const std::string& id) {
