@@ -1,10 +1,8 @@
 """One case of a sweep, run on a server that is near."""
 
-import os
 import pickle
 import re
 import time
-import uuid
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
@@ -13,6 +11,7 @@ from typing import Any, TypeAlias
 
 from .client import Client
 from .errors import InvalidInput, LimitExceeded, SceneError, SimulationFailed
+from .files import replace_file
 from .frame import Frame, is_series
 from .scenes import SceneText
 from .session import Arrays, Session
@@ -74,7 +73,7 @@ class Case:
                     min(8 * count, int(count * min(0.5, self.checkpoint_seconds / 4) / (now - before))), 1
                 )
                 if self.checkpoint and step < end and now - saved >= self.checkpoint_seconds:
-                    self._save(self.checkpoint, (session.snapshot(), result))
+                    replace_file(self.checkpoint, pickle.dumps((session.snapshot(), result)))
                     saved = time.monotonic()
         except SimulationFailed as error:
             last = session.info()
@@ -109,16 +108,3 @@ class Case:
             return client.restore(snapshot), result
         except (FileNotFoundError, EOFError, pickle.UnpicklingError, InvalidInput):
             return None
-
-    @staticmethod
-    def _save(path: Path, state: tuple[bytes, Row]) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(f".{uuid.uuid4().hex}.part")
-        try:
-            with draft.open("wb") as file:
-                pickle.dump(state, file)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)

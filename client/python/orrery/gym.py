@@ -10,7 +10,7 @@ import numpy as np
 from .client import Client
 from .errors import InvalidInput, OrreryError, WrongState
 from .frame import Frame
-from .gym_vector import VectorEnv
+from .gym_vector import VectorEnv, observation_in
 from .private_server import local
 from .scenes import Scene
 from .session import Arrays, Commands
@@ -76,7 +76,7 @@ class Env(gymnasium.Env):  # type: ignore[misc]
         self.session.reset(self._start)
         frame = self.session.step(0, self._reset(self.np_random) if self._reset else (), self._arrays)
         self._actions = 0
-        return self._observation(frame), {"time": frame.time}
+        return observation_in(self.observation_space, self._observe(frame)), {"time": frame.time}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._actions is None:
@@ -86,7 +86,7 @@ class Env(gymnasium.Env):  # type: ignore[misc]
         is_done = bool(self._done and self._done(frame))
         is_cut = self._max_steps is not None and self._actions >= self._max_steps
         return (
-            self._observation(frame),
+            observation_in(self.observation_space, self._observe(frame)),
             float(self._reward(frame, action)),
             is_done,
             is_cut,
@@ -99,8 +99,3 @@ class Env(gymnasium.Env):  # type: ignore[misc]
     def close(self) -> None:
         with contextlib.suppress(OrreryError):
             self._resources.close()
-
-    def _observation(self, frame: Frame) -> Any:
-        value = self._observe(frame)
-        is_box = isinstance(self.observation_space, gymnasium.spaces.Box)
-        return np.array(value, self.observation_space.dtype) if is_box else value

@@ -18,6 +18,10 @@ from .scenes import Scene
 from .session import Arrays, Commands
 
 
+def observation_in(space: gymnasium.Space, value: Any) -> Any:
+    return np.array(value, space.dtype) if isinstance(space, gymnasium.spaces.Box) else value
+
+
 class VectorEnv(gymnasium.vector.VectorEnv):  # type: ignore[misc]
     """As Env, with all copies in one round trip. The spaces are those of one copy.
 
@@ -93,7 +97,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):  # type: ignore[misc]
         self._is_over[:] = True
         frames = self._advance(())
         self._is_over[:], self._actions[:] = False, 0
-        return self._observation(frames), {}
+        return observation_in(self.observation_space, self._observe(frames)), {}
 
     def step(
         self, actions: Any
@@ -114,7 +118,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):  # type: ignore[misc]
             rewards[index], is_done[index] = 0, True
             info = self._add_info(info, {"error": str(error)}, index)
         self._is_over = is_done | is_cut
-        return self._observation(frames), rewards, is_done, is_cut, info
+        return observation_in(self.observation_space, self._observe(frames)), rewards, is_done, is_cut, info
 
     def close_extras(self, **_: Any) -> None:
         with contextlib.suppress(OrreryError):
@@ -145,8 +149,3 @@ class VectorEnv(gymnasium.vector.VectorEnv):  # type: ignore[misc]
                 for array in arrays.values():
                     array[index] = 0
         return frames
-
-    def _observation(self, frames: Frames) -> Any:
-        value = self._observe(frames)
-        is_box = isinstance(self.observation_space, gymnasium.spaces.Box)
-        return np.array(value, self.observation_space.dtype) if is_box else value

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from .api import Message, fill, v1
 from .errors import InvalidInput, OrreryError, ServerUnavailable, SessionNotFound
+from .files import replace_file
 from .frame import Frame
 from .parts import join
 from .scenes import FilePath
@@ -154,18 +155,9 @@ class Session:
         """Its scene and whole state, for Client.restore(). With a `path`, it is written there too."""
         data = b"".join(part.data for part in self._stub.stream("SaveSnapshot", session_id=self.id))
         if path is not None:
-            target = Path(path).resolve()
-            draft = target.with_name(f".{self.id}.part")
             try:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                with draft.open("wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(target)
+                replace_file(Path(path).resolve(), data)
             except OSError as error:
-                with contextlib.suppress(OSError):
-                    draft.unlink()
                 raise InvalidInput(f"cannot write {os.fspath(path)}: {error.strerror}") from None
         return data
 
