@@ -47,9 +47,6 @@ class FrameJoiner {
   // the ones before it, or when a finished array is not as long as its shape says.
   absl::StatusOr<std::optional<v1::Frame>> Add(v1::Frame part);
 
-  // Whether a frame is begun and not finished.
-  bool in_mid_frame() const { return frame_.has_value(); }
-
  private:
   std::optional<v1::Frame> frame_;
 };

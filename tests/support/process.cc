@@ -34,9 +34,7 @@ std::vector<std::string> Environment(const ProcessOptions& options) {
     const std::string text = *entry;
     if (!options.environment.contains(text.substr(0, text.find('=')))) entries.push_back(text);
   }
-  for (const auto& [name, value] : options.environment) {
-    if (value) entries.push_back(name + "=" + *value);
-  }
+  for (const auto& [name, value] : options.environment) entries.push_back(name + "=" + value);
   return entries;
 }
 
@@ -68,9 +66,8 @@ void ReadSome(int& fd, std::string& text) {
 
 }  // namespace
 
-Process::Process(const std::vector<std::string>& argv, const ProcessOptions& options)
-    : input_(options.input), keep_input_open_(options.keep_input_open) {
-  std::signal(SIGPIPE, SIG_IGN);  // A child may end without reading its input.
+Process::Process(const std::vector<std::string>& argv, const ProcessOptions& options) {
+  std::signal(SIGPIPE, SIG_IGN);  // A write to a child that has ended must not end the test.
   std::vector<std::string> arguments = argv;
   std::vector<std::string> environment = Environment(options);
   const std::vector<char*> argument_pointers = Pointers(arguments);
@@ -87,9 +84,7 @@ Process::Process(const std::vector<std::string>& argv, const ProcessOptions& opt
     dup2(in[0], STDIN_FILENO);
     dup2(out[1], STDOUT_FILENO);
     dup2(err[1], STDERR_FILENO);
-    if (options.directory.empty() || chdir(options.directory.c_str()) == 0) {
-      execvpe(argument_pointers[0], argument_pointers.data(), environment_pointers.data());
-    }
+    execvpe(argument_pointers[0], argument_pointers.data(), environment_pointers.data());
     _exit(127);
   }
   setpgid(pid_, pid_);
@@ -97,13 +92,11 @@ Process::Process(const std::vector<std::string>& argv, const ProcessOptions& opt
   in_ = in[1];
   out_ = out[0];
   err_ = err[0];
-  fcntl(in_, F_SETFL, O_NONBLOCK);
-  if (input_.empty() && !keep_input_open_) CloseInput();
+  if (!options.keep_input_open) Close(in_);
 }
 
 Process::~Process() {
-  SignalGroup(SIGKILL);
-  Reap(0);
+  KillGroup();
   Close(in_);
   Close(out_);
   Close(err_);
@@ -113,30 +106,13 @@ void Process::Signal(int signal) const {
   if (!ended_) kill(pid_, signal);
 }
 
-void Process::SignalGroup(int signal) const {
-  if (!ended_) kill(-pid_, signal);
-}
-
-void Process::CloseInput() { Close(in_); }
-
-void Process::CloseOutput() { Close(out_); }
-
 bool Process::WaitForOutput(const std::string& text, std::chrono::milliseconds deadline) {
   const auto found = [&] { return out().find(text) != std::string::npos; };
   return Pump([&] { return found() || out_ < 0; }, deadline) && found();
 }
 
-bool Process::WaitForError(const std::string& text, std::chrono::milliseconds deadline) {
-  const auto found = [&] { return err().find(text) != std::string::npos; };
-  return Pump([&] { return found() || err_ < 0; }, deadline) && found();
-}
-
 ProcessResult Process::Wait(std::chrono::milliseconds deadline) {
-  if (!Pump([&] { return out_ < 0 && err_ < 0 && Reap(WNOHANG); }, deadline)) {
-    result_.timed_out = true;
-    SignalGroup(SIGKILL);
-    Reap(0);
-  }
+  if (!Pump([&] { return out_ < 0 && err_ < 0 && Reap(WNOHANG); }, deadline)) KillGroup();
   return result_;
 }
 
@@ -145,16 +121,10 @@ bool Process::Pump(const std::function<bool()>& done, std::chrono::milliseconds 
   const Clock::time_point end = Clock::now() + deadline;
   while (!done()) {
     if (Clock::now() > end) return false;
-    std::array<pollfd, 3> fds = {
-        {{out_, POLLIN, 0}, {err_, POLLIN, 0}, {input_.empty() ? -1 : in_, POLLOUT, 0}}};
+    std::array<pollfd, 2> fds = {{{out_, POLLIN, 0}, {err_, POLLIN, 0}}};
     if (poll(fds.data(), fds.size(), kPollMilliseconds) <= 0) continue;
     if (fds[0].revents != 0) ReadSome(out_, result_.out);
     if (fds[1].revents != 0) ReadSome(err_, result_.err);
-    if (fds[2].revents != 0) {
-      const ssize_t count = write(in_, input_.data(), input_.size());
-      if (count >= 0 || errno == EPIPE) input_.erase(0, count >= 0 ? count : input_.size());
-      if (input_.empty() && !keep_input_open_) CloseInput();
-    }
   }
   return true;
 }
@@ -163,10 +133,14 @@ bool Process::Reap(int options) {
   int status = 0;
   if (!ended_ && waitpid(pid_, &status, options) == pid_) {
     ended_ = true;
-    result_.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    result_.exit_code = WIFSIGNALED(status) ? 128 + result_.signal : WEXITSTATUS(status);
+    result_.exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
   }
   return ended_;
+}
+
+void Process::KillGroup() {
+  if (!ended_) kill(-pid_, SIGKILL);
+  Reap(0);
 }
 
 ProcessResult RunProcess(const std::vector<std::string>& argv, const ProcessOptions& options,

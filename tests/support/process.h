@@ -6,7 +6,6 @@
 #include <chrono>
 #include <functional>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,16 +15,12 @@ namespace orrery::test {
 inline constexpr std::chrono::milliseconds kDeadline = std::chrono::seconds(120);
 
 struct ProcessOptions {
-  std::string input;                                              // its standard input
-  bool keep_input_open = false;                                   // until CloseInput
-  std::string directory;                                          // where it starts; empty means here
-  std::map<std::string, std::optional<std::string>> environment;  // changes to ours; nullopt removes
+  bool keep_input_open = false;                    // otherwise its standard input is empty
+  std::map<std::string, std::string> environment;  // changes to ours
 };
 
 struct ProcessResult {
   int exit_code = -1;  // 128 + the signal's number when one ended it, as in a shell
-  int signal = 0;
-  bool timed_out = false;  // it was killed at the deadline
   std::string out;
   std::string err;
 };
@@ -41,32 +36,25 @@ class Process {
 
   pid_t pid() const { return pid_; }
   const std::string& out() const { return result_.out; }
-  const std::string& err() const { return result_.err; }
 
   void Signal(int signal) const;
-  void SignalGroup(int signal) const;  // also its children, as a terminal's Ctrl-C does
-  void CloseInput();
-  void CloseOutput();  // as `| head` does
 
-  // Waits until standard output, or standard error, holds `text`. False when it ends or the deadline passes
-  // first.
+  // Waits until standard output holds `text`. False when it ends or the deadline passes first.
   bool WaitForOutput(const std::string& text, std::chrono::milliseconds deadline = kDeadline);
-  bool WaitForError(const std::string& text, std::chrono::milliseconds deadline = kDeadline);
 
-  // Waits until it has ended and its output is closed.
+  // Waits until it has ended and its output is closed. At the deadline it is killed.
   ProcessResult Wait(std::chrono::milliseconds deadline = kDeadline);
 
  private:
-  // Feeds input and gathers output until `done`. False at the deadline.
+  // Gathers output until `done`. False at the deadline.
   bool Pump(const std::function<bool()>& done, std::chrono::milliseconds deadline);
   bool Reap(int options);
+  void KillGroup();
 
   pid_t pid_ = -1;
   int in_ = -1;
   int out_ = -1;
   int err_ = -1;
-  std::string input_;
-  bool keep_input_open_;
   bool ended_ = false;
   ProcessResult result_;
 };

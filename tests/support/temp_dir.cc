@@ -3,7 +3,6 @@
 #include <cerrno>
 #include <cstdlib>
 #include <fstream>
-#include <sstream>
 #include <stdexcept>
 #include <system_error>
 
@@ -26,14 +25,6 @@ std::string TempDir::Write(const std::string& name, const std::string& bytes) co
   std::ofstream stream(file, std::ios::binary);
   if (!(stream << bytes).flush()) throw std::runtime_error("cannot write " + file.string());
   return file;
-}
-
-std::string ReadFile(const std::string& path) {
-  const std::ifstream stream(path, std::ios::binary);
-  if (!stream) throw std::runtime_error("cannot read " + path);
-  std::ostringstream bytes;
-  bytes << stream.rdbuf();
-  return bytes.str();
 }
 
 }  // namespace orrery::test

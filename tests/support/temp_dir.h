@@ -24,7 +24,4 @@ class TempDir {
   std::filesystem::path path_;
 };
 
-// The bytes of a file. Throws when it cannot be opened.
-std::string ReadFile(const std::string& path);
-
 }  // namespace orrery::test
