@@ -1,27 +1,26 @@
 #include "server/session/tenants.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "common/files.h"
 #include "common/text/quote.h"
+#include "common/text/token_file.h"
 #include "server/telemetry/log.h"
 
 namespace orrery {
 namespace {
 
-constexpr size_t kLargestFile = 4 << 20, kShortestGoodToken = 16;
+constexpr size_t kShortestGoodToken = 16;
 
 using Unit = Budget::Unit;
 
 // Empty if the line is good.
 std::string Complaint(const std::vector<std::string>& words) {
   if (words.size() > 2) return "has more than a token and a tenant's name; neither may have spaces";
-  if (words[0].size() > 4000 || !std::ranges::all_of(words[0], absl::ascii_isgraph))
-    return "has a token that is too long, or is not plain ASCII";
+  if (!IsWellFormedToken(words[0])) return "has a token that is too long, or is not plain ASCII";
   if (words[0].starts_with(kWatchTokenPrefix))
     return "has a token that starts with \"watch-\", as only those for watching do";
   if (words.size() == 2 && (words[1].size() > 200 || !IsPrintable(words[1])))
@@ -56,18 +55,12 @@ Tenant& Tenants::Named(const std::string& owner) {
 
 absl::Status Tenants::ReadTokens() {
   if (options_.token_file.empty()) return absl::OkStatus();
-  const absl::StatusOr<std::string> text = ReadFile(options_.token_file, kLargestFile);
+  const absl::StatusOr<std::string> text = ReadFile(options_.token_file, kMaxTokenFileBytes);
   if (!text.ok()) return text.status();
 
   std::vector<std::pair<Digest, Tenant*>> tokens;
   std::set<std::string> seen;
-  int64_t number = 0;
-  for (const absl::string_view line : absl::StrSplit(absl::StripPrefix(*text, "\xef\xbb\xbf"), '\n')) {
-    ++number;
-    std::vector<std::string> words = absl::StrSplit(line, absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
-    words.erase(std::ranges::find_if(words, [](const std::string& word) { return word[0] == '#'; }),
-                words.end());
-    if (words.empty()) continue;
+  for (const auto& [number, words] : TokenLines(*text)) {
     const std::string complaint = seen.insert(words[0]).second ? Complaint(words) : "repeats a token";
     if (!complaint.empty())
       return absl::InvalidArgumentError(
