@@ -5,10 +5,10 @@ pkg_check_modules(Urdf REQUIRED IMPORTED_TARGET urdfdom console_bridge tinyxml)
 
 orrery_library(
   orrery_assets
-  SOURCES check_ply.cc embed.cc files.cc import.cc mesh_file.cc polygons.cc read_obj.cc robot.cc robot_links.cc
-          urdf_file.cc
+  SOURCES check_ply.cc embed.cc files.cc import.cc isolated.cc mesh_file.cc polygons.cc read_obj.cc robot.cc
+          robot_links.cc urdf_file.cc
   PUBLIC orrery_scene_file
-  PRIVATE orrery_text absl::flat_hash_map absl::str_format absl::strings Eigen3::Eigen 
+  PRIVATE orrery_text absl::flat_hash_map absl::str_format absl::strings Eigen3::Eigen
           PkgConfig::Assimp PkgConfig::TinyObj PkgConfig::Urdf)
 target_compile_definitions(orrery_assets PRIVATE TINYOBJLOADER_USE_DOUBLE)
 target_link_options(orrery_assets INTERFACE LINKER:--as-needed) # urdfdom names four libraries, and one is used.

@@ -5,8 +5,6 @@
 #include <filesystem>
 #include <string>
 
-#include "absl/functional/function_ref.h"
-
 namespace orrery::assets {
 
 // Everything in this folder but EmbedFiles throws it.
@@ -19,13 +17,13 @@ struct Failure : std::exception {
   std::string field;  // of the mesh or the robot
 };
 
+// Gives errno as the cause.
+Failure SystemFailure();
+
 std::string ReadBytes(const std::filesystem::path& path);
 
 // Without a byte order mark, and with "\n" at the ends of lines. Comments and names may be in any 8-bit
 // encoding.
 std::string AsText(std::string bytes);
-
-// Runs a library's parser in a child process, because some files make them crash or spin.
-std::string Isolated(absl::FunctionRef<std::string()> parse, size_t input_bytes);
 
 }  // namespace orrery::assets

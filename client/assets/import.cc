@@ -6,6 +6,7 @@
 #include <assimp/Importer.hpp>
 
 #include "absl/strings/str_cat.h"
+#include "client/assets/isolated.h"
 #include "client/assets/mesh_file.h"
 #include "common/text/quote.h"
 

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/assets/isolated.h"
 #include "common/text/quote.h"
 
 namespace orrery::assets {
