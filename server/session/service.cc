@@ -9,52 +9,9 @@
 #include "common/text/byte_size.h"
 #include "server/physics/core/simd_target.h"
 #include "server/session/guards.h"
-#include "server/telemetry/log.h"
 #include "server/world/load_integrator.h"
 
 namespace orrery {
-
-// Work that belongs to no session yet.
-class Service::Task final : public CoreSource {
- public:
-  Task(Service& service, Tenant& tenant)
-      : table_(service.table_), tenant_(tenant), claim_(service.scheduler_, tenant.cores) {}
-
-  std::atomic<int>& siblings() { return tenant_.tasks; }
-
-  int Acquire(int wanted) override {
-    if (IsOver()) throw WorkAbandoned();
-    return claim_.Acquire(wanted);
-  }
-  bool ShouldYield() const override { return IsOver() || claim_.ShouldYield(); }
-  void Release() { claim_.Release(); }
-
-  // Whichever of these two comes second gets the sessions, which nobody knows of.
-  SessionTable::Sessions Abandon() {
-    const std::lock_guard lock(mutex_);
-    abandoned_ = true;
-    SessionTable::Sessions sessions;
-    for (const auto& made : made_) {
-      if (auto session = made.lock()) sessions.push_back(std::move(session));
-    }
-    return sessions;
-  }
-  bool Own(const SessionTable::Sessions& sessions) {
-    const std::lock_guard lock(mutex_);
-    made_.assign(sessions.begin(), sessions.end());
-    return !abandoned_;
-  }
-
- private:
-  bool IsOver() const { return abandoned_ || table_.is_closed(); }
-
-  const SessionTable& table_;
-  Tenant& tenant_;
-  Scheduler::Claim claim_;
-  std::mutex mutex_;
-  std::atomic<bool> abandoned_ = false;
-  std::vector<std::weak_ptr<Session>> made_;
-};
 
 Service::Service(ServiceOptions options)
     : options_(std::move(options)), scheduler_(options_.threads), tenants_(options_) {}
@@ -105,80 +62,6 @@ absl::Status Service::CheckKeep(double seconds) {
   return seconds >= 0
              ? absl::OkStatus()
              : absl::InvalidArgumentError(absl::StrCat("keep_seconds: must be at least 0, not ", seconds));
-}
-
-std::shared_ptr<Service::Task> Service::NewTask(Tenant& tenant) {
-  return std::make_shared<Task>(*this, tenant);
-}
-
-void Service::Spawn(const std::shared_ptr<Task>& task, std::function<absl::Status(Executor&)> work,
-                    std::function<void(const absl::Status&)> done) {
-  if (++task->siblings() > kMostTasks) {
-    --task->siblings();
-    return done(TooManyTasks());
-  }
-  const bool started = threads_.Start([this, task, work = std::move(work), done]() mutable {
-    absl::Status status;
-    try {
-      Executor executor(*task);
-      executor.Yield();
-      status = work(executor);
-    } catch (const WorkAbandoned&) {
-      status = table_.is_closed() ? ShuttingDown() : absl::CancelledError();
-    } catch (const std::exception& error) {
-      status = StatusOf(error);
-    }
-    work = nullptr;  // The caller may count on what it held.
-    task->Release();
-    --task->siblings();
-    done(status);
-  });
-  if (started) return;
-  --task->siblings();
-  done(NoThread());
-}
-
-void Service::Make(const std::shared_ptr<Task>& task, const char* how, Making making,
-                   Reply<Workshop::Product> reply) {
-  const auto product = std::make_shared<absl::StatusOr<Workshop::Product>>();
-  const auto finish = [this, task, how, product, reply = std::move(reply)](const absl::Status& status) {
-    if (!status.ok()) return reply(status);
-    const SessionTable::Sessions& sessions = (*product)->sessions;
-    const std::shared_ptr<Session> session = sessions.back();
-    if (!keeper_.Adopt(sessions)) return reply(ShuttingDown());
-    const v1::Session described = session->Describe();
-    Log(LogLevel::kInfo, "session_created",
-        {{"session", session->id()},
-         {"tenant", session->tenant().name()},
-         {"from", how},
-         {"copies", std::ssize(sessions)},
-         {"name", described.name()},
-         {"memory_bytes", described.memory_bytes()}});
-    if (!described.checkpoint_failure().empty())
-      (*product)->warnings.Add()->set_message("it has no checkpoint yet, and would not outlive the server: " +
-                                              described.checkpoint_failure());
-    if (!task->Own(sessions)) {
-      for (const auto& orphan : sessions) keeper_.Delete(orphan, "its caller left", [] {});
-    }
-    reply(std::move(*product));
-  };
-  Spawn(
-      task,
-      [product, making = std::move(making)](Executor& executor) {
-        *product = making(executor);
-        if (absl::Status room = product->ok() ? (*product)->sessions[0]->tenant().memory.CheckRoomForOthers()
-                                              : absl::OkStatus();
-            !room.ok())
-          *product = room;
-        return product->status();
-      },
-      finish);
-}
-
-Service::Abandon Service::AbandonOf(const std::shared_ptr<Task>& task) {
-  return [this, task] {
-    for (const auto& session : task->Abandon()) keeper_.Delete(session, "its caller left", [] {});
-  };
 }
 
 Service::Abandon Service::CreateSession(const Caller& caller, const v1::CreateSessionRequest& request,

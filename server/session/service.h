@@ -117,6 +117,8 @@ class Service {
   using Making = std::function<absl::StatusOr<Workshop::Product>(Executor&)>;
 
   void PauseOrphans();
+
+  // These are in service_tasks.cc.
   std::shared_ptr<Task> NewTask(Tenant& tenant);
   // Runs `work` on a thread, with a core, and then `done` with none.
   void Spawn(const std::shared_ptr<Task>& task, std::function<absl::Status(Executor&)> work,
