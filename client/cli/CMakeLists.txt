@@ -2,9 +2,9 @@ add_subdirectory(render)
 add_subdirectory(surface)
 add_subdirectory(output)
 
-add_executable(orrery cases.cc commands.cc compare.cc comparison.cc credentials.cc frame_commands.cc interruption.cc main.cc
-                      options.cc progress_bar.cc session_commands.cc view.cc sweep/journal.cc sweep/report.cc
-                      sweep/sweep.cc sweep/variation.cc wording.cc)
+add_executable(orrery cases.cc compare.cc comparison.cc credentials.cc frame_commands.cc interruption.cc main.cc
+                      options.cc progress_bar.cc scene_commands.cc session_commands.cc view.cc sweep/journal.cc
+                      sweep/report.cc sweep/sweep.cc sweep/variation.cc wording.cc)
 target_link_libraries(orrery PRIVATE orrery_assets orrery_client orrery_files orrery_output orrery_scene_file orrery_text absl::cleanup
                                      absl::str_format CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::XxHash Threads::Threads)
 add_dependencies(orrery orrery-server) # It starts one.

@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "client/cli/options.h"
+#include "client/cli/output/file.h"
 #include "client/cpp/client.h"
 #include "client/cpp/private_server.h"
 #include "common/scene_file/scene_file.h"
@@ -20,22 +21,19 @@ struct Context {
   const PrivateServer* own_server = nullptr;
 };
 
-// Those that get frames.
+// In frame_commands.cc.
 absl::Status Run(const Context& context);
 absl::Status Step(const Context& context);
 absl::Status Watch(const Context& context);
 
-// The others.
+// In scene_commands.cc.
 absl::Status Check(const Context& context);
-absl::Status Compare(const Context& context);
-absl::Status Sweep(const Context& context);
 absl::Status Create(const Context& context);
-absl::Status List(const Context& context);
-absl::Status Delete(const Context& context);
-absl::Status Info(const Context& context);
-absl::Status View(const Context& context);
 
-// Those in session_commands.cc, which print little.
+// In session_commands.cc.
+absl::Status List(const Context& context);
+absl::Status Info(const Context& context);
+absl::Status Delete(const Context& context);
 absl::Status Save(const Context& context);
 absl::Status Fork(const Context& context);
 absl::Status Play(const Context& context);
@@ -43,6 +41,11 @@ absl::Status Pause(const Context& context);
 absl::Status Reset(const Context& context);
 absl::Status Keep(const Context& context);
 absl::Status Share(const Context& context);
+
+// Each has a file of its name.
+absl::Status Compare(const Context& context);
+absl::Status Sweep(const Context& context);
+absl::Status View(const Context& context);
 
 // Writes the snapshot that the options ask for. A file that is there stays until the new one is whole.
 absl::Status SaveSession(const Context& context, const std::string& id);
@@ -59,6 +62,8 @@ absl::StatusOr<v1::Session> CreateSession(const Context& context, const SceneFil
                                           const std::function<void(const v1::Problem&)>& warn);
 
 // Writes to standard output.
-absl::Status Print(const Context& context, const std::string& text);
+inline absl::Status Print(const Context& context, const std::string& text) {
+  return File::StandardOutput(context.stop).Write(text);
+}
 
 }  // namespace orrery::cli

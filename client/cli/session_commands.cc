@@ -1,8 +1,9 @@
-// save, fork, play, pause, reset, keep and share.
+// list, info, delete, save, fork, play, pause, reset, keep and share.
 #include <filesystem>
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "client/cli/commands.h"
 #include "client/cli/wording.h"
 #include "common/files.h"
@@ -17,6 +18,49 @@ absl::Status PrintState(const Context& context, const absl::StatusOr<v1::Session
 }
 
 }  // namespace
+
+absl::Status Announce(const Context& context, const absl::StatusOr<v1::Session>& session) {
+  if (!session.ok()) return session.status();
+  const std::optional<double>& keep = context.options.keep_seconds;
+  absl::Status status =
+      keep ? context.client.KeepSession(session->id(), *keep, context.stop).status() : absl::OkStatus();
+  if (status.ok())
+    status = context.stop.stop_requested() ? absl::CancelledError()
+                                           : Print(context, Printable(session->id()) + '\n');
+  if (!status.ok()) context.client.DeleteSession(session->id()).IgnoreError();
+  return status;
+}
+
+absl::Status List(const Context& context) {
+  const auto list = context.client.ListSessions(context.stop);
+  if (!list.ok()) return list.status();
+  return Print(context, context.options.json ? JsonText(*list) : SessionTable(*list));
+}
+
+absl::Status Delete(const Context& context) {
+  std::vector<std::string> unknown;
+  for (const std::string& id : context.options.sessions) {
+    absl::Status status = context.client.DeleteSession(id, context.stop);
+    if (absl::IsNotFound(status)) {
+      unknown.emplace_back(status.message());
+    } else if (!status.ok()) {
+      return status;
+    }
+  }
+  return unknown.empty() ? absl::OkStatus() : absl::NotFoundError(absl::StrJoin(unknown, "\n"));
+}
+
+absl::Status Info(const Context& context) {
+  const Options& options = context.options;
+  if (!options.sessions.empty()) {
+    const auto session = context.client.GetSession(options.sessions[0], context.stop);
+    if (!session.ok()) return session.status();
+    return Print(context, options.json ? JsonText(*session) : SessionText(*session));
+  }
+  const auto info = context.client.GetServerInfo(context.stop);
+  if (!info.ok()) return info.status();
+  return Print(context, options.json ? JsonText(*info) : ServerText(options.server, *info));
+}
 
 absl::Status SaveSession(const Context& context, const std::string& id) {
   namespace fs = std::filesystem;

@@ -1,11 +1,11 @@
-#include "client/cli/commands.h"
-
+// check and create, and the making of a session from a file.
 #include <chrono>
 #include <future>
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/cli/commands.h"
 #include "client/cli/wording.h"
 #include "common/problems.h"
 #include "common/text/byte_size.h"
@@ -66,10 +66,6 @@ absl::Status CheckSnapshot(const Context& context, const SceneFile& file) {
 
 }  // namespace
 
-absl::Status Print(const Context& context, const std::string& text) {
-  return File::StandardOutput(context.stop).Write(text);
-}
-
 absl::StatusOr<v1::Session> CreateSession(const Context& context) {
   const SceneFile& file = context.scenes[0];
   if (!file.snapshot.empty()) return Restore(context, file);
@@ -116,49 +112,6 @@ absl::Status Check(const Context& context) {
   return errors.empty() ? absl::OkStatus() : absl::InvalidArgumentError(absl::StrJoin(errors, "\n"));
 }
 
-absl::Status Announce(const Context& context, const absl::StatusOr<v1::Session>& session) {
-  if (!session.ok()) return session.status();
-  const std::optional<double>& keep = context.options.keep_seconds;
-  absl::Status status =
-      keep ? context.client.KeepSession(session->id(), *keep, context.stop).status() : absl::OkStatus();
-  if (status.ok())
-    status = context.stop.stop_requested() ? absl::CancelledError()
-                                           : Print(context, Printable(session->id()) + '\n');
-  if (!status.ok()) context.client.DeleteSession(session->id()).IgnoreError();
-  return status;
-}
-
 absl::Status Create(const Context& context) { return Announce(context, CreateSession(context)); }
-
-absl::Status List(const Context& context) {
-  const auto list = context.client.ListSessions(context.stop);
-  if (!list.ok()) return list.status();
-  return Print(context, context.options.json ? JsonText(*list) : SessionTable(*list));
-}
-
-absl::Status Delete(const Context& context) {
-  std::vector<std::string> unknown;
-  for (const std::string& id : context.options.sessions) {
-    absl::Status status = context.client.DeleteSession(id, context.stop);
-    if (absl::IsNotFound(status)) {
-      unknown.emplace_back(status.message());
-    } else if (!status.ok()) {
-      return status;
-    }
-  }
-  return unknown.empty() ? absl::OkStatus() : absl::NotFoundError(absl::StrJoin(unknown, "\n"));
-}
-
-absl::Status Info(const Context& context) {
-  const Options& options = context.options;
-  if (!options.sessions.empty()) {
-    const auto session = context.client.GetSession(options.sessions[0], context.stop);
-    if (!session.ok()) return session.status();
-    return Print(context, options.json ? JsonText(*session) : SessionText(*session));
-  }
-  const auto info = context.client.GetServerInfo(context.stop);
-  if (!info.ok()) return info.status();
-  return Print(context, options.json ? JsonText(*info) : ServerText(options.server, *info));
-}
 
 }  // namespace orrery::cli
