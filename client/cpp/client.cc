@@ -55,7 +55,8 @@ absl::StatusOr<v1::Session> SessionOf(absl::StatusOr<Response> response) {
   return std::move(*response->mutable_session());
 }
 
-void AllowLargeReply(v1::StepRequest& request) {
+template <typename Request>
+void AllowLargeReply(Request& request) {
   if (!request.has_max_reply_bytes()) request.set_max_reply_bytes(std::numeric_limits<int32_t>::max());
 }
 
@@ -230,7 +231,7 @@ absl::StatusOr<v1::Session> Client::Play(const v1::PlayRequest& request, const s
 
 absl::StatusOr<v1::StepManyResponse> Client::StepMany(v1::StepManyRequest request,
                                                       const std::stop_token& stop) const {
-  if (!request.has_max_reply_bytes()) request.set_max_reply_bytes(INT32_MAX);
+  AllowLargeReply(request);
   return connection_->Call(&Stub::StepMany, request, Wait::kForever, stop);
 }
 

@@ -8,6 +8,7 @@
 #include "client/cli/output/exports/exports.h"
 #include "client/cli/output/exports/geometry.h"
 #include "client/cli/output/text_formats.h"
+#include "client/cli/render/layout.h"
 #include "common/selection.h"
 #include "common/text/quote.h"
 
@@ -27,13 +28,11 @@ bool IsLiquid(const v1::GroupLayout& group) { return group.points().liquid() && 
 
 Surfaces SurfacesOf(const v1::Layout& layout, const v1::Frame& frame) {
   Surfaces surfaces;
-  const v1::Bounds& box = layout.domain();
-  for (int i = 0; i < layout.groups_size() && box.min_size() == 3 && box.max_size() == 3; ++i) {
+  const std::optional<render::Box> domain = render::DomainOf(layout);
+  for (int i = 0; domain && i < layout.groups_size(); ++i) {
     const v1::GroupLayout& group = layout.groups(i);
     if (const auto positions = Find(frame, group, "position", 3); positions && IsLiquid(group))
-      surfaces[i] =
-          surface::Around(*positions, 2 * group.points().radius(),
-                          {{box.min(0), box.min(1), box.min(2)}, {box.max(0), box.max(1), box.max(2)}});
+      surfaces[i] = surface::Around(*positions, 2 * group.points().radius(), *domain);
   }
   return surfaces;
 }

@@ -1,14 +1,14 @@
 #include "client/cli/render/painter.h"
 
-#include <span>
-
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/render/draw_links.h"
+#include "client/cli/render/layout.h"
 #include "client/cli/render/stage.h"
 #include "common/array_view.h"
 #include "common/text/nearest_name.h"
@@ -17,17 +17,7 @@
 namespace orrery::render {
 namespace {
 
-std::optional<Box> DomainOf(const v1::Layout& layout) {
-  const v1::Bounds& bounds = layout.domain();
-  if (bounds.min_size() != 3 || bounds.max_size() != 3) return std::nullopt;
-  return Box{{bounds.min(0), bounds.min(1), bounds.min(2)}, {bounds.max(0), bounds.max(1), bounds.max(2)}};
-}
-
 constexpr size_t kBodyColors = 6;
-
-bool IsDrawn(const v1::GroupLayout& group) {
-  return group.has_points() || group.has_shapes() || group.has_mesh();
-}
 
 Box BoundsOf(const std::vector<Points>& clouds, const std::vector<Solid>& solids) {
   std::optional<Box> bounds;

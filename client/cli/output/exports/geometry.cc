@@ -3,6 +3,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "client/cli/output/exports/exports.h"
+#include "client/cli/render/layout.h"
 
 namespace orrery::cli {
 
@@ -11,8 +12,8 @@ std::vector<std::string> GeometryArrays(const v1::Layout& layout) {
   for (const v1::GroupLayout& group : layout.groups()) {
     for (const v1::ArrayLayout& array : group.arrays()) {
       const std::string& name = array.name();
-      const bool is_drawn = group.has_points() || group.has_mesh() || group.has_shapes();
-      if ((is_drawn && (name == "position" || name == "id" || name == group.points().links())) ||
+      if ((render::IsDrawn(group) &&
+           (name == "position" || name == "id" || name == group.points().links())) ||
           (group.has_shapes() && (name == "quaternion" || name == "shape")))
         names.push_back(group.name() + "." + name);
     }
