@@ -3,6 +3,7 @@
 #include "common/text/byte_size.h"
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
+#include "common/text/token_file.h"
 
 namespace orrery {
 namespace {
@@ -30,6 +31,21 @@ TEST(Quote, LeavesNothingThatMovesACursor) {
   EXPECT_EQ(Quote("a\x1b[2J\n\"é"), R"("a\x1b[2J\n\"é")");
   EXPECT_TRUE(IsPrintable(Printable("\xff\xc2\x9b")));
   EXPECT_LT(Quote(std::string(10'000, 'x')).size(), 80);
+}
+
+TEST(TokenFile, LinesKeepTheirNumbersPastCommentsAndBlanks) {
+  const std::vector<TokenLine> lines = TokenLines("\xef\xbb\xbf# staff\r\n\r\n a#b\tann #left\r\nc");
+  ASSERT_EQ(lines.size(), 2);
+  EXPECT_EQ(lines[0].number, 3);
+  EXPECT_EQ(lines[0].words, (std::vector<std::string>{"a#b", "ann"}));
+  EXPECT_EQ(lines[1].number, 4);
+  EXPECT_EQ(lines[1].words, std::vector<std::string>{"c"});
+}
+
+TEST(TokenFile, ATokenIsPlainAsciiOfLimitedLength) {
+  EXPECT_TRUE(IsWellFormedToken(std::string(kMaxTokenBytes, 'x')));
+  EXPECT_FALSE(IsWellFormedToken(std::string(kMaxTokenBytes + 1, 'x')));
+  for (const char* token : {"a b", "é", "a\n"}) EXPECT_FALSE(IsWellFormedToken(token)) << token;
 }
 
 }  // namespace
