@@ -1,0 +1,1 @@
+orrery_pytest(source.includes ${ORRERY_PYTHON} test_includes.py)
