@@ -8,11 +8,20 @@ from pathlib import Path
 import pytest
 from conftest import DEADLINE, ROOT, frames, orrery
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+# The reference has every field by construction, and the fields on the page about extending are made up.
+MANUAL = [page for page in PAGES if page.parent.name != "reference" and page.name != "extending.md"]
 
 
 def blocks(text, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def anchors(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def run_section(heading):
@@ -44,16 +53,22 @@ def test_the_python_example(server):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere_and_scenes_pass_check(page):
-    text = page.read_text()
-    for target in re.findall(r"\]\((?!https?:|#)([^)# ]+)[)#]", text):
-        assert (page.parent / target).exists(), target
-    for scene in blocks(text, "yaml"):
+def test_links_lead_somewhere(page):
+    for name, anchor in set(re.findall(r"\]\((?!https?:)([^)# ]*)(?:#([^) ]+))?\)", page.read_text())):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor and target.suffix == ".md":
+            assert anchor in anchors(target), f"{name}#{anchor}"
+
+
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
+def test_scenes_pass_check(page):
+    for scene in blocks(page.read_text(), "yaml"):
         orrery("check", "-", input=scene)
 
 
 def test_every_field_of_the_api_has_a_comment_and_every_scene_field_is_in_the_manual():
-    manual = "".join(page.read_text() for page in PAGES)
+    manual = "".join(page.read_text() for page in MANUAL)
     for proto in ROOT.glob("proto/orrery/v1/*.proto"):
         lines = proto.read_text().splitlines()
         for above, line in zip(lines, lines[1:], strict=False):
