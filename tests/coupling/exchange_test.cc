@@ -1,5 +1,6 @@
 // Momentum between solvers, soft things on bodies, the grid fluid, and paths.
 #include "tests/coupling/scenes.h"
+#include "tests/support/comparison.h"
 
 namespace orrery::test {
 namespace {
@@ -23,8 +24,16 @@ TEST(Coupling, ABlobOfEachKindKeepsTheTotalMomentum) {
   const auto total = [](Simulation& run, const std::string& name) {
     return Vec3{Sum(run, name + "_x"), Sum(run, name + "_y"), Sum(run, name + "_z")};
   };
+  Comparison plot({.title = "Body hit by a blob",
+                   .setup = "seven kinds of matter, and three densities of the body",
+                   .against = "the conservation of momentum",
+                   .x = "the body's density (kg/m³)",
+                   .y = "change of momentum / its first",
+                   .log_x = true,
+                   .log_y = true});
   double worst = 0;
   for (const char* kind : {"liquid", "water", "sand", "elastic", "soft", "cloth", "rope"}) {
+    Curve changes;
     for (const double density : {20, 700, 8000}) {
       Simulation run = Coupled("dt: 0.01, gravity: [0, 0, 0], domain: {min: [-1, -1, -1], max: [2, 2, 2]}, ",
                                Blob(kind), "bodies: [{", Block({0.1, 0.1, 0.1}),
@@ -34,12 +43,14 @@ TEST(Coupling, ABlobOfEachKindKeepsTheTotalMomentum) {
       const Vec3 impulse = 0.15 * MeanOver(run, 15, "coupling_force");
       EXPECT_GT(run.Row("velocity").x, 0.04) << kind << density;
       EXPECT_LT(Norm(impulse - run["mass"] * run.Row("velocity")), 1e-9) << kind << density;
-      worst = std::max(worst, Norm(total(run, "momentum") - linear) / Norm(linear));
+      changes.emplace_back(density, Norm(total(run, "momentum") - linear) / Norm(linear));
+      worst = std::max(worst, changes.back().second);
       EXPECT_LT(Norm(total(run, "angular_momentum") - angular), 0.01 * Norm(angular)) << kind << density;
       EXPECT_LT(Energy(run), energy) << kind << density;
     }
+    plot.Simulated(kind, changes, Drawn::kJoinedDots);
   }
-  EXPECT_LT(Measured("change of momentum", worst), 0.01);
+  plot.ExpectBelow("largest change of the total", worst, 0.01, As::kPercent);
 }
 
 TEST(Coupling, AHammockHoldsABox) {
@@ -99,14 +110,26 @@ TEST(Coupling, AHeavySoftBodyRestsOnALightBox) {
 
 // From rest, a ball accelerates at g (density - its own) / (its own + density / 2).
 TEST(Coupling, ABallInAGridFluidDragsItsAddedMass) {
+  const auto ideal = [](double density) { return kG * (1000 - density) / (density + 500); };
+  Comparison plot({.title = "Ball set free in a grid fluid",
+                   .setup = "5 cells in radius, of density 5, 500 and 3,000 in a fluid of 1,000",
+                   .against = "buoyancy with an added mass of half the displaced fluid",
+                   .x = "the ball's density (kg/m³)",
+                   .y = "upward acceleration (m/s²)"});
+  plot.Reference("with added mass", Sampled(0, 3000, ideal));
   for (const double density : {5, 500, 1000, 3000}) {
     Simulation run = Coupled(
         "dt: 0.001, ", Domain({0.6, 0.6, 0.8}),
         "grid_fluid: {cells: [30, 30, 40], density: 1000, viscosity: 1e-6}, ",
         "bodies: [{shape: {sphere: {radius: 0.1}}, position: [0.3, 0.3, 0.4], density: ", density, "}]");
-    const double early = run.Step(20).Row("velocity").z, expected = kG * (1000 - density) / (density + 500);
-    EXPECT_NEAR((run.Step(5).Row("velocity").z - early) / 0.005, expected, 0.25 * std::abs(expected) + 1e-6)
-        << density;
+    const double early = run.Step(20).Row("velocity").z, expected = ideal(density);
+    const double acceleration = (run.Step(5).Row("velocity").z - early) / 0.005;
+    plot.Simulated("Orrery", {{density, acceleration}}, Drawn::kDots);
+    if (expected == 0) {
+      EXPECT_NEAR(acceleration, 0, 1e-6);
+    } else {
+      plot.ExpectNear("error of the acceleration", acceleration / expected - 1, 0, 0.25, As::kPercent);
+    }
   }
 }
 

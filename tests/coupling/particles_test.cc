@@ -2,19 +2,29 @@
 #include <random>
 
 #include "tests/coupling/scenes.h"
+#include "tests/support/comparison.h"
 
 namespace orrery::test {
 namespace {
 
 using testing::HasSubstr;
 
-class CouplingAccuracy : public testing::TestWithParam<std::string> {};
+class CouplingAccuracy : public testing::TestWithParam<std::string> {
+ protected:
+  static std::string Label() { return GetParam() == "liquid" ? "liquid" : "MPM water"; }
+};
 INSTANTIATE_TEST_SUITE_P(, CouplingAccuracy, testing::Values("liquid", "water"),
                          [](const auto& info) { return info.param; });
 
 // The water's level follows from its volume, so the share under water follows from the slab's height alone.
 TEST_P(CouplingAccuracy, SlabsFloatAsArchimedesSays) {
   constexpr double kSide = 0.2, kThickness = 0.08, kDepth = 0.12, kTank = 0.36 * 0.3;
+  Comparison plot({.title = "Floating slabs",
+                   .setup = "8 particles thick, of density 50, 300, 500 and 800",
+                   .against = "Archimedes' share under water",
+                   .x = "density (kg/m³)",
+                   .y = "share under water"});
+  plot.Reference("Archimedes", {{0, 0}, {1000, 1}});
   for (const double density : {50, 300, 500, 800}) {
     Simulation run = Coupled("dt: 0.05, ", Domain({0.36, 0.3, 0.3}),
                              Particles(GetParam(), 0.01, FillOf({}, {0.36, 0.3, kDepth})), "bodies: [{",
@@ -22,8 +32,8 @@ TEST_P(CouplingAccuracy, SlabsFloatAsArchimedesSays) {
                              ", position: [0.18, 0.15, 0.165], density: ", density, "}]");
     const double bottom = MeanOver(run.Step(40), 10, "position").z - kThickness / 2;
     const double share = (kDepth - bottom) / (1 - kSide * kSide / kTank) / kThickness;
-    EXPECT_NEAR(Measured(absl::StrCat(GetParam(), ": share under water at ", density), share), density / 1000,
-                0.08);
+    plot.Simulated(Label(), {{density, share}}, Drawn::kDots);
+    plot.ExpectNear("error of the share, " + Label(), share - density / 1000, 0, 0.08);
     EXPECT_LT(Norm(run.Row("velocity")), 0.02) << density;
     EXPECT_LT(Norm(run.Row("angular_velocity")), 0.2) << density;
     EXPECT_NEAR(MeanOver(run, 10, "coupling_force").z / (run["mass"] * kG), 1, 0.02) << density;
@@ -37,9 +47,21 @@ TEST_P(CouplingAccuracy, AStoneSinksAndAHeldBallFeelsItsBuoyancy) {
       "{shape: {sphere: {radius: 0.05}}, position: [0.27, 0.09, 0.09], fixed: true}]");
   EXPECT_NEAR(run.Step(30).Row("position").z, 0.04, 0.005);
   const double buoyancy = 1000 * kG * 4 / 3 * kPi * std::pow(0.05, 3);
-  EXPECT_NEAR(Measured(GetParam() + ": buoyancy of a ball, over the true",
-                       MeanOver(run, 10, "coupling_force", 1).z / buoyancy),
-              1, 0.25);
+  Curve forces;
+  double mean = 0;
+  for (int step = 0; step < 10; ++step) {
+    const double force = run.Step().Row("coupling_force", 1).z;
+    forces.emplace_back(run.time(), force);
+    mean += force / 10;
+  }
+  Comparison plot({.title = "Ball held under water",
+                   .setup = "5 particles in radius, after a stone has sunk beside it",
+                   .against = "Archimedes' force",
+                   .x = "time (s)",
+                   .y = "upward force (N)"});
+  plot.Reference("Archimedes", Level(forces.front().first, run.time(), buoyancy));
+  plot.Simulated(Label(), forces, Drawn::kJoinedDots);
+  plot.ExpectNear("error of the mean force, " + Label(), mean / buoyancy - 1, 0, 0.25, As::kPercent);
 }
 
 constexpr double kCupRadius = 0.05, kCupHeight = 0.12;

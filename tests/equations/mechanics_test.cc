@@ -1,4 +1,5 @@
 // Masses, Lagrangians, constraints and impacts, against closed forms.
+#include "tests/support/comparison.h"
 #include "tests/support/simulation.h"
 
 namespace orrery::test {
@@ -17,13 +18,27 @@ TEST(Pendulum, TheConstrainedOneAgreesWithTheOneInItsAngle) {
                    ", constraints: ['x^2 + y^2 = 1'], events: [{name: low, formula: x, direction: falling}]"),
       "method: verlet, substeps: 10", 0.01);
   Simulation angle("coordinates: [{name: a, initial: pi / 2, force: '-9.81 * sin(a)'}]", "", 0.01);
+  Curve pulls, expected, errors;
   for (int step = 0; step < 500; ++step) {
     ASSERT_NEAR(point.Step()["x"], std::sin(angle.Step()["a"]), 1e-4);
     // Released level, the rod pulls with three times the weight's part along it.
-    ASSERT_NEAR(std::hypot(point["constraint_force_x"], point["constraint_force_y"]),
-                -3 * 2 * kG * point["y"], 1e-3);
+    const double pull = std::hypot(point["constraint_force_x"], point["constraint_force_y"]),
+                 exact = -3 * 2 * kG * point["y"];
+    pulls.emplace_back(point.time(), pull);
+    expected.emplace_back(point.time(), exact);
+    errors.emplace_back(point.time(), pull - exact);
   }
-  EXPECT_NEAR((point.All("low_times")[1] - point["low_times"]) / period, 1, 1e-4);
+  Comparison plot({.title = "Pendulum as a constraint",
+                   .setup = "2 kg on 1 m, released level, by `verlet` in steps of 1 ms",
+                   .against = "the period from the elliptic integral, and the pull 3·m·g·cos θ",
+                   .x = "time (s)",
+                   .y = "the rod's pull (N)"});
+  plot.Simulated("verlet", pulls);
+  plot.Reference("3·m·g·cos θ", expected);
+  for (const int half : {1, 2, 3, 4}) plot.Reference("half periods", {{half * period / 2, 0}}, Drawn::kDots);
+  plot.ExpectNear("relative error of the period",
+                  (point.All("low_times")[1] - point["low_times"]) / period - 1, 0, 1e-4);
+  plot.ExpectBelow("largest error of the pull, N", Largest(errors), 1e-3);
 }
 
 TEST(DoublePendulum, ItsThreeFormsAgreeAndKeepTheirEnergy) {

@@ -1,4 +1,5 @@
 // One suite for all methods, and the classic hard problems.
+#include "tests/support/comparison.h"
 #include "tests/support/simulation.h"
 
 namespace orrery::test {
@@ -37,8 +38,21 @@ TEST_P(EveryMethod, HasItsOrder) {
     return ForcedError(Simulation(kForced, With(absl::StrCat("substeps: ", substeps)), 2).Step());
   };
   const Nominal& method = GetParam();
-  EXPECT_NEAR(std::log2(error(method.substeps) / error(2 * method.substeps)), method.order,
-              method.order < 5 ? 0.2 : 0.7);
+  Comparison plot({.title = method.order <= 2 ? "Methods of order 1 and 2" : "Methods of order 4 to 8",
+                   .setup = "a forced, nonlinear oscillator for 2 s",
+                   .against = "its solution, exp(sin t)",
+                   .x = "step (s)",
+                   .y = "error at the end",
+                   .log_x = true,
+                   .log_y = true});
+  Curve errors;
+  for (const int substeps : {method.substeps / 4, method.substeps / 2, method.substeps, 2 * method.substeps})
+    errors.emplace_back(2.0 / substeps, error(substeps));
+  plot.Simulated(method.name, errors, Drawn::kJoinedDots);
+  const auto [step, last] = errors.back();
+  plot.Reference("its nominal slope", {{step, last}, {8 * step, last * std::pow(8, method.order)}});
+  plot.ExpectNear(absl::StrCat("order of `", method.name, "`"), std::log2(errors[2].second / last),
+                  method.order, method.order < 5 ? 0.2 : 0.7);
 }
 
 TEST_P(EveryMethod, AdaptsToATolerance) {
@@ -100,19 +114,42 @@ constexpr const char* kOscillator =
     "coordinates: [{name: x, initial: 1, force: -x}], observe: {energy: 'x^2 + x_dot^2'}";
 
 TEST(Oscillator, EulersMethodsScaleItsEnergyByOnePlusHSquared) {
-  EXPECT_NEAR(Simulation(kOscillator, "method: explicit_euler", 0.3).Step(20)["energy"] / std::pow(1.09, 20),
-              1, 1e-13);
-  EXPECT_NEAR(Simulation(kOscillator, "method: implicit_euler", 0.3).Step(20)["energy"] * std::pow(1.09, 20),
-              1, 1e-13);
+  Comparison plot({.title = "Euler's methods on an oscillator",
+                   .setup = "explicit and implicit, with h = 0.3",
+                   .against = "a factor of 1 + h² in each step",
+                   .x = "steps",
+                   .y = "energy / its first"});
+  for (const auto& [method, factor] : {std::pair{"explicit_euler", 1.09}, {"implicit_euler", 1 / 1.09}}) {
+    Simulation run(kOscillator, absl::StrCat("method: ", method), 0.3);
+    Curve energies, expected;
+    for (int step = 1; step <= 20; ++step) {
+      energies.emplace_back(step, run.Step()["energy"]);
+      expected.emplace_back(step, std::pow(factor, step));
+    }
+    plot.Simulated(method, energies, Drawn::kDots);
+    plot.Reference("times or over 1 + h²", expected);
+    plot.ExpectNear("relative error after 20 steps", energies.back().second / expected.back().second - 1, 0,
+                    1e-13);
+  }
 }
 
 TEST(Oscillator, SymplecticMethodsDoNotDriftInAMillionSteps) {
+  Comparison plot({.title = "Symplectic methods on an oscillator",
+                   .setup = "a million steps of 0.1, seen every 10,000",
+                   .against = "the conservation of energy",
+                   .x = "millions of steps",
+                   .y = "|change of energy| / its first",
+                   .log_y = true});
   for (const auto& [method, ripple] : {std::pair{"symplectic_euler", 0.053},
                                        {"verlet", 0.0026},
                                        {"yoshida4", 1e-5},
                                        {"implicit_midpoint", 1e-10}}) {
     Simulation run(kOscillator, absl::StrCat("method: ", method, ", substeps: 10000"), 1000);
-    for (int step = 0; step < 100; ++step) ASSERT_NEAR(run.Step()["energy"], 1, ripple) << method;
+    Curve changes;
+    for (int step = 1; step <= 100; ++step)
+      changes.emplace_back(step / 100.0, std::abs(run.Step()["energy"] - 1));
+    plot.Simulated(method, changes);
+    plot.ExpectBelow(absl::StrCat("largest change, `", method, "`"), Largest(changes), ripple);
   }
 }
 
@@ -124,13 +161,28 @@ TEST(HardProblems, TheArenstorfOrbitCloses) {
       "- 1 + m) / ((x - 1 + m)^2 + y^2)^1.5'},"
       "{name: y, velocity: -2.00158510637908252, force: 'y - 2 * x_dot - (1 - m) * y / ((x + m)^2 + y^2)^1.5 "
       "- m * y / ((x - 1 + m)^2 + y^2)^1.5'}]";
+  constexpr double kPeriod = 17.06521656015796;
+  Comparison plot({.title = "Arenstorf orbit",
+                   .setup = "one period, at a tolerance of 1e-10",
+                   .against = "its return to the start",
+                   .x = "x / the Moon's distance",
+                   .y = "y / the Moon's distance"});
+  plot.Reference("start", {{0.994, 0}}, Drawn::kDots);
   for (const auto& [method, evaluations, error] :
        {std::tuple{"dopri5", 4772, 3.3e-6}, {"dop853", 2870, 1.3e-6}}) {
-    Simulation run(orbit, absl::StrCat("method: ", method, ", rtol: 1e-10, atol: 1e-10"), 17.06521656015796);
+    const std::string integrator = absl::StrCat("method: ", method, ", rtol: 1e-10, atol: 1e-10");
+    Simulation run(orbit, integrator, kPeriod), traced(orbit, integrator, kPeriod / 600);
+    Curve path = {{traced["x"], traced["y"]}};
+    for (int step = 0; step < 600; ++step) {
+      traced.Step();
+      path.emplace_back(traced["x"], traced["y"]);
+    }
+    plot.Simulated(method, path);
     run.Step();
-    EXPECT_LT(std::max({std::abs(run["x"] - 0.994), std::abs(run["y"]), std::abs(run["x_dot"]),
-                        std::abs(run["y_dot"] + 2.00158510637908252)}),
-              1.05 * error);
+    plot.ExpectBelow(absl::StrCat("error at the end, `", method, "`"),
+                     std::max({std::abs(run["x"] - 0.994), std::abs(run["y"]), std::abs(run["x_dot"]),
+                               std::abs(run["y_dot"] + 2.00158510637908252)}),
+                     1.05 * error);
     EXPECT_LE(run.Count("evaluations"), 1.2 * evaluations);
   }
 }

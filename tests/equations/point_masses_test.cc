@@ -2,6 +2,7 @@
 
 #include "server/world/load_integrator.h"
 #include "tests/equations/points.h"
+#include "tests/support/comparison.h"
 
 namespace orrery::test {
 namespace {
@@ -40,7 +41,15 @@ TEST_P(PointMethods, ADampedSpringFollowsItsClosedForm) {
                       (run.Row("velocity", 1) - run.Row("velocity", 0)).z / 0.8 - speed);
   };
   const int substeps = Order() > 5 ? 6 : Order() > 2 ? 32 : 256;
-  EXPECT_NEAR(std::log2(error(substeps) / error(2 * substeps)), Order(), Order() < 5 ? 0.2 : 0.7);
+  const double order = std::log2(error(substeps) / error(2 * substeps));
+  Comparison plot({.title = "Two masses on a damped spring",
+                   .setup = "by each of the twelve methods",
+                   .against = "its closed form",
+                   .x = "the method's nominal order",
+                   .y = "measured order"});
+  plot.Reference("nominal", {{0.5, 0.5}, {8.5, 8.5}});
+  plot.Simulated("a method", {{Order(), order}}, Drawn::kDots);
+  plot.ExpectNear(absl::StrCat("order of those of order ", Order()), order, Order(), Order() < 5 ? 0.2 : 0.7);
 }
 
 // A conical pendulum at 60 degrees from the vertical, on a rod of 1 m.
@@ -81,12 +90,33 @@ TEST(PointMasses, ABracedFrameWithRodsToSpareTumblesAsARigidBody) {
 TEST(PointMasses, AnEllipseHasKeplersPeriod) {
   // From the far end, with a total mass of 5 and G = 2.
   const double axis = 1 / (2 / 3.0 - 1 / 10.0), period = 2 * pi * std::sqrt(axis * axis * axis / 10);
-  Simulation run(
-      PointsPlan("gravitation: 2, points: [{mass: 4, velocity: [0, -0.2, 0]}, {position: [3, 0, 0], "
-                 "velocity: [0, 0.8, 0]}]",
-                 "method: dop853, rtol: 1e-12, atol: 1e-12", period, kWeightless));
+  const auto orbit = [](double dt) {
+    return PointsPlan(
+        "gravitation: 2, points: [{mass: 4, velocity: [0, -0.2, 0]}, {position: [3, 0, 0], "
+        "velocity: [0, 0.8, 0]}]",
+        "method: dop853, rtol: 1e-12, atol: 1e-12", dt, kWeightless);
+  };
+  Simulation run(orbit(period)), traced(orbit(period / 40));
   EXPECT_NEAR(run.Energy(), -2 * 4 / (2 * axis), 1e-12);
-  EXPECT_LT(Norm(run.Step().Row("position", 1) - Vec3{3, 0, 0}), 1e-8);
+
+  Comparison plot({.title = "Two masses in orbit",
+                   .setup = "by `dop853` at a tolerance of 1e-12",
+                   .against = "Kepler's ellipse and period",
+                   .x = "x from the heavier (m)",
+                   .y = "y from the heavier (m)"});
+  Curve path, ellipse;
+  for (int step = 0; step < 40; ++step) {
+    traced.Step();
+    const Vec3 apart = traced.Row("position", 1) - traced.Row("position", 0);
+    path.emplace_back(apart.x, apart.y);
+  }
+  const double focus = 3 - axis, minor = std::sqrt(axis * axis - focus * focus);
+  for (int i = 0; i <= 120; ++i)
+    ellipse.emplace_back(focus + axis * std::cos(i * pi / 60), minor * std::sin(i * pi / 60));
+  plot.Simulated("at equal times", path, Drawn::kDots);
+  plot.Reference("Kepler", ellipse);
+  plot.ExpectBelow("distance from the start after a period, m",
+                   Norm(run.Step().Row("position", 1) - Vec3{3, 0, 0}), 1e-8);
 }
 
 TEST(PointMasses, AStiffNetHangsAtSixtyStepsASecond) {

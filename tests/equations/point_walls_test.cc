@@ -2,6 +2,7 @@
 
 #include "server/world/load_integrator.h"
 #include "tests/equations/points.h"
+#include "tests/support/comparison.h"
 
 namespace orrery::test {
 namespace {
@@ -14,14 +15,33 @@ std::string Crowd() {
 }
 
 TEST(PointWalls, ABallReboundsToTheSquareOfItsRestitutionAndComesToRest) {
+  const double landing = std::sqrt(4 / kGravity);
+  const auto height = [&](double time) {
+    double speed = kGravity * landing, flown = time + landing;
+    for (; flown > 2 * speed / kGravity; speed *= 0.7) flown -= 2 * speed / kGravity;
+    return 1 + flown * (speed - kGravity * flown / 2);
+  };
+  Comparison plot({.title = "Bouncing point",
+                   .setup = "a restitution of 0.7, alone and among 70 others",
+                   .against = "parabolas that shrink by e²",
+                   .x = "time (s)",
+                   .y = "z (m)"});
+  plot.Reference("closed form", Sampled(0, 3.5, height));
   for (const std::string& others : {std::string(), Crowd()}) {
     Simulation run(PointsPlan("points: [{position: [0, 0, 3], mass: 2}" + others + "]", "", 1.0 / 60,
                               "ground: {height: 1, restitution: 0.7}"));
-    const double landing = std::sqrt(4 / kGravity), flight = 1 - landing;
-    EXPECT_NEAR(run.Step(60).Row("position", 0).z, 1 + kGravity * flight * (0.7 * landing - flight / 2),
-                1e-9);
+    Curve heights;
+    const auto fly = [&](int steps) {
+      for (int step = 0; step < steps; ++step) {
+        run.Step();
+        heights.emplace_back(run.time(), run.Row("position", 0).z);
+      }
+      return heights.back().second;
+    };
+    plot.ExpectNear("error of the height at 1 s, m", fly(60) - height(1), 0, 1e-9);
     EXPECT_NEAR(run.Energy(), 2 * kGravity * (1 + 2 * 0.49), 1e-9);
-    EXPECT_EQ(run.Step(200).Row("position", 0).z, 1);
+    EXPECT_EQ(fly(200), 1);
+    plot.Simulated(others.empty() ? "alone" : "among 70", heights);
     EXPECT_EQ(run.Count("kinetic_energy"), 0);
     EXPECT_NEAR(run.Row("constraint_force", 0).z, 2 * kGravity, 1e-12);
   }
@@ -48,7 +68,21 @@ TEST(PointWalls, ASpringOnARoughFloorLosesTheSameReachEachSwing) {
       PointsPlan("points: [{position: [1, 0, 0]}, {position: [-5, 0, 0], fixed: true}], springs: [{b: 1, "
                  "stiffness: 20, rest_length: 5}]",
                  "", 0.02, "ground: {friction: 0.3}"));
-  EXPECT_NEAR(run.Step(200)["position"], -(1 - 3 * 2 * 0.3 * kGravity / 20), 1e-5);
+  const double grip = 0.3 * kGravity / 20, spin = std::sqrt(20);
+  const auto coulomb = [&](double time) {
+    const double phase = std::min(spin * time, 3 * kPi), swings = std::min(std::floor(phase / kPi), 2.0);
+    return std::cos(swings * kPi) * grip + (1 - (2 * swings + 1) * grip) * std::cos(phase);
+  };
+  Curve places;
+  for (int step = 1; step <= 200; ++step) places.emplace_back(0.02 * step, run.Step()["position"]);
+  Comparison plot({.title = "Spring on a rough floor",
+                   .setup = "a friction of 0.3",
+                   .against = "Coulomb's loss of 2μmg/k in each half swing",
+                   .x = "time (s)",
+                   .y = "x (m)"});
+  plot.Simulated("Orrery", places);
+  plot.Reference("closed form", Sampled(0, 4, coulomb));
+  plot.ExpectNear("error of where it stops, m", places.back().second + (1 - 3 * 2 * grip), 0, 1e-5);
   EXPECT_EQ(run.Count("kinetic_energy"), 0);
 }
 

@@ -1,6 +1,7 @@
 // Flows without bodies, against closed forms and published values.
 #include "tests/grid/ghia.h"
 #include "tests/grid/scenes.h"
+#include "tests/support/comparison.h"
 
 namespace orrery::test {
 namespace {
@@ -15,34 +16,39 @@ GridScene Cavity(int cells, double reynolds, double dt, int along = 0, int up = 
   return scene;
 }
 
-double GhiaError(int cells, double reynolds, double time) {
+void ExpectGhiasCentreLines(int cells, double reynolds, double time, double bound) {
+  Comparison plot({.title = absl::StrCat("Driven cavity at Re ", reynolds),
+                   .setup = absl::StrCat(cells, "² cells"),
+                   .against = "Ghia, Ghia and Shin's centre lines (1982)",
+                   .x = "place on the line / the side",
+                   .y = "speed across the line / the lid's"});
   const GridScene scene = Cavity(cells, reynolds, time);
   const std::vector<Vec3> velocities = scene.Start().Step().Rows("velocity");
   double worst = 0;
   for (const int axis : {0, 2}) {
-    for (const auto& row : axis == 0 ? kGhiaUAlongY : kGhiaVAlongX) {
-      const auto at = [&](int index) {
-        const auto side = [&](int across) {
-          return velocities[axis == 0 ? scene.At(across, 0, index) : scene.At(index, 0, across)][axis];
-        };
-        return (side(cells / 2 - 1) + side(cells / 2)) / 2;
+    const auto at = [&](int index) {
+      const auto side = [&](int across) {
+        return velocities[axis == 0 ? scene.At(across, 0, index) : scene.At(index, 0, across)][axis];
       };
-      const double place = row[0] * cells - 0.5;
+      return (side(cells / 2 - 1) + side(cells / 2)) / 2;
+    };
+    Curve ours, theirs;
+    for (int index = 0; index < cells; ++index) ours.emplace_back((index + 0.5) / cells, at(index));
+    for (const auto& row : axis == 0 ? kGhiaUAlongY : kGhiaVAlongX) {
+      const double place = row[0] * cells - 0.5, speed = row[reynolds < 500 ? 1 : 2];
       const int low = static_cast<int>(place);
-      worst = std::max(worst,
-                       std::abs(std::lerp(at(low), at(low + 1), place - low) - row[reynolds < 500 ? 1 : 2]));
+      worst = std::max(worst, std::abs(std::lerp(at(low), at(low + 1), place - low) - speed));
+      theirs.emplace_back(row[0], speed);
     }
+    plot.Simulated(axis == 0 ? "upright line" : "level line", ours);
+    plot.Reference("Ghia et al.", theirs, Drawn::kDots);
   }
-  return worst;
+  plot.ExpectBelow("largest error, of the lid's speed", worst, bound, As::kPercent);
 }
 
-TEST(GridAccuracy, TheCavityMatchesGhiaAtRe100) {
-  EXPECT_LT(Measured("cavity at Re 100", GhiaError(64, 100, 20)), 0.015);
-}
+TEST(GridAccuracy, TheCavityMatchesGhiaAtRe100) { ExpectGhiasCentreLines(64, 100, 20, 0.015); }
 
-TEST(GridAccuracy, TheCavityMatchesGhiaAtRe1000) {
-  EXPECT_LT(Measured("cavity at Re 1000", GhiaError(128, 1000, 50)), 0.025);
-}
+TEST(GridAccuracy, TheCavityMatchesGhiaAtRe1000) { ExpectGhiasCentreLines(128, 1000, 50, 0.025); }
 
 TEST(Grid, TheCavityIsTheSameInEveryPlane) {
   for (const double reynolds : {10, 1000}) {
@@ -68,20 +74,47 @@ GridScene TaylorGreen(int cells, double viscosity, double dt, double drift = 0) 
                        " + sin(x) * cos(y)', '-cos(x) * sin(y)', 0]")};
 }
 
-double EnergyError(int cells, double viscosity, double dt, int steps) {
+// The kinetic energy as a share of its first, against time.
+Curve Energies(int cells, double viscosity, double dt, int steps) {
   Simulation run = TaylorGreen(cells, viscosity, dt).Start();
   const double before = run.Count("kinetic_energy");
-  return run.Step(steps).Count("kinetic_energy") / before / std::exp(-4 * viscosity * dt * steps) - 1;
+  Curve energies;
+  for (int step = 1; step <= steps; ++step)
+    energies.emplace_back(step * dt, run.Step().Count("kinetic_energy") / before);
+  return energies;
+}
+
+double LastError(const Curve& energies, double viscosity) {
+  return energies.back().second / std::exp(-4 * viscosity * energies.back().first) - 1;
 }
 
 TEST(GridAccuracy, ATaylorGreenVortexDecaysAtItsRateToSecondOrder) {
-  const double error = Measured("Taylor-Green on 64, energy", EnergyError(64, 0.005, 1, 10));
-  EXPECT_NEAR(error, 0, 0.02);
-  EXPECT_NEAR(Measured("Taylor-Green, order", std::log2(error / EnergyError(128, 0.005, 1, 10))), 2, 0.3);
-  EXPECT_NEAR(Measured("Taylor-Green with no viscosity", EnergyError(64, 0, 1, 10)), 0, 1e-4);
+  Comparison plot({.title = "Taylor-Green vortex",
+                   .setup = "64² cells",
+                   .against = "its energy, exp(−4νt)",
+                   .x = "time (s)",
+                   .y = "kinetic energy / its first"});
+  const Curve viscous = Energies(64, 0.005, 1, 10), ideal = Energies(64, 0, 1, 10);
+  plot.Simulated("ν = 0.005", viscous, Drawn::kDots);
+  plot.Simulated("ν = 0", ideal, Drawn::kDots);
+  plot.Reference("exp(−4νt)", Sampled(0, 10, [](double t) { return std::exp(-4 * 0.005 * t); }));
+  plot.Reference("exp(−4νt)", Level(0, 10, 1));
+  const double error = LastError(viscous, 0.005);
+  plot.ExpectNear("error at 10 s", error, 0, 0.02, As::kPercent);
+  plot.ExpectNear("its order, from 128²", std::log2(error / LastError(Energies(128, 0.005, 1, 10), 0.005)), 2,
+                  0.3);
+  plot.ExpectNear("change with no viscosity", LastError(ideal, 0), 0, 1e-4);
 }
 
 TEST(GridAccuracy, ADriftingVortexAndItsPressureConvergeAtSecondOrder) {
+  Comparison plot({.title = "Drifting vortex",
+                   .setup = "ν of 0.01 and 1",
+                   .against = "the Taylor-Green vortex in a stream",
+                   .x = "cells along a side",
+                   .y = "largest error (m/s, Pa)",
+                   .log_x = true,
+                   .log_y = true});
+  plot.Reference("second order", {{32, 1e-3}, {128, 1e-3 / 16}});
   for (const double viscosity : {0.01, 1.0}) {
     const auto errors = [&](int cells) {
       const GridScene scene = TaylorGreen(cells, viscosity, 1, 2);
@@ -97,10 +130,13 @@ TEST(GridAccuracy, ADriftingVortexAndItsPressureConvergeAtSecondOrder) {
       }
       return worst;
     };
-    const auto coarse = errors(64), fine = errors(128);
+    const auto coarsest = errors(32), coarse = errors(64), fine = errors(128);
     for (const size_t kind : {0, 1}) {
-      EXPECT_LT(Measured("drifting vortex, error", coarse[kind]), 0.01);
-      EXPECT_GT(Measured("drifting vortex, order", std::log2(coarse[kind] / fine[kind])), 1.7) << viscosity;
+      const char* const name = kind == 0 ? "velocity" : "pressure";
+      plot.Simulated(absl::StrCat(name, ", ν = ", viscosity),
+                     {{32, coarsest[kind]}, {64, coarse[kind]}, {128, fine[kind]}}, Drawn::kJoinedDots);
+      plot.ExpectBelow(absl::StrCat("error of the ", name, " on 64²"), coarse[kind], 0.01);
+      plot.ExpectAbove(absl::StrCat("order of the ", name), std::log2(coarse[kind] / fine[kind]), 1.7);
     }
   }
 }
@@ -122,7 +158,7 @@ TEST(GridAccuracy, ABeltramiFlowKeepsItsShapeOnUnevenCells) {
 }
 
 TEST(GridAccuracy, AThickFluidDecaysAtItsRateInFewSubstepsWhateverDt) {
-  for (const int steps : {1, 7}) EXPECT_NEAR(EnergyError(64, 1e4, 1e-4 / steps, steps), 0, 0.01);
+  for (const int steps : {1, 7}) EXPECT_NEAR(LastError(Energies(64, 1e4, 1e-4 / steps, steps), 1e4), 0, 0.01);
   Simulation run = Cavity(32, 1e-6, 1).Start();
   // Stokes flow turns back at -0.2077 of the lid's speed (Shankar 1993, J. Fluid Mech. 250:371).
   double least = 0;
@@ -132,6 +168,12 @@ TEST(GridAccuracy, AThickFluidDecaysAtItsRateInFewSubstepsWhateverDt) {
 }
 
 TEST(GridAccuracy, AChannelHasItsParabolaAndItsFallOfPressure) {
+  Comparison plot({.title = "Channel",
+                   .setup = "24 cells wide, with ν of 0.02 and 5",
+                   .against = "Poiseuille's parabola",
+                   .x = "place across / the width",
+                   .y = "speed / the mean"});
+  plot.Reference("Poiseuille", Sampled(0, 1, [](double z) { return 6 * z * (1 - z); }));
   for (const double viscosity : {0.02, 5.0}) {
     const GridScene scene{{6, 0.1, 1},
                           {96, 1, 24},
@@ -141,13 +183,18 @@ TEST(GridAccuracy, AChannelHasItsParabolaAndItsFallOfPressure) {
     Simulation run = scene.Start();
     const std::vector<Vec3> velocities = run.Step().Rows("velocity");
     double worst = 0;
+    Curve profile;
     for (int k = 0; k < 24; ++k) {
       const double z = (k + 0.5) / 24;
+      profile.emplace_back(z, velocities[scene.At(80, 0, k)].x);
       for (const int i : {80, 95})
         worst = std::max(worst, Norm(velocities[scene.At(i, 0, k)] - Vec3{6 * z * (1 - z), 0, 0}) / 1.5);
     }
-    EXPECT_LT(Measured("channel", worst), 0.01);
-    EXPECT_NEAR(run.All("pressure")[scene.At(80, 0, 12)] / (12 * viscosity * 15.5 / 16), 1, 0.015);
+    plot.Simulated(absl::StrCat("ν = ", viscosity), profile, Drawn::kDots);
+    plot.ExpectBelow("largest error, of the peak", worst, 0.01, As::kPercent);
+    plot.ExpectNear("error of the pressure",
+                    run.All("pressure")[scene.At(80, 0, 12)] / (12 * viscosity * 15.5 / 16) - 1, 0, 0.015,
+                    As::kPercent);
   }
 }
 
@@ -166,10 +213,24 @@ TEST(GridAccuracy, AWallThatSwingsDrivesStokesLayer) {
                         absl::StrCat(kPeriodicX, "z_min: {inflow: {velocity: ['sin(2 * pi * t)', 0, 0]}}"),
                         "viscosity: 0.2"};
   const std::vector<Vec3> velocities = scene.Start().Step(8).Rows("velocity");
+  const auto stokes = [](double z) {
+    const double phase = std::sqrt(kPi / 0.2) * z;
+    return std::exp(-phase) * std::sin(-phase);
+  };
+  Curve profile, errors;
   for (int k = 0; k < 80; ++k) {
-    const double phase = std::sqrt(kPi / 0.2) * (k + 0.5) / 40;
-    EXPECT_NEAR(velocities[k].x, std::exp(-phase) * std::sin(-phase), 0.005);
+    const double z = (k + 0.5) / 40;
+    profile.emplace_back(z, velocities[k].x);
+    errors.emplace_back(z, velocities[k].x - stokes(z));
   }
+  Comparison plot({.title = "Wall that swings",
+                   .setup = "80 cells deep, after eight periods",
+                   .against = "Stokes's layer",
+                   .x = "distance from the wall (m)",
+                   .y = "speed / the wall's largest"});
+  plot.Reference("Stokes", Sampled(0, 2, stokes));
+  plot.Simulated("Orrery", profile);
+  plot.ExpectBelow("largest error, of the wall's speed", Largest(errors), 0.005, As::kPercent);
 }
 
 // In a square box, the lowest internal wave has the frequency N / sqrt(2), where N^2 = g expansion dT/dz.

@@ -2,6 +2,7 @@
 #include <random>
 
 #include "tests/grid/scenes.h"
+#include "tests/support/comparison.h"
 
 namespace orrery::test {
 namespace {
@@ -26,14 +27,24 @@ GridScene Channel(double peak, double dt, double shift = 0) {
 }
 
 TEST(GridAccuracy, ACylinderAtRe20HasItsDragWhereverItStandsBetweenCells) {
+  Comparison plot({.title = "Cylinder at Re 20",
+                   .setup = "20 cells across, at three places between the cells",
+                   .against = "Schäfer and Turek's drag (1996)",
+                   .x = "time (s)",
+                   .y = "drag coefficient"});
+  plot.Reference("Schäfer and Turek, steady", Level(1, 6, 5.58));
   std::vector<double> drags;
   for (const double shift : {0.0, 0.0013, 0.0025}) {
     GridScene scene = Channel(0.3, 1, shift);
     scene.size.x = 1;
     scene.cells[0] = 200;
     Simulation run = scene.Start();
-    drags.push_back(Fluid(run).Step(6).Count("force_x") / (0.2 * 0.2 * 0.1 / 2));
-    EXPECT_NEAR(Measured("cylinder at Re 20, drag", drags.back()) / 5.58, 1, 0.015);
+    Curve history;
+    for (int second = 1; second <= 6; ++second)
+      history.emplace_back(second, Fluid(run).Step().Count("force_x") / (0.2 * 0.2 * 0.1 / 2));
+    drags.push_back(history.back().second);
+    plot.Simulated(absl::StrCat("moved by ", shift / 0.005, " cells"), history, Drawn::kJoinedDots);
+    plot.ExpectNear("drag coefficient", drags.back(), 5.58, 0.015 * 5.58);
     EXPECT_NEAR(drags.back() / drags[0], 1, 0.005);
   }
 }
@@ -41,23 +52,34 @@ TEST(GridAccuracy, ACylinderAtRe20HasItsDragWhereverItStandsBetweenCells) {
 TEST(GridAccuracy, ACylinderAtRe100ShedsVorticesAtItsStrouhalNumber) {
   Simulation run = Channel(1.5, 0.01).Start();
   std::vector<double> rises;
+  Curve drags, lifts;
   double drag = 0, lift = 0, before = Fluid(run).Step(500).Count("force_y");
   while (rises.size() < 4 && run.time() < 8) {
     const double now = run.Step().Count("force_y");
     if (before < 0 && now >= 0) rises.push_back(run.time() - 0.01 * now / (now - before));
-    drag = std::max(drag, run.Count("force_x") / 0.05);
-    lift = std::max(lift, (before = now) / 0.05);
+    drags.emplace_back(run.time(), run.Count("force_x") / 0.05);
+    lifts.emplace_back(run.time(), (before = now) / 0.05);
+    drag = std::max(drag, drags.back().second);
+    lift = std::max(lift, lifts.back().second);
   }
-  EXPECT_NEAR(Measured("cylinder at Re 100, Strouhal number", 0.1 * 3 / (rises.at(3) - rises[0])), 0.3,
-              0.015);
-  EXPECT_NEAR(Measured("cylinder at Re 100, drag", drag) / 3.23, 1, 0.05);
-  EXPECT_NEAR(Measured("cylinder at Re 100, lift", lift), 1, 0.15);
+  Comparison plot({.title = "Cylinder at Re 100",
+                   .setup = "20 cells across",
+                   .against = "Schäfer and Turek's shedding (1996)",
+                   .x = "time (s)",
+                   .y = "coefficient"});
+  plot.Simulated("drag", drags);
+  plot.Simulated("lift", lifts);
+  for (const double peak : {3.23, 1.0}) plot.Reference("their peaks", Level(5, run.time(), peak));
+  for (const int period : {0, 1, 2, 3})
+    plot.Reference("their period", {{rises.at(0) + period * 0.1 / 0.3, 0}}, Drawn::kDots);
+  plot.ExpectNear("Strouhal number", 0.1 * 3 / (rises.at(3) - rises[0]), 0.3, 0.015);
+  plot.ExpectNear("peak drag coefficient", drag, 3.23, 0.05 * 3.23);
+  plot.ExpectNear("peak lift coefficient", lift, 1, 0.15);
 }
 
-// Zick and Homsy 1982, J. Fluid Mech. 115:13: in a cubic array that fills 0.125, the drag is 4.292 times
-// Stokes's.
-TEST(GridAccuracy, CreepingFlowThroughAnArrayOfSpheresHasItsDrag) {
-  const double radius = std::cbrt(0.125 * 3 / (4 * kPi));
+// Over Stokes's drag, in a cubic array that fills this share of space.
+double DragInArray(double share) {
+  const double radius = std::cbrt(share * 3 / (4 * kPi));
   Simulation run =
       GridScene{{1, 1, 1},
                 {25, 24, 23},
@@ -68,9 +90,32 @@ TEST(GridAccuracy, CreepingFlowThroughAnArrayOfSpheresHasItsDrag) {
                              radius, "}}}]")}
           .Start();
   const double force = Fluid(run).Step(3).Count("force_z");
-  EXPECT_NEAR(force, 1, 0.005);
-  EXPECT_NEAR(Measured("array of spheres", force / (6 * kPi * 2 * radius * run.Count("momentum_z"))) / 4.292,
-              1, 0.02);
+  EXPECT_NEAR(force, 1, 0.005) << share;
+  return force / (6 * kPi * 2 * radius * run.Count("momentum_z"));
+}
+
+// Zick and Homsy 1982, J. Fluid Mech. 115:13, table 2, as tabulated in Basilisk's tests.
+TEST(GridAccuracy, CreepingFlowThroughAnArrayOfSpheresHasItsDrag) {
+  Comparison plot({.title = "Creeping flow through an array of spheres",
+                   .setup = "about 24³ cells for each",
+                   .against = "Zick and Homsy's drag (1982)",
+                   .x = "share of space that the spheres fill",
+                   .y = "drag / Stokes's"});
+  const Curve theirs = {{0.027, 2.008}, {0.064, 2.810}, {0.125, 4.292}, {0.216, 7.442}, {0.343, 15.4}};
+  Curve ours;
+  for (const auto& [share, drag] : theirs) {
+    const bool bounded = share == 0.125;
+    if (!bounded && !Comparison::Recording()) continue;
+    ours.emplace_back(share, DragInArray(share));
+    const double error = ours.back().second / drag - 1;
+    if (bounded) {
+      plot.ExpectNear("error where they fill 0.125", error, 0, 0.02, As::kPercent);
+    } else {
+      plot.Report("at the other shares", error, As::kPercent);
+    }
+  }
+  plot.Reference("Zick and Homsy", theirs, Drawn::kDots);
+  plot.Simulated("Orrery", ours, Drawn::kJoinedDots);
 }
 
 // In a square box of side 1 the torque is close to that inside a circle of radius 0.5394, its conformal one.
@@ -85,6 +130,11 @@ TEST(GridAccuracy, ASpinningCylinderFeelsCouettesTorque) {
 }
 
 TEST(GridAccuracy, AMovingBodyFeelsWhatAFixedOneDoesInAStream) {
+  Comparison plot({.title = "Moving cylinder",
+                   .setup = "20 cells across, with ν of 0.005 and 0.1",
+                   .against = "a fixed one in a stream",
+                   .x = "time (s)",
+                   .y = "drag on a metre of it (N)"});
   const std::string walls = absl::StrCat(kPeriodicX, kPeriodicY);
   for (const double viscosity : {0.005, 0.1}) {
     const std::string fields = absl::StrCat("viscosity: ", viscosity);
@@ -102,9 +152,16 @@ TEST(GridAccuracy, AMovingBodyFeelsWhatAFixedOneDoesInAStream) {
     Fluid(fixed).Step(15);
     Fluid(moving).Step(15);
     double worst = 0;
-    for (int step = 0; step < 25; ++step)
-      worst = std::max(worst, std::abs(moving.Step().Count("force_x") / fixed.Step().Count("force_x") - 1));
-    EXPECT_LT(Measured("moving cylinder", worst), 0.06) << viscosity;
+    Curve on_moving, on_fixed;
+    for (int step = 0; step < 25; ++step) {
+      const double force = moving.Step().Count("force_x"), expected = fixed.Step().Count("force_x");
+      worst = std::max(worst, std::abs(force / expected - 1));
+      on_moving.emplace_back(moving.time(), force);
+      on_fixed.emplace_back(fixed.time(), expected);
+    }
+    plot.Simulated(absl::StrCat("moving, ν = ", viscosity), on_moving, Drawn::kDots);
+    plot.Reference("fixed", on_fixed);
+    plot.ExpectBelow("largest difference in a step", worst, 0.06, As::kPercent);
   }
 }
 

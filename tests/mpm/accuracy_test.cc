@@ -2,13 +2,15 @@
 #include <numeric>
 
 #include "tests/mpm/scenes.h"
-#include "tests/physics/martin_and_moyce.h"
+#include "tests/physics/liquid/dam_front.h"
+#include "tests/support/comparison.h"
 
 namespace orrery::test {
 namespace {
 
 struct Ringing {
   double period_error, amplitude_kept;
+  Curve swing;  // against time in periods
 };
 
 // The lowest mode of a free bar 1 m long, in which sound goes 10 m/s.
@@ -28,22 +30,33 @@ Ringing RingBar(int cells) {
                        .Start();
   const std::vector<Vec3> mode = run.Rows("velocity");
   std::vector<double> signal, crossings;
+  Curve swing;
   for (int step = 0; step <= 205; ++step, run.Step()) {
     const std::vector<Vec3> velocities = run.Rows("velocity");
     signal.push_back(std::inner_product(mode.begin(), mode.end(), velocities.begin(), 0.0, std::plus(),
                                         [](const Vec3& a, const Vec3& b) { return a.x * b.x; }));
+    swing.emplace_back(step * dt / period, signal[step] / signal[0]);
     if (step > 0 && signal[step] * signal[step - 1] < 0)
       crossings.push_back(dt * (step - signal[step] / (signal[step] - signal[step - 1])));
   }
   return {(crossings.at(6) - crossings.at(0)) / 3 / period - 1,
-          *std::max_element(signal.end() - 10, signal.end()) / signal[0]};
+          *std::max_element(signal.end() - 10, signal.end()) / signal[0], swing};
 }
 
 TEST(MpmAccuracy, AFreeBarRingsAtItsPeriodAndConverges) {
   const Ringing coarse = RingBar(30), fine = RingBar(60);
-  EXPECT_NEAR(Measured("bar of 30 cells, period", coarse.period_error), 0, 0.01);
-  EXPECT_NEAR(Measured("bar of 30 cells, amplitude", coarse.amplitude_kept), 1, 0.1);
-  EXPECT_NEAR(Measured("bar of 60 cells, period", fine.period_error), 0, 0.6 * std::abs(coarse.period_error));
+  Comparison plot({.title = "Free elastic bar",
+                   .setup = "30 and 60 cells long",
+                   .against = "the period 2L/c",
+                   .x = "time / (2L/c)",
+                   .y = "speed in the lowest mode / its first"});
+  plot.Reference("cos(πct/L)", Sampled(0, 4.1, [](double t) { return std::cos(2 * kPi * t); }));
+  plot.Simulated("30 cells", coarse.swing);
+  plot.Simulated("60 cells", fine.swing);
+  plot.ExpectNear("error of the period, 30 cells", coarse.period_error, 0, 0.01, As::kPercent);
+  plot.ExpectNear("the same, 60 cells", fine.period_error, 0, 0.6 * std::abs(coarse.period_error),
+                  As::kPercent);
+  plot.ExpectNear("amplitude after four periods, 30 cells", coarse.amplitude_kept, 1, 0.1, As::kPercent);
 }
 
 // Of all groups, from positions and velocities alone. The angular one is about the centre of mass, and misses
@@ -66,20 +79,28 @@ std::pair<Vec3, Vec3> Momenta(Simulation& run) {
 
 void ExpectMomentaKept(const std::string& name, Simulation& run, int steps) {
   const auto [linear, angular] = Momenta(run);
-  double worst_linear = 0, worst_angular = 0;
-  for (int step = 0; step < steps; ++step) {
+  Curve linear_changes, angular_changes;
+  for (int step = 1; step <= steps; ++step) {
     const auto [linear_now, angular_now] = Momenta(run.Step());
-    worst_linear = std::max(worst_linear, Norm(linear_now - linear) / Norm(linear));
-    worst_angular = std::max(worst_angular, Norm(angular_now - angular) / Norm(angular));
+    linear_changes.emplace_back(run.time(), Norm(linear_now - linear) / Norm(linear));
+    angular_changes.emplace_back(run.time(), Norm(angular_now - angular) / Norm(angular));
   }
-  EXPECT_LT(Measured(name + ", momentum", worst_linear), 1e-3);
-  EXPECT_LT(Measured(name + ", angular momentum", worst_angular), 0.01);
+  Comparison plot({.title = "Momenta of elastic blocks",
+                   .setup = "one that spins; two that collide",
+                   .against = "their conservation",
+                   .x = "time (s)",
+                   .y = "change / the first value",
+                   .log_y = true});
+  plot.Simulated(name + ", linear", linear_changes, Drawn::kJoinedDots);
+  plot.Simulated(name + ", angular", angular_changes, Drawn::kJoinedDots);
+  plot.ExpectBelow("largest change of momentum", Largest(linear_changes), 1e-3);
+  plot.ExpectBelow("of angular momentum", Largest(angular_changes), 0.01, As::kPercent);
 }
 
 TEST(MpmAccuracy, ASpinningDriftingBlockKeepsItsMomenta) {
   const std::string fill = BoxFill({0.3, 0.4, 0.4}, {0.5, 0.56, 0.52}, {0.3, 0.1, -0.05}, {3, -4, 8});
   Simulation run = MpmScene{{1, 1, 1}, 0.0125, 0.05, MaterialOf("elastic: {}", fill), kWeightless}.Start();
-  ExpectMomentaKept("spinning block", run, 20);
+  ExpectMomentaKept("spinning", run, 20);
 }
 
 TEST(MpmAccuracy, TwoBlocksThatCollideKeepTheirMomenta) {
@@ -87,7 +108,7 @@ TEST(MpmAccuracy, TwoBlocksThatCollideKeepTheirMomenta) {
       MaterialOf("elastic: {}", BoxFill({0.2, 0.34, 0.4}, {0.4, 0.54, 0.6}, {1, 0, 0})) +
       MaterialOf("density: 500, elastic: {}", BoxFill({0.48, 0.44, 0.42}, {0.68, 0.64, 0.62}, {-1, 0, 0}));
   Simulation run = MpmScene{{1, 1, 1}, 0.0125, 0.02, materials, kWeightless}.Start();
-  ExpectMomentaKept("colliding blocks", run, 12);
+  ExpectMomentaKept("colliding", run, 12);
   EXPECT_GT(Mean(run.Group(1).Rows("velocity")).x, 0.3);
 }
 
@@ -105,23 +126,45 @@ Simulation CollapsedColumn(const std::string& fields) {
 
 double Runout(Simulation& run) { return Quantile(run.Rows("position"), 0, 0.995) / 0.1 - 1; }
 
-// Lube et al. 2005, Phys. Rev. E 72:041301, report 1.2.
-TEST(MpmAccuracy, ASandColumnRunsOutAsInExperimentsAndDoesNotSwell) {
-  Simulation run = CollapsedColumn("friction_degrees: 30");
-  EXPECT_THAT(Measured("sand, runout", Runout(run)), testing::AllOf(testing::Gt(0.7), testing::Lt(1.6)));
-  EXPECT_LT(Measured("sand, speed at the end", RmsSpeed(run)), 2e-3);
-
-  // The area under its outline, which knows nothing of what the particles believe.
+// The height of the sand in each column of cells. It knows nothing of what the particles believe.
+std::vector<double> Tops(Simulation& run) {
   std::vector<double> tops(100);
   for (const Vec3& p : run.Rows("position")) {
     double& top = tops.at(static_cast<size_t>(p.x / 0.005));
     top = std::max(top, p.z + 0.00125 / 2);
   }
-  EXPECT_NEAR(Measured("sand, volume", std::reduce(tops.begin(), tops.end()) * 0.005 / 0.01), 1, 0.05);
+  return tops;
+}
+
+// In widths of the column.
+Curve Outline(const std::vector<double>& tops) {
+  Curve outline;
+  for (size_t i = 0; i < 60; ++i) outline.emplace_back((static_cast<double>(i) + 0.5) * 0.05, tops[i] / 0.1);
+  return outline;
+}
+
+// Lube et al. 2005, Phys. Rev. E 72:041301, report 1.2.
+TEST(MpmAccuracy, ASandColumnRunsOutAsInExperimentsAndDoesNotSwell) {
+  Comparison plot({.title = "Square column of sand",
+                   .setup = "20 cells wide, with friction angles of 30° and 45°",
+                   .against = "Lube et al.'s runout of 1.2 widths (2005)",
+                   .x = "distance / the column's width",
+                   .y = "height / the column's width"});
+  plot.Reference("at the start", {{0, 1}, {1, 1}, {1, 0}});
+  plot.Reference("the toe, by Lube et al.", {{2.2, 0}}, Drawn::kDots);
+
+  Simulation run = CollapsedColumn("friction_degrees: 30");
+  plot.ExpectBetween("runout at 30°, in widths", Runout(run), 0.7, 1.6);
+  EXPECT_LT(RmsSpeed(run), 2e-3);
+  const std::vector<double> tops = Tops(run);
+  plot.Simulated("30°", Outline(tops));
+  plot.ExpectNear("change of the area under its outline",
+                  std::reduce(tops.begin(), tops.end()) * 0.005 / 0.01 - 1, 0, 0.05, As::kPercent);
   EXPECT_NEAR(run.Count("volume") / 1e-4, 1, 0.05);
 
   Simulation rough = CollapsedColumn("friction_degrees: 45");
-  EXPECT_LT(Measured("sand at 45 degrees, runout", Runout(rough)), 0.75 * Runout(run));
+  plot.Simulated("45°", Outline(Tops(rough)));
+  plot.ExpectBelow("runout at 45°", Runout(rough), 0.75 * Runout(run));
 }
 
 // A vertical bank stands up to 4 c / (rho g) tan(45 + phi / 2) (Terzaghi 1943), which here is 0.28 m and
@@ -157,12 +200,22 @@ double RestingSlope(double friction_degrees, double starting_degrees) {
 // By Rankine's theory none is steeper than the friction angle. A flow that does not dilate goes on down to
 // atan(sin(angle)) (Davis 1968), and its speed takes it a little further.
 TEST(MpmAccuracy, AHeapRestsALittleBelowItsFrictionAngle) {
+  const auto flowing = [](double angle) { return std::atan(std::sin(angle * kDegree)) / kDegree; };
+  Comparison plot({.title = "Heap of sand",
+                   .setup = "it starts 6° steeper than its friction angle φ",
+                   .against = "φ (Rankine), and atan(sin φ) for a flow that does not dilate (Davis 1968)",
+                   .x = "friction angle φ (°)",
+                   .y = "slope at rest (°)"});
+  plot.Reference("φ", {{18, 18}, {42, 42}});
+  plot.Reference("atan(sin φ)", Sampled(18, 42, flowing));
+  Curve slopes;
   for (const double angle : {20, 30, 40}) {
-    const double flowing = std::atan(std::sin(angle * kDegree)) / kDegree;
-    EXPECT_NEAR(RestingSlope(angle, flowing - 1), flowing - 1, 1.5);
-    EXPECT_THAT(Measured(absl::StrCat("heap at ", angle), RestingSlope(angle, angle + 6)),
-                testing::AllOf(testing::Gt(flowing - 4), testing::Lt(angle + 1)));
+    EXPECT_NEAR(RestingSlope(angle, flowing(angle) - 1), flowing(angle) - 1, 1.5);
+    slopes.emplace_back(angle, RestingSlope(angle, angle + 6));
+    plot.ExpectBetween(absl::StrCat("slope in degrees, at φ = ", angle, "°"), slopes.back().second,
+                       flowing(angle) - 4, angle + 1);
   }
+  plot.Simulated("Orrery", slopes, Drawn::kDots);
 }
 
 TEST(MpmAccuracy, WatersFrontFollowsMartinAndMoyce) {
@@ -171,15 +224,34 @@ TEST(MpmAccuracy, WatersFrontFollowsMartinAndMoyce) {
   Simulation run =
       MpmScene{{6 * width, water.y, 3 * width}, cell, 0.01, MaterialOf("water: {}", BoxFill({}, water))}
           .Start();
-  const double error = WorstFrontError(
-      width, 0.01, [&] { return Quantile(run.Step().Rows("position"), 0, 0.999) + cell / 4; });
-  EXPECT_NEAR(Measured("dam break", error), 0, 0.1);
+  const DamFront front =
+      FollowFront(width, 0.01, [&] { return Quantile(run.Step().Rows("position"), 0, 0.999) + cell / 4; });
+  Comparison plot({.title = "Dam break",
+                   .setup = "16 cells wide",
+                   .against = "Martin and Moyce's front (1952), for T > 0.8",
+                   .x = kDamTimeAxis,
+                   .y = kDamFrontAxis});
+  plot.Reference("Martin and Moyce", MartinAndMoyceFront(), Drawn::kDots);
+  plot.Simulated("Orrery", front.curve);
+  plot.ExpectNear("largest error of the front", front.error, 0, 0.1, As::kPercent);
 }
 
 TEST(MpmAccuracy, AStirredTankKeepsItsVolume) {
   const std::string fill = BoxFill({}, {0.2, 0.2, 0.1}, {}, {0, 5, 10});
   Simulation run = MpmScene{{0.2, 0.2, 0.3}, 0.02, 1, MaterialOf("water: {bulk_modulus: 2e5}", fill)}.Start();
-  EXPECT_NEAR(Measured("stirred tank, level", Mean(run.Step(10).Rows("position")).z / 0.05), 1, 0.03);
+  Curve levels = {{0, 1}};
+  for (int second = 1; second <= 10; ++second)
+    levels.emplace_back(second, Mean(run.Step().Rows("position")).z / 0.05);
+  Comparison plot({.title = "Stirred tank of water",
+                   .setup = "5 cells deep",
+                   .against = "its level, which its weight lowers by 2ρgH/(3K)",
+                   .x = "time (s)",
+                   .y = "height of the centre of mass / its first"});
+  const double squeezed = 2 * 1000 * kG * 0.1 / (3 * 2e5);
+  plot.Reference("at rest under its weight", Level(0, 10, 1 - squeezed));
+  plot.Simulated("Orrery", levels, Drawn::kJoinedDots);
+  plot.ExpectNear("change of level in 10 s", levels.back().second - 1, 0, 0.03, As::kPercent);
+  plot.Report("what its weight accounts for", -squeezed, As::kPercent);
 }
 
 // With no lateral strain, a bar that hits a wall bears density * sound * speed, or its yield stress if that
@@ -187,6 +259,12 @@ TEST(MpmAccuracy, AStirredTankKeepsItsVolume) {
 TEST(MpmAccuracy, MetalYieldsAtItsYieldStressAndKeepsItsDent) {
   const double density = 2700, modulus = 7e10, yield = 1e8, length = 0.06, area = 0.004 * 0.004;
   const double sound = std::sqrt(modulus / density), critical = yield / (density * sound);
+  Comparison plot({.title = "Metal bar against a wall",
+                   .setup = "at 0.6 and 2 times the speed at which it yields",
+                   .against = "the stress ρ·c·v, or the yield stress if that is less",
+                   .x = "speed / that at which it yields",
+                   .y = "stress / the yield stress"});
+  plot.Reference("min(ρ·c·v, yield stress)", {{0, 0}, {1, 1}, {2.4, 1}});
   for (const double share : {0.6, 2.0}) {
     const std::string metal = absl::StrCat("density: ", density, ", metal: {youngs_modulus: ", modulus,
                                            ", poisson_ratio: 0, yield_stress: ", yield, "}");
@@ -195,8 +273,8 @@ TEST(MpmAccuracy, MetalYieldsAtItsYieldStressAndKeepsItsDent) {
         MpmScene{{0.02, 0.02, 0.1}, 0.002, length / sound / 4, MaterialOf(metal, fill), kWeightless}.Start();
     const double before = run.Step(1).Count("momentum_z");
     const double stress = (run.Step(2).Count("momentum_z") - before) / (length / sound / 2) / area;
-    EXPECT_NEAR(Measured(absl::StrCat("metal at ", share, ", stress"), stress / yield) / std::min(share, 1.0),
-                1, 0.05);
+    plot.Simulated("Orrery", {{share, stress / yield}}, Drawn::kDots);
+    plot.ExpectNear("error of the stress", stress / yield / std::min(share, 1.0) - 1, 0, 0.05, As::kPercent);
 
     // Once it has left the wall, it rings about its new length.
     run.Step(40);
@@ -209,7 +287,8 @@ TEST(MpmAccuracy, MetalYieldsAtItsYieldStressAndKeepsItsDent) {
     const double lost = density * area * length * std::pow(share * critical, 2) / 2 -
                         run.Count("kinetic_energy") - run.Count("elastic_energy");
     if (share > 1) {
-      EXPECT_NEAR(Measured("metal, dent", dent * yield * area / lost), 1, 0.2);
+      plot.ExpectNear("work along the dent, of the energy lost", dent * yield * area / lost, 1, 0.2,
+                      As::kPercent);
     } else {
       EXPECT_NEAR(dent, 0, 1e-4 * length);
       EXPECT_THAT(run.All("plastic_strain"), testing::Each(0));
@@ -229,12 +308,22 @@ TEST(MpmAccuracy, AViscousFilmReachesNusseltsSpeed) {
                "ground: {friction: 10}, gravity: " + Text(kG * Vec3{std::sin(slope), 0, -std::cos(slope)})}
           .Start();
   const std::vector<Vec3> positions = run.Step().Rows("position"), velocities = run.Rows("velocity");
+  const double mean = kG * std::sin(slope) * depth * depth / (3 * viscosity);
   std::vector<Vec3> middle;
+  Curve profile;
   for (size_t i = 0; i < positions.size(); ++i) {
-    if (std::abs(positions[i].x - 0.12) < 0.02) middle.push_back(velocities[i]);
+    if (std::abs(positions[i].x - 0.12) >= 0.02) continue;
+    middle.push_back(velocities[i]);
+    profile.emplace_back(positions[i].z / depth, velocities[i].x / mean);
   }
-  EXPECT_NEAR(Measured("film", Mean(middle).x / (kG * std::sin(slope) * depth * depth / (3 * viscosity))), 1,
-              0.1);
+  Comparison plot({.title = "Viscous film on a slope",
+                   .setup = "5 cells deep",
+                   .against = "Nusselt's parabola",
+                   .x = "height / the depth",
+                   .y = "speed / Nusselt's mean"});
+  plot.Reference("Nusselt", Sampled(0, 1, [](double z) { return 1.5 * z * (2 - z); }));
+  plot.Simulated("particles", profile, Drawn::kDots);
+  plot.ExpectNear("error of the mean speed", Mean(middle).x / mean - 1, 0, 0.1, As::kPercent);
 }
 
 TEST(MpmAccuracy, SnowThatIsPackedHardensAndPacksLess) {

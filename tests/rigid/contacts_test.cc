@@ -3,6 +3,7 @@
 #include "server/physics/core/rotation.h"
 #include "tests/physics/every_target.h"
 #include "tests/rigid/bodies.h"
+#include "tests/support/comparison.h"
 
 namespace orrery::test {
 namespace {
@@ -22,7 +23,23 @@ struct Slope {
             "{shape: {box: {size: [99, 99, 1]}}, position: %s, friction: %g, rotation: *turn, fixed: true}]",
             body, Text(start), friction, Text(axis), degrees, Text(turn * Vec3{0, 0, -0.5}), friction))) {}
 
-  Vec3 Travel() { return run.Step(120).Row("position") - start; }
+  Vec3 Travel(int steps = 120) { return run.Step(steps).Row("position") - start; }
+
+  // Plots 2 s of rolling, and bounds its acceleration as a share of that of sliding without friction.
+  void ExpectToRoll(const std::string& shape, const std::string& label, double share) {
+    Comparison plot({.title = "Rolling down a slope",
+                     .setup = "spheres of radius 0.02 and 0.5 m, and a cylinder",
+                     .against = "5/7 and 2/3 of g·sin θ",
+                     .x = "time (s)",
+                     .y = "distance / (g·sin θ) (s²)"});
+    const double pull = -kG * down.z;
+    Curve distances;
+    for (int step = 10; step <= 120; step += 10)
+      distances.emplace_back(step / 60.0, Dot(Travel(10), down) / pull);
+    plot.Simulated(label, distances, Drawn::kDots);
+    plot.Reference("no slip", Sampled(0, 2, [&](double t) { return share * t * t / 2; }));
+    plot.ExpectNear("acceleration / (g·sin θ), " + shape, distances.back().second / 2, share, 0.002);
+  }
 
   Vec3 axis;
   Quat turn;
@@ -31,28 +48,41 @@ struct Slope {
 };
 
 TEST_P(Slopes, ABoxHoldsBelowItsFrictionAngleAndSlidesStraightAboveIt) {
+  Comparison plot({.title = "Box on a slope",
+                   .setup = "frictions of 0.2 and 0.6, each in five directions",
+                   .against = "Coulomb's g·(sin θ − μ·cos θ)",
+                   .x = "slope θ (°)",
+                   .y = "acceleration (m/s²)"});
   for (const double friction : {0.2, 0.6}) {
+    const auto coulomb = [&](double degrees) {
+      return kG * std::max(std::sin(degrees * kDegree) - friction * std::cos(degrees * kDegree), 0.0);
+    };
+    Curve accelerations;
     for (const double compass : {0.0, 0.4, kPi / 4, 2.0, 4.4}) {
       SCOPED_TRACE(absl::StrCat(friction, " ", compass));
       const std::string box = "shape: {box: {size: [0.6, 0.4, 0.2]}}";
       const double limit = std::atan(friction) / kDegree;
-      EXPECT_LT(Norm(Slope(limit - 1.5, compass, box, 0.1, friction).Travel()), 1e-3);
+      const double creep = Norm(Slope(limit - 1.5, compass, box, 0.1, friction).Travel());
+      plot.ExpectBelow("move in 2 s, 1.5° below its friction angle, m", creep, 1e-3);
+      accelerations.emplace_back(limit - 1.5, creep / 2);
       for (const double degrees : {limit + 1.5, limit + 12}) {
         Slope slope(degrees, compass, box, 0.1, friction);
         const Vec3 travel = slope.Travel();
-        EXPECT_NEAR(Dot(travel, slope.down) / 2 / kG /
-                        (std::sin(degrees * kDegree) - friction * std::cos(degrees * kDegree)),
-                    1, 0.01);
+        accelerations.emplace_back(degrees, Dot(travel, slope.down) / 2);
+        plot.ExpectNear("error of the acceleration above it",
+                        accelerations.back().second / coulomb(degrees) - 1, 0, 0.01, As::kPercent);
         EXPECT_LT(std::abs(Dot(travel, slope.axis)), std::tan(0.5 * kDegree) * Norm(travel));
       }
     }
+    plot.Simulated(absl::StrCat("μ = ", friction), accelerations, Drawn::kDots);
+    plot.Reference("Coulomb", Sampled(0, std::atan(friction) / kDegree + 15, coulomb));
   }
 }
 
 TEST_P(Slopes, ASphereRollsAtFiveSevenths) {
   for (const double radius : {0.02, 0.5}) {
     Slope slope(20, 1, absl::StrCat("shape: {sphere: {radius: ", radius, "}}"), radius, 0.5);
-    EXPECT_NEAR(Dot(slope.Travel(), slope.down) / 2 / kG / std::sin(20 * kDegree), 5.0 / 7, 0.002);
+    slope.ExpectToRoll("spheres", absl::StrCat("sphere, ", radius, " m"), 5.0 / 7);
   }
 }
 
@@ -61,9 +91,8 @@ TEST(Contacts, ACylinderRollsAtTwoThirds) {
               "shape: {compound: {parts: [{shape: {cylinder: {radius: 0.3, length: 0.5}}, rotation: {axis: "
               "[1, 0, 0], degrees: 90}}]}}",
               0.3, 0.5);
-  const Vec3 travel = slope.Travel();
-  EXPECT_NEAR(Dot(travel, slope.down) / 2 / kG / std::sin(15 * kDegree), 2.0 / 3, 0.002);
-  EXPECT_NEAR(travel.y, 0, 1e-3);
+  slope.ExpectToRoll("cylinder", "cylinder", 2.0 / 3);
+  EXPECT_NEAR(slope.Travel(0).y, 0, 1e-3);
 }
 
 TEST(Contacts, RollingResistanceStopsABallWhereItsWorkSays) {
@@ -91,13 +120,20 @@ double Reach(Simulation& run, double radius) {
 }
 
 TEST(Bounces, ABallReboundsToTheSquareOfItsRestitutionWhereverInAStepItLands) {
+  Comparison plot({.title = "Bouncing ball",
+                   .setup = "restitutions e of 0.3, 0.8 and 1, from twelve heights",
+                   .against = "e² times the height",
+                   .x = "height of the drop (m)",
+                   .y = "height that its energy reaches (m)"});
   for (const double e : {0.3, 0.8, 1.0}) {
+    plot.Reference("e² times the drop", {{0, 0}, {2, 2 * e * e}});
     for (int i = 0; i < 12; ++i) {
       const double height = 0.4 + 0.013 * i * i;
       Simulation run = Bodies("ground: {}, bodies: [{shape: {sphere: {radius: 0.1}}, position: [0, 0, ",
                               height + 0.1, "], restitution: ", e, "}]");
       while (run.Step().Row("velocity").z < 0) ASSERT_LT(Reach(run, 0.1), height * 1.0001);
-      EXPECT_NEAR(Reach(run, 0.1) / height, e * e, 1e-3) << height;
+      plot.Simulated(absl::StrCat("e = ", e), {{height, Reach(run, 0.1)}}, Drawn::kDots);
+      plot.ExpectNear("error, as a share of the drop", Reach(run, 0.1) / height - e * e, 0, 1e-3);
     }
   }
 }
@@ -193,16 +229,30 @@ TEST(FreeBodies, ATumblingBoxFlipsOnTime) {
   const double energy = run.Energy();
   const Vec3 angular = Total(run, "angular_momentum");
   std::vector<double> flips;
+  Curve spins, energies;
   double before = 10;
   for (int step = 1; step <= 600; ++step) {
     const std::vector<double> q = run.Step().All("quaternion");
     const double now = (Quat{q[0], {q[1], q[2], q[3]}}.Inverse() * run.Row("angular_velocity")).y;
     if (now * before < 0) flips.push_back((step - now / (now - before)) / 60);
     before = now;
-    ASSERT_NEAR(run.Energy() / energy, 1, 1e-4);
+    spins.emplace_back(step / 60.0, now);
+    energies.emplace_back(step / 60.0, run.Energy() / energy - 1);
   }
-  EXPECT_THAT(flips, testing::Pointwise(testing::DoubleNear(0.01), expected));
-  EXPECT_LT(Norm(Total(run, "angular_momentum") - angular), 1e-11 * Norm(angular));
+  Comparison plot({.title = "Tumbling box",
+                   .setup = "spun about its middle axis for 10 s",
+                   .against = "Euler's equations, by SciPy's `solve_ivp`",
+                   .x = "time (s)",
+                   .y = "spin about that axis (rad/s)"});
+  plot.Simulated("Orrery", spins);
+  ASSERT_EQ(flips.size(), expected.size());
+  for (size_t i = 0; i < flips.size(); ++i) {
+    plot.Reference("flips by Euler's equations", {{expected[i], 0}}, Drawn::kDots);
+    plot.ExpectNear("error in the times of five flips, s", flips[i] - expected[i], 0, 0.01);
+  }
+  plot.ExpectBelow("largest relative change of energy", Largest(energies), 1e-4);
+  plot.ExpectBelow("relative change of angular momentum",
+                   Norm(Total(run, "angular_momentum") - angular) / Norm(angular), 1e-11);
 }
 
 TEST(FreeBodies, FlyTheirParabolaAtAnyDt) {

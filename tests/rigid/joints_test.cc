@@ -1,4 +1,5 @@
 #include "tests/rigid/bodies.h"
+#include "tests/support/comparison.h"
 
 namespace orrery::test {
 namespace {
@@ -13,7 +14,15 @@ Simulation Wheel(const std::string& hinge, double spin = 0) {
 }
 
 TEST(Joints, AHingedRodKeepsItsPeriodAndItsSwing) {
+  Comparison plot({.title = "Hinged rod",
+                   .setup = "from 10° and from 90°, each 0.2 and 2 m long",
+                   .against = "the period from the elliptic integral",
+                   .x = "time / the exact period",
+                   .y = "angle (°)"});
   for (const double degrees : {10.0, 90.0}) {
+    for (int half = 0; half <= 6; ++half)
+      plot.Reference("exact turning points", {{half / 2.0, half % 2 == 0 ? degrees : -degrees}},
+                     Drawn::kDots);
     for (const double length : {0.2, 2.0}) {
       const double angle = degrees * kDegree, width = length / 20;
       Simulation run = Bodies("bodies: [{name: a, shape: {box: {size: ", Text({width, width, length}),
@@ -23,16 +32,21 @@ TEST(Joints, AHingedRodKeepsItsPeriodAndItsSwing) {
       const double period = 4 * std::comp_ellint_1(std::sin(angle / 2)) *
                             std::sqrt((length * length / 3 + width * width / 12) / (kG * length / 2));
       std::vector<double> crossings;
+      Curve swing = {{0, degrees}};
       for (double step = 1, before = angle; step <= 600; ++step) {
         const double now = angle + run.Step()["joint_position"];
         if (now * before < 0) crossings.push_back((step - now / (now - before)) / 60);
         before = now;
+        if (step / 60 < 3.2 * period) swing.emplace_back(step / 60 / period, now / kDegree);
       }
-      EXPECT_NEAR(2 * (crossings.back() - crossings[0]) / static_cast<double>(crossings.size() - 1) / period,
-                  1, 0.005)
-          << degrees << " " << length;
-      EXPECT_NEAR(std::acos(-run.Energy() / run.Count("mass") / kG / (length / 2)) / angle, 1, 0.03)
-          << degrees << " " << length;
+      plot.Simulated(absl::StrCat(degrees, "°, ", length, " m"), swing);
+      plot.ExpectNear(
+          "error of the period",
+          2 * (crossings.back() - crossings[0]) / static_cast<double>(crossings.size() - 1) / period - 1, 0,
+          0.005, As::kPercent);
+      plot.ExpectNear("change of the swing in 10 s",
+                      std::acos(-run.Energy() / run.Count("mass") / kG / (length / 2)) / angle - 1, 0, 0.03,
+                      As::kPercent);
     }
   }
 }
@@ -59,9 +73,21 @@ TEST(Joints, AGyroscopePrecessesAtItsTorqueOverItsSpin) {
       "{axis: [0, 1, 0], degrees: 90}, "
       "angular_velocity: [100, 0, 0.4905], velocity: [0, 0.04905, 0]}], joints: [{a: a, anchor: [0, 0, 0], "
       "ball: {}}]");
-  const Vec3 place = run.Step(180).Row("position");
-  EXPECT_NEAR(std::atan2(place.y, place.x), 3 * kG * 0.1 / (0.02 * 100), 0.02);
-  EXPECT_NEAR(place.z, 0, 0.003);
+  Curve turns;
+  for (int step = 1; step <= 180; ++step) {
+    const Vec3 place = run.Step().Row("position");
+    turns.emplace_back(step / 60.0, std::atan2(place.y, place.x));
+  }
+  const double rate = kG * 0.1 / (0.02 * 100);
+  Comparison plot({.title = "Gyroscope",
+                   .setup = "100 rad/s, on a ball joint",
+                   .against = "precession at its torque over its angular momentum",
+                   .x = "time (s)",
+                   .y = "angle of precession (rad)"});
+  plot.Simulated("Orrery", turns);
+  plot.Reference("m·g·l·t / (I·ω)", {{0, 0}, {3, 3 * rate}});
+  plot.ExpectNear("angle after 3 s, rad", turns.back().second, 3 * rate, 0.02);
+  plot.ExpectNear("change of height, m", run.Row("position").z, 0, 0.003);
 }
 
 TEST(Joints, ANewtonsCradlePassesTheBlowOn) {

@@ -1,5 +1,8 @@
 // Against closed forms and conservation laws.
+#include <map>
+
 #include "tests/soft/scenes.h"
+#include "tests/support/comparison.h"
 
 namespace orrery::test {
 namespace {
@@ -8,14 +11,25 @@ using testing::AllOf;
 using testing::HasSubstr;
 
 TEST(Soft, ARopeHangsInACatenary) {
+  Comparison plot({.title = "Hanging rope",
+                   .setup = "61 points, slack and nearly taut",
+                   .against = "the catenary",
+                   .x = "x (m)",
+                   .y = "z (m)"});
   for (const double a : {0.3, 2.0}) {
     const double length = 2 * a * std::sinh(0.5 / a), sag = a * (std::cosh(0.5 / a) - 1);
     Simulation run = Soft("dt: 1, ropes: [{start: [0, 0, 0], end: [1, 0, 0], length: ", length,
                           ", points: 61, drag: 3, pins: [0, 60]}]");
+    const auto catenary = [&](double x) { return a * (std::cosh((x - 0.5) / a) - 1) - sag; };
     double worst = 0;
-    for (const Vec3& p : run.Step(6).Rows("position"))
-      worst = std::max(worst, std::abs(p.z + sag - a * (std::cosh((p.x - 0.5) / a) - 1)) / sag);
-    EXPECT_LT(Measured("catenary", worst), 0.01);
+    Curve shape;
+    for (const Vec3& p : run.Step(6).Rows("position")) {
+      worst = std::max(worst, std::abs(p.z - catenary(p.x)) / sag);
+      shape.emplace_back(p.x, p.z);
+    }
+    plot.Simulated(absl::StrFormat("%.2f m long", length), shape);
+    plot.Reference("catenary", Sampled(0, 1, catenary));
+    plot.ExpectBelow("largest error, of its sag", worst, 0.01, As::kPercent);
   }
 }
 
@@ -23,14 +37,23 @@ TEST(Soft, ARopeHardlyStretchesUnderAHundredTimesItsMass) {
   Simulation run = Soft(
       "ropes: [{start: [0, 0, 0], end: [1, 0, 0], points: 50, pins: [0], masses: [{point: 49, mass: 10}]}]");
   double worst = 0;
+  Curve stretches;
   for (int step = 0; step < 180; ++step) {
     const std::vector<Vec3> at = run.Step().Rows("position");
     double length = 0;
     for (size_t i = 1; i < at.size(); ++i) length += Norm(at[i] - at[i - 1]);
     worst = std::max(worst, length - 1);
+    stretches.emplace_back(run.time(), 1000 * (length - 1));
   }
-  EXPECT_LT(Measured("loaded rope, stretch", worst), 0.01);
-  EXPECT_NEAR(Measured("loaded rope, energy over m g l", run.Energy() / (10 * kG)), 0, 0.05);
+  Comparison plot({.title = "Rope that swings 100 times its mass",
+                   .setup = "1 m and 50 points, released level",
+                   .against = "its length and its energy",
+                   .x = "time (s)",
+                   .y = "stretch (mm)"});
+  plot.Reference("no stretch", Level(0, run.time(), 0));
+  plot.Simulated("Orrery", stretches);
+  plot.ExpectBelow("largest stretch", worst, 0.01, As::kPercent);
+  plot.ExpectNear("change of energy in 3 s, of m·g·l", run.Energy() / (10 * kG), 0, 0.05, As::kPercent);
 }
 
 TEST(Soft, ARopeThatIsJerkedTautGainsNoEnergy) {
@@ -55,16 +78,35 @@ TEST(Soft, ARopeHasItsStiffnessInStretchAndInBending) {
   EXPECT_NEAR(-beam.Step().Row("position", 30).z / (0.1 * kG * std::pow(0.295, 4) / 0.8), 1, 0.05);
 }
 
+// Steps something that hangs from z = 0, and returns how far each level has sunk, mm, against its depth.
+Curve Sinking(Simulation& run, int steps) {
+  const std::vector<Vec3> before = run.Rows("position"), after = run.Step(steps).Rows("position");
+  std::map<double, double> lowest;
+  for (size_t i = 0; i < before.size(); ++i) {
+    double& sunk = lowest[std::round(-1e4 * before[i].z) / 1e4];
+    sunk = std::max(sunk, 1000 * (before[i].z - after[i].z));
+  }
+  return {lowest.begin(), lowest.end()};
+}
+
 TEST(SoftAccuracy, AHangingBarLengthensAtAnyDtAndSpacing) {
+  Comparison plot({.title = "Hanging bar",
+                   .setup = "spacings of 50 and 25 mm, each at `dt` 1/30 and 1/240",
+                   .against = "its extension, ρgL²/(2E)",
+                   .x = "depth s (m)",
+                   .y = "sinking (mm)"});
+  const double extension = 1000 * kG / 1e6;
+  plot.Reference("ρg·s·(2L − s)/(2E)",
+                 Sampled(0, 1, [&](double s) { return 1000 * extension * s * (2 - s); }));
   for (const double spacing : {0.05, 0.025}) {
     for (const int rate : {30, 240}) {
       Simulation run =
           Soft("dt: ", 1.0 / rate, ", soft_bodies: [{spacing: ", spacing, ", youngs_modulus: 5e5, drag: 40,",
                "fill: [{box: {min: [0, 0, -1], max: [0.1, 0.1, 0]}}], pinned: [{min: [-1, -1, 0], max: [1, "
                "1, 1]}]}]");
-      EXPECT_NEAR(Measured("hanging bar",
-                           (-BoundsOf(run.Step(rate / 2).Rows("position")).min.z - 1) / (1000 * kG / 1e6)),
-                  1, 0.05);
+      plot.Simulated(absl::StrCat(1000 * spacing, " mm, dt 1/", rate), Sinking(run, rate / 2));
+      plot.ExpectNear("error of the extension", (-BoundsOf(run.Rows("position")).min.z - 1) / extension - 1,
+                      0, 0.05, As::kPercent);
     }
   }
 }
@@ -75,7 +117,17 @@ TEST(SoftAccuracy, ASquashedBlockOfRubberKeepsItsVolume) {
       "[0, 0, 0], max: [0.2, 0.2, 0.2]}}]}],",
       "bodies: [{kinematic: true, friction: 0, position: [0.1, 0.1, 0.25], velocity: [0, 0, -0.1], shape: "
       "{box: {size: [1, 1, 0.1]}}}]");
-  EXPECT_NEAR(Measured("squashed to 0.6, volume", VolumeOf(run.Step(8), 1) / 0.008), 1, 0.02);
+  Curve volumes = {{1, VolumeOf(run, 1) / 0.008}};
+  for (int step = 1; step <= 8; ++step)
+    volumes.emplace_back(1 - 0.05 * step, VolumeOf(run.Step(), 1) / 0.008);
+  Comparison plot({.title = "Squashed block",
+                   .setup = "a Poisson's ratio of 0.49",
+                   .against = "its volume",
+                   .x = "height / its first",
+                   .y = "volume / its first"});
+  plot.Reference("incompressible", Level(0.6, 1, 1));
+  plot.Simulated("Orrery", volumes, Drawn::kJoinedDots);
+  plot.ExpectNear("change of volume at 0.6 of its height", volumes.back().second - 1, 0, 0.02, As::kPercent);
   EXPECT_NEAR(BoundsOf(run.Rows("position")).max.z, 0.12, 1e-3);
 }
 
@@ -102,6 +154,16 @@ TEST(Soft, RoundFillsHaveTheirVolume) {
 }
 
 TEST(SoftAccuracy, AStripDroopsAsABeamAtAnyResolution) {
+  Comparison plot({.title = "Overhanging strip of cloth",
+                   .setup = "20 and 40 cells long",
+                   .against = "a beam's droop, wL⁴/(8B)",
+                   .x = "distance from the clamp (m)",
+                   .y = "z (mm)"});
+  const double beam = 0.15 * kG * 1e-4 / (8 * 2e-3);
+  plot.Reference("beam", Sampled(0, 0.1, [&](double x) {
+                   const double s = x / 0.1;
+                   return -1000 * beam * s * s * (6 - 4 * s + s * s) / 3;
+                 }));
   std::vector<double> droops;
   for (const int cells : {20, 40}) {
     // It is clamped midway between its two pinned rows.
@@ -110,18 +172,30 @@ TEST(SoftAccuracy, AStripDroopsAsABeamAtAnyResolution) {
         Soft("dt: 1, cloths: [{", Sheet({}, {0, 0.02, 0}, {length, 0, 0}, cells / 5 + 1, cells + 1),
              ", bend_stiffness: 2e-3, drag: 40, ", FirstPins(2 * (cells / 5 + 1)), "}]");
     droops.push_back(-BoundsOf(run.Step().Rows("position")).min.z);
-    EXPECT_NEAR(Measured("strip", droops.back() / (0.15 * kG * 1e-4 / (8 * 2e-3))), 1, 0.1);
+    Curve shape;
+    for (const Vec3& p : run.Rows("position")) shape.emplace_back(p.x - length / cells / 2, 1000 * p.z);
+    std::ranges::sort(shape);
+    plot.Simulated(absl::StrCat(cells, " cells"), shape);
+    plot.ExpectNear("error of the droop", droops.back() / beam - 1, 0, 0.1, As::kPercent);
   }
   EXPECT_NEAR(droops[0] / droops[1], 1, 0.1);
 }
 
 TEST(SoftAccuracy, AHangingClothHasItsStiffness) {
+  Comparison plot({.title = "Hanging cloth",
+                   .setup = "12 and 40 points long",
+                   .against = "its extension, wL²/(2k)",
+                   .x = "depth s (m)",
+                   .y = "sinking (mm)"});
+  const double extension = 0.15 * kG / 400;
+  plot.Reference("w·s·(2L − s)/(2k)",
+                 Sampled(0, 1, [&](double s) { return 1000 * extension * s * (2 - s); }));
   for (const int points : {12, 40}) {
     Simulation run = Soft("dt: 1, cloths: [{", Sheet({}, {0.3, 0, 0}, {0, 0, -1}, points / 3, points),
                           ", stretch_stiffness: 200, drag: 30, ", FirstPins(points / 3), "}]");
-    EXPECT_NEAR(
-        Measured("hanging cloth", (-BoundsOf(run.Step().Rows("position")).min.z - 1) / (0.15 * kG / 400)), 1,
-        0.05);
+    plot.Simulated(absl::StrCat(points, " points"), Sinking(run, 1));
+    plot.ExpectNear("error of the extension", (-BoundsOf(run.Rows("position")).min.z - 1) / extension - 1, 0,
+                    0.05, As::kPercent);
   }
 }
 

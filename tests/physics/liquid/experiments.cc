@@ -6,15 +6,14 @@
 #include <utility>
 
 #include "tests/physics/liquid/test_tank.h"
-#include "tests/physics/martin_and_moyce.h"
 
 namespace orrery::test {
 namespace {
 
 using std::numbers::pi;
 
-// From a signal that swings about 0, sampled every `dt`. Periods are between crossings of 0.
-Oscillation Analyze(const std::vector<double>& signal, double dt, double expected_period) {
+// From a signal that swings about 0, sampled every `dt` from `start`. Periods are between crossings of 0.
+Oscillation Analyze(const std::vector<double>& signal, double start, double dt, double expected_period) {
   std::vector<double> crossings, peaks;
   double peak = 0;
   for (size_t i = 1; i < signal.size(); ++i) {
@@ -24,10 +23,15 @@ Oscillation Analyze(const std::vector<double>& signal, double dt, double expecte
     peaks.push_back(std::exchange(peak, 0));
   }
   if (crossings.size() < 3) throw std::runtime_error("it does not oscillate");
+  Curve swing;
+  for (const double value : signal)
+    swing.emplace_back((start + dt * static_cast<double>(swing.size())) / expected_period, value);
+  const double largest = Largest(swing);
+  for (auto& point : swing) point.second /= largest;
   return {(crossings[crossings.size() < 5 ? 2 : 4] - crossings[0]) / (crossings.size() < 5 ? 1 : 2) /
                   expected_period -
               1,
-          peaks.size() > 6 ? peaks[6] / peaks[0] : 0};
+          peaks.size() > 6 ? peaks[6] / peaks[0] : 0, swing};
 }
 
 }  // namespace
@@ -40,9 +44,9 @@ double Front(const std::vector<Vec3>& positions, double spacing) {
   return *quantile + spacing / 2;
 }
 
-double DamBreakError(double width, double spacing, double dt) {
+DamFront DamBreak(double width, double spacing, double dt) {
   TestTank tank(TankWithWater(spacing, width * Vec3{6, 0.5, 4}, width * Vec3{1, 0.5, 2}));
-  return WorstFrontError(width, dt, [&] {
+  return FollowFront(width, dt, [&] {
     tank.Advance(dt);
     return Front(tank.Vectors("position"), spacing);
   });
@@ -52,15 +56,17 @@ Stillness StillColumn(int across, int deep, double spacing, double dt) {
   const Vec3 water = spacing * Vec3{1.0 * across, 1.0 * across, 1.0 * deep};
   TestTank tank(TankWithWater(spacing, {water.x, water.y, 2 * water.z}, water));
   double sinking = 0;
+  Curve heights = {{0, 1}};
   for (int step = 0; step < std::lround(3 / dt); ++step) {
     tank.Advance(dt);
-    sinking = std::max(sinking, std::abs(2 * tank.CenterOfMass().z / water.z - 1));
+    heights.emplace_back((step + 1) * dt, 2 * tank.CenterOfMass().z / water.z);
+    sinking = std::max(sinking, std::abs(heights.back().second - 1));
   }
   const auto kept = std::ranges::count_if(tank.Vectors("position"), [&](const Vec3& p) {
     return p.x > 0 && p.x < water.x && p.y > 0 && p.y < water.y && p.z > 0 && p.z < water.z + spacing;
   });
   return {sinking, tank.RmsSpeed() / std::sqrt(kGravity * water.z),
-          across * across * deep - static_cast<int>(kept)};
+          across * across * deep - static_cast<int>(kept), heights};
 }
 
 Oscillation Slosh(int length, int deep, double spacing, double dt, double speed) {
@@ -75,7 +81,7 @@ Oscillation Slosh(int length, int deep, double spacing, double dt, double speed)
     tank.Advance(dt);
     offsets.push_back(tank.CenterOfMass().x - water.x / 2);
   }
-  return Analyze(offsets, dt, period);
+  return Analyze(offsets, dt, dt, period);
 }
 
 DropOscillation OscillatingDrop(double radius, double spacing, double surface_tension) {
@@ -103,12 +109,12 @@ DropOscillation OscillatingDrop(double radius, double spacing, double surface_te
     flatness.push_back(sum);
     tank.Advance(dt);
   }
-  return {Analyze(flatness, dt, period),
+  return {Analyze(flatness, 0, dt, period),
           Norm(tank.VectorDiagnostic("momentum") - momentum) / (mass * capillary_speed)};
 }
 
 // A weightless slab between two free-slip walls, measured in its middle, far from its free ends.
-double ShearWaveError(int deep, double spacing, double viscosity) {
+Curve ShearWave(int deep, double spacing, double viscosity) {
   const double depth = deep * spacing;
   const double k = pi / depth;
   const double duration = 1 / (viscosity * k * k);
@@ -123,16 +129,20 @@ double ShearWaveError(int deep, double spacing, double viscosity) {
          {speed * std::cos(k * (layer + 0.5) * spacing), 0, 0}});
   }
   TestTank tank(def);
-  tank.Advance(duration / 10, 10);
-  const std::vector<Vec3> positions = tank.Vectors("position");
-  const std::vector<Vec3> velocities = tank.Vectors("velocity");
-  double along = 0, norm = 0;
-  for (size_t i = 0; i < positions.size(); ++i) {
-    if (std::abs(positions[i].x) > depth / 2) continue;
-    along += velocities[i].x * std::cos(k * positions[i].z);
-    norm += std::pow(std::cos(k * positions[i].z), 2);
+  Curve amplitudes;
+  for (int step = 1; step <= 10; ++step) {
+    tank.Advance(duration / 10);
+    const std::vector<Vec3> positions = tank.Vectors("position");
+    const std::vector<Vec3> velocities = tank.Vectors("velocity");
+    double along = 0, norm = 0;
+    for (size_t i = 0; i < positions.size(); ++i) {
+      if (std::abs(positions[i].x) > depth / 2) continue;
+      along += velocities[i].x * std::cos(k * positions[i].z);
+      norm += std::pow(std::cos(k * positions[i].z), 2);
+    }
+    amplitudes.emplace_back(step / 10.0, along / norm / speed);
   }
-  return along / norm / (speed * std::exp(-1)) - 1;
+  return amplitudes;
 }
 
 }  // namespace orrery::test

@@ -1,23 +1,24 @@
-// Flows with a known answer. Tests bound the errors, and the benchmark prints them.
+// Flows with a known answer. The tests bound their errors, and plot their curves.
 #pragma once
 
 #include <vector>
 
 #include "server/physics/core/vec3.h"
+#include "tests/physics/liquid/dam_front.h"
 
 namespace orrery::test {
 
 // The 99.9% quantile of x, plus half a spacing.
 double Front(const std::vector<Vec3>& positions, double spacing);
 
-// The largest relative error of the front of a column twice as high as wide, against Martin and Moyce's for T
-// > 0.8.
-double DamBreakError(double width, double spacing, double dt);
+// A column twice as high as wide, against Martin and Moyce's for T > 0.8.
+DamFront DamBreak(double width, double spacing, double dt);
 
 struct Stillness {
   double sinking;  // the largest change in the height of the centre of mass, as a share of it
   double speed;    // RMS at the end, as a share of sqrt(g H)
   int particles_lost;
+  Curve heights;  // of the centre of mass, as a share of the first, against time
 };
 
 // A column `across` by `across` by `deep` particles, for 3 s.
@@ -26,6 +27,7 @@ Stillness StillColumn(int across, int deep, double spacing, double dt);
 struct Oscillation {
   double period_error;    // relative
   double amplitude_kept;  // after three periods, as a share of the first swing
+  Curve swing;            // as a share of its largest, against time in expected periods
 };
 
 // The lowest mode of a tank, against omega^2 = g k tanh(k h). Sizes are in particles, and the starting speed
@@ -39,8 +41,7 @@ struct DropOscillation : Oscillation {
 };
 DropOscillation OscillatingDrop(double radius, double spacing, double surface_tension);
 
-// The amplitude of u = U cos(k z) at t = 1 / (nu k^2), relative to U / e, less 1. The layer is half a wave
-// deep.
-double ShearWaveError(int deep, double spacing, double viscosity);
+// The amplitude of u = U cos(k z) as a share of U, against nu k^2 t up to 1. The layer is half a wave deep.
+Curve ShearWave(int deep, double spacing, double viscosity);
 
 }  // namespace orrery::test
