@@ -3,7 +3,7 @@ pkg_check_modules(Highway REQUIRED IMPORTED_TARGET GLOBAL libhwy)
 
 orrery_library(
   orrery_physics_core
-  SOURCES cell_sort.cc coarse_mesh.cc executor.cc lattice.cc mesh_queries.cc mesh_repair.cc neighbor_lists.cc region.cc
+  SOURCES cell_sort.cc coarse_mesh.cc crew.cc executor.cc lattice.cc mesh_queries.cc mesh_repair.cc neighbor_lists.cc region.cc
           scenery.cc simd_target.cc skin.cc traffic.cc tree.cc triangle_mesh.cc triangle_packs.cc
   PUBLIC absl::status absl::function_ref absl::inlined_vector PkgConfig::Highway
   PRIVATE OpenMP::OpenMP_CXX absl::fixed_array absl::flat_hash_map absl::flat_hash_set absl::strings)

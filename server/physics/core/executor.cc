@@ -1,6 +1,12 @@
 #include "server/physics/core/executor.h"
 
+#include <omp.h>
+
 #include <atomic>
+#include <utility>
+
+#include "absl/container/fixed_array.h"
+#include "server/physics/core/crew.h"
 
 namespace orrery {
 namespace {
@@ -9,27 +15,103 @@ namespace {
 constexpr size_t kChunksPerThread = 2;
 constexpr size_t kMaxTeam = 1024;
 
-}  // namespace
-
-void Executor::ForEach(size_t chunks, absl::FunctionRef<void(size_t)> body) {
-  std::atomic<size_t> next = 0;
-  const auto work = [&] {
-    do {
-      const size_t chunk = next.fetch_add(1, std::memory_order_relaxed);
-      if (chunk >= chunks) return;
-      body(chunk);
-    } while (!cores_.ShouldYield());
-  };
-  while (next < chunks) {
-    const size_t wanted = std::clamp<size_t>((chunks - next) / kChunksPerThread, 1, kMaxTeam);
-    const int threads = cores_.Acquire(static_cast<int>(wanted));
-    if (threads == 1) {
-      work();
-    } else {
-#pragma omp parallel num_threads(threads)
-      work();
+// Each thread has a run of the chunks, so that from loop to loop it meets the data that its cache holds. When
+// that is done, it takes from the far ends of the others' runs.
+class Runs {
+ public:
+  Runs(size_t begin, size_t end, size_t threads) : runs_(threads) {
+    for (size_t i = 0; i < threads; ++i) {
+      runs_[i].begin = begin + (end - begin) * i / threads;
+      runs_[i].size = begin + (end - begin) * (i + 1) / threads - runs_[i].begin;
     }
   }
+
+  size_t Left() const {
+    size_t left = 0;
+    for (const Run& run : runs_) left += run.size - std::min(Count(run.taken), run.size);
+    return left;
+  }
+
+  void Work(size_t thread, absl::FunctionRef<void(size_t)> body, const CoreSource& cores) {
+    for (size_t turn = 0; turn < runs_.size(); ++turn) {
+      Run& run = runs_[(thread + turn) % runs_.size()];
+      while (Count(run.taken.load(std::memory_order_relaxed)) < run.size) {
+        const uint64_t taken = run.taken.fetch_add(turn == 0 ? 1 : kFromEnd, std::memory_order_relaxed);
+        if (Count(taken) >= run.size) break;
+        body(run.begin + (turn == 0 ? taken % kFromEnd : run.size - 1 - taken / kFromEnd));
+        if (cores.ShouldYield()) return;
+      }
+    }
+  }
+
+ private:
+  static constexpr uint64_t kFromEnd = uint64_t{1} << 32U;
+
+  struct alignas(64) Run {
+    std::atomic<uint64_t> taken = 0;  // from its start, plus kFromEnd for each from its end
+    size_t begin = 0, size = 0;
+  };
+
+  static size_t Count(uint64_t taken) { return taken % kFromEnd + taken / kFromEnd; }
+
+  absl::FixedArray<Run, 8> runs_;
+};
+
+}  // namespace
+
+int Executor::Acquire(size_t chunks) {
+  const size_t wanted =
+      std::clamp<size_t>(crew_ != nullptr ? chunks : chunks / kChunksPerThread, 1, kMaxTeam);
+  const int granted = cores_.Acquire(static_cast<int>(wanted));
+  // Only a loop that would get a team by itself is a reason for a crew.
+  widest_ = std::max(widest_, static_cast<int>(std::min<size_t>(granted, chunks / kChunksPerThread)));
+  return crew_ != nullptr ? std::min(granted, crew_->size()) : granted;
+}
+
+void Executor::ForEach(size_t chunks, absl::FunctionRef<void(size_t)> body) {
+  size_t next = 0;
+  int threads = 1;
+  while (next < chunks && (threads = Acquire(chunks - next)) == 1) {
+    do body(next++);
+    while (!cores_.ShouldYield() && next < chunks);
+  }
+  if (next == chunks) return;
+
+  Runs runs(next, chunks, threads);
+  const auto work = [&](int thread) { runs.Work(thread, body, cores_); };
+  while (true) {
+    if (crew_ != nullptr) {
+      crew_->Run(threads, work);
+    } else {
+#pragma omp parallel num_threads(threads)
+      work(omp_get_thread_num());
+    }
+    const size_t left = runs.Left();
+    if (left == 0) return;
+    threads = Acquire(left);
+  }
+}
+
+void Executor::WithCrew(absl::FunctionRef<void()> work) {
+  if (crew_ != nullptr) return work();
+  const int size = std::exchange(widest_, 1);
+  if (size == 1) return work();
+  Crew crew(size);
+  std::exception_ptr error;
+#pragma omp parallel num_threads(size)
+  if (omp_get_thread_num() > 0) {
+    crew.Serve(omp_get_thread_num());
+  } else {
+    crew_ = &crew;
+    try {
+      work();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    crew_ = nullptr;
+    crew.Dismiss();
+  }
+  if (error) std::rethrow_exception(error);
 }
 
 }  // namespace orrery

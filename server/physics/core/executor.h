@@ -11,6 +11,8 @@
 
 namespace orrery {
 
+class Crew;
+
 // Thrown by CoreSource::Acquire to unwind work that will never be resumed. Its solver must then be discarded.
 class WorkAbandoned : public std::exception {
  public:
@@ -22,7 +24,7 @@ class CoreSource {
  public:
   virtual ~CoreSource() = default;
 
-  // Called by the computing thread, outside any parallel region, before every loop and after every yield, so
+  // Called by the computing thread, while no other works for it, before every loop and after every yield, so
   // it must be cheap when nothing has changed. Returns the number of threads to use until the next call, from
   // 1 to `wanted`. It may block for as long as it likes, or throw WorkAbandoned.
   virtual int Acquire(int wanted) = 0;
@@ -66,11 +68,19 @@ class Executor {
     return total;
   }
 
+  // Runs work that has many short loops, with threads standing by for them: as many as loops have had since
+  // the last call began. Chunks of a few microseconds then pay.
+  void WithCrew(absl::FunctionRef<void()> work);
+
   // Lets the source pause or abandon long serial work, which goes on with one core.
   void Yield() { cores_.Acquire(1); }
 
  private:
+  int Acquire(size_t chunks);
+
   CoreSource& cores_;
+  Crew* crew_ = nullptr;
+  int widest_ = 1;
 };
 
 }  // namespace orrery

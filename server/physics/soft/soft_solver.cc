@@ -72,7 +72,8 @@ class SoftSolver final : public CoupledSolver {
         return absl::AbortedError(
             absl::StrCat("\"", object.def.name, "\" holds no cell: its fills are too thin for its spacing"));
     }
-    const absl::Status status = stepper_.Proceed(duration, max_substeps(), memory_source_, executor);
+    absl::Status status;
+    executor.WithCrew([&] { status = stepper_.Proceed(duration, max_substeps(), memory_source_, executor); });
     if (status.ok()) return status;
     return Prefixed(
         absl::StrCat("\"", groups_[0].name, "\"",

@@ -91,9 +91,9 @@ void Stepper::ForPatches(Executor& executor, absl::FunctionRef<void(size_t)> vis
 
 void Stepper::ForSeams(Executor& executor, absl::FunctionRef<void(const Task&)> visit) const {
   for (const std::vector<Task>& phase : schedule_.seams) {
-    executor.ForRanges(phase.size(), 4, [&](size_t begin, size_t end) {
+    executor.ForEach(phase.size(), [&](size_t task) {
       const FlushDenormals flush;
-      for (size_t task = begin; task < end; ++task) visit(phase[task]);
+      visit(phase[task]);
     });
   }
 }

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cmath>
+#include <thread>
 
 namespace orrery {
 namespace {
@@ -30,6 +31,40 @@ TEST(Executor, EachChunkRunsOnceWhileCoresComeAndGo) {
   std::vector<int> runs(5000);
   Executor(cores).ForEach(runs.size(), [&](size_t chunk) { ++runs[chunk]; });
   EXPECT_EQ(runs, std::vector(runs.size(), 1));
+}
+
+TEST(Executor, ACrewRunsEachChunkOnceThoughItFallsAsleepBetweenLoops) {
+  FickleCores cores;
+  Executor executor(cores);
+  std::vector<int> runs(300), expected(runs.size());
+  for (int round = 0; round < 20; ++round) {
+    executor.WithCrew([&] {
+      for (size_t chunks = 0; chunks <= runs.size(); chunks += 1 + chunks / 3) {
+        executor.ForEach(chunks, [&](size_t chunk) { ++runs[chunk]; });
+        for (size_t chunk = 0; chunk < chunks; ++chunk) ++expected[chunk];
+        if (chunks % 5 == 0) std::this_thread::sleep_for(std::chrono::microseconds(300));
+      }
+    });
+  }
+  EXPECT_EQ(runs, expected);
+}
+
+TEST(Executor, ACrewHelpsAndLetsAnExceptionThrough) {
+  FixedCores cores(2);
+  Executor executor(cores);
+  executor.ForEach(4, [](size_t /*chunk*/) {});
+  const auto abandon = [&] {
+    // Neither chunk ends until both have begun.
+    std::atomic<int> begun = 0;
+    executor.ForEach(2, [&](size_t /*chunk*/) {
+      for (++begun; begun < 2;) std::this_thread::yield();
+    });
+    throw WorkAbandoned();
+  };
+  EXPECT_THROW(executor.WithCrew(abandon), WorkAbandoned);
+  std::atomic<int> runs = 0;
+  executor.ForEach(100, [&](size_t /*chunk*/) { ++runs; });
+  EXPECT_EQ(runs, 100);
 }
 
 TEST(Executor, ASumHasTheSameBitsOnAnyCores) {

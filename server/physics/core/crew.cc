@@ -1,0 +1,61 @@
+#include "server/physics/core/crew.h"
+
+#include <thread>
+
+namespace orrery {
+namespace {
+
+// About a tenth of a millisecond.
+constexpr int kSpins = 4000;
+
+void Pause() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
+}  // namespace
+
+void Crew::Post::Tell(State news) {
+  if (state.exchange(news) == kAsleep) state.notify_one();
+}
+
+void Crew::Serve(int member) {
+  Post& post = posts_[member];
+  for (int spins = 0;; ++spins) {
+    const uint32_t state = post.state.load(std::memory_order_relaxed);
+    if (state == kDismissed) return;
+    if (state == kOffered && post.Change(kOffered, kBusy)) {
+      (*post.job)(member);
+      post.state.store(kIdle, std::memory_order_release);
+      spins = 0;
+    } else if (spins < kSpins) {
+      Pause();
+    } else if (post.Change(kIdle, kAsleep)) {
+      post.state.wait(kAsleep);
+      spins = 0;
+    }
+  }
+}
+
+void Crew::Run(int members, absl::FunctionRef<void(int)> job) {
+  for (int member = 1; member < members; ++member) {
+    posts_[member].job = &job;
+    posts_[member].Tell(kOffered);
+  }
+  job(0);
+  for (int member = 1; member < members; ++member) {
+    Post& post = posts_[member];
+    if (post.state == kOffered) post.Change(kOffered, kIdle);
+    for (int64_t spins = 0; post.state == kBusy; ++spins)
+      spins < kSpins ? Pause() : std::this_thread::yield();
+  }
+}
+
+void Crew::Dismiss() {
+  for (Post& post : posts_) post.Tell(kDismissed);
+}
+
+}  // namespace orrery
