@@ -55,8 +55,4 @@ inline double Quantile(std::vector<Vec3> rows, int axis, double share) {
   return (*place)[axis];
 }
 
-inline double RmsSpeed(Simulation& run) {
-  return std::sqrt(2 * run.Count("kinetic_energy") / run.Count("mass"));
-}
-
 }  // namespace orrery::test

@@ -58,7 +58,7 @@ TEST(SoftAccuracy, AClothDrapesOverABallAndComesToRest) {
                      }));
   EXPECT_GT(Measured("drape, nearest to the ball", least), 0);
   EXPECT_LT(Measured("drape, speed after 5 s", RmsSpeed(run)), 0.02);
-  EXPECT_NEAR(BoundsOf(run.Rows("position")).max.z, 0.602, 0.005);
+  EXPECT_NEAR(BoundsOfPoints(run.Rows("position")).max.z, 0.602, 0.005);
   EXPECT_EQ(Crossings(TrianglesOf(run, 1), TrianglesOf(run, 1), 0.1), 0);
 }
 
@@ -72,7 +72,7 @@ TEST(SoftAccuracy, AClothThatFoldsOntoItselfNeverCrosses) {
       most = std::max(most, Crossings(triangles, triangles, 0.06));
     }
     EXPECT_EQ(Measured("folded cloth, crossings", most) == 0, collides);
-    EXPECT_LT(BoundsOf(run.Rows("position")).max.z, 0.2);
+    EXPECT_LT(BoundsOfPoints(run.Rows("position")).max.z, 0.2);
   }
 }
 
@@ -113,7 +113,7 @@ TEST(SoftAccuracy, NoCornerOfATablePokesThroughACoarseCloth) {
                      }));
   }
   EXPECT_GT(Measured("table, nearest", least), -1e-3);
-  EXPECT_NEAR(BoundsOf(run.Rows("position")).max.z, 0.21, 0.02);
+  EXPECT_NEAR(BoundsOfPoints(run.Rows("position")).max.z, 0.21, 0.02);
 }
 
 TEST(Soft, AKinematicTrayCarriesARope) {
@@ -133,9 +133,9 @@ TEST(SoftAccuracy, ObjectsLandOnEachOther) {
       Sheet({-0.3, -0.3, 0}, {0.6, 0, 0}, {0, 0.6, 0}, 15, 15), "}],",
       "soft_bodies: [{spacing: 0.04, density: 100, youngs_modulus: 2e4, drag: 2, fill: [{sphere: {center: "
       "[0, 0, 0.3], radius: 0.08}}]}]");
-  EXPECT_NEAR(BoundsOf(run.Step(4).Group(1).Rows("position")).max.z,
-              BoundsOf(run.Group(0).Rows("position")).min.z + 0.015, 0.025);
-  EXPECT_GT(BoundsOf(run.Group(3).Rows("position")).min.z, -0.15);
+  EXPECT_NEAR(BoundsOfPoints(run.Step(4).Group(1).Rows("position")).max.z,
+              BoundsOfPoints(run.Group(0).Rows("position")).min.z + 0.015, 0.025);
+  EXPECT_GT(BoundsOfPoints(run.Group(3).Rows("position")).min.z, -0.15);
   EXPECT_EQ(Crossings(TrianglesOf(run, 2), TrianglesOf(run, 3), 0.2), 0);
 }
 

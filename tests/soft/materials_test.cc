@@ -105,8 +105,9 @@ TEST(SoftAccuracy, AHangingBarLengthensAtAnyDtAndSpacing) {
                "fill: [{box: {min: [0, 0, -1], max: [0.1, 0.1, 0]}}], pinned: [{min: [-1, -1, 0], max: [1, "
                "1, 1]}]}]");
       plot.Simulated(absl::StrCat(1000 * spacing, " mm, dt 1/", rate), Sinking(run, rate / 2));
-      plot.ExpectNear("error of the extension", (-BoundsOf(run.Rows("position")).min.z - 1) / extension - 1,
-                      0, 0.05, As::kPercent);
+      plot.ExpectNear("error of the extension",
+                      (-BoundsOfPoints(run.Rows("position")).min.z - 1) / extension - 1, 0, 0.05,
+                      As::kPercent);
     }
   }
 }
@@ -128,7 +129,7 @@ TEST(SoftAccuracy, ASquashedBlockOfRubberKeepsItsVolume) {
   plot.Reference("incompressible", Level(0.6, 1, 1));
   plot.Simulated("Orrery", volumes, Drawn::kJoinedDots);
   plot.ExpectNear("change of volume at 0.6 of its height", volumes.back().second - 1, 0, 0.02, As::kPercent);
-  EXPECT_NEAR(BoundsOf(run.Rows("position")).max.z, 0.12, 1e-3);
+  EXPECT_NEAR(BoundsOfPoints(run.Rows("position")).max.z, 0.12, 1e-3);
 }
 
 TEST(Soft, ABlockThatIsFlattenedOrInvertedRecovers) {
@@ -171,7 +172,7 @@ TEST(SoftAccuracy, AStripDroopsAsABeamAtAnyResolution) {
     Simulation run =
         Soft("dt: 1, cloths: [{", Sheet({}, {0, 0.02, 0}, {length, 0, 0}, cells / 5 + 1, cells + 1),
              ", bend_stiffness: 2e-3, drag: 40, ", FirstPins(2 * (cells / 5 + 1)), "}]");
-    droops.push_back(-BoundsOf(run.Step().Rows("position")).min.z);
+    droops.push_back(-BoundsOfPoints(run.Step().Rows("position")).min.z);
     Curve shape;
     for (const Vec3& p : run.Rows("position")) shape.emplace_back(p.x - length / cells / 2, 1000 * p.z);
     std::ranges::sort(shape);
@@ -194,8 +195,8 @@ TEST(SoftAccuracy, AHangingClothHasItsStiffness) {
     Simulation run = Soft("dt: 1, cloths: [{", Sheet({}, {0.3, 0, 0}, {0, 0, -1}, points / 3, points),
                           ", stretch_stiffness: 200, drag: 30, ", FirstPins(points / 3), "}]");
     plot.Simulated(absl::StrCat(points, " points"), Sinking(run, 1));
-    plot.ExpectNear("error of the extension", (-BoundsOf(run.Rows("position")).min.z - 1) / extension - 1, 0,
-                    0.05, As::kPercent);
+    plot.ExpectNear("error of the extension",
+                    (-BoundsOfPoints(run.Rows("position")).min.z - 1) / extension - 1, 0, 0.05, As::kPercent);
   }
 }
 

@@ -22,16 +22,6 @@ inline std::string FirstPins(int count) {
   return pins + "]";
 }
 
-inline Box BoundsOf(const std::vector<Vec3>& points) {
-  Box box = {points.at(0), points.at(0)};
-  for (const Vec3& point : points) box = {Min(box.min, point), Max(box.max, point)};
-  return box;
-}
-
-inline double RmsSpeed(Simulation& run) {
-  return std::sqrt(2 * run.Count("kinetic_energy") / run.Count("mass"));
-}
-
 using Corners = std::array<Vec3, 3>;
 
 inline std::vector<Corners> TrianglesOf(Simulation& run, int group) {

@@ -135,6 +135,10 @@ inline Vec3 Total(Simulation& run, const std::string& name) {
   return {run.Count(name + "_x"), run.Count(name + "_y"), run.Count(name + "_z")};
 }
 
+inline double RmsSpeed(Simulation& run) {
+  return std::sqrt(2 * run.Count("kinetic_energy") / run.Count("mass"));
+}
+
 // Prints a figure that the manual quotes, and passes it on.
 inline double Measured(const std::string& name, double value) {
   absl::PrintF("measured: %s: %.4g\n", name, value);

@@ -118,12 +118,6 @@ void ForEdges(const Triangles& triangles, const Visit& visit) {
 
 }  // namespace
 
-Box BoundsOfPoints(const std::vector<Vec3>& points) {
-  Box box = points.empty() ? Box() : Box{points[0], points[0]};
-  for (const Vec3& point : points) box = {Min(box.min, point), Max(box.max, point)};
-  return box;
-}
-
 void Weld(std::vector<Vec3>& vertices, Triangles& triangles) {
   const auto drop_unused = [&] {
     std::vector<uint32_t> numbers(vertices.size(), kNothing);

@@ -7,8 +7,6 @@ namespace orrery {
 
 using Triangles = std::vector<TriangleMesh::Corners>;
 
-Box BoundsOfPoints(const std::vector<Vec3>& points);
-
 // Along its normal, and as long as its area.
 inline Vec3 AreaOf(const std::vector<Vec3>& at, const TriangleMesh::Corners& t) {
   return 0.5 * Cross(at[t[1]] - at[t[0]], at[t[2]] - at[t[0]]);

@@ -34,10 +34,42 @@ struct MotionTotals {
     angular_momentum += point_mass * Cross(position, velocity);
   }
 
+  void Add(const MotionTotals& part) {
+    count += part.count;
+    mass += part.mass;
+    kinetic_energy += part.kinetic_energy;
+    potential_energy += part.potential_energy;
+    momentum += part.momentum;
+    angular_momentum += part.angular_momentum;
+  }
+
   // In the order of MotionDiagnostics.
   std::vector<double> Values() const {
     return {count,      mass,       kinetic_energy,     potential_energy,   momentum.x,
             momentum.y, momentum.z, angular_momentum.x, angular_momentum.y, angular_momentum.z};
+  }
+};
+
+// Of points that all have one mass.
+struct EqualPoints {
+  double count = 0, speed2 = 0;
+  Vec3 position, velocity, moment;
+
+  static EqualPoints One(const Vec3& position, const Vec3& velocity) {
+    return {1, Square(velocity), position, velocity, Cross(position, velocity)};
+  }
+
+  void Add(const EqualPoints& part) {
+    count += part.count;
+    speed2 += part.speed2;
+    position += part.position;
+    velocity += part.velocity;
+    moment += part.moment;
+  }
+
+  MotionTotals Totals(double mass, const Vec3& gravity) const {
+    return {count,           mass * count, mass * speed2 / 2, 0 - mass * Dot(gravity, position),
+            mass * velocity, mass * moment};
   }
 };
 

@@ -32,6 +32,12 @@ Box BoundsOf(const Region& region) {
   return std::get<Box>(region);
 }
 
+Box BoundsOfPoints(std::span<const Vec3> points) {
+  Box box = points.empty() ? Box() : Box{points[0], points[0]};
+  for (const Vec3& point : points) box = box.Including(point);
+  return box;
+}
+
 Vec3 CenterOf(const Region& region) {
   if (const auto* enclosure = std::get_if<Enclosure>(&region)) return enclosure->mesh->volume().center;
   const Box bounds = BoundsOf(region);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <variant>
 
 #include "server/physics/core/vec3.h"
@@ -45,6 +46,7 @@ struct Fill {
 
 // The smallest box that holds the region.
 Box BoundsOf(const Region& region);
+Box BoundsOfPoints(std::span<const Vec3> points);
 
 Vec3 CenterOf(const Region& region);
 

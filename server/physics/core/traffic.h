@@ -75,7 +75,7 @@ class Traffic {
   void Assign(const Assignment& assignment);
   void VisitState(Archive& archive);
 
-  // Checks that a state's particles are just those that exist.
+  // Checks that a state's particles exist, and that none comes twice.
   class Roll {
    public:
     explicit Roll(const Traffic& traffic) : traffic_(traffic), is_seen_(traffic.count()) {}
@@ -83,16 +83,13 @@ class Traffic {
     // False if there is no such particle, or it has come before.
     bool Call(uint32_t id) {
       const size_t row = traffic_.RowOf(id);
-      ++calls_;
       return row < is_seen_.size() && (traffic_.tally_.removed == 0 || traffic_.ids_[row] == id) &&
              is_seen_[row]++ == 0;
     }
-    bool is_complete() const { return calls_ == is_seen_.size(); }
 
    private:
     const Traffic& traffic_;
     std::vector<uint8_t> is_seen_;
-    size_t calls_ = 0;
   };
 
   // Adds its diagnostics, and marks the rows as varying, unless it is still.

@@ -31,14 +31,11 @@ void WriteRows(const Particles& particles, const Material& material, const Traff
 }
 
 struct Sums {
-  Vec3 position, velocity, moment;
-  double speed2 = 0, compression = 0;
+  EqualPoints points;
+  double compression = 0;
 
   void Add(const Sums& part) {
-    position += part.position;
-    velocity += part.velocity;
-    moment += part.moment;
-    speed2 += part.speed2;
+    points.Add(part.points);
     compression += part.compression;
   }
 };
@@ -93,22 +90,15 @@ std::vector<double> Readout::Diagnostics(size_t liquid, Executor& executor) cons
       if (particles.id[i] < material.first_id || particles.id[i] >= material.end_id) continue;
       const Vec3 position = def.domain.min + def.spacing * particles.position[i].xyz();
       const Vec3 velocity = def.spacing * particles.velocity[i].xyz();
-      part.Add({position, velocity, Cross(position, velocity), Dot(velocity, velocity),
-                std::max(particles.density[i] - 1.0, 0.0)});
+      part.Add({EqualPoints::One(position, velocity), std::max(particles.density[i] - 1.0, 0.0)});
     }
     return part;
   });
-  const auto count = static_cast<double>(traffic[liquid].count());
+
   const double mass = def.liquids[liquid].density * def.spacing * def.spacing * def.spacing;
-  std::vector<double> values = MotionTotals{count,
-                                            mass * count,
-                                            mass * sums.speed2 / 2,
-                                            0 - mass * Dot(def.gravity, sums.position),
-                                            mass * sums.velocity,
-                                            mass * sums.moment}
-                                   .Values();
+  std::vector<double> values = sums.points.Totals(mass, def.gravity).Values();
   values.insert(values.end(), {static_cast<double>(progress.substeps), static_cast<double>(progress.passes),
-                               sums.compression / std::max(count, 1.0)});
+                               sums.compression / std::max(sums.points.count, 1.0)});
   traffic[liquid].AddDiagnostics(values);
   return values;
 }

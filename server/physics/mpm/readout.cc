@@ -69,16 +69,11 @@ std::array<float, 9> CauchyStress(const Particle& particle, double modulus) {
 }
 
 struct Sums {
-  double count = 0;
-  Vec3 position, velocity, moment;
-  double speed2 = 0, energy = 0, volume = 0;
+  EqualPoints points;
+  double energy = 0, volume = 0;
 
   void Add(const Sums& part) {
-    count += part.count;
-    position += part.position;
-    velocity += part.velocity;
-    moment += part.moment;
-    speed2 += part.speed2;
+    points.Add(part.points);
     energy += part.energy;
     volume += part.volume;
   }
@@ -139,21 +134,14 @@ std::vector<double> Readout::Diagnostics(size_t material, Executor& executor) co
   const Sums sums = executor.Reduce(particles.bins.size(), kChunk, Sums(), [&](size_t begin, size_t end) {
     Sums part;
     ForParticles(*this, material, true, begin, end, [&](const Particle& p) {
-      const Vec3 position = p.Position(), velocity = p.Velocity();
-      part.Add({1, position, velocity, Cross(position, velocity), Square(velocity), p.measures.energy[p.lane],
+      part.Add({EqualPoints::One(p.Position(), p.Velocity()), p.measures.energy[p.lane],
                 p.measures.volume_ratio[p.lane]});
     });
     return part;
   });
   const double volume = space.spacing * space.spacing * space.spacing,
                mass = materials[material].density * volume;
-  std::vector<double> values = MotionTotals{sums.count,
-                                            mass * sums.count,
-                                            mass * sums.speed2 / 2,
-                                            0 - mass * Dot(space.gravity, sums.position),
-                                            mass * sums.velocity,
-                                            mass * sums.moment}
-                                   .Values();
+  std::vector<double> values = sums.points.Totals(mass, space.gravity).Values();
   values.insert(values.end(), {volume * materials[material].modulus * sums.energy, volume * sums.volume,
                                static_cast<double>(substeps)});
   traffic[material].AddDiagnostics(values);

@@ -17,7 +17,7 @@ void Split(std::span<uint32_t> points, const std::vector<Vec3>& at, size_t most,
     return parts.push_back(points);
   }
   Box box = {at[points[0]], at[points[0]]};
-  for (const uint32_t point : points) box = {Min(box.min, at[point]), Max(box.max, at[point])};
+  for (const uint32_t point : points) box = box.Including(at[point]);
   const Vec3 size = box.max - box.min;
   const int axis = size.x > size.y && size.x > size.z ? 0 : size.y > size.z ? 1 : 2;
   const size_t half = points.size() / 2;

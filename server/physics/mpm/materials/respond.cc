@@ -1,4 +1,4 @@
-// Runs each material over packets. A new material is a file in this folder, and a line in ModelOf.
+// Runs each material over packets. docs/extending.md says how to add one.
 #include <type_traits>
 
 #include "server/physics/mpm/material.h"

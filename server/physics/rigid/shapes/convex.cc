@@ -101,11 +101,8 @@ Box Placed::Bounds() const {
     }
     return box;
   }
-  const Vec3& half = convex->half;
   const double r = convex->radius, most = convex->core_reach;
-  const Vec3 reach =
-      Min(half.x * Abs(axes[0]) + half.y * Abs(axes[1]) + half.z * Abs(axes[2]), {most, most, most}) +
-      Vec3{r, r, r};
+  const Vec3 reach = Min(BoxReach(axes, convex->half), {most, most, most}) + Vec3{r, r, r};
   return {position - reach, position + reach};
 }
 

@@ -14,8 +14,7 @@ namespace {
 
 // Faces that are one plane but for the rounding of typed numbers are merged.
 std::optional<Hull> RunQhull(std::span<const Vec3> points) {
-  Box box{points[0], points[0]};
-  for (const Vec3& point : points) box = {Min(box.min, point), Max(box.max, point)};
+  const Box box = BoundsOfPoints(points);
   const double extent = Norm(box.max - box.min);
   if (extent == 0) return std::nullopt;
   std::vector<double> flat;
