@@ -2,7 +2,8 @@ pkg_check_modules(Qhull REQUIRED IMPORTED_TARGET qhull_r)
 
 orrery_library(
   orrery_rigid
-  SOURCES box_tree.cc broad_phase.cc coupling.cc edits.cc free_motion.cc islands.cc narrow_phase.cc readout.cc rigid_solver.cc state.cc sweeps.cc
+  SOURCES box_tree.cc broad_phase.cc coupling.cc edits.cc free_motion.cc islands.cc narrow_phase.cc readout.cc
+          rigid_solver.cc state.cc sweeps.cc touching.cc
           shapes/convex.cc shapes/decomposition.cc shapes/distance.cc shapes/gjk.cc shapes/hull.cc shapes/manifold.cc shapes/mesh.cc
           shapes/shape.cc shapes/solid.cc solver/group_solver.cc solver/impacts.cc solver/workspace.cc
   PUBLIC orrery_physics_core absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::statusor

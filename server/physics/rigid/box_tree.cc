@@ -55,9 +55,10 @@ struct Center {
   uint32_t item;
 };
 
+constexpr size_t kGrain = 256;
+
 // Halves along the longest side, at a power of two, so that every node is a compact cluster.
-void Arrange(std::span<Center> centers) {
-  if (centers.size() <= 8) return;
+size_t Halve(std::span<Center> centers) {
   Bounds box;
   for (size_t i = 0; i < centers.size(); i += 1 + centers.size() / 64) {
     for (int axis = 0; axis < 3; ++axis) {
@@ -70,19 +71,31 @@ void Arrange(std::span<Center> centers) {
   const size_t half = std::bit_floor(centers.size() - 1);
   std::ranges::nth_element(centers, centers.begin() + static_cast<ptrdiff_t>(half), {},
                            [axis](const Center& c) { return c.at[axis]; });
+  return half;
+}
+
+void Arrange(std::span<Center> centers) {
+  if (centers.size() <= 8) return;
+  const size_t half = Halve(centers);
   Arrange(centers.first(half));
   Arrange(centers.subspan(half));
 }
 
 }  // namespace
 
-void BoxTree::Build(std::vector<uint32_t> items, const std::vector<Bounds>& bounds) {
-  std::vector<Center> centers;
-  for (const uint32_t item : items) {
-    const Bounds& box = bounds[item];
-    centers.push_back({{box.min[0] + box.max[0], box.min[1] + box.max[1], box.min[2] + box.max[2]}, item});
+void BoxTree::Build(std::vector<uint32_t> items, const std::vector<Bounds>& bounds, Executor& executor) {
+  std::vector<Center> centers(items.size());
+  executor.ForRanges(items.size(), kGrain, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      const Bounds& box = bounds[items[i]];
+      centers[i] = {{box.min[0] + box.max[0], box.min[1] + box.max[1], box.min[2] + box.max[2]}, items[i]};
+    }
+  });
+  for (size_t width = std::bit_ceil(centers.size()); width > kGrain; width /= 2) {
+    executor.ForRanges(centers.size(), width, [&](size_t begin, size_t end) {
+      if (end - begin > width / 2) Halve(std::span(centers).subspan(begin, end - begin));
+    });
   }
-  Arrange(centers);
   items_ = std::move(items);
   places_.resize(bounds.size());
   updates_ = 0;
@@ -94,23 +107,33 @@ void BoxTree::Build(std::vector<uint32_t> items, const std::vector<Bounds>& boun
   }
   for (size_t entries = items_.size(); entries > (levels_.empty() ? 0 : 1); entries = levels_.back().size())
     levels_.emplace_back((entries + 7) / 8, empty);
-  for (uint32_t i = 0; i < centers.size(); ++i) {
-    places_[items_[i] = centers[i].item] = i;
-    Set(0, i, bounds[items_[i]]);
-  }
+  executor.ForRanges(centers.size(), kGrain, [&](size_t begin, size_t end) {
+    Arrange(std::span(centers).subspan(begin, end - begin));
+    for (size_t i = begin; i < end; ++i) {
+      places_[items_[i] = centers[i].item] = static_cast<uint32_t>(i);
+      Set(0, i, bounds[items_[i]]);
+    }
+  });
+  RefitAll(executor);
+}
+
+void BoxTree::Update(std::span<const uint32_t> items, const std::vector<Bounds>& bounds, Executor& executor) {
+  updates_ += items.size();
+  if (updates_ > 6 * items_.size()) return Build(items_, bounds, executor);
+  executor.ForRanges(items.size(), kGrain, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) Set(0, places_[items[i]], bounds[items[i]]);
+  });
+  if (32 * items.size() > items_.size()) return RefitAll(executor);
   for (size_t level = 0; level + 1 < levels_.size(); ++level) {
-    for (size_t node = 0; node < levels_[level].size(); ++node) Refit(level, node);
+    for (const uint32_t item : items) Refit(level, places_[item] >> (3 * level + 3));
   }
 }
 
-void BoxTree::Update(std::span<const uint32_t> items, const std::vector<Bounds>& bounds) {
-  updates_ += items.size();
-  if (updates_ > 6 * items_.size()) return Build(items_, bounds);
-  for (const uint32_t item : items) Set(0, places_[item], bounds[item]);
+void BoxTree::RefitAll(Executor& executor) {
   for (size_t level = 0; level + 1 < levels_.size(); ++level) {
-    const bool all = items.size() > levels_[level].size();
-    for (size_t i = 0; i < (all ? levels_[level].size() : items.size()); ++i)
-      Refit(level, all ? i : places_[items[i]] >> (3 * level + 3));
+    executor.ForRanges(levels_[level].size(), kGrain / 4, [&](size_t begin, size_t end) {
+      for (size_t node = begin; node < end; ++node) Refit(level, node);
+    });
   }
 }
 

@@ -2,6 +2,7 @@
 // implicit: entry i of a level bounds node i of the level below.
 #pragma once
 
+#include "server/physics/core/executor.h"
 #include "server/physics/rigid/model.h"
 
 namespace orrery::rigid {
@@ -13,10 +14,10 @@ class BoxTree {
   };
 
   // `items` are places in `bounds`.
-  void Build(std::vector<uint32_t> items, const std::vector<Bounds>& bounds);
+  void Build(std::vector<uint32_t> items, const std::vector<Bounds>& bounds, Executor& executor);
 
   // Some of its items have new bounds. When that has happened often, it is built again.
-  void Update(std::span<const uint32_t> items, const std::vector<Bounds>& bounds);
+  void Update(std::span<const uint32_t> items, const std::vector<Bounds>& bounds, Executor& executor);
 
   // Appends the items that overlap `box`, in no useful order.
   void Find(const Bounds& box, std::vector<uint32_t>& found) const;
@@ -27,6 +28,7 @@ class BoxTree {
  private:
   void Set(size_t level, size_t entry, const Bounds& box);
   void Refit(size_t level, size_t node);
+  void RefitAll(Executor& executor);
 
   std::vector<std::vector<Node>> levels_;  // from the leaves up
   std::vector<uint32_t> items_, places_;

@@ -5,9 +5,9 @@
 namespace orrery::rigid {
 namespace {
 
-constexpr size_t kGrain = 256;
+constexpr size_t kGrain = 64;
 
-Box Grown(const Box& box, const Vec3& travel, double margin) {
+inline Box Grown(const Box& box, const Vec3& travel, double margin) {
   const Vec3 all{margin, margin, margin};
   return {box.min + Min(travel, {}) - all, box.max + Max(travel, {}) + all};
 }
@@ -37,7 +37,9 @@ void BroadPhase::Follow(uint32_t index, double dt) {
     Piece& piece = model_.pieces[i];
     const Convex& convex = *piece.placed.convex;
     const double swing = Norm(convex.pose.position) + convex.core_reach;
-    piece.placed = {convex, body.pose * convex.pose};
+    const bool is_centered =
+        convex.pose.rotation.w == 1 && Square(convex.pose.position) + Square(convex.pose.rotation.v) == 0;
+    piece.placed = {convex, is_centered ? body.pose : body.pose * convex.pose};
     piece.size = is_fixed ? kUnlimited : static_cast<float>(body.size);
     piece.whirl = static_cast<float>(spin * swing);
     piece.turned = static_cast<float>(body.turn * swing);
@@ -85,15 +87,23 @@ void BroadPhase::FindPairs(uint32_t piece, std::vector<uint32_t>& near, std::vec
   }
 }
 
-void BroadPhase::DropParted() {
-  for (size_t i = model_.pairs.size(); i-- > 0;) {
-    const Pair& pair = model_.pairs[i];
-    if ((has_left_[pair.a] | has_left_[pair.b]) == 0 || model_.loose[pair.a].Overlaps(model_.loose[pair.b]))
-      continue;
-    model_.pairs[i] = model_.pairs.back();
-    model_.pairs.pop_back();
-    model_.contacts[i] = model_.contacts.back();
-    model_.contacts.pop_back();
+void BroadPhase::DropParted(Executor& executor) {
+  parted_.Reap(model_.pairs.size(), 1024, executor,
+               [&](size_t begin, size_t end, std::vector<uint32_t>& part) {
+                 for (size_t i = begin; i < end; ++i) {
+                   const Pair& pair = model_.pairs[i];
+                   if ((has_left_[pair.a] | has_left_[pair.b]) != 0 &&
+                       !model_.loose[pair.a].Overlaps(model_.loose[pair.b]))
+                     part.push_back(static_cast<uint32_t>(i));
+                 }
+               });
+  for (size_t part = parted_.size(); part-- > 0;) {
+    for (auto index = parted_[part].rbegin(); index != parted_[part].rend(); ++index) {
+      model_.pairs[*index] = model_.pairs.back();
+      model_.pairs.pop_back();
+      model_.contacts[*index] = model_.contacts.back();
+      model_.contacts.pop_back();
+    }
   }
 }
 
@@ -104,9 +114,8 @@ void BroadPhase::BuildTrees(Executor& executor) {
     const Piece& piece = model_.pieces[index];
     (IsWall(piece) ? walls_ : piece.size == kUnlimited ? fixed : movable).push_back(index);
   }
-  fixed_.Build(fixed, model_.loose);
-  executor.Yield();
-  movable_.Build(movable, model_.loose);
+  fixed_.Build(fixed, model_.loose, executor);
+  movable_.Build(movable, model_.loose, executor);
   needs_trees_ = false;
 }
 
@@ -130,7 +139,6 @@ void BroadPhase::Update(double dt, Executor& executor) {
     for (size_t i = begin; i < end; ++i) Follow(model_.moving[i], dt);
   });
   std::vector<uint32_t> left, fixed, movable;
-
   for (uint32_t piece = 0; piece < has_left_.size(); ++piece) {
     if (has_left_[piece] != 0) left.push_back(piece);
   }
@@ -141,17 +149,16 @@ void BroadPhase::Update(double dt, Executor& executor) {
       if (!IsWall(model_.pieces[piece]))
         (model_.pieces[piece].size == kUnlimited ? fixed : movable).push_back(piece);
     }
-    fixed_.Update(fixed, model_.loose);
-    movable_.Update(movable, model_.loose);
+    fixed_.Update(fixed, model_.loose, executor);
+    movable_.Update(movable, model_.loose, executor);
   }
 
   if (left.empty()) return;
-  DropParted();
-  std::vector<std::vector<Pair>> found((left.size() + kGrain - 1) / kGrain);
+  DropParted(executor);
   std::atomic<size_t> total = model_.pairs.size();
-  executor.ForRanges(left.size(), kGrain, [&](size_t begin, size_t end) {
+  found_.Reap(left.size(), kGrain, executor, [&](size_t begin, size_t end, std::vector<Pair>& pairs) {
     std::vector<uint32_t> near;
-    std::vector<Pair>& pairs = found[begin / kGrain];
+    near.reserve(64);
     for (size_t i = begin; i < end && total <= max_pairs_; ++i) {
       const size_t known = pairs.size();
       FindPairs(left[i], near, pairs);
@@ -159,9 +166,9 @@ void BroadPhase::Update(double dt, Executor& executor) {
     }
   });
   is_crowded_ = is_crowded_ || total > max_pairs_;
-  if (is_crowded_) found.clear();
-  for (const std::vector<Pair>& pairs : found)
-    model_.pairs.insert(model_.pairs.end(), pairs.begin(), pairs.end());
+  for (const std::vector<Pair>& pairs : found_) {
+    if (!is_crowded_) model_.pairs.insert(model_.pairs.end(), pairs.begin(), pairs.end());
+  }
   model_.contacts.resize(model_.pairs.size());
   for (const uint32_t piece : left) {
     before_[piece] = model_.loose[piece];

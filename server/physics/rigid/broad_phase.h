@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "server/physics/core/archive.h"
-#include "server/physics/core/executor.h"
+#include "server/physics/core/harvest.h"
 #include "server/physics/rigid/box_tree.h"
 
 namespace orrery::rigid {
@@ -39,7 +39,7 @@ class BroadPhase {
  private:
   void Follow(uint32_t body, double dt);
   void BuildTrees(Executor& executor);
-  void DropParted();
+  void DropParted(Executor& executor);
   void FindPairs(uint32_t piece, std::vector<uint32_t>& near, std::vector<Pair>& pairs) const;
 
   Model& model_;
@@ -50,6 +50,8 @@ class BroadPhase {
   std::vector<uint32_t> walls_;
   std::vector<Bounds> before_;  // the loose bounds at the last update
   std::vector<uint8_t> has_left_;
+  Harvest<std::vector<uint32_t>> parted_;
+  Harvest<std::vector<Pair>> found_;
   absl::flat_hash_set<std::pair<uint32_t, uint32_t>> jointed_;
 };
 

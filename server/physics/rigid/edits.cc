@@ -89,6 +89,7 @@ void RigidSolver::GiveMotor(uint32_t joint_id) {
 }
 
 Body& RigidSolver::Wake(uint32_t id) {
+  may_be_pushed_ = true;
   const uint32_t index = BodyIndex(id);
   Body& body = model_.bodies[index];
   beds_.push_back(body.bed);
@@ -98,6 +99,7 @@ Body& RigidSolver::Wake(uint32_t id) {
 }
 
 Drive& RigidSolver::WakeJoint(uint32_t id) {
+  may_be_pushed_ = true;
   Joint& joint = model_.joints[JointIndex(id)];
   Wake(model_.bodies[model_.bodies[joint.b].is_dynamic() ? joint.b : joint.a].id);
   return joint.drives[0];

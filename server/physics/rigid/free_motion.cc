@@ -6,7 +6,8 @@ namespace {
 constexpr double kMostTurn = 0.04;  // rad in a substep
 constexpr double kMaxSubsteps = 256;
 
-// Splits the energy into that of a sphere and two corrections, as the solver does. See Spin in bodies-inl.h.
+// Splits the energy into that of a sphere and two corrections, as the solver does. See Spinner in
+// bodies-inl.h.
 Quat Tumble(const Body& body, const Vec3& momentum, double dt) {
   const Vec3& w = body.inverse_inertia;
   const bool is_symmetric = w.x - w.y < 1e-12 * w.x || w.y - w.z < 1e-12 * w.x;

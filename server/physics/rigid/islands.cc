@@ -10,6 +10,9 @@ constexpr std::array kSubsteps = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64};
 // times the square of the substep. These bound that, as shares of the bodies' size.
 constexpr double kMeanSqueeze = 3e-4, kMostSqueeze = 4e-3, kJointStretch = 7e-3;
 
+// Small islands are packed into groups of up to so many bodies, which fill their lanes and fit the cache.
+constexpr size_t kPackedBodies = 256;
+
 constexpr double kLeastPace = 240;  // substeps a second
 constexpr double kMostTurn = 0.25;  // rad in a substep
 
@@ -55,80 +58,130 @@ uint32_t Islands::Root(uint32_t body) {
   return body;
 }
 
-void Islands::WakeTouched(Model& model) {
-  std::vector<uint32_t> beds;
-  const auto touch = [&](uint32_t a, uint32_t b) {
-    if (model.is_moving[a] != model.is_moving[b])
-      beds.push_back(model.bodies[model.is_moving[a] != 0 ? b : a].bed);
-  };
-  for (const Pair& pair : model.pairs) {
-    if (pair.points > 0) touch(pair.body_a, pair.body_b);
-  }
-  for (const Joint& joint : model.joints) touch(joint.a, joint.b);
-  WakeBeds(model, std::move(beds));
+void Islands::Tally::Add(const Tally& part) {
+  bodies += part.bodies;
+  links += part.links;
+  loaded += part.loaded;
+  still_time = std::min(still_time, part.still_time);
+  pace = std::max(pace, part.pace);
+  strain += part.strain;
+  most_strain = std::max(most_strain, part.most_strain);
+  joint_strain = std::max(joint_strain, part.joint_strain);
+  tumble = std::max(tumble, part.tumble);
+  substeps = std::max(substeps, part.substeps);
+  is_held = is_held || part.is_held;
 }
 
-// Each island's root is its first body.
-void Islands::Join(Model& model) {
+void Islands::Part::clear() {
+  items.clear();
+  ends.clear();
+  beds.clear();
+  runs.clear();
+}
+
+// Returns the beds that are disturbed.
+std::vector<uint32_t> Islands::Gather(const Model& model, Executor& executor) {
   parents_.assign(model.bodies.size(), kNone);
-  numbers_.resize(model.bodies.size());
-  for (auto* list : {&awake_, &pairs_, &joints_, &loners_}) list->clear();
-  for (const uint32_t body : model.moving) {
-    if (model.bodies[body].is_dynamic()) awake_.push_back(parents_[body] = body);
-  }
-  const auto link = [&](uint32_t a, uint32_t b) {
-    if (parents_[a] == kNone || parents_[b] == kNone) return parents_[a] != parents_[b];
-    const uint32_t root_a = Root(a), root_b = Root(b);
-    parents_[std::max(root_a, root_b)] = std::min(root_a, root_b);
-    return true;
+  awake_.Reap(model.moving.size(), 256, executor, [&](size_t begin, size_t end, Part& part) {
+    for (const uint32_t body : std::span(model.moving).subspan(begin, end - begin)) {
+      if (model.bodies[body].is_dynamic()) part.items.push_back(parents_[body] = body);
+    }
+  });
+  const auto link = [&](size_t index, uint32_t a, uint32_t b, Part& part) {
+    if (model.is_moving[a] != model.is_moving[b]) {
+      if (const uint32_t bed = model.bodies[model.is_moving[a] != 0 ? b : a].bed; bed != kNone)
+        part.beds.push_back(bed);
+    }
+    if (parents_[a] == kNone) std::swap(a, b);
+    if (parents_[a] == kNone) return;
+    part.items.push_back(static_cast<uint32_t>(index));
+    part.ends.push_back({a, b});
   };
-  for (uint32_t i = 0; i < model.pairs.size(); ++i) {
-    if (model.pairs[i].points > 0 && link(model.pairs[i].body_a, model.pairs[i].body_b)) pairs_.push_back(i);
+  pairs_.Reap(model.pairs.size(), 1024, executor, [&](size_t begin, size_t end, Part& part) {
+    for (size_t i = begin; i < end; ++i) {
+      if (const Pair& pair = model.pairs[i]; pair.points > 0) link(i, pair.body_a, pair.body_b, part);
+    }
+  });
+  joints_.Reap(model.joints.size(), 256, executor, [&](size_t begin, size_t end, Part& part) {
+    for (size_t i = begin; i < end; ++i) link(i, model.joints[i].a, model.joints[i].b, part);
+  });
+  std::vector<uint32_t> beds;
+  for (const auto* links : {&pairs_, &joints_}) {
+    for (const Part& part : *links) beds.insert(beds.end(), part.beds.begin(), part.beds.end());
   }
-  for (uint32_t i = 0; i < model.joints.size(); ++i) {
-    if (link(model.joints[i].a, model.joints[i].b)) joints_.push_back(i);
+  return beds;
+}
+
+// Each island's root is its first body, so a parent comes before its children.
+void Islands::Join() {
+  is_met_.assign(parents_.size(), 0);
+  for (const auto* links : {&pairs_, &joints_}) {
+    for (const Part& part : *links) {
+      for (const auto [a, b] : part.ends) {
+        if (links == &pairs_) is_met_[a] = is_met_[b] = 1;
+        if (parents_[b] == kNone || parents_[a] == parents_[b]) continue;
+        const uint32_t root_a = Root(a), root_b = Root(b);
+        parents_[a] = parents_[b] = parents_[std::max(root_a, root_b)] = std::min(root_a, root_b);
+      }
+    }
   }
+  numbers_.resize(parents_.size());
   islands_.clear();
-  for (const uint32_t body : awake_) {
-    const uint32_t root = Root(body);
-    numbers_[body] = root == body ? static_cast<uint32_t>(islands_.size()) : numbers_[root];
-    if (root == body) islands_.emplace_back();
+  for (const Part& part : awake_) {
+    for (const uint32_t body : part.items) {
+      const bool is_root = parents_[body] == body;
+      numbers_[body] = is_root ? static_cast<uint32_t>(islands_.size()) : numbers_[parents_[body]];
+      if (is_root) islands_.emplace_back().root = body;
+    }
   }
 }
 
-void Islands::Survey(const Model& model) {
-  for (const uint32_t index : awake_) {
-    const Body& body = model.bodies[index];
-    Island& island = IslandOf(index, index);
-    ++island.bodies;
-    island.still_time = std::min(island.still_time, body.still_time);
-    island.pace = std::max(island.pace, body.pace);
-    island.substeps = std::max(island.substeps, body.substeps);
-    if (body.inverse_inertia.x > 1.001 * body.inverse_inertia.z)
-      island.tumble = std::max(island.tumble, Square(body.spin));
-  }
-  const auto link = [&](uint32_t a, uint32_t b) -> Island& {
-    Island& island = IslandOf(a, b);
-    ++island.links;
-    const uint32_t other = parents_[a] == kNone ? a : b;
-    island.is_held = island.is_held || parents_[other] == kNone;
-    if (parents_[other] == kNone && model.is_moving[other] != 0) island.still_time = 0;
-    return island;
+void Islands::Survey(const Model& model, Executor& executor) {
+  const auto survey = [&](Harvest<Part>& parts, const auto& count) {
+    executor.ForEach(parts.size(), [&](size_t index) {
+      Part& part = parts[index];
+      const auto island_of = [&](size_t i) {
+        return numbers_[part.ends.empty() ? part.items[i] : part.ends[i].awake];
+      };
+      for (uint32_t i = 0; i < part.items.size();) {
+        Run run{island_of(i), i};
+        for (; i < part.items.size() && island_of(i) == run.island; ++i) {
+          count(part.items[i], run.tally);
+          if (part.ends.empty() || parents_[part.ends[i].other] != kNone) continue;
+          run.tally.is_held = true;
+          if (model.is_moving[part.ends[i].other] != 0) run.tally.still_time = 0;
+        }
+        run.end = i;
+        part.runs.push_back(run);
+      }
+    });
+    for (const Part& part : parts) {
+      for (const Run& run : part.runs) islands_[run.island].Add(run.tally);
+    }
   };
-  for (const uint32_t index : pairs_) {
-    const Pair& pair = model.pairs[index];
-    Island& island = link(pair.body_a, pair.body_b);
-    island.loaded += pair.strain > 0 ? 1 : 0;
-    island.strain += pair.strain;
-    island.most_strain = std::max<double>(island.most_strain, pair.strain);
-  }
-  for (const uint32_t index : joints_) {
+  survey(awake_, [&](uint32_t index, Tally& tally) {
+    const Body& body = model.bodies[index];
+    ++tally.bodies;
+    tally.still_time = std::min(tally.still_time, body.still_time);
+    tally.pace = std::max(tally.pace, body.pace);
+    tally.substeps = std::max(tally.substeps, body.substeps);
+    if (body.inverse_inertia.x > 1.001 * body.inverse_inertia.z)
+      tally.tumble = std::max(tally.tumble, Square(body.spin));
+  });
+  survey(pairs_, [&](uint32_t index, Tally& tally) {
+    const double strain = model.pairs[index].strain;
+    ++tally.links;
+    tally.loaded += strain > 0 ? 1 : 0;
+    tally.strain += strain;
+    tally.most_strain = std::max(tally.most_strain, strain);
+  });
+  survey(joints_, [&](uint32_t index, Tally& tally) {
     const Joint& joint = model.joints[index];
-    Island& island = link(joint.a, joint.b);
-    island.joint_strain = std::max<double>(island.joint_strain, joint.strain);
-    island.tumble = std::max(island.tumble, Square(model.bodies[joint.b].spin));
-    if (joint.kind != JointKind::kBall && IsDriven(joint)) island.still_time = 0;
-  }
+    ++tally.links;
+    tally.joint_strain = std::max<double>(tally.joint_strain, joint.strain);
+    tally.tumble = std::max(tally.tumble, Square(model.bodies[joint.b].spin));
+    if (joint.kind != JointKind::kBall && IsDriven(joint)) tally.still_time = 0;
+  });
 }
 
 double Islands::Pace(const Island& island) {
@@ -159,56 +212,83 @@ size_t Islands::ChooseTier(Island& island, double dt) {
   return is_new ? tier_for(32) : tier;
 }
 
-std::vector<Group> Islands::Find(Model& model, const IslandRules& rules, double dt) {
-  WakeTouched(model);
-  Join(model);
-  Survey(model);
+std::vector<Group> Islands::OpenGroups(const IslandRules& rules, double dt) {
   std::vector<Group> groups;
+  std::vector<Tally> totals;
   std::array<uint32_t, kSubsteps.size()> open;
   open.fill(kNone);
-  const auto sleeps = [&](const Island& island) { return rules.sleep && island.still_time >= kSleepTime; };
   for (Island& island : islands_) {
-    if (sleeps(island)) continue;
-    if (island.links == 0) continue;
+    island.sleeps = rules.sleep && island.still_time >= kSleepTime;
+    if (island.sleeps || island.links == 0) continue;
     const size_t tier = rules.substeps > 0 ? 0 : ChooseTier(island, dt);
     const bool is_large = island.bodies > kGroupBodies;
     island.group = open[tier];
-    if (is_large || island.group == kNone ||
-        groups[island.group].bodies.size() + island.bodies > kGroupBodies) {
+    if (is_large || island.group == kNone || totals[island.group].bodies + island.bodies > kPackedBodies) {
       island.group = static_cast<uint32_t>(groups.size());
       groups.push_back({rules.substeps > 0 ? rules.substeps : kSubsteps[tier]});
+      totals.emplace_back();
       if (!is_large) open[tier] = island.group;
     }
-    Group& group = groups[island.group];
-    group.bodies.resize(group.bodies.size() + island.bodies);
+    totals[island.group].Add(island);
     if (island.is_held) continue;
-    island.floating = static_cast<uint32_t>(group.floating.size());
-    group.floating.emplace_back();
+    island.floating = static_cast<uint32_t>(groups[island.group].floating.size());
+    groups[island.group].floating.emplace_back();
   }
+  for (size_t i = 0; i < groups.size(); ++i) groups[i].bodies.reserve(totals[i].bodies);
+  return groups;
+}
 
-  for (Group& group : groups) group.bodies.clear();
-  for (const uint32_t index : awake_) {
-    Body& body = model.bodies[index];
-    const Island& island = IslandOf(index, index);
-    if (sleeps(island)) {
-      body.bed = model.bodies[Root(index)].id;
-      body.velocity = body.spin = body.shift = {};
-      body.turn = 0;
-      continue;
+void Islands::Fill(std::vector<Group>& groups, Model& model, double dt) {
+  const auto for_runs = [&](const Harvest<Part>& parts, const auto& deal) {
+    for (const Part& part : parts) {
+      for (const Run& run : part.runs) deal(islands_[run.island], part.Of(run));
     }
-    body.pace = std::max(island.pace, kLeastPace);
-    body.substeps = island.substeps;
-    (island.links == 0 ? loners_ : groups[island.group].bodies).push_back(index);
-    if (island.floating != kNone) groups[island.group].floating[island.floating].push_back(index);
+  };
+  const auto append = [](std::span<const uint32_t> items, std::vector<uint32_t>& list) {
+    list.insert(list.end(), items.begin(), items.end());
+  };
+  loners_.clear();
+  for_runs(awake_, [&](const Island& island, std::span<const uint32_t> bodies) {
+    if (island.sleeps) return;
+    append(bodies, island.links == 0 ? loners_ : groups[island.group].bodies);
+    if (island.floating != kNone) append(bodies, groups[island.group].floating[island.floating]);
+  });
+  for_runs(pairs_, [&](const Island& island, std::span<const uint32_t> pairs) {
+    if (!island.sleeps) return append(pairs, groups[island.group].pairs);
+    for (const uint32_t pair : pairs) KeepLoad(model.contacts[pair], dt);
+  });
+  for_runs(joints_, [&](const Island& island, std::span<const uint32_t> joints) {
+    if (!island.sleeps) append(joints, groups[island.group].joints);
+  });
+}
+
+void Islands::TellBodies(Model& model, Executor& executor) {
+  executor.ForEach(awake_.size(), [&](size_t part) {
+    for (const uint32_t index : awake_[part].items) {
+      Body& body = model.bodies[index];
+      const Island& island = islands_[numbers_[index]];
+      if (island.sleeps) {
+        body.bed = model.bodies[island.root].id;
+        body.velocity = body.spin = body.shift = {};
+        body.turn = 0;
+      } else {
+        body.pace = std::max(island.pace, kLeastPace);
+        body.substeps = island.substeps;
+      }
+    }
+  });
+}
+
+std::vector<Group> Islands::Find(Model& model, const IslandRules& rules, double dt, Executor& executor) {
+  if (std::vector<uint32_t> beds = Gather(model, executor); !beds.empty()) {
+    WakeBeds(model, std::move(beds));
+    Gather(model, executor);
   }
-  for (const uint32_t index : pairs_) {
-    const uint32_t group = IslandOf(model.pairs[index].body_a, model.pairs[index].body_b).group;
-    group == kNone ? KeepLoad(model.contacts[index], dt) : groups[group].pairs.push_back(index);
-  }
-  for (const uint32_t index : joints_) {
-    if (const uint32_t group = IslandOf(model.joints[index].a, model.joints[index].b).group; group != kNone)
-      groups[group].joints.push_back(index);
-  }
+  Join();
+  Survey(model, executor);
+  std::vector<Group> groups = OpenGroups(rules, dt);
+  Fill(groups, model, dt);
+  TellBodies(model, executor);
   return groups;
 }
 

@@ -2,6 +2,7 @@
 // need.
 #pragma once
 
+#include "server/physics/core/harvest.h"
 #include "server/physics/rigid/model.h"
 
 namespace orrery::rigid {
@@ -31,33 +32,66 @@ class Islands {
  public:
   // After the narrow phase. Those that fall asleep stay among the moving until the broad phase has seen them
   // stand.
-  std::vector<Group> Find(Model& model, const IslandRules& rules, double dt);
+  std::vector<Group> Find(Model& model, const IslandRules& rules, double dt, Executor& executor);
 
   // The bodies with no contact and no joint, which are in no group.
   const std::vector<uint32_t>& loners() const { return loners_; }
 
+  // Whether a body that is awake has a contact.
+  bool IsMet(uint32_t body) const { return is_met_[body] != 0; }
+
  private:
-  struct Island {
+  struct Tally {
+    void Add(const Tally& part);
+
     size_t bodies = 0, links = 0, loaded = 0;
     double still_time = HUGE_VAL, pace = 0;
     double strain = 0, most_strain = 0, joint_strain = 0, tumble = 0;
     int64_t substeps = 0;
     bool is_held = false;
-    uint32_t group = kNone, floating = kNone;
+  };
+
+  struct Island : Tally {
+    uint32_t root = 0, group = kNone, floating = kNone;
+    bool sleeps = false;
+  };
+
+  // Items of one island that follow each other.
+  struct Run {
+    uint32_t island, begin, end;
+    Tally tally;
+  };
+
+  // Some of the bodies, contacts or joints that are awake. The serial work reads only these, and mostly runs.
+  struct Part {
+    struct Ends {
+      uint32_t awake, other;
+    };
+
+    void clear();
+    std::span<const uint32_t> Of(const Run& run) const { return {&items[run.begin], run.end - run.begin}; }
+
+    std::vector<uint32_t> items;
+    std::vector<Ends> ends;      // of each link
+    std::vector<uint32_t> beds;  // that those disturb
+    std::vector<Run> runs;
   };
 
   uint32_t Root(uint32_t body);
-  void WakeTouched(Model& model);
-  void Join(Model& model);
-  void Survey(const Model& model);
+  std::vector<uint32_t> Gather(const Model& model, Executor& executor);
+  void Join();
+  void Survey(const Model& model, Executor& executor);
   static double Pace(const Island& island);
   static size_t ChooseTier(Island& island, double dt);
-
-  Island& IslandOf(uint32_t a, uint32_t b) { return islands_[numbers_[parents_[a] != kNone ? a : b]]; }
+  std::vector<Group> OpenGroups(const IslandRules& rules, double dt);
+  void Fill(std::vector<Group>& groups, Model& model, double dt);
+  void TellBodies(Model& model, Executor& executor);
 
   std::vector<uint32_t> parents_;  // kNone for a body that is not dynamic and awake
   std::vector<uint32_t> numbers_;  // of each body's island
-  std::vector<uint32_t> awake_, pairs_, joints_, loners_;
+  std::vector<uint8_t> is_met_;
+  Harvest<Part> awake_, pairs_, joints_;
+  std::vector<uint32_t> loners_;
   std::vector<Island> islands_;
 };
 

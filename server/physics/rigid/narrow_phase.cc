@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "server/physics/core/prefetch.h"
 #include "server/physics/rigid/shapes/manifold.h"
 
 namespace orrery::rigid {
@@ -190,11 +191,28 @@ class PairCollider {
   double travel_ = 0;  // the most that any two of their points can move against each other
 };
 
+// Pairs lead all over memory, so what one reads is asked for so many pairs before.
+constexpr size_t kAhead = 6;
+
+[[gnu::always_inline]] inline void Fetch(const Model& model, size_t index) {
+  const Pair& pair = model.pairs[index];
+  if (pair.points == 0) {
+    Prefetch(&model.pieces[pair.a], offsetof(Piece, placed));
+    return Prefetch(&model.pieces[pair.b], offsetof(Piece, placed));
+  }
+  Prefetch(&model.contacts[index], sizeof(Contact));
+  Prefetch(&model.pieces[pair.a], sizeof(Piece));
+  Prefetch(&model.pieces[pair.b], sizeof(Piece));
+  Prefetch(&model.bodies[pair.body_a], sizeof(Pose));
+  Prefetch(&model.bodies[pair.body_b], sizeof(Pose));
+}
+
 }  // namespace
 
 void UpdateContacts(Model& model, double dt, Executor& executor) {
-  executor.ForRanges(model.pairs.size(), 512, [&](size_t begin, size_t end) {
+  executor.ForRanges(model.pairs.size(), 256, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
+      if (i + kAhead < end) Fetch(model, i + kAhead);
       const Pair& pair = model.pairs[i];
       if ((model.is_moving[pair.body_a] | model.is_moving[pair.body_b]) != 0)
         PairCollider(model, i, dt).Update();

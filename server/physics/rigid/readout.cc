@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "server/physics/core/motion_totals.h"
-#include "server/physics/rigid/shapes/distance.h"
+#include "server/physics/rigid/touching.h"
 
 namespace orrery::rigid {
 namespace {
@@ -32,9 +32,8 @@ class Writer {
 };
 
 void WriteBody(size_t array, const Body& body, const Shape& shape, const Loads& loads, Writer& write) {
-  const Pose given = body.pose * shape.frame.Inverse();
-  if (array == kPosition) write(given.position);
-  if (array == kQuaternion) write(given.rotation);
+  if (array == kPosition) write((body.pose * shape.frame.Inverse()).position);
+  if (array == kQuaternion) write(body.pose.rotation * shape.frame.rotation.Inverse());
   if (array == kVelocity) write(body.velocity);
   if (array == kAngularVelocity) write(body.spin);
   if (array == kId) write(body.id);
@@ -85,14 +84,32 @@ void WriteContact(size_t array, const Model& model, const Pair& pair, const Cont
     write(push * contact.normal.xyz() + push / (all.x + all.y + all.z + all.w) * contact.grip_impulse.xyz());
 }
 
-struct Touching {
-  double count = 0, depth = 0;
+struct Sums {
+  MotionTotals motion;
+  double asleep = 0, joint_error = 0;
 
-  void Add(const Touching& part) {
-    count += part.count;
-    depth = std::max(depth, part.depth);
+  void Add(const Sums& part) {
+    motion.Add(part.motion);
+    asleep += part.asleep;
+    joint_error = std::max(joint_error, part.joint_error);
   }
 };
+
+void AddBody(const Body& body, const Vec3& gravity, Sums& sums) {
+  if (!body.is_dynamic()) return;
+  const Vec3 own = body.AngularMomentum();
+  sums.motion.AddPoint(body.mass, body.pose.position, body.velocity);
+  sums.motion.kinetic_energy += Dot(body.spin, own) / 2;
+  sums.motion.angular_momentum += own;
+  sums.motion.potential_energy -= body.mass * Dot(gravity, body.pose.position);
+  sums.asleep += body.bed != kNone ? 1 : 0;
+}
+
+void AddJoint(const JointState& state, const Drive& drive, Sums& sums) {
+  const double stretch = state.coordinate - drive.rest;
+  sums.joint_error = std::max(sums.joint_error, state.error);
+  sums.motion.potential_energy += drive.stiffness / 2 * stretch * stretch;
+}
 
 }  // namespace
 
@@ -170,7 +187,7 @@ void Readout::ReadArray(size_t array, size_t stride, std::span<std::byte> out, E
     });
   }
   const size_t rows = (Rows(array) - 1) / stride + 1;
-  executor.ForRanges(rows, 2048, [&](size_t begin, size_t end) {
+  executor.ForRanges(rows, 512, [&](size_t begin, size_t end) {
     Writer write(&out[begin * (out.size() / rows)]);
     for (size_t i = begin * stride; i < end * stride; i += stride)
       array < kJointId ? WriteBody(array, model.bodies[first + i], *shapes[first + i], loads, write)
@@ -179,40 +196,21 @@ void Readout::ReadArray(size_t array, size_t stride, std::span<std::byte> out, E
 }
 
 std::vector<double> Readout::Diagnostics(int64_t substeps, Executor& executor) const {
-  MotionTotals totals;
-  double asleep = 0, joint_error = 0;
-  for (const Body& body : model.bodies) {
-    if (!body.is_dynamic()) continue;
-    totals.AddPoint(body.mass, body.pose.position, body.velocity);
-    totals.kinetic_energy += Dot(body.spin, body.AngularMomentum()) / 2;
-    totals.angular_momentum += body.AngularMomentum();
-    totals.potential_energy -= body.mass * Dot(model.gravity, body.pose.position);
-    asleep += body.bed != kNone ? 1 : 0;
-  }
-  totals.count = static_cast<double>(Rows(kId));
-  for (const Joint& joint : model.joints) {
-    const JointState state = StateOf(model, joint);
-    joint_error = std::max(joint_error, state.error);
-    const Drive& drive = joint.drives[0];
-    totals.potential_energy +=
-        drive.stiffness / 2 * (state.coordinate - drive.rest) * (state.coordinate - drive.rest);
-  }
-  const Touching touching =
-      executor.Reduce(model.pairs.size(), 512, Touching(), [&](size_t begin, size_t end) {
-        Touching part;
-        for (const Pair& pair : std::span(model.pairs).subspan(begin, end - begin)) {
-          const Piece &a = model.pieces[pair.a], &b = model.pieces[pair.b];
-          if (!a.swept.Overlaps(b.swept) || pair.clearance > Norm(b.shift.xyz() - a.shift.xyz()) + a.turned +
-                                                                 b.turned + 1e-3 * std::min(a.size, b.size))
-            continue;
-          const double distance = GapBetween(a.placed, b.placed).distance;
-          part.Add({distance <= 1e-3 * std::min(a.size, b.size) ? 1.0 : 0.0, -distance});
-        }
-        return part;
-      });
-  std::vector<double> values = totals.Values();
-  values.insert(values.end(),
-                {touching.count, touching.depth, joint_error, asleep, static_cast<double>(substeps)});
+  const size_t bodies = model.bodies.size();
+  Sums sums = executor.Reduce(bodies + model.joints.size(), 512, Sums(), [&](size_t begin, size_t end) {
+    Sums part;
+    for (size_t i = begin; i < end; ++i) {
+      i < bodies
+          ? AddBody(model.bodies[i], model.gravity, part)
+          : AddJoint(StateOf(model, model.joints[i - bodies]), model.joints[i - bodies].drives[0], part);
+    }
+    return part;
+  });
+  sums.motion.count = static_cast<double>(Rows(kId));
+  const Touching touching = FindTouching(model, executor);
+  std::vector<double> values = sums.motion.Values();
+  values.insert(values.end(), {touching.count, touching.depth, sums.joint_error, sums.asleep,
+                               static_cast<double>(substeps)});
   return values;
 }
 

@@ -57,40 +57,51 @@ void RigidSolver::Solve(const std::vector<Group>& groups, double h, Executor& ex
     is_large ? solve(group, &executor) : small.push_back(&group);
   }
   executor.ForEach(small.size(), [&](size_t i) { solve(*small[i], nullptr); });
-  executor.ForRanges(islands_.loners().size(), 512, [&](size_t begin, size_t end) {
+  executor.ForRanges(islands_.loners().size(), 128, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) Fly(model_.bodies[islands_.loners()[i]], model_.gravity, h);
   });
   progress_.substeps += most;
 }
 
+void RigidSolver::Land(uint32_t index, double h, Landings& landings) {
+  Body& body = model_.bodies[index];
+  if (!body.is_dynamic()) {
+    body.shift = h * body.velocity;
+    body.turn = h * Norm(body.spin);
+    body.pose = body.PoseAfter(h);
+    if (body.turn > 0) body.pose.rotation = body.pose.rotation.Normalized();
+  }
+  const double motion = Square(body.velocity) + Square(body.spin);
+  if (!(motion < 1e24 && Square(body.pose.position) < 1e40 && std::isfinite(body.pose.rotation.w)))
+    landings.lost.push_back(index);
+  if (body.is_dynamic() ? body.bed != kNone : motion == 0) landings.resting.push_back(index);
+  if (body.is_dynamic() && islands_.IsMet(index) && WasThrown(model_, body, h))
+    landings.thrown.push_back(index);
+}
+
 absl::Status RigidSolver::Stride(double h, Executor& executor) {
   UpdateContacts(model_, h, executor);
-  Solve(islands_.Find(model_, rules_, h), h, executor);
-  for (const uint32_t index : model_.moving) {
-    Body& body = model_.bodies[index];
-    if (!body.is_dynamic()) {
-      body.shift = h * body.velocity;
-      body.turn = h * Norm(body.spin);
-      body.pose = body.PoseAfter(h);
-      if (body.turn > 0) body.pose.rotation = body.pose.rotation.Normalized();
-    }
-    if (Square(body.velocity) + Square(body.spin) < 1e24 && Square(body.pose.position) < 1e40 &&
-        std::isfinite(body.pose.rotation.w))
-      continue;
+  Solve(islands_.Find(model_, rules_, h, executor), h, executor);
+  landings_.Reap(model_.moving.size(), 256, executor, [&](size_t begin, size_t end, Landings& part) {
+    for (size_t i = begin; i < end; ++i) Land(model_.moving[i], h, part);
+  });
+  std::vector<uint32_t> thrown;
+  for (const Landings& part : landings_) {
+    thrown.insert(thrown.end(), part.thrown.begin(), part.thrown.end());
+    if (part.lost.empty()) continue;
     return absl::AbortedError(
         absl::StrFormat("bodies: the one with id %d flew off without bound. Look for a force or a motor that "
-                        "is far too strong, or "
-                        "for joints that contradict each other",
-                        body.id));
+                        "is far too strong, or for joints that contradict each other",
+                        model_.bodies[part.lost[0]].id));
   }
-  StopTunnelling(model_, broad_phase_, h, executor);
+  StopTunnelling(model_, broad_phase_, thrown, executor);
   broad_phase_.Update(stride_, executor);
-  std::erase_if(model_.moving, [&](uint32_t index) {
-    const Body& body = model_.bodies[index];
-    const bool rests = body.is_dynamic() ? body.bed != kNone : Square(body.velocity) + Square(body.spin) == 0;
-    if (rests) model_.is_moving[index] = 0;
-    return rests;
-  });
+  bool any_rests = false;
+  for (const Landings& part : landings_) {
+    for (const uint32_t index : part.resting) model_.is_moving[index] = 0;
+    any_rests = any_rests || !part.resting.empty();
+  }
+  if (any_rests) std::erase_if(model_.moving, [&](uint32_t index) { return model_.is_moving[index] == 0; });
   return absl::OkStatus();
 }
 
@@ -104,7 +115,9 @@ absl::Status RigidSolver::Run(double duration, Executor& executor) {
   if (AreTooMany(strides)) return too_many();
   for (int stride = 0; stride < strides && !model_.moving.empty(); ++stride) {
     if (broad_phase_.is_crowded()) break;
-    if (absl::Status status = Stride(duration / strides, executor); !status.ok()) return status;
+    absl::Status status;
+    executor.WithCrew([&] { status = Stride(duration / strides, executor); });
+    if (!status.ok()) return status;
     if (progress_.substeps - substeps_before_ > max_substeps()) return too_many();
   }
   if (broad_phase_.is_crowded())
@@ -115,9 +128,9 @@ absl::Status RigidSolver::Run(double duration, Executor& executor) {
 }
 
 void RigidSolver::FinishStep() {
+  if (!std::exchange(may_be_pushed_, false)) return;
   for (const uint32_t index : model_.moving) model_.bodies[index].force = model_.bodies[index].torque = {};
-  for (size_t i = 0; i < model_.joints.size() && !model_.moving.empty(); ++i)
-    model_.joints[i].drives[0].effort = 0;
+  for (Joint& joint : model_.joints) joint.drives[0].effort = 0;
 }
 
 size_t RigidSolver::Rows(size_t /*group*/, size_t array) const { return readout().Rows(array); }

@@ -130,6 +130,15 @@ class RigidSolver final : public Solver {
     Path path;
   };
 
+  // Of the bodies that have moved in a stride.
+  struct Landings {
+    void clear() {
+      for (auto* list : {&lost, &thrown, &resting}) list->clear();
+    }
+
+    std::vector<uint32_t> lost, thrown, resting;
+  };
+
   void Launch(const BodyDef& def, Body& body);
   absl::Status Run(double duration, Executor& executor);
   Readout readout() const { return {model_, shapes_, progress_.first_shown, loads_}; }
@@ -138,6 +147,7 @@ class RigidSolver final : public Solver {
   void Compact();
   void TakeInParts();
   std::optional<std::vector<uint32_t>> SideOf(uint32_t joint, uint32_t body) const;
+  void Land(uint32_t index, double h, Landings& landings);
   absl::Status Stride(double h, Executor& executor);
   void Solve(const std::vector<Group>& groups, double h, Executor& executor);
 
@@ -153,6 +163,8 @@ class RigidSolver final : public Solver {
   Loads loads_;
   BroadPhase broad_phase_{model_};
   Islands islands_;
+  Harvest<Landings> landings_;
+  bool may_be_pushed_ = true;  // some force or effort may not be 0
   std::vector<GroupInfo> groups_;
   std::vector<uint32_t> slots_;
   std::mutex mutex_;

@@ -33,21 +33,15 @@ double FreeShare(const Model& model, const BroadPhase& broad_phase, uint32_t ind
 
 }  // namespace
 
-void StopTunnelling(Model& model, const BroadPhase& broad_phase, double dt, Executor& executor) {
-  std::vector<uint32_t> thrown;
-  std::vector<char> was_met(model.bodies.size());
-  for (const Pair& pair : model.pairs) {
-    if (pair.points > 0) was_met[pair.body_a] = was_met[pair.body_b] = 1;
-  }
-  for (const uint32_t index : model.moving) {
-    const Body& body = model.bodies[index];
-    if (!body.is_dynamic() || was_met[index] == 0) continue;
-    const Vec3 astray = body.shift - dt * model.pieces[body.first_piece].velocity.xyz();
-    if (std::max(Square(astray), body.turn > 0.1 ? Square(body.shift) : 0) > 0.1 * body.size * body.size)
-      thrown.push_back(index);
-  }
+bool WasThrown(const Model& model, const Body& body, double dt) {
+  const Vec3 astray = body.shift - dt * model.pieces[body.first_piece].velocity.xyz();
+  return std::max(Square(astray), body.turn > 0.1 ? Square(body.shift) : 0) > 0.1 * body.size * body.size;
+}
+
+void StopTunnelling(Model& model, const BroadPhase& broad_phase, std::span<const uint32_t> thrown,
+                    Executor& executor) {
   std::vector<double> shares(thrown.size());
-  executor.ForRanges(thrown.size(), 32, [&](size_t begin, size_t end) {
+  executor.ForRanges(thrown.size(), 8, [&](size_t begin, size_t end) {
     std::vector<uint32_t> near;
     for (size_t i = begin; i < end; ++i) shares[i] = FreeShare(model, broad_phase, thrown[i], near);
   });

@@ -22,12 +22,10 @@ HWY_INLINE void StorePart(const V4& value, Twin* twins, Float4 Twin::*part) {
 }
 
 HWY_INLINE void StoreInertia(const Axes& r, const V3& moments, Twin* to) {
-  const V3 x = moments.x * r.x, y = moments.y * r.y, z = moments.z * r.z;
-  const auto rolled = [](const V3& v, int by) { return V3{v[by % 3], v[(by + 1) % 3], v[(by + 2) % 3]}; };
-  StorePart({x * r.x + y * r.y + z * r.z, Splat(0)}, to, &Twin::linear);
-  StorePart({rolled(x, 1) * rolled(r.x, 2) + rolled(y, 1) * rolled(r.y, 2) + rolled(z, 1) * rolled(r.z, 2),
-             Splat(0)},
-            to, &Twin::angular);
+  const V3 x{r.x.x, r.y.x, r.z.x}, y{r.x.y, r.y.y, r.z.y}, z{r.x.z, r.y.z, r.z.z};
+  const V3 mx = moments * x, my = moments * y, mz = moments * z;
+  StorePart({{Dot(mx, x), Dot(my, y), Dot(mz, z)}, Splat(0)}, to, &Twin::linear);
+  StorePart({{Dot(my, z), Dot(mz, x), Dot(mx, y)}, Splat(0)}, to, &Twin::angular);
 }
 
 inline void FindInertias(Workspace& work, size_t begin, size_t end) {
@@ -77,69 +75,107 @@ HWY_INLINE void TurnAbout(V rate, V4& q, V3& momentum) {
 // Free rotation, by splitting the energy into that of a sphere and two corrections (McLachlan 1993, Phys.
 // Rev. Lett. 71:3043). It keeps the angular momentum, the energy does not drift, and a symmetric top is
 // exact.
-HWY_INLINE void Spin(Workspace& work, size_t slot, V h, bool with_inertia) {
-  V4 q = LoadPart(&work.attitude[slot], &Twin::linear);
-  const V3 inverse = LoadPart(&work.attitude[slot], &Twin::angular).xyz;
-  V3 spin = LoadPart(&work.velocity[slot], &Twin::angular).xyz, length = Zero3();
-  V4 swing = q;
-  if (work.has_sticks) {
-    swing = LoadPart(&work.swing[slot], &Twin::linear);
-    spin = Rotate(Inverse(swing), spin);
-    length = AxesOf(q).x;
+// Each stage mostly waits for its own results, so several blocks of bodies take each stage in turn.
+class Spinner {
+ public:
+  HWY_INLINE void Start(const Workspace& work, size_t slot) {
+    q_ = LoadPart(&work.attitude[slot], &Twin::linear);
+    inverse_ = LoadPart(&work.attitude[slot], &Twin::angular).xyz;
+    spin_ = LoadPart(&work.velocity[slot], &Twin::angular).xyz;
+    any_lopsided_ = !hn::AllFalse(kFloats, IsLopsided());
+    if (!work.has_sticks) return;
+    swing_ = LoadPart(&work.swing[slot], &Twin::linear);
+    spin_ = Rotate(Inverse(swing_), spin_);
   }
-  const auto is_lopsided = inverse.x > Splat(1.00001f) * inverse.z;
-  const bool any_lopsided = !hn::AllFalse(kFloats, is_lopsided);
-  V3 turn = h * spin, momentum = Zero3(), own = Zero3();
-  const auto pick = [&](const V3& yes, const V3& no) {
-    return V3{hn::IfThenElse(is_lopsided, yes.x, no.x), hn::IfThenElse(is_lopsided, yes.y, no.y),
-              hn::IfThenElse(is_lopsided, yes.z, no.z)};
-  };
-  if (any_lopsided) {
-    own = Rotate(Inverse(q), spin);
-    momentum = pick({own.x / inverse.x, own.y / inverse.y, own.z / inverse.z}, Zero3());
-    turn = pick(h * inverse.y * Rotate(q, momentum), turn);
-    const V half = Splat(0.5f) * h * (inverse.z - inverse.y);
+
+  HWY_INLINE void FindMomentum(V h) {
+    turn_ = h * spin_;
+    if (!any_lopsided_) return;
+    const Axes r = AxesOf(q_);
+    length_ = r.x;
+    momentum_ = Pick(
+        {Dot(r.x, spin_) / inverse_.x, Dot(r.y, spin_) / inverse_.y, Dot(r.z, spin_) / inverse_.z}, Zero3());
+    turn_ = Pick(h * inverse_.y * (r * momentum_), turn_);
+  }
+
+  HWY_INLINE void Tumble(V h) {
+    if (!any_lopsided_) return;
+    const V half = Splat(0.5f) * h * (inverse_.z - inverse_.y);
     const bool are_rods = hn::AllTrue(kFloats, half == Splat(0));
-    if (!are_rods) TurnAbout<2>(half, q, momentum);
-    TurnAbout<0>(h * (inverse.x - inverse.y), q, momentum);
-    if (!are_rods) TurnAbout<2>(half, q, momentum);
+    if (!are_rods) TurnAbout<2>(half, q_, momentum_);
+    TurnAbout<0>(h * (inverse_.x - inverse_.y), q_, momentum_);
+    if (!are_rods) TurnAbout<2>(half, q_, momentum_);
   }
-  q = Product({HalfTangent(Dot(turn, turn)) * turn, Splat(1)}, q);
-  q = Normalized(q);
-  StorePart(q, &work.attitude[slot], &Twin::linear);
-  if (!any_lopsided) return;
-  if (work.has_sticks) {
-    const V3 now = AxesOf(q).x;
+
+  HWY_INLINE void Turn() { q_ = Normalized(Product({HalfTangent(Dot(turn_, turn_)) * turn_, Splat(1)}, q_)); }
+
+  HWY_INLINE void Swing(Workspace& work, size_t slot) {
+    StorePart(q_, &work.attitude[slot], &Twin::linear);
+    if (!any_lopsided_ || !work.has_sticks) return;
+    const V3 now = AxesOf(q_).x;
     const V is_stick = LoadPart(&work.swing[slot], &Twin::angular).xyz.x;
-    swing = Normalized(
-        Product(swing, {is_stick * Cross(now, length), hn::Max(Splat(1) + Dot(now, length), Splat(1e-6f))}));
-    StorePart(swing, &work.swing[slot], &Twin::linear);
-    q = Product(swing, q);
+    swing_ = Normalized(Product(
+        swing_, {is_stick * Cross(now, length_), hn::Max(Splat(1) + Dot(now, length_), Splat(1e-6f))}));
   }
-  const Axes r = AxesOf(q);
-  own = inverse * momentum;
-  StorePart({pick(MulAdd(own.x, r.x, MulAdd(own.y, r.y, own.z * r.z)), spin), Splat(0)}, &work.velocity[slot],
-            &Twin::angular);
-  if (with_inertia) StoreInertia(r, inverse, &work.inertia[slot]);
+
+  HWY_INLINE void Finish(Workspace& work, size_t slot, bool with_inertia) const {
+    if (!any_lopsided_) return;
+    if (work.has_sticks) StorePart(swing_, &work.swing[slot], &Twin::linear);
+    const Axes r = AxesOf(work.has_sticks ? Product(swing_, q_) : q_);
+    StorePart({Pick(r * (inverse_ * momentum_), spin_), Splat(0)}, &work.velocity[slot], &Twin::angular);
+    if (with_inertia) StoreInertia(r, inverse_, &work.inertia[slot]);
+  }
+
+ private:
+  HWY_INLINE hn::Mask<decltype(kFloats)> IsLopsided() const {
+    return inverse_.x > Splat(1.00001f) * inverse_.z;
+  }
+  HWY_INLINE V3 Pick(const V3& if_lopsided, const V3& otherwise) const {
+    const auto is = IsLopsided();
+    return {hn::IfThenElse(is, if_lopsided.x, otherwise.x), hn::IfThenElse(is, if_lopsided.y, otherwise.y),
+            hn::IfThenElse(is, if_lopsided.z, otherwise.z)};
+  }
+
+  V4 q_, swing_;
+  V3 inverse_, spin_, length_, momentum_, turn_;
+  bool any_lopsided_;
+};
+
+inline constexpr size_t kSpinners = 8;
+
+// Of at most kSpinners blocks.
+HWY_INLINE void Spin(Workspace& work, size_t begin, size_t end, V h) {
+  std::array<Spinner, kSpinners> spinners;
+  const size_t count = (end - begin) / kLanes;
+  for (size_t i = 0; i < count; ++i) spinners[i].Start(work, begin + i * kLanes);
+  for (size_t i = 0; i < count; ++i) spinners[i].FindMomentum(h);
+  for (size_t i = 0; i < count; ++i) spinners[i].Tumble(h);
+  for (size_t i = 0; i < count; ++i) spinners[i].Turn();
+  for (size_t i = 0; i < count; ++i) spinners[i].Swing(work, begin + i * kLanes);
+  for (size_t i = 0; i < count; ++i)
+    spinners[i].Finish(work, begin + i * kLanes, !work.joints.batches.empty());
 }
 
 // The move, and the second half kick.
-inline void Drift(const Substep& step, size_t begin, size_t end) {
+HWY_FLATTEN inline void Drift(const Substep& step, size_t begin, size_t end) {
   Workspace& work = step.work;
   float *const velocity = Flat(work.velocity), *const warm = Flat(work.warm), *const mark = Flat(work.mark);
   float *const outside = Flat(work.outside), *const shift = Flat(work.shift);
   const V h = Splat(step.h);
-  for (size_t i = begin * kTwinFloats; i < end * kTwinFloats; i += kLanes) {
-    const V kick = hn::MulAdd(Splat(0.5f), Load(warm + i), Load(outside + i));
-    Store(Load(warm + i) + (Load(velocity + i) - Load(mark + i)), warm + i);
-    Store(hn::MulAdd(h, Load(velocity + i), Load(shift + i)), shift + i);
-    Store(kick, mark + i);
-  }
-  for (size_t slot = begin; slot < end; slot += kLanes) Spin(work, slot, h, !work.joints.batches.empty());
-  for (size_t i = begin * kTwinFloats; i < end * kTwinFloats; i += kLanes) {
-    const V kicked = Load(velocity + i) + Load(mark + i);
-    Store(kicked, velocity + i);
-    Store(kicked, mark + i);
+  for (size_t first = begin; first < end; first += kSpinners * kLanes) {
+    const size_t last = std::min(first + kSpinners * kLanes, end);
+    for (size_t i = first * kTwinFloats; i < last * kTwinFloats; i += kLanes) {
+      const V now = Load(velocity + i), given = Load(warm + i), marked = Load(mark + i);
+      Store(given + (now - marked), warm + i);
+      Store(hn::MulAdd(h, now, Load(shift + i)), shift + i);
+      Store(hn::MulAdd(Splat(0.5f), given, Load(outside + i)), mark + i);
+    }
+    Spin(work, first, last, h);
+    for (size_t i = first * kTwinFloats; i < last * kTwinFloats; i += kLanes) {
+      const V kicked = Load(velocity + i) + Load(mark + i);
+      Store(kicked, velocity + i);
+      Store(kicked, mark + i);
+    }
   }
 }
 

@@ -7,6 +7,7 @@
 #define ORRERY_RIGID_CONTACTS_INL_H
 #endif
 
+#include "server/physics/core/prefetch.h"
 #include "server/physics/rigid/solver/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -75,11 +76,19 @@ HWY_INLINE void PrepareBlock(ContactRows& c, size_t count, V linear_give) {
   }
 }
 
+// Contacts lie all over memory, so each batch asks for the next one's.
+HWY_INLINE void FetchNext(const Substep& step, const rigid::Batch& batch, size_t from, size_t to) {
+  if (&batch == &step.work.contacts.batches.back()) return;
+  for (size_t lane = 0; lane < kLanes && (&batch)[1].items[lane] != rigid::kNone; ++lane)
+    Prefetch(reinterpret_cast<const char*>(&step.model.contacts[(&batch)[1].items[lane]]) + from, to - from);
+}
+
 inline void PrepareContacts(const Substep& step, const rigid::Batch& batch, float dt) {
   using rigid::Contact;
   static constexpr Float4 kNoPoint{0, 0, 0, Contact::kFar};
   static constexpr Contact kNoContact{.normal = {0, 0, 1, 0},
                                       .arm_a = {kNoPoint, kNoPoint, kNoPoint, kNoPoint}};
+  FetchNext(step, batch, 0, offsetof(Contact, impulses));
   Workspace& work = step.work;
   std::array<const Contact*, kLanes> contacts;
   Column size;
@@ -309,6 +318,7 @@ HWY_INLINE void SolveContacts(const Substep& step, const rigid::Batch& batch) {
 inline void StoreContacts(const Substep& step, const rigid::Batch& batch) {
   using rigid::Contact;
   ContactRows& c = RowsOfContacts(step, batch);
+  FetchNext(step, batch, offsetof(Contact, forces), offsetof(Contact, place));
   Contact unused;
   std::array<Contact*, kLanes> contacts;
   for (size_t lane = 0; lane < kLanes; ++lane)

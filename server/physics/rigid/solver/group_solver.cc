@@ -1,7 +1,5 @@
 #include "server/physics/rigid/solver/group_solver.h"
 
-#include "server/physics/core/flush_denormals.h"
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/rigid/solver/group_solver.cc"
 #include "hwy/foreach_target.h"
@@ -37,10 +35,9 @@ constexpr std::array<JointPasses, rigid::kJointKinds> kJointPasses = {
 
 class GroupSolver {
  public:
-  GroupSolver(const Substep& step, Executor* executor) : step_(step), work_(step.work), executor_(executor) {}
+  GroupSolver(const Substep& step, rigid::Loops loops) : step_(step), work_(step.work), loops_(loops) {}
 
   void Run(int substeps) {
-    const FlushDenormals flush;
     size_t bytes = 0;
     for (Batch& batch : work_.contacts.batches) bytes = (batch.rows = bytes) + ContactBytes(batch.kind);
     for (Batch& batch : work_.joints.batches) bytes = (batch.rows = bytes) + kJointPasses[batch.kind].bytes;
@@ -65,21 +62,14 @@ class GroupSolver {
   }
 
  private:
-  static constexpr size_t kBatchGrain = 256 / kLanes, kBodyGrain = 512;
+  static constexpr size_t kBatchGrain = 32 / kLanes, kBodyGrain = 64;
 
-  void ForRanges(size_t count, size_t grain, absl::FunctionRef<void(size_t, size_t)> body) {
-    if (executor_ == nullptr) return body(0, count);
-    executor_->ForRanges(count, grain, [&](size_t begin, size_t end) {
-      const FlushDenormals flush;
-      body(begin, end);
-    });
-  }
   void ForBodies(absl::FunctionRef<void(size_t, size_t)> body) {
-    ForRanges(work_.velocity.size(), kBodyGrain, body);
+    loops_.ForRanges(work_.velocity.size(), kBodyGrain, body);
   }
 
   void InAnyOrder(const rigid::Schedule& schedule, JointPasses::Pass pass) {
-    ForRanges(schedule.batches.size(), kBatchGrain, [&](size_t begin, size_t end) {
+    loops_.ForRanges(schedule.batches.size(), kBatchGrain, [&](size_t begin, size_t end) {
       for (size_t i = begin; i < end; ++i) pass(step_, schedule.batches[i]);
     });
   }
@@ -87,14 +77,14 @@ class GroupSolver {
   template <typename Pass>
   void ByColor(const rigid::Schedule& schedule, const Pass& pass) {
     size_t first = 0;
-    for (size_t color = 0; executor_ != nullptr && color < schedule.color_ends.size();
+    for (size_t color = 0; loops_.executor != nullptr && color < schedule.color_ends.size();
          first = schedule.color_ends[color++]) {
-      ForRanges(schedule.color_ends[color] - first, kBatchGrain, [&](size_t begin, size_t end) {
+      loops_.ForRanges(schedule.color_ends[color] - first, kBatchGrain, [&](size_t begin, size_t end) {
         for (size_t i = first + begin; i < first + end; ++i) pass(schedule.batches[i]);
       });
     }
     for (size_t i = first; i < schedule.batches.size(); ++i) {
-      if (executor_ != nullptr && i % 256 == 0) executor_->Yield();
+      if (loops_.executor != nullptr && i % 256 == 0) loops_.executor->Yield();
       pass(schedule.batches[i]);
     }
   }
@@ -105,7 +95,7 @@ class GroupSolver {
 
   const Substep& step_;
   Workspace& work_;
-  Executor* executor_;
+  const rigid::Loops loops_;
 };
 
 }  // namespace
@@ -113,9 +103,11 @@ class GroupSolver {
 void SolveRigidGroup(rigid::Model& model, const rigid::Group& group, std::vector<uint32_t>& slots, double dt,
                      Workspace& work, Executor* executor) {
   const double h = dt / group.substeps;
-  work.Arrange(model, group, slots, kLanes, h);
-  GroupSolver({model, work, static_cast<float>(h)}, executor).Run(group.substeps);
-  work.Finish(model, group, dt);
+  const FlushDenormals flush;
+  const rigid::Loops loops{executor};
+  work.Arrange(model, group, slots, kLanes, h, loops);
+  GroupSolver({model, work, static_cast<float>(h)}, loops).Run(group.substeps);
+  work.Finish(model, group, dt, loops);
 }
 
 }  // namespace orrery::HWY_NAMESPACE

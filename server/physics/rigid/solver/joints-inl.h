@@ -71,8 +71,9 @@ class JointRows {
     Scatter(warm_b, batch.b, step.work.dynamic, step.work.warm);
   }
 
-  void Solve(const Substep& step, const rigid::Batch& batch) {
+  HWY_FLATTEN void Solve(const Substep& step, const rigid::Batch& batch) {
     Twins a = Gather(step.work.velocity, batch.a), b = Gather(step.work.velocity, batch.b);
+#pragma GCC unroll 7
     for (Row& row : rows_) row.kicked = row.impulse;
     Correct<false>(step, a, b);
     Scatter(a, batch.a, step.work.dynamic, step.work.velocity);
@@ -81,23 +82,30 @@ class JointRows {
 
   // The bodies' second half kick took the joint's impulses along its old directions. That is put right, and
   // so is their warm start, to which the change of velocity will be added.
-  void Relax(const Substep& step, const rigid::Batch& batch) {
+  HWY_FLATTEN void Relax(const Substep& step, const rigid::Batch& batch) {
     Workspace& work = step.work;
-    Twins a = Gather(work.velocity, batch.a), b = Gather(work.velocity, batch.b);
-    Twins warm_a = Gather(work.warm, batch.a), warm_b = Gather(work.warm, batch.b);
-    const auto push = [&](float sign) {
+    const Twins zero{Zero3(), Zero3(), Splat(0)};
+    Twins kick_a = zero, kick_b = zero, warm_a = zero, warm_b = zero;
+    const auto push = [&](float sign) HWY_ATTR {
 #pragma GCC unroll 7
       for (size_t i = 0; i < kRows; ++i) {
-        const V half = Splat(0.5f * sign) * rows_[i].kicked;
-        Push(i, half, a, b);
-        Push(i, hn::MulSub(Splat(sign), rows_[i].impulse, half), warm_a, warm_b);
+        const V half = Splat(0.5f * sign) * rows_[i].kicked,
+                rest = hn::MulSub(Splat(sign), rows_[i].impulse, half);
+        // The world's axes do not turn.
+        kIsPinned ? rows_[i].levers.Push(half, kick_a, kick_b) : Push(i, half, kick_a, kick_b);
+        kIsPinned ? rows_[i].levers.Push(rest, warm_a, warm_b) : Push(i, rest, warm_a, warm_b);
       }
+    };
+    const auto plus = [](const Twins& twins, const Twins& change) HWY_ATTR {
+      return Twins{kIsPinned ? twins.linear : twins.linear + change.linear, twins.angular + change.angular,
+                   twins.extra};
     };
     push(-1);
     Follow(step, batch);
     push(1);
-    Scatter(warm_a, batch.a, work.dynamic, work.warm);
-    Scatter(warm_b, batch.b, work.dynamic, work.warm);
+    Scatter<!kIsPinned>(plus(Gather(work.warm, batch.a), warm_a), batch.a, work.dynamic, work.warm);
+    Scatter<!kIsPinned>(plus(Gather(work.warm, batch.b), warm_b), batch.b, work.dynamic, work.warm);
+    Twins a = plus(Gather(work.velocity, batch.a), kick_a), b = plus(Gather(work.velocity, batch.b), kick_b);
     Correct<true>(step, a, b);
     Scatter(a, batch.a, work.dynamic, work.velocity);
     Scatter(b, batch.b, work.dynamic, work.velocity);
@@ -165,6 +173,32 @@ class JointRows {
     b.linear[axis] = hn::MulAdd(impulse, inverse_mass_b_, b.linear[axis]);
   }
 
+  // One body's, in its own swinging axes. The pinned rows' follow from its `arm`.
+  template <V3 Levers::*kLever, V3 Levers::*kSpin>
+  HWY_INLINE void SetLevers(const Workspace& work, const Offsets& slots, const V3& arm,
+                            std::array<V3, kRows>& levers) {
+    if (work.has_sticks) {
+      const Axes s = AxesOf(Gather(&work.swing[0].linear, slots.data()));
+#pragma GCC unroll 7
+      for (size_t i = kIsPinned ? 3 : 0; i < kRows; ++i) levers[i] = s * levers[i];
+      if constexpr (kIsPinned) {
+        levers[0] = NegMulAdd(arm.y, s.z, arm.z * s.y);
+        levers[1] = NegMulAdd(arm.z, s.x, arm.x * s.z);
+        levers[2] = NegMulAdd(arm.x, s.y, arm.y * s.x);
+      }
+    } else if constexpr (kIsPinned) {
+      levers[0] = {Splat(0), arm.z, hn::Neg(arm.y)};
+      levers[1] = {hn::Neg(arm.z), Splat(0), arm.x};
+      levers[2] = {arm.y, hn::Neg(arm.x), Splat(0)};
+    }
+    const Twins inertia = Gather(work.inertia, slots);
+#pragma GCC unroll 7
+    for (size_t i = 0; i < kRows; ++i) {
+      rows_[i].levers.*kLever = levers[i];
+      rows_[i].levers.*kSpin = Times(inertia, levers[i]);
+    }
+  }
+
   // Sets the rows for the bodies' present poses.
   HWY_INLINE void Follow(const Substep& step, const rigid::Batch& batch) {
     const Workspace& work = step.work;
@@ -172,28 +206,21 @@ class JointRows {
              qb = Gather(&work.attitude[0].linear, batch.b.data());
     const V3 moved =
         Gather(&work.shift[0].linear, batch.b.data()).xyz - Gather(&work.shift[0].linear, batch.a.data()).xyz;
-    const Twins inertia_a = Gather(work.inertia, batch.a), inertia_b = Gather(work.inertia, batch.b);
     const V3 ra = Rotate(qa, anchor_a_), rb = Rotate(qb, anchor_b_), gap = apart_.xyz + moved + rb - ra;
+    std::array<V3, kRows> levers_a, levers_b;  // in the world's axes
     const auto along = [&](size_t row, const V3& direction, V value) {
       rows_[row].direction = direction;
-      rows_[row].levers.Set(Cross(ra + gap, direction), Cross(rb, direction), inertia_a, inertia_b);
+      levers_a[row] = Cross(ra + gap, direction);
+      levers_b[row] = Cross(rb, direction);
       rows_[row].value = value;
     };
     const auto about = [&](size_t row, const V3& axis, V value) {
-      rows_[row].levers.Set(axis, axis, inertia_a, inertia_b);
+      levers_a[row] = levers_b[row] = axis;
       rows_[row].value = value;
     };
     if constexpr (kIsPinned) {
-      const auto lever = [](const V3& r, int axis) {
-        return axis == 0   ? V3{Splat(0), r.z, hn::Neg(r.y)}
-               : axis == 1 ? V3{hn::Neg(r.z), Splat(0), r.x}
-                           : V3{r.y, hn::Neg(r.x), Splat(0)};
-      };
 #pragma GCC unroll 3
-      for (int i = 0; i < 3; ++i) {
-        rows_[i].levers.Set(lever(ra, i), lever(rb, i), inertia_a, inertia_b);
-        rows_[i].value = gap[i];
-      }
+      for (int i = 0; i < 3; ++i) rows_[i].value = gap[i];
     }
     if constexpr (kIsSpan) {
       along(0, InverseOrZero(Length(gap)) * gap, Length(gap) - (kKind == kRod ? apart_.w : Splat(0)));
@@ -231,12 +258,8 @@ class JointRows {
         about(6, MulAdd(scale * tilt.x, axes.x, scale * tilt.y * axes.y), swing);
       }
     }
-    if (work.has_sticks) {
-      const V4 swing_a = Gather(&work.swing[0].linear, batch.a.data()),
-               swing_b = Gather(&work.swing[0].linear, batch.b.data());
-      for (Row& row : rows_)
-        row.levers.Set(Rotate(swing_a, row.levers.a), Rotate(swing_b, row.levers.b), inertia_a, inertia_b);
-    }
+    SetLevers<&Levers::a, &Levers::spin_a>(work, batch.a, ra, levers_a);
+    SetLevers<&Levers::b, &Levers::spin_b>(work, batch.b, rb, levers_b);
     Factor();
     for (size_t i = kLocked; i < kRows; ++i) {
       const V change = drives_[i - kLocked].Stretch(rows_[i].value, rows_[i].mass, step.h);
@@ -257,6 +280,7 @@ class JointRows {
       for (size_t j = 0; j < kLocked; ++j) {
         if (j >= i) break;
         scaled[j] = row.levers.Give(rows_[j].levers);
+#pragma GCC unroll 6
         for (size_t k = 0; k < j; ++k) scaled[j] = hn::NegMulAdd(scaled[k], rows_[j].lower[k], scaled[j]);
         row.lower[j] = scaled[j] * rows_[j].mass;
         pivot = hn::NegMulAdd(row.lower[j], scaled[j], pivot);
@@ -272,15 +296,18 @@ class JointRows {
 #pragma GCC unroll 6
     for (size_t i = 0; i < kLocked; ++i) {
       y[i] = hn::MulAdd(closing, rows_[i].value, Rate(i, a, b));
+#pragma GCC unroll 6
       for (size_t j = 0; j < i; ++j) y[i] = hn::NegMulAdd(rows_[i].lower[j], y[j], y[i]);
     }
     for (size_t i = kLocked; i < kRows; ++i) {
       Row& row = rows_[i];
       V rate = Rate(i, a, b);
+#pragma GCC unroll 6
       for (size_t j = 0; j < kLocked; ++j) rate = hn::NegMulAdd(row.lower[j], y[j], rate);
       const V change = drives_[i - kLocked].template Solve<kRelaxes>(row.value, rate, row.mass, step.h);
       row.impulse = row.impulse + change;
       Push(i, change, a, b);
+#pragma GCC unroll 6
       for (size_t j = 0; j < kLocked; ++j)
         y[j] = hn::MulAdd(change * row.lower[j], InverseOrZero(rows_[j].mass), y[j]);
     }
@@ -288,6 +315,7 @@ class JointRows {
     for (size_t back = 0; back < kLocked; ++back) {
       const size_t i = kLocked - 1 - back;
       y[i] = y[i] * rows_[i].mass;
+#pragma GCC unroll 6
       for (size_t j = i + 1; j < kLocked; ++j) y[i] = hn::NegMulAdd(rows_[j].lower[i], y[j], y[i]);
       const V change =
           kRelaxes ? hn::Neg(y[i]) : Splat(kJointLeak - 1) * y[i] - Splat(kJointLeak) * rows_[i].impulse;

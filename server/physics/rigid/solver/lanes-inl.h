@@ -47,8 +47,20 @@ HWY_INLINE V Atan2(V y, V positive_x) {
   return Splat(8) * t * (Splat(1) - s * (Splat(1.0f / 3) - s * (Splat(0.2f) - s * Splat(1.0f / 7))));
 }
 
+// b - s * a
+HWY_INLINE V3 NegMulAdd(V s, const V3& a, const V3& b) {
+  return {hn::NegMulAdd(s, a.x, b.x), hn::NegMulAdd(s, a.y, b.y), hn::NegMulAdd(s, a.z, b.z)};
+}
+
+// a x b + c
+HWY_INLINE V3 CrossAdd(const V3& a, const V3& b, const V3& c) {
+  return {hn::MulAdd(a.y, b.z, hn::NegMulAdd(a.z, b.y, c.x)),
+          hn::MulAdd(a.z, b.x, hn::NegMulAdd(a.x, b.z, c.y)),
+          hn::MulAdd(a.x, b.y, hn::NegMulAdd(a.y, b.x, c.z))};
+}
+
 HWY_INLINE V4 Product(const V4& a, const V4& b) {
-  return {MulAdd(a.w, b.xyz, MulAdd(b.w, a.xyz, Cross(a.xyz, b.xyz))), a.w * b.w - Dot(a.xyz, b.xyz)};
+  return {MulAdd(a.w, b.xyz, CrossAdd(a.xyz, b.xyz, b.w * a.xyz)), hn::MulSub(a.w, b.w, Dot(a.xyz, b.xyz))};
 }
 HWY_INLINE V4 Normalized(const V4& q) {
   const V scale = Splat(1) / hn::Sqrt(hn::MulAdd(q.w, q.w, Dot(q.xyz, q.xyz)));
@@ -56,36 +68,38 @@ HWY_INLINE V4 Normalized(const V4& q) {
 }
 HWY_INLINE V4 Inverse(const V4& q) { return {q.xyz, hn::Neg(q.w)}; }
 HWY_INLINE V3 Rotate(const V4& q, const V3& a) {
-  return MulAdd(Splat(2), Cross(q.xyz, MulAdd(q.w, a, Cross(q.xyz, a))), a);
+  return CrossAdd(q.xyz + q.xyz, CrossAdd(q.xyz, a, q.w * a), a);
 }
 
 struct Axes {
+  HWY_INLINE V3 operator*(const V3& a) const { return MulAdd(a.x, x, MulAdd(a.y, y, a.z * z)); }
+
   V3 x, y, z;
 };
 
 HWY_INLINE Axes AxesOf(const V4& q) {
   const V3 &v = q.xyz, d = v + v;
-  const V one = Splat(1);
-  return {{one - d.y * v.y - d.z * v.z, d.x * v.y + d.z * q.w, d.x * v.z - d.y * q.w},
-          {d.x * v.y - d.z * q.w, one - d.x * v.x - d.z * v.z, d.y * v.z + d.x * q.w},
-          {d.x * v.z + d.y * q.w, d.y * v.z - d.x * q.w, one - d.x * v.x - d.y * v.y}};
+  const V3 s = q.w * d;
+  const V but_x = hn::NegMulAdd(d.x, v.x, Splat(1)), but_y = hn::NegMulAdd(d.y, v.y, Splat(1));
+  return {{hn::NegMulAdd(d.z, v.z, but_y), hn::MulAdd(d.x, v.y, s.z), hn::MulSub(d.x, v.z, s.y)},
+          {hn::MulSub(d.x, v.y, s.z), hn::NegMulAdd(d.z, v.z, but_x), hn::MulAdd(d.y, v.z, s.x)},
+          {hn::MulAdd(d.x, v.z, s.y), hn::MulSub(d.y, v.z, s.x), hn::NegMulAdd(d.y, v.y, but_x)}};
 }
 
-// Writes four floats for each lane to address_of(lane), unless that is null.
+// Writes four floats for each lane to address_of(lane).
 template <typename AddressOf>
 HWY_INLINE void StoreQuads(const V4& value, const AddressOf& address_of) {
 #if HWY_TARGET == HWY_SCALAR
-  if (Float4* const to = address_of(0)) Store(value, to);
+  Store(value, address_of(0));
 #else
   const V4 rows = Transpose(value.xyz.x, value.xyz.y, value.xyz.z, value.w);
   const hn::Full128<float> half;
 #if HWY_MAX_BYTES > 16
-#define ORRERY_ROW(row, lane)                                                                  \
-  if (Float4* const to = address_of(lane)) hn::StoreU(hn::LowerHalf(half, row), half, &to->x); \
-  if (Float4* const to = address_of((lane) + 4)) hn::StoreU(hn::UpperHalf(half, row), half, &to->x)
+#define ORRERY_ROW(row, lane)                                       \
+  hn::StoreU(hn::LowerHalf(half, row), half, &address_of(lane)->x); \
+  hn::StoreU(hn::UpperHalf(half, row), half, &address_of((lane) + 4)->x)
 #else
-#define ORRERY_ROW(row, lane) \
-  if (Float4* const to = address_of(lane)) hn::StoreU(row, half, &to->x)
+#define ORRERY_ROW(row, lane) hn::StoreU(row, half, &address_of(lane)->x)
 #endif
   ORRERY_ROW(rows.xyz.x, 0);
   ORRERY_ROW(rows.xyz.y, 1);
@@ -109,16 +123,21 @@ HWY_INLINE Twins Gather(const std::vector<Twin>& twins, const Offsets& offsets) 
 }
 
 // Only the dynamic slots are written, since the others are shared.
+template <bool kWithLinear = true>
 HWY_INLINE void Scatter(const Twins& value, const Offsets& offsets, uint32_t dynamic,
                         std::vector<Twin>& twins) {
+  const auto store = [&](const auto& twin_of) HWY_ATTR __attribute__((always_inline)) {
+    if (kWithLinear)
+      StoreQuads({value.linear, value.extra}, [&](size_t lane) { return &twin_of(lane)->linear; });
+    StoreQuads({value.angular, Splat(0)}, [&](size_t lane) { return &twin_of(lane)->angular; });
+  };
   char* const bytes = reinterpret_cast<char*>(twins.data());
+  const auto own = [&](size_t lane) { return reinterpret_cast<Twin*>(bytes + offsets[lane]); };
   const uint32_t end = dynamic * sizeof(Twin);
+  if (HWY_LIKELY(hn::AllTrue(kIntegers, hn::LoadU(kIntegers, offsets.data()) < hn::Set(kIntegers, end))))
+    return store(own);
   Twin unused;
-  std::array<Twin*, kLanes> to;
-  for (size_t lane = 0; lane < kLanes; ++lane)
-    to[lane] = offsets[lane] < end ? reinterpret_cast<Twin*>(bytes + offsets[lane]) : &unused;
-  StoreQuads({value.linear, value.extra}, [&](size_t lane) { return &to[lane]->linear; });
-  StoreQuads({value.angular, Splat(0)}, [&](size_t lane) { return &to[lane]->angular; });
+  store([&](size_t lane) { return offsets[lane] < end ? own(lane) : &unused; });
 }
 
 // Times an entry of Workspace::inertia.
@@ -143,13 +162,13 @@ struct Levers {
     return Dot(b, of_b.angular) - Dot(a, of_a.angular);
   }
   HWY_INLINE void Push(V impulse, Twins& of_a, Twins& of_b) const {
-    of_a.angular = MulAdd(hn::Neg(impulse), spin_a, of_a.angular);
+    of_a.angular = NegMulAdd(impulse, spin_a, of_a.angular);
     of_b.angular = MulAdd(impulse, spin_b, of_b.angular);
   }
 };
 
 HWY_INLINE void PushLinear(const V3& impulse, V inverse_mass_a, V inverse_mass_b, Twins& a, Twins& b) {
-  a.linear = MulAdd(hn::Neg(inverse_mass_a), impulse, a.linear);
+  a.linear = NegMulAdd(inverse_mass_a, impulse, a.linear);
   b.linear = MulAdd(inverse_mass_b, impulse, b.linear);
 }
 

@@ -1,5 +1,6 @@
 #include "server/physics/rigid/solver/workspace.h"
 
+#include <atomic>
 #include <bit>
 #include <tuple>
 #include <utility>
@@ -10,140 +11,198 @@ namespace {
 constexpr uint32_t kColors = 63;  // and one for what is left
 constexpr uint32_t kKinds = 8;
 
+constexpr size_t kBodyGrain = 128, kLinkGrain = 512;
+
 }  // namespace
 
-void Workspace::AddSlot(const Body& body, const Vec3& gravity, double h) {
-  velocity.push_back({ToFloat4(body.velocity, body.inverse_mass), ToFloat4(body.spin)});
-  attitude.push_back({ToFloat4(body.pose.rotation.v, body.pose.rotation.w), ToFloat4(body.inverse_inertia)});
-  Twin& push = outside.emplace_back();
-  if (body.is_dynamic()) push.linear = ToFloat4(h / 2 * (gravity + body.inverse_mass * body.force));
-  if (Square(body.torque) > 0) push.angular = ToFloat4(h / 2 * body.SpinFrom(body.torque));
+void Workspace::Resize(size_t slots) {
+  for (auto* twins : {&velocity, &outside, &warm, &mark, &shift, &attitude, &inertia, &swing})
+    twins->resize(slots);
+}
+
+// A stick gives more than `least_stick` times as much about its length as across it.
+void Workspace::SetSlot(size_t slot, const Body& body, const Vec3& gravity, double h, float least_stick) {
+  mark[slot] = velocity[slot] = {ToFloat4(body.velocity, body.inverse_mass), ToFloat4(body.spin)};
+  const Float4 moments = ToFloat4(body.inverse_inertia);
+  attitude[slot] = {ToFloat4(body.pose.rotation.v, body.pose.rotation.w), moments};
+  outside[slot] = warm[slot] = shift[slot] = {};
+  if (body.is_dynamic()) outside[slot].linear = ToFloat4(h / 2 * (gravity + body.inverse_mass * body.force));
+  if (Square(body.torque) > 0) outside[slot].angular = ToFloat4(h / 2 * body.SpinFrom(body.torque));
+  swing[slot] = {{0, 0, 0, 1}, {slot < dynamic && moments.x > least_stick * moments.y ? 1.0f : 0.0f}};
+}
+
+// link_of(item) has bodies in the place of slots.
+template <typename LinkOf>
+void Workspace::MakeLinks(const Model& model, std::span<const uint32_t> items,
+                          const std::vector<uint32_t>& slots, double h, Loops loops, const LinkOf& link_of) {
+  links_.resize(items.size());
+  std::atomic<bool> needs_copies = false;
+  loops.ForRanges(items.size(), kLinkGrain, [&](size_t begin, size_t end) {
+    const auto slot_of = [&](uint32_t body) {
+      if (slots[body] != kNone) return slots[body];
+      if (model.bodies[body].motion == Motion::kFixed) return dynamic;
+      needs_copies.store(true, std::memory_order_relaxed);
+      return kNone;
+    };
+    for (size_t i = begin; i < end; ++i) {
+      const Link link = link_of(items[i]);
+      links_[i] = {link.item, slot_of(link.a), slot_of(link.b), link.kind, link.color, link.may_impact};
+    }
+  });
+  if (!needs_copies) return;
+  const auto copy_of = [&](uint32_t body) {
+    const auto [copy, is_new] = copies_.emplace(body, velocity.size());
+    if (is_new) {
+      Resize(velocity.size() + 1);
+      SetSlot(copy->second, model.bodies[body], {}, h, 0);
+    }
+    return copy->second;
+  };
+  for (Link& link : links_) {
+    if (link.a == kNone) link.a = copy_of(link_of(link.item).a);
+    if (link.b == kNone) link.b = copy_of(link_of(link.item).b);
+  }
 }
 
 // Greedily. A link keeps its colour if it can, since a change of order stirs a stack.
 void Workspace::Color(size_t lanes, bool mixes_kinds, Schedule& schedule) {
+  schedule.color_ends.clear();
+  seats_.clear();
+  if (links_.empty()) return;
   taken_.assign(velocity.size(), 0);
-  const auto take = [&](const Link& link) {
-    if (link.a < dynamic) taken_[link.a] |= uint64_t{1} << link.color;
-    if (link.b < dynamic) taken_[link.b] |= uint64_t{1} << link.color;
-  };
-  for (Link& link : links_) {
-    if (link.color < kColors && ((taken_[link.a] | taken_[link.b]) >> link.color & 1U) == 0) {
-      take(link);
-    } else {
-      link.color = kNone;
-    }
-  }
   std::array<uint32_t, (kColors + 1) * kKinds> counts{};
-  uint32_t colors = 0;
-  for (Link& link : links_) {
-    if (link.color == kNone) {
-      link.color = std::min<uint32_t>(std::countr_one(taken_[link.a] | taken_[link.b]), kColors);
-      take(link);
-    }
+  uint64_t used = 0;
+  const auto take = [&, taken = taken_.data(), dynamic = dynamic](Link link) {
+    const uint64_t bit = uint64_t{1} << link.color;
+    taken[link.a] |= link.a < dynamic ? bit : 0;
+    taken[link.b] |= link.b < dynamic ? bit : 0;
+    used |= bit;
     ++counts[link.color * kKinds + link.kind];
-    colors = std::max(colors, link.color + 1);
+  };
+  uncolored_.clear();
+  for (const Link& link : links_) {
+    const bool keeps = link.color < kColors && ((taken_[link.a] | taken_[link.b]) >> link.color & 1U) == 0;
+    keeps ? take(link) : uncolored_.push_back(static_cast<uint32_t>(&link - links_.data()));
+  }
+  for (const uint32_t index : uncolored_) {
+    Link& link = links_[index];
+    link.color = std::min<uint32_t>(std::countr_one(taken_[link.a] | taken_[link.b]), kColors);
+    take(link);
   }
 
-  // Counts become the next place of each colour and kind.
-  schedule.color_ends.clear();
-  size_t place = 0;
-  for (uint32_t color = 0; color < colors; ++color) {
+  // Counts become the next seat of each colour and kind.
+  size_t seat = 0;
+  for (uint32_t color = 0, colors = std::bit_width(used); color < colors; ++color) {
     for (uint32_t kind = kKinds; kind-- > 0;) {
-      place += std::exchange(counts[color * kKinds + kind], place) * (color == kColors ? lanes : 1);
-      if (!mixes_kinds || kind == 0) place = (place + lanes - 1) & ~(lanes - 1);
+      seat += std::exchange(counts[color * kKinds + kind], seat) * (color == kColors ? lanes : 1);
+      if (!mixes_kinds || kind == 0) seat = (seat + lanes - 1) & ~(lanes - 1);
     }
-    if (color < kColors) schedule.color_ends.push_back(place / lanes);
+    if (color < kColors) schedule.color_ends.push_back(seat / lanes);
   }
-  Batch empty;
-  empty.items.fill(kNone);
-  empty.a.fill(dynamic * sizeof(Twin));
-  empty.b = empty.a;
-  schedule.batches.assign(place / lanes, empty);
-  const int lane_bits = std::countr_zero(lanes);
+  seats_.assign(seat, kNone);
+  uint32_t index = 0;
   for (const Link& link : links_) {
     uint32_t& next = counts[link.color * kKinds + link.kind];
-    Batch& batch = schedule.batches[next >> lane_bits];
-    const size_t lane = next & (lanes - 1);
-    next += link.color == kColors ? lanes : 1;
-    batch.kind = std::max(batch.kind, link.kind);
-    batch.items[lane] = link.item;
-    batch.a[lane] = link.a * sizeof(Twin);
-    batch.b[lane] = link.b * sizeof(Twin);
+    seats_[std::exchange(next, next + (link.color == kColors ? lanes : 1))] = index++;
   }
+}
+
+template <typename KeepColor>
+void Workspace::FillBatches(size_t lanes, Loops loops, Schedule& schedule, const KeepColor& keep_color) {
+  schedule.batches.resize(seats_.size() / lanes);
+  loops.ForRanges(schedule.batches.size(), kLinkGrain / lanes, [&](size_t begin, size_t end) {
+    const Link nobody{kNone, dynamic, dynamic};
+    for (size_t i = begin; i < end; ++i) {
+      Batch& batch = schedule.batches[i];
+      batch.kind = links_[seats_[i * lanes]].kind;
+      for (size_t lane = 0; lane < lanes; ++lane) {
+        const uint32_t seated = seats_[i * lanes + lane];
+        const Link& link = seated == kNone ? nobody : links_[seated];
+        batch.items[lane] = link.item;
+        batch.a[lane] = link.a * sizeof(Twin);
+        batch.b[lane] = link.b * sizeof(Twin);
+      }
+    }
+  });
+  loops.ForRanges(uncolored_.size(), kLinkGrain, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) keep_color(links_[uncolored_[i]]);
+  });
+  uncolored_.clear();
 }
 
 void Workspace::Arrange(Model& model, const Group& group, std::vector<uint32_t>& slots, size_t lanes,
-                        double h) {
-  for (auto* twins : {&velocity, &outside, &attitude}) twins->clear();
-  for (const uint32_t body : group.bodies) {
-    slots[body] = static_cast<uint32_t>(velocity.size());
-    AddSlot(model.bodies[body], model.gravity, h);
-  }
-  dynamic = static_cast<uint32_t>(velocity.size());
-  AddSlot({}, {}, h);
+                        double h, Loops loops) {
+  dynamic = static_cast<uint32_t>(group.bodies.size());
+  Resize(dynamic + 1);
+  std::atomic<bool> any_stick = false;
+  loops.ForRanges(dynamic, kBodyGrain, [&](size_t begin, size_t end) {
+    float sticks = 0;
+    for (size_t slot = begin; slot < end; ++slot) {
+      slots[group.bodies[slot]] = static_cast<uint32_t>(slot);
+      SetSlot(slot, model.bodies[group.bodies[slot]], model.gravity, h, group.joints.empty() ? 3 : 8);
+      sticks += swing[slot].angular.x;
+    }
+    if (sticks > 0) any_stick.store(true, std::memory_order_relaxed);
+  });
+  has_sticks = any_stick;
+  static const Body kStill;
+  SetSlot(dynamic, kStill, {}, h, 0);
   copies_.clear();
-  const auto slot_of = [&](uint32_t body) {
-    if (slots[body] != kNone) return slots[body];
-    if (model.bodies[body].motion == Motion::kFixed) return dynamic;
-    const auto [copy, is_new] = copies_.emplace(body, velocity.size());
-    if (is_new) AddSlot(model.bodies[body], {}, h);
-    return copy->second;
-  };
 
-  links_.clear();
-  candidates.clear();
-  for (const uint32_t index : group.pairs) {
+  MakeLinks(model, group.pairs, slots, h, loops, [&](uint32_t index) {
     const Pair& pair = model.pairs[index];
-    const Link& link =
-        links_.emplace_back(Link{index, slot_of(pair.body_a), slot_of(pair.body_b), pair.points, pair.color});
     // In a crowd, an impact with no bounce is as well left to the solver.
-    if (pair.has_impacts != 0 && (dynamic <= kGroupBodies || model.contacts[index].grip_impulse.w > 0))
-      candidates.push_back({index, link.a, link.b});
+    return Link{
+        index,
+        pair.body_a,
+        pair.body_b,
+        pair.points,
+        pair.color,
+        pair.has_impacts != 0 && (dynamic <= kGroupBodies || model.contacts[index].grip_impulse.w > 0)};
+  });
+  candidates.clear();
+  for (const Link& link : links_) {
+    if (link.may_impact) candidates.push_back({link.item, link.a, link.b});
   }
   std::ranges::sort(candidates, {}, [](const Candidate& c) { return std::tuple(c.b, c.a, c.pair); });
   Color(lanes, /*mixes_kinds=*/true, contacts);
-  for (const Link& link : links_) model.pairs[link.item].color = static_cast<uint8_t>(link.color);
+  FillBatches(lanes, loops, contacts, [&](const Link& link) { model.pairs[link.item].color = link.color; });
 
-  links_.clear();
-  for (const uint32_t index : group.joints) {
+  MakeLinks(model, group.joints, slots, h, loops, [&](uint32_t index) {
     const Joint& joint = model.joints[index];
-    links_.push_back(
-        {index, slot_of(joint.a), slot_of(joint.b), static_cast<uint32_t>(joint.kind), joint.color});
-  }
+    return Link{index, joint.a, joint.b, static_cast<uint8_t>(joint.kind),
+                static_cast<uint8_t>(std::min(joint.color, kColors))};
+  });
   Color(lanes, /*mixes_kinds=*/false, joints);
-  for (const Link& link : links_) model.joints[link.item].color = link.color;
+  FillBatches(lanes, loops, joints, [&](const Link& link) { model.joints[link.item].color = link.color; });
 
-  while (velocity.size() % kMaxLanes != 0) AddSlot({}, {}, h);
-  for (auto* twins : {&warm, &shift}) twins->assign(velocity.size(), {});
-  inertia.resize(velocity.size());
-  swing.assign(velocity.size(), {{0, 0, 0, 1}, {}});
-  has_sticks = false;
-  for (size_t slot = 0; slot < dynamic; ++slot) {
-    if (attitude[slot].angular.x <= (group.joints.empty() ? 3.0f : 8.0f) * attitude[slot].angular.y) continue;
-    swing[slot].angular.x = 1;
-    has_sticks = true;
-  }
-  mark = velocity;
+  const size_t used = velocity.size();
+  Resize(Padded(used));
+  for (size_t slot = used; slot < velocity.size(); ++slot) SetSlot(slot, kStill, {}, h, 0);
 }
 
-void Workspace::Finish(Model& model, const Group& group, double dt) {
-  for (size_t slot = 0; slot < dynamic; ++slot) {
-    Body& body = model.bodies[group.bodies[slot]];
-    body.shift = shift[slot].linear.xyz();
-    body.velocity = velocity[slot].linear.xyz();
-    body.spin = QuatOf(swing[slot].linear).Inverse() * velocity[slot].angular.xyz();
-    body.pose.rotation = QuatOf(attitude[slot].linear).Normalized();
-    body.pose.position += body.shift;
-    body.turn = Norm(shift[slot].angular.xyz());
+void Workspace::Finish(Model& model, const Group& group, double dt, Loops loops) {
+  const double gravity = Norm(model.gravity);
+  loops.ForRanges(dynamic, kBodyGrain, [&](size_t begin, size_t end) {
+    for (size_t slot = begin; slot < end; ++slot) {
+      Body& body = model.bodies[group.bodies[slot]];
+      const Vec3 moved = shift[slot].linear.xyz();
+      const double turn = Norm(shift[slot].angular.xyz());
+      body.velocity = velocity[slot].linear.xyz();
+      body.spin = QuatOf(swing[slot].linear).Inverse() * velocity[slot].angular.xyz();
+      body.pose.rotation = QuatOf(attitude[slot].linear).Normalized();
+      body.pose.position += moved;
+      body.shift = moved;
+      body.turn = turn;
 
-    // Over the step, since jitter goes nowhere, and what is being pushed out of another moves with no
-    // velocity.
-    const double speed = (Norm(body.shift) + body.turn * body.reach) / dt,
-                 slow = 2e-3 * std::sqrt(Norm(model.gravity) * body.reach);
-    const bool is_still = speed <= slow && Square(body.force) + Square(body.torque) == 0;
-    body.still_time = is_still ? body.still_time + dt : 0;
-  }
+      // Over the step, since jitter goes nowhere, and what is being pushed out of another moves with no
+      // velocity.
+      const double travel = Norm(moved) + turn * body.reach, little = 2e-3 * dt;
+      const bool is_still = travel * travel <= little * little * gravity * body.reach &&
+                            Square(body.force) + Square(body.torque) == 0;
+      body.still_time = is_still ? body.still_time + dt : 0;
+    }
+  });
 }
 
 }  // namespace orrery::rigid

@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "server/physics/core/buffer.h"
+#include "server/physics/core/flush_denormals.h"
 #include "server/physics/rigid/islands.h"
 
 namespace orrery::rigid {
@@ -32,12 +33,27 @@ struct Candidate {
   uint32_t pair, a, b;
 };
 
+// A group's loops. With no executor, they run whole on the calling thread.
+struct Loops {
+  template <typename Work>
+  void ForRanges(size_t count, size_t grain, const Work& work) const {
+    if (executor == nullptr) return work(0, count);
+    executor->ForRanges(count, grain, [&](size_t begin, size_t end) {
+      const FlushDenormals flush;
+      work(begin, end);
+    });
+  }
+
+  Executor* executor;
+};
+
 struct Workspace {
   // `slots` has room for every body of the model. Only this group's are written.
-  void Arrange(Model& model, const Group& group, std::vector<uint32_t>& slots, size_t lanes, double h);
+  void Arrange(Model& model, const Group& group, std::vector<uint32_t>& slots, size_t lanes, double h,
+               Loops loops);
 
   // Writes where the bodies have got to.
-  void Finish(Model& model, const Group& group, double dt);
+  void Finish(Model& model, const Group& group, double dt, Loops loops);
 
   // Room for the batches' own numbers.
   void Reserve(size_t bytes) {
@@ -68,15 +84,25 @@ struct Workspace {
 
  private:
   struct Link {
-    uint32_t item, a, b, kind, color;
+    uint32_t item, a, b;
+    uint8_t kind, color;
+    bool may_impact;
   };
 
-  void AddSlot(const Body& body, const Vec3& gravity, double h);
+  void Resize(size_t slots);
+  void SetSlot(size_t slot, const Body& body, const Vec3& gravity, double h, float least_stick);
+  template <typename LinkOf>
+  void MakeLinks(const Model& model, std::span<const uint32_t> items, const std::vector<uint32_t>& slots,
+                 double h, Loops loops, const LinkOf& link_of);
   void Color(size_t lanes, bool mixes_kinds, Schedule& schedule);
+  template <typename KeepColor>
+  void FillBatches(size_t lanes, Loops loops, Schedule& schedule, const KeepColor& keep_color);
 
   absl::flat_hash_map<uint32_t, uint32_t> copies_;
   std::vector<Link> links_;
-  std::vector<uint64_t> taken_;
+  std::vector<uint64_t> taken_;  // the colours at each slot
+  std::vector<uint32_t> uncolored_;
+  std::vector<uint32_t> seats_;  // the link in each lane of each batch
 };
 
 // Solves the impacts that fall within the next substep, each at its own time. True if there were any.
