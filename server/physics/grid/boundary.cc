@@ -31,7 +31,7 @@ void ForLines(const Space& space, int axis, Executor& executor, absl::FunctionRe
     extent.end[other] = spans ? space.n[other] + 1 : 1;
   }
   const int across = axis != 0 ? 0 : space.is_flat() ? 2 : 1, outer = 3 - axis - across;
-  executor.ForRanges(extent.size(outer), 1 + 4096 / extent.size(across), [&](size_t begin, size_t end) {
+  executor.ForRanges(extent.size(outer), 1 + 1024 / extent.size(across), [&](size_t begin, size_t end) {
     for (size_t row = begin; row < end; ++row) {
       Index3 first = extent.begin;
       first[outer] += static_cast<int>(row);

@@ -56,7 +56,7 @@ class GridSolver final : public CoupledSolver, VelocityField {
     double ending = 0;
     for (double done = 0, left = duration;; left = ending == left ? 0 : duration - (done += ending)) {
       progress_.time = left == 0 ? end : start + done;
-      if (absl::Status status = Check(); !status.ok()) return status;
+      if (absl::Status status = CheckFlowAndMemory(); !status.ok()) return status;
       if (left == 0) {
         Carry(end - ending / 2, end, executor);
         return absl::OkStatus();
@@ -67,8 +67,10 @@ class GridSolver final : public CoupledSolver, VelocityField {
       const SubstepSize size = rule_->Longest(pace, age), settled = rule_->Longest(pace, HUGE_VAL);
       if (AreTooMany(progress_.duration / settled.seconds)) return TooMany(settled);
       const double starting = EqualPart(left, size.seconds);
-      Carry(progress_.time - ending / 2, progress_.time + starting / 2, executor);
-      flow_.Substep(progress_.time, starting, size.is_implicit, executor);
+      executor.WithCrew([&] {
+        Carry(progress_.time - ending / 2, progress_.time + starting / 2, executor);
+        flow_.Substep(progress_.time, starting, size.is_implicit, executor);
+      });
       ending = starting;
       progress_.age += starting;
       ++progress_.substeps;
@@ -170,7 +172,7 @@ class GridSolver final : public CoupledSolver, VelocityField {
     flow_.sources().Paint(from, to, smoke_, temperature_, executor);
   }
 
-  absl::Status Check() const {
+  absl::Status CheckFlowAndMemory() const {
     if (const std::optional<std::string> cause = error_ ? error_ : flow_.Failure())
       return Failure(absl::AbortedError(*cause));
     const auto extra = static_cast<int64_t>(flow_.ExtraBytes());

@@ -119,6 +119,7 @@ class Solution {
     }
     zeros_.resize(levels[0].pitch);
     per_plane_.resize(levels[0].n[2]);
+    per_row_.resize(per_plane_.size() * levels[0].n[1]);
   }
 
   int Run() {
@@ -136,7 +137,8 @@ class Solution {
   }
 
  private:
-  double Total() const { return std::accumulate(per_plane_.begin(), per_plane_.end(), 0.0); }
+  double Total() const { return std::accumulate(per_row_.begin(), per_row_.end(), 0.0); }
+  float& SumOfRow(int j, int k) { return per_row_[static_cast<size_t>(k) * decks_[0].level->n[1] + j]; }
 
   HWY_INLINE Stencil<kIsFlat> StencilAt(const Deck& deck, float* x, int j, int k) const {
     const Index3& n = deck.level->n;
@@ -160,15 +162,14 @@ class Solution {
     row[count] = periodic_[0] ? row[0] : 0;
   }
 
-  // Solves the cells of one colour for their neighbours. Returns the sum of x b, if that is wanted.
+  // Solves the cells of one colour for their neighbours. It sums x b over each row, if that is wanted.
   template <bool kFromZero, bool kWithProduct>
-  HWY_NOINLINE double Relax(const Deck& deck, int k, int color, bool backwards) const {
+  HWY_NOINLINE void Relax(const Deck& deck, const Strip& strip, int color, bool backwards) {
     static constexpr float kAlternate[] = {1, 0, 1, 0, 1, 0, 1, 0, 1};
-    const int count = deck.level->n[0], rows = deck.level->n[1];
+    const int count = deck.level->n[0], k = strip.k;
     const V zero = Splat(0);
-    double product = 0;
-    for (int step = 0; step < rows; ++step) {
-      const int j = backwards ? rows - 1 - step : step;
+    for (int step = 0; step < strip.end - strip.begin; ++step) {
+      const int j = backwards ? strip.end - 1 - step : strip.begin + step;
       const Stencil<kIsFlat> s = StencilAt(deck, deck.x, j, k);
       const float* const b = deck.b + deck.At(j, k);
       V sum = zero, left = Load(s.x - 1);
@@ -184,18 +185,17 @@ class Solution {
         if constexpr (kWithProduct) sum = hn::MulAdd(terms.IfSolved(value, i), right, sum);
       });
       Close(s.x, count);
-      if constexpr (kWithProduct) product += Sum(sum);
+      if constexpr (kWithProduct) SumOfRow(j, k) = Sum(sum);
     }
-    return product;
   }
 
-  // Adds a plane's residuals to the coarse cells that hold them.
-  HWY_NOINLINE void Restrict(const Deck& deck, const Deck& coarse, int k) const {
+  // Adds a strip's residuals to the coarse cells that hold them.
+  HWY_NOINLINE void Restrict(const Deck& deck, const Deck& coarse, const Strip& strip) const {
     const Level& level = *deck.level;
     const int count = level.n[0];
     absl::FixedArray<float, 1024> row(level.pitch);
     float* const HWY_RESTRICT residuals = row.data();
-    for (int j = 0; j < level.n[1]; ++j) {
+    for (int j = strip.begin, k = strip.k; j < strip.end; ++j) {
       const Stencil<kIsFlat> s = StencilAt(deck, deck.x, j, k);
       const float* const b = deck.b + deck.At(j, k);
       residuals[count] = 0;
@@ -211,10 +211,10 @@ class Solution {
     }
   }
 
-  HWY_NOINLINE void Prolong(const Deck& deck, const Deck& coarse, int k) const {
+  HWY_NOINLINE void Prolong(const Deck& deck, const Deck& coarse, const Strip& strip) const {
     const Level& level = *deck.level;
     const int count = level.n[0];
-    for (int j = 0; j < level.n[1]; ++j) {
+    for (int j = strip.begin, k = strip.k; j < strip.end; ++j) {
       float* const HWY_RESTRICT to = deck.x + deck.At(j, k);
       const float* const HWY_RESTRICT from = coarse.x + coarse.At(j >> level.shift[1], k >> level.shift[2]);
       if (level.shift[0] == 1) {
@@ -233,24 +233,24 @@ class Solution {
   void Cycle(size_t index) {
     const Deck& deck = decks_[index];
     if (index + 1 == decks_.size()) {
-      const double product = Relax<true, true>(deck, 0, 0, false);
-      if (index == 0) per_plane_[0] = product;
-      return;
+      const Strip all = {0, 0, deck.level->n[1]};
+      return index == 0 ? Relax<true, true>(deck, all, 0, false) : Relax<true, false>(deck, all, 0, false);
     }
     const Deck& coarse = decks_[index + 1];
     executor_.ForRanges(coarse.At(0, coarse.level->n[2]), 1 << 16,
                         [&](size_t begin, size_t end) { std::fill(coarse.b + begin, coarse.b + end, 0.0f); });
-    Wavefront(deck.level->n, kSweeps + 1, executor_, [&](int sweep, int k) HWY_ATTR {
-      if (sweep == kSweeps) return Restrict(deck, coarse, k);
-      sweep == 0 ? Relax<true, false>(deck, k, 0, false) : Relax<false, false>(deck, k, sweep % 2, false);
+    Wavefront(deck.level->n, kSweeps + 1, executor_, [&](int sweep, const Strip& strip) HWY_ATTR {
+      if (sweep == kSweeps) return Restrict(deck, coarse, strip);
+      sweep == 0 ? Relax<true, false>(deck, strip, 0, false)
+                 : Relax<false, false>(deck, strip, sweep % 2, false);
     });
     Cycle(index + 1);
-    Wavefront(deck.level->n, kSweeps + 1, executor_, [&](int sweep, int k) HWY_ATTR {
-      if (sweep == 0) return Prolong(deck, coarse, k);
+    Wavefront(deck.level->n, kSweeps + 1, executor_, [&](int sweep, const Strip& strip) HWY_ATTR {
+      if (sweep == 0) return Prolong(deck, coarse, strip);
       if (sweep == kSweeps && index == 0) {
-        per_plane_[k] = Relax<false, true>(deck, k, 0, true);
+        Relax<false, true>(deck, strip, 0, true);
       } else {
-        Relax<false, false>(deck, k, (kSweeps - sweep) % 2, true);
+        Relax<false, false>(deck, strip, (kSweeps - sweep) % 2, true);
       }
     });
   }
@@ -259,10 +259,9 @@ class Solution {
   void Turn(float kept) {
     const Deck& deck = decks_[0];
     const Index3& n = deck.level->n;
-    Wavefront(n, 2, executor_, [&](int sweep, int k) HWY_ATTR {
+    Wavefront(n, 2, executor_, [&](int sweep, const Strip& strip) HWY_ATTR {
       const V share = Splat(kept);
-      per_plane_[k] = 0;
-      for (int j = 0; j < n[1]; ++j) {
+      for (int j = strip.begin, k = strip.k; j < strip.end; ++j) {
         const Stencil<kIsFlat> s = StencilAt(deck, system_.scratch[1], j, k);
         float* const z = deck.x + deck.At(j, k);
         if (sweep == 0) {
@@ -277,7 +276,7 @@ class Solution {
           Store(applied, z + i);
           sum = hn::MulAdd(applied, Load(s.x + i), sum);
         });
-        per_plane_[k] += Sum(sum);
+        SumOfRow(j, k) = Sum(sum);
       }
     });
   }
@@ -304,7 +303,7 @@ class Solution {
         per_plane_[k] = Largest(largest);
       }
     });
-    return static_cast<float>(*std::ranges::max_element(per_plane_));
+    return std::ranges::max(per_plane_);
   }
 
   const System& system_;
@@ -312,7 +311,7 @@ class Solution {
   Executor& executor_;
   std::vector<Deck> decks_;
   std::vector<float> zeros_;
-  std::vector<double> per_plane_;
+  std::vector<float> per_row_, per_plane_;
 };
 
 }  // namespace
