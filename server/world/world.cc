@@ -12,6 +12,7 @@
 #include "common/text/quote.h"
 #include "server/world/bodies/control.h"
 #include "server/world/exchange.h"
+#include "server/world/frame_memory.h"
 
 namespace orrery {
 namespace {
@@ -19,8 +20,6 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "frames are little-endian");
 
 constexpr const char* kNoBodies = "the scene has no bodies; give it some, or \"rigid\": {} to add them later";
-
-constexpr size_t kClearChunk = size_t{1} << 20U;
 
 v1::ElementType ToProto(ElementType type) {
   if (type == ElementType::kFloat32) return v1::ELEMENT_TYPE_FLOAT32;
@@ -92,16 +91,6 @@ CellPick CellsOf(const v1::ArrayLayout& array, const Selection& selection) {
   for (int axis = 0; axis < 3; ++axis)
     std::tie(pick.first[axis], pick.count[axis]) = selection.Along(axis, array.shape(axis));
   return pick;
-}
-
-// Touching fresh memory is slow, so a large array grows in slices between which its core can be taken back.
-std::span<std::byte> Allocate(std::string& data, size_t bytes, Executor& executor) {
-  data.reserve(bytes);
-  while (data.size() < bytes) {
-    executor.Yield();
-    data.resize(std::min(bytes, data.size() + kClearChunk));
-  }
-  return std::as_writable_bytes(std::span(data));
 }
 
 }  // namespace

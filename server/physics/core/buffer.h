@@ -11,6 +11,15 @@
 
 namespace orrery {
 
+// For memory that will be written all over. They spare most page faults, and most misses in the table of
+// pages.
+inline void AskForHugePages(void* start, size_t bytes) {
+  constexpr uintptr_t kHugePage = 2 << 20;
+  const size_t skipped = -reinterpret_cast<uintptr_t>(start) % kHugePage;
+  if (bytes >= skipped + kHugePage)
+    madvise(static_cast<char*>(start) + skipped, (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
 // An array of fixed size that starts on a cache line. It is not initialised, so making a large one takes no
 // time, and pages that are never written take no memory.
 template <typename T>
@@ -21,14 +30,10 @@ class Buffer {
   Buffer() = default;
   explicit Buffer(size_t size) : data_(static_cast<T*>(::operator new(size * sizeof(T), kAlignment))) {}
 
-  // One that will be written all over. It asks for huge pages, which spare most misses in the table of pages.
+  // One that will be written all over.
   static Buffer Dense(size_t size) {
-    constexpr uintptr_t kHugePage = 2 << 20;
     Buffer buffer(size);
-    char* const start = reinterpret_cast<char*>(buffer.data());
-    const size_t bytes = size * sizeof(T), skipped = -reinterpret_cast<uintptr_t>(start) % kHugePage;
-    if (bytes >= skipped + kHugePage)
-      madvise(start + skipped, (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
+    AskForHugePages(buffer.data(), size * sizeof(T));
     return buffer;
   }
 

@@ -71,7 +71,7 @@ class EquationsSolver final : public Solver {
         layout_(*def_),
         dt_(dt),
         tiles_((def_->copies + layout_.lanes - 1) / layout_.lanes),
-        numbers_(tiles_ * layout_.size()),
+        numbers_(Buffer<double>::Dense(tiles_ * layout_.size())),
         parameters_(def_->shared_parameters),
         groups_({Describe(*def_, layout_, sources_)}) {
     const double attempts = std::max(kChunkWork / WorkOf(*def_, layout_), 1.0);
@@ -101,7 +101,7 @@ class EquationsSolver final : public Solver {
                  Executor& executor) const override {
     const Source& source = sources_[array];
     const size_t lanes = layout_.lanes, width = source.rows.size();
-    executor.ForRanges(tiles_, std::max<size_t>(8192 / (lanes * width), 1), [&](size_t begin, size_t end) {
+    executor.ForRanges(tiles_, std::max<size_t>(16384 / (lanes * width), 1), [&](size_t begin, size_t end) {
       const Lease worker = Borrow();
       std::optional<Machine> machine;
       if (source.program != nullptr) machine.emplace(worker->MachineFor(*source.program));
@@ -109,6 +109,11 @@ class EquationsSolver final : public Solver {
       for (size_t tile = begin; tile < end; ++tile) {
         if (machine) worker->Evaluate(*machine, TileAt(tile), time(), computed.data());
         const size_t first = tile * lanes;
+        if (stride == 1 && width == 1) {
+          const double* const row = machine ? computed.data() : TileAt(tile) + source.rows[0] * lanes;
+          std::memcpy(&out[first * sizeof(double)], row, CopiesIn(tile) * sizeof(double));
+          continue;
+        }
         for (size_t row = (first + stride - 1) / stride; row * stride < first + CopiesIn(tile); ++row) {
           for (size_t i = 0, lane = row * stride - first; i < width; ++i) {
             const double value =
