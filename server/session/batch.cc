@@ -106,10 +106,7 @@ absl::Status Batch::MakeRoom() {
 }
 
 void Batch::Start(std::shared_ptr<const std::string> kept) {
-  if (++tenant_.tasks > kMostTasks) {
-    --tenant_.tasks;
-    return reply_(TooManyTasks());
-  }
+  if (const absl::Status status = tenant_.StartTask(); !status.ok()) return reply_(status);
   kept_ = std::move(kept);
   self_ = shared_from_this();
   const int count = request_.session_ids_size();
@@ -242,7 +239,7 @@ void Batch::Finish() {
   }
   kept_.reset();
   memory_.reset();
-  --tenant_.tasks;
+  tenant_.EndTask();
   const Reply reply = std::exchange(reply_, nullptr);
   status.ok() ? reply(std::move(response_)) : reply(status);
 }

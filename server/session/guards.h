@@ -25,13 +25,6 @@ inline absl::Status NoThread() {
   return absl::ResourceExhaustedError("the system allows the server no more threads");
 }
 
-// Of one tenant. Each has a thread while it waits for a core.
-inline constexpr int kMostTasks = 1000;
-inline absl::Status TooManyTasks() {
-  return absl::ResourceExhaustedError("the limit of " + std::to_string(kMostTasks) +
-                                      " batches and scenes under way at once is reached");
-}
-
 inline absl::Status ShuttingDown() { return absl::UnavailableError("the server is shutting down"); }
 
 // Of any exception but WorkAbandoned.

@@ -13,7 +13,7 @@ class Service::Task final : public CoreSource {
   Task(Service& service, Tenant& tenant)
       : table_(service.table_), tenant_(tenant), claim_(service.scheduler_, tenant.cores) {}
 
-  std::atomic<int>& siblings() { return tenant_.tasks; }
+  Tenant& tenant() { return tenant_; }
 
   int Acquire(int wanted) override {
     if (IsOver()) throw WorkAbandoned();
@@ -55,10 +55,7 @@ std::shared_ptr<Service::Task> Service::NewTask(Tenant& tenant) {
 
 void Service::Spawn(const std::shared_ptr<Task>& task, std::function<absl::Status(Executor&)> work,
                     std::function<void(const absl::Status&)> done) {
-  if (++task->siblings() > kMostTasks) {
-    --task->siblings();
-    return done(TooManyTasks());
-  }
+  if (const absl::Status status = task->tenant().StartTask(); !status.ok()) return done(status);
   const bool started = threads_.Start([this, task, work = std::move(work), done]() mutable {
     absl::Status status;
     try {
@@ -72,11 +69,11 @@ void Service::Spawn(const std::shared_ptr<Task>& task, std::function<absl::Statu
     }
     work = nullptr;  // The caller may count on what it held.
     task->Release();
-    --task->siblings();
+    task->tenant().EndTask();
     done(status);
   });
   if (started) return;
-  --task->siblings();
+  task->tenant().EndTask();
   done(NoThread());
 }
 

@@ -33,6 +33,14 @@ std::string Complaint(const std::vector<std::string>& words) {
 
 }  // namespace
 
+absl::Status Tenant::StartTask() {
+  constexpr int kMostTasks = 1000;
+  if (++tasks <= kMostTasks) return absl::OkStatus();
+  EndTask();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the limit of ", kMostTasks, " batches and scenes under way at once is reached"));
+}
+
 Tenants::Tenants(const ServiceOptions& options)
     : options_(options),
       all_{{options.all.memory_bytes, "--max-memory", Unit::kBytes},

@@ -23,9 +23,13 @@ struct Tenant : Budgets {
   // For logs and callers. The owner of a token with no name is a digest of it, which must not get out.
   std::string name() const { return owner.starts_with('#') ? "(unnamed)" : owner; }
 
+  // Of batches, and of scenes that are being checked or built. Each has a thread while it waits for a core.
+  absl::Status StartTask();
+  void EndTask() { --tasks; }
+
   const std::string owner;  // as in SessionRecord
   Scheduler::Party cores;
-  std::atomic<int> tasks = 0;  // that belong to no session
+  std::atomic<int> tasks = 0;
 };
 
 struct Caller {
