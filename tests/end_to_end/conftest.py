@@ -3,17 +3,14 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
+from waiting import DEADLINE
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("ORRERY_BUILD_DIR", ROOT / "build"))
-sys.path += [str(ROOT / "tests/support"), str(ROOT / "client/python")]
-DEADLINE = 120  # s; only there to turn a hang into a failure
 
 SCENE = """{
   "name": "Small",
@@ -43,13 +40,6 @@ def frames(*arguments, **options):
 def need(module):
     """For what Debian does not have. `./dev test` gets it from conda-forge, if there is micromamba."""
     return importlib.import_module(module) if os.environ.get("CI") else pytest.importorskip(module)
-
-
-def eventually(condition):
-    end = time.monotonic() + DEADLINE
-    while not condition():
-        assert time.monotonic() < end
-        time.sleep(0.02)
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
-from served import BIN, SCENES, SWING, Client, Server, eventually, example
+from served import BIN, SCENES, SWING, Client, Server, example
+from waiting import eventually
 
 
 def create(server, path):

@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from served import BIN, ROOT, Server, eventually, example
+from served import BIN, ROOT, Server, example
+from waiting import eventually
 
 
 def dam(particles=96_000):

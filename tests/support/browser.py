@@ -10,7 +10,8 @@ from PIL import Image
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
-from served import Server, eventually, free_address
+from served import Server, free_address
+from waiting import eventually
 
 FLAGS = [
     "--headless",

@@ -10,16 +10,15 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import grpc
 from google.protobuf import json_format
+from waiting import DEADLINE
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("ORRERY_BUILD_DIR", ROOT / "build")) / "bin"
 SCENES = ROOT / "tests/snapshots/scenes"
-DEADLINE = 120  # s; only there to turn a hang into a failure
 Code = grpc.StatusCode
 
 with tempfile.TemporaryDirectory() as _stubs:
@@ -49,14 +48,6 @@ def example(name):
 
 def message(kind, fields):
     return json_format.ParseDict(fields, getattr(api, kind)())
-
-
-def eventually(condition, seconds=DEADLINE):
-    end = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < end
-        time.sleep(0.01)
-    return value
 
 
 def refusal(call):

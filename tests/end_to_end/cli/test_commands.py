@@ -5,7 +5,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, DEADLINE, ROOT, SCENE, frames, orrery
+from conftest import BUILD, ROOT, SCENE, frames, orrery
+from waiting import DEADLINE
 
 
 def test_a_session_lives_from_create_to_delete(server):

@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import DEADLINE, ROOT, frames, orrery
+from conftest import ROOT, frames, orrery
+from waiting import DEADLINE
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 

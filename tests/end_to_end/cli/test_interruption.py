@@ -6,8 +6,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import DEADLINE, eventually, orrery
+from conftest import orrery
 from PIL import Image, ImageSequence
+from waiting import DEADLINE, eventually
 
 ENDLESS = [
     "orrery",

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 from conftest import SCENE, orrery
-from served import SWING, Code, Server, eventually, example, refusal
+from served import SWING, Code, Server, example, refusal
+from waiting import eventually
 
 WATER = json.loads(SCENE)
 

@@ -3,7 +3,8 @@ import time
 
 import pytest
 from conftest import SCENE, orrery
-from served import Client, Code, Server, api, eventually, refusal
+from served import Client, Code, Server, api, refusal
+from waiting import eventually
 
 SET = [{"set": {"group": "s", "name": "x", "values": [0.5]}}]
 

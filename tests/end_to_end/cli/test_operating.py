@@ -5,9 +5,10 @@ import subprocess
 import urllib.request
 from pathlib import Path
 
-from conftest import DEADLINE, ROOT, orrery
+from conftest import ROOT, orrery
 from prometheus_client.parser import text_string_to_metric_families
-from served import SWING, Client, Server, eventually, refusal
+from served import SWING, Client, Server, refusal
+from waiting import DEADLINE, eventually
 
 
 def test_metrics_count_what_happens():

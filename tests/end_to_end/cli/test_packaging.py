@@ -2,7 +2,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from conftest import BUILD, DEADLINE
+from conftest import BUILD
+from waiting import DEADLINE
 
 
 def assert_it_works_alone(prefix):

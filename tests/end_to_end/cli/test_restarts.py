@@ -8,8 +8,9 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import DEADLINE, SCENE, frames, orrery
-from served import Code, Server, eventually, refusal
+from conftest import SCENE, frames, orrery
+from served import Code, Server, refusal
+from waiting import DEADLINE, eventually
 
 WATER = json.loads(SCENE)
 NEVER = ("--data-dir", "data", "--checkpoint-interval", "never")

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import DEADLINE, ROOT, eventually, frames, orrery
+from conftest import ROOT, frames, orrery
 from served import SCENES, Code, Server, example, refusal
+from waiting import DEADLINE, eventually
 
 FIXTURES = sorted(ROOT.glob("tests/snapshots/v*/*.snapshot"))
 

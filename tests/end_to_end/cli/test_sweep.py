@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import DEADLINE, ROOT, eventually, frames, orrery
+from conftest import ROOT, frames, orrery
 from served import Server
+from waiting import DEADLINE, eventually
 
 GROWTH = {
     "dt": 0.1,

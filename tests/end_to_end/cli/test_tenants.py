@@ -5,8 +5,9 @@ from pathlib import Path
 from ssl import create_default_context
 
 import pytest
-from conftest import DEADLINE, orrery
-from served import METHODS, SWING, Client, Code, Server, eventually, refusal
+from conftest import orrery
+from served import METHODS, SWING, Client, Code, Server, refusal
+from waiting import DEADLINE, eventually
 
 TOKENS = "\ufeff# The team\r\nann-1 ann\r\n  ann-2\tann  # her laptop\n\nbob-1 bob\nloner-1\nloner-2"
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import DEADLINE, eventually, frames, need
+from conftest import frames, need
 from meshes import ODD_NAMES, is_watertight, oddly_named, volume
 from orrery import connect
+from waiting import DEADLINE, eventually
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,8 @@ import subprocess
 import textwrap
 from pathlib import Path
 
-from conftest import DEADLINE, ROOT
+from conftest import ROOT
+from waiting import DEADLINE
 
 PAGE = (ROOT / "docs/extending.md").read_text()
 

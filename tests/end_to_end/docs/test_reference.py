@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import DEADLINE, ROOT
+from conftest import ROOT
+from waiting import DEADLINE
 
 TOYS = r"""
 // Toys. They are small.

@@ -4,7 +4,8 @@ from pathlib import Path
 import numpy as np
 import orrery
 import pytest
-from conftest import ROOT, eventually
+from conftest import ROOT
+from waiting import eventually
 
 pytestmark = pytest.mark.filterwarnings("ignore::orrery.SceneWarning")
 

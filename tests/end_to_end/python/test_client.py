@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import orrery
 import pytest
-from conftest import ROOT, SCENE, eventually, frames
+from conftest import ROOT, SCENE, frames
 from conftest import orrery as cli
+from waiting import eventually
 
 FALL = {"dt": 0.01, "bodies": [{"name": "ball", "mass": 2, "shape": {"sphere": {"radius": 0.1}}}]}
 

@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 import orrery
 import pytest
-from conftest import ROOT, eventually
+from conftest import ROOT
 from conftest import orrery as cli
 from dask_fleet import Fleet
 from orrery.fleet import common_target
+from waiting import eventually
 
 VISCOSITIES = np.geomspace(1e-6, 1e-2, 20)
 VARY = {"liquids[0].viscosity": VISCOSITIES, "gravity": [[0, 0, -z] for z in range(1, 11)]}

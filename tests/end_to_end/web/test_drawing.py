@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from selenium.webdriver import ActionChains
 from selenium.webdriver.support.select import Select
-from served import SWING, eventually
+from served import SWING
+from waiting import eventually
 
 pytest_plugins = ["browser"]
 

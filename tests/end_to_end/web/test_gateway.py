@@ -10,8 +10,8 @@ import subprocess
 import urllib.parse
 from pathlib import Path
 
-from conftest import DEADLINE
-from served import METHODS, SWING, Server, api, eventually, message
+from served import METHODS, SWING, Server, api, message
+from waiting import DEADLINE, eventually
 
 WEB = {"Content-Type": "application/grpc-web+proto"}
 SERVICE = "/orrery.v1.SimulationService/"

@@ -7,9 +7,10 @@ import signal
 import subprocess
 from pathlib import Path
 
-from conftest import DEADLINE, ROOT
+from conftest import ROOT
 from selenium.webdriver import ActionChains, Keys
-from served import SWING, Server, api, eventually, free_address
+from served import SWING, Server, api, free_address
+from waiting import DEADLINE, eventually
 
 pytest_plugins = ["browser"]
 
