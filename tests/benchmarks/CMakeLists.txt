@@ -22,9 +22,6 @@ target_link_libraries(cvode_stiff PRIVATE sundials_cvode sundials_nvecserial)
 add_executable(orrery-bench-liquid liquid.cc)
 target_link_libraries(orrery-bench-liquid PRIVATE orrery_client orrery_scene_file orrery_test_support absl::str_format)
 
-add_executable(orrery-bench-accuracy accuracy.cc ../physics/liquid/experiments.cc ../physics/liquid/test_tank.cc)
-target_link_libraries(orrery-bench-accuracy PRIVATE orrery_liquid absl::str_format)
-
 add_executable(orrery-bench-transport transport.cc)
 target_link_libraries(orrery-bench-transport PRIVATE orrery_client orrery_grpc orrery_scene_file orrery_test_support
                                                      absl::str_format)
@@ -34,9 +31,16 @@ target_compile_options(orrery-bench-projection PRIVATE -O3 -march=native)
 target_compile_definitions(orrery-bench-projection PRIVATE EIGEN_DONT_PARALLELIZE)
 target_link_libraries(orrery-bench-projection PRIVATE orrery_grid_fluid Eigen3::Eigen absl::str_format)
 
+add_executable(orrery-bench-step step.cc)
+target_link_libraries(orrery-bench-step PRIVATE orrery_world orrery_scene_file absl::str_format CLI11::CLI11)
+
+add_executable(orrery-bench-peak peak.cc)
+target_include_directories(orrery-bench-peak PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(orrery-bench-peak PRIVATE -O3 -march=native -ffp-contract=fast -Wno-psabi)
+
 add_custom_target(benchmarks)
 add_dependencies(benchmarks orrery textbook_mpm textbook_pbf odeint_lorenz cvode_stiff orrery-bench-liquid
-                 orrery-bench-accuracy orrery-bench-projection orrery-bench-transport)
+                 orrery-bench-peak orrery-bench-projection orrery-bench-step orrery-bench-transport)
 
 # Peers that are not installed are left out. ./dev bench puts Jolt in this folder.
 pkg_check_modules(Bullet QUIET IMPORTED_TARGET bullet)

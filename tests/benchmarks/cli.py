@@ -1,6 +1,7 @@
 """Runs scenes through the CLI for the benchmarks, whose first argument is the folder of the programs."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -8,7 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 BIN = Path(sys.argv[1])
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
 
 def orrery(*arguments, scene=None):
@@ -19,6 +19,13 @@ def orrery(*arguments, scene=None):
 def frames(scene, *flags):
     output = orrery("run", "-", "--jsonl", "--quiet", *flags, scene=scene)
     return [json.loads(line) for line in output.splitlines()]
+
+
+def stepped(scene, *flags, under=()):
+    """What the steps take with no server. `under` is a profiler's command."""
+    command = [*under, BIN / "orrery-bench-step", "-", *map(str, flags)]
+    environment = {**os.environ, "GOMP_SPINCOUNT": "3000"}  # as the server sets it
+    return json.loads(subprocess.check_output(command, input=json.dumps(scene), text=True, env=environment))
 
 
 @contextmanager

@@ -5,35 +5,23 @@ import sys
 
 import numpy as np
 from cli import BIN, frames
+from solver_scenes import cloth
 
 ROUNDS = int(sys.argv[2]) if len(sys.argv) > 2 else 5
 POINTS, STEPS = 128, 60
 
 
-def scene(points=POINTS, steps=STEPS, self_collision=False):
-    rectangle = {"origin": [0, 0, 0], "u": [1, 0, 0], "v": [0, 1, 0], "points": [points, points]}
-    return {
-        "steps": steps,
-        "cloths": [
-            {
-                "rectangle": rectangle,
-                "damping": 0.02,
-                "pins": [0, points - 1],
-                "self_collision": self_collision,
-            }
-        ],
-    }
-
-
 def our_stretch():
-    run = frames(scene(), "--arrays", "position")[1:]
+    run = frames(cloth(POINTS, STEPS), "--arrays", "position")[1:]
     at = np.array([frame["groups"]["cloth0"]["position"] for frame in run]).reshape(-1, POINTS, POINTS, 3)
     lengths = [np.linalg.norm(np.diff(at, axis=axis), axis=3) for axis in (1, 2)]
     return np.mean([abs(length * (POINTS - 1) - 1).mean() for length in lengths])
 
 
-def ours(threads, **options):
-    last = frames(scene(**options), "--threads", threads, "--every", 1000, "--arrays", "none")[-1]
+def ours(threads, points=POINTS, steps=STEPS, self_collision=False):
+    last = frames(
+        cloth(points, steps, self_collision), "--threads", threads, "--every", 1000, "--arrays", "none"
+    )[-1]
     return last["compute_seconds"] / last["step"], last["diagnostics"]["cloth0"]["substeps"] / last["step"]
 
 

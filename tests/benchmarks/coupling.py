@@ -7,10 +7,11 @@ import time
 from pathlib import Path
 
 import numpy as np
-from cli import EXAMPLES, new_server, orrery
+from cli import new_server, orrery
+from solver_scenes import example
 
 ROUNDS = int(sys.argv[2]) if len(sys.argv) > 2 else 3
-DAM = json.loads((EXAMPLES / "dam_break_large.json").read_text())
+DAM = example("dam_break_large")
 
 
 def write_obj(path, place, rows=250, columns=200):

@@ -5,9 +5,9 @@ import time
 
 from cli import BIN, frames, peak_bytes
 from scipy.integrate import solve_ivp
+from solver_scenes import LORENZ, equations
 
 ROUNDS = 5
-LORENZ = ["10 * (y - x)", "x * (28 - z) - y", "x * y - 8 / 3 * z"]
 EARTH, MOON = "((x + 0.012277471)**2 + y**2)**1.5", "((x - 0.987722529)**2 + y**2)**1.5"
 ARENSTORF = [
     "z",
@@ -47,15 +47,6 @@ PROBLEMS = [
 ]
 
 
-def scene_of(rates, start, dt, steps, integrator, copies=1):
-    variables = [{"name": n, "initial": s, "rate": r} for n, s, r in zip("xyzw", start, rates, strict=False)]
-    return {
-        "dt": dt,
-        "steps": steps,
-        "equations": [{"name": "s", "copies": copies, "variables": variables, "integrator": integrator}],
-    }
-
-
 def last_frame(scene, *flags):
     return frames(scene, "--every", scene["steps"], *flags)[-1]
 
@@ -71,7 +62,7 @@ def many_copies():
         for substeps, threads in [(10, 1), (10, 2), (1, 1), (1, 2)]:
             integrator = {"method": "rk4", "substeps": substeps}
             start = ["1 + i * 1e-6", 1, 1]
-            scene = scene_of(LORENZ, start, h * substeps, steps // substeps, integrator, copies)
+            scene = equations(LORENZ, start, h * substeps, steps // substeps, integrator, copies)
             frame = last_frame(scene, "--threads", threads, "--stride", copies - 1)
             results[substeps, f"orrery, threads: {threads}"] = (
                 frame["compute_seconds"],
@@ -87,7 +78,7 @@ def many_copies():
 
 def memory():
     def peak(copies):
-        scene = scene_of(LORENZ, [1, 1, 1], 0.01, 10, {"method": "rk4"}, copies)
+        scene = equations(LORENZ, [1, 1, 1], 0.01, 10, {"method": "rk4"}, copies)
         return peak_bytes(scene, "--every", 10, "--arrays", "none")
 
     print(f"  the server's peak memory grows by {(peak(1_000_000) - peak(1)) / 24e6:.2f}x the state")
@@ -134,7 +125,7 @@ def single_problems():
         theirs = {"dopri5": "RK45", "dop853": "DOP853", "radau5": "Radau"}[method]
         our_time = their_time = float("inf")
         for _ in range(ROUNDS):
-            scene = scene_of(rates, start, duration, 1, {"method": method, "rtol": rtol, "atol": atol})
+            scene = equations(rates, start, duration, 1, {"method": method, "rtol": rtol, "atol": atol})
             frame = last_frame(scene, "--threads", 1)
             our_time = min(our_time, frame["compute_seconds"])
             began = time.perf_counter()

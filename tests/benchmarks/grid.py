@@ -4,24 +4,9 @@ import subprocess
 import sys
 
 from cli import BIN, frames, peak_bytes
+from solver_scenes import swirl
 
 ROUNDS = int(sys.argv[2]) if len(sys.argv) > 2 else 5
-
-
-def swirl(cells):
-    """Hot smoke in a box, stirred around a ball, for about ten substeps."""
-    return {
-        "dt": 2.5 / cells,
-        "steps": 1,
-        "domain": {"min": [0, 0, 0], "max": [1, 1, 1]},
-        "bodies": [{"fixed": True, "position": [0.5, 0.5, 0.6], "shape": {"sphere": {"radius": 0.12}}}],
-        "grid_fluid": {
-            "cells": [cells] * 3,
-            "initial_velocity": ["sin(9 * y + 3 * z)", "cos(7 * x * z)", "sin(11 * x) * cos(5 * y)"],
-            "initial_smoke": "x * y",
-            "initial_temperature": "50 * x * z",
-        },
-    }
 
 
 def run(cells, threads):

@@ -1,9 +1,11 @@
-// The 96,000-particle dam break on a real server, against textbook_pbf, and at ten times the size.
-// Usage: orrery-bench-liquid [SIMULATED SECONDS]
+// 96,000 particles on a real server: against textbook_pbf, with and without frames, and at ten times the
+// size. Usage: orrery-bench-liquid [SIMULATED SECONDS]
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdio>
 #include <limits>
+#include <numeric>
 #include <set>
 #include <stdexcept>
 
@@ -32,6 +34,10 @@ v1::Scene DamBreak(const std::vector<std::string>& changes = {}) {
   return ReadSceneFile(ORRERY_SOURCE_DIR "/examples/dam_break_large.json", changes).value().scene;
 }
 
+void Require(const absl::Status& status) {
+  if (!status.ok()) throw std::runtime_error(status.ToString());
+}
+
 Result RunOurs(const v1::Scene& scene, double duration, int threads) {
   test::TestServer server({"--threads", std::to_string(threads)});
   const Client client(server.address());
@@ -45,11 +51,10 @@ Result RunOurs(const v1::Scene& scene, double duration, int threads) {
   request.set_session_id(client.CreateSession(scene).value().session().id());
   request.set_steps(std::lround(duration / scene.dt()));
   v1::Frame last;
-  const absl::Status status = client.Run(request, [&](const v1::Layout& /*layout*/, v1::Frame frame) {
+  Require(client.Run(request, [&](const v1::Layout& /*layout*/, v1::Frame frame) {
     last = std::move(frame);
     return absl::OkStatus();
-  });
-  if (!status.ok()) throw std::runtime_error(status.ToString());
+  }));
 
   const auto& totals = last.groups().at("water").diagnostics();
   Result result{last.compute_seconds(), totals.at("count"), totals.at("substeps"), totals.at("iterations")};
@@ -90,8 +95,7 @@ void Print(const std::string& name, const Result& r) {
                r.front, r.mean_height);
 }
 
-void CompareWithTextbook(double duration, int cores) {
-  const v1::Scene scene = DamBreak();
+void CompareWithTextbook(const std::string& name, const v1::Scene& scene, double duration, int cores) {
   std::map<int, Result> ours, textbook;
   for (int round = 0; round < kRounds; ++round) {
     for (const int threads : std::set{1, std::min(cores, 2), cores}) {
@@ -100,7 +104,7 @@ void CompareWithTextbook(double duration, int cores) {
     }
   }
   absl::PrintF("  %-26s  seconds  substeps  iterations  front m  mean height m\n",
-               absl::StrCat(duration, " s, 96,000 particles"));
+               absl::StrCat(name, ", ", duration, " s"));
   for (const auto& [threads, result] : textbook)
     Print(absl::StrCat("textbook_pbf, threads: ", threads), result);
   for (const auto& [threads, result] : ours) Print(absl::StrCat("orrery, threads: ", threads), result);
@@ -108,6 +112,37 @@ void CompareWithTextbook(double duration, int cores) {
     absl::PrintF("  threads: %d: %.2fx textbook_pbf, and %.2fx one thread\n", threads,
                  textbook[threads].seconds / result.seconds, ours[1].seconds / result.seconds);
   }
+}
+
+// The wall time of a client that takes every frame, and of one that takes none. Their sessions take a few
+// steps in turn, so that both meet the same noise, and each turn counts with its best round.
+void CompareStreaming(int threads) {
+  constexpr int kTurns = 5, kSteps = 4;
+  const test::TestServer server({"--threads", std::to_string(threads)});
+  const Client client(server.address());
+  std::array<std::array<double, kTurns>, 2> best;
+  for (auto& turns : best) turns.fill(std::numeric_limits<double>::infinity());
+  size_t bytes = 0;
+  for (int round = 0; round < kRounds; ++round) {
+    std::array<v1::RunRequest, 2> requests;
+    for (v1::RunRequest& request : requests) {
+      request.set_session_id(client.CreateSession(DamBreak()).value().session().id());
+      request.set_steps(kSteps);
+    }
+    requests[0].set_every(kSteps);
+    requests[0].add_arrays("none");
+    const auto take = [&](const v1::Layout& /*layout*/, const v1::Frame& frame) {
+      bytes = std::max(bytes, frame.ByteSizeLong());
+      return absl::OkStatus();
+    };
+    for (int turn = 0; turn < kTurns; ++turn) {
+      for (size_t i = 0; i < requests.size(); ++i)
+        best[i][turn] = std::min(best[i][turn], Seconds([&] { Require(client.Run(requests[i], take)); }));
+    }
+  }
+  const auto total = [](const auto& turns) { return std::accumulate(turns.begin(), turns.end(), 0.0); };
+  absl::PrintF("  threads: %d: %.2f s with no frames, and %.3fx that with every frame of %.1f MB\n", threads,
+               total(best[0]), total(best[1]) / total(best[0]), 1e-6 * static_cast<double>(bytes));
 }
 
 void CompareSizes() {
@@ -135,6 +170,10 @@ int main(int argc, char** argv) {
   absl::PrintF("Liquid, on %s with %s, best of %d\n", orrery::bench::CpuName(), info.simd_target(),
                orrery::bench::kRounds);
   std::fflush(stdout);
-  orrery::bench::CompareWithTextbook(argc > 1 ? std::stod(argv[1]) : 0.2, info.threads());
+  const double duration = argc > 1 ? std::stod(argv[1]) : 0.2;
+  orrery::bench::CompareWithTextbook("dam break", orrery::bench::DamBreak(), duration, info.threads());
+  orrery::bench::CompareWithTextbook("still water", orrery::bench::DamBreak({"domain.max[0]=0.4"}), duration,
+                                     info.threads());
+  for (const int threads : std::set{1, info.threads()}) orrery::bench::CompareStreaming(threads);
   orrery::bench::CompareSizes();
 }

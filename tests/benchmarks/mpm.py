@@ -1,24 +1,12 @@
 """The material point method against a textbook program. Usage: mpm.py BIN_FOLDER [ROUNDS [PART...]]"""
 
-import json
 import subprocess
 import sys
 
-from cli import BIN, EXAMPLES, frames, peak_bytes
+from cli import BIN, frames, peak_bytes
+from solver_scenes import MPM_MODELS, mpm_block
 
 ROUNDS = int(sys.argv[2]) if len(sys.argv) > 2 else 5
-SOLID = {"youngs_modulus": 1e5, "poisson_ratio": 0.3}
-
-MODELS = {"water": {"bulk_modulus": 1e5}, "elastic": SOLID, "sand": {**SOLID, "friction_degrees": 30}}
-
-
-def block(name, cell_size=0.01, **fields):
-    scene = {**json.loads((EXAMPLES / "mpm_block.json").read_text()), **fields}
-    material = scene["mpm"]["materials"][0]
-    del material["water"]
-    material[name] = MODELS[name]
-    scene["mpm"]["cell_size"] = cell_size
-    return scene
 
 
 def ours(scene, threads):
@@ -34,7 +22,7 @@ def textbook(name):
 
 
 def contest(name):
-    rounds = [(textbook(name), ours(block(name), 1), ours(block(name), 2)) for _ in range(ROUNDS)]
+    rounds = [(textbook(name), ours(mpm_block(name), 1), ours(mpm_block(name), 2)) for _ in range(ROUNDS)]
     theirs, one, two = map(min, zip(*rounds, strict=True))
     print(f"{name}, best of {ROUNDS}")
     for label, result, ratio in [
@@ -47,9 +35,9 @@ def contest(name):
 
 
 def size():
-    scenes = [block("water", cell_size, steps=4) for cell_size in (0.01, 0.32 / 69)]
+    scenes = [mpm_block("water", cell_size, steps=4) for cell_size in (0.01, 0.32 / 69)]
     small, large = map(min, zip(*([ours(scene, 1) for scene in scenes] for _ in range(ROUNDS)), strict=True))
-    empty = peak_bytes(block("water", 0.25, steps=1))
+    empty = peak_bytes(mpm_block("water", 0.25, steps=1))
     costs = [seconds / substeps / count for seconds, substeps, _, count in (small, large)]
     for scene, cost, (*_, count) in zip(scenes, costs, (small, large), strict=True):
         alone, streaming = (
@@ -62,5 +50,5 @@ def size():
         )
 
 
-for part in sys.argv[3:] or [*MODELS, "size"]:
+for part in sys.argv[3:] or [*MPM_MODELS, "size"]:
     size() if part == "size" else contest(part)

@@ -1,27 +1,21 @@
-// The grid fluid's projection from nothing, against Eigen and against the machine's memory. One thread.
+// The grid fluid's projection from nothing, against Eigen. One thread.
 #include "server/physics/grid/projection.h"
 
 #include <Eigen/IterativeLinearSolvers>
-#include <chrono>
 
 #include "absl/strings/str_format.h"
 #include "server/physics/core/random.h"
+#include "tests/benchmarks/bench.h"
 
 namespace orrery::grid {
 namespace {
 
-constexpr int kRounds = 5;
+using bench::kRounds;
+using bench::Seconds;
 
 // What each pass must read and write if it holds its planes in the cache: the two of a cycle on all levels,
 // and the two of conjugate gradients; measuring twice, and correcting.
 constexpr double kBytesOfCycle = (8 + 12) * 8.0 / 7 + 16 + 24, kBytesOfProjection = 2 * 16 + 28;
-
-template <typename Work>
-double Seconds(const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
 
 // A unit cube that is open at one side, with a velocity that has divergence on every scale.
 class Cube {
@@ -102,17 +96,6 @@ class Cube {
   Projection projection_{space_, boundary_, obstacles_, multigrid_};
 };
 
-// STREAM's triad (McCalpin 1995), in bytes a second.
-double Bandwidth() {
-  constexpr Eigen::Index kSize = 1 << 26;
-  Eigen::VectorXf a = Eigen::VectorXf::Zero(kSize);
-  const Eigen::VectorXf b = Eigen::VectorXf::Ones(kSize), c = Eigen::VectorXf::Constant(kSize, 2);
-  double best = HUGE_VAL;
-  for (int round = 0; round < 2 * kRounds; ++round)
-    best = std::min(best, Seconds([&] { a = b + a[round] * c; }));
-  return a.sum() > 0 ? 12 * kSize / best : 0;
-}
-
 void Contest(int cells) {
   Cube cube(cells);
   Eigen::ConjugateGradient<Eigen::SparseMatrix<float>, Eigen::Lower | Eigen::Upper,
@@ -129,14 +112,12 @@ void Contest(int cells) {
     Eigen::VectorXf solution;
     theirs = std::min(theirs, Seconds([&] { solution = eigen.solve(right); }));
   }
-  const double rate = (kBytesOfProjection + cycles * kBytesOfCycle) * std::pow(cells, 3) / ours,
-               bandwidth = Bandwidth();
+  const double rate = (kBytesOfProjection + cycles * kBytesOfCycle) * std::pow(cells, 3) / ours;
   absl::PrintF("%d^3 to a residual of %.2g, best of %d\n", cells, eigen.tolerance(), kRounds);
   absl::PrintF("  Eigen   %7.3f s  %d iterations, after %.1f s of factoring\n", theirs, eigen.iterations(),
                factoring);
   absl::PrintF("  Orrery  %7.3f s  %.0f cycles, %.1fx Eigen\n", ours, cycles, theirs / ours);
-  absl::PrintF("  that moves %.1f GB/s, %.0f%% of the triad's %.1f\n", rate / 1e9, 100 * rate / bandwidth,
-               bandwidth / 1e9);
+  absl::PrintF("  that moves %.1f GB/s\n", rate / 1e9);
 }
 
 }  // namespace
