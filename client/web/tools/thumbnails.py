@@ -10,7 +10,8 @@ from pathlib import Path
 
 from browser import Browser
 from PIL import Image, ImageOps
-from served import BIN, ROOT, Server, api, eventually
+from served import BIN, ROOT, Server, api
+from waiting import eventually
 
 FOLDER = ROOT / "client/web/public/thumbnails"
 SHARE_OF_RUN = 0.4
