@@ -138,6 +138,7 @@ int Serve(const Flags& flags, int signals) {
             << std::endl;
   WaitForStop(signals, flags.exit_with_stdin, service);
   Log(LogLevel::kInfo, "stopping");
+  if (*http) (*http)->RefuseCalls();
   return 0;
 }
 

@@ -99,8 +99,8 @@ class Relay {
     requests_.emplace_back(&slice, 1);
   }
 
-  bool Run(const std::shared_ptr<grpc::Channel>& channel, httplib::DataSink& sink) {
-    if (status_.ok()) Call(channel, sink);
+  bool Run(Gate& gate, httplib::DataSink& sink) {
+    if (status_.ok()) Call(gate, sink);
     if (has_left_ || !Send(Trailers(status_), sink)) return false;
     sink.done();
     return true;
@@ -130,11 +130,17 @@ class Relay {
   }
 
   // The next answer is read only when the last has been sent, so flow control reaches back to the session.
-  void Call(const std::shared_ptr<grpc::Channel>& channel, httplib::DataSink& sink) {
+  void Call(Gate& gate, httplib::DataSink& sink) {
+    std::unique_lock lock(gate.mutex);
+    if (!gate.channel) {
+      status_ = {grpc::UNAVAILABLE, "the server is shutting down"};
+      return;
+    }
     grpc::CompletionQueue queue;
-    const auto call = grpc::GenericStub(channel).PrepareCall(&context_, method_, &queue);
+    const auto call = grpc::GenericStub(gate.channel).PrepareCall(&context_, method_, &queue);
     grpc::ByteBuffer answer;
     call->StartCall(Tag(kStarted));
+    lock.unlock();
     for (int pending = 1; pending > 0;) {
       void* tag = nullptr;
       bool ok = false;
@@ -182,9 +188,8 @@ bool IsGrpcWeb(const httplib::Request& request) {
          request.path.size() < 200 && std::ranges::all_of(request.path, is_plain);
 }
 
-void AnswerGrpcWeb(const httplib::Request& request, const httplib::ContentReader& body,
-                   const std::shared_ptr<grpc::Channel>& channel, Service& service,
-                   httplib::Response& response) {
+void AnswerGrpcWeb(const httplib::Request& request, const httplib::ContentReader& body, Gate& gate,
+                   Service& service, httplib::Response& response) {
   const bool is_text = request.get_header_value("Content-Type").starts_with("application/grpc-web-text");
   const auto relay = std::make_shared<Relay>(request.path, is_text);
   relay->ReadHeaders(request);
@@ -199,7 +204,7 @@ void AnswerGrpcWeb(const httplib::Request& request, const httplib::ContentReader
   response.set_header("X-Accel-Buffering", "no");
   response.set_chunked_content_provider(
       is_text ? "application/grpc-web-text+proto" : "application/grpc-web+proto",
-      [relay, channel](size_t /*offset*/, httplib::DataSink& sink) { return relay->Run(channel, sink); });
+      [relay, &gate](size_t /*offset*/, httplib::DataSink& sink) { return relay->Run(gate, sink); });
 }
 
 }  // namespace orrery::http

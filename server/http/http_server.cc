@@ -50,7 +50,7 @@ class Listener final : public HttpServer, private httplib::Server {
       return Answer(request, response) ? HandlerResponse::Handled : HandlerResponse::Unhandled;
     });
     Post(".*", [this](const Request& request, Response& response, const httplib::ContentReader& body) {
-      AnswerGrpcWeb(request, body, channel_, service_, response);
+      AnswerGrpcWeb(request, body, gate_, service_, response);
     });
   }
 
@@ -74,11 +74,13 @@ class Listener final : public HttpServer, private httplib::Server {
   }
 
   void Serve(std::shared_ptr<grpc::Channel> channel) override {
-    channel_ = std::move(channel);
+    gate_.Set(std::move(channel));
     thread_ = std::thread([this] { listen_after_bind(); });
     // Before that, it would not notice a stop.
     while (!is_running()) std::this_thread::sleep_for(100us);
   }
+
+  void RefuseCalls() override { gate_.Set(nullptr); }
 
   const std::string& url() const override { return url_; }
 
@@ -166,7 +168,7 @@ class Listener final : public HttpServer, private httplib::Server {
   const Pages pages_;
   Service& service_;
   std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> tls_{nullptr, SSL_CTX_free};
-  std::shared_ptr<grpc::Channel> channel_;
+  Gate gate_;
   std::string url_;
   std::thread thread_;
 

@@ -23,6 +23,9 @@ class HttpServer {
 
   virtual void Serve(std::shared_ptr<grpc::Channel> channel) = 0;
 
+  // It must be told before the channel's server is shut down. Calls that are under way go on.
+  virtual void RefuseCalls() = 0;
+
   // With the real port, as in "http://127.0.0.1:8080".
   virtual const std::string& url() const = 0;
 };

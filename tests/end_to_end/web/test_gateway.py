@@ -8,6 +8,7 @@ import ssl
 import struct
 import subprocess
 import urllib.parse
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from served import METHODS, SWING, Server, api, message
@@ -100,6 +101,24 @@ def test_tokens_and_limits_hold_and_a_caller_that_leaves_frees_its_stream():
         )
         stalled.read(1)
         server.stop()
+
+
+def test_it_stops_cleanly_while_calls_keep_coming():
+    def pester(server, codes):
+        try:
+            while True:
+                codes.append(call(server, "GetServerInfo")[1])
+        except (OSError, IndexError, http.client.HTTPException):
+            return
+
+    for _ in range(15):
+        codes = []
+        with serve() as server, ThreadPoolExecutor() as pool:
+            for _ in range(4):
+                pool.submit(pester, server, codes)
+            eventually(lambda codes=codes: len(codes) > 20)
+            server.stop()
+        assert set(codes) <= {0, 1, 14}
 
 
 def test_pages_of_other_origins_cannot_drive_it():
