@@ -157,8 +157,9 @@ class Server(contextlib.AbstractContextManager):
         return Client(self.address, token)
 
     def log_text(self):
-        self.errors.seek(0)
-        return self.errors.read()
+        # A seek would move the place that the server shares, and its next line would move that back.
+        file = self.errors.fileno()
+        return os.pread(file, os.fstat(file).st_size, 0).decode(errors="replace")
 
     def log(self, event):
         lines = [json.loads(line) for line in self.log_text().split("\n")[:-1]]
