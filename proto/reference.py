@@ -132,7 +132,7 @@ class Api:
                 for child in neighbours(name):
                     visit(child)
 
-        held = {child for name in names for child in neighbours(name)}
+        held = {child for name in names for child in neighbours(name) if child != name}
         for name in sorted(names, key=lambda name: (name in held, self.types[name].place)):
             visit(name)
         return files
@@ -221,7 +221,7 @@ class Page:
         yield from paragraphs(rest)
         yield f"Source: [{Path(file).name}](../../proto/{file})."
         for service in self.api.services:
-            if service.file == file:
+            if service.file == file and self.name == "api.md":
                 yield from self.service(service)
         for name in self.files[file]:
             yield from self.message_or_enum(name)

@@ -27,7 +27,7 @@ target_link_libraries(orrery-bench-transport PRIVATE orrery_client orrery_grpc o
                                                      absl::str_format)
 
 add_executable(orrery-bench-projection projection.cc)
-target_compile_options(orrery-bench-projection PRIVATE -O3 -march=native)
+target_compile_options(orrery-bench-projection PRIVATE -O3 -march=native $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 target_compile_definitions(orrery-bench-projection PRIVATE EIGEN_DONT_PARALLELIZE)
 target_link_libraries(orrery-bench-projection PRIVATE orrery_grid_fluid Eigen3::Eigen absl::str_format)
 

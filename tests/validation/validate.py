@@ -350,6 +350,7 @@ def main() -> None:
         for name, file in files.items():
             record(name, arguments.build, file)
     sections = {name: load(name, file) for name, file in files.items()}
+    (DOCS / "validation").mkdir(exist_ok=True)
     page = DOCS / "validation.md"
     text = page.read_text(encoding="utf-8")
     for name, section in sections.items():
