@@ -21,7 +21,7 @@ void ExpectGhiasCentreLines(int cells, double reynolds, double time, double boun
                    .setup = absl::StrCat(cells, "² cells"),
                    .against = "Ghia, Ghia and Shin's centre lines (1982)",
                    .x = "place on the line / the side",
-                   .y = "speed across the line / the lid's"});
+                   .y = "velocity across the line / the lid's"});
   const GridScene scene = Cavity(cells, reynolds, time);
   const std::vector<Vec3> velocities = scene.Start().Step().Rows("velocity");
   double worst = 0;
@@ -108,7 +108,7 @@ TEST(GridAccuracy, ATaylorGreenVortexDecaysAtItsRateToSecondOrder) {
 
 TEST(GridAccuracy, ADriftingVortexAndItsPressureConvergeAtSecondOrder) {
   Comparison plot({.title = "Drifting vortex",
-                   .setup = "ν of 0.01 and 1",
+                   .setup = "ν of 0.01 and 1; the velocity at 1 s, and the pressure at the start",
                    .against = "the Taylor-Green vortex in a stream",
                    .x = "cells along a side",
                    .y = "largest error (m/s, Pa)",
@@ -227,7 +227,7 @@ TEST(GridAccuracy, AWallThatSwingsDrivesStokesLayer) {
                    .setup = "80 cells deep, after eight periods",
                    .against = "Stokes's layer",
                    .x = "distance from the wall (m)",
-                   .y = "speed / the wall's largest"});
+                   .y = "velocity / the wall's largest"});
   plot.Reference("Stokes", Sampled(0, 2, stokes));
   plot.Simulated("Orrery", profile);
   plot.ExpectBelow("largest error, of the wall's speed", Largest(errors), 0.005, As::kPercent);

@@ -69,9 +69,9 @@ TEST(GridAccuracy, ACylinderAtRe100ShedsVorticesAtItsStrouhalNumber) {
                    .y = "coefficient"});
   plot.Simulated("drag", drags);
   plot.Simulated("lift", lifts);
-  for (const double peak : {3.23, 1.0}) plot.Reference("their peaks", Level(5, run.time(), peak));
+  for (const double peak : {3.23, 1.0}) plot.Reference("published peaks", Level(5, run.time(), peak));
   for (const int period : {0, 1, 2, 3})
-    plot.Reference("their period", {{rises.at(0) + period * 0.1 / 0.3, 0}}, Drawn::kDots);
+    plot.Reference("published period", {{rises.at(0) + period * 0.1 / 0.3, 0}}, Drawn::kDots);
   plot.ExpectNear("Strouhal number", 0.1 * 3 / (rises.at(3) - rises[0]), 0.3, 0.015);
   plot.ExpectNear("peak drag coefficient", drag, 3.23, 0.05 * 3.23);
   plot.ExpectNear("peak lift coefficient", lift, 1, 0.15);
@@ -111,7 +111,7 @@ TEST(GridAccuracy, CreepingFlowThroughAnArrayOfSpheresHasItsDrag) {
     if (bounded) {
       plot.ExpectNear("error where they fill 0.125", error, 0, 0.02, As::kPercent);
     } else {
-      plot.Report("at the other shares", error, As::kPercent);
+      plot.Report("error where they fill 0.027, 0.064, 0.216 and 0.343", error, As::kPercent);
     }
   }
   plot.Reference("Zick and Homsy", theirs, Drawn::kDots);

@@ -49,7 +49,7 @@ TEST(MpmAccuracy, AFreeBarRingsAtItsPeriodAndConverges) {
                    .setup = "30 and 60 cells long",
                    .against = "the period 2L/c",
                    .x = "time / (2L/c)",
-                   .y = "speed in the lowest mode / its first"});
+                   .y = "lowest mode's velocity / its first"});
   plot.Reference("cos(πct/L)", Sampled(0, 4.1, [](double t) { return std::cos(2 * kPi * t); }));
   plot.Simulated("30 cells", coarse.swing);
   plot.Simulated("60 cells", fine.swing);
@@ -244,13 +244,13 @@ TEST(MpmAccuracy, AStirredTankKeepsItsVolume) {
     levels.emplace_back(second, Mean(run.Step().Rows("position")).z / 0.05);
   Comparison plot({.title = "Stirred tank of water",
                    .setup = "5 cells deep",
-                   .against = "its level, which its weight lowers by 2ρgH/(3K)",
+                   .against = "its centre of mass, which its weight lowers by 2ρgH/(3K)",
                    .x = "time (s)",
                    .y = "height of the centre of mass / its first"});
   const double squeezed = 2 * 1000 * kG * 0.1 / (3 * 2e5);
   plot.Reference("at rest under its weight", Level(0, 10, 1 - squeezed));
   plot.Simulated("Orrery", levels, Drawn::kJoinedDots);
-  plot.ExpectNear("change of level in 10 s", levels.back().second - 1, 0, 0.03, As::kPercent);
+  plot.ExpectNear("change of height in 10 s", levels.back().second - 1, 0, 0.03, As::kPercent);
   plot.Report("what its weight accounts for", -squeezed, As::kPercent);
 }
 

@@ -120,6 +120,8 @@ SECTIONS = {
 COLORS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#8c8c8c"]
 MARKERS = "osD^vPX"
 DASHES = [(4, 3), (1, 2)]
+COVERING = 0.055  # of a panel: curves whose ends are closer are taken to lie on each other
+MOST_TICKS = 6  # a logarithmic axis with no more cases has a tick at each
 LONGEST_LIST = 4  # of values in a cell; more become a range
 
 
@@ -197,8 +199,24 @@ def labels_of(panel: Comparison, reference: bool) -> list[str]:
     return list(dict.fromkeys(each["label"] for each in panel["series"] if each["reference"] == reference))
 
 
+def ends_of(panel: Comparison, label: str) -> list[float]:
+    """The x and y of the first and last points with that label, as shares of the panel's extent."""
+    ends = []
+    for axis, log in enumerate((panel["log_x"], panel["log_y"])):
+        values = [
+            (each["label"], math.log(point[axis]) if log else point[axis])
+            for each in panel["series"]
+            for point in each["points"]
+            if point[axis] > 0 or not log
+        ]
+        extent = max(value for _, value in values) - min(value for _, value in values) or 1
+        own = [value / extent for name, value in values if name == label] or [math.nan]
+        ends += [own[0], own[-1]]
+    return ends
+
+
 def style_of(series: Series, panel: Comparison) -> dict[str, Any]:
-    """References are black, and lie on top. Of Orrery's, earlier ones are thicker, so that none is hidden."""
+    """References are black, and lie on top. Each of Orrery's is thicker for each later one that covers it."""
     labels = labels_of(panel, series["reference"])
     index = labels.index(series["label"])
     style: dict[str, Any]
@@ -206,29 +224,41 @@ def style_of(series: Series, panel: Comparison) -> dict[str, Any]:
         dashes = (0, DASHES[index % len(DASHES)])
         style = dict(color="black", lw=1, ls=dashes, marker="o", ms=7, mfc="none", zorder=3)
     else:
-        below = (len(labels) - 1 - index) if len(labels) <= 4 else 0
-        size = (2.5 if len(series["points"]) > 100 else 4) + (1.5 * below if not series["line"] else 0)
-        style = dict(color=COLORS[index], lw=1.6 + 0.6 * below, ls="-", marker=MARKERS[index], ms=size)
+        ends = ends_of(panel, series["label"])
+        covers = sum(math.dist(ends, ends_of(panel, later)) < COVERING for later in labels[index + 1 :])
+        size = (2.5 if len(series["points"]) > 100 else 4.5) + 3.5 * covers
+        width = 1.6 + 1.4 * covers
+        style = dict(color=COLORS[index], lw=width, ls="-", marker=MARKERS[index], ms=size)
+        style["zorder"] = 2 if series["line"] else 2.5
     return style | ({} if series["line"] else {"ls": "none"}) | ({} if series["dots"] else {"marker": "none"})
 
 
 def draw_panel(axes: Any, letter: str, panel: Comparison) -> None:
     handles = {}
-    for series in sorted(panel["series"], key=lambda each: each["reference"]):
+    ordered = sorted(panel["series"], key=lambda each: each["reference"])
+    for index, series in enumerate(ordered):
+        if series in ordered[:index]:  # each case of a test may record the same reference
+            continue
         points = [point for point in series["points"] if point[1] > 0 or not panel["log_y"]]
         xs, ys = [point[0] for point in points], [point[1] for point in points]
         [handles[series["label"]]] = axes.plot(xs, ys, **style_of(series, panel))
     axes.set_title(f"({letter}) {panel['title']}", loc="left", fontweight="bold")
     axes.set(xlabel=panel["x"], ylabel=panel["y"])
+    if panel["x"].startswith("x ") and panel["y"].startswith("y "):  # a path in a plane keeps its shape
+        axes.set_aspect("equal", adjustable="datalim")
     if panel["log_y"]:
         axes.set_yscale("log")
     if panel["log_x"]:
         axes.set_xscale("log")
-        low, high = axes.get_xlim()
-        steps = (1, 2, 5) if high < 100 * low else (1,)
-        axes.xaxis.set_major_locator(matplotlib.ticker.LogLocator(subs=steps))
+        cases = sorted({point[0] for each in ordered if not each["reference"] for point in each["points"]})
+        if len(cases) <= MOST_TICKS:
+            axes.set_xticks(cases)
+        else:
+            axes.xaxis.set_major_locator(matplotlib.ticker.LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_formatter(matplotlib.ticker.NullFormatter())
+        axes.xaxis.set_minor_locator(matplotlib.ticker.NullLocator())
+    else:
+        axes.locator_params(axis="x", steps=[1, 2, 5, 10])
     axes.grid(color="#e8e8e8")
     columns = max(1, min(4, 66 // (6 + max(map(len, handles)))))
     axes.legend(handles.values(), handles, loc="upper center", bbox_to_anchor=(0.47, -0.2), ncol=columns)
@@ -242,6 +272,8 @@ def draw(panels: list[Comparison], file: Path) -> None:
             "axes.spines.top": False,
             "axes.spines.right": False,
             "axes.formatter.useoffset": False,
+            "figure.constrained_layout.h_pad": 0.1,
+            "figure.constrained_layout.w_pad": 0.1,
             "legend.frameon": False,
             "legend.fontsize": 8.5,
             "legend.columnspacing": 1,
@@ -249,7 +281,7 @@ def draw(panels: list[Comparison], file: Path) -> None:
         }
     )
     rows = math.ceil(len(panels) / 2)
-    picture = matplotlib.figure.Figure(figsize=(9.6, 3.4 * rows), dpi=100, layout="constrained")
+    picture = matplotlib.figure.Figure(figsize=(9.6, 3.6 * rows), dpi=100, layout="constrained")
     for index, panel in enumerate(panels):
         draw_panel(picture.add_subplot(rows, 2, index + 1), ascii_lowercase[index], panel)
     buffer = io.BytesIO()
@@ -277,6 +309,8 @@ def result_of(figure: Figure) -> str:
         digits = max(3, 1 + math.ceil(math.log10(abs(limits[0]) / limits[1])))
         return number(value, figure["percent"], digits)
     digits = 3 if abs(value) >= 1 else 2
+    if figure["bound"] == "below" and float(f"{value:.{digits}g}") >= limits[0]:
+        digits += 1  # or it would seem to break its bound
     return number(value, figure["percent"], digits, signed=figure["bound"] == "near")
 
 
