@@ -71,11 +71,11 @@ def count(scene, folder):
 
 def uses_vector_unit(instruction):
     """Plain loads and stores do not."""
-    return "mm" in instruction and not re.match(r"vmov|vp?broadcast.*\(", instruction)
+    return "mm" in instruction and not re.match(r"v?mov|vp?broadcast.*\(", instruction)
 
 
 def flops_of(instruction):
-    match = re.match(r"v(fn?m(?:add|sub)\d+|add|sub|mul|div|sqrt|min|max)([ps])([sd]) ", instruction)
+    match = re.match(r"v?(fn?m(?:add|sub)\d+|add|sub|mul|div|sqrt|min|max)([ps])([sd]) ", instruction)
     if not match:
         return 0
     lanes = 1 if match[2] == "s" else (32 if "ymm" in instruction else 16) // (4 if match[3] == "s" else 8)
@@ -84,7 +84,8 @@ def flops_of(instruction):
 
 def short_name(function):
     name = subprocess.check_output(["c++filt", "-p", function], text=True)
-    return re.sub(r"orrery::|N_AVX2::|\(anonymous namespace\)::", "", name.strip())[:110]
+    name = re.sub(r".*InvokeObject<", "", name)
+    return re.sub(r"orrery::|N_AVX2::|\(anonymous namespace\)::", "", name.strip()).split("(rigid::Model")[0]
 
 
 def report(name, scene, folder):
@@ -93,7 +94,8 @@ def report(name, scene, folder):
     timings = [sample(start, folder)[0] for _ in range(ROUNDS)]
     runs = count(start, folder)
     print(name)
-    for function, spent in whole.most_common(2):
+    ours = {function for function, _ in CODE.values()}
+    for function, spent in [each for each in whole.most_common() if each[0] in ours][:2]:
         own = [(CODE[at][1], times) for at, times in runs.items() if CODE.get(at, [None])[0] == function]
         best = min(timing[function] for timing in timings)
         instructions = sum(times for text, times in own if uses_vector_unit(text)) / best

@@ -36,6 +36,7 @@ SECTIONS = {
             "LiquidAccuracy.ATankSloshes*",
             "LiquidAccuracy.AShearWave*",
             "LiquidAccuracy.ADropOscillates*",
+            "LiquidAccuracy.DropsMerge*",
         ],
     ),
     "mpm": (

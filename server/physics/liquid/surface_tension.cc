@@ -20,10 +20,12 @@ namespace {
 
 // The grid is never stored whole. Each tile of space makes the part that its own particles need.
 constexpr int kTile = 12;
-constexpr int kReach = 3;  // a particle's force needs c at the nodes up to this far from it
+constexpr int kReach = 4;  // a particle's force needs c at the nodes up to this far from it
 constexpr int kSpill = 3;  // further nodes, which particles from outside write to and nothing reads
 constexpr int kSide = kTile + 1 + 2 * (kReach + kSpill);
 constexpr int kRow = kSide, kPlane = kSide * kSide;
+
+constexpr float kMostTravel = 1;  // of a particle in a substep, along an axis
 
 using Index = std::array<int, 3>;
 template <typename T>
@@ -49,6 +51,14 @@ struct Spline {
   float t;
 };
 
+// A surface is only two nodes thick, so plain differences pull less along the axes than across them, and
+// would make a drop an octahedron. These blur gradients sideways, and normals lengthways, to even that out.
+// Larger ones would leave a drop on the lattice that it started on, which damps its swings.
+constexpr float kSideways = 0.2f, kLengthways = 0.125f;
+
+// Differences flatten so steep a slope. This gives a drop Laplace's pressure.
+constexpr float kGain = 1.62f;
+
 // f'(c). It is 0 for c near 1, where the grain of the particles is all that varies.
 float SurfaceWeight(float c) {
   constexpr float kHalfWidth = 0.42f;
@@ -61,8 +71,8 @@ class Patch {
  public:
   Patch(const Float4& low, const Float4& high, const Float4& tank) : tank_(tank) {
     for (int axis = 0; axis < 3; ++axis) {
-      origin_[axis] = Spline(low[axis]).first - 1 - kSpill;
-      nodes_[axis] = Spline(high[axis]).first + 5 - origin_[axis] - kSpill;
+      origin_[axis] = Spline(low[axis]).first - 2 - kSpill;
+      nodes_[axis] = Spline(high[axis]).first + 6 - origin_[axis] - kSpill;
     }
     ForNodes(-kSpill, kSpill, [&](int node) { filled_[node] = 0; });
   }
@@ -82,12 +92,9 @@ class Patch {
   // Returns false when no surface passes through.
   bool FindForces() {
     bool any = false;
-    ForNodes(1, -1, [&](int node) {
-      const float* c = &filled_[node];
-      const float weight = SurfaceWeight(*c);
-      const float scale = weight > 0 ? weight * Curvature(node) / (2 * *c) : 0;
-      force_[node] = {scale * (c[1] - c[-1]), scale * (c[kRow] - c[-kRow]), scale * (c[kPlane] - c[-kPlane]),
-                      0};
+    ForNodes(2, -2, [&](int node) {
+      const float c = filled_[node], weight = SurfaceWeight(c);
+      force_[node] = weight > 0 ? ToFloat4(kGain * weight * Curvature(node) / c * Gradient(node)) : Float4{};
       any = any || weight > 0;
     });
     return any;
@@ -136,15 +143,33 @@ class Patch {
     }
   }
 
+  Vec3 Gradient(int node) const {
+    const auto along = [&](int step, int u, int v) {
+      const auto line = [&](int offset) {
+        return filled_[node + offset + step] - filled_[node + offset - step];
+      };
+      const auto sheet = [&](int offset) {
+        return line(offset) + kSideways * (line(offset - u) + line(offset + u) - 2 * line(offset));
+      };
+      return (sheet(0) + kSideways * (sheet(-v) + sheet(v) - 2 * sheet(0))) / 2;
+    };
+    return {along(1, kRow, kPlane), along(kRow, kPlane, 1), along(kPlane, 1, kRow)};
+  }
+
   // From the normals at the centres of the eight cells around the node.
   float Curvature(int node) const {
+    const auto along = [&](int step, int u, int v) {
+      const auto sheet = [&](int layer) {
+        const float* c = &filled_[node + layer * step];
+        return c[0] + c[u] + c[v] + c[u + v];
+      };
+      return (1 - 3 * kLengthways) * (sheet(1) - sheet(0)) + kLengthways * (sheet(2) - sheet(-1));
+    };
     float divergence = 0;
     for (int cell = 0; cell < 8; ++cell) {
       const int x = (cell & 1) != 0 ? 1 : -1, y = (cell & 2) != 0 ? kRow : -kRow,
                 z = (cell & 4) != 0 ? kPlane : -kPlane;
-      const float* c = &filled_[node];
-      const float a = c[x + y + z] - c[0], b = c[x + y] - c[z], d = c[x + z] - c[y], e = c[y + z] - c[x];
-      const float gx = a + b + d - e, gy = a + b - d + e, gz = a - b + d + e;
+      const float gx = along(x, y, z), gy = along(y, z, x), gz = along(z, x, y);
       divergence += (gx + gy + gz) / std::sqrt(gx * gx + gy * gy + gz * gz + 1e-3f);
     }
     return -divergence / 4;
@@ -167,8 +192,8 @@ std::vector<Index> OccupiedTiles(const Particles& particles, Executor& executor)
       executor.Reduce(particles.count, kStreamChunk, TileSet(), [&](size_t begin, size_t end) {
         TileSet part;
         for (size_t i = begin; i < end; ++i) {
-          const Index tile = TileOf(particles.position[i]);
-          if (i == begin || tile != TileOf(particles.position[i - 1])) part.tiles.insert(tile);
+          const Index tile = TileOf(particles.spare[i]);
+          if (i == begin || tile != TileOf(particles.spare[i - 1])) part.tiles.insert(tile);
         }
         return part;
       });
@@ -179,8 +204,9 @@ std::vector<Index> OccupiedTiles(const Particles& particles, Executor& executor)
 void PullTile(const Index& tile, double least, double impulse, Particles& particles, const CellSort& sort,
               const Tank& tank) {
   const auto for_members = [&](const Float4& low, const Float4& high, float margin, const auto& visit) {
-    sort.ForPointsNear({low.x - margin, low.y - margin, low.z - margin, 0},
-                       {high.x + margin, high.y + margin, high.z + margin, 0}, [&](size_t begin, size_t end) {
+    const float far = margin + kMostTravel;
+    sort.ForPointsNear({low.x - far, low.y - far, low.z - far, 0},
+                       {high.x + far, high.y + far, high.z + far, 0}, [&](size_t begin, size_t end) {
                          for (size_t i = begin; i < end; ++i) {
                            if (tank.MaterialOf(particles.id[i]).surface_tension >= least) visit(i);
                          }
@@ -190,23 +216,23 @@ void PullTile(const Index& tile, double least, double impulse, Particles& partic
   const Float4 far_corner = {corner.x + kTile, corner.y + kTile, corner.z + kTile, 0};
   const auto for_own = [&](const auto& visit) {
     for_members(corner, far_corner, 0, [&](size_t i) {
-      if (TileOf(particles.position[i]) == tile) visit(i);
+      if (TileOf(particles.spare[i]) == tile) visit(i);
     });
   };
 
   Float4 low = far_corner, high = corner;
   for_own([&](size_t i) {
     for (int axis = 0; axis < 3; ++axis) {
-      low[axis] = std::min(low[axis], particles.position[i][axis]);
-      high[axis] = std::max(high[axis], particles.position[i][axis]);
+      low[axis] = std::min(low[axis], particles.spare[i][axis]);
+      high[axis] = std::max(high[axis], particles.spare[i][axis]);
     }
   });
   if (low.x > high.x) return;
   Patch patch(low, high, tank.size);
-  for_members(low, high, kReach + 2, [&](size_t i) { patch.Spread(particles.position[i]); });
+  for_members(low, high, kReach + 2, [&](size_t i) { patch.Spread(particles.spare[i]); });
   if (!patch.FindForces()) return;
   for_own([&](size_t i) {
-    const Float4& position = particles.position[i];
+    const Float4& position = particles.spare[i];
     particles.other_spare[i] =
         ToFloat4(particles.other_spare[i].xyz() + impulse * position.w * patch.Force(position));
   });
@@ -218,6 +244,17 @@ void FindSurfaceTensionChange(Particles& particles, const CellSort& sort, const 
                               const Tank& tank, float duration, Executor& executor) {
   executor.ForRanges(Padded(particles.count), kStreamChunk, [&](size_t begin, size_t end) {
     std::fill(&particles.other_spare[begin], &particles.other_spare[end], Float4{});
+  });
+  // `spare` gets the places that the particles came from. Forces at the predicted ones would damp every
+  // swing.
+  executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      for (int axis = 0; axis < 3; ++axis) {
+        const float travel = std::clamp(duration * particles.velocity[i][axis], -kMostTravel, kMostTravel);
+        particles.spare[i][axis] = std::clamp(particles.position[i][axis] - travel, 0.0f, tank.size[axis]);
+      }
+      particles.spare[i].w = particles.position[i].w;
+    }
   });
   std::set<double> tensions = {0};
   for (const Material& material : tank.materials) tensions.insert(material.surface_tension);

@@ -158,5 +158,23 @@ TEST(LiquidAccuracy, ADropOscillatesAtRayleighsPeriodAndKeepsItsMomentum) {
   }
 }
 
+TEST(LiquidAccuracy, DropsMergeIntoABallWithLaplacesPressureAlongAnyAxis) {
+  Comparison plot({.title = "Drops that merge",
+                   .setup = "7 particles in radius, along an axis and along two diagonals",
+                   .against = "Rayleigh's period, and a ball with Laplace's pressure 2σ/R",
+                   .x = "time / Rayleigh's period",
+                   .y = "elongation / its first"});
+  plot.Reference("Rayleigh", Sampled(0, 3, [](double t) { return std::cos(2 * pi * t); }));
+  for (const auto& [name, axis] :
+       {std::pair{"[0, 0, 1]", Vec3{0, 0, 1}}, {"[1, 1, 0]", {1, 1, 0}}, {"[1, 1, 1]", {1, 1, 1}}}) {
+    const SettledDrop drop = MergingDrops(0.007, 0.001, 0.05, axis);
+    plot.Simulated(name, drop.swing);
+    plot.ExpectNear("error of the first period", drop.first_period - 1, 0, 0.15, As::kPercent);
+    plot.ExpectNear("error of the pressure at the end", drop.pressure - 1, 0, 0.1, As::kPercent);
+    plot.ExpectNear("radius along the axes, over that along the diagonals", drop.squareness, 0, 0.06,
+                    As::kPercent);
+  }
+}
+
 }  // namespace
 }  // namespace orrery::test

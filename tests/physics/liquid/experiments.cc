@@ -114,6 +114,48 @@ DropOscillation OscillatingDrop(double radius, double spacing, double surface_te
 }
 
 // A weightless slab between two free-slip walls, measured in its middle, far from its free ends.
+SettledDrop MergingDrops(double radius, double spacing, double surface_tension, const Vec3& axis) {
+  const Vec3 along = Unit(axis), reach = 3 * Vec3{radius, radius, radius};
+  TestTank tank({.domain = {-1 * reach, reach},
+                 .gravity = {},
+                 .spacing = spacing,
+                 .liquids = {{.surface_tension = surface_tension,
+                              .fills = {{Sphere{-0.3 * radius * along, radius}},
+                                        {Sphere{0.3 * radius * along, radius}}}}}});
+  const double whole = std::cbrt(3 * tank.Diagnostic("mass") / (4000 * pi));
+  const double period = 2 * pi * std::sqrt(1000 * whole * whole * whole / (8 * surface_tension));
+  SettledDrop drop{};
+  for (int step = 0; step < 150; ++step) {
+    double length = 0;
+    for (const Vec3& r : tank.Vectors("position")) length += 3 * Dot(r, along) * Dot(r, along) - Square(r);
+    drop.swing.emplace_back(step / 50.0, length);
+    tank.Advance(period / 50);
+  }
+  const double first = drop.swing[0].second;
+  for (auto& point : drop.swing) point.second /= first;
+  drop.first_period =
+      std::max_element(drop.swing.begin() + 25, drop.swing.begin() + 85, [](const auto& a, const auto& b) {
+        return a.second < b.second;
+      })->first;
+
+  // A surface R (1 + a K), with K = (x^4 + y^4 + z^4) / r^4 - 3/5, has <K r^4> / <r^4> = 7 a 16/525 inside
+  // it.
+  const std::vector<Vec3> positions = tank.Vectors("position");
+  const auto pressures = tank.Numbers("pressure");
+  double cubic = 0, quartic = 0, inner = 0;
+  for (size_t i = 0; i < positions.size(); ++i) {
+    const Vec3& r = positions[i];
+    quartic += Square(r) * Square(r);
+    cubic += Square(Times(r, r));
+    if (Norm(r) > whole / 2) continue;
+    drop.pressure += pressures[i];
+    ++inner;
+  }
+  drop.pressure /= inner * 2 * surface_tension / whole;
+  drop.squareness = 2.0 / 3 * (cubic / quartic - 0.6) / (7 * 16.0 / 525);
+  return drop;
+}
+
 Curve ShearWave(int deep, double spacing, double viscosity) {
   const double depth = deep * spacing;
   const double k = pi / depth;

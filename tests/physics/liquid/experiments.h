@@ -41,6 +41,15 @@ struct DropOscillation : Oscillation {
 };
 DropOscillation OscillatingDrop(double radius, double spacing, double surface_tension);
 
+// The same drop, but it starts as two spheres that overlap along `axis`, and is then left to come to rest.
+struct SettledDrop {
+  Curve swing;
+  double first_period;  // over Rayleigh's
+  double pressure;      // near its centre, over Laplace's 2 sigma / R
+  double squareness;    // how much farther it reaches along the axes than along the diagonals, over R
+};
+SettledDrop MergingDrops(double radius, double spacing, double surface_tension, const Vec3& axis);
+
 // The amplitude of u = U cos(k z) as a share of U, against nu k^2 t up to 1. The layer is half a wave deep.
 Curve ShearWave(int deep, double spacing, double viscosity);
 
