@@ -1,4 +1,4 @@
-# Surface tension pulls a cube of water round. It then swings with Rayleigh's period.
+# Surface tension pulls a cube of water into a ball.
 name: Weightless drop
 dt: 0.005
 steps: 150
