@@ -71,15 +71,27 @@ TEST(Coupling, AHammockHoldsABox) {
 TEST(Coupling, ABallOnARopeSwingsAsAPendulum) {
   const double angle = 5 * kDegree, period = 2 * kPi / std::sqrt(kG) * (1 + angle * angle / 16);
   const Vec3 end = {std::sin(angle), 0, -std::cos(angle)};
+  Comparison plot({.title = "Ball on a rope",
+                   .setup = "1 and 300 kg on 1 m and 20 points, released at 5°",
+                   .against = "a simple pendulum",
+                   .x = "time / the pendulum's period",
+                   .y = "sideways place / its first"});
+  plot.Reference("pendulum", Sampled(0, 2.25, [](double t) { return std::cos(2 * kPi * t); }));
   for (const double mass : {1, 300}) {
     Simulation run = Coupled("dt: ", period / 100, ", ropes: [{start: [0, 0, 0], end: ", Text(end),
                              ", points: 20, linear_density: 0.002, pins: [0], ",
                              "ties: [{body: ball, points: [19]}]}], bodies: [{name: ball, shape: {sphere: "
                              "{radius: 0.01}}, position: ",
                              Text(end), ", mass: ", mass, "}]");
-    EXPECT_NEAR(run.Step(225).Row("position").x, 0, 0.01 * angle) << mass;
-    EXPECT_NEAR(run.Row("velocity").x, -angle * std::sqrt(kG), 0.01 * angle * std::sqrt(kG)) << mass;
-    EXPECT_NEAR(Norm(run.Row("position")), 1, 1e-3) << mass;
+    Curve swing = {{0, 1}};
+    for (int step = 1; step <= 225; ++step)
+      swing.emplace_back(step / 100.0, run.Step().Row("position").x / end.x);
+    plot.Simulated(absl::StrCat(mass, " kg"), swing);
+    plot.ExpectNear("place after 2¼ periods, of the swing", run.Row("position").x / angle, 0, 0.01,
+                    As::kPercent);
+    plot.ExpectNear("error of the velocity then", run.Row("velocity").x / (-angle * std::sqrt(kG)) - 1, 0,
+                    0.01, As::kPercent);
+    plot.ExpectNear("stretch then", Norm(run.Row("position")) - 1, 0, 1e-3, As::kPercent);
 
     ASSERT_EQ(run.Command("remove_body {body: 'ball'}"), "");
     EXPECT_EQ(run.Try(10), "");

@@ -108,7 +108,7 @@ TEST(GridAccuracy, ATaylorGreenVortexDecaysAtItsRateToSecondOrder) {
 
 TEST(GridAccuracy, ADriftingVortexAndItsPressureConvergeAtSecondOrder) {
   Comparison plot({.title = "Drifting vortex",
-                   .setup = "ν of 0.01 and 1; the velocity at 1 s, and the pressure at the start",
+                   .setup = "ν of 0.01 and 1; the velocity at 1 s, and the pressure at 0 and 1 s",
                    .against = "the Taylor-Green vortex in a stream",
                    .x = "cells along a side",
                    .y = "largest error (m/s, Pa)",
@@ -121,23 +121,30 @@ TEST(GridAccuracy, ADriftingVortexAndItsPressureConvergeAtSecondOrder) {
       Simulation run = scene.Start();
       const std::vector<double> pressures = run.All("pressure");
       const std::vector<Vec3> velocities = run.Step().Rows("velocity");
-      std::array<double, 2> worst = {};
+      const std::vector<double> evolved = run.All("pressure");
+      std::array<double, 3> worst = {};
       for (size_t i = 0; i < scene.count(); ++i) {
         const Vec3 p = scene.Center(i);
         const Vec3 swirl = {std::sin(p.x - 2) * std::cos(p.y), -std::cos(p.x - 2) * std::sin(p.y), 0};
         worst[0] = std::max(worst[0], Norm(velocities[i] - Vec3{2, 0, 0} - std::exp(-2 * viscosity) * swirl));
         worst[1] = std::max(worst[1], std::abs(pressures[i] - (std::cos(2 * p.x) + std::cos(2 * p.y)) / 4));
+        const double drifted = (std::cos(2 * (p.x - 2)) + std::cos(2 * p.y)) / 4;
+        worst[2] = std::max(worst[2], std::abs(evolved[i] - std::exp(-4 * viscosity) * drifted));
       }
       return worst;
     };
     const auto coarsest = errors(32), coarse = errors(64), fine = errors(128);
     for (const size_t kind : {0, 1}) {
-      const char* const name = kind == 0 ? "velocity" : "pressure";
+      const char* const name = kind == 0 ? "velocity" : "pressure at 0 s";
       plot.Simulated(absl::StrCat(name, ", ν = ", viscosity),
                      {{32, coarsest[kind]}, {64, coarse[kind]}, {128, fine[kind]}}, Drawn::kJoinedDots);
       plot.ExpectBelow(absl::StrCat("error of the ", name, " on 64²"), coarse[kind], 0.01);
       plot.ExpectAbove(absl::StrCat("order of the ", name), std::log2(coarse[kind] / fine[kind]), 1.7);
     }
+    plot.Simulated(absl::StrCat("pressure at 1 s, ν = ", viscosity),
+                   {{32, coarsest[2]}, {64, coarse[2]}, {128, fine[2]}}, Drawn::kJoinedDots);
+    plot.Report("error of the pressure at 1 s on 64²", coarse[2]);
+    plot.Report("order of the pressure at 1 s", std::log2(coarse[2] / fine[2]));
   }
 }
 
@@ -150,20 +157,54 @@ TEST(GridAccuracy, ABeltramiFlowKeepsItsShapeOnUnevenCells) {
       absl::StrCat(kPeriodicX, kPeriodicY, kPeriodicZ),
       "viscosity: 0.1, initial_velocity: ['sin(z) + cos(y)', 'sin(x) + cos(z)', 'sin(y) + cos(x)']"};
   const std::vector<Vec3> velocities = scene.Start().Step().Rows("velocity");
-  for (size_t i = 0; i < scene.count(); ++i) {
-    const auto [x, y, z] = scene.Center(i);
-    const Vec3 first = {std::sin(z) + std::cos(y), std::sin(x) + std::cos(z), std::sin(y) + std::cos(x)};
-    ASSERT_LT(Norm(velocities[i] - std::exp(-0.1) * first), 0.015);
+  const auto exact = [](const Vec3& p) {
+    const Vec3 first = {std::sin(p.z) + std::cos(p.y), std::sin(p.x) + std::cos(p.z),
+                        std::sin(p.y) + std::cos(p.x)};
+    return std::exp(-0.1) * first;
+  };
+  Comparison plot({.title = "Beltrami flow",
+                   .setup = "29 × 41 × 35 cells in a periodic cube, with ν of 0.1, at 1 s",
+                   .against = "the Arnold-Beltrami-Childress flow, which decays as exp(−νt)",
+                   .x = "height z (m)",
+                   .y = "velocity (m/s)"});
+  const Vec3 foot = scene.Center(scene.At(7, 20, 0));
+  for (const int axis : {0, 1, 2}) {
+    Curve profile;
+    for (int k = 0; k < scene.cells[2]; ++k) {
+      const size_t at = scene.At(7, 20, k);
+      profile.emplace_back(scene.Center(at).z, velocities[at][axis]);
+    }
+    plot.Simulated("along " + std::string(1, "xyz"[axis]), profile, Drawn::kDots);
+    plot.Reference("exact", Sampled(0, 2 * kPi, [&](double z) {
+                     return exact(Vec3{foot.x, foot.y, z})[axis];
+                   }));
   }
+  Curve errors;
+  for (size_t i = 0; i < scene.count(); ++i)
+    errors.emplace_back(scene.Center(i).z, Norm(velocities[i] - exact(scene.Center(i))));
+  plot.ExpectBelow("largest error in any cell, m/s", Largest(errors), 0.015);
 }
 
 TEST(GridAccuracy, AThickFluidDecaysAtItsRateInFewSubstepsWhateverDt) {
   for (const int steps : {1, 7}) EXPECT_NEAR(LastError(Energies(64, 1e4, 1e-4 / steps, steps), 1e4), 0, 0.01);
-  Simulation run = Cavity(32, 1e-6, 1).Start();
+  const GridScene scene = Cavity(32, 1e-6, 1);
+  Simulation run = scene.Start();
+  const std::vector<Vec3> velocities = run.Step().Rows("velocity");
   // Stokes flow turns back at -0.2077 of the lid's speed (Shankar 1993, J. Fluid Mech. 250:371).
   double least = 0;
-  for (const Vec3& velocity : run.Step().Rows("velocity")) least = std::min(least, velocity.x);
-  EXPECT_NEAR(least, -0.2077, 0.003);
+  for (const Vec3& velocity : velocities) least = std::min(least, velocity.x);
+  Curve profile;
+  for (int k = 0; k < 32; ++k)
+    profile.emplace_back((k + 0.5) / 32,
+                         (velocities[scene.At(15, 0, k)].x + velocities[scene.At(16, 0, k)].x) / 2);
+  Comparison plot({.title = "Driven cavity in Stokes flow",
+                   .setup = "32² cells, at Re 1e-6",
+                   .against = "Shankar's fastest backflow (1993)",
+                   .x = "place on the upright centre line / the side",
+                   .y = "velocity across the line / the lid's"});
+  plot.Reference("Shankar's least", Level(0, 1, -0.2077));
+  plot.Simulated("Orrery", profile, Drawn::kJoinedDots);
+  plot.ExpectNear("least velocity, of the lid's", least, -0.2077, 0.003);
   EXPECT_LT(run.Count("substeps"), 400);
 }
 
@@ -200,9 +241,29 @@ TEST(GridAccuracy, AChannelHasItsParabolaAndItsFallOfPressure) {
 
 // The mean speed in a square duct is 0.035144 a side^2 / viscosity (Shah and London 1978).
 TEST(GridAccuracy, ADrivenDuctCarriesItsFlux) {
-  Simulation run =
-      GridScene{{1, 0.2, 1}, {31, 3, 31}, 3, kPeriodicY, "viscosity: 0.5, acceleration: [0, 2, 0]"}.Start();
-  EXPECT_NEAR(run.Step().Count("momentum_y") / run.Count("mass") / (0.035144 * 4), 1, 0.006);
+  Comparison plot({.title = "Square duct",
+                   .setup = "of side L, driven by an acceleration a",
+                   .against = "Shah and London's mean speed, 0.035144·aL²/ν (1978)",
+                   .x = "cells along a side",
+                   .y = "mean speed / (aL²/ν)",
+                   .log_x = true});
+  Curve means;
+  for (const int cells : {8, 16, 31, 62}) {
+    const bool bounded = cells == 31;
+    if (!bounded && !Comparison::Recording()) continue;
+    const GridScene scene{
+        {1, 0.2, 1}, {cells, 3, cells}, 3, kPeriodicY, "viscosity: 0.5, acceleration: [0, 2, 0]"};
+    Simulation run = scene.Start();
+    means.emplace_back(cells, run.Step().Count("momentum_y") / run.Count("mass") / 4);
+    const double error = means.back().second / 0.035144 - 1;
+    if (bounded) {
+      plot.ExpectNear("error on 31² cells", error, 0, 0.006, As::kPercent);
+    } else {
+      plot.Report("error on 8², 16² and 62²", error, As::kPercent);
+    }
+  }
+  plot.Reference("Shah and London", Level(8, 62, 0.035144));
+  plot.Simulated("Orrery", means, Drawn::kJoinedDots);
 }
 
 // Stokes's second problem: the speed at depth z is exp(-k z) sin(w t - k z), with k^2 = w / (2 viscosity).
@@ -245,8 +306,26 @@ TEST(GridAccuracy, AStratifiedFluidSwingsAtItsBuoyancyFrequency) {
       "cos(pi * x) * sin(pi * z)']"};
   Simulation run = scene.Start();
   const double energy = run.Count("kinetic_energy"), first = run.Count("angular_momentum_y");
-  EXPECT_LT(run.Step().Count("kinetic_energy"), 0.002 * energy);
-  EXPECT_NEAR(run.Step().Count("angular_momentum_y") / first, -1, 0.02);
+  Comparison plot({.title = "Internal wave",
+                   .setup = "48² cells, in a square box of stratified fluid",
+                   .against = "the frequency N/√2, where N is the buoyancy frequency",
+                   .x = "time / the period in theory",
+                   .y = "angular momentum / its first"});
+  Curve swing = {{0, 1}};
+  const auto advance = [&] {
+    run.Step();
+    swing.emplace_back(run.time() / period, run.Count("angular_momentum_y") / first);
+  };
+  advance();
+  plot.ExpectBelow("kinetic energy left after a quarter period", run.Count("kinetic_energy") / energy, 0.002,
+                   As::kPercent);
+  advance();
+  plot.ExpectNear("angular momentum after half a period, of its first", swing.back().second, -1, 0.02);
+  if (Comparison::Recording()) {
+    for (int quarter = 3; quarter <= 8; ++quarter) advance();
+  }
+  plot.Reference("cos(Nt/√2)", Sampled(0, 2, [](double t) { return std::cos(2 * kPi * t); }));
+  plot.Simulated("Orrery", swing, Drawn::kDots);
 }
 
 }  // namespace

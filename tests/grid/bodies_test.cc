@@ -120,13 +120,30 @@ TEST(GridAccuracy, CreepingFlowThroughAnArrayOfSpheresHasItsDrag) {
 
 // In a square box of side 1 the torque is close to that inside a circle of radius 0.5394, its conformal one.
 TEST(GridAccuracy, ASpinningCylinderFeelsCouettesTorque) {
-  Simulation run =
-      GridScene{
-          {1, 1, 1}, {48, 48, 1},      1,
-          "",        "viscosity: 0.1", Disc(0.15, 0.5, 0.5, "kinematic: true, angular_velocity: [0, 0, 2]")}
-          .Start();
-  const double expected = -4 * kPi * 0.1 * 2 * 0.0225 / (1 - 0.0225 / (0.5394 * 0.5394));
-  EXPECT_NEAR(Measured("spinning cylinder", Fluid(run).Step(3).Row("body_torque").z / expected), 1, 0.02);
+  const auto couette = [](double radius) {
+    return 4 * kPi * 0.1 * 2 * radius * radius / (1 - radius * radius / (0.5394 * 0.5394));
+  };
+  Comparison plot({.title = "Spinning cylinder",
+                   .setup = "at 2 rad/s in a square box of 1 m and 48² cells, with ν of 0.1",
+                   .against = "Couette's torque inside a round wall",
+                   .x = "the cylinder's radius (m)",
+                   .y = "braking torque on a metre of it (N·m)"});
+  Curve torques;
+  for (const double radius : {0.1, 0.15, 0.2, 0.25}) {
+    const bool bounded = radius == 0.15;
+    if (!bounded && !Comparison::Recording()) continue;
+    const std::string disc = Disc(radius, 0.5, 0.5, "kinematic: true, angular_velocity: [0, 0, 2]");
+    Simulation run = GridScene{{1, 1, 1}, {48, 48, 1}, 1, "", "viscosity: 0.1", disc}.Start();
+    torques.emplace_back(radius, -Fluid(run).Step(3).Row("body_torque").z);
+    const double error = torques.back().second / couette(radius) - 1;
+    if (bounded) {
+      plot.ExpectNear("error at a radius of 0.15 m", error, 0, 0.02, As::kPercent);
+    } else {
+      plot.Report("error at 0.1, 0.2 and 0.25 m", error, As::kPercent);
+    }
+  }
+  plot.Reference("Couette", Sampled(0, 0.27, couette));
+  plot.Simulated("Orrery", torques, Drawn::kDots);
 }
 
 TEST(GridAccuracy, AMovingBodyFeelsWhatAFixedOneDoesInAStream) {
@@ -166,14 +183,32 @@ TEST(GridAccuracy, AMovingBodyFeelsWhatAFixedOneDoesInAStream) {
 }
 
 TEST(Grid, ABodyThatIsJoltedFeelsItsAddedMass) {
-  Simulation run = GridScene{{2, 2, 1}, {160, 160, 1},  1e-4,
-                             "",        "viscosity: 0", Disc(0.15, 1, 1, "name: disc, kinematic: true")}
-                       .Start();
-  ASSERT_EQ(run.Command("set_body {body: 'disc' velocity: [0.1, 0, 0]}"), "");
-  const double ratio = 0.0225 / (1.079 * 1.079);
-  EXPECT_NEAR(Measured("added mass", Fluid(run).Step().Count("force_x") * 1e-4 /
-                                         (-0.1 * kPi * 0.0225 * (1 + ratio) / (1 - ratio))),
-              1, 0.05);
+  const auto ideal = [](double radius) {
+    const double ratio = radius * radius / (1.079 * 1.079);
+    return kPi * radius * radius * (1 + ratio) / (1 - ratio);
+  };
+  Comparison plot({.title = "Jolted disc",
+                   .setup = "in a square box of 2 m and 160² cells, with no viscosity",
+                   .against = "the added mass of potential flow inside a round wall",
+                   .x = "the disc's radius (m)",
+                   .y = "added mass of a metre of it (kg)"});
+  Curve masses;
+  for (const double radius : {0.1, 0.15, 0.25, 0.35}) {
+    const bool bounded = radius == 0.15;
+    if (!bounded && !Comparison::Recording()) continue;
+    const std::string disc = Disc(radius, 1, 1, "name: disc, kinematic: true");
+    Simulation run = GridScene{{2, 2, 1}, {160, 160, 1}, 1e-4, "", "viscosity: 0", disc}.Start();
+    ASSERT_EQ(run.Command("set_body {body: 'disc' velocity: [0.1, 0, 0]}"), "");
+    masses.emplace_back(radius, -Fluid(run).Step().Count("force_x") * 1e-4 / 0.1);
+    const double error = masses.back().second / ideal(radius) - 1;
+    if (bounded) {
+      plot.ExpectNear("error at a radius of 0.15 m", error, 0, 0.05, As::kPercent);
+    } else {
+      plot.Report("error at 0.1, 0.25 and 0.35 m", error, As::kPercent);
+    }
+  }
+  plot.Reference("potential flow", Sampled(0, 0.37, ideal));
+  plot.Simulated("Orrery", masses, Drawn::kDots);
 }
 
 TEST(Grid, NothingPassesThroughAThinWallOfAnyShape) {

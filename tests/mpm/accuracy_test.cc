@@ -170,9 +170,25 @@ TEST(MpmAccuracy, ASandColumnRunsOutAsInExperimentsAndDoesNotSwell) {
 // A vertical bank stands up to 4 c / (rho g) tan(45 + phi / 2) (Terzaghi 1943), which here is 0.28 m and
 // 0.028 m.
 TEST(MpmAccuracy, CohesionHoldsABankUpToItsCriticalHeight) {
-  Simulation firm = CollapsedColumn("cohesion: 600"), weak = CollapsedColumn("cohesion: 60");
-  EXPECT_LT(Runout(firm), 0.01);
-  EXPECT_GT(Runout(weak), 0.3);
+  Comparison plot({.title = "Bank of cohesive sand",
+                   .setup = "0.1 m and 20 cells high, with a friction angle φ of 30° and a cohesion c",
+                   .against = "Terzaghi's critical height, 4c/(ρg)·tan(45° + φ/2) (1943)",
+                   .x = "height / the critical height",
+                   .y = "runout / the bank's width"});
+  Curve runouts;
+  const auto runout = [&](double cohesion) {
+    Simulation run = CollapsedColumn(absl::StrCat("cohesion: ", cohesion));
+    const double critical = 4 * cohesion / (1500 * kG) * std::tan(60 * kDegree);
+    runouts.emplace_back(0.1 / critical, Runout(run));
+    return runouts.back().second;
+  };
+  plot.ExpectBelow("runout in widths, at 0.35 of the critical height", runout(600), 0.01);
+  if (Comparison::Recording()) {
+    for (const double cohesion : {280.0, 160.0}) plot.Report("at 0.76 and 1.3 times it", runout(cohesion));
+  }
+  plot.ExpectAbove("at 3.5 times it", runout(60), 0.3);
+  plot.Reference("Terzaghi's limit", {{1, 0}, {1, Largest(runouts)}});
+  plot.Simulated("Orrery", runouts, Drawn::kDots);
 }
 
 // The slope, in degrees, at which half of a ridge 0.08 m high comes to rest.

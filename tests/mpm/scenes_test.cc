@@ -4,6 +4,7 @@
 #include <random>
 
 #include "tests/physics/every_target.h"
+#include "tests/support/comparison.h"
 
 namespace orrery::test {
 namespace {
@@ -65,6 +66,15 @@ TEST(Mpm, WallsStandWhereTheSceneSays) {
 
 TEST(Mpm, ABlockOnASlopeObeysCoulomb) {
   const double slope = 25 * kDegree;
+  const auto coulomb = [&](double friction) {
+    return 0.4 * kG * std::max(std::sin(slope) - friction * std::cos(slope), 0.0);
+  };
+  Comparison plot({.title = "Elastic block on a slope",
+                   .setup = "at 25°, askew to the cells, with frictions of 0, 0.3 and 0.7",
+                   .against = "Coulomb's g·(sin θ − μ·cos θ), or rest",
+                   .x = "friction μ",
+                   .y = "speed down the slope at 0.4 s (m/s)"});
+  plot.Reference("Coulomb", Sampled(0, 0.8, coulomb));
   for (const double friction : {0.0, 0.3, 0.7}) {
     const std::string more = absl::StrCat(
         "ground: {height: 0.007, friction: ", friction,
@@ -72,8 +82,9 @@ TEST(Mpm, ABlockOnASlopeObeysCoulomb) {
     const std::string block =
         MaterialOf("elastic: {youngs_modulus: 1e6}", BoxFill({0.1, 0.1, 0}, {0.2, 0.2, 0.047}));
     Simulation run = MpmScene{{1, 1, 0.2}, 0.02, 0.4, block, more}.Start();
-    const double gain = kG * std::max(std::sin(slope) - friction * std::cos(slope), 0.0);
-    EXPECT_LT(Norm(Mean(run.Step().Rows("velocity")) - 0.4 * gain * Vec3{0.6, 0.8, 0}), 0.02) << friction;
+    const Vec3 velocity = Mean(run.Step().Rows("velocity")), downhill = {0.6, 0.8, 0};
+    plot.Simulated("Orrery", {{friction, Dot(velocity, downhill)}}, Drawn::kDots);
+    plot.ExpectBelow("error of the velocity, m/s", Norm(velocity - coulomb(friction) * downhill), 0.02);
   }
 }
 

@@ -50,6 +50,8 @@ SECTIONS = {
             "MpmAccuracy.AStirredTank*",
             "MpmAccuracy.MetalYields*",
             "MpmAccuracy.AViscousFilm*",
+            "MpmAccuracy.CohesionHoldsABank*",
+            "Mpm.ABlockOnASlope*",
         ],
     ),
     "grid": (
@@ -63,6 +65,12 @@ SECTIONS = {
             "GridAccuracy.ACylinder*",
             "GridAccuracy.CreepingFlow*",
             "GridAccuracy.AMovingBody*",
+            "GridAccuracy.ABeltramiFlow*",
+            "GridAccuracy.AThickFluid*",
+            "GridAccuracy.ADrivenDuct*",
+            "GridAccuracy.AStratifiedFluid*",
+            "GridAccuracy.ASpinningCylinder*",
+            "Grid.ABodyThatIsJolted*",
         ],
     ),
     "soft": (
@@ -83,6 +91,7 @@ SECTIONS = {
             "CouplingAccuracy.AStoneSinks*",
             "Coupling.ABlobOfEachKind*",
             "Coupling.ABallInAGridFluid*",
+            "Coupling.ABallOnARope*",
         ],
     ),
     "rigid": (
