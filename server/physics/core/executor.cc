@@ -3,8 +3,10 @@
 #include <omp.h>
 
 #include <atomic>
+#include <cfenv>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/fixed_array.h"
 #include "server/physics/core/crew.h"
 
@@ -57,14 +59,22 @@ class Runs {
   absl::FixedArray<Run, 8> runs_;
 };
 
+// A new thread would otherwise keep its maker's treatment of denormals, and give other bits.
+int JoinTeam() {
+  const int thread = omp_get_thread_num();
+  if (thread > 0) std::fesetenv(FE_DFL_ENV);
+  return thread;
+}
+
 }  // namespace
 
 int Executor::Acquire(size_t chunks) {
-  const size_t wanted =
-      std::clamp<size_t>(crew_ != nullptr ? chunks : chunks / kChunksPerThread, 1, kMaxTeam);
-  const int granted = cores_.Acquire(static_cast<int>(wanted));
+  const size_t team = std::clamp<size_t>(chunks / kChunksPerThread, 1, kMaxTeam);
+  if (next_size_ == nullptr) return cores_.Acquire(static_cast<int>(team));
   // Only a loop that would get a team by itself is a reason for a crew.
-  widest_ = std::max(widest_, static_cast<int>(std::min<size_t>(granted, chunks / kChunksPerThread)));
+  const size_t standing = crew_ != nullptr ? crew_->size() : 1;
+  const int granted = cores_.Acquire(static_cast<int>(std::min(chunks, team > 1 ? kMaxTeam : standing)));
+  if (team > 1) *next_size_ = std::max(*next_size_, granted);
   return crew_ != nullptr ? std::min(granted, crew_->size()) : granted;
 }
 
@@ -78,13 +88,13 @@ void Executor::ForEach(size_t chunks, absl::FunctionRef<void(size_t)> body) {
   if (next == chunks) return;
 
   Runs runs(next, chunks, threads);
-  const auto work = [&](int thread) { runs.Work(thread, body, cores_); };
+  const auto work = [&](int thread) noexcept { runs.Work(thread, body, cores_); };
   while (true) {
     if (crew_ != nullptr) {
       crew_->Run(threads, work);
     } else {
 #pragma omp parallel num_threads(threads)
-      work(omp_get_thread_num());
+      work(JoinTeam());
     }
     const size_t left = runs.Left();
     if (left == 0) return;
@@ -92,15 +102,17 @@ void Executor::ForEach(size_t chunks, absl::FunctionRef<void(size_t)> body) {
   }
 }
 
-void Executor::WithCrew(absl::FunctionRef<void()> work) {
-  if (crew_ != nullptr) return work();
-  const int size = std::exchange(widest_, 1);
-  if (size == 1) return work();
-  Crew crew(size);
+void Executor::WithCrew(int& size, absl::FunctionRef<void()> work) {
+  if (next_size_ != nullptr) return work();
+  next_size_ = &size;
+  const absl::Cleanup leave = [this] { next_size_ = nullptr; };
+  const int members = std::exchange(size, 1);
+  if (members == 1) return work();
+  Crew crew(members);
   std::exception_ptr error;
-#pragma omp parallel num_threads(size)
-  if (omp_get_thread_num() > 0) {
-    crew.Serve(omp_get_thread_num());
+#pragma omp parallel num_threads(members)
+  if (const int member = JoinTeam(); member > 0) {
+    crew.Serve(member);
   } else {
     crew_ = &crew;
     try {

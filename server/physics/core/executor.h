@@ -68,9 +68,9 @@ class Executor {
     return total;
   }
 
-  // Runs work that has many short loops, with threads standing by for them: as many as loops have had since
-  // the last call began. Chunks of a few microseconds then pay.
-  void WithCrew(absl::FunctionRef<void()> work);
+  // Runs work that has many short loops, with threads standing by for them. Chunks of a few microseconds then
+  // pay. The caller keeps `size`, at first 1, in which each call leaves the next the most cores that it had.
+  void WithCrew(int& size, absl::FunctionRef<void()> work);
 
   // Lets the source pause or abandon long serial work, which goes on with one core.
   void Yield() { cores_.Acquire(1); }
@@ -80,7 +80,7 @@ class Executor {
 
   CoreSource& cores_;
   Crew* crew_ = nullptr;
-  int widest_ = 1;
+  int* next_size_ = nullptr;  // inside WithCrew
 };
 
 }  // namespace orrery

@@ -67,7 +67,7 @@ class GridSolver final : public CoupledSolver, VelocityField {
       const SubstepSize size = rule_->Longest(pace, age), settled = rule_->Longest(pace, HUGE_VAL);
       if (AreTooMany(progress_.duration / settled.seconds)) return TooMany(settled);
       const double starting = EqualPart(left, size.seconds);
-      executor.WithCrew([&] {
+      executor.WithCrew(crew_size_, [&] {
         Carry(progress_.time - ending / 2, progress_.time + starting / 2, executor);
         flow_.Substep(progress_.time, starting, size.is_implicit, executor);
       });
@@ -203,6 +203,7 @@ class GridSolver final : public CoupledSolver, VelocityField {
   Progress progress_;
   std::optional<std::string> error_;
   MemorySource memory_source_;
+  int crew_size_ = 1;
   std::vector<GroupInfo> groups_;
 };
 

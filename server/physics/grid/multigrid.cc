@@ -229,7 +229,8 @@ class Solution {
     }
   }
 
-  // The way up mirrors the way down, so the cycle is symmetric, as conjugate gradients need.
+  // The way up mirrors the way down, so the cycle is symmetric, as conjugate gradients need. Only the rows at
+  // the two ends of an odd periodic y or z keep their order.
   void Cycle(size_t index) {
     const Deck& deck = decks_[index];
     if (index + 1 == decks_.size()) {

@@ -116,7 +116,7 @@ absl::Status RigidSolver::Run(double duration, Executor& executor) {
   for (int stride = 0; stride < strides && !model_.moving.empty(); ++stride) {
     if (broad_phase_.is_crowded()) break;
     absl::Status status;
-    executor.WithCrew([&] { status = Stride(duration / strides, executor); });
+    executor.WithCrew(crew_size_, [&] { status = Stride(duration / strides, executor); });
     if (!status.ok()) return status;
     if (progress_.substeps - substeps_before_ > max_substeps()) return too_many();
   }
@@ -129,7 +129,7 @@ absl::Status RigidSolver::Run(double duration, Executor& executor) {
 
 void RigidSolver::FinishStep() {
   if (!std::exchange(may_be_pushed_, false)) return;
-  for (const uint32_t index : model_.moving) model_.bodies[index].force = model_.bodies[index].torque = {};
+  for (Body& body : model_.bodies) body.force = body.torque = {};
   for (Joint& joint : model_.joints) joint.drives[0].effort = 0;
 }
 

@@ -165,6 +165,7 @@ class RigidSolver final : public Solver {
   Islands islands_;
   Harvest<Landings> landings_;
   bool may_be_pushed_ = true;  // some force or effort may not be 0
+  int crew_size_ = 1;
   std::vector<GroupInfo> groups_;
   std::vector<uint32_t> slots_;
   std::mutex mutex_;

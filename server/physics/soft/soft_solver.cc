@@ -73,7 +73,8 @@ class SoftSolver final : public CoupledSolver {
             absl::StrCat("\"", object.def.name, "\" holds no cell: its fills are too thin for its spacing"));
     }
     absl::Status status;
-    executor.WithCrew([&] { status = stepper_.Proceed(duration, max_substeps(), memory_source_, executor); });
+    executor.WithCrew(crew_size_,
+                      [&] { status = stepper_.Proceed(duration, max_substeps(), memory_source_, executor); });
     if (status.ok()) return status;
     return Prefixed(
         absl::StrCat("\"", groups_[0].name, "\"",
@@ -200,6 +201,7 @@ class SoftSolver final : public CoupledSolver {
   Stepper stepper_;
   std::vector<GroupInfo> groups_;
   MemorySource memory_source_;
+  int crew_size_ = 1;
   double heaviest_ = 0, ratio_ = 1;  // the mass of an object, and that over the lightest body's
   bool is_disturbed_ = false, has_jumped_ = false;  // by the commands so far
 };

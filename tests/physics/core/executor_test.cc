@@ -2,9 +2,13 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <atomic>
 #include <cmath>
+#include <limits>
 #include <thread>
+
+#include "server/physics/core/flush_denormals.h"
 
 namespace orrery {
 namespace {
@@ -37,8 +41,8 @@ TEST(Executor, ACrewRunsEachChunkOnceThoughItFallsAsleepBetweenLoops) {
   FickleCores cores;
   Executor executor(cores);
   std::vector<int> runs(300), expected(runs.size());
-  for (int round = 0; round < 20; ++round) {
-    executor.WithCrew([&] {
+  for (int round = 0, size = 1; round < 20; ++round) {
+    executor.WithCrew(size, [&] {
       for (size_t chunks = 0; chunks <= runs.size(); chunks += 1 + chunks / 3) {
         executor.ForEach(chunks, [&](size_t chunk) { ++runs[chunk]; });
         for (size_t chunk = 0; chunk < chunks; ++chunk) ++expected[chunk];
@@ -52,7 +56,9 @@ TEST(Executor, ACrewRunsEachChunkOnceThoughItFallsAsleepBetweenLoops) {
 TEST(Executor, ACrewHelpsAndLetsAnExceptionThrough) {
   FixedCores cores(2);
   Executor executor(cores);
-  executor.ForEach(4, [](size_t /*chunk*/) {});
+  int size = 1;
+  executor.WithCrew(size, [&] { executor.ForEach(4, [](size_t /*chunk*/) {}); });
+  ASSERT_EQ(size, 2);
   const auto abandon = [&] {
     // Neither chunk ends until both have begun.
     std::atomic<int> begun = 0;
@@ -61,10 +67,38 @@ TEST(Executor, ACrewHelpsAndLetsAnExceptionThrough) {
     });
     throw WorkAbandoned();
   };
-  EXPECT_THROW(executor.WithCrew(abandon), WorkAbandoned);
+  EXPECT_THROW(executor.WithCrew(size, abandon), WorkAbandoned);
   std::atomic<int> runs = 0;
   executor.ForEach(100, [&](size_t /*chunk*/) { ++runs; });
   EXPECT_EQ(runs, 100);
+}
+
+TEST(Executor, ACrewIsAsLargeAsItsOwnCallersLoops) {
+  FixedCores cores(8);
+  Executor executor(cores);
+  std::array<int, 3> sizes = {1, 1, 1};
+  const std::array<size_t, 3> chunks = {100, 5, 3};
+  for (size_t turn = 0; turn < 6; ++turn)
+    executor.WithCrew(sizes[turn % 3], [&] { executor.ForEach(chunks[turn % 3], [](size_t /*chunk*/) {}); });
+  EXPECT_EQ(sizes, (std::array{8, 5, 1}));
+}
+
+TEST(Executor, ThreadsThatAreMadeWhileDenormalsAreFlushedDoNotKeepThat) {
+  std::atomic<int> begun = 0, flushed = 0;
+  std::thread([&] {
+    FixedCores cores(2);
+    Executor executor(cores);
+    {
+      const FlushDenormals flush;
+      executor.ForEach(4, [](size_t /*chunk*/) {});
+    }
+    executor.ForEach(4, [&](size_t /*chunk*/) {
+      for (++begun; begun < 2;) std::this_thread::yield();
+      const volatile float least = std::numeric_limits<float>::min();
+      if (least / 2 == 0) ++flushed;
+    });
+  }).join();
+  EXPECT_EQ(flushed, 0);
 }
 
 TEST(Executor, ASumHasTheSameBitsOnAnyCores) {
