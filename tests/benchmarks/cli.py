@@ -31,7 +31,7 @@ def stepped(scene, *flags, under=()):
 @contextmanager
 def new_server():
     """Gives its address and its process's id."""
-    command = [BIN / "orrery-server", "--listen", "127.0.0.1:0"]
+    command = [BIN / "orrery-server", "--listen", "127.0.0.1:0", "--log-level", "warning"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server.stdout.readline().split()[-1], server.pid

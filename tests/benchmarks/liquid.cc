@@ -1,5 +1,5 @@
 // 96,000 particles on a real server: against textbook_pbf, with and without frames, and at ten times the
-// size. Usage: orrery-bench-liquid [SIMULATED SECONDS]
+// size. Usage: orrery-bench-liquid [textbook | streaming | size]
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -114,10 +114,10 @@ void CompareWithTextbook(const std::string& name, const v1::Scene& scene, double
   }
 }
 
-// The wall time of a client that takes every frame, and of one that takes none. Their sessions take a few
+// The wall time of a client that takes every frame, and of one that takes none. Their sessions take some
 // steps in turn, so that both meet the same noise, and each turn counts with its best round.
 void CompareStreaming(int threads) {
-  constexpr int kTurns = 5, kSteps = 4;
+  constexpr int kTurns = 5, kSteps = 20;
   const test::TestServer server({"--threads", std::to_string(threads)});
   const Client client(server.address());
   std::array<std::array<double, kTurns>, 2> best;
@@ -170,10 +170,14 @@ int main(int argc, char** argv) {
   absl::PrintF("Liquid, on %s with %s, best of %d\n", orrery::bench::CpuName(), info.simd_target(),
                orrery::bench::kRounds);
   std::fflush(stdout);
-  const double duration = argc > 1 ? std::stod(argv[1]) : 0.2;
-  orrery::bench::CompareWithTextbook("dam break", orrery::bench::DamBreak(), duration, info.threads());
-  orrery::bench::CompareWithTextbook("still water", orrery::bench::DamBreak({"domain.max[0]=0.4"}), duration,
-                                     info.threads());
-  for (const int threads : std::set{1, info.threads()}) orrery::bench::CompareStreaming(threads);
-  orrery::bench::CompareSizes();
+  using namespace orrery::bench;  // NOLINT(google-build-using-namespace)
+  const auto wants = [&](std::string_view part) { return argc == 1 || argv[1] == part; };
+  if (wants("textbook")) {
+    CompareWithTextbook("dam break", DamBreak(), 0.2, info.threads());
+    CompareWithTextbook("still water", DamBreak({"domain.max[0]=0.4"}), 0.2, info.threads());
+  }
+  for (const int threads : std::set{1, info.threads()}) {
+    if (wants("streaming")) CompareStreaming(threads);
+  }
+  if (wants("size")) CompareSizes();
 }

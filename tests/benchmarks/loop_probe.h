@@ -19,15 +19,16 @@ class LoopProbe final : public CoreSource {
 
   struct Totals {
     double seconds = 0;
-    double serial = 0;  // outside loops, or in loops of one chunk
+    double serial = 0;  // outside loops, or in loops that are too short for a second thread
     int64_t barriers = 0;
     // The time that each of kTeams would take if chunks kept their speed, and barriers were free.
     std::array<double, kTeams.size()> ideal = {};
   };
 
-  int Acquire(int /*wanted*/) override {
+  int Acquire(int wanted) override {
     EndLoop();
     AddSerial(Lap());
+    wanted_ = wanted;
     return 1;
   }
 
@@ -58,13 +59,13 @@ class LoopProbe final : public CoreSource {
 
   void EndLoop() {
     const Clock::time_point start = Clock::now();
-    if (chunks_.size() == 1) {
-      AddSerial(chunks_[0]);
+    if (wanted_ == 1) {
+      for (const double chunk : chunks_) AddSerial(chunk);
     } else if (!chunks_.empty()) {
       ++totals_.barriers;
       for (const double chunk : chunks_) totals_.seconds += chunk;
       for (size_t team = 0; team < kTeams.size(); ++team) {
-        std::vector<double> busy(kTeams[team]);
+        std::vector<double> busy(std::min(kTeams[team], wanted_));
         for (const double chunk : chunks_) *std::ranges::min_element(busy) += chunk;
         totals_.ideal[team] += std::ranges::max(busy);
       }
@@ -74,6 +75,7 @@ class LoopProbe final : public CoreSource {
   }
 
   Totals totals_;
+  size_t wanted_ = 1;
   mutable Clock::time_point last_ = Clock::now();
   mutable std::vector<double> chunks_;
 };

@@ -90,7 +90,8 @@ void Painter::AddGrid(const v1::Layout& layout, const Selection& picked, std::se
 absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, const Selection& picked, Style style) {
   const auto drawn = std::count_if(layout.groups().begin(), layout.groups().end(), IsDrawn);
   if (drawn == 0 && !layout.has_domain())
-    return absl::InvalidArgumentError("--out: the scene has nothing to draw");
+    return absl::InvalidArgumentError(
+        "--out: the scene has nothing to draw. A name that ends in .svg plots its values");
   const auto has_velocity = [](const v1::GroupLayout& group) {
     return group.has_points() && std::ranges::count(group.arrays(), "velocity", &v1::ArrayLayout::name) > 0;
   };
