@@ -10,5 +10,5 @@ orrery_library(
 
 # Only C++23 lets a string grow without one thread clearing it. The file does without where that is missing.
 if("cxx_std_23" IN_LIST CMAKE_CXX_COMPILE_FEATURES)
-  set_source_files_properties(frame_memory.cc PROPERTIES COMPILE_OPTIONS ${CMAKE_CXX23_STANDARD_COMPILE_OPTION})
+  set_source_files_properties(frame_memory.cc PROPERTIES COMPILE_OPTIONS -std=c++2b) # as clang-tidy 14 spells it
 endif()
