@@ -1,5 +1,6 @@
 // Threads that stand by between loops. Starting an OpenMP region takes about 2 microseconds, and as long as
-// the slowest thread needs to wake; calling on a crew takes a fifth of that, and waits for nobody.
+// the slowest thread needs to wake; calling on a crew only passes a few cache lines, and waits for no
+// sleeper.
 #pragma once
 
 #include <atomic>
