@@ -6,7 +6,7 @@ endforeach()
 
 orrery_library(
   orrery_frames
-  SOURCES array_view.cc frame_parts.cc problems.cc selection.cc
+  SOURCES array_view.cc error_info.cc frame_parts.cc problems.cc selection.cc
   PUBLIC orrery_proto absl::statusor
   PRIVATE orrery_text absl::cord absl::strings)
 
@@ -19,5 +19,4 @@ orrery_library(
 orrery_library(
   orrery_common
   SOURCES grpc_status.cc
-  PUBLIC orrery_frames orrery_text gRPC::grpc++
-  PRIVATE absl::cord)
+  PUBLIC orrery_frames orrery_text gRPC::grpc++)

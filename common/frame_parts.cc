@@ -63,6 +63,7 @@ void FrameSplitter::Next(v1::Frame& part) {
   part.set_compute_seconds(frame_->compute_seconds());
   part.set_layout_version(frame_->layout_version());
   if (!std::exchange(started_, true)) {
+    part.set_recovery_warning(frame_->recovery_warning());
     for (const auto& [name, group] : frame_->groups()) {
       *(*part.mutable_groups())[name].mutable_diagnostics() = group.diagnostics();
     }

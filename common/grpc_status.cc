@@ -1,23 +1,21 @@
 #include "common/grpc_status.h"
 
-#include <string>
-
-#include "absl/strings/cord.h"
 #include "common/problems.h"
 
 namespace orrery {
 
 grpc::Status ToGrpc(const absl::Status& status) {
   if (status.ok()) return grpc::Status::OK;
-  const auto payload = status.GetPayload(kDetailsUrl);
-  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message()),
-          payload ? std::string(*payload) : std::string()};
+  const v1::StatusDetails details = ToDetails(status);
+  return {static_cast<grpc::StatusCode>(status.code()), details.message(), details.SerializeAsString()};
 }
 
 absl::Status FromGrpc(const grpc::Status& status) {
-  absl::Status result(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
-  if (!status.error_details().empty()) result.SetPayload(kDetailsUrl, absl::Cord(status.error_details()));
-  return result;
+  v1::StatusDetails details;
+  details.ParseFromString(status.error_details());
+  details.set_code(status.error_code());
+  details.set_message(status.error_message());
+  return FromDetails(details);
 }
 
 }  // namespace orrery

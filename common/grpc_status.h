@@ -7,7 +7,7 @@
 
 namespace orrery {
 
-// On the wire, problems are the details of a google.rpc.Status.
+// On the wire, problems and the ErrorInfo are the details of a google.rpc.Status.
 grpc::Status ToGrpc(const absl::Status& status);
 absl::Status FromGrpc(const grpc::Status& status);
 

@@ -155,6 +155,8 @@ void Declare(CLI::App& app, Flags& flags) {
   limits.Count("--max-tenant-streams", "Likewise", 1'000'000, service.tenant.streams);
   limits.Size("--max-message-size", "Of a request (default: 16MiB)", service.max_message_bytes, 1 << 10,
               1 << 30);
+  limits.Size("--max-upload-size", "Of a request that is sent in parts (default: 1GiB)",
+              service.max_upload_bytes, 1 << 10, INT_MAX);
   limits.Size("--max-snapshot-size", "Of a snapshot that is sent or received (default: 8GiB)",
               service.max_snapshot_bytes);
   limits.Count("--max-substeps", "In one step (default: 1000000)", 1'000'000'000, service.max_substeps);

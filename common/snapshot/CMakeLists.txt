@@ -4,4 +4,4 @@ orrery_library(
   orrery_snapshot
   SOURCES reader.cc writer.cc
   PUBLIC orrery_proto absl::function_ref absl::statusor
-  PRIVATE orrery_text absl::strings PkgConfig::XxHash PkgConfig::Zstd)
+  PRIVATE orrery_frames orrery_text absl::strings PkgConfig::XxHash PkgConfig::Zstd)

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
+#include "common/error_info.h"
 #include "common/snapshot/chunk.h"
 #include "common/snapshot/snapshot_file.h"
 #include "common/text/quote.h"
@@ -49,9 +50,10 @@ absl::StatusOr<Reader> Reader::Open(std::string_view bytes, ForEach for_each) {
   if (!TakeValue(rest, version)) return CutShort(bytes.size());
   if (version == 0) return Damaged("there is no format version 0");
   if (version > kVersion) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("the snapshot is newer than this program: it has format version ", version,
-                     ", and Orrery " ORRERY_VERSION " reads up to ", kVersion));
+    return WithReason(absl::FailedPreconditionError(
+                          absl::StrCat("the snapshot is newer than this program: it has format version ",
+                                       version, ", and Orrery " ORRERY_VERSION " reads up to ", kVersion)),
+                      v1::ERROR_REASON_SNAPSHOT_TOO_NEW);
   }
 
   Reader reader;
@@ -147,8 +149,9 @@ absl::StatusOr<Reader::Opening> Reader::Start(size_t most) {
     const absl::StatusOr<size_t> size = SizeOf(name);
     if (!size.ok()) return size.status();
     if (*size > most) {
-      return absl::ResourceExhaustedError(absl::StrCat(
-          "the snapshot's ", name, " has ", *size, " bytes, and the server's --max-message-size is ", most));
+      return OverLimit(v1::LIMIT_UPLOAD_SIZE,
+                       absl::StrCat("the snapshot's ", name, " has ", *size,
+                                    " bytes, and the server's --max-upload-size is ", most));
     }
     bytes.resize(*size);
     const absl::Status status = Read(name, std::as_writable_bytes(std::span(bytes)));

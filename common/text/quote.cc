@@ -83,4 +83,10 @@ std::string Quote(std::string_view text, size_t max_characters) {
   return out + (text.empty() ? "\"" : "...\"");
 }
 
+std::string Shortened(std::string_view text, size_t most_bytes) {
+  if (text.size() <= most_bytes) return std::string(text);
+  while (most_bytes > 0 && (text[most_bytes] & 0xc0) == 0x80) --most_bytes;
+  return std::string(text.substr(0, most_bytes)) + "...";
+}
+
 }  // namespace orrery

@@ -17,4 +17,7 @@ std::string Printable(std::string_view text);
 // `max_characters`.
 std::string Quote(std::string_view text, size_t max_characters = 64);
 
+// Valid UTF-8 of at most so many bytes, followed by "..." if that is not all of it.
+std::string Shortened(std::string_view text, size_t most_bytes);
+
 }  // namespace orrery

@@ -69,10 +69,7 @@ class InteractCall final : public Call {
   void Refuse(const absl::Status& status) {
     if (absl::IsUnavailable(status) || absl::IsUnauthenticated(status)) return End(status);
     v1::StepResponse response;
-    v1::StatusDetails& error = *response.mutable_error();
-    for (const v1::Problem& problem : ProblemsOf(status)) error.add_details()->PackFrom(problem);
-    error.set_code(static_cast<int>(status.code()));
-    error.set_message(std::string(status.message()));
+    *response.mutable_error() = ToDetails(status);
     Write(response);
   }
 

@@ -16,7 +16,7 @@ struct ServiceOptions {
 
   int threads = 1;
   Quota all = {int64_t{4} << 30, 10'000, 2'000}, tenant;
-  int64_t max_message_bytes = 16 << 20, max_snapshot_bytes = int64_t{8} << 30;
+  int64_t max_message_bytes = 16 << 20, max_upload_bytes = 1 << 30, max_snapshot_bytes = int64_t{8} << 30;
   int64_t max_substeps = kDefaultMaxSubsteps;
 
   std::string token_file;

@@ -34,6 +34,8 @@ struct Delivery {
   std::optional<absl::Status> end;
   std::shared_ptr<const v1::Layout> layout;  // the frame's
   std::vector<v1::RayHit> hits;
+  std::optional<int64_t> commands_step;  // The step after which the order's commands were applied.
+  bool is_repeated = false;              // Whether the session knew the order as a retry.
 };
 
 }  // namespace orrery

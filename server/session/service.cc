@@ -50,6 +50,8 @@ absl::StatusOr<Caller> Service::Authenticate(std::string_view authorization) {
   return Caller{*tenant};
 }
 
+void Service::WhenKept(std::function<void(const absl::Status&)> then) { then(absl::OkStatus()); }
+
 absl::Status Service::CheckSize(const google::protobuf::Message& request) const {
   const auto bytes = static_cast<int64_t>(request.ByteSizeLong());
   if (bytes <= options_.max_message_bytes) return absl::OkStatus();
@@ -171,6 +173,7 @@ absl::StatusOr<v1::GetServerInfoResponse> Service::GetServerInfo(
   limits.set_max_tenant_sessions(tenant.sessions.Smallest().limit());
   limits.set_max_tenant_streams(tenant.streams.Smallest().limit());
   limits.set_max_request_bytes(options_.max_message_bytes);
+  limits.set_max_upload_bytes(options_.max_upload_bytes);
   limits.set_max_snapshot_bytes(options_.max_snapshot_bytes);
   limits.set_max_substeps(options_.max_substeps);
   return info;

@@ -56,6 +56,11 @@ class Service {
   // From the value of the header "authorization", which may be empty.
   absl::StatusOr<Caller> Authenticate(std::string_view authorization);
 
+  // Every reply and every frame that shows a session waits for this. It calls `then` once all changes so far
+  // are kept as the options ask, or with the reason why they cannot be; perhaps at once, or else on any
+  // thread.
+  void WhenKept(std::function<void(const absl::Status&)> then);
+
   // For every request, before its handler.
   absl::Status CheckSize(const google::protobuf::Message& request) const;
 

@@ -37,6 +37,7 @@ struct Caller {
 
   Tenant* tenant;
   std::string watched_id, watch_secret;  // of the only session that a guest may see
+  int64_t max_reply_bytes = 4 << 20;     // What it can receive; gRPC's stock limit unless it says otherwise.
 };
 
 class Tenants {

@@ -74,7 +74,7 @@ absl::StatusOr<Workshop::Opened> Workshop::Open(std::string_view bytes, Source s
   if (absl::Status status = CheckSnapshotSize(static_cast<int64_t>(reader->size()), commons_.options);
       is_limited && !status.ok())
     return status;
-  auto opening = reader->Start(is_limited ? commons_.options.max_message_bytes : INT_MAX);
+  auto opening = reader->Start(is_limited ? commons_.options.max_upload_bytes : INT_MAX);
   if (!opening.ok()) return opening.status();
   return Opened{*std::move(reader), *std::move(opening)};
 }

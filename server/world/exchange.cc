@@ -148,7 +148,8 @@ absl::Status Exchange::Trade(double h, Executor& executor) {
   for (Party& party : parties_) {
     Guide(h, party);
     party.solver->Meet(party.copies, executor);
-    if (absl::Status status = party.solver->Proceed(h, executor); !status.ok()) return status;
+    if (absl::Status status = party.solver->Proceed(h, executor); !status.ok())
+      return party.solver->Blamed(status);
     for (size_t i = 0; i < bodies_.size(); ++i) {
       const Impulse& impulse = party.copies[i].received;
       received[i] += impulse;
@@ -162,7 +163,8 @@ absl::Status Exchange::Trade(double h, Executor& executor) {
   for (size_t i = 0; i < bodies_.size(); ++i) {
     if (pushers[i] > 0) impulses.emplace_back(bodies_[i].id, received[i]);
   }
-  if (absl::Status status = rigid_->Proceed(h, impulses, executor); !status.ok()) return status;
+  if (absl::Status status = rigid_->Proceed(h, impulses, executor); !status.ok())
+    return rigid_->Blamed(status);
 
   const std::vector<Collider> before = std::exchange(bodies_, rigid_->Colliders());
   for (size_t i = 0; i < bodies_.size(); ++i) {
@@ -184,7 +186,7 @@ absl::Status Exchange::Step(double dt, Executor& executor) {
     double h = EqualPart(left, std::max(dt / static_cast<double>(max_substeps_), Interval()));
     if (rigid_ != nullptr && rigid_->has_paths()) {
       const absl::StatusOr<double> steered = rigid_->Steer(h, executor);
-      if (!steered.ok()) return steered.status();
+      if (!steered.ok()) return rigid_->Blamed(steered.status());
       h = *steered;
       bodies_ = rigid_->Colliders();
     }

@@ -71,7 +71,8 @@ std::vector<Wall> Setting::Walls() const {
   return walls;
 }
 
-ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits) {
+ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits, Executor& executor) {
+  executor.Yield();
   SceneCheck check(limits.substeps);
   ScenePlan plan{.name = scene.name(), .max_substeps = limits.substeps};
   check.Label("name", scene.name());
@@ -112,12 +113,15 @@ ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits) {
   // Beside an error they may hint at its cause.
   plan.report.mutable_warnings()->Add(check.warnings().begin(), check.warnings().end());
   plan.report.mutable_errors()->Add(check.errors().begin(), check.errors().end());
-  if (check.error_count() > 0) {
-    plan.status =
-        StatusWithProblems(valid || check.is_only_over_limits() ? absl::StatusCode::kResourceExhausted
-                                                                : absl::StatusCode::kInvalidArgument,
-                           check.errors());
+  if (check.error_count() == 0) return plan;
+  if (!valid && !check.is_only_over_limits()) {
+    plan.status = StatusWithProblems(absl::StatusCode::kInvalidArgument, check.errors());
+    return plan;
   }
+  v1::ErrorInfo info;
+  const bool lacks_memory = bytes > static_cast<double>(limits.memory_bytes);
+  info.set_limit(!valid ? v1::LIMIT_SUBSTEPS : lacks_memory ? limits.memory_limit : v1::LIMIT_SCENE_SIZE);
+  plan.status = WithInfo(StatusWithProblems(absl::StatusCode::kResourceExhausted, check.errors()), info);
   return plan;
 }
 

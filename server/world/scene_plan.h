@@ -18,6 +18,7 @@ struct SceneLimits {
   int64_t memory_bytes;
   int64_t substeps = kDefaultMaxSubsteps;
   const char* memory_flag = "--max-memory";
+  v1::Limit memory_limit = v1::LIMIT_MEMORY;
 };
 
 struct ScenePlan {
@@ -33,7 +34,14 @@ struct ScenePlan {
   std::vector<SolverPlan> solvers;  // in step order
 };
 
-// Takes well under a second and little memory, whatever the scene asks for.
-ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits);
+// It may pause or be abandoned, as the executor decides.
+ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits, Executor& executor);
+
+// The same on one core, to its end.
+inline ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits) {
+  FixedCores core(1);
+  Executor executor(core);
+  return PlanScene(scene, limits, executor);
+}
 
 }  // namespace orrery

@@ -93,7 +93,7 @@ absl::Status LoadWorld(World& world, snapshot::Reader& reader, Executor& executo
   } catch (const ImpossibleState& error) {
     return snapshot::Impossible(error.what());
   } catch (const NoRoom& error) {
-    return absl::ResourceExhaustedError(error.what());
+    return error.refusal();
   }
 }
 

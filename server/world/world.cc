@@ -1,6 +1,7 @@
 #include "server/world/world.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <numeric>
@@ -95,6 +96,18 @@ CellPick CellsOf(const v1::ArrayLayout& array, const Selection& selection) {
 
 }  // namespace
 
+absl::Status FailureInStep(int64_t step, double start_time, const absl::Status& cause) {
+  v1::ErrorInfo info;
+  info.set_reason(v1::ERROR_REASON_SIMULATION_FAILED);
+  info.set_step(step);
+  if (IsTooManySubsteps(cause)) info.set_limit(v1::LIMIT_SUBSTEPS);
+  for (const std::string& group : GroupsOf(cause)) info.add_groups(group);
+  return WithInfo(
+      Prefixed(absl::StrFormat("the simulation failed in step %d, after t = %.9g s: ", step, start_time),
+               cause),
+      info);
+}
+
 World::World(const ScenePlan& plan, Executor& executor) : dt_(plan.setting.dt) {
   auto layout = std::make_shared<v1::Layout>();
   layout->set_version(1);
@@ -163,22 +176,23 @@ absl::Status World::ClaimMemory() const {
 absl::Status World::ClaimForBodies() const {
   absl::Status status = bodies_ ? ClaimMemory() : absl::OkStatus();
   if (status.ok()) return status;
-  return {status.code(), absl::StrCat("bodies: they and their contacts need ", status.message())};
+  return InGroups(Prefixed("bodies: they and their contacts need ", status),
+                  std::array{std::string("bodies")});
 }
 
 absl::Status World::Step(Executor& executor) {
   summary_.reset();
   executor.Yield();
   absl::Status status;
-  for (size_t i = 0; i < loners_.size() && status.ok(); ++i) status = loners_[i]->Advance(dt_, executor);
-  if (exchange_ && status.ok()) status = exchange_->Step(dt_, executor);
-  if (!status.ok()) {
-    return Prefixed(
-        absl::StrFormat("the simulation failed in step %d, after t = %.9g s: ", step_ + 1, time()), status);
+  for (size_t i = 0; i < loners_.size() && status.ok(); ++i) {
+    status = loners_[i]->Advance(dt_, executor);
+    if (!status.ok()) status = loners_[i]->Blamed(status);
   }
+  if (exchange_ && status.ok()) status = exchange_->Step(dt_, executor);
+  if (status.ok()) status = ClaimForBodies();
+  if (!status.ok()) return FailureInStep(step_ + 1, time(), status);
   ++step_;
-  status = ClaimForBodies();
-  return status.ok() ? status : Prefixed(absl::StrCat("the simulation failed in step ", step_, ": "), status);
+  return status;
 }
 
 absl::StatusOr<std::pair<Solver*, Assignment>> World::Resolve(const v1::Command& command) const {

@@ -19,6 +19,9 @@ namespace orrery {
 class BodyControl;
 class Exchange;
 
+// The error that ends a simulation in the step with this number, which began at `start_time`.
+absl::Status FailureInStep(int64_t step, double start_time, const absl::Status& cause);
+
 // One thread at a time may call it. A method that takes an Executor may pause or be abandoned, as a Solver's
 // may.
 class World {

@@ -34,8 +34,7 @@ class Hasher final : public Archive {
 
 void World::VisitState(Archive& archive, Executor& executor) {
   const auto claim = [&] {
-    if (const absl::Status status = ClaimForBodies(); !status.ok())
-      throw NoRoom(std::string(status.message()));
+    if (const absl::Status status = ClaimForBodies(); !status.ok()) throw NoRoom(status);
   };
   archive.Numbers("step", std::span(&step_, 1));
   int64_t version = layout_->version();

@@ -62,7 +62,7 @@ TEST(Problems, ManyOfThemStillFitAHeader) {
   problem.set_message(std::string(100, 'x'));
   const absl::Status status =
       StatusWithProblems(absl::StatusCode::kInvalidArgument, std::vector(500, problem));
-  EXPECT_LT(status.message().size() + status.GetPayload(kDetailsUrl)->size() * 4 / 3, 8000);
+  EXPECT_LT(status.message().size() + ToDetails(status).ByteSizeLong() * 4 / 3, 8000);
   EXPECT_EQ(ProblemsOf(status).at(0).path(), problem.path());
 }
 

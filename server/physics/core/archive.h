@@ -10,6 +10,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "server/physics/core/float4.h"
 #include "server/physics/core/rotation.h"
 
@@ -25,7 +26,13 @@ class ImpossibleState : public std::runtime_error {
 // Likewise, for one that needs more memory than the solver is given.
 class NoRoom : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit NoRoom(absl::Status refusal)
+      : std::runtime_error(std::string(refusal.message())), refusal_(std::move(refusal)) {}
+
+  const absl::Status& refusal() const { return refusal_; }
+
+ private:
+  absl::Status refusal_;
 };
 
 // Blocks are the bytes of their records, so a record must have no padding, and its layout is part of the

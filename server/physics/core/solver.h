@@ -14,8 +14,8 @@
 #include "absl/status/status.h"
 #include "server/physics/core/archive.h"
 #include "server/physics/core/cell_pick.h"
-
 #include "server/physics/core/executor.h"
+#include "server/physics/core/failure.h"
 
 namespace orrery {
 
@@ -64,16 +64,6 @@ struct Assignment {
 // Is asked for all the bytes that are needed beyond a plan, whenever that may have grown.
 using MemorySource = std::function<absl::Status(int64_t bytes)>;
 
-// "more than ...", with the limit's name and value.
-inline std::string MoreSubstepsThan(int64_t limit) {
-  return "more than the server's --max-substeps of " + std::to_string(limit) + " in a step";
-}
-
-// The same error, with its subject in front.
-inline absl::Status Prefixed(const std::string& subject, const absl::Status& status) {
-  return {status.code(), subject + std::string(status.message())};
-}
-
 // Whether a solver's own clock, which adds up substeps, agrees with the world's.
 inline bool IsAbout(double clock, double time) { return std::abs(clock - time) <= 1e-3 * time; }
 
@@ -90,8 +80,8 @@ class Solver {
   // A solver that grows in mid-step asks this first, and fails if it is refused.
   virtual void SetMemorySource(const MemorySource& /*source*/) {}
 
-  // A step that would need more fails with RESOURCE_EXHAUSTED, as does one that is refused memory. Any other
-  // failure is ABORTED.
+  // A step that would need more fails with TooManySubsteps, and one that is refused memory with that refusal.
+  // Any other failure is ABORTED.
   void LimitSubsteps(int64_t most) { max_substeps_ = most; }
 
   // The longest substep that it would take now, s. May be infinite.
@@ -127,6 +117,13 @@ class Solver {
   // Lists, in a fixed order, everything that decides the solver's future beside its definition. No timers.
   // `time` is the world's. Only a solver that has taken no step may load.
   virtual void VisitState(Archive& archive, double time, Executor& executor) = 0;
+
+  // The same error, as one of this solver's groups.
+  absl::Status Blamed(absl::Status failure) const {
+    std::vector<std::string> names;
+    for (const GroupInfo& group : Groups()) names.push_back(group.name);
+    return InGroups(std::move(failure), names);
+  }
 
  protected:
   int64_t max_substeps() const { return max_substeps_; }

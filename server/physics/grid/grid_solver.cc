@@ -181,7 +181,7 @@ class GridSolver final : public CoupledSolver, VelocityField {
   }
 
   absl::Status TooMany(const SubstepSize& size) const {
-    return Failure(absl::ResourceExhaustedError(
+    return Failure(TooManySubsteps(
         absl::StrFormat("%s needs substeps of %.3g s, which is %s. Lower dt, or use fewer cells", size.cause,
                         size.seconds, MoreSubstepsThan(max_substeps()))));
   }

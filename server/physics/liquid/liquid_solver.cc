@@ -57,7 +57,7 @@ class LiquidSolver final : public CoupledSolver {
       // Equal substeps for the rest of the time, planned anew after each.
       const SubstepSize size = Longest(left);
       if (progress_.last_step / size.seconds > static_cast<double>(max_substeps())) {
-        return Failure(absl::ResourceExhaustedError(
+        return Failure(TooManySubsteps(
             absl::StrFormat("%s needs substeps of %.3g s, which is %s. Lower dt, or use a larger spacing",
                             Describe(size.limit), size.seconds, MoreSubstepsThan(max_substeps()))));
       }

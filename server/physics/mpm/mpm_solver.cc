@@ -119,7 +119,7 @@ class MpmSolver final : public CoupledSolver {
     const auto make_room = [&](size_t packets) {
       Topology topology(particles_.bins, executor);
       if (const absl::Status status = Claim(packets, particles_.bins, topology); !status.ok())
-        throw NoRoom(std::string(status.message()));
+        throw NoRoom(status);
       FitGrid(std::move(topology), executor);
     };
     particles_.VisitState(archive, space_, traffic_, make_room, executor);
@@ -180,9 +180,10 @@ class MpmSolver final : public CoupledSolver {
                          planned_bytes_;
     const absl::Status status =
         extra > 0 && memory_source_ ? memory_source_(static_cast<int64_t>(extra)) : absl::OkStatus();
-    return status.ok() ? status
-                       : Failure(absl::ResourceExhaustedError(
-                             absl::StrCat("the particles have scattered so far that the grid needs ",
+    return status.ok()
+               ? status
+               : Failure(Reworded(
+                     status, absl::StrCat("the particles have scattered so far that the grid needs ",
                                           status.message(), ". Use a larger cell_size or a smaller domain")));
   }
 
@@ -206,7 +207,7 @@ class MpmSolver final : public CoupledSolver {
   }
 
   absl::Status TooMany(const std::string& cause, double substep) const {
-    return Failure(absl::ResourceExhaustedError(
+    return Failure(TooManySubsteps(
         absl::StrFormat("%s needs substeps of %.3g s, which is %s. Lower dt, or use a larger cell_size",
                         cause, substep, MoreSubstepsThan(max_substeps()))));
   }

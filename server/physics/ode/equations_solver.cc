@@ -263,7 +263,7 @@ class EquationsSolver final : public Solver {
       if (outcome.reached >= grid.end) return absl::OkStatus();
       if (layout_.marches) continue;
       if (!patience.Lasts(slice_, outcome.reached)) {
-        return absl::ResourceExhaustedError(
+        return TooManySubsteps(
             absl::StrFormat("equations \"%s\": at t = %.9g s, the step needs too many substeps or impacts: "
                             "%s. If the system is stiff, use radau5; else lower dt, loosen the tolerance, or "
                             "smooth a force that jumps or a constraint with a corner",

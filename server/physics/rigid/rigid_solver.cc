@@ -109,8 +109,7 @@ absl::Status RigidSolver::Run(double duration, Executor& executor) {
   progress_.time += duration;
   const double strides = std::ceil(0.9999999 * duration / stride_);
   const auto too_many = [&] {
-    return absl::ResourceExhaustedError("bodies: they need " + MoreSubstepsThan(max_substeps()) +
-                                        "; lower dt");
+    return TooManySubsteps("bodies: they need " + MoreSubstepsThan(max_substeps()) + "; lower dt");
   };
   if (AreTooMany(strides)) return too_many();
   for (int stride = 0; stride < strides && !model_.moving.empty(); ++stride) {

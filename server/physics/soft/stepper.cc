@@ -185,7 +185,7 @@ absl::Status Stepper::Proceed(double duration, int64_t max_substeps, const Memor
     const double count = std::ceil(left / Substep() * (1 - 1e-9)), h = left / count;
     const bool is_last = count == 1 && left_ - h < 1e-3 * h;
     if (step_ / Substep() > static_cast<double>(max_substeps))
-      return absl::ResourceExhaustedError(
+      return TooManySubsteps(
           absl::StrCat("their speed needs ", MoreSubstepsThan(max_substeps), ". Lower dt"));
     const double travel = h * (progress_.speed + surroundings_.speed() + h * Norm(model_.gravity));
     const bool needs_planes = room_ < travel;

@@ -50,7 +50,8 @@ class PointSolver final : public Solver {
   absl::Status Advance(double duration, Executor& executor) override {
     const double start = static_cast<double>(progress_.steps) * duration;
     if (progress_.is_settled == 0)
-      return Failure(start, "the rods cannot have their lengths with the points where they were put");
+      return Failure(start, absl::AbortedError(
+                                "the rods cannot have their lengths with the points where they were put"));
     const Grid grid{start, static_cast<double>(progress_.steps + 1) * duration, def_->integrator.substeps};
     system_.Use(executor);
     system_.BeginOutputStep();
@@ -65,14 +66,13 @@ class PointSolver final : public Solver {
         breakdown =
             stepper_.Continue({y_.data(), 1, &t, &progress_.next_step}, grid, window, progress_.counters);
         if (breakdown || t >= grid.end || patience.Lasts(window, t)) continue;
-        return Failure(t,
-                       absl::StrCat("the step needs too many substeps: ", MoreSubstepsThan(max_substeps()),
-                                    ". If the springs are stiff, use implicit_euler or radau5; else lower "
-                                    "dt, or loosen the tolerance"),
-                       absl::StatusCode::kResourceExhausted);
+        return Failure(t, TooManySubsteps(absl::StrCat(
+                              "the step needs too many substeps: ", MoreSubstepsThan(max_substeps()),
+                              ". If the springs are stiff, use implicit_euler or radau5; else lower "
+                              "dt, or loosen the tolerance")));
       }
     }
-    if (breakdown) return Failure(breakdown->t, Explain(*breakdown));
+    if (breakdown) return Failure(breakdown->t, absl::AbortedError(Explain(*breakdown)));
     ++progress_.steps;
     progress_.push_has_ended = system_.pushes() != lasting_forces_ ? 1 : 0;
     system_.pushes() = lasting_forces_;
@@ -193,9 +193,8 @@ class PointSolver final : public Solver {
                         ". Use more substeps, or an implicit method");
   }
 
-  absl::Status Failure(double t, const std::string& cause,
-                       absl::StatusCode code = absl::StatusCode::kAborted) const {
-    return {code, absl::StrFormat("point masses \"%s\": at t = %.9g s, %s", def_->name, t, cause)};
+  absl::Status Failure(double t, const absl::Status& cause) const {
+    return Prefixed(absl::StrFormat("point masses \"%s\": at t = %.9g s, ", def_->name, t), cause);
   }
 
   const std::shared_ptr<const PointMassesDef> def_;
