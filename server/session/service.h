@@ -64,6 +64,10 @@ class Service {
   // For every request, before its handler.
   absl::Status CheckSize(const google::protobuf::Message& request) const;
 
+  // Runs `work` on a core of the caller's tenant, and then `done`. Abandoning it unwinds the work.
+  Abandon RunTask(const Caller& caller, std::function<absl::Status(Executor&)> work,
+                  std::function<void(const absl::Status&)> done);
+
   // The requests of these must live until the reply.
   Abandon CreateSession(const Caller& caller, const v1::CreateSessionRequest& request,
                         Reply<v1::CreateSessionResponse> reply);

@@ -77,6 +77,13 @@ void Service::Spawn(const std::shared_ptr<Task>& task, std::function<absl::Statu
   done(NoThread());
 }
 
+Service::Abandon Service::RunTask(const Caller& caller, std::function<absl::Status(Executor&)> work,
+                                  std::function<void(const absl::Status&)> done) {
+  const auto task = NewTask(*caller.tenant);
+  Spawn(task, std::move(work), std::move(done));
+  return AbandonOf(task);
+}
+
 void Service::Make(const std::shared_ptr<Task>& task, const char* how, Making making,
                    Reply<Workshop::Product> reply) {
   const auto product = std::make_shared<absl::StatusOr<Workshop::Product>>();
