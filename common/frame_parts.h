@@ -15,15 +15,16 @@ namespace orrery {
 // Array data in one part, bytes. A multiple of every element's size.
 inline constexpr size_t kFramePartBytes = size_t{1} << 20U;
 
-// Cuts a whole frame into parts, one at a time, in order of group and array name.
+// Cuts a whole frame into parts, one at a time, in order of group and array name. With their names, a part's
+// arrays take about `part_bytes`. Diagnostics come first, and take up to twice that beside them.
 class FrameSplitter {
  public:
   explicit FrameSplitter(std::shared_ptr<const v1::Frame> frame, size_t part_bytes = kFramePartBytes);
 
-  bool done() const { return started_ && next_ == arrays_.size(); }
+  bool done() const { return started_ && next_group_ == frame_->groups().end() && next_ == arrays_.size(); }
 
   // Replaces `part` with the next one.
-  void Next(v1::Frame& part);
+  void Next(v1::Frame& part, bool with_arrays = true);
 
  private:
   struct Entry {
@@ -32,12 +33,16 @@ class FrameSplitter {
     const v1::Array* array;
   };
 
+  void AddDiagnostics(v1::Frame& part);
+  void AddArrays(v1::Frame& part);
+
   std::shared_ptr<const v1::Frame> frame_;
   size_t part_bytes_;
   std::vector<Entry> arrays_;
   bool started_ = false;
-  size_t next_ = 0;    // in arrays_
-  size_t offset_ = 0;  // in that array's data
+  google::protobuf::Map<std::string, v1::Group>::const_iterator next_group_;  // Its diagnostics come next.
+  size_t next_ = 0;                                                           // in arrays_
+  size_t offset_ = 0;                                                         // in that array's data
 };
 
 // Puts the parts of a stream together again.

@@ -19,29 +19,63 @@ constexpr int64_t kFrameOverhead = 128;
 constexpr int64_t kArrayOverhead = 64;
 constexpr int64_t kEntryOverhead = 16;
 
-// A group's name may have dots of its own.
-bool Names(std::string_view name, const std::string& group, const std::string& array) {
-  return name == array || (name.size() == group.size() + 1 + array.size() && name.starts_with(group) &&
-                           name[group.size()] == '.' && name.ends_with(array));
-}
+// An error compares a name with so many at most, and lists no more.
+constexpr size_t kMostCandidates = 2000;
 
-absl::Status CheckName(const v1::Layout& layout, const std::string& name) {
+// The names of a request. Thousands of them may meet as many arrays.
+class Names {
+ public:
+  explicit Names(const google::protobuf::RepeatedPtrField<std::string>& names) {
+    entries_.reserve(names.size());
+    for (const std::string& name : names) entries_.push_back({name});
+    std::ranges::sort(entries_, {}, &Entry::name);
+    const auto repeats = std::ranges::unique(entries_, {}, &Entry::name);
+    entries_.erase(repeats.begin(), repeats.end());
+  }
+
+  // Whether one of them picks the array. A group's name may have dots of its own.
+  bool Pick(const std::string& group, const std::string& array) {
+    full_name_.assign(group).append(".").append(array);
+    bool is_picked = false;
+    for (Entry* const entry : {Find(array), Find(full_name_)}) {
+      if (entry == nullptr) continue;
+      entry->has_picked = true;
+      is_picked = true;
+    }
+    return is_picked;
+  }
+
+  bool HasPicked(std::string_view name) { return Find(name)->has_picked; }
+
+ private:
+  struct Entry {
+    std::string_view name;
+    bool has_picked = false;
+  };
+
+  Entry* Find(std::string_view name) {
+    const auto found = std::ranges::lower_bound(entries_, name, {}, &Entry::name);
+    return found != entries_.end() && found->name == name ? &*found : nullptr;
+  }
+
+  std::vector<Entry> entries_;
+  std::string full_name_;
+};
+
+absl::Status NoSuchArray(const v1::Layout& layout, const std::string& name) {
   std::set<std::string> known;
   std::vector<std::string> candidates;
   for (const v1::GroupLayout& group : layout.groups()) {
     for (const v1::ArrayLayout& array : group.arrays()) {
-      if (Names(name, group.name(), array.name())) return absl::OkStatus();
-    }
-  }
-  for (const v1::GroupLayout& group : layout.groups()) {
-    for (const v1::ArrayLayout& array : group.arrays()) {
+      if (candidates.size() >= kMostCandidates) break;
       if (known.insert(array.name()).second) candidates.push_back(array.name());
       candidates.push_back(absl::StrCat(group.name(), ".", array.name()));
     }
   }
   return absl::InvalidArgumentError(
       absl::StrCat("arrays: no array is called ", Quote(name), ".", DidYouMean(name, candidates),
-                   " The session has: ", known.empty() ? "none" : absl::StrJoin(known, ", ")));
+                   " The session has: ", known.empty() ? "none" : absl::StrJoin(known, ", "),
+                   candidates.size() >= kMostCandidates ? ", ..." : ""));
 }
 
 absl::Status CheckSlice(const v1::Layout& layout, const Selection& selection) {
@@ -104,9 +138,7 @@ absl::StatusOr<Selection> Select(const v1::Layout& layout,
         absl::StrCat("arrays: must have at most ", kMaxNames, " names, not ", names.size()));
   }
   const bool none = names.size() == 1 && names[0] == "none";
-  for (int i = 0; i < names.size() && !none; ++i) {
-    if (absl::Status status = CheckName(layout, names[i]); !status.ok()) return status;
-  }
+  Names wanted(names);
 
   // No array has this many rows, and it keeps the solvers' arithmetic from overflowing.
   Selection selection{
@@ -123,9 +155,8 @@ absl::StatusOr<Selection> Select(const v1::Layout& layout,
     }
     for (int a = 0; a < group.arrays_size() && !none; ++a) {
       const v1::ArrayLayout& array = group.arrays(a);
-      const auto names_it = [&](const std::string& name) { return Names(name, group.name(), array.name()); };
       if (names.empty() ? unnamed == Unnamed::kDefaults && array.sent_by_default()
-                        : std::any_of(names.begin(), names.end(), names_it)) {
+                        : wanted.Pick(group.name(), array.name())) {
         selection.picks.push_back({g, a});
         v1::ArrayLayout largest = array;
         if (array.rows_vary()) largest.set_shape(0, array.most_rows());
@@ -135,6 +166,9 @@ absl::StatusOr<Selection> Select(const v1::Layout& layout,
                                  own.BytesOf(largest) * (array.rows_vary() && own.stride > stride ? 2 : 1);
       }
     }
+  }
+  for (const std::string& name : names) {
+    if (!none && !wanted.HasPicked(name)) return NoSuchArray(layout, name);
   }
   return selection;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/problems.h"
-#include "server/rpc/feed_calls.h"
+#include "server/rpc/call.h"
 
 namespace orrery::rpc {
 
@@ -14,23 +14,13 @@ class InteractCall final : public Call {
  private:
   std::shared_ptr<Call> Successor() const override { return Another<InteractCall>(); }
 
-  void Request(Continuation* tag) override {
-    host().methods.RequestInteract(&context(), &stream_, &host().queue, &host().queue, tag);
-  }
-
-  // A tag whose action runs under the mutex, unless the call is over.
-  template <typename Action>
-  Continuation* ThenLocked(Action action) {
-    return Then([this, action](bool ok) {
-      const std::lock_guard lock(mutex_);
-      if (!over_) action(ok);
-    });
+  void Accept(Continuation* tag) override {
+    host().methods.RequestAsyncBidiStreaming(method().index(), &context(), &stream_, &host().queue,
+                                             &host().queue, tag);
   }
 
   void Begin() override {
-    const std::lock_guard lock(mutex_);
-    if (over_) return;
-    const absl::StatusOr<Caller> caller = Admit(request_);
+    const absl::StatusOr<Caller> caller = Admit();
     absl::StatusOr<Budget::Reservation> place = caller.ok() ? Service::OpenStream(*caller) : caller.status();
     if (!place.ok()) return End(place.status());
     place_ = *std::move(place);
@@ -38,43 +28,32 @@ class InteractCall final : public Call {
   }
 
   void Read() {
-    stream_.Read(&request_, ThenLocked([this](bool ok) { ok ? Start() : End(absl::OkStatus()); }));
+    stream_.Read(&bytes_, Then([this](bool ok) {
+      if (!ok) return End(absl::OkStatus());
+      // The token is checked each time, since it may have been withdrawn.
+      Receive(bytes_, step_.empty_request, [this](const absl::StatusOr<Request>& request) { Step(request); });
+    }));
   }
 
-  // The token is checked each time, since it may have been withdrawn.
-  void Start() {
-    if (!request_.session_id().empty()) session_id_ = request_.session_id();
-    request_.set_session_id(session_id_);
-    const absl::StatusOr<Caller> caller = Admit(request_);
-    if (!caller.ok()) return Refuse(caller.status());
-    Service::Feed feed = host().service.Step(*caller, request_, [this, weak = weak_from_this()] {
-      if (const auto self = weak.lock()) {
-        const std::lock_guard woken(mutex_);
-        if (feed_) Pump();
-      }
-    });
-    if (!feed.ok()) return Refuse(feed.status());
-    feed_ = *std::move(feed);
-    Pump();
+  void Step(const absl::StatusOr<Request>& request) {
+    if (!request.ok()) return Write(request.status());
+    auto& step = static_cast<v1::StepRequest&>(*request->message);
+    if (!step.session_id().empty()) session_id_ = step.session_id();
+    step.set_session_id(session_id_);
+    Invoke(step_, *request, [this](const absl::StatusOr<grpc::ByteBuffer>& reply) { Write(reply); });
   }
 
-  void Pump() {
-    const Delivery delivery = feed_->Take();
-    if (!delivery.end && !delivery.frame) return;
-    feed_.reset();
-    if (delivery.end) return Refuse(*delivery.end);
-    Respond(request_, delivery, [this](const v1::StepResponse& response) { Write(response); });
-  }
-
-  void Refuse(const absl::Status& status) {
-    if (absl::IsUnavailable(status) || absl::IsUnauthenticated(status)) return End(status);
+  static grpc::ByteBuffer ErrorReply(const absl::Status& status) {
     v1::StepResponse response;
     *response.mutable_error() = ToDetails(status);
-    Write(response);
+    const grpc::Slice bytes(response.SerializeAsString());
+    return {&bytes, 1};
   }
 
-  void Write(const v1::StepResponse& response) {
-    stream_.Write(response, ThenLocked([this](bool ok) {
+  void Write(const absl::StatusOr<grpc::ByteBuffer>& reply) {
+    const absl::Status& status = reply.status();
+    if (absl::IsUnavailable(status) || absl::IsUnauthenticated(status)) return End(status);
+    stream_.Write(reply.ok() ? *reply : ErrorReply(status), Then([this](bool ok) {
                     if (ok) Read();
                   }));
   }
@@ -84,20 +63,11 @@ class InteractCall final : public Call {
     stream_.Finish(Outcome(status), ThenNothing());
   }
 
-  void Over(bool /*cancelled*/) override {
-    const std::lock_guard lock(mutex_);
-    over_ = true;
-    feed_.reset();
-    place_.reset();
-  }
-
-  grpc::ServerAsyncReaderWriter<v1::StepResponse, v1::StepRequest> stream_{&context()};
-  std::mutex mutex_;
-  v1::StepRequest request_;
+  const UnaryMethod& step_ = *FindUnaryMethod("Step");
+  grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{&context()};
+  grpc::ByteBuffer bytes_;
   std::string session_id_;
   Budget::Reservation place_;
-  std::unique_ptr<Session::Feed> feed_;  // of the Step under way
-  bool over_ = false;
 };
 
 }  // namespace orrery::rpc

@@ -6,15 +6,16 @@
 
 #include <algorithm>
 #include <chrono>
-#include <thread>
-#include <vector>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 
-#include "server/rpc/feed_calls.h"
+#include "server/rpc/frames_call.h"
 #include "server/rpc/interact_call.h"
 #include "server/rpc/listen_address.h"
+#include "server/rpc/parts_call.h"
+#include "server/rpc/reflection.h"
 #include "server/rpc/snapshot_calls.h"
 #include "server/rpc/unary_call.h"
 #include "server/telemetry/log.h"
@@ -23,16 +24,20 @@ namespace orrery {
 namespace rpc {
 namespace {
 
-using Methods = v1::SimulationService::AsyncService;
-
 constexpr std::chrono::milliseconds kGrace{500};
 
 // A caller who has gone without a word is found out after a ping and its timeout.
 constexpr int kPingMs = 60'000, kPingTimeoutMs = 20'000;
 
+// A call starts its successor after its own work, so that the caller does not wait for that. Spare listeners
+// take the next callers meanwhile.
+constexpr int kListeners = 8;
+
 template <typename Kind>
-void Listen(const Host& host, const char* method) {
-  std::make_shared<Kind>(host, method)->Listen();
+void Listen(const Host& host, std::string_view name) {
+  const google::protobuf::MethodDescriptor& method =
+      *RawMethods::descriptor().FindMethodByName(std::string(name));
+  for (int i = 0; i < kListeners; ++i) std::make_shared<Kind>(host, method)->Listen();
 }
 
 std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const std::optional<TlsFiles>& tls) {
@@ -43,38 +48,10 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const std::optional<TlsFi
 }
 
 void ListenForAll(const Host& host) {
-  using namespace v1;  // NOLINT(google-build-using-namespace)
-  Listen<UnaryCall<CreateSessionRequest, CreateSessionResponse, &Methods::RequestCreateSession,
-                   &Service::CreateSession>>(host, "CreateSession");
-  Listen<UnaryCall<GetSessionRequest, GetSessionResponse, &Methods::RequestGetSession, &Service::GetSession>>(
-      host, "GetSession");
-  Listen<UnaryCall<ListSessionsRequest, ListSessionsResponse, &Methods::RequestListSessions,
-                   &Service::ListSessions>>(host, "ListSessions");
-  Listen<UnaryCall<DeleteSessionRequest, DeleteSessionResponse, &Methods::RequestDeleteSession,
-                   &Service::DeleteSession>>(host, "DeleteSession");
-  Listen<UnaryCall<ValidateSceneRequest, ValidateSceneResponse, &Methods::RequestValidateScene,
-                   &Service::ValidateScene>>(host, "ValidateScene");
-  Listen<UnaryCall<GetServerInfoRequest, GetServerInfoResponse, &Methods::RequestGetServerInfo,
-                   &Service::GetServerInfo>>(host, "GetServerInfo");
-  Listen<UnaryCall<PlayRequest, PlayResponse, &Methods::RequestPlay, &Service::Play>>(host, "Play");
-  Listen<UnaryCall<PauseRequest, PauseResponse, &Methods::RequestPause, &Service::Pause>>(host, "Pause");
-  Listen<UnaryCall<ForkSessionRequest, ForkSessionResponse, &Methods::RequestForkSession,
-                   &Service::ForkSession>>(host, "ForkSession");
-  Listen<UnaryCall<KeepSessionRequest, KeepSessionResponse, &Methods::RequestKeepSession,
-                   &Service::KeepSession>>(host, "KeepSession");
-  Listen<UnaryCall<ShareSessionRequest, ShareSessionResponse, &Methods::RequestShareSession,
-                   &Service::ShareSession>>(host, "ShareSession");
-  Listen<UnaryCall<ReadSceneRequest, ReadSceneResponse, &Methods::RequestReadScene, &Service::ReadScene>>(
-      host, "ReadScene");
-  Listen<UnaryCall<GetSceneRequest, GetSceneResponse, &Methods::RequestGetScene, &Service::GetScene>>(
-      host, "GetScene");
-  Listen<UnaryCall<ResetSessionRequest, ResetSessionResponse, &Methods::RequestResetSession,
-                   &Service::ResetSession>>(host, "ResetSession");
-  Listen<UnaryCall<StepManyRequest, StepManyResponse, &Methods::RequestStepMany, &Service::StepMany>>(
-      host, "StepMany");
-  Listen<StepCall>(host, "Step");
-  Listen<StreamCall<RunRequest, RunResponse, &Methods::RequestRun, &Service::Run>>(host, "Run");
-  Listen<StreamCall<WatchRequest, WatchResponse, &Methods::RequestWatch, &Service::Watch>>(host, "Watch");
+  for (const UnaryMethod& method : UnaryMethods()) Listen<UnaryCall>(host, method.name);
+  Listen<FramesCall<v1::RunRequest, v1::RunResponse, &Service::Run>>(host, "Run");
+  Listen<FramesCall<v1::WatchRequest, v1::WatchResponse, &Service::Watch>>(host, "Watch");
+  Listen<PartsCall>(host, "CallInParts");
   Listen<InteractCall>(host, "Interact");
   Listen<SaveCall>(host, "SaveSnapshot");
   Listen<RestoreCall>(host, "RestoreSnapshot");
@@ -91,9 +68,6 @@ class GrpcServer final : public RpcServer {
       server_->Shutdown(std::chrono::system_clock::now() + kGrace);
       calls_.WaitForNone();
     }
-    queue_->Shutdown();
-    Poll();
-    for (std::thread& thread : pollers_) thread.join();
   }
 
   bool Start(const std::string& address, const std::optional<TlsFiles>& tls, int pollers) {
@@ -118,16 +92,20 @@ class GrpcServer final : public RpcServer {
     // gRPC's own refusal cannot name the limit, so it only stops what is far over it.
     builder.SetMaxReceiveMessageSize(
         static_cast<int>(std::min<int64_t>(service_.options().max_message_bytes + (16 << 20), INT_MAX)));
+    // gRPC would inflate a compressed request on a poller, and whole, before it looked at its size.
+    builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+    builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
     builder.RegisterService(&methods_);
+    builder.RegisterService(reflection_.get());
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
+    pollers_.emplace(*queue_, pollers);
     if (!server_) return false;
 
     address_ =
         IsUnixAddress(address) ? address : absl::StrCat(address.substr(0, address.rfind(':') + 1), port);
     server_->GetHealthCheckService()->SetServingStatus(v1::SimulationService::service_full_name(), true);
-    ListenForAll(host_.emplace(Host{methods_, *queue_, service_, calls_}));
-    for (int i = 0; i < pollers; ++i) pollers_.emplace_back([this] { Poll(); });
+    ListenForAll(host_.emplace(Host{methods_, *queue_, service_, calls_, helpers_}));
     return true;
   }
 
@@ -140,22 +118,17 @@ class GrpcServer final : public RpcServer {
   }
 
  private:
-  void Poll() {
-    void* tag = nullptr;
-    bool ok = false;
-    while (queue_->Next(&tag, &ok)) {
-      const std::unique_ptr<Continuation> continuation(static_cast<Continuation*>(tag));
-      (*continuation)(ok);
-    }
-  }
-
   Service& service_;
-  Methods methods_;
+  RawMethods methods_;
+  const std::unique_ptr<grpc::Service> reflection_ =
+      NewReflectionService({v1::SimulationService::service_full_name(), "grpc.health.v1.Health",
+                            "grpc.reflection.v1alpha.ServerReflection"});
   CallCount calls_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
   std::optional<Host> host_;
-  std::vector<std::thread> pollers_;
+  ThreadCache helpers_;
+  std::optional<Pollers> pollers_;
   std::string address_;
 };
 

@@ -14,48 +14,61 @@ class SaveCall final : public Call {
 
   std::shared_ptr<Call> Successor() const override { return Another<SaveCall>(); }
 
-  void Request(Continuation* tag) override {
-    host().methods.RequestSaveSnapshot(&context(), &request_, &writer_, &host().queue, &host().queue, tag);
+  void Accept(Continuation* tag) override {
+    host().methods.RequestAsyncServerStreaming(method().index(), &context(), &bytes_, &writer_, &host().queue,
+                                               &host().queue, tag);
   }
 
   void Begin() override {
-    const absl::StatusOr<Caller> caller = Admit(request_);
-    if (!caller.ok()) return End(caller.status());
-    const std::lock_guard lock(mutex_);
-    if (over_) return;
-    abandon_ = host().service.SaveSnapshot(
-        *caller, request_, [this, self = shared_from_this()](const absl::StatusOr<Saved>& saved) {
-          saved.ok() ? Write(*saved, 0) : End(saved.status());
+    Receive(
+        bytes_, v1::SaveSnapshotRequest::default_instance(), [this](const absl::StatusOr<Request>& request) {
+          if (!request.ok()) return End(request.status());
+          max_bytes_ = request->caller.max_reply_bytes;
+          StartWork([&] {
+            return host().service.SaveSnapshot(
+                request->caller, static_cast<const v1::SaveSnapshotRequest&>(*request->message),
+                [this, self = shared_from_this(),
+                 held = request->message](const absl::StatusOr<Saved>& saved) {
+                  if (saved.ok()) saved_ = *saved;
+                  Write(saved.ok() ? NextPart() : absl::StatusOr<Answer>(saved.status()), Shows::kSession);
+                });
+          });
         });
   }
 
-  void Write(const Saved& saved, size_t from) {
-    v1::SaveSnapshotResponse response;
-    response.set_data(saved->bytes.substr(from, snapshot::kPartBytes));
-    response.set_step(saved->step);
-    response.set_total_bytes(std::ssize(saved->bytes));
-    const size_t next = from + response.data().size();
-    writer_.Write(response, Then([this, rest = next < saved->bytes.size() ? saved : nullptr, next](bool ok) {
-                    if (ok && rest) return Write(rest, next);
-                    Release();
-                    if (ok) End(absl::OkStatus());
-                  }));
+  Answer NextPart() {
+    const auto response = std::make_shared<v1::SaveSnapshotResponse>();
+    response->set_data(saved_->bytes.substr(sent_, snapshot::kPartBytes));
+    response->set_step(saved_->step);
+    response->set_total_bytes(std::ssize(saved_->bytes));
+    sent_ += response->data().size();
+    return {response, max_bytes_};
   }
 
-  void End(const absl::Status& status) { writer_.Finish(Outcome(status), ThenNothing()); }
-
-  void Release() {
-    const std::lock_guard lock(mutex_);
-    over_ = true;
-    abandon_ = nullptr;
+  void Write(absl::StatusOr<Answer> answer, Shows shows) {
+    Prepare(std::move(answer), shows, [this](const absl::StatusOr<grpc::ByteBuffer>& part) {
+      if (!part.ok()) return End(part.status());
+      writer_.Write(*part, Then([this](bool ok) {
+        if (!ok) return;
+        if (sent_ == saved_->bytes.size()) return End(absl::OkStatus());
+        // The first part has waited until the whole state was kept.
+        Write(NextPart(), Shows::kNoSession);
+      }));
+    });
   }
-  void Over(bool /*cancelled*/) override { Release(); }
 
-  v1::SaveSnapshotRequest request_;
-  grpc::ServerAsyncWriter<v1::SaveSnapshotResponse> writer_{&context()};
-  std::mutex mutex_;
-  bool over_ = false;
-  Service::Abandon abandon_;  // holds the snapshot
+  // The snapshot's memory and stream are free by the time that the caller hears of the end.
+  void End(const absl::Status& status) {
+    saved_.reset();
+    AbandonWork();
+    writer_.Finish(Outcome(status), ThenNothing());
+  }
+
+  grpc::ByteBuffer bytes_;
+  grpc::ServerAsyncWriter<grpc::ByteBuffer> writer_{&context()};
+  int64_t max_bytes_ = 0;
+  Saved saved_;
+  size_t sent_ = 0;
 };
 
 class RestoreCall final : public Call {
@@ -65,53 +78,64 @@ class RestoreCall final : public Call {
  private:
   std::shared_ptr<Call> Successor() const override { return Another<RestoreCall>(); }
 
-  void Request(Continuation* tag) override {
-    host().methods.RequestRestoreSnapshot(&context(), &reader_, &host().queue, &host().queue, tag);
+  void Accept(Continuation* tag) override {
+    host().methods.RequestAsyncClientStreaming(method().index(), &context(), &reader_, &host().queue,
+                                               &host().queue, tag);
   }
 
   void Begin() override {
-    const absl::StatusOr<Caller> caller = Admit(part_);
+    const absl::StatusOr<Caller> caller = Admit();
     auto upload = caller.ok() ? Service::StartUpload(*caller) : caller.status();
     if (!upload.ok()) return Finish(upload.status());
     upload_ = *std::move(upload);
+    max_bytes_ = caller->max_reply_bytes;
     Read();
   }
 
   void Read() {
-    reader_.Read(&part_, Then([this](bool ok) {
+    reader_.Read(&bytes_, Then([this](bool ok) {
       if (!ok) return Restore();
-      absl::Status status = host().service.CheckSize(part_);
-      if (status.ok()) status = host().service.AddPart(*upload_, std::move(part_));
-      if (status.ok()) return Read();
-      upload_.reset();
-      Finish(status);
+      Receive(bytes_, v1::RestoreSnapshotRequest::default_instance(),
+              [this](const absl::StatusOr<Request>& request) { Add(request); });
     }));
   }
 
+  void Add(const absl::StatusOr<Request>& request) {
+    if (!request.ok()) return Finish(request.status());
+    auto& part = static_cast<v1::RestoreSnapshotRequest&>(*request->message);
+    if (absl::Status status = host().service.AddPart(*upload_, std::move(part)); !status.ok())
+      return Finish(status);
+    Read();
+  }
+
   void Restore() {
-    const std::lock_guard lock(mutex_);
-    if (over_) return;
-    abandon_ = host().service.RestoreSnapshot(
-        std::move(upload_), [this, self = shared_from_this()](const auto& answer) { Finish(answer); });
+    const auto reply = [this,
+                        self = shared_from_this()](absl::StatusOr<v1::RestoreSnapshotResponse> response) {
+      absl::StatusOr<Answer> answer;
+      if (response.ok()) {
+        answer = Answer{std::make_shared<v1::RestoreSnapshotResponse>(*std::move(response)), max_bytes_};
+      } else {
+        answer = response.status();
+      }
+      Prepare(std::move(answer), Shows::kSession,
+              [this](const absl::StatusOr<grpc::ByteBuffer>& bytes) { Finish(bytes); });
+    };
+    StartWork([&] { return host().service.RestoreSnapshot(std::move(upload_), reply); });
   }
 
-  void Finish(const absl::StatusOr<v1::RestoreSnapshotResponse>& answer) {
-    answer.ok() ? reader_.Finish(*answer, Outcome(absl::OkStatus()), ThenNothing())
-                : reader_.FinishWithError(Outcome(answer.status()), ThenNothing());
+  void Finish(const absl::StatusOr<grpc::ByteBuffer>& reply) {
+    upload_.reset();
+    if (reply.ok()) {
+      reader_.Finish(*reply, Outcome(absl::OkStatus()), ThenNothing());
+    } else {
+      reader_.FinishWithError(Outcome(reply.status()), ThenNothing());
+    }
   }
 
-  void Over(bool cancelled) override {
-    const std::lock_guard lock(mutex_);
-    over_ = true;
-    if (cancelled && abandon_) abandon_();
-  }
-
-  v1::RestoreSnapshotRequest part_;
-  grpc::ServerAsyncReader<v1::RestoreSnapshotResponse, v1::RestoreSnapshotRequest> reader_{&context()};
+  grpc::ByteBuffer bytes_;
+  grpc::ServerAsyncReader<grpc::ByteBuffer, grpc::ByteBuffer> reader_{&context()};
+  int64_t max_bytes_ = 0;
   std::shared_ptr<Service::Upload> upload_;
-  std::mutex mutex_;
-  bool over_ = false;
-  Service::Abandon abandon_;
 };
 
 }  // namespace orrery::rpc

@@ -1,16 +1,10 @@
-// A call with one answer.
+// A call with one request and one reply.
 #pragma once
-
-#include <type_traits>
-#include <utility>
 
 #include "server/rpc/call.h"
 
 namespace orrery::rpc {
 
-// kAccept is the generated Request method. kHandle is the Service's, which returns its answer or takes a
-// Reply.
-template <typename In, typename Out, auto kAccept, auto kHandle>
 class UnaryCall final : public Call {
  public:
   using Call::Call;
@@ -18,43 +12,29 @@ class UnaryCall final : public Call {
  private:
   std::shared_ptr<Call> Successor() const override { return Another<UnaryCall>(); }
 
-  void Request(Continuation* tag) override {
-    (host().methods.*kAccept)(&context(), &request_, &responder_, &host().queue, &host().queue, tag);
+  void Accept(Continuation* tag) override {
+    host().methods.RequestAsyncUnary(method().index(), &context(), &bytes_, &responder_, &host().queue,
+                                     &host().queue, tag);
   }
 
   void Begin() override {
-    const absl::StatusOr<Caller> caller = Admit(request_);
-    if (!caller.ok()) return Finish(caller.status());
-    if constexpr (std::is_invocable_v<decltype(kHandle), Service&, const Caller&, const In&>) {
-      Finish((host().service.*kHandle)(*caller, request_));
+    Receive(bytes_, unary_.empty_request, [this](const absl::StatusOr<Request>& request) {
+      if (!request.ok()) return Finish(request.status());
+      Invoke(unary_, *request, [this](const absl::StatusOr<grpc::ByteBuffer>& reply) { Finish(reply); });
+    });
+  }
+
+  void Finish(const absl::StatusOr<grpc::ByteBuffer>& reply) {
+    if (reply.ok()) {
+      responder_.Finish(*reply, Outcome(absl::OkStatus()), ThenNothing());
     } else {
-      const std::lock_guard lock(mutex_);
-      if (over_) return;
-      abandon_ = (host().service.*kHandle)(
-          *caller, request_,
-          [this, self = shared_from_this()](const absl::StatusOr<Out>& answer) { Finish(answer); });
+      responder_.FinishWithError(Outcome(reply.status()), ThenNothing());
     }
   }
 
-  void Finish(const absl::StatusOr<Out>& answer) {
-    if (answer.ok()) {
-      responder_.Finish(*answer, Outcome(absl::OkStatus()), ThenNothing());
-    } else {
-      responder_.FinishWithError(Outcome(answer.status()), ThenNothing());
-    }
-  }
-
-  void Over(bool cancelled) override {
-    const std::lock_guard lock(mutex_);
-    over_ = true;
-    if (cancelled && abandon_) abandon_();
-  }
-
-  In request_;
-  grpc::ServerAsyncResponseWriter<Out> responder_{&context()};
-  std::mutex mutex_;
-  bool over_ = false;
-  Service::Abandon abandon_;
+  const UnaryMethod& unary_ = *FindUnaryMethod(method().name());
+  grpc::ByteBuffer bytes_;
+  grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> responder_{&context()};
 };
 
 }  // namespace orrery::rpc
