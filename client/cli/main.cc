@@ -79,7 +79,10 @@ absl::Status Execute(Options& options, const std::vector<SceneFile>& scenes, con
   const absl::StatusOr<Credentials> credentials =
       own_server ? Credentials{own_server->token()} : CredentialsOf(options);
   if (!credentials.ok()) return credentials.status();
-  const Client client(options.server, *credentials);
+  Client client(options.server, *credentials);
+  client.OnRecoveryWarning([](const std::string& id, const std::string& warning) {
+    std::cerr << "orrery: warning: session " + Printable(id) + ": " + Printable(warning) + '\n';
+  });
   client.WaitForServer(std::chrono::seconds(1));  // If it does not come, the first call says why.
   absl::Status status = Dispatch({options, scenes, client, stop, own_server.get()});
   const std::string message(status.message());
@@ -150,9 +153,8 @@ int Main(Options& options) {
                                   (options.command == Command::kWatch && !options.quiet));
   const absl::Status status = Execute(options, scenes, interruption.token());
   if (interruption.signal() != 0) DieOf(interruption.signal());
-  // The server's cancellations have a message, and our own, after a closed pipe, need none.
-  if (absl::IsCancelled(status) && (status.message().empty() || interruption.token().stop_requested()))
-    DieOf(SIGPIPE);
+  // With no signal, only a closed pipe cancels a command.
+  if (absl::IsCancelled(status)) DieOf(SIGPIPE);
   return status.ok() ? unreadable : Report(status);
 }
 

@@ -128,6 +128,9 @@ std::string SessionText(const v1::Session& session) {
     rows.push_back({"checkpoint failed", session.checkpoint_failure()});
   if (session.has_recovered_step())
     rows.push_back({"recovered", absl::StrCat("at step ", session.recovered_step())});
+  if (session.has_replayed_step())
+    rows.push_back({"replaying", absl::StrCat("at step ", session.replayed_step(), " of its journal")});
+  if (!session.recovery_warning().empty()) rows.push_back({"recovery warning", session.recovery_warning()});
   if (!session.failure().empty()) rows.push_back({"failure", session.failure()});
   for (const v1::GroupLayout& group : session.layout().groups()) {
     for (const v1::ArrayLayout& array : group.arrays()) {
@@ -150,6 +153,7 @@ std::string ServerText(const std::string& address, const v1::GetServerInfoRespon
   const v1::Limits& limits = info.limits();
   rows.push_back({"limits", absl::StrCat(Thousands(limits.max_tenant_streams()), " streams, ",
                                          Bytes(limits.max_request_bytes()), " a request, ",
+                                         Bytes(limits.max_upload_bytes()), " a request in parts, ",
                                          Bytes(limits.max_snapshot_bytes()), " a snapshot, ",
                                          Thousands(limits.max_substeps()), " substeps a step")});
   if (!info.web_url().empty()) rows.push_back({"live view", info.web_url()});

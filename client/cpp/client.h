@@ -33,7 +33,12 @@ class Interaction {
 };
 
 // Any number of threads may share a client. Calls block, and one with a stop token is cancelled when that is
-// triggered. ProblemsOf, in common/problems.h, lists what is wrong with a scene that CreateSession refused.
+// triggered. A request that is over the server's --max-message-size is sent in parts.
+//
+// InfoOf, in common/error_info.h, gives the reason for an error, with its limit, step and groups. ProblemsOf,
+// in common/problems.h, lists what is wrong with a scene that CreateSession refused. A call that the server
+// or the network has cut off is UNAVAILABLE, and CANCELLED always comes from the caller's own stop token or
+// handler.
 class Client {
  public:
   // Receives each whole frame of a stream. An error from it cancels the stream, and becomes the call's
@@ -44,6 +49,11 @@ class Client {
   explicit Client(const std::string& address = kDefaultServer, const Credentials& credentials = {});
   ~Client();
 
+  // `handle` hears once of each session whose state may differ from what was shown before a restart. Set it
+  // before the first call. It runs on the thread of the call that has met the warning.
+  using WarningHandler = std::function<void(const std::string& session_id, const std::string& warning)>;
+  void OnRecoveryWarning(WarningHandler handle);
+
   // For a server that may still be starting: a call fails at once when nothing listens. False if it did not
   // come.
   bool WaitForServer(std::chrono::milliseconds patience) const;
@@ -53,11 +63,12 @@ class Client {
   absl::StatusOr<v1::ValidateSceneResponse> ValidateScene(const v1::Scene& scene,
                                                           const std::stop_token& stop = {}) const;
   absl::StatusOr<v1::Session> GetSession(const std::string& id, const std::stop_token& stop = {}) const;
+  absl::StatusOr<v1::Scene> GetScene(const std::string& id, const std::stop_token& stop = {}) const;
   absl::StatusOr<v1::ListSessionsResponse> ListSessions(const std::stop_token& stop = {}) const;
   absl::Status DeleteSession(const std::string& id, const std::stop_token& stop = {}) const;
   absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(const std::stop_token& stop = {}) const;
 
-  // This client takes replies of up to 2 GiB, and says so unless the request names a limit.
+  // This client takes replies of up to 2 GiB, unless the request names a limit.
   absl::StatusOr<v1::Frame> Step(v1::StepRequest request, const std::stop_token& stop = {}) const;
 
   absl::StatusOr<v1::StepManyResponse> StepMany(v1::StepManyRequest request,
@@ -73,6 +84,8 @@ class Client {
   absl::StatusOr<v1::Session> Pause(const std::string& id, const std::stop_token& stop = {}) const;
 
   absl::StatusOr<v1::Session> ResetSession(const std::string& id, const std::stop_token& stop = {}) const;
+  absl::StatusOr<v1::Session> ResetSession(const v1::ResetSessionRequest& request,
+                                           const std::stop_token& stop = {}) const;
 
   // Hands over the parts of the file in order, and returns the step that was saved.
   using PartHandler = std::function<absl::Status(std::string_view part)>;

@@ -18,11 +18,9 @@ std::string Tether::id() const {
   return id_;
 }
 
-// A server that stops cancels the calls that are slow to read its last words.
 bool Tether::IsCutOff(const absl::Status& status) const {
   return rules_.patience.count() > 0 && !stop_.stop_requested() &&
-         (absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status) ||
-          (absl::IsCancelled(status) && !status.message().empty()));
+         (absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status));
 }
 
 // If only the connection was lost, the server may take a while to notice that the last call is over.
@@ -95,7 +93,8 @@ absl::Status Tether::Run(v1::RunRequest request, const Client::FrameHandler& han
   const auto pass_on = [&](const v1::Layout& layout, v1::Frame frame) {
     has_last = frame.step() == last;
     step_ = frame.step() + std::min(request.every(), last - frame.step());
-    return own = handle(layout, std::move(frame));
+    own = handle(layout, std::move(frame));
+    return own;
   };
   const absl::Status status = Do([&](const std::string& id) {
     if (has_last) return absl::OkStatus();

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .api import Message, fill, v1
-from .errors import InvalidInput, OrreryError, ServerUnavailable, SessionNotFound, from_status
+from .api import LARGEST_REPLY, Message, fill, from_details, v1
+from .errors import InvalidInput, OrreryError, ServerUnavailable, SessionNotFound
 from .frame import Groups, groups_of
-from .session import LARGEST_REPLY, Arrays, Commands, Session
+from .session import Arrays, Commands, Session
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Frames:
         self._answer = answer
         self.groups: Groups = groups_of(answer)
         self.errors: dict[int, OrreryError] = {
-            index: from_status(error.code, error.message) for index, error in sorted(answer.errors.items())
+            index: from_details(error) for index, error in sorted(answer.errors.items())
         }
 
     def __getitem__(self, group: str) -> dict[str, NDArray[Any]]:
@@ -40,6 +40,11 @@ class Frames:
     def steps(self) -> NDArray[np.int64]:
         """-1 for a session in `errors`, whose arrays are NaN."""
         return np.array(self._answer.steps, np.int64)
+
+    @property
+    def repeated(self) -> list[int]:
+        """The places of the sessions that knew the request as a retry."""
+        return sorted(self._answer.repeated)
 
     @property
     def hashes(self) -> list[str]:
@@ -112,6 +117,7 @@ class Batch:
         own: Mapping[int, Mapping[str, Any]] | None = None,
         reset_from: Session | None = None,
         summaries: bool = False,
+        request_id: str | None = None,
     ) -> Frames:
         """As Session.step, for all at once. It raises only for what is wrong with the whole call.
 
@@ -131,10 +137,17 @@ class Batch:
             "own": [{**order, "index": index} for index, order in (own or {}).items()],
             "reset_from": reset_from and reset_from.id,
             "summaries": summaries,
+            "request_id": request_id,
         }
         fill(request, fields, "")
         # Messages that follow each other are one message.
-        return Frames(self._first._stub.send("StepMany", self._ids + request.SerializeToString()))
+        answer = self._first._stub.send("StepMany", self._ids + request.SerializeToString())
+        # The reply only says which sessions have a warning. Asking for a session gives its text.
+        for index in answer.recovery_warnings:
+            if self.sessions[index].id not in self._first.client._warned:
+                with contextlib.suppress(OrreryError):
+                    self.sessions[index].info()
+        return Frames(answer)
 
     def delete(self) -> None:
         requests = [v1.DeleteSessionRequest(session_id=session.id) for session in self.sessions]

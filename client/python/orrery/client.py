@@ -14,13 +14,26 @@ from .errors import InvalidInput, LimitExceeded, SceneWarning, ServerUnavailable
 from .scenes import FilePath, Scene, SceneText, read_bytes
 from .session import Session
 
-_PART = 1 << 20
-_OPTIONS = [
-    ("grpc.max_receive_message_length", -1),
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-    ("grpc.use_local_subchannel_pool", 1),
-]
+# A server that has frozen, or gone without a word, is found out after a ping and its timeout.
+_PING_MS = 20_000
+_PING_TIMEOUT_MS = 20_000
+
+# A proxy would take these for its own machine.
+_LOOPBACK = ("127.", "localhost:", "[::1]", "0.0.0.0:", "[::]")
+
+
+def _channel_options(address: str) -> list[tuple[str, int]]:
+    return [
+        ("grpc.max_receive_message_length", -1),
+        ("grpc.initial_reconnect_backoff_ms", 100),
+        ("grpc.max_reconnect_backoff_ms", 1000),
+        ("grpc.use_local_subchannel_pool", 1),
+        ("grpc.keepalive_time_ms", _PING_MS),
+        ("grpc.keepalive_timeout_ms", _PING_TIMEOUT_MS),
+        ("grpc.http2.ping_timeout_ms", _PING_TIMEOUT_MS),  # Newer releases of gRPC read this one.
+        ("grpc.http2.max_pings_without_data", 0),
+        ("grpc.enable_http_proxy", int(not address.startswith(_LOOPBACK))),
+    ]
 
 
 _open: "weakref.WeakSet[Client]" = weakref.WeakSet()
@@ -36,13 +49,15 @@ class Client:
             raise WrongState('gRPC can hang after a fork with a client open. Start processes with "spawn"')
         self._process: int = os.getpid()
         self.address = address
+        options = _channel_options(address)
         self._channel = (
-            grpc.secure_channel(address, credentials, _OPTIONS)
+            grpc.secure_channel(address, credentials, options)
             if credentials
-            else grpc.insecure_channel(address, _OPTIONS)
+            else grpc.insecure_channel(address, options)
         )
         self._stub: Stub = Stub(self._channel, token)
         self._on_close: Callable[[], object] | None = None
+        self._warned: set[str] = set()  # The sessions whose recovery warning has been given.
         _open.add(self)
 
     def __enter__(self) -> Self:
@@ -62,12 +77,24 @@ class Client:
             self._on_close()
 
     def create(
-        self, scene: Scene, overrides: Mapping[str, Any] | None = None, *, keep_seconds: float = 0
+        self, scene: Scene | Message, overrides: Mapping[str, Any] | None = None, *, keep_seconds: float = 0
     ) -> Session:
         """Makes a session of a dict, or of a JSON, YAML or snapshot file.
 
-        `overrides` change its fields, as in {"liquids[0].spacing": 0.005}.
+        `overrides` change its fields, as in {"liquids[0].spacing": 0.005}. An orrery.v1.Scene, such as
+        Session.scene() gives, is sent as it is, and may be larger than a scene's text.
         """
+        if isinstance(scene, v1.Scene):
+            if overrides:
+                raise InvalidInput("overrides: cannot change an orrery.v1.Scene; set its fields")
+            made = self._stub.send(
+                "CreateSession", v1.CreateSessionRequest(scene=scene, keep_seconds=keep_seconds)
+            )
+            for problem in made.warnings:
+                warnings.warn(
+                    ": ".join(filter(None, [problem.path, problem.message])), SceneWarning, stacklevel=2
+                )
+            return Session(self, made.session)
         text = SceneText(scene, overrides)
         if text.is_snapshot:
             if overrides:
@@ -85,7 +112,7 @@ class Client:
             if not answer.report.errors:
                 raise
             refusal = text.refusal(answer.report.errors)
-            raise (refusal if isinstance(error, InvalidInput) else LimitExceeded(str(refusal))) from None
+            raise (refusal if isinstance(error, InvalidInput) else error.reworded(str(refusal))) from None
         return Session(self, made.session)
 
     def check(self, scene: Scene, overrides: Mapping[str, Any] | None = None) -> Message:
@@ -102,10 +129,9 @@ class Client:
             bytes(snapshot) if isinstance(snapshot, bytes | bytearray | memoryview) else read_bytes(snapshot)
         )
         parts = (
-            v1.RestoreSnapshotRequest(data=data[start : start + _PART], keep_seconds=keep_seconds)
-            for start in range(0, len(data), _PART)
+            v1.RestoreSnapshotRequest(data=part, keep_seconds=keep_seconds) for part in self._stub.cut(data)
         )
-        answer = self._stub.send("RestoreSnapshot", parts)
+        answer = self._stub.start("RestoreSnapshot", parts)
         for problem in answer.warnings:
             warnings.warn(problem.message, SceneWarning, stacklevel=2)
         return Session(self, answer.session)

@@ -1,17 +1,38 @@
 """What can go wrong. Each message names the field or the limit, and the cause."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import grpc
 
 
 class OrreryError(Exception):
-    """Any of the errors below."""
+    """Any of the errors below. The message is for people, and these attributes are for programs.
+
+    `reason` is an orrery.v1.ErrorReason without its prefix, such as "SIMULATION_FAILED". It is None if the
+    server has not said one, as when it cannot be reached. `limit` is likewise the orrery.v1.Limit that was
+    reached, such as "MEMORY". `step` is the one in which a simulation failed, or the one that a session is at
+    if that was not the expected one. `groups` are those of the solver that failed.
+    """
+
+    reason: str | None = None
+    limit: str | None = None
+    step: int | None = None
+    groups: tuple[str, ...] = ()
+
+    def reworded(self, message: str) -> Self:
+        """The same error with another message."""
+        twin = copy.copy(self)
+        twin.args = (message,)
+        return twin
 
 
 class InvalidInput(OrreryError, ValueError):
     """A bad scene, snapshot, command or argument. Nothing was done."""
+
+    reason: str | None = "BAD_INPUT"
 
 
 @dataclass(frozen=True)
@@ -57,6 +78,10 @@ class SceneWarning(UserWarning):
     """Something that the scene's author may not have meant."""
 
 
+class RecoveryWarning(UserWarning):
+    """After a restart, a session's state may differ from what was shown before it."""
+
+
 _KINDS: dict[str, type[OrreryError]] = {
     "INVALID_ARGUMENT": InvalidInput,
     "OUT_OF_RANGE": InvalidInput,
@@ -75,12 +100,10 @@ _KINDS: dict[str, type[OrreryError]] = {
 _NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
 
 
-def from_status(code: int, message: str) -> OrreryError:
+def from_status(code: int, message: str, reason: str | None) -> OrreryError:
     kind = _KINDS.get(_NAMES[code], OrreryError)
-    if message.startswith("the simulation failed"):
+    if reason == "SIMULATION_FAILED":
         kind = SimulationFailed
-    return kind(message or _NAMES[code])
-
-
-def from_grpc(error: grpc.RpcError) -> OrreryError:
-    return from_status(error.code().value[0], error.details() or "")
+    error = kind(message or _NAMES[code])
+    error.reason = reason
+    return error

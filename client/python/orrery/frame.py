@@ -35,15 +35,21 @@ def groups_of(message: Message) -> Groups:
 class Frame:
     """frame["water"]["position"] is an array, and frame.diagnostics["water"]["kinetic_energy"] a number."""
 
-    __slots__ = ("_groups", "_message", "hits", "layout")
+    __slots__ = ("_groups", "_message", "hits", "layout", "repeated")
 
     def __init__(
-        self, message: Message, layout: Message, groups: Groups | None = None, hits: Sequence[Message] = ()
+        self,
+        message: Message,
+        layout: Message,
+        groups: Groups | None = None,
+        hits: Sequence[Message] = (),
+        repeated: bool = False,
     ) -> None:
         self._message = message
         self._groups = groups
         self.layout = layout
         self.hits = hits
+        self.repeated = repeated  # Whether the session knew the request as a retry.
 
     @property
     def step(self) -> int:
@@ -61,6 +67,11 @@ class Frame:
     @property
     def compute_seconds(self) -> float:
         return float(self._message.compute_seconds)
+
+    @property
+    def recovery_warning(self) -> str:
+        """Why the state may differ from what was shown before a restart. Empty if it cannot."""
+        return str(self._message.recovery_warning)
 
     @property
     def groups(self) -> Groups:
@@ -107,9 +118,10 @@ class Frame:
 
     def __reduce__(self) -> tuple[Any, ...]:
         head = v1.Frame(step=self.step, time=self.time, hash=self.hash, compute_seconds=self.compute_seconds)
+        head.recovery_warning = self.recovery_warning
         for name, values in self.diagnostics.items():
             head.groups[name].diagnostics.update(values)
-        answer = v1.StepResponse(frame=head, layout=self.layout, hits=self.hits)
+        answer = v1.StepResponse(frame=head, layout=self.layout, hits=self.hits, repeated=self.repeated)
         return _unpickle, (answer.SerializeToString(), self.groups)
 
     def __repr__(self) -> str:
@@ -128,7 +140,7 @@ class Frame:
 
 def _unpickle(data: bytes, groups: Groups) -> Frame:
     answer = v1.StepResponse.FromString(data)
-    return Frame(answer.frame, answer.layout, groups, answer.hits)
+    return Frame(answer.frame, answer.layout, groups, answer.hits, answer.repeated)
 
 
 def table(frames: Iterable[Frame]) -> "pandas.DataFrame":

@@ -144,7 +144,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):  # type: ignore[misc]
         )
         for index, error in frames.errors.items():
             if not isinstance(error, SimulationFailed):
-                raise type(error)(f"copy {index}: {error}")
+                raise error.reworded(f"copy {index}: {error}")
             for arrays in frames.groups.values():
                 for array in arrays.values():
                     array[index] = 0

@@ -62,8 +62,11 @@ def join(answers: Iterable[bytes]) -> Iterator[Frame]:
         data: list[memoryview] = []
         answer = v1.RunResponse.FromString(_without_data(memoryview(wire), _WAY_TO_DATA, data))
         layout = answer.layout if answer.HasField("layout") else layout
+        is_first = head is None
         head = head or answer.frame
         for name, group in answer.frame.groups.items():
+            if group.diagnostics and not is_first:
+                head.groups[name].diagnostics.update(group.diagnostics)
             own = groups.setdefault(name, {})
             for key, array in group.arrays.items():
                 if key not in own:

@@ -4,12 +4,13 @@ import contextlib
 import copy
 import os
 import time
+import warnings
 from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from .api import Message, fill, v1
-from .errors import InvalidInput, OrreryError, ServerUnavailable, SessionNotFound
+from .api import LARGEST_REPLY, Message, fill, v1
+from .errors import InvalidInput, OrreryError, RecoveryWarning, ServerUnavailable, SessionNotFound
 from .files import replace_file
 from .frame import Frame
 from .parts import join
@@ -25,7 +26,6 @@ Commands: TypeAlias = Sequence[Mapping[str, Any]] | Mapping[str, Any]
 # "position" picks it from every group, "water.position" from one. None picks the main ones, and [] none.
 Arrays: TypeAlias = Sequence[str] | str | None
 
-LARGEST_REPLY = 2**31 - 1
 _RUNNING = 2
 
 # Beside the main arrays, so that a frame can show itself.
@@ -51,6 +51,7 @@ class Session:
             or array.name in _DRAWN.get(group.WhichOneof("drawing"), ())
             or array.name == group.points.links
         ]
+        self._warn(description.recovery_warning, stacklevel=4)
 
     def __enter__(self) -> Self:
         return self
@@ -73,8 +74,13 @@ class Session:
         slice: Mapping[str, int] | None = None,
         rays: Sequence[Mapping[str, Any]] | None = None,
         expected_step: int | None = None,
+        request_id: str | None = None,
     ) -> Frame:
-        """Applies the commands, takes `n` steps, which may be 0, and gives the frame, in one round trip."""
+        """Applies the commands, takes `n` steps, which may be 0, and gives the frame, in one round trip.
+
+        A call that is made again with the same `request_id`, such as a UUID, does only what the first has
+        left undone, and its frame is `repeated`.
+        """
         try:
             request = v1.StepRequest(
                 session_id=self.id, steps=n, arrays=self._names(arrays), max_reply_bytes=LARGEST_REPLY
@@ -83,17 +89,24 @@ class Session:
             raise InvalidInput(f"n must be a whole number, and arrays a list of names: {error}") from None
         if commands:
             fill(request, {"commands": commands}, "")
-        if slice or rays or stride is not None or expected_step is not None:
-            fill(
-                request, {"stride": stride, "slice": slice, "rays": rays, "expected_step": expected_step}, ""
-            )
+        if slice or rays or stride is not None or expected_step is not None or request_id is not None:
+            fields = {
+                "stride": stride,
+                "slice": slice,
+                "rays": rays,
+                "expected_step": expected_step,
+                "request_id": request_id,
+            }
+            fill(request, fields, "")
         answer = self._stub.send("Step", request)
         frame = answer.frame
+        if frame.recovery_warning:
+            self._warn(frame.recovery_warning)
         if answer.HasField("layout"):
             self.layout = answer.layout
         elif frame.layout_version != self.layout.version:
             self.layout = self.info().layout
-        return Frame(frame, self.layout, hits=answer.hits if rays else ())
+        return Frame(frame, self.layout, hits=answer.hits if rays else (), repeated=answer.repeated)
 
     def run(
         self,
@@ -132,9 +145,15 @@ class Session:
     def pause(self) -> None:
         self._call("Pause")
 
-    def reset(self, to: "Session | None" = None) -> None:
-        """Goes to step 0, or to the state of another session of its scene, also after a failure."""
-        self.layout = self._call("ResetSession", from_session_id=to and to.id).session.layout
+    def reset(self, to: "Session | None" = None, *, request_id: str | None = None) -> None:
+        """Goes to step 0, or to the state of another session of its scene, also after a failure.
+
+        A call that is made again with the same `request_id` does nothing.
+        """
+        session = self._call("ResetSession", from_session_id=to and to.id, request_id=request_id).session
+        self.layout = session.layout
+        if not session.recovery_warning:
+            self.client._warned.discard(self.id)
 
     def fork(self) -> "Session":
         """A copy that goes its own way."""
@@ -173,11 +192,23 @@ class Session:
         """Its step, state and memory, as an orrery.v1.Session."""
         return self._call("GetSession").session
 
+    def scene(self) -> Message:
+        """What it was made from, as an orrery.v1.Scene."""
+        return self._call("GetScene").scene
+
     def delete(self) -> None:
         self._call("DeleteSession")
 
     def _call(self, name: str, /, **fields: Any) -> Message:
-        return self._stub.call(name, session_id=self.id, **fields)
+        answer = self._stub.call(name, session_id=self.id, **fields)
+        if hasattr(answer, "session") and answer.session.id == self.id:
+            self._warn(answer.session.recovery_warning, stacklevel=4)
+        return answer
+
+    def _warn(self, recovery_warning: str, stacklevel: int = 3) -> None:
+        if recovery_warning and self.id not in self.client._warned:
+            self.client._warned.add(self.id)
+            warnings.warn(f"session {self.id}: {recovery_warning}", RecoveryWarning, stacklevel=stacklevel)
 
     def _names(self, arrays: Arrays) -> Sequence[str]:
         return self._main_arrays if arrays is None else [arrays] if isinstance(arrays, str) else arrays
@@ -189,10 +220,11 @@ class Session:
         with contextlib.closing(answers):
             for frame in join(answers):
                 self.layout = frame.layout
+                self._warn(frame.recovery_warning)
                 yield frame
 
     def _await_cancellation(self) -> None:
-        """Or the next call could overtake it, and find the session still running."""
+        """A Step or a Run waits for it by itself. A reset, a Play or a batch could overtake it."""
         end = time.monotonic() + 2
         with contextlib.suppress(OrreryError):
             while self.info().state == _RUNNING and time.monotonic() < end:

@@ -2,6 +2,7 @@
 import { type Client, Code, ConnectError, createClient } from "@connectrpc/connect";
 import { createGrpcWebTransport } from "@connectrpc/connect-web";
 import { SimulationService } from "../gen/orrery/v1/service_pb";
+import { type ErrorInfo, ErrorInfoSchema, ErrorReason } from "../gen/orrery/v1/status_details_pb";
 import { h, notify, showDialog } from "./dom";
 
 export type Api = Client<typeof SimulationService>;
@@ -9,6 +10,21 @@ export type Api = Client<typeof SimulationService>;
 export const LOST = "The connection to the server is lost. Reconnecting…";
 
 const TOKEN = "orrery-token";
+
+const LARGEST_REPLY = String(2 ** 31 - 1);
+
+/** The codes that the transport gives to a connection that fails, or to a stream that is cut off. */
+const CUT_OFF = [
+  Code.Unavailable,
+  Code.Unknown,
+  Code.DeadlineExceeded,
+  Code.DataLoss,
+  Code.Internal,
+  Code.InvalidArgument,
+];
+
+/** An error that the page itself has found. Its message is for the user. */
+export class Refusal extends Error {}
 
 function ownToken(): string | null {
   return sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN);
@@ -57,6 +73,7 @@ export function connect(watchToken?: string): Api {
     baseUrl: new URL(".", location.href).href,
     interceptors: [
       (next) => async (request) => {
+        request.header.set("orrery-max-reply-bytes", LARGEST_REPLY);
         for (;;) {
           const token = watchToken ?? ownToken();
           if (token) request.header.set("authorization", `Bearer ${token}`);
@@ -77,13 +94,15 @@ export function codeOf(error: unknown): Code {
   return ConnectError.from(error).code;
 }
 
+/** Every error of the service has one, and those of the transport have none. */
+function infoOf(error: unknown): ErrorInfo | undefined {
+  return ConnectError.from(error).findDetails(ErrorInfoSchema)[0];
+}
+
 export function isLost(error: unknown): boolean {
-  const { code, rawMessage } = ConnectError.from(error);
-  // A stream that is cut off ends in one of the last two ways.
-  return (
-    [Code.Unavailable, Code.Unknown, Code.DeadlineExceeded].includes(code) ||
-    /premature eof|incomplete envelope|missing trailer/.test(rawMessage)
-  );
+  if (error instanceof Refusal) return false;
+  const info = infoOf(error);
+  return info ? info.reason === ErrorReason.SHUTTING_DOWN : CUT_OFF.includes(codeOf(error));
 }
 
 export function messageOf(error: unknown): string {

@@ -25,6 +25,7 @@ function allocate(type: ElementType, shape: number[]): Table {
 function add(part: Part, frame: Frame): void {
   for (const [name, { arrays, diagnostics }] of Object.entries(part.groups)) {
     const group = frame.groups.get(name) ?? { arrays: new Map<string, Table>(), diagnostics };
+    Object.assign(group.diagnostics, diagnostics);
     frame.groups.set(name, group);
     for (const [key, { type, shape, data, offset }] of Object.entries(arrays)) {
       const table = group.arrays.get(key) ?? allocate(type, shape.map(Number));

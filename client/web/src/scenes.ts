@@ -1,11 +1,10 @@
 // From a scene's text to a session that plays.
-import { Code, ConnectError } from "@connectrpc/connect";
 import type { Problem, ReadSceneResponse } from "../gen/orrery/v1/service_pb";
-import type { Api } from "./api";
+import { type Api, Refusal } from "./api";
 
 export async function fetchExample(file: string): Promise<Response> {
   const response = await fetch(`examples/${encodeURIComponent(file)}`);
-  if (!response.ok) throw new ConnectError(`There is no example called ${file}.`, Code.NotFound);
+  if (!response.ok) throw new Refusal(`There is no example called ${file}.`);
   return response;
 }
 
@@ -19,8 +18,7 @@ export function describe({ path, message }: Problem): string {
 
 export async function start(api: Api, text: string): Promise<void> {
   const { scene, report } = await readScene(api, text);
-  if (report?.errors.length)
-    throw new ConnectError(report.errors.slice(0, 3).map(describe).join("\n"), Code.InvalidArgument);
+  if (report?.errors.length) throw new Refusal(report.errors.slice(0, 3).map(describe).join("\n"));
   const { session } = await api.createSession({ scene });
   if (!session) return;
   try {

@@ -1,6 +1,6 @@
-foreach(suite batch client fleet notebook packaging)
+foreach(suite batch client connection fleet notebook packaging)
   orrery_pytest(python.${suite} ${ORRERY_PYTHON} test_${suite}.py)
 endforeach()
-foreach(suite batch client gym packaging)
+foreach(suite batch client connection gym packaging)
   orrery_pytest(python.new.${suite} ${ORRERY_NEW_PYTHON} test_${suite}.py)
 endforeach()

@@ -150,6 +150,56 @@ def test_errors_are_typed(client):
         client.create(water, {"liquids[0].fill[0].box.max": [0.1, 1, 0.1]})
 
 
+def typed(error):
+    error = pickle.loads(pickle.dumps(error))
+    return type(error), error.reason, error.limit, error.step, error.groups
+
+
+def typed_error_of(call):
+    with pytest.raises(orrery.OrreryError) as caught:
+        call()
+    return typed(caught.value)
+
+
+def test_an_error_has_its_reason_limit_step_and_groups(client):
+    session = client.create(FALL)
+    session.step(2)
+    assert typed_error_of(lambda: session.step(-1)) == (orrery.InvalidInput, "BAD_INPUT", None, None, ())
+    assert typed_error_of(lambda: client.session("0" * 32))[:2] == (orrery.SessionNotFound, "NO_SESSION")
+
+    # It blows up at t = 1 s.
+    variable = {"name": "u", "initial": "1", "rate": "u^2"}
+    doomed = client.create({"dt": 0.3, "equations": [{"name": "s", "variables": [variable]}]})
+    kind, reason, _, step, groups = typed_error_of(lambda: doomed.step(9))
+    assert (kind, reason, step, groups) == (orrery.SimulationFailed, "SIMULATION_FAILED", 4, ("s",))
+    client.close()
+    assert typed_error_of(session.step) == (orrery.ServerUnavailable, None, None, None, ())
+
+
+def test_a_limit_in_mid_step_is_a_failed_simulation():
+    stiff = {"name": "s", "coordinates": [{"name": "x", "initial": "1", "force": "-1e14 * x"}]}
+    with orrery.local(max_substeps=100) as client:
+        error = typed_error_of(client.create({"equations": [stiff]}).step)
+    assert error == (orrery.SimulationFailed, "SIMULATION_FAILED", "SUBSTEPS", 1, ("s",))
+
+
+def test_a_request_over_the_servers_limit_goes_in_parts():
+    with orrery.local(max_message_size="2KiB", max_upload_size="2MiB") as client:
+        row = [{"shape": {"sphere": {"radius": 0.1}}, "position": [x, 0, 0]} for x in range(300)]
+        session = client.create({"bodies": row})
+        rays = [{"origin": [x, 0, 5], "direction": [0, 0, -1]} for x in range(300)]
+        assert [hit.id for hit in session.step(0, rays=rays).hits] == list(range(300))
+        scene = session.scene()
+        copies = [session, client.restore(session.snapshot()), client.create(scene)]
+        assert len({copy.step(2).hash for copy in copies}) == 1
+        scene.name = "x" * (3 << 20)
+        assert typed_error_of(lambda: client.create(scene))[:3] == (
+            orrery.LimitExceeded,
+            "OVER_LIMIT",
+            "UPLOAD_SIZE",
+        )
+
+
 def test_a_failed_session_can_be_reset(client):
     session = client.create(
         {"dt": 0.5, "equations": [{"name": "s", "variables": [{"name": "u", "initial": "1", "rate": "u^2"}]}]}

@@ -54,7 +54,8 @@ function build(
   const scenery = viewport && new Scenery(viewport, layout);
   const drag = viewport && scenery && controls && new Drag(api, session, viewport, scenery);
   const plots = new Plots(layout, signal),
-    aside = h("aside"),
+    recovery = h("p", { className: "warning", role: "status", hidden: true }),
+    aside = h("aside", {}, recovery),
     split = h("div", { className: "split" }, aside);
   const detail = choice(
     "Detail",
@@ -122,6 +123,8 @@ function build(
   ask();
   return (now) => {
     state.textContent = SessionState[now.state].toLowerCase() + (visit.isGuest ? " · watching" : "");
+    recovery.textContent = now.recoveryWarning;
+    recovery.hidden = !now.recoveryWarning;
     controls?.show(now);
     if (drag) drag.isPlaying = now.state === SessionState.PLAYING;
   };
