@@ -64,12 +64,15 @@ std::string Unknown(const Descriptor& type, const std::string& key) {
 
 class Binder {
  public:
+  explicit Binder(Pacer pacer) : pacer_(std::move(pacer)) {}
+
   void Fields(const Node& node, const std::string& path, Message& message) {
     if (node.kind != Kind::kMap)
       return Refuse(node, path, absl::StrCat("must be an object with named fields, not ", Describe(node)));
     std::map<const void*, const Node*> seen;  // by field, and by oneof
     for (const Node& child : node.children) {
       if (binding.mistakes.size() >= kMaxMistakes) return;
+      pacer_.Spend(500);
       const FieldDescriptor* const field = FindField(*message.GetDescriptor(), child.key);
       if (field == nullptr) {
         Refuse(child, Child(path, child.key), Unknown(*message.GetDescriptor(), child.key));
@@ -150,7 +153,8 @@ class Binder {
                       absl::StrCat("must be a row of ", columns, " entries, as the first is"));
       }
       for (size_t j = 0; j < columns; ++j) {
-        binding.lines[absl::StrCat(path, "[", i * columns + j, "]")] = row.children[j].line;
+        if (row.children[j].line != node.line)
+          binding.lines[absl::StrCat(path, "[", i * columns + j, "]")] = row.children[j].line;
         Value(row.children[j], absl::StrCat(path, "[", i, "][", j, "]"), field, message);
       }
     }
@@ -158,6 +162,7 @@ class Binder {
 
   // Sets the field, or adds to it if it is repeated.
   void Value(const Node& node, const std::string& path, const FieldDescriptor& field, Message& message) {
+    pacer_.Spend(1000 + 10 * node.text.size());
     const Reflection& reflection = *message.GetReflection();
     const auto store = [&](auto value, auto set, auto add) {
       if (value) (reflection.*(field.is_repeated() ? add : set))(&message, &field, *std::move(value));
@@ -230,12 +235,14 @@ class Binder {
     Refuse(node, path, absl::StrCat("must be text, not ", Describe(node)));
     return std::nullopt;
   }
+
+  Pacer pacer_;
 };
 
 }  // namespace
 
-Binding Bind(const Node& root, Message& message) {
-  Binder binder;
+Binding Bind(const Node& root, Message& message, Pacer pacer) {
+  Binder binder(std::move(pacer));
   binder.binding.lines[""] = root.line;
   binder.Fields(root, "", message);
   return std::move(binder.binding);

@@ -17,6 +17,6 @@ struct Binding {
   std::map<std::string, int> lines;  // by path; a value on the line of what holds it may be left out
 };
 
-Binding Bind(const Node& root, google::protobuf::Message& message);
+Binding Bind(const Node& root, google::protobuf::Message& message, Pacer pacer);
 
 }  // namespace orrery::scene_file

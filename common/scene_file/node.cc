@@ -25,6 +25,13 @@ std::string Child(const std::string& path, std::string_view key) {
   return absl::StrCat(path, path.empty() ? "" : ".", simple ? std::string(key) : Quote(key));
 }
 
+void Dismantle(Node& node, Pacer& pacer) {
+  for (; !node.children.empty(); node.children.pop_back()) {
+    pacer.Spend(50);
+    Dismantle(node.children.back(), pacer);
+  }
+}
+
 void TreeBuilder::Key(std::string key, int line) {
   key_ = std::move(key);
   key_line_ = line;
@@ -39,7 +46,20 @@ Node& TreeBuilder::Add(Node value) {
     value.key = std::move(key_);
     value.line = key_line_;
   }
+  MakeRoom(open_.back()->children);
   return open_.back()->children.emplace_back(std::move(value));
+}
+
+// As emplace_back would, but moving a million values takes long enough to need yields.
+void TreeBuilder::MakeRoom(std::vector<Node>& children) {
+  if (children.size() < children.capacity()) return;
+  std::vector<Node> larger;
+  larger.reserve(2 * children.size());
+  for (Node& child : children) {
+    pacer_.Spend(sizeof(Node));
+    larger.push_back(std::move(child));
+  }
+  children.swap(larger);
 }
 
 void TreeBuilder::Open(Node::Kind kind, int line) {
@@ -56,6 +76,7 @@ Node& TreeBuilder::Close() {
 void TreeBuilder::Charge(size_t values, size_t depth, int line) {
   if (open_.size() + depth > kMaxDepth)
     Refuse(line, absl::StrCat("is nested more than ", kMaxDepth, " levels deep"));
+  pacer_.Spend(300 * values);
   values_ += values;
   if (values_ > kMaxValues) Refuse(line, absl::StrCat("the file has more than ", kMaxValues, " values"));
 }

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/scene_file/pacer.h"
+
 namespace orrery::scene_file {
 
 inline constexpr size_t kMaxDepth = 32;
@@ -45,6 +47,8 @@ std::string SnakeCase(std::string_view name);
 // Builds a tree from a parser's events, within the limits above.
 class TreeBuilder {
  public:
+  explicit TreeBuilder(Pacer pacer) : pacer_(std::move(pacer)) {}
+
   void Key(std::string key, int line);
   Node& Add(Node value);
   void Open(Node::Kind kind, int line);
@@ -61,6 +65,9 @@ class TreeBuilder {
   Node Finish() { return std::move(root_); }
 
  private:
+  void MakeRoom(std::vector<Node>& children);
+
+  Pacer pacer_;
   Node root_;
   std::vector<Node*> open_;
   bool has_key_ = false;
@@ -72,18 +79,21 @@ class TreeBuilder {
 // These throw Mistake.
 
 // UTF-8 with "\n" at the ends of lines, from UTF-8, UTF-16 or UTF-32 with any line ends.
-std::string Decode(const std::string& bytes);
+std::string Decode(const std::string& bytes, Pacer pacer = {});
 
 // Whether the first thing after comments is a brace.
-bool LooksLikeJson(const std::string& text);
+bool LooksLikeJson(const std::string& text, Pacer pacer = {});
 
 // Comments and trailing commas are allowed.
-Node ParseJson(const std::string& text);
+Node ParseJson(const std::string& text, Pacer pacer = {});
 
 // One document. Anchors and merge keys are expanded.
-Node ParseYaml(const std::string& text);
+Node ParseYaml(const std::string& text, Pacer pacer = {});
 
 // Applies "liquids[0].spacing=0.005".
-void ApplyOverride(const std::string& assignment, Node& root);
+void ApplyOverride(const std::string& assignment, Node& root, Pacer& pacer);
+
+// Frees a tree bit by bit.
+void Dismantle(Node& node, Pacer& pacer);
 
 }  // namespace orrery::scene_file

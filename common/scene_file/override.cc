@@ -21,11 +21,11 @@ void MarkAsOverride(Node& node) {
 }
 
 // Lists, objects and quoted text are read as YAML. Anything else is taken as it stands.
-Node ParseValue(const std::string& path, const std::string& text) {
+Node ParseValue(const std::string& path, const std::string& text, const Pacer& pacer = {}) {
   Node value{.kind = text == "null" ? Kind::kNull : Kind::kPlain, .text = text};
   try {
-    const std::string decoded = Decode(text);
-    if (text.find_first_of("[{\"'") == 0) value = ParseYaml(decoded);
+    const std::string decoded = Decode(text, pacer);
+    if (text.find_first_of("[{\"'") == 0) value = ParseYaml(decoded, pacer);
   } catch (const Mistake& mistake) {
     Refuse(path, mistake.cause);
   }
@@ -38,14 +38,17 @@ bool IsMap(const std::string& path) {
   return SnakeCase(path).ends_with("parameters") || path.ends_with("observe");
 }
 
-Node& Field(Node& node, const std::string& path, const std::string& name) {
+Node& Field(Node& node, const std::string& path, const std::string& name, Pacer& pacer) {
+  pacer.Spend(10 * node.children.size());
   if (node.kind == Kind::kNull) node.kind = Kind::kMap;
   if (node.kind == Kind::kList) Refuse(path, absl::StrCat("is a list; pick an entry, as in ", path, "[0]"));
   if (node.kind != Kind::kMap) Refuse(path, "has no fields");
   auto found = std::ranges::find(node.children, name, &Node::key);
   if (found == node.children.end() && !IsMap(path))
-    found = std::ranges::find_if(node.children,
-                                 [&](const Node& child) { return SnakeCase(child.key) == SnakeCase(name); });
+    found = std::ranges::find_if(node.children, [&](const Node& child) {
+      pacer.Spend(10 * (child.key.size() + name.size()));
+      return SnakeCase(child.key) == SnakeCase(name);
+    });
   return found != node.children.end() ? *found
                                       : node.children.emplace_back(Node{.line = kFromOverride, .key = name});
 }
@@ -74,7 +77,7 @@ void FillVector(Node& node, const std::string& path) {
 
 }  // namespace
 
-void ApplyOverride(const std::string& assignment, Node& root) {
+void ApplyOverride(const std::string& assignment, Node& root, Pacer& pacer) {
   const auto malformed = [&] {
     Refuse("", absl::StrCat(Quote(assignment), " must look like liquids[0].spacing=0.005"));
   };
@@ -90,7 +93,7 @@ void ApplyOverride(const std::string& assignment, Node& root) {
     size_t index = 0;
     if (part.empty() || depth == kMaxDepth) malformed();
     if (target[at] == '.') {
-      node = &Field(*node, path, part);
+      node = &Field(*node, path, part, pacer);
       path = Child(path, part);
     } else {
       if (!part.ends_with(']') || !absl::SimpleAtoi(part.substr(0, part.size() - 1), &index)) malformed();
@@ -100,7 +103,8 @@ void ApplyOverride(const std::string& assignment, Node& root) {
     }
     at = end;
   }
-  Node value = ParseValue(path, std::string(absl::StripAsciiWhitespace(assignment.substr(equals + 1))));
+  Node value =
+      ParseValue(path, std::string(absl::StripAsciiWhitespace(assignment.substr(equals + 1))), pacer);
   value.key = node->key;
   *node = std::move(value);
 }

@@ -25,10 +25,11 @@ size_t CommentEnd(const std::string& text, size_t at) {
 }
 
 // Strict JSON with everything else where it was: comments and trailing commas become spaces.
-std::string Strict(std::string text) {
+std::string Strict(std::string text, Pacer& pacer) {
   size_t comma = kNone;  // the last thing seen, if it is a comma after a value
   char last = '[';
   for (size_t i = 0; i < text.size(); ++i) {
+    pacer.Spend(10);
     if (const size_t end = CommentEnd(text, i); end > i) {
       std::replace_if(
           &text[i], &text[end], [](char c) { return c != '\n'; }, ' ');
@@ -49,6 +50,7 @@ std::string Strict(std::string text) {
 struct Place {
   int line = 1;
   int token_line = 1;
+  Pacer pacer;
 };
 
 struct CountingIterator {
@@ -60,6 +62,7 @@ struct CountingIterator {
 
   reference operator*() const { return *at; }
   CountingIterator& operator++() {
+    place->pacer.Spend(10);
     if (!absl::ascii_isspace(*at)) place->token_line = place->line;
     place->line += *at++ == '\n' ? 1 : 0;
     return *this;
@@ -72,7 +75,8 @@ struct CountingIterator {
 
 class Reader final : public nlohmann::json_sax<nlohmann::json> {
  public:
-  explicit Reader(std::string text) : text_(std::move(text)) {}
+  Reader(std::string text, const Pacer& pacer)
+      : text_(std::move(text)), place_{.pacer = pacer}, tree_(pacer) {}
 
   Node Read() {
     nlohmann::json::sax_parse(CountingIterator{text_.data(), &place_},
@@ -160,17 +164,18 @@ class Reader final : public nlohmann::json_sax<nlohmann::json> {
 
 }  // namespace
 
-bool LooksLikeJson(const std::string& text) {
+bool LooksLikeJson(const std::string& text, Pacer pacer) {
   for (size_t i = 0; i < text.size(); i = std::max(CommentEnd(text, i), i + 1)) {
+    pacer.Spend(20);
     if (!absl::ascii_isspace(text[i]) && CommentEnd(text, i) == i) return text[i] == '{';
   }
   return false;
 }
 
-Node ParseJson(const std::string& text) {
-  std::string strict = Strict(text);
+Node ParseJson(const std::string& text, Pacer pacer) {
+  std::string strict = Strict(text, pacer);
   if (std::ranges::all_of(strict, absl::ascii_isspace)) return {};
-  return Reader(std::move(strict)).Read();
+  return Reader(std::move(strict), pacer).Read();
 }
 
 }  // namespace orrery::scene_file

@@ -1,6 +1,7 @@
 #include <yaml.h>
 
 #include <algorithm>
+#include <exception>
 #include <map>
 #include <set>
 #include <utility>
@@ -20,35 +21,71 @@ std::string Text(const yaml_char_t* text) {
 }
 
 // "<<" brings in the fields of one map or several, unless they are there already.
-void Merge(Node& map) {
+void Merge(Node& map, Pacer& pacer) {
   const auto found = std::ranges::find(map.children, "<<", &Node::key);
   if (found == map.children.end()) return;
   const auto is_map = [](const Node& node) { return node.kind == Kind::kMap; };
   if (!is_map(*found) && !(found->kind == Kind::kList && std::ranges::all_of(found->children, is_map)))
     return;
-  std::vector<Node> sources = is_map(*found) ? std::vector{*found} : std::move(found->children);
+  std::vector<Node> sources;
+  if (is_map(*found)) {
+    sources.push_back(std::move(*found));
+  } else {
+    sources = std::move(found->children);
+  }
   map.children.erase(found);
   std::set<std::string> keys;
   size_t known = 0;
   for (Node& source : sources) {
     // A source's own duplicates stay, to be refused with all others.
-    for (; known < map.children.size(); ++known) keys.insert(SnakeCase(map.children[known].key));
+    for (; known < map.children.size(); ++known) {
+      pacer.Spend(500);
+      keys.insert(SnakeCase(map.children[known].key));
+    }
     for (Node& field : source.children) {
+      pacer.Spend(500);
       if (!keys.contains(SnakeCase(field.key))) map.children.push_back(std::move(field));
     }
   }
 }
 
+// Hands libyaml the text piece by piece, so that a long comment or value yields too. No exception may pass
+// through libyaml, so one is kept for later.
+struct Input {
+  static int Read(void* self, unsigned char* buffer, size_t size, size_t* size_read) {
+    Input& input = *static_cast<Input*>(self);
+    try {
+      input.pacer.Spend(20 * size);
+    } catch (...) {
+      input.error = std::current_exception();
+      return 0;
+    }
+    *size_read = input.rest.copy(reinterpret_cast<char*>(buffer), size);
+    input.rest.remove_prefix(*size_read);
+    return 1;
+  }
+
+  std::string_view rest;
+  Pacer& pacer;
+  std::exception_ptr error;
+};
+
 class Reader {
  public:
+  explicit Reader(const Pacer& pacer) : pacer_(pacer), tree_(pacer) {}
+
   Node Read(const std::string& text) {
     yaml_parser_t parser;
     yaml_parser_initialize(&parser);
     const absl::Cleanup parser_deleter = [&] { yaml_parser_delete(&parser); };
-    yaml_parser_set_input_string(&parser, reinterpret_cast<const unsigned char*>(text.data()), text.size());
+    Input input{text, pacer_};
+    yaml_parser_set_input(&parser, Input::Read, &input);
     while (true) {
       yaml_event_t event;
-      if (yaml_parser_parse(&parser, &event) == 0) Refuse(parser, text);
+      if (yaml_parser_parse(&parser, &event) == 0) {
+        if (input.error) std::rethrow_exception(input.error);
+        Refuse(parser, text);
+      }
       const absl::Cleanup event_deleter = [&] { yaml_event_delete(&event); };
       if (event.type == YAML_STREAM_END_EVENT) return tree_.Finish();
       line_ = static_cast<int>(event.start_mark.line) + 1;
@@ -120,8 +157,7 @@ class Reader {
     const auto found = anchors_.find(anchor);
     if (found == anchors_.end())
       tree_.Refuse(line_, absl::StrCat("no anchor called ", Quote(anchor), " is complete before this line"));
-    ChargeCopy(found->second, 0);
-    tree_.Add(found->second);
+    tree_.Add(ChargedCopy(found->second, 0));
   }
 
   void Open(Kind kind, std::string anchor) {
@@ -132,23 +168,26 @@ class Reader {
 
   void Close() {
     Node& closed = tree_.Close();
-    Merge(closed);
+    Merge(closed, pacer_);
     Remember(open_anchors_.back(), closed);
     open_anchors_.pop_back();
   }
 
   void Remember(const std::string& anchor, const Node& node) {
     if (anchor.empty()) return;
-    ChargeCopy(node, 0);
-    anchors_[anchor] = node;
+    anchors_[anchor] = ChargedCopy(node, 0);
   }
 
   // Long text counts as many values, so that aliases cannot multiply it beyond the limit either.
-  void ChargeCopy(const Node& node, size_t depth) {
+  Node ChargedCopy(const Node& node, size_t depth) {
     tree_.Charge(1 + (node.text.size() + node.key.size()) / sizeof(Node), depth, line_);
-    for (const Node& child : node.children) ChargeCopy(child, depth + 1);
+    Node copy{node.kind, node.line, node.key, node.text};
+    copy.children.reserve(node.children.size());
+    for (const Node& child : node.children) copy.children.push_back(ChargedCopy(child, depth + 1));
+    return copy;
   }
 
+  Pacer pacer_;
   TreeBuilder tree_;
   int line_ = 1;
   bool has_root_ = false;
@@ -158,6 +197,6 @@ class Reader {
 
 }  // namespace
 
-Node ParseYaml(const std::string& text) { return Reader().Read(text); }
+Node ParseYaml(const std::string& text, Pacer pacer) { return Reader(pacer).Read(text); }
 
 }  // namespace orrery::scene_file

@@ -45,16 +45,17 @@ absl::Status Refusal(const std::string& source, const std::vector<Mistake>& mist
       }));
 }
 
-Node Parse(const std::string& bytes, const std::string& source) {
+Node Parse(const std::string& bytes, const std::string& source, const scene_file::Pacer& pacer) {
   if (bytes.size() > kMaxSceneFileBytes) {
     throw Mistake(
         0, "",
         absl::StrCat("is larger than ", FormatByteSize(kMaxSceneFileBytes), ", the limit for a scene file"));
   }
-  const std::string text = scene_file::Decode(bytes);
+  const std::string text = scene_file::Decode(bytes, pacer);
   const bool yaml = absl::EndsWithIgnoreCase(source, ".yaml") || absl::EndsWithIgnoreCase(source, ".yml");
-  const bool json = absl::EndsWithIgnoreCase(source, ".json") || (!yaml && scene_file::LooksLikeJson(text));
-  Node root = json ? scene_file::ParseJson(text) : scene_file::ParseYaml(text);
+  const bool json =
+      absl::EndsWithIgnoreCase(source, ".json") || (!yaml && scene_file::LooksLikeJson(text, pacer));
+  Node root = json ? scene_file::ParseJson(text, pacer) : scene_file::ParseYaml(text, pacer);
   if (root.kind == Node::Kind::kNull) throw Mistake(1, "", "is empty");
   return root;
 }
@@ -114,12 +115,15 @@ int64_t BytesToParse(const std::string& bytes) {
 
 absl::StatusOr<SceneFile> ParseSceneFile(const std::string& bytes, const std::string& source,
                                          const std::vector<std::string>& overrides,
-                                         google::protobuf::RepeatedPtrField<v1::Problem>* problems) {
+                                         google::protobuf::RepeatedPtrField<v1::Problem>* problems,
+                                         const std::function<void()>& yield) {
+  scene_file::Pacer pacer(yield);
   SceneFile file{.text = bytes, .source = Printable(source)};
   try {
-    Node root = Parse(bytes, source);
-    for (const std::string& assignment : overrides) scene_file::ApplyOverride(assignment, root);
-    scene_file::Binding binding = scene_file::Bind(root, file.scene);
+    Node root = Parse(bytes, source, pacer);
+    for (const std::string& assignment : overrides) scene_file::ApplyOverride(assignment, root, pacer);
+    scene_file::Binding binding = scene_file::Bind(root, file.scene, pacer);
+    scene_file::Dismantle(root, pacer);
     if (!binding.mistakes.empty()) return Refusal(file.source, binding.mistakes, problems);
     if (file.scene.ByteSizeLong() >= kMaxSceneFileBytes) {
       throw Mistake(0, "",

@@ -1,6 +1,7 @@
 // Reads a scene from JSON or YAML as people type it, and remembers where each field stood.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -36,10 +37,12 @@ absl::StatusOr<SceneFile> ReadSceneFile(const std::string& path,
                                         const std::vector<std::string>& overrides = {});
 
 // The same for bytes in memory. `source` names them in messages, and its ending may tell JSON from YAML. An
-// error's parts are also added to `problems`.
+// error's parts are also added to `problems`. `yield` is called about every millisecond, and may block or
+// throw.
 absl::StatusOr<SceneFile> ParseSceneFile(const std::string& bytes, const std::string& source,
                                          const std::vector<std::string>& overrides = {},
-                                         google::protobuf::RepeatedPtrField<v1::Problem>* problems = nullptr);
+                                         google::protobuf::RepeatedPtrField<v1::Problem>* problems = nullptr,
+                                         const std::function<void()>& yield = nullptr);
 
 // The most memory that parsing takes.
 int64_t BytesToParse(const std::string& bytes);

@@ -1,5 +1,6 @@
 #include <zstd.h>
 
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <atomic>
 #include <cstring>
 
@@ -28,6 +29,32 @@ bool TakeValue(std::string_view& bytes, T& value) {
   bytes.remove_prefix(sizeof(value));
   return true;
 }
+
+// A loop is where its runner may pause the work, or abandon it.
+void Yield(const ForEach& for_each) {
+  for_each(1, [](size_t /*index*/) {});
+}
+
+// Parsing a message of a million parts takes long, so it yields whenever it needs more bytes.
+class YieldingStream final : public google::protobuf::io::ZeroCopyInputStream {
+ public:
+  YieldingStream(const std::string& bytes, const ForEach& for_each)
+      : bytes_(bytes.data(), static_cast<int>(bytes.size()), kPiece), for_each_(for_each) {}
+
+  bool Next(const void** data, int* size) override {
+    Yield(for_each_);
+    return bytes_.Next(data, size);
+  }
+  void BackUp(int count) override { bytes_.BackUp(count); }
+  bool Skip(int count) override { return bytes_.Skip(count); }
+  int64_t ByteCount() const override { return bytes_.ByteCount(); }
+
+ private:
+  static constexpr int kPiece = 16 << 10;
+
+  google::protobuf::io::ArrayInputStream bytes_;
+  const ForEach& for_each_;
+};
 
 bool Unpack(std::string_view stored, std::span<std::byte> out) {
   if (stored.size() < out.size())
@@ -58,6 +85,7 @@ absl::StatusOr<Reader> Reader::Open(std::string_view bytes, ForEach for_each) {
 
   Reader reader;
   for (ChunkHeader header{};; rest.remove_prefix(header.stored)) {
+    if (reader.chunks_.size() % 4096 == 4095) Yield(for_each);
     const size_t at = bytes.size() - rest.size();
     if (!TakeValue(rest, header)) return CutShort(bytes.size());
     if (header.own_checksum != header.OwnChecksum(reader.chunks_.size()))
@@ -155,7 +183,8 @@ absl::StatusOr<Reader::Opening> Reader::Start(size_t most) {
     }
     bytes.resize(*size);
     const absl::Status status = Read(name, std::as_writable_bytes(std::span(bytes)));
-    return !status.ok() || message.ParseFromString(bytes)
+    YieldingStream stream(bytes, for_each_);
+    return !status.ok() || message.ParseFromZeroCopyStream(&stream)
                ? status
                : Impossible(absl::StrCat("its ", name, " cannot be parsed"));
   };
