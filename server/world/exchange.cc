@@ -1,5 +1,7 @@
 #include "server/world/exchange.h"
 
+#include "server/physics/core/yield.h"
+
 #include <algorithm>
 
 namespace orrery {
@@ -58,9 +60,11 @@ void Exchange::FollowCommands() {
   const std::vector<Memory> memories = std::exchange(memories_, std::vector<Memory>(bodies_.size()));
   std::vector<Party> old_parties;
   for (Party& party : parties_)
-    old_parties.push_back(std::exchange(party, {party.solver, bodies_, std::vector<Slack>(bodies_.size())}));
+    old_parties.push_back(
+        std::exchange(party, {party.solver, CopyOf(bodies_), std::vector<Slack>(bodies_.size())}));
 
   for (size_t now = 0, old = 0; now < bodies_.size(); ++now) {
+    YieldPoint(100);
     while (old < before.size() && before[old].id < bodies_[now].id) ++old;
     if (old == before.size() || before[old].id != bodies_[now].id ||
         !IsSame(before[old].motion, bodies_[now].motion))
@@ -100,6 +104,7 @@ void Exchange::Guide(double h, Party& party) const {
   };
 
   for (size_t i = 0; i < bodies_.size(); ++i) {
+    YieldPoint(100);
     const Collider& body = bodies_[i];
     Collider& copy = party.copies[i];
     copy.received = {};
@@ -151,6 +156,7 @@ absl::Status Exchange::Trade(double h, Executor& executor) {
     if (absl::Status status = party.solver->Proceed(h, executor); !status.ok())
       return party.solver->Blamed(status);
     for (size_t i = 0; i < bodies_.size(); ++i) {
+      YieldPoint(100);
       const Impulse& impulse = party.copies[i].received;
       received[i] += impulse;
       pushers[i] += Square(impulse.linear) + Square(impulse.angular) == 0 ? 0 : 1;
@@ -161,6 +167,7 @@ absl::Status Exchange::Trade(double h, Executor& executor) {
 
   std::vector<std::pair<uint32_t, Impulse>> impulses;
   for (size_t i = 0; i < bodies_.size(); ++i) {
+    YieldPoint(100);
     if (pushers[i] > 0) impulses.emplace_back(bodies_[i].id, received[i]);
   }
   if (absl::Status status = rigid_->Proceed(h, impulses, executor); !status.ok())
@@ -168,6 +175,7 @@ absl::Status Exchange::Trade(double h, Executor& executor) {
 
   const std::vector<Collider> before = std::exchange(bodies_, rigid_->Colliders());
   for (size_t i = 0; i < bodies_.size(); ++i) {
+    YieldPoint(100);
     if (before[i].is_dynamic()) Remember(h, before[i], received[i], pushers[i], i);
   }
   return absl::OkStatus();

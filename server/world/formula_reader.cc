@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery {
 
@@ -46,6 +47,7 @@ void FormulaReader::Report(const std::string& path, const std::string& text, con
   constexpr size_t kListed = 12;
   std::string message = absl::StrCat("column ", error.column, " of ", Quote(text), ": ", error.what());
   if (!error.unknown.empty()) {
+    YieldPoint(2000 * error.candidates.size());
     std::string hint = DidYouMean(error.unknown, error.candidates);
     if (IsClaimed(error.unknown) || error.unknown == "i") hint = " This formula cannot use it.";
     if (hint.empty() && error.candidates.size() <= kListed)

@@ -229,7 +229,9 @@ SolverPlan Plan(const grid::GridDef& def, double dt, SceneCheck& check) {
   const grid::Estimate estimate = grid::EstimateGrid(def, dt);
   for (const auto& [path, message] : estimate.problems) check.Error(path, message);
   const double cells = 1.0 * def.cells[0] * def.cells[1] * def.cells[2];
-  SolverPlan plan{.frame_bytes = kFramesHeld * kFrameBytesPerCell * cells, .size_path = kCellsPath};
+  SolverPlan plan{.frame_bytes = kFramesHeld * kFrameBytesPerCell * cells,
+                  .metered_bytes = estimate.metered_bytes,
+                  .size_path = kCellsPath};
   v1::GroupEstimate fluid;
   fluid.set_name(def.name);
   fluid.set_count(static_cast<int64_t>(cells));

@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "server/physics/core/lattice.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/liquid/liquid.h"
 #include "server/world/load_traffic.h"
 #include "server/world/particle_groups.h"
@@ -108,6 +109,7 @@ SolverPlan Plan(TankDef tank, double dt, const std::string& spacing_path, SceneC
   total += emitted;
   plan.frame_bytes = kFramesHeld * kFrameBytesPerParticle * total;
   plan.bytes = estimate.bytes + emitted * estimate.bytes_each + plan.frame_bytes;
+  plan.metered_bytes = total * estimate.metered_bytes_each;
   LimitParticles(total, estimate.exact && emitted == 0, kMaxLiquidParticles, "spacing", tank.spacing, plan);
   if (!plan.too_large) {
     const std::string limit(Describe(estimate.limit));
@@ -140,7 +142,7 @@ std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setti
   if (check.error_count() > 0 || !setting.domain) return {};
 
   tank.domain = *setting.domain;
-  tank.bodies = setting.bodies;
+  tank.bodies = CopyOf(setting.bodies);
   return {Plan(tank, setting.dt, PathOf(finest) + ".spacing", check)};
 }
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "common/text/quote.h"
 #include "server/physics/core/mesh_repair.h"
+#include "server/physics/core/yield.h"
 #include "server/world/bodies/catalog.h"
 
 namespace orrery {
@@ -28,6 +29,7 @@ double LayersOf(const PlacedMesh& mesh) {
   double sum = 0;
   Box all{at[mesh.triangles[0][0]], at[mesh.triangles[0][0]]};
   for (const auto& [a, b, c] : mesh.triangles) {
+    YieldPoint(30);
     const Vec3 low = Min(at[a], Min(at[b], at[c])), high = Max(at[a], Max(at[b], at[c]));
     sum += surface(high - low);
     all = {Min(all.min, low), Max(all.max, high)};
@@ -86,11 +88,13 @@ PlacedMesh PlaceMesh(const std::string& path, const v1::Shape::Mesh& in, MeshUse
                   std::vector<TriangleMesh::Corners>(in.triangles_size() / 3)};
   const double farthest = kPlaces.high / scale;
   for (int i = 0; i < in.vertices_size() && !failed(); ++i) {
+    YieldPoint(5);
     if (!(std::abs(in.vertices(i)) <= farthest))
       check.Number(Indexed(path + ".vertices", i), in.vertices(i), {-farthest, farthest});
     mesh.vertices[i / 3][i % 3] = in.vertices(i);
   }
   for (int i = 0; i < in.triangles_size() && !failed(); ++i) {
+    YieldPoint(5);
     if (in.triangles(i) < 0 || in.triangles(i) >= std::ssize(mesh.vertices))
       check.Error(Indexed(path + ".triangles", i),
                   absl::StrCat("there is no point ", in.triangles(i), ": the vertices run from 0 to ",

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/mpm/mpm.h"
 #include "server/world/load_traffic.h"
 #include "server/world/particle_groups.h"
@@ -160,6 +161,7 @@ SolverPlan Plan(mpm::MpmDef def, double dt, SceneCheck& check) {
   const double bytes = estimate.bytes + emitted * estimate.bytes_each;
   plan.frame_bytes = kFramesHeld * kFrameBytesPerParticle * total;
   plan.bytes = bytes + plan.frame_bytes;
+  plan.metered_bytes = total * estimate.metered_bytes_each;
   LimitParticles(total, estimate.exact && emitted == 0, mpm::kMaxParticles, "cell_size", def.cell_size, plan);
   if (!plan.too_large) {
     const int64_t substeps = CountSubsteps(
@@ -203,7 +205,7 @@ std::vector<SolverPlan> LoadMpm(const v1::Scene& scene, const Setting& setting, 
     (wall.side > 0 ? def.box.min : def.box.max)[wall.axis] = wall.position;
     def.friction[2 * wall.axis + (wall.side > 0 ? 0 : 1)] = wall.friction;
   }
-  def.bodies = setting.bodies;
+  def.bodies = CopyOf(setting.bodies);
   return {Plan(def, setting.dt, check)};
 }
 

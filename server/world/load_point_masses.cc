@@ -3,6 +3,8 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
+#include "server/physics/core/memory_meter.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/ode/points/point_masses.h"
 #include "server/world/load_integrator.h"
 #include "server/world/loader.h"
@@ -24,10 +26,16 @@ class GroupLoader {
     def_.integrator = LoadIntegrator(path_ + ".integrator", in.integrator(), true, check_);
     def_.gravitation = check_.Number(path_ + ".gravitation", in.gravitation(), {0, 1e30});
     if (in.points().empty()) check_.Error(path_ + ".points", "is required: give at least one point");
+    def_.points.reserve(in.points_size());
+    def_.springs.reserve(in.springs_size());
+    def_.rods.reserve(in.rods_size());
     for (const v1::Point& point : in.points()) LoadPoint(point);
     if (check_.error_count() > errors) return;
     for (const v1::Spring& spring : in.springs()) LoadSpring(spring);
-    for (const v1::Rod& rod : in.rods()) LoadRod(rod);
+    for (const v1::Rod& rod : in.rods()) {
+      YieldPoint(300);
+      LoadRod(rod);
+    }
     if (def_.gravitation > 0) CheckApart();
   }
 
@@ -93,6 +101,7 @@ class GroupLoader {
   void CheckApart() {
     std::map<std::array<double, 3>, size_t> places;
     for (size_t i = 0; i < def_.points.size(); ++i) {
+      YieldPoint(500);
       const Vec3& p = def_.points[i].position;
       if (const auto [first, is_new] = places.insert({{p.x, p.y, p.z}, i}); !is_new) {
         check_.Error(At("points", i) + ".position", absl::StrCat("is that of point ", first->second,
@@ -138,6 +147,7 @@ std::vector<SolverPlan> LoadPointMasses(const v1::Scene& scene, const Setting& s
                                              scene.point_masses_size(), " with ", parts));
     return {};
   }
+  const MemoryClaim claim(parts * sizeof(ode::PointDef));
   std::vector<SolverPlan> plans;
   for (int i = 0; i < scene.point_masses_size(); ++i) {
     const v1::PointMasses& in = scene.point_masses(i);

@@ -1,6 +1,7 @@
 #include "server/world/load_region.h"
 
 #include "absl/strings/str_cat.h"
+#include "server/physics/core/memory_meter.h"
 #include "server/world/load_mesh.h"
 
 namespace orrery {
@@ -28,9 +29,23 @@ std::string Reaches(const Region& region, const Box& domain) {
   return absl::StrCat("it reaches ", Span(BoundsOf(region)), ", and the domain ", Span(domain));
 }
 
+// No solver's estimate counts a fill's mesh, so it carries its own claim.
+std::shared_ptr<const TriangleMesh> LoadClaimedMesh(const std::string& path, const v1::Shape::Mesh& in,
+                                                    const Setting& setting, SceneCheck& check) {
+  struct Claimed {
+    MemoryClaim claim;
+    std::shared_ptr<const TriangleMesh> mesh;
+  };
+  constexpr size_t kTriangleBytes = 120;
+  const auto claimed = std::make_shared<Claimed>();
+  claimed->claim.Resize(kTriangleBytes * (in.triangles_size() / 3) + sizeof(double) * in.vertices_size());
+  claimed->mesh = LoadMesh(path, in, MeshUse::kMatter, setting.domain, check);
+  return {claimed, claimed->mesh.get()};
+}
+
 Region LoadEnclosure(const std::string& path, const v1::Shape::Mesh& in, const Setting& setting,
                      SceneCheck& check) {
-  const auto mesh = LoadMesh(path, in, MeshUse::kMatter, setting.domain, check);
+  const auto mesh = LoadClaimedMesh(path, in, setting, check);
   if (!mesh) return {};
   Region region = Enclosure{mesh};
   if (in.hollow()) {

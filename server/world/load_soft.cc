@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/soft/soft.h"
 #include "server/world/bodies/catalog.h"
 #include "server/world/load_mesh.h"
@@ -141,6 +142,7 @@ class ObjectLoader {
   }
 
   uint32_t Point(const std::string& path, int64_t point, double points) {
+    YieldPoint(200);
     if (point >= 0 && static_cast<double>(point) < points) return static_cast<uint32_t>(point);
     check_.Error(path, absl::StrCat("there is no point ", point, ": they run from 0 to ", Shown(points - 1)));
     return 0;
@@ -205,6 +207,7 @@ class ObjectLoader {
     soft::Mesh mesh{std::move(placed.vertices), std::move(placed.triangles)};
     std::vector<bool> is_used(mesh.vertices.size());
     for (int i = 0; i < std::ssize(mesh.triangles) && !failed(); ++i) {
+      YieldPoint(30);
       for (const uint32_t point : mesh.triangles[i]) is_used[point] = true;
       CheckArea(mesh, i);
     }

@@ -1,5 +1,6 @@
 // What a solver's loader gets and gives. A loader checks its part of a scene and says what it will cost; it
-// allocates nothing large.
+// claims what it allocates that is large. What it has claimed and keeps, as in its definitions, is added to
+// the scene's memory.
 #pragma once
 
 #include <functional>
@@ -43,8 +44,9 @@ inline constexpr int kFramesHeld = 2;
 inline constexpr double kFrameBytesPerParticle = 7 * 4;
 
 struct SolverPlan {
-  double bytes = 0;        // in all
-  double frame_bytes = 0;  // the part of them that is for kFramesHeld frames with the default arrays
+  double bytes = 0;          // in all
+  double frame_bytes = 0;    // the part of them that is for kFramesHeld frames with the default arrays
+  double metered_bytes = 0;  // the part that the solver's claims may use before it has to ask for more
   std::vector<v1::GroupEstimate> groups;
   std::vector<std::string> liquids;  // those of them that are
 

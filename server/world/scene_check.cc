@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/text/quote.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery {
 namespace {
@@ -28,6 +29,7 @@ std::string Indexed(const std::string& path, int index) { return absl::StrCat(pa
 std::string Shown(double value) { return absl::StrFormat("%.9g", value); }
 
 void SceneCheck::Error(const std::string& path, const std::string& message) {
+  YieldPoint(1000);
   ++error_count_;
   Add(errors_, path, message);
 }
@@ -43,6 +45,7 @@ bool SceneCheck::AllowsSubsteps(const std::string& path, double substeps, const 
 }
 
 double SceneCheck::Number(const std::string& path, double value, const Range& range) {
+  YieldPoint(200);
   if (value >= range.low && value <= range.high) return value;
   if (!std::isfinite(value)) {
     Error(path, absl::StrCat("must be a finite number, not ", std::isnan(value) ? "NaN" : "infinity"));
@@ -64,6 +67,7 @@ double SceneCheck::RequiredNumber(const std::string& path, double value, const R
 
 Vec3 SceneCheck::Vector(const std::string& path, const Numbers& values, const Range& range,
                         std::optional<Vec3> fallback) {
+  YieldPoint(200);
   if (values.empty()) {
     if (!fallback) Error(path, absl::StrCat("is required: give [x, y, z] in ", range.unit));
     return fallback.value_or(Vec3());
@@ -109,6 +113,7 @@ void SceneCheck::GroupName(const std::string& path, const std::string& name) {
 }
 
 void SceneCheck::NoUnknownFields(const std::string& path, const google::protobuf::Message& message) {
+  YieldPoint(1000);
   const google::protobuf::Reflection& reflection = *message.GetReflection();
   if (const auto& unknown = reflection.GetUnknownFields(message); !unknown.empty()) {
     Error(path, absl::StrCat("has field number ", unknown.field(0).number(), ", which ",

@@ -4,19 +4,79 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
+#include "common/error_info.h"
 #include "common/problems.h"
 #include "common/text/byte_size.h"
+#include "server/physics/core/memory_meter.h"
+#include "server/physics/core/yield.h"
+#include "server/world/bodies/catalog.h"
 #include "server/world/interactions.h"
 
 namespace orrery {
 namespace {
 
+struct Part {
+  Loader load;
+  const char* path;  // to blame if the loader runs out of memory
+};
+
 // Every solver, in step order.
-constexpr std::array<Loader, 7> kLoaders = {LoadEquations, LoadPointMasses, LoadBodies, LoadLiquids,
-                                            LoadMpm,       LoadGridFluid,   LoadSoft};
+constexpr std::array<Part, 7> kLoaders = {{{LoadEquations, "equations"},
+                                         {LoadPointMasses, "point_masses"},
+                                         {LoadBodies, "bodies"},
+                                         {LoadLiquids, "liquids"},
+                                         {LoadMpm, "mpm"},
+                                         {LoadGridFluid, "grid_fluid"},
+                                         {LoadSoft, ""}}};
 
 // A session's bookkeeping, its layout and its queue of small frames.
 constexpr double kSessionBytes = 64 << 10;
+
+// The part of that for its first few contacts.
+constexpr int64_t kSessionMeteredBytes = 16 << 10;
+
+// What planning may take unasked, so that a small scene gets its whole report however low the limit is.
+constexpr int64_t kFreePlanningBytes = 4 << 20;
+
+std::string Needs(const char* how, double bytes, const SceneLimits& limits) {
+  return absl::StrCat("the scene needs ", how, FormatByteSize(bytes), " of memory, and the server's ",
+                      limits.memory_flag, " is ", FormatByteSize(static_cast<double>(limits.memory_bytes)));
+}
+
+absl::Status AskForPlanning(int64_t used, const SceneLimits& limits) {
+  const int64_t bytes = used - kFreePlanningBytes;
+  if (bytes > limits.memory_bytes)
+    return OverLimit(limits.memory_limit,
+                     Needs("at least ", static_cast<double>(used), limits) + ". Make it smaller");
+  if (bytes <= 0 || !limits.planning_memory) return absl::OkStatus();
+  const absl::Status status = limits.planning_memory(bytes);
+  return status.ok() ? status : Prefixed("checking the scene needs ", status);
+}
+
+// Adds each part's solvers to the plan. Returns the refusal of memory that has stopped it, which is also
+// among the check's errors.
+absl::Status LoadSolvers(const v1::Scene& scene, ScenePlan& plan, SceneCheck& check) {
+  MemoryClaim for_bodies;
+  for (const Part& part : kLoaders) {
+    try {
+      for (SolverPlan& solver : part.load(scene, plan.setting, check)) {
+        plan.frame_bytes += static_cast<int64_t>(std::min(solver.frame_bytes, 1e17));
+        plan.metered_bytes += static_cast<int64_t>(std::min(solver.metered_bytes, 1e17));
+        plan.report.mutable_groups()->Add(solver.groups.begin(), solver.groups.end());
+        if (solver.catalog) {
+          for_bodies.Resize(static_cast<size_t>(solver.catalog->bytes));
+          plan.setting.catalog = solver.catalog;
+          plan.setting.bodies = std::move(solver.bodies);
+        }
+        plan.solvers.push_back(std::move(solver));
+      }
+    } catch (const NoRoom& error) {
+      check.Error(part.path, error.what());
+      return error.refusal();
+    }
+  }
+  return absl::OkStatus();
+}
 
 Setting LoadSetting(const v1::Scene& scene, SceneCheck& check) {
   Setting setting;
@@ -45,9 +105,7 @@ void CheckSize(const std::vector<SolverPlan>& solvers, double bytes, const Scene
                SceneCheck& check) {
   const auto max_bytes = static_cast<double>(limits.memory_bytes);
   if (bytes > max_bytes) {
-    const std::string cause =
-        absl::StrCat("the scene needs ", FormatByteSize(bytes), " of memory, and the server's ",
-                     limits.memory_flag, " is ", FormatByteSize(max_bytes));
+    const std::string cause = Needs("", bytes, limits);
     const auto largest = std::ranges::max_element(solvers, {}, &SolverPlan::bytes);
     if (largest == solvers.end()) return check.Error("", cause);
     return check.Error(largest->size_path,
@@ -73,8 +131,13 @@ std::vector<Wall> Setting::Walls() const {
 
 ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits, Executor& executor) {
   executor.Yield();
+  const YieldScope yielding(executor);
+  const auto meter =
+      std::make_shared<MemoryMeter>([&limits](int64_t used) { return AskForPlanning(used, limits); });
+  const MeterScope metering(meter);
   SceneCheck check(limits.substeps);
-  ScenePlan plan{.name = scene.name(), .max_substeps = limits.substeps};
+  ScenePlan plan{
+      .name = scene.name(), .metered_bytes = kSessionMeteredBytes, .max_substeps = limits.substeps};
   check.Label("name", scene.name());
   if (scene.has_steps()) {
     plan.steps =
@@ -86,20 +149,12 @@ ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits, Executor&
                 "the server opens no files. The orrery CLI reads URDF for you; another client sends bodies "
                 "and joints");
 
+  const absl::Status refusal = LoadSolvers(scene, plan, check);
+
   // A session keeps its scene, for snapshots.
-  double bytes = kSessionBytes + static_cast<double>(scene.ByteSizeLong());
-  for (const Loader load : kLoaders) {
-    for (SolverPlan& solver : load(scene, plan.setting, check)) {
-      bytes += solver.bytes;
-      plan.frame_bytes += static_cast<int64_t>(std::min(solver.frame_bytes, 1e17));
-      plan.report.mutable_groups()->Add(solver.groups.begin(), solver.groups.end());
-      if (solver.catalog) {
-        plan.setting.catalog = solver.catalog;
-        plan.setting.bodies = std::move(solver.bodies);
-      }
-      plan.solvers.push_back(std::move(solver));
-    }
-  }
+  double bytes =
+      kSessionBytes + static_cast<double>(scene.ByteSizeLong()) + static_cast<double>(meter->used());
+  for (const SolverPlan& solver : plan.solvers) bytes += solver.bytes;
   // This visits every message, so it waits until the loaders have bounded their number.
   if (check.error_count() == 0) check.NoUnknownFields("", scene);
 
@@ -114,6 +169,10 @@ ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits, Executor&
   plan.report.mutable_warnings()->Add(check.warnings().begin(), check.warnings().end());
   plan.report.mutable_errors()->Add(check.errors().begin(), check.errors().end());
   if (check.error_count() == 0) return plan;
+  if (!refusal.ok() && check.error_count() == 1) {
+    plan.status = WithInfo(StatusWithProblems(refusal.code(), check.errors()), InfoOf(refusal));
+    return plan;
+  }
   if (!valid && !check.is_only_over_limits()) {
     plan.status = StatusWithProblems(absl::StatusCode::kInvalidArgument, check.errors());
     return plan;

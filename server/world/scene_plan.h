@@ -19,6 +19,10 @@ struct SceneLimits {
   int64_t substeps = kDefaultMaxSubsteps;
   const char* memory_flag = "--max-memory";
   v1::Limit memory_limit = v1::LIMIT_MEMORY;
+
+  // Is asked for what planning itself takes, as for meshes, until PlanScene returns. It may be empty.
+  // Planning never claims much more than `memory_bytes`.
+  MemorySource planning_memory;
 };
 
 struct ScenePlan {
@@ -28,7 +32,8 @@ struct ScenePlan {
 
   std::string name;
   int64_t steps = 100;
-  int64_t frame_bytes = 0;  // the part of the memory that is for frames
+  int64_t frame_bytes = 0;    // the part of the memory that is for frames
+  int64_t metered_bytes = 0;  // the part that claims may use before the world has to ask for more
   int64_t max_substeps = kDefaultMaxSubsteps;
   Setting setting;
   std::vector<SolverPlan> solvers;  // in step order

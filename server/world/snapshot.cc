@@ -93,7 +93,7 @@ absl::Status LoadWorld(World& world, snapshot::Reader& reader, Executor& executo
   } catch (const ImpossibleState& error) {
     return snapshot::Impossible(error.what());
   } catch (const NoRoom& error) {
-    return error.refusal();
+    return Prefixed("the snapshot's state needs ", error.refusal());
   }
 }
 

@@ -6,11 +6,14 @@
 #include <cmath>
 #include <numeric>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/problems.h"
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
+#include "server/physics/core/memory_meter.h"
+#include "server/physics/core/yield.h"
 #include "server/world/bodies/control.h"
 #include "server/world/exchange.h"
 #include "server/world/frame_memory.h"
@@ -108,21 +111,34 @@ absl::Status FailureInStep(int64_t step, double start_time, const absl::Status& 
       info);
 }
 
-World::World(const ScenePlan& plan, Executor& executor) : dt_(plan.setting.dt) {
-  auto layout = std::make_shared<v1::Layout>();
-  layout->set_version(1);
-  for (int axis = 0; axis < 3 && plan.setting.domain; ++axis) {
-    layout->mutable_domain()->add_min(plan.setting.domain->min[axis]);
-    layout->mutable_domain()->add_max(plan.setting.domain->max[axis]);
+absl::StatusOr<std::unique_ptr<World>> World::Create(const ScenePlan& plan, MemorySource memory,
+                                                     Executor& executor) {
+  try {
+    return std::make_unique<World>(plan, executor, std::move(memory));
+  } catch (const NoRoom& error) {
+    return Prefixed("the contacts that the scene starts with need ", error.refusal());
   }
-  if (plan.setting.ground) layout->set_ground_height(plan.setting.ground->position);
+}
+
+World::World(const ScenePlan& plan, Executor& executor, MemorySource memory)
+    : dt_(plan.setting.dt),
+      memory_source_(std::move(memory)),
+      planned_metered_bytes_(plan.metered_bytes),
+      meter_(std::make_shared<MemoryMeter>([this](int64_t used) { return AskForMemory(used); })) {
+  const YieldScope yielding(executor);
+  const MeterScope metering(meter_);
+  for (int axis = 0; axis < 3 && plan.setting.domain; ++axis) {
+    outline_.mutable_domain()->add_min(plan.setting.domain->min[axis]);
+    outline_.mutable_domain()->add_max(plan.setting.domain->max[axis]);
+  }
+  if (plan.setting.ground) outline_.set_ground_height(plan.setting.ground->position);
   rigid::RigidSolver* rigid = nullptr;
   std::vector<CoupledSolver*> coupled;
   for (const SolverPlan& part : plan.solvers) {
     Solver& solver = *solvers_.emplace_back(part.make(executor));
     solver.SetMemorySource([this, index = grown_bytes_.size()](int64_t bytes) {
       grown_bytes_[index] = bytes;
-      return ClaimMemory();
+      return meter_->Ask();
     });
     grown_bytes_.push_back(0);
     solver.LimitSubsteps(plan.max_substeps);
@@ -130,7 +146,7 @@ World::World(const ScenePlan& plan, Executor& executor) : dt_(plan.setting.dt) {
     for (size_t group = 0; group < solver.Groups().size(); ++group) sources_.push_back({&solver, group});
     if (part.catalog) {
       rigid = &dynamic_cast<rigid::RigidSolver&>(solver);
-      bodies_ = std::make_unique<BodyControl>(*rigid, *part.catalog);
+      bodies_ = std::make_unique<BodyControl>(*rigid, part.catalog->Copy());
     } else if (auto* const matter = dynamic_cast<CoupledSolver*>(&solver)) {
       coupled.push_back(matter);
     } else {
@@ -143,20 +159,21 @@ World::World(const ScenePlan& plan, Executor& executor) : dt_(plan.setting.dt) {
   } else if (rigid != nullptr) {
     loners_.push_back(rigid);
   }
-  DescribeGroups(*layout);
-  layout_ = std::move(layout);
+  RenewLayout(1);
 }
 
 World::~World() = default;
 
-void World::DescribeGroups(v1::Layout& layout) const {
-  layout.clear_groups();
+void World::RenewLayout(int64_t version) {
+  auto layout = std::make_shared<v1::Layout>(outline_);
+  layout->set_version(version);
   for (const auto& [solver, group] : sources_) {
-    v1::GroupLayout& out = *layout.add_groups();
+    v1::GroupLayout& out = *layout->add_groups();
     Describe(solver->Groups()[group], out);
     if (std::ranges::count(liquids_, out.name()) > 0) out.mutable_points()->set_liquid(true);
     if (out.name() == "bodies") bodies_->Describe(*out.mutable_shapes());
   }
+  layout_ = std::move(layout);
 }
 
 void World::FollowLayout(int64_t version) {
@@ -167,29 +184,35 @@ void World::FollowLayout(int64_t version) {
   summary_.reset();
 }
 
-absl::Status World::ClaimMemory() const {
-  if (!memory_source_) return absl::OkStatus();
-  const auto for_bodies = static_cast<int64_t>(bodies_ ? bodies_->ExtraBytes() : 0);
-  return memory_source_(std::accumulate(grown_bytes_.begin(), grown_bytes_.end(), for_bodies));
+absl::Status World::AskForMemory(int64_t metered) const {
+  int64_t bytes = std::max<int64_t>(metered - planned_metered_bytes_, 0);
+  if (bodies_) bytes += static_cast<int64_t>(bodies_->ExtraBytes());
+  bytes = std::accumulate(grown_bytes_.begin(), grown_bytes_.end(), bytes);
+  return bytes > 0 && memory_source_ ? memory_source_(bytes) : absl::OkStatus();
 }
 
 absl::Status World::ClaimForBodies() const {
-  absl::Status status = bodies_ ? ClaimMemory() : absl::OkStatus();
+  absl::Status status = bodies_ ? meter_->Ask() : absl::OkStatus();
   if (status.ok()) return status;
-  return InGroups(Prefixed("bodies: they and their contacts need ", status),
-                  std::array{std::string("bodies")});
+  return InGroups(Prefixed(rigid::kLackOfMemory, status), std::array{std::string("bodies")});
 }
 
-absl::Status World::Step(Executor& executor) {
-  summary_.reset();
-  executor.Yield();
+absl::Status World::AdvanceSolvers(Executor& executor) {
   absl::Status status;
   for (size_t i = 0; i < loners_.size() && status.ok(); ++i) {
     status = loners_[i]->Advance(dt_, executor);
     if (!status.ok()) status = loners_[i]->Blamed(status);
   }
   if (exchange_ && status.ok()) status = exchange_->Step(dt_, executor);
-  if (status.ok()) status = ClaimForBodies();
+  return status.ok() ? ClaimForBodies() : status;
+}
+
+absl::Status World::Step(Executor& executor) {
+  const YieldScope yielding(executor);
+  const MeterScope metering(meter_);
+  summary_.reset();
+  executor.Yield();
+  absl::Status status = CatchNoRoom("its contacts need ", [&] { return AdvanceSolvers(executor); });
   if (!status.ok()) return FailureInStep(step_ + 1, time(), status);
   ++step_;
   return status;
@@ -211,9 +234,9 @@ absl::StatusOr<std::pair<Solver*, Assignment>> World::Resolve(const v1::Command&
   return std::pair(source.solver, std::move(assignment));
 }
 
-absl::Status World::Apply(const google::protobuf::RepeatedPtrField<v1::Command>& commands,
-                          Executor& executor) {
-  std::vector<std::pair<Solver*, Assignment>> assignments;
+// Checks them all. Those for bodies are kept in `bodies_`.
+absl::Status World::Prepare(const google::protobuf::RepeatedPtrField<v1::Command>& commands,
+                            std::vector<std::pair<Solver*, Assignment>>& assignments, Executor& executor) {
   SceneCheck check;
   for (int i = 0; i < commands.size(); ++i) {
     executor.Yield();
@@ -224,31 +247,48 @@ absl::Status World::Apply(const google::protobuf::RepeatedPtrField<v1::Command>&
     } else if (BodyControl::Takes(command)) {
       bodies_ ? bodies_->Prepare(path, command, check) : check.Error(path, kNoBodies);
     } else if (auto assignment = Resolve(command); assignment.ok()) {
+      MakeRoom(assignments);
       assignments.push_back(*std::move(assignment));
     } else {
-      if (bodies_) bodies_->Abort();
       return absl::InvalidArgumentError(
           absl::StrCat(path, command.has_set() ? ".set." : ".push.", assignment.status().message()));
     }
-    if (check.error_count() > 0) break;
+    if (check.error_count() > 0)
+      return StatusWithProblems(absl::StatusCode::kInvalidArgument, check.errors());
+    if (!command.has_add_body()) continue;
+    if (absl::Status status = ClaimForBodies(); !status.ok()) return status;
   }
-  if (absl::Status status = check.error_count() > 0
-                                ? StatusWithProblems(absl::StatusCode::kInvalidArgument, check.errors())
-                                : ClaimForBodies();
+  return absl::OkStatus();
+}
+
+absl::Status World::Apply(const google::protobuf::RepeatedPtrField<v1::Command>& commands,
+                          Executor& executor) {
+  const YieldScope yielding(executor);
+  const MeterScope metering(meter_);
+  std::vector<std::pair<Solver*, Assignment>> assignments;
+  if (absl::Status status =
+          CatchNoRoom(rigid::kLackOfMemory, [&] { return Prepare(commands, assignments, executor); });
       !status.ok()) {
     if (bodies_) bodies_->Abort();
     return status;
   }
+
   summary_.reset();
-  if (bodies_ && bodies_->Commit(executor)) {
-    auto layout = std::make_shared<v1::Layout>(*layout_);
-    layout->set_version(layout_->version() + 1);
+  const bool has_new_layout = bodies_ && bodies_->Commit(executor);
+  // Nothing may be refused any more. What the other solvers take for new bodies is in proportion to what
+  // those have claimed, and the next step asks for it.
+  meter_->AllowOverdraft(true);
+  const absl::Cleanup end_overdraft = [this] { meter_->AllowOverdraft(false); };
+  if (has_new_layout) {
     if (exchange_) exchange_->Reintroduce(executor);
-    DescribeGroups(*layout);
-    layout_ = std::move(layout);
+    RenewLayout(layout_->version() + 1);
   }
-  for (const auto& [solver, assignment] : assignments) solver->Assign(assignment, executor);
+  for (const auto& [solver, assignment] : assignments) {
+    YieldPoint(200);
+    solver->Assign(assignment, executor);
+  }
   for (const std::unique_ptr<Solver>& solver : solvers_) {
+    YieldPoint(5 * assignments.size());
     if (std::ranges::count(assignments, solver.get(), &std::pair<Solver*, Assignment>::first) > 0)
       solver->FinishAssignments(executor);
   }
@@ -263,6 +303,7 @@ absl::Status World::CheckRays(const Rays& rays) const {
 }
 
 std::vector<v1::RayHit> World::CastRays(const Rays& rays, Executor& executor) const {
+  const YieldScope yielding(executor);
   std::vector<v1::RayHit> hits(rays.size());
   executor.ForRanges(hits.size(), 32, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) hits[i] = bodies_->CastRay(rays[static_cast<int>(i)]);
@@ -272,12 +313,14 @@ std::vector<v1::RayHit> World::CastRays(const Rays& rays, Executor& executor) co
 
 const v1::Frame& World::Summary(Executor& executor) {
   if (summary_) return *summary_;
+  const YieldScope yielding(executor);
   v1::Frame frame;
   frame.set_step(step_);
   frame.set_time(time());
   frame.set_hash(Hash(executor));
   frame.set_layout_version(layout_->version());
   for (const auto& [solver, group] : sources_) {
+    YieldPoint(10'000);
     const GroupInfo& info = solver->Groups()[group];
     const std::vector<double> values = solver->Diagnostics(group, executor);
     auto& diagnostics = *(*frame.mutable_groups())[info.name].mutable_diagnostics();
@@ -287,6 +330,7 @@ const v1::Frame& World::Summary(Executor& executor) {
 }
 
 void World::ReadWhole(const Selection::Pick& pick, std::span<std::byte> out, Executor& executor) const {
+  const YieldScope yielding(executor);
   const auto& [solver, group] = sources_[pick.group];
   const v1::ArrayLayout& layout = layout_->groups(pick.group).arrays(pick.array);
   layout.on_grid() ? solver->ReadCells(pick.array, CellsOf(layout, {}), out, executor)
@@ -294,6 +338,7 @@ void World::ReadWhole(const Selection::Pick& pick, std::span<std::byte> out, Exe
 }
 
 v1::Frame World::Read(const Selection& selection, Executor& executor) {
+  const YieldScope yielding(executor);
   v1::Frame frame = Summary(executor);
   for (const Selection::Pick& pick : selection.picks) {
     const v1::GroupLayout& group = layout_->groups(pick.group);

@@ -26,8 +26,13 @@ absl::Status FailureInStep(int64_t step, double start_time, const absl::Status& 
 // may.
 class World {
  public:
-  // The plan's status must be OK.
-  World(const ScenePlan& plan, Executor& executor);
+  // The plan's status must be OK. What the world needs beyond the plan, also for the contacts that it starts
+  // with, it first asks of `memory`. Without a source, it takes that unasked.
+  static absl::StatusOr<std::unique_ptr<World>> Create(const ScenePlan& plan, MemorySource memory,
+                                                       Executor& executor);
+
+  // The same, but it throws NoRoom.
+  World(const ScenePlan& plan, Executor& executor, MemorySource memory = nullptr);
 
   ~World();
 
@@ -72,9 +77,12 @@ class World {
 
   absl::StatusOr<std::pair<Solver*, Assignment>> Resolve(const v1::Command& command) const;
 
-  absl::Status ClaimMemory() const;
+  absl::Status Prepare(const google::protobuf::RepeatedPtrField<v1::Command>& commands,
+                       std::vector<std::pair<Solver*, Assignment>>& assignments, Executor& executor);
+  absl::Status AdvanceSolvers(Executor& executor);
+  absl::Status AskForMemory(int64_t metered) const;
   absl::Status ClaimForBodies() const;
-  void DescribeGroups(v1::Layout& layout) const;
+  void RenewLayout(int64_t version);
   std::string Hash(Executor& executor);
 
   double dt_;
@@ -88,6 +96,9 @@ class World {
   std::unique_ptr<BodyControl> bodies_;
   MemorySource memory_source_;
   std::vector<int64_t> grown_bytes_;  // that each solver has asked for
+  int64_t planned_metered_bytes_;
+  std::shared_ptr<MemoryMeter> meter_;
+  v1::Layout outline_;  // The layout without its groups.
   std::shared_ptr<const v1::Layout> layout_;
   std::optional<v1::Frame> summary_;  // of this step, once someone has asked
 };

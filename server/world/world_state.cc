@@ -2,6 +2,8 @@
 #include <xxhash.h>
 
 #include "absl/strings/str_format.h"
+#include "server/physics/core/memory_meter.h"
+#include "server/physics/core/yield.h"
 #include "server/world/bodies/control.h"
 #include "server/world/exchange.h"
 #include "server/world/world.h"
@@ -33,8 +35,10 @@ class Hasher final : public Archive {
 }  // namespace
 
 void World::VisitState(Archive& archive, Executor& executor) {
+  const YieldScope yielding(executor);
+  const MeterScope metering(meter_);
   const auto claim = [&] {
-    if (const absl::Status status = ClaimForBodies(); !status.ok()) throw NoRoom(status);
+    if (const absl::Status status = meter_->Ask(); !status.ok()) throw NoRoom(status);
   };
   archive.Numbers("step", std::span(&step_, 1));
   int64_t version = layout_->version();
@@ -50,10 +54,7 @@ void World::VisitState(Archive& archive, Executor& executor) {
 
   claim();
   summary_.reset();
-  auto layout = std::make_shared<v1::Layout>(*layout_);
-  layout->set_version(version);
-  if (version > 1) DescribeGroups(*layout);
-  layout_ = std::move(layout);
+  if (version != layout_->version()) RenewLayout(version);
 }
 
 std::string World::Hash(Executor& executor) {

@@ -3,10 +3,11 @@ pkg_check_modules(Highway REQUIRED IMPORTED_TARGET GLOBAL libhwy)
 
 orrery_library(
   orrery_physics_core
-  SOURCES cell_sort.cc coarse_mesh.cc crew.cc executor.cc failure.cc lattice.cc mesh_queries.cc mesh_repair.cc neighbor_lists.cc region.cc
-          scenery.cc simd_target.cc skin.cc traffic.cc tree.cc triangle_mesh.cc triangle_packs.cc
+  SOURCES cell_sort.cc coarse_mesh.cc crew.cc executor.cc failure.cc lattice.cc memory_meter.cc mesh_queries.cc mesh_repair.cc
+          neighbor_lists.cc region.cc scenery.cc simd_target.cc skin.cc traffic.cc tree.cc triangle_mesh.cc triangle_packs.cc
+          yield.cc
   PUBLIC absl::status absl::function_ref absl::inlined_vector PkgConfig::Highway
-  PRIVATE OpenMP::OpenMP_CXX absl::cord absl::fixed_array absl::flat_hash_map absl::flat_hash_set absl::strings)
+  PRIVATE OpenMP::OpenMP_CXX absl::cleanup absl::cord absl::fixed_array absl::flat_hash_map absl::flat_hash_set absl::strings)
 
 # Square roots are inlined only if they need not set errno.
 target_compile_options(orrery_physics_core PRIVATE -fno-math-errno)

@@ -12,7 +12,9 @@
 
 #include "absl/status/status.h"
 #include "server/physics/core/float4.h"
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/core/rotation.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery {
 
@@ -21,18 +23,6 @@ namespace orrery {
 class ImpossibleState : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
-};
-
-// Likewise, for one that needs more memory than the solver is given.
-class NoRoom : public std::runtime_error {
- public:
-  explicit NoRoom(absl::Status refusal)
-      : std::runtime_error(std::string(refusal.message())), refusal_(std::move(refusal)) {}
-
-  const absl::Status& refusal() const { return refusal_; }
-
- private:
-  absl::Status refusal_;
 };
 
 // Blocks are the bytes of their records, so a record must have no padding, and its layout is part of the
@@ -62,7 +52,12 @@ class Archive {
   // Of any length up to `most`.
   template <typename Container>
   void List(std::string_view name, Container& values, size_t most) {
-    if (is_loading()) values.resize(CountOf(name, sizeof(values[0]), most));
+    if (is_loading()) {
+      const size_t count = CountOf(name, sizeof(values[0]), most);
+      values = Container();
+      values.reserve(SizeClass(count));
+      Resize(values, count);
+    }
     Block(name, std::span(values));
   }
 
@@ -70,10 +65,13 @@ class Archive {
   // possible.
   template <typename T, typename Take>
   void Records(std::string_view name, std::vector<T>& own, const Take& take) {
-    std::vector<T> loaded = is_loading() ? own : std::vector<T>();
+    std::vector<T> loaded = is_loading() ? CopyOf(own) : std::vector<T>();
     std::vector<T>& stored = is_loading() ? loaded : own;
     Block(name, std::span(stored));
-    for (size_t i = 0; i < own.size() && !is_hashing(); ++i) Require(take(stored[i], own[i]), name);
+    for (size_t i = 0; i < own.size() && !is_hashing(); ++i) {
+      YieldPoint(sizeof(T));
+      Require(take(stored[i], own[i]), name);
+    }
   }
 
   // Each of them must pass IsSane.
@@ -129,8 +127,12 @@ inline bool IsWithin(const Vec3& point, const Vec3& high) {
 template <typename T, size_t kExtent>
 void Archive::Numbers(std::string_view name, std::span<T, kExtent> values) {
   Block(name, values);
-  if (!is_hashing())
-    Require(std::all_of(values.begin(), values.end(), [](const T& value) { return IsSane(value); }), name);
+  constexpr size_t kPiece = 4096;
+  for (size_t first = 0; first < values.size() && !is_hashing(); first += kPiece) {
+    const std::span<T> piece = values.subspan(first, std::min(kPiece, values.size() - first));
+    YieldPoint(piece.size_bytes());
+    Require(std::all_of(piece.begin(), piece.end(), [](const T& value) { return IsSane(value); }), name);
+  }
 }
 
 }  // namespace orrery

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "server/physics/core/rotation.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery {
 namespace {
@@ -43,6 +44,7 @@ Vec3 AreaOf(const std::vector<Vec3>& at, const Corners& t) {
 void Merge(std::vector<Vec3>& vertices, std::vector<Corners>& triangles, double cell) {
   std::vector<Vec3> normals(vertices.size());
   for (const Corners& triangle : triangles) {
+    YieldPoint(30);
     for (const uint32_t corner : triangle) normals[corner] += AreaOf(vertices, triangle);
   }
 
@@ -51,6 +53,8 @@ void Merge(std::vector<Vec3>& vertices, std::vector<Corners>& triangles, double 
   std::vector<Cluster> clusters;
   std::vector<uint32_t> cluster_of(vertices.size());
   for (size_t i = 0; i < vertices.size(); ++i) {
+    YieldPoint(200);
+    MakeRoom(clusters, 2);
     const Vec3& vertex = vertices[i];
     const auto on_side = [&](double side) {
       const auto [entry, is_new] = numbers.try_emplace(
@@ -68,6 +72,7 @@ void Merge(std::vector<Vec3>& vertices, std::vector<Corners>& triangles, double 
   }
 
   for (Corners& triangle : triangles) {
+    YieldPoint(100);
     const Vec3 area = AreaOf(vertices, triangle);
     for (uint32_t& corner : triangle) {
       clusters[cluster_of[corner]].AddPlane(area, vertices[corner]);
@@ -76,10 +81,13 @@ void Merge(std::vector<Vec3>& vertices, std::vector<Corners>& triangles, double 
     std::sort(triangle.begin(), triangle.end());
   }
   std::erase_if(triangles, [](const Corners& t) { return t[0] == t[1] || t[1] == t[2]; });
-  std::sort(triangles.begin(), triangles.end());
+  std::sort(triangles.begin(), triangles.end(), Yielding());
   triangles.erase(std::unique(triangles.begin(), triangles.end()), triangles.end());
   vertices.clear();
-  for (const Cluster& cluster : clusters) vertices.push_back(cluster.Place());
+  for (const Cluster& cluster : clusters) {
+    YieldPoint(50);
+    vertices.push_back(cluster.Place());
+  }
 }
 
 }  // namespace
@@ -90,13 +98,18 @@ std::vector<std::array<Vec3, 3>> CoarseTriangles(const TriangleMesh& mesh, doubl
   std::vector<Corners> triangles = mesh.triangles();
   if (triangles.size() > kFew) {
     double area = 0;
-    for (const Corners& triangle : triangles) area += Norm(AreaOf(vertices, triangle));
+    for (const Corners& triangle : triangles) {
+      YieldPoint(30);
+      area += Norm(AreaOf(vertices, triangle));
+    }
     // A small thing keeps a few hundred.
     Merge(vertices, triangles, std::min(1.3 * grain, std::sqrt(area) / 12));
   }
 
   std::vector<std::array<Vec3, 3>> corners;
+  corners.reserve(triangles.size());
   for (const Corners& t : triangles) {
+    YieldPoint(50);
     if (Square(AreaOf(vertices, t)) > 0) corners.push_back({vertices[t[0]], vertices[t[1]], vertices[t[2]]});
   }
   return corners;

@@ -1,7 +1,5 @@
 #include "server/physics/core/crew.h"
 
-#include <thread>
-
 namespace orrery {
 namespace {
 
@@ -22,6 +20,12 @@ void Crew::Post::Tell(State news) {
   if (state.exchange(news) == kAsleep) state.notify_one();
 }
 
+// A helper may be paused in mid-chunk for any time, so the leader does not spin for long.
+void Crew::Post::AwaitEnd() {
+  for (int spins = 0; spins < kSpins && state == kBusy; ++spins) Pause();
+  if (state == kBusy && Change(kBusy, kAwaited)) state.wait(kAwaited);
+}
+
 void Crew::Serve(int member) {
   Post& post = posts_[member];
   for (int spins = 0;; ++spins) {
@@ -29,7 +33,7 @@ void Crew::Serve(int member) {
     if (state == kDismissed) return;
     if (state == kOffered && post.Change(kOffered, kBusy)) {
       (*post.job)(member);
-      post.state.store(kIdle, std::memory_order_release);
+      if (post.state.exchange(kIdle) == kAwaited) post.state.notify_one();
       spins = 0;
     } else if (spins < kSpins) {
       Pause();
@@ -49,8 +53,7 @@ void Crew::Run(int members, absl::FunctionRef<void(int)> job) {
   for (int member = 1; member < members; ++member) {
     Post& post = posts_[member];
     if (post.state == kOffered) post.Change(kOffered, kIdle);
-    for (int64_t spins = 0; post.state == kBusy; ++spins)
-      spins < kSpins ? Pause() : std::this_thread::yield();
+    post.AwaitEnd();
   }
 }
 

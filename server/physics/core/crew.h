@@ -28,7 +28,7 @@ class Crew {
   void Dismiss();
 
  private:
-  enum State : uint32_t { kIdle, kAsleep, kOffered, kBusy, kDismissed };
+  enum State : uint32_t { kIdle, kAsleep, kOffered, kBusy, kAwaited, kDismissed };
 
   struct alignas(64) Post {
     std::atomic<uint32_t> state = kIdle;
@@ -36,6 +36,7 @@ class Crew {
 
     bool Change(uint32_t from, uint32_t to) { return state.compare_exchange_strong(from, to); }
     void Tell(State news);
+    void AwaitEnd();
   };
 
   std::vector<Post> posts_;

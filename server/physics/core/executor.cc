@@ -4,11 +4,14 @@
 
 #include <atomic>
 #include <cfenv>
+#include <mutex>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/fixed_array.h"
 #include "server/physics/core/crew.h"
+#include "server/physics/core/memory_meter.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery {
 namespace {
@@ -17,8 +20,18 @@ namespace {
 constexpr size_t kChunksPerThread = 2;
 constexpr size_t kMaxTeam = 1024;
 
+// A short chunk never reaches a yield, since the loop looks between chunks anyway.
+void RunChunk(absl::FunctionRef<void(size_t)> body, size_t chunk) {
+  yield_internal::countdown = yield_internal::kInterval;
+  body(chunk);
+}
+
 // Each thread has a run of the chunks, so that from loop to loop it meets the data that its cache holds. When
 // that is done, it takes from the far ends of the others' runs.
+//
+// A thread that has to yield in mid-chunk stops the team. The others end their chunks, or stop at a yield
+// point of their own. Those that are left then finish their chunks one at a time, and only such a lone thread
+// calls Acquire.
 class Runs {
  public:
   Runs(size_t begin, size_t end, size_t threads) : runs_(threads) {
@@ -34,16 +47,22 @@ class Runs {
     return left;
   }
 
-  void Work(size_t thread, absl::FunctionRef<void(size_t)> body, const CoreSource& cores) {
-    for (size_t turn = 0; turn < runs_.size(); ++turn) {
-      Run& run = runs_[(thread + turn) % runs_.size()];
-      while (Count(run.taken.load(std::memory_order_relaxed)) < run.size) {
-        const uint64_t taken = run.taken.fetch_add(turn == 0 ? 1 : kFromEnd, std::memory_order_relaxed);
-        if (Count(taken) >= run.size) break;
-        body(run.begin + (turn == 0 ? taken % kFromEnd : run.size - 1 - taken / kFromEnd));
-        if (cores.ShouldYield()) return;
-      }
+  void Work(size_t thread, absl::FunctionRef<void(size_t)> body, CoreSource& cores) noexcept {
+    const MeterScope metering(meter_);
+    Member member(*this, runs_[thread % runs_.size()], cores);
+    try {
+      TakeChunks(thread, body, cores);
+    } catch (...) {
+      const std::lock_guard lock(error_mutex_);
+      if (!error_) error_ = std::current_exception();
+      is_stopping_ = true;
     }
+  }
+
+  // After every thread's Work has returned. Throws what a body has thrown.
+  void EndRound() {
+    if (error_) std::rethrow_exception(error_);
+    is_stopping_.store(false, std::memory_order_relaxed);
   }
 
  private:
@@ -52,11 +71,64 @@ class Runs {
   struct alignas(64) Run {
     std::atomic<uint64_t> taken = 0;  // from its start, plus kFromEnd for each from its end
     size_t begin = 0, size = 0;
+    std::atomic<int> workers = 0;  // The threads that started with this run and are working.
   };
+
+  class Member final : public Yielder {
+   public:
+    Member(Runs& team, Run& run, CoreSource& cores) : team_(team), run_(run), cores_(cores) {
+      ++run_.workers;
+    }
+    ~Member() {
+      if (!turn_.owns_lock()) StopWorking();
+    }
+
+    void Yield() override {
+      if (!turn_.owns_lock()) {
+        if (!team_.is_stopping_ && !cores_.ShouldYield()) return;
+        team_.is_stopping_ = true;
+        StopWorking();
+        turn_ = std::unique_lock(team_.turn_mutex_);
+        for (const Run& run : team_.runs_) {
+          for (int workers = run.workers; workers > 0; workers = run.workers) run.workers.wait(workers);
+        }
+      }
+      cores_.Acquire(1);
+    }
+
+   private:
+    void StopWorking() {
+      --run_.workers;
+      if (team_.is_stopping_) run_.workers.notify_all();
+    }
+
+    Runs& team_;
+    Run& run_;
+    CoreSource& cores_;
+    std::unique_lock<std::mutex> turn_;
+  };
+
+  void TakeChunks(size_t thread, absl::FunctionRef<void(size_t)> body, const CoreSource& cores) {
+    if (is_stopping_) return;
+    for (size_t turn = 0; turn < runs_.size(); ++turn) {
+      Run& run = runs_[(thread + turn) % runs_.size()];
+      while (Count(run.taken.load(std::memory_order_relaxed)) < run.size) {
+        const uint64_t taken = run.taken.fetch_add(turn == 0 ? 1 : kFromEnd, std::memory_order_relaxed);
+        if (Count(taken) >= run.size) break;
+        RunChunk(body, run.begin + (turn == 0 ? taken % kFromEnd : run.size - 1 - taken / kFromEnd));
+        if (is_stopping_ || cores.ShouldYield()) return;
+      }
+    }
+  }
 
   static size_t Count(uint64_t taken) { return taken % kFromEnd + taken / kFromEnd; }
 
   absl::FixedArray<Run, 8> runs_;
+  const std::shared_ptr<MemoryMeter>& meter_ = MeterScope::Current();
+  std::atomic<bool> is_stopping_ = false;
+  std::mutex turn_mutex_;  // Held by the thread that goes on alone.
+  std::mutex error_mutex_;
+  std::exception_ptr error_;
 };
 
 // A new thread would otherwise keep its maker's treatment of denormals, and give other bits.
@@ -82,7 +154,7 @@ void Executor::ForEach(size_t chunks, absl::FunctionRef<void(size_t)> body) {
   size_t next = 0;
   int threads = 1;
   while (next < chunks && (threads = Acquire(chunks - next)) == 1) {
-    do body(next++);
+    do RunChunk(body, next++);
     while (!cores_.ShouldYield() && next < chunks);
   }
   if (next == chunks) return;
@@ -96,6 +168,7 @@ void Executor::ForEach(size_t chunks, absl::FunctionRef<void(size_t)> body) {
 #pragma omp parallel num_threads(threads)
       work(JoinTeam());
     }
+    runs.EndRound();
     const size_t left = runs.Left();
     if (left == 0) return;
     threads = Acquire(left);

@@ -24,9 +24,9 @@ class CoreSource {
  public:
   virtual ~CoreSource() = default;
 
-  // Called by the computing thread, while no other works for it, before every loop and after every yield, so
-  // it must be cheap when nothing has changed. Returns the number of threads to use until the next call, from
-  // 1 to `wanted`. It may block for as long as it likes, or throw WorkAbandoned.
+  // Called by one of the computation's threads, while no other works for it, before every loop and at every
+  // yield, so it must be cheap when nothing has changed. Returns the number of threads to use until the next
+  // call, from 1 to `wanted`. It may block for as long as it likes, or throw WorkAbandoned.
   virtual int Acquire(int wanted) = 0;
 
   // Polled by every thread of a team between chunks. True sends the loop back to Acquire.
@@ -45,7 +45,8 @@ class FixedCores final : public CoreSource {
 };
 
 // Runs loops on the cores that a CoreSource grants. Chunks should take from 10 to 500 microseconds: shorter
-// ones waste time on bookkeeping, and longer ones keep other sessions waiting. A body must not throw.
+// ones waste time on bookkeeping, and one that may be longer needs the yield points of yield.h. If a body
+// throws, the loop ends early, and throws that.
 class Executor {
  public:
   explicit Executor(CoreSource& cores) : cores_(cores) {}

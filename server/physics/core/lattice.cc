@@ -6,6 +6,7 @@
 #include <set>
 
 #include "server/physics/core/triangle_mesh.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery {
 namespace {
@@ -47,9 +48,10 @@ class RowCover {
 
 // Gives each place of one plane's runs to the earliest run that has it.
 void VisitOnce(std::vector<Lattice::Run>& runs, absl::FunctionRef<void(const Lattice::Run&)> visit) {
-  std::ranges::stable_sort(runs, {}, &Lattice::Run::y);
+  std::ranges::stable_sort(runs, Yielding(), &Lattice::Run::y);
   RowCover cover;
   for (size_t i = 0; i < runs.size(); ++i) {
+    YieldPoint(50);
     const Lattice::Run& run = runs[i];
     if (i > 0 && run.y != runs[i - 1].y) cover.Clear();
     cover.Add(run.begin, run.end, [&](int64_t begin, int64_t end) {
@@ -160,6 +162,7 @@ void Lattice::ForEachRun(std::span<const Region> regions, absl::FunctionRef<void
     runs.clear();
     for (const size_t region : active) {
       for (int64_t y = extents[region][1].begin; y < extents[region][1].end; ++y) {
+        YieldPoint(50);
         const auto add = [&](const auto& rows) {
           for (const Interval& row : rows) {
             if (row.size() > 0) runs.push_back({region, row.begin, row.end, y, z});
@@ -207,8 +210,10 @@ double Lattice::RowsToCount(const Region& region) const {
   if (enclosure == nullptr) return rows_in(region);
   const std::vector<Vec3>& at = enclosure->mesh->vertices();
   double rows = (enclosure->mesh->is_watertight() ? 5 : 60) * rows_in(region);
-  for (const auto& [a, b, c] : enclosure->mesh->triangles())
+  for (const auto& [a, b, c] : enclosure->mesh->triangles()) {
+    YieldPoint(100);
     rows += 0.2 * rows_in(Box{Min(at[a], Min(at[b], at[c])), Max(at[a], Max(at[b], at[c]))});
+  }
   return rows;
 }
 

@@ -4,6 +4,7 @@
 #include "server/physics/core/mesh_repair.h"
 #include "server/physics/core/nearest.h"
 #include "server/physics/core/triangle_mesh.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery {
 namespace {
@@ -33,7 +34,9 @@ void TriangleMesh::BuildTree() {
   bounds_ = BoundsOfPoints(vertices_);
   const Vec3 rounding = 2e-7 * Norm(bounds_.max - bounds_.min) * Vec3{1, 1, 1};
   std::vector<Bounds> boxes;
+  boxes.reserve(triangles_.size());
   for (uint32_t t = 0; t < triangles_.size(); ++t) {
+    YieldPoint(30);
     const auto [a, b, c] = At(t);
     boxes.push_back(Bounds::Around(Min(a, Min(b, c)) - bounds_.min - rounding,
                                    Max(a, Max(b, c)) - bounds_.min + rounding));
@@ -44,8 +47,10 @@ void TriangleMesh::BuildTree() {
 
 void TriangleMesh::SumDipoles() {
   const std::vector<Tree::Node>& nodes = tree_.nodes();
-  dipoles_.assign(nodes.size(), {});
+  dipoles_.clear();
+  Resize(dipoles_, nodes.size());
   for (size_t index = nodes.size(); index-- > 0;) {
+    YieldPoint(100);
     Dipole& sum = dipoles_[index];
     const auto add = [&](const Dipole& part) {
       sum.center += part.area * part.center;
@@ -73,6 +78,7 @@ double TriangleMesh::Winding(const Vec3& point, double remoteness, size_t& work)
   const std::vector<Tree::Node>& nodes = tree_.nodes();
   double angle = 0;
   for (uint32_t index = 0; index < nodes.size();) {
+    YieldPoint(50);
     const Dipole& dipole = dipoles_[index];
     const Tree::Node& node = nodes[index];
     const Vec3 arm = dipole.center - point;
@@ -101,6 +107,7 @@ void TriangleMesh::ForCrossings(const Vec3& from, const Visit& visit) const {
   const Vec3 axis = {0, from.y, from.z};
   const Bounds ray = Bounds::Around(from - bounds_.min, Vec3{bounds_.max.x, from.y, from.z} - bounds_.min);
   tree_.ForLeaves(ray, 0, [&](const Tree::Node& leaf) {
+    YieldPoint(200);
     for (const uint32_t t : tree_.ItemsOf(leaf)) {
       const Vec3 a = At(t)[0] - axis, b = At(t)[1] - axis, c = At(t)[2] - axis;
       const bool leaves = PassesLeft(a, b);
@@ -114,7 +121,7 @@ void TriangleMesh::ForCrossings(const Vec3& from, const Visit& visit) const {
 std::vector<TriangleMesh::Crossing> TriangleMesh::CrossingsAt(double y, double z) const {
   std::vector<Crossing> crossings;
   ForCrossings({bounds_.min.x, y, z}, [&](const Crossing& crossing) { crossings.push_back(crossing); });
-  std::ranges::sort(crossings, {}, &Crossing::x);
+  std::ranges::sort(crossings, Yielding(), &Crossing::x);
   return crossings;
 }
 
@@ -134,6 +141,7 @@ Vec3 TriangleMesh::NearestTo(const Vec3& point) const {
   double least = HUGE_VAL;
   std::array<uint32_t, 64> waiting{};  // the tree is balanced
   for (size_t count = nodes.empty() ? 0 : 1; count > 0;) {
+    YieldPoint(100);
     const uint32_t index = waiting[--count];
     if (SquareGap(nodes[index].bounds, own) >= least) continue;
     if (nodes[index].next != index + 1) {

@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery {
 namespace {
@@ -52,6 +53,7 @@ std::vector<uint32_t> FirstAtPlace(const std::vector<Vec3>& vertices) {
   last_in.reserve(vertices.size());
   std::vector<uint32_t> first(vertices.size()), before(vertices.size(), kNothing);
   for (uint32_t i = 0; i < vertices.size(); ++i) {
+    YieldPoint(300);
     first[i] = i;
     const Cell low = cell_of(vertices[i], -1), high = cell_of(vertices[i], 1);
     for (int32_t x = low[0]; x <= high[0]; ++x) {
@@ -82,11 +84,15 @@ void DropRepeats(const std::vector<Vec3>& vertices, Triangles& triangles) {
   seen.reserve(triangles.size());
   size_t kept = 0;
   for (const Corners t : triangles) {
+    YieldPoint(100);
     const double edges = Square(vertices[t[1]] - vertices[t[0]]) + Square(vertices[t[2]] - vertices[t[0]]);
     if (Norm(AreaOf(vertices, t)) > 1e-12 * edges && seen.insert(from_least(t)).second) triangles[kept++] = t;
   }
   triangles.resize(kept);
-  const auto has_reverse = [&](const Corners& t) { return seen.contains(from_least({t[0], t[2], t[1]})); };
+  const auto has_reverse = [&](const Corners& t) {
+    YieldPoint(50);
+    return seen.contains(from_least({t[0], t[2], t[1]}));
+  };
   if (std::ranges::all_of(triangles, has_reverse))
     std::erase_if(triangles, [&](const Corners& t) { return from_least(t)[1] > from_least(t)[2]; });
 }
@@ -103,13 +109,16 @@ void ForEdges(const Triangles& triangles, const Visit& visit) {
   std::vector<Side> sides;
   sides.reserve(3 * triangles.size());
   for (uint32_t t = 0; t < triangles.size(); ++t) {
+    YieldPoint(50);
     for (size_t i = 0; i < 3; ++i) {
       const uint32_t from = triangles[t][i], to = triangles[t][(i + 1) % 3];
       sides.push_back({std::min(from, to), std::max(from, to), t, from < to});
     }
   }
-  std::ranges::sort(sides, {}, [](const Side& side) { return std::tie(side.low, side.high, side.triangle); });
+  std::ranges::sort(sides, Yielding(),
+                    [](const Side& side) { return std::tie(side.low, side.high, side.triangle); });
   for (size_t begin = 0, end = 0; begin < sides.size(); begin = end) {
+    YieldPoint(50);
     while (end < sides.size() && sides[end].low == sides[begin].low && sides[end].high == sides[begin].high)
       ++end;
     visit(std::span<const Side>(sides).subspan(begin, end - begin));
@@ -127,11 +136,17 @@ void Weld(std::vector<Vec3>& vertices, Triangles& triangles) {
       if (numbers[i] != kNothing) vertices[numbers[i] = kept++] = vertices[i];
     }
     vertices.resize(kept);
-    for (Corners& t : triangles) t = {numbers[t[0]], numbers[t[1]], numbers[t[2]]};
+    for (Corners& t : triangles) {
+      YieldPoint(10);
+      t = {numbers[t[0]], numbers[t[1]], numbers[t[2]]};
+    }
   };
   drop_unused();
   const std::vector<uint32_t> first = FirstAtPlace(vertices);
-  for (Corners& t : triangles) t = {first[t[0]], first[t[1]], first[t[2]]};
+  for (Corners& t : triangles) {
+    YieldPoint(10);
+    t = {first[t[0]], first[t[1]], first[t[2]]};
+  }
   DropRepeats(vertices, triangles);
   drop_unused();
 }
@@ -149,13 +164,17 @@ std::vector<Shell> OrientShells(const std::vector<Vec3>& vertices, Triangles& tr
     agreeing.Join(a ^ 1U, b ^ 1U);
   });
   std::vector<double> votes(2 * triangles.size());
-  for (uint32_t t = 0; t < triangles.size(); ++t)
+  for (uint32_t t = 0; t < triangles.size(); ++t) {
+    YieldPoint(50);
     votes[agreeing.Root(2 * t)] += Norm(AreaOf(vertices, triangles[t]));
+  }
   std::vector<Shell> shells;
   std::vector<uint32_t> shell_of(triangles.size());
   for (uint32_t t = 0; t < triangles.size(); ++t) {
+    YieldPoint(50);
     if (linked.Root(t) == t) {
       shell_of[t] = static_cast<uint32_t>(shells.size());
+      MakeRoom(shells);
       shells.emplace_back();
     }
     Shell& shell = shells[shell_of[linked.Root(t)]];
@@ -182,14 +201,17 @@ std::vector<Hole> FindHoles(const std::vector<Vec3>& vertices, const Triangles& 
   std::vector<Hole> holes;
   std::vector<uint32_t> hole_of(vertices.size(), kNothing);
   for (const Side& side : rim) {
+    YieldPoint(50);
     uint32_t& number = hole_of[linked.Root(side.low)];
     if (number == kNothing) {
       number = static_cast<uint32_t>(holes.size());
+      MakeRoom(holes);
       holes.push_back({.triangle = side.triangle});
     }
     holes[number].edges.push_back({side.rises ? side.low : side.high, side.rises ? side.high : side.low});
   }
   for (Hole& hole : holes) {
+    YieldPoint(20 * hole.edges.size());
     for (const auto& [from, to] : hole.edges) hole.center += vertices[from];
     hole.center = hole.center / static_cast<double>(hole.edges.size());
     Vec3 twice;

@@ -1,5 +1,7 @@
 #include "server/physics/core/scenery.h"
 
+#include "server/physics/core/yield.h"
+
 #include <algorithm>
 #include <numeric>
 
@@ -21,6 +23,7 @@ void Scenery::Meet(std::span<Collider> colliders) {
   std::map<const Solid*, std::shared_ptr<const Skin>> known;
   skins_.clear();
   for (const Collider& collider : colliders) {
+    YieldPoint(50);
     std::shared_ptr<const Skin>& skin = known[collider.solid.get()];
     if (!skin) skin = known_[collider.solid.get()];
     if (!skin) skin = std::make_shared<Skin>(collider.solid, grain_);
@@ -33,6 +36,7 @@ void Scenery::Meet(std::span<Collider> colliders) {
 void Scenery::Place(double h) {
   bounds_.clear();
   for (const Collider& collider : colliders_) {
+    YieldPoint(20);
     const Vec3 &from = collider.motion.pose.position, to = from + h * collider.motion.velocity;
     bounds_.push_back(Around(Box{Min(from, to), Max(from, to)}.Grown(collider.reach)));
   }
@@ -43,6 +47,7 @@ void Scenery::FindNear(const Box& box, std::vector<uint32_t>& found) const {
   const Bounds bounds = Around(box);
   found.clear();
   tree_.ForLeaves(bounds, 0, [&](const Tree::Node& leaf) {
+    YieldPoint(100);
     for (const uint32_t body : tree_.ItemsOf(leaf)) {
       if (bounds_[body].Overlaps(bounds)) found.push_back(body);
     }
@@ -53,6 +58,7 @@ void Scenery::FindNear(const Box& box, std::vector<uint32_t>& found) const {
 double Scenery::FastestNear(const Box& box, double h) const {
   double fastest = 0;
   for (const Collider& collider : colliders_) {
+    YieldPoint(20);
     const Vec3& position = collider.motion.pose.position;
     const double gap = Norm(position - Max(box.min, Min(position, box.max))) - collider.reach - grain_;
     if (gap < h * Norm(collider.motion.velocity) || gap < 0)
@@ -64,6 +70,7 @@ double Scenery::FastestNear(const Box& box, double h) const {
 double Scenery::Clearance(std::span<const uint32_t> bodies, const Vec3& point, double most) const {
   double least = most;
   for (const uint32_t body : bodies) {
+    YieldPoint(50);
     const Pose& pose = colliders_[body].motion.pose;
     if (Norm(point - pose.position) - colliders_[body].reach < std::max(least, 0.0))
       least = std::min(least, skins_[body]->Clearance(pose.Inverse() * point, most));

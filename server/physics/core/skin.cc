@@ -4,6 +4,7 @@
 
 #include "absl/container/fixed_array.h"
 #include "server/physics/core/coarse_mesh.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery {
 namespace {
@@ -21,8 +22,17 @@ inline float SquareGap(const Bounds& box, const Float4& point) {
 }  // namespace
 
 Skin::Skin(std::shared_ptr<const Solid> solid, double grain) : solid_(std::move(solid)), grain_(grain) {
-  if (solid_->mesh() != nullptr) packs_ = PackTriangles(CoarseTriangles(*solid_->mesh(), grain), bounds_);
+  // For each piece, or each triangle that is kept, with its bounds and its share of the tree.
+  constexpr size_t kBytesEach = 200;
+  if (solid_->mesh() != nullptr) {
+    const std::vector<std::array<Vec3, 3>> triangles = CoarseTriangles(*solid_->mesh(), grain);
+    memory_.Resize(kBytesEach * triangles.size());
+    packs_ = PackTriangles(triangles, bounds_);
+  }
+  if (packs_.empty()) memory_.Resize(kBytesEach * solid_->pieces());
   for (size_t index = 0; packs_.empty() && index < solid_->pieces(); ++index) {
+    YieldPoint(100);
+    MakeRoom(lumps_);
     const Solid::Piece piece = solid_->PieceAt(index);
     const Lump& lump = lumps_.emplace_back(Lump{piece.pose.position, piece.pose.rotation.Matrix()});
     const Vec3 reach = BoxReach(lump.axes, piece.half);
@@ -62,6 +72,7 @@ Skin::Items Skin::Gather(const Vec3& center, const Vec3& half, double reach) con
     items.push_back(item);
     return true;
   });
+  YieldPoint(100 + 20 * items.size());
   return items;
 }
 
@@ -97,6 +108,7 @@ TouchPlanes Skin::FindOnLumps(const Items& items, const Vec3& point, double reac
 }
 
 TouchPlanes Skin::Find(const Items& items, const Vec3& point, double reach) const {
+  YieldPoint(50 + 20 * items.size());
   if (packs_.empty()) return FindOnLumps(items, point, reach);
   const Float4 at = ToFloat4(point);
   const auto farthest = static_cast<float>(reach * reach);

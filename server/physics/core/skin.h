@@ -3,6 +3,7 @@
 #pragma once
 
 #include "server/physics/core/collider.h"
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/core/triangle_packs.h"
 
 namespace orrery {
@@ -46,6 +47,7 @@ class Skin {
   void ForNear(const Vec3& center, const Vec3& half, double reach, const Visit& visit) const;
   TouchPlanes FindOnLumps(const Items& items, const Vec3& point, double reach) const;
 
+  MemoryClaim memory_;
   std::shared_ptr<const Solid> solid_;
   double grain_;
   // The items of the tree are either of these.

@@ -16,6 +16,7 @@
 #include "server/physics/core/cell_pick.h"
 #include "server/physics/core/executor.h"
 #include "server/physics/core/failure.h"
+#include "server/physics/core/memory_meter.h"
 
 namespace orrery {
 
@@ -61,9 +62,6 @@ struct Assignment {
   bool is_push = false;        // then the values are a force for the next step, and an impulse
 };
 
-// Is asked for all the bytes that are needed beyond a plan, whenever that may have grown.
-using MemorySource = std::function<absl::Status(int64_t bytes)>;
-
 // Whether a solver's own clock, which adds up substeps, agrees with the world's.
 inline bool IsAbout(double clock, double time) { return std::abs(clock - time) <= 1e-3 * time; }
 
@@ -77,7 +75,8 @@ class Solver {
   // cause.
   virtual absl::Status Advance(double duration, Executor& executor) = 0;
 
-  // A solver that grows in mid-step asks this first, and fails if it is refused.
+  // A solver that reckons its own growth asks this first, and fails if it is refused. Lists are simpler to
+  // keep as MeteredVectors.
   virtual void SetMemorySource(const MemorySource& /*source*/) {}
 
   // A step that would need more fails with TooManySubsteps, and one that is refused memory with that refusal.

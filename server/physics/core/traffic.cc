@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
+#include "server/physics/core/memory_meter.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery {
 namespace {
@@ -25,17 +27,19 @@ double Remoteness(const EmitterDef& emitter, const Place& place) {
 double PlacesAlong(double side, double spacing) { return std::max(std::ceil(side / spacing - 1e-6), 1.0); }
 
 // The innermost places of a square lattice.
-std::vector<Place> MakeLayer(const EmitterDef& emitter, double spacing) {
+MeteredVector<Place> MakeLayer(const EmitterDef& emitter, double spacing) {
   const auto count = [&](double side) {
     return static_cast<int>(PlacesAlong(emitter.radius > 0 ? 2 * emitter.radius : side, spacing));
   };
   const int columns = count(emitter.width), rows = count(emitter.height);
-  std::vector<Place> places;
+  MeteredVector<Place> places;
+  places.reserve(static_cast<size_t>(columns) * rows);
   for (int j = 0; j < rows; ++j) {
     for (int i = 0; i < columns; ++i)
       places.push_back({spacing * (i - (columns - 1) / 2.0), spacing * (j - (rows - 1) / 2.0)});
   }
   std::stable_sort(places.begin(), places.end(), [&](const Place& a, const Place& b) {
+    YieldPoint(50);
     return std::pair(Remoteness(emitter, a), std::hypot(a[0], a[1])) <
            std::pair(Remoteness(emitter, b), std::hypot(b[0], b[1]));
   });
@@ -98,15 +102,18 @@ std::vector<Traffic::Birth> Traffic::Emit(double from, double to,
     const auto [across, up] = SidesOf(def.direction);
     const auto size = static_cast<int64_t>(layers_[index].size());
     for (travel += stride; travel >= pitch / 2; travel -= pitch) {
+      YieldPoint(20);
       const bool fits =
           static_cast<double>(count() + size) <= most_ && tally_.filled + tally_.emitted + size <= id_limit_;
       is_flowing = fits ? 1 : 0;
       tally_.withheld += size;
       for (int64_t i = 0; fits && i < size; ++i) {
+        YieldPoint(100);
         const Vec3 position = def.position + (travel - (pitch - spacing_) / 2) * def.direction +
                               layers_[index][i][0] * across + layers_[index][i][1] * up;
         if (!has_room(position)) continue;
         --tally_.withheld;
+        MakeRoom(births);
         births.push_back(
             {position, def.speed * def.direction, static_cast<uint32_t>(tally_.filled + tally_.emitted++)});
         if (!sinks_.empty()) ids_.push_back(births.back().id);
@@ -119,6 +126,7 @@ std::vector<Traffic::Birth> Traffic::Emit(double from, double to,
 // What lies just behind the opening is kept out of it.
 std::optional<Vec3> Traffic::Steer(const Vec3& position, const Vec3& velocity) const {
   for (const auto& [def, travel, is_flowing] : emitters_) {
+    YieldPoint(10);
     const Vec3 offset = position - def.position;
     const double ahead = Dot(offset, def.direction) / spacing_;
     if (is_flowing == 0 || ahead < -0.5 || ahead > 1.5) continue;
@@ -136,6 +144,7 @@ std::optional<Vec3> Traffic::Steer(const Vec3& position, const Vec3& velocity) c
 double Traffic::SpeedNear(const Vec3& position, double reach) const {
   double fastest = 0;
   for (const auto& [def, travel, is_flowing] : emitters_) {
+    YieldPoint(10);
     const Vec3 offset = position - def.position;
     if (is_flowing == 0 || std::abs(Dot(offset, def.direction)) > reach) continue;
     const auto [across, up] = SidesOf(def.direction);
@@ -146,6 +155,7 @@ double Traffic::SpeedNear(const Vec3& position, double reach) const {
 }
 
 bool Traffic::Swallows(double time, const Vec3& position) const {
+  YieldPoint(20 * sinks_.size());
   return std::any_of(sinks_.begin(), sinks_.end(), [&](const SinkDef& sink) {
     return sink.start < time && time <= sink.stop && Contains(sink.region, position);
   });
@@ -153,7 +163,7 @@ bool Traffic::Swallows(double time, const Vec3& position) const {
 
 void Traffic::Remove(std::vector<uint32_t> ids) {
   if (ids.empty()) return;
-  std::sort(ids.begin(), ids.end());
+  std::sort(ids.begin(), ids.end(), Yielding());
   auto gone = ids.begin();
   std::erase_if(ids_, [&](uint32_t id) {
     if (gone != ids.end() && *gone < id) ++gone;

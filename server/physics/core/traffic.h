@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/core/region.h"
 #include "server/physics/core/solver.h"
 
@@ -112,7 +113,7 @@ class Traffic {
   Box domain_;
   uint32_t id_limit_;
   std::vector<Emitter> emitters_;
-  std::vector<std::vector<std::array<double, 2>>> layers_;  // the places in each emitter's
+  std::vector<MeteredVector<std::array<double, 2>>> layers_;  // the places in each emitter's
   std::vector<SinkDef> sinks_;
   Tally tally_;
   std::vector<uint32_t> ids_;  // in order; kept only if there are sinks

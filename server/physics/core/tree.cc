@@ -1,17 +1,23 @@
 #include "server/physics/core/tree.h"
 
+#include "server/physics/core/yield.h"
+
 #include <numeric>
 
 namespace orrery {
 
 Tree::Tree(std::span<const Bounds> items) : order_(items.size()) {
   std::iota(order_.begin(), order_.end(), 0);
+  nodes_.reserve(items.size());
   if (!items.empty()) Build(items, 0, static_cast<uint32_t>(items.size()));
 }
 
 void Tree::Build(std::span<const Bounds> items, uint32_t begin, uint32_t end) {
   Bounds bounds = items[order_[begin]];
-  for (uint32_t i = begin; i < end; ++i) bounds.Include(items[order_[i]]);
+  for (uint32_t i = begin; i < end; ++i) {
+    YieldPoint(10);
+    bounds.Include(items[order_[i]]);
+  }
   const size_t index = nodes_.size();
   nodes_.push_back({bounds, begin, end});
   if (end - begin > kLeafItems) {
@@ -22,7 +28,7 @@ void Tree::Build(std::span<const Bounds> items, uint32_t begin, uint32_t end) {
       return std::pair(items[item].min[axis] + items[item].max[axis], item);
     };
     std::nth_element(order_.begin() + begin, order_.begin() + middle, order_.begin() + end,
-                     [&](uint32_t a, uint32_t b) { return key(a) < key(b); });
+                     Yielding([&](uint32_t a, uint32_t b) { return key(a) < key(b); }));
     Build(items, begin, middle);
     Build(items, middle, end);
   }
@@ -31,6 +37,7 @@ void Tree::Build(std::span<const Bounds> items, uint32_t begin, uint32_t end) {
 
 void Tree::Refit(std::span<const Bounds> items) {
   for (size_t index = nodes_.size(); index-- > 0;) {
+    YieldPoint(20);
     Node& node = nodes_[index];
     if (node.next == index + 1) {
       node.bounds = items[order_[node.begin]];

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "server/physics/core/mesh_repair.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery {
 namespace {
@@ -58,13 +59,16 @@ double VolumeOf(const Shell& shell, const std::vector<Vec3>& at, const Triangles
                 const Vec3* apex = nullptr) {
   Vec3 center;
   for (const uint32_t index : shell.triangles) {
+    YieldPoint(30);
     const auto& t = triangles[index];
     center += Norm(AreaOf(at, t)) / (3 * shell.area) * (at[t[0]] + at[t[1]] + at[t[2]]);
   }
   double volume = 0;
-  for (const uint32_t index : shell.triangles)
+  for (const uint32_t index : shell.triangles) {
+    YieldPoint(30);
     volume +=
         2 * Dot(at[triangles[index][0]] - (apex != nullptr ? *apex : center), AreaOf(at, triangles[index]));
+  }
   return volume;
 }
 
@@ -96,7 +100,7 @@ std::vector<const Shell*> TurnOutwards(const std::vector<Shell>& shells, const s
   for (const Shell* shell : open) {
     if (open_volume < 0) Reverse(*shell, triangles);
   }
-  std::ranges::stable_sort(closed, {}, [](const auto& entry) { return -std::abs(entry.second); });
+  std::ranges::stable_sort(closed, Yielding(), [](const auto& entry) { return -std::abs(entry.second); });
   const auto is_muddled = [](const Shell* shell) { return shell->dissent > 0.25 * shell->area; };
   for (const auto& [shell, volume] : closed) {
     if (volume < 0) Reverse(*shell, triangles);
@@ -114,7 +118,10 @@ TriangleMesh::TriangleMesh(std::vector<Vec3> vertices, std::vector<Corners> tria
   Weld(vertices_, triangles_);
   if (triangles_.empty()) return;
   MomentSum surface(vertices_[0]);
-  for (const auto& [a, b, c] : triangles_) surface.AddTriangle(vertices_[a], vertices_[b], vertices_[c]);
+  for (const auto& [a, b, c] : triangles_) {
+    YieldPoint(50);
+    surface.AddTriangle(vertices_[a], vertices_[b], vertices_[c]);
+  }
   area_ = surface.Total();
 
   const std::vector<Shell> shells = OrientShells(vertices_, triangles_);
@@ -136,12 +143,18 @@ TriangleMesh::TriangleMesh(std::vector<Vec3> vertices, std::vector<Corners> tria
     if (hole.edges.size() > 3) widest = std::max(widest, hole.area / area_.amount);
   }
   MomentSum inside(area_.center);
-  for (const auto& [a, b, c] : triangles_) inside.AddCone(vertices_[a], vertices_[b], vertices_[c]);
+  for (const auto& [a, b, c] : triangles_) {
+    YieldPoint(50);
+    inside.AddCone(vertices_[a], vertices_[b], vertices_[c]);
+  }
   // Loose patches are all rim, and caps would cancel them.
   const double open = is_watertight_ ? 0 : OpenShare();
   if (missing < 2 * open + kSmallHole) {
     for (const Hole& hole : holes) {
-      for (const auto& [from, to] : hole.edges) inside.AddCone(vertices_[to], vertices_[from], hole.center);
+      for (const auto& [from, to] : hole.edges) {
+        YieldPoint(50);
+        inside.AddCone(vertices_[to], vertices_[from], hole.center);
+      }
     }
   }
   volume_ = inside.Total();
@@ -150,8 +163,17 @@ TriangleMesh::TriangleMesh(std::vector<Vec3> vertices, std::vector<Corners> tria
 }
 
 TriangleMesh TriangleMesh::Moved(const Pose& pose) const {
-  TriangleMesh moved = *this;
-  for (Vec3& vertex : moved.vertices_) vertex = pose * vertex;
+  TriangleMesh moved({}, {});
+  moved.vertices_ = CopyOf(vertices_);
+  moved.triangles_ = CopyOf(triangles_);
+  moved.volume_ = volume_;
+  moved.area_ = area_;
+  moved.is_solid_ = is_solid_;
+  moved.is_watertight_ = is_watertight_;
+  for (Vec3& vertex : moved.vertices_) {
+    YieldPoint(10);
+    vertex = pose * vertex;
+  }
   for (Moments* moments : {&moved.volume_, &moved.area_}) {
     const Moments old = *moments;
     moments->center = pose * old.center;
@@ -167,8 +189,9 @@ int TriangleMesh::DepthOf(const std::vector<uint32_t>& shell, size_t& work) cons
   const auto center_of = [&](uint32_t t) { return (At(t)[0] + At(t)[1] + At(t)[2]) / 3; };
   double depth = HUGE_VAL;
   for (int side = 0; side < 6 && depth > 0.5; ++side) {
-    const uint32_t t = std::ranges::max(
-        shell, {}, [&](uint32_t other) { return (side % 2 == 0 ? 1 : -1) * center_of(other)[side / 2]; });
+    const uint32_t t = std::ranges::max(shell, Yielding(), [&](uint32_t other) {
+      return (side % 2 == 0 ? 1 : -1) * center_of(other)[side / 2];
+    });
     const Vec3 area = AreaOf(vertices_, triangles_[t]);
     depth = std::min(depth, Winding(center_of(t) + 1e-6 / std::sqrt(Norm(area)) * area, 2, work));
   }
@@ -180,7 +203,10 @@ int TriangleMesh::DepthOf(const std::vector<uint32_t>& shell, size_t& work) cons
 double TriangleMesh::OpenShare() const {
   constexpr int kSamples = 251, kStride = 97;  // coprime, so that samples that stop early are spread too
   std::vector<double> areas;
-  for (const Corners& t : triangles_) areas.push_back(Norm(AreaOf(vertices_, t)));
+  for (const Corners& t : triangles_) {
+    YieldPoint(20);
+    areas.push_back(Norm(AreaOf(vertices_, t)));
+  }
   std::partial_sum(areas.begin(), areas.end(), areas.begin());
   double sum = 0;
   int samples = 0;

@@ -1,5 +1,7 @@
 #include "server/physics/core/triangle_packs.h"
 
+#include "server/physics/core/yield.h"
+
 #include <algorithm>
 
 #undef HWY_TARGET_INCLUDE
@@ -120,7 +122,11 @@ HWY_EXPORT(FindPlanesInPacks);
 std::vector<TrianglePack> PackTriangles(std::span<const std::array<Vec3, 3>> triangles,
                                         std::vector<Bounds>& bounds) {
   std::vector<Bounds> own;
-  for (const auto& [a, b, c] : triangles) own.push_back(Bounds::Around(Min(a, Min(b, c)), Max(a, Max(b, c))));
+  own.reserve(triangles.size());
+  for (const auto& [a, b, c] : triangles) {
+    YieldPoint(20);
+    own.push_back(Bounds::Around(Min(a, Min(b, c)), Max(a, Max(b, c))));
+  }
   const Tree tree(own);
   std::vector<TrianglePack> packs;
   for (uint32_t index = 0; index < tree.nodes().size();) {
@@ -128,6 +134,8 @@ std::vector<TrianglePack> PackTriangles(std::span<const std::array<Vec3, 3>> tri
     const std::span<const uint32_t> items = tree.ItemsOf(node);
     index = items.size() > kMaxLanes ? index + 1 : node.next;
     if (items.size() > kMaxLanes) continue;
+    YieldPoint(1000);
+    MakeRoom(packs);
     TrianglePack& pack = packs.emplace_back();
     pack.origin = triangles[items[0]][0];
     for (size_t lane = 0; lane < kMaxLanes; ++lane)

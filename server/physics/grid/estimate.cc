@@ -1,4 +1,5 @@
 #include "absl/strings/str_format.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/grid/boundary.h"
 #include "server/physics/grid/grid.h"
 #include "server/physics/grid/projection.h"
@@ -83,18 +84,25 @@ class Probe {
   Estimate& estimate_;
 };
 
+double RecordBytesOf(const Space& space) {
+  constexpr double kRecordsOfLevel = 4 * 16 * kTerms;
+  double floats = 0;
+  for (const Index3& size : LevelSizes(space.n, TiesOf(space)))
+    floats += kRecordsOfLevel * static_cast<double>(Padded(size[0]) + kMaxLanes) / (space.is_flat() ? 4 : 1);
+  return sizeof(float) * floats;
+}
+
 double BytesOf(const GridDef& def, const Space& space) {
-  constexpr double kRecordsOfLevel = 4 * 16 * kTerms, kRowTables = 80;
+  constexpr double kRowTables = 80;
   const int fields = (space.is_flat() ? 9 : 10) + (def.HasSmoke() ? 1 : 0) + (def.HasHeat() ? 1 : 0);
   const std::vector<Index3> sizes = LevelSizes(space.n, TiesOf(space));
   double floats = fields * static_cast<double>(space.size) + static_cast<double>(Multigrid::Floats(sizes));
-  for (const Index3& size : sizes)
-    floats += kRecordsOfLevel * static_cast<double>(Padded(size[0]) + kMaxLanes) / (space.is_flat() ? 4 : 1);
+
   for (int wall = 0; wall < 6; ++wall) {
     if (def.walls[wall].kind == WallKind::kInflow)
       floats += 6.0 * def.cells[(wall / 2 + 1) % 3] * def.cells[(wall / 2 + 2) % 3];
   }
-  double bytes = sizeof(float) * floats + kRowTables * space.n[1] * space.n[2];
+  double bytes = sizeof(float) * floats + RecordBytesOf(space) + kRowTables * space.n[1] * space.n[2];
   for (const TracersDef& tracers : def.tracers) bytes += sizeof(Vec3) * static_cast<double>(tracers.count);
   return bytes;
 }
@@ -103,7 +111,7 @@ double BytesOf(const GridDef& def, const Space& space) {
 
 Estimate EstimateGrid(const GridDef& def, double dt) {
   const Space space(def);
-  Estimate estimate{.bytes = BytesOf(def, space)};
+  Estimate estimate{.bytes = BytesOf(def, space), .metered_bytes = RecordBytesOf(space)};
   Probe probe(def, estimate);
   double pace = probe.Pace(def.initial_velocity, space), hottest = 0;
   for (int wall = 0; wall < 6; ++wall)
@@ -119,8 +127,10 @@ Estimate EstimateGrid(const GridDef& def, double dt) {
   double time = 0, substeps = 0;
   estimate.cause = "its viscosity";
   for (; time < dt && substeps <= kDefaultMaxSubsteps && rule.Longest(pace, time).seconds < longest.seconds;
-       ++substeps)
+       ++substeps) {
+    YieldPoint(100);
     time += rule.Longest(pace, time).seconds;
+  }
   const double rest = std::ceil(std::max(dt - time, 0.0) / longest.seconds);
   if (rest >= substeps) estimate.cause = longest.cause;
   estimate.substeps = std::max(substeps + rest, 1.0);

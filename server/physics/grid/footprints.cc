@@ -1,5 +1,8 @@
 #include "server/physics/grid/footprints.h"
 
+#include "server/physics/core/memory_meter.h"
+#include "server/physics/core/yield.h"
+
 #include <algorithm>
 #include <tuple>
 
@@ -58,8 +61,9 @@ struct Link {
 };
 
 // Keeps the shortest of those that several pieces gave.
-void Prune(std::vector<Link>& links) {
-  std::sort(links.begin(), links.end(), [](const Link& a, const Link& b) { return a.Key() < b.Key(); });
+void Prune(MeteredVector<Link>& links) {
+  std::sort(links.begin(), links.end(),
+            Yielding([](const Link& a, const Link& b) { return a.Key() < b.Key(); }));
   const auto same = [](const Link& a, const Link& b) { return a.at == b.at && a.way == b.way; };
   links.erase(std::unique(links.begin(), links.end(), same), links.end());
 }
@@ -73,17 +77,24 @@ class Footprints::Search {
       : found_(found), space_(found.space_), colliders_(colliders), axis_(axis), faces_(space_.Faces(axis)) {}
 
   void Run(Executor& executor) {
-    std::vector<ClosedRun>& runs = found_.runs[axis_];
+    MeteredVector<ClosedRun>& runs = found_.runs[axis_];
     ForChords(runs, executor,
               [&](const Lump& lump, Index3 face, int end, auto& out) { Close(lump, face, end, out); });
-    std::sort(runs.begin(), runs.end(), [](const ClosedRun& a, const ClosedRun& b) { return a.at < b.at; });
+    std::sort(runs.begin(), runs.end(),
+              Yielding([](const ClosedRun& a, const ClosedRun& b) { return a.at < b.at; }));
 
-    std::vector<Link> links;
+    MeteredVector<Link> links;
     ForChords(links, executor, [&](const Lump& lump, Index3 face, int end, auto& out) {
-      for (; face[0] < end; ++face[0]) LinkTo(lump, face, out);
+      for (; face[0] < end; ++face[0]) {
+        YieldPoint(100);
+        LinkTo(lump, face, out);
+      }
     });
     Prune(links);
-    for (const Link& link : links) AddToShore(link);
+    for (const Link& link : links) {
+      YieldPoint(100);
+      AddToShore(link);
+    }
   }
 
  private:
@@ -95,7 +106,7 @@ class Footprints::Search {
   // Calls visit(lump, first face, end along x, out) for each row that passes through a piece. Pieces come in
   // batches, so that no chunk is long, and each plane of a batch is one thread's.
   template <typename T, typename Visit>
-  void ForChords(std::vector<T>& out, Executor& executor, const Visit& visit) const {
+  void ForChords(MeteredVector<T>& out, Executor& executor, const Visit& visit) const {
     constexpr int64_t kBatchRows = 1 << 12;
     std::vector<Lump> batch;
     int64_t rows = 0;
@@ -105,13 +116,17 @@ class Footprints::Search {
         low = std::min(low, lump.faces.begin[2]);
         high = std::max(high, lump.faces.end[2]);
       }
-      std::vector<std::vector<T>> planes(std::max(high - low, 0));
+      std::vector<MeteredVector<T>> planes(std::max(high - low, 0));
       executor.ForRanges(planes.size(), space_.is_flat() ? 64 : 1, [&](size_t begin, size_t end) {
         for (size_t plane = begin; plane < end; ++plane) {
           for (const Lump& lump : batch) ChordsIn(lump, low + static_cast<int>(plane), planes[plane], visit);
         }
       });
-      for (const std::vector<T>& plane : planes) out.insert(out.end(), plane.begin(), plane.end());
+      for (const MeteredVector<T>& plane : planes) {
+        YieldPoint(20 * plane.size());
+        MakeRoom(out, plane.size());
+        out.insert(out.end(), plane.begin(), plane.end());
+      }
       if constexpr (std::is_same_v<T, Link>) {
         if (out.size() > 8 * space_.size) Prune(out);
       }
@@ -120,6 +135,7 @@ class Footprints::Search {
     };
     for (uint32_t body = 0; body < colliders_.size(); ++body) {
       for (size_t piece = 0; piece < colliders_[body].solid->pieces(); ++piece) {
+        YieldPoint(200);
         const Lump lump = Place(colliders_[body], body, piece, space_, axis_);
         const int64_t own = lump.faces.size(0) > 0 ? int64_t{lump.faces.size(1)} * lump.faces.size(2) : 0;
         if (own > 0) batch.push_back(lump);
@@ -131,13 +147,14 @@ class Footprints::Search {
   }
 
   template <typename T, typename Visit>
-  void ChordsIn(const Lump& lump, int k, std::vector<T>& out, const Visit& visit) const {
+  void ChordsIn(const Lump& lump, int k, MeteredVector<T>& out, const Visit& visit) const {
     if (k < lump.faces.begin[2] || k >= lump.faces.end[2]) return;
     const int end = lump.faces.end[0];
     for (int j = lump.faces.begin[1]; j < lump.faces.end[1]; ++j) {
       // It steps as far as the distance allows.
       const auto pass = [&](int i, bool inside) {
         while (i < end) {
+          YieldPoint(30);
           const double distance = lump.Distance(space_.Place({i, j, k}, axis_));
           if ((distance < 0) != inside) return i;
           i += static_cast<int>(std::clamp<double>(std::abs(distance) / space_.cell.x, 1, end - i));
@@ -149,7 +166,7 @@ class Footprints::Search {
     }
   }
 
-  void Close(const Lump& lump, Index3 face, int end, std::vector<ClosedRun>& runs) const {
+  void Close(const Lump& lump, Index3 face, int end, MeteredVector<ClosedRun>& runs) const {
     for (bool continues = false; face[0] < end; ++face[0]) {
       const ptrdiff_t at = space_.At(face);
       const bool is_new = !found_.IsClosed(axis_, at);
@@ -164,7 +181,7 @@ class Footprints::Search {
     }
   }
 
-  void LinkTo(const Lump& lump, const Index3& closed, std::vector<Link>& links) const {
+  void LinkTo(const Lump& lump, const Index3& closed, MeteredVector<Link>& links) const {
     for (int way = 0; way < 6; ++way) {
       const int axis = way / 2;
       Index3 open = closed;
@@ -185,7 +202,7 @@ class Footprints::Search {
   // A face between two bodies counts for the first, and is drawn to a mean of their speeds.
   void AddToShore(const Link& link) {
     constexpr double kLeastShare = 0.01;
-    std::vector<Shore>& shores = found_.shores[axis_];
+    MeteredVector<Shore>& shores = found_.shores[axis_];
     if (shores.empty() || shores.back().at != link.at) shores.push_back({link.at, link.body, 0, 0});
     const double grip = (1 / std::max<double>(link.share, kLeastShare) - 1) *
                         std::pow(space_.finest / space_.cell[link.way / 2], 2);
@@ -211,6 +228,7 @@ void Footprints::Find(const std::vector<Collider>& colliders, Executor& executor
     shores[axis].clear();
     if (space_.Moves(axis)) Search(*this, colliders, axis).Run(executor);
     for (const ClosedRun& run : runs[axis]) {
+      YieldPoint(30);
       const Index3 first = space_.IndexOf(run.at);
       MarkRow(first[1], first[2]);
       if (!space_.IsPeriodic(axis) || first[axis] > 0) continue;
@@ -249,11 +267,6 @@ bool Footprints::IsSolid(const Index3& cell) const {
   return true;
 }
 
-size_t Footprints::Bytes() const {
-  size_t bytes = mask_.capacity() + near_.capacity();
-  for (int axis = 0; axis < 3; ++axis)
-    bytes += runs[axis].capacity() * sizeof(ClosedRun) + shores[axis].capacity() * sizeof(Shore);
-  return bytes;
-}
+size_t Footprints::Bytes() const { return mask_.capacity() + near_.capacity(); }
 
 }  // namespace orrery::grid

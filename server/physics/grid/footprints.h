@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "server/physics/core/collider.h"
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/grid/space.h"
 
 namespace orrery::grid {
@@ -52,8 +53,8 @@ class Footprints {
   size_t Bytes() const;
 
   // For each axis, in order of place. No face is listed twice.
-  std::array<std::vector<ClosedRun>, 3> runs;
-  std::array<std::vector<Shore>, 3> shores;
+  std::array<MeteredVector<ClosedRun>, 3> runs;
+  std::array<MeteredVector<Shore>, 3> shores;
 
  private:
   class Search;

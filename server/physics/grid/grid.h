@@ -14,9 +14,10 @@ struct Estimate {
     std::string path, message;
   };
 
-  double bytes = 0;     // without frames and obstacles
-  double substeps = 1;  // in the first step
-  std::string cause;    // of that
+  double bytes = 0;          // without frames and obstacles
+  double metered_bytes = 0;  // the part of `bytes` that is for the rows of multigrid's operators
+  double substeps = 1;       // in the first step
+  std::string cause;         // of that
   std::vector<Problem> problems;
 };
 

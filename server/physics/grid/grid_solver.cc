@@ -1,6 +1,7 @@
 // A step of the flow, and of what it carries.
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/grid/grid.h"
 #include "server/physics/grid/readout.h"
 #include "server/physics/grid/substep_size.h"
@@ -67,10 +68,14 @@ class GridSolver final : public CoupledSolver, VelocityField {
       const SubstepSize size = rule_->Longest(pace, age), settled = rule_->Longest(pace, HUGE_VAL);
       if (AreTooMany(progress_.duration / settled.seconds)) return TooMany(settled);
       const double starting = EqualPart(left, size.seconds);
-      executor.WithCrew(crew_size_, [&] {
-        Carry(progress_.time - ending / 2, progress_.time + starting / 2, executor);
-        flow_.Substep(progress_.time, starting, size.is_implicit, executor);
+      absl::Status status = CatchNoRoom("its obstacles need ", [&] {
+        executor.WithCrew(crew_size_, [&] {
+          Carry(progress_.time - ending / 2, progress_.time + starting / 2, executor);
+          flow_.Substep(progress_.time, starting, size.is_implicit, executor);
+        });
+        return absl::OkStatus();
       });
+      if (!status.ok()) return Failure(status);
       ending = starting;
       progress_.age += starting;
       ++progress_.substeps;

@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/hash/hash.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery::grid {
 namespace {
@@ -19,6 +20,7 @@ class LevelBuilder {
   }
 
   uint32_t Finish() {
+    YieldPoint(10 * draft_.size());
     const RowTies ties = {draft_.data(), level_.pitch};
     for (int i = 0; i < level_.n[0]; ++i) {
       ties[kDiagonal][i] = ties[kLowX][i] + ties[kLowX][i + 1] + ties[kLowY][i] + ties[kHighY][i] +
@@ -29,6 +31,7 @@ class LevelBuilder {
     const auto [entry, is_new] = by_hash_.emplace(absl::Hash<std::string_view>()(bytes), next);
     if (!is_new && std::equal(draft_.begin(), draft_.end(), &level_.records[entry->second * draft_.size()]))
       return entry->second;
+    MakeRoom(level_.records, draft_.size());
     level_.records.insert(level_.records.end(), draft_.begin(), draft_.end());
     level_.even_parts.push_back(LongestEvenPart(ties));
     return next;
@@ -209,8 +212,7 @@ Laplacian::Laplacian(const LaplacianDef& def, const RowEdits& edits, Executor& e
 
 size_t Laplacian::Bytes() const {
   size_t bytes = 0;
-  for (const Level& level : levels)
-    bytes += sizeof(float) * (level.records.capacity() + level.record_of.capacity());
+  for (const Level& level : levels) bytes += sizeof(float) * level.record_of.capacity();
   return bytes;
 }
 

@@ -7,6 +7,7 @@
 
 #include <vector>
 
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/grid/space.h"
 
 namespace orrery::grid {
@@ -38,7 +39,7 @@ struct Level {
   std::array<std::vector<float>, 3> width;  // of each cell, in the finest ones
   size_t pitch = 0;                         // from one of a record's arrays to the next
   std::vector<uint32_t> record_of;
-  std::vector<float> records;
+  MeteredVector<float> records;
   std::vector<EvenPart> even_parts;  // the longest of each record
 };
 

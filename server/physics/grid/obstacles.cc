@@ -1,5 +1,7 @@
 #include "server/physics/grid/obstacles.h"
 
+#include "server/physics/core/yield.h"
+
 #include <algorithm>
 
 namespace orrery::grid {
@@ -18,6 +20,7 @@ bool IsSame(const Collider& a, const Collider& b, double slack) {
 Vec3 HalfSides(const Solid& solid) {
   Vec3 half;
   for (size_t index = 0; index < solid.pieces(); ++index) {
+    YieldPoint(50);
     const Solid::Piece piece = solid.PieceAt(index);
     half = Max(half, Abs(piece.pose.position) + BoxReach(piece.pose.rotation.Matrix(), piece.half));
   }
@@ -62,6 +65,7 @@ double Obstacles::Pace(double duration) const {
 // A cell that a body uncovers should start with about the pressure of its neighbours.
 void Obstacles::ExtendPressure(float* pressure) const {
   for (const ClosedRun& run : footprints_.runs[0]) {
+    YieldPoint(50 + 5 * run.count);
     if (!IsMoving(colliders_[run.body])) continue;
     Index3 cell = space_.IndexOf(run.at);
     for (const int end = std::min(cell[0] + run.count, space_.n[0]); cell[0] < end; ++cell[0]) {
@@ -135,6 +139,7 @@ void Obstacles::Respond(size_t index, double h, const Vec3& gravity) {
 
 void Obstacles::Settle(double h, const Vec3& gravity) {
   for (size_t i = 0; i < colliders_.size(); ++i) {
+    YieldPoint(200);
     impulses_[i] += counts_[i];
     colliders_[i].is_dynamic() ? Respond(i, h, gravity) : colliders_[i].Push(counts_[i]);
     lent_[i] = colliders_[i];
@@ -147,6 +152,7 @@ void Obstacles::Settle(double h, const Vec3& gravity) {
 void Obstacles::CountCargo(double h) {
   for (int axis = 0; axis < 3; ++axis) {
     for (const ClosedRun& run : footprints_.runs[axis]) {
+      YieldPoint(50 + 5 * run.count);
       const ColliderMotion& motion = colliders_[run.body].motion;
       const Inertia& last = inertias_[run.body];
       const auto inward = [&](const Vec3& arm) {
@@ -175,6 +181,7 @@ void Obstacles::Count(uint32_t body, int axis, ptrdiff_t at, double sum, double 
 void Obstacles::Hold(const Fields& velocity, bool counts) {
   for (int axis = 0; axis < 3; ++axis) {
     for (const ClosedRun& run : footprints_.runs[axis]) {
+      YieldPoint(50 + 5 * run.count);
       float* const faces = velocity[axis] + run.at;
       double sum = 0, moment = 0;
       for (int i = 0; i < run.count; ++i) {
@@ -193,6 +200,7 @@ void Obstacles::FindDrag(const Fields& velocity, double viscosity) {
   for (int axis = 0; axis < 3; ++axis) {
     drag_[axis].clear();
     for (const Shore& shore : footprints_.shores[axis]) {
+      YieldPoint(30);
       const float* const face = velocity[axis] + shore.at;
       float slip = std::abs(*face - shore.speed);
       for (const ptrdiff_t step : space_.stride)
@@ -206,6 +214,7 @@ void Obstacles::FindDrag(const Fields& velocity, double viscosity) {
 void Obstacles::Drag(const Fields& velocity, double h, bool counts) {
   for (int axis = 0; axis < 3; ++axis) {
     for (size_t i = 0; i < drag_[axis].size(); ++i) {
+      YieldPoint(30);
       const Shore& shore = footprints_.shores[axis][i];
       float& speed = velocity[axis][shore.at];
       const double gain = (shore.speed - speed) * (1 - 1 / (1 + h * drag_[axis][i]));
@@ -218,8 +227,10 @@ void Obstacles::Drag(const Fields& velocity, double h, bool counts) {
 void Obstacles::AddDrag(const Fields& velocity, double viscosity, double h, const Fields& change) const {
   const auto rate = static_cast<float>(h * viscosity / (space_.finest * space_.finest));
   for (int axis = 0; axis < 3; ++axis) {
-    for (const Shore& shore : footprints_.shores[axis])
+    for (const Shore& shore : footprints_.shores[axis]) {
+      YieldPoint(30);
       change[axis][shore.at] += rate * shore.grip * (shore.speed - velocity[axis][shore.at]);
+    }
   }
 }
 
@@ -227,8 +238,10 @@ void Obstacles::CountSteady(const Fields& velocity, const Fields& free, double v
   Hold(free, true);
   const double rate = h * viscosity / (space_.finest * space_.finest);
   for (int axis = 0; axis < 3; ++axis) {
-    for (const Shore& shore : footprints_.shores[axis])
+    for (const Shore& shore : footprints_.shores[axis]) {
+      YieldPoint(30);
       Count(shore.body, axis, shore.at, rate * shore.grip * (shore.speed - velocity[axis][shore.at]), 0);
+    }
   }
 }
 

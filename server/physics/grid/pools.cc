@@ -1,5 +1,7 @@
 #include "server/physics/grid/pools.h"
 
+#include "server/physics/core/yield.h"
+
 #include <numeric>
 
 namespace orrery::grid {
@@ -76,6 +78,7 @@ class Joiner {
 
 void AddRuns(const Space& space, const Footprints& footprints, int j, int k, std::vector<Pools::Run>& runs) {
   if (!footprints.IsNear(j, k)) return runs.push_back({0, space.n[0], 0});
+  YieldPoint(10 * space.n[0]);
   const ptrdiff_t at = space.At({0, j, k});
   for (int begin = 0, end = 1; begin < space.n[0]; begin = end++) {
     while (end < space.n[0] && !footprints.IsClosed(0, at + end)) ++end;

@@ -1,5 +1,7 @@
 #include "server/physics/grid/sources.h"
 
+#include "server/physics/core/yield.h"
+
 namespace orrery::grid {
 
 bool Covers(const Region& region, Vec3 point, const Space& space) {
@@ -30,6 +32,7 @@ void Sources::ForSites(const Region& region, int sites, Executor& executor,
   const bool is_small = size.x < 2 * space_.cell.x || size.z < 2 * space_.cell.z ||
                         (!space_.is_flat() && size.y < 2 * space_.cell.y);
   space_.ForRows(extent, executor, [&](const Row& row) {
+    YieldPoint(20 * row.count);
     for (Index3 site = {extent.begin[0], row.j, row.k}; site[0] < extent.end[0]; ++site[0]) {
       Vec3 place = space_.Place(site, sites);
       for (int axis = 0; axis < 3 && is_small; ++axis) {

@@ -1,6 +1,7 @@
 #include "server/physics/grid/tracers.h"
 
 #include "server/physics/core/random.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/grid/sources.h"
 
 namespace orrery::grid {
@@ -22,6 +23,7 @@ Vec3 Tracers::Start(size_t index) const {
   const Box bounds = BoundsOf(def_.region);
   Vec3 place;
   for (size_t attempt = 0; attempt < kTries; ++attempt) {
+    YieldPoint(100);
     for (int axis = 0; axis < 3; ++axis) {
       const auto end = [&](const Vec3& corner) {
         return std::clamp<double>((space_.ToOwn(corner)[axis] - space_.origin[axis]) / space_.cell[axis], 0,
@@ -38,7 +40,7 @@ Vec3 Tracers::Start(size_t index) const {
 }
 
 void Tracers::Scatter(Executor& executor) {
-  places_.resize(def_.count);
+  Resize(places_, def_.count);
   executor.ForRanges(size(), kChunk / 4, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) places_[i] = Start(i);
   });

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/grid/projection.h"
 
 namespace orrery::grid {
@@ -29,7 +30,7 @@ void Viscosity::EditRow(int component, int j, int k, const RowTies& ties) const 
   for (int i = 0; i < count; ++i) {
     for (int way = 0; way < 6 && ties[kVolume][i] == 0; ++way) ties.Tie(way / 2, way % 2, i) = 0;
   }
-  const std::vector<Shore>& shores = footprints_.shores[component];
+  const MeteredVector<Shore>& shores = footprints_.shores[component];
   auto shore =
       std::partition_point(shores.begin(), shores.end(), [&](const Shore& s) { return s.at < start; });
   for (; shore != shores.end() && shore->at < start + count; ++shore)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "server/physics/core/yield.h"
 #include "server/physics/liquid/kernel.h"
 
 namespace orrery::liquid {
@@ -69,9 +70,13 @@ void BodyContacts::AddContacts(const Particles& particles, uint32_t particle, ui
     const bool is_inside = before < 0 && scenery_.SkinOf(body).Clearance(from, spacing_) < 0;
     double weight = is_inside ? 0 : 1;
     for (auto other = chunk.contacts.rbegin(); other != chunk.contacts.rend() && other->particle == particle;
-         ++other)
+         ++other) {
+      YieldPoint(20);
       weight *= std::min(1 - Dot(other->normal, normal), 1.0) *
                 (1 - Cover(Distance(*other, particles.position[particle])));
+    }
+    YieldPoint(100 + 2 * chunk.pushes.size());
+    MakeRoom(chunk.contacts);
     const auto sum =
         std::ranges::find(chunk.pushes, body, &std::pair<uint32_t, Impulse>::first) - chunk.pushes.begin();
     if (sum == std::ssize(chunk.pushes)) chunk.pushes.emplace_back(body, Impulse());
@@ -106,6 +111,7 @@ void BodyContacts::FindInBlock(const Particles& particles, const Span& span, std
     double reach;
     Skin::Items items;
   };
+  YieldPoint(50 * bodies.size());
   absl::InlinedVector<Near, 4> near;
   for (const uint32_t body : bodies) {
     const Mover& mover = movers_[body];
@@ -157,6 +163,7 @@ void BodyContacts::Find(const Particles& particles, double h, Executor& executor
   movers_.clear();
   busy_.clear();
   for (Collider& collider : scenery_.colliders()) {
+    YieldPoint(300);
     collider.Kick(h);
     const Pose end = collider.motion.After(h).pose;
     Mover& mover =
@@ -217,6 +224,7 @@ void BodyContacts::Survey(Chunk& chunk, const Particles& particles) const {
   constexpr double kHair = 0.1;
   chunk.tight.clear();
   for (uint32_t i = 0; i < chunk.contacts.size(); ++i) {
+    YieldPoint(20);
     const Contact& contact = chunk.contacts[i];
     // One push may take a particle into another surface.
     const bool has_pushed =
@@ -231,6 +239,7 @@ bool BodyContacts::SeparateChunk(Chunk& chunk, Particles& particles, Float4* pre
   constexpr double kNegligible = 0.01;
   bool has_moved = false;
   for (const uint32_t index : chunk.tight) {
+    YieldPoint(20);
     const Contact& contact = chunk.contacts[index];
     Float4& position = particles.position[contact.particle];
     const double depth = contact.gap - Distance(contact, position);
@@ -282,6 +291,7 @@ void BodyContacts::StartSolve(const Particles& particles, Executor& executor) {
   ForBusy(executor, [&](Chunk& chunk) {
     chunk.traces.assign(chunk.pushes.size(), 0);
     for (Contact& contact : chunk.contacts) {
+      YieldPoint(20);
       contact.slope = static_cast<float>(contact.weight *
                                          CoverSlope(Distance(contact, particles.position[contact.particle])));
       chunk.traces[contact.sum] += contact.slope * contact.slope * contact.lever.w;
@@ -300,6 +310,7 @@ bool BodyContacts::FindTerms(const Particles& particles, size_t first, bool with
   terms.density.fill(0);
   if (with_gradient) terms.gradient.fill({});
   for (const Contact& contact : chunks_[first / kChunk].contacts) {
+    YieldPoint(20);
     const size_t place = contact.particle - first;
     terms.density[place] +=
         static_cast<float>(contact.weight * Cover(Distance(contact, particles.position[contact.particle])));
@@ -315,6 +326,7 @@ void BodyContacts::Push(const Particles& particles, size_t first, float share, F
   if (busy_.empty()) return;
   Chunk& chunk = chunks_[first / kChunk];
   for (const Contact& contact : chunk.contacts) {
+    YieldPoint(20);
     const float push = share * particles.spare[contact.particle].w * contact.slope;
     if (push == 0) continue;
     Float4& position = positions[contact.particle];
@@ -326,6 +338,7 @@ void BodyContacts::Push(const Particles& particles, size_t first, float share, F
 std::vector<Impulse> BodyContacts::Pushes() const {
   std::vector<Impulse> pushes(movers_.size());
   for (const uint32_t index : busy_) {
+    YieldPoint(10 * chunks_[index].pushes.size());
     for (const auto& [body, push] : chunks_[index].pushes) pushes[body] += push;
   }
   return pushes;
@@ -335,6 +348,7 @@ void BodyContacts::MoveBodies() {
   if (busy_.empty()) return;
   const std::vector<Impulse> pushes = Pushes();
   for (size_t body = 0; body < pushes.size(); ++body) {
+    YieldPoint(50);
     Mover& mover = movers_[body];
     mover.shift = -mover.give * pushes[body].linear;
     mover.turn = -(mover.turn_give * pushes[body].angular);
@@ -344,6 +358,7 @@ void BodyContacts::MoveBodies() {
 void BodyContacts::Finish() {
   const std::vector<Impulse> pushes = Pushes();
   for (size_t body = 0; body < pushes.size(); ++body) {
+    YieldPoint(50);
     scenery_.colliders()[body].Push(-unit_mass_ * spacing_ / h_ *
                                     Impulse{pushes[body].linear, spacing_ * pushes[body].angular});
     scenery_.colliders()[body].Drift(h_);
@@ -354,6 +369,7 @@ void BodyContacts::Finish() {
 void BodyContacts::Drag(Particles& particles, double duration) {
   for (const uint32_t index : busy_) {
     for (const Contact& contact : chunks_[index].contacts) {
+      YieldPoint(20);
       Collider& body = scenery_.colliders()[contact.body];
       const Float4& position = particles.position[contact.particle];
       Float4& velocity = particles.velocity[contact.particle];

@@ -6,6 +6,7 @@
 // that, no particle gets nearer than kWallGap, on the side that it came from.
 #pragma once
 
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/core/neighbor_lists.h"
 #include "server/physics/core/scenery.h"
 #include "server/physics/liquid/particles.h"
@@ -59,11 +60,11 @@ class BodyContacts {
     float slope = 0;     // -B' times that, at the start of the solve
   };
   struct Chunk {
-    std::vector<Contact> contacts;  // in order of particle
+    MeteredVector<Contact> contacts;  // in order of particle
     bool has_dynamic = false;
-    std::vector<std::pair<uint32_t, Impulse>> pushes;  // on each of its bodies, in mass times distance
-    std::vector<double> traces;                        // likewise, of their stiffness
-    std::vector<uint32_t> tight;                       // the contacts that are within a hair of their gap
+    MeteredVector<std::pair<uint32_t, Impulse>> pushes;  // on each of its bodies, in mass times distance
+    MeteredVector<double> traces;                        // likewise, of their stiffness
+    MeteredVector<uint32_t> tight;                       // the contacts that are within a hair of their gap
   };
   // A body in this substep, in the tank's units.
   struct Mover {

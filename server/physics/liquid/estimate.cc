@@ -59,7 +59,8 @@ TankEstimate EstimateTank(const TankDef& tank) {
   const Lattice::Census census =
       CountFreePlaces(Lattice(tank.domain, tank.spacing), RegionsOf(tank), tank.bodies);
   TankEstimate estimate{.exact = census.exact, .bytes = kFixedBytes, .bytes_each = kBytesPerParticle};
-  if (!tank.bodies.empty()) estimate.bytes_each += liquid::BodyContacts::kBytesPerParticle;
+  if (!tank.bodies.empty()) estimate.metered_bytes_each = liquid::BodyContacts::kBytesPerParticle;
+  estimate.bytes_each += estimate.metered_bytes_each;
   auto places = census.places.begin();
   for (const LiquidDef& liquid : tank.liquids) {
     const auto first = places;

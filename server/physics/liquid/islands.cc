@@ -6,6 +6,8 @@
 #include <map>
 #include <numeric>
 
+#include "server/physics/core/memory_meter.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/liquid/kernel.h"
 
 namespace orrery::liquid {
@@ -51,10 +53,11 @@ struct Island {
 };
 
 struct Islands {
-  std::map<uint32_t, Island> by_root;
+  std::map<uint32_t, Island, std::less<>, MeteredAllocator<std::pair<const uint32_t, Island>>> by_root;
 
   void Add(const Islands& part) {
     for (const auto& [root, piece] : part.by_root) {
+      YieldPoint(200);
       Island& island = by_root[root];
       island.impulse += piece.impulse;
       island.mass += piece.mass;

@@ -21,9 +21,10 @@ struct TankEstimate {
   // false, and they are upper bounds that count overlapping fills twice.
   std::vector<std::vector<double>> particles;
   bool exact = true;
-  double bytes = 0;       // the solver's memory for those, without frames
-  double bytes_each = 0;  // and for each more
-  double substep = 0;     // s, at the start; may be infinite
+  double bytes = 0;               // the solver's memory for those, without frames
+  double bytes_each = 0;          // and for each more
+  double metered_bytes_each = 0;  // the part of that which is for contacts with bodies
+  double substep = 0;             // s, at the start; may be infinite
   SubstepLimit limit = SubstepLimit::kNone;
 };
 

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "server/physics/core/cell_sort.h"
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/core/neighbor_lists.h"
 #include "server/physics/liquid/contacts.h"
 #include "server/physics/liquid/density_solver.h"
@@ -62,7 +63,11 @@ class LiquidSolver final : public CoupledSolver {
                             Describe(size.limit), size.seconds, MoreSubstepsThan(max_substeps()))));
       }
       const double h = EqualPart(left, size.seconds);
-      Substep(h, executor);
+      const absl::Status status = CatchNoRoom("its contacts and drops need ", [&] {
+        Substep(h, executor);
+        return absl::OkStatus();
+      });
+      if (!status.ok()) return Failure(status);
       left -= h;
 
       motion_ = SurveyMotion(particles_, tank_, executor);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "server/physics/core/lattice.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery::liquid {
 namespace {
@@ -99,6 +100,7 @@ void Particles::VisitState(Archive& archive, const Tank& tank, const std::vector
 
   std::vector<Traffic::Roll> rolls(traffic.begin(), traffic.end());
   for (size_t i = 0; i < count; ++i) {
+    YieldPoint(30);
     archive.Require(id[i] < tank.materials.back().end_id, "id");
     const Material& material = tank.MaterialOf(id[i]);
     archive.Require(rolls[&material - tank.materials.data()].Call(id[i] - material.first_id), "id");

@@ -1,5 +1,6 @@
 #include "server/physics/liquid/plumbing.h"
 
+#include "server/physics/core/yield.h"
 #include "server/physics/liquid/kernel.h"
 
 namespace orrery::liquid {
@@ -72,8 +73,10 @@ void Plumbing::Run(double from, double to, const Scenery& scenery, Executor& exe
     });
     size_t place = particles.count;
     particles.Resize(place + births.size());
-    for (const auto& [position, velocity, id] : births)
+    for (const auto& [position, velocity, id] : births) {
+      YieldPoint(50);
       particles.Set(place++, in_tank(position), velocity / def.spacing, material, material.first_id + id);
+    }
   }
 }
 

@@ -1,5 +1,7 @@
 #include "server/physics/mpm/body_contacts.h"
 
+#include "server/physics/core/yield.h"
+
 #include <algorithm>
 
 namespace orrery::mpm {
@@ -33,6 +35,7 @@ void BodyContacts::FindInBin(const Particles& particles, uint32_t index, Patch& 
   std::vector<uint32_t> bodies;
   scenery_.FindNear(Box{center - half, center + half}.Grown(reach), bodies);
   for (const uint32_t body : bodies) {
+    YieldPoint(100 + 20 * bin.count);
     const Skin& skin = scenery_.SkinOf(body);
     const auto& [position, axes] = frames_[body];
     const Vec3 cell = BoxReach(axes.Transposed(), space_.cell);
@@ -96,6 +99,7 @@ void BodyContacts::Prepare(double h, double speed, const Particles& particles, G
   const auto per_volume = static_cast<float>(1 / (space_.spacing * space_.spacing * space_.spacing));
   patch.rows.clear();
   for (const Contact& contact : patch.contacts) {
+    YieldPoint(100);
     const Bin& bin = particles.bins[contact.bin];
     const auto& [position, axes] = frames_[contact.body];
     const Vec3 place = PlaceOf(particles, bin, contact.slot),
@@ -116,6 +120,8 @@ void BodyContacts::Prepare(double h, double speed, const Particles& particles, G
       first[axis] = static_cast<int>(cell) + kBlockSide - 1;
     }
 
+    if (patch.rows.size() == patch.rows.capacity())
+      Reserve(patch.rows, std::min(patch.contacts.size(), 8 + patch.rows.size() * 3 / 2));
     Row& row = patch.rows.emplace_back();
     std::array<float, 27> factors;
     const std::array<uint32_t, 8>& blocks = grid.topology.blocks_of_bin[contact.bin];
@@ -148,6 +154,7 @@ void BodyContacts::Prepare(double h, double speed, const Particles& particles, G
 }
 
 void BodyContacts::Solve(Row& row) const {
+  YieldPoint(100);
   Collider& body = scenery_.colliders()[row.body];
   Float4 sum = {};
   for (size_t i = 0; i < 27; ++i) {
@@ -183,6 +190,7 @@ void BodyContacts::Solve(Row& row) const {
 void BodyContacts::Eject(const Patch& patch, Particles& particles) const {
   const Vec3 center = space_.Center(patch.tile);
   for (const Contact& contact : patch.contacts) {
+    YieldPoint(100);
     const Bin& bin = particles.bins[contact.bin];
     const auto& [position, axes] = frames_[contact.body];
     Vec3 place = PlaceOf(particles, bin, contact.slot);
@@ -217,6 +225,7 @@ void BodyContacts::Apply(double h, double speed, Particles& particles, Grid& gri
   if (scenery_.colliders().empty()) return;
   frames_.clear();
   for (Collider& body : scenery_.colliders()) {
+    YieldPoint(50);
     body.Kick(h);
     frames_.emplace_back(body.motion.pose.position, body.motion.pose.rotation.Matrix());
   }
@@ -245,13 +254,17 @@ void BodyContacts::Apply(double h, double speed, Particles& particles, Grid& gri
   }
 
   for (const Patch& patch : patches_) {
+    YieldPoint(20 * patch.rows.size());
     for (const Row& row : patch.rows) {
       Collider& body = scenery_.colliders()[row.body];
       if (row.push > 0 && !body.is_dynamic())
         body.Push(Impulse::At(row.arm, -(row.push * row.normal + row.grip)));
     }
   }
-  for (Collider& body : scenery_.colliders()) body.Drift(h);
+  for (Collider& body : scenery_.colliders()) {
+    YieldPoint(50);
+    body.Drift(h);
+  }
 }
 
 }  // namespace orrery::mpm

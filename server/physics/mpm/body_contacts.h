@@ -6,6 +6,7 @@
 // between the nodes, however thin the wall, and contact never adds energy.
 #pragma once
 
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/core/scenery.h"
 #include "server/physics/mpm/grid.h"
 
@@ -41,8 +42,8 @@ class BodyContacts {
   // The contacts of the bins of one tile.
   struct Patch {
     Key tile = 0;
-    std::vector<Contact> contacts;
-    std::vector<Row> rows;
+    MeteredVector<Contact> contacts;
+    MeteredVector<Row> rows;
     bool has_dynamic = false;
   };
 

@@ -12,8 +12,9 @@ Estimate EstimateMpm(const MpmDef& def) {
   // Emitters and sinks have all particles copied, and what they pour fills its tiles by a quarter.
   const bool has_traffic =
       std::ranges::any_of(def.materials, [](const MaterialDef& m) { return !m.traffic.empty(); });
-  const double extra = (has_traffic ? Footprint(1.0 / kPacketSize, 0, 0) + 4 : 0) +
-                       (def.bodies.empty() ? 0 : BodyContacts::kBytesPerParticle);
+  estimate.metered_bytes_each = def.bodies.empty() ? 0 : BodyContacts::kBytesPerParticle;
+  const double extra =
+      (has_traffic ? Footprint(1.0 / kPacketSize, 0, 0) + 4 : 0) + estimate.metered_bytes_each;
   const double share = 4.0 / (kBlockNodes * def.particles_per_cell);
   estimate.bytes_each = extra + Footprint(1.0 / kPacketSize + share, share, 2 * share);
 

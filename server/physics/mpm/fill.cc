@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/physics/core/lattice.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/mpm/particles.h"
 
 namespace orrery::mpm {
@@ -72,6 +73,7 @@ Particles FillParticles(const MpmDef& def, const Space& space, const Scenery& sc
 
   Particles particles;
   for (auto& [name, slot] : slots) {
+    YieldPoint(50);
     particles.bins.push_back({name.first, name.second, static_cast<uint32_t>(slot), particles.packets});
     particles.packets += PacketsFor(std::exchange(slot, particles.packets * kPacketSize));
   }

@@ -15,10 +15,11 @@ struct Estimate {
   // is false, and they are upper bounds.
   std::vector<std::vector<double>> particles;
   bool exact = true;
-  double bytes = 0;       // the solver's memory while its particles keep together, without frames
-  double bytes_each = 0;  // for each particle that emitters add
-  double substep = 0;     // s, at the start
-  std::string cause;      // of that, as in: the stiffness of "steel"
+  double bytes = 0;               // the solver's memory while its particles keep together, without frames
+  double bytes_each = 0;          // for each particle that emitters add
+  double metered_bytes_each = 0;  // the part of any particle's that is for contacts with bodies
+  double substep = 0;             // s, at the start
+  std::string cause;              // of that, as in: the stiffness of "steel"
 };
 
 // Takes well under a second and allocates little, also for a definition beyond the limits in mpm_def.h.

@@ -54,35 +54,11 @@ class MpmSolver final : public CoupledSolver {
   }
 
   absl::Status Proceed(double duration, Executor& executor) override {
-    if (std::ranges::all_of(traffic_, &Traffic::is_still)) return Simulate(duration, executor);
-    for (double left = duration; left > 0;) {
-      // Often enough for each layer of an emitter, and for a sink that is a cell thick.
-      double fastest = 0;
-      for (const Traffic& traffic : traffic_)
-        fastest = std::max(fastest, traffic.Fastest(progress_.time, progress_.time + left));
-      if (AreTooMany(step_ * fastest / space_.spacing))
-        return TooMany("an emitter's speed", space_.spacing / fastest);
-      const double span = EqualPart(
-          left, std::max(std::min(space_.spacing / fastest,
-                                  space_.shortest_side / (survey_.fastest + std::sqrt(Norm(space_.gravity) *
-                                                                                      space_.shortest_side))),
-                         step_ / static_cast<double>(max_substeps())));
-      const double from = progress_.time;
-      if (absl::Status status = Simulate(span, executor); !status.ok()) return status;
-      left -= span;
-
-      scenery_.Place(0);
-      if (!RunTraffic(from, progress_.time, space_, scenery_, grid_, traffic_, particles_, executor))
-        continue;
-      for (uint32_t i = 0; i < traffic_.size(); ++i)
-        survey_.Add(traffic_[i].count() > 0 ? SurveyAtRest(materials_, i) : Survey());
-      survey_.Add({.fastest = fastest});
-      Topology topology(particles_.bins, executor);
-      if (absl::Status status = Claim(particles_.packets, particles_.bins, topology); !status.ok())
-        return status;
-      FitGrid(std::move(topology), executor);
+    try {
+      return SimulateWithTraffic(duration, executor);
+    } catch (const NoRoom& error) {
+      return Failure(Prefixed("its particles and their contacts need ", error.refusal()));
     }
-    return absl::OkStatus();
   }
 
   void SetMemorySource(const MemorySource& source) override { memory_source_ = source; }
@@ -118,7 +94,7 @@ class MpmSolver final : public CoupledSolver {
                     "survey");
     const auto make_room = [&](size_t packets) {
       Topology topology(particles_.bins, executor);
-      if (const absl::Status status = Claim(packets, particles_.bins, topology); !status.ok())
+      if (const absl::Status status = Ask(packets, particles_.bins, topology); !status.ok())
         throw NoRoom(status);
       FitGrid(std::move(topology), executor);
     };
@@ -138,6 +114,42 @@ class MpmSolver final : public CoupledSolver {
     Survey survey = survey_;
     survey.Add({.fastest = BodySpeed()});
     return LongestSubstep(space_, materials_, survey);
+  }
+
+  absl::Status SimulateWithTraffic(double duration, Executor& executor) {
+    if (std::ranges::all_of(traffic_, &Traffic::is_still)) return Simulate(duration, executor);
+    for (double left = duration; left > 0;) {
+      // Often enough for each layer of an emitter, and for a sink that is a cell thick.
+      double fastest = 0;
+      for (const Traffic& traffic : traffic_)
+        fastest = std::max(fastest, traffic.Fastest(progress_.time, progress_.time + left));
+      if (AreTooMany(step_ * fastest / space_.spacing))
+        return TooMany("an emitter's speed", space_.spacing / fastest);
+      const double span = EqualPart(
+          left, std::max(std::min(space_.spacing / fastest,
+                                  space_.shortest_side / (survey_.fastest + std::sqrt(Norm(space_.gravity) *
+                                                                                      space_.shortest_side))),
+                         step_ / static_cast<double>(max_substeps())));
+      const double from = progress_.time;
+      if (absl::Status status = Simulate(span, executor); !status.ok()) return status;
+      left -= span;
+
+      scenery_.Place(0);
+      std::optional<Topology> topology;
+      const auto make_room = [&](const Particles& next) {
+        topology.emplace(next.bins, executor);
+        if (const absl::Status status = Ask(next.packets, next.bins, *topology); !status.ok())
+          throw NoRoom(status);
+      };
+      if (!RunTraffic(from, progress_.time, space_, scenery_, grid_, traffic_, particles_, make_room,
+                      executor))
+        continue;
+      for (uint32_t i = 0; i < traffic_.size(); ++i)
+        survey_.Add(traffic_[i].count() > 0 ? SurveyAtRest(materials_, i) : Survey());
+      survey_.Add({.fastest = fastest});
+      FitGrid(*std::move(topology), executor);
+    }
+    return absl::OkStatus();
   }
 
   // Each transfer ends one substep and starts the next, so that one is sized from what the last transfer saw.
@@ -174,12 +186,16 @@ class MpmSolver final : public CoupledSolver {
   }
 
   // Scattered particles have a tile each, so they can need far more memory than they did together.
-  absl::Status Claim(size_t packets, const std::vector<Bin>& bins, const Topology& topology) const {
+  absl::Status Ask(size_t packets, const std::vector<Bin>& bins, const Topology& topology) const {
     const double extra = Footprint(static_cast<double>(packets), static_cast<double>(bins.size()),
                                    static_cast<double>(topology.blocks.size())) -
                          planned_bytes_;
-    const absl::Status status =
-        extra > 0 && memory_source_ ? memory_source_(static_cast<int64_t>(extra)) : absl::OkStatus();
+    return extra > 0 && memory_source_ ? memory_source_(static_cast<int64_t>(extra)) : absl::OkStatus();
+  }
+
+  // The same, with the solver's own words for a refusal.
+  absl::Status Claim(size_t packets, const std::vector<Bin>& bins, const Topology& topology) const {
+    const absl::Status status = Ask(packets, bins, topology);
     return status.ok()
                ? status
                : Failure(Reworded(

@@ -1,5 +1,7 @@
 #include "server/physics/mpm/rebin.h"
 
+#include "server/physics/core/yield.h"
+
 #include <algorithm>
 #include <cstring>
 #include <tuple>
@@ -72,6 +74,7 @@ Rebinning::Rebinning(const Particles& particles, Executor& executor) : slots_(pa
   };
   std::array<std::vector<Move>, 27> lists;
   for (uint32_t index = 0; index < slots_.size(); ++index) {
+    YieldPoint(100);
     const Bin& bin = particles.bins[index];
     for (int direction = 0; direction < 27; ++direction) {
       if (slots_[index][direction] > 0)
@@ -88,6 +91,7 @@ Rebinning::Rebinning(const Particles& particles, Executor& executor) : slots_(pa
   }
 
   for (const Move& move : lists[0]) {
+    YieldPoint(20);
     if (bins_.empty() || bins_.back().tile != move.tile || bins_.back().material != move.material)
       bins_.push_back({move.tile, move.material, 0, packets_});
     Bin& bin = bins_.back();

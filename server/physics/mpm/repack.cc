@@ -1,5 +1,7 @@
 #include "server/physics/mpm/repack.h"
 
+#include "server/physics/core/yield.h"
+
 #include <cstring>
 #include <map>
 
@@ -79,6 +81,7 @@ std::vector<std::vector<uint32_t>> Swallow(double time, const Space& space, std:
 
   std::vector<std::vector<uint32_t>> ids(traffic.size());
   for (size_t index = 0; index < gone.size(); ++index) {
+    YieldPoint(100 + 10 * gone[index].size());
     const Bin& bin = particles.bins[index];
     for (const uint32_t slot : gone[index])
       ids[bin.material].push_back(particles.state[bin.first + slot / kPacketSize].Id(slot % kPacketSize));
@@ -91,7 +94,8 @@ std::vector<std::vector<uint32_t>> Swallow(double time, const Space& space, std:
 }  // namespace
 
 bool RunTraffic(double from, double to, const Space& space, const Scenery& scenery, const Grid& grid,
-                std::vector<Traffic>& traffic, Particles& particles, Executor& executor) {
+                std::vector<Traffic>& traffic, Particles& particles,
+                absl::FunctionRef<void(const Particles& next)> make_room, Executor& executor) {
   std::vector<std::vector<uint32_t>> gone = Swallow(to, space, traffic, particles, executor);
   std::map<std::pair<Key, uint32_t>, Change> changes;
   const auto has_room = [&](const Vec3& point) {
@@ -99,6 +103,7 @@ bool RunTraffic(double from, double to, const Space& space, const Scenery& scene
   };
   for (uint32_t material = 0; material < traffic.size(); ++material) {
     for (const Traffic::Birth& birth : traffic[material].Emit(from, to, has_room)) {
+      YieldPoint(200);
       const auto [tile, position] = space.Locate(birth.position);
       changes[{tile, material}].births.push_back({position, birth.velocity, birth.id});
     }
@@ -106,6 +111,7 @@ bool RunTraffic(double from, double to, const Space& space, const Scenery& scene
   if (changes.empty() && std::ranges::all_of(gone, &std::vector<uint32_t>::empty)) return false;
 
   for (size_t index = 0; index < gone.size(); ++index) {
+    YieldPoint(100 + 10 * gone[index].size());
     Change& change = changes[{particles.bins[index].tile, particles.bins[index].material}];
     change.old = &particles.bins[index];
     change.gone = std::move(gone[index]);
@@ -114,6 +120,7 @@ bool RunTraffic(double from, double to, const Space& space, const Scenery& scene
   Particles next;
   std::vector<const Change*> sources;
   for (const auto& [name, change] : changes) {
+    YieldPoint(50);
     const size_t count =
         (change.old != nullptr ? change.old->count : 0) - change.gone.size() + change.births.size();
     if (count == 0) continue;
@@ -121,6 +128,7 @@ bool RunTraffic(double from, double to, const Space& space, const Scenery& scene
     next.packets += PacketsFor(count);
     sources.push_back(&change);
   }
+  make_room(next);
   next.capacity = CapacityFor(next.packets);
   next.state = Buffer<Packet>::Dense(next.capacity);
   next.motion = Buffer<Packet>::Dense(next.capacity);

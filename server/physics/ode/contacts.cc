@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "server/physics/core/yield.h"
 #include "server/physics/ode/formula_system.h"
 
 namespace orrery::ode {
@@ -22,6 +23,7 @@ std::vector<double> SolveComplementarity(const double* a, const std::vector<doub
     double change = 0, size = 0;
     for (size_t i = 0; i < m; ++i) {
       if (roles[i] == Role::kAbsent) continue;
+      YieldPoint(m);
       double residual = b[i];
       for (size_t j = 0; j < m; ++j) residual += a[i * m + j] * x[j];
       const double next = std::max(x[i] - residual / a[i * m + i], roles[i] == Role::kPushes ? 0 : -HUGE_VAL);

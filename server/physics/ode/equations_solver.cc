@@ -1,10 +1,13 @@
 // Spreads the tiles of a system over the cores, in slices of work that are short enough to be interrupted.
+#include <atomic>
 #include <cstring>
 #include <mutex>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "server/physics/core/memory_meter.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/ode/tile_worker.h"
 
 namespace orrery::ode {
@@ -12,6 +15,9 @@ namespace {
 
 // Operations on one number in a chunk of work.
 constexpr double kChunkWork = 2e6;
+
+// A plan has room for the workers of a few threads.
+constexpr size_t kPlannedWorkers = 8;
 
 // An array of a frame: `width` numbers for each copy, from rows of the tile or from a formula.
 struct Source {
@@ -37,8 +43,10 @@ GroupInfo Describe(const EquationsDef& def, const TileLayout& layout, std::vecto
   for (size_t e = 0; e < def.events.size(); ++e) {
     const EventDef& event = def.events[e];
     Source times, states;
-    for (size_t i = 0; i < event.keep * (1 + n); ++i)
+    for (size_t i = 0; i < event.keep * (1 + n); ++i) {
+      YieldPoint(10);
       (i % (1 + n) == 0 ? times : states).rows.push_back(layout.events[e] + 1 + i);
+    }
     const auto keep = static_cast<int64_t>(event.keep);
     add(event.name + "_count", {}, true, {{layout.events[e]}});
     add(event.name + "_times", {keep}, true, std::move(times));
@@ -62,6 +70,18 @@ double WorkOf(const EquationsDef& def, const TileLayout& layout) {
   if (def.integrator.method->implicit) work += length(model.jacobian) + n * n * n / 8 + 100;
   if (model.traits.guards > 0) work = 3 * (work + length(model.guards) + 30);
   return work * static_cast<double>(layout.lanes + 10);
+}
+
+std::array<const Program*, 9> ProgramsOf(const EquationsDef& def) {
+  const Model& model = def.model;
+  return {&model.step,         &model.rate,         &model.free_rate, &model.jacobian, &model.guards,
+          &model.position_fix, &model.velocity_fix, &model.contact,   &def.initial};
+}
+
+double WorkerBytes(const EquationsDef& def, const TileLayout& layout) {
+  size_t rows = 20;
+  for (const Program* program : ProgramsOf(def)) rows += program->scratch_rows + 5 * program->outputs;
+  return static_cast<double>(sizeof(double) * layout.lanes * rows);
 }
 
 class EquationsSolver final : public Solver {
@@ -108,6 +128,7 @@ class EquationsSolver final : public Solver {
       std::vector<double> computed(lanes);
       for (size_t tile = begin; tile < end; ++tile) {
         if (machine) worker->Evaluate(*machine, TileAt(tile), time(), computed.data());
+        YieldPoint(5 * lanes * width);
         const size_t first = tile * lanes;
         if (stride == 1 && width == 1) {
           const double* const row = machine ? computed.data() : TileAt(tile) + source.rows[0] * lanes;
@@ -179,14 +200,17 @@ class EquationsSolver final : public Solver {
     });
   }
 
-  void VisitState(Archive& archive, double time, Executor& executor) override {
+  void VisitState(Archive& archive, double time, Executor& /*executor*/) override {
     archive.Value("progress", progress_);
     archive.Require(AreSane(progress_.steps, progress_.counters) && this->time() == time, "progress");
     archive.Numbers("parameters", std::span(parameters_));
     archive.Block("tiles", std::span(numbers_.data(), tiles_ * layout_.size()));
-    if (archive.is_loading()) idle_.clear();
+    if (archive.is_loading()) {
+      for (const auto& worker : idle_) worker->SetSharedParameters(parameters_);
+    }
     for (size_t tile = 0; tile < tiles_ && !archive.is_hashing() && !start_fault_; ++tile) {
-      if (tile % 64 == 0) executor.Yield();
+      YieldPoint(layout_.size());
+
       archive.Require(layout_.CanHold(TileAt(tile), time), "tiles");
     }
   }
@@ -223,12 +247,25 @@ class EquationsSolver final : public Solver {
 
   // A worker keeps nothing from one tile to the next, so it does not matter which one a chunk gets.
   Lease Borrow() const {
+    if (Lease worker = TakeIdle()) return worker;
+    if (workers_made_++ >= kPlannedWorkers) ClaimWorker();
+    auto worker = std::make_unique<TileWorker>(*def_, layout_);
+    worker->SetSharedParameters(parameters_);
+    return {worker.release(), {this}};
+  }
+
+  Lease TakeIdle() const {
     const std::lock_guard lock(mutex_);
-    if (idle_.empty())
-      idle_.emplace_back(std::make_unique<TileWorker>(*def_, layout_))->SetSharedParameters(parameters_);
+    if (idle_.empty()) return {nullptr, {this}};
     Lease worker(idle_.back().release(), {this});
     idle_.pop_back();
     return worker;
+  }
+
+  void ClaimWorker() const {
+    MemoryClaim claim(static_cast<size_t>(WorkerBytes(*def_, layout_)));
+    const std::lock_guard lock(mutex_);
+    worker_claims_.push_back(std::move(claim));
   }
 
   template <typename Work>
@@ -311,6 +348,8 @@ class EquationsSolver final : public Solver {
   std::optional<Fault> start_fault_;
   mutable std::mutex mutex_;
   mutable std::vector<std::unique_ptr<TileWorker>> idle_;
+  mutable std::atomic<size_t> workers_made_ = 0;
+  mutable std::vector<MemoryClaim> worker_claims_;  // for those that the plan has no room for
 };
 
 }  // namespace
@@ -318,20 +357,18 @@ class EquationsSolver final : public Solver {
 EquationsCost EstimateEquations(const EquationsDef& def) {
   const TileLayout layout(def);
   const Model& model = def.model;
-  double columns = static_cast<double>(def.outputs.size() + layout.rows + 3), instructions = 0, rows = 0;
-  for (const Program* program : {&model.step, &model.rate, &model.free_rate, &model.jacobian, &model.guards,
-                                 &model.position_fix, &model.velocity_fix, &model.contact, &def.initial}) {
-    instructions += static_cast<double>(program->code.size());
-    rows += static_cast<double>(program->scratch_rows + 5 * program->outputs);
-  }
+  const auto columns = static_cast<double>(def.outputs.size() + layout.rows + 3);
+  // The programs themselves are metered. This is for their machine code.
+  double instructions = 0;
+  for (const Program* program : ProgramsOf(def)) instructions += static_cast<double>(program->code.size());
   size_t sent = model.size + std::ranges::count_if(def.outputs, &OutputDef::sent_by_default);
   for (const EventDef& event : def.events) sent += 1 + event.keep;
-  // Room for the workers of a few threads.
+
   const double workers =
-      static_cast<double>(std::min<size_t>((def.copies + layout.lanes - 1) / layout.lanes, 8));
+      static_cast<double>(std::min<size_t>((def.copies + layout.lanes - 1) / layout.lanes, kPlannedWorkers));
   const auto copies = static_cast<double>(def.copies), lanes = static_cast<double>(layout.lanes);
-  return {8 * (copies + lanes) * static_cast<double>(layout.rows) + 64 * instructions +
-              8 * workers * lanes * (rows + 20) + 200 * columns,
+  return {8 * (copies + lanes) * static_cast<double>(layout.rows) + 36 * instructions +
+              workers * WorkerBytes(def, layout) + 200 * columns,
           8 * copies * static_cast<double>(sent)};
 }
 

@@ -4,8 +4,15 @@
 #include <bitset>
 
 #include "absl/strings/str_format.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery::ode {
+namespace {
+
+// Of a real matrix with n rows, ns.
+double FactoringTime(size_t n) { return static_cast<double>(n * n * n) / 4; }
+
+}  // namespace
 
 struct FormulaSystem::Dense {
   Eigen::MatrixXd jacobian;
@@ -30,7 +37,7 @@ FormulaSystem::FormulaSystem(const Model& model, double restitution, size_t para
       position_fix_(model.position_fix, parameters(), lanes),
       velocity_fix_(model.velocity_fix, parameters(), lanes),
       contact_(model.contact, parameters(), lanes),
-      dense_(std::make_unique<Dense>()) {}
+      dense_(std::make_shared<Dense>()) {}
 
 FormulaSystem::~FormulaSystem() = default;
 
@@ -105,23 +112,29 @@ void FormulaSystem::Linearize(const double* t, const double* y) {
 }
 
 void FormulaSystem::Factor(double shift) {
-  const Eigen::MatrixXd& j = dense_->jacobian;
-  dense_->real.compute(shift * Eigen::MatrixXd::Identity(j.rows(), j.cols()) - j);
+  RunUninterruptible(FactoringTime(shape.rows), [dense = dense_, shift] {
+    const Eigen::MatrixXd& j = dense->jacobian;
+    dense->real.compute(shift * Eigen::MatrixXd::Identity(j.rows(), j.cols()) - j);
+  });
 }
 
 void FormulaSystem::Factor(std::complex<double> shift) {
-  const Eigen::MatrixXd& j = dense_->jacobian;
-  dense_->complex.compute(shift * Eigen::MatrixXcd::Identity(j.rows(), j.cols()) -
-                          j.cast<std::complex<double>>());
+  RunUninterruptible(4 * FactoringTime(shape.rows), [dense = dense_, shift] {
+    const Eigen::MatrixXd& j = dense->jacobian;
+    dense->complex.compute(shift * Eigen::MatrixXcd::Identity(j.rows(), j.cols()) -
+                           j.cast<std::complex<double>>());
+  });
 }
 
 void FormulaSystem::Solve(double* x) {
   Eigen::Map<Eigen::VectorXd> vector(x, dense_->jacobian.rows());
+  YieldPoint(shape.rows * shape.rows);
   vector = dense_->real.solve(vector);
 }
 
 void FormulaSystem::Solve(std::complex<double>* x) {
   Eigen::Map<Eigen::VectorXcd> vector(x, dense_->jacobian.rows());
+  YieldPoint(2 * shape.rows * shape.rows);
   vector = dense_->complex.solve(vector);
 }
 

@@ -57,7 +57,7 @@ class FormulaSystem final : public System {
   Numbers interval_;  // a row of t, and one of the end
   const bool step_reads_time_;
   Machine step_, rate_, free_rate_, jacobian_, guards_, position_fix_, velocity_fix_, contact_;
-  std::unique_ptr<Dense> dense_;
+  std::shared_ptr<Dense> dense_;  // A factorisation that is abandoned keeps it until it ends.
 };
 
 }  // namespace orrery::ode

@@ -1,5 +1,7 @@
 #include "server/physics/ode/method.h"
 
+#include "server/physics/core/yield.h"
+
 #include <array>
 
 namespace orrery::ode {
@@ -22,6 +24,7 @@ std::span<const MethodInfo* const> AllMethods() {
 
 void ErrorNorm(Shape shape, const Tolerance& tolerance, const double* difference, const double* y,
                const double* out, double* norm) {
+  YieldPoint(5 * shape.size());
   std::fill_n(norm, shape.lanes, 0.0);
   for (size_t row = 0; row < shape.size(); row += shape.lanes) {
     for (size_t lane = 0, i = row; lane < shape.lanes; ++lane, ++i) {

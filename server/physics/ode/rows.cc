@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "server/physics/core/yield.h"
 #include "server/physics/ode/formula/program.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -68,10 +69,15 @@ HWY_EXPORT(SumWide);
 
 void Combine(Shape shape, const double* base, const double* h, std::span<const Term> terms, double* out) {
   if (shape.lanes > 1) return HWY_DYNAMIC_DISPATCH(CombineWide)(shape, base, h, terms, out);
-  for (size_t i = 0; i < shape.rows; ++i) {
-    double sum = terms[0].weight * terms[0].vector[i];
-    for (const Term& term : terms.subspan(1)) sum += term.weight * term.vector[i];
-    out[i] = base[i] + *h * sum;
+  constexpr size_t kPiece = 4096;
+  for (size_t first = 0; first < shape.rows; first += kPiece) {
+    const size_t end = std::min(first + kPiece, shape.rows);
+    YieldPoint(2 * (end - first) * terms.size());
+    for (size_t i = first; i < end; ++i) {
+      double sum = terms[0].weight * terms[0].vector[i];
+      for (const Term& term : terms.subspan(1)) sum += term.weight * term.vector[i];
+      out[i] = base[i] + *h * sum;
+    }
   }
 }
 

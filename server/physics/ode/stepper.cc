@@ -2,6 +2,8 @@
 // II.4.
 #include "server/physics/ode/stepper.h"
 
+#include "server/physics/core/yield.h"
+
 #include <utility>
 
 namespace orrery::ode {
@@ -26,11 +28,12 @@ Stepper::Stepper(System& system, const IntegratorDef& def, size_t events, OnEven
       on_event_(std::move(on_event)),
       method_(info_.make(system, def_.tolerance ? &*def_.tolerance : nullptr)),
       just_rejected_(shape_.lanes) {
-  for (auto* vector : {&rate_, &out_, &middle_, &middle_rate_, &whole_}) vector->resize(shape_.size());
+  for (auto* vector : {&rate_, &out_, &middle_, &middle_rate_, &whole_}) Resize(*vector, shape_.size());
   for (Lanes* lanes : {&t_, &h_, &end_, &half_h_, &middle_t_, &error_}) lanes->resize(shape_.lanes);
 }
 
 void Stepper::Take(const Interval& step, const double* y, const double* rate, double* out) {
+  YieldPoint(5 * shape_.size());
   method_->Step(step, y, rate, out);
   if (!system_.traits.constrained || info_.keeps_constraints) return;
   system_.ProjectPositions(step.end, out, nullptr, nullptr);
@@ -158,6 +161,7 @@ std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, i
     }
     Attempt({tile.t, h_.data(), end_.data()}, tile.y);
 
+    YieldPoint(5 * shape_.size());
     const double* const end_rate = embedded_ && system_.traits.guards == 0 ? method_->EndRate() : nullptr;
     rate_is_fresh = true;
     for (size_t lane = 0; lane < shape_.lanes; ++lane) {
@@ -207,6 +211,7 @@ std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, i
 int64_t Stepper::FollowGuards(const Tile& tile, const Grid& grid) {
   int64_t probes = 0;
   const auto measure = [&](double t, const double* y) {
+    YieldPoint(200 + 50 * system_.traits.guards);
     Probe probe{t, {y, y + shape_.rows}, std::vector<double>(2 * system_.traits.guards)};
     system_.Guards(&t, y, probe.guards.data());
     return probe;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 
 #include "server/physics/core/random.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery::ode {
 namespace {
@@ -80,6 +81,7 @@ std::optional<Fault> TileWorker::Start(double* tile, size_t first, double dt) {
     for (size_t draw = 0; draw < def_.randoms; ++draw)
       extra[(1 + draw) * lanes + lane] = Random(def_.seed, copy, draw);
   }
+  YieldPoint(5 * layout_.size());
   std::ranges::fill(times_, 0);
   MachineFor(def_.initial).Run(times_.data(), nullptr, values.data(), extra.data());
   std::fill_n(tile, layout_.stop_time * lanes, 0.0);
@@ -139,6 +141,7 @@ bool TileWorker::Record(const Crossing& crossing) {
   const size_t width = 1 + def_.model.size;
   double& count = tile_[layout_.events[crossing.guard]];
   double* const kept = &count + 1;
+  YieldPoint(event.keep * width);
   if (count >= static_cast<double>(event.keep)) std::copy(kept + width, kept + event.keep * width, kept);
   double* const record = kept + std::min(static_cast<size_t>(count++), event.keep - 1) * width;
   *record = crossing.at.t;

@@ -1,5 +1,7 @@
 #include "server/physics/rigid/box_tree.h"
 
+#include "server/physics/core/yield.h"
+
 #include <bit>
 
 #undef HWY_TARGET_INCLUDE
@@ -69,8 +71,14 @@ size_t Halve(std::span<Center> centers) {
   int axis = 0;
   for (const int i : {1, 2}) axis = box.max[i] - box.min[i] > box.max[axis] - box.min[axis] ? i : axis;
   const size_t half = std::bit_floor(centers.size() - 1);
-  std::ranges::nth_element(centers, centers.begin() + static_cast<ptrdiff_t>(half), {},
-                           [axis](const Center& c) { return c.at[axis]; });
+  const auto middle = centers.begin() + static_cast<ptrdiff_t>(half);
+  const auto key = [axis](const Center& c) { return c.at[axis]; };
+  // Most lists are short, and are halved in every few steps, so they are spared the yield points.
+  if (centers.size() > 64 * kGrain) {
+    std::ranges::nth_element(centers, middle, Yielding(), key);
+  } else {
+    std::ranges::nth_element(centers, middle, {}, key);
+  }
   return half;
 }
 
@@ -84,7 +92,8 @@ void Arrange(std::span<Center> centers) {
 }  // namespace
 
 void BoxTree::Build(std::vector<uint32_t> items, const std::vector<Bounds>& bounds, Executor& executor) {
-  std::vector<Center> centers(items.size());
+  std::vector<Center> centers;
+  Resize(centers, items.size());
   executor.ForRanges(items.size(), kGrain, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
       const Bounds& box = bounds[items[i]];
@@ -106,6 +115,7 @@ void BoxTree::Build(std::vector<uint32_t> items, const std::vector<Bounds>& boun
     empty.max[axis].fill(-kUnlimited);
   }
   for (size_t entries = items_.size(); entries > (levels_.empty() ? 0 : 1); entries = levels_.back().size())
+
     levels_.emplace_back((entries + 7) / 8, empty);
   executor.ForRanges(centers.size(), kGrain, [&](size_t begin, size_t end) {
     Arrange(std::span(centers).subspan(begin, end - begin));
@@ -162,6 +172,7 @@ void BoxTree::FindAlong(const Vec3& from, const Vec3& travel, std::vector<uint32
   std::vector<std::pair<size_t, size_t>> stack;
   if (!levels_.empty()) stack.emplace_back(levels_.size() - 1, 0);
   while (!stack.empty()) {
+    YieldPoint(100);
     const auto [level, index] = stack.back();
     stack.pop_back();
     const Node& node = levels_[level][index];

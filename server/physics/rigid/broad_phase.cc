@@ -1,5 +1,8 @@
 #include "server/physics/rigid/broad_phase.h"
 
+#include "server/physics/core/memory_meter.h"
+#include "server/physics/core/yield.h"
+
 #include <atomic>
 
 namespace orrery::rigid {
@@ -23,10 +26,13 @@ float Girth(const Bounds& box) {
 void BroadPhase::Rebuild() {
   needs_trees_ = true;
   max_pairs_ = 100'000 + 50 * model_.pieces.size();
-  before_ = model_.loose;
+  before_ = CopyOf(model_.loose);
   has_left_.assign(model_.pieces.size(), 0);
   jointed_.clear();
-  for (const Joint& joint : model_.joints) jointed_.insert(std::minmax(joint.a, joint.b));
+  for (const Joint& joint : model_.joints) {
+    YieldPoint(50);
+    jointed_.insert(std::minmax(joint.a, joint.b));
+  }
 }
 
 void BroadPhase::Follow(uint32_t index, double dt) {
@@ -34,6 +40,7 @@ void BroadPhase::Follow(uint32_t index, double dt) {
   const bool is_fixed = body.motion == Motion::kFixed;
   const double spin = Norm(body.spin), margin = is_fixed ? 0 : model_.Margin(body.size, dt);
   for (uint32_t i = body.first_piece; i < body.first_piece + body.pieces; ++i) {
+    YieldPoint(100);
     Piece& piece = model_.pieces[i];
     const Convex& convex = *piece.placed.convex;
     const double swing = Norm(convex.pose.position) + convex.core_reach;
@@ -66,7 +73,7 @@ bool BroadPhase::CanCollide(uint32_t body_a, uint32_t body_b) const {
 }
 
 // A pair is there already just if the bounds overlapped before.
-void BroadPhase::FindPairs(uint32_t piece, std::vector<uint32_t>& near, std::vector<Pair>& pairs) const {
+void BroadPhase::FindPairs(uint32_t piece, std::vector<uint32_t>& near, MeteredVector<Pair>& pairs) const {
   const uint32_t body = model_.pieces[piece].body;
   near.clear();
   movable_.Find(model_.loose[piece], near);
@@ -75,11 +82,13 @@ void BroadPhase::FindPairs(uint32_t piece, std::vector<uint32_t>& near, std::vec
     std::ranges::copy_if(walls_, std::back_inserter(near),
                          [&](uint32_t wall) { return model_.loose[wall].Overlaps(model_.loose[piece]); });
   }
+  YieldPoint(200 + 50 * near.size());
   std::erase_if(near, [&](uint32_t other) {
     return (has_left_[other] != 0 && other >= piece) || before_[other].Overlaps(before_[piece]) ||
            !CanCollide(body, model_.pieces[other].body);
   });
   std::ranges::sort(near);
+  MakeRoom(pairs, near.size());
   for (const uint32_t other : near) {
     const bool leads = model_.pieces[piece].placed.convex->kind > model_.pieces[other].placed.convex->kind;
     const uint32_t a = leads ? piece : other, b = leads ? other : piece;
@@ -99,6 +108,7 @@ void BroadPhase::DropParted(Executor& executor) {
                });
   for (size_t part = parted_.size(); part-- > 0;) {
     for (auto index = parted_[part].rbegin(); index != parted_[part].rend(); ++index) {
+      YieldPoint(50);
       model_.pairs[*index] = model_.pairs.back();
       model_.pairs.pop_back();
       model_.contacts[*index] = model_.contacts.back();
@@ -107,10 +117,35 @@ void BroadPhase::DropParted(Executor& executor) {
   }
 }
 
+// It adds all of them or none.
+void BroadPhase::AddPairs(const std::vector<uint32_t>& left, Executor& executor) {
+  std::atomic<size_t> total = model_.pairs.size();
+  found_.Reap(left.size(), kGrain, executor, [&](size_t begin, size_t end, MeteredVector<Pair>& pairs) {
+    std::vector<uint32_t> near;
+    near.reserve(64);
+    for (size_t i = begin; i < end && total <= max_pairs_; ++i) {
+      const size_t known = pairs.size();
+      FindPairs(left[i], near, pairs);
+      if (pairs.size() > known) total += pairs.size() - known;
+    }
+  });
+  is_crowded_ = is_crowded_ || total > max_pairs_;
+  if (is_crowded_) return;
+
+  Reserve(model_.pairs, SizeClass(total));
+  Reserve(model_.contacts, SizeClass(total));
+  for (const MeteredVector<Pair>& pairs : found_) {
+    YieldPoint(10 * pairs.size());
+    model_.pairs.insert(model_.pairs.end(), pairs.begin(), pairs.end());
+  }
+  Resize(model_.contacts, model_.pairs.size());
+}
+
 void BroadPhase::BuildTrees(Executor& executor) {
   std::vector<uint32_t> fixed, movable;
   walls_.clear();
   for (uint32_t index = 0; index < model_.pieces.size(); ++index) {
+    YieldPoint(20);
     const Piece& piece = model_.pieces[index];
     (IsWall(piece) ? walls_ : piece.size == kUnlimited ? fixed : movable).push_back(index);
   }
@@ -146,6 +181,7 @@ void BroadPhase::Update(double dt, Executor& executor) {
     BuildTrees(executor);
   } else {
     for (const uint32_t piece : left) {
+      YieldPoint(20);
       if (!IsWall(model_.pieces[piece]))
         (model_.pieces[piece].size == kUnlimited ? fixed : movable).push_back(piece);
     }
@@ -155,22 +191,15 @@ void BroadPhase::Update(double dt, Executor& executor) {
 
   if (left.empty()) return;
   DropParted(executor);
-  std::atomic<size_t> total = model_.pairs.size();
-  found_.Reap(left.size(), kGrain, executor, [&](size_t begin, size_t end, std::vector<Pair>& pairs) {
-    std::vector<uint32_t> near;
-    near.reserve(64);
-    for (size_t i = begin; i < end && total <= max_pairs_; ++i) {
-      const size_t known = pairs.size();
-      FindPairs(left[i], near, pairs);
-      if (pairs.size() > known) total += pairs.size() - known;
-    }
-  });
-  is_crowded_ = is_crowded_ || total > max_pairs_;
-  for (const std::vector<Pair>& pairs : found_) {
-    if (!is_crowded_) model_.pairs.insert(model_.pairs.end(), pairs.begin(), pairs.end());
+  // Commands lead here too, and must leave the model whole. The next step reports the refusal.
+  try {
+    AddPairs(left, executor);
+  } catch (const NoRoom& error) {
+    is_crowded_ = true;
+    refusal_ = error.refusal();
   }
-  model_.contacts.resize(model_.pairs.size());
   for (const uint32_t piece : left) {
+    YieldPoint(20);
     before_[piece] = model_.loose[piece];
     has_left_[piece] = 0;
   }
@@ -180,14 +209,14 @@ void BroadPhase::Find(const Bounds& box, std::vector<uint32_t>& found) const {
   found = walls_;
   fixed_.Find(box, found);
   movable_.Find(box, found);
-  std::ranges::sort(found);
+  std::ranges::sort(found, Yielding());
 }
 
 void BroadPhase::FindAlong(const Vec3& from, const Vec3& travel, std::vector<uint32_t>& found) const {
   found = walls_;
   fixed_.FindAlong(from, travel, found);
   movable_.FindAlong(from, travel, found);
-  std::ranges::sort(found);
+  std::ranges::sort(found, Yielding());
 }
 
 }  // namespace orrery::rigid

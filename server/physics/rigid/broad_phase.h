@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "server/physics/core/archive.h"
 #include "server/physics/core/harvest.h"
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/rigid/box_tree.h"
 
 namespace orrery::rigid {
@@ -22,6 +23,8 @@ class BroadPhase {
 
   // Whether there have been more pairs than allowed, so that some are missing.
   bool is_crowded() const { return is_crowded_; }
+  // Why they are missing, if that is for want of memory.
+  const absl::Status& refusal() const { return refusal_; }
 
   size_t max_pairs() const { return max_pairs_; }
 
@@ -40,18 +43,20 @@ class BroadPhase {
   void Follow(uint32_t body, double dt);
   void BuildTrees(Executor& executor);
   void DropParted(Executor& executor);
-  void FindPairs(uint32_t piece, std::vector<uint32_t>& near, std::vector<Pair>& pairs) const;
+  void AddPairs(const std::vector<uint32_t>& left, Executor& executor);
+  void FindPairs(uint32_t piece, std::vector<uint32_t>& near, MeteredVector<Pair>& pairs) const;
 
   Model& model_;
   size_t max_pairs_ = 0;
   bool is_crowded_ = false;
+  absl::Status refusal_;
   BoxTree fixed_, movable_;
   bool needs_trees_ = true;
   std::vector<uint32_t> walls_;
   std::vector<Bounds> before_;  // the loose bounds at the last update
   std::vector<uint8_t> has_left_;
   Harvest<std::vector<uint32_t>> parted_;
-  Harvest<std::vector<Pair>> found_;
+  Harvest<MeteredVector<Pair>> found_;
   absl::flat_hash_set<std::pair<uint32_t, uint32_t>> jointed_;
 };
 

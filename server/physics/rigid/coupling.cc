@@ -1,6 +1,7 @@
 // The bodies' side of an exchange with other matter, and the paths that some of them follow.
 #include "absl/strings/str_format.h"
 #include "server/physics/core/coupled_solver.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/rigid/rigid_solver.h"
 
 namespace orrery::rigid {
@@ -41,8 +42,10 @@ void RigidSolver::Launch(const BodyDef& def, Body& body) {
 
 std::vector<Collider> RigidSolver::Colliders() {
   std::vector<Collider> colliders;
+  colliders.reserve(model_.bodies.size() - progress_.first_shown);
   std::map<const Shape*, std::shared_ptr<const Solid>> solids;
   for (size_t index = progress_.first_shown; index < model_.bodies.size(); ++index) {
+    YieldPoint(200);
     const Body& body = model_.bodies[index];
     if (body.mask == 0) continue;
     std::shared_ptr<const Solid>& solid = solids[shapes_[index].get()];
@@ -93,6 +96,7 @@ absl::StatusOr<double> RigidSolver::Steer(double time, Executor& executor) {
   }
 
   for (const Traveller& traveller : travellers_) {
+    YieldPoint(300);
     const ColliderMotion motion = aim(traveller, h);
     if (!(Square(motion.velocity) + Square(motion.spin) < 1e18)) {
       return absl::AbortedError(absl::StrFormat(
@@ -115,6 +119,7 @@ absl::Status RigidSolver::Proceed(double duration, std::span<const std::pair<uin
                                   Executor& executor) {
   std::vector<std::pair<Body*, Impulse>> commanded;
   for (const auto& [id, impulse] : impulses) {
+    YieldPoint(300);
     loads_[id] += 1 / dt_ * impulse;
     if (!model_.bodies[BodyIndex(id)].is_dynamic()) continue;
     Body& body = Wake(id);

@@ -1,6 +1,7 @@
 // The changes that a scene or a client makes between steps.
 #include <utility>
 
+#include "server/physics/core/yield.h"
 #include "server/physics/rigid/readout.h"
 #include "server/physics/rigid/rigid_solver.h"
 
@@ -10,7 +11,10 @@ namespace {
 // Small things fall through their own size sooner, so their contacts are looked for more often.
 double LongestStride(const Model& model) {
   double size = HUGE_VAL;
-  for (const Body& body : model.bodies) size = body.is_dynamic() ? std::min(size, body.size) : size;
+  for (const Body& body : model.bodies) {
+    YieldPoint(10);
+    size = body.is_dynamic() ? std::min(size, body.size) : size;
+  }
   return std::clamp(0.2 * std::sqrt(size / (Norm(model.gravity) + 1e-30)), 1.0 / 960, 1.0 / 60);
 }
 
@@ -29,6 +33,9 @@ uint32_t RigidSolver::JointIndex(uint32_t id) const {
 }
 
 void RigidSolver::Add(const BodyDef& def) {
+  YieldPoint(300);
+  MakeRoom(model_.bodies);
+  MakeRoom(model_.pieces, def.shape->pieces.size());
   const Shape& shape = *shapes_.emplace_back(def.shape);
   const auto index = static_cast<uint32_t>(model_.bodies.size());
   Body& body = model_.bodies.emplace_back(Body{.pose = def.pose * shape.frame,
@@ -52,8 +59,11 @@ void RigidSolver::Add(const BodyDef& def) {
     body.inverse_inertia = Vec3{1 / shape.moments.x, 1 / shape.moments.y, 1 / shape.moments.z} / def.mass;
   }
   if (def.path) Launch(def, body);
-  for (const Convex& convex : shape.pieces) model_.pieces.push_back({.body = index, .placed = {convex, {}}});
-  model_.loose.resize(model_.pieces.size());
+  for (const Convex& convex : shape.pieces) {
+    YieldPoint(100);
+    model_.pieces.push_back({.body = index, .placed = {convex, {}}});
+  }
+  Resize(model_.loose, model_.pieces.size());
   model_.is_moving.push_back(1);
   has_new_parts_ = true;
 }
@@ -71,6 +81,8 @@ void RigidSolver::AddJoint(const JointDef& def) {
   const Vec3 back = {0, 0, -def.start};
   if (def.start != 0)
     joint.frame_a = joint.frame_a * (def.kind == JointKind::kHinge ? Pose{{}, Quat::Turn(back)} : Pose{back});
+  YieldPoint(1000);
+  MakeRoom(model_.joints);
   model_.joints.push_back(joint);
   if (def.wants_motor) GiveMotor(joint.id);
 }
@@ -128,12 +140,16 @@ void RigidSolver::Remove(uint32_t id) {
 // move, or to the joint's other side.
 std::optional<std::vector<uint32_t>> RigidSolver::SideOf(uint32_t joint, uint32_t body) const {
   std::vector<uint32_t> roots(model_.bodies.size());
-  for (uint32_t i = 0; i < roots.size(); ++i) roots[i] = model_.bodies[i].is_dynamic() ? i : 0;
+  for (uint32_t i = 0; i < roots.size(); ++i) {
+    YieldPoint(10);
+    roots[i] = model_.bodies[i].is_dynamic() ? i : 0;
+  }
   const auto root = [&](uint32_t i) {
     while (roots[i] != i) i = roots[i] = roots[roots[i]];
     return i;
   };
   for (uint32_t j = 0; j < model_.joints.size(); ++j) {
+    YieldPoint(30);
     const Joint& other = model_.joints[j];
     const uint32_t a = root(other.a), b = root(other.b);
     if (j != joint && other.kind != JointKind::kTether) roots[std::max(a, b)] = std::min(a, b);
@@ -141,6 +157,7 @@ std::optional<std::vector<uint32_t>> RigidSolver::SideOf(uint32_t joint, uint32_
   if (root(body) == 0 || root(model_.joints[joint].a) == root(model_.joints[joint].b)) return std::nullopt;
   std::vector<uint32_t> side;
   for (uint32_t i = 0; i < roots.size(); ++i) {
+    YieldPoint(10);
     if (root(i) == root(body)) side.push_back(i);
   }
   return side;
@@ -167,6 +184,7 @@ void RigidSolver::SetJoint(uint32_t id, double coordinate, const std::optional<d
   const Quat turn = turns ? Quat::Turn(move) : Quat();
   const Pose change{turns ? frame.position - turn * frame.position : move, turn};
   for (const uint32_t member : (moves_b ? side_b : side_a).value_or(std::vector<uint32_t>())) {
+    YieldPoint(200);
     Body& body = model_.bodies[member];
     const Vec3 own = body.velocity - parent.VelocityAt(body.pose.position - parent.pose.position);
     Displace(member, change * body.pose);
@@ -182,10 +200,12 @@ void RigidSolver::Compact() {
   for (const uint32_t index : removed_) new_body[index] = kNone;
   uint32_t bodies = 0, pieces = 0;
   for (uint32_t i = 0; i < new_body.size(); ++i) {
+    YieldPoint(50);
     if (new_body[i] == kNone) continue;
     Body& body = model_.bodies[bodies] = model_.bodies[i];
     const uint32_t first = std::exchange(body.first_piece, pieces);
     for (uint32_t piece = first; piece < first + body.pieces; ++piece) {
+      YieldPoint(50);
       (model_.pieces[pieces] = model_.pieces[piece]).body = bodies;
       model_.loose[pieces] = model_.loose[piece];
       new_piece[piece] = pieces++;
@@ -202,6 +222,7 @@ void RigidSolver::Compact() {
 
   size_t pairs = 0;
   for (size_t i = 0; i < model_.pairs.size(); ++i) {
+    YieldPoint(50);
     Pair pair = model_.pairs[i];
     pair.a = new_piece[pair.a];
     pair.b = new_piece[pair.b];
@@ -214,6 +235,7 @@ void RigidSolver::Compact() {
   model_.pairs.resize(pairs);
   model_.contacts.resize(pairs);
   for (Joint& joint : model_.joints) {
+    YieldPoint(20);
     joint.a = new_body[joint.a];
     joint.b = new_body[joint.b];
   }
@@ -242,9 +264,11 @@ void RigidSolver::FinishEdits(Executor& executor) {
       return true;
     };
     for (Pair& pair : model_.pairs) {
+      YieldPoint(10);
       if (stirs(pair.body_a, pair.body_b)) pair = {pair.a, pair.b, pair.body_a, pair.body_b};
     }
     for (Joint& joint : model_.joints) {
+      YieldPoint(20);
       if (!stirs(joint.a, joint.b)) continue;
       joint.forces = {};
       for (Drive& drive : joint.drives) drive.forces = {};

@@ -1,5 +1,7 @@
 #include "server/physics/rigid/free_motion.h"
 
+#include "server/physics/core/yield.h"
+
 namespace orrery::rigid {
 namespace {
 
@@ -35,6 +37,7 @@ struct Whole {
   Whole(const Model& model, const std::vector<uint32_t>& bodies) {
     double mass = 0;
     for (const uint32_t index : bodies) {
+      YieldPoint(30);
       const Body& body = model.bodies[index];
       mass += body.mass;
       center += body.mass * body.pose.position;
@@ -43,6 +46,7 @@ struct Whole {
     center = center / mass;
     velocity = velocity / mass;
     for (const uint32_t index : bodies) {
+      YieldPoint(30);
       const Body& body = model.bodies[index];
       momentum +=
           body.AngularMomentum() + body.mass * Cross(body.pose.position - center, body.velocity - velocity);
@@ -74,6 +78,7 @@ SpinKeeper::SpinKeeper(const Model& model, const std::vector<uint32_t>& bodies, 
   const Whole whole(model, bodies);
   momentum_ = whole.momentum;
   for (const uint32_t index : bodies) {
+    YieldPoint(30);
     const Body& body = model.bodies[index];
     momentum_ += dt * (body.torque +
                        Cross(body.pose.position - whole.center + dt / 2 * (body.velocity - whole.velocity),
@@ -85,6 +90,7 @@ void SpinKeeper::Restore(Model& model) const {
   const Whole whole(model, bodies_);
   std::array<Vec3, 3> inertia;
   for (const uint32_t index : bodies_) {
+    YieldPoint(50);
     const Body& body = model.bodies[index];
     const Mat3 axes = body.pose.rotation.Matrix();
     const Vec3 arm = body.pose.position - whole.center;
@@ -98,6 +104,7 @@ void SpinKeeper::Restore(Model& model) const {
       Mat3{{Cross(b, c), Cross(c, a), Cross(a, b)}} * (momentum_ - whole.momentum) / Dot(a, Cross(b, c));
   if (!std::isfinite(Square(spin))) return;
   for (const uint32_t index : bodies_) {
+    YieldPoint(50);
     Body& body = model.bodies[index];
     body.spin += spin;
     body.velocity += Cross(spin, body.pose.position - whole.center);

@@ -1,5 +1,7 @@
 #include "server/physics/rigid/islands.h"
 
+#include "server/physics/core/yield.h"
+
 namespace orrery::rigid {
 namespace {
 
@@ -42,8 +44,9 @@ void ListMoving(Model& model) {
 void WakeBeds(Model& model, std::vector<uint32_t> beds) {
   std::erase(beds, kNone);
   if (beds.empty()) return;
-  std::ranges::sort(beds);
+  std::ranges::sort(beds, Yielding());
   for (size_t i = 0; i < model.bodies.size(); ++i) {
+    YieldPoint(20);
     Body& body = model.bodies[i];
     if (body.bed == kNone || !std::ranges::binary_search(beds, body.bed)) continue;
     body.bed = kNone;
@@ -117,6 +120,7 @@ void Islands::Join() {
   is_met_.assign(parents_.size(), 0);
   for (const auto* links : {&pairs_, &joints_}) {
     for (const Part& part : *links) {
+      YieldPoint(10 * part.ends.size());
       for (const auto [a, b] : part.ends) {
         if (links == &pairs_) is_met_[a] = is_met_[b] = 1;
         if (parents_[b] == kNone || parents_[a] == parents_[b]) continue;
@@ -128,6 +132,8 @@ void Islands::Join() {
   numbers_.resize(parents_.size());
   islands_.clear();
   for (const Part& part : awake_) {
+    YieldPoint(30 * part.items.size());
+    MakeRoom(islands_, part.items.size());
     for (const uint32_t body : part.items) {
       const bool is_root = parents_[body] == body;
       numbers_[body] = is_root ? static_cast<uint32_t>(islands_.size()) : numbers_[parents_[body]];
@@ -156,6 +162,7 @@ void Islands::Survey(const Model& model, Executor& executor) {
       }
     });
     for (const Part& part : parts) {
+      YieldPoint(20 * part.runs.size());
       for (const Run& run : part.runs) islands_[run.island].Add(run.tally);
     }
   };
@@ -218,6 +225,7 @@ std::vector<Group> Islands::OpenGroups(const IslandRules& rules, double dt) {
   std::array<uint32_t, kSubsteps.size()> open;
   open.fill(kNone);
   for (Island& island : islands_) {
+    YieldPoint(50);
     island.sleeps = rules.sleep && island.still_time >= kSleepTime;
     if (island.sleeps || island.links == 0) continue;
     const size_t tier = rules.substeps > 0 ? 0 : ChooseTier(island, dt);
@@ -241,6 +249,7 @@ std::vector<Group> Islands::OpenGroups(const IslandRules& rules, double dt) {
 void Islands::Fill(std::vector<Group>& groups, Model& model, double dt) {
   const auto for_runs = [&](const Harvest<Part>& parts, const auto& deal) {
     for (const Part& part : parts) {
+      YieldPoint(20 * part.items.size());
       for (const Run& run : part.runs) deal(islands_[run.island], part.Of(run));
     }
   };

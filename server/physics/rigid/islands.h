@@ -3,6 +3,7 @@
 #pragma once
 
 #include "server/physics/core/harvest.h"
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/rigid/model.h"
 
 namespace orrery::rigid {
@@ -71,10 +72,10 @@ class Islands {
     void clear();
     std::span<const uint32_t> Of(const Run& run) const { return {&items[run.begin], run.end - run.begin}; }
 
-    std::vector<uint32_t> items;
-    std::vector<Ends> ends;      // of each link
+    MeteredVector<uint32_t> items;
+    MeteredVector<Ends> ends;    // of each link
     std::vector<uint32_t> beds;  // that those disturb
-    std::vector<Run> runs;
+    MeteredVector<Run> runs;
   };
 
   uint32_t Root(uint32_t body);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/physics/core/float4.h"
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/rigid/shapes/shape.h"
 
 namespace orrery::rigid {
@@ -166,10 +167,10 @@ struct Model {
   std::vector<Joint> joints;
   std::vector<Piece> pieces;
   std::vector<Bounds> loose;  // for each piece; they change only when it leaves them
-  std::vector<Pair> pairs;
-  std::vector<Contact> contacts;   // for each pair
-  std::vector<uint8_t> is_moving;  // for each body: awake, or just put somewhere
-  std::vector<uint32_t> moving;    // those, in order
+  MeteredVector<Pair> pairs;
+  MeteredVector<Contact> contacts;  // for each pair
+  std::vector<uint8_t> is_moving;   // for each body: awake, or just put somewhere
+  std::vector<uint32_t> moving;     // those, in order
 
   // Pieces this far apart get a contact even if they stand still, m.
   double Margin(double size, double dt) const {

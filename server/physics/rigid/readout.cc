@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "server/physics/core/motion_totals.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/rigid/touching.h"
 
 namespace orrery::rigid {
@@ -67,6 +68,7 @@ void WriteJoint(size_t array, const Model& model, const Joint& joint, Writer& wr
 void ForContactPoints(const Model& model,
                       absl::FunctionRef<void(const Pair&, const Contact&, size_t)> visit) {
   for (size_t i = 0; i < model.pairs.size(); ++i) {
+    YieldPoint(30);
     for (size_t point = 0; point < model.pairs[i].points; ++point) {
       if (Lane(model.contacts[i].impulses, point) > 0) visit(model.pairs[i], model.contacts[i], point);
     }

@@ -1,6 +1,8 @@
 #include "server/physics/rigid/rigid_solver.h"
 
 #include "absl/strings/str_format.h"
+#include "server/physics/core/memory_meter.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/rigid/free_motion.h"
 #include "server/physics/rigid/narrow_phase.h"
 #include "server/physics/rigid/readout.h"
@@ -26,12 +28,11 @@ RigidSolver::RigidSolver(const RigidDef& def, Executor& executor) : dt_(def.dt),
   }
   for (Body& body : model_.bodies) body.id = kNone;
   progress_ = {.first_shown = static_cast<uint32_t>(model_.bodies.size())};
-  for (const BodyDef& body : def.bodies) {
-    if (progress_.next_id % 1024 == 0) executor.Yield();
-    Add(body);
-  }
+  Reserve(model_.bodies, model_.bodies.size() + def.bodies.size());
+  for (const BodyDef& body : def.bodies) Add(body);
   for (const JointDef& joint : def.joints) AddJoint(joint);
   FinishEdits(executor);
+  if (!broad_phase_.refusal().ok()) throw NoRoom(broad_phase_.refusal());
 }
 
 void RigidSolver::Solve(const std::vector<Group>& groups, double h, Executor& executor) {
@@ -114,11 +115,15 @@ absl::Status RigidSolver::Run(double duration, Executor& executor) {
   if (AreTooMany(strides)) return too_many();
   for (int stride = 0; stride < strides && !model_.moving.empty(); ++stride) {
     if (broad_phase_.is_crowded()) break;
-    absl::Status status;
-    executor.WithCrew(crew_size_, [&] { status = Stride(duration / strides, executor); });
+    absl::Status status = CatchNoRoom(kLackOfMemory, [&] {
+      absl::Status result;
+      executor.WithCrew(crew_size_, [&] { result = Stride(duration / strides, executor); });
+      return result;
+    });
     if (!status.ok()) return status;
     if (progress_.substeps - substeps_before_ > max_substeps()) return too_many();
   }
+  if (!broad_phase_.refusal().ok()) return Prefixed(kLackOfMemory, broad_phase_.refusal());
   if (broad_phase_.is_crowded())
     return absl::AbortedError(
         "bodies: too many overlap each other. Do they start in one place, or move very fast through a "
@@ -128,7 +133,10 @@ absl::Status RigidSolver::Run(double duration, Executor& executor) {
 
 void RigidSolver::FinishStep() {
   if (!std::exchange(may_be_pushed_, false)) return;
-  for (Body& body : model_.bodies) body.force = body.torque = {};
+  for (Body& body : model_.bodies) {
+    YieldPoint(10);
+    body.force = body.torque = {};
+  }
   for (Joint& joint : model_.joints) joint.drives[0].effort = 0;
 }
 

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "absl/status/statusor.h"
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/core/solver.h"
 #include "server/physics/core/wall.h"
 #include "server/physics/rigid/broad_phase.h"
@@ -54,6 +55,11 @@ struct RigidDef {
 // The memory of a body with so many pieces, of a joint, and of two pieces that are near each other.
 constexpr double BodyBytes(size_t pieces) { return 800 + 400 * static_cast<double>(pieces); }
 inline constexpr double kJointBytes = 1500, kPairBytes = 460;
+// The parts of a body's and a joint's memory that are claimed as the solver takes them. All of a pair's is.
+inline constexpr double kMeteredBodyBytes = 128, kMeteredJointBytes = 800;
+
+// The subject of a refusal of memory.
+inline constexpr const char* kLackOfMemory = "bodies: they and their contacts need ";
 
 // That of a motor with a target, unless it is told: rad/s, or m/s.
 constexpr float DefaultMotorSpeed(JointKind kind) { return kind == JointKind::kHinge ? 10 : 2; }

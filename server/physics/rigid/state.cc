@@ -1,4 +1,5 @@
 // The bodies in a snapshot.
+#include "server/physics/core/yield.h"
 #include "server/physics/rigid/rigid_solver.h"
 
 namespace orrery::rigid {
@@ -56,10 +57,14 @@ struct Trace {
 
 void VisitTraces(Archive& archive, std::vector<Piece>& pieces) {
   std::vector<Trace> traces;
-  for (const Piece& piece : pieces)
+  traces.reserve(pieces.size());
+  for (const Piece& piece : pieces) {
+    YieldPoint(50);
     traces.push_back({piece.swept, piece.whirl, piece.turned, piece.velocity, piece.shift});
+  }
   archive.Block("traces", std::span(traces));
   for (size_t i = 0; i < pieces.size(); ++i) {
+    YieldPoint(50);
     const auto& [swept, whirl, turned, velocity, shift] = traces[i];
     archive.Require(IsPossible(swept) && AreSane(whirl, turned, velocity, shift), "traces");
     Piece& piece = pieces[i];
@@ -72,13 +77,17 @@ void VisitLoads(Archive& archive, Loads& loads, size_t most) {
   std::vector<uint32_t> ids;
   std::vector<Impulse> values;
   for (const auto& [id, load] : loads) {
+    YieldPoint(50);
     ids.push_back(id);
     values.push_back(load);
   }
   archive.List("loaded", ids, most);
   values.resize(ids.size());
   archive.Numbers("loads", std::span(values));
-  for (size_t i = 0; i < ids.size() && archive.is_loading(); ++i) loads[ids[i]] = values[i];
+  for (size_t i = 0; i < ids.size() && archive.is_loading(); ++i) {
+    YieldPoint(100);
+    loads[ids[i]] = values[i];
+  }
 }
 
 }  // namespace

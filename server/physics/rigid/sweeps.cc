@@ -1,5 +1,6 @@
 #include "server/physics/rigid/sweeps.h"
 
+#include "server/physics/core/yield.h"
 #include "server/physics/rigid/shapes/distance.h"
 
 namespace orrery::rigid {
@@ -17,6 +18,7 @@ double FreeShare(const Model& model, const BroadPhase& broad_phase, uint32_t ind
   broad_phase.Find(Bounds::Of({Min(end, end - body.shift) - room, Max(end, end - body.shift) + room}), near);
   double share = 1;
   for (const uint32_t piece : near) {
+    YieldPoint(500);
     if (!broad_phase.CanCollide(index, model.pieces[piece].body)) continue;
     const Body& other = model.bodies[model.pieces[piece].body];
     const Convex& convex = *model.pieces[piece].placed.convex;
@@ -59,6 +61,7 @@ std::optional<RayHit> FirstHit(const Model& model, const BroadPhase& broad_phase
   const Convex point;
   std::optional<RayHit> first;
   for (const uint32_t index : near) {
+    YieldPoint(300);
     const Piece& piece = model.pieces[index];
     if ((model.bodies[piece.body].group & mask) == 0) continue;
     const auto hit = Cast(piece.placed, {point, {from}}, reach * direction);

@@ -1,5 +1,7 @@
 #include "server/physics/soft/air.h"
 
+#include "server/physics/core/yield.h"
+
 namespace orrery::soft {
 namespace {
 
@@ -21,12 +23,14 @@ void Blow(const Object& cloth, const Air& air, const VelocityField* field, doubl
   const auto [first, last] = std::ranges::minmax(cloth.places);
   std::vector<Vec3> areas(last - first + 1);
   for (const Triangle& t : cloth.figure.triangles) {
+    YieldPoint(30);
     const Vec3 area =
         Cross(model.Position(t[1]) - model.Position(t[0]), model.Position(t[2]) - model.Position(t[0])) / 6;
     // A mesh's triangles may face either way.
     for (const uint32_t point : t) areas[point - first] += Dot(areas[point - first], area) < 0 ? -area : area;
   }
   for (const uint32_t point : cloth.places) {
+    YieldPoint(50);
     const double area = Norm(areas[point - first]);
     if (area == 0) continue;
     const Vec3 gust = air.gusts > 0 ? air.gusts * Norm(air.wind) *

@@ -1,5 +1,7 @@
 #include "server/physics/soft/chain.h"
 
+#include "server/physics/core/yield.h"
+
 namespace orrery::soft {
 namespace {
 
@@ -32,6 +34,7 @@ Chain::Chain(const Model& model, uint32_t object) : object_(object) {
 double Chain::Solve(Model& model, double h, double last_h) {
   const std::vector<uint32_t>& points = model.objects[object_].places;
   const double compliance = 1 / (stiffness_ * h * h);
+  YieldPoint(60 * links_.size());
   double pivot = 1;
   for (size_t i = 0; i < links_.size(); ++i) {
     const Vec3 arm = model.Position(points[i + 1]) - model.Position(points[i]);

@@ -1,6 +1,7 @@
 // A soft body is the cells of a lattice, five tetrahedra each, with its surface drawn onto the fills'.
 #include "absl/container/flat_hash_map.h"
 #include "server/physics/core/triangle_mesh.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/soft/figure.h"
 
 namespace orrery::soft {
@@ -49,6 +50,7 @@ class Mesher {
 
   Figure Run(Executor& executor) {
     for (Cell cell = {}; cell[2] < static_cast<int64_t>(lattice_.cells.z); ++cell[2]) {
+      nodes_[(cell[2] + 1) % 2].clear();
       for (cell[1] = 0; cell[1] < static_cast<int64_t>(lattice_.cells.y); ++cell[1]) {
         executor.Yield();
         for (cell[0] = 0; cell[0] < static_cast<int64_t>(lattice_.cells.x); ++cell[0]) {
@@ -65,10 +67,11 @@ class Mesher {
 
  private:
   uint32_t Node(const Cell& corner, const Fill& fill) {
-    const auto [entry, is_new] = nodes_.emplace(corner, figure_.positions.size());
+    const auto [entry, is_new] = nodes_[corner[2] % 2].emplace(corner, figure_.positions.size());
     if (is_new) {
       const Vec3 index = {static_cast<double>(corner[0]), static_cast<double>(corner[1]),
                           static_cast<double>(corner[2])};
+      MakeRoom(figure_.positions);
       figure_.positions.push_back(lattice_.bounds.min + Times(index, lattice_.side));
       fills_.push_back(&fill);
     }
@@ -100,6 +103,7 @@ class Mesher {
 
   void Add(Corners corners) {
     if (SixVolumes(figure_.positions, corners) < 0) std::swap(corners[2], corners[3]);
+    MakeRoom(corners_);
     corners_.push_back(corners);
   }
 
@@ -125,6 +129,7 @@ class Mesher {
         is_done[node] = true;
         double least = Norm(lattice_.side);
         for (const Fill& fill : def_.fills) {
+          YieldPoint(100);
           const Vec3 move = OntoClipped(fill.region, lattice[node]) - lattice[node];
           if (Norm(move) < least) std::tie(least, moves[node]) = std::pair(Norm(move), move);
         }
@@ -137,6 +142,7 @@ class Mesher {
         figure_.positions[node] = lattice[node] + moves[node];
       std::vector<bool> retreats(lattice.size());
       for (const Corners& corners : corners_) {
+        YieldPoint(30);
         if (SixVolumes(figure_.positions, corners) >= kLeastShare * SixVolumes(lattice, corners)) continue;
         for (const uint32_t node : corners) retreats[node] = is_crushed = true;
       }
@@ -149,6 +155,7 @@ class Mesher {
   double Ringing(const std::vector<Vec3>& at) const {
     std::vector<double> stiffnesses(at.size()), masses(at.size());
     for (const Corners& t : corners_) {
+      YieldPoint(100);
       const double six = SixVolumes(at, t);
       for (size_t i = 0; i < 4; ++i) {
         const Vec3& base = at[t[(i + 1) % 4]];
@@ -167,7 +174,10 @@ class Mesher {
                  bulk = def_.youngs_modulus / (3 - 6 * def_.poisson_ratio);
     figure_.spacing = std::min({lattice_.side.x, lattice_.side.y, lattice_.side.z});
     figure_.masses.resize(at.size());
+    figure_.tetrahedra.reserve(corners_.size());
+    figure_.velocities.reserve(at.size());
     for (const Corners& t : corners_) {
+      YieldPoint(100);
       const double six = SixVolumes(at, t);
       Tetrahedron& out = figure_.tetrahedra.emplace_back(
           Tetrahedron{t, {}, static_cast<float>(shear * six / 6), static_cast<float>(bulk * six / 6)});
@@ -179,6 +189,7 @@ class Mesher {
     }
     const Vec3 slack = 1e-6 * lattice_.side;
     for (uint32_t node = 0; node < at.size(); ++node) {
+      YieldPoint(50 + 20 * def_.pinned.size());
       const Fill& fill = *fills_[node];
       figure_.velocities.push_back(fill.velocity +
                                    Cross(fill.angular_velocity, at[node] - CenterOf(fill.region)));
@@ -192,7 +203,8 @@ class Mesher {
   const BodyDef& def_;
   const BodyLattice lattice_;
   Figure figure_;
-  absl::flat_hash_map<Cell, uint32_t> nodes_;
+  // The corners below and above the layer of cells that is being made, by whether their level is odd.
+  std::array<absl::flat_hash_map<Cell, uint32_t>, 2> nodes_;
   std::vector<const Fill*> fills_;  // of each point
   std::vector<Corners> corners_;
 };
@@ -213,6 +225,7 @@ const Fill* BodyLattice::FillAt(const Cell& cell) const {
   const Vec3 index = {static_cast<double>(cell[0]), static_cast<double>(cell[1]),
                       static_cast<double>(cell[2])};
   const Vec3 center = bounds.min + Times(index + Vec3{0.5, 0.5, 0.5}, side);
+  YieldPoint(30 * def.fills.size());
   if (!Contains(bounds, center)) return nullptr;
   const auto found = std::find_if(def.fills.begin(), def.fills.end(),
                                   [&](const Fill& fill) { return Contains(fill.region, center); });

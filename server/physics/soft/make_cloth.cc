@@ -1,5 +1,6 @@
 #include <tuple>
 
+#include "server/physics/core/yield.h"
 #include "server/physics/soft/figure.h"
 
 namespace orrery::soft {
@@ -9,8 +10,11 @@ namespace {
 Mesh MeshOf(const Rectangle& rectangle) {
   const auto [across, along] = rectangle.points;
   Mesh mesh;
+  mesh.vertices.reserve(size_t{across} * along);
+  mesh.triangles.reserve(size_t{2} * across * along);
   for (uint32_t j = 0; j < along; ++j) {
     for (uint32_t i = 0; i < across; ++i) {
+      YieldPoint(30);
       mesh.vertices.push_back(rectangle.origin + i / (across - 1.0) * rectangle.u +
                               j / (along - 1.0) * rectangle.v);
       if (i + 1 == across || j + 1 == along) continue;
@@ -29,7 +33,12 @@ void AddBending(const Rectangle& rectangle, double stiffness, Figure& figure) {
   const auto [across, along] = rectangle.points;
   const double du = Norm(rectangle.u) / (across - 1), dv = Norm(rectangle.v) / (along - 1);
   const auto twist = static_cast<float>(1 / std::sqrt(du * dv));
+  if (stiffness > 0) {
+    figure.kinks.reserve(size_t{2} * across * along);
+    figure.hinges.reserve(size_t{across} * along);
+  }
   for (uint32_t point = 0; point < across * along && stiffness > 0; ++point) {
+    YieldPoint(100);
     const uint32_t i = point % across, j = point / across;
     const bool has_sides = i > 0 && i + 1 < across, has_ends = j > 0 && j + 1 < along;
     if (has_sides)
@@ -83,8 +92,10 @@ Figure MakeCloth(const ClothDef& def, Executor& executor) {
   const std::vector<Vec3>& at = figure.positions;
   figure.masses.resize(at.size());
   std::vector<Wing> wings;
+  wings.reserve(3 * figure.triangles.size());
   double total = 0;
   for (const Triangle& t : figure.triangles) {
+    YieldPoint(100);
     const double area = Norm(Cross(at[t[1]] - at[t[0]], at[t[2]] - at[t[0]])) / 2;
     total += area;
     for (size_t i = 0; i < 3; ++i) {
@@ -95,14 +106,16 @@ Figure MakeCloth(const ClothDef& def, Executor& executor) {
   }
   figure.spacing = std::sqrt(2 * total / static_cast<double>(figure.triangles.size()));
   executor.Yield();
-  std::sort(wings.begin(), wings.end(),
-            [](const Wing& a, const Wing& b) { return std::tie(a.edge, a.tip) < std::tie(b.edge, b.tip); });
+  std::sort(wings.begin(), wings.end(), Yielding([](const Wing& a, const Wing& b) {
+              return std::tie(a.edge, a.tip) < std::tie(b.edge, b.tip);
+            }));
   executor.Yield();
 
   for (size_t first = 0, end = 0; first < wings.size(); first = end) {
     const auto [a, b] = wings[first].edge;
     double area = 0;
     for (; end < wings.size() && wings[end].edge == wings[first].edge; ++end) {
+      YieldPoint(100);
       area += wings[end].area;
       if (rectangle == nullptr && end > first && def.bend_stiffness > 0 &&
           wings[end].tip != wings[end - 1].tip)
@@ -113,6 +126,7 @@ Figure MakeCloth(const ClothDef& def, Executor& executor) {
     const bool is_diagonal = a % across != b % across && a / across != b / across;
     const double stiffness =
         is_diagonal ? def.shear_stiffness * square / area : def.stretch_stiffness * area / square;
+    MakeRoom(figure.springs);
     figure.springs.push_back({{a, b}, static_cast<float>(std::sqrt(square)), static_cast<float>(stiffness)});
   }
   if (rectangle != nullptr) AddBending(*rectangle, def.bend_stiffness, figure);

@@ -1,5 +1,7 @@
 #include "server/physics/soft/model.h"
 
+#include "server/physics/core/yield.h"
+
 #include <numeric>
 #include <utility>
 
@@ -17,13 +19,17 @@ void Split(std::span<uint32_t> points, const std::vector<Vec3>& at, size_t most,
     return parts.push_back(points);
   }
   Box box = {at[points[0]], at[points[0]]};
-  for (const uint32_t point : points) box = box.Including(at[point]);
+  for (const uint32_t point : points) {
+    YieldPoint(5);
+    box = box.Including(at[point]);
+  }
   const Vec3 size = box.max - box.min;
   const int axis = size.x > size.y && size.x > size.z ? 0 : size.y > size.z ? 1 : 2;
   const size_t half = points.size() / 2;
-  std::nth_element(
-      points.begin(), points.begin() + static_cast<ptrdiff_t>(half), points.end(),
-      [&](uint32_t a, uint32_t b) { return std::pair(at[a][axis], a) < std::pair(at[b][axis], b); });
+  std::nth_element(points.begin(), points.begin() + static_cast<ptrdiff_t>(half), points.end(),
+                   Yielding([&](uint32_t a, uint32_t b) {
+                     return std::pair(at[a][axis], a) < std::pair(at[b][axis], b);
+                   }));
   Split(points.first(half), at, most, parts, executor);
   Split(points.subspan(half), at, most, parts, executor);
 }
@@ -40,6 +46,7 @@ Figure FigureOf(const ObjectDef& def, const Vec3& gravity, Executor& executor) {
 
 void Renumber(Figure& figure, const std::vector<uint32_t>& places) {
   const auto renumber = [&](auto& points) {
+    YieldPoint(10);
     for (uint32_t& point : points) point = places[point];
   };
   for (Spring& spring : figure.springs) renumber(spring.points);
@@ -67,7 +74,10 @@ Model::Model(const SoftDef& def, Executor& executor) : gravity(def.gravity), wal
     std::vector<std::span<uint32_t>> parts;
     Split(order, figure.positions, kPatchPoints, parts, executor);
     object.places.resize(order.size());
+    for (auto* const array : {&place, &shift, &remainder, &velocity, &rest, &support})
+      MakeRoom(*array, order.size() + parts.size());
     for (const std::span<uint32_t> part : parts) {
+      YieldPoint(100 * part.size());
       const auto begin = static_cast<uint32_t>(place.size()),
                  end = static_cast<uint32_t>(begin + part.size());
       for (auto* const array : {&place, &shift, &remainder, &velocity, &rest, &support})
@@ -84,7 +94,7 @@ Model::Model(const SoftDef& def, Executor& executor) : gravity(def.gravity), wal
       }
     }
     Renumber(figure, object.places);
-    std::sort(figure.pins.begin(), figure.pins.end());
+    std::sort(figure.pins.begin(), figure.pins.end(), Yielding());
     for (const uint32_t point : figure.pins) {
       if (std::exchange(place[point].w, 0) > 0) pins.push_back({Position(point), point});
       velocity[point] = {};
@@ -109,10 +119,12 @@ void Model::VisitState(Archive& archive) {
   }
   if (archive.is_hashing()) return;
 
-  for (size_t point = 0; point < place.size(); ++point)
+  for (size_t point = 0; point < place.size(); ++point) {
+    YieldPoint(5);
     archive.Require(place[point].w >= 0 && place[point].w * rest[point].w < 1.001 &&
                         (rest[point].w > 0 || place[point].w == 0),
                     "places");
+  }
   for (size_t i = 0; i < pins.size(); ++i)
     archive.Require(pins[i].point < place.size() && IsSane(pins[i].target) &&
                         (i == 0 || pins[i - 1].point < pins[i].point),

@@ -3,7 +3,9 @@
 #include <atomic>
 
 #include "absl/container/flat_hash_set.h"
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/core/nearest.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/soft/contact.h"
 
 namespace orrery::soft {
@@ -54,6 +56,8 @@ Pairs::Pairs(Model& model, Executor& executor) : model_(model) {
     const Figure& figure = model.objects[index].figure;
     most_travel_ = std::min(most_travel_, SkinOf(model.objects[index]));
     absl::flat_hash_set<std::pair<uint32_t, uint32_t>> edges;
+    edges.reserve(figure.triangles.size() + model.objects[index].places.size());
+    MakeRoom(facets_, figure.triangles.size() + figure.lines.size());
     const auto add = [&](Facet facet) {
       if (facets_.size() % 4096 == 0) executor.Yield();
       for (unsigned i = 0; i < 3; ++i) {
@@ -74,10 +78,13 @@ Pairs::Pairs(Model& model, Executor& executor) : model_(model) {
 // Boxes are swept along the velocities, less their mean, so that things which fall together keep small ones.
 void Pairs::Survey(double duration, double slack, Executor& executor) {
   Vec3 mean;
-  for (const Float4& velocity : model_.velocity) mean += velocity.xyz();
+  for (const Float4& velocity : model_.velocity) {
+    YieldPoint(3);
+    mean += velocity.xyz();
+  }
   mean = mean / static_cast<double>(model_.velocity.size());
-  bounds_.resize(facets_.size());
-  normals_.resize(facets_.size());
+  Resize(bounds_, facets_.size());
+  Resize(normals_, facets_.size());
   executor.ForRanges(facets_.size(), 2048, [&](size_t begin, size_t end) {
     for (size_t index = begin; index < end; ++index) {
       const Facet& facet = facets_[index];
@@ -106,8 +113,10 @@ void Pairs::Survey(double duration, double slack, Executor& executor) {
     }
   });
   // A facet at a crease faces no one way, since it stands for points and edges of its neighbours too.
-  std::vector<Float4> sums(model_.place.size());
+  std::vector<Float4> sums;
+  Resize(sums, model_.place.size());
   for (size_t index = 0; index < facets_.size(); ++index) {
+    YieldPoint(20);
     for (const uint32_t point : facets_[index].points)
       sums[point] = ToFloat4(sums[point].xyz() + normals_[index].xyz(), sums[point].w + 1);
   }
@@ -115,14 +124,14 @@ void Pairs::Survey(double duration, double slack, Executor& executor) {
     return Square(sums[point].xyz()) < 0.8 * sums[point].w * sums[point].w;
   };
   for (size_t index = 0; index < facets_.size(); ++index) {
+    YieldPoint(20);
     if (std::ranges::any_of(facets_[index].points, is_creased)) normals_[index] = {};
   }
 }
 
 struct Pairs::Search {
-  void Add(const Search& part) { found.insert(found.end(), part.found.begin(), part.found.end()); }
-
   void Leaves(const Tree::Node& one, const Tree::Node& other) {
+    YieldPoint(100);
     for (const uint32_t a : pairs->tree_.ItemsOf(one)) {
       if (!pairs->bounds_[a].Overlaps(other.bounds)) continue;
       for (const uint32_t b : pairs->tree_.ItemsOf(other)) {
@@ -146,6 +155,7 @@ struct Pairs::Search {
   }
 
   void Facets(const Facet& a, const Facet& b) {
+    YieldPoint(300);
     const Object &one = pairs->model_.objects[a.object], &other = pairs->model_.objects[b.object];
     const auto has = [](uint8_t bits, unsigned i) { return (bits >> i & 1U) != 0; };
     const auto consider = [&](const std::array<uint32_t, 4>& points, uint32_t firsts) {
@@ -186,13 +196,14 @@ struct Pairs::Search {
       const Four rest = four(model.rest);
       gap = std::min(gap, 0.5 * Norm(Sum(NearestOf(rest, firsts), rest)));
     }
+    MakeRoom(found);
     found.push_back({points, ToFloat4(normal, gap),
                      static_cast<float>(std::sqrt(one.def.friction * other.def.friction)), firsts});
   }
 
   const Pairs* pairs = nullptr;
   double duration = 0, slack = 0;
-  std::vector<Pair> found;
+  MeteredVector<Pair> found;
 };
 
 size_t Pairs::MostPairs() const { return kMostPairs * facets_.size() + 100'000; }
@@ -200,6 +211,7 @@ size_t Pairs::MostPairs() const { return kMostPairs * facets_.size() + 100'000; 
 void Pairs::VisitState(Archive& archive) {
   archive.List("pairs", pairs_, can_touch() ? 2 * MostPairs() : 0);
   for (size_t i = 0; i < pairs_.size() && !archive.is_hashing(); ++i) {
+    YieldPoint(20);
     const Pair& pair = pairs_[i];
     archive.Require(std::ranges::max(pair.points) < model_.place.size() &&
                         (pair.firsts == 1 || pair.firsts == 2) && AreSane(pair.normal, pair.friction),
@@ -214,7 +226,9 @@ bool Pairs::Find(double duration, double slack, Executor& executor) {
   const std::vector<Tree::Node>& nodes = tree_.nodes();
   const size_t most = MostPairs();
   std::atomic<size_t> total = 0;
-  Search all = executor.Reduce(nodes.size(), 128, Search(), [&](size_t begin, size_t end) {
+  constexpr size_t kGrain = 128;
+  std::vector<MeteredVector<Pair>> found((nodes.size() + kGrain - 1) / kGrain);
+  executor.ForRanges(nodes.size(), kGrain, [&](size_t begin, size_t end) {
     Search part{this, duration, slack};
     for (auto index = static_cast<uint32_t>(begin); index < end && total <= most; ++index) {
       if (nodes[index].next != index + 1) continue;
@@ -223,20 +237,40 @@ bool Pairs::Find(double duration, double slack, Executor& executor) {
                       [&](const Tree::Node& other) { part.Leaves(nodes[index], other); });
       total += part.found.size() - before;
     }
-    return part;
+    part.found.shrink_to_fit();
+    found[begin / kGrain] = std::move(part.found);
   });
+  if (total > most) return false;
+  Replace(found, total);
+  return true;
+}
+
+// `found` has `count` pairs, and is emptied as they are taken in.
+void Pairs::Replace(std::vector<MeteredVector<Pair>>& found, size_t count) {
   // Those that have crossed would now take the wrong side for the right one.
   std::erase_if(pairs_, [&](const Pair& pair) {
+    YieldPoint(50);
     const Four at = PositionsOf(model_, pair.points);
     const Nearest nearest = NearestOf(at, pair.firsts);
     return !HasCrossed(nearest, Sum(nearest, at), pair.normal);
   });
-  absl::flat_hash_set<std::array<uint32_t, 4>> crossed;
-  for (const Pair& pair : pairs_) crossed.insert(pair.points);
-  for (const Pair& pair : all.found) {
-    if (crossed.empty() || !crossed.contains(pair.points)) pairs_.push_back(pair);
+  if (pairs_.size() + count > pairs_.capacity()) {
+    pairs_.shrink_to_fit();
+    Reserve(pairs_, SizeClass(pairs_.size() + count));
   }
-  return total <= most;
+  const MemoryClaim set_claim(40 * pairs_.size());
+  absl::flat_hash_set<std::array<uint32_t, 4>> crossed;
+  crossed.reserve(pairs_.size());
+  for (const Pair& pair : pairs_) {
+    YieldPoint(50);
+    crossed.insert(pair.points);
+  }
+  for (MeteredVector<Pair>& part : found) {
+    for (const Pair& pair : std::exchange(part, {})) {
+      YieldPoint(30);
+      if (crossed.empty() || !crossed.contains(pair.points)) pairs_.push_back(pair);
+    }
+  }
 }
 
 // Returns whether it was so deep that another pass should follow.
@@ -292,13 +326,16 @@ void Pairs::Solve(double h, double speed) {
     }
     return Clearance(heights, pair.firsts);
   };
+
   near_.clear();
   for (Pair& pair : pairs_) {
+    YieldPoint(10);
     if (clearance(pair) < 1.5f * pair.normal.w) near_.push_back(&pair);
   }
   bool is_deep = true;
   for (int pass = 0; pass < kMostPasses && std::exchange(is_deep, false); ++pass) {
     for (Pair* const pair : near_) {
+      YieldPoint(50);
       if (clearance(*pair) < pair->normal.w) is_deep |= Resolve(*pair, h, speed);
     }
   }

@@ -1,6 +1,7 @@
 // Contacts between objects, and of one with itself: points on triangles, and edges on edges.
 #pragma once
 
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/core/solver.h"
 #include "server/physics/core/tree.h"
 #include "server/physics/soft/model.h"
@@ -14,7 +15,7 @@ class Pairs {
   bool can_touch() const { return !facets_.empty(); }
 
   // Finds all that can touch within `duration`, unless a point strays more than `slack` from where its
-  // velocity leads. False if they are too many.
+  // velocity leads. False if they are too many. It may throw NoRoom.
   bool Find(double duration, double slack, Executor& executor);
 
   // How far a point may go in a substep, so that none jumps through what it is near, m.
@@ -26,7 +27,6 @@ class Pairs {
   // After points have been put elsewhere.
   void Forget() { pairs_.clear(); }
 
-  size_t Bytes() const { return 3 * pairs_.size() * sizeof(Pair); }
   void VisitState(Archive& archive);
 
  private:
@@ -52,6 +52,7 @@ class Pairs {
 
   void Survey(double duration, double slack, Executor& executor);
   size_t MostPairs() const;
+  void Replace(std::vector<MeteredVector<Pair>>& found, size_t count);
   bool Resolve(Pair& pair, double h, double speed);
 
   Model& model_;
@@ -60,8 +61,8 @@ class Pairs {
   std::vector<Float4> normals_;
   Tree tree_;
   double most_travel_ = HUGE_VAL;
-  std::vector<Pair> pairs_;
-  std::vector<Pair*> near_;
+  MeteredVector<Pair> pairs_;
+  MeteredVector<Pair*> near_;
 };
 
 }  // namespace orrery::soft

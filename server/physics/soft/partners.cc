@@ -5,6 +5,7 @@
 #include <set>
 
 #include "server/physics/core/skin.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/soft/contact.h"
 
 namespace orrery::soft {
@@ -27,6 +28,7 @@ void Partners::Fasten() {
   for (const Object& object : model_.objects) {
     std::set<uint32_t> ids;
     for (const TieDef& def : object.def.ties) {
+      YieldPoint(200);
       const uint32_t point = object.places[def.point];
       const Pose& pose = colliders_[PlaceOf(colliders_, def.body)].motion.pose;
       ties_.push_back({point, def.body, pose.Inverse() * (model_.origin + model_.Position(point)),
@@ -54,11 +56,13 @@ void Partners::Meet(std::span<Collider> colliders) {
   if (!std::exchange(has_met_, true)) Fasten();
   std::vector<int> counts(ties_.empty() ? 0 : colliders.size());
   for (Tie& tie : ties_) {
+    YieldPoint(30);
     tie.body = model_.Weight(tie.point) > 0 ? PlaceOf(colliders, tie.id) : -1;
     if (tie.body >= 0) ++counts[tie.body];
   }
 
   for (Tie& tie : ties_) {
+    YieldPoint(30);
     if (tie.body < 0) {
       tie.mass = 0;
       tie.has_moved = 0;
@@ -77,6 +81,7 @@ void Partners::Meet(std::span<Collider> colliders) {
 void Partners::Start(double h) {
   axes_.resize(colliders_.size());
   for (size_t i = 0; i < colliders_.size(); ++i) {
+    YieldPoint(30);
     if (!colliders_[i].is_steered) continue;
     colliders_[i].Kick(h);
     axes_[i] = colliders_[i].motion.pose.rotation.Matrix();
@@ -162,6 +167,7 @@ void Partners::SolveContacts(double h) {
   constexpr double kTolerance = 0.03;
   bool is_needed = false;
   for (Contact& contact : contacts_) {
+    YieldPoint(50);
     const Collider& body = colliders_[contact.body];
     if (contact.push == 0) continue;
     if (!body.is_dynamic()) std::tie(contact.push, contact.grip) = std::pair(0, Vec3());
@@ -173,6 +179,7 @@ void Partners::SolveContacts(double h) {
   for (int pass = 0; pass == 0 || (is_needed && pass < kMostPasses); ++pass) {
     double change = 0, total = 0, count = 0;
     for (size_t i = 0; i < contacts_.size(); ++i) {
+      YieldPoint(100);
       Contact& contact = contacts_[pass % 2 == 0 ? i : contacts_.size() - 1 - i];
       const double inverse_mass = colliders_[contact.body].inverse_mass;
       if (pass > 0 && (inverse_mass == 0 || contact.push == 0)) continue;
@@ -183,12 +190,15 @@ void Partners::SolveContacts(double h) {
     // How far the changes have moved the bodies, against how far a contact moves its point.
     is_needed = change * count > kTolerance * total;
   }
-  for (const Contact& contact : contacts_)
+  for (const Contact& contact : contacts_) {
+    YieldPoint(20);
     Note(colliders_[contact.body], contact.points[0], h * contact.push);
+  }
 }
 
 void Partners::Finish(double h) {
   for (size_t i = 0; i < ties_.size(); ++i) {
+    YieldPoint(100);
     Tie& tie = ties_[i];
     if (tie.body < 0) continue;
     Collider& body = colliders_[tie.body];
@@ -198,7 +208,10 @@ void Partners::Finish(double h) {
     Note(body, tie.point, Norm(impulse));
   }
   SolveContacts(h);
-  for (Collider& body : colliders_) body.Drift(h);
+  for (Collider& body : colliders_) {
+    YieldPoint(50);
+    body.Drift(h);
+  }
 }
 
 std::vector<Load> Partners::TakeLoads() {
@@ -209,7 +222,10 @@ std::vector<Load> Partners::TakeLoads() {
     if (body.is_dynamic() && seen.emplace(object, index).second)
       loads_[object].weight += std::min(Norm(body.acceleration), Norm(model_.gravity)) / body.inverse_mass;
   };
-  for (const Contact& contact : contacts_) add(contact.points[0], contact.body);
+  for (const Contact& contact : contacts_) {
+    YieldPoint(20);
+    add(contact.points[0], contact.body);
+  }
   for (const Tie& tie : ties_) {
     if (tie.body >= 0) add(tie.point, tie.body);
   }
@@ -225,6 +241,7 @@ void Partners::VisitState(Archive& archive) {
 }
 
 size_t Partners::Contacts(uint32_t object) const {
+  YieldPoint(10 * contacts_.size());
   return std::count_if(contacts_.begin(), contacts_.end(), [&](const Contact& contact) {
     return contact.shares.x == 1 && model_.patches[model_.patch_of[contact.points[0]]].object == object &&
            Gap(contact) < 1e-3 * model_.objects[object].size;

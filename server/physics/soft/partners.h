@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "server/physics/core/coupled_solver.h"
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/soft/burden.h"
 
 namespace orrery::soft {
@@ -31,7 +32,7 @@ class Partners {
     return !embedded_.empty() && embedded_.contains(std::pair(point, id));
   }
 
-  std::vector<Contact>& contacts() { return contacts_; }
+  MeteredVector<Contact>& contacts() { return contacts_; }
 
   // A substep of h seconds: before any point is launched; after the launch of each patch; and after the
   // constraints.
@@ -75,10 +76,12 @@ class Partners {
   Model& model_;
   std::span<Collider> colliders_;
   std::vector<Mat3> axes_;  // of each
-  std::vector<Contact> contacts_;
+  MeteredVector<Contact> contacts_;
   std::vector<Tie> ties_;   // in order of point
   std::vector<Vec3> owed_;  // for each: what was done to its share after the body's last substep
-  absl::flat_hash_set<std::pair<uint32_t, uint32_t>> embedded_;
+  using PointAndBody = std::pair<uint32_t, uint32_t>;
+  absl::flat_hash_set<PointAndBody, absl::Hash<PointAndBody>, std::equal_to<>, MeteredAllocator<PointAndBody>>
+      embedded_;
   std::vector<Load> loads_;
   bool has_met_ = false;
 };

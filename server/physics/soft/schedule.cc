@@ -1,5 +1,7 @@
 #include "server/physics/soft/schedule.h"
 
+#include "server/physics/core/yield.h"
+
 #include <bit>
 #include <utility>
 
@@ -50,6 +52,7 @@ void Pack(const std::vector<Element>& elements, uint32_t spare, Palette& palette
   for (int color = 0; color <= kColors; ++color) {
     size_t lane = kMaxLanes;
     for (const Element* const element : by_color[color]) {
+      YieldPoint(50);
       palette.Clear(element->points);
       if (lane == kMaxLanes || color == kColors) {
         for (auto& offsets : batches.emplace_back().offsets)
@@ -105,6 +108,7 @@ Schedule::Schedule(Model& model, Executor& executor) {
   const auto deal = [&](auto& elements, auto member) {
     executor.Yield();
     for (const auto& element : std::exchange(elements, {})) {
+      YieldPoint(30);
       const auto [low, high] = std::minmax_element(element.points.begin(), element.points.end());
       const uint32_t patch = model.patch_of[*low];
       ((patch == model.patch_of[*high] ? inside : across)[patch].*member).push_back(element);

@@ -2,7 +2,9 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/core/motion_totals.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/soft/soft.h"
 #include "server/physics/soft/stepper.h"
 
@@ -30,7 +32,9 @@ GroupInfo Describe(const Object& object) {
   for (const Line& line : object.figure.lines) {
     for (const uint32_t point : line) info.lines.push_back(ids[point - first]);
   }
+  info.triangles.reserve(3 * object.figure.triangles.size());
   for (const Triangle& triangle : object.figure.triangles) {
+    YieldPoint(20);
     for (const uint32_t point : triangle) info.triangles.push_back(ids[point - first]);
   }
   return info;
@@ -72,9 +76,11 @@ class SoftSolver final : public CoupledSolver {
         return absl::AbortedError(
             absl::StrCat("\"", object.def.name, "\" holds no cell: its fills are too thin for its spacing"));
     }
-    absl::Status status;
-    executor.WithCrew(crew_size_,
-                      [&] { status = stepper_.Proceed(duration, max_substeps(), memory_source_, executor); });
+    absl::Status status = CatchNoRoom("their contacts need ", [&] {
+      absl::Status result;
+      executor.WithCrew(crew_size_, [&] { result = stepper_.Proceed(duration, max_substeps(), executor); });
+      return result;
+    });
     if (status.ok()) return status;
     return Prefixed(
         absl::StrCat("\"", groups_[0].name, "\"",
@@ -82,7 +88,6 @@ class SoftSolver final : public CoupledSolver {
         status);
   }
 
-  void SetMemorySource(const MemorySource& source) override { memory_source_ = source; }
   double LargestStableSubstep() const override { return stepper_.Substep(); }
   const std::vector<GroupInfo>& Groups() const override { return groups_; }
 
@@ -111,6 +116,7 @@ class SoftSolver final : public CoupledSolver {
   std::vector<double> Diagnostics(size_t group, Executor& /*executor*/) const override {
     MotionTotals totals;
     for (const uint32_t point : model_.objects[group].places) {
+      YieldPoint(20);
       const Vec3 position = model_.origin + model_.Position(point);
       totals.AddPoint(model_.rest[point].w, position, Velocity(group, point));
       totals.potential_energy -= model_.rest[point].w * Dot(model_.gravity, position);
@@ -150,6 +156,7 @@ class SoftSolver final : public CoupledSolver {
     const std::string& name = assignment.name;
     const size_t each = name == "pinned" ? 1 : 3, first = assignment.row.value_or(0);
     for (size_t id = first; id < (assignment.row ? first + 1 : places.size()); ++id) {
+      YieldPoint(30);
       const double* const values = &assignment.values[assignment.values.size() > each ? each * id : 0];
       const uint32_t point = places[id];
       if (name == "pinned") {
@@ -169,14 +176,7 @@ class SoftSolver final : public CoupledSolver {
   }
 
   void FinishAssignments(Executor& /*executor*/) override {
-    // The last word on each point counts.
-    std::vector<Pin>& pins = model_.pins;
-    std::reverse(pins.begin(), pins.end());
-    std::stable_sort(pins.begin(), pins.end(), [](const Pin& a, const Pin& b) { return a.point < b.point; });
-    pins.erase(
-        std::unique(pins.begin(), pins.end(), [](const Pin& a, const Pin& b) { return a.point == b.point; }),
-        pins.end());
-    std::erase_if(pins, [&](const Pin& pin) { return model_.place[pin.point].w > 0; });
+    TidyPins();
     if (std::exchange(is_disturbed_, false)) stepper_.Disturb(std::exchange(has_jumped_, false));
   }
 
@@ -191,16 +191,29 @@ class SoftSolver final : public CoupledSolver {
            (model_.Weight(point) > 0 ? stepper_.VelocityGain(static_cast<uint32_t>(group)) : Vec3());
   }
 
+  // The last word on each point counts.
+  void TidyPins() {
+    std::vector<Pin>& pins = model_.pins;
+    std::reverse(pins.begin(), pins.end());
+    std::stable_sort(pins.begin(), pins.end(),
+                     Yielding([](const Pin& a, const Pin& b) { return a.point < b.point; }));
+    pins.erase(
+        std::unique(pins.begin(), pins.end(), [](const Pin& a, const Pin& b) { return a.point == b.point; }),
+        pins.end());
+    std::erase_if(pins, [&](const Pin& pin) { return model_.place[pin.point].w > 0; });
+  }
+
   void SetPin(uint32_t point, const std::optional<Vec3>& target) {
     is_disturbed_ |= (model_.Weight(point) == 0) != target.has_value();
     model_.place[point].w = target ? 0 : 1 / model_.rest[point].w;
+    // A long list of commands must not pile up a pin for each time that a point is named.
+    if (model_.pins.size() > 2 * model_.place.size()) TidyPins();
     if (target) model_.pins.push_back({*target, point});
   }
 
   Model model_;
   Stepper stepper_;
   std::vector<GroupInfo> groups_;
-  MemorySource memory_source_;
   int crew_size_ = 1;
   double heaviest_ = 0, ratio_ = 1;  // the mass of an object, and that over the lightest body's
   bool is_disturbed_ = false, has_jumped_ = false;  // by the commands so far

@@ -1,6 +1,7 @@
 #include "server/physics/soft/spin_keeper.h"
 
 #include "server/physics/core/rotation.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery::soft {
 namespace {
@@ -10,11 +11,13 @@ struct Turning {
   Turning(const Model& model, const Object& object) {
     double mass = 0;
     for (const uint32_t point : object.places) {
+      YieldPoint(20);
       mass += model.rest[point].w;
       center += model.rest[point].w * model.Position(point);
     }
     center = center / mass;
     for (const uint32_t point : object.places) {
+      YieldPoint(20);
       const Vec3 arm = model.Position(point) - center, moment = model.rest[point].w * arm;
       momentum += Cross(moment, model.velocity[point].xyz());
       for (int axis = 0; axis < 3; ++axis) {
@@ -54,9 +57,11 @@ void SpinKeeper::Restore(Model& model) const {
     if (!(determinant > 0)) continue;
     const Vec3 spin =
         Mat3{{Cross(b, c), Cross(c, a), Cross(a, b)}}.Into(*wanted - now.momentum) / determinant;
-    for (const uint32_t point : model.objects[index].places)
+    for (const uint32_t point : model.objects[index].places) {
+      YieldPoint(20);
       model.velocity[point] =
           ToFloat4(model.velocity[point].xyz() + Cross(spin, model.Position(point) - now.center));
+    }
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/physics/core/flush_denormals.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/soft/air.h"
 #include "server/physics/soft/elements.h"
 #include "server/physics/soft/soft.h"
@@ -56,8 +57,10 @@ void Stepper::CountContacts() {
 
 void Stepper::Disturb(bool has_jumped) {
   progress_.life = 0;
-  for (const Float4& velocity : model_.velocity)
+  for (const Float4& velocity : model_.velocity) {
+    YieldPoint(5);
     progress_.speed = std::max(progress_.speed, Norm(velocity.xyz()));
+  }
   if (has_jumped) pairs_.Forget();
 }
 
@@ -146,7 +149,7 @@ void Stepper::SolveBetweenPatches(double h, Executor& executor) {
 bool Stepper::FindPairs(Executor& executor) {
   progress_.life = std::min(4 * model_.size / progress_.speed, 0.1);
   progress_.age = progress_.stray = 0;
-  courses_ = {model_.place, model_.velocity};
+  courses_ = {CopyOf(model_.place), CopyOf(model_.velocity)};
   return pairs_.Find(progress_.life, kSlack * model_.size, executor);
 }
 
@@ -156,6 +159,7 @@ std::vector<Vec3> Stepper::MeanVelocities() const {
     Vec3 momentum;
     double mass = 1e-300;
     for (const uint32_t point : object.places) {
+      YieldPoint(5);
       momentum += model_.rest[point].w * model_.velocity[point].xyz();
       mass += model_.rest[point].w;
     }
@@ -175,8 +179,7 @@ void Stepper::StartStep(double duration) {
 
 // Unless something needs all points at rest between two substeps, a patch ends one and starts the next in one
 // go.
-absl::Status Stepper::Proceed(double duration, int64_t max_substeps, const MemorySource& memory,
-                              Executor& executor) {
+absl::Status Stepper::Proceed(double duration, int64_t max_substeps, Executor& executor) {
   bool is_aloft = false;
   for (double left = duration; left > 0;) {
     if (!(progress_.speed < 1e9))
@@ -201,13 +204,10 @@ absl::Status Stepper::Proceed(double duration, int64_t max_substeps, const Memor
       surroundings_.Find(room_, executor);
       room_ *= 2.0 / 3;
     }
-    if (needs_pairs) {
-      if (!FindPairs(executor))
-        return absl::AbortedError(
-            "too many of their parts touch. Do they start in one place, or are they far thicker than their "
-            "points are apart?");
-      const absl::Status status = memory ? memory(static_cast<int64_t>(pairs_.Bytes())) : absl::OkStatus();
-      if (!status.ok()) return Prefixed("their contacts need ", status);
+    if (needs_pairs && !FindPairs(executor)) {
+      return absl::AbortedError(
+          "too many of their parts touch. Do they start in one place, or are they far thicker than their "
+          "points are apart?");
     }
     if (is_last) before_ = MeanVelocities();
     partners_.Start(h);
@@ -251,6 +251,7 @@ double Stepper::ElasticEnergy(uint32_t object) const {
   const double pace = model_.objects[object].pace > 0 ? model_.objects[object].pace : longest_;
   double energy = 0;
   const auto add = [&](const Task& task) {
+    YieldPoint(task.object == object ? 100'000 : 5);
     energy += task.object == object ? EnergyOf(task, model_, pace) : 0;
   };
   for (const Task& task : schedule_.insides) add(task);

@@ -15,11 +15,11 @@ class Stepper {
  public:
   Stepper(Model& model, Executor& executor);
 
-  // As a CoupledSolver's. An error is only its cause.
+  // As a CoupledSolver's. An error is only its cause. They may throw NoRoom.
   void Meet(std::span<Collider> colliders, Executor& executor);
   void Feel(const VelocityField& wind) { wind_ = &wind; }
   void StartStep(double duration);
-  absl::Status Proceed(double duration, int64_t max_substeps, const MemorySource& memory, Executor& executor);
+  absl::Status Proceed(double duration, int64_t max_substeps, Executor& executor);
   void FinishStep();
 
   // After points have been given other velocities or weights, or with `has_jumped` other places.

@@ -1,5 +1,7 @@
 #include "server/physics/soft/surroundings.h"
 
+#include "server/physics/core/memory_meter.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/soft/contact.h"
 
 namespace orrery::soft {
@@ -17,12 +19,18 @@ void Surroundings::Meet(std::span<Collider> colliders) {
 
   lumps_.clear();
   placed_.clear();
+  size_t pieces = 0;
+  for (const Collider& collider : colliders) pieces += collider.solid->pieces();
+  lumps_.reserve(pieces);
+  tree_claim_.Resize(pieces * sizeof(Tree::Node));
   for (uint32_t body = 0; body < colliders.size(); ++body) {
     placed_.emplace_back(colliders[body].id, Pose());
-    for (size_t piece = 0; piece < colliders[body].solid->pieces(); ++piece)
+    for (size_t piece = 0; piece < colliders[body].solid->pieces(); ++piece) {
+      YieldPoint(50);
       lumps_.push_back({colliders[body].solid.get(), piece, body});
+    }
   }
-  bounds_.resize(lumps_.size());
+  Resize(bounds_, lumps_.size());
   PlaceLumps(true);
   tree_ = Tree(bounds_);
 }
@@ -36,6 +44,7 @@ bool Surroundings::PlaceLumps(bool all) {
       continue;
     has_moved = true;
     for (size_t index = first; index < first + colliders_[body].solid->pieces(); ++index) {
+      YieldPoint(100);
       Lump& lump = lumps_[index];
       const Solid::Piece piece = lump.solid->PieceAt(lump.piece);
       const Pose pose = now * piece.pose;
@@ -52,6 +61,7 @@ template <typename Visit>
 void Surroundings::ForLumps(const Vec3& low, const Vec3& high, const Visit& visit) const {
   const Bounds box = Bounds::Around(low, high);
   tree_.ForLeaves(box, 0, [&](const Tree::Node& leaf) {
+    YieldPoint(500);
     for (const uint32_t index : tree_.ItemsOf(leaf)) {
       if (bounds_[index].Overlaps(box)) visit(lumps_[index]);
     }
@@ -74,11 +84,12 @@ void Surroundings::FindPlanes(size_t index, double reach) {
   const Patch& patch = model_.patches[index];
   const Object& object = model_.objects[patch.object];
   const double far = reach + object.def.radius;
-  std::vector<Plane>& planes = planes_[index];
+  MeteredVector<Plane>& planes = planes_[index];
   std::vector<std::pair<double, const Lump*>> near;
   std::fill(&model_.support[patch.begin], &model_.support[patch.end], Float4{});
   planes.clear();
   for (uint32_t point = patch.begin; point < patch.end; ++point) {
+    YieldPoint(50);
     if (model_.Weight(point) == 0) continue;
     const Vec3 position = model_.Position(point);
     near.clear();
@@ -101,7 +112,7 @@ void Surroundings::FindPlanes(size_t index, double reach) {
 // The distance to a convex piece is convex, so where it sags between the points, a walk downhill finds its
 // lowest.
 void Surroundings::FindRidge(const Object& object, const Triangle& points, double reach,
-                             std::vector<Ridge>& ridges) const {
+                             MeteredVector<Ridge>& ridges) const {
   const Mat3 corners = {{model_.Position(points[0]), model_.Position(points[1]), model_.Position(points[2])}};
   const double far = reach + object.def.radius, sag = std::max(object.def.radius / 2, 0.02 * object.size);
   const Vec3 low = Min(corners[0], Min(corners[1], corners[2])),
@@ -141,8 +152,18 @@ void Surroundings::FindRidge(const Object& object, const Triangle& points, doubl
 // `offset` is along the normal, from the model's origin.
 void Surroundings::HandOver(const Plane& plane, const Triangle& points, const Vec3& shares, double offset) {
   const Pose& pose = colliders_[plane.body].motion.pose;
+  MakeRoom(partners_.contacts());
   partners_.contacts().push_back({points, shares, plane.body, pose.rotation.Inverse() * plane.normal,
                                   offset - Dot(plane.normal, pose.position - model_.origin), plane.friction});
+}
+
+void Surroundings::Keep(Ridge ridge) {
+  YieldPoint(100);
+  // A line has its second point twice.
+  if (ridge.points[1] == ridge.points[2]) ridge.shares = {ridge.shares.x, 1 - ridge.shares.x, 0};
+  if (IsSteered(ridge.plane)) return HandOver(ridge.plane, ridge.points, ridge.shares, -ridge.plane.gap);
+  MakeRoom(ridges_);
+  ridges_.push_back(ridge);
 }
 
 void Surroundings::Find(double reach, Executor& executor) {
@@ -155,35 +176,27 @@ void Surroundings::Find(double reach, Executor& executor) {
     return planes_.assign(planes_.size(), {});
   }
   executor.ForEach(planes_.size(), [&](size_t patch) { FindPlanes(patch, reach); });
-  struct Found {
-    void Add(const Found& part) { ridges.insert(ridges.end(), part.ridges.begin(), part.ridges.end()); }
-
-    std::vector<Ridge> ridges;
-  };
+  constexpr size_t kGrain = 1024;
   for (size_t index = 0; index < model_.objects.size() && !lumps_.empty(); ++index) {
     const Object& object = model_.objects[index];
     const Figure& figure = object.figure;
-    const Found found = executor.Reduce(
-        figure.triangles.size() + figure.lines.size(), 1024, Found(), [&](size_t begin, size_t end) {
-          Found part;
-          for (size_t i = begin; i < end; ++i) {
-            FindRidge(object,
-                      figure.lines.empty()
-                          ? figure.triangles[i]
-                          : Triangle{figure.lines[i][0], figure.lines[i][1], figure.lines[i][1]},
-                      reach, part.ridges);
-          }
-          return part;
-        });
-    for (Ridge ridge : found.ridges) {
-      // A line has its second point twice.
-      if (ridge.points[1] == ridge.points[2]) ridge.shares = {ridge.shares.x, 1 - ridge.shares.x, 0};
-      IsSteered(ridge.plane) ? HandOver(ridge.plane, ridge.points, ridge.shares, -ridge.plane.gap)
-                             : ridges_.push_back(ridge);
+    const size_t facets = figure.triangles.size() + figure.lines.size();
+    std::vector<MeteredVector<Ridge>> found((facets + kGrain - 1) / kGrain);
+    executor.ForRanges(facets, kGrain, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        FindRidge(object,
+                  figure.lines.empty() ? figure.triangles[i]
+                                       : Triangle{figure.lines[i][0], figure.lines[i][1], figure.lines[i][1]},
+                  reach, found[begin / kGrain]);
+      }
+    });
+    for (MeteredVector<Ridge>& part : found) {
+      for (const Ridge& ridge : std::exchange(part, {})) Keep(ridge);
     }
   }
 
-  for (std::vector<Plane>& planes : planes_) {
+  for (MeteredVector<Plane>& planes : planes_) {
+    YieldPoint(30 * planes.size());
     std::erase_if(planes, [&](const Plane& plane) {
       if (IsSteered(plane))
         HandOver(plane, {plane.point, plane.point, plane.point}, {1, 0, 0},
@@ -199,12 +212,15 @@ void Surroundings::Report() {
     Collider& body = colliders_[plane.body];
     body.Push(Impulse::At(model_.origin + point - body.motion.pose.position, std::exchange(plane.given, {})));
   };
-  for (std::vector<Plane>& planes : planes_) {
+  for (MeteredVector<Plane>& planes : planes_) {
+    YieldPoint(10 * planes.size());
     for (Plane& plane : planes) report(plane, model_.Position(plane.point));
   }
-  for (auto& [plane, points, shares, lump] : ridges_)
+  for (auto& [plane, points, shares, lump] : ridges_) {
+    YieldPoint(20);
     report(plane, Mat3{{model_.Position(points[0]), model_.Position(points[1]), model_.Position(points[2])}} *
                       shares);
+  }
 }
 
 // Only by its own thickness: what is deeper comes out by and by.
@@ -212,6 +228,7 @@ void Surroundings::Free(Executor& executor) {
   executor.ForEach(planes_.size(), [&](size_t patch) { FindPlanes(patch, 0); });
   for (size_t patch = 0; patch < planes_.size(); ++patch) {
     const double radius = model_.objects[model_.patches[patch].object].def.radius;
+    YieldPoint(20 * planes_[patch].size());
     for (const Plane& plane : planes_[patch])
       model_.Put(plane.point,
                  model_.Position(plane.point) + std::clamp(-plane.gap, 0.0, radius) * plane.normal);
@@ -220,6 +237,7 @@ void Surroundings::Free(Executor& executor) {
 
 void Surroundings::SolveRidges(double h) {
   for (Ridge& ridge : ridges_) {
+    YieldPoint(30);
     Plane& plane = ridge.plane;
     plane.gap -= h * Dot(plane.normal, plane.velocity);
     Vec3 position, move = -h * plane.velocity;
@@ -264,6 +282,7 @@ size_t Surroundings::Contacts(uint32_t object) const {
   for (size_t patch = 0; patch < planes_.size(); ++patch) {
     if (model_.patches[patch].object != object) continue;
     const double touching = 1e-3 * model_.objects[object].size;
+    YieldPoint(10 * planes_[patch].size());
     count += std::count_if(planes_[patch].begin(), planes_[patch].end(),
                            [&](const Plane& plane) { return plane.gap < touching; });
   }

@@ -3,6 +3,7 @@
 // bodies that are steered are handed to the partners.
 #pragma once
 
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/core/tree.h"
 #include "server/physics/soft/partners.h"
 
@@ -68,10 +69,11 @@ class Surroundings {
     return plane.body != kWall && colliders_[plane.body].is_steered;
   }
   void HandOver(const Plane& plane, const Triangle& points, const Vec3& shares, double offset);
+  void Keep(Ridge ridge);
   Plane PlaneOf(const Lump& lump, const Vec3& point, const Object& object) const;
   void FindPlanes(size_t patch, double reach);
   void FindRidge(const Object& object, const Triangle& points, double reach,
-                 std::vector<Ridge>& ridges) const;
+                 MeteredVector<Ridge>& ridges) const;
 
   template <typename Visit>
   void ForLumps(const Vec3& low, const Vec3& high, const Visit& visit) const;
@@ -80,12 +82,13 @@ class Surroundings {
   Partners& partners_;
   std::span<Collider> colliders_;
   std::vector<std::pair<uint32_t, Pose>> placed_;  // each one's id, and where its lumps are
-  std::vector<Lump> lumps_;
-  std::vector<Bounds> bounds_;
+  MeteredVector<Lump> lumps_;
+  MeteredVector<Bounds> bounds_;
   Tree tree_;
+  MemoryClaim tree_claim_;
   double speed_ = 0;
-  std::vector<std::vector<Plane>> planes_;  // of each patch
-  std::vector<Ridge> ridges_;
+  std::vector<MeteredVector<Plane>> planes_;  // of each patch
+  MeteredVector<Ridge> ridges_;
 };
 
 }  // namespace orrery::soft

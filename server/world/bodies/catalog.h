@@ -12,12 +12,22 @@ namespace orrery {
 
 inline constexpr int64_t kMaxBodies = 2'000'000, kMaxPieces = 4'000'000;
 
-struct BodyCatalog {
+struct BodyTotals {
+  uint32_t next_id = 0;
+  int64_t pieces = 0, hull_points = 0, mesh_pieces = 0;
+  std::optional<Box> domain;  // which meshes are compared with
+  double coupling_bytes = 0;  // for each body that touches other matter
+  double bytes = 0;           // of all that it lists
+  double first_pairs = 0;     // of pieces that start near each other, roughly
+};
+
+struct BodyCatalog : BodyTotals {
   struct Entry {
     std::string name;
     rigid::Motion motion;
     uint32_t shape;
     bool has_path;
+    bool collides;
   };
   struct ShapeEntry {
     std::shared_ptr<const rigid::Shape> shape;
@@ -33,19 +43,25 @@ struct BodyCatalog {
     double Bytes() const { return static_cast<double>(200 + body->size()); }
   };
 
+  // As the copy constructor, but it yields.
+  BodyCatalog Copy() const;
+
+  double BytesOfBody(size_t piece_count, bool collides) const {
+    return rigid::BodyBytes(piece_count) + (collides ? coupling_bytes : 0);
+  }
+
   std::map<uint32_t, Addition> additions;  // by first id
   std::map<uint32_t, Entry> bodies;        // by id
   absl::flat_hash_map<std::string, uint32_t> body_ids, joint_ids, shape_numbers;
   std::vector<ShapeEntry> shapes;
-  uint32_t next_id = 0;
-  int64_t pieces = 0, hull_points = 0, mesh_pieces = 0;
-  std::optional<Box> domain;  // which meshes are compared with
-  double bytes = 0;           // of all that it lists
-  double first_pairs = 0;     // of pieces that start near each other, roughly
 };
 
+// Frees it, and yields meanwhile.
+void Discard(BodyCatalog catalog);
+
 // These check their part of a scene, and enter it in the catalog. After errors, what they return is of no
-// use.
+// use. They claim memory before they take it, and may throw NoRoom. What has been added to the catalog's
+// bytes is for the caller to claim.
 uint32_t LoadShape(const std::string& path, const v1::Shape& shape, rigid::Motion motion,
                    BodyCatalog& catalog, SceneCheck& check);
 void LoadBody(const std::string& path, const v1::Body& body, BodyCatalog& catalog,

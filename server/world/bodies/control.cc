@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/text/quote.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery {
 namespace {
@@ -170,14 +171,14 @@ void BodyControl::Prepare(const std::string& path, const v1::RemoveBody& remove,
 }
 
 void BodyControl::Abort() {
-  draft_.reset();
+  if (draft_) Discard(*std::exchange(draft_, std::nullopt));
   edits_.clear();
   posing_work_ = 0;
 }
 
 bool BodyControl::Commit(Executor& executor) {
   const bool has_changed = draft_.has_value();
-  if (draft_) catalog_ = *std::move(draft_);
+  if (draft_) Discard(std::exchange(catalog_, *std::exchange(draft_, std::nullopt)));
   for (const std::function<void()>& edit : edits_) {
     executor.Yield();
     edit();
@@ -187,18 +188,26 @@ bool BodyControl::Commit(Executor& executor) {
   return has_changed;
 }
 
-double BodyControl::ExtraBytes() const {
-  return std::max(catalog().bytes - planned_bytes_, 0.0) +
-         rigid::kPairBytes *
-             std::max(static_cast<double>(solver_.model().pairs.size()) - planned_pairs_, 0.0);
-}
+double BodyControl::ExtraBytes() const { return std::max(catalog().bytes - planned_bytes_, 0.0); }
 
 void BodyControl::Describe(v1::ShapesDrawing& drawing) const {
-  for (const BodyCatalog::ShapeEntry& entry : catalog_.shapes) *drawing.add_shapes() = *entry.drawing;
-  for (const auto& [id, entry] : catalog_.bodies) drawing.add_names(entry.name);
+  for (const BodyCatalog::ShapeEntry& entry : catalog_.shapes) {
+    YieldPoint(1000 + 300 * entry.shape->pieces.size());
+    *drawing.add_shapes() = *entry.drawing;
+  }
+  for (const auto& [id, entry] : catalog_.bodies) {
+    YieldPoint(100);
+    drawing.add_names(entry.name);
+  }
   std::map<uint32_t, const std::string*> joints;
-  for (const auto& [name, id] : catalog_.joint_ids) joints[id] = &name;
-  for (const auto& [id, name] : joints) drawing.add_joint_names(*name);
+  for (const auto& [name, id] : catalog_.joint_ids) {
+    YieldPoint(200);
+    joints[id] = &name;
+  }
+  for (const auto& [id, name] : joints) {
+    YieldPoint(100);
+    drawing.add_joint_names(*name);
+  }
 }
 
 void BodyControl::CheckRays(const google::protobuf::RepeatedPtrField<v1::Ray>& rays, SceneCheck& check) {

@@ -11,10 +11,7 @@ namespace orrery {
 class BodyControl {
  public:
   BodyControl(rigid::RigidSolver& solver, BodyCatalog catalog)
-      : solver_(solver),
-        catalog_(std::move(catalog)),
-        planned_bytes_(catalog_.bytes),
-        planned_pairs_(catalog_.first_pairs) {}
+      : solver_(solver), catalog_(std::move(catalog)), planned_bytes_(catalog_.bytes) {}
 
   static bool Takes(const v1::Command& command) { return command.kind_case() >= v1::Command::kPushBody; }
 
@@ -25,7 +22,7 @@ class BodyControl {
   // Says whether the layout has changed.
   bool Commit(Executor& executor);
 
-  // The memory that it needs beyond its plan, with what has been prepared.
+  // The memory that it needs beyond its plan, with what has been prepared, and without what is metered.
   double ExtraBytes() const;
 
   // Which bodies have come and gone. A load repeats that, and calls `claim` as ExtraBytes grows. The solver's
@@ -39,7 +36,7 @@ class BodyControl {
 
  private:
   const BodyCatalog& catalog() const { return draft_ ? *draft_ : catalog_; }
-  BodyCatalog& Draft() { return draft_ ? *draft_ : draft_.emplace(catalog_); }
+  BodyCatalog& Draft() { return draft_ ? *draft_ : draft_.emplace(catalog_.Copy()); }
   const rigid::Joint* FindJoint(const std::string& path, const std::string& name, SceneCheck& check) const;
 
   void Prepare(const std::string& path, const v1::PushBody& push, SceneCheck& check);
@@ -57,7 +54,7 @@ class BodyControl {
 
   rigid::RigidSolver& solver_;
   BodyCatalog catalog_;
-  const double planned_bytes_, planned_pairs_;
+  const double planned_bytes_;
   std::optional<BodyCatalog> draft_;  // once a batch adds or removes a body
   std::vector<std::function<void()>> edits_;
   size_t posing_work_ = 0;

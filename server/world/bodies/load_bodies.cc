@@ -1,6 +1,8 @@
 #include "absl/strings/str_cat.h"
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
+#include "server/physics/core/memory_meter.h"
+#include "server/physics/core/yield.h"
 #include "server/world/bodies/catalog.h"
 #include "server/world/interactions.h"
 #include "server/world/loader.h"
@@ -16,6 +18,7 @@ double PairsAmongCopies(const rigid::BodyDef& def, const std::array<int64_t, 3>&
   if (def.motion != rigid::Motion::kDynamic || counts[0] * counts[1] * counts[2] == 1) return 0;
   Vec3 low{HUGE_VAL, HUGE_VAL, HUGE_VAL}, high = -1 * low;
   for (const rigid::Convex& piece : def.shape->pieces) {
+    YieldPoint(100);
     const Box box = rigid::Placed{piece, def.pose * def.shape->frame * piece.pose}.Bounds();
     low = Min(low, box.min);
     high = Max(high, box.max);
@@ -67,7 +70,9 @@ rigid::BodyDef LoadProperties(const std::string& path, const v1::Body& in, Scene
 std::vector<Collider> CollidersOf(const std::vector<rigid::BodyDef>& bodies) {
   std::map<const rigid::Shape*, std::shared_ptr<const Solid>> solids;
   std::vector<Collider> colliders;
+  colliders.reserve(bodies.size());
   for (uint32_t id = 0; id < bodies.size(); ++id) {
+    YieldPoint(200);
     const std::optional<Collider> collider = rigid::ColliderOf(bodies[id], id);
     if (!collider) continue;
     std::shared_ptr<const Solid>& solid = solids[bodies[id].shape.get()];
@@ -86,6 +91,7 @@ uint32_t FindName(const std::string& path, const std::string& name, const char* 
   if (check.error_count() < 5 && ids.size() < 10'000) {
     for (const auto& [known, id] : ids) names.push_back(known);
   }
+  YieldPoint(2000 * names.size());
   std::ranges::sort(names);
   check.Error(path, name.empty() ? absl::StrCat("is required: name a ", kind)
                                  : absl::StrCat("no ", kind, " is called ", Quote(name), ".",
@@ -120,19 +126,28 @@ void LoadBody(const std::string& path, const v1::Body& in, BodyCatalog& catalog,
                        absl::StrCat("a scene may have ", kMaxBodies, " bodies, with ", kMaxPieces,
                                     " parts and triangles in all"));
   }
+  // Once they are counted in the catalog, the caller's claim covers them.
+  const double bytes_each = catalog.BytesOfBody(pieces, def.mask != 0);
+  RequireRoom(static_cast<size_t>(bytes_each) * count);
+  MakeRoom(defs, count);
+  if (static_cast<size_t>(count) > catalog.body_ids.size())
+    catalog.body_ids.reserve(catalog.body_ids.size() + count);
+
   catalog.first_pairs += PairsAmongCopies(def, counts, pitch);
   const std::string stem = in.name().empty() ? absl::StrCat("body", catalog.next_id) : in.name();
   for (int64_t i = 0; i < count; ++i) {
+    YieldPoint(1000);
     const std::string name = in.has_repeat() ? absl::StrCat(stem, "[", i, "]") : stem;
     if (!catalog.body_ids.emplace(name, catalog.next_id).second)
       return check.Error(path + ".name", absl::StrCat(Quote(name), " is taken by another body"));
-    catalog.bodies.emplace_hint(catalog.bodies.end(), catalog.next_id++,
-                                BodyCatalog::Entry{name, def.motion, def.shape_number, in.has_path()});
+    catalog.bodies.emplace_hint(
+        catalog.bodies.end(), catalog.next_id++,
+        BodyCatalog::Entry{name, def.motion, def.shape_number, in.has_path(), def.mask != 0});
     const int64_t x = i % counts[0], y = i / counts[0] % counts[1], z = i / counts[0] / counts[1];
     defs.emplace_back(def).pose.position +=
         Times(pitch, {static_cast<double>(x), static_cast<double>(y), static_cast<double>(z)});
     catalog.pieces += pieces;
-    catalog.bytes += rigid::BodyBytes(pieces);
+    catalog.bytes += bytes_each;
   }
 }
 
@@ -141,37 +156,47 @@ std::vector<SolverPlan> LoadBodies(const v1::Scene& scene, const Setting& settin
   const size_t errors = check.error_count();
   const auto catalog = std::make_shared<BodyCatalog>();
   catalog->domain = setting.domain;
+  const int coupled_solvers = CountCoupledSolvers(scene);
+  catalog->coupling_bytes = kCouplingBytes * coupled_solvers;
+  MemoryClaim claim;
   const auto def =
       std::make_shared<rigid::RigidDef>(rigid::RigidDef{setting.gravity, setting.dt, setting.Walls()});
   def->rules.sleep = !scene.rigid().has_sleep() || scene.rigid().sleep();
   if (scene.rigid().has_substeps())
     def->rules.substeps = static_cast<int>(
         check.Number("rigid.substeps", static_cast<double>(scene.rigid().substeps()), {1, 1000}));
-  for (int i = 0; i < scene.bodies_size() && check.error_count() < SceneCheck::kMaxProblems; ++i)
+  for (int i = 0; i < scene.bodies_size() && check.error_count() < SceneCheck::kMaxProblems; ++i) {
     LoadBody(Indexed("bodies", i), scene.bodies(i), *catalog, def->bodies, check);
+    claim.Resize(static_cast<size_t>(catalog->bytes));
+  }
   if (check.error_count() > errors) return {};
   if (scene.joints_size() > kMaxBodies / 4)
     check.Error("joints", absl::StrCat("must have at most ", kMaxBodies / 4, " entries"));
-  for (int i = 0; i < scene.joints_size() && check.error_count() < SceneCheck::kMaxProblems; ++i)
+  for (int i = 0; i < scene.joints_size() && check.error_count() < SceneCheck::kMaxProblems; ++i) {
+    MakeRoom(def->joints);
     def->joints.push_back(LoadJoint(Indexed("joints", i), scene.joints(i), def->bodies, *catalog, check));
+    claim.Resize(static_cast<size_t>(catalog->bytes));
+  }
   if (check.error_count() > errors) return {};
 
   const double frame_bytes = kFramesHeld * (108.0 * static_cast<double>(def->bodies.size()));
   SolverPlan plan{.bytes = catalog->bytes + rigid::kPairBytes * catalog->first_pairs + frame_bytes,
                   .frame_bytes = frame_bytes,
+                  .metered_bytes = rigid::kPairBytes * catalog->first_pairs +
+                                   rigid::kMeteredBodyBytes * static_cast<double>(def->bodies.size()) +
+                                   rigid::kMeteredJointBytes * static_cast<double>(def->joints.size()),
                   .size_path = "bodies",
                   .catalog = catalog};
   v1::GroupEstimate& group = plan.groups.emplace_back();
   group.set_name("bodies");
   group.set_count(std::ssize(def->bodies));
   group.set_substeps(static_cast<int64_t>(std::min(std::ceil(239.9 * setting.dt), 1e15)));
-  if (const int solvers = CountCoupledSolvers(scene); solvers > 0) {
-    plan.bodies = CollidersOf(def->bodies);
-    plan.bytes += (kCouplingBytes * solvers) * static_cast<double>(plan.bodies.size());
-  }
+  if (coupled_solvers > 0) plan.bodies = CollidersOf(def->bodies);
   plan.advise = [](double /*allowed*/) { return "Use fewer bodies"; };
   plan.make = [def](Executor& executor) { return std::make_unique<rigid::RigidSolver>(*def, executor); };
-  return {plan};
+  std::vector<SolverPlan> plans;
+  plans.push_back(std::move(plan));
+  return plans;
 }
 
 }  // namespace orrery

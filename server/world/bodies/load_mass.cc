@@ -47,10 +47,12 @@ void LoadMassSpread(const std::string& path, const v1::Body& in, rigid::BodyDef&
                            ? LoadInertia(path + ".inertia", in.inertia(), is_dynamic ? def.mass : 1, check)
                            : rigid::InertiaOf(*def.shape);
   if (check.error_count() > errors) return;
+  const size_t triangles = def.shape->mesh ? def.shape->mesh->triangles().size() : 0;
+  const size_t bytes = 500 + 200 * def.shape->pieces.size() + 120 * triangles;
+  RequireRoom(bytes);
   def.shape = std::make_shared<rigid::Shape>(rigid::Reweighted(*def.shape, center, inertia));
   if (is_dynamic && has_inertia) CheckMoments(path + ".inertia", *def.shape, def.mass, check);
-  const size_t triangles = def.shape->mesh ? def.shape->mesh->triangles().size() : 0;
-  catalog.bytes += static_cast<double>(500 + 200 * def.shape->pieces.size() + 120 * triangles);
+  catalog.bytes += static_cast<double>(bytes);
 }
 
 }  // namespace orrery

@@ -1,6 +1,8 @@
 #include <numbers>
 
 #include "absl/strings/str_cat.h"
+#include "server/physics/core/memory_meter.h"
+#include "server/physics/core/yield.h"
 #include "server/world/bodies/catalog.h"
 #include "server/world/load_mesh.h"
 
@@ -12,6 +14,10 @@ constexpr int kMaxHullPoints = 20'000, kMaxSceneHullPoints = 300'000, kMaxParts 
 // Of the different meshes of dynamic bodies. This bounds the time that cutting them up takes.
 constexpr int kMaxSceneMeshPieces = 4000;
 
+// What a shape takes for each byte of its message, for each piece, and further for each hull that a mesh is
+// cut into.
+constexpr size_t kBytesOfMessageByte = 20, kPieceBytes = 400, kMeshHullBytes = 20'000;
+
 bool HasMesh(const v1::Shape& shape) {
   return shape.has_mesh() || std::ranges::any_of(shape.compound().parts(),
                                                  [](const auto& part) { return HasMesh(part.shape()); });
@@ -19,8 +25,12 @@ bool HasMesh(const v1::Shape& shape) {
 
 class ShapeLoader {
  public:
-  ShapeLoader(rigid::Motion motion, BodyCatalog& catalog, SceneCheck& check)
-      : motion_(motion), catalog_(catalog), check_(check), errors_(check.error_count()) {}
+  ShapeLoader(size_t message_bytes, rigid::Motion motion, BodyCatalog& catalog, SceneCheck& check)
+      : motion_(motion), catalog_(catalog), check_(check), errors_(check.error_count()) {
+    Claim(kBytesOfMessageByte * message_bytes);
+  }
+
+  size_t mesh_hulls() const { return mesh_hulls_; }
 
   rigid::Shape Load(const std::string& path, const v1::Shape& in, int depth, v1::Shape& drawing) {
     if (!in.has_hull() && !in.has_mesh() && !in.has_compound()) drawing = in;
@@ -58,6 +68,11 @@ class ShapeLoader {
 
  private:
   bool failed() const { return check_.error_count() > errors_; }
+
+  void Claim(size_t more) {
+    claimed_ += more;
+    claim_.Resize(claimed_);
+  }
 
   std::vector<Vec3> LoadVertices(const std::string& path, const SceneCheck::Numbers& numbers) {
     std::vector<Vec3> vertices(numbers.size() / 3);
@@ -108,17 +123,22 @@ class ShapeLoader {
     const auto mesh =
         LoadMesh(path, in, is_dynamic ? MeshUse::kMatter : MeshUse::kScenery, catalog_.domain, check_);
     if (!mesh) return {};
+    if (!is_dynamic) Claim(kPieceBytes * mesh->triangles().size());
     drawing.set_hollow(in.hollow());
     for (const Vec3& vertex : mesh->vertices()) {
+      YieldPoint(30);
       for (int axis = 0; axis < 3; ++axis) drawing.add_vertices(vertex[axis]);
     }
-    for (const TriangleMesh::Corners& t : mesh->triangles())
+    for (const TriangleMesh::Corners& t : mesh->triangles()) {
+      YieldPoint(30);
       drawing.mutable_triangles()->Add(t.begin(), t.end());
+    }
     if (motion_ == rigid::Motion::kFixed && depth == 0) return rigid::MakeFixedMesh(mesh);
     rigid::Shape shape = rigid::MakeMesh(*mesh, is_dynamic);
     if (!is_dynamic) return shape;
     catalog_.mesh_pieces += std::ssize(shape.pieces);
-    catalog_.bytes += 20'000 * static_cast<double>(shape.pieces.size());
+    mesh_hulls_ += shape.pieces.size();
+    Claim(kMeshHullBytes * shape.pieces.size());
     if (shape.size < kSizes.low)
       check_.Error(path,
                    absl::StrCat("is too thin for a dynamic body, which needs ", Shown(kSizes.low), " m"));
@@ -151,6 +171,9 @@ class ShapeLoader {
   SceneCheck& check_;
   const size_t errors_;
   int parts_ = 0;
+  size_t mesh_hulls_ = 0;
+  size_t claimed_ = 0;
+  MemoryClaim claim_;
 };
 
 }  // namespace
@@ -174,17 +197,20 @@ Quat LoadRotation(const std::string& path, const v1::Rotation& rotation, SceneCh
 uint32_t LoadShape(const std::string& path, const v1::Shape& shape, rigid::Motion motion,
                    BodyCatalog& catalog, SceneCheck& check) {
   std::string key = shape.SerializeAsString();
+  YieldPoint(1000 + 5 * key.size());
   key.push_back(HasMesh(shape) ? static_cast<char>(motion) : char{0});
   if (const auto known = catalog.shape_numbers.find(key); known != catalog.shape_numbers.end())
     return known->second;
   const size_t errors = check.error_count();
   const auto drawing = std::make_shared<v1::Shape>();
-  const auto made =
-      std::make_shared<rigid::Shape>(ShapeLoader(motion, catalog, check).Load(path, shape, 0, *drawing));
+  ShapeLoader loader(key.size(), motion, catalog, check);
+  const auto made = std::make_shared<rigid::Shape>(loader.Load(path, shape, 0, *drawing));
   if (check.error_count() == errors && made->volume > 0 && !(made->moments.x > 1e-10 * made->moments.z))
     check.Error(path, "is too thin for its length; it may be 10,000 times as long as it is thick");
   if (check.error_count() > errors) return rigid::kNone;
-  catalog.bytes += static_cast<double>(500 + 20 * key.size() + 400 * made->pieces.size());
+  catalog.bytes +=
+      static_cast<double>(500 + kBytesOfMessageByte * key.size() + kPieceBytes * made->pieces.size() +
+                          kMeshHullBytes * loader.mesh_hulls());
   catalog.shapes.push_back({made, drawing});
   return catalog.shape_numbers[std::move(key)] = static_cast<uint32_t>(catalog.shapes.size() - 1);
 }

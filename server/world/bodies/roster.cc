@@ -1,4 +1,5 @@
 // Bodies that come and go, and the record of that in a snapshot.
+#include "server/physics/core/yield.h"
 #include "server/world/bodies/control.h"
 
 namespace orrery {
@@ -28,7 +29,7 @@ void BodyControl::Strike(uint32_t id, BodyCatalog& catalog) const {
   const BodyCatalog::Entry entry = std::move(catalog.bodies.extract(id).mapped());
   const size_t pieces = catalog.shapes[entry.shape].shape->pieces.size();
   catalog.pieces -= static_cast<int64_t>(pieces);
-  catalog.bytes -= rigid::BodyBytes(pieces);
+  catalog.bytes -= catalog.BytesOfBody(pieces, entry.collides);
   catalog.body_ids.erase(entry.name);
 
   if (auto found = catalog.additions.upper_bound(id); found != catalog.additions.begin()) {
@@ -41,6 +42,7 @@ void BodyControl::Strike(uint32_t id, BodyCatalog& catalog) const {
   // Only the scene's own bodies have joints.
   const rigid::Model& model = solver_.model();
   absl::erase_if(catalog.joint_ids, [&](const auto& named) {
+    YieldPoint(200);
     const rigid::Joint& joint = model.joints[solver_.JointIndex(named.second)];
     return model.bodies[joint.a].id == id || model.bodies[joint.b].id == id;
   });
@@ -56,6 +58,7 @@ void BodyControl::Repeat(uint32_t first_id, std::string_view body, const std::ve
   const std::vector<rigid::BodyDef> defs = Enter("", parsed, catalog_, check);
   Archive::Insist(check.error_count() == 0, "added_body");
   for (uint32_t id = first_id; id < catalog_.next_id; ++id) {
+    YieldPoint(300);
     if (std::ranges::binary_search(remaining, id)) {
       solver_.SkipToId(id);
       solver_.Add(defs[id - first_id]);
@@ -67,7 +70,10 @@ void BodyControl::Repeat(uint32_t first_id, std::string_view body, const std::ve
 
 void BodyControl::VisitState(Archive& archive, absl::FunctionRef<void()> claim, Executor& executor) {
   std::vector<uint32_t> remaining, first_ids;
-  for (const auto& [id, entry] : catalog_.bodies) remaining.push_back(id);
+  for (const auto& [id, entry] : catalog_.bodies) {
+    YieldPoint(30);
+    remaining.push_back(id);
+  }
   for (const auto& [id, addition] : catalog_.additions) first_ids.push_back(id);
   uint32_t next_id = catalog_.next_id;
   archive.Value("next_body_id", next_id);
@@ -76,6 +82,7 @@ void BodyControl::VisitState(Archive& archive, absl::FunctionRef<void()> claim, 
   Archive::Insist(std::ranges::is_sorted(remaining), "body_ids");
 
   for (uint32_t id = 0; archive.is_loading() && id < catalog_.next_id; ++id) {
+    YieldPoint(50);
     if (std::ranges::binary_search(remaining, id)) continue;
     executor.Yield();
     Strike(id, catalog_);

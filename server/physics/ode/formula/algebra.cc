@@ -1,5 +1,7 @@
 #include "server/physics/ode/formula/algebra.h"
 
+#include "server/physics/core/yield.h"
+
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -76,6 +78,7 @@ Exprs Sweep(const Exprs& roots, const Exprs& inputs, const Exprs& images, const 
     if (inputs[i].id <= order.back()) image[inputs[i].id] = images[i].id;
   }
   for (const int id : order) {
+    YieldPoint(10);
     if (image[id] >= 0) continue;
     const Graph::Node node = graph[id];
     const bool leaf = node.op <= Op::kInput;
@@ -118,6 +121,7 @@ bool DependsOn(const Exprs& roots, const Exprs& inputs) {
 Matrix Transposed(const Matrix& matrix) {
   Matrix result(matrix[0].size());
   for (const Exprs& column : matrix) {
+    YieldPoint(20 * column.size());
     for (size_t i = 0; i < column.size(); ++i) result[i].push_back(column[i]);
   }
   return result;

@@ -1,5 +1,7 @@
 #include "server/physics/ode/formula/graph.h"
 
+#include "server/physics/core/yield.h"
+
 #include <bit>
 #include <cmath>
 
@@ -47,6 +49,9 @@ bool Expr::Is(double value) const { return (*graph)[id].op == Op::kConstant && (
 
 Expr Graph::Intern(const Node& node) {
   Spend(8);
+  // A node and its entry in the table, while both of those are being doubled.
+  constexpr size_t kNodeBytes = 128, kNodesAtOnce = 256;
+  if (nodes_.size() % kNodesAtOnce == 0) memory_.Resize(kNodeBytes * nodes_.size());
   const auto [found, is_new] =
       ids_.try_emplace({node.op, node.a, node.b, std::bit_cast<uint64_t>(node.value)}, nodes_.size());
   if (is_new) nodes_.push_back(node);
@@ -56,6 +61,7 @@ Expr Graph::Intern(const Node& node) {
 
 void Graph::Spend(size_t work) {
   constexpr size_t kMaxWork = 60'000'000;
+  YieldPoint(10 * work);
   work_ += work;
   if (work_ > kMaxWork) throw TooComplex();
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "server/physics/core/memory_meter.h"
 
 namespace orrery::ode {
 
@@ -39,7 +40,7 @@ struct Expr {
   bool Is(double value) const;
 };
 
-using Exprs = std::vector<Expr>;
+using Exprs = MeteredVector<Expr>;
 
 // Thrown when a graph, or the work on it, passes its limit.
 struct TooComplex : std::exception {};
@@ -79,6 +80,7 @@ class Graph {
   Expr Intern(const Node& node);
   Expr WholePower(Expr base, int exponent);
 
+  MemoryClaim memory_;
   std::vector<Node> nodes_;
   absl::flat_hash_map<std::tuple<Op, int, int, uint64_t>, int> ids_;
   size_t work_ = 0;

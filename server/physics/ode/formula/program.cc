@@ -5,6 +5,7 @@
 #include <cmath>
 #include <optional>
 
+#include "server/physics/core/yield.h"
 #include "server/physics/ode/formula/native.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -43,7 +44,9 @@ void RunWide(const Program& program, double* const* banks, size_t lanes) {
       case Op::kNegate: ORRERY_EACH(hn::Neg(x));
       case Op::kSqrt: ORRERY_EACH(hn::Sqrt(x));
       case Op::kAbs: ORRERY_EACH(hn::Abs(x));
-      default: for (size_t i = 0; i < lanes; ++i) out[i] = Evaluate(step.op, a[i], b[i]);
+      default:
+        YieldPoint(20 * lanes);
+        for (size_t i = 0; i < lanes; ++i) out[i] = Evaluate(step.op, a[i], b[i]);
     }
       // clang-format on
 #undef ORRERY_EACH
@@ -82,6 +85,7 @@ Program::Program(const Exprs& results, bool in_place) : outputs(results.size()),
   std::vector<std::optional<Row>> rows(order.back() + 1);
   std::vector<int> last_reader(rows.size());
   for (const int id : order) {
+    YieldPoint(20);
     const Graph::Node& node = graph[id];
     if (node.op == Op::kInput) {
       rows[id] = {static_cast<Bank>(node.a), static_cast<uint32_t>(node.b)};
@@ -103,8 +107,11 @@ Program::Program(const Exprs& results, bool in_place) : outputs(results.size()),
     if (!row) row = {Bank::kOutput, i};
   }
 
+  code.reserve(copies.size() +
+               std::ranges::count_if(order, [&](int id) { return graph[id].op > Op::kInput; }));
   std::vector<Row> unused;
   for (const int id : order) {
+    YieldPoint(20);
     const Graph::Node& node = graph[id];
     if (node.op <= Op::kInput) continue;
     const auto release = [&](int operand) {
@@ -134,6 +141,7 @@ Machine::~Machine() = default;
 
 Machine::Machine(const Program& program, const double* parameters, size_t lanes)
     : program_(program), lanes_(lanes), parameters_(parameters), rows_(program.scratch_rows * lanes) {
+  YieldPoint(program.constants.size() * lanes);
   for (size_t i = 0; i < program.constants.size(); ++i)
     std::fill_n(&rows_[i * lanes], lanes, program.constants[i]);
 }
@@ -146,6 +154,7 @@ void Machine::Run(const double* time, const double* state, double* out, const do
                                         const_cast<double*>(parameters_),
                                         rows_.data(),
                                         out};
+  YieldPoint((program_.code.size() + 4) * (4 + lanes_ / 8));
   if (lanes_ == 1) return RunNarrow(program_, banks.data());
   // Translating costs about as much as so many runs.
   constexpr int kHot = 50;

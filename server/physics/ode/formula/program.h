@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "server/physics/core/buffer.h"
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/ode/formula/graph.h"
 
 namespace orrery::ode {
@@ -35,7 +36,7 @@ struct Program {
   bool in_place = false;
   size_t scratch_rows = 0;
   std::vector<double> constants;  // the first rows of scratch
-  std::vector<Instruction> code;
+  MeteredVector<Instruction> code;
 };
 
 class NativeCode;

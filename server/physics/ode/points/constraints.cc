@@ -1,5 +1,7 @@
 #include "server/physics/ode/points/constraints.h"
 
+#include "server/physics/core/yield.h"
+
 #include <utility>
 
 namespace orrery::ode {
@@ -25,9 +27,12 @@ Constraints::Constraints(const PointMassesDef& def, double substep)
       drags_(def.points.size()),
       targets_(def.rods.size()),
       multipliers_(def.rods.size()),
-      is_linked_(def.points.size()),
-      resting_(def.points.size() * std::min<size_t>(def.walls.size(), 3)) {
-  for (const PointDef& point : def.points) weights_.insert(weights_.end(), 3, point.weight());
+      is_linked_(def.points.size()) {
+  Resize(resting_, def.points.size() * std::min<size_t>(def.walls.size(), 3));
+  for (const PointDef& point : def.points) {
+    YieldPoint(20);
+    weights_.insert(weights_.end(), 3, point.weight());
+  }
   held_weights_ = weights_;
   for (const auto* links : {&def.springs, &def.rods}) {
     for (const Link& link : *links) is_linked_[link.a] = is_linked_[link.b] = 1;
@@ -51,6 +56,7 @@ void Constraints::Resolve(std::span<Contact> contacts, double friction_share, do
     executor.Yield();
     double change = 0, size = 0;
     for (Contact& contact : contacts) {
+      YieldPoint(50);
       const Wall& wall = def_.walls[contact.wall];
       const Vec3 unaided = At(x, contact.point) - contact.given, wanted = contact.target - unaided;
       const double push = std::max(wall.side * wanted[wall.axis], 0.0),
@@ -92,6 +98,7 @@ void Constraints::Accelerate(const double* y, double* a, bool with_rods, Executo
   if (resting_count_ == 0 && (rods_.empty() || !with_rods)) return;
   if (frozen_) {
     for (const Contact& contact : resting()) {
+      YieldPoint(30);
       if (drags_implicitly_) break;
       // It fades if the point turns back within the step.
       const Vec3 grip = Along(def_.walls[contact.wall], contact.given);
@@ -131,6 +138,7 @@ void Constraints::ProjectVelocities(double* y) {
 void Constraints::Guards(const double* y, double* out) const {
   const size_t count = def_.points.size() * def_.walls.size();
   for (size_t i = 0, guard = 0; i < def_.points.size(); ++i) {
+    YieldPoint(30);
     for (const Wall& wall : def_.walls) {
       const size_t row = 3 * i + wall.axis;
       const bool is_free = held_weights_[row] > 0;
@@ -145,10 +153,12 @@ void Constraints::Touch(const double* q, std::vector<Contact>& contacts, bool ke
   std::vector<Contact> all;
   auto known = contacts.begin();
   for (uint32_t i = 0; i < def_.points.size(); ++i) {
+    YieldPoint(50);
     for (uint32_t w = 0; w < def_.walls.size() && !def_.points[i].fixed; ++w) {
       const bool is_known = known != contacts.end() && known->point == i && known->wall == w;
       const Contact contact = is_known ? *known++ : Contact{i, w};
       const double reach = !is_known ? 1 : keep_resting ? 1000 : HUGE_VAL;
+      MakeRoom(all);
       if (Gap(q, contact) <= reach * Margin(def_.walls[w])) all.push_back(contact);
     }
   }
@@ -158,7 +168,7 @@ void Constraints::Touch(const double* q, std::vector<Contact>& contacts, bool ke
 bool Constraints::Separate(double* q, std::vector<Contact>& contacts, Executor& executor) {
   constexpr int kMaxPasses = 50;
   const auto is_sunk = [&](const Contact& c) { return Gap(q, c) < -1000 * Margin(def_.walls[c.wall]); };
-  std::vector<Contact> pushed = contacts;
+  std::vector<Contact> pushed = CopyOf(contacts);
   for (int pass = 0; !rods_.empty() && std::ranges::any_of(pushed, is_sunk); ++pass) {
     if (pass == kMaxPasses) break;
     for (Contact& contact : pushed) {
@@ -190,10 +200,11 @@ bool Constraints::Separate(double* q, std::vector<Contact>& contacts, Executor& 
 void Constraints::Bounce(double* y, std::vector<Contact>& contacts, const std::vector<double>& depths,
                          Executor& executor) {
   double* const u = y + weights_.size();
-  std::vector<Contact> impacts = contacts;
+  std::vector<Contact> impacts = CopyOf(contacts);
   std::vector<double> delays(impacts.size());
   bool collides = false;
   for (size_t k = 0; k < impacts.size(); ++k) {
+    YieldPoint(50);
     const Wall& wall = def_.walls[impacts[k].wall];
     const double speed = std::max(-wall.side * At(u, impacts[k].point)[wall.axis], 0.0);
     const double pull = -wall.side * def_.gravity[wall.axis],
@@ -213,6 +224,7 @@ void Constraints::Bounce(double* y, std::vector<Contact>& contacts, const std::v
   rods_.Prepare(y, weights_);
   Resolve(impacts, 1, u, executor);
   for (size_t k = 0; k < impacts.size(); ++k) {
+    YieldPoint(50);
     const Wall& wall = def_.walls[impacts[k].wall];
     const size_t point = impacts[k].point, row = 3 * point + wall.axis;
     const double fall = def_.gravity[wall.axis] * delays[k], rise = (u[row] + fall / 2) * delays[k];
@@ -228,6 +240,7 @@ void Constraints::Bounce(double* y, std::vector<Contact>& contacts, const std::v
 // `a` has the accelerations under the resting contacts.
 void Constraints::Hold(double* u, const std::vector<double>& a) {
   for (Contact& contact : resting()) {
+    YieldPoint(50);
     const Wall& wall = def_.walls[contact.wall];
     for (int axis = 0; axis < 3; ++axis) {
       if (axis == wall.axis || contact.sticks != 0)
@@ -321,10 +334,12 @@ void Constraints::VisitState(Archive& archive) {
   archive.Value("resting_count", resting_count_);
   archive.Require(resting_count_ <= resting_.size(), "resting_count");
   archive.Block("resting", resting());
-  for (const Contact& contact : resting())
+  for (const Contact& contact : resting()) {
+    YieldPoint(30);
     archive.Require(contact.point < def_.points.size() && contact.wall < def_.walls.size() &&
                         AreSane(contact.given, contact.target),
                     "resting");
+  }
   archive.Numbers("held_weights", std::span(held_weights_));
   archive.Numbers("drags", std::span(drags_));
 }

@@ -1,5 +1,6 @@
 #include "server/physics/ode/points/jacobian.h"
 
+#include "server/physics/core/yield.h"
 #include "server/physics/ode/points/forces.h"
 #include "server/physics/ode/points/sparse_system.h"
 
@@ -10,8 +11,8 @@ Jacobian::Jacobian(const PointMassesDef& def, const Constraints& constraints)
       constraints_(constraints),
       links_(def.springs),
       turnings_(def.rods.size()),
-      real_(std::make_unique<SparseSystem<double>>()),
-      complex_(std::make_unique<SparseSystem<std::complex<double>>>()) {
+      real_(std::make_shared<SparseSystem<double>>()),
+      complex_(std::make_shared<SparseSystem<std::complex<double>>>()) {
   links_.insert(links_.end(), def.rods.begin(), def.rods.end());
   slopes_.resize(links_.size());
 }
@@ -21,6 +22,7 @@ Jacobian::~Jacobian() = default;
 void Jacobian::Linearize(const double* y, const double* a, bool moved) {
   const double* const u = y + 3 * def_.points.size();
   for (size_t k = 0; k < links_.size(); ++k) {
+    YieldPoint(200);
     const Link& link = links_[k];
     const Vec3 across = Across(y, link), parting = Across(u, link);
     const double length = Norm(across);
@@ -52,9 +54,12 @@ void Jacobian::FactorInto(SparseSystem<Scalar>& system, Scalar shift) {
     const bool held = (row < n && weights[row] == 0) || (column < n && weights[column] == 0);
     system.Add(row, column, held ? 0 : value);
   };
-  for (size_t i = 0; i < n; ++i)
+  for (size_t i = 0; i < n; ++i) {
+    YieldPoint(20);
     system.Add(i, i, weights[i] == 0 ? shift : shift / weights[i] + constraints_.drags()[i / 3]);
+  }
   for (size_t k = 0; k < links_.size(); ++k) {
+    YieldPoint(200);
     const Slope& slope = slopes_[k];
     const Scalar along = (slope.along - slope.aside) / shift + slope.damping, aside = slope.aside / shift;
     const size_t a = size_t{3} * links_[k].a, b = size_t{3} * links_[k].b;
@@ -72,6 +77,7 @@ void Jacobian::FactorInto(SparseSystem<Scalar>& system, Scalar shift) {
   }
   // A rod's row is the change of across . speeding + parting . parting, which is 0.
   for (size_t k = 0; k < def_.rods.size(); ++k) {
+    YieldPoint(100);
     const Link& rod = def_.rods[k];
     const Turning& turning = turnings_[k];
     for (const auto& [point, sign] : {std::pair{rod.a, -1.0}, {rod.b, 1.0}}) {
@@ -97,6 +103,7 @@ void Jacobian::SolveWith(const SparseSystem<Scalar>& system, Scalar* x) {
   Scalar* const u = x + n;
   for (size_t i = 0; i < n; ++i) right[i] = weights[i] == 0 ? u[i] : u[i] / weights[i];
   for (size_t k = 0; k < links_.size(); ++k) {
+    YieldPoint(200);
     const Slope& slope = slopes_[k];
     const size_t a = size_t{3} * links_[k].a, b = size_t{3} * links_[k].b;
     Scalar stretch = 0;
@@ -110,6 +117,7 @@ void Jacobian::SolveWith(const SparseSystem<Scalar>& system, Scalar* x) {
     }
   }
   for (size_t k = 0; k < def_.rods.size(); ++k) {
+    YieldPoint(100);
     const size_t a = size_t{3} * def_.rods[k].a, b = size_t{3} * def_.rods[k].b;
     right[n + k] = 0;
     for (int i = 0; i < 3; ++i) {

@@ -49,8 +49,8 @@ class Jacobian {
   std::vector<Link> links_;    // springs, and then rods
   std::vector<Slope> slopes_;  // likewise
   std::vector<Turning> turnings_;
-  std::unique_ptr<SparseSystem<double>> real_;
-  std::unique_ptr<SparseSystem<std::complex<double>>> complex_;
+  std::shared_ptr<SparseSystem<double>> real_;
+  std::shared_ptr<SparseSystem<std::complex<double>>> complex_;
 };
 
 }  // namespace orrery::ode

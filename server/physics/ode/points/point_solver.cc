@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "server/physics/core/motion_totals.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/ode/points/point_system.h"
 
 namespace orrery::ode {
@@ -41,6 +42,7 @@ class PointSolver final : public Solver {
         lasting_forces_(n_),
         groups_({Describe(*def_)}) {
     for (size_t i = 0; i < def_->points.size(); ++i) {
+      YieldPoint(20);
       Put(y_.data(), i, def_->points[i].position);
       Put(&y_[n_], i, def_->points[i].velocity);
     }
@@ -106,8 +108,10 @@ class PointSolver final : public Solver {
 
   std::vector<double> Diagnostics(size_t /*group*/, Executor& executor) const override {
     MotionTotals totals;
-    for (size_t i = 0; i < def_->points.size(); ++i)
+    for (size_t i = 0; i < def_->points.size(); ++i) {
+      YieldPoint(20);
       totals.AddPoint(def_->points[i].mass, At(y_.data(), i), At(&y_[n_], i));
+    }
     totals.potential_energy = system_.forces().PotentialEnergy(y_.data(), executor);
     std::vector<double> values = totals.Values();
     for (const int64_t count :
@@ -138,6 +142,7 @@ class PointSolver final : public Solver {
     const size_t first = assignment.row.value_or(0), last = assignment.row ? first + 1 : def_->points.size();
     double* const pushes = system_.pushes().data();
     for (size_t i = first; i < last; ++i) {
+      YieldPoint(10);
       const Vec3 value =
           At(assignment.values.data(), assignment.values.size() == n_ && !assignment.row ? i : 0);
       if (assignment.is_push) {

@@ -1,5 +1,7 @@
 #include "server/physics/ode/points/rods.h"
 
+#include "server/physics/core/yield.h"
+
 #include <Eigen/SparseCholesky>
 
 namespace orrery::ode {
@@ -9,35 +11,60 @@ struct Rods::Matrix {
   Eigen::SparseMatrix<double> lower;
   Eigen::SimplicialLDLT<Eigen::SparseMatrix<double>> factors;
   Eigen::VectorXd right, pulls;
+  double factoring_time = 0;  // An estimate, ns.
+  size_t factor_entries = 0;  // Known after the first factorisation.
+
+  void Factor() {
+    factors.factorize(lower);
+    if (factor_entries > 0 || factors.info() != Eigen::Success) return;
+    const auto& triangle = factors.matrixL().nestedExpression();
+    factor_entries = triangle.nonZeros() + triangle.cols();
+    factoring_time = 0;
+    for (Eigen::Index column = 0; column < triangle.cols(); ++column) {
+      const double height = triangle.outerIndexPtr()[column + 1] - triangle.outerIndexPtr()[column];
+      factoring_time += 50 + height * height;
+    }
+  }
 };
 
-Rods::Rods(const PointMassesDef& def)
-    : def_(def), ends_(def.points, def.rods), across_(def.rods.size()), matrix_(std::make_unique<Matrix>()) {
-  if (empty()) return;
-  const auto count = static_cast<int>(def.rods.size());
+Rods::Rods(const PointMassesDef& def) : def_(def), ends_(def.points, def.rods), across_(def.rods.size()) {
+  if (!empty()) MakeMatrix();
+}
+
+void Rods::MakeMatrix() {
+  const auto count = static_cast<int>(def_.rods.size());
   std::vector<Eigen::Triplet<double>> pattern;
-  for (size_t i = 0; i < def.points.size(); ++i) {
+  for (size_t i = 0; i < def_.points.size(); ++i) {
     for (const Incidence::End row : ends_[i]) {
+      YieldPoint(10 * ends_[i].size());
+      MakeRoom(pattern, ends_[i].size());
       for (const Incidence::End column : ends_[i]) {
         if (column.link <= row.link) pattern.emplace_back(row.link, column.link, 0);
       }
     }
   }
   for (int k = 0; k < count; ++k) pattern.emplace_back(k, k, 0);
-  matrix_->lower.resize(count, count);
-  matrix_->lower.setFromTriplets(pattern.begin(), pattern.end());
-  matrix_->factors.analyzePattern(matrix_->lower);
-  matrix_->right.resize(count);
+  const auto matrix = std::make_shared<Matrix>();
+  matrix->factoring_time = 500 * static_cast<double>(pattern.size());
+  RunUninterruptible(matrix->factoring_time, [matrix, count, pattern = std::move(pattern)] {
+    matrix->lower.resize(count, count);
+    matrix->lower.setFromTriplets(pattern.begin(), pattern.end());
+    matrix->factors.analyzePattern(matrix->lower);
+  });
+  matrix->right.resize(count);
+  matrix_ = matrix;
 }
 
 Rods::~Rods() = default;
 
 void Rods::Prepare(const double* q, const std::vector<double>& weights) {
   if (empty()) return;
+  if (!matrix_) MakeMatrix();
   weights_ = &weights;
   Eigen::SparseMatrix<double>& lower = matrix_->lower;
   lower.coeffs().setZero();
   for (int k = 0; k < lower.rows(); ++k) {
+    YieldPoint(30);
     const Link& rod = def_.rods[k];
     across_[k] = Across(q, rod);
     // A trace of give shares the load among rods that repeat each other. Enforce takes its effect out again.
@@ -47,6 +74,7 @@ void Rods::Prepare(const double* q, const std::vector<double>& weights) {
   for (size_t i = 0; i < def_.points.size(); ++i) {
     const Vec3 w = At(weights.data(), i);
     for (const Incidence::End row : ends_[i]) {
+      YieldPoint(30 * ends_[i].size());
       const Vec3& d = across_[row.link];
       const Vec3 weighted = row.sign * Vec3{w.x * d.x, w.y * d.y, w.z * d.z};
       for (const Incidence::End column : ends_[i]) {
@@ -55,13 +83,16 @@ void Rods::Prepare(const double* q, const std::vector<double>& weights) {
       }
     }
   }
-  matrix_->factors.factorize(lower);
+  std::shared_ptr<Matrix> matrix = std::move(matrix_);
+  RunUninterruptible(matrix->factoring_time, [matrix] { matrix->Factor(); });
+  matrix_ = std::move(matrix);
 }
 
 void Rods::Enforce(const std::vector<double>& targets, double* x, std::vector<double>& multipliers) {
   const auto count = static_cast<int>(def_.rods.size());
   for (int pass = 0; pass < 2 && count > 0; ++pass) {
     for (int k = 0; k < count; ++k) matrix_->right[k] = Dot(across_[k], Across(x, def_.rods[k])) - targets[k];
+    YieldPoint(4 * matrix_->factor_entries + 40 * def_.rods.size());
     matrix_->pulls = matrix_->factors.solve(matrix_->right);
     for (int k = 0; k < count; ++k) {
       const size_t a = size_t{3} * def_.rods[k].a, b = size_t{3} * def_.rods[k].b;

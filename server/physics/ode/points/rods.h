@@ -29,11 +29,13 @@ class Rods {
  private:
   struct Matrix;
 
+  void MakeMatrix();
+
   const PointMassesDef& def_;
   const Incidence ends_;
   std::vector<Vec3> across_;
   const std::vector<double>* weights_ = nullptr;
-  std::unique_ptr<Matrix> matrix_;
+  std::shared_ptr<Matrix> matrix_;  // Null after a factorisation has been abandoned, which keeps it.
 };
 
 }  // namespace orrery::ode

@@ -2,14 +2,17 @@
 #pragma once
 
 #include <Eigen/SparseLU>
+#include <memory>
 #include <vector>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery::ode {
 
 // Eigen's LU works on dense panels. In a minimum-degree order that makes it three times as fast on a large
 // net as Eigen's Cholesky, although it does twice the arithmetic.
 template <typename Scalar>
-class SparseSystem {
+class SparseSystem : public std::enable_shared_from_this<SparseSystem<Scalar>> {
  public:
   using Vector = Eigen::VectorX<Scalar>;
 
@@ -22,20 +25,26 @@ class SparseSystem {
 
   void Add(size_t row, size_t column, Scalar value) {
     if (slots_.empty()) {
+      MakeRoom(entries_);
       entries_.emplace_back(row, column, value);
     } else {
       matrix_.valuePtr()[slots_[next_++]] += value;
     }
   }
 
+  // A factorisation that is abandoned keeps the system until it ends.
   void Factor(size_t size) {
-    if (slots_.empty()) Analyze(static_cast<Eigen::Index>(size));
-    factors_.factorize(matrix_);
+    const auto entries = static_cast<double>(slots_.empty() ? entries_.size() : matrix_.nonZeros());
+    RunUninterruptible(500 * entries, [self = this->shared_from_this(), size] {
+      if (self->slots_.empty()) self->Analyze(static_cast<Eigen::Index>(size));
+      self->factors_.factorize(self->matrix_);
+    });
   }
 
   // Not a number if the matrix is singular.
   Vector Solve(const Vector& right) const {
     if (factors_.info() != Eigen::Success) return Vector::Constant(right.size(), NAN);
+    YieldPoint(4 * factors_.nnzL());
     const Vector placed = place_ * right;
     return place_.inverse() * Vector(factors_.solve(placed));
   }

@@ -1,5 +1,7 @@
 #include "server/physics/rigid/shapes/convex.h"
 
+#include "server/physics/core/yield.h"
+
 #include <numbers>
 #include <span>
 
@@ -64,7 +66,10 @@ Vec3 Placed::Support(const Vec3& direction) const {
   const Vec3& half = convex->half;
   Vec3 local{std::copysign(half.x, d.x), std::copysign(half.y, d.y), std::copysign(half.z, d.z)};
   if (convex->kind == Kind::kCylinder) local = half.x * Radial(d, 0) + Vec3{0, 0, local.z};
-  if (convex->kind == Kind::kHull) local = convex->hull->vertices[Farthest(convex->hull->vertices, d)];
+  if (convex->kind == Kind::kHull) {
+    YieldPoint(2 * convex->hull->vertices.size());
+    local = convex->hull->vertices[Farthest(convex->hull->vertices, d)];
+  }
   if (convex->kind == Kind::kTriangle)
     local = convex->triangle->corners[Farthest(convex->triangle->corners, d)];
   return position + axes * local;

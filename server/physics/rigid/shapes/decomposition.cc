@@ -6,6 +6,7 @@
 #include <map>
 
 #include "server/physics/core/mesh_repair.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/rigid/shapes/shape.h"
 
 namespace orrery::rigid {
@@ -60,6 +61,7 @@ void AddClipped(const Facet& facet, const Cut& cut, double side, double slack, s
 std::vector<Vec3> Extremes(const std::vector<Vec3>& points, std::span<const Vec3> directions) {
   std::vector<size_t> chosen;
   for (const Vec3& direction : directions) {
+    YieldPoint(2 * points.size());
     double least = HUGE_VAL, most = -HUGE_VAL;
     size_t lowest = 0, highest = 0;
     for (size_t i = 0; i < points.size(); ++i) {
@@ -91,7 +93,8 @@ std::vector<Vec3> RoughCorners(const std::vector<Vec3>& points) {
   std::vector<Vec3> corners = Extremes(points, directions);
   const Vec3 a = std::ranges::max(corners, {}, [&](const Vec3& p) { return Square(p - corners[0]); });
   const Vec3 b = std::ranges::max(corners, {}, [&](const Vec3& p) { return Square(p - a); });
-  const Vec3 c = std::ranges::max(points, {}, [&](const Vec3& p) { return Square(Cross(b - a, p - a)); });
+  const Vec3 c =
+      std::ranges::max(points, Yielding(), [&](const Vec3& p) { return Square(Cross(b - a, p - a)); });
   const Vec3 across = Cross(b - a, c - a);
   corners.push_back(c);
   for (const Vec3& corner : Extremes(points, {&across, 1})) corners.push_back(corner);
@@ -111,6 +114,7 @@ std::optional<Shape> FineHull(std::vector<Vec3> points, double slack, size_t mos
       levels.push_back(Dot(face.normal, center + hull.vertices[face.corners[0]]));
     std::vector<std::pair<double, Vec3>> beyond(hull.faces.size(), {slack, {}});
     std::erase_if(points, [&](const Vec3& point) {
+      YieldPoint(3 * levels.size());
       bool is_inside = true;
       for (size_t f = 0; f < levels.size(); ++f) {
         const double height = Dot(hull.faces[f].normal, point) - levels[f];
@@ -141,7 +145,9 @@ class Cutter {
   std::vector<Cell> Run() const {
     std::vector<Cell> cells(1);
     cells[0].box = mesh_.bounds();
+    cells[0].facets.reserve(mesh_.triangles().size());
     for (const TriangleMesh::Corners& t : mesh_.triangles()) {
+      YieldPoint(100);
       const std::vector<Vec3>& at = mesh_.vertices();
       const Vec3 area = AreaOf(at, t);
       cells[0].facets.push_back({{at[t[0]], at[t[1]], at[t[2]]}, Unit(area), Norm(area)});
@@ -166,7 +172,11 @@ class Cutter {
   Cell Half(const Cell& cell, const Cut& cut, double side) const {
     Cell half{cell.box};
     (side > 0 ? half.box.min : half.box.max)[cut.axis] = cut.place;
-    for (const Facet& facet : cell.facets) AddClipped(facet, cut, side, 1e-6 * size_, half.facets);
+    for (const Facet& facet : cell.facets) {
+      YieldPoint(50);
+      MakeRoom(half.facets);
+      AddClipped(facet, cut, side, 1e-6 * size_, half.facets);
+    }
     return half;
   }
 
@@ -174,6 +184,8 @@ class Cutter {
   std::vector<Vec3> PointsOf(const Cell& cell, double swell) const {
     std::vector<Vec3> points;
     for (const Facet& facet : cell.facets) {
+      YieldPoint(50);
+      MakeRoom(points, 2 * facet.corners.size());
       for (const Vec3& corner : facet.corners) {
         points.push_back(corner + swell * facet.normal);
         if (swell > 0) points.push_back(corner - swell * facet.normal);
@@ -193,8 +205,8 @@ class Cutter {
     const std::vector<Vec3> matter = PointsOf(cell, 0);
     if (matter.empty()) return;
     cell.box = BoundsOfPoints(matter);
-    cell.hull = FineHull(thickness_ > 0 ? PointsOf(cell, thickness_ / 2) : matter, 0.02 * kTolerance * size_,
-                         most_corners);
+    cell.hull = FineHull(thickness_ > 0 ? PointsOf(cell, thickness_ / 2) : CopyOf(matter),
+                         0.02 * kTolerance * size_, most_corners);
     if (!cell.hull) return;
     const Hull& hull = *cell.hull->pieces[0].hull;
     const auto probe = [&](const Vec3& offset) {
@@ -229,6 +241,7 @@ class Cutter {
       for (const double share : {0.5, 0.25, 0.75}) cuts.push_back({axis, low + share * width});
       std::map<int64_t, std::pair<double, double>> planes;  // their areas and places
       for (const Facet& facet : cell.facets) {
+        YieldPoint(50);
         const double place = facet.corners[0][axis];
         if (std::abs(facet.normal[axis]) < 1 - 1e-8 || place < low + slack || place > low + width - slack)
           continue;
@@ -250,8 +263,12 @@ class Cutter {
   Cut BestCut(const Cell& cell) const {
     Cell sample{cell.box};
     double pitch = 0, due = 0;
-    for (const Facet& facet : cell.facets) pitch += facet.area / kTrialFacets;
     for (const Facet& facet : cell.facets) {
+      YieldPoint(50);
+      pitch += facet.area / kTrialFacets;
+    }
+    for (const Facet& facet : cell.facets) {
+      YieldPoint(50);
       due += facet.area;
       if (due < pitch && cell.facets.size() > kTrialFacets) continue;
       due = std::fmod(due, pitch);
@@ -280,7 +297,10 @@ class Cutter {
 
 double GirthAlong(const TriangleMesh& mesh, const Quat& axes) {
   std::vector<Vec3> points;
-  for (const Vec3& vertex : mesh.vertices()) points.push_back(axes.Inverse() * vertex);
+  for (const Vec3& vertex : mesh.vertices()) {
+    YieldPoint(20);
+    points.push_back(axes.Inverse() * vertex);
+  }
   const Box box = BoundsOfPoints(points);
   const Vec3 size = box.max - box.min;
   return size.x * size.y + size.y * size.z + size.z * size.x;
@@ -291,7 +311,7 @@ double GirthAlong(const TriangleMesh& mesh, const Quat& axes) {
 Quat BestAxes(const TriangleMesh& mesh, const Quat& suggested) {
   const std::vector<Vec3>& at = mesh.vertices();
   const auto largest =
-      std::ranges::max(mesh.triangles(), {}, [&](const auto& t) { return Square(AreaOf(at, t)); });
+      std::ranges::max(mesh.triangles(), Yielding(), [&](const auto& t) { return Square(AreaOf(at, t)); });
   const Quat flat = Quat::FromZ(Unit(AreaOf(at, largest)));
   std::vector<Quat> choices = {suggested};
   for (size_t i = 0; i < 3; ++i) {

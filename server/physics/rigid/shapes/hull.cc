@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "server/physics/core/yield.h"
 #include "server/physics/rigid/shapes/shape.h"
 
 extern "C" {
@@ -51,6 +52,15 @@ std::optional<Hull> RunQhull(std::span<const Vec3> points) {
   return hull;
 }
 
+// Qhull has no yield points. Merging the faces of many points in one plane takes it their number squared.
+std::optional<Hull> FindHull(std::span<const Vec3> points) {
+  const auto count = static_cast<double>(points.size());
+  const auto hull = std::make_shared<std::optional<Hull>>();
+  RunUninterruptible(5000 * count + 50 * count * count,
+                     [hull, own = std::vector(points.begin(), points.end())] { *hull = RunQhull(own); });
+  return std::move(*hull);
+}
+
 Vec3 MeanOf(const Hull& hull, const std::vector<uint32_t>& corners) {
   Vec3 sum;
   for (const uint32_t corner : corners) sum += hull.vertices[corner];
@@ -63,6 +73,7 @@ void OrderCorners(Hull& hull) {
     Hull::Face& face = hull.faces[f];
     const Vec3 middle = MeanOf(hull, face.corners), u = Perpendicular(face.normal), v = Cross(face.normal, u);
     std::ranges::sort(face.corners, {}, [&](uint32_t corner) {
+      YieldPoint(50);
       return std::atan2(Dot(hull.vertices[corner] - middle, v), Dot(hull.vertices[corner] - middle, u));
     });
     for (const uint32_t corner : face.corners) hull.faces_at[corner].push_back(f);
@@ -73,7 +84,8 @@ void OrderCorners(Hull& hull) {
 
 // The integrals are sums over tetrahedra that meet at one vertex.
 std::optional<Shape> MakeHull(std::span<const Vec3> points) {
-  std::optional<Hull> hull = points.size() < 4 ? std::nullopt : RunQhull(points);
+  if (points.size() < 4) return std::nullopt;
+  std::optional<Hull> hull = FindHull(points);
   if (!hull) return std::nullopt;
   OrderCorners(*hull);
   const Vec3 apex = hull->vertices[0];

@@ -1,5 +1,7 @@
 #include "server/physics/rigid/shapes/manifold.h"
 
+#include "server/physics/core/yield.h"
+
 namespace orrery::rigid {
 namespace {
 
@@ -27,6 +29,7 @@ void AddOverFace(const Feature& face, Polygon other, double sign, double radius_
   Polygon spare, *now = &other, *next = &spare;
   for (size_t i = 0, before = face.corners.size() - 1; i < face.corners.size() && !now->empty();
        before = i++) {
+    YieldPoint(5 * now->size());
     Clip(*now, face.corners[i], Cross(face.corners[i] - face.corners[before], up), *next);
     std::swap(now, next);
   }

@@ -1,6 +1,7 @@
 // A mesh that forces do not move is a piece for each triangle, which knows enough of its neighbours to hide
 // the edges between them.
 #include "absl/container/flat_hash_map.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/rigid/shapes/decomposition.h"
 #include "server/physics/rigid/shapes/shape.h"
 
@@ -16,7 +17,10 @@ std::vector<Convex> TrianglesOf(const TriangleMesh& mesh) {
     return Cross(vertices[t[1]] - vertices[t[0]], vertices[t[2]] - vertices[t[0]]);
   };
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, absl::InlinedVector<uint32_t, 2>> far_corners;
+  far_corners.reserve(mesh.is_watertight() ? mesh.triangles().size() * 3 / 2
+                                           : mesh.triangles().size() + vertices.size());
   for (const auto& t : mesh.triangles()) {
+    YieldPoint(300);
     for (int i = 0; i < 3; ++i) far_corners[std::minmax(t[i], t[(i + 1) % 3])].push_back(t[(i + 2) % 3]);
   }
 
@@ -27,6 +31,7 @@ std::vector<Convex> TrianglesOf(const TriangleMesh& mesh) {
   };
   std::vector<char> is_bent(vertices.size());
   for (const auto& t : mesh.triangles()) {
+    YieldPoint(300);
     for (int i = 0; i < 3; ++i) {
       const Vec3 out = vertices[beyond(t, i)] - vertices[t[i]];
       if (!(std::abs(Dot(Unit(normal_of(t)), out)) < 1e-4 * Norm(out)))
@@ -37,6 +42,7 @@ std::vector<Convex> TrianglesOf(const TriangleMesh& mesh) {
   std::vector<Convex> pieces;
   pieces.reserve(mesh.triangles().size());
   for (const auto& t : mesh.triangles()) {
+    YieldPoint(300);
     Convex piece{.kind = Kind::kTriangle, .pose = {(vertices[t[0]] + vertices[t[1]] + vertices[t[2]]) / 3}};
     Triangle triangle;
     for (int i = 0; i < 3; ++i) {

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "server/physics/core/triangle_mesh.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery::rigid {
 namespace {
@@ -31,6 +32,7 @@ Shape FinishShape(std::vector<Convex> pieces, double volume, const Vec3& center,
               .volume = volume,
               .moments = {s[1] + s[2], s[0] + s[2], s[0] + s[1]}};
   for (Convex& piece : shape.pieces) {
+    YieldPoint(50);
     piece.pose = shape.frame.Inverse() * piece.pose;
     shape.reach = std::max(shape.reach, Norm(piece.pose.position) + piece.core_reach + piece.radius);
     shape.size = std::max(shape.size, 2 * piece.inner);
@@ -46,8 +48,11 @@ Mat3 InertiaOf(const Shape& shape) {
 }
 
 Shape Reweighted(const Shape& shape, const Vec3& center, const Mat3& inertia) {
-  std::vector<Convex> pieces = shape.pieces;
-  for (Convex& piece : pieces) piece.pose = shape.frame * piece.pose;
+  std::vector<Convex> pieces = CopyOf(shape.pieces);
+  for (Convex& piece : pieces) {
+    YieldPoint(50);
+    piece.pose = shape.frame * piece.pose;
+  }
   const double half_trace = (inertia[0].x + inertia[1].y + inertia[2].z) / 2;
   Mat3 spread;
   for (int axis = 0; axis < 3; ++axis) spread.columns[axis] = half_trace * spread[axis] - inertia[axis];
@@ -95,8 +100,11 @@ Shape MakeCompound(std::span<const std::pair<Shape, Pose>> parts) {
     volume += shape.volume;
     size = std::max(size, shape.size);
     moment += shape.volume * (pose * shape.frame.position);
-    for (const Convex& piece : shape.pieces)
+    MakeRoom(pieces, shape.pieces.size());
+    for (const Convex& piece : shape.pieces) {
+      YieldPoint(100);
       pieces.emplace_back(piece).pose = pose * shape.frame * piece.pose;
+    }
   }
   const Vec3 center = moment / volume;
   Mat3 spread{{Vec3(), Vec3(), Vec3()}};

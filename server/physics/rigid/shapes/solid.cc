@@ -1,5 +1,6 @@
 // A shape as other solvers see it.
 #include "server/physics/core/nearest.h"
+#include "server/physics/core/yield.h"
 #include "server/physics/rigid/shapes/shape.h"
 
 namespace orrery::rigid {
@@ -23,6 +24,7 @@ double ToCore(const Convex& piece, const Vec3& point) {
     return FromExcess({std::sqrt(point.x * point.x + point.y * point.y) - piece.half.x, -HUGE_VAL,
                        std::abs(point.z) - piece.half.z});
   if (piece.kind != Kind::kHull) return FromExcess(Abs(point) - piece.half);
+  YieldPoint(5 * piece.hull->faces.size());
   double most = FromExcess(Abs(point) - piece.half);
   for (const Hull::Face& face : piece.hull->faces)
     most = std::max(most, Dot(face.normal, point - piece.hull->vertices[face.corners[0]]));
@@ -50,6 +52,7 @@ Vec3 OutOfCore(const Convex& piece, const Vec3& point) {
 
   Vec3 normal = OutOfBox(point, Abs(point) - piece.half);
   if (piece.kind != Kind::kHull) return normal;
+  YieldPoint(5 * piece.hull->faces.size());
   double most = FromExcess(Abs(point) - piece.half);
   for (const Hull::Face& face : piece.hull->faces) {
     const double height = Dot(face.normal, point - piece.hull->vertices[face.corners[0]]);

@@ -3,6 +3,7 @@
 // what it would add before t. That is exact for bodies in free flight.
 #include <utility>
 
+#include "server/physics/core/yield.h"
 #include "server/physics/rigid/solver/workspace.h"
 
 namespace orrery::rigid {
@@ -111,6 +112,7 @@ class Impact {
       if (hit.contact->grip_impulse.w > 0) passes = kMaxPasses;
     }
     for (int pass = 0; pass < passes; ++pass) {
+      YieldPoint(100 * hits_.size());
       double change = 0, size = 0;
       for (Hit& hit : hits_) {
         const double wanted =
@@ -192,6 +194,7 @@ bool SolveImpacts(Model& model, Workspace& work, double h) {
       while (last < work.candidates.size() && work.candidates[last].a == candidate.a &&
              work.candidates[last].b == candidate.b)
         ++last;
+      YieldPoint(50 * (last - first));
       Latest &a = latest[candidate.a], &b = latest[candidate.b];
       if (std::max(a.sweep, b.sweep) < sweep - 1) continue;
       Impact impact(work, candidate.a, candidate.b, h);

@@ -1,5 +1,7 @@
 #include "server/physics/rigid/solver/workspace.h"
 
+#include "server/physics/core/yield.h"
+
 #include <atomic>
 #include <bit>
 #include <tuple>
@@ -17,7 +19,7 @@ constexpr size_t kBodyGrain = 128, kLinkGrain = 512;
 
 void Workspace::Resize(size_t slots) {
   for (auto* twins : {&velocity, &outside, &warm, &mark, &shift, &attitude, &inertia, &swing})
-    twins->resize(slots);
+    orrery::Resize(*twins, slots);
 }
 
 // A stick gives more than `least_stick` times as much about its length as across it.
@@ -35,7 +37,7 @@ void Workspace::SetSlot(size_t slot, const Body& body, const Vec3& gravity, doub
 template <typename LinkOf>
 void Workspace::MakeLinks(const Model& model, std::span<const uint32_t> items,
                           const std::vector<uint32_t>& slots, double h, Loops loops, const LinkOf& link_of) {
-  links_.resize(items.size());
+  orrery::Resize(links_, items.size());
   std::atomic<bool> needs_copies = false;
   loops.ForRanges(items.size(), kLinkGrain, [&](size_t begin, size_t end) {
     const auto slot_of = [&](uint32_t body) {
@@ -59,6 +61,7 @@ void Workspace::MakeLinks(const Model& model, std::span<const uint32_t> items,
     return copy->second;
   };
   for (Link& link : links_) {
+    YieldPoint(10);
     if (link.a == kNone) link.a = copy_of(link_of(link.item).a);
     if (link.b == kNone) link.b = copy_of(link_of(link.item).b);
   }
@@ -79,11 +82,13 @@ void Workspace::Color(size_t lanes, bool mixes_kinds, Schedule& schedule) {
     used |= bit;
     ++counts[link.color * kKinds + link.kind];
   };
+  YieldPoint(10 * links_.size());
   uncolored_.clear();
   for (const Link& link : links_) {
     const bool keeps = link.color < kColors && ((taken_[link.a] | taken_[link.b]) >> link.color & 1U) == 0;
     keeps ? take(link) : uncolored_.push_back(static_cast<uint32_t>(&link - links_.data()));
   }
+  YieldPoint(10 * links_.size());
   for (const uint32_t index : uncolored_) {
     Link& link = links_[index];
     link.color = std::min<uint32_t>(std::countr_one(taken_[link.a] | taken_[link.b]), kColors);
@@ -99,6 +104,7 @@ void Workspace::Color(size_t lanes, bool mixes_kinds, Schedule& schedule) {
     }
     if (color < kColors) schedule.color_ends.push_back(seat / lanes);
   }
+  YieldPoint(10 * links_.size());
   seats_.assign(seat, kNone);
   uint32_t index = 0;
   for (const Link& link : links_) {
@@ -109,7 +115,7 @@ void Workspace::Color(size_t lanes, bool mixes_kinds, Schedule& schedule) {
 
 template <typename KeepColor>
 void Workspace::FillBatches(size_t lanes, Loops loops, Schedule& schedule, const KeepColor& keep_color) {
-  schedule.batches.resize(seats_.size() / lanes);
+  orrery::Resize(schedule.batches, seats_.size() / lanes);
   loops.ForRanges(schedule.batches.size(), kLinkGrain / lanes, [&](size_t begin, size_t end) {
     const Link nobody{kNone, dynamic, dynamic};
     for (size_t i = begin; i < end; ++i) {
@@ -164,7 +170,7 @@ void Workspace::Arrange(Model& model, const Group& group, std::vector<uint32_t>&
   for (const Link& link : links_) {
     if (link.may_impact) candidates.push_back({link.item, link.a, link.b});
   }
-  std::ranges::sort(candidates, {}, [](const Candidate& c) { return std::tuple(c.b, c.a, c.pair); });
+  std::ranges::sort(candidates, Yielding(), [](const Candidate& c) { return std::tuple(c.b, c.a, c.pair); });
   Color(lanes, /*mixes_kinds=*/true, contacts);
   FillBatches(lanes, loops, contacts, [&](const Link& link) { model.pairs[link.item].color = link.color; });
 

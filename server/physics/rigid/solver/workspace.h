@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "server/physics/core/buffer.h"
 #include "server/physics/core/flush_denormals.h"
+#include "server/physics/core/memory_meter.h"
 #include "server/physics/rigid/islands.h"
 
 namespace orrery::rigid {
@@ -24,7 +25,7 @@ struct Batch {
 // The batches of a colour share no dynamic body, so they can be solved in any order. The last colour is the
 // exception, and has a lane in each batch.
 struct Schedule {
-  std::vector<Batch> batches;
+  MeteredVector<Batch> batches;
   std::vector<size_t> color_ends;
 };
 
@@ -57,7 +58,10 @@ struct Workspace {
 
   // Room for the batches' own numbers.
   void Reserve(size_t bytes) {
-    if (bytes > capacity) rows = Buffer<std::byte>(capacity = bytes + bytes / 4);
+    if (bytes <= capacity) return;
+    rows_claim_.Resize(SizeClass(bytes));
+    capacity = SizeClass(bytes);
+    rows = Buffer<std::byte>(capacity);
   }
 
   // The dynamic bodies come first. After them is one that stands still, and then copies of the others that
@@ -78,7 +82,7 @@ struct Workspace {
   bool has_sticks = false;
 
   Schedule contacts, joints;
-  std::vector<Candidate> candidates;
+  MeteredVector<Candidate> candidates;
   Buffer<std::byte> rows;
   size_t capacity = 0;
 
@@ -98,11 +102,12 @@ struct Workspace {
   template <typename KeepColor>
   void FillBatches(size_t lanes, Loops loops, Schedule& schedule, const KeepColor& keep_color);
 
+  MemoryClaim rows_claim_;
   absl::flat_hash_map<uint32_t, uint32_t> copies_;
-  std::vector<Link> links_;
+  MeteredVector<Link> links_;
   std::vector<uint64_t> taken_;  // the colours at each slot
-  std::vector<uint32_t> uncolored_;
-  std::vector<uint32_t> seats_;  // the link in each lane of each batch
+  MeteredVector<uint32_t> uncolored_;
+  MeteredVector<uint32_t> seats_;  // the link in each lane of each batch
 };
 
 // Solves the impacts that fall within the next substep, each at its own time. True if there were any.
