@@ -124,7 +124,10 @@ void Declare(CLI::App& app, Flags& flags) {
 
   const Section keeping{app, "Keeping sessions"};
   keeping.Text("--data-dir", "DIR",
-               "Where checkpoints go, so that sessions outlive the server (default: none)", service.data_dir);
+               "For the journal and checkpoints, so that sessions outlive the server (default: none)",
+               service.data_dir);
+  keeping.Switch("--sync-replies", "Sync the journal before each reply, and not only within a second",
+                 service.syncs_replies);
   keeping.Time("--checkpoint-interval", "Between two checkpoints of a session that changes (default: 60s)",
                service.checkpoint_seconds, 0.001);
   keeping.Time("--stop-timeout", "For the last checkpoints, after SIGTERM (default: 8s)",
@@ -179,6 +182,8 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
     app.parse(argc, argv);
     if (flags.tls_cert.empty() != flags.tls_key.empty())
       throw CLI::ValidationError("--tls-cert and --tls-key need each other");
+    if (flags.service.syncs_replies && flags.service.data_dir.empty())
+      throw CLI::ValidationError("--sync-replies needs --data-dir");
     if (flags.create_token && flags.service.token_file.empty())
       throw CLI::ValidationError("--create-token needs --token-file");
   } catch (const CLI::Success& request) {

@@ -10,7 +10,7 @@
 
 namespace orrery {
 
-inline constexpr int kBadInput = 2, kCannotListen = 4;
+inline constexpr int kBadInput = 2, kCannotListen = 4, kNotKept = 5;
 
 struct Flags {
   std::string listen = "127.0.0.1:50051", http;

@@ -123,7 +123,7 @@ int Serve(const Flags& flags, int signals) {
                                        : HttpServer::Bind(flags.http, flags.origins, tls, service);
   if (!http.ok()) return CannotListen("--http", http.status());
   if (*http) service.SetWebUrl((*http)->url());
-  const auto server = RpcServer::Start(flags.listen, tls, service);
+  auto server = RpcServer::Start(flags.listen, tls, service);
   if (!server.ok()) return CannotListen("--listen", server.status());
 
   if (*http) (*http)->Serve((*server)->InnerChannel());
@@ -139,7 +139,9 @@ int Serve(const Flags& flags, int signals) {
   WaitForStop(signals, flags.exit_with_stdin, service);
   Log(LogLevel::kInfo, "stopping");
   if (*http) (*http)->RefuseCalls();
-  return 0;
+  server->reset();
+  const absl::Status kept = service.Close();
+  return kept.ok() ? 0 : Complain(kNotKept, "--data-dir", kept);
 }
 
 int Main(int argc, char** argv) {

@@ -64,7 +64,7 @@ class GrpcServer final : public RpcServer {
   ~GrpcServer() override {
     if (server_) {
       server_->GetHealthCheckService()->Shutdown();
-      service_.Close();
+      service_.Close().IgnoreError();
       server_->Shutdown(std::chrono::system_clock::now() + kGrace);
       calls_.WaitForNone();
     }

@@ -2,27 +2,30 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
+#include "common/problems.h"
 #include "common/text/quote.h"
-#include "server/session/guards.h"
+#include "server/session/errors.h"
 #include "server/session/request_checks.h"
 
 namespace orrery {
 namespace {
 
-// Errors after so many are cut short, so that they cannot swell the reply.
-constexpr int kWholeErrors = 100;
-constexpr size_t kShortError = 60, kLongError = 1000;
-constexpr int64_t kBytesOfSession = 100;
+// Each session's share of the reply beside its arrays. It holds an error with its ErrorInfo and a few words.
+constexpr int64_t kBytesOfSession = 100, kBytesAroundError = 20;
+constexpr size_t kShortestMessage = 12;
+
+// Longer errors take at most this much more, all together.
+constexpr int64_t kBytesOfLongErrors = 256 << 10;
 
 void Blank(v1::ElementType type, std::span<char> bytes) {
   // All bits set are a NaN of either width.
   std::ranges::fill(bytes, type == v1::ELEMENT_TYPE_UINT32 ? 0 : -1);
 }
 
-std::string Cut(const std::string& text, size_t most) {
-  if (text.size() <= most) return text;
-  while (most > 0 && (text[most] & 0xc0) == 0x80) --most;
-  return text.substr(0, most) + "...";
+absl::Status ReplyIsTooLarge(int64_t bytes, int64_t limit) {
+  return OverLimit(v1::LIMIT_REPLY_SIZE,
+                   absl::StrCat("the reply would take up to ", bytes, " bytes, and max_reply_bytes is ",
+                                limit, ". No step was taken"));
 }
 
 }  // namespace
@@ -34,6 +37,7 @@ absl::Status Batch::Prepare(const Caller& caller, const SessionTable& table) {
         absl::StrCat("session_ids: must have from 1 to ", kMostSessions, " entries, not ", count));
   members_.resize(count);
   absl::Status status = CheckSteps(request_.steps());
+  status.Update(CheckRequestId(request_.request_id()));
   status.Update(commands_.Prepare());
   status.Update(ReadOwnOrders());
   if (!status.ok()) return status;
@@ -49,7 +53,7 @@ absl::Status Batch::Prepare(const Caller& caller, const SessionTable& table) {
     if (!model_) model_ = (*session)->layout();
     members_[i].session = *std::move(session);
   }
-  return MakeRoom();
+  return MakeRoom(caller);
 }
 
 absl::Status Batch::ReadOwnOrders() {
@@ -65,15 +69,19 @@ absl::Status Batch::ReadOwnOrders() {
   return absl::OkStatus();
 }
 
-absl::Status Batch::MakeRoom() {
+absl::Status Batch::MakeRoom(const Caller& caller) {
   const int count = request_.session_ids_size();
   response_.mutable_steps()->Resize(count, -1);
   for (int i = 0; request_.summaries() && i < count; ++i) response_.add_summaries();
-  if (!model_) return absl::OkStatus();
-  model_key_ = Session::KeyOfArrays(*model_);
-  const absl::StatusOr<Selection> selection = Select(*model_, request_.arrays(), 1, Unnamed::kNothing);
-  const absl::StatusOr<int64_t> limit = selection.ok() ? ReplyLimit(request_) : selection.status();
+  const absl::StatusOr<int64_t> limit = ReplyLimit(request_, caller);
   if (!limit.ok()) return limit.status();
+  spare_bytes_ = std::clamp<int64_t>(*limit - kBytesOfSession * count, 0, kBytesOfLongErrors);
+  if (!model_)
+    return kBytesOfSession > *limit / count ? ReplyIsTooLarge(kBytesOfSession * count, *limit)
+                                            : absl::OkStatus();
+  model_key_ = KeyOfArrays(*model_);
+  const absl::StatusOr<Selection> selection = Select(*model_, request_.arrays(), 1, Unnamed::kNothing);
+  if (!selection.ok()) return selection.status();
 
   int64_t each =
       kBytesOfSession + (request_.summaries() ? Select(*model_, {}, 1, Unnamed::kNothing)->frame_bytes : 0);
@@ -84,11 +92,8 @@ absl::Status Batch::MakeRoom() {
                                         " cannot be stacked, because its rows vary. Use Step");
     each += selection->BytesOf(array);
   }
-  if (each > *limit / count) {
-    return absl::ResourceExhaustedError(absl::StrCat("the reply would take up to ", each * count,
-                                                     " bytes, and max_reply_bytes is ", *limit,
-                                                     ". No step was taken"));
-  }
+  if (each > *limit / count) return ReplyIsTooLarge(each * count, *limit);
+  spare_bytes_ = std::min(spare_bytes_, *limit - each * count);
   if (absl::Status status = tenant_.memory.Extend(memory_, each * count, "the reply"); !status.ok())
     return status;
   for (const Selection::Pick& pick : selection->picks) {
@@ -112,8 +117,8 @@ void Batch::Start(std::shared_ptr<const std::string> kept) {
   const int count = request_.session_ids_size();
   unfinished_ = count + 1;
   int started = 0;
-  while (started < std::min(count, commons_.scheduler.cores()) &&
-         commons_.threads.Start([self = self_] { self->Work(); }))
+  while (started < std::min(count, context_.scheduler.cores()) &&
+         context_.threads.Start([self = self_] { self->Work(); }))
     ++started;
   if (started == 0) {
     for (Member& member : members_) member.status = NoThread();
@@ -124,9 +129,9 @@ void Batch::Start(std::shared_ptr<const std::string> kept) {
 
 // It must not touch the request once the last session may be done.
 void Batch::Work() {
-  Scheduler::Claim cores(commons_.scheduler, tenant_.cores);
+  Scheduler::Claim cores(context_.scheduler, tenant_.cores);
   const auto count = static_cast<int>(members_.size());
-  const int run = std::clamp(count / (16 * commons_.scheduler.cores()), 1, 16);
+  const int run = std::clamp(count / (16 * context_.scheduler.cores()), 1, 16);
   for (int first = next_.fetch_add(run); first < count; first = next_.fetch_add(run)) {
     for (int i = first; i < std::min(first + run, count); ++i) {
       const Member& member = members_[i];
@@ -138,8 +143,8 @@ void Batch::Work() {
         members_[i].status = status;
         CountDown();
       };
-      member.session->AttendHere({[this, i](const Session::Still& still) { return Serve(i, still); }, done,
-                                  member.own != nullptr && member.own->reset()},
+      member.session->SubmitHere({[this, i](const BetweenSteps& state) { return Serve(i, state); }, done,
+                                  member.own != nullptr && member.own->reset(), /*drives=*/true},
                                  cores);
     }
   }
@@ -161,61 +166,61 @@ absl::StatusOr<Selection::Pick> Batch::Match(const Stack& stack, const v1::Layou
                                     " of the first session's shape");
 }
 
-absl::Status Batch::Reset(const Session::Still& still) {
-  still.executor().Yield();
-  std::unique_lock lock(mutex_);
-  std::shared_ptr<const ScenePlan> plan = plan_.first == still.scene() ? plan_.second : nullptr;
-  lock.unlock();
-  if (!plan) {
-    plan = std::make_shared<ScenePlan>(workshop_.Plan(still.scene(), tenant_));
-    const std::lock_guard writing(mutex_);
-    plan_ = {still.scene(), plan};
+absl::StatusOr<std::shared_ptr<const ScenePlan>> Batch::PlanOf(const BetweenSteps& state) {
+  {
+    const MutexLock lock(mutex_);
+    if (plan_.second && plan_.first == state.scene()) return plan_.second;
   }
-  return still.Restart([&](Session::Holdings& holdings, Executor& executor) {
-    return workshop_.Rebuild(holdings, *plan, kept_.get(), tenant_, executor);
-  });
+  absl::StatusOr<std::shared_ptr<const ScenePlan>> plan = state.Plan(is_cancelled_);
+  const MutexLock lock(mutex_);
+  if (plan.ok()) plan_ = {state.scene(), *plan};
+  return plan;
 }
 
-absl::Status Batch::Serve(int index, const Session::Still& still) {
+absl::Status Batch::Serve(int index, const BetweenSteps& state) {
   if (is_cancelled_) return absl::CancelledError();
   const v1::StepManyRequest::Own* const own = members_[index].own;
-  if (absl::Status status = own != nullptr && own->reset() ? Reset(still) : absl::OkStatus(); !status.ok())
-    return status;
+  const bool resets = own != nullptr && own->reset();
 
-  // Before the steps, and again if the commands have changed the layout.
+  // The arrays are looked for before the steps, and again if a reset or the commands have changed the layout.
   absl::InlinedVector<Selection::Pick, 8> picks;
   const auto match = [&] {
     picks.clear();
     for (const Stack& stack : stacks_) {
       const absl::StatusOr<Selection::Pick> pick =
-          still.arrays_key() == model_key_ ? stack.pick : Match(stack, *still.world().layout());
+          state.arrays_key() == model_key_ ? stack.pick : Match(stack, *state.world().layout());
       if (!pick.ok()) return pick.status();
       picks.push_back(*pick);
     }
     return absl::OkStatus();
   };
-  const uint64_t key = still.arrays_key();
-  absl::Status status = match();
-  if (!status.ok()) return status;
-  Session::Commands room;
-  status =
-      own == nullptr
-          ? still.Advance({}, commands_.For(index, room), request_.steps(), is_cancelled_)
-          : still.Advance(own->has_expected_step() ? std::optional(own->expected_step()) : std::nullopt,
-                          own->commands(), own->has_steps() ? own->steps() : request_.steps(), is_cancelled_);
-  if (status.ok() && still.arrays_key() != key) status = match();
-  if (!status.ok()) return status;
+  const uint64_t key = state.arrays_key();
+  if (absl::Status status = resets ? absl::OkStatus() : match(); !status.ok()) return status;
+
+  Commands room;
+  const ChangeRequest change{.commands = own != nullptr ? own->commands() : commands_.For(index, room),
+                             .steps = own != nullptr && own->has_steps() ? own->steps() : request_.steps(),
+                             .expected_step = own != nullptr ? ExpectedStep(*own) : std::nullopt,
+                             .request_id = request_.request_id()};
+  const auto plan = [&] { return PlanOf(state); };
+  const ResetRequest reset{kept_ ? std::string_view(*kept_) : std::string_view(), plan};
+  const absl::StatusOr<BetweenSteps::Advanced> advanced =
+      state.Advance(change, resets ? &reset : nullptr, is_cancelled_);
+  if (!advanced.ok()) return advanced.status();
+  members_[index].advanced = *advanced;
+  if (absl::Status status = resets || state.arrays_key() != key ? match() : absl::OkStatus(); !status.ok())
+    return status;
 
   for (size_t i = 0; i < stacks_.size(); ++i) {
     const auto& [pick, bytes, data] = stacks_[i];
-    still.world().ReadWhole(picks[i], std::as_writable_bytes(std::span(data + index * bytes, bytes)),
-                            still.executor());
+    state.world().ReadWhole(picks[i], std::as_writable_bytes(std::span(data + index * bytes, bytes)),
+                            state.executor());
   }
   if (request_.summaries()) {
-    v1::Frame& summary = *response_.mutable_summaries(index) = still.world().Summary(still.executor());
-    summary.set_compute_seconds(still.compute_seconds());
+    v1::Frame& summary = *response_.mutable_summaries(index) = state.world().Summary(state.executor());
+    summary.set_compute_seconds(state.compute_seconds());
   }
-  response_.set_steps(index, still.step());
+  response_.set_steps(index, state.world().step());
   return absl::OkStatus();
 }
 
@@ -228,12 +233,11 @@ void Batch::Finish() {
   absl::Status status;
   for (int i = 0; i < std::ssize(members_); ++i) {
     const absl::Status& own = members_[i].status;
+    if (members_[i].advanced.is_repeated) response_.add_repeated(i);
+    if (members_[i].advanced.has_recovery_warning) response_.add_recovery_warnings(i);
     if (own.ok()) continue;
     if (absl::IsUnavailable(own)) status = own;
-    v1::StatusDetails& error = (*response_.mutable_errors())[i];
-    error.set_code(static_cast<int>(own.code()));
-    error.set_message(
-        Cut(std::string(own.message()), response_.errors_size() <= kWholeErrors ? kLongError : kShortError));
+    (*response_.mutable_errors())[i] = DetailsOf(own);
     for (const auto& [pick, bytes, data] : stacks_)
       Blank(model_->groups(pick.group).arrays(pick.array).type(), {data + i * bytes, bytes});
   }
@@ -241,7 +245,21 @@ void Batch::Finish() {
   memory_.reset();
   tenant_.EndTask();
   const Reply reply = std::exchange(reply_, nullptr);
-  status.ok() ? reply(std::move(response_)) : reply(status);
+  if (!status.ok()) return reply(status);
+  reply(std::move(response_));
+}
+
+// Once the spare bytes are used up, an error keeps its reason, limit and step, and loses the rest.
+v1::StatusDetails Batch::DetailsOf(const absl::Status& error) {
+  v1::StatusDetails details = ToDetails(error);
+  const int64_t excess = static_cast<int64_t>(details.ByteSizeLong()) + kBytesAroundError - kBytesOfSession;
+  if (excess <= spare_bytes_) {
+    spare_bytes_ -= std::max<int64_t>(excess, 0);
+    return details;
+  }
+  v1::ErrorInfo info = InfoOf(error);
+  info.clear_groups();
+  return ToDetails(WithInfo({error.code(), Shortened(details.message(), kShortestMessage)}, info));
 }
 
 }  // namespace orrery

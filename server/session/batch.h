@@ -1,12 +1,12 @@
 // One StepMany.
 //
 // Waking a thread for each session would cost more than a small one's step. So a few threads go from session
-// to session, and only those that are large or busy get the work as an errand on their own.
+// to session, and only those that are large or busy get the work as a task on their own.
 #pragma once
 
+#include "server/session/between_steps.h"
 #include "server/session/session_table.h"
 #include "server/session/varied_commands.h"
-#include "server/session/workshop.h"
 
 namespace orrery {
 
@@ -17,14 +17,8 @@ class Batch : public std::enable_shared_from_this<Batch> {
   using Reply = std::function<void(absl::StatusOr<v1::StepManyResponse>)>;
 
   // The request must live until the reply.
-  Batch(const v1::StepManyRequest& request, Tenant& tenant, const Commons& commons, const Workshop& workshop,
-        Reply reply)
-      : request_(request),
-        tenant_(tenant),
-        commons_(commons),
-        workshop_(workshop),
-        reply_(std::move(reply)),
-        commands_(request) {}
+  Batch(const v1::StepManyRequest& request, Tenant& tenant, const ServerContext& context, Reply reply)
+      : request_(request), tenant_(tenant), context_(context), reply_(std::move(reply)), commands_(request) {}
 
   // An error is about the request as a whole, and then nothing is done.
   absl::Status Prepare(const Caller& caller, const SessionTable& table);
@@ -40,6 +34,7 @@ class Batch : public std::enable_shared_from_this<Batch> {
     std::shared_ptr<Session> session;
     const v1::StepManyRequest::Own* own = nullptr;
     absl::Status status;
+    BetweenSteps::Advanced advanced{};
   };
 
   // An array of the reply.
@@ -50,18 +45,18 @@ class Batch : public std::enable_shared_from_this<Batch> {
   };
 
   absl::Status ReadOwnOrders();
-  absl::Status MakeRoom();
+  absl::Status MakeRoom(const Caller& caller);
   void Work();
-  absl::Status Serve(int index, const Session::Still& still);
-  absl::Status Reset(const Session::Still& still);
+  absl::Status Serve(int index, const BetweenSteps& state);
+  absl::StatusOr<std::shared_ptr<const ScenePlan>> PlanOf(const BetweenSteps& state);
   absl::StatusOr<Selection::Pick> Match(const Stack& stack, const v1::Layout& layout) const;
   void CountDown();
   void Finish();
+  v1::StatusDetails DetailsOf(const absl::Status& error);
 
   const v1::StepManyRequest& request_;
   Tenant& tenant_;
-  const Commons& commons_;
-  const Workshop& workshop_;
+  const ServerContext& context_;
   Reply reply_;
   VariedCommands commands_;
   std::vector<Member> members_;
@@ -69,6 +64,7 @@ class Batch : public std::enable_shared_from_this<Batch> {
   uint64_t model_key_ = 0;
   std::vector<Stack> stacks_;
   v1::StepManyResponse response_;
+  int64_t spare_bytes_ = 0;  // What the reply has left for errors that are longer than their share.
   Budget::Reservation memory_;
   std::shared_ptr<const std::string> kept_;
 
@@ -76,8 +72,9 @@ class Batch : public std::enable_shared_from_this<Batch> {
   std::atomic<int> next_ = 0, unfinished_ = 0;
   std::atomic<bool> is_cancelled_ = false;
 
-  std::mutex mutex_;
-  std::pair<std::string, std::shared_ptr<const ScenePlan>> plan_;  // of the scene that was last reset
+  Mutex mutex_;
+  // The scene that was last reset, and its plan.
+  std::pair<std::string, std::shared_ptr<const ScenePlan>> plan_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace orrery

@@ -13,13 +13,13 @@ absl::Status Budget::Take(int64_t amount, const char* purpose) {
     if (!status.ok()) used_ -= amount;
     return status;
   }
-  if (unit_ == Unit::kThings)
-    return absl::ResourceExhaustedError(absl::StrCat(purpose, " would be over the server's ", flag_, " of ",
-                                                     limit_, ". End one, or try later"));
+  if (kind_ != v1::LIMIT_MEMORY && kind_ != v1::LIMIT_TENANT_MEMORY)
+    return OverLimit(kind_, absl::StrCat(purpose, " would be over the server's ", flag_, " of ", limit_,
+                                         ". End one, or try later"));
   const auto shown = [](int64_t bytes) { return FormatByteSize(static_cast<double>(bytes)); };
-  return absl::ResourceExhaustedError(absl::StrCat(
-      purpose, " needs ", shown(amount), " of memory, and only ", shown(limit_ - used), " of the server's ",
-      flag_, " of ", shown(limit_), " is free. Delete a session, or try later"));
+  return OverLimit(kind_, absl::StrCat(purpose, " needs ", shown(amount), " of memory, and only ",
+                                       shown(limit_ - used), " of the server's ", flag_, " of ",
+                                       shown(limit_), " is free. Delete a session, or try later"));
 }
 
 absl::StatusOr<Budget::Reservation> Budget::Reserve(int64_t amount, const char* purpose) {
@@ -29,9 +29,11 @@ absl::StatusOr<Budget::Reservation> Budget::Reserve(int64_t amount, const char* 
 
 absl::Status Budget::CheckRoomForOthers() const {
   if (parent_ == nullptr || parent_->left() >= (parent_->used() - used()) / 8) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat(
-      "what is left of the server's ", parent_->flag_,
-      " is kept for the sessions of other tenants to grow into. Delete a session, or try later"));
+  return OverLimit(
+      parent_->kind_,
+      absl::StrCat(
+          "what is left of the server's ", parent_->flag_,
+          " is kept for the sessions of other tenants to grow into. Delete a session, or try later"));
 }
 
 absl::Status Budget::Extend(Reservation& reservation, int64_t amount, const char* purpose) {

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "common/error_info.h"
 
 namespace orrery {
 
@@ -26,11 +27,9 @@ class Budget {
   // The same, for several owners.
   using Share = std::shared_ptr<Budget>;
 
-  enum class Unit { kBytes, kThings };
-
-  // `flag` names the limit in errors. What is reserved of it is also reserved of its parent.
-  Budget(int64_t limit, const char* flag, Unit unit, Budget* parent = nullptr)
-      : limit_(limit), flag_(flag), unit_(unit), parent_(parent) {}
+  // `flag` and `kind` name the limit in errors. What is reserved of it is also reserved of its parent.
+  Budget(int64_t limit, const char* flag, v1::Limit kind, Budget* parent = nullptr)
+      : limit_(limit), flag_(flag), kind_(kind), parent_(parent) {}
 
   // RESOURCE_EXHAUSTED when too little is left. `purpose` is the subject of that message.
   absl::StatusOr<Reservation> Reserve(int64_t amount, const char* purpose);
@@ -58,13 +57,14 @@ class Budget {
   int64_t used() const { return used_; }
   int64_t left() const { return limit_ - used_; }
   const char* flag() const { return flag_; }
+  v1::Limit kind() const { return kind_; }
 
  private:
   absl::Status Take(int64_t amount, const char* purpose);
 
   const int64_t limit_;
   const char* const flag_;
-  const Unit unit_;
+  const v1::Limit kind_;
   Budget* const parent_;
   std::atomic<int64_t> used_ = 0;
 };

@@ -23,6 +23,7 @@ struct ServiceOptions {
   bool allow_anonymous = false;  // beside those with tokens
 
   std::string data_dir;
+  bool syncs_replies = false;
   double checkpoint_seconds = 60, stop_seconds = 8;
   double idle_seconds = HUGE_VAL;
 };

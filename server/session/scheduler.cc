@@ -9,7 +9,7 @@ namespace {
 // Long enough that refilling the caches hardly counts.
 constexpr std::chrono::milliseconds kTurn{10};
 
-constexpr auto kNever = Scheduler::Clock::time_point::max();
+constexpr auto kNever = Clock::time_point::max();
 
 }  // namespace
 
@@ -34,7 +34,7 @@ void Scheduler::Claim::Release() {
   scheduler_.Rebalance();
 }
 
-Scheduler::Clock::duration Scheduler::Claim::busy_time() const {
+Clock::duration Scheduler::Claim::busy_time() const {
   return held_ == 0 ? busy_ : busy_ + (Clock::now() - since_);
 }
 

@@ -16,13 +16,12 @@
 #include <vector>
 
 #include "server/physics/core/executor.h"
+#include "server/session/clock.h"
 
 namespace orrery {
 
 class Scheduler {
  public:
-  using Clock = std::chrono::steady_clock;
-
   class Party {
     friend class Scheduler;
 

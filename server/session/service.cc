@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/text/byte_size.h"
 #include "server/physics/core/simd_target.h"
-#include "server/session/guards.h"
+#include "server/session/errors.h"
 #include "server/world/load_integrator.h"
 
 namespace orrery {
@@ -23,7 +23,7 @@ absl::Status Service::ReadTokens() {
 }
 
 absl::Status Service::Start() {
-  absl::Status status = keeper_.Start(workshop_, tenants_);
+  absl::Status status = checkpointer_.Start(factory_, tenants_);
   PauseOrphans();
   return status;
 }
@@ -31,7 +31,8 @@ absl::Status Service::Start() {
 // Nobody else could stop them, and they would never expire.
 void Service::PauseOrphans() {
   for (const auto& session : table_.List()) {
-    if (!tenants_.MayCall(session->tenant()) && session->Describe().has_playing()) session->Pause();
+    if (!tenants_.MayCall(session->tenant()) && session->Describe().has_playing())
+      session->Pause().IgnoreError();
   }
 }
 
@@ -50,12 +51,11 @@ absl::StatusOr<Caller> Service::Authenticate(std::string_view authorization) {
   return Caller{*tenant};
 }
 
-void Service::WhenKept(std::function<void(const absl::Status&)> then) { then(absl::OkStatus()); }
-
 absl::Status Service::CheckSize(const google::protobuf::Message& request) const {
   const auto bytes = static_cast<int64_t>(request.ByteSizeLong());
   if (bytes <= options_.max_message_bytes) return absl::OkStatus();
-  return absl::ResourceExhaustedError(
+  return OverLimit(
+      v1::LIMIT_MESSAGE_SIZE,
       absl::StrCat("the request has ", bytes, " bytes, which is over the server's --max-message-size of ",
                    FormatByteSize(static_cast<double>(options_.max_message_bytes))));
 }
@@ -72,48 +72,64 @@ Service::Abandon Service::CreateSession(const Caller& caller, const v1::CreateSe
   status.Update(request.has_scene() ? CheckKeep(request.keep_seconds())
                                     : absl::InvalidArgumentError("scene: is required"));
   if (!status.ok()) return Refuse(reply, status);
-  const auto task = NewTask(*caller.tenant);
+  const auto job = NewJob(*caller.tenant);
   const auto making = [this, &request, &tenant = *caller.tenant](Executor& executor) {
-    return workshop_.FromScene(request.scene(), tenant, workshop_.NewRecord(tenant, request.keep_seconds()),
-                               executor);
+    return factory_.FromScene(request.scene(), tenant, factory_.NewRecord(tenant, request.keep_seconds()),
+                              executor);
   };
-  Make(task, "scene", making, Announce(std::move(reply)));
-  return AbandonOf(task);
+  Make(job, "scene", making, Announce(std::move(reply)));
+  return AbandonOf(job);
 }
 
 Service::Abandon Service::ValidateScene(const Caller& caller, const v1::ValidateSceneRequest& request,
                                         Reply<v1::ValidateSceneResponse> reply) {
   if (caller.is_guest()) return Refuse(reply, CheckIsTenant(caller));
   if (!request.has_scene()) return Refuse(reply, absl::InvalidArgumentError("scene: is required"));
-  const auto task = NewTask(*caller.tenant);
+  const auto job = NewJob(*caller.tenant);
   const auto report = std::make_shared<v1::ValidateSceneResponse>();
-  const auto plan = [this, &request, &tenant = *caller.tenant, report](Executor& /*executor*/) {
-    *report = workshop_.Plan(request.scene(), tenant).report;
+  const auto plan = [this, &request, &tenant = *caller.tenant, report](Executor& executor) {
+    *report = PlanFor(tenant, request.scene(), options_, executor).report;
     return absl::OkStatus();
   };
-  Spawn(task, plan, [report, reply = std::move(reply)](const absl::Status& status) {
-    status.ok() ? reply(*report) : reply(status);
+  Spawn(job, plan, [report, reply = std::move(reply)](const absl::Status& status) {
+    if (!status.ok()) return reply(status);
+    reply(std::move(*report));
   });
-  return AbandonOf(task);
+  return AbandonOf(job);
 }
 
 Service::Abandon Service::DeleteSession(const Caller& caller, const v1::DeleteSessionRequest& request,
                                         Reply<v1::DeleteSessionResponse> reply) {
   const auto session = table_.Find(caller, request.session_id());
   if (!session.ok()) return Refuse(reply, session.status());
-  if (!keeper_.Delete(*session, "its owner asked", [reply] { reply(v1::DeleteSessionResponse()); }))
+  const auto done = [reply](const absl::Status& status) {
+    if (!status.ok()) return reply(status);
+    reply(v1::DeleteSessionResponse());
+  };
+  if (!checkpointer_.Delete(*session, "its owner asked", done))
     reply(table_.is_closed() ? ShuttingDown() : absl::NotFoundError("the session was deleted"));
   return nullptr;
 }
 
-absl::StatusOr<v1::GetSessionResponse> Service::GetSession(const Caller& caller,
-                                                           const v1::GetSessionRequest& request) {
+Service::Abandon Service::GetSession(const Caller& caller, const v1::GetSessionRequest& request,
+                                     Reply<v1::GetSessionResponse> reply) {
   const auto session = table_.Find(caller, request.session_id(), SessionTable::Use::kWatch);
-  if (!session.ok()) return session.status();
-  v1::GetSessionResponse response;
-  *response.mutable_session() = (*session)->Describe(/*with_layout=*/true);
-  if (caller.is_guest()) response.mutable_session()->clear_checkpoint_failure();
-  return response;
+  if (!session.ok()) return Refuse(reply, session.status());
+  const auto describe = [session = *session, is_guest = caller.is_guest(),
+                         reply = std::move(reply)](const absl::Status& status) {
+    // A replay that has failed is told by the description.
+    if (!status.ok() && !IsFailedSimulation(status)) return reply(status);
+    v1::GetSessionResponse response;
+    *response.mutable_session() = session->Describe(/*with_layout=*/true);
+    if (is_guest) response.mutable_session()->clear_checkpoint_failure();
+    reply(std::move(response));
+  };
+  if ((*session)->IsLayoutBehind()) {
+    (*session)->Submit({nullptr, describe});
+  } else {
+    describe(absl::OkStatus());
+  }
+  return nullptr;
 }
 
 absl::StatusOr<v1::ListSessionsResponse> Service::ListSessions(const Caller& caller,
@@ -125,27 +141,27 @@ absl::StatusOr<v1::ListSessionsResponse> Service::ListSessions(const Caller& cal
   return response;
 }
 
-Service::Abandon Service::KeepSession(const Caller& caller, const v1::KeepSessionRequest& request,
-                                      Reply<v1::KeepSessionResponse> reply) {
+absl::StatusOr<v1::KeepSessionResponse> Service::KeepSession(const Caller& caller,
+                                                             const v1::KeepSessionRequest& request) {
   const auto session = table_.Find(caller, request.session_id());
-  if (!session.ok()) return Refuse(reply, session.status());
-  if (absl::Status status = CheckKeep(request.keep_seconds()); !status.ok()) return Refuse(reply, status);
-  (*session)->Keep(request.keep_seconds());
+  if (!session.ok()) return session.status();
+  absl::Status status = CheckKeep(request.keep_seconds());
+  if (status.ok()) status = (*session)->Keep(request.keep_seconds());
+  if (!status.ok()) return status;
   v1::KeepSessionResponse response;
   *response.mutable_session() = (*session)->Describe();
-  keeper_.SaveRecord(*session, std::bind_front(std::move(reply), std::move(response)));
-  return nullptr;
+  return response;
 }
 
-Service::Abandon Service::ShareSession(const Caller& caller, const v1::ShareSessionRequest& request,
-                                       Reply<v1::ShareSessionResponse> reply) {
+absl::StatusOr<v1::ShareSessionResponse> Service::ShareSession(const Caller& caller,
+                                                               const v1::ShareSessionRequest& request) {
   const auto session = table_.Find(caller, request.session_id());
-  if (!session.ok()) return Refuse(reply, session.status());
+  if (!session.ok()) return session.status();
+  const absl::StatusOr<std::string> token = (*session)->WatchToken(request.renew());
+  if (!token.ok()) return token.status();
   v1::ShareSessionResponse response;
-  response.set_watch_token((*session)->WatchToken(request.renew()));
-  request.renew() ? keeper_.SaveRecord(*session, std::bind_front(std::move(reply), std::move(response)))
-                  : reply(std::move(response));
-  return nullptr;
+  response.set_watch_token(*token);
+  return response;
 }
 
 absl::StatusOr<v1::GetServerInfoResponse> Service::GetServerInfo(
@@ -181,13 +197,14 @@ absl::StatusOr<v1::GetServerInfoResponse> Service::GetServerInfo(
 
 std::string Service::MetricsText() const {
   const Budgets& all = tenants_.all();
-  const std::array<Metrics::Gauge, 8> gauges = {
+  const std::array<Metrics::Gauge, 9> gauges = {
       {{"orrery_sessions", "Sessions that exist.", all.sessions.used()},
        {"orrery_sessions_limit", "The flag --max-sessions.", all.sessions.limit()},
        {"orrery_streams", "Streams that are open.", all.streams.used()},
        {"orrery_streams_limit", "The flag --max-streams.", all.streams.limit()},
        {"orrery_memory_bytes", "Memory that is set aside for sessions and streams.", all.memory.used()},
        {"orrery_memory_limit_bytes", "The flag --max-memory.", all.memory.limit()},
+       {"orrery_journal_bytes", "Entries in the journal's files.", journal_.folder().bytes()},
        {"orrery_busy_cores", "Cores that are computing.", scheduler_.busy_cores()},
        {"orrery_cores", "The flag --threads.", scheduler_.cores()}}};
   return metrics_.Text(gauges);

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "orrery/v1/service.pb.h"
-#include "server/session/keeper.h"
+#include "server/session/checkpointer.h"
 
 namespace orrery {
 
@@ -41,7 +41,7 @@ class Service {
   };
 
   explicit Service(ServiceOptions options);
-  ~Service() { Close(); }
+  ~Service() { Close().IgnoreError(); }
 
   // These come first. The second also brings back the data directory's sessions.
   absl::Status ReadTokens();
@@ -50,8 +50,9 @@ class Service {
   // Before the first call.
   void SetWebUrl(std::string url) { web_url_ = std::move(url); }
 
-  // Ends every call with UNAVAILABLE and refuses new ones, checkpoints the sessions, and ends them.
-  void Close() { keeper_.Stop(); }
+  // Ends every call with UNAVAILABLE and refuses new ones, checkpoints the sessions, and ends them. An error
+  // says what could not be kept. Later calls give the same answer.
+  absl::Status Close() { return checkpointer_.Stop(); }
 
   // From the value of the header "authorization", which may be empty.
   absl::StatusOr<Caller> Authenticate(std::string_view authorization);
@@ -59,7 +60,7 @@ class Service {
   // Every reply and every frame that shows a session waits for this. It calls `then` once all changes so far
   // are kept as the options ask, or with the reason why they cannot be; perhaps at once, or else on any
   // thread.
-  void WhenKept(std::function<void(const absl::Status&)> then);
+  void WhenKept(std::function<void(const absl::Status&)> then) { journal_.WhenKept(std::move(then)); }
 
   // For every request, before its handler.
   absl::Status CheckSize(const google::protobuf::Message& request) const;
@@ -76,16 +77,16 @@ class Service {
   Abandon DeleteSession(const Caller& caller, const v1::DeleteSessionRequest& request,
                         Reply<v1::DeleteSessionResponse> reply);
 
-  absl::StatusOr<v1::GetSessionResponse> GetSession(const Caller& caller,
-                                                    const v1::GetSessionRequest& request);
+  Abandon GetSession(const Caller& caller, const v1::GetSessionRequest& request,
+                     Reply<v1::GetSessionResponse> reply);
   absl::StatusOr<v1::ListSessionsResponse> ListSessions(const Caller& caller,
                                                         const v1::ListSessionsRequest& request);
   absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(const Caller& caller,
                                                           const v1::GetServerInfoRequest& request);
-  Abandon KeepSession(const Caller& caller, const v1::KeepSessionRequest& request,
-                      Reply<v1::KeepSessionResponse> reply);
-  Abandon ShareSession(const Caller& caller, const v1::ShareSessionRequest& request,
-                       Reply<v1::ShareSessionResponse> reply);
+  absl::StatusOr<v1::KeepSessionResponse> KeepSession(const Caller& caller,
+                                                      const v1::KeepSessionRequest& request);
+  absl::StatusOr<v1::ShareSessionResponse> ShareSession(const Caller& caller,
+                                                        const v1::ShareSessionRequest& request);
 
   // These are in service_scenes.cc.
   Abandon ReadScene(const Caller& caller, const v1::ReadSceneRequest& request,
@@ -101,7 +102,7 @@ class Service {
   Feed Watch(const Caller& caller, const v1::WatchRequest& request, std::function<void()> wake);
   Abandon StepMany(const Caller& caller, const v1::StepManyRequest& request,
                    Reply<v1::StepManyResponse> reply);
-  absl::StatusOr<v1::PlayResponse> Play(const Caller& caller, const v1::PlayRequest& request);
+  Abandon Play(const Caller& caller, const v1::PlayRequest& request, Reply<v1::PlayResponse> reply);
   Abandon Pause(const Caller& caller, const v1::PauseRequest& request, Reply<v1::PauseResponse> reply);
 
   // Interact is Steps, for as long as this is held.
@@ -122,24 +123,24 @@ class Service {
   bool is_serving() const { return !table_.is_closed(); }
 
  private:
-  class Task;
-  using Making = std::function<absl::StatusOr<Workshop::Product>(Executor&)>;
+  class Job;
+  using Making = std::function<absl::StatusOr<SessionFactory::Product>(Executor&)>;
 
   void PauseOrphans();
 
   // These are in service_tasks.cc.
-  std::shared_ptr<Task> NewTask(Tenant& tenant);
+  std::shared_ptr<Job> NewJob(Tenant& tenant);
   // Runs `work` on a thread, with a core, and then `done` with none.
-  void Spawn(const std::shared_ptr<Task>& task, std::function<absl::Status(Executor&)> work,
+  void Spawn(const std::shared_ptr<Job>& job, std::function<absl::Status(Executor&)> work,
              std::function<void(const absl::Status&)> done);
-  // Spawns the making of a session, which is then the task's. `how` is for the log.
-  void Make(const std::shared_ptr<Task>& task, const char* how, Making making,
-            Reply<Workshop::Product> reply);
-  Abandon AbandonOf(const std::shared_ptr<Task>& task);
+  // Spawns the making of a session, which is then the job's. `how` is for the log.
+  void Make(const std::shared_ptr<Job>& job, const char* how, Making making,
+            Reply<SessionFactory::Product> reply);
+  Abandon AbandonOf(const std::shared_ptr<Job>& job);
 
   template <typename Response>
-  static Reply<Workshop::Product> Announce(Reply<Response> reply) {
-    return [reply = std::move(reply)](absl::StatusOr<Workshop::Product> product) {
+  static Reply<SessionFactory::Product> Announce(Reply<Response> reply) {
+    return [reply = std::move(reply)](absl::StatusOr<SessionFactory::Product> product) {
       if (!product.ok()) return reply(product.status());
       Response response;
       *response.mutable_session() = product->sessions[0]->Describe(/*with_layout=*/true);
@@ -147,6 +148,17 @@ class Service {
         for (const auto& session : product->sessions) response.add_session_ids(session->id());
       }
       *response.mutable_warnings() = std::move(product->warnings);
+      reply(std::move(response));
+    };
+  }
+
+  // Answers with the session as it is, unless there is an error.
+  template <typename Response>
+  static Session::Done Describing(std::shared_ptr<Session> session, bool with_layout, Reply<Response> reply) {
+    return [session = std::move(session), with_layout, reply = std::move(reply)](const absl::Status& status) {
+      if (!status.ok()) return reply(status);
+      Response response;
+      *response.mutable_session() = session->Describe(with_layout);
       reply(std::move(response));
     };
   }
@@ -164,20 +176,24 @@ class Service {
   // Gives `then` the state of the session with that id, or null for no id.
   void WithStateOf(const Caller& caller, const std::string& id,
                    Reply<std::shared_ptr<const std::string>> then);
-  absl::StatusOr<Workshop::Product> Revive(std::string_view bytes, Workshop::Source source, Tenant& tenant,
-                                           double keep_seconds, Executor& executor, int64_t copies = 1);
-  absl::StatusOr<Workshop::Product> ForkCheckpoint(const Session& session,
-                                                   const v1::ForkSessionRequest& request, Executor& executor);
+  absl::StatusOr<SessionFactory::Product> Revive(std::string_view bytes, OpenedSnapshot::Source source,
+                                                 Tenant& tenant, double keep_seconds, Executor& executor,
+                                                 int64_t copies = 1);
+  absl::StatusOr<SessionFactory::Product> ForkCheckpoint(const Session& session,
+                                                         const v1::ForkSessionRequest& request,
+                                                         Executor& executor);
 
   const ServiceOptions options_;
   std::string web_url_;
   Metrics metrics_;
   Scheduler scheduler_;
   Tenants tenants_;
+  journal::Journal journal_;
+  HeapTrimmer heap_trimmer_;
   SessionTable table_;
-  const Commons commons_{options_, scheduler_, threads_, metrics_};
-  Workshop workshop_{commons_};
-  Keeper keeper_{commons_, table_};
+  const ServerContext context_{options_, scheduler_, threads_, metrics_, journal_, heap_trimmer_};
+  SessionFactory factory_{context_};
+  Checkpointer checkpointer_{context_, table_};
   ThreadCache threads_;  // last, so that its tasks end before the rest is gone
 };
 

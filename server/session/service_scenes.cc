@@ -1,5 +1,7 @@
 // The calls that read a scene from text, give a session's back, or return to its start.
 #include "common/scene_file/scene_file.h"
+#include "server/session/between_steps.h"
+#include "server/session/request_checks.h"
 #include "server/session/service.h"
 
 namespace orrery {
@@ -9,7 +11,7 @@ Service::Abandon Service::ReadScene(const Caller& caller, const v1::ReadSceneReq
   if (caller.is_guest()) return Refuse(reply, CheckIsTenant(caller));
   if (request.overrides_size() > 1000)
     return Refuse(reply, absl::InvalidArgumentError("overrides: must have at most 1000 entries"));
-  const auto task = NewTask(*caller.tenant);
+  const auto job = NewJob(*caller.tenant);
   const auto answer = std::make_shared<v1::ReadSceneResponse>();
   const auto read = [this, &request, &tenant = *caller.tenant, answer](Executor& executor) {
     // The bound is far too high for most files with aliases, which a small server must read too.
@@ -24,17 +26,18 @@ Service::Abandon Service::ReadScene(const Caller& caller, const v1::ReadSceneReq
                        {request.overrides().begin(), request.overrides().end()}, report.mutable_errors());
     if (!file.ok()) return absl::OkStatus();
     executor.Yield();
-    report = workshop_.Plan(file->scene, tenant).report;
+    report = PlanFor(tenant, file->scene, options_, executor).report;
     for (auto* const problems : {report.mutable_errors(), report.mutable_warnings()}) {
       for (v1::Problem& problem : *problems) problem.set_line(file->LineOf(problem.path()));
     }
     *answer->mutable_scene() = std::move(file->scene);
     return absl::OkStatus();
   };
-  Spawn(task, read, [answer, reply = std::move(reply)](const absl::Status& status) {
-    status.ok() ? reply(std::move(*answer)) : reply(status);
+  Spawn(job, read, [answer, reply = std::move(reply)](const absl::Status& status) {
+    if (!status.ok()) return reply(status);
+    reply(std::move(*answer));
   });
-  return AbandonOf(task);
+  return AbandonOf(job);
 }
 
 Service::Abandon Service::GetScene(const Caller& caller, const v1::GetSceneRequest& request,
@@ -42,14 +45,15 @@ Service::Abandon Service::GetScene(const Caller& caller, const v1::GetSceneReque
   const auto session = table_.Find(caller, request.session_id());
   if (!session.ok()) return Refuse(reply, session.status());
   const auto answer = std::make_shared<v1::GetSceneResponse>();
-  const auto read = [answer](const Session::Still& still) {
-    answer->mutable_scene()->ParseFromString(still.scene());
+  const auto read = [answer](const BetweenSteps& state) {
+    answer->mutable_scene()->ParseFromString(state.scene());
     return absl::OkStatus();
   };
   const auto done = [answer, reply = std::move(reply)](const absl::Status& status) {
-    status.ok() ? reply(std::move(*answer)) : reply(status);
+    if (!status.ok()) return reply(status);
+    reply(std::move(*answer));
   };
-  (*session)->Attend({read, done, /*despite_failure=*/true});
+  (*session)->Submit({read, done, /*despite_failure=*/true});
   return nullptr;
 }
 
@@ -57,27 +61,24 @@ Service::Abandon Service::ResetSession(const Caller& caller, const v1::ResetSess
                                        Reply<v1::ResetSessionResponse> reply) {
   const auto session = table_.Find(caller, request.session_id());
   if (!session.ok()) return Refuse(reply, session.status());
+  if (absl::Status status = CheckRequestId(request.request_id()); !status.ok()) return Refuse(reply, status);
 
-  const auto done = [session = *session, reply = std::move(reply)](const absl::Status& status) {
-    if (!status.ok()) return reply(status);
-    v1::ResetSessionResponse response;
-    *response.mutable_session() = session->Describe(/*with_layout=*/true);
-    reply(std::move(response));
-  };
-  const auto reset = [this, session = *session,
-                      done](const absl::StatusOr<std::shared_ptr<const std::string>>& state) {
-    if (!state.ok()) return done(state.status());
-    const auto restart = [this, &tenant = session->tenant(), state = *state](const Session::Still& still) {
-      still.executor().Yield();
-      return still.Restart([&](Session::Holdings& holdings, Executor& executor) {
-        return workshop_.Rebuild(holdings, workshop_.Plan(holdings.scene, tenant), state.get(), tenant,
-                                 executor);
-      });
+  const auto is_cancelled = std::make_shared<std::atomic<bool>>();
+  const auto submit = [session = *session, &request, is_cancelled,
+                       done = Describing(*session, /*with_layout=*/true, std::move(reply))](
+                          const absl::StatusOr<std::shared_ptr<const std::string>>& source) {
+    if (!source.ok()) return done(source.status());
+    const auto work = [&request, is_cancelled, source = *source](const BetweenSteps& state) {
+      const auto plan = [&] { return state.Plan(*is_cancelled); };
+      const ResetRequest reset{source ? std::string_view(*source) : std::string_view(), plan};
+      const Commands none;
+      return state.Advance({.commands = none, .request_id = request.request_id()}, &reset, *is_cancelled)
+          .status();
     };
-    session->Attend({restart, done, /*despite_failure=*/true});
+    session->Submit({.work = work, .done = done, .despite_failure = true, .drives = true});
   };
-  WithStateOf(caller, request.from_session_id(), reset);
-  return nullptr;
+  WithStateOf(caller, request.from_session_id(), submit);
+  return [is_cancelled] { *is_cancelled = true; };
 }
 
 }  // namespace orrery

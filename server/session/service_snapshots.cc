@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/files.h"
 #include "server/session/batch.h"
+#include "server/session/between_steps.h"
 #include "server/session/service.h"
 
 namespace orrery {
@@ -20,16 +21,18 @@ void Service::Capture(Session& session, const std::shared_ptr<Download>& downloa
                       std::function<void(const absl::Status&)> done) const {
   session.Touch();
   const auto save = [this, &session, weak = std::weak_ptr(download),
-                     is_for_caller](const Session::Still& still) {
+                     is_for_caller](const BetweenSteps& state) {
     const std::shared_ptr<Download> out = weak.lock();
     if (!out) return absl::CancelledError();
-    const int64_t unpacked = still.Bytes();
+    const int64_t unpacked = state.SnapshotBytes();
     if (absl::Status status = CheckSnapshotSize(unpacked, options_); is_for_caller && !status.ok())
       return status;
-    out->step = still.step();
+    out->step = state.world().step();
     out->lent = session.LendFrameMemory();
     out->bytes.reserve(unpacked + unpacked / 8);
     const auto append = [&](std::string_view bytes) {
+      // Nobody else holds it once the caller has left.
+      if (out.use_count() == 1) return absl::CancelledError();
       const int64_t total = std::ssize(out->bytes) + std::ssize(bytes);
       absl::Status status = session.tenant().memory.Extend(
           out->memory, total - (out->lent ? session.frame_bytes() : 0), "the snapshot");
@@ -38,9 +41,9 @@ void Service::Capture(Session& session, const std::shared_ptr<Download>& downloa
       return status;
     };
     using Packing = snapshot::Writer::Packing;
-    return still.Save(append, is_for_caller ? Packing::kCompressed : Packing::kPlain, false);
+    return state.SaveSnapshot(append, is_for_caller ? Packing::kCompressed : Packing::kPlain);
   };
-  session.Attend({save, std::move(done)});
+  session.Submit({save, std::move(done)});
 }
 
 Service::Abandon Service::SaveSnapshot(const Caller& caller, const v1::SaveSnapshotRequest& request,
@@ -53,7 +56,8 @@ Service::Abandon Service::SaveSnapshot(const Caller& caller, const v1::SaveSnaps
   Capture(**session, download, true,
           [weak = std::weak_ptr(download), reply = std::move(reply)](const absl::Status& status) {
             const std::shared_ptr<const Download> saved = weak.lock();
-            status.ok() && saved ? reply(saved) : reply(status.ok() ? absl::CancelledError() : status);
+            if (status.ok() && saved) return reply(saved);
+            reply(status.ok() ? absl::CancelledError() : status);
           });
   // The caller holds it through this, so nothing is saved for one who has left.
   return [held = download]() mutable { held.reset(); };
@@ -76,18 +80,22 @@ absl::Status Service::AddPart(Upload& upload, v1::RestoreSnapshotRequest part) c
   // Small parts are joined, or a list of them could take more memory than they count for.
   if (upload.parts.empty() || upload.parts.back().size() >= 4096) upload.parts.emplace_back();
   std::string& last = upload.parts.back();
-  last.empty() ? last = std::move(*part.mutable_data()) : last += part.data();
+  if (last.empty()) {
+    last = std::move(*part.mutable_data());
+  } else {
+    last += part.data();
+  }
   return status;
 }
 
-absl::StatusOr<Workshop::Product> Service::Revive(std::string_view bytes, Workshop::Source source,
-                                                  Tenant& tenant, double keep_seconds, Executor& executor,
-                                                  int64_t copies) {
-  Workshop::Product all;
+absl::StatusOr<SessionFactory::Product> Service::Revive(std::string_view bytes, OpenedSnapshot::Source source,
+                                                        Tenant& tenant, double keep_seconds,
+                                                        Executor& executor, int64_t copies) {
+  SessionFactory::Product all;
   while (std::ssize(all.sessions) < copies) {
-    absl::StatusOr<Workshop::Opened> opened = workshop_.Open(bytes, source, executor);
+    absl::StatusOr<OpenedSnapshot> opened = OpenedSnapshot::Open(bytes, source, options_, executor);
     if (!opened.ok()) return opened.status();
-    auto one = workshop_.FromSnapshot(*opened, tenant, workshop_.NewRecord(tenant, keep_seconds), executor);
+    auto one = factory_.FromSnapshot(*opened, tenant, factory_.NewRecord(tenant, keep_seconds), executor);
     if (!one.ok())
       return copies == 1 ? one.status()
                          : Prefixed(absl::StrCat("copies: after ", all.sessions.size(), ", "), one.status());
@@ -104,14 +112,14 @@ void Service::WithStateOf(const Caller& caller, const std::string& id,
   if (!session.ok()) return then(Prefixed("the session to reset from: ", session.status()));
   const auto download = std::make_shared<Download>();
   Capture(**session, download, false, [download, then = std::move(then)](const absl::Status& status) {
-    status.ok() ? then(std::shared_ptr<const std::string>(download, &download->bytes))
-                : then(Prefixed("the session to reset from: ", status));
+    if (!status.ok()) return then(Prefixed("the session to reset from: ", status));
+    then(std::shared_ptr<const std::string>(download, &download->bytes));
   });
 }
 
 Service::Abandon Service::RestoreSnapshot(std::shared_ptr<Upload> upload,
                                           Reply<v1::RestoreSnapshotResponse> reply) {
-  const auto task = NewTask(upload->tenant);
+  const auto job = NewJob(upload->tenant);
   auto making = [this, upload = std::move(upload)](Executor& executor) {
     std::string bytes;
     bytes.reserve(upload->bytes);
@@ -119,17 +127,17 @@ Service::Abandon Service::RestoreSnapshot(std::shared_ptr<Upload> upload,
       executor.Yield();
       bytes += std::string(std::move(part));
     }
-    return Revive(bytes, Workshop::Source::kCaller, upload->tenant, upload->keep_seconds, executor);
+    return Revive(bytes, OpenedSnapshot::Source::kCaller, upload->tenant, upload->keep_seconds, executor);
   };
-  Make(task, "snapshot", std::move(making), Announce(std::move(reply)));
-  return AbandonOf(task);
+  Make(job, "snapshot", std::move(making), Announce(std::move(reply)));
+  return AbandonOf(job);
 }
 
-absl::StatusOr<Workshop::Product> Service::ForkCheckpoint(const Session& session,
-                                                          const v1::ForkSessionRequest& request,
-                                                          Executor& executor) {
+absl::StatusOr<SessionFactory::Product> Service::ForkCheckpoint(const Session& session,
+                                                                const v1::ForkSessionRequest& request,
+                                                                Executor& executor) {
   Tenant& tenant = session.tenant();
-  for (const std::string& path : keeper_.CheckpointsOf(session)) {
+  for (const std::string& path : checkpointer_.CheckpointsOf(session)) {
     std::error_code missing;
     const auto size = static_cast<int64_t>(std::filesystem::file_size(path, missing));
     if (missing) continue;
@@ -137,9 +145,10 @@ absl::StatusOr<Workshop::Product> Service::ForkCheckpoint(const Session& session
     if (!memory.ok()) return memory.status();
     const absl::StatusOr<std::string> bytes = ReadFile(path);
     if (!bytes.ok()) continue;
-    absl::StatusOr<Workshop::Opened> opened = workshop_.Open(*bytes, Workshop::Source::kServer, executor);
+    absl::StatusOr<OpenedSnapshot> opened =
+        OpenedSnapshot::Open(*bytes, OpenedSnapshot::Source::kServer, options_, executor);
     if (opened.ok() && opened->opening.header.step() <= request.checkpoint_before())
-      return Revive(*bytes, Workshop::Source::kServer, tenant, request.keep_seconds(), executor,
+      return Revive(*bytes, OpenedSnapshot::Source::kServer, tenant, request.keep_seconds(), executor,
                     CopiesOf(request));
   }
   return absl::OutOfRangeError(absl::StrCat(
@@ -156,29 +165,29 @@ Service::Abandon Service::ForkSession(const Caller& caller, const v1::ForkSessio
     return Refuse(reply, absl::InvalidArgumentError(absl::StrCat("copies: must be from 1 to ",
                                                                  Batch::kMostSessions, ", not ", copies)));
   Tenant& tenant = *caller.tenant;
-  const auto task = NewTask(tenant);
+  const auto job = NewJob(tenant);
   if (request.has_checkpoint_before()) {
     Make(
-        task, "checkpoint",
+        job, "checkpoint",
         [this, session = *session, &request](Executor& executor) {
           return ForkCheckpoint(*session, request, executor);
         },
         Announce(std::move(reply)));
-    return AbandonOf(task);
+    return AbandonOf(job);
   }
 
   const auto holder = std::make_shared<std::shared_ptr<Download>>(std::make_shared<Download>());
   Capture(**session, *holder, false,
-          [this, task, holder, &tenant, copies, keep = request.keep_seconds(),
+          [this, job, holder, &tenant, copies, keep = request.keep_seconds(),
            reply = std::move(reply)](const absl::Status& status) {
             std::shared_ptr<Download> state = std::move(*holder);
             if (!status.ok()) return reply(status);
             auto making = [this, state = std::move(state), &tenant, keep, copies](Executor& executor) {
-              return Revive(state->bytes, Workshop::Source::kServer, tenant, keep, executor, copies);
+              return Revive(state->bytes, OpenedSnapshot::Source::kServer, tenant, keep, executor, copies);
             };
-            Make(task, "fork", std::move(making), Announce(reply));
+            Make(job, "fork", std::move(making), Announce(reply));
           });
-  return AbandonOf(task);
+  return AbandonOf(job);
 }
 
 }  // namespace orrery

@@ -17,11 +17,6 @@ absl::StatusOr<Selection> SelectFor(const Request& request, const Session& sessi
                 request.slice(), max_points);
 }
 
-template <typename Request>
-std::optional<int64_t> ExpectedStep(const Request& request) {
-  return request.has_expected_step() ? std::optional(request.expected_step()) : std::nullopt;
-}
-
 }  // namespace
 
 absl::StatusOr<Budget::Reservation> Service::OpenStream(const Caller& caller) {
@@ -34,18 +29,23 @@ Service::Feed Service::Step(const Caller& caller, const v1::StepRequest& request
   const auto session = table_.Find(caller, request.session_id());
   if (!session.ok()) return session.status();
   if (absl::Status status = CheckSteps(request.steps()); !status.ok()) return status;
+  if (absl::Status status = CheckRequestId(request.request_id()); !status.ok()) return status;
   absl::StatusOr<Selection> selection = SelectFor(request, **session, Unnamed::kNothing);
   if (!selection.ok()) return selection.status();
-  const absl::StatusOr<int64_t> limit = ReplyLimit(request);
+  const absl::StatusOr<int64_t> limit = ReplyLimit(request, caller);
   if (!limit.ok()) return limit.status();
   if (selection->frame_bytes > *limit) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "arrays: the reply would take up to ", selection->frame_bytes, " bytes, and max_reply_bytes is ",
-        *limit, ". No step was taken. Use Run, which sends a frame in parts, or fewer arrays, or a stride"));
+    return OverLimit(
+        v1::LIMIT_REPLY_SIZE,
+        absl::StrCat(
+            "arrays: the reply would take up to ", selection->frame_bytes, " bytes, and max_reply_bytes is ",
+            *limit,
+            ". No step was taken. Use Run, which sends a frame in parts, or fewer arrays, or a stride"));
   }
   return Place(**session, {.selection = *std::move(selection),
                            .steps = request.steps(),
                            .expected_step = ExpectedStep(request),
+                           .request_id = request.request_id(),
                            .commands = request.commands(),
                            .rays = request.rays(),
                            .wake = std::move(wake)});
@@ -54,13 +54,14 @@ Service::Feed Service::Step(const Caller& caller, const v1::StepRequest& request
 Service::Abandon Service::StepMany(const Caller& caller, const v1::StepManyRequest& request,
                                    Reply<v1::StepManyResponse> reply) {
   if (caller.is_guest()) return Refuse(reply, CheckIsTenant(caller));
-  const auto batch = std::make_shared<Batch>(request, *caller.tenant, commons_, workshop_, reply);
+  const auto batch = std::make_shared<Batch>(request, *caller.tenant, context_, reply);
   if (absl::Status status = batch->Prepare(caller, table_); !status.ok()) return Refuse(reply, status);
   const bool resets = std::ranges::any_of(request.own(), &v1::StepManyRequest::Own::reset);
   WithStateOf(
       caller, resets ? request.reset_from() : "",
       [batch, reply = std::move(reply)](const absl::StatusOr<std::shared_ptr<const std::string>>& state) {
-        state.ok() ? batch->Start(*state) : reply(state.status());
+        if (!state.ok()) return reply(state.status());
+        batch->Start(*state);
       });
   return [weak = std::weak_ptr(batch)] {
     if (const auto held = weak.lock()) held->Cancel();
@@ -104,11 +105,11 @@ Service::Feed Service::Place(Session& session, Order order) {
   // Guests leave the owner some of each.
   const Budget &streams = tenant.streams.Fullest(), &room = tenant.memory.Fullest();
   const bool lacks_streams = streams.left() <= (streams.limit() - 1) / 4 + 1;
+  const Budget& lacking = lacks_streams ? streams : room;
   if (!order.watch_secret.empty() &&
       (lacks_streams || room.left() - kFramesHeld * order.selection.frame_bytes < room.limit() / 8))
-    return absl::ResourceExhaustedError(absl::StrCat("what is left of the server's ",
-                                                     (lacks_streams ? streams : room).flag(),
-                                                     " is not for watch tokens. Try later"));
+    return OverLimit(lacking.kind(), absl::StrCat("what is left of the server's ", lacking.flag(),
+                                                  " is not for watch tokens. Try later"));
   if (order.kind != Order::Kind::kStep) {
     auto stream = tenant.streams.Reserve(1, "another stream");
     if (!stream.ok()) return stream.status();
@@ -131,32 +132,27 @@ Service::Feed Service::Place(Session& session, Order order) {
   return session.Place(std::move(order));
 }
 
-absl::StatusOr<v1::PlayResponse> Service::Play(const Caller& caller, const v1::PlayRequest& request) {
+Service::Abandon Service::Play(const Caller& caller, const v1::PlayRequest& request,
+                               Reply<v1::PlayResponse> reply) {
   const auto session = table_.Find(caller, request.session_id());
-  if (!session.ok()) return session.status();
+  if (!session.ok()) return Refuse(reply, session.status());
   v1::Playing playing;
   playing.set_speed(request.has_speed() ? request.speed() : 1);
   if (!(playing.speed() >= 0 && std::isfinite(playing.speed())))
-    return absl::InvalidArgumentError(
-        absl::StrCat("speed: must be a positive number, or 0 for flat out, not ", playing.speed()));
-  if (absl::Status status = CheckSteps(request.steps()); !status.ok()) return status;
+    return Refuse(reply, absl::InvalidArgumentError(absl::StrCat(
+                             "speed: must be a positive number, or 0 for flat out, not ", playing.speed())));
+  if (absl::Status status = CheckSteps(request.steps()); !status.ok()) return Refuse(reply, status);
   if (request.has_steps()) playing.set_until_step(request.steps());
-  if (absl::Status status = (*session)->Play(playing); !status.ok()) return status;
-  v1::PlayResponse response;
-  *response.mutable_session() = (*session)->Describe();
-  return response;
+  (*session)->Play(playing, Describing(*session, /*with_layout=*/false, std::move(reply)));
+  return nullptr;
 }
 
 Service::Abandon Service::Pause(const Caller& caller, const v1::PauseRequest& request,
                                 Reply<v1::PauseResponse> reply) {
   const auto session = table_.Find(caller, request.session_id());
   if (!session.ok()) return Refuse(reply, session.status());
-  (*session)->Pause();
-  (*session)->Attend({nullptr, [session = *session, reply = std::move(reply)](const absl::Status& status) {
-                        v1::PauseResponse response;
-                        *response.mutable_session() = session->Describe();
-                        status.ok() ? reply(std::move(response)) : reply(status);
-                      }});
+  if (absl::Status status = (*session)->Pause(); !status.ok()) return Refuse(reply, status);
+  (*session)->Submit({nullptr, Describing(*session, /*with_layout=*/false, std::move(reply))});
   return nullptr;
 }
 

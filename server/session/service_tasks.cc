@@ -1,16 +1,15 @@
 // Work that belongs to no session yet, such as checking a scene or building its world.
 #include <atomic>
-#include <mutex>
 
-#include "server/session/guards.h"
+#include "server/session/errors.h"
 #include "server/session/service.h"
 #include "server/telemetry/log.h"
 
 namespace orrery {
 
-class Service::Task final : public CoreSource {
+class Service::Job final : public CoreSource {
  public:
-  Task(Service& service, Tenant& tenant)
+  Job(Service& service, Tenant& tenant)
       : table_(service.table_), tenant_(tenant), claim_(service.scheduler_, tenant.cores) {}
 
   Tenant& tenant() { return tenant_; }
@@ -24,7 +23,7 @@ class Service::Task final : public CoreSource {
 
   // Whichever of these two comes second gets the sessions, which nobody knows of.
   SessionTable::Sessions Abandon() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     abandoned_ = true;
     SessionTable::Sessions sessions;
     for (const auto& made : made_) {
@@ -33,7 +32,7 @@ class Service::Task final : public CoreSource {
     return sessions;
   }
   bool Own(const SessionTable::Sessions& sessions) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     made_.assign(sessions.begin(), sessions.end());
     return !abandoned_;
   }
@@ -44,22 +43,20 @@ class Service::Task final : public CoreSource {
   const SessionTable& table_;
   Tenant& tenant_;
   Scheduler::Claim claim_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::atomic<bool> abandoned_ = false;
-  std::vector<std::weak_ptr<Session>> made_;
+  std::vector<std::weak_ptr<Session>> made_ ABSL_GUARDED_BY(mutex_);
 };
 
-std::shared_ptr<Service::Task> Service::NewTask(Tenant& tenant) {
-  return std::make_shared<Task>(*this, tenant);
-}
+std::shared_ptr<Service::Job> Service::NewJob(Tenant& tenant) { return std::make_shared<Job>(*this, tenant); }
 
-void Service::Spawn(const std::shared_ptr<Task>& task, std::function<absl::Status(Executor&)> work,
+void Service::Spawn(const std::shared_ptr<Job>& job, std::function<absl::Status(Executor&)> work,
                     std::function<void(const absl::Status&)> done) {
-  if (const absl::Status status = task->tenant().StartTask(); !status.ok()) return done(status);
-  const bool started = threads_.Start([this, task, work = std::move(work), done]() mutable {
+  if (const absl::Status status = job->tenant().StartTask(); !status.ok()) return done(status);
+  const bool started = threads_.Start([this, job, work = std::move(work), done]() mutable {
     absl::Status status;
     try {
-      Executor executor(*task);
+      Executor executor(*job);
       executor.Yield();
       status = work(executor);
     } catch (const WorkAbandoned&) {
@@ -68,30 +65,30 @@ void Service::Spawn(const std::shared_ptr<Task>& task, std::function<absl::Statu
       status = StatusOf(error);
     }
     work = nullptr;  // The caller may count on what it held.
-    task->Release();
-    task->tenant().EndTask();
+    job->Release();
+    job->tenant().EndTask();
     done(status);
   });
   if (started) return;
-  task->tenant().EndTask();
+  job->tenant().EndTask();
   done(NoThread());
 }
 
 Service::Abandon Service::RunTask(const Caller& caller, std::function<absl::Status(Executor&)> work,
                                   std::function<void(const absl::Status&)> done) {
-  const auto task = NewTask(*caller.tenant);
-  Spawn(task, std::move(work), std::move(done));
-  return AbandonOf(task);
+  const auto job = NewJob(*caller.tenant);
+  Spawn(job, std::move(work), std::move(done));
+  return AbandonOf(job);
 }
 
-void Service::Make(const std::shared_ptr<Task>& task, const char* how, Making making,
-                   Reply<Workshop::Product> reply) {
-  const auto product = std::make_shared<absl::StatusOr<Workshop::Product>>();
-  const auto finish = [this, task, how, product, reply = std::move(reply)](const absl::Status& status) {
+void Service::Make(const std::shared_ptr<Job>& job, const char* how, Making making,
+                   Reply<SessionFactory::Product> reply) {
+  const auto product = std::make_shared<absl::StatusOr<SessionFactory::Product>>();
+  const auto finish = [this, job, how, product, reply = std::move(reply)](const absl::Status& status) {
     if (!status.ok()) return reply(status);
     const SessionTable::Sessions& sessions = (*product)->sessions;
     const std::shared_ptr<Session> session = sessions.back();
-    if (!keeper_.Adopt(sessions)) return reply(ShuttingDown());
+    if (const absl::Status adopted = checkpointer_.Adopt(sessions); !adopted.ok()) return reply(adopted);
     const v1::Session described = session->Describe();
     Log(LogLevel::kInfo, "session_created",
         {{"session", session->id()},
@@ -100,16 +97,13 @@ void Service::Make(const std::shared_ptr<Task>& task, const char* how, Making ma
          {"copies", std::ssize(sessions)},
          {"name", described.name()},
          {"memory_bytes", described.memory_bytes()}});
-    if (!described.checkpoint_failure().empty())
-      (*product)->warnings.Add()->set_message("it has no checkpoint yet, and would not outlive the server: " +
-                                              described.checkpoint_failure());
-    if (!task->Own(sessions)) {
-      for (const auto& orphan : sessions) keeper_.Delete(orphan, "its caller left", [] {});
+    if (!job->Own(sessions)) {
+      for (const auto& orphan : sessions) checkpointer_.Delete(orphan, "its caller left");
     }
     reply(std::move(*product));
   };
   Spawn(
-      task,
+      job,
       [product, making = std::move(making)](Executor& executor) {
         *product = making(executor);
         if (absl::Status room = product->ok() ? (*product)->sessions[0]->tenant().memory.CheckRoomForOthers()
@@ -121,9 +115,9 @@ void Service::Make(const std::shared_ptr<Task>& task, const char* how, Making ma
       finish);
 }
 
-Service::Abandon Service::AbandonOf(const std::shared_ptr<Task>& task) {
-  return [this, task] {
-    for (const auto& session : task->Abandon()) keeper_.Delete(session, "its caller left", [] {});
+Service::Abandon Service::AbandonOf(const std::shared_ptr<Job>& job) {
+  return [this, job] {
+    for (const auto& session : job->Abandon()) checkpointer_.Delete(session, "its caller left");
   };
 }
 

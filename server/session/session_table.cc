@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "common/text/quote.h"
-#include "server/session/guards.h"
+#include "server/session/errors.h"
 
 namespace orrery {
 
@@ -13,13 +13,15 @@ absl::Status CheckIsTenant(const Caller& caller) {
              : absl::OkStatus();
 }
 
-bool SessionTable::Insert(const std::shared_ptr<Session>& session) {
-  const std::lock_guard lock(mutex_);
-  return !closed_ && sessions_.emplace(session->id(), session).second;
+bool SessionTable::Insert(const Sessions& sessions) {
+  const MutexLock lock(mutex_);
+  if (closed_) return false;
+  for (const auto& session : sessions) sessions_.emplace(session->id(), session);
+  return true;
 }
 
 bool SessionTable::Remove(const Session& session) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return sessions_.erase(session.id()) > 0;
 }
 
@@ -27,7 +29,7 @@ absl::StatusOr<std::shared_ptr<Session>> SessionTable::Find(const Caller& caller
                                                             Use use) const {
   if (use == Use::kOwn && caller.is_guest()) return CheckIsTenant(caller);
   if (id.empty()) return absl::InvalidArgumentError("session_id: is required");
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (closed_) return ShuttingDown();
   const auto found = sessions_.find(id);
   if (found == sessions_.end() || &found->second->tenant() != caller.tenant ||
@@ -39,11 +41,12 @@ absl::StatusOr<std::shared_ptr<Session>> SessionTable::Find(const Caller& caller
 absl::StatusOr<Caller> SessionTable::Guest(std::string_view token) const {
   const std::vector<std::string> parts = absl::StrSplit(std::string(token), absl::MaxSplits('-', 2));
   if (parts.size() != 3) return UnknownToken();
-  std::unique_lock lock(mutex_);
-  if (closed_) return ShuttingDown();
-  const auto found = sessions_.find(parts[1]);
-  const std::shared_ptr<Session> session = found == sessions_.end() ? nullptr : found->second;
-  lock.unlock();
+  std::shared_ptr<Session> session;
+  {
+    const MutexLock lock(mutex_);
+    if (closed_) return ShuttingDown();
+    if (const auto found = sessions_.find(parts[1]); found != sessions_.end()) session = found->second;
+  }
   if (!session || !session->Admits(Digest(parts[2]))) return UnknownToken();
   return Caller{&session->tenant(), parts[1], parts[2]};
 }
@@ -51,7 +54,7 @@ absl::StatusOr<Caller> SessionTable::Guest(std::string_view token) const {
 SessionTable::Sessions SessionTable::List(const Tenant* tenant) const {
   Sessions sessions;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (const auto& [id, session] : sessions_) {
       if (tenant == nullptr || &session->tenant() == tenant) sessions.push_back(session);
     }
@@ -62,7 +65,7 @@ SessionTable::Sessions SessionTable::List(const Tenant* tenant) const {
 
 SessionTable::Sessions SessionTable::Close() {
   Sessions sessions;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   closed_ = true;
   for (auto& [id, session] : std::exchange(sessions_, {})) sessions.push_back(std::move(session));
   return sessions;

@@ -10,8 +10,8 @@ class SessionTable {
  public:
   using Sessions = std::vector<std::shared_ptr<Session>>;
 
-  // False once it is closed.
-  [[nodiscard]] bool Insert(const std::shared_ptr<Session>& session);
+  // Takes all of them, or none once it is closed.
+  [[nodiscard]] bool Insert(const Sessions& sessions);
 
   // True for the one caller that has taken it out.
   bool Remove(const Session& session);
@@ -32,8 +32,8 @@ class SessionTable {
   bool is_closed() const { return closed_; }
 
  private:
-  mutable std::mutex mutex_;
-  absl::flat_hash_map<std::string, std::shared_ptr<Session>> sessions_;
+  mutable Mutex mutex_;
+  absl::flat_hash_map<std::string, std::shared_ptr<Session>> sessions_ ABSL_GUARDED_BY(mutex_);
   std::atomic<bool> closed_ = false;
 };
 

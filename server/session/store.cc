@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <set>
@@ -12,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/files.h"
 #include "common/text/quote.h"
+#include "server/session/clock.h"
 #include "server/session/secrets.h"
 
 namespace orrery {
@@ -19,6 +21,12 @@ namespace {
 
 constexpr std::array<std::string_view, 5> kEndings = {".snapshot", ".previous", ".part", ".damaged",
                                                       ".record"};
+
+// More drafts than this are synced at once, with their whole file system.
+constexpr int kMostSingleSyncs = 16;
+
+// Removals that nobody waits for share one sync of the folder, at most this much later.
+constexpr std::chrono::milliseconds kSyncDelay{250};
 
 absl::Status Unusable(const std::string& folder, const std::string& cause) {
   return absl::InvalidArgumentError(absl::StrCat("cannot use ", Printable(folder), ": ", cause));
@@ -52,10 +60,10 @@ Store::Store(std::string folder, int lock)
 
 Store::~Store() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     closing_ = true;
   }
-  woken_.notify_one();
+  woken_.NotifyAll();
   thread_.join();
   close(lock_);
 }
@@ -77,14 +85,14 @@ std::vector<std::string> Store::Survey() const {
 }
 
 void Store::Enqueue(Job job) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   jobs_.push_back(std::move(job));
-  woken_.notify_one();
+  woken_.NotifyAll();
 }
 
-absl::Status Store::Rotate(const std::string& id) const {
+absl::Status Store::Rotate(const std::string& id, bool is_synced) const {
   const std::string draft = PathOf(id, File::kDraft), newest = PathOf(id, File::kNewest);
-  absl::Status status = Sync(draft);
+  absl::Status status = is_synced ? absl::OkStatus() : Sync(draft);
   if (status.ok() && access(newest.c_str(), F_OK) == 0) status = Rename(newest, PathOf(id, File::kPrevious));
   if (status.ok()) status = Rename(draft, newest);
   if (!status.ok()) unlink(draft.c_str());
@@ -93,25 +101,46 @@ absl::Status Store::Rotate(const std::string& id) const {
 
 // The newest goes after the others, so that a crash cannot bring back an older state.
 absl::Status Store::Unlink(const std::string& id) const {
-  for (const File file : {File::kDraft, File::kDamaged, File::kPrevious, File::kNewest, File::kRecord}) {
+  for (const File file :
+       {File::kDraft, File::kDamaged, File::kPrevious, File::kNewest, File::kFormat1Record}) {
     if (unlink(PathOf(id, file).c_str()) != 0 && errno != ENOENT)
       return Unusable(PathOf(id, file), LastError());
   }
   return absl::OkStatus();
 }
 
-void Store::Serve() {
-  while (true) {
-    std::unique_lock lock(mutex_);
-    woken_.wait(lock, [this] { return closing_ || !jobs_.empty(); });
-    if (jobs_.empty()) return;
-    const std::vector<Job> jobs = std::exchange(jobs_, {});
-    lock.unlock();
+// Returns whether the folder has been synced after the jobs.
+bool Store::Do(const std::vector<Job>& jobs) const {
+  const bool are_synced =
+      std::ranges::count(jobs, Job::kCommit, &Job::kind) > kMostSingleSyncs && syncfs(lock_) == 0;
+  std::vector<absl::Status> results;
+  for (const Job& job : jobs)
+    results.push_back(job.kind == Job::kCommit ? Rotate(job.id, are_synced) : Unlink(job.id));
+  const bool must_sync = std::ranges::any_of(jobs, &Job::waits_for_sync);
+  const absl::Status synced = must_sync ? Sync(folder_) : absl::OkStatus();
+  for (size_t i = 0; i < jobs.size(); ++i) jobs[i].done(results[i].ok() ? synced : results[i]);
+  return must_sync;
+}
 
-    std::vector<absl::Status> results(jobs.size());
-    for (size_t i = 0; i < jobs.size(); ++i) results[i] = jobs[i].work();
-    const absl::Status synced = Sync(folder_);
-    for (size_t i = 0; i < jobs.size(); ++i) jobs[i].done(results[i].ok() ? synced : results[i]);
+void Store::Serve() {
+  constexpr Clock::time_point kNever = Clock::time_point::max();
+  Clock::time_point sync_due = kNever;
+  const MutexLock lock(mutex_);
+  while (!closing_ || !jobs_.empty() || sync_due != kNever) {
+    if (sync_due != kNever && (closing_ || Clock::now() >= sync_due)) {
+      sync_due = kNever;
+      const MutexUnlock unlock(mutex_);
+      Sync(folder_).IgnoreError();
+    } else if (!jobs_.empty()) {
+      std::vector<Job> jobs = std::exchange(jobs_, {});
+      const MutexUnlock unlock(mutex_);
+      sync_due = Do(jobs) ? kNever : std::min(sync_due, Clock::now() + kSyncDelay);
+      jobs.clear();
+    } else if (sync_due == kNever) {
+      woken_.Wait(mutex_);
+    } else {
+      woken_.WaitUntil(mutex_, sync_due);
+    }
   }
 }
 

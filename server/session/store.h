@@ -1,26 +1,25 @@
-// The data directory: the two newest checkpoints of each session, each a snapshot file, and its record if
-// that has been changed.
+// The data directory: the two newest checkpoints of each session, each a snapshot file, and the journal's
+// folder.
 //
 // A checkpoint is written beside them, synced, and only then renamed. One thread does all syncing, renaming
 // and removing, in the order in which it is asked to, so sessions do not wait for the disk.
 #pragma once
 
-#include <condition_variable>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/session/mutex.h"
 
 namespace orrery {
 
 class Store {
  public:
   using Done = std::function<void(const absl::Status&)>;
-  enum class File { kNewest, kPrevious, kDraft, kDamaged, kRecord };
+  enum class File { kNewest, kPrevious, kDraft, kDamaged, kFormat1Record };
 
   // Makes the folder, and locks it for as long as the process lives or the store does.
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& folder);
@@ -32,34 +31,38 @@ class Store {
   std::vector<std::string> Survey() const;
 
   std::string PathOf(const std::string& id, File file) const;
+  std::string JournalPath() const { return folder_ + "/journal"; }
 
-  // Makes the draft the newest, and the newest the previous. After a failure the last whole checkpoint is
-  // still there.
-  void Commit(const std::string& id, Done done) {
-    Enqueue({[this, id] { return Rotate(id); }, std::move(done)});
-  }
-  void Remove(const std::string& id, Done done) {
-    Enqueue({[this, id] { return Unlink(id); }, std::move(done)});
-  }
+  // Makes the draft the newest, and the newest the previous. `done` is called once that would outlast a power
+  // cut. After a failure the last whole checkpoint is still there.
+  void Commit(const std::string& id, Done done) { Enqueue({id, Job::kCommit, true, std::move(done)}); }
 
-  struct Job {
-    std::function<absl::Status()> work;
-    Done done;  // once the folder is synced
-  };
-  void Enqueue(Job job);
+  // Removes a session's files. If `done` does not wait for the sync, that follows within a moment.
+  void Remove(const std::string& id, bool waits_for_sync, Done done) {
+    Enqueue({id, Job::kRemove, waits_for_sync, std::move(done)});
+  }
 
  private:
+  struct Job {
+    std::string id;
+    enum { kCommit, kRemove } kind;
+    bool waits_for_sync;
+    Done done;
+  };
+
   Store(std::string folder, int lock);
-  void Serve();
-  absl::Status Rotate(const std::string& id) const;
+  void Enqueue(Job job) ABSL_LOCKS_EXCLUDED(mutex_);
+  void Serve() ABSL_LOCKS_EXCLUDED(mutex_);
+  bool Do(const std::vector<Job>& jobs) const;
+  absl::Status Rotate(const std::string& id, bool is_synced) const;
   absl::Status Unlink(const std::string& id) const;
 
   const std::string folder_;
   const int lock_;
-  std::mutex mutex_;
-  std::condition_variable woken_;
-  std::vector<Job> jobs_;
-  bool closing_ = false;
+  Mutex mutex_;
+  Condition woken_;
+  std::vector<Job> jobs_ ABSL_GUARDED_BY(mutex_);
+  bool closing_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
 

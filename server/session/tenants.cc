@@ -15,8 +15,6 @@ namespace {
 
 constexpr size_t kShortestGoodToken = 16;
 
-using Unit = Budget::Unit;
-
 // Empty if the line is good.
 std::string Complaint(const std::vector<std::string>& words) {
   if (words.size() > 2) return "has more than a token and a tenant's name; neither may have spaces";
@@ -37,26 +35,27 @@ absl::Status Tenant::StartTask() {
   constexpr int kMostTasks = 1000;
   if (++tasks <= kMostTasks) return absl::OkStatus();
   EndTask();
-  return absl::ResourceExhaustedError(
-      absl::StrCat("the limit of ", kMostTasks, " batches and scenes under way at once is reached"));
+  return OverLimit(v1::LIMIT_CALLS, absl::StrCat("the limit of ", kMostTasks,
+                                                 " batches and scenes under way at once is reached"));
 }
 
 Tenants::Tenants(const ServiceOptions& options)
     : options_(options),
-      all_{{options.all.memory_bytes, "--max-memory", Unit::kBytes},
-           {options.all.sessions, "--max-sessions", Unit::kThings},
-           {options.all.streams, "--max-streams", Unit::kThings}},
+      all_{{options.all.memory_bytes, "--max-memory", v1::LIMIT_MEMORY},
+           {options.all.sessions, "--max-sessions", v1::LIMIT_SESSIONS},
+           {options.all.streams, "--max-streams", v1::LIMIT_STREAMS}},
       anonymous_(Named("")) {}
 
 Tenant& Tenants::Named(const std::string& owner) {
   const ServiceOptions::Quota& quota = options_.tenant;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::unique_ptr<Tenant>& tenant = tenants_[owner];
   if (!tenant) {
-    tenant.reset(new Tenant{{{quota.memory_bytes, "--max-tenant-memory", Unit::kBytes, &all_.memory},
-                             {quota.sessions, "--max-tenant-sessions", Unit::kThings, &all_.sessions},
-                             {quota.streams, "--max-tenant-streams", Unit::kThings, &all_.streams}},
-                            owner});
+    tenant.reset(
+        new Tenant{{{quota.memory_bytes, "--max-tenant-memory", v1::LIMIT_TENANT_MEMORY, &all_.memory},
+                    {quota.sessions, "--max-tenant-sessions", v1::LIMIT_TENANT_SESSIONS, &all_.sessions},
+                    {quota.streams, "--max-tenant-streams", v1::LIMIT_TENANT_STREAMS, &all_.streams}},
+                   owner});
   }
   return *tenant;
 }
@@ -79,7 +78,7 @@ absl::Status Tenants::ReadTokens() {
   }
   if (tokens.empty() && !has_read_)
     return absl::InvalidArgumentError(Printable(options_.token_file) + " holds no token");
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   tokens_ = std::move(tokens);
   has_read_ = true;
   return absl::OkStatus();
@@ -91,7 +90,7 @@ absl::StatusOr<Tenant*> Tenants::WithToken(std::string_view token) {
     return absl::UnauthenticatedError("this server needs a token, sent as \"authorization: Bearer TOKEN\"");
   const Digest digest(token);
   Tenant* found = nullptr;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& [known, tenant] : tokens_) found = known.Matches(digest) ? tenant : found;
   if (found == nullptr) return UnknownToken();
   return found;
@@ -99,7 +98,7 @@ absl::StatusOr<Tenant*> Tenants::WithToken(std::string_view token) {
 
 bool Tenants::MayCall(const Tenant& tenant) {
   if (&tenant == &anonymous_) return options_.token_file.empty() || options_.allow_anonymous;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return std::ranges::any_of(tokens_, [&](const auto& entry) { return entry.second == &tenant; });
 }
 

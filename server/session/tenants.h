@@ -3,11 +3,11 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "server/session/budget.h"
+#include "server/session/mutex.h"
 #include "server/session/options.h"
 #include "server/session/scheduler.h"
 #include "server/session/secrets.h"
@@ -59,9 +59,9 @@ class Tenants {
  private:
   const ServiceOptions& options_;
   Budgets all_;
-  std::mutex mutex_;
-  std::map<std::string, std::unique_ptr<Tenant>> tenants_;
-  std::vector<std::pair<Digest, Tenant*>> tokens_;
+  Mutex mutex_;
+  std::map<std::string, std::unique_ptr<Tenant>> tenants_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::pair<Digest, Tenant*>> tokens_ ABSL_GUARDED_BY(mutex_);
   Tenant& anonymous_;
   bool has_read_ = false;
 };

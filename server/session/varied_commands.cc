@@ -34,7 +34,7 @@ absl::Status VariedCommands::Prepare() {
   return absl::OkStatus();
 }
 
-const VariedCommands::Commands& VariedCommands::For(int session, Commands& room) const {
+const Commands& VariedCommands::For(int session, Commands& room) const {
   if (paths_.empty()) return request_.commands();
   room = request_.commands();
   for (int i = 0; i < request_.varied_size(); ++i) {

@@ -4,14 +4,12 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "orrery/v1/service.pb.h"
+#include "server/session/receipts.h"
 
 namespace orrery {
 
 class VariedCommands {
  public:
-  using Commands = google::protobuf::RepeatedPtrField<v1::Command>;
-
   explicit VariedCommands(const v1::StepManyRequest& request) : request_(request) {}
 
   // The request must have sessions.

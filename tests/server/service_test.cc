@@ -24,7 +24,9 @@ absl::StatusOr<Response> Await(Service& service,
   const Service::Abandon abandon =
       (service.*method)(caller, request, [answer](auto response) { answer->set_value(std::move(response)); });
   if (leaves && abandon) abandon();
-  return future.get();
+  absl::StatusOr<Response> response = future.get();
+  service.WhenKept([](const absl::Status& status) { Must(status); });
+  return response;
 }
 
 template <typename Request>
@@ -61,7 +63,7 @@ class Visitor {
       case 2:
         return SaveAndRestore(id);
       case 3:
-        return Note(service_.Play(caller_, For<v1::PlayRequest>(id)).status());
+        return Note(Await(service_, &Service::Play, caller_, For<v1::PlayRequest>(id)).status());
       case 4:
       case 5:
         return Note(Await(service_, &Service::Pause, caller_, For<v1::PauseRequest>(id)).status());
@@ -109,7 +111,7 @@ class Visitor {
   void Share(const std::string& id) {
     auto request = For<v1::ShareSessionRequest>(id);
     request.set_renew(true);
-    const auto shared = Await(service_, &Service::ShareSession, caller_, request);
+    const auto shared = service_.ShareSession(caller_, request);
     if (shared.ok()) service_.Authenticate("Bearer " + shared->watch_token()).IgnoreError();
     service_.MetricsText();
   }
@@ -176,7 +178,7 @@ TEST(Service, AnyMixOfCallsAndRestartsGivesTheSameBitsAndLeaksNothing) {
         });
       }
       ASSERT_TRUE(Eventually([&] { return acts > 600; }, std::chrono::seconds(300)));
-      service.Close();
+      Must(service.Close());
     }
     for (const Visitor& visitor : visitors) {
       using enum absl::StatusCode;

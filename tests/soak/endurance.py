@@ -1,80 +1,55 @@
-"""Kills, and a crowd of callers that stall and vanish."""
+"""Kills, many sessions, and a crowd of callers that stall and vanish."""
 
 import multiprocessing
-import random
 import signal
-import subprocess
 import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import grpc
-from served import BIN, SCENES, SWING, Client, Server, example
+from crashes import kill_repeatedly
+from served import SWING, Client, Server, example
 from waiting import eventually
 
-
-def create(server, path):
-    command = [BIN / "orrery", "create", path, "--server", server.address]
-    return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
+LARGE_REPLIES = [("grpc.max_receive_message_length", -1)]
+SUMMARIES = {"summaries": True, "max_reply_bytes": 2**30}
 
 
-def kills(count=100):
-    chance = random.Random(1)
-    scenes = sorted(SCENES.glob("*.yaml"))
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Server("--data-dir", folder, "--checkpoint-interval", "10ms") as server,
-    ):
-        sessions = [create(server, path) for path in scenes]
-        seen = [{} for _ in sessions]
-        promised = [0] * len(sessions)
-        in_mid_checkpoint = 0
+def kills(count=1000):
+    counts = kill_repeatedly(count, seed=1)
+    print(
+        f"  {count:,} kills, {counts['in mid-checkpoint']} in mid-checkpoint, "
+        f"and {counts['replays']:,} replays: none of {counts['calls']:,} calls lost or doubled, "
+        f"and all {counts['hashes']:,} hashes are those of an uninterrupted run"
+    )
 
-        def drive(client, index):
-            try:
-                for _ in range(8):
-                    frame = client.step(sessions[index])
-                    assert seen[index].setdefault(frame.step, frame.hash) == frame.hash
-                    promised[index] = client.get(sessions[index]).checkpoint_step
-                    time.sleep(0.01)
-            except grpc.RpcError as error:
-                assert error.code() == grpc.StatusCode.UNAVAILABLE, error
 
-        client = server.client()
-        for kill in range(count):
-            with ThreadPoolExecutor(len(sessions)) as pool:
-                drivers = [pool.submit(drive, client, index) for index in range(len(sessions))]
-                time.sleep(chance.uniform(0, 0.15))
-                # Every other kill waits for a checkpoint that is half written.
-                end = time.monotonic() + 0.1
-                while kill % 2 == 1 and time.monotonic() < end and not any(Path(folder).glob("*.part")):
-                    pass
-                server.stop(signal.SIGKILL)
-                for driver in drivers:
-                    driver.result()
-            in_mid_checkpoint += any(Path(folder).glob("*.part"))
+def many_sessions(count=10_000):
+    """What it takes to stop with them, to come back, and to delete them."""
+    ball = {"ground": {}, "bodies": [{"shape": {"sphere": {"radius": 0.1}}, "position": [0, 0, 1]}]}
+    with tempfile.TemporaryDirectory() as folder, Server("--data-dir", folder) as server:
+        client = Client(server.address, options=LARGE_REPLIES)
+        sessions = [client.create(ball)]
+        sessions += client.ForkSession(session_id=sessions[0], copies=count - 1).session_ids
+        for how in [signal.SIGTERM, signal.SIGKILL]:
+            shown = [f.hash for f in client.StepMany(session_ids=sessions, steps=20, **SUMMARIES).summaries]
+            start = time.perf_counter()
+            server.stop(how)
+            stopped = time.perf_counter()
             server.start()
-            client = server.client()
-            listed = client.ListSessions().sessions
-            assert [session.id for session in listed] == sessions
-            for session, step in zip(listed, promised, strict=True):
-                assert session.step == session.recovered_step >= step
-
-        assert not server.log("checkpoint_unreadable") and not server.log("checkpoint_failed")
-        with Server("--threads", 1) as steady:
-            for path, session, hashes in zip(scenes, sessions, seen, strict=True):
-                last = client.step(session)
-                hashes[last.step] = last.hash
-                frames = steady.client().Run(
-                    session_id=create(steady, path), steps=max(hashes), arrays=["none"]
-                )
-                assert hashes.items() <= {part.frame.step: part.frame.hash for part in frames}.items(), path
-        print(
-            f"  {count} kills, {in_mid_checkpoint} in mid-checkpoint: none of {len(sessions)} sessions lost, "
-            f"and all {sum(map(len, seen))} hashes are those of an uninterrupted run"
-        )
+            client = Client(server.address, options=LARGE_REPLIES)
+            assert shown == [f.hash for f in client.StepMany(session_ids=sessions, **SUMMARIES).summaries]
+            print(
+                f"  {how.name} with {count:,} sessions: none lost; "
+                f"stopped in {stopped - start:.1f} s (aim: 5), "
+                f"and all were back in {time.perf_counter() - stopped:.1f} s"
+            )
+        eventually(lambda: {s.checkpoint_step for s in client.ListSessions().sessions} == {40})
+        start = time.perf_counter()
+        for session in sessions:
+            client.DeleteSession(session_id=session)
+        print(f"  deleting them one by one: {time.perf_counter() - start:.1f} s (aim: 5)")
 
 
 def stall(address, watched, driven, ready):
@@ -161,4 +136,4 @@ def crowd():
                 f"then {after[-1] / 1024:.1f} MiB, {server.status('Threads')} threads"
             )
         assert max(after) < memory + 16 * 1024 and after[-1] < after[0] + 4 * 1024
-        assert [path.name for path in Path(folder).iterdir()] == ["lock"]
+        assert [path.name for path in Path(folder).rglob("*") if path.is_file()] == ["lock"]

@@ -7,10 +7,14 @@ import sys
 import time
 
 import endurance
+import journal
 import load
 
 PARTS = {
     "kills": endurance.kills,
+    "journal": journal.cost,
+    "power": journal.power_cuts,
+    "many": endurance.many_sessions,
     "crowd": endurance.crowd,
     "latency": load.latency,
     "fairness": load.fairness,

@@ -26,6 +26,7 @@ with tempfile.TemporaryDirectory() as _stubs:
     subprocess.run(["protoc", f"-I{ROOT / 'proto'}", f"--python_out={_stubs}", *_protos], check=True)
     sys.path.insert(0, _stubs)
     api = importlib.import_module("orrery.v1.service_pb2")
+    errors = importlib.import_module("orrery.v1.status_details_pb2")
     sys.path.remove(_stubs)
 
 METHODS = api.DESCRIPTOR.services_by_name["SimulationService"].methods_by_name
@@ -61,11 +62,23 @@ def refusal(call):
     return Code.OK, ""
 
 
+def error_info(call):
+    """The ErrorInfo with which it fails."""
+    try:
+        result = call()
+        if hasattr(result, "__next__"):
+            list(result)
+    except grpc.RpcError as error:
+        details = errors.StatusDetails.FromString(dict(error.trailing_metadata())["grpc-status-details-bin"])
+        return errors.ErrorInfo.FromString(details.details[-1].value)
+    raise AssertionError("the call did not fail")
+
+
 class Client:
     """Each call of the service is a method that takes the request's fields, or an iterator of requests."""
 
-    def __init__(self, address, token=None, roots=None):
-        options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
+    def __init__(self, address, token=None, roots=None, options=()):
+        options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0), *options]
         self.channel = (
             grpc.secure_channel(address, grpc.ssl_channel_credentials(roots), options)
             if roots
@@ -134,9 +147,8 @@ class Server(contextlib.AbstractContextManager):
             self.address,
             *map(str, self.flags),
         ]
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.errors, text=True, **options
-        )
+        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self.errors, **options}
+        self.process = subprocess.Popen(command, text=True, **options)
         self.said = []
         while not (line := self.process.stdout.readline()).startswith("listening on"):
             assert line, self.log_text()

@@ -39,13 +39,13 @@ def test_sigterm_keeps_every_session_as_it_is():
         eventually(lambda: client.get(sessions[2]).step > start + 3)
 
 
-def test_after_a_kill_a_session_is_at_its_last_checkpoint_and_says_so():
+def test_after_a_kill_a_session_is_where_it_was_and_says_so():
     with Server(*NEVER) as server:
         session = server.client().create(WATER)
         tenth = server.client().step(session, 10).hash
         client = server.restart(signal.SIGKILL, *OFTEN)
-        assert client.get(session).HasField("recovered_step")
-        assert "recovered   at step 0" in orrery("info", session, "--server", server.address).stdout
+        assert "recovered   at step 10" in orrery("info", session, "--server", server.address).stdout
+        client.ResetSession(session_id=session)
         client.step(session, 4)
         eventually(lambda: client.get(session).checkpoint_step == 4)
         client = server.restart(signal.SIGKILL)
@@ -71,6 +71,8 @@ def test_a_bad_file_harms_no_other_session_and_no_earlier_checkpoint():
 
         server.start()
         assert [(s.id, s.step) for s in server.client().ListSessions().sessions] == [(good, 5), (damaged, 0)]
+        assert "was damaged" in server.client().get(damaged).recovery_warning
+        assert not server.client().get(good).recovery_warning
         eventually(lambda: len(server.log("checkpoint_unreadable")) == 5)
         left = {path.name for path in Path("data").iterdir()}
         assert {f"{damaged}.damaged", f"{newer}.snapshot", f"{lost}.previous", "notes.txt"} <= left
@@ -78,7 +80,7 @@ def test_a_bad_file_harms_no_other_session_and_no_earlier_checkpoint():
         assert frames("run", f"data/{good}.snapshot", "--steps", 0)[0]["step"] == 5
 
 
-def test_a_full_disk_leaves_the_last_checkpoint_and_the_session():
+def test_a_checkpoint_that_finds_no_room_leaves_the_last_one_and_the_session():
     with Server(*OFTEN) as server:
         client = server.client()
         large, small = client.create(WATER), client.create()
@@ -87,7 +89,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_and_the_session():
         client.step(small, 3)
         eventually(lambda: client.get(large).checkpoint_failure and client.get(small).checkpoint_step == 3)
         assert client.get(large).checkpoint_step == 0
-        assert "no checkpoint yet" in client.CreateSession(scene=WATER).warnings[0].message
+        assert refusal(lambda: client.create(WATER))[0] == Code.RESOURCE_EXHAUSTED
         assert frames("run", f"data/{large}.snapshot", "--steps", 0)[0]["step"] == 0
 
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (-1, -1))
@@ -209,7 +211,7 @@ def test_a_renewed_token_and_a_keep_outlive_a_crash_at_once():
         assert server.client(new).get(session).keep_seconds == 99
         assert refusal(lambda: server.client(old).get(session))[0] == Code.UNAUTHENTICATED
         client.DeleteSession(session_id=session)
-        assert [path.name for path in Path("data").iterdir()] == ["lock"]
+        eventually(lambda: [path.name for path in Path("data").rglob("*") if path.is_file()] == ["lock"])
 
 
 def test_a_run_that_cannot_be_saved_keeps_its_session():

@@ -1,0 +1,198 @@
+// How a session's simulation is changed. Each change is reserved in the journal, made, and then appended and
+// published at once, so callers never see one that a restart would not find.
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "server/session/errors.h"
+#include "server/session/session.h"
+#include "server/telemetry/log.h"
+
+namespace orrery {
+namespace {
+
+using journal::Kind;
+using Slot = journal::Journal::Slot;
+
+absl::Status UnexpectedStep(int64_t expected, int64_t step) {
+  v1::ErrorInfo info;
+  info.set_reason(v1::ERROR_REASON_UNEXPECTED_STEP);
+  info.set_step(step);
+  return WithInfo(
+      absl::FailedPreconditionError(absl::StrCat(
+          "expected_step: is ", expected, ", but the session is at step ", step, ". Nothing was done")),
+      info);
+}
+
+}  // namespace
+
+// Makes a request's reset and commands, and takes its first step.
+absl::StatusOr<ChangeOutcome> Session::BeginChange(const ChangeRequest& request, const ResetRequest* reset) {
+  // A reset comes before the commands, so only an id tells that it has been made already.
+  if (reset == nullptr || !request.request_id.empty()) {
+    if (const auto left = persistence_.receipts().StepsLeft(request, published_.step))
+      return ChangeOutcome{.steps_left = *left, .is_repeated = true};
+  }
+  if (absl::Status status = reset != nullptr ? Reset(*reset) : absl::OkStatus(); !status.ok()) return status;
+  const int64_t step = published_.step;
+  if (request.expected_step.value_or(step) != step) return UnexpectedStep(*request.expected_step, step);
+
+  const bool needs_receipt = !request.request_id.empty() && (request.steps > 0 || reset != nullptr);
+  absl::Status status;
+  if (needs_receipt || !request.commands.empty()) {
+    status = Change(&request);
+  } else if (request.steps > 0) {
+    status = TakeStep();
+  }
+  if (!status.ok()) return status;
+  return ChangeOutcome{.steps_left = std::max<int64_t>(request.steps - 1, 0),
+                       .commands_step = request.commands.empty() ? std::nullopt : std::optional(step)};
+}
+
+// With no request it takes one step. A request's commands and its first step are one act and one entry, which
+// a cancellation can only interrupt, and a crash only undo. So a caller who asked for steps, and finds the
+// session at the step that it expected, knows that its commands were not applied.
+absl::Status Session::Change(const ChangeRequest* request) {
+  const int64_t step = published_.step;
+  std::string body;
+  std::optional<Slot> slot;
+  absl::Status refusal, failure;
+  broadcast_.BeginChange();
+  worker_.is_changing = true;
+  try {
+    const MutexUnlock unlock(mutex_);
+    if (request != nullptr && context_.journal.is_open()) body = request->Serialize();
+    absl::StatusOr<Slot> reserved = Reserve(request != nullptr ? Kind::kRequest : Kind::kSteps, body);
+    refusal = reserved.status();
+    if (refusal.ok()) slot.emplace(*std::move(reserved));
+    if (refusal.ok() && request != nullptr && !request->commands.empty())
+      refusal = simulation_->world().Apply(request->commands, executor_);
+    if (refusal.ok() && (request == nullptr || request->steps > 0)) failure = StepWorld();
+  } catch (const WorkAbandoned&) {
+    throw;
+  } catch (const std::exception& error) {
+    worker_.is_changing = false;
+    return FailInNextStep(StatusOf(error));
+  }
+  worker_.is_changing = false;
+  if (!refusal.ok()) return refusal;
+  if (!failure.ok()) return Fail(failure);
+  if (request != nullptr) persistence_.receipts().Note(*request, step);
+  Commit(*std::move(slot));
+  return absl::OkStatus();
+}
+
+absl::Status Session::Reset(const ResetRequest& request) {
+  const int64_t layout_version = published_.layout->version();
+  std::optional<Slot> slot;
+  absl::Status status;
+  broadcast_.BeginChange();
+  try {
+    const MutexUnlock unlock(mutex_);
+    const absl::StatusOr<std::shared_ptr<const ScenePlan>> plan = request.plan();
+    if (!plan.ok()) return plan.status();
+    absl::StatusOr<Slot> reserved = Reserve(Kind::kReset, request.state);
+    if (!reserved.ok()) return reserved.status();
+    slot.emplace(*std::move(reserved));
+    status = simulation_->Reset(**plan, request.state, layout_version, executor_);
+  } catch (const WorkAbandoned&) {
+    throw;
+  } catch (const std::exception& error) {
+    status = StatusOf(error);
+  }
+  if (!simulation_->has_world()) {
+    return Fail(WithReason(Prefixed("the simulation failed to start again: ", status),
+                           v1::ERROR_REASON_SIMULATION_FAILED));
+  }
+  if (!status.ok()) return status;
+  if (lifecycle_.is_failed()) lifecycle_.Enter(Lifecycle::Phase::kActive);
+  persistence_.StopPlaying();
+  persistence_.SetRecoveryWarning("");
+  persistence_.receipts().Interrupt();
+  Commit(*std::move(slot));
+  return status;
+}
+
+void Session::ReplayNext() {
+  // The journal still has all that the replay has not reached, so the next start can take it up again.
+  if (lifecycle_.is_stopping()) return EndAll(lifecycle_.refusal(), lifecycle_.refusal());
+  Replay& replay = *replay_;
+  Receipts& receipts = persistence_.receipts();  // No other thread uses them.
+  absl::Status status;
+  try {
+    const MutexUnlock unlock(mutex_);
+    status = replay.Advance(*simulation_, receipts, executor_);
+  } catch (const WorkAbandoned&) {
+    throw;
+  } catch (const std::exception& error) {
+    status = StatusOf(error);
+  }
+  if (!status.ok()) {
+    const std::string subject =
+        absl::StrCat("the journal cannot be replayed from step ", published_.replayed_step, " to step ",
+                     published_.step, ", and is kept for another start: ");
+    published_.step = published_.replayed_step;
+    replay_.reset();
+    return Fail(WithReason(Prefixed(subject, status), v1::ERROR_REASON_SIMULATION_FAILED)).IgnoreError();
+  }
+  published_.replayed_step = simulation_->world().step();
+  if (!replay.is_done()) return;
+  if (!replay.warning().empty() && persistence_.record().recovery_warning().empty()) {
+    Log(LogLevel::kWarning, "session_differs", {{"session", id()}, {"cause", replay.warning()}});
+    persistence_.SetRecoveryWarning(replay.warning());
+  }
+  replay_.reset();
+  playback_.Restart();
+  Publish();
+}
+
+absl::StatusOr<Slot> Session::Reserve(Kind kind, std::string_view body) {
+  // Others can use the core while a large body goes to the disk.
+  if (context_.journal.is_open() && body.size() > journal::Journal::kLongestInlineBody) cores_->Release();
+  return context_.journal.Reserve(kind, body);
+}
+
+absl::Status Session::StepWorld() {
+  const Clock::duration before = cores_->busy_time();
+  absl::Status status = simulation_->world().Step(executor_);
+  const std::chrono::nanoseconds spent = cores_->busy_time() - before;
+  simulation_->compute_seconds += std::chrono::duration<double>(spent).count();
+  context_.metrics.compute_nanoseconds += spent.count();
+  ++context_.metrics.steps;
+  return status;
+}
+
+void Session::Commit(Slot slot) {
+  Publish();
+  persistence_.Append(std::move(slot),
+                      {.step = published_.step,
+                       .compute_seconds = simulation_->compute_seconds,
+                       .layout_version = static_cast<uint32_t>(published_.layout->version())});
+}
+
+void Session::Publish() {
+  const World& world = simulation_->world();
+  published_.step = world.step();
+  published_.grown_bytes = simulation_->grown_bytes();
+  if (published_.layout != world.layout()) {
+    published_.layout = world.layout();
+    arrays_key_ = KeyOfArrays(*published_.layout);
+  }
+  broadcast_.EndChange();
+  used_ = Clock::now();
+}
+
+absl::Status Session::Fail(const absl::Status& failure) {
+  lifecycle_.Enter(Lifecycle::Phase::kFailed, failure);
+  used_ = Clock::now();
+  ++context_.metrics.failures;
+  Log(LogLevel::kWarning, "session_failed", {{"session", id()}, {"cause", std::string(failure.message())}});
+  EndAll(failure, failure);
+  return failure;
+}
+
+absl::Status Session::FailInNextStep(const absl::Status& cause) {
+  return Fail(
+      FailureInStep(published_.step + 1, static_cast<double>(published_.step) * description_.dt(), cause));
+}
+
+}  // namespace orrery

@@ -1,0 +1,122 @@
+#include "server/session/simulation.h"
+
+#include <google/protobuf/util/message_differencer.h>
+
+#include "absl/strings/str_cat.h"
+#include "common/error_info.h"
+#include "common/text/byte_size.h"
+
+namespace orrery {
+namespace {
+
+v1::Scene ParsedScene(const std::string& serialised) {
+  v1::Scene scene;
+  scene.ParseFromString(serialised);
+  return scene;
+}
+
+}  // namespace
+
+absl::Status CheckSnapshotSize(int64_t bytes, const ServiceOptions& options) {
+  if (bytes <= options.max_snapshot_bytes) return absl::OkStatus();
+  return OverLimit(
+      v1::LIMIT_SNAPSHOT_SIZE,
+      absl::StrCat("the snapshot, packed or unpacked, is larger than the server's --max-snapshot-size of ",
+                   FormatByteSize(static_cast<double>(options.max_snapshot_bytes))));
+}
+
+absl::StatusOr<OpenedSnapshot> OpenedSnapshot::Open(std::string_view bytes, Source source,
+                                                    const ServiceOptions& options, Executor& executor) {
+  absl::StatusOr<snapshot::Reader> reader = snapshot::Reader::Open(bytes, OnCoresOf(executor));
+  if (!reader.ok()) return reader.status();
+  const bool is_limited = source == Source::kCaller;
+  if (absl::Status status = CheckSnapshotSize(static_cast<int64_t>(reader->size()), options);
+      is_limited && !status.ok())
+    return status;
+  auto opening = reader->Start(is_limited ? options.max_upload_bytes : INT_MAX);
+  if (!opening.ok()) return opening.status();
+  return OpenedSnapshot{*std::move(reader), *std::move(opening)};
+}
+
+ScenePlan PlanFor(const Tenant& tenant, const v1::Scene& scene, const ServiceOptions& options,
+                  Executor& executor) {
+  const Budget& memory = tenant.memory.Smallest();
+  return PlanScene(scene, {memory.limit(), options.max_substeps, memory.flag(), memory.kind()}, executor);
+}
+
+// A world that grows takes an eighth more than it needs, if there is room, so that it seldom has to ask. One
+// that is being loaded does not, or the last of a full server's sessions would not come back.
+MemorySource Simulation::GrowthSource(bool is_loading) {
+  return [this, is_loading](int64_t bytes) {
+    Budget& memory = tenant_.memory;
+    const int64_t held = grown_bytes();
+    if (bytes <= held || (!is_loading && memory.Extend(growth_, bytes + bytes / 8, "").ok()) ||
+        memory.Extend(growth_, bytes, "").ok())
+      return absl::OkStatus();
+    const Budget& fullest = memory.Fullest();
+    return OverLimit(fullest.kind(), absl::StrCat(FormatByteSize(static_cast<double>(bytes - held)),
+                                                  " more than is left of the server's ", fullest.flag()));
+  };
+}
+
+absl::StatusOr<std::unique_ptr<Simulation>> Simulation::Build(const ScenePlan& plan, std::string scene,
+                                                              OpenedSnapshot* snapshot, Tenant& tenant,
+                                                              const ServiceOptions& options,
+                                                              Executor& executor) {
+  absl::StatusOr<Budget::Reservation> place = tenant.sessions.Reserve(1, "another session");
+  if (!place.ok()) return place.status();
+  absl::StatusOr<Budget::Reservation> memory = tenant.memory.Reserve(plan.report.memory_bytes(), "the scene");
+  if (!memory.ok()) return memory.status();
+
+  std::unique_ptr<Simulation> own(new Simulation(std::move(scene), tenant, options));
+  own->place_ = *std::move(place);
+  own->memory_ = *std::move(memory);
+  own->frame_memory_ = Budget::Split(own->memory_, plan.frame_bytes);
+  own->world_ = std::make_unique<World>(plan, executor);
+  World& world = *own->world_;
+  if (snapshot != nullptr) {
+    // Lists that the scene does not foresee are read before the world can ask for their memory.
+    const int64_t unforeseen = static_cast<int64_t>(snapshot->reader.size()) - plan.report.memory_bytes();
+    if (absl::Status status = tenant.memory.Extend(own->growth_, unforeseen, "the snapshot"); !status.ok())
+      return status;
+    world.SetMemorySource(own->GrowthSource(/*is_loading=*/true));
+    if (absl::Status status = LoadWorld(world, snapshot->reader, executor); !status.ok()) return status;
+    if (world.step() != snapshot->opening.header.step())
+      return snapshot::Impossible("its header and its state are of different steps");
+    own->compute_seconds = snapshot->opening.header.compute_seconds();
+  }
+  world.SetMemorySource(own->GrowthSource(/*is_loading=*/false));
+  return own;
+}
+
+ScenePlan Simulation::Plan(Executor& executor) const {
+  return PlanFor(tenant_, ParsedScene(scene_), options_, executor);
+}
+
+absl::Status Simulation::Reset(const ScenePlan& plan, std::string_view state, int64_t layout_version,
+                               Executor& executor) {
+  if (!plan.status.ok()) return plan.status;
+  std::optional<OpenedSnapshot> snapshot;
+  if (!state.empty()) {
+    auto opened = OpenedSnapshot::Open(state, OpenedSnapshot::Source::kServer, options_, executor);
+    if (!opened.ok()) return opened.status();
+    // The same scene has other bytes if its maps are in another order.
+    if (opened->opening.scene_bytes != scene_ &&
+        !google::protobuf::util::MessageDifferencer::Equals(opened->opening.scene, ParsedScene(scene_)))
+      return absl::InvalidArgumentError("the session that it is reset from has another scene");
+    snapshot = *std::move(opened);
+  }
+  world_.reset();
+  growth_.reset();
+  auto world = std::make_unique<World>(plan, executor);
+  world->SetMemorySource(GrowthSource(/*is_loading=*/false));
+  if (absl::Status status = snapshot ? LoadWorld(*world, snapshot->reader, executor) : absl::OkStatus();
+      !status.ok())
+    return status;
+  world->FollowLayout(layout_version);
+  world_ = std::move(world);
+  compute_seconds = 0;
+  return absl::OkStatus();
+}
+
+}  // namespace orrery

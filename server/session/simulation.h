@@ -1,0 +1,74 @@
+// A world, with its scene and the resources that its tenant has set aside for it.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "server/session/tenants.h"
+#include "server/world/snapshot.h"
+
+namespace orrery {
+
+// A snapshot that has been read as far as its state.
+struct OpenedSnapshot {
+  // One that a caller has sent is held to the limits on sizes.
+  enum class Source { kCaller, kServer };
+
+  // The bytes and the executor must outlive the result.
+  static absl::StatusOr<OpenedSnapshot> Open(std::string_view bytes, Source source,
+                                             const ServiceOptions& options, Executor& executor);
+
+  snapshot::Reader reader;
+  snapshot::Reader::Opening opening;
+};
+
+// RESOURCE_EXHAUSTED if it is over the limit.
+absl::Status CheckSnapshotSize(int64_t bytes, const ServiceOptions& options);
+
+// Checks and costs a scene, within a tenant's limits.
+ScenePlan PlanFor(const Tenant& tenant, const v1::Scene& scene, const ServiceOptions& options,
+                  Executor& executor);
+
+// One thread at a time may call it.
+class Simulation {
+ public:
+  // Builds the world of a plan, at step 0 or in the state of a snapshot. `scene` is serialised.
+  static absl::StatusOr<std::unique_ptr<Simulation>> Build(const ScenePlan& plan, std::string scene,
+                                                           OpenedSnapshot* snapshot, Tenant& tenant,
+                                                           const ServiceOptions& options, Executor& executor);
+
+  // The plan of its own scene.
+  ScenePlan Plan(Executor& executor) const;
+
+  // Gives it a new world, in the state of a snapshot of the server's own, or at step 0 if that is empty. The
+  // new layout follows the one with the given version. The old world goes first, so that no more memory is
+  // needed; a failure may therefore leave none.
+  absl::Status Reset(const ScenePlan& plan, std::string_view state, int64_t layout_version,
+                     Executor& executor);
+
+  // The part of its memory that is for frames, which may outlive the world.
+  Budget::Reservation TakeFrameMemory() { return std::move(frame_memory_); }
+
+  bool has_world() const { return world_ != nullptr; }
+  World& world() const { return *world_; }
+  const std::string& scene() const { return scene_; }
+
+  // The memory that it holds beyond its plan's estimate.
+  int64_t grown_bytes() const { return growth_ ? growth_.get_deleter().amount : 0; }
+
+  double compute_seconds = 0;  // The time that its steps have taken since step 0.
+
+ private:
+  Simulation(std::string scene, Tenant& tenant, const ServiceOptions& options)
+      : tenant_(tenant), options_(options), scene_(std::move(scene)) {}
+
+  MemorySource GrowthSource(bool is_loading);
+
+  Tenant& tenant_;
+  const ServiceOptions& options_;
+  Budget::Reservation place_, memory_, frame_memory_, growth_;
+  const std::string scene_;
+  std::unique_ptr<World> world_;
+};
+
+}  // namespace orrery
