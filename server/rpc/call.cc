@@ -1,5 +1,7 @@
 #include "server/rpc/call.h"
 
+#include <google/protobuf/arena.h>
+
 #include <climits>
 #include <utility>
 
@@ -50,11 +52,19 @@ absl::StatusOr<grpc::ByteBuffer> SerialisedToFit(const Answer& answer, int64_t w
   return Serialised(**abridged);
 }
 
-// Freeing millions of small messages takes long too. It keeps its call alive, and with that the helpers.
+// It may hold millions of small messages. If each were freed by itself, the allocator would later stall
+// another tenant's thread to merge them. Even so it is freed by a helper.
 struct LargeRequest {
-  std::shared_ptr<Call> call;
+  static google::protobuf::ArenaOptions LargeBlocks() {
+    google::protobuf::ArenaOptions options;
+    options.max_block_size = 1 << 20;
+    return options;
+  }
+
+  std::shared_ptr<Call> call;  // While the call lives, so do the helpers.
   Budget::Reservation memory;
-  std::unique_ptr<Message> message;
+  google::protobuf::Arena arena{LargeBlocks()};
+  Message* message = nullptr;
   grpc::ByteBuffer bytes;
 };
 
@@ -121,7 +131,7 @@ void Call::Parse(const Caller& caller, grpc::ByteBuffer& bytes, const Message& e
   }
   const std::shared_ptr<LargeRequest> request = NewLargeRequest(host_.helpers);
   request->call = shared_from_this();
-  request->message.reset(empty.New());
+  request->message = empty.New(&request->arena);
   request->bytes.Swap(&bytes);
   const auto parse = [request, &tenant = *caller.tenant](Executor& executor) {
     absl::StatusOr<Budget::Reservation> memory =
@@ -133,7 +143,7 @@ void Call::Parse(const Caller& caller, grpc::ByteBuffer& bytes, const Message& e
   const auto done = [request, caller, then = std::move(then)](const absl::Status& status) {
     request->bytes.Clear();
     if (!status.ok()) return then(status);
-    then(Request{caller, {request, request->message.get()}});
+    then(Request{caller, {request, request->message}});
   };
   StartWork([&] { return host_.service.RunTask(caller, parse, done); });
 }
@@ -170,7 +180,7 @@ void Call::Release(absl::StatusOr<grpc::ByteBuffer> bytes, Shows shows,
 void Call::StartWork(absl::FunctionRef<Service::Abandon()> start) {
   int64_t number = 0;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (is_abandoned_) return;
     ++works_started_;
     number = works_started_;
@@ -178,7 +188,7 @@ void Call::StartWork(absl::FunctionRef<Service::Abandon()> start) {
   Service::Abandon abandon = start();
   {
     // This work may be done already, and the next under way.
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (number != works_started_) return;
     if (!is_abandoned_) return abandon_.swap(abandon);
   }
@@ -188,7 +198,7 @@ void Call::StartWork(absl::FunctionRef<Service::Abandon()> start) {
 void Call::AbandonWork() {
   Service::Abandon abandon;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     is_abandoned_ = true;
     abandon.swap(abandon_);
   }

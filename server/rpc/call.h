@@ -10,9 +10,7 @@
 #include <grpcpp/grpcpp.h>
 
 #include <chrono>
-#include <condition_variable>
 #include <memory>
-#include <mutex>
 #include <optional>
 
 #include "absl/base/thread_annotations.h"
@@ -20,6 +18,7 @@
 #include "orrery/v1/service.grpc.pb.h"
 #include "server/rpc/pollers.h"
 #include "server/rpc/unary_methods.h"
+#include "server/session/mutex.h"
 #include "server/session/service.h"
 
 namespace orrery::rpc {
@@ -28,18 +27,18 @@ namespace orrery::rpc {
 class CallCount {
  public:
   void Add(int change) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     count_ += change;
-    if (count_ == 0) none_.notify_all();
+    if (count_ == 0) none_.NotifyAll();
   }
   void WaitForNone() {
-    std::unique_lock lock(mutex_);
-    while (count_ != 0) none_.wait(lock);
+    const MutexLock lock(mutex_);
+    while (count_ != 0) none_.Wait(mutex_);
   }
 
  private:
-  std::condition_variable none_;
-  std::mutex mutex_;
+  Condition none_;
+  Mutex mutex_;
   int count_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
@@ -151,7 +150,7 @@ class Call : public std::enable_shared_from_this<Call> {
   std::atomic<absl::StatusCode> code_ = absl::StatusCode::kCancelled;
   grpc::ServerContext context_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   bool is_abandoned_ ABSL_GUARDED_BY(mutex_) = false;
   int64_t works_started_ ABSL_GUARDED_BY(mutex_) = 0;
   Service::Abandon abandon_ ABSL_GUARDED_BY(mutex_);  // It belongs to the latest work.

@@ -9,14 +9,14 @@ std::shared_ptr<FeedReader> FeedReader::Open(absl::FunctionRef<Service::Feed(Wak
   Service::Feed feed = open([weak = std::weak_ptr(reader)] {
     if (const auto woken = weak.lock()) woken->Deliver();
   });
-  const std::lock_guard lock(reader->mutex_);
+  const MutexLock lock(reader->mutex_);
   reader->feed_ = std::move(feed);
   return reader;
 }
 
 void FeedReader::Next(Receiver receiver) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (feed_.ok() && *feed_ == nullptr) return;
     receiver_ = std::move(receiver);
   }
@@ -27,7 +27,7 @@ void FeedReader::Deliver() {
   Delivery delivery;
   Receiver receiver;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!receiver_) return;
     delivery = feed_.ok() ? (*feed_)->Take() : Delivery{.end = feed_.status()};
     if (!delivery.frame && !delivery.end) return;
@@ -40,7 +40,7 @@ void FeedReader::Close() {
   // These are destroyed after the lock is released.
   Service::Feed feed = nullptr;
   Receiver receiver;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::swap(feed, feed_);
   receiver.swap(receiver_);
 }

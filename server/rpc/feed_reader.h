@@ -3,10 +3,10 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/functional/function_ref.h"
+#include "server/session/mutex.h"
 #include "server/session/service.h"
 
 namespace orrery::rpc {
@@ -28,7 +28,7 @@ class FeedReader {
  private:
   void Deliver();
 
-  std::mutex mutex_;
+  Mutex mutex_;
   Service::Feed feed_ ABSL_GUARDED_BY(mutex_) = nullptr;  // It is null once the reader is closed.
   Receiver receiver_ ABSL_GUARDED_BY(mutex_);
 };

@@ -105,9 +105,11 @@ class MemoryEstimate {
     int length = 0;
     if (!input.ReadVarintSizeAsInt(&length)) return false;
     if (field == nullptr || field->message_type() == nullptr) {
-      // One byte of a packed list may stand for a whole integer.
-      const bool has_varints = field != nullptr && WireTypeOf(*field) == WireFormatLite::WIRETYPE_VARINT;
-      bytes_ += 2 * kEntryBytes + int64_t{length} * (has_varints ? 8 : 1);
+      // One byte of a packed list may stand for a whole integer. As such a list grows, it leaves up to as
+      // much again behind in its arena.
+      const bool is_packed = field != nullptr && field->is_packable();
+      const bool has_varints = is_packed && WireTypeOf(*field) == WireFormatLite::WIRETYPE_VARINT;
+      bytes_ += 2 * kEntryBytes + int64_t{length} * (has_varints ? 8 : 1) * (is_packed ? 2 : 1);
       return input.Skip(length);
     }
     bytes_ += kEntryBytes + EmptyBytes(*field->message_type());
