@@ -176,6 +176,32 @@ def test_an_error_has_its_reason_limit_step_and_groups(client):
     assert typed_error_of(session.step) == (orrery.ServerUnavailable, None, None, None, ())
 
 
+def test_a_request_with_an_id_is_carried_out_once(client):
+    session = client.create(FALL)
+    push = {"push_body": {"body": "ball", "impulse": [4, 0, 0]}}
+    first, again = (session.step(2, push, request_id="push") for _ in range(2))
+    assert (first.repeated, again.repeated, again.hash) == (False, True, first.hash)
+
+    session.reset(request_id="reset")
+    session.step(3)
+    session.reset(request_id="reset")
+    assert session.info().step == 3
+
+    batch = session.fork_many(2)
+    first, again = (batch.step(1, push, request_id="all", summaries=True) for _ in range(2))
+    assert (first.repeated, again.repeated, again.hashes) == ([], [0, 1], first.hashes)
+
+
+def test_refusals_are_typed_also_in_a_batch(client):
+    session = client.create(FALL)
+    session.step(2)
+    unexpected = (orrery.WrongState, "UNEXPECTED_STEP", None, 2, ())
+    assert typed_error_of(lambda: session.step(expected_step=7)) == unexpected
+    assert typed(orrery.Batch([session]).step(own={0: {"expected_step": 7}}).errors[0]) == unexpected
+    too_large = typed_error_of(lambda: client.create("scene.json", {"liquids[0].spacing": 5e-4}))
+    assert too_large[:3] == (orrery.LimitExceeded, "OVER_LIMIT", "MEMORY")
+
+
 def test_a_limit_in_mid_step_is_a_failed_simulation():
     stiff = {"name": "s", "coordinates": [{"name": "x", "initial": "1", "force": "-1e14 * x"}]}
     with orrery.local(max_substeps=100) as client:

@@ -177,6 +177,33 @@ TEST(Calls, AnAddedBodyChangesTheLayoutTakesMemoryAndIsHitByRays) {
   EXPECT_TRUE(served.client.Run(RunOf(id, 1), check).ok());
 }
 
+TEST(Calls, TheClientSendsALargeRequestInPartsAndGetsTypedErrors) {
+  const Served served({"--max-message-size", "1KiB", "--max-upload-size", "64KiB"});
+  v1::Scene scene = SmallDamBreak({"liquids=null", "domain=null"});
+  const auto add_balls = [&](int count) {
+    for (int i = 0; i < count; ++i) {
+      v1::Body& ball = *scene.add_bodies();
+      ball.mutable_shape()->mutable_sphere()->set_radius(0.1);
+      for (const int coordinate : {scene.bodies_size(), 0, 0}) ball.add_position(coordinate);
+    }
+  };
+  add_balls(100);
+  v1::ResetSessionRequest reset;
+  reset.set_session_id(served.client.CreateSession(scene).value().session().id());
+  EXPECT_EQ(served.client.GetScene(reset.session_id()).value().SerializeAsString(),
+            scene.SerializeAsString());
+
+  reset.set_request_id("once");
+  ASSERT_TRUE(served.client.ResetSession(reset).ok());
+  ASSERT_TRUE(served.Step(reset.session_id(), 2).ok());
+  EXPECT_EQ(served.client.ResetSession(reset).value().step(), 2);
+
+  add_balls(10'000);
+  const v1::ErrorInfo info = InfoOf(served.client.CreateSession(scene).status());
+  EXPECT_EQ(info.reason(), v1::ERROR_REASON_OVER_LIMIT);
+  EXPECT_EQ(info.limit(), v1::LIMIT_UPLOAD_SIZE);
+}
+
 TEST(Calls, LimitsCountAllSessionsTogether) {
   const Served served({"--max-memory", "2.5MiB", "--max-sessions", "2"});
   const v1::Scene large = SmallDamBreak({"liquids[0].spacing=0.005"});

@@ -114,6 +114,19 @@ def test_it_says_when_the_server_goes_and_carries_on_when_it_is_back(site, brows
     browser.wait("#notice", "no longer exists")
 
 
+def test_a_recovery_warning_is_shown_until_a_reset(site, browser):
+    client = site.client()
+    info = client.GetServerInfo()
+    other = next(target for target in info.simd_targets if target != info.simd_target)
+    session = client.create(json.loads(Path("scene.json").read_text()))
+    client.step(session, 3)
+    site.restart(signal.SIGKILL, *site.flags, "--simd", other)
+    browser.get(f"{site.url}#session={session}")
+    browser.wait("aside .warning", f"--simd {other}")
+    browser.press("Reset")
+    eventually(lambda: not browser.one("aside .warning").is_displayed())
+
+
 def test_a_failure_is_shown_until_a_reset(site, browser):
     session = site.client().create(
         {"dt": 0.1, "equations": [{"variables": [{"name": "u", "initial": "9", "rate": "u^2"}]}]}
