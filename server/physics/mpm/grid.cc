@@ -110,6 +110,7 @@ Topology::Topology(const std::vector<Bin>& bins, Executor& executor)
 void Grid::Reshape(Topology next, Executor& executor) {
   if (next.blocks_of_bin.size() > tile_capacity) {
     tile_capacity = next.blocks_of_bin.size() * 5 / 4;
+    tiles = {};  // so that the new ones can take their place
     tiles = Buffer<Tile>::Dense(tile_capacity);
   }
   if (next.blocks != topology.blocks) {

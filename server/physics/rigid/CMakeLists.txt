@@ -7,7 +7,7 @@ orrery_library(
           shapes/convex.cc shapes/decomposition.cc shapes/distance.cc shapes/gjk.cc shapes/hull.cc shapes/manifold.cc shapes/mesh.cc
           shapes/shape.cc shapes/solid.cc solver/group_solver.cc solver/impacts.cc solver/workspace.cc
   PUBLIC orrery_physics_core absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::statusor
-  PRIVATE Eigen3::Eigen PkgConfig::Qhull absl::str_format)
+  PRIVATE Eigen3::Eigen PkgConfig::Qhull absl::cleanup absl::str_format)
 
 # Square roots are inlined only if they need not set errno.
 target_compile_options(orrery_rigid PRIVATE -fno-math-errno)

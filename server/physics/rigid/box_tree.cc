@@ -116,7 +116,14 @@ void BoxTree::Build(std::vector<uint32_t> items, const std::vector<Bounds>& boun
   }
   for (size_t entries = items_.size(); entries > (levels_.empty() ? 0 : 1); entries = levels_.back().size())
 
-    levels_.emplace_back((entries + 7) / 8, empty);
+  {
+    std::vector<Node>& level = levels_.emplace_back();
+    level.reserve((entries + 7) / 8);
+    for (size_t entry = 0; entry < entries; entry += 8) {
+      YieldPoint(sizeof(Node));
+      level.push_back(empty);
+    }
+  }
   executor.ForRanges(centers.size(), kGrain, [&](size_t begin, size_t end) {
     Arrange(std::span(centers).subspan(begin, end - begin));
     for (size_t i = begin; i < end; ++i) {

@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "absl/strings/str_cat.h"
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
@@ -12,6 +14,20 @@ namespace {
 
 // For each body and each solver that it meets.
 constexpr double kCouplingBytes = 2000;
+
+// The last owner of a plan may hold a core, and a destructor cannot yield. So a long list of bodies is freed
+// on a thread of its own, which takes a small part of the time that making it did.
+template <typename Bodies>
+void FreeBodies(Bodies* bodies) {
+  constexpr size_t kMany = 50'000;
+  std::unique_ptr<Bodies> own(bodies);
+  if (own->bodies.size() < kMany) return;
+  try {
+    std::thread([own = std::move(own)] {}).detach();
+  } catch (const std::exception&) {
+    return;  // With no thread to be had, they have been freed here.
+  }
+}
 
 // Pairs of a body's copies that are near enough for the broad phase to keep.
 double PairsAmongCopies(const rigid::BodyDef& def, const std::array<int64_t, 3>& counts, const Vec3& pitch) {
@@ -154,13 +170,13 @@ void LoadBody(const std::string& path, const v1::Body& in, BodyCatalog& catalog,
 std::vector<SolverPlan> LoadBodies(const v1::Scene& scene, const Setting& setting, SceneCheck& check) {
   if (scene.bodies().empty() && scene.joints().empty() && !scene.has_rigid()) return {};
   const size_t errors = check.error_count();
-  const auto catalog = std::make_shared<BodyCatalog>();
+  const std::shared_ptr<BodyCatalog> catalog(new BodyCatalog(), FreeBodies<BodyCatalog>);
   catalog->domain = setting.domain;
   const int coupled_solvers = CountCoupledSolvers(scene);
   catalog->coupling_bytes = kCouplingBytes * coupled_solvers;
   MemoryClaim claim;
-  const auto def =
-      std::make_shared<rigid::RigidDef>(rigid::RigidDef{setting.gravity, setting.dt, setting.Walls()});
+  const std::shared_ptr<rigid::RigidDef> def(
+      new rigid::RigidDef{setting.gravity, setting.dt, setting.Walls()}, FreeBodies<rigid::RigidDef>);
   def->rules.sleep = !scene.rigid().has_sleep() || scene.rigid().sleep();
   if (scene.rigid().has_substeps())
     def->rules.substeps = static_cast<int>(

@@ -1,8 +1,9 @@
 // Convex hulls, by Qhull (Barber, Dobkin and Huhdanpaa 1996, ACM Trans. Math. Softw. 22:469).
+#include <atomic>
 #include <cstdio>
-#include <cstdlib>
 #include <map>
 
+#include "absl/cleanup/cleanup.h"
 #include "server/physics/core/yield.h"
 #include "server/physics/rigid/shapes/shape.h"
 
@@ -13,8 +14,21 @@ extern "C" {
 namespace orrery::rigid {
 namespace {
 
+// Takes Qhull's complaints and its reports of progress, which are the only moments at which it can be told to
+// stop.
+struct Listener {
+  static ssize_t Write(void* self, const char* /*text*/, size_t size) {
+    const Listener& listener = *static_cast<Listener*>(self);
+    if (listener.is_abandoned) listener.qh.STOPadd = 1;
+    return static_cast<ssize_t>(size);
+  }
+
+  qhT& qh;
+  const std::atomic<bool>& is_abandoned;
+};
+
 // Faces that are one plane but for the rounding of typed numbers are merged.
-std::optional<Hull> RunQhull(std::span<const Vec3> points) {
+std::optional<Hull> RunQhull(std::span<const Vec3> points, const std::atomic<bool>& is_abandoned) {
   const Box box = BoundsOfPoints(points);
   const double extent = Norm(box.max - box.min);
   if (extent == 0) return std::nullopt;
@@ -22,15 +36,17 @@ std::optional<Hull> RunQhull(std::span<const Vec3> points) {
   for (const Vec3& point : points) {
     for (int axis = 0; axis < 3; ++axis) flat.push_back((point[axis] - box.min[axis]) / extent);
   }
-  char* complaints = nullptr;
-  size_t length = 0;
-  FILE* const errors = open_memstream(&complaints, &length);
   const auto qh = std::make_unique<qhT>();
+  Listener listener{*qh, is_abandoned};
+  FILE* const errors = fopencookie(&listener, "w", {.write = Listener::Write});
+  if (errors == nullptr) throw std::bad_alloc();
+  static_cast<void>(std::setvbuf(errors, nullptr, _IONBF, 0));
   qh_zero(qh.get(), errors);
-  std::string options = "qhull C-1e-7";
+  std::string options = "qhull C-1e-7 TF500";  // It reports after every 500 new facets.
   std::optional<Hull> hull;
   if (qh_new_qhull(qh.get(), 3, static_cast<int>(points.size()), flat.data(), False, options.data(), nullptr,
-                   errors) == 0) {
+                   errors) == 0 &&
+      !is_abandoned) {
     hull.emplace();
     std::map<int, uint32_t> numbers;
     for (facetT* facet = qh->facet_list; facet != nullptr && facet->next != nullptr; facet = facet->next) {
@@ -48,17 +64,24 @@ std::optional<Hull> RunQhull(std::span<const Vec3> points) {
   qh_freeqhull(qh.get(), False);
   qh_memfreeshort(qh.get(), &unused, &unused);
   static_cast<void>(std::fclose(errors));
-  std::free(complaints);
+
   return hull;
 }
 
 // Qhull has no yield points. Merging the faces of many points in one plane takes it their number squared.
 std::optional<Hull> FindHull(std::span<const Vec3> points) {
   const auto count = static_cast<double>(points.size());
-  const auto hull = std::make_shared<std::optional<Hull>>();
+  struct Job {
+    std::vector<Vec3> points;
+    std::atomic<bool> is_abandoned = false;
+    std::optional<Hull> hull;
+  };
+  const auto job = std::make_shared<Job>();
+  job->points.assign(points.begin(), points.end());
+  const absl::Cleanup leave = [&job] { job->is_abandoned = true; };
   RunUninterruptible(5000 * count + 50 * count * count,
-                     [hull, own = std::vector(points.begin(), points.end())] { *hull = RunQhull(own); });
-  return std::move(*hull);
+                     [job] { job->hull = RunQhull(job->points, job->is_abandoned); });
+  return std::move(job->hull);
 }
 
 Vec3 MeanOf(const Hull& hull, const std::vector<uint32_t>& corners) {
