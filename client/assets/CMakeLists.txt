@@ -5,7 +5,7 @@ pkg_check_modules(Urdf REQUIRED IMPORTED_TARGET urdfdom console_bridge tinyxml)
 
 orrery_library(
   orrery_assets
-  SOURCES check_ply.cc embed.cc files.cc import.cc isolated.cc mesh_file.cc polygons.cc read_obj.cc robot.cc
+  SOURCES check_ply.cc embed.cc files.cc import.cc isolated.cc mesh_file.cc named_files.cc polygons.cc read_obj.cc robot.cc
           robot_links.cc urdf_file.cc
   PUBLIC orrery_scene_file
   PRIVATE orrery_text absl::flat_hash_map absl::str_format absl::strings Eigen3::Eigen

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstdio>
+#include <fstream>
 
 #include "client/assets/files.h"
 
@@ -22,7 +23,10 @@ constexpr char kParsed = '+', kRefused = '-';
   setrlimit(RLIMIT_CPU, &time);
   setrlimit(RLIMIT_CORE, &none);
 #ifndef __SANITIZE_ADDRESS__
-  const rlim_t bytes = (rlim_t{512} << 20U) + 20 * input_bytes;
+  // It has inherited its parent's address space, which is large once that has threads.
+  rlim_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  const rlim_t bytes = pages * getpagesize() + (rlim_t{512} << 20U) + 20 * input_bytes;
   const rlimit memory{bytes, bytes};
   setrlimit(RLIMIT_AS, &memory);
 #endif

@@ -76,6 +76,18 @@ class Expander {
     return std::move(parts_);
   }
 
+  std::vector<fs::path> MeshPaths() const {
+    std::vector<fs::path> paths;
+    for (const std::string& uri : file_.mesh_uris) {
+      try {
+        paths.push_back(Resolve(uri));
+      } catch (const Failure&) {
+        continue;  // Run reports it, if the mesh is needed.
+      }
+    }
+    return paths;
+  }
+
  private:
   void Warn(const urdf::Joint& joint, const std::string& text) {
     parts_.warnings.push_back(absl::StrCat("joint ", Quote(joint.name), " ", text));
@@ -263,6 +275,14 @@ RobotParts ExpandRobot(const v1::Robot& robot, int index, const fs::path& folder
   } catch (const Failure& failure) {
     if (failure.field != "file") throw;
     throw Failure(absl::StrCat((folder / robot.file()).string(), ": ", failure.cause));
+  }
+}
+
+std::vector<fs::path> MeshesOfRobot(const v1::Robot& robot, const fs::path& folder) {
+  try {
+    return Expander(robot, folder).MeshPaths();
+  } catch (const Failure&) {
+    return {};
   }
 }
 

@@ -17,4 +17,7 @@ struct RobotParts {
 RobotParts ExpandRobot(const v1::Robot& robot, int index, const std::filesystem::path& folder,
                        MeshFiles& meshes);
 
+// The meshes that its URDF file names, also those that are only for looks. What cannot be found is left out.
+std::vector<std::filesystem::path> MeshesOfRobot(const v1::Robot& robot, const std::filesystem::path& folder);
+
 }  // namespace orrery::assets

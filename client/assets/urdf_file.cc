@@ -120,6 +120,14 @@ void CheckTree(const urdf::ModelInterface& model) {
   }
 }
 
+void AddMeshUris(const TiXmlElement& element, std::vector<std::string>& uris) {
+  if (element.ValueStr() == "mesh" && element.Attribute("filename") != nullptr)
+    uris.emplace_back(element.Attribute("filename"));
+  for (const TiXmlElement* child = element.FirstChildElement(); child != nullptr;
+       child = child->NextSiblingElement())
+    AddMeshUris(*child, uris);
+}
+
 }  // namespace
 
 UrdfFile ReadUrdf(const std::filesystem::path& path) {
@@ -134,9 +142,11 @@ UrdfFile ReadUrdf(const std::filesystem::path& path) {
   TiXmlElement* const robot = document.RootElement();
   if (robot == nullptr || robot->ValueStr() != "robot")
     throw Failure("is not URDF: it would be one <robot> element");
+  UrdfFile file;
+  AddMeshUris(*robot, file.mesh_uris);
   Survey survey;
   survey.Visit(*robot);
-  UrdfFile file{.warnings = survey.Warnings()};
+  file.warnings = survey.Warnings();
   size_t links = 0;
   for (const TiXmlElement* child = robot->FirstChildElement(); child != nullptr;
        child = child->NextSiblingElement()) {

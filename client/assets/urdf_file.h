@@ -11,6 +11,7 @@ struct UrdfFile {
   std::shared_ptr<const urdf::ModelInterface> model;
   std::map<std::string, int> joint_places;  // in the file, which urdfdom forgets
   std::vector<std::string> warnings;        // of all that the model leaves out
+  std::vector<std::string> mesh_uris;       // also those that the model leaves out
 };
 
 UrdfFile ReadUrdf(const std::filesystem::path& path);

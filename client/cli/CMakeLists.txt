@@ -2,7 +2,7 @@ add_subdirectory(render)
 add_subdirectory(surface)
 add_subdirectory(output)
 
-add_executable(orrery cases.cc compare.cc comparison.cc credentials.cc frame_commands.cc interruption.cc main.cc
+add_executable(orrery cases.cc clashes.cc compare.cc comparison.cc credentials.cc frame_commands.cc interruption.cc main.cc
                       options.cc progress_bar.cc scene_commands.cc session_commands.cc view.cc sweep/journal.cc
                       sweep/report.cc sweep/sweep.cc sweep/variation.cc wording.cc)
 target_link_libraries(orrery PRIVATE orrery_assets orrery_client orrery_files orrery_output orrery_scene_file orrery_text absl::cleanup

@@ -3,13 +3,13 @@
 #include <iostream>
 #include <thread>
 
-#include "absl/strings/match.h"
+#include "common/error_info.h"
 #include "common/text/quote.h"
 
 namespace orrery::cli {
 
 bool IsLackOfRoom(const absl::Status& status) {
-  return absl::IsResourceExhausted(status) && !absl::StrContains(status.message(), "--max-substeps");
+  return absl::IsResourceExhausted(status) && InfoOf(status).limit() != v1::LIMIT_SUBSTEPS;
 }
 
 absl::Status Cases::ForEach(int64_t count, absl::FunctionRef<absl::Status(int64_t)> body) {
@@ -36,7 +36,9 @@ absl::Status Cases::WithSession(const SceneFile& file,
   const auto warn = [&](const v1::Problem& problem) {
     const std::lock_guard lock(mutex_);
     if (warned_.insert(problem.path()).second)
-      std::cerr << Printable(file.Describe(problem.path(), "warning: " + problem.message())) + '\n';
+      std::cerr << Printable(
+                       Describe(context_.options, file, problem.path(), "warning: " + problem.message())) +
+                       '\n';
   };
   const auto attempt = [&] {
     const absl::StatusOr<v1::Session> session =

@@ -61,6 +61,13 @@ absl::StatusOr<v1::Session> CreateSession(const Context& context);
 absl::StatusOr<v1::Session> CreateSession(const Context& context, const SceneFile& file,
                                           const std::function<void(const v1::Problem&)>& warn);
 
+// Refuses outputs that are among the meshes and robots that the first scene names, with these overrides.
+absl::Status CheckSceneFiles(const Context& context, const std::vector<std::string>& overrides);
+
+// As SceneFile::Describe, which blames --set for every override. In a sweep, --vary gives them too.
+std::string Describe(const Options& options, const SceneFile& file, const std::string& path,
+                     const std::string& message);
+
 // Writes to standard output.
 inline absl::Status Print(const Context& context, const std::string& text) {
   return File::StandardOutput(context.stop).Write(text);

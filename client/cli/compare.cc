@@ -131,7 +131,7 @@ absl::StatusOr<Case> RunCase(const Context& context, Cases& cases, const v1::Sce
     return Measure({context.options, context.scenes, context.client, cases.stop()}, scene, session,
                    is_impatient, result);
   });
-  if (!status.ok() && !absl::IsAborted(status) && !IsFailedSimulation(status)) return status;
+  if (!status.ok() && !IsFailedSimulation(status)) return status;
   result.failure = std::string(status.message());
   return result;
 }
@@ -173,6 +173,7 @@ void FindOrder(const Case& before, Case& result) {
 // Before any time is spent.
 absl::Status CheckRequest(const Context& context, const std::vector<std::string>& methods,
                           const std::vector<std::string>& paths) {
+  if (absl::Status status = CheckSceneFiles(context, context.options.overrides); !status.ok()) return status;
   for (const std::string& method : methods) {
     v1::Integrator integrator;
     integrator.set_method(method);
@@ -242,7 +243,7 @@ absl::Status Compare(const Context& context) {
   for (const std::string& path : options.pages) {
     const bool is_svg = absl::EndsWithIgnoreCase(path, ".svg");
     if (absl::Status status =
-            File(path).Write(is_svg ? ComparisonSvg(comparison) : ComparisonPage(comparison));
+            WriteFile(path, is_svg ? ComparisonSvg(comparison) : ComparisonPage(comparison));
         !status.ok())
       return status;
     std::cerr << "wrote " << Printable(path) << '\n';

@@ -112,6 +112,7 @@ double GravityOf(const v1::Scene& scene) {
 }  // namespace
 
 absl::Status Run(const Context& context) {
+  if (absl::Status status = CheckSceneFiles(context, context.options.overrides); !status.ok()) return status;
   const absl::StatusOr<v1::Session> session = CreateSession(context);
   if (!session.ok()) return session.status();
   const bool is_kept = session->has_checkpoint_step();

@@ -28,6 +28,8 @@ Interruption::Interruption(bool watch_output) {
     sigaddset(&set, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &set, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
+  // A limit on the size of files then fails a write as a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
   struct sigaction nudge {};
   nudge.sa_handler = [](int /*signal*/) {};
   sigaction(kNudge, &nudge, nullptr);

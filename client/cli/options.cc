@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "client/cli/clashes.h"
 #include "client/cli/flag_kinds.h"
 #include "client/cli/output/image_formats.h"
 #include "common/text/nearest_name.h"
@@ -370,6 +371,10 @@ std::variant<Options, ExitCode> ParseOptions(int argc, char** argv) {
     const std::string command =
         app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
     std::cerr << "orrery: " << Explain(app, error) << "\nTry orrery " << command << "--help.\n";
+    return kBadInput;
+  }
+  if (const absl::Status status = CheckClashes(options); !status.ok()) {
+    std::cerr << "orrery: " << status.message() << '\n';
     return kBadInput;
   }
   return options;

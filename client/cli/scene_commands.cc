@@ -5,9 +5,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/assets/named_files.h"
+#include "client/cli/clashes.h"
 #include "client/cli/commands.h"
 #include "client/cli/wording.h"
 #include "common/problems.h"
+#include "common/scene_file/node.h"
 #include "common/text/byte_size.h"
 #include "common/text/quote.h"
 
@@ -15,14 +18,20 @@ namespace orrery::cli {
 namespace {
 
 template <typename Problems>
-std::string Located(const SceneFile& file, const Problems& problems, const char* label = "") {
+std::string Located(const Context& context, const SceneFile& file, const Problems& problems,
+                    const char* label = "") {
   return absl::StrJoin(problems, "\n", [&](std::string* out, const v1::Problem& problem) {
-    *out += Printable(file.Describe(problem.path(), label + problem.message()));
+    *out += Printable(Describe(context.options, file, problem.path(), label + problem.message()));
   });
 }
 
-void Warn(const SceneFile& file, const google::protobuf::RepeatedPtrField<v1::Problem>& warnings) {
-  if (!warnings.empty()) std::cerr << Located(file, warnings, "warning: ") << '\n';
+void Warn(const Context& context, const SceneFile& file,
+          const google::protobuf::RepeatedPtrField<v1::Problem>& warnings) {
+  if (!warnings.empty()) std::cerr << Located(context, file, warnings, "warning: ") << '\n';
+}
+
+absl::Status Reworded(const absl::Status& status, const std::string& message) {
+  return WithInfo({status.code(), message}, InfoOf(status));
 }
 
 // A reply that is already on its way holds the only word of the new session, so a request to stop lets it
@@ -47,9 +56,9 @@ absl::StatusOr<v1::Session> Restore(const Context& context, const SceneFile& fil
   const absl::Status& status = response.status();
   if (absl::IsInvalidArgument(status) || absl::IsResourceExhausted(status) ||
       absl::IsFailedPrecondition(status))
-    return absl::Status(status.code(), absl::StrCat(file.source, ": ", status.message()));
+    return Reworded(status, absl::StrCat(file.source, ": ", status.message()));
   if (!status.ok()) return status;
-  Warn(file, response->warnings());
+  Warn(context, file, response->warnings());
   return response->session();
 }
 
@@ -66,11 +75,29 @@ absl::Status CheckSnapshot(const Context& context, const SceneFile& file) {
 
 }  // namespace
 
+std::string Describe(const Options& options, const SceneFile& file, const std::string& path,
+                     const std::string& message) {
+  if (options.command != Command::kSweep || file.LineOf(path) != scene_file::kFromOverride)
+    return file.Describe(path, message);
+  return SceneFile{.source = "--set or --vary", .origins = file.origins}.Describe(path, message);
+}
+
+// The scene in `context` has its files inside, and no longer their names, so its text is read again.
+absl::Status CheckSceneFiles(const Context& context, const std::vector<std::string>& overrides) {
+  const SceneFile& given = context.scenes[0];
+  if (!given.snapshot.empty()) return absl::OkStatus();
+  const absl::StatusOr<SceneFile> file = ParseSceneFile(given.text, given.source, overrides);
+  if (!file.ok()) return absl::OkStatus();  // It names no files, and its reader reports the error.
+  const auto folder = std::filesystem::path(context.options.scenes[0]).parent_path();
+  const std::set<std::filesystem::path> named = assets::NamedFiles(folder, file->scene);
+  return named.empty() ? absl::OkStatus() : CheckClashes(context.options, named);
+}
+
 absl::StatusOr<v1::Session> CreateSession(const Context& context) {
   const SceneFile& file = context.scenes[0];
   if (!file.snapshot.empty()) return Restore(context, file);
   return CreateSession(context, file, [&](const v1::Problem& problem) {
-    std::cerr << Located(file, std::array{problem}, "warning: ") << '\n';
+    std::cerr << Located(context, file, std::array{problem}, "warning: ") << '\n';
   });
 }
 
@@ -84,8 +111,8 @@ absl::StatusOr<v1::Session> CreateSession(const Context& context, const SceneFil
     const auto report = context.client.ValidateScene(file.scene, context.stop);
     if (report.ok()) std::ranges::for_each(report->warnings(), warn);
     const bool listed = report.ok() && !report->errors().empty();
-    return absl::Status(response.status().code(), listed ? Located(file, report->errors())
-                                                         : Located(file, ProblemsOf(response.status())));
+    return Reworded(response.status(), listed ? Located(context, file, report->errors())
+                                              : Located(context, file, ProblemsOf(response.status())));
   }
   std::ranges::for_each(response->warnings(), warn);
   return response->session();
@@ -102,9 +129,9 @@ absl::Status Check(const Context& context) {
     }
     const auto report = context.client.ValidateScene(file.scene, context.stop);
     if (!report.ok()) return report.status();
-    Warn(file, report->warnings());
+    Warn(context, file, report->warnings());
     if (!report->errors().empty()) {
-      errors.push_back(Located(file, report->errors()));
+      errors.push_back(Located(context, file, report->errors()));
     } else if (absl::Status status = Print(context, EstimateText(file.source, *report)); !status.ok()) {
       return status;
     }

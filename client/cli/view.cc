@@ -68,8 +68,8 @@ absl::Status View(const Context& context) {
   if (absl::Status status = Print(context, Printable(url) + '\n'); !status.ok()) return status;
   if (context.options.opens && context.own_server != nullptr) {
     const std::string page = context.own_server->folder() + "/open.html";
-    if (File(page)
-            .Write(R"(<!doctype html><meta http-equiv="refresh" content="0; url=)" + Escaped(url) + "\">")
+    if (WriteFile(page,
+                  R"(<!doctype html><meta http-equiv="refresh" content="0; url=)" + Escaped(url) + "\">")
             .ok())
       OpenInBrowser(page);
   } else if (context.options.opens) {

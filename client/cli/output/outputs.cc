@@ -1,8 +1,6 @@
 #include "client/cli/output/outputs.h"
 
 #include <algorithm>
-#include <filesystem>
-#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/output/exports/exports.h"
@@ -68,12 +66,8 @@ absl::StatusOr<std::vector<std::string>> FullNames(const v1::Layout& layout,
 }  // namespace
 
 absl::Status Outputs::Check(const OutputOptions& options) {
-  std::set<std::filesystem::path> seen;
   for (const std::string& path : options.paths) {
     if (const auto format = FormatOf(path); !format.ok()) return format.status();
-    if (!seen.insert(std::filesystem::absolute(path).lexically_normal()).second) {
-      return absl::InvalidArgumentError(absl::StrCat("--out: ", Quote(path, 200), " is named twice"));
-    }
   }
   return absl::OkStatus();
 }
@@ -109,10 +103,10 @@ absl::StatusOr<std::unique_ptr<Outputs>> Outputs::Open(const OutputOptions& opti
   }
   for (size_t i = 0; i < formats.size(); ++i) {
     if (absl::Status status = File::Prepare(options.paths[i]); !status.ok()) return status;
-    outputs->sinks_.push_back(MakeSink(formats[i], File(options.paths[i]), animation, what));
+    outputs->outputs_.push_back(
+        {MakeSink(formats[i], options.paths[i], animation, what), File::WouldReplace(options.paths[i])});
   }
-  if (options.jsonl)
-    outputs->sinks_.push_back(MakeSink(Format::kJsonLines, File::StandardOutput(stop), animation, what));
+  if (options.jsonl) outputs->outputs_.push_back({MakeJsonLinesSink(File::StandardOutput(stop))});
   return outputs;
 }
 
@@ -131,10 +125,15 @@ absl::Status Outputs::Add(const v1::Layout& layout, v1::Frame frame) {
   picture_.reset();
   surfaces_.reset();
   ++frames_;
-  return Offer(&Sink::Add);
+  absl::Status status = Offer(&Sink::Add);
+  if (!status.ok() && !absl::IsCancelled(status)) has_failed_write_ = true;
+  return status;
 }
 
-absl::Status Outputs::Finish() { return frames_ == 0 ? absl::OkStatus() : Offer(&Sink::Finish); }
+absl::Status Outputs::Finish() {
+  if (has_failed_write_) std::erase_if(outputs_, [](const Output& output) { return output.replaces_file; });
+  return frames_ == 0 ? absl::OkStatus() : Offer(&Sink::Finish);
+}
 
 // One sink's failure does not keep the frame from the others.
 absl::Status Outputs::Offer(absl::Status (Sink::*method)(const Shot&)) {
@@ -149,8 +148,8 @@ absl::Status Outputs::Offer(absl::Status (Sink::*method)(const Shot&)) {
     return surfaces_ ? *surfaces_ : surfaces_.emplace(SurfacesOf(layout_, last_));
   };
   absl::Status status;
-  for (const std::unique_ptr<Sink>& sink : sinks_)
-    status.Update((*sink.*method)({layout_, last_, json, picture, surfaces}));
+  for (const Output& output : outputs_)
+    status.Update((*output.sink.*method)({layout_, last_, json, picture, surfaces}));
   return status;
 }
 

@@ -37,6 +37,8 @@ class Outputs {
   google::protobuf::RepeatedPtrField<std::string> NeededArrays() const;
 
   absl::Status Add(const v1::Layout& layout, v1::Frame frame);
+
+  // Puts the files in their places. If a failed write has cut the run short, all earlier files stay.
   absl::Status Finish();
 
   int64_t frames() const { return frames_; }
@@ -44,13 +46,19 @@ class Outputs {
   const v1::Frame& last() const { return last_; }
 
  private:
+  struct Output {
+    std::unique_ptr<Sink> sink;
+    bool replaces_file = false;
+  };
+
   Outputs() = default;
   absl::Status Offer(absl::Status (Sink::*method)(const Shot&));
 
   std::vector<std::string> json_arrays_;  // as "group.array"
   std::vector<std::string> series_arrays_, export_arrays_;
   std::optional<render::Painter> painter_;
-  std::vector<std::unique_ptr<Sink>> sinks_;
+  std::vector<Output> outputs_;
+  bool has_failed_write_ = false;
   int64_t frames_ = 0;
   v1::Layout layout_;
   v1::Frame last_;

@@ -59,7 +59,10 @@ class SeriesSink final : public Sink {
     return absl::OkStatus();
   }
 
-  absl::Status Finish(const Shot& /*last*/) override { return file_.Write(Svg(plots_, 2)); }
+  absl::Status Finish(const Shot& /*last*/) override {
+    const absl::Status status = file_.Write(Svg(plots_, 2));
+    return status.ok() ? file_.Close() : status;
+  }
 
  private:
   // Drops every other point, so that a run of any length takes bounded memory.

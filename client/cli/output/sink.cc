@@ -6,33 +6,14 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "client/cli/output/exports/exports.h"
 #include "client/cli/output/image_formats.h"
+#include "client/cli/output/paths.h"
 #include "client/cli/output/text_formats.h"
 #include "common/text/quote.h"
 
 namespace orrery::cli {
 namespace {
-
-// The %d or %04d in a file's name.
-struct Counter {
-  size_t at, length;
-  int digits;
-};
-
-std::optional<Counter> FindCounter(const std::string& path) {
-  for (size_t at = path.find('%', path.rfind('/') + 1); at != std::string::npos;
-       at = path.find('%', at + 1)) {
-    const std::string_view rest = std::string_view(path).substr(at + 1);
-    if (rest.starts_with('d')) return Counter{at, 2, 1};
-    if (rest.size() > 1 && absl::ascii_isdigit(rest[0]) && rest[1] == 'd')
-      return Counter{at, 3, rest[0] - '0'};
-    if (rest.size() > 2 && rest[0] == '0' && absl::ascii_isdigit(rest[1]) && rest[2] == 'd')
-      return Counter{at, 4, rest[1] - '0'};
-  }
-  return std::nullopt;
-}
 
 absl::Status WritePng(const Shot& shot, File& file) {
   if (!shot.picture().ok()) return shot.picture().status();
@@ -43,6 +24,8 @@ absl::Status WritePng(const Shot& shot, File& file) {
 class FileSink : public Sink {
  public:
   explicit FileSink(File file) : file_(std::move(file)) {}
+
+  absl::Status Finish(const Shot& /*last*/) override { return file_.Close(); }
 
  protected:
   File file_;
@@ -89,30 +72,33 @@ class GifSink final : public FileSink {
 // Makes a file of one frame.
 using Writer = absl::Status (*)(const Shot&, File&);
 
-class LastFrameSink final : public FileSink {
- public:
-  LastFrameSink(File file, Writer write) : FileSink(std::move(file)), write_(write) {}
+absl::Status WriteFrame(Writer write, const Shot& shot, const std::string& path) {
+  File file(path);
+  const absl::Status status = write(shot, file);
+  return status.ok() ? file.Close() : status;
+}
 
-  absl::Status Finish(const Shot& last) override { return write_(last, file_); }
+class LastFrameSink final : public Sink {
+ public:
+  LastFrameSink(std::string path, Writer write) : path_(std::move(path)), write_(write) {}
+
+  absl::Status Finish(const Shot& last) override { return WriteFrame(write_, last, path_); }
 
  private:
+  std::string path_;
   Writer write_;
 };
 
 class EveryFrameSink final : public Sink {
  public:
-  EveryFrameSink(std::string pattern, Counter counter, Writer write)
-      : pattern_(std::move(pattern)), counter_(counter), write_(write) {}
+  EveryFrameSink(NumberedPath path, Writer write) : path_(std::move(path)), write_(write) {}
 
   absl::Status Add(const Shot& shot) override {
-    File file(std::string(pattern_).replace(counter_.at, counter_.length,
-                                            absl::StrFormat("%0*d", counter_.digits, written_++)));
-    return write_(shot, file);
+    return WriteFrame(write_, shot, path_.folder() / path_.NameOf(written_++));
   }
 
  private:
-  std::string pattern_;
-  Counter counter_;
+  NumberedPath path_;
   Writer write_;
   int64_t written_ = 0;
 };
@@ -125,8 +111,8 @@ absl::StatusOr<Format> FormatOf(const std::string& path) {
   if (ending == ".csv") return Format::kCsv;
   if (ending == ".svg") return Format::kSvg;
   if (ending == ".gif") return Format::kGif;
-  if (ending == ".png") return FindCounter(path) ? Format::kEveryPng : Format::kLastPng;
-  if (ending == ".ply") return FindCounter(path) ? Format::kEveryPly : Format::kLastPly;
+  if (ending == ".png") return NumberedPath::Parse(path) ? Format::kEveryPng : Format::kLastPng;
+  if (ending == ".ply") return NumberedPath::Parse(path) ? Format::kEveryPly : Format::kLastPly;
   if (ending == ".pvd") return Format::kVtk;
   if (ending == ".usda") return Format::kUsd;
   if (ending == ".npz") return Format::kNpz;
@@ -134,29 +120,34 @@ absl::StatusOr<Format> FormatOf(const std::string& path) {
       "--out: ", Quote(path, 200), " must end in .gif, .png, .svg, .csv, .jsonl, .npz, .pvd, .usda or .ply"));
 }
 
-std::unique_ptr<Sink> MakeSink(Format format, File file, const Animation& animation, const Export& what) {
+std::unique_ptr<Sink> MakeJsonLinesSink(File file) {
+  return std::make_unique<JsonLinesSink>(std::move(file));
+}
+
+std::unique_ptr<Sink> MakeSink(Format format, const std::string& path, const Animation& animation,
+                               const Export& what) {
   switch (format) {
     case Format::kJsonLines:
-      return std::make_unique<JsonLinesSink>(std::move(file));
+      return MakeJsonLinesSink(File(path, File::Kind::kGrowing));
     case Format::kCsv:
-      return std::make_unique<CsvSink>(std::move(file));
+      return std::make_unique<CsvSink>(File(path, File::Kind::kGrowing));
     case Format::kSvg:
-      return MakeSeriesSink(std::move(file));
+      return MakeSeriesSink(File(path));
     case Format::kGif:
-      return std::make_unique<GifSink>(std::move(file), animation);
+      return std::make_unique<GifSink>(File(path, File::Kind::kGrowing), animation);
     case Format::kVtk:
-      return MakeVtkSink(std::move(file), what);
+      return MakeVtkSink(File(path, File::Kind::kGrowing), what);
     case Format::kUsd:
-      return MakeUsdSink(std::move(file), what);
+      return MakeUsdSink(File(path), what);
     case Format::kNpz:
-      return MakeNpzSink(file.path(), what);
+      return MakeNpzSink(File(path), what);
     default:
       break;
   }
   const Writer write = format == Format::kLastPly || format == Format::kEveryPly ? WritePly : WritePng;
-  if (const auto counter = FindCounter(file.path()))
-    return std::make_unique<EveryFrameSink>(file.path(), *counter, write);
-  return std::make_unique<LastFrameSink>(std::move(file), write);
+  if (const auto numbered = NumberedPath::Parse(path))
+    return std::make_unique<EveryFrameSink>(*numbered, write);
+  return std::make_unique<LastFrameSink>(path, write);
 }
 
 }  // namespace orrery::cli

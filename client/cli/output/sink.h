@@ -33,7 +33,7 @@ class Sink {
 
   virtual absl::Status Add(const Shot& /*shot*/) { return absl::OkStatus(); }
 
-  // With the last frame that was added.
+  // With the last frame that was added. Without this call, an earlier file is not replaced.
   virtual absl::Status Finish(const Shot& /*last*/) { return absl::OkStatus(); }
 };
 
@@ -60,7 +60,9 @@ struct Animation {
 };
 
 struct Export;
-std::unique_ptr<Sink> MakeSink(Format format, File file, const Animation& animation, const Export& what);
+std::unique_ptr<Sink> MakeSink(Format format, const std::string& path, const Animation& animation,
+                               const Export& what);
+std::unique_ptr<Sink> MakeJsonLinesSink(File file);
 
 // Plots the first copy of each system of equations, and other groups' energies. It needs SeriesArrays in its
 // frames.

@@ -18,6 +18,9 @@ using Outcomes = std::map<int64_t, Outcome>;
 
 class Journal {
  public:
+  // Of the sweep whose first --out is `table`.
+  static std::string PathBeside(const std::string& table) { return table + ".progress"; }
+
   Journal() = default;
   ~Journal();
   Journal(const Journal&) = delete;

@@ -5,9 +5,9 @@
 #include <iostream>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "client/assets/embed.h"
 #include "client/cli/cases.h"
 #include "client/cli/output/text_formats.h"
@@ -23,10 +23,6 @@ namespace {
 
 bool IsSvg(const std::string& path) { return absl::EndsWithIgnoreCase(path, ".svg"); }
 bool IsCsv(const std::string& path) { return absl::EndsWithIgnoreCase(path, ".csv"); }
-
-absl::Status OfVary(const absl::Status& status) {
-  return {status.code(), absl::StrReplaceAll(status.message(), {{"--set:", "--set or --vary:"}})};
-}
 
 class Sweeper {
  public:
@@ -51,23 +47,58 @@ class Sweeper {
             "case");
       status = cases_.ForEach(std::ssize(open), [&](int64_t i) { return RunCase(open[i]); });
     }
-    if (journal_.size() > 0) status.Update(Write());
+    // A part of the table does not replace an earlier one for want of room on the disk.
+    if (journal_.size() > 0 && !has_failed_write_) status.Update(Write());
     if (status.ok() || journal_.size() == 0) journal_.Remove();
     Summarize();
     return status.ok() ? CheckAnyRan() : status;
   }
 
  private:
-  absl::StatusOr<SceneFile> SceneOf(int64_t index) {
+  std::vector<std::string> OverridesOf(int64_t index) const {
     std::vector<std::string> overrides = options_.overrides;
     for (size_t axis = 0; axis < variation_.width(); ++axis)
       overrides.push_back(variation_.path(axis) + "=" + variation_.Value(index, axis));
-    absl::StatusOr<SceneFile> file =
-        ParseSceneFile(context_.scenes[0].text, context_.scenes[0].source, overrides);
-    if (!file.ok()) return OfVary(file.status());
+    return overrides;
+  }
+
+  absl::StatusOr<SceneFile> Parse(int64_t index) const {
+    const SceneFile& given = context_.scenes[0];
+    google::protobuf::RepeatedPtrField<v1::Problem> problems;
+    absl::StatusOr<SceneFile> file = ParseSceneFile(given.text, given.source, OverridesOf(index), &problems);
+    if (file.ok()) return file;
+    std::vector<std::string> lines;
+    for (const v1::Problem& problem : problems) {
+      const std::string place = problem.line() < 0   ? "--set or --vary"
+                                : problem.line() > 0 ? absl::StrCat(given.source, ":", problem.line())
+                                                     : given.source;
+      lines.push_back(SceneFile{.source = place}.Describe(problem.path(), problem.message()));
+    }
+    return absl::InvalidArgumentError(absl::StrJoin(lines, "\n"));
+  }
+
+  absl::StatusOr<SceneFile> SceneOf(int64_t index) {
+    absl::StatusOr<SceneFile> file = Parse(index);
+    if (!file.ok()) return file;
     const std::lock_guard lock(embedding_);
     const auto warnings = assets::EmbedFiles(std::filesystem::path(options_.scenes[0]).parent_path(), *file);
     return warnings.ok() ? std::move(file) : warnings.status();
+  }
+
+  // Cases may name different files. Those that differ only in numbers do not, so one of them is enough.
+  absl::Status CheckFilesOfCases() const {
+    std::set<std::vector<std::string>> checked;
+    for (int64_t index = 0; index < variation_.count() && !context_.stop.stop_requested(); ++index) {
+      std::vector<std::string> texts(variation_.width());
+      for (size_t axis = 0; axis < texts.size(); ++axis) {
+        const std::string& value = variation_.Value(index, axis);
+        if (double number = 0; !absl::SimpleAtod(value, &number)) texts[axis] = value;
+      }
+      if (checked.contains(texts) || !Parse(index).ok()) continue;
+      checked.insert(std::move(texts));
+      if (absl::Status status = CheckSceneFiles(context_, OverridesOf(index)); !status.ok()) return status;
+    }
+    return context_.stop.stop_requested() ? absl::CancelledError() : absl::OkStatus();
   }
 
   // Before any time is spent.
@@ -83,14 +114,16 @@ class Sweeper {
     for (int64_t i = 1; i < std::min<int64_t>(variation_.count(), 1000) && !first.ok(); ++i) {
       if (absl::StatusOr<SceneFile> later = SceneOf(i); later.ok()) first = std::move(later);
     }
-    const auto info = first.ok() ? context_.client.GetServerInfo(context_.stop) : first.status();
+    if (!first.ok()) return first.status();
+    if (absl::Status status = CheckFilesOfCases(); !status.ok()) return status;
+    const auto info = context_.client.GetServerInfo(context_.stop);
     if (!info.ok() || options_.tables.empty()) return info.status();
 
     std::string all =
         absl::StrJoin(options_.overrides, "\n") + absl::StrJoin(options_.variations, "\n") + first->text;
     absl::StrAppend(&all, first->scene.DebugString(), options_.steps.value_or(-1), " ", options_.samples, " ",
                     options_.seed, " ", info->version(), info->simd_target());
-    return journal_.Open(options_.tables[0] + ".progress",
+    return journal_.Open(Journal::PathBeside(options_.tables[0]),
                          absl::StrCat("orrery sweep ", absl::Hex(XXH3_64bits(all.data(), all.size()))));
   }
 
@@ -144,16 +177,23 @@ class Sweeper {
       if (IsFailedSimulation(status) || (report.ok() && !report->errors().empty()))
         status = absl::InvalidArgumentError(status.message());
     }
-    if (absl::IsInvalidArgument(status)) outcome = {"invalid", std::string(OfVary(status).message())};
-    return outcome.status.empty() ? status : journal_.Add(index, std::move(outcome));
+    if (absl::IsInvalidArgument(status)) outcome = {"invalid", std::string(status.message())};
+    if (outcome.status.empty()) return status;
+    status = journal_.Add(index, std::move(outcome));
+    if (!status.ok()) has_failed_write_ = true;
+    return status;
   }
 
-  absl::Status Write() const {
+  // The tables are synced, since the journal goes next.
+  absl::Status Write() {
     absl::Status status;
-    for (const std::string& path : options_.tables)
-      status.Update(File(path).Write(IsCsv(path)
-                                         ? SweepCsv(variation_, journal_.outcomes())
-                                         : SweepSvg(variation_, journal_.outcomes(), options_.plots)));
+    for (const std::string& path : options_.tables) {
+      const std::string text = IsCsv(path) ? SweepCsv(variation_, journal_.outcomes())
+                                           : SweepSvg(variation_, journal_.outcomes(), options_.plots);
+      const absl::Status written = WriteFile(path, text, File::Kind::kSynced);
+      if (written.ok()) written_.push_back(path);
+      status.Update(written);
+    }
     return std::ranges::any_of(options_.tables, IsCsv) || !status.ok()
                ? status
                : File::StandardOutput({}).Write(SweepCsv(variation_, journal_.outcomes()));
@@ -166,8 +206,8 @@ class Sweeper {
     std::string text = absl::StrCat(journal_.size(), " of ", Counted(variation_.count(), "case"), ":");
     for (const auto& [status, count] : counts)
       absl::StrAppend(&text, text.ends_with(':') ? " " : ", ", count, " ", status);
-    for (const std::string& path : options_.tables) absl::StrAppend(&text, "\nwrote ", Printable(path));
-    if (journal_.size() < variation_.count() && !options_.tables.empty())
+    for (const std::string& path : written_) absl::StrAppend(&text, "\nwrote ", Printable(path));
+    if (!options_.tables.empty() && (journal_.size() < variation_.count() || written_ != options_.tables))
       text += "\nthe same command goes on from here";
     std::cerr << text << '\n';
   }
@@ -186,6 +226,8 @@ class Sweeper {
   Journal journal_;
   std::mutex embedding_;
   std::atomic<bool> has_checked_plots_ = false;
+  std::atomic<bool> has_failed_write_ = false;
+  std::vector<std::string> written_;
 };
 
 }  // namespace

@@ -8,7 +8,7 @@ import re
 import shutil
 import subprocess
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,6 +16,9 @@ import numpy as np
 
 from .api import Message, Stub
 from .errors import InvalidInput, Problem, SceneError, SceneWarning
+from .files import protect
+
+_SNAPSHOT_MAGIC = b"\x89ORRERY\n"
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Scene: TypeAlias = Mapping[str, Any] | FilePath
@@ -29,10 +32,14 @@ def find_program(name: str) -> str | None:
 
 
 def read_bytes(path: FilePath) -> bytes:
+    """Nothing is written over the file afterwards, unless it is a snapshot, which a later one may replace."""
     try:
-        return Path(path).read_bytes()
+        data = Path(path).read_bytes()
     except OSError as error:
         raise InvalidInput(f"{os.fspath(path)}: cannot be read: {error.strerror}") from None
+    if not data.startswith(_SNAPSHOT_MAGIC):
+        protect(path)
+    return data
 
 
 def _plain(value: Any, path: str = "") -> Any:
@@ -61,14 +68,13 @@ def _assignments(overrides: Mapping[str, Any]) -> list[str]:
     return [f"{path}={_json(value, path)}" for path, value in overrides.items()]
 
 
-def _names_files(message: Message) -> bool:
+def _named_files(message: Message) -> Iterator[str]:
     for field, value in message.ListFields():
         if field.name == "file":
-            return True
+            yield value
         if field.message_type is not None and not field.message_type.GetOptions().map_entry:
-            if any(map(_names_files, value if hasattr(value, "extend") else [value])):
-                return True
-    return False
+            for part in value if hasattr(value, "extend") else [value]:
+                yield from _named_files(part)
 
 
 class SceneText:
@@ -86,7 +92,7 @@ class SceneText:
 
     @property
     def is_snapshot(self) -> bool:
-        return self.content.startswith(b"\x89ORRERY\n")
+        return self.content.startswith(_SNAPSHOT_MAGIC)
 
     def read(self, stub: Stub) -> Message:
         """Gives a ReadSceneResponse that has a scene, with any files inside."""
@@ -94,7 +100,9 @@ class SceneText:
         answer = stub.call("ReadScene", text=self.content, name=name, overrides=self.overrides)
         if not answer.HasField("scene"):
             raise self.refusal(answer.report.errors)
-        if answer.report.errors and _names_files(answer.scene):
+        if answer.report.errors and (files := list(_named_files(answer.scene))):
+            for file in files:
+                protect(Path(self.path or "").parent / file)
             lines = {
                 problem.path: problem.line for problem in [*answer.report.errors, *answer.report.warnings]
             }
@@ -120,7 +128,7 @@ class SceneText:
 
     def make_portable(self) -> None:
         """Puts any files that it names inside, so that another machine can read it."""
-        if re.search(rb"file[\"']?\s*[:=]", self.content + "".join(self.overrides).encode()):
+        if re.search(rb"\bfile[\"']?\s*[:=]", self.content + "".join(self.overrides).encode()):
             self.content, self.overrides = self._packed(), []
 
     def _packed(self) -> bytes:

@@ -23,7 +23,7 @@ std::vector<std::string> GeometryArrays(const v1::Layout& layout);
 
 std::unique_ptr<Sink> MakeVtkSink(File file, const Export& what);
 std::unique_ptr<Sink> MakeUsdSink(File file, const Export& what);
-std::unique_ptr<Sink> MakeNpzSink(const std::string& path, const Export& what);
+std::unique_ptr<Sink> MakeNpzSink(File file, const Export& what);
 
 // Of all liquids together.
 absl::Status WritePly(const Shot& shot, File& file);

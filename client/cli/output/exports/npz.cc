@@ -38,7 +38,7 @@ std::string Header(const char* type, const std::vector<int64_t>& shape) {
 
 class NpzSink final : public Sink {
  public:
-  NpzSink(std::string path, Export what) : path_(std::move(path)), what_(std::move(what)), spool_(path_) {}
+  NpzSink(File file, Export what) : file_(std::move(file)), what_(std::move(what)), spool_(file_.path()) {}
 
   absl::Status Add(const Shot& shot) override {
     AddNumber("step", "<i8", shot.frame.step());
@@ -65,9 +65,10 @@ class NpzSink final : public Sink {
 
   absl::Status Finish(const Shot& /*last*/) override {
     if (!spool_.status().ok()) return spool_.status();
-    zip_ = zipOpen64(path_.c_str(), APPEND_STATUS_CREATE);
-    if (zip_ == nullptr) return CannotWrite(path_, errno);
-    absl::Status status;
+    absl::Status status = file_.Open();
+    if (!status.ok()) return status;
+    zip_ = zipOpen64(file_.written_path().c_str(), APPEND_STATUS_CREATE);
+    if (zip_ == nullptr) return CannotWrite(file_.path(), errno);
     for (const auto& [key, series] : series_) {
       std::vector<int64_t> shape = series.shape;
       series.rows_vary ? void(shape[0] = series.rows) : void(shape.insert(shape.begin(), series.frames));
@@ -76,7 +77,7 @@ class NpzSink final : public Sink {
         status = Store(key + ".rows", Header("<i8", {series.frames}), series.run_of_rows);
     }
     status.Update(Check(zipClose(zip_, nullptr)));
-    return status;
+    return status.ok() ? file_.Close() : status;
   }
 
  private:
@@ -117,7 +118,7 @@ class NpzSink final : public Sink {
   }
 
   absl::Status Check(int result) const {
-    return result == ZIP_OK ? absl::OkStatus() : CannotWrite(path_, errno);
+    return result == ZIP_OK ? absl::OkStatus() : CannotWrite(file_.path(), errno);
   }
 
   absl::Status Store(const std::string& key, const std::string& header, size_t run) {
@@ -134,7 +135,7 @@ class NpzSink final : public Sink {
     return status.ok() ? Check(zipCloseFileInZip(zip_)) : status;
   }
 
-  const std::string path_;
+  File file_;
   const Export what_;
   Spool spool_;
   std::map<std::string, Series> series_;
@@ -143,8 +144,8 @@ class NpzSink final : public Sink {
 
 }  // namespace
 
-std::unique_ptr<Sink> MakeNpzSink(const std::string& path, const Export& what) {
-  return std::make_unique<NpzSink>(path, what);
+std::unique_ptr<Sink> MakeNpzSink(File file, const Export& what) {
+  return std::make_unique<NpzSink>(std::move(file), what);
 }
 
 }  // namespace orrery::cli

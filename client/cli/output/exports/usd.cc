@@ -79,7 +79,8 @@ class UsdSink final : public Sink {
         "  timeCodesPerSecond = %.15g\n  framesPerSecond = %.15g\n)\n",
         code_, rate_, rate_);
     absl::Status status = Write(world_, "");
-    return status.ok() ? file_.Write(out_) : status;
+    if (status.ok()) status = file_.Write(out_);
+    return status.ok() ? file_.Close() : status;
   }
 
  private:

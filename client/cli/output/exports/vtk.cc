@@ -1,14 +1,13 @@
 // A ParaView collection, with a VTK XML file for each group and frame in a folder beside it.
 // https://docs.vtk.org/en/latest/vtk_file_formats/vtkxml_file_format.html
-#include <filesystem>
 #include <numeric>
-#include <regex>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/output/exports/exports.h"
 #include "client/cli/output/exports/geometry.h"
+#include "client/cli/output/exports/vtk_folder.h"
 #include "client/cli/output/plot.h"
 
 namespace orrery::cli {
@@ -101,22 +100,11 @@ std::string Gathered(const v1::Array& array, size_t columns, const std::vector<s
   return bytes;
 }
 
-// Only files that are named as ours are.
-void RemoveOldFrames(const std::filesystem::path& folder) {
-  const std::regex ours(R"(\d+_\w+_\d{5,}\.vt[pi])");
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    if (std::regex_match(entry->path().filename().string(), ours))
-      std::filesystem::remove(entry->path(), error);
-  }
-}
-
 class VtkSink final : public Sink {
  public:
-  VtkSink(File file, Export what) : file_(std::move(file)), what_(std::move(what)) {}
+  VtkSink(File file, Export what) : file_(std::move(file)), folder_(file_.path()), what_(std::move(what)) {}
 
   absl::Status Add(const Shot& shot) override {
-    namespace fs = std::filesystem;
     // Commands give a frame at the same time, and a reset one at an earlier time. The collection's only goes
     // on.
     if (frames_ > 0 && shot.frame.time() == time_) return absl::OkStatus();
@@ -125,22 +113,17 @@ class VtkSink final : public Sink {
     time_ = shot.frame.time();
     if (std::exchange(layout_version_, shot.layout.version()) != shot.layout.version()) shapes_.clear();
 
-    const fs::path path = file_.path();
-    const std::string folder = path.stem().string() + "_files";
-    if (frames_ == 0) RemoveOldFrames(path.parent_path() / folder);
     std::string record =
         frames_ > 0
             ? ""
             : "<?xml version=\"1.0\"?>\n<VTKFile type=\"Collection\" version=\"1.0\">\n<Collection>\n";
-    absl::Status status;
+    absl::Status status = frames_ == 0 ? folder_.Open() : absl::OkStatus();
     int part = 0;
     const auto write = [&](const std::string& name, const char* ending, const std::string& text) {
-      const std::string own = absl::StrFormat("%s/%d_%s_%05d.%s", folder, part, Slug(name), frames_, ending);
-      File file(path.parent_path() / own);
-      status.Update(frames_ == 0 ? File::Prepare(file.path()) : absl::OkStatus());
-      if (status.ok()) status = file.Write(text);
+      const std::string own = absl::StrFormat("%d_%s_%05d.%s", part, Slug(name), frames_, ending);
+      if (status.ok()) status = folder_.Write(own, text);
       absl::StrAppendFormat(&record, "<DataSet timestep=\"%.15g\" part=\"%d\" name=\"%s\" file=\"%s\"/>\n",
-                            time_ + offset_, part++, Escaped(name), Escaped(own));
+                            time_ + offset_, part++, Escaped(name), Escaped(folder_.name() + "/" + own));
     };
     const std::string time = Number("TimeValue", time_ + offset_);
     for (const v1::GroupLayout& group : shot.layout.groups()) {
@@ -155,6 +138,13 @@ class VtkSink final : public Sink {
     }
     ++frames_;
     return status.ok() ? file_.Write(record, "</Collection>\n</VTKFile>\n") : status;
+  }
+
+  // All that a full disk can refuse comes before the first earlier file is replaced.
+  absl::Status Finish(const Shot& /*last*/) override {
+    absl::Status status = folder_.SyncDrafts();
+    if (status.ok()) status = file_.Close();
+    return status.ok() ? folder_.Close() : status;
   }
 
  private:
@@ -230,6 +220,7 @@ class VtkSink final : public Sink {
   }
 
   File file_;
+  VtkFolder folder_;
   const Export what_;
   const Surfaces none_;
   std::vector<surface::Mesh> shapes_;
