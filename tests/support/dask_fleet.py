@@ -1,4 +1,4 @@
-"""A Dask scheduler and one-thread workers, started as a cluster's launcher would, on loopback."""
+"""A Dask scheduler and its workers, started as a cluster's launcher would, on loopback."""
 
 import contextlib
 import os
@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 class Fleet(contextlib.AbstractContextManager):
-    def __init__(self, workers):
+    def __init__(self, workers, *worker_flags, threads=1):
         self.folder = tempfile.TemporaryDirectory()
         self.processes = []
         self.flags = [
@@ -24,7 +24,8 @@ class Fleet(contextlib.AbstractContextManager):
             f"{self.folder.name}/scheduler.json",
         ]
         self.scheduler = self.start("dask_scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0")
-        self.workers = [self.start("dask_worker", "--nthreads", "1", "--no-nanny") for _ in range(workers)]
+        self.worker_flags = ["--nthreads", str(threads), "--no-nanny", *worker_flags]
+        self.workers = [self.start("dask_worker", *self.worker_flags) for _ in range(workers)]
         self.client = Client(scheduler_file=self.flags[-1], timeout=120, set_as_default=False)
         self.client.wait_for_workers(workers, timeout=120)
 
@@ -48,6 +49,12 @@ class Fleet(contextlib.AbstractContextManager):
         ]
         self.processes.append(subprocess.Popen(command, env=variables, cwd=self.folder.name))
         return self.processes[-1]
+
+    def replace_dead_workers(self):
+        """As a cluster's launcher would."""
+        for index, worker in enumerate(self.workers):
+            if worker.poll() is not None:
+                self.workers[index] = self.start("dask_worker", *self.worker_flags)
 
     def server_of(self, worker):
         children = Path(f"/proc/{self.workers[worker].pid}/task").glob("*/children")

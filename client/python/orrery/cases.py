@@ -1,8 +1,8 @@
 """One case of a sweep, run on a server that is near."""
 
 import pickle
-import re
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
@@ -21,6 +21,16 @@ Row: TypeAlias = dict[str, Any]
 # From the result so far, which starts empty, and a frame.
 Reducer: TypeAlias = Callable[[Row, Frame], Row]
 
+# The limits that the other cases on a server count against too, and that a case can meet in mid-step.
+_MEMORY_LIMITS = ("MEMORY", "TENANT_MEMORY", "MACHINE")
+
+
+def _write(path: Path, data: bytes) -> None:
+    try:
+        replace_file(path, data)
+    except OSError as error:
+        raise InvalidInput(f"checkpoint_dir: cannot write {path}: {error.strerror}") from None
+
 
 @dataclass
 class Case:
@@ -31,6 +41,16 @@ class Case:
     arrays: Arrays
     checkpoint: Path | None
     checkpoint_seconds: float
+
+    def kept_row(self) -> Row | None:
+        """The row that an earlier call has left. One that cannot be read only costs time."""
+        if self.checkpoint is None:
+            return None
+        try:
+            row: Row = pickle.loads(self.checkpoint.with_suffix(".row").read_bytes())
+        except (FileNotFoundError, EOFError, pickle.UnpicklingError, AttributeError, ImportError):
+            return None
+        return row
 
     def run(self, client: Client, is_stopped: Callable[[], bool], *, is_alone: bool) -> Row:
         """A scene that no empty server would take is a row, and so is one that diverges."""
@@ -43,16 +63,31 @@ class Case:
                 raise
             return {"status": "invalid", "error": str(error)}
         with session:
-            row = self._finish(session, result, is_stopped)
-        if row["status"] == "diverged" and re.search("--max-(tenant-)?memory", row["error"]):
+            row, failure = self._finish(session, result, is_stopped)
+        limit = failure.limit if failure else None
+        if limit in _MEMORY_LIMITS:
             if not is_alone:
                 raise LimitExceeded(row["error"])
             row = {"status": "invalid", "error": row["error"]}
         if self.checkpoint:
+            # A row that one of the server's limits has decided may come out otherwise on another server.
+            if limit is None:
+                self._keep(self.checkpoint.with_suffix(".row"), row)
             self.checkpoint.unlink(missing_ok=True)
         return row
 
-    def _finish(self, session: Session, result: Row | None, is_stopped: Callable[[], bool]) -> Row:
+    @staticmethod
+    def _keep(path: Path, row: Row) -> None:
+        try:
+            data = pickle.dumps(row)
+        except (pickle.PicklingError, AttributeError, TypeError) as error:
+            warnings.warn(f"reduce: its result cannot be kept in checkpoint_dir: {error}", stacklevel=1)
+        else:
+            _write(path, data)
+
+    def _finish(
+        self, session: Session, result: Row | None, is_stopped: Callable[[], bool]
+    ) -> tuple[Row, SimulationFailed | None]:
         start = session.info()
         step, end = start.step, start.scene_steps if self.steps is None else self.steps
         if result is None:
@@ -73,17 +108,12 @@ class Case:
                     min(8 * count, int(count * min(0.5, self.checkpoint_seconds / 4) / (now - before))), 1
                 )
                 if self.checkpoint and step < end and now - saved >= self.checkpoint_seconds:
-                    replace_file(self.checkpoint, pickle.dumps((session.snapshot(), result)))
+                    _write(self.checkpoint, pickle.dumps((session.snapshot(), result)))
                     saved = time.monotonic()
         except SimulationFailed as error:
             last = session.info()
-            return {
-                "status": "diverged",
-                "step": last.step,
-                "time": last.time,
-                "error": str(error),
-                "reduced": result,
-            }
+            row = {"status": "diverged", "step": last.step, "time": last.time, "error": str(error)}
+            return {**row, "reduced": result}, error
         series = [
             f"{group.name}.{array.name}"
             for group in session.layout.groups
@@ -91,7 +121,7 @@ class Case:
             if is_series(array)
         ]
         frame = session.step(0, arrays=series, stride=2**40)
-        return {"status": "ok", **frame.row(), "hash": frame.hash, "reduced": result}
+        return {"status": "ok", **frame.row(), "hash": frame.hash, "reduced": result}, None
 
     def _reduced(self, result: Row, frame: Frame) -> Row:
         result = self.reduce(result, frame) if self.reduce else result

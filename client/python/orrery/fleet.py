@@ -1,30 +1,46 @@
 """Cases as Dask tasks, each on a server beside its worker."""
 
+import collections
 import contextlib
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import distributed
 
 from .cases import Case, Row
 from .client import Client
-from .errors import InvalidInput, OrreryError, ServerUnavailable
+from .errors import InvalidInput, LimitExceeded, OrreryError, ServerUnavailable
 from .private_server import local
+from .room import Room
 
+# How often a case is tried on one worker whose server dies, and how often it is submitted.
 _ATTEMPTS = 3
+
+# A case that has lost this many workers runs alone, so that it takes no more cases with it.
+_LOSSES_IN_COMPANY = 2
+
+# The server's share of a worker's memory_limit. The rest is for Python, and for gRPC's buffers.
+_SERVER_SHARE = 0.75
+
+
+class _ServerLost(Exception):
+    """A worker's server died during a case."""
 
 
 class ServerPlugin(distributed.WorkerPlugin):
-    """Keeps a private server on each worker, also on those that join later, with its threads."""
+    """Keeps a private server on each worker, also on those that join later, within its limits."""
 
     def __init__(self, simd: str, version: str) -> None:
         self.simd, self.version = simd, version
         self.name = f"orrery-{version}-{simd}"
 
     def setup(self, worker: Any) -> None:
-        self._threads, self._lock = worker.state.nthreads, threading.Lock()
+        self.threads: int = worker.state.nthreads
+        self.room = Room()
+        self._memory_limit: int | None = worker.memory_manager.memory_limit
+        self._lock = threading.Lock()
         self._client: Client | None = None
         try:
             self.server()
@@ -37,12 +53,21 @@ class ServerPlugin(distributed.WorkerPlugin):
     def server(self) -> Client:
         with self._lock:
             if self._client is None:
-                client = local(threads=self._threads, simd=self.simd)
+                client = self._start()
                 if (version := client.info().version) != self.version:
                     client.close()
                     raise InvalidInput(f"a worker has Orrery {version}, and the fleet {self.version}")
                 self._client = client
             return self._client
+
+    def _start(self) -> Client:
+        """A server whose own limit is the lower, as from ORRERY_MAX_MEMORY, keeps that."""
+        client = local(threads=self.threads, simd=self.simd)
+        share = int(_SERVER_SHARE * (self._memory_limit or 0))
+        if share == 0 or client.info().limits.max_memory_bytes <= share:
+            return client
+        client.close()
+        return local(threads=self.threads, simd=self.simd, max_memory=f"{share}B")
 
     def discard(self, client: Client | None) -> None:
         with self._lock:
@@ -72,6 +97,11 @@ def common_target(fleet: Sequence[tuple[str, list[str]]], wanted: str | None) ->
     if len(versions) > 1:
         raise InvalidInput(f"the workers have different releases of Orrery: {sorted(versions)}")
     shared = [target for target in fleet[0][1] if all(target in targets for _, targets in fleet)]
+    if not shared:
+        kinds = "; ".join(sorted({", ".join(targets) or "none" for _, targets in fleet}))
+        raise InvalidInput(
+            f"simd: the workers have no SIMD target in common ({kinds}). Use workers of one kind"
+        )
     wanted = None if wanted == "auto" else wanted
     if wanted not in (None, *shared):
         raise InvalidInput(f"simd: not every worker has {wanted!r}; all have {', '.join(shared)}")
@@ -91,31 +121,97 @@ def prepare(client: Any, simd: str | None) -> ServerPlugin:
     return plugin
 
 
-def _run(case: Case, name: str) -> Row:
+def _run(case: Case, starts_key: list[str], name: str) -> Row:
+    """`starts_key` names the scheduler's count of the workers on which this case has started."""
+    if row := case.kept_row():
+        return row
     worker: Any = distributed.get_worker()
-    plugin, task = worker.plugins[name], worker.state.tasks[worker.get_current_task()]
-    for attempt in range(1, _ATTEMPTS + 1):
+    dask: Any = distributed.get_client()
+    plugin: ServerPlugin = worker.plugins[name]
+    task = worker.state.tasks[worker.get_current_task()]
+    starts = dask.get_metadata(starts_key, 0)
+
+    def is_stopped() -> bool:
+        return bool(task.state == "cancelled")
+
+    def attempt(is_alone: bool) -> Row:
+        dask.set_metadata(starts_key, starts + 1)
         server = plugin.server()
         try:
-            return case.run(server, lambda: bool(task.state == "cancelled"), is_alone=True)
-        except ServerUnavailable:
+            return case.run(server, is_stopped, is_alone=is_alone)
+        except ServerUnavailable as error:
             plugin.discard(server)
-            if attempt == _ATTEMPTS:
-                raise
-    raise AssertionError
+            raise _ServerLost from error
+
+    for number in range(1, _ATTEMPTS + 1):
+        is_alone = plugin.threads == 1 or starts >= _LOSSES_IN_COMPANY or number == _ATTEMPTS
+        try:
+            return plugin.room.run(attempt, is_stopped, is_alone=is_alone)
+        except LimitExceeded as error:
+            # It has had the whole server to itself.
+            return {"status": "invalid", "error": str(error)}
+        except _ServerLost:
+            continue
+    return {
+        "status": "lost",
+        "error": f"the server of worker {worker.address} died {_ATTEMPTS} times under it",
+    }
 
 
-def run_all(client: Any, plugin: ServerPlugin, cases: Sequence[Case]) -> Iterator[tuple[int, Row]]:
-    """Each row is fetched as it is finished, so a lost worker takes none with it."""
+def _outcomes(client: Any, futures: Sequence[Any]) -> list[Any]:
+    """Each future's row, or its KilledWorker. Any other error is raised."""
+    with contextlib.suppress(distributed.KilledWorker):
+        return list(client.gather(futures))
+    outcomes = []
+    for future in futures:
+        try:
+            outcomes.append(future.result())
+        except distributed.KilledWorker as error:
+            outcomes.append(error)
+    return outcomes
+
+
+def run_all(client: Any, plugin: ServerPlugin, cases: Mapping[int, Case]) -> dict[int, Row]:
+    """Each row is fetched as it is finished, so a lost worker takes none with it.
+
+    Dask gives up on every task that was assigned to too many lost workers, also if it only waited there.
+    So cases count their starts, and one that has not started on all of those workers is submitted again.
+    """
     token = uuid.uuid4().hex
-    keys = [f"orrery-{token}-{index}" for index in range(len(cases))]
-    places = {key: index for index, key in enumerate(keys)}
-    futures = client.map(_run, cases, key=keys, name=plugin.name)
+    sweep_key = ["orrery-starts", token]
     as_completed: Any = distributed.as_completed
+    finished = as_completed(loop=client.loop)
+    pending: dict[Any, int] = {}
+    submissions: collections.Counter[int] = collections.Counter()
+
+    def starts_key(index: int) -> list[str]:
+        return [*sweep_key, str(index)]
+
+    def submit(indices: list[int]) -> None:
+        submissions.update(indices)
+        keys = [f"orrery-{token}-{index}-{submissions[index]}" for index in indices]
+        arguments = [cases[index] for index in indices], [starts_key(index) for index in indices]
+        futures = client.map(_run, *arguments, key=keys, name=plugin.name)
+        pending.update(zip(futures, indices, strict=True))
+        finished.update(futures)
+
+    rows: dict[int, Row] = {}
     try:
-        for batch in as_completed(futures, loop=client.loop).batches():
-            for future, row in zip(batch, client.gather(batch), strict=True):
-                yield places[future.key], row
+        submit(list(cases))
+        for batch in finished.batches():
+            for future, outcome in zip(batch, _outcomes(client, batch), strict=True):
+                index = pending.pop(future)
                 future.release()
+                if not isinstance(outcome, distributed.KilledWorker):
+                    rows[index] = outcome
+                    continue
+                starts = client.get_metadata(starts_key(index), 0)
+                if starts <= outcome.allowed_failures and submissions[index] < _ATTEMPTS:
+                    submit([index])
+                else:
+                    cause = f"its worker died each time that it ran, last {outcome.last_worker.address}"
+                    rows[index] = {"status": "lost", "error": cause}
     finally:
-        client.cancel(futures)
+        client.cancel(list(pending))
+        client.set_metadata(sweep_key, None)
+    return rows

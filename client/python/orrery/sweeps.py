@@ -1,19 +1,22 @@
 """A scene with many values of some fields, on one server or on a Dask cluster."""
 
+import collections
 import contextlib
+import copy
 import hashlib
-import inspect
 import itertools
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .cases import Case, Reducer, Row
 from .client import Client
-from .errors import InvalidInput, LimitExceeded, SceneError
+from .errors import InvalidInput, SceneError
+from .fingerprint import fingerprint
 from .private_server import local
+from .room import Room
 from .scenes import FilePath, Scene, SceneText
 from .session import Arrays
 
@@ -23,60 +26,46 @@ if TYPE_CHECKING:
 
 def _combinations(vary: Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]]) -> list[Row]:
     if not isinstance(vary, Mapping):
-        return [dict(values) for values in vary]
+        try:
+            return [dict(values) for values in vary]
+        except (TypeError, ValueError):
+            raise InvalidInput("vary: must be a dict of lists, or a list with a dict for each case") from None
     for path, values in vary.items():
         if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
             raise InvalidInput(f"vary: {path} needs a list of values")
     return [dict(zip(vary, values, strict=True)) for values in itertools.product(*vary.values())]
 
 
-def _identity(reduce: Reducer | None) -> str:
-    """Its source, and what it has captured."""
-    try:
-        source = inspect.getsource(reduce) if reduce else ""
-    except (OSError, TypeError):
-        source = getattr(reduce, "__qualname__", repr(reduce))
-    return source + repr([cell.cell_contents for cell in getattr(reduce, "__closure__", None) or ()])
+def _name_checkpoints(cases: Iterable[Case], folder: FilePath, reducer: str, server: object) -> None:
+    """By all that decides a case's result, so that any sweep with that case finds them and no other does."""
+    counts: collections.Counter[str] = collections.Counter()
+    for case in cases:
+        text = copy.copy(case.text)
+        try:
+            text.make_portable()  # Its meshes and robots count too.
+        except SceneError:
+            continue  # It will be an invalid row.
+        facts = (text.content, text.overrides, case.steps, case.every, case.arrays, reducer, server)
+        name = hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+        case.checkpoint = Path(folder).absolute() / f"{name}-{counts[name]}.case"
+        counts[name] += 1
 
 
-def _name_checkpoints(cases: Sequence[Case], folder: FilePath, reducer: str, server: object) -> None:
-    """By all that decides a case's result, so that the same sweep finds them again and no other does."""
-    for index, case in enumerate(cases):
-        facts = (
-            index,
-            case.text.content,
-            case.text.overrides,
-            case.steps,
-            case.every,
-            case.arrays,
-            reducer,
-            server,
-        )
-        case.checkpoint = (
-            Path(folder).absolute() / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:32]}.case"
-        )
+def _run_here(client: Client, cases: Mapping[int, Case]) -> dict[int, Row]:
+    room, stopped = Room(), threading.Event()
 
+    def run(case: Case) -> Row:
+        def attempt(is_alone: bool) -> Row:
+            return case.run(client, stopped.is_set, is_alone=is_alone)
 
-def _run_here(client: Client, cases: Sequence[Case]) -> Iterator[tuple[int, Row]]:
-    """Those that found no room beside the others go last, alone."""
-    refused, stopped = threading.Event(), threading.Event()
-
-    def run(case: Case) -> Row | None:
-        with contextlib.suppress(LimitExceeded):
-            return None if refused.is_set() else case.run(client, stopped.is_set, is_alone=False)
-        refused.set()
-        return None
+        return case.kept_row() or room.run(attempt, stopped.is_set, is_alone=False)
 
     pool = ThreadPoolExecutor(client.info().threads + 1)
     try:
-        rows = list(pool.map(run, cases))
+        return dict(zip(cases, pool.map(run, cases.values()), strict=True))
     finally:
         stopped.set()
         pool.shutdown(cancel_futures=True)
-    return (
-        (index, row or cases[index].run(client, lambda: False, is_alone=True))
-        for index, row in enumerate(rows)
-    )
 
 
 def _table(values: Sequence[Row], rows: Mapping[int, Row]) -> "pandas.DataFrame":
@@ -118,43 +107,45 @@ def sweep(
     `client` is a Dask client, or one of ours; with none, it starts a private server.
     reduce(result, frame) gets the first frame, every `every`-th and the last, where the case runs.
     It returns the new result, a dict, which starts empty and ends as further columns.
+    With `checkpoint_dir`, a later call takes the finished rows from there, and resumes the other cases.
     """
     values = _combinations(vary)
-    if not values or every < 1 or (steps or 0) < 0:
+    if not (values and every >= 1 and (steps or 0) >= 0):
         raise InvalidInput(
             "a sweep needs at least one case, an `every` of 1 or more, and `steps` of 0 or more"
         )
     base = SceneText(scene, overrides)
     if base.is_snapshot:
         raise InvalidInput(f"{base.path}: is a snapshot, whose scene cannot be varied")
-    cases = [
-        Case(base.with_overrides(own), steps, reduce, every, arrays, None, checkpoint_seconds)
-        for own in values
-    ]
+    is_here = client is None or isinstance(client, Client)
+    cases: dict[int, Case] = {}
+    refused: dict[int, Row] = {}
+    for index, own in enumerate(values):
+        try:
+            text = base.with_overrides(own)
+            if not is_here:
+                text.make_portable()
+        except SceneError as error:
+            refused[index] = {"status": "invalid", "error": str(error)}
+        else:
+            cases[index] = Case(text, steps, reduce, every, arrays, None, checkpoint_seconds)
+    if not cases:
+        return _table(values, refused)
 
-    if client is None or isinstance(client, Client):
+    if is_here:
         with contextlib.ExitStack() as stack:
             server = client or stack.enter_context(local(simd=simd))
             info = server.info()
             if simd not in (None, "auto", info.simd_target):
                 raise InvalidInput(f"simd: the server uses {info.simd_target}")
             if checkpoint_dir is not None:
-                _name_checkpoints(cases, checkpoint_dir, _identity(reduce), (info.version, info.simd_target))
-            return _table(values, dict(_run_here(server, cases)))
+                target = (info.version, info.simd_target)
+                _name_checkpoints(cases.values(), checkpoint_dir, fingerprint(reduce), target)
+            return _table(values, refused | _run_here(server, cases))
 
     from . import fleet
 
-    rows: dict[int, Row] = {}
-    for index, case in enumerate(cases):
-        try:
-            case.text.make_portable()
-        except SceneError as error:
-            rows[index] = {"status": "invalid", "error": str(error)}
     plugin = fleet.prepare(client, simd)
     if checkpoint_dir is not None:
-        _name_checkpoints(cases, checkpoint_dir, _identity(reduce), (plugin.version, plugin.simd))
-    open_ = [index for index in range(len(cases)) if index not in rows]
-    rows |= {
-        open_[place]: row for place, row in fleet.run_all(client, plugin, [cases[index] for index in open_])
-    }
-    return _table(values, rows)
+        _name_checkpoints(cases.values(), checkpoint_dir, fingerprint(reduce), (plugin.version, plugin.simd))
+    return _table(values, refused | fleet.run_all(client, plugin, cases))

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -118,6 +119,8 @@ def test_the_target_is_the_best_that_all_have():
     for others, wanted in [([], "avx512"), ([("2", ["avx2"])], None)]:
         with pytest.raises(orrery.InvalidInput):
             common_target(fleet + others, wanted)
+    with pytest.raises(orrery.InvalidInput, match=r"no SIMD target in common \(avx2; neon\)"):
+        common_target([("1", ["avx2"]), ("1", ["neon"])], None)
 
 
 def test_a_sweep_that_ends_early_stops_its_other_cases(fleet):
@@ -135,3 +138,146 @@ def test_a_sweep_that_ends_early_stops_its_other_cases(fleet):
     eventually(
         lambda: not any(fleet.client.run(lambda dask_worker: len(dask_worker.state.executing)).values())
     )
+
+
+DRIFT = {
+    "steps": 2,
+    "equations": [
+        {"name": "s", "parameters": {"k": 0}, "variables": [{"name": "x", "initial": "k", "rate": "0"}]}
+    ],
+}
+K = "equations[0].parameters.k"
+
+
+def noting(log, trouble=lambda k: None):
+    """A reducer that notes each case that starts in the file `log`, and then calls `trouble`."""
+    log = Path(log).resolve()
+
+    def reduce(result, frame):
+        k = int(frame["s"]["x"].item())
+        if frame.step == 0:
+            with log.open("a") as file:
+                print(k, file=file)
+            trouble(k)
+        return {"twice": 2 * k}
+
+    return reduce
+
+
+def started(log):
+    """Since the last look."""
+    cases = sorted(map(int, Path(log).read_text().split()))
+    Path(log).write_text("")
+    return cases
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_case_that_kills_four_workers_is_a_row_and_the_next_call_runs_no_other(threads):
+    (deadly := Path("deadly").resolve()).touch()
+
+    def trouble(k):
+        if k == 1 and deadly.exists():
+            os._exit(1)
+        time.sleep(0.1)
+
+    options = {"vary": {K: range(4)}, "reduce": noting("log", trouble), "checkpoint_dir": "shared"}
+    # With one worker, the other cases wait on it, or run beside the deadly one, whenever it dies.
+    with Fleet(1, threads=threads) as fleet, ThreadPoolExecutor() as pool:
+        sweep = pool.submit(orrery.sweep, DRIFT, client=fleet.client, **options)
+        eventually(lambda: fleet.replace_dead_workers() or sweep.done())
+        table = sweep.result()
+        assert table["status"].tolist() == ["ok", "lost", "ok", "ok"]
+        assert "worker died" in table["error"][1]
+        assert started("log").count(1) == 4
+
+        deadly.unlink()
+        again = orrery.sweep(DRIFT, client=fleet.client, **options)
+    assert started("log") == [1]
+    assert again["twice"].tolist() == [0, 2, 4, 6]
+    assert again["hash"].tolist() == orrery.sweep(DRIFT, options["vary"])["hash"].tolist()
+
+
+def test_a_case_that_kills_its_server_each_time_is_a_row():
+    def trouble(k):
+        if k == 1:
+            for path in Path("/proc/self/task").glob("*/children"):
+                for server in path.read_text().split():
+                    os.kill(int(server), signal.SIGKILL)
+        time.sleep(0.1)
+
+    with Fleet(1, threads=2) as fleet:
+        table = orrery.sweep(DRIFT, {K: range(4)}, client=fleet.client, reduce=noting("log", trouble))
+    assert table["status"].tolist() == ["ok", "lost", "ok", "ok"]
+    assert "server" in table["error"][1]
+
+
+def test_cases_on_a_threaded_worker_wait_for_room_within_its_memory_limit(monkeypatch):
+    # Dask itself would stop a worker whose Python alone is over so low a limit.
+    for stage in ["TARGET", "SPILL", "PAUSE"]:
+        monkeypatch.setenv(f"DASK_DISTRIBUTED__WORKER__MEMORY__{stage}", "False")
+    copies = "equations[0].copies"
+    with orrery.local() as client:
+        needed = client.check(DRIFT, {copies: 100_000}).memory_bytes
+    (folder := Path("running").resolve()).mkdir()
+
+    def crowd(result, frame):
+        (own := folder / frame.hash).touch()
+        time.sleep(0.1)
+        count = len(os.listdir(folder))
+        own.unlink()
+        return {"crowd": max(count, result.get("crowd", 0))}
+
+    cases = [{K: k, copies: 100_000} for k in range(4)] + [{K: 0, copies: 300_000}]
+    with Fleet(1, "--memory-limit", str(2 * needed), threads=3) as fleet:
+        table = orrery.sweep(DRIFT, cases, client=fleet.client, reduce=crowd, arrays=[])
+    assert table["status"].tolist() == ["ok"] * 4 + ["invalid"]
+    assert table["crowd"].max() == 1
+
+
+def test_finished_rows_outlive_an_error_and_serve_any_sweep_that_has_their_cases(fleet):
+    (broken := Path("broken").resolve()).touch()
+
+    def trouble(k):
+        if k == 3 and broken.exists():
+            while len(list(broken.parent.glob("shared/*.row"))) < 3:
+                time.sleep(0.01)
+            raise RuntimeError
+
+    options = {"reduce": noting("log", trouble), "checkpoint_dir": "shared"}
+    with pytest.raises(RuntimeError):
+        orrery.sweep(DRIFT, {K: range(4)}, **options)
+    assert started("log") == [0, 1, 2, 3]
+    broken.unlink()
+    next(Path("shared").glob("*.row")).write_bytes(b"")
+    table = orrery.sweep(DRIFT, {K: [4, 3, 2, 1, 0]}, client=fleet.client, **options)
+    assert table["twice"].tolist() == [8, 6, 4, 2, 0]
+    assert started("log")[1:] == [3, 4]
+
+
+def test_a_kept_row_is_not_taken_once_its_mesh_or_anything_in_its_reducer_has_changed():
+    def sweep(factor="1", body="FACTOR", size=1):
+        Path("rock.obj").write_text(
+            f"v 0 0 0\nv {size} 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
+        )
+        # As in a notebook, or a script on standard input, there is no source to read.
+        scope = {"uuid": uuid}
+        exec(f"FACTOR = {factor}\ndef helper(): return {body}", scope)
+        exec("def reduce(result, frame): return {'value': helper(), 'run': uuid.uuid4().hex}", scope)
+        scene = {"steps": 1, "bodies": [{"shape": {"mesh": {"file": "rock.obj"}}}]}
+        return orrery.sweep(scene, [{}], reduce=scope["reduce"], checkpoint_dir="kept").iloc[0]
+
+    first = sweep()
+    assert sweep()["run"] == first["run"]
+    assert (sweep(factor="2")["value"], sweep(body="3 * FACTOR")["value"]) == (2, 3)
+    assert sweep(size=2)["run"] != first["run"]
+
+
+def test_a_value_that_is_not_finite_is_a_row_with_a_message_as_in_the_cli(fleet):
+    for client in [fleet.client, None]:
+        table = orrery.sweep(DRIFT, {"dt": np.array([np.nan, 0.1, np.inf])}, client=client)
+        assert table["status"].tolist() == ["invalid", "ok", "invalid"]
+        assert table["error"][0] == "dt: must be a finite number, not nan"
+        with pytest.raises(orrery.SceneError, match="finite"):
+            orrery.sweep(DRIFT, {"dt": [np.nan]}, client=client)
+    with pytest.raises(orrery.InvalidInput, match="a dict for each case"):
+        orrery.sweep(DRIFT, [{"dt": 1}, np.nan])
