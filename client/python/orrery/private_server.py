@@ -13,11 +13,18 @@ from .scenes import FilePath, find_program
 # The variables of a server that others share.
 _SHARED = ("ALLOW_", "CREATE_TOKEN", "DATA_DIR", "HTTP", "IDLE_TIMEOUT", "TLS", "TOKEN")
 
+# One that has not stopped after this long is taken to be frozen.
+_STOP_SECONDS = 60
+
 
 def _end(process: subprocess.Popen[str], folder: str, owner: int) -> None:
     if os.getpid() == owner:
         process.terminate()
-        process.communicate()
+        try:
+            process.communicate(timeout=_STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.communicate()
         shutil.rmtree(folder, ignore_errors=True)
 
 

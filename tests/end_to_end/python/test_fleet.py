@@ -281,3 +281,30 @@ def test_a_value_that_is_not_finite_is_a_row_with_a_message_as_in_the_cli(fleet)
             orrery.sweep(DRIFT, {"dt": [np.nan]}, client=client)
     with pytest.raises(orrery.InvalidInput, match="a dict for each case"):
         orrery.sweep(DRIFT, [{"dt": 1}, np.nan])
+
+
+def test_cases_that_outgrow_the_server_run_alone_and_only_then_are_rows():
+    brick = {"shape": {"box": {"size": [0.2] * 3}}, "position": [0, 0, 0.1], "velocity": [0, 0, -2]}
+    pile = {"ground": {}, "bodies": [{**brick, "repeat": {"counts": [7] * 3, "pitch": [0.25] * 3}}]}
+    with orrery.local() as client, client.create(pile) as session:
+        planned = session.info().memory_bytes
+        session.step(60, arrays=[])
+        grown = session.info().memory_bytes
+    cases = [{"seed": 1}, {"seed": 2}, {"seed": 3}, {"bodies[0].repeat.counts": [1, 1, 1]}]
+    for memory, status in [(grown + planned, "ok"), (planned + 9999, "invalid")]:
+        with orrery.local(max_memory=f"{memory}B") as client:
+            table = orrery.sweep(pile, cases, steps=60, client=client)
+        assert table["status"].tolist() == [status] * 3 + ["ok"]
+
+
+def test_a_frozen_private_server_is_ended_with_its_client(monkeypatch):
+    def children():
+        paths = Path("/proc/self/task").glob("*/children")
+        return {int(child) for path in paths for child in path.read_text().split()}
+
+    monkeypatch.setattr(orrery.private_server, "_STOP_SECONDS", 0.1)
+    before = children()
+    with orrery.local():
+        [server] = children() - before
+        os.kill(server, signal.SIGSTOP)
+    assert server not in children()
