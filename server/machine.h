@@ -6,10 +6,10 @@
 
 namespace orrery {
 
-// Cores, by the affinity mask and the control group's CPU quota.
+// Cores, by the affinity mask and the tightest CPU quota of its control groups, of version 1 or 2.
 int UsableCores(const std::string& root = "");
 
-// Bytes, by the installed memory and the control group's limit.
+// Bytes, by the installed memory and the tightest limit of its control groups.
 int64_t UsableMemory(const std::string& root = "");
 
 }  // namespace orrery
