@@ -1,49 +1,46 @@
-// One caller's socket, with or without TLS.
-//
-// The library's own would read headers without end, take the unread body of a refused request for the next
-// request, and could not be cut off.
+// One caller's socket, with or without TLS, and its requests in turn. It has no thread: it is a chain of
+// handlers on the listener's, each of which moves a bounded number of bytes.
 #pragma once
 
-#include <httplib.h>
-
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ssl/context.hpp>
 #include <chrono>
-#include <cstdint>
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+
+#include "server/http/limits.h"
+#include "server/http/message.h"
 
 namespace orrery::http {
 
-class Connection final : public httplib::Stream {
+class Connection {
  public:
-  // `tls` may be null. It does not own the socket.
-  Connection(int socket, SSL_CTX* tls);
-  ~Connection() override;
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
+  using Clock = std::chrono::steady_clock;
 
-  bool Handshake();
+  // A connection is idle from when it opens, or ends a response, until a protected exchange begins. Bytes
+  // that trickle in do not renew `since`.
+  struct Idle {
+    Connection* connection;
+    Clock::time_point since;
+  };
 
-  // Reads end after so many bytes, and fail after that time.
-  void Allow(uint64_t bytes, std::chrono::seconds time);
-  bool is_used_up() const { return allowance_ == 0; }
+  // What all the connections of a listener share. It outlives them.
+  struct Context {
+    Limits limits;
+    Handler handler;
+    std::optional<boost::asio::ssl::context> tls;
+    std::function<void(const std::shared_ptr<Connection>&)> on_closed;
+    std::list<Idle> idle;  // The longest idle is first. Each connection keeps its own entry.
+  };
 
-  // Waits for a few seconds.
-  bool is_readable() const override;
+  static std::shared_ptr<Connection> Open(boost::asio::ip::tcp::socket socket, Context& context);
 
-  // False once the caller has gone. It does not wait.
-  bool is_writable() const override;
+  virtual ~Connection() = default;
 
-  ssize_t read(char* out, size_t size) override;
-  ssize_t write(const char* bytes, size_t size) override;
-  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  socket_t socket() const override { return socket_; }
-
- private:
-  const int socket_;
-  SSL* const tls_;
-  uint64_t allowance_ = 0;
-  std::chrono::steady_clock::time_point deadline_;
-  std::array<char, 16 << 10> buffer_{};
-  size_t begin_ = 0, end_ = 0;
+  // Closes the socket at once, and cancels the exchange.
+  virtual void Close() = 0;
 };
 
 }  // namespace orrery::http

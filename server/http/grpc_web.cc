@@ -1,34 +1,173 @@
 #include "server/http/grpc_web.h"
 
-#include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/grpcpp.h>
-
-#include <deque>
+#include <algorithm>
+#include <array>
+#include <iterator>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "common/text/byte_size.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "server/http/limits.h"
 
 namespace orrery::http {
 namespace {
 
-constexpr size_t kPrefix = 5;
 constexpr char kMessage = 0, kTrailers = static_cast<char>(0x80);
-constexpr size_t kMostMessages = 10'000;
 
-// Nothing tells of a caller that has gone, so it looks this often.
-constexpr std::chrono::milliseconds kPatience{200};
+// A request's message is kept in slices of about this size, however small the pieces in which it comes.
+constexpr size_t kSliceBytes = 64 << 10;
 
-std::string Prefix(char kind, size_t size) {
-  std::string prefix(1, kind);
+// It is a multiple of 3, so base64 has padding only at the end of a message.
+constexpr size_t kPieceBytes = 192 << 10;
+
+absl::Status NotGrpcWeb(const char* cause) {
+  return absl::InvalidArgumentError(absl::StrCat("the body is not gRPC-Web: ", cause));
+}
+
+std::string Prefix(char flags, size_t size) {
+  std::string prefix(1, flags);
   for (int shift = 24; shift >= 0; shift -= 8) prefix += static_cast<char>(size >> shift);
   return prefix;
 }
 
-std::string Trailers(const grpc::Status& status) {
+size_t LengthIn(std::string_view prefix) {
+  size_t length = 0;
+  for (const char byte : prefix.substr(1)) length = length << 8U | static_cast<uint8_t>(byte);
+  return length;
+}
+
+// The weight that an Accept header gives to a media type, with or without "+proto". It is -1 if the header
+// does not name the type.
+double WeightOf(const std::string& type, const std::string& accept) {
+  double best = -1;
+  for (const absl::string_view entry : absl::StrSplit(accept, ',')) {
+    const std::vector<absl::string_view> parts = absl::StrSplit(entry, ';');
+    if (absl::StripSuffix(absl::StripAsciiWhitespace(parts[0]), "+proto") != type) continue;
+    double weight = 1;
+    for (absl::string_view part : parts) {
+      part = absl::StripAsciiWhitespace(part);
+      if (absl::ConsumePrefix(&part, "q=") && !absl::SimpleAtod(part, &weight)) weight = 1;
+    }
+    best = std::max(best, weight);
+  }
+  return best;
+}
+
+}  // namespace
+
+bool IsGrpcWeb(const Request& request) {
+  const std::string type = request.Header("content-type");
+  const auto is_plain = [](unsigned char letter) {
+    return absl::ascii_isalnum(letter) || letter == '.' || letter == '/' || letter == '_';
+  };
+  return request.method == "POST" && type.starts_with("application/grpc-web") &&
+         type.find("+json") == std::string::npos && request.path.starts_with('/') &&
+         request.path.size() < 200 && std::all_of(request.path.begin(), request.path.end(), is_plain);
+}
+
+Encoding RequestEncoding(const Request& request) {
+  return request.Header("content-type").starts_with("application/grpc-web-text") ? Encoding::kText
+                                                                                 : Encoding::kBinary;
+}
+
+Encoding ResponseEncoding(const Request& request) {
+  const std::string accept = absl::AsciiStrToLower(request.Header("accept"));
+  const auto weight_of = [&](const char* type) {
+    // A type that is not named ranks below any that is asked for, and above one that q=0 refuses.
+    const double weight = WeightOf(type, accept);
+    return weight < 0 ? 1e-6 : weight;
+  };
+  const double text = weight_of("application/grpc-web-text"), binary = weight_of("application/grpc-web");
+  if (text == binary) return RequestEncoding(request);
+  return text > binary ? Encoding::kText : Encoding::kBinary;
+}
+
+const char* ContentType(Encoding encoding) {
+  return encoding == Encoding::kText ? "application/grpc-web-text+proto" : "application/grpc-web+proto";
+}
+
+std::optional<std::chrono::microseconds> TimeoutOf(const Request& request) {
+  constexpr std::string_view kUnits = "HMSmun";
+  constexpr std::array kSeconds = {3600.0, 60.0, 1.0, 1e-3, 1e-6, 1e-9};
+  const std::string timeout = request.Header("grpc-timeout");
+  const size_t unit = timeout.empty() ? std::string::npos : kUnits.find(timeout.back());
+  uint32_t count = 0;
+  if (unit == std::string::npos || !absl::SimpleAtoi(timeout.substr(0, timeout.size() - 1), &count))
+    return std::nullopt;
+  return std::chrono::microseconds(static_cast<int64_t>(1e6 * std::min(count * kSeconds[unit], 1e8)));
+}
+
+absl::Status BodyDecoder::Add(std::string_view bytes) {
+  if (encoding_ == Encoding::kBinary) return AddBinary(bytes);
+  std::copy_if(bytes.begin(), bytes.end(), std::back_inserter(text_),
+               [](unsigned char letter) { return !absl::ascii_isspace(letter); });
+  return AddText(text_.size() / 4 * 4);
+}
+
+absl::Status BodyDecoder::Finish() {
+  if (absl::Status status = AddText(text_.size()); !status.ok()) return status;
+  if (!prefix_.empty()) return NotGrpcWeb("it is cut short");
+  return messages_.empty() ? NotGrpcWeb("it has no message") : absl::OkStatus();
+}
+
+// Decodes the first `letters` of the text. They may be several runs, each with its own padding.
+absl::Status BodyDecoder::AddText(size_t letters) {
+  std::string run;
+  for (absl::string_view rest(text_.data(), letters); !rest.empty();) {
+    const size_t end = std::min(rest.find_first_not_of('=', rest.find('=')), rest.size());
+    if (!absl::Base64Unescape(rest.substr(0, end), &run)) return NotGrpcWeb("it is not base64");
+    if (absl::Status status = AddBinary(run); !status.ok()) return status;
+    rest.remove_prefix(end);
+  }
+  text_.erase(0, letters);
+  return absl::OkStatus();
+}
+
+absl::Status BodyDecoder::AddBinary(std::string_view bytes) {
+  bytes_ += std::ssize(bytes);
+  const auto take = [&bytes](size_t most) {
+    const std::string_view taken = bytes.substr(0, most);
+    bytes.remove_prefix(taken.size());
+    return taken;
+  };
+  while (!bytes.empty()) {
+    if (prefix_.size() < kPrefixBytes) {
+      prefix_ += take(kPrefixBytes - prefix_.size());
+      if (prefix_[0] != kMessage) return NotGrpcWeb("it is compressed, or has no length before a message");
+      if (std::ssize(messages_) == kMostMessages) return NotGrpcWeb("it has over 10,000 messages");
+      if (prefix_.size() < kPrefixBytes) break;
+      missing_ = LengthIn(prefix_);
+    }
+    const std::string_view data = take(missing_);
+    tail_ += data;
+    missing_ -= data.size();
+    if (missing_ == 0 || tail_.size() >= kSliceBytes) {
+      slices_.emplace_back(tail_);
+      tail_.clear();
+    }
+    if (missing_ == 0) {
+      messages_.emplace_back(slices_.data(), slices_.size());
+      slices_.clear();
+      prefix_.clear();
+    }
+  }
+  return absl::OkStatus();
+}
+
+void BodyEncoder::AddMessage(const grpc::ByteBuffer& message) {
+  std::vector<grpc::Slice> slices;
+  message.Dump(&slices).IgnoreError();  // It fails only for a buffer that holds no message.
+  slices_.emplace_back(Prefix(kMessage, message.Length()));
+  for (grpc::Slice& slice : slices) {
+    if (slice.size() > 0) slices_.push_back(std::move(slice));
+  }
+}
+
+void BodyEncoder::AddTrailers(const grpc::Status& status) {
   std::string text = absl::StrCat("grpc-status: ", status.error_code(), "\r\ngrpc-message: ");
   for (const unsigned char letter : status.error_message())
     text += absl::ascii_isprint(letter) && letter != '%' ? std::string(1, static_cast<char>(letter))
@@ -36,175 +175,20 @@ std::string Trailers(const grpc::Status& status) {
   if (!status.error_details().empty())
     absl::StrAppend(&text, "\r\ngrpc-status-details-bin: ", absl::Base64Escape(status.error_details()));
   text += "\r\n";
-  return Prefix(kTrailers, text.size()) + text;
+  slices_.emplace_back(Prefix(kTrailers, text.size()) + text);
 }
 
-// It may be several runs, each with its own padding.
-bool DecodeBase64(std::string& text) {
-  std::string bytes, run;
-  for (size_t from = 0, to = 0; from < text.size(); from = to) {
-    to = std::min(text.find_first_not_of('=', text.find('=', from)), text.size());
-    if (!absl::Base64Unescape(absl::string_view(text).substr(from, to - from), &run)) return false;
-    bytes += run;
+std::string BodyEncoder::TakePiece() {
+  std::string piece;
+  while (!slices_.empty() && piece.size() < kPieceBytes) {
+    grpc::Slice& slice = slices_.front();
+    const size_t count = std::min(slice.size(), kPieceBytes - piece.size());
+    piece.append(reinterpret_cast<const char*>(slice.begin()), count);
+    slice = slice.sub(count, slice.size());
+    if (slice.size() == 0) slices_.pop_front();
   }
-  text = std::move(bytes);
-  return true;
-}
-
-class Relay {
- public:
-  Relay(std::string method, bool is_text) : method_(std::move(method)), is_text_(is_text) {}
-
-  void ReadHeaders(const httplib::Request& request) {
-    std::string token = request.get_header_value("Authorization");
-    std::ranges::replace_if(
-        token, [](unsigned char letter) { return !absl::ascii_isprint(letter); }, '?');
-    if (!token.empty()) context_.AddMetadata("authorization", token);
-    const std::string timeout = request.get_header_value("grpc-timeout");
-    constexpr std::array kSeconds = {3600.0, 60.0, 1.0, 1e-3, 1e-6, 1e-9};
-    const size_t unit = timeout.empty() ? std::string::npos : std::string_view("HMSmun").find(timeout.back());
-    if (uint32_t count = 0;
-        unit != std::string::npos && absl::SimpleAtoi(timeout.substr(0, timeout.size() - 1), &count)) {
-      const double seconds = std::min(count * kSeconds[unit], 1e8);
-      context_.set_deadline(std::chrono::system_clock::now() +
-                            std::chrono::microseconds(static_cast<int64_t>(1e6 * seconds)));
-    }
-  }
-
-  void ReadBody(const httplib::ContentReader& read, int64_t most) {
-    const size_t limit = (most + kPrefix + 2) * (is_text_ ? 4 : 3) / 3;
-    std::string body;
-    if (!read([&](const char* bytes, size_t size) { return body.append(bytes, size).size() <= limit; })) {
-      if (body.size() <= limit) return Refuse("it is cut short");
-      status_ = {grpc::RESOURCE_EXHAUSTED, "the request is over the server's --max-message-size of " +
-                                               FormatByteSize(static_cast<double>(most))};
-      return;
-    }
-    if (is_text_ && !DecodeBase64(body)) return Refuse("it is not base64");
-    for (std::string_view rest = body; !rest.empty();) {
-      size_t size = 0;
-      for (size_t i = 1; i < std::min(kPrefix, rest.size()); ++i)
-        size = size << 8U | static_cast<uint8_t>(rest[i]);
-      if (rest[0] != kMessage) return Refuse("it is compressed, or has no length before a message");
-      if (kPrefix + size > rest.size()) return Refuse("it is cut short");
-      if (requests_.size() == kMostMessages) return Refuse("it has over 10,000 messages");
-      Add(rest.substr(kPrefix, size));
-      rest.remove_prefix(kPrefix + size);
-    }
-    if (requests_.empty()) Refuse("it has no message");
-  }
-
-  void Add(std::string_view message) {
-    const grpc::Slice slice(message.data(), message.size());
-    requests_.emplace_back(&slice, 1);
-  }
-
-  bool Run(Gate& gate, httplib::DataSink& sink) {
-    if (status_.ok()) Call(gate, sink);
-    if (has_left_ || !Send(Trailers(status_), sink)) return false;
-    sink.done();
-    return true;
-  }
-
- private:
-  enum Event : intptr_t { kStarted, kWritten, kRead, kOver };
-  static void* Tag(Event event) { return reinterpret_cast<void*>(event); }
-
-  void Refuse(const char* cause) {
-    status_ = {grpc::INVALID_ARGUMENT, absl::StrCat("the body is not gRPC-Web: ", cause)};
-  }
-
-  bool Send(const std::string& bytes, httplib::DataSink& sink) const {
-    if (!is_text_) return sink.write(bytes.data(), bytes.size());
-    const std::string text = absl::Base64Escape(bytes);
-    return sink.write(text.data(), text.size());
-  }
-
-  bool Forward(const grpc::ByteBuffer& message, httplib::DataSink& sink) const {
-    std::vector<grpc::Slice> slices;
-    if (!message.Dump(&slices).ok()) return false;
-    std::string bytes = Prefix(kMessage, message.Length());
-    bytes.reserve(kPrefix + message.Length());
-    for (const grpc::Slice& slice : slices) bytes.append(slice.begin(), slice.end());
-    return Send(bytes, sink);
-  }
-
-  // The next answer is read only when the last has been sent, so flow control reaches back to the session.
-  void Call(Gate& gate, httplib::DataSink& sink) {
-    std::unique_lock lock(gate.mutex);
-    if (!gate.channel) {
-      status_ = {grpc::UNAVAILABLE, "the server is shutting down"};
-      return;
-    }
-    grpc::CompletionQueue queue;
-    const auto call = grpc::GenericStub(gate.channel).PrepareCall(&context_, method_, &queue);
-    grpc::ByteBuffer answer;
-    call->StartCall(Tag(kStarted));
-    lock.unlock();
-    for (int pending = 1; pending > 0;) {
-      void* tag = nullptr;
-      bool ok = false;
-      const bool has_event = queue.AsyncNext(&tag, &ok, std::chrono::system_clock::now() + kPatience) ==
-                             grpc::CompletionQueue::GOT_EVENT;
-      if (!has_left_ &&
-          !(has_event && tag == Tag(kRead) && ok ? Forward(answer, sink) : sink.is_writable())) {
-        has_left_ = true;
-        context_.TryCancel();
-      }
-      if (!has_event) continue;
-      --pending;
-      if (tag == Tag(kStarted) || tag == Tag(kRead)) {
-        ok ? call->Read(&answer, Tag(kRead)) : call->Finish(&status_, Tag(kOver));
-        ++pending;
-      }
-      if ((tag == Tag(kStarted) || tag == Tag(kWritten)) && ok && !requests_.empty()) {
-        const grpc::WriteOptions options;
-        requests_.size() > 1 ? call->Write(requests_.front(), Tag(kWritten))
-                             : call->WriteLast(requests_.front(), options, Tag(kWritten));
-        requests_.pop_front();
-        ++pending;
-      }
-    }
-    queue.Shutdown();
-  }
-
-  const std::string method_;
-  const bool is_text_;
-  grpc::ClientContext context_;
-  std::deque<grpc::ByteBuffer> requests_;
-  grpc::Status status_;
-  bool has_left_ = false;
-};
-
-}  // namespace
-
-bool IsGrpcWeb(const httplib::Request& request) {
-  const std::string type = request.get_header_value("Content-Type");
-  const auto is_plain = [](unsigned char letter) {
-    return absl::ascii_isalnum(letter) || letter == '.' || letter == '/' || letter == '_';
-  };
-  return request.method == "POST" && type.starts_with("application/grpc-web") &&
-         type.find("+json") == std::string::npos && request.path.starts_with('/') &&
-         request.path.size() < 200 && std::ranges::all_of(request.path, is_plain);
-}
-
-void AnswerGrpcWeb(const httplib::Request& request, const httplib::ContentReader& body, Gate& gate,
-                   Service& service, httplib::Response& response) {
-  const bool is_text = request.get_header_value("Content-Type").starts_with("application/grpc-web-text");
-  const auto relay = std::make_shared<Relay>(request.path, is_text);
-  relay->ReadHeaders(request);
-  // A stranger's body takes no memory. The handler refuses it as it would on the gRPC port.
-  if (service.Authenticate(request.get_header_value("Authorization")).ok()) {
-    relay->ReadBody(body, service.options().max_message_bytes);
-  } else {
-    relay->Add("");
-  }
-  response.status = 200;
-  response.set_header("Cache-Control", "no-store");
-  response.set_header("X-Accel-Buffering", "no");
-  response.set_chunked_content_provider(
-      is_text ? "application/grpc-web-text+proto" : "application/grpc-web+proto",
-      [relay, &gate](size_t /*offset*/, httplib::DataSink& sink) { return relay->Run(gate, sink); });
+  if (encoding_ == Encoding::kText) return absl::Base64Escape(piece);
+  return piece;
 }
 
 }  // namespace orrery::http

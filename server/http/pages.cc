@@ -38,32 +38,30 @@ Pages::Pages() {
     if (!bytes.ok()) continue;
     std::string tag = absl::StrFormat("\"%016x\"", XXH3_64bits(bytes->data(), bytes->size()));
     pages_["/" + entry->path().lexically_relative(folder).string()] = {
-        *std::move(bytes), TypeOf(entry->path().extension()), std::move(tag)};
+        std::make_shared<const std::string>(*std::move(bytes)), TypeOf(entry->path().extension()),
+        std::move(tag)};
   }
 }
 
-void Pages::Answer(const httplib::Request& request, httplib::Response& response) const {
+Response Pages::Answer(const Request& request) const {
   const auto found = pages_.find(request.path == "/" ? "/index.html" : request.path);
   if (found == pages_.end()) {
-    response.status = 404;
-    return response.set_content(
-        pages_.empty() ? "This server was built without the live view.\n" : "There is no such page.\n",
-        "text/plain");
+    return Response::Text(
+        404, pages_.empty() ? "This server was built without the live view.\n" : "There is no such page.\n");
   }
   const Page& page = found->second;
-  response.set_header("Content-Security-Policy", kPolicy);
-  response.set_header("Referrer-Policy", "no-referrer");
-  response.set_header("Cache-Control", "no-cache");
-  response.set_header("ETag", page.tag);
-  if (request.get_header_value("If-None-Match") == page.tag) {
+  Response response;
+  response.headers = {{"Content-Security-Policy", kPolicy},
+                      {"Referrer-Policy", "no-referrer"},
+                      {"Cache-Control", "no-cache"},
+                      {"ETag", page.tag}};
+  if (request.Header("if-none-match") == page.tag) {
     response.status = 304;
-    return;
+    return response;
   }
-  // Given as a body, it would be compressed anew for each request, which takes seconds.
-  response.set_content_provider(page.bytes.size(), page.type,
-                                [&page](size_t from, size_t size, httplib::DataSink& sink) {
-                                  return sink.write(&page.bytes[from], size);
-                                });
+  response.headers.emplace_back("Content-Type", page.type);
+  response.body = page.bytes;
+  return response;
 }
 
 }  // namespace orrery::http

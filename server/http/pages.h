@@ -1,10 +1,11 @@
 // The files of the live view. They are read once, so no request ever names a path on disk.
 #pragma once
 
-#include <httplib.h>
-
 #include <map>
+#include <memory>
 #include <string>
+
+#include "server/http/message.h"
 
 namespace orrery::http {
 
@@ -13,11 +14,12 @@ class Pages {
   // From share/orrery/web, beside the folder of this program.
   Pages();
 
-  void Answer(const httplib::Request& request, httplib::Response& response) const;
+  Response Answer(const Request& request) const;
 
  private:
   struct Page {
-    std::string bytes, type, tag;
+    std::shared_ptr<const std::string> bytes;
+    std::string type, tag;
   };
 
   std::map<std::string, Page> pages_;

@@ -1,8 +1,12 @@
 """gRPC-Web, spoken by hand."""
 
 import base64
+import contextlib
 import http.client
+import importlib
+import os
 import random
+import resource
 import socket
 import ssl
 import struct
@@ -11,11 +15,13 @@ import urllib.parse
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
 from served import METHODS, SWING, Server, api, message
 from waiting import DEADLINE, eventually
 
 WEB = {"Content-Type": "application/grpc-web+proto"}
 SERVICE = "/orrery.v1.SimulationService/"
+errors = importlib.import_module("orrery.v1.status_details_pb2")
 
 
 def serve(*flags):
@@ -24,9 +30,16 @@ def serve(*flags):
     return server
 
 
-def wrapped(name, /, **fields):
-    data = message(METHODS[name].input_type.name, fields).SerializeToString()
+def framed(data):
     return struct.pack(">BI", 0, len(data)) + data
+
+
+def wrapped(name, /, **fields):
+    return framed(message(METHODS[name].input_type.name, fields).SerializeToString())
+
+
+def connect(server):
+    return socket.create_connection(("127.0.0.1", int(server.web.split(":")[1])), DEADLINE)
 
 
 def send(server, path, body=None, headers=WEB, method="POST"):
@@ -35,15 +48,25 @@ def send(server, path, body=None, headers=WEB, method="POST"):
     return connection.getresponse()
 
 
-def unwrap(name, data):
-    """The messages, the code and its text."""
-    answers = []
+def unframed(data):
+    """The messages as bytes, and the trailers."""
+    messages = []
     while data[0] == 0:
         end = 5 + int.from_bytes(data[1:5])
-        answers.append(getattr(api, METHODS[name].output_type.name).FromString(data[5:end]))
+        messages.append(data[5:end])
         data = data[end:]
-    trailers = dict(line.split(": ", 1) for line in data[5:].decode().split("\r\n")[:-1])
+    return messages, dict(line.split(": ", 1) for line in data[5:].decode().split("\r\n")[:-1])
+
+
+def unwrap(name, data):
+    """The messages, the code and its text."""
+    messages, trailers = unframed(data)
+    answers = [getattr(api, METHODS[name].output_type.name).FromString(entry) for entry in messages]
     return answers, int(trailers["grpc-status"]), urllib.parse.unquote(trailers["grpc-message"])
+
+
+def from_text(text):
+    return b"".join(base64.b64decode(text[i : i + 4]) for i in range(0, len(text), 4))
 
 
 def call(server, name, headers=(), /, body=None, **fields):
@@ -76,8 +99,7 @@ def test_calls_and_streams_meet_the_same_handlers():
             base64.b64encode(wrapped("GetSession", session_id=session)),
             {"Content-Type": "application/grpc-web-text"},
         ).read()
-        data = b"".join(base64.b64decode(text[i : i + 4]) for i in range(0, len(text), 4))
-        assert unwrap("GetSession", data)[0][0].session.step == 6
+        assert unwrap("GetSession", from_text(text))[0][0].session.step == 6
 
 
 def test_tokens_and_limits_hold_and_a_caller_that_leaves_frees_its_stream():
@@ -101,6 +123,105 @@ def test_tokens_and_limits_hold_and_a_caller_that_leaves_frees_its_stream():
         )
         stalled.read(1)
         server.stop()
+
+
+def test_idle_connections_and_open_streams_take_no_thread_and_shut_nobody_out():
+    hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+    with serve("--max-streams", 100) as server, contextlib.ExitStack() as held:
+        watch = wrapped("Watch", session_id=server.client().create())
+        threads = server.status("Threads")
+        for _ in range(100):
+            assert held.enter_context(send(server, SERVICE + "Watch", watch)).read(1) == b"\0"
+        idle = [held.enter_context(connect(server)) for _ in range(1500)]
+        assert send(server, "/healthz", method="GET").read() == b"ok\n"
+        assert call(server, "ListSessions")[1] == 0
+        assert server.status("Threads") < threads + 20
+        # The limit is 1,124 connections, so the oldest idle ones have gone. The streams have not.
+        assert idle[0].recv(1) == b""
+        assert b"\norrery_streams 100\n" in send(server, "/metrics", method="GET").read()
+
+
+def test_it_serves_when_file_descriptors_run_out():
+    with serve() as server, contextlib.ExitStack() as held:
+        pid = server.process.pid
+        hard_limit = resource.prlimit(pid, resource.RLIMIT_NOFILE)[1]
+        enough_for_a_few = len(os.listdir(f"/proc/{pid}/fd")) + 20
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, hard_limit))
+        early = held.enter_context(connect(server))
+        early.sendall(b"GET /healthz HTTP/1.1\r\n\r\n")
+        early.settimeout(0.3)
+        with pytest.raises(TimeoutError):
+            early.recv(1)
+        early.settimeout(DEADLINE)
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (enough_for_a_few, hard_limit))
+        assert early.recv(12) == b"HTTP/1.1 200"
+        for _ in range(100):
+            held.enter_context(connect(server))
+        assert send(server, "/healthz", method="GET").read() == b"ok\n"
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+
+
+def test_health_and_reflection_need_no_token():
+    Path("tokens").write_text("ann")
+    with serve("--token-file", "tokens") as server:
+        name, serving, unknown = SERVICE.strip("/").encode(), b"\x08\x01", b"\x0a\x01x"
+        check = "/grpc.health.v1.Health/Check"
+        assert unframed(send(server, check, framed(b"")).read())[0] == [serving]
+        assert unframed(send(server, check, framed(unknown)).read())[1]["grpc-status"] == "5"
+        list_services, file_containing_symbol = b"\x3a\x00", bytes([0x22, len(name)]) + name
+        for version in ["v1", "v1alpha"]:
+            path = f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo"
+            body = framed(list_services) + framed(file_containing_symbol)
+            (services, files), trailers = unframed(send(server, path, body).read())
+            assert name in services and b"orrery/v1/service.proto" in files
+            assert trailers["grpc-status"] == "0"
+
+
+def test_accept_chooses_the_encoding_of_the_reply():
+    binary, text = "application/grpc-web+proto", "application/grpc-web-text+proto"
+    with serve() as server:
+        for sent, accept, expected in [
+            (binary, "application/grpc-web-text", text),
+            (text, binary, binary),
+            (text, "*/*", text),
+            (binary, f"{text}, {binary}", binary),
+            (binary, f"{binary};q=0.5, Application/gRPC-Web-Text; q=0.9", text),
+            (text, f"{text};q=0, */*", binary),
+        ]:
+            body = wrapped("GetServerInfo")
+            headers = {"Content-Type": sent, "Accept": accept}
+            answer = send(
+                server, SERVICE + "GetServerInfo", base64.b64encode(body) if sent == text else body, headers
+            )
+            assert answer.getheader("Content-Type") == expected, accept
+            data = from_text(answer.read()) if expected == text else answer.read()
+            assert unwrap("GetServerInfo", data)[0][0].web_url == f"http://{server.web}"
+
+
+def test_errors_of_the_service_and_of_the_gateway_have_typed_reasons():
+    with serve("--max-message-size", "1KiB") as server:
+        for body, reason, limit in [
+            (wrapped("Step", session_id="nobody"), errors.ERROR_REASON_NO_SESSION, errors.LIMIT_UNSPECIFIED),
+            (b"\0\0", errors.ERROR_REASON_BAD_INPUT, errors.LIMIT_UNSPECIFIED),
+            (
+                wrapped("Step", session_id="x" * 2000),
+                errors.ERROR_REASON_OVER_LIMIT,
+                errors.LIMIT_MESSAGE_SIZE,
+            ),
+        ]:
+            _, trailers = unframed(send(server, SERVICE + "Step", body).read())
+            details = errors.StatusDetails.FromString(base64.b64decode(trailers["grpc-status-details-bin"]))
+            info = errors.ErrorInfo.FromString(details.details[-1].value)
+            assert (info.reason, info.limit) == (reason, limit)
+
+
+def test_a_preflight_allows_the_headers_that_it_asks_for():
+    with serve("--allow-origin", "http://friend.example") as server:
+        wanted = "content-type,orrery-max-reply-bytes,traceparent"
+        headers = {"Origin": "http://friend.example", "Access-Control-Request-Headers": wanted}
+        answer = send(server, SERVICE + "Step", None, headers, "OPTIONS")
+        assert answer.getheader("Access-Control-Allow-Headers") == wanted
 
 
 def test_it_stops_cleanly_while_calls_keep_coming():
@@ -161,9 +282,7 @@ def test_bad_requests_get_errors_and_harm_nothing():
                 for _ in range(200)
             ),
         ]:
-            with socket.create_connection(
-                ("127.0.0.1", int(server.web.split(":")[1])), DEADLINE
-            ) as connection:
+            with connect(server) as connection:
                 connection.sendall(request)
                 connection.shutdown(socket.SHUT_WR)
                 connection.recv(100)
