@@ -45,11 +45,11 @@ absl::Status BetweenSteps::SaveSnapshot(snapshot::Writer::Sink sink,
 
 absl::StatusOr<CheckpointMark> BetweenSteps::SaveCheckpoint(snapshot::Writer::Sink sink) const {
   v1::SnapshotHeader header;
+  CheckpointMark mark;
   {
     const MutexLock lock(session_.mutex_);
-    session_.persistence_.DescribeCheckpoint(header);
+    mark = session_.persistence_.DescribeCheckpoint(world().step(), header);
   }
-  const CheckpointMark mark{world().step(), header.journal_entry()};
   const absl::Status status =
       Save(std::move(header), std::move(sink), snapshot::Writer::Packing::kCompressed);
   if (!status.ok()) return status;
@@ -62,7 +62,7 @@ absl::StatusOr<std::shared_ptr<const ScenePlan>> BetweenSteps::Plan(
   Executor executor(cores);
   try {
     executor.Yield();
-    return std::make_shared<const ScenePlan>(session_.simulation_->Plan(executor));
+    return std::make_shared<const ScenePlan>(session_.simulation_->Plan(executor, Occasion::kCall));
   } catch (const WorkAbandoned&) {
     if (!is_cancelled) throw;
     return absl::CancelledError();
@@ -87,13 +87,14 @@ absl::StatusOr<BetweenSteps::Advanced> BetweenSteps::Advance(const ChangeRequest
     outcome = own.BeginChange(request, reset);
     status = outcome.status();
     for (int64_t left = outcome.ok() ? outcome->steps_left : 0; left > 0 && status.ok(); --left) {
-      if (own.lifecycle_.is_active()) own.ServeBystanders();
+      if (own.lifecycle_.is_active() && !is_cancelled) own.ServeBystanders();
       status = is_cancelled ? absl::CancelledError() : own.lifecycle_.refusal();
-      if (status.ok()) status = own.TakeStep();
+      if (status.ok()) status = own.TakeFurtherStep();
     }
-  } catch (...) {
-    own.queue_.is_batch_driving = false;
+  } catch (const WorkAbandoned&) {
     throw;
+  } catch (const std::exception& error) {
+    status = own.FailInNextStep(StatusOf(error));
   }
   own.queue_.is_batch_driving = false;
   // A retry of a reset finds a session that has failed since as it is.

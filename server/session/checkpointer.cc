@@ -67,6 +67,8 @@ absl::Status Checkpointer::Adopt(const SessionTable::Sessions& sessions) {
 }
 
 bool Checkpointer::Delete(const std::shared_ptr<Session>& session, const char* why, Done done) {
+  // Other calls can tell that it is gone long before its files are.
+  context_.journal.NoteDeletion(journal::KeyOf(session->id()));
   if (!table_.Remove(*session)) return false;
   Log(LogLevel::kInfo, "session_deleted", {{"session", session->id()}, {"cause", why}});
   Discard(
@@ -98,7 +100,8 @@ std::vector<std::string> Checkpointer::CheckpointsOf(const Session& session) con
           store_->PathOf(session.id(), Store::File::kPrevious)};
 }
 
-// It first waits a moment if many are being written.
+// Starts a checkpoint, after a short wait if many are being written. Those that outlast the wait stop
+// counting.
 void Checkpointer::Checkpoint(const std::shared_ptr<Session>& session, Done done) {
   {
     const MutexLock lock(mutex_);
@@ -132,7 +135,7 @@ void Checkpointer::Checkpoint(const std::shared_ptr<Session>& session, Done done
     const MutexLock lock(mutex_);
     if (--under_way_ == 0) changed_.NotifyAll();
   };
-  const auto written = [this, id = session->id(), end](const absl::Status& status) {
+  const auto written = [this, id = session->id(), mark, end](const absl::Status& status) {
     {
       const MutexLock lock(mutex_);
       writing_ = std::max(writing_ - 1, 0);
@@ -140,7 +143,7 @@ void Checkpointer::Checkpoint(const std::shared_ptr<Session>& session, Done done
       if (writing_ <= kCheckpointsAtOnce / 2) changed_.NotifyAll();
     }
     if (!status.ok()) return end(status);
-    store_->Commit(id, end);
+    store_->Commit(id, mark->new_record, end);
   };
   session->Submit({write, written});
 }
@@ -203,6 +206,10 @@ absl::Status Checkpointer::Stop() {
     // After this nothing is lost, even if the process is killed for taking too long.
     context_.journal.Sync().IgnoreError();
     CheckpointForStop(sessions, deadline);
+    const auto needs_replay = [&](const auto& session) { return session->HasChangedSinceCheckpoint(); };
+    Log(LogLevel::kInfo, "stopped",
+        {{"sessions", std::ssize(sessions)},
+         {"to_replay", int64_t{std::ranges::count_if(sessions, needs_replay)}}});
   }
   for (const auto& session : sessions) session->Close(ShuttingDown(), ShuttingDown(), [] {});
   stopped_ = store_ ? CheckAllIsKept(sessions) : absl::OkStatus();

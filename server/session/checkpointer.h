@@ -48,9 +48,10 @@ class Checkpointer {
   SessionTable& table_;
   Mutex mutex_;
   Condition changed_;
-  int writing_ ABSL_GUARDED_BY(mutex_) =
-      0;  // The checkpoints that have lately begun, and are not written yet.
-  int under_way_ ABSL_GUARDED_BY(mutex_) = 0;  // All those that have begun, and are not committed yet.
+  // The first counts the checkpoints that hold up further ones, and the second all that are not committed
+  // yet.
+  int writing_ ABSL_GUARDED_BY(mutex_) = 0;
+  int under_way_ ABSL_GUARDED_BY(mutex_) = 0;
   bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::optional<absl::Status> stopped_;
   std::thread thread_;

@@ -10,6 +10,10 @@ namespace {
 // After a failure, a long journal alone does not bring the next attempt sooner than this, s.
 constexpr double kRetrySeconds = 1;
 
+bool DifferInKeepOrToken(const v1::SessionRecord& a, const v1::SessionRecord& b) {
+  return a.keep_seconds() != b.keep_seconds() || a.watch_secret() != b.watch_secret();
+}
+
 }  // namespace
 
 Persistence::Persistence(journal::Journal& journal, v1::SessionRecord record)
@@ -18,9 +22,12 @@ Persistence::Persistence(journal::Journal& journal, v1::SessionRecord record)
 void Persistence::Recover(const v1::SnapshotHeader& checkpoint, const journal::Cursor& cursor, int64_t step) {
   cursor_ = cursor;
   receipts_.Load(checkpoint);
-  // The checkpoint is a task, so asking for it also starts the replay.
-  has_changed_ = cursor.highest > checkpoint.journal_entry() ||
-                 record_.recovery_warning() != checkpoint.record().recovery_warning();
+  needs_record_copy_ = DifferInKeepOrToken(record_, checkpoint.record());
+  const bool has_new_warning = record_.recovery_warning() != checkpoint.record().recovery_warning();
+  // The damage that a warning comes from may be mended before the next checkpoint.
+  if (has_new_warning) ChangeRecord(record_).IgnoreError();
+  // A checkpoint is a task, so asking for one at once also starts the replay.
+  has_changed_ = has_new_warning || cursor.highest > checkpoint.journal_entry();
   is_urgent_ = has_changed_;
   checkpoint_step_ = checkpoint.step();
   recovered_step_ = step;
@@ -31,6 +38,8 @@ absl::Status Persistence::ChangeRecord(v1::SessionRecord record) {
   absl::StatusOr<journal::Journal::Slot> slot = journal_.Reserve(journal::Kind::kRecord, body);
   if (!slot.ok()) return slot.status();
   Append(*std::move(slot), {});
+  ++record_changes_;
+  needs_record_copy_ |= DifferInKeepOrToken(record, record_);
   record_ = std::move(record);
   return absl::OkStatus();
 }
@@ -56,7 +65,7 @@ bool Persistence::BeginCheckpoint(const CheckpointPolicy& policy) {
   return true;
 }
 
-void Persistence::DescribeCheckpoint(v1::SnapshotHeader& header) {
+CheckpointMark Persistence::DescribeCheckpoint(int64_t step, v1::SnapshotHeader& header) {
   *header.mutable_record() = record_;
   header.set_journal_entry(cursor_.highest);
   receipts_.Save(header);
@@ -64,6 +73,8 @@ void Persistence::DescribeCheckpoint(v1::SnapshotHeader& header) {
   cursor_.generation = 0;
   bytes_under_way_ = std::exchange(cursor_.bytes, 0);
   has_changed_ = false;
+  record_changes_ = 0;
+  return {step, cursor_.highest, needs_record_copy_ ? record_.SerializeAsString() : ""};
 }
 
 void Persistence::EndCheckpoint(const absl::StatusOr<CheckpointMark>& mark) {
@@ -73,6 +84,7 @@ void Persistence::EndCheckpoint(const absl::StatusOr<CheckpointMark>& mark) {
   checkpoint_failure_ = mark.status();
   if (mark.ok()) {
     checkpoint_step_ = mark->step;
+    if (record_changes_ == 0) needs_record_copy_ = false;
   } else {
     has_changed_ = true;
     cursor_.bytes += bytes;

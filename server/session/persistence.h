@@ -13,6 +13,8 @@ namespace orrery {
 struct CheckpointMark {
   int64_t step = 0;
   uint64_t journal_entry = 0;
+  std::string
+      new_record;  // It is empty unless the idle time or the watch token has changed since the last one.
 };
 
 // A session that has changed is checkpointed when either of these is reached.
@@ -34,6 +36,9 @@ class Persistence {
   // After a refusal the record is as it was.
   absl::Status ChangeRecord(v1::SessionRecord record);
 
+  // How often that has been done since the last checkpoint.
+  int64_t record_changes() const { return record_changes_; }
+
   // These changes need no entry, since a replay comes to them by itself.
   void StopPlaying() { record_.clear_playing(); }
   void SetRecoveryWarning(const std::string& warning) { record_.set_recovery_warning(warning); }
@@ -46,11 +51,13 @@ class Persistence {
   // Notes the hash of the present state, against which a replay is checked.
   void NoteHash(const std::string& hash);
 
-  // Returns whether one is due. If so, EndCheckpoint must follow.
+  bool HasChangedSinceCheckpoint() const { return has_changed_ || is_under_way_; }
+
+  // Returns whether a checkpoint is due. If so, EndCheckpoint must follow.
   bool BeginCheckpoint(const CheckpointPolicy& policy);
 
   // Fills in the header of a checkpoint of the present state.
-  void DescribeCheckpoint(v1::SnapshotHeader& header);
+  CheckpointMark DescribeCheckpoint(int64_t step, v1::SnapshotHeader& header);
   void EndCheckpoint(const absl::StatusOr<CheckpointMark>& mark);
 
   // Fills in the fields about the record, checkpoints and restarts.
@@ -63,6 +70,8 @@ class Persistence {
   Receipts receipts_;
 
   bool has_changed_ = true;  // Since its last checkpoint.
+  bool needs_record_copy_ = false;
+  int64_t record_changes_ = 0;
   bool is_urgent_ = false, is_under_way_ = false;
   Clock::time_point attempted_ = Clock::now();
   int64_t bytes_under_way_ = 0;  // Of the entries that the checkpoint under way holds.

@@ -9,16 +9,6 @@
 #include "absl/cleanup/cleanup.h"
 
 namespace orrery {
-namespace {
-
-uint64_t KeyOf(const ChangeRequest& request) {
-  if (!request.request_id.empty()) return XXH3_64bits(request.request_id.data(), request.request_id.size());
-  const std::string contents = request.Serialize();
-  return XXH3_64bits_withSeed(contents.data(), contents.size(), 1);
-}
-
-}  // namespace
-
 std::string ChangeRequest::Serialize() const {
   // The message borrows the commands, since copying them would cost more than writing them.
   v1::StepRequest request;
@@ -41,19 +31,25 @@ std::string ChangeRequest::Serialize() const {
   return bytes;
 }
 
-std::optional<int64_t> Receipts::StepsLeft(const ChangeRequest& request, int64_t step) const {
-  if (receipts_.empty() || (request.request_id.empty() && !request.IsKnownByContents())) return std::nullopt;
-  const auto found = std::ranges::find(receipts_, KeyOf(request), &Receipt::key);
+std::optional<uint64_t> ChangeRequest::Key() const {
+  if (!request_id.empty()) return XXH3_64bits(request_id.data(), request_id.size());
+  if (!IsKnownByContents()) return std::nullopt;
+  const std::string contents = Serialize();
+  return XXH3_64bits_withSeed(contents.data(), contents.size(), 1);
+}
+
+std::optional<int64_t> Receipts::StepsLeft(uint64_t key, const ChangeRequest& request, int64_t step) const {
+  const auto found = std::ranges::find(receipts_, key, &Receipt::key);
   if (found == receipts_.end() || (!found->is_named && found->last_step != step)) return std::nullopt;
   return std::clamp<int64_t>(found->last_step - step, 0, request.steps);
 }
 
-void Receipts::Note(const ChangeRequest& request, int64_t step) {
+void Receipts::Note(std::optional<uint64_t> key, const ChangeRequest& request, int64_t step) {
   Interrupt();
   const bool is_named = !request.request_id.empty();
-  if (!is_named && !request.IsKnownByContents()) return;
+  if (!key) return;
   if (is_named && receipts_.size() >= kMostKept) receipts_.erase(receipts_.begin());
-  receipts_.push_back({KeyOf(request), step + request.steps, is_named});
+  receipts_.push_back({*key, step + request.steps, is_named});
 }
 
 void Receipts::Interrupt() {

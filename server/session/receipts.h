@@ -23,6 +23,9 @@ struct ChangeRequest {
   // It is a StepRequest, and its bytes are the same for the same request.
   std::string Serialize() const;
 
+  // What a retry has in common with it. It is empty if a retry could not be known.
+  std::optional<uint64_t> Key() const;
+
   const Commands& commands;
   int64_t steps = 0;
   std::optional<int64_t> expected_step;
@@ -39,10 +42,10 @@ class Receipts {
   static constexpr size_t kMostKept = 256;
 
   // For a retry, the steps that are left to take of it. Otherwise empty.
-  std::optional<int64_t> StepsLeft(const ChangeRequest& request, int64_t step) const;
+  std::optional<int64_t> StepsLeft(uint64_t key, const ChangeRequest& request, int64_t step) const;
 
   // Notes a request that has commands or an id, and was carried out from this step.
-  void Note(const ChangeRequest& request, int64_t step);
+  void Note(std::optional<uint64_t> key, const ChangeRequest& request, int64_t step);
 
   // Notes a change after which the last request is neither finished by a retry, nor known by its contents.
   void Interrupt();

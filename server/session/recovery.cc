@@ -20,6 +20,16 @@ struct Recovery {
   // A checkpoint that is too new, out of reach, or over a limit, is as good as ever, so the one before it
   // must not take its place.
   void Recover(const std::string& id) {
+    const uint64_t key = journal::KeyOf(id);
+    const auto is_deletion = [](const journal::Entry& entry) {
+      return entry.header.kind == journal::Kind::kDeleted;
+    };
+    if (std::ranges::any_of(history.sessions[key].entries, is_deletion)) {
+      return store.Remove(id, /*waits_for_sync=*/true,
+                          [&journal = context.journal, key](const absl::Status& status) {
+                            if (status.ok()) journal.folder().Forget(key);
+                          });
+    }
     const absl::Status newest = TryToLoad(id, Store::File::kNewest, /*is_outdated=*/false);
     if (!absl::IsNotFound(newest) && !absl::IsInvalidArgument(newest)) return;
     // A crash between two renames leaves no newest one, but then the journal is whole.
@@ -57,13 +67,13 @@ struct Recovery {
     const v1::SnapshotHeader& header = snapshot->opening.header;
     v1::SessionRecord record = header.record();
     if (absl::Status status = CheckRecord(record, id); !status.ok()) return status;
-    if (header.journal_entry() == 0) ReadFormat1Record(id, record);
+    ReadRecordCopy(id, record);
 
     const uint64_t key = journal::KeyOf(id);
     auto replay = std::make_unique<Replay>(history.sessions[key], history, header, is_outdated,
                                            context.journal.folder(), record);
     Tenant& tenant = tenants.Named(record.owner());
-    const auto product = factory.FromSnapshot(*snapshot, tenant, record, executor);
+    const auto product = factory.FromSnapshot(*snapshot, tenant, record, executor, Occasion::kRestart);
     if (!product.ok()) return product.status();
     history.sessions.erase(key);
     const std::shared_ptr<Session>& session = product->sessions[0];
@@ -79,17 +89,17 @@ struct Recovery {
     return table.Insert({session}) ? absl::OkStatus() : ShuttingDown();
   }
 
-  // Format 1 had no journal, and kept these two fields in a file of their own.
-  void ReadFormat1Record(const std::string& id, v1::SessionRecord& record) const {
-    const absl::StatusOr<std::string> bytes =
-        ReadFile(store.PathOf(id, Store::File::kFormat1Record), 1 << 16);
+  // The copy may be newer than the checkpoint, most of all if that is the previous one. A token that was
+  // ended must stay so.
+  void ReadRecordCopy(const std::string& id, v1::SessionRecord& record) const {
+    const absl::StatusOr<std::string> bytes = ReadFile(store.PathOf(id, Store::File::kRecord), 1 << 16);
     v1::SessionRecord later;
     if (!bytes.ok() || !later.ParseFromString(*bytes) || !CheckRecord(later, id).ok()) return;
     record.set_keep_seconds(later.keep_seconds());
     record.set_watch_secret(later.watch_secret());
   }
 
-  const Store& store;
+  Store& store;
   const ServerContext& context;
   SessionFactory& factory;
   Tenants& tenants;
@@ -99,7 +109,7 @@ struct Recovery {
 
 }  // namespace
 
-absl::Status RecoverSessions(const Store& store, const ServerContext& context, SessionFactory& factory,
+absl::Status RecoverSessions(Store& store, const ServerContext& context, SessionFactory& factory,
                              Tenants& tenants, SessionTable& table) {
   const std::vector<std::string> ids = store.Survey();
   absl::StatusOr<journal::History> history =
@@ -107,6 +117,8 @@ absl::Status RecoverSessions(const Store& store, const ServerContext& context, S
   if (!history.ok()) return history.status();
   Recovery recovery{store, context, factory, tenants, table, *std::move(history)};
   for (const std::string& id : ids) recovery.Recover(id);
+  // The warnings must last before a damaged segment is written anew.
+  if (recovery.history.damages > 0) context.journal.Sync().IgnoreError();
   for (const auto& session : table.List()) session->Resume();
   context.heap_trimmer.NoteFreed();
   return absl::OkStatus();

@@ -9,7 +9,7 @@ namespace orrery {
 
 // Opens the journal, and fills the table. The replays are left to the sessions' own threads. A session that
 // cannot be read is logged, and its files and entries stay.
-absl::Status RecoverSessions(const Store& store, const ServerContext& context, SessionFactory& factory,
+absl::Status RecoverSessions(Store& store, const ServerContext& context, SessionFactory& factory,
                              Tenants& tenants, SessionTable& table);
 
 }  // namespace orrery

@@ -97,13 +97,15 @@ absl::Status Replay::Apply(const journal::Entry& entry, Simulation& simulation, 
   if (!body.ok()) return is_superseded ? absl::OkStatus() : body.status();
 
   if (header.kind == Kind::kReset) {
-    return simulation.Reset(simulation.Plan(executor), *body, int64_t{header.milestone.layout_version} - 1,
-                            executor);
+    return simulation.Reset(simulation.Plan(executor, Occasion::kRestart), *body,
+                            int64_t{header.milestone.layout_version} - 1, executor);
   }
   v1::StepRequest request;
   if (header.kind != Kind::kRequest || !request.ParseFromString(*body))
     return absl::DataLossError("an entry of the journal cannot be read");
-  receipts.Note({request.commands(), request.steps(), ExpectedStep(request), request.request_id()}, step_);
+  const ChangeRequest change{request.commands(), request.steps(), ExpectedStep(request),
+                             request.request_id()};
+  receipts.Note(change.Key(), change, step_);
   if (is_superseded || request.commands().empty()) return absl::OkStatus();
   return simulation.world().Apply(request.commands(), executor);
 }

@@ -20,7 +20,7 @@ class Replay {
   // Where the session's next entry goes.
   const journal::Cursor& cursor() const { return cursor_; }
 
-  // Where it ends, if it has anything to do.
+  // The milestone of its last entry. It must not be done yet.
   const journal::Milestone& end() const { return entries_.back().header.milestone; }
   bool is_done() const { return next_ == entries_.size(); }
 

@@ -6,7 +6,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "common/text/byte_size.h"
 #include "server/physics/core/simd_target.h"
 #include "server/session/errors.h"
 #include "server/world/load_integrator.h"
@@ -31,8 +30,7 @@ absl::Status Service::Start() {
 // Nobody else could stop them, and they would never expire.
 void Service::PauseOrphans() {
   for (const auto& session : table_.List()) {
-    if (!tenants_.MayCall(session->tenant()) && session->Describe().has_playing())
-      session->Pause().IgnoreError();
+    if (!tenants_.MayCall(session->tenant()) && session->Describe().has_playing()) session->ForcePause();
   }
 }
 
@@ -49,15 +47,6 @@ absl::StatusOr<Caller> Service::Authenticate(std::string_view authorization) {
   const absl::StatusOr<Tenant*> tenant = tenants_.WithToken(token);
   if (!tenant.ok()) return tenant.status();
   return Caller{*tenant};
-}
-
-absl::Status Service::CheckSize(const google::protobuf::Message& request) const {
-  const auto bytes = static_cast<int64_t>(request.ByteSizeLong());
-  if (bytes <= options_.max_message_bytes) return absl::OkStatus();
-  return OverLimit(
-      v1::LIMIT_MESSAGE_SIZE,
-      absl::StrCat("the request has ", bytes, " bytes, which is over the server's --max-message-size of ",
-                   FormatByteSize(static_cast<double>(options_.max_message_bytes))));
 }
 
 absl::Status Service::CheckKeep(double seconds) {

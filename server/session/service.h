@@ -62,9 +62,6 @@ class Service {
   // thread.
   void WhenKept(std::function<void(const absl::Status&)> then) { journal_.WhenKept(std::move(then)); }
 
-  // For every request, before its handler.
-  absl::Status CheckSize(const google::protobuf::Message& request) const;
-
   // Runs `work` on a core of the caller's tenant, and then `done`. Abandoning it unwinds the work.
   Abandon RunTask(const Caller& caller, std::function<absl::Status(Executor&)> work,
                   std::function<void(const absl::Status&)> done);

@@ -21,9 +21,9 @@ Service::Abandon Service::ReadScene(const Caller& caller, const v1::ReadSceneReq
         tenant.memory.Reserve(std::min(bytes, tenant.memory.Smallest().limit() / 8), "reading the scene");
     if (!memory.ok()) return memory.status();
     v1::ValidateSceneResponse& report = *answer->mutable_report();
-    absl::StatusOr<SceneFile> file =
-        ParseSceneFile(request.text(), request.name(),
-                       {request.overrides().begin(), request.overrides().end()}, report.mutable_errors());
+    absl::StatusOr<SceneFile> file = ParseSceneFile(request.text(), request.name(),
+                                                    {request.overrides().begin(), request.overrides().end()},
+                                                    report.mutable_errors(), [&] { executor.Yield(); });
     if (!file.ok()) return absl::OkStatus();
     executor.Yield();
     report = PlanFor(tenant, file->scene, options_, executor).report;

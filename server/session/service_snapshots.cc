@@ -166,6 +166,12 @@ Service::Abandon Service::ForkSession(const Caller& caller, const v1::ForkSessio
                                                                  Batch::kMostSessions, ", not ", copies)));
   Tenant& tenant = *caller.tenant;
   const auto job = NewJob(tenant);
+  if (std::string warning = (*session)->Describe().recovery_warning(); !warning.empty()) {
+    reply = [warning, next = std::move(reply)](absl::StatusOr<v1::ForkSessionResponse> response) {
+      if (response.ok()) response->add_warnings()->set_message("of the session that was copied: " + warning);
+      next(std::move(response));
+    };
+  }
   if (request.has_checkpoint_before()) {
     Make(
         job, "checkpoint",

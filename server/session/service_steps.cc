@@ -55,14 +55,25 @@ Service::Abandon Service::StepMany(const Caller& caller, const v1::StepManyReque
                                    Reply<v1::StepManyResponse> reply) {
   if (caller.is_guest()) return Refuse(reply, CheckIsTenant(caller));
   const auto batch = std::make_shared<Batch>(request, *caller.tenant, context_, reply);
-  if (absl::Status status = batch->Prepare(caller, table_); !status.ok()) return Refuse(reply, status);
-  const bool resets = std::ranges::any_of(request.own(), &v1::StepManyRequest::Own::reset);
-  WithStateOf(
-      caller, resets ? request.reset_from() : "",
-      [batch, reply = std::move(reply)](const absl::StatusOr<std::shared_ptr<const std::string>>& state) {
-        if (!state.ok()) return reply(state.status());
-        batch->Start(*state);
-      });
+  const auto start = [this, batch, caller, &request,
+                      reply = std::move(reply)](const absl::Status& /*replayed*/) {
+    if (absl::Status status = batch->Prepare(caller, table_); !status.ok()) return reply(status);
+    const bool resets = std::ranges::any_of(request.own(), &v1::StepManyRequest::Own::reset);
+    WithStateOf(caller, resets ? request.reset_from() : "",
+                [batch, reply](const absl::StatusOr<std::shared_ptr<const std::string>>& state) {
+                  if (!state.ok()) return reply(state.status());
+                  batch->Start(*state);
+                });
+  };
+  // The reply takes its shapes from the first session that there is, which may have a replay to finish.
+  absl::StatusOr<std::shared_ptr<Session>> first;
+  for (int i = 0; !first.ok() && i < std::min(request.session_ids_size(), Batch::kMostSessions); ++i)
+    first = table_.Find(caller, request.session_ids(i));
+  if (first.ok() && (*first)->IsLayoutBehind()) {
+    (*first)->Submit({nullptr, start});
+  } else {
+    start(absl::OkStatus());
+  }
   return [weak = std::weak_ptr(batch)] {
     if (const auto held = weak.lock()) held->Cancel();
   };

@@ -21,7 +21,8 @@ class Service::Job final : public CoreSource {
   bool ShouldYield() const override { return IsOver() || claim_.ShouldYield(); }
   void Release() { claim_.Release(); }
 
-  // Whichever of these two comes second gets the sessions, which nobody knows of.
+  // Sessions that are made for a caller who has left must be deleted, since nobody has their ids. If they
+  // exist already, Abandon returns them; if the caller has left already, Own returns false.
   SessionTable::Sessions Abandon() {
     const MutexLock lock(mutex_);
     abandoned_ = true;
@@ -64,7 +65,7 @@ void Service::Spawn(const std::shared_ptr<Job>& job, std::function<absl::Status(
     } catch (const std::exception& error) {
       status = StatusOf(error);
     }
-    work = nullptr;  // The caller may count on what it held.
+    work = nullptr;  // What it holds must be free again before the caller hears of the end.
     job->Release();
     job->tenant().EndTask();
     done(status);

@@ -20,8 +20,9 @@ absl::Status RunIsDriving() {
 }
 
 absl::Status TooManyWaiting() {
-  return OverLimit(v1::LIMIT_CALLS, absl::StrCat("the limit of ", TaskQueue::kMostWaiting,
-                                                 " waiting Steps on one session is reached; use Interact"));
+  return OverLimit(v1::LIMIT_CALLS,
+                   absl::StrCat("the limit of ", TaskQueue::kMostWaiting,
+                                " waiting calls on one session is reached; use Interact for many Steps"));
 }
 
 }  // namespace
@@ -198,6 +199,7 @@ void Session::Submit(Task task) {
 void Session::Enqueue(Task task) {
   const bool is_refused = lifecycle_.is_closed() || (lifecycle_.is_failed() && !task.despite_failure);
   absl::Status status = is_refused ? lifecycle_.refusal() : absl::OkStatus();
+  if (status.ok() && queue_.tasks.size() >= TaskQueue::kMostWaiting) status = TooManyWaiting();
   if (status.ok()) {
     queue_.tasks.push_back(task);
     if (Schedule()) return;
@@ -210,16 +212,18 @@ void Session::Enqueue(Task task) {
 
 void Session::SubmitHere(Task task, Scheduler::Claim& cores) {
   const MutexLock lock(mutex_);
-  if (worker_.is_busy || !lifecycle_.is_active() || !IsSmall() || replay_ || !queue_.drivers.empty()) {
+  if (worker_.is_busy || !lifecycle_.is_active() || !IsSmall() || !queue_.drivers.empty()) {
     const MutexUnlock unlock(mutex_);
     return Submit(std::move(task));
   }
   worker_.is_busy = true;
   cores_ = &cores;
-  RunTask(task);
+  const bool can_run = FinishReplay();
+  if (can_run) RunTask(task);
   cores_ = &claim_;
   worker_.is_busy = false;
   if (!Schedule() && worker_.freed) Free();
+  if (!can_run) Enqueue(std::move(task));
 }
 
 void Session::Play(const v1::Playing& playing, Done done) {
@@ -240,13 +244,21 @@ void Session::Play(const v1::Playing& playing, Done done) {
   if (!contended->ok()) done(*contended);
 }
 
+// A failed session has no more checkpoints, so nothing else would bound its entries.
+absl::Status Session::ChangeRecord(v1::SessionRecord record) {
+  constexpr int64_t kMostWhileFailed = 1000;
+  if (lifecycle_.is_failed() && persistence_.record_changes() >= kMostWhileFailed)
+    return lifecycle_.refusal();
+  return persistence_.ChangeRecord(std::move(record));
+}
+
 absl::Status Session::StartPlaying(v1::Playing playing) {
   if (!lifecycle_.is_active()) return lifecycle_.refusal();
   if (queue_.HasRun()) return RunIsDriving();
   if (playing.has_until_step()) playing.set_until_step(published_.step + playing.until_step());
   v1::SessionRecord record = persistence_.record();
   *record.mutable_playing() = playing;
-  if (absl::Status status = persistence_.ChangeRecord(std::move(record)); !status.ok()) return status;
+  if (absl::Status status = ChangeRecord(std::move(record)); !status.ok()) return status;
   playback_.Restart();
   if (Schedule()) return absl::OkStatus();
   persistence_.StopPlaying();
@@ -259,7 +271,13 @@ absl::Status Session::Pause() {
   if (!persistence_.record().has_playing()) return absl::OkStatus();
   v1::SessionRecord record = persistence_.record();
   record.clear_playing();
-  return persistence_.ChangeRecord(std::move(record));
+  return ChangeRecord(std::move(record));
+}
+
+void Session::ForcePause() {
+  if (Pause().ok()) return;
+  const MutexLock lock(mutex_);
+  persistence_.StopPlaying();
 }
 
 absl::Status Session::Keep(double seconds) {
@@ -267,7 +285,7 @@ absl::Status Session::Keep(double seconds) {
   used_ = Clock::now();
   v1::SessionRecord record = persistence_.record();
   record.set_keep_seconds(seconds);
-  return persistence_.ChangeRecord(std::move(record));
+  return ChangeRecord(std::move(record));
 }
 
 absl::StatusOr<std::string> Session::WatchToken(bool renew) {
@@ -275,7 +293,7 @@ absl::StatusOr<std::string> Session::WatchToken(bool renew) {
   v1::SessionRecord record = persistence_.record();
   if (renew) {
     record.set_watch_secret(RandomSecret());
-    if (absl::Status status = persistence_.ChangeRecord(record); !status.ok()) return status;
+    if (absl::Status status = ChangeRecord(record); !status.ok()) return status;
     Subscriptions guests;
     std::ranges::copy_if(broadcast_.watchers(), std::back_inserter(guests),
                          [](const auto& watcher) { return !watcher->order.watch_secret.empty(); });
@@ -313,6 +331,11 @@ bool Session::BeginCheckpoint(const CheckpointPolicy& policy) {
 void Session::EndCheckpoint(const absl::StatusOr<CheckpointMark>& mark) {
   const MutexLock lock(mutex_);
   persistence_.EndCheckpoint(mark);
+}
+
+bool Session::HasChangedSinceCheckpoint() const {
+  const MutexLock lock(mutex_);
+  return persistence_.HasChangedSinceCheckpoint();
 }
 
 void Session::Halt(const absl::Status& reason) {

@@ -86,6 +86,9 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   void Play(const v1::Playing& playing, Done done);
   absl::Status Pause();
 
+  // Stops playing for now, even if that cannot be kept.
+  void ForcePause();
+
   absl::Status Keep(double seconds);
   absl::StatusOr<std::string> WatchToken(bool renew);
   bool Admits(const Digest& watch_secret) const;
@@ -97,6 +100,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   // As in Persistence. A session that has failed is never due.
   bool BeginCheckpoint(const CheckpointPolicy& policy);
   void EndCheckpoint(const absl::StatusOr<CheckpointMark>& mark);
+  bool HasChangedSinceCheckpoint() const;
 
   // Ends the calls that drive it, refuses new ones and stops playing, but still runs tasks.
   void Halt(const absl::Status& reason);
@@ -128,6 +132,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   absl::Status Enqueue(const std::shared_ptr<Subscription>& driver) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Enqueue(Task task) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status StartPlaying(v1::Playing playing) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status ChangeRecord(v1::SessionRecord record) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Contend(Contender contender) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void ReleaseContenders();
   bool IsPlaying() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -161,9 +166,12 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   // failed the session.
   absl::StatusOr<ChangeOutcome> BeginChange(const ChangeRequest& request, const ResetRequest* reset)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::Status Change(const ChangeRequest* request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Change(const ChangeRequest* request, std::optional<uint64_t> key = {})
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status TakeStep() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return Change(nullptr); }
+  absl::Status TakeFurtherStep() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Reset(const ResetRequest& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool FinishReplay() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void ReplayNext() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<journal::Journal::Slot> Reserve(journal::Kind kind, std::string_view body);
   absl::Status StepWorld();

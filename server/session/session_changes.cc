@@ -13,37 +13,47 @@ namespace {
 using journal::Kind;
 using Slot = journal::Journal::Slot;
 
-absl::Status UnexpectedStep(int64_t expected, int64_t step) {
+absl::Status AtStep(const absl::Status& status, int64_t step) {
   v1::ErrorInfo info;
-  info.set_reason(v1::ERROR_REASON_UNEXPECTED_STEP);
   info.set_step(step);
-  return WithInfo(
-      absl::FailedPreconditionError(absl::StrCat(
-          "expected_step: is ", expected, ", but the session is at step ", step, ". Nothing was done")),
-      info);
+  return WithInfo(status, info);
+}
+
+absl::Status UnexpectedStep(int64_t expected, int64_t step, bool was_reset) {
+  const std::string message =
+      absl::StrCat("expected_step: is ", expected, ", but the session is at step ", step,
+                   was_reset ? " after its reset. Nothing else was done" : ". Nothing was done");
+  return AtStep(WithReason(absl::FailedPreconditionError(message), v1::ERROR_REASON_UNEXPECTED_STEP), step);
 }
 
 }  // namespace
 
 // Makes a request's reset and commands, and takes its first step.
 absl::StatusOr<ChangeOutcome> Session::BeginChange(const ChangeRequest& request, const ResetRequest* reset) {
+  std::optional<uint64_t> key;
+  if (request.IsKnownByContents() || !request.request_id.empty()) {
+    const MutexUnlock unlock(mutex_);
+    key = request.Key();
+  }
   // A reset comes before the commands, so only an id tells that it has been made already.
-  if (reset == nullptr || !request.request_id.empty()) {
-    if (const auto left = persistence_.receipts().StepsLeft(request, published_.step))
+  if (key && (reset == nullptr || !request.request_id.empty())) {
+    if (const auto left = persistence_.receipts().StepsLeft(*key, request, published_.step))
       return ChangeOutcome{.steps_left = *left, .is_repeated = true};
   }
   if (absl::Status status = reset != nullptr ? Reset(*reset) : absl::OkStatus(); !status.ok()) return status;
   const int64_t step = published_.step;
-  if (request.expected_step.value_or(step) != step) return UnexpectedStep(*request.expected_step, step);
+  if (request.expected_step.value_or(step) != step)
+    return UnexpectedStep(*request.expected_step, step, reset != nullptr);
 
   const bool needs_receipt = !request.request_id.empty() && (request.steps > 0 || reset != nullptr);
   absl::Status status;
   if (needs_receipt || !request.commands.empty()) {
-    status = Change(&request);
+    status = Change(&request, key);
   } else if (request.steps > 0) {
     status = TakeStep();
   }
-  if (!status.ok()) return status;
+  if (!status.ok())
+    return reset != nullptr && lifecycle_.is_active() ? Prefixed("after its reset: ", status) : status;
   return ChangeOutcome{.steps_left = std::max<int64_t>(request.steps - 1, 0),
                        .commands_step = request.commands.empty() ? std::nullopt : std::optional(step)};
 }
@@ -51,7 +61,7 @@ absl::StatusOr<ChangeOutcome> Session::BeginChange(const ChangeRequest& request,
 // With no request it takes one step. A request's commands and its first step are one act and one entry, which
 // a cancellation can only interrupt, and a crash only undo. So a caller who asked for steps, and finds the
 // session at the step that it expected, knows that its commands were not applied.
-absl::Status Session::Change(const ChangeRequest* request) {
+absl::Status Session::Change(const ChangeRequest* request, std::optional<uint64_t> key) {
   const int64_t step = published_.step;
   std::string body;
   std::optional<Slot> slot;
@@ -76,9 +86,19 @@ absl::Status Session::Change(const ChangeRequest* request) {
   worker_.is_changing = false;
   if (!refusal.ok()) return refusal;
   if (!failure.ok()) return Fail(failure);
-  if (request != nullptr) persistence_.receipts().Note(*request, step);
+  if (request != nullptr) persistence_.receipts().Note(key, *request, step);
   Commit(*std::move(slot));
   return absl::OkStatus();
+}
+
+// Takes a step of a call that has begun. A refusal says how far the call has got.
+absl::Status Session::TakeFurtherStep() {
+  absl::Status status = TakeStep();
+  if (status.ok() || IsFailedSimulation(status)) return status;
+  return AtStep(Prefixed(absl::StrCat("the call has stopped at step ", published_.step,
+                                      ", and all up to there is done: "),
+                         status),
+                published_.step);
 }
 
 absl::Status Session::Reset(const ResetRequest& request) {
@@ -112,8 +132,18 @@ absl::Status Session::Reset(const ResetRequest& request) {
   return status;
 }
 
+// Returns whether the session is still active.
+bool Session::FinishReplay() {
+  try {
+    while (replay_ && lifecycle_.is_active()) ReplayNext();
+  } catch (const WorkAbandoned&) {
+    return false;
+  }
+  return lifecycle_.is_active();
+}
+
 void Session::ReplayNext() {
-  // The journal still has all that the replay has not reached, so the next start can take it up again.
+  // A stop does not wait for a replay, since the next start can make it anew from the same entries.
   if (lifecycle_.is_stopping()) return EndAll(lifecycle_.refusal(), lifecycle_.refusal());
   Replay& replay = *replay_;
   Receipts& receipts = persistence_.receipts();  // No other thread uses them.

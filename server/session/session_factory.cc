@@ -31,8 +31,8 @@ absl::StatusOr<SessionFactory::Product> SessionFactory::FromScene(const v1::Scen
 
 absl::StatusOr<SessionFactory::Product> SessionFactory::FromSnapshot(OpenedSnapshot& snapshot, Tenant& tenant,
                                                                      v1::SessionRecord record,
-                                                                     Executor& executor) {
-  const ScenePlan plan = PlanFor(tenant, snapshot.opening.scene, context_.options, executor);
+                                                                     Executor& executor, Occasion occasion) {
+  const ScenePlan plan = PlanFor(tenant, snapshot.opening.scene, context_.options, executor, occasion);
   if (absl::IsInvalidArgument(plan.status))
     return snapshot::Impossible(absl::StrCat("its scene is refused: ", plan.status.message()));
   if (!plan.status.ok()) return plan.status;

@@ -20,7 +20,7 @@ class SessionFactory {
   absl::StatusOr<Product> FromScene(const v1::Scene& scene, Tenant& tenant, v1::SessionRecord record,
                                     Executor& executor);
   absl::StatusOr<Product> FromSnapshot(OpenedSnapshot& snapshot, Tenant& tenant, v1::SessionRecord record,
-                                       Executor& executor);
+                                       Executor& executor, Occasion occasion = Occasion::kCall);
 
  private:
   absl::StatusOr<Product> Build(const ScenePlan& plan, std::string scene, OpenedSnapshot* snapshot,

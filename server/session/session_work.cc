@@ -77,8 +77,12 @@ void Session::Drive(const std::shared_ptr<Subscription>& driver) {
   if (!driver->has_begun) {
     driver->has_begun = true;
     playback_.CountCaller();
-    if (const absl::Status status = simulation_->world().CheckRays(order.rays); !status.ok())
-      return End({driver}, status);
+    absl::Status status;
+    if (!order.rays.empty()) {
+      const MutexUnlock unlock(mutex_);
+      status = simulation_->world().CheckRays(order.rays);
+    }
+    if (!status.ok() || driver->end) return End({driver}, status);
     // A Run shows the present frame before its first step.
     const bool is_run = order.kind == Order::Kind::kRun;
     const absl::StatusOr<ChangeOutcome> outcome = BeginChange(
@@ -90,7 +94,7 @@ void Session::Drive(const std::shared_ptr<Subscription>& driver) {
     driver->is_repeated = outcome->is_repeated;
   } else if (driver->steps_to_frame == 0) {
     SendFrame(driver);
-  } else if (const absl::Status status = TakeStep(); status.ok()) {
+  } else if (const absl::Status status = TakeFurtherStep(); status.ok()) {
     --driver->steps_left;
     --driver->steps_to_frame;
   } else {

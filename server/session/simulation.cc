@@ -15,6 +15,15 @@ v1::Scene ParsedScene(const std::string& serialised) {
   return scene;
 }
 
+// Its refusal is worded to follow a subject such as "their contacts need".
+absl::Status Grow(Budget& memory, Budget::Reservation& reservation, int64_t bytes) {
+  if (memory.Extend(reservation, bytes, "").ok()) return absl::OkStatus();
+  const Budget& fullest = memory.Fullest();
+  const auto more = static_cast<double>(bytes - reservation.get_deleter().amount);
+  return OverLimit(fullest.kind(),
+                   absl::StrCat(FormatByteSize(more), " more than is left of the server's ", fullest.flag()));
+}
+
 }  // namespace
 
 absl::Status CheckSnapshotSize(int64_t bytes, const ServiceOptions& options) {
@@ -38,24 +47,23 @@ absl::StatusOr<OpenedSnapshot> OpenedSnapshot::Open(std::string_view bytes, Sour
   return OpenedSnapshot{*std::move(reader), *std::move(opening)};
 }
 
-ScenePlan PlanFor(const Tenant& tenant, const v1::Scene& scene, const ServiceOptions& options,
-                  Executor& executor) {
+ScenePlan PlanFor(Tenant& tenant, const v1::Scene& scene, const ServiceOptions& options, Executor& executor,
+                  Occasion occasion) {
   const Budget& memory = tenant.memory.Smallest();
-  return PlanScene(scene, {memory.limit(), options.max_substeps, memory.flag(), memory.kind()}, executor);
+  SceneLimits limits{memory.limit(), options.max_substeps, memory.flag(), memory.kind()};
+  Budget::Reservation planning;
+  if (occasion == Occasion::kCall)
+    limits.planning_memory = [&](int64_t bytes) { return Grow(tenant.memory, planning, bytes); };
+  return PlanScene(scene, limits, executor);
 }
 
 // A world that grows takes an eighth more than it needs, if there is room, so that it seldom has to ask. One
 // that is being loaded does not, or the last of a full server's sessions would not come back.
 MemorySource Simulation::GrowthSource(bool is_loading) {
   return [this, is_loading](int64_t bytes) {
-    Budget& memory = tenant_.memory;
-    const int64_t held = grown_bytes();
-    if (bytes <= held || (!is_loading && memory.Extend(growth_, bytes + bytes / 8, "").ok()) ||
-        memory.Extend(growth_, bytes, "").ok())
-      return absl::OkStatus();
-    const Budget& fullest = memory.Fullest();
-    return OverLimit(fullest.kind(), absl::StrCat(FormatByteSize(static_cast<double>(bytes - held)),
-                                                  " more than is left of the server's ", fullest.flag()));
+    const bool has_enough =
+        bytes <= grown_bytes() || (!is_loading && Grow(tenant_.memory, growth_, bytes + bytes / 8).ok());
+    return has_enough ? absl::OkStatus() : Grow(tenant_.memory, growth_, bytes);
   };
 }
 
@@ -72,14 +80,15 @@ absl::StatusOr<std::unique_ptr<Simulation>> Simulation::Build(const ScenePlan& p
   own->place_ = *std::move(place);
   own->memory_ = *std::move(memory);
   own->frame_memory_ = Budget::Split(own->memory_, plan.frame_bytes);
-  own->world_ = std::make_unique<World>(plan, executor);
+  auto created = World::Create(plan, own->GrowthSource(/*is_loading=*/true), executor);
+  if (!created.ok()) return created.status();
+  own->world_ = *std::move(created);
   World& world = *own->world_;
   if (snapshot != nullptr) {
     // Lists that the scene does not foresee are read before the world can ask for their memory.
     const int64_t unforeseen = static_cast<int64_t>(snapshot->reader.size()) - plan.report.memory_bytes();
     if (absl::Status status = tenant.memory.Extend(own->growth_, unforeseen, "the snapshot"); !status.ok())
       return status;
-    world.SetMemorySource(own->GrowthSource(/*is_loading=*/true));
     if (absl::Status status = LoadWorld(world, snapshot->reader, executor); !status.ok()) return status;
     if (world.step() != snapshot->opening.header.step())
       return snapshot::Impossible("its header and its state are of different steps");
@@ -89,8 +98,8 @@ absl::StatusOr<std::unique_ptr<Simulation>> Simulation::Build(const ScenePlan& p
   return own;
 }
 
-ScenePlan Simulation::Plan(Executor& executor) const {
-  return PlanFor(tenant_, ParsedScene(scene_), options_, executor);
+ScenePlan Simulation::Plan(Executor& executor, Occasion occasion) const {
+  return PlanFor(tenant_, ParsedScene(scene_), options_, executor, occasion);
 }
 
 absl::Status Simulation::Reset(const ScenePlan& plan, std::string_view state, int64_t layout_version,
@@ -108,8 +117,9 @@ absl::Status Simulation::Reset(const ScenePlan& plan, std::string_view state, in
   }
   world_.reset();
   growth_.reset();
-  auto world = std::make_unique<World>(plan, executor);
-  world->SetMemorySource(GrowthSource(/*is_loading=*/false));
+  auto created = World::Create(plan, GrowthSource(/*is_loading=*/false), executor);
+  if (!created.ok()) return created.status();
+  std::unique_ptr<World> world = *std::move(created);
   if (absl::Status status = snapshot ? LoadWorld(*world, snapshot->reader, executor) : absl::OkStatus();
       !status.ok())
     return status;

@@ -25,9 +25,13 @@ struct OpenedSnapshot {
 // RESOURCE_EXHAUSTED if it is over the limit.
 absl::Status CheckSnapshotSize(int64_t bytes, const ServiceOptions& options);
 
+// Planning takes memory for a while. That counts against the tenant's, except on a restart, where all the
+// sessions that fitted must come back.
+enum class Occasion { kCall, kRestart };
+
 // Checks and costs a scene, within a tenant's limits.
-ScenePlan PlanFor(const Tenant& tenant, const v1::Scene& scene, const ServiceOptions& options,
-                  Executor& executor);
+ScenePlan PlanFor(Tenant& tenant, const v1::Scene& scene, const ServiceOptions& options, Executor& executor,
+                  Occasion occasion = Occasion::kCall);
 
 // One thread at a time may call it.
 class Simulation {
@@ -38,7 +42,7 @@ class Simulation {
                                                            const ServiceOptions& options, Executor& executor);
 
   // The plan of its own scene.
-  ScenePlan Plan(Executor& executor) const;
+  ScenePlan Plan(Executor& executor, Occasion occasion) const;
 
   // Gives it a new world, in the state of a snapshot of the server's own, or at step 0 if that is empty. The
   // new layout follows the one with the given version. The old world goes first, so that no more memory is

@@ -90,32 +90,36 @@ void Store::Enqueue(Job job) {
   woken_.NotifyAll();
 }
 
-absl::Status Store::Rotate(const std::string& id, bool is_synced) const {
+absl::Status Store::Rotate(const Job& job, bool is_synced) {
+  const std::string& id = job.id;
   const std::string draft = PathOf(id, File::kDraft), newest = PathOf(id, File::kNewest);
   absl::Status status = is_synced ? absl::OkStatus() : Sync(draft);
-  if (status.ok() && access(newest.c_str(), F_OK) == 0) status = Rename(newest, PathOf(id, File::kPrevious));
+  if (status.ok() && !job.record.empty()) status = ReplaceFile(PathOf(id, File::kRecord), job.record, 0600);
+  if (status.ok() && access(newest.c_str(), F_OK) == 0) {
+    const std::string previous = PathOf(id, File::kPrevious);
+    trash_.Remove(previous);
+    status = Rename(newest, previous);
+  }
   if (status.ok()) status = Rename(draft, newest);
   if (!status.ok()) unlink(draft.c_str());
   return status;
 }
 
 // The newest goes after the others, so that a crash cannot bring back an older state.
-absl::Status Store::Unlink(const std::string& id) const {
-  for (const File file :
-       {File::kDraft, File::kDamaged, File::kPrevious, File::kNewest, File::kFormat1Record}) {
-    if (unlink(PathOf(id, file).c_str()) != 0 && errno != ENOENT)
-      return Unusable(PathOf(id, file), LastError());
+absl::Status Store::Unlink(const std::string& id) {
+  for (const File file : {File::kDraft, File::kDamaged, File::kPrevious, File::kNewest, File::kRecord}) {
+    if (!trash_.Remove(PathOf(id, file)) && errno != ENOENT) return Unusable(PathOf(id, file), LastError());
   }
   return absl::OkStatus();
 }
 
 // Returns whether the folder has been synced after the jobs.
-bool Store::Do(const std::vector<Job>& jobs) const {
+bool Store::Do(const std::vector<Job>& jobs) {
   const bool are_synced =
       std::ranges::count(jobs, Job::kCommit, &Job::kind) > kMostSingleSyncs && syncfs(lock_) == 0;
   std::vector<absl::Status> results;
   for (const Job& job : jobs)
-    results.push_back(job.kind == Job::kCommit ? Rotate(job.id, are_synced) : Unlink(job.id));
+    results.push_back(job.kind == Job::kCommit ? Rotate(job, are_synced) : Unlink(job.id));
   const bool must_sync = std::ranges::any_of(jobs, &Job::waits_for_sync);
   const absl::Status synced = must_sync ? Sync(folder_) : absl::OkStatus();
   for (size_t i = 0; i < jobs.size(); ++i) jobs[i].done(results[i].ok() ? synced : results[i]);

@@ -1,5 +1,5 @@
-// The data directory: the two newest checkpoints of each session, each a snapshot file, and the journal's
-// folder.
+// The data directory: the two newest checkpoints of each session, each a snapshot file, a copy of its record
+// if that has been changed, and the journal's folder.
 //
 // A checkpoint is written beside them, synced, and only then renamed. One thread does all syncing, renaming
 // and removing, in the order in which it is asked to, so sessions do not wait for the disk.
@@ -13,13 +13,14 @@
 
 #include "absl/status/statusor.h"
 #include "server/session/mutex.h"
+#include "server/session/trash.h"
 
 namespace orrery {
 
 class Store {
  public:
   using Done = std::function<void(const absl::Status&)>;
-  enum class File { kNewest, kPrevious, kDraft, kDamaged, kFormat1Record };
+  enum class File { kNewest, kPrevious, kDraft, kDamaged, kRecord };
 
   // Makes the folder, and locks it for as long as the process lives or the store does.
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& folder);
@@ -34,8 +35,11 @@ class Store {
   std::string JournalPath() const { return folder_ + "/journal"; }
 
   // Makes the draft the newest, and the newest the previous. `done` is called once that would outlast a power
-  // cut. After a failure the last whole checkpoint is still there.
-  void Commit(const std::string& id, Done done) { Enqueue({id, Job::kCommit, true, std::move(done)}); }
+  // cut. After a failure the last whole checkpoint is still there. A `record` that is not empty replaces the
+  // copy first.
+  void Commit(const std::string& id, std::string record, Done done) {
+    Enqueue({id, Job::kCommit, true, std::move(done), std::move(record)});
+  }
 
   // Removes a session's files. If `done` does not wait for the sync, that follows within a moment.
   void Remove(const std::string& id, bool waits_for_sync, Done done) {
@@ -48,17 +52,19 @@ class Store {
     enum { kCommit, kRemove } kind;
     bool waits_for_sync;
     Done done;
+    std::string record;
   };
 
   Store(std::string folder, int lock);
   void Enqueue(Job job) ABSL_LOCKS_EXCLUDED(mutex_);
   void Serve() ABSL_LOCKS_EXCLUDED(mutex_);
-  bool Do(const std::vector<Job>& jobs) const;
-  absl::Status Rotate(const std::string& id, bool is_synced) const;
-  absl::Status Unlink(const std::string& id) const;
+  bool Do(const std::vector<Job>& jobs);
+  absl::Status Rotate(const Job& job, bool is_synced);
+  absl::Status Unlink(const std::string& id);
 
   const std::string folder_;
   const int lock_;
+  Trash trash_{folder_};
   Mutex mutex_;
   Condition woken_;
   std::vector<Job> jobs_ ABSL_GUARDED_BY(mutex_);

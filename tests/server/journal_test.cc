@@ -96,7 +96,8 @@ TEST_F(JournalTest, StepsThatNobodyIsShownShareAnEntry) {
 }
 
 TEST_F(JournalTest, ATornLastBlockIsDroppedWhereverItIsCut) {
-  const std::string whole = WriteThreeBlocks();
+  std::string whole = WriteThreeBlocks();
+  whole.resize(whole.size() - kBlockHeaderBytes);  // A crash leaves no closing block.
   for (size_t cut = 1; cut <= whole.size(); ++cut) {
     // The file may end there, or go on with the zeros of its reserved room.
     for (const size_t zeros : {0, 4096}) {
@@ -108,14 +109,14 @@ TEST_F(JournalTest, ATornLastBlockIsDroppedWhereverItIsCut) {
   }
 }
 
-TEST_F(JournalTest, DamageInTheMiddleIsNoticedAndCostsOneBlock) {
+TEST_F(JournalTest, DamageToASealedSegmentIsNoticedAndCostsOneBlock) {
   const std::string whole = WriteThreeBlocks();
-  for (size_t at = whole.size() - 2 * kBlock; at < whole.size() - kBlock; ++at) {
+  for (size_t at = whole.size() - kBlockHeaderBytes - kBlock; at < whole.size() - kBlockHeaderBytes; ++at) {
     std::string bytes = whole;
     bytes[at] ^= 0x10;
     Overwrite(bytes);
     const History history = Folder().Open(path, {"a"}).value();
-    EXPECT_THAT(StepsOf(history, a), ElementsAre(1, 3)) << at;
+    EXPECT_THAT(StepsOf(history, a), ElementsAre(1, 2)) << at;
     EXPECT_EQ(history.damages, 1) << at;
   }
 }

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from crashes import kill_repeatedly
-from served import SWING, Client, Server, example
+from served import SWING, Client, Server, api, example
 from waiting import eventually
 
 LARGE_REPLIES = [("grpc.max_receive_message_length", -1)]
@@ -32,7 +32,7 @@ def many_sessions(count=10_000):
         client = Client(server.address, options=LARGE_REPLIES)
         sessions = [client.create(ball)]
         sessions += client.ForkSession(session_id=sessions[0], copies=count - 1).session_ids
-        for how in [signal.SIGTERM, signal.SIGKILL]:
+        for how in [signal.SIGTERM, signal.SIGKILL, signal.SIGTERM]:
             shown = [f.hash for f in client.StepMany(session_ids=sessions, steps=20, **SUMMARIES).summaries]
             start = time.perf_counter()
             server.stop(how)
@@ -45,10 +45,13 @@ def many_sessions(count=10_000):
                 f"stopped in {stopped - start:.1f} s (aim: 5), "
                 f"and all were back in {time.perf_counter() - stopped:.1f} s"
             )
-        eventually(lambda: {s.checkpoint_step for s in client.ListSessions().sessions} == {40})
+        eventually(lambda: {s.checkpoint_step for s in client.ListSessions().sessions} == {60})
+        # The requests are serialised beforehand, or the client would take most of the time.
+        requests = [api.DeleteSessionRequest(session_id=session).SerializeToString() for session in sessions]
+        delete = client.channel.unary_unary("/orrery.v1.SimulationService/DeleteSession")
         start = time.perf_counter()
-        for session in sessions:
-            client.DeleteSession(session_id=session)
+        for request in requests:
+            delete(request)
         print(f"  deleting them one by one: {time.perf_counter() - start:.1f} s (aim: 5)")
 
 
@@ -136,4 +139,4 @@ def crowd():
                 f"then {after[-1] / 1024:.1f} MiB, {server.status('Threads')} threads"
             )
         assert max(after) < memory + 16 * 1024 and after[-1] < after[0] + 4 * 1024
-        assert [path.name for path in Path(folder).rglob("*") if path.is_file()] == ["lock"]
+        eventually(lambda: [path.name for path in Path(folder).rglob("*") if path.is_file()] == ["lock"])

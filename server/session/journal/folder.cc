@@ -60,6 +60,7 @@ absl::StatusOr<History> Folder::Open(const std::string& path, const std::vector<
   for (const uint64_t serial : serials) {
     if (absl::Status status = Read(serial, history); !status.ok()) return status;
     last_serial_ = serial;
+    last_inherited_serial_ = serial;
   }
   for (const std::filesystem::path& file : others) {
     if (!attachments_.contains(file.filename())) unlink(file.c_str());
@@ -71,7 +72,6 @@ std::vector<std::string> Folder::Paths() const {
   std::vector<std::string> paths = {path_};
   const MutexLock lock(mutex_);
   for (const auto& [serial, segment] : segments_) paths.push_back(PathOf(serial));
-  for (const auto& [name, attachment] : attachments_) paths.push_back(PathOf(name));
   return paths;
 }
 
@@ -90,6 +90,7 @@ absl::Status Folder::Read(uint64_t serial, History& history) {
   const int damages_before = history.damages;
   history.damages += contents->damaged_at ? 1 : 0;
   Segment& segment = segments_[serial];
+  segment.is_damaged = contents->damaged_at.has_value();
   for (size_t block = 0; block < contents->blocks.size(); ++block) {
     Note(segment, contents->blocks[block]);
     ForEachEntry(
@@ -104,10 +105,10 @@ absl::Status Folder::Read(uint64_t serial, History& history) {
 
 void Folder::Note(Segment& segment, std::string_view entries) {
   segment.bytes += std::ssize(entries);
-  auto& attachments = attachments_;
+  auto& attachments = attachments_;  // clang cannot tell that the lambda runs under the mutex.
   ForEachEntry(entries, [&](const EntryHeader& header, std::string_view body, std::string_view whole) {
     Use& use = segment.uses[header.session];
-    use.last_number = header.number;
+    use.last_number = std::max(use.last_number, header.number);
     use.bytes += std::ssize(whole);
     if (header.is_attached != 0)
       attachments[std::filesystem::path(body).filename()] = {header.session, header.number};
@@ -137,9 +138,10 @@ void Folder::Index(std::string_view entries) {
 
 absl::StatusOr<std::string> Folder::Attach(std::string_view body) const {
   std::string name = absl::StrCat(ChecksumOf(body), RandomSecret(), kAttachmentEnding);
-  Draft draft(PathOf(name), 0600);
+  Draft draft(PathOf(name) + kDraftEnding, 0600);
   absl::Status status = draft.Write(body);
-  status.Update(draft.Close());
+  // It must be on the disk before an entry that names it can be.
+  if (status.ok()) status = draft.Replace(PathOf(name));
   if (!status.ok()) return status;
   return name;
 }
@@ -188,7 +190,7 @@ bool Folder::IsOpenSegmentSpent() const {
 
 void Folder::Distrust() {
   const MutexLock lock(mutex_);
-  for (auto& [serial, segment] : segments_) segment.is_trusted = false;
+  for (auto& [serial, segment] : segments_) segment.is_trusted &= serial <= last_inherited_serial_;
 }
 
 std::vector<uint64_t> Folder::SessionsAtRisk() const {
@@ -218,7 +220,7 @@ void Folder::Trim() {
       if (needed == 0) {
         spent.push_back(PathOf(serial));
         segments_.erase(place);
-      } else if (is_settled && segment.is_trusted && needed < segment.bytes / 2) {
+      } else if (!segment.is_trusted || segment.is_damaged || (is_settled && needed < segment.bytes / 2)) {
         sparse.push_back(serial);
       }
     }
@@ -242,16 +244,25 @@ absl::Status Folder::Compact(uint64_t serial) {
   if (!bytes.ok()) return bytes.status();
   const absl::StatusOr<SegmentContents> contents = ParseSegment(*bytes);
   if (!contents.ok()) return contents.status();
-  // The new file would hide the damage from the next start.
-  if (contents->damaged_at) return absl::DataLossError("the segment is damaged");
   std::string needed;
-  for (const std::string_view block : contents->blocks) needed += Needed(block);
+  int64_t found = 0;
+  for (const std::string_view block : contents->blocks) {
+    needed += Needed(block);
+    found += std::ssize(block);
+  }
+  {
+    // The new file would hide a loss from the next start.
+    const MutexLock lock(mutex_);
+    if (found != segments_.at(serial).bytes) return absl::DataLossError("the segment has lost entries");
+  }
 
   const auto writer = SegmentWriter::Create(draft, contents->origin, 0);
   if (!writer.ok()) return writer.status();
   absl::Status status = (*writer)->Append(needed);
+  (*writer)->Seal();
   if (status.ok()) status = (*writer)->Sync();
   if (status.ok()) status = Rename(draft, path);
+  if (status.ok()) status = Sync(path_);
   if (!status.ok()) {
     unlink(draft.c_str());
     return status;

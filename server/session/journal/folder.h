@@ -42,7 +42,7 @@ class Folder {
 
   const std::string& path() const { return path_; }
 
-  // The folder and all its files.
+  // The folder and its segments.
   std::vector<std::string> Paths() const ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Starts the next segment, which is the open one until Seal or the next call.
@@ -53,7 +53,8 @@ class Folder {
   // Notes entries that have been written to the open segment.
   void Index(std::string_view entries) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // A body that is too large for a block gets a file of its own. This writes one, and returns its name.
+  // A body that is too large for a block gets a file of its own. This writes and syncs one, and returns its
+  // name.
   absl::StatusOr<std::string> Attach(std::string_view body) const;
   absl::StatusOr<std::string> ReadAttachment(std::string_view name) const;
   std::string PathOf(std::string_view name) const { return (path_ + "/").append(name); }
@@ -68,13 +69,13 @@ class Folder {
   std::string Needed(std::string_view entries) const ABSL_LOCKS_EXCLUDED(mutex_);
   bool IsOpenSegmentSpent() const ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // After a sync has failed, nothing that is written so far can be trusted to last. These sessions need some
-  // of it, until their next checkpoints.
+  // After a sync has failed, nothing that this process has written can be trusted to last. The sessions that
+  // need some of it are at risk, until their next checkpoints or until Trim has written it anew.
   void Distrust() ABSL_LOCKS_EXCLUDED(mutex_);
   std::vector<uint64_t> SessionsAtRisk() const ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Removes the sealed segments and the attachments that are not needed. A segment of which a few sessions
-  // still need a small part is written anew with that part alone.
+  // Removes the sealed segments and the attachments that are not needed. A segment that is mostly spent,
+  // distrusted or damaged is written anew, with just what is needed.
   void Trim() ABSL_LOCKS_EXCLUDED(mutex_);
 
   int64_t bytes() const ABSL_LOCKS_EXCLUDED(mutex_);
@@ -90,7 +91,7 @@ class Folder {
     absl::flat_hash_map<uint64_t, Use> uses;
     int64_t bytes = 0;
     int64_t needed_at_last_trim = -1;
-    bool is_trusted = true;
+    bool is_trusted = true, is_damaged = false;
   };
 
   struct Attachment {
@@ -108,6 +109,8 @@ class Folder {
   mutable Mutex mutex_;
   std::map<uint64_t, Segment> segments_ ABSL_GUARDED_BY(mutex_);  // The key is the file's serial number.
   uint64_t last_serial_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t last_inherited_serial_ ABSL_GUARDED_BY(mutex_) =
+      0;  // An earlier process has written up to this one.
   bool is_last_open_ ABSL_GUARDED_BY(mutex_) = false;
   std::map<std::string, Attachment> attachments_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<uint64_t, uint64_t> covered_ ABSL_GUARDED_BY(mutex_);

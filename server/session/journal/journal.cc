@@ -89,8 +89,6 @@ absl::StatusOr<Journal::Slot> Journal::Reserve(Kind kind, std::string_view body)
     absl::StatusOr<std::string> name = folder_.Attach(body);
     if (!name.ok()) return Refusal(name.status());
     slot.attachment_ = *std::move(name);
-    const MutexLock lock(file_mutex_);
-    unsynced_paths_.insert(unsynced_paths_.end(), {folder_.PathOf(slot.attachment_), folder_.path()});
   }
   // Each entry may come to be the only one in its block.
   const size_t stored = slot.attachment_.empty() ? body.size() : slot.attachment_.size();
@@ -135,6 +133,12 @@ void Journal::Append(Cursor& cursor, Slot slot, const Milestone& milestone) {
   cursor.bytes += static_cast<int64_t>(sizeof(header) + slot.body_.size());
   cursor.generation = slot.kind_ == Kind::kRecord ? 0 : generation_;
   cursor.offset = offset;
+}
+
+void Journal::NoteDeletion(uint64_t session) {
+  absl::StatusOr<Slot> slot = Reserve(Kind::kDeleted);
+  Cursor cursor{.session = session, .highest = UINT64_MAX - 1};
+  if (slot.ok()) Append(cursor, *std::move(slot), {});
 }
 
 void Journal::NoteHash(const Cursor& cursor, uint64_t hash) {
@@ -242,13 +246,17 @@ absl::Status Journal::Sync() {
     count = written_;
   }
   absl::Status status;
-  for (const std::string& path : paths) {
-    // An attachment may be gone already.
-    if (const absl::Status own = orrery::Sync(path); access(path.c_str(), F_OK) == 0) status.Update(own);
-  }
   for (const auto& segment : segments) status.Update(segment->Sync());
+  for (const std::string& path : paths) {
+    // A segment may have been trimmed already. Any other path that fails is tried again the next time.
+    const absl::Status own = orrery::Sync(path);
+    if (own.ok() || access(path.c_str(), F_OK) != 0) continue;
+    written.Update(own);
+    const MutexLock lock(file_mutex_);
+    unsynced_paths_.push_back(path);
+  }
   if (status.ok()) {
-    synced_ = count;
+    if (written.ok()) synced_ = count;
     return written;
   }
   // The system may have dropped what it could not write, and would report a second sync as a success.
@@ -280,10 +288,11 @@ void Journal::Trim() {
     const MutexLock lock(file_mutex_);
     lacks_room_ = false;
     block_ = folder_.Needed(block_);
-    if (!sync_failure_.ok() && folder_.SessionsAtRisk().empty()) sync_failure_ = absl::OkStatus();
     if (reserved_ == 0 && folder_.IsOpenSegmentSpent()) SealSegment();
   }
   folder_.Trim();
+  const MutexLock lock(file_mutex_);
+  if (!sync_failure_.ok() && folder_.SessionsAtRisk().empty()) sync_failure_ = absl::OkStatus();
 }
 
 std::vector<uint64_t> Journal::SessionsAtRisk() {

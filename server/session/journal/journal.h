@@ -55,7 +55,7 @@ class Journal {
 
   using Done = std::function<void(const absl::Status&)>;
 
-  // A longer body is written to a file of its own, while its room is being reserved.
+  // A longer body is written to a file of its own, and synced, while its room is being reserved.
   static constexpr size_t kLongestInlineBody = 1 << 20;
 
   ~Journal();
@@ -68,6 +68,9 @@ class Journal {
   // The body must outlive the slot.
   absl::StatusOr<Slot> Reserve(Kind kind, std::string_view body = {}) ABSL_LOCKS_EXCLUDED(file_mutex_);
   void Append(Cursor& cursor, Slot slot, const Milestone& milestone) ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // Appends an entry of the kind kDeleted, if there is room. A deletion must work on a full disk too.
+  void NoteDeletion(uint64_t session);
 
   // Adds the hash of the state to the cursor's last entry, if that is still in the buffer.
   void NoteHash(const Cursor& cursor, uint64_t hash) ABSL_LOCKS_EXCLUDED(mutex_);

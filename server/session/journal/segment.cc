@@ -170,6 +170,7 @@ absl::Status SegmentWriter::Write(std::string_view header, std::string_view body
 }
 
 void SegmentWriter::Seal() {
+  Append({}).IgnoreError();
   if (ftruncate(descriptor_, size_) == 0) allocated_ = size_;
 }
 

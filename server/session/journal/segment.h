@@ -21,6 +21,7 @@ enum class Kind : uint16_t {
   kRequest,  // The body is a StepRequest, whose commands come before the steps.
   kReset,    // The body is the snapshot that the session was reset to, or is empty for step 0.
   kRecord,   // The body is the session's new SessionRecord. It has no milestone.
+  kDeleted,  // The session has been deleted, but its files may still be there. It has the highest number.
 };
 
 // Where a session is after a change.
@@ -79,7 +80,8 @@ class SegmentWriter {
   // Writes one block.
   absl::Status Append(std::string_view entries);
 
-  // Gives back the room that was not used.
+  // Ends the file with an empty block, so that damage to the one before cannot pass for a torn write, and
+  // gives back the room that was not used.
   void Seal();
 
   // Any thread may call this while another appends.

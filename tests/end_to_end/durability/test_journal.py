@@ -4,6 +4,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -278,3 +279,55 @@ def test_a_state_that_has_diverged_fails_its_session_when_it_is_saved(how):
         eventually(lambda: client.get(session).state == api.SESSION_STATE_FAILED)
         assert client.get(session).failure_info.step == client.get(session).step == 3
         assert client.ResetSession(session_id=session).session.step == 0
+
+
+def test_a_batch_waits_for_the_bodies_that_a_replay_adds():
+    with Server(*NEVER) as server:
+        client = server.client()
+        session = client.create({**BOXES, "rigid": {"sleep": False}})
+        client.step(session, 20_000)
+        request = {"session_ids": [session], "arrays": ["position"]}
+        client.step(session, 0, commands=ADD)
+        shown = client.StepMany(**request)
+        assert server.restart(signal.SIGKILL).StepMany(**request) == shown
+
+
+def test_an_ended_token_stays_so_when_the_newest_checkpoint_is_damaged():
+    with Server(*NEVER) as server:
+        client = server.client()
+        session = client.create()
+        old, new = (client.ShareSession(session_id=session, renew=r).watch_token for r in (False, True))
+        client.KeepSession(session_id=session, keep_seconds=99)
+        server.stop()
+        os.truncate(f"data/{session}.snapshot", 100)
+        server.start()
+        assert server.client(new).get(session).keep_seconds == 99
+        assert refusal(lambda: server.client(old).get(session))[0] == Code.UNAUTHENTICATED
+
+
+def test_a_session_that_was_shown_to_be_gone_stays_gone_though_its_files_were_left():
+    with Server(*NEVER) as server:
+        client = server.client()
+        session = client.create()
+        # Nothing can unlink this, so the removal stops before the checkpoint, as a kill could stop it.
+        Path(f"data/{session}.previous").mkdir()
+        assert (
+            error_info(lambda: client.DeleteSession(session_id=session)).reason
+            == errors.ERROR_REASON_NOT_KEPT
+        )
+        assert client.ids() == []
+        Path(f"data/{session}.previous").rmdir()
+        assert server.restart(signal.SIGKILL).ids() == []
+        eventually(lambda: not list(Path("data").glob(f"{session}*")))
+
+
+def test_a_moment_with_no_file_descriptors_does_no_lasting_harm():
+    with Server(*NEVER) as server:
+        client = server.client()
+        session = client.create()
+        limits = resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE)
+        client.step(session)
+        resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+        time.sleep(0.4)
+        resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, limits)
+        assert client.step(session).step == 2
