@@ -65,6 +65,11 @@ bool Unpack(std::string_view stored, std::span<std::byte> out) {
 
 }  // namespace
 
+bool ParseYielding(const std::string& bytes, google::protobuf::Message& message, const ForEach& for_each) {
+  YieldingStream stream(bytes, for_each);
+  return message.ParseFromZeroCopyStream(&stream);
+}
+
 absl::Status Impossible(const std::string& cause) {
   return absl::InvalidArgumentError("the snapshot has impossible contents: " + cause);
 }
@@ -183,8 +188,7 @@ absl::StatusOr<Reader::Opening> Reader::Start(size_t most) {
     }
     bytes.resize(*size);
     const absl::Status status = Read(name, std::as_writable_bytes(std::span(bytes)));
-    YieldingStream stream(bytes, for_each_);
-    return !status.ok() || message.ParseFromZeroCopyStream(&stream)
+    return !status.ok() || ParseYielding(bytes, message, for_each_)
                ? status
                : Impossible(absl::StrCat("its ", name, " cannot be parsed"));
   };

@@ -28,6 +28,9 @@ inline void InTurn(size_t count, absl::FunctionRef<void(size_t)> body) {
   for (size_t i = 0; i < count; ++i) body(i);
 }
 
+// Parses a message, and lets `for_each` pause the work between its pieces.
+bool ParseYielding(const std::string& bytes, google::protobuf::Message& message, const ForEach& for_each);
+
 // The refusal of a snapshot whose checksums are good.
 absl::Status Impossible(const std::string& cause);
 

@@ -1,5 +1,6 @@
 // The calls that read a scene from text, give a session's back, or return to its start.
 #include "common/scene_file/scene_file.h"
+#include "server/physics/core/yield.h"
 #include "server/session/between_steps.h"
 #include "server/session/request_checks.h"
 #include "server/session/service.h"
@@ -31,6 +32,9 @@ Service::Abandon Service::ReadScene(const Caller& caller, const v1::ReadSceneReq
       for (v1::Problem& problem : *problems) problem.set_line(file->LineOf(problem.path()));
     }
     *answer->mutable_scene() = std::move(file->scene);
+    const double nanoseconds_to_free = 200 * static_cast<double>(file->lines.size());
+    const YieldScope yielding(executor);
+    RunUninterruptible(nanoseconds_to_free, [lines = std::move(file->lines)]() mutable { lines.clear(); });
     return absl::OkStatus();
   };
   Spawn(job, read, [answer, reply = std::move(reply)](const absl::Status& status) {
@@ -46,7 +50,7 @@ Service::Abandon Service::GetScene(const Caller& caller, const v1::GetSceneReque
   if (!session.ok()) return Refuse(reply, session.status());
   const auto answer = std::make_shared<v1::GetSceneResponse>();
   const auto read = [answer](const BetweenSteps& state) {
-    answer->mutable_scene()->ParseFromString(state.scene());
+    *answer->mutable_scene() = ParsedScene(state.scene(), state.executor());
     return absl::OkStatus();
   };
   const auto done = [answer, reply = std::move(reply)](const absl::Status& status) {

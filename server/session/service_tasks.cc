@@ -15,7 +15,10 @@ class Service::Job final : public CoreSource {
   Tenant& tenant() { return tenant_; }
 
   int Acquire(int wanted) override {
-    if (IsOver()) throw WorkAbandoned();
+    if (IsOver()) {
+      claim_.Release();  // Unwinding may free much, and needs no core.
+      throw WorkAbandoned();
+    }
     return claim_.Acquire(wanted);
   }
   bool ShouldYield() const override { return IsOver() || claim_.ShouldYield(); }

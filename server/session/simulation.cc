@@ -5,15 +5,10 @@
 #include "absl/strings/str_cat.h"
 #include "common/error_info.h"
 #include "common/text/byte_size.h"
+#include "server/physics/core/yield.h"
 
 namespace orrery {
 namespace {
-
-v1::Scene ParsedScene(const std::string& serialised) {
-  v1::Scene scene;
-  scene.ParseFromString(serialised);
-  return scene;
-}
 
 // Its refusal is worded to follow a subject such as "their contacts need".
 absl::Status Grow(Budget& memory, Budget::Reservation& reservation, int64_t bytes) {
@@ -25,6 +20,12 @@ absl::Status Grow(Budget& memory, Budget::Reservation& reservation, int64_t byte
 }
 
 }  // namespace
+
+v1::Scene ParsedScene(const std::string& serialised, Executor& executor) {
+  v1::Scene scene;
+  snapshot::ParseYielding(serialised, scene, OnCoresOf(executor));
+  return scene;
+}
 
 absl::Status CheckSnapshotSize(int64_t bytes, const ServiceOptions& options) {
   if (bytes <= options.max_snapshot_bytes) return absl::OkStatus();
@@ -99,7 +100,7 @@ absl::StatusOr<std::unique_ptr<Simulation>> Simulation::Build(const ScenePlan& p
 }
 
 ScenePlan Simulation::Plan(Executor& executor, Occasion occasion) const {
-  return PlanFor(tenant_, ParsedScene(scene_), options_, executor, occasion);
+  return PlanFor(tenant_, ParsedScene(scene_, executor), options_, executor, occasion);
 }
 
 absl::Status Simulation::Reset(const ScenePlan& plan, std::string_view state, int64_t layout_version,
@@ -110,19 +111,25 @@ absl::Status Simulation::Reset(const ScenePlan& plan, std::string_view state, in
     auto opened = OpenedSnapshot::Open(state, OpenedSnapshot::Source::kServer, options_, executor);
     if (!opened.ok()) return opened.status();
     // The same scene has other bytes if its maps are in another order.
-    if (opened->opening.scene_bytes != scene_ &&
-        !google::protobuf::util::MessageDifferencer::Equals(opened->opening.scene, ParsedScene(scene_)))
+    if (opened->opening.scene_bytes != scene_ && !google::protobuf::util::MessageDifferencer::Equals(
+                                                     opened->opening.scene, ParsedScene(scene_, executor)))
       return absl::InvalidArgumentError("the session that it is reset from has another scene");
     snapshot = *std::move(opened);
   }
-  world_.reset();
+  {
+    // Freeing a million bodies takes a fifth of a second.
+    const YieldScope yielding(executor);
+    RunUninterruptible(static_cast<double>(plan.report.memory_bytes() + grown_bytes()) / 5,
+                       [old = std::shared_ptr<World>(std::move(world_))]() mutable { old.reset(); });
+  }
   growth_.reset();
-  auto created = World::Create(plan, GrowthSource(/*is_loading=*/false), executor);
+  auto created = World::Create(plan, GrowthSource(/*is_loading=*/true), executor);
   if (!created.ok()) return created.status();
   std::unique_ptr<World> world = *std::move(created);
   if (absl::Status status = snapshot ? LoadWorld(*world, snapshot->reader, executor) : absl::OkStatus();
       !status.ok())
     return status;
+  world->SetMemorySource(GrowthSource(/*is_loading=*/false));
   world->FollowLayout(layout_version);
   world_ = std::move(world);
   compute_seconds = 0;

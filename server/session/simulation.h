@@ -22,6 +22,9 @@ struct OpenedSnapshot {
   snapshot::Reader::Opening opening;
 };
 
+// Parses a scene that the server itself has serialised.
+v1::Scene ParsedScene(const std::string& serialised, Executor& executor);
+
 // RESOURCE_EXHAUSTED if it is over the limit.
 absl::Status CheckSnapshotSize(int64_t bytes, const ServiceOptions& options);
 

@@ -7,6 +7,7 @@ import sys
 import time
 
 import endurance
+import hostile
 import journal
 import load
 
@@ -17,6 +18,7 @@ PARTS = {
     "many": endurance.many_sessions,
     "crowd": endurance.crowd,
     "latency": load.latency,
+    "hostile": hostile.hostile,
     "fairness": load.fairness,
     "spectators": load.spectators,
     "snapshots": load.snapshots,
