@@ -16,6 +16,9 @@ using google::protobuf::Message;
 
 constexpr size_t kMaxErrors = 20;
 
+// A server takes this much in parts, unless its --max-upload-size says otherwise.
+constexpr size_t kMaxSceneBytes = size_t{1} << 30U;
+
 class Embedder {
  public:
   Embedder(std::filesystem::path folder, SceneFile& file) : folder_(std::move(folder)), file_(file) {}
@@ -31,7 +34,7 @@ class Embedder {
 
  private:
   void Try(const std::string& path, absl::FunctionRef<void()> work) {
-    if (errors_.size() >= kMaxErrors || bytes_ >= kMaxSceneFileBytes) return;
+    if (errors_.size() >= kMaxErrors || bytes_ >= kMaxSceneBytes) return;
     try {
       work();
     } catch (const Failure& failure) {
@@ -41,10 +44,9 @@ class Embedder {
 
   void Charge(const Message& added) {
     bytes_ += added.ByteSizeLong();
-    if (bytes_ < kMaxSceneFileBytes) return;
-    throw Failure(absl::StrCat(
-        "makes the scene larger than ", FormatByteSize(kMaxSceneFileBytes),
-        ", the limit for a request. That is about 750,000 triangles in all; use coarser meshes"));
+    if (bytes_ < kMaxSceneBytes) return;
+    throw Failure(absl::StrCat("makes the scene larger than ", FormatByteSize(kMaxSceneBytes),
+                               ", the limit for a scene with its meshes. Use coarser ones"));
   }
 
   void Visit(const std::string& path, Message& message) {

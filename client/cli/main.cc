@@ -131,11 +131,6 @@ int Main(Options& options) {
   if (const absl::Status status = options.save.empty() ? absl::OkStatus() : File::Prepare(options.save);
       !status.ok())
     return Report(status);
-  const auto place = [](const std::string& path) {
-    return std::filesystem::absolute(path).lexically_normal();
-  };
-  if (!options.save.empty() && std::ranges::count(options.output.paths, place(options.save), place) > 0)
-    return Report(absl::InvalidArgumentError("--save: " + Quote(options.save, 200) + " is an --out too"));
   // `check` goes on to the other files when one cannot be read.
   ExitCode unreadable = kDone;
   std::vector<SceneFile> scenes;

@@ -1,12 +1,10 @@
 // list, info, delete, save, fork, play, pause, reset, keep and share.
-#include <filesystem>
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/commands.h"
 #include "client/cli/wording.h"
-#include "common/files.h"
 #include "common/text/byte_size.h"
 #include "common/text/quote.h"
 
@@ -63,25 +61,16 @@ absl::Status Info(const Context& context) {
 }
 
 absl::Status SaveSession(const Context& context, const std::string& id) {
-  namespace fs = std::filesystem;
   const std::string& path = context.options.save;
-  std::error_code error;
-  // A pipe or a device cannot be replaced, and a link should not be.
-  const bool is_special = fs::exists(path, error) && !fs::is_regular_file(path, error);
-  const fs::path resolved = fs::weakly_canonical(path, error);
-  const std::string target = error ? path : resolved.string();
-  File direct(path);
-  std::optional<Draft> draft;
-  if (!is_special) draft.emplace(DraftPath(target), 0666);
-
+  File file(path, File::Kind::kSynced);
   size_t bytes = 0;
   const auto write = [&](std::string_view part) {
     bytes += part.size();
-    return draft ? draft->Write(part) : direct.Write(part);
+    return file.Write(part);
   };
   const absl::StatusOr<int64_t> step = context.client.SaveSnapshot(id, write, context.stop);
   if (!step.ok()) return step.status();
-  if (absl::Status status = draft ? draft->Replace(target) : absl::OkStatus(); !status.ok()) return status;
+  if (absl::Status status = file.Close(); !status.ok()) return status;
   if (!context.options.quiet)
     std::cerr << absl::StrCat("wrote ", Printable(path), " (step ", *step, ", ",
                               FormatByteSize(static_cast<double>(bytes)), ")\n");

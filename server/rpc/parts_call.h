@@ -20,6 +20,10 @@ class PartsCall final : public Call {
  private:
   static constexpr size_t kReplyPartBytes = 1 << 20;
 
+  // A reply is held until the caller has read it. Beyond the size of an ordinary one, that counts against
+  // memory.
+  static constexpr int64_t kUncountedReplyBytes = 4 << 20;
+
   // Smaller parts are joined, or a list of them could take more memory than they count for.
   static constexpr size_t kLeastSliceBytes = 4096;
 
@@ -96,11 +100,16 @@ class PartsCall final : public Call {
     Parse(*caller, whole, unary_->empty_request, [this](const absl::StatusOr<Request>& request) {
       memory_.reset();
       if (!request.ok()) return End(request.status());
-      Invoke(*unary_, *request, [this](const absl::StatusOr<grpc::ByteBuffer>& reply) {
-        if (!reply.ok()) return End(reply.status());
-        if (!reply->Dump(&slices_).ok()) return End(absl::InternalError("the reply cannot be read"));
-        Write();
-      });
+      Invoke(*unary_, *request,
+             [this, &memory = request->caller.tenant->memory](const absl::StatusOr<grpc::ByteBuffer>& reply) {
+               if (!reply.ok()) return End(reply.status());
+               const int64_t held = static_cast<int64_t>(reply->Length()) - kUncountedReplyBytes;
+               if (absl::Status status = memory.Extend(memory_, held, "the call was made, but its reply");
+                   !status.ok())
+                 return End(status);
+               if (!reply->Dump(&slices_).ok()) return End(absl::InternalError("the reply cannot be read"));
+               Write();
+             });
     });
   }
 

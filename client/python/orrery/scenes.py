@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+from google.protobuf import json_format  # type: ignore[import]
 
-from .api import Message, Stub
+from .api import Message, Stub, v1
 from .errors import InvalidInput, Problem, SceneError, SceneWarning
 from .files import protect
 
@@ -77,6 +78,15 @@ def _named_files(message: Message) -> Iterator[str]:
                 yield from _named_files(part)
 
 
+def _read_packed(stub: Stub, text: bytes) -> Message:
+    """Gives a ReadSceneResponse. A server reads 2,000,000 values of text, and large meshes have more."""
+    if len(text) < 4_000_000:
+        return stub.call("ReadScene", text=text)
+    scene = json_format.Parse(text, v1.Scene())
+    report = stub.send("ValidateScene", v1.ValidateSceneRequest(scene=scene))
+    return v1.ReadSceneResponse(scene=scene, report=report)
+
+
 class SceneText:
     def __init__(self, scene: Scene, overrides: Mapping[str, Any] | None) -> None:
         if not isinstance(scene, Mapping | str | os.PathLike):
@@ -106,7 +116,7 @@ class SceneText:
             lines = {
                 problem.path: problem.line for problem in [*answer.report.errors, *answer.report.warnings]
             }
-            answer = stub.call("ReadScene", text=self._packed())
+            answer = _read_packed(stub, self._packed())
             for problem in [*answer.report.errors, *answer.report.warnings]:
                 problem.line = lines.get(problem.path, 0)
         for problem in answer.report.warnings:

@@ -175,7 +175,7 @@ class Session:
         data = b"".join(part.data for part in self._stub.stream("SaveSnapshot", session_id=self.id))
         if path is not None:
             try:
-                replace_file(Path(path).resolve(), data)
+                replace_file(Path(path), data)
             except OSError as error:
                 raise InvalidInput(f"cannot write {os.fspath(path)}: {error.strerror}") from None
         return data
