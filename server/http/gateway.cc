@@ -51,15 +51,15 @@ std::string Size(int64_t bytes) { return FormatByteSize(static_cast<double>(byte
 // connection has sent the one before.
 class Relay final : public Exchange, public std::enable_shared_from_this<Relay> {
  public:
-  Relay(const Request& request, std::optional<std::string> tenant, CallContext& shared)
+  Relay(const Request& request, std::optional<Payer> payer, CallContext& shared)
       : shared_(shared),
         method_(request.path),
-        tenant_(std::move(tenant)),
+        payer_(std::move(payer)),
         decoder_(RequestEncoding(request)),
         encoder_(ResponseEncoding(request)) {
     CopyHeaders(request);
-    has_call_slot_ = tenant_ && shared_.calls.Take(*tenant_, 1);
-    if (tenant_ && !has_call_slot_) {
+    has_call_slot_ = payer_ && shared_.calls.Take(*payer_, 1);
+    if (payer_ && !has_call_slot_) {
       const Limits::Shares& most = shared_.limits.calls;
       refusal_ = OverLimit(v1::LIMIT_CALLS,
                            absl::StrCat("the HTTP port has too many calls under way: it takes ", most.all,
@@ -69,8 +69,8 @@ class Relay final : public Exchange, public std::enable_shared_from_this<Relay> 
 
   ~Relay() override {
     if (!has_call_slot_) return;
-    shared_.calls.Return(*tenant_, 1);
-    shared_.body_bytes.Return(*tenant_, charged_bytes_);
+    shared_.calls.Return(*payer_, 1);
+    shared_.body_bytes.Return(*payer_, charged_bytes_);
   }
 
   bool is_protected() const override { return has_call_slot_; }
@@ -108,7 +108,7 @@ class Relay final : public Exchange, public std::enable_shared_from_this<Relay> 
   }
 
  private:
-  bool lacks_token() const { return !tenant_ && NeedsToken(method_); }
+  bool lacks_token() const { return !payer_ && NeedsToken(method_); }
   std::deque<grpc::ByteBuffer>& requests() { return decoder_.messages(); }
 
   void CopyHeaders(const Request& request) {
@@ -133,7 +133,7 @@ class Relay final : public Exchange, public std::enable_shared_from_this<Relay> 
                                                    Size(limits.message_bytes));
     }
     const int64_t messages = std::ssize(requests());
-    if (!tenant_) {
+    if (!payer_) {
       if (bytes <= kSmallBody && messages <= kMostMessagesWithoutToken) return absl::OkStatus();
       return OverLimit(v1::LIMIT_MESSAGE_SIZE,
                        absl::StrCat("without a token, a request has at most ", Size(kSmallBody), " and ",
@@ -141,7 +141,7 @@ class Relay final : public Exchange, public std::enable_shared_from_this<Relay> 
     }
     const int64_t memory = bytes + messages * kMessageOverhead;
     if (memory <= kSmallBody) return absl::OkStatus();
-    if (!shared_.body_bytes.Take(*tenant_, memory - charged_bytes_)) {
+    if (!shared_.body_bytes.Take(*payer_, memory - charged_bytes_)) {
       return OverLimit(v1::LIMIT_CALLS,
                        absl::StrCat("the HTTP port has too many large requests under way: it holds ",
                                     Size(limits.body_bytes.all), ", and ", Size(limits.body_bytes.tenant),
@@ -217,7 +217,7 @@ class Relay final : public Exchange, public std::enable_shared_from_this<Relay> 
 
   CallContext& shared_;
   const std::string method_;
-  const std::optional<std::string> tenant_;
+  const std::optional<Payer> payer_;
   bool has_call_slot_ = false;
   int64_t charged_bytes_ = 0;
   absl::Status refusal_;  // The gateway's own error, with which the call never reaches the service.

@@ -12,6 +12,7 @@
 #include "server/http/limits.h"
 #include "server/http/listener.h"
 #include "server/http/message.h"
+#include "server/http/quota.h"
 
 namespace grpc {
 class Channel;
@@ -19,9 +20,9 @@ class Channel;
 
 namespace orrery::http {
 
-// From the header Authorization, a key for the tenant whose quotas a call draws on. It is absent for a caller
+// From the header Authorization, whose quotas a call draws on. It is absent for a caller
 // that the service would refuse.
-using Identify = std::function<std::optional<std::string>(const std::string& authorization)>;
+using Identify = std::function<std::optional<Payer>(const std::string& authorization)>;
 
 class Gateway {
  public:

@@ -12,11 +12,10 @@ namespace orrery {
 namespace {
 
 http::Backend BackendOf(Service& service) {
-  const auto identify = [&service](const std::string& authorization) -> std::optional<std::string> {
+  const auto identify = [&service](const std::string& authorization) -> std::optional<http::Payer> {
     const absl::StatusOr<Caller> caller = service.Authenticate(authorization);
     if (!caller.ok()) return std::nullopt;
-    // A tenant's guests share quotas of their own, so they cannot use up the tenant's.
-    return absl::StrCat(caller->is_guest() ? "guests of " : "tenant ", caller->tenant->owner);
+    return http::Payer{caller->tenant->owner, caller->is_guest()};
   };
   return {identify, [&service] { return service.MetricsText(); },
           [&service] { return service.is_serving(); }};

@@ -77,7 +77,7 @@ class AsioListener final : public Listener {
   void Serve(Handler handler) override {
     context_.handler = std::move(handler);
     AwaitCallers();
-    thread_ = std::thread([this] { io_.run(); });
+    thread_ = std::thread([this] { Run(); });
   }
 
   void Post(std::function<void()> task) override { asio::post(io_, std::move(task)); }
@@ -87,11 +87,29 @@ class AsioListener final : public Listener {
       error_code ignored;
       acceptor_.close(ignored);
       rest_.cancel();
-      while (!connections_.empty()) (*connections_.begin())->Close();
+      CloseConnections();
     });
   }
 
  private:
+  // An exception, as for lack of memory, does not tell which connection it has cut short, so all are closed.
+  void Run() {
+    while (!io_.stopped()) {
+      try {
+        io_.run();
+      } catch (const std::exception&) {
+        CloseConnections();
+      }
+    }
+  }
+
+  void CloseConnections() {
+    while (!connections_.empty()) {
+      const std::shared_ptr<Connection> first = connections_.extract(connections_.begin()).value();
+      first->Close();
+    }
+  }
+
   // Waiting comes before accepting, so that no connection gives way unless a caller is there to take its
   // place.
   void AwaitCallers() {
@@ -112,7 +130,11 @@ class AsioListener final : public Listener {
       if (error && accepted > 0) break;
       if (error) return Recover(error);
       if (displaced != nullptr) Displace(*displaced);
-      connections_.insert(Connection::Open(std::move(socket), context_));
+      try {
+        connections_.insert(Connection::Open(std::move(socket), context_));
+      } catch (const std::exception&) {
+        return Rest();
+      }
     }
     AwaitCallers();
   }

@@ -23,6 +23,9 @@ constexpr int64_t kJournalBytes = 256 << 20, kMemoryPerJournalByte = 8;
 // While the journal is in trouble, sessions are checkpointed at least this often, s.
 constexpr double kSecondsInTrouble = 1;
 
+// The files of a session up to this size are removed faster than the store's thread could be woken.
+constexpr int64_t kSmallBytes = 256 << 10;
+
 constexpr double kSecondsBetweenTrims = 0.25;
 
 }  // namespace
@@ -87,11 +90,14 @@ void Checkpointer::Discard(const std::shared_ptr<Session>& session, Done done) {
     done(NotKept("the session is gone, but a restart may bring it back", status));
   };
   // By the time that it is freed, any checkpoint that it has written is ahead in the store's queue.
-  session->Close(absl::NotFoundError("the session was deleted"), absl::OkStatus(),
-                 [this, id = session->id(), removed, done] {
-                   if (!store_) return done(absl::OkStatus());
-                   store_->Remove(id, context_.options.syncs_replies, removed);
-                 });
+  const bool syncs = context_.options.syncs_replies;
+  const auto freed = [this, id = session->id(), is_quick = !syncs && session->planned_bytes() <= kSmallBytes,
+                      syncs, removed, done] {
+    if (!store_) return done(absl::OkStatus());
+    if (const auto status = is_quick ? store_->TryToRemoveNow(id) : std::nullopt) return removed(*status);
+    store_->Remove(id, syncs, removed);
+  };
+  session->Close(absl::NotFoundError("the session was deleted"), absl::OkStatus(), freed);
 }
 
 std::vector<std::string> Checkpointer::CheckpointsOf(const Session& session) const {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/physics/core/call_owner.h"
+
 namespace orrery {
 namespace {
 
@@ -14,6 +16,7 @@ constexpr auto kNever = Clock::time_point::max();
 }  // namespace
 
 int Scheduler::Claim::Acquire(int wanted) {
+  call_owner = &party_;
   wanted = std::min(wanted, scheduler_.cores_);
   const bool can_grow = held_ < std::min(wanted, allowed_.load()) && scheduler_.free_ > 0;
   if (held_ == 0 || wanted > wanted_ || can_grow || ShouldYield()) return scheduler_.Renew(*this, wanted);

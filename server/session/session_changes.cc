@@ -79,6 +79,9 @@ absl::Status Session::Change(const ChangeRequest* request, std::optional<uint64_
     if (refusal.ok() && (request == nullptr || request->steps > 0)) failure = StepWorld();
   } catch (const WorkAbandoned&) {
     throw;
+  } catch (const NoRoom& error) {
+    worker_.is_changing = false;
+    return FailInNextStep(Prefixed("the contacts that its commands have made need ", error.refusal()));
   } catch (const std::exception& error) {
     worker_.is_changing = false;
     return FailInNextStep(StatusOf(error));

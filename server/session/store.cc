@@ -13,7 +13,6 @@
 #include "absl/strings/str_cat.h"
 #include "common/files.h"
 #include "common/text/quote.h"
-#include "server/session/clock.h"
 #include "server/session/secrets.h"
 
 namespace orrery {
@@ -126,24 +125,45 @@ bool Store::Do(const std::vector<Job>& jobs) {
   return must_sync;
 }
 
-void Store::Serve() {
-  constexpr Clock::time_point kNever = Clock::time_point::max();
-  Clock::time_point sync_due = kNever;
+std::optional<absl::Status> Store::TryToRemoveNow(const std::string& id) {
+  {
+    const MutexLock lock(mutex_);
+    if (is_busy_ || !jobs_.empty()) return std::nullopt;
+  }
+  absl::Status status = Unlink(id);
   const MutexLock lock(mutex_);
-  while (!closing_ || !jobs_.empty() || sync_due != kNever) {
-    if (sync_due != kNever && (closing_ || Clock::now() >= sync_due)) {
-      sync_due = kNever;
+  SyncSoon();
+  return status;
+}
+
+void Store::SyncSoon() {
+  if (sync_due_) return;
+  sync_due_ = Clock::now() + kSyncDelay;
+  woken_.NotifyAll();
+}
+
+void Store::Serve() {
+  const MutexLock lock(mutex_);
+  while (!closing_ || !jobs_.empty() || sync_due_) {
+    if (sync_due_ && (closing_ || Clock::now() >= *sync_due_)) {
+      sync_due_.reset();
       const MutexUnlock unlock(mutex_);
       Sync(folder_).IgnoreError();
     } else if (!jobs_.empty()) {
       std::vector<Job> jobs = std::exchange(jobs_, {});
-      const MutexUnlock unlock(mutex_);
-      sync_due = Do(jobs) ? kNever : std::min(sync_due, Clock::now() + kSyncDelay);
-      jobs.clear();
-    } else if (sync_due == kNever) {
-      woken_.Wait(mutex_);
+      bool is_synced = false;
+      is_busy_ = true;
+      {
+        const MutexUnlock unlock(mutex_);
+        is_synced = Do(jobs);
+        jobs.clear();
+      }
+      is_busy_ = false;
+      if (!is_synced) SyncSoon();
+    } else if (sync_due_) {
+      woken_.WaitUntil(mutex_, *sync_due_);
     } else {
-      woken_.WaitUntil(mutex_, sync_due);
+      woken_.Wait(mutex_);
     }
   }
 }

@@ -7,11 +7,13 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/session/clock.h"
 #include "server/session/mutex.h"
 #include "server/session/trash.h"
 
@@ -46,6 +48,10 @@ class Store {
     Enqueue({id, Job::kRemove, waits_for_sync, std::move(done)});
   }
 
+  // The same on this thread, for small files and with no wait for the sync. It gives nothing, and does
+  // nothing, while the store has other jobs, which may be about the same session.
+  std::optional<absl::Status> TryToRemoveNow(const std::string& id) ABSL_LOCKS_EXCLUDED(mutex_);
+
  private:
   struct Job {
     std::string id;
@@ -58,6 +64,7 @@ class Store {
   Store(std::string folder, int lock);
   void Enqueue(Job job) ABSL_LOCKS_EXCLUDED(mutex_);
   void Serve() ABSL_LOCKS_EXCLUDED(mutex_);
+  void SyncSoon() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool Do(const std::vector<Job>& jobs);
   absl::Status Rotate(const Job& job, bool is_synced);
   absl::Status Unlink(const std::string& id);
@@ -68,6 +75,8 @@ class Store {
   Mutex mutex_;
   Condition woken_;
   std::vector<Job> jobs_ ABSL_GUARDED_BY(mutex_);
+  bool is_busy_ ABSL_GUARDED_BY(mutex_) = false;
+  std::optional<Clock::time_point> sync_due_ ABSL_GUARDED_BY(mutex_);
   bool closing_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };

@@ -16,6 +16,10 @@ constexpr const char* kEnding = ".trash";
 constexpr off_t kLargestFile = 64 << 10;
 constexpr size_t kMostFiles = 50'000;
 
+// While files keep coming, unlinking would only slow their senders down. It waits for a pause of this length,
+// unless the trash is half full.
+constexpr std::chrono::milliseconds kPause{20};
+
 }  // namespace
 
 Trash::Trash(std::string folder) : folder_(std::move(folder)) {
@@ -45,7 +49,8 @@ bool Trash::Remove(const std::string& path) {
     const MutexLock lock(mutex_);
     if (paths_.size() < kMostFiles && rename(path.c_str(), waiting.c_str()) == 0) {
       paths_.push_back(std::move(waiting));
-      woken_.NotifyAll();
+      last_added_ = Clock::now();
+      if (paths_.size() == 1) woken_.NotifyAll();
       return true;
     }
   }
@@ -57,6 +62,10 @@ void Trash::Serve() {
   while (!is_closing_) {
     if (paths_.empty()) {
       woken_.Wait(mutex_);
+      continue;
+    }
+    if (paths_.size() < kMostFiles / 2 && Clock::now() < last_added_ + kPause) {
+      woken_.WaitUntil(mutex_, last_added_ + kPause);
       continue;
     }
     const std::string path = std::move(paths_.front());

@@ -8,6 +8,7 @@
 #include <string>
 #include <thread>
 
+#include "server/session/clock.h"
 #include "server/session/mutex.h"
 
 namespace orrery {
@@ -30,6 +31,7 @@ class Trash {
   Mutex mutex_;
   Condition woken_;
   std::deque<std::string> paths_ ABSL_GUARDED_BY(mutex_);
+  Clock::time_point last_added_ ABSL_GUARDED_BY(mutex_);
   bool is_closing_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };

@@ -1,8 +1,8 @@
 #include "server/world/exchange.h"
 
-#include "server/physics/core/yield.h"
-
 #include <algorithm>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery {
 namespace {

@@ -43,6 +43,7 @@ class World {
   absl::Status Step(Executor& executor);
 
   // Applies all of them, or refuses and applies none. The layout may change, but never its groups and arrays.
+  // It throws NoRoom if the contacts that they make do not fit, and the world is then of no more use.
   absl::Status Apply(const google::protobuf::RepeatedPtrField<v1::Command>& commands, Executor& executor);
 
   using Rays = google::protobuf::RepeatedPtrField<v1::Ray>;

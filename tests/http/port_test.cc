@@ -54,7 +54,7 @@ class HttpPort : public testing::TestWithParam<bool> {
     auto listener = Listener::Bind("127.0.0.1", 0, tls, limits_).value();
     number_ = listener->port();
     const auto identify = [](const std::string& token) {
-      return token.empty() ? std::nullopt : std::optional(token);
+      return token.empty() ? std::nullopt : std::optional(Payer{token});
     };
     port_.emplace(std::move(listener), Origins({}, true),
                   Backend{identify, [] { return "metrics\n"; }, [] { return true; }}, limits_);
@@ -326,6 +326,18 @@ TEST_P(HttpPort, StopsInMidStreamWhileCallsKeepComing) {
     EXPECT_TRUE(service_ == nullptr || CallsEnd());
     held_.clear();
   }
+}
+
+TEST(Quota, ATenantAndItsGuestsTogetherLeaveRoomForOthers) {
+  Quota quota({.all = 12, .tenant = 8});
+  const Payer owner{"a"}, guest{"a", true};
+  EXPECT_TRUE(quota.Take(guest, 4));
+  EXPECT_FALSE(quota.Take(guest, 1));
+  EXPECT_TRUE(quota.Take(owner, 4));
+  EXPECT_FALSE(quota.Take(owner, 1));
+  EXPECT_TRUE(quota.Take({"b"}, 4));
+  quota.Return(guest, 4);
+  EXPECT_TRUE(quota.Take(owner, 4));
 }
 
 }  // namespace

@@ -253,15 +253,13 @@ TEST(Memory, BodiesThatDoNotFitAreRefusedBeforeTheyAreMadeAndChangeNothing) {
   EXPECT_EQ(run.Try(1), "");
 }
 
-TEST(Memory, ContactsThatACommandMakesAndThatDoNotFitFailTheNextStep) {
+TEST(Memory, ContactsThatACommandMakesAndThatDoNotFitEndTheSimulation) {
   Simulation run(PlanOfFields("rigid: {}"));
   int64_t given = 0;
   run.SetMemorySource(SourceOf(4 * kMiB, given));
-  EXPECT_EQ(
+  EXPECT_THROW(
       run.Command("add_body {shape {sphere {radius: 1}} repeat {counts: [400, 1, 1] pitch: [0.001, 0, 0]}}"),
-      "");
-  EXPECT_EQ(run.Count("count"), 400);
-  EXPECT_THAT(run.Try(1), testing::HasSubstr("bodies: they and their contacts need more than is left"));
+      NoRoom);
 }
 
 TEST(MemoryMeter, CountsWhatATeamAllocatesUntilItIsFreedAndRefusesTheRest) {

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import pickle
 import site
+import sys
 import sysconfig
 from collections.abc import Iterator
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
@@ -20,13 +21,40 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
+def _is_installed(module: ModuleType | None) -> bool:
+    if module is None or module.__name__.partition(".")[0] == __package__:
+        return True
+    path = getattr(module, "__file__", None)
+    return path.startswith(_LIBRARIES) if path else module.__name__ in sys.builtin_module_names
+
+
+def _members_named(names: list[str], values: list[Any]) -> Iterator[tuple[str, Any]]:
+    """What code with these names can reach through the user's own modules among the values."""
+    seen: set[int] = set()
+    while values:
+        value = values.pop()
+        if isinstance(value, ModuleType) and not _is_installed(value) and id(value) not in seen:
+            seen.add(id(value))
+            members = [(name, vars(value)[name]) for name in names if name in vars(value)]
+            values += [member for _, member in members]
+            yield from members
+
+
+def _parts_of_class(kind: type) -> list[Any]:
+    if _is_installed(sys.modules.get(kind.__module__)):
+        return [kind.__module__, kind.__qualname__]
+    own = vars(kind).items()
+    return [kind.__bases__, {k: v for k, v in own if isinstance(v, FunctionType) or not k.startswith("__")}]
+
+
 def _parts_of_function(function: FunctionType) -> list[Any]:
     code, scope = function.__code__, function.__globals__
-    names = () if code.co_filename.startswith(_LIBRARIES) else _names_in(code)
+    names = [] if code.co_filename.startswith(_LIBRARIES) else sorted(set(_names_in(code)))
     used = {name: scope[name] for name in names if name in scope}
     # A variable that has no value yet has an empty cell.
     captured = [cell.cell_contents for cell in function.__closure__ or () if cell != CellType()]
-    return [code, function.__defaults__, function.__kwdefaults__, captured, used]
+    members = list(_members_named(names, [*used.values(), *captured]))
+    return [code, function.__defaults__, function.__kwdefaults__, captured, used, members]
 
 
 def _parts_of(value: Any) -> list[Any]:
@@ -44,10 +72,16 @@ def _parts_of(value: Any) -> list[Any]:
         return [value.__func__, value.__self__]
     if isinstance(value, FunctionType):
         return _parts_of_function(value)
+    if isinstance(value, staticmethod | classmethod):
+        return [value.__func__]
+    if isinstance(value, property):
+        return [value.fget]
+    if isinstance(value, type):
+        return _parts_of_class(value)
     if isinstance(type(value).__call__, FunctionType):
-        return [type(value).__call__, getattr(value, "__dict__", None)]
+        return [type(value), type(value).__call__, getattr(value, "__dict__", None)]
     try:
-        return [hashlib.sha256(pickle.dumps(value)).digest()]
+        return [type(value), hashlib.sha256(pickle.dumps(value)).digest()]
     except Exception:
         return []  # Locks, connections and open files decide no result.
 

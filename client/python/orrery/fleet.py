@@ -209,7 +209,8 @@ def run_all(client: Any, plugin: ServerPlugin, cases: Mapping[int, Case]) -> dic
                 if starts <= outcome.allowed_failures and submissions[index] < _ATTEMPTS:
                     submit([index])
                 else:
-                    cause = f"its worker died each time that it ran, last {outcome.last_worker.address}"
+                    when = "each time that it ran" if starts > 0 else "each time before it could start"
+                    cause = f"its worker died {when}, last {outcome.last_worker.address}"
                     rows[index] = {"status": "lost", "error": cause}
     finally:
         client.cancel(list(pending))

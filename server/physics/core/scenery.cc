@@ -1,9 +1,9 @@
 #include "server/physics/core/scenery.h"
 
-#include "server/physics/core/yield.h"
-
 #include <algorithm>
 #include <numeric>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery {
 namespace {

@@ -1,8 +1,8 @@
 #include "server/physics/core/tree.h"
 
-#include "server/physics/core/yield.h"
-
 #include <numeric>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery {
 

@@ -3,9 +3,12 @@
 #include <atomic>
 #include <chrono>
 #include <future>
+#include <map>
+#include <mutex>
 #include <thread>
 
 #include "absl/cleanup/cleanup.h"
+#include "server/physics/core/call_owner.h"
 #include "server/physics/core/executor.h"
 
 namespace orrery {
@@ -16,28 +19,30 @@ constexpr std::chrono::milliseconds kPoll{1};
 
 constinit thread_local Yielder* current_yielder = nullptr;
 
-// The uninterruptible calls that are running, and the threads that hold a core for one or in order to start
-// one.
-std::atomic<int> running_calls = 0;
-std::atomic<int> stand_ins = 0;
+// One owner's uninterruptible calls that are running, and its threads that hold a core for one or in order to
+// start one.
+struct Gate {
+  bool TryToStartCall() {
+    int running = running_calls;
+    return running <= stand_ins && running_calls.compare_exchange_strong(running, running + 1);
+  }
 
-class StandIn {
- public:
-  StandIn() { ++stand_ins; }
-  ~StandIn() { --stand_ins; }
-  StandIn(const StandIn&) = delete;
-  StandIn& operator=(const StandIn&) = delete;
+  std::atomic<int> running_calls = 0;
+  std::atomic<int> stand_ins = 0;
 };
 
-void YieldAsStandIn() {
-  --stand_ins;
-  const absl::Cleanup come_back = [] { ++stand_ins; };
-  current_yielder->Yield();
+// The gates are never destroyed, since an abandoned call may outlive everything else.
+Gate& GateOf(const void* owner) {
+  static std::mutex mutex;
+  static auto& gates = *new std::map<const void*, Gate>;
+  const std::lock_guard lock(mutex);
+  return gates[owner];
 }
 
-bool TryToStartCall() {
-  int running = running_calls;
-  return running <= stand_ins && running_calls.compare_exchange_strong(running, running + 1);
+void YieldAsStandIn(Gate& gate) {
+  --gate.stand_ins;
+  const absl::Cleanup come_back = [&gate] { ++gate.stand_ins; };
+  current_yielder->Yield();
 }
 
 }  // namespace
@@ -58,16 +63,18 @@ void yield_internal::RunOnOwnThread(std::function<void()> call) {
   std::packaged_task<void()> task(std::move(call));
   std::future<void> end = task.get_future();
 
-  const StandIn stand_in;
-  YieldAsStandIn();
-  while (!TryToStartCall()) {
+  current_yielder->Yield();
+  Gate& gate = GateOf(call_owner);
+  ++gate.stand_ins;
+  const absl::Cleanup leave = [&gate] { --gate.stand_ins; };
+  while (!gate.TryToStartCall()) {
     std::this_thread::sleep_for(kPoll);
-    YieldAsStandIn();
+    YieldAsStandIn(gate);
   }
-  absl::Cleanup count_out = [] { --running_calls; };
+  absl::Cleanup count_out = [&gate] { --gate.running_calls; };
   std::thread([task = std::move(task), count_out = std::move(count_out)]() mutable { task(); }).detach();
 
-  while (end.wait_for(kPoll) != std::future_status::ready) YieldAsStandIn();
+  while (end.wait_for(kPoll) != std::future_status::ready) YieldAsStandIn(gate);
   end.get();
 }
 

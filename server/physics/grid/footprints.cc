@@ -1,10 +1,11 @@
 #include "server/physics/grid/footprints.h"
 
 #include "server/physics/core/memory_meter.h"
-#include "server/physics/core/yield.h"
 
 #include <algorithm>
 #include <tuple>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery::grid {
 namespace {

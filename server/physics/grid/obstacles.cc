@@ -1,8 +1,8 @@
 #include "server/physics/grid/obstacles.h"
 
-#include "server/physics/core/yield.h"
-
 #include <algorithm>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery::grid {
 namespace {

@@ -1,8 +1,8 @@
 #include "server/physics/mpm/body_contacts.h"
 
-#include "server/physics/core/yield.h"
-
 #include <algorithm>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery::mpm {
 namespace {

@@ -1,11 +1,11 @@
 #include "server/physics/mpm/rebin.h"
 
-#include "server/physics/core/yield.h"
-
 #include <algorithm>
 #include <cstring>
 #include <tuple>
 #include <utility>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery::mpm {
 namespace {

@@ -1,9 +1,9 @@
 #include "server/physics/mpm/repack.h"
 
-#include "server/physics/core/yield.h"
-
 #include <cstring>
 #include <map>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery::mpm {
 namespace {

@@ -1,8 +1,8 @@
 #include "server/physics/ode/method.h"
 
-#include "server/physics/core/yield.h"
-
 #include <array>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery::ode {
 

@@ -2,9 +2,9 @@
 // II.4.
 #include "server/physics/ode/stepper.h"
 
-#include "server/physics/core/yield.h"
-
 #include <utility>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery::ode {
 

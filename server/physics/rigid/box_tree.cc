@@ -114,9 +114,7 @@ void BoxTree::Build(std::vector<uint32_t> items, const std::vector<Bounds>& boun
     empty.min[axis].fill(kUnlimited);
     empty.max[axis].fill(-kUnlimited);
   }
-  for (size_t entries = items_.size(); entries > (levels_.empty() ? 0 : 1); entries = levels_.back().size())
-
-  {
+  for (size_t entries = items_.size(); entries > (levels_.empty() ? 0 : 1); entries = levels_.back().size()) {
     std::vector<Node>& level = levels_.emplace_back();
     level.reserve((entries + 7) / 8);
     for (size_t entry = 0; entry < entries; entry += 8) {

@@ -1,9 +1,10 @@
 #include "server/physics/rigid/broad_phase.h"
 
 #include "server/physics/core/memory_meter.h"
-#include "server/physics/core/yield.h"
 
 #include <atomic>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery::rigid {
 namespace {
@@ -191,7 +192,7 @@ void BroadPhase::Update(double dt, Executor& executor) {
 
   if (left.empty()) return;
   DropParted(executor);
-  // Commands lead here too, and must leave the model whole. The next step reports the refusal.
+  // The solver reports the refusal, at the end of its step or its edits.
   try {
     AddPairs(left, executor);
   } catch (const NoRoom& error) {

@@ -277,6 +277,8 @@ void RigidSolver::FinishEdits(Executor& executor) {
   WakeBeds(model_, std::move(beds_));
   TakeInParts();
   broad_phase_.Update(stride_, executor);
+  // A state that lacks some of its contacts must never be shown or saved.
+  if (!broad_phase_.refusal().ok()) throw NoRoom(broad_phase_.refusal());
 }
 
 }  // namespace orrery::rigid

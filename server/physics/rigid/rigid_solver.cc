@@ -32,7 +32,6 @@ RigidSolver::RigidSolver(const RigidDef& def, Executor& executor) : dt_(def.dt),
   for (const BodyDef& body : def.bodies) Add(body);
   for (const JointDef& joint : def.joints) AddJoint(joint);
   FinishEdits(executor);
-  if (!broad_phase_.refusal().ok()) throw NoRoom(broad_phase_.refusal());
 }
 
 void RigidSolver::Solve(const std::vector<Group>& groups, double h, Executor& executor) {

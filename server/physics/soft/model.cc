@@ -1,9 +1,9 @@
 #include "server/physics/soft/model.h"
 
-#include "server/physics/core/yield.h"
-
 #include <numeric>
 #include <utility>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery::soft {
 namespace {

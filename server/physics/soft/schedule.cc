@@ -1,9 +1,9 @@
 #include "server/physics/soft/schedule.h"
 
-#include "server/physics/core/yield.h"
-
 #include <bit>
 #include <utility>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery::soft {
 namespace {

@@ -331,3 +331,14 @@ def test_a_moment_with_no_file_descriptors_does_no_lasting_harm():
         time.sleep(0.4)
         resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, limits)
         assert client.step(session).step == 2
+
+
+def test_commands_whose_contacts_do_not_fit_are_not_acknowledged_and_leave_no_trace():
+    heap = {"shape": {"sphere": {"radius": 1}}, "repeat": {"counts": [400, 1, 1], "pitch": [0.001, 0, 0]}}
+    with Server(*NEVER, "--max-memory", "4MiB") as server:
+        client = server.client()
+        session = client.create(BOXES)
+        frame = client.step(session, 2)
+        info = error_info(lambda: client.step(session, 0, commands=[{"add_body": heap}]))
+        assert (info.reason, info.limit) == (errors.ERROR_REASON_SIMULATION_FAILED, errors.LIMIT_MEMORY)
+        assert server.restart().step(session, 0) == frame

@@ -4,7 +4,9 @@ import csv
 import json
 import os
 import signal
+import sys
 import time
+import types
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -270,6 +272,23 @@ def test_a_kept_row_is_not_taken_once_its_mesh_or_anything_in_its_reducer_has_ch
     assert sweep()["run"] == first["run"]
     assert (sweep(factor="2")["value"], sweep(body="3 * FACTOR")["value"]) == (2, 3)
     assert sweep(size=2)["run"] != first["run"]
+
+
+def test_a_kept_row_is_not_taken_once_a_module_or_a_class_that_its_reducer_uses_has_changed(monkeypatch):
+    def sweep(score=1, factor=1):
+        helpers = types.ModuleType("helpers")
+        monkeypatch.setitem(sys.modules, "helpers", helpers)
+        exec(
+            f"def score(): return {score}\nclass Scale:\n  def of(self, x): return {factor} * x",
+            vars(helpers),
+        )
+        scope = {"uuid": uuid, "helpers": helpers}
+        row = "{'value': helpers.Scale().of(helpers.score()), 'run': uuid.uuid4().hex}"
+        exec(f"def reduce(result, frame): return {row}", scope)
+        return orrery.sweep(DRIFT, [{}], reduce=scope["reduce"], checkpoint_dir="kept").iloc[0]
+
+    assert sweep()["run"] == sweep()["run"]
+    assert (sweep(score=2)["value"], sweep(factor=3)["value"]) == (2, 3)
 
 
 def test_a_value_that_is_not_finite_is_a_row_with_a_message_as_in_the_cli(fleet):

@@ -1,10 +1,10 @@
 #include "server/physics/ode/formula/algebra.h"
 
-#include "server/physics/core/yield.h"
-
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery::ode {
 namespace {

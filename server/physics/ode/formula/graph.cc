@@ -1,9 +1,9 @@
 #include "server/physics/ode/formula/graph.h"
 
-#include "server/physics/core/yield.h"
-
 #include <bit>
 #include <cmath>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery::ode {
 

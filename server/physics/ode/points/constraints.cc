@@ -1,8 +1,8 @@
 #include "server/physics/ode/points/constraints.h"
 
-#include "server/physics/core/yield.h"
-
 #include <utility>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery::ode {
 namespace {

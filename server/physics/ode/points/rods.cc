@@ -1,8 +1,8 @@
 #include "server/physics/ode/points/rods.h"
 
-#include "server/physics/core/yield.h"
-
 #include <Eigen/SparseCholesky>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery::ode {
 

@@ -1,9 +1,9 @@
 #include "server/physics/rigid/shapes/convex.h"
 
-#include "server/physics/core/yield.h"
-
 #include <numbers>
 #include <span>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery::rigid {
 namespace {

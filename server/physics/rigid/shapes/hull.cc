@@ -4,11 +4,12 @@
 #include <map>
 
 #include "absl/cleanup/cleanup.h"
-#include "server/physics/core/yield.h"
 #include "server/physics/rigid/shapes/shape.h"
 
 extern "C" {
 #include <libqhull_r/qhull_ra.h>
+
+#include "server/physics/core/yield.h"
 }
 
 namespace orrery::rigid {

@@ -1,11 +1,11 @@
 #include "server/physics/rigid/solver/workspace.h"
 
-#include "server/physics/core/yield.h"
-
 #include <atomic>
 #include <bit>
 #include <tuple>
 #include <utility>
+
+#include "server/physics/core/yield.h"
 
 namespace orrery::rigid {
 namespace {
