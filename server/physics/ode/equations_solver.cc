@@ -164,7 +164,8 @@ class EquationsSolver final : public Solver {
     }
     if (shared >= parameters_.size() && RowOf(assignment.name) == kZero) {
       return refuse("name: no such variable or parameter. The group has: ",
-                    absl::StrJoin(def_->state_names, ", ").substr(0, 500), "; ",
+                    absl::StrJoin(def_->state_names, ", ").substr(0, 500),
+                    def_->parameter_names.empty() ? "" : "; ",
                     absl::StrJoin(def_->parameter_names, ", ").substr(0, 500));
     }
     if (assignment.row.value_or(0) >= def_->copies)
