@@ -4,6 +4,7 @@ project(orrery VERSION 0.1.0 DESCRIPTION "A physics simulation service" LANGUAGE
 option(ORRERY_BUILD_TESTS "Build the tests" ON)
 option(ORRERY_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(ORRERY_BUILD_WEB "Build the live view; needs Node.js and npm" ON)
+option(ORRERY_UNITY "Compile each library as one unit, which is faster from cold" ON)
 option(ORRERY_SANITIZE "Build with ASan and UBSan" OFF)
 option(ORRERY_FUZZ "Build the fuzzers; needs clang" OFF)
 option(ORRERY_FIND_RACES "Build with ThreadSanitizer; needs clang" OFF)

@@ -18,6 +18,9 @@ add_compile_definitions(ORRERY_VERSION="${PROJECT_VERSION}")
 # g++ 12 reports overlaps in std::string that cannot happen (GCC bug 105329).
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
+# In a unity build, g++ takes each source file for a header, and warns of its use of its own anonymous namespace.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+
 if(ORRERY_SANITIZE)
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   add_compile_options(${sanitizers} -O1 -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
@@ -41,11 +44,16 @@ if(MOLD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_link_options(-fuse-ld=mold)
 endif()
 
-# orrery_library(name SOURCES a.cc ... [PUBLIC dependency ...] [PRIVATE dependency ...])
-# Headers are included by their path from the project's root.
+# orrery_library(name SOURCES a.cc ... [ALONE b.cc ...] [PUBLIC dependency ...] [PRIVATE dependency ...])
+#
+# Headers are included by their path from the project's root. Parsing them costs more than most files do, so
+# SOURCES are compiled as one unit, and names in their anonymous namespaces must differ. The files under ALONE are
+# compiled one by one: Highway's kernels, which include themselves, and files with flags or macros of their own.
 function(orrery_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;PUBLIC;PRIVATE")
-  add_library(${name} STATIC ${ARG_SOURCES})
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;ALONE;PUBLIC;PRIVATE")
+  add_library(${name} STATIC ${ARG_SOURCES} ${ARG_ALONE})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ${ORRERY_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+  set_source_files_properties(${ARG_ALONE} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()

@@ -16,7 +16,7 @@ constexpr int kMaxNames = 4096;
 
 // Tags, lengths and numbers around a name on the wire.
 constexpr int64_t kFrameOverhead = 128;
-constexpr int64_t kArrayOverhead = 64;
+constexpr int64_t kBytesOfArrayHeader = 64;
 constexpr int64_t kEntryOverhead = 16;
 
 // An error compares a name with so many at most, and lists no more.
@@ -162,7 +162,7 @@ absl::StatusOr<Selection> Select(const v1::Layout& layout,
         if (array.rows_vary()) largest.set_shape(0, array.most_rows());
         // With fewer rows, a smaller stride may leave up to twice as many.
         const Selection own = selection.Of(group, largest);
-        selection.frame_bytes += kArrayOverhead + std::ssize(array.name()) +
+        selection.frame_bytes += kBytesOfArrayHeader + std::ssize(array.name()) +
                                  own.BytesOf(largest) * (array.rows_vary() && own.stride > stride ? 2 : 1);
       }
     }

@@ -20,6 +20,8 @@ set(MESSAGE_FILES
 
 add_library(orrery_proto STATIC)
 protobuf_generate(TARGET orrery_proto PROTOS ${MESSAGE_FILES})
+set_target_properties(orrery_proto PROPERTIES UNITY_BUILD ${ORRERY_UNITY} UNITY_BUILD_BATCH_SIZE 0 UNITY_BUILD_UNIQUE_ID FILE_ID)
+target_compile_options(orrery_proto PRIVATE -include ${CMAKE_CURRENT_SOURCE_DIR}/unity.h)
 target_include_directories(orrery_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(orrery_proto PUBLIC protobuf::libprotobuf)
 

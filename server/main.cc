@@ -15,7 +15,7 @@
 #include "common/text/quote.h"
 #include "server/flags.h"
 #include "server/http/http_server.h"
-#include "server/physics/core/simd_target.h"
+#include "server/physics/math/simd_target.h"
 #include "server/rpc/listen_address.h"
 #include "server/rpc/rpc_server.h"
 #include "server/session/service.h"

@@ -7,5 +7,6 @@ add_executable(orrery cases.cc clashes.cc compare.cc comparison.cc credentials.c
                       sweep/report.cc sweep/sweep.cc sweep/variation.cc wording.cc)
 target_link_libraries(orrery PRIVATE orrery_assets orrery_client orrery_files orrery_output orrery_scene_file orrery_text absl::cleanup
                                      absl::str_format CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::XxHash Threads::Threads)
+set_target_properties(orrery PROPERTIES UNITY_BUILD ${ORRERY_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 add_dependencies(orrery orrery-server) # It starts one.
 install(TARGETS orrery)

@@ -73,9 +73,9 @@ struct CountingIterator {
   Place* place;
 };
 
-class Reader final : public nlohmann::json_sax<nlohmann::json> {
+class JsonReader final : public nlohmann::json_sax<nlohmann::json> {
  public:
-  Reader(std::string text, const Pacer& pacer)
+  JsonReader(std::string text, const Pacer& pacer)
       : text_(std::move(text)), place_{.pacer = pacer}, tree_(pacer) {}
 
   Node Read() {
@@ -175,7 +175,7 @@ bool LooksLikeJson(const std::string& text, Pacer pacer) {
 Node ParseJson(const std::string& text, Pacer pacer) {
   std::string strict = Strict(text, pacer);
   if (std::ranges::all_of(strict, absl::ascii_isspace)) return {};
-  return Reader(std::move(strict), pacer).Read();
+  return JsonReader(std::move(strict), pacer).Read();
 }
 
 }  // namespace orrery::scene_file

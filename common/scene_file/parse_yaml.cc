@@ -70,9 +70,9 @@ struct Input {
   std::exception_ptr error;
 };
 
-class Reader {
+class YamlReader {
  public:
-  explicit Reader(const Pacer& pacer) : pacer_(pacer), tree_(pacer) {}
+  explicit YamlReader(const Pacer& pacer) : pacer_(pacer), tree_(pacer) {}
 
   Node Read(const std::string& text) {
     yaml_parser_t parser;
@@ -197,6 +197,6 @@ class Reader {
 
 }  // namespace
 
-Node ParseYaml(const std::string& text, Pacer pacer) { return Reader(pacer).Read(text); }
+Node ParseYaml(const std::string& text, Pacer pacer) { return YamlReader(pacer).Read(text); }
 
 }  // namespace orrery::scene_file

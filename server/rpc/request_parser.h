@@ -5,7 +5,7 @@
 #include <grpcpp/support/byte_buffer.h>
 
 #include "absl/status/statusor.h"
-#include "server/physics/core/executor.h"
+#include "server/physics/parallel/executor.h"
 #include "server/rpc/answer.h"
 #include "server/session/budget.h"
 

@@ -24,7 +24,7 @@ constexpr int64_t kJournalBytes = 256 << 20, kMemoryPerJournalByte = 8;
 constexpr double kSecondsInTrouble = 1;
 
 // The files of a session up to this size are removed faster than the store's thread could be woken.
-constexpr int64_t kSmallBytes = 256 << 10;
+constexpr int64_t kSmallCheckpointBytes = 256 << 10;
 
 constexpr double kSecondsBetweenTrims = 0.25;
 
@@ -91,8 +91,9 @@ void Checkpointer::Discard(const std::shared_ptr<Session>& session, Done done) {
   };
   // By the time that it is freed, any checkpoint that it has written is ahead in the store's queue.
   const bool syncs = context_.options.syncs_replies;
-  const auto freed = [this, id = session->id(), is_quick = !syncs && session->planned_bytes() <= kSmallBytes,
-                      syncs, removed, done] {
+  const auto freed = [this, id = session->id(),
+                      is_quick = !syncs && session->planned_bytes() <= kSmallCheckpointBytes, syncs, removed,
+                      done] {
     if (!store_) return done(absl::OkStatus());
     if (const auto status = is_quick ? store_->TryToRemoveNow(id) : std::nullopt) return removed(*status);
     store_->Remove(id, syncs, removed);

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "server/physics/core/solver.h"
+#include "server/physics/solver/solver.h"
 
 namespace orrery {
 

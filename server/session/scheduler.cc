@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "server/physics/core/call_owner.h"
+#include "server/physics/parallel/call_owner.h"
 
 namespace orrery {
 namespace {

@@ -15,7 +15,7 @@
 #include <mutex>
 #include <vector>
 
-#include "server/physics/core/executor.h"
+#include "server/physics/parallel/executor.h"
 #include "server/session/clock.h"
 
 namespace orrery {

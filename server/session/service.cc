@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "server/physics/core/simd_target.h"
+#include "server/physics/math/simd_target.h"
 #include "server/session/errors.h"
 #include "server/world/load_integrator.h"
 

@@ -1,6 +1,6 @@
 // The calls that read a scene from text, give a session's back, or return to its start.
 #include "common/scene_file/scene_file.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 #include "server/session/between_steps.h"
 #include "server/session/request_checks.h"
 #include "server/session/service.h"

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/text/quote.h"
-#include "server/physics/core/simd_target.h"
+#include "server/physics/math/simd_target.h"
 
 namespace orrery {
 

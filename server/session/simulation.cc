@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/error_info.h"
 #include "common/text/byte_size.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery {
 namespace {

@@ -1,12 +1,14 @@
 orrery_library(
   orrery_world
-  SOURCES exchange.cc formula_reader.cc frame_memory.cc interactions.cc load_equations.cc load_grid_fluid.cc load_integrator.cc
-          load_liquids.cc load_mesh.cc load_mpm.cc load_point_masses.cc load_region.cc load_soft.cc load_traffic.cc
-          particle_groups.cc scene_check.cc scene_plan.cc snapshot.cc world.cc world_state.cc
-          bodies/catalog.cc bodies/control.cc bodies/load_bodies.cc bodies/load_joint.cc bodies/load_mass.cc bodies/load_path.cc
-          bodies/load_shape.cc bodies/roster.cc
-  PUBLIC orrery_frames orrery_ode orrery_physics_core orrery_snapshot absl::flat_hash_map
-  PRIVATE orrery_grid_fluid orrery_liquid orrery_mpm orrery_rigid orrery_soft orrery_text absl::cleanup absl::str_format PkgConfig::XxHash)
+  SOURCES exchange.cc formula_reader.cc interactions.cc load_emitters.cc load_equations.cc load_grid_fluid.cc
+          load_integrator.cc load_liquids.cc load_mesh.cc load_mpm.cc load_point_masses.cc load_region.cc load_soft.cc
+          particle_groups.cc scene_check.cc scene_plan.cc snapshot.cc world.cc world_state.cc bodies/body_registry.cc
+          bodies/catalog.cc bodies/control.cc bodies/load_bodies.cc bodies/load_joint.cc bodies/load_mass.cc
+          bodies/load_path.cc bodies/load_shape.cc
+  ALONE frame_memory.cc
+  PUBLIC orrery_frames orrery_ode orrery_particles orrery_snapshot absl::flat_hash_map
+  PRIVATE orrery_grid_fluid orrery_liquid orrery_mpm orrery_rigid orrery_soft orrery_text absl::cleanup absl::str_format
+          PkgConfig::XxHash)
 
 # Only C++23 lets a string grow without one thread clearing it. The file does without where that is missing.
 if("cxx_std_23" IN_LIST CMAKE_CXX_COMPILE_FEATURES)

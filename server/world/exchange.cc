@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery {
 namespace {
@@ -33,19 +33,19 @@ void VisitMotions(Archive& archive, std::string_view name, std::vector<Collider>
 
 }  // namespace
 
-Exchange::Exchange(rigid::RigidSolver* rigid, const std::vector<CoupledSolver*>& solvers,
-                   int64_t max_substeps, Executor& executor)
+Exchange::Exchange(rigid::RigidSolver* rigid, const std::vector<MatterSolver*>& solvers, int64_t max_substeps,
+                   Executor& executor)
     : rigid_(rigid), max_substeps_(max_substeps) {
-  for (CoupledSolver* const solver : solvers) parties_.push_back({solver});
+  for (MatterSolver* const solver : solvers) parties_.push_back({solver});
   Reintroduce(executor);
-  for (const CoupledSolver* const source : solvers) {
-    for (CoupledSolver* const solver : solvers)
+  for (const MatterSolver* const source : solvers) {
+    for (MatterSolver* const solver : solvers)
       has_wind_ |= source->Wind() != nullptr && solver->Feel(*source->Wind());
   }
 }
 
 void Exchange::Introduce(Executor& executor) {
-  for (Party& party : parties_) party.solver->Meet(party.copies, executor);
+  for (Party& party : parties_) party.solver->SetColliders(party.copies, executor);
 }
 
 void Exchange::Reintroduce(Executor& executor) {
@@ -85,8 +85,9 @@ double Exchange::Interval() const {
 
   for (const Party& party : parties_) {
     if (strain > 0)
-      longest = std::min(longest, std::max(std::sqrt(kSpring * kMostStretch * party.solver->Grain() / strain),
-                                           party.solver->LargestStableSubstep() / kMostHaste));
+      longest =
+          std::min(longest, std::max(std::sqrt(kSpring * kMostStretch * party.solver->Resolution() / strain),
+                                     party.solver->LargestStableSubstep() / kMostHaste));
     if (has_dynamic || (has_wind_ && party.solver->Wind() != nullptr))
       longest = std::min(longest, party.solver->ExchangeInterval());
   }
@@ -152,7 +153,7 @@ absl::Status Exchange::Trade(double h, Executor& executor) {
   std::vector<int> pushers(bodies_.size());
   for (Party& party : parties_) {
     Guide(h, party);
-    party.solver->Meet(party.copies, executor);
+    party.solver->SetColliders(party.copies, executor);
     if (absl::Status status = party.solver->Proceed(h, executor); !status.ok())
       return party.solver->Blamed(status);
     for (size_t i = 0; i < bodies_.size(); ++i) {
@@ -186,7 +187,7 @@ absl::Status Exchange::Step(double dt, Executor& executor) {
   if (rigid_ != nullptr) rigid_->StartStep();
   for (Party& party : parties_) {
     party.solver->StartStep(dt, executor);
-    party.solver->Meet(party.copies, executor);
+    party.solver->SetColliders(party.copies, executor);
   }
 
   for (double left = dt; left > 0;) {

@@ -8,15 +8,15 @@
 // itself on the wrong side of a wall.
 #pragma once
 
-#include "server/physics/core/coupled_solver.h"
 #include "server/physics/rigid/rigid_solver.h"
+#include "server/physics/solver/matter_solver.h"
 
 namespace orrery {
 
 class Exchange {
  public:
   // `rigid` may be null.
-  Exchange(rigid::RigidSolver* rigid, const std::vector<CoupledSolver*>& solvers, int64_t max_substeps,
+  Exchange(rigid::RigidSolver* rigid, const std::vector<MatterSolver*>& solvers, int64_t max_substeps,
            Executor& executor);
 
   absl::Status Step(double dt, Executor& executor);
@@ -33,7 +33,7 @@ class Exchange {
     Vec3 shift, turn;
   };
   struct Party {
-    CoupledSolver* solver;
+    MatterSolver* solver;
     std::vector<Collider> copies;
     std::vector<Slack> slacks;
   };

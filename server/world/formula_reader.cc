@@ -4,7 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery {
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "server/physics/core/buffer.h"
+#include "server/physics/base/buffer.h"
 
 namespace orrery {
 

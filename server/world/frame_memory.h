@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "server/physics/core/executor.h"
+#include "server/physics/parallel/executor.h"
 
 namespace orrery {
 

@@ -28,7 +28,7 @@ int CountCoupledSolvers(const v1::Scene& scene) {
   return static_cast<int>(std::ranges::count(needs, true));
 }
 
-void WarnOfStrangers(const v1::Scene& scene, const Setting& setting, SceneCheck& check) {
+void WarnOfUncoupled(const v1::Scene& scene, const Setting& setting, SceneCheck& check) {
   const std::array<Part, 8> parts = {
       {{Kind::kBodies, "bodies", "the bodies", !scene.bodies().empty()},
        {Kind::kLiquid, "liquids", "the liquids", !scene.liquids().empty()},

@@ -9,6 +9,6 @@ namespace orrery {
 int CountCoupledSolvers(const v1::Scene& scene);
 
 // Warns of every two things in it that pass through each other.
-void WarnOfStrangers(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
+void WarnOfUncoupled(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
 
 }  // namespace orrery

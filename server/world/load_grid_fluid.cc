@@ -1,7 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "server/physics/core/random.h"
 #include "server/physics/grid/grid.h"
+#include "server/physics/math/random.h"
 #include "server/physics/ode/formula/program.h"
 #include "server/world/formula_reader.h"
 #include "server/world/load_region.h"
@@ -45,7 +45,7 @@ class GridLoader {
   grid::GridDef Load() {
     def_.name = in_.name().empty() ? "fluid" : in_.name();
     check_.GroupName(At("name"), def_.name);
-    def_.box = setting_.domain.value_or(Box{{}, {1, 1, 1}});
+    def_.box = setting_.domain.value_or(Aabb{{}, {1, 1, 1}});
     def_.gravity = setting_.gravity;
     LoadCells();
     if (in_.has_density()) def_.density = check_.Number(At("density"), in_.density(), {1e-9, 1e9, "kg/m^3"});

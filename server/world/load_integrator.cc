@@ -4,7 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
-#include "server/physics/core/solver.h"
+#include "server/physics/solver/solver.h"
 
 namespace orrery {
 

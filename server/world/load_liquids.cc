@@ -3,10 +3,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "server/physics/core/lattice.h"
-#include "server/physics/core/yield.h"
 #include "server/physics/liquid/liquid.h"
-#include "server/world/load_traffic.h"
+#include "server/physics/parallel/yield.h"
+#include "server/physics/particles/lattice.h"
+#include "server/world/load_emitters.h"
 #include "server/world/particle_groups.h"
 
 namespace orrery {
@@ -28,7 +28,7 @@ LiquidDef LoadLiquid(int index, const v1::Liquid& liquid, const Setting& setting
   def.surface_tension = check.Number(path + ".surface_tension", liquid.surface_tension(), kSurfaceTensions);
   def.vorticity_confinement =
       check.Number(path + ".vorticity_confinement", liquid.vorticity_confinement(), {0, 1});
-  def.traffic = LoadTraffic(path, liquid, setting, check);
+  def.emission = LoadEmittersAndSinks(path, liquid, setting, check);
   if (!liquid.fill().empty() || liquid.emitters().empty())
     def.fills = LoadFills(path + ".fill", liquid.fill(), setting, check);
   return def;
@@ -102,7 +102,8 @@ SolverPlan Plan(TankDef tank, double dt, const std::string& spacing_path, SceneC
     LiquidDef& liquid = tank.liquids[i];
     const double filled =
         PlanGroup(liquid.name, PathOf(i) + ".fill", estimate.particles[i], tank.spacing, plan, check);
-    emitted += PlanTraffic(PathOf(i), filled, tank.spacing, tank.domain, liquid.traffic, plan, check);
+    emitted +=
+        PlanEmittersAndSinks(PathOf(i), filled, tank.spacing, tank.domain, liquid.emission, plan, check);
     total += filled;
     plan.liquids.push_back(liquid.name);
   }
@@ -112,11 +113,11 @@ SolverPlan Plan(TankDef tank, double dt, const std::string& spacing_path, SceneC
   plan.metered_bytes = total * estimate.metered_bytes_each;
   LimitParticles(total, estimate.exact && emitted == 0, kMaxLiquidParticles, "spacing", tank.spacing, plan);
   if (!plan.too_large) {
-    const std::string limit(Describe(estimate.limit));
-    const int64_t substeps =
-        CountSubsteps(dt, estimate.substep,
-                      absl::StrFormat("the liquid needs substeps of %.3g s for %s", estimate.substep, limit),
-                      "use a larger spacing", check);
+    const std::string limit(estimate.substep.cause);
+    const int64_t substeps = CountSubsteps(
+        dt, estimate.substep.seconds,
+        absl::StrFormat("the liquid needs substeps of %.3g s for %s", estimate.substep.seconds, limit),
+        "use a larger spacing", check);
     for (v1::GroupEstimate& group : plan.groups) {
       group.set_substeps(substeps);
       if (substeps > 1) group.set_substep_cause(limit);

@@ -4,8 +4,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/text/quote.h"
-#include "server/physics/core/mesh_repair.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/geometry/mesh_repair.h"
+#include "server/physics/parallel/yield.h"
 #include "server/world/bodies/catalog.h"
 
 namespace orrery {
@@ -16,7 +16,7 @@ constexpr int kMaxTriangles = 1'000'000, kMaxLayers = 2000;
 // Times the domain's size, from which a mesh gets a hint, and from which matter is refused.
 constexpr double kSuspectSize = 10, kAbsurdSize = 100;
 
-double LongestSide(const Box& box) {
+double LongestSide(const Aabb& box) {
   const Vec3 size = box.max - box.min;
   return std::max({size.x, size.y, size.z});
 }
@@ -27,7 +27,7 @@ double LayersOf(const PlacedMesh& mesh) {
   const auto surface = [](const Vec3& size) { return size.x * size.y + size.y * size.z + size.z * size.x; };
   const std::vector<Vec3>& at = mesh.vertices;
   double sum = 0;
-  Box all{at[mesh.triangles[0][0]], at[mesh.triangles[0][0]]};
+  Aabb all{at[mesh.triangles[0][0]], at[mesh.triangles[0][0]]};
   for (const auto& [a, b, c] : mesh.triangles) {
     YieldPoint(30);
     const Vec3 low = Min(at[a], Min(at[b], at[c])), high = Max(at[a], Max(at[b], at[c]));
@@ -65,7 +65,7 @@ void CheckCounts(const std::string& path, const v1::Shape::Mesh& in, SceneCheck&
 
 }  // namespace
 
-std::string UnitHint(const Box& bounds, const Box& domain) {
+std::string UnitHint(const Aabb& bounds, const Aabb& domain) {
   const double size = LongestSide(bounds), ratio = size / LongestSide(domain);
   if (ratio < kSuspectSize) return "";
   return absl::StrFormat(
@@ -74,7 +74,7 @@ std::string UnitHint(const Box& bounds, const Box& domain) {
 }
 
 PlacedMesh PlaceMesh(const std::string& path, const v1::Shape::Mesh& in, MeshUse use,
-                     const std::optional<Box>& domain, SceneCheck& check) {
+                     const std::optional<Aabb>& domain, SceneCheck& check) {
   const size_t errors = check.error_count();
   const auto failed = [&] { return check.error_count() > errors; };
   CheckCounts(path, in, check);
@@ -104,7 +104,7 @@ PlacedMesh PlaceMesh(const std::string& path, const v1::Shape::Mesh& in, MeshUse
   if (failed()) return {};
   for (Vec3& vertex : mesh.vertices) vertex = pose * (scale * (upright * vertex));
 
-  const Box bounds = BoundsOfPoints(mesh.vertices);
+  const Aabb bounds = BoundsOfPoints(mesh.vertices);
   if (const std::string hint = domain ? UnitHint(bounds, *domain) : ""; !hint.empty()) {
     const bool is_absurd =
         use == MeshUse::kMatter && LongestSide(bounds) > kAbsurdSize * LongestSide(*domain);
@@ -118,7 +118,7 @@ PlacedMesh PlaceMesh(const std::string& path, const v1::Shape::Mesh& in, MeshUse
 }
 
 std::shared_ptr<const TriangleMesh> LoadMesh(const std::string& path, const v1::Shape::Mesh& in, MeshUse use,
-                                             const std::optional<Box>& domain, SceneCheck& check) {
+                                             const std::optional<Aabb>& domain, SceneCheck& check) {
   const size_t errors = check.error_count();
   PlacedMesh placed = PlaceMesh(path, in, use, domain, check);
   if (check.error_count() > errors) return nullptr;

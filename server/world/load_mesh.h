@@ -1,7 +1,7 @@
 // The meshes of bodies, fills and cloths.
 #pragma once
 
-#include "server/physics/core/triangle_mesh.h"
+#include "server/physics/geometry/triangle_mesh.h"
 #include "server/world/loader.h"
 
 namespace orrery {
@@ -12,18 +12,18 @@ struct PlacedMesh {
   std::vector<TriangleMesh::Corners> triangles;
 };
 
-// What a mesh is for. Scenery may well be far larger than the domain, and matter may not.
-enum class MeshUse { kScenery, kMatter };
+// What a mesh is for. ColliderSet may well be far larger than the domain, and matter may not.
+enum class MeshUse { kCollider, kMatter };
 
 // After errors, it is of no use.
 PlacedMesh PlaceMesh(const std::string& path, const v1::Shape::Mesh& in, MeshUse use,
-                     const std::optional<Box>& domain, SceneCheck& check);
+                     const std::optional<Aabb>& domain, SceneCheck& check);
 
 // The same, repaired. Null after errors.
 std::shared_ptr<const TriangleMesh> LoadMesh(const std::string& path, const v1::Shape::Mesh& in, MeshUse use,
-                                             const std::optional<Box>& domain, SceneCheck& check);
+                                             const std::optional<Aabb>& domain, SceneCheck& check);
 
 // A sentence about millimetres, if a mesh with these bounds is many times the domain's size.
-std::string UnitHint(const Box& bounds, const Box& domain);
+std::string UnitHint(const Aabb& bounds, const Aabb& domain);
 
 }  // namespace orrery

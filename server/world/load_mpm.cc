@@ -4,9 +4,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "server/physics/core/yield.h"
 #include "server/physics/mpm/mpm.h"
-#include "server/world/load_traffic.h"
+#include "server/physics/parallel/yield.h"
+#include "server/world/load_emitters.h"
 #include "server/world/particle_groups.h"
 
 namespace orrery {
@@ -16,7 +16,7 @@ constexpr Range kModuli{1e-6, 1e15, "Pa"};
 constexpr Range kStresses{0, 1e15, "Pa"};
 constexpr const char* kSizePath = "mpm.cell_size";
 
-std::string PathOf(size_t material) { return Indexed("mpm.materials", static_cast<int>(material)); }
+std::string PathOfMaterial(size_t material) { return Indexed("mpm.materials", static_cast<int>(material)); }
 
 // Reads the numbers of one model.
 struct Fields {
@@ -108,12 +108,12 @@ mpm::ModelDef LoadModel(const std::string& path, const v1::MpmMaterial& in, Scen
 
 mpm::MaterialDef LoadMaterial(int index, const v1::MpmMaterial& in, const Setting& setting,
                               SceneCheck& check) {
-  const std::string path = PathOf(index);
+  const std::string path = PathOfMaterial(index);
   mpm::MaterialDef def{.name = in.name().empty() ? absl::StrCat("material", index) : in.name()};
   check.GroupName(path + ".name", def.name);
   if (in.has_density()) def.density = check.Number(path + ".density", in.density(), kDensities);
   def.model = LoadModel(path, in, check);
-  def.traffic = LoadTraffic(path, in, setting, check);
+  def.emission = LoadEmittersAndSinks(path, in, setting, check);
   if (!in.fill().empty() || in.emitters().empty())
     def.fills = LoadFills(path + ".fill", in.fill(), setting, check);
   for (size_t i = 0; i < def.fills.size() && setting.ground; ++i) {
@@ -149,9 +149,10 @@ SolverPlan Plan(mpm::MpmDef def, double dt, SceneCheck& check) {
   double total = 0, emitted = 0;
   for (size_t i = 0; i < def.materials.size(); ++i) {
     mpm::MaterialDef& material = def.materials[i];
-    const double filled =
-        PlanGroup(material.name, PathOf(i) + ".fill", estimate.particles[i], def.Spacing(), plan, check);
-    emitted += PlanTraffic(PathOf(i), filled, def.Spacing(), def.box, material.traffic, plan, check);
+    const double filled = PlanGroup(material.name, PathOfMaterial(i) + ".fill", estimate.particles[i],
+                                    def.Spacing(), plan, check);
+    emitted += PlanEmittersAndSinks(PathOfMaterial(i), filled, def.Spacing(), def.box, material.emission,
+                                    plan, check);
     total += filled;
     if (std::holds_alternative<mpm::WaterDef>(material.model) ||
         std::holds_alternative<mpm::ViscousDef>(material.model))

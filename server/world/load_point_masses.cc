@@ -3,9 +3,9 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/base/memory_meter.h"
 #include "server/physics/ode/points/point_masses.h"
+#include "server/physics/parallel/yield.h"
 #include "server/world/load_integrator.h"
 #include "server/world/loader.h"
 
@@ -14,7 +14,7 @@ namespace {
 
 // In a scene, so that checking it takes about a second at most.
 constexpr int kMaxGroups = 1000;
-constexpr int64_t kMaxParts = 1'000'000;
+constexpr int64_t kMaxPointParts = 1'000'000;
 
 class GroupLoader {
  public:
@@ -141,8 +141,8 @@ std::vector<SolverPlan> LoadPointMasses(const v1::Scene& scene, const Setting& s
   int64_t parts = 0;
   for (const v1::PointMasses& in : scene.point_masses())
     parts += int64_t{in.points_size()} + in.springs_size() + in.rods_size();
-  if (scene.point_masses_size() > kMaxGroups || parts > kMaxParts) {
-    check.Error("point_masses", absl::StrCat("must have at most ", kMaxGroups, " groups, with ", kMaxParts,
+  if (scene.point_masses_size() > kMaxGroups || parts > kMaxPointParts) {
+    check.Error("point_masses", absl::StrCat("must have at most ", kMaxGroups, " groups, with ", kMaxPointParts,
                                              " points, springs and rods in all, not ",
                                              scene.point_masses_size(), " with ", parts));
     return {};

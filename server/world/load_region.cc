@@ -1,7 +1,7 @@
 #include "server/world/load_region.h"
 
 #include "absl/strings/str_cat.h"
-#include "server/physics/core/memory_meter.h"
+#include "server/physics/base/memory_meter.h"
 #include "server/world/load_mesh.h"
 
 namespace orrery {
@@ -18,14 +18,14 @@ Cylinder LoadCylinder(const std::string& path, const v1::CylinderRegion& in, Sce
   return cylinder;
 }
 
-std::string Span(const Box& box) {
+std::string Span(const Aabb& box) {
   const auto corner = [](const Vec3& v) {
     return absl::StrCat("[", Shown(v.x), ", ", Shown(v.y), ", ", Shown(v.z), "]");
   };
   return absl::StrCat("from ", corner(box.min), " to ", corner(box.max));
 }
 
-std::string Reaches(const Region& region, const Box& domain) {
+std::string Reaches(const Region& region, const Aabb& domain) {
   return absl::StrCat("it reaches ", Span(BoundsOf(region)), ", and the domain ", Span(domain));
 }
 
@@ -94,7 +94,7 @@ Region LoadFillRegion(const std::string& path, const v1::Fill& fill, const Setti
   Region region = fill.has_mesh() ? LoadEnclosure(path + ".mesh", fill.mesh(), setting, check)
                                   : LoadRegion(path, fill, setting, check);
   if (check.error_count() > errors || !setting.domain) return region;
-  const Box bounds = BoundsOf(region), &domain = *setting.domain;
+  const Aabb bounds = BoundsOf(region), &domain = *setting.domain;
   const Vec3 beyond = Max(domain.min - bounds.min, bounds.max - domain.max);
   if (std::max({beyond.x, beyond.y, beyond.z}) > 1e-5 * Norm(bounds.max - bounds.min))
     check.Warn(path, "is partly outside the domain, and is clipped: " + Reaches(region, domain));

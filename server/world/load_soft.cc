@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 #include "server/physics/soft/soft.h"
 #include "server/world/bodies/catalog.h"
 #include "server/world/load_mesh.h"
@@ -123,7 +123,7 @@ class ObjectLoader {
         Or(body.poisson_ratio, "poisson_ratio", in.has_poisson_ratio(), in.poisson_ratio(), {0, 0.499});
     def_.damping = check_.Number(At("damping"), in.damping(), kDampings);
     for (int i = 0; i < in.pinned_size(); ++i) {
-      const Box& box = body.pinned.emplace_back(
+      const Aabb& box = body.pinned.emplace_back(
           check_.Corners(Indexed(At("pinned"), i), in.pinned(i).min(), in.pinned(i).max()));
       if (!failed() && !soft::MayHoldPoint(body, box))
         check_.Error(Indexed(At("pinned"), i),

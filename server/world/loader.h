@@ -11,10 +11,10 @@
 
 #include "orrery/v1/scene.pb.h"
 #include "orrery/v1/service.pb.h"
-#include "server/physics/core/collider.h"
-#include "server/physics/core/region.h"
-#include "server/physics/core/solver.h"
-#include "server/physics/core/wall.h"
+#include "server/physics/geometry/region.h"
+#include "server/physics/geometry/wall.h"
+#include "server/physics/solver/collider.h"
+#include "server/physics/solver/solver.h"
 #include "server/world/scene_check.h"
 
 namespace orrery {
@@ -25,7 +25,7 @@ struct BodyCatalog;
 struct Setting {
   double dt = 1.0 / 60;
   Vec3 gravity = {0, 0, -9.81};
-  std::optional<Box> domain;  // absent too when the scene's is bad
+  std::optional<Aabb> domain;  // absent too when the scene's is bad
   double wall_friction = 0;
   std::optional<Wall> ground;
   // For the loaders after that of the bodies, if the scene has matter that touches them: their names, and

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/text/quote.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery {
 namespace {
@@ -81,9 +81,9 @@ Vec3 SceneCheck::Vector(const std::string& path, const Numbers& values, const Ra
   return vector;
 }
 
-Box SceneCheck::Corners(const std::string& path, const Numbers& min, const Numbers& max) {
+Aabb SceneCheck::Corners(const std::string& path, const Numbers& min, const Numbers& max) {
   const size_t before = error_count_;
-  const Box box{Vector(path + ".min", min, kCoordinates), Vector(path + ".max", max, kCoordinates)};
+  const Aabb box{Vector(path + ".min", min, kCoordinates), Vector(path + ".max", max, kCoordinates)};
   for (int axis = 0; axis < 3 && error_count_ == before; ++axis) {
     if (box.max[axis] > box.min[axis]) continue;
     Error(path + ".max",

@@ -8,9 +8,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "orrery/v1/service.pb.h"
-#include "server/physics/core/region.h"
-#include "server/physics/core/solver.h"
-#include "server/physics/core/vec3.h"
+#include "server/physics/geometry/region.h"
+#include "server/physics/math/vec3.h"
+#include "server/physics/solver/solver.h"
 
 namespace orrery {
 
@@ -55,7 +55,7 @@ class SceneCheck {
   double RequiredNumber(const std::string& path, double value, const Range& range);  // 0 means left out
   Vec3 Vector(const std::string& path, const Numbers& values, const Range& range,
               std::optional<Vec3> fallback = std::nullopt);  // required when there is no fallback
-  Box Corners(const std::string& path, const Numbers& min, const Numbers& max);
+  Aabb Corners(const std::string& path, const Numbers& min, const Numbers& max);
 
   // Text that is shown to people.
   void Label(const std::string& path, const std::string& text);

@@ -7,27 +7,27 @@
 #include "common/error_info.h"
 #include "common/problems.h"
 #include "common/text/byte_size.h"
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/parallel/yield.h"
 #include "server/world/bodies/catalog.h"
 #include "server/world/interactions.h"
 
 namespace orrery {
 namespace {
 
-struct Part {
+struct LoaderEntry {
   Loader load;
   const char* path;  // to blame if the loader runs out of memory
 };
 
 // Every solver, in step order.
-constexpr std::array<Part, 7> kLoaders = {{{LoadEquations, "equations"},
-                                         {LoadPointMasses, "point_masses"},
-                                         {LoadBodies, "bodies"},
-                                         {LoadLiquids, "liquids"},
-                                         {LoadMpm, "mpm"},
-                                         {LoadGridFluid, "grid_fluid"},
-                                         {LoadSoft, ""}}};
+constexpr std::array<LoaderEntry, 7> kLoaders = {{{LoadEquations, "equations"},
+                                                  {LoadPointMasses, "point_masses"},
+                                                  {LoadBodies, "bodies"},
+                                                  {LoadLiquids, "liquids"},
+                                                  {LoadMpm, "mpm"},
+                                                  {LoadGridFluid, "grid_fluid"},
+                                                  {LoadSoft, ""}}};
 
 // A session's bookkeeping, its layout and its queue of small frames.
 constexpr double kSessionBytes = 64 << 10;
@@ -57,7 +57,7 @@ absl::Status AskForPlanning(int64_t used, const SceneLimits& limits) {
 // among the check's errors.
 absl::Status LoadSolvers(const v1::Scene& scene, ScenePlan& plan, SceneCheck& check) {
   MemoryClaim for_bodies;
-  for (const Part& part : kLoaders) {
+  for (const LoaderEntry& part : kLoaders) {
     try {
       for (SolverPlan& solver : part.load(scene, plan.setting, check)) {
         plan.frame_bytes += static_cast<int64_t>(std::min(solver.frame_bytes, 1e17));
@@ -84,7 +84,7 @@ Setting LoadSetting(const v1::Scene& scene, SceneCheck& check) {
   setting.gravity = check.Vector("gravity", scene.gravity(), {-1e9, 1e9, "m/s^2"}, setting.gravity);
   if (scene.has_domain()) {
     const size_t errors = check.error_count();
-    const Box box = check.Corners("domain", scene.domain().min(), scene.domain().max());
+    const Aabb box = check.Corners("domain", scene.domain().min(), scene.domain().max());
     if (check.error_count() == errors) setting.domain = box;
     setting.wall_friction = check.Number("domain.friction", scene.domain().friction(), {0, 100});
   }
@@ -162,7 +162,7 @@ ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits, Executor&
   if (valid) {
     plan.report.set_memory_bytes(static_cast<int64_t>(std::min(bytes, 9e18)));
     CheckSize(plan.solvers, bytes, limits, check);
-    WarnOfStrangers(scene, plan.setting, check);
+    WarnOfUncoupled(scene, plan.setting, check);
     if (plan.solvers.empty()) check.Warn("", "the scene has nothing to simulate");
   }
   // Beside an error they may hint at its cause.

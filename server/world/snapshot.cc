@@ -1,6 +1,6 @@
 #include "server/world/snapshot.h"
 
-#include "server/physics/core/simd_target.h"
+#include "server/physics/math/simd_target.h"
 
 namespace orrery {
 namespace {

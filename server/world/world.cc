@@ -12,8 +12,8 @@
 #include "common/problems.h"
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/parallel/yield.h"
 #include "server/world/bodies/control.h"
 #include "server/world/exchange.h"
 #include "server/world/frame_memory.h"
@@ -133,7 +133,7 @@ World::World(const ScenePlan& plan, Executor& executor, MemorySource memory)
   }
   if (plan.setting.ground) outline_.set_ground_height(plan.setting.ground->position);
   rigid::RigidSolver* rigid = nullptr;
-  std::vector<CoupledSolver*> coupled;
+  std::vector<MatterSolver*> coupled;
   for (const SolverPlan& part : plan.solvers) {
     Solver& solver = *solvers_.emplace_back(part.make(executor));
     solver.SetMemorySource([this, index = grown_bytes_.size()](int64_t bytes) {
@@ -147,7 +147,7 @@ World::World(const ScenePlan& plan, Executor& executor, MemorySource memory)
     if (part.catalog) {
       rigid = &dynamic_cast<rigid::RigidSolver&>(solver);
       bodies_ = std::make_unique<BodyControl>(*rigid, part.catalog->Copy());
-    } else if (auto* const matter = dynamic_cast<CoupledSolver*>(&solver)) {
+    } else if (auto* const matter = dynamic_cast<MatterSolver*>(&solver)) {
       coupled.push_back(matter);
     } else {
       loners_.push_back(&solver);

@@ -11,7 +11,7 @@
 #include "common/selection.h"
 #include "orrery/v1/frame.pb.h"
 #include "orrery/v1/layout.pb.h"
-#include "server/physics/core/solver.h"
+#include "server/physics/solver/solver.h"
 #include "server/world/scene_plan.h"
 
 namespace orrery {

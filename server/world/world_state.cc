@@ -2,8 +2,8 @@
 #include <xxhash.h>
 
 #include "absl/strings/str_format.h"
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/parallel/yield.h"
 #include "server/world/bodies/control.h"
 #include "server/world/exchange.h"
 #include "server/world/world.h"

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "server/physics/core/executor.h"
+#include "server/physics/parallel/executor.h"
 
 namespace orrery::bench {
 

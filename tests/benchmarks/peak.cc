@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <utility>
 
-#include "server/physics/core/buffer.h"
+#include "server/physics/base/buffer.h"
 #include "tests/benchmarks/bench.h"
 
 namespace orrery::bench {

@@ -4,7 +4,7 @@
 #include <Eigen/IterativeLinearSolvers>
 
 #include "absl/strings/str_format.h"
-#include "server/physics/core/random.h"
+#include "server/physics/math/random.h"
 #include "tests/benchmarks/bench.h"
 
 namespace orrery::grid {
@@ -22,7 +22,7 @@ class Cube {
  public:
   explicit Cube(int cells) : def_(Define(cells)) {
     for (int i = 0; i < 9; ++i) fields_[i] = Field(space_, i, executor_);
-    obstacles_.Meet({}, executor_);
+    obstacles_.SetColliders({}, executor_);
     projection_.Fit(executor_);
   }
 
@@ -92,7 +92,7 @@ class Cube {
   std::array<Field, 9> fields_;
   Boundary boundary_{def_, space_, executor_};
   Obstacles obstacles_{space_, 1};
-  Multigrid multigrid_{space_};
+  linear::Multigrid multigrid_{space_.stride};
   Projection projection_{space_, boundary_, obstacles_, multigrid_};
 };
 

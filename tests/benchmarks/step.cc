@@ -4,7 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "common/scene_file/scene_file.h"
-#include "server/physics/core/simd_target.h"
+#include "server/physics/math/simd_target.h"
 #include "server/world/world.h"
 #include "tests/benchmarks/bench.h"
 #include "tests/benchmarks/loop_probe.h"

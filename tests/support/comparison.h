@@ -8,7 +8,7 @@
 #include <iomanip>
 #include <string>
 
-#include "server/physics/core/simd_target.h"
+#include "server/physics/math/simd_target.h"
 #include "tests/support/curve.h"
 
 namespace orrery::test {

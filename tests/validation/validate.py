@@ -28,7 +28,7 @@ DOCS = Path(__file__).resolve().parents[2] / "docs"
 # For each section of the page: its program, and its tests as patterns of --gtest_filter, in the page's order.
 SECTIONS = {
     "liquid": (
-        "physics_test",
+        "liquid_test",
         [
             "LiquidAccuracy.TheDamBreaksFront*",
             "LiquidAccuracy.AStillColumn*",
@@ -107,7 +107,7 @@ SECTIONS = {
         ],
     ),
     "equations": (
-        "equations_test",
+        "ode_test",
         [
             "Methods/EveryMethod.HasItsOrder/*",
             "Oscillator.EulersMethods*",
@@ -117,7 +117,7 @@ SECTIONS = {
         ],
     ),
     "points": (
-        "equations_test",
+        "ode_test",
         [
             "All/PointMethods.ADampedSpring*",
             "PointMasses.AnEllipse*",

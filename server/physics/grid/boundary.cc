@@ -1,6 +1,7 @@
 #include "server/physics/grid/boundary.h"
 
 #include "absl/strings/str_format.h"
+#include "server/physics/grid/tuning.h"
 
 namespace orrery::grid {
 namespace {
@@ -187,7 +188,7 @@ void Boundary::Balance() {
     }
     if (path.empty() && gross > 0) path = sheet.formula->path;
   }
-  if (std::abs(net) > kMostImbalance * gross && !error_)
+  if (std::abs(net) > kTuning.max_inflow_imbalance * gross && !error_)
     error_ = path + ": the inflow has no way out. Make another wall an outflow";
   for (int wall = 0; wall < 6 && gross > 0; ++wall) {
     for (float& value : sheets_[wall / 2][wall % 2][wall / 2].values)

@@ -23,10 +23,6 @@ std::optional<std::string> Sample(const Formula& formula, double time, const Spa
 // As "is nan at [1, 2, 3]", or nothing for a good value.
 std::optional<std::string> Complaint(double value, const Vec3& place, double time);
 
-// With no outflow, steady inflows may miss a balance by this share of all that they carry, as sampling makes
-// them.
-inline constexpr double kMostImbalance = 0.02;
-
 enum class Beyond {
   kSame,       // a mirror image
   kClean,      // that, but 0 beyond an inflow or an outflow

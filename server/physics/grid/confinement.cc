@@ -5,10 +5,12 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/grid/confinement.cc"
 #include "hwy/foreach_target.h"
-#include "server/physics/grid/lanes-inl.h"
+#include "server/physics/math/simd_rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::grid::HWY_NAMESPACE {
+
+using namespace orrery::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
 
 void ConfineAll(const Fields& velocity, double strength, double h, const Space& space, const Scratch& scratch,
                 Executor& executor) {

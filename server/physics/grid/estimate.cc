@@ -1,9 +1,10 @@
 #include "absl/strings/str_format.h"
-#include "server/physics/core/yield.h"
 #include "server/physics/grid/boundary.h"
 #include "server/physics/grid/grid.h"
 #include "server/physics/grid/projection.h"
 #include "server/physics/grid/substep_size.h"
+#include "server/physics/grid/tuning.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::grid {
 namespace {
@@ -70,7 +71,7 @@ class Probe {
       if (first == nullptr && gross > 0) first = &normal;
       if (normal.reads_time) varying = &normal;
     }
-    if (varying == nullptr && std::abs(net) <= kMostImbalance * gross) return;
+    if (varying == nullptr && std::abs(net) <= kTuning.max_inflow_imbalance * gross) return;
     const std::string& path = (varying != nullptr ? varying : first)->path;
     estimate_.problems.push_back(
         {path.substr(0, path.rfind(".velocity")),
@@ -85,9 +86,9 @@ class Probe {
 };
 
 double RecordBytesOf(const Space& space) {
-  constexpr double kRecordsOfLevel = 4 * 16 * kTerms;
+  constexpr double kRecordsOfLevel = 4 * 16 * linear::kTerms;
   double floats = 0;
-  for (const Index3& size : LevelSizes(space.n, TiesOf(space)))
+  for (const Index3& size : linear::LevelSizes(space.n, TiesOf(space)))
     floats += kRecordsOfLevel * static_cast<double>(Padded(size[0]) + kMaxLanes) / (space.is_flat() ? 4 : 1);
   return sizeof(float) * floats;
 }
@@ -95,8 +96,9 @@ double RecordBytesOf(const Space& space) {
 double BytesOf(const GridDef& def, const Space& space) {
   constexpr double kRowTables = 80;
   const int fields = (space.is_flat() ? 9 : 10) + (def.HasSmoke() ? 1 : 0) + (def.HasHeat() ? 1 : 0);
-  const std::vector<Index3> sizes = LevelSizes(space.n, TiesOf(space));
-  double floats = fields * static_cast<double>(space.size) + static_cast<double>(Multigrid::Floats(sizes));
+  const std::vector<Index3> sizes = linear::LevelSizes(space.n, TiesOf(space));
+  double floats =
+      fields * static_cast<double>(space.size) + static_cast<double>(linear::Multigrid::Floats(sizes));
 
   for (int wall = 0; wall < 6; ++wall) {
     if (def.walls[wall].kind == WallKind::kInflow)

@@ -32,7 +32,7 @@ Flow::Flow(const GridDef& def, const Space& space, float* smoke, float* temperat
       boundary_(def, space, executor),
       obstacles_(space, def.density),
       sources_(def.sources, space, obstacles_.footprints()),
-      multigrid_(space),
+      multigrid_(space.stride),
       projection_(space, boundary_, obstacles_, multigrid_),
       viscosity_(space, obstacles_.footprints(), multigrid_) {
   for (int axis = 0; axis < 3; ++axis) {
@@ -51,7 +51,7 @@ void Flow::Start(std::span<Collider> colliders, Executor& executor) {
                velocity_[axis] + space_.At(faces.begin), executor);
     if (!error_) error_ = error;
   }
-  obstacles_.Meet(colliders, executor);
+  obstacles_.SetColliders(colliders, executor);
   Refit(executor);
   sources_.Push(-HUGE_VAL, 0, 0, velocity_, executor);
   obstacles_.Hold(velocity_, false);
@@ -87,8 +87,8 @@ void Flow::Refit(Executor& executor) {
   viscosity_.Forget();
 }
 
-bool Flow::Meet(std::span<Collider> colliders, Executor& executor) {
-  if (!obstacles_.Meet(colliders, executor)) return false;
+bool Flow::SetColliders(std::span<Collider> colliders, Executor& executor) {
+  if (!obstacles_.SetColliders(colliders, executor)) return false;
   Refit(executor);
   obstacles_.Hold(velocity_, false);
   boundary_.Apply(velocity_, executor);

@@ -21,7 +21,7 @@ class Flow {
 
   // At an exchange. True if a body has jumped or changed its speed, which the flow then follows at
   // once.
-  bool Meet(std::span<Collider> colliders, Executor& executor);
+  bool SetColliders(std::span<Collider> colliders, Executor& executor);
 
   void StartStep() { obstacles_.ClearImpulses(); }
 
@@ -67,7 +67,7 @@ class Flow {
   Boundary boundary_;
   Obstacles obstacles_;
   Sources sources_;
-  Multigrid multigrid_;
+  linear::Multigrid multigrid_;
   Projection projection_;
   Viscosity viscosity_;
   Survey survey_;

@@ -1,17 +1,18 @@
 #include "server/physics/grid/footprints.h"
 
-#include "server/physics/core/memory_meter.h"
+#include "server/physics/base/memory_meter.h"
 
 #include <algorithm>
 #include <tuple>
 
-#include "server/physics/core/yield.h"
+#include "server/physics/grid/tuning.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::grid {
 namespace {
 
 // A piece in the world.
-struct Lump {
+struct ConvexPiece {
   double Distance(const Vec3& point) const {
     return solid->Distance(piece, axes.Into(point - position)) - swell;
   }
@@ -26,29 +27,29 @@ struct Lump {
 };
 
 // What is thinner than a cell swells to that, so that nothing leaks through it.
-Lump Place(const Collider& collider, uint32_t body, size_t index, const Space& space, int axis) {
+ConvexPiece Place(const Collider& collider, uint32_t body, size_t index, const Space& space, int axis) {
   const Solid::Piece piece = collider.solid->PieceAt(index);
   const Pose pose = collider.motion.pose * piece.pose;
-  Lump lump{collider.solid.get(), index, body, pose.position, pose.rotation.Matrix()};
+  ConvexPiece convex{collider.solid.get(), index, body, pose.position, pose.rotation.Matrix()};
   const Vec3 cell = space.ToWorld({space.cell.x, space.is_flat() ? 0 : space.cell.y, space.cell.z});
   const auto half_cell_along = [&](const Vec3& direction) {
     const Vec3 crossing = Abs(Times(direction, cell));
     return std::max({crossing.x, crossing.y, crossing.z}) / 2;
   };
-  lump.swell = half_cell_along(lump.axes * piece.normal);
-  Vec3 reach = BoxReach(lump.axes, piece.half);
+  convex.swell = half_cell_along(convex.axes * piece.normal);
+  Vec3 reach = BoxReach(convex.axes, piece.half);
   for (int side = 0; side < 3; ++side) {
-    double needed = half_cell_along(lump.axes[side]);
+    double needed = half_cell_along(convex.axes[side]);
     // What is small in another direction too is no wall, and need only be seen.
     const bool is_wall = std::max(piece.half[(side + 1) % 3], piece.half[(side + 2) % 3]) > 2 * needed;
     if (!is_wall) needed = std::min(needed, space.finest / 2);
     if (piece.half[side] < needed && Square(piece.normal) == 0)
-      lump.swell = std::max(lump.swell, needed - (piece.tapers ? 0 : piece.half[side]));
+      convex.swell = std::max(convex.swell, needed - (piece.tapers ? 0 : piece.half[side]));
   }
-  lump.swell += 1e-5 * space.finest;  // A face on the surface is in the body.
-  reach += 2 * lump.swell * Vec3{1, 1, 1};
-  lump.faces = space.Covering({pose.position - reach, pose.position + reach}, axis, space.Faces(axis));
-  return lump;
+  convex.swell += 1e-5 * space.finest;  // A face on the surface is in the body.
+  reach += 2 * convex.swell * Vec3{1, 1, 1};
+  convex.faces = space.Covering({pose.position - reach, pose.position + reach}, axis, space.Faces(axis));
+  return convex;
 }
 
 // From an open face to a closed one.
@@ -79,22 +80,23 @@ class Footprints::Search {
 
   void Run(Executor& executor) {
     MeteredVector<ClosedRun>& runs = found_.runs[axis_];
-    ForChords(runs, executor,
-              [&](const Lump& lump, Index3 face, int end, auto& out) { Close(lump, face, end, out); });
+    ForChords(runs, executor, [&](const ConvexPiece& convex, Index3 face, int end, auto& out) {
+      Close(convex, face, end, out);
+    });
     std::sort(runs.begin(), runs.end(),
               Yielding([](const ClosedRun& a, const ClosedRun& b) { return a.at < b.at; }));
 
     MeteredVector<Link> links;
-    ForChords(links, executor, [&](const Lump& lump, Index3 face, int end, auto& out) {
+    ForChords(links, executor, [&](const ConvexPiece& convex, Index3 face, int end, auto& out) {
       for (; face[0] < end; ++face[0]) {
         YieldPoint(100);
-        LinkTo(lump, face, out);
+        LinkTo(convex, face, out);
       }
     });
     Prune(links);
     for (const Link& link : links) {
       YieldPoint(100);
-      AddToShore(link);
+      AddImmersedFace(link);
     }
   }
 
@@ -104,23 +106,24 @@ class Footprints::Search {
         space_.ToOwn(colliders_[body].motion.VelocityAt(space_.Place(face, axis_)))[axis_]);
   }
 
-  // Calls visit(lump, first face, end along x, out) for each row that passes through a piece. Pieces come in
-  // batches, so that no chunk is long, and each plane of a batch is one thread's.
+  // Calls visit(convex, first face, end along x, out) for each row that passes through a piece. Pieces come
+  // in batches, so that no chunk is long, and each plane of a batch is one thread's.
   template <typename T, typename Visit>
   void ForChords(MeteredVector<T>& out, Executor& executor, const Visit& visit) const {
     constexpr int64_t kBatchRows = 1 << 12;
-    std::vector<Lump> batch;
+    std::vector<ConvexPiece> batch;
     int64_t rows = 0;
     const auto flush = [&] {
       int low = faces_.end[2], high = 0;
-      for (const Lump& lump : batch) {
-        low = std::min(low, lump.faces.begin[2]);
-        high = std::max(high, lump.faces.end[2]);
+      for (const ConvexPiece& convex : batch) {
+        low = std::min(low, convex.faces.begin[2]);
+        high = std::max(high, convex.faces.end[2]);
       }
       std::vector<MeteredVector<T>> planes(std::max(high - low, 0));
       executor.ForRanges(planes.size(), space_.is_flat() ? 64 : 1, [&](size_t begin, size_t end) {
         for (size_t plane = begin; plane < end; ++plane) {
-          for (const Lump& lump : batch) ChordsIn(lump, low + static_cast<int>(plane), planes[plane], visit);
+          for (const ConvexPiece& convex : batch)
+            ChordsIn(convex, low + static_cast<int>(plane), planes[plane], visit);
         }
       });
       for (const MeteredVector<T>& plane : planes) {
@@ -137,9 +140,10 @@ class Footprints::Search {
     for (uint32_t body = 0; body < colliders_.size(); ++body) {
       for (size_t piece = 0; piece < colliders_[body].solid->pieces(); ++piece) {
         YieldPoint(200);
-        const Lump lump = Place(colliders_[body], body, piece, space_, axis_);
-        const int64_t own = lump.faces.size(0) > 0 ? int64_t{lump.faces.size(1)} * lump.faces.size(2) : 0;
-        if (own > 0) batch.push_back(lump);
+        const ConvexPiece convex = Place(colliders_[body], body, piece, space_, axis_);
+        const int64_t own =
+            convex.faces.size(0) > 0 ? int64_t{convex.faces.size(1)} * convex.faces.size(2) : 0;
+        if (own > 0) batch.push_back(convex);
         rows += own + 1;
         if (rows > kBatchRows) flush();
       }
@@ -148,41 +152,41 @@ class Footprints::Search {
   }
 
   template <typename T, typename Visit>
-  void ChordsIn(const Lump& lump, int k, MeteredVector<T>& out, const Visit& visit) const {
-    if (k < lump.faces.begin[2] || k >= lump.faces.end[2]) return;
-    const int end = lump.faces.end[0];
-    for (int j = lump.faces.begin[1]; j < lump.faces.end[1]; ++j) {
+  void ChordsIn(const ConvexPiece& convex, int k, MeteredVector<T>& out, const Visit& visit) const {
+    if (k < convex.faces.begin[2] || k >= convex.faces.end[2]) return;
+    const int end = convex.faces.end[0];
+    for (int j = convex.faces.begin[1]; j < convex.faces.end[1]; ++j) {
       // It steps as far as the distance allows.
       const auto pass = [&](int i, bool inside) {
         while (i < end) {
           YieldPoint(30);
-          const double distance = lump.Distance(space_.Place({i, j, k}, axis_));
+          const double distance = convex.Distance(space_.Place({i, j, k}, axis_));
           if ((distance < 0) != inside) return i;
           i += static_cast<int>(std::clamp<double>(std::abs(distance) / space_.cell.x, 1, end - i));
         }
         return end;
       };
-      const int first = pass(lump.faces.begin[0], false);
-      if (first < end) visit(lump, {first, j, k}, pass(first + 1, true), out);
+      const int first = pass(convex.faces.begin[0], false);
+      if (first < end) visit(convex, {first, j, k}, pass(first + 1, true), out);
     }
   }
 
-  void Close(const Lump& lump, Index3 face, int end, MeteredVector<ClosedRun>& runs) const {
+  void Close(const ConvexPiece& convex, Index3 face, int end, MeteredVector<ClosedRun>& runs) const {
     for (bool continues = false; face[0] < end; ++face[0]) {
       const ptrdiff_t at = space_.At(face);
       const bool is_new = !found_.IsClosed(axis_, at);
       found_.mask_[at] |= 1U << axis_;
       if (is_new && !continues) {
-        const float speed = SpeedOf(lump.body, face);
-        const Vec3 slope = Cross(colliders_[lump.body].motion.spin, space_.ToWorld({space_.cell.x, 0, 0}));
-        runs.push_back({at, 0, lump.body, speed, static_cast<float>(space_.ToOwn(slope)[axis_])});
+        const float speed = SpeedOf(convex.body, face);
+        const Vec3 slope = Cross(colliders_[convex.body].motion.spin, space_.ToWorld({space_.cell.x, 0, 0}));
+        runs.push_back({at, 0, convex.body, speed, static_cast<float>(space_.ToOwn(slope)[axis_])});
       }
       if (is_new) ++runs.back().count;
       continues = is_new;
     }
   }
 
-  void LinkTo(const Lump& lump, const Index3& closed, MeteredVector<Link>& links) const {
+  void LinkTo(const ConvexPiece& convex, const Index3& closed, MeteredVector<Link>& links) const {
     for (int way = 0; way < 6; ++way) {
       const int axis = way / 2;
       Index3 open = closed;
@@ -194,24 +198,24 @@ class Footprints::Search {
       double outside = 0, inside = 1;
       for (int halving = 0; halving < 9; ++halving) {
         const double middle = (outside + inside) / 2;
-        (lump.Distance(from + middle * step) < 0 ? inside : outside) = middle;
+        (convex.Distance(from + middle * step) < 0 ? inside : outside) = middle;
       }
-      links.push_back({space_.At(open), way, static_cast<float>((outside + inside) / 2), lump.body});
+      links.push_back({space_.At(open), way, static_cast<float>((outside + inside) / 2), convex.body});
     }
   }
 
   // A face between two bodies counts for the first, and is drawn to a mean of their speeds.
-  void AddToShore(const Link& link) {
-    constexpr double kLeastShare = 0.01;
-    MeteredVector<Shore>& shores = found_.shores[axis_];
-    if (shores.empty() || shores.back().at != link.at) shores.push_back({link.at, link.body, 0, 0});
-    const double grip = (1 / std::max<double>(link.share, kLeastShare) - 1) *
+  void AddImmersedFace(const Link& link) {
+    MeteredVector<ImmersedFace>& immersed_faces = found_.immersed_faces[axis_];
+    if (immersed_faces.empty() || immersed_faces.back().at != link.at)
+      immersed_faces.push_back({link.at, link.body, 0, 0});
+    const double grip = (1 / std::max<double>(link.share, kTuning.min_cut_fraction) - 1) *
                         std::pow(space_.finest / space_.cell[link.way / 2], 2);
-    Shore& shore = shores.back();
-    shore.grip += static_cast<float>(grip);
-    if (shore.grip > 0)
-      shore.speed +=
-          static_cast<float>(grip / shore.grip) * (SpeedOf(link.body, space_.IndexOf(link.at)) - shore.speed);
+    ImmersedFace& immersed = immersed_faces.back();
+    immersed.grip += static_cast<float>(grip);
+    if (immersed.grip > 0)
+      immersed.speed += static_cast<float>(grip / immersed.grip) *
+                        (SpeedOf(link.body, space_.IndexOf(link.at)) - immersed.speed);
   }
 
   Footprints& found_;
@@ -226,7 +230,7 @@ void Footprints::Find(const std::vector<Collider>& colliders, Executor& executor
   near_.assign(colliders.empty() ? 0 : static_cast<size_t>(space_.n[1] + 1) * (space_.n[2] + 1), 0);
   for (int axis = 0; axis < 3; ++axis) {
     runs[axis].clear();
-    shores[axis].clear();
+    immersed_faces[axis].clear();
     if (space_.Moves(axis)) Search(*this, colliders, axis).Run(executor);
     for (const ClosedRun& run : runs[axis]) {
       YieldPoint(30);

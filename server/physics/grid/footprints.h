@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "server/physics/core/collider.h"
-#include "server/physics/core/memory_meter.h"
+#include "server/physics/base/memory_meter.h"
 #include "server/physics/grid/space.h"
+#include "server/physics/solver/collider.h"
 
 namespace orrery::grid {
 
@@ -23,7 +23,7 @@ struct ClosedRun {
 // it. That is the same as a drag towards the body's speed at the rate viscosity (1 / s - 1) / cell^2 (Luchini
 // et al. 2025, J. Comput. Phys. 539:114245). It is second-order, and grows without a jump as a body comes
 // near.
-struct Shore {
+struct ImmersedFace {
   ptrdiff_t at;
   uint32_t body;
   float speed;  // that the body would have here
@@ -54,7 +54,7 @@ class Footprints {
 
   // For each axis, in order of place. No face is listed twice.
   std::array<MeteredVector<ClosedRun>, 3> runs;
-  std::array<MeteredVector<Shore>, 3> shores;
+  std::array<MeteredVector<ImmersedFace>, 3> immersed_faces;
 
  private:
   class Search;

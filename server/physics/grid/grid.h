@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "server/physics/core/coupled_solver.h"
 #include "server/physics/grid/grid_def.h"
+#include "server/physics/solver/matter_solver.h"
 
 namespace orrery::grid {
 

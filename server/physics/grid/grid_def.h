@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "server/physics/core/region.h"
+#include "server/physics/geometry/region.h"
 
 namespace orrery::grid {
 
@@ -52,7 +52,7 @@ struct TracersDef {
 
 struct GridDef {
   std::string name;
-  Box box;
+  Aabb box;
   std::array<int, 3> cells = {};  // at most one is 1
   std::array<WallDef, 6> walls;   // low x, high x, low y, and so on
   double density = 1.2;           // kg/m^3

@@ -1,7 +1,7 @@
 // A step of the flow, and of what it carries.
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "server/physics/core/memory_meter.h"
+#include "server/physics/base/memory_meter.h"
 #include "server/physics/grid/grid.h"
 #include "server/physics/grid/readout.h"
 #include "server/physics/grid/substep_size.h"
@@ -10,7 +10,7 @@
 namespace orrery::grid {
 namespace {
 
-class GridSolver final : public CoupledSolver, VelocityField {
+class GridSolver final : public MatterSolver, VelocityField {
  public:
   GridSolver(GridDef def, Executor& executor)
       : def_(std::move(def)),
@@ -23,9 +23,9 @@ class GridSolver final : public CoupledSolver, VelocityField {
     groups_ = readout().Describe();
   }
 
-  void Meet(std::span<Collider> colliders, Executor& executor) override {
+  void SetColliders(std::span<Collider> colliders, Executor& executor) override {
     if (!rule_) return Start(colliders, executor);
-    if (flow_.Meet(colliders, executor)) progress_.age = 0;
+    if (flow_.SetColliders(colliders, executor)) progress_.age = 0;
   }
 
   double ExchangeInterval() const override {
@@ -34,7 +34,7 @@ class GridSolver final : public CoupledSolver, VelocityField {
         .seconds;
   }
 
-  double Grain() const override { return space_.finest; }
+  double Resolution() const override { return space_.finest; }
 
   void StartStep(double duration, Executor& /*executor*/) override {
     progress_.duration = duration;
@@ -54,32 +54,33 @@ class GridSolver final : public CoupledSolver, VelocityField {
   // What is carried moves between the middles of substeps, by the velocity at their common end (Strang 1968).
   absl::Status Proceed(double duration, Executor& executor) override {
     const double start = progress_.time, end = start + duration;
-    double ending = 0;
-    for (double done = 0, left = duration;; left = ending == left ? 0 : duration - (done += ending)) {
-      progress_.time = left == 0 ? end : start + done;
-      if (absl::Status status = CheckFlowAndMemory(); !status.ok()) return status;
-      if (left == 0) {
-        Carry(end - ending / 2, end, executor);
-        return absl::OkStatus();
-      }
-      const double age = progress_.age;
-      const double pace = flow_.Pace(progress_.time, left, duration / 64, executor);
-      // Those that viscosity alone keeps short will grow, so they do not count against the limit.
-      const SubstepSize size = rule_->Longest(pace, age), settled = rule_->Longest(pace, HUGE_VAL);
-      if (AreTooMany(progress_.duration / settled.seconds)) return TooMany(settled);
-      const double starting = EqualPart(left, size.seconds);
-      absl::Status status = CatchNoRoom("its obstacles need ", [&] {
-        executor.WithCrew(crew_size_, [&] {
-          Carry(progress_.time - ending / 2, progress_.time + starting / 2, executor);
-          flow_.Substep(progress_.time, starting, size.is_implicit, executor);
-        });
-        return absl::OkStatus();
+    const SubstepDriver driver{progress_.duration, max_substeps(), "Lower dt, or use fewer cells",
+                               SubstepDriver::Plan::kAdaptiveBySum};
+    bool is_implicit = false;
+    const auto limit = [&](const Substep& next) {
+      progress_.time = start + next.elapsed;
+      const double pace = flow_.Pace(progress_.time, next.remaining, duration / 64, executor);
+      // Substeps that viscosity alone keeps short will grow, so they do not count against the limit.
+      const SubstepSize size = rule_->Longest(pace, progress_.age), settled = rule_->Longest(pace, HUGE_VAL);
+      is_implicit = size.is_implicit;
+      return SubstepLimit{.seconds = size.seconds, .cause = settled.cause, .sustained = settled.seconds};
+    };
+    const auto take = [&](const Substep& substep) {
+      executor.WithWorkerPool(pool_size_, [&] {
+        Carry(progress_.time - substep.previous / 2, progress_.time + substep.length / 2, executor);
+        flow_.Substep(progress_.time, substep.length, is_implicit, executor);
       });
-      if (!status.ok()) return Failure(status);
-      ending = starting;
-      progress_.age += starting;
+      progress_.age += substep.length;
       ++progress_.substeps;
-    }
+      absl::Status status = CheckFlowAndMemory();
+      if (status.ok() && substep.is_last()) Carry(end - substep.length / 2, end, executor);
+      return status;
+    };
+    absl::Status status = CheckFlowAndMemory();
+    if (status.ok())
+      status = CatchNoRoom("its obstacles need ", [&] { return driver.Run(duration, limit, take); });
+    progress_.time = end;
+    return status.ok() ? status : Failure(status);
   }
 
   void SetMemorySource(const MemorySource& source) override { memory_source_ = source; }
@@ -179,16 +180,10 @@ class GridSolver final : public CoupledSolver, VelocityField {
 
   absl::Status CheckFlowAndMemory() const {
     if (const std::optional<std::string> cause = error_ ? error_ : flow_.Failure())
-      return Failure(absl::AbortedError(*cause));
+      return absl::AbortedError(*cause);
     const auto extra = static_cast<int64_t>(flow_.ExtraBytes());
     const absl::Status status = extra > 0 && memory_source_ ? memory_source_(extra) : absl::OkStatus();
-    return status.ok() ? status : Failure(Prefixed("its obstacles need ", status));
-  }
-
-  absl::Status TooMany(const SubstepSize& size) const {
-    return Failure(TooManySubsteps(
-        absl::StrFormat("%s needs substeps of %.3g s, which is %s. Lower dt, or use fewer cells", size.cause,
-                        size.seconds, MoreSubstepsThan(max_substeps()))));
+    return status.ok() ? status : Prefixed("its obstacles need ", status);
   }
 
   absl::Status Failure(const absl::Status& cause) const {
@@ -208,7 +203,7 @@ class GridSolver final : public CoupledSolver, VelocityField {
   Progress progress_;
   std::optional<std::string> error_;
   MemorySource memory_source_;
-  int crew_size_ = 1;
+  int pool_size_ = 1;
   std::vector<GroupInfo> groups_;
 };
 

@@ -3,10 +3,13 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/grid/momentum.cc"
 #include "hwy/foreach_target.h"
-#include "server/physics/grid/lanes-inl.h"
+#include "server/physics/math/simd_rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::grid::HWY_NAMESPACE {
+
+using namespace orrery::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
+
 namespace {
 
 // One component along one row. Everything is copied in, so that the compiler knows that no store changes it.

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "server/physics/core/yield.h"
+#include "server/physics/grid/tuning.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::grid {
 namespace {
@@ -29,7 +30,7 @@ Vec3 HalfSides(const Solid& solid) {
 
 }  // namespace
 
-bool Obstacles::Meet(std::span<Collider> colliders, Executor& executor) {
+bool Obstacles::SetColliders(std::span<Collider> colliders, Executor& executor) {
   const bool is_same =
       std::equal(colliders.begin(), colliders.end(), colliders_.begin(), colliders_.end(),
                  [&](const Collider& a, const Collider& b) { return IsSame(a, b, 1e-3 * space_.finest); });
@@ -113,7 +114,7 @@ void Obstacles::Respond(size_t index, double h, const Vec3& gravity) {
   const double added = 3 * std::numbers::pi * density_ * longest * middle * middle;
 
   Impulse impulse = counts_[index];
-  const Box domain = {space_.ToWorld(space_.origin), space_.Place(space_.n, kCenters)};
+  const Aabb domain = {space_.ToWorld(space_.origin), space_.Place(space_.n, kCenters)};
   if (Contains(domain, body.motion.pose.position)) impulse.linear -= h * density_ * body.volume * gravity;
 
   // The share of a change that the added mass holds back.
@@ -196,17 +197,18 @@ void Obstacles::Hold(const Fields& velocity, bool counts) {
 }
 
 void Obstacles::FindDrag(const Fields& velocity, double viscosity) {
-  constexpr double kLargestReynolds = 16;  // of a cell at the surface
   for (int axis = 0; axis < 3; ++axis) {
     drag_[axis].clear();
-    for (const Shore& shore : footprints_.shores[axis]) {
+    for (const ImmersedFace& immersed : footprints_.immersed_faces[axis]) {
       YieldPoint(30);
-      const float* const face = velocity[axis] + shore.at;
-      float slip = std::abs(*face - shore.speed);
+      const float* const face = velocity[axis] + immersed.at;
+      float slip = std::abs(*face - immersed.speed);
       for (const ptrdiff_t step : space_.stride)
-        slip = std::max({slip, std::abs(face[step] - shore.speed), std::abs(face[-step] - shore.speed)});
-      const double rate = std::max(viscosity / space_.finest, slip / kLargestReynolds) / space_.finest;
-      drag_[axis].push_back(static_cast<float>(shore.grip * rate));
+        slip =
+            std::max({slip, std::abs(face[step] - immersed.speed), std::abs(face[-step] - immersed.speed)});
+      const double rate =
+          std::max(viscosity / space_.finest, slip / kTuning.max_cell_reynolds) / space_.finest;
+      drag_[axis].push_back(static_cast<float>(immersed.grip * rate));
     }
   }
 }
@@ -215,11 +217,11 @@ void Obstacles::Drag(const Fields& velocity, double h, bool counts) {
   for (int axis = 0; axis < 3; ++axis) {
     for (size_t i = 0; i < drag_[axis].size(); ++i) {
       YieldPoint(30);
-      const Shore& shore = footprints_.shores[axis][i];
-      float& speed = velocity[axis][shore.at];
-      const double gain = (shore.speed - speed) * (1 - 1 / (1 + h * drag_[axis][i]));
+      const ImmersedFace& immersed = footprints_.immersed_faces[axis][i];
+      float& speed = velocity[axis][immersed.at];
+      const double gain = (immersed.speed - speed) * (1 - 1 / (1 + h * drag_[axis][i]));
       speed += static_cast<float>(gain);
-      if (counts) Count(shore.body, axis, shore.at, gain, 0);
+      if (counts) Count(immersed.body, axis, immersed.at, gain, 0);
     }
   }
 }
@@ -227,9 +229,9 @@ void Obstacles::Drag(const Fields& velocity, double h, bool counts) {
 void Obstacles::AddDrag(const Fields& velocity, double viscosity, double h, const Fields& change) const {
   const auto rate = static_cast<float>(h * viscosity / (space_.finest * space_.finest));
   for (int axis = 0; axis < 3; ++axis) {
-    for (const Shore& shore : footprints_.shores[axis]) {
+    for (const ImmersedFace& immersed : footprints_.immersed_faces[axis]) {
       YieldPoint(30);
-      change[axis][shore.at] += rate * shore.grip * (shore.speed - velocity[axis][shore.at]);
+      change[axis][immersed.at] += rate * immersed.grip * (immersed.speed - velocity[axis][immersed.at]);
     }
   }
 }
@@ -238,14 +240,15 @@ void Obstacles::CountSteady(const Fields& velocity, const Fields& free, double v
   Hold(free, true);
   const double rate = h * viscosity / (space_.finest * space_.finest);
   for (int axis = 0; axis < 3; ++axis) {
-    for (const Shore& shore : footprints_.shores[axis]) {
+    for (const ImmersedFace& immersed : footprints_.immersed_faces[axis]) {
       YieldPoint(30);
-      Count(shore.body, axis, shore.at, rate * shore.grip * (shore.speed - velocity[axis][shore.at]), 0);
+      Count(immersed.body, axis, immersed.at,
+            rate * immersed.grip * (immersed.speed - velocity[axis][immersed.at]), 0);
     }
   }
 }
 
-// The last Meet has given it the bodies as they are.
+// The last SetColliders has given it the bodies as they are.
 void Obstacles::VisitState(Archive& archive, Executor& executor) {
   archive.Records("inertias", inertias_, [](const Inertia& in, Inertia& own) {
     own = in;

@@ -1,8 +1,8 @@
 // Bodies in the flow: they hold the fluid at their own velocity, and count the momentum that this takes.
 #pragma once
 
-#include "server/physics/core/solver.h"
 #include "server/physics/grid/footprints.h"
+#include "server/physics/solver/solver.h"
 
 namespace orrery::grid {
 
@@ -12,7 +12,7 @@ class Obstacles {
 
   // Takes the bodies as they are at an exchange, and moves and pushes them until the next. True if they are
   // not where and as fast as they were left, but for the velocities of those that are steered.
-  bool Meet(std::span<Collider> colliders, Executor& executor);
+  bool SetColliders(std::span<Collider> colliders, Executor& executor);
 
   // Cells a second that the fastest surface in the domain may cross during `duration`.
   double Pace(double duration) const;
@@ -26,8 +26,8 @@ class Obstacles {
   // Sets the closed faces. With `counts`, the bodies pay for it.
   void Hold(const Fields& velocity, bool counts);
 
-  // Finds the shores' rates of drag for this flow. A boundary layer that is thinner than a cell is taken as a
-  // cell thick, or the flow would see steps where the surface passes between faces.
+  // Finds the immersed_faces' rates of drag for this flow. A boundary layer that is thinner than a cell is
+  // taken as a cell thick, or the flow would see steps where the surface passes between faces.
   void FindDrag(const Fields& velocity, double viscosity);
 
   // Applies that drag for h seconds, by backward Euler.
@@ -73,7 +73,7 @@ class Obstacles {
   std::vector<Inertia> inertias_;
   Footprints footprints_;
   std::vector<ColliderMotion> printed_;     // those that the footprints are of
-  std::array<std::vector<float>, 3> drag_;  // for each shore, 1/s
+  std::array<std::vector<float>, 3> drag_;  // for each immersed, 1/s
   std::vector<Impulse> impulses_, counts_;
 };
 

@@ -1,8 +1,7 @@
 #include "server/physics/grid/pools.h"
 
-#include <numeric>
-
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/union_find.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::grid {
 namespace {
@@ -11,16 +10,11 @@ namespace {
 class Joiner {
  public:
   Joiner(const Pools& pools, const Space& space, const Footprints& footprints)
-      : pools_(pools), space_(space), footprints_(footprints), parents_(pools.runs.size() + 1) {
-    std::iota(parents_.begin(), parents_.end(), 0);
-  }
+      : pools_(pools), space_(space), footprints_(footprints), sets_(pools.runs.size() + 1) {}
 
   size_t outside() const { return pools_.runs.size(); }
 
-  size_t Root(size_t member) {
-    while (parents_[member] != member) member = parents_[member] = parents_[parents_[member]];
-    return member;
-  }
+  size_t Root(size_t member) const { return sets_.Root(member); }
 
   void JoinRow(int j, int k) {
     const auto [first, end] = pools_.RunsOf(j, k);
@@ -41,7 +35,7 @@ class Joiner {
   }
 
  private:
-  void Join(size_t a, size_t b) { parents_[Root(a)] = Root(b); }
+  void Join(size_t a, size_t b) { sets_.Unite(a, b); }
 
   bool AnyOpen(int axis, Index3 face, int begin, int end) const {
     for (face[0] = begin; face[0] < end; ++face[0]) {
@@ -73,7 +67,7 @@ class Joiner {
   const Pools& pools_;
   const Space& space_;
   const Footprints& footprints_;
-  std::vector<size_t> parents_;
+  UnionFind sets_;
 };
 
 void AddRuns(const Space& space, const Footprints& footprints, int j, int k, std::vector<Pools::Run>& runs) {

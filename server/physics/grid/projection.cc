@@ -1,14 +1,17 @@
 #include "server/physics/grid/projection.h"
 
 #include "server/physics/grid/momentum.h"
+#include "server/physics/grid/tuning.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/grid/projection.cc"
 #include "hwy/foreach_target.h"
-#include "server/physics/grid/lanes-inl.h"
+#include "server/physics/math/simd_rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::grid::HWY_NAMESPACE {
+
+using namespace orrery::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
 
 // Writes minus the divergence, times the finest cell, and returns its sum.
 double MeasureRun(const Space& space, const Fields& velocity, ptrdiff_t first, int count, float* right,
@@ -89,14 +92,14 @@ Vec3 TiesOf(const Space& space) {
 
 void Projection::Fit(Executor& executor) {
   const Footprints& footprints = obstacles_.footprints();
-  LaplacianDef def{space_.n, TiesOf(space_)};
+  linear::LaplacianDef def{space_.n, TiesOf(space_)};
   for (int axis = 0; axis < 3; ++axis) {
     def.is_periodic[axis] = space_.IsPeriodic(axis);
     for (const int side : {0, 1})
       def.reach[axis][side] = space_.Wall(axis, side) == WallKind::kOutflow ? 0.5f : 0;
   }
   const auto is_near = [&](int j, int k) { return footprints.IsNear(j, k); };
-  const auto cut = [&](int j, int k, const RowTies& ties) {
+  const auto cut = [&](int j, int k, const linear::RowTies& ties) {
     const ptrdiff_t at = space_.At({0, j, k});
     for (int way = 0; way < 6; ++way) {
       const int axis = way / 2, side = way % 2;
@@ -104,14 +107,15 @@ void Projection::Fit(Executor& executor) {
         if (footprints.IsClosed(axis, at + i + side * space_.stride[axis])) ties.Tie(axis, side, i) = 0;
       }
     }
-    std::fill_n(ties[kVolume], space_.n[0], 0.0f);
+    std::fill_n(ties[linear::kVolume], space_.n[0], 0.0f);
     const auto [first, end] = pools_.RunsOf(j, k);
     for (size_t run = first; run < end; ++run)
-      std::fill(ties[kVolume] + pools_.runs[run].begin, ties[kVolume] + pools_.runs[run].end, 1.0f);
+      std::fill(ties[linear::kVolume] + pools_.runs[run].begin, ties[linear::kVolume] + pools_.runs[run].end,
+                1.0f);
   };
   pools_ = Pools(space_, footprints, executor);
   sums_.resize(pools_.runs.size());
-  laplacian_ = Laplacian(def, {is_near, cut}, executor);
+  laplacian_ = linear::Laplacian(def, {is_near, cut}, executor);
 }
 
 Survey Projection::Measure(const Fields& velocity, float* right, Executor& executor) {
@@ -170,7 +174,8 @@ Survey Projection::Run(const Fields& velocity, const Update& update, const Scrat
   const Extent faces = {{}, {space_.Faces(0).end[0], space_.Faces(1).end[1], space_.Faces(2).end[2]}};
   Survey survey = Measure(velocity, right, executor);
   for (int pass = 0; pass < kMaxPasses && survey.divergence > 0 && std::isfinite(survey.speed); ++pass) {
-    const double tolerance = kTolerance * survey.speed, compression = Balance(right, tolerance, executor);
+    const double tolerance = kTuning.divergence_tolerance * survey.speed,
+                 compression = Balance(right, tolerance, executor);
     if (pass > 0 && survey.divergence <= 2 * tolerance + compression) break;
     if (pass == 0 && update.viscosity > 0) {
       Combine(update.pressure, 1, update.pressure, static_cast<float>(update.viscosity / space_.finest),
@@ -196,7 +201,12 @@ void Projection::FindPressure(const Fields& acceleration, float* pressure, const
   const Survey survey = Measure(acceleration, scratch[0], executor);
   if (survey.divergence == 0 || !std::isfinite(survey.speed)) return;
   Balance(scratch[0], 0, executor);
-  multigrid_.Solve({laplacian_, 0, pressure, scratch[0], {scratch[1], scratch[2]}, kTolerance * survey.speed},
+  multigrid_.Solve({laplacian_,
+                    0,
+                    pressure,
+                    scratch[0],
+                    {scratch[1], scratch[2]},
+                    kTuning.divergence_tolerance * survey.speed},
                    executor);
   Combine(pressure, static_cast<float>(space_.finest), pressure, 0, pressure, space_, space_.Cells(),
           executor);

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "server/physics/grid/boundary.h"
-#include "server/physics/grid/multigrid.h"
 #include "server/physics/grid/obstacles.h"
 #include "server/physics/grid/pools.h"
+#include "server/physics/grid/space.h"
+#include "server/physics/linear/multigrid.h"
 
 namespace orrery::grid {
 
@@ -19,9 +20,6 @@ struct Survey {
 
 class Projection {
  public:
-  // Divergence is brought below this share of the largest speed over the finest cell.
-  static constexpr double kTolerance = 4e-6;
-
   // How a pressure follows the projection of a substep. It may be null.
   struct Update {
     float* pressure = nullptr;
@@ -31,7 +29,7 @@ class Projection {
     double viscosity = 0;
   };
 
-  Projection(const Space& space, const Boundary& boundary, Obstacles& obstacles, Multigrid& multigrid)
+  Projection(const Space& space, const Boundary& boundary, Obstacles& obstacles, linear::Multigrid& multigrid)
       : space_(space), boundary_(boundary), obstacles_(obstacles), multigrid_(multigrid) {}
 
   // To the obstacles, before the first run and whenever they have changed.
@@ -58,8 +56,8 @@ class Projection {
   const Space& space_;
   const Boundary& boundary_;
   Obstacles& obstacles_;
-  Multigrid& multigrid_;
-  Laplacian laplacian_;
+  linear::Multigrid& multigrid_;
+  linear::Laplacian laplacian_;
   Pools pools_;
   std::vector<double> sums_;  // for each run of the pools
 };

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "server/physics/core/motion_totals.h"
+#include "server/physics/solver/motion_totals.h"
 
 namespace orrery::grid {
 namespace {
@@ -94,7 +94,7 @@ void Readout::ReadRows(size_t group, size_t array, size_t stride, std::span<std:
   const Tracers& points = tracers[group - 1];
   if (array == kIds) return write([](size_t i) { return static_cast<uint32_t>(i); });
   write([&](size_t i) {
-    return ToFloats(array == kPositions ? points.Position(i) : points.Velocity(i, flow.velocity()));
+    return ToFloat3(array == kPositions ? points.Position(i) : points.Velocity(i, flow.velocity()));
   });
 }
 

@@ -1,6 +1,7 @@
 #include "server/physics/grid/sources.h"
 
-#include "server/physics/core/yield.h"
+#include "server/physics/grid/tuning.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::grid {
 
@@ -20,7 +21,7 @@ double PaceOf(const std::vector<SourceDef>& sources, const Space& space) {
 void Sources::ForSites(const Region& region, int sites, Executor& executor,
                        absl::FunctionRef<void(const Index3&)> visit) const {
   const Vec3 center = CenterOf(region), half = 0.5 * space_.ToWorld(space_.cell);
-  const Box bounds = BoundsOf(region);
+  const Aabb bounds = BoundsOf(region);
   const Extent all = sites == kCenters ? space_.Cells() : space_.Faces(sites);
   Extent extent =
       space_.Covering({Min(bounds.min, center - half), Max(bounds.max, center + half)}, sites, all);
@@ -67,13 +68,12 @@ void Sources::AddPush(double before, double now, double pace, const Fields& velo
 // The rate is just within what an explicit substep bears.
 void Sources::Drag(double before, double now, double pace, const Fields& velocity, const Fields& out,
                    Executor& executor) const {
-  constexpr double kGrip = 1.8;
   for (const SourceDef& source : defs_) {
     const double acting = std::min(now, source.stop) - std::max(before, source.start);
     const bool is_puff = source.start == source.stop && source.ActsAt(before, now);
     if (!source.velocity || !(acting > 0 || is_puff)) continue;
     const Vec3 wanted = space_.ToOwn(*source.velocity);
-    const double rate = kGrip * std::max(pace, space_.PaceOf(*source.velocity));
+    const double rate = kTuning.source_drag * std::max(pace, space_.PaceOf(*source.velocity));
     const double share = is_puff ? 1 : out == velocity ? -std::expm1(-acting * rate) : acting * rate;
     for (int axis = 0; axis < 3; ++axis) {
       if (!space_.Moves(axis)) continue;

@@ -60,7 +60,7 @@ Vec3 Space::Place(const Index3& index, int sites) const {
   return ToWorld(own);
 }
 
-Extent Space::Covering(const Box& box, int sites, const Extent& within) const {
+Extent Space::Covering(const Aabb& box, int sites, const Extent& within) const {
   Extent extent;
   for (int axis = 0; axis < 3; ++axis) {
     const auto index = [&](const Vec3& corner, double slack) {

@@ -7,15 +7,14 @@
 #include <array>
 #include <cstddef>
 
-#include "server/physics/core/buffer.h"
-#include "server/physics/core/executor.h"
-#include "server/physics/core/float4.h"
-#include "server/physics/core/flush_denormals.h"
+#include "server/physics/base/buffer.h"
 #include "server/physics/grid/grid_def.h"
+#include "server/physics/math/float4.h"
+#include "server/physics/math/index3.h"
+#include "server/physics/parallel/executor.h"
+#include "server/physics/parallel/flush_denormals.h"
 
 namespace orrery::grid {
-
-using Index3 = std::array<int, 3>;
 
 // Layers beyond each wall.
 inline constexpr int kGhosts = 3;
@@ -70,7 +69,7 @@ struct Space {
   Vec3 Interpolate(const Vec3& place, const Fields& velocity) const;
 
   // The sites of `within` that may lie in a box of the world.
-  Extent Covering(const Box& box, int sites, const Extent& within) const;
+  Extent Covering(const Aabb& box, int sites, const Extent& within) const;
 
   // Visits rows in tiles that stay in the cache, and folds what they return into `total` with Add.
   template <typename T, typename Visit>

@@ -1,18 +1,10 @@
 #include "server/physics/grid/substep_size.h"
 
 #include "server/physics/grid/sources.h"
+#include "server/physics/grid/tuning.h"
 
 namespace orrery::grid {
 namespace {
-
-constexpr double kCourant = 0.95;
-
-// A third-order Runge-Kutta step bears a rate of decay of 2.51 / h, of which the upwind bias takes 1.07 a
-// cell.
-constexpr double kMostDecay = 2.2, kUpwindDecay = 1.07;
-
-// An implicit substep costs as much as so many explicit ones.
-constexpr double kImplicitCost = 3;
 
 // Viscosity takes a wave in about the time that has passed, so a share of that resolves whatever is left. It
 // shrinks with the cells, or a finer grid would not converge.
@@ -35,13 +27,13 @@ SubstepRule::SubstepRule(const GridDef& def, const Space& space, double hottest)
 
 SubstepSize SubstepRule::Longest(double pace, double age) const {
   pace = std::max(pace, source_pace_);
-  // h (pace + h gain) = kCourant
-  const SubstepSize flow = {2 * kCourant / (pace + std::sqrt(pace * pace + 4 * kCourant * gain_)), false,
-                            pace * pace >= gain_ ? "the flow's speed" : "the forces on it"};
-  const double viscous = kMostDecay / (kUpwindDecay * pace + damping_);
+  // h (pace + h gain) = kTuning.cfl
+  const SubstepSize flow = {2 * kTuning.cfl / (pace + std::sqrt(pace * pace + 4 * kTuning.cfl * gain_)),
+                            false, pace * pace >= gain_ ? "the flow's speed" : "the forces on it"};
+  const double viscous = kTuning.max_decay / (kTuning.upwind_decay * pace + damping_);
   if (flow.seconds <= viscous) return flow;
   const double implicit = std::min(flow.seconds, share_of_age_ * age);
-  if (implicit < kImplicitCost * viscous) return {viscous, false, "its viscosity"};
+  if (implicit < kTuning.implicit_cost * viscous) return {viscous, false, "its viscosity"};
   return {implicit, true, implicit < flow.seconds ? "its viscosity" : flow.cause};
 }
 

@@ -1,8 +1,8 @@
 #include "server/physics/grid/tracers.h"
 
-#include "server/physics/core/random.h"
-#include "server/physics/core/yield.h"
 #include "server/physics/grid/sources.h"
+#include "server/physics/math/random.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::grid {
 namespace {
@@ -20,7 +20,7 @@ bool Tracers::IsInBody(const Vec3& place) const {
 
 Vec3 Tracers::Start(size_t index) const {
   constexpr size_t kTries = 200;  // to fall in the region and outside the bodies
-  const Box bounds = BoundsOf(def_.region);
+  const Aabb bounds = BoundsOf(def_.region);
   Vec3 place;
   for (size_t attempt = 0; attempt < kTries; ++attempt) {
     YieldPoint(100);

@@ -5,10 +5,13 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/grid/transport.cc"
 #include "hwy/foreach_target.h"
-#include "server/physics/grid/lanes-inl.h"
+#include "server/physics/math/simd_rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::grid::HWY_NAMESPACE {
+
+using namespace orrery::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
+
 namespace {
 
 // A sweep along one axis compresses and expands the fluid, and the later ones undo that. Keeping count of its

@@ -2,13 +2,13 @@
 
 #include <numbers>
 
-#include "server/physics/core/memory_meter.h"
+#include "server/physics/base/memory_meter.h"
 #include "server/physics/grid/projection.h"
 
 namespace orrery::grid {
 
-// A tie to a closed face becomes a sink, and so does a shore's drag.
-void Viscosity::EditRow(int component, int j, int k, const RowTies& ties) const {
+// A tie to a closed face becomes a sink, and so does a immersed's drag.
+void Viscosity::EditRow(int component, int j, int k, const linear::RowTies& ties) const {
   const Extent faces = space_.Faces(component);
   const Index3 first = {faces.begin[0], faces.begin[1] + j, faces.begin[2] + k};
   const ptrdiff_t start = space_.At(first);
@@ -21,25 +21,25 @@ void Viscosity::EditRow(int component, int j, int k, const RowTies& ties) const 
         component, start + i + step * space_.stride[axis] * (is_beyond ? 1 - space_.n[axis] : 1));
   };
   for (int i = 0; i < count; ++i) {
-    if (is_closed(i, 0, 0)) ties[kVolume][i] = 0;
-    for (int way = 0; way < 6 && ties[kVolume][i] > 0; ++way) {
+    if (is_closed(i, 0, 0)) ties[linear::kVolume][i] = 0;
+    for (int way = 0; way < 6 && ties[linear::kVolume][i] > 0; ++way) {
       if (is_closed(i, way / 2, way % 2 * 2 - 1))
-        ties[kSink][i] += std::exchange(ties.Tie(way / 2, way % 2, i), 0);
+        ties[linear::kSink][i] += std::exchange(ties.Tie(way / 2, way % 2, i), 0);
     }
   }
   for (int i = 0; i < count; ++i) {
-    for (int way = 0; way < 6 && ties[kVolume][i] == 0; ++way) ties.Tie(way / 2, way % 2, i) = 0;
+    for (int way = 0; way < 6 && ties[linear::kVolume][i] == 0; ++way) ties.Tie(way / 2, way % 2, i) = 0;
   }
-  const MeteredVector<Shore>& shores = footprints_.shores[component];
-  auto shore =
-      std::partition_point(shores.begin(), shores.end(), [&](const Shore& s) { return s.at < start; });
-  for (; shore != shores.end() && shore->at < start + count; ++shore)
-    ties[kSink][shore->at - start] += shore->grip;
+  const MeteredVector<ImmersedFace>& immersed_faces = footprints_.immersed_faces[component];
+  auto immersed = std::partition_point(immersed_faces.begin(), immersed_faces.end(),
+                                       [&](const ImmersedFace& s) { return s.at < start; });
+  for (; immersed != immersed_faces.end() && immersed->at < start + count; ++immersed)
+    ties[linear::kSink][immersed->at - start] += immersed->grip;
 }
 
-Laplacian Viscosity::Build(int component, Executor& executor) const {
+linear::Laplacian Viscosity::Build(int component, Executor& executor) const {
   const Extent faces = space_.Faces(component);
-  LaplacianDef def{.tie = TiesOf(space_)};
+  linear::LaplacianDef def{.tie = TiesOf(space_)};
   for (int axis = 0; axis < 3; ++axis) {
     def.n[axis] = faces.size(axis);
     def.is_periodic[axis] = space_.IsPeriodic(axis);
@@ -53,7 +53,7 @@ Laplacian Viscosity::Build(int component, Executor& executor) const {
   const auto is_near = [&](int j, int k) {
     return footprints_.IsNear(faces.begin[1] + j, faces.begin[2] + k);
   };
-  const auto edit = [&](int j, int k, const RowTies& ties) { EditRow(component, j, k, ties); };
+  const auto edit = [&](int j, int k, const linear::RowTies& ties) { EditRow(component, j, k, ties); };
   return {def, {is_near, edit}, executor};
 }
 

@@ -3,25 +3,24 @@
 #include <algorithm>
 #include <bit>
 
-#include "server/physics/core/yield.h"
 #include "server/physics/liquid/kernel.h"
+#include "server/physics/liquid/tuning.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::liquid {
 namespace {
 
 constexpr size_t kChunk = NeighborLists::kChunk, kBlock = 8;
 constexpr double kGap = kWallGap;
-// B ends at kRange, but is next to nothing beyond kSight.
-constexpr double kRange = 1, kSight = 0.87;
-// How far a particle that starts too near comes out in a substep.
-constexpr double kRecovery = 0.05;
 
 constexpr double kLayer =
     kernel_internal::kScale * kernel_internal::LatticeSum([](int, int, int z, double r2) {
       return z == 1 ? kernel_internal::Shape(r2) : 0;
     });
 
-double Nearness(double distance) { return kRange - std::clamp(distance, kGap, kRange); }
+double Nearness(double distance) {
+  return kTuning.boundary_range - std::clamp(distance, kGap, kTuning.boundary_range);
+}
 double Cover(double distance) {
   return 8 * kLayer * Nearness(distance) * Nearness(distance) * Nearness(distance);
 }
@@ -29,9 +28,9 @@ double CoverSlope(double distance) { return 24 * kLayer * Nearness(distance) * N
 
 }  // namespace
 
-BodyContacts::BodyContacts(const TankDef& def, const Tank& tank, Scenery& scenery)
+BodyContacts::BodyContacts(const TankDef& def, const Tank& tank, ColliderSet& collider_set)
     : tank_(tank),
-      scenery_(scenery),
+      collider_set_(collider_set),
       origin_(def.domain.min),
       spacing_(def.spacing),
       unit_mass_(tank.unit_density * spacing_ * spacing_ * spacing_) {}
@@ -56,18 +55,18 @@ BodyContacts::Span BodyContacts::SpanOf(const Particles& particles, size_t begin
 }
 
 void BodyContacts::AddContacts(const Particles& particles, uint32_t particle, uint32_t body,
-                               const Skin::Items& items, Chunk& chunk) const {
+                               const SurfaceQuery::Items& items, Chunk& chunk) const {
   const Mover& mover = movers_[body];
   const Vec3 position = particles.position[particle].xyz();
   const Vec3 to = mover.axes.Into(spacing_ * (position - mover.center)),
              from = mover.old_axes.Into(
                  spacing_ * (position - h_ * particles.velocity[particle].xyz() - mover.old_center));
-  for (const TouchPlane& plane :
-       scenery_.SkinOf(body).Sweep(items, from, to, kGap * spacing_, kSight * spacing_)) {
+  for (const TouchPlane& plane : collider_set_.SurfaceOf(body).Sweep(items, from, to, kGap * spacing_,
+                                                                     kTuning.boundary_cutoff * spacing_)) {
     const double before = plane.Distance(from) / spacing_, after = plane.Distance(to) / spacing_;
     const Vec3 normal = mover.axes * plane.normal, lever = Cross(position - mover.center, normal);
     // One that is inside, as when a body is put into the liquid, only finds its way out.
-    const bool is_inside = before < 0 && scenery_.SkinOf(body).Clearance(from, spacing_) < 0;
+    const bool is_inside = before < 0 && collider_set_.SurfaceOf(body).Clearance(from, spacing_) < 0;
     double weight = is_inside ? 0 : 1;
     for (auto other = chunk.contacts.rbegin(); other != chunk.contacts.rend() && other->particle == particle;
          ++other) {
@@ -87,14 +86,15 @@ void BodyContacts::AddContacts(const Particles& particles, uint32_t particle, ui
          .particle = particle,
          .body = body,
          .sum = static_cast<uint32_t>(sum),
-         .gap = static_cast<float>(is_inside || before >= 0 ? std::min(kGap, before + kRecovery) : kGap),
+         .gap = static_cast<float>(is_inside || before >= 0 ? std::min(kGap, before + kTuning.depenetration)
+                                                            : kGap),
          .weight = static_cast<float>(weight)});
     chunk.has_dynamic |= mover.give > 0;
   }
 }
 
 double BodyContacts::Sight(const Span& span, const Mover& mover) const {
-  return std::max(kSight, h_ * (span.speed + mover.speed) + kGap);
+  return std::max(kTuning.boundary_cutoff, h_ * (span.speed + mover.speed) + kGap);
 }
 
 void BodyContacts::FindInBlock(const Particles& particles, const Span& span, std::span<const uint32_t> bodies,
@@ -109,7 +109,7 @@ void BodyContacts::FindInBlock(const Particles& particles, const Span& span, std
   struct Near {
     uint32_t body;
     double reach;
-    Skin::Items items;
+    SurfaceQuery::Items items;
   };
   YieldPoint(50 * bodies.size());
   absl::InlinedVector<Near, 4> near;
@@ -117,9 +117,9 @@ void BodyContacts::FindInBlock(const Particles& particles, const Span& span, std
     const Mover& mover = movers_[body];
     const double sight = Sight(span, mover), reach = mover.reach + sight;
     if (Square(Max(Abs(middle - mover.center) - half, Vec3())) >= reach * reach) continue;
-    Skin::Items items =
-        scenery_.SkinOf(body).Gather(mover.axes.Into(spacing_ * (middle - mover.center)),
-                                     BoxReach(mover.inverse_axes, spacing_ * half), spacing_ * sight);
+    SurfaceQuery::Items items =
+        collider_set_.SurfaceOf(body).Gather(mover.axes.Into(spacing_ * (middle - mover.center)),
+                                             BoxReach(mover.inverse_axes, spacing_ * half), spacing_ * sight);
     if (!items.empty()) near.push_back({body, reach, std::move(items)});
   }
 
@@ -144,15 +144,15 @@ void BodyContacts::FindInRun(const Particles& particles, size_t begin, size_t en
            std::max(all.speed, block.speed)};
 
   const Vec3 middle = (all.box.min + all.box.max) / 2;
-  scenery_.FindNear(Box{origin_ + spacing_ * all.box.min, origin_ + spacing_ * all.box.max}.Grown(
-                        spacing_ * Sight(all, {})),
-                    bodies);
+  collider_set_.FindNear(Aabb{origin_ + spacing_ * all.box.min, origin_ + spacing_ * all.box.max}.Grown(
+                             spacing_ * Sight(all, {})),
+                         bodies);
   std::erase_if(bodies, [&](uint32_t body) {
     const Mover& mover = movers_[body];
     return mover.reach > kBlock &&
-           !scenery_.SkinOf(body).MayBeNear(mover.axes.Into(spacing_ * (middle - mover.center)),
-                                            BoxReach(mover.inverse_axes, spacing_ * (all.box.max - middle)),
-                                            spacing_ * Sight(all, mover));
+           !collider_set_.SurfaceOf(body).MayBeNear(
+               mover.axes.Into(spacing_ * (middle - mover.center)),
+               BoxReach(mover.inverse_axes, spacing_ * (all.box.max - middle)), spacing_ * Sight(all, mover));
   });
   for (size_t i = 0; i < blocks.size() && !bodies.empty(); ++i)
     FindInBlock(particles, blocks[i], bodies, chunk);
@@ -162,7 +162,7 @@ void BodyContacts::Find(const Particles& particles, double h, Executor& executor
   h_ = h;
   movers_.clear();
   busy_.clear();
-  for (Collider& collider : scenery_.colliders()) {
+  for (Collider& collider : collider_set_.colliders()) {
     YieldPoint(300);
     collider.Kick(h);
     const Pose end = collider.motion.After(h).pose;
@@ -181,7 +181,7 @@ void BodyContacts::Find(const Particles& particles, double h, Executor& executor
   chunks_.resize(movers_.empty() ? 0 : (particles.count + kChunk - 1) / kChunk);
   if (chunks_.empty()) return;
 
-  scenery_.Place(h);
+  collider_set_.Place(h);
   executor.ForRanges(particles.count, kChunk, [&](size_t begin, size_t end) {
     Chunk& chunk = chunks_[begin / kChunk];
     chunk.contacts.clear();
@@ -359,9 +359,9 @@ void BodyContacts::Finish() {
   const std::vector<Impulse> pushes = Pushes();
   for (size_t body = 0; body < pushes.size(); ++body) {
     YieldPoint(50);
-    scenery_.colliders()[body].Push(-unit_mass_ * spacing_ / h_ *
-                                    Impulse{pushes[body].linear, spacing_ * pushes[body].angular});
-    scenery_.colliders()[body].Drift(h_);
+    collider_set_.colliders()[body].Push(-unit_mass_ * spacing_ / h_ *
+                                         Impulse{pushes[body].linear, spacing_ * pushes[body].angular});
+    collider_set_.colliders()[body].Drift(h_);
   }
 }
 
@@ -370,7 +370,7 @@ void BodyContacts::Drag(Particles& particles, double duration) {
   for (const uint32_t index : busy_) {
     for (const Contact& contact : chunks_[index].contacts) {
       YieldPoint(20);
-      Collider& body = scenery_.colliders()[contact.body];
+      Collider& body = collider_set_.colliders()[contact.body];
       const Float4& position = particles.position[contact.particle];
       Float4& velocity = particles.velocity[contact.particle];
       const Vec3 point = origin_ + spacing_ * position.xyz(), arm = point - body.motion.pose.position;
@@ -380,7 +380,8 @@ void BodyContacts::Drag(Particles& particles, double duration) {
                           std::min(2 * Nearness(Distance(contact, position)), 1.0);
       if (grip == 0 || Square(slip) == 0) continue;
 
-      const Vec3 impulse = grip / (1 + grip * (position.w + unit_mass_ * body.Give(arm, Unit(slip)))) * slip;
+      const Vec3 impulse =
+          grip / (1 + grip * (position.w + unit_mass_ * body.InverseEffectiveMass(arm, Unit(slip)))) * slip;
       velocity = ToFloat4(velocity.xyz() - position.w * impulse, velocity.w);
       body.Push(Impulse::At(arm, unit_mass_ * spacing_ * impulse));
     }

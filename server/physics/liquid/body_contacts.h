@@ -6,10 +6,10 @@
 // that, no particle gets nearer than kWallGap, on the side that it came from.
 #pragma once
 
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/core/neighbor_lists.h"
-#include "server/physics/core/scenery.h"
+#include "server/physics/base/memory_meter.h"
 #include "server/physics/liquid/particles.h"
+#include "server/physics/particles/collider_set.h"
+#include "server/physics/particles/neighbor_lists.h"
 
 namespace orrery::liquid {
 
@@ -26,7 +26,7 @@ class BodyContacts {
   // A tenth of the particles may touch a body.
   static constexpr size_t kBytesPerParticle = 8;
 
-  BodyContacts(const TankDef& def, const Tank& tank, Scenery& scenery);
+  BodyContacts(const TankDef& def, const Tank& tank, ColliderSet& collider_set);
 
   // For the predicted positions, in their sorted order. It starts the bodies' substep.
   void Find(const Particles& particles, double h, Executor& executor);
@@ -83,7 +83,7 @@ class BodyContacts {
   // Consecutive particles.
   struct Span {
     size_t begin, end;
-    Box box;
+    Aabb box;
     double speed;  // at most
   };
 
@@ -93,8 +93,8 @@ class BodyContacts {
                  Chunk& chunk) const;
   void FindInBlock(const Particles& particles, const Span& span, std::span<const uint32_t> bodies,
                    Chunk& chunk) const;
-  void AddContacts(const Particles& particles, uint32_t particle, uint32_t body, const Skin::Items& items,
-                   Chunk& chunk) const;
+  void AddContacts(const Particles& particles, uint32_t particle, uint32_t body,
+                   const SurfaceQuery::Items& items, Chunk& chunk) const;
   double Distance(const Contact& contact, const Float4& position) const;
   std::vector<Impulse> Pushes() const;
   void Yield(const Contact& contact, double push);
@@ -104,7 +104,7 @@ class BodyContacts {
   Float4 Inside(const Vec3& position, float weight) const;
 
   const Tank& tank_;
-  Scenery& scenery_;
+  ColliderSet& collider_set_;
   const Vec3 origin_;
   const double spacing_, unit_mass_;
   double h_ = 0;

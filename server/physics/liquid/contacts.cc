@@ -1,4 +1,5 @@
 #include "server/physics/liquid/contacts.h"
+#include "server/physics/liquid/tuning.h"
 
 #include <cmath>
 
@@ -9,9 +10,6 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::liquid::HWY_NAMESPACE {
-
-// R, in spacings: it takes in the six nearest neighbours of a lattice.
-constexpr float kReach = 1.36f;
 
 // Leaves each position in `spare`, beside the mass that rests on something.
 void WeighRange(Particles& particles, size_t begin, size_t end) {
@@ -27,13 +25,14 @@ HWY_FLATTEN void ContactRange(Particles& particles, const NeighborLists& neighbo
     const V4 own = Load(&particles.spare[i]);
     const V3 velocity = Load(&particles.velocity[i]).xyz;
     V3 impulse = Zero3(), from_walls = Zero3();
-    ForImages(own.xyz, tank.size, kReach, [&](const Image& image) {
+    ForImages(own.xyz, tank.size, kTuning.contact_radius, [&](const Image& image) {
       const V3 image_velocity = image.Reflect(velocity);
       V3 push = Zero3();
       ForNeighbors(neighbors, i, [&](const uint32_t* slot) {
         const V4 other = Gather(particles.spare.data(), slot);
         const V3 apart = image.position - other.xyz;
-        const V overlap = Positive(hn::NegMulAdd(Dot(apart, apart), Splat(1 / (kReach * kReach)), Splat(1)));
+        const V overlap = Positive(hn::NegMulAdd(
+            Dot(apart, apart), Splat(1 / (kTuning.contact_radius * kTuning.contact_radius)), Splat(1)));
         const V parting = Dot(apart, image_velocity - Gather(particles.velocity.data(), slot).xyz);
         const V strength = hn::NegMulAdd(Splat(dashpot), parting, Splat(spring) * overlap);
         push = MulAdd(hn::Min(own.w, other.w) * overlap * strength, apart, push);
@@ -60,12 +59,9 @@ HWY_EXPORT(ContactRange);
 
 void FindContactChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank, float duration,
                        Executor& executor) {
-  // k and c. Stiffer springs shorten the period of waves, and weaker ones let the film form.
-  constexpr double kSpring = 1.35;
-  constexpr double kDashpot = 0.3;
   const double gravity = Norm(tank.gravity);
-  const auto spring = static_cast<float>(kSpring * gravity * duration);
-  const auto dashpot = static_cast<float>(kDashpot * std::sqrt(gravity) * duration);
+  const auto spring = static_cast<float>(kTuning.contact_stiffness * gravity * duration);
+  const auto dashpot = static_cast<float>(kTuning.contact_damping * std::sqrt(gravity) * duration);
   executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
     HWY_DYNAMIC_DISPATCH(WeighRange)(particles, begin, end);
   });

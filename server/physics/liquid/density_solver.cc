@@ -1,4 +1,5 @@
 #include "server/physics/liquid/density_solver.h"
+#include "server/physics/liquid/tuning.h"
 
 #include <algorithm>
 #include <utility>
@@ -173,19 +174,6 @@ HWY_EXPORT(FieldsRange);
 
 namespace {
 
-constexpr int kMinPasses = 2;
-constexpr int kMaxPasses = 100;
-
-// So many passes take their gradients this share of the way back to where the particles were.
-constexpr int kLaggedPasses = 3;
-constexpr float kLag = 0.7f;
-
-// The problem is not linear, so the Chebyshev iteration starts afresh after this many passes.
-constexpr int kCycle = 16;
-
-// Above the eigenvalues of the scaled system for particles in any usual order.
-constexpr float kSpectralBound = 3.5f;
-
 struct Total {
   double value = 0;
 
@@ -197,7 +185,7 @@ struct Total {
 DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
                           BodyContacts& bodies, float h, Executor& executor) {
   bodies.StartSolve(particles, executor);
-  float bound = kSpectralBound;
+  float bound = kTuning.spectral_bound;
   int passes = 0;
   int in_cycle = 0;
   double compression = 0;
@@ -206,7 +194,7 @@ DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, 
     const Pass pass{.first = passes == 0,
                     .momentum = k == 1 ? 0 : (2 * k - 3) / (2 * k + 1),
                     .gain = (8 * k - 4) / (2 * k + 1) / bound,
-                    .lag = passes < kLaggedPasses ? kLag * h : 0};
+                    .lag = passes < kTuning.lagged_iterations ? kTuning.gradient_lag * h : 0};
     const Total sum =
         executor.Reduce(particles.count, NeighborLists::kChunk, Total(), [&](size_t begin, size_t end) {
           BodyTerms terms;
@@ -219,7 +207,7 @@ DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, 
 
     // The last pass counts by how much of the one before was needed. Whole passes would make the liquid's
     // stiffness jump from substep to substep, and set it ringing.
-    const bool is_last = passes >= kMinPasses && compression <= tank.tolerance;
+    const bool is_last = passes >= kTuning.min_iterations && compression <= tank.tolerance;
     const auto share = static_cast<float>(is_last ? (before - tank.tolerance) / (before - compression) : 1);
 
     // The first pass writes elsewhere, and so keeps the predicted positions.
@@ -234,9 +222,10 @@ DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, 
     // Compression that grows shows an eigenvalue beyond the bound, as in a crush in a corner.
     const bool diverging = !pass.first && compression > 1.1 * before;
     if (diverging) bound *= 1.5f;
-    if (diverging || in_cycle == kCycle) in_cycle = 0;
+    if (diverging || in_cycle == kTuning.chebyshev_restart) in_cycle = 0;
     ++passes;
-  } while (passes < kMinPasses || (compression > tank.tolerance && passes < kMaxPasses));
+  } while (passes < kTuning.min_iterations ||
+           (compression > tank.tolerance && passes < kTuning.max_iterations));
   return {passes, particles.other_spare.data()};
 }
 

@@ -15,11 +15,11 @@
 // Later passes, which only violent motion needs, take them where the particles are, which always converges.
 #pragma once
 
-#include "server/physics/core/executor.h"
-#include "server/physics/core/neighbor_lists.h"
 #include "server/physics/liquid/body_contacts.h"
 #include "server/physics/liquid/particles.h"
 #include "server/physics/liquid/tank.h"
+#include "server/physics/parallel/executor.h"
+#include "server/physics/particles/neighbor_lists.h"
 
 namespace orrery::liquid {
 

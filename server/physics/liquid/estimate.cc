@@ -2,13 +2,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "server/physics/core/cell_sort.h"
-#include "server/physics/core/lattice.h"
-#include "server/physics/core/neighbor_lists.h"
 #include "server/physics/liquid/body_contacts.h"
 #include "server/physics/liquid/liquid.h"
 #include "server/physics/liquid/particles.h"
 #include "server/physics/liquid/substep_size.h"
+#include "server/physics/particles/cell_sort.h"
+#include "server/physics/particles/lattice.h"
+#include "server/physics/particles/neighbor_lists.h"
 
 namespace orrery {
 namespace {
@@ -28,7 +28,7 @@ liquid::Motion StartingMotion(const TankDef& tank, const std::vector<std::vector
     for (size_t j = 0; j < tank.liquids[i].fills.size(); ++j) {
       if (particles[i][j] == 0) continue;
       const Fill& fill = tank.liquids[i].fills[j];
-      Box box = BoundsOf(fill.region);
+      Aabb box = BoundsOf(fill.region);
       double variance = 0;
       for (int axis = 0; axis < 3; ++axis) {
         box.min[axis] = std::max(box.min[axis], tank.domain.min[axis]);
@@ -70,12 +70,10 @@ TankEstimate EstimateTank(const TankDef& tank) {
   for (const double count : census.places) estimate.bytes += count * estimate.bytes_each;
   liquid::Motion motion = StartingMotion(tank, estimate.particles);
   for (const LiquidDef& liquid : tank.liquids) {
-    for (const EmitterDef& emitter : liquid.traffic.emitters)
+    for (const EmitterDef& emitter : liquid.emission.emitters)
       motion.fastest = std::max(motion.fastest, emitter.speed / tank.spacing);
   }
-  const liquid::SubstepSize size = LongestSubstep(liquid::Tank(tank), motion);
-  estimate.substep = size.seconds;
-  estimate.limit = size.limit;
+  estimate.substep = LongestSubstep(liquid::Tank(tank), motion);
   return estimate;
 }
 

@@ -6,45 +6,13 @@
 #include <map>
 #include <numeric>
 
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/base/memory_meter.h"
 #include "server/physics/liquid/kernel.h"
+#include "server/physics/parallel/union_find.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::liquid {
 namespace {
-
-// A union-find forest that threads share. A root is always its tree's lowest member, whatever the order of
-// joins.
-class Forest {
- public:
-  explicit Forest(uint32_t* parents) : parents_(parents) {}
-
-  uint32_t Root(uint32_t member) const {
-    for (uint32_t parent = Parent(member); parent != member; parent = Parent(member)) {
-      const uint32_t grandparent = Parent(parent);
-      if (grandparent != parent)
-        std::atomic_ref(parents_[member]).store(grandparent, std::memory_order_relaxed);
-      member = grandparent;
-    }
-    return member;
-  }
-
-  void Join(uint32_t a, uint32_t b) const {
-    while (Parent(a) != Parent(b)) {
-      a = Root(a);
-      b = Root(b);
-      if (a < b) std::swap(a, b);
-      if (uint32_t expected = a; std::atomic_ref(parents_[a]).compare_exchange_strong(expected, b)) return;
-    }
-  }
-
- private:
-  uint32_t Parent(uint32_t member) const {
-    return std::atomic_ref(parents_[member]).load(std::memory_order_relaxed);
-  }
-
-  uint32_t* parents_;
-};
 
 struct Island {
   Vec3 impulse;
@@ -66,11 +34,11 @@ struct Islands {
   }
 };
 
-Forest JoinNeighbors(Particles& particles, const NeighborLists& neighbors, Executor& executor) {
+UnionFind JoinNeighbors(Particles& particles, const NeighborLists& neighbors, Executor& executor) {
   uint32_t* const parents = particles.spare_id.data();
   executor.ForRanges(particles.count, kStreamChunk,
                      [&](size_t begin, size_t end) { std::iota(parents + begin, parents + end, begin); });
-  const Forest forest(parents);
+  UnionFind sets(particles.spare_id.First(particles.count));
   const size_t lanes = neighbors.lanes();
   executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
@@ -78,24 +46,24 @@ Forest JoinNeighbors(Particles& particles, const NeighborLists& neighbors, Execu
       // A list is in order, so the neighbours before the particle come first.
       for (const uint32_t* slot = slots.begin; slot != slots.end && slot[i % lanes] / sizeof(Float4) < i;
            slot += lanes) {
-        forest.Join(i, slot[i % lanes] / sizeof(Float4));
+        sets.UniteConcurrently(i, slot[i % lanes] / sizeof(Float4));
       }
     }
   });
-  return forest;
+  return sets;
 }
 
 }  // namespace
 
 void RemoveNetImpulses(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
                        Executor& executor) {
-  const Forest forest = JoinNeighbors(particles, neighbors, executor);
+  const UnionFind sets = JoinNeighbors(particles, neighbors, executor);
   const Islands islands =
       executor.Reduce(particles.count, kStreamChunk, Islands(), [&](size_t begin, size_t end) {
         Islands part;
         for (size_t i = begin; i < end; ++i) {
           const Float4& position = particles.position[i];
-          Island& island = part.by_root[forest.Root(i)];
+          Island& island = part.by_root[sets.Root(i)];
           island.impulse += particles.other_spare[i].xyz() / position.w;
           island.mass += 1.0 / position.w;
           for (int axis = 0; axis < 3; ++axis) {
@@ -107,7 +75,7 @@ void RemoveNetImpulses(Particles& particles, const NeighborLists& neighbors, con
       });
   executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
-      const Island& island = islands.by_root.at(forest.Root(i));
+      const Island& island = islands.by_root.at(sets.Root(i));
       for (int axis = 0; axis < 3; ++axis) {
         if (!island.at_wall[axis])
           particles.other_spare[i][axis] -= static_cast<float>(island.impulse[axis] / island.mass);

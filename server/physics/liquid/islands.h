@@ -1,10 +1,10 @@
 // Bodies of liquid that do not touch each other.
 #pragma once
 
-#include "server/physics/core/executor.h"
-#include "server/physics/core/neighbor_lists.h"
 #include "server/physics/liquid/particles.h"
 #include "server/physics/liquid/tank.h"
+#include "server/physics/parallel/executor.h"
+#include "server/physics/particles/neighbor_lists.h"
 
 namespace orrery::liquid {
 

@@ -6,9 +6,9 @@
 #define ORRERY_LIQUID_KERNEL_INL_H
 #endif
 
-#include "server/physics/core/neighbor_lists.h"
-#include "server/physics/core/simd-inl.h"
 #include "server/physics/liquid/kernel.h"
+#include "server/physics/math/simd-inl.h"
+#include "server/physics/particles/neighbor_lists.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::liquid::HWY_NAMESPACE {

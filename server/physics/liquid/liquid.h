@@ -5,16 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "server/physics/core/coupled_solver.h"
 #include "server/physics/liquid/liquid_def.h"
+#include "server/physics/solver/matter_solver.h"
 
 namespace orrery {
-
-// What limits the length of a substep.
-enum class SubstepLimit { kNone, kSpeed, kDepth, kViscosity, kSurfaceTension };
-
-// "its speed", "its viscosity" and so on.
-std::string_view Describe(SubstepLimit limit);
 
 struct TankEstimate {
   // Particles that each fill of each liquid adds. Exact, unless counting would take too long; then `exact` is
@@ -24,8 +18,7 @@ struct TankEstimate {
   double bytes = 0;               // the solver's memory for those, without frames
   double bytes_each = 0;          // and for each more
   double metered_bytes_each = 0;  // the part of that which is for contacts with bodies
-  double substep = 0;             // s, at the start; may be infinite
-  SubstepLimit limit = SubstepLimit::kNone;
+  SubstepLimit substep;           // At the start.
 };
 
 // Takes well under a second and allocates little, for any finite definition with a positive spacing, also one
@@ -33,6 +26,6 @@ struct TankEstimate {
 TankEstimate EstimateTank(const TankDef& tank);
 
 // Fills the tank. The definition must be within the limits. Each liquid is a group.
-std::unique_ptr<CoupledSolver> MakeLiquidSolver(const TankDef& tank, Executor& executor);
+std::unique_ptr<MatterSolver> MakeLiquidSolver(const TankDef& tank, Executor& executor);
 
 }  // namespace orrery

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "server/physics/core/collider.h"
-#include "server/physics/core/region.h"
-#include "server/physics/core/traffic.h"
-#include "server/physics/core/vec3.h"
+#include "server/physics/geometry/region.h"
+#include "server/physics/math/vec3.h"
+#include "server/physics/particles/emitters_and_sinks.h"
+#include "server/physics/solver/collider.h"
 
 namespace orrery {
 
@@ -19,12 +19,12 @@ struct LiquidDef {
   double surface_tension = 0;        // N/m
   double vorticity_confinement = 0;  // in [0, 1]
   std::vector<Fill> fills;
-  TrafficDef traffic;
+  EmittersAndSinksDef emission;
 };
 
 // Liquids that share a box, a particle size and one pressure solve.
 struct TankDef {
-  Box domain;                    // m
+  Aabb domain;                   // m
   double wall_friction = 0;      // Coulomb coefficient
   Vec3 gravity = {0, 0, -9.81};  // m/s^2
   double spacing = 0.01;         // m

@@ -5,32 +5,33 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "server/physics/core/cell_sort.h"
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/core/neighbor_lists.h"
+#include "server/physics/base/memory_meter.h"
 #include "server/physics/liquid/contacts.h"
 #include "server/physics/liquid/density_solver.h"
+#include "server/physics/liquid/emission.h"
 #include "server/physics/liquid/kernel.h"
 #include "server/physics/liquid/liquid.h"
 #include "server/physics/liquid/motion.h"
-#include "server/physics/liquid/plumbing.h"
 #include "server/physics/liquid/readout.h"
 #include "server/physics/liquid/shear.h"
 #include "server/physics/liquid/substep_size.h"
 #include "server/physics/liquid/surface_tension.h"
+#include "server/physics/liquid/tuning.h"
+#include "server/physics/particles/cell_sort.h"
+#include "server/physics/particles/neighbor_lists.h"
 
 namespace orrery {
 namespace liquid {
 namespace {
 
-class LiquidSolver final : public CoupledSolver {
+class LiquidSolver final : public MatterSolver {
  public:
   LiquidSolver(TankDef def, Executor& executor)
       : def_(std::move(def)),
         tank_(def_),
-        scenery_(def_.spacing, def_.bodies),
-        bodies_(def_, tank_, scenery_),
-        particles_(FillTank(def_, scenery_, tank_, traffic_, executor)),
+        collider_set_(def_.spacing, def_.bodies),
+        bodies_(def_, tank_, collider_set_),
+        particles_(FillTank(def_, collider_set_, tank_, emission_, executor)),
         sort_(particles_.capacity, kRadius),
         neighbors_(particles_.capacity) {
     for (size_t liquid = 0; liquid < def_.liquids.size(); ++liquid)
@@ -41,10 +42,12 @@ class LiquidSolver final : public CoupledSolver {
     motion_ = SurveyMotion(particles_, tank_, executor);
   }
 
-  void Meet(std::span<Collider> colliders, Executor& /*executor*/) override { scenery_.Meet(colliders); }
+  void SetColliders(std::span<Collider> colliders, Executor& /*executor*/) override {
+    collider_set_.SetColliders(colliders);
+  }
   double ExchangeInterval() const override { return Longest(progress_.last_step).seconds; }
 
-  double Grain() const override { return def_.spacing; }
+  double Resolution() const override { return def_.spacing; }
 
   void StartStep(double duration, Executor& executor) override {
     executor.ForRanges(particles_.count, kStreamChunk, [&](size_t begin, size_t end) {
@@ -54,30 +57,18 @@ class LiquidSolver final : public CoupledSolver {
   }
 
   absl::Status Proceed(double duration, Executor& executor) override {
-    for (double left = duration; left > 0;) {
-      // Equal substeps for the rest of the time, planned anew after each.
-      const SubstepSize size = Longest(left);
-      if (progress_.last_step / size.seconds > static_cast<double>(max_substeps())) {
-        return Failure(TooManySubsteps(
-            absl::StrFormat("%s needs substeps of %.3g s, which is %s. Lower dt, or use a larger spacing",
-                            Describe(size.limit), size.seconds, MoreSubstepsThan(max_substeps()))));
-      }
-      const double h = EqualPart(left, size.seconds);
-      const absl::Status status = CatchNoRoom("its contacts and drops need ", [&] {
-        Substep(h, executor);
-        return absl::OkStatus();
-      });
-      if (!status.ok()) return Failure(status);
-      left -= h;
-
+    const SubstepDriver driver{progress_.last_step, max_substeps(), "Lower dt, or use a larger spacing"};
+    const auto limit = [&](const Substep& next) { return Longest(next.remaining); };
+    const auto take = [&](const Substep& substep) {
+      TakeSubstep(substep.length, executor);
       motion_ = SurveyMotion(particles_, tank_, executor);
-      if (!std::isfinite(motion_.fastest)) {
-        return Failure(
-            absl::AbortedError("a particle's speed is no longer finite. Check the scene's units, and lower "
-                               "vorticity_confinement"));
-      }
-    }
-    return absl::OkStatus();
+      if (std::isfinite(motion_.fastest)) return absl::OkStatus();
+      return absl::AbortedError(
+          "a particle's speed is no longer finite. Check the scene's units, and lower vorticity_confinement");
+    };
+    const absl::Status status =
+        CatchNoRoom("its contacts and drops need ", [&] { return driver.Run(duration, limit, take); });
+    return status.ok() ? status : Failure(status);
   }
 
   void FinishStep(Executor& executor) override {
@@ -85,7 +76,7 @@ class LiquidSolver final : public CoupledSolver {
   }
 
   double LargestStableSubstep() const override { return ExchangeInterval(); }
-  size_t Rows(size_t group, size_t /*array*/) const override { return traffic_[group].count(); }
+  size_t Rows(size_t group, size_t /*array*/) const override { return emission_[group].count(); }
   const std::vector<GroupInfo>& Groups() const override { return groups_; }
 
   void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
@@ -98,10 +89,10 @@ class LiquidSolver final : public CoupledSolver {
   }
 
   absl::Status Check(const Assignment& assignment) const override {
-    return traffic_[assignment.group].Check(assignment);
+    return emission_[assignment.group].Check(assignment);
   }
   void Assign(const Assignment& assignment, Executor& /*executor*/) override {
-    traffic_[assignment.group].Assign(assignment);
+    emission_[assignment.group].Assign(assignment);
   }
 
   void VisitState(Archive& archive, double time, Executor& /*executor*/) override {
@@ -115,34 +106,35 @@ class LiquidSolver final : public CoupledSolver {
                     "motion");
     archive.Value("wet", wet_);
     archive.Require(AreSane(wet_.min, wet_.max), "wet");
-    for (Traffic& traffic : traffic_) traffic.VisitState(archive);
-    particles_.VisitState(archive, tank_, traffic_, motion_.fastest);
+    for (EmittersAndSinks& emission : emission_) emission.VisitState(archive);
+    particles_.VisitState(archive, tank_, emission_, motion_.fastest);
   }
 
  private:
   // Emitters and the bodies that may reach the liquid within `time` count among its speeds.
-  SubstepSize Longest(double time) const {
+  SubstepLimit Longest(double time) const {
     Motion motion = motion_;
     const auto include = [&](double speed) {
       motion.fastest = std::max(motion.fastest, speed / def_.spacing);
     };
-    for (const Traffic& traffic : traffic_) include(traffic.Fastest(progress_.time, progress_.time + time));
+    for (const EmittersAndSinks& emission : emission_)
+      include(emission.Fastest(progress_.time, progress_.time + time));
     if (particles_.count > 0) {
-      const Box wet = {def_.domain.min + def_.spacing * wet_.min, def_.domain.min + def_.spacing * wet_.max};
-      include(scenery_.FastestNear(wet.Grown(def_.spacing),
-                                   std::min(time, LongestSubstep(tank_, motion).seconds)));
+      const Aabb wet = {def_.domain.min + def_.spacing * wet_.min, def_.domain.min + def_.spacing * wet_.max};
+      include(collider_set_.FastestNear(wet.Grown(def_.spacing),
+                                        std::min(time, LongestSubstep(tank_, motion).seconds)));
     }
     return LongestSubstep(tank_, motion);
   }
 
   // Macklin and Mueller 2013, algorithm 1, with the forces applied before the density solve, which then has
   // the last word.
-  void Substep(double duration, Executor& executor) {
+  void TakeSubstep(double duration, Executor& executor) {
     const auto h = static_cast<float>(duration);
-    const Plumbing plumbing{def_, tank_, particles_, traffic_};
-    plumbing.Steer(executor);
+    const EmissionStages stages{def_, tank_, particles_, emission_};
+    stages.Steer(executor);
     Predict(particles_, tank_, h, executor);
-    plumbing.Run(progress_.time, progress_.time + duration, scenery_, executor);
+    stages.Run(progress_.time, progress_.time + duration, collider_set_, executor);
     progress_.time += duration;
     FindNeighbors(executor);
     if (particles_.count == 0) {
@@ -158,7 +150,7 @@ class LiquidSolver final : public CoupledSolver {
     bodies_.Find(particles_, duration, executor);
     bodies_.Separate(particles_, nullptr, executor);
     const DensitySolve solve = SolveDensity(particles_, neighbors_, tank_, bodies_, h, executor);
-    plumbing.Cushion(solve.predicted, duration, executor);
+    stages.Cushion(solve.predicted, duration, executor);
     bodies_.Separate(particles_, solve.predicted, executor);
     UpdateVelocities(particles_, solve.predicted, tank_, h, executor);
     bodies_.Finish();
@@ -172,7 +164,7 @@ class LiquidSolver final : public CoupledSolver {
     sort_.Resize(particles_.count);
     neighbors_.Resize(particles_.count);
     sort_.Sort(particles_.position.data(), executor);
-    wet_ = particles_.count > 0 ? sort_.bounds() : Box();
+    wet_ = particles_.count > 0 ? sort_.bounds() : Aabb();
     particles_.Reorder(sort_.order(), executor);
     neighbors_.Build(particles_.position.data(), sort_, executor);
   }
@@ -191,9 +183,8 @@ class LiquidSolver final : public CoupledSolver {
   // Water's viscosity does next to nothing in one substep, so it is saved up until it has spread this far,
   // squared. Returns the time for which it was applied.
   double ApplyViscosity(float h, Executor& executor) {
-    constexpr double kLeastSpread = 0.002;
     progress_.viscous_time += h;
-    if (progress_.viscous_time * tank_.largest_viscosity < kLeastSpread) return 0;
+    if (progress_.viscous_time * tank_.largest_viscosity < kTuning.least_diffusion_number) return 0;
     FindViscousChange(particles_, neighbors_, tank_, static_cast<float>(progress_.viscous_time), executor);
     Kick(particles_, tank_, h, executor);
     return std::exchange(progress_.viscous_time, 0);
@@ -224,17 +215,17 @@ class LiquidSolver final : public CoupledSolver {
     return Prefixed(absl::StrCat("liquid ", absl::StrJoin(groups_, " or ", name), ": "), cause);
   }
 
-  Readout readout() const { return {def_, tank_, particles_, progress_, traffic_}; }
+  Readout readout() const { return {def_, tank_, particles_, progress_, emission_}; }
 
   TankDef def_;
   Tank tank_;
-  Scenery scenery_;
+  ColliderSet collider_set_;
   BodyContacts bodies_;
-  std::vector<Traffic> traffic_;  // of each liquid
+  std::vector<EmittersAndSinks> emission_;  // of each liquid
   Particles particles_;
   Progress progress_;
   Motion motion_;
-  Box wet_;  // holds the particles, as they were last sorted
+  Aabb wet_;  // holds the particles, as they were last sorted
   CellSort sort_;
   NeighborLists neighbors_;
   std::vector<GroupInfo> groups_;
@@ -243,7 +234,7 @@ class LiquidSolver final : public CoupledSolver {
 }  // namespace
 }  // namespace liquid
 
-std::unique_ptr<CoupledSolver> MakeLiquidSolver(const TankDef& tank, Executor& executor) {
+std::unique_ptr<MatterSolver> MakeLiquidSolver(const TankDef& tank, Executor& executor) {
   return std::make_unique<liquid::LiquidSolver>(tank, executor);
 }
 

@@ -1,10 +1,10 @@
 // The two ends of a substep: from velocities to positions, and back.
 #pragma once
 
-#include "server/physics/core/executor.h"
-#include "server/physics/core/neighbor_lists.h"
 #include "server/physics/liquid/particles.h"
 #include "server/physics/liquid/tank.h"
+#include "server/physics/parallel/executor.h"
+#include "server/physics/particles/neighbor_lists.h"
 
 namespace orrery::liquid {
 

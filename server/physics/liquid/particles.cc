@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "server/physics/core/lattice.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
+#include "server/physics/particles/lattice.h"
 
 namespace orrery::liquid {
 namespace {
@@ -83,11 +83,11 @@ void Particles::Reorder(const uint32_t* order, Executor& executor) {
   ResetPadding(*this);
 }
 
-void Particles::VisitState(Archive& archive, const Tank& tank, const std::vector<Traffic>& traffic,
+void Particles::VisitState(Archive& archive, const Tank& tank, const std::vector<EmittersAndSinks>& emission,
                            double fastest) {
   if (archive.is_loading()) {
     size_t total = 0;
-    for (const Traffic& own : traffic) total += own.count();
+    for (const EmittersAndSinks& own : emission) total += own.count();
     Resize(total);
   }
   archive.Block("position", std::span(position.data(), count));
@@ -98,12 +98,12 @@ void Particles::VisitState(Archive& archive, const Tank& tank, const std::vector
   archive.Numbers("impulse", std::span(impulse.data(), count));
   if (archive.is_hashing()) return;
 
-  std::vector<Traffic::Roll> rolls(traffic.begin(), traffic.end());
+  std::vector<EmittersAndSinks::IdCheck> id_checks(emission.begin(), emission.end());
   for (size_t i = 0; i < count; ++i) {
     YieldPoint(30);
     archive.Require(id[i] < tank.materials.back().end_id, "id");
     const Material& material = tank.MaterialOf(id[i]);
-    archive.Require(rolls[&material - tank.materials.data()].Call(id[i] - material.first_id), "id");
+    archive.Require(id_checks[&material - tank.materials.data()].Call(id[i] - material.first_id), "id");
     archive.Require(
         IsWithin(position[i].xyz(), tank.size.xyz()) && std::abs(position[i].w * material.mass - 1) < 1e-5,
         "position");
@@ -114,12 +114,12 @@ void Particles::VisitState(Archive& archive, const Tank& tank, const std::vector
   }
 }
 
-Particles FillTank(const TankDef& def, const Scenery& scenery, Tank& tank, std::vector<Traffic>& traffic,
-                   Executor& executor) {
+Particles FillTank(const TankDef& def, const ColliderSet& collider_set, Tank& tank,
+                   std::vector<EmittersAndSinks>& emission, Executor& executor) {
   const Lattice lattice(def.domain, def.spacing);
   const std::vector<Region> regions = RegionsOf(def);
   std::vector<uint32_t> counts(regions.size());
-  scenery.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
+  collider_set.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
     executor.Yield();
     counts[run.region] += run.end - run.begin;
   });
@@ -143,12 +143,12 @@ Particles FillTank(const TankDef& def, const Scenery& scenery, Tank& tank, std::
       count += counts[sources.size() - 1];
     }
     capacity +=
-        traffic.emplace_back(def.liquids[liquid].traffic, def.spacing, count - first, ids_each).Capacity();
+        emission.emplace_back(def.liquids[liquid].emission, def.spacing, count - first, ids_each).Capacity();
   }
 
   Particles particles(capacity);
   particles.Resize(count);
-  scenery.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
+  collider_set.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
     executor.Yield();
     auto& [fill, material, next_place, next_id] = sources[run.region];
     const Vec3 center = (CenterOf(fill->region) - def.domain.min) / def.spacing;

@@ -4,12 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "server/physics/core/buffer.h"
-#include "server/physics/core/executor.h"
-#include "server/physics/core/float4.h"
-#include "server/physics/core/scenery.h"
+#include "server/physics/base/buffer.h"
 #include "server/physics/liquid/liquid_def.h"
 #include "server/physics/liquid/tank.h"
+#include "server/physics/math/float4.h"
+#include "server/physics/parallel/executor.h"
+#include "server/physics/particles/collider_set.h"
 
 namespace orrery::liquid {
 
@@ -32,8 +32,9 @@ struct Particles {
   // Moves particle order[i] to place i. Only position, velocity, id, support and impulse are kept.
   void Reorder(const uint32_t* order, Executor& executor);
 
-  // As many as the traffic counts, of which none is faster than `fastest`.
-  void VisitState(Archive& archive, const Tank& tank, const std::vector<Traffic>& traffic, double fastest);
+  // As many as the emission counts, of which none is faster than `fastest`.
+  void VisitState(Archive& archive, const Tank& tank, const std::vector<EmittersAndSinks>& emission,
+                  double fastest);
 
   size_t capacity, count = 0;
   Buffer<Float4> position;  // w: 1 / mass
@@ -52,8 +53,8 @@ struct Particles {
 };
 
 // Puts particles where the definition's fills say and no body is. It gives each of the tank's materials its
-// ids, and its traffic.
-Particles FillTank(const TankDef& def, const Scenery& scenery, Tank& tank, std::vector<Traffic>& traffic,
-                   Executor& executor);
+// ids, and its emission.
+Particles FillTank(const TankDef& def, const ColliderSet& collider_set, Tank& tank,
+                   std::vector<EmittersAndSinks>& emission, Executor& executor);
 
 }  // namespace orrery::liquid

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-#include "server/physics/core/motion_totals.h"
+#include "server/physics/solver/motion_totals.h"
 
 namespace orrery::liquid {
 namespace {
@@ -14,12 +14,12 @@ enum Array : size_t { kPosition, kVelocity, kId, kDensity, kPressure };
 
 // Writes value_of(place) to the row of each particle of the material whose row is a multiple of the stride.
 template <typename ValueOf>
-void WriteRows(const Particles& particles, const Material& material, const Traffic& traffic, size_t stride,
-               std::span<std::byte> out, Executor& executor, const ValueOf& value_of) {
+void WriteRows(const Particles& particles, const Material& material, const EmittersAndSinks& emission,
+               size_t stride, std::span<std::byte> out, Executor& executor, const ValueOf& value_of) {
   executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
       if (particles.id[i] < material.first_id || particles.id[i] >= material.end_id) continue;
-      size_t row = traffic.RowOf(particles.id[i] - material.first_id);
+      size_t row = emission.RowOf(particles.id[i] - material.first_id);
       if (stride > 1) {
         if (row % stride != 0) continue;
         row /= stride;
@@ -43,7 +43,7 @@ struct Sums {
 }  // namespace
 
 GroupInfo Readout::Describe(size_t liquid) const {
-  const auto rows = static_cast<int64_t>(traffic[liquid].count());
+  const auto rows = static_cast<int64_t>(emission[liquid].count());
   std::vector<DiagnosticInfo> diagnostics = MotionDiagnostics();
   diagnostics.insert(diagnostics.end(), {{"substeps", ""}, {"iterations", ""}, {"compression", ""}});
   GroupInfo info = {.name = def.liquids[liquid].name,
@@ -54,7 +54,7 @@ GroupInfo Readout::Describe(size_t liquid) const {
                                {"pressure", ElementType::kFloat32, {rows}, "Pa", false}},
                     .diagnostics = diagnostics,
                     .point_radius = def.spacing / 2};
-  traffic[liquid].Describe(info);
+  emission[liquid].Describe(info);
   return info;
 }
 
@@ -62,16 +62,16 @@ void Readout::ReadArray(size_t liquid, size_t array, size_t stride, std::span<st
                         Executor& executor) const {
   const Material& material = tank.materials[liquid];
   const auto write = [&](const auto& value_of) {
-    WriteRows(particles, material, traffic[liquid], stride, out, executor, value_of);
+    WriteRows(particles, material, emission[liquid], stride, out, executor, value_of);
   };
   const double to_pascals =
       progress.last_step > 0 ? tank.unit_density * def.spacing * def.spacing / progress.last_step : 0;
   switch (static_cast<Array>(array)) {
     case kPosition:
       return write(
-          [&](size_t i) { return ToFloats(def.domain.min + def.spacing * particles.position[i].xyz()); });
+          [&](size_t i) { return ToFloat3(def.domain.min + def.spacing * particles.position[i].xyz()); });
     case kVelocity:
-      return write([&](size_t i) { return ToFloats(def.spacing * particles.velocity[i].xyz()); });
+      return write([&](size_t i) { return ToFloat3(def.spacing * particles.velocity[i].xyz()); });
     case kId:
       return write([&](size_t i) { return particles.id[i] - material.first_id; });
     case kDensity:
@@ -99,7 +99,7 @@ std::vector<double> Readout::Diagnostics(size_t liquid, Executor& executor) cons
   std::vector<double> values = sums.points.Totals(mass, def.gravity).Values();
   values.insert(values.end(), {static_cast<double>(progress.substeps), static_cast<double>(progress.passes),
                                sums.compression / std::max(sums.points.count, 1.0)});
-  traffic[liquid].AddDiagnostics(values);
+  emission[liquid].AddDiagnostics(values);
   return values;
 }
 

@@ -6,10 +6,10 @@
 #include <span>
 #include <vector>
 
-#include "server/physics/core/solver.h"
 #include "server/physics/liquid/liquid_def.h"
 #include "server/physics/liquid/particles.h"
 #include "server/physics/liquid/tank.h"
+#include "server/physics/solver/solver.h"
 
 namespace orrery::liquid {
 
@@ -34,7 +34,7 @@ struct Readout {
   const Tank& tank;
   const Particles& particles;
   const Progress& progress;
-  const std::vector<Traffic>& traffic;
+  const std::vector<EmittersAndSinks>& emission;
 };
 
 }  // namespace orrery::liquid

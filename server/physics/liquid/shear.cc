@@ -4,6 +4,7 @@
 // The spin S_i is the least-squares fit to the neighbours' velocities, under the same weights. So a spinning
 // drop does not slow down, and a free surface carries no stress.
 #include "server/physics/liquid/shear.h"
+#include "server/physics/liquid/tuning.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/liquid/shear.cc"
@@ -142,12 +143,12 @@ void FindViscousChange(Particles& particles, const NeighborLists& neighbors, con
 
 void FindConfinementChange(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
                            float duration, Executor& executor) {
-  constexpr double kFullStrength = 0.5;
   FindSpins(particles, neighbors, tank, 0, executor);
   executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
     HWY_DYNAMIC_DISPATCH(ConfinementRange)(particles, neighbors, begin, end);
     for (size_t i = begin; i < end; ++i) {
-      const double strength = kFullStrength * tank.MaterialOf(particles.id[i]).vorticity_confinement;
+      const double strength =
+          kTuning.confinement_gain * tank.MaterialOf(particles.id[i]).vorticity_confinement;
       particles.other_spare[i] = ToFloat4(strength * duration * particles.other_spare[i].xyz());
     }
   });

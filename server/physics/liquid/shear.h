@@ -1,10 +1,10 @@
 // The forces that follow from differences of velocity: viscosity, and vorticity confinement.
 #pragma once
 
-#include "server/physics/core/executor.h"
-#include "server/physics/core/neighbor_lists.h"
 #include "server/physics/liquid/particles.h"
 #include "server/physics/liquid/tank.h"
+#include "server/physics/parallel/executor.h"
+#include "server/physics/particles/neighbor_lists.h"
 
 namespace orrery::liquid {
 

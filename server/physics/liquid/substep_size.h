@@ -7,11 +7,6 @@
 
 namespace orrery::liquid {
 
-struct SubstepSize {
-  double seconds;  // may be infinite
-  SubstepLimit limit;
-};
-
-SubstepSize LongestSubstep(const Tank& tank, const Motion& motion);
+SubstepLimit LongestSubstep(const Tank& tank, const Motion& motion);
 
 }  // namespace orrery::liquid

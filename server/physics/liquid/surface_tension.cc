@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "server/physics/liquid/islands.h"
+#include "server/physics/liquid/tuning.h"
 
 namespace orrery::liquid {
 namespace {
@@ -51,19 +52,10 @@ struct Spline {
   float t;
 };
 
-// A surface is only two nodes thick, so plain differences pull less along the axes than across them, and
-// would make a drop an octahedron. These blur gradients sideways, and normals lengthways, to even that out.
-// Larger ones would leave a drop on the lattice that it started on, which damps its swings.
-constexpr float kSideways = 0.2f, kLengthways = 0.125f;
-
-// Differences flatten so steep a slope. This gives a drop Laplace's pressure.
-constexpr float kGain = 1.62f;
-
 // f'(c). It is 0 for c near 1, where the grain of the particles is all that varies.
 float SurfaceWeight(float c) {
-  constexpr float kHalfWidth = 0.42f;
-  const float u = (c - 0.5f) / kHalfWidth;
-  return std::max(1 - u * u, 0.0f) * (0.75f / kHalfWidth);
+  const float u = (c - 0.5f) / kTuning.interface_half_width;
+  return std::max(1 - u * u, 0.0f) * (0.75f / kTuning.interface_half_width);
 }
 
 // The grid around the particles in one box, which lies within a tile.
@@ -94,7 +86,9 @@ class Patch {
     bool any = false;
     ForNodes(2, -2, [&](int node) {
       const float c = filled_[node], weight = SurfaceWeight(c);
-      force_[node] = weight > 0 ? ToFloat4(kGain * weight * Curvature(node) / c * Gradient(node)) : Float4{};
+      force_[node] = weight > 0
+                         ? ToFloat4(kTuning.tension_gain * weight * Curvature(node) / c * Gradient(node))
+                         : Float4{};
       any = any || weight > 0;
     });
     return any;
@@ -149,9 +143,10 @@ class Patch {
         return filled_[node + offset + step] - filled_[node + offset - step];
       };
       const auto sheet = [&](int offset) {
-        return line(offset) + kSideways * (line(offset - u) + line(offset + u) - 2 * line(offset));
+        return line(offset) +
+               kTuning.gradient_blur * (line(offset - u) + line(offset + u) - 2 * line(offset));
       };
-      return (sheet(0) + kSideways * (sheet(-v) + sheet(v) - 2 * sheet(0))) / 2;
+      return (sheet(0) + kTuning.gradient_blur * (sheet(-v) + sheet(v) - 2 * sheet(0))) / 2;
     };
     return {along(1, kRow, kPlane), along(kRow, kPlane, 1), along(kPlane, 1, kRow)};
   }
@@ -163,7 +158,8 @@ class Patch {
         const float* c = &filled_[node + layer * step];
         return c[0] + c[u] + c[v] + c[u + v];
       };
-      return (1 - 3 * kLengthways) * (sheet(1) - sheet(0)) + kLengthways * (sheet(2) - sheet(-1));
+      return (1 - 3 * kTuning.normal_blur) * (sheet(1) - sheet(0)) +
+             kTuning.normal_blur * (sheet(2) - sheet(-1));
     };
     float divergence = 0;
     for (int cell = 0; cell < 8; ++cell) {

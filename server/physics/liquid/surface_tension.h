@@ -1,11 +1,11 @@
 // Surface tension, as the force that shrinks the area of a liquid's surface.
 #pragma once
 
-#include "server/physics/core/cell_sort.h"
-#include "server/physics/core/executor.h"
-#include "server/physics/core/neighbor_lists.h"
 #include "server/physics/liquid/particles.h"
 #include "server/physics/liquid/tank.h"
+#include "server/physics/parallel/executor.h"
+#include "server/physics/particles/cell_sort.h"
+#include "server/physics/particles/neighbor_lists.h"
 
 namespace orrery::liquid {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "server/physics/core/lattice.h"
+#include "server/physics/particles/lattice.h"
 
 namespace orrery::liquid {
 

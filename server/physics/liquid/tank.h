@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "server/physics/core/float4.h"
 #include "server/physics/liquid/liquid_def.h"
+#include "server/physics/math/float4.h"
 
 namespace orrery::liquid {
 

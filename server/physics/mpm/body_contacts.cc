@@ -2,15 +2,13 @@
 
 #include <algorithm>
 
-#include "server/physics/core/yield.h"
+#include "server/physics/mpm/tuning.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::mpm {
 namespace {
 
 constexpr int kPasses = 2;
-
-// In spacings: how far planes are trusted, and the nearest that a particle gets.
-constexpr double kRoom = 0.5, kLeastDistance = 0.15;
 
 unsigned ColorOf(Key tile) {
   return BlockAlong(tile, 0) % 2 + BlockAlong(tile, 1) % 2 * 2 + BlockAlong(tile, 2) % 2 * 4;
@@ -33,18 +31,18 @@ void BodyContacts::FindInBin(const Particles& particles, uint32_t index, Patch& 
   const double reach = space_.spacing / 2 + room_;
   const Vec3 center = space_.Center(bin.tile), half = kTileReach * space_.cell;
   std::vector<uint32_t> bodies;
-  scenery_.FindNear(Box{center - half, center + half}.Grown(reach), bodies);
+  collider_set_.FindNear(Aabb{center - half, center + half}.Grown(reach), bodies);
   for (const uint32_t body : bodies) {
     YieldPoint(100 + 20 * bin.count);
-    const Skin& skin = scenery_.SkinOf(body);
+    const SurfaceQuery& surface = collider_set_.SurfaceOf(body);
     const auto& [position, axes] = frames_[body];
     const Vec3 cell = BoxReach(axes.Transposed(), space_.cell);
-    if (!skin.MayBeNear(axes.Into(center - position), kTileReach * cell, reach)) continue;
+    if (!surface.MayBeNear(axes.Into(center - position), kTileReach * cell, reach)) continue;
 
     // Particles in one cube of a cell and a half share a search.
     constexpr int kCubes = 4;
     constexpr double kSide = 2 * kTileReach / kCubes;
-    std::array<std::optional<Skin::Items>, size_t{kCubes} * kCubes * kCubes> cubes;
+    std::array<std::optional<SurfaceQuery::Items>, size_t{kCubes} * kCubes * kCubes> cubes;
     for (uint32_t slot = 0; slot < bin.count; ++slot) {
       const Vec3 place = PlaceOf(particles, bin, slot);
       Vec3 middle;
@@ -57,12 +55,12 @@ void BodyContacts::FindInBin(const Particles& particles, uint32_t index, Patch& 
       const auto in_body = [&](const Vec3& at) {
         return frames_[body].second.Into(center + Times(space_.cell, at) - frames_[body].first);
       };
-      std::optional<Skin::Items>& items = cubes[cube];
-      if (!items) items = skin.Gather(in_body(middle), kSide / 2 * cell, reach);
+      std::optional<SurfaceQuery::Items>& items = cubes[cube];
+      if (!items) items = surface.Gather(in_body(middle), kSide / 2 * cell, reach);
       if (items->empty()) continue;
-      for (const TouchPlane& plane : skin.Find(*items, in_body(place), reach)) {
+      for (const TouchPlane& plane : surface.Find(*items, in_body(place), reach)) {
         patch.contacts.push_back({plane, index, slot, body});
-        patch.has_dynamic |= scenery_.colliders()[body].is_dynamic();
+        patch.has_dynamic |= collider_set_.colliders()[body].is_dynamic();
       }
     }
   }
@@ -70,7 +68,7 @@ void BodyContacts::FindInBin(const Particles& particles, uint32_t index, Patch& 
 
 void BodyContacts::Find(const Particles& particles, Executor& executor) {
   const std::vector<Bin>& bins = particles.bins;
-  scenery_.Place(0);
+  collider_set_.Place(0);
   std::vector<Patch> found(bins.size());
   executor.ForRanges(bins.size(), 2 * kBinChunk, [&](size_t begin, size_t end) {
     for (size_t first = begin; first < end; ++first) {
@@ -148,14 +146,14 @@ void BodyContacts::Prepare(double h, double speed, const Particles& particles, G
     row.arm = arm + foot;
     row.give = give;
     row.allowed = std::max(gap, 0.0) / h;
-    row.friction = FrictionOf(materials_[bin.material], scenery_.colliders()[contact.body]);
+    row.friction = FrictionOf(materials_[bin.material], collider_set_.colliders()[contact.body]);
     row.body = contact.body;
   }
 }
 
 void BodyContacts::Solve(Row& row) const {
   YieldPoint(100);
-  Collider& body = scenery_.colliders()[row.body];
+  Collider& body = collider_set_.colliders()[row.body];
   Float4 sum = {};
   for (size_t i = 0; i < 27; ++i) {
     const Float4& node = *row.nodes[i];
@@ -167,11 +165,13 @@ void BodyContacts::Solve(Row& row) const {
   const double parting = Dot(row.normal, velocity);
   if (row.push == 0 && parting + row.allowed >= 0) return;
 
-  const double push =
-      std::max(row.push - (parting + row.allowed) / (row.give + body.Give(row.arm, row.normal)), 0.0);
+  const double push = std::max(
+      row.push - (parting + row.allowed) / (row.give + body.InverseEffectiveMass(row.arm, row.normal)), 0.0);
   Vec3 impulse = (push - std::exchange(row.push, push)) * row.normal;
   if (const Vec3 slip = velocity - parting * row.normal; row.friction > 0 && Square(slip) > 0) {
-    Vec3 grip = row.grip - 1 / (row.give + (body.is_dynamic() ? body.Give(row.arm, Unit(slip)) : 0)) * slip;
+    Vec3 grip =
+        row.grip -
+        1 / (row.give + (body.is_dynamic() ? body.InverseEffectiveMass(row.arm, Unit(slip)) : 0)) * slip;
     if (const double most = row.friction * push; Square(grip) > most * most) grip = most / Norm(grip) * grip;
     impulse += grip - std::exchange(row.grip, grip);
   }
@@ -195,7 +195,7 @@ void BodyContacts::Eject(const Patch& patch, Particles& particles) const {
     const auto& [position, axes] = frames_[contact.body];
     Vec3 place = PlaceOf(particles, bin, contact.slot);
     const Vec3 arm = center + Times(space_.cell, place) - position;
-    const double depth = kLeastDistance * space_.spacing - contact.plane.Distance(axes.Into(arm));
+    const double depth = kTuning.min_body_distance * space_.spacing - contact.plane.Distance(axes.Into(arm));
     if (depth <= 0) continue;
 
     const Vec3 normal = axes * contact.plane.normal;
@@ -222,15 +222,15 @@ void BodyContacts::Eject(const Patch& patch, Particles& particles) const {
 
 // Each push on a dynamic body counts for the next at once, so those are made in order.
 void BodyContacts::Apply(double h, double speed, Particles& particles, Grid& grid, Executor& executor) {
-  if (scenery_.colliders().empty()) return;
+  if (collider_set_.colliders().empty()) return;
   frames_.clear();
-  for (Collider& body : scenery_.colliders()) {
+  for (Collider& body : collider_set_.colliders()) {
     YieldPoint(50);
     body.Kick(h);
     frames_.emplace_back(body.motion.pose.position, body.motion.pose.rotation.Matrix());
   }
   if (room_ < h * speed) {
-    room_ = std::max(kRoom * space_.spacing, h * speed);
+    room_ = std::max(kTuning.contact_margin * space_.spacing, h * speed);
     Find(particles, executor);
   }
   room_ -= h * speed;
@@ -256,12 +256,12 @@ void BodyContacts::Apply(double h, double speed, Particles& particles, Grid& gri
   for (const Patch& patch : patches_) {
     YieldPoint(20 * patch.rows.size());
     for (const Row& row : patch.rows) {
-      Collider& body = scenery_.colliders()[row.body];
+      Collider& body = collider_set_.colliders()[row.body];
       if (row.push > 0 && !body.is_dynamic())
         body.Push(Impulse::At(row.arm, -(row.push * row.normal + row.grip)));
     }
   }
-  for (Collider& body : scenery_.colliders()) {
+  for (Collider& body : collider_set_.colliders()) {
     YieldPoint(50);
     body.Drift(h);
   }

@@ -6,9 +6,9 @@
 // between the nodes, however thin the wall, and contact never adds energy.
 #pragma once
 
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/core/scenery.h"
+#include "server/physics/base/memory_meter.h"
 #include "server/physics/mpm/grid.h"
+#include "server/physics/particles/collider_set.h"
 
 namespace orrery::mpm {
 
@@ -17,8 +17,8 @@ class BodyContacts {
   // A twentieth of the particles may touch a body.
   static constexpr double kBytesPerParticle = 32;
 
-  BodyContacts(const Space& space, const std::vector<Material>& materials, Scenery& scenery)
-      : space_(space), materials_(materials), scenery_(scenery) {}
+  BodyContacts(const Space& space, const std::vector<Material>& materials, ColliderSet& collider_set)
+      : space_(space), materials_(materials), collider_set_(collider_set) {}
 
   // After particles have changed their places in memory, or bodies have jumped.
   void Forget() { room_ = -1; }
@@ -55,7 +55,7 @@ class BodyContacts {
 
   const Space& space_;
   const std::vector<Material>& materials_;
-  Scenery& scenery_;
+  ColliderSet& collider_set_;
   double room_ = -1;            // that things may yet travel before contacts are found anew, m
   std::vector<Patch> patches_;  // by colour; the tiles of one colour share no node
   std::array<size_t, 9> color_starts_ = {};

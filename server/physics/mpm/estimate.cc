@@ -10,11 +10,11 @@ Estimate EstimateMpm(const MpmDef& def) {
   const Lattice::Census census = CountFreePlaces(def.Places(), def.Regions(), def.bodies);
   Estimate estimate{.exact = census.exact};
   // Emitters and sinks have all particles copied, and what they pour fills its tiles by a quarter.
-  const bool has_traffic =
-      std::ranges::any_of(def.materials, [](const MaterialDef& m) { return !m.traffic.empty(); });
+  const bool has_emitters_or_sinks =
+      std::ranges::any_of(def.materials, [](const MaterialDef& m) { return !m.emission.empty(); });
   estimate.metered_bytes_each = def.bodies.empty() ? 0 : BodyContacts::kBytesPerParticle;
   const double extra =
-      (has_traffic ? Footprint(1.0 / kPacketSize, 0, 0) + 4 : 0) + estimate.metered_bytes_each;
+      (has_emitters_or_sinks ? Footprint(1.0 / kPacketSize, 0, 0) + 4 : 0) + estimate.metered_bytes_each;
   const double share = 4.0 / (kBlockNodes * def.particles_per_cell);
   estimate.bytes_each = extra + Footprint(1.0 / kPacketSize + share, share, 2 * share);
 
@@ -23,7 +23,7 @@ Estimate EstimateMpm(const MpmDef& def) {
     std::vector<double>& counts = estimate.particles.emplace_back();
     for (const Fill& fill : material.fills) {
       const double particles = counts.emplace_back(*count++);
-      const Box bounds = BoundsOf(fill.region);
+      const Aabb bounds = BoundsOf(fill.region);
       const Vec3 size = Max(Min(bounds.max, def.box.max) - Max(bounds.min, def.box.min), Vec3());
       double bins = 1, blocks = 1;
       for (int axis = 0; axis < 3; ++axis) {
@@ -37,9 +37,9 @@ Estimate EstimateMpm(const MpmDef& def) {
     }
   }
   const std::vector<Material> materials(def.materials.begin(), def.materials.end());
-  const SubstepSize size = LongestSubstep(space, materials, SurveyAtStart(def, materials));
+  const SubstepLimit size = LongestSubstep(def, space, materials, SurveyAtStart(def, materials));
   estimate.substep = size.seconds;
-  estimate.cause = size.Cause(def);
+  estimate.cause = size.Describe();
   return estimate;
 }
 

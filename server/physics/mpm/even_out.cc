@@ -1,12 +1,11 @@
 #include "server/physics/mpm/even_out.h"
+#include "server/physics/mpm/tuning.h"
 
 #include <algorithm>
 
 namespace orrery::mpm {
 
 void EvenOutVolumes(const Bin& bin, Particles& particles) {
-  // Those that have parted further bear no pressure, and are left alone.
-  constexpr float kLoose = 0.05f;
   struct Sum {
     float volume, count;
   };
@@ -23,7 +22,8 @@ void EvenOutVolumes(const Bin& bin, Particles& particles) {
         cells[lane] = along(0) + kTileSide * (along(1) + kTileSide * along(2));
       }
       for (size_t lane = 0; lane < std::min<size_t>(kPacketSize, bin.count - done); ++lane) {
-        if (packet[kVolume][lane] < kLoose) visit(packet[kVolume][lane], sums[cells[lane]]);
+        if (packet[kVolume][lane] < kTuning.volume_averaging_cutoff)
+          visit(packet[kVolume][lane], sums[cells[lane]]);
       }
     }
   };

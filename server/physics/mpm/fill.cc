@@ -3,9 +3,9 @@
 #include <map>
 #include <utility>
 
-#include "server/physics/core/lattice.h"
-#include "server/physics/core/yield.h"
 #include "server/physics/mpm/particles.h"
+#include "server/physics/parallel/yield.h"
+#include "server/physics/particles/lattice.h"
 
 namespace orrery::mpm {
 namespace {
@@ -50,7 +50,8 @@ void SetMotion(const Space& space, const Fill& fill, const Vec3& from_center, si
 
 }  // namespace
 
-Particles FillParticles(const MpmDef& def, const Space& space, const Scenery& scenery, Executor& executor) {
+Particles FillParticles(const MpmDef& def, const Space& space, const ColliderSet& collider_set,
+                        Executor& executor) {
   const Lattice lattice = def.Places();
   const std::vector<Region> regions = def.Regions();
   std::vector<Source> sources;
@@ -60,7 +61,7 @@ Particles FillParticles(const MpmDef& def, const Space& space, const Scenery& sc
 
   // First counts, and then the next free place.
   std::map<std::pair<Key, uint32_t>, uint64_t> slots;
-  scenery.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
+  collider_set.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
     sources[run.region].next_id += run.end - run.begin;
     ForEachPart(space, run, [&](Key tile, const Lattice::Run& part) {
       executor.Yield();
@@ -85,7 +86,7 @@ Particles FillParticles(const MpmDef& def, const Space& space, const Scenery& sc
     });
   }
 
-  scenery.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
+  collider_set.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
     Source& source = sources[run.region];
     const Vec3 center = CenterOf(source.fill->region);
     Vec3 position = {0, PlaceOf(space, 1, run.y).position, PlaceOf(space, 2, run.z).position};

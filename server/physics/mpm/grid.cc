@@ -4,7 +4,7 @@
 #include <limits>
 #include <utility>
 
-#include "server/physics/core/flush_denormals.h"
+#include "server/physics/parallel/flush_denormals.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/mpm/grid.cc"

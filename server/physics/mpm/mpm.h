@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "server/physics/core/coupled_solver.h"
 #include "server/physics/mpm/mpm_def.h"
+#include "server/physics/solver/matter_solver.h"
 
 namespace orrery::mpm {
 

@@ -7,9 +7,9 @@
 #include <variant>
 #include <vector>
 
-#include "server/physics/core/collider.h"
-#include "server/physics/core/lattice.h"
-#include "server/physics/core/traffic.h"
+#include "server/physics/particles/emitters_and_sinks.h"
+#include "server/physics/particles/lattice.h"
+#include "server/physics/solver/collider.h"
 
 namespace orrery::mpm {
 
@@ -62,14 +62,14 @@ struct MaterialDef {
   double density = 1000;  // kg/m^3
   ModelDef model;
   std::vector<Fill> fills;
-  TrafficDef traffic;
+  EmittersAndSinksDef emission;
 };
 
 // A box has six, in the order low x, high x, low y, and so on.
 inline constexpr int kWalls = 6;
 
 struct MpmDef {
-  Box box;
+  Aabb box;
   std::array<double, kWalls> friction = {};
   Vec3 gravity;          // m/s^2
   double cell_size = 0;  // m

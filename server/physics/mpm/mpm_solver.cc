@@ -5,40 +5,40 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "server/physics/mpm/body_contacts.h"
+#include "server/physics/mpm/emission.h"
 #include "server/physics/mpm/footprint.h"
 #include "server/physics/mpm/mpm.h"
 #include "server/physics/mpm/readout.h"
 #include "server/physics/mpm/rebin.h"
-#include "server/physics/mpm/repack.h"
 #include "server/physics/mpm/transfer.h"
+#include "server/physics/mpm/tuning.h"
 
 namespace orrery::mpm {
 namespace {
 
-// Pressures take longer than this to scatter much.
-constexpr int kSubstepsOfEvening = 8;
-
-class MpmSolver final : public CoupledSolver {
+class MpmSolver final : public MatterSolver {
  public:
   MpmSolver(MpmDef def, double planned_bytes, Executor& executor)
       : def_(std::move(def)),
         space_(def_),
         materials_(def_.materials.begin(), def_.materials.end()),
         planned_bytes_(planned_bytes),
-        scenery_(space_.spacing, def_.bodies),
-        bodies_(space_, materials_, scenery_),
-        particles_(FillParticles(def_, space_, scenery_, executor)),
+        collider_set_(space_.spacing, def_.bodies),
+        bodies_(space_, materials_, collider_set_),
+        particles_(FillParticles(def_, space_, collider_set_, executor)),
         survey_(SurveyAtStart(def_, materials_)) {
     std::vector<uint32_t> counts(materials_.size());
     for (const Bin& bin : particles_.bins) counts[bin.material] += bin.count;
     for (size_t i = 0; i < materials_.size(); ++i) {
-      traffic_.emplace_back(def_.materials[i].traffic, space_.spacing, counts[i], UINT32_MAX);
+      emission_.emplace_back(def_.materials[i].emission, space_.spacing, counts[i], UINT32_MAX);
       groups_.push_back(readout().Describe(i, def_.materials[i].name));
     }
     FitGrid(Topology(particles_.bins, executor), executor);
   }
 
-  void Meet(std::span<Collider> colliders, Executor& /*executor*/) override { scenery_.Meet(colliders); }
+  void SetColliders(std::span<Collider> colliders, Executor& /*executor*/) override {
+    collider_set_.SetColliders(colliders);
+  }
 
   // Each exchange costs about one more substep.
   double ExchangeInterval() const override {
@@ -46,7 +46,7 @@ class MpmSolver final : public CoupledSolver {
     return std::clamp(1.0 / 240, substep, 8 * substep);
   }
 
-  double Grain() const override { return space_.spacing; }
+  double Resolution() const override { return space_.spacing; }
 
   void StartStep(double duration, Executor& /*executor*/) override {
     step_ = duration;
@@ -54,17 +54,15 @@ class MpmSolver final : public CoupledSolver {
   }
 
   absl::Status Proceed(double duration, Executor& executor) override {
-    try {
-      return SimulateWithTraffic(duration, executor);
-    } catch (const NoRoom& error) {
-      return Failure(Prefixed("its particles and their contacts need ", error.refusal()));
-    }
+    const absl::Status status = CatchNoRoom("its particles and their contacts need ",
+                                            [&] { return SimulateWithEmitters(duration, executor); });
+    return status.ok() ? status : Failure(status);
   }
 
   void SetMemorySource(const MemorySource& source) override { memory_source_ = source; }
 
   double LargestStableSubstep() const override { return Longest().seconds; }
-  size_t Rows(size_t group, size_t /*array*/) const override { return traffic_[group].count(); }
+  size_t Rows(size_t group, size_t /*array*/) const override { return emission_[group].count(); }
 
   const std::vector<GroupInfo>& Groups() const override { return groups_; }
 
@@ -78,14 +76,14 @@ class MpmSolver final : public CoupledSolver {
   }
 
   absl::Status Check(const Assignment& assignment) const override {
-    return traffic_[assignment.group].Check(assignment);
+    return emission_[assignment.group].Check(assignment);
   }
   void Assign(const Assignment& assignment, Executor& /*executor*/) override {
-    traffic_[assignment.group].Assign(assignment);
+    emission_[assignment.group].Assign(assignment);
   }
 
   void VisitState(Archive& archive, double time, Executor& executor) override {
-    for (Traffic& traffic : traffic_) traffic.VisitState(archive);
+    for (EmittersAndSinks& emission : emission_) emission.VisitState(archive);
     archive.Value("progress", progress_);
     archive.Require(IsSane(progress_.substeps) && IsAbout(progress_.time, time), "progress");
     archive.Value("survey", survey_);
@@ -98,7 +96,7 @@ class MpmSolver final : public CoupledSolver {
         throw NoRoom(status);
       FitGrid(std::move(topology), executor);
     };
-    particles_.VisitState(archive, space_, traffic_, make_room, executor);
+    particles_.VisitState(archive, space_, emission_, make_room, executor);
   }
 
  private:
@@ -108,81 +106,93 @@ class MpmSolver final : public CoupledSolver {
   };
 
   // Of the bodies that may reach a tile soon.
-  double BodySpeed() const { return particles_.bins.empty() ? 0 : scenery_.FastestNear(extent_, 1.0 / 60); }
+  double BodySpeed() const {
+    return particles_.bins.empty() ? 0 : collider_set_.FastestNear(extent_, 1.0 / 60);
+  }
 
-  SubstepSize Longest() const {
+  SubstepLimit Longest() const {
     Survey survey = survey_;
     survey.Add({.fastest = BodySpeed()});
-    return LongestSubstep(space_, materials_, survey);
+    return LongestSubstep(def_, space_, materials_, survey);
   }
 
-  absl::Status SimulateWithTraffic(double duration, Executor& executor) {
-    if (std::ranges::all_of(traffic_, &Traffic::is_still)) return Simulate(duration, executor);
-    for (double left = duration; left > 0;) {
-      // Often enough for each layer of an emitter, and for a sink that is a cell thick.
-      double fastest = 0;
-      for (const Traffic& traffic : traffic_)
-        fastest = std::max(fastest, traffic.Fastest(progress_.time, progress_.time + left));
-      if (AreTooMany(step_ * fastest / space_.spacing))
-        return TooMany("an emitter's speed", space_.spacing / fastest);
-      const double span = EqualPart(
-          left, std::max(std::min(space_.spacing / fastest,
-                                  space_.shortest_side / (survey_.fastest + std::sqrt(Norm(space_.gravity) *
-                                                                                      space_.shortest_side))),
-                         step_ / static_cast<double>(max_substeps())));
+  SubstepDriver Driver() const { return {step_, max_substeps(), "Lower dt, or use a larger cell_size"}; }
+
+  // Emitters and sinks act between spans of substeps: often enough for each layer of an emitter, and for a
+  // sink that is one cell thick.
+  absl::Status SimulateWithEmitters(double duration, Executor& executor) {
+    if (std::ranges::all_of(emission_, &EmittersAndSinks::is_empty)) return Simulate(duration, executor);
+    double fastest = 0;
+    const auto limit = [&](const Substep& next) {
+      fastest = 0;
+      for (const EmittersAndSinks& emission : emission_)
+        fastest = std::max(fastest, emission.Fastest(progress_.time, progress_.time + next.remaining));
+      const double for_layers = space_.spacing / fastest;
+      const double for_sinks =
+          space_.shortest_side / (survey_.fastest + std::sqrt(Norm(space_.gravity) * space_.shortest_side));
+      return SubstepLimit{
+          .seconds = std::max(std::min(for_layers, for_sinks), step_ / static_cast<double>(max_substeps())),
+          .cause = "an emitter's speed",
+          .sustained = for_layers};
+    };
+    return Driver().Run(duration, limit, [&](const Substep& span) {
       const double from = progress_.time;
-      if (absl::Status status = Simulate(span, executor); !status.ok()) return status;
-      left -= span;
-
-      scenery_.Place(0);
-      std::optional<Topology> topology;
-      const auto make_room = [&](const Particles& next) {
-        topology.emplace(next.bins, executor);
-        if (const absl::Status status = Ask(next.packets, next.bins, *topology); !status.ok())
-          throw NoRoom(status);
-      };
-      if (!RunTraffic(from, progress_.time, space_, scenery_, grid_, traffic_, particles_, make_room,
-                      executor))
-        continue;
-      for (uint32_t i = 0; i < traffic_.size(); ++i)
-        survey_.Add(traffic_[i].count() > 0 ? SurveyAtRest(materials_, i) : Survey());
-      survey_.Add({.fastest = fastest});
-      FitGrid(*std::move(topology), executor);
-    }
-    return absl::OkStatus();
+      absl::Status status = Simulate(span.length, executor);
+      if (status.ok()) EmitAndRemove(from, fastest, executor);
+      return status;
+    });
   }
 
-  // Each transfer ends one substep and starts the next, so that one is sized from what the last transfer saw.
+  void EmitAndRemove(double since, double emitter_speed, Executor& executor) {
+    collider_set_.Place(0);
+    std::optional<Topology> topology;
+    const auto make_room = [&](const Particles& next) {
+      topology.emplace(next.bins, executor);
+      if (const absl::Status status = Ask(next.packets, next.bins, *topology); !status.ok())
+        throw NoRoom(status);
+    };
+    if (!RunEmittersAndSinks(since, progress_.time, space_, collider_set_, grid_, emission_, particles_,
+                             make_room, executor))
+      return;
+    for (uint32_t i = 0; i < emission_.size(); ++i)
+      survey_.Add(emission_[i].count() > 0 ? SurveyAtRest(materials_, i) : Survey());
+    survey_.Add({.fastest = emitter_speed});
+    FitGrid(*std::move(topology), executor);
+  }
+
+  // One pass over the particles gathers the end of one substep from the grid, and scatters the start of the
+  // next. So a substep is sized from what the pass before it saw, and one more pass ends the last substep.
   absl::Status Simulate(double duration, Executor& executor) {
     progress_.time += duration;
-    double ending = 0;
-    for (double left = duration;; left -= ending) {
-      const SubstepSize size = Longest();
-      if (AreTooMany(step_ / size.seconds)) return TooMany(size.Cause(def_), size.seconds);
-      const double starting = EqualPart(left, size.seconds);
-      survey_ = Run({space_, materials_, particles_, grid_, walls_, traffic_, ending, starting,
-                     ending > 0 && progress_.substeps % kSubstepsOfEvening == 0},
-                    executor);
-      if (starting == 0) return absl::OkStatus();
-
-      double fastest = grid_.Update(particles_.bins, materials_, space_, starting, executor);
-      if (!std::isfinite(fastest))
-        return Failure(absl::AbortedError("a speed is no longer finite. Check the scene's units"));
-      if (!scenery_.colliders().empty()) {
-        const double of_bodies = BodySpeed();
-        bodies_.Apply(
-            starting,
-            1.5 * std::min(fastest, 2 * survey_.fastest + 0.01 * space_.spacing / starting) + of_bodies,
-            particles_, grid_, executor);
-        fastest += of_bodies + 0.1 * space_.shortest_side / starting;
-      }
-      walls_.Apply(space_, starting, grid_, executor);
-      if (survey_.reach + starting * fastest / space_.shortest_side > kTileReach - 0.01) {
-        if (absl::Status status = Rebin(executor); !status.ok()) return status;
-      }
-      ending = starting;
+    const auto transfer = [&](double ending, double starting) {
+      const bool evens_volumes = ending > 0 && progress_.substeps % kTuning.volume_averaging_period == 0;
+      survey_ =
+          Run({space_, materials_, particles_, grid_, walls_, emission_, ending, starting, evens_volumes},
+              executor);
+    };
+    const auto limit = [&](const Substep& /*next*/) { return Longest(); };
+    return Driver().Run(duration, limit, [&](const Substep& substep) {
+      transfer(substep.previous, substep.length);
+      if (absl::Status status = UpdateGrid(substep.length, executor); !status.ok()) return status;
       ++progress_.substeps;
+      if (substep.is_last()) transfer(substep.length, 0);
+      return absl::OkStatus();
+    });
+  }
+
+  absl::Status UpdateGrid(double h, Executor& executor) {
+    double fastest = grid_.Update(particles_.bins, materials_, space_, h, executor);
+    if (!std::isfinite(fastest))
+      return absl::AbortedError("a speed is no longer finite. Check the scene's units");
+    if (!collider_set_.colliders().empty()) {
+      const double of_bodies = BodySpeed();
+      bodies_.Apply(h, 1.5 * std::min(fastest, 2 * survey_.fastest + 0.01 * space_.spacing / h) + of_bodies,
+                    particles_, grid_, executor);
+      fastest += of_bodies + 0.1 * space_.shortest_side / h;
     }
+    walls_.Apply(space_, h, grid_, executor);
+    const bool may_leave_tile = survey_.reach + h * fastest / space_.shortest_side > kTileReach - 0.01;
+    return may_leave_tile ? Rebin(executor) : absl::OkStatus();
   }
 
   // Scattered particles have a tile each, so they can need far more memory than they did together.
@@ -198,9 +208,9 @@ class MpmSolver final : public CoupledSolver {
     const absl::Status status = Ask(packets, bins, topology);
     return status.ok()
                ? status
-               : Failure(Reworded(
-                     status, absl::StrCat("the particles have scattered so far that the grid needs ",
-                                          status.message(), ". Use a larger cell_size or a smaller domain")));
+               : Reworded(status,
+                          absl::StrCat("the particles have scattered so far that the grid needs ",
+                                       status.message(), ". Use a larger cell_size or a smaller domain"));
   }
 
   absl::Status Rebin(Executor& executor) {
@@ -222,12 +232,6 @@ class MpmSolver final : public CoupledSolver {
     extent_ = extent_.Grown(kTileReach * std::max({space_.cell.x, space_.cell.y, space_.cell.z}));
   }
 
-  absl::Status TooMany(const std::string& cause, double substep) const {
-    return Failure(TooManySubsteps(
-        absl::StrFormat("%s needs substeps of %.3g s, which is %s. Lower dt, or use a larger cell_size",
-                        cause, substep, MoreSubstepsThan(max_substeps()))));
-  }
-
   absl::Status Failure(const absl::Status& cause) const {
     const auto name = [](std::string* out, const GroupInfo& group) {
       absl::StrAppend(out, "\"", group.name, "\"");
@@ -235,18 +239,18 @@ class MpmSolver final : public CoupledSolver {
     return Prefixed(absl::StrCat("mpm of ", absl::StrJoin(groups_, " and ", name), ": "), cause);
   }
 
-  Readout readout() const { return {space_, materials_, particles_, progress_.substeps, traffic_}; }
+  Readout readout() const { return {space_, materials_, particles_, progress_.substeps, emission_}; }
 
   MpmDef def_;
   Space space_;
   std::vector<Material> materials_;
   double planned_bytes_;
   MemorySource memory_source_;
-  Scenery scenery_;
+  ColliderSet collider_set_;
   BodyContacts bodies_;
   Particles particles_;
-  std::vector<Traffic> traffic_;  // of each material
-  Box extent_;                    // of the tiles
+  std::vector<EmittersAndSinks> emission_;  // of each material
+  Aabb extent_;                             // of the tiles
   Survey survey_;
   Progress progress_;
   double step_ = 0;  // s

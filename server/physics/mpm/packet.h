@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "server/physics/core/float4.h"
+#include "server/physics/math/float4.h"
 
 namespace orrery::mpm {
 

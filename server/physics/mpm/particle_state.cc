@@ -7,13 +7,14 @@ namespace orrery::mpm {
 namespace {
 
 // Returns their packets.
-size_t CheckBins(const std::vector<Bin>& bins, const Space& space, const std::vector<Traffic>& traffic) {
+size_t CheckBins(const std::vector<Bin>& bins, const Space& space,
+                 const std::vector<EmittersAndSinks>& emission) {
   size_t packets = 0;
-  std::vector<size_t> counts(traffic.size());
+  std::vector<size_t> counts(emission.size());
   for (size_t i = 0; i < bins.size(); ++i) {
     const Bin& bin = bins[i];
     Archive::Insist(
-        bin.material < traffic.size() && bin.count > 0 && bin.first == packets && bin.tile < KeyStep(3),
+        bin.material < emission.size() && bin.count > 0 && bin.first == packets && bin.tile < KeyStep(3),
         "bins");
     Archive::Insist(
         i == 0 || std::tie(bins[i - 1].tile, bins[i - 1].material) < std::tie(bin.tile, bin.material),
@@ -23,8 +24,8 @@ size_t CheckBins(const std::vector<Bin>& bins, const Space& space, const std::ve
     for (int axis = 0; axis < 3; ++axis)
       Archive::Insist(space.WallIn(bin.tile, 2 * axis + 1) >= -kTileReach, "bins");
   }
-  for (size_t material = 0; material < traffic.size(); ++material)
-    Archive::Insist(counts[material] == traffic[material].count(), "bins");
+  for (size_t material = 0; material < emission.size(); ++material)
+    Archive::Insist(counts[material] == emission[material].count(), "bins");
   return packets;
 }
 
@@ -36,7 +37,8 @@ bool IsFinite(const Packet& packet, int fields) {
   return IsSane(zeros);
 }
 
-void CheckBin(const Bin& bin, const Particles& particles, const Space& space, Traffic::Roll& roll) {
+void CheckBin(const Bin& bin, const Particles& particles, const Space& space,
+              EmittersAndSinks::IdCheck& roll) {
   for (size_t done = 0; done < bin.count; done += kPacketSize) {
     const size_t packet = bin.first + done / kPacketSize,
                  lanes = std::min<size_t>(kPacketSize, bin.count - done);
@@ -58,12 +60,13 @@ void CheckBin(const Bin& bin, const Particles& particles, const Space& space, Tr
 
 }  // namespace
 
-void Particles::VisitState(Archive& archive, const Space& space, const std::vector<Traffic>& traffic,
+void Particles::VisitState(Archive& archive, const Space& space,
+                           const std::vector<EmittersAndSinks>& emission,
                            absl::FunctionRef<void(size_t packets)> make_room, Executor& executor) {
   size_t count = 0;
-  for (const Traffic& own : traffic) count += own.count();
+  for (const EmittersAndSinks& own : emission) count += own.count();
   archive.List("bins", bins, count);
-  if (!archive.is_hashing()) packets = CheckBins(bins, space, traffic);
+  if (!archive.is_hashing()) packets = CheckBins(bins, space, emission);
   if (archive.is_loading()) make_room(packets);
   if (packets > capacity) {
     capacity = CapacityFor(packets);
@@ -73,10 +76,10 @@ void Particles::VisitState(Archive& archive, const Space& space, const std::vect
   archive.Block("motion", std::span(motion.data(), packets));
   if (archive.is_hashing()) return;
 
-  std::vector<Traffic::Roll> rolls(traffic.begin(), traffic.end());
+  std::vector<EmittersAndSinks::IdCheck> id_checks(emission.begin(), emission.end());
   for (const Bin& bin : bins) {
     executor.Yield();
-    CheckBin(bin, *this, space, rolls[bin.material]);
+    CheckBin(bin, *this, space, id_checks[bin.material]);
   }
 }
 

@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <vector>
 
-#include "server/physics/core/buffer.h"
-#include "server/physics/core/executor.h"
-#include "server/physics/core/scenery.h"
+#include "server/physics/base/buffer.h"
 #include "server/physics/mpm/packet.h"
 #include "server/physics/mpm/space.h"
+#include "server/physics/parallel/executor.h"
+#include "server/physics/particles/collider_set.h"
 
 namespace orrery::mpm {
 
@@ -24,8 +24,8 @@ struct Bin {
 inline constexpr size_t kBinChunk = 4;
 
 struct Particles {
-  // As many as the traffic counts. On loading, `make_room` is called once the bins are known.
-  void VisitState(Archive& archive, const Space& space, const std::vector<Traffic>& traffic,
+  // As many as the emission counts. On loading, `make_room` is called once the bins are known.
+  void VisitState(Archive& archive, const Space& space, const std::vector<EmittersAndSinks>& emission,
                   absl::FunctionRef<void(size_t packets)> make_room, Executor& executor);
 
   std::vector<Bin> bins;  // in order of tile and material
@@ -39,6 +39,7 @@ struct Particles {
 constexpr size_t CapacityFor(size_t packets) { return packets + packets / 16 + 1; }
 
 // Puts particles on the lattice where no body is, with the velocity and the velocity gradient of their fill.
-Particles FillParticles(const MpmDef& def, const Space& space, const Scenery& scenery, Executor& executor);
+Particles FillParticles(const MpmDef& def, const Space& space, const ColliderSet& collider_set,
+                        Executor& executor);
 
 }  // namespace orrery::mpm

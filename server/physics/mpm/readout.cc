@@ -4,8 +4,8 @@
 #include <array>
 #include <cstring>
 
-#include "server/physics/core/flush_denormals.h"
-#include "server/physics/core/motion_totals.h"
+#include "server/physics/parallel/flush_denormals.h"
+#include "server/physics/solver/motion_totals.h"
 
 namespace orrery::mpm {
 namespace {
@@ -82,7 +82,7 @@ struct Sums {
 }  // namespace
 
 GroupInfo Readout::Describe(size_t material, const std::string& name) const {
-  const auto rows = static_cast<int64_t>(traffic[material].count());
+  const auto rows = static_cast<int64_t>(emission[material].count());
   std::vector<DiagnosticInfo> diagnostics = MotionDiagnostics();
   diagnostics.insert(diagnostics.end(), {{"elastic_energy", "J"}, {"volume", "m^3"}, {"substeps", ""}});
   GroupInfo info = {.name = name,
@@ -94,7 +94,7 @@ GroupInfo Readout::Describe(size_t material, const std::string& name) const {
                                {"plastic_strain", ElementType::kFloat32, {rows}, "", false}},
                     .diagnostics = diagnostics,
                     .point_radius = space.spacing / 2};
-  traffic[material].Describe(info);
+  emission[material].Describe(info);
   return info;
 }
 
@@ -104,7 +104,7 @@ void Readout::ReadArray(size_t material, size_t array, size_t stride, std::span<
     executor.ForRanges(particles.bins.size(), kChunk, [&](size_t begin, size_t end) {
       ForParticles(*this, material, array == kStresses || array == kVolumeRatios, begin, end,
                    [&](const Particle& particle) {
-                     size_t row = traffic[material].RowOf(particle.state.Id(particle.lane));
+                     size_t row = emission[material].RowOf(particle.state.Id(particle.lane));
                      if (stride > 1) {
                        if (row % stride != 0) return;
                        row /= stride;
@@ -116,9 +116,9 @@ void Readout::ReadArray(size_t material, size_t array, size_t stride, std::span<
   };
   switch (static_cast<Array>(array)) {
     case kPositions:
-      return write([](const Particle& p) { return ToFloats(p.Position()); });
+      return write([](const Particle& p) { return ToFloat3(p.Position()); });
     case kVelocities:
-      return write([](const Particle& p) { return ToFloats(p.Velocity()); });
+      return write([](const Particle& p) { return ToFloat3(p.Velocity()); });
     case kIds:
       return write([](const Particle& p) { return p.state.Id(p.lane); });
     case kStresses:
@@ -144,7 +144,7 @@ std::vector<double> Readout::Diagnostics(size_t material, Executor& executor) co
   std::vector<double> values = sums.points.Totals(mass, space.gravity).Values();
   values.insert(values.end(), {volume * materials[material].modulus * sums.energy, volume * sums.volume,
                                static_cast<double>(substeps)});
-  traffic[material].AddDiagnostics(values);
+  emission[material].AddDiagnostics(values);
   return values;
 }
 

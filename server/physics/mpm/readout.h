@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "server/physics/core/solver.h"
 #include "server/physics/mpm/material.h"
 #include "server/physics/mpm/particles.h"
+#include "server/physics/solver/solver.h"
 
 namespace orrery::mpm {
 
@@ -20,7 +20,7 @@ struct Readout {
   const std::vector<Material>& materials;
   const Particles& particles;
   int64_t substeps;
-  const std::vector<Traffic>& traffic;
+  const std::vector<EmittersAndSinks>& emission;
 };
 
 }  // namespace orrery::mpm

@@ -5,7 +5,7 @@
 #include <tuple>
 #include <utility>
 
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::mpm {
 namespace {

@@ -54,7 +54,7 @@ struct Space {
     return static_cast<float>(WallNode(wall) - kBlockSide * BlockAlong(tile, wall / 2)) - kTileCenter;
   }
 
-  Box box;
+  Aabb box;
   Vec3 cells;            // whole numbers
   Vec3 cell;             // its sides, m
   double shortest_side;  // m

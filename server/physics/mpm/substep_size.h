@@ -11,6 +11,7 @@
 
 #include "server/physics/mpm/material.h"
 #include "server/physics/mpm/space.h"
+#include "server/physics/solver/substep_driver.h"
 
 namespace orrery::mpm {
 
@@ -30,17 +31,8 @@ Survey SurveyAtRest(const std::vector<Material>& materials, uint32_t index);
 // From the fills and emitters alone.
 Survey SurveyAtStart(const MpmDef& def, const std::vector<Material>& materials);
 
-struct SubstepSize {
-  enum class Limit { kStiffness, kViscosity, kSpeed };
-
-  double seconds;
-  Limit limit;
-  size_t material;  // unless the limit is speed
-
-  std::string Cause(const MpmDef& def) const;
-};
-
-SubstepSize LongestSubstep(const Space& space, const std::vector<Material>& materials, const Survey& survey);
+SubstepLimit LongestSubstep(const MpmDef& def, const Space& space, const std::vector<Material>& materials,
+                            const Survey& survey);
 
 // The largest stiffness, in moduli, that is stable in a substep of h seconds.
 float BearableStiffness(const Material& material, const Space& space, double h);

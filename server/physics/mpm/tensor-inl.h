@@ -1,4 +1,4 @@
-// Matrices of 3 x 3, with one particle in each lane.
+// The strains and velocity gradients of particles, with one particle in each lane.
 #if defined(ORRERY_MPM_TENSOR_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef ORRERY_MPM_TENSOR_INL_H
 #undef ORRERY_MPM_TENSOR_INL_H
@@ -7,7 +7,7 @@
 #endif
 
 #include "hwy/contrib/math/math-inl.h"
-#include "server/physics/core/simd-inl.h"
+#include "server/physics/math/simd_matrix-inl.h"
 #include "server/physics/mpm/packet.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -26,26 +26,9 @@ HWY_INLINE void Store3(const V3& value, Rows rows, size_t lane) {
   for (int axis = 0; axis < 3; ++axis) Store(value[axis], rows[axis] + lane);
 }
 
-HWY_INLINE V3 All3(V value) { return {value, value, value}; }
-HWY_INLINE V Total(const V3& a) { return a.x + a.y + a.z; }
-HWY_INLINE V Largest(const V3& a) { return hn::Max(hn::Max(a.x, a.y), a.z); }
-HWY_INLINE V3 Abs3(const V3& a) { return {hn::Abs(a.x), hn::Abs(a.y), hn::Abs(a.z)}; }
 HWY_INLINE V Between(V value, float low, float high) {
   return hn::Min(hn::Max(value, Splat(low)), Splat(high));
 }
-
-struct M3 {
-  V3 column[3];
-};
-
-struct Symmetric {
-  V3 diagonal;
-  V3 off;  // xy, yz, zx
-
-  HWY_INLINE const V& operator()(int row, int column) const {
-    return row == column ? diagonal[row] : off[(row + 1) % 3 == column ? row : column];
-  }
-};
 
 HWY_INLINE Symmetric LoadSymmetric(ConstRows rows, size_t lane) {
   return {Load3(rows, lane), Load3(rows + 3, lane)};
@@ -55,21 +38,7 @@ HWY_INLINE void StoreSymmetric(const Symmetric& value, Rows rows, size_t lane) {
   Store3(value.off, rows + 3, lane);
 }
 
-HWY_INLINE Symmetric operator+(const Symmetric& a, const Symmetric& b) {
-  return {a.diagonal + b.diagonal, a.off + b.off};
-}
-HWY_INLINE Symmetric operator*(V s, const Symmetric& a) { return {s * a.diagonal, s * a.off}; }
-HWY_INLINE Symmetric Isotropic(V value) { return {All3(value), Zero3()}; }
-HWY_INLINE V SquareNorm(const Symmetric& a) {
-  return hn::MulAdd(Splat(2), Dot(a.off, a.off), Dot(a.diagonal, a.diagonal));
-}
-
-HWY_INLINE Symmetric SymmetricPart(const M3& m) {
-  const auto& [a, b, c] = m.column;
-  return {{a.x, b.y, c.z}, Splat(0.5f) * V3{a.y + b.x, b.z + c.y, c.x + a.z}};
-}
-
-// That, without its trace.
+// The symmetric part, without its trace.
 HWY_INLINE Symmetric Shear(const M3& m) {
   const auto [diagonal, off] = SymmetricPart(m);
   return {diagonal - All3(Splat(1.0f / 3) * Total(diagonal)), off};
@@ -98,19 +67,6 @@ HWY_INLINE Symmetric Deformed(const Symmetric& strain, const M3& g) {
     return strain(i, j) + change;
   };
   return {{entry(0, 0), entry(1, 1), entry(2, 2)}, {entry(0, 1), entry(1, 2), entry(2, 0)}};
-}
-
-// axes * diag(values) * axes^T
-HWY_INLINE Symmetric AlongAxes(const M3& axes, const V3& values) {
-  Symmetric sum = Isotropic(Splat(0));
-  for (int k = 0; k < 3; ++k) {
-    const V3 &axis = axes.column[k], scaled = values[k] * axis;
-    for (int i = 0; i < 3; ++i) {
-      sum.diagonal[i] = hn::MulAdd(scaled[i], axis[i], sum.diagonal[i]);
-      sum.off[i] = hn::MulAdd(scaled[i], axis[(i + 1) % 3], sum.off[i]);
-    }
-  }
-  return sum;
 }
 
 }  // namespace orrery::mpm::HWY_NAMESPACE

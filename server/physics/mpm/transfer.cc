@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "server/physics/core/flush_denormals.h"
 #include "server/physics/mpm/even_out.h"
+#include "server/physics/mpm/tuning.h"
+#include "server/physics/parallel/flush_denormals.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/mpm/transfer.cc"
@@ -25,10 +26,10 @@ constexpr float kInverseInertia = 4;
 // One bin's way through a transfer, a batch at a time.
 HWY_INLINE float StirringOf(const Transfer& transfer, const Bin& bin) {
   double fastest = 0;
-  for (const Traffic& traffic : transfer.traffic) {
-    if (!traffic.is_still())
-      fastest = std::max(fastest, traffic.SpeedNear(transfer.space.Center(bin.tile),
-                                                    (kHomeReach + 2) * transfer.space.shortest_side));
+  for (const EmittersAndSinks& emission : transfer.emission) {
+    if (!emission.is_empty())
+      fastest = std::max(fastest, emission.SpeedNear(transfer.space.Center(bin.tile),
+                                                     (kHomeReach + 2) * transfer.space.shortest_side));
   }
   return static_cast<float>(fastest / transfer.space.spacing);
 }
@@ -188,15 +189,15 @@ class BinTransfer {
   }
 
   // A torn-off crumb of a solid rings with nothing to damp it, and if it swings far, the substeps' errors
-  // feed it without bound. So a particle that deforms by more than kViolent in a substep loses some of that
-  // rate.
+  // feed it without bound. So a particle that deforms by more than kTuning.damping_threshold in a substep
+  // loses some of that rate.
   HWY_INLINE void CalmViolence(size_t packet, size_t lane) {
-    constexpr float kViolent = 0.05f, kMostLoss = 0.3f;
     const ConstRows rows = exchanges_[packet].gradient;
     const Symmetric rate = SymmetricPart({{Load3(rows, lane), Load3(rows + 3, lane), Load3(rows + 6, lane)}});
     const V h = Splat(static_cast<float>(transfer_.starting)), square = h * h * SquareNorm(rate);
-    if (hn::AllFalse(kFloats, square > Splat(kViolent * kViolent))) return;
-    const V loss = Between(Splat(2) * (hn::Sqrt(square) - Splat(kViolent)), 0, kMostLoss);
+    if (hn::AllFalse(kFloats, square > Splat(kTuning.damping_threshold * kTuning.damping_threshold))) return;
+    const V loss =
+        Between(Splat(2) * (hn::Sqrt(square) - Splat(kTuning.damping_threshold)), 0, kTuning.max_damping);
     for (int axis = 0; axis < 3; ++axis) {
       const Rows slope = &motion_[packet].field[kSlope + 3 * axis];
       Store3(MulAdd(loss * Splat(-1 / per_cell_[axis]), {rate(0, axis), rate(1, axis), rate(2, axis)},

@@ -3,10 +3,10 @@
 
 #include <vector>
 
-#include "server/physics/core/traffic.h"
 #include "server/physics/mpm/grid.h"
 #include "server/physics/mpm/substep_size.h"
 #include "server/physics/mpm/walls.h"
+#include "server/physics/particles/emitters_and_sinks.h"
 
 namespace orrery::mpm {
 
@@ -16,7 +16,7 @@ struct Transfer {
   Particles& particles;
   Grid& grid;
   Walls& walls;
-  const std::vector<Traffic>& traffic;
+  const std::vector<EmittersAndSinks>& emission;
 
   // The substep that the particles finish with the grid's velocities, s. With 0, their own motion is read.
   double ending;

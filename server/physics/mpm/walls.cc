@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "server/physics/core/flush_denormals.h"
+#include "server/physics/parallel/flush_denormals.h"
 
 namespace orrery::mpm {
 namespace {

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "server/physics/core/yield.h"
 #include "server/physics/ode/formula_system.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::ode {
 namespace {

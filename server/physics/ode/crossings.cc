@@ -1,4 +1,5 @@
 #include "server/physics/ode/crossings.h"
+#include "server/physics/ode/tuning.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,21 +8,20 @@
 namespace orrery::ode {
 namespace {
 
-// Off the middle, where a guard that is symmetric about it would look smoother than it is.
-constexpr double kCut = 0.47;
-constexpr int kMaxDepth = 40;
-
 bool Crosses(double before, double after) { return (before > 0 && after <= 0) || (before < 0 && after >= 0); }
 
 // Compares the guard with the cubic that has its values and rates at both ends. A cubic stays between its
 // Bezier points.
 bool IsUnderstood(size_t guard, const Probe& a, const Probe& cut, const Probe& b) {
   const size_t rate = a.guards.size() / 2 + guard;
-  const double h = b.t - a.t, r = 1 - kCut;
+  const double h = b.t - a.t, r = 1 - kTuning.bisection_point;
   const double p0 = a.guards[guard], p3 = b.guards[guard];
   const double p1 = p0 + h * a.guards[rate] / 3, p2 = p3 - h * b.guards[rate] / 3;
-  const double value = r * r * r * p0 + 3 * r * kCut * (r * p1 + kCut * p2) + kCut * kCut * kCut * p3;
-  const double slope = 3 * (r * r * (p1 - p0) + 2 * r * kCut * (p2 - p1) + kCut * kCut * (p3 - p2));
+  const double value = r * r * r * p0 +
+                       3 * r * kTuning.bisection_point * (r * p1 + kTuning.bisection_point * p2) +
+                       kTuning.bisection_point * kTuning.bisection_point * kTuning.bisection_point * p3;
+  const double slope = 3 * (r * r * (p1 - p0) + 2 * r * kTuning.bisection_point * (p2 - p1) +
+                            kTuning.bisection_point * kTuning.bisection_point * (p3 - p2));
   const double doubt = 2 * std::abs(value - cut.guards[guard]) + std::abs(slope - h * cut.guards[rate]);
   // The search closes in on where a guard begins or ceases to have a value.
   if (!std::isfinite(doubt))
@@ -38,8 +38,8 @@ class Search {
       : probe_(probe), found_(found) {}
 
   bool Scan(const Probe& a, const Probe& b, int depth) {
-    const double t = a.t + kCut * (b.t - a.t);
-    if (t <= a.t || t >= b.t || depth == kMaxDepth || --cuts_left_ < 0) return Report(a, b);
+    const double t = a.t + kTuning.bisection_point * (b.t - a.t);
+    if (t <= a.t || t >= b.t || depth == kTuning.max_bisections || --cuts_left_ < 0) return Report(a, b);
     const Probe cut = probe_(t);
     bool understood = true;
     for (size_t guard = 0; guard < a.guards.size() / 2; ++guard)

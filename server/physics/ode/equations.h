@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "server/physics/core/solver.h"
 #include "server/physics/ode/formula_system.h"
 #include "server/physics/ode/stepper.h"
+#include "server/physics/solver/solver.h"
 
 namespace orrery::ode {
 

@@ -6,9 +6,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/base/memory_meter.h"
 #include "server/physics/ode/tile_worker.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::ode {
 namespace {

@@ -4,7 +4,7 @@
 #include <bitset>
 
 #include "absl/strings/str_format.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::ode {
 namespace {

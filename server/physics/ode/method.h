@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-#include "server/physics/core/buffer.h"
+#include "server/physics/base/buffer.h"
 #include "server/physics/ode/system.h"
 
 namespace orrery::ode {

@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "server/physics/core/yield.h"
 #include "server/physics/ode/formula/program.h"
+#include "server/physics/parallel/yield.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/ode/rows.cc"

@@ -4,7 +4,8 @@
 
 #include <utility>
 
-#include "server/physics/core/yield.h"
+#include "server/physics/ode/tuning.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::ode {
 
@@ -122,7 +123,8 @@ double Stepper::NextStep(size_t lane, double planned) const {
   if (!std::isfinite(error)) return h / (system_.troubles[lane] == Trouble::kNone ? 5 : 2);
   double factor = 0;
   if (embedded_) {
-    factor = std::clamp(0.9 * std::pow(error, -1.0 / info_.estimate_order), 0.2, 10.0);
+    factor = std::clamp(kTuning.step_safety * std::pow(error, -1.0 / info_.estimate_order),
+                        kTuning.min_step_factor, kTuning.max_step_factor);
   } else {
     factor = error > 1 ? 0.5 : error < std::ldexp(0.8, -info_.order - 1) ? 2 : 1;
   }

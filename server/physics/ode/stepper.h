@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "server/physics/core/archive.h"
 #include "server/physics/ode/crossings.h"
 #include "server/physics/ode/method.h"
+#include "server/physics/solver/archive.h"
 
 namespace orrery::ode {
 

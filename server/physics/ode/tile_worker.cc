@@ -5,8 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 
-#include "server/physics/core/random.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/math/random.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::ode {
 namespace {

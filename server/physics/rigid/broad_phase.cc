@@ -1,31 +1,31 @@
 #include "server/physics/rigid/broad_phase.h"
 
-#include "server/physics/core/memory_meter.h"
+#include "server/physics/base/memory_meter.h"
 
 #include <atomic>
 
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::rigid {
 namespace {
 
 constexpr size_t kGrain = 64;
 
-inline Box Grown(const Box& box, const Vec3& travel, double margin) {
+inline Aabb Grown(const Aabb& box, const Vec3& travel, double margin) {
   const Vec3 all{margin, margin, margin};
   return {box.min + Min(travel, {}) - all, box.max + Max(travel, {}) + all};
 }
 
-bool IsWall(const Piece& piece) { return piece.placed.convex->kind == Kind::kWall; }
+bool IsWall(const Piece& piece) { return piece.placed.convex->kind == ConvexKind::kWall; }
 
-float Girth(const Bounds& box) {
+float Girth(const Aabbf& box) {
   return box.max[0] - box.min[0] + (box.max[1] - box.min[1]) + (box.max[2] - box.min[2]);
 }
 
 }  // namespace
 
 void BroadPhase::Rebuild() {
-  needs_trees_ = true;
+  needs_bvhs_ = true;
   max_pairs_ = 100'000 + 50 * model_.pieces.size();
   before_ = CopyOf(model_.loose);
   has_left_.assign(model_.pieces.size(), 0);
@@ -53,14 +53,14 @@ void BroadPhase::Follow(uint32_t index, double dt) {
     piece.turned = static_cast<float>(body.turn * swing);
     piece.velocity = ToFloat4(body.velocity);
     piece.shift = ToFloat4(body.shift);
-    const Box swept =
+    const Aabb swept =
         Grown(piece.placed.Bounds(), dt * body.velocity, margin + std::min(spin * dt, 2.0) * swing);
-    piece.swept = Bounds::Of(swept);
+    piece.swept = RoundedOutward(swept);
 
-    Bounds& loose = model_.loose[i];
+    Aabbf& loose = model_.loose[i];
     const double slack = is_fixed ? 0 : 0.08 * body.size;
     if (loose.Contains(piece.swept) && Girth(loose) <= 3 * Girth(piece.swept)) continue;
-    loose = Bounds::Of(Grown(
+    loose = RoundedOutward(Grown(
         swept, std::min(3 * dt, body.reach / (Norm(body.velocity) + 1e-30) * 2) * body.velocity, slack));
     has_left_[i] = 1;
   }
@@ -77,9 +77,10 @@ bool BroadPhase::CanCollide(uint32_t body_a, uint32_t body_b) const {
 void BroadPhase::FindPairs(uint32_t piece, std::vector<uint32_t>& near, MeteredVector<Pair>& pairs) const {
   const uint32_t body = model_.pieces[piece].body;
   near.clear();
-  movable_.Find(model_.loose[piece], near);
+  const auto keep = [&near](uint32_t other) { near.push_back(other); };
+  movable_.ForOverlaps(model_.loose, model_.loose[piece], keep);
   if (model_.bodies[body].is_dynamic()) {
-    fixed_.Find(model_.loose[piece], near);
+    fixed_.ForOverlaps(model_.loose, model_.loose[piece], keep);
     std::ranges::copy_if(walls_, std::back_inserter(near),
                          [&](uint32_t wall) { return model_.loose[wall].Overlaps(model_.loose[piece]); });
   }
@@ -98,15 +99,15 @@ void BroadPhase::FindPairs(uint32_t piece, std::vector<uint32_t>& near, MeteredV
 }
 
 void BroadPhase::DropParted(Executor& executor) {
-  parted_.Reap(model_.pairs.size(), 1024, executor,
-               [&](size_t begin, size_t end, std::vector<uint32_t>& part) {
-                 for (size_t i = begin; i < end; ++i) {
-                   const Pair& pair = model_.pairs[i];
-                   if ((has_left_[pair.a] | has_left_[pair.b]) != 0 &&
-                       !model_.loose[pair.a].Overlaps(model_.loose[pair.b]))
-                     part.push_back(static_cast<uint32_t>(i));
-                 }
-               });
+  parted_.Collect(model_.pairs.size(), 1024, executor,
+                  [&](size_t begin, size_t end, std::vector<uint32_t>& part) {
+                    for (size_t i = begin; i < end; ++i) {
+                      const Pair& pair = model_.pairs[i];
+                      if ((has_left_[pair.a] | has_left_[pair.b]) != 0 &&
+                          !model_.loose[pair.a].Overlaps(model_.loose[pair.b]))
+                        part.push_back(static_cast<uint32_t>(i));
+                    }
+                  });
   for (size_t part = parted_.size(); part-- > 0;) {
     for (auto index = parted_[part].rbegin(); index != parted_[part].rend(); ++index) {
       YieldPoint(50);
@@ -121,7 +122,7 @@ void BroadPhase::DropParted(Executor& executor) {
 // It adds all of them or none.
 void BroadPhase::AddPairs(const std::vector<uint32_t>& left, Executor& executor) {
   std::atomic<size_t> total = model_.pairs.size();
-  found_.Reap(left.size(), kGrain, executor, [&](size_t begin, size_t end, MeteredVector<Pair>& pairs) {
+  found_.Collect(left.size(), kGrain, executor, [&](size_t begin, size_t end, MeteredVector<Pair>& pairs) {
     std::vector<uint32_t> near;
     near.reserve(64);
     for (size_t i = begin; i < end && total <= max_pairs_; ++i) {
@@ -142,7 +143,7 @@ void BroadPhase::AddPairs(const std::vector<uint32_t>& left, Executor& executor)
   Resize(model_.contacts, model_.pairs.size());
 }
 
-void BroadPhase::BuildTrees(Executor& executor) {
+void BroadPhase::BuildBvhs(Executor& executor) {
   std::vector<uint32_t> fixed, movable;
   walls_.clear();
   for (uint32_t index = 0; index < model_.pieces.size(); ++index) {
@@ -150,9 +151,9 @@ void BroadPhase::BuildTrees(Executor& executor) {
     const Piece& piece = model_.pieces[index];
     (IsWall(piece) ? walls_ : piece.size == kUnlimited ? fixed : movable).push_back(index);
   }
-  fixed_.Build(fixed, model_.loose, executor);
-  movable_.Build(movable, model_.loose, executor);
-  needs_trees_ = false;
+  fixed_ = Bvh(model_.loose, fixed, executor);
+  movable_ = Bvh(model_.loose, movable, executor);
+  needs_bvhs_ = false;
 }
 
 void BroadPhase::PlaceAll(double dt, Executor& executor) {
@@ -167,7 +168,7 @@ void BroadPhase::VisitState(Archive& archive, Executor& executor) {
   if (!archive.is_loading()) return;
   is_crowded_ = is_crowded != 0;
   Rebuild();
-  BuildTrees(executor);
+  BuildBvhs(executor);
 }
 
 void BroadPhase::Update(double dt, Executor& executor) {
@@ -178,16 +179,16 @@ void BroadPhase::Update(double dt, Executor& executor) {
   for (uint32_t piece = 0; piece < has_left_.size(); ++piece) {
     if (has_left_[piece] != 0) left.push_back(piece);
   }
-  if (needs_trees_) {
-    BuildTrees(executor);
+  if (needs_bvhs_) {
+    BuildBvhs(executor);
   } else {
     for (const uint32_t piece : left) {
       YieldPoint(20);
       if (!IsWall(model_.pieces[piece]))
         (model_.pieces[piece].size == kUnlimited ? fixed : movable).push_back(piece);
     }
-    fixed_.Update(fixed, model_.loose, executor);
-    movable_.Update(movable, model_.loose, executor);
+    fixed_.Update(model_.loose, fixed, executor);
+    movable_.Update(model_.loose, movable, executor);
   }
 
   if (left.empty()) return;
@@ -206,17 +207,25 @@ void BroadPhase::Update(double dt, Executor& executor) {
   }
 }
 
-void BroadPhase::Find(const Bounds& box, std::vector<uint32_t>& found) const {
+void BroadPhase::Find(const Aabbf& box, std::vector<uint32_t>& found) const {
   found = walls_;
-  fixed_.Find(box, found);
-  movable_.Find(box, found);
+  for (const Bvh* bvh : {&fixed_, &movable_})
+    bvh->ForOverlaps(model_.loose, box, [&found](uint32_t piece) { found.push_back(piece); });
   std::ranges::sort(found, Yielding());
 }
 
 void BroadPhase::FindAlong(const Vec3& from, const Vec3& travel, std::vector<uint32_t>& found) const {
   found = walls_;
-  fixed_.FindAlong(from, travel, found);
-  movable_.FindAlong(from, travel, found);
+  const auto is_met = [&](const Aabbf& box) { return SegmentMeets(box, from, travel); };
+  for (const Bvh* bvh : {&fixed_, &movable_}) {
+    bvh->Search(is_met, [&](const Bvh::Node& leaf) {
+      YieldPoint(200);
+      for (const uint32_t piece : bvh->ItemsOf(leaf)) {
+        if (is_met(model_.loose[piece])) found.push_back(piece);
+      }
+      return true;
+    });
+  }
   std::ranges::sort(found, Yielding());
 }
 

@@ -3,10 +3,12 @@
 #pragma once
 
 #include "absl/container/flat_hash_set.h"
-#include "server/physics/core/archive.h"
-#include "server/physics/core/harvest.h"
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/rigid/box_tree.h"
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/geometry/bvh.h"
+#include "server/physics/parallel/chunk_buffers.h"
+#include "server/physics/parallel/executor.h"
+#include "server/physics/rigid/model.h"
+#include "server/physics/solver/archive.h"
 
 namespace orrery::rigid {
 
@@ -36,12 +38,12 @@ class BroadPhase {
   bool CanCollide(uint32_t body_a, uint32_t body_b) const;
 
   // Replace `found` by the pieces whose loose bounds are met, in order.
-  void Find(const Bounds& box, std::vector<uint32_t>& found) const;
+  void Find(const Aabbf& box, std::vector<uint32_t>& found) const;
   void FindAlong(const Vec3& from, const Vec3& travel, std::vector<uint32_t>& found) const;
 
  private:
   void Follow(uint32_t body, double dt);
-  void BuildTrees(Executor& executor);
+  void BuildBvhs(Executor& executor);
   void DropParted(Executor& executor);
   void AddPairs(const std::vector<uint32_t>& left, Executor& executor);
   void FindPairs(uint32_t piece, std::vector<uint32_t>& near, MeteredVector<Pair>& pairs) const;
@@ -50,13 +52,13 @@ class BroadPhase {
   size_t max_pairs_ = 0;
   bool is_crowded_ = false;
   absl::Status refusal_;
-  BoxTree fixed_, movable_;
-  bool needs_trees_ = true;
+  Bvh fixed_, movable_;
+  bool needs_bvhs_ = true;
   std::vector<uint32_t> walls_;
-  std::vector<Bounds> before_;  // the loose bounds at the last update
+  std::vector<Aabbf> before_;  // the loose bounds at the last update
   std::vector<uint8_t> has_left_;
-  Harvest<std::vector<uint32_t>> parted_;
-  Harvest<MeteredVector<Pair>> found_;
+  ChunkBuffers<std::vector<uint32_t>> parted_;
+  ChunkBuffers<MeteredVector<Pair>> found_;
   absl::flat_hash_set<std::pair<uint32_t, uint32_t>> jointed_;
 };
 

@@ -1,8 +1,9 @@
 // The bodies' side of an exchange with other matter, and the paths that some of them follow.
 #include "absl/strings/str_format.h"
-#include "server/physics/core/coupled_solver.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 #include "server/physics/rigid/rigid_solver.h"
+#include "server/physics/rigid/tuning.h"
+#include "server/physics/solver/matter_solver.h"
 
 namespace orrery::rigid {
 namespace {
@@ -76,7 +77,6 @@ void RigidSolver::StartStep() {
 
 // A body goes straight from one exchange to the next, so the time is halved until that stays near each path.
 absl::StatusOr<double> RigidSolver::Steer(double time, Executor& executor) {
-  constexpr double kMostStray = 1e-3, kMostTurn = 0.5, kShortest = 1e-4;  // of its reach; rad; s
   if (travellers_.empty()) return time;
   const auto aim = [&](const Traveller& traveller, double h) {
     return Between(model_.bodies[BodyIndex(traveller.id)].pose, traveller.At(progress_.time + h), h);
@@ -86,11 +86,12 @@ absl::StatusOr<double> RigidSolver::Steer(double time, Executor& executor) {
   for (const Traveller& traveller : travellers_) {
     executor.Yield();
     const double reach = model_.bodies[BodyIndex(traveller.id)].reach;
-    for (; h > kShortest; h /= 2) {
+    for (; h > kTuning.min_path_step; h /= 2) {
       const ColliderMotion motion = aim(traveller, h);
       const ColliderMotion stray =
           Between(motion.After(0.382 * h).pose, traveller.At(progress_.time + 0.382 * h), 1);
-      if (h * Norm(motion.spin) < kMostTurn && Norm(stray.velocity) / reach + Norm(stray.spin) < kMostStray)
+      if (h * Norm(motion.spin) < kTuning.max_path_angle &&
+          Norm(stray.velocity) / reach + Norm(stray.spin) < kTuning.path_tolerance)
         break;
     }
   }
@@ -128,7 +129,7 @@ absl::Status RigidSolver::Proceed(double duration, std::span<const std::pair<uin
     body.torque += impulse.angular / duration;
   }
   if (!commanded.empty()) {
-    WakeBeds(model_, std::exchange(beds_, {}));
+    WakeIslands(model_, std::exchange(islands_to_wake_, {}));
     ListMoving(model_);
   }
 
@@ -140,16 +141,17 @@ absl::Status RigidSolver::Proceed(double duration, std::span<const std::pair<uin
 
 absl::Status RigidSolver::Advance(double duration, Executor& executor) {
   StartStep();
-  if (!travellers_.empty() && AreTooMany(duration / stride_))
-    return Run(duration, executor);  // which refuses
-  for (double left = duration; left > 0;) {
-    const absl::StatusOr<double> h = Steer(EqualPart(left, travellers_.empty() ? left : stride_), executor);
+  const auto limit = [&](const Substep& /*next*/) {
+    return SubstepLimit{has_paths() ? stride_ : HUGE_VAL, "bodies: following their paths"};
+  };
+  absl::Status status = SubstepDriver{duration, max_substeps()}.Run(duration, limit, [&](Substep& part) {
+    const absl::StatusOr<double> h = Steer(part.length, executor);
     if (!h.ok()) return h.status();
-    if (absl::Status status = Run(*h, executor); !status.ok()) return status;
-    left -= *h;
-  }
-  FinishStep();
-  return absl::OkStatus();
+    part.length = *h;
+    return Run(*h, executor);
+  });
+  if (status.ok()) FinishStep();
+  return status;
 }
 
 }  // namespace orrery::rigid

@@ -1,7 +1,8 @@
 // The changes that a scene or a client makes between steps.
 #include <utility>
 
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/union_find.h"
+#include "server/physics/parallel/yield.h"
 #include "server/physics/rigid/readout.h"
 #include "server/physics/rigid/rigid_solver.h"
 
@@ -63,7 +64,8 @@ void RigidSolver::Add(const BodyDef& def) {
     YieldPoint(100);
     model_.pieces.push_back({.body = index, .placed = {convex, {}}});
   }
-  Resize(model_.loose, model_.pieces.size());
+  MakeRoom(model_.loose, shape.pieces.size());
+  model_.loose.resize(model_.pieces.size(), Aabbf::Empty());
   model_.is_moving.push_back(1);
   has_new_parts_ = true;
 }
@@ -104,7 +106,7 @@ Body& RigidSolver::Wake(uint32_t id) {
   may_be_pushed_ = true;
   const uint32_t index = BodyIndex(id);
   Body& body = model_.bodies[index];
-  beds_.push_back(body.bed);
+  islands_to_wake_.push_back(body.sleeping_island);
   body.still_time = 0;
   model_.is_moving[index] = 1;
   return body;
@@ -139,26 +141,24 @@ void RigidSolver::Remove(uint32_t id) {
 // The bodies that move with `body` if the joint is cut, in order. Nothing if they are tied to what cannot
 // move, or to the joint's other side.
 std::optional<std::vector<uint32_t>> RigidSolver::SideOf(uint32_t joint, uint32_t body) const {
-  std::vector<uint32_t> roots(model_.bodies.size());
-  for (uint32_t i = 0; i < roots.size(); ++i) {
+  const auto bodies = static_cast<uint32_t>(model_.bodies.size());
+  UnionFind sets(bodies);
+  for (uint32_t i = 0; i < bodies; ++i) {
     YieldPoint(10);
-    roots[i] = model_.bodies[i].is_dynamic() ? i : 0;
+    if (!model_.bodies[i].is_dynamic()) sets.Unite(0, i);
   }
-  const auto root = [&](uint32_t i) {
-    while (roots[i] != i) i = roots[i] = roots[roots[i]];
-    return i;
-  };
   for (uint32_t j = 0; j < model_.joints.size(); ++j) {
     YieldPoint(30);
     const Joint& other = model_.joints[j];
-    const uint32_t a = root(other.a), b = root(other.b);
-    if (j != joint && other.kind != JointKind::kTether) roots[std::max(a, b)] = std::min(a, b);
+    if (j != joint && other.kind != JointKind::kTether) sets.Unite(other.a, other.b);
   }
-  if (root(body) == 0 || root(model_.joints[joint].a) == root(model_.joints[joint].b)) return std::nullopt;
+  const uint32_t root = sets.Root(body);
+  if (root == 0 || sets.Root(model_.joints[joint].a) == sets.Root(model_.joints[joint].b))
+    return std::nullopt;
   std::vector<uint32_t> side;
-  for (uint32_t i = 0; i < roots.size(); ++i) {
+  for (uint32_t i = 0; i < bodies; ++i) {
     YieldPoint(10);
-    if (root(i) == root(body)) side.push_back(i);
+    if (sets.Root(i) == root) side.push_back(i);
   }
   return side;
 }
@@ -250,7 +250,7 @@ void RigidSolver::TakeInParts() {
     broad_phase_.Rebuild();
     groups_ = {readout().Describe()};
   }
-  displaced_ = removed_ = beds_ = {};
+  displaced_ = removed_ = islands_to_wake_ = {};
 }
 
 void RigidSolver::FinishEdits(Executor& executor) {
@@ -260,7 +260,8 @@ void RigidSolver::FinishEdits(Executor& executor) {
     for (const uint32_t index : displaced_) is_displaced[index] = 1;
     const auto stirs = [&](uint32_t a, uint32_t b) {
       if (is_displaced[a] == 0 && is_displaced[b] == 0) return false;
-      beds_.insert(beds_.end(), {model_.bodies[a].bed, model_.bodies[b].bed});
+      islands_to_wake_.insert(islands_to_wake_.end(),
+                              {model_.bodies[a].sleeping_island, model_.bodies[b].sleeping_island});
       return true;
     };
     for (Pair& pair : model_.pairs) {
@@ -274,7 +275,7 @@ void RigidSolver::FinishEdits(Executor& executor) {
       for (Drive& drive : joint.drives) drive.forces = {};
     }
   }
-  WakeBeds(model_, std::move(beds_));
+  WakeIslands(model_, std::move(islands_to_wake_));
   TakeInParts();
   broad_phase_.Update(stride_, executor);
   // A state that lacks some of its contacts must never be shown or saved.

@@ -1,12 +1,10 @@
 #include "server/physics/rigid/free_motion.h"
 
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
+#include "server/physics/rigid/tuning.h"
 
 namespace orrery::rigid {
 namespace {
-
-constexpr double kMostTurn = 0.04;  // rad in a substep
-constexpr double kMaxSubsteps = 256;
 
 // Splits the energy into that of a sphere and two corrections, as the solver does. See Spinner in
 // bodies-inl.h.
@@ -14,7 +12,9 @@ Quat Tumble(const Body& body, const Vec3& momentum, double dt) {
   const Vec3& w = body.inverse_inertia;
   const bool is_symmetric = w.x - w.y < 1e-12 * w.x || w.y - w.z < 1e-12 * w.x;
   const auto substeps = static_cast<int>(
-      is_symmetric ? 1 : std::clamp(std::ceil(Norm(body.spin) * dt / kMostTurn), 1.0, kMaxSubsteps));
+      is_symmetric ? 1
+                   : std::clamp(std::ceil(Norm(body.spin) * dt / kTuning.max_free_substep_angle), 1.0,
+                                kTuning.max_free_substeps));
   const double h = dt / substeps;
   Quat rotation = body.pose.rotation;
   Vec3 own = rotation.Inverse() * momentum;

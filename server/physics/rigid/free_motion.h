@@ -8,8 +8,8 @@ namespace orrery::rigid {
 // Moves a body with no contact and no joint, in double precision.
 void Fly(Body& body, const Vec3& gravity, double dt);
 
-// The solver's levers and inertias lag within a step, which leaks angular momentum. This gives it back, as a
-// turn of the whole island.
+// The solver's jacobian and inertias lag within a step, which leaks angular momentum. This gives it back, as
+// a turn of the whole island.
 class SpinKeeper {
  public:
   // Before the step. The list must outlive it.

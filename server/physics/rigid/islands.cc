@@ -1,22 +1,16 @@
 #include "server/physics/rigid/islands.h"
 
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/union_find.h"
+#include "server/physics/parallel/yield.h"
+#include "server/physics/rigid/tuning.h"
 
 namespace orrery::rigid {
 namespace {
 
-constexpr double kSleepTime = 0.5;  // s
 constexpr std::array kSubsteps = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64};
-
-// A solver that stops after a few passes acts as a spring, which a load squeezes by about its acceleration
-// times the square of the substep. These bound that, as shares of the bodies' size.
-constexpr double kMeanSqueeze = 3e-4, kMostSqueeze = 4e-3, kJointStretch = 7e-3;
 
 // Small islands are packed into groups of up to so many bodies, which fill their lanes and fit the cache.
 constexpr size_t kPackedBodies = 256;
-
-constexpr double kLeastPace = 240;  // substeps a second
-constexpr double kMostTurn = 0.25;  // rad in a substep
 
 // In a crowd, loads are shared and there is always some impact, so the bounds give a little.
 double Crowd(size_t contacts) { return 1 + static_cast<double>(contacts) / 500; }
@@ -41,24 +35,20 @@ void ListMoving(Model& model) {
   }
 }
 
-void WakeBeds(Model& model, std::vector<uint32_t> beds) {
-  std::erase(beds, kNone);
-  if (beds.empty()) return;
-  std::ranges::sort(beds, Yielding());
+void WakeIslands(Model& model, std::vector<uint32_t> sleeping_islands) {
+  std::erase(sleeping_islands, kNone);
+  if (sleeping_islands.empty()) return;
+  std::ranges::sort(sleeping_islands, Yielding());
   for (size_t i = 0; i < model.bodies.size(); ++i) {
     YieldPoint(20);
     Body& body = model.bodies[i];
-    if (body.bed == kNone || !std::ranges::binary_search(beds, body.bed)) continue;
-    body.bed = kNone;
+    if (body.sleeping_island == kNone || !std::ranges::binary_search(sleeping_islands, body.sleeping_island))
+      continue;
+    body.sleeping_island = kNone;
     body.still_time = 0;
     model.is_moving[i] = 1;
   }
   ListMoving(model);
-}
-
-uint32_t Islands::Root(uint32_t body) {
-  while (parents_[body] != body) body = parents_[body] = parents_[parents_[body]];
-  return body;
 }
 
 void Islands::Tally::Add(const Tally& part) {
@@ -78,54 +68,56 @@ void Islands::Tally::Add(const Tally& part) {
 void Islands::Part::clear() {
   items.clear();
   ends.clear();
-  beds.clear();
+  sleeping_islands.clear();
   runs.clear();
 }
 
-// Returns the beds that are disturbed.
+// Returns the sleeping_islands that are disturbed.
 std::vector<uint32_t> Islands::Gather(const Model& model, Executor& executor) {
   parents_.assign(model.bodies.size(), kNone);
-  awake_.Reap(model.moving.size(), 256, executor, [&](size_t begin, size_t end, Part& part) {
+  awake_.Collect(model.moving.size(), 256, executor, [&](size_t begin, size_t end, Part& part) {
     for (const uint32_t body : std::span(model.moving).subspan(begin, end - begin)) {
       if (model.bodies[body].is_dynamic()) part.items.push_back(parents_[body] = body);
     }
   });
   const auto link = [&](size_t index, uint32_t a, uint32_t b, Part& part) {
     if (model.is_moving[a] != model.is_moving[b]) {
-      if (const uint32_t bed = model.bodies[model.is_moving[a] != 0 ? b : a].bed; bed != kNone)
-        part.beds.push_back(bed);
+      if (const uint32_t sleeping_island = model.bodies[model.is_moving[a] != 0 ? b : a].sleeping_island;
+          sleeping_island != kNone)
+        part.sleeping_islands.push_back(sleeping_island);
     }
     if (parents_[a] == kNone) std::swap(a, b);
     if (parents_[a] == kNone) return;
     part.items.push_back(static_cast<uint32_t>(index));
     part.ends.push_back({a, b});
   };
-  pairs_.Reap(model.pairs.size(), 1024, executor, [&](size_t begin, size_t end, Part& part) {
+  pairs_.Collect(model.pairs.size(), 1024, executor, [&](size_t begin, size_t end, Part& part) {
     for (size_t i = begin; i < end; ++i) {
       if (const Pair& pair = model.pairs[i]; pair.points > 0) link(i, pair.body_a, pair.body_b, part);
     }
   });
-  joints_.Reap(model.joints.size(), 256, executor, [&](size_t begin, size_t end, Part& part) {
+  joints_.Collect(model.joints.size(), 256, executor, [&](size_t begin, size_t end, Part& part) {
     for (size_t i = begin; i < end; ++i) link(i, model.joints[i].a, model.joints[i].b, part);
   });
-  std::vector<uint32_t> beds;
+  std::vector<uint32_t> sleeping_islands;
   for (const auto* links : {&pairs_, &joints_}) {
-    for (const Part& part : *links) beds.insert(beds.end(), part.beds.begin(), part.beds.end());
+    for (const Part& part : *links)
+      sleeping_islands.insert(sleeping_islands.end(), part.sleeping_islands.begin(),
+                              part.sleeping_islands.end());
   }
-  return beds;
+  return sleeping_islands;
 }
 
 // Each island's root is its first body, so a parent comes before its children.
 void Islands::Join() {
   is_met_.assign(parents_.size(), 0);
+  UnionFind sets(parents_);
   for (const auto* links : {&pairs_, &joints_}) {
     for (const Part& part : *links) {
       YieldPoint(10 * part.ends.size());
       for (const auto [a, b] : part.ends) {
         if (links == &pairs_) is_met_[a] = is_met_[b] = 1;
-        if (parents_[b] == kNone || parents_[a] == parents_[b]) continue;
-        const uint32_t root_a = Root(a), root_b = Root(b);
-        parents_[a] = parents_[b] = parents_[std::max(root_a, root_b)] = std::min(root_a, root_b);
+        if (parents_[b] != kNone) sets.Unite(a, b);
       }
     }
   }
@@ -143,7 +135,7 @@ void Islands::Join() {
 }
 
 void Islands::Survey(const Model& model, Executor& executor) {
-  const auto survey = [&](Harvest<Part>& parts, const auto& count) {
+  const auto survey = [&](ChunkBuffers<Part>& parts, const auto& count) {
     executor.ForEach(parts.size(), [&](size_t index) {
       Part& part = parts[index];
       const auto island_of = [&](size_t i) {
@@ -194,11 +186,11 @@ void Islands::Survey(const Model& model, Executor& executor) {
 double Islands::Pace(const Island& island) {
   const double mean = island.strain / static_cast<double>(std::max<size_t>(island.loaded, 1));
   // Stretching costs energy, which a pendulum would show. A small mechanism can afford less.
-  const double stretch = kJointStretch * std::min(static_cast<double>(island.bodies) / 30, 1.0);
-  const double by_load = std::sqrt(
-      std::max({mean / kMeanSqueeze / std::sqrt(Crowd(island.loaded)),
-                island.most_strain / kMostSqueeze / Crowd(island.loaded), island.joint_strain / stretch}));
-  return std::max({kLeastPace, by_load, std::sqrt(island.tumble) / kMostTurn});
+  const double stretch = kTuning.max_joint_stretch * std::min(static_cast<double>(island.bodies) / 30, 1.0);
+  const double by_load = std::sqrt(std::max(
+      {mean / kTuning.mean_compression / std::sqrt(Crowd(island.loaded)),
+       island.most_strain / kTuning.max_compression / Crowd(island.loaded), island.joint_strain / stretch}));
+  return std::max({kTuning.min_substep_rate, by_load, std::sqrt(island.tumble) / kTuning.max_substep_angle});
 }
 
 // Each change stirs a stack, so the number falls late.
@@ -212,7 +204,7 @@ size_t Islands::ChooseTier(Island& island, double dt) {
   const bool is_new = island.pace == 0 && island.links > 1;
   island.pace = std::max(Pace(island), island.pace * std::max(1 - 4 * dt, 0.0));
   island.pace = std::min(island.pace, std::max(kSubsteps.back() / Crowd(island.loaded), 8.0) / dt);
-  const double needed = island.pace * dt, spare = island.pace > kLeastPace ? 1.12 : 1;
+  const double needed = island.pace * dt, spare = island.pace > kTuning.min_substep_rate ? 1.12 : 1;
   const size_t tier = tier_for(std::clamp(static_cast<double>(island.substeps), needed, spare * needed));
   island.substeps = kSubsteps[tier];
   // Of a new stack, the loads are not known yet.
@@ -226,7 +218,7 @@ std::vector<Group> Islands::OpenGroups(const IslandRules& rules, double dt) {
   open.fill(kNone);
   for (Island& island : islands_) {
     YieldPoint(50);
-    island.sleeps = rules.sleep && island.still_time >= kSleepTime;
+    island.sleeps = rules.sleep && island.still_time >= kTuning.sleep_time;
     if (island.sleeps || island.links == 0) continue;
     const size_t tier = rules.substeps > 0 ? 0 : ChooseTier(island, dt);
     const bool is_large = island.bodies > kGroupBodies;
@@ -247,7 +239,7 @@ std::vector<Group> Islands::OpenGroups(const IslandRules& rules, double dt) {
 }
 
 void Islands::Fill(std::vector<Group>& groups, Model& model, double dt) {
-  const auto for_runs = [&](const Harvest<Part>& parts, const auto& deal) {
+  const auto for_runs = [&](const ChunkBuffers<Part>& parts, const auto& deal) {
     for (const Part& part : parts) {
       YieldPoint(20 * part.items.size());
       for (const Run& run : part.runs) deal(islands_[run.island], part.Of(run));
@@ -256,10 +248,10 @@ void Islands::Fill(std::vector<Group>& groups, Model& model, double dt) {
   const auto append = [](std::span<const uint32_t> items, std::vector<uint32_t>& list) {
     list.insert(list.end(), items.begin(), items.end());
   };
-  loners_.clear();
+  free_bodies_.clear();
   for_runs(awake_, [&](const Island& island, std::span<const uint32_t> bodies) {
     if (island.sleeps) return;
-    append(bodies, island.links == 0 ? loners_ : groups[island.group].bodies);
+    append(bodies, island.links == 0 ? free_bodies_ : groups[island.group].bodies);
     if (island.floating != kNone) append(bodies, groups[island.group].floating[island.floating]);
   });
   for_runs(pairs_, [&](const Island& island, std::span<const uint32_t> pairs) {
@@ -277,11 +269,11 @@ void Islands::TellBodies(Model& model, Executor& executor) {
       Body& body = model.bodies[index];
       const Island& island = islands_[numbers_[index]];
       if (island.sleeps) {
-        body.bed = model.bodies[island.root].id;
+        body.sleeping_island = model.bodies[island.root].id;
         body.velocity = body.spin = body.shift = {};
         body.turn = 0;
       } else {
-        body.pace = std::max(island.pace, kLeastPace);
+        body.pace = std::max(island.pace, kTuning.min_substep_rate);
         body.substeps = island.substeps;
       }
     }
@@ -289,8 +281,8 @@ void Islands::TellBodies(Model& model, Executor& executor) {
 }
 
 std::vector<Group> Islands::Find(Model& model, const IslandRules& rules, double dt, Executor& executor) {
-  if (std::vector<uint32_t> beds = Gather(model, executor); !beds.empty()) {
-    WakeBeds(model, std::move(beds));
+  if (std::vector<uint32_t> sleeping_islands = Gather(model, executor); !sleeping_islands.empty()) {
+    WakeIslands(model, std::move(sleeping_islands));
     Gather(model, executor);
   }
   Join();

@@ -2,8 +2,8 @@
 // need.
 #pragma once
 
-#include "server/physics/core/harvest.h"
-#include "server/physics/core/memory_meter.h"
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/parallel/chunk_buffers.h"
 #include "server/physics/rigid/model.h"
 
 namespace orrery::rigid {
@@ -23,8 +23,8 @@ struct IslandRules {
   int substeps = 0;  // in each step; 0 chooses them by load
 };
 
-// Wakes the bodies whose islands have these beds.
-void WakeBeds(Model& model, std::vector<uint32_t> beds);
+// Wakes the bodies whose islands have these sleeping_islands.
+void WakeIslands(Model& model, std::vector<uint32_t> sleeping_islands);
 
 // Makes Model::moving agree with Model::is_moving.
 void ListMoving(Model& model);
@@ -36,7 +36,7 @@ class Islands {
   std::vector<Group> Find(Model& model, const IslandRules& rules, double dt, Executor& executor);
 
   // The bodies with no contact and no joint, which are in no group.
-  const std::vector<uint32_t>& loners() const { return loners_; }
+  const std::vector<uint32_t>& free_bodies() const { return free_bodies_; }
 
   // Whether a body that is awake has a contact.
   bool IsMet(uint32_t body) const { return is_met_[body] != 0; }
@@ -73,12 +73,11 @@ class Islands {
     std::span<const uint32_t> Of(const Run& run) const { return {&items[run.begin], run.end - run.begin}; }
 
     MeteredVector<uint32_t> items;
-    MeteredVector<Ends> ends;    // of each link
-    std::vector<uint32_t> beds;  // that those disturb
+    MeteredVector<Ends> ends;                // of each link
+    std::vector<uint32_t> sleeping_islands;  // that those disturb
     MeteredVector<Run> runs;
   };
 
-  uint32_t Root(uint32_t body);
   std::vector<uint32_t> Gather(const Model& model, Executor& executor);
   void Join();
   void Survey(const Model& model, Executor& executor);
@@ -91,8 +90,8 @@ class Islands {
   std::vector<uint32_t> parents_;  // kNone for a body that is not dynamic and awake
   std::vector<uint32_t> numbers_;  // of each body's island
   std::vector<uint8_t> is_met_;
-  Harvest<Part> awake_, pairs_, joints_;
-  std::vector<uint32_t> loners_;
+  ChunkBuffers<Part> awake_, pairs_, joints_;
+  std::vector<uint32_t> free_bodies_;
   std::vector<Island> islands_;
 };
 

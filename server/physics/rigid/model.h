@@ -1,9 +1,10 @@
 // Bodies, joints and contacts. These records are hashed as bytes, so none has padding.
 #pragma once
 
-#include "server/physics/core/float4.h"
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/rigid/shapes/shape.h"
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/geometry/aabb.h"
+#include "server/physics/geometry/shape.h"
+#include "server/physics/math/float4.h"
 
 namespace orrery::rigid {
 
@@ -30,7 +31,7 @@ struct Body {
   uint32_t id = kNone, shape = kNone;
   uint32_t first_piece = 0, pieces = 0;
   uint32_t group = 1, mask = kNone;
-  uint32_t bed = kNone;  // what those that fell asleep together share; kNone while awake
+  uint32_t sleeping_island = kNone;  // what those that fell asleep together share; kNone while awake
 
   bool is_dynamic() const { return motion == Motion::kDynamic; }
   Vec3 VelocityAt(const Vec3& arm) const { return velocity + Cross(spin, arm); }
@@ -123,41 +124,15 @@ struct Contact {
   std::array<Float4, 4> own_points{};
 };
 
-// Rounded outwards.
-struct Bounds {
-  std::array<float, 3> min = {kUnlimited, kUnlimited, kUnlimited},
-                       max = {-kUnlimited, -kUnlimited, -kUnlimited};
-
-  static Bounds Of(const Box& box) {
-    Bounds bounds;
-    for (int axis = 0; axis < 3; ++axis) {
-      const double low = std::clamp(box.min[axis], -1e29, 1e29),
-                   high = std::clamp(box.max[axis], -1e29, 1e29);
-      bounds.min[axis] = static_cast<float>(low - 2e-7 * std::abs(low));
-      bounds.max[axis] = static_cast<float>(high + 2e-7 * std::abs(high));
-    }
-    return bounds;
-  }
-
-  bool Overlaps(const Bounds& other) const {
-    return min[0] <= other.max[0] && min[1] <= other.max[1] && min[2] <= other.max[2] &&
-           other.min[0] <= max[0] && other.min[1] <= max[1] && other.min[2] <= max[2];
-  }
-  bool Contains(const Bounds& other) const {
-    return min[0] <= other.min[0] && min[1] <= other.min[1] && min[2] <= other.min[2] &&
-           other.max[0] <= max[0] && other.max[1] <= max[1] && other.max[2] <= max[2];
-  }
-};
-
 // A convex piece of a body, where it is now. It follows from the body.
 struct Piece {
-  Bounds swept;  // all that it may touch in the next step
+  Aabbf swept;  // all that it may touch in the next step
   uint32_t body = 0;
   float whirl = 0;             // the fastest that turning moves its core, m/s
   float turned = 0;            // the most that turning moved it in the last step, m
   float size = 0;              // its body's, or kUnlimited if that is fixed
   Float4 velocity{}, shift{};  // of its body
-  Placed placed;
+  PlacedConvex placed;
 };
 
 struct Model {
@@ -166,7 +141,7 @@ struct Model {
       bodies;  // first the world, which has no shape; then the walls; then the rest in order of id
   std::vector<Joint> joints;
   std::vector<Piece> pieces;
-  std::vector<Bounds> loose;  // for each piece; they change only when it leaves them
+  std::vector<Aabbf> loose;  // for each piece; they change only when it leaves them
   MeteredVector<Pair> pairs;
   MeteredVector<Contact> contacts;  // for each pair
   std::vector<uint8_t> is_moving;   // for each body: awake, or just put somewhere

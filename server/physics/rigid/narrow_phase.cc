@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "server/physics/core/prefetch.h"
-#include "server/physics/rigid/shapes/manifold.h"
+#include "server/physics/base/prefetch.h"
+#include "server/physics/geometry/manifold.h"
 
 namespace orrery::rigid {
 namespace {
@@ -73,8 +73,10 @@ class PairCollider {
   // A cylinder's contact does not stay with its material, and those of spheres and walls are as quickly made
   // anew.
   void Keep(const Manifold& manifold) {
-    const Kind a = a_.placed.convex->kind, b = b_.placed.convex->kind;
-    if (a == Kind::kWall || a == Kind::kCylinder || b == Kind::kCylinder || b == Kind::kSphere) return;
+    const ConvexKind a = a_.placed.convex->kind, b = b_.placed.convex->kind;
+    if (a == ConvexKind::kWall || a == ConvexKind::kCylinder || b == ConvexKind::kCylinder ||
+        b == ConvexKind::kSphere)
+      return;
     pair_.is_kept = 1;
     const Quat rotation = Rotation();
     contact_.place = ToFloat4(Place());
@@ -93,7 +95,7 @@ class PairCollider {
         pair_.points > 0 && contact_.forces.x + contact_.forces.y + contact_.forces.z + contact_.forces.w > 0;
     const bool looks_ahead = !is_loaded && travel_ > 0.02 * size_;
     pair_.is_kept = 0;
-    if (a_.placed.convex->kind == Kind::kBox && b_.placed.convex->kind == Kind::kBox) {
+    if (a_.placed.convex->kind == ConvexKind::kBox && b_.placed.convex->kind == ConvexKind::kBox) {
       double distance = 0;
       const std::optional<Manifold> manifold =
           MakeBoxManifold(a_.placed, b_.placed, margin_ + travel_, distance);
@@ -101,7 +103,7 @@ class PairCollider {
       if (manifold && (!looks_ahead || distance <= 0 || distance > margin_ + travel_))
         return Store(*manifold, 0, body_a_.pose.position, body_b_.pose.position);
     }
-    const Gap gap = GapBetween(a_.placed, b_.placed);
+    const Separation gap = SeparationOf(a_.placed, b_.placed);
     pair_.clearance = static_cast<float>(std::max(gap.distance, 0.0));
     if (gap.distance > margin_ + Closing(gap) * dt_) return Part();
     if (looks_ahead) return LookAhead(gap);
@@ -110,15 +112,15 @@ class PairCollider {
   }
 
   // The fastest that a gap can shrink.
-  double Closing(const Gap& gap) const {
+  double Closing(const Separation& gap) const {
     return std::max(a_.whirl + b_.whirl - Dot(velocity_, gap.normal), 0.0);
   }
 
   // Conservative advancement (Mirtich 1996, Impulse-based Dynamic Simulation of Rigid Body Systems,
   // section 2.3).
-  void LookAhead(Gap gap) {
+  void LookAhead(Separation gap) {
     constexpr int kMaxAdvances = 12;
-    Placed a = a_.placed, b = b_.placed;
+    PlacedConvex a = a_.placed, b = b_.placed;
     double t = 0;
     // A mere graze, as at a seam in a floor, is passed by.
     const double bite = 1e-4 * size_;
@@ -127,7 +129,7 @@ class PairCollider {
       t += (gap.distance + bite) / Closing(gap);
       a = {*a.convex, body_a_.PoseAfter(t) * a.convex->pose};
       b = {*b.convex, body_b_.PoseAfter(t) * b.convex->pose};
-      gap = GapBetween(a, b);
+      gap = SeparationOf(a, b);
     }
     if (gap.distance > margin_ + Closing(gap) * (dt_ - t)) return Part();
     Store(MakeManifold(a, b, gap, margin_ + travel_), t, body_a_.pose.position + t * body_a_.velocity,

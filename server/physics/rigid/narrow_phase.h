@@ -1,7 +1,7 @@
 // Makes each pair's contact for the next step.
 #pragma once
 
-#include "server/physics/core/executor.h"
+#include "server/physics/parallel/executor.h"
 #include "server/physics/rigid/model.h"
 
 namespace orrery::rigid {

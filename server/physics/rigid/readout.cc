@@ -3,9 +3,9 @@
 #include <cstring>
 #include <numbers>
 
-#include "server/physics/core/motion_totals.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 #include "server/physics/rigid/touching.h"
+#include "server/physics/solver/motion_totals.h"
 
 namespace orrery::rigid {
 namespace {
@@ -45,7 +45,7 @@ void WriteBody(size_t array, const Body& body, const Shape& shape, const Loads& 
     const Impulse load = loads.contains(body.id) ? loads.at(body.id) : Impulse();
     write(array == kCouplingForce ? load.linear : load.angular);
   }
-  if (array == kAsleep) write(uint32_t{body.bed != kNone});
+  if (array == kAsleep) write(uint32_t{body.sleeping_island != kNone});
   for (int axis = 0; axis < 3 && array == kInertia; ++axis)
     write(shape.frame.rotation *
           Times(body.mass * shape.moments, shape.frame.rotation.Inverse() * Mat3()[axis]));
@@ -104,7 +104,7 @@ void AddBody(const Body& body, const Vec3& gravity, Sums& sums) {
   sums.motion.kinetic_energy += Dot(body.spin, own) / 2;
   sums.motion.angular_momentum += own;
   sums.motion.potential_energy -= body.mass * Dot(gravity, body.pose.position);
-  sums.asleep += body.bed != kNone ? 1 : 0;
+  sums.asleep += body.sleeping_island != kNone ? 1 : 0;
 }
 
 void AddJoint(const JointState& state, const Drive& drive, Sums& sums) {

@@ -3,8 +3,9 @@
 
 #include <map>
 
-#include "server/physics/core/solver.h"
 #include "server/physics/rigid/model.h"
+#include "server/physics/solver/solver.h"
+#include "server/physics/solver/collider.h"
 
 namespace orrery::rigid {
 

@@ -1,8 +1,8 @@
 #include "server/physics/rigid/rigid_solver.h"
 
 #include "absl/strings/str_format.h"
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/parallel/yield.h"
 #include "server/physics/rigid/free_motion.h"
 #include "server/physics/rigid/narrow_phase.h"
 #include "server/physics/rigid/readout.h"
@@ -14,7 +14,7 @@ namespace orrery::rigid {
 RigidSolver::RigidSolver(const RigidDef& def, Executor& executor) : dt_(def.dt), rules_(def.rules) {
   model_.gravity = def.gravity;
   Add({.shape = std::make_shared<Shape>(), .motion = Motion::kFixed});
-  const auto plane = std::make_shared<Shape>(Shape{{Convex{.kind = Kind::kWall}}});
+  const auto plane = std::make_shared<Shape>(Shape{{Convex{.kind = ConvexKind::kWall}}});
   for (const Wall& wall : def.walls) {
     Vec3 normal, position;
     normal[wall.axis] = wall.side;
@@ -49,7 +49,7 @@ void RigidSolver::Solve(const std::vector<Group>& groups, double h, Executor& ex
     idle_.push_back(std::move(work));
   };
   std::vector<const Group*> small;
-  int most = islands_.loners().empty() ? 0 : 1;
+  int most = islands_.free_bodies().empty() ? 0 : 1;
   for (const Group& group : groups) {
     most = std::max(most, group.substeps);
     const bool is_large = group.bodies.size() > kGroupBodies ||
@@ -57,8 +57,8 @@ void RigidSolver::Solve(const std::vector<Group>& groups, double h, Executor& ex
     is_large ? solve(group, &executor) : small.push_back(&group);
   }
   executor.ForEach(small.size(), [&](size_t i) { solve(*small[i], nullptr); });
-  executor.ForRanges(islands_.loners().size(), 128, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) Fly(model_.bodies[islands_.loners()[i]], model_.gravity, h);
+  executor.ForRanges(islands_.free_bodies().size(), 128, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) Fly(model_.bodies[islands_.free_bodies()[i]], model_.gravity, h);
   });
   progress_.substeps += most;
 }
@@ -74,7 +74,7 @@ void RigidSolver::Land(uint32_t index, double h, Landings& landings) {
   const double motion = Square(body.velocity) + Square(body.spin);
   if (!(motion < 1e24 && Square(body.pose.position) < 1e40 && std::isfinite(body.pose.rotation.w)))
     landings.lost.push_back(index);
-  if (body.is_dynamic() ? body.bed != kNone : motion == 0) landings.resting.push_back(index);
+  if (body.is_dynamic() ? body.sleeping_island != kNone : motion == 0) landings.resting.push_back(index);
   if (body.is_dynamic() && islands_.IsMet(index) && WasThrown(model_, body, h))
     landings.thrown.push_back(index);
 }
@@ -82,7 +82,7 @@ void RigidSolver::Land(uint32_t index, double h, Landings& landings) {
 absl::Status RigidSolver::Stride(double h, Executor& executor) {
   UpdateContacts(model_, h, executor);
   Solve(islands_.Find(model_, rules_, h, executor), h, executor);
-  landings_.Reap(model_.moving.size(), 256, executor, [&](size_t begin, size_t end, Landings& part) {
+  landings_.Collect(model_.moving.size(), 256, executor, [&](size_t begin, size_t end, Landings& part) {
     for (size_t i = begin; i < end; ++i) Land(model_.moving[i], h, part);
   });
   std::vector<uint32_t> thrown;
@@ -107,21 +107,23 @@ absl::Status RigidSolver::Stride(double h, Executor& executor) {
 
 absl::Status RigidSolver::Run(double duration, Executor& executor) {
   progress_.time += duration;
-  const double strides = std::ceil(0.9999999 * duration / stride_);
-  const auto too_many = [&] {
+  const SubstepDriver driver{duration, max_substeps(), "Lower dt", SubstepDriver::Plan::kUniform, 1e-7};
+  const auto limit = [&](const Substep& /*next*/) {
+    return SubstepLimit{stride_, "bodies: finding their contacts"};
+  };
+  const auto take = [&](Substep& substep) {
+    if (model_.moving.empty() || broad_phase_.is_crowded()) {
+      substep.length = substep.remaining;
+      return absl::OkStatus();
+    }
+    absl::Status status;
+    executor.WithWorkerPool(pool_size_, [&] { status = Stride(substep.length, executor); });
+    if (!status.ok() || progress_.substeps - substeps_before_ <= max_substeps()) return status;
     return TooManySubsteps("bodies: they need " + MoreSubstepsThan(max_substeps()) + "; lower dt");
   };
-  if (AreTooMany(strides)) return too_many();
-  for (int stride = 0; stride < strides && !model_.moving.empty(); ++stride) {
-    if (broad_phase_.is_crowded()) break;
-    absl::Status status = CatchNoRoom(kLackOfMemory, [&] {
-      absl::Status result;
-      executor.WithCrew(crew_size_, [&] { result = Stride(duration / strides, executor); });
-      return result;
-    });
-    if (!status.ok()) return status;
-    if (progress_.substeps - substeps_before_ > max_substeps()) return too_many();
-  }
+  if (absl::Status status = CatchNoRoom(kLackOfMemory, [&] { return driver.Run(duration, limit, take); });
+      !status.ok())
+    return status;
   if (!broad_phase_.refusal().ok()) return Prefixed(kLackOfMemory, broad_phase_.refusal());
   if (broad_phase_.is_crowded())
     return absl::AbortedError(

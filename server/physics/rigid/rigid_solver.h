@@ -4,12 +4,13 @@
 #include <mutex>
 
 #include "absl/status/statusor.h"
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/core/solver.h"
-#include "server/physics/core/wall.h"
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/geometry/wall.h"
 #include "server/physics/rigid/broad_phase.h"
 #include "server/physics/rigid/readout.h"
 #include "server/physics/rigid/solver/workspace.h"
+#include "server/physics/solver/solver.h"
+#include "server/physics/solver/substep_driver.h"
 
 namespace orrery::rigid {
 
@@ -169,16 +170,16 @@ class RigidSolver final : public Solver {
   Loads loads_;
   BroadPhase broad_phase_{model_};
   Islands islands_;
-  Harvest<Landings> landings_;
+  ChunkBuffers<Landings> landings_;
   bool may_be_pushed_ = true;  // some force or effort may not be 0
-  int crew_size_ = 1;
+  int pool_size_ = 1;
   std::vector<GroupInfo> groups_;
   std::vector<uint32_t> slots_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Workspace>> idle_;
 
   // Since the last FinishEdits.
-  std::vector<uint32_t> displaced_, removed_, beds_;
+  std::vector<uint32_t> displaced_, removed_, islands_to_wake_;
   bool has_new_parts_ = true;
 };
 

@@ -1,5 +1,5 @@
 // The bodies in a snapshot.
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 #include "server/physics/rigid/rigid_solver.h"
 
 namespace orrery::rigid {
@@ -11,7 +11,7 @@ bool Take(const Body& in, Body& own) {
                     body.still_time, body.pace, body.substeps);
   };
   changing(own) = changing(in);
-  own.bed = in.bed;
+  own.sleeping_island = in.sleeping_island;
   return in.id == own.id && in.motion == own.motion && in.pieces == own.pieces && in.pace >= 0 &&
          IsSane(ColliderMotion{in.pose, in.velocity, in.spin}) &&
          std::apply([](const auto&... values) { return AreSane(values...); }, changing(in));
@@ -36,7 +36,7 @@ bool Take(const Joint& in, Joint& own) {
          std::ranges::all_of(in.drives, IsPossible);
 }
 
-bool IsPossible(const Bounds& box) { return AreSane(box.min, box.max); }
+bool IsPossible(const Aabbf& box) { return AreSane(box.min.xyz(), box.max.xyz()); }
 
 bool IsPossible(const Pair& pair, const Contact& contact, const Model& model) {
   if (pair.a >= model.pieces.size() || pair.b >= model.pieces.size()) return false;
@@ -50,7 +50,7 @@ bool IsPossible(const Pair& pair, const Contact& contact, const Model& model) {
 
 // What a piece has kept from the last time that its body moved.
 struct Trace {
-  Bounds swept;
+  Aabbf swept;
   float whirl, turned;
   Float4 velocity, shift;
 };
@@ -105,7 +105,7 @@ void RigidSolver::VisitState(Archive& archive, double time, Executor& executor) 
   archive.Records("joints", model_.joints, [](const Joint& in, Joint& joint) { return Take(in, joint); });
   if (archive.is_loading()) broad_phase_.PlaceAll(stride_, executor);
   archive.Records("loose_bounds", model_.loose,
-                  [](const Bounds& in, Bounds& box) { return IsPossible(box = in); });
+                  [](const Aabbf& in, Aabbf& box) { return IsPossible(box = in); });
   archive.List("pairs", model_.pairs, broad_phase_.max_pairs() + 50 * size_t{progress_.next_id});
   archive.List("contacts", model_.contacts, model_.pairs.size());
   archive.Require(model_.contacts.size() == model_.pairs.size(), "contacts");

@@ -1,7 +1,7 @@
 #include "server/physics/rigid/sweeps.h"
 
-#include "server/physics/core/yield.h"
-#include "server/physics/rigid/shapes/distance.h"
+#include "server/physics/geometry/distance.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::rigid {
 namespace {
@@ -15,7 +15,8 @@ double FreeShare(const Model& model, const BroadPhase& broad_phase, uint32_t ind
                                 [](const Piece& piece) { return piece.placed.convex->inner; })
            ->placed.convex;
   const Vec3 end = body.pose * thickest.pose.position, room{body.size, body.size, body.size};
-  broad_phase.Find(Bounds::Of({Min(end, end - body.shift) - room, Max(end, end - body.shift) + room}), near);
+  broad_phase.Find(RoundedOutward({Min(end, end - body.shift) - room, Max(end, end - body.shift) + room}),
+                   near);
   double share = 1;
   for (const uint32_t piece : near) {
     YieldPoint(500);
@@ -26,7 +27,7 @@ double FreeShare(const Model& model, const BroadPhase& broad_phase, uint32_t ind
     // The small ball is for one that starts some way in.
     for (const double radius : {0.95 * thickest.inner, 0.05 * thickest.inner}) {
       const Convex ball{.radius = radius, .inner = radius};
-      if (const auto hit = Cast({convex, other.pose * convex.pose}, {ball, {end - travel}}, travel))
+      if (const auto hit = ShapeCast({convex, other.pose * convex.pose}, {ball, {end - travel}}, travel))
         share = std::min(share, hit->first);
     }
   }
@@ -64,7 +65,7 @@ std::optional<RayHit> FirstHit(const Model& model, const BroadPhase& broad_phase
     YieldPoint(300);
     const Piece& piece = model.pieces[index];
     if ((model.bodies[piece.body].group & mask) == 0) continue;
-    const auto hit = Cast(piece.placed, {point, {from}}, reach * direction);
+    const auto hit = ShapeCast(piece.placed, {point, {from}}, reach * direction);
     if (!hit) continue;
     reach *= hit->first;
     first = {model.bodies[piece.body].id, reach, hit->second.normal};

@@ -1,23 +1,23 @@
 #include "server/physics/rigid/touching.h"
 
-#include "server/physics/rigid/shapes/distance.h"
+#include "server/physics/geometry/distance.h"
 
 namespace orrery::rigid {
 namespace {
 
 // Whether a kept contact proves that its pieces are within `near`, and overlap by no more than `depth`. That
 // is ten times as quick as finding their gap.
-bool IsProved(const Placed& a, const Placed& b, const Contact& contact, size_t points, double near,
-              double depth) {
+bool IsProved(const PlacedConvex& a, const PlacedConvex& b, const Contact& contact, size_t points,
+              double near, double depth) {
   static const Convex kPoint;
   const Vec3 normal = a.axes * contact.own_normal.xyz();
   if (Dot(a.Support(normal) - b.Support(-normal), normal) + a.convex->radius + b.convex->radius > depth)
     return false;
-  Placed point;
+  PlacedConvex point;
   point.convex = &kPoint;
   return std::ranges::any_of(std::span(contact.own_points).first(points), [&](const Float4& own) {
     point.position = b.position + b.axes * own.xyz();
-    return GapBetween(a, point).distance - b.convex->radius <= near;
+    return SeparationOf(a, point).distance - b.convex->radius <= near;
   });
 }
 
@@ -33,13 +33,13 @@ Touching FindTouching(const Model& model, Executor& executor) {
       if (!a.swept.Overlaps(b.swept) ||
           pair.clearance > Norm(b.shift.xyz() - a.shift.xyz()) + a.turned + b.turned + near)
         continue;
-      const bool is_slow = b.placed.convex->kind >= Kind::kBox;
+      const bool is_slow = b.placed.convex->kind >= ConvexKind::kBox;
       if (is_slow && pair.is_kept != 0 &&
           IsProved(a.placed, b.placed, model.contacts[i], pair.points, near, part.depth)) {
         ++part.count;
         continue;
       }
-      const double distance = GapBetween(a.placed, b.placed).distance;
+      const double distance = SeparationOf(a.placed, b.placed).distance;
       part.Add({distance <= near ? 1.0 : 0.0, -distance});
     }
     return part;

@@ -1,7 +1,7 @@
 // How many pieces touch, and how deeply, as they are now.
 #pragma once
 
-#include "server/physics/core/executor.h"
+#include "server/physics/parallel/executor.h"
 #include "server/physics/rigid/model.h"
 
 namespace orrery::rigid {

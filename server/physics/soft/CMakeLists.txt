@@ -1,11 +1,8 @@
 orrery_library(
   orrery_soft
-  SOURCES air.cc burden.cc chain.cc elements.cc estimate.cc make_body.cc make_cloth.cc make_rope.cc model.cc motion.cc pairs.cc
-          partners.cc schedule.cc soft_solver.cc spin_keeper.cc stepper.cc surroundings.cc
-  PUBLIC orrery_physics_core
-  PRIVATE absl::flat_hash_map absl::flat_hash_set absl::strings)
-
-# The kernels are loops over corners and axes, which -O2 does not unroll.
-if(NOT ORRERY_SANITIZE)
-  target_compile_options(orrery_soft PRIVATE $<$<CONFIG:Release>:-O3> -fno-math-errno)
-endif()
+  SOURCES air.cc body_contacts.cc chain.cc estimate.cc load_substepping.cc make_body.cc make_cloth.cc make_rope.cc model.cc
+          pairs.cc schedule.cc soft_solver.cc spin_keeper.cc static_contacts.cc stepper.cc
+  ALONE elements.cc motion.cc
+  PUBLIC orrery_solver
+  PRIVATE absl::flat_hash_map absl::flat_hash_set absl::strings absl::str_format)
+target_compile_options(orrery_soft PRIVATE ${UNROLL})

@@ -1,12 +1,10 @@
 #include "server/physics/soft/air.h"
 
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
+#include "server/physics/soft/tuning.h"
 
 namespace orrery::soft {
 namespace {
-
-// Of a flat plate across the flow and along it (Hoerner 1965, "Fluid-dynamic drag").
-constexpr double kAcross = 1.2, kAlong = 0.02;
 
 // Waves of about a metre that the wind carries along. Each blows at right angles to the way it runs.
 Vec3 Gust(const Vec3& place) {
@@ -22,7 +20,7 @@ void Blow(const Object& cloth, const Air& air, const VelocityField* field, doubl
   if (cloth.places.empty()) return;
   const auto [first, last] = std::ranges::minmax(cloth.places);
   std::vector<Vec3> areas(last - first + 1);
-  for (const Triangle& t : cloth.figure.triangles) {
+  for (const Triangle& t : cloth.rest_mesh.triangles) {
     YieldPoint(30);
     const Vec3 area =
         Cross(model.Position(t[1]) - model.Position(t[0]), model.Position(t[2]) - model.Position(t[0])) / 6;
@@ -42,9 +40,10 @@ void Blow(const Object& cloth, const Air& air, const VelocityField* field, doubl
     const Vec3 velocity = model.velocity[point].xyz(), wind = flow + gust - velocity,
                normal = areas[point - first] / area;
     const Vec3 across = Dot(wind, normal) * normal;
-    const double rate = h * air.density / 2 * area * Norm(wind) * model.Weight(point);
+    const double rate = h * air.density / 2 * area * Norm(wind) * model.InverseMass(point);
     const auto share = [&](double coefficient) { return 1 - 1 / (1 + coefficient * rate); };
-    model.velocity[point] = ToFloat4(velocity + share(kAcross) * across + share(kAlong) * (wind - across));
+    model.velocity[point] = ToFloat4(velocity + share(kTuning.normal_drag) * across +
+                                     share(kTuning.tangential_drag) * (wind - across));
   }
 }
 

@@ -1,8 +1,8 @@
 // Wind and air drag on cloth.
 #pragma once
 
-#include "server/physics/core/coupled_solver.h"
 #include "server/physics/soft/model.h"
+#include "server/physics/solver/matter_solver.h"
 
 namespace orrery::soft {
 

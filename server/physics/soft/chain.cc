@@ -1,32 +1,19 @@
 #include "server/physics/soft/chain.h"
 
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
+#include "server/physics/soft/tuning.h"
 
 namespace orrery::soft {
-namespace {
-
-// A rope that cannot stretch at all would have no bound on its tension when it is jerked taut.
-constexpr double kStretchUnderWeight = 1e-5;
-
-// A pull may move a point by this share of a link at most, or the rope would zigzag.
-constexpr double kMostPull = 0.3;
-
-// What it stretches for want of a harder pull, it takes back at this rate, 1/s, and not as a spring that
-// nothing wound.
-constexpr double kRecoveryRate = 0.3;
-
-}  // namespace
-
 Chain::Chain(const Model& model, uint32_t object) : object_(object) {
   const Object& rope = model.objects[object];
   double mass = rope.mass;
   for (const TieDef& tie : rope.def.ties) mass += tie.load;
-  length_ = rope.figure.spacing;
+  length_ = rope.rest_mesh.spacing;
   stiffness_ = std::get<RopeDef>(rope.def.kind)
-                   .stiffness.value_or(mass * std::max(Norm(model.gravity), 9.81) / kStretchUnderWeight) /
+                   .stiffness.value_or(mass * std::max(Norm(model.gravity), 9.81) / kTuning.rope_strain) /
                length_;
 
-  links_.resize(rope.figure.lines.size());
+  links_.resize(rope.rest_mesh.lines.size());
   stretches_.resize(links_.size());
 }
 
@@ -38,10 +25,11 @@ double Chain::Solve(Model& model, double h, double last_h) {
   double pivot = 1;
   for (size_t i = 0; i < links_.size(); ++i) {
     const Vec3 arm = model.Position(points[i + 1]) - model.Position(points[i]);
-    const double length = Norm(arm), weight = model.Weight(points[i]);
+    const double length = Norm(arm), weight = model.InverseMass(points[i]);
     Link& link = links_[i];
     double& slipped = stretches_[i].slipped;
-    slipped -= std::clamp(slipped, -kRecoveryRate * h * length_, kRecoveryRate * h * length_);
+    slipped -= std::clamp(slipped, -kTuning.rope_recovery_rate * h * length_,
+                          kTuning.rope_recovery_rate * h * length_);
     // What contacts undid of the last substep stands for a force, which a shorter substep must not take for a
     // larger.
     const double undone = Norm(arm - model.Move(points[i + 1]) + model.Move(points[i])) - length_ - slipped -
@@ -49,7 +37,7 @@ double Chain::Solve(Model& model, double h, double last_h) {
     if (h < last_h) slipped += undone * (1 - h * h / (last_h * last_h));
     const double error = length - length_ - slipped;
     link = {length > 0 ? 1 / length * arm : Vec3{0, 0, 1}, error, 0, error};
-    double diagonal = weight + model.Weight(points[i + 1]) + compliance;
+    double diagonal = weight + model.InverseMass(points[i + 1]) + compliance;
     if (i > 0) {
       Link& before = links_[i - 1];
       const double coupling = -weight * Dot(before.direction, link.direction);
@@ -63,14 +51,14 @@ double Chain::Solve(Model& model, double h, double last_h) {
   for (size_t i = links_.size(); i-- > 0;) {
     Link& link = links_[i];
     if (i + 1 < links_.size()) link.pull -= link.upper * links_[i + 1].pull;
-    most =
-        std::max(most, std::abs(link.pull) * std::min(model.Weight(points[i]), model.Weight(points[i + 1])));
+    most = std::max(
+        most, std::abs(link.pull) * std::min(model.InverseMass(points[i]), model.InverseMass(points[i + 1])));
   }
-  const double share = std::min(kMostPull * length_ / most, 1.0);
+  const double share = std::min(kTuning.max_rope_correction * length_ / most, 1.0);
   for (size_t i = 0; i < links_.size(); ++i) {
     const double pull = share * links_[i].pull;
-    model.Nudge(points[i], model.Weight(points[i]) * pull * links_[i].direction);
-    model.Nudge(points[i + 1], -model.Weight(points[i + 1]) * pull * links_[i].direction);
+    model.Nudge(points[i], model.InverseMass(points[i]) * pull * links_[i].direction);
+    model.Nudge(points[i + 1], -model.InverseMass(points[i + 1]) * pull * links_[i].direction);
     stretches_[i] = {compliance * pull, stretches_[i].slipped + (1 - share) * links_[i].error};
   }
   return 0.4 * h * std::sqrt(length_ / most);

@@ -3,7 +3,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/soft/elements.cc"
 #include "hwy/foreach_target.h"
-#include "server/physics/core/simd-inl.h"
+#include "server/physics/math/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::soft::HWY_NAMESPACE {
@@ -14,22 +14,8 @@ namespace {
 
 HWY_INLINE void Scatter(const V3& value, Float4* records, const uint32_t* offsets) {
   char* const bytes = reinterpret_cast<char*>(records);
-  const auto at = [&](size_t lane) { return reinterpret_cast<float*>(bytes + offsets[lane]); };
-#if HWY_TARGET == HWY_SCALAR
-  for (int axis = 0; axis < 3; ++axis) Store(value[axis], at(0) + axis);
-#else
-  const V4 turned = Transpose(value.x, value.y, value.z, Splat(0));
-  const V rows[4] = {turned.xyz.x, turned.xyz.y, turned.xyz.z, turned.w};
-  for (size_t lane = 0; lane < 4; ++lane) {
-#if HWY_MAX_BYTES > 16
-    const hn::Full128<float> half;
-    hn::StoreU(hn::LowerHalf(half, rows[lane]), half, at(lane));
-    hn::StoreU(hn::UpperHalf(half, rows[lane]), half, at(lane + 4));
-#else
-    Store(rows[lane], at(lane));
-#endif
-  }
-#endif
+  StoreQuads({value, Splat(0)},
+             [&](size_t lane) { return reinterpret_cast<Float4*>(bytes + offsets[lane]); });
 }
 
 HWY_INLINE V3 Normalized(const V3& a) { return (Splat(1) / hn::Sqrt(Dot(a, a) + Splat(1e-36f))) * a; }

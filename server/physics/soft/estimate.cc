@@ -1,11 +1,10 @@
 // A constraint has its true stiffness while a substep is short enough for it to swing stably on its own.
-#include "server/physics/soft/figure.h"
+#include "server/physics/soft/rest_mesh.h"
 #include "server/physics/soft/soft.h"
+#include "server/physics/soft/tuning.h"
 
 namespace orrery::soft {
 namespace {
-
-constexpr double kLongestSubstep = 1.0 / 600;
 
 // For a bending wave between neighbours, where `rigidity` is over the mass.
 double ForBending(double spacing, double rigidity) { return 0.25 * spacing * spacing / std::sqrt(rigidity); }
@@ -86,9 +85,9 @@ Estimate Of(const BodyDef& def, double /*gravity*/) {
 
 }  // namespace
 
-bool MayHoldPoint(const BodyDef& def, const Box& box) {
+bool MayHoldPoint(const BodyDef& def, const Aabb& box) {
   const BodyLattice lattice(def);
-  const Box wide = {box.min - 1e-6 * lattice.side, box.max + 1e-6 * lattice.side};
+  const Aabb wide = {box.min - 1e-6 * lattice.side, box.max + 1e-6 * lattice.side};
   for (int axis = 0; axis < 3; ++axis) {
     const auto layer = [&](const Vec3& corner) {
       return (corner - lattice.bounds.min)[axis] / lattice.side[axis];
@@ -103,7 +102,7 @@ bool MayHoldPoint(const BodyDef& def, const Box& box) {
 Estimate EstimateObject(const ObjectDef& def, const Vec3& gravity) {
   Estimate estimate = std::visit(
       [&](const auto& kind) { return Of(kind, Square(gravity) > 0 ? Norm(gravity) : 9.81); }, def.kind);
-  estimate.substep = std::min(estimate.substep, kLongestSubstep);
+  estimate.substep = std::min(estimate.substep, kTuning.max_substep);
   return estimate;
 }
 

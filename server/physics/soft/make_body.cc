@@ -1,8 +1,9 @@
 // A soft body is the cells of a lattice, five tetrahedra each, with its surface drawn onto the fills'.
 #include "absl/container/flat_hash_map.h"
-#include "server/physics/core/triangle_mesh.h"
-#include "server/physics/core/yield.h"
-#include "server/physics/soft/figure.h"
+#include "server/physics/geometry/triangle_mesh.h"
+#include "server/physics/parallel/yield.h"
+#include "server/physics/soft/rest_mesh.h"
+#include "server/physics/soft/tuning.h"
 
 namespace orrery::soft {
 namespace {
@@ -20,7 +21,7 @@ Vec3 OntoSurface(const Region& region, const Vec3& point) {
     const Vec3 arm = point - sphere->center;
     return Square(arm) > 0 ? sphere->center + sphere->radius * Unit(arm) : point;
   }
-  const Box box = BoundsOf(region);
+  const Aabb box = BoundsOf(region);
   Vec3 nearest = Max(box.min, Min(point, box.max));
   double least = HUGE_VAL;
   Vec3 out = nearest;
@@ -48,7 +49,7 @@ class Mesher {
  public:
   explicit Mesher(const BodyDef& def) : def_(def), lattice_(def) {}
 
-  Figure Run(Executor& executor) {
+  RestMesh Run(Executor& executor) {
     for (Cell cell = {}; cell[2] < static_cast<int64_t>(lattice_.cells.z); ++cell[2]) {
       nodes_[(cell[2] + 1) % 2].clear();
       for (cell[1] = 0; cell[1] < static_cast<int64_t>(lattice_.cells.y); ++cell[1]) {
@@ -58,21 +59,21 @@ class Mesher {
         }
       }
     }
-    const double regular = Ringing(figure_.positions);
+    const double regular = Ringing(mesh_.positions);
     Smooth(executor);
-    if (regular > 0) figure_.haste = std::max(std::sqrt(Ringing(figure_.positions) / regular), 1.0);
+    if (regular > 0) mesh_.haste = std::max(std::sqrt(Ringing(mesh_.positions) / regular), 1.0);
     Finish();
-    return std::move(figure_);
+    return std::move(mesh_);
   }
 
  private:
   uint32_t Node(const Cell& corner, const Fill& fill) {
-    const auto [entry, is_new] = nodes_[corner[2] % 2].emplace(corner, figure_.positions.size());
+    const auto [entry, is_new] = nodes_[corner[2] % 2].emplace(corner, mesh_.positions.size());
     if (is_new) {
       const Vec3 index = {static_cast<double>(corner[0]), static_cast<double>(corner[1]),
                           static_cast<double>(corner[2])};
-      MakeRoom(figure_.positions);
-      figure_.positions.push_back(lattice_.bounds.min + Times(index, lattice_.side));
+      MakeRoom(mesh_.positions);
+      mesh_.positions.push_back(lattice_.bounds.min + Times(index, lattice_.side));
       fills_.push_back(&fill);
     }
     return entry->second;
@@ -94,15 +95,15 @@ class Mesher {
         beside[axis] += is_high ? 1 : -1;
         if (lattice_.FillAt(beside) != nullptr) continue;
         Triangle face = {nodes[tip], nodes[tip ^ 1U << (axis + 1) % 3], nodes[tip ^ 1U << (axis + 2) % 3]};
-        if (SixVolumes(figure_.positions, {face[0], face[1], face[2], nodes[tip ^ 1U << axis]}) > 0)
+        if (SixVolumes(mesh_.positions, {face[0], face[1], face[2], nodes[tip ^ 1U << axis]}) > 0)
           std::swap(face[1], face[2]);
-        figure_.triangles.push_back(face);
+        mesh_.triangles.push_back(face);
       }
     }
   }
 
   void Add(Corners corners) {
-    if (SixVolumes(figure_.positions, corners) < 0) std::swap(corners[2], corners[3]);
+    if (SixVolumes(mesh_.positions, corners) < 0) std::swap(corners[2], corners[3]);
     MakeRoom(corners_);
     corners_.push_back(corners);
   }
@@ -119,11 +120,10 @@ class Mesher {
   // Points of the surface go to the nearest fill's, as far as leaves every tetrahedron a good share of its
   // volume.
   void Smooth(Executor& executor) {
-    constexpr double kLeastShare = 0.4;
-    const std::vector<Vec3> lattice = figure_.positions;
+    const std::vector<Vec3> lattice = mesh_.positions;
     std::vector<Vec3> moves(lattice.size());
     std::vector<bool> is_done(lattice.size());
-    for (const Triangle& triangle : figure_.triangles) {
+    for (const Triangle& triangle : mesh_.triangles) {
       for (const uint32_t node : triangle) {
         if (is_done[node]) continue;
         is_done[node] = true;
@@ -139,11 +139,12 @@ class Mesher {
       executor.Yield();
       is_crushed = false;
       for (size_t node = 0; node < lattice.size(); ++node)
-        figure_.positions[node] = lattice[node] + moves[node];
+        mesh_.positions[node] = lattice[node] + moves[node];
       std::vector<bool> retreats(lattice.size());
       for (const Corners& corners : corners_) {
         YieldPoint(30);
-        if (SixVolumes(figure_.positions, corners) >= kLeastShare * SixVolumes(lattice, corners)) continue;
+        if (SixVolumes(mesh_.positions, corners) >= kTuning.min_volume_share * SixVolumes(lattice, corners))
+          continue;
         for (const uint32_t node : corners) retreats[node] = is_crushed = true;
       }
       for (size_t node = 0; node < lattice.size(); ++node)
@@ -169,40 +170,40 @@ class Mesher {
   }
 
   void Finish() {
-    const std::vector<Vec3>& at = figure_.positions;
+    const std::vector<Vec3>& at = mesh_.positions;
     const double shear = def_.youngs_modulus / (2 + 2 * def_.poisson_ratio),
                  bulk = def_.youngs_modulus / (3 - 6 * def_.poisson_ratio);
-    figure_.spacing = std::min({lattice_.side.x, lattice_.side.y, lattice_.side.z});
-    figure_.masses.resize(at.size());
-    figure_.tetrahedra.reserve(corners_.size());
-    figure_.velocities.reserve(at.size());
+    mesh_.spacing = std::min({lattice_.side.x, lattice_.side.y, lattice_.side.z});
+    mesh_.masses.resize(at.size());
+    mesh_.tetrahedra.reserve(corners_.size());
+    mesh_.velocities.reserve(at.size());
     for (const Corners& t : corners_) {
       YieldPoint(100);
       const double six = SixVolumes(at, t);
-      Tetrahedron& out = figure_.tetrahedra.emplace_back(
+      Tetrahedron& out = mesh_.tetrahedra.emplace_back(
           Tetrahedron{t, {}, static_cast<float>(shear * six / 6), static_cast<float>(bulk * six / 6)});
       for (size_t i = 0; i < 3; ++i) {
         const Vec3 slope = Cross(at[t[1 + (i + 1) % 3]] - at[t[0]], at[t[1 + (i + 2) % 3]] - at[t[0]]) / six;
         for (int axis = 0; axis < 3; ++axis) out.slopes[3 * i + axis] = static_cast<float>(slope[axis]);
       }
-      for (const uint32_t node : t) figure_.masses[node] += def_.density * six / 24;
+      for (const uint32_t node : t) mesh_.masses[node] += def_.density * six / 24;
     }
     const Vec3 slack = 1e-6 * lattice_.side;
     for (uint32_t node = 0; node < at.size(); ++node) {
       YieldPoint(50 + 20 * def_.pinned.size());
       const Fill& fill = *fills_[node];
-      figure_.velocities.push_back(fill.velocity +
-                                   Cross(fill.angular_velocity, at[node] - CenterOf(fill.region)));
-      const auto holds = [&](const Box& box) {
-        return Contains(Box{box.min - slack, box.max + slack}, at[node]);
+      mesh_.velocities.push_back(fill.velocity +
+                                 Cross(fill.angular_velocity, at[node] - CenterOf(fill.region)));
+      const auto holds = [&](const Aabb& box) {
+        return Contains(Aabb{box.min - slack, box.max + slack}, at[node]);
       };
-      if (std::any_of(def_.pinned.begin(), def_.pinned.end(), holds)) figure_.pins.push_back(node);
+      if (std::any_of(def_.pinned.begin(), def_.pinned.end(), holds)) mesh_.pins.push_back(node);
     }
   }
 
   const BodyDef& def_;
   const BodyLattice lattice_;
-  Figure figure_;
+  RestMesh mesh_;
   // The corners below and above the layer of cells that is being made, by whether their level is odd.
   std::array<absl::flat_hash_map<Cell, uint32_t>, 2> nodes_;
   std::vector<const Fill*> fills_;  // of each point
@@ -232,6 +233,6 @@ const Fill* BodyLattice::FillAt(const Cell& cell) const {
   return found == def.fills.end() ? nullptr : &*found;
 }
 
-Figure MakeBody(const BodyDef& def, Executor& executor) { return Mesher(def).Run(executor); }
+RestMesh MakeBody(const BodyDef& def, Executor& executor) { return Mesher(def).Run(executor); }
 
 }  // namespace orrery::soft

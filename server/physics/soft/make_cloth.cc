@@ -1,7 +1,7 @@
 #include <tuple>
 
-#include "server/physics/core/yield.h"
-#include "server/physics/soft/figure.h"
+#include "server/physics/parallel/yield.h"
+#include "server/physics/soft/rest_mesh.h"
 
 namespace orrery::soft {
 namespace {
@@ -29,28 +29,28 @@ Mesh MeshOf(const Rectangle& rectangle) {
 
 // A plate's energy, from its curvature along each thread and its twist in each cell. Hinges between the
 // triangles would be softer by a third.
-void AddBending(const Rectangle& rectangle, double stiffness, Figure& figure) {
+void AddBending(const Rectangle& rectangle, double stiffness, RestMesh& rest_mesh) {
   const auto [across, along] = rectangle.points;
   const double du = Norm(rectangle.u) / (across - 1), dv = Norm(rectangle.v) / (along - 1);
   const auto twist = static_cast<float>(1 / std::sqrt(du * dv));
   if (stiffness > 0) {
-    figure.kinks.reserve(size_t{2} * across * along);
-    figure.hinges.reserve(size_t{across} * along);
+    rest_mesh.kinks.reserve(size_t{2} * across * along);
+    rest_mesh.hinges.reserve(size_t{across} * along);
   }
   for (uint32_t point = 0; point < across * along && stiffness > 0; ++point) {
     YieldPoint(100);
     const uint32_t i = point % across, j = point / across;
     const bool has_sides = i > 0 && i + 1 < across, has_ends = j > 0 && j + 1 < along;
     if (has_sides)
-      figure.kinks.push_back(KinkAt(point - 1, point, point + 1, du, stiffness * dv / (has_ends ? 1 : 2)));
+      rest_mesh.kinks.push_back(KinkAt(point - 1, point, point + 1, du, stiffness * dv / (has_ends ? 1 : 2)));
     if (has_ends)
-      figure.kinks.push_back(
+      rest_mesh.kinks.push_back(
           KinkAt(point - across, point, point + across, dv, stiffness * du / (has_sides ? 1 : 2)));
     if (i + 1 < across && j + 1 < along)
-      figure.hinges.push_back({{point, point + 1, point + across, point + across + 1},
-                               {twist, -twist, -twist, twist},
-                               static_cast<float>(2 * stiffness),
-                               0});
+      rest_mesh.hinges.push_back({{point, point + 1, point + across, point + across + 1},
+                                  {twist, -twist, -twist, twist},
+                                  static_cast<float>(2 * stiffness),
+                                  0});
   }
 }
 
@@ -85,26 +85,26 @@ Hinge HingeOf(const std::vector<Vec3>& at, const Wing& one, const Wing& other, d
 
 // An edge stands for the area beside it. In a rectangle, the threads alone bear a stretch, and the diagonals
 // a shear.
-Figure MakeCloth(const ClothDef& def, Executor& executor) {
+RestMesh MakeCloth(const ClothDef& def, Executor& executor) {
   const auto* const rectangle = std::get_if<Rectangle>(&def.shape);
   Mesh mesh = rectangle != nullptr ? MeshOf(*rectangle) : std::get<Mesh>(def.shape);
-  Figure figure{.positions = std::move(mesh.vertices), .triangles = std::move(mesh.triangles)};
-  const std::vector<Vec3>& at = figure.positions;
-  figure.masses.resize(at.size());
+  RestMesh rest_mesh{.positions = std::move(mesh.vertices), .triangles = std::move(mesh.triangles)};
+  const std::vector<Vec3>& at = rest_mesh.positions;
+  rest_mesh.masses.resize(at.size());
   std::vector<Wing> wings;
-  wings.reserve(3 * figure.triangles.size());
+  wings.reserve(3 * rest_mesh.triangles.size());
   double total = 0;
-  for (const Triangle& t : figure.triangles) {
+  for (const Triangle& t : rest_mesh.triangles) {
     YieldPoint(100);
     const double area = Norm(Cross(at[t[1]] - at[t[0]], at[t[2]] - at[t[0]])) / 2;
     total += area;
     for (size_t i = 0; i < 3; ++i) {
-      figure.masses[t[i]] += def.area_density * area / 3;
+      rest_mesh.masses[t[i]] += def.area_density * area / 3;
       wings.push_back(
           {{std::min(t[i], t[(i + 1) % 3]), std::max(t[i], t[(i + 1) % 3])}, t[(i + 2) % 3], area});
     }
   }
-  figure.spacing = std::sqrt(2 * total / static_cast<double>(figure.triangles.size()));
+  rest_mesh.spacing = std::sqrt(2 * total / static_cast<double>(rest_mesh.triangles.size()));
   executor.Yield();
   std::sort(wings.begin(), wings.end(), Yielding([](const Wing& a, const Wing& b) {
               return std::tie(a.edge, a.tip) < std::tie(b.edge, b.tip);
@@ -119,18 +119,19 @@ Figure MakeCloth(const ClothDef& def, Executor& executor) {
       area += wings[end].area;
       if (rectangle == nullptr && end > first && def.bend_stiffness > 0 &&
           wings[end].tip != wings[end - 1].tip)
-        figure.hinges.push_back(HingeOf(at, wings[end - 1], wings[end], def.bend_stiffness));
+        rest_mesh.hinges.push_back(HingeOf(at, wings[end - 1], wings[end], def.bend_stiffness));
     }
     const double square = Square(at[b] - at[a]);
     const uint32_t across = rectangle != nullptr ? rectangle->points[0] : 1;
     const bool is_diagonal = a % across != b % across && a / across != b / across;
     const double stiffness =
         is_diagonal ? def.shear_stiffness * square / area : def.stretch_stiffness * area / square;
-    MakeRoom(figure.springs);
-    figure.springs.push_back({{a, b}, static_cast<float>(std::sqrt(square)), static_cast<float>(stiffness)});
+    MakeRoom(rest_mesh.springs);
+    rest_mesh.springs.push_back(
+        {{a, b}, static_cast<float>(std::sqrt(square)), static_cast<float>(stiffness)});
   }
-  if (rectangle != nullptr) AddBending(*rectangle, def.bend_stiffness, figure);
-  return figure;
+  if (rectangle != nullptr) AddBending(*rectangle, def.bend_stiffness, rest_mesh);
+  return rest_mesh;
 }
 
 }  // namespace orrery::soft

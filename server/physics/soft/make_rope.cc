@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "server/physics/soft/figure.h"
+#include "server/physics/soft/rest_mesh.h"
 
 namespace orrery::soft {
 namespace {
@@ -38,18 +38,18 @@ std::vector<Vec3> Straight(const RopeDef& def, const ObjectDef& object) {
 
 }  // namespace
 
-Figure MakeRope(const RopeDef& def, const ObjectDef& object, const Vec3& gravity) {
+RestMesh MakeRope(const RopeDef& def, const ObjectDef& object, const Vec3& gravity) {
   const double link = def.length / (def.points - 1);
   const bool is_slack = def.length > Norm(def.end - def.start) * (1 + 1e-9);
-  Figure figure{.positions = is_slack ? Arc(def, gravity) : Straight(def, object), .spacing = link};
-  figure.masses.assign(def.points, def.linear_density * link);
-  figure.masses.front() = figure.masses.back() = def.linear_density * link / 2;
-  for (const auto& [point, mass] : def.masses) figure.masses[point] += mass;
-  for (uint32_t i = 0; i + 1 < def.points; ++i) figure.lines.push_back({i, i + 1});
+  RestMesh rest_mesh{.positions = is_slack ? Arc(def, gravity) : Straight(def, object), .spacing = link};
+  rest_mesh.masses.assign(def.points, def.linear_density * link);
+  rest_mesh.masses.front() = rest_mesh.masses.back() = def.linear_density * link / 2;
+  for (const auto& [point, mass] : def.masses) rest_mesh.masses[point] += mass;
+  for (uint32_t i = 0; i + 1 < def.points; ++i) rest_mesh.lines.push_back({i, i + 1});
 
   for (uint32_t i = 1; i + 1 < def.points && def.bend_stiffness > 0; ++i)
-    figure.kinks.push_back(KinkAt(i - 1, i, i + 1, link, def.bend_stiffness));
-  return figure;
+    rest_mesh.kinks.push_back(KinkAt(i - 1, i, i + 1, link, def.bend_stiffness));
+  return rest_mesh;
 }
 
 }  // namespace orrery::soft

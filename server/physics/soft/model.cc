@@ -3,7 +3,7 @@
 #include <numeric>
 #include <utility>
 
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::soft {
 namespace {
@@ -18,7 +18,7 @@ void Split(std::span<uint32_t> points, const std::vector<Vec3>& at, size_t most,
     std::sort(points.begin(), points.end());
     return parts.push_back(points);
   }
-  Box box = {at[points[0]], at[points[0]]};
+  Aabb box = {at[points[0]], at[points[0]]};
   for (const uint32_t point : points) {
     YieldPoint(5);
     box = box.Including(at[point]);
@@ -34,45 +34,45 @@ void Split(std::span<uint32_t> points, const std::vector<Vec3>& at, size_t most,
   Split(points.subspan(half), at, most, parts, executor);
 }
 
-Figure FigureOf(const ObjectDef& def, const Vec3& gravity, Executor& executor) {
+RestMesh RestMeshOf(const ObjectDef& def, const Vec3& gravity, Executor& executor) {
   if (const auto* body = std::get_if<BodyDef>(&def.kind)) return MakeBody(*body, executor);
   const auto* const rope = std::get_if<RopeDef>(&def.kind);
-  Figure figure =
+  RestMesh rest_mesh =
       rope != nullptr ? MakeRope(*rope, def, gravity) : MakeCloth(std::get<ClothDef>(def.kind), executor);
-  figure.pins = def.pins;
-  figure.velocities.assign(figure.positions.size(), def.velocity);
-  return figure;
+  rest_mesh.pins = def.pins;
+  rest_mesh.velocities.assign(rest_mesh.positions.size(), def.velocity);
+  return rest_mesh;
 }
 
-void Renumber(Figure& figure, const std::vector<uint32_t>& places) {
+void Renumber(RestMesh& rest_mesh, const std::vector<uint32_t>& places) {
   const auto renumber = [&](auto& points) {
     YieldPoint(10);
     for (uint32_t& point : points) point = places[point];
   };
-  for (Spring& spring : figure.springs) renumber(spring.points);
-  for (Kink& kink : figure.kinks) renumber(kink.points);
-  for (Hinge& hinge : figure.hinges) renumber(hinge.points);
-  for (Tetrahedron& tetrahedron : figure.tetrahedra) renumber(tetrahedron.points);
-  for (Line& line : figure.lines) renumber(line);
-  for (Triangle& triangle : figure.triangles) renumber(triangle);
-  renumber(figure.pins);
+  for (Spring& spring : rest_mesh.springs) renumber(spring.points);
+  for (Kink& kink : rest_mesh.kinks) renumber(kink.points);
+  for (Hinge& hinge : rest_mesh.hinges) renumber(hinge.points);
+  for (Tetrahedron& tetrahedron : rest_mesh.tetrahedra) renumber(tetrahedron.points);
+  for (Line& line : rest_mesh.lines) renumber(line);
+  for (Triangle& triangle : rest_mesh.triangles) renumber(triangle);
+  renumber(rest_mesh.pins);
 }
 
 }  // namespace
 
 Model::Model(const SoftDef& def, Executor& executor) : gravity(def.gravity), walls(def.walls) {
   for (const ObjectDef& object_def : def.objects) {
-    Object& object = objects.emplace_back(Object{object_def, FigureOf(object_def, gravity, executor)});
-    Figure& figure = object.figure;
-    if (place.empty() && !figure.positions.empty()) origin = figure.positions[0];
-    object.size = std::max(figure.spacing, 2 * object_def.radius);
+    Object& object = objects.emplace_back(Object{object_def, RestMeshOf(object_def, gravity, executor)});
+    RestMesh& rest_mesh = object.rest_mesh;
+    if (place.empty() && !rest_mesh.positions.empty()) origin = rest_mesh.positions[0];
+    object.size = std::max(rest_mesh.spacing, 2 * object_def.radius);
     size = std::min(size, object.size);
-    object.mass = std::accumulate(figure.masses.begin(), figure.masses.end(), 0.0);
+    object.mass = std::accumulate(rest_mesh.masses.begin(), rest_mesh.masses.end(), 0.0);
 
-    std::vector<uint32_t> order(figure.positions.size());
+    std::vector<uint32_t> order(rest_mesh.positions.size());
     std::iota(order.begin(), order.end(), 0);
     std::vector<std::span<uint32_t>> parts;
-    Split(order, figure.positions, kPatchPoints, parts, executor);
+    Split(order, rest_mesh.positions, kPatchPoints, parts, executor);
     object.places.resize(order.size());
     for (auto* const array : {&place, &shift, &remainder, &velocity, &rest, &support})
       MakeRoom(*array, order.size() + parts.size());
@@ -87,19 +87,19 @@ Model::Model(const SoftDef& def, Executor& executor) : gravity(def.gravity), wal
       for (uint32_t point = begin; point < end; ++point) {
         const uint32_t own = part[point - begin];
         object.places[own] = point;
-        place[point].w = static_cast<float>(1 / figure.masses[own]);
-        Put(point, figure.positions[own] - origin);
-        velocity[point] = ToFloat4(figure.velocities[own]);
-        rest[point] = ToFloat4(place[point].xyz(), figure.masses[own]);
+        place[point].w = static_cast<float>(1 / rest_mesh.masses[own]);
+        Put(point, rest_mesh.positions[own] - origin);
+        velocity[point] = ToFloat4(rest_mesh.velocities[own]);
+        rest[point] = ToFloat4(place[point].xyz(), rest_mesh.masses[own]);
       }
     }
-    Renumber(figure, object.places);
-    std::sort(figure.pins.begin(), figure.pins.end(), Yielding());
-    for (const uint32_t point : figure.pins) {
+    Renumber(rest_mesh, object.places);
+    std::sort(rest_mesh.pins.begin(), rest_mesh.pins.end(), Yielding());
+    for (const uint32_t point : rest_mesh.pins) {
       if (std::exchange(place[point].w, 0) > 0) pins.push_back({Position(point), point});
       velocity[point] = {};
     }
-    figure.positions = figure.velocities = {};
+    rest_mesh.positions = rest_mesh.velocities = {};
   }
   was_touched.resize(patches.size());
   for (Wall& wall : walls) wall.position -= origin[wall.axis];

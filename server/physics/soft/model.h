@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "server/physics/core/archive.h"
-#include "server/physics/soft/figure.h"
+#include "server/physics/soft/rest_mesh.h"
+#include "server/physics/solver/archive.h"
 
 namespace orrery::soft {
 
@@ -15,7 +15,7 @@ struct Patch {
 
 struct Object {
   ObjectDef def;
-  Figure figure;                 // with the solver's numbers of points in its elements, lines and triangles
+  RestMesh rest_mesh;            // with the solver's numbers of points in its elements, lines and triangles
   std::vector<uint32_t> places;  // the solver's number of each of its points
   double mass = 0;               // kg
   // While bodies weigh on it: the substep whose stiffness its elements keep in shorter ones, or else 0; and
@@ -36,7 +36,7 @@ struct Model {
 
   Vec3 Position(uint32_t point) const { return place[point].xyz() + shift[point].xyz(); }
   Vec3 Move(uint32_t point) const { return shift[point].xyz() - remainder[point].xyz(); }  // in this substep
-  float Weight(uint32_t point) const { return place[point].w; }
+  float InverseMass(uint32_t point) const { return place[point].w; }
   void Put(uint32_t point, const Vec3& position);
 
   void VisitState(Archive& archive);

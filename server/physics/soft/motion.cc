@@ -3,7 +3,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/soft/motion.cc"
 #include "hwy/foreach_target.h"
-#include "server/physics/core/simd-inl.h"
+#include "server/physics/math/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::soft::HWY_NAMESPACE {
@@ -77,7 +77,7 @@ namespace orrery::soft {
 HWY_EXPORT(LaunchPoints);
 HWY_EXPORT(LandPoints);
 
-void Launch(const Patch& patch, double kick, double h, double share, Model& model) {
+void PredictPositions(const Patch& patch, double kick, double h, double share, Model& model) {
   HWY_DYNAMIC_DISPATCH(LaunchPoints)(patch, kick, h, model);
   auto pin = std::partition_point(model.pins.begin(), model.pins.end(),
                                   [&](const Pin& p) { return p.point < patch.begin; });
@@ -87,7 +87,7 @@ void Launch(const Patch& patch, double kick, double h, double share, Model& mode
   }
 }
 
-Landing Land(const Patch& patch, double h, const Courses& courses, double age, Model& model) {
+Landing UpdateVelocities(const Patch& patch, double h, const Courses& courses, double age, Model& model) {
   return HWY_DYNAMIC_DISPATCH(LandPoints)(patch, h, courses, age, model);
 }
 

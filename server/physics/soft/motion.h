@@ -7,7 +7,7 @@ namespace orrery::soft {
 
 // Gives them `kick` seconds of gravity and drag, and shifts them by h seconds of their velocity. Pins go a
 // `share` of the way to their targets.
-void Launch(const Patch& patch, double kick, double h, double share, Model& model);
+void PredictPositions(const Patch& patch, double kick, double h, double share, Model& model);
 
 struct Landing {
   void Add(const Landing& part) {
@@ -25,6 +25,6 @@ struct Courses {
 };
 
 // Makes their shifts their velocities and places. `age` is that of the courses, which may be empty.
-Landing Land(const Patch& patch, double h, const Courses& courses, double age, Model& model);
+Landing UpdateVelocities(const Patch& patch, double h, const Courses& courses, double age, Model& model);
 
 }  // namespace orrery::soft

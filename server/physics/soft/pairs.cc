@@ -3,18 +3,16 @@
 #include <atomic>
 
 #include "absl/container/flat_hash_set.h"
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/core/nearest.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/geometry/nearest.h"
+#include "server/physics/parallel/yield.h"
 #include "server/physics/soft/contact.h"
+#include "server/physics/soft/tuning.h"
 
 namespace orrery::soft {
 namespace {
 
 using Four = std::array<Vec3, 4>;
-
-// Contacts that contradict each other would drive a heap about, if shallow ones pushed faster than this, m/s.
-constexpr double kCreep = 0.02;
 
 // For each facet, on average.
 constexpr size_t kMostPairs = 200;
@@ -45,7 +43,9 @@ bool HasCrossed(const Nearest& nearest, const Vec3& between, const Float4& norma
   return nearest.is_inside && Dot(between, normal.xyz()) < -0.5 * distance && distance < 2 * normal.w;
 }
 
-double SkinOf(const Object& object) { return std::max(object.def.radius, 0.04 * object.figure.spacing); }
+double SurfaceOf(const Object& object) {
+  return std::max(object.def.radius, 0.04 * object.rest_mesh.spacing);
+}
 
 }  // namespace
 
@@ -53,11 +53,11 @@ Pairs::Pairs(Model& model, Executor& executor) : model_(model) {
   if (model.objects.size() == 1 && !model.objects[0].def.hits_itself) return;
   std::vector<bool> is_owned(model.place.size());
   for (uint32_t index = 0; index < model.objects.size(); ++index) {
-    const Figure& figure = model.objects[index].figure;
-    most_travel_ = std::min(most_travel_, SkinOf(model.objects[index]));
+    const RestMesh& rest_mesh = model.objects[index].rest_mesh;
+    most_travel_ = std::min(most_travel_, SurfaceOf(model.objects[index]));
     absl::flat_hash_set<std::pair<uint32_t, uint32_t>> edges;
-    edges.reserve(figure.triangles.size() + model.objects[index].places.size());
-    MakeRoom(facets_, figure.triangles.size() + figure.lines.size());
+    edges.reserve(rest_mesh.triangles.size() + model.objects[index].places.size());
+    MakeRoom(facets_, rest_mesh.triangles.size() + rest_mesh.lines.size());
     const auto add = [&](Facet facet) {
       if (facets_.size() % 4096 == 0) executor.Yield();
       for (unsigned i = 0; i < 3; ++i) {
@@ -68,11 +68,11 @@ Pairs::Pairs(Model& model, Executor& executor) : model_(model) {
       }
       facets_.push_back(facet);
     };
-    for (const Triangle& triangle : figure.triangles) add({triangle, index});
-    for (const auto& [a, b] : figure.lines) add({.points = {a, b, b}, .object = index, .is_line = true});
+    for (const Triangle& triangle : rest_mesh.triangles) add({triangle, index});
+    for (const auto& [a, b] : rest_mesh.lines) add({.points = {a, b, b}, .object = index, .is_line = true});
   }
   Survey(0, 0, executor);
-  tree_ = Tree(bounds_);
+  bvh_ = Bvh(bounds_);
 }
 
 // Boxes are swept along the velocities, less their mean, so that things which fall together keep small ones.
@@ -98,8 +98,8 @@ void Pairs::Survey(double duration, double slack, Executor& executor) {
         low = Min(low, Min(now[i], later[i]));
         high = Max(high, Max(now[i], later[i]));
       }
-      const double skin = SkinOf(model_.objects[facet.object]) + slack;
-      bounds_[index] = Bounds::Around(low - Vec3{skin, skin, skin}, high + Vec3{skin, skin, skin});
+      const double skin = SurfaceOf(model_.objects[facet.object]) + slack;
+      bounds_[index] = ToAabbf(low - Vec3{skin, skin, skin}, high + Vec3{skin, skin, skin});
       // The mean of now and later, which is short if it turns much meanwhile, or is crushed within its plane.
       const auto way_of = [&](const std::array<Vec3, 3>& at) {
         return facet.is_line ? at[1] - at[0] : Cross(at[1] - at[0], at[2] - at[0]);
@@ -130,11 +130,11 @@ void Pairs::Survey(double duration, double slack, Executor& executor) {
 }
 
 struct Pairs::Search {
-  void Leaves(const Tree::Node& one, const Tree::Node& other) {
+  void Leaves(const Bvh::Node& one, const Bvh::Node& other) {
     YieldPoint(100);
-    for (const uint32_t a : pairs->tree_.ItemsOf(one)) {
+    for (const uint32_t a : pairs->bvh_.ItemsOf(one)) {
       if (!pairs->bounds_[a].Overlaps(other.bounds)) continue;
-      for (const uint32_t b : pairs->tree_.ItemsOf(other)) {
+      for (const uint32_t b : pairs->bvh_.ItemsOf(other)) {
         if ((&one != &other || a < b) && pairs->bounds_[a].Overlaps(pairs->bounds_[b]) && CanMeet(a, b)) {
           Facets(pairs->facets_[a], pairs->facets_[b]);
         }
@@ -189,7 +189,7 @@ struct Pairs::Search {
     const Vec3 normal = between / distance;
     std::array<double, 4> later = {};
     for (size_t i = 0; i < 4; ++i) later[i] = Dot(normal, at[i] + duration * velocities[i]);
-    double gap = SkinOf(one) + SkinOf(other);
+    double gap = SurfaceOf(one) + SurfaceOf(other);
     if (std::min(distance, Clearance(later, firsts)) > gap + 2 * slack) return;
     if (&one == &other) {
       // Neighbours may be nearer at rest than it is thick.
@@ -222,8 +222,8 @@ void Pairs::VisitState(Archive& archive) {
 bool Pairs::Find(double duration, double slack, Executor& executor) {
   if (!can_touch()) return true;
   Survey(duration, slack, executor);
-  tree_.Refit(bounds_);
-  const std::vector<Tree::Node>& nodes = tree_.nodes();
+  bvh_.Refit(bounds_);
+  const std::vector<Bvh::Node>& nodes = bvh_.nodes();
   const size_t most = MostPairs();
   std::atomic<size_t> total = 0;
   constexpr size_t kGrain = 128;
@@ -233,8 +233,8 @@ bool Pairs::Find(double duration, double slack, Executor& executor) {
     for (auto index = static_cast<uint32_t>(begin); index < end && total <= most; ++index) {
       if (nodes[index].next != index + 1) continue;
       const size_t before = part.found.size();
-      tree_.ForLeaves(nodes[index].bounds, index,
-                      [&](const Tree::Node& other) { part.Leaves(nodes[index], other); });
+      bvh_.ForLeaves(nodes[index].bounds, index,
+                     [&](const Bvh::Node& other) { part.Leaves(nodes[index], other); });
       total += part.found.size() - before;
     }
     part.found.shrink_to_fit();
@@ -286,29 +286,29 @@ bool Pairs::Resolve(Pair& pair, double h, double speed) {
 
   if (distance >= pair.normal.w) return false;
 
-  // What is pressed onto the ground hardly gives way towards it, or the ground would push it back through.
-  constexpr double kBorne = 0.97;
   std::array<Vec3, 4> supports;
   Vec3 move;
   double weight = 0, weight_along = 0;
   for (size_t i = 0; i < 4; ++i) {
     const Vec3 support = model_.support[pair.points[i]].xyz();
     if (nearest.weights[i] * Dot(normal, support) < 0) supports[i] = support;
-    const double own = nearest.weights[i] * nearest.weights[i] * model_.Weight(pair.points[i]),
+    const double own = nearest.weights[i] * nearest.weights[i] * model_.InverseMass(pair.points[i]),
                  pressed = Dot(normal, supports[i]);
     move += nearest.weights[i] * model_.Move(pair.points[i]);
     weight += own;
-    weight_along += own * (1 - kBorne * pressed * pressed);
+    weight_along += own * (1 - kTuning.supported_share * pressed * pressed);
   }
   if (weight == 0) return false;
   const double sunk = std::clamp(1.5 * (0.7 - distance / pair.normal.w), 0.0, 1.0);
-  const double recovery = kCreep + sunk * sunk * std::max(speed / 3, 0.1 * pair.normal.w / h);
+  const double recovery =
+      kTuning.shallow_depenetration_speed + sunk * sunk * std::max(speed / 3, 0.1 * pair.normal.w / h);
   const Vec3 change = Response(normal, move, pair.normal.w - distance, pair.friction, h, recovery),
              along = Dot(change, normal) * normal;
   const Vec3 impulse = 1 / weight_along * along + 1 / weight * (change - along);
   for (size_t i = 0; i < 4; ++i)
-    model_.Nudge(pair.points[i], nearest.weights[i] * model_.Weight(pair.points[i]) *
-                                     (impulse - kBorne * Dot(impulse, supports[i]) * supports[i]));
+    model_.Nudge(pair.points[i],
+                 nearest.weights[i] * model_.InverseMass(pair.points[i]) *
+                     (impulse - kTuning.supported_share * Dot(impulse, supports[i]) * supports[i]));
   const uint32_t one = model_.patch_of[pair.points[0]], other = model_.patch_of[pair.points[3]];
   if (model_.patches[one].object != model_.patches[other].object)
     model_.was_touched[one] = model_.was_touched[other] = 1;

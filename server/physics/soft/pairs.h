@@ -1,10 +1,10 @@
 // Contacts between objects, and of one with itself: points on triangles, and edges on edges.
 #pragma once
 
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/core/solver.h"
-#include "server/physics/core/tree.h"
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/geometry/bvh.h"
 #include "server/physics/soft/model.h"
+#include "server/physics/solver/solver.h"
 
 namespace orrery::soft {
 
@@ -57,9 +57,9 @@ class Pairs {
 
   Model& model_;
   std::vector<Facet> facets_;
-  std::vector<Bounds> bounds_;
+  std::vector<Aabbf> bounds_;
   std::vector<Float4> normals_;
-  Tree tree_;
+  Bvh bvh_;
   double most_travel_ = HUGE_VAL;
   MeteredVector<Pair> pairs_;
   MeteredVector<Pair*> near_;

@@ -3,7 +3,8 @@
 #include <bit>
 #include <utility>
 
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/coloring.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::soft {
 namespace {
@@ -23,37 +24,16 @@ std::array<float, 11> NumbersOf(const Tetrahedron& t) {
   return numbers;
 }
 
-// Gives out the lowest colour that none of some points has yet, or kColors if they have all.
-class Palette {
- public:
-  explicit Palette(size_t points) : used_(points) {}
-
-  int Take(std::span<const uint32_t> points) {
-    uint64_t used = 0;
-    for (const uint32_t point : points) used |= used_[point];
-    const int color = std::countr_one(used);
-    for (const uint32_t point : points) used_[point] |= color < kColors ? uint64_t{1} << color : 0;
-    return color;
-  }
-
-  void Clear(std::span<const uint32_t> points) {
-    for (const uint32_t point : points) used_[point] = 0;
-  }
-
- private:
-  std::vector<uint64_t> used_;
-};
-
 template <typename Element, typename BatchType>
-void Pack(const std::vector<Element>& elements, uint32_t spare, Palette& palette,
+void Pack(const std::vector<Element>& elements, uint32_t spare, GreedyColoring& coloring,
           std::vector<BatchType>& batches) {
   std::vector<std::vector<const Element*>> by_color(kColors + 1);
-  for (const Element& element : elements) by_color[palette.Take(element.points)].push_back(&element);
+  for (const Element& element : elements) by_color[coloring.AssignLowest(element.points)].push_back(&element);
   for (int color = 0; color <= kColors; ++color) {
     size_t lane = kMaxLanes;
     for (const Element* const element : by_color[color]) {
       YieldPoint(50);
-      palette.Clear(element->points);
+      coloring.Release(element->points);
       if (lane == kMaxLanes || color == kColors) {
         for (auto& offsets : batches.emplace_back().offsets)
           std::fill_n(offsets, kMaxLanes, spare * sizeof(Float4));
@@ -82,15 +62,15 @@ struct Elements {
     return points;
   }
 
-  Task ToTask(const Model& model, const Patch& patch, Palette& palette) const {
+  Task ToTask(const Model& model, const Patch& patch, GreedyColoring& coloring) const {
     Task task{.object = patch.object,
               .is_curved = std::any_of(hinges.begin(), hinges.end(),
                                        [](const Hinge& hinge) { return hinge.rest != 0; }),
               .damping = model.objects[patch.object].def.damping};
-    Pack(springs, patch.end, palette, task.springs);
-    Pack(kinks, patch.end, palette, task.kinks);
-    Pack(hinges, patch.end, palette, task.hinges);
-    Pack(tetrahedra, patch.end, palette, task.tetrahedra);
+    Pack(springs, patch.end, coloring, task.springs);
+    Pack(kinks, patch.end, coloring, task.kinks);
+    Pack(hinges, patch.end, coloring, task.hinges);
+    Pack(tetrahedra, patch.end, coloring, task.tetrahedra);
     return task;
   }
 
@@ -115,19 +95,21 @@ Schedule::Schedule(Model& model, Executor& executor) {
     }
   };
   for (Object& object : model.objects) {
-    deal(object.figure.springs, &Elements::springs);
-    deal(object.figure.kinks, &Elements::kinks);
-    deal(object.figure.hinges, &Elements::hinges);
-    deal(object.figure.tetrahedra, &Elements::tetrahedra);
+    deal(object.rest_mesh.springs, &Elements::springs);
+    deal(object.rest_mesh.kinks, &Elements::kinks);
+    deal(object.rest_mesh.hinges, &Elements::hinges);
+    deal(object.rest_mesh.tetrahedra, &Elements::tetrahedra);
   }
-  Palette batches(model.place.size()), phases(model.place.size());
+  GreedyColoring batches(kColors), phases(kColors);
+  for (GreedyColoring* coloring : {&batches, &phases})
+    coloring->Reset(model.place.size(), model.place.size());
   std::vector<Task> unplaced;
   for (size_t patch = 0; patch < model.patches.size(); ++patch) {
     executor.Yield();
     insides.push_back(std::exchange(inside[patch], {}).ToTask(model, model.patches[patch], batches));
     const std::vector<uint32_t> points = across[patch].Points();
     if (points.empty()) continue;
-    const int phase = phases.Take(points);
+    const auto phase = static_cast<int>(phases.AssignLowest(points));
     if (phase < kColors) seams.resize(std::max<size_t>(seams.size(), phase + 1));
     (phase < kColors ? seams[phase] : unplaced)
         .push_back(across[patch].ToTask(model, model.patches[patch], batches));

@@ -4,8 +4,8 @@
 
 #include <memory>
 
-#include "server/physics/core/coupled_solver.h"
 #include "server/physics/soft/soft_def.h"
+#include "server/physics/solver/matter_solver.h"
 
 namespace orrery::soft {
 
@@ -19,7 +19,7 @@ struct Estimate {
 Estimate EstimateObject(const ObjectDef& def, const Vec3& gravity);
 
 // False if the box surely holds none.
-bool MayHoldPoint(const BodyDef& def, const Box& box);
+bool MayHoldPoint(const BodyDef& def, const Aabb& box);
 
 // Each object is a group.
 std::unique_ptr<Solver> MakeSoftSolver(const SoftDef& def, Executor& executor);

@@ -8,8 +8,8 @@
 #include <variant>
 #include <vector>
 
-#include "server/physics/core/region.h"
-#include "server/physics/core/wall.h"
+#include "server/physics/geometry/region.h"
+#include "server/physics/geometry/wall.h"
 
 namespace orrery::soft {
 
@@ -52,8 +52,8 @@ struct BodyDef {
   std::vector<Fill> fills;
   double spacing = 0;
   double density = 1000, youngs_modulus = 1e5, poisson_ratio = 0.3;
-  std::vector<Box> pinned;
-  std::optional<Box> domain;  // which clips the fills
+  std::vector<Aabb> pinned;
+  std::optional<Aabb> domain;  // which clips the fills
 };
 
 struct Air {

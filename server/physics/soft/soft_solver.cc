@@ -2,11 +2,11 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/core/motion_totals.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/parallel/yield.h"
 #include "server/physics/soft/soft.h"
 #include "server/physics/soft/stepper.h"
+#include "server/physics/solver/motion_totals.h"
 
 namespace orrery::soft {
 namespace {
@@ -29,18 +29,18 @@ GroupInfo Describe(const Object& object) {
   const auto [first, last] = std::ranges::minmax(object.places);
   std::vector<uint32_t> ids(last - first + 1);
   for (uint32_t id = 0; id < rows; ++id) ids[object.places[id] - first] = id;
-  for (const Line& line : object.figure.lines) {
+  for (const Line& line : object.rest_mesh.lines) {
     for (const uint32_t point : line) info.lines.push_back(ids[point - first]);
   }
-  info.triangles.reserve(3 * object.figure.triangles.size());
-  for (const Triangle& triangle : object.figure.triangles) {
+  info.triangles.reserve(3 * object.rest_mesh.triangles.size());
+  for (const Triangle& triangle : object.rest_mesh.triangles) {
     YieldPoint(20);
     for (const uint32_t point : triangle) info.triangles.push_back(ids[point - first]);
   }
   return info;
 }
 
-class SoftSolver final : public CoupledSolver {
+class SoftSolver final : public MatterSolver {
  public:
   SoftSolver(const SoftDef& def, Executor& executor) : model_(def, executor), stepper_(model_, executor) {
     for (const Object& object : model_.objects) {
@@ -49,8 +49,8 @@ class SoftSolver final : public CoupledSolver {
     }
   }
 
-  void Meet(std::span<Collider> colliders, Executor& executor) override {
-    stepper_.Meet(colliders, executor);
+  void SetColliders(std::span<Collider> colliders, Executor& executor) override {
+    stepper_.SetColliders(colliders, executor);
     ratio_ = 1;
     for (const Collider& body : colliders) ratio_ = std::max(ratio_, heaviest_ * body.inverse_mass);
   }
@@ -63,9 +63,9 @@ class SoftSolver final : public CoupledSolver {
 
   // A light body under a heavy object needs them sooner.
   double ExchangeInterval() const override {
-    return std::min(1.0 / 240, std::ceil(8 / std::sqrt(ratio_)) * stepper_.Substep());
+    return std::min(1.0 / 240, std::ceil(8 / std::sqrt(ratio_)) * stepper_.LongestSubstep());
   }
-  double Grain() const override { return 0.2 * model_.size; }
+  double Resolution() const override { return 0.2 * model_.size; }
 
   void StartStep(double duration, Executor& /*executor*/) override { stepper_.StartStep(duration); }
   void FinishStep(Executor& /*executor*/) override { stepper_.FinishStep(); }
@@ -78,7 +78,8 @@ class SoftSolver final : public CoupledSolver {
     }
     absl::Status status = CatchNoRoom("their contacts need ", [&] {
       absl::Status result;
-      executor.WithCrew(crew_size_, [&] { result = stepper_.Proceed(duration, max_substeps(), executor); });
+      executor.WithWorkerPool(pool_size_,
+                              [&] { result = stepper_.Proceed(duration, max_substeps(), executor); });
       return result;
     });
     if (status.ok()) return status;
@@ -88,7 +89,7 @@ class SoftSolver final : public CoupledSolver {
         status);
   }
 
-  double LargestStableSubstep() const override { return stepper_.Substep(); }
+  double LargestStableSubstep() const override { return stepper_.LongestSubstep(); }
   const std::vector<GroupInfo>& Groups() const override { return groups_; }
 
   void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
@@ -105,7 +106,7 @@ class SoftSolver final : public CoupledSolver {
     if (array == kIds) return write([](uint32_t id, uint32_t /*point*/) { return id; });
     if (array == kMasses) return write([&](uint32_t /*id*/, uint32_t point) { return model_.rest[point].w; });
     if (array == kPinned)
-      return write([&](uint32_t /*id*/, uint32_t point) { return uint32_t{model_.Weight(point) == 0}; });
+      return write([&](uint32_t /*id*/, uint32_t point) { return uint32_t{model_.InverseMass(point) == 0}; });
     write([&](uint32_t /*id*/, uint32_t point) {
       const Float4 value =
           ToFloat4(array == kPositions ? model_.origin + model_.Position(point) : Velocity(group, point));
@@ -168,7 +169,7 @@ class SoftSolver final : public CoupledSolver {
         model_.velocity[point] =
             ToFloat4(value - stepper_.VelocityGain(static_cast<uint32_t>(assignment.group)));
       if (name == "position") model_.Put(point, value - model_.origin);
-      if (name == "pin" || (name == "position" && model_.Weight(point) == 0))
+      if (name == "pin" || (name == "position" && model_.InverseMass(point) == 0))
         SetPin(point, value - model_.origin);
     }
     has_jumped_ |= name == "position";
@@ -188,7 +189,7 @@ class SoftSolver final : public CoupledSolver {
  private:
   Vec3 Velocity(size_t group, uint32_t point) const {
     return model_.velocity[point].xyz() +
-           (model_.Weight(point) > 0 ? stepper_.VelocityGain(static_cast<uint32_t>(group)) : Vec3());
+           (model_.InverseMass(point) > 0 ? stepper_.VelocityGain(static_cast<uint32_t>(group)) : Vec3());
   }
 
   // The last word on each point counts.
@@ -204,7 +205,7 @@ class SoftSolver final : public CoupledSolver {
   }
 
   void SetPin(uint32_t point, const std::optional<Vec3>& target) {
-    is_disturbed_ |= (model_.Weight(point) == 0) != target.has_value();
+    is_disturbed_ |= (model_.InverseMass(point) == 0) != target.has_value();
     model_.place[point].w = target ? 0 : 1 / model_.rest[point].w;
     // A long list of commands must not pile up a pin for each time that a point is named.
     if (model_.pins.size() > 2 * model_.place.size()) TidyPins();
@@ -214,7 +215,7 @@ class SoftSolver final : public CoupledSolver {
   Model model_;
   Stepper stepper_;
   std::vector<GroupInfo> groups_;
-  int crew_size_ = 1;
+  int pool_size_ = 1;
   double heaviest_ = 0, ratio_ = 1;  // the mass of an object, and that over the lightest body's
   bool is_disturbed_ = false, has_jumped_ = false;  // by the commands so far
 };

@@ -1,7 +1,7 @@
 #include "server/physics/soft/spin_keeper.h"
 
-#include "server/physics/core/rotation.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/math/rotation.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::soft {
 namespace {

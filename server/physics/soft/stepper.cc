@@ -1,32 +1,19 @@
 #include "server/physics/soft/stepper.h"
 
 #include "absl/strings/str_cat.h"
-#include "server/physics/core/flush_denormals.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/flush_denormals.h"
+#include "server/physics/parallel/yield.h"
 #include "server/physics/soft/air.h"
 #include "server/physics/soft/elements.h"
 #include "server/physics/soft/soft.h"
+#include "server/physics/soft/tuning.h"
 
 namespace orrery::soft {
-namespace {
-
-// In sizes of the finest object: the most that a point goes in a substep, how far planes are looked for, and
-// how far a point may stray from its course before pairs are found anew.
-constexpr double kMostTravel = 0.25, kReach = 0.75, kSlack = 0.12;
-
-// Air and damping act once in so many substeps at rest.
-constexpr double kSubstepsOfDamping = 8;
-
-// Speed and tension shorten substeps by no more than this.
-constexpr double kMostHaste = 200;
-
-}  // namespace
-
 Stepper::Stepper(Model& model, Executor& executor)
     : model_(model),
       schedule_(model, executor),
-      partners_(model),
-      surroundings_(model, partners_),
+      body_contacts_(model),
+      static_contacts_(model, body_contacts_),
       pairs_(model, executor),
       landings_(model.patches.size()),
       falling_(model.objects.size()),
@@ -34,25 +21,26 @@ Stepper::Stepper(Model& model, Executor& executor)
   for (uint32_t index = 0; index < model.objects.size(); ++index) {
     const ObjectDef& def = model.objects[index].def;
     longest_ =
-        std::min(longest_, EstimateObject(def, model.gravity).substep / model.objects[index].figure.haste);
+        std::min(longest_, EstimateObject(def, model.gravity).substep / model.objects[index].rest_mesh.haste);
     is_damped_ |= def.damping > 0 || def.air;
     if (std::holds_alternative<RopeDef>(def.kind)) chains_.emplace_back(model, index);
   }
-  for (const Object& object : model.objects) burdens_.emplace_back(object, longest_);
+  for (const Object& object : model.objects) load_substepping_.emplace_back(object, longest_);
   Disturb(false);
 }
 
-void Stepper::Meet(std::span<Collider> colliders, Executor& executor) {
-  partners_.Meet(colliders);
-  surroundings_.Meet(colliders);
+void Stepper::SetColliders(std::span<Collider> colliders, Executor& executor) {
+  body_contacts_.SetColliders(colliders);
+  static_contacts_.SetColliders(colliders);
   if (std::exchange(has_met_, true)) return;
-  surroundings_.Free(executor);
+  static_contacts_.Free(executor);
   CountContacts();
 }
 
 void Stepper::CountContacts() {
   for (uint32_t object = 0; object < contacts_.size(); ++object)
-    contacts_[object] = static_cast<int64_t>(surroundings_.Contacts(object) + partners_.Contacts(object));
+    contacts_[object] =
+        static_cast<int64_t>(static_contacts_.Contacts(object) + body_contacts_.Contacts(object));
 }
 
 void Stepper::Disturb(bool has_jumped) {
@@ -64,19 +52,19 @@ void Stepper::Disturb(bool has_jumped) {
   if (has_jumped) pairs_.Forget();
 }
 
-double Stepper::Substep() const {
+double Stepper::LongestSubstep() const {
   const double for_speed =
-      std::min(kMostTravel * model_.size, pairs_.MostTravel()) / (progress_.speed + surroundings_.speed());
-  return std::clamp(std::min({for_speed, progress_.for_tension, progress_.for_load}), longest_ / kMostHaste,
-                    longest_);
+      std::min(kTuning.cfl * model_.size, pairs_.MostTravel()) / (progress_.speed + static_contacts_.speed());
+  return std::clamp(std::min({for_speed, progress_.for_tension, progress_.for_load}),
+                    longest_ / kTuning.max_refinement, longest_);
 }
 
 void Stepper::Weigh(double duration) {
-  const std::vector<Load> loads = partners_.TakeLoads();
+  const std::vector<Load> loads = body_contacts_.TakeLoads();
   progress_.for_load = HUGE_VAL;
   for (uint32_t index = 0; index < loads.size(); ++index) {
     Object& object = model_.objects[index];
-    burdens_[index].Bear(
+    load_substepping_[index].Bear(
         loads[index], duration, [&] { return ElasticEnergy(index); }, object);
     if (object.pace > 0) progress_.for_load = std::min(progress_.for_load, object.pace);
   }
@@ -101,9 +89,9 @@ void Stepper::ForSeams(Executor& executor, absl::FunctionRef<void(const Task&)> 
   }
 }
 
-void Stepper::LandPatch(size_t patch) {
-  surroundings_.SolvePlanes(patch, progress_.h);
-  landings_[patch] = Land(model_.patches[patch], progress_.h, courses_, progress_.age, model_);
+void Stepper::UpdatePatch(size_t patch) {
+  static_contacts_.SolvePlanes(patch, progress_.h);
+  landings_[patch] = UpdateVelocities(model_.patches[patch], progress_.h, courses_, progress_.age, model_);
 }
 
 void Stepper::Gather() {
@@ -115,11 +103,11 @@ void Stepper::Gather() {
 
 // Lands all points, and lets air and damping act if they are due.
 void Stepper::Settle(Executor& executor) {
-  const double h = is_damped_ && progress_.undamped >= kSubstepsOfDamping * longest_
+  const double h = is_damped_ && progress_.undamped >= kTuning.damping_period * longest_
                        ? std::exchange(progress_.undamped, 0)
                        : 0;
   ForPatches(executor, [&](size_t patch) {
-    LandPatch(patch);
+    UpdatePatch(patch);
     if (h > 0) Damp(schedule_.insides[patch], model_, h);
   });
   Gather();
@@ -141,8 +129,8 @@ void Stepper::SolveBetweenPatches(double h, Executor& executor) {
   progress_.for_tension *= 1.002;
   for (const double bound : longest) progress_.for_tension = std::min(progress_.for_tension, bound);
   pairs_.Solve(h, progress_.speed);
-  surroundings_.SolveRidges(h);
-  partners_.Finish(h);
+  static_contacts_.SolveRidges(h);
+  body_contacts_.Finish(h);
 }
 
 // Pairs last as long as the fastest point takes for a few sizes, and at rest a tenth of a second.
@@ -150,7 +138,7 @@ bool Stepper::FindPairs(Executor& executor) {
   progress_.life = std::min(4 * model_.size / progress_.speed, 0.1);
   progress_.age = progress_.stray = 0;
   courses_ = {CopyOf(model_.place), CopyOf(model_.velocity)};
-  return pairs_.Find(progress_.life, kSlack * model_.size, executor);
+  return pairs_.Find(progress_.life, kTuning.pair_margin * model_.size, executor);
 }
 
 std::vector<Vec3> Stepper::MeanVelocities() const {
@@ -177,61 +165,69 @@ void Stepper::StartStep(double duration) {
   keeper_.emplace(model_);
 }
 
-// Unless something needs all points at rest between two substeps, a patch ends one and starts the next in one
-// go.
 absl::Status Stepper::Proceed(double duration, int64_t max_substeps, Executor& executor) {
-  bool is_aloft = false;
-  for (double left = duration; left > 0;) {
-    if (!(progress_.speed < 1e9))
-      return absl::AbortedError(
-          "a speed has grown without bound. Look for a pin or a body that tears them apart");
-    const double count = std::ceil(left / Substep() * (1 - 1e-9)), h = left / count;
-    const bool is_last = count == 1 && left_ - h < 1e-3 * h;
-    if (step_ / Substep() > static_cast<double>(max_substeps))
-      return TooManySubsteps(
-          absl::StrCat("their speed needs ", MoreSubstepsThan(max_substeps), ". Lower dt"));
-    const double travel = h * (progress_.speed + surroundings_.speed() + h * Norm(model_.gravity));
-    const bool needs_planes = room_ < travel;
-    const bool needs_pairs =
-        pairs_.can_touch() && (progress_.age + h > progress_.life || progress_.stray > kSlack * model_.size);
-    const bool needs_damping = is_damped_ && progress_.undamped >= kSubstepsOfDamping * longest_;
-    if (is_aloft && (needs_planes || needs_pairs || needs_damping || is_last)) {
-      Settle(executor);
-      is_aloft = false;
-    }
-    if (needs_planes) {
-      room_ = std::max(kReach * model_.size, 3 * travel);
-      surroundings_.Find(room_, executor);
-      room_ *= 2.0 / 3;
-    }
-    if (needs_pairs && !FindPairs(executor)) {
-      return absl::AbortedError(
-          "too many of their parts touch. Do they start in one place, or are they far thicker than their "
-          "points are apart?");
-    }
-    if (is_last) before_ = MeanVelocities();
-    partners_.Start(h);
-
-    ForPatches(executor, [&](size_t patch) {
-      if (is_aloft) LandPatch(patch);
-      Launch(model_.patches[patch], (progress_.h + h) / 2, h, is_last ? 1 : h / left_, model_);
-      partners_.Launch(model_.patches[patch], h);
-      Solve(schedule_.insides[patch], model_, h);
-    });
-    if (is_aloft) Gather();
-    SolveBetweenPatches(h, executor);
-    is_aloft = true;
-    progress_.h = h;
-    for (double* const clock : {&progress_.time, &progress_.age, &progress_.undamped}) *clock += h;
-    ++progress_.substeps;
-    room_ -= travel;
-    left_ -= h;
-    left = count == 1 ? 0 : left - h;
-  }
+  const SubstepDriver driver{.step = step_, .max_substeps = max_substeps, .slack = 1e-9};
+  const auto limit = [&](const Substep& /*next*/) { return SubstepLimit{LongestSubstep(), "their speed"}; };
+  absl::Status status = CheckSpeed();
+  if (status.ok())
+    status =
+        driver.Run(duration, limit, [&](const Substep& substep) { return TakeSubstep(substep, executor); });
+  if (!status.ok()) return status;
   Settle(executor);
-  surroundings_.Report();
+  static_contacts_.Report();
   Weigh(duration);
-  return progress_.speed < 1e9 ? absl::OkStatus() : absl::AbortedError("a speed has grown without bound");
+  return CheckSpeed();
+}
+
+absl::Status Stepper::CheckSpeed() const {
+  if (progress_.speed < 1e9) return absl::OkStatus();
+  return absl::AbortedError(
+      "a speed has grown without bound. Look for a pin or a body that tears them apart");
+}
+
+// A substep leaves its velocity update to the next one, which does it in the same pass over a patch as its
+// own prediction, unless a stage in between needs all points updated.
+absl::Status Stepper::TakeSubstep(const Substep& substep, Executor& executor) {
+  const double h = substep.length;
+  const bool is_last = substep.is_last() && left_ - h < 1e-3 * h;
+  bool owes_update = substep.previous > 0;
+  const double travel = h * (progress_.speed + static_contacts_.speed() + h * Norm(model_.gravity));
+  const bool needs_planes = room_ < travel;
+  const bool needs_pairs = pairs_.can_touch() && (progress_.age + h > progress_.life ||
+                                                  progress_.stray > kTuning.pair_margin * model_.size);
+  const bool needs_damping = is_damped_ && progress_.undamped >= kTuning.damping_period * longest_;
+  if (owes_update && (needs_planes || needs_pairs || needs_damping || is_last)) {
+    Settle(executor);
+    owes_update = false;
+  }
+  if (needs_planes) {
+    room_ = std::max(kTuning.contact_margin * model_.size, 3 * travel);
+    static_contacts_.Find(room_, executor);
+    room_ *= 2.0 / 3;
+  }
+  if (needs_pairs && !FindPairs(executor)) {
+    return absl::AbortedError(
+        "too many of their parts touch. Do they start in one place, or are they far thicker than their "
+        "points are apart?");
+  }
+  if (is_last) before_ = MeanVelocities();
+  body_contacts_.Start(h);
+
+  ForPatches(executor, [&](size_t patch) {
+    if (owes_update) UpdatePatch(patch);
+    PredictPositions(model_.patches[patch], (progress_.h + h) / 2, h, is_last ? 1 : h / left_, model_);
+    body_contacts_.PredictPositions(model_.patches[patch], h);
+    Solve(schedule_.insides[patch], model_, h);
+  });
+  if (owes_update) Gather();
+  SolveBetweenPatches(h, executor);
+
+  progress_.h = h;
+  for (double* const clock : {&progress_.time, &progress_.age, &progress_.undamped}) *clock += h;
+  ++progress_.substeps;
+  room_ -= travel;
+  left_ -= h;
+  return CheckSpeed();
 }
 
 void Stepper::FinishStep() {
@@ -277,9 +273,10 @@ void Stepper::VisitState(Archive& archive, double time) {
   archive.Numbers("course_velocities", std::span(courses_.velocity));
 
   for (Chain& chain : chains_) chain.VisitState(archive);
-  archive.Records("burdens", burdens_, [](const Burden& in, Burden& own) { return own.Take(in); });
+  archive.Records("burdens", load_substepping_,
+                  [](const LoadSubstepping& in, LoadSubstepping& own) { return own.Take(in); });
   pairs_.VisitState(archive);
-  partners_.VisitState(archive);
+  body_contacts_.VisitState(archive);
 }
 
 }  // namespace orrery::soft

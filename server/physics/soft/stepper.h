@@ -1,13 +1,14 @@
 // The substeps of a step.
 #pragma once
 
-#include "server/physics/soft/burden.h"
 #include "server/physics/soft/chain.h"
+#include "server/physics/soft/load_substepping.h"
 #include "server/physics/soft/motion.h"
 #include "server/physics/soft/pairs.h"
 #include "server/physics/soft/schedule.h"
 #include "server/physics/soft/spin_keeper.h"
-#include "server/physics/soft/surroundings.h"
+#include "server/physics/soft/static_contacts.h"
+#include "server/physics/solver/substep_driver.h"
 
 namespace orrery::soft {
 
@@ -15,8 +16,8 @@ class Stepper {
  public:
   Stepper(Model& model, Executor& executor);
 
-  // As a CoupledSolver's. An error is only its cause. They may throw NoRoom.
-  void Meet(std::span<Collider> colliders, Executor& executor);
+  // As a MatterSolver's. An error is only its cause. They may throw NoRoom.
+  void SetColliders(std::span<Collider> colliders, Executor& executor);
   void Feel(const VelocityField& wind) { wind_ = &wind; }
   void StartStep(double duration);
   absl::Status Proceed(double duration, int64_t max_substeps, Executor& executor);
@@ -25,7 +26,7 @@ class Stepper {
   // After points have been given other velocities or weights, or with `has_jumped` other places.
   void Disturb(bool has_jumped);
 
-  double Substep() const;
+  double LongestSubstep() const;
 
   // Velocities are those of the last substep's middle. This is what an object in free fall has gained since.
   Vec3 VelocityGain(uint32_t object) const;
@@ -48,9 +49,11 @@ class Stepper {
     int64_t substeps = 0;
   };
 
+  absl::Status TakeSubstep(const Substep& substep, Executor& executor);
+  absl::Status CheckSpeed() const;
   void ForPatches(Executor& executor, absl::FunctionRef<void(size_t)> visit) const;
   void ForSeams(Executor& executor, absl::FunctionRef<void(const Task&)> visit) const;
-  void LandPatch(size_t patch);
+  void UpdatePatch(size_t patch);
   void Gather();
   void CountContacts();
   void Weigh(double duration);
@@ -62,9 +65,9 @@ class Stepper {
   Model& model_;
   Schedule schedule_;
   std::vector<Chain> chains_;
-  std::vector<Burden> burdens_;  // of each object
-  Partners partners_;
-  Surroundings surroundings_;
+  std::vector<LoadSubstepping> load_substepping_;  // of each object
+  BodyContacts body_contacts_;
+  StaticContacts static_contacts_;
   Pairs pairs_;
   Courses courses_;
   std::vector<Landing> landings_;  // of each patch

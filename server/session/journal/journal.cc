@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "common/files.h"
-#include "server/physics/core/simd_target.h"
+#include "server/physics/math/simd_target.h"
 #include "server/session/clock.h"
 #include "server/session/errors.h"
 #include "server/telemetry/log.h"

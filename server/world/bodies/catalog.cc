@@ -1,6 +1,6 @@
 #include "server/world/bodies/catalog.h"
 
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery {
 namespace {

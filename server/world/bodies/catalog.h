@@ -15,10 +15,10 @@ inline constexpr int64_t kMaxBodies = 2'000'000, kMaxPieces = 4'000'000;
 struct BodyTotals {
   uint32_t next_id = 0;
   int64_t pieces = 0, hull_points = 0, mesh_pieces = 0;
-  std::optional<Box> domain;  // which meshes are compared with
-  double coupling_bytes = 0;  // for each body that touches other matter
-  double bytes = 0;           // of all that it lists
-  double first_pairs = 0;     // of pieces that start near each other, roughly
+  std::optional<Aabb> domain;  // which meshes are compared with
+  double coupling_bytes = 0;   // for each body that touches other matter
+  double bytes = 0;            // of all that it lists
+  double first_pairs = 0;      // of pieces that start near each other, roughly
 };
 
 struct BodyCatalog : BodyTotals {
@@ -30,7 +30,7 @@ struct BodyCatalog : BodyTotals {
     bool collides;
   };
   struct ShapeEntry {
-    std::shared_ptr<const rigid::Shape> shape;
+    std::shared_ptr<const Shape> shape;
     std::shared_ptr<const v1::Shape> drawing;  // with hulls as meshes
   };
 

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/text/quote.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery {
 namespace {

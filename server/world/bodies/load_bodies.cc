@@ -3,8 +3,8 @@
 #include "absl/strings/str_cat.h"
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/parallel/yield.h"
 #include "server/world/bodies/catalog.h"
 #include "server/world/interactions.h"
 #include "server/world/loader.h"
@@ -33,9 +33,9 @@ void FreeBodies(Bodies* bodies) {
 double PairsAmongCopies(const rigid::BodyDef& def, const std::array<int64_t, 3>& counts, const Vec3& pitch) {
   if (def.motion != rigid::Motion::kDynamic || counts[0] * counts[1] * counts[2] == 1) return 0;
   Vec3 low{HUGE_VAL, HUGE_VAL, HUGE_VAL}, high = -1 * low;
-  for (const rigid::Convex& piece : def.shape->pieces) {
+  for (const Convex& piece : def.shape->pieces) {
     YieldPoint(100);
-    const Box box = rigid::Placed{piece, def.pose * def.shape->frame * piece.pose}.Bounds();
+    const Aabb box = PlacedConvex{piece, def.pose * def.shape->frame * piece.pose}.Bounds();
     low = Min(low, box.min);
     high = Max(high, box.max);
   }
@@ -84,7 +84,7 @@ rigid::BodyDef LoadProperties(const std::string& path, const v1::Body& in, Scene
 }
 
 std::vector<Collider> CollidersOf(const std::vector<rigid::BodyDef>& bodies) {
-  std::map<const rigid::Shape*, std::shared_ptr<const Solid>> solids;
+  std::map<const Shape*, std::shared_ptr<const Solid>> solids;
   std::vector<Collider> colliders;
   colliders.reserve(bodies.size());
   for (uint32_t id = 0; id < bodies.size(); ++id) {
@@ -92,7 +92,7 @@ std::vector<Collider> CollidersOf(const std::vector<rigid::BodyDef>& bodies) {
     const std::optional<Collider> collider = rigid::ColliderOf(bodies[id], id);
     if (!collider) continue;
     std::shared_ptr<const Solid>& solid = solids[bodies[id].shape.get()];
-    if (!solid) solid = rigid::SolidOf(bodies[id].shape);
+    if (!solid) solid = SolidOf(bodies[id].shape);
     colliders.emplace_back(*collider).solid = solid;
   }
   return colliders;

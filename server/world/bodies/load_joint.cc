@@ -73,8 +73,8 @@ class JointLoader {
 
   bool Resists() const { return drive_.stiffness + drive_.damping + drive_.friction > 0; }
 
-  template <typename Kind>
-  void LoadResistance(const Kind& in) {
+  template <typename ConvexKind>
+  void LoadResistance(const ConvexKind& in) {
     drive_.stiffness = Number("stiffness", in.stiffness(), kAmounts);
     drive_.damping = Number("damping", in.damping(), kAmounts);
     drive_.friction = Number("friction", in.friction(), kAmounts);
@@ -89,8 +89,8 @@ class JointLoader {
                              : Number("motor.speed", motor.speed(), {has_target ? 0 : -1e6, 1e6});
   }
 
-  template <typename Kind>
-  void LoadTravel(const Kind& in, const Range& range) {
+  template <typename ConvexKind>
+  void LoadTravel(const ConvexKind& in, const Range& range) {
     LoadResistance(in);
     if (in.has_min()) drive_.lower = Number("min", in.min(), range);
     if (in.has_max()) drive_.upper = Number("max", in.max(), range);

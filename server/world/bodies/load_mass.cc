@@ -1,6 +1,6 @@
 // A body's own centre of mass and inertia.
 #include "absl/strings/str_cat.h"
-#include "server/physics/core/triangle_mesh.h"
+#include "server/physics/geometry/triangle_mesh.h"
 #include "server/world/bodies/catalog.h"
 
 namespace orrery {
@@ -20,7 +20,7 @@ Mat3 LoadInertia(const std::string& path, const SceneCheck::Numbers& numbers, do
   return {{Vec3{xx, xy, xz}, Vec3{xy, yy, yz}, Vec3{xz, yz, zz}}};
 }
 
-void CheckMoments(const std::string& path, const rigid::Shape& shape, double mass, SceneCheck& check) {
+void CheckMoments(const std::string& path, const Shape& shape, double mass, SceneCheck& check) {
   const Vec3& moments = shape.moments;
   const std::string has = absl::StrCat("has the principal moments ", Shown(mass * moments.x), ", ",
                                        Shown(mass * moments.y), " and ", Shown(mass * moments.z), " kg m^2");
@@ -45,12 +45,12 @@ void LoadMassSpread(const std::string& path, const v1::Body& in, rigid::BodyDef&
                                    {-kSizes.high, kSizes.high, "m"}, def.shape->frame.position);
   const Mat3 inertia = has_inertia
                            ? LoadInertia(path + ".inertia", in.inertia(), is_dynamic ? def.mass : 1, check)
-                           : rigid::InertiaOf(*def.shape);
+                           : InertiaOf(*def.shape);
   if (check.error_count() > errors) return;
   const size_t triangles = def.shape->mesh ? def.shape->mesh->triangles().size() : 0;
   const size_t bytes = 500 + 200 * def.shape->pieces.size() + 120 * triangles;
   RequireRoom(bytes);
-  def.shape = std::make_shared<rigid::Shape>(rigid::Reweighted(*def.shape, center, inertia));
+  def.shape = std::make_shared<Shape>(Reweighted(*def.shape, center, inertia));
   if (is_dynamic && has_inertia) CheckMoments(path + ".inertia", *def.shape, def.mass, check);
   catalog.bytes += static_cast<double>(bytes);
 }

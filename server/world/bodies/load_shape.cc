@@ -1,8 +1,8 @@
 #include <numbers>
 
 #include "absl/strings/str_cat.h"
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/parallel/yield.h"
 #include "server/world/bodies/catalog.h"
 #include "server/world/load_mesh.h"
 
@@ -32,26 +32,25 @@ class ShapeLoader {
 
   size_t mesh_hulls() const { return mesh_hulls_; }
 
-  rigid::Shape Load(const std::string& path, const v1::Shape& in, int depth, v1::Shape& drawing) {
+  Shape Load(const std::string& path, const v1::Shape& in, int depth, v1::Shape& drawing) {
     if (!in.has_hull() && !in.has_mesh() && !in.has_compound()) drawing = in;
     switch (in.kind_case()) {
       case v1::Shape::kSphere:
-        return rigid::MakeSphere(
-            check_.RequiredNumber(path + ".sphere.radius", in.sphere().radius(), kSizes));
+        return MakeSphere(check_.RequiredNumber(path + ".sphere.radius", in.sphere().radius(), kSizes));
       case v1::Shape::kBox: {
         const Vec3 size = check_.Vector(path + ".box.size", in.box().size(), kSizes);
-        return failed() ? rigid::Shape() : rigid::MakeBox(size);
+        return failed() ? Shape() : MakeBox(size);
       }
       case v1::Shape::kCapsule: {
         const double radius = check_.RequiredNumber(path + ".capsule.radius", in.capsule().radius(), kSizes);
-        return rigid::MakeCapsule(
-            radius, check_.RequiredNumber(path + ".capsule.length", in.capsule().length(), kSizes));
+        return MakeCapsule(radius,
+                           check_.RequiredNumber(path + ".capsule.length", in.capsule().length(), kSizes));
       }
       case v1::Shape::kCylinder: {
         const double radius =
             check_.RequiredNumber(path + ".cylinder.radius", in.cylinder().radius(), kSizes);
-        return rigid::MakeCylinder(
-            radius, check_.RequiredNumber(path + ".cylinder.length", in.cylinder().length(), kSizes));
+        return MakeCylinder(radius,
+                            check_.RequiredNumber(path + ".cylinder.length", in.cylinder().length(), kSizes));
       }
       case v1::Shape::kHull:
         return LoadHull(path + ".hull.vertices", in.hull(), *drawing.mutable_mesh());
@@ -87,23 +86,23 @@ class ShapeLoader {
     return vertices;
   }
 
-  rigid::Shape LoadHull(const std::string& path, const v1::Shape::Hull& in, v1::Shape::Mesh& drawing) {
+  Shape LoadHull(const std::string& path, const v1::Shape::Hull& in, v1::Shape::Mesh& drawing) {
     catalog_.hull_points += in.vertices_size() / 3;
     if (in.vertices_size() > 3 * kMaxHullPoints || catalog_.hull_points > kMaxSceneHullPoints)
       check_.Error(path, absl::StrCat("a hull may have ", kMaxHullPoints, " vertices, and all of a scene's ",
                                       kMaxSceneHullPoints));
     const std::vector<Vec3> points = LoadVertices(path, in.vertices());
     if (failed()) return {};
-    std::optional<rigid::Shape> shape = rigid::MakeHull(points);
+    std::optional<Shape> shape = MakeHull(points);
     if (!shape || shape->size < kSizes.low) {
       check_.Error(path, "the hull is flat: it needs at least 4 vertices that are not in one plane");
       return {};
     }
-    const rigid::Hull& hull = *shape->pieces[0].hull;
+    const Hull& hull = *shape->pieces[0].hull;
     for (const Vec3& vertex : hull.vertices) {
       for (int axis = 0; axis < 3; ++axis) drawing.add_vertices((vertex + shape->frame.position)[axis]);
     }
-    for (const rigid::Hull::Face& face : hull.faces) {
+    for (const Hull::Face& face : hull.faces) {
       for (size_t i = 2; i < face.corners.size(); ++i) {
         for (const size_t corner : {size_t{0}, i - 1, i}) drawing.add_triangles(face.corners[corner]);
       }
@@ -111,8 +110,7 @@ class ShapeLoader {
     return *std::move(shape);
   }
 
-  rigid::Shape LoadSurface(const std::string& path, const v1::Shape::Mesh& in, int depth,
-                           v1::Shape::Mesh& drawing) {
+  Shape LoadSurface(const std::string& path, const v1::Shape::Mesh& in, int depth, v1::Shape::Mesh& drawing) {
     const bool is_dynamic = motion_ == rigid::Motion::kDynamic;
     if (is_dynamic && catalog_.mesh_pieces > kMaxSceneMeshPieces) {
       check_.Error(path,
@@ -121,7 +119,7 @@ class ShapeLoader {
       return {};
     }
     const auto mesh =
-        LoadMesh(path, in, is_dynamic ? MeshUse::kMatter : MeshUse::kScenery, catalog_.domain, check_);
+        LoadMesh(path, in, is_dynamic ? MeshUse::kMatter : MeshUse::kCollider, catalog_.domain, check_);
     if (!mesh) return {};
     if (!is_dynamic) Claim(kPieceBytes * mesh->triangles().size());
     drawing.set_hollow(in.hollow());
@@ -133,8 +131,8 @@ class ShapeLoader {
       YieldPoint(30);
       drawing.mutable_triangles()->Add(t.begin(), t.end());
     }
-    if (motion_ == rigid::Motion::kFixed && depth == 0) return rigid::MakeFixedMesh(mesh);
-    rigid::Shape shape = rigid::MakeMesh(*mesh, is_dynamic);
+    if (motion_ == rigid::Motion::kFixed && depth == 0) return MakeFixedMesh(mesh);
+    Shape shape = MakeMesh(*mesh, is_dynamic);
     if (!is_dynamic) return shape;
     catalog_.mesh_pieces += std::ssize(shape.pieces);
     mesh_hulls_ += shape.pieces.size();
@@ -145,13 +143,13 @@ class ShapeLoader {
     return shape;
   }
 
-  rigid::Shape LoadCompound(const std::string& path, const v1::Shape::Compound& in, int depth,
-                            v1::Shape::Compound& drawing) {
+  Shape LoadCompound(const std::string& path, const v1::Shape::Compound& in, int depth,
+                     v1::Shape::Compound& drawing) {
     parts_ += in.parts_size();
     if (in.parts().empty() || parts_ > kMaxParts || depth == kMaxDepth)
       check_.Error(path, absl::StrCat("must have from 1 to ", kMaxParts, " parts, nested at most ", kMaxDepth,
                                       " deep"));
-    std::vector<std::pair<rigid::Shape, Pose>> parts;
+    std::vector<std::pair<Shape, Pose>> parts;
     for (int i = 0; i < in.parts_size() && !failed(); ++i) {
       const v1::Shape::Part& part = in.parts(i);
       const std::string at = Indexed(path, i);
@@ -163,7 +161,7 @@ class ShapeLoader {
           LoadRotation(at + ".rotation", part.rotation(), check_)};
       parts.emplace_back(Load(at + ".shape", part.shape(), depth + 1, *drawn.mutable_shape()), pose);
     }
-    return failed() ? rigid::Shape() : rigid::MakeCompound(parts);
+    return failed() ? Shape() : MakeCompound(parts);
   }
 
   const rigid::Motion motion_;
@@ -204,7 +202,7 @@ uint32_t LoadShape(const std::string& path, const v1::Shape& shape, rigid::Motio
   const size_t errors = check.error_count();
   const auto drawing = std::make_shared<v1::Shape>();
   ShapeLoader loader(key.size(), motion, catalog, check);
-  const auto made = std::make_shared<rigid::Shape>(loader.Load(path, shape, 0, *drawing));
+  const auto made = std::make_shared<Shape>(loader.Load(path, shape, 0, *drawing));
   if (check.error_count() == errors && made->volume > 0 && !(made->moments.x > 1e-10 * made->moments.z))
     check.Error(path, "is too thin for its length; it may be 10,000 times as long as it is thick");
   if (check.error_count() > errors) return rigid::kNone;

@@ -9,6 +9,8 @@ from conftest import ROOT
 
 # Each may include those after it.
 LAYERS = ["server/http", "server/rpc", "server/session", "server/world", "server/physics"]
+# What the solvers share. Each may include those before it.
+SHARED = ["base", "parallel", "math", "linear", "geometry", "solver", "particles"]
 OURS = ("client/", "common/", "server/", "tests/")
 GRPC = r"grpc(pp|\+\+)?/|.*\.grpc\.pb\.h$|common/grpc_"
 PROTOBUF = r"google/protobuf/|.*\.pb\.h$"
@@ -21,7 +23,8 @@ def allowed_folders(source: str) -> list[str]:
     if not rest:
         return ["server", "common"]
     if part == "physics":
-        return [f"server/physics/{rest[0]}", "server/physics/core"]
+        shared = SHARED[: SHARED.index(rest[0])] if rest[0] in SHARED else SHARED
+        return [f"server/physics/{folder}" for folder in [*shared, rest[0]]]
     if part == "telemetry":
         return ["server/telemetry", "common"]
     below = LAYERS[LAYERS.index(f"server/{part}") :]
@@ -63,16 +66,17 @@ def test_no_include_points_the_wrong_way() -> None:
         ("server/session/a.cc", "orrery/v1/service.grpc.pb.h"),
         ("server/world/bodies/a.cc", "server/session/b.h"),
         ("server/telemetry/a.cc", "server/session/b.h"),
-        ("server/physics/core/a.h", "server/world/b.h"),
-        ("server/physics/core/a.h", "server/physics/liquid/b.h"),
+        ("server/physics/solver/a.h", "server/world/b.h"),
+        ("server/physics/solver/a.h", "server/physics/liquid/b.h"),
         ("server/physics/mpm/materials/a.h", "server/physics/liquid/b.h"),
+        ("server/physics/math/a.h", "server/physics/geometry/b.h"),
         ("server/physics/mpm/a.h", "../liquid/b.h"),
         ("server/physics/mpm/a.h", "orrery/v1/mpm.pb.h"),
         ("server/physics/mpm/a.h", "google/protobuf/message.h"),
         ("server/physics/mpm/a.h", "grpcpp/grpcpp.h"),
         ("server/physics/mpm/a.h", "common/selection.h"),
         ("server/main.cc", "client/cpp/b.h"),
-        ("common/a.h", "server/physics/core/b.h"),
+        ("common/a.h", "server/physics/solver/b.h"),
         ("common/text/a.h", "client/cpp/b.h"),
         ("client/cli/a.cc", "server/world/b.h"),
     ],

@@ -13,7 +13,7 @@
 namespace orrery::cli {
 namespace {
 
-const char* TypeOf(v1::ElementType type) {
+const char* VtkTypeOf(v1::ElementType type) {
   return type == v1::ELEMENT_TYPE_FLOAT32   ? "Float32"
          : type == v1::ELEMENT_TYPE_FLOAT64 ? "Float64"
                                             : "UInt32";
@@ -24,7 +24,7 @@ std::string DataArray(const std::string& name, v1::ElementType type, size_t colu
                       const std::string& bytes) {
   std::string block;
   AppendBytes<uint64_t>(bytes.size(), block);
-  return absl::StrCat("<DataArray Name=\"", Escaped(name), "\" type=\"", TypeOf(type),
+  return absl::StrCat("<DataArray Name=\"", Escaped(name), "\" type=\"", VtkTypeOf(type),
                       "\" NumberOfComponents=\"", columns, "\" NumberOfTuples=\"",
                       bytes.size() / SizeOf(type) / columns, "\" format=\"binary\">",
                       absl::Base64Escape(block + bytes), "</DataArray>\n");

@@ -6,17 +6,17 @@
 #define ORRERY_MPM_POINT_INL_H
 #endif
 
+#include "server/physics/math/svd-inl.h"
 #include "server/physics/mpm/material.h"
-#include "server/physics/mpm/svd-inl.h"
+#include "server/physics/mpm/tensor-inl.h"
+#include "server/physics/mpm/tuning.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::mpm::HWY_NAMESPACE {
 
-// An element is never crushed or stretched further than this along an axis, so it can always recover.
-inline constexpr float kLeastStretch = 0.02f, kMostStretch = 30;
-
 HWY_INLINE V BoundedStrain(V strain) {
-  return Between(strain, kLeastStretch * kLeastStretch - 1, kMostStretch * kMostStretch - 1);
+  return Between(strain, kTuning.min_stretch * kTuning.min_stretch - 1,
+                 kTuning.max_stretch * kTuning.max_stretch - 1);
 }
 
 struct Flow {

@@ -13,14 +13,12 @@
 #include <numbers>
 
 #include "server/physics/mpm/materials/point-inl.h"
+#include "server/physics/mpm/tuning.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::mpm::HWY_NAMESPACE {
 
 struct Sand {
-  // Grains that have parted by this share of their volume no longer stick to each other.
-  static constexpr float kParted = 0.05f;
-
   // The cone on which a plane flow slides just as Mohr and Coulomb's law says. That of Klar et al. touches
   // their pyramid in triaxial compression instead, and for 30 degrees would stand in heaps of 44.
   Sand(const Material& material, const SandDef& def) : material(material) {
@@ -38,7 +36,7 @@ struct Sand {
     // Where a stream lands on a heap, grains would go on crowding at the usual pace.
     const V pace = hn::MulAdd(Splat(8), Positive(flow.crowding - Splat(1.2f)), Splat(0.5f));
     volume = volume + DriftCorrection(volume, flow, pace, /*doubt=*/0);
-    const V bond = Positive(Splat(1) - Splat(1 / kParted) * history.volume);
+    const V bond = Positive(Splat(1) - Splat(1 / kTuning.sand_separation) * history.volume);
     const V trace = hn::Min(volume, bond * Splat(apex));
     history.volume = hn::Min(volume - trace, Splat(4));
     elastic.Project(trace, Positive(bond * Splat(radius) - Splat(slope) * trace), strain, history);

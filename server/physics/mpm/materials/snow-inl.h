@@ -12,14 +12,12 @@
 #include <cmath>
 
 #include "server/physics/mpm/materials/point-inl.h"
+#include "server/physics/mpm/tuning.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::mpm::HWY_NAMESPACE {
 
 struct Snow {
-  // Ice is the end of packing. Without one, substeps would shrink without bound.
-  static constexpr float kMostHardening = 100;
-
   Snow(const Material& material, const SnowDef& def)
       : mu(material.mu),
         lambda(material.lambda),
@@ -39,7 +37,8 @@ struct Snow {
     history.plastic_strain =
         hn::MulAdd(Splat(Hencky::kRootTwoThirds), hn::Sqrt(Dot(slip, slip)), history.plastic_strain);
     const V packed = hn::Neg(hn::Expm1(kFloats, history.volume));
-    const V hardness = hn::Exp(kFloats, Between(Splat(hardening) * packed, -40, std::log(kMostHardening)));
+    const V hardness =
+        hn::Exp(kFloats, Between(Splat(hardening) * packed, -40, std::log(kTuning.max_hardening)));
 
     V growth = extension.x;  // J - 1
     for (int i = 1; i < 3; ++i) growth = hn::MulAdd(growth, extension[i], growth + extension[i]);

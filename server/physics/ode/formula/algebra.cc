@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::ode {
 namespace {

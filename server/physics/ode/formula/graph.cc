@@ -3,7 +3,7 @@
 #include <bit>
 #include <cmath>
 
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::ode {
 

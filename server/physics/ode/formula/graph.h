@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "server/physics/core/memory_meter.h"
+#include "server/physics/base/memory_meter.h"
 
 namespace orrery::ode {
 

@@ -7,7 +7,7 @@
 #include <array>
 #include <map>
 
-#include "server/physics/core/simd_target.h"
+#include "server/physics/math/simd_target.h"
 
 namespace orrery::ode {
 namespace {

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <optional>
 
-#include "server/physics/core/yield.h"
 #include "server/physics/ode/formula/native.h"
+#include "server/physics/parallel/yield.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/ode/formula/program.cc"

@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
-#include "server/physics/core/buffer.h"
-#include "server/physics/core/memory_meter.h"
+#include "server/physics/base/buffer.h"
+#include "server/physics/base/memory_meter.h"
 #include "server/physics/ode/formula/graph.h"
 
 namespace orrery::ode {

@@ -5,7 +5,7 @@
 namespace orrery::ode {
 namespace {
 
-Tableau Coefficients() {
+Tableau Dop853Tableau() {
   return {
       .c = {0.05260015195876773, 0.0789002279381516, 0.1183503419072274, 0.2816496580927726,
             0.3333333333333333, 0.25, 0.3076923076923077, 0.6512820512820513, 0.6, 0.8571428571428571, 1.0},
@@ -32,7 +32,7 @@ Tableau Coefficients() {
 
 class Dop853 final : public RungeKutta {
  public:
-  Dop853(System& system, const Tolerance* tolerance) : RungeKutta(system, tolerance, Coefficients()) {}
+  Dop853(System& system, const Tolerance* tolerance) : RungeKutta(system, tolerance, Dop853Tableau()) {}
 
   // Together the two estimates behave like one of order 8.
   void Error(const Interval& step, const double* y, const double* /*rate*/, const double* out,
@@ -79,7 +79,7 @@ const MethodInfo kDop853{.name = "dop853",
                          .estimate_order = 8,
                          .stages = 12,
                          .needs_rate = true,
-                         .tableau = Coefficients,
+                         .tableau = Dop853Tableau,
                          .make = Make<Dop853>};
 
 }  // namespace orrery::ode

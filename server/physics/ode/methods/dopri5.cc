@@ -5,7 +5,7 @@
 namespace orrery::ode {
 namespace {
 
-Tableau Coefficients() {
+Tableau Dopri5Tableau() {
   return {.c = {1.0 / 5, 3.0 / 10, 4.0 / 5, 8.0 / 9, 1},
           .a = {{1.0 / 5},
                 {3.0 / 40, 9.0 / 40},
@@ -17,7 +17,7 @@ Tableau Coefficients() {
 
 class Dopri5 final : public RungeKutta {
  public:
-  Dopri5(System& system, const Tolerance* tolerance) : RungeKutta(system, tolerance, Coefficients()) {}
+  Dopri5(System& system, const Tolerance* tolerance) : RungeKutta(system, tolerance, Dopri5Tableau()) {}
 
   // The estimate needs f at the end, which is also the next step's first stage.
   void Error(const Interval& step, const double* y, const double* /*rate*/, const double* out,
@@ -41,7 +41,7 @@ const MethodInfo kDopri5{.name = "dopri5",
                          .estimate_order = 5,
                          .stages = 6,
                          .needs_rate = true,
-                         .tableau = Coefficients,
+                         .tableau = Dopri5Tableau,
                          .make = Make<Dopri5>};
 
 }  // namespace orrery::ode

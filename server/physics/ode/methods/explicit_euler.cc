@@ -4,7 +4,7 @@
 namespace orrery::ode {
 namespace {
 
-Tableau Coefficients() { return {.b = {1}}; }
+Tableau EulerTableau() { return {.b = {1}}; }
 
 }  // namespace
 
@@ -12,7 +12,7 @@ const MethodInfo kExplicitEuler{.name = "explicit_euler",
                                 .order = 1,
                                 .stages = 1,
                                 .needs_rate = true,
-                                .tableau = Coefficients,
-                                .make = MakeRungeKutta<Coefficients>};
+                                .tableau = EulerTableau,
+                                .make = MakeRungeKutta<EulerTableau>};
 
 }  // namespace orrery::ode

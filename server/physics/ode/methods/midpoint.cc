@@ -4,7 +4,7 @@
 namespace orrery::ode {
 namespace {
 
-Tableau Coefficients() { return {.c = {0.5}, .a = {{0.5}}, .b = {0, 1}}; }
+Tableau MidpointTableau() { return {.c = {0.5}, .a = {{0.5}}, .b = {0, 1}}; }
 
 }  // namespace
 
@@ -12,7 +12,7 @@ const MethodInfo kMidpoint{.name = "midpoint",
                            .order = 2,
                            .stages = 2,
                            .needs_rate = true,
-                           .tableau = Coefficients,
-                           .make = MakeRungeKutta<Coefficients>};
+                           .tableau = MidpointTableau,
+                           .make = MakeRungeKutta<MidpointTableau>};
 
 }  // namespace orrery::ode

@@ -13,8 +13,8 @@ namespace {
 using Complex = std::complex<double>;
 using Stages = Eigen::Matrix<double, Eigen::Dynamic, 3>;
 
-struct Coefficients {
-  Coefficients() {
+struct RadauCoefficients {
+  RadauCoefficients() {
     const double r = std::sqrt(6.0);
     c = {(4 - r) / 10, (4 + r) / 10, 1};
     Eigen::Matrix3d a;
@@ -45,8 +45,8 @@ struct Coefficients {
   Eigen::Matrix3cd vectors, duals;
 };
 
-const Coefficients& Radau() {
-  static const Coefficients kCoefficients;
+const RadauCoefficients& Radau() {
+  static const RadauCoefficients kCoefficients;
   return kCoefficients;
 }
 
@@ -91,7 +91,7 @@ class Radau5 final : public Method {
 
   // Leaves the change that it made to z_ in f_.
   void Iterate(const Interval& step, const double* y) {
-    const Coefficients& k = Radau();
+    const RadauCoefficients& k = Radau();
     for (int stage = 0; stage < 3; ++stage)
       system_.Rate(At(step, k.c[stage]), PointOf(stage, y), f_.col(stage).data());
     if (z_.isZero(0)) has_value_ = f_.allFinite();

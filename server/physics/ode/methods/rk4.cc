@@ -4,7 +4,7 @@
 namespace orrery::ode {
 namespace {
 
-Tableau Coefficients() {
+Tableau Rk4Tableau() {
   return {.c = {0.5, 0.5, 1}, .a = {{0.5}, {0, 0.5}, {0, 0, 1}}, .b = {1.0 / 6, 1.0 / 3, 1.0 / 3, 1.0 / 6}};
 }
 
@@ -14,7 +14,7 @@ const MethodInfo kRk4{.name = "rk4",
                       .order = 4,
                       .stages = 4,
                       .needs_rate = true,
-                      .tableau = Coefficients,
-                      .make = MakeRungeKutta<Coefficients>};
+                      .tableau = Rk4Tableau,
+                      .make = MakeRungeKutta<Rk4Tableau>};
 
 }  // namespace orrery::ode

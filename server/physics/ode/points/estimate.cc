@@ -3,9 +3,9 @@
 #include <Eigen/SparseCore>
 #include <memory>
 
-#include "server/physics/core/memory_meter.h"
-#include "server/physics/core/yield.h"
+#include "server/physics/base/memory_meter.h"
 #include "server/physics/ode/points/incidence.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::ode {
 namespace {

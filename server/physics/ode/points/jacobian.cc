@@ -1,12 +1,12 @@
 #include "server/physics/ode/points/jacobian.h"
 
-#include "server/physics/core/yield.h"
+#include "server/physics/linear/sparse_system.h"
 #include "server/physics/ode/points/forces.h"
-#include "server/physics/ode/points/sparse_system.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::ode {
 
-Jacobian::Jacobian(const PointMassesDef& def, const Constraints& constraints)
+PointJacobian::PointJacobian(const PointMassesDef& def, const Constraints& constraints)
     : def_(def),
       constraints_(constraints),
       links_(def.springs),
@@ -17,9 +17,9 @@ Jacobian::Jacobian(const PointMassesDef& def, const Constraints& constraints)
   slopes_.resize(links_.size());
 }
 
-Jacobian::~Jacobian() = default;
+PointJacobian::~PointJacobian() = default;
 
-void Jacobian::Linearize(const double* y, const double* a, bool moved) {
+void PointJacobian::Linearize(const double* y, const double* a, bool moved) {
   const double* const u = y + 3 * def_.points.size();
   for (size_t k = 0; k < links_.size(); ++k) {
     YieldPoint(200);
@@ -46,7 +46,7 @@ void Jacobian::Linearize(const double* y, const double* a, bool moved) {
 
 // A coordinate that is held has a row of the identity.
 template <typename Scalar>
-void Jacobian::FactorInto(SparseSystem<Scalar>& system, Scalar shift) {
+void PointJacobian::FactorInto(SparseSystem<Scalar>& system, Scalar shift) {
   const std::vector<double>& weights = constraints_.held_weights();
   const size_t n = weights.size();
   system.Clear(shift);
@@ -95,7 +95,7 @@ void Jacobian::FactorInto(SparseSystem<Scalar>& system, Scalar shift) {
 }
 
 template <typename Scalar>
-void Jacobian::SolveWith(const SparseSystem<Scalar>& system, Scalar* x) {
+void PointJacobian::SolveWith(const SparseSystem<Scalar>& system, Scalar* x) {
   const std::vector<double>& weights = constraints_.held_weights();
   const size_t n = weights.size();
   Eigen::VectorX<Scalar> vector(n + def_.rods.size());
@@ -131,9 +131,9 @@ void Jacobian::SolveWith(const SparseSystem<Scalar>& system, Scalar* x) {
   for (size_t i = 0; i < n; ++i) x[i] = (x[i] + u[i]) / system.shift();
 }
 
-void Jacobian::Factor(double shift) { FactorInto(*real_, shift); }
-void Jacobian::Factor(std::complex<double> shift) { FactorInto(*complex_, shift); }
-void Jacobian::Solve(double* x) { SolveWith(*real_, x); }
-void Jacobian::Solve(std::complex<double>* x) { SolveWith(*complex_, x); }
+void PointJacobian::Factor(double shift) { FactorInto(*real_, shift); }
+void PointJacobian::Factor(std::complex<double> shift) { FactorInto(*complex_, shift); }
+void PointJacobian::Solve(double* x) { SolveWith(*real_, x); }
+void PointJacobian::Solve(std::complex<double>* x) { SolveWith(*complex_, x); }
 
 }  // namespace orrery::ode

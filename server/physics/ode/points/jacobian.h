@@ -9,15 +9,17 @@
 
 #include "server/physics/ode/points/constraints.h"
 
-namespace orrery::ode {
-
+namespace orrery {
 template <typename Scalar>
 class SparseSystem;
+}
 
-class Jacobian {
+namespace orrery::ode {
+
+class PointJacobian {
  public:
-  Jacobian(const PointMassesDef& def, const Constraints& constraints);
-  ~Jacobian();
+  PointJacobian(const PointMassesDef& def, const Constraints& constraints);
+  ~PointJacobian();
 
   // `a` has the accelerations in `y`; only rods need them. `moved` says that y is one Newton step from the
   // last.

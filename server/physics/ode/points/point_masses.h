@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "server/physics/core/solver.h"
-#include "server/physics/core/vec3.h"
-#include "server/physics/core/wall.h"
+#include "server/physics/geometry/wall.h"
+#include "server/physics/math/vec3.h"
 #include "server/physics/ode/stepper.h"
+#include "server/physics/solver/solver.h"
 
 namespace orrery::ode {
 

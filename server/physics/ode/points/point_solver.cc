@@ -3,9 +3,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "server/physics/core/motion_totals.h"
-#include "server/physics/core/yield.h"
 #include "server/physics/ode/points/point_system.h"
+#include "server/physics/parallel/yield.h"
+#include "server/physics/solver/motion_totals.h"
 
 namespace orrery::ode {
 namespace {

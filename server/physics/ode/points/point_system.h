@@ -58,7 +58,7 @@ class PointSystem final : public System {
   Executor* executor_ = nullptr;
   Forces forces_;
   Constraints constraints_;
-  std::optional<Jacobian> jacobian_;
+  std::optional<PointJacobian> jacobian_;
   std::vector<double> pushes_, applied_;
   int impacts_ = 0;  // located in this output step
 };

@@ -2,7 +2,7 @@
 
 #include <Eigen/SparseCholesky>
 
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::ode {
 

@@ -11,27 +11,28 @@
 HWY_BEFORE_NAMESPACE();
 namespace orrery::HWY_NAMESPACE {
 
-constexpr size_t kTwinFloats = sizeof(Twin) / sizeof(float);
+constexpr size_t kSpatialFloats = sizeof(SpatialVector) / sizeof(float);
 
-HWY_INLINE float* Flat(std::vector<Twin>& twins) { return &twins[0].linear.x; }
-HWY_INLINE V4 LoadPart(const Twin* twins, Float4 Twin::*part) {
-  return LoadQuads([&](size_t lane) { return &(twins[lane].*part).x; });
+HWY_INLINE float* Flat(std::vector<SpatialVector>& vectors) { return &vectors[0].linear.x; }
+HWY_INLINE V4 LoadPart(const SpatialVector* vectors, Float4 SpatialVector::*part) {
+  return LoadQuads([&](size_t lane) { return &(vectors[lane].*part).x; });
 }
-HWY_INLINE void StorePart(const V4& value, Twin* twins, Float4 Twin::*part) {
-  StoreQuads(value, [&](size_t lane) { return &(twins[lane].*part); });
+HWY_INLINE void StorePart(const V4& value, SpatialVector* vectors, Float4 SpatialVector::*part) {
+  StoreQuads(value, [&](size_t lane) { return &(vectors[lane].*part); });
 }
 
-HWY_INLINE void StoreInertia(const Axes& r, const V3& moments, Twin* to) {
-  const V3 x{r.x.x, r.y.x, r.z.x}, y{r.x.y, r.y.y, r.z.y}, z{r.x.z, r.y.z, r.z.z};
+HWY_INLINE void StoreInertia(const M3& r, const V3& moments, SpatialVector* to) {
+  const V3 x{r.column[0].x, r.column[1].x, r.column[2].x}, y{r.column[0].y, r.column[1].y, r.column[2].y},
+      z{r.column[0].z, r.column[1].z, r.column[2].z};
   const V3 mx = moments * x, my = moments * y, mz = moments * z;
-  StorePart({{Dot(mx, x), Dot(my, y), Dot(mz, z)}, Splat(0)}, to, &Twin::linear);
-  StorePart({{Dot(my, z), Dot(mz, x), Dot(mx, y)}, Splat(0)}, to, &Twin::angular);
+  StorePart({{Dot(mx, x), Dot(my, y), Dot(mz, z)}, Splat(0)}, to, &SpatialVector::linear);
+  StorePart({{Dot(my, z), Dot(mz, x), Dot(mx, y)}, Splat(0)}, to, &SpatialVector::angular);
 }
 
 inline void FindInertias(Workspace& work, size_t begin, size_t end) {
   for (size_t i = begin; i < end; i += kLanes)
-    StoreInertia(AxesOf(LoadPart(&work.attitude[i], &Twin::linear)),
-                 LoadPart(&work.attitude[i], &Twin::angular).xyz, &work.inertia[i]);
+    StoreInertia(RotationMatrix(LoadPart(&work.attitude[i], &SpatialVector::linear)),
+                 LoadPart(&work.attitude[i], &SpatialVector::angular).xyz, &work.inertia[i]);
 }
 
 // The first half kick. What the constraints gave in the last substep is given again, which is their warm
@@ -39,7 +40,7 @@ inline void FindInertias(Workspace& work, size_t begin, size_t end) {
 inline void Kick(Workspace& work, size_t begin, size_t end) {
   float *const velocity = Flat(work.velocity), *const warm = Flat(work.warm), *const mark = Flat(work.mark),
                *const outside = Flat(work.outside);
-  for (size_t i = begin * kTwinFloats; i < end * kTwinFloats; i += kLanes) {
+  for (size_t i = begin * kSpatialFloats; i < end * kSpatialFloats; i += kLanes) {
     const V given = Load(warm + i) + (Load(velocity + i) - Load(mark + i));
     const V kicked = Load(velocity + i) + hn::MulAdd(Splat(0.5f), given, Load(outside + i));
     Store(given, warm + i);
@@ -79,22 +80,23 @@ HWY_INLINE void TurnAbout(V rate, V4& q, V3& momentum) {
 class Spinner {
  public:
   HWY_INLINE void Start(const Workspace& work, size_t slot) {
-    q_ = LoadPart(&work.attitude[slot], &Twin::linear);
-    inverse_ = LoadPart(&work.attitude[slot], &Twin::angular).xyz;
-    spin_ = LoadPart(&work.velocity[slot], &Twin::angular).xyz;
+    q_ = LoadPart(&work.attitude[slot], &SpatialVector::linear);
+    inverse_ = LoadPart(&work.attitude[slot], &SpatialVector::angular).xyz;
+    spin_ = LoadPart(&work.velocity[slot], &SpatialVector::angular).xyz;
     any_lopsided_ = !hn::AllFalse(kFloats, IsLopsided());
     if (!work.has_sticks) return;
-    swing_ = LoadPart(&work.swing[slot], &Twin::linear);
+    swing_ = LoadPart(&work.swing[slot], &SpatialVector::linear);
     spin_ = Rotate(Inverse(swing_), spin_);
   }
 
   HWY_INLINE void FindMomentum(V h) {
     turn_ = h * spin_;
     if (!any_lopsided_) return;
-    const Axes r = AxesOf(q_);
-    length_ = r.x;
-    momentum_ = Pick(
-        {Dot(r.x, spin_) / inverse_.x, Dot(r.y, spin_) / inverse_.y, Dot(r.z, spin_) / inverse_.z}, Zero3());
+    const M3 r = RotationMatrix(q_);
+    length_ = r.column[0];
+    momentum_ = Pick({Dot(r.column[0], spin_) / inverse_.x, Dot(r.column[1], spin_) / inverse_.y,
+                      Dot(r.column[2], spin_) / inverse_.z},
+                     Zero3());
     turn_ = Pick(h * inverse_.y * (r * momentum_), turn_);
   }
 
@@ -110,19 +112,20 @@ class Spinner {
   HWY_INLINE void Turn() { q_ = Normalized(Product({HalfTangent(Dot(turn_, turn_)) * turn_, Splat(1)}, q_)); }
 
   HWY_INLINE void Swing(Workspace& work, size_t slot) {
-    StorePart(q_, &work.attitude[slot], &Twin::linear);
+    StorePart(q_, &work.attitude[slot], &SpatialVector::linear);
     if (!any_lopsided_ || !work.has_sticks) return;
-    const V3 now = AxesOf(q_).x;
-    const V is_stick = LoadPart(&work.swing[slot], &Twin::angular).xyz.x;
+    const V3 now = RotationMatrix(q_).column[0];
+    const V is_stick = LoadPart(&work.swing[slot], &SpatialVector::angular).xyz.x;
     swing_ = Normalized(Product(
         swing_, {is_stick * Cross(now, length_), hn::Max(Splat(1) + Dot(now, length_), Splat(1e-6f))}));
   }
 
   HWY_INLINE void Finish(Workspace& work, size_t slot, bool with_inertia) const {
     if (!any_lopsided_) return;
-    if (work.has_sticks) StorePart(swing_, &work.swing[slot], &Twin::linear);
-    const Axes r = AxesOf(work.has_sticks ? Product(swing_, q_) : q_);
-    StorePart({Pick(r * (inverse_ * momentum_), spin_), Splat(0)}, &work.velocity[slot], &Twin::angular);
+    if (work.has_sticks) StorePart(swing_, &work.swing[slot], &SpatialVector::linear);
+    const M3 r = RotationMatrix(work.has_sticks ? Product(swing_, q_) : q_);
+    StorePart({Pick(r * (inverse_ * momentum_), spin_), Splat(0)}, &work.velocity[slot],
+              &SpatialVector::angular);
     if (with_inertia) StoreInertia(r, inverse_, &work.inertia[slot]);
   }
 
@@ -157,21 +160,21 @@ HWY_INLINE void Spin(Workspace& work, size_t begin, size_t end, V h) {
 }
 
 // The move, and the second half kick.
-HWY_FLATTEN inline void Drift(const Substep& step, size_t begin, size_t end) {
+HWY_FLATTEN inline void Drift(const SubstepContext& step, size_t begin, size_t end) {
   Workspace& work = step.work;
   float *const velocity = Flat(work.velocity), *const warm = Flat(work.warm), *const mark = Flat(work.mark);
   float *const outside = Flat(work.outside), *const shift = Flat(work.shift);
   const V h = Splat(step.h);
   for (size_t first = begin; first < end; first += kSpinners * kLanes) {
     const size_t last = std::min(first + kSpinners * kLanes, end);
-    for (size_t i = first * kTwinFloats; i < last * kTwinFloats; i += kLanes) {
+    for (size_t i = first * kSpatialFloats; i < last * kSpatialFloats; i += kLanes) {
       const V now = Load(velocity + i), given = Load(warm + i), marked = Load(mark + i);
       Store(given + (now - marked), warm + i);
       Store(hn::MulAdd(h, now, Load(shift + i)), shift + i);
       Store(hn::MulAdd(Splat(0.5f), given, Load(outside + i)), mark + i);
     }
     Spin(work, first, last, h);
-    for (size_t i = first * kTwinFloats; i < last * kTwinFloats; i += kLanes) {
+    for (size_t i = first * kSpatialFloats; i < last * kSpatialFloats; i += kLanes) {
       const V kicked = Load(velocity + i) + Load(mark + i);
       Store(kicked, velocity + i);
       Store(kicked, mark + i);

@@ -1,5 +1,5 @@
-// Contacts: a push at each point, and one disc of friction for the manifold. Their levers stay as they were
-// made throughout a step, which is right for whatever rolls.
+// Contacts: a push at each point, and one disc of friction for the manifold. Their jacobian stay as they were
+// made throughout a step, which is right for whatever id_checks.
 #if defined(ORRERY_RIGID_CONTACTS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef ORRERY_RIGID_CONTACTS_INL_H
 #undef ORRERY_RIGID_CONTACTS_INL_H
@@ -7,14 +7,15 @@
 #define ORRERY_RIGID_CONTACTS_INL_H
 #endif
 
-#include "server/physics/core/prefetch.h"
+#include "server/physics/base/prefetch.h"
 #include "server/physics/rigid/solver/lanes-inl.h"
+#include "server/physics/rigid/tuning.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::HWY_NAMESPACE {
 
 struct PointRows {
-  Levers levers;
+  AngularJacobian jacobian;
   V give, mass, start, separation, impulse, total;
   V radius;  // from the centre of friction
 };
@@ -32,13 +33,13 @@ constexpr size_t Below(size_t i, size_t j) { return i * (i - 1) / 2 + j; }
 struct ContactRows {
   V3 normal, u, v;
   V friction, escape;  // the fastest that an overlap is undone
-  Levers along_u, along_v;
+  AngularJacobian along_u, along_v;
   V mass_uu, mass_uv, mass_vv, safe_mass;
   V grip_u, grip_v, total_u, total_v;
   V3 twist_a, twist_b;  // spins
   V twist_mass, twist, rolling;
   V roll_mass, roll_u, roll_v;
-  bool rolls;
+  bool id_checks;
 
   HWY_INLINE PointRows* points() { return reinterpret_cast<PointRows*>(this + 1); }
   HWY_INLINE BlockRows& block(size_t count) { return *reinterpret_cast<BlockRows*>(points() + count); }
@@ -48,12 +49,12 @@ constexpr size_t ContactBytes(size_t points) {
   return sizeof(ContactRows) + points * sizeof(PointRows) + (points > 1 ? sizeof(BlockRows) : 0);
 }
 
-HWY_INLINE ContactRows& RowsOfContacts(const Substep& step, const rigid::Batch& batch) {
+HWY_INLINE ContactRows& RowsOfContacts(const SubstepContext& step, const rigid::Batch& batch) {
   return *reinterpret_cast<ContactRows*>(&step.work.rows[batch.rows]);
 }
 
-HWY_INLINE void PushTorque(const Substep& step, const rigid::Batch& batch, const V3& torque, Twins& a,
-                           Twins& b) {
+HWY_INLINE void PushTorque(const SubstepContext& step, const rigid::Batch& batch, const V3& torque,
+                           SpatialLanes& a, SpatialLanes& b) {
   a.angular = a.angular - Times(Gather(step.work.inertia, batch.a), torque);
   b.angular = b.angular + Times(Gather(step.work.inertia, batch.b), torque);
 }
@@ -63,9 +64,10 @@ HWY_INLINE void PrepareBlock(ContactRows& c, size_t count, V linear_give) {
   for (size_t i = 0; i < count; ++i) {
     const PointRows& p = c.points()[i];
     std::array<V, 3> scaled;
-    V pivot = p.give * Splat(1 / (1 - kLeak));
+    V pivot = p.give * Splat(1 / (1 - rigid::kTuning.contact_softness));
     for (size_t j = 0; j < i; ++j) {
-      scaled[j] = block.give[Below(i, j)] = linear_give + p.levers.Give(c.points()[j].levers);
+      scaled[j] = block.give[Below(i, j)] =
+          linear_give + p.jacobian.InverseEffectiveMass(c.points()[j].jacobian);
       for (size_t k = 0; k < j; ++k)
         scaled[j] = hn::NegMulAdd(scaled[k], block.lower[Below(j, k)], scaled[j]);
       block.lower[Below(i, j)] = scaled[j] * block.inverse[j];
@@ -77,13 +79,13 @@ HWY_INLINE void PrepareBlock(ContactRows& c, size_t count, V linear_give) {
 }
 
 // Contacts lie all over memory, so each batch asks for the next one's.
-HWY_INLINE void FetchNext(const Substep& step, const rigid::Batch& batch, size_t from, size_t to) {
+HWY_INLINE void FetchNext(const SubstepContext& step, const rigid::Batch& batch, size_t from, size_t to) {
   if (&batch == &step.work.contacts.batches.back()) return;
   for (size_t lane = 0; lane < kLanes && (&batch)[1].items[lane] != rigid::kNone; ++lane)
     Prefetch(reinterpret_cast<const char*>(&step.model.contacts[(&batch)[1].items[lane]]) + from, to - from);
 }
 
-inline void PrepareContacts(const Substep& step, const rigid::Batch& batch, float dt) {
+inline void PrepareContacts(const SubstepContext& step, const rigid::Batch& batch, float dt) {
   using rigid::Contact;
   static constexpr Float4 kNoPoint{0, 0, 0, Contact::kFar};
   static constexpr Contact kNoContact{.normal = {0, 0, 1, 0},
@@ -112,9 +114,9 @@ inline void PrepareContacts(const Substep& step, const rigid::Batch& batch, floa
   c.u = {Splat(1) + sign * n.x * n.x * k, sign * xy, hn::Neg(sign * n.x)};
   c.v = {xy, sign + n.y * n.y * k, hn::Neg(n.y)};
 
-  const Twins a = Gather(work.velocity, batch.a), b = Gather(work.velocity, batch.b);
-  const Twins inertia_a = Gather(work.inertia, batch.a), inertia_b = Gather(work.inertia, batch.b);
-  Twins warm_a = Gather(work.warm, batch.a), warm_b = Gather(work.warm, batch.b);
+  const SpatialLanes a = Gather(work.velocity, batch.a), b = Gather(work.velocity, batch.b);
+  const SpatialLanes inertia_a = Gather(work.inertia, batch.a), inertia_b = Gather(work.inertia, batch.b);
+  SpatialLanes warm_a = Gather(work.warm, batch.a), warm_b = Gather(work.warm, batch.b);
   const V give = a.extra + b.extra, closing = Dot(b.linear - a.linear, n);
 
   // Friction acts at the middle of the load that the points have, or are about to get.
@@ -125,15 +127,15 @@ inline void PrepareContacts(const Substep& step, const rigid::Batch& batch, floa
     PointRows& p = c.points()[i];
     const V4 arm_a = LoadQuads([&](size_t lane) { return &contacts[lane]->arm_a[i].x; });
     arms[i] = LoadQuads([&](size_t lane) { return &contacts[lane]->arm_b[i].x; }).xyz;
-    p.levers.Set(Cross(arm_a.xyz, n), Cross(arms[i], n), inertia_a, inertia_b);
-    p.give = give + p.levers.Give(p.levers);
+    p.jacobian.Set(Cross(arm_a.xyz, n), Cross(arms[i], n), inertia_a, inertia_b);
+    p.give = give + p.jacobian.InverseEffectiveMass(p.jacobian);
     p.mass = InverseOrZero(p.give);
     p.start = p.separation = arm_a.w;
     p.impulse = h * (i < 3 ? forces.xyz[static_cast<int>(i)] : forces.w);
     p.total = Splat(0);
-    p.levers.Push(p.impulse, warm_a, warm_b);
+    p.jacobian.Push(p.impulse, warm_a, warm_b);
     pushed = pushed + p.impulse;
-    const V coming = Positive(hn::Neg(closing + p.levers.Rate(a, b) + Positive(p.start) * Splat(1 / dt)));
+    const V coming = Positive(hn::Neg(closing + p.jacobian.Rate(a, b) + Positive(p.start) * Splat(1 / dt)));
     const V weight = hn::IfThenElseZero(p.start < Splat(Contact::kFar),
                                         hn::MulAdd(p.impulse, give, coming + Splat(1e-9f)));
     center_a = MulAdd(weight, arm_a.xyz, center_a);
@@ -147,8 +149,9 @@ inline void PrepareContacts(const Substep& step, const rigid::Batch& batch, floa
 
   c.along_u.Set(Cross(center_a, c.u), Cross(center_b, c.u), inertia_a, inertia_b);
   c.along_v.Set(Cross(center_a, c.v), Cross(center_b, c.v), inertia_a, inertia_b);
-  const V uu = give + c.along_u.Give(c.along_u), uv = c.along_u.Give(c.along_v),
-          vv = give + c.along_v.Give(c.along_v);
+  const V uu = give + c.along_u.InverseEffectiveMass(c.along_u),
+          uv = c.along_u.InverseEffectiveMass(c.along_v),
+          vv = give + c.along_v.InverseEffectiveMass(c.along_v);
   c.safe_mass = InverseOrZero(hn::Max(uu, vv) + hn::Abs(uv));
   const V scale = c.safe_mass * InverseOrZero(c.safe_mass * uu * vv - c.safe_mass * uv * uv);
   c.mass_uu = scale * vv;
@@ -162,16 +165,16 @@ inline void PrepareContacts(const Substep& step, const rigid::Batch& batch, floa
   PushLinear(MulAdd(pushed, n, MulAdd(c.grip_u, c.u, c.grip_v * c.v)), a.extra, b.extra, warm_a, warm_b);
 
   c.rolling = roll.w;
-  c.rolls = !hn::AllTrue(kFloats, roll.w == Splat(0));
+  c.id_checks = !hn::AllTrue(kFloats, roll.w == Splat(0));
   c.twist_a = Times(inertia_a, n);
   c.twist_b = Times(inertia_b, n);
   c.twist_mass = InverseOrZero(Dot(n, c.twist_a + c.twist_b));
-  c.twist = batch.kind > 1 || c.rolls ? h * grip.w : Splat(0);
+  c.twist = batch.kind > 1 || c.id_checks ? h * grip.w : Splat(0);
   warm_a.angular = MulAdd(hn::Neg(c.twist), c.twist_a, warm_a.angular);
   warm_b.angular = MulAdd(c.twist, c.twist_b, warm_b.angular);
   c.roll_u = h * Dot(roll.xyz, c.u);
   c.roll_v = h * Dot(roll.xyz, c.v);
-  if (c.rolls) {
+  if (c.id_checks) {
     const V3 from_u = Times(inertia_a, c.u) + Times(inertia_b, c.u),
              from_v = Times(inertia_a, c.v) + Times(inertia_b, c.v);
     c.roll_mass = InverseOrZero(hn::Max(Dot(c.u, from_u), Dot(c.v, from_v)) + hn::Abs(Dot(c.u, from_v)));
@@ -181,23 +184,23 @@ inline void PrepareContacts(const Substep& step, const rigid::Batch& batch, floa
   Scatter(warm_b, batch.b, work.dynamic, work.warm);
 }
 
-inline void MeasureContacts(const Substep& step, const rigid::Batch& batch) {
+inline void MeasureContacts(const SubstepContext& step, const rigid::Batch& batch) {
   ContactRows& c = RowsOfContacts(step, batch);
-  const Twins a = Gather(step.work.shift, batch.a), b = Gather(step.work.shift, batch.b);
+  const SpatialLanes a = Gather(step.work.shift, batch.a), b = Gather(step.work.shift, batch.b);
   const V moved = Dot(b.linear - a.linear, c.normal);
   for (size_t i = 0; i < batch.kind; ++i)
-    c.points()[i].separation = c.points()[i].start + moved + c.points()[i].levers.Rate(a, b);
+    c.points()[i].separation = c.points()[i].start + moved + c.points()[i].jacobian.Rate(a, b);
 }
 
-HWY_INLINE void SolveTorques(const Substep& step, const rigid::Batch& batch, V load, V twist_limit, Twins& a,
-                             Twins& b) {
+HWY_INLINE void SolveTorques(const SubstepContext& step, const rigid::Batch& batch, V load, V twist_limit,
+                             SpatialLanes& a, SpatialLanes& b) {
   ContactRows& c = RowsOfContacts(step, batch);
   const V twist = Clamp(c.twist - c.twist_mass * Dot(b.angular - a.angular, c.normal),
                         hn::MulAdd(c.rolling, load, c.friction * twist_limit));
   a.angular = MulAdd(c.twist - twist, c.twist_a, a.angular);
   b.angular = MulAdd(twist - c.twist, c.twist_b, b.angular);
   c.twist = twist;
-  if (!c.rolls) return;
+  if (!c.id_checks) return;
   const V3 spin = b.angular - a.angular;
   const V u = c.roll_u - c.roll_mass * Dot(spin, c.u), v = c.roll_v - c.roll_mass * Dot(spin, c.v);
   const V scale = Shrink(u * u + v * v, c.rolling * load);
@@ -209,8 +212,8 @@ HWY_INLINE void SolveTorques(const Substep& step, const rigid::Batch& batch, V l
 // Before the move, gaps may just close and overlaps shrink. After it, `kRelaxes`, no velocity is left of
 // that. Gives each point's change of impulse.
 template <bool kRelaxes, size_t kCount>
-HWY_INLINE std::array<V, kCount> SolvePoints(ContactRows& c, float h, V closing, const Twins& a,
-                                             const Twins& b) {
+HWY_INLINE std::array<V, kCount> SolvePoints(ContactRows& c, float h, V closing, const SpatialLanes& a,
+                                             const SpatialLanes& b) {
   const V zero = Splat(0), inverse_h = Splat(1 / h);
   std::array<V, kCount> excess, change,
       keep;  // of speed over what is wanted; and the share of a step that is taken
@@ -220,13 +223,17 @@ HWY_INLINE std::array<V, kCount> SolvePoints(ContactRows& c, float h, V closing,
     const V allowed = p.separation * inverse_h;
     const auto is_apart = p.separation > zero;
     // When it relaxes, one that is yet to arrive keeps its speed for its impact.
-    const V bias = kRelaxes
-                       ? hn::IfThenElseZero(is_apart, hn::IfThenElse(p.impulse == zero, Splat(1e9f), allowed))
-                       : hn::IfThenElse(is_apart, allowed,
-                                        hn::MulAdd(Splat(kLeak / (1 - kLeak)) * p.give, p.impulse,
-                                                   hn::Max(Splat(kClosing) * allowed, hn::Neg(c.escape))));
-    excess[i] = closing + p.levers.Rate(a, b) + bias;
-    keep[i] = kRelaxes ? Splat(1) : hn::IfThenElse(is_apart, Splat(1), Splat(1 - kLeak));
+    const V bias =
+        kRelaxes
+            ? hn::IfThenElseZero(is_apart, hn::IfThenElse(p.impulse == zero, Splat(1e9f), allowed))
+            : hn::IfThenElse(
+                  is_apart, allowed,
+                  hn::MulAdd(
+                      Splat(rigid::kTuning.contact_softness / (1 - rigid::kTuning.contact_softness)) * p.give,
+                      p.impulse, hn::Max(Splat(rigid::kTuning.contact_bias) * allowed, hn::Neg(c.escape))));
+    excess[i] = closing + p.jacobian.Rate(a, b) + bias;
+    keep[i] =
+        kRelaxes ? Splat(1) : hn::IfThenElse(is_apart, Splat(1), Splat(1 - rigid::kTuning.contact_softness));
     change[i] = zero;
   }
   if constexpr (kCount > 1) {
@@ -263,11 +270,11 @@ HWY_INLINE std::array<V, kCount> SolvePoints(ContactRows& c, float h, V closing,
 }
 
 template <bool kRelaxes, size_t kCount>
-void SolveContactsOf(const Substep& step, const rigid::Batch& batch) {
+void SolveContactsOf(const SubstepContext& step, const rigid::Batch& batch) {
   if (kRelaxes) MeasureContacts(step, batch);
   Workspace& work = step.work;
   ContactRows& c = RowsOfContacts(step, batch);
-  Twins a = Gather(work.velocity, batch.a), b = Gather(work.velocity, batch.b);
+  SpatialLanes a = Gather(work.velocity, batch.a), b = Gather(work.velocity, batch.b);
   const V3 slip = b.linear - a.linear;
   const std::array<V, kCount> changes = SolvePoints<kRelaxes, kCount>(c, step.h, Dot(slip, c.normal), a, b);
   V pushed = Splat(0), load = pushed, twist_limit = pushed;
@@ -276,12 +283,12 @@ void SolveContactsOf(const Substep& step, const rigid::Batch& batch) {
     PointRows& p = c.points()[i];
     p.impulse = p.impulse + changes[i];
     if (kRelaxes) p.total = p.total + p.impulse;
-    p.levers.Push(changes[i], a, b);
+    p.jacobian.Push(changes[i], a, b);
     pushed = pushed + changes[i];
     load = load + p.impulse;
     twist_limit = hn::MulAdd(p.impulse, p.radius, twist_limit);
   }
-  if (kCount > 1 || c.rolls) SolveTorques(step, batch, load, twist_limit, a, b);
+  if (kCount > 1 || c.id_checks) SolveTorques(step, batch, load, twist_limit, a, b);
 
   // What would stop the slip, if friction can give that. Otherwise a step straight against the slip, so that
   // a sliding body does not veer.
@@ -309,13 +316,13 @@ void SolveContactsOf(const Substep& step, const rigid::Batch& batch) {
 }
 
 template <bool kRelaxes>
-HWY_INLINE void SolveContacts(const Substep& step, const rigid::Batch& batch) {
+HWY_INLINE void SolveContacts(const SubstepContext& step, const rigid::Batch& batch) {
   static constexpr std::array kByCount = {SolveContactsOf<kRelaxes, 1>, SolveContactsOf<kRelaxes, 2>,
                                           SolveContactsOf<kRelaxes, 3>, SolveContactsOf<kRelaxes, 4>};
   kByCount[batch.kind - 1](step, batch);
 }
 
-inline void StoreContacts(const Substep& step, const rigid::Batch& batch) {
+inline void StoreContacts(const SubstepContext& step, const rigid::Batch& batch) {
   using rigid::Contact;
   ContactRows& c = RowsOfContacts(step, batch);
   FetchNext(step, batch, offsetof(Contact, forces), offsetof(Contact, place));
@@ -342,7 +349,7 @@ inline void StoreContacts(const Substep& step, const rigid::Batch& batch) {
   store({inverse_h * MulAdd(c.grip_u, c.u, c.grip_v * c.v), inverse_h * c.twist}, &Contact::grip);
   store({MulAdd(c.total_u, c.u, MulAdd(c.total_v, c.v, grip_impulse.xyz)), grip_impulse.w},
         &Contact::grip_impulse);
-  if (c.rolls) store({inverse_h * MulAdd(c.roll_u, c.u, c.roll_v * c.v), c.rolling}, &Contact::roll);
+  if (c.id_checks) store({inverse_h * MulAdd(c.roll_u, c.u, c.roll_v * c.v), c.rolling}, &Contact::roll);
 
   const V give = Gather(&step.work.velocity[0].linear, batch.a.data()).w +
                  Gather(&step.work.velocity[0].linear, batch.b.data()).w;

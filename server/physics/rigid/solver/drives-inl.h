@@ -7,6 +7,7 @@
 #endif
 
 #include "server/physics/rigid/solver/lanes-inl.h"
+#include "server/physics/rigid/tuning.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::HWY_NAMESPACE {
@@ -42,7 +43,7 @@ class DriveRows {
     return total;
   }
 
-  HWY_INLINE void Write(const Substep& step, const rigid::Batch& batch, size_t which) const {
+  HWY_INLINE void Write(const SubstepContext& step, const rigid::Batch& batch, size_t which) const {
     for (size_t i = 0; i < impulses_.size(); ++i) {
       const Column force(impulses_[i] * Splat(1 / step.h));
       for (size_t lane = 0; lane < kLanes && batch.items[lane] != rigid::kNone; ++lane)
@@ -83,15 +84,16 @@ class DriveRows {
             reach = Splat(0.5f) / h;
     const V speed = hn::Min(hn::Max(free_speed, reach * (lower_ - x)), reach * (upper_ - x));
     // One that holds a target leaks as a joint does, or a chain of them would shake.
-    const V kept = Splat(1) - Splat(kRelaxes ? 0 : kJointLeak) * seeks_target_;
+    const V kept = Splat(1) - Splat(kRelaxes ? 0 : rigid::kTuning.joint_softness) * seeks_target_;
     set(kMotor, Clamp(kept * (impulses_[kMotor] - mass * (rate - speed)), h * motor_force_));
 
     const auto stop = [&](V room, V opening, V held) {
       const V bias = hn::IfThenElse(room > zero, hn::Min(room, Splat(1e9f)),
-                                    Splat(kRelaxes ? 0 : kJointClosing) * room) /
+                                    Splat(kRelaxes ? 0 : rigid::kTuning.joint_bias) * room) /
                      h;
-      return Positive(hn::IfThenElse(room > zero, Splat(1), Splat(kRelaxes ? 1 : 1 - kJointLeak)) *
-                      (held - mass * (opening + bias)));
+      return Positive(
+          hn::IfThenElse(room > zero, Splat(1), Splat(kRelaxes ? 1 : 1 - rigid::kTuning.joint_softness)) *
+          (held - mass * (opening + bias)));
     };
     set(kLower, stop(x - lower_, rate, impulses_[kLower]));
     set(kUpper, hn::Neg(stop(upper_ - x, hn::Neg(rate), hn::Neg(impulses_[kUpper]))));

@@ -15,14 +15,14 @@ namespace {
 using rigid::Batch;
 
 struct JointPasses {
-  using Pass = void (*)(const Substep&, const Batch&);
+  using Pass = void (*)(const SubstepContext&, const Batch&);
 
   size_t bytes;
   Pass prepare, solve, relax, store;
 };
 
-template <typename Rows, void (Rows::*kPass)(const Substep&, const Batch&)>
-void RunPass(const Substep& step, const Batch& batch) {
+template <typename Rows, void (Rows::*kPass)(const SubstepContext&, const Batch&)>
+void RunPass(const SubstepContext& step, const Batch& batch) {
   (reinterpret_cast<Rows*>(&step.work.rows[batch.rows])->*kPass)(step, batch);
 }
 
@@ -35,7 +35,8 @@ constexpr std::array<JointPasses, rigid::kJointKinds> kJointPasses = {
 
 class GroupSolver {
  public:
-  GroupSolver(const Substep& step, rigid::Loops loops) : step_(step), work_(step.work), loops_(loops) {}
+  GroupSolver(const SubstepContext& step, rigid::Loops loops)
+      : step_(step), work_(step.work), loops_(loops) {}
 
   void Run(int substeps) {
     size_t bytes = 0;
@@ -93,7 +94,7 @@ class GroupSolver {
     ByColor(work_.joints, [&](const Batch& batch) { (kJointPasses[batch.kind].*pass)(step_, batch); });
   }
 
-  const Substep& step_;
+  const SubstepContext& step_;
   Workspace& work_;
   const rigid::Loops loops_;
 };

@@ -3,7 +3,7 @@
 // physics simulation", and Catto 2024, "Solver2D".
 #pragma once
 
-#include "server/physics/core/executor.h"
+#include "server/physics/parallel/executor.h"
 #include "server/physics/rigid/solver/workspace.h"
 
 namespace orrery::rigid {

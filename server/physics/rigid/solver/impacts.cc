@@ -3,7 +3,7 @@
 // what it would add before t. That is exact for bodies in free flight.
 #include <utility>
 
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 #include "server/physics/rigid/solver/workspace.h"
 
 namespace orrery::rigid {
@@ -25,7 +25,7 @@ struct Party {
   }
   Vec3 VelocityAt(const Vec3& arm) const { return velocity + Cross(spin, arm); }
   Vec3 SpinFrom(const Vec3& momentum) const { return axes * Times(inverse_moments, axes.Into(momentum)); }
-  double Give(const Vec3& arm, const Vec3& p, const Vec3& q) const {
+  double InverseEffectiveMass(const Vec3& arm, const Vec3& p, const Vec3& q) const {
     return inverse_mass * Dot(p, q) + Dot(Cross(arm, p), SpinFrom(Cross(arm, q)));
   }
   void Push(const Vec3& arm, const Vec3& impulse) {
@@ -60,7 +60,7 @@ class Impact {
 
   // Notes a contact's hits from `earliest` on. A slow one is left to the solver.
   void Find(Contact& contact, size_t points, double earliest) {
-    const Twin &shift_a = work_.shift[slot_a_], &shift_b = work_.shift[slot_b_];
+    const SpatialVector &shift_a = work_.shift[slot_a_], &shift_b = work_.shift[slot_b_];
     const Vec3 normal = contact.normal.xyz();
     const double pull = Dot(pull_, normal);
     const double load = contact.forces.x + contact.forces.y + contact.forces.z + contact.forces.w;
@@ -103,7 +103,7 @@ class Impact {
     int passes = 4;
     for (Hit& hit : hits_) {
       const auto give = [&](const Vec3& p, const Vec3& q) {
-        return a_.Give(hit.arm_a, p, q) + b_.Give(hit.arm_b, p, q);
+        return a_.InverseEffectiveMass(hit.arm_a, p, q) + b_.InverseEffectiveMass(hit.arm_b, p, q);
       };
       const Vec3 u = Perpendicular(hit.normal), v = Cross(hit.normal, u);
       hit.before = slip(hit);
@@ -153,7 +153,7 @@ class Impact {
     if (slot >= work_.dynamic) return;
     const Vec3 linear = share * (party.velocity - work_.velocity[slot].linear.xyz());
     const Vec3 angular = share * (party.spin - work_.velocity[slot].angular.xyz());
-    const auto add = [&](Twin& twin, double scale) {
+    const auto add = [&](SpatialVector& twin, double scale) {
       twin = {ToFloat4(twin.linear.xyz() + scale * linear, twin.linear.w),
               ToFloat4(twin.angular.xyz() + scale * angular)};
     };

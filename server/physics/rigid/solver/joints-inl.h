@@ -9,6 +9,7 @@
 #endif
 
 #include "server/physics/rigid/solver/drives-inl.h"
+#include "server/physics/rigid/tuning.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::HWY_NAMESPACE {
@@ -28,7 +29,7 @@ class JointRows {
  public:
   // A fixed body's part of the joint is given in world axes, as if it had not turned, and about the anchor
   // itself.
-  void Prepare(const Substep& step, const rigid::Batch& batch) {
+  void Prepare(const SubstepContext& step, const rigid::Batch& batch) {
     static constexpr rigid::Joint kNoJoint;
     std::array<const rigid::Joint*, kLanes> joints;
     std::array<std::array<Float4, kLanes>, 5> given;
@@ -62,7 +63,7 @@ class JointRows {
       rows_[kLocked + i].kicked = rows_[kLocked + i].impulse = drives_[i].Read(joints, i, step.h);
       rows_[kLocked + i].value = Load(given[0].data()).w;
     }
-    Twins warm_a = Gather(step.work.warm, batch.a), warm_b = Gather(step.work.warm, batch.b);
+    SpatialLanes warm_a = Gather(step.work.warm, batch.a), warm_b = Gather(step.work.warm, batch.b);
     inverse_mass_a_ = Gather(&step.work.velocity[0].linear, batch.a.data()).w;
     inverse_mass_b_ = Gather(&step.work.velocity[0].linear, batch.b.data()).w;
     Follow(step, batch);
@@ -71,8 +72,8 @@ class JointRows {
     Scatter(warm_b, batch.b, step.work.dynamic, step.work.warm);
   }
 
-  HWY_FLATTEN void Solve(const Substep& step, const rigid::Batch& batch) {
-    Twins a = Gather(step.work.velocity, batch.a), b = Gather(step.work.velocity, batch.b);
+  HWY_FLATTEN void Solve(const SubstepContext& step, const rigid::Batch& batch) {
+    SpatialLanes a = Gather(step.work.velocity, batch.a), b = Gather(step.work.velocity, batch.b);
 #pragma GCC unroll 7
     for (Row& row : rows_) row.kicked = row.impulse;
     Correct<false>(step, a, b);
@@ -82,36 +83,37 @@ class JointRows {
 
   // The bodies' second half kick took the joint's impulses along its old directions. That is put right, and
   // so is their warm start, to which the change of velocity will be added.
-  HWY_FLATTEN void Relax(const Substep& step, const rigid::Batch& batch) {
+  HWY_FLATTEN void Relax(const SubstepContext& step, const rigid::Batch& batch) {
     Workspace& work = step.work;
-    const Twins zero{Zero3(), Zero3(), Splat(0)};
-    Twins kick_a = zero, kick_b = zero, warm_a = zero, warm_b = zero;
+    const SpatialLanes zero{Zero3(), Zero3(), Splat(0)};
+    SpatialLanes kick_a = zero, kick_b = zero, warm_a = zero, warm_b = zero;
     const auto push = [&](float sign) HWY_ATTR {
 #pragma GCC unroll 7
       for (size_t i = 0; i < kRows; ++i) {
         const V half = Splat(0.5f * sign) * rows_[i].kicked,
                 rest = hn::MulSub(Splat(sign), rows_[i].impulse, half);
         // The world's axes do not turn.
-        kIsPinned ? rows_[i].levers.Push(half, kick_a, kick_b) : Push(i, half, kick_a, kick_b);
-        kIsPinned ? rows_[i].levers.Push(rest, warm_a, warm_b) : Push(i, rest, warm_a, warm_b);
+        kIsPinned ? rows_[i].jacobian.Push(half, kick_a, kick_b) : Push(i, half, kick_a, kick_b);
+        kIsPinned ? rows_[i].jacobian.Push(rest, warm_a, warm_b) : Push(i, rest, warm_a, warm_b);
       }
     };
-    const auto plus = [](const Twins& twins, const Twins& change) HWY_ATTR {
-      return Twins{kIsPinned ? twins.linear : twins.linear + change.linear, twins.angular + change.angular,
-                   twins.extra};
+    const auto plus = [](const SpatialLanes& vectors, const SpatialLanes& change) HWY_ATTR {
+      return SpatialLanes{kIsPinned ? vectors.linear : vectors.linear + change.linear,
+                          vectors.angular + change.angular, vectors.extra};
     };
     push(-1);
     Follow(step, batch);
     push(1);
     Scatter<!kIsPinned>(plus(Gather(work.warm, batch.a), warm_a), batch.a, work.dynamic, work.warm);
     Scatter<!kIsPinned>(plus(Gather(work.warm, batch.b), warm_b), batch.b, work.dynamic, work.warm);
-    Twins a = plus(Gather(work.velocity, batch.a), kick_a), b = plus(Gather(work.velocity, batch.b), kick_b);
+    SpatialLanes a = plus(Gather(work.velocity, batch.a), kick_a),
+                 b = plus(Gather(work.velocity, batch.b), kick_b);
     Correct<true>(step, a, b);
     Scatter(a, batch.a, work.dynamic, work.velocity);
     Scatter(b, batch.b, work.dynamic, work.velocity);
   }
 
-  void Store(const Substep& step, const rigid::Batch& batch) {
+  void Store(const SubstepContext& step, const rigid::Batch& batch) {
     const V inverse_h = Splat(1 / step.h);
     V3 force = Zero3(), torque = Zero3();
     V twisted = Splat(0);
@@ -120,8 +122,10 @@ class JointRows {
       const V along = inverse_h * rows_[i].impulse;
       forces[i] = Column(along);
       if (IsLinear(i)) force = MulAdd(along, Direction(i), force);
-      if (!IsLinear(i)) torque = MulAdd(along, rows_[i].levers.b, torque);
-      if (!IsLinear(i)) twisted = hn::Max(twisted, hn::Abs(along) * rows_[i].levers.Give(rows_[i].levers));
+      if (!IsLinear(i)) torque = MulAdd(along, rows_[i].jacobian.b, torque);
+      if (!IsLinear(i))
+        twisted =
+            hn::Max(twisted, hn::Abs(along) * rows_[i].jacobian.InverseEffectiveMass(rows_[i].jacobian));
     }
     torque = Rotate(Inverse(Gather(&step.work.swing[0].linear, batch.b.data())), torque);
     std::array<Float4, kLanes> pulls, turns, values;
@@ -144,7 +148,7 @@ class JointRows {
 
  private:
   struct Row {
-    Levers levers;
+    AngularJacobian jacobian;
     V3 direction;
     V value;                       // the error of a locked row, and the coordinate of a driven one
     V impulse, kicked;             // now, and at the start of the substep
@@ -157,15 +161,15 @@ class JointRows {
                      : rows_[row].direction;
   }
 
-  HWY_INLINE V Rate(size_t row, const Twins& a, const Twins& b) const {
-    const V angular = rows_[row].levers.Rate(a, b);
+  HWY_INLINE V Rate(size_t row, const SpatialLanes& a, const SpatialLanes& b) const {
+    const V angular = rows_[row].jacobian.Rate(a, b);
     if (!IsLinear(row)) return angular;
     return angular + (kIsPinned ? (b.linear - a.linear)[static_cast<int>(row)]
                                 : Dot(b.linear - a.linear, rows_[row].direction));
   }
 
-  HWY_INLINE void Push(size_t row, V impulse, Twins& a, Twins& b) const {
-    rows_[row].levers.Push(impulse, a, b);
+  HWY_INLINE void Push(size_t row, V impulse, SpatialLanes& a, SpatialLanes& b) const {
+    rows_[row].jacobian.Push(impulse, a, b);
     if (!IsLinear(row)) return;
     if (!kIsPinned) return PushLinear(impulse * rows_[row].direction, inverse_mass_a_, inverse_mass_b_, a, b);
     const int axis = static_cast<int>(row);
@@ -174,48 +178,48 @@ class JointRows {
   }
 
   // One body's, in its own swinging axes. The pinned rows' follow from its `arm`.
-  template <V3 Levers::*kLever, V3 Levers::*kSpin>
-  HWY_INLINE void SetLevers(const Workspace& work, const Offsets& slots, const V3& arm,
-                            std::array<V3, kRows>& levers) {
+  template <V3 AngularJacobian::*kLever, V3 AngularJacobian::*kSpin>
+  HWY_INLINE void SetJacobian(const Workspace& work, const Offsets& slots, const V3& arm,
+                              std::array<V3, kRows>& jacobian) {
     if (work.has_sticks) {
-      const Axes s = AxesOf(Gather(&work.swing[0].linear, slots.data()));
+      const M3 s = RotationMatrix(Gather(&work.swing[0].linear, slots.data()));
 #pragma GCC unroll 7
-      for (size_t i = kIsPinned ? 3 : 0; i < kRows; ++i) levers[i] = s * levers[i];
+      for (size_t i = kIsPinned ? 3 : 0; i < kRows; ++i) jacobian[i] = s * jacobian[i];
       if constexpr (kIsPinned) {
-        levers[0] = NegMulAdd(arm.y, s.z, arm.z * s.y);
-        levers[1] = NegMulAdd(arm.z, s.x, arm.x * s.z);
-        levers[2] = NegMulAdd(arm.x, s.y, arm.y * s.x);
+        jacobian[0] = NegMulAdd(arm.y, s.column[2], arm.z * s.column[1]);
+        jacobian[1] = NegMulAdd(arm.z, s.column[0], arm.x * s.column[2]);
+        jacobian[2] = NegMulAdd(arm.x, s.column[1], arm.y * s.column[0]);
       }
     } else if constexpr (kIsPinned) {
-      levers[0] = {Splat(0), arm.z, hn::Neg(arm.y)};
-      levers[1] = {hn::Neg(arm.z), Splat(0), arm.x};
-      levers[2] = {arm.y, hn::Neg(arm.x), Splat(0)};
+      jacobian[0] = {Splat(0), arm.z, hn::Neg(arm.y)};
+      jacobian[1] = {hn::Neg(arm.z), Splat(0), arm.x};
+      jacobian[2] = {arm.y, hn::Neg(arm.x), Splat(0)};
     }
-    const Twins inertia = Gather(work.inertia, slots);
+    const SpatialLanes inertia = Gather(work.inertia, slots);
 #pragma GCC unroll 7
     for (size_t i = 0; i < kRows; ++i) {
-      rows_[i].levers.*kLever = levers[i];
-      rows_[i].levers.*kSpin = Times(inertia, levers[i]);
+      rows_[i].jacobian.*kLever = jacobian[i];
+      rows_[i].jacobian.*kSpin = Times(inertia, jacobian[i]);
     }
   }
 
   // Sets the rows for the bodies' present poses.
-  HWY_INLINE void Follow(const Substep& step, const rigid::Batch& batch) {
+  HWY_INLINE void Follow(const SubstepContext& step, const rigid::Batch& batch) {
     const Workspace& work = step.work;
     const V4 qa = Gather(&work.attitude[0].linear, batch.a.data()),
              qb = Gather(&work.attitude[0].linear, batch.b.data());
     const V3 moved =
         Gather(&work.shift[0].linear, batch.b.data()).xyz - Gather(&work.shift[0].linear, batch.a.data()).xyz;
     const V3 ra = Rotate(qa, anchor_a_), rb = Rotate(qb, anchor_b_), gap = apart_.xyz + moved + rb - ra;
-    std::array<V3, kRows> levers_a, levers_b;  // in the world's axes
+    std::array<V3, kRows> jacobian_a, jacobian_b;  // in the world's axes
     const auto along = [&](size_t row, const V3& direction, V value) {
       rows_[row].direction = direction;
-      levers_a[row] = Cross(ra + gap, direction);
-      levers_b[row] = Cross(rb, direction);
+      jacobian_a[row] = Cross(ra + gap, direction);
+      jacobian_b[row] = Cross(rb, direction);
       rows_[row].value = value;
     };
     const auto about = [&](size_t row, const V3& axis, V value) {
-      levers_a[row] = levers_b[row] = axis;
+      jacobian_a[row] = jacobian_b[row] = axis;
       rows_[row].value = value;
     };
     if constexpr (kIsPinned) {
@@ -226,40 +230,41 @@ class JointRows {
       along(0, InverseOrZero(Length(gap)) * gap, Length(gap) - (kKind == kRod ? apart_.w : Splat(0)));
     } else if constexpr (kKind != kBall) {
       const V4 frame = Product(qa, frame_a_);
-      const Axes axes = AxesOf(frame);
+      const M3 axes = RotationMatrix(frame);
       V4 turn = Product(Inverse(frame), Product(qb, frame_b_));
       turn = {hn::CopySign(Splat(1), turn.w) * turn.xyz, hn::Abs(turn.w)};
       const V3 &v = turn.xyz, small = v + v;
       const V3 tilt = {small.x * turn.w - small.y * v.z, small.y * turn.w + small.x * v.z,
                        Splat(0)};  // Z x the other Z
       if constexpr (kKind == kSlider) {
-        along(0, axes.x, Dot(gap, axes.x));
-        along(1, axes.y, Dot(gap, axes.y));
-        along(5, axes.z, Dot(gap, axes.z));
+        along(0, axes.column[0], Dot(gap, axes.column[0]));
+        along(1, axes.column[1], Dot(gap, axes.column[1]));
+        along(5, axes.column[2], Dot(gap, axes.column[2]));
       }
       if constexpr (kKind == kSlider || kKind == kWeld) {
-        about(kLocked - 3, axes.x, small.x);
-        about(kLocked - 2, axes.y, small.y);
-        about(kLocked - 1, axes.z, small.z);
+        about(kLocked - 3, axes.column[0], small.x);
+        about(kLocked - 2, axes.column[1], small.y);
+        about(kLocked - 1, axes.column[2], small.z);
       } else if constexpr (kKind == kHinge) {
-        about(3, axes.x, tilt.x);
-        about(4, axes.y, tilt.y);
+        about(3, axes.column[0], tilt.x);
+        about(4, axes.column[1], tilt.y);
         const V angle = Splat(2) * Atan2(v.z, turn.w), whole = Splat(2 * std::numbers::pi_v<float>);
-        about(5, axes.z, hn::MulAdd(hn::Round((rows_[5].value - angle) / whole), whole, angle));
+        about(5, axes.column[2], hn::MulAdd(hn::Round((rows_[5].value - angle) / whole), whole, angle));
       } else {
         // The gradient of the twist leans towards the other Z.
         const V across = hn::Sqrt(v.x * v.x + v.y * v.y), upright = hn::MulAdd(v.z, v.z, turn.w * turn.w);
         const V swing = Splat(2) * Atan2(across, hn::Sqrt(upright)), scale = InverseOrZero(Length(tilt));
         about(3,
-              MulAdd(Splat(0.5f) / hn::Max(upright, Splat(0.1f)), tilt.y * axes.x - tilt.x * axes.y, axes.z),
+              MulAdd(Splat(0.5f) / hn::Max(upright, Splat(0.1f)),
+                     tilt.y * axes.column[0] - tilt.x * axes.column[1], axes.column[2]),
               Splat(2) * Atan2(v.z, turn.w));
-        about(4, axes.x, swing * scale * tilt.x);
-        about(5, axes.y, swing * scale * tilt.y);
-        about(6, MulAdd(scale * tilt.x, axes.x, scale * tilt.y * axes.y), swing);
+        about(4, axes.column[0], swing * scale * tilt.x);
+        about(5, axes.column[1], swing * scale * tilt.y);
+        about(6, MulAdd(scale * tilt.x, axes.column[0], scale * tilt.y * axes.column[1]), swing);
       }
     }
-    SetLevers<&Levers::a, &Levers::spin_a>(work, batch.a, ra, levers_a);
-    SetLevers<&Levers::b, &Levers::spin_b>(work, batch.b, rb, levers_b);
+    SetJacobian<&AngularJacobian::a, &AngularJacobian::spin_a>(work, batch.a, ra, jacobian_a);
+    SetJacobian<&AngularJacobian::b, &AngularJacobian::spin_b>(work, batch.b, rb, jacobian_b);
     Factor();
     for (size_t i = kLocked; i < kRows; ++i) {
       const V change = drives_[i - kLocked].Stretch(rows_[i].value, rows_[i].mass, step.h);
@@ -274,12 +279,12 @@ class JointRows {
     for (size_t i = 0; i < kRows; ++i) {
       Row& row = rows_[i];
       std::array<V, kLocked> scaled;  // L D
-      const V own = row.levers.Give(row.levers) + (IsLinear(i) ? give : Splat(0));
+      const V own = row.jacobian.InverseEffectiveMass(row.jacobian) + (IsLinear(i) ? give : Splat(0));
       V pivot = own;
 #pragma GCC unroll 6
       for (size_t j = 0; j < kLocked; ++j) {
         if (j >= i) break;
-        scaled[j] = row.levers.Give(rows_[j].levers);
+        scaled[j] = row.jacobian.InverseEffectiveMass(rows_[j].jacobian);
 #pragma GCC unroll 6
         for (size_t k = 0; k < j; ++k) scaled[j] = hn::NegMulAdd(scaled[k], rows_[j].lower[k], scaled[j]);
         row.lower[j] = scaled[j] * rows_[j].mass;
@@ -290,9 +295,9 @@ class JointRows {
   }
 
   template <bool kRelaxes>
-  HWY_INLINE void Correct(const Substep& step, Twins& a, Twins& b) {
+  HWY_INLINE void Correct(const SubstepContext& step, SpatialLanes& a, SpatialLanes& b) {
     std::array<V, kLocked> y;
-    const V closing = Splat(kRelaxes ? 0 : kJointClosing / step.h);
+    const V closing = Splat(kRelaxes ? 0 : rigid::kTuning.joint_bias / step.h);
 #pragma GCC unroll 6
     for (size_t i = 0; i < kLocked; ++i) {
       y[i] = hn::MulAdd(closing, rows_[i].value, Rate(i, a, b));
@@ -317,8 +322,9 @@ class JointRows {
       y[i] = y[i] * rows_[i].mass;
 #pragma GCC unroll 6
       for (size_t j = i + 1; j < kLocked; ++j) y[i] = hn::NegMulAdd(rows_[j].lower[i], y[j], y[i]);
-      const V change =
-          kRelaxes ? hn::Neg(y[i]) : Splat(kJointLeak - 1) * y[i] - Splat(kJointLeak) * rows_[i].impulse;
+      const V change = kRelaxes ? hn::Neg(y[i])
+                                : Splat(rigid::kTuning.joint_softness - 1) * y[i] -
+                                      Splat(rigid::kTuning.joint_softness) * rows_[i].impulse;
       rows_[i].impulse = rows_[i].impulse + change;
       Push(i, change, a, b);
     }

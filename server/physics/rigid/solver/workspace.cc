@@ -5,12 +5,11 @@
 #include <tuple>
 #include <utility>
 
-#include "server/physics/core/yield.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::rigid {
 namespace {
 
-constexpr uint32_t kColors = 63;  // and one for what is left
 constexpr uint32_t kKinds = 8;
 
 constexpr size_t kBodyGrain = 128, kLinkGrain = 512;
@@ -18,8 +17,8 @@ constexpr size_t kBodyGrain = 128, kLinkGrain = 512;
 }  // namespace
 
 void Workspace::Resize(size_t slots) {
-  for (auto* twins : {&velocity, &outside, &warm, &mark, &shift, &attitude, &inertia, &swing})
-    orrery::Resize(*twins, slots);
+  for (auto* vectors : {&velocity, &outside, &warm, &mark, &shift, &attitude, &inertia, &swing})
+    orrery::Resize(*vectors, slots);
 }
 
 // A stick gives more than `least_stick` times as much about its length as across it.
@@ -72,27 +71,28 @@ void Workspace::Color(size_t lanes, bool mixes_kinds, Schedule& schedule) {
   schedule.color_ends.clear();
   seats_.clear();
   if (links_.empty()) return;
-  taken_.assign(velocity.size(), 0);
+  coloring_.Reset(velocity.size(), dynamic);
   std::array<uint32_t, (kColors + 1) * kKinds> counts{};
   uint64_t used = 0;
-  const auto take = [&, taken = taken_.data(), dynamic = dynamic](Link link) {
-    const uint64_t bit = uint64_t{1} << link.color;
-    taken[link.a] |= link.a < dynamic ? bit : 0;
-    taken[link.b] |= link.b < dynamic ? bit : 0;
-    used |= bit;
+  const auto count = [&](Link link) {
+    used |= uint64_t{1} << link.color;
     ++counts[link.color * kKinds + link.kind];
   };
   YieldPoint(10 * links_.size());
   uncolored_.clear();
   for (const Link& link : links_) {
-    const bool keeps = link.color < kColors && ((taken_[link.a] | taken_[link.b]) >> link.color & 1U) == 0;
-    keeps ? take(link) : uncolored_.push_back(static_cast<uint32_t>(&link - links_.data()));
+    if (coloring_.IsFree(link.slots(), link.color)) {
+      coloring_.Assign(link.slots(), link.color);
+      count(link);
+    } else {
+      uncolored_.push_back(static_cast<uint32_t>(&link - links_.data()));
+    }
   }
   YieldPoint(10 * links_.size());
   for (const uint32_t index : uncolored_) {
     Link& link = links_[index];
-    link.color = std::min<uint32_t>(std::countr_one(taken_[link.a] | taken_[link.b]), kColors);
-    take(link);
+    link.color = coloring_.AssignLowest(link.slots());
+    count(link);
   }
 
   // Counts become the next seat of each colour and kind.
@@ -125,8 +125,8 @@ void Workspace::FillBatches(size_t lanes, Loops loops, Schedule& schedule, const
         const uint32_t seated = seats_[i * lanes + lane];
         const Link& link = seated == kNone ? nobody : links_[seated];
         batch.items[lane] = link.item;
-        batch.a[lane] = link.a * sizeof(Twin);
-        batch.b[lane] = link.b * sizeof(Twin);
+        batch.a[lane] = link.a * sizeof(SpatialVector);
+        batch.b[lane] = link.b * sizeof(SpatialVector);
       }
     }
   });

@@ -3,22 +3,23 @@
 #pragma once
 
 #include "absl/container/flat_hash_map.h"
-#include "server/physics/core/buffer.h"
-#include "server/physics/core/flush_denormals.h"
-#include "server/physics/core/memory_meter.h"
+#include "server/physics/base/buffer.h"
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/parallel/coloring.h"
+#include "server/physics/parallel/flush_denormals.h"
 #include "server/physics/rigid/islands.h"
 
 namespace orrery::rigid {
 
 // Two records for each slot. A loop that treats all numbers alike runs over them as one flat array.
-struct Twin {
+struct SpatialVector {
   Float4 linear, angular;
 };
 
 struct Batch {
   uint32_t kind = 0;                      // of joint; or the most points of its contacts
   std::array<uint32_t, kMaxLanes> items;  // kNone where there is none
-  std::array<uint32_t, kMaxLanes> a, b;   // bytes into an array of Twin
+  std::array<uint32_t, kMaxLanes> a, b;   // bytes into an array of SpatialVector
   size_t rows = 0;                        // bytes into Workspace::rows
 };
 
@@ -67,18 +68,18 @@ struct Workspace {
   // The dynamic bodies come first. After them is one that stands still, and then copies of the others that
   // are needed.
   uint32_t dynamic = 0;
-  std::vector<Twin> velocity;  // with the inverse mass after the linear part
-  std::vector<Twin> outside;   // what gravity and commands add to it in half a substep
-  std::vector<Twin> warm;      // what the constraints added in the last substep
-  std::vector<Twin> mark;      // the velocity before they were last solved
-  std::vector<Twin> shift;     // the integral of the velocity
-  std::vector<Twin> attitude;  // the rotation as x, y, z, w; and the principal inverse moments
-  std::vector<Twin> inertia;   // the inverse, in world axes: xx, yy, zz; and yz, zx, xy
+  std::vector<SpatialVector> velocity;  // with the inverse mass after the linear part
+  std::vector<SpatialVector> outside;   // what gravity and commands add to it in half a substep
+  std::vector<SpatialVector> warm;      // what the constraints added in the last substep
+  std::vector<SpatialVector> mark;      // the velocity before they were last solved
+  std::vector<SpatialVector> shift;     // the integral of the velocity
+  std::vector<SpatialVector> attitude;  // the rotation as x, y, z, w; and the principal inverse moments
+  std::vector<SpatialVector> inertia;   // the inverse, in world axes: xx, yy, zz; and yz, zx, xy
 
-  // A stick gives far more about its length than across it, so levers that stood still while it turned would
-  // pump energy into it. Its spin, inertia and levers are therefore kept in axes that swing with its length.
-  // The linear part is the rotation from the world to those; the angular part's x is 1 for a stick.
-  std::vector<Twin> swing;
+  // A stick gives far more about its length than across it, so jacobian that stood still while it turned
+  // would pump energy into it. Its spin, inertia and jacobian are therefore kept in axes that swing with its
+  // length. The linear part is the rotation from the world to those; the angular part's x is 1 for a stick.
+  std::vector<SpatialVector> swing;
   bool has_sticks = false;
 
   Schedule contacts, joints;
@@ -87,7 +88,11 @@ struct Workspace {
   size_t capacity = 0;
 
  private:
+  static constexpr uint32_t kColors = 63;
+
   struct Link {
+    std::array<uint32_t, 2> slots() const { return {a, b}; }
+
     uint32_t item, a, b;
     uint8_t kind, color;
     bool may_impact;
@@ -105,7 +110,7 @@ struct Workspace {
   MemoryClaim rows_claim_;
   absl::flat_hash_map<uint32_t, uint32_t> copies_;
   MeteredVector<Link> links_;
-  std::vector<uint64_t> taken_;  // the colours at each slot
+  GreedyColoring coloring_{kColors};
   MeteredVector<uint32_t> uncolored_;
   MeteredVector<uint32_t> seats_;  // the link in each lane of each batch
 };

@@ -1,0 +1,206 @@
+#include "server/physics/geometry/manifold.h"
+
+#include "server/physics/parallel/yield.h"
+
+namespace orrery {
+namespace {
+
+// Keeps what is behind the plane. Sutherland and Hodgman 1974, Commun. ACM 17:32.
+void Clip(const Polygon& in, const Vec3& origin, const Vec3& outward, Polygon& out) {
+  out.clear();
+  Vec3 from = in.back();
+  double from_height = Dot(from - origin, outward);
+  for (size_t i = 0; i < in.size(); ++i) {
+    const double height = Dot(in[i] - origin, outward);
+    const bool is_way_back = in.size() == 2 && i == 0;
+    if ((height > 0) != (from_height > 0) && !is_way_back)
+      out.push_back(from + from_height / (from_height - height) * (in[i] - from));
+    if (height <= 0) out.push_back(in[i]);
+    from = in[i];
+    from_height = height;
+  }
+}
+
+// Adds the corners of what lies over a face, as seen along the normal. `sign` is 1 if the face is a's, and
+// else -1.
+void AddOverFace(const Feature& face, Polygon other, double sign, double radius_a, double radius_b,
+                 Manifold& manifold) {
+  const Vec3 up = sign * manifold.normal;
+  Polygon spare, *now = &other, *next = &spare;
+  for (size_t i = 0, before = face.corners.size() - 1; i < face.corners.size() && !now->empty();
+       before = i++) {
+    YieldPoint(5 * now->size());
+    Clip(*now, face.corners[i], Cross(face.corners[i] - face.corners[before], up), *next);
+    std::swap(now, next);
+  }
+  const double slant = 1 / Dot(up, face.normal);
+  for (const Vec3& point : *now) {
+    const double height = Dot(point - face.corners[0], face.normal) * slant;
+    manifold.points.push_back({(sign > 0 ? point : point - height * up) - radius_b * manifold.normal,
+                               height - radius_a - radius_b});
+  }
+}
+
+void AddBesideEdge(const Polygon& a, const Polygon& b, double radius_a, double radius_b, Manifold& manifold) {
+  const Vec3 along = a[1] - a[0];
+  if (Square(Cross(along, b[1] - b[0])) >= 0.01 * Square(along) * Square(b[1] - b[0])) return;
+  Polygon cut, both;
+  Clip(b, a[1], along, cut);
+  if (cut.size() == 2) Clip(cut, a[0], -along, both);
+  for (const Vec3& point : both) {
+    const Vec3 facing = a[0] + Dot(point - a[0], along) / Square(along) * along;
+    const double height = Dot(point - facing, manifold.normal);
+    // An end that has swung aside does not meet the other edge.
+    if (Square(point - facing - height * manifold.normal) <= 0.01 * height * height + 1e-6 * Square(along))
+      manifold.points.push_back({point - radius_b * manifold.normal, height - radius_a - radius_b});
+  }
+}
+
+// Keeps the deepest point, the farthest from it, and the farthest to either side of those two. Near ties go
+// to the first, so that the choice holds from one step to the next.
+void Reduce(double reach, double size, Manifold& manifold) {
+  auto& points = manifold.points;
+  points.erase(
+      std::remove_if(points.begin(), points.end(), [&](const auto& p) { return p.separation > reach; }),
+      points.end());
+  if (points.size() <= 1) return;
+  size_t kept = 0;
+  const auto keep_best = [&](double least, const auto& score) {
+    size_t best = points.size();
+    for (size_t i = kept; i < points.size(); ++i) {
+      if (const double value = score(points[i]); value > least) {
+        least = value + 0.02 * std::abs(value) + (kept == 0 ? 1e-4 * size : 0);
+        best = i;
+      }
+    }
+    if (best < points.size()) std::swap(points[kept++], points[best]);
+  };
+  keep_best(-HUGE_VAL, [](const auto& p) { return -p.separation; });
+  const Vec3 first = points[0].on_b;
+  keep_best(1e-4 * size * size, [&](const auto& p) { return Square(p.on_b - first); });
+  if (kept == 2) {
+    const Vec3 aside = Cross(manifold.normal, points[1].on_b - first);
+    const double least = 0.01 * size * Norm(aside);
+    keep_best(least, [&](const auto& p) { return Dot(p.on_b - first, aside); });
+    keep_best(least, [&](const auto& p) { return -Dot(p.on_b - first, aside); });
+  }
+  points.resize(kept);
+}
+
+// Whether a neighbour of the triangle reaches farther than it does, along a normal that is not its own.
+bool IsHidden(const PlacedConvex& piece, const Vec3& world_normal) {
+  const MeshTriangle& triangle = *piece.convex->triangle;
+  const Vec3 normal = piece.axes.Into(world_normal);
+  const auto height = [&](int corner) { return Dot(triangle.corners[corner % 3], normal); };
+  const int top = height(0) >= std::max(height(1), height(2)) ? 0
+                  : height(1) >= height(2)                    ? 1
+                                                              : 2,
+            before = (top + 2) % 3;
+  const auto slope = [&](int edge) {
+    return std::abs(height(edge + 1) - height(edge)) /
+           Norm(triangle.corners[(edge + 1) % 3] - triangle.corners[edge]);
+  };
+  const auto is_passed = [&](int edge, double margin) {
+    return Dot(triangle.beyond[edge], normal) - height(top) >
+           margin * Norm(triangle.beyond[edge] - triangle.corners[top]);
+  };
+  // It leans over an edge, or else over a corner.
+  const int level = slope(top) < slope(before) ? top : before;
+  const bool is_at_edge = slope(level) < 1e-3 * std::max(slope(top), slope(before));
+  return triangle.is_flat[top] ||
+         (is_at_edge ? is_passed(level, 1e-5) : is_passed(top, 1e-5) || is_passed(before, 1e-5));
+}
+
+}  // namespace
+
+Manifold MakeManifold(const PlacedConvex& a, const PlacedConvex& b, const Separation& gap, double reach) {
+  const double radius_a = a.convex->radius, radius_b = b.convex->radius;
+  const ConvexKind kind = a.convex->kind;
+  const Manifold::Point nearest{gap.on_b - radius_b * gap.normal, gap.distance};
+  Manifold manifold{gap.normal};
+  if (b.convex->kind == ConvexKind::kSphere && kind != ConvexKind::kTriangle) {
+    if (gap.distance <= reach) manifold.points.push_back(nearest);
+    return manifold;
+  }
+  const double size =
+      kind >= ConvexKind::kTriangle ? b.convex->inner : std::min(a.convex->inner, b.convex->inner);
+  Feature of_a = a.FeatureTowards(gap.normal);
+  const bool is_hidden =
+      kind == ConvexKind::kTriangle && Dot(of_a.normal, gap.normal) < 1 - 1e-12 && IsHidden(a, gap.normal);
+  if (is_hidden) {
+    of_a = a.FeatureTowards(b.position - a.position);
+    manifold.normal = of_a.normal;
+  }
+  const Feature of_b = b.FeatureTowards(-manifold.normal);
+  const double facing_a = Dot(of_a.normal, manifold.normal), facing_b = -Dot(of_b.normal, manifold.normal);
+  if (kind == ConvexKind::kWall) {
+    for (const Vec3& corner : of_b.corners)
+      manifold.points.push_back(
+          {corner - radius_b * gap.normal, Dot(corner - a.position, gap.normal) - radius_b});
+  } else if (facing_a > 0.7 && (facing_a >= facing_b - 1e-3 || is_hidden)) {
+    // The search for the normal of a round core stops a little short.
+    if (facing_a > 1 - 1e-6) manifold.normal = of_a.normal;
+    AddOverFace(of_a, of_b.corners, 1, radius_a, radius_b, manifold);
+  } else if (facing_b > 0.7) {
+    if (facing_b > 1 - 1e-6) manifold.normal = -of_b.normal;
+    AddOverFace(of_b, of_a.corners, -1, radius_a, radius_b, manifold);
+  } else if (of_a.corners.size() == 2 && of_b.corners.size() == 2) {
+    AddBesideEdge(of_a.corners, of_b.corners, radius_a, radius_b, manifold);
+  }
+  if (is_hidden) {
+    // What is below the plane but clear of the triangle has gone around its edge.
+    const double deepest = std::min(gap.distance, 0.0) - 0.2 * size;
+    if (std::ranges::any_of(manifold.points, [&](const auto& p) { return p.separation < deepest; }))
+      manifold.points.clear();
+  } else if (std::ranges::none_of(manifold.points, [&](const auto& p) {
+               return p.separation <= gap.distance + 1e-4 * size;
+             })) {
+    manifold.points.push_back(nearest);
+  }
+  Reduce(reach, size, manifold);
+  return manifold;
+}
+
+// By separating axes (Gottschalk, Lin and Manocha 1996). A face wins a near tie.
+std::optional<Manifold> MakeBoxManifold(const PlacedConvex& a, const PlacedConvex& b, double reach,
+                                        double& distance) {
+  const Vec3 &half_a = a.convex->half, &half_b = b.convex->half,
+             between = a.axes.Into(b.position - a.position);
+  const Mat3 turn{{a.axes.Into(b.axes[0]), a.axes.Into(b.axes[1]), a.axes.Into(b.axes[2])}};
+  const Mat3 spans{{Abs(turn[0]), Abs(turn[1]), Abs(turn[2])}};
+  const Vec3 between_b = turn.Into(between);
+  const Vec3 off_a = Abs(between) - half_a - spans * half_b,
+             off_b = Abs(between_b) - half_b - spans.Into(half_a);
+  const auto largest = [](const Vec3& v) { return v.x > v.y && v.x > v.z ? 0 : v.y > v.z ? 1 : 2; };
+  const int axis_a = largest(off_a), axis_b = largest(off_b);
+  const double size = std::min(a.convex->inner, b.convex->inner), tie = 1e-3 * size;
+  const bool on_a = off_a[axis_a] >= off_b[axis_b] - tie;
+  distance = std::max(off_a[axis_a], off_b[axis_b]);
+  if (distance > reach) return std::make_optional<Manifold>();
+
+  Manifold manifold{on_a ? std::copysign(1.0, between[axis_a]) * a.axes[axis_a]
+                         : std::copysign(1.0, between_b[axis_b]) * b.axes[axis_b]};
+  const double face_distance = distance;
+  for (int i = 0; i < 3; ++i) {
+    const int p = (i + 1) % 3, q = (i + 2) % 3;
+    for (int j = 0; j < 3; ++j) {
+      const int r = (j + 1) % 3, s = (j + 2) % 3;
+      const double sine2 = 1 - turn[j][i] * turn[j][i];
+      const double off = std::abs(between[q] * turn[j][p] - between[p] * turn[j][q]) -
+                         half_a[p] * spans[j][q] - half_a[q] * spans[j][p] - half_b[r] * spans[s][i] -
+                         half_b[s] * spans[r][i];
+      if (sine2 > 1e-8 && off * std::abs(off) > distance * std::abs(distance) * sine2)
+        distance = off / std::sqrt(sine2);
+    }
+  }
+  if (distance > reach) return std::make_optional<Manifold>();
+  if (distance > face_distance + tie) return std::nullopt;
+  const Feature of_a = a.FeatureTowards(manifold.normal), of_b = b.FeatureTowards(-manifold.normal);
+  on_a ? AddOverFace(of_a, of_b.corners, 1, 0, 0, manifold)
+       : AddOverFace(of_b, of_a.corners, -1, 0, 0, manifold);
+  Reduce(reach, size, manifold);
+  if (manifold.points.empty() || manifold.points[0].separation > distance + 10 * tie) return std::nullopt;
+  return manifold;
+}
+
+}  // namespace orrery

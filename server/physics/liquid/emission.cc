@@ -1,0 +1,84 @@
+#include "server/physics/liquid/emission.h"
+
+#include "server/physics/liquid/kernel.h"
+#include "server/physics/liquid/tuning.h"
+#include "server/physics/parallel/yield.h"
+
+namespace orrery::liquid {
+namespace {
+
+struct Places {
+  void Add(const Places& part) { list.insert(list.end(), part.list.begin(), part.list.end()); }
+  std::vector<uint32_t> list;
+};
+
+}  // namespace
+
+void EmissionStages::Steer(Executor& executor) const {
+  for (size_t liquid = 0; liquid < emission.size(); ++liquid) {
+    if (def.liquids[liquid].emission.emitters.empty()) continue;
+    executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        Float4& velocity = particles.velocity[i];
+        const auto steered = emission[liquid].Steer(
+            def.domain.min + def.spacing * particles.position[i].xyz(), def.spacing * velocity.xyz());
+        if (steered) velocity = ToFloat4(*steered / def.spacing, velocity.w);
+      }
+    });
+  }
+}
+
+void EmissionStages::Cushion(Float4* predicted, double h, Executor& executor) const {
+  for (size_t liquid = 0; liquid < emission.size(); ++liquid) {
+    if (def.liquids[liquid].emission.emitters.empty()) continue;
+    executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        const Vec3 position = particles.position[i].xyz();
+        const double speed = emission[liquid].SpeedNear(def.domain.min + def.spacing * position,
+                                                        kTuning.emitter_reach * def.spacing);
+        if (speed == 0) continue;
+        const Vec3 move = position - predicted[i].xyz();
+        const double most =
+            h * (kTuning.emitter_speed_share * speed / def.spacing + 3 * h * Norm(tank.gravity));
+        if (Square(move) > most * most)
+          predicted[i] = ToFloat4(position - most / Norm(move) * move, predicted[i].w);
+      }
+    });
+  }
+}
+
+void EmissionStages::Run(double from, double to, const ColliderSet& collider_set, Executor& executor) const {
+  const Aabb room = Aabb{{}, tank.size.xyz()}.Grown(-kWallGap);
+  const auto in_tank = [&](const Vec3& point) { return (point - def.domain.min) / def.spacing; };
+  for (size_t liquid = 0; liquid < emission.size(); ++liquid) {
+    const Material& material = tank.materials[liquid];
+    if (!def.liquids[liquid].emission.sinks.empty()) {
+      const Places gone =
+          executor.Reduce(particles.count, kStreamChunk, Places(), [&](size_t begin, size_t end) {
+            Places part;
+            for (size_t i = begin; i < end; ++i) {
+              if (&tank.MaterialOf(particles.id[i]) == &material &&
+                  emission[liquid].IsInSink(to, def.domain.min + def.spacing * particles.position[i].xyz()))
+                part.list.push_back(static_cast<uint32_t>(i));
+            }
+            return part;
+          });
+      std::vector<uint32_t> ids;
+      for (const uint32_t place : gone.list) ids.push_back(particles.id[place] - material.first_id);
+      emission[liquid].Remove(std::move(ids));
+      particles.Remove(gone.list);
+    }
+
+    const std::vector<EmittersAndSinks::NewParticle> new_particles = emission[liquid].Emit(
+        from, to,
+        [&](const Vec3& point) { return Contains(room, in_tank(point)) && collider_set.HasRoom(point); });
+    size_t place = particles.count;
+    particles.Resize(place + new_particles.size());
+    for (const auto& [position, velocity, id] : new_particles) {
+      YieldPoint(50);
+      particles.Set(place++, in_tank(position), velocity / def.spacing, material, material.first_id + id);
+    }
+  }
+}
+
+}  // namespace orrery::liquid

@@ -1,0 +1,15 @@
+pkg_check_modules(Highway REQUIRED IMPORTED_TARGET GLOBAL libhwy)
+
+orrery_library(
+  orrery_math
+  SOURCES simd_target.cc
+  PUBLIC orrery_base PkgConfig::Highway
+  PRIVATE absl::strings)
+
+# The targets that kernels are compiled for are listed, so that a newer Highway adds none. Kernels keep vectors in
+# structs, which rules out SVE and RVV. The search for races and bad inputs needs fewer targets.
+set(targets "HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR")
+if(NOT ORRERY_FUZZ AND NOT ORRERY_FIND_RACES)
+  string(APPEND targets "|HWY_SSE4|HWY_AVX3")
+endif()
+target_compile_definitions(orrery_math PUBLIC "HWY_DISABLED_TARGETS=(~(${targets}))")

@@ -1,0 +1,131 @@
+#include "server/physics/particles/collider_set.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "server/physics/parallel/yield.h"
+
+namespace orrery {
+namespace {
+
+// In spacings. A particle that touches a surface is half a spacing from it, but for rounding.
+constexpr double kRoom = 0.499;
+
+Aabbf Around(const Aabb& box) {
+  const Vec3 slack = 2e-7 * Max(Abs(box.min), Abs(box.max));
+  return ToAabbf(box.min - slack, box.max + slack);
+}
+
+}  // namespace
+
+void ColliderSet::SetColliders(std::span<Collider> colliders) {
+  colliders_ = colliders;
+  std::map<const Solid*, std::shared_ptr<const SurfaceQuery>> known;
+  surfaces_.clear();
+  for (const Collider& collider : colliders) {
+    YieldPoint(50);
+    std::shared_ptr<const SurfaceQuery>& surface = known[collider.solid.get()];
+    if (!surface) surface = known_[collider.solid.get()];
+    if (!surface) surface = std::make_shared<SurfaceQuery>(collider.solid, spacing_);
+    surfaces_.push_back(surface.get());
+  }
+  known_ = std::move(known);
+  Place(0);
+}
+
+void ColliderSet::Place(double h) {
+  bounds_.clear();
+  for (const Collider& collider : colliders_) {
+    YieldPoint(20);
+    const Vec3 &from = collider.motion.pose.position, to = from + h * collider.motion.velocity;
+    bounds_.push_back(Around(Aabb{Min(from, to), Max(from, to)}.Grown(collider.reach)));
+  }
+  bvh_ = Bvh(bounds_);
+}
+
+void ColliderSet::FindNear(const Aabb& box, std::vector<uint32_t>& found) const {
+  const Aabbf bounds = Around(box);
+  found.clear();
+  bvh_.ForOverlaps(bounds_, bounds, [&](uint32_t body) {
+    YieldPoint(50);
+    found.push_back(body);
+  });
+  std::sort(found.begin(), found.end());
+}
+
+double ColliderSet::FastestNear(const Aabb& box, double h) const {
+  double fastest = 0;
+  for (const Collider& collider : colliders_) {
+    YieldPoint(20);
+    const Vec3& position = collider.motion.pose.position;
+    const double gap = Norm(position - Max(box.min, Min(position, box.max))) - collider.reach - spacing_;
+    if (gap < h * Norm(collider.motion.velocity) || gap < 0)
+      fastest = std::max(fastest, collider.FastestSpeed());
+  }
+  return fastest;
+}
+
+double ColliderSet::Clearance(std::span<const uint32_t> bodies, const Vec3& point, double most) const {
+  double least = most;
+  for (const uint32_t body : bodies) {
+    YieldPoint(50);
+    const Pose& pose = colliders_[body].motion.pose;
+    if (Norm(point - pose.position) - colliders_[body].reach < std::max(least, 0.0))
+      least = std::min(least, surfaces_[body]->Clearance(pose.Inverse() * point, most));
+  }
+  return least;
+}
+
+bool ColliderSet::HasRoom(const Vec3& point) const {
+  std::vector<uint32_t> near;
+  FindNear(Aabb{point, point}.Grown(spacing_), near);
+  return Clearance(near, point, spacing_) >= kRoom * spacing_;
+}
+
+void ColliderSet::ForFreeRuns(const Lattice& lattice, std::span<const Region> regions,
+                              absl::FunctionRef<void(const Lattice::Run&)> visit) const {
+  constexpr double kSight = 4;  // spacings
+  std::vector<uint32_t> near;
+  lattice.ForEachRun(regions, [&](const Lattice::Run& run) {
+    const auto place = [&](int64_t x) {
+      return lattice.origin() + spacing_ * Vec3{static_cast<double>(x) + 0.5,
+                                                static_cast<double>(run.y) + 0.5,
+                                                static_cast<double>(run.z) + 0.5};
+    };
+    FindNear(Aabb{place(run.begin), place(run.end - 1)}.Grown(spacing_), near);
+    if (near.empty()) return visit(run);
+
+    int64_t first = run.begin;
+    for (int64_t x = run.begin; x < run.end;) {
+      const double room = Clearance(near, place(x), kSight * spacing_) / spacing_ - kRoom;
+      const int64_t next = x + static_cast<int64_t>(std::clamp(std::abs(room), 1.0, kSight));
+      if (room < 0) {
+        if (first < x) visit({run.region, first, x, run.y, run.z});
+        first = next;
+      }
+      x = next;
+    }
+    if (first < run.end) visit({run.region, first, run.end, run.y, run.z});
+  });
+}
+
+Lattice::Census CountFreePlaces(const Lattice& lattice, std::span<const Region> regions,
+                                std::vector<Collider> bodies) {
+  constexpr double kMostPlaces = 2e5, kMostPairs = 3e7;
+  Lattice::Census census = lattice.Count(regions);
+  if (bodies.empty()) return census;
+  double pieces = 0;
+  for (const Collider& body : bodies) pieces += std::min(static_cast<double>(body.solid->pieces()), 100.0);
+  const double places = std::accumulate(census.places.begin(), census.places.end(), 0.0);
+  census.exact = census.exact && places <= kMostPlaces && places * pieces <= kMostPairs;
+  if (!census.exact) return census;
+
+  const ColliderSet collider_set(lattice.spacing(), bodies);
+  std::ranges::fill(census.places, 0);
+  collider_set.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
+    census.places[run.region] += static_cast<double>(run.end - run.begin);
+  });
+  return census;
+}
+
+}  // namespace orrery

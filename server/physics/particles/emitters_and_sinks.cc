@@ -1,0 +1,267 @@
+#include "server/physics/particles/emitters_and_sinks.h"
+
+#include <numbers>
+#include <numeric>
+
+#include "absl/strings/str_cat.h"
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/parallel/yield.h"
+
+namespace orrery {
+namespace {
+
+using Place = std::array<double, 2>;
+
+// The directions of an emitter's width and height.
+std::array<Vec3, 2> SidesOf(const Vec3& direction) {
+  const Vec3 level = Cross({0, 0, 1}, direction), width = Square(level) > 1e-12 ? Unit(level) : Vec3{1, 0, 0};
+  return {width, Cross(direction, width)};
+}
+
+// 1 on the rim.
+double Remoteness(const EmitterDef& emitter, const Place& place) {
+  if (emitter.radius > 0) return std::hypot(place[0], place[1]) / emitter.radius;
+  return 2 * std::max(std::abs(place[0]) / emitter.width, std::abs(place[1]) / emitter.height);
+}
+
+double PlacesAlong(double side, double spacing) { return std::max(std::ceil(side / spacing - 1e-6), 1.0); }
+
+// The innermost places of a square lattice.
+MeteredVector<Place> MakeLayer(const EmitterDef& emitter, double spacing) {
+  const auto count = [&](double side) {
+    return static_cast<int>(PlacesAlong(emitter.radius > 0 ? 2 * emitter.radius : side, spacing));
+  };
+  const int columns = count(emitter.width), rows = count(emitter.height);
+  MeteredVector<Place> places;
+  places.reserve(static_cast<size_t>(columns) * rows);
+  for (int j = 0; j < rows; ++j) {
+    for (int i = 0; i < columns; ++i)
+      places.push_back({spacing * (i - (columns - 1) / 2.0), spacing * (j - (rows - 1) / 2.0)});
+  }
+  std::stable_sort(places.begin(), places.end(), [&](const Place& a, const Place& b) {
+    YieldPoint(50);
+    return std::pair(Remoteness(emitter, a), std::hypot(a[0], a[1])) <
+           std::pair(Remoteness(emitter, b), std::hypot(b[0], b[1]));
+  });
+  places.resize(std::min(places.size(), static_cast<size_t>(LayerSize(emitter, spacing))));
+  return places;
+}
+
+}  // namespace
+
+double EmitterDef::Area() const { return radius > 0 ? std::numbers::pi * radius * radius : width * height; }
+
+double LayerSize(const EmitterDef& emitter, double spacing) {
+  // The outermost places of a slit are its ends, so it keeps them all.
+  const double columns = PlacesAlong(emitter.width, spacing), rows = PlacesAlong(emitter.height, spacing);
+  if (emitter.radius == 0 && std::min(columns, rows) < 3) return columns * rows;
+  return std::max(std::ceil(emitter.Area() / (spacing * spacing) - 1e-6), 1.0);
+}
+
+EmittersAndSinks::EmittersAndSinks(const EmittersAndSinksDef& def, double spacing, uint32_t filled,
+                                   uint32_t id_limit)
+    : spacing_(spacing),
+      most_(def.most),
+      domain_(def.domain),
+      id_limit_(id_limit),
+      sinks_(def.sinks),
+      tally_{filled},
+      ids_(sinks_.empty() ? 0 : filled) {
+  std::iota(ids_.begin(), ids_.end(), 0);
+  for (const EmitterDef& emitter : def.emitters) {
+    emitters_.push_back({emitter});
+    layers_.push_back(MakeLayer(emitter, spacing));
+  }
+}
+
+// Layers are so far apart that they carry just the area times the speed, and never closer than at rest.
+double EmittersAndSinks::Pitch(size_t emitter) const {
+  return static_cast<double>(layers_[emitter].size()) * spacing_ * spacing_ * spacing_ /
+         emitters_[emitter].def.Area();
+}
+
+double EmittersAndSinks::Fastest(double from, double to) const {
+  double fastest = 0;
+  for (const Emitter& emitter : emitters_) {
+    if (emitter.def.start < to && emitter.def.stop > from) fastest = std::max(fastest, emitter.def.speed);
+  }
+  return fastest;
+}
+
+std::vector<EmittersAndSinks::NewParticle> EmittersAndSinks::Emit(
+    double from, double to, absl::FunctionRef<bool(const Vec3&)> has_room) {
+  std::vector<NewParticle> new_particles;
+  for (size_t index = 0; index < emitters_.size(); ++index) {
+    auto& [def, travel, is_flowing] = emitters_[index];
+    const double pitch = Pitch(index),
+                 stride = def.speed * (std::min(to, def.stop) - std::max(from, def.start));
+    if (stride <= 0) {
+      is_flowing = 0;
+      continue;
+    }
+
+    const auto [across, up] = SidesOf(def.direction);
+    const auto size = static_cast<int64_t>(layers_[index].size());
+    for (travel += stride; travel >= pitch / 2; travel -= pitch) {
+      YieldPoint(20);
+      const bool fits =
+          static_cast<double>(count() + size) <= most_ && tally_.filled + tally_.emitted + size <= id_limit_;
+      is_flowing = fits ? 1 : 0;
+      tally_.withheld += size;
+      for (int64_t i = 0; fits && i < size; ++i) {
+        YieldPoint(100);
+        const Vec3 position = def.position + (travel - (pitch - spacing_) / 2) * def.direction +
+                              layers_[index][i][0] * across + layers_[index][i][1] * up;
+        if (!has_room(position)) continue;
+        --tally_.withheld;
+        MakeRoom(new_particles);
+        new_particles.push_back(
+            {position, def.speed * def.direction, static_cast<uint32_t>(tally_.filled + tally_.emitted++)});
+        if (!sinks_.empty()) ids_.push_back(new_particles.back().id);
+      }
+    }
+  }
+  return new_particles;
+}
+
+// What lies just behind the opening is kept out of it.
+std::optional<Vec3> EmittersAndSinks::Steer(const Vec3& position, const Vec3& velocity) const {
+  for (const auto& [def, travel, is_flowing] : emitters_) {
+    YieldPoint(10);
+    const Vec3 offset = position - def.position;
+    const double ahead = Dot(offset, def.direction) / spacing_;
+    if (is_flowing == 0 || ahead < -0.5 || ahead > 1.5) continue;
+    const auto [across, up] = SidesOf(def.direction);
+    const auto inward = [&](const Vec3& side) {
+      return std::max(std::abs(Dot(offset, side)) - spacing_ / 2, 0.0);
+    };
+    if (Remoteness(def, {inward(across), inward(up)}) > 1) continue;
+    if (ahead >= 0) return def.speed * def.direction;
+    return velocity - std::max(Dot(velocity, def.direction), 0.0) * def.direction;
+  }
+  return std::nullopt;
+}
+
+double EmittersAndSinks::SpeedNear(const Vec3& position, double reach) const {
+  double fastest = 0;
+  for (const auto& [def, travel, is_flowing] : emitters_) {
+    YieldPoint(10);
+    const Vec3 offset = position - def.position;
+    if (is_flowing == 0 || std::abs(Dot(offset, def.direction)) > reach) continue;
+    const auto [across, up] = SidesOf(def.direction);
+    const auto inward = [&](const Vec3& side) { return std::max(std::abs(Dot(offset, side)) - reach, 0.0); };
+    if (Remoteness(def, {inward(across), inward(up)}) <= 1) fastest = std::max(fastest, def.speed);
+  }
+  return fastest;
+}
+
+bool EmittersAndSinks::IsInSink(double time, const Vec3& position) const {
+  YieldPoint(20 * sinks_.size());
+  return std::any_of(sinks_.begin(), sinks_.end(), [&](const SinkDef& sink) {
+    return sink.start < time && time <= sink.stop && Contains(sink.region, position);
+  });
+}
+
+void EmittersAndSinks::Remove(std::vector<uint32_t> ids) {
+  if (ids.empty()) return;
+  std::sort(ids.begin(), ids.end(), Yielding());
+  auto gone = ids.begin();
+  std::erase_if(ids_, [&](uint32_t id) {
+    if (gone != ids.end() && *gone < id) ++gone;
+    return gone != ids.end() && *gone == id;
+  });
+  tally_.removed += std::ssize(ids);
+}
+
+absl::Status EmittersAndSinks::Check(const Assignment& assignment) const {
+  const auto refuse = [](const auto&... parts) { return absl::InvalidArgumentError(absl::StrCat(parts...)); };
+  const std::string& name = assignment.name;
+  const std::vector<double>& values = assignment.values;
+  if (assignment.is_push || is_empty())
+    return refuse("group: this kind of group takes no such command, but to its emitters and sinks");
+  if (name != "emitter_speed" && name != "emitter_position" && name != "emitter_direction" &&
+      name != "sink_open")
+    return refuse("name: must be emitter_speed, emitter_position, emitter_direction or sink_open");
+
+  const bool is_sink = name == "sink_open";
+  const size_t count = is_sink ? sinks_.size() : emitters_.size(),
+               each = is_sink || name == "emitter_speed" ? 1 : 3;
+  if (count == 0) return refuse("name: the group has no ", is_sink ? "sink" : "emitter");
+  if (assignment.row.value_or(0) >= count)
+    return refuse("copy: must be the number of ", is_sink ? "a sink" : "an emitter", ", from 0 to ",
+                  count - 1);
+  if (values.size() != each && (assignment.row || values.size() != each * count))
+    return refuse("values: must have ", each == 1 ? "1 number" : "3 numbers", ", or as many for each, not ",
+                  values.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (std::abs(values[i]) > 1e6) return refuse("values: must be within 1e6 of 0");
+    if (name == "emitter_speed" && values[i] < 0) return refuse("values: a speed must be at least 0");
+    if (name == "emitter_position" && i % 3 == 0 &&
+        !Contains(domain_, {values[i], values[i + 1], values[i + 2]}))
+      return refuse("values: the position is outside the domain");
+    if (name == "emitter_direction" && i % 3 == 0 && Norm({values[i], values[i + 1], values[i + 2]}) < 1e-100)
+      return refuse("values: a direction must not be [0, 0, 0]");
+  }
+  return absl::OkStatus();
+}
+
+void EmittersAndSinks::Assign(const Assignment& assignment) {
+  const std::string& name = assignment.name;
+  const bool is_sink = name == "sink_open";
+  const size_t each = is_sink || name == "emitter_speed" ? 1 : 3, first = assignment.row.value_or(0);
+  const size_t end = assignment.row ? first + 1 : is_sink ? sinks_.size() : emitters_.size();
+  for (size_t i = first; i < end; ++i) {
+    const double* const values = &assignment.values[assignment.values.size() > each ? each * i : 0];
+    if (is_sink)
+      std::tie(sinks_[i].start, sinks_[i].stop) = std::pair(values[0] != 0 ? 0 : HUGE_VAL, HUGE_VAL);
+    if (name == "emitter_speed") emitters_[i].def.speed = values[0];
+    if (name == "emitter_position") emitters_[i].def.position = {values[0], values[1], values[2]};
+    if (name == "emitter_direction") emitters_[i].def.direction = Unit({values[0], values[1], values[2]});
+  }
+}
+
+void EmittersAndSinks::VisitState(Archive& archive) {
+  if (is_empty()) return;
+  const int64_t filled = tally_.filled;
+  archive.Value("tally", tally_);
+  archive.Require(tally_.filled == filled && AreSane(tally_.emitted, tally_.removed, tally_.withheld) &&
+                      filled + tally_.emitted <= id_limit_ && count() <= Capacity() &&
+                      (has_sinks() || tally_.removed == 0),
+                  "tally");
+  archive.Records("emitters", emitters_, [&](const Emitter& in, Emitter& own) {
+    std::tie(own.def.position, own.def.direction, own.def.speed, own.travel, own.is_flowing) =
+        std::tie(in.def.position, in.def.direction, in.def.speed, in.travel, in.is_flowing);
+    return IsSane(in.def.position) && std::abs(Square(in.def.direction) - 1) < 1e-6 &&
+           IsWithin(in.def.speed, 0, 1e9) && std::abs(in.travel) <= Pitch(&own - emitters_.data());
+  });
+
+  ids_.resize(has_sinks() ? count() : 0);
+  archive.Block("ids", std::span(ids_));
+  archive.Require(archive.is_hashing() || ids_.empty() ||
+                      (ids_.back() < filled + tally_.emitted &&
+                       std::adjacent_find(ids_.begin(), ids_.end(), std::greater_equal()) == ids_.end()),
+                  "ids");
+  for (SinkDef& sink : sinks_) {
+    archive.Value("sink_start", sink.start);
+    archive.Value("sink_stop", sink.stop);
+    archive.Require(!std::isnan(sink.start) && !std::isnan(sink.stop), "sink_start");
+  }
+}
+
+void EmittersAndSinks::Describe(GroupInfo& info) const {
+  if (is_empty()) return;
+  for (ArrayInfo& array : info.arrays) {
+    array.shape[0] = 0;
+    array.rows_vary = true;
+    array.most_rows = static_cast<int64_t>(Capacity());
+  }
+  info.diagnostics.insert(info.diagnostics.end(), {{"emitted", ""}, {"removed", ""}, {"withheld", ""}});
+}
+
+void EmittersAndSinks::AddDiagnostics(std::vector<double>& values) const {
+  if (is_empty()) return;
+  for (const int64_t count : {tally_.emitted, tally_.removed, tally_.withheld})
+    values.push_back(static_cast<double>(count));
+}
+
+}  // namespace orrery

@@ -1,0 +1,62 @@
+// The places at which fills put particles.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "server/physics/geometry/region.h"
+
+namespace orrery {
+
+// The centres of the cubic cells that fit into a box, from its lowest corner on.
+class Lattice {
+ public:
+  // Consecutive places along x that belong to one region.
+  struct Run {
+    size_t region;
+    int64_t begin, end, y, z;
+  };
+
+  struct Census {
+    std::vector<double> places;  // for each region
+    bool exact = true;           // otherwise upper bounds, which count an overlap twice
+  };
+
+  Lattice(const Aabb& box, double spacing);
+
+  // How many fit along each axis.
+  const Vec3& cells() const { return cells_; }
+  const Vec3& origin() const { return origin_; }
+  double spacing() const { return spacing_; }
+
+  // Visits the places inside the regions, plane by plane. A place in several regions belongs to the first.
+  void ForEachRun(std::span<const Region> regions, absl::FunctionRef<void(const Run&)> visit) const;
+
+  // Counts them. It takes a small part of a second however fine the lattice is.
+  Census Count(std::span<const Region> regions) const;
+
+ private:
+  struct Interval {
+    int64_t begin = 0, end = 0;
+
+    int64_t size() const { return end > begin ? end - begin : 0; }
+  };
+
+  Interval Between(int axis, double low, double high) const;
+  std::array<Interval, 3> Extent(const Region& region) const;
+  Interval Chord(const Vec3& center, double radius, int64_t y, double dz) const;
+  std::array<Interval, 2> Row(const Region& region, Interval widest, int64_t y, int64_t z) const;
+  std::vector<Interval> MeshRow(const TriangleMesh& mesh, Interval widest, int64_t y, int64_t z) const;
+  double RowsToCount(const Region& region) const;
+  double UpperBound(const Region& region) const;
+
+  Vec3 origin_;
+  double spacing_;
+  Vec3 cells_;
+};
+
+}  // namespace orrery

@@ -1,0 +1,247 @@
+#include "server/physics/soft/body_contacts.h"
+
+#include <algorithm>
+
+#include <set>
+
+#include "server/physics/geometry/surface_query.h"
+#include "server/physics/parallel/yield.h"
+#include "server/physics/soft/contact.h"
+#include "server/physics/soft/tuning.h"
+
+namespace orrery::soft {
+namespace {
+
+int32_t PlaceOf(std::span<const Collider> colliders, uint32_t id) {
+  const auto found = std::ranges::lower_bound(colliders, id, {}, &Collider::id);
+  return found != colliders.end() && found->id == id ? static_cast<int32_t>(found - colliders.begin()) : -1;
+}
+
+}  // namespace
+
+void BodyContacts::Fasten() {
+  for (const Object& object : model_.objects) {
+    std::set<uint32_t> ids;
+    for (const TieDef& def : object.def.ties) {
+      YieldPoint(200);
+      const uint32_t point = object.places[def.point];
+      const Pose& pose = colliders_[PlaceOf(colliders_, def.body)].motion.pose;
+      ties_.push_back({point, def.body, pose.Inverse() * (model_.origin + model_.Position(point)),
+                       kTuning.max_tie_mass_ratio * object.mass});
+      embedded_.emplace(point, def.body);
+      ids.insert(def.body);
+    }
+    for (const uint32_t id : ids) {
+      const Collider& body = colliders_[PlaceOf(colliders_, id)];
+      const SurfaceQuery skin(body.solid, object.size);
+      for (const uint32_t point : object.places) {
+        if (skin.Clearance(body.motion.pose.Inverse() * (model_.origin + model_.Position(point)),
+                           object.size) < -object.def.radius / 2)
+          embedded_.emplace(point, id);
+      }
+    }
+  }
+  std::sort(ties_.begin(), ties_.end(), [](const Tie& a, const Tie& b) { return a.point < b.point; });
+  owed_.resize(ties_.size());
+}
+
+// A body's ties pull at once, so they share a bound on the mass that it has there in any direction.
+void BodyContacts::SetColliders(std::span<Collider> colliders) {
+  colliders_ = colliders;
+  if (!std::exchange(has_met_, true)) Fasten();
+  std::vector<int> counts(ties_.empty() ? 0 : colliders.size());
+  for (Tie& tie : ties_) {
+    YieldPoint(30);
+    tie.body = model_.InverseMass(tie.point) > 0 ? PlaceOf(colliders, tie.id) : -1;
+    if (tie.body >= 0) ++counts[tie.body];
+  }
+
+  for (Tie& tie : ties_) {
+    YieldPoint(30);
+    if (tie.body < 0) {
+      tie.mass = 0;
+      tie.has_moved = 0;
+    } else {
+      const Collider& body = colliders[tie.body];
+      const Vec3& arm = tie.anchor;
+      const double give =
+          body.inverse_mass + Dot(body.inverse_inertia, Square(arm) * Vec3{1, 1, 1} - Times(arm, arm));
+      tie.mass = 1 / std::max(counts[tie.body] * give, 1 / tie.most);
+    }
+    if (model_.InverseMass(tie.point) > 0)
+      model_.place[tie.point].w = static_cast<float>(1 / (model_.rest[tie.point].w + tie.mass));
+  }
+}
+
+void BodyContacts::Start(double h) {
+  axes_.resize(colliders_.size());
+  for (size_t i = 0; i < colliders_.size(); ++i) {
+    YieldPoint(30);
+    if (!colliders_[i].is_steered) continue;
+    colliders_[i].Kick(h);
+    axes_[i] = colliders_[i].motion.pose.rotation.Matrix();
+  }
+}
+
+void BodyContacts::PredictPositions(const Patch& patch, double h) {
+  auto tie =
+      std::partition_point(ties_.begin(), ties_.end(), [&](const Tie& t) { return t.point < patch.begin; });
+  for (; tie != ties_.end() && tie->point < patch.end; ++tie) {
+    if (tie->body < 0) continue;
+    const Vec3 move = model_.Move(tie->point), from = model_.origin + model_.Position(tie->point) - move;
+    const Vec3 wanted = colliders_[tie->body].motion.After(h).pose * tie->anchor - from;
+    owed_[tie - ties_.begin()] =
+        std::exchange(tie->has_moved, 1) != 0 ? model_.velocity[tie->point].xyz() - tie->velocity : Vec3();
+    tie->velocity = wanted / h;
+    model_.Nudge(tie->point, tie->mass * model_.InverseMass(tie->point) * (wanted - move));
+  }
+}
+
+double BodyContacts::Gap(const Contact& contact) const {
+  Vec3 position = model_.origin;
+  for (int i = 0; i < 3; ++i) position += contact.shares[i] * model_.Position(contact.points[i]);
+  return Dot(contact.normal, colliders_[contact.body].motion.pose.Inverse() * position) - contact.offset;
+}
+
+void BodyContacts::Note(const Collider& body, uint32_t point, double impulse) {
+  if (impulse == 0) return;
+  model_.was_touched[model_.patch_of[point]] = 1;
+  if (body.is_dynamic()) loads_[model_.patches[model_.patch_of[point]].object].impulse += impulse;
+}
+
+BodyContacts::Spot BodyContacts::SpotOf(const Contact& contact) const {
+  Spot spot{model_.origin - colliders_[contact.body].motion.pose.position};
+  for (int i = 0; i < 3; ++i) {
+    const double share = contact.shares[i];
+    if (share == 0) continue;
+    spot.move += share * model_.Move(contact.points[i]);
+    spot.arm += share * model_.Position(contact.points[i]);
+    spot.weight += share * share * model_.InverseMass(contact.points[i]);
+  }
+  spot.arm -= spot.move;
+  return spot;
+}
+
+void BodyContacts::Apply(const Contact& contact, const Vec3& arm, const Vec3& force, double h) {
+  for (int i = 0; i < 3; ++i) {
+    if (contact.shares[i] > 0)
+      model_.Nudge(contact.points[i],
+                   h * h * contact.shares[i] * model_.InverseMass(contact.points[i]) * force);
+  }
+  colliders_[contact.body].Push(Impulse::At(arm, -h * force));
+}
+
+// Returns the size of the change of its force.
+double BodyContacts::Solve(Contact& contact, double h) {
+  const Collider& body = colliders_[contact.body];
+  const auto [arm, own_move, weight] = SpotOf(contact);
+  const Vec3 normal = axes_[contact.body] * contact.normal,
+             move = own_move - h * (body.motion.velocity + Cross(body.motion.spin, arm));
+  const double along = Dot(normal, move),
+               depth = std::min(contact.offset - Dot(normal, arm),
+                                h * (body.is_dynamic() ? kTuning.body_depenetration_speed
+                                                       : kTuning.depenetration_speed)) -
+                       along;
+  if ((depth <= 0 && contact.push == 0) || (weight == 0 && !body.is_dynamic())) return 0;
+
+  const double push =
+      std::max(contact.push + depth / (h * h * (weight + body.InverseEffectiveMass(arm, normal))), 0.0);
+  Vec3 grip = contact.grip - Dot(contact.grip, normal) * normal;
+  if (const Vec3 slip = move - along * normal; Square(slip) > 0)
+    grip -= 1 / (h * h * (weight + body.InverseEffectiveMass(arm, Unit(slip)))) * slip;
+  if (const double most = contact.friction * push; Square(grip) > most * most)
+    grip = most / Norm(grip) * grip;
+
+  const Vec3 change =
+      (push - std::exchange(contact.push, push)) * normal + grip - std::exchange(contact.grip, grip);
+  Apply(contact, arm, change, h);
+  return Norm(change);
+}
+
+// A light body that many points press is moved by each of them, so they start from their last forces, and are
+// solved to and fro until they agree.
+void BodyContacts::SolveContacts(double h) {
+  bool is_needed = false;
+  for (Contact& contact : contacts_) {
+    YieldPoint(50);
+    const Collider& body = colliders_[contact.body];
+    if (contact.push == 0) continue;
+    if (!body.is_dynamic()) std::tie(contact.push, contact.grip) = std::pair(0, Vec3());
+    if (body.is_dynamic())
+      Apply(contact, SpotOf(contact).arm,
+            contact.push * (axes_[contact.body] * contact.normal) + contact.grip, h);
+  }
+
+  for (int pass = 0; pass == 0 || (is_needed && pass < kTuning.max_body_iterations); ++pass) {
+    double change = 0, total = 0, count = 0;
+    for (size_t i = 0; i < contacts_.size(); ++i) {
+      YieldPoint(100);
+      Contact& contact = contacts_[pass % 2 == 0 ? i : contacts_.size() - 1 - i];
+      const double inverse_mass = colliders_[contact.body].inverse_mass;
+      if (pass > 0 && (inverse_mass == 0 || contact.push == 0)) continue;
+      change += inverse_mass * Solve(contact, h);
+      total += contact.push * model_.InverseMass(contact.points[0]);
+      count += contact.push > 0 ? 1 : 0;
+    }
+    // How far the changes have moved the bodies, against how far a contact moves its point.
+    is_needed = change * count > kTuning.body_tolerance * total;
+  }
+  for (const Contact& contact : contacts_) {
+    YieldPoint(20);
+    Note(colliders_[contact.body], contact.points[0], h * contact.push);
+  }
+}
+
+void BodyContacts::Finish(double h) {
+  for (size_t i = 0; i < ties_.size(); ++i) {
+    YieldPoint(100);
+    Tie& tie = ties_[i];
+    if (tie.body < 0) continue;
+    Collider& body = colliders_[tie.body];
+    const Vec3 velocity = model_.Move(tie.point) / h;
+    const Vec3 impulse = tie.mass * (velocity - std::exchange(tie.velocity, velocity) + owed_[i]);
+    body.Push(Impulse::At(body.motion.pose.rotation * tie.anchor, impulse));
+    Note(body, tie.point, Norm(impulse));
+  }
+  SolveContacts(h);
+  for (Collider& body : colliders_) {
+    YieldPoint(50);
+    body.Drift(h);
+  }
+}
+
+std::vector<Load> BodyContacts::TakeLoads() {
+  std::set<std::pair<uint32_t, uint32_t>> seen;
+  const auto add = [&](uint32_t point, uint32_t index) {
+    const Collider& body = colliders_[index];
+    const uint32_t object = model_.patches[model_.patch_of[point]].object;
+    if (body.is_dynamic() && seen.emplace(object, index).second)
+      loads_[object].weight += std::min(Norm(body.acceleration), Norm(model_.gravity)) / body.inverse_mass;
+  };
+  for (const Contact& contact : contacts_) {
+    YieldPoint(20);
+    add(contact.points[0], contact.body);
+  }
+  for (const Tie& tie : ties_) {
+    if (tie.body >= 0) add(tie.point, tie.body);
+  }
+  return std::exchange(loads_, std::vector<Load>(loads_.size()));
+}
+
+void BodyContacts::VisitState(Archive& archive) {
+  archive.Records("ties", ties_, [&](const Tie& in, Tie& own) {
+    std::tie(own.mass, own.velocity, own.body, own.has_moved) =
+        std::tie(in.mass, in.velocity, in.body, in.has_moved);
+    return in.point == own.point && AreSane(in.mass, in.velocity) && in.body < std::ssize(colliders_);
+  });
+}
+
+size_t BodyContacts::Contacts(uint32_t object) const {
+  YieldPoint(10 * contacts_.size());
+  return std::count_if(contacts_.begin(), contacts_.end(), [&](const Contact& contact) {
+    return contact.shares.x == 1 && model_.patches[model_.patch_of[contact.points[0]]].object == object &&
+           Gap(contact) < 1e-3 * model_.objects[object].size;
+  });
+}
+
+}  // namespace orrery::soft

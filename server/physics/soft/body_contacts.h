@@ -1,0 +1,89 @@
+// The bodies whose motion may change within a step: the points that touch them, and those that are tied to
+// any body.
+#pragma once
+
+#include "absl/container/flat_hash_set.h"
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/soft/load_substepping.h"
+#include "server/physics/solver/matter_solver.h"
+
+namespace orrery::soft {
+
+class BodyContacts {
+ public:
+  // A mean of three points, which stays in front of a plane that moves with a body.
+  struct Contact {
+    Triangle points;
+    Vec3 shares;
+    uint32_t body;  // its place in the list
+    Vec3 normal;    // in the body's frame
+    double offset, friction;
+    double push = 0;  // the force along the normal, and that of friction, as the last pass left them
+    Vec3 grip;
+  };
+
+  explicit BodyContacts(Model& model) : model_(model), loads_(model.objects.size()) {}
+
+  // At the first call, ties take hold where their points are.
+  void SetColliders(std::span<Collider> colliders);
+
+  // Whether a point is tied to the body with an id, or started inside one that its object is tied to.
+  bool Ignores(uint32_t point, uint32_t id) const {
+    return !embedded_.empty() && embedded_.contains(std::pair(point, id));
+  }
+
+  MeteredVector<Contact>& contacts() { return contacts_; }
+
+  // A substep of h seconds: before any point is launched; after the launch of each patch; and after the
+  // constraints.
+  void Start(double h);
+  void PredictPositions(const Patch& patch, double h);
+  void Finish(double h);
+
+  // Of each object, since the last call.
+  std::vector<Load> TakeLoads();
+
+  size_t Contacts(uint32_t object) const;
+  void VisitState(Archive& archive);
+
+ private:
+  // The point takes on a share of the body's mass. What moves that share off the body's course is a push on
+  // the body. It has no padding, so it can be hashed as bytes.
+  struct Tie {
+    uint32_t point, id;
+    Vec3 anchor;            // in the body
+    double most;            // mass
+    double mass = 0;        // of the share
+    Vec3 velocity;          // of the share, as far as the body has been told
+    int32_t body = -1;      // its place in the list
+    int32_t has_moved = 0;  // with the body, in the last substep
+  };
+
+  void Fasten();
+  void Note(const Collider& body, uint32_t point, double impulse);
+  double Gap(const Contact& contact) const;
+  // Where a contact is at the substep's start, from its body's centre, and how it moves.
+  struct Spot {
+    Vec3 arm, move;
+    double weight = 0;
+  };
+
+  Spot SpotOf(const Contact& contact) const;
+  void Apply(const Contact& contact, const Vec3& arm, const Vec3& force, double h);
+  double Solve(Contact& contact, double h);
+  void SolveContacts(double h);
+
+  Model& model_;
+  std::span<Collider> colliders_;
+  std::vector<Mat3> axes_;  // of each
+  MeteredVector<Contact> contacts_;
+  std::vector<Tie> ties_;   // in order of point
+  std::vector<Vec3> owed_;  // for each: what was done to its share after the body's last substep
+  using PointAndBody = std::pair<uint32_t, uint32_t>;
+  absl::flat_hash_set<PointAndBody, absl::Hash<PointAndBody>, std::equal_to<>, MeteredAllocator<PointAndBody>>
+      embedded_;
+  std::vector<Load> loads_;
+  bool has_met_ = false;
+};
+
+}  // namespace orrery::soft

@@ -1,0 +1,299 @@
+#include "server/physics/soft/static_contacts.h"
+
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/parallel/yield.h"
+#include "server/physics/soft/contact.h"
+
+namespace orrery::soft {
+namespace {
+
+constexpr size_t kMostPlanes = 6;  // of bodies, for a point
+
+}  // namespace
+
+void StaticContacts::SetColliders(std::span<Collider> colliders) {
+  colliders_ = colliders;
+  speed_ = 0;
+  for (const Collider& collider : colliders) speed_ = std::max(speed_, collider.FastestSpeed());
+  if (std::ranges::equal(colliders, placed_, {}, &Collider::id, &std::pair<uint32_t, Pose>::first)) return;
+
+  convexes_.clear();
+  placed_.clear();
+  size_t pieces = 0;
+  for (const Collider& collider : colliders) pieces += collider.solid->pieces();
+  convexes_.reserve(pieces);
+  tree_claim_.Resize(pieces * sizeof(Bvh::Node));
+  for (uint32_t body = 0; body < colliders.size(); ++body) {
+    placed_.emplace_back(colliders[body].id, Pose());
+    for (size_t piece = 0; piece < colliders[body].solid->pieces(); ++piece) {
+      YieldPoint(50);
+      convexes_.push_back({colliders[body].solid.get(), piece, body});
+    }
+  }
+  Resize(bounds_, convexes_.size());
+  PlaceConvexes(true);
+  bvh_ = Bvh(bounds_);
+}
+
+// True if any has moved.
+bool StaticContacts::PlaceConvexes(bool all) {
+  bool has_moved = false;
+  for (size_t body = 0, first = 0; body < colliders_.size(); first += colliders_[body++].solid->pieces()) {
+    const Pose &now = colliders_[body].motion.pose, before = std::exchange(placed_[body].second, now);
+    if (!all && Square(now.position - before.position) + Square(now.rotation.v - before.rotation.v) == 0)
+      continue;
+    has_moved = true;
+    for (size_t index = first; index < first + colliders_[body].solid->pieces(); ++index) {
+      YieldPoint(100);
+      ConvexPiece& convex = convexes_[index];
+      const Solid::Piece piece = convex.solid->PieceAt(convex.piece);
+      const Pose pose = now * piece.pose;
+      convex.position = pose.position - model_.origin;
+      convex.axes = pose.rotation.Matrix();
+      const Vec3 reach = BoxReach(convex.axes, piece.half);
+      bounds_[index] = ToAabbf(convex.position - reach, convex.position + reach);
+    }
+  }
+  return has_moved;
+}
+
+template <typename Visit>
+void StaticContacts::ForConvexes(const Vec3& low, const Vec3& high, const Visit& visit) const {
+  const Aabbf box = ToAabbf(low, high);
+  bvh_.ForLeaves(box, 0, [&](const Bvh::Node& leaf) {
+    YieldPoint(500);
+    for (const uint32_t index : bvh_.ItemsOf(leaf)) {
+      if (bounds_[index].Overlaps(box)) visit(convexes_[index]);
+    }
+  });
+}
+
+StaticContacts::Plane StaticContacts::PlaneOf(const ConvexPiece& convex, const Vec3& point,
+                                              const Object& object) const {
+  const Collider& body = colliders_[convex.body];
+  // A surface that has no inside needs some thickness to have sides.
+  const double skin = std::max(
+      object.def.radius, Square(convex.solid->PieceAt(convex.piece).normal) > 0 ? 0.05 * object.size : 0);
+  return {
+      .normal = convex.axes * convex.solid->Normal(convex.piece, convex.axes.Into(point - convex.position)),
+      .velocity = body.motion.VelocityAt(point + model_.origin),
+      .gap = convex.Distance(point) - skin,
+      .friction = std::sqrt(body.friction * object.def.friction),
+      .body = convex.body};
+}
+
+void StaticContacts::FindPlanes(size_t index, double reach) {
+  const Patch& patch = model_.patches[index];
+  const Object& object = model_.objects[patch.object];
+  const double far = reach + object.def.radius;
+  MeteredVector<Plane>& planes = planes_[index];
+  std::vector<std::pair<double, const ConvexPiece*>> near;
+  std::fill(&model_.support[patch.begin], &model_.support[patch.end], Float4{});
+  planes.clear();
+  for (uint32_t point = patch.begin; point < patch.end; ++point) {
+    YieldPoint(50);
+    if (model_.InverseMass(point) == 0) continue;
+    const Vec3 position = model_.Position(point);
+    near.clear();
+    ForConvexes(position - Vec3{far, far, far}, position + Vec3{far, far, far},
+                [&](const ConvexPiece& convex) {
+                  if (body_contacts_.Ignores(point, colliders_[convex.body].id)) return;
+                  if (const double distance = convex.Distance(position); distance < far)
+                    near.emplace_back(distance, &convex);
+                });
+    std::sort(near.begin(), near.end());
+    for (size_t i = 0; i < std::min(near.size(), kMostPlanes); ++i)
+      planes.emplace_back(PlaneOf(*near[i].second, position, object)).point = point;
+    for (const Wall& wall : model_.walls) {
+      const double gap = wall.side * (position[wall.axis] - wall.position) - object.def.radius;
+      if (gap > reach) continue;
+      planes.push_back({{}, {}, gap, std::sqrt(wall.friction * object.def.friction), point});
+      planes.back().normal[wall.axis] = wall.side;
+    }
+  }
+}
+
+// The distance to a convex piece is convex, so where it sags between the points, a walk downhill finds its
+// lowest.
+void StaticContacts::FindRidge(const Object& object, const Triangle& points, double reach,
+                               MeteredVector<Ridge>& ridges) const {
+  const Mat3 corners = {{model_.Position(points[0]), model_.Position(points[1]), model_.Position(points[2])}};
+  const double far = reach + object.def.radius, sag = std::max(object.def.radius / 2, 0.02 * object.size);
+  const Vec3 low = Min(corners[0], Min(corners[1], corners[2])),
+             high = Max(corners[0], Max(corners[1], corners[2]));
+  const double width = Norm(high - low);
+  const auto known = std::ssize(ridges);
+  ForConvexes(low - Vec3{far, far, far}, high + Vec3{far, far, far}, [&](const ConvexPiece& convex) {
+    if (std::ranges::any_of(points, [&](uint32_t point) {
+          return body_contacts_.Ignores(point, colliders_[convex.body].id);
+        }))
+      return;
+    Vec3 shares = {1.0 / 3, 1.0 / 3, 1.0 / 3};
+    double least = convex.Distance(corners * shares);
+    if (least > far + 0.7 * width) return;
+    const Vec3 ends = {convex.Distance(corners[0]), convex.Distance(corners[1]), convex.Distance(corners[2])};
+    if (Dot(ends, shares) - least < sag / 2) return;
+    for (int walk = 0; walk < 7; ++walk) {
+      const double stride = 0.34 * std::pow(0.6, walk);
+      for (int way = 0; way < 6; ++way) {
+        Vec3 next = shares;
+        const double moved = std::min(stride, next[way / 2]);
+        next[way / 2] -= moved;
+        next[(way / 2 + 1 + way % 2) % 3] += moved;
+        const double distance = moved > 0 ? convex.Distance(corners * next) : least;
+        if (distance < least) std::tie(least, shares) = std::pair(distance, next);
+      }
+    }
+    if (least > far || Dot(ends, shares) - least < sag / 2) return;
+    Plane plane = PlaneOf(convex, corners * shares, object);
+    plane.gap -= Dot(plane.normal, corners * shares);
+    ridges.push_back({plane, points, shares, &convex - convexes_.data()});
+  });
+  // The tree's own order depends on where the bodies were when it was built.
+  std::sort(ridges.begin() + known, ridges.end(),
+            [](const Ridge& a, const Ridge& b) { return a.convex < b.convex; });
+}
+
+// `offset` is along the normal, from the model's origin.
+void StaticContacts::HandOver(const Plane& plane, const Triangle& points, const Vec3& shares, double offset) {
+  const Pose& pose = colliders_[plane.body].motion.pose;
+  MakeRoom(body_contacts_.contacts());
+  body_contacts_.contacts().push_back({points, shares, plane.body, pose.rotation.Inverse() * plane.normal,
+                                       offset - Dot(plane.normal, pose.position - model_.origin),
+                                       plane.friction});
+}
+
+void StaticContacts::Keep(Ridge ridge) {
+  YieldPoint(100);
+  // A line has its second point twice.
+  if (ridge.points[1] == ridge.points[2]) ridge.shares = {ridge.shares.x, 1 - ridge.shares.x, 0};
+  if (IsSteered(ridge.plane)) return HandOver(ridge.plane, ridge.points, ridge.shares, -ridge.plane.gap);
+  MakeRoom(ridges_);
+  ridges_.push_back(ridge);
+}
+
+void StaticContacts::Find(double reach, Executor& executor) {
+  Report();
+  if (PlaceConvexes(false)) bvh_.Refit(bounds_);
+  body_contacts_.contacts().clear();
+  ridges_.clear();
+  if (convexes_.empty() && model_.walls.empty()) {
+    std::fill(model_.support.begin(), model_.support.end(), Float4{});
+    return planes_.assign(planes_.size(), {});
+  }
+  executor.ForEach(planes_.size(), [&](size_t patch) { FindPlanes(patch, reach); });
+  constexpr size_t kGrain = 1024;
+  for (size_t index = 0; index < model_.objects.size() && !convexes_.empty(); ++index) {
+    const Object& object = model_.objects[index];
+    const RestMesh& rest_mesh = object.rest_mesh;
+    const size_t facets = rest_mesh.triangles.size() + rest_mesh.lines.size();
+    std::vector<MeteredVector<Ridge>> found((facets + kGrain - 1) / kGrain);
+    executor.ForRanges(facets, kGrain, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        FindRidge(object,
+                  rest_mesh.lines.empty()
+                      ? rest_mesh.triangles[i]
+                      : Triangle{rest_mesh.lines[i][0], rest_mesh.lines[i][1], rest_mesh.lines[i][1]},
+                  reach, found[begin / kGrain]);
+      }
+    });
+    for (MeteredVector<Ridge>& part : found) {
+      for (const Ridge& ridge : std::exchange(part, {})) Keep(ridge);
+    }
+  }
+
+  for (MeteredVector<Plane>& planes : planes_) {
+    YieldPoint(30 * planes.size());
+    std::erase_if(planes, [&](const Plane& plane) {
+      if (IsSteered(plane))
+        HandOver(plane, {plane.point, plane.point, plane.point}, {1, 0, 0},
+                 Dot(plane.normal, model_.Position(plane.point)) - plane.gap);
+      return IsSteered(plane);
+    });
+  }
+}
+
+void StaticContacts::Report() {
+  const auto report = [&](Plane& plane, const Vec3& point) {
+    if (Square(plane.given) == 0 || plane.body == kWall) return;
+    Collider& body = colliders_[plane.body];
+    body.Push(Impulse::At(model_.origin + point - body.motion.pose.position, std::exchange(plane.given, {})));
+  };
+  for (MeteredVector<Plane>& planes : planes_) {
+    YieldPoint(10 * planes.size());
+    for (Plane& plane : planes) report(plane, model_.Position(plane.point));
+  }
+  for (auto& [plane, points, shares, convex] : ridges_) {
+    YieldPoint(20);
+    report(plane, Mat3{{model_.Position(points[0]), model_.Position(points[1]), model_.Position(points[2])}} *
+                      shares);
+  }
+}
+
+// Only by its own thickness: what is deeper comes out by and by.
+void StaticContacts::Free(Executor& executor) {
+  executor.ForEach(planes_.size(), [&](size_t patch) { FindPlanes(patch, 0); });
+  for (size_t patch = 0; patch < planes_.size(); ++patch) {
+    const double radius = model_.objects[model_.patches[patch].object].def.radius;
+    YieldPoint(20 * planes_[patch].size());
+    for (const Plane& plane : planes_[patch])
+      model_.Put(plane.point,
+                 model_.Position(plane.point) + std::clamp(-plane.gap, 0.0, radius) * plane.normal);
+  }
+}
+
+void StaticContacts::SolveRidges(double h) {
+  for (Ridge& ridge : ridges_) {
+    YieldPoint(30);
+    Plane& plane = ridge.plane;
+    plane.gap -= h * Dot(plane.normal, plane.velocity);
+    Vec3 position, move = -h * plane.velocity;
+    double weight = 0;
+    for (int i = 0; i < 3; ++i) position += ridge.shares[i] * model_.Position(ridge.points[i]);
+    const double depth = -plane.gap - Dot(plane.normal, position);
+    if (depth <= 0) continue;
+    const Vec3& shares = ridge.shares;
+    for (int i = 0; i < 3; ++i) {
+      move += shares[i] * model_.Move(ridge.points[i]);
+      weight += shares[i] * shares[i] * model_.InverseMass(ridge.points[i]);
+    }
+    if (weight == 0) continue;
+    model_.was_touched[model_.patch_of[ridge.points[0]]] = 1;
+    const Vec3 change = Response(plane.normal, move, depth, plane.friction, h) / weight;
+    plane.given -= change / h;
+    for (int i = 0; i < 3; ++i)
+      model_.Nudge(ridge.points[i], shares[i] * model_.InverseMass(ridge.points[i]) * change);
+  }
+}
+
+void StaticContacts::SolvePlanes(size_t patch, double h) {
+  for (Plane& plane : planes_[patch]) {
+    const Vec3 move = model_.Move(plane.point) - h * plane.velocity;
+    const double depth = -plane.gap - Dot(plane.normal, move);
+    if (depth <= 0) continue;
+    const Vec3 change = Response(plane.normal, move, depth, plane.friction, h);
+    model_.Nudge(plane.point, change);
+    plane.given -= 1 / (h * model_.InverseMass(plane.point)) * change;
+    model_.was_touched[patch] = 1;
+  }
+  for (const Plane& plane : planes_[patch]) model_.support[plane.point] = {};
+  const double touching = 0.02 * model_.objects[model_.patches[patch].object].size;
+  for (Plane& plane : planes_[patch]) {
+    plane.gap += Dot(plane.normal, model_.Move(plane.point) - h * plane.velocity);
+    if (plane.gap < touching) model_.support[plane.point] = ToFloat4(plane.normal);
+  }
+}
+
+size_t StaticContacts::Contacts(uint32_t object) const {
+  size_t count = 0;
+  for (size_t patch = 0; patch < planes_.size(); ++patch) {
+    if (model_.patches[patch].object != object) continue;
+    const double touching = 1e-3 * model_.objects[object].size;
+    YieldPoint(10 * planes_[patch].size());
+    count += std::count_if(planes_[patch].begin(), planes_[patch].end(),
+                           [&](const Plane& plane) { return plane.gap < touching; });
+  }
+  return count;
+}
+
+}  // namespace orrery::soft

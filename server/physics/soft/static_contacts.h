@@ -1,0 +1,94 @@
+// Contacts with the walls and with bodies. Each is a plane that touches a convex piece, so what stays outside
+// the plane stays outside the piece, and the planes need finding only now and then. Those of
+// bodies that are steered are handed to the body_contacts.
+#pragma once
+
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/geometry/bvh.h"
+#include "server/physics/soft/body_contacts.h"
+
+namespace orrery::soft {
+
+class StaticContacts {
+ public:
+  StaticContacts(Model& model, BodyContacts& body_contacts)
+      : model_(model), body_contacts_(body_contacts), planes_(model.patches.size()) {}
+
+  void SetColliders(std::span<Collider> colliders);
+
+  // That of the fastest surface, m/s.
+  double speed() const { return speed_; }
+
+  // Finds what is within `reach` of touching.
+  void Find(double reach, Executor& executor);
+
+  // Moves the points that start too deep straight out.
+  void Free(Executor& executor);
+
+  // For a substep of h seconds. The ridges come first, and then the planes of each patch.
+  void SolveRidges(double h);
+  void SolvePlanes(size_t patch, double h);
+
+  // Tells the bodies what they have been pushed by.
+  void Report();
+
+  size_t Contacts(uint32_t object) const;
+
+ private:
+  static constexpr uint32_t kWall = -1;
+
+  struct Plane {
+    Vec3 normal, velocity;
+    double gap, friction;
+    uint32_t point;
+    uint32_t body = kWall;
+    Vec3 given;  // impulse, not yet reported
+  };
+
+  // Where a body's edge or corner would pass between the points of a triangle or a line.
+  struct Ridge {
+    Plane plane;  // with no point, and its offset for the gap
+    Triangle points;
+    Vec3 shares;
+    ptrdiff_t convex;  // its place in the list
+  };
+
+  // A piece of a body, from the model's origin.
+  struct ConvexPiece {
+    double Distance(const Vec3& point) const { return solid->Distance(piece, axes.Into(point - position)); }
+
+    const Solid* solid;
+    size_t piece;
+    uint32_t body;
+    Vec3 position;
+    Mat3 axes;
+  };
+
+  bool PlaceConvexes(bool all);
+  bool IsSteered(const Plane& plane) const {
+    return plane.body != kWall && colliders_[plane.body].is_steered;
+  }
+  void HandOver(const Plane& plane, const Triangle& points, const Vec3& shares, double offset);
+  void Keep(Ridge ridge);
+  Plane PlaneOf(const ConvexPiece& convex, const Vec3& point, const Object& object) const;
+  void FindPlanes(size_t patch, double reach);
+  void FindRidge(const Object& object, const Triangle& points, double reach,
+                 MeteredVector<Ridge>& ridges) const;
+
+  template <typename Visit>
+  void ForConvexes(const Vec3& low, const Vec3& high, const Visit& visit) const;
+
+  Model& model_;
+  BodyContacts& body_contacts_;
+  std::span<Collider> colliders_;
+  std::vector<std::pair<uint32_t, Pose>> placed_;  // each one's id, and where its convexes are
+  MeteredVector<ConvexPiece> convexes_;
+  MeteredVector<Aabbf> bounds_;
+  Bvh bvh_;
+  MemoryClaim tree_claim_;
+  double speed_ = 0;
+  std::vector<MeteredVector<Plane>> planes_;  // of each patch
+  MeteredVector<Ridge> ridges_;
+};
+
+}  // namespace orrery::soft

@@ -1,0 +1,92 @@
+// A body, as the solvers of other matter see it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "server/physics/geometry/solid.h"
+#include "server/physics/solver/archive.h"
+
+namespace orrery {
+
+// It has no padding, so it can be hashed as bytes.
+struct ColliderMotion {
+  Pose pose;
+  Vec3 velocity, spin;
+
+  bool IsMoving() const { return Square(velocity) + Square(spin) > 0; }
+  Vec3 VelocityAt(const Vec3& point) const { return velocity + Cross(spin, point - pose.position); }
+  ColliderMotion After(double t) const {
+    return {{pose.position + t * velocity, Quat::Turn(t * spin) * pose.rotation}, velocity, spin};
+  }
+};
+
+// The moment is about the body's position.
+struct Impulse {
+  static Impulse At(const Vec3& arm, const Vec3& linear) { return {linear, Cross(arm, linear)}; }
+  Impulse& operator+=(const Impulse& other) {
+    return *this = {linear + other.linear, angular + other.angular};
+  }
+  friend Impulse operator*(double s, const Impulse& a) { return {s * a.linear, s * a.angular}; }
+
+  Vec3 linear, angular;
+};
+
+inline bool IsSane(const Impulse& impulse) { return AreSane(impulse.linear, impulse.angular); }
+inline bool IsSane(const ColliderMotion& motion) {
+  return IsSane(motion.pose) && Square(motion.velocity) + Square(motion.spin) < 1e40;
+}
+
+// Each solver has a copy of each body, which it pushes and moves in its own substeps. So a light body gives
+// way at once, as it must for the exchange to be stable.
+struct Collider {
+  bool is_dynamic() const { return inverse_mass > 0; }
+  double FastestSpeed() const { return Norm(motion.velocity) + reach * Norm(motion.spin); }
+
+  Vec3 SpinFrom(const Vec3& moment) const {
+    return motion.pose.rotation * Times(inverse_inertia, motion.pose.rotation.Inverse() * moment);
+  }
+  // The speed that a point gains along a direction, for a unit of impulse there.
+  double InverseEffectiveMass(const Vec3& arm, const Vec3& direction) const {
+    if (!is_dynamic()) return 0;
+    const Vec3 lever = motion.pose.rotation.Inverse() * Cross(arm, direction);
+    return inverse_mass + Dot(lever, Times(inverse_inertia, lever));
+  }
+
+  void Push(const Impulse& impulse) {
+    received += impulse;
+    if (!is_dynamic()) return;
+    motion.velocity += inverse_mass * impulse.linear;
+    motion.spin += SpinFrom(impulse.angular);
+  }
+  // The start of a substep, and its end.
+  void Kick(double h) {
+    motion.velocity += h * acceleration;
+    motion.spin += h * spin_acceleration;
+  }
+  void Drift(double h) {
+    if (!motion.IsMoving()) return;
+    motion = motion.After(h);
+    motion.pose.rotation = motion.pose.rotation.Normalized();
+  }
+
+  uint32_t id = 0;
+  std::shared_ptr<const Solid> solid;
+  ColliderMotion motion;  // about its centre of mass
+  double reach = 0;       // from its position to its farthest point, m
+  double friction = 0;
+  double volume = 0;
+  bool is_steered = false;  // by forces or a path, so its velocities may change within a step
+  double inverse_mass = 0;
+  Vec3 inverse_inertia;                  // about its own axes
+  Vec3 acceleration, spin_acceleration;  // from all but this solver
+  Impulse received;                      // since the last exchange
+};
+
+inline std::vector<ColliderMotion> MotionsOf(std::span<const Collider> colliders) {
+  std::vector<ColliderMotion> motions(colliders.size());
+  for (size_t i = 0; i < motions.size(); ++i) motions[i] = colliders[i].motion;
+  return motions;
+}
+
+}  // namespace orrery

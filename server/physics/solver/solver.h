@@ -1,0 +1,134 @@
+// What the world needs from every solver.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "server/physics/base/failure.h"
+#include "server/physics/base/memory_meter.h"
+#include "server/physics/parallel/executor.h"
+#include "server/physics/solver/archive.h"
+#include "server/physics/solver/cell_pick.h"
+
+namespace orrery {
+
+inline constexpr int64_t kDefaultMaxSubsteps = 1'000'000;
+
+enum class ElementType { kFloat32, kFloat64, kUint32 };
+
+constexpr size_t SizeOf(ElementType type) { return type == ElementType::kFloat64 ? 8 : 4; }
+
+struct ArrayInfo {
+  std::string name;
+  ElementType type = ElementType::kFloat32;
+  std::vector<int64_t> shape;  // rows first
+  std::string unit;
+  bool sent_by_default = false;
+  bool rows_vary = false;  // from step to step; then the shape has 0 for them
+  bool on_grid = false;    // its first three axes are cells, and ReadCells reads it
+  int64_t most_rows = 0;   // if they vary, and that is known
+};
+
+struct DiagnosticInfo {
+  std::string name;
+  std::string unit;
+};
+
+struct GroupInfo {
+  std::string name;
+  std::vector<ArrayInfo> arrays;
+  std::vector<DiagnosticInfo> diagnostics;
+  // m; set when the rows of "position" are drawn as balls; 0 for mere dots.
+  std::optional<double> point_radius;
+  std::string links;                       // an array of pairs of those rows, which are joined by lines
+  std::vector<uint32_t> lines, triangles;  // their rows, for a group that is drawn as those and not as balls
+  std::string grid_array;                  // set when the group is a grid: the array that shows it best
+};
+
+// Sets a number of a group, such as a parameter or a state variable, between steps.
+struct Assignment {
+  size_t group = 0;
+  std::string name;
+  std::vector<double> values;  // one for all rows, or one for each
+  std::optional<size_t> row;   // limits it to one
+  bool is_push = false;        // then the values are a force for the next step, and an impulse
+};
+
+// Whether a solver's own clock, which adds up substeps, agrees with the world's.
+inline bool IsAbout(double clock, double time) { return std::abs(clock - time) <= 1e-3 * time; }
+
+// One thread at a time may call a solver. Any method that takes an Executor may pause inside it, or be
+// unwound by WorkAbandoned. The const ones leave the state whole when that happens.
+class Solver {
+ public:
+  virtual ~Solver() = default;
+
+  // Moves on by `duration` seconds, in substeps of its own choice. A failure names the group and the likely
+  // cause.
+  virtual absl::Status Advance(double duration, Executor& executor) = 0;
+
+  // A solver that reckons its own growth asks this first, and fails if it is refused. Lists are simpler to
+  // keep as MeteredVectors.
+  virtual void SetMemorySource(const MemorySource& /*source*/) {}
+
+  // A step that would need more fails with TooManySubsteps, and one that is refused memory with that refusal.
+  // Any other failure is ABORTED.
+  void LimitSubsteps(int64_t most) { max_substeps_ = most; }
+
+  // The longest substep that it would take now, s. May be infinite.
+  virtual double LargestStableSubstep() const = 0;
+
+  virtual const std::vector<GroupInfo>& Groups() const = 0;
+
+  // How many an array has now.
+  virtual size_t Rows(size_t group, size_t array) const { return Groups()[group].arrays[array].shape[0]; }
+
+  // Writes rows 0, stride, 2 stride, ... of Groups()[group].arrays[array] to `out`, which has just that size.
+  virtual void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
+                         Executor& executor) const = 0;
+
+  // Likewise the picked cells of an array that is `on_grid`, z fastest.
+  virtual void ReadCells(size_t /*array*/, const CellPick& /*pick*/, std::span<std::byte> /*out*/,
+                         Executor& /*executor*/) const {}
+
+  // The values of Groups()[group].diagnostics, in that order.
+  virtual std::vector<double> Diagnostics(size_t group, Executor& executor) const = 0;
+
+  // Why an assignment cannot be made, starting with the name of its field.
+  virtual absl::Status Check(const Assignment& /*assignment*/) const {
+    return absl::InvalidArgumentError("group: this kind of group takes no such command");
+  }
+
+  // Makes one that Check has passed.
+  virtual void Assign(const Assignment& /*assignment*/, Executor& /*executor*/) {}
+
+  // After the last of a batch, such as all coordinates of a constrained point.
+  virtual void FinishAssignments(Executor& /*executor*/) {}
+
+  // Lists, in a fixed order, everything that decides the solver's future beside its definition. No timers.
+  // `time` is the world's. Only a solver that has taken no step may load.
+  virtual void VisitState(Archive& archive, double time, Executor& executor) = 0;
+
+  // The same error, as one of this solver's groups.
+  absl::Status Blamed(absl::Status failure) const {
+    std::vector<std::string> names;
+    for (const GroupInfo& group : Groups()) names.push_back(group.name);
+    return InGroups(std::move(failure), names);
+  }
+
+ protected:
+  int64_t max_substeps() const { return max_substeps_; }
+
+ private:
+  int64_t max_substeps_ = kDefaultMaxSubsteps;
+};
+
+}  // namespace orrery

@@ -1,4 +1,0 @@
-orrery_test(
-  rigid_test
-  SOURCES commands_test.cc contacts_test.cc joints_test.cc shapes_test.cc stacks_test.cc
-  LIBRARIES orrery_world orrery_rigid orrery_scene_file)

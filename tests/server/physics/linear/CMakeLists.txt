@@ -1,0 +1,4 @@
+orrery_test(
+  linear_test
+  SOURCES wavefront_test.cc
+  LIBRARIES orrery_linear)

@@ -1,0 +1,6 @@
+orrery_library(orrery_liquid_experiments SOURCES experiments.cc test_tank.cc PUBLIC orrery_liquid)
+
+orrery_test(
+  liquid_test
+  SOURCES accuracy_test.cc laws_test.cc
+  LIBRARIES orrery_liquid_experiments)

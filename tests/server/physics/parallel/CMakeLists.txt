@@ -1,0 +1,4 @@
+orrery_test(
+  parallel_test
+  SOURCES executor_test.cc
+  LIBRARIES orrery_parallel)

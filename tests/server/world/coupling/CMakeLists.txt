@@ -1,0 +1,4 @@
+orrery_test(
+  coupling_test
+  SOURCES emitters_test.cc exchange_test.cc particles_test.cc
+  LIBRARIES orrery_world orrery_scene_file orrery_test_support)

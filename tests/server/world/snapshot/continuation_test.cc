@@ -1,0 +1,182 @@
+// A world that is saved and restored goes on as one that never stopped.
+#include <gmock/gmock.h>
+#include <google/protobuf/text_format.h>
+#include <google/protobuf/util/message_differencer.h>
+
+#include <map>
+#include <random>
+
+#include "server/physics/math/simd_target.h"
+#include "tests/support/snapshots.h"
+
+namespace orrery::test {
+namespace {
+
+// Also for loops that are too short to deserve them.
+class EagerCores final : public CoreSource {
+ public:
+  int Acquire(int /*wanted*/) override { return 3; }
+  bool ShouldYield() const override { return false; }
+};
+
+std::vector<std::string> CommandsFor(const std::string& scene) {
+  const std::map<std::string, std::vector<std::string>> own = {
+      {"equations",
+       {"set {group: 'lorenz' name: 's' values: 12}", "set {group: 'ball' name: 'z' values: 0.3 copy: 1}",
+        "set {group: 'bob' name: 'x' values: 0.3}"}},
+      {"point_masses",
+       {"push {group: 'crane' point: 2 force: [0, 0, 50]}",
+        "push {group: 'stiff' point: 1 impulse: [0, 1, 1]}",
+        "set {group: 'fine' name: 'force' values: [3, 0, 0] copy: 2}"}},
+      {"bodies",
+       {"push_body {body: 'brick[1]' force: [90, 0, 0]}",
+        "drive_joint {joint: 'shoulder' motor_speed: 2 effort: 1}",
+        "set_joints {joints: 'shoulder' positions: 0.3}", "remove_body {body: 'brick[0]'}",
+        "remove_body {body: 'hand'}", "set_body {body: 'ball' position: [0, 0, 0.6]}"}},
+      {"liquids",
+       {"set {group: 'water' name: 'emitter_speed' values: 1.5}",
+        "set {group: 'water' name: 'sink_open' values: 0}",
+        "set {group: 'water' name: 'emitter_direction' values: [1, 0, 0]}"}},
+      {"mpm",
+       {"set {group: 'water' name: 'emitter_speed' values: 0}",
+        "set {group: 'water' name: 'emitter_speed' values: 1.2}"}},
+      {"grid_fluid", {"set_body {body: 'post' position: [0.6, 0, 0.25]}", "remove_body {body: 'post'}"}},
+      {"soft",
+       {"set {group: 'rope' name: 'pin' values: [0.42, 0, 0.31] copy: 0}",
+        "set {group: 'rope' name: 'pinned' values: 0 copy: 0}",
+        "set {group: 'toy' name: 'velocity' values: [0, 0, 1]}",
+        "set_body {body: 'bar[0]' position: [0.2, 0, 0.04]}", "remove_body {body: 'bar[1]'}"}},
+      {"together",
+       {"push_body {body: 'raft' impulse: [0.02, 0, 0]}",
+        "set_body {body: 'stone' position: [0.3, 0.06, 0.12]}", "remove_body {body: 'bob'}",
+        "remove_body {body: 'gate'}"}}};
+  std::vector<std::string> commands = own.at(scene);
+  if (!SnapshotScene(scene).bodies().empty()) {
+    commands.emplace_back(
+        "add_body {name: 'guest' shape {sphere {radius: 0.02}} position: [0.2, 0.03, 0.2] repeat {counts: "
+        "[2, 1, 1] pitch: [0.05, 0, 0]}}");
+    commands.emplace_back(
+        "add_body {name: 'fan' shape {box {size: [0.05, 0.02, 0.02]}} path {position: ['0.05', '0.03', '0.25 "
+        "- 0.05 * t']}}");
+    commands.insert(commands.end(), {"remove_body {body: 'guest[0]'}", "remove_body {body: 'guest[1]'}",
+                                     "remove_body {body: 'fan'}"});
+  }
+  return commands;
+}
+
+// Says where they differ.
+std::string Difference(const google::protobuf::Message& a, const google::protobuf::Message& b) {
+  std::string report;
+  google::protobuf::util::MessageDifferencer differencer;
+  differencer.ReportDifferencesToString(&report);
+  differencer.Compare(a, b);
+  return report.substr(0, 400);
+}
+
+std::string FirstOtherBlock(World& a, World& b, const v1::Scene& scene, Executor& executor) {
+  const Blocks first = BlocksOf(Saved(a, scene, executor).value()),
+               second = BlocksOf(Saved(b, scene, executor).value());
+  const auto [one, other] = std::ranges::mismatch(first, second);
+  return one == first.end() ? "" : one->first;
+}
+
+class Continuation : public testing::TestWithParam<const char*> {
+ protected:
+  // One world is left alone. The other is replaced by its own snapshot before and after each command.
+  void Compare(const v1::Scene& scene, int steps, unsigned seed) {
+    const std::unique_ptr<World> steady = Built(scene, one_).value();
+    std::unique_ptr<World> restless = Built(scene, many_).value();
+    const auto replace = [&] {
+      restless = Restored(Saved(*restless, scene, many_).value(), many_).value();
+      ASSERT_EQ(FirstOtherBlock(*steady, *restless, scene, one_), "");
+      ASSERT_EQ(Difference(Everything(*steady, one_), Everything(*restless, many_)), "");
+      ASSERT_EQ(Difference(*steady->layout(), *restless->layout()), "");
+    };
+    const std::vector<std::string> commands = CommandsFor(GetParam());
+    std::mt19937 random(seed);
+    for (int step = 0; step < steps; ++step) {
+      SCOPED_TRACE(testing::Message() << "seed " << seed << ", step " << step);
+      ASSERT_NO_FATAL_FAILURE(replace());
+      while (seed > 0 && random() % 3 == 0) {
+        google::protobuf::RepeatedPtrField<v1::Command> batch;
+        ASSERT_TRUE(
+            google::protobuf::TextFormat::ParseFromString(commands[random() % commands.size()], batch.Add()));
+        SCOPED_TRACE(batch[0].ShortDebugString());
+        ASSERT_EQ(steady->Apply(batch, one_), restless->Apply(batch, many_));
+        ASSERT_NO_FATAL_FAILURE(replace());
+      }
+      Must(steady->Step(one_));
+      Must(restless->Step(many_));
+    }
+  }
+
+  FixedCores one_core_{1};
+  EagerCores cores_;
+  Executor one_{one_core_}, many_{cores_};
+};
+INSTANTIATE_TEST_SUITE_P(, Continuation, testing::ValuesIn(kSnapshotScenes),
+                         [](const auto& info) { return info.param; });
+
+TEST_P(Continuation, HasTheSameBitsFromEveryStep) { Compare(SnapshotScene(GetParam()), 25, 0); }
+
+TEST_P(Continuation, HasTheSameBitsAmidCommands) {
+  for (unsigned seed = 1; seed <= 3; ++seed)
+    ASSERT_NO_FATAL_FAILURE(Compare(SnapshotScene(GetParam()), 18, seed));
+}
+
+// These have many chunks in each loop, and in the file.
+TEST_P(Continuation, HasTheSameBitsInALargerScene) {
+  const std::map<std::string, std::vector<std::string>> larger = {
+      {"equations", {"equations[0].copies=9000", "equations[0].copy_parameters.r=28"}},
+      {"point_masses", {}},
+      {"bodies", {"bodies[0].repeat={counts: [14, 14, 3], pitch: [-0.2, -0.2, 0.1]}"}},
+      {"liquids",
+       {"liquids[0].spacing=0.0025", "liquids[1].spacing=0.0025", "liquids[0].max_particles=20000",
+        "dt=0.004"}},
+      {"mpm", {"mpm.cell_size=0.005", "mpm.materials[0].max_particles=5000", "dt=0.004"}},
+      {"grid_fluid", {"grid_fluid.cells=[80, 20, 44]", "dt=0.005"}},
+      {"soft", {"cloths[0].rectangle.points=[66, 66]", "dt=0.002"}},
+      {"together",
+       {"liquids[0].spacing=0.007", "mpm.cell_size=0.015", "grid_fluid.cells=[40, 12, 32]", "dt=0.005"}}};
+  Compare(SnapshotScene(GetParam(), larger.at(GetParam())), 3, 0);
+}
+
+TEST_P(Continuation, OpensAndStepsWithEveryInstructionSet) {
+  const v1::Scene scene = SnapshotScene(GetParam());
+  const std::unique_ptr<World> world = Built(scene, one_).value();
+  for (int step = 0; step < 8; ++step) Must(world->Step(one_));
+  const std::string bytes = Saved(*world, scene, one_).value(), hash = world->Summary(one_).hash();
+  Must(world->Step(one_));
+  for (const std::string& target : AvailableSimdTargets()) {
+    Must(PinSimdTarget(target));
+    const std::unique_ptr<World> other = Restored(bytes, one_).value();
+    EXPECT_EQ(other->Summary(one_).hash(), hash) << target;
+    Must(other->Step(one_));
+    for (const auto& [name, group] : world->Summary(one_).groups()) {
+      if (!group.diagnostics().contains("potential_energy")) continue;
+      const double energy = group.diagnostics().at("potential_energy");
+      EXPECT_NEAR(other->Summary(one_).groups().at(name).diagnostics().at("potential_energy"), energy,
+                  0.01 * std::abs(energy))
+          << target;
+    }
+  }
+  Must(PinSimdTarget("auto"));
+}
+
+TEST(Snapshot, DoesNotGrowWithBodiesThatHaveComeAndGone) {
+  FixedCores cores(1);
+  Executor executor(cores);
+  const v1::Scene scene = SnapshotScene("bodies");
+  const std::unique_ptr<World> world = Built(scene, executor).value();
+  google::protobuf::RepeatedPtrField<v1::Command> batch;
+  for (const char* text : {"add_body {name: 'shot' shape {sphere {radius: 0.02}} position: [9, 9, 9]}",
+                           "remove_body {body: 'shot'}"})
+    ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(text, batch.Add()));
+  Must(world->Apply(batch, executor));
+  const size_t blocks = BlocksOf(Saved(*world, scene, executor).value()).size();
+  for (int i = 0; i < 100; ++i) Must(world->Apply(batch, executor));
+  EXPECT_EQ(BlocksOf(Saved(*world, scene, executor).value()).size(), blocks);
+}
+
+}  // namespace
+}  // namespace orrery::test
