@@ -4,7 +4,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "server/session/tenants.h"
-#include "server/world/scene_plan.h"
+#include "server/world/load/scene_plan.h"
 
 namespace orrery {
 

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "server/physics/math/simd_target.h"
 #include "server/session/errors.h"
-#include "server/world/load_integrator.h"
+#include "server/world/load/load_integrator.h"
 
 namespace orrery {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "server/session/tenants.h"
-#include "server/world/snapshot.h"
+#include "server/world/snapshot/snapshot.h"
 
 namespace orrery {
 

@@ -1,8 +1,8 @@
 orrery_library(
   orrery_world
-  SOURCES exchange.cc formula_reader.cc interactions.cc load_emitters.cc load_equations.cc load_grid_fluid.cc
-          load_integrator.cc load_liquids.cc load_mesh.cc load_mpm.cc load_point_masses.cc load_region.cc load_soft.cc
-          particle_groups.cc scene_check.cc scene_plan.cc snapshot.cc world.cc world_state.cc bodies/body_registry.cc
+  SOURCES coupling/exchange.cc load/formula_reader.cc coupling/interactions.cc load/load_emitters.cc load/load_equations.cc load/load_grid_fluid.cc
+          load/load_integrator.cc load/load_liquids.cc load/load_mesh.cc load/load_mpm.cc load/load_point_masses.cc load/load_region.cc load/load_soft.cc
+          load/particle_groups.cc load/scene_check.cc load/scene_plan.cc snapshot/snapshot.cc world.cc world_state.cc bodies/body_registry.cc
           bodies/catalog.cc bodies/control.cc bodies/load_bodies.cc bodies/load_joint.cc bodies/load_mass.cc
           bodies/load_path.cc bodies/load_shape.cc
   ALONE frame_memory.cc

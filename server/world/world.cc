@@ -15,7 +15,7 @@
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/parallel/yield.h"
 #include "server/world/bodies/control.h"
-#include "server/world/exchange.h"
+#include "server/world/coupling/exchange.h"
 #include "server/world/frame_memory.h"
 
 namespace orrery {

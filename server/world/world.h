@@ -12,7 +12,7 @@
 #include "orrery/v1/frame.pb.h"
 #include "orrery/v1/layout.pb.h"
 #include "server/physics/solver/solver.h"
-#include "server/world/scene_plan.h"
+#include "server/world/load/scene_plan.h"
 
 namespace orrery {
 

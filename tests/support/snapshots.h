@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "common/scene_file/scene_file.h"
-#include "server/world/snapshot.h"
+#include "server/world/snapshot/snapshot.h"
 
 namespace orrery::test {
 

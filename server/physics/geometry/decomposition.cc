@@ -7,6 +7,7 @@
 
 #include "server/physics/geometry/mesh_repair.h"
 #include "server/physics/geometry/shape.h"
+#include "server/physics/math/elementary.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery {
@@ -316,7 +317,7 @@ Quat BestAxes(const TriangleMesh& mesh, const Quat& suggested) {
   std::vector<Quat> choices = {suggested};
   for (size_t i = 0; i < 3; ++i) {
     const Vec3 edge = flat.Inverse() * (at[largest[(i + 1) % 3]] - at[largest[i]]);
-    choices.push_back(flat * Quat::Turn({0, 0, std::atan2(edge.y, edge.x)}));
+    choices.push_back(flat * Quat::Turn({0, 0, math::Atan2(edge.y, edge.x)}));
   }
   Quat best;
   double least = 0.97 * GirthAlong(mesh, best);

@@ -5,6 +5,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "server/physics/geometry/shape.h"
+#include "server/physics/math/elementary.h"
 #include "server/physics/parallel/yield.h"
 
 extern "C" {
@@ -97,7 +98,7 @@ void OrderCorners(Hull& hull) {
     const Vec3 middle = MeanOf(hull, face.corners), u = Perpendicular(face.normal), v = Cross(face.normal, u);
     std::ranges::sort(face.corners, {}, [&](uint32_t corner) {
       YieldPoint(50);
-      return std::atan2(Dot(hull.vertices[corner] - middle, v), Dot(hull.vertices[corner] - middle, u));
+      return math::Atan2(Dot(hull.vertices[corner] - middle, v), Dot(hull.vertices[corner] - middle, u));
     });
     for (const uint32_t corner : face.corners) hull.faces_at[corner].push_back(f);
   }

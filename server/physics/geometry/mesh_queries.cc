@@ -4,6 +4,7 @@
 #include "server/physics/geometry/mesh_repair.h"
 #include "server/physics/geometry/nearest.h"
 #include "server/physics/geometry/triangle_mesh.h"
+#include "server/physics/math/elementary.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery {
@@ -12,7 +13,8 @@ namespace {
 // Of a triangle, from the origin (Van Oosterom and Strackee 1983, IEEE Trans. Biomed. Eng. 30:125).
 double SolidAngle(const Vec3& a, const Vec3& b, const Vec3& c) {
   const double la = Norm(a), lb = Norm(b), lc = Norm(c);
-  return 2 * std::atan2(Dot(a, Cross(b, c)), la * lb * lc + Dot(a, b) * lc + Dot(b, c) * la + Dot(c, a) * lb);
+  return 2 *
+         math::Atan2(Dot(a, Cross(b, c)), la * lb * lc + Dot(a, b) * lc + Dot(b, c) * la + Dot(c, a) * lb);
 }
 
 // Twice the area that an edge makes with the X axis, as seen along it. Reversing the edge negates it exactly.

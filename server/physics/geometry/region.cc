@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/physics/geometry/triangle_mesh.h"
+#include "server/physics/math/elementary.h"
 
 namespace orrery {
 namespace {
@@ -44,7 +45,7 @@ bool Contains(const Region& region, const Vec3& point) {
   if (const auto* sphere = std::get_if<Sphere>(&region))
     return Norm(point - sphere->center) <= sphere->radius;
   if (const auto* cylinder = std::get_if<Cylinder>(&region)) {
-    const double distance = std::hypot(point.x - cylinder->base.x, point.y - cylinder->base.y);
+    const double distance = math::Hypot(point.x - cylinder->base.x, point.y - cylinder->base.y);
     return distance <= cylinder->radius && distance >= cylinder->inner_radius;
   }
   return true;
@@ -59,7 +60,7 @@ bool Overlaps(const Region& region, const Aabb& box) {
     return Norm(OffsetOutside(sphere->center, box)) < sphere->radius;
   if (const auto* cylinder = std::get_if<Cylinder>(&region)) {
     const Vec3 gap = OffsetOutside(cylinder->base, box);
-    return std::hypot(gap.x, gap.y) < cylinder->radius;
+    return math::Hypot(gap.x, gap.y) < cylinder->radius;
   }
   return true;
 }

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "server/physics/geometry/triangle_mesh.h"
+#include "server/physics/math/elementary.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery {
@@ -90,7 +91,7 @@ Shape MakeCylinder(double radius, double length) {
   const double r = radius, h = length / 2;
   return OfOnePiece({.kind = ConvexKind::kCylinder,
                      .half = {r, r, h},
-                     .core_reach = std::hypot(r, h),
+                     .core_reach = math::Hypot(r, h),
                      .inner = std::min(r, h)},
                     pi * r * r * length, {r * r / 4, r * r / 4, h * h / 3});
 }

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "server/physics/grid/tuning.h"
+#include "server/physics/math/elementary.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery::grid {
@@ -210,7 +211,7 @@ class Footprints::Search {
     if (immersed_faces.empty() || immersed_faces.back().at != link.at)
       immersed_faces.push_back({link.at, link.body, 0, 0});
     const double grip = (1 / std::max<double>(link.share, kTuning.min_cut_fraction) - 1) *
-                        std::pow(space_.finest / space_.cell[link.way / 2], 2);
+                        math::Squared(space_.finest / space_.cell[link.way / 2]);
     ImmersedFace& immersed = immersed_faces.back();
     immersed.grip += static_cast<float>(grip);
     if (immersed.grip > 0)

@@ -2,6 +2,7 @@
 
 #include "server/physics/grid/momentum.h"
 #include "server/physics/grid/tuning.h"
+#include "server/physics/math/elementary.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/grid/projection.cc"
@@ -86,7 +87,7 @@ void Survey::Add(const Survey& part) {
 Vec3 TiesOf(const Space& space) {
   Vec3 ties;
   for (int axis = 0; axis < 3; ++axis)
-    ties[axis] = space.Moves(axis) ? std::pow(space.finest / space.cell[axis], 2) : 0;
+    ties[axis] = space.Moves(axis) ? math::Squared(space.finest / space.cell[axis]) : 0;
   return ties;
 }
 

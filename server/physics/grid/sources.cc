@@ -1,6 +1,7 @@
 #include "server/physics/grid/sources.h"
 
 #include "server/physics/grid/tuning.h"
+#include "server/physics/math/elementary.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery::grid {
@@ -74,7 +75,7 @@ void Sources::Drag(double before, double now, double pace, const Fields& velocit
     if (!source.velocity || !(acting > 0 || is_puff)) continue;
     const Vec3 wanted = space_.ToOwn(*source.velocity);
     const double rate = kTuning.source_drag * std::max(pace, space_.PaceOf(*source.velocity));
-    const double share = is_puff ? 1 : out == velocity ? -std::expm1(-acting * rate) : acting * rate;
+    const double share = is_puff ? 1 : out == velocity ? -math::Expm1(-acting * rate) : acting * rate;
     for (int axis = 0; axis < 3; ++axis) {
       if (!space_.Moves(axis)) continue;
       ForSites(source.region, axis, executor, [&](const Index3& face) {

@@ -4,6 +4,7 @@
 
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/grid/projection.h"
+#include "server/physics/math/elementary.h"
 
 namespace orrery::grid {
 
@@ -64,7 +65,7 @@ float Viscosity::Solve(double spread, const Fields& right, const Fields& change,
   double longest = 0;
   for (int axis = 0; axis < 3; ++axis)
     longest = std::max(longest, space_.Moves(axis) ? space_.n[axis] * space_.cell[axis] : 0);
-  const double tolerance = error * (1 + spread * std::pow(std::numbers::pi / (2 * longest), 2));
+  const double tolerance = error * (1 + spread * math::Squared(std::numbers::pi / (2 * longest)));
   for (int component = 0; component < 3; ++component) {
     if (!space_.Moves(component)) continue;
     if (laplacians_[component].levels.empty()) laplacians_[component] = Build(component, executor);

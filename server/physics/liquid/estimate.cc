@@ -6,6 +6,7 @@
 #include "server/physics/liquid/liquid.h"
 #include "server/physics/liquid/particles.h"
 #include "server/physics/liquid/substep_size.h"
+#include "server/physics/math/elementary.h"
 #include "server/physics/particles/cell_sort.h"
 #include "server/physics/particles/lattice.h"
 #include "server/physics/particles/neighbor_lists.h"
@@ -33,7 +34,7 @@ liquid::Motion StartingMotion(const TankDef& tank, const std::vector<std::vector
       for (int axis = 0; axis < 3; ++axis) {
         box.min[axis] = std::max(box.min[axis], tank.domain.min[axis]);
         box.max[axis] = std::min(box.max[axis], tank.domain.max[axis]);
-        variance += std::pow((box.max[axis] - box.min[axis]) * down[axis], 2) / 12;
+        variance += math::Squared((box.max[axis] - box.min[axis]) * down[axis]) / 12;
       }
       for (int corner = 0; corner < 8; ++corner) {
         Vec3 point;
@@ -49,7 +50,7 @@ liquid::Motion StartingMotion(const TankDef& tank, const std::vector<std::vector
     }
   }
   if (count == 0) return {};
-  const double variance = std::max(height2 / count - std::pow(height / count, 2), 0.0);
+  const double variance = std::max(height2 / count - math::Squared(height / count), 0.0);
   return {fastest / tank.spacing, std::max(std::sqrt(12 * variance) / tank.spacing, 1.0)};
 }
 

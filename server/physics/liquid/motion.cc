@@ -1,4 +1,5 @@
 #include "server/physics/liquid/motion.h"
+#include "server/physics/math/elementary.h"
 
 #include <algorithm>
 #include <cmath>
@@ -165,7 +166,7 @@ Motion SurveyMotion(const Particles& particles, const Tank& tank, Executor& exec
         return HWY_DYNAMIC_DISPATCH(SurveyRange)(particles, down, begin, end);
       });
   const auto count = static_cast<double>(particles.count);
-  const double variance = std::max(sums.height2 / count - std::pow(sums.height / count, 2), 0.0);
+  const double variance = std::max(sums.height2 / count - math::Squared(sums.height / count), 0.0);
   // A maximum may drop a NaN, but a sum keeps it.
   return {std::isfinite(sums.speed2) ? std::sqrt(sums.fastest2) : sums.speed2, std::sqrt(12 * variance + 1)};
 }

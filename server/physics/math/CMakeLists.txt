@@ -1,10 +1,12 @@
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET GLOBAL libhwy)
+pkg_check_modules(Sleef REQUIRED IMPORTED_TARGET GLOBAL sleef)
 
 orrery_library(
   orrery_math
   SOURCES simd_target.cc
+  ALONE elementary.cc
   PUBLIC orrery_base PkgConfig::Highway
-  PRIVATE absl::strings)
+  PRIVATE absl::strings PkgConfig::Sleef)
 
 # The targets that kernels are compiled for are listed, so that a newer Highway adds none. Kernels keep vectors in
 # structs, which rules out SVE and RVV. The search for races and bad inputs needs fewer targets.

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "server/physics/math/elementary.h"
 #include "server/physics/math/vec3.h"
 
 namespace orrery {
@@ -31,7 +32,7 @@ struct Quat {
   // About the vector, by its length in radians.
   static Quat Turn(const Vec3& turn) {
     const double angle = Norm(turn);
-    return angle == 0 ? Quat() : Quat{std::cos(angle / 2), std::sin(angle / 2) / angle * turn};
+    return angle == 0 ? Quat() : Quat{math::Cos(angle / 2), math::Sin(angle / 2) / angle * turn};
   }
 
   // The shortest turn from Z to a unit vector.
@@ -46,7 +47,7 @@ struct Quat {
   // The vector of which it is the Turn, the shorter way round.
   Vec3 AsTurn() const {
     const double sine = Norm(v);
-    return sine == 0 ? Vec3() : std::copysign(2 * std::atan2(sine, std::abs(w)), w) / sine * v;
+    return sine == 0 ? Vec3() : std::copysign(2 * math::Atan2(sine, std::abs(w)), w) / sine * v;
   }
 
   Quat Inverse() const { return {w, -v}; }

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "server/physics/math/elementary.h"
 #include "server/physics/particles/emitters_and_sinks.h"
 #include "server/physics/particles/lattice.h"
 #include "server/physics/solver/collider.h"
@@ -77,7 +78,7 @@ struct MpmDef {
   std::vector<MaterialDef> materials;
   std::vector<Collider> bodies;  // as they start, which the fills leave out
 
-  double Spacing() const { return cell_size / std::cbrt(particles_per_cell); }
+  double Spacing() const { return cell_size / math::Cbrt(particles_per_cell); }
 
   // Every place whose centre is in the box.
   Lattice Places() const { return {{box.min, box.max + 0.499 * Spacing() * Vec3{1, 1, 1}}, Spacing()}; }

@@ -2,6 +2,8 @@
 // unit, its origin, and a test of the behaviour that it sets.
 #pragma once
 
+#include <numbers>
+
 namespace orrery::mpm {
 
 struct Tuning {
@@ -29,10 +31,9 @@ struct Tuning {
   // Test: MpmAccuracy.CohesionHoldsABankUpToItsCriticalHeight.
   float sand_separation = 0.05f;
 
-  // The most that packing multiplies snow's moduli by. Chosen, since substeps would otherwise shrink
-  // without bound.
-  // Test: MpmMaterials.PackedSnowIsHarderByStomakhinsFactor.
-  float max_hardening = 100;
+  // The logarithm of the most that packing multiplies snow's moduli by. Chosen, since substeps would
+  // otherwise shrink without bound. Test: MpmMaterials.PackedSnowIsHarderByStomakhinsFactor.
+  float max_log_hardening = 2 * std::numbers::ln10_v<float>;
 
   // The strain in one substep above which a particle's affine motion is damped. Fitted.
   // Test: Mpm.TheCrumbsOfShatteredJellyGainNoEnergy.

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "server/physics/math/elementary.h"
 #include "server/physics/ode/tuning.h"
 #include "server/physics/parallel/yield.h"
 
@@ -112,7 +113,8 @@ void Stepper::ChooseFirstSteps(const Tile& tile, const Grid& grid) {
   ErrorNorm(shape_, *def_.tolerance, whole_.data(), tile.y, tile.y, bend.data());
   for (size_t lane = 0; lane < shape_.lanes; ++lane) {
     const double power = 1.0 / (embedded_ ? info_.estimate_order : info_.order + 1);
-    const double guess = std::pow(0.01 / std::max(speed[lane], bend[lane] / h_[lane]), power);
+    const double guess =
+        math::Apply(math::Function::kPow, 0.01 / std::max(speed[lane], bend[lane] / h_[lane]), power);
     if (tile.h[lane] == 0) tile.h[lane] = guess > 0 ? std::min(100 * h_[lane], guess) : h_[lane];
   }
 }
@@ -123,8 +125,8 @@ double Stepper::NextStep(size_t lane, double planned) const {
   if (!std::isfinite(error)) return h / (system_.troubles[lane] == Trouble::kNone ? 5 : 2);
   double factor = 0;
   if (embedded_) {
-    factor = std::clamp(kTuning.step_safety * std::pow(error, -1.0 / info_.estimate_order),
-                        kTuning.min_step_factor, kTuning.max_step_factor);
+    factor =
+        std::clamp(kTuning.step_safety * growth_[lane], kTuning.min_step_factor, kTuning.max_step_factor);
   } else {
     factor = error > 1 ? 0.5 : error < std::ldexp(0.8, -info_.order - 1) ? 2 : 1;
   }
@@ -164,6 +166,10 @@ std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, i
     Attempt({tile.t, h_.data(), end_.data()}, tile.y);
 
     YieldPoint(5 * shape_.size());
+    if (adaptive && embedded_) {
+      std::ranges::fill(growth_, -1.0 / info_.estimate_order);
+      math::ApplyToRow(math::Function::kPow, error_.data(), growth_.data(), shape_.lanes, growth_.data());
+    }
     const double* const end_rate = embedded_ && system_.traits.guards == 0 ? method_->EndRate() : nullptr;
     rate_is_fresh = true;
     for (size_t lane = 0; lane < shape_.lanes; ++lane) {

@@ -121,6 +121,7 @@ class Stepper {
   const std::unique_ptr<Method> method_;
   Numbers rate_, out_, middle_, middle_rate_, whole_;
   Lanes t_, h_, end_, half_h_, middle_t_, error_;
+  Lanes growth_ = Lanes(shape_.lanes);  // The factor on the step that would bring each error to 1.
   std::vector<char> just_rejected_;
 };
 

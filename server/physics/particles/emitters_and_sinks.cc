@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/physics/base/memory_meter.h"
+#include "server/physics/math/elementary.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery {
@@ -20,7 +21,7 @@ std::array<Vec3, 2> SidesOf(const Vec3& direction) {
 
 // 1 on the rim.
 double Remoteness(const EmitterDef& emitter, const Place& place) {
-  if (emitter.radius > 0) return std::hypot(place[0], place[1]) / emitter.radius;
+  if (emitter.radius > 0) return math::Hypot(place[0], place[1]) / emitter.radius;
   return 2 * std::max(std::abs(place[0]) / emitter.width, std::abs(place[1]) / emitter.height);
 }
 
@@ -40,8 +41,8 @@ MeteredVector<Place> MakeLayer(const EmitterDef& emitter, double spacing) {
   }
   std::stable_sort(places.begin(), places.end(), [&](const Place& a, const Place& b) {
     YieldPoint(50);
-    return std::pair(Remoteness(emitter, a), std::hypot(a[0], a[1])) <
-           std::pair(Remoteness(emitter, b), std::hypot(b[0], b[1]));
+    return std::pair(Remoteness(emitter, a), math::Hypot(a[0], a[1])) <
+           std::pair(Remoteness(emitter, b), math::Hypot(b[0], b[1]));
   });
   places.resize(std::min(places.size(), static_cast<size_t>(LayerSize(emitter, spacing))));
   return places;

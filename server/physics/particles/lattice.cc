@@ -6,6 +6,7 @@
 #include <set>
 
 #include "server/physics/geometry/triangle_mesh.h"
+#include "server/physics/math/elementary.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery {
@@ -184,7 +185,7 @@ double Lattice::UpperBound(const Region& region) const {
   const auto layers = static_cast<double>(z.size());
   double places = static_cast<double>(x.size()) * static_cast<double>(y.size()) * layers;
   if (const auto* sphere = std::get_if<Sphere>(&region)) {
-    places = std::min(places, 4 * std::numbers::pi / 3 * std::pow(sphere->radius / spacing_ + 0.87, 3));
+    places = std::min(places, 4 * std::numbers::pi / 3 * math::Pow(sphere->radius / spacing_ + 0.87, 3));
   } else if (const auto* cylinder = std::get_if<Cylinder>(&region)) {
     const double outer = cylinder->radius / spacing_ + 0.71,
                  inner = std::max(cylinder->inner_radius / spacing_ - 0.71, 0.0);

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <numbers>
 
+#include "server/physics/math/elementary.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/rigid/touching.h"
 #include "server/physics/solver/motion_totals.h"
@@ -131,7 +132,7 @@ JointState StateOf(const Model& model, const Joint& joint) {
   }
   const Quat turn = from.rotation.Inverse() * to.rotation;
   const double near = joint.kind == JointKind::kHinge ? joint.coordinate : 0;
-  return {near + std::remainder(2 * std::atan2(turn.v.z, turn.w) - near, 2 * std::numbers::pi),
+  return {near + std::remainder(2 * math::Atan2(turn.v.z, turn.w) - near, 2 * std::numbers::pi),
           Dot(b.spin - a.spin, axis), length};
 }
 

@@ -1,5 +1,6 @@
 #include "server/physics/soft/air.h"
 
+#include "server/physics/math/elementary.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/soft/tuning.h"
 
@@ -9,7 +10,8 @@ namespace {
 // Waves of about a metre that the wind carries along. Each blows at right angles to the way it runs.
 Vec3 Gust(const Vec3& place) {
   constexpr std::array<Vec3, 3> kWaves = {{{7.3, 0, 2.9}, {3.1, 8.9, 0}, {0, 2.3, 5.7}}};
-  return {std::sin(Dot(kWaves[2], place)), std::sin(Dot(kWaves[0], place)), std::sin(Dot(kWaves[1], place))};
+  return {math::Sin(Dot(kWaves[2], place)), math::Sin(Dot(kWaves[0], place)),
+          math::Sin(Dot(kWaves[1], place))};
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "server/physics/soft/load_substepping.h"
+#include "server/physics/math/elementary.h"
 #include "server/physics/soft/tuning.h"
 
 #include <algorithm>
@@ -26,7 +27,7 @@ void LoadSubstepping::Bear(const Load& load, double duration, absl::FunctionRef<
   const double before = std::exchange(stretch_, load.impulse > duration * weight_ && object.def.damping > 0
                                                     ? std::sqrt(elastic_energy())
                                                     : 0);
-  rate_ += ((stretch_ > 0 && before > 0 ? std::log(stretch_ / before) : 0) - duration * rate_) /
+  rate_ += ((stretch_ > 0 && before > 0 ? math::Log(stretch_ / before) : 0) - duration * rate_) /
            (duration + kTuning.stretch_rate_smoothing);
   object.firmness = std::clamp(1 + kTuning.force_share_dead_band +
                                    std::min(object.def.damping, 3 * kTuning.stretch_rate_smoothing) * rate_,

@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "server/physics/math/elementary.h"
 #include "server/physics/soft/rest_mesh.h"
 
 namespace orrery::soft {
@@ -15,12 +16,12 @@ std::vector<Vec3> Arc(const RopeDef& def, const Vec3& gravity) {
   double low = 0, high = 2 * std::numbers::pi / links;  // the turn from one link to the next
   for (int halving = 0; halving < 60; ++halving) {
     const double turn = (low + high) / 2;
-    (link * std::sin(links * turn / 2) / std::sin(turn / 2) > gap ? low : high) = turn;
+    (link * math::Sin(links * turn / 2) / math::Sin(turn / 2) > gap ? low : high) = turn;
   }
   std::vector<Vec3> positions = {def.start};
   for (uint32_t i = 0; i + 1 < def.points; ++i) {
     const double angle = high * ((links - 1) / 2 - i);
-    positions.push_back(positions.back() + link * (std::cos(angle) * along + std::sin(angle) * down));
+    positions.push_back(positions.back() + link * (math::Cos(angle) * along + math::Sin(angle) * down));
   }
   return positions;
 }

@@ -1,4 +1,5 @@
 #include "server/physics/soft/motion.h"
+#include "server/physics/math/elementary.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/soft/motion.cc"
@@ -27,7 +28,7 @@ HWY_INLINE V Repeated(const Float4& value, size_t first) {
 }  // namespace
 
 void LaunchPoints(const Patch& patch, double kick, double h, Model& model) {
-  const V kept = Splat(static_cast<float>(std::exp(-kick * model.objects[patch.object].def.drag))),
+  const V kept = Splat(static_cast<float>(math::Exp(-kick * model.objects[patch.object].def.drag))),
           span = Splat(static_cast<float>(h));
   const Float4 gain = ToFloat4(kick * model.gravity);
   const float *const velocity = &model.velocity[0].x, *const remainder = &model.remainder[0].x;

@@ -1,6 +1,7 @@
 #include "server/physics/soft/static_contacts.h"
 
 #include "server/physics/base/memory_meter.h"
+#include "server/physics/math/elementary.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/soft/contact.h"
 
@@ -134,7 +135,7 @@ void StaticContacts::FindRidge(const Object& object, const Triangle& points, dou
     const Vec3 ends = {convex.Distance(corners[0]), convex.Distance(corners[1]), convex.Distance(corners[2])};
     if (Dot(ends, shares) - least < sag / 2) return;
     for (int walk = 0; walk < 7; ++walk) {
-      const double stride = 0.34 * std::pow(0.6, walk);
+      const double stride = 0.34 * math::Pow(0.6, walk);
       for (int way = 0; way < 6; ++way) {
         Vec3 next = shares;
         const double moved = std::min(stride, next[way / 2]);

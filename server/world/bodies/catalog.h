@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "orrery/v1/rigid.pb.h"
 #include "server/physics/rigid/rigid_solver.h"
-#include "server/world/scene_check.h"
+#include "server/world/load/scene_check.h"
 
 namespace orrery {
 

@@ -6,8 +6,8 @@
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/parallel/yield.h"
 #include "server/world/bodies/catalog.h"
-#include "server/world/interactions.h"
-#include "server/world/loader.h"
+#include "server/world/coupling/interactions.h"
+#include "server/world/load/loader.h"
 
 namespace orrery {
 namespace {

@@ -1,7 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "server/physics/ode/formula/program.h"
 #include "server/world/bodies/catalog.h"
-#include "server/world/formula_reader.h"
+#include "server/world/load/formula_reader.h"
 
 namespace orrery {
 

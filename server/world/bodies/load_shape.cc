@@ -4,7 +4,7 @@
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/parallel/yield.h"
 #include "server/world/bodies/catalog.h"
-#include "server/world/load_mesh.h"
+#include "server/world/load/load_mesh.h"
 
 namespace orrery {
 namespace {

@@ -52,6 +52,6 @@ def test_the_solver():
     solver, loader = samples("A solver")
     check_syntax(f"""
         #include <cstring>
-        #include "server/world/loader.h"
+        #include "server/world/load/loader.h"
         namespace orrery {{ {solver} {loader} const Loader kLoader = LoadDust; }}
     """)

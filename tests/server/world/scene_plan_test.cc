@@ -1,4 +1,4 @@
-#include "server/world/scene_plan.h"
+#include "server/world/load/scene_plan.h"
 
 #include <gmock/gmock.h>
 

@@ -12,6 +12,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "server/physics/math/elementary.h"
 #include "server/physics/mpm/materials/point-inl.h"
 #include "server/physics/mpm/tuning.h"
 
@@ -23,8 +24,8 @@ struct Sand {
   // their pyramid in triaxial compression instead, and for 30 degrees would stand in heaps of 44.
   Sand(const Material& material, const SandDef& def) : material(material) {
     const float strength =
-        material.InModuli(std::numbers::sqrt2 * def.cohesion * std::cos(def.friction_angle));
-    const auto friction = static_cast<float>(std::numbers::sqrt2 * std::sin(def.friction_angle));
+        material.InModuli(std::numbers::sqrt2 * def.cohesion * math::Cos(def.friction_angle));
+    const auto friction = static_cast<float>(std::numbers::sqrt2 * math::Sin(def.friction_angle));
     slope = friction * Hencky::Bulk(material) / (2 * material.mu);
     radius = strength / (2 * material.mu);
     apex = strength / (std::max(friction, 0.5f) * Hencky::Bulk(material));

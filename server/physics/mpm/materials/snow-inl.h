@@ -37,8 +37,7 @@ struct Snow {
     history.plastic_strain =
         hn::MulAdd(Splat(Hencky::kRootTwoThirds), hn::Sqrt(Dot(slip, slip)), history.plastic_strain);
     const V packed = hn::Neg(hn::Expm1(kFloats, history.volume));
-    const V hardness =
-        hn::Exp(kFloats, Between(Splat(hardening) * packed, -40, std::log(kTuning.max_hardening)));
+    const V hardness = hn::Exp(kFloats, Between(Splat(hardening) * packed, -40, kTuning.max_log_hardening));
 
     V growth = extension.x;  // J - 1
     for (int i = 1; i < 3; ++i) growth = hn::MulAdd(growth, extension[i], growth + extension[i]);

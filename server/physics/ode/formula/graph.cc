@@ -14,35 +14,18 @@ double Evaluate(Op op, double a, double b) {
     case Op::kSubtract: return a - b;
     case Op::kMultiply: return a * b;
     case Op::kDivide: return a / b;
-    case Op::kPower: return std::pow(a, b);
     case Op::kMin: return a < b || std::isnan(a) ? a : b;
     case Op::kMax: return a > b || std::isnan(a) ? a : b;
-    case Op::kAtan2: return std::atan2(a, b);
     case Op::kNegate: return -a;
     case Op::kSqrt: return std::sqrt(a);
     case Op::kAbs: return std::abs(a);
     case Op::kSign: return a > 0 ? 1 : a < 0 ? -1 : a;
     case Op::kFloor: return std::floor(a);
     case Op::kCeil: return std::ceil(a);
-    case Op::kExp: return std::exp(a);
-    case Op::kLog: return std::log(a);
-    case Op::kSin: return std::sin(a);
-    case Op::kCos: return std::cos(a);
-    case Op::kTan: return std::tan(a);
-    case Op::kAsin: return std::asin(a);
-    case Op::kAcos: return std::acos(a);
-    case Op::kAtan: return std::atan(a);
-    case Op::kSinh: return std::sinh(a);
-    case Op::kCosh: return std::cosh(a);
-    case Op::kTanh: return std::tanh(a);
-    case Op::kAsinh: return std::asinh(a);
-    case Op::kAcosh: return std::acosh(a);
-    case Op::kAtanh: return std::atanh(a);
-    case Op::kErf: return std::erf(a);
-    case Op::kConstant: case Op::kInput: case Op::kCopy: break;
+    case Op::kConstant: case Op::kInput: case Op::kCopy: return a;
+    default: return math::Apply(*FunctionOf(op), a, b);
   }
   // clang-format on
-  return a;
 }
 
 bool Expr::Is(double value) const { return (*graph)[id].op == Op::kConstant && (*graph)[id].value == value; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <tuple>
@@ -10,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "server/physics/base/memory_meter.h"
+#include "server/physics/math/elementary.h"
 
 namespace orrery::ode {
 
@@ -23,6 +25,16 @@ enum class Op : uint8_t {
   kTanh, kAsinh, kAcosh, kAtanh, kErf
 };
 // clang-format on
+
+// The elementary function that an operation is, if any.
+constexpr std::optional<math::Function> FunctionOf(Op op) {
+  static_assert(static_cast<int>(Op::kErf) - static_cast<int>(Op::kExp) ==
+                static_cast<int>(math::Function::kErf));
+  if (op == Op::kPower) return math::Function::kPow;
+  if (op == Op::kAtan2) return math::Function::kAtan2;
+  if (op < Op::kExp) return std::nullopt;
+  return static_cast<math::Function>(static_cast<int>(op) - static_cast<int>(Op::kExp));
+}
 
 // What an operation gives. One with a single operand ignores `b`.
 double Evaluate(Op op, double a, double b);

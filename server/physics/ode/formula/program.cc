@@ -46,7 +46,11 @@ void RunWide(const Program& program, double* const* banks, size_t lanes) {
       case Op::kAbs: ORRERY_EACH(hn::Abs(x));
       default:
         YieldPoint(20 * lanes);
-        for (size_t i = 0; i < lanes; ++i) out[i] = Evaluate(step.op, a[i], b[i]);
+        if (const auto function = FunctionOf(step.op)) {
+          math::ApplyToRow(*function, a, b, lanes, out);
+        } else {
+          for (size_t i = 0; i < lanes; ++i) out[i] = Evaluate(step.op, a[i], b[i]);
+        }
     }
       // clang-format on
 #undef ORRERY_EACH

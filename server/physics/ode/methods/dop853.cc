@@ -1,5 +1,6 @@
 // Order 8, with estimates of orders 5 and 3. Dormand and Prince's method as in Hairer I, section II.10; the
 // numbers are those of its code DOP853, as tabulated in SciPy.
+#include "server/physics/math/elementary.h"
 #include "server/physics/ode/methods/runge_kutta.h"
 
 namespace orrery::ode {
@@ -40,7 +41,7 @@ class Dop853 final : public RungeKutta {
     NormOf(fifth_, step, y, out, error);
     NormOf(third_, step, y, out, coarse_.data());
     for (size_t lane = 0; lane < shape_.lanes; ++lane) {
-      if (error[lane] != 0) error[lane] *= error[lane] / std::hypot(error[lane], 0.1 * coarse_[lane]);
+      if (error[lane] != 0) error[lane] /= std::sqrt(1 + math::Squared(0.1 * coarse_[lane] / error[lane]));
     }
   }
 

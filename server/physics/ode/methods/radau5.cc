@@ -5,6 +5,7 @@
 #include <Eigen/Dense>
 #include <array>
 
+#include "server/physics/math/elementary.h"
 #include "server/physics/ode/methods/one_stage.h"
 
 namespace orrery::ode {
@@ -24,7 +25,7 @@ struct RadauCoefficients {
     inverse = a.inverse();
     estimate << (-13 - 7 * r) / 3, (-13 + 7 * r) / 3, -1.0 / 3;
 
-    const double p = std::cbrt(3.0);
+    const double p = math::Cbrt(3.0);
     real = 3 + p * p - p;
     complex = {3 + (p - p * p) / 2, std::sqrt(3.0) * (p * p + p) / 2};
     // An eigenvector is at right angles to the rows of A^-1 - lambda I.

@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "server/world/load_integrator.h"
+#include "server/world/load/load_integrator.h"
 #include "tests/server/physics/ode/points.h"
 #include "tests/support/comparison.h"
 

@@ -1,4 +1,4 @@
-#include "server/world/scene_plan.h"
+#include "server/world/load/scene_plan.h"
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,7 @@
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/parallel/yield.h"
 #include "server/world/bodies/catalog.h"
-#include "server/world/interactions.h"
+#include "server/world/coupling/interactions.h"
 
 namespace orrery {
 namespace {

@@ -1,8 +1,9 @@
-#include "server/world/load_region.h"
+#include "server/world/load/load_region.h"
 
 #include "absl/strings/str_cat.h"
 #include "server/physics/base/memory_meter.h"
-#include "server/world/load_mesh.h"
+#include "server/physics/math/elementary.h"
+#include "server/world/load/load_mesh.h"
 
 namespace orrery {
 namespace {
@@ -50,7 +51,7 @@ Region LoadEnclosure(const std::string& path, const v1::Shape::Mesh& in, const S
   Region region = Enclosure{mesh};
   if (in.hollow()) {
     check.Error(path + ".hollow", "is for bodies; a fill is all that its mesh encloses");
-  } else if (!(mesh->volume().amount > 1e-9 * std::pow(mesh->area().amount, 1.5))) {
+  } else if (!(mesh->volume().amount > 1e-9 * math::Pow(mesh->area().amount, 1.5))) {
     check.Error(path, "encloses nothing: a fill needs a closed surface");
   } else if (setting.domain && !Overlaps(region, *setting.domain)) {
     const std::string hint = UnitHint(mesh->bounds(), *setting.domain);

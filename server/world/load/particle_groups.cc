@@ -1,4 +1,4 @@
-#include "server/world/particle_groups.h"
+#include "server/world/load/particle_groups.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "server/world/load_region.h"
+#include "server/physics/math/elementary.h"
+#include "server/world/load/load_region.h"
 
 namespace orrery {
 namespace {
@@ -72,7 +73,7 @@ void LimitParticles(double particles, bool exact, double most, const std::string
     const std::string count = absl::StrFormat("It has %s%.12g particles", exact ? "" : "up to ", particles);
     if (allowed < 1e6) return count;
     return absl::StrFormat("%s; a %s of about %.2g m would fit", count, size_name,
-                           1.08 * size * std::cbrt(bytes / allowed));
+                           1.08 * size * math::Cbrt(bytes / allowed));
   };
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/physics/particles/emitters_and_sinks.h"
-#include "server/world/loader.h"
+#include "server/world/load/loader.h"
 
 namespace orrery {
 

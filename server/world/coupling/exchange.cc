@@ -1,4 +1,4 @@
-#include "server/world/exchange.h"
+#include "server/world/coupling/exchange.h"
 
 #include <algorithm>
 

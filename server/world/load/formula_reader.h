@@ -5,7 +5,7 @@
 #include <string>
 
 #include "server/physics/ode/formula/parser.h"
-#include "server/world/scene_check.h"
+#include "server/world/load/scene_check.h"
 
 namespace orrery {
 

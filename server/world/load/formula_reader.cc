@@ -1,4 +1,4 @@
-#include "server/world/formula_reader.h"
+#include "server/world/load/formula_reader.h"
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"

@@ -1,4 +1,4 @@
-#include "server/world/snapshot.h"
+#include "server/world/snapshot/snapshot.h"
 
 #include "server/physics/math/simd_target.h"
 

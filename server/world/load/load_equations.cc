@@ -5,9 +5,9 @@
 #include "absl/strings/str_format.h"
 #include "common/text/quote.h"
 #include "server/physics/ode/equations.h"
-#include "server/world/formula_reader.h"
-#include "server/world/load_integrator.h"
-#include "server/world/loader.h"
+#include "server/world/load/formula_reader.h"
+#include "server/world/load/load_integrator.h"
+#include "server/world/load/loader.h"
 
 namespace orrery {
 namespace {

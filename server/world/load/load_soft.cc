@@ -5,8 +5,8 @@
 #include "server/physics/parallel/yield.h"
 #include "server/physics/soft/soft.h"
 #include "server/world/bodies/catalog.h"
-#include "server/world/load_mesh.h"
-#include "server/world/particle_groups.h"
+#include "server/world/load/load_mesh.h"
+#include "server/world/load/particle_groups.h"
 
 namespace orrery {
 namespace {

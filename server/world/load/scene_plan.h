@@ -7,7 +7,7 @@
 
 #include "absl/status/status.h"
 #include "orrery/v1/service.pb.h"
-#include "server/world/loader.h"
+#include "server/world/load/loader.h"
 
 namespace orrery {
 

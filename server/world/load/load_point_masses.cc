@@ -6,8 +6,8 @@
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/ode/points/point_masses.h"
 #include "server/physics/parallel/yield.h"
-#include "server/world/load_integrator.h"
-#include "server/world/loader.h"
+#include "server/world/load/load_integrator.h"
+#include "server/world/load/loader.h"
 
 namespace orrery {
 namespace {
@@ -142,8 +142,8 @@ std::vector<SolverPlan> LoadPointMasses(const v1::Scene& scene, const Setting& s
   for (const v1::PointMasses& in : scene.point_masses())
     parts += int64_t{in.points_size()} + in.springs_size() + in.rods_size();
   if (scene.point_masses_size() > kMaxGroups || parts > kMaxPointParts) {
-    check.Error("point_masses", absl::StrCat("must have at most ", kMaxGroups, " groups, with ", kMaxPointParts,
-                                             " points, springs and rods in all, not ",
+    check.Error("point_masses", absl::StrCat("must have at most ", kMaxGroups, " groups, with ",
+                                             kMaxPointParts, " points, springs and rods in all, not ",
                                              scene.point_masses_size(), " with ", parts));
     return {};
   }

@@ -1,8 +1,8 @@
-#include "server/world/load_emitters.h"
+#include "server/world/load/load_emitters.h"
 
 #include "absl/strings/str_cat.h"
 #include "server/world/bodies/catalog.h"
-#include "server/world/load_region.h"
+#include "server/world/load/load_region.h"
 
 namespace orrery {
 namespace {

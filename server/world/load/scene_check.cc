@@ -1,4 +1,4 @@
-#include "server/world/scene_check.h"
+#include "server/world/load/scene_check.h"
 
 #include <algorithm>
 #include <cmath>

@@ -6,8 +6,8 @@
 #include "absl/strings/str_format.h"
 #include "server/physics/mpm/mpm.h"
 #include "server/physics/parallel/yield.h"
-#include "server/world/load_emitters.h"
-#include "server/world/particle_groups.h"
+#include "server/world/load/load_emitters.h"
+#include "server/world/load/particle_groups.h"
 
 namespace orrery {
 namespace {

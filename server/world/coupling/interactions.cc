@@ -1,4 +1,4 @@
-#include "server/world/interactions.h"
+#include "server/world/coupling/interactions.h"
 
 #include "absl/strings/str_cat.h"
 

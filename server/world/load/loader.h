@@ -15,7 +15,7 @@
 #include "server/physics/geometry/wall.h"
 #include "server/physics/solver/collider.h"
 #include "server/physics/solver/solver.h"
-#include "server/world/scene_check.h"
+#include "server/world/load/scene_check.h"
 
 namespace orrery {
 

@@ -1,7 +1,7 @@
 // Which parts of a scene act on each other.
 #pragma once
 
-#include "server/world/loader.h"
+#include "server/world/load/loader.h"
 
 namespace orrery {
 

@@ -6,8 +6,8 @@
 #include "server/physics/liquid/liquid.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/particles/lattice.h"
-#include "server/world/load_emitters.h"
-#include "server/world/particle_groups.h"
+#include "server/world/load/load_emitters.h"
+#include "server/world/load/particle_groups.h"
 
 namespace orrery {
 namespace {

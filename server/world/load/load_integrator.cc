@@ -1,4 +1,4 @@
-#include "server/world/load_integrator.h"
+#include "server/world/load/load_integrator.h"
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"

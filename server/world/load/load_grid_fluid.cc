@@ -3,9 +3,9 @@
 #include "server/physics/grid/grid.h"
 #include "server/physics/math/random.h"
 #include "server/physics/ode/formula/program.h"
-#include "server/world/formula_reader.h"
-#include "server/world/load_region.h"
-#include "server/world/particle_groups.h"
+#include "server/world/load/formula_reader.h"
+#include "server/world/load/load_region.h"
+#include "server/world/load/particle_groups.h"
 
 namespace orrery {
 namespace {

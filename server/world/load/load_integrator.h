@@ -6,7 +6,7 @@
 
 #include "orrery/v1/equations.pb.h"
 #include "server/physics/ode/stepper.h"
-#include "server/world/scene_check.h"
+#include "server/world/load/scene_check.h"
 
 namespace orrery {
 

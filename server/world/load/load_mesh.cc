@@ -1,4 +1,4 @@
-#include "server/world/load_mesh.h"
+#include "server/world/load/load_mesh.h"
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"

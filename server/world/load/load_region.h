@@ -1,7 +1,7 @@
 // The box, sphere, cylinder or mesh of a fill, a source and the like.
 #pragma once
 
-#include "server/world/loader.h"
+#include "server/world/load/loader.h"
 
 namespace orrery {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/physics/geometry/triangle_mesh.h"
-#include "server/world/loader.h"
+#include "server/world/load/loader.h"
 
 namespace orrery {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "server/world/loader.h"
+#include "server/world/load/loader.h"
 
 namespace orrery {
 
