@@ -22,6 +22,8 @@ absl::Status Damaged(const std::string& cause) {
   return absl::InvalidArgumentError("the snapshot is damaged: " + cause);
 }
 
+absl::Status NotUnpacked() { return Impossible("a chunk does not unpack to its size"); }
+
 template <typename T>
 bool TakeValue(std::string_view& bytes, T& value) {
   if (bytes.size() < sizeof(value)) return false;
@@ -98,7 +100,7 @@ absl::StatusOr<Reader> Reader::Open(std::string_view bytes, ForEach for_each) {
     if (header.size > kLargestChunk || header.stored > header.size) return Impossible("a chunk is too large");
     if (header.size == 0) break;
     if (rest.size() < header.stored) return CutShort(bytes.size());
-    reader.chunks_.push_back({rest.substr(0, header.stored), header.size, header.checksum});
+    reader.chunks_.push_back({rest.substr(0, header.stored), header.size, header.checksum, reader.size_});
     reader.size_ += header.size;
   }
   if (!rest.empty()) return Damaged(absl::StrCat(rest.size(), " bytes follow its end"));
@@ -112,38 +114,78 @@ absl::StatusOr<Reader> Reader::Open(std::string_view bytes, ForEach for_each) {
                                 reader.chunks_[bad - is_bad.begin()].stored.data() - bytes.data(),
                                 " is wrong"));
   }
-  reader.left_ = reader.size_;
+  reader.version_ = version;
   reader.for_each_ = std::move(for_each);
   return reader;
 }
 
-absl::Status Reader::Take(std::span<std::byte> out) {
-  if (out.size() > left_) return Impossible("a block is missing, or runs past the end");
-  left_ -= out.size();
-  const auto from_spare = [&] {
-    const size_t count = spare_.copy(reinterpret_cast<char*>(out.data()), out.size(), spare_used_);
-    spare_used_ += count;
-    out = out.subspan(count);
-  };
-  from_spare();
+// Takes as much of `out` as one chunk has from the present position on, and leaves the rest in `out`.
+absl::Status Reader::TakeFromChunk(size_t chunk, std::span<std::byte>& out) {
+  std::string_view bytes = chunks_[chunk].stored;
+  if (bytes.size() < chunks_[chunk].size) {
+    if (spare_chunk_ != chunk) {
+      Yield(for_each_);
+      spare_chunk_ = SIZE_MAX;
+      spare_.resize(chunks_[chunk].size);
+      if (!Unpack(bytes, std::as_writable_bytes(std::span(spare_)))) return NotUnpacked();
+      spare_chunk_ = chunk;
+    }
+    bytes = spare_;
+  }
+  const size_t count =
+      bytes.copy(reinterpret_cast<char*>(out.data()), out.size(), position_ - chunks_[chunk].start);
+  position_ += count;
+  out = out.subspan(count);
+  return absl::OkStatus();
+}
 
-  std::vector<std::span<std::byte>> places;
-  const size_t first = next_chunk_;
-  for (; next_chunk_ < chunks_.size() && chunks_[next_chunk_].size <= out.size(); ++next_chunk_) {
-    places.push_back(out.first(chunks_[next_chunk_].size));
-    out = out.subspan(places.back().size());
+absl::Status Reader::Take(std::span<std::byte> out) {
+  if (out.size() > size_ - position_) return Impossible("a block is missing, or runs past the end");
+  if (out.empty()) return absl::OkStatus();
+  size_t first = std::ranges::upper_bound(chunks_, position_, {}, &Chunk::start) - chunks_.begin() - 1;
+  if (position_ > chunks_[first].start) {
+    if (absl::Status status = TakeFromChunk(first++, out); !status.ok() || out.empty()) return status;
   }
-  if (!out.empty()) {
-    spare_.resize(chunks_[next_chunk_++].size);
-    spare_used_ = 0;
-    places.push_back(std::as_writable_bytes(std::span(spare_)));
-  }
+
+  // Whole chunks are unpacked in place, side by side.
+  size_t end = first, whole = 0;
+  while (end < chunks_.size() && whole + chunks_[end].size <= out.size()) whole += chunks_[end++].size;
   std::atomic<bool> is_good = true;
-  for_each_(places.size(), [&](size_t i) {
-    if (!Unpack(chunks_[first + i].stored, places[i])) is_good = false;
+  for_each_(end - first, [&](size_t i) {
+    const Chunk& chunk = chunks_[first + i];
+    if (!Unpack(chunk.stored, out.subspan(chunk.start - position_, chunk.size))) is_good = false;
   });
-  from_spare();
-  return is_good ? absl::OkStatus() : Impossible("a chunk does not unpack to its size");
+  if (!is_good) return NotUnpacked();
+  position_ += whole;
+  out = out.subspan(whole);
+  return out.empty() ? absl::OkStatus() : TakeFromChunk(end, out);
+}
+
+absl::Status Reader::Index() {
+  // A scene has far fewer arrays, so this only bounds the memory that a bad file can take.
+  constexpr size_t kMostBlocks = size_t{1} << 20U;
+  while (position_ < size_) {
+    if (index_.size() % 1024 == 1023) Yield(for_each_);
+    if (index_.size() == kMostBlocks) return Impossible("it has too many blocks");
+    const size_t start = position_;
+    if (absl::Status status = Peek(); !status.ok()) return status;
+    index_.emplace_back(ChecksumOf(name_), start);
+    has_peeked_ = false;
+    position_ += block_size_;
+  }
+  std::ranges::sort(index_);
+  const auto twice = std::ranges::adjacent_find(index_, {}, &std::pair<uint64_t, size_t>::first);
+  return twice == index_.end() ? absl::OkStatus() : Impossible("it has two blocks of one name");
+}
+
+absl::StatusOr<std::optional<size_t>> Reader::Seek(std::string_view name) {
+  const uint64_t key = ChecksumOf(name);
+  const auto found = std::ranges::lower_bound(index_, key, {}, &std::pair<uint64_t, size_t>::first);
+  if (found == index_.end() || found->first != key) return std::optional<size_t>();
+  position_ = found->second;
+  if (absl::Status status = Peek(); !status.ok()) return status;
+  has_peeked_ = false;
+  return name_ == name ? std::optional<size_t>(block_size_) : std::nullopt;
 }
 
 absl::Status Reader::Peek() {
@@ -153,7 +195,7 @@ absl::Status Reader::Peek() {
   name_.resize(length);
   if (status.ok()) status = Take(std::as_writable_bytes(std::span(name_)));
   if (status.ok()) status = Take(std::as_writable_bytes(std::span(&block_size_, 1)));
-  if (status.ok() && block_size_ > left_) return Impossible("a block runs past the end");
+  if (status.ok() && block_size_ > size_ - position_) return Impossible("a block runs past the end");
   has_peeked_ = status.ok();
   return status;
 }
@@ -203,8 +245,8 @@ absl::StatusOr<Reader::Opening> Reader::Start(size_t most) {
 }
 
 absl::Status Reader::Finish() const {
-  return left_ == 0 && !has_peeked_ ? absl::OkStatus()
-                                    : Impossible("it has more blocks than its scene needs");
+  return position_ == size_ && !has_peeked_ ? absl::OkStatus()
+                                            : Impossible("it has more blocks than its scene needs");
 }
 
 }  // namespace orrery::snapshot

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,7 +18,7 @@
 namespace orrery::snapshot {
 
 inline constexpr std::string_view kMagic = "\x89ORRERY\n";
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 
 // Of what a stream carries in one message.
 inline constexpr size_t kPartBytes = size_t{1} << 20U;
@@ -46,6 +47,13 @@ class Writer {
   absl::Status Add(std::string_view name, std::span<const std::byte> bytes);
   absl::Status Finish();
 
+  // Add in parts: a block of `size` bytes is begun, and then all of them are appended.
+  absl::Status Begin(std::string_view name, size_t size);
+  absl::Status Append(std::span<const std::byte> bytes);
+
+  // Of all blocks so far, unpacked.
+  size_t size() const { return size_; }
+
  private:
   absl::Status Emit(std::string_view bytes);
 
@@ -55,6 +63,7 @@ class Writer {
   std::string pending_;
   std::vector<std::string> packed_;
   uint64_t chunks_ = 0;
+  size_t size_ = 0;
 };
 
 // A snapshot that is too new is FAILED_PRECONDITION. Other errors are INVALID_ARGUMENT, and say whether it is
@@ -69,6 +78,8 @@ class Reader {
 
   // Checks the version and every checksum. `bytes` must outlive it.
   static absl::StatusOr<Reader> Open(std::string_view bytes, ForEach for_each = InTurn);
+
+  uint32_t version() const { return version_; }
 
   // Of all blocks, unpacked.
   size_t size() const { return size_; }
@@ -86,22 +97,37 @@ class Reader {
   // Refuses blocks that are left over.
   absl::Status Finish() const;
 
+  // Lists the remaining blocks, which can then be read in any order, and no longer in turn.
+  absl::Status Index();
+
+  // Goes to the start of a listed block, and gives its size, if there is one of that name.
+  absl::StatusOr<std::optional<size_t>> Seek(std::string_view name);
+
+  // Reads on from there.
+  absl::Status Take(std::span<std::byte> out);
+
  private:
   struct Chunk {
     std::string_view stored;
     uint32_t size;
     uint64_t checksum;
+    size_t start;  // Among the unpacked bytes.
   };
 
   Reader() = default;
-  absl::Status Take(std::span<std::byte> out);
+
+  absl::Status TakeFromChunk(size_t chunk, std::span<std::byte>& out);
   absl::Status Peek();
 
   ForEach for_each_;
+  uint32_t version_ = 0;
   std::vector<Chunk> chunks_;
-  size_t size_ = 0, left_ = 0, next_chunk_ = 0;
-  std::string spare_;  // the last chunk that was not unpacked in place
-  size_t spare_used_ = 0;
+  size_t size_ = 0, position_ = 0;
+  std::string spare_;  // The last chunk that was read in parts, unpacked.
+  size_t spare_chunk_ = SIZE_MAX;
+  std::vector<std::pair<uint64_t, size_t>>
+      index_;  // The hash of each block's name, and its position, sorted.
+
   bool has_peeked_ = false;
   std::string name_;
   uint64_t block_size_ = 0;

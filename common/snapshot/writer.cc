@@ -41,12 +41,21 @@ absl::Status Writer::Start(const v1::SnapshotHeader& header, std::string_view sc
   return status.ok() ? Add("scene", std::as_bytes(std::span(scene))) : status;
 }
 
-// A large block gets chunks of its own, so that neither end has to copy it.
 absl::Status Writer::Add(std::string_view name, std::span<const std::byte> bytes) {
+  const absl::Status status = Begin(name, bytes.size());
+  return status.ok() ? Append(bytes) : status;
+}
+
+absl::Status Writer::Begin(std::string_view name, size_t size) {
+  const std::string start =
+      std::string(BytesOf(static_cast<uint8_t>(name.size()))).append(name).append(BytesOf(uint64_t{size}));
+  return Append(std::as_bytes(std::span(start)));
+}
+
+// A large part gets chunks of its own, so that neither end has to copy it.
+absl::Status Writer::Append(std::span<const std::byte> bytes) {
   const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  pending_.append(BytesOf(static_cast<uint8_t>(name.size())))
-      .append(name)
-      .append(BytesOf(uint64_t{text.size()}));
+  size_ += text.size();
   const bool is_large = text.size() >= kChunk;
   if (!is_large) pending_.append(text);
   if (!is_large && pending_.size() < kChunk) return absl::OkStatus();

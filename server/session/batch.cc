@@ -50,7 +50,7 @@ absl::Status Batch::Prepare(const Caller& caller, const SessionTable& table) {
     if (!session.ok()) continue;
     if (!seen.insert(session->get()).second)
       return absl::InvalidArgumentError(absl::StrCat("session_ids[", i, "]: is named twice"));
-    if (!model_) model_ = (*session)->layout();
+    if (!first_layout_) first_layout_ = (*session)->layout();
     members_[i].session = *std::move(session);
   }
   return MakeRoom(caller);
@@ -76,17 +76,17 @@ absl::Status Batch::MakeRoom(const Caller& caller) {
   const absl::StatusOr<int64_t> limit = ReplyLimit(request_, caller);
   if (!limit.ok()) return limit.status();
   spare_bytes_ = std::clamp<int64_t>(*limit - kBytesOfSession * count, 0, kBytesOfLongErrors);
-  if (!model_)
+  if (!first_layout_)
     return kBytesOfSession > *limit / count ? ReplyIsTooLarge(kBytesOfSession * count, *limit)
                                             : absl::OkStatus();
-  model_key_ = KeyOfArrays(*model_);
-  const absl::StatusOr<Selection> selection = Select(*model_, request_.arrays(), 1, Unnamed::kNothing);
+  first_arrays_key_ = KeyOfArrays(*first_layout_);
+  const absl::StatusOr<Selection> selection = Select(*first_layout_, request_.arrays(), 1, Unnamed::kNothing);
   if (!selection.ok()) return selection.status();
 
-  int64_t each =
-      kBytesOfSession + (request_.summaries() ? Select(*model_, {}, 1, Unnamed::kNothing)->frame_bytes : 0);
+  int64_t each = kBytesOfSession +
+                 (request_.summaries() ? Select(*first_layout_, {}, 1, Unnamed::kNothing)->frame_bytes : 0);
   for (const Selection::Pick& pick : selection->picks) {
-    const v1::ArrayLayout& array = model_->groups(pick.group).arrays(pick.array);
+    const v1::ArrayLayout& array = first_layout_->groups(pick.group).arrays(pick.array);
     if (array.rows_vary())
       return absl::InvalidArgumentError("arrays: " + Quote(array.name()) +
                                         " cannot be stacked, because its rows vary. Use Step");
@@ -97,7 +97,7 @@ absl::Status Batch::MakeRoom(const Caller& caller) {
   if (absl::Status status = tenant_.memory.Extend(memory_, each * count, "the reply"); !status.ok())
     return status;
   for (const Selection::Pick& pick : selection->picks) {
-    const v1::GroupLayout& group = model_->groups(pick.group);
+    const v1::GroupLayout& group = first_layout_->groups(pick.group);
     const v1::ArrayLayout& layout = group.arrays(pick.array);
     v1::Array& array = (*(*response_.mutable_groups())[group.name()].mutable_arrays())[layout.name()];
     array.set_type(layout.type());
@@ -110,7 +110,7 @@ absl::Status Batch::MakeRoom(const Caller& caller) {
   return absl::OkStatus();
 }
 
-void Batch::Start(std::shared_ptr<const std::string> kept) {
+void Batch::Start(std::shared_ptr<const SavedState> kept) {
   if (const absl::Status status = tenant_.StartTask(); !status.ok()) return reply_(status);
   kept_ = std::move(kept);
   self_ = shared_from_this();
@@ -151,7 +151,7 @@ void Batch::Work() {
 }
 
 absl::StatusOr<Selection::Pick> Batch::Match(const Stack& stack, const v1::Layout& layout) const {
-  const v1::GroupLayout& group = model_->groups(stack.pick.group);
+  const v1::GroupLayout& group = first_layout_->groups(stack.pick.group);
   const v1::ArrayLayout& wanted = group.arrays(stack.pick.array);
   for (int g = 0; g < layout.groups_size(); ++g) {
     const auto& arrays = layout.groups(g).arrays();
@@ -166,17 +166,6 @@ absl::StatusOr<Selection::Pick> Batch::Match(const Stack& stack, const v1::Layou
                                     " of the first session's shape");
 }
 
-absl::StatusOr<std::shared_ptr<const ScenePlan>> Batch::PlanOf(const BetweenSteps& state) {
-  {
-    const MutexLock lock(mutex_);
-    if (plan_.second && plan_.first == state.scene()) return plan_.second;
-  }
-  absl::StatusOr<std::shared_ptr<const ScenePlan>> plan = state.Plan(is_cancelled_);
-  const MutexLock lock(mutex_);
-  if (plan.ok()) plan_ = {state.scene(), *plan};
-  return plan;
-}
-
 absl::Status Batch::Serve(int index, const BetweenSteps& state) {
   if (is_cancelled_) return absl::CancelledError();
   const v1::StepManyRequest::Own* const own = members_[index].own;
@@ -188,7 +177,7 @@ absl::Status Batch::Serve(int index, const BetweenSteps& state) {
     picks.clear();
     for (const Stack& stack : stacks_) {
       const absl::StatusOr<Selection::Pick> pick =
-          state.arrays_key() == model_key_ ? stack.pick : Match(stack, *state.world().layout());
+          state.arrays_key() == first_arrays_key_ ? stack.pick : Match(stack, *state.world().layout());
       if (!pick.ok()) return pick.status();
       picks.push_back(*pick);
     }
@@ -202,8 +191,7 @@ absl::Status Batch::Serve(int index, const BetweenSteps& state) {
                              .steps = own != nullptr && own->has_steps() ? own->steps() : request_.steps(),
                              .expected_step = own != nullptr ? ExpectedStep(*own) : std::nullopt,
                              .request_id = request_.request_id()};
-  const auto plan = [&] { return PlanOf(state); };
-  const ResetRequest reset{kept_ ? std::string_view(*kept_) : std::string_view(), plan};
+  const ResetRequest reset{kept_.get()};
   const absl::StatusOr<BetweenSteps::Advanced> advanced =
       state.Advance(change, resets ? &reset : nullptr, is_cancelled_);
   if (!advanced.ok()) return advanced.status();
@@ -239,7 +227,7 @@ void Batch::Finish() {
     if (absl::IsUnavailable(own)) status = own;
     (*response_.mutable_errors())[i] = DetailsOf(own);
     for (const auto& [pick, bytes, data] : stacks_)
-      Blank(model_->groups(pick.group).arrays(pick.array).type(), {data + i * bytes, bytes});
+      Blank(first_layout_->groups(pick.group).arrays(pick.array).type(), {data + i * bytes, bytes});
   }
   kept_.reset();
   memory_.reset();

@@ -24,7 +24,7 @@ class Batch : public std::enable_shared_from_this<Batch> {
   absl::Status Prepare(const Caller& caller, const SessionTable& table);
 
   // `kept` is what resets go to, or null for step 0.
-  void Start(std::shared_ptr<const std::string> kept);
+  void Start(std::shared_ptr<const SavedState> kept);
 
   // Sessions that have not begun stay as they are, and the others stop after the step under way.
   void Cancel() { is_cancelled_ = true; }
@@ -39,7 +39,7 @@ class Batch : public std::enable_shared_from_this<Batch> {
 
   // An array of the reply.
   struct Stack {
-    Selection::Pick pick;  // in `model_`
+    Selection::Pick pick;  // in `first_layout_`
     size_t bytes_each;
     char* data;
   };
@@ -48,7 +48,6 @@ class Batch : public std::enable_shared_from_this<Batch> {
   absl::Status MakeRoom(const Caller& caller);
   void Work();
   absl::Status Serve(int index, const BetweenSteps& state);
-  absl::StatusOr<std::shared_ptr<const ScenePlan>> PlanOf(const BetweenSteps& state);
   absl::StatusOr<Selection::Pick> Match(const Stack& stack, const v1::Layout& layout) const;
   void CountDown();
   void Finish();
@@ -60,21 +59,17 @@ class Batch : public std::enable_shared_from_this<Batch> {
   Reply reply_;
   VariedCommands commands_;
   std::vector<Member> members_;
-  std::shared_ptr<const v1::Layout> model_;  // the first session's
-  uint64_t model_key_ = 0;
+  std::shared_ptr<const v1::Layout> first_layout_;  // the first session's
+  uint64_t first_arrays_key_ = 0;
   std::vector<Stack> stacks_;
   v1::StepManyResponse response_;
   int64_t spare_bytes_ = 0;  // What the reply has left for errors that are longer than their share.
   Budget::Reservation memory_;
-  std::shared_ptr<const std::string> kept_;
+  std::shared_ptr<const SavedState> kept_;
 
   std::shared_ptr<Batch> self_;  // from the start to the reply
   std::atomic<int> next_ = 0, unfinished_ = 0;
   std::atomic<bool> is_cancelled_ = false;
-
-  Mutex mutex_;
-  // The scene that was last reset, and its plan.
-  std::pair<std::string, std::shared_ptr<const ScenePlan>> plan_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace orrery

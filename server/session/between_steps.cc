@@ -3,34 +3,11 @@
 #include "server/session/errors.h"
 
 namespace orrery {
-namespace {
 
-// The cores of another source, for work that is unwound when its caller leaves.
-class CancellableCores final : public CoreSource {
- public:
-  CancellableCores(CoreSource& cores, const std::atomic<bool>& is_cancelled)
-      : cores_(cores), is_cancelled_(is_cancelled) {}
-
-  int Acquire(int wanted) override {
-    if (is_cancelled_) throw WorkAbandoned();
-    return cores_.Acquire(wanted);
-  }
-  bool ShouldYield() const override { return is_cancelled_ || cores_.ShouldYield(); }
-
- private:
-  CoreSource& cores_;
-  const std::atomic<bool>& is_cancelled_;
-};
-
-}  // namespace
-
-int64_t BetweenSteps::SnapshotBytes() const { return StateBytes(world(), executor()) + std::ssize(scene()); }
-
-absl::Status BetweenSteps::Save(v1::SnapshotHeader header, snapshot::Writer::Sink sink,
-                                snapshot::Writer::Packing packing) const {
+absl::Status BetweenSteps::Save(v1::SnapshotHeader header, const std::string& scene,
+                                snapshot::Writer& writer) const {
   header.set_compute_seconds(compute_seconds());
-  snapshot::Writer writer(std::move(sink), packing, OnCoresOf(executor()));
-  absl::Status status = SaveWorld(world(), std::move(header), scene(), writer, executor());
+  absl::Status status = SaveWorld(world(), std::move(header), scene, writer, executor());
   if (!absl::IsAborted(status)) return status;
   const int64_t step = world().step();
   const double start_time = std::max(world().time() - session_.description_.dt(), 0.0);
@@ -38,9 +15,16 @@ absl::Status BetweenSteps::Save(v1::SnapshotHeader header, snapshot::Writer::Sin
   return session_.Fail(FailureInStep(step, start_time, status));
 }
 
-absl::Status BetweenSteps::SaveSnapshot(snapshot::Writer::Sink sink,
-                                        snapshot::Writer::Packing packing) const {
-  return Save({}, std::move(sink), packing);
+absl::Status BetweenSteps::SaveSnapshot(snapshot::Writer::Sink sink) const {
+  snapshot::Writer writer(std::move(sink), snapshot::Writer::Packing::kCompressed, OnCoresOf(executor()));
+  const absl::Status status = Save({}, model()->scene(), writer);
+  return status.ok() ? CheckSnapshotSize(static_cast<int64_t>(writer.size()), session_.context_.options)
+                     : status;
+}
+
+absl::Status BetweenSteps::SaveState(snapshot::Writer::Sink sink) const {
+  snapshot::Writer writer(std::move(sink), snapshot::Writer::Packing::kPlain, OnCoresOf(executor()));
+  return Save({}, "", writer);
 }
 
 absl::StatusOr<CheckpointMark> BetweenSteps::SaveCheckpoint(snapshot::Writer::Sink sink) const {
@@ -50,23 +34,10 @@ absl::StatusOr<CheckpointMark> BetweenSteps::SaveCheckpoint(snapshot::Writer::Si
     const MutexLock lock(session_.mutex_);
     mark = session_.persistence_.DescribeCheckpoint(world().step(), header);
   }
-  const absl::Status status =
-      Save(std::move(header), std::move(sink), snapshot::Writer::Packing::kCompressed);
+  snapshot::Writer writer(std::move(sink), snapshot::Writer::Packing::kCompressed, OnCoresOf(executor()));
+  const absl::Status status = Save(std::move(header), model()->scene(), writer);
   if (!status.ok()) return status;
   return mark;
-}
-
-absl::StatusOr<std::shared_ptr<const ScenePlan>> BetweenSteps::Plan(
-    const std::atomic<bool>& is_cancelled) const {
-  CancellableCores cores(session_, is_cancelled);
-  Executor executor(cores);
-  try {
-    executor.Yield();
-    return std::make_shared<const ScenePlan>(session_.simulation_->Plan(executor, Occasion::kCall));
-  } catch (const WorkAbandoned&) {
-    if (!is_cancelled) throw;
-    return absl::CancelledError();
-  }
 }
 
 absl::StatusOr<BetweenSteps::Advanced> BetweenSteps::Advance(const ChangeRequest& request,

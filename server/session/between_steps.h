@@ -10,20 +10,16 @@ class BetweenSteps {
   explicit BetweenSteps(Session& session) : session_(session) {}
 
   World& world() const { return session_.simulation_->world(); }
-  const std::string& scene() const { return session_.simulation_->scene(); }
+  const std::shared_ptr<const Model>& model() const { return session_.simulation_->model(); }
   double compute_seconds() const { return session_.simulation_->compute_seconds; }
   uint64_t arrays_key() const { return session_.arrays_key_; }
   Executor& executor() const { return session_.executor_; }
 
-  // The size of a snapshot, unpacked, roughly.
-  int64_t SnapshotBytes() const;
-
-  // A state that cannot be saved has diverged, so both of these then fail the session.
-  absl::Status SaveSnapshot(snapshot::Writer::Sink sink, snapshot::Writer::Packing packing) const;
+  // A state that cannot be saved has diverged, so all of these then fail the session. The first is for a
+  // caller, and is held to the limit on sizes. The second leaves out the scene, and is not compressed.
+  absl::Status SaveSnapshot(snapshot::Writer::Sink sink) const;
+  absl::Status SaveState(snapshot::Writer::Sink sink) const;
   absl::StatusOr<CheckpointMark> SaveCheckpoint(snapshot::Writer::Sink sink) const;
-
-  // The plan of the session's scene. It gives up as soon as `is_cancelled`.
-  absl::StatusOr<std::shared_ptr<const ScenePlan>> Plan(const std::atomic<bool>& is_cancelled) const;
 
   struct Advanced {
     bool is_repeated, has_recovery_warning;
@@ -35,8 +31,7 @@ class BetweenSteps {
                                    const std::atomic<bool>& is_cancelled) const;
 
  private:
-  absl::Status Save(v1::SnapshotHeader header, snapshot::Writer::Sink sink,
-                    snapshot::Writer::Packing packing) const;
+  absl::Status Save(v1::SnapshotHeader header, const std::string& scene, snapshot::Writer& writer) const;
 
   Session& session_;
 };

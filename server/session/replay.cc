@@ -97,8 +97,7 @@ absl::Status Replay::Apply(const journal::Entry& entry, Simulation& simulation, 
   if (!body.ok()) return is_superseded ? absl::OkStatus() : body.status();
 
   if (header.kind == Kind::kReset) {
-    return simulation.Reset(simulation.Plan(executor, Occasion::kRestart), *body,
-                            int64_t{header.milestone.layout_version} - 1, executor);
+    return simulation.Reset(*body, int64_t{header.milestone.layout_version} - 1, executor);
   }
   v1::StepRequest request;
   if (header.kind != Kind::kRequest || !request.ParseFromString(*body))

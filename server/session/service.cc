@@ -109,7 +109,7 @@ Service::Abandon Service::GetSession(const Caller& caller, const v1::GetSessionR
     // A replay that has failed is told by the description.
     if (!status.ok() && !IsFailedSimulation(status)) return reply(status);
     v1::GetSessionResponse response;
-    *response.mutable_session() = session->Describe(/*with_layout=*/true);
+    *response.mutable_session() = session->DescribeWithLayout();
     if (is_guest) response.mutable_session()->clear_checkpoint_failure();
     reply(std::move(response));
   };

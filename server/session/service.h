@@ -24,8 +24,7 @@ class Service {
   using Feed = absl::StatusOr<std::unique_ptr<Session::Feed>>;
 
   // A snapshot on its way out.
-  struct Download {
-    std::string bytes;
+  struct Download : SavedState {
     int64_t step = 0;
     Budget::Share lent;
     Budget::Reservation memory, stream;
@@ -136,11 +135,11 @@ class Service {
   Abandon AbandonOf(const std::shared_ptr<Job>& job);
 
   template <typename Response>
-  static Reply<SessionFactory::Product> Announce(Reply<Response> reply) {
-    return [reply = std::move(reply)](absl::StatusOr<SessionFactory::Product> product) {
+  static Reply<SessionFactory::Product> Announce(Reply<Response> reply, int64_t known_layout = 0) {
+    return [reply = std::move(reply), known_layout](absl::StatusOr<SessionFactory::Product> product) {
       if (!product.ok()) return reply(product.status());
       Response response;
-      *response.mutable_session() = product->sessions[0]->Describe(/*with_layout=*/true);
+      *response.mutable_session() = product->sessions[0]->DescribeWithLayout(known_layout);
       if constexpr (std::is_same_v<Response, v1::ForkSessionResponse>) {
         for (const auto& session : product->sessions) response.add_session_ids(session->id());
       }
@@ -151,11 +150,14 @@ class Service {
 
   // Answers with the session as it is, unless there is an error.
   template <typename Response>
-  static Session::Done Describing(std::shared_ptr<Session> session, bool with_layout, Reply<Response> reply) {
-    return [session = std::move(session), with_layout, reply = std::move(reply)](const absl::Status& status) {
+  static Session::Done Describing(std::shared_ptr<Session> session, bool with_layout, Reply<Response> reply,
+                                  int64_t known_layout = 0) {
+    return [session = std::move(session), with_layout, known_layout,
+            reply = std::move(reply)](const absl::Status& status) {
       if (!status.ok()) return reply(status);
       Response response;
-      *response.mutable_session() = session->Describe(with_layout);
+      *response.mutable_session() =
+          with_layout ? session->DescribeWithLayout(known_layout) : session->Describe();
       reply(std::move(response));
     };
   }
@@ -172,10 +174,9 @@ class Service {
                std::function<void(const absl::Status&)> done) const;
   // Gives `then` the state of the session with that id, or null for no id.
   void WithStateOf(const Caller& caller, const std::string& id,
-                   Reply<std::shared_ptr<const std::string>> then);
+                   Reply<std::shared_ptr<const SavedState>> then);
   absl::StatusOr<SessionFactory::Product> Revive(std::string_view bytes, OpenedSnapshot::Source source,
-                                                 Tenant& tenant, double keep_seconds, Executor& executor,
-                                                 int64_t copies = 1);
+                                                 Tenant& tenant, double keep_seconds, Executor& executor);
   absl::StatusOr<SessionFactory::Product> ForkCheckpoint(const Session& session,
                                                          const v1::ForkSessionRequest& request,
                                                          Executor& executor);

@@ -50,7 +50,7 @@ Service::Abandon Service::GetScene(const Caller& caller, const v1::GetSceneReque
   if (!session.ok()) return Refuse(reply, session.status());
   const auto answer = std::make_shared<v1::GetSceneResponse>();
   const auto read = [answer](const BetweenSteps& state) {
-    *answer->mutable_scene() = ParsedScene(state.scene(), state.executor());
+    *answer->mutable_scene() = ParsedScene(state.model()->scene(), state.executor());
     return absl::OkStatus();
   };
   const auto done = [answer, reply = std::move(reply)](const absl::Status& status) {
@@ -68,19 +68,19 @@ Service::Abandon Service::ResetSession(const Caller& caller, const v1::ResetSess
   if (absl::Status status = CheckRequestId(request.request_id()); !status.ok()) return Refuse(reply, status);
 
   const auto is_cancelled = std::make_shared<std::atomic<bool>>();
-  const auto submit = [session = *session, &request, is_cancelled,
-                       done = Describing(*session, /*with_layout=*/true, std::move(reply))](
-                          const absl::StatusOr<std::shared_ptr<const std::string>>& source) {
-    if (!source.ok()) return done(source.status());
-    const auto work = [&request, is_cancelled, source = *source](const BetweenSteps& state) {
-      const auto plan = [&] { return state.Plan(*is_cancelled); };
-      const ResetRequest reset{source ? std::string_view(*source) : std::string_view(), plan};
-      const Commands none;
-      return state.Advance({.commands = none, .request_id = request.request_id()}, &reset, *is_cancelled)
-          .status();
-    };
-    session->Submit({.work = work, .done = done, .despite_failure = true, .drives = true});
-  };
+  const auto submit =
+      [session = *session, &request, is_cancelled,
+       done = Describing(*session, /*with_layout=*/true, std::move(reply), request.known_layout_version())](
+          const absl::StatusOr<std::shared_ptr<const SavedState>>& source) {
+        if (!source.ok()) return done(source.status());
+        const auto work = [&request, is_cancelled, source = *source](const BetweenSteps& state) {
+          const ResetRequest reset{source.get()};
+          const Commands none;
+          return state.Advance({.commands = none, .request_id = request.request_id()}, &reset, *is_cancelled)
+              .status();
+        };
+        session->Submit({.work = work, .done = done, .despite_failure = true, .drives = true});
+      };
   WithStateOf(caller, request.from_session_id(), submit);
   return [is_cancelled] { *is_cancelled = true; };
 }

@@ -14,6 +14,20 @@ int64_t CopiesOf(const v1::ForkSessionRequest& request) {
   return request.has_copies() ? request.copies() : 1;
 }
 
+absl::StatusOr<SessionFactory::Product> MakeCopies(
+    int64_t copies, absl::FunctionRef<absl::StatusOr<SessionFactory::Product>()> make_one) {
+  SessionFactory::Product all;
+  while (std::ssize(all.sessions) < copies) {
+    absl::StatusOr<SessionFactory::Product> one = make_one();
+    if (!one.ok())
+      return copies == 1 ? one.status()
+                         : Prefixed(absl::StrCat("copies: after ", all.sessions.size(), ", "), one.status());
+    all.sessions.push_back(one->sessions[0]);
+    all.warnings = std::move(one->warnings);
+  }
+  return all;
+}
+
 }  // namespace
 
 // The session's room for frames holds most snapshots, so one can be saved from a server that is full.
@@ -24,12 +38,14 @@ void Service::Capture(Session& session, const std::shared_ptr<Download>& downloa
                      is_for_caller](const BetweenSteps& state) {
     const std::shared_ptr<Download> out = weak.lock();
     if (!out) return absl::CancelledError();
-    const int64_t unpacked = state.SnapshotBytes();
+    const int64_t unpacked =
+        state.world().StateBytes() + (is_for_caller ? std::ssize(state.model()->scene()) : 0);
     if (absl::Status status = CheckSnapshotSize(unpacked, options_); is_for_caller && !status.ok())
       return status;
     out->step = state.world().step();
     out->lent = session.LendFrameMemory();
-    out->bytes.reserve(unpacked + unpacked / 8);
+    if (!is_for_caller) out->model = state.model();
+    out->bytes.reserve(unpacked + unpacked / 2);
     const auto append = [&](std::string_view bytes) {
       // Nobody else holds it once the caller has left.
       if (out.use_count() == 1) return absl::CancelledError();
@@ -40,8 +56,7 @@ void Service::Capture(Session& session, const std::shared_ptr<Download>& downloa
       if (status.ok()) out->bytes.append(bytes);
       return status;
     };
-    using Packing = snapshot::Writer::Packing;
-    return state.SaveSnapshot(append, is_for_caller ? Packing::kCompressed : Packing::kPlain);
+    return is_for_caller ? state.SaveSnapshot(append) : state.SaveState(append);
   };
   session.Submit({save, std::move(done)});
 }
@@ -52,7 +67,8 @@ Service::Abandon Service::SaveSnapshot(const Caller& caller, const v1::SaveSnaps
   if (!session.ok()) return Refuse(reply, session.status());
   absl::StatusOr<Budget::Reservation> stream = OpenStream(caller);
   if (!stream.ok()) return Refuse(reply, stream.status());
-  const auto download = std::make_shared<Download>(Download{.stream = *std::move(stream)});
+  const auto download = std::make_shared<Download>();
+  download->stream = *std::move(stream);
   Capture(**session, download, true,
           [weak = std::weak_ptr(download), reply = std::move(reply)](const absl::Status& status) {
             const std::shared_ptr<const Download> saved = weak.lock();
@@ -90,30 +106,21 @@ absl::Status Service::AddPart(Upload& upload, v1::RestoreSnapshotRequest part) c
 
 absl::StatusOr<SessionFactory::Product> Service::Revive(std::string_view bytes, OpenedSnapshot::Source source,
                                                         Tenant& tenant, double keep_seconds,
-                                                        Executor& executor, int64_t copies) {
-  SessionFactory::Product all;
-  while (std::ssize(all.sessions) < copies) {
-    absl::StatusOr<OpenedSnapshot> opened = OpenedSnapshot::Open(bytes, source, options_, executor);
-    if (!opened.ok()) return opened.status();
-    auto one = factory_.FromSnapshot(*opened, tenant, factory_.NewRecord(tenant, keep_seconds), executor);
-    if (!one.ok())
-      return copies == 1 ? one.status()
-                         : Prefixed(absl::StrCat("copies: after ", all.sessions.size(), ", "), one.status());
-    all.sessions.push_back(one->sessions[0]);
-    all.warnings = std::move(one->warnings);
-  }
-  return all;
+                                                        Executor& executor) {
+  absl::StatusOr<OpenedSnapshot> opened = OpenedSnapshot::Open(bytes, source, options_, executor);
+  if (!opened.ok()) return opened.status();
+  return factory_.FromSnapshot(*opened, tenant, factory_.NewRecord(tenant, keep_seconds), executor);
 }
 
 void Service::WithStateOf(const Caller& caller, const std::string& id,
-                          Reply<std::shared_ptr<const std::string>> then) {
-  if (id.empty()) return then(std::shared_ptr<const std::string>());
+                          Reply<std::shared_ptr<const SavedState>> then) {
+  if (id.empty()) return then(std::shared_ptr<const SavedState>());
   const auto session = table_.Find(caller, id);
   if (!session.ok()) return then(Prefixed("the session to reset from: ", session.status()));
   const auto download = std::make_shared<Download>();
   Capture(**session, download, false, [download, then = std::move(then)](const absl::Status& status) {
     if (!status.ok()) return then(Prefixed("the session to reset from: ", status));
-    then(std::shared_ptr<const std::string>(download, &download->bytes));
+    then(std::shared_ptr<const SavedState>(download));
   });
 }
 
@@ -148,8 +155,9 @@ absl::StatusOr<SessionFactory::Product> Service::ForkCheckpoint(const Session& s
     absl::StatusOr<OpenedSnapshot> opened =
         OpenedSnapshot::Open(*bytes, OpenedSnapshot::Source::kServer, options_, executor);
     if (opened.ok() && opened->opening.header.step() <= request.checkpoint_before())
-      return Revive(*bytes, OpenedSnapshot::Source::kServer, tenant, request.keep_seconds(), executor,
-                    CopiesOf(request));
+      return MakeCopies(CopiesOf(request), [&] {
+        return Revive(*bytes, OpenedSnapshot::Source::kServer, tenant, request.keep_seconds(), executor);
+      });
   }
   return absl::OutOfRangeError(absl::StrCat(
       "checkpoint_before: the session has no checkpoint at or before step ", request.checkpoint_before()));
@@ -178,21 +186,25 @@ Service::Abandon Service::ForkSession(const Caller& caller, const v1::ForkSessio
         [this, session = *session, &request](Executor& executor) {
           return ForkCheckpoint(*session, request, executor);
         },
-        Announce(std::move(reply)));
+        Announce(std::move(reply), request.known_layout_version()));
     return AbandonOf(job);
   }
 
   const auto holder = std::make_shared<std::shared_ptr<Download>>(std::make_shared<Download>());
-  Capture(**session, *holder, false,
-          [this, job, holder, &tenant, copies, keep = request.keep_seconds(),
-           reply = std::move(reply)](const absl::Status& status) {
-            std::shared_ptr<Download> state = std::move(*holder);
-            if (!status.ok()) return reply(status);
-            auto making = [this, state = std::move(state), &tenant, keep, copies](Executor& executor) {
-              return Revive(state->bytes, OpenedSnapshot::Source::kServer, tenant, keep, executor, copies);
-            };
-            Make(job, "fork", std::move(making), Announce(reply));
+  Capture(
+      **session, *holder, false,
+      [this, job, holder, &tenant, copies, keep = request.keep_seconds(),
+       known_layout = request.known_layout_version(), reply = std::move(reply)](const absl::Status& status) {
+        std::shared_ptr<Download> state = std::move(*holder);
+        if (!status.ok()) return reply(status);
+        auto making = [this, state = std::move(state), &tenant, keep, copies](Executor& executor) {
+          return MakeCopies(copies, [&] {
+            executor.Yield();
+            return factory_.FromState(*state, tenant, factory_.NewRecord(tenant, keep), executor);
           });
+        };
+        Make(job, "fork", std::move(making), Announce(reply, known_layout));
+      });
   return AbandonOf(job);
 }
 

@@ -60,7 +60,7 @@ Service::Abandon Service::StepMany(const Caller& caller, const v1::StepManyReque
     if (absl::Status status = batch->Prepare(caller, table_); !status.ok()) return reply(status);
     const bool resets = std::ranges::any_of(request.own(), &v1::StepManyRequest::Own::reset);
     WithStateOf(caller, resets ? request.reset_from() : "",
-                [batch, reply](const absl::StatusOr<std::shared_ptr<const std::string>>& state) {
+                [batch, reply](const absl::StatusOr<std::shared_ptr<const SavedState>>& state) {
                   if (!state.ok()) return reply(state.status());
                   batch->Start(*state);
                 });

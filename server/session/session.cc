@@ -42,6 +42,7 @@ Session::Session(v1::Session description, v1::SessionRecord record, std::unique_
                  Tenant& tenant, const ServerContext& context)
     : description_(std::move(description)),
       serial_(record.serial()),
+      state_bytes_(simulation->state_bytes()),
       tenant_(tenant),
       context_(context),
       simulation_(std::move(simulation)),
@@ -353,12 +354,19 @@ void Session::Close(const absl::Status& reason, const absl::Status& for_watchers
   is_interrupted_ = true;
   EndAll(reason, for_watchers);
   worker_.freed = std::move(freed);
-  if ((!worker_.is_busy && IsSmall()) || !Schedule()) Free();
+  // It may be the last to hold its model, and then frees that too.
+  if ((!worker_.is_busy && IsSmall() && planned_bytes() <= kSmallBytes) || !Schedule()) Free();
 }
 
-v1::Session Session::Describe(bool with_layout) const {
+v1::Session Session::DescribeWithLayout(int64_t known_version) const {
+  const std::shared_ptr<const v1::Layout> present = layout();
+  v1::Session session = Describe();
+  if (present->version() != known_version) *session.mutable_layout() = *present;
+  return session;
+}
+
+v1::Session Session::Describe() const {
   v1::Session session = description_;
-  if (with_layout) *session.mutable_layout() = *layout();
   const MutexLock lock(mutex_);
   session.set_step(published_.step);
   session.set_memory_bytes(session.memory_bytes() + published_.grown_bytes);
@@ -382,7 +390,7 @@ v1::Session Session::Describe(bool with_layout) const {
 
 bool Session::IsPlaying() const { return persistence_.record().has_playing() && lifecycle_.is_active(); }
 
-bool Session::IsSmall() const { return planned_bytes() + published_.grown_bytes <= kSmallBytes; }
+bool Session::IsSmall() const { return state_bytes_ + published_.grown_bytes <= kSmallBytes; }
 
 bool Session::HasWork() const {
   return !lifecycle_.is_closed() &&

@@ -24,8 +24,7 @@ namespace orrery {
 
 // Takes a session to step 0, or to the state of another.
 struct ResetRequest {
-  std::string_view state;  // A snapshot, or empty for step 0.
-  absl::FunctionRef<absl::StatusOr<std::shared_ptr<const ScenePlan>>()> plan;
+  const SavedState* from = nullptr;  // Null stands for step 0.
 };
 
 // What has come of a ChangeRequest so far.
@@ -110,7 +109,10 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   void Close(const absl::Status& reason, const absl::Status& for_watchers, std::function<void()> freed);
 
   // As of the last whole step.
-  v1::Session Describe(bool with_layout = false) const;
+  v1::Session Describe() const;
+
+  // The same with its layout, unless that has the version which the caller knows.
+  v1::Session DescribeWithLayout(int64_t known_version = 0) const;
 
   std::shared_ptr<const v1::Layout> layout() const;
 
@@ -182,6 +184,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
 
   const v1::Session description_;
   const int64_t serial_;
+  const int64_t state_bytes_;  // As a Simulation's.
   Tenant& tenant_;
   const ServerContext& context_;
 

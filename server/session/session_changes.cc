@@ -111,12 +111,14 @@ absl::Status Session::Reset(const ResetRequest& request) {
   broadcast_.BeginChange();
   try {
     const MutexUnlock unlock(mutex_);
-    const absl::StatusOr<std::shared_ptr<const ScenePlan>> plan = request.plan();
-    if (!plan.ok()) return plan.status();
-    absl::StatusOr<Slot> reserved = Reserve(Kind::kReset, request.state);
+    if (request.from != nullptr) status = simulation_->CheckSameScene(*request.from->model, executor_);
+    if (!status.ok()) return status;
+    const std::string_view state =
+        request.from != nullptr ? std::string_view(request.from->bytes) : std::string_view();
+    absl::StatusOr<Slot> reserved = Reserve(Kind::kReset, state);
     if (!reserved.ok()) return reserved.status();
     slot.emplace(*std::move(reserved));
-    status = simulation_->Reset(**plan, request.state, layout_version, executor_);
+    status = simulation_->Reset(state, layout_version, executor_);
   } catch (const WorkAbandoned&) {
     throw;
   } catch (const std::exception& error) {

@@ -21,26 +21,54 @@ v1::SessionRecord SessionFactory::NewRecord(const Tenant& tenant, double keep_se
   return record;
 }
 
+absl::StatusOr<std::shared_ptr<const Model>> SessionFactory::ModelOf(const v1::Scene& scene,
+                                                                     std::string bytes, Tenant& tenant,
+                                                                     Executor& executor,
+                                                                     Occasion occasion) const {
+  if (std::shared_ptr<const Model> known = tenant.models.Find(bytes)) return known;
+  ScenePlan plan = PlanFor(tenant, scene, context_.options, executor, occasion);
+  if (!plan.status.ok()) return plan.status;
+  // A refusal names all that the scene needs, though only the model's part is kept here.
+  absl::StatusOr<Budget::Reservation> all = tenant.memory.Reserve(plan.report.memory_bytes(), "the scene");
+  if (!all.ok()) return all.status();
+  Budget::Reservation shared = Budget::Split(*all, plan.model_bytes);
+  return tenant.models.Add(std::move(plan), std::move(bytes), std::move(shared));
+}
+
 absl::StatusOr<SessionFactory::Product> SessionFactory::FromScene(const v1::Scene& scene, Tenant& tenant,
                                                                   v1::SessionRecord record,
                                                                   Executor& executor) {
-  const ScenePlan plan = PlanFor(tenant, scene, context_.options, executor);
-  if (!plan.status.ok()) return plan.status;
-  return Build(plan, scene.SerializeAsString(), nullptr, tenant, std::move(record), executor);
+  const auto model = ModelOf(scene, scene.SerializeAsString(), tenant, executor, Occasion::kCall);
+  if (!model.ok()) return model.status();
+  absl::StatusOr<Product> product = Build(*model, nullptr, tenant, std::move(record), executor);
+  if (product.ok()) product->warnings = (*model)->plan().report.warnings();
+  return product;
+}
+
+absl::StatusOr<SessionFactory::Product> SessionFactory::FromState(const SavedState& state, Tenant& tenant,
+                                                                  v1::SessionRecord record,
+                                                                  Executor& executor) {
+  auto opened =
+      OpenedSnapshot::Open(state.bytes, OpenedSnapshot::Source::kServer, context_.options, executor);
+  if (!opened.ok()) return opened.status();
+  return Build(state.model, &*opened, tenant, std::move(record), executor);
 }
 
 absl::StatusOr<SessionFactory::Product> SessionFactory::FromSnapshot(OpenedSnapshot& snapshot, Tenant& tenant,
                                                                      v1::SessionRecord record,
                                                                      Executor& executor, Occasion occasion) {
-  const ScenePlan plan = PlanFor(tenant, snapshot.opening.scene, context_.options, executor, occasion);
-  if (absl::IsInvalidArgument(plan.status))
-    return snapshot::Impossible(absl::StrCat("its scene is refused: ", plan.status.message()));
-  if (!plan.status.ok()) return plan.status;
-
-  absl::StatusOr<Product> product =
-      Build(plan, std::move(snapshot.opening.scene_bytes), &snapshot, tenant, std::move(record), executor);
+  const auto model =
+      ModelOf(snapshot.opening.scene, std::move(snapshot.opening.scene_bytes), tenant, executor, occasion);
+  if (absl::IsInvalidArgument(model.status()))
+    return snapshot::Impossible(absl::StrCat("its scene is refused: ", model.status().message()));
+  if (!model.ok()) return model.status();
+  const bool counts_conversion =
+      occasion == Occasion::kCall && snapshot.reader.version() < snapshot::kVersion;
+  const auto room = tenant.memory.Reserve(
+      counts_conversion ? 2 * static_cast<int64_t>(snapshot.reader.size()) : 0, "converting the snapshot");
+  if (!room.ok()) return room.status();
+  absl::StatusOr<Product> product = Build(*model, &snapshot, tenant, std::move(record), executor);
   if (!product.ok()) return product;
-  product->warnings.Clear();
   if (const std::string& target = snapshot.opening.header.simd_target(); target != CurrentSimdTarget()) {
     product->warnings.Add()->set_message(
         absl::StrCat("it was saved with --simd ", Quote(target), " and goes on with \"", CurrentSimdTarget(),
@@ -49,10 +77,11 @@ absl::StatusOr<SessionFactory::Product> SessionFactory::FromSnapshot(OpenedSnaps
   return product;
 }
 
-absl::StatusOr<SessionFactory::Product> SessionFactory::Build(const ScenePlan& plan, std::string scene,
+absl::StatusOr<SessionFactory::Product> SessionFactory::Build(std::shared_ptr<const Model> model,
                                                               OpenedSnapshot* snapshot, Tenant& tenant,
                                                               v1::SessionRecord record, Executor& executor) {
-  auto simulation = Simulation::Build(plan, std::move(scene), snapshot, tenant, context_.options, executor);
+  const ScenePlan& plan = model->plan();
+  auto simulation = Simulation::Build(std::move(model), snapshot, tenant, context_.options, executor);
   if (!simulation.ok()) return simulation.status();
   v1::Session description;
   description.set_id(record.id());
@@ -61,8 +90,7 @@ absl::StatusOr<SessionFactory::Product> SessionFactory::Build(const ScenePlan& p
   description.set_scene_steps(plan.steps);
   description.set_memory_bytes(plan.report.memory_bytes());
   return Product{{std::make_shared<Session>(std::move(description), std::move(record), *std::move(simulation),
-                                            tenant, context_)},
-                 plan.report.warnings()};
+                                            tenant, context_)}};
 }
 
 }  // namespace orrery

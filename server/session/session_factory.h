@@ -22,9 +22,17 @@ class SessionFactory {
   absl::StatusOr<Product> FromSnapshot(OpenedSnapshot& snapshot, Tenant& tenant, v1::SessionRecord record,
                                        Executor& executor, Occasion occasion = Occasion::kCall);
 
+  // A copy of the session that the state was saved from.
+  absl::StatusOr<Product> FromState(const SavedState& state, Tenant& tenant, v1::SessionRecord record,
+                                    Executor& executor);
+
  private:
-  absl::StatusOr<Product> Build(const ScenePlan& plan, std::string scene, OpenedSnapshot* snapshot,
-                                Tenant& tenant, v1::SessionRecord record, Executor& executor);
+  // `bytes` is the scene, serialised.
+  absl::StatusOr<std::shared_ptr<const Model>> ModelOf(const v1::Scene& scene, std::string bytes,
+                                                       Tenant& tenant, Executor& executor,
+                                                       Occasion occasion) const;
+  absl::StatusOr<Product> Build(std::shared_ptr<const Model> model, OpenedSnapshot* snapshot, Tenant& tenant,
+                                v1::SessionRecord record, Executor& executor);
 
   const ServerContext& context_;
   std::atomic<int64_t> last_serial_ = 0;

@@ -68,20 +68,20 @@ MemorySource Simulation::GrowthSource(bool is_loading) {
   };
 }
 
-absl::StatusOr<std::unique_ptr<Simulation>> Simulation::Build(const ScenePlan& plan, std::string scene,
+absl::StatusOr<std::unique_ptr<Simulation>> Simulation::Build(std::shared_ptr<const Model> model,
                                                               OpenedSnapshot* snapshot, Tenant& tenant,
                                                               const ServiceOptions& options,
                                                               Executor& executor) {
   absl::StatusOr<Budget::Reservation> place = tenant.sessions.Reserve(1, "another session");
   if (!place.ok()) return place.status();
-  absl::StatusOr<Budget::Reservation> memory = tenant.memory.Reserve(plan.report.memory_bytes(), "the scene");
+  std::unique_ptr<Simulation> own(new Simulation(std::move(model), tenant, options));
+  const ScenePlan& plan = own->model_->plan();
+  absl::StatusOr<Budget::Reservation> memory = tenant.memory.Reserve(own->state_bytes(), "the scene");
   if (!memory.ok()) return memory.status();
-
-  std::unique_ptr<Simulation> own(new Simulation(std::move(scene), tenant, options));
   own->place_ = *std::move(place);
   own->memory_ = *std::move(memory);
   own->frame_memory_ = Budget::Split(own->memory_, plan.frame_bytes);
-  auto created = World::Create(plan, own->GrowthSource(/*is_loading=*/true), executor);
+  auto created = own->model_->NewWorld(own->GrowthSource(/*is_loading=*/true), executor);
   if (!created.ok()) return created.status();
   own->world_ = *std::move(created);
   World& world = *own->world_;
@@ -90,7 +90,8 @@ absl::StatusOr<std::unique_ptr<Simulation>> Simulation::Build(const ScenePlan& p
     const int64_t unforeseen = static_cast<int64_t>(snapshot->reader.size()) - plan.report.memory_bytes();
     if (absl::Status status = tenant.memory.Extend(own->growth_, unforeseen, "the snapshot"); !status.ok())
       return status;
-    if (absl::Status status = LoadWorld(world, snapshot->reader, executor); !status.ok()) return status;
+    if (absl::Status status = LoadWorld(world, *own->model_, snapshot->reader, executor); !status.ok())
+      return status;
     if (world.step() != snapshot->opening.header.step())
       return snapshot::Impossible("its header and its state are of different steps");
     own->compute_seconds = snapshot->opening.header.compute_seconds();
@@ -99,34 +100,34 @@ absl::StatusOr<std::unique_ptr<Simulation>> Simulation::Build(const ScenePlan& p
   return own;
 }
 
-ScenePlan Simulation::Plan(Executor& executor, Occasion occasion) const {
-  return PlanFor(tenant_, ParsedScene(scene_, executor), options_, executor, occasion);
+// The same scene has other bytes if its maps are in another order.
+absl::Status Simulation::CheckSameScene(const Model& other, Executor& executor) const {
+  if (&other == model_.get() || other.scene() == model_->scene() ||
+      google::protobuf::util::MessageDifferencer::Equals(ParsedScene(other.scene(), executor),
+                                                         ParsedScene(model_->scene(), executor)))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError("the session that it is reset from has another scene");
 }
 
-absl::Status Simulation::Reset(const ScenePlan& plan, std::string_view state, int64_t layout_version,
-                               Executor& executor) {
-  if (!plan.status.ok()) return plan.status;
+absl::Status Simulation::Reset(std::string_view state, int64_t layout_version, Executor& executor) {
   std::optional<OpenedSnapshot> snapshot;
   if (!state.empty()) {
     auto opened = OpenedSnapshot::Open(state, OpenedSnapshot::Source::kServer, options_, executor);
     if (!opened.ok()) return opened.status();
-    // The same scene has other bytes if its maps are in another order.
-    if (opened->opening.scene_bytes != scene_ && !google::protobuf::util::MessageDifferencer::Equals(
-                                                     opened->opening.scene, ParsedScene(scene_, executor)))
-      return absl::InvalidArgumentError("the session that it is reset from has another scene");
     snapshot = *std::move(opened);
   }
   {
     // Freeing a million bodies takes a fifth of a second.
     const YieldScope yielding(executor);
-    RunUninterruptible(static_cast<double>(plan.report.memory_bytes() + grown_bytes()) / 5,
+    RunUninterruptible(static_cast<double>(state_bytes() + grown_bytes()) / 5,
                        [old = std::shared_ptr<World>(std::move(world_))]() mutable { old.reset(); });
   }
   growth_.reset();
-  auto created = World::Create(plan, GrowthSource(/*is_loading=*/true), executor);
+  auto created = model_->NewWorld(GrowthSource(/*is_loading=*/true), executor);
   if (!created.ok()) return created.status();
   std::unique_ptr<World> world = *std::move(created);
-  if (absl::Status status = snapshot ? LoadWorld(*world, snapshot->reader, executor) : absl::OkStatus();
+  if (absl::Status status =
+          snapshot ? LoadWorld(*world, *model_, snapshot->reader, executor) : absl::OkStatus();
       !status.ok())
     return status;
   world->SetMemorySource(GrowthSource(/*is_loading=*/false));

@@ -1,4 +1,4 @@
-// A world, with its scene and the resources that its tenant has set aside for it.
+// A world, with its model and the resources that its tenant has set aside for it.
 #pragma once
 
 #include <memory>
@@ -36,29 +36,37 @@ enum class Occasion { kCall, kRestart };
 ScenePlan PlanFor(Tenant& tenant, const v1::Scene& scene, const ServiceOptions& options, Executor& executor,
                   Occasion occasion = Occasion::kCall);
 
+// The state of a session, for a fork or a reset.
+struct SavedState {
+  std::string bytes;  // A snapshot with no scene.
+  std::shared_ptr<const Model> model;
+};
+
 // One thread at a time may call it.
 class Simulation {
  public:
-  // Builds the world of a plan, at step 0 or in the state of a snapshot. `scene` is serialised.
-  static absl::StatusOr<std::unique_ptr<Simulation>> Build(const ScenePlan& plan, std::string scene,
+  // Builds a world of the model, at step 0 or in the state of a snapshot.
+  static absl::StatusOr<std::unique_ptr<Simulation>> Build(std::shared_ptr<const Model> model,
                                                            OpenedSnapshot* snapshot, Tenant& tenant,
                                                            const ServiceOptions& options, Executor& executor);
 
-  // The plan of its own scene.
-  ScenePlan Plan(Executor& executor, Occasion occasion) const;
+  // INVALID_ARGUMENT unless the other model is of the same scene.
+  absl::Status CheckSameScene(const Model& other, Executor& executor) const;
 
-  // Gives it a new world, in the state of a snapshot of the server's own, or at step 0 if that is empty. The
-  // new layout follows the one with the given version. The old world goes first, so that no more memory is
+  // Gives it a new world, in a state that the server itself has saved, or at step 0 if that is empty. The new
+  // layout follows the one with the given version. The old world goes first, so that no more memory is
   // needed; a failure may therefore leave none.
-  absl::Status Reset(const ScenePlan& plan, std::string_view state, int64_t layout_version,
-                     Executor& executor);
+  absl::Status Reset(std::string_view state, int64_t layout_version, Executor& executor);
 
   // The part of its memory that is for frames, which may outlive the world.
   Budget::Reservation TakeFrameMemory() { return std::move(frame_memory_); }
 
   bool has_world() const { return world_ != nullptr; }
   World& world() const { return *world_; }
-  const std::string& scene() const { return scene_; }
+  const std::shared_ptr<const Model>& model() const { return model_; }
+
+  // The part of its plan's estimate that it does not share with other sessions.
+  int64_t state_bytes() const { return model_->plan().report.memory_bytes() - model_->plan().model_bytes; }
 
   // The memory that it holds beyond its plan's estimate.
   int64_t grown_bytes() const { return growth_ ? growth_.get_deleter().amount : 0; }
@@ -66,15 +74,15 @@ class Simulation {
   double compute_seconds = 0;  // The time that its steps have taken since step 0.
 
  private:
-  Simulation(std::string scene, Tenant& tenant, const ServiceOptions& options)
-      : tenant_(tenant), options_(options), scene_(std::move(scene)) {}
+  Simulation(std::shared_ptr<const Model> model, Tenant& tenant, const ServiceOptions& options)
+      : tenant_(tenant), options_(options), model_(std::move(model)) {}
 
   MemorySource GrowthSource(bool is_loading);
 
   Tenant& tenant_;
   const ServiceOptions& options_;
   Budget::Reservation place_, memory_, frame_memory_, growth_;
-  const std::string scene_;
+  const std::shared_ptr<const Model> model_;
   std::unique_ptr<World> world_;
 };
 

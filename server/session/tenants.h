@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "server/session/budget.h"
+#include "server/session/model_cache.h"
 #include "server/session/mutex.h"
 #include "server/session/options.h"
 #include "server/session/scheduler.h"
@@ -30,6 +31,7 @@ struct Tenant : Budgets {
   const std::string owner;  // as in SessionRecord
   Scheduler::Party cores;
   std::atomic<int> tasks = 0;
+  ModelCache models;
 };
 
 struct Caller {

@@ -1,10 +1,14 @@
 orrery_library(
   orrery_world
-  SOURCES coupling/exchange.cc load/formula_reader.cc coupling/interactions.cc load/load_emitters.cc load/load_equations.cc load/load_grid_fluid.cc
-          load/load_integrator.cc load/load_liquids.cc load/load_mesh.cc load/load_mpm.cc load/load_point_masses.cc load/load_region.cc load/load_soft.cc
-          load/particle_groups.cc load/scene_check.cc load/scene_plan.cc snapshot/snapshot.cc world.cc world_state.cc bodies/body_registry.cc
-          bodies/catalog.cc bodies/control.cc bodies/load_bodies.cc bodies/load_joint.cc bodies/load_mass.cc
-          bodies/load_path.cc bodies/load_shape.cc
+  SOURCES frames.cc model.cc solver_control.cc world.cc world_state.cc bodies/body_registry.cc bodies/catalog.cc
+          bodies/control.cc bodies/load_bodies.cc bodies/load_joint.cc bodies/load_mass.cc bodies/load_path.cc
+          bodies/load_shape.cc bodies/rays.cc bodies/starting_bodies.cc coupling/exchange.cc coupling/interactions.cc
+          load/formula_reader.cc load/load_emitters.cc load/load_equations.cc load/load_grid_fluid.cc
+          load/load_integrator.cc load/load_liquids.cc load/load_mesh.cc load/load_mpm.cc load/load_point_masses.cc
+          load/load_region.cc load/load_soft.cc load/particle_groups.cc load/scene_check.cc load/scene_plan.cc
+          snapshot/archives.cc snapshot/format1/bodies.cc snapshot/format1/convert.cc snapshot/format1/emitters.cc
+          snapshot/format1/equations.cc snapshot/format1/grid_fluid.cc snapshot/format1/liquids.cc snapshot/format1/mpm.cc
+          snapshot/format1/soft.cc snapshot/snapshot.cc
   ALONE frame_memory.cc
   PUBLIC orrery_frames orrery_ode orrery_particles orrery_snapshot absl::flat_hash_map
   PRIVATE orrery_grid_fluid orrery_liquid orrery_mpm orrery_rigid orrery_soft orrery_text absl::cleanup absl::str_format

@@ -16,8 +16,8 @@
 
 namespace orrery {
 
-class BodyControl;
 class Exchange;
+class SolverControl;
 
 // The error that ends a simulation in the step with this number, which began at `start_time`.
 absl::Status FailureInStep(int64_t step, double start_time, const absl::Status& cause);
@@ -27,13 +27,10 @@ absl::Status FailureInStep(int64_t step, double start_time, const absl::Status& 
 class World {
  public:
   // The plan's status must be OK. What the world needs beyond the plan, also for the contacts that it starts
-  // with, it first asks of `memory`. Without a source, it takes that unasked.
-  static absl::StatusOr<std::unique_ptr<World>> Create(const ScenePlan& plan, MemorySource memory,
-                                                       Executor& executor);
-
-  // The same, but it throws NoRoom.
-  World(const ScenePlan& plan, Executor& executor, MemorySource memory = nullptr);
-
+  // with, it first asks of `memory`, and throws NoRoom if that refuses. Without a source, it takes that
+  // unasked. `layout` is that of another world of the plan at step 0, if there has been one.
+  World(const ScenePlan& plan, Executor& executor, MemorySource memory = nullptr,
+        std::shared_ptr<const v1::Layout> layout = nullptr);
   ~World();
 
   void SetMemorySource(MemorySource source) { memory_source_ = std::move(source); }
@@ -60,7 +57,10 @@ class World {
   const v1::Frame& Summary(Executor& executor);
 
   // As a Solver's. It may throw ImpossibleState or NoRoom.
-  void VisitState(Archive& archive, Executor& executor);
+  void VisitState(Archive& archive);
+
+  // The size of the state in memory. A snapshot's arrays take a little more.
+  int64_t StateBytes() const;
 
   int64_t step() const { return step_; }
   double time() const { return static_cast<double>(step_) * dt_; }
@@ -72,31 +72,29 @@ class World {
  private:
   // Where a group of the layout lives.
   struct Source {
-    Solver* solver;
+    SolverControl* control;
     size_t group;
   };
 
-  absl::StatusOr<std::pair<Solver*, Assignment>> Resolve(const v1::Command& command) const;
-
-  absl::Status Prepare(const google::protobuf::RepeatedPtrField<v1::Command>& commands,
-                       std::vector<std::pair<Solver*, Assignment>>& assignments, Executor& executor);
+  const Source* FindGroup(const std::string& name) const;
+  absl::Status Prepare(const std::string& path, const v1::Command& command);
   absl::Status AdvanceSolvers(Executor& executor);
   absl::Status AskForMemory(int64_t metered) const;
-  absl::Status ClaimForBodies() const;
+  void SetLayout(std::shared_ptr<const v1::Layout> layout);
   void RenewLayout(int64_t version);
-  std::string Hash(Executor& executor);
+  void HashState(StateHasher& hasher) const;
+  std::string Hash(Executor& executor) const;
 
   double dt_;
   int64_t step_ = 0;
-  std::vector<std::unique_ptr<Solver>> solvers_;
+  std::vector<std::unique_ptr<SolverControl>> controls_;
+  size_t first_matter_ = 0;  // The solvers of matter come last, from this one on.
   std::vector<Source> sources_;
-  std::vector<std::string> liquids_;
-  std::vector<Solver*> loners_;         // that need no exchange
-  std::unique_ptr<Exchange> exchange_;  // steps the others, if there are any
-  Solver* exchanged_bodies_ = nullptr;
-  std::unique_ptr<BodyControl> bodies_;
+  std::vector<Solver*> uncoupled_;      // These advance by themselves.
+  std::unique_ptr<Exchange> exchange_;  // It advances the others, if there are any.
   MemorySource memory_source_;
-  std::vector<int64_t> grown_bytes_;  // that each solver has asked for
+  std::vector<int64_t> grown_bytes_;  // What each control has asked for.
+  int64_t layout_bytes_ = 0;          // What a layout takes that is not the model's.
   int64_t planned_metered_bytes_;
   std::shared_ptr<MemoryMeter> meter_;
   v1::Layout outline_;  // The layout without its groups.

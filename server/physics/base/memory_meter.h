@@ -82,6 +82,20 @@ class MeterScope {
   const std::shared_ptr<MemoryMeter>* const outer_;
 };
 
+// While it lives, the meter of this thread's scope refuses no claim.
+class OverdraftScope {
+ public:
+  OverdraftScope() { Allow(true); }
+  ~OverdraftScope() { Allow(false); }
+  OverdraftScope(const OverdraftScope&) = delete;
+  OverdraftScope& operator=(const OverdraftScope&) = delete;
+
+ private:
+  static void Allow(bool allows) {
+    if (MeterScope::Current() != nullptr) MeterScope::Current()->AllowOverdraft(allows);
+  }
+};
+
 // Bytes that count for as long as it lives. Making or raising one may throw NoRoom.
 class MemoryClaim {
  public:

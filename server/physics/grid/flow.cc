@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "server/physics/grid/confinement.h"
+#include "server/physics/grid/field_state.h"
 
 namespace orrery::grid {
 
@@ -221,21 +222,37 @@ size_t Flow::ExtraBytes() const {
              : obstacles_.footprints().Bytes() + projection_.Bytes() + viscosity_.Bytes();
 }
 
-void Flow::VisitState(Archive& archive, Executor& executor) {
-  for (int axis = 0; axis < 3; ++axis) archive.Numbers("velocity", vectors_[axis].Values(space_));
-  archive.Numbers("pressure", pressure_.Values(space_));
-  archive.Value("survey", survey_);
-  archive.Require(
-      AreSane(survey_.speed, survey_.pace, survey_.divergence) && survey_.speed >= 0 && survey_.pace >= 0,
-      "survey");
-  archive.Numbers("cycles", std::span(&cycles_, 1));
-  double time = boundary_.time();
-  archive.Numbers("boundary_time", std::span(&time, 1));
-  obstacles_.VisitState(archive, executor);
+void Flow::HashState(StateHasher& hasher) const {
+  for (int axis = 0; axis < 3; ++axis) hasher.Add(vectors_[axis].Values(space_));
+  hasher.Add(pressure_.Values(space_));
+  hasher.AddValue(survey_);
+  hasher.AddValue(cycles_);
+  hasher.AddValue(boundary_.time());
+  obstacles_.HashState(hasher);
+}
+
+void Flow::VisitState(Archive& archive, bool has_caches, double time) {
+  for (int axis = 0; axis < 3; ++axis) {
+    const std::string name = std::string("face_velocity_") + "xyz"[space_.world_axis[axis]];
+    VisitField(archive, has_caches, name, "m/s", space_, axis, vectors_[axis]);
+  }
+  VisitField(archive, has_caches, "pressure", {"Pa", def_.density}, space_, kCenters, pressure_);
+  archive.Value("cycles", "", cycles_);
+  archive.Value("max_speed", "m/s", survey_.speed);
+  archive.Value("max_cell_rate", "1/s", survey_.pace);
+  archive.Value("max_divergence", Units("1/s", 1 / space_.finest), survey_.divergence);
+  archive.Require(IsSane(cycles_), "cycles");
+  archive.Require(survey_.speed >= 0 && survey_.pace >= 0, "max_speed");
+
+  double boundary_time = has_caches ? boundary_.time() : time;
+  if (has_caches) archive.Value("boundary_time", kCache, boundary_time);
+  archive.Require(IsSane(boundary_time), "~boundary_time");
+  obstacles_.VisitState(archive, has_caches);
   if (!archive.is_loading()) return;
 
-  boundary_.SetTime(time, executor);
-  if (!obstacles_.colliders().empty()) Refit(executor);
+  boundary_.SetTime(boundary_time, archive.executor());
+  if (!obstacles_.colliders().empty()) Refit(archive.executor());
+  if (!has_caches) boundary_.Apply(velocity_, archive.executor());
 }
 
 }  // namespace orrery::grid

@@ -37,7 +37,8 @@ class Flow {
   // What it holds for its obstacles.
   size_t ExtraBytes() const;
 
-  void VisitState(Archive& archive, Executor& executor);
+  void HashState(StateHasher& hasher) const;
+  void VisitState(Archive& archive, bool has_caches, double time);
 
   const Fields& velocity() const { return velocity_; }
   const float* pressure() const { return pressure_; }

@@ -2,6 +2,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "server/physics/base/memory_meter.h"
+#include "server/physics/grid/field_state.h"
 #include "server/physics/grid/grid.h"
 #include "server/physics/grid/readout.h"
 #include "server/physics/grid/substep_size.h"
@@ -107,14 +108,30 @@ class GridSolver final : public MatterSolver, VelocityField {
     return readout().Diagnostics(group, executor);
   }
 
-  void VisitState(Archive& archive, double time, Executor& executor) override {
-    archive.Value("progress", progress_);
-    archive.Require(AreSane(progress_.substeps, progress_.carries) && IsAbout(progress_.time, time) &&
-                        IsWithin(progress_.duration, 0, time) && IsWithin(progress_.age, 0, 2 * time),
-                    "progress");
-    flow_.VisitState(archive, executor);
-    archive.Numbers("smoke", smoke_.Values(space_));
-    archive.Numbers("temperature", temperature_.Values(space_));
+  void HashState(StateHasher& hasher) const override {
+    hasher.AddValue(progress_);
+    flow_.HashState(hasher);
+    hasher.Add(smoke_.Values(space_));
+    hasher.Add(temperature_.Values(space_));
+    for (const Tracers& points : tracers_) points.HashState(hasher);
+  }
+
+  void VisitState(Archive& archive, const StepTime& now) override {
+    archive.Value("substeps", "", progress_.substeps);
+    archive.Value("advections", "", progress_.carries);
+    archive.Value("last_step", "s", progress_.duration);
+    archive.Value("time_since_jolt", "s", progress_.age);
+    archive.Require(AreSane(progress_.substeps, progress_.carries), "substeps");
+    archive.Require(IsWithin(progress_.duration, 0, now.time), "last_step");
+    archive.Require(IsWithin(progress_.age, 0, 2 * now.time), "time_since_jolt");
+
+    const bool has_caches = archive.HasCaches("grid fluid 1");
+    if (archive.is_loading()) progress_.time = now.time;
+    if (has_caches) archive.Value("time", kCache, progress_.time);
+    archive.Require(IsAbout(progress_.time, now.time), "~time");
+    flow_.VisitState(archive, has_caches, now.time);
+    VisitField(archive, has_caches, "smoke", "", space_, kCenters, smoke_);
+    VisitField(archive, has_caches, "temperature", "K", space_, kCenters, temperature_);
     for (Tracers& points : tracers_) points.VisitState(archive);
   }
 

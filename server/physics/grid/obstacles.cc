@@ -249,19 +249,38 @@ void Obstacles::CountSteady(const Fields& velocity, const Fields& free, double v
 }
 
 // The last SetColliders has given it the bodies as they are.
-void Obstacles::VisitState(Archive& archive, Executor& executor) {
-  archive.Records("inertias", inertias_, [](const Inertia& in, Inertia& own) {
-    own = in;
-    return AreSane(in.velocity, in.spin, in.acceleration, in.spin_acceleration);
+void Obstacles::HashState(StateHasher& hasher) const {
+  hasher.Add(inertias_);
+  hasher.Add(impulses_);
+  hasher.Add(counts_);
+  hasher.Add(printed_);
+}
+
+// Without caches, the footprints and the inertias stay as SetColliders has made them.
+void Obstacles::VisitState(Archive& archive, bool has_caches) {
+  const size_t count = colliders_.size();
+  archive.Rows("body_impulse", "N s", count, [&](size_t i) -> Vec3& { return impulses_[i].linear; });
+  archive.Rows("body_angular_impulse", "N m s", count,
+               [&](size_t i) -> Vec3& { return impulses_[i].angular; });
+  archive.Rows("body_acceleration", "m/s^2", count,
+               [&](size_t i) -> Vec3& { return inertias_[i].acceleration; });
+  archive.Rows("body_angular_acceleration", "rad/s^2", count,
+               [&](size_t i) -> Vec3& { return inertias_[i].spin_acceleration; });
+  if (!has_caches) return;
+
+  archive.Array("inertias", kCache, std::span(inertias_));
+  archive.Array("counts", kCache, std::span(counts_));
+  archive.Array("footprint_motions", kCache, std::span(printed_));
+  archive.RequireEach(inertias_, "~inertias", [](const Inertia& own) {
+    return AreSane(own.velocity, own.spin, own.acceleration, own.spin_acceleration);
   });
-  archive.Numbers("impulses", std::span(impulses_));
-  archive.Numbers("counts", std::span(counts_));
-  archive.Numbers("printed", std::span(printed_));
+  archive.RequireEach(counts_, "~counts", [](const Impulse& own) { return IsSane(own); });
+  archive.RequireEach(printed_, "~footprint_motions", [](const ColliderMotion& own) { return IsSane(own); });
   if (!archive.is_loading() || colliders_.empty()) return;
 
   std::vector<Collider> then = colliders_;
   for (size_t i = 0; i < then.size(); ++i) then[i].motion = printed_[i];
-  footprints_.Find(then, executor);
+  footprints_.Find(then, archive.executor());
 }
 
 }  // namespace orrery::grid

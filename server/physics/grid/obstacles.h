@@ -3,6 +3,7 @@
 
 #include "server/physics/grid/footprints.h"
 #include "server/physics/solver/solver.h"
+#include "server/physics/solver/state_hasher.h"
 
 namespace orrery::grid {
 
@@ -49,7 +50,8 @@ class Obstacles {
   const std::vector<Collider>& colliders() const { return colliders_; }
   const std::vector<Impulse>& impulses() const { return impulses_; }
 
-  void VisitState(Archive& archive, Executor& executor);
+  void HashState(StateHasher& hasher) const;
+  void VisitState(Archive& archive, bool has_caches);
 
  private:
   // The fluid on faces from `at` on has gained `sum` of speed, with `moment` the sum of each gain times its

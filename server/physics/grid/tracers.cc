@@ -47,8 +47,13 @@ void Tracers::Scatter(Executor& executor) {
 }
 
 void Tracers::VisitState(Archive& archive) {
+  archive.EnterGroup(def_.name);
+  archive.Rows(
+      "position", Units("m", space_.ToWorld(space_.cell), space_.ToWorld(space_.origin)), places_.size(),
+      [&](size_t i) { return space_.ToWorld(places_[i]); },
+      [&](size_t i, const Vec3& place) { places_[i] = space_.ToOwn(place); });
   const Vec3 cells = {1.0 * space_.n[0], 1.0 * space_.n[1], 1.0 * space_.n[2]};
-  archive.Records("tracers", places_, [&](const Vec3& in, Vec3& own) { return IsWithin(own = in, cells); });
+  archive.RequireEach(places_, "position", [&](const Vec3& place) { return IsWithin(place, cells); });
 }
 
 Vec3 Tracers::Confined(Vec3 place) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/physics/grid/footprints.h"
+#include "server/physics/solver/state_hasher.h"
 
 namespace orrery::grid {
 
@@ -24,6 +25,7 @@ class Tracers {
     return space_.ToWorld(space_.Interpolate(places_[index], velocity));
   }
 
+  void HashState(StateHasher& hasher) const { hasher.Add(places_); }
   void VisitState(Archive& archive);
 
  private:

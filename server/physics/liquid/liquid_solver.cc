@@ -14,6 +14,7 @@
 #include "server/physics/liquid/motion.h"
 #include "server/physics/liquid/readout.h"
 #include "server/physics/liquid/shear.h"
+#include "server/physics/liquid/state.h"
 #include "server/physics/liquid/substep_size.h"
 #include "server/physics/liquid/surface_tension.h"
 #include "server/physics/liquid/tuning.h"
@@ -95,20 +96,8 @@ class LiquidSolver final : public MatterSolver {
     emission_[assignment.group].Assign(assignment);
   }
 
-  void VisitState(Archive& archive, double time, Executor& /*executor*/) override {
-    archive.Value("progress", progress_);
-    archive.Require(AreSane(progress_.substeps, progress_.passes) && IsAbout(progress_.time, time) &&
-                        IsWithin(progress_.last_step, 0, time) &&
-                        IsWithin(progress_.viscous_time, 0, 2 * time),
-                    "progress");
-    archive.Value("motion", motion_);
-    archive.Require(AreSane(motion_.fastest, motion_.depth) && motion_.fastest >= 0 && motion_.depth >= 0,
-                    "motion");
-    archive.Value("wet", wet_);
-    archive.Require(AreSane(wet_.min, wet_.max), "wet");
-    for (EmittersAndSinks& emission : emission_) emission.VisitState(archive);
-    particles_.VisitState(archive, tank_, emission_, motion_.fastest);
-  }
+  void HashState(StateHasher& hasher) const override { state_.Hash(hasher); }
+  void VisitState(Archive& archive, const StepTime& now) override { state_.Visit(archive, now); }
 
  private:
   // Emitters and the bodies that may reach the liquid within `time` count among its speeds.
@@ -229,6 +218,7 @@ class LiquidSolver final : public MatterSolver {
   CellSort sort_;
   NeighborLists neighbors_;
   std::vector<GroupInfo> groups_;
+  const State state_{def_, tank_, particles_, progress_, motion_, wet_, emission_};
 };
 
 }  // namespace

@@ -83,37 +83,6 @@ void Particles::Reorder(const uint32_t* order, Executor& executor) {
   ResetPadding(*this);
 }
 
-void Particles::VisitState(Archive& archive, const Tank& tank, const std::vector<EmittersAndSinks>& emission,
-                           double fastest) {
-  if (archive.is_loading()) {
-    size_t total = 0;
-    for (const EmittersAndSinks& own : emission) total += own.count();
-    Resize(total);
-  }
-  archive.Block("position", std::span(position.data(), count));
-  archive.Block("velocity", std::span(velocity.data(), count));
-  archive.Block("id", std::span(id.data(), count));
-  archive.Numbers("support", std::span(support.data(), count));
-  archive.Numbers("density", std::span(density.data(), count));
-  archive.Numbers("impulse", std::span(impulse.data(), count));
-  if (archive.is_hashing()) return;
-
-  std::vector<EmittersAndSinks::IdCheck> id_checks(emission.begin(), emission.end());
-  for (size_t i = 0; i < count; ++i) {
-    YieldPoint(30);
-    archive.Require(id[i] < tank.materials.back().end_id, "id");
-    const Material& material = tank.MaterialOf(id[i]);
-    archive.Require(id_checks[&material - tank.materials.data()].Call(id[i] - material.first_id), "id");
-    archive.Require(
-        IsWithin(position[i].xyz(), tank.size.xyz()) && std::abs(position[i].w * material.mass - 1) < 1e-5,
-        "position");
-    archive.Require(Square(velocity[i].xyz()) <= 1.01 * fastest * fastest + 1e-30 &&
-                        std::abs(velocity[i].w - material.viscosity) <= 1e-5 * material.viscosity + 1e-30,
-                    "velocity");
-    archive.Require(IsWithin(support[i], -0.01, 1.01), "support");
-  }
-}
-
 Particles FillTank(const TankDef& def, const ColliderSet& collider_set, Tank& tank,
                    std::vector<EmittersAndSinks>& emission, Executor& executor) {
   const Lattice lattice(def.domain, def.spacing);

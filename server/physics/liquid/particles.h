@@ -32,10 +32,6 @@ struct Particles {
   // Moves particle order[i] to place i. Only position, velocity, id, support and impulse are kept.
   void Reorder(const uint32_t* order, Executor& executor);
 
-  // As many as the emission counts, of which none is faster than `fastest`.
-  void VisitState(Archive& archive, const Tank& tank, const std::vector<EmittersAndSinks>& emission,
-                  double fastest);
-
   size_t capacity, count = 0;
   Buffer<Float4> position;  // w: 1 / mass
   Buffer<Float4> velocity;  // w: dynamic viscosity

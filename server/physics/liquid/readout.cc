@@ -53,7 +53,8 @@ GroupInfo Readout::Describe(size_t liquid) const {
                                {"density", ElementType::kFloat32, {rows}, "kg/m^3", false},
                                {"pressure", ElementType::kFloat32, {rows}, "Pa", false}},
                     .diagnostics = diagnostics,
-                    .point_radius = def.spacing / 2};
+                    .point_radius = def.spacing / 2,
+                    .is_liquid = true};
   emission[liquid].Describe(info);
   return info;
 }

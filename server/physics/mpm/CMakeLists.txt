@@ -1,6 +1,6 @@
 orrery_library(
   orrery_mpm
-  SOURCES body_contacts.cc emission.cc estimate.cc even_out.cc fill.cc material.cc mpm_solver.cc particle_state.cc readout.cc
+  SOURCES body_contacts.cc emission.cc estimate.cc even_out.cc fill.cc material.cc mpm_solver.cc state.cc readout.cc
           rebin.cc space.cc substep_size.cc walls.cc
   ALONE grid.cc transfer.cc materials/respond.cc
   PUBLIC orrery_particles

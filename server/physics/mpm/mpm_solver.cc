@@ -10,6 +10,7 @@
 #include "server/physics/mpm/mpm.h"
 #include "server/physics/mpm/readout.h"
 #include "server/physics/mpm/rebin.h"
+#include "server/physics/mpm/state.h"
 #include "server/physics/mpm/transfer.h"
 #include "server/physics/mpm/tuning.h"
 
@@ -31,7 +32,10 @@ class MpmSolver final : public MatterSolver {
     for (const Bin& bin : particles_.bins) counts[bin.material] += bin.count;
     for (size_t i = 0; i < materials_.size(); ++i) {
       emission_.emplace_back(def_.materials[i].emission, space_.spacing, counts[i], UINT32_MAX);
+      const auto& model = def_.materials[i].model;
       groups_.push_back(readout().Describe(i, def_.materials[i].name));
+      groups_.back().is_liquid =
+          std::holds_alternative<WaterDef>(model) || std::holds_alternative<ViscousDef>(model);
     }
     FitGrid(Topology(particles_.bins, executor), executor);
   }
@@ -82,21 +86,45 @@ class MpmSolver final : public MatterSolver {
     emission_[assignment.group].Assign(assignment);
   }
 
-  void VisitState(Archive& archive, double time, Executor& executor) override {
-    for (EmittersAndSinks& emission : emission_) emission.VisitState(archive);
-    archive.Value("progress", progress_);
-    archive.Require(IsSane(progress_.substeps) && IsAbout(progress_.time, time), "progress");
-    archive.Value("survey", survey_);
-    archive.Require(AreSane(survey_.fastest, survey_.sound2) && survey_.fastest >= 0 && survey_.sound2 >= 0 &&
-                        survey_.stiffest < materials_.size() && IsWithin(survey_.reach, 0, kTileReach),
-                    "survey");
-    const auto make_room = [&](size_t packets) {
-      Topology topology(particles_.bins, executor);
-      if (const absl::Status status = Ask(packets, particles_.bins, topology); !status.ok())
+  void HashState(StateHasher& hasher) const override {
+    for (const EmittersAndSinks& emission : emission_) emission.HashState(hasher);
+    hasher.AddValue(progress_);
+    hasher.AddValue(survey_);
+    hasher.Add(particles_.bins);
+    hasher.Add(particles_.state.First(particles_.packets));
+    hasher.Add(particles_.motion.First(particles_.packets));
+  }
+
+  void VisitState(Archive& archive, const StepTime& now) override {
+    for (size_t material = 0; material < emission_.size(); ++material) {
+      archive.EnterGroup(groups_[material].name);
+      emission_[material].VisitState(archive);
+    }
+    archive.EnterGroup(groups_[0].name);
+    archive.Value("substeps", "", progress_.substeps);
+    archive.Value("max_speed", "m/s", survey_.fastest);
+    archive.Value("max_square_wave_speed", "m^2/s^2", survey_.sound2);
+    archive.Require(IsSane(progress_.substeps), "substeps");
+    archive.Require(survey_.fastest >= 0 && survey_.sound2 >= 0, "max_speed");
+
+    const bool has_caches = archive.HasCaches("mpm 1");
+    if (has_caches) {
+      archive.Value("time", kCache, progress_.time);
+      archive.Value("stiffest", kCache, survey_.stiffest);
+      archive.Value("reach", kCache, survey_.reach);
+      archive.Require(IsAbout(progress_.time, now.time), "~time");
+      archive.Require(survey_.stiffest < materials_.size() && IsWithin(survey_.reach, 0, kTileReach),
+                      "~reach");
+    } else if (archive.is_loading()) {
+      progress_.time = now.time;
+      survey_.reach = kHomeReach;
+    }
+    VisitParticles(archive, has_caches, def_, space_, emission_, particles_, [&] {
+      Topology topology(particles_.bins, archive.executor());
+      if (const absl::Status status = Ask(particles_.packets, particles_.bins, topology); !status.ok())
         throw NoRoom(status);
-      FitGrid(std::move(topology), executor);
-    };
-    particles_.VisitState(archive, space_, emission_, make_room, executor);
+      FitGrid(std::move(topology), archive.executor());
+    });
   }
 
  private:

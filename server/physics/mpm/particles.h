@@ -24,10 +24,6 @@ struct Bin {
 inline constexpr size_t kBinChunk = 4;
 
 struct Particles {
-  // As many as the emission counts. On loading, `make_room` is called once the bins are known.
-  void VisitState(Archive& archive, const Space& space, const std::vector<EmittersAndSinks>& emission,
-                  absl::FunctionRef<void(size_t packets)> make_room, Executor& executor);
-
   std::vector<Bin> bins;  // in order of tile and material
   size_t packets = 0, capacity = 0;
   Buffer<Packet> state;

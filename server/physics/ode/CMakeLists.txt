@@ -1,6 +1,6 @@
 orrery_library(
   orrery_ode
-  SOURCES contacts.cc crossings.cc equations_solver.cc formula_system.cc method.cc model.cc stepper.cc tile_worker.cc
+  SOURCES tile_state.cc contacts.cc crossings.cc equations_solver.cc formula_system.cc method.cc model.cc stepper.cc tile_worker.cc
           formula/algebra.cc formula/graph.cc formula/parser.cc methods/dop853.cc methods/dopri5.cc methods/explicit_euler.cc
           methods/implicit_euler.cc methods/implicit_midpoint.cc methods/midpoint.cc methods/one_stage.cc
           methods/position_based.cc methods/radau5.cc methods/rk4.cc methods/runge_kutta.cc methods/splitting.cc

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "server/physics/base/memory_meter.h"
+#include "server/physics/ode/tile_state.h"
 #include "server/physics/ode/tile_worker.h"
 #include "server/physics/parallel/yield.h"
 
@@ -201,19 +202,23 @@ class EquationsSolver final : public Solver {
     });
   }
 
-  void VisitState(Archive& archive, double time, Executor& /*executor*/) override {
-    archive.Value("progress", progress_);
-    archive.Require(AreSane(progress_.steps, progress_.counters) && this->time() == time, "progress");
-    archive.Numbers("parameters", std::span(parameters_));
-    archive.Block("tiles", std::span(numbers_.data(), tiles_ * layout_.size()));
-    if (archive.is_loading()) {
-      for (const auto& worker : idle_) worker->SetSharedParameters(parameters_);
-    }
-    for (size_t tile = 0; tile < tiles_ && !archive.is_hashing() && !start_fault_; ++tile) {
-      YieldPoint(layout_.size());
+  void HashState(StateHasher& hasher) const override {
+    hasher.AddValue(progress_);
+    hasher.Add(parameters_);
+    hasher.Add(numbers_.First(numbers_.size()));
+  }
 
-      archive.Require(layout_.CanHold(TileAt(tile), time), "tiles");
+  void VisitState(Archive& archive, const StepTime& now) override {
+    if (archive.is_loading()) progress_.steps = now.step;
+    progress_.counters.VisitState(archive);
+    archive.Array("parameters", "", std::span(parameters_));
+    VisitTiles(archive, *def_, layout_, now.time, numbers_.First(numbers_.size()));
+    for (size_t tile = 0; tile < tiles_ && !start_fault_; ++tile) {
+      YieldPoint(layout_.size());
+      archive.Require(layout_.CanHold(TileAt(tile), now.time), "state");
     }
+    if (!archive.is_loading()) return;
+    for (const auto& worker : idle_) worker->SetSharedParameters(parameters_);
   }
 
  private:

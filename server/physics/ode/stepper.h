@@ -31,8 +31,11 @@ struct Grid {
 struct Counters {
   int64_t evaluations = 0, accepted = 0, rejected = 0;
 
-  friend bool IsSane(const Counters& counters) {
-    return AreSane(counters.evaluations, counters.accepted, counters.rejected);
+  void VisitState(Archive& archive) {
+    archive.Value("evaluations", "", evaluations);
+    archive.Value("accepted_steps", "", accepted);
+    archive.Value("rejected_steps", "", rejected);
+    archive.Require(AreSane(evaluations, accepted, rejected), "evaluations");
   }
 
   void Add(const Counters& part) {

@@ -221,32 +221,62 @@ void EmittersAndSinks::Assign(const Assignment& assignment) {
   }
 }
 
+void EmittersAndSinks::HashState(StateHasher& hasher) const {
+  if (is_empty()) return;
+  hasher.AddValue(tally_);
+  hasher.Add(emitters_);
+  hasher.Add(ids_);
+  for (const SinkDef& sink : sinks_) {
+    hasher.AddValue(sink.start);
+    hasher.AddValue(sink.stop);
+  }
+}
+
 void EmittersAndSinks::VisitState(Archive& archive) {
   if (is_empty()) return;
-  const int64_t filled = tally_.filled;
-  archive.Value("tally", tally_);
-  archive.Require(tally_.filled == filled && AreSane(tally_.emitted, tally_.removed, tally_.withheld) &&
-                      filled + tally_.emitted <= id_limit_ && count() <= Capacity() &&
-                      (has_sinks() || tally_.removed == 0),
-                  "tally");
-  archive.Records("emitters", emitters_, [&](const Emitter& in, Emitter& own) {
-    std::tie(own.def.position, own.def.direction, own.def.speed, own.travel, own.is_flowing) =
-        std::tie(in.def.position, in.def.direction, in.def.speed, in.travel, in.is_flowing);
-    return IsSane(in.def.position) && std::abs(Square(in.def.direction) - 1) < 1e-6 &&
-           IsWithin(in.def.speed, 0, 1e9) && std::abs(in.travel) <= Pitch(&own - emitters_.data());
-  });
+  archive.Value("emitted", "", tally_.emitted);
+  archive.Value("removed", "", tally_.removed);
+  archive.Value("withheld", "", tally_.withheld);
+  archive.Require(IsSane(tally_.emitted) && tally_.filled + tally_.emitted <= id_limit_, "emitted");
+  archive.Require(IsSane(tally_.removed) && (has_sinks() || tally_.removed == 0), "removed");
+  archive.Require(IsSane(tally_.withheld), "withheld");
+  archive.Require(count() <= Capacity(), "emitted");
 
-  ids_.resize(has_sinks() ? count() : 0);
-  archive.Block("ids", std::span(ids_));
-  archive.Require(archive.is_hashing() || ids_.empty() ||
-                      (ids_.back() < filled + tally_.emitted &&
-                       std::adjacent_find(ids_.begin(), ids_.end(), std::greater_equal()) == ids_.end()),
-                  "ids");
-  for (SinkDef& sink : sinks_) {
-    archive.Value("sink_start", sink.start);
-    archive.Value("sink_stop", sink.stop);
-    archive.Require(!std::isnan(sink.start) && !std::isnan(sink.stop), "sink_start");
+  const auto column = [&](const char* name, const Units& units, const auto& of) {
+    archive.Rows(
+        name, units, emitters_.size(), [&](size_t i) -> auto& { return of(emitters_[i]); });
+  };
+  column(
+      "emitter_position", "m", [](Emitter & emitter) -> auto& { return emitter.def.position; });
+  column(
+      "emitter_direction", "", [](Emitter & emitter) -> auto& { return emitter.def.direction; });
+  column(
+      "emitter_speed", "m/s", [](Emitter & emitter) -> auto& { return emitter.def.speed; });
+  column(
+      "emitter_travel", "m", [](Emitter & emitter) -> auto& { return emitter.travel; });
+  column(
+      "emitter_flowing", "", [](Emitter & emitter) -> auto& { return emitter.is_flowing; });
+  for (size_t i = 0; i < emitters_.size(); ++i) {
+    const EmitterDef& def = emitters_[i].def;
+    archive.Require(IsSane(def.position), "emitter_position");
+    archive.Require(std::abs(Square(def.direction) - 1) < 1e-6, "emitter_direction");
+    archive.Require(IsWithin(def.speed, 0, 1e9), "emitter_speed");
+    archive.Require(std::abs(emitters_[i].travel) <= Pitch(i), "emitter_travel");
   }
+  if (!has_sinks()) return;
+
+  ids_.resize(count());
+  archive.Array("id", "", std::span(ids_));
+  archive.Require(std::ranges::adjacent_find(ids_, std::greater_equal()) == ids_.end() &&
+                      (ids_.empty() || ids_.back() < tally_.filled + tally_.emitted),
+                  "id");
+  const Units times = Units("s").AllowingNonFinite();
+  archive.Rows(
+      "sink_start", times, sinks_.size(), [&](size_t i) -> auto& { return sinks_[i].start; });
+  archive.Rows(
+      "sink_stop", times, sinks_.size(), [&](size_t i) -> auto& { return sinks_[i].stop; });
+  archive.RequireEach(sinks_, "sink_start",
+                      [](const SinkDef& sink) { return !std::isnan(sink.start) && !std::isnan(sink.stop); });
 }
 
 void EmittersAndSinks::Describe(GroupInfo& info) const {

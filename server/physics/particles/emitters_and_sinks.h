@@ -56,6 +56,8 @@ class EmittersAndSinks {
     return tally_.removed == 0 ? id : std::lower_bound(ids_.begin(), ids_.end(), id) - ids_.begin();
   }
 
+  uint32_t IdOf(size_t row) const { return tally_.removed == 0 ? static_cast<uint32_t>(row) : ids_[row]; }
+
   // The speed of the fastest emitter that is open at some time in a span.
   double Fastest(double from, double to) const;
 
@@ -74,6 +76,7 @@ class EmittersAndSinks {
   // As a Solver's.
   absl::Status Check(const Assignment& assignment) const;
   void Assign(const Assignment& assignment);
+  void HashState(StateHasher& hasher) const;
   void VisitState(Archive& archive);
 
   // Checks that a state's particles exist, and that none comes twice.
@@ -82,10 +85,11 @@ class EmittersAndSinks {
     explicit IdCheck(const EmittersAndSinks& emission) : emission_(emission), is_seen_(emission.count()) {}
 
     // False if there is no such particle, or it has come before.
-    bool Call(uint32_t id) {
+    bool Add(uint32_t id) {
       const size_t row = emission_.RowOf(id);
-      return row < is_seen_.size() && (emission_.tally_.removed == 0 || emission_.ids_[row] == id) &&
-             is_seen_[row]++ == 0;
+      if (row >= is_seen_.size() || emission_.IdOf(row) != id || is_seen_[row] != 0) return false;
+      is_seen_[row] = 1;
+      return true;
     }
 
    private:

@@ -24,6 +24,18 @@ float Girth(const Aabbf& box) {
 
 }  // namespace
 
+BroadPhase::BroadPhase(const BroadPhase& other, Model& model)
+    : model_(model),
+      max_pairs_(other.max_pairs_),
+      is_crowded_(other.is_crowded_),
+      fixed_(other.fixed_),
+      movable_(other.movable_),
+      needs_bvhs_(other.needs_bvhs_),
+      walls_(other.walls_),
+      before_(other.before_),
+      has_left_(other.has_left_),
+      jointed_(other.jointed_) {}
+
 void BroadPhase::Rebuild() {
   needs_bvhs_ = true;
   max_pairs_ = 100'000 + 50 * model_.pieces.size();
@@ -36,6 +48,14 @@ void BroadPhase::Rebuild() {
   }
 }
 
+inline void BroadPhase::Place(const Body& body, Piece& piece) {
+  const Convex& convex = *piece.placed.convex;
+  const bool is_centered =
+      convex.pose.rotation.w == 1 && Square(convex.pose.position) + Square(convex.pose.rotation.v) == 0;
+  piece.placed = {convex, is_centered ? body.pose : body.pose * convex.pose};
+  piece.size = body.motion == Motion::kFixed ? kUnlimited : static_cast<float>(body.size);
+}
+
 void BroadPhase::Follow(uint32_t index, double dt) {
   const Body& body = model_.bodies[index];
   const bool is_fixed = body.motion == Motion::kFixed;
@@ -45,10 +65,7 @@ void BroadPhase::Follow(uint32_t index, double dt) {
     Piece& piece = model_.pieces[i];
     const Convex& convex = *piece.placed.convex;
     const double swing = Norm(convex.pose.position) + convex.core_reach;
-    const bool is_centered =
-        convex.pose.rotation.w == 1 && Square(convex.pose.position) + Square(convex.pose.rotation.v) == 0;
-    piece.placed = {convex, is_centered ? body.pose : body.pose * convex.pose};
-    piece.size = is_fixed ? kUnlimited : static_cast<float>(body.size);
+    Place(body, piece);
     piece.whirl = static_cast<float>(spin * swing);
     piece.turned = static_cast<float>(body.turn * swing);
     piece.velocity = ToFloat4(body.velocity);
@@ -156,19 +173,24 @@ void BroadPhase::BuildBvhs(Executor& executor) {
   needs_bvhs_ = false;
 }
 
-void BroadPhase::PlaceAll(double dt, Executor& executor) {
-  executor.ForRanges(model_.bodies.size(), kGrain, [&](size_t begin, size_t end) {
-    for (size_t body = begin; body < end; ++body) Follow(static_cast<uint32_t>(body), dt);
+void BroadPhase::PlacePieces(Executor& executor) {
+  executor.ForRanges(model_.pieces.size(), 4096, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) Place(model_.bodies[model_.pieces[i].body], model_.pieces[i]);
   });
 }
 
-void BroadPhase::VisitState(Archive& archive, Executor& executor) {
+void BroadPhase::VisitCaches(Archive& archive) {
   uint8_t is_crowded = is_crowded_ ? 1 : 0;
-  archive.Value("is_crowded", is_crowded);
+  archive.Value("is_crowded", kCache, is_crowded);
   if (!archive.is_loading()) return;
   is_crowded_ = is_crowded != 0;
-  Rebuild();
-  BuildBvhs(executor);
+  before_ = CopyOf(model_.loose);
+
+  // A refitted tree may fit its pieces badly, which only a small one can afford.
+  constexpr size_t kFewPieces = 2048;
+  if (needs_bvhs_ || model_.pieces.size() > kFewPieces) return BuildBvhs(archive.executor());
+  fixed_.Refit(model_.loose);
+  movable_.Refit(model_.loose);
 }
 
 void BroadPhase::Update(double dt, Executor& executor) {

@@ -16,6 +16,9 @@ class BroadPhase {
  public:
   explicit BroadPhase(Model& model) : model_(model) {}
 
+  // A copy of `other`, for a copy of its model.
+  BroadPhase(const BroadPhase& other, Model& model);
+
   // After bodies or joints have come or gone.
   void Rebuild();
 
@@ -30,10 +33,10 @@ class BroadPhase {
 
   size_t max_pairs() const { return max_pairs_; }
 
-  // For a load: the first puts every piece where its body is, and the second follows the loose bounds and the
-  // pairs.
-  void PlaceAll(double dt, Executor& executor);
-  void VisitState(Archive& archive, Executor& executor);
+  // For a load with caches: the first puts every piece where its body is, and the second takes up the loaded
+  // loose bounds and pairs.
+  void PlacePieces(Executor& executor);
+  void VisitCaches(Archive& archive);
 
   bool CanCollide(uint32_t body_a, uint32_t body_b) const;
 
@@ -42,6 +45,7 @@ class BroadPhase {
   void FindAlong(const Vec3& from, const Vec3& travel, std::vector<uint32_t>& found) const;
 
  private:
+  static void Place(const Body& body, Piece& piece);
   void Follow(uint32_t body, double dt);
   void BuildBvhs(Executor& executor);
   void DropParted(Executor& executor);

@@ -72,6 +72,7 @@ std::vector<Collider> RigidSolver::Colliders() {
 
 void RigidSolver::StartStep() {
   loads_.clear();
+  restored_contacts_.reset();
   substeps_before_ = progress_.substeps;
 }
 

@@ -254,6 +254,7 @@ void RigidSolver::TakeInParts() {
 }
 
 void RigidSolver::FinishEdits(Executor& executor) {
+  if (!displaced_.empty()) restored_contacts_.reset();
   if (!displaced_.empty()) {
     // What was known of their contacts and joints no longer holds, and what rested on them must notice.
     std::vector<char> is_displaced(model_.bodies.size());

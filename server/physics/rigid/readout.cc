@@ -65,26 +65,11 @@ void WriteJoint(size_t array, const Model& model, const Joint& joint, Writer& wr
   write(array == kJointPosition ? state.coordinate : array == kJointSpeed ? state.speed : state.error);
 }
 
-// Those that pushed in the last look for contacts.
-void ForContactPoints(const Model& model,
-                      absl::FunctionRef<void(const Pair&, const Contact&, size_t)> visit) {
-  for (size_t i = 0; i < model.pairs.size(); ++i) {
-    YieldPoint(30);
-    for (size_t point = 0; point < model.pairs[i].points; ++point) {
-      if (Lane(model.contacts[i].impulses, point) > 0) visit(model.pairs[i], model.contacts[i], point);
-    }
-  }
-}
-
-void WriteContact(size_t array, const Model& model, const Pair& pair, const Contact& contact, size_t point,
-                  Writer& write) {
-  const Float4& all = contact.impulses;
-  const double push = Lane(all, point);
-  if (array == kContactBodies) write(model.bodies[pair.body_b].id, model.bodies[pair.body_a].id);
-  if (array == kContactPosition) write(model.bodies[pair.body_b].pose.position + contact.arm_b[point].xyz());
+void WriteContact(size_t array, const ContactReport& contact, Writer& write) {
+  if (array == kContactBodies) write(contact.bodies);
+  if (array == kContactPosition) write(contact.position);
   if (array == kContactNormal) write(contact.normal.xyz());
-  if (array == kContactImpulse)
-    write(push * contact.normal.xyz() + push / (all.x + all.y + all.z + all.w) * contact.grip_impulse.xyz());
+  if (array == kContactImpulse) write(contact.impulse);
 }
 
 struct Sums {
@@ -172,11 +157,36 @@ GroupInfo Readout::Describe() const {
   return info;
 }
 
+void Readout::ForContacts(absl::FunctionRef<void(const ContactReport&)> visit) const {
+  if (restored != nullptr) {
+    for (const ContactReport& contact : *restored) {
+      YieldPoint(30);
+      visit(contact);
+    }
+    return;
+  }
+  for (size_t i = 0; i < model.pairs.size(); ++i) {
+    YieldPoint(30);
+    const Pair& pair = model.pairs[i];
+    const Contact& contact = model.contacts[i];
+    for (size_t point = 0; point < pair.points; ++point) {
+      const Float4& all = contact.impulses;
+      const double push = Lane(all, point);
+      if (!(push > 0)) continue;
+      const Body &a = model.bodies[pair.body_a], &b = model.bodies[pair.body_b];
+      visit({{b.id, a.id},
+             b.pose.position + contact.arm_b[point].xyz(),
+             ToFloat3(contact.normal.xyz()),
+             push * contact.normal.xyz() +
+                 push / (all.x + all.y + all.z + all.w) * contact.grip_impulse.xyz()});
+    }
+  }
+}
+
 size_t Readout::Rows(size_t array) const {
   if (array < kContactBodies) return array < kJointId ? model.bodies.size() - first : model.joints.size();
   size_t rows = 0;
-  ForContactPoints(model,
-                   [&](const Pair& /*pair*/, const Contact& /*contact*/, size_t /*point*/) { ++rows; });
+  ForContacts([&](const ContactReport& /*contact*/) { ++rows; });
   return rows;
 }
 
@@ -185,8 +195,8 @@ void Readout::ReadArray(size_t array, size_t stride, std::span<std::byte> out, E
   if (array >= kContactBodies) {
     Writer write(out.data());
     size_t row = 0;
-    return ForContactPoints(model, [&](const Pair& pair, const Contact& contact, size_t point) {
-      if (row++ % stride == 0) WriteContact(array, model, pair, contact, point, write);
+    return ForContacts([&](const ContactReport& contact) {
+      if (row++ % stride == 0) WriteContact(array, contact, write);
     });
   }
   const size_t rows = (Rows(array) - 1) / stride + 1;

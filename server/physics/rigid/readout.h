@@ -4,8 +4,8 @@
 #include <map>
 
 #include "server/physics/rigid/model.h"
-#include "server/physics/solver/solver.h"
 #include "server/physics/solver/collider.h"
+#include "server/physics/solver/solver.h"
 
 namespace orrery::rigid {
 
@@ -18,7 +18,16 @@ JointState StateOf(const Model& model, const Joint& joint);
 // The mean force and torque from other matter in the last step, by id.
 using Loads = std::map<uint32_t, Impulse>;
 
+// A point of contact that pushed in the last collision step, as frames and snapshots have it.
+struct ContactReport {
+  std::array<uint32_t, 2> bodies;  // Ids, with kNone for a wall. The normal and the impulse are on the first.
+  Vec3 position;
+  Float3 normal;
+  Vec3 impulse;
+};
+
 struct Readout {
+  void ForContacts(absl::FunctionRef<void(const ContactReport&)> visit) const;
   GroupInfo Describe() const;
   size_t Rows(size_t array) const;
   void ReadArray(size_t array, size_t stride, std::span<std::byte> out, Executor& executor) const;
@@ -28,6 +37,7 @@ struct Readout {
   const std::vector<std::shared_ptr<const Shape>>& shapes;
   size_t first;  // body that is shown
   const Loads& loads;
+  const MeteredVector<ContactReport>* restored;  // If it is not null, it stands for the model's contacts.
 };
 
 }  // namespace orrery::rigid

@@ -1,6 +1,7 @@
 #include "server/physics/rigid/rigid_solver.h"
 
 #include "absl/strings/str_format.h"
+#include "server/physics/base/check.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/rigid/free_motion.h"
@@ -32,6 +33,24 @@ RigidSolver::RigidSolver(const RigidDef& def, Executor& executor) : dt_(def.dt),
   for (const BodyDef& body : def.bodies) Add(body);
   for (const JointDef& joint : def.joints) AddJoint(joint);
   FinishEdits(executor);
+}
+
+RigidSolver::RigidSolver(const RigidSolver& other)
+    : BoundarySolver(other),
+      dt_(other.dt_),
+      rules_(other.rules_),
+      stride_(other.stride_),
+      progress_(other.progress_),
+      model_(other.model_),
+      shapes_(other.shapes_),
+      solids_(other.solids_),
+      travellers_(other.travellers_),
+      loads_(other.loads_),
+      restored_contacts_(other.restored_contacts_),
+      broad_phase_(other.broad_phase_, model_),
+      groups_(other.groups_),
+      has_new_parts_(other.has_new_parts_) {
+  ORRERY_DCHECK(other.displaced_.empty() && other.removed_.empty());
 }
 
 void RigidSolver::Solve(const std::vector<Group>& groups, double h, Executor& executor) {

@@ -9,6 +9,7 @@
 #include "server/physics/rigid/broad_phase.h"
 #include "server/physics/rigid/readout.h"
 #include "server/physics/rigid/solver/workspace.h"
+#include "server/physics/solver/boundary_solver.h"
 #include "server/physics/solver/solver.h"
 #include "server/physics/solver/substep_driver.h"
 
@@ -71,9 +72,12 @@ struct RayHit {
   Vec3 normal;
 };
 
-class RigidSolver final : public Solver {
+class RigidSolver final : public BoundarySolver {
  public:
   RigidSolver(const RigidDef& def, Executor& executor);
+
+  // A copy of one that is between steps. It shares the shapes.
+  RigidSolver(const RigidSolver& other);
 
   absl::Status Advance(double duration, Executor& executor) override;
   double LargestStableSubstep() const override { return stride_; }
@@ -82,24 +86,21 @@ class RigidSolver final : public Solver {
   void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
                  Executor& executor) const override;
   std::vector<double> Diagnostics(size_t group, Executor& executor) const override;
+  void HashState(StateHasher& hasher) const override;
+
   // Before a load, edits with no FinishEdits must have given it the bodies that it had.
-  void VisitState(Archive& archive, double time, Executor& executor) override;
+  void VisitState(Archive& archive, const StepTime& now) override;
 
   const Model& model() const { return model_; }
 
-  // These are in coupling.cc. A step is StartStep, then Steer and Proceed for each exchange, and FinishStep.
-  void StartStep();
-  // Sets the velocities of those on paths for a time that it returns, which is an equal part of `time`.
-  absl::StatusOr<double> Steer(double time, Executor& executor);
-  // `impulses` are what other matter gives the bodies with those ids meanwhile.
+  // These are in coupling.cc.
+  std::vector<Collider> Colliders() override;
+  bool has_paths() const override { return !travellers_.empty(); }
+  void StartStep() override;
+  absl::StatusOr<double> Steer(double time, Executor& executor) override;
   absl::Status Proceed(double duration, std::span<const std::pair<uint32_t, Impulse>> impulses,
-                       Executor& executor);
-  void FinishStep();
-
-  bool has_paths() const { return !travellers_.empty(); }
-
-  // Those that touch anything, in order of id.
-  std::vector<Collider> Colliders();
+                       Executor& executor) override;
+  void FinishStep() override;
 
   // The place in the model of one that exists.
   uint32_t BodyIndex(uint32_t id) const;
@@ -148,7 +149,10 @@ class RigidSolver final : public Solver {
 
   void Launch(const BodyDef& def, Body& body);
   absl::Status Run(double duration, Executor& executor);
-  Readout readout() const { return {model_, shapes_, progress_.first_shown, loads_}; }
+  Readout readout() const {
+    return {model_, shapes_, progress_.first_shown, loads_,
+            restored_contacts_ ? &*restored_contacts_ : nullptr};
+  }
   void AddJoint(const JointDef& def);
   void Displace(uint32_t index, const Pose& pose);
   void Compact();
@@ -157,6 +161,13 @@ class RigidSolver final : public Solver {
   void Land(uint32_t index, double h, Landings& landings);
   absl::Status Stride(double h, Executor& executor);
   void Solve(const std::vector<Group>& groups, double h, Executor& executor);
+
+  // These are in state.cc.
+  std::string LayoutTag() const;
+  void VisitCaches(Archive& archive, double time);
+  void VisitBodies(Archive& archive, bool has_caches);
+  void VisitContacts(Archive& archive);
+  void RebuildCaches(double time, Executor& executor);
 
   const double dt_;
   const IslandRules rules_;
@@ -168,6 +179,9 @@ class RigidSolver final : public Solver {
   std::map<const Shape*, std::shared_ptr<const Solid>> solids_;
   std::vector<Traveller> travellers_;  // in order of id
   Loads loads_;
+
+  // After a load with no caches, frames report the snapshot's contacts until the bodies change.
+  std::optional<MeteredVector<ContactReport>> restored_contacts_;
   BroadPhase broad_phase_{model_};
   Islands islands_;
   ChunkBuffers<Landings> landings_;

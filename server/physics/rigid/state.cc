@@ -1,42 +1,36 @@
 // The bodies in a snapshot.
-#include "server/physics/parallel/yield.h"
+#include <bit>
+
+#include "server/physics/math/random.h"
+#include "server/physics/rigid/narrow_phase.h"
 #include "server/physics/rigid/rigid_solver.h"
+#include "server/physics/rigid/warm_start.h"
 
 namespace orrery::rigid {
+
 namespace {
 
-bool Take(const Body& in, Body& own) {
-  const auto changing = [](auto& body) {
-    return std::tie(body.pose, body.velocity, body.spin, body.force, body.torque, body.shift, body.turn,
-                    body.still_time, body.pace, body.substeps);
-  };
-  changing(own) = changing(in);
-  own.sleeping_island = in.sleeping_island;
-  return in.id == own.id && in.motion == own.motion && in.pieces == own.pieces && in.pace >= 0 &&
-         IsSane(ColliderMotion{in.pose, in.velocity, in.spin}) &&
-         std::apply([](const auto&... values) { return AreSane(values...); }, changing(in));
-}
+// What of a body is a cache. The pose is that of its principal axes, which the canonical pose only rounds.
+struct BodyCache {
+  Pose pose;
+  Vec3 shift;
+  double turn, pace;
+  int64_t substeps;
+};
 
-bool IsPossible(const Drive& drive) {
-  return AreSane(drive.lower, drive.upper, drive.stiffness, drive.rest, drive.damping, drive.friction,
-                 drive.effort, drive.motor_force, drive.motor_speed, drive.motor_target, drive.has_motor,
-                 drive.seeks_target, drive.forces) &&
-         drive.lower <= drive.upper &&
-         std::min({drive.stiffness, drive.damping, drive.friction, drive.motor_force}) >= 0;
-}
+struct JointCache {
+  uint32_t color;
+  float strain;
+  std::array<float, 6> forces;
+  std::array<std::array<float, 5>, 4> drive_forces;
+};
 
-bool Take(const Joint& in, Joint& own) {
-  const auto changing = [](auto& joint) {
-    return std::tie(joint.color, joint.strain, joint.coordinate, joint.force, joint.torque, joint.forces,
-                    joint.drives);
-  };
-  changing(own) = changing(in);
-  return std::tie(in.a, in.b, in.kind, in.id) == std::tie(own.a, own.b, own.kind, own.id) &&
-         AreSane(in.strain, in.coordinate, in.force, in.torque, in.forces) &&
-         std::ranges::all_of(in.drives, IsPossible);
-}
-
-bool IsPossible(const Aabbf& box) { return AreSane(box.min.xyz(), box.max.xyz()); }
+// What a piece has kept from the last time that its body moved.
+struct PieceCache {
+  Aabbf swept;
+  float whirl, turned;
+  Float4 velocity, shift;
+};
 
 bool IsPossible(const Pair& pair, const Contact& contact, const Model& model) {
   if (pair.a >= model.pieces.size() || pair.b >= model.pieces.size()) return false;
@@ -48,42 +42,101 @@ bool IsPossible(const Pair& pair, const Contact& contact, const Model& model) {
                  contact.rotation, contact.own_normal, contact.own_points);
 }
 
-// What a piece has kept from the last time that its body moved.
-struct Trace {
-  Aabbf swept;
-  float whirl, turned;
-  Float4 velocity, shift;
-};
+void VisitBodyCaches(Archive& archive, Model& model) {
+  const auto get = [&](size_t i) {
+    const Body& body = model.bodies[i];
+    return BodyCache{body.pose, body.shift, body.turn, body.pace, body.substeps};
+  };
+  archive.Rows("bodies", kCache, model.bodies.size(), get, [&](size_t i, const BodyCache& in) {
+    Body& body = model.bodies[i];
+    std::tie(body.pose, body.shift, body.turn, body.pace, body.substeps) =
+        std::tie(in.pose, in.shift, in.turn, in.pace, in.substeps);
+  });
+  archive.Array("is_moving", kCache, std::span(model.is_moving));
+  archive.RequireEach(model.bodies, "~bodies", [](const Body& body) {
+    return AreSane(body.pose, body.shift, body.turn, body.pace, body.substeps) && body.pace >= 0;
+  });
+  archive.RequireEach(model.is_moving, "~is_moving", [](uint8_t flag) { return flag <= 1; });
+}
 
-void VisitTraces(Archive& archive, std::vector<Piece>& pieces) {
-  std::vector<Trace> traces;
-  traces.reserve(pieces.size());
-  for (const Piece& piece : pieces) {
-    YieldPoint(50);
-    traces.push_back({piece.swept, piece.whirl, piece.turned, piece.velocity, piece.shift});
-  }
-  archive.Block("traces", std::span(traces));
-  for (size_t i = 0; i < pieces.size(); ++i) {
-    YieldPoint(50);
-    const auto& [swept, whirl, turned, velocity, shift] = traces[i];
-    archive.Require(IsPossible(swept) && AreSane(whirl, turned, velocity, shift), "traces");
-    Piece& piece = pieces[i];
+void VisitJointCaches(Archive& archive, std::vector<Joint>& joints) {
+  const auto checked = [&](const JointCache& cache) {
+    archive.Require(AreSane(cache.strain, cache.forces, cache.drive_forces), "~joints");
+    return cache;
+  };
+  const auto get = [&](size_t i) {
+    JointCache cache{joints[i].color, joints[i].strain, joints[i].forces};
+    for (size_t row = 0; row < cache.drive_forces.size(); ++row)
+      cache.drive_forces[row] = joints[i].drives[row].forces;
+    return checked(cache);
+  };
+  archive.Rows("joints", kCache, joints.size(), get, [&](size_t i, const JointCache& stored) {
+    const JointCache in = checked(stored);
+    std::tie(joints[i].color, joints[i].strain, joints[i].forces) = std::tie(in.color, in.strain, in.forces);
+    for (size_t row = 0; row < in.drive_forces.size(); ++row)
+      joints[i].drives[row].forces = in.drive_forces[row];
+  });
+}
+
+void VisitPieceCaches(Archive& archive, Model& model) {
+  const auto get = [&](size_t i) {
+    const Piece& piece = model.pieces[i];
+    return PieceCache{piece.swept, piece.whirl, piece.turned, piece.velocity, piece.shift};
+  };
+  archive.Rows("pieces", kCache, model.pieces.size(), get, [&](size_t i, const PieceCache& in) {
+    Piece& piece = model.pieces[i];
     std::tie(piece.swept, piece.whirl, piece.turned, piece.velocity, piece.shift) =
-        std::tie(swept, whirl, turned, velocity, shift);
+        std::tie(in.swept, in.whirl, in.turned, in.velocity, in.shift);
+  });
+  archive.Array("loose_bounds", kCache, std::span(model.loose));
+  archive.RequireEach(model.pieces, "~pieces", [](const Piece& piece) {
+    return AreSane(piece.swept.min, piece.swept.max, piece.whirl, piece.turned, piece.velocity, piece.shift);
+  });
+  archive.RequireEach(model.loose, "~loose_bounds",
+                      [](const Aabbf& box) { return AreSane(box.min, box.max); });
+}
+
+void VisitJoints(Archive& archive, std::vector<Joint>& joints) {
+  const auto column = [&](const char* name, const char* unit, auto member) {
+    archive.Rows(
+        name, unit, joints.size(), [&](size_t i) -> auto& { return joints[i].*member; });
+  };
+  const auto drive = [&](const char* name, float Drive::*member) {
+    archive.Rows(name, "", joints.size(), [&](size_t i) -> float& { return joints[i].drives[0].*member; });
+  };
+  column("joint_position", "", &Joint::coordinate);
+  column("joint_force", "N", &Joint::force);
+  column("joint_torque", "N m", &Joint::torque);
+  drive("joint_effort", &Drive::effort);
+  drive("joint_has_motor", &Drive::has_motor);
+  drive("joint_motor_effort", &Drive::motor_force);
+  drive("joint_motor_speed", &Drive::motor_speed);
+  drive("joint_seeks_target", &Drive::seeks_target);
+  drive("joint_motor_target", &Drive::motor_target);
+  archive.RequireEach(joints, "joint_motor_effort",
+                      [](const Joint& joint) { return joint.drives[0].motor_force >= 0; });
+  archive.RequireEach(joints, "joint_force",
+                      [](const Joint& joint) { return AreSane(joint.force, joint.torque); });
+}
+
+std::pair<std::vector<uint32_t>, std::vector<Impulse>> Listed(const Loads& loads) {
+  std::pair<std::vector<uint32_t>, std::vector<Impulse>> lists;
+  for (const auto& [id, load] : loads) {
+    YieldPoint(50);
+    lists.first.push_back(id);
+    lists.second.push_back(load);
   }
+  return lists;
 }
 
 void VisitLoads(Archive& archive, Loads& loads, size_t most) {
-  std::vector<uint32_t> ids;
-  std::vector<Impulse> values;
-  for (const auto& [id, load] : loads) {
-    YieldPoint(50);
-    ids.push_back(id);
-    values.push_back(load);
-  }
-  archive.List("loaded", ids, most);
+  auto lists = Listed(loads);
+  std::vector<uint32_t>& ids = lists.first;
+  std::vector<Impulse>& values = lists.second;
+  archive.List("coupling_id", "", ids, most);
   values.resize(ids.size());
-  archive.Numbers("loads", std::span(values));
+  archive.Rows("coupling_force", "N", ids.size(), [&](size_t i) -> Vec3& { return values[i].linear; });
+  archive.Rows("coupling_torque", "N m", ids.size(), [&](size_t i) -> Vec3& { return values[i].angular; });
   for (size_t i = 0; i < ids.size() && archive.is_loading(); ++i) {
     YieldPoint(100);
     loads[ids[i]] = values[i];
@@ -92,35 +145,162 @@ void VisitLoads(Archive& archive, Loads& loads, size_t most) {
 
 }  // namespace
 
-void RigidSolver::VisitState(Archive& archive, double time, Executor& executor) {
-  if (archive.is_loading()) TakeInParts();
-  const Progress own = progress_;
-  archive.Value("progress", progress_);
-  archive.Require(IsAbout(progress_.time, time) && IsSane(progress_.substeps) &&
-                      progress_.next_id == own.next_id && progress_.first_shown == own.first_shown,
-                  "progress");
-  archive.Records("bodies", model_.bodies, [](const Body& in, Body& body) { return Take(in, body); });
-  archive.Records("is_moving", model_.is_moving, [](uint8_t in, uint8_t& flag) { return (flag = in) <= 1; });
-  VisitLoads(archive, loads_, progress_.next_id);
-  archive.Records("joints", model_.joints, [](const Joint& in, Joint& joint) { return Take(in, joint); });
-  if (archive.is_loading()) broad_phase_.PlaceAll(stride_, executor);
-  archive.Records("loose_bounds", model_.loose,
-                  [](const Aabbf& in, Aabbf& box) { return IsPossible(box = in); });
-  archive.List("pairs", model_.pairs, broad_phase_.max_pairs() + 50 * size_t{progress_.next_id});
-  archive.List("contacts", model_.contacts, model_.pairs.size());
-  archive.Require(model_.contacts.size() == model_.pairs.size(), "contacts");
-  if (archive.is_hashing()) return;
+void RigidSolver::HashState(StateHasher& hasher) const {
+  const auto [ids, loads] = Listed(loads_);
+  hasher.AddValue(progress_);
+  hasher.Add(model_.bodies);
+  hasher.Add(model_.is_moving);
+  hasher.Add(ids);
+  hasher.Add(loads);
+  hasher.Add(model_.joints);
+  hasher.Add(model_.loose);
+  hasher.Add(model_.pairs);
+  hasher.Add(model_.contacts);
+}
 
+// The caches refer to pieces and principal axes, so they only hold while those come out the same.
+std::string RigidSolver::LayoutTag() const {
+  uint64_t key = 0;
+  for (const std::shared_ptr<const Shape>& shape : shapes_) {
+    YieldPoint(30);
+    const Quat& axes = shape->frame.rotation;
+    for (const double value : {axes.w, axes.v.x, axes.v.y, axes.v.z, shape->reach, shape->size})
+      key = Mix(key + std::bit_cast<uint64_t>(value));
+    key += shape->pieces.size();
+  }
+  return "rigid 1, shapes " + std::to_string(key);
+}
+
+void RigidSolver::VisitCaches(Archive& archive, double time) {
+  archive.Value("time", kCache, progress_.time);
+  archive.Require(IsAbout(progress_.time, time), "~time");
+  VisitBodyCaches(archive, model_);
+  VisitJointCaches(archive, model_.joints);
+  if (archive.is_loading()) {
+    broad_phase_.PlacePieces(archive.executor());
+    ListMoving(model_);
+  }
+  VisitPieceCaches(archive, model_);
+
+  archive.List("pairs", kCache, model_.pairs, broad_phase_.max_pairs() + 50 * size_t{progress_.next_id});
+  archive.List("contacts", kCache, model_.contacts, model_.pairs.size());
+  archive.Require(model_.contacts.size() == model_.pairs.size(), "~contacts");
   for (size_t i = 0; i < model_.pairs.size(); ++i) {
-    if (i % 4096 == 0) executor.Yield();
+    YieldPoint(100);
     const Pair& pair = model_.pairs[i];
     archive.Require(
         IsPossible(pair, model_.contacts[i], model_) && broad_phase_.CanCollide(pair.body_a, pair.body_b),
-        "pairs");
+        "~pairs");
   }
-  VisitTraces(archive, model_.pieces);
-  if (archive.is_loading()) ListMoving(model_);
-  broad_phase_.VisitState(archive, executor);
+  broad_phase_.VisitCaches(archive);
+}
+
+void RigidSolver::VisitBodies(Archive& archive, bool has_caches) {
+  const size_t first = progress_.first_shown;
+  const std::span<Body> bodies = std::span(model_.bodies).subspan(first);
+
+  // A canonical pose is that of the frame in which the shape was given.
+  const auto given_pose = [&](size_t i) { return bodies[i].pose * shapes_[first + i]->frame.Inverse(); };
+  std::vector<Pose> poses;
+  Resize(poses, bodies.size());
+  for (size_t i = 0; i < bodies.size(); ++i) {
+    YieldPoint(30);
+    poses[i] = given_pose(i);
+  }
+  archive.Rows("position", "m", bodies.size(), [&](size_t i) -> Vec3& { return poses[i].position; });
+  archive.Rows("quaternion", "", bodies.size(), [&](size_t i) -> Quat& { return poses[i].rotation; });
+  for (size_t i = 0; i < bodies.size(); ++i) {
+    YieldPoint(30);
+    archive.Require(Square(poses[i].position) < 1e40, "position");
+    archive.Require(IsSane(poses[i].rotation), "quaternion");
+    if (!archive.is_loading()) continue;
+    if (!has_caches) bodies[i].pose = poses[i] * shapes_[first + i]->frame;
+    archive.Require(Norm(given_pose(i).position - poses[i].position) <=
+                        1e-2 * bodies[i].reach + 1e-9 * Norm(poses[i].position),
+                    "position");
+  }
+
+  const auto column = [&](const char* name, const char* unit, auto member) {
+    archive.Rows(
+        name, unit, bodies.size(), [&](size_t i) -> auto& { return bodies[i].*member; });
+  };
+  column("velocity", "m/s", &Body::velocity);
+  column("angular_velocity", "rad/s", &Body::spin);
+  column("force", "N", &Body::force);
+  column("torque", "N m", &Body::torque);
+  column("still_time", "s", &Body::still_time);
+  column("sleeping_island", "", &Body::sleeping_island);
+  archive.RequireEach(bodies, "velocity", [](const Body& body) {
+    return IsSane(ColliderMotion{body.pose, body.velocity, body.spin});
+  });
+  archive.RequireEach(bodies, "force", [](const Body& body) { return AreSane(body.force, body.torque); });
+}
+
+// A load keeps them in restored_contacts_.
+void RigidSolver::VisitContacts(Archive& archive) {
+  const size_t most = 4 * (broad_phase_.max_pairs() + 50 * size_t{progress_.next_id});
+  size_t count = 0;
+  if (!archive.is_loading()) readout().ForContacts([&](const ContactReport& /*contact*/) { ++count; });
+  count = archive.CountRows<Vec3>("contact_position", "m", count, most);
+  if (archive.is_loading()) Resize(restored_contacts_.emplace(), count);
+
+  const auto column = [&]<typename T>(const char* name, const char* unit, T ContactReport::*member) {
+    if (restored_contacts_) {
+      archive.Rows(name, unit, count, [&](size_t i) -> T& { return (*restored_contacts_)[i].*member; });
+      return;
+    }
+    std::vector<T> values;
+    values.reserve(count);
+    readout().ForContacts([&](const ContactReport& contact) { values.push_back(contact.*member); });
+    archive.Array(name, unit, std::span(values));
+  };
+  column("contact_bodies", "", &ContactReport::bodies);
+  column("contact_position", "m", &ContactReport::position);
+  column("contact_normal", "", &ContactReport::normal);
+  column("contact_impulse", "N s", &ContactReport::impulse);
+}
+
+// Finds the contacts anew, also those of sleeping bodies, and starts them and the joints with their loads.
+void RigidSolver::RebuildCaches(double time, Executor& executor) {
+  progress_.time = time;
+  model_.pairs.clear();
+  model_.contacts.clear();
+  std::ranges::fill(model_.loose, Aabbf::Empty());
+  std::ranges::fill(model_.is_moving, 1);
+  ListMoving(model_);
+  broad_phase_.Rebuild();
+  broad_phase_.Update(stride_, executor);
+  if (!broad_phase_.refusal().ok()) throw NoRoom(broad_phase_.refusal());
+  UpdateContacts(model_, stride_, executor);
+  WarmStartContacts(*restored_contacts_, stride_, model_);
+  WarmStartJoints(model_);
+
+  for (size_t i = 0; i < model_.bodies.size(); ++i) {
+    YieldPoint(10);
+    const Body& body = model_.bodies[i];
+    const bool moves =
+        body.is_dynamic() ? body.sleeping_island == kNone : Square(body.velocity) + Square(body.spin) > 0;
+    model_.is_moving[i] = moves ? 1 : 0;
+  }
+  ListMoving(model_);
+}
+
+void RigidSolver::VisitState(Archive& archive, const StepTime& now) {
+  if (archive.is_loading()) TakeInParts();
+  const bool has_caches = archive.HasCaches(LayoutTag());
+  uint8_t has_restored_contacts = restored_contacts_ ? 1 : 0;
+  if (has_caches) {
+    VisitCaches(archive, now.time);
+    archive.Value("has_restored_contacts", kCache, has_restored_contacts);
+  }
+
+  archive.Value("substeps", "", progress_.substeps);
+  archive.Require(IsSane(progress_.substeps), "substeps");
+  VisitBodies(archive, has_caches);
+  VisitLoads(archive, loads_, progress_.next_id);
+  VisitJoints(archive, model_.joints);
+  if (!archive.is_loading() || !has_caches || has_restored_contacts != 0) VisitContacts(archive);
+  if (archive.is_loading() && !has_caches) RebuildCaches(now.time, archive.executor());
 }
 
 }  // namespace orrery::rigid

@@ -228,12 +228,17 @@ std::vector<Load> BodyContacts::TakeLoads() {
   return std::exchange(loads_, std::vector<Load>(loads_.size()));
 }
 
-void BodyContacts::VisitState(Archive& archive) {
-  archive.Records("ties", ties_, [&](const Tie& in, Tie& own) {
-    std::tie(own.mass, own.velocity, own.body, own.has_moved) =
-        std::tie(in.mass, in.velocity, in.body, in.has_moved);
-    return in.point == own.point && AreSane(in.mass, in.velocity) && in.body < std::ssize(colliders_);
-  });
+void BodyContacts::VisitCaches(Archive& archive) {
+  archive.Rows(
+      "ties", kCache, ties_.size(), [&](size_t i) { return ties_[i]; },
+      [&](size_t i, const Tie& in) {
+        Tie& own = ties_[i];
+        archive.Require(
+            in.point == own.point && AreSane(in.mass, in.velocity) && in.body < std::ssize(colliders_),
+            "~ties");
+        std::tie(own.mass, own.velocity, own.body, own.has_moved) =
+            std::tie(in.mass, in.velocity, in.body, in.has_moved);
+      });
 }
 
 size_t BodyContacts::Contacts(uint32_t object) const {

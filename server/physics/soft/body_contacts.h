@@ -44,7 +44,8 @@ class BodyContacts {
   std::vector<Load> TakeLoads();
 
   size_t Contacts(uint32_t object) const;
-  void VisitState(Archive& archive);
+  void HashState(StateHasher& hasher) const { hasher.Add(ties_); }
+  void VisitCaches(Archive& archive);
 
  private:
   // The point takes on a share of the body's mass. What moves that share off the body's course is a push on

@@ -65,10 +65,10 @@ double Chain::Solve(Model& model, double h, double last_h) {
 }
 
 void Chain::VisitState(Archive& archive) {
-  archive.Records("stretches", stretches_, [](const Stretch& in, Stretch& own) {
-    own = in;
-    return AreSane(in.elastic, in.slipped);
-  });
+  archive.Rows("link_stretch", "m", stretches_.size(),
+               [&](size_t i) -> double& { return stretches_[i].elastic; });
+  archive.Rows("link_slip", "m", stretches_.size(),
+               [&](size_t i) -> double& { return stretches_[i].slipped; });
 }
 
 double Chain::Energy() const {

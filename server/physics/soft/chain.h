@@ -14,6 +14,7 @@ class Chain {
   double Solve(Model& model, double h, double last_h);
 
   double Energy() const;
+  void HashState(StateHasher& hasher) const { hasher.Add(stretches_); }
   void VisitState(Archive& archive);
   uint32_t object() const { return object_; }
 

@@ -34,16 +34,6 @@ void Split(std::span<uint32_t> points, const std::vector<Vec3>& at, size_t most,
   Split(points.subspan(half), at, most, parts, executor);
 }
 
-RestMesh RestMeshOf(const ObjectDef& def, const Vec3& gravity, Executor& executor) {
-  if (const auto* body = std::get_if<BodyDef>(&def.kind)) return MakeBody(*body, executor);
-  const auto* const rope = std::get_if<RopeDef>(&def.kind);
-  RestMesh rest_mesh =
-      rope != nullptr ? MakeRope(*rope, def, gravity) : MakeCloth(std::get<ClothDef>(def.kind), executor);
-  rest_mesh.pins = def.pins;
-  rest_mesh.velocities.assign(rest_mesh.positions.size(), def.velocity);
-  return rest_mesh;
-}
-
 void Renumber(RestMesh& rest_mesh, const std::vector<uint32_t>& places) {
   const auto renumber = [&](auto& points) {
     YieldPoint(10);
@@ -59,6 +49,16 @@ void Renumber(RestMesh& rest_mesh, const std::vector<uint32_t>& places) {
 }
 
 }  // namespace
+
+RestMesh RestMeshOf(const ObjectDef& def, const Vec3& gravity, Executor& executor) {
+  if (const auto* body = std::get_if<BodyDef>(&def.kind)) return MakeBody(*body, executor);
+  const auto* const rope = std::get_if<RopeDef>(&def.kind);
+  RestMesh rest_mesh =
+      rope != nullptr ? MakeRope(*rope, def, gravity) : MakeCloth(std::get<ClothDef>(def.kind), executor);
+  rest_mesh.pins = def.pins;
+  rest_mesh.velocities.assign(rest_mesh.positions.size(), def.velocity);
+  return rest_mesh;
+}
 
 Model::Model(const SoftDef& def, Executor& executor) : gravity(def.gravity), walls(def.walls) {
   for (const ObjectDef& object_def : def.objects) {
@@ -103,32 +103,6 @@ Model::Model(const SoftDef& def, Executor& executor) : gravity(def.gravity), wal
   }
   was_touched.resize(patches.size());
   for (Wall& wall : walls) wall.position -= origin[wall.axis];
-}
-
-void Model::VisitState(Archive& archive) {
-  archive.Numbers("places", std::span(place));
-  archive.Numbers("shifts", std::span(shift));
-  archive.Numbers("remainders", std::span(remainder));
-  archive.Numbers("velocities", std::span(velocity));
-  archive.Numbers("supports", std::span(support));
-  archive.List("pins", pins, place.size());
-  for (Object& object : objects) {
-    archive.Value("pace", object.pace);
-    archive.Value("firmness", object.firmness);
-    archive.Require(IsWithin(object.pace, 0, 1e30) && IsWithin(object.firmness, 0, 1e3), "pace");
-  }
-  if (archive.is_hashing()) return;
-
-  for (size_t point = 0; point < place.size(); ++point) {
-    YieldPoint(5);
-    archive.Require(place[point].w >= 0 && place[point].w * rest[point].w < 1.001 &&
-                        (rest[point].w > 0 || place[point].w == 0),
-                    "places");
-  }
-  for (size_t i = 0; i < pins.size(); ++i)
-    archive.Require(pins[i].point < place.size() && IsSane(pins[i].target) &&
-                        (i == 0 || pins[i - 1].point < pins[i].point),
-                    "pins");
 }
 
 void Model::Put(uint32_t point, const Vec3& position) {

@@ -5,6 +5,7 @@
 
 #include "server/physics/soft/rest_mesh.h"
 #include "server/physics/solver/archive.h"
+#include "server/physics/solver/state_hasher.h"
 
 namespace orrery::soft {
 
@@ -39,7 +40,8 @@ struct Model {
   float InverseMass(uint32_t point) const { return place[point].w; }
   void Put(uint32_t point, const Vec3& position);
 
-  void VisitState(Archive& archive);
+  void HashState(StateHasher& hasher) const;
+  void VisitState(Archive& archive, bool has_caches);
 
   void Nudge(uint32_t point, const Vec3& by) { shift[point] = ToFloat4(shift[point].xyz() + by); }
 

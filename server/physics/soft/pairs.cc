@@ -208,15 +208,12 @@ struct Pairs::Search {
 
 size_t Pairs::MostPairs() const { return kMostPairs * facets_.size() + 100'000; }
 
-void Pairs::VisitState(Archive& archive) {
-  archive.List("pairs", pairs_, can_touch() ? 2 * MostPairs() : 0);
-  for (size_t i = 0; i < pairs_.size() && !archive.is_hashing(); ++i) {
-    YieldPoint(20);
-    const Pair& pair = pairs_[i];
-    archive.Require(std::ranges::max(pair.points) < model_.place.size() &&
-                        (pair.firsts == 1 || pair.firsts == 2) && AreSane(pair.normal, pair.friction),
-                    "pairs");
-  }
+void Pairs::VisitCaches(Archive& archive) {
+  archive.List("pairs", kCache, pairs_, can_touch() ? 2 * MostPairs() : 0);
+  archive.RequireEach(pairs_, "~pairs", [&](const Pair& pair) {
+    return std::ranges::max(pair.points) < model_.place.size() && (pair.firsts == 1 || pair.firsts == 2) &&
+           AreSane(pair.normal, pair.friction);
+  });
 }
 
 bool Pairs::Find(double duration, double slack, Executor& executor) {

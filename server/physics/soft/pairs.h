@@ -27,7 +27,8 @@ class Pairs {
   // After points have been put elsewhere.
   void Forget() { pairs_.clear(); }
 
-  void VisitState(Archive& archive);
+  void HashState(StateHasher& hasher) const { hasher.Add(pairs_); }
+  void VisitCaches(Archive& archive);
 
  private:
   // A triangle, or a line with its second point twice. Each point and edge belongs to one facet, and so is

@@ -57,6 +57,9 @@ RestMesh MakeRope(const RopeDef& def, const ObjectDef& object, const Vec3& gravi
 RestMesh MakeCloth(const ClothDef& def, Executor& executor);
 RestMesh MakeBody(const BodyDef& def, Executor& executor);
 
+// Whichever of those the definition asks for, with its pins and its velocities.
+RestMesh RestMeshOf(const ObjectDef& def, const Vec3& gravity, Executor& executor);
+
 // The lattice of a soft body spans its fills with a whole number of cells.
 struct BodyLattice {
   explicit BodyLattice(const BodyDef& def);

@@ -181,9 +181,15 @@ class SoftSolver final : public MatterSolver {
     if (std::exchange(is_disturbed_, false)) stepper_.Disturb(std::exchange(has_jumped_, false));
   }
 
-  void VisitState(Archive& archive, double time, Executor& /*executor*/) override {
-    model_.VisitState(archive);
-    stepper_.VisitState(archive, time);
+  void HashState(StateHasher& hasher) const override {
+    model_.HashState(hasher);
+    stepper_.HashState(hasher);
+  }
+
+  void VisitState(Archive& archive, const StepTime& now) override {
+    const bool has_caches = archive.HasCaches("soft 1");
+    model_.VisitState(archive, has_caches);
+    stepper_.VisitState(archive, has_caches, now.time);
   }
 
  private:

@@ -256,27 +256,4 @@ double Stepper::ElasticEnergy(uint32_t object) const {
   return energy;
 }
 
-void Stepper::VisitState(Archive& archive, double time) {
-  archive.Value("progress", progress_);
-  const Progress& now = progress_;
-  archive.Require(IsAbout(now.time, time) && IsWithin(now.h, 0, 2 * time) &&
-                      AreSane(now.speed, now.undamped, now.age, now.life, now.stray, now.substeps) &&
-                      std::min({now.speed, now.undamped, now.age, now.life}) >= 0 && now.for_tension >= 0 &&
-                      now.for_load >= 0,
-                  "progress");
-  archive.Numbers("falling", std::span(falling_));
-  archive.Numbers("contacts", std::span(contacts_));
-
-  archive.List("course_places", courses_.place, model_.place.size());
-  archive.Require(courses_.place.empty() || courses_.place.size() == model_.place.size(), "course_places");
-  courses_.velocity.resize(courses_.place.size());
-  archive.Numbers("course_velocities", std::span(courses_.velocity));
-
-  for (Chain& chain : chains_) chain.VisitState(archive);
-  archive.Records("burdens", load_substepping_,
-                  [](const LoadSubstepping& in, LoadSubstepping& own) { return own.Take(in); });
-  pairs_.VisitState(archive);
-  body_contacts_.VisitState(archive);
-}
-
 }  // namespace orrery::soft

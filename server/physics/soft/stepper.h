@@ -35,7 +35,8 @@ class Stepper {
   int64_t Contacts(uint32_t object) const { return contacts_[object]; }
   int64_t substeps() const { return progress_.substeps; }
 
-  void VisitState(Archive& archive, double time);
+  void HashState(StateHasher& hasher) const;
+  void VisitState(Archive& archive, bool has_caches, double time);
 
  private:
   struct Progress {

@@ -1,20 +1,30 @@
-// A state as a list of named blocks. The one list serves to hash it, to save it and to load it.
+// A solver's state on its way into a snapshot or out of one. One function lists it for both directions.
+//
+// The state has two tiers.
+// - Canonical state is named arrays in SI units, with rows in order of id. It does not depend on how the
+// solver
+//   keeps its data, so every later release can go on from it. An array never changes its meaning.
+// - Caches are whatever else it takes to go on with the same bits: sort orders, contact pairs, warm starts.
+// They
+//   are raw records under a layout tag. If the tag is not the solver's own, it rebuilds them.
+//
+// The checks also run on saving, so that nothing is written that could not be opened.
 #pragma once
 
-#include <algorithm>
 #include <array>
-#include <cstdint>
+#include <cstring>
+#include <optional>
 #include <span>
 #include <stdexcept>
+#include <string>
 #include <string_view>
-#include <type_traits>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/functional/function_ref.h"
 #include "server/physics/base/memory_meter.h"
-#include "server/physics/math/float4.h"
-#include "server/physics/math/rotation.h"
+#include "server/physics/parallel/executor.h"
 #include "server/physics/parallel/yield.h"
+#include "server/physics/solver/sanity.h"
 
 namespace orrery {
 
@@ -25,114 +35,197 @@ class ImpossibleState : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Blocks are the bytes of their records, so a record must have no padding, and its layout is part of the
-// snapshot format. The checks also run on saving, so that nothing is written that could not be opened.
+// Snapshots hold these values, so they never change.
+enum class NumberType : uint8_t { kByte = 0, kUint32 = 1, kInt64 = 2, kFloat32 = 3, kFloat64 = 4 };
+
+constexpr size_t SizeOf(NumberType type) {
+  constexpr std::array<size_t, 5> kSizes = {1, 4, 8, 4, 8};
+  return kSizes[static_cast<size_t>(type)];
+}
+
+// How an array's numbers stand for SI values: one in column c means scale[c % 3] * number + offset[c % 3]. So
+// a solver saves numbers in its own units with no rounding, and one with other units has them converted.
+struct Units {
+  Units(const char* name = "") : name(name) {}  // NOLINT(google-explicit-constructor)
+  Units(const char* name, const Vec3& scale, const Vec3& offset = {})
+      : name(name), scale(scale), offset(offset) {}
+  Units(const char* name, double scale, const Vec3& offset = {})
+      : Units(name, {scale, scale, scale}, offset) {}
+
+  // For an array in which infinity or NaN has a meaning. In others they are refused.
+  Units AllowingNonFinite() const {
+    Units lenient = *this;
+    lenient.must_be_finite = false;
+    return lenient;
+  }
+
+  std::string_view name;
+  Vec3 scale = {1, 1, 1}, offset;
+  bool must_be_finite = true;
+};
+
+// In the place of units, this marks an array as a cache, whose rows may be any record with no padding.
+struct Cache {};
+inline constexpr Cache kCache;
+
+struct ArrayFormat {
+  size_t row_bytes() const { return columns * SizeOf(type); }
+
+  NumberType type = NumberType::kByte;
+  uint32_t columns = 1;
+  Units units;
+  bool is_cache = false;
+};
+
+namespace archive_internal {
+
+// A canonical row is a number, a vector, a quaternion or an array of those.
+constexpr NumberType TypeOf(const char*) { return NumberType::kByte; }
+constexpr NumberType TypeOf(const uint32_t*) { return NumberType::kUint32; }
+constexpr NumberType TypeOf(const int64_t*) { return NumberType::kInt64; }
+constexpr NumberType TypeOf(const float*) { return NumberType::kFloat32; }
+constexpr NumberType TypeOf(const Float3*) { return NumberType::kFloat32; }
+constexpr NumberType TypeOf(const double*) { return NumberType::kFloat64; }
+constexpr NumberType TypeOf(const Vec3*) { return NumberType::kFloat64; }
+constexpr NumberType TypeOf(const Quat*) { return NumberType::kFloat64; }
+template <typename T, size_t kSize>
+constexpr NumberType TypeOf(const std::array<T, kSize>*) {
+  return TypeOf(static_cast<const T*>(nullptr));
+}
+
+template <typename T>
+ArrayFormat FormatOf(const Units& units) {
+  constexpr NumberType kType = TypeOf(static_cast<const T*>(nullptr));
+  return {kType, sizeof(T) / SizeOf(kType), units};
+}
+
+template <typename T>
+ArrayFormat FormatOf(Cache /*cache*/) {
+  static_assert(std::is_trivially_copyable_v<T>);
+  return {.columns = sizeof(T), .is_cache = true};
+}
+
+}  // namespace archive_internal
+
+// Below, `tier` is the Units of a canonical array, or kCache.
 class Archive {
  public:
-  enum class Purpose { kHash, kSave, kLoad };
-
-  explicit Archive(Purpose purpose) : purpose_(purpose) {}
+  Archive(bool is_loading, Executor& executor) : is_loading_(is_loading), executor_(executor) {}
   virtual ~Archive() = default;
 
-  // A hash needs no checks, and nothing that follows from what it has.
-  bool is_hashing() const { return purpose_ == Purpose::kHash; }
-  bool is_loading() const { return purpose_ == Purpose::kLoad; }
+  bool is_loading() const { return is_loading_; }
+  Executor& executor() const { return executor_; }
 
-  // Of a size that is known.
-  template <typename T, size_t kExtent>
-  void Block(std::string_view name, std::span<T, kExtent> values) {
-    static_assert(std::is_trivially_copyable_v<T>);
-    Bytes(name, std::as_writable_bytes(std::span<T>(values)));
-  }
-  template <typename T>
-  void Value(std::string_view name, T& value) {
-    Block(name, std::span(&value, 1));
+  // The arrays that follow belong to this group. What a solver's groups share goes with the first.
+  void EnterGroup(std::string_view group) { group_ = group; }
+
+  // Whether the solver's caches are to be listed. On saving they always are. On loading, that is whether they
+  // were saved under this tag. A solver changes its tag whenever its caches change their layout or their
+  // meaning.
+  bool HasCaches(std::string_view tag);
+
+  template <typename T, typename Tier>
+  void Value(std::string_view name, const Tier& tier, T& value) {
+    Array(name, tier, std::span(&value, 1));
   }
 
-  // Of any length up to `most`.
-  template <typename Container>
-  void List(std::string_view name, Container& values, size_t most) {
+  // An array whose length is known.
+  template <typename T, size_t kExtent, typename Tier>
+  void Array(std::string_view name, const Tier& tier, std::span<T, kExtent> rows) {
+    Transfer(name, archive_internal::FormatOf<T>(tier), std::as_writable_bytes(std::span<T>(rows)));
+  }
+
+  // An array of any length up to `most`. A load replaces the container.
+  template <typename Container, typename Tier>
+  void List(std::string_view name, const Tier& tier, Container& rows, size_t most) {
+    const size_t count = CountRows<typename Container::value_type>(name, tier, rows.size(), most);
     if (is_loading()) {
-      const size_t count = CountOf(name, sizeof(values[0]), most);
-      values = Container();
-      values.reserve(SizeClass(count));
-      Resize(values, count);
+      rows = Container();
+      rows.reserve(SizeClass(count));
+      Resize(rows, count);
     }
-    Block(name, std::span(values));
+    Array(name, tier, std::span(rows));
   }
 
-  // Of a known number. `take` copies what can change from the first to the second, and says if it is
-  // possible.
-  template <typename T, typename Take>
-  void Records(std::string_view name, std::vector<T>& own, const Take& take) {
-    std::vector<T> loaded = is_loading() ? CopyOf(own) : std::vector<T>();
-    std::vector<T>& stored = is_loading() ? loaded : own;
-    Block(name, std::span(stored));
-    for (size_t i = 0; i < own.size() && !is_hashing(); ++i) {
-      YieldPoint(sizeof(T));
-      Require(take(stored[i], own[i]), name);
-    }
+  // The length of an array that is about to be listed. On saving, that is `own`.
+  template <typename T, typename Tier>
+  size_t CountRows(std::string_view name, const Tier& tier, size_t own, size_t most) {
+    return Count(name, archive_internal::FormatOf<T>(tier), own, most);
   }
 
-  // Each of them must pass IsSane.
-  template <typename T, size_t kExtent>
-  void Numbers(std::string_view name, std::span<T, kExtent> values);
+  // An array that the solver keeps in another form. It calls copy(first, rows) for consecutive pieces, which
+  // must fill `rows` on saving, and take them on loading.
+  template <typename T, typename Tier, typename Copy>
+  void Pieces(std::string_view name, const Tier& tier, size_t count, const Copy& copy) {
+    TransferPieces(name, archive_internal::FormatOf<T>(tier), count,
+                   [&](size_t first, std::span<std::byte> bytes) {
+                     copy(first, std::span(reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)));
+                   });
+  }
 
-  // `name` is that of the block with the fault. The first lets anything be hashed.
-  void Require(bool holds, std::string_view name) const { Insist(holds || is_hashing(), name); }
-  static void Insist(bool holds, std::string_view name) {
+  // The same row by row, in parallel: get(row) on saving, and set(row, value) on loading.
+  template <typename Tier, typename Get, typename Set>
+  void Rows(std::string_view name, const Tier& tier, size_t count, const Get& get, const Set& set) {
+    using T = std::remove_cvref_t<decltype(get(size_t{0}))>;
+    Pieces<T>(name, tier, count, [&](size_t first, std::span<T> rows) {
+      executor_.ForRanges(rows.size(), 1 + kChunkBytes / sizeof(T), [&](size_t begin, size_t end) {
+        for (size_t i = begin; i < end && is_loading_; ++i) set(first + i, rows[i]);
+        for (size_t i = begin; i < end && !is_loading_; ++i) rows[i] = get(first + i);
+      });
+    });
+  }
+
+  // The same, where at(row) is a reference to the value.
+  template <typename Tier, typename At>
+  void Rows(std::string_view name, const Tier& tier, size_t count, const At& at) {
+    Rows(name, tier, count, at, [&](size_t row, const auto& value) { at(row) = value; });
+  }
+
+  // Throws ImpossibleState unless the condition holds. `name` is that of the array with the fault.
+  void Require(bool holds, std::string_view name) const {
     if (!holds) Refuse(name);
   }
 
+  // The same for each row.
+  template <typename Rows, typename Holds>
+  void RequireEach(const Rows& rows, std::string_view name, const Holds& holds) const {
+    for (const auto& row : rows) {
+      YieldPoint(sizeof(row));
+      Require(holds(row), name);
+    }
+  }
+
  private:
-  [[noreturn]] static void Refuse(std::string_view name) {
-    throw ImpossibleState("its block \"" + std::string(name) + "\" holds what no run of its scene can");
+  static constexpr size_t kChunkBytes = 32 << 10;
+
+  // On saving, these begin a block and append to it. On loading, they find a block, which must have so many
+  // rows, and read on in it.
+  virtual void Open(const std::string& block, const ArrayFormat& format, size_t rows) = 0;
+  virtual void Continue(std::span<std::byte> rows) = 0;
+
+  // On loading, the rows of a block, if it exists.
+  virtual std::optional<size_t> RowsIn(const std::string& /*block*/, const ArrayFormat& /*format*/) {
+    return {};
   }
 
-  size_t CountOf(std::string_view name, size_t each, size_t most) {
-    const size_t count = NextSize(name) / each;
-    Require(count <= most, name);
-    return count;
-  }
+  [[noreturn]] void Refuse(std::string_view name) const;
+  const std::string& BlockName(std::string_view name, const ArrayFormat& format);
+  size_t Count(std::string_view name, const ArrayFormat& format, size_t own, size_t most);
+  void Move(std::string_view name, const ArrayFormat& format, std::span<std::byte> rows);
+  void Transfer(std::string_view name, const ArrayFormat& format, std::span<std::byte> rows);
+  void TransferPieces(std::string_view name, const ArrayFormat& format, size_t count,
+                      absl::FunctionRef<void(size_t, std::span<std::byte>)> copy);
 
-  virtual void Bytes(std::string_view name, std::span<std::byte> bytes) = 0;
-  // Of the next block, on loading.
-  virtual size_t NextSize(std::string_view /*name*/) { return 0; }
-
-  const Purpose purpose_;
+  const bool is_loading_;
+  Executor& executor_;
+  std::string group_, block_;
+  std::vector<std::byte> piece_;
 };
 
-// Whether a number is finite, or a count is one that a run can reach, or a rotation has unit length.
-inline bool IsSane(double value) { return std::isfinite(value); }
-inline bool IsSane(float value) { return std::isfinite(value); }
-inline bool IsSane(int64_t count) { return count >= 0 && count < int64_t{1} << 62; }
-inline bool IsSane(const Vec3& v) { return std::isfinite(Square(v)); }
-inline bool IsSane(const Float4& v) { return IsSane(v.xyz()) && IsSane(v.w); }
-inline bool IsSane(const Quat& q) { return std::abs(q.w * q.w + Square(q.v) - 1) < 1e-3; }
-inline bool IsSane(const Pose& pose) { return Square(pose.position) < 1e40 && IsSane(pose.rotation); }
-template <typename T, size_t kSize>
-bool IsSane(const std::array<T, kSize>& values) {
-  return std::all_of(values.begin(), values.end(), [](const T& value) { return IsSane(value); });
-}
-template <typename... Values>
-bool AreSane(const Values&... values) {
-  return (IsSane(values) && ...);
-}
-
-inline bool IsWithin(double value, double low, double high) { return value >= low && value <= high; }
-inline bool IsWithin(const Vec3& point, const Vec3& high) {
-  return IsWithin(point.x, 0, high.x) && IsWithin(point.y, 0, high.y) && IsWithin(point.z, 0, high.z);
-}
-
-template <typename T, size_t kExtent>
-void Archive::Numbers(std::string_view name, std::span<T, kExtent> values) {
-  Block(name, values);
-  constexpr size_t kPiece = 4096;
-  for (size_t first = 0; first < values.size() && !is_hashing(); first += kPiece) {
-    const std::span<T> piece = values.subspan(first, std::min(kPiece, values.size() - first));
-    YieldPoint(piece.size_bytes());
-    Require(std::all_of(piece.begin(), piece.end(), [](const T& value) { return IsSane(value); }), name);
-  }
-}
+// Where a world is in time when its state is listed.
+struct StepTime {
+  int64_t step = 0;
+  double time = 0;  // s
+};
 
 }  // namespace orrery

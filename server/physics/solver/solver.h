@@ -17,6 +17,7 @@
 #include "server/physics/parallel/executor.h"
 #include "server/physics/solver/archive.h"
 #include "server/physics/solver/cell_pick.h"
+#include "server/physics/solver/state_hasher.h"
 
 namespace orrery {
 
@@ -48,6 +49,7 @@ struct GroupInfo {
   std::vector<DiagnosticInfo> diagnostics;
   // m; set when the rows of "position" are drawn as balls; 0 for mere dots.
   std::optional<double> point_radius;
+  bool is_liquid = false;                  // those balls are drawn as a liquid
   std::string links;                       // an array of pairs of those rows, which are joined by lines
   std::vector<uint32_t> lines, triangles;  // their rows, for a group that is drawn as those and not as balls
   std::string grid_array;                  // set when the group is a grid: the array that shows it best
@@ -61,9 +63,6 @@ struct Assignment {
   std::optional<size_t> row;   // limits it to one
   bool is_push = false;        // then the values are a force for the next step, and an impulse
 };
-
-// Whether a solver's own clock, which adds up substeps, agrees with the world's.
-inline bool IsAbout(double clock, double time) { return std::abs(clock - time) <= 1e-3 * time; }
 
 // One thread at a time may call a solver. Any method that takes an Executor may pause inside it, or be
 // unwound by WorkAbandoned. The const ones leave the state whole when that happens.
@@ -113,9 +112,12 @@ class Solver {
   // After the last of a batch, such as all coordinates of a constrained point.
   virtual void FinishAssignments(Executor& /*executor*/) {}
 
-  // Lists, in a fixed order, everything that decides the solver's future beside its definition. No timers.
-  // `time` is the world's. Only a solver that has taken no step may load.
-  virtual void VisitState(Archive& archive, double time, Executor& executor) = 0;
+  // Adds everything that decides the solver's future beside its definition, in a fixed order. No timers.
+  virtual void HashState(StateHasher& hasher) const = 0;
+
+  // Saves or loads that state. The archive is in the solver's first group. Only a solver that has taken no
+  // step may load.
+  virtual void VisitState(Archive& archive, const StepTime& now) = 0;
 
   // The same error, as one of this solver's groups.
   absl::Status Blamed(absl::Status failure) const {

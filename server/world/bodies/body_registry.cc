@@ -9,8 +9,8 @@ constexpr uint32_t kLastId = rigid::kNone - 2 * kMaxBodies;
 
 }  // namespace
 
-std::vector<rigid::BodyDef> BodyControl::Enter(const std::string& path, const v1::Body& body,
-                                               BodyCatalog& catalog, SceneCheck& check) {
+std::vector<rigid::BodyDef> BodyControl::Register(const std::string& path, const v1::Body& body,
+                                                  BodyCatalog& catalog, SceneCheck& check) {
   const uint32_t first_id = catalog.next_id;
   const size_t shapes = catalog.shapes.size();
   std::vector<rigid::BodyDef> defs;
@@ -25,7 +25,7 @@ std::vector<rigid::BodyDef> BodyControl::Enter(const std::string& path, const v1
   return defs;
 }
 
-void BodyControl::Strike(uint32_t id, BodyCatalog& catalog) const {
+void BodyControl::Unregister(uint32_t id, BodyCatalog& catalog) const {
   const BodyCatalog::Entry entry = std::move(catalog.bodies.extract(id).mapped());
   const size_t pieces = catalog.shapes[entry.shape].shape->pieces.size();
   catalog.pieces -= static_cast<int64_t>(pieces);
@@ -48,58 +48,76 @@ void BodyControl::Strike(uint32_t id, BodyCatalog& catalog) const {
   });
 }
 
-void BodyControl::Repeat(uint32_t first_id, std::string_view body, const std::vector<uint32_t>& remaining) {
+// Adds the bodies of a command again, and keeps those that remain. False if that cannot have happened.
+bool BodyControl::Repeat(uint32_t first_id, std::string_view body, const std::vector<uint32_t>& remaining) {
+  BodyCatalog& catalog = Draft();
   v1::Body parsed;
-  Archive::Insist(first_id >= catalog_.next_id && first_id <= kLastId &&
-                      parsed.ParseFromArray(body.data(), static_cast<int>(body.size())),
-                  "added_body");
-  catalog_.next_id = first_id;
+  if (first_id < catalog.next_id || first_id > kLastId ||
+      !parsed.ParseFromArray(body.data(), static_cast<int>(body.size())))
+    return false;
+  catalog.next_id = first_id;
   SceneCheck check;
-  const std::vector<rigid::BodyDef> defs = Enter("", parsed, catalog_, check);
-  Archive::Insist(check.error_count() == 0, "added_body");
-  for (uint32_t id = first_id; id < catalog_.next_id; ++id) {
+  const std::vector<rigid::BodyDef> defs = Register("", parsed, catalog, check);
+  if (check.error_count() > 0) return false;
+  for (uint32_t id = first_id; id < catalog.next_id; ++id) {
     YieldPoint(300);
     if (std::ranges::binary_search(remaining, id)) {
       solver_.SkipToId(id);
       solver_.Add(defs[id - first_id]);
     } else {
-      Strike(id, catalog_);
+      Unregister(id, catalog);
     }
   }
+  return true;
 }
 
-void BodyControl::VisitState(Archive& archive, absl::FunctionRef<void()> claim, Executor& executor) {
+void BodyControl::VisitState(Archive& archive, const StepTime& now) {
   std::vector<uint32_t> remaining, first_ids;
-  for (const auto& [id, entry] : catalog_.bodies) {
+  for (const auto& [id, entry] : catalog().bodies) {
     YieldPoint(30);
     remaining.push_back(id);
   }
-  for (const auto& [id, addition] : catalog_.additions) first_ids.push_back(id);
-  uint32_t next_id = catalog_.next_id;
-  archive.Value("next_body_id", next_id);
-  archive.List("body_ids", remaining, kMaxBodies);
-  archive.List("additions", first_ids, next_id);
-  Archive::Insist(std::ranges::is_sorted(remaining), "body_ids");
+  std::vector<int64_t> sizes;
+  std::string commands;  // Each is a serialised v1::Body.
+  for (const auto& [id, addition] : catalog().additions) {
+    YieldPoint(30 + addition.body->size());
+    first_ids.push_back(id);
+    sizes.push_back(std::ssize(*addition.body));
+    commands += *addition.body;
+  }
+  uint32_t next_id = catalog().next_id;
+  archive.Value("next_id", "", next_id);
+  archive.List("id", "", remaining, kMaxBodies);
+  archive.List("added_first_id", "", first_ids, next_id);
+  sizes.resize(first_ids.size());
+  archive.Array("added_size", "", std::span(sizes));
+  archive.List("added_body", "", commands, INT_MAX);
+  archive.Require(std::ranges::adjacent_find(remaining, std::greater_equal()) == remaining.end(), "id");
+  if (!archive.is_loading()) return SolverControl::VisitState(archive, now);
 
-  for (uint32_t id = 0; archive.is_loading() && id < catalog_.next_id; ++id) {
+  for (uint32_t id = 0; id < catalog_->next_id; ++id) {
     YieldPoint(50);
     if (std::ranges::binary_search(remaining, id)) continue;
-    executor.Yield();
-    Strike(id, catalog_);
+    archive.executor().Yield();
+    Unregister(id, Draft());
     solver_.Remove(id);
   }
-  for (const uint32_t first_id : first_ids) {
-    executor.Yield();
-    std::string body = archive.is_loading() ? "" : *catalog_.additions.at(first_id).body;
-    archive.List("added_body", body, INT_MAX);
-    if (!archive.is_loading()) continue;
-    Repeat(first_id, body, remaining);
-    claim();
+  std::string_view rest = commands;
+  for (size_t i = 0; i < first_ids.size(); ++i) {
+    archive.executor().Yield();
+    archive.Require(sizes[i] >= 0 && sizes[i] <= std::ssize(rest), "added_size");
+    archive.Require(Repeat(first_ids[i], rest.substr(0, sizes[i]), remaining), "added_body");
+    rest.remove_prefix(sizes[i]);
+    if (const absl::Status status = memory_source_(ExtraBytes()); !status.ok()) throw NoRoom(status);
   }
-  Archive::Insist(
-      next_id >= catalog_.next_id && next_id <= kLastId && remaining.size() == catalog_.bodies.size(),
-      "body_ids");
-  solver_.SkipToId(catalog_.next_id = next_id);
+  archive.Require(rest.empty(), "added_body");
+  archive.Require(next_id >= catalog().next_id && next_id <= kLastId, "next_id");
+  archive.Require(
+      remaining.size() == catalog().bodies.size() && (remaining.empty() || remaining.back() < next_id), "id");
+  if (next_id != catalog().next_id) Draft().next_id = next_id;
+  solver_.SkipToId(next_id);
+  if (draft_) catalog_ = std::move(draft_);
+  SolverControl::VisitState(archive, now);
 }
 
 }  // namespace orrery

@@ -28,10 +28,10 @@ BodyCatalog BodyCatalog::Copy() const {
   return copy;
 }
 
-void Discard(BodyCatalog catalog) {
-  const double time = 200 * static_cast<double>(catalog.bodies.size() + catalog.joint_ids.size());
-  RunUninterruptible(time,
-                     [own = std::make_shared<BodyCatalog>(std::move(catalog))]() mutable { own.reset(); });
+void Discard(std::shared_ptr<const BodyCatalog> catalog) {
+  if (catalog.use_count() > 1) return;
+  const double time = 200 * static_cast<double>(catalog->bodies.size() + catalog->joint_ids.size());
+  RunUninterruptible(time, [own = std::move(catalog)]() mutable { own.reset(); });
 }
 
 }  // namespace orrery

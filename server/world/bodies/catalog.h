@@ -18,6 +18,7 @@ struct BodyTotals {
   std::optional<Aabb> domain;  // which meshes are compared with
   double coupling_bytes = 0;   // for each body that touches other matter
   double bytes = 0;            // of all that it lists
+  double shape_bytes = 0;      // the part of that which is for shapes
   double first_pairs = 0;      // of pieces that start near each other, roughly
 };
 
@@ -46,6 +47,11 @@ struct BodyCatalog : BodyTotals {
   // As the copy constructor, but it yields.
   BodyCatalog Copy() const;
 
+  void CountShape(double more) {
+    bytes += more;
+    shape_bytes += more;
+  }
+
   double BytesOfBody(size_t piece_count, bool collides) const {
     return rigid::BodyBytes(piece_count) + (collides ? coupling_bytes : 0);
   }
@@ -56,8 +62,8 @@ struct BodyCatalog : BodyTotals {
   std::vector<ShapeEntry> shapes;
 };
 
-// Frees it, and yields meanwhile.
-void Discard(BodyCatalog catalog);
+// Lets go of it, and yields while that frees it.
+void Discard(std::shared_ptr<const BodyCatalog> catalog);
 
 // These check their part of a scene, and enter it in the catalog. After errors, what they return is of no
 // use. They claim memory before they take it, and may throw NoRoom. What has been added to the catalog's

@@ -3,14 +3,13 @@
 #include "absl/strings/str_cat.h"
 #include "common/text/quote.h"
 #include "server/physics/parallel/yield.h"
+#include "server/world/bodies/rays.h"
 
 namespace orrery {
 namespace {
 
 using rigid::JointKind;
 using rigid::kNone;
-
-constexpr int kMaxRays = 20'000;
 
 std::optional<Vec3> IfGiven(const std::string& path, const SceneCheck::Numbers& numbers, const Range& range,
                             SceneCheck& check) {
@@ -30,19 +29,27 @@ std::optional<Quat> RotationOf(const std::string& path, const v1::SetBody& set, 
   return given.Normalized();
 }
 
-struct RayDef {
-  Vec3 origin, direction;
-  double reach;
-};
+}  // namespace
 
-RayDef LoadRay(const std::string& path, const v1::Ray& ray, SceneCheck& check) {
-  return {check.Vector(path + ".origin", ray.origin(), kPlaces),
-          LoadDirection(path + ".direction", ray.direction(), check),
-          ray.has_max_distance() ? check.Number(path + ".max_distance", ray.max_distance(), {0, 1e10, "m"})
-                                 : 1e6};
+BodyControl::BodyControl(std::unique_ptr<Solver> solver, std::shared_ptr<const BodyCatalog> catalog)
+    : SolverControl(std::move(solver)),
+      solver_(static_cast<rigid::RigidSolver&>(this->solver())),
+      catalog_(std::move(catalog)),
+      planned_bytes_(catalog_->bytes) {}
+
+absl::Status BodyControl::AskForMemory() const {
+  const absl::Status status = memory_source_(ExtraBytes());
+  return status.ok() ? status : solver_.Blamed(Prefixed(rigid::kLackOfMemory, status));
 }
 
-}  // namespace
+absl::Status BodyControl::Prepare(const std::string& path, const v1::Command& command, size_t group) {
+  if (command.has_set() || command.has_push()) return SolverControl::Prepare(path, command, group);
+  return CatchNoRoom(rigid::kLackOfMemory, [&] {
+    SceneCheck check;
+    Prepare(path, command, check);
+    return command.has_add_body() && check.error_count() == 0 ? AskForMemory() : check.Refusal();
+  });
+}
 
 void BodyControl::Prepare(const std::string& path, const v1::Command& command, SceneCheck& check) {
   if (command.has_push_body()) Prepare(path + ".push_body", command.push_body(), check);
@@ -158,7 +165,7 @@ void BodyControl::Prepare(const std::string& path, const v1::SetJoints& set, Sce
 }
 
 void BodyControl::Prepare(const std::string& path, const v1::Body& body, SceneCheck& check) {
-  edits_.emplace_back([this, defs = Enter(path, body, Draft(), check)] {
+  edits_.emplace_back([this, defs = Register(path, body, Draft(), check)] {
     for (const rigid::BodyDef& def : defs) solver_.Add(def);
   });
 }
@@ -166,19 +173,22 @@ void BodyControl::Prepare(const std::string& path, const v1::Body& body, SceneCh
 void BodyControl::Prepare(const std::string& path, const v1::RemoveBody& remove, SceneCheck& check) {
   const uint32_t id = FindName(path + ".body", remove.body(), "body", catalog().body_ids, check);
   if (id == kNone) return;
-  Strike(id, Draft());
+  Unregister(id, Draft());
   edits_.emplace_back([this, id] { solver_.Remove(id); });
 }
 
 void BodyControl::Abort() {
-  if (draft_) Discard(*std::exchange(draft_, std::nullopt));
+  if (draft_) {
+    Discard(std::exchange(draft_, nullptr));
+    AskForMemory().IgnoreError();  // It only asks for less.
+  }
   edits_.clear();
   posing_work_ = 0;
 }
 
 bool BodyControl::Commit(Executor& executor) {
-  const bool has_changed = draft_.has_value();
-  if (draft_) Discard(std::exchange(catalog_, *std::exchange(draft_, std::nullopt)));
+  const bool has_changed = draft_ != nullptr;
+  if (draft_) Discard(std::exchange(catalog_, std::move(draft_)));
   for (const std::function<void()>& edit : edits_) {
     executor.Yield();
     edit();
@@ -188,19 +198,19 @@ bool BodyControl::Commit(Executor& executor) {
   return has_changed;
 }
 
-double BodyControl::ExtraBytes() const { return std::max(catalog().bytes - planned_bytes_, 0.0); }
-
-void BodyControl::Describe(v1::ShapesDrawing& drawing) const {
-  for (const BodyCatalog::ShapeEntry& entry : catalog_.shapes) {
+void BodyControl::Describe(size_t group, v1::GroupLayout& layout) const {
+  SolverControl::Describe(group, layout);
+  v1::ShapesDrawing& drawing = *layout.mutable_shapes();
+  for (const BodyCatalog::ShapeEntry& entry : catalog_->shapes) {
     YieldPoint(1000 + 300 * entry.shape->pieces.size());
     *drawing.add_shapes() = *entry.drawing;
   }
-  for (const auto& [id, entry] : catalog_.bodies) {
+  for (const auto& [id, entry] : catalog_->bodies) {
     YieldPoint(100);
     drawing.add_names(entry.name);
   }
   std::map<uint32_t, const std::string*> joints;
-  for (const auto& [name, id] : catalog_.joint_ids) {
+  for (const auto& [name, id] : catalog_->joint_ids) {
     YieldPoint(200);
     joints[id] = &name;
   }
@@ -208,12 +218,6 @@ void BodyControl::Describe(v1::ShapesDrawing& drawing) const {
     YieldPoint(100);
     drawing.add_joint_names(*name);
   }
-}
-
-void BodyControl::CheckRays(const google::protobuf::RepeatedPtrField<v1::Ray>& rays, SceneCheck& check) {
-  if (rays.size() > kMaxRays)
-    return check.Error("rays", absl::StrCat("must have at most ", kMaxRays, " entries, not ", rays.size()));
-  for (int i = 0; i < rays.size(); ++i) LoadRay(Indexed("rays", i), rays[i], check);
 }
 
 v1::RayHit BodyControl::CastRay(const v1::Ray& ray) const {
@@ -231,7 +235,7 @@ v1::RayHit BodyControl::CastRay(const v1::Ray& ray) const {
   }
   if (hit->body == kNone) return result;
   result.set_id(hit->body);
-  result.set_body(catalog_.bodies.at(hit->body).name);
+  result.set_body(catalog_->bodies.at(hit->body).name);
   return result;
 }
 

@@ -5,38 +5,38 @@
 
 #include "orrery/v1/layout.pb.h"
 #include "server/world/bodies/catalog.h"
+#include "server/world/solver_control.h"
 
 namespace orrery {
 
-class BodyControl {
+class BodyControl final : public SolverControl {
  public:
-  BodyControl(rigid::RigidSolver& solver, BodyCatalog catalog)
-      : solver_(solver), catalog_(std::move(catalog)), planned_bytes_(catalog_.bytes) {}
+  // The solver is a RigidSolver, with the catalog's bodies.
+  BodyControl(std::unique_ptr<Solver> solver, std::shared_ptr<const BodyCatalog> catalog);
 
-  static bool Takes(const v1::Command& command) { return command.kind_case() >= v1::Command::kPushBody; }
+  void SetMemorySource(const MemorySource& source) override { memory_source_ = source; }
+  absl::Status Prepare(const std::string& path, const v1::Command& command, size_t group) override;
+  bool Commit(Executor& executor) override;
+  void Abort() override;
+  absl::Status FinishStep() override { return AskForMemory(); }
+  void Describe(size_t group, v1::GroupLayout& layout) const override;
+  v1::RayHit CastRay(const v1::Ray& ray) const override;
 
-  // Checks a command as if those before it had been applied, and keeps it for Commit. Abort drops them all.
-  void Prepare(const std::string& path, const v1::Command& command, SceneCheck& check);
-  void Abort();
-
-  // Says whether the layout has changed.
-  bool Commit(Executor& executor);
-
-  // The memory that it needs beyond its plan, with what has been prepared, and without what is metered.
-  double ExtraBytes() const;
-
-  // Which bodies have come and gone. A load repeats that, and calls `claim` as ExtraBytes grows. The solver's
-  // load must follow.
-  void VisitState(Archive& archive, absl::FunctionRef<void()> claim, Executor& executor);
-
-  void Describe(v1::ShapesDrawing& drawing) const;
-
-  static void CheckRays(const google::protobuf::RepeatedPtrField<v1::Ray>& rays, SceneCheck& check);
-  v1::RayHit CastRay(const v1::Ray& ray) const;
+  // It adds which bodies have come and gone. A load repeats that.
+  void VisitState(Archive& archive, const StepTime& now) override;
 
  private:
-  const BodyCatalog& catalog() const { return draft_ ? *draft_ : catalog_; }
-  BodyCatalog& Draft() { return draft_ ? *draft_ : draft_.emplace(catalog_.Copy()); }
+  const BodyCatalog& catalog() const { return draft_ ? *draft_ : *catalog_; }
+  BodyCatalog& Draft() {
+    if (!draft_) draft_ = std::make_shared<BodyCatalog>(catalog_->Copy());
+    return *draft_;
+  }
+
+  // What it needs beyond its plan, with what has been prepared, and without what is metered.
+  int64_t ExtraBytes() const { return static_cast<int64_t>(std::max(catalog().bytes - planned_bytes_, 0.0)); }
+  absl::Status AskForMemory() const;
+
+  void Prepare(const std::string& path, const v1::Command& command, SceneCheck& check);
   const rigid::Joint* FindJoint(const std::string& path, const std::string& name, SceneCheck& check) const;
 
   void Prepare(const std::string& path, const v1::PushBody& push, SceneCheck& check);
@@ -46,16 +46,17 @@ class BodyControl {
   void Prepare(const std::string& path, const v1::Body& body, SceneCheck& check);
   void Prepare(const std::string& path, const v1::RemoveBody& remove, SceneCheck& check);
 
-  // These are in roster.cc.
-  static std::vector<rigid::BodyDef> Enter(const std::string& path, const v1::Body& body,
-                                           BodyCatalog& catalog, SceneCheck& check);
-  void Strike(uint32_t id, BodyCatalog& catalog) const;
-  void Repeat(uint32_t first_id, std::string_view body, const std::vector<uint32_t>& remaining);
+  // These are in body_registry.cc.
+  static std::vector<rigid::BodyDef> Register(const std::string& path, const v1::Body& body,
+                                              BodyCatalog& catalog, SceneCheck& check);
+  void Unregister(uint32_t id, BodyCatalog& catalog) const;
+  bool Repeat(uint32_t first_id, std::string_view body, const std::vector<uint32_t>& remaining);
 
   rigid::RigidSolver& solver_;
-  BodyCatalog catalog_;
+  MemorySource memory_source_;
+  std::shared_ptr<const BodyCatalog> catalog_;  // It is the model's until a body comes or goes.
   const double planned_bytes_;
-  std::optional<BodyCatalog> draft_;  // once a batch adds or removes a body
+  std::shared_ptr<BodyCatalog> draft_;  // once a batch adds or removes a body
   std::vector<std::function<void()>> edits_;
   size_t posing_work_ = 0;
 };

@@ -6,6 +6,8 @@
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/parallel/yield.h"
 #include "server/world/bodies/catalog.h"
+#include "server/world/bodies/control.h"
+#include "server/world/bodies/starting_bodies.h"
 #include "server/world/coupling/interactions.h"
 #include "server/world/load/loader.h"
 
@@ -209,7 +211,14 @@ std::vector<SolverPlan> LoadBodies(const v1::Scene& scene, const Setting& settin
   group.set_substeps(static_cast<int64_t>(std::min(std::ceil(239.9 * setting.dt), 1e15)));
   if (coupled_solvers > 0) plan.bodies = CollidersOf(def->bodies);
   plan.advise = [](double /*allowed*/) { return "Use fewer bodies"; };
-  plan.make = [def](Executor& executor) { return std::make_unique<rigid::RigidSolver>(*def, executor); };
+  const auto start = std::make_shared<StartingBodies>(def, *catalog);
+  plan.model_bytes = catalog->shape_bytes + start->bytes();
+  plan.bytes += start->bytes();
+  plan.definition = std::shared_ptr<const rigid::RigidDef>(def);
+  plan.make = [start](Executor& executor) { return start->MakeSolver(executor); };
+  plan.control = [catalog](std::unique_ptr<Solver> solver) {
+    return std::make_unique<BodyControl>(std::move(solver), catalog);
+  };
   std::vector<SolverPlan> plans;
   plans.push_back(std::move(plan));
   return plans;

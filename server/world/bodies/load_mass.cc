@@ -52,7 +52,7 @@ void LoadMassSpread(const std::string& path, const v1::Body& in, rigid::BodyDef&
   RequireRoom(bytes);
   def.shape = std::make_shared<Shape>(Reweighted(*def.shape, center, inertia));
   if (is_dynamic && has_inertia) CheckMoments(path + ".inertia", *def.shape, def.mass, check);
-  catalog.bytes += static_cast<double>(bytes);
+  catalog.CountShape(static_cast<double>(bytes));
 }
 
 }  // namespace orrery

@@ -206,9 +206,9 @@ uint32_t LoadShape(const std::string& path, const v1::Shape& shape, rigid::Motio
   if (check.error_count() == errors && made->volume > 0 && !(made->moments.x > 1e-10 * made->moments.z))
     check.Error(path, "is too thin for its length; it may be 10,000 times as long as it is thick");
   if (check.error_count() > errors) return rigid::kNone;
-  catalog.bytes +=
-      static_cast<double>(500 + kBytesOfMessageByte * key.size() + kPieceBytes * made->pieces.size() +
-                          kMeshHullBytes * loader.mesh_hulls());
+  catalog.CountShape(static_cast<double>(500 + kBytesOfMessageByte * key.size() +
+                                         kPieceBytes * made->pieces.size() +
+                                         kMeshHullBytes * loader.mesh_hulls()));
   catalog.shapes.push_back({made, drawing});
   return catalog.shape_numbers[std::move(key)] = static_cast<uint32_t>(catalog.shapes.size() - 1);
 }

@@ -8,56 +8,57 @@
 // itself on the wrong side of a wall.
 #pragma once
 
-#include "server/physics/rigid/rigid_solver.h"
+#include "server/physics/solver/boundary_solver.h"
 #include "server/physics/solver/matter_solver.h"
 
 namespace orrery {
 
 class Exchange {
  public:
-  // `rigid` may be null.
-  Exchange(rigid::RigidSolver* rigid, const std::vector<MatterSolver*>& solvers, int64_t max_substeps,
+  // `boundaries` may be null.
+  Exchange(BoundarySolver* boundaries, const std::vector<MatterSolver*>& solvers, int64_t max_substeps,
            Executor& executor);
 
   absl::Status Step(double dt, Executor& executor);
 
   // After bodies have come or gone.
-  void Reintroduce(Executor& executor);
+  void UpdateColliders(Executor& executor);
 
-  // With that of the solvers of other matter. The bodies must be loaded first.
-  void VisitState(Archive& archive, double time, Executor& executor);
+  // As a Solver's. All of this state is a cache. The bodies must be loaded first, and the matter after it.
+  void HashState(StateHasher& hasher) const;
+  void VisitState(Archive& archive);
 
  private:
   // What a copy's spring does not feel of its errors in place and in angle.
   struct Slack {
     Vec3 shift, turn;
   };
-  struct Party {
+  struct Participant {
     MatterSolver* solver;
     std::vector<Collider> copies;
     std::vector<Slack> slacks;
   };
   // Of a body, from the last exchange.
-  struct Memory {
-    double held = 0;     // the share of its weight that joints and contacts have lately carried
-    double parties = 1;  // that pushed it
-    double strain = 0;   // the acceleration that its copies' springs have lately had to give its surface
-    double peak = 0;     // of that
+  struct LoadHistory {
+    double supported_share = 0;    // The share of its weight that joints and contacts have lately carried.
+    double pushers = 1;            // How many solvers pushed it.
+    double load_acceleration = 0;  // What its copies' springs have lately had to give its surface, m/s^2.
+    double peak_acceleration = 0;  // The largest recent value of that.
   };
 
   void FollowCommands();
-  void Introduce(Executor& executor);
+  void LendColliders(Executor& executor);
   double Interval() const;
-  void Remember(double h, const Collider& before, const Impulse& received, int pushers, size_t body);
-  void Guide(double h, Party& party) const;
-  absl::Status Trade(double h, Executor& executor);
+  void UpdateLoadHistory(double h, const Collider& before, const Impulse& received, int pushers, size_t body);
+  void ApplySprings(double h, Participant& participant) const;
+  absl::Status CouplingStep(double h, Executor& executor);
 
-  rigid::RigidSolver* rigid_;
+  BoundarySolver* boundaries_;
   int64_t max_substeps_;
-  std::vector<Party> parties_;
+  std::vector<Participant> participants_;
   std::vector<Collider> bodies_;
-  std::vector<Memory> memories_;  // of each
-  double last_ = 0;               // exchange, s
+  std::vector<LoadHistory> histories_;  // One for each body.
+  double last_interval_ = 0;            // The length of the last coupling step, s.
   bool has_wind_ = false;
 };
 

@@ -284,6 +284,7 @@ SolverPlan Plan(const std::shared_ptr<const ode::EquationsDef>& def, const std::
   plan.advise = [each = plan.bytes / static_cast<double>(def->copies)](double allowed) {
     return absl::StrFormat("About %.2g copies would fit", std::floor(std::max(0.9 * allowed / each, 0.0)));
   };
+  plan.definition = std::shared_ptr<const ode::EquationsDef>(def);
   plan.make = [def, dt](Executor& executor) { return ode::MakeEquationsSolver(def, dt, executor); };
   return plan;
 }

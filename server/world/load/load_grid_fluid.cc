@@ -261,7 +261,9 @@ SolverPlan Plan(const grid::GridDef& def, double dt, SceneCheck& check) {
     plan.too_large->set_message(
         absl::StrFormat("are %.3g in all, and the limit is %.3g", cells, grid::kMaxCells));
   }
-  plan.make = [def](Executor& executor) { return grid::MakeGridSolver(def, executor); };
+  const auto shared = std::make_shared<const grid::GridDef>(def);
+  plan.definition = shared;
+  plan.make = [shared](Executor& executor) { return grid::MakeGridSolver(*shared, executor); };
   return plan;
 }
 

@@ -105,7 +105,6 @@ SolverPlan Plan(TankDef tank, double dt, const std::string& spacing_path, SceneC
     emitted +=
         PlanEmittersAndSinks(PathOf(i), filled, tank.spacing, tank.domain, liquid.emission, plan, check);
     total += filled;
-    plan.liquids.push_back(liquid.name);
   }
   total += emitted;
   plan.frame_bytes = kFramesHeld * kFrameBytesPerParticle * total;
@@ -123,7 +122,9 @@ SolverPlan Plan(TankDef tank, double dt, const std::string& spacing_path, SceneC
       if (substeps > 1) group.set_substep_cause(limit);
     }
   }
-  plan.make = [tank](Executor& executor) { return MakeLiquidSolver(tank, executor); };
+  const auto shared = std::make_shared<const TankDef>(tank);
+  plan.definition = shared;
+  plan.make = [shared](Executor& executor) { return MakeLiquidSolver(*shared, executor); };
   return plan;
 }
 

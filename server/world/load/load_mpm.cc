@@ -154,9 +154,6 @@ SolverPlan Plan(mpm::MpmDef def, double dt, SceneCheck& check) {
     emitted += PlanEmittersAndSinks(PathOfMaterial(i), filled, def.Spacing(), def.box, material.emission,
                                     plan, check);
     total += filled;
-    if (std::holds_alternative<mpm::WaterDef>(material.model) ||
-        std::holds_alternative<mpm::ViscousDef>(material.model))
-      plan.liquids.push_back(material.name);
   }
   total += emitted;
   const double bytes = estimate.bytes + emitted * estimate.bytes_each;
@@ -174,7 +171,9 @@ SolverPlan Plan(mpm::MpmDef def, double dt, SceneCheck& check) {
       if (substeps > 1) group.set_substep_cause(estimate.cause);
     }
   }
-  plan.make = [def, bytes](Executor& executor) { return mpm::MakeMpmSolver(def, bytes, executor); };
+  const auto shared = std::make_shared<const mpm::MpmDef>(def);
+  plan.definition = shared;
+  plan.make = [shared, bytes](Executor& executor) { return mpm::MakeMpmSolver(*shared, bytes, executor); };
   return plan;
 }
 

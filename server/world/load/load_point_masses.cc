@@ -131,6 +131,7 @@ SolverPlan Plan(const std::shared_ptr<const ode::PointMassesDef>& def, const std
         "its points are linked too widely to solve for all at once. Use fewer links, or springs under an "
         "explicit method");
   }
+  plan.definition = std::shared_ptr<const ode::PointMassesDef>(def);
   plan.make = [def, dt](Executor& executor) { return ode::MakePointMassesSolver(def, dt, executor); };
   return plan;
 }

@@ -270,6 +270,7 @@ SolverPlan Plan(const std::shared_ptr<const soft::SoftDef>& def, const std::vect
     group.set_substeps(substeps);
     if (substeps > 1) group.set_substep_cause(cause);
   }
+  plan.definition = std::shared_ptr<const soft::SoftDef>(def);
   plan.make = [def](Executor& executor) { return soft::MakeSoftSolver(*def, executor); };
   return plan;
 }

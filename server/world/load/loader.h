@@ -3,6 +3,7 @@
 // the scene's memory.
 #pragma once
 
+#include <any>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -20,6 +21,7 @@
 namespace orrery {
 
 struct BodyCatalog;
+class SolverControl;
 
 // The fields that all solvers share, with their defaults applied.
 struct Setting {
@@ -46,9 +48,9 @@ inline constexpr double kFrameBytesPerParticle = 7 * 4;
 struct SolverPlan {
   double bytes = 0;          // in all
   double frame_bytes = 0;    // the part of them that is for kFramesHeld frames with the default arrays
+  double model_bytes = 0;    // the part that all solvers made from this plan share
   double metered_bytes = 0;  // the part that the solver's claims may use before it has to ask for more
   std::vector<v1::GroupEstimate> groups;
-  std::vector<std::string> liquids;  // those of them that are
 
   // The field that does most to decide `bytes`, and what to say when they must fall to `allowed`.
   std::string size_path;
@@ -57,7 +59,12 @@ struct SolverPlan {
   // Set when the solver could not hold the scene whatever the memory.
   std::optional<v1::Problem> too_large;
 
+  // Any thread may call these, any number of times. The second is only for a solver with commands of its own.
   std::function<std::unique_ptr<Solver>(Executor&)> make;
+  std::function<std::unique_ptr<SolverControl>(std::unique_ptr<Solver>)> control;
+
+  // A shared_ptr to the constant definition that `make` builds from, for the converters of old snapshots.
+  std::any definition;
 
   // Set when the solver is that of the rigid bodies.
   std::shared_ptr<const BodyCatalog> catalog;

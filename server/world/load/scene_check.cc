@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "common/problems.h"
 #include "common/text/quote.h"
 #include "server/physics/parallel/yield.h"
 
@@ -32,6 +33,11 @@ void SceneCheck::Error(const std::string& path, const std::string& message) {
   YieldPoint(1000);
   ++error_count_;
   Add(errors_, path, message);
+}
+
+absl::Status SceneCheck::Refusal() const {
+  return error_count_ > 0 ? StatusWithProblems(absl::StatusCode::kInvalidArgument, errors_)
+                          : absl::OkStatus();
 }
 
 void SceneCheck::Warn(const std::string& path, const std::string& message) { Add(warnings_, path, message); }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
 #include "orrery/v1/service.pb.h"
 #include "server/physics/geometry/region.h"
 #include "server/physics/math/vec3.h"
@@ -68,6 +69,10 @@ class SceneCheck {
 
   // Counts dropped errors too, so a loader can compare it before and after a part of the scene.
   size_t error_count() const { return error_count_; }
+
+  // INVALID_ARGUMENT with the errors, or OK if there are none.
+  absl::Status Refusal() const;
+
   bool is_only_over_limits() const { return error_count_ == over_limits_; }
   const std::vector<v1::Problem>& errors() const { return errors_; }
   const std::vector<v1::Problem>& warnings() const { return warnings_; }

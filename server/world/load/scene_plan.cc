@@ -20,7 +20,7 @@ struct LoaderEntry {
   const char* path;  // to blame if the loader runs out of memory
 };
 
-// Every solver, in step order.
+// Every solver, in step order. Those of matter come last.
 constexpr std::array<LoaderEntry, 7> kLoaders = {{{LoadEquations, "equations"},
                                                   {LoadPointMasses, "point_masses"},
                                                   {LoadBodies, "bodies"},
@@ -61,6 +61,7 @@ absl::Status LoadSolvers(const v1::Scene& scene, ScenePlan& plan, SceneCheck& ch
     try {
       for (SolverPlan& solver : part.load(scene, plan.setting, check)) {
         plan.frame_bytes += static_cast<int64_t>(std::min(solver.frame_bytes, 1e17));
+        plan.model_bytes += static_cast<int64_t>(std::min(solver.model_bytes, 1e17));
         plan.metered_bytes += static_cast<int64_t>(std::min(solver.metered_bytes, 1e17));
         plan.report.mutable_groups()->Add(solver.groups.begin(), solver.groups.end());
         if (solver.catalog) {
@@ -151,9 +152,10 @@ ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits, Executor&
 
   const absl::Status refusal = LoadSolvers(scene, plan, check);
 
-  // A session keeps its scene, for snapshots.
-  double bytes =
-      kSessionBytes + static_cast<double>(scene.ByteSizeLong()) + static_cast<double>(meter->used());
+  // A model keeps its scene, for snapshots, and what the loaders have claimed and kept.
+  const int64_t kept = static_cast<int64_t>(scene.ByteSizeLong()) + meter->used();
+  plan.model_bytes += kept;
+  double bytes = kSessionBytes + static_cast<double>(kept);
   for (const SolverPlan& solver : plan.solvers) bytes += solver.bytes;
   // This visits every message, so it waits until the loaders have bounded their number.
   if (check.error_count() == 0) check.NoUnknownFields("", scene);

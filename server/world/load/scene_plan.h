@@ -33,6 +33,7 @@ struct ScenePlan {
   std::string name;
   int64_t steps = 100;
   int64_t frame_bytes = 0;    // the part of the memory that is for frames
+  int64_t model_bytes = 0;    // the part that the sessions of this scene share
   int64_t metered_bytes = 0;  // the part that claims may use before the world has to ask for more
   int64_t max_substeps = kDefaultMaxSubsteps;
   Setting setting;

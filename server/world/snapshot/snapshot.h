@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/snapshot/snapshot_file.h"
+#include "server/world/model.h"
 #include "server/world/world.h"
 
 namespace orrery {
@@ -9,14 +10,14 @@ namespace orrery {
 // Runs a snapshot's chunks on an executor's cores.
 snapshot::ForEach OnCoresOf(Executor& executor);
 
-// Of the blocks that SaveWorld would write, roughly.
-int64_t StateBytes(World& world, Executor& executor);
-
-// `scene` is serialised. It leaves the world as it was, also when it fails.
+// `scene` is serialised, or empty for a state that stays with its model. It leaves the world as it was, also
+// when it fails.
 absl::Status SaveWorld(World& world, v1::SnapshotHeader header, const std::string& scene,
                        snapshot::Writer& writer, Executor& executor);
 
-// The world must be new from the scene that the reader has just given. After a failure it is of no use.
-absl::Status LoadWorld(World& world, snapshot::Reader& reader, Executor& executor);
+// The world must be new from the model, whose scene is the one that the reader has just given. A snapshot of
+// an earlier format is first converted, in about twice its unpacked size of memory. After a failure the world
+// is of no use.
+absl::Status LoadWorld(World& world, const Model& model, snapshot::Reader& reader, Executor& executor);
 
 }  // namespace orrery

@@ -329,19 +329,26 @@ void Constraints::Release() {
   std::ranges::fill(drags_, 0);
 }
 
-void Constraints::VisitState(Archive& archive) {
+void Constraints::HashState(StateHasher& hasher) const {
   if (def_.walls.empty()) return;
-  archive.Value("resting_count", resting_count_);
-  archive.Require(resting_count_ <= resting_.size(), "resting_count");
-  archive.Block("resting", resting());
-  for (const Contact& contact : resting()) {
-    YieldPoint(30);
-    archive.Require(contact.point < def_.points.size() && contact.wall < def_.walls.size() &&
-                        AreSane(contact.given, contact.target),
-                    "resting");
-  }
-  archive.Numbers("held_weights", std::span(held_weights_));
-  archive.Numbers("drags", std::span(drags_));
+  hasher.AddValue(resting_count_);
+  hasher.Add(std::span(resting_).first(resting_count_));
+  hasher.Add(held_weights_);
+  hasher.Add(drags_);
+}
+
+void Constraints::VisitCaches(Archive& archive) {
+  if (def_.walls.empty()) return;
+  resting_count_ = archive.CountRows<Contact>("resting", kCache, resting_count_, resting_.size());
+  archive.Array("resting", kCache, resting());
+  archive.Array("held_weights", kCache, std::span(held_weights_));
+  archive.Array("drags", kCache, std::span(drags_));
+  archive.RequireEach(resting(), "~resting", [&](const Contact& contact) {
+    return contact.point < def_.points.size() && contact.wall < def_.walls.size() &&
+           AreSane(contact.given, contact.target);
+  });
+  archive.RequireEach(held_weights_, "~held_weights", [](double weight) { return IsSane(weight); });
+  archive.RequireEach(drags_, "~drags", [](double drag) { return IsSane(drag); });
 }
 
 }  // namespace orrery::ode

@@ -51,7 +51,8 @@ class Constraints {
 
   const Rods& rods() const { return rods_; }
 
-  void VisitState(Archive& archive);
+  void HashState(StateHasher& hasher) const;
+  void VisitCaches(Archive& archive);
 
  private:
   struct Contact {

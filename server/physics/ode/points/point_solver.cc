@@ -35,7 +35,6 @@ class PointSolver final : public Solver {
   PointSolver(std::shared_ptr<const PointMassesDef> def, double dt, Executor& executor)
       : def_(std::move(def)),
         n_(3 * def_->points.size()),
-        dt_(dt),
         system_(*def_, dt),
         stepper_(system_, def_->integrator, 0, nullptr),
         y_(2 * n_),
@@ -163,15 +162,39 @@ class PointSolver final : public Solver {
     progress_.is_settled = system_.Settle(y_.data()) ? 1 : 0;
   }
 
-  void VisitState(Archive& archive, double time, Executor& /*executor*/) override {
-    archive.Value("progress", progress_);
-    archive.Require(AreSane(progress_.steps, progress_.counters) &&
-                        static_cast<double>(progress_.steps) * dt_ == time && progress_.next_step >= 0,
-                    "progress");
-    archive.Numbers("points", std::span(y_));
-    archive.Numbers("pushes", std::span(system_.pushes()));
-    archive.Numbers("lasting_forces", std::span(lasting_forces_));
-    system_.constraints().VisitState(archive);
+  void HashState(StateHasher& hasher) const override {
+    hasher.AddValue(progress_);
+    hasher.Add(y_);
+    hasher.Add(system_.pushes());
+    hasher.Add(lasting_forces_);
+    system_.constraints().HashState(hasher);
+  }
+
+  void VisitState(Archive& archive, const StepTime& now) override {
+    const auto vectors = [&](const char* name, const char* unit, double* values) {
+      archive.Rows(
+          name, unit, def_->points.size(), [&](size_t i) { return At(values, i); },
+          [&](size_t i, const Vec3& value) { Put(values, i, value); });
+    };
+    if (archive.is_loading()) progress_.steps = now.step;
+    progress_.counters.VisitState(archive);
+    vectors("position", "m", y_.data());
+    vectors("velocity", "m/s", y_.data() + n_);
+    vectors("force", "N", system_.pushes().data());
+    vectors("lasting_force", "N", lasting_forces_.data());
+    archive.Value("rods_hold", "", progress_.is_settled);
+
+    if (archive.HasCaches("point masses 1")) {
+      archive.Value("next_step", kCache, progress_.next_step);
+      archive.Value("push_has_ended", kCache, progress_.push_has_ended);
+      archive.Require(progress_.next_step >= 0, "~next_step");
+      system_.constraints().VisitCaches(archive);
+    } else if (archive.is_loading()) {
+      // Settling a copy finds which points rest on the walls, and leaves the state as it was saved.
+      std::vector<double> copy = CopyOf(y_);
+      system_.Use(archive.executor());
+      system_.Settle(copy.data());
+    }
   }
 
  private:
@@ -203,8 +226,7 @@ class PointSolver final : public Solver {
   }
 
   const std::shared_ptr<const PointMassesDef> def_;
-  const size_t n_;  // coordinates
-  const double dt_;
+  const size_t n_;              // coordinates
   mutable PointSystem system_;  // reading forces uses its scratch memory
   Stepper stepper_;
   std::vector<double> y_, lasting_forces_;

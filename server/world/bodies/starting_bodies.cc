@@ -1,0 +1,35 @@
+#include "server/world/bodies/starting_bodies.h"
+
+namespace orrery {
+
+StartingBodies::StartingBodies(std::shared_ptr<const rigid::RigidDef> def, const BodyCatalog& catalog)
+    : def_(std::move(def)) {
+  // A copy has no yield points, and this many pieces take about a millisecond.
+  constexpr int64_t kMostPieces = 8192;
+  if (catalog.pieces > kMostPieces || catalog.pieces < 2 * std::ssize(catalog.bodies) ||
+      def_->joints.size() > kMostPieces)
+    return;
+  most_pairs_ = catalog.pieces;
+  bytes_ = rigid::BodyBytes(catalog.pieces) +
+           rigid::BodyBytes(0) * static_cast<double>(catalog.bodies.size()) +
+           rigid::kJointBytes * static_cast<double>(def_->joints.size()) +
+           rigid::kPairBytes * static_cast<double>(most_pairs_);
+}
+
+std::unique_ptr<Solver> StartingBodies::MakeSolver(Executor& executor) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const rigid::RigidSolver> pattern = pattern_;
+  lock.unlock();
+  if (pattern) return std::make_unique<rigid::RigidSolver>(*pattern);
+
+  auto solver = std::make_unique<rigid::RigidSolver>(*def_, executor);
+  if (bytes_ == 0 || solver->model().pairs.size() > most_pairs_) return solver;
+  const std::shared_ptr<MemoryMeter> none;
+  const MeterScope unmetered(none);
+  auto copy = std::make_shared<const rigid::RigidSolver>(*solver);
+  lock.lock();
+  pattern_ = std::move(copy);
+  return solver;
+}
+
+}  // namespace orrery

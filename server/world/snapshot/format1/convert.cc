@@ -1,0 +1,73 @@
+#include "server/world/snapshot/format1/convert.h"
+
+#include <cmath>
+
+#include "server/physics/math/elementary.h"
+#include "server/world/snapshot/format1/converters.h"
+#include "server/world/snapshot/snapshot.h"
+
+namespace orrery::format1 {
+
+namespace {
+
+template <typename Def>
+void ForDefinitions(const ScenePlan& plan, const std::function<void(const Def&)>& visit) {
+  for (const SolverPlan& solver : plan.solvers) {
+    if (const auto* def = std::any_cast<std::shared_ptr<const Def>>(&solver.definition)) visit(**def);
+  }
+}
+
+// All of the coupling's blocks are caches.
+void SkipCoupling(const Conversion& c) {
+  if (c.in.NextName() != "memories") return;
+  c.Skip({"memories", "last_exchange", "exchanged"});
+  while (c.in.NextName() == "copies") c.Skip({"copies", "slacks"});
+}
+
+void ConvertWorld(const Conversion& c, const ScenePlan& plan) {
+  c.out.EnterGroup("");
+  c.Write("step", "", c.Read<int64_t>("step"));
+  c.Write("layout_version", "", c.Read<int64_t>("layout_version"));
+  std::optional<ShapeFrames> frames;
+  ForDefinitions<rigid::RigidDef>(plan, [&](const auto& def) { frames = ConvertBodyRegistry(c, def); });
+  ForDefinitions<ode::EquationsDef>(plan, std::bind_front(ConvertEquations, c));
+  ForDefinitions<ode::PointMassesDef>(plan, std::bind_front(ConvertPointMasses, c));
+  if (frames) ConvertBodies(c, *frames);
+  SkipCoupling(c);
+  ForDefinitions<TankDef>(plan, std::bind_front(ConvertLiquids, c));
+  ForDefinitions<mpm::MpmDef>(plan, std::bind_front(ConvertMpm, c));
+  ForDefinitions<grid::GridDef>(plan, std::bind_front(ConvertGridFluid, c));
+  ForDefinitions<soft::SoftDef>(plan, std::bind_front(ConvertSoft, c));
+  SnapshotFailure::Check(c.in.Finish());
+}
+
+}  // namespace
+
+std::string Convert(snapshot::Reader& reader, const Model& model, Executor& executor) {
+  const YieldScope yielding(executor);
+
+  // The old blocks are in terms of principal axes and of an order of points. A symmetric shape's depend on
+  // the last bit of the scene's rotations, which that release took from the C library. So the scene is
+  // planned again that way.
+  const math::SinCosSubstitute as_released([](double x) { return std::sin(x); },
+                                           [](double x) { return std::cos(x); });
+  v1::Scene scene;
+  snapshot::ParseYielding(model.scene(), scene, OnCoresOf(executor));
+  const ScenePlan plan = PlanScene(scene, {INT64_MAX / 2, model.plan().max_substeps}, executor);
+  SnapshotFailure::Check(plan.status);
+
+  std::string bytes;
+  bytes.reserve(reader.size() + reader.size() / 4);
+  const auto append = [&bytes](std::string_view part) {
+    bytes += part;
+    return absl::OkStatus();
+  };
+  snapshot::Writer writer(append, snapshot::Writer::Packing::kPlain, OnCoresOf(executor));
+  SnapshotFailure::Check(writer.Start({}, ""));
+  Saver saver(writer, executor);
+  ConvertWorld({reader, saver}, plan);
+  SnapshotFailure::Check(writer.Finish());
+  return bytes;
+}
+
+}  // namespace orrery::format1

@@ -1,0 +1,19 @@
+// Opens the snapshots of format 1, which Orrery 0.1.0 wrote. Nothing outside this folder knows that format.
+//
+// Its blocks are images of that release's memory, in a fixed order. The converters turn them into canonical
+// arrays, and drop the caches. The records and the rules in this folder describe those files, so they must
+// not follow changes to the solvers.
+#pragma once
+
+#include <string>
+
+#include "common/snapshot/snapshot_file.h"
+#include "server/world/model.h"
+
+namespace orrery::format1 {
+
+// Returns the same state as a snapshot of format 2 with no scene. The reader must have given its header and
+// its scene, which is the model's. It throws SnapshotFailure or ImpossibleState.
+std::string Convert(snapshot::Reader& reader, const Model& model, Executor& executor);
+
+}  // namespace orrery::format1
