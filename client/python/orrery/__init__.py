@@ -6,7 +6,7 @@ with orrery.local() as client, client.create("examples/splash.yaml") as session:
 
 import pkgutil
 
-from .batch import Batch, Frames, each
+from .batch import Frames, each
 from .client import Client, connect
 from .errors import (
     AccessDenied,
@@ -24,7 +24,7 @@ from .errors import (
 )
 from .frame import Frame, table
 from .private_server import local
-from .session import Session
+from .session import Batch, Session
 from .sweeps import sweep
 
 # Stubs that users make with protoc are called orrery.v1, and must still be found.

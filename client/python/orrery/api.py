@@ -38,9 +38,6 @@ v1 = SimpleNamespace(
 
 LARGEST_REPLY = 2**31 - 1
 
-# Their answers go to parts.py as bytes.
-_UNPARSED = ("Run", "Watch")
-
 # These calls never wait for a simulation, so they get a deadline.
 _BRIEF = (
     "DeleteSession",
@@ -103,9 +100,7 @@ class Stub:
             self.methods[method.name] = getattr(channel, "_".join(sides))(
                 f"/orrery.v1.{service.name}/{method.name}",
                 _serialised,
-                None
-                if method.name in _UNPARSED
-                else getattr(v1, method.output_type.rpartition(".")[2]).FromString,
+                getattr(v1, method.output_type.rpartition(".")[2]).FromString,
             )
 
     def send(self, name: str, request: Message | bytes, timeout: float | None = None) -> Message:

@@ -1,17 +1,15 @@
-"""Many sessions of one server, stepped in one call."""
+"""What the step of a Batch takes and gives: values that vary by session, and the frames of all."""
 
-import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .api import LARGEST_REPLY, Message, fill, from_details, v1
-from .errors import InvalidInput, OrreryError, ServerUnavailable, SessionNotFound
-from .frame import Groups, groups_of
-from .session import Arrays, Commands, Session
+from .api import Message, from_details
+from .arrays import Groups, groups_of
+from .errors import InvalidInput, OrreryError
 
 
 @dataclass(frozen=True)
@@ -80,88 +78,24 @@ def _shared(fields: Any, path: str, varied: dict[str, ArrayLike]) -> Any:
     return fields
 
 
-class Batch:
-    """Leaving its `with` block deletes its sessions."""
+def _vary(varied: Message, values: ArrayLike, sessions: int) -> None:
+    try:
+        numbers = np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InvalidInput(f"{varied.field}: {error}") from None
+    if numbers.shape[:1] != (sessions,):
+        raise InvalidInput(
+            f"{varied.field}: needs a row for each of {sessions} sessions, not {numbers.shape}"
+        )
+    varied.values.extend(numbers.ravel().tolist())
 
-    def __init__(self, sessions: Iterable[Session]) -> None:
-        self.sessions = list(sessions)
-        if len({session.client for session in self.sessions}) != 1:
-            raise InvalidInput("sessions: must be at least one, and all of one client")
-        self._first = self.sessions[0]
-        self._ids = v1.StepManyRequest(
-            session_ids=[session.id for session in self.sessions]
-        ).SerializeToString()
-        self._main_arrays = [
-            f"{group.name}.{array.name}"
-            for group in self._first.layout.groups
-            for array in group.arrays
-            if array.sent_by_default and not array.rows_vary
-        ]
 
-    def __len__(self) -> int:
-        return len(self.sessions)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with contextlib.suppress(ServerUnavailable):
-            self.delete()
-
-    def step(
-        self,
-        n: int = 1,
-        commands: Commands = (),
-        arrays: Arrays = None,
-        *,
-        own: Mapping[int, Mapping[str, Any]] | None = None,
-        reset_from: Session | None = None,
-        summaries: bool = False,
-        request_id: str | None = None,
-    ) -> Frames:
-        """As Session.step, for all at once. It raises only for what is wrong with the whole call.
-
-        `own` has what some do instead, by their places: "reset", "commands", "steps" and "expected_step".
-        """
-        request = v1.StepManyRequest(max_reply_bytes=LARGEST_REPLY)
-        shared = []
-        for index, command in enumerate([commands] if isinstance(commands, Mapping) else commands or ()):
-            varied: dict[str, ArrayLike] = {}
-            shared.append(_shared(command, "", varied))
-            for field, values in varied.items():
-                self._vary(request.varied.add(command=index, field=field), values)
-        fields = {
-            "steps": n,
-            "commands": shared,
-            "arrays": self._main_arrays if arrays is None else arrays,
-            "own": [{**order, "index": index} for index, order in (own or {}).items()],
-            "reset_from": reset_from and reset_from.id,
-            "summaries": summaries,
-            "request_id": request_id,
-        }
-        fill(request, fields, "")
-        # Messages that follow each other are one message.
-        answer = self._first._stub.send("StepMany", self._ids + request.SerializeToString())
-        # The reply only says which sessions have a warning. Asking for a session gives its text.
-        for index in answer.recovery_warnings:
-            if self.sessions[index].id not in self._first.client._warned:
-                with contextlib.suppress(OrreryError):
-                    self.sessions[index].info()
-        return Frames(answer)
-
-    def delete(self) -> None:
-        requests = [v1.DeleteSessionRequest(session_id=session.id) for session in self.sessions]
-        for error in self._first._stub.send_all("DeleteSession", requests):
-            if not isinstance(error, SessionNotFound):
-                raise error
-
-    def _vary(self, varied: Message, values: ArrayLike) -> None:
-        try:
-            numbers = np.asarray(values, np.float64)
-        except (TypeError, ValueError) as error:
-            raise InvalidInput(f"{varied.field}: {error}") from None
-        if numbers.shape[:1] != (len(self),):
-            raise InvalidInput(
-                f"{varied.field}: needs a row for each of {len(self)} sessions, not {numbers.shape}"
-            )
-        varied.values.extend(numbers.ravel().tolist())
+def split_commands(commands: Any, sessions: int, request: Message) -> list[Any]:
+    """Adds the values of every `each` to a StepManyRequest, and gives the commands without them."""
+    shared = []
+    for index, command in enumerate([commands] if isinstance(commands, Mapping) else commands or ()):
+        varied: dict[str, ArrayLike] = {}
+        shared.append(_shared(command, "", varied))
+        for field, values in varied.items():
+            _vary(request.varied.add(command=index, field=field), values, sessions)
+    return shared

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from .arrays import is_series
 from .client import Client
 from .errors import InvalidInput, LimitExceeded, SceneError, SimulationFailed
 from .files import replace_file
-from .frame import Frame, is_series
+from .frame import Frame
 from .scenes import SceneText
 from .session import Arrays, Session
 

@@ -1,85 +1,30 @@
-"""A connection to a server."""
+"""The calls that make and find the sessions of a server."""
 
 import os
 import time
 import warnings
-import weakref
-from collections.abc import Callable, Mapping
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any
 
 import grpc
 
-from .api import Message, Stub, v1
-from .errors import InvalidInput, LimitExceeded, SceneWarning, ServerUnavailable, WrongState
+from .api import Message, v1
+from .connection import Connection
+from .errors import InvalidInput, LimitExceeded, SceneWarning, ServerUnavailable
 from .scenes import FilePath, Scene, SceneText, read_bytes
 from .session import Session
 
-# A server that has frozen, or gone without a word, is found out after a ping and its timeout.
-_PING_MS = 20_000
-_PING_TIMEOUT_MS = 20_000
 
-# A proxy would take these for its own machine.
-_LOOPBACK = ("127.", "localhost:", "[::1]", "0.0.0.0:", "[::]")
-
-
-def _channel_options(address: str) -> list[tuple[str, int]]:
-    return [
-        ("grpc.max_receive_message_length", -1),
-        ("grpc.initial_reconnect_backoff_ms", 100),
-        ("grpc.max_reconnect_backoff_ms", 1000),
-        ("grpc.use_local_subchannel_pool", 1),
-        ("grpc.keepalive_time_ms", _PING_MS),
-        ("grpc.keepalive_timeout_ms", _PING_TIMEOUT_MS),
-        ("grpc.http2.ping_timeout_ms", _PING_TIMEOUT_MS),  # Newer releases of gRPC read this one.
-        ("grpc.http2.max_pings_without_data", 0),
-        ("grpc.enable_http_proxy", int(not address.startswith(_LOOPBACK))),
-    ]
-
-
-_open: "weakref.WeakSet[Client]" = weakref.WeakSet()
-
-
-class Client:
+class Client(Connection):
     """From connect() or local(). Threads may share it."""
-
-    def __init__(
-        self, address: str, token: str | None = None, credentials: grpc.ChannelCredentials | None = None
-    ) -> None:
-        if any(client._process != os.getpid() for client in _open):
-            raise WrongState('gRPC can hang after a fork with a client open. Start processes with "spawn"')
-        self._process: int = os.getpid()
-        self.address = address
-        options = _channel_options(address)
-        self._channel = (
-            grpc.secure_channel(address, credentials, options)
-            if credentials
-            else grpc.insecure_channel(address, options)
-        )
-        self._stub: Stub = Stub(self._channel, token)
-        self._on_close: Callable[[], object] | None = None
-        self._warned: set[str] = set()  # The sessions whose recovery warning has been given.
-        _open.add(self)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def __repr__(self) -> str:
         return f"<orrery.Client of {self.address}>"
 
-    def close(self) -> None:
-        """A private server ends too. Sessions on any other stay."""
-        _open.discard(self)
-        self._channel.close()
-        if self._on_close:
-            self._on_close()
-
     def create(
         self, scene: Scene | Message, overrides: Mapping[str, Any] | None = None, *, keep_seconds: float = 0
     ) -> Session:
-        """Makes a session of a dict, or of a JSON, YAML or snapshot file.
+        """Makes a session of a dict, or of a JSON, YAML, URDF or snapshot file.
 
         `overrides` change its fields, as in {"liquids[0].spacing": 0.005}. An orrery.v1.Scene, such as
         Session.scene() gives, is sent as it is, and may be larger than a scene's text.

@@ -10,7 +10,7 @@ from mpl_toolkits.mplot3d.art3d import Line3DCollection, Poly3DCollection
 from numpy.typing import NDArray
 
 from .api import Message
-from .frame import Frame
+from .arrays import Groups
 
 Array: TypeAlias = NDArray[Any]
 
@@ -65,29 +65,29 @@ def _lit(triangles: Array, color: str) -> Array:
     return np.outer(0.5 + 0.5 * np.nan_to_num(light), to_rgb(color))
 
 
-def _draw_grid(figure: Figure, frame: Frame, group: Message) -> None:
+def _draw_grid(figure: Figure, layout: Message, groups: Groups, group: Message) -> None:
     """The middle plane of its thinnest axis."""
     name = (
         group.grid.array
-        if group.grid.array in frame[group.name]
-        else next(array.name for array in group.arrays if array.on_grid and array.name in frame[group.name])
+        if group.grid.array in groups[group.name]
+        else next(array.name for array in group.arrays if array.on_grid and array.name in groups[group.name])
     )
-    values = frame[group.name][name]
+    values = groups[group.name][name]
     values = np.linalg.norm(values, axis=3) if values.ndim == 4 else values
     across = min([1, 0, 2], key=lambda axis: values.shape[axis])
-    kept, domain = [axis for axis in range(3) if axis != across], frame.layout.domain
+    kept, domain = [axis for axis in range(3) if axis != across], layout.domain
     axes = figure.add_subplot(xlabel="xyz"[kept[0]], ylabel="xyz"[kept[1]])
     extent = [side[axis] for axis in kept for side in (domain.min, domain.max)]
     image = axes.imshow(values.take(values.shape[across] // 2, across).T, origin="lower", extent=extent)
     figure.colorbar(image, label=name, shrink=0.8)
 
 
-def _draw_space(figure: Figure, frame: Frame) -> None:
+def _draw_space(figure: Figure, layout: Message, groups: Groups) -> None:
     axes: Any = figure.add_subplot(projection="3d", xlabel="x", ylabel="y", zlabel="z", elev=18, azim=-66)
     faces: list[tuple[Array, str]] = []
-    places = [np.reshape([*frame.layout.domain.min, *frame.layout.domain.max], (-1, 3))]
-    for index, group in enumerate(frame.layout.groups):
-        arrays, color = frame[group.name], _COLORS[index % len(_COLORS)]
+    places = [np.reshape([*layout.domain.min, *layout.domain.max], (-1, 3))]
+    for index, group in enumerate(layout.groups):
+        arrays, color = groups[group.name], _COLORS[index % len(_COLORS)]
         points = arrays.get("position", np.zeros((0, 3)))
         if len(points) == 0 or points.shape[1:] != (3,):
             continue
@@ -131,17 +131,17 @@ def _draw_space(figure: Figure, frame: Frame) -> None:
         axes.locator_params(nbins=4)
 
 
-def draw(frame: Frame, width: int) -> NDArray[np.uint8]:
+def draw(layout: Message, groups: Groups, width: int) -> NDArray[np.uint8]:
     figure = Figure(figsize=(5.6, 4.2), dpi=width / 5.6, layout="tight")
     grids = [
         group
-        for group in frame.layout.groups
-        if any(array.on_grid and array.name in frame[group.name] for array in group.arrays)
+        for group in layout.groups
+        if any(array.on_grid and array.name in groups[group.name] for array in group.arrays)
     ]
     if grids:
-        _draw_grid(figure, frame, grids[0])
+        _draw_grid(figure, layout, groups, grids[0])
     else:
-        _draw_space(figure, frame)
+        _draw_space(figure, layout, groups)
     canvas: Any = FigureCanvasAgg(figure)
     canvas.draw()
     return np.array(canvas.buffer_rgba())[:, :, :3]

@@ -1,35 +1,17 @@
 """The state of a session at the end of a step, as NumPy arrays."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .api import Message, v1
+from .arrays import Groups, groups_of, is_series
+from .notebook import html_of
 
 if TYPE_CHECKING:
     import pandas
-
-Groups: TypeAlias = dict[str, dict[str, NDArray[Any]]]
-
-TYPES: dict[int, np.dtype[Any]] = {1: np.dtype("<f4"), 2: np.dtype("<f8"), 3: np.dtype("<u4")}
-
-
-def is_series(array: Message) -> bool:
-    """Whether it has one number for each copy of a system."""
-    return bool(array.sent_by_default and len(array.shape) == 1 and array.type == 2)
-
-
-def groups_of(message: Message) -> Groups:
-    result: Groups = {}
-    groups = message.groups
-    for name in groups:
-        arrays, own = groups[name].arrays, result.setdefault(name, {})
-        for key in arrays:
-            array = arrays[key]
-            own[key] = np.ndarray(array.shape[:], TYPES[array.type], bytearray(array.data))
-    return result
 
 
 class Frame:
@@ -114,7 +96,7 @@ class Frame:
         """Rows of RGB pixels. It needs matplotlib."""
         from .drawing import draw
 
-        return draw(self, width)
+        return draw(self.layout, self.groups, width)
 
     def __reduce__(self) -> tuple[Any, ...]:
         head = v1.Frame(step=self.step, time=self.time, hash=self.hash, compute_seconds=self.compute_seconds)
@@ -133,9 +115,7 @@ class Frame:
         return f"<orrery.Frame at step {self.step}, t = {self.time:g} s: {', '.join(shapes) or 'no arrays'}>"
 
     def _repr_html_(self) -> str:
-        from .notebook import html_of
-
-        return html_of(self)
+        return html_of(self.layout, self.groups, self.row(), self.picture)
 
 
 def _unpickle(data: bytes, groups: Groups) -> Frame:

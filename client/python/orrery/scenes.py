@@ -138,17 +138,26 @@ class SceneText:
 
     def make_portable(self) -> None:
         """Puts any files that it names inside, so that another machine can read it."""
-        if re.search(rb"\bfile[\"']?\s*[:=]", self.content + "".join(self.overrides).encode()):
+        # The zero bytes of UTF-16 and UTF-32 are dropped, so that the pattern matches those too.
+        text = self.content.replace(b"\0", b"") + "".join(self.overrides).encode()
+        if re.search(rb"\bfile[\"']?\s*[:=]|<robot\b", text):
             self.content, self.overrides = self._packed(), []
 
-    def _packed(self) -> bytes:
+    def _run_pack(self, *flags: str) -> subprocess.CompletedProcess[bytes]:
         program = find_program("orrery")
         if program is None:
             raise SceneError(
                 "the scene names meshes or robots, which the program orrery reads, and it is not on PATH"
             )
-        command = [program, "pack", *(f"--set={change}" for change in self.overrides), "--", self.path or "-"]
-        result = subprocess.run(command, input=b"" if self.path else self.content, capture_output=True)
+        changes = [f"--set={change}" for change in self.overrides]
+        command = [program, "pack", *flags, *changes, "--", self.path or "-"]
+        return subprocess.run(command, input=b"" if self.path else self.content, capture_output=True)
+
+    def _packed(self) -> bytes:
+        # The list also has the files that those name in turn: a robot's meshes, and the buffers of glTF.
+        for file in self._run_pack("--list-files").stdout.splitlines():
+            protect(os.fsdecode(file))
+        result = self._run_pack()
         lines = [
             re.sub(r"^(orrery: )?(standard input(:1)?: )?", "", line)
             for line in result.stderr.decode(errors="replace").splitlines()

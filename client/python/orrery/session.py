@@ -1,24 +1,22 @@
-"""One simulation on a server."""
+"""One simulation on a server, and a batch of them that is stepped in one call."""
 
 import contextlib
 import copy
 import os
 import time
 import warnings
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from .api import LARGEST_REPLY, Message, fill, v1
+from .batch import Frames, split_commands
+from .connection import Connection
 from .errors import InvalidInput, OrreryError, RecoveryWarning, ServerUnavailable, SessionNotFound
 from .files import replace_file
 from .frame import Frame
 from .parts import join
 from .scenes import FilePath
-
-if TYPE_CHECKING:
-    from .batch import Batch
-    from .client import Client
 
 # As in orrery.v1.Command: {"push_body": {"body": "ball", "force": [1, 0, 0]}}.
 Commands: TypeAlias = Sequence[Mapping[str, Any]] | Mapping[str, Any]
@@ -35,7 +33,7 @@ _DRAWN = {"shapes": ("shape",), "points": ("position",)}
 class Session:
     """Leaving its `with` block deletes it."""
 
-    def __init__(self, client: "Client", description: Message, *, is_owned: bool = True) -> None:
+    def __init__(self, client: Connection, description: Message, *, is_owned: bool = True) -> None:
         self.client = client
         self.id: str = description.id
         self.name: str = description.name
@@ -161,8 +159,6 @@ class Session:
 
     def fork_many(self, copies: int) -> "Batch":
         """So many copies, in one call."""
-        from .batch import Batch
-
         answer = self._call("ForkSession", copies=copies)
         first = Session(self.client, answer.session)
         sessions = [copy.copy(first) for _ in answer.session_ids]
@@ -229,3 +225,74 @@ class Session:
         with contextlib.suppress(OrreryError):
             while self.info().state == _RUNNING and time.monotonic() < end:
                 time.sleep(0.001)
+
+
+class Batch:
+    """Leaving its `with` block deletes its sessions."""
+
+    def __init__(self, sessions: Iterable[Session]) -> None:
+        self.sessions = list(sessions)
+        if len({session.client for session in self.sessions}) != 1:
+            raise InvalidInput("sessions: must be at least one, and all of one client")
+        self._first = self.sessions[0]
+        self._ids = v1.StepManyRequest(
+            session_ids=[session.id for session in self.sessions]
+        ).SerializeToString()
+        self._main_arrays = [
+            f"{group.name}.{array.name}"
+            for group in self._first.layout.groups
+            for array in group.arrays
+            if array.sent_by_default and not array.rows_vary
+        ]
+
+    def __len__(self) -> int:
+        return len(self.sessions)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with contextlib.suppress(ServerUnavailable):
+            self.delete()
+
+    def step(
+        self,
+        n: int = 1,
+        commands: Commands = (),
+        arrays: Arrays = None,
+        *,
+        own: Mapping[int, Mapping[str, Any]] | None = None,
+        reset_from: Session | None = None,
+        summaries: bool = False,
+        request_id: str | None = None,
+    ) -> Frames:
+        """As Session.step, for all at once. It raises only for what is wrong with the whole call.
+
+        `own` has what some do instead, by their places: "reset", "commands", "steps" and "expected_step".
+        """
+        request = v1.StepManyRequest(max_reply_bytes=LARGEST_REPLY)
+        shared = split_commands(commands, len(self), request)
+        fields = {
+            "steps": n,
+            "commands": shared,
+            "arrays": self._main_arrays if arrays is None else arrays,
+            "own": [{**order, "index": index} for index, order in (own or {}).items()],
+            "reset_from": reset_from and reset_from.id,
+            "summaries": summaries,
+            "request_id": request_id,
+        }
+        fill(request, fields, "")
+        # Messages that follow each other are one message.
+        answer = self._first._stub.send("StepMany", self._ids + request.SerializeToString())
+        # The reply only says which sessions have a warning. Asking for a session gives its text.
+        for index in answer.recovery_warnings:
+            if self.sessions[index].id not in self._first.client._warned:
+                with contextlib.suppress(OrreryError):
+                    self.sessions[index].info()
+        return Frames(answer)
+
+    def delete(self) -> None:
+        requests = [v1.DeleteSessionRequest(session_id=session.id) for session in self.sessions]
+        for error in self._first._stub.send_all("DeleteSession", requests):
+            if not isinstance(error, SessionNotFound):
+                raise error

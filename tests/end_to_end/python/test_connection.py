@@ -15,8 +15,8 @@ WARNING = "it was replayed with another SIMD target"
 
 
 def test_calls_end_when_the_server_freezes(monkeypatch):
-    monkeypatch.setattr(orrery.client, "_PING_MS", 1000, raising=False)
-    monkeypatch.setattr(orrery.client, "_PING_TIMEOUT_MS", 1000, raising=False)
+    monkeypatch.setattr(orrery.connection, "_PING_MS", 1000)
+    monkeypatch.setattr(orrery.connection, "_PING_TIMEOUT_MS", 1000)
     monkeypatch.setattr(orrery.api, "_PATIENCE_SECONDS", 1, raising=False)
     command = ["orrery-server", "--listen", "127.0.0.1:0", "--exit-with-stdin", "--log-level", "off"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
