@@ -76,7 +76,9 @@ class Embedder {
     try {
       if (!mesh.vertices().empty() || !mesh.triangles().empty())
         throw Failure("is not allowed beside vertices or triangles");
+      const std::string given_up = mesh.up();
       mesh.MergeFrom(meshes_.Read(folder_ / mesh.file()));
+      if (!given_up.empty()) mesh.set_up(given_up);
       mesh.clear_file();
       Charge(mesh);
     } catch (const Failure& failure) {
@@ -108,7 +110,7 @@ class Embedder {
     v1::Scene& scene = file_.scene;
     const v1::Robot& robot = scene.robots(index);
     const std::string path = absl::StrCat("robots[", index, "]");
-    RobotParts parts = ExpandRobot(robot, index, folder_, meshes_);
+    RobotParts parts = ExpandRobot(robot, index, file_, folder_, meshes_);
     for (const std::string& warning : parts.warnings)
       warnings_.push_back(
           Printable(file_.Describe(path, absl::StrCat("warning: ", robot.file(), ": ", warning))));

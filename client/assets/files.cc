@@ -1,12 +1,16 @@
 #include "client/assets/files.h"
 
+#include <endian.h>
+
 #include <cerrno>
+#include <cstring>
 #include <fstream>
 #include <system_error>
 
 #include "absl/strings/str_replace.h"
 #include "common/scene_file/node.h"
 #include "common/text/byte_size.h"
+#include "common/text/unicode.h"
 
 namespace orrery::assets {
 namespace {
@@ -32,9 +36,15 @@ std::string ReadBytes(const std::filesystem::path& path) {
   return bytes;
 }
 
+uint32_t LittleEndian32(const std::string& bytes, size_t offset) {
+  uint32_t value = 0;
+  std::memcpy(&value, &bytes.at(offset), sizeof value);
+  return le32toh(value);
+}
+
 std::string AsText(std::string bytes) {
   try {
-    if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) return scene_file::Decode(bytes);
+    if (HasWideByteOrderMark(bytes)) return scene_file::Decode(bytes);
   } catch (const scene_file::Mistake& mistake) {
     throw Failure(mistake.cause);
   }

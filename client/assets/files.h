@@ -1,6 +1,7 @@
 // Reading files that may be broken.
 #pragma once
 
+#include <cstdint>
 #include <exception>
 #include <filesystem>
 #include <string>
@@ -21,6 +22,9 @@ struct Failure : std::exception {
 Failure SystemFailure();
 
 std::string ReadBytes(const std::filesystem::path& path);
+
+// Reads the number at `offset`, all four bytes of which must be there.
+uint32_t LittleEndian32(const std::string& bytes, size_t offset);
 
 // Without a byte order mark, and with "\n" at the ends of lines. Comments and names may be in any 8-bit
 // encoding.

@@ -1,10 +1,15 @@
-// STL, PLY and COLLADA, by Assimp.
+// STL, COLLADA and glTF, by Assimp.
+#include <assimp/MemoryIOWrapper.h>
 #include <assimp/config.h>
 #include <assimp/postprocess.h>
 #include <assimp/scene.h>
 
+#include <assimp/DefaultLogger.hpp>
 #include <assimp/Importer.hpp>
+#include <pugixml.hpp>
+#include <sstream>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/assets/isolated.h"
 #include "client/assets/mesh_file.h"
@@ -13,9 +18,39 @@
 namespace orrery::assets {
 namespace {
 
-void Append(const aiMesh& part, Mesh& mesh) {
+// Stands in for the file system, so that Assimp opens nothing by itself.
+class BufferSystem final : public Assimp::IOSystem {
+ public:
+  explicit BufferSystem(const Buffers& buffers) : buffers_(buffers) {}
+
+  bool Exists(const char* uri) const override { return buffers_.contains(uri); }
+  char getOsSeparator() const override { return '/'; }
+  Assimp::IOStream* Open(const char* uri, const char* /*mode*/) override {
+    if (!Exists(uri)) return nullptr;
+    const std::string& bytes = buffers_.at(uri);
+    return new Assimp::MemoryIOStream(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+  }
+  void Close(Assimp::IOStream* stream) override { delete stream; }
+
+ private:
+  const Buffers& buffers_;
+};
+
+// Assimp drops the faces of a glTF file whose indices are wrong, and tells only its log.
+class DroppedFaceWatch final : public Assimp::LogStream {
+ public:
+  void write(const char* message) override {
+    has_dropped = has_dropped || absl::StrContains(message, "were dropped");
+  }
+
+  bool has_dropped = false;
+};
+
+void AppendPart(const aiMesh& part, const aiMatrix4x4& transform, Mesh& mesh) {
   const int64_t first = mesh.vertices_size() / 3;
-  for (const aiVector3D& vertex : std::span(part.mVertices, part.mNumVertices)) {
+  const bool is_moved = transform != aiMatrix4x4(), is_mirrored = transform.Determinant() < 0;
+  for (aiVector3D vertex : std::span(part.mVertices, part.mNumVertices)) {
+    if (is_moved) vertex *= transform;
     for (const float value : {vertex.x, vertex.y, vertex.z}) mesh.add_vertices(value);
   }
   std::vector<int64_t> corners;
@@ -27,28 +62,60 @@ void Append(const aiMesh& part, Mesh& mesh) {
             absl::StrCat("face ", i, " names a vertex that is not there; the file has ", part.mNumVertices));
       corners.push_back(first + corner);
     }
+    if (is_mirrored) std::ranges::reverse(corners);
     AddPolygon(corners, mesh);
   }
 }
 
+void AppendNode(const aiScene& scene, const aiNode& node, const aiMatrix4x4& parent, Mesh& mesh) {
+  const aiMatrix4x4 transform = parent * node.mTransformation;
+  for (const unsigned part : std::span(node.mMeshes, node.mNumMeshes))
+    AppendPart(*scene.mMeshes[part], transform, mesh);
+  for (const aiNode* child : std::span(node.mChildren, node.mNumChildren))
+    AppendNode(scene, *child, transform, mesh);
+}
+
 }  // namespace
 
-// A COLLADA file's nodes and unit apply. Its up axis does not, as in ROS.
-Mesh Import(const std::string& bytes, const char* format) {
+Mesh Import(const std::string& bytes, std::string_view format, const Buffers& buffers) {
   const auto parse = [&] {
+    DroppedFaceWatch watch;
+    Assimp::DefaultLogger::create(nullptr, Assimp::Logger::NORMAL, 0)
+        ->attachStream(&watch, Assimp::Logger::Warn);
     Assimp::Importer importer;
+    importer.SetIOHandler(new BufferSystem(buffers));
     importer.SetPropertyBool(AI_CONFIG_IMPORT_COLLADA_IGNORE_UP_DIRECTION, true);
     importer.SetPropertyBool(AI_CONFIG_IMPORT_NO_SKELETON_MESHES, true);
-    const unsigned steps = std::string_view(format) == "dae" ? unsigned{aiProcess_PreTransformVertices} : 0U;
-    const aiScene* const scene = importer.ReadFileFromMemory(bytes.data(), bytes.size(), steps, format);
+    const unsigned steps = format == "dae" ? unsigned{aiProcess_PreTransformVertices} : 0U;
+    const aiScene* const scene =
+        importer.ReadFileFromMemory(bytes.data(), bytes.size(), steps, std::string(format).c_str());
     if (scene == nullptr) throw Failure("is damaged: " + Quote(importer.GetErrorString(), 200));
+    if (watch.has_dropped)
+      throw Failure("has a face that is incomplete, or names a vertex that is not there");
     Mesh mesh;
-    for (const aiMesh* part : std::span(scene->mMeshes, scene->mNumMeshes)) Append(*part, mesh);
-    return mesh.SerializeAsString();
+    if (format == "stl" || format == "dae") {
+      for (const aiMesh* part : std::span(scene->mMeshes, scene->mNumMeshes)) AppendPart(*part, {}, mesh);
+    } else if (scene->mRootNode != nullptr) {
+      AppendNode(*scene, *scene->mRootNode, {}, mesh);
+    }
+    return mesh;
   };
-  Mesh mesh;
-  if (!mesh.ParseFromString(Isolated(parse, bytes.size()))) throw Failure("is too large");
-  return mesh;
+  size_t input_bytes = bytes.size();
+  for (const auto& [uri, buffer] : buffers) input_bytes += buffer.size();
+  return Isolated(parse, input_bytes);
+}
+
+// Assimp reads only UTF-8, and refuses some numbers that have a space before them. So its own XML library
+// converts and trims the text first.
+Mesh ReadCollada(const std::string& bytes) {
+  pugi::xml_document document;
+  const pugi::xml_parse_result parsed = document.load_buffer(
+      bytes.data(), bytes.size(), pugi::parse_default | pugi::parse_comments | pugi::parse_trim_pcdata);
+  if (!parsed)
+    throw Failure(absl::StrCat("is damaged: it is cut short, or is not XML: ", parsed.description()));
+  std::ostringstream text;
+  document.save(text, "", pugi::format_raw, pugi::encoding_utf8);
+  return Import(std::move(text).str(), "dae");
 }
 
 }  // namespace orrery::assets

@@ -17,7 +17,7 @@ namespace {
 // The last byte of a child's answer.
 constexpr char kParsed = '+', kRefused = '-';
 
-[[noreturn]] void Answer(absl::FunctionRef<std::string()> parse, size_t input_bytes, int pipe) {
+[[noreturn]] void Answer(absl::FunctionRef<Mesh()> parse, size_t input_bytes, int pipe) {
   const rlim_t seconds = 10 + input_bytes / 1'000'000;
   const rlimit time{seconds, seconds}, none{0, 0};
   setrlimit(RLIMIT_CPU, &time);
@@ -33,7 +33,7 @@ constexpr char kParsed = '+', kRefused = '-';
   dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
   std::string answer;
   try {
-    answer = parse() + kParsed;
+    answer = parse().SerializeAsString() + kParsed;
   } catch (const std::bad_alloc&) {
     _exit(1);
   } catch (const std::exception& error) {
@@ -45,7 +45,7 @@ constexpr char kParsed = '+', kRefused = '-';
 
 }  // namespace
 
-std::string Isolated(absl::FunctionRef<std::string()> parse, size_t input_bytes) {
+Mesh Isolated(absl::FunctionRef<Mesh()> parse, size_t input_bytes) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw SystemFailure();
   const pid_t child = fork();
@@ -66,7 +66,9 @@ std::string Isolated(absl::FunctionRef<std::string()> parse, size_t input_bytes)
   const char verdict = answer.back();
   answer.pop_back();
   if (verdict != kParsed) throw Failure(answer);
-  return answer;
+  Mesh mesh;
+  if (!mesh.ParseFromString(answer)) throw Failure("is too large");
+  return mesh;
 }
 
 }  // namespace orrery::assets

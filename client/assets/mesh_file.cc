@@ -7,7 +7,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "client/assets/isolated.h"
 #include "common/text/quote.h"
+#include "common/text/unicode.h"
 
 namespace orrery::assets {
 namespace {
@@ -42,13 +44,10 @@ void CheckTextStl(const std::string& text) {
 
 // A binary file may start with "solid" too, so its size decides, and then whether it is all text.
 Mesh ReadStl(std::string bytes) {
-  size_t count = 0;
-  for (size_t i = 0; i < 4 && bytes.size() >= kStlHeader; ++i)
-    count |= size_t{static_cast<uint8_t>(bytes[kStlHeader - 4 + i])} << (8 * i);
+  const size_t count = bytes.size() < kStlHeader ? 0 : LittleEndian32(bytes, kStlHeader - 4);
   const size_t promised = kStlHeader + kStlRecord * count;
   if (bytes.size() != promised) {
-    const bool is_wide = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
-    if (is_wide || bytes.find('\0') == std::string::npos) {
+    if (HasWideByteOrderMark(bytes) || bytes.find('\0') == std::string::npos) {
       const std::string text = absl::AsciiStrToLower(AsText(std::move(bytes)));
       const std::string start(absl::StripLeadingAsciiWhitespace(text));
       if (!start.starts_with("solid")) throw Failure("is not STL: as text, it would start with \"solid\"");
@@ -65,25 +64,44 @@ Mesh ReadStl(std::string bytes) {
   return count == 0 ? Mesh() : Import(bytes, "stl");
 }
 
+std::string EndingOf(const std::filesystem::path& path) {
+  return absl::AsciiStrToLower(path.extension().string());
+}
+
+bool IsGltf(const std::string& ending) { return ending == ".gltf" || ending == ".glb"; }
+
+Mesh ReadFormat(const std::filesystem::path& path, const std::string& ending) {
+  if (ending == ".obj") return ReadObj(AsText(ReadBytes(path)));
+  if (ending == ".stl") return ReadStl(ReadBytes(path));
+  if (ending == ".dae") return ReadCollada(ReadBytes(path));
+  if (IsGltf(ending)) return ReadGltf(path);
+  if (ending != ".ply") throw Failure("must end in .obj, .stl, .ply, .dae, .gltf or .glb");
+  const std::string bytes = ReadBytes(path);
+  return Isolated([&] { return ReadPly(bytes); }, bytes.size());
+}
+
 Mesh ReadMesh(const std::filesystem::path& path) {
-  const std::string ending = absl::AsciiStrToLower(path.extension().string());
-  if (ending != ".obj" && ending != ".stl" && ending != ".ply" && ending != ".dae")
-    throw Failure("must end in .obj, .stl, .ply or .dae");
-  std::string bytes = ReadBytes(path);
-  Mesh mesh = ending == ".obj"   ? ReadObj(AsText(std::move(bytes)))
-              : ending == ".stl" ? ReadStl(std::move(bytes))
-              : ending == ".ply" ? Import(CheckedPly(bytes), "ply")
-                                 : Import(bytes, "dae");
+  const std::string ending = EndingOf(path);
+  Mesh mesh = ReadFormat(path, ending);
   for (int i = 0; i < mesh.vertices_size(); ++i) {
     if (!std::isfinite(mesh.vertices(i)))
       throw Failure(absl::StrCat("vertex ", i / 3, " has a coordinate that is not a finite number"));
   }
-  if (ending == ".stl" || ending == ".dae") Tidy(mesh, 0);
+  if (ending != ".obj" && ending != ".ply") Tidy(mesh, 0);
   if (mesh.triangles().empty()) throw Failure("has no faces");
   return mesh;
 }
 
 }  // namespace
+
+std::vector<std::filesystem::path> FilesOfMesh(const std::filesystem::path& path) {
+  if (!IsGltf(EndingOf(path))) return {};
+  try {
+    return BuffersOfGltf(path);
+  } catch (const Failure&) {
+    return {};  // MeshFiles::Read reports it, if the mesh is needed.
+  }
+}
 
 const Mesh& MeshFiles::Read(const std::filesystem::path& path) {
   if (const auto found = known_.find(path); found != known_.end()) return found->second;

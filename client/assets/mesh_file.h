@@ -1,4 +1,4 @@
-// Meshes from OBJ, STL, PLY and COLLADA files.
+// Meshes from OBJ, STL, PLY, COLLADA and glTF files.
 #pragma once
 
 #include <map>
@@ -14,21 +14,29 @@ using Mesh = v1::Shape::Mesh;
 // Reads each file once.
 class MeshFiles {
  public:
-  // Its vertices and triangles. Those of OBJ and PLY keep the file's numbers.
+  // Its vertices and triangles. Those of OBJ and PLY keep the file's numbers. That of glTF also has an `up`.
   const Mesh& Read(const std::filesystem::path& path);
 
  private:
   std::map<std::filesystem::path, Mesh> known_;
 };
 
-// In read_obj.cc.
+// Returns the further files that a mesh file names and needs, or none if it cannot be read.
+std::vector<std::filesystem::path> FilesOfMesh(const std::filesystem::path& path);
+
+// These are in read_obj.cc, read_ply.cc and read_gltf.cc.
 Mesh ReadObj(const std::string& text);
+Mesh ReadPly(const std::string& bytes);
+Mesh ReadGltf(const std::filesystem::path& path);
+std::vector<std::filesystem::path> BuffersOfGltf(const std::filesystem::path& path);
 
-// By Assimp, in import.cc. `format` is a file's ending.
-Mesh Import(const std::string& bytes, const char* format);
+// The contents of a glTF file's external buffers, by their URIs.
+using Buffers = std::map<std::string, std::string>;
 
-// The file as Assimp can read it, once it is known to hold all that its header promises. In check_ply.cc.
-std::string CheckedPly(const std::string& bytes);
+// These use Assimp, in import.cc. `format` is a file's ending. A COLLADA file's nodes and unit apply. Its up
+// axis does not, as in ROS.
+Mesh Import(const std::string& bytes, std::string_view format, const Buffers& buffers = {});
+Mesh ReadCollada(const std::string& bytes);
 
 // The rest is in polygons.cc.
 

@@ -26,12 +26,16 @@ void AddMeshes(const fs::path& folder, const Message& message, std::set<fs::path
 
 }  // namespace
 
-std::set<fs::path> NamedFiles(const fs::path& folder, const v1::Scene& scene) {
-  std::set<fs::path> files;
-  AddMeshes(folder, scene, files);
-  for (const v1::Robot& robot : scene.robots()) {
-    files.insert(folder / robot.file());
-    for (const fs::path& mesh : MeshesOfRobot(robot, folder)) files.insert(mesh);
+std::set<fs::path> NamedFiles(const fs::path& folder, const SceneFile& file) {
+  std::set<fs::path> files, meshes;
+  AddMeshes(folder, file.scene, meshes);
+  for (const v1::Robot& robot : file.scene.robots()) {
+    if (robot.file() != file.robot_name) files.insert(folder / robot.file());
+    for (const fs::path& mesh : MeshesOfRobot(robot, file, folder)) meshes.insert(mesh);
+  }
+  for (const fs::path& mesh : meshes) {
+    files.insert(mesh);
+    for (const fs::path& buffer : FilesOfMesh(mesh)) files.insert(buffer);
   }
   return files;
 }

@@ -4,12 +4,12 @@
 #include <filesystem>
 #include <set>
 
-#include "orrery/v1/scene.pb.h"
+#include "common/scene_file/scene_file.h"
 
 namespace orrery::assets {
 
-// Its meshes, its URDF files and theirs, before EmbedFiles has put them inside. Paths count from `folder`. It
-// reads no mesh. It forks, so only one thread at a time may call it.
-std::set<std::filesystem::path> NamedFiles(const std::filesystem::path& folder, const v1::Scene& scene);
+// Returns its meshes, its URDF files, their meshes and the buffers of all glTF meshes, before EmbedFiles has
+// put them inside. Paths count from `folder`. Only one thread at a time may call it, as urdfdom has one log.
+std::set<std::filesystem::path> NamedFiles(const std::filesystem::path& folder, const SceneFile& file);
 
 }  // namespace orrery::assets

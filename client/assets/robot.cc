@@ -6,7 +6,6 @@
 #include "absl/strings/str_join.h"
 #include "client/assets/robot_links.h"
 #include "client/assets/urdf_file.h"
-#include "common/scene_file/scene_file.h"
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
 
@@ -52,10 +51,16 @@ bool Turns(const urdf::Joint& joint) {
 bool Slides(const urdf::Joint& joint) { return joint.type == urdf::Joint::PRISMATIC; }
 bool IsLimited(const urdf::Joint& joint) { return joint.limits && joint.type != urdf::Joint::CONTINUOUS; }
 
+// A robot that was given in the place of a scene has been read already, perhaps from a pipe.
+std::string UrdfBytes(const v1::Robot& robot, const SceneFile& scene, const fs::path& folder) {
+  const bool is_scene = !scene.robot_name.empty() && robot.file() == scene.robot_name;
+  return is_scene ? scene.text : ReadBytes(folder / robot.file());
+}
+
 class Expander {
  public:
-  Expander(const v1::Robot& robot, const fs::path& folder)
-      : robot_(robot), folder_(folder), file_(ReadUrdf(folder / robot.file())) {
+  Expander(const v1::Robot& robot, const SceneFile& scene, const fs::path& folder)
+      : robot_(robot), folder_(folder), file_(ReadUrdf(UrdfBytes(robot, scene, folder))) {
     parts_.warnings = file_.warnings;
   }
 
@@ -268,19 +273,20 @@ class Expander {
 
 }  // namespace
 
-RobotParts ExpandRobot(const v1::Robot& robot, int index, const fs::path& folder, MeshFiles& meshes) {
+RobotParts ExpandRobot(const v1::Robot& robot, int index, const SceneFile& scene, const fs::path& folder,
+                       MeshFiles& meshes) {
   if (robot.file().empty()) throw Failure("is required: name a URDF file");
   try {
-    return Expander(robot, folder).Run(index, meshes);
+    return Expander(robot, scene, folder).Run(index, meshes);
   } catch (const Failure& failure) {
     if (failure.field != "file") throw;
     throw Failure(absl::StrCat((folder / robot.file()).string(), ": ", failure.cause));
   }
 }
 
-std::vector<fs::path> MeshesOfRobot(const v1::Robot& robot, const fs::path& folder) {
+std::vector<fs::path> MeshesOfRobot(const v1::Robot& robot, const SceneFile& scene, const fs::path& folder) {
   try {
-    return Expander(robot, folder).MeshPaths();
+    return Expander(robot, scene, folder).MeshPaths();
   } catch (const Failure&) {
     return {};
   }

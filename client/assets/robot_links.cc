@@ -44,6 +44,13 @@ v1::Shape ShapeOf(const urdf::Geometry& geometry, const BodyContext& context) {
     const auto& given = static_cast<const urdf::Mesh&>(geometry);
     const Vector3d scale(given.scale.x, given.scale.y, given.scale.z);
     Mesh& mesh = *shape.mutable_mesh() = context.read_mesh(given.filename);
+    // The scale is along the link's axes, so a Y-up mesh is turned first.
+    for (int i = 0; mesh.up() == "y" && i < mesh.vertices_size(); i += 3) {
+      const double y = mesh.vertices(i + 1);
+      mesh.set_vertices(i + 1, -mesh.vertices(i + 2));
+      mesh.set_vertices(i + 2, y);
+    }
+    mesh.clear_up();
     for (int i = 0; i < mesh.vertices_size(); ++i) mesh.set_vertices(i, scale[i % 3] * mesh.vertices(i));
   }
   return shape;

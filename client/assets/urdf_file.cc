@@ -1,19 +1,24 @@
 #include "client/assets/urdf_file.h"
 
 #include <console_bridge/console.h>
+#include <tinyxml2.h>
 #include <urdf_parser/urdf_parser.h>
 
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "client/assets/isolated.h"
+#include "absl/strings/str_replace.h"
 #include "common/text/quote.h"
 
 namespace orrery::assets {
 namespace {
 
+using tinyxml2::XMLElement;
+
 constexpr size_t kMaxLinks = 2000;
+
+std::string_view TagOf(const XMLElement& element) { return element.Name(); }
 
 // urdfdom logs some errors and carries on without the element.
 class ErrorLog final : public console_bridge::OutputHandler {
@@ -32,7 +37,7 @@ class ErrorLog final : public console_bridge::OutputHandler {
 // Takes out every element that has no effect, and notes where it stood.
 class Survey {
  public:
-  void Visit(TiXmlElement& element) {
+  void Visit(XMLElement& element) {
     static const std::map<std::string, std::set<std::string>> kRead = {
         {"robot", {"link", "joint"}},
         {"link", {"inertial", "collision"}},
@@ -40,12 +45,12 @@ class Survey {
         {"collision", {"origin", "geometry"}},
         {"geometry", {"box", "sphere", "cylinder", "mesh"}},
         {"joint", {"origin", "parent", "child", "axis", "limit", "dynamics", "mimic"}}};
-    const std::string& tag = element.ValueStr();
+    const std::string tag = element.Name();
     VisitAttributes(element);
     std::set<std::string> seen;
-    for (TiXmlElement *child = element.FirstChildElement(), *next = nullptr; child != nullptr; child = next) {
+    for (XMLElement *child = element.FirstChildElement(), *next = nullptr; child != nullptr; child = next) {
       next = child->NextSiblingElement();
-      const std::string& name = child->ValueStr();
+      const std::string name = child->Name();
       if (name.starts_with("xacro:")) RefuseXacro(*child);
       const bool is_read = kRead.contains(tag) && kRead.at(tag).contains(name);
       if (is_read &&
@@ -54,14 +59,14 @@ class Survey {
       } else if (is_read) {
         left_out_[tag == "geometry" ? "a second shape in <geometry>"
                                     : absl::StrCat("a second <", name, "> in <", tag, ">")]
-            .push_back(child->Row());
-        element.RemoveChild(child);
+            .push_back(child->GetLineNum());
+        element.DeleteChild(child);
       } else if (tag == "geometry") {
-        throw Failure(absl::StrCat("line ", child->Row(), ": <", name,
+        throw Failure(absl::StrCat("line ", child->GetLineNum(), ": <", name,
                                    "> is not supported; use a box, sphere, cylinder or mesh"));
       } else {
-        left_out_["<" + name + ">"].push_back(child->Row());
-        element.RemoveChild(child);
+        left_out_["<" + name + ">"].push_back(child->GetLineNum());
+        element.DeleteChild(child);
       }
     }
   }
@@ -79,24 +84,25 @@ class Survey {
   }
 
  private:
-  [[noreturn]] static void RefuseXacro(const TiXmlElement& element) {
+  [[noreturn]] static void RefuseXacro(const XMLElement& element) {
     throw Failure(
-        absl::StrCat("line ", element.Row(),
+        absl::StrCat("line ", element.GetLineNum(),
                      ": xacro is not supported; expand it first, as in: xacro robot.xacro > robot.urdf"));
   }
 
-  void VisitAttributes(const TiXmlElement& element) {
+  void VisitAttributes(const XMLElement& element) {
     static const std::set<std::string> kRead = {
         "name",  "type",  "link",   "joint",    "xyz",     "rpy",      "value",      "ixx",   "ixy",
         "ixz",   "iyy",   "iyz",    "izz",      "size",    "radius",   "length",     "scale", "filename",
         "lower", "upper", "effort", "velocity", "damping", "friction", "multiplier", "offset"};
-    for (const TiXmlAttribute* attribute = element.FirstAttribute(); attribute != nullptr;
+    for (const tinyxml2::XMLAttribute* attribute = element.FirstAttribute(); attribute != nullptr;
          attribute = attribute->Next()) {
-      const std::string& value = attribute->ValueStr();
+      const std::string_view value = attribute->Value();
       if (value.find("${") != std::string::npos || value.find("$(") != std::string::npos)
         RefuseXacro(element);
-      if (element.ValueStr() != "robot" && !kRead.contains(attribute->Name()))
-        left_out_[absl::StrCat(attribute->Name(), " of <", element.ValueStr(), ">")].push_back(element.Row());
+      if (TagOf(element) != "robot" && !kRead.contains(attribute->Name()))
+        left_out_[absl::StrCat(attribute->Name(), " of <", element.Name(), ">")].push_back(
+            element.GetLineNum());
     }
   }
 
@@ -120,27 +126,27 @@ void CheckTree(const urdf::ModelInterface& model) {
   }
 }
 
-void AddMeshUris(const TiXmlElement& element, std::vector<std::string>& uris) {
-  if (element.ValueStr() == "mesh" && element.Attribute("filename") != nullptr)
+void AddMeshUris(const XMLElement& element, std::vector<std::string>& uris) {
+  if (TagOf(element) == "mesh" && element.Attribute("filename") != nullptr)
     uris.emplace_back(element.Attribute("filename"));
-  for (const TiXmlElement* child = element.FirstChildElement(); child != nullptr;
+  for (const XMLElement* child = element.FirstChildElement(); child != nullptr;
        child = child->NextSiblingElement())
     AddMeshUris(*child, uris);
 }
 
 }  // namespace
 
-UrdfFile ReadUrdf(const std::filesystem::path& path) {
-  const std::string text = AsText(ReadBytes(path));
-  Isolated([&] { return std::to_string(TiXmlDocument().Parse(text.c_str()) != nullptr); }, text.size());
-  TiXmlDocument document;
-  document.Parse(text.c_str());
-  if (document.Error())
-    throw Failure(
-        absl::StrCat(document.ErrorRow() > 0 ? absl::StrCat("line ", document.ErrorRow(), ": ") : "",
-                     "is cut short, or is not XML: ", document.ErrorDesc()));
-  TiXmlElement* const robot = document.RootElement();
-  if (robot == nullptr || robot->ValueStr() != "robot")
+UrdfFile ReadUrdf(std::string bytes) {
+  // Files often have a licence above <?xml ...?>, which tinyxml2 refuses. It passes over <!...> anywhere.
+  const std::string text = absl::StrReplaceAll(AsText(std::move(bytes)), {{"<?", "<!?"}});
+  tinyxml2::XMLDocument document;
+  if (document.Parse(text.c_str()) != tinyxml2::XML_SUCCESS) {
+    const int line = document.ErrorLineNum();
+    throw Failure(absl::StrCat(line > 0 ? absl::StrCat("line ", line, ": ") : "",
+                               "is cut short, or is not XML: ", document.ErrorName()));
+  }
+  XMLElement* const robot = document.RootElement();
+  if (robot == nullptr || TagOf(*robot) != "robot")
     throw Failure("is not URDF: it would be one <robot> element");
   UrdfFile file;
   AddMeshUris(*robot, file.mesh_uris);
@@ -148,19 +154,19 @@ UrdfFile ReadUrdf(const std::filesystem::path& path) {
   survey.Visit(*robot);
   file.warnings = survey.Warnings();
   size_t links = 0;
-  for (const TiXmlElement* child = robot->FirstChildElement(); child != nullptr;
+  for (const XMLElement* child = robot->FirstChildElement(); child != nullptr;
        child = child->NextSiblingElement()) {
-    if (child->ValueStr() == "link" && ++links > kMaxLinks)
+    if (TagOf(*child) == "link" && ++links > kMaxLinks)
       throw Failure(absl::StrCat("has more than ", kMaxLinks, " links"));
-    if (child->ValueStr() == "joint" && child->Attribute("name") != nullptr)
-      file.joint_places[child->Attribute("name")] = child->Row();
+    if (TagOf(*child) == "joint" && child->Attribute("name") != nullptr)
+      file.joint_places[child->Attribute("name")] = child->GetLineNum();
   }
 
-  TiXmlPrinter printer;
+  tinyxml2::XMLPrinter printer(/*file=*/nullptr, /*compact=*/true);
   robot->Accept(&printer);
   ErrorLog log;
   try {
-    file.model = urdf::parseURDF(printer.Str());
+    file.model = urdf::parseURDF(printer.CStr());
   } catch (const std::exception& error) {
     log.errors.emplace_back(error.what());
   }

@@ -3,6 +3,10 @@
 
 #include <urdf_model/model.h>
 
+#include <map>
+#include <memory>
+#include <vector>
+
 #include "client/assets/files.h"
 
 namespace orrery::assets {
@@ -14,6 +18,6 @@ struct UrdfFile {
   std::vector<std::string> mesh_uris;       // also those that the model leaves out
 };
 
-UrdfFile ReadUrdf(const std::filesystem::path& path);
+UrdfFile ReadUrdf(std::string bytes);
 
 }  // namespace orrery::assets

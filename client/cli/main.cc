@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_split.h"
 #include "client/assets/embed.h"
+#include "client/assets/named_files.h"
 #include "client/cli/commands.h"
 #include "client/cli/credentials.h"
 #include "client/cli/interruption.h"
@@ -126,7 +127,17 @@ absl::StatusOr<SceneFile> ReadScene(const std::string& path, const std::vector<s
   return file;
 }
 
+absl::Status ListFiles(const std::string& path, const std::vector<std::string>& overrides) {
+  const absl::StatusOr<SceneFile> file = ReadSceneFile(path, overrides);
+  if (!file.ok()) return file.status();
+  std::string lines;
+  for (const auto& named : assets::NamedFiles(std::filesystem::path(path).parent_path(), *file))
+    lines += named.string() + '\n';
+  return File::StandardOutput({}).Write(lines);
+}
+
 int Main(Options& options) {
+  if (options.lists_files) return Report(ListFiles(options.scenes[0], options.overrides));
   if (const absl::Status status = Outputs::Check(options.output); !status.ok()) return Report(status);
   if (const absl::Status status = options.save.empty() ? absl::OkStatus() : File::Prepare(options.save);
       !status.ok())

@@ -98,7 +98,7 @@ void AddOutputFlags(CLI::App& app, Options& options) {
 }
 
 void AddSceneFlags(CLI::App& app, Options& options, bool many) {
-  app.add_option("scene", options.scenes, "A JSON or YAML file or a snapshot, or - for standard input")
+  app.add_option("scene", options.scenes, "A JSON, YAML or URDF file or a snapshot, or - for standard input")
       ->type_name("FILE")
       ->required()
       ->expected(1, many ? -1 : 1)
@@ -208,6 +208,7 @@ void AddSceneCommands(CLI::App& app, Options& options) {
   pack.footer("Examples:\n  orrery pack examples/boat.yaml > boat.json");
   pack.callback([&options] { options.command = Command::kPack; });
   AddSceneFlags(pack, options, false);
+  pack.add_flag("--list-files", options.lists_files, "Only print the paths of those files, one on each line");
 }
 
 void AddCompareCommand(CLI::App& app, Options& options) {

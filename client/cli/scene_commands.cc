@@ -89,7 +89,7 @@ absl::Status CheckSceneFiles(const Context& context, const std::vector<std::stri
   const absl::StatusOr<SceneFile> file = ParseSceneFile(given.text, given.source, overrides);
   if (!file.ok()) return absl::OkStatus();  // It names no files, and its reader reports the error.
   const auto folder = std::filesystem::path(context.options.scenes[0]).parent_path();
-  const std::set<std::filesystem::path> named = assets::NamedFiles(folder, file->scene);
+  const std::set<std::filesystem::path> named = assets::NamedFiles(folder, *file);
   return named.empty() ? absl::OkStatus() : CheckClashes(context.options, named);
 }
 

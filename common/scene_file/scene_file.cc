@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -17,6 +18,7 @@
 #include "common/snapshot/snapshot_file.h"
 #include "common/text/byte_size.h"
 #include "common/text/quote.h"
+#include "common/text/unicode.h"
 
 namespace orrery {
 namespace {
@@ -45,12 +47,27 @@ absl::Status Refusal(const std::string& source, const std::vector<Mistake>& mist
       }));
 }
 
+// Under another name, or on standard input, a robot is known by being XML. A scene can start with "<" only as
+// YAML's merge key "<<".
+bool IsRobotFile(std::string_view bytes, const std::string& source) {
+  const auto ends_with = [&](const char* ending) { return absl::EndsWithIgnoreCase(source, ending); };
+  if (ends_with(".urdf")) return true;
+  if (ends_with(".json") || ends_with(".yaml") || ends_with(".yml")) return false;
+  constexpr size_t kStartBytes = 1024;
+  std::string start = DecodeText(bytes.substr(0, kStartBytes)).text;
+  absl::StripLeadingAsciiWhitespace(&start);
+  return start.starts_with('<') && !start.starts_with("<<");
+}
+
+// Gives the tree of {robots: [{file: name}]}.
+Node SceneOfRobot(const std::string& name) {
+  const Node file{.kind = Node::Kind::kString, .key = "file", .text = name};
+  const Node robot{.kind = Node::Kind::kMap, .children = {file}};
+  const Node robots{.kind = Node::Kind::kList, .key = "robots", .children = {robot}};
+  return {.kind = Node::Kind::kMap, .children = {robots}};
+}
+
 Node Parse(const std::string& bytes, const std::string& source, const scene_file::Pacer& pacer) {
-  if (bytes.size() > kMaxSceneFileBytes) {
-    throw Mistake(
-        0, "",
-        absl::StrCat("is larger than ", FormatByteSize(kMaxSceneFileBytes), ", the limit for a scene file"));
-  }
   const std::string text = scene_file::Decode(bytes, pacer);
   const bool yaml = absl::EndsWithIgnoreCase(source, ".yaml") || absl::EndsWithIgnoreCase(source, ".yml");
   const bool json =
@@ -120,7 +137,13 @@ absl::StatusOr<SceneFile> ParseSceneFile(const std::string& bytes, const std::st
   scene_file::Pacer pacer(yield);
   SceneFile file{.text = bytes, .source = Printable(source)};
   try {
-    Node root = Parse(bytes, source, pacer);
+    if (bytes.size() > kMaxSceneFileBytes) {
+      throw Mistake(0, "",
+                    absl::StrCat("is larger than ", FormatByteSize(kMaxSceneFileBytes),
+                                 ", the limit for a scene file"));
+    }
+    if (IsRobotFile(bytes, source)) file.robot_name = file.source.substr(file.source.rfind('/') + 1);
+    Node root = file.robot_name.empty() ? Parse(bytes, source, pacer) : SceneOfRobot(file.robot_name);
     for (const std::string& assignment : overrides) scene_file::ApplyOverride(assignment, root, pacer);
     scene_file::Binding binding = scene_file::Bind(root, file.scene, pacer);
     scene_file::Dismantle(root, pacer);

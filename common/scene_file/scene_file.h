@@ -18,6 +18,7 @@ struct SceneFile {
   std::string snapshot;              // the whole file, if it is one; `scene` is then the one inside it
   std::string text;                  // as it was read, if it is no snapshot
   std::string source;                // the file's name, as shown in messages
+  std::string robot_name;            // If `text` is URDF, the scene's robot has this as its `file`.
   std::map<std::string, int> lines;  // by path, such as "liquids[0].spacing"
 
   // Entries that the file does not have itself, such as "bodies[3]": the field that made each, and what it is
@@ -30,7 +31,8 @@ struct SceneFile {
   int LineOf(std::string path) const;
 };
 
-// Reads the scene or the snapshot at `path`, or standard input for "-", then applies `overrides` such as
+// Reads the scene or the snapshot at `path`, or standard input for "-". A URDF file stands for a scene with
+// that one robot. It then applies `overrides` such as
 // "liquids[0].spacing=0.005". It checks names, types and syntax; values are the server's to check. Errors are
 // INVALID_ARGUMENT, and read as Describe's text does.
 absl::StatusOr<SceneFile> ReadSceneFile(const std::string& path,

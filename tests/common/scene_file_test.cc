@@ -149,6 +149,13 @@ TEST(SceneFile, OverridesReplaceAddAndRemove) {
   }
 }
 
+TEST(SceneFile, ARobotFileStandsForASceneOfThatRobot) {
+  EXPECT_EQ(Read("<robot/>", "kit/arm.urdf", {"robots[0].hold=true"}),
+            Read("robots: [{file: arm.urdf, hold: true}]", "t.yaml"));
+  EXPECT_EQ(Read("\xEF\xBB\xBF\n<!-- \xE9 --><robot/>", "arm"), Read("robots: [{file: arm}]", "t.yaml"));
+  EXPECT_EQ(Read("<<: {dt: 1}", "merged"), Read("dt: 1", "t.yaml"));
+}
+
 TEST(SceneFile, LimitsHold) {
   EXPECT_THAT(Read(std::string(kMaxSceneFileBytes + 1, ' ')), HasSubstr("16 MiB"));
   for (const char* name : {"t.json", "t.yaml"})

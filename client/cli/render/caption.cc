@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/render/lettering.h"
 #include "client/cli/render/stage.h"
+#include "common/text/unicode.h"
 
 namespace orrery::render {
 namespace {
@@ -57,10 +58,8 @@ class Pen {
 
 // Cuts a long name between two letters.
 std::string Shortened(const std::string& name) {
-  size_t end = 24;
-  if (name.size() <= end) return name;
-  while (end > 0 && (static_cast<unsigned char>(name[end]) & 0xc0) == 0x80) --end;
-  return name.substr(0, end) + "…";
+  constexpr size_t kMostBytes = 24;
+  return name.size() <= kMostBytes ? name : std::string(WholeCharacters(name, kMostBytes)) + "…";
 }
 
 }  // namespace

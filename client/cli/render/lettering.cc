@@ -1,7 +1,8 @@
 #include "client/cli/render/lettering.h"
 
-#include <bit>
 #include <cmath>
+
+#include "common/text/unicode.h"
 
 #define STB_TRUETYPE_IMPLEMENTATION
 #include <stb/stb_truetype.h>
@@ -29,14 +30,10 @@ const stbtt_fontinfo* Font() {
 // Malformed text gives wrong letters, but nothing worse.
 std::vector<int> CodePoints(std::string_view text) {
   std::vector<int> codes;
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    const int leading_ones = std::countl_one(byte);
-    if (leading_ones == 1 && !codes.empty()) {
-      codes.back() = ((codes.back() << 6) | (byte & 0x3f)) & 0x1fffff;
-    } else {
-      codes.push_back(byte & (0x7f >> leading_ones));
-    }
+  while (!text.empty()) {
+    const Character character = FirstCharacter(text);
+    codes.push_back(static_cast<int>(character.code));
+    text.remove_prefix(character.bytes);
   }
   return codes;
 }

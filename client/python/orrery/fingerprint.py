@@ -24,7 +24,7 @@ def _names_in(code: CodeType) -> Iterator[str]:
 def _is_installed(module: ModuleType | None) -> bool:
     if module is None or module.__name__.partition(".")[0] == __package__:
         return True
-    path = getattr(module, "__file__", None)
+    path: str | None = getattr(module, "__file__", None)
     return path.startswith(_LIBRARIES) if path else module.__name__ in sys.builtin_module_names
 
 

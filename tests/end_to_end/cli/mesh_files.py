@@ -1,5 +1,7 @@
 """Writes meshes as tools do."""
 
+import base64
+import json
 import struct
 from pathlib import Path
 
@@ -70,6 +72,45 @@ def dae(unit):
 </mesh></geometry></library_geometries>
 <library_visual_scenes><visual_scene id="w"><node id="n"><instance_geometry url="#g"/></node></visual_scene>
 </library_visual_scenes><scene><instance_visual_scene url="#w"/></scene></COLLADA>"""
+
+
+def gltf_buffer(points=POINTS, triangles=TRIANGLES):
+    """Y is up, as the format says."""
+    turned = [(x, z, -y) for x, y, z in points]
+    return np.array(turned, "<f4").tobytes() + np.array(triangles, "<u2").tobytes()
+
+
+def gltf(uri=None, nodes=({"mesh": 0},), buffer=None, **more):
+    """With no `uri`, the buffer is inside. An empty one leaves it to a GLB container."""
+    buffer = buffer or gltf_buffer()
+    if uri is None:
+        uri = "data:application/octet-stream;base64," + base64.b64encode(buffer).decode()
+    split = 12 * len(POINTS)
+    points = {"bufferView": 0, "componentType": 5126, "count": len(POINTS), "type": "VEC3"}
+    corners = {"bufferView": 1, "componentType": 5123, "count": 3 * len(TRIANGLES), "type": "SCALAR"}
+    document = {
+        "asset": {"version": "2.0"},
+        "scene": 0,
+        "scenes": [{"nodes": [0]}],
+        "nodes": nodes,
+        "meshes": [{"primitives": [{"attributes": {"POSITION": 0}, "indices": 1}]}],
+        "accessors": [points, corners],
+        "bufferViews": [
+            {"buffer": 0, "byteLength": split},
+            {"buffer": 0, "byteOffset": split, "byteLength": len(buffer) - split},
+        ],
+        "buffers": [{"byteLength": len(buffer)} | ({"uri": uri} if uri else {})],
+    }
+    return json.dumps(document | more, indent=1)
+
+
+def glb():
+    text, buffer = gltf("").encode(), gltf_buffer()
+    text += b" " * (-len(text) % 4)
+    chunks = (
+        struct.pack("<I4s", len(text), b"JSON") + text + struct.pack("<I4s", len(buffer), b"BIN") + buffer
+    )
+    return struct.pack("<4sII", b"glTF", 2, 12 + len(chunks)) + chunks
 
 
 def save(name, content):

@@ -5,12 +5,32 @@ import struct
 import numpy as np
 import pytest
 from conftest import ROOT, frames, orrery
-from mesh_files import AREA, CENTER, POINTS, VOLUME, binary_stl, dae, obj, ply, save, text_stl
+from mesh_files import (
+    AREA,
+    CENTER,
+    POINTS,
+    TRIANGLES,
+    VOLUME,
+    binary_stl,
+    dae,
+    glb,
+    gltf,
+    gltf_buffer,
+    obj,
+    ply,
+    save,
+    text_stl,
+)
 from PIL import Image
 
 # Its first byte is that of a line feed.
 NEARLY_TWO = struct.unpack("<f", b"\n\0\0\x40")[0]
 STARTS_WITH_LINE_FEED = [(NEARLY_TWO, 1, 0), *POINTS[1:]]
+
+# Some exporters put spaces around the numbers of a colour.
+PADDED_COLOR = """<library_effects><effect id="e"><profile_COMMON><technique sid="t"><phong>
+<emission><color>  0.0 0.0 0.0 1.0  </color></emission>
+</phong></technique></profile_COMMON></effect></library_effects>"""
 
 GOOD = {
     "plain.obj": obj(),
@@ -31,7 +51,22 @@ GOOD = {
     "camera.ply": ply()
     .replace("element vertex", "element camera 1\nproperty float zoom\nelement vertex")
     .replace("end_header\n", "end_header\n7\n"),
+    "bare_comment.ply": ply().replace("comment by", "\nCreated by"),
+    "early_comment.ply": ply().replace("ply\n", "ply\ncomment W\xfcrfel\n").encode("cp1252"),
+    "wide.ply": ply().encode("utf-16"),
+    "no_normal.ply": ply().replace("uchar red", "float nx").replace(" 255\n", " nan\n"),
+    "wrapped.ply": ply().replace(" 255\n", "\n\n0.5 ").rstrip(),
+    "whole_numbers.ply": ply("binary_big_endian", real="int"),
+    "padded.ply": ply("binary_little_endian") + b"\n",
     "inches.dae": dae(0.0254),
+    "wide.dae": dae(1).replace('"1.0"?>', '"1.0" encoding="utf-16"?>').replace("\n", "\r\n").encode("utf-16"),
+    "latin.dae": dae(1).replace("<asset>", "<!-- W\xfcrfel --><asset>").encode("cp1252"),
+    "padded.dae": dae(1).replace("</asset>", "</asset>" + PADDED_COLOR),
+    "inside.gltf": gltf(),
+    "windows.GLTF": "\ufeff" + gltf().replace("\n", "\r\n"),
+    "wide.gltf": gltf().encode("utf-16"),
+    "textured.gltf": gltf(extensionsRequired=["KHR_texture_transform"], images=[{"uri": "gone.png"}]),
+    "binary.glb": glb(),
 }
 
 BAD = {
@@ -51,6 +86,21 @@ BAD = {
     "beyond.ply": (ply(faces=[[0, 1, 99]]), "face 0 names a vertex that is not there"),
     "cloud.ply": (ply(faces=[]), "has no faces"),
     "cut.dae": (dae(1)[:600], "is damaged"),
+    "long.ply": (ply() + "3 0 1 2\n", "has more values than its header says"),
+    "commas.ply": (ply().replace("\n2 1 0", "\n2,5 1 0"), 'vertex 0: "2,5" is not a number'),
+    "negative.ply": (ply(faces=[[0, 1, -1]]), "face 0 names a vertex that is not there"),
+    "typo.ply": (ply().replace("property uchar", "proprety uchar"), "a line that is not PLY"),
+    "type.ply": (ply("binary_big_endian").replace(b"uchar red", b"byte red"), "unknown type"),
+    "cut.gltf": (gltf()[:-9], "is cut short"),
+    "cut.glb": (glb()[:-4], "is cut short"),
+    "alone.gltf": (gltf("gone.bin"), "its buffer scenes/gone.bin cannot be read: No such file"),
+    "beyond.gltf": (gltf(buffer=gltf_buffer(triangles=[[0, 1, 99], *TRIANGLES[1:]])), "names a vertex"),
+    "short.gltf": (gltf(buffer=gltf_buffer(triangles=TRIANGLES[1:])), "is damaged"),
+    "ring.gltf": (gltf(nodes=[{"mesh": 0, "children": [0]}]), "is damaged"),
+    "unused.gltf": (gltf(nodes=[{}]), "has no faces"),
+    "old.gltf": (gltf(asset={"version": "1.0"}), "is not glTF 2.0"),
+    "packed.gltf": (gltf(extensionsRequired=["KHR_mesh_quantization"]), '"KHR_mesh_quantization"'),
+    "skinned.gltf": (gltf(nodes=[{"mesh": 0, "skin": 0}]), "has a skinned mesh"),
     "model.step": ("ISO-10303-21;", "must end in"),
 }
 
@@ -82,6 +132,70 @@ def test_a_broken_file_is_named_with_its_field_and_cause(name):
     error = orrery("check", scene(bodies=[{"shape": {"mesh": {"file": name}}}]), code=2).stderr
     assert f"scene.json:1: bodies[0].shape.mesh.file: scenes/{name}: " in error
     assert cause in error
+
+
+def packed_mesh(name, **fields):
+    path = scene(bodies=[{"shape": {"mesh": {"file": name, **fields}}}])
+    return json.loads(orrery("pack", path).stdout)["bodies"][0]["shape"]["mesh"]
+
+
+def test_a_binary_ply_file_is_refused_wherever_it_is_cut():
+    whole = ply("binary_little_endian")
+    for size in range(4, len(whole), 7):
+        save("scenes/cut.ply", whole[:size])
+        path = scene(bodies=[{"shape": {"mesh": {"file": "cut.ply"}}}])
+        assert "is cut short" in orrery("pack", path, code=2).stderr
+
+
+def test_a_face_of_a_text_ply_file_may_have_more_corners_than_its_count_can_hold():
+    circle = [(np.cos(angle), np.sin(angle), 0) for angle in np.linspace(0, 6.2, 300)]
+    save("scenes/disc.ply", ply(points=circle, faces=[range(300)]))
+    assert len(packed_mesh("disc.ply")["triangles"]) == 3 * 298
+
+
+def test_text_ply_and_text_stl_round_alike():
+    points = np.random.default_rng(1).uniform(-9, 9, (300, 3)).round(6)
+    triangles = np.arange(300).reshape(-1, 3)
+    save("scenes/a.ply", ply(points=points, faces=triangles))
+    save("scenes/a.stl", text_stl(points, triangles))
+    assert packed_mesh("a.ply") == packed_mesh("a.stl")
+
+
+def test_the_nodes_of_gltf_place_each_use_of_a_mesh():
+    quarter_about_up = [0, 0.5**0.5, 0, 0.5**0.5]
+    mirror = [-1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0, 10, 0, 1]
+    nodes = [
+        {"translation": [1, 2, 3], "scale": [2, 2, 2], "children": [1, 2]},
+        {"mesh": 0, "rotation": quarter_about_up},
+        {"mesh": 0, "matrix": mirror},
+        {"mesh": 0, "name": "in no scene"},
+    ]
+    save("scenes/two.gltf", gltf(nodes=nodes))
+    path = scene(bodies=[{"shape": {"mesh": {"file": "two.gltf"}}}])
+    body = start(path, "bodies", "mass,center_of_mass")
+    x, y, z = CENTER
+    center = 2 * np.mean([[-y, x, z], [-x, y, z + 10]], axis=0) + [1, -3, 2]
+    assert body["mass"][0] == pytest.approx(1000 * 2 * 8 * VOLUME, rel=1e-5)
+    assert body["center_of_mass"][0] == pytest.approx(center, abs=1e-5)
+    mesh = packed_mesh("two.gltf")
+    corners = np.reshape(mesh["vertices"], (-1, 3))[np.array(mesh["triangles"], int).reshape(-1, 3)]
+    assert np.linalg.det(corners).sum() / 6 == pytest.approx(2 * 8 * VOLUME, rel=1e-5)
+
+
+def test_gltf_has_y_up_unless_the_scene_says_otherwise():
+    save("scenes/a.glb", glb())
+    assert packed_mesh("a.glb")["up"] == "y"
+    assert packed_mesh("a.glb", up="z")["up"] == "z"
+
+
+def test_an_external_buffer_counts_from_the_gltf_file_and_must_be_whole():
+    save("scenes/inside.gltf", gltf())
+    save("scenes/parts/a.gltf", gltf("data/my%20part.bin"))
+    save("scenes/parts/data/my part.bin", gltf_buffer())
+    assert packed_mesh("parts/a.gltf") == packed_mesh("inside.gltf")
+    save("scenes/parts/data/my part.bin", gltf_buffer()[:-2])
+    path = scene(bodies=[{"shape": {"mesh": {"file": "parts/a.gltf"}}}])
+    assert "is damaged" in orrery("pack", path, code=2).stderr
 
 
 def test_a_missing_file_and_a_pipe_are_refused():

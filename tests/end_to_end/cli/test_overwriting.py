@@ -291,3 +291,17 @@ def test_python_writes_no_snapshot_over_a_scene_or_its_files():
             saved = pool.submit(session.snapshot, "pipe")
             assert subprocess.check_output(["cat", "pipe"], timeout=DEADLINE) == saved.result()
         assert Path("pipe").is_fifo()
+
+
+@pytest.mark.parametrize("scene", ["part.json", "robot/r.urdf"])
+def test_the_buffer_of_a_gltf_mesh_is_an_input_too(server, scene):
+    mesh_files.save("robot/part.gltf", mesh_files.gltf("the%20part.bin"))
+    buffer = mesh_files.save("robot/the part.bin", mesh_files.gltf_buffer())
+    Path("part.json").write_text(json.dumps({"bodies": [{"shape": {"mesh": {"file": "robot/part.gltf"}}}]}))
+    Path("robot/r.urdf").write_text(ROBOT.replace("package://parts/hull.ply", "part.gltf"))
+    assert buffer in orrery("pack", "--list-files", scene).stdout.splitlines()
+    assert_refused("run", scene, "--save", buffer)
+    with package.connect() as client, client.create(scene) as session:
+        for name in [buffer, scene]:
+            with pytest.raises(package.InvalidInput, match="would overwrite"):
+                session.snapshot(name)

@@ -8,7 +8,7 @@ import grpc
 import numpy as np
 import pytest
 from conftest import ROOT, frames, orrery
-from mesh_files import CENTER, VOLUME, binary_stl, save
+from mesh_files import CENTER, VOLUME, binary_stl, glb, save
 
 G = 9.81
 ARM = str(ROOT / "examples/robots/arm.urdf")
@@ -271,3 +271,50 @@ def test_starting_angles_are_checked():
 def test_the_example_arm_knocks_the_blocks_down():
     last = bodies(ROOT / "examples/robot_arm.yaml", 200, "position")
     assert max(z for _, _, z in last["position"][1:16]) < 0.25
+
+
+def test_a_gltf_mesh_is_turned_upright_and_then_scaled():
+    save("l.glb", glb())
+    shape = '<collision><geometry><mesh filename="l.glb" scale="0.1 0.2 0.3"/></geometry></collision>'
+    first = bodies(scene(link("part", more=shape), fixed_base=False), 0, "center_of_mass")
+    assert first["center_of_mass"][0] == pytest.approx(np.multiply(CENTER, [0.1, 0.2, 0.3]))
+
+
+SAVED = {
+    "plain.urdf": lambda text: text,
+    "windows.URDF": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "wide.xml": lambda text: text.encode("utf-16"),
+    "latin.xml": lambda text: (text + "<!-- W\xfcrfel -->").encode("cp1252"),
+    "licensed.urdf": lambda text: '\n<!-- A licence. -->\n<?xml version="1.0"?>\n' + text,
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_robot_file_is_a_scene_of_that_robot(name):
+    save("kit/l.stl", binary_stl())
+    hull = '<collision><geometry><mesh filename="l.stl"/></geometry></collision>'
+    path = scene(link("a", more=hull), link("b", 1), joint("continuous", "a", "b"), file="kit/r.urdf")
+    robot = save(f"kit/{name}", SAVED[name](Path("kit/r.urdf").read_text()))
+    assert orrery("pack", robot).stdout == orrery("pack", path).stdout
+
+
+def test_the_commands_take_a_robot_file(server):
+    last = frames("run", scene(file=ARM, hold=True), "--steps", 3)[-1]["hash"]
+    hold = ["--set", "robots[0].hold=true"]
+    assert "ok" in orrery("check", ARM).stdout
+    assert frames("run", ARM, *hold, "--steps", 3)[-1]["hash"] == last
+    assert frames("step", orrery("create", ARM, *hold).stdout.strip(), "--steps", 3)[-1]["hash"] == last
+    assert last in orrery("sweep", ARM, "--vary", "robots[0].hold=true,false", "--steps", 3).stdout
+
+
+def test_a_robot_can_come_from_standard_input():
+    text = f'<robot name="r">{TWO}{joint("continuous", "a", "b")}</robot>'
+    assert orrery("pack", "-", input=text).stdout == orrery("pack", save("r.urdf", text)).stdout
+
+
+def test_a_broken_robot_file_is_not_taken_for_yaml():
+    assert (
+        "line 2: is cut short, or is not XML"
+        in orrery("check", save("r.urdf", "<robot>\n<link"), code=2).stderr
+    )
+    assert "is not URDF" in orrery("check", save("world.sdf", "<sdf/>"), code=2).stderr

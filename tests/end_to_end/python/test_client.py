@@ -277,3 +277,16 @@ def test_a_forked_process_is_told_to_spawn_and_does_not_hang(client):
         finally:
             os._exit(1)
     assert os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.filterwarnings("ignore::orrery.SceneWarning")
+def test_a_robot_file_is_a_scene_of_that_robot():
+    arm = ROOT / "examples/robots/arm.urdf"
+    with orrery.local() as client:
+        expected = client.create({"robots": [{"file": arm, "hold": True}]}).step(3).hash
+        assert client.check(arm).memory_bytes > 0
+        assert client.create(arm, {"robots[0].hold": True}).step(3).hash == expected
+        assert orrery.sweep(arm, {"robots[0].hold": [True]}, steps=3, client=client)["hash"][0] == expected
+        portable = orrery.scenes.SceneText(arm, None)
+        portable.make_portable()
+        assert b'"joints"' in portable.content

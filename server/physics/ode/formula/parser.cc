@@ -1,5 +1,7 @@
 #include "server/physics/ode/formula/parser.h"
 
+#include <unicode/utf8.h>
+
 #include <algorithm>
 #include <charconv>
 #include <numbers>
@@ -196,10 +198,9 @@ class Parser {
   }
 
   FormulaError Error(const std::string& cause) const {
-    const auto starts_character = [](char byte) {
-      return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80;
-    };
-    return {static_cast<size_t>(std::ranges::count_if(text_.substr(0, at_), starts_character)) + 1, cause};
+    size_t column = 1;
+    for (size_t byte = 0; byte < at_; ++column) U8_FWD_1(text_.data(), byte, at_);
+    return {column, cause};
   }
 
   std::string_view text_;
