@@ -13,6 +13,8 @@ namespace {
 
 using scene_file::Node;
 
+constexpr const char* kNotGltf2 = "is not glTF 2.0; export it in that version";
+
 // Returns an empty node if the object has no such member.
 const Node& MemberOf(const Node& object, std::string_view key) {
   static const Node kNone;
@@ -22,7 +24,8 @@ const Node& MemberOf(const Node& object, std::string_view key) {
 
 // A GLB file starts with a magic word, its version and its length, and then the length and type of its JSON.
 std::string JsonChunkOf(const std::string& glb) {
-  constexpr size_t kLengthOffset = 8, kJsonLengthOffset = 12, kJsonOffset = 20;
+  constexpr size_t kVersionOffset = 4, kLengthOffset = 8, kJsonLengthOffset = 12, kJsonOffset = 20;
+  if (glb.size() >= kJsonOffset && LittleEndian32(glb, kVersionOffset) != 2) throw Failure(kNotGltf2);
   if (glb.size() < kJsonOffset || glb.size() < LittleEndian32(glb, kLengthOffset))
     throw Failure("is cut short: it has fewer bytes than its header says");
   return glb.substr(kJsonOffset, LittleEndian32(glb, kJsonLengthOffset));
@@ -62,8 +65,7 @@ struct GltfFile {
 };
 
 void CheckGltfFeatures(const Node& root) {
-  if (!MemberOf(MemberOf(root, "asset"), "version").text.starts_with("2."))
-    throw Failure("is not glTF 2.0; export it in that version");
+  if (!MemberOf(MemberOf(root, "asset"), "version").text.starts_with("2.")) throw Failure(kNotGltf2);
   for (const Node& extension : MemberOf(root, "extensionsRequired").children) {
     const auto is_about = [&](const char* word) { return absl::StrContains(extension.text, word); };
     if (std::ranges::none_of(

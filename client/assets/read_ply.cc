@@ -106,7 +106,6 @@ class PlyValues {
   }
 
   Mesh Finish() {
-    if (faces_.empty()) throw Failure("has no faces; a cloud of points needs meshing first");
     const int vertices = mesh_.vertices_size() / 3;
     const auto is_vertex = [&](double corner) { return corner >= 0 && corner < vertices; };
     for (size_t i = 0; i < faces_.size(); ++i) {
@@ -162,8 +161,13 @@ Mesh ReadPly(const std::string& given) {
   ply::PLY_reader reader(/*verbose=*/false);
   if (!reader.init(in)) throw Failure("its header has an unknown format, or a line that is incomplete");
   size_t understood = 0;
-  for (size_t i = 0; i < reader.number_of_elements(); ++i)
-    understood += reader.element(i).number_of_properties();
+  bool has_faces = false;
+  for (size_t i = 0; i < reader.number_of_elements(); ++i) {
+    const ply::PLY_element& element = reader.element(i);
+    understood += element.number_of_properties();
+    has_faces = has_faces || (element.name() == "face" && element.number_of_items() > 0);
+  }
+  if (!has_faces) throw Failure("has no faces; a cloud of points needs meshing first");
   if (understood != header.properties) throw Failure("its header has a property of an unknown type");
 
   PlyValues values(in, header.IsText());

@@ -99,6 +99,7 @@ BAD = {
     "ring.gltf": (gltf(nodes=[{"mesh": 0, "children": [0]}]), "is damaged"),
     "unused.gltf": (gltf(nodes=[{}]), "has no faces"),
     "old.gltf": (gltf(asset={"version": "1.0"}), "is not glTF 2.0"),
+    "old.glb": (glb().replace(b"glTF\2", b"glTF\1"), "is not glTF 2.0"),
     "packed.gltf": (gltf(extensionsRequired=["KHR_mesh_quantization"]), '"KHR_mesh_quantization"'),
     "skinned.gltf": (gltf(nodes=[{"mesh": 0, "skin": 0}]), "has a skinned mesh"),
     "model.step": ("ISO-10303-21;", "must end in"),

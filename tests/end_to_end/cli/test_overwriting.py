@@ -293,6 +293,7 @@ def test_python_writes_no_snapshot_over_a_scene_or_its_files():
         assert Path("pipe").is_fifo()
 
 
+@pytest.mark.filterwarnings("ignore::orrery.SceneWarning")
 @pytest.mark.parametrize("scene", ["part.json", "robot/r.urdf"])
 def test_the_buffer_of_a_gltf_mesh_is_an_input_too(server, scene):
     mesh_files.save("robot/part.gltf", mesh_files.gltf("the%20part.bin"))
