@@ -46,7 +46,9 @@ extern "C" size_t LLVMFuzzerCustomMutator(char* data, size_t size, size_t most, 
     default:
       if (length > 0) LLVMFuzzerMutate(block.data(), length, length);
   }
-  const std::string bytes = FileOf(blocks);
+  // Without its caches, a state takes another way in.
+  if (random() % 10 == 0) std::erase_if(blocks, [](const auto& entry) { return IsCache(entry.first); });
+  const std::string bytes = FileOf(blocks, snapshot::Reader::Open({data, size})->version());
   return bytes.size() <= most ? bytes.copy(data, most) : size;
 }
 

@@ -36,14 +36,22 @@ inline absl::StatusOr<std::string> Saved(World& world, const v1::Scene& scene, E
   return bytes;
 }
 
+// At step 0, or in the state that the reader gives.
 inline absl::StatusOr<std::unique_ptr<World>> Built(const v1::Scene& scene, Executor& executor,
-                                                    int64_t memory = int64_t{1} << 30) {
-  const ScenePlan plan = PlanScene(scene, {memory});
+                                                    int64_t memory = int64_t{1} << 30,
+                                                    snapshot::Reader* reader = nullptr) {
+  ScenePlan plan = PlanScene(scene, {memory});
   if (!plan.status.ok()) return plan.status;
-  auto world = std::make_unique<World>(plan, executor);
-  world->SetMemorySource([memory](int64_t bytes) {
+  const Model model(std::move(plan), scene.SerializeAsString());
+  auto world = model.NewWorld(nullptr, executor);
+  if (!world.ok()) return world;
+  (*world)->SetMemorySource([memory](int64_t bytes) {
     return bytes <= memory ? absl::OkStatus() : absl::ResourceExhaustedError("more");
   });
+  if (absl::Status status =
+          reader != nullptr ? LoadWorld(**world, model, *reader, executor) : absl::OkStatus();
+      !status.ok())
+    return status;
   return world;
 }
 
@@ -51,10 +59,8 @@ inline absl::StatusOr<std::unique_ptr<World>> Restored(std::string_view bytes, E
                                                        int64_t memory = int64_t{1} << 30) {
   absl::StatusOr<snapshot::Reader> reader = snapshot::Reader::Open(bytes, OnCoresOf(executor));
   const auto opening = reader.ok() ? reader->Start(1 << 20) : reader.status();
-  auto world = opening.ok() ? Built(opening->scene, executor, memory) : opening.status();
-  if (!world.ok()) return world;
-  if (absl::Status status = LoadWorld(**world, *reader, executor); !status.ok()) return status;
-  return world;
+  if (!opening.ok()) return opening.status();
+  return Built(opening->scene, executor, memory, &*reader);
 }
 
 // A frame with every array.
@@ -80,11 +86,12 @@ inline Blocks BlocksOf(std::string_view bytes) {
   return blocks;
 }
 
+inline bool IsCache(const std::string& block) { return block.find("/~") != std::string::npos; }
+
 // With good checksums.
-inline std::string FileOf(const Blocks& blocks) {
+inline std::string FileOf(const Blocks& blocks, uint32_t version = snapshot::kVersion) {
   std::string bytes =
-      std::string(snapshot::kMagic)
-          .append(reinterpret_cast<const char*>(&snapshot::kVersion), sizeof(snapshot::kVersion));
+      std::string(snapshot::kMagic).append(reinterpret_cast<const char*>(&version), sizeof(version));
   snapshot::Writer writer = WriterTo(bytes, snapshot::Writer::Packing::kPlain);
   for (const auto& [name, data] : blocks) Must(writer.Add(name, std::as_bytes(std::span(data))));
   Must(writer.Finish());

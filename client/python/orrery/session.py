@@ -33,12 +33,14 @@ _DRAWN = {"shapes": ("shape",), "points": ("position",)}
 class Session:
     """Leaving its `with` block deletes it."""
 
-    def __init__(self, client: Connection, description: Message, *, is_owned: bool = True) -> None:
+    def __init__(
+        self, client: Connection, description: Message, *, is_owned: bool = True, layout: Message | None = None
+    ) -> None:
         self.client = client
         self.id: str = description.id
         self.name: str = description.name
         self.dt: float = description.dt
-        self.layout: Message = description.layout
+        self.layout: Message = description.layout if description.HasField("layout") else layout
         self._stub = client._stub
         self._is_owned = is_owned
         self._main_arrays = [
@@ -148,19 +150,26 @@ class Session:
 
         A call that is made again with the same `request_id` does nothing.
         """
-        session = self._call("ResetSession", from_session_id=to and to.id, request_id=request_id).session
-        self.layout = session.layout
+        session = self._call(
+            "ResetSession",
+            from_session_id=to and to.id,
+            request_id=request_id,
+            known_layout_version=self.layout.version,
+        ).session
+        if session.HasField("layout"):
+            self.layout = session.layout
         if not session.recovery_warning:
             self.client._warned.discard(self.id)
 
     def fork(self) -> "Session":
         """A copy that goes its own way."""
-        return Session(self.client, self._call("ForkSession").session)
+        answer = self._call("ForkSession", known_layout_version=self.layout.version)
+        return Session(self.client, answer.session, layout=self.layout)
 
     def fork_many(self, copies: int) -> "Batch":
         """So many copies, in one call."""
-        answer = self._call("ForkSession", copies=copies)
-        first = Session(self.client, answer.session)
+        answer = self._call("ForkSession", copies=copies, known_layout_version=self.layout.version)
+        first = Session(self.client, answer.session, layout=self.layout)
         sessions = [copy.copy(first) for _ in answer.session_ids]
         for session, id in zip(sessions, answer.session_ids, strict=True):
             session.id = id

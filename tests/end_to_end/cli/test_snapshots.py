@@ -3,13 +3,10 @@ import signal
 import subprocess
 from pathlib import Path
 
-import numpy as np
 import pytest
-from conftest import ROOT, frames, orrery
+from conftest import frames, orrery
 from served import SCENES, Code, Server, example, refusal
 from waiting import DEADLINE, eventually
-
-FIXTURES = sorted(ROOT.glob("tests/snapshots/v*/*.snapshot"))
 
 
 def moments(*arguments):
@@ -21,31 +18,6 @@ def test_a_run_goes_on_from_its_snapshot(scene):
     whole = moments("run", scene, "--steps", 9, "--threads", 1)
     orrery("run", scene, "--steps", 5, "--save", "deep/half.snapshot")
     assert moments("run", "deep/half.snapshot", "--steps", 4, "--threads", 3) == whole[5:]
-
-
-def test_every_solver_has_a_fixture():
-    assert {path.stem for path in FIXTURES} == {path.stem for path in SCENES.glob("*.yaml")}
-
-
-@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: f"{path.parent.name}/{path.stem}")
-@pytest.mark.parametrize("simd", ["auto", "scalar"])
-def test_a_fixture_opens_whole_and_goes_on(fixture, simd):
-    first, *_, last = frames("run", fixture, "--steps", 5, "--simd", simd)
-    stored = json.loads(fixture.with_suffix(".json").read_text())
-    assert (first["step"], first["time"], last["step"]) == (
-        stored["step"],
-        stored["time"],
-        stored["step"] + 5,
-    )
-    for group, arrays in stored["groups"].items():
-        for name, values in arrays.items():
-            read = np.array(first["groups"][group][name], dtype=float)
-            np.testing.assert_allclose(read, np.array(values, dtype=float), rtol=1e-5, atol=1e-6)
-        for name, value in stored["diagnostics"][group].items():
-            assert first["diagnostics"][group][name] == pytest.approx(value, rel=1e-3, abs=1e-6), (
-                group,
-                name,
-            )
 
 
 def test_a_snapshot_is_taken_wherever_a_scene_is(server):

@@ -69,14 +69,13 @@ double TestTank::RmsSpeed() { return std::sqrt(2 * Diagnostic("kinetic_energy") 
 double TestTank::Energy() { return Diagnostic("kinetic_energy") + Diagnostic("potential_energy"); }
 
 std::string TestTank::State() {
-  struct Recorder final : Archive {
-    Recorder() : Archive(Purpose::kHash) {}
-    void Bytes(std::string_view /*name*/, std::span<std::byte> bytes) override {
+  struct Recorder final : StateHasher {
+    void AddBytes(std::span<const std::byte> bytes) override {
       state.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
     }
     std::string state;
   } recorder;
-  solver_->VisitState(recorder, 0, executor_);
+  solver_->HashState(recorder);
   return recorder.state;
 }
 

@@ -185,7 +185,7 @@ Outcome RunWithinLimit(const v1::Scene& scene, Executor& executor) {
   if (!outcome.status.ok()) return outcome;
 
   const int64_t planned = plan.report.memory_bytes();
-  auto world = World::Create(plan, SourceOf(kLimit - planned, outcome.growth), executor);
+  auto world = Model(plan, "").NewWorld(SourceOf(kLimit - planned, outcome.growth), executor);
   outcome.status = world.status();
   for (int step = 0; step < 2 && outcome.status.ok(); ++step) outcome.status = (*world)->Step(executor);
   outcome.counted = std::max(outcome.counted, planned + outcome.growth);
@@ -227,11 +227,12 @@ TEST_P(AwkwardScenes, ComeBackFromASnapshotInTheMemoryThatTheyHad) {
   const std::string bytes = Saved(*outcome.world, scene, executor_).value();
 
   int64_t given = 0;
-  const auto world = World::Create(PlanScene(scene, {kLimit}), SourceOf(outcome.growth, given), executor_);
+  const Model model(PlanScene(scene, {kLimit}), scene.SerializeAsString());
+  const auto world = model.NewWorld(SourceOf(outcome.growth, given), executor_);
   ASSERT_EQ(world.status(), absl::OkStatus());
   snapshot::Reader reader = snapshot::Reader::Open(bytes).value();
   ASSERT_TRUE(reader.Start(kLimit).ok());
-  ASSERT_EQ(LoadWorld(**world, reader, executor_), absl::OkStatus());
+  ASSERT_EQ(LoadWorld(**world, model, reader, executor_), absl::OkStatus());
   EXPECT_EQ((*world)->Summary(executor_).hash(), outcome.world->Summary(executor_).hash());
 }
 

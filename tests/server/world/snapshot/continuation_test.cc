@@ -6,7 +6,9 @@
 #include <map>
 #include <random>
 
+#include "common/array_view.h"
 #include "server/physics/math/simd_target.h"
+#include "server/world/snapshot/archives.h"
 #include "tests/support/snapshots.h"
 
 namespace orrery::test {
@@ -163,6 +165,86 @@ TEST_P(Continuation, OpensAndStepsWithEveryInstructionSet) {
   Must(PinSimdTarget("auto"));
 }
 
+// The largest difference between two arrays, over the largest value in the first.
+double RelativeDifference(const v1::Frame& a, const v1::Frame& b, const std::string& group,
+                          const std::string& array) {
+  const ArrayView one = ArrayView::Of(a, group, array).value(),
+                  other = ArrayView::Of(b, group, array).value();
+  if (one.size() != other.size()) return HUGE_VAL;
+  double largest = 1e-6, difference = 0;
+  for (size_t i = 0; i < one.size(); ++i) {
+    if (std::isnan(one[i]) != std::isnan(other[i])) return HUGE_VAL;
+    largest = std::fmax(largest, std::abs(one[i]));
+    difference = std::fmax(difference, std::abs(one[i] - other[i]));
+  }
+  return difference / largest;
+}
+
+// This is what a later release, with other caches, makes of today's snapshots.
+TEST_P(Continuation, ReadsBackAndGoesOnWithoutItsCaches) {
+  const v1::Scene scene = SnapshotScene(GetParam());
+  const std::unique_ptr<World> steady = Built(scene, one_).value();
+  const std::vector<std::string> commands = CommandsFor(GetParam());
+  std::mt19937 random(5);
+  for (int step = 0; step < 16; ++step) {
+    SCOPED_TRACE(step);
+    Blocks blocks = BlocksOf(Saved(*steady, scene, one_).value());
+    for (auto& [name, data] : blocks) {
+      if (name.ends_with("/~layout")) data += " of another release";
+    }
+    std::unique_ptr<World> rebuilt = Restored(FileOf(blocks), many_).value();
+    const v1::Frame expected = Everything(*steady, one_), read = Everything(*rebuilt, many_);
+    for (const auto& [group, own] : expected.groups()) {
+      for (const auto& [array, values] : own.arrays()) {
+        // These two are solved for anew, and not stored.
+        const bool is_reaction = array == "constraint_force" || array == "rod_tension";
+        EXPECT_LT(RelativeDifference(expected, read, group, array), is_reaction ? 1e-2 : 1e-6)
+            << group << "." << array;
+      }
+    }
+
+    // What was rebuilt is a state like any other.
+    const std::unique_ptr<World> twin = Restored(Saved(*rebuilt, scene, one_).value(), one_).value();
+    ASSERT_EQ(Difference(read, Everything(*twin, one_)), "");
+    for (World* world : {steady.get(), rebuilt.get(), twin.get()}) Must(world->Step(one_));
+    ASSERT_EQ(twin->Summary(one_).hash(), rebuilt->Summary(one_).hash());
+    const v1::Frame next = Everything(*steady, one_), rebuilt_next = Everything(*rebuilt, one_);
+    for (const auto& [group, own] : next.groups()) {
+      if (!own.arrays().contains("position")) continue;
+      EXPECT_LT(RelativeDifference(next, rebuilt_next, group, "position"), 1e-2) << group;
+    }
+
+    google::protobuf::RepeatedPtrField<v1::Command> batch;
+    ASSERT_TRUE(
+        google::protobuf::TextFormat::ParseFromString(commands[random() % commands.size()], batch.Add()));
+    if (step % 3 == 2 && steady->Apply(batch, one_).ok()) Must(steady->Step(one_));
+  }
+}
+
+// A later solver may keep its numbers in other units, and in another precision.
+TEST(Snapshot, ArraysAreConvertedToTheUnitsThatTheSolverAsksFor) {
+  FixedCores cores(1);
+  Executor executor(cores);
+  std::string bytes;
+  snapshot::Writer writer = WriterTo(bytes, snapshot::Writer::Packing::kCompressed);
+  Must(writer.Start({}, ""));
+  std::vector<Float3> stored = {{1, 2, 3}, {-4, 0.5, 0}};
+  Saver(writer, executor).Array("position", Units("m", {0.5, 0.25, 2}, {10, 20, 30}), std::span(stored));
+  Must(writer.Finish());
+
+  snapshot::Reader reader = snapshot::Reader::Open(bytes).value();
+  Must(reader.Start(100).status());
+  Restorer restorer(reader, executor);
+  std::vector<Vec3> loaded;
+  restorer.List("position", "m", loaded, 2);
+  ASSERT_EQ(loaded.size(), 2);
+  EXPECT_EQ(Norm(loaded[0] - Vec3{10.5, 20.5, 36}) + Norm(loaded[1] - Vec3{8, 20.125, 30}), 0);
+  restorer.Array("position", Units("m", 2, {10, 20, 30}), std::span(stored));
+  EXPECT_EQ(Norm(stored[0].xyz() - Vec3{0.25, 0.25, 3}), 0);
+  EXPECT_THROW(restorer.List("position", "m/s", loaded, 2), ImpossibleState);
+  EXPECT_THROW(restorer.List("position", "m", loaded, 1), ImpossibleState);
+}
+
 TEST(Snapshot, DoesNotGrowWithBodiesThatHaveComeAndGone) {
   FixedCores cores(1);
   Executor executor(cores);
@@ -173,9 +255,10 @@ TEST(Snapshot, DoesNotGrowWithBodiesThatHaveComeAndGone) {
                            "remove_body {body: 'shot'}"})
     ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(text, batch.Add()));
   Must(world->Apply(batch, executor));
-  const size_t blocks = BlocksOf(Saved(*world, scene, executor).value()).size();
+  const auto unpacked_size = [&] { return FileOf(BlocksOf(Saved(*world, scene, executor).value())).size(); };
+  const size_t size = unpacked_size();
   for (int i = 0; i < 100; ++i) Must(world->Apply(batch, executor));
-  EXPECT_EQ(BlocksOf(Saved(*world, scene, executor).value()).size(), blocks);
+  EXPECT_EQ(unpacked_size(), size);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <random>
 
+#include "common/files.h"
 #include "tests/support/snapshots.h"
 
 namespace orrery::test {
@@ -24,15 +25,16 @@ class Refusal : public testing::Test {
     return std::string(Restored(bytes, executor_).status().message());
   }
 
-  // With a value written into the last block of that name, and good checksums.
+  // With good checksums, and a value written into a block: at an offset into a cache, or at the end of an
+  // array.
   template <typename T>
-  std::string OfChanged(const std::string& scene, const std::string& block, size_t offset, T value) {
+  std::string OfChanged(const std::string& scene, const std::string& block, T value, size_t offset = 0) {
     Blocks blocks = BlocksOf(SnapshotOf(scene));
-    const auto found =
-        std::find_if(blocks.rbegin(), blocks.rend(), [&](const auto& entry) { return entry.first == block; });
-    if (found == blocks.rend() || found->second.size() < offset + sizeof(value))
+    const auto found = std::ranges::find(blocks, block, &Blocks::value_type::first);
+    if (found == blocks.end() || found->second.size() < offset + sizeof(value))
       return "there is no such place";
-    std::memcpy(&found->second[offset], &value, sizeof(value));
+    std::memcpy(&found->second[IsCache(block) ? offset : found->second.size() - sizeof(value)], &value,
+                sizeof(value));
     return Of(FileOf(blocks));
   }
 
@@ -52,7 +54,7 @@ TEST_F(Refusal, EveryFlippedBitIsNoticed) {
   std::string bytes = SnapshotOf("point_masses");
   for (size_t bit = 0; bit < 8 * bytes.size(); ++bit) {
     bytes[bit / 8] ^= static_cast<char>(1U << bit % 8);
-    const bool is_of_version = bit > 64 && bit < 96;
+    const bool is_of_version = bit >= 64 && bit < 96 && bit != 65;
     ASSERT_THAT(Of(bytes), HasSubstr(is_of_version ? "newer" : "damaged")) << bit;
     bytes[bit / 8] ^= static_cast<char>(1U << bit % 8);
   }
@@ -62,41 +64,81 @@ TEST_F(Refusal, BlocksMustBeThoseThatTheSceneNeeds) {
   for (const char* scene : kSnapshotScenes) {
     const Blocks whole = BlocksOf(SnapshotOf(scene));
     ASSERT_EQ(Of(FileOf(whole)), "");
-    for (size_t i = 2; i < whole.size(); ++i) {
-      Blocks fewer = whole, longer = whole;
-      fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(i));
-      EXPECT_THAT(Of(FileOf(fewer)), HasSubstr("impossible")) << scene << " " << whole[i].first;
-      longer[i].second += "x";
-      EXPECT_THAT(Of(FileOf(longer)), HasSubstr("impossible")) << scene << " " << whole[i].first;
+    for (const bool keeps_caches : {true, false}) {
+      Blocks own = whole;
+      std::erase_if(own, [&](const auto& block) { return !keeps_caches && IsCache(block.first); });
+      ASSERT_EQ(Of(FileOf(own)), "");
+      for (size_t i = 2; i < own.size(); ++i) {
+        // A missing tag only drops the caches, and with caches the reports of contacts are not read.
+        const std::string& name = own[i].first;
+        if (name.ends_with("/~layout") || (keeps_caches && name.starts_with("bodies/contact_"))) continue;
+        Blocks fewer = own, longer = own;
+        fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(i));
+        EXPECT_THAT(Of(FileOf(fewer)), HasSubstr("impossible")) << scene << " " << name;
+        longer[i].second += "x";
+        EXPECT_THAT(Of(FileOf(longer)), HasSubstr("impossible")) << scene << " " << name;
+      }
     }
     Blocks more = whole;
     more.push_back(whole.back());
-    EXPECT_THAT(Of(FileOf(more)), HasSubstr("more blocks"));
+    EXPECT_THAT(Of(FileOf(more)), HasSubstr("two blocks of one name"));
   }
 }
 
 TEST_F(Refusal, GoodChecksumsDoNotExcuseImpossibleContents) {
-  const auto names = [](const char* block) {
-    return testing::AllOf(HasSubstr("impossible"), HasSubstr(block));
+  const auto refuses = [&](const char* scene, const char* block, auto value, size_t offset = 0) {
+    const std::string array = std::string(block).substr(std::string(block).find('/'));
+    EXPECT_THAT(OfChanged(scene, block, value, offset),
+                testing::AllOf(HasSubstr("impossible"), HasSubstr(array)))
+        << block;
   };
-  EXPECT_THAT(OfChanged("liquids", "position", 0, NAN), names("position"));
-  EXPECT_THAT(OfChanged("liquids", "position", 4, 1e6f), names("position"));
-  EXPECT_THAT(OfChanged("liquids", "velocity", 0, 1e20f), names("velocity"));
-  EXPECT_THAT(OfChanged("liquids", "id", 0, uint64_t{0}), names("id"));
-  EXPECT_THAT(OfChanged("liquids", "tally", 8, int64_t{1} << 30), names("tally"));
-  EXPECT_THAT(OfChanged("liquids", "step", 0, int64_t{9}), names("progress"));
-  EXPECT_THAT(OfChanged("mpm", "bins", 8, 77), names("bins"));
-  EXPECT_THAT(OfChanged("mpm", "bins", 0, uint64_t{1000}), names("bins"));
-  EXPECT_THAT(OfChanged("mpm", "state", 0, 40.0f), names("state"));
-  EXPECT_THAT(OfChanged("bodies", "pairs", 0, 1 << 30), names("pairs"));
-  EXPECT_THAT(OfChanged("bodies", "joints", 4, 1 << 30), names("joints"));
-  EXPECT_THAT(OfChanged("bodies", "bodies", 24, 5.0), names("bodies"));
-  EXPECT_THAT(OfChanged("soft", "pins", 24, uint64_t{1} << 40), names("pins"));
-  EXPECT_THAT(OfChanged("soft", "pairs", 0, 1 << 30), names("pairs"));
-  EXPECT_THAT(OfChanged("grid_fluid", "pressure", 400, INFINITY), names("pressure"));
-  EXPECT_THAT(OfChanged("grid_fluid", "tracers", 0, -1.0), names("tracers"));
-  EXPECT_THAT(OfChanged("equations", "tiles", 0, double{NAN}), names("tiles"));
-  EXPECT_THAT(OfChanged("point_masses", "resting_count", 0, uint64_t{1000}), names("resting_count"));
+  refuses("liquids", "oil/position", NAN);
+  refuses("liquids", "water/position", 1e6f);
+  refuses("liquids", "water/velocity", 1e20f);
+  refuses("liquids", "water/id", uint32_t{0});
+  refuses("liquids", "water/~order", uint64_t{0});
+  refuses("liquids", "water/emitted", int64_t{1} << 30);
+  refuses("liquids", "water/~time", 9.0);
+  refuses("mpm", "water/~bins", 77, 8);
+  refuses("mpm", "water/~bins", uint64_t{1000});
+  refuses("mpm", "water/~slots", 40.0f);
+  refuses("mpm", "jelly/position", 0.19);
+  refuses("mpm", "jelly/elastic_strain", INFINITY);
+  refuses("bodies", "bodies/~pairs", 1 << 30);
+  refuses("bodies", "bodies/~joints", NAN, 4);
+  refuses("bodies", "bodies/~bodies", 5.0, 24);
+  refuses("bodies", "bodies/quaternion", 5.0);
+  refuses("bodies", "bodies/position", 5.0);
+  refuses("bodies", "bodies/joint_motor_effort", -1.0f);
+  refuses("soft", "rope/pin_id", 1 << 30);
+  refuses("soft", "rope/~pairs", 1 << 30);
+  refuses("grid_fluid", "air/pressure", INFINITY);
+  refuses("grid_fluid", "dust/position", -1.0);
+  refuses("equations", "lorenz/state", double{NAN});
+}
+
+// Whatever becomes of a block of format 1, the converters refuse it or give a state that can be stepped.
+TEST_F(Refusal, ChangedBlocksOfFormat1DoNoHarm) {
+  std::mt19937 random(1);
+  for (const std::string scene : kSnapshotScenes) {
+    const Blocks whole =
+        BlocksOf(ReadFile(ORRERY_SOURCE_DIR "/tests/snapshots/v1/" + scene + ".snapshot").value());
+    ASSERT_EQ(Of(FileOf(whole, 1)), "");
+    for (size_t i = 2; i < whole.size(); ++i) {
+      Blocks fewer = whole, changed = whole;
+      fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(i));
+      EXPECT_THAT(Of(FileOf(fewer, 1)), HasSubstr("impossible")) << scene << " " << whole[i].first;
+      std::string& data = changed[i].second;
+      if (data.size() >= 4) std::memset(&data[random() % (data.size() / 4) * 4], 0xFF, 4);
+      const auto world = Restored(FileOf(changed, 1), executor_);
+      if (world.ok()) {
+        (*world)->Step(executor_).IgnoreError();
+      } else {
+        EXPECT_THAT(std::string(world.status().message()), HasSubstr("impossible"))
+            << scene << " " << whole[i].first;
+      }
+    }
+  }
 }
 
 TEST_F(Refusal, AStateOfAnotherSceneIsImpossible) {

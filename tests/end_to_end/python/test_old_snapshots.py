@@ -1,0 +1,93 @@
+"""What a release has stored opens whole, and goes on as it would have.
+
+Beside each snapshot lies what that release read from it: every array and diagnostic, and the arrays five steps
+later. The files never change.
+"""
+
+import json
+import shutil
+
+import numpy as np
+import orrery
+import pytest
+from conftest import ROOT
+
+pytestmark = pytest.mark.filterwarnings("ignore::orrery.SceneWarning")
+
+FIXTURES = sorted(ROOT.glob("tests/snapshots/v*/*.snapshot"))
+
+# These are solved for anew, and not stored.
+REACTIONS = ("constraint_force", "rod_tension")
+
+
+def everything(session, steps):
+    names = [f"{group.name}.{array.name}" for group in session.layout.groups for array in group.arrays]
+    return session.step(steps, arrays=names)
+
+
+def arrays_of(record, when):
+    keys = [key.split("/") for key in record.files]
+    return {(key[1], key[2]): record["/".join(key)] for key in keys if key[0] == when and len(key) == 3}
+
+
+def assert_reads_back(session, record):
+    frame = everything(session, 0)
+    assert frame.step == record["saved/step"]
+    for (group, name), expected in arrays_of(record, "saved").items():
+        if name == "diagnostics":
+            stored = json.loads(str(expected))
+            read = {key: frame.diagnostics[group][key] for key in stored}
+            assert read == pytest.approx(stored, rel=1e-5, abs=1e-7), group
+        elif expected.dtype.kind != "f":
+            np.testing.assert_array_equal(frame[group][name], expected, f"{group}.{name}")
+        else:
+            assert frame[group][name].shape == expected.shape, f"{group}.{name}"
+            scale = np.abs(np.nan_to_num(expected)).max(initial=1e-6)
+            tolerance = (1e-3 if name in REACTIONS else 1e-6) * scale
+            np.testing.assert_allclose(frame[group][name], expected, 0, tolerance, err_msg=f"{group}.{name}")
+
+
+def assert_goes_on(session, record):
+    """Each array ends within a small share of how much it has changed in the five steps."""
+    frame = everything(session, 5)
+    assert frame.step == record["later/step"]
+    before = arrays_of(record, "saved")
+    for (group, name), expected in arrays_of(record, "later").items():
+        read = frame[group][name]
+        assert read.shape == expected.shape, f"{group}.{name}"
+        if group == "bodies" and name not in ("position", "quaternion", "joint_position", "asleep"):
+            continue
+        if name in ("density", "pressure", *REACTIONS):
+            continue
+        start = before[group, name] if before[group, name].shape == expected.shape else expected.mean(axis=0)
+        change, error = (np.linalg.norm(np.nan_to_num(1.0 * expected - other)) for other in (start, read))
+        print(f"{group}.{name}: {error:.3g} of {change:.3g}")
+        assert error <= 0.02 * change + 1e-6, f"{group}.{name}"
+
+
+def test_every_solver_has_a_fixture():
+    scenes = {path.stem for path in ROOT.glob("tests/snapshots/scenes/*.yaml")}
+    assert scenes <= {path.stem for path in FIXTURES}
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize("simd", ["auto", "scalar"])
+def test_a_snapshot_reads_back_and_goes_on(fixture, simd):
+    record = np.load(fixture.with_suffix(".npz"))
+    with orrery.local(simd=simd) as client:
+        session = client.restore(fixture)
+        assert_reads_back(session, record)
+        saved_again = client.restore(session.snapshot())
+        assert_reads_back(saved_again, record)
+        assert_goes_on(session, record)
+        assert saved_again.step(5).hash == session.step(0).hash
+
+
+def test_a_data_directory_reads_back_and_goes_on():
+    source = ROOT / "tests/snapshots/v1/data_dir"
+    shutil.copytree(source, "data")
+    with orrery.local(data_dir="data") as client:
+        for entry in json.loads(source.with_suffix(".json").read_text()):
+            record = np.load(source.with_name(entry["fixture"] + ".npz"))
+            assert_reads_back(client.session(entry["id"]), record)
+            assert_goes_on(client.session(entry["id"]), record)
