@@ -1,5 +1,8 @@
+find_path(
+  GRPC_PROTO_DIR grpc/health/v1/health.proto REQUIRED NO_DEFAULT_PATH
+  PATHS /usr/share/grpc-proto /usr/share/gocode/src/google.golang.org/grpc/debian/missing-sources/grpc/grpc-proto/master)
+
 # gRPC's health service brings no descriptor, and reflection can only describe those that are linked in.
-find_path(GRPC_PROTO_DIR grpc/health/v1/health.proto PATHS /usr/share/grpc-proto REQUIRED)
 set(health ${CMAKE_CURRENT_BINARY_DIR}/grpc/health/v1/health.pb.cc)
 add_custom_command(
   OUTPUT ${health}

@@ -2,6 +2,8 @@
 // slower.
 #pragma once
 
+#include <cstdint>
+
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #endif
@@ -22,6 +24,19 @@ class FlushDenormals {
   static constexpr unsigned kFlushResults = 0x8000, kFlushInputs = 0x40;
 
   unsigned before_ = _mm_getcsr();
+#elif defined(__aarch64__)
+  FlushDenormals() {
+    asm volatile("mrs %0, fpcr" : "=r"(before_));
+    Set(before_ | kFlushToZero);
+  }
+  ~FlushDenormals() { Set(before_); }
+
+ private:
+  static constexpr uint64_t kFlushToZero = uint64_t{1} << 24;
+
+  static void Set(uint64_t control) { asm volatile("msr fpcr, %0" : : "r"(control) : "memory"); }
+
+  uint64_t before_ = 0;
 #else
   FlushDenormals() = default;
 #endif

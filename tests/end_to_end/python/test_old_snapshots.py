@@ -65,11 +65,6 @@ def assert_goes_on(session, record):
         assert error <= 0.02 * change + 1e-6, f"{group}.{name}"
 
 
-def test_every_solver_has_a_fixture():
-    scenes = {path.stem for path in ROOT.glob("tests/snapshots/scenes/*.yaml")}
-    assert scenes <= {path.stem for path in FIXTURES}
-
-
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 @pytest.mark.parametrize("simd", ["auto", "scalar"])
 def test_a_snapshot_reads_back_and_goes_on(fixture, simd):

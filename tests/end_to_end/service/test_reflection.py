@@ -1,9 +1,11 @@
 """Both versions of reflection describe the service, also to a caller with no token."""
 
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
+from conftest import BUILD
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from served import Code, Server
 from waiting import DEADLINE
@@ -12,7 +14,8 @@ from waiting import DEADLINE
 @pytest.mark.parametrize("version", ["v1", "v1alpha"])
 def test_reflection_lists_and_describes_the_services(version):
     proto = f"grpc/reflection/{version}/reflection.proto"
-    subprocess.run(["protoc", "-I/usr/share/grpc-proto", "-oreflection.binpb", proto], check=True)
+    folder = re.search(r"^GRPC_PROTO_DIR:PATH=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)[1]
+    subprocess.run(["protoc", f"-I{folder}", "-oreflection.binpb", proto], check=True)
     files = descriptor_pb2.FileDescriptorSet.FromString(Path("reflection.binpb").read_bytes()).file
     package = f"grpc.reflection.{version}"
     kinds = message_factory.GetMessages(files)
