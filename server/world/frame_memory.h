@@ -8,7 +8,8 @@
 
 namespace orrery {
 
-// Makes an empty string `bytes` zeros long. Touching fresh memory is slow, so all cores share that.
+// Resizes an empty string to `bytes` zeros, and returns them. Page faults are slow, so all cores share the
+// first touch.
 std::span<std::byte> Allocate(std::string& data, size_t bytes, Executor& executor);
 
 }  // namespace orrery

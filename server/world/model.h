@@ -1,6 +1,6 @@
-// All that follows from a scene alone: its checked definitions with their hulls, trees and compiled formulas.
-// It never changes, so the sessions of one scene share it, and a fork or a reset only has to make a new
-// state.
+// The constant part of a simulation, which follows from the scene alone: its checked definitions with their
+// hulls, BVHs and compiled formulas. The sessions of one scene share it, so a fork or a reset only has to
+// make a new state.
 #pragma once
 
 #include <memory>
@@ -28,7 +28,7 @@ class Model {
   const ScenePlan plan_;
   const std::string scene_;
   mutable std::mutex mutex_;
-  mutable std::shared_ptr<const v1::Layout> layout_;  // That of step 0, once a world has made it.
+  mutable std::shared_ptr<const v1::Layout> layout_;  // The layout at step 0, once a world has made it.
 };
 
 }  // namespace orrery

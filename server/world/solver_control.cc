@@ -2,6 +2,8 @@
 
 #include "absl/strings/str_cat.h"
 
+#include "server/physics/base/check.h"
+
 namespace orrery {
 
 namespace {
@@ -58,7 +60,8 @@ absl::Status SolverControl::Prepare(const std::string& path, const v1::Command& 
 
 bool SolverControl::Commit(Executor& executor) {
   if (assignments_.empty()) return false;
-  // Nothing may be refused any more. The next step asks for what was taken.
+  // A commit must not fail halfway, so no claim is refused here. The next step asks for the memory that was
+  // taken.
   const OverdraftScope overdraft;
   for (const Assignment& assignment : std::exchange(assignments_, {})) {
     YieldPoint(200);
@@ -69,6 +72,7 @@ bool SolverControl::Commit(Executor& executor) {
 }
 
 void SolverControl::Describe(size_t index, v1::GroupLayout& group) const {
+  ORRERY_DCHECK(index < solver_->Groups().size());
   const GroupInfo& info = solver_->Groups()[index];
   group.set_name(info.name);
   for (const ArrayInfo& array : info.arrays) {

@@ -13,7 +13,7 @@ namespace orrery {
 // The group that a command is for.
 const std::string& GroupOf(const v1::Command& command);
 
-// This one takes `set` and `push`, and hands them to the solver as assignments.
+// The base class handles the commands `set` and `push`, which it hands to the solver as assignments.
 class SolverControl {
  public:
   explicit SolverControl(std::unique_ptr<Solver> solver) : solver_(std::move(solver)) {}
@@ -31,15 +31,15 @@ class SolverControl {
   // Applies the commands that were kept, and says whether the layout has changed. It may throw NoRoom.
   virtual bool Commit(Executor& executor);
 
-  // Drops them.
+  // Drops the commands that were kept.
   virtual void Abort() { assignments_ = {}; }
 
-  // After a step of the whole world. It may find that memory is lacking.
+  // Called after each step of the whole world. It may fail for lack of memory.
   virtual absl::Status FinishStep() { return absl::OkStatus(); }
 
   virtual void Describe(size_t group, v1::GroupLayout& layout) const;
 
-  // As a Solver's, with whatever the control adds to the state.
+  // As Solver::VisitState, with whatever the control adds to the state.
   virtual void VisitState(Archive& archive, const StepTime& now) { solver_->VisitState(archive, now); }
 
   // Only a control of the group "bodies" is asked, and only with rays that have passed CheckRays.

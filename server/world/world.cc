@@ -46,13 +46,14 @@ World::World(const ScenePlan& plan, Executor& executor, MemorySource memory,
       grown_bytes_(plan.solvers.size()),
       planned_metered_bytes_(plan.metered_bytes),
       meter_(std::make_shared<MemoryMeter>([this](int64_t used) { return AskForMemory(used); })) {
+  ORRERY_DCHECK(plan.status.ok());
   const YieldScope yielding(executor);
   const MeterScope metering(meter_);
   for (int axis = 0; axis < 3 && plan.setting.domain; ++axis) {
-    outline_.mutable_domain()->add_min(plan.setting.domain->min[axis]);
-    outline_.mutable_domain()->add_max(plan.setting.domain->max[axis]);
+    base_layout_.mutable_domain()->add_min(plan.setting.domain->min[axis]);
+    base_layout_.mutable_domain()->add_max(plan.setting.domain->max[axis]);
   }
-  if (plan.setting.ground) outline_.set_ground_height(plan.setting.ground->position);
+  if (plan.setting.ground) base_layout_.set_ground_height(plan.setting.ground->position);
 
   BoundarySolver* boundaries = nullptr;
   std::vector<MatterSolver*> matter;
@@ -66,7 +67,8 @@ World::World(const ScenePlan& plan, Executor& executor, MemorySource memory,
       grown_bytes_[index] = bytes;
       return meter_->Ask();
     });
-    for (size_t group = 0; group < solver.Groups().size(); ++group) sources_.push_back({&control, group});
+    for (size_t group = 0; group < solver.Groups().size(); ++group)
+      group_owners_.push_back({&control, group});
 
     if (auto* const own = dynamic_cast<BoundarySolver*>(&solver)) boundaries = own;
     if (auto* const own = dynamic_cast<MatterSolver*>(&solver)) {
@@ -83,6 +85,7 @@ World::World(const ScenePlan& plan, Executor& executor, MemorySource memory,
   }
   layout_ = std::move(layout);
   if (!layout_) RenewLayout(1);
+  ORRERY_DCHECK(static_cast<size_t>(layout_->groups_size()) == group_owners_.size());
 }
 
 World::~World() = default;
@@ -95,9 +98,9 @@ void World::SetLayout(std::shared_ptr<const v1::Layout> layout) {
 }
 
 void World::RenewLayout(int64_t version) {
-  auto layout = std::make_shared<v1::Layout>(outline_);
+  auto layout = std::make_shared<v1::Layout>(base_layout_);
   layout->set_version(version);
-  for (const auto& [control, group] : sources_) control->Describe(group, *layout->add_groups());
+  for (const auto& [control, group] : group_owners_) control->Describe(group, *layout->add_groups());
   SetLayout(std::move(layout));
 }
 
@@ -116,7 +119,8 @@ absl::Status World::AskForMemory(int64_t metered) const {
 
 absl::Status World::AdvanceSolvers(Executor& executor) {
   for (Solver* const solver : uncoupled_) {
-    if (absl::Status status = solver->Advance(dt_, executor); !status.ok()) return solver->Blamed(status);
+    if (absl::Status status = solver->Advance(dt_, executor); !status.ok())
+      return solver->WithGroupNames(status);
   }
   if (absl::Status status = exchange_ ? exchange_->Step(dt_, executor) : absl::OkStatus(); !status.ok())
     return status;
@@ -137,17 +141,17 @@ absl::Status World::Step(Executor& executor) {
   return status;
 }
 
-const World::Source* World::FindGroup(const std::string& name) const {
+const World::GroupOwner* World::FindGroup(const std::string& name) const {
   const auto found = std::ranges::find(layout_->groups(), name, &v1::GroupLayout::name);
-  return found == layout_->groups().end() ? nullptr : &sources_[found - layout_->groups().begin()];
+  return found == layout_->groups().end() ? nullptr : &group_owners_[found - layout_->groups().begin()];
 }
 
 absl::Status World::Prepare(const std::string& path, const v1::Command& command) {
   if (command.kind_case() == v1::Command::KIND_NOT_SET)
     return Refusal(path, "is empty, or of a kind that this server does not know");
   const std::string& name = GroupOf(command);
-  if (const Source* const source = FindGroup(name))
-    return source->control->Prepare(path, command, source->group);
+  if (const GroupOwner* const owner = FindGroup(name))
+    return owner->control->Prepare(path, command, owner->group);
 
   if (!command.has_set() && !command.has_push()) return Refusal(path, kNoBodies);
   std::vector<std::string> names;
@@ -171,8 +175,8 @@ absl::Status World::Apply(const google::protobuf::RepeatedPtrField<v1::Command>&
   summary_.reset();
   for (const std::unique_ptr<SolverControl>& control : controls_) {
     if (!control->Commit(executor)) continue;
-    // What the other solvers take for new bodies is in proportion to what those have claimed, and the next
-    // step asks for it.
+    // The memory that the other solvers take for new bodies is in proportion to what those have claimed, and
+    // the next step asks for it.
     const OverdraftScope overdraft;
     if (exchange_) exchange_->UpdateColliders(executor);
     RenewLayout(layout_->version() + 1);
@@ -188,6 +192,7 @@ absl::Status World::CheckRays(const Rays& rays) const {
 std::vector<v1::RayHit> World::CastRays(const Rays& rays, Executor& executor) const {
   if (rays.empty()) return {};
   const YieldScope yielding(executor);
+  ORRERY_DCHECK(FindGroup("bodies") != nullptr);
   const SolverControl& bodies = *FindGroup("bodies")->control;
   std::vector<v1::RayHit> hits(rays.size());
   executor.ForRanges(hits.size(), 32, [&](size_t begin, size_t end) {

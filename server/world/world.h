@@ -26,9 +26,9 @@ absl::Status FailureInStep(int64_t step, double start_time, const absl::Status& 
 // may.
 class World {
  public:
-  // The plan's status must be OK. What the world needs beyond the plan, also for the contacts that it starts
-  // with, it first asks of `memory`, and throws NoRoom if that refuses. Without a source, it takes that
-  // unasked. `layout` is that of another world of the plan at step 0, if there has been one.
+  // The plan's status must be OK. The world asks `memory` for what it needs beyond the plan, including its
+  // first contacts, and throws NoRoom if that is refused. Without a source, nothing is refused. `layout` is
+  // that of another world of the plan at step 0, if there has been one.
   World(const ScenePlan& plan, Executor& executor, MemorySource memory = nullptr,
         std::shared_ptr<const v1::Layout> layout = nullptr);
   ~World();
@@ -39,24 +39,25 @@ class World {
   // world is then of no more use.
   absl::Status Step(Executor& executor);
 
-  // Applies all of them, or refuses and applies none. The layout may change, but never its groups and arrays.
-  // It throws NoRoom if the contacts that they make do not fit, and the world is then of no more use.
+  // Applies all the commands, or refuses and applies none. The layout may change, but never its groups and
+  // arrays. It throws NoRoom if the contacts that they make do not fit, and the world is then of no more use.
   absl::Status Apply(const google::protobuf::RepeatedPtrField<v1::Command>& commands, Executor& executor);
 
   using Rays = google::protobuf::RepeatedPtrField<v1::Ray>;
   absl::Status CheckRays(const Rays& rays) const;
-  std::vector<v1::RayHit> CastRays(const Rays& rays, Executor& executor) const;  // that have passed
+  // The rays must have passed CheckRays.
+  std::vector<v1::RayHit> CastRays(const Rays& rays, Executor& executor) const;
 
-  // Everything but `compute_seconds`, which is the session's to count.
+  // Returns a frame with the selected arrays. It leaves out `compute_seconds`, which the session counts.
   v1::Frame Read(const Selection& selection, Executor& executor);
 
-  // All of an array whose rows do not vary. `out` has just its size.
+  // Reads all of an array whose rows do not vary. `out` has exactly its size.
   void ReadWhole(const Selection::Pick& pick, std::span<std::byte> out, Executor& executor) const;
 
-  // The frame with no arrays.
+  // Returns the current frame without arrays: its step, time, hash and diagnostics.
   const v1::Frame& Summary(Executor& executor);
 
-  // As a Solver's. It may throw ImpossibleState or NoRoom.
+  // Saves or loads the world's state, as Solver::VisitState does. It may throw ImpossibleState or NoRoom.
   void VisitState(Archive& archive);
 
   // The size of the state in memory. A snapshot's arrays take a little more.
@@ -66,17 +67,18 @@ class World {
   double time() const { return static_cast<double>(step_) * dt_; }
   const std::shared_ptr<const v1::Layout>& layout() const { return layout_; }
 
-  // For one that takes the place of a world whose layout had that version.
+  // Call this when the world replaces one whose layout had `version`. Unless both layouts are the first, this
+  // one gets a version later than both.
   void FollowLayout(int64_t version);
 
  private:
   // Where a group of the layout lives.
-  struct Source {
+  struct GroupOwner {
     SolverControl* control;
     size_t group;
   };
 
-  const Source* FindGroup(const std::string& name) const;
+  const GroupOwner* FindGroup(const std::string& name) const;
   absl::Status Prepare(const std::string& path, const v1::Command& command);
   absl::Status AdvanceSolvers(Executor& executor);
   absl::Status AskForMemory(int64_t metered) const;
@@ -89,7 +91,7 @@ class World {
   int64_t step_ = 0;
   std::vector<std::unique_ptr<SolverControl>> controls_;
   size_t first_matter_ = 0;  // The solvers of matter come last, from this one on.
-  std::vector<Source> sources_;
+  std::vector<GroupOwner> group_owners_;
   std::vector<Solver*> uncoupled_;      // These advance by themselves.
   std::unique_ptr<Exchange> exchange_;  // It advances the others, if there are any.
   MemorySource memory_source_;
@@ -97,9 +99,9 @@ class World {
   int64_t layout_bytes_ = 0;          // What a layout takes that is not the model's.
   int64_t planned_metered_bytes_;
   std::shared_ptr<MemoryMeter> meter_;
-  v1::Layout outline_;  // The layout without its groups.
+  v1::Layout base_layout_;  // The layout without its groups.
   std::shared_ptr<const v1::Layout> layout_;
-  std::optional<v1::Frame> summary_;  // of this step, once someone has asked
+  std::optional<v1::Frame> summary_;  // The cached result of Summary for this step.
 };
 
 }  // namespace orrery

@@ -1,7 +1,8 @@
-// A world's state as a whole: its list, and its hash.
+// Saves, loads and hashes the whole state of a world.
 #include <xxhash.h>
 
 #include "absl/strings/str_format.h"
+#include "server/physics/base/check.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/parallel/yield.h"
 #include "server/world/coupling/exchange.h"
@@ -70,6 +71,7 @@ void World::VisitState(Archive& archive) {
 
 void World::HashState(StateHasher& hasher) const {
   hasher.AddValue(step_);
+  ORRERY_DCHECK((exchange_ != nullptr) == (first_matter_ < controls_.size()));
   for (size_t i = 0; i < controls_.size(); ++i) {
     if (i == first_matter_) exchange_->HashState(hasher);
     controls_[i]->solver().HashState(hasher);

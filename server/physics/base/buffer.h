@@ -15,8 +15,8 @@
 
 namespace orrery {
 
-// For memory that will be written all over. They spare most page faults, and most misses in the table of
-// pages.
+// Advises the kernel to use transparent huge pages, for memory that will be written throughout. They avoid
+// most page faults and TLB misses.
 inline void AskForHugePages(void* start, size_t bytes) {
   constexpr uintptr_t kHugePage = 2 << 20;
   const size_t skipped = -reinterpret_cast<uintptr_t>(start) % kHugePage;
@@ -41,7 +41,7 @@ class Buffer {
     return *this;
   }
 
-  // One that will be written all over.
+  // Returns a buffer that asks for huge pages. Use it when all elements will be written.
   static Buffer Dense(size_t size) {
     Buffer buffer(size);
     AskForHugePages(buffer.data(), size * sizeof(T));

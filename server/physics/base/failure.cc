@@ -8,7 +8,8 @@ namespace orrery {
 namespace {
 
 constexpr const char* kSubstepsKey = "orrery/too_many_substeps";
-constexpr const char* kGroupsKey = "orrery/groups";  // A group's name has no line break, so those part them.
+// Names are separated by line breaks, which no group's name has.
+constexpr const char* kGroupsKey = "orrery/groups";
 
 }  // namespace
 

@@ -10,15 +10,15 @@
 
 namespace orrery {
 
-// The same error with other words. It keeps its code and its payloads.
+// Returns `status` with another message. It keeps its code and its payloads.
 absl::Status Reworded(const absl::Status& status, const std::string& message);
 
-// The same error, with its subject in front.
+// Returns `status` with `subject` in front of its message.
 inline absl::Status Prefixed(const std::string& subject, const absl::Status& status) {
   return Reworded(status, subject + std::string(status.message()));
 }
 
-// "more than ...", with the limit's name and value.
+// Returns the phrase "more than ..." for a message, with the name and value of the limit on substeps.
 inline std::string MoreSubstepsThan(int64_t limit) {
   return "more than the server's --max-substeps of " + std::to_string(limit) + " in a step";
 }
@@ -27,7 +27,7 @@ inline std::string MoreSubstepsThan(int64_t limit) {
 absl::Status TooManySubsteps(const std::string& message);
 bool IsTooManySubsteps(const absl::Status& status);
 
-// The same error, as one of the solver that has these groups.
+// Attaches the names of the groups that failed to `status`. GroupsOf reads them back.
 absl::Status InGroups(absl::Status status, std::span<const std::string> groups);
 std::vector<std::string> GroupsOf(const absl::Status& status);
 

@@ -21,8 +21,8 @@
 
 namespace orrery {
 
-// Is asked for all the bytes that are needed beyond a plan, whenever that may have grown. Any thread of a
-// team may ask, but only one at a time.
+// Grants or refuses memory. It is called with the total bytes needed beyond the plan, whenever that may have
+// grown. Any thread may call it, but only one at a time.
 using MemorySource = std::function<absl::Status(int64_t bytes)>;
 
 // Thrown where memory is refused. A solver that it unwinds must be discarded.
@@ -37,24 +37,24 @@ class NoRoom : public std::runtime_error {
   absl::Status refusal_;
 };
 
-// What `work` returns; or if it throws NoRoom, that refusal after `subject`, such as "its contacts need ".
+// Returns the status of `work`. If that throws NoRoom, returns the refusal with `subject` in front, such as
+// "its contacts need ".
 absl::Status CatchNoRoom(const char* subject, absl::FunctionRef<absl::Status()> work);
 
-// The sum of the claims that were made under its scopes. Any thread may use it. Claims may outlive its
-// source.
+// Sums the MemoryClaims made under its MeterScopes. Any thread may use it. Claims may outlive its source.
 class MemoryMeter {
  public:
   explicit MemoryMeter(MemorySource source) : source_(std::move(source)) {}
 
   int64_t used() const { return used_; }
 
-  // Asks the source for all that is in use, as after something else that it counts has grown.
+  // Asks the source for all bytes in use. Call it when other memory that the source counts has grown.
   absl::Status Ask();
 
   // While this is set, claims are counted but not asked for, so none is refused.
   void AllowOverdraft(bool allows) { allows_overdraft_ = allows; }
 
-  // The first throws NoRoom.
+  // Add throws NoRoom if the source refuses the new total.
   void Add(int64_t bytes);
   void Remove(int64_t bytes) { used_ -= bytes; }
 
@@ -66,8 +66,8 @@ class MemoryMeter {
   std::atomic<bool> allows_overdraft_ = false;
 };
 
-// While it lives, this thread's claims go to a meter, and so do those of the teams that it leads. With a null
-// meter, or with no scope, claims are not counted.
+// While it lives, claims go to `meter`: those of this thread, and those of the workers in its parallel loops.
+// With a null meter, or with no scope, claims are not counted.
 class MeterScope {
  public:
   explicit MeterScope(const std::shared_ptr<MemoryMeter>& meter);
@@ -96,7 +96,7 @@ class OverdraftScope {
   }
 };
 
-// Bytes that count for as long as it lives. Making or raising one may throw NoRoom.
+// Counts bytes on the current meter for as long as it lives. Making or enlarging a claim may throw NoRoom.
 class MemoryClaim {
  public:
   MemoryClaim() = default;
@@ -152,8 +152,8 @@ class MeteredAllocator {
 template <typename T>
 using MeteredVector = std::vector<T, MeteredAllocator<T>>;
 
-// A capacity of up to an eighth more than `size`. A list that keeps to these takes the same memory whether it
-// has grown or has been loaded.
+// Rounds `size` up by at most an eighth. A list whose capacities are size classes takes the same memory
+// whether it has grown or has been loaded from a snapshot.
 inline size_t SizeClass(size_t size) {
   const size_t step = std::bit_floor(size / 8 | 1U);
   return (size + step - 1) / step * step;

@@ -1,11 +1,12 @@
-// Asking for memory before it is needed.
+// Software prefetching.
 #pragma once
 
 #include <cstddef>
 
 namespace orrery {
 
-// It must be inlined, since g++ drops a call that has no other effect.
+// Prefetches the cache lines of a range of bytes. It must be inlined, since g++ drops a call that has no
+// other effect.
 [[gnu::always_inline]] inline void Prefetch(const void* start, size_t bytes) {
   const char* const first = static_cast<const char*>(start);
 #pragma GCC unroll 8

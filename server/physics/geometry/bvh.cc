@@ -85,6 +85,7 @@ Bvh::Bvh(std::span<const Aabbf> boxes, std::span<const uint32_t> items, Executor
 
 // Sets a node, and unless it is a leaf, puts the items of its first child before those of its second.
 void Bvh::Split(std::span<Entry> entries, uint32_t index, uint32_t begin, uint32_t end) {
+  ORRERY_DCHECK(begin < end && end <= entries.size());
   Aabbf bounds = entries[begin].box;
   for (uint32_t i = begin + 1; i < end; ++i) bounds.Include(entries[i].box);
   nodes_[index] = {bounds, begin, end, index + CountNodes(end - begin)};
@@ -144,6 +145,7 @@ void Bvh::RefitPath(std::span<const Aabbf> boxes, uint32_t index, uint32_t place
 }
 
 void Bvh::Refit(std::span<const Aabbf> boxes) {
+  ORRERY_DCHECK(boxes.size() >= order_.size());
   for (auto index = static_cast<uint32_t>(nodes_.size()); index-- > 0;) {
     YieldPoint(20);
     RefitNode(boxes, index);
@@ -160,6 +162,7 @@ void Bvh::Update(std::span<const Aabbf> boxes, std::span<const uint32_t> moved, 
   if (32 * moved.size() <= order_.size()) {
     for (const uint32_t item : moved) {
       YieldPoint(100);
+      ORRERY_DCHECK(item < places_.size() && order_[places_[item]] == item);
       RefitPath(boxes, 0, places_[item]);
     }
     return;

@@ -34,10 +34,11 @@ class Bvh {
   // Holds only the listed items, and is built in parallel. Only such a tree can be updated.
   Bvh(std::span<const Aabbf> boxes, std::span<const uint32_t> items, Executor& executor);
 
-  // Moves all boxes.
+  // Refits every node to the items' new boxes.
   void Refit(std::span<const Aabbf> boxes);
 
-  // Moves the boxes of some items. After many such moves the tree fits them badly, and is built again.
+  // Refits the tree after the items in `moved` have changed their boxes. After many moves the tree fits
+  // badly, and is rebuilt.
   void Update(std::span<const Aabbf> boxes, std::span<const uint32_t> moved, Executor& executor);
 
   // Calls visit(leaf) for each leaf whose box, and whose ancestors' boxes, pass `test`, in the tree's order.
@@ -118,11 +119,11 @@ class Bvh {
   std::vector<Node> nodes_;
   std::vector<uint32_t> order_;  // The items, leaf by leaf.
 
-  // These serve Update.
+  // Only Update needs the members below.
   std::vector<uint32_t> places_;     // Each item's place in order_.
   std::vector<uint32_t> subtrees_;   // The roots of the subtrees that one thread builds or refits.
   std::vector<uint32_t> top_nodes_;  // The nodes above those, parents first.
-  size_t moves_ = 0;                 // Since the tree was built.
+  size_t moves_ = 0;                 // The number of item moves since the tree was built.
 };
 
 }  // namespace orrery

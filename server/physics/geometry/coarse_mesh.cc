@@ -17,35 +17,37 @@ struct Cluster {
   void AddPlane(const Vec3& area, const Vec3& point) {
     const Vec3 normal = area / (Norm(area) + 1e-300);
     for (int axis = 0; axis < 3; ++axis) quadric.columns[axis] += normal[axis] * area;
-    pull += Dot(normal, point - first) * area;
+    linear_term += Dot(normal, point - first) * area;
   }
 
-  // The point nearest to all planes, which keeps edges sharp. Along them it is the mean.
-  Vec3 Place() const {
+  // Returns the point that minimises the quadric error, which keeps edges sharp. In directions that the
+  // planes leave free, it is the mean of the vertices.
+  Vec3 Minimizer() const {
     const Vec3 mean = sum / count;
-    const double slack = 0.01 * (quadric[0].x + quadric[1].y + quadric[2].z);
-    const Vec3 a = quadric[0] + Vec3{slack, 0, 0}, b = quadric[1] + Vec3{0, slack, 0},
-               c = quadric[2] + Vec3{0, 0, slack};
+    const double regularization = 0.01 * (quadric[0].x + quadric[1].y + quadric[2].z);
+    const Vec3 a = quadric[0] + Vec3{regularization, 0, 0}, b = quadric[1] + Vec3{0, regularization, 0},
+               c = quadric[2] + Vec3{0, 0, regularization};
     const double determinant = Dot(a, Cross(b, c));
     if (!(determinant > 0)) return first + mean;
     return first + mean +
-           Mat3{{Cross(b, c), Cross(c, a), Cross(a, b)}}.Into(pull - quadric * mean) / determinant;
+           Mat3{{Cross(b, c), Cross(c, a), Cross(a, b)}}.Into(linear_term - quadric * mean) / determinant;
   }
 
-  Vec3 first, normal;  // of its first vertex
-  Vec3 sum, pull;      // from there
+  Vec3 first, normal;     // The position and normal of the cluster's first vertex.
+  Vec3 sum, linear_term;  // The sum of the vertices and the quadric's linear term, both relative to `first`.
   double count = 0;
   Mat3 quadric = {{Vec3(), Vec3(), Vec3()}};
 };
 
-void Merge(std::vector<Vec3>& vertices, std::vector<Corners>& triangles, double cell) {
+void ClusterVertices(std::vector<Vec3>& vertices, std::vector<Corners>& triangles, double cell) {
   std::vector<Vec3> normals(vertices.size());
   for (const Corners& triangle : triangles) {
     YieldPoint(30);
     for (const uint32_t corner : triangle) normals[corner] += AreaOf(vertices, triangle);
   }
 
-  // The two sides of a thin wall stay apart.
+  // A cell has a second cluster for vertices that face the other way, so the two sides of a thin wall stay
+  // apart.
   absl::flat_hash_map<std::array<double, 4>, uint32_t> numbers;
   std::vector<Cluster> clusters;
   std::vector<uint32_t> cluster_of(vertices.size());
@@ -83,7 +85,7 @@ void Merge(std::vector<Vec3>& vertices, std::vector<Corners>& triangles, double 
   vertices.clear();
   for (const Cluster& cluster : clusters) {
     YieldPoint(50);
-    vertices.push_back(cluster.Place());
+    vertices.push_back(cluster.Minimizer());
   }
 }
 
@@ -99,8 +101,8 @@ std::vector<std::array<Vec3, 3>> CoarseTriangles(const TriangleMesh& mesh, doubl
       YieldPoint(30);
       area += Norm(AreaOf(vertices, triangle));
     }
-    // A small thing keeps a few hundred.
-    Merge(vertices, triangles, std::min(1.3 * spacing, std::sqrt(area) / 12));
+    // The cell is limited so that a small mesh keeps a few hundred triangles.
+    ClusterVertices(vertices, triangles, std::min(1.3 * spacing, std::sqrt(area) / 12));
   }
 
   std::vector<std::array<Vec3, 3>> corners;

@@ -1,4 +1,4 @@
-// A fine mesh as particles of some size can tell it.
+// Simplifies a mesh to the detail that particles of a given size can resolve.
 #pragma once
 
 #include <array>
@@ -8,7 +8,8 @@
 
 namespace orrery {
 
-// Its triangles, with vertices merged where they lie about as close as `spacing`. That opens no hole.
+// Returns the mesh's triangles after merging vertices that are within about `spacing` (m) of each other.
+// Merging opens no hole.
 std::vector<std::array<Vec3, 3>> CoarseTriangles(const TriangleMesh& mesh, double spacing);
 
 }  // namespace orrery

@@ -3,13 +3,15 @@
 #include <numbers>
 #include <span>
 
+#include "server/physics/base/check.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery {
 namespace {
 
-size_t Farthest(std::span<const Vec3> points, const Vec3& direction) {
+size_t SupportIndex(std::span<const Vec3> points, const Vec3& direction) {
   size_t best = 0;
+  ORRERY_DCHECK(!points.empty());
   double most = Dot(points[0], direction);
   for (size_t i = 1; i < points.size(); ++i) {
     if (const double along = Dot(points[i], direction); along > most) {
@@ -20,7 +22,7 @@ size_t Farthest(std::span<const Vec3> points, const Vec3& direction) {
   return best;
 }
 
-// Across Z, or along X if it has no such part.
+// Returns the unit vector along the XY part of `direction`, or +X if that part is no longer than `least`.
 Vec3 Radial(const Vec3& direction, double least) {
   const double across = std::sqrt(direction.x * direction.x + direction.y * direction.y);
   return across > least ? Vec3{direction.x / across, direction.y / across, 0} : Vec3{1, 0, 0};
@@ -53,7 +55,7 @@ void CylinderFeature(const Vec3& half, const Vec3& direction, Feature& feature) 
 
 void HullFace(const Hull& hull, const Vec3& direction, Feature& feature) {
   const Hull::Face& face =
-      hull.faces[std::ranges::max(hull.faces_at[Farthest(hull.vertices, direction)], {},
+      hull.faces[std::ranges::max(hull.faces_at[SupportIndex(hull.vertices, direction)], {},
                                   [&](uint32_t f) { return Dot(hull.faces[f].normal, direction); })];
   feature.normal = face.normal;
   for (const uint32_t corner : face.corners) feature.corners.push_back(hull.vertices[corner]);
@@ -68,10 +70,10 @@ Vec3 PlacedConvex::Support(const Vec3& direction) const {
   if (convex->kind == ConvexKind::kCylinder) local = half.x * Radial(d, 0) + Vec3{0, 0, local.z};
   if (convex->kind == ConvexKind::kHull) {
     YieldPoint(2 * convex->hull->vertices.size());
-    local = convex->hull->vertices[Farthest(convex->hull->vertices, d)];
+    local = convex->hull->vertices[SupportIndex(convex->hull->vertices, d)];
   }
   if (convex->kind == ConvexKind::kTriangle)
-    local = convex->triangle->corners[Farthest(convex->triangle->corners, d)];
+    local = convex->triangle->corners[SupportIndex(convex->triangle->corners, d)];
   return position + axes * local;
 }
 
@@ -102,7 +104,8 @@ Aabb PlacedConvex::Bounds() const {
   if (convex->kind == ConvexKind::kWall) {
     Aabb box{{-HUGE_VAL, -HUGE_VAL, -HUGE_VAL}, {HUGE_VAL, HUGE_VAL, HUGE_VAL}};
     for (int axis = 0; axis < 3; ++axis) {
-      if (std::abs(axes[2][axis]) > 0.5) (axes[2][axis] > 0 ? box.max : box.min)[axis] = position[axis];
+      if (axes[2][axis] > 0.5) box.max[axis] = position[axis];
+      if (axes[2][axis] < -0.5) box.min[axis] = position[axis];
     }
     return box;
   }

@@ -1,10 +1,11 @@
-// The mesh's bounding box is cut in two again and again, and each piece is the hull of what lies in one box.
-// As in V-HACD (Mamou 2016, Game Engine Gems 3), the worst piece is cut next, where the two hulls have least
-// volume. But triangles are clipped in the place of voxels, so a wall may be as thin as it likes.
+// The mesh's AABB is split recursively, and each piece is the convex hull of what lies in one box. As in
+// V-HACD, the most concave piece is split next, where the two hulls have least volume. Unlike V-HACD, this
+// clips triangles and uses no voxels, so walls may be arbitrarily thin.
 #include "server/physics/geometry/decomposition.h"
 
 #include <map>
 
+#include "server/physics/base/check.h"
 #include "server/physics/geometry/mesh_repair.h"
 #include "server/physics/geometry/shape.h"
 #include "server/physics/math/elementary.h"
@@ -13,10 +14,10 @@
 namespace orrery {
 namespace {
 
-constexpr double kTolerance = 0.01;  // of the diagonal
+constexpr double kTolerance = 0.01;  // The concavity that is accepted, as a share of the mesh's diagonal.
 constexpr size_t kHullCorners = 64, kTrialFacets = 400, kMostFacets = 3'000'000;
 
-// What is left of a triangle in a box.
+// The polygon that remains of a triangle after clipping to a box.
 struct Facet {
   absl::InlinedVector<Vec3, 4> corners;
   Vec3 normal;
@@ -32,11 +33,11 @@ struct Cell {
   Aabb box;
   std::vector<Facet> facets;
   std::optional<Shape> hull;
-  double excess = 0;  // how far the hull stands out from the mesh
+  double concavity = 0;  // The greatest sampled distance from the hull to the mesh, m.
 };
 
-// Sutherland and Hodgman 1974, Commun. ACM 17:32. A facet that lies in the cut stays with the matter behind
-// it.
+// Appends the part of a facet on one side of a cut, by Sutherland-Hodgman clipping (1974, Commun. ACM 17:32).
+// A facet in the plane of the cut goes to the side that has the solid behind it.
 void AddClipped(const Facet& facet, const Cut& cut, double side, double slack, std::vector<Facet>& kept) {
   const auto height = [&](const Vec3& corner) {
     const double above = side * (corner[cut.axis] - cut.place);
@@ -80,8 +81,8 @@ std::vector<Vec3> Extremes(const std::vector<Vec3>& points, std::span<const Vec3
   return extremes;
 }
 
-// The corners of a rough hull: along 13 directions through their box, and across the plane that they span
-// most, which a thin slanted wall needs.
+// Returns the vertices of a rough hull: the extreme points along 13 directions scaled to the points' AABB,
+// and along the normal of the plane that they span most, which a thin slanted wall needs.
 std::vector<Vec3> RoughCorners(const std::vector<Vec3>& points) {
   const Aabb box = BoundsOfPoints(points);
   const Vec3 size = box.max - box.min,
@@ -138,9 +139,9 @@ std::optional<Shape> FineHull(std::vector<Vec3> points, double slack, size_t mos
   return shape;
 }
 
-class Cutter {
+class Decomposer {
  public:
-  Cutter(const TriangleMesh& mesh, double thickness)
+  Decomposer(const TriangleMesh& mesh, double thickness)
       : mesh_(mesh), thickness_(thickness), size_(Norm(mesh.bounds().max - mesh.bounds().min)) {}
 
   std::vector<Cell> Run() const {
@@ -153,17 +154,17 @@ class Cutter {
       const Vec3 area = AreaOf(at, t);
       cells[0].facets.push_back({{at[t[0]], at[t[1]], at[t[2]]}, Unit(area), Norm(area)});
     }
-    Wrap(cells[0], 4 * kHullCorners);
+    BuildHull(cells[0], 4 * kHullCorners);
     size_t facets = 0;
     for (size_t cuts = 1; cuts < kMaxMeshPieces && facets < kMostFacets; ++cuts) {
-      Cell& worst = *std::ranges::max_element(cells, {}, &Cell::excess);
-      if (worst.excess <= kTolerance * size_) break;
+      Cell& worst = *std::ranges::max_element(cells, {}, &Cell::concavity);
+      if (worst.concavity <= kTolerance * size_) break;
       facets += worst.facets.size();
       const Cut cut = BestCut(worst);
       Cell upper = Half(worst, cut, 1);
       worst = Half(worst, cut, -1);
-      Wrap(worst, kHullCorners);
-      Wrap(upper, kHullCorners);
+      BuildHull(worst, kHullCorners);
+      BuildHull(upper, kHullCorners);
       cells.push_back(std::move(upper));
     }
     return cells;
@@ -172,7 +173,8 @@ class Cutter {
  private:
   Cell Half(const Cell& cell, const Cut& cut, double side) const {
     Cell half{cell.box};
-    (side > 0 ? half.box.min : half.box.max)[cut.axis] = cut.place;
+    Vec3& corner = side > 0 ? half.box.min : half.box.max;
+    corner[cut.axis] = cut.place;
     for (const Facet& facet : cell.facets) {
       YieldPoint(50);
       MakeRoom(half.facets);
@@ -181,7 +183,8 @@ class Cutter {
     return half;
   }
 
-  // The matter in a box is spanned by the facets' corners, and by those of the box that are inside the solid.
+  // Returns points whose hull holds the solid in a cell: the facets' corners, offset by `swell` to both
+  // sides, and the box's corners that are inside the solid.
   std::vector<Vec3> PointsOf(const Cell& cell, double swell) const {
     std::vector<Vec3> points;
     for (const Facet& facet : cell.facets) {
@@ -201,19 +204,20 @@ class Cutter {
     return points;
   }
 
-  // The excess is sought over each face of the hull, and between there and its centre.
-  void Wrap(Cell& cell, size_t most_corners) const {
-    const std::vector<Vec3> matter = PointsOf(cell, 0);
-    if (matter.empty()) return;
-    cell.box = BoundsOfPoints(matter);
-    cell.hull = FineHull(thickness_ > 0 ? PointsOf(cell, thickness_ / 2) : CopyOf(matter),
+  // Builds a cell's hull, and samples its concavity on the hull's largest triangles and between those and its
+  // centre.
+  void BuildHull(Cell& cell, size_t most_corners) const {
+    const std::vector<Vec3> solid_points = PointsOf(cell, 0);
+    if (solid_points.empty()) return;
+    cell.box = BoundsOfPoints(solid_points);
+    cell.hull = FineHull(thickness_ > 0 ? PointsOf(cell, thickness_ / 2) : CopyOf(solid_points),
                          0.02 * kTolerance * size_, most_corners);
     if (!cell.hull) return;
     const Hull& hull = *cell.hull->pieces[0].hull;
     const auto probe = [&](const Vec3& offset) {
       const Vec3 point = cell.hull->frame.position + offset;
       if (thickness_ == 0 && mesh_.Encloses(point)) return;
-      cell.excess = std::max(cell.excess, Norm(mesh_.NearestTo(point) - point) - thickness_ / 2);
+      cell.concavity = std::max(cell.concavity, Norm(mesh_.NearestTo(point) - point) - thickness_ / 2);
     };
     std::vector<std::pair<double, std::array<Vec3, 3>>> fans;
     for (const Hull::Face& face : hull.faces) {
@@ -233,14 +237,15 @@ class Cutter {
     }
   }
 
-  // The quarters of each side, and the planes in which most of the surface lies.
-  std::vector<Cut> CutsOf(const Cell& cell) const {
+  // Returns the candidate cuts: at the quarters of each side, and in the axis-aligned planes that hold most
+  // surface.
+  std::vector<Cut> CandidateCuts(const Cell& cell) const {
     std::vector<Cut> cuts;
     for (int axis = 0; axis < 3; ++axis) {
       const double low = cell.box.min[axis], width = cell.box.max[axis] - low, slack = 1e-5 * size_;
       if (width < 4 * slack) continue;
       for (const double share : {0.5, 0.25, 0.75}) cuts.push_back({axis, low + share * width});
-      std::map<int64_t, std::pair<double, double>> planes;  // their areas and places
+      std::map<int64_t, std::pair<double, double>> planes;  // The area and coordinate of each plane.
       for (const Facet& facet : cell.facets) {
         YieldPoint(50);
         const double place = facet.corners[0][axis];
@@ -262,6 +267,7 @@ class Cutter {
   // Cuts are tried on a sample of the facets. No one cut gains anything on a ring or a shell, so near ties go
   // to the one that leaves the shortest halves.
   Cut BestCut(const Cell& cell) const {
+    ORRERY_DCHECK(cell.hull.has_value());
     Cell sample{cell.box};
     double pitch = 0, due = 0;
     for (const Facet& facet : cell.facets) {
@@ -277,7 +283,7 @@ class Cutter {
     }
     Cut best{0, cell.box.min.x};
     double least = HUGE_VAL;
-    for (const Cut& cut : CutsOf(cell)) {
+    for (const Cut& cut : CandidateCuts(cell)) {
       double cost = 0;
       for (const double side : {-1, 1}) {
         const Cell half = Half(sample, cut, side);
@@ -296,7 +302,7 @@ class Cutter {
   const double thickness_, size_;
 };
 
-double GirthAlong(const TriangleMesh& mesh, const Quat& axes) {
+double HalfBoxArea(const TriangleMesh& mesh, const Quat& axes) {
   std::vector<Vec3> points;
   for (const Vec3& vertex : mesh.vertices()) {
     YieldPoint(20);
@@ -307,8 +313,8 @@ double GirthAlong(const TriangleMesh& mesh, const Quat& axes) {
   return size.x * size.y + size.y * size.z + size.z * size.x;
 }
 
-// Of the mesh's own axes, those suggested, and those of its largest triangle's edges, the ones that box it
-// best.
+// Returns the axes in which the mesh's bounding box has least area. The candidates are the mesh's own axes,
+// the suggested ones, and those along the edges of its largest triangle.
 Quat BestAxes(const TriangleMesh& mesh, const Quat& suggested) {
   const std::vector<Vec3>& at = mesh.vertices();
   const auto largest =
@@ -320,10 +326,10 @@ Quat BestAxes(const TriangleMesh& mesh, const Quat& suggested) {
     choices.push_back(flat * Quat::Turn({0, 0, math::Atan2(edge.y, edge.x)}));
   }
   Quat best;
-  double least = 0.97 * GirthAlong(mesh, best);
+  double least = 0.97 * HalfBoxArea(mesh, best);
   for (const Quat& axes : choices) {
-    if (const double girth = GirthAlong(mesh, axes); girth < least)
-      std::tie(least, best) = std::pair(girth, axes);
+    if (const double half_area = HalfBoxArea(mesh, axes); half_area < least)
+      std::tie(least, best) = std::pair(half_area, axes);
   }
   return best;
 }
@@ -334,7 +340,7 @@ std::vector<Convex> Decompose(const TriangleMesh& mesh, double thickness, const 
   const Pose frame{mesh.area().center, BestAxes(mesh, axes)};
   const TriangleMesh squared = mesh.Moved(frame.Inverse());
   std::vector<Convex> pieces;
-  for (const Cell& cell : Cutter(squared, thickness).Run()) {
+  for (const Cell& cell : Decomposer(squared, thickness).Run()) {
     if (cell.hull) pieces.emplace_back(cell.hull->pieces[0]).pose = frame * Pose{cell.hull->frame.position};
   }
   return pieces;

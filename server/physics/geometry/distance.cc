@@ -4,10 +4,10 @@
 namespace orrery {
 namespace {
 
-// `spare` is any direction that will do if the points are one.
-Separation OfPoints(const Vec3& on_a, const Vec3& on_b, const Vec3& spare) {
+// `fallback` is the normal to use if the points coincide.
+Separation OfPoints(const Vec3& on_a, const Vec3& on_b, const Vec3& fallback) {
   const double distance = Norm(on_b - on_a);
-  return {distance, distance > 1e-14 ? 1 / distance * (on_b - on_a) : spare, on_a, on_b};
+  return {distance, distance > 1e-14 ? 1 / distance * (on_b - on_a) : fallback, on_a, on_b};
 }
 
 Separation OfSegments(const PlacedConvex& a, const PlacedConvex& b) {
@@ -48,8 +48,13 @@ std::optional<Separation> OfBoxAndSegment(const PlacedConvex& box, const PlacedC
     const double t = ((plane % 2 == 0 ? half[axis] : -half[axis]) - middle[axis]) / along[axis];
     if (!(t > low && t < high)) continue;
     const double here = slope(t);
-    (here < 0 ? low : high) = t;
-    (here < 0 ? at_low : at_high) = here;
+    if (here < 0) {
+      low = t;
+      at_low = here;
+    } else {
+      high = t;
+      at_high = here;
+    }
   }
   const double t = at_low >= 0 ? low : at_high <= 0 ? high : low + (high - low) * at_low / (at_low - at_high);
   const Separation gap = OfBoxAndPoint(box, capsule.position + t * capsule.axes[2]);
@@ -82,7 +87,8 @@ Separation SeparationOf(const PlacedConvex& a, const PlacedConvex& b) {
   return gap;
 }
 
-// The distance is convex along the way, so Newton's method never passes the first touch.
+// Conservative advancement. The distance is convex along the path, so Newton's method never passes the first
+// contact.
 std::optional<std::pair<double, Separation>> ShapeCast(const PlacedConvex& a, PlacedConvex b,
                                                        const Vec3& travel) {
   const Vec3 start = b.position;
@@ -95,7 +101,7 @@ std::optional<std::pair<double, Separation>> ShapeCast(const PlacedConvex& a, Pl
     if (gap.distance < 0 && iteration == 0) return std::nullopt;
     if (gap.distance <= near) {
       if (iteration > 0 && a.convex->kind >= ConvexKind::kCylinder)
-        gap.normal = before.normal;  // Cores that touch have no good one.
+        gap.normal = before.normal;  // GJK's normal is unreliable for cores that touch.
       return Dot(gap.normal, travel) < 0 ? std::optional(std::pair(share, gap)) : std::nullopt;
     }
     const double closing = -Dot(gap.normal, travel);

@@ -1,48 +1,53 @@
-// The distance of two cores is that of the origin from the set of their points' differences. Outside it, by
-// Gilbert, Johnson and Keerthi 1988, IEEE J. Robot. Autom. 4:193; inside, by van den Bergen's expanding
-// polytope (2001).
+// The signed distance between two convex cores, from their support functions alone.
+//
+// It equals the signed distance from the origin to their Minkowski difference A - B. If the origin is
+// outside, GJK finds it by moving a simplex of support points towards the origin (Gilbert, Johnson and
+// Keerthi 1988, IEEE J. Robot. Autom. 4:193). If it is inside, the expanding polytope algorithm (EPA) finds
+// the penetration depth, by pushing out the nearest face of an inner polytope until that lies on the boundary
+// (van den Bergen 2001).
 #include <span>
 
+#include "server/physics/base/check.h"
 #include "server/physics/geometry/distance.h"
 
 namespace orrery {
 namespace {
 
-// A point of a, minus a point of b.
-struct Corner {
+// A point w of the Minkowski difference, with the point of a that it comes from.
+struct SupportPoint {
   Vec3 w, on_a;
 };
 
-struct Difference {
+struct MinkowskiDifference {
   const PlacedConvex &a, &b;
 
-  Corner Support(const Vec3& direction) const {
+  SupportPoint Support(const Vec3& direction) const {
     const Vec3 on_a = a.Support(direction);
     return {on_a - b.Support(-direction), on_a};
   }
 };
 
 struct Simplex {
-  std::array<Corner, 4> corners;
+  std::array<SupportPoint, 4> corners;
   int count = 0;
-  Corner nearest;  // to the origin
+  SupportPoint nearest;  // The point of the simplex that is closest to the origin.
 };
 
-Corner Mix(const Corner& p, const Corner& q, double share) {
+SupportPoint Lerp(const SupportPoint& p, const SupportPoint& q, double share) {
   return {p.w + share * (q.w - p.w), p.on_a + share * (q.on_a - p.on_a)};
 }
 
-Simplex NearestSimplex(const Corner& p, const Corner& q) {
+Simplex NearestSimplex(const SupportPoint& p, const SupportPoint& q) {
   const double share = Dot(p.w, p.w - q.w) / Square(q.w - p.w);
   if (!(share > 0)) return {{p}, 1, p};
-  return share >= 1 ? Simplex{{q}, 1, q} : Simplex{{p, q}, 2, Mix(p, q, share)};
+  return share >= 1 ? Simplex{{q}, 1, q} : Simplex{{p, q}, 2, Lerp(p, q, share)};
 }
 
 void KeepNearer(Simplex& best, const Simplex& other) {
   if (best.count == 0 || Square(other.nearest.w) < Square(best.nearest.w)) best = other;
 }
 
-Simplex NearestSimplex(const Corner& p, const Corner& q, const Corner& r) {
+Simplex NearestSimplex(const SupportPoint& p, const SupportPoint& q, const SupportPoint& r) {
   const Vec3 normal = Cross(q.w - p.w, r.w - p.w);
   const double area = Square(normal);
   const double at_p = Dot(normal, Cross(q.w, r.w - q.w)), at_q = Dot(normal, Cross(r.w, p.w - r.w)),
@@ -60,14 +65,16 @@ Simplex NearestSimplex(const Corner& p, const Corner& q, const Corner& r) {
   return best;
 }
 
-// It has no corners if the origin is inside.
-Simplex Grown(const Simplex& old, const Corner& next) {
+// One GJK iteration: adds a support point, and returns the sub-simplex closest to the origin. The result is
+// empty if the tetrahedron contains the origin.
+Simplex AddToSimplex(const Simplex& old, const SupportPoint& next) {
+  ORRERY_DCHECK(old.count >= 1 && old.count <= 3);
   const auto& c = old.corners;
   if (old.count == 1) return NearestSimplex(c[0], next);
   if (old.count == 2) return NearestSimplex(c[0], c[1], next);
   Simplex best;
   for (int i = 0; i < 3; ++i) {
-    const Corner &p = c[i], &q = c[(i + 1) % 3];
+    const SupportPoint &p = c[i], &q = c[(i + 1) % 3];
     const Vec3 normal = Cross(p.w - next.w, q.w - next.w);
     if (Dot(normal, next.w) * Dot(normal, c[(i + 2) % 3].w - next.w) >= 0)
       KeepNearer(best, NearestSimplex(p, q, next));
@@ -75,15 +82,17 @@ Simplex Grown(const Simplex& old, const Corner& next) {
   return best;
 }
 
-class Polytope {
+class ExpandingPolytope {
  public:
-  Polytope(const Difference& set, double tolerance) : set_(set), tolerance_(tolerance) {}
+  ExpandingPolytope(const MinkowskiDifference& difference, double tolerance)
+      : difference_(difference), tolerance_(tolerance) {}
 
-  // Any tetrahedron in the set will do, since faces that the origin is beyond are the first to be pushed out.
-  Separation Depth(const Vec3& guess) {
-    const Corner first = set_.Support(guess);
+  // Runs EPA. It may start from any tetrahedron in the Minkowski difference, since faces that have the origin
+  // outside them are the first to be expanded.
+  Separation Penetration(const Vec3& guess) {
+    const SupportPoint first = difference_.Support(guess);
     const auto wider = [&](const Vec3& direction) {
-      const Corner one = set_.Support(direction), other = set_.Support(-direction);
+      const SupportPoint one = difference_.Support(direction), other = difference_.Support(-direction);
       return Dot(one.w - first.w, direction) > Dot(first.w - other.w, direction) ? one : other;
     };
     corners_ = {first, wider(guess)};
@@ -101,14 +110,15 @@ class Polytope {
     Separation best{.distance = -HUGE_VAL};
     for (int iteration = 0; iteration < 100 && !faces_.empty() && faces_.size() < 400; ++iteration) {
       const Face face = std::ranges::min(faces_, {}, &Face::offset);
-      const Corner next = set_.Support(face.normal);
+      const SupportPoint next = difference_.Support(face.normal);
       const double depth = Dot(next.w, face.normal);
       const bool done = depth - face.offset <= tolerance_;
       if (-depth > best.distance || done) best = {-depth, face.normal};
       if (done) break;
       Expand(next);
     }
-    // Where a flat side has several faces, only one has the origin over it.
+    // The witness point comes from the closest of the nearest faces: of several coplanar ones, only one
+    // contains the origin's projection.
     Simplex under;
     const double least = faces_.empty() ? 0 : std::ranges::min(faces_, {}, &Face::offset).offset;
     for (const Face& face : faces_) {
@@ -128,52 +138,60 @@ class Polytope {
     double offset;
   };
 
-  // A triangle, and a point or a segment in its plane.
-  Separation Flat(const Vec3& normal) const { return {0, normal, set_.b.position, set_.b.position}; }
+  // The result for a Minkowski difference with no volume, as of a triangle and a point or segment in its
+  // plane.
+  Separation Flat(const Vec3& normal) const {
+    return {0, normal, difference_.b.position, difference_.b.position};
+  }
 
   void AddFace(int p, int q, int r) {
     const Vec3 normal = Cross(corners_[q].w - corners_[p].w, corners_[r].w - corners_[p].w);
     if (Square(normal) > 0) faces_.push_back({{p, q, r}, Unit(normal), Dot(Unit(normal), corners_[p].w)});
   }
 
-  void Expand(const Corner& next) {
-    absl::InlinedVector<std::pair<int, int>, 32> rim;
-    const auto is_seen = [&](const Face& face) {
+  void Expand(const SupportPoint& next) {
+    absl::InlinedVector<std::pair<int, int>, 32> horizon;
+    const auto is_visible = [&](const Face& face) {
       if (Dot(face.normal, next.w) - face.offset <= 1e-3 * tolerance_) return false;
       for (int i = 0; i < 3; ++i) {
         const int p = face.corners[i], q = face.corners[(i + 1) % 3];
-        auto* const twin = std::ranges::find(rim, std::pair(q, p));
-        twin == rim.end() ? rim.push_back({p, q}) : void(rim.erase(twin));
+        auto* const reversed = std::ranges::find(horizon, std::pair(q, p));
+        if (reversed == horizon.end()) {
+          horizon.push_back({p, q});
+        } else {
+          horizon.erase(reversed);
+        }
       }
       return true;
     };
-    faces_.erase(std::remove_if(faces_.begin(), faces_.end(), is_seen), faces_.end());
+    faces_.erase(std::remove_if(faces_.begin(), faces_.end(), is_visible), faces_.end());
     corners_.push_back(next);
-    for (const auto& [p, q] : rim) AddFace(p, q, static_cast<int>(corners_.size()) - 1);
+    for (const auto& [p, q] : horizon) AddFace(p, q, static_cast<int>(corners_.size()) - 1);
   }
 
-  const Difference& set_;
+  const MinkowskiDifference& difference_;
   const double tolerance_;
-  absl::InlinedVector<Corner, 32> corners_;
+  absl::InlinedVector<SupportPoint, 32> corners_;
   absl::InlinedVector<Face, 64> faces_;
 };
 
 }  // namespace
 
 Separation SeparationOfCores(const PlacedConvex& a, const PlacedConvex& b) {
-  const Difference set{a, b};
+  ORRERY_DCHECK(a.convex->kind != ConvexKind::kWall && b.convex->kind != ConvexKind::kWall);
+  const MinkowskiDifference difference{a, b};
   const double scale = std::max(b.convex->inner, 1e-3 * (a.convex->core_reach + b.convex->core_reach));
   const Vec3 between = b.position - a.position, guess = Square(between) > 0 ? Unit(between) : Vec3{0, 0, 1};
-  const Corner first = set.Support(guess);
+  const SupportPoint first = difference.Support(guess);
   Simplex simplex{{first}, 1, first};
   for (int iteration = 0;; ++iteration) {
     const Vec3 w = simplex.nearest.w;
     const double distance = Norm(w);
     if (!(distance > 1e-7 * scale)) break;
-    const Corner next = set.Support(-w);
+    const SupportPoint next = difference.Support(-w);
     const double bound = Dot(next.w, w) / distance;
     const bool is_done = distance - bound <= 1e-9 * scale || iteration == 50;
-    const Simplex grown = is_done ? simplex : Grown(simplex, next);
+    const Simplex grown = is_done ? simplex : AddToSimplex(simplex, next);
     if (grown.count == 0) break;
     if (is_done || Square(grown.nearest.w) >= Square(w)) {
       if (bound < -1e-5 * scale) break;
@@ -181,7 +199,7 @@ Separation SeparationOfCores(const PlacedConvex& a, const PlacedConvex& b) {
     }
     simplex = grown;
   }
-  return Polytope(set, 1e-6 * scale).Depth(guess);
+  return ExpandingPolytope(difference, 1e-6 * scale).Penetration(guess);
 }
 
 }  // namespace orrery

@@ -15,12 +15,12 @@ extern "C" {
 namespace orrery {
 namespace {
 
-// Takes Qhull's complaints and its reports of progress, which are the only moments at which it can be told to
+// Receives Qhull's error text and progress reports. A report is the only moment at which Qhull can be told to
 // stop.
-struct Listener {
+struct QhullMonitor {
   static ssize_t Write(void* self, const char* /*text*/, size_t size) {
-    const Listener& listener = *static_cast<Listener*>(self);
-    if (listener.is_abandoned) listener.qh.STOPadd = 1;
+    const QhullMonitor& monitor = *static_cast<QhullMonitor*>(self);
+    if (monitor.is_abandoned) monitor.qh.STOPadd = 1;
     return static_cast<ssize_t>(size);
   }
 
@@ -28,7 +28,7 @@ struct Listener {
   const std::atomic<bool>& is_abandoned;
 };
 
-// Faces that are one plane but for the rounding of typed numbers are merged.
+// Faces that are coplanar except for rounding in the input are merged.
 std::optional<Hull> RunQhull(std::span<const Vec3> points, const std::atomic<bool>& is_abandoned) {
   const Aabb box = BoundsOfPoints(points);
   const double extent = Norm(box.max - box.min);
@@ -38,8 +38,8 @@ std::optional<Hull> RunQhull(std::span<const Vec3> points, const std::atomic<boo
     for (int axis = 0; axis < 3; ++axis) flat.push_back((point[axis] - box.min[axis]) / extent);
   }
   const auto qh = std::make_unique<qhT>();
-  Listener listener{*qh, is_abandoned};
-  FILE* const errors = fopencookie(&listener, "w", {.write = Listener::Write});
+  QhullMonitor monitor{*qh, is_abandoned};
+  FILE* const errors = fopencookie(&monitor, "w", {.write = QhullMonitor::Write});
   if (errors == nullptr) throw std::bad_alloc();
   static_cast<void>(std::setvbuf(errors, nullptr, _IONBF, 0));
   qh_zero(qh.get(), errors);
@@ -69,7 +69,7 @@ std::optional<Hull> RunQhull(std::span<const Vec3> points, const std::atomic<boo
   return hull;
 }
 
-// Qhull has no yield points. Merging the faces of many points in one plane takes it their number squared.
+// Qhull has no yield points, and merging the faces of n coplanar points takes it O(n^2) time.
 std::optional<Hull> FindHull(std::span<const Vec3> points) {
   const auto count = static_cast<double>(points.size());
   struct Job {
@@ -106,7 +106,7 @@ void OrderCorners(Hull& hull) {
 
 }  // namespace
 
-// The integrals are sums over tetrahedra that meet at one vertex.
+// The volume, centroid and covariance are sums over tetrahedra that share one vertex.
 std::optional<Shape> MakeHull(std::span<const Vec3> points) {
   if (points.size() < 4) return std::nullopt;
   std::optional<Hull> hull = FindHull(points);
@@ -115,7 +115,7 @@ std::optional<Shape> MakeHull(std::span<const Vec3> points) {
   const Vec3 apex = hull->vertices[0];
   double volume = 0;
   Vec3 moment;
-  Mat3 spread{{Vec3(), Vec3(), Vec3()}};
+  Mat3 covariance{{Vec3(), Vec3(), Vec3()}};
   for (const Hull::Face& face : hull->faces) {
     const auto corner = [&](size_t i) { return hull->vertices[face.corners[i]] - apex; };
     for (size_t i = 2; i < face.corners.size(); ++i) {
@@ -124,12 +124,13 @@ std::optional<Shape> MakeHull(std::span<const Vec3> points) {
       volume += part;
       moment += part / 4 * (a + b + c);
       for (const Vec3& r : {a, b, c, a + b + c}) {
-        for (int axis = 0; axis < 3; ++axis) spread.columns[axis] += part / 20 * r[axis] * r;
+        for (int axis = 0; axis < 3; ++axis) covariance.columns[axis] += part / 20 * r[axis] * r;
       }
     }
   }
   const Vec3 offset = moment / volume;
-  for (int axis = 0; axis < 3; ++axis) spread.columns[axis] = spread[axis] / volume - offset[axis] * offset;
+  for (int axis = 0; axis < 3; ++axis)
+    covariance.columns[axis] = covariance[axis] / volume - offset[axis] * offset;
 
   Convex piece{.kind = ConvexKind::kHull, .inner = HUGE_VAL, .pose = {apex + offset}};
   for (Vec3& vertex : hull->vertices) {
@@ -141,7 +142,7 @@ std::optional<Shape> MakeHull(std::span<const Vec3> points) {
     piece.inner = std::min(piece.inner, Dot(face.normal, hull->vertices[face.corners[0]]));
   if (!(volume > 0 && piece.inner > 1e-6 * piece.core_reach)) return std::nullopt;
   piece.hull = std::make_shared<const Hull>(*std::move(hull));
-  return FinishShape({piece}, volume, piece.pose.position, spread);
+  return FinishShape({piece}, volume, piece.pose.position, covariance);
 }
 
 }  // namespace orrery

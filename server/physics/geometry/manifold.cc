@@ -1,12 +1,15 @@
 #include "server/physics/geometry/manifold.h"
 
+#include "server/physics/base/check.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery {
 namespace {
 
-// Keeps what is behind the plane. Sutherland and Hodgman 1974, Commun. ACM 17:32.
+// Clips a polygon or segment to the half-space behind a plane (Sutherland and Hodgman 1974, Commun. ACM
+// 17:32).
 void Clip(const Polygon& in, const Vec3& origin, const Vec3& outward, Polygon& out) {
+  ORRERY_DCHECK(!in.empty() && &in != &out);
   out.clear();
   Vec3 from = in.back();
   double from_height = Dot(from - origin, outward);
@@ -21,10 +24,10 @@ void Clip(const Polygon& in, const Vec3& origin, const Vec3& outward, Polygon& o
   }
 }
 
-// Adds the corners of what lies over a face, as seen along the normal. `sign` is 1 if the face is a's, and
-// else -1.
-void AddOverFace(const Feature& face, Polygon other, double sign, double radius_a, double radius_b,
-                 Manifold& manifold) {
+// Clips the incident feature `other` to the sides of the reference face, along the normal, and adds the
+// remaining corners as contact points. `sign` is 1 if the face is a's, and -1 if it is b's.
+void AddFaceContacts(const Feature& face, Polygon other, double sign, double radius_a, double radius_b,
+                     Manifold& manifold) {
   const Vec3 up = sign * manifold.normal;
   Polygon spare, *now = &other, *next = &spare;
   for (size_t i = 0, before = face.corners.size() - 1; i < face.corners.size() && !now->empty();
@@ -41,7 +44,8 @@ void AddOverFace(const Feature& face, Polygon other, double sign, double radius_
   }
 }
 
-void AddBesideEdge(const Polygon& a, const Polygon& b, double radius_a, double radius_b, Manifold& manifold) {
+void AddParallelEdgeContacts(const Polygon& a, const Polygon& b, double radius_a, double radius_b,
+                             Manifold& manifold) {
   const Vec3 along = a[1] - a[0];
   if (Square(Cross(along, b[1] - b[0])) >= 0.01 * Square(along) * Square(b[1] - b[0])) return;
   Polygon cut, both;
@@ -50,15 +54,15 @@ void AddBesideEdge(const Polygon& a, const Polygon& b, double radius_a, double r
   for (const Vec3& point : both) {
     const Vec3 facing = a[0] + Dot(point - a[0], along) / Square(along) * along;
     const double height = Dot(point - facing, manifold.normal);
-    // An end that has swung aside does not meet the other edge.
+    // An end that is offset sideways does not touch the other edge.
     if (Square(point - facing - height * manifold.normal) <= 0.01 * height * height + 1e-6 * Square(along))
       manifold.points.push_back({point - radius_b * manifold.normal, height - radius_a - radius_b});
   }
 }
 
-// Keeps the deepest point, the farthest from it, and the farthest to either side of those two. Near ties go
-// to the first, so that the choice holds from one step to the next.
-void Reduce(double reach, double size, Manifold& manifold) {
+// Manifold reduction: keeps the deepest point, the farthest from it, and the farthest to either side of those
+// two. Near ties go to the first, so that the choice holds from one step to the next.
+void ReduceManifold(double reach, double size, Manifold& manifold) {
   auto& points = manifold.points;
   points.erase(
       std::remove_if(points.begin(), points.end(), [&](const auto& p) { return p.separation > reach; }),
@@ -73,7 +77,9 @@ void Reduce(double reach, double size, Manifold& manifold) {
         best = i;
       }
     }
-    if (best < points.size()) std::swap(points[kept++], points[best]);
+    if (best == points.size()) return;
+    std::swap(points[kept], points[best]);
+    ++kept;
   };
   keep_best(-HUGE_VAL, [](const auto& p) { return -p.separation; });
   const Vec3 first = points[0].on_b;
@@ -84,11 +90,13 @@ void Reduce(double reach, double size, Manifold& manifold) {
     keep_best(least, [&](const auto& p) { return Dot(p.on_b - first, aside); });
     keep_best(least, [&](const auto& p) { return -Dot(p.on_b - first, aside); });
   }
+  ORRERY_DCHECK(kept <= 4);
   points.resize(kept);
 }
 
-// Whether a neighbour of the triangle reaches farther than it does, along a normal that is not its own.
-bool IsHidden(const PlacedConvex& piece, const Vec3& world_normal) {
+// Detects a contact on an internal edge: whether a neighbouring triangle reaches farther than this one along
+// a normal that is not the face normal.
+bool IsInternalEdge(const PlacedConvex& piece, const Vec3& world_normal) {
   const MeshTriangle& triangle = *piece.convex->triangle;
   const Vec3 normal = piece.axes.Into(world_normal);
   const auto height = [&](int corner) { return Dot(triangle.corners[corner % 3], normal); };
@@ -104,7 +112,7 @@ bool IsHidden(const PlacedConvex& piece, const Vec3& world_normal) {
     return Dot(triangle.beyond[edge], normal) - height(top) >
            margin * Norm(triangle.beyond[edge] - triangle.corners[top]);
   };
-  // It leans over an edge, or else over a corner.
+  // The normal belongs either to an edge or to a corner.
   const int level = slope(top) < slope(before) ? top : before;
   const bool is_at_edge = slope(level) < 1e-3 * std::max(slope(top), slope(before));
   return triangle.is_flat[top] ||
@@ -125,8 +133,8 @@ Manifold MakeManifold(const PlacedConvex& a, const PlacedConvex& b, const Separa
   const double size =
       kind >= ConvexKind::kTriangle ? b.convex->inner : std::min(a.convex->inner, b.convex->inner);
   Feature of_a = a.FeatureTowards(gap.normal);
-  const bool is_hidden =
-      kind == ConvexKind::kTriangle && Dot(of_a.normal, gap.normal) < 1 - 1e-12 && IsHidden(a, gap.normal);
+  const bool is_hidden = kind == ConvexKind::kTriangle && Dot(of_a.normal, gap.normal) < 1 - 1e-12 &&
+                         IsInternalEdge(a, gap.normal);
   if (is_hidden) {
     of_a = a.FeatureTowards(b.position - a.position);
     manifold.normal = of_a.normal;
@@ -138,17 +146,17 @@ Manifold MakeManifold(const PlacedConvex& a, const PlacedConvex& b, const Separa
       manifold.points.push_back(
           {corner - radius_b * gap.normal, Dot(corner - a.position, gap.normal) - radius_b});
   } else if (facing_a > 0.7 && (facing_a >= facing_b - 1e-3 || is_hidden)) {
-    // The search for the normal of a round core stops a little short.
+    // GJK stops slightly short of the true normal on a curved core, so snap it to the face normal.
     if (facing_a > 1 - 1e-6) manifold.normal = of_a.normal;
-    AddOverFace(of_a, of_b.corners, 1, radius_a, radius_b, manifold);
+    AddFaceContacts(of_a, of_b.corners, 1, radius_a, radius_b, manifold);
   } else if (facing_b > 0.7) {
     if (facing_b > 1 - 1e-6) manifold.normal = -of_b.normal;
-    AddOverFace(of_b, of_a.corners, -1, radius_a, radius_b, manifold);
+    AddFaceContacts(of_b, of_a.corners, -1, radius_a, radius_b, manifold);
   } else if (of_a.corners.size() == 2 && of_b.corners.size() == 2) {
-    AddBesideEdge(of_a.corners, of_b.corners, radius_a, radius_b, manifold);
+    AddParallelEdgeContacts(of_a.corners, of_b.corners, radius_a, radius_b, manifold);
   }
   if (is_hidden) {
-    // What is below the plane but clear of the triangle has gone around its edge.
+    // A piece that is below the triangle's plane but clear of the triangle has passed around its edge.
     const double deepest = std::min(gap.distance, 0.0) - 0.2 * size;
     if (std::ranges::any_of(manifold.points, [&](const auto& p) { return p.separation < deepest; }))
       manifold.points.clear();
@@ -157,11 +165,11 @@ Manifold MakeManifold(const PlacedConvex& a, const PlacedConvex& b, const Separa
              })) {
     manifold.points.push_back(nearest);
   }
-  Reduce(reach, size, manifold);
+  ReduceManifold(reach, size, manifold);
   return manifold;
 }
 
-// By separating axes (Gottschalk, Lin and Manocha 1996). A face wins a near tie.
+// The separating axis test over 15 axes (Gottschalk, Lin and Manocha 1996). A face axis wins a near tie.
 std::optional<Manifold> MakeBoxManifold(const PlacedConvex& a, const PlacedConvex& b, double reach,
                                         double& distance) {
   const Vec3 &half_a = a.convex->half, &half_b = b.convex->half,
@@ -196,9 +204,12 @@ std::optional<Manifold> MakeBoxManifold(const PlacedConvex& a, const PlacedConve
   if (distance > reach) return std::make_optional<Manifold>();
   if (distance > face_distance + tie) return std::nullopt;
   const Feature of_a = a.FeatureTowards(manifold.normal), of_b = b.FeatureTowards(-manifold.normal);
-  on_a ? AddOverFace(of_a, of_b.corners, 1, 0, 0, manifold)
-       : AddOverFace(of_b, of_a.corners, -1, 0, 0, manifold);
-  Reduce(reach, size, manifold);
+  if (on_a) {
+    AddFaceContacts(of_a, of_b.corners, 1, 0, 0, manifold);
+  } else {
+    AddFaceContacts(of_b, of_a.corners, -1, 0, 0, manifold);
+  }
+  ReduceManifold(reach, size, manifold);
   if (manifold.points.empty() || manifold.points[0].separation > distance + 10 * tie) return std::nullopt;
   return manifold;
 }

@@ -1,4 +1,4 @@
-// Where two convex pieces touch, or will first: up to four points with one normal.
+// Contact manifolds: up to four points with one normal, where two convex pieces touch or are about to.
 #pragma once
 
 #include "server/physics/geometry/distance.h"
@@ -7,20 +7,20 @@ namespace orrery {
 
 struct Manifold {
   struct Point {
-    Vec3 on_b;  // on its surface
+    Vec3 on_b;  // The contact point on the surface of b.
     double separation;
   };
 
-  Vec3 normal;  // from a to b
+  Vec3 normal;  // The unit normal, from a to b.
   absl::InlinedVector<Point, 12> points;
 };
 
-// The points that are at most `reach` apart. There are none at an edge of a mesh that a neighbouring triangle
-// hides.
+// Builds the manifold by clipping the two supporting features, and keeps the points whose separation is at
+// most `reach` (m). There are none at an internal edge of a mesh, which a neighbouring triangle hides.
 Manifold MakeManifold(const PlacedConvex& a, const PlacedConvex& b, const Separation& gap, double reach);
 
-// A quicker way for boxes that meet on a face. It sets `distance` to no more than theirs, and gives nothing
-// if the general way is needed.
+// A faster path for two boxes in face contact, by the separating axis test (SAT). It sets `distance` to a
+// lower bound on their distance, and returns nothing if MakeManifold is needed.
 std::optional<Manifold> MakeBoxManifold(const PlacedConvex& a, const PlacedConvex& b, double reach,
                                         double& distance);
 

@@ -1,6 +1,7 @@
-// What a mesh answers from its tree.
+// The queries that a mesh answers from its BVH: winding numbers, ray crossings and closest points.
 #include <numbers>
 
+#include "server/physics/base/check.h"
 #include "server/physics/geometry/mesh_repair.h"
 #include "server/physics/geometry/nearest.h"
 #include "server/physics/geometry/triangle_mesh.h"
@@ -10,20 +11,23 @@
 namespace orrery {
 namespace {
 
-// Of a triangle, from the origin (Van Oosterom and Strackee 1983, IEEE Trans. Biomed. Eng. 30:125).
+// Returns the signed solid angle of a triangle as seen from the origin (Van Oosterom and Strackee 1983, IEEE
+// Trans. Biomed. Eng. 30:125).
 double SolidAngle(const Vec3& a, const Vec3& b, const Vec3& c) {
   const double la = Norm(a), lb = Norm(b), lc = Norm(c);
   return 2 *
          math::Atan2(Dot(a, Cross(b, c)), la * lb * lc + Dot(a, b) * lc + Dot(b, c) * la + Dot(c, a) * lb);
 }
 
-// Twice the area that an edge makes with the X axis, as seen along it. Reversing the edge negates it exactly.
-double Sweep(const Vec3& from, const Vec3& to) { return from.y * to.z - from.z * to.y; }
+// The edge function: twice the signed area of an edge and the origin, projected along X. Reversing the edge
+// negates it exactly.
+double EdgeFunction(const Vec3& from, const Vec3& to) { return from.y * to.z - from.z * to.y; }
 
-// An axis that meets the edge is taken to pass a little towards +Y, and far less towards +Z.
+// Tells on which side of an edge the X axis passes. Ties are broken by symbolic perturbation: the axis is
+// moved a little towards +Y, and far less towards +Z.
 bool PassesLeft(const Vec3& from, const Vec3& to) {
-  const double sweep = Sweep(from, to);
-  return sweep != 0 ? sweep > 0 : from.z != to.z ? from.z > to.z : to.y > from.y;
+  const double side = EdgeFunction(from, to);
+  return side != 0 ? side > 0 : from.z != to.z ? from.z > to.z : to.y > from.y;
 }
 
 double SquareGap(const Aabbf& box, const Vec3& point) {
@@ -74,8 +78,9 @@ void TriangleMesh::SumDipoles() {
   }
 }
 
-// Barill, Dickson, Schmidt, Levin and Jacobson 2018, ACM Trans. Graph. 37(4):43, to first order. A node
-// counts as a dipole from `remoteness` times its reach on.
+// The fast winding number, to first order (Barill, Dickson, Schmidt, Levin and Jacobson 2018, ACM Trans.
+// Graph. 37(4):43). A node counts as a dipole beyond `remoteness` times its radius. Adds the number of
+// triangles evaluated to `work`.
 double TriangleMesh::Winding(const Vec3& point, double remoteness, size_t& work) const {
   const std::vector<Bvh::Node>& nodes = bvh_.nodes();
   double angle = 0;
@@ -87,7 +92,10 @@ double TriangleMesh::Winding(const Vec3& point, double remoteness, size_t& work)
     if (const double square = Square(arm); square > remoteness * remoteness * dipole.square_reach) {
       angle += Dot(arm, dipole.normal) / (square * std::sqrt(square));
       index = node.next;
-    } else if (++index == node.next) {
+      continue;
+    }
+    ++index;
+    if (index == node.next) {
       work += node.end - node.begin;
       for (const uint32_t t : bvh_.ItemsOf(node)) {
         const auto [a, b, c] = At(t);
@@ -103,7 +111,7 @@ double TriangleMesh::WindingNumber(const Vec3& point) const {
   return Winding(point, 2, work);
 }
 
-// Those of the ray along +X, and perhaps some before its start.
+// Visits the crossings of the ray from `from` along +X, and perhaps some before its start.
 template <typename Visit>
 void TriangleMesh::ForCrossings(const Vec3& from, const Visit& visit) const {
   const Vec3 axis = {0, from.y, from.z};
@@ -114,7 +122,7 @@ void TriangleMesh::ForCrossings(const Vec3& from, const Visit& visit) const {
       const Vec3 a = At(t)[0] - axis, b = At(t)[1] - axis, c = At(t)[2] - axis;
       const bool leaves = PassesLeft(a, b);
       if (PassesLeft(b, c) != leaves || PassesLeft(c, a) != leaves) continue;
-      const double u = Sweep(b, c), v = Sweep(c, a), w = Sweep(a, b);
+      const double u = EdgeFunction(b, c), v = EdgeFunction(c, a), w = EdgeFunction(a, b);
       visit(Crossing{u + v + w == 0 ? a.x : (u * a.x + v * b.x + w * c.x) / (u + v + w), leaves ? -1 : 1});
     }
   });
@@ -127,7 +135,7 @@ std::vector<TriangleMesh::Crossing> TriangleMesh::CrossingsAt(double y, double z
   return crossings;
 }
 
-// Without holes, a ray counts the winding number exactly, and sooner.
+// For a watertight mesh, counting a ray's crossings gives the winding number exactly, and faster.
 bool TriangleMesh::Encloses(const Vec3& point) const {
   if (!(Square(point - Max(bounds_.min, Min(point, bounds_.max))) == 0)) return false;
   if (!is_watertight_) return WindingNumber(point) > 0.5;
@@ -141,16 +149,17 @@ Vec3 TriangleMesh::NearestTo(const Vec3& point) const {
   const Vec3 own = point - bounds_.min;
   Vec3 nearest = point;
   double least = HUGE_VAL;
-  std::array<uint32_t, 64> waiting{};  // the tree is balanced
+  std::array<uint32_t, 64> stack{};  // The BVH is balanced, so this is deep enough.
   for (size_t count = nodes.empty() ? 0 : 1; count > 0;) {
     YieldPoint(100);
-    const uint32_t index = waiting[--count];
+    const uint32_t index = stack[--count];
     if (SquareGap(nodes[index].bounds, own) >= least) continue;
     if (nodes[index].next != index + 1) {
       uint32_t near = index + 1, far = nodes[near].next;
       if (SquareGap(nodes[far].bounds, own) < SquareGap(nodes[near].bounds, own)) std::swap(near, far);
-      waiting[count++] = far;
-      waiting[count++] = near;
+      ORRERY_DCHECK(count + 2 <= stack.size());
+      stack[count++] = far;
+      stack[count++] = near;
       continue;
     }
     for (const uint32_t t : bvh_.ItemsOf(nodes[index])) {

@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "server/physics/base/check.h"
 #include "server/physics/parallel/union_find.h"
 #include "server/physics/parallel/yield.h"
 
@@ -17,11 +18,11 @@ using Corners = TriangleMesh::Corners;
 
 constexpr uint32_t kNothing = -1;
 
-// Of the mesh's size: a few roundings of single precision.
+// The welding distance as a share of the mesh's diagonal: a few roundings of single precision.
 constexpr double kWeldDistance = 2e-7;
 
-// For each vertex, the first that is at its place.
-std::vector<uint32_t> FirstAtPlace(const std::vector<Vec3>& vertices) {
+// Returns, for each vertex, the first vertex within the welding distance, which a spatial hash finds.
+std::vector<uint32_t> FirstCoincident(const std::vector<Vec3>& vertices) {
   const Aabb box = BoundsOfPoints(vertices);
   const double reach = std::max(kWeldDistance * Norm(box.max - box.min), 1e-100);
   using Cell = std::array<int32_t, 3>;
@@ -55,8 +56,9 @@ std::vector<uint32_t> FirstAtPlace(const std::vector<Vec3>& vertices) {
   return first;
 }
 
-// A triangle and its reverse both stay where two solids touch, since they cancel. A surface that is doubled
-// all over has only been given two sides.
+// Drops degenerate and duplicate triangles. A triangle and its reverse both stay where two solids touch,
+// since they cancel. If every triangle has a reverse, the surface is merely double-sided, and one side is
+// dropped.
 void DropRepeats(const std::vector<Vec3>& vertices, Triangles& triangles) {
   const auto from_least = [](Corners t) {
     std::rotate(t.begin(), std::ranges::min_element(t), t.end());
@@ -79,31 +81,33 @@ void DropRepeats(const std::vector<Vec3>& vertices, Triangles& triangles) {
     std::erase_if(triangles, [&](const Corners& t) { return from_least(t)[1] > from_least(t)[2]; });
 }
 
-// One of a triangle's three sides.
-struct Side {
+// A half-edge: one of a triangle's three sides.
+struct HalfEdge {
   uint32_t low, high, triangle;
-  bool rises;  // it runs from low to high
+  bool rises;  // Whether it runs from vertex `low` to vertex `high`.
 };
 
-// Calls visit with the sides that lie along each edge.
+// Calls visit with the half-edges of each edge.
 template <typename Visit>
 void ForEdges(const Triangles& triangles, const Visit& visit) {
-  std::vector<Side> sides;
-  sides.reserve(3 * triangles.size());
+  std::vector<HalfEdge> half_edges;
+  half_edges.reserve(3 * triangles.size());
   for (uint32_t t = 0; t < triangles.size(); ++t) {
     YieldPoint(50);
     for (size_t i = 0; i < 3; ++i) {
       const uint32_t from = triangles[t][i], to = triangles[t][(i + 1) % 3];
-      sides.push_back({std::min(from, to), std::max(from, to), t, from < to});
+      half_edges.push_back({std::min(from, to), std::max(from, to), t, from < to});
     }
   }
-  std::ranges::sort(sides, Yielding(),
-                    [](const Side& side) { return std::tie(side.low, side.high, side.triangle); });
-  for (size_t begin = 0, end = 0; begin < sides.size(); begin = end) {
+  std::ranges::sort(half_edges, Yielding(), [](const HalfEdge& half_edge) {
+    return std::tie(half_edge.low, half_edge.high, half_edge.triangle);
+  });
+  for (size_t begin = 0, end = 0; begin < half_edges.size(); begin = end) {
     YieldPoint(50);
-    while (end < sides.size() && sides[end].low == sides[begin].low && sides[end].high == sides[begin].high)
+    while (end < half_edges.size() && half_edges[end].low == half_edges[begin].low &&
+           half_edges[end].high == half_edges[begin].high)
       ++end;
-    visit(std::span<const Side>(sides).subspan(begin, end - begin));
+    visit(std::span<const HalfEdge>(half_edges).subspan(begin, end - begin));
   }
 }
 
@@ -112,10 +116,18 @@ void ForEdges(const Triangles& triangles, const Visit& visit) {
 void Weld(std::vector<Vec3>& vertices, Triangles& triangles) {
   const auto drop_unused = [&] {
     std::vector<uint32_t> numbers(vertices.size(), kNothing);
-    for (const Corners& t : triangles) numbers[t[0]] = numbers[t[1]] = numbers[t[2]] = 0;
+    for (const Corners& t : triangles) {
+      for (const uint32_t corner : t) {
+        ORRERY_DCHECK(corner < vertices.size());
+        numbers[corner] = 0;
+      }
+    }
     uint32_t kept = 0;
     for (size_t i = 0; i < vertices.size(); ++i) {
-      if (numbers[i] != kNothing) vertices[numbers[i] = kept++] = vertices[i];
+      if (numbers[i] == kNothing) continue;
+      numbers[i] = kept;
+      vertices[kept] = vertices[i];
+      ++kept;
     }
     vertices.resize(kept);
     for (Corners& t : triangles) {
@@ -124,7 +136,7 @@ void Weld(std::vector<Vec3>& vertices, Triangles& triangles) {
     }
   };
   drop_unused();
-  const std::vector<uint32_t> first = FirstAtPlace(vertices);
+  const std::vector<uint32_t> first = FirstCoincident(vertices);
   for (Corners& t : triangles) {
     YieldPoint(10);
     t = {first[t[0]], first[t[1]], first[t[2]]};
@@ -133,15 +145,16 @@ void Weld(std::vector<Vec3>& vertices, Triangles& triangles) {
   drop_unused();
 }
 
-// A way of facing spreads only across edges of just two triangles. Item 2t stands for triangle t as it is,
-// and 2t + 1 for its reverse.
+// Orientation propagates only across manifold edges, which have exactly two triangles. Item 2t stands for
+// triangle t as it is, and 2t + 1 for its reverse.
 std::vector<Shell> OrientShells(const std::vector<Vec3>& vertices, Triangles& triangles) {
   UnionFind linked(triangles.size()), agreeing(2 * triangles.size());
-  ForEdges(triangles, [&](std::span<const Side> sides) {
-    for (const Side& side : sides) linked.Unite(sides[0].triangle, side.triangle);
-    if (sides.size() != 2) return;
-    const uint32_t a = 2 * sides[0].triangle, b = 2 * sides[1].triangle + (sides[0].rises == sides[1].rises);
-    if (agreeing.Root(a) == agreeing.Root(b ^ 1U)) return;  // as in a Moebius strip
+  ForEdges(triangles, [&](std::span<const HalfEdge> half_edges) {
+    for (const HalfEdge& half_edge : half_edges) linked.Unite(half_edges[0].triangle, half_edge.triangle);
+    if (half_edges.size() != 2) return;
+    const uint32_t a = 2 * half_edges[0].triangle,
+                   b = 2 * half_edges[1].triangle + (half_edges[0].rises == half_edges[1].rises);
+    if (agreeing.Root(a) == agreeing.Root(b ^ 1U)) return;  // It is not orientable.
     agreeing.Unite(a, b);
     agreeing.Unite(a ^ 1U, b ^ 1U);
   });
@@ -159,6 +172,7 @@ std::vector<Shell> OrientShells(const std::vector<Vec3>& vertices, Triangles& tr
       MakeRoom(shells);
       shells.emplace_back();
     }
+    ORRERY_DCHECK(linked.Root(t) <= t);
     Shell& shell = shells[shell_of[linked.Root(t)]];
     const double area = Norm(AreaOf(vertices, triangles[t]));
     shell.triangles.push_back(t);
@@ -166,31 +180,33 @@ std::vector<Shell> OrientShells(const std::vector<Vec3>& vertices, Triangles& tr
     const uint32_t as_is = agreeing.Root(2 * t), reversed = agreeing.Root(2 * t + 1);
     if (std::pair(votes[as_is], reversed) > std::pair(votes[reversed], as_is)) continue;
     std::swap(triangles[t][1], triangles[t][2]);
-    shell.dissent += area;
+    shell.flipped_area += area;
   }
   return shells;
 }
 
 std::vector<Hole> FindHoles(const std::vector<Vec3>& vertices, const Triangles& triangles) {
-  std::vector<Side> rim;
+  std::vector<HalfEdge> rim;
   UnionFind linked(vertices.size());
-  ForEdges(triangles, [&](std::span<const Side> sides) {
+  ForEdges(triangles, [&](std::span<const HalfEdge> half_edges) {
     int excess = 0;
-    for (const Side& side : sides) excess += side.rises ? 1 : -1;
-    if (excess != 0) linked.Unite(sides[0].low, sides[0].high);
-    rim.insert(rim.end(), std::abs(excess), {sides[0].low, sides[0].high, sides[0].triangle, excess > 0});
+    for (const HalfEdge& half_edge : half_edges) excess += half_edge.rises ? 1 : -1;
+    if (excess != 0) linked.Unite(half_edges[0].low, half_edges[0].high);
+    rim.insert(rim.end(), std::abs(excess),
+               {half_edges[0].low, half_edges[0].high, half_edges[0].triangle, excess > 0});
   });
   std::vector<Hole> holes;
   std::vector<uint32_t> hole_of(vertices.size(), kNothing);
-  for (const Side& side : rim) {
+  for (const HalfEdge& half_edge : rim) {
     YieldPoint(50);
-    uint32_t& number = hole_of[linked.Root(side.low)];
+    uint32_t& number = hole_of[linked.Root(half_edge.low)];
     if (number == kNothing) {
       number = static_cast<uint32_t>(holes.size());
       MakeRoom(holes);
-      holes.push_back({.triangle = side.triangle});
+      holes.push_back({.triangle = half_edge.triangle});
     }
-    holes[number].edges.push_back({side.rises ? side.low : side.high, side.rises ? side.high : side.low});
+    holes[number].edges.push_back(
+        {half_edge.rises ? half_edge.low : half_edge.high, half_edge.rises ? half_edge.high : half_edge.low});
   }
   for (Hole& hole : holes) {
     YieldPoint(20 * hole.edges.size());

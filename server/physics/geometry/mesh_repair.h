@@ -1,4 +1,4 @@
-// The steps that make a surface of a list of triangles.
+// Mesh repair: welds a triangle soup, orients it consistently, and finds its holes.
 #pragma once
 
 #include "server/physics/geometry/triangle_mesh.h"
@@ -7,7 +7,7 @@ namespace orrery {
 
 using Triangles = std::vector<TriangleMesh::Corners>;
 
-// Along its normal, and as long as its area.
+// Returns a triangle's vector area: along its normal, with its area as the length.
 inline Vec3 AreaOf(const std::vector<Vec3>& at, const TriangleMesh::Corners& t) {
   return 0.5 * Cross(at[t[1]] - at[t[0]], at[t[2]] - at[t[0]]);
 }
@@ -16,19 +16,19 @@ inline Vec3 AreaOf(const std::vector<Vec3>& at, const TriangleMesh::Corners& t) 
 // vertices that are then unused.
 void Weld(std::vector<Vec3>& vertices, Triangles& triangles);
 
-// Triangles that hang together by their edges.
+// A connected component of triangles that share edges.
 struct Shell {
   std::vector<uint32_t> triangles;
   double area = 0;
-  double dissent = 0;  // the area that faced the other way than its neighbours
+  double flipped_area = 0;  // The area of the triangles that OrientShells had to reverse, m^2.
 };
 
-// Makes neighbours face the same way: that which most of their area did.
+// Gives neighbouring triangles the same winding order: the one that most of their area had.
 std::vector<Shell> OrientShells(const std::vector<Vec3>& vertices, Triangles& triangles);
 
 struct Hole {
-  std::vector<std::array<uint32_t, 2>> edges;  // as the triangles around it run
-  uint32_t triangle = 0;                       // one of those
+  std::vector<std::array<uint32_t, 2>> edges;  // The boundary edges, directed as in their triangles.
+  uint32_t triangle = 0;                       // One of the triangles on the boundary.
   Vec3 center;
   double area = 0;
 };

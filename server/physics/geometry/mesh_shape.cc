@@ -1,5 +1,5 @@
-// A mesh that forces do not move is a piece for each triangle, which knows enough of its neighbours to hide
-// the edges between them.
+// Shapes made from meshes. A fixed or kinematic mesh has one piece for each triangle, with the adjacency that
+// suppresses contacts on internal edges. A dynamic one is decomposed into hulls.
 #include "absl/container/flat_hash_map.h"
 #include "server/physics/geometry/decomposition.h"
 #include "server/physics/geometry/shape.h"
@@ -8,7 +8,7 @@
 namespace orrery {
 namespace {
 
-// Of a mesh's longest side.
+// The thickness of a sheet, as a share of the mesh's longest side.
 constexpr double kSheetThickness = 0.01;
 
 std::vector<Convex> TrianglesOf(const TriangleMesh& mesh) {
@@ -34,8 +34,9 @@ std::vector<Convex> TrianglesOf(const TriangleMesh& mesh) {
     YieldPoint(300);
     for (int i = 0; i < 3; ++i) {
       const Vec3 out = vertices[beyond(t, i)] - vertices[t[i]];
-      if (!(std::abs(Dot(Unit(normal_of(t)), out)) < 1e-4 * Norm(out)))
-        is_bent[t[i]] = is_bent[t[(i + 1) % 3]] = 1;
+      if (std::abs(Dot(Unit(normal_of(t)), out)) < 1e-4 * Norm(out)) continue;
+      is_bent[t[i]] = 1;
+      is_bent[t[(i + 1) % 3]] = 1;
     }
   }
 
@@ -72,11 +73,11 @@ Shape MakeMesh(const TriangleMesh& mesh, bool is_dynamic) {
   const Vec3 extent = mesh.bounds().max - mesh.bounds().min;
   const double longest = std::max({extent.x, extent.y, extent.z}),
                thickness = mesh.is_solid() ? 0 : kSheetThickness * longest;
-  const auto& [amount, center, spread] = mesh.is_solid() ? mesh.volume() : mesh.area();
+  const auto& [amount, center, covariance] = mesh.is_solid() ? mesh.volume() : mesh.area();
   const double volume = mesh.is_solid() ? amount : amount * thickness;
-  const Quat axes = FinishShape({}, volume, center, spread).frame.rotation;
-  Shape shape =
-      FinishShape(is_dynamic ? Decompose(mesh, thickness, axes) : TrianglesOf(mesh), volume, center, spread);
+  const Quat axes = FinishShape({}, volume, center, covariance).frame.rotation;
+  Shape shape = FinishShape(is_dynamic ? Decompose(mesh, thickness, axes) : TrianglesOf(mesh), volume, center,
+                            covariance);
   shape.mesh = std::make_shared<TriangleMesh>(mesh.Moved(shape.frame.Inverse()));
   shape.reach = 0;
   for (const Vec3& vertex : shape.mesh->vertices())

@@ -8,17 +8,18 @@
 
 namespace orrery {
 
-// The sum of each weight times its corner runs from the second thing to the first.
+// Signed barycentric weights of four corners. The weighted sum of the corners is the vector from the closest
+// point of the second primitive to that of the first.
 struct Nearest {
   std::array<double, 4> weights;
-  bool is_inside;  // both lie within their things, and not on a rim
+  bool is_inside;  // Whether both closest points are interior, and not on a boundary.
 };
 
 inline double ShareAlong(const Vec3& edge, const Vec3& offset) {
   return std::clamp(Dot(edge, offset) / (Square(edge) + 1e-300), 0.0, 1.0);
 }
 
-// The point comes first.
+// at[0] is the point, and at[1] to at[3] are the triangle's corners.
 inline Nearest NearestOnTriangle(const std::array<Vec3, 4>& at) {
   const Vec3 u = at[2] - at[1], v = at[3] - at[1], offset = at[0] - at[1];
   const double uu = Square(u), vv = Square(v), uv = Dot(u, v), scale = 1 / (uu * vv - uv * uv);
@@ -40,7 +41,7 @@ inline Nearest NearestOnTriangle(const std::array<Vec3, 4>& at) {
   return nearest;
 }
 
-// The point of a triangle itself, by the region that the other lies in.
+// Returns the point of the triangle abc that is closest to `point`, by its Voronoi regions.
 inline Vec3 NearestOf(const Vec3& a, const Vec3& b, const Vec3& c, const Vec3& point) {
   const Vec3 ab = b - a, ac = c - a, offset = point - a;
   const double d1 = Dot(ab, offset), d2 = Dot(ac, offset);
@@ -56,6 +57,7 @@ inline Vec3 NearestOf(const Vec3& a, const Vec3& b, const Vec3& c, const Vec3& p
   return a + 1 / (for_a + for_b + for_c) * (for_b * ab + for_c * ac);
 }
 
+// The edges run from at[0] to at[1], and from at[2] to at[3].
 inline Nearest NearestOfEdges(const std::array<Vec3, 4>& at) {
   const Vec3 u = at[1] - at[0], v = at[3] - at[2], offset = at[2] - at[0];
   const double uu = Square(u), vv = Square(v), uv = Dot(u, v), cross = uu * vv - uv * uv;

@@ -15,17 +15,17 @@ struct Sphere {
   double radius = 0;  // m
 };
 
-// Upright: it reaches `height` along +Z from the centre of its bottom face.
+// An upright cylinder, which reaches `height` along +Z from the centre of its bottom face.
 struct Cylinder {
   Vec3 base;                // m
   double radius = 0;        // m
   double height = 0;        // m
-  double inner_radius = 0;  // m, of the hole along its axis
+  double inner_radius = 0;  // The radius of the hole along its axis, m.
 };
 
 class TriangleMesh;
 
-// What a surface winds around.
+// The points around which a mesh has a winding number above 1/2.
 struct Enclosure {
   std::shared_ptr<const TriangleMesh> mesh;
 };

@@ -12,16 +12,16 @@ namespace {
 
 using std::numbers::pi;
 
-Shape OfOnePiece(const Convex& piece, double volume, const Vec3& spread) {
+Shape OfOnePiece(const Convex& piece, double volume, const Vec3& covariance) {
   return FinishShape({piece}, volume, {},
-                     {{Vec3{spread.x, 0, 0}, Vec3{0, spread.y, 0}, Vec3{0, 0, spread.z}}});
+                     {{Vec3{covariance.x, 0, 0}, Vec3{0, covariance.y, 0}, Vec3{0, 0, covariance.z}}});
 }
 
 }  // namespace
 
-Shape FinishShape(std::vector<Convex> pieces, double volume, const Vec3& center, const Mat3& spread) {
+Shape FinishShape(std::vector<Convex> pieces, double volume, const Vec3& center, const Mat3& covariance) {
   Eigen::Matrix3d negated;
-  for (int i = 0; i < 9; ++i) negated(i % 3, i / 3) = -spread[i / 3][i % 3];
+  for (int i = 0; i < 9; ++i) negated(i % 3, i / 3) = -covariance[i / 3][i % 3];
   const Eigen::SelfAdjointEigenSolver<Eigen::Matrix3d> solver(negated);
   Eigen::Matrix3d axes = solver.eigenvectors();
   if (axes.determinant() < 0) axes.col(2) *= -1;
@@ -55,9 +55,10 @@ Shape Reweighted(const Shape& shape, const Vec3& center, const Mat3& inertia) {
     piece.pose = shape.frame * piece.pose;
   }
   const double half_trace = (inertia[0].x + inertia[1].y + inertia[2].z) / 2;
-  Mat3 spread;
-  for (int axis = 0; axis < 3; ++axis) spread.columns[axis] = half_trace * spread[axis] - inertia[axis];
-  Shape result = FinishShape(std::move(pieces), shape.volume, center, spread);
+  Mat3 covariance;
+  for (int axis = 0; axis < 3; ++axis)
+    covariance.columns[axis] = half_trace * covariance[axis] - inertia[axis];
+  Shape result = FinishShape(std::move(pieces), shape.volume, center, covariance);
   result.size = shape.size;
   if (shape.mesh)
     result.mesh = std::make_shared<TriangleMesh>(shape.mesh->Moved(result.frame.Inverse() * shape.frame));
@@ -111,17 +112,17 @@ Shape MakeCompound(std::span<const std::pair<Shape, Pose>> parts) {
     }
   }
   const Vec3 center = moment / volume;
-  Mat3 spread{{Vec3(), Vec3(), Vec3()}};
+  Mat3 covariance{{Vec3(), Vec3(), Vec3()}};
   for (const auto& [shape, pose] : parts) {
     const auto add = [&, share = shape.volume / volume](double weight, const Vec3& r) {
-      for (int axis = 0; axis < 3; ++axis) spread.columns[axis] += share * weight * r[axis] * r;
+      for (int axis = 0; axis < 3; ++axis) covariance.columns[axis] += share * weight * r[axis] * r;
     };
     const Pose frame = pose * shape.frame;
     const Vec3& m = shape.moments;
     add(1, frame.position - center);
     for (int axis = 0; axis < 3; ++axis) add((m.x + m.y + m.z) / 2 - m[axis], frame.rotation.Matrix()[axis]);
   }
-  Shape compound = FinishShape(std::move(pieces), volume, center, spread);
+  Shape compound = FinishShape(std::move(pieces), volume, center, covariance);
   compound.size = size;
   return compound;
 }

@@ -1,4 +1,4 @@
-// A shape as other solvers see it.
+// Signed distances and normals of a shape's pieces, for the solvers of matter.
 #include "server/physics/geometry/nearest.h"
 #include "server/physics/geometry/shape.h"
 #include "server/physics/parallel/yield.h"
@@ -6,8 +6,8 @@
 namespace orrery {
 namespace {
 
-// From how far a point is beyond each of a box's three pairs of faces.
-double FromExcess(const Vec3& excess) {
+// Returns the signed distance to a box, given how far the point is beyond each of its three pairs of faces.
+double BoxDistance(const Vec3& excess) {
   return Norm(Max(excess, Vec3())) + std::min(std::max({excess.x, excess.y, excess.z}), 0.0);
 }
 
@@ -15,29 +15,29 @@ Vec3 NormalOf(const std::array<Vec3, 3>& corners) {
   return Unit(Cross(corners[1] - corners[0], corners[2] - corners[0]));
 }
 
-double ToCore(const Convex& piece, const Vec3& point) {
+double CoreDistance(const Convex& piece, const Vec3& point) {
   if (piece.kind == ConvexKind::kTriangle) {
     const auto& [a, b, c] = piece.triangle->corners;
     return Norm(point - NearestOf(a, b, c, point));
   }
   if (piece.kind == ConvexKind::kCylinder)
-    return FromExcess({std::sqrt(point.x * point.x + point.y * point.y) - piece.half.x, -HUGE_VAL,
-                       std::abs(point.z) - piece.half.z});
-  if (piece.kind != ConvexKind::kHull) return FromExcess(Abs(point) - piece.half);
+    return BoxDistance({std::sqrt(point.x * point.x + point.y * point.y) - piece.half.x, -HUGE_VAL,
+                        std::abs(point.z) - piece.half.z});
+  if (piece.kind != ConvexKind::kHull) return BoxDistance(Abs(point) - piece.half);
   YieldPoint(5 * piece.hull->faces.size());
-  double most = FromExcess(Abs(point) - piece.half);
+  double most = BoxDistance(Abs(point) - piece.half);
   for (const Hull::Face& face : piece.hull->faces)
     most = std::max(most, Dot(face.normal, point - piece.hull->vertices[face.corners[0]]));
   return most;
 }
 
-Vec3 OutOfBox(const Vec3& point, const Vec3& excess) {
+Vec3 BoxNormal(const Vec3& point, const Vec3& excess) {
   Vec3 out = Max(excess, Vec3());
   if (Square(out) == 0) out[excess.x > excess.y && excess.x > excess.z ? 0 : excess.y > excess.z ? 1 : 2] = 1;
   return Unit({std::copysign(out.x, point.x), std::copysign(out.y, point.y), std::copysign(out.z, point.z)});
 }
 
-Vec3 OutOfCore(const Convex& piece, const Vec3& point) {
+Vec3 CoreNormal(const Convex& piece, const Vec3& point) {
   if (piece.kind == ConvexKind::kTriangle) {
     const auto& [a, b, c] = piece.triangle->corners;
     const Vec3 away = point - NearestOf(a, b, c, point);
@@ -46,14 +46,14 @@ Vec3 OutOfCore(const Convex& piece, const Vec3& point) {
   if (piece.kind == ConvexKind::kCylinder) {
     const double radius = std::sqrt(point.x * point.x + point.y * point.y);
     const Vec3 out =
-        OutOfBox({1, 0, point.z}, {radius - piece.half.x, -HUGE_VAL, std::abs(point.z) - piece.half.z});
+        BoxNormal({1, 0, point.z}, {radius - piece.half.x, -HUGE_VAL, std::abs(point.z) - piece.half.z});
     return radius > 0 ? Vec3{out.x * point.x / radius, out.x * point.y / radius, out.z} : out;
   }
 
-  Vec3 normal = OutOfBox(point, Abs(point) - piece.half);
+  Vec3 normal = BoxNormal(point, Abs(point) - piece.half);
   if (piece.kind != ConvexKind::kHull) return normal;
   YieldPoint(5 * piece.hull->faces.size());
-  double most = FromExcess(Abs(point) - piece.half);
+  double most = BoxDistance(Abs(point) - piece.half);
   for (const Hull::Face& face : piece.hull->faces) {
     const double height = Dot(face.normal, point - piece.hull->vertices[face.corners[0]]);
     if (height > most) std::tie(most, normal) = std::pair(height, face.normal);
@@ -75,11 +75,11 @@ class ShapeSolid final : public Solid {
   }
 
   Vec3 Normal(size_t index, const Vec3& point) const override {
-    return OutOfCore(shape_->pieces[index], point);
+    return CoreNormal(shape_->pieces[index], point);
   }
 
   double Distance(size_t index, const Vec3& point) const override {
-    return ToCore(shape_->pieces[index], point) - shape_->pieces[index].radius;
+    return CoreDistance(shape_->pieces[index], point) - shape_->pieces[index].radius;
   }
 
   const TriangleMesh* mesh() const override { return shape_->mesh.get(); }

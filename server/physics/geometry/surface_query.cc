@@ -3,14 +3,15 @@
 #include <algorithm>
 
 #include "absl/container/fixed_array.h"
+#include "server/physics/base/check.h"
 #include "server/physics/geometry/coarse_mesh.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery {
 namespace {
 
-// A surface counts apart from a nearer one if it stands out by this many spacings.
-constexpr double kRelief = 0.08;
+// A surface gets a plane of its own if it stands out from a nearer plane by this many spacings.
+constexpr double kMinProtrusion = 0.08;
 
 inline float SquareGap(const Aabbf& box, const Float4& point) {
   const float x = point.x - std::min(std::max(point.x, box.min.x), box.max.x),
@@ -23,7 +24,7 @@ inline float SquareGap(const Aabbf& box, const Float4& point) {
 
 SurfaceQuery::SurfaceQuery(std::shared_ptr<const Solid> solid, double spacing)
     : solid_(std::move(solid)), spacing_(spacing) {
-  // For each piece, or each triangle that is kept, with its bounds and its share of the tree.
+  // The bytes for each piece or kept triangle, with its AABB and its share of the BVH.
   constexpr size_t kBytesEach = 200;
   if (solid_->mesh() != nullptr) {
     const std::vector<std::array<Vec3, 3>> triangles = CoarseTriangles(*solid_->mesh(), spacing);
@@ -40,6 +41,7 @@ SurfaceQuery::SurfaceQuery(std::shared_ptr<const Solid> solid, double spacing)
     const Vec3 reach = BoxReach(convex.axes, piece.half);
     bounds_.push_back(ToAabbf(convex.position - reach, convex.position + reach));
   }
+  ORRERY_DCHECK(bounds_.size() == convexes_.size() + packs_.size());
   bvh_ = Bvh(bounds_);
 }
 
@@ -100,7 +102,7 @@ TouchPlanes SurfaceQuery::FindOnConvexes(const Items& items, const Vec3& point, 
     const TouchPlane& nearest = planes.emplace_back(
         std::ranges::min(near, {}, [&](const TouchPlane& plane) { return plane.Distance(point); }));
     const auto is_hidden = [&](const TouchPlane& plane) {
-      return nearest.Distance(point - plane.Distance(point) * plane.normal) <= kRelief * spacing_;
+      return nearest.Distance(point - plane.Distance(point) * plane.normal) <= kMinProtrusion * spacing_;
     };
     near.erase(std::remove_if(near.begin(), near.end(), is_hidden), near.end());
   }
@@ -118,19 +120,19 @@ TouchPlanes SurfaceQuery::Find(const Items& items, const Vec3& point, double rea
     near[count] = &packs_[item];
     count += SquareGap(bounds_[item], at) <= farthest ? 1 : 0;
   }
-  return FindPlanes({near.data(), count}, point, reach, kRelief * spacing_);
+  return FindPlanes({near.data(), count}, point, reach, kMinProtrusion * spacing_);
 }
 
-// No stride is longer than the way to the nearest surface.
+// Sphere tracing: no advance is longer than the distance to the nearest surface.
 TouchPlanes SurfaceQuery::Sweep(const Items& items, const Vec3& from, const Vec3& to, double gap,
                                 double reach) const {
-  constexpr int kMostStrides = 16;
+  constexpr int kMaxAdvances = 16;
   const double travel = Norm(to - from);
   TouchPlanes planes = Find(items, to, reach);
   if (travel < (planes.empty() ? reach : planes[0].Distance(to))) return planes;
 
   Vec3 at = from, goal = to;
-  for (int stride = 0; stride < kMostStrides; ++stride) {
+  for (int advance = 0; advance < kMaxAdvances; ++advance) {
     planes = Find(items, at, reach);
     double free = planes.empty() ? reach : planes[0].Distance(at);
     if (free < gap) {

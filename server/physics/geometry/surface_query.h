@@ -1,5 +1,5 @@
-// The surface of a solid, as the planes that a particle near it has to stay in front of. All is in the
-// solid's frame.
+// Finds the contact planes that a particle near a solid has to stay in front of. Everything is in the solid's
+// frame.
 #pragma once
 
 #include "server/physics/base/memory_meter.h"
@@ -10,30 +10,31 @@ namespace orrery {
 
 class SurfaceQuery {
  public:
-  // `spacing` is the size of the particles. A mesh is taken no finer.
+  // `spacing` is the particle spacing, m. A mesh is simplified to about that resolution.
   SurfaceQuery(std::shared_ptr<const Solid> solid, double spacing);
 
   using Items = absl::InlinedVector<uint32_t, 32>;
 
-  // The parts of it that may be within `reach` of a box. They spare the queries of points in that box a
-  // search.
+  // The broad phase: returns the BVH items that may be within `reach` of a box. Queries for points in that
+  // box can share them, and need no search of their own.
   Items Gather(const Vec3& center, const Vec3& half, double reach) const;
 
   // False only if nothing is within `reach`.
   bool MayBeNear(const Vec3& center, const Vec3& half, double reach) const;
 
-  // The plane of the nearest surface within `reach`, and then of each next that stands out in front of those.
+  // Returns the tangent plane at the closest surface point within `reach`, followed by those of the next
+  // closest points that stand out in front of the earlier planes.
   TouchPlanes Find(const Items& items, const Vec3& point, double reach) const;
   TouchPlanes Find(const Vec3& point, double reach) const {
     return Find(Gather(point, {}, reach), point, reach);
   }
 
-  // The planes where a particle ends up that heads from one place for another, and slides along the surface
-  // at `gap`. So they face the side that it came from, however thin the wall. The items must hold all that is
-  // near its way.
+  // Sweeps a particle from `from` towards `to`, sliding along the surface at the distance `gap`, and returns
+  // the planes where it ends. They face the side that it came from, however thin the wall. `items` must cover
+  // all that is near its path.
   TouchPlanes Sweep(const Items& items, const Vec3& from, const Vec3& to, double gap, double reach) const;
 
-  // The distance to the surface, up to `most`. Negative inside.
+  // Returns the signed distance to the surface, m, up to `most`. It is negative inside.
   double Clearance(const Vec3& point, double most) const;
 
  private:
@@ -42,7 +43,7 @@ class SurfaceQuery {
     Mat3 axes;
   };
 
-  // Calls visit(item) for those whose bounds are within `reach`, until it returns false.
+  // Calls visit(item) for the items whose AABBs are within `reach` of a box, until it returns false.
   template <typename Visit>
   void ForNear(const Vec3& center, const Vec3& half, double reach, const Visit& visit) const;
   TouchPlanes FindOnConvexes(const Items& items, const Vec3& point, double reach) const;
@@ -50,7 +51,7 @@ class SurfaceQuery {
   MemoryClaim memory_;
   std::shared_ptr<const Solid> solid_;
   double spacing_;
-  // The items of the tree are either of these.
+  // The BVH's items are either convex pieces or triangle packs, never both.
   std::vector<ConvexPiece> convexes_;
   std::vector<TrianglePack> packs_;
   std::vector<Aabbf> bounds_;

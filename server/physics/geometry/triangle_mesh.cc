@@ -15,7 +15,7 @@ using Moments = TriangleMesh::Moments;
 // Shares of a surface's area. A solid's holes are each small, or single triangles, and few in all.
 constexpr double kSmallHole = 0.02, kAllHoles = 0.2;
 
-// In triangles visited, for the questions that are asked while a mesh is made.
+// The most triangles that each kind of winding-number test may evaluate while a mesh is built.
 constexpr size_t kMostWork = 10'000'000;
 
 // Sums over triangles, or over the tetrahedra that they make with an origin. For a simplex of n corners, the
@@ -36,7 +36,7 @@ class MomentSum {
     const Vec3 offset = sum_.center / sum_.amount;
     Moments total{sum_.amount, origin_ + offset};
     for (int axis = 0; axis < 3; ++axis)
-      total.spread.columns[axis] = sum_.spread[axis] / sum_.amount - offset[axis] * offset;
+      total.covariance.columns[axis] = sum_.covariance[axis] / sum_.amount - offset[axis] * offset;
     return total;
   }
 
@@ -46,7 +46,7 @@ class MomentSum {
     sum_.center += amount / corners * (a + b + c);
     for (const Vec3& r : {a, b, c, a + b + c}) {
       for (int axis = 0; axis < 3; ++axis)
-        sum_.spread.columns[axis] += amount / (corners * (corners + 1)) * r[axis] * r;
+        sum_.covariance.columns[axis] += amount / (corners * (corners + 1)) * r[axis] * r;
     }
   }
 
@@ -54,7 +54,8 @@ class MomentSum {
   Moments sum_;
 };
 
-// Six times that of the cones from an apex; or else from the shell's own centre.
+// Returns six times a shell's signed volume, summed over tetrahedra with `apex`, or else with the shell's
+// centroid.
 double VolumeOf(const Shell& shell, const std::vector<Vec3>& at, const Triangles& triangles,
                 const Vec3* apex = nullptr) {
   Vec3 center;
@@ -79,13 +80,13 @@ void Reverse(const Shell& shell, Triangles& triangles) {
 // Each closed shell is turned outwards by itself. Open ones may be patches of one surface, so they turn
 // together. Returns the shells that are cavities if they lie inside another: those that faced the other way
 // than the largest, or no clear way.
-std::vector<const Shell*> TurnOutwards(const std::vector<Shell>& shells, const std::vector<Hole>& holes,
-                                       const Vec3& center, const std::vector<Vec3>& at,
-                                       Triangles& triangles) {
+std::vector<const Shell*> OrientOutwards(const std::vector<Shell>& shells, const std::vector<Hole>& holes,
+                                         const Vec3& center, const std::vector<Vec3>& at,
+                                         Triangles& triangles) {
   std::vector<double> hole_at(triangles.size());
   for (const Hole& hole : holes) hole_at[hole.triangle] += hole.area;
   std::vector<std::pair<const Shell*, double>> closed;
-  std::vector<const Shell*> open, suspects;
+  std::vector<const Shell*> open, possible_cavities;
   double open_volume = 0;
   for (const Shell& shell : shells) {
     double missing = 0;
@@ -101,14 +102,15 @@ std::vector<const Shell*> TurnOutwards(const std::vector<Shell>& shells, const s
     if (open_volume < 0) Reverse(*shell, triangles);
   }
   std::ranges::stable_sort(closed, Yielding(), [](const auto& entry) { return -std::abs(entry.second); });
-  const auto is_muddled = [](const Shell* shell) { return shell->dissent > 0.25 * shell->area; };
+  const auto is_ambiguous = [](const Shell* shell) { return shell->flipped_area > 0.25 * shell->area; };
   for (const auto& [shell, volume] : closed) {
     if (volume < 0) Reverse(*shell, triangles);
     const auto& [largest, its_volume] = closed[0];
-    if (shell != largest && ((volume < 0) != (its_volume < 0) || is_muddled(shell) || is_muddled(largest)))
-      suspects.push_back(shell);
+    if (shell != largest &&
+        ((volume < 0) != (its_volume < 0) || is_ambiguous(shell) || is_ambiguous(largest)))
+      possible_cavities.push_back(shell);
   }
-  return suspects;
+  return possible_cavities;
 }
 
 }  // namespace
@@ -126,11 +128,11 @@ TriangleMesh::TriangleMesh(std::vector<Vec3> vertices, std::vector<Corners> tria
 
   const std::vector<Shell> shells = OrientShells(vertices_, triangles_);
   std::vector<Hole> holes = FindHoles(vertices_, triangles_);
-  std::vector<const Shell*> cavities = TurnOutwards(shells, holes, area_.center, vertices_, triangles_);
+  std::vector<const Shell*> cavities = OrientOutwards(shells, holes, area_.center, vertices_, triangles_);
   BuildBvh();
   size_t work = 0;
   std::erase_if(cavities, [&](const Shell* shell) {
-    return work > kMostWork || DepthOf(shell->triangles, work) % 2 == 0;
+    return work > kMostWork || NestingDepth(shell->triangles, work) % 2 == 0;
   });
   for (const Shell* shell : cavities) Reverse(*shell, triangles_);
   if (!cavities.empty()) SumDipoles();
@@ -147,7 +149,7 @@ TriangleMesh::TriangleMesh(std::vector<Vec3> vertices, std::vector<Corners> tria
     YieldPoint(50);
     inside.AddCone(vertices_[a], vertices_[b], vertices_[c]);
   }
-  // Loose patches are all rim, and caps would cancel them.
+  // Disconnected patches are all boundary, and capping their holes would cancel their volume.
   const double open = is_watertight_ ? 0 : OpenShare();
   if (missing < 2 * open + kSmallHole) {
     for (const Hole& hole : holes) {
@@ -178,14 +180,16 @@ TriangleMesh TriangleMesh::Moved(const Pose& pose) const {
     const Moments old = *moments;
     moments->center = pose * old.center;
     for (int axis = 0; axis < 3; ++axis)
-      moments->spread.columns[axis] = pose.rotation * (old.spread * (pose.rotation.Inverse() * Mat3()[axis]));
+      moments->covariance.columns[axis] =
+          pose.rotation * (old.covariance * (pose.rotation.Inverse() * Mat3()[axis]));
   }
   moved.BuildBvh();
   return moved;
 }
 
-// How many shells lie around this one, which is judged just outside its farthest triangle on each side.
-int TriangleMesh::DepthOf(const std::vector<uint32_t>& shell, size_t& work) const {
+// Returns how many shells enclose this one, from the winding number just outside its outermost triangle in
+// each of six directions.
+int TriangleMesh::NestingDepth(const std::vector<uint32_t>& shell, size_t& work) const {
   const auto center_of = [&](uint32_t t) { return (At(t)[0] + At(t)[1] + At(t)[2]) / 3; };
   double depth = HUGE_VAL;
   for (int side = 0; side < 6 && depth > 0.5; ++side) {
@@ -198,10 +202,12 @@ int TriangleMesh::DepthOf(const std::vector<uint32_t>& shell, size_t& work) cons
   return static_cast<int>(std::lround(std::max(depth, 0.0)));
 }
 
-// Beside a closed surface the winding number is whole. Holes with a share s of a convex surface move it by s
-// / 2 in the mean, however the triangles are joined.
+// Estimates the share of the surface that is missing. Beside a closed surface the winding number is an
+// integer. Holes with a share s of a convex surface move it by s/2 on average, however the triangles are
+// joined.
 double TriangleMesh::OpenShare() const {
-  constexpr int kSamples = 251, kStride = 97;  // coprime, so that samples that stop early are spread too
+  // They are coprime, so that the samples cover the surface even if the loop stops early.
+  constexpr int kSamples = 251, kStride = 97;
   std::vector<double> areas;
   for (const Corners& t : triangles_) {
     YieldPoint(20);

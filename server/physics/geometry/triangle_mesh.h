@@ -15,21 +15,21 @@ class TriangleMesh {
  public:
   using Corners = std::array<uint32_t, 3>;
 
-  // How a volume or an area lies in space.
+  // The moments of a volume or of a surface, up to the second.
   struct Moments {
     double amount = 0;  // m^3 or m^2
     Vec3 center;
-    Mat3 spread{{Vec3(), Vec3(), Vec3()}};  // the mean of r r^T about the centre
+    Mat3 covariance{{Vec3(), Vec3(), Vec3()}};  // The mean of r r^T about the centre, m^2.
   };
 
-  // Where a line along X passes through it, and how the winding number changes there.
+  // A point where a line along X crosses the surface, and the change of the winding number there.
   struct Crossing {
     double x;
     int step;
   };
 
-  // Welds vertices that share a place, drops triangles that repeat or have no area, and turns the rest to
-  // face outwards. So both are numbered anew, and none may be left.
+  // Welds coincident vertices, drops duplicate and degenerate triangles, and orients the rest outwards. So
+  // vertices and triangles are renumbered, and none may be left.
   TriangleMesh(std::vector<Vec3> vertices, std::vector<Corners> triangles, bool is_hollow = false);
 
   TriangleMesh Moved(const Pose& pose) const;
@@ -42,28 +42,29 @@ class TriangleMesh {
   bool is_solid() const { return is_solid_; }
   bool is_watertight() const { return is_watertight_; }
 
-  // Never true of one that is not solid.
+  // Whether the point is inside the solid. It is always false for a mesh that is not solid.
   bool Contains(const Vec3& point) const { return is_solid_ && Encloses(point); }
 
-  // Whether it winds around the point more than half way, as even an open cup does below its rim.
+  // Whether the winding number at the point exceeds 1/2, as it does even in an open cup below its rim.
   bool Encloses(const Vec3& point) const;
 
-  // 1 inside and 0 outside, and between those near a hole.
+  // The generalised winding number: 1 inside, 0 outside, and in between near a hole.
   double WindingNumber(const Vec3& point) const;
 
   Vec3 NearestTo(const Vec3& point) const;
 
-  // In order of x. A line through an edge or a vertex crosses just as one beside it does.
+  // Returns the crossings of a line along X, in order of x. A line through an edge or a vertex crosses just
+  // as one beside it does.
   std::vector<Crossing> CrossingsAt(double y, double z) const;
 
-  // Of what it encloses, with its holes capped; and of its surface.
+  // The moments of the enclosed volume, with holes capped, and those of the surface.
   const Moments& volume() const { return volume_; }
   const Moments& area() const { return area_; }
 
  private:
-  // The triangles below a node of the tree, as seen from afar.
+  // The far-field approximation of the triangles under a BVH node, for the fast winding number.
   struct Dipole {
-    Vec3 center, normal;  // the normal's length is their area, if they are flat
+    Vec3 center, normal;  // Their centroid, and the sum of their vector areas.
     double area = 0, square_reach = 0;
   };
 
@@ -75,7 +76,7 @@ class TriangleMesh {
   void BuildBvh();
   void SumDipoles();
   double Winding(const Vec3& point, double remoteness, size_t& work) const;
-  int DepthOf(const std::vector<uint32_t>& shell, size_t& work) const;
+  int NestingDepth(const std::vector<uint32_t>& shell, size_t& work) const;
   double OpenShare() const;
 
   template <typename Visit>
@@ -84,7 +85,7 @@ class TriangleMesh {
   std::vector<Vec3> vertices_;
   std::vector<Corners> triangles_;
   Aabb bounds_;
-  Bvh bvh_;  // from bounds_.min
+  Bvh bvh_;  // Its boxes are relative to bounds_.min.
   std::vector<Dipole> dipoles_;
   Moments volume_, area_;
   bool is_solid_ = false, is_watertight_ = false;

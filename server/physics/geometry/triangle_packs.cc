@@ -1,5 +1,6 @@
 #include "server/physics/geometry/triangle_packs.h"
 
+#include "server/physics/base/check.h"
 #include "server/physics/parallel/yield.h"
 
 #include <algorithm>
@@ -13,9 +14,9 @@ HWY_BEFORE_NAMESPACE();
 namespace orrery::HWY_NAMESPACE {
 namespace {
 
-// From the nearest point of each triangle, and the square of that.
-struct alignas(32) Aways {
-  Aways() {}  // NOLINT(modernize-use-equals-default): it is not cleared
+// For each triangle of a pack, the vector from its closest point to the query point, and its squared length.
+struct alignas(32) PackOffsets {
+  PackOffsets() {}  // NOLINT(modernize-use-equals-default): it is not cleared
 
   float rows[4][kMaxLanes];
 };
@@ -39,7 +40,7 @@ HWY_INLINE V4 Pick(Mask mask, const V4& yes, const V4& no) {
 
 HWY_INLINE V4 Nearer(const V4& a, const V4& b) { return Pick(a.w < b.w, a, b); }
 
-HWY_INLINE V4 Measure(const TrianglePack& pack, size_t lane, const V3& point) {
+HWY_INLINE V4 OffsetFromTriangles(const TrianglePack& pack, size_t lane, const V3& point) {
   const V3 offset = point - LoadVectors(pack.corner, lane), u = LoadVectors(pack.u, lane),
            v = LoadVectors(pack.v, lane), inverse = LoadVectors(pack.inverse_squares, lane),
            normal = LoadVectors(pack.normal, lane);
@@ -53,14 +54,14 @@ HWY_INLINE V4 Measure(const TrianglePack& pack, size_t lane, const V3& point) {
 }  // namespace
 
 HWY_FLATTEN TouchPlanes FindPlanesInPacks(std::span<const TrianglePack* const> packs, const Vec3& point,
-                                          double reach, double relief) {
+                                          double reach, double min_protrusion) {
   const auto farthest = static_cast<float>(reach * reach);
-  absl::InlinedVector<Aways, 24> all(packs.size());
+  absl::InlinedVector<PackOffsets, 24> all(packs.size());
   V4 best = {Zero3(), Splat(farthest)};
   for (size_t i = 0; i < packs.size(); ++i) {
     const V3 own = Splat3(ToFloat4(point - packs[i]->origin));
     for (size_t lane = 0; lane < kMaxLanes; lane += kLanes) {
-      const V4 away = Measure(*packs[i], lane, own);
+      const V4 away = OffsetFromTriangles(*packs[i], lane, own);
       for (int axis = 0; axis < 3; ++axis) Store(away.xyz[axis], all[i].rows[axis] + lane);
       Store(away.w, all[i].rows[3] + lane);
       best = Nearer(away, best);
@@ -80,13 +81,15 @@ HWY_FLATTEN TouchPlanes FindPlanesInPacks(std::span<const TrianglePack* const> p
     if (planes.size() == kMostTouchPlanes) return planes;
 
     const V3 up = Splat3(ToFloat4(normal));
-    const V deepest = Splat(static_cast<float>(distance - relief));
+    const V deepest = Splat(static_cast<float>(distance - min_protrusion));
     best.w = Splat(farthest);
-    for (Aways& aways : all) {
+    for (PackOffsets& offsets : all) {
       for (size_t lane = 0; lane < kMaxLanes; lane += kLanes) {
-        const V3 away = {Load(aways.rows[0] + lane), Load(aways.rows[1] + lane), Load(aways.rows[2] + lane)};
-        const V square = hn::IfThenElse(Dot(away, up) < deepest, Load(aways.rows[3] + lane), Splat(farthest));
-        Store(square, aways.rows[3] + lane);
+        const V3 away = {Load(offsets.rows[0] + lane), Load(offsets.rows[1] + lane),
+                         Load(offsets.rows[2] + lane)};
+        const V square =
+            hn::IfThenElse(Dot(away, up) < deepest, Load(offsets.rows[3] + lane), Splat(farthest));
+        Store(square, offsets.rows[3] + lane);
         best = Nearer({away, square}, best);
       }
     }
@@ -137,6 +140,7 @@ std::vector<TrianglePack> PackTriangles(std::span<const std::array<Vec3, 3>> tri
     YieldPoint(1000);
     MakeRoom(packs);
     TrianglePack& pack = packs.emplace_back();
+    ORRERY_DCHECK(!items.empty());
     pack.origin = triangles[items[0]][0];
     for (size_t lane = 0; lane < kMaxLanes; ++lane)
       SetLane(triangles[items[lane % items.size()]], lane, pack);
@@ -146,8 +150,9 @@ std::vector<TrianglePack> PackTriangles(std::span<const std::array<Vec3, 3>> tri
 }
 
 TouchPlanes FindPlanes(std::span<const TrianglePack* const> packs, const Vec3& point, double reach,
-                       double relief) {
-  return packs.empty() ? TouchPlanes() : HWY_DYNAMIC_DISPATCH(FindPlanesInPacks)(packs, point, reach, relief);
+                       double min_protrusion) {
+  return packs.empty() ? TouchPlanes()
+                       : HWY_DYNAMIC_DISPATCH(FindPlanesInPacks)(packs, point, reach, min_protrusion);
 }
 
 }  // namespace orrery

@@ -1,4 +1,4 @@
-// Triangles in groups of eight, so that a point is measured against a group at once.
+// Triangles in SIMD packs of eight, so that a point's distance to all of a pack is found at once.
 #pragma once
 
 #include <array>
@@ -23,20 +23,21 @@ using TouchPlanes = absl::InlinedVector<TouchPlane, kMostTouchPlanes>;
 struct alignas(32) TrianglePack {
   using Vectors = std::array<std::array<float, kMaxLanes>, 3>;
 
-  Vectors corner, u, v;    // the first corner from the origin, and the edges from there
-  Vectors dual_u, dual_v;  // whose products with an offset are its shares of those
+  Vectors corner, u, v;  // The first corner relative to `origin`, and the two edges from it.
+  // The dual basis: its dot products with an offset are the barycentric coordinates along u and v.
+  Vectors dual_u, dual_v;
   Vectors normal;
-  Vectors inverse_squares;  // of u, v and v - u
+  Vectors inverse_squares;  // The inverse squared lengths of u, v and v - u.
   Vec3 origin;
 };
 
-// Near triangles share a pack. It appends the bounds of each.
+// Packs triangles that are near each other together, and appends the AABB of each pack to `bounds`.
 std::vector<TrianglePack> PackTriangles(std::span<const std::array<Vec3, 3>> triangles,
                                         std::vector<Aabbf>& bounds);
 
-// Through the nearest point of the packs within `reach`, and then each next that is `relief` in front of
-// those.
+// Returns the tangent plane at the closest point of the packs within `reach`, followed by those at the next
+// closest points that are more than `min_protrusion` (m) in front of the earlier planes.
 TouchPlanes FindPlanes(std::span<const TrianglePack* const> packs, const Vec3& point, double reach,
-                       double relief);
+                       double min_protrusion);
 
 }  // namespace orrery

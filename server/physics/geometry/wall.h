@@ -5,7 +5,7 @@ namespace orrery {
 
 struct Wall {
   int axis = 2;
-  double side = 1;      // 1 keeps things above `position`, and -1 below
+  double side = 1;      // 1 keeps things above `position` along the axis, and -1 below it.
   double position = 0;  // m
   double friction = 0, restitution = 0;
 };

@@ -1,6 +1,7 @@
 // A step of the flow, and of what it carries.
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "server/physics/base/check.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/grid/field_state.h"
 #include "server/physics/grid/grid.h"
@@ -54,6 +55,7 @@ class GridSolver final : public MatterSolver, VelocityField {
 
   // What is carried moves between the middles of substeps, by the velocity at their common end (Strang 1968).
   absl::Status Proceed(double duration, Executor& executor) override {
+    ORRERY_DCHECK(static_cast<bool>(rule_));
     const double start = progress_.time, end = start + duration;
     const SubstepDriver driver{progress_.duration, max_substeps(), "Lower dt, or use fewer cells",
                                SubstepDriver::Plan::kAdaptiveBySum};
@@ -96,6 +98,7 @@ class GridSolver final : public MatterSolver, VelocityField {
 
   void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
                  Executor& executor) const override {
+    ORRERY_DCHECK(group < Groups().size() && array < Groups()[group].arrays.size());
     readout().ReadRows(group, array, stride, out, executor);
   }
 

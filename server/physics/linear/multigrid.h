@@ -1,4 +1,9 @@
-// Conjugate gradients, with a V-cycle of multigrid as the preconditioner (Tatebe 1993).
+// Solves the Poisson and Helmholtz equations of laplacian.h, which are symmetric and positive semidefinite.
+//
+// The method is MGPCG: conjugate gradients, preconditioned by one V-cycle of geometric multigrid (Tatebe
+// 1993). The smoother is red-black Gauss-Seidel. Restriction sums the residuals of a coarse cell's fine
+// cells, and prolongation is piecewise constant. Post-smoothing mirrors pre-smoothing, so that the
+// preconditioner is symmetric.
 #pragma once
 
 #include "server/physics/linear/laplacian.h"
@@ -16,9 +21,9 @@ struct System {
   const Laplacian& laplacian;
   float mass = 0;
   float* solution;
-  float* right;  // 0 where a cell is not solved for. It becomes the residual.
+  float* right;  // The right-hand side, 0 where a cell is not solved for. It becomes the residual.
   std::array<float*, 2> scratch;
-  double tolerance = 0;  // of the largest residual
+  double tolerance = 0;  // The solve ends when no residual is larger in magnitude than this.
 };
 
 class Multigrid {
@@ -27,10 +32,10 @@ class Multigrid {
 
   explicit Multigrid(const Strides& strides) : strides_(strides) {}
 
-  // Starts from 0, and takes at least one cycle. Returns how many.
+  // Solves from an initial guess of 0. Returns the number of V-cycles, which is at least 1.
   int Solve(const System& system, Executor& executor);
 
-  // That it will take for such levels.
+  // Returns how many floats of workspace Solve allocates for levels of these sizes.
   static size_t Floats(const std::vector<Index3>& sizes);
 
  private:

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "server/physics/base/check.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery {
@@ -28,11 +29,13 @@ class SparseSystem : public std::enable_shared_from_this<SparseSystem<Scalar>> {
       MakeRoom(entries_);
       entries_.emplace_back(row, column, value);
     } else {
+      ORRERY_DCHECK(next_ < slots_.size());
       matrix_.valuePtr()[slots_[next_++]] += value;
     }
   }
 
-  // A factorisation that is abandoned keeps the system until it ends.
+  // Computes the LU factors. If the work is abandoned, the factorisation keeps the system alive until it
+  // ends.
   void Factor(size_t size) {
     const auto entries = static_cast<double>(slots_.empty() ? entries_.size() : matrix_.nonZeros());
     RunUninterruptible(500 * entries, [self = this->shared_from_this(), size] {
@@ -41,15 +44,16 @@ class SparseSystem : public std::enable_shared_from_this<SparseSystem<Scalar>> {
     });
   }
 
-  // Not a number if the matrix is singular.
+  // Returns the solution, which is all NaN if the matrix is singular.
   Vector Solve(const Vector& right) const {
     if (factors_.info() != Eigen::Success) return Vector::Constant(right.size(), NAN);
+    ORRERY_DCHECK(right.size() == matrix_.rows());
     YieldPoint(4 * factors_.nnzL());
-    const Vector placed = place_ * right;
-    return place_.inverse() * Vector(factors_.solve(placed));
+    const Vector permuted = permutation_ * right;
+    return permutation_.inverse() * Vector(factors_.solve(permuted));
   }
 
-  // That of the implicit step which the matrix is for.
+  // Returns the shift that was given to Clear, which identifies the implicit step that the matrix is for.
   Scalar shift() const { return shift_; }
 
  private:
@@ -58,9 +62,9 @@ class SparseSystem : public std::enable_shared_from_this<SparseSystem<Scalar>> {
     matrix_.setFromTriplets(entries_.begin(), entries_.end());
     Eigen::PermutationMatrix<Eigen::Dynamic> order;
     Eigen::AMDOrdering<int>()(matrix_, order);
-    place_ = order.inverse();
+    permutation_ = order.inverse();
     for (auto& entry : entries_)
-      entry = {place_.indices()[entry.row()], place_.indices()[entry.col()], entry.value()};
+      entry = {permutation_.indices()[entry.row()], permutation_.indices()[entry.col()], entry.value()};
     matrix_.setFromTriplets(entries_.begin(), entries_.end());
     for (const auto& entry : entries_)
       slots_.push_back(static_cast<int>(&matrix_.coeffRef(entry.row(), entry.col()) - matrix_.valuePtr()));
@@ -71,10 +75,11 @@ class SparseSystem : public std::enable_shared_from_this<SparseSystem<Scalar>> {
   }
 
   Scalar shift_ = 0;
-  std::vector<Eigen::Triplet<Scalar>> entries_;  // of the first matrix
-  std::vector<int> slots_;                       // where each call of Add goes
+  // The entries of the first matrix, which set the sparsity pattern.
+  std::vector<Eigen::Triplet<Scalar>> entries_;
+  std::vector<int> slots_;  // For each call of Add, the index of its value in matrix_.
   size_t next_ = 0;
-  Eigen::PermutationMatrix<Eigen::Dynamic> place_;
+  Eigen::PermutationMatrix<Eigen::Dynamic> permutation_;
   Eigen::SparseMatrix<Scalar> matrix_;
   Eigen::SparseLU<Eigen::SparseMatrix<Scalar>, Eigen::NaturalOrdering<int>> factors_;
 };

@@ -1,10 +1,11 @@
 #include "server/physics/linear/wavefront.h"
+#include "server/physics/base/check.h"
 #include "server/physics/parallel/flush_denormals.h"
 
 namespace orrery::linear {
 namespace {
 
-constexpr int64_t kLeastCells = 1 << 14;  // of a tile
+constexpr int64_t kLeastCells = 1 << 14;  // The fewest cells in a tile.
 constexpr int kTileRows = 32;
 
 // An axis, cut into parts.
@@ -13,7 +14,8 @@ struct Cuts {
     int begin, end;
   };
 
-  // What a sweep reaches of a part, or else of the wedge at its start. The first wedge begins below 0.
+  // Returns the range that a sweep covers of a part, or of the wedge at the part's start. The first wedge
+  // begins below 0.
   Range Of(int64_t part, bool is_wedge, int sweep) const {
     const auto low = static_cast<int>(size * part / parts),
                high = static_cast<int>(size * (part + 1) / parts);
@@ -28,6 +30,7 @@ struct Cuts {
 
 void Wavefront(const Index3& n, int sweeps, Executor& executor,
                absl::FunctionRef<void(int, const Strip&)> visit) {
+  ORRERY_DCHECK(sweeps > 0 && n[0] > 0 && n[1] > 0 && n[2] > 0);
   const Cuts y{n[1], std::max(n[1] / kTileRows, 1)};
   const auto thickness =
       std::max<int64_t>({2 * sweeps + 4, std::min(n[2] / 8, 32), kLeastCells * y.parts / n[0] / n[1]});

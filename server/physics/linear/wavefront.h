@@ -1,4 +1,4 @@
-// Several sweeps over the rows of a grid, in one pass through memory.
+// Wavefront temporal blocking: several sweeps over the rows of a grid, in one pass through memory.
 #pragma once
 
 #include "server/physics/math/index3.h"

@@ -57,18 +57,18 @@ liquid::Motion StartingMotion(const TankDef& tank, const std::vector<std::vector
 }  // namespace
 
 TankEstimate EstimateTank(const TankDef& tank) {
-  const Lattice::Census census =
+  const Lattice::SiteCounts sites =
       CountFreePlaces(Lattice(tank.domain, tank.spacing), RegionsOf(tank), tank.bodies);
-  TankEstimate estimate{.exact = census.exact, .bytes = kFixedBytes, .bytes_each = kBytesPerParticle};
+  TankEstimate estimate{.exact = sites.exact, .bytes = kFixedBytes, .bytes_each = kBytesPerParticle};
   if (!tank.bodies.empty()) estimate.metered_bytes_each = liquid::BodyContacts::kBytesPerParticle;
   estimate.bytes_each += estimate.metered_bytes_each;
-  auto places = census.places.begin();
+  auto places = sites.places.begin();
   for (const LiquidDef& liquid : tank.liquids) {
     const auto first = places;
     std::advance(places, liquid.fills.size());
     estimate.particles.emplace_back(first, places);
   }
-  for (const double count : census.places) estimate.bytes += count * estimate.bytes_each;
+  for (const double count : sites.places) estimate.bytes += count * estimate.bytes_each;
   liquid::Motion motion = StartingMotion(tank, estimate.particles);
   for (const LiquidDef& liquid : tank.liquids) {
     for (const EmitterDef& emitter : liquid.emission.emitters)

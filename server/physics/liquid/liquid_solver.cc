@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "server/physics/base/check.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/liquid/contacts.h"
 #include "server/physics/liquid/density_solver.h"
@@ -44,6 +45,7 @@ class LiquidSolver final : public MatterSolver {
   }
 
   void SetColliders(std::span<Collider> colliders, Executor& /*executor*/) override {
+    ORRERY_DCHECK(std::ranges::is_sorted(colliders, {}, &Collider::id));
     collider_set_.SetColliders(colliders);
   }
   double ExchangeInterval() const override { return Longest(progress_.last_step).seconds; }
@@ -150,6 +152,7 @@ class LiquidSolver final : public MatterSolver {
   }
 
   void FindNeighbors(Executor& executor) {
+    ORRERY_DCHECK(particles_.count <= particles_.capacity);
     sort_.Resize(particles_.count);
     neighbors_.Resize(particles_.count);
     sort_.Sort(particles_.position.data(), executor);

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "server/physics/base/check.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/particles/lattice.h"
 
@@ -52,6 +53,7 @@ void Particles::Set(size_t place, const Vec3& at, const Vec3& its_velocity, cons
 }
 
 void Particles::Remove(const std::vector<uint32_t>& places) {
+  ORRERY_DCHECK(places.size() <= count && std::ranges::is_sorted(places));
   size_t last = count;
   for (size_t i = places.size(); i-- > 0;) {
     const uint32_t place = places[i];

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "server/physics/base/check.h"
 #include "server/physics/solver/motion_totals.h"
 
 namespace orrery::liquid {
@@ -61,6 +62,7 @@ GroupInfo Readout::Describe(size_t liquid) const {
 
 void Readout::ReadArray(size_t liquid, size_t array, size_t stride, std::span<std::byte> out,
                         Executor& executor) const {
+  ORRERY_DCHECK(liquid < emission.size() && stride > 0);
   const Material& material = tank.materials[liquid];
   const auto write = [&](const auto& value_of) {
     WriteRows(particles, material, emission[liquid], stride, out, executor, value_of);

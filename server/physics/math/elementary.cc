@@ -6,8 +6,8 @@
 #include "hwy/highway.h"
 
 // SLEEF's "cinz" functions give the same bits on all instruction sets, and so do its "finz" functions on all
-// that have fused multiply-add. Its header declares only those for the compiler's baseline, so they are declared
-// here.
+// that have fused multiply-add. Its header declares only those for the compiler's baseline, so they are
+// declared here.
 #undef ORRERY_ROW_FUNCTION
 #undef ORRERY_SCALAR_FUNCTION
 #if HWY_TARGET == HWY_AVX3
@@ -66,7 +66,7 @@ ORRERY_UNARY_FUNCTIONS(ORRERY_DECLARE)
 ORRERY_BINARY_FUNCTIONS(ORRERY_DECLARE)
 #undef ORRERY_DECLARE
 
-// Returns how many it has done, which is all but the last few.
+// Processes whole SIMD vectors only, and returns how many elements that was.
 size_t ApplyToVectors(Function function, const double* a, const double* b, size_t count, double* out) {
 #define ORRERY_ENTRY(name) ORRERY_ROW_FUNCTION(name),
   static constexpr Raw (*kUnary[])(Raw) = {ORRERY_UNARY_FUNCTIONS(ORRERY_ENTRY)};
@@ -77,7 +77,8 @@ size_t ApplyToVectors(Function function, const double* a, const double* b, size_
   size_t i = 0;
   for (; i + hn::Lanes(tag) <= count; i += hn::Lanes(tag)) {
     const Raw x = hn::LoadU(tag, a + i).raw;
-    const Raw y = index < kFirstBinary ? kUnary[index](x) : kBinary[index - kFirstBinary](x, hn::LoadU(tag, b + i).raw);
+    const Raw y =
+        index < kFirstBinary ? kUnary[index](x) : kBinary[index - kFirstBinary](x, hn::LoadU(tag, b + i).raw);
     hn::StoreU(Doubles{y}, tag, out + i);
   }
   return i;
@@ -133,9 +134,14 @@ SinCosSubstitute::SinCosSubstitute(Function sin, Function cos) {
   own_cos = cos;
 }
 
-SinCosSubstitute::~SinCosSubstitute() { own_sin = own_cos = nullptr; }
+SinCosSubstitute::~SinCosSubstitute() {
+  own_sin = nullptr;
+  own_cos = nullptr;
+}
 
-double Apply(Function function, double a, double b) { return HWY_DYNAMIC_DISPATCH(ApplyToOne)(function, a, b); }
+double Apply(Function function, double a, double b) {
+  return HWY_DYNAMIC_DISPATCH(ApplyToOne)(function, a, b);
+}
 
 void ApplyToRow(Function function, const double* a, const double* b, size_t count, double* out) {
   HWY_DYNAMIC_DISPATCH(ApplyToMany)(function, a, b, count, out);

@@ -1,4 +1,4 @@
-// Random numbers that depend on nothing but what they are for.
+// Counter-based random numbers, which have no state.
 #pragma once
 
 #include <cmath>
@@ -14,7 +14,8 @@ inline uint64_t Mix(uint64_t x) {
   return x ^ (x >> 31U);
 }
 
-// In [0, 1). It depends on nothing but these, so a copy starts the same however many there are.
+// Returns a uniform number in [0, 1). It depends only on the arguments, so a copy of a system starts the same
+// however many copies there are.
 inline double Random(uint64_t seed, size_t copy, size_t draw) {
   return std::ldexp(Mix(Mix(Mix(seed) + copy) + draw) >> 11U, -53);
 }

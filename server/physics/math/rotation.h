@@ -15,27 +15,27 @@ struct Mat3 {
   Vec3 operator*(const Vec3& a) const { return a.x * columns[0] + a.y * columns[1] + a.z * columns[2]; }
 
   Mat3 Transposed() const { return {{Into({1, 0, 0}), Into({0, 1, 0}), Into({0, 0, 1})}}; }
-  // Times the transpose, which undoes a rotation.
+  // Multiplies by the transpose. For a rotation, that takes a vector into the frame of the columns.
   Vec3 Into(const Vec3& a) const { return {Dot(columns[0], a), Dot(columns[1], a), Dot(columns[2], a)}; }
 };
 
-// How far a turned box reaches along each axis.
+// Returns the half extents of the AABB of an oriented box.
 inline Vec3 BoxReach(const Mat3& axes, const Vec3& half) {
   return half.x * Abs(axes[0]) + half.y * Abs(axes[1]) + half.z * Abs(axes[2]);
 }
 
-// Of unit length.
+// A unit quaternion.
 struct Quat {
   double w = 1;
   Vec3 v;
 
-  // About the vector, by its length in radians.
+  // The exponential map: returns the rotation about `turn` by its length in radians.
   static Quat Turn(const Vec3& turn) {
     const double angle = Norm(turn);
     return angle == 0 ? Quat() : Quat{math::Cos(angle / 2), math::Sin(angle / 2) / angle * turn};
   }
 
-  // The shortest turn from Z to a unit vector.
+  // Returns the shortest rotation from +Z to a unit vector.
   static Quat FromZ(const Vec3& to) {
     return to.z < -1 + 1e-14 ? Quat{0, {1, 0, 0}} : Quat{1 + to.z, {-to.y, to.x, 0}}.Normalized();
   }
@@ -44,7 +44,7 @@ struct Quat {
     return {a.w * b.w - Dot(a.v, b.v), a.w * b.v + b.w * a.v + Cross(a.v, b.v)};
   }
   Vec3 operator*(const Vec3& a) const { return a + 2 * Cross(v, Cross(v, a) + w * a); }
-  // The vector of which it is the Turn, the shorter way round.
+  // The logarithmic map: returns the rotation vector, with an angle of at most pi.
   Vec3 AsTurn() const {
     const double sine = Norm(v);
     return sine == 0 ? Vec3() : std::copysign(2 * math::Atan2(sine, std::abs(w)), w) / sine * v;

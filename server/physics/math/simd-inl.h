@@ -85,7 +85,7 @@ struct V4 {
 };
 
 #if HWY_TARGET != HWY_SCALAR
-// Within each block of four lanes.
+// Transposes a 4 x 4 matrix within each block of four lanes.
 HWY_INLINE V4 Transpose(V a, V b, V c, V d) {
   const hn::Repartition<uint64_t, hn::CappedTag<float, kMaxLanes>> pairs;
   const auto xy01 = hn::BitCast(pairs, hn::InterleaveLower(kFloats, a, b));

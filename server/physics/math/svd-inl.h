@@ -17,7 +17,7 @@ HWY_BEFORE_NAMESPACE();
 namespace orrery::HWY_NAMESPACE {
 
 struct Svd {
-  Symmetric strain;  // F F^T - I before, and S^2 - I after, in no order
+  Symmetric strain;  // It holds F F^T - I before Decompose, and S^2 - I after, unsorted.
   M3 u;
 };
 
@@ -42,7 +42,8 @@ HWY_INLINE void JacobiRotation(Svd& svd) {
   for (int i = 0; i < 3; ++i) turn(svd.u.column[P][i], svd.u.column[kQ][i]);
 }
 
-// Several at a time, since each rotation is one long chain of roots and divisions.
+// Diagonalises several matrices at once to hide latency, since each rotation is one long chain of roots and
+// divisions.
 HWY_INLINE void Decompose(std::span<Svd> batch) {
   constexpr int kMaxSweeps = 6;
   constexpr float kSquareTolerance = 1e-11f;

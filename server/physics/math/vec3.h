@@ -30,7 +30,7 @@ inline Vec3 Cross(const Vec3& a, const Vec3& b) {
 inline double Square(const Vec3& a) { return Dot(a, a); }
 inline Vec3 Unit(const Vec3& a) { return 1 / Norm(a) * a; }
 
-// Axis by axis.
+// Returns the component-wise product.
 inline Vec3 Times(const Vec3& a, const Vec3& b) { return {a.x * b.x, a.y * b.y, a.z * b.z}; }
 inline Vec3 Abs(const Vec3& a) { return {std::abs(a.x), std::abs(a.y), std::abs(a.z)}; }
 inline Vec3 Min(const Vec3& a, const Vec3& b) {

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <map>
 
+#include "server/physics/base/check.h"
 #include "server/physics/mpm/tuning.h"
 #include "server/physics/parallel/yield.h"
 
@@ -37,9 +38,11 @@ void CopyLane(const Packet* from, size_t from_slot, Packet* to, size_t to_slot) 
 }
 
 void WriteBin(const Particles& from, const Change& change, const Bin& bin, Particles& to) {
+  ORRERY_DCHECK(change.gone.empty() || change.old != nullptr);
   Packet *const state = &to.state[bin.first], *const motion = &to.motion[bin.first];
   std::fill_n(state, PacketsFor(bin.count), Packet{});
   std::fill_n(motion, PacketsFor(bin.count), Packet{});
+  ORRERY_DCHECK(std::ranges::is_sorted(change.gone));
   size_t next = 0;
   if (change.old != nullptr && change.gone.empty()) {
     next = change.old->count;

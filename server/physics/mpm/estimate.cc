@@ -7,8 +7,8 @@ namespace orrery::mpm {
 
 Estimate EstimateMpm(const MpmDef& def) {
   const Space space(def);
-  const Lattice::Census census = CountFreePlaces(def.Places(), def.Regions(), def.bodies);
-  Estimate estimate{.exact = census.exact};
+  const Lattice::SiteCounts sites = CountFreePlaces(def.Places(), def.Regions(), def.bodies);
+  Estimate estimate{.exact = sites.exact};
   // Emitters and sinks have all particles copied, and what they pour fills its tiles by a quarter.
   const bool has_emitters_or_sinks =
       std::ranges::any_of(def.materials, [](const MaterialDef& m) { return !m.emission.empty(); });
@@ -18,7 +18,7 @@ Estimate EstimateMpm(const MpmDef& def) {
   const double share = 4.0 / (kBlockNodes * def.particles_per_cell);
   estimate.bytes_each = extra + Footprint(1.0 / kPacketSize + share, share, 2 * share);
 
-  auto count = census.places.begin();
+  auto count = sites.places.begin();
   for (const MaterialDef& material : def.materials) {
     std::vector<double>& counts = estimate.particles.emplace_back();
     for (const Fill& fill : material.fills) {

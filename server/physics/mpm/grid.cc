@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "server/physics/base/check.h"
 #include "server/physics/parallel/flush_denormals.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -108,6 +109,7 @@ Topology::Topology(const std::vector<Bin>& bins, Executor& executor)
 }
 
 void Grid::Reshape(Topology next, Executor& executor) {
+  ORRERY_DCHECK(std::ranges::is_sorted(next.blocks));
   if (next.blocks_of_bin.size() > tile_capacity) {
     tile_capacity = next.blocks_of_bin.size() * 5 / 4;
     tiles = {};  // so that the new ones can take their place

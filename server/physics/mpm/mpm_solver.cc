@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "server/physics/base/check.h"
 #include "server/physics/mpm/body_contacts.h"
 #include "server/physics/mpm/emission.h"
 #include "server/physics/mpm/footprint.h"
@@ -72,6 +73,7 @@ class MpmSolver final : public MatterSolver {
 
   void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
                  Executor& executor) const override {
+    ORRERY_DCHECK(group < Groups().size() && array < Groups()[group].arrays.size());
     readout().ReadArray(group, array, stride, out, executor);
   }
 

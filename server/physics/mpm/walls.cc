@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "server/physics/base/check.h"
 #include "server/physics/parallel/flush_denormals.h"
 
 namespace orrery::mpm {
@@ -41,6 +42,7 @@ void Add(Float4& node, float share, const Float4& change) {
 
 Walls::Walls(const std::vector<Bin>& bins, const Topology& topology, const Space& space, Executor& executor)
     : gaps_of_bin_(bins.size()) {
+  ORRERY_DCHECK(topology.blocks_of_bin.size() == bins.size());
   uint32_t tables = 0;
   for (int wall = 0; wall < kWalls; ++wall) {
     executor.Yield();

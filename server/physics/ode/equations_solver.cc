@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "server/physics/base/check.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/ode/tile_state.h"
 #include "server/physics/ode/tile_worker.h"
@@ -120,6 +121,7 @@ class EquationsSolver final : public Solver {
 
   void ReadArray(size_t /*group*/, size_t array, size_t stride, std::span<std::byte> out,
                  Executor& executor) const override {
+    ORRERY_DCHECK(array < sources_.size() && stride > 0);
     const Source& source = sources_[array];
     const size_t lanes = layout_.lanes, width = source.rows.size();
     executor.ForRanges(tiles_, std::max<size_t>(16384 / (lanes * width), 1), [&](size_t begin, size_t end) {

@@ -3,7 +3,7 @@
 
 namespace orrery {
 
-// It is any address that stands for a tenant. The calls of one owner never wait for those of another.
+// The owner is any address that stands for a tenant. The calls of one owner never wait for those of another.
 inline constinit thread_local const void* call_owner = nullptr;
 
 }  // namespace orrery

@@ -9,6 +9,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/fixed_array.h"
+#include "server/physics/base/check.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/parallel/worker_pool.h"
 #include "server/physics/parallel/yield.h"
@@ -20,21 +21,22 @@ namespace {
 constexpr size_t kChunksPerThread = 2;
 constexpr size_t kMaxTeam = 1024;
 
-// A short chunk never reaches a yield, since the loop looks between chunks anyway.
+// Restarts the yield countdown, so that a short chunk never yields: the loop polls between chunks anyway.
 void RunChunk(absl::FunctionRef<void(size_t)> body, size_t chunk) {
   yield_internal::countdown = yield_internal::kInterval;
   body(chunk);
 }
 
-// Each thread has a run of the chunks, so that from loop to loop it meets the data that its cache holds. When
-// that is done, it takes from the far ends of the others' runs.
+// Work stealing. Each thread owns a contiguous run of the chunks, so that from loop to loop it meets the data
+// that its cache holds. When that is done, it steals from the far ends of the other runs.
 //
 // A thread that has to yield in mid-chunk stops the team. The others end their chunks, or stop at a yield
 // point of their own. Those that are left then finish their chunks one at a time, and only such a lone thread
 // calls Acquire.
-class Runs {
+class WorkStealingLoop {
  public:
-  Runs(size_t begin, size_t end, size_t threads) : runs_(threads) {
+  WorkStealingLoop(size_t begin, size_t end, size_t threads) : runs_(threads) {
+    ORRERY_DCHECK(begin < end && threads > 0);
     for (size_t i = 0; i < threads; ++i) {
       runs_[i].begin = begin + (end - begin) * i / threads;
       runs_[i].size = begin + (end - begin) * (i + 1) / threads - runs_[i].begin;
@@ -59,7 +61,7 @@ class Runs {
     }
   }
 
-  // After every thread's Work has returned. Throws what a body has thrown.
+  // Call this after every thread's Work has returned. It rethrows what a body has thrown.
   void EndRound() {
     if (error_) std::rethrow_exception(error_);
     is_stopping_.store(false, std::memory_order_relaxed);
@@ -69,14 +71,15 @@ class Runs {
   static constexpr uint64_t kFromEnd = uint64_t{1} << 32U;
 
   struct alignas(64) Run {
-    std::atomic<uint64_t> taken = 0;  // from its start, plus kFromEnd for each from its end
+    // The chunks taken from the front, plus kFromEnd for each one stolen from the back.
+    std::atomic<uint64_t> taken = 0;
     size_t begin = 0, size = 0;
     std::atomic<int> workers = 0;  // The threads that started with this run and are working.
   };
 
   class Member final : public Yielder {
    public:
-    Member(Runs& team, Run& run, CoreSource& cores) : team_(team), run_(run), cores_(cores) {
+    Member(WorkStealingLoop& team, Run& run, CoreSource& cores) : team_(team), run_(run), cores_(cores) {
       ++run_.workers;
     }
     ~Member() {
@@ -102,7 +105,7 @@ class Runs {
       if (team_.is_stopping_) run_.workers.notify_all();
     }
 
-    Runs& team_;
+    WorkStealingLoop& team_;
     Run& run_;
     CoreSource& cores_;
     std::unique_lock<std::mutex> turn_;
@@ -131,7 +134,8 @@ class Runs {
   std::exception_ptr error_;
 };
 
-// A new thread would otherwise keep its maker's treatment of denormals, and give other bits.
+// Returns this thread's number in its team. A worker resets its floating-point environment, or it would
+// inherit its creator's treatment of denormals, and give other bits.
 int JoinTeam() {
   const int thread = omp_get_thread_num();
   if (thread > 0) std::fesetenv(FE_DFL_ENV);
@@ -144,8 +148,8 @@ int Executor::Acquire(size_t chunks) {
   const size_t team = std::clamp<size_t>(chunks / kChunksPerThread, 1, kMaxTeam);
   if (next_size_ == nullptr) return cores_.Acquire(static_cast<int>(team));
   // Only a loop that would get a team by itself is a reason for a pool.
-  const size_t standing = pool_ != nullptr ? pool_->size() : 1;
-  const int granted = cores_.Acquire(static_cast<int>(std::min(chunks, team > 1 ? kMaxTeam : standing)));
+  const size_t pool_size = pool_ != nullptr ? pool_->size() : 1;
+  const int granted = cores_.Acquire(static_cast<int>(std::min(chunks, team > 1 ? kMaxTeam : pool_size)));
   if (team > 1) *next_size_ = std::max(*next_size_, granted);
   return pool_ != nullptr ? std::min(granted, pool_->size()) : granted;
 }
@@ -153,13 +157,15 @@ int Executor::Acquire(size_t chunks) {
 void Executor::ForEach(size_t chunks, absl::FunctionRef<void(size_t)> body) {
   size_t next = 0;
   int threads = 1;
-  while (next < chunks && (threads = Acquire(chunks - next)) == 1) {
+  while (next < chunks) {
+    threads = Acquire(chunks - next);
+    if (threads != 1) break;
     do RunChunk(body, next++);
     while (!cores_.ShouldYield() && next < chunks);
   }
   if (next == chunks) return;
 
-  Runs runs(next, chunks, threads);
+  WorkStealingLoop runs(next, chunks, threads);
   const auto work = [&](int thread) noexcept { runs.Work(thread, body, cores_); };
   while (true) {
     if (pool_ != nullptr) {
@@ -180,6 +186,7 @@ void Executor::WithWorkerPool(int& size, absl::FunctionRef<void()> work) {
   next_size_ = &size;
   const absl::Cleanup leave = [this] { next_size_ = nullptr; };
   const int members = std::exchange(size, 1);
+  ORRERY_DCHECK(members >= 1);
   if (members == 1) return work();
   WorkerPool pool(members);
   std::exception_ptr error;

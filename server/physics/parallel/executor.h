@@ -9,6 +9,8 @@
 
 #include "absl/functional/function_ref.h"
 
+#include "server/physics/base/check.h"
+
 namespace orrery {
 
 class WorkerPool;
@@ -56,6 +58,7 @@ class Executor {
 
   // Calls body(begin, end) on consecutive ranges of `grain` items that cover [0, count).
   void ForRanges(size_t count, size_t grain, absl::FunctionRef<void(size_t, size_t)> body) {
+    ORRERY_DCHECK(grain > 0);
     ForEach((count + grain - 1) / grain,
             [&](size_t chunk) { body(chunk * grain, std::min(count, (chunk + 1) * grain)); });
   }
@@ -69,8 +72,9 @@ class Executor {
     return total;
   }
 
-  // Runs work that has many short loops, with threads standing by for them. Chunks of a few microseconds then
-  // pay. The caller keeps `size`, at first 1, in which each call leaves the next the most cores that it had.
+  // Runs work that has many short loops, with a worker pool standing by for them, so that chunks of a few
+  // microseconds pay. `size` is the pool's size. The caller keeps it between calls, starting at 1, and each
+  // call sets it to the most cores that it was granted.
   void WithWorkerPool(int& size, absl::FunctionRef<void()> work);
 
   // Lets the source pause or abandon long serial work, which goes on with one core.
@@ -81,7 +85,7 @@ class Executor {
 
   CoreSource& cores_;
   WorkerPool* pool_ = nullptr;
-  int* next_size_ = nullptr;  // inside WithWorkerPool
+  int* next_size_ = nullptr;  // Inside WithWorkerPool, this points to its `size`.
 };
 
 }  // namespace orrery

@@ -8,7 +8,8 @@
 
 namespace orrery {
 
-// While it lives, this thread takes them as 0.
+// While it lives, this thread flushes denormal inputs and results to zero (DAZ and FTZ). It does so only on
+// x86-64.
 class FlushDenormals {
  public:
   FlushDenormals(const FlushDenormals&) = delete;

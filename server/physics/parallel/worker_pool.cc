@@ -1,9 +1,11 @@
 #include "server/physics/parallel/worker_pool.h"
 
+#include "server/physics/base/check.h"
+
 namespace orrery {
 namespace {
 
-// About a tenth of a millisecond.
+// How long to spin before sleeping: about a tenth of a millisecond.
 constexpr int kSpins = 4000;
 
 void Pause() {
@@ -16,49 +18,51 @@ void Pause() {
 
 }  // namespace
 
-void WorkerPool::Post::Tell(State news) {
-  if (state.exchange(news) == kAsleep) state.notify_one();
+void WorkerPool::Mailbox::Signal(State next) {
+  if (state.exchange(next) == kAsleep) state.notify_one();
 }
 
-// A helper may be paused in mid-chunk for any time, so the leader does not spin for long.
-void WorkerPool::Post::AwaitEnd() {
+// A worker may be paused in mid-chunk for any time, so the leader does not spin for long.
+void WorkerPool::Mailbox::WaitUntilDone() {
   for (int spins = 0; spins < kSpins && state == kBusy; ++spins) Pause();
-  if (state == kBusy && Change(kBusy, kAwaited)) state.wait(kAwaited);
+  if (state == kBusy && CompareAndSwap(kBusy, kAwaited)) state.wait(kAwaited);
 }
 
 void WorkerPool::Serve(int member) {
-  Post& post = posts_[member];
+  ORRERY_DCHECK(member > 0 && member < size());
+  Mailbox& mailbox = mailboxes_[member];
   for (int spins = 0;; ++spins) {
-    const uint32_t state = post.state.load(std::memory_order_relaxed);
+    const uint32_t state = mailbox.state.load(std::memory_order_relaxed);
     if (state == kDismissed) return;
-    if (state == kOffered && post.Change(kOffered, kBusy)) {
-      (*post.job)(member);
-      if (post.state.exchange(kIdle) == kAwaited) post.state.notify_one();
+    if (state == kOffered && mailbox.CompareAndSwap(kOffered, kBusy)) {
+      (*mailbox.job)(member);
+      if (mailbox.state.exchange(kIdle) == kAwaited) mailbox.state.notify_one();
       spins = 0;
     } else if (spins < kSpins) {
       Pause();
-    } else if (post.Change(kIdle, kAsleep)) {
-      post.state.wait(kAsleep);
+    } else if (mailbox.CompareAndSwap(kIdle, kAsleep)) {
+      mailbox.state.wait(kAsleep);
       spins = 0;
     }
   }
 }
 
 void WorkerPool::Run(int members, absl::FunctionRef<void(int)> job) {
+  ORRERY_DCHECK(members <= size());
   for (int member = 1; member < members; ++member) {
-    posts_[member].job = &job;
-    posts_[member].Tell(kOffered);
+    mailboxes_[member].job = &job;
+    mailboxes_[member].Signal(kOffered);
   }
   job(0);
   for (int member = 1; member < members; ++member) {
-    Post& post = posts_[member];
-    if (post.state == kOffered) post.Change(kOffered, kIdle);
-    post.AwaitEnd();
+    Mailbox& mailbox = mailboxes_[member];
+    if (mailbox.state == kOffered) mailbox.CompareAndSwap(kOffered, kIdle);
+    mailbox.WaitUntilDone();
   }
 }
 
 void WorkerPool::Dismiss() {
-  for (Post& post : posts_) post.Tell(kDismissed);
+  for (Mailbox& mailbox : mailboxes_) mailbox.Signal(kDismissed);
 }
 
 }  // namespace orrery

@@ -11,14 +11,14 @@
 
 namespace orrery {
 
-// Member 0 leads, and the others help.
+// Member 0 is the leader, and the others are workers.
 class WorkerPool {
  public:
-  explicit WorkerPool(int size) : posts_(size) {}
+  explicit WorkerPool(int size) : mailboxes_(size) {}
 
-  int size() const { return static_cast<int>(posts_.size()); }
+  int size() const { return static_cast<int>(mailboxes_.size()); }
 
-  // A helper's whole life, until it is dismissed. It sleeps when there has been no job for a moment.
+  // A worker's main loop, which returns after Dismiss. It spins for a moment after a job, and then sleeps.
   void Serve(int member);
 
   // Calls job(0), and offers job(member) to the first `members`. An offer that has not been taken when the
@@ -30,16 +30,16 @@ class WorkerPool {
  private:
   enum State : uint32_t { kIdle, kAsleep, kOffered, kBusy, kAwaited, kDismissed };
 
-  struct alignas(64) Post {
+  struct alignas(64) Mailbox {
     std::atomic<uint32_t> state = kIdle;
     const absl::FunctionRef<void(int)>* job = nullptr;
 
-    bool Change(uint32_t from, uint32_t to) { return state.compare_exchange_strong(from, to); }
-    void Tell(State news);
-    void AwaitEnd();
+    bool CompareAndSwap(uint32_t from, uint32_t to) { return state.compare_exchange_strong(from, to); }
+    void Signal(State next);
+    void WaitUntilDone();
   };
 
-  std::vector<Post> posts_;
+  std::vector<Mailbox> mailboxes_;
 };
 
 }  // namespace orrery

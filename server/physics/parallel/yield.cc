@@ -14,21 +14,21 @@
 namespace orrery {
 namespace {
 
-// How soon a thread that stands in for a call notices that its core is wanted.
+// How often a thread that waits as a call's proxy checks whether its core is wanted.
 constexpr std::chrono::milliseconds kPoll{1};
 
 constinit thread_local Yielder* current_yielder = nullptr;
 
-// One owner's uninterruptible calls that are running, and its threads that hold a core for one or in order to
-// start one.
+// Limits one owner's uninterruptible calls. It counts those that are running, and the proxy threads that hold
+// a core for one, or in order to start one.
 struct Gate {
   bool TryToStartCall() {
     int running = running_calls;
-    return running <= stand_ins && running_calls.compare_exchange_strong(running, running + 1);
+    return running <= proxies && running_calls.compare_exchange_strong(running, running + 1);
   }
 
   std::atomic<int> running_calls = 0;
-  std::atomic<int> stand_ins = 0;
+  std::atomic<int> proxies = 0;
 };
 
 // The gates are never destroyed, since an abandoned call may outlive everything else.
@@ -39,9 +39,9 @@ Gate& GateOf(const void* owner) {
   return gates[owner];
 }
 
-void YieldAsStandIn(Gate& gate) {
-  --gate.stand_ins;
-  const absl::Cleanup come_back = [&gate] { ++gate.stand_ins; };
+void YieldAsProxy(Gate& gate) {
+  --gate.proxies;
+  const absl::Cleanup come_back = [&gate] { ++gate.proxies; };
   current_yielder->Yield();
 }
 
@@ -65,16 +65,16 @@ void yield_internal::RunOnOwnThread(std::function<void()> call) {
 
   current_yielder->Yield();
   Gate& gate = GateOf(call_owner);
-  ++gate.stand_ins;
-  const absl::Cleanup leave = [&gate] { --gate.stand_ins; };
+  ++gate.proxies;
+  const absl::Cleanup leave = [&gate] { --gate.proxies; };
   while (!gate.TryToStartCall()) {
     std::this_thread::sleep_for(kPoll);
-    YieldAsStandIn(gate);
+    YieldAsProxy(gate);
   }
   absl::Cleanup count_out = [&gate] { --gate.running_calls; };
   std::thread([task = std::move(task), count_out = std::move(count_out)]() mutable { task(); }).detach();
 
-  while (end.wait_for(kPoll) != std::future_status::ready) YieldAsStandIn(gate);
+  while (end.wait_for(kPoll) != std::future_status::ready) YieldAsProxy(gate);
   end.get();
 }
 

@@ -17,7 +17,8 @@ namespace orrery {
 
 class Executor;
 
-// What YieldPoint calls on this thread while one lives. They nest.
+// The handler that YieldPoint calls on this thread while the object lives. Handlers nest, and the innermost
+// is called.
 class Yielder {
  public:
   Yielder(const Yielder&) = delete;
@@ -107,7 +108,7 @@ void Resize(Vector& vector, size_t size) {
   vector.resize(size);
 }
 
-// A copy of a long vector.
+// Copies a vector, and yields while it does.
 template <typename Vector>
 Vector CopyOf(const Vector& vector) {
   Vector copy;
@@ -119,9 +120,9 @@ Vector CopyOf(const Vector& vector) {
   return copy;
 }
 
-// Makes a library call that has no yield points, and may take so many nanoseconds. A long one runs on a
-// thread of its own, while this thread stands in for it: it holds the core, takes its turns, and can be
-// abandoned. The call then runs to its end unheeded, so it must own, or share, all that it uses.
+// Makes a library call that has no yield points, and is estimated to take `nanoseconds`. A long one runs on a
+// thread of its own, while this thread waits as its proxy: it holds the core, yields, and can be abandoned.
+// An abandoned call still runs to its end, so it must own, or share, all that it uses.
 //
 // A long call starts only while no more of them run than there are threads that hold a core for one. So
 // together they take at most one core more than they are given.

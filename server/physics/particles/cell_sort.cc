@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 
+#include "server/physics/base/check.h"
+
 namespace orrery {
 namespace {
 
@@ -20,9 +22,11 @@ CellSort::CellSort(size_t count, float row_width)
       keys_(count),
       spare_keys_(count),
       order_(count),
-      spare_order_(count) {}
+      spare_order_(count) {
+  ORRERY_DCHECK(row_width > 0 && row_width <= 2);
+}
 
-// Keys count from the points' own bounds, so that they have few digits.
+// Keys are relative to the points' AABB, so that the radix sort has few digits.
 void CellSort::FitKeys(const Float4* points, Executor& executor) {
   const Aabbf bounds = executor.Reduce(count_, kChunk, Aabbf::Empty(), [&](size_t begin, size_t end) {
     Aabbf part = Aabbf::Empty();
@@ -86,6 +90,7 @@ void CellSort::SortByDigit(unsigned shift, unsigned bits, Executor& executor) {
                      });
   uint32_t total = 0;
   for (size_t digit = 0; digit < digits; ++digit) total += std::exchange(starts[digit], total);
+  ORRERY_DCHECK(total == count_);
 
   executor.ForRanges(count_, kChunk, [&](size_t begin, size_t end) {
     uint32_t* next = &counts_[begin / kChunk * digits];

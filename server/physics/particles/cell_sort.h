@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "server/physics/base/buffer.h"
+#include "server/physics/base/check.h"
 #include "server/physics/geometry/region.h"
 #include "server/physics/math/float4.h"
 #include "server/physics/parallel/executor.h"
@@ -21,26 +22,31 @@ class CellSort {
   static constexpr float kBinsPerUnit = 4;
   static constexpr size_t kBytesPerPoint = 28;
 
-  // Rows are `row_width` wide, which is at most 2.
+  // Sorts up to `count` points. Rows are `row_width` wide, in the points' units, which is at most 2.
   CellSort(size_t count, float row_width);
 
-  // To at most the count that it was made for.
-  void Resize(size_t count) { count_ = count; }
+  // Sets the number of points, up to the count that it was constructed with.
+  void Resize(size_t count) {
+    ORRERY_DCHECK(count <= keys_.size());
+    count_ = count;
+  }
 
-  // Coordinates must lie in [0, 65536). Points in one bin keep their order, so threads do not matter.
+  // Radix sorts the points by cell. Coordinates must lie in [0, 65536). The sort is stable, so the result
+  // does not depend on the number of threads.
   void Sort(const Float4* points, Executor& executor);
 
-  // The place that the i-th point in order had before.
+  // The permutation: order()[i] is the original index of the i-th sorted point.
   const uint32_t* order() const { return order_.data(); }
 
-  // In order. A key is a row's number times row_stride() plus a bin's, where rows count along y and then z.
-  // Every point has room for a row on each side, and for a row's width of bins at both ends.
+  // The sorted keys. A key is a row's number times row_stride() plus a bin's, where rows count along y and
+  // then z. The range of keys leaves a margin of one row on each side of every point, and of a row's width of
+  // bins at both ends.
   const uint64_t* keys() const { return keys_.data(); }
   uint64_t row_stride() const { return uint64_t{1} << bin_bits_; }
   uint64_t plane_stride() const { return rows_in_plane_ << bin_bits_; }
 
   float row_width() const { return row_width_; }
-  // Of the points, as they were last sorted.
+  // The AABB of the points at the last Sort.
   const Aabb& bounds() const { return bounds_; }
 
   // Calls visit(begin, end) for ranges, in order, that hold every point in the box and a few around it.
@@ -72,7 +78,7 @@ class CellSort {
   uint64_t rows_in_plane_ = 0;
   Buffer<uint64_t> keys_, spare_keys_;
   Buffer<uint32_t> order_, spare_order_;
-  std::vector<uint32_t> counts_;  // of each digit in each chunk
+  std::vector<uint32_t> counts_;  // The radix sort's histogram of digits for each chunk.
 };
 
 }  // namespace orrery

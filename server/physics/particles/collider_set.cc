@@ -3,15 +3,17 @@
 #include <algorithm>
 #include <numeric>
 
+#include "server/physics/base/check.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery {
 namespace {
 
-// In spacings. A particle that touches a surface is half a spacing from it, but for rounding.
-constexpr double kRoom = 0.499;
+// The least clearance of a particle, in spacings. One that touches a surface is half a spacing from it, but
+// for rounding.
+constexpr double kMinClearance = 0.499;
 
-Aabbf Around(const Aabb& box) {
+Aabbf PaddedAabbf(const Aabb& box) {
   const Vec3 slack = 2e-7 * Max(Abs(box.min), Abs(box.max));
   return ToAabbf(box.min - slack, box.max + slack);
 }
@@ -38,18 +40,19 @@ void ColliderSet::Place(double h) {
   for (const Collider& collider : colliders_) {
     YieldPoint(20);
     const Vec3 &from = collider.motion.pose.position, to = from + h * collider.motion.velocity;
-    bounds_.push_back(Around(Aabb{Min(from, to), Max(from, to)}.Grown(collider.reach)));
+    bounds_.push_back(PaddedAabbf(Aabb{Min(from, to), Max(from, to)}.Grown(collider.reach)));
   }
   bvh_ = Bvh(bounds_);
 }
 
 void ColliderSet::FindNear(const Aabb& box, std::vector<uint32_t>& found) const {
-  const Aabbf bounds = Around(box);
+  const Aabbf bounds = PaddedAabbf(box);
   found.clear();
   bvh_.ForOverlaps(bounds_, bounds, [&](uint32_t body) {
     YieldPoint(50);
     found.push_back(body);
   });
+  ORRERY_DCHECK(bounds_.size() == colliders_.size() && surfaces_.size() == colliders_.size());
   std::sort(found.begin(), found.end());
 }
 
@@ -79,12 +82,12 @@ double ColliderSet::Clearance(std::span<const uint32_t> bodies, const Vec3& poin
 bool ColliderSet::HasRoom(const Vec3& point) const {
   std::vector<uint32_t> near;
   FindNear(Aabb{point, point}.Grown(spacing_), near);
-  return Clearance(near, point, spacing_) >= kRoom * spacing_;
+  return Clearance(near, point, spacing_) >= kMinClearance * spacing_;
 }
 
 void ColliderSet::ForFreeRuns(const Lattice& lattice, std::span<const Region> regions,
                               absl::FunctionRef<void(const Lattice::Run&)> visit) const {
-  constexpr double kSight = 4;  // spacings
+  constexpr double kLookAhead = 4;  // The range of a clearance query, in spacings.
   std::vector<uint32_t> near;
   lattice.ForEachRun(regions, [&](const Lattice::Run& run) {
     const auto place = [&](int64_t x) {
@@ -97,8 +100,8 @@ void ColliderSet::ForFreeRuns(const Lattice& lattice, std::span<const Region> re
 
     int64_t first = run.begin;
     for (int64_t x = run.begin; x < run.end;) {
-      const double room = Clearance(near, place(x), kSight * spacing_) / spacing_ - kRoom;
-      const int64_t next = x + static_cast<int64_t>(std::clamp(std::abs(room), 1.0, kSight));
+      const double room = Clearance(near, place(x), kLookAhead * spacing_) / spacing_ - kMinClearance;
+      const int64_t next = x + static_cast<int64_t>(std::clamp(std::abs(room), 1.0, kLookAhead));
       if (room < 0) {
         if (first < x) visit({run.region, first, x, run.y, run.z});
         first = next;
@@ -109,23 +112,23 @@ void ColliderSet::ForFreeRuns(const Lattice& lattice, std::span<const Region> re
   });
 }
 
-Lattice::Census CountFreePlaces(const Lattice& lattice, std::span<const Region> regions,
-                                std::vector<Collider> bodies) {
+Lattice::SiteCounts CountFreePlaces(const Lattice& lattice, std::span<const Region> regions,
+                                    std::vector<Collider> bodies) {
   constexpr double kMostPlaces = 2e5, kMostPairs = 3e7;
-  Lattice::Census census = lattice.Count(regions);
-  if (bodies.empty()) return census;
+  Lattice::SiteCounts sites = lattice.Count(regions);
+  if (bodies.empty()) return sites;
   double pieces = 0;
   for (const Collider& body : bodies) pieces += std::min(static_cast<double>(body.solid->pieces()), 100.0);
-  const double places = std::accumulate(census.places.begin(), census.places.end(), 0.0);
-  census.exact = census.exact && places <= kMostPlaces && places * pieces <= kMostPairs;
-  if (!census.exact) return census;
+  const double places = std::accumulate(sites.places.begin(), sites.places.end(), 0.0);
+  sites.exact = sites.exact && places <= kMostPlaces && places * pieces <= kMostPairs;
+  if (!sites.exact) return sites;
 
   const ColliderSet collider_set(lattice.spacing(), bodies);
-  std::ranges::fill(census.places, 0);
+  std::ranges::fill(sites.places, 0);
   collider_set.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
-    census.places[run.region] += static_cast<double>(run.end - run.begin);
+    sites.places[run.region] += static_cast<double>(run.end - run.begin);
   });
-  return census;
+  return sites;
 }
 
 }  // namespace orrery

@@ -1,4 +1,4 @@
-// The bodies around a solver's particles.
+// The rigid colliders around a solver's particles, with a BVH over them and a surface query for each.
 #pragma once
 
 #include <map>
@@ -12,27 +12,27 @@ namespace orrery {
 
 class ColliderSet {
  public:
-  // `spacing` is the spacing of the particles, m.
+  // `spacing` is the particle spacing, m.
   ColliderSet(double spacing, std::span<Collider> colliders) : spacing_(spacing) { SetColliders(colliders); }
 
-  // They must stay where they are until the next call.
+  // Replaces the colliders, which must stay at their addresses until the next call.
   void SetColliders(std::span<Collider> colliders);
-  // Notes where they may get to in the next h seconds.
+  // Rebuilds the BVH from the AABBs that the colliders sweep in the next h seconds.
   void Place(double h);
 
   std::span<Collider> colliders() const { return colliders_; }
   const SurfaceQuery& SurfaceOf(uint32_t body) const { return *surfaces_[body]; }
 
-  // Replaces `found` by the places in the list of those that may meet a box, in order.
+  // Replaces `found` by the indices of the colliders whose swept AABBs overlap `box`, in increasing order.
   void FindNear(const Aabb& box, std::vector<uint32_t>& found) const;
 
   // The speed of the fastest surface that may reach a box within h seconds.
   double FastestNear(const Aabb& box, double h) const;
 
-  // Whether a particle fits at a place.
+  // Whether a particle at `point` would be clear of every collider.
   bool HasRoom(const Vec3& point) const;
 
-  // As Lattice::ForEachRun, for the places at which a particle fits.
+  // As Lattice::ForEachRun, but only for the sites at which a particle is clear of every collider.
   void ForFreeRuns(const Lattice& lattice, std::span<const Region> regions,
                    absl::FunctionRef<void(const Lattice::Run&)> visit) const;
 
@@ -47,9 +47,9 @@ class ColliderSet {
   Bvh bvh_;
 };
 
-// As Lattice::Count, without the places that bodies take. Of very many, it gives upper bounds that include
-// those.
-Lattice::Census CountFreePlaces(const Lattice& lattice, std::span<const Region> regions,
-                                std::vector<Collider> bodies);
+// As Lattice::Count, without the sites that bodies cover. If there are too many to test, it returns upper
+// bounds that include those.
+Lattice::SiteCounts CountFreePlaces(const Lattice& lattice, std::span<const Region> regions,
+                                    std::vector<Collider> bodies);
 
 }  // namespace orrery

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
+#include "server/physics/base/check.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/math/elementary.h"
 #include "server/physics/parallel/yield.h"
@@ -19,15 +20,15 @@ std::array<Vec3, 2> SidesOf(const Vec3& direction) {
   return {width, Cross(direction, width)};
 }
 
-// 1 on the rim.
-double Remoteness(const EmitterDef& emitter, const Place& place) {
+// Returns a point's distance from the centre of the opening, scaled to be 1 on the rim.
+double RelativeRadius(const EmitterDef& emitter, const Place& place) {
   if (emitter.radius > 0) return math::Hypot(place[0], place[1]) / emitter.radius;
   return 2 * std::max(std::abs(place[0]) / emitter.width, std::abs(place[1]) / emitter.height);
 }
 
 double PlacesAlong(double side, double spacing) { return std::max(std::ceil(side / spacing - 1e-6), 1.0); }
 
-// The innermost places of a square lattice.
+// Returns a layer's positions: the innermost sites of a square lattice.
 MeteredVector<Place> MakeLayer(const EmitterDef& emitter, double spacing) {
   const auto count = [&](double side) {
     return static_cast<int>(PlacesAlong(emitter.radius > 0 ? 2 * emitter.radius : side, spacing));
@@ -41,8 +42,8 @@ MeteredVector<Place> MakeLayer(const EmitterDef& emitter, double spacing) {
   }
   std::stable_sort(places.begin(), places.end(), [&](const Place& a, const Place& b) {
     YieldPoint(50);
-    return std::pair(Remoteness(emitter, a), math::Hypot(a[0], a[1])) <
-           std::pair(Remoteness(emitter, b), math::Hypot(b[0], b[1]));
+    return std::pair(RelativeRadius(emitter, a), math::Hypot(a[0], a[1])) <
+           std::pair(RelativeRadius(emitter, b), math::Hypot(b[0], b[1]));
   });
   places.resize(std::min(places.size(), static_cast<size_t>(LayerSize(emitter, spacing))));
   return places;
@@ -66,7 +67,7 @@ EmittersAndSinks::EmittersAndSinks(const EmittersAndSinksDef& def, double spacin
       domain_(def.domain),
       id_limit_(id_limit),
       sinks_(def.sinks),
-      tally_{filled},
+      counts_{filled},
       ids_(sinks_.empty() ? 0 : filled) {
   std::iota(ids_.begin(), ids_.end(), 0);
   for (const EmitterDef& emitter : def.emitters) {
@@ -75,8 +76,9 @@ EmittersAndSinks::EmittersAndSinks(const EmittersAndSinksDef& def, double spacin
   }
 }
 
-// Layers are so far apart that they carry just the area times the speed, and never closer than at rest.
-double EmittersAndSinks::Pitch(size_t emitter) const {
+// Returns the distance between layers, m. It makes the flow rate equal the area times the speed, and is never
+// less than the spacing at rest.
+double EmittersAndSinks::LayerDistance(size_t emitter) const {
   return static_cast<double>(layers_[emitter].size()) * spacing_ * spacing_ * spacing_ /
          emitters_[emitter].def.Area();
 }
@@ -94,38 +96,40 @@ std::vector<EmittersAndSinks::NewParticle> EmittersAndSinks::Emit(
   std::vector<NewParticle> new_particles;
   for (size_t index = 0; index < emitters_.size(); ++index) {
     auto& [def, travel, is_flowing] = emitters_[index];
-    const double pitch = Pitch(index),
-                 stride = def.speed * (std::min(to, def.stop) - std::max(from, def.start));
-    if (stride <= 0) {
+    const double pitch = LayerDistance(index),
+                 advance = def.speed * (std::min(to, def.stop) - std::max(from, def.start));
+    if (advance <= 0) {
       is_flowing = 0;
       continue;
     }
 
     const auto [across, up] = SidesOf(def.direction);
     const auto size = static_cast<int64_t>(layers_[index].size());
-    for (travel += stride; travel >= pitch / 2; travel -= pitch) {
+    for (travel += advance; travel >= pitch / 2; travel -= pitch) {
       YieldPoint(20);
-      const bool fits =
-          static_cast<double>(count() + size) <= most_ && tally_.filled + tally_.emitted + size <= id_limit_;
+      const bool fits = static_cast<double>(count() + size) <= most_ &&
+                        counts_.filled + counts_.emitted + size <= id_limit_;
       is_flowing = fits ? 1 : 0;
-      tally_.withheld += size;
+      counts_.withheld += size;
       for (int64_t i = 0; fits && i < size; ++i) {
         YieldPoint(100);
         const Vec3 position = def.position + (travel - (pitch - spacing_) / 2) * def.direction +
                               layers_[index][i][0] * across + layers_[index][i][1] * up;
         if (!has_room(position)) continue;
-        --tally_.withheld;
+        --counts_.withheld;
         MakeRoom(new_particles);
         new_particles.push_back(
-            {position, def.speed * def.direction, static_cast<uint32_t>(tally_.filled + tally_.emitted++)});
+            {position, def.speed * def.direction, static_cast<uint32_t>(counts_.filled + counts_.emitted)});
+        ++counts_.emitted;
         if (!sinks_.empty()) ids_.push_back(new_particles.back().id);
       }
     }
   }
+  ORRERY_DCHECK(count() <= Capacity());
   return new_particles;
 }
 
-// What lies just behind the opening is kept out of it.
+// A particle just behind the opening is kept from entering it.
 std::optional<Vec3> EmittersAndSinks::Steer(const Vec3& position, const Vec3& velocity) const {
   for (const auto& [def, travel, is_flowing] : emitters_) {
     YieldPoint(10);
@@ -136,7 +140,7 @@ std::optional<Vec3> EmittersAndSinks::Steer(const Vec3& position, const Vec3& ve
     const auto inward = [&](const Vec3& side) {
       return std::max(std::abs(Dot(offset, side)) - spacing_ / 2, 0.0);
     };
-    if (Remoteness(def, {inward(across), inward(up)}) > 1) continue;
+    if (RelativeRadius(def, {inward(across), inward(up)}) > 1) continue;
     if (ahead >= 0) return def.speed * def.direction;
     return velocity - std::max(Dot(velocity, def.direction), 0.0) * def.direction;
   }
@@ -151,7 +155,7 @@ double EmittersAndSinks::SpeedNear(const Vec3& position, double reach) const {
     if (is_flowing == 0 || std::abs(Dot(offset, def.direction)) > reach) continue;
     const auto [across, up] = SidesOf(def.direction);
     const auto inward = [&](const Vec3& side) { return std::max(std::abs(Dot(offset, side)) - reach, 0.0); };
-    if (Remoteness(def, {inward(across), inward(up)}) <= 1) fastest = std::max(fastest, def.speed);
+    if (RelativeRadius(def, {inward(across), inward(up)}) <= 1) fastest = std::max(fastest, def.speed);
   }
   return fastest;
 }
@@ -165,13 +169,15 @@ bool EmittersAndSinks::IsInSink(double time, const Vec3& position) const {
 
 void EmittersAndSinks::Remove(std::vector<uint32_t> ids) {
   if (ids.empty()) return;
+  ORRERY_DCHECK(has_sinks());
   std::sort(ids.begin(), ids.end(), Yielding());
   auto gone = ids.begin();
   std::erase_if(ids_, [&](uint32_t id) {
     if (gone != ids.end() && *gone < id) ++gone;
     return gone != ids.end() && *gone == id;
   });
-  tally_.removed += std::ssize(ids);
+  counts_.removed += std::ssize(ids);
+  ORRERY_DCHECK(ids_.size() == count());
 }
 
 absl::Status EmittersAndSinks::Check(const Assignment& assignment) const {
@@ -211,6 +217,7 @@ void EmittersAndSinks::Assign(const Assignment& assignment) {
   const bool is_sink = name == "sink_open";
   const size_t each = is_sink || name == "emitter_speed" ? 1 : 3, first = assignment.row.value_or(0);
   const size_t end = assignment.row ? first + 1 : is_sink ? sinks_.size() : emitters_.size();
+  ORRERY_DCHECK(end <= (is_sink ? sinks_.size() : emitters_.size()));
   for (size_t i = first; i < end; ++i) {
     const double* const values = &assignment.values[assignment.values.size() > each ? each * i : 0];
     if (is_sink)
@@ -223,7 +230,7 @@ void EmittersAndSinks::Assign(const Assignment& assignment) {
 
 void EmittersAndSinks::HashState(StateHasher& hasher) const {
   if (is_empty()) return;
-  hasher.AddValue(tally_);
+  hasher.AddValue(counts_);
   hasher.Add(emitters_);
   hasher.Add(ids_);
   for (const SinkDef& sink : sinks_) {
@@ -234,12 +241,12 @@ void EmittersAndSinks::HashState(StateHasher& hasher) const {
 
 void EmittersAndSinks::VisitState(Archive& archive) {
   if (is_empty()) return;
-  archive.Value("emitted", "", tally_.emitted);
-  archive.Value("removed", "", tally_.removed);
-  archive.Value("withheld", "", tally_.withheld);
-  archive.Require(IsSane(tally_.emitted) && tally_.filled + tally_.emitted <= id_limit_, "emitted");
-  archive.Require(IsSane(tally_.removed) && (has_sinks() || tally_.removed == 0), "removed");
-  archive.Require(IsSane(tally_.withheld), "withheld");
+  archive.Value("emitted", "", counts_.emitted);
+  archive.Value("removed", "", counts_.removed);
+  archive.Value("withheld", "", counts_.withheld);
+  archive.Require(IsSane(counts_.emitted) && counts_.filled + counts_.emitted <= id_limit_, "emitted");
+  archive.Require(IsSane(counts_.removed) && (has_sinks() || counts_.removed == 0), "removed");
+  archive.Require(IsSane(counts_.withheld), "withheld");
   archive.Require(count() <= Capacity(), "emitted");
 
   const auto column = [&](const char* name, const Units& units, const auto& of) {
@@ -261,14 +268,14 @@ void EmittersAndSinks::VisitState(Archive& archive) {
     archive.Require(IsSane(def.position), "emitter_position");
     archive.Require(std::abs(Square(def.direction) - 1) < 1e-6, "emitter_direction");
     archive.Require(IsWithin(def.speed, 0, 1e9), "emitter_speed");
-    archive.Require(std::abs(emitters_[i].travel) <= Pitch(i), "emitter_travel");
+    archive.Require(std::abs(emitters_[i].travel) <= LayerDistance(i), "emitter_travel");
   }
   if (!has_sinks()) return;
 
   ids_.resize(count());
   archive.Array("id", "", std::span(ids_));
   archive.Require(std::ranges::adjacent_find(ids_, std::greater_equal()) == ids_.end() &&
-                      (ids_.empty() || ids_.back() < tally_.filled + tally_.emitted),
+                      (ids_.empty() || ids_.back() < counts_.filled + counts_.emitted),
                   "id");
   const Units times = Units("s").AllowingNonFinite();
   archive.Rows(
@@ -291,7 +298,7 @@ void EmittersAndSinks::Describe(GroupInfo& info) const {
 
 void EmittersAndSinks::AddDiagnostics(std::vector<double>& values) const {
   if (is_empty()) return;
-  for (const int64_t count : {tally_.emitted, tally_.removed, tally_.withheld})
+  for (const int64_t count : {counts_.emitted, counts_.removed, counts_.withheld})
     values.push_back(static_cast<double>(count));
 }
 

@@ -9,13 +9,13 @@
 
 namespace orrery {
 
-// It has no padding, so it can be hashed as bytes.
+// An emitter's definition. It has no padding, so it can be hashed as bytes.
 struct EmitterDef {
   double Area() const;
 
-  Vec3 position, direction = {0, 0, -1};  // of unit length
-  double radius = 0;                      // of a disc
-  double width = 0, height = 0;           // of a rectangle
+  Vec3 position, direction = {0, 0, -1};  // The position is in m, and the direction has unit length.
+  double radius = 0;                      // The radius of a round opening, m, or 0 for a rectangle.
+  double width = 0, height = 0;           // The sides of a rectangular opening, m.
   double speed = 1;
   double start = 0, stop = HUGE_VAL;
 };
@@ -31,10 +31,10 @@ struct EmittersAndSinksDef {
   std::vector<EmitterDef> emitters;
   std::vector<SinkDef> sinks;
   Aabb domain;
-  double most = 0;  // particles at a time, beyond which emitters wait
+  double most = 0;  // The most particles at a time. Emitters wait while the group is that full.
 };
 
-// The particles in each of the layers that an emitter sends out.
+// Returns the number of particles in each layer that an emitter sends out.
 double LayerSize(const EmitterDef& emitter, double spacing);
 
 class EmittersAndSinks {
@@ -49,22 +49,26 @@ class EmittersAndSinks {
 
   bool is_empty() const { return emitters_.empty() && sinks_.empty(); }
   bool has_sinks() const { return !sinks_.empty(); }
-  size_t count() const { return static_cast<size_t>(tally_.filled + tally_.emitted - tally_.removed); }
-  size_t Capacity() const { return static_cast<size_t>(std::max(most_, static_cast<double>(tally_.filled))); }
-  // Of a particle that exists: how many have a lower id.
+  size_t count() const { return static_cast<size_t>(counts_.filled + counts_.emitted - counts_.removed); }
+  size_t Capacity() const {
+    return static_cast<size_t>(std::max(most_, static_cast<double>(counts_.filled)));
+  }
+  // Returns the row of an existing particle in frames: the number of particles with a lower id.
   size_t RowOf(uint32_t id) const {
-    return tally_.removed == 0 ? id : std::lower_bound(ids_.begin(), ids_.end(), id) - ids_.begin();
+    return counts_.removed == 0 ? id : std::lower_bound(ids_.begin(), ids_.end(), id) - ids_.begin();
   }
 
-  uint32_t IdOf(size_t row) const { return tally_.removed == 0 ? static_cast<uint32_t>(row) : ids_[row]; }
+  uint32_t IdOf(size_t row) const { return counts_.removed == 0 ? static_cast<uint32_t>(row) : ids_[row]; }
 
   // The speed of the fastest emitter that is open at some time in a span.
   double Fastest(double from, double to) const;
 
-  // The layers that come out during a span, where they are at its end. `has_room` may refuse places.
+  // Emits the layers that come out between the times `from` and `to`, and returns their particles as they are
+  // at `to`. `has_room` may refuse a position.
   std::vector<NewParticle> Emit(double from, double to, absl::FunctionRef<bool(const Vec3&)> has_room);
 
-  // The velocity of a particle that is in the mouth of an emitter, which clears the way for the next layer.
+  // Returns the velocity to impose on a particle in an emitter's opening, so that it clears the way for the
+  // next layer. Returns nothing for other particles.
   std::optional<Vec3> Steer(const Vec3& position, const Vec3& velocity) const;
 
   // The speed of the fastest emitter that is giving particles within `reach` of a place, or 0.
@@ -73,7 +77,7 @@ class EmittersAndSinks {
   bool IsInSink(double time, const Vec3& position) const;
   void Remove(std::vector<uint32_t> ids);
 
-  // As a Solver's.
+  // These have the contracts of the Solver methods with the same names.
   absl::Status Check(const Assignment& assignment) const;
   void Assign(const Assignment& assignment);
   void HashState(StateHasher& hasher) const;
@@ -97,30 +101,31 @@ class EmittersAndSinks {
     std::vector<uint8_t> is_seen_;
   };
 
-  // Adds its diagnostics, and marks the rows as varying, unless it is still.
+  // Adds its diagnostics to the group, and marks the rows as varying, unless there are no emitters or sinks.
   void Describe(GroupInfo& info) const;
   void AddDiagnostics(std::vector<double>& values) const;
 
  private:
   struct Emitter {
     EmitterDef def;
-    double travel = 0;       // of the next layer, from the opening
-    int64_t is_flowing = 0;  // it is open, and its last layer was not held back
+    double travel = 0;       // How far the next layer has moved from the opening, m.
+    int64_t is_flowing = 0;  // It is 1 if the emitter is open and its last layer was not held back.
   };
-  struct Tally {
+  struct Counts {
     int64_t filled = 0, emitted = 0, removed = 0, withheld = 0;
   };
 
-  double Pitch(size_t emitter) const;
+  double LayerDistance(size_t emitter) const;
 
   double spacing_, most_;
   Aabb domain_;
   uint32_t id_limit_;
   std::vector<Emitter> emitters_;
-  std::vector<MeteredVector<std::array<double, 2>>> layers_;  // the places in each emitter's
+  // For each emitter, the positions of a layer's particles in the plane of the opening, m.
+  std::vector<MeteredVector<std::array<double, 2>>> layers_;
   std::vector<SinkDef> sinks_;
-  Tally tally_;
-  std::vector<uint32_t> ids_;  // in order; kept only if there are sinks
+  Counts counts_;
+  std::vector<uint32_t> ids_;  // The ids of the existing particles, sorted. Kept only if there are sinks.
 };
 
 }  // namespace orrery

@@ -5,6 +5,7 @@
 #include <numbers>
 #include <set>
 
+#include "server/physics/base/check.h"
 #include "server/physics/geometry/triangle_mesh.h"
 #include "server/physics/math/elementary.h"
 #include "server/physics/parallel/yield.h"
@@ -12,15 +13,15 @@
 namespace orrery {
 namespace {
 
-// In spacings. Decimal input such as 0.3 / 0.1 must count as the whole number that was meant.
+// Tolerances, in spacings. Decimal input such as 0.3 / 0.1 must count as the whole number that was meant.
 constexpr double kCellSlack = 1e-4;
 constexpr double kPlaceSlack = 1e-7;
 
-// A place on a mesh is taken to lie a little farther along each axis, which makes a mesh half open, as a box
-// is. The shift passes the rounding of a file's single precision.
+// Sites are shifted by this many spacings before they are tested against a mesh, which makes a mesh half
+// open, as a box is. The shift exceeds the rounding of a file's single precision.
 constexpr Vec3 kMeshShift = {1e-4, 0.73e-4, 0.57e-4};
 
-constexpr double kMaxCells = 1e15;  // along an axis, so that indices fit their type
+constexpr double kMaxCells = 1e15;  // The limit along an axis, so that indices fit their type.
 constexpr double kMaxRowsToCount = 1e6;
 
 // What is filled already in one row, as disjoint intervals in order.
@@ -28,6 +29,7 @@ class RowCover {
  public:
   // Covers [begin, end), and reports the pieces that were free.
   void Add(int64_t begin, int64_t end, absl::FunctionRef<void(int64_t, int64_t)> on_free) {
+    ORRERY_DCHECK(begin < end);
     int64_t next = begin;
     auto taken = begin_by_end_.lower_bound(begin);
     for (const int64_t last = end; taken != begin_by_end_.end() && taken->second <= last;) {
@@ -69,7 +71,8 @@ Lattice::Lattice(const Aabb& box, double spacing) : origin_(box.min), spacing_(s
   }
 }
 
-// Half open, so that two boxes with a common face leave no gap and share no place.
+// Returns the sites in [low, high) along an axis. The interval is half open, so that two boxes with a common
+// face leave no gap and share no site.
 Lattice::Interval Lattice::Between(int axis, double low, double high) const {
   const auto first_from = [&](double position) {
     const double index = std::ceil((position - origin_[axis]) / spacing_ - 0.5 - kPlaceSlack);
@@ -108,8 +111,8 @@ std::array<Lattice::Interval, 2> Lattice::Row(const Region& region, Interval wid
   return {widest};
 }
 
-// Between two crossings of a watertight mesh, the winding number stays as it is. Near a hole it may pass 1/2
-// anywhere, which is found by halving.
+// Between two crossings of a watertight mesh, the winding number is constant. Near a hole it may pass 1/2
+// anywhere, and bisection finds where.
 std::vector<Lattice::Interval> Lattice::MeshRow(const TriangleMesh& mesh, Interval widest, int64_t y,
                                                 int64_t z) const {
   const auto place = [&](int64_t x) {
@@ -148,7 +151,7 @@ std::vector<Lattice::Interval> Lattice::MeshRow(const TriangleMesh& mesh, Interv
 
 void Lattice::ForEachRun(std::span<const Region> regions, absl::FunctionRef<void(const Run&)> visit) const {
   std::vector<std::array<Interval, 3>> extents;
-  std::multimap<int64_t, size_t> waiting;  // by first plane
+  std::multimap<int64_t, size_t> waiting;  // The regions not yet reached, by their first plane.
   for (const Region& region : regions) {
     const auto& [x, y, z] = extents.emplace_back(Extent(region));
     if (x.size() > 0 && y.size() > 0 && z.size() > 0) waiting.emplace(z.begin, extents.size() - 1);
@@ -170,8 +173,11 @@ void Lattice::ForEachRun(std::span<const Region> regions, absl::FunctionRef<void
           }
         };
         const auto* const enclosure = std::get_if<Enclosure>(&regions[region]);
-        enclosure != nullptr ? add(MeshRow(*enclosure->mesh, extents[region][0], y, z))
-                             : add(Row(regions[region], extents[region][0], y, z));
+        if (enclosure != nullptr) {
+          add(MeshRow(*enclosure->mesh, extents[region][0], y, z));
+        } else {
+          add(Row(regions[region], extents[region][0], y, z));
+        }
       }
     }
     VisitOnce(runs, visit);
@@ -200,7 +206,8 @@ double Lattice::UpperBound(const Region& region) const {
   return std::ceil(places);
 }
 
-// A mesh's rows count for more, by the triangles that they meet, and most if they need winding numbers.
+// Estimates the cost of counting a region exactly, in rows. A mesh's rows cost more, by the triangles that
+// they meet, and most if they need winding numbers.
 double Lattice::RowsToCount(const Region& region) const {
   const auto rows_in = [&](const Region& part) {
     const auto [x, y, z] = Extent(part);
@@ -218,19 +225,18 @@ double Lattice::RowsToCount(const Region& region) const {
   return rows;
 }
 
-Lattice::Census Lattice::Count(std::span<const Region> regions) const {
+Lattice::SiteCounts Lattice::Count(std::span<const Region> regions) const {
   double rows = 0;
   for (const Region& region : regions) rows += RowsToCount(region);
-  Census census{std::vector<double>(regions.size()), rows <= kMaxRowsToCount};
-  if (census.exact) {
-    ForEachRun(regions, [&](const Run& run) {
-      census.places[run.region] += static_cast<double>(run.end - run.begin);
-    });
+  SiteCounts sites{std::vector<double>(regions.size()), rows <= kMaxRowsToCount};
+  if (sites.exact) {
+    ForEachRun(regions,
+               [&](const Run& run) { sites.places[run.region] += static_cast<double>(run.end - run.begin); });
   } else {
-    std::ranges::transform(regions, census.places.begin(),
+    std::ranges::transform(regions, sites.places.begin(),
                            [&](const Region& region) { return UpperBound(region); });
   }
-  return census;
+  return sites;
 }
 
 }  // namespace orrery

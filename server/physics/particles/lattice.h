@@ -1,4 +1,4 @@
-// The places at which fills put particles.
+// The lattice of sites, or "places", at which fills put particles.
 #pragma once
 
 #include <array>
@@ -21,14 +21,14 @@ class Lattice {
     int64_t begin, end, y, z;
   };
 
-  struct Census {
-    std::vector<double> places;  // for each region
-    bool exact = true;           // otherwise upper bounds, which count an overlap twice
+  struct SiteCounts {
+    std::vector<double> places;  // The number of sites in each region.
+    bool exact = true;           // If false, they are upper bounds, which count an overlap twice.
   };
 
   Lattice(const Aabb& box, double spacing);
 
-  // How many fit along each axis.
+  // The number of cells along each axis.
   const Vec3& cells() const { return cells_; }
   const Vec3& origin() const { return origin_; }
   double spacing() const { return spacing_; }
@@ -36,8 +36,8 @@ class Lattice {
   // Visits the places inside the regions, plane by plane. A place in several regions belongs to the first.
   void ForEachRun(std::span<const Region> regions, absl::FunctionRef<void(const Run&)> visit) const;
 
-  // Counts them. It takes a small part of a second however fine the lattice is.
-  Census Count(std::span<const Region> regions) const;
+  // Counts the sites inside the regions. It takes a small part of a second however fine the lattice is.
+  SiteCounts Count(std::span<const Region> regions) const;
 
  private:
   struct Interval {

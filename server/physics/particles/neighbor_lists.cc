@@ -5,6 +5,8 @@
 #include <bit>
 #include <cmath>
 
+#include "server/physics/base/check.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/particles/neighbor_lists.cc"
 #include "hwy/foreach_target.h"
@@ -14,8 +16,8 @@ HWY_BEFORE_NAMESPACE();
 namespace orrery::HWY_NAMESPACE {
 namespace {
 
-constexpr size_t kMaxCandidates = 1024;  // for one run; a liquid at rest has about 240
-constexpr size_t kReservedSlots = 32;    // that earlier blocks of a chunk leave for each later one
+constexpr size_t kMaxCandidates = 1024;  // The limit for one run. A liquid at rest has about 240.
+constexpr size_t kReservedSlots = 32;    // The slots that earlier blocks of a chunk leave for each later one.
 constexpr float kLongestRun = 4;
 
 // For each mask, the byte offsets of the lanes that it has, packed to the front.
@@ -29,7 +31,8 @@ alignas(64) constexpr auto kPackedOffsets = [] {
   return table;
 }();
 
-// The first place from `from` on whose key is not below `key`. Quick when it is near.
+// Galloping search: returns the first index from `from` on whose key is not below `key`. It is fast when that
+// is near.
 size_t Gallop(const uint64_t* keys, size_t count, size_t from, uint64_t key) {
   size_t stride = 16;
   for (; from + stride < count && keys[from + stride] < key; stride *= 4) from += stride;
@@ -167,7 +170,8 @@ class Searcher {
   std::array<Row, 9> rows_;
   Float4 origin_{};
   size_t vectors_ = 0;
-  std::array<V4, kMaxCandidates / kLanes> candidates_;  // offset from the origin, and its square
+  // Each candidate's offset from origin_, and its squared length.
+  std::array<V4, kMaxCandidates / kLanes> candidates_;
   std::array<uint32_t, kMaxCandidates / kLanes> offsets_;
   std::array<std::array<uint32_t, kMaxCandidates + 10 * kMaxLanes>, kLanes> found_;
 };
@@ -177,6 +181,7 @@ class Searcher {
 size_t LaneCount() { return kLanes; }
 
 void SearchChunk(const NeighborLists::Search& search, size_t begin, size_t end) {
+  ORRERY_DCHECK(begin % NeighborLists::kChunk == 0 && end - begin <= NeighborLists::kChunk);
   Searcher searcher(search);
   uint32_t* const storage = search.slots + begin * NeighborLists::kMeanCapacity;
   uint32_t* out = storage;
@@ -212,6 +217,7 @@ NeighborLists::NeighborLists(size_t count)
 }
 
 void NeighborLists::Resize(size_t count) {
+  ORRERY_DCHECK(count <= ends_.size());
   count_ = count;
   for (Buffer<float>* axis : {&x_, &y_, &z_}) std::fill_n(axis->data() + count, kOverrun, 0.0f);
 }

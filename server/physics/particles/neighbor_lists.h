@@ -1,4 +1,4 @@
-// For each point, the points within a fixed distance of it.
+// Fixed-radius neighbour search: for each point, the points within a fixed distance of it.
 #pragma once
 
 #include <cstddef>
@@ -16,18 +16,18 @@ namespace orrery {
 // its own neighbour. Short lists are padded with the record at Padded(count), which the caller puts far away.
 class NeighborLists {
  public:
-  // Points whose lists share one piece of storage; a good grain for loops over the lists.
+  // The number of points whose lists share one piece of storage. It is a good grain for loops over the lists.
   static constexpr size_t kChunk = 512;
 
-  // Room for each point, on average over a chunk. Beyond it lists are cut short, which takes points that are
-  // packed twice as densely as a liquid's.
+  // The capacity in neighbours for each point, on average over a chunk. Beyond it lists are truncated, which
+  // takes points that are packed twice as densely as a liquid's.
   static constexpr size_t kMeanCapacity = 56;
 
-  // Of that room, a liquid touches the pages of so much.
+  // How much of that capacity a liquid touches, and so how much counts as resident memory.
   static constexpr size_t kMeanUse = 40;
 
   static constexpr size_t kBytesPerPoint = kMeanUse * sizeof(uint32_t) + 3 * sizeof(float) + 4;
-  static constexpr size_t kMaxPoints = 250'000'000;  // so that offsets fit 32 bits
+  static constexpr size_t kMaxPoints = 250'000'000;  // Byte offsets must fit 32 bits.
 
   struct Slots {
     const uint32_t *begin, *end;
@@ -35,7 +35,7 @@ class NeighborLists {
 
   explicit NeighborLists(size_t count);
 
-  // To at most the count that it was made for.
+  // Sets the number of points, up to the count that it was constructed with.
   void Resize(size_t count);
 
   // `points` are in the order that `sort` found. Neighbours are nearer than its row width.
@@ -64,7 +64,7 @@ class NeighborLists {
   size_t lanes_ = 0;
   Buffer<float> x_, y_, z_;
   Buffer<uint32_t> slots_;
-  Buffer<uint32_t> ends_;  // of each block's list, from the start of its chunk's storage
+  Buffer<uint32_t> ends_;  // The end of each block's list, from the start of its chunk's storage.
 };
 
 }  // namespace orrery

@@ -1,5 +1,6 @@
 // The bodies' side of an exchange with other matter, and the paths that some of them follow.
 #include "absl/strings/str_format.h"
+#include "server/physics/base/check.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/rigid/rigid_solver.h"
 #include "server/physics/rigid/tuning.h"
@@ -66,6 +67,7 @@ std::vector<Collider> RigidSolver::Colliders() {
          .acceleration = body.is_dynamic() ? model_.gravity + body.inverse_mass * body.force : Vec3(),
          .spin_acceleration = body.SpinFrom(body.torque)});
   }
+  ORRERY_DCHECK(std::ranges::is_sorted(colliders, {}, &Collider::id));
   solids_ = std::move(solids);
   return colliders;
 }
@@ -122,6 +124,7 @@ absl::Status RigidSolver::Proceed(double duration, std::span<const std::pair<uin
   std::vector<std::pair<Body*, Impulse>> commanded;
   for (const auto& [id, impulse] : impulses) {
     YieldPoint(300);
+    ORRERY_DCHECK(BodyIndex(id) < model_.bodies.size());
     loads_[id] += 1 / dt_ * impulse;
     if (!model_.bodies[BodyIndex(id)].is_dynamic()) continue;
     Body& body = Wake(id);

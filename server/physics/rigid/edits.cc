@@ -1,6 +1,7 @@
 // The changes that a scene or a client makes between steps.
 #include <utility>
 
+#include "server/physics/base/check.h"
 #include "server/physics/parallel/union_find.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/rigid/readout.h"
@@ -134,6 +135,7 @@ void RigidSolver::Place(uint32_t id, const std::optional<Vec3>& position,
 void RigidSolver::Remove(uint32_t id) {
   std::erase_if(travellers_, [&](const Traveller& traveller) { return traveller.id == id; });
   removed_.push_back(BodyIndex(id));
+  ORRERY_DCHECK(removed_.back() < model_.bodies.size() && model_.bodies[removed_.back()].id == id);
   Displace(removed_.back(), model_.bodies[removed_.back()].pose);
   has_new_parts_ = true;
 }

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "server/physics/base/check.h"
 #include "server/physics/geometry/surface_query.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/soft/contact.h"
@@ -47,6 +48,7 @@ void BodyContacts::Fasten() {
 
 // A body's ties pull at once, so they share a bound on the mass that it has there in any direction.
 void BodyContacts::SetColliders(std::span<Collider> colliders) {
+  ORRERY_DCHECK(std::ranges::is_sorted(colliders, {}, &Collider::id));
   colliders_ = colliders;
   if (!std::exchange(has_met_, true)) Fasten();
   std::vector<int> counts(ties_.empty() ? 0 : colliders.size());

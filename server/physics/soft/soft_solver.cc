@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
+#include "server/physics/base/check.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/soft/soft.h"
@@ -55,8 +56,8 @@ class SoftSolver final : public MatterSolver {
     for (const Collider& body : colliders) ratio_ = std::max(ratio_, heaviest_ * body.inverse_mass);
   }
 
-  bool Feel(const VelocityField& wind) override {
-    stepper_.Feel(wind);
+  bool SetWind(const VelocityField& wind) override {
+    stepper_.SetWind(wind);
     return std::ranges::any_of(
         model_.objects, [](const Object& object) { return object.def.air && object.def.air->takes_field; });
   }
@@ -94,6 +95,7 @@ class SoftSolver final : public MatterSolver {
 
   void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
                  Executor& executor) const override {
+    ORRERY_DCHECK(group < model_.objects.size() && stride > 0);
     const std::vector<uint32_t>& places = model_.objects[group].places;
     const auto write = [&](const auto& value_of) {
       executor.ForRanges((places.size() + stride - 1) / stride, 8192, [&](size_t begin, size_t end) {

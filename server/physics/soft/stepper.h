@@ -18,7 +18,7 @@ class Stepper {
 
   // As a MatterSolver's. An error is only its cause. They may throw NoRoom.
   void SetColliders(std::span<Collider> colliders, Executor& executor);
-  void Feel(const VelocityField& wind) { wind_ = &wind; }
+  void SetWind(const VelocityField& wind) { wind_ = &wind; }
   void StartStep(double duration);
   absl::Status Proceed(double duration, int64_t max_substeps, Executor& executor);
   void FinishStep();

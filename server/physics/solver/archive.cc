@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "server/physics/base/check.h"
+
 namespace orrery {
 
 namespace {
@@ -57,6 +59,7 @@ void Archive::Move(std::string_view name, const ArrayFormat& format, std::span<s
 }
 
 void Archive::Transfer(std::string_view name, const ArrayFormat& format, std::span<std::byte> rows) {
+  ORRERY_DCHECK(rows.size() % format.row_bytes() == 0);
   Open(BlockName(name, format), format, rows.size() / format.row_bytes());
   Move(name, format, rows);
 }

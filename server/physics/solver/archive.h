@@ -1,12 +1,11 @@
-// A solver's state on its way into a snapshot or out of one. One function lists it for both directions.
+// Saves a solver's state to a snapshot, or loads it from one. One function, VisitState, lists the state for
+// both directions.
 //
 // The state has two tiers.
 // - Canonical state is named arrays in SI units, with rows in order of id. It does not depend on how the
-// solver
-//   keeps its data, so every later release can go on from it. An array never changes its meaning.
+//   solver keeps its data, so every later release can go on from it. An array never changes its meaning.
 // - Caches are whatever else it takes to go on with the same bits: sort orders, contact pairs, warm starts.
-// They
-//   are raw records under a layout tag. If the tag is not the solver's own, it rebuilds them.
+//   They are raw records under a layout tag. If the tag is not the solver's own, it rebuilds them.
 //
 // The checks also run on saving, so that nothing is written that could not be opened.
 #pragma once
@@ -129,13 +128,13 @@ class Archive {
     Array(name, tier, std::span(&value, 1));
   }
 
-  // An array whose length is known.
+  // Saves or loads an array whose length is known.
   template <typename T, size_t kExtent, typename Tier>
   void Array(std::string_view name, const Tier& tier, std::span<T, kExtent> rows) {
     Transfer(name, archive_internal::FormatOf<T>(tier), std::as_writable_bytes(std::span<T>(rows)));
   }
 
-  // An array of any length up to `most`. A load replaces the container.
+  // Saves or loads an array of any length up to `most`. A load replaces the container.
   template <typename Container, typename Tier>
   void List(std::string_view name, const Tier& tier, Container& rows, size_t most) {
     const size_t count = CountRows<typename Container::value_type>(name, tier, rows.size(), most);
@@ -163,7 +162,7 @@ class Archive {
                    });
   }
 
-  // The same row by row, in parallel: get(row) on saving, and set(row, value) on loading.
+  // As Pieces, but row by row and in parallel: it calls get(row) on saving, and set(row, value) on loading.
   template <typename Tier, typename Get, typename Set>
   void Rows(std::string_view name, const Tier& tier, size_t count, const Get& get, const Set& set) {
     using T = std::remove_cvref_t<decltype(get(size_t{0}))>;
@@ -175,7 +174,7 @@ class Archive {
     });
   }
 
-  // The same, where at(row) is a reference to the value.
+  // As above, where at(row) returns a reference to the value.
   template <typename Tier, typename At>
   void Rows(std::string_view name, const Tier& tier, size_t count, const At& at) {
     Rows(name, tier, count, at, [&](size_t row, const auto& value) { at(row) = value; });
@@ -186,7 +185,7 @@ class Archive {
     if (!holds) Refuse(name);
   }
 
-  // The same for each row.
+  // Calls Require with holds(row) for each row.
   template <typename Rows, typename Holds>
   void RequireEach(const Rows& rows, std::string_view name, const Holds& holds) const {
     for (const auto& row : rows) {
@@ -222,7 +221,7 @@ class Archive {
   std::vector<std::byte> piece_;
 };
 
-// Where a world is in time when its state is listed.
+// The step and the time of the world whose state is being saved or loaded.
 struct StepTime {
   int64_t step = 0;
   double time = 0;  // s

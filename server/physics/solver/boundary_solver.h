@@ -14,7 +14,7 @@ namespace orrery {
 // A step is StartStep, then Steer and Proceed for each coupling step, and FinishStep.
 class BoundarySolver : public Solver {
  public:
-  // The bodies that touch anything, in order of id.
+  // Returns the bodies that can collide, in order of id.
   virtual std::vector<Collider> Colliders() = 0;
 
   // Whether some bodies follow given paths, and so need Steer.
@@ -22,10 +22,12 @@ class BoundarySolver : public Solver {
 
   virtual void StartStep() = 0;
 
-  // Sets the velocities of the bodies on paths for a time that it returns, which is an equal part of `time`.
+  // Sets the velocities of the bodies on paths for the next coupling step, and returns its length, s. That is
+  // `time` or an equal part of it.
   virtual absl::StatusOr<double> Steer(double time, Executor& executor) = 0;
 
-  // `impulses` are what matter gives the bodies with those ids meanwhile. It fails as Advance does.
+  // Advances the bodies by `duration` seconds, while matter applies `impulses` to the bodies with those ids.
+  // It fails as Advance does.
   virtual absl::Status Proceed(double duration, std::span<const std::pair<uint32_t, Impulse>> impulses,
                                Executor& executor) = 0;
 

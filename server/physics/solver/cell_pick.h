@@ -6,7 +6,7 @@
 
 namespace orrery {
 
-// Along each axis, `count` of them from `first` on, `step` apart.
+// Along each axis, it picks `count` cells from `first` on, `step` apart.
 struct CellPick {
   std::array<int64_t, 3> first, count;
   int64_t step = 1;

@@ -9,7 +9,8 @@
 
 namespace orrery {
 
-// It has no padding, so it can be hashed as bytes.
+// A rigid body's pose, velocity (m/s) and angular velocity (rad/s). It has no padding, so it can be hashed as
+// bytes.
 struct ColliderMotion {
   Pose pose;
   Vec3 velocity, spin;
@@ -21,7 +22,7 @@ struct ColliderMotion {
   }
 };
 
-// The moment is about the body's position.
+// A linear impulse, N s, and an angular impulse about the body's position, N m s.
 struct Impulse {
   static Impulse At(const Vec3& arm, const Vec3& linear) { return {linear, Cross(arm, linear)}; }
   Impulse& operator+=(const Impulse& other) {
@@ -37,8 +38,8 @@ inline bool IsSane(const ColliderMotion& motion) {
   return IsSane(motion.pose) && Square(motion.velocity) + Square(motion.spin) < 1e40;
 }
 
-// Each solver has a copy of each body, which it pushes and moves in its own substeps. So a light body gives
-// way at once, as it must for the exchange to be stable.
+// A proxy of a rigid body. Each solver of matter has its own copy of each body, which it pushes and moves in
+// its own substeps. So a light body gives way at once, as it must for the coupling to be stable.
 struct Collider {
   bool is_dynamic() const { return inverse_mass > 0; }
   double FastestSpeed() const { return Norm(motion.velocity) + reach * Norm(motion.spin); }
@@ -46,11 +47,11 @@ struct Collider {
   Vec3 SpinFrom(const Vec3& moment) const {
     return motion.pose.rotation * Times(inverse_inertia, motion.pose.rotation.Inverse() * moment);
   }
-  // The speed that a point gains along a direction, for a unit of impulse there.
+  // Returns the speed that the point at `arm` gains along `direction` for a unit impulse there, 1/kg.
   double InverseEffectiveMass(const Vec3& arm, const Vec3& direction) const {
     if (!is_dynamic()) return 0;
-    const Vec3 lever = motion.pose.rotation.Inverse() * Cross(arm, direction);
-    return inverse_mass + Dot(lever, Times(inverse_inertia, lever));
+    const Vec3 angular_jacobian = motion.pose.rotation.Inverse() * Cross(arm, direction);
+    return inverse_mass + Dot(angular_jacobian, Times(inverse_inertia, angular_jacobian));
   }
 
   void Push(const Impulse& impulse) {
@@ -59,7 +60,7 @@ struct Collider {
     motion.velocity += inverse_mass * impulse.linear;
     motion.spin += SpinFrom(impulse.angular);
   }
-  // The start of a substep, and its end.
+  // Symplectic Euler: Kick updates the velocities at the start of a substep, and Drift the pose at its end.
   void Kick(double h) {
     motion.velocity += h * acceleration;
     motion.spin += h * spin_acceleration;
@@ -72,15 +73,15 @@ struct Collider {
 
   uint32_t id = 0;
   std::shared_ptr<const Solid> solid;
-  ColliderMotion motion;  // about its centre of mass
-  double reach = 0;       // from its position to its farthest point, m
+  ColliderMotion motion;  // The pose and velocities of its centre of mass.
+  double reach = 0;       // The bounding radius about its position, m.
   double friction = 0;
   double volume = 0;
-  bool is_steered = false;  // by forces or a path, so its velocities may change within a step
+  bool is_steered = false;  // Forces or a path move it, so its velocities may change within a step.
   double inverse_mass = 0;
-  Vec3 inverse_inertia;                  // about its own axes
-  Vec3 acceleration, spin_acceleration;  // from all but this solver
-  Impulse received;                      // since the last exchange
+  Vec3 inverse_inertia;                  // The inverse principal moments of inertia, 1/(kg m^2).
+  Vec3 acceleration, spin_acceleration;  // What everything but this solver causes, m/s^2 and rad/s^2.
+  Impulse received;                      // The impulse that this solver has applied in the coupling step.
 };
 
 inline std::vector<ColliderMotion> MotionsOf(std::span<const Collider> colliders) {

@@ -1,4 +1,4 @@
-// A solver whose matter trades momentum with the rigid bodies, several times in a step if need be.
+// A solver whose matter exchanges momentum with the rigid bodies, in one or more coupling steps to a step.
 #pragma once
 
 #include "server/physics/solver/collider.h"
@@ -14,7 +14,7 @@ class VelocityField {
   virtual Vec3 VelocityAt(const Vec3& point) const = 0;
 };
 
-// A step is StartStep, then SetColliders and Proceed for each exchange, and FinishStep.
+// A step is StartStep, then SetColliders and Proceed for each coupling step, and FinishStep.
 class MatterSolver : public Solver {
  public:
   absl::Status Advance(double duration, Executor& executor) final {
@@ -24,24 +24,26 @@ class MatterSolver : public Solver {
     return absl::OkStatus();
   }
 
-  // Lends it its copies of the bodies, in order of id, until the next call. The first comes before any step.
+  // Gives the solver its copies of the bodies, in order of id. They stay valid until the next call. The first
+  // call comes before any step.
   virtual void SetColliders(std::span<Collider> colliders, Executor& executor) = 0;
 
-  // The longest that it can go now without news of the bodies, s. May be infinite.
+  // The longest coupling step that the solver can take now, s. It may be infinite.
   virtual double ExchangeInterval() const = 0;
 
-  // The length below which it cannot tell where a surface is, m.
+  // The solver's spatial resolution, such as its particle spacing or cell size, m.
   virtual double Resolution() const = 0;
 
   virtual void StartStep(double duration, Executor& executor) = 0;
-  // Takes its matter and its copies through a part of the step. It fails as Advance does.
+  // Advances the matter and the colliders by one coupling step. It fails as Advance does.
   virtual absl::Status Proceed(double duration, Executor& executor) = 0;
   virtual void FinishStep(Executor& /*executor*/) {}
 
-  // What it is to others as wind, if anything.
+  // The velocity field that other solvers may use as wind, or null.
   virtual const VelocityField* Wind() const { return nullptr; }
-  // Offers it another's, for good. True if it has a use for it.
-  virtual bool Feel(const VelocityField& /*wind*/) { return false; }
+  // Offers another solver's velocity field as wind, for the rest of this solver's life. Returns whether the
+  // solver uses it.
+  virtual bool SetWind(const VelocityField& /*wind*/) { return false; }
 };
 
 }  // namespace orrery

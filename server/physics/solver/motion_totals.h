@@ -23,9 +23,9 @@ inline std::vector<DiagnosticInfo> MotionDiagnostics() {
 
 struct MotionTotals {
   double count = 0, mass = 0, kinetic_energy = 0, potential_energy = 0;
-  Vec3 momentum, angular_momentum;  // about the origin
+  Vec3 momentum, angular_momentum;  // Angular momentum is about the origin.
 
-  // All but its potential energy.
+  // Adds a point mass to every total except the potential energy.
   void AddPoint(double point_mass, const Vec3& position, const Vec3& velocity) {
     count += 1;
     mass += point_mass;
@@ -50,7 +50,7 @@ struct MotionTotals {
   }
 };
 
-// Of points that all have one mass.
+// Sums over points of equal mass, from which Totals makes MotionTotals.
 struct EqualPoints {
   double count = 0, speed2 = 0;
   Vec3 position, velocity, moment;

@@ -30,12 +30,12 @@ constexpr size_t SizeOf(ElementType type) { return type == ElementType::kFloat64
 struct ArrayInfo {
   std::string name;
   ElementType type = ElementType::kFloat32;
-  std::vector<int64_t> shape;  // rows first
+  std::vector<int64_t> shape;  // The first extent is the number of rows.
   std::string unit;
   bool sent_by_default = false;
-  bool rows_vary = false;  // from step to step; then the shape has 0 for them
-  bool on_grid = false;    // its first three axes are cells, and ReadCells reads it
-  int64_t most_rows = 0;   // if they vary, and that is known
+  bool rows_vary = false;  // If the number of rows varies between steps, shape[0] is 0.
+  bool on_grid = false;    // Its first three axes are cells, and ReadCells reads it.
+  int64_t most_rows = 0;   // The most rows, if they vary and a limit is known.
 };
 
 struct DiagnosticInfo {
@@ -47,21 +47,21 @@ struct GroupInfo {
   std::string name;
   std::vector<ArrayInfo> arrays;
   std::vector<DiagnosticInfo> diagnostics;
-  // m; set when the rows of "position" are drawn as balls; 0 for mere dots.
+  // Set when the rows of "position" are drawn as balls: their radius, m, or 0 for dots.
   std::optional<double> point_radius;
-  bool is_liquid = false;                  // those balls are drawn as a liquid
-  std::string links;                       // an array of pairs of those rows, which are joined by lines
-  std::vector<uint32_t> lines, triangles;  // their rows, for a group that is drawn as those and not as balls
-  std::string grid_array;                  // set when the group is a grid: the array that shows it best
+  bool is_liquid = false;  // Whether the balls are drawn as a liquid.
+  std::string links;       // The name of an array of pairs of points that are joined by lines.
+  std::vector<uint32_t> lines, triangles;  // Indices of points, for a group that is drawn as a mesh.
+  std::string grid_array;                  // For a grid, the name of the array that shows it best.
 };
 
 // Sets a number of a group, such as a parameter or a state variable, between steps.
 struct Assignment {
   size_t group = 0;
   std::string name;
-  std::vector<double> values;  // one for all rows, or one for each
-  std::optional<size_t> row;   // limits it to one
-  bool is_push = false;        // then the values are a force for the next step, and an impulse
+  std::vector<double> values;  // One value for all rows, or one for each.
+  std::optional<size_t> row;   // If set, only this row is assigned.
+  bool is_push = false;        // If true, the values are a force for the next step and an impulse.
 };
 
 // One thread at a time may call a solver. Any method that takes an Executor may pause inside it, or be
@@ -74,12 +74,12 @@ class Solver {
   // cause.
   virtual absl::Status Advance(double duration, Executor& executor) = 0;
 
-  // A solver that reckons its own growth asks this first, and fails if it is refused. Lists are simpler to
-  // keep as MeteredVectors.
+  // A solver that accounts for its own growth asks `source` before it allocates, and fails if it is refused.
+  // For lists, a MeteredVector is simpler.
   virtual void SetMemorySource(const MemorySource& /*source*/) {}
 
-  // A step that would need more fails with TooManySubsteps, and one that is refused memory with that refusal.
-  // Any other failure is ABORTED.
+  // Limits the substeps in a step. A step that would need more fails with TooManySubsteps, and one that is
+  // refused memory fails with that refusal. Any other failure is ABORTED.
   void LimitSubsteps(int64_t most) { max_substeps_ = most; }
 
   // The longest substep that it would take now, s. May be infinite.
@@ -87,29 +87,29 @@ class Solver {
 
   virtual const std::vector<GroupInfo>& Groups() const = 0;
 
-  // How many an array has now.
+  // Returns the number of rows that an array has now.
   virtual size_t Rows(size_t group, size_t array) const { return Groups()[group].arrays[array].shape[0]; }
 
   // Writes rows 0, stride, 2 stride, ... of Groups()[group].arrays[array] to `out`, which has just that size.
   virtual void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
                          Executor& executor) const = 0;
 
-  // Likewise the picked cells of an array that is `on_grid`, z fastest.
+  // Writes the picked cells of an array that is `on_grid` to `out`, with z varying fastest.
   virtual void ReadCells(size_t /*array*/, const CellPick& /*pick*/, std::span<std::byte> /*out*/,
                          Executor& /*executor*/) const {}
 
   // The values of Groups()[group].diagnostics, in that order.
   virtual std::vector<double> Diagnostics(size_t group, Executor& executor) const = 0;
 
-  // Why an assignment cannot be made, starting with the name of its field.
+  // Checks an assignment. An error's message starts with the name of the faulty field.
   virtual absl::Status Check(const Assignment& /*assignment*/) const {
     return absl::InvalidArgumentError("group: this kind of group takes no such command");
   }
 
-  // Makes one that Check has passed.
+  // Applies an assignment that has passed Check.
   virtual void Assign(const Assignment& /*assignment*/, Executor& /*executor*/) {}
 
-  // After the last of a batch, such as all coordinates of a constrained point.
+  // Called after the last assignment of a batch, such as all coordinates of a constrained point.
   virtual void FinishAssignments(Executor& /*executor*/) {}
 
   // Adds everything that decides the solver's future beside its definition, in a fixed order. No timers.
@@ -119,8 +119,8 @@ class Solver {
   // step may load.
   virtual void VisitState(Archive& archive, const StepTime& now) = 0;
 
-  // The same error, as one of this solver's groups.
-  absl::Status Blamed(absl::Status failure) const {
+  // Returns `failure` with the names of this solver's groups attached.
+  absl::Status WithGroupNames(absl::Status failure) const {
     std::vector<std::string> names;
     for (const GroupInfo& group : Groups()) names.push_back(group.name);
     return InGroups(std::move(failure), names);

@@ -8,7 +8,7 @@
 
 namespace orrery {
 
-// It reads memory as it lies, so a record must have no padding. A hash is only compared within a release.
+// Hashes raw bytes, so a record must have no padding. A hash is only compared within a release.
 class StateHasher {
  public:
   template <std::ranges::contiguous_range Range>

@@ -57,10 +57,10 @@ struct SubstepDriver {
                    absl::FunctionRef<absl::Status(Substep&)> take) const;
 
   double step;                           // The scene's dt, s. A span is a step or a part of one.
-  int64_t max_substeps;                  // In a step.
-  std::string_view advice = "Lower dt";  // What to do about too many.
+  int64_t max_substeps;                  // The most substeps in a step.
+  std::string_view advice = "Lower dt";  // The advice in the error for too many substeps.
   Plan plan = Plan::kAdaptive;
-  double slack = 1e-12;  // As EqualPart's.
+  double slack = 1e-12;  // The `slack` that is passed to EqualPart.
 };
 
 }  // namespace orrery

@@ -1,4 +1,5 @@
-// Bodies that come and go, and the record of that in a snapshot.
+// The body registry: adds and removes bodies, and records that in snapshots.
+#include "server/physics/base/check.h"
 #include "server/physics/parallel/yield.h"
 #include "server/world/bodies/control.h"
 
@@ -26,6 +27,7 @@ std::vector<rigid::BodyDef> BodyControl::Register(const std::string& path, const
 }
 
 void BodyControl::Unregister(uint32_t id, BodyCatalog& catalog) const {
+  ORRERY_DCHECK(catalog.bodies.contains(id));
   const BodyCatalog::Entry entry = std::move(catalog.bodies.extract(id).mapped());
   const size_t pieces = catalog.shapes[entry.shape].shape->pieces.size();
   catalog.pieces -= static_cast<int64_t>(pieces);
@@ -33,8 +35,10 @@ void BodyControl::Unregister(uint32_t id, BodyCatalog& catalog) const {
   catalog.body_ids.erase(entry.name);
 
   if (auto found = catalog.additions.upper_bound(id); found != catalog.additions.begin()) {
-    BodyCatalog::Addition& addition = (--found)->second;
-    if (--addition.remaining > 0 || addition.brings_shape) return;
+    --found;
+    BodyCatalog::Addition& addition = found->second;
+    --addition.remaining;
+    if (addition.remaining > 0 || addition.brings_shape) return;
     catalog.bytes -= addition.Bytes();
     catalog.additions.erase(found);
     return;
@@ -48,8 +52,10 @@ void BodyControl::Unregister(uint32_t id, BodyCatalog& catalog) const {
   });
 }
 
-// Adds the bodies of a command again, and keeps those that remain. False if that cannot have happened.
-bool BodyControl::Repeat(uint32_t first_id, std::string_view body, const std::vector<uint32_t>& remaining) {
+// Replays an add_body command from a snapshot, and keeps the bodies in `remaining`. Returns false if no run
+// could have had that command.
+bool BodyControl::ReplayAddition(uint32_t first_id, std::string_view body,
+                                 const std::vector<uint32_t>& remaining) {
   BodyCatalog& catalog = Draft();
   v1::Body parsed;
   if (first_id < catalog.next_id || first_id > kLastId ||
@@ -106,7 +112,7 @@ void BodyControl::VisitState(Archive& archive, const StepTime& now) {
   for (size_t i = 0; i < first_ids.size(); ++i) {
     archive.executor().Yield();
     archive.Require(sizes[i] >= 0 && sizes[i] <= std::ssize(rest), "added_size");
-    archive.Require(Repeat(first_ids[i], rest.substr(0, sizes[i]), remaining), "added_body");
+    archive.Require(ReplayAddition(first_ids[i], rest.substr(0, sizes[i]), remaining), "added_body");
     rest.remove_prefix(sizes[i]);
     if (const absl::Status status = memory_source_(ExtraBytes()); !status.ok()) throw NoRoom(status);
   }

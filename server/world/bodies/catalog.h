@@ -15,11 +15,11 @@ inline constexpr int64_t kMaxBodies = 2'000'000, kMaxPieces = 4'000'000;
 struct BodyTotals {
   uint32_t next_id = 0;
   int64_t pieces = 0, hull_points = 0, mesh_pieces = 0;
-  std::optional<Aabb> domain;  // which meshes are compared with
-  double coupling_bytes = 0;   // for each body that touches other matter
-  double bytes = 0;            // of all that it lists
-  double shape_bytes = 0;      // the part of that which is for shapes
-  double first_pairs = 0;      // of pieces that start near each other, roughly
+  std::optional<Aabb> domain;  // The domain, against which the sizes of meshes are checked.
+  double coupling_bytes = 0;   // The extra bytes of each body that can touch other matter.
+  double bytes = 0;            // The memory of everything in the catalog.
+  double shape_bytes = 0;      // The part of `bytes` that is for shapes.
+  double first_pairs = 0;      // An estimate of the broad-phase pairs of pieces at the start.
 };
 
 struct BodyCatalog : BodyTotals {
@@ -32,12 +32,12 @@ struct BodyCatalog : BodyTotals {
   };
   struct ShapeEntry {
     std::shared_ptr<const Shape> shape;
-    std::shared_ptr<const v1::Shape> drawing;  // with hulls as meshes
+    std::shared_ptr<const v1::Shape> drawing;  // The shape as clients draw it, with hulls as meshes.
   };
 
-  // A command that a snapshot must repeat: some of its bodies remain, or it has brought a shape.
+  // An add_body command that a snapshot must replay: some of its bodies remain, or it introduced a shape.
   struct Addition {
-    std::shared_ptr<const std::string> body;  // serialised
+    std::shared_ptr<const std::string> body;  // A serialised v1::Body.
     uint32_t count, remaining;
     bool brings_shape;
 
@@ -56,13 +56,13 @@ struct BodyCatalog : BodyTotals {
     return rigid::BodyBytes(piece_count) + (collides ? coupling_bytes : 0);
   }
 
-  std::map<uint32_t, Addition> additions;  // by first id
-  std::map<uint32_t, Entry> bodies;        // by id
+  std::map<uint32_t, Addition> additions;  // Keyed by the id of the first body added.
+  std::map<uint32_t, Entry> bodies;        // Keyed by id.
   absl::flat_hash_map<std::string, uint32_t> body_ids, joint_ids, shape_numbers;
   std::vector<ShapeEntry> shapes;
 };
 
-// Lets go of it, and yields while that frees it.
+// Releases a catalog. If that frees it, the thread can yield meanwhile.
 void Discard(std::shared_ptr<const BodyCatalog> catalog);
 
 // These check their part of a scene, and enter it in the catalog. After errors, what they return is of no
@@ -75,20 +75,20 @@ void LoadBody(const std::string& path, const v1::Body& body, BodyCatalog& catalo
 rigid::JointDef LoadJoint(const std::string& path, const v1::Joint& joint,
                           const std::vector<rigid::BodyDef>& bodies, BodyCatalog& catalog, SceneCheck& check);
 
-// Its change from the position and the rotation that the body was given.
+// Loads a body's path, as the change over time from the position and rotation that the body was given.
 rigid::Path LoadPath(const std::string& path, const v1::Body& body, SceneCheck& check);
 // Gives a body, whose shape and mass are set, the centre of mass and the inertia that it asks for.
-void LoadMassSpread(const std::string& path, const v1::Body& body, rigid::BodyDef& def, BodyCatalog& catalog,
-                    SceneCheck& check);
+void LoadMassProperties(const std::string& path, const v1::Body& body, rigid::BodyDef& def,
+                        BodyCatalog& catalog, SceneCheck& check);
 
 Quat LoadRotation(const std::string& path, const v1::Rotation& rotation, SceneCheck& check);
 Vec3 LoadDirection(const std::string& path, const SceneCheck::Numbers& numbers, SceneCheck& check);
 
-// The id of a body or joint, which `kind` says; or kNone, and an error.
+// Returns the id for a name, or else notes an error and returns kNone. `kind` is "body" or "joint".
 uint32_t FindName(const std::string& path, const std::string& name, const char* kind,
                   const absl::flat_hash_map<std::string, uint32_t>& ids, SceneCheck& check);
 
-// Small enough for single precision to hold their products.
+// These ranges are small enough for single precision to hold products of their values.
 inline constexpr Range kPlaces{-1e9, 1e9, "m"}, kSizes{1e-5, 1e6, "m"}, kSpeeds{-1e6, 1e6, "m/s"},
     kSpins{-1e6, 1e6, "rad/s"}, kLoads{-1e18, 1e18};
 

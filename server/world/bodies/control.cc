@@ -39,7 +39,7 @@ BodyControl::BodyControl(std::unique_ptr<Solver> solver, std::shared_ptr<const B
 
 absl::Status BodyControl::AskForMemory() const {
   const absl::Status status = memory_source_(ExtraBytes());
-  return status.ok() ? status : solver_.Blamed(Prefixed(rigid::kLackOfMemory, status));
+  return status.ok() ? status : solver_.WithGroupNames(Prefixed(rigid::kLackOfMemory, status));
 }
 
 absl::Status BodyControl::Prepare(const std::string& path, const v1::Command& command, size_t group) {
@@ -71,14 +71,14 @@ void BodyControl::Prepare(const std::string& path, const v1::PushBody& push, Sce
   };
   edits_.emplace_back([this, id, force = load(".force", push.force()),
                        torque = load(".torque", push.torque()), impulse = load(".impulse", push.impulse()),
-                       twist = load(".angular_impulse", push.angular_impulse()),
+                       angular_impulse = load(".angular_impulse", push.angular_impulse()),
                        at = IfGiven(path + ".at", push.at(), kPlaces, check)] {
     rigid::Body& body = solver_.Wake(id);
     const Vec3 arm = at ? *at - body.pose.position : Vec3();
     body.force += force;
     body.torque += torque + Cross(arm, force);
     body.velocity += body.inverse_mass * impulse;
-    body.spin += body.SpinFrom(twist + Cross(arm, impulse));
+    body.spin += body.SpinFrom(angular_impulse + Cross(arm, impulse));
   });
 }
 

@@ -22,7 +22,7 @@ class BodyControl final : public SolverControl {
   void Describe(size_t group, v1::GroupLayout& layout) const override;
   v1::RayHit CastRay(const v1::Ray& ray) const override;
 
-  // It adds which bodies have come and gone. A load repeats that.
+  // Also records which bodies have been added and removed. A load replays that.
   void VisitState(Archive& archive, const StepTime& now) override;
 
  private:
@@ -32,7 +32,7 @@ class BodyControl final : public SolverControl {
     return *draft_;
   }
 
-  // What it needs beyond its plan, with what has been prepared, and without what is metered.
+  // The bytes needed beyond the plan, including prepared commands and excluding metered memory.
   int64_t ExtraBytes() const { return static_cast<int64_t>(std::max(catalog().bytes - planned_bytes_, 0.0)); }
   absl::Status AskForMemory() const;
 
@@ -50,13 +50,13 @@ class BodyControl final : public SolverControl {
   static std::vector<rigid::BodyDef> Register(const std::string& path, const v1::Body& body,
                                               BodyCatalog& catalog, SceneCheck& check);
   void Unregister(uint32_t id, BodyCatalog& catalog) const;
-  bool Repeat(uint32_t first_id, std::string_view body, const std::vector<uint32_t>& remaining);
+  bool ReplayAddition(uint32_t first_id, std::string_view body, const std::vector<uint32_t>& remaining);
 
   rigid::RigidSolver& solver_;
   MemorySource memory_source_;
   std::shared_ptr<const BodyCatalog> catalog_;  // It is the model's until a body comes or goes.
   const double planned_bytes_;
-  std::shared_ptr<BodyCatalog> draft_;  // once a batch adds or removes a body
+  std::shared_ptr<BodyCatalog> draft_;  // A working copy, made once a batch adds or removes a body.
   std::vector<std::function<void()>> edits_;
   size_t posing_work_ = 0;
 };

@@ -14,7 +14,7 @@
 namespace orrery {
 namespace {
 
-// For each body and each solver that it meets.
+// The bytes for each pair of a body and a solver of matter that it is coupled to.
 constexpr double kCouplingBytes = 2000;
 
 // The last owner of a plan may hold a core, and a destructor cannot yield. So a long list of bodies is freed
@@ -31,7 +31,7 @@ void FreeBodies(Bodies* bodies) {
   }
 }
 
-// Pairs of a body's copies that are near enough for the broad phase to keep.
+// Estimates the broad-phase pairs among the copies of a repeated body.
 double PairsAmongCopies(const rigid::BodyDef& def, const std::array<int64_t, 3>& counts, const Vec3& pitch) {
   if (def.motion != rigid::Motion::kDynamic || counts[0] * counts[1] * counts[2] == 1) return 0;
   Vec3 low{HUGE_VAL, HUGE_VAL, HUGE_VAL}, high = -1 * low;
@@ -137,14 +137,14 @@ void LoadBody(const std::string& path, const v1::Body& in, BodyCatalog& catalog,
   if (def.motion == rigid::Motion::kDynamic && (def.mass < kMasses.low || def.mass > kMasses.high))
     return check.Error(path + ".density", absl::StrCat("gives a mass of ", Shown(def.mass),
                                                        " kg, which must be from 1e-12 to 1e15"));
-  LoadMassSpread(path, in, def, catalog, check);
+  LoadMassProperties(path, in, def, catalog, check);
   const int64_t count = counts[0] * counts[1] * counts[2], pieces = std::ssize(def.shape->pieces);
   if (count > kMaxBodies - std::ssize(catalog.bodies) || count * pieces > kMaxPieces - catalog.pieces) {
     return check.Error(in.has_repeat() ? path + ".repeat.counts" : path,
                        absl::StrCat("a scene may have ", kMaxBodies, " bodies, with ", kMaxPieces,
                                     " parts and triangles in all"));
   }
-  // Once they are counted in the catalog, the caller's claim covers them.
+  // Once the bodies are counted in the catalog, the caller's claim covers them.
   const double bytes_each = catalog.BytesOfBody(pieces, def.mask != 0);
   RequireRoom(static_cast<size_t>(bytes_each) * count);
   MakeRoom(defs, count);

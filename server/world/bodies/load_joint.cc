@@ -20,9 +20,12 @@ class JointLoader {
   void Load(const v1::Joint::Ball& in) {
     if (!in.axis().empty()) def_.axis = LoadDirection(path_ + ".axis", in.axis(), check_);
     LoadResistance(in);
-    def_.drives[1] = def_.drives[2] = drive_;
-    if (in.has_twist_degrees())
-      drive_.lower = -(drive_.upper = Number("twist_degrees", in.twist_degrees(), {0, 170}, kRadians));
+    def_.drives[1] = drive_;
+    def_.drives[2] = drive_;
+    if (in.has_twist_degrees()) {
+      drive_.upper = Number("twist_degrees", in.twist_degrees(), {0, 170}, kRadians);
+      drive_.lower = -drive_.upper;
+    }
     if (in.has_cone_degrees())
       def_.drives[3].upper = Number("cone_degrees", in.cone_degrees(), {0, 170}, kRadians);
     if (in.has_twist_degrees() || in.has_cone_degrees() || Resists()) def_.kind = JointKind::kDrivenBall;
@@ -73,8 +76,8 @@ class JointLoader {
 
   bool Resists() const { return drive_.stiffness + drive_.damping + drive_.friction > 0; }
 
-  template <typename ConvexKind>
-  void LoadResistance(const ConvexKind& in) {
+  template <typename Message>
+  void LoadResistance(const Message& in) {
     drive_.stiffness = Number("stiffness", in.stiffness(), kAmounts);
     drive_.damping = Number("damping", in.damping(), kAmounts);
     drive_.friction = Number("friction", in.friction(), kAmounts);
@@ -89,8 +92,8 @@ class JointLoader {
                              : Number("motor.speed", motor.speed(), {has_target ? 0 : -1e6, 1e6});
   }
 
-  template <typename ConvexKind>
-  void LoadTravel(const ConvexKind& in, const Range& range) {
+  template <typename Message>
+  void LoadTravel(const Message& in, const Range& range) {
     LoadResistance(in);
     if (in.has_min()) drive_.lower = Number("min", in.min(), range);
     if (in.has_max()) drive_.upper = Number("max", in.max(), range);
@@ -132,12 +135,13 @@ rigid::JointDef LoadJoint(const std::string& path, const v1::Joint& in,
   if (!moves(def.body) && !moves(def.base))
     check.Error(path, "joins nothing that forces can move: each side is fixed, kinematic or the world");
   const Vec3& position = bodies[def.body].pose.position;
-  def.base_anchor = def.anchor = check.Vector(path + ".anchor", in.anchor(), kPlaces, position);
+  def.anchor = check.Vector(path + ".anchor", in.anchor(), kPlaces, position);
+  def.base_anchor = def.anchor;
   if (in.has_distance()) {
     const bool to_world = def.base == rigid::kNone;
-    (to_world ? def.anchor : def.base_anchor) =
-        check.Vector(path + ".distance.anchor_b", in.distance().anchor_b(), kPlaces,
-                     to_world ? position : bodies[def.base].pose.position);
+    Vec3& far_anchor = to_world ? def.anchor : def.base_anchor;
+    far_anchor = check.Vector(path + ".distance.anchor_b", in.distance().anchor_b(), kPlaces,
+                              to_world ? position : bodies[def.base].pose.position);
     JointLoader(path + ".distance", def, check).Load(in.distance());
   }
   if (in.has_ball()) JointLoader(path + ".ball", def, check).Load(in.ball());

@@ -6,7 +6,7 @@
 namespace orrery {
 namespace {
 
-// For each kilogram.
+// Returns the inertia tensor for unit mass, m^2.
 Mat3 LoadInertia(const std::string& path, const SceneCheck::Numbers& numbers, double mass,
                  SceneCheck& check) {
   if (numbers.size() != 6) {
@@ -36,8 +36,8 @@ void CheckMoments(const std::string& path, const Shape& shape, double mass, Scen
 
 }  // namespace
 
-void LoadMassSpread(const std::string& path, const v1::Body& in, rigid::BodyDef& def, BodyCatalog& catalog,
-                    SceneCheck& check) {
+void LoadMassProperties(const std::string& path, const v1::Body& in, rigid::BodyDef& def,
+                        BodyCatalog& catalog, SceneCheck& check) {
   if (in.center_of_mass().empty() && in.inertia().empty()) return;
   const size_t errors = check.error_count();
   const bool is_dynamic = def.motion == rigid::Motion::kDynamic, has_inertia = !in.inertia().empty();

@@ -11,11 +11,12 @@ namespace {
 
 constexpr int kMaxHullPoints = 20'000, kMaxSceneHullPoints = 300'000, kMaxParts = 10'000, kMaxDepth = 8;
 
-// Of the different meshes of dynamic bodies. This bounds the time that cutting them up takes.
+// The limit on convex pieces over the distinct meshes of dynamic bodies. It bounds the time of convex
+// decomposition.
 constexpr int kMaxSceneMeshPieces = 4000;
 
-// What a shape takes for each byte of its message, for each piece, and further for each hull that a mesh is
-// cut into.
+// A shape's memory: for each byte of its message, for each piece, and further for each hull of a decomposed
+// mesh.
 constexpr size_t kBytesOfMessageByte = 20, kPieceBytes = 400, kMeshHullBytes = 20'000;
 
 bool HasMesh(const v1::Shape& shape) {
@@ -191,7 +192,8 @@ Quat LoadRotation(const std::string& path, const v1::Rotation& rotation, SceneCh
   return Quat::Turn(angle * LoadDirection(path + ".axis", rotation.axis(), check));
 }
 
-// Equal shapes are made once. A mesh is made otherwise for each kind of motion.
+// Equal shapes are built once. A mesh is built differently for each kind of motion, so that is part of its
+// key.
 uint32_t LoadShape(const std::string& path, const v1::Shape& shape, rigid::Motion motion,
                    BodyCatalog& catalog, SceneCheck& check) {
   std::string key = shape.SerializeAsString();
@@ -210,7 +212,9 @@ uint32_t LoadShape(const std::string& path, const v1::Shape& shape, rigid::Motio
                                          kPieceBytes * made->pieces.size() +
                                          kMeshHullBytes * loader.mesh_hulls()));
   catalog.shapes.push_back({made, drawing});
-  return catalog.shape_numbers[std::move(key)] = static_cast<uint32_t>(catalog.shapes.size() - 1);
+  const auto number = static_cast<uint32_t>(catalog.shapes.size() - 1);
+  catalog.shape_numbers[std::move(key)] = number;
+  return number;
 }
 
 }  // namespace orrery

@@ -18,9 +18,9 @@ StartingBodies::StartingBodies(std::shared_ptr<const rigid::RigidDef> def, const
 
 std::unique_ptr<Solver> StartingBodies::MakeSolver(Executor& executor) {
   std::unique_lock lock(mutex_);
-  const std::shared_ptr<const rigid::RigidSolver> pattern = pattern_;
+  const std::shared_ptr<const rigid::RigidSolver> prototype = prototype_;
   lock.unlock();
-  if (pattern) return std::make_unique<rigid::RigidSolver>(*pattern);
+  if (prototype) return std::make_unique<rigid::RigidSolver>(*prototype);
 
   auto solver = std::make_unique<rigid::RigidSolver>(*def_, executor);
   if (bytes_ == 0 || solver->model().pairs.size() > most_pairs_) return solver;
@@ -28,7 +28,7 @@ std::unique_ptr<Solver> StartingBodies::MakeSolver(Executor& executor) {
   const MeterScope unmetered(none);
   auto copy = std::make_shared<const rigid::RigidSolver>(*solver);
   lock.lock();
-  pattern_ = std::move(copy);
+  prototype_ = std::move(copy);
   return solver;
 }
 

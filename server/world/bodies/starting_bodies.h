@@ -9,13 +9,13 @@
 namespace orrery {
 
 // Placing the pieces of a mesh and finding their pairs takes far longer than copying the result. So where
-// bodies have several pieces each, and are few enough, it keeps the first solver that it makes as a pattern.
+// bodies have several pieces each, and are few enough, this keeps a copy of the first solver as a prototype.
 // Any thread may call it.
 class StartingBodies {
  public:
   StartingBodies(std::shared_ptr<const rigid::RigidDef> def, const BodyCatalog& catalog);
 
-  // The most that the pattern takes.
+  // An upper bound on the prototype's memory, in bytes.
   double bytes() const { return bytes_; }
 
   std::unique_ptr<Solver> MakeSolver(Executor& executor);
@@ -25,7 +25,7 @@ class StartingBodies {
   double bytes_ = 0;
   size_t most_pairs_ = 0;
   std::mutex mutex_;
-  std::shared_ptr<const rigid::RigidSolver> pattern_;
+  std::shared_ptr<const rigid::RigidSolver> prototype_;
 };
 
 }  // namespace orrery

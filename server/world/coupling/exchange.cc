@@ -2,20 +2,21 @@
 
 #include <algorithm>
 
+#include "server/physics/base/check.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery {
 namespace {
 
-// The shares of a copy's errors in velocity and in place that one exchange would remove. The spring is lagged
-// by half an exchange, so it must be weaker than the damper.
+// The shares of a copy's errors in velocity and position that one coupling step would remove. The spring lags
+// by half a coupling step, so it must be weaker than the damper.
 constexpr double kDamper = 1, kSpring = 0.5;
 
-// They may stretch by so many of a solver's resolutions. For that it takes at most so many times its own
-// substeps.
+// The springs may stretch by kMostStretch times a solver's resolution. To hold that, the coupling step
+// shrinks, but not below the solver's substep divided by kMostRefinement.
 constexpr double kMostStretch = 0.2, kMostRefinement = 8;
 
-// How much of a load a support bears.
+// Returns the part of a load's magnitude that the support's reaction cancels.
 double Resisted(const Vec3& load, const Vec3& support) {
   return Square(load) > 0 ? std::clamp(-Dot(support, load) / Norm(load), 0.0, Norm(load)) : 0;
 }
@@ -42,26 +43,28 @@ Exchange::Exchange(BoundarySolver* boundaries, const std::vector<MatterSolver*>&
   UpdateColliders(executor);
   for (const MatterSolver* const source : solvers) {
     for (MatterSolver* const solver : solvers)
-      has_wind_ |= source->Wind() != nullptr && solver->Feel(*source->Wind());
+      has_wind_ |= source->Wind() != nullptr && solver->SetWind(*source->Wind());
   }
 }
 
-void Exchange::LendColliders(Executor& executor) {
+void Exchange::SetSolverColliders(Executor& executor) {
   for (Participant& participant : participants_)
     participant.solver->SetColliders(participant.copies, executor);
 }
 
 void Exchange::UpdateColliders(Executor& executor) {
-  FollowCommands();
-  LendColliders(executor);
+  SyncWithBodies();
+  SetSolverColliders(executor);
 }
 
 // Bodies that are new, or that a command has moved, get fresh copies.
-void Exchange::FollowCommands() {
+void Exchange::SyncWithBodies() {
   if (boundaries_ == nullptr) return;
   const std::vector<Collider> before = std::exchange(bodies_, boundaries_->Colliders());
   const std::vector<LoadHistory> histories =
       std::exchange(histories_, std::vector<LoadHistory>(bodies_.size()));
+  ORRERY_DCHECK(histories.size() == before.size());
+  ORRERY_DCHECK(std::ranges::is_sorted(bodies_, {}, &Collider::id));
   std::vector<Participant> old_participants;
   for (Participant& participant : participants_)
     old_participants.push_back(std::exchange(
@@ -99,12 +102,13 @@ double Exchange::Interval() const {
   return longest;
 }
 
-// A spring's stiffness follows the interval. Its force must not jump with that, so the difference becomes
-// slack, which is then taken in slowly.
+// A spring's stiffness depends on the length of the coupling step. Its force must not jump when that changes,
+// so the difference becomes slack, which then decays slowly.
 void Exchange::ApplySprings(double h, Participant& participant) const {
+  ORRERY_DCHECK(participant.copies.size() == bodies_.size() && participant.slacks.size() == bodies_.size());
   constexpr double kSlackTime = 0.1;  // s
   const double ratio = last_interval_ > 0 ? std::min(h * h / (last_interval_ * last_interval_), 2.0) : 1;
-  const auto felt = [&](const Vec3& error, Vec3& slack) {
+  const auto stretch = [&](const Vec3& error, Vec3& slack) {
     slack = (error - ratio * (error - slack)) / (1 + h / kSlackTime);
     return error - slack;
   };
@@ -125,36 +129,37 @@ void Exchange::ApplySprings(double h, Participant& participant) const {
 
     copy.acceleration = (1 - histories_[i].supported_share) * body.acceleration +
                         damper * (goal.velocity - own.velocity) +
-                        spring * felt(goal.pose.position - own.pose.position, participant.slacks[i].shift);
+                        spring * stretch(goal.pose.position - own.pose.position, participant.slacks[i].shift);
     copy.spin_acceleration =
         (1 - histories_[i].supported_share) * body.spin_acceleration + damper * (goal.spin - own.spin) +
         spring *
-            felt((goal.pose.rotation * own.pose.rotation.Inverse()).AsTurn(), participant.slacks[i].turn);
+            stretch((goal.pose.rotation * own.pose.rotation.Inverse()).AsTurn(), participant.slacks[i].turn);
   }
 }
 
 void Exchange::UpdateLoadHistory(double h, const Collider& before, const Impulse& received, int pushers,
                                  size_t body) {
-  constexpr double kSlowly = 0.05;                    // in an exchange
-  constexpr double kSmoothing = 0.04, kMemory = 0.1;  // s
+  constexpr double kSupportGain = 0.05;                          // The filter's gain in each coupling step.
+  constexpr double kSmoothingTime = 0.04, kPeakDecayTime = 0.1;  // s
   const ColliderMotion& now = bodies_[body].motion;
   const Vec3 &free = before.acceleration, load = before.inverse_mass / h * received.linear,
              spin_load = before.SpinFrom(received.angular) / h;
   const Vec3 support = (now.velocity - before.motion.velocity) / h - load - free,
              spin_support = (now.spin - before.motion.spin) / h - spin_load;
 
-  // Any faster, it would feed on what it causes.
+  // The filter is slow because this share changes the copies' motion, and so feeds back on itself.
   LoadHistory& history = histories_[body];
   if (Square(free) > 0)
-    history.supported_share += kSlowly * (Resisted(free, support) / Norm(free) - history.supported_share);
+    history.supported_share +=
+        kSupportGain * (Resisted(free, support) / Norm(free) - history.supported_share);
 
-  // An interval that followed each swing of the load would pump energy into it.
+  // The load is low-pass filtered: a coupling step that followed each oscillation would pump energy into it.
   history.load_acceleration +=
-      h / (h + kSmoothing) *
+      h / (h + kSmoothingTime) *
       (Resisted(load, support) + before.reach / 2 * Resisted(spin_load, spin_support) -
        history.load_acceleration);
   history.peak_acceleration =
-      std::max(history.load_acceleration, history.peak_acceleration / (1 + h / kMemory));
+      std::max(history.load_acceleration, history.peak_acceleration / (1 + h / kPeakDecayTime));
   history.pushers = std::max(pushers, 1);
 }
 
@@ -165,7 +170,7 @@ absl::Status Exchange::CouplingStep(double h, Executor& executor) {
     ApplySprings(h, participant);
     participant.solver->SetColliders(participant.copies, executor);
     if (absl::Status status = participant.solver->Proceed(h, executor); !status.ok())
-      return participant.solver->Blamed(status);
+      return participant.solver->WithGroupNames(status);
     for (size_t i = 0; i < bodies_.size(); ++i) {
       YieldPoint(100);
       const Impulse& impulse = participant.copies[i].received;
@@ -182,9 +187,10 @@ absl::Status Exchange::CouplingStep(double h, Executor& executor) {
     if (pushers[i] > 0) impulses.emplace_back(bodies_[i].id, received[i]);
   }
   if (absl::Status status = boundaries_->Proceed(h, impulses, executor); !status.ok())
-    return boundaries_->Blamed(status);
+    return boundaries_->WithGroupNames(status);
 
   const std::vector<Collider> before = std::exchange(bodies_, boundaries_->Colliders());
+  ORRERY_DCHECK(bodies_.size() == before.size());
   for (size_t i = 0; i < bodies_.size(); ++i) {
     YieldPoint(100);
     if (before[i].is_dynamic()) UpdateLoadHistory(h, before[i], received[i], pushers[i], i);
@@ -193,7 +199,7 @@ absl::Status Exchange::CouplingStep(double h, Executor& executor) {
 }
 
 absl::Status Exchange::Step(double dt, Executor& executor) {
-  FollowCommands();
+  SyncWithBodies();
   if (boundaries_ != nullptr) boundaries_->StartStep();
   for (Participant& participant : participants_) {
     participant.solver->StartStep(dt, executor);
@@ -208,7 +214,7 @@ absl::Status Exchange::Step(double dt, Executor& executor) {
   const auto take = [&](Substep& part) {
     if (boundaries_ != nullptr && boundaries_->has_paths()) {
       const absl::StatusOr<double> steered = boundaries_->Steer(part.length, executor);
-      if (!steered.ok()) return boundaries_->Blamed(steered.status());
+      if (!steered.ok()) return boundaries_->WithGroupNames(steered.status());
       part.length = *steered;
       bodies_ = boundaries_->Colliders();
     }
@@ -232,7 +238,7 @@ void Exchange::HashState(StateHasher& hasher) const {
 }
 
 void Exchange::VisitState(Archive& archive) {
-  if (archive.is_loading()) FollowCommands();
+  if (archive.is_loading()) SyncWithBodies();
   if (archive.HasCaches("coupling 1")) {
     archive.Array("load_histories", kCache, std::span(histories_));
     archive.RequireEach(histories_, "~load_histories", [](const LoadHistory& own) {
@@ -250,7 +256,7 @@ void Exchange::VisitState(Archive& archive) {
                           [](const Slack& own) { return AreSane(own.shift, own.turn); });
     }
   }
-  if (archive.is_loading()) LendColliders(archive.executor());
+  if (archive.is_loading()) SetSolverColliders(archive.executor());
 }
 
 }  // namespace orrery

@@ -1,11 +1,11 @@
 // Steps the rigid bodies together with the matter that touches them.
 //
-// Each solver pushes copies of the bodies, as if they were free. What a copy receives in an exchange then
-// acts on the body itself, among its joints and contacts, so momentum is kept exactly. Where those keep the
-// body from following its copy, a spring and a damper bring the copy back. They are as stiff as the interval
-// allows, and stable for any masses,
-// and the interval is shortened while they would stretch too far. A copy never jumps, so no particle finds
-// itself on the wrong side of a wall.
+// In each coupling step, every solver of matter pushes its own copies of the bodies, as if they were free.
+// The impulse that a copy receives then acts on the body itself, among its joints and contacts, so momentum
+// is conserved exactly. Where those keep the body from following its copy, a spring and a damper bring the
+// copy back. They are as stiff as the coupling step allows, and stable for any masses, and the coupling step
+// is shortened while they would stretch too far. A copy never jumps, so no particle finds itself on the wrong
+// side of a wall.
 #pragma once
 
 #include "server/physics/solver/boundary_solver.h"
@@ -21,15 +21,16 @@ class Exchange {
 
   absl::Status Step(double dt, Executor& executor);
 
-  // After bodies have come or gone.
+  // Call this after bodies have been added or removed.
   void UpdateColliders(Executor& executor);
 
-  // As a Solver's. All of this state is a cache. The bodies must be loaded first, and the matter after it.
+  // These have the contracts of Solver's methods. All of this state is a cache. The bodies must be loaded
+  // before it, and the matter after it.
   void HashState(StateHasher& hasher) const;
   void VisitState(Archive& archive);
 
  private:
-  // What a copy's spring does not feel of its errors in place and in angle.
+  // The rest offset of a copy's spring: the errors in position (m) and angle (rad) that give no force.
   struct Slack {
     Vec3 shift, turn;
   };
@@ -38,16 +39,16 @@ class Exchange {
     std::vector<Collider> copies;
     std::vector<Slack> slacks;
   };
-  // Of a body, from the last exchange.
+  // The recent loads on a body, updated in each coupling step.
   struct LoadHistory {
     double supported_share = 0;    // The share of its weight that joints and contacts have lately carried.
     double pushers = 1;            // How many solvers pushed it.
     double load_acceleration = 0;  // What its copies' springs have lately had to give its surface, m/s^2.
-    double peak_acceleration = 0;  // The largest recent value of that.
+    double peak_acceleration = 0;  // The largest recent load_acceleration, m/s^2.
   };
 
-  void FollowCommands();
-  void LendColliders(Executor& executor);
+  void SyncWithBodies();
+  void SetSolverColliders(Executor& executor);
   double Interval() const;
   void UpdateLoadHistory(double h, const Collider& before, const Impulse& received, int pushers, size_t body);
   void ApplySprings(double h, Participant& participant) const;

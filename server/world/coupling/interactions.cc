@@ -13,7 +13,7 @@ struct Part {
   bool is_there;
 };
 
-// `a` comes before `b`.
+// Whether two kinds are coupled. `a` comes before `b` in the list of parts below.
 bool Interact(Kind a, Kind b) {
   if (b == Kind::kPoints) return false;
   return a == Kind::kBodies || a == Kind::kCloth || a == Kind::kSoft ||

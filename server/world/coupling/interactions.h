@@ -5,10 +5,10 @@
 
 namespace orrery {
 
-// How many of the solvers that touch rigid bodies it needs.
+// Returns how many of the scene's solvers are coupled to rigid bodies.
 int CountCoupledSolvers(const v1::Scene& scene);
 
-// Warns of every two things in it that pass through each other.
+// Warns of each pair of the scene's parts that pass through each other.
 void WarnOfUncoupled(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
 
 }  // namespace orrery

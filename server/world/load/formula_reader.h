@@ -17,7 +17,8 @@ class FormulaReader {
   void Claim(const std::string& path, const std::string& name);
   bool IsClaimed(const std::string& name) const { return claims_.contains(name); }
 
-  // After an error these give a harmless value. Empty text is `fallback`, and an error if there is none.
+  // These parse a formula or a relation. After an error they return a harmless value. Empty text means
+  // `fallback`, and is an error if there is none.
   ode::Expr Formula(const std::string& path, const std::string& text, const ode::Scope& scope,
                     std::optional<double> fallback = std::nullopt);
   ode::Relation Relation(const std::string& path, const std::string& text, const ode::Scope& scope);
@@ -26,7 +27,7 @@ class FormulaReader {
   void Report(const std::string& path, const std::string& text, const ode::FormulaError& error);
 
   SceneCheck& check_;
-  std::map<std::string, std::string> claims_;  // name -> path
+  std::map<std::string, std::string> claims_;  // For each name, the path of the field that has it.
 };
 
 }  // namespace orrery

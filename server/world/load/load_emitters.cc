@@ -8,8 +8,10 @@ namespace orrery {
 namespace {
 
 constexpr int kMaxOfEach = 256;
-constexpr double kMaxEmitterLayers = 1e6;  // particles in one layer of each of a group's emitters, together
-constexpr double kDefaultRoom = 100'000;   // whose usual arrays fit the reply of a Step
+// The limit on the particles in one layer, summed over a group's emitters.
+constexpr double kMaxEmitterLayers = 1e6;
+// The default room for emitted particles. Their usual arrays fit the reply of a Step.
+constexpr double kDefaultRoom = 100'000;
 constexpr Range kOpenTimes{0, 1e30, "s"};
 
 template <typename Message, typename Def>

@@ -11,7 +11,7 @@ EmittersAndSinksDef LoadEmittersAndSinks(const std::string& path,
                                          const google::protobuf::RepeatedPtrField<v1::Sink>& sinks,
                                          const Setting& setting, SceneCheck& check);
 
-// Its `most` is what the scene gives, or 0.
+// As above, from a group's message. The result's `most` is the scene's max_particles, or 0.
 template <typename Group>
 EmittersAndSinksDef LoadEmittersAndSinks(const std::string& path, const Group& in, const Setting& setting,
                                          SceneCheck& check) {
@@ -21,7 +21,8 @@ EmittersAndSinksDef LoadEmittersAndSinks(const std::string& path, const Group& i
   return def;
 }
 
-// Settles its `most`, once the particles of the group's fills are counted. Returns how many more that allows.
+// Settles `def.most`, given the `filled` particles that the group starts with. Returns how many more
+// particles that allows.
 double PlanEmittersAndSinks(const std::string& path, double filled, double spacing, const Aabb& domain,
                             EmittersAndSinksDef& def, SolverPlan& plan, SceneCheck& check);
 

@@ -17,9 +17,10 @@ using ode::Expr;
 using ode::Exprs;
 
 constexpr int kMaxSystems = 64;
-constexpr int kMaxEntries = 1000;  // of each list or map of a system
+constexpr int kMaxEntries = 1000;  // The limit for each list or map of a system.
 
-// Its Jacobian is dense, and a factorisation cannot be interrupted.
+// The most state variables for an implicit method, whose Jacobian is dense and whose factorisation cannot be
+// interrupted.
 constexpr size_t kMaxImplicitSize = 500;
 
 template <typename Map>
@@ -37,7 +38,7 @@ class SystemLoader {
         graph_(graph),
         errors_(check.error_count()) {}
 
-  // Null after errors.
+  // Returns null after errors.
   std::shared_ptr<ode::EquationsDef> Load(std::string name, uint64_t seed, double dt) {
     def_.name = std::move(name);
     // Each group draws its own numbers.
@@ -62,7 +63,11 @@ class SystemLoader {
       reader_.Claim(KeyAt("observe", key), key);
       AddOutput(key, reader_.Formula(KeyAt("observe", key), text, motion_), true);
     }
-    second_order() ? LoadMechanics(events) : LoadRates(events);
+    if (second_order()) {
+      LoadMechanics(events);
+    } else {
+      LoadRates(events);
+    }
     if (failed()) return nullptr;
     if (const auto tableau = def_.integrator.method->tableau;
         tableau != nullptr && !def_.integrator.tolerance)
@@ -72,7 +77,8 @@ class SystemLoader {
       check_.Error(fault->field.empty() ? path_ : At(fault->field),
                    def_.copies > 1 ? absl::StrCat("copy ", fault->lane, ": ", fault->cause) : fault->cause);
     }
-    def_.model.rates = def_.model.constraint_forces = {};
+    def_.model.rates = {};
+    def_.model.constraint_forces = {};
     return failed() ? nullptr : std::make_shared<ode::EquationsDef>(std::move(def_));
   }
 
@@ -111,7 +117,9 @@ class SystemLoader {
   Expr AddParameter(const char* map, const std::string& name) {
     reader_.Claim(KeyAt(map, name), name);
     def_.parameter_names.push_back(name);
-    return motion_.names[name] = graph_.Input(Bank::kParameter, def_.parameter_names.size() - 1);
+    const Expr parameter = graph_.Input(Bank::kParameter, def_.parameter_names.size() - 1);
+    motion_.names[name] = parameter;
+    return parameter;
   }
 
   void LoadParameters() {
@@ -133,7 +141,9 @@ class SystemLoader {
 
   void AddState(const std::string& path, const std::string& name) {
     reader_.Claim(path + ".name", name);
-    state_.push_back(motion_.names[name] = graph_.Input(Bank::kState, state_.size()));
+    const Expr variable = graph_.Input(Bank::kState, state_.size());
+    motion_.names[name] = variable;
+    state_.push_back(variable);
     def_.state_names.push_back(name);
   }
 
@@ -297,7 +307,7 @@ std::vector<SolverPlan> LoadEquations(const v1::Scene& scene, const Setting& set
                 absl::StrCat("must have at most ", kMaxSystems, " entries, not ", scene.equations_size()));
     return {};
   }
-  // One graph, so that its limits bound the whole scene.
+  // All systems share one expression graph, so that its limits bound the whole scene.
   ode::Graph graph;
   std::vector<SolverPlan> plans;
   for (int i = 0; i < scene.equations_size(); ++i) {

@@ -16,7 +16,7 @@ constexpr int kMaxSources = 256, kMaxTracerGroups = 16;
 constexpr double kMaxTracers = 1e8;
 constexpr Range kTimes{0, 1e30, "s"};
 
-// Velocity, pressure, smoke and temperature; position, velocity and id.
+// A cell has velocity, pressure, smoke and temperature. A tracer has position, velocity and id.
 constexpr double kFrameBytesPerCell = 6 * 4, kFrameBytesPerTracer = 7 * 4;
 
 std::string At(const std::string& field) { return absl::StrCat(kPath, ".", field); }

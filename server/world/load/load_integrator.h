@@ -10,7 +10,7 @@
 
 namespace orrery {
 
-// The methods that fit a system. All fit one of second order.
+// Returns the names of the methods that can integrate a system. All can integrate one of second order.
 std::vector<std::string> IntegratorNames(bool second_order = true);
 
 ode::IntegratorDef LoadIntegrator(const std::string& path, const v1::Integrator& integrator,

@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/text/quote.h"
+#include "server/physics/base/check.h"
 #include "server/physics/geometry/mesh_repair.h"
 #include "server/physics/parallel/yield.h"
 #include "server/world/bodies/catalog.h"
@@ -13,7 +14,8 @@ namespace {
 
 constexpr int kMaxTriangles = 1'000'000, kMaxLayers = 2000;
 
-// Times the domain's size, from which a mesh gets a hint, and from which matter is refused.
+// Multiples of the domain's size: from the first a mesh gets a hint about units, and beyond the second matter
+// is refused.
 constexpr double kSuspectSize = 10, kAbsurdSize = 100;
 
 double LongestSide(const Aabb& box) {
@@ -21,12 +23,13 @@ double LongestSide(const Aabb& box) {
   return std::max({size.x, size.y, size.z});
 }
 
-// How many triangles' boxes a line through the mesh's box meets, in the mean: by Cauchy's formula, the ratio
-// of their surfaces. The time of every query grows with it.
-double LayersOf(const PlacedMesh& mesh) {
+// Returns the depth complexity: how many triangles' AABBs a line through the mesh's AABB meets on average. By
+// Cauchy's formula, that is the ratio of their surface areas. The time of every query grows with it.
+double DepthComplexity(const PlacedMesh& mesh) {
   const auto surface = [](const Vec3& size) { return size.x * size.y + size.y * size.z + size.z * size.x; };
   const std::vector<Vec3>& at = mesh.vertices;
   double sum = 0;
+  ORRERY_DCHECK(!mesh.triangles.empty());
   Aabb all{at[mesh.triangles[0][0]], at[mesh.triangles[0][0]]};
   for (const auto& [a, b, c] : mesh.triangles) {
     YieldPoint(30);
@@ -37,7 +40,7 @@ double LayersOf(const PlacedMesh& mesh) {
   return sum > 0 ? sum / surface(all.max - all.min) : 0;
 }
 
-// The quarter turn that takes the axis to Z.
+// Returns the quarter turn that takes the given up axis to Z.
 Mat3 LoadUp(const std::string& path, const std::string& given, SceneCheck& check) {
   const std::string up = absl::AsciiStrToLower(given);
   if (up == "x") return {{Vec3{0, 0, 1}, Vec3{0, 1, 0}, Vec3{-1, 0, 0}}};
@@ -108,7 +111,11 @@ PlacedMesh PlaceMesh(const std::string& path, const v1::Shape::Mesh& in, MeshUse
   if (const std::string hint = domain ? UnitHint(bounds, *domain) : ""; !hint.empty()) {
     const bool is_absurd =
         use == MeshUse::kMatter && LongestSide(bounds) > kAbsurdSize * LongestSide(*domain);
-    is_absurd ? check.Error(path, hint) : check.Warn(path, hint);
+    if (is_absurd) {
+      check.Error(path, hint);
+    } else {
+      check.Warn(path, hint);
+    }
   } else if (!domain && use == MeshUse::kMatter && !in.has_scale() && LongestSide(bounds) >= 50) {
     check.Warn(
         path, absl::StrFormat("is %.4g m across. If it is in millimetres, set scale: 0.001; if not, scale: 1",
@@ -122,7 +129,7 @@ std::shared_ptr<const TriangleMesh> LoadMesh(const std::string& path, const v1::
   const size_t errors = check.error_count();
   PlacedMesh placed = PlaceMesh(path, in, use, domain, check);
   if (check.error_count() > errors) return nullptr;
-  if (const double layers = LayersOf(placed); layers > kMaxLayers) {
+  if (const double layers = DepthComplexity(placed); layers > kMaxLayers) {
     check.Error(path + ".triangles",
                 absl::StrFormat("lie %.0f deep over each other, and the limit is %d. Are their vertices' "
                                 "numbers right? If so, use fewer long, thin ones",

@@ -6,24 +6,24 @@
 
 namespace orrery {
 
-// A mesh where its fields put it, still numbered as it was given.
+// A mesh after its scale, rotation and offset, with its vertices and triangles numbered as they were given.
 struct PlacedMesh {
   std::vector<Vec3> vertices;
   std::vector<TriangleMesh::Corners> triangles;
 };
 
-// What a mesh is for. ColliderSet may well be far larger than the domain, and matter may not.
+// What a mesh is for. A collider may well be far larger than the domain, and matter may not.
 enum class MeshUse { kCollider, kMatter };
 
-// After errors, it is of no use.
+// Checks and transforms a mesh. After errors, the result is of no use.
 PlacedMesh PlaceMesh(const std::string& path, const v1::Shape::Mesh& in, MeshUse use,
                      const std::optional<Aabb>& domain, SceneCheck& check);
 
-// The same, repaired. Null after errors.
+// As PlaceMesh, and then welds and orients the mesh. Returns null after errors.
 std::shared_ptr<const TriangleMesh> LoadMesh(const std::string& path, const v1::Shape::Mesh& in, MeshUse use,
                                              const std::optional<Aabb>& domain, SceneCheck& check);
 
-// A sentence about millimetres, if a mesh with these bounds is many times the domain's size.
+// Returns a hint about millimetres if a mesh with these bounds is many times the domain's size, or else "".
 std::string UnitHint(const Aabb& bounds, const Aabb& domain);
 
 }  // namespace orrery

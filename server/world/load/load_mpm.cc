@@ -18,7 +18,7 @@ constexpr const char* kSizePath = "mpm.cell_size";
 
 std::string PathOfMaterial(size_t material) { return Indexed("mpm.materials", static_cast<int>(material)); }
 
-// Reads the numbers of one model.
+// Reads the parameters of one constitutive model.
 struct Fields {
   void Optional(const char* name, bool given, double value, const Range& range, double& to) const {
     if (given) to = check.Number(path + name, value, range);
@@ -81,7 +81,7 @@ struct Fields {
     return def;
   }
 
-  std::string path;  // with its dot
+  std::string path;  // The model's path, with a trailing dot.
   SceneCheck& check;
 };
 
@@ -202,7 +202,8 @@ std::vector<SolverPlan> LoadMpm(const v1::Scene& scene, const Setting& setting, 
     check.Warn("mpm.particles_per_cell", "with fewer than 3, water that splashes loses some of its volume");
 
   for (const Wall& wall : setting.Walls()) {
-    (wall.side > 0 ? def.box.min : def.box.max)[wall.axis] = wall.position;
+    Vec3& corner = wall.side > 0 ? def.box.min : def.box.max;
+    corner[wall.axis] = wall.position;
     def.friction[2 * wall.axis + (wall.side > 0 ? 0 : 1)] = wall.friction;
   }
   def.bodies = CopyOf(setting.bodies);

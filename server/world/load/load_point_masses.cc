@@ -12,7 +12,7 @@
 namespace orrery {
 namespace {
 
-// In a scene, so that checking it takes about a second at most.
+// These limits are for a whole scene, so that checking it takes about a second at most.
 constexpr int kMaxGroups = 1000;
 constexpr int64_t kMaxPointParts = 1'000'000;
 
@@ -60,7 +60,7 @@ class GroupLoader {
     }
   }
 
-  // Its length is 0 after an error.
+  // Returns the link between two points, whose length is 0 after an error.
   ode::Link LoadEnds(const std::string& path, int64_t a, int64_t b) {
     const auto count = static_cast<int64_t>(def_.points.size());
     for (const auto& [field, end] : {std::pair{".a", a}, {".b", b}}) {

@@ -5,11 +5,11 @@
 
 namespace orrery {
 
-// At most one of the three is not null. The region must reach into the domain.
+// Loads a region from whichever of `box`, `sphere` and `cylinder` is not null. It must reach into the domain.
 Region LoadRegion(const std::string& path, const v1::BoxRegion* box, const v1::SphereRegion* sphere,
                   const v1::CylinderRegion* cylinder, const Setting& setting, SceneCheck& check);
 
-// Likewise, but it may be a mesh, and gets a warning if it reaches out of the domain.
+// As LoadRegion, but the region may be a mesh, and gets a warning if it reaches out of the domain.
 Region LoadFillRegion(const std::string& path, const v1::Fill& fill, const Setting& setting,
                       SceneCheck& check);
 

@@ -17,7 +17,7 @@ constexpr Range kSpots{-1e9, 1e9, "m"}, kSpans{1e-6, 1e6, "m"}, kRates{0, 1e9, "
 
 constexpr double kLayoutBytesPerPoint = 100;
 
-// Reads one entry of a list.
+// Reads one rope, cloth or soft body.
 class ObjectLoader {
  public:
   ObjectLoader(std::string path, const v1::Scene& scene, const Setting& setting, SceneCheck& check)
@@ -28,22 +28,22 @@ class ObjectLoader {
         errors_(check.error_count()) {}
 
   soft::ObjectDef Load(const v1::Rope& in, const std::string& name) {
-    Common(in, name);
+    LoadCommonFields(in, name);
     soft::RopeDef rope{.start = check_.Vector(At("start"), in.start(), kSpots),
                        .end = check_.Vector(At("end"), in.end(), kSpots)};
     const double gap = Norm(rope.end - rope.start);
-    rope.length = Or(gap, "length", in.has_length(), in.length(), kSpans);
+    rope.length = NumberOr(gap, "length", in.has_length(), in.length(), kSpans);
     if (rope.length < kSpans.low && !failed())
       check_.Error(At("length"), "is required when start and end are one place");
-    rope.points =
-        static_cast<uint32_t>(Or(50, "points", in.has_points(), static_cast<double>(in.points()), {2, 1e5}));
+    rope.points = static_cast<uint32_t>(
+        NumberOr(50, "points", in.has_points(), static_cast<double>(in.points()), {2, 1e5}));
     rope.linear_density =
-        Or(0.1, "linear_density", in.has_linear_density(), in.linear_density(), {1e-9, 1e6, "kg/m"});
+        NumberOr(0.1, "linear_density", in.has_linear_density(), in.linear_density(), {1e-9, 1e6, "kg/m"});
     if (in.has_stiffness())
       rope.stiffness = check_.Number(At("stiffness"), in.stiffness(), {1e-9, 1e15, "N"});
     rope.bend_stiffness = check_.Number(At("bend_stiffness"), in.bend_stiffness(), {0, 1e12, "N m^2"});
-    def_.radius = Or(0.005, "radius", in.has_radius(), in.radius(), {0, 1e3, "m"});
-    Thin(in, rope.points);
+    def_.radius = NumberOr(0.005, "radius", in.has_radius(), in.radius(), {0, 1e3, "m"});
+    LoadRopeOrClothFields(in, rope.points);
     for (int i = 0; i < in.masses_size() && !failed(); ++i) {
       const std::string path = Indexed(At("masses"), i);
       rope.masses.emplace_back(
@@ -65,7 +65,7 @@ class ObjectLoader {
   }
 
   soft::ObjectDef Load(const v1::Cloth& in, const std::string& name) {
-    Common(in, name);
+    LoadCommonFields(in, name);
     soft::ClothDef cloth;
     double points = 1;
     if (in.has_rectangle()) {
@@ -76,28 +76,29 @@ class ObjectLoader {
     } else {
       check_.Error(path_, "needs a shape: rectangle or mesh");
     }
-    cloth.area_density = Or(cloth.area_density, "area_density", in.has_area_density(), in.area_density(),
-                            {1e-6, 1e6, "kg/m^2"});
-    cloth.stretch_stiffness = Or(cloth.stretch_stiffness, "stretch_stiffness", in.has_stretch_stiffness(),
-                                 in.stretch_stiffness(), {1e-6, 1e12, "N/m"});
+    cloth.area_density = NumberOr(cloth.area_density, "area_density", in.has_area_density(),
+                                  in.area_density(), {1e-6, 1e6, "kg/m^2"});
+    cloth.stretch_stiffness =
+        NumberOr(cloth.stretch_stiffness, "stretch_stiffness", in.has_stretch_stiffness(),
+                 in.stretch_stiffness(), {1e-6, 1e12, "N/m"});
     if (in.has_stretch_stiffness()) cloth.least_stretch = 1e-4;
-    cloth.shear_stiffness = Or(cloth.stretch_stiffness / 100, "shear_stiffness", in.has_shear_stiffness(),
-                               in.shear_stiffness(), {0, 1e12, "N/m"});
+    cloth.shear_stiffness = NumberOr(cloth.stretch_stiffness / 100, "shear_stiffness",
+                                     in.has_shear_stiffness(), in.shear_stiffness(), {0, 1e12, "N/m"});
     if (in.has_shear_stiffness() && in.has_mesh())
       check_.Warn(At("shear_stiffness"), "is left out: a mesh is as stiff in every direction");
-    cloth.bend_stiffness = Or(cloth.bend_stiffness, "bend_stiffness", in.has_bend_stiffness(),
-                              in.bend_stiffness(), {0, 1e9, "N m"});
-    def_.radius = Or(0.002, "thickness", in.has_thickness(), in.thickness(), {0, 1e3, "m"}) / 2;
-    def_.damping = Or(0.1, "damping", in.has_damping(), in.damping(), kDampings);
-    Thin(in, points);
+    cloth.bend_stiffness = NumberOr(cloth.bend_stiffness, "bend_stiffness", in.has_bend_stiffness(),
+                                    in.bend_stiffness(), {0, 1e9, "N m"});
+    def_.radius = NumberOr(0.002, "thickness", in.has_thickness(), in.thickness(), {0, 1e3, "m"}) / 2;
+    def_.damping = NumberOr(0.1, "damping", in.has_damping(), in.damping(), kDampings);
+    LoadRopeOrClothFields(in, points);
     if (!in.wind().empty() || in.has_air_density() || scene_.has_grid_fluid()) {
       const bool takes_field = in.wind().empty() && scene_.has_grid_fluid();
       const double usual =
           takes_field && scene_.grid_fluid().has_density() ? scene_.grid_fluid().density() : 1.2;
-      def_.air = {
-          .wind = check_.Vector(At("wind"), in.wind(), kSpeeds, Vec3()),
-          .density = Or(usual, "air_density", in.has_air_density(), in.air_density(), {0, 1e6, "kg/m^3"}),
-          .takes_field = takes_field};
+      def_.air = {.wind = check_.Vector(At("wind"), in.wind(), kSpeeds, Vec3()),
+                  .density = NumberOr(usual, "air_density", in.has_air_density(), in.air_density(),
+                                      {0, 1e6, "kg/m^3"}),
+                  .takes_field = takes_field};
     }
     const double gusts = check_.Number(At("gusts"), in.gusts(), {0, 1});
     if (def_.air) def_.air->gusts = gusts;
@@ -107,7 +108,7 @@ class ObjectLoader {
   }
 
   soft::ObjectDef Load(const v1::SoftBody& in, const std::string& name) {
-    Common(in, name);
+    LoadCommonFields(in, name);
     soft::BodyDef body{.spacing = check_.RequiredNumber(At("spacing"), in.spacing(), kSpans)};
     if (std::max(in.fill_size(), in.pinned_size()) > kMaxFillsOfBody) {
       check_.Error(path_,
@@ -116,11 +117,11 @@ class ObjectLoader {
     }
     body.fills = LoadFills(At("fill"), in.fill(), setting_, check_);
     body.domain = setting_.domain;
-    body.density = Or(body.density, "density", in.has_density(), in.density(), kDensities);
-    body.youngs_modulus = Or(body.youngs_modulus, "youngs_modulus", in.has_youngs_modulus(),
-                             in.youngs_modulus(), {1e-3, 1e13, "Pa"});
+    body.density = NumberOr(body.density, "density", in.has_density(), in.density(), kDensities);
+    body.youngs_modulus = NumberOr(body.youngs_modulus, "youngs_modulus", in.has_youngs_modulus(),
+                                   in.youngs_modulus(), {1e-3, 1e13, "Pa"});
     body.poisson_ratio =
-        Or(body.poisson_ratio, "poisson_ratio", in.has_poisson_ratio(), in.poisson_ratio(), {0, 0.499});
+        NumberOr(body.poisson_ratio, "poisson_ratio", in.has_poisson_ratio(), in.poisson_ratio(), {0, 0.499});
     def_.damping = check_.Number(At("damping"), in.damping(), kDampings);
     for (int i = 0; i < in.pinned_size(); ++i) {
       const Aabb& box = body.pinned.emplace_back(
@@ -137,7 +138,7 @@ class ObjectLoader {
   bool failed() const { return check_.error_count() > errors_; }
   std::string At(const char* field) const { return absl::StrCat(path_, ".", field); }
 
-  double Or(double fallback, const char* field, bool is_given, double value, const Range& range) {
+  double NumberOr(double fallback, const char* field, bool is_given, double value, const Range& range) {
     return is_given ? check_.Number(At(field), value, range) : fallback;
   }
 
@@ -149,16 +150,16 @@ class ObjectLoader {
   }
 
   template <typename Message>
-  void Common(const Message& in, const std::string& name) {
+  void LoadCommonFields(const Message& in, const std::string& name) {
     def_.name = in.name().empty() ? name : in.name();
     check_.GroupName(At("name"), def_.name);
     def_.drag = check_.Number(At("drag"), in.drag(), kRates);
-    def_.friction = Or(0.5, "friction", in.has_friction(), in.friction(), kFrictions);
+    def_.friction = NumberOr(0.5, "friction", in.has_friction(), in.friction(), kFrictions);
   }
 
-  // What ropes and cloths share.
+  // Loads the fields that ropes and cloths share.
   template <typename Message>
-  void Thin(const Message& in, double points) {
+  void LoadRopeOrClothFields(const Message& in, double points) {
     def_.velocity = check_.Vector(At("velocity"), in.velocity(), kSpeeds, Vec3());
     def_.hits_itself = !in.has_self_collision() || in.self_collision();
     for (int i = 0; i < in.pins_size() && !failed(); ++i)
@@ -232,7 +233,7 @@ class ObjectLoader {
   SceneCheck& check_;
   size_t errors_;
   soft::ObjectDef def_;
-  std::set<uint32_t> held_;  // the points that are pinned or tied
+  std::set<uint32_t> held_;  // The points that are pinned or tied.
 };
 
 SolverPlan Plan(const std::shared_ptr<const soft::SoftDef>& def, const std::vector<std::string>& paths,

@@ -1,5 +1,5 @@
-// What a solver's loader gets and gives. A loader checks its part of a scene and says what it will cost; it
-// claims what it allocates that is large. What it has claimed and keeps, as in its definitions, is added to
+// The inputs and outputs of a solver's loader. A loader checks its part of a scene, and estimates its cost.
+// It makes a MemoryClaim for each large allocation. Claims that it keeps, as in its definitions, are added to
 // the scene's memory.
 #pragma once
 
@@ -27,29 +27,30 @@ class SolverControl;
 struct Setting {
   double dt = 1.0 / 60;
   Vec3 gravity = {0, 0, -9.81};
-  std::optional<Aabb> domain;  // absent too when the scene's is bad
+  std::optional<Aabb> domain;  // It is also absent if the scene's domain has errors.
   double wall_friction = 0;
   std::optional<Wall> ground;
-  // For the loaders after that of the bodies, if the scene has matter that touches them: their names, and
-  // those that touch anything as they start.
+  // Set for the loaders that run after LoadBodies: the bodies' names and, if the scene has matter that
+  // touches them, their colliders at the start.
   std::shared_ptr<const BodyCatalog> catalog;
   std::vector<Collider> bodies;
 
-  // The ground and the domain's sides. Of two floors, the higher.
+  // Returns the ground and the domain's sides. Of the ground and the domain's floor, only the higher is
+  // included.
   std::vector<Wall> Walls() const;
 };
 
 // A session holds this many frames at a time: one on its way to the caller, and the next.
 inline constexpr int kFramesHeld = 2;
 
-// Position, velocity and id.
+// A particle in a frame has a position, a velocity and an id.
 inline constexpr double kFrameBytesPerParticle = 7 * 4;
 
 struct SolverPlan {
-  double bytes = 0;          // in all
-  double frame_bytes = 0;    // the part of them that is for kFramesHeld frames with the default arrays
-  double model_bytes = 0;    // the part that all solvers made from this plan share
-  double metered_bytes = 0;  // the part that the solver's claims may use before it has to ask for more
+  double bytes = 0;          // The solver's whole memory. The next three are parts of it.
+  double frame_bytes = 0;    // For kFramesHeld frames with the default arrays.
+  double model_bytes = 0;    // Shared by all solvers that are made from this plan.
+  double metered_bytes = 0;  // What the solver's claims may use before it has to ask for more.
   std::vector<v1::GroupEstimate> groups;
 
   // The field that does most to decide `bytes`, and what to say when they must fall to `allowed`.
@@ -59,7 +60,8 @@ struct SolverPlan {
   // Set when the solver could not hold the scene whatever the memory.
   std::optional<v1::Problem> too_large;
 
-  // Any thread may call these, any number of times. The second is only for a solver with commands of its own.
+  // Factories, which any thread may call any number of times. `control` is set only for a solver with
+  // commands of its own.
   std::function<std::unique_ptr<Solver>(Executor&)> make;
   std::function<std::unique_ptr<SolverControl>(std::unique_ptr<Solver>)> control;
 
@@ -68,7 +70,7 @@ struct SolverPlan {
 
   // Set when the solver is that of the rigid bodies.
   std::shared_ptr<const BodyCatalog> catalog;
-  std::vector<Collider> bodies;  // for Setting
+  std::vector<Collider> bodies;  // These move to Setting::bodies.
 };
 
 // Returns a plan for each solver that its part of the scene needs, unless that has errors.

@@ -47,21 +47,22 @@ class SceneCheck {
   void Error(const std::string& path, const std::string& message);
   void Warn(const std::string& path, const std::string& message);
 
-  // Notes an error if a step would take more than the server allows. `cause` says how many that is.
+  // Returns whether the server allows this many substeps in a step, and notes an error if not. `cause` says
+  // how many there are, and why.
   bool AllowsSubsteps(const std::string& path, double substeps, const std::string& cause,
                       const std::string& remedy);
 
   // Each of these returns the value if it is good. Otherwise it notes an error, and returns a harmless value.
   double Number(const std::string& path, double value, const Range& range);
-  double RequiredNumber(const std::string& path, double value, const Range& range);  // 0 means left out
+  double RequiredNumber(const std::string& path, double value, const Range& range);  // 0 counts as missing.
   Vec3 Vector(const std::string& path, const Numbers& values, const Range& range,
-              std::optional<Vec3> fallback = std::nullopt);  // required when there is no fallback
+              std::optional<Vec3> fallback = std::nullopt);  // It is required if there is no fallback.
   Aabb Corners(const std::string& path, const Numbers& min, const Numbers& max);
 
-  // Text that is shown to people.
+  // Checks the length of text that is shown to people.
   void Label(const std::string& path, const std::string& text);
 
-  // The name of a group in frames, which no other group may have.
+  // Checks the name of a group, which no other group may have.
   void GroupName(const std::string& path, const std::string& name);
 
   // Refuses fields that a newer client sent and this server does not know, at any depth.

@@ -17,7 +17,7 @@ namespace {
 
 struct LoaderEntry {
   Loader load;
-  const char* path;  // to blame if the loader runs out of memory
+  const char* path;  // The field to report if the loader runs out of memory.
 };
 
 // Every solver, in step order. Those of matter come last.
@@ -32,10 +32,11 @@ constexpr std::array<LoaderEntry, 7> kLoaders = {{{LoadEquations, "equations"},
 // A session's bookkeeping, its layout and its queue of small frames.
 constexpr double kSessionBytes = 64 << 10;
 
-// The part of that for its first few contacts.
+// The part of kSessionBytes that is for a session's first few contacts.
 constexpr int64_t kSessionMeteredBytes = 16 << 10;
 
-// What planning may take unasked, so that a small scene gets its whole report however low the limit is.
+// The bytes that planning may take without asking, so that a small scene gets its whole report however low
+// the limit is.
 constexpr int64_t kFreePlanningBytes = 4 << 20;
 
 std::string Needs(const char* how, double bytes, const SceneLimits& limits) {
@@ -167,7 +168,7 @@ ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits, Executor&
     WarnOfUncoupled(scene, plan.setting, check);
     if (plan.solvers.empty()) check.Warn("", "the scene has nothing to simulate");
   }
-  // Beside an error they may hint at its cause.
+  // Warnings are reported even beside an error, since they may hint at its cause.
   plan.report.mutable_warnings()->Add(check.warnings().begin(), check.warnings().end());
   plan.report.mutable_errors()->Add(check.errors().begin(), check.errors().end());
   if (check.error_count() == 0) return plan;

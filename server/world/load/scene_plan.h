@@ -20,7 +20,7 @@ struct SceneLimits {
   const char* memory_flag = "--max-memory";
   v1::Limit memory_limit = v1::LIMIT_MEMORY;
 
-  // Is asked for what planning itself takes, as for meshes, until PlanScene returns. It may be empty.
+  // Grants the memory that planning itself takes, as for meshes, until PlanScene returns. It may be empty.
   // Planning never claims much more than `memory_bytes`.
   MemorySource planning_memory;
 };
@@ -32,18 +32,18 @@ struct ScenePlan {
 
   std::string name;
   int64_t steps = 100;
-  int64_t frame_bytes = 0;    // the part of the memory that is for frames
-  int64_t model_bytes = 0;    // the part that the sessions of this scene share
-  int64_t metered_bytes = 0;  // the part that claims may use before the world has to ask for more
+  int64_t frame_bytes = 0;    // The part of the memory that is for frames.
+  int64_t model_bytes = 0;    // The part that the sessions of this scene share.
+  int64_t metered_bytes = 0;  // The part that claims may use before the world has to ask for more.
   int64_t max_substeps = kDefaultMaxSubsteps;
   Setting setting;
-  std::vector<SolverPlan> solvers;  // in step order
+  std::vector<SolverPlan> solvers;  // In the order in which they step.
 };
 
-// It may pause or be abandoned, as the executor decides.
+// Checks a scene and estimates its cost. It may pause or be abandoned, as the executor decides.
 ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits, Executor& executor);
 
-// The same on one core, to its end.
+// As above, on one core and without pauses.
 inline ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits) {
   FixedCores core(1);
   Executor executor(core);

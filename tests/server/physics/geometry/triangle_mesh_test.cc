@@ -26,7 +26,7 @@ TEST(TriangleMesh, ABoxIsWeldedAndHasItsMoments) {
   EXPECT_NEAR(mesh.area().amount, 22, 1e-12);
   EXPECT_LT(Norm(mesh.volume().center - Vec3{1.5, 3, 4.5}), 1e-12);
   for (int axis = 0; axis < 3; ++axis)
-    EXPECT_LT(Norm(mesh.volume().spread[axis] - (axis + 1) * (axis + 1) / 12.0 * Mat3()[axis]), 1e-12);
+    EXPECT_LT(Norm(mesh.volume().covariance[axis] - (axis + 1) * (axis + 1) / 12.0 * Mat3()[axis]), 1e-12);
 }
 
 TEST(TriangleMesh, ATorusContainsWhatItsEquationSaysWhateverItsFlaws) {

@@ -48,9 +48,9 @@ TEST(MeshFills, AnOpenCupIsFilledToItsRim) {
 
 TEST(MeshFills, AFineLatticeIsBoundedFromAboveWithoutBeingVisited) {
   const std::vector<Region> regions = {Enclosure{std::make_shared<TriangleMesh>(Ball(0.1, 32).Mesh())}};
-  const Lattice::Census census = Lattice({{-1, -1, -1}, {1, 1, 1}}, 1e-5).Count(regions);
-  EXPECT_FALSE(census.exact);
-  EXPECT_NEAR(census.places[0] / (4 * kPi / 3 * 1e12), 1, 0.01);
+  const Lattice::SiteCounts sites = Lattice({{-1, -1, -1}, {1, 1, 1}}, 1e-5).Count(regions);
+  EXPECT_FALSE(sites.exact);
+  EXPECT_NEAR(sites.places[0] / (4 * kPi / 3 * 1e12), 1, 0.01);
 }
 
 TEST(Fills, WhatIsOutsideTheDomainIsClippedWithAWarning) {
