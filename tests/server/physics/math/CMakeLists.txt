@@ -1,4 +1,4 @@
 orrery_test(
   math_test
-  SOURCES svd_test.cc
+  SOURCES elementary_test.cc rotation_test.cc svd_test.cc
   LIBRARIES orrery_math Eigen3::Eigen)
