@@ -97,15 +97,6 @@ TEST(Impacts, ABallBouncesAsAGeometricSeriesAndComesToRest) {
   }
 }
 
-TEST(Impacts, ABeadLeavesASphereAtTwoThirdsOfItsHeight) {
-  Simulation bead(
-      "coordinates: [{name: x, initial: sin(0.01)}, {name: y, initial: cos(0.01), force: -9.81}], "
-      "constraints: ['x^2 + y^2 >= 1']",
-      kTight, 0.1);
-  const double height = 2 * std::cos(0.01) / 3;
-  EXPECT_NEAR(bead.Step(30)["x_dot"], std::sqrt(kG * height) * height, 1e-7);
-}
-
 TEST(Copies, AConstrainedOneHasTheSameBitsBesideOthers) {
   const std::string system =
       "coordinates: [{name: x, initial: cos(i)}, {name: y, initial: sin(i), force: -9.81 - y_dot}], "

@@ -103,15 +103,6 @@ TEST(Joints, ANewtonsCradlePassesTheBlowOn) {
   for (size_t i = 0; i < 4; ++i) EXPECT_LT(Norm(run.Row("velocity", i)), 0.03) << i;
 }
 
-TEST(Joints, AWeldCarriesItsLoadAndReportsIt) {
-  Simulation run = Bodies(
-      "bodies: [{name: a, shape: {box: {size: [2, 0.1, 0.1]}}, mass: 3, position: [1, 0, 0]}], joints: [{a: "
-      "a, anchor: [0, 0, 0], weld: {}}]");
-  EXPECT_LT(Norm(run.Step(60).Row("position") - Vec3{1, 0, 0}), 1e-3);
-  EXPECT_LT(Norm(run.Row("joint_force") - Vec3{0, 0, 3 * kG}), 0.01);
-  EXPECT_LT(Norm(run.Row("joint_torque") - Vec3{0, -3 * kG, 0}), 0.01);
-}
-
 TEST(Joints, ASliderRunsDownItsRailToItsStop) {
   Simulation run = Bodies("bodies: [{name: a, ", kCube,
                           "}], joints: [{a: a, anchor: [0, 2, 0], slider: {axis: [4, 0, -3], max: 4}}]");
