@@ -262,18 +262,19 @@ void Obstacles::VisitState(Archive& archive, bool has_caches) {
   archive.Rows("body_impulse", "N s", count, [&](size_t i) -> Vec3& { return impulses_[i].linear; });
   archive.Rows("body_angular_impulse", "N m s", count,
                [&](size_t i) -> Vec3& { return impulses_[i].angular; });
+  archive.Rows("body_seen_velocity", "m/s", count, [&](size_t i) -> Vec3& { return inertias_[i].velocity; });
+  archive.Rows("body_seen_angular_velocity", "rad/s", count, [&](size_t i) -> Vec3& { return inertias_[i].spin; });
   archive.Rows("body_acceleration", "m/s^2", count,
                [&](size_t i) -> Vec3& { return inertias_[i].acceleration; });
   archive.Rows("body_angular_acceleration", "rad/s^2", count,
                [&](size_t i) -> Vec3& { return inertias_[i].spin_acceleration; });
-  if (!has_caches) return;
-
-  archive.Array("inertias", kCache, std::span(inertias_));
-  archive.Array("counts", kCache, std::span(counts_));
-  archive.Array("footprint_motions", kCache, std::span(printed_));
-  archive.RequireEach(inertias_, "~inertias", [](const Inertia& own) {
+  archive.RequireEach(inertias_, "body_acceleration", [](const Inertia& own) {
     return AreSane(own.velocity, own.spin, own.acceleration, own.spin_acceleration);
   });
+  if (!has_caches) return;
+  archive.Array("counts", kCache, std::span(counts_));
+  archive.Array("footprint_motions", kCache, std::span(printed_));
+  
   archive.RequireEach(counts_, "~counts", [](const Impulse& own) { return IsSane(own); });
   archive.RequireEach(printed_, "~footprint_motions", [](const ColliderMotion& own) { return IsSane(own); });
   if (!archive.is_loading() || colliders_.empty()) return;

@@ -14,8 +14,7 @@ namespace {
 struct BodyCache {
   Pose pose;
   Vec3 shift;
-  double turn, pace;
-  int64_t substeps;
+  double turn;
 };
 
 struct JointCache {
@@ -45,16 +44,15 @@ bool IsPossible(const Pair& pair, const Contact& contact, const Model& model) {
 void VisitBodyCaches(Archive& archive, Model& model) {
   const auto get = [&](size_t i) {
     const Body& body = model.bodies[i];
-    return BodyCache{body.pose, body.shift, body.turn, body.pace, body.substeps};
+    return BodyCache{body.pose, body.shift, body.turn};
   };
   archive.Rows("bodies", kCache, model.bodies.size(), get, [&](size_t i, const BodyCache& in) {
     Body& body = model.bodies[i];
-    std::tie(body.pose, body.shift, body.turn, body.pace, body.substeps) =
-        std::tie(in.pose, in.shift, in.turn, in.pace, in.substeps);
+    std::tie(body.pose, body.shift, body.turn) = std::tie(in.pose, in.shift, in.turn);
   });
   archive.Array("is_moving", kCache, std::span(model.is_moving));
   archive.RequireEach(model.bodies, "~bodies", [](const Body& body) {
-    return AreSane(body.pose, body.shift, body.turn, body.pace, body.substeps) && body.pace >= 0;
+    return AreSane(body.pose, body.shift, body.turn);
   });
   archive.RequireEach(model.is_moving, "~is_moving", [](uint8_t flag) { return flag <= 1; });
 }
@@ -230,6 +228,10 @@ void RigidSolver::VisitBodies(Archive& archive, bool has_caches) {
   column("torque", "N m", &Body::torque);
   column("still_time", "s", &Body::still_time);
   column("sleeping_island", "", &Body::sleeping_island);
+  // Contacts are as stiff as the substeps allow, so a stack stays at rest only if it keeps these.
+  column("substep_rate", "1/s", &Body::pace);
+  column("last_substeps", "", &Body::substeps);
+  archive.RequireEach(bodies, "substep_rate", [](const Body& body) { return AreSane(body.pace, body.substeps) && body.pace >= 0; });
   archive.RequireEach(bodies, "velocity", [](const Body& body) {
     return IsSane(ColliderMotion{body.pose, body.velocity, body.spin});
   });

@@ -208,12 +208,63 @@ struct Pairs::Search {
 
 size_t Pairs::MostPairs() const { return kMostPairs * facets_.size() + 100'000; }
 
-void Pairs::VisitCaches(Archive& archive) {
-  archive.List("pairs", kCache, pairs_, can_touch() ? 2 * MostPairs() : 0);
-  archive.RequireEach(pairs_, "~pairs", [&](const Pair& pair) {
-    return std::ranges::max(pair.points) < model_.place.size() && (pair.firsts == 1 || pair.firsts == 2) &&
-           AreSane(pair.normal, pair.friction);
-  });
+bool Pairs::IsCrossed(const Pair& pair) const {
+  YieldPoint(50);
+  const Four at = PositionsOf(model_, pair.points);
+  const Nearest nearest = NearestOf(at, pair.firsts);
+  return HasCrossed(nearest, Sum(nearest, at), pair.normal);
+}
+
+// Positions do not tell which side a crossed pair came from, so those pairs are canonical. Their points are
+// numbered by id, through all objects in order.
+void Pairs::VisitState(Archive& archive, bool has_caches) {
+  const size_t most = can_touch() ? 2 * MostPairs() : 0;
+  const auto require_possible = [&](const char* name) {
+    archive.RequireEach(pairs_, name, [&](const Pair& pair) {
+      return std::ranges::max(pair.points) < model_.place.size() && (pair.firsts == 1 || pair.firsts == 2) &&
+             AreSane(pair.normal, pair.friction);
+    });
+  };
+  if (has_caches) {
+    archive.List("pairs", kCache, pairs_, most);
+    require_possible("~pairs");
+    if (archive.is_loading()) return;
+  }
+
+  MeteredVector<Pair> saved;
+  MeteredVector<Pair>& crossed = archive.is_loading() ? pairs_ : saved;
+  if (!archive.is_loading())
+    std::ranges::copy_if(pairs_, std::back_inserter(saved), [&](const Pair& pair) { return IsCrossed(pair); });
+  const size_t count = archive.CountRows<uint32_t>("crossed_first_points", "", crossed.size(), most);
+  Resize(crossed, count);
+
+  std::vector<uint32_t> places, numbers(count > 0 ? model_.place.size() : 0);
+  for (size_t object = 0; object < model_.objects.size() && count > 0; ++object) {
+    for (const uint32_t place : model_.objects[object].places) {
+      YieldPoint(5);
+      numbers[place] = static_cast<uint32_t>(places.size());
+      places.push_back(place);
+    }
+  }
+  using Points = std::array<uint32_t, 4>;
+  archive.Rows(
+      "crossed_points", "", count,
+      [&](size_t i) {
+        Points points = crossed[i].points;
+        for (uint32_t& point : points) point = numbers[point];
+        return points;
+      },
+      [&](size_t i, Points points) {
+        for (uint32_t& point : points) point = point < places.size() ? places[point] : UINT32_MAX;
+        crossed[i].points = points;
+      });
+  archive.Rows("crossed_first_points", "", count, [&](size_t i) -> uint32_t& { return crossed[i].firsts; });
+  archive.Rows(
+      "crossed_normal", "", count, [&](size_t i) { return ToFloat3(crossed[i].normal.xyz()); },
+      [&](size_t i, const Float3& normal) { crossed[i].normal = ToFloat4(normal.xyz()); });
+  archive.Rows("crossed_gap", "m", count, [&](size_t i) -> float& { return crossed[i].normal.w; });
+  archive.Rows("crossed_friction", "", count, [&](size_t i) -> float& { return crossed[i].friction; });
+  if (archive.is_loading()) require_possible("crossed_points");
 }
 
 bool Pairs::Find(double duration, double slack, Executor& executor) {
@@ -245,12 +296,7 @@ bool Pairs::Find(double duration, double slack, Executor& executor) {
 // `found` has `count` pairs, and is emptied as they are taken in.
 void Pairs::Replace(std::vector<MeteredVector<Pair>>& found, size_t count) {
   // Those that have crossed would now take the wrong side for the right one.
-  std::erase_if(pairs_, [&](const Pair& pair) {
-    YieldPoint(50);
-    const Four at = PositionsOf(model_, pair.points);
-    const Nearest nearest = NearestOf(at, pair.firsts);
-    return !HasCrossed(nearest, Sum(nearest, at), pair.normal);
-  });
+  std::erase_if(pairs_, [&](const Pair& pair) { return !IsCrossed(pair); });
   if (pairs_.size() + count > pairs_.capacity()) {
     pairs_.shrink_to_fit();
     Reserve(pairs_, SizeClass(pairs_.size() + count));

@@ -28,7 +28,7 @@ class Pairs {
   void Forget() { pairs_.clear(); }
 
   void HashState(StateHasher& hasher) const { hasher.Add(pairs_); }
-  void VisitCaches(Archive& archive);
+  void VisitState(Archive& archive, bool has_caches);
 
  private:
   // A triangle, or a line with its second point twice. Each point and edge belongs to one facet, and so is
@@ -54,6 +54,7 @@ class Pairs {
   void Survey(double duration, double slack, Executor& executor);
   size_t MostPairs() const;
   void Replace(std::vector<MeteredVector<Pair>>& found, size_t count);
+  bool IsCrossed(const Pair& pair) const;
   bool Resolve(Pair& pair, double h, double speed);
 
   Model& model_;

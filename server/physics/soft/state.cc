@@ -128,6 +128,7 @@ void Stepper::VisitState(Archive& archive, bool has_caches, double time) {
   archive.Require(IsSane(progress_.substeps), "substeps");
   archive.Require(IsWithin(progress_.h, 0, 2 * time) && progress_.undamped >= 0 && progress_.for_tension >= 0,
                   "last_substep");
+  pairs_.VisitState(archive, has_caches);
   if (has_caches) {
     const Progress& now = progress_;
     archive.Require(IsAbout(now.time, time) && AreSane(now.speed, now.age, now.life, now.stray) &&
@@ -142,7 +143,7 @@ void Stepper::VisitState(Archive& archive, bool has_caches, double time) {
         [&](size_t i, const LoadSubstepping& stored) {
           archive.Require(load_substepping_[i].Take(stored), "~loads");
         });
-    pairs_.VisitCaches(archive);
+    
     body_contacts_.VisitCaches(archive);
   } else if (archive.is_loading()) {
     progress_.time = time;
@@ -150,7 +151,7 @@ void Stepper::VisitState(Archive& archive, bool has_caches, double time) {
     for (const Object& object : model_.objects) {
       if (object.pace > 0) progress_.for_load = std::min(progress_.for_load, object.pace);
     }
-    Disturb(/*has_jumped=*/true);
+    Disturb(/*has_jumped=*/false);
   }
 }
 

@@ -337,16 +337,27 @@ void Constraints::HashState(StateHasher& hasher) const {
   hasher.Add(drags_);
 }
 
-void Constraints::VisitCaches(Archive& archive) {
+// Where friction and rods share a load, statics does not say how, so the walls' forces belong to the state.
+void Constraints::VisitState(Archive& archive, bool has_caches) {
   if (def_.walls.empty()) return;
-  resting_count_ = archive.CountRows<Contact>("resting", kCache, resting_count_, resting_.size());
-  archive.Array("resting", kCache, resting());
+  resting_count_ = archive.CountRows<uint32_t>("resting_point", "", resting_count_, resting_.size());
+  const auto column = [&](const char* name, const auto& tier, auto member) {
+    archive.Rows(name, tier, resting_count_, [&](size_t i) -> auto& { return resting_[i].*member; });
+  };
+  column("resting_point", Units(), &Contact::point);
+  column("resting_wall", Units(), &Contact::wall);
+  column("resting_acceleration", Units("m/s^2"), &Contact::given);
+  archive.RequireEach(resting(), "resting_point", [&](const Contact& contact) {
+    return contact.point < def_.points.size() && contact.wall < def_.walls.size() && IsSane(contact.given);
+  });
+  if (!has_caches) return;
+
+  column("slides", kCache, &Contact::slides);
+  column("sticks", kCache, &Contact::sticks);
+  column("targets", kCache, &Contact::target);
   archive.Array("held_weights", kCache, std::span(held_weights_));
   archive.Array("drags", kCache, std::span(drags_));
-  archive.RequireEach(resting(), "~resting", [&](const Contact& contact) {
-    return contact.point < def_.points.size() && contact.wall < def_.walls.size() &&
-           AreSane(contact.given, contact.target);
-  });
+  archive.RequireEach(resting(), "~targets", [](const Contact& contact) { return IsSane(contact.target); });
   archive.RequireEach(held_weights_, "~held_weights", [](double weight) { return IsSane(weight); });
   archive.RequireEach(drags_, "~drags", [](double drag) { return IsSane(drag); });
 }

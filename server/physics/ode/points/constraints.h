@@ -52,7 +52,7 @@ class Constraints {
   const Rods& rods() const { return rods_; }
 
   void HashState(StateHasher& hasher) const;
-  void VisitCaches(Archive& archive);
+  void VisitState(Archive& archive, bool has_caches);
 
  private:
   struct Contact {

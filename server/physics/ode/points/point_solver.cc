@@ -184,11 +184,13 @@ class PointSolver final : public Solver {
     vectors("lasting_force", "N", lasting_forces_.data());
     archive.Value("rods_hold", "", progress_.is_settled);
 
-    if (archive.HasCaches("point masses 1")) {
+    const bool has_caches = archive.HasCaches("point masses 1");
+    system_.constraints().VisitState(archive, has_caches);
+    if (has_caches) {
       archive.Value("next_step", kCache, progress_.next_step);
       archive.Value("push_has_ended", kCache, progress_.push_has_ended);
       archive.Require(progress_.next_step >= 0, "~next_step");
-      system_.constraints().VisitCaches(archive);
+      
     } else if (archive.is_loading()) {
       // Settling a copy finds which points rest on the walls, and leaves the state as it was saved.
       std::vector<double> copy = CopyOf(y_);

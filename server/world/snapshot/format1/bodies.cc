@@ -169,6 +169,8 @@ void ConvertBodies(const Conversion& c, const ShapeFrames& frames) {
   c.WriteEach("torque", "N m", bodies, &BodyRecord::torque);
   c.WriteEach("still_time", "s", bodies, &BodyRecord::still_time);
   c.WriteEach("sleeping_island", "", bodies, &BodyRecord::sleeping_island);
+  c.WriteEach("substep_rate", "1/s", bodies, &BodyRecord::substep_rate);
+  c.WriteEach("last_substeps", "", bodies, &BodyRecord::substeps);
   c.Skip({"is_moving"});
 
   const auto loaded = c.ReadList<uint32_t>("loaded");

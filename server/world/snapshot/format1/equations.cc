@@ -80,7 +80,19 @@ void ConvertPointMasses(const Conversion& c, const ode::PointMassesDef& def) {
   c.WriteRows("velocity", "m/s", count, [&](size_t i) { return points[count + i]; });
   c.WriteEach("force", "N", c.ReadList<Vec3>("pushes"), std::identity());
   c.WriteEach("lasting_force", "N", c.ReadList<Vec3>("lasting_forces"), std::identity());
-  if (c.in.NextName() == "resting_count") c.Skip({"resting_count", "resting", "held_weights", "drags"});
+  if (c.in.NextName() != "resting_count") return;
+
+  struct RestingRecord {
+    uint32_t point, wall;
+    Vec3 acceleration;
+    std::array<double, 4> unused;
+  };
+  c.Skip({"resting_count"});
+  const auto resting = c.ReadList<RestingRecord>("resting");
+  c.WriteEach("resting_point", "", resting, &RestingRecord::point);
+  c.WriteEach("resting_wall", "", resting, &RestingRecord::wall);
+  c.WriteEach("resting_acceleration", "m/s^2", resting, &RestingRecord::acceleration);
+  c.Skip({"held_weights", "drags"});
 }
 
 }  // namespace orrery::format1

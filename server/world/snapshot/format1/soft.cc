@@ -54,7 +54,8 @@ void ConvertPins(const Conversion& c, const std::vector<PinRecord>& pins, const 
   c.WriteEach("pin_target", Units("m", 1, origin), own, [](const auto& pin) { return pin.second; });
 }
 
-void ConvertSoftPoints(const Conversion& c, const soft::SoftDef& def) {
+// Returns the number of the point at each place, through all objects in order.
+std::vector<uint32_t> ConvertSoftPoints(const Conversion& c, const soft::SoftDef& def) {
   const auto positions = c.ReadList<Float4>("places"),
              shifts = c.ReadList<Float4>("shifts", positions.size());
   c.Skip({"remainders"});
@@ -64,7 +65,8 @@ void ConvertSoftPoints(const Conversion& c, const soft::SoftDef& def) {
   c.Require(std::ranges::is_sorted(pins, {}, &PinRecord::place), "pins");
 
   Vec3 origin;
-  uint32_t next = 0;
+  uint32_t next = 0, numbered = 0;
+  std::vector<uint32_t> numbers(positions.size(), UINT32_MAX);
   for (const soft::ObjectDef& object : def.objects) {
     const std::vector<Vec3> rest = RestMeshOf(object, def.gravity, c.out.executor()).positions;
     if (next == 0 && !rest.empty()) origin = rest[0];
@@ -72,6 +74,7 @@ void ConvertSoftPoints(const Conversion& c, const soft::SoftDef& def) {
     std::iota(points.begin(), points.end(), 0);
     PlacePoints(points, rest, next, places);
     c.Require(next <= positions.size(), "places");
+    for (const uint32_t place : places) numbers[place] = numbered++;
 
     c.out.EnterGroup(object.name);
     c.WriteEach("position", Units("m", 1, origin), places,
@@ -83,12 +86,34 @@ void ConvertSoftPoints(const Conversion& c, const soft::SoftDef& def) {
     c.Write("spring_force_share", "", c.Read<double>("firmness"));
   }
   c.Require(next == positions.size(), "places");
+  return numbers;
+}
+
+// All pairs are written. The solver keeps those that have crossed, and finds the others anew.
+void ConvertPairs(const Conversion& c, const std::vector<uint32_t>& numbers) {
+  struct SoftPairRecord {
+    std::array<uint32_t, 4> places;
+    Float4 normal_and_gap;
+    float friction;
+    uint32_t first_points;
+    uint64_t unused;
+  };
+  const auto pairs = c.ReadList<SoftPairRecord>("pairs");
+  c.WriteEach("crossed_points", "", pairs, [&](const SoftPairRecord& pair) {
+    std::array<uint32_t, 4> points = pair.places;
+    for (uint32_t& point : points) point = point < numbers.size() ? numbers[point] : UINT32_MAX;
+    return points;
+  });
+  c.WriteEach("crossed_first_points", "", pairs, &SoftPairRecord::first_points);
+  c.WriteEach("crossed_normal", "", pairs, [](const SoftPairRecord& pair) { return ToFloat3(pair.normal_and_gap.xyz()); });
+  c.WriteEach("crossed_gap", "m", pairs, [](const SoftPairRecord& pair) { return pair.normal_and_gap.w; });
+  c.WriteEach("crossed_friction", "", pairs, &SoftPairRecord::friction);
 }
 
 }  // namespace
 
 void ConvertSoft(const Conversion& c, const soft::SoftDef& def) {
-  ConvertSoftPoints(c, def);
+  const std::vector<uint32_t> numbers = ConvertSoftPoints(c, def);
   const auto progress = c.Read<SoftProgress>("progress");
   c.out.EnterGroup(def.objects[0].name);
   c.Write("substeps", "", progress.substeps);
@@ -108,7 +133,10 @@ void ConvertSoft(const Conversion& c, const soft::SoftDef& def) {
     c.WriteEach("link_stretch", "m", links, [](const auto& link) { return link[0]; });
     c.WriteEach("link_slip", "m", links, [](const auto& link) { return link[1]; });
   }
-  c.Skip({"burdens", "pairs", "ties"});
+  c.Skip({"burdens"});
+  c.out.EnterGroup(def.objects[0].name);
+  ConvertPairs(c, numbers);
+  c.Skip({"ties"});
 }
 
 }  // namespace orrery::format1
