@@ -263,7 +263,8 @@ void Obstacles::VisitState(Archive& archive, bool has_caches) {
   archive.Rows("body_angular_impulse", "N m s", count,
                [&](size_t i) -> Vec3& { return impulses_[i].angular; });
   archive.Rows("body_seen_velocity", "m/s", count, [&](size_t i) -> Vec3& { return inertias_[i].velocity; });
-  archive.Rows("body_seen_angular_velocity", "rad/s", count, [&](size_t i) -> Vec3& { return inertias_[i].spin; });
+  archive.Rows("body_seen_angular_velocity", "rad/s", count,
+               [&](size_t i) -> Vec3& { return inertias_[i].spin; });
   archive.Rows("body_acceleration", "m/s^2", count,
                [&](size_t i) -> Vec3& { return inertias_[i].acceleration; });
   archive.Rows("body_angular_acceleration", "rad/s^2", count,
@@ -271,10 +272,10 @@ void Obstacles::VisitState(Archive& archive, bool has_caches) {
   archive.RequireEach(inertias_, "body_acceleration", [](const Inertia& own) {
     return AreSane(own.velocity, own.spin, own.acceleration, own.spin_acceleration);
   });
-  if (!has_caches) return;
+  if (!has_caches) return ClearCounts();
   archive.Array("counts", kCache, std::span(counts_));
   archive.Array("footprint_motions", kCache, std::span(printed_));
-  
+
   archive.RequireEach(counts_, "~counts", [](const Impulse& own) { return IsSane(own); });
   archive.RequireEach(printed_, "~footprint_motions", [](const ColliderMotion& own) { return IsSane(own); });
   if (!archive.is_loading() || colliders_.empty()) return;

@@ -51,9 +51,8 @@ void VisitBodyCaches(Archive& archive, Model& model) {
     std::tie(body.pose, body.shift, body.turn) = std::tie(in.pose, in.shift, in.turn);
   });
   archive.Array("is_moving", kCache, std::span(model.is_moving));
-  archive.RequireEach(model.bodies, "~bodies", [](const Body& body) {
-    return AreSane(body.pose, body.shift, body.turn);
-  });
+  archive.RequireEach(model.bodies, "~bodies",
+                      [](const Body& body) { return AreSane(body.pose, body.shift, body.turn); });
   archive.RequireEach(model.is_moving, "~is_moving", [](uint8_t flag) { return flag <= 1; });
 }
 
@@ -231,7 +230,8 @@ void RigidSolver::VisitBodies(Archive& archive, bool has_caches) {
   // Contacts are as stiff as the substeps allow, so a stack stays at rest only if it keeps these.
   column("substep_rate", "1/s", &Body::pace);
   column("last_substeps", "", &Body::substeps);
-  archive.RequireEach(bodies, "substep_rate", [](const Body& body) { return AreSane(body.pace, body.substeps) && body.pace >= 0; });
+  archive.RequireEach(bodies, "substep_rate",
+                      [](const Body& body) { return AreSane(body.pace, body.substeps) && body.pace >= 0; });
   archive.RequireEach(bodies, "velocity", [](const Body& body) {
     return IsSane(ColliderMotion{body.pose, body.velocity, body.spin});
   });

@@ -21,10 +21,11 @@ class LoadSubstepping {
   // Sets the object's pace and firmness, after an exchange of `duration` seconds.
   void Bear(const Load& load, double duration, absl::FunctionRef<double()> elastic_energy, Object& object);
 
-  // Copies what changes from another of the same object, and says whether it is possible.
-  bool Take(const LoadSubstepping& other) {
-    std::tie(peak_, stretch_, rate_) = std::tie(other.peak_, other.stretch_, other.rate_);
-    return AreSane(peak_, stretch_, rate_) && peak_ >= 0;
+  void VisitState(Archive& archive) {
+    archive.Value("peak_load", "N", peak_);
+    archive.Value("root_elastic_energy", "J^0.5", stretch_);
+    archive.Value("stretch_rate", "1/s", rate_);
+    archive.Require(AreSane(peak_, stretch_, rate_) && peak_ >= 0, "peak_load");
   }
 
  private:

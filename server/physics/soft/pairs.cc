@@ -234,7 +234,8 @@ void Pairs::VisitState(Archive& archive, bool has_caches) {
   MeteredVector<Pair> saved;
   MeteredVector<Pair>& crossed = archive.is_loading() ? pairs_ : saved;
   if (!archive.is_loading())
-    std::ranges::copy_if(pairs_, std::back_inserter(saved), [&](const Pair& pair) { return IsCrossed(pair); });
+    std::ranges::copy_if(pairs_, std::back_inserter(saved),
+                         [&](const Pair& pair) { return IsCrossed(pair); });
   const size_t count = archive.CountRows<uint32_t>("crossed_first_points", "", crossed.size(), most);
   Resize(crossed, count);
 

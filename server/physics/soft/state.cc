@@ -113,6 +113,7 @@ void Stepper::VisitState(Archive& archive, bool has_caches, double time) {
     archive.Value("free_fall_share", "", falling_[object]);
     archive.Value("contacts", "", contacts_[object]);
     archive.Require(IsSane(contacts_[object]), "contacts");
+    load_substepping_[object].VisitState(archive);
   }
   for (Chain& chain : chains_) {
     archive.EnterGroup(model_.objects[chain.object()].def.name);
@@ -123,6 +124,8 @@ void Stepper::VisitState(Archive& archive, bool has_caches, double time) {
   if (has_caches) archive.Value("progress", kCache, progress_);
   archive.Value("substeps", "", progress_.substeps);
   archive.Value("last_substep", "s", progress_.h);
+  archive.Value("speed_bound", "m/s", progress_.speed);
+  archive.Require(IsWithin(progress_.speed, 0, 1e30), "speed_bound");
   archive.Value("undamped_time", "s", progress_.undamped);
   archive.Value("tension_substep", Units("s").AllowingNonFinite(), progress_.for_tension);
   archive.Require(IsSane(progress_.substeps), "substeps");
@@ -138,20 +141,17 @@ void Stepper::VisitState(Archive& archive, bool has_caches, double time) {
     archive.Require(courses_.place.empty() || courses_.place.size() == model_.place.size(), "~course_places");
     courses_.velocity.resize(courses_.place.size());
     VisitRecords(archive, "course_velocities", courses_.velocity);
-    archive.Rows(
-        "loads", kCache, load_substepping_.size(), [&](size_t i) { return load_substepping_[i]; },
-        [&](size_t i, const LoadSubstepping& stored) {
-          archive.Require(load_substepping_[i].Take(stored), "~loads");
-        });
-    
+
     body_contacts_.VisitCaches(archive);
   } else if (archive.is_loading()) {
     progress_.time = time;
-    progress_.speed = 0;
+
     for (const Object& object : model_.objects) {
       if (object.pace > 0) progress_.for_load = std::min(progress_.for_load, object.pace);
     }
-    Disturb(/*has_jumped=*/false);
+
+    // Pairs limit the next substep. If they are too many, that substep looks again and reports it.
+    if (pairs_.can_touch() && !FindPairs(archive.executor())) progress_.life = 0;
   }
 }
 

@@ -237,25 +237,59 @@ void Exchange::HashState(StateHasher& hasher) const {
   }
 }
 
+// A copy's motion is canonical as its lead over its body's, which does not depend on the principal axes.
+void Exchange::VisitCopies(Archive& archive, bool has_caches, size_t index) {
+  Participant& participant = participants_[index];
+  const std::string prefix = "copies" + std::to_string(index);
+  const auto slack = [&](const char* name, const char* unit, Vec3 Slack::*member) {
+    archive.Rows(prefix + name, unit, bodies_.size(),
+                 [&](size_t i) -> Vec3& { return participant.slacks[i].*member; });
+  };
+  slack("_slack_shift", "m", &Slack::shift);
+  slack("_slack_turn", "rad", &Slack::turn);
+  archive.RequireEach(participant.slacks, prefix,
+                      [](const Slack& own) { return AreSane(own.shift, own.turn); });
+  if (has_caches) VisitMotions(archive, prefix, participant.copies);
+  if (has_caches && archive.is_loading()) return;
+
+  const auto own = [&](size_t i) -> ColliderMotion& { return participant.copies[i].motion; };
+  const auto lead = [&](const char* name, const char* unit, const auto& part_of) {
+    archive.Rows(
+        prefix + name, unit, bodies_.size(),
+        [&](size_t i) { return part_of(own(i)) - part_of(bodies_[i].motion); },
+        [&](size_t i, const Vec3& by) { part_of(own(i)) = part_of(bodies_[i].motion) + by; });
+  };
+  lead("_shift", "m", [](ColliderMotion& motion) -> Vec3& { return motion.pose.position; });
+  lead("_velocity", "m/s", [](ColliderMotion& motion) -> Vec3& { return motion.velocity; });
+  lead("_angular_velocity", "rad/s", [](ColliderMotion& motion) -> Vec3& { return motion.spin; });
+  archive.Rows(
+      prefix + "_turn", "rad", bodies_.size(),
+      [&](size_t i) { return (own(i).pose.rotation * bodies_[i].motion.pose.rotation.Inverse()).AsTurn(); },
+      [&](size_t i, const Vec3& by) {
+        own(i).pose.rotation = Quat::Turn(by) * bodies_[i].motion.pose.rotation;
+      });
+  archive.RequireEach(participant.copies, prefix, [](const Collider& copy) { return IsSane(copy.motion); });
+}
+
 void Exchange::VisitState(Archive& archive) {
   if (archive.is_loading()) SyncWithBodies();
-  if (archive.HasCaches("coupling 1")) {
-    archive.Array("load_histories", kCache, std::span(histories_));
-    archive.RequireEach(histories_, "~load_histories", [](const LoadHistory& own) {
-      return AreSane(own.supported_share, own.load_acceleration, own.peak_acceleration) &&
-             IsWithin(own.pushers, 1, 100);
-    });
-    archive.Value("last_interval", kCache, last_interval_);
-    archive.Require(IsSane(last_interval_), "~last_interval");
-    VisitMotions(archive, "bodies", bodies_);
-    for (size_t i = 0; i < participants_.size(); ++i) {
-      const std::string slacks = "slacks" + std::to_string(i);
-      VisitMotions(archive, "copies" + std::to_string(i), participants_[i].copies);
-      archive.Array(slacks, kCache, std::span(participants_[i].slacks));
-      archive.RequireEach(participants_[i].slacks, slacks,
-                          [](const Slack& own) { return AreSane(own.shift, own.turn); });
-    }
-  }
+  const auto history = [&](const char* name, const char* unit, double LoadHistory::*member) {
+    archive.Rows(name, unit, histories_.size(), [&](size_t i) -> double& { return histories_[i].*member; });
+  };
+  history("supported_share", "", &LoadHistory::supported_share);
+  history("pushers", "", &LoadHistory::pushers);
+  history("load_acceleration", "m/s^2", &LoadHistory::load_acceleration);
+  history("peak_load_acceleration", "m/s^2", &LoadHistory::peak_acceleration);
+  archive.RequireEach(histories_, "load_acceleration", [](const LoadHistory& own) {
+    return AreSane(own.supported_share, own.load_acceleration, own.peak_acceleration) &&
+           IsWithin(own.pushers, 1, 100);
+  });
+  archive.Value("last_coupling_step", "s", last_interval_);
+  archive.Require(IsSane(last_interval_), "last_coupling_step");
+
+  const bool has_caches = archive.HasCaches("coupling 1");
+  if (has_caches) VisitMotions(archive, "bodies", bodies_);
+  for (size_t index = 0; index < participants_.size(); ++index) VisitCopies(archive, has_caches, index);
   if (archive.is_loading()) SetSolverColliders(archive.executor());
 }
 

@@ -49,6 +49,7 @@ class Exchange {
 
   void SyncWithBodies();
   void SetSolverColliders(Executor& executor);
+  void VisitCopies(Archive& archive, bool has_caches, size_t index);
   double Interval() const;
   void UpdateLoadHistory(double h, const Collider& before, const Impulse& received, int pushers, size_t body);
   void ApplySprings(double h, Participant& participant) const;

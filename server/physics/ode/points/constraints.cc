@@ -342,7 +342,8 @@ void Constraints::VisitState(Archive& archive, bool has_caches) {
   if (def_.walls.empty()) return;
   resting_count_ = archive.CountRows<uint32_t>("resting_point", "", resting_count_, resting_.size());
   const auto column = [&](const char* name, const auto& tier, auto member) {
-    archive.Rows(name, tier, resting_count_, [&](size_t i) -> auto& { return resting_[i].*member; });
+    archive.Rows(
+        name, tier, resting_count_, [&](size_t i) -> auto& { return resting_[i].*member; });
   };
   column("resting_point", Units(), &Contact::point);
   column("resting_wall", Units(), &Contact::wall);

@@ -190,12 +190,12 @@ class PointSolver final : public Solver {
       archive.Value("next_step", kCache, progress_.next_step);
       archive.Value("push_has_ended", kCache, progress_.push_has_ended);
       archive.Require(progress_.next_step >= 0, "~next_step");
-      
+
     } else if (archive.is_loading()) {
-      // Settling a copy finds which points rest on the walls, and leaves the state as it was saved.
+      // Resolving the contacts of a copy finds which points stick, and leaves the state as it was saved.
       std::vector<double> copy = CopyOf(y_);
       system_.Use(archive.executor());
-      system_.Settle(copy.data());
+      system_.AfterStep(copy.data());
     }
   }
 

@@ -17,11 +17,38 @@ void ForDefinitions(const ScenePlan& plan, const std::function<void(const Def&)>
   }
 }
 
-// All of the coupling's blocks are caches.
-void SkipCoupling(const Conversion& c) {
+struct MotionRecord {
+  Pose pose;
+  Vec3 velocity, spin;
+};
+
+void ConvertCopies(const Conversion& c, const std::string& prefix, const std::vector<MotionRecord>& bodies) {
+  const auto copies = c.ReadList<MotionRecord>("copies", bodies.size());
+  const auto slacks = c.ReadList<std::array<Vec3, 2>>("slacks", bodies.size());
+  const auto write = [&](const char* name, const char* unit, const auto& value_of) {
+    c.WriteRows(prefix + name, unit, bodies.size(), value_of);
+  };
+  write("_slack_shift", "m", [&](size_t i) { return slacks[i][0]; });
+  write("_slack_turn", "rad", [&](size_t i) { return slacks[i][1]; });
+  write("_shift", "m", [&](size_t i) { return copies[i].pose.position - bodies[i].pose.position; });
+  write("_velocity", "m/s", [&](size_t i) { return copies[i].velocity - bodies[i].velocity; });
+  write("_angular_velocity", "rad/s", [&](size_t i) { return copies[i].spin - bodies[i].spin; });
+  write("_turn", "rad",
+        [&](size_t i) { return (copies[i].pose.rotation * bodies[i].pose.rotation.Inverse()).AsTurn(); });
+}
+
+void ConvertCoupling(const Conversion& c) {
   if (c.in.NextName() != "memories") return;
-  c.Skip({"memories", "last_exchange", "exchanged"});
-  while (c.in.NextName() == "copies") c.Skip({"copies", "slacks"});
+  c.out.EnterGroup("");
+  const auto histories = c.ReadList<std::array<double, 4>>("memories");
+  c.WriteEach("supported_share", "", histories, [](const auto& history) { return history[0]; });
+  c.WriteEach("pushers", "", histories, [](const auto& history) { return history[1]; });
+  c.WriteEach("load_acceleration", "m/s^2", histories, [](const auto& history) { return history[2]; });
+  c.WriteEach("peak_load_acceleration", "m/s^2", histories, [](const auto& history) { return history[3]; });
+  c.Write("last_coupling_step", "s", c.Read<double>("last_exchange"));
+  const auto bodies = c.ReadList<MotionRecord>("exchanged");
+  for (int solver = 0; c.in.NextName() == "copies"; ++solver)
+    ConvertCopies(c, "copies" + std::to_string(solver), bodies);
 }
 
 void ConvertWorld(const Conversion& c, const ScenePlan& plan) {
@@ -33,7 +60,7 @@ void ConvertWorld(const Conversion& c, const ScenePlan& plan) {
   ForDefinitions<ode::EquationsDef>(plan, std::bind_front(ConvertEquations, c));
   ForDefinitions<ode::PointMassesDef>(plan, std::bind_front(ConvertPointMasses, c));
   if (frames) ConvertBodies(c, *frames);
-  SkipCoupling(c);
+  ConvertCoupling(c);
   ForDefinitions<TankDef>(plan, std::bind_front(ConvertLiquids, c));
   ForDefinitions<mpm::MpmDef>(plan, std::bind_front(ConvertMpm, c));
   ForDefinitions<grid::GridDef>(plan, std::bind_front(ConvertGridFluid, c));

@@ -79,7 +79,8 @@ void ConvertGridFluid(const Conversion& c, const grid::GridDef& def) {
   c.WriteEach("body_impulse", "N s", impulses, [](const auto& impulse) { return impulse[0]; });
   c.WriteEach("body_angular_impulse", "N m s", impulses, [](const auto& impulse) { return impulse[1]; });
   c.WriteEach("body_seen_velocity", "m/s", inertias, [](const auto& inertia) { return inertia[0]; });
-  c.WriteEach("body_seen_angular_velocity", "rad/s", inertias, [](const auto& inertia) { return inertia[1]; });
+  c.WriteEach("body_seen_angular_velocity", "rad/s", inertias,
+              [](const auto& inertia) { return inertia[1]; });
   c.WriteEach("body_acceleration", "m/s^2", inertias, [](const auto& inertia) { return inertia[2]; });
   c.WriteEach("body_angular_acceleration", "rad/s^2", inertias,
               [](const auto& inertia) { return inertia[3]; });

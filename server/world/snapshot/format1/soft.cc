@@ -105,7 +105,8 @@ void ConvertPairs(const Conversion& c, const std::vector<uint32_t>& numbers) {
     return points;
   });
   c.WriteEach("crossed_first_points", "", pairs, &SoftPairRecord::first_points);
-  c.WriteEach("crossed_normal", "", pairs, [](const SoftPairRecord& pair) { return ToFloat3(pair.normal_and_gap.xyz()); });
+  c.WriteEach("crossed_normal", "", pairs,
+              [](const SoftPairRecord& pair) { return ToFloat3(pair.normal_and_gap.xyz()); });
   c.WriteEach("crossed_gap", "m", pairs, [](const SoftPairRecord& pair) { return pair.normal_and_gap.w; });
   c.WriteEach("crossed_friction", "", pairs, &SoftPairRecord::friction);
 }
@@ -118,6 +119,7 @@ void ConvertSoft(const Conversion& c, const soft::SoftDef& def) {
   c.out.EnterGroup(def.objects[0].name);
   c.Write("substeps", "", progress.substeps);
   c.Write("last_substep", "s", progress.last_substep);
+  c.Write("speed_bound", "m/s", progress.speed);
   c.Write("undamped_time", "s", progress.undamped_time);
   c.Write("tension_substep", Units("s").AllowingNonFinite(), progress.tension_substep);
 
@@ -133,7 +135,13 @@ void ConvertSoft(const Conversion& c, const soft::SoftDef& def) {
     c.WriteEach("link_stretch", "m", links, [](const auto& link) { return link[0]; });
     c.WriteEach("link_slip", "m", links, [](const auto& link) { return link[1]; });
   }
-  c.Skip({"burdens"});
+  const auto loads = c.ReadList<std::array<double, 5>>("burdens", def.objects.size());
+  for (size_t i = 0; i < def.objects.size(); ++i) {
+    c.out.EnterGroup(def.objects[i].name);
+    c.Write("peak_load", "N", loads[i][2]);
+    c.Write("root_elastic_energy", "J^0.5", loads[i][3]);
+    c.Write("stretch_rate", "1/s", loads[i][4]);
+  }
   c.out.EnterGroup(def.objects[0].name);
   ConvertPairs(c, numbers);
   c.Skip({"ties"});

@@ -99,11 +99,11 @@ TEST(EmittersAndSinks, RowsStayInOrderOfIdAsParticlesComeAndGo) {
     flow.Remove(gone);
     ASSERT_EQ(flow.count(), alive.size());
     EmittersAndSinks::IdCheck check(flow);
-    for (const uint32_t id : gone) ASSERT_FALSE(check.Call(id));
+    for (const uint32_t id : gone) ASSERT_FALSE(check.Add(id));
     for (size_t row = 0; row < alive.size(); ++row) {
       ASSERT_EQ(flow.RowOf(alive[row]), row);
-      ASSERT_TRUE(check.Call(alive[row]));
-      ASSERT_FALSE(check.Call(alive[row]));
+      ASSERT_TRUE(check.Add(alive[row]));
+      ASSERT_FALSE(check.Add(alive[row]));
     }
   }
 }
