@@ -8,13 +8,14 @@
 
 #include <boost/beast/http/buffer_body.hpp>
 #include <boost/beast/http/parser.hpp>
+#include <charconv>
 #include <cstdint>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
+
 #include "absl/strings/match.h"
 #include "server/http/limits.h"
 #include "server/http/message.h"
@@ -80,9 +81,10 @@ class RequestReader {
   static std::string PercentDecoded(std::string_view text) {
     std::string decoded;
     while (!text.empty()) {
-      const bool is_escape = text.size() >= 3 && text[0] == '%' && absl::ascii_isxdigit(text[1]) &&
-                             absl::ascii_isxdigit(text[2]);
-      decoded += is_escape ? absl::HexStringToBytes({&text[1], 2})[0] : text[0];
+      uint8_t byte = 0;
+      const bool is_escape = text.size() >= 3 && text[0] == '%' &&
+                             std::from_chars(&text[1], text.data() + 3, byte, 16).ptr == text.data() + 3;
+      decoded += is_escape ? static_cast<char>(byte) : text[0];
       text.remove_prefix(is_escape ? 3 : 1);
     }
     return decoded;

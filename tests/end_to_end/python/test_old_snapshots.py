@@ -1,7 +1,7 @@
 """What a release has stored opens whole, and goes on as it would have.
 
-Beside each snapshot lies what that release read from it: every array and diagnostic, and the arrays five steps
-later. The files never change.
+Beside each snapshot lies what that release read from it: every array and diagnostic, the arrays five steps later,
+and how far rounding alone moved those, as the difference between its AVX2 and scalar code. The files never change.
 """
 
 import json
@@ -48,21 +48,18 @@ def assert_reads_back(session, record):
 
 
 def assert_goes_on(session, record):
-    """Each array ends within a small share of how much it has changed in the five steps."""
+    """Each array ends within a small share of how much it has changed in the five steps, apart from rounding."""
     frame = everything(session, 5)
     assert frame.step == record["later/step"]
     before = arrays_of(record, "saved")
     for (group, name), expected in arrays_of(record, "later").items():
         read = frame[group][name]
         assert read.shape == expected.shape, f"{group}.{name}"
-        if group == "bodies" and name not in ("position", "quaternion", "joint_position", "asleep"):
-            continue
-        if name in ("density", "pressure", *REACTIONS):
+        if name in (*REACTIONS, "joint_force", "joint_torque", "joint_speed"):
             continue
         start = before[group, name] if before[group, name].shape == expected.shape else expected.mean(axis=0)
         change, error = (np.linalg.norm(np.nan_to_num(1.0 * expected - other)) for other in (start, read))
-        print(f"{group}.{name}: {error:.3g} of {change:.3g}")
-        assert error <= 0.02 * change + 1e-6, f"{group}.{name}"
+        assert error <= 0.02 * change + 2 * record[f"rounding/{group}/{name}"] + 1e-6, f"{group}.{name}"
 
 
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: f"{path.parent.name}/{path.stem}")
