@@ -21,7 +21,7 @@ namespace ply = CGAL::IO::internal;
 void WidenProperty(std::vector<std::string>& words) {
   if (words.size() == 5 && words[1] == "list") {
     words[2] = "uint";
-    words[3] = words[4].starts_with("vertex_ind") ? "int" : "double";
+    words[3] = "double";
   } else if (words.size() == 3 && words[1] != "double" && words[1] != "float64") {
     words[1] = "float";
   }
@@ -85,6 +85,17 @@ bool ReadReal(const ply::PLY_read_number& property, std::istream& in, std::vecto
   return true;
 }
 
+// Exporters write indices such as "2.0", and "nan" for a missing texture coordinate.
+bool ReadList(const ply::PLY_read_number& property, std::istream& in, std::vector<double>& values) {
+  if (dynamic_cast<const ply::PLY_read_typed_list<double>*>(&property) == nullptr) return false;
+  size_t count = 0;
+  in >> count;
+  for (std::string word; values.size() < count && in >> word;) {
+    if (!absl::SimpleAtod(word, &values.emplace_back())) throw Failure(Quote(word) + " is not a number");
+  }
+  return true;
+}
+
 class PlyValues {
  public:
   PlyValues(std::istream& in, bool is_text) : in_(in), is_text_(is_text) {}
@@ -107,7 +118,9 @@ class PlyValues {
 
   Mesh Finish() {
     const int vertices = mesh_.vertices_size() / 3;
-    const auto is_vertex = [&](double corner) { return corner >= 0 && corner < vertices; };
+    const auto is_vertex = [&](double corner) {
+      return corner >= 0 && corner < vertices && corner == std::floor(corner);
+    };
     for (size_t i = 0; i < faces_.size(); ++i) {
       if (!std::ranges::all_of(faces_[i], is_vertex))
         throw Failure(absl::StrCat("face ", i, " names a vertex that is not there; the file has ", vertices));
@@ -126,8 +139,8 @@ class PlyValues {
       const bool is_coordinate = is_vertex && (name == "x" || name == "y" || name == "z");
       const bool is_corners = is_face && (name == "vertex_indices" || name == "vertex_index");
       values_.clear();
-      if (!is_text_ ||
-          !(ReadReal<float>(property, in_, values_) || ReadReal<double>(property, in_, values_))) {
+      if (!is_text_ || !(ReadReal<float>(property, in_, values_) ||
+                         ReadReal<double>(property, in_, values_) || ReadList(property, in_, values_))) {
         property.get(in_);
         if (is_coordinate || is_corners)
           AppendValuesOf<float, int32_t, uint32_t, double, int16_t, uint16_t, int8_t, uint8_t>(property,

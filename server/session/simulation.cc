@@ -45,7 +45,7 @@ absl::StatusOr<OpenedSnapshot> OpenedSnapshot::Open(std::string_view bytes, Sour
     return status;
   auto opening = reader->Start(is_limited ? options.max_upload_bytes : INT_MAX);
   if (!opening.ok()) return opening.status();
-  return OpenedSnapshot{*std::move(reader), *std::move(opening)};
+  return OpenedSnapshot{*std::move(reader), *std::move(opening), source};
 }
 
 ScenePlan PlanFor(Tenant& tenant, const v1::Scene& scene, const ServiceOptions& options, Executor& executor,
@@ -90,7 +90,13 @@ absl::StatusOr<std::unique_ptr<Simulation>> Simulation::Build(std::shared_ptr<co
     const int64_t unforeseen = static_cast<int64_t>(snapshot->reader.size()) - plan.report.memory_bytes();
     if (absl::Status status = tenant.memory.Extend(own->growth_, unforeseen, "the snapshot"); !status.ok())
       return status;
-    if (absl::Status status = LoadWorld(world, *own->model_, snapshot->reader, executor); !status.ok())
+    // A checkpoint of an earlier release must open on a server that it fills.
+    Budget::Reservation converting;
+    MemorySource conversion_memory;
+    if (snapshot->source == OpenedSnapshot::Source::kCaller)
+      conversion_memory = [&](int64_t bytes) { return Grow(tenant.memory, converting, bytes); };
+    if (absl::Status status = LoadWorld(world, *own->model_, snapshot->reader, executor, conversion_memory);
+        !status.ok())
       return status;
     if (world.step() != snapshot->opening.header.step())
       return snapshot::Impossible("its header and its state are of different steps");

@@ -20,6 +20,7 @@ struct OpenedSnapshot {
 
   snapshot::Reader reader;
   snapshot::Reader::Opening opening;
+  Source source;
 };
 
 // Parses a scene that the server itself has serialised.

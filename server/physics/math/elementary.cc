@@ -1,5 +1,9 @@
 #include "server/physics/math/elementary.h"
 
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/math/elementary.cc"
 #include "hwy/foreach_target.h"
@@ -112,6 +116,25 @@ double Sleef_cinz_hypotd1_u05purec(double, double);
 namespace orrery::math {
 namespace {
 
+// SLEEF's hyperbolic functions overflow early. That far out, they are exponentials and logarithms to the last
+// bit.
+bool OverflowsEarly(Function function) {
+  return function == Function::kSinh || function == Function::kCosh || function == Function::kAsinh ||
+         function == Function::kAcosh;
+}
+
+double BeyondOverflow(Function function, double x) {
+  const double sign = function == Function::kCosh ? 1 : std::copysign(1.0, x);
+  if (function == Function::kAcosh) return Log(x) + std::numbers::ln2;
+  if (function == Function::kAsinh) return sign * (Log(std::abs(x)) + std::numbers::ln2);
+  const double root = Exp(std::abs(x) / 2);
+  return sign * root / 2 * root;
+}
+
+bool IsBeyondOverflow(Function function, double x) {
+  return std::abs(x) > (function == Function::kSinh || function == Function::kCosh ? 709 : 1e150);
+}
+
 constinit thread_local SinCosSubstitute::Function own_sin = nullptr, own_cos = nullptr;
 
 }  // namespace
@@ -140,10 +163,16 @@ SinCosSubstitute::~SinCosSubstitute() {
 }
 
 double Apply(Function function, double a, double b) {
+  if (OverflowsEarly(function) && IsBeyondOverflow(function, a)) return BeyondOverflow(function, a);
   return HWY_DYNAMIC_DISPATCH(ApplyToOne)(function, a, b);
 }
 
 void ApplyToRow(Function function, const double* a, const double* b, size_t count, double* out) {
+  if (OverflowsEarly(function) &&
+      std::any_of(a, a + count, [&](double x) { return IsBeyondOverflow(function, x); })) {
+    for (size_t i = 0; i < count; ++i) out[i] = Apply(function, a[i]);
+    return;
+  }
   HWY_DYNAMIC_DISPATCH(ApplyToMany)(function, a, b, count, out);
 }
 

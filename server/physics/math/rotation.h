@@ -64,6 +64,11 @@ struct Quat {
   }
 };
 
+// The rotation vector that takes one orientation to another. It is exactly 0 if they are equal.
+inline Vec3 TurnBetween(const Quat& from, const Quat& to) {
+  return from.w == to.w && Square(from.v - to.v) == 0 ? Vec3() : (to * from.Inverse()).AsTurn();
+}
+
 struct Pose {
   Vec3 position;
   Quat rotation;

@@ -73,7 +73,8 @@ void Model::VisitState(Archive& archive, bool has_caches) {
                           (!has_caches || Norm(position - Position(points[id])) < 0.01 * object.size),
                       "position");
       if (has_caches) return;
-      place[points[id]].w = 1 / rest[points[id]].w;
+      // A tied point keeps its share of its body's mass. Pins are set below.
+      if (place[points[id]].w == 0) place[points[id]].w = 1 / rest[points[id]].w;
       Put(points[id], position);
     };
     archive.Rows(

@@ -27,11 +27,33 @@ bool IsSame(const ColliderMotion& a, const ColliderMotion& b) {
          0;
 }
 
-void VisitMotions(Archive& archive, std::string_view name, std::vector<Collider>& colliders) {
-  std::vector<ColliderMotion> motions = MotionsOf(colliders);
-  archive.Array(name, kCache, std::span(motions));
-  archive.RequireEach(motions, name, [](const ColliderMotion& motion) { return IsSane(motion); });
-  for (size_t i = 0; i < motions.size(); ++i) colliders[i].motion = motions[i];
+// A motion is canonical as its lead over that of the same body in `bodies`, which does not depend on the
+// body's principal axes. The cache holds it exactly.
+void VisitMotions(Archive& archive, bool has_caches, const std::string& name,
+                  const std::vector<Collider>& bodies, std::vector<Collider>& colliders) {
+  const auto own = [&](size_t i) -> ColliderMotion& { return colliders[i].motion; };
+  if (has_caches) archive.Rows(name, kCache, bodies.size(), own);
+  if (!has_caches || !archive.is_loading()) {
+    const auto lead = [&](const char* suffix, const char* unit, const auto& part_of) {
+      archive.Rows(
+          name + suffix, unit, bodies.size(),
+          [&](size_t i) { return part_of(own(i)) - part_of(bodies[i].motion); },
+          [&](size_t i, const Vec3& by) { part_of(own(i)) = part_of(bodies[i].motion) + by; });
+    };
+    lead(
+        "_shift", "m", [](auto& motion) -> auto& { return motion.pose.position; });
+    lead(
+        "_velocity", "m/s", [](auto& motion) -> auto& { return motion.velocity; });
+    lead(
+        "_angular_velocity", "rad/s", [](auto& motion) -> auto& { return motion.spin; });
+    archive.Rows(
+        name + "_turn", "rad", bodies.size(),
+        [&](size_t i) { return TurnBetween(bodies[i].motion.pose.rotation, own(i).pose.rotation); },
+        [&](size_t i, const Vec3& by) {
+          own(i).pose.rotation = Quat::Turn(by) * bodies[i].motion.pose.rotation;
+        });
+  }
+  archive.RequireEach(colliders, name, [](const Collider& collider) { return IsSane(collider.motion); });
 }
 
 }  // namespace
@@ -237,7 +259,6 @@ void Exchange::HashState(StateHasher& hasher) const {
   }
 }
 
-// A copy's motion is canonical as its lead over its body's, which does not depend on the principal axes.
 void Exchange::VisitCopies(Archive& archive, bool has_caches, size_t index) {
   Participant& participant = participants_[index];
   const std::string prefix = "copies" + std::to_string(index);
@@ -249,26 +270,7 @@ void Exchange::VisitCopies(Archive& archive, bool has_caches, size_t index) {
   slack("_slack_turn", "rad", &Slack::turn);
   archive.RequireEach(participant.slacks, prefix,
                       [](const Slack& own) { return AreSane(own.shift, own.turn); });
-  if (has_caches) VisitMotions(archive, prefix, participant.copies);
-  if (has_caches && archive.is_loading()) return;
-
-  const auto own = [&](size_t i) -> ColliderMotion& { return participant.copies[i].motion; };
-  const auto lead = [&](const char* name, const char* unit, const auto& part_of) {
-    archive.Rows(
-        prefix + name, unit, bodies_.size(),
-        [&](size_t i) { return part_of(own(i)) - part_of(bodies_[i].motion); },
-        [&](size_t i, const Vec3& by) { part_of(own(i)) = part_of(bodies_[i].motion) + by; });
-  };
-  lead("_shift", "m", [](ColliderMotion& motion) -> Vec3& { return motion.pose.position; });
-  lead("_velocity", "m/s", [](ColliderMotion& motion) -> Vec3& { return motion.velocity; });
-  lead("_angular_velocity", "rad/s", [](ColliderMotion& motion) -> Vec3& { return motion.spin; });
-  archive.Rows(
-      prefix + "_turn", "rad", bodies_.size(),
-      [&](size_t i) { return (own(i).pose.rotation * bodies_[i].motion.pose.rotation.Inverse()).AsTurn(); },
-      [&](size_t i, const Vec3& by) {
-        own(i).pose.rotation = Quat::Turn(by) * bodies_[i].motion.pose.rotation;
-      });
-  archive.RequireEach(participant.copies, prefix, [](const Collider& copy) { return IsSane(copy.motion); });
+  VisitMotions(archive, has_caches, prefix, bodies_, participant.copies);
 }
 
 void Exchange::VisitState(Archive& archive) {
@@ -288,7 +290,9 @@ void Exchange::VisitState(Archive& archive) {
   archive.Require(IsSane(last_interval_), "last_coupling_step");
 
   const bool has_caches = archive.HasCaches("coupling 1");
-  if (has_caches) VisitMotions(archive, "bodies", bodies_);
+  // The bodies differ from these where a command has moved them since the last step.
+  if (boundaries_ != nullptr)
+    VisitMotions(archive, has_caches, "exchanged", boundaries_->Colliders(), bodies_);
   for (size_t index = 0; index < participants_.size(); ++index) VisitCopies(archive, has_caches, index);
   if (archive.is_loading()) SetSolverColliders(archive.executor());
 }

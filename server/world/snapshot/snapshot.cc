@@ -28,10 +28,11 @@ absl::Status SaveWorld(World& world, v1::SnapshotHeader header, const std::strin
   }
 }
 
-absl::Status LoadWorld(World& world, const Model& model, snapshot::Reader& reader, Executor& executor) {
+absl::Status LoadWorld(World& world, const Model& model, snapshot::Reader& reader, Executor& executor,
+                       const MemorySource& conversion_memory) {
   try {
     if (reader.version() < snapshot::kVersion) {
-      const std::string bytes = format1::Convert(reader, model, executor);
+      const std::string bytes = format1::Convert(reader, model, conversion_memory, executor);
       absl::StatusOr<snapshot::Reader> converted = snapshot::Reader::Open(bytes, OnCoresOf(executor));
       SnapshotFailure::Check(converted.ok() ? converted->Start(bytes.size()).status() : converted.status());
       return LoadWorld(world, model, *converted, executor);

@@ -16,8 +16,9 @@ absl::Status SaveWorld(World& world, v1::SnapshotHeader header, const std::strin
                        snapshot::Writer& writer, Executor& executor);
 
 // The world must be new from the model, whose scene is the one that the reader has just given. A snapshot of
-// an earlier format is first converted, in about twice its unpacked size of memory. After a failure the world
-// is of no use.
-absl::Status LoadWorld(World& world, const Model& model, snapshot::Reader& reader, Executor& executor);
+// an earlier format is first converted, in about twice its unpacked size of memory, and with shapes that
+// `conversion_memory` grants. After a failure the world is of no use.
+absl::Status LoadWorld(World& world, const Model& model, snapshot::Reader& reader, Executor& executor,
+                       const MemorySource& conversion_memory = nullptr);
 
 }  // namespace orrery

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import struct
 
 import numpy as np
@@ -57,6 +58,7 @@ GOOD = {
     "no_normal.ply": ply().replace("uchar red", "float nx").replace(" 255\n", " nan\n"),
     "wrapped.ply": ply().replace(" 255\n", "\n\n0.5 ").rstrip(),
     "whole_numbers.ply": ply("binary_big_endian", real="int"),
+    "real_indices.ply": re.sub(r"(?m)^(3 \d+)(?= \d+ \d+$)", r"\1.0", ply()),
     "padded.ply": ply("binary_little_endian") + b"\n",
     "inches.dae": dae(0.0254),
     "wide.dae": dae(1).replace('"1.0"?>', '"1.0" encoding="utf-16"?>').replace("\n", "\r\n").encode("utf-16"),

@@ -116,7 +116,7 @@ ShapeFrames ConvertBodyRegistry(const Conversion& c, const rigid::RigidDef& def)
   std::string commands;
   std::vector<int64_t> sizes;
   std::vector<Pose> added_frames;
-  BodyCatalog catalog;
+
   for (size_t i = 0; i < first_ids.size(); ++i) {
     c.out.executor().Yield();
     const auto bytes = c.ReadList<char>("added_body");
@@ -126,9 +126,7 @@ ShapeFrames ConvertBodyRegistry(const Conversion& c, const rigid::RigidDef& def)
     c.Require(bytes.size() < INT_MAX && body.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())),
               "added_body");
     body.clear_repeat();
-    catalog.bodies.clear();
-    catalog.body_ids.clear();
-    catalog.pieces = 0;
+    BodyCatalog catalog;
     std::vector<rigid::BodyDef> defs;
     SceneCheck check;
     LoadBody("", body, catalog, defs, check);
@@ -152,7 +150,7 @@ ShapeFrames ConvertBodyRegistry(const Conversion& c, const rigid::RigidDef& def)
   return frames;
 }
 
-void ConvertBodies(const Conversion& c, const ShapeFrames& frames) {
+Motions ConvertBodies(const Conversion& c, const ShapeFrames& frames) {
   c.out.EnterGroup("bodies");
   const auto progress = c.Read<BodiesProgress>("progress");
   const auto all = c.ReadList<BodyRecord>("bodies", progress.first_shown + frames.size());
@@ -182,6 +180,13 @@ void ConvertBodies(const Conversion& c, const ShapeFrames& frames) {
   c.Skip({"loose_bounds"});
   ConvertContacts(c, all);
   c.Skip({"traces", "is_crowded"});
+
+  Motions motions;
+  for (const BodyRecord& body : bodies) {
+    YieldPoint(20);
+    if (body.mask != 0) motions.push_back({body.principal_pose, body.velocity, body.spin});
+  }
+  return motions;
 }
 
 }  // namespace orrery::format1

@@ -17,27 +17,17 @@ void ForDefinitions(const ScenePlan& plan, const std::function<void(const Def&)>
   }
 }
 
-struct MotionRecord {
-  Pose pose;
-  Vec3 velocity, spin;
-};
-
-void ConvertCopies(const Conversion& c, const std::string& prefix, const std::vector<MotionRecord>& bodies) {
-  const auto copies = c.ReadList<MotionRecord>("copies", bodies.size());
-  const auto slacks = c.ReadList<std::array<Vec3, 2>>("slacks", bodies.size());
-  const auto write = [&](const char* name, const char* unit, const auto& value_of) {
-    c.WriteRows(prefix + name, unit, bodies.size(), value_of);
+void WriteLeads(const Conversion& c, const std::string& name, const Motions& bodies, const Motions& own) {
+  const auto write = [&](const char* suffix, const char* unit, const auto& value_of) {
+    c.WriteRows(name + suffix, unit, bodies.size(), value_of);
   };
-  write("_slack_shift", "m", [&](size_t i) { return slacks[i][0]; });
-  write("_slack_turn", "rad", [&](size_t i) { return slacks[i][1]; });
-  write("_shift", "m", [&](size_t i) { return copies[i].pose.position - bodies[i].pose.position; });
-  write("_velocity", "m/s", [&](size_t i) { return copies[i].velocity - bodies[i].velocity; });
-  write("_angular_velocity", "rad/s", [&](size_t i) { return copies[i].spin - bodies[i].spin; });
-  write("_turn", "rad",
-        [&](size_t i) { return (copies[i].pose.rotation * bodies[i].pose.rotation.Inverse()).AsTurn(); });
+  write("_shift", "m", [&](size_t i) { return own[i].pose.position - bodies[i].pose.position; });
+  write("_velocity", "m/s", [&](size_t i) { return own[i].velocity - bodies[i].velocity; });
+  write("_angular_velocity", "rad/s", [&](size_t i) { return own[i].spin - bodies[i].spin; });
+  write("_turn", "rad", [&](size_t i) { return TurnBetween(bodies[i].pose.rotation, own[i].pose.rotation); });
 }
 
-void ConvertCoupling(const Conversion& c) {
+void ConvertCoupling(const Conversion& c, const Motions& bodies) {
   if (c.in.NextName() != "memories") return;
   c.out.EnterGroup("");
   const auto histories = c.ReadList<std::array<double, 4>>("memories");
@@ -46,9 +36,15 @@ void ConvertCoupling(const Conversion& c) {
   c.WriteEach("load_acceleration", "m/s^2", histories, [](const auto& history) { return history[2]; });
   c.WriteEach("peak_load_acceleration", "m/s^2", histories, [](const auto& history) { return history[3]; });
   c.Write("last_coupling_step", "s", c.Read<double>("last_exchange"));
-  const auto bodies = c.ReadList<MotionRecord>("exchanged");
-  for (int solver = 0; c.in.NextName() == "copies"; ++solver)
-    ConvertCopies(c, "copies" + std::to_string(solver), bodies);
+  const Motions exchanged = c.ReadList<MotionRecord>("exchanged", bodies.size());
+  WriteLeads(c, "exchanged", bodies, exchanged);
+  for (int solver = 0; c.in.NextName() == "copies"; ++solver) {
+    const std::string name = "copies" + std::to_string(solver);
+    WriteLeads(c, name, exchanged, c.ReadList<MotionRecord>("copies", bodies.size()));
+    const auto slacks = c.ReadList<std::array<Vec3, 2>>("slacks", bodies.size());
+    c.WriteEach(name + "_slack_shift", "m", slacks, [](const auto& slack) { return slack[0]; });
+    c.WriteEach(name + "_slack_turn", "rad", slacks, [](const auto& slack) { return slack[1]; });
+  }
 }
 
 void ConvertWorld(const Conversion& c, const ScenePlan& plan) {
@@ -59,8 +55,7 @@ void ConvertWorld(const Conversion& c, const ScenePlan& plan) {
   ForDefinitions<rigid::RigidDef>(plan, [&](const auto& def) { frames = ConvertBodyRegistry(c, def); });
   ForDefinitions<ode::EquationsDef>(plan, std::bind_front(ConvertEquations, c));
   ForDefinitions<ode::PointMassesDef>(plan, std::bind_front(ConvertPointMasses, c));
-  if (frames) ConvertBodies(c, *frames);
-  ConvertCoupling(c);
+  ConvertCoupling(c, frames ? ConvertBodies(c, *frames) : Motions());
   ForDefinitions<TankDef>(plan, std::bind_front(ConvertLiquids, c));
   ForDefinitions<mpm::MpmDef>(plan, std::bind_front(ConvertMpm, c));
   ForDefinitions<grid::GridDef>(plan, std::bind_front(ConvertGridFluid, c));
@@ -70,7 +65,8 @@ void ConvertWorld(const Conversion& c, const ScenePlan& plan) {
 
 }  // namespace
 
-std::string Convert(snapshot::Reader& reader, const Model& model, Executor& executor) {
+std::string Convert(snapshot::Reader& reader, const Model& model, const MemorySource& memory,
+                    Executor& executor) {
   const YieldScope yielding(executor);
 
   // The old blocks are in terms of principal axes and of an order of points. A symmetric shape's depend on
@@ -80,8 +76,14 @@ std::string Convert(snapshot::Reader& reader, const Model& model, Executor& exec
                                            [](double x) { return std::cos(x); });
   v1::Scene scene;
   snapshot::ParseYielding(model.scene(), scene, OnCoresOf(executor));
-  const ScenePlan plan = PlanScene(scene, {INT64_MAX / 2, model.plan().max_substeps}, executor);
+  const ScenePlan plan = PlanScene(
+      scene,
+      {.memory_bytes = INT64_MAX / 2, .substeps = model.plan().max_substeps, .planning_memory = memory},
+      executor);
   SnapshotFailure::Check(plan.status);
+  const auto meter = std::make_shared<MemoryMeter>(
+      [&](int64_t bytes) { return memory ? memory(plan.model_bytes + bytes) : absl::OkStatus(); });
+  const MeterScope metering(meter);
 
   std::string bytes;
   bytes.reserve(reader.size() + reader.size() / 4);

@@ -13,7 +13,9 @@
 namespace orrery::format1 {
 
 // Returns the same state as a snapshot of format 2 with no scene. The reader must have given its header and
-// its scene, which is the model's. It throws SnapshotFailure or ImpossibleState.
-std::string Convert(snapshot::Reader& reader, const Model& model, Executor& executor);
+// its scene, which is the model's. It asks `memory`, unless that is empty, for a second copy of the model and
+// of each added body. It throws SnapshotFailure, ImpossibleState or NoRoom.
+std::string Convert(snapshot::Reader& reader, const Model& model, const MemorySource& memory,
+                    Executor& executor);
 
 }  // namespace orrery::format1

@@ -17,7 +17,15 @@ using ShapeFrames = std::vector<std::pair<uint32_t, Pose>>;
 
 // Which bodies have come and gone stands before the blocks of all solvers.
 ShapeFrames ConvertBodyRegistry(const Conversion& c, const rigid::RigidDef& def);
-void ConvertBodies(const Conversion& c, const ShapeFrames& frames);
+// The motion of a body's principal axes.
+struct MotionRecord {
+  Pose pose;
+  Vec3 velocity, spin;
+};
+using Motions = std::vector<MotionRecord>;
+
+// Returns the motions of the bodies that can collide.
+Motions ConvertBodies(const Conversion& c, const ShapeFrames& frames);
 
 void ConvertEquations(const Conversion& c, const ode::EquationsDef& def);
 void ConvertPointMasses(const Conversion& c, const ode::PointMassesDef& def);

@@ -40,6 +40,38 @@ void ConvertFields(const Conversion& c, const char* name, const Units& units,
   });
 }
 
+// Grains on a body are solved in the order of their slots, and another order soon gives other motion. So the
+// order is passed on, for as long as the solver keeps the layout with this tag.
+void WriteCaches(const Conversion& c, double time, SurveyRecord survey, std::vector<BinRecord> bins,
+                 const std::vector<PacketRecord>& state, const std::vector<PacketRecord>& motion) {
+  c.out.HasCaches("mpm 1");
+  c.out.Value("time", kCache, time);
+  c.out.Value("stiffest", kCache, survey.stiffest);
+  c.out.Value("reach", kCache, survey.reach);
+  c.out.Array("bins", kCache, std::span(bins));
+  const auto ignore = [](size_t /*row*/, const auto& /*value*/) {};
+  c.out.Rows(
+      "slots", kCache, state.size(),
+      [&](size_t i) {
+        return std::array{state[i][0], state[i][1], state[i][2], state[i][11]};
+      },
+      ignore);
+
+  std::vector<size_t> padding;
+  for (const BinRecord& bin : bins) {
+    YieldPoint(20);
+    for (size_t slot = bin.count; slot % 8 != 0; ++slot) padding.push_back(8 * bin.first_packet + slot);
+  }
+  const auto fields_of = [&](size_t row) {
+    const size_t packet = padding[row] / 8, lane = padding[row] % 8;
+    std::array<float, 23> fields;
+    for (size_t i = 0; i < fields.size(); ++i)
+      fields[i] = i < 11 ? state[packet][i][lane] : motion[packet][i - 11][lane];
+    return fields;
+  };
+  c.out.Rows("padding", kCache, padding.size(), fields_of, ignore);
+}
+
 }  // namespace
 
 void ConvertMpm(const Conversion& c, const mpm::MpmDef& def) {
@@ -48,7 +80,8 @@ void ConvertMpm(const Conversion& c, const mpm::MpmDef& def) {
     ConvertEmittersAndSinks(c, material.emission);
   }
   c.out.EnterGroup(def.materials[0].name);
-  c.Write("substeps", "", c.Read<MpmProgress>("progress").substeps);
+  const auto progress = c.Read<MpmProgress>("progress");
+  c.Write("substeps", "", progress.substeps);
   const auto survey = c.Read<SurveyRecord>("survey");
   c.Write("max_speed", "m/s", survey.fastest);
   c.Write("max_square_wave_speed", "m^2/s^2", survey.square_wave_speed);
@@ -68,6 +101,8 @@ void ConvertMpm(const Conversion& c, const mpm::MpmDef& def) {
       places[bin.material].emplace_back(std::bit_cast<uint32_t>(state[slot / 8][11][slot % 8]), slot);
     }
   }
+
+  WriteCaches(c, progress.time, survey, bins, state, motion);
 
   Vec3 cell;
   for (int axis = 0; axis < 3; ++axis) {

@@ -87,6 +87,17 @@ TEST_P(Elementary, ApplyTreatsZerosInfinitiesAndNansAsTheCLibraryDoes) {
   }
 }
 
+TEST_P(Elementary, HyperbolicFunctionsReachAsFarAsDoublesDo) {
+  for (const Reference& f : kReferences) {
+    if (!std::string_view(f.name).ends_with("h")) continue;
+    const std::array<double, 8> arguments = {709.5, -710.4, 711, 2, 1e151, -1e200, 1e308, 1e154};
+    std::array<double, 8> row;
+    math::ApplyToRow(f.function, arguments.data(), arguments.data(), row.size(), row.data());
+    for (size_t i = 0; i < row.size(); ++i)
+      EXPECT_LE(Ulps(row[i], f.exact(arguments[i], 0)), 3) << f.name << " " << arguments[i];
+  }
+}
+
 // A vector takes a slower path if any of its lanes is huge, and that must not change the others.
 TEST_P(Elementary, ApplyToRowHasTheBitsOfApplyWhateverTheOtherLanesHold) {
   for (const Reference& f : kReferences) {

@@ -69,9 +69,13 @@ TEST_F(Refusal, BlocksMustBeThoseThatTheSceneNeeds) {
       std::erase_if(own, [&](const auto& block) { return !keeps_caches && IsCache(block.first); });
       ASSERT_EQ(Of(FileOf(own)), "");
       for (size_t i = 2; i < own.size(); ++i) {
-        // A missing tag only drops the caches, and with caches the reports of contacts are not read.
+        // A missing tag only drops the caches. With caches, some arrays that they repeat are not read.
         const std::string& name = own[i].first;
-        if (name.ends_with("/~layout") || (keeps_caches && name.starts_with("bodies/contact_"))) continue;
+        const bool is_repeated = name.starts_with("bodies/contact_") ||
+                                 name.find("/crossed_") != std::string::npos ||
+                                 name.starts_with("/exchanged_") ||
+                                 (name.starts_with("/copies") && name.find("slack") == std::string::npos);
+        if (name.ends_with("/~layout") || (keeps_caches && is_repeated)) continue;
         Blocks fewer = own, longer = own;
         fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(i));
         EXPECT_THAT(Of(FileOf(fewer)), HasSubstr("impossible")) << scene << " " << name;
