@@ -1,7 +1,7 @@
 """Runs a scene of each solver on an arm64 build under qemu-user.
 
-NEON must give the same bits on one thread and on two, and agree with the scalar code. The snapshots that an x86
-machine stored must open and go on.
+NEON must give the same bits on one thread and on two, and agree with the scalar code. The snapshots
+that an x86 machine stored must open and go on.
 """
 
 import contextlib
@@ -23,12 +23,24 @@ def server(simd, threads):
     command += ["--simd", simd, "--threads", str(threads)]
     # Unless this is set, the server executes itself again, which needs qemu to be known to the kernel.
     environment = {"GOMP_SPINCOUNT": "1000", "PATH": "/usr/bin"}
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment) as process:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
+    ) as process:
         yield next(line for line in process.stdout if line.startswith("listening")).split()[-1]
 
 
 def last_frame(address, scene):
-    command = ["qemu-aarch64", PROGRAMS / "orrery", "run", scene, "--server", address, "--jsonl", "--arrays", "none"]
+    command = [
+        "qemu-aarch64",
+        PROGRAMS / "orrery",
+        "run",
+        scene,
+        "--server",
+        address,
+        "--jsonl",
+        "--arrays",
+        "none",
+    ]
     command += ["--steps", str(STEPS), "--every", str(STEPS)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
@@ -37,7 +49,7 @@ def last_frame(address, scene):
 
 
 def largest_difference(frame, reference):
-    """The largest relative difference of a group's kinetic energy, or of its energy where it has only that."""
+    """The largest relative difference of any group's energy."""
     differences = []
     for group, expected in reference["diagnostics"].items():
         for name in {"kinetic_energy", "energy"} & expected.keys():
@@ -58,8 +70,9 @@ def main():
             is_right = is_repeatable and from_scalar < TOLERANCE and restored < TOLERANCE
             failures += not is_right
             print(
-                f"{'ok' if is_right else 'FAILED'}: {scene.stem}: {'the same' if is_repeatable else 'other'} bits on two "
-                f"threads; energy {from_scalar:.1e} from the scalar code's, and {restored:.1e} after a snapshot",
+                f"{'ok' if is_right else 'FAILED'}: {scene.stem}:",
+                f"{'the same' if is_repeatable else 'other'} bits on two threads;",
+                f"energy {from_scalar:.1e} from the scalar code's, and {restored:.1e} after a snapshot",
                 flush=True,
             )
     sys.exit(failures > 0)

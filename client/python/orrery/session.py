@@ -34,7 +34,12 @@ class Session:
     """Leaving its `with` block deletes it."""
 
     def __init__(
-        self, client: Connection, description: Message, *, is_owned: bool = True, layout: Message | None = None
+        self,
+        client: Connection,
+        description: Message,
+        *,
+        is_owned: bool = True,
+        layout: Message | None = None,
     ) -> None:
         self.client = client
         self.id: str = description.id

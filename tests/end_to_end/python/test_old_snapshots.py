@@ -1,7 +1,8 @@
 """What a release has stored opens whole, and goes on as it would have.
 
-Beside each snapshot lies what that release read from it: every array and diagnostic, the arrays five steps later,
-and how far rounding alone moved those, as the difference between its AVX2 and scalar code. The files never change.
+Beside each snapshot lies what that release read from it: every array and diagnostic, the arrays five steps
+later, and how far rounding alone moved those, as the difference between its AVX2 and scalar code.
+The files never change.
 """
 
 import json
@@ -48,7 +49,7 @@ def assert_reads_back(session, record):
 
 
 def assert_goes_on(session, record):
-    """Each array ends within a small share of how much it has changed in the five steps, apart from rounding."""
+    """Each array ends within a small share of its change in the five steps, apart from rounding."""
     frame = everything(session, 5)
     assert frame.step == record["later/step"]
     before = arrays_of(record, "saved")
