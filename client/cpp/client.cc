@@ -10,7 +10,6 @@
 #include <optional>
 #include <set>
 
-#include "absl/base/thread_annotations.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "common/frame_parts.h"
@@ -111,7 +110,7 @@ class RecoveryWarnings {
 
   Client::WarningHandler handle_;
   std::mutex mutex_;
-  std::set<std::string> told_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::string> told_;  // The mutex guards it.
 };
 
 }  // namespace

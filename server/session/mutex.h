@@ -8,6 +8,14 @@
 
 #include "absl/base/thread_annotations.h"
 
+// Clang takes a mutex back at the end of a scope only if it is told how the mutex was held, which Abseil's
+// macro omits.
+#if defined(__clang__)
+#define ORRERY_RELEASES_EXCLUSIVE(mutex) __attribute__((release_capability(mutex)))
+#else
+#define ORRERY_RELEASES_EXCLUSIVE(mutex)
+#endif
+
 namespace orrery {
 
 class ABSL_LOCKABLE Mutex {
@@ -35,7 +43,7 @@ class ABSL_SCOPED_LOCKABLE MutexLock {
 // Lets go of a mutex for as long as it lives.
 class ABSL_SCOPED_LOCKABLE MutexUnlock {
  public:
-  explicit MutexUnlock(Mutex& mutex) ABSL_UNLOCK_FUNCTION(mutex) : mutex_(mutex) { mutex_.Unlock(); }
+  explicit MutexUnlock(Mutex& mutex) ORRERY_RELEASES_EXCLUSIVE(mutex) : mutex_(mutex) { mutex_.Unlock(); }
   ~MutexUnlock() ABSL_UNLOCK_FUNCTION() { mutex_.Lock(); }
   MutexUnlock(const MutexUnlock&) = delete;
   MutexUnlock& operator=(const MutexUnlock&) = delete;

@@ -105,13 +105,14 @@ absl::Status Folder::Read(uint64_t serial, History& history) {
 
 void Folder::Note(Segment& segment, std::string_view entries) {
   segment.bytes += std::ssize(entries);
-  auto& attachments = attachments_;  // clang cannot tell that the lambda runs under the mutex.
-  ForEachEntry(entries, [&](const EntryHeader& header, std::string_view body, std::string_view whole) {
+  // clang cannot tell that the lambda runs under the mutex.
+  ForEachEntry(entries, [&](const EntryHeader& header, std::string_view body,
+                            std::string_view whole) ABSL_NO_THREAD_SAFETY_ANALYSIS {
     Use& use = segment.uses[header.session];
     use.last_number = std::max(use.last_number, header.number);
     use.bytes += std::ssize(whole);
     if (header.is_attached != 0)
-      attachments[std::filesystem::path(body).filename()] = {header.session, header.number};
+      attachments_[std::filesystem::path(body).filename()] = {header.session, header.number};
   });
 }
 
