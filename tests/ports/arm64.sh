@@ -16,5 +16,5 @@ DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$
 
 # The live view is the same on every machine, and building it would mean running the CLI.
 cmake -S . -B build -G Ninja --toolchain tests/ports/arm64.cmake -DORRERY_BUILD_TESTS=OFF -DORRERY_BUILD_WEB=OFF --log-level=WARNING
-cmake --build build --parallel "$(nproc)" --target orrery
+cmake --build build --parallel "$(nproc)" --target orrery -- -k 0
 exec python3 -B tests/ports/run_scenes.py build/bin

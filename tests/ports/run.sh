@@ -30,9 +30,9 @@ if [[ -f ${NODE_EXTRA_CA_CERTS:-} ]]; then
   environment+=(NODE_EXTRA_CA_CERTS=/etc/extra-ca.pem)
 fi
 
-# The copy keeps its build folder between runs, and files keep their times, so a second run compiles only what changed.
+# The system keeps its ccache, so a second run compiles only what has changed.
 mkdir -p "$system/orrery"
-git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -T - -c | tar -x -C "$system/orrery"
+git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -T - -c | tar -x --touch -C "$system/orrery"
 
 # The mounts are private to this command, and end with it.
 # shellcheck disable=SC2016 # The inner shell expands them.

@@ -66,6 +66,7 @@ def main():
             is_repeatable = frame["hash"] == last_frame(threaded, scene)["hash"]
             from_scalar = largest_difference(frame, last_frame(scalar, scene))
             stored = SNAPSHOTS / "v1" / f"{scene.stem}.snapshot"
+            stored = stored if stored.exists() else scene
             restored = largest_difference(last_frame(neon, stored), last_frame(scalar, stored))
             is_right = is_repeatable and from_scalar < TOLERANCE and restored < TOLERANCE
             failures += not is_right

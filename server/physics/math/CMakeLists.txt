@@ -15,3 +15,9 @@ if(NOT ORRERY_FUZZ AND NOT ORRERY_FIND_RACES)
   string(APPEND targets "|HWY_SSE4|HWY_AVX3")
 endif()
 target_compile_definitions(orrery_math PUBLIC "HWY_DISABLED_TARGETS=(~(${targets}))")
+
+# Highway's NEON target includes AES. g++ makes a struct's implicit constructors for the baseline, and cannot inline a
+# vector's into them unless that has AES too. It never emits those instructions unasked.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  target_compile_options(orrery_math PUBLIC -march=armv8-a+crypto)
+endif()
