@@ -11,7 +11,7 @@ orrery_library(
           snapshot/format1/soft.cc snapshot/snapshot.cc
   ALONE frame_memory.cc
   PUBLIC orrery_frames orrery_ode orrery_particles orrery_snapshot absl::flat_hash_map
-  PRIVATE orrery_grid_fluid orrery_liquid orrery_mpm orrery_rigid orrery_soft orrery_text absl::cleanup absl::str_format
+  PRIVATE orrery_grid_fluid orrery_flip orrery_mpm orrery_rigid orrery_soft orrery_text absl::cleanup absl::str_format
           PkgConfig::XxHash)
 
 # Only C++23 lets a string grow without one thread clearing it. The file does without where that is missing.

@@ -6,7 +6,7 @@ if(NOT TARGET orrery_test_support)
 endif()
 
 # The yardsticks get every advantage that a compiler can give.
-foreach(name textbook_mpm textbook_pbf)
+foreach(name textbook_flip textbook_mpm textbook_pbf)
   add_executable(${name} baselines/${name}.cc)
   target_compile_options(${name} PRIVATE -O3 -march=native -ffp-contract=fast -w)
   target_link_libraries(${name} PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
@@ -39,7 +39,7 @@ target_include_directories(orrery-bench-peak PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(orrery-bench-peak PRIVATE -O3 -march=native -ffp-contract=fast -Wno-psabi)
 
 add_custom_target(benchmarks)
-add_dependencies(benchmarks orrery textbook_mpm textbook_pbf odeint_lorenz cvode_stiff orrery-bench-liquid
+add_dependencies(benchmarks orrery textbook_flip textbook_mpm textbook_pbf odeint_lorenz cvode_stiff orrery-bench-liquid
                  orrery-bench-peak orrery-bench-projection orrery-bench-step orrery-bench-transport)
 
 # Peers that are not installed are left out. ./dev bench puts Jolt in this folder.

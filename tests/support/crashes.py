@@ -35,6 +35,7 @@ COMMANDS = {
         ]
     ),
     "equations": lambda c: assign("lorenz", "s", [c.uniform(8, 12)]),
+    "flip": lambda c: assign("water", "emitter_speed", [c.uniform(0.3, 0.8)]),
     "liquids": lambda c: assign("water", "emitter_speed", [c.uniform(0.3, 0.8)]),
     "point_masses": lambda c: {
         "push": {"group": "crane", "point": 2, "impulse": [c.uniform(-0.2, 0.2), 0, 0]}

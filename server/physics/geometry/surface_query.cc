@@ -150,9 +150,31 @@ TouchPlanes SurfaceQuery::Sweep(const Items& items, const Vec3& from, const Vec3
   return planes;
 }
 
-double SurfaceQuery::Clearance(const Vec3& point, double most) const {
-  const TouchPlanes planes = Find(point, most);
-  const double distance = planes.empty() ? most : planes[0].Distance(point);
+Vec3 SurfaceQuery::Slide(const Items& items, const Vec3& from, const Vec3& to, double gap) const {
+  constexpr int kMaxAdvances = 24;
+  Vec3 at = from, goal = to;
+  for (int advance = 0; advance < kMaxAdvances; ++advance) {
+    const TouchPlanes planes = Find(items, at, Norm(goal - at) + gap);
+    if (planes.empty()) return goal;
+    for (const TouchPlane& plane : planes) {
+      if (plane.Distance(at) > 1.01 * gap) continue;
+      at += std::max(gap - plane.Distance(at), 0.0) * plane.normal;
+      goal += std::max(gap - plane.Distance(goal), 0.0) * plane.normal;
+    }
+    const double free = 0.7 * std::max(planes[0].Distance(at), gap), left = Norm(goal - at);
+    if (left <= free) return goal;
+    at += free / left * (goal - at);
+  }
+  return at;
+}
+
+double SurfaceQuery::Gap(const Items& items, const Vec3& point, double most) const {
+  const TouchPlanes planes = Find(items, point, most);
+  return planes.empty() ? most : planes[0].Distance(point);
+}
+
+double SurfaceQuery::Clearance(const Items& items, const Vec3& point, double most) const {
+  const double distance = Gap(items, point, most);
   const TriangleMesh* const mesh = solid_->mesh();
   return !packs_.empty() && mesh->Contains(point) ? -distance : distance;
 }

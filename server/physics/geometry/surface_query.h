@@ -34,8 +34,17 @@ class SurfaceQuery {
   // all that is near its path.
   TouchPlanes Sweep(const Items& items, const Vec3& from, const Vec3& to, double gap, double reach) const;
 
+  // The same sweep, for a particle that only has to stay outside. Returns where it ends.
+  Vec3 Slide(const Items& items, const Vec3& from, const Vec3& to, double gap) const;
+
   // Returns the signed distance to the surface, m, up to `most`. It is negative inside.
-  double Clearance(const Vec3& point, double most) const;
+  double Clearance(const Items& items, const Vec3& point, double most) const;
+  double Clearance(const Vec3& point, double most) const {
+    return Clearance(Gather(point, {}, most), point, most);
+  }
+
+  // The same, but inside a mesh it is positive. That saves casting a ray.
+  double Gap(const Items& items, const Vec3& point, double most) const;
 
  private:
   struct ConvexPiece {

@@ -5,3 +5,4 @@ orrery_library(
   ALONE contacts.cc density_solver.cc motion.cc shear.cc
   PUBLIC orrery_particles
   PRIVATE absl::strings absl::str_format)
+add_subdirectory(flip)

@@ -58,7 +58,7 @@ liquid::Motion StartingMotion(const TankDef& tank, const std::vector<std::vector
 
 TankEstimate EstimateTank(const TankDef& tank) {
   const Lattice::SiteCounts sites =
-      CountFreePlaces(Lattice(tank.domain, tank.spacing), RegionsOf(tank), tank.bodies);
+      CountFreePlaces(LatticeOf(tank), RegionsOf(tank), tank.bodies, ClearanceOf(tank));
   TankEstimate estimate{.exact = sites.exact, .bytes = kFixedBytes, .bytes_each = kBytesPerParticle};
   if (!tank.bodies.empty()) estimate.metered_bytes_each = liquid::BodyContacts::kBytesPerParticle;
   estimate.bytes_each += estimate.metered_bytes_each;
@@ -74,6 +74,7 @@ TankEstimate EstimateTank(const TankDef& tank) {
     for (const EmitterDef& emitter : liquid.emission.emitters)
       motion.fastest = std::max(motion.fastest, emitter.speed / tank.spacing);
   }
+  estimate.fastest = tank.spacing * motion.fastest;
   estimate.substep = LongestSubstep(liquid::Tank(tank), motion);
   return estimate;
 }

@@ -18,6 +18,7 @@ struct TankEstimate {
   double bytes = 0;               // the solver's memory for those, without frames
   double bytes_each = 0;          // and for each more
   double metered_bytes_each = 0;  // the part of that which is for contacts with bodies
+  double fastest = 0;             // The largest speed at the start, m/s.
   SubstepLimit substep;           // At the start.
 };
 

@@ -7,8 +7,8 @@
 
 #include "server/physics/geometry/region.h"
 #include "server/physics/math/vec3.h"
+#include "server/physics/particles/collider_set.h"
 #include "server/physics/particles/emitters_and_sinks.h"
-#include "server/physics/solver/collider.h"
 
 namespace orrery {
 
@@ -24,6 +24,9 @@ struct LiquidDef {
 
 // Liquids that share a box, a particle size and one pressure solve.
 struct TankDef {
+  enum class Method { kPositionBased, kFlip };
+
+  Method method = Method::kPositionBased;
   Aabb domain;                   // m
   double wall_friction = 0;      // Coulomb coefficient
   Vec3 gravity = {0, 0, -9.81};  // m/s^2
@@ -40,6 +43,16 @@ inline std::vector<Region> RegionsOf(const TankDef& tank) {
     for (const Fill& fill : liquid.fills) regions.push_back(fill.region);
   }
   return regions;
+}
+
+// A position-based particle is a whole cube, which must fit between the walls and the bodies. On a grid only
+// its centre must, so that the liquid's volume there is right on average.
+inline Lattice LatticeOf(const TankDef& tank) {
+  const double overhang = tank.method == TankDef::Method::kFlip ? 0.499 * tank.spacing : 0;
+  return {{tank.domain.min, tank.domain.max + overhang * Vec3{1, 1, 1}}, tank.spacing};
+}
+inline double ClearanceOf(const TankDef& tank) {
+  return tank.method == TankDef::Method::kFlip ? 0.02 : kTouchingClearance;
 }
 
 // What the solver can hold. Its loader refuses the rest.

@@ -37,7 +37,7 @@ class LiquidSolver final : public MatterSolver {
         sort_(particles_.capacity, kRadius),
         neighbors_(particles_.capacity) {
     for (size_t liquid = 0; liquid < def_.liquids.size(); ++liquid)
-      groups_.push_back(readout().Describe(liquid));
+      groups_.push_back(DescribeLiquid(def_, liquid, emission_[liquid]));
     FindNeighbors(executor);
     bodies_.Find(particles_, 0, executor);
     FinishStep(executor);

@@ -10,8 +10,7 @@
 namespace orrery::liquid {
 namespace {
 
-// In the order of Describe.
-enum Array : size_t { kPosition, kVelocity, kId, kDensity, kPressure };
+using enum Array;
 
 // Writes value_of(place) to the row of each particle of the material whose row is a multiple of the stride.
 template <typename ValueOf>
@@ -43,8 +42,8 @@ struct Sums {
 
 }  // namespace
 
-GroupInfo Readout::Describe(size_t liquid) const {
-  const auto rows = static_cast<int64_t>(emission[liquid].count());
+GroupInfo DescribeLiquid(const TankDef& def, size_t liquid, const EmittersAndSinks& emission) {
+  const auto rows = static_cast<int64_t>(emission.count());
   std::vector<DiagnosticInfo> diagnostics = MotionDiagnostics();
   diagnostics.insert(diagnostics.end(), {{"substeps", ""}, {"iterations", ""}, {"compression", ""}});
   GroupInfo info = {.name = def.liquids[liquid].name,
@@ -56,7 +55,7 @@ GroupInfo Readout::Describe(size_t liquid) const {
                     .diagnostics = diagnostics,
                     .point_radius = def.spacing / 2,
                     .is_liquid = true};
-  emission[liquid].Describe(info);
+  emission.Describe(info);
   return info;
 }
 

@@ -13,6 +13,10 @@
 
 namespace orrery::liquid {
 
+// A liquid's group is the same for both methods. These are its arrays, in order.
+enum class Array : size_t { kPosition, kVelocity, kId, kDensity, kPressure };
+GroupInfo DescribeLiquid(const TankDef& def, size_t liquid, const EmittersAndSinks& emission);
+
 // What a tank carries from one substep to the next, beside its particles.
 struct Progress {
   int64_t substeps = 0;
@@ -23,8 +27,6 @@ struct Progress {
 };
 
 struct Readout {
-  GroupInfo Describe(size_t liquid) const;
-
   // As Solver::ReadArray and Solver::Diagnostics.
   void ReadArray(size_t liquid, size_t array, size_t stride, std::span<std::byte> out,
                  Executor& executor) const;

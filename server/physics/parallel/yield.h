@@ -108,6 +108,17 @@ void Resize(Vector& vector, size_t size) {
   vector.resize(size);
 }
 
+// As Resize, for a vector whose contents are no longer needed. It grows by an eighth at a time, and copies
+// nothing.
+template <typename Vector>
+void ResizeScratch(Vector& vector, size_t size) {
+  if (size > vector.capacity()) {
+    vector = Vector();
+    vector.reserve(size + size / 8);
+  }
+  Resize(vector, size);
+}
+
 // Copies a vector, and yields while it does.
 template <typename Vector>
 Vector CopyOf(const Vector& vector) {

@@ -9,10 +9,6 @@
 namespace orrery {
 namespace {
 
-// The least clearance of a particle, in spacings. One that touches a surface is half a spacing from it, but
-// for rounding.
-constexpr double kMinClearance = 0.499;
-
 Aabbf PaddedAabbf(const Aabb& box) {
   const Vec3 slack = 2e-7 * Max(Abs(box.min), Abs(box.max));
   return ToAabbf(box.min - slack, box.max + slack);
@@ -82,7 +78,7 @@ double ColliderSet::Clearance(std::span<const uint32_t> bodies, const Vec3& poin
 bool ColliderSet::HasRoom(const Vec3& point) const {
   std::vector<uint32_t> near;
   FindNear(Aabb{point, point}.Grown(spacing_), near);
-  return Clearance(near, point, spacing_) >= kMinClearance * spacing_;
+  return Clearance(near, point, spacing_) >= clearance_ * spacing_;
 }
 
 void ColliderSet::ForFreeRuns(const Lattice& lattice, std::span<const Region> regions,
@@ -100,7 +96,7 @@ void ColliderSet::ForFreeRuns(const Lattice& lattice, std::span<const Region> re
 
     int64_t first = run.begin;
     for (int64_t x = run.begin; x < run.end;) {
-      const double room = Clearance(near, place(x), kLookAhead * spacing_) / spacing_ - kMinClearance;
+      const double room = Clearance(near, place(x), kLookAhead * spacing_) / spacing_ - clearance_;
       const int64_t next = x + static_cast<int64_t>(std::clamp(std::abs(room), 1.0, kLookAhead));
       if (room < 0) {
         if (first < x) visit({run.region, first, x, run.y, run.z});
@@ -113,7 +109,7 @@ void ColliderSet::ForFreeRuns(const Lattice& lattice, std::span<const Region> re
 }
 
 Lattice::SiteCounts CountFreePlaces(const Lattice& lattice, std::span<const Region> regions,
-                                    std::vector<Collider> bodies) {
+                                    std::vector<Collider> bodies, double clearance) {
   constexpr double kMostPlaces = 2e5, kMostPairs = 3e7;
   Lattice::SiteCounts sites = lattice.Count(regions);
   if (bodies.empty()) return sites;
@@ -123,7 +119,7 @@ Lattice::SiteCounts CountFreePlaces(const Lattice& lattice, std::span<const Regi
   sites.exact = sites.exact && places <= kMostPlaces && places * pieces <= kMostPairs;
   if (!sites.exact) return sites;
 
-  const ColliderSet collider_set(lattice.spacing(), bodies);
+  const ColliderSet collider_set(lattice.spacing(), bodies, clearance);
   std::ranges::fill(sites.places, 0);
   collider_set.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
     sites.places[run.region] += static_cast<double>(run.end - run.begin);

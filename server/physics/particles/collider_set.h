@@ -10,10 +10,16 @@
 
 namespace orrery {
 
+// The distance from a body of a particle that touches it, in spacings: a half, but for rounding.
+inline constexpr double kTouchingClearance = 0.499;
+
 class ColliderSet {
  public:
-  // `spacing` is the particle spacing, m.
-  ColliderSet(double spacing, std::span<Collider> colliders) : spacing_(spacing) { SetColliders(colliders); }
+  // `spacing` is the particle spacing, m. New particles keep `clearance` spacings from the colliders.
+  ColliderSet(double spacing, std::span<Collider> colliders, double clearance = kTouchingClearance)
+      : spacing_(spacing), clearance_(clearance) {
+    SetColliders(colliders);
+  }
 
   // Replaces the colliders, which must stay at their addresses until the next call.
   void SetColliders(std::span<Collider> colliders);
@@ -39,7 +45,7 @@ class ColliderSet {
  private:
   double Clearance(std::span<const uint32_t> bodies, const Vec3& point, double most) const;
 
-  double spacing_;
+  double spacing_, clearance_;
   std::span<Collider> colliders_;
   std::map<const Solid*, std::shared_ptr<const SurfaceQuery>> known_;
   std::vector<const SurfaceQuery*> surfaces_;
@@ -50,6 +56,6 @@ class ColliderSet {
 // As Lattice::Count, without the sites that bodies cover. If there are too many to test, it returns upper
 // bounds that include those.
 Lattice::SiteCounts CountFreePlaces(const Lattice& lattice, std::span<const Region> regions,
-                                    std::vector<Collider> bodies);
+                                    std::vector<Collider> bodies, double clearance = kTouchingClearance);
 
 }  // namespace orrery

@@ -3,7 +3,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "server/physics/liquid/liquid.h"
+#include "common/text/quote.h"
+#include "server/physics/liquid/flip/flip.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/particles/lattice.h"
 #include "server/world/load/load_emitters.h"
@@ -55,12 +56,59 @@ size_t LoadSharedFields(const v1::Scene& scene, TankDef& tank, SceneCheck& check
   return finest;
 }
 
+TankDef::Method LoadMethod(const v1::Scene& scene, SceneCheck& check) {
+  const bool is_flip = scene.liquids(0).method() == "flip";
+  for (int i = 0; i < scene.liquids_size(); ++i) {
+    const std::string& method = scene.liquids(i).method();
+    if (!method.empty() && method != "flip" && method != "position_based") {
+      check.Error(PathOf(i) + ".method", absl::StrCat("must be flip or position_based, not ", Quote(method)));
+    } else if ((method == "flip") != is_flip) {
+      check.Error(PathOf(i) + ".method",
+                  "must be the same as that of liquids[0], since they share one pressure");
+    }
+  }
+  return is_flip ? TankDef::Method::kFlip : TankDef::Method::kPositionBased;
+}
+
+// The particle-grid liquid is inviscid, and has no other forces than pressure and gravity.
+void RefuseWhatFlipLacks(const TankDef& tank, SceneCheck& check) {
+  constexpr double kMostViscosity = 1e-5;  // m^2/s
+  constexpr const char* kAdvice = " with the method flip. Use position_based for this scene";
+  if (tank.wall_friction > 0) check.Error("domain.friction", absl::StrCat("must be 0", kAdvice));
+  for (size_t i = 0; i < tank.liquids.size(); ++i) {
+    const LiquidDef& liquid = tank.liquids[i];
+    if (liquid.viscosity > kMostViscosity)
+      check.Error(PathOf(i) + ".viscosity",
+                  absl::StrCat("must be at most ", Shown(kMostViscosity), " m^2/s", kAdvice));
+    if (liquid.surface_tension > 0)
+      check.Error(PathOf(i) + ".surface_tension", absl::StrCat("must be 0", kAdvice));
+    if (liquid.vorticity_confinement > 0)
+      check.Error(PathOf(i) + ".vorticity_confinement", absl::StrCat("must be 0", kAdvice));
+  }
+}
+
 void CheckDensityRatio(const TankDef& tank, SceneCheck& check) {
   const auto [lightest, heaviest] = std::ranges::minmax_element(tank.liquids, {}, &LiquidDef::density);
   if (heaviest->density <= kMaxLiquidDensityRatio * lightest->density) return;
   check.Error(PathOf(lightest - tank.liquids.begin()) + ".density",
               absl::StrCat("must be at least 1/", kMaxLiquidDensityRatio, " of the heaviest liquid's ",
                            Shown(heaviest->density), " kg/m^3, not ", Shown(lightest->density)));
+}
+
+void CheckGridSides(const TankDef& tank, const std::string& spacing_path, SceneCheck& check) {
+  const Vec3 size = tank.domain.max - tank.domain.min, filled = tank.spacing * LatticeOf(tank).cells();
+  std::array<double, 3> sides = {size.x, size.y, size.z};
+  std::ranges::sort(sides);
+  if (sides[1] * (1 + 1e-9) < 4 * tank.spacing) {
+    check.Error(spacing_path, absl::StrCat("must be at most ", Shown(sides[1] / 4),
+                                           " m, since with flip two sides of the domain need four spacings"));
+  }
+  for (int axis = 0; axis < 3; ++axis) {
+    if (std::abs(filled[axis] - size[axis]) < 0.03 * size[axis]) continue;
+    check.Warn("domain.max", absl::StrFormat("particles come in whole layers, so a fill across the domain's "
+                                             "%.6g m along %c holds the liquid of %.6g m",
+                                             size[axis], "xyz"[axis], filled[axis]));
+  }
 }
 
 // Positions are floats, counted in spacings from the domain's corner inside the solver and in metres in
@@ -75,12 +123,13 @@ std::optional<v1::Problem> CheckResolution(const TankDef& tank, const std::strin
                                            " m, not ", Shown(tank.spacing)));
   }
   const Vec3 used = tank.spacing * Lattice(tank.domain, tank.spacing).cells();
-  for (int axis = 0; axis < 3; ++axis) {
+  for (int axis = 0; axis < 3 && tank.method == TankDef::Method::kPositionBased; ++axis) {
     if (used[axis] > 0.97 * size[axis] || used[axis] > kMaxTankSpacings * tank.spacing) continue;
     check.Warn("domain.max", absl::StrFormat("a liquid's walls stand a whole number of spacings apart, so "
                                              "along %c it has %.6g m of the domain's %.6g m",
                                              "xyz"[axis], used[axis], size[axis]));
   }
+  if (tank.method == TankDef::Method::kFlip) CheckGridSides(tank, spacing_path, check);
   if (Norm(tank.domain.min) > 1e5 * tank.spacing) {
     check.Warn("domain.min", "is so far from the origin that the 32-bit positions in frames lose detail");
   }
@@ -94,9 +143,22 @@ std::optional<v1::Problem> CheckResolution(const TankDef& tank, const std::strin
   return problem;
 }
 
+TankEstimate EstimateForMethod(const TankDef& tank) {
+  TankEstimate estimate = EstimateTank(tank);
+  if (tank.method != TankDef::Method::kFlip) return estimate;
+  const double bytes_each = flip::kParticleBytes + flip::kGridBytesPerParticle;
+  for (const std::vector<double>& fills : estimate.particles) {
+    for (const double count : fills) estimate.bytes += count * (bytes_each - estimate.bytes_each);
+  }
+  estimate.bytes_each = bytes_each;
+  estimate.metered_bytes_each = flip::kGridBytesPerParticle;
+  estimate.substep = flip::LongestSubstep(tank, estimate.fastest);
+  return estimate;
+}
+
 SolverPlan Plan(TankDef tank, double dt, const std::string& spacing_path, SceneCheck& check) {
   SolverPlan plan{.size_path = spacing_path, .too_large = CheckResolution(tank, spacing_path, check)};
-  const TankEstimate estimate = EstimateTank(tank);
+  const TankEstimate estimate = EstimateForMethod(tank);
   double total = 0, emitted = 0;
   for (size_t i = 0; i < tank.liquids.size(); ++i) {
     LiquidDef& liquid = tank.liquids[i];
@@ -124,7 +186,10 @@ SolverPlan Plan(TankDef tank, double dt, const std::string& spacing_path, SceneC
   }
   const auto shared = std::make_shared<const TankDef>(tank);
   plan.definition = shared;
-  plan.make = [shared](Executor& executor) { return MakeLiquidSolver(*shared, executor); };
+  plan.make = [shared](Executor& executor) {
+    return shared->method == TankDef::Method::kFlip ? flip::MakeSolver(*shared, executor)
+                                                    : MakeLiquidSolver(*shared, executor);
+  };
   return plan;
 }
 
@@ -136,14 +201,24 @@ std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setti
     check.Error("domain", "is required, because liquids need a box: give its min and max");
   check.Number("dt", setting.dt, kParticleSteps);
 
-  TankDef tank{.wall_friction = setting.wall_friction, .gravity = setting.gravity};
+  TankDef tank{
+      .method = LoadMethod(scene, check), .wall_friction = setting.wall_friction, .gravity = setting.gravity};
   const size_t finest = LoadSharedFields(scene, tank, check);
   for (int i = 0; i < scene.liquids_size(); ++i)
     tank.liquids.push_back(LoadLiquid(i, scene.liquids(i), setting, check));
+  if (tank.method == TankDef::Method::kFlip) RefuseWhatFlipLacks(tank, check);
   if (check.error_count() == 0) CheckDensityRatio(tank, check);
   if (check.error_count() > 0 || !setting.domain) return {};
 
   tank.domain = *setting.domain;
+  if (tank.method == TankDef::Method::kFlip && setting.ground) {
+    tank.domain.min.z = std::max(tank.domain.min.z, setting.ground->position);
+    if (tank.domain.min.z + tank.spacing > tank.domain.max.z && tank.domain.min.z > setting.domain->min.z) {
+      check.Error("ground",
+                  "must be at least a spacing below the domain's top, or it leaves the liquids no room");
+      return {};
+    }
+  }
   tank.bodies = CopyOf(setting.bodies);
   return {Plan(tank, setting.dt, PathOf(finest) + ".spacing", check)};
 }

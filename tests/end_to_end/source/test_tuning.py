@@ -5,7 +5,7 @@ import re
 import pytest
 from conftest import ROOT
 
-HEADERS = sorted(ROOT.glob("server/physics/*/tuning.h"))
+HEADERS = sorted(ROOT.glob("server/physics/**/tuning.h"))
 DEFINITION = r"^(?:TEST|TEST_F|TEST_P|ORRERY_FAMILY)\(\s*(\w+),\s*(\w+)"
 
 

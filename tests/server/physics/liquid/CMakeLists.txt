@@ -4,3 +4,8 @@ orrery_test(
   liquid_test
   SOURCES accuracy_test.cc laws_test.cc
   LIBRARIES orrery_liquid_experiments)
+
+orrery_test(
+  flip_test
+  SOURCES flip_test.cc
+  LIBRARIES orrery_world orrery_scene_file orrery_test_support)

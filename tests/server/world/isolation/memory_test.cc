@@ -114,6 +114,19 @@ const std::array kFamilies = {
                  "liquids: [{spacing: 0.0125, fill: [{box: {min: [0, 0, 0], max: [1, 1, 0.0125]}}]}], ",
                  BallsInOnePlace(3 * size, 100, "fixed: true, position: [0.5, 0.5, 100.013]"));
            }},
+    Family{"ScatteredSpray",
+           [](int size) {
+             return absl::StrCat(
+                 "dt: 0.008, gravity: [0, 0, 0], domain: {min: [0, 0, 0], max: [50, 50, 50]}, liquids: "
+                 "[{method: flip, spacing: 0.01, "
+                 "max_particles: 5000, emitters: [",
+                 Joined(1 + 5 * size / 2,
+                        [](int i) {
+                          return absl::StrCat("{disc: {radius: 0.0015}, speed: 50, position: [", 1 + 0.2 * i,
+                                              ", 1, 40]}");
+                        }),
+                 "]}]");
+           }},
     Family{"SandAmongBodies",
            [](int size) {
              return absl::StrCat(

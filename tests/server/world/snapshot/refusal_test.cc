@@ -96,6 +96,9 @@ TEST_F(Refusal, GoodChecksumsDoNotExcuseImpossibleContents) {
                 testing::AllOf(HasSubstr("impossible"), HasSubstr(array)))
         << block;
   };
+  refuses("flip", "water/position", 1e6f);
+  refuses("flip", "water/substep_velocity", 1e20f);
+  refuses("flip", "water/~order", uint64_t{0});
   refuses("liquids", "oil/position", NAN);
   refuses("liquids", "water/position", 1e6f);
   refuses("liquids", "water/velocity", 1e20f);

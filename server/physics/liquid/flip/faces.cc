@@ -1,0 +1,135 @@
+#include "server/physics/liquid/flip/faces.h"
+
+#include <algorithm>
+
+#include "server/physics/parallel/yield.h"
+
+namespace orrery::flip {
+namespace {
+
+using Masks = std::array<MeteredVector<Mask>, 3>;
+
+// A face that is nearly closed may have no particle near it.
+float VelocityAround(const Grid& grid, uint32_t cell, int axis) {
+  float momentum = 0, mass = 0;
+  for (int way = 0; way < 6; ++way) {
+    const Sums::Face& other = grid.sums[grid.blocks.Neighbor(cell, way / 2, way % 2)].faces[axis];
+    momentum += other.momentum;
+    mass += other.mass;
+  }
+  return mass > 1e-9f ? momentum / mass : 0;
+}
+
+// A block's faces across an axis whose coordinate along it is `at`.
+Mask FacesAt(const Grid& grid, uint32_t block, int axis, int at) {
+  constexpr std::array<Mask, 3> kLowest = {0x1111111111111111U, 0x000f000f000f000fU, 0xffffU};
+  const int within = at - grid.blocks.CornerOf(block)[axis];
+  return within >= 0 && within < SparseBlocks::kSide ? kLowest[axis] << (within << (2 * axis)) : 0;
+}
+
+// Each face next to a known one takes their mean. After the first layer, spray keeps its own values and flies
+// on.
+void Extrapolate(int layer, const Masks& known, Masks& extended, Grid& grid, Executor& executor) {
+  const SparseBlocks& blocks = grid.blocks;
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    for (int axis = 0; axis < 3; ++axis) {
+      std::array<Mask, 6> sources;
+      Mask next = 0;
+      for (int way = 0; way < 6; ++way) {
+        sources[way] = blocks.WithNeighborIn(known[axis], block, way / 2, way % 2);
+        next |= sources[way];
+      }
+      const Mask in_air = grid.is_open[axis][block] & grid.has_mass[axis][block];
+      next &= ~known[axis][block] & (layer == 0 ? ~Mask{0} : ~in_air);
+      extended[axis][block] = known[axis][block] | next;
+      SparseBlocks::ForCells(block, next, [&](uint32_t cell) {
+        Quad sum = {};
+        for (int way = 0; way < 6; ++way) {
+          if ((sources[way] & SparseBlocks::BitOf(cell)) != 0)
+            sum += grid.faces[axis][blocks.Neighbor(cell, way / 2, way % 2)];
+        }
+        Quad mean = sum / sum[kIsKnown];
+        if ((in_air & SparseBlocks::BitOf(cell)) != 0)
+          mean[kChange] = mean[kVelocity] - grid.Splatted(cell, axis);
+        grid.faces[axis][cell] = mean;
+      });
+    }
+  });
+}
+
+// Liquid at a wall has no velocity across it. An upper wall may lie within a cell, and then the face behind
+// it continues the line through 0 at the wall, but no more steeply than a mirror image would.
+void SetWalls(const Space& space, const Masks& near_liquid, uint32_t block, int axis, Grid& grid) {
+  const auto set = [&](uint32_t cell, int inward, float factor) {
+    Quad face = factor * grid.faces[axis][grid.blocks.Neighbor(cell, axis, inward)];
+    if (Grid::Has(grid.has_mass[axis], cell)) face[kChange] -= (1 + factor) * grid.Splatted(cell, axis);
+    face[kIsKnown] = 1;
+    grid.faces[axis][cell] = face;
+  };
+  const int upper = static_cast<int>(std::ceil(space.high[axis]));
+  const float width = space.high[axis] - static_cast<float>(upper - 1);
+  const float factor = upper - 1 == Space::kLow ? 0 : std::max(1 - 1 / width, -1.0f);
+  const Mask near = near_liquid[axis][block];
+  SparseBlocks::ForCells(block, FacesAt(grid, block, axis, Space::kLow) & near,
+                         [&](uint32_t cell) { set(cell, 1, 0); });
+  SparseBlocks::ForCells(block, FacesAt(grid, block, axis, upper) & near,
+                         [&](uint32_t cell) { set(cell, 0, factor); });
+}
+
+}  // namespace
+
+void StartFaces(const Space& space, const Leapfrog& leap, Grid& grid, Executor& executor) {
+  for (MeteredVector<Quad>& faces : grid.faces) {
+    ResizeScratch(faces, grid.blocks.field_size());
+    std::fill(faces.end() - SparseBlocks::kCells, faces.end(), Quad{});
+  }
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    for (int axis = 0; axis < 3; ++axis) {
+      const auto kick = static_cast<float>(leap.kick * space.gravity[axis]);
+      Quad* const faces = grid.faces[axis].data();
+      const Mask has_mass = grid.has_mass[axis][block],
+                 lacks_mass = ProjectedFaces(grid, block, axis) & ~has_mass;
+      if (has_mass != ~Mask{0})
+        std::fill_n(&faces[size_t{SparseBlocks::kCells} * block], SparseBlocks::kCells, Quad{});
+      SparseBlocks::ForCells(block, has_mass, [&](uint32_t cell) {
+        faces[cell] = Quad{grid.Splatted(cell, axis) + kick, kick, 0, 1};
+      });
+      SparseBlocks::ForCells(block, lacks_mass, [&](uint32_t cell) {
+        faces[cell] = Quad{VelocityAround(grid, cell, axis) + kick, kick, 0, 1};
+      });
+    }
+  });
+}
+
+void FinishFaces(const Space& space, std::span<const Collider> bodies, Grid& grid, Executor& executor) {
+  Masks known, extended;
+  for (int axis = 0; axis < 3; ++axis) {
+    known[axis].assign(grid.blocks.size() + 1, 0);
+    extended[axis].assign(grid.blocks.size() + 1, 0);
+  }
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    Mask thin_walls[3];
+    for (int axis = 0; axis < 3; ++axis) {
+      const Mask by_liquid = grid.is_wet[block] | grid.blocks.WithNeighborIn(grid.is_wet, block, axis, 0);
+      thin_walls[axis] = grid.is_thin_wall[axis][block] & by_liquid;
+      known[axis][block] = ProjectedFaces(grid, block, axis) | thin_walls[axis];
+    }
+    for (const BodyFace& face : grid.body_faces[block]) {
+      if ((thin_walls[face.axis] & SparseBlocks::BitOf(face.cell)) == 0) continue;
+      const ColliderMotion& motion = bodies[face.body].motion;
+      const auto speed =
+          static_cast<float>(motion.velocity[face.axis] / space.cell + Dot(motion.spin, face.lever.xyz()));
+      const float before =
+          Grid::Has(grid.has_mass[face.axis], face.cell) ? grid.Splatted(face.cell, face.axis) : speed;
+      grid.faces[face.axis][face.cell] = Quad{speed, speed - before, 0, 1};
+    }
+  });
+  Extrapolate(0, known, extended, grid, executor);
+  Extrapolate(1, extended, known, grid, executor);
+  Extrapolate(2, known, extended, grid, executor);
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    for (int axis = 0; axis < 3; ++axis) SetWalls(space, extended, block, axis, grid);
+  });
+}
+
+}  // namespace orrery::flip

@@ -1,0 +1,108 @@
+// The staggered grid of one substep. Nothing in it outlives the substep, but its memory is used again.
+#pragma once
+
+#include "server/physics/liquid/flip/particles.h"
+#include "server/physics/liquid/flip/tuning.h"
+
+namespace orrery::flip {
+
+using Mask = SparseBlocks::Mask;
+
+// Four floats that are added and multiplied together. Every SIMD target has them, and gives the same bits.
+using Quad = float __attribute__((vector_size(16)));
+
+// The lanes of a face's Quad: what a particle takes from it.
+enum FaceLane : int {
+  kVelocity,  // After the projection.
+  kChange,    // What the substep has added to that.
+  kShift,     // The move that corrects the density.
+  kIsKnown,   // 1 if the face has values, and 0 if it is empty.
+};
+
+// What the particles around a cell add up to, with trilinear weights. A particle of unit density weighs 1/8.
+struct Sums {
+  struct Face {
+    float momentum, mass;
+  };
+
+  std::array<Face, 3> faces;
+  float mass, volume;
+};
+
+// A face of which a body takes a part.
+struct BodyFace {
+  uint32_t cell;
+  int32_t axis;
+  uint32_t body;
+  float share;
+  Float3 lever;  // The angular Jacobian: the arm from the body's centre, across the face's normal.
+};
+
+// A cell's faces are the three on its lower sides.
+struct Grid {
+  // Calls visit(block) for each block, in parallel.
+  template <typename Visit>
+  void ForBlocks(Executor& executor, const Visit& visit) const {
+    executor.ForRanges(blocks.size(), 16, [&](size_t begin, size_t end) {
+      for (auto block = static_cast<uint32_t>(begin); block < end; ++block) visit(block);
+    });
+  }
+
+  // Returns the mass-weighted velocity of the particles around a face, which must have mass.
+  float Splatted(uint32_t cell, int axis) const {
+    return sums[cell].faces[axis].momentum / sums[cell].faces[axis].mass;
+  }
+
+  // The cells of a block that have a thin wall on a face.
+  Mask ByThinWall(uint32_t block) const {
+    Mask cells = 0;
+    for (int axis = 0; axis < 3; ++axis)
+      cells |= is_thin_wall[axis][block] | blocks.WithNeighborIn(is_thin_wall[axis], block, axis, 1);
+    return cells;
+  }
+
+  static bool Has(const MeteredVector<Mask>& masks, uint32_t cell) {
+    return (masks[cell / SparseBlocks::kCells] & SparseBlocks::BitOf(cell)) != 0;
+  }
+
+  SparseBlocks blocks;
+
+  // For each bin of particles: its block, and the first and last cells that they reach, from the block's
+  // corner.
+  struct Reach {
+    uint32_t block;
+    Index3 first, last;
+  };
+  MeteredVector<Reach> reaches;
+
+  // From the particles.
+  MeteredVector<Sums> sums;
+  std::array<MeteredVector<Mask>, 3> has_mass;
+
+  // From the walls and the bodies.
+  struct Room {
+    std::array<float, 3> open;  // The share of each face that they leave open.
+    float volume;               // The same for the kernel around the centre.
+    float own_side;  // The share of that volume which is on the cell's own side of the surfaces near it.
+  };
+  MeteredVector<Room> room;
+  std::array<MeteredVector<Mask>, 3> is_open, is_thin_wall;
+  std::vector<MeteredVector<BodyFace>> body_faces;  // For each block.
+
+  // From the projection.
+  struct Center {
+    bool is_wet() const { return height < -kTuning.least_depth; }
+    float fill;     // The share of the open space that is liquid.
+    float room;     // That space, as a share of the kernel.
+    float density;  // That of the liquid there.
+    float height;   // Over the surface. It is negative in the liquid.
+    uint32_t row;   // In the pressure's equations, if the cell is wet.
+  };
+  MeteredVector<Center> centers;
+  MeteredVector<Mask> is_measured;  // Cells with room enough for the particles to tell their fill.
+  MeteredVector<Mask> is_wet;
+  MeteredVector<float> pressure;  // For each row: the pressure times the duration of the kick.
+  std::array<MeteredVector<Quad>, 3> faces;
+};
+
+}  // namespace orrery::flip

@@ -1,0 +1,90 @@
+#include "server/physics/liquid/flip/particles.h"
+
+#include <algorithm>
+
+#include "server/physics/liquid/flip/tuning.h"
+#include "server/physics/parallel/yield.h"
+
+namespace orrery::flip {
+
+Space::Space(const TankDef& def)
+    : cell(2 * def.spacing),
+      origin(def.domain.min - kLow * cell * Vec3{1, 1, 1}),
+      high(ToFloat3(ToGrid(def.domain.max))),
+      gravity(def.gravity / cell),
+      unit_density(std::ranges::max(def.liquids, {}, &LiquidDef::density).density) {
+  for (int axis = 0; axis < 3; ++axis) {
+    overfill *= std::max(LatticeOf(def).cells()[axis] / 2 / (high[axis] - kLow), 1.0);
+    if (std::abs(high[axis] - std::round(high[axis])) < kTuning.least_open_share)
+      high[axis] = std::round(high[axis]);
+  }
+  for (const LiquidDef& liquid : def.liquids)
+    densities.push_back(static_cast<float>(liquid.density / unit_density));
+}
+
+void Particles::Sort(Executor& executor) {
+  const auto keys_of = [&](size_t begin, std::span<uint64_t> keys) {
+    Index3 last = {-1, -1, -1};
+    uint64_t key = 0;
+    for (size_t i = 0; i < keys.size(); ++i) {
+      const Float3& at = all[begin + i].position;
+      const Index3 block = {static_cast<int>(at.x) >> 2, static_cast<int>(at.y) >> 2,
+                            static_cast<int>(at.z) >> 2};
+      if (((block[0] ^ last[0]) | (block[1] ^ last[1]) | (block[2] ^ last[2])) != 0) key = MortonKey(block);
+      last = block;
+      keys[i] = key;
+    }
+  };
+  const auto move = [&](size_t begin, std::span<const uint32_t> places) {
+    for (size_t i = 0; i < places.size(); ++i) spare[places[i]] = all[begin + i];
+  };
+  bins = SortIntoBins(count, keys_of, move, executor);
+  std::swap(all, spare);
+}
+
+Particles FillTank(const TankDef& def, const Space& space, const ColliderSet& bodies,
+                   std::vector<EmittersAndSinks>& emission, Executor& executor) {
+  const Lattice lattice = LatticeOf(def);
+  const std::vector<Region> regions = RegionsOf(def);
+  std::vector<uint32_t> counts(regions.size());
+  bodies.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
+    executor.Yield();
+    counts[run.region] += run.end - run.begin;
+  });
+
+  struct Source {
+    const Fill* fill;
+    uint32_t next_place, next_id;
+  };
+  std::vector<Source> sources;
+  uint32_t count = 0;
+  size_t capacity = 0;
+  for (size_t liquid = 0; liquid < def.liquids.size(); ++liquid) {
+    const uint32_t first = count;
+    for (const Fill& fill : def.liquids[liquid].fills) {
+      sources.push_back({&fill, count, space.FirstId(liquid) + count - first});
+      count += counts[sources.size() - 1];
+    }
+    const auto ids = static_cast<uint32_t>(UINT32_MAX / def.liquids.size());
+    capacity +=
+        emission.emplace_back(def.liquids[liquid].emission, def.spacing, count - first, ids).Capacity();
+  }
+
+  Particles particles(capacity);
+  particles.count = count;
+  bodies.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
+    executor.Yield();
+    auto& [fill, next_place, next_id] = sources[run.region];
+    const Vec3 center = space.ToGrid(CenterOf(fill->region));
+    const auto coordinate = [](int64_t site) { return Space::kLow + 0.5 * static_cast<double>(site) + 0.25; };
+    for (int64_t x = run.begin; x < run.end; ++x) {
+      const Vec3 place = Min({coordinate(x), coordinate(run.y), coordinate(run.z)}, space.high.xyz());
+      const Vec3 velocity = fill->velocity / space.cell + Cross(fill->angular_velocity, place - center);
+      particles.all[next_place++] = {
+          .position = ToFloat3(place), .id = next_id++, .velocity = ToFloat3(velocity), .fill = 1};
+    }
+  });
+  return particles;
+}
+
+}  // namespace orrery::flip

@@ -1,0 +1,66 @@
+// The liquid's particles, and the units in which the solver works.
+#pragma once
+
+#include <vector>
+
+#include "server/physics/base/buffer.h"
+#include "server/physics/liquid/liquid_def.h"
+#include "server/physics/math/float4.h"
+#include "server/physics/particles/collider_set.h"
+#include "server/physics/particles/sparse_blocks.h"
+
+namespace orrery::flip {
+
+// Lengths are in cells, of two spacings, and densities in that of the heaviest liquid. Times are in seconds.
+struct Space {
+  // The coordinate of the lower walls. It leaves room for blocks beyond them.
+  static constexpr int kLow = 2 * SparseBlocks::kSide;
+
+  explicit Space(const TankDef& def);
+
+  Vec3 ToWorld(const Vec3& place) const { return origin + cell * place; }
+  Vec3 ToGrid(const Vec3& point) const { return (point - origin) / cell; }
+
+  // All liquids' ids lie in one range, in which each has an equal part.
+  size_t LiquidOf(uint32_t id) const { return uint64_t{id} * densities.size() >> 32U; }
+  uint32_t FirstId(size_t liquid) const {
+    return static_cast<uint32_t>(((uint64_t{liquid} << 32U) + densities.size() - 1) / densities.size());
+  }
+
+  double cell;  // m
+  Vec3 origin;  // The point at the coordinates 0, m.
+  Float3 high;  // The coordinates of the upper walls, which need not be whole.
+  double overfill =
+      1;  // The fill of a full tank. The lattice may have half a layer too many along each axis.
+  Vec3 gravity;
+  double unit_density;  // kg/m^3
+  std::vector<float> densities;
+};
+
+// It has no padding, so it can be hashed as bytes. Its pressure, acceleration and fill are only for frames,
+// and are measured in the last substep of each coupling step.
+struct Particle {
+  Float3 position;
+  uint32_t id;
+  Float3 velocity;  // In the middle of the last substep, as in any leapfrog scheme.
+  float pressure;   // Pa
+  Float3 acceleration;
+  float fill;  // The density around it, over that at rest.
+};
+
+struct Particles {
+  explicit Particles(size_t capacity) : all(capacity), spare(capacity) {}
+
+  // Orders them by block, and renews the bins.
+  void Sort(Executor& executor);
+
+  Buffer<Particle> all, spare;
+  size_t count = 0;
+  MeteredVector<Bin> bins;
+};
+
+// Makes the particles of the fills, and each liquid's emitters and sinks.
+Particles FillTank(const TankDef& def, const Space& space, const ColliderSet& bodies,
+                   std::vector<EmittersAndSinks>& emission, Executor& executor);
+
+}  // namespace orrery::flip

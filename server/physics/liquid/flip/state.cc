@@ -1,0 +1,171 @@
+#include "server/physics/liquid/flip/state.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "server/physics/liquid/readout.h"
+#include "server/physics/solver/motion_totals.h"
+
+namespace orrery::flip {
+namespace {
+
+constexpr size_t kParticlesPerChunk = 8192;
+
+// For each liquid, the place of the particle in each row. It also checks the ids.
+std::vector<std::vector<uint32_t>> PlacesOfRows(const State& state, const Archive& archive) {
+  std::vector<std::vector<uint32_t>> places(state.emission.size());
+  for (size_t liquid = 0; liquid < places.size(); ++liquid)
+    Resize(places[liquid], state.emission[liquid].count());
+  std::vector<EmittersAndSinks::IdCheck> checks(state.emission.begin(), state.emission.end());
+  for (uint32_t place = 0; place < state.particles.count; ++place) {
+    YieldPoint(30);
+    const size_t liquid = state.space.LiquidOf(state.particles.all[place].id);
+    const uint32_t id = state.particles.all[place].id - state.space.FirstId(liquid);
+    archive.Require(checks[liquid].Add(id), "~order");
+    places[liquid][state.emission[liquid].RowOf(id)] = place;
+  }
+  return places;
+}
+
+}  // namespace
+
+// The stored velocity is half a substep old, and is carried forward with its acceleration. That is limited to
+// gravity's, because the acceleration of an impact does not last.
+Vec3 State::VelocityOf(const Particle& particle) const {
+  const Vec3 acceleration = particle.acceleration.xyz();
+  const double most = Square(space.gravity), own = Square(acceleration);
+  const double share = own > most ? std::sqrt(most / own) : 1;
+  return space.cell * (particle.velocity.xyz() + share * progress.last_substep / 2 * acceleration);
+}
+
+GroupInfo State::Describe(size_t liquid) const {
+  return liquid::DescribeLiquid(def, liquid, emission[liquid]);
+}
+
+void State::ReadArray(size_t liquid, size_t array, size_t stride, std::span<std::byte> out,
+                      Executor& executor) const {
+  const uint32_t first_id = space.FirstId(liquid);
+  const auto write = [&](const auto& value_of) {
+    executor.ForRanges(particles.count, kParticlesPerChunk, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        const Particle& particle = particles.all[i];
+        if (space.LiquidOf(particle.id) != liquid) continue;
+        const size_t row = emission[liquid].RowOf(particle.id - first_id);
+        if (stride > 1 && row % stride != 0) continue;
+        const auto value = value_of(particle);
+        std::memcpy(&out[(stride > 1 ? row / stride : row) * sizeof(value)], &value, sizeof(value));
+      }
+    });
+  };
+  const auto density = static_cast<float>(def.liquids[liquid].density);
+  switch (static_cast<liquid::Array>(array)) {
+    case liquid::Array::kPosition:
+      return write(
+          [&](const Particle& particle) { return ToFloat3(space.ToWorld(particle.position.xyz())); });
+    case liquid::Array::kVelocity:
+      return write([&](const Particle& particle) { return ToFloat3(VelocityOf(particle)); });
+    case liquid::Array::kId:
+      return write([&](const Particle& particle) { return particle.id - first_id; });
+    case liquid::Array::kDensity:
+      return write([&](const Particle& particle) { return density * particle.fill; });
+    case liquid::Array::kPressure:
+      return write([&](const Particle& particle) { return particle.pressure; });
+  }
+}
+
+std::vector<double> State::Diagnostics(size_t liquid, Executor& executor) const {
+  struct Totals {
+    void Add(const Totals& part) {
+      points.Add(part.points);
+      compression += part.compression;
+    }
+
+    EqualPoints points;
+    double compression = 0;
+  };
+  const Totals totals =
+      executor.Reduce(particles.count, kParticlesPerChunk, Totals(), [&](size_t begin, size_t end) {
+        Totals part;
+        for (size_t i = begin; i < end; ++i) {
+          const Particle& particle = particles.all[i];
+          if (space.LiquidOf(particle.id) != liquid) continue;
+          part.Add({EqualPoints::One(space.ToWorld(particle.position.xyz()), VelocityOf(particle)),
+                    std::max(particle.fill - 1.0, 0.0)});
+        }
+        return part;
+      });
+
+  const double mass = def.liquids[liquid].density * def.spacing * def.spacing * def.spacing;
+  std::vector<double> values = totals.points.Totals(mass, def.gravity).Values();
+  values.insert(values.end(),
+                {static_cast<double>(progress.substeps), static_cast<double>(progress.iterations),
+                 totals.compression / std::max(totals.points.count, 1.0)});
+  emission[liquid].AddDiagnostics(values);
+  return values;
+}
+
+void State::Hash(StateHasher& hasher) const {
+  hasher.AddValue(progress);
+  for (const EmittersAndSinks& own : emission) own.HashState(hasher);
+  hasher.Add(particles.all.First(particles.count));
+}
+
+void State::Visit(Archive& archive, const StepTime& now) {
+  particles.count = 0;
+  for (size_t liquid = 0; liquid < emission.size(); ++liquid) {
+    archive.EnterGroup(def.liquids[liquid].name);
+    emission[liquid].VisitState(archive);
+    particles.count += emission[liquid].count();
+  }
+
+  archive.EnterGroup(def.liquids[0].name);
+  archive.Value("substeps", "", progress.substeps);
+  archive.Value("iterations", "", progress.iterations);
+  archive.Value("last_step", "s", progress.last_step);
+  archive.Value("last_substep", "s", progress.last_substep);
+  archive.Value("max_speed", Units("m/s", space.cell), progress.fastest);
+  archive.Require(AreSane(progress.substeps, progress.iterations), "substeps");
+  archive.Require(
+      IsWithin(progress.last_step, 0, now.time) && IsWithin(progress.last_substep, 0, 2 * now.time),
+      "last_step");
+  archive.Require(IsWithin(progress.fastest, 0, 1e18), "max_speed");
+
+  if (archive.HasCaches("flip 1")) {
+    archive.Value("time", kCache, progress.time);
+    archive.Require(IsAbout(progress.time, now.time), "~time");
+    archive.Rows("order", kCache, particles.count,
+                 [&](size_t i) -> uint32_t& { return particles.all[i].id; });
+  } else if (archive.is_loading()) {
+    progress.time = now.time;
+    for (size_t liquid = 0, place = 0; liquid < emission.size(); ++liquid) {
+      for (size_t row = 0; row < emission[liquid].count(); ++row) {
+        YieldPoint(5);
+        particles.all[place++].id = space.FirstId(liquid) + emission[liquid].IdOf(row);
+      }
+    }
+  }
+
+  const std::vector<std::vector<uint32_t>> places = PlacesOfRows(*this, archive);
+  const Aabb room = {Space::kLow * Vec3{1, 1, 1}, space.high.xyz()};
+  for (size_t liquid = 0; liquid < emission.size(); ++liquid) {
+    archive.EnterGroup(def.liquids[liquid].name);
+    const auto column = [&](const char* name, const Units& units, auto member) {
+      archive.Rows(
+          name, units, places[liquid].size(), [&](size_t row) -> auto& {
+            return particles.all[places[liquid][row]].*member;
+          });
+    };
+    column("position", {"m", space.cell, space.origin}, &Particle::position);
+    column("substep_velocity", {"m/s", space.cell}, &Particle::velocity);
+    column("acceleration", {"m/s^2", space.cell}, &Particle::acceleration);
+    column("density", {"kg/m^3", def.liquids[liquid].density}, &Particle::fill);
+    column("pressure", "Pa", &Particle::pressure);
+    archive.RequireEach(places[liquid], "position",
+                        [&](uint32_t place) { return Contains(room, particles.all[place].position.xyz()); });
+    archive.RequireEach(places[liquid], "substep_velocity", [&](uint32_t place) {
+      return Norm(particles.all[place].velocity.xyz()) <= 1.01 * progress.fastest + 1e-15;
+    });
+  }
+}
+
+}  // namespace orrery::flip

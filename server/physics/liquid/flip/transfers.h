@@ -1,0 +1,23 @@
+// From the particles to the grid, and back, with trilinear weights.
+#pragma once
+
+#include "server/physics/liquid/flip/grid.h"
+
+namespace orrery::flip {
+
+// Makes the blocks that the sorted particles reach, and fills in `sums` and `has_mass`.
+void ParticlesToGrid(const Particles& particles, const Space& space, bool has_bodies, Grid& grid,
+                     Executor& executor);
+
+// A substep moves positions by `drift` seconds, and velocities by `kick`: from the middle of the substep
+// before it to its own.
+struct Leapfrog {
+  double drift, kick;
+};
+
+// Adds the grid's change to the velocities of one bin's particles, and moves them along the grid's flow by
+// the midpoint rule. With `measures`, they also take their acceleration, pressure and fill.
+void GridToParticles(const Grid& grid, const Space& space, const Leapfrog& leap, bool measures, size_t bin,
+                     std::span<Particle> particles);
+
+}  // namespace orrery::flip

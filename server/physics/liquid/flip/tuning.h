@@ -1,0 +1,59 @@
+// The constants of the particle-grid liquid that are choices, and not physics. Each has its meaning and unit,
+// its origin, and a test of the behaviour that it sets.
+#pragma once
+
+namespace orrery::flip {
+
+struct Tuning {
+  // The CFL limit: the cells that the fastest particle, or the shortest gravity wave, may travel in a
+  // substep. The blocks around the particles allow no more. Test:
+  // FlipFamily.ADamBreakNeverGainsEnergyAndKeepsItsVolume.
+  double cfl = 1;
+
+  // The share of its velocity's difference from the grid's that a particle loses for each cell of that
+  // travel. The grid cannot see this difference, so nothing else would still it. Fitted. Test:
+  // FlipFamily.AStandingWaveKeepsItsPeriodAndAmplitude.
+  float smoothing = 0.03f;
+
+  // The share of the error in density that one substep removes by moving particles. At 1 it would overshoot,
+  // since the error is measured before they move (Kugelstadt et al. 2019). Test:
+  // FlipFamily.ADamBreakNeverGainsEnergyAndKeepsItsVolume.
+  float density_correction = 0.5f;
+
+  // The share of the divergence that the pressure solve may leave. Fitted.
+  // Test: FlipFamily.StillWaterStaysStillInAnyVessel.
+  double pressure_reduction = 1e-4;
+
+  // The share of the error in density that its solve may leave for the next substeps. Fitted.
+  // Test: FlipFamily.ADamBreakNeverGainsEnergyAndKeepsItsVolume.
+  double density_reduction = 0.1;
+
+  // A cell whose centre is less deep than this, in cells, takes its pressure from its neighbours by
+  // extrapolation. That bounds the matrix. The usual bound on the distance to the surface (Gibou et al. 2002)
+  // would tilt the surface, and damp small waves. Test: FlipFamily.AStandingWaveKeepsItsPeriodAndAmplitude.
+  float least_depth = 0.01f;
+
+  // A face that is open by a smaller share than this is closed. It bounds the speed in a gap (Batty et al.
+  // 2007). Test: FlipFamily.AFloatingBodyFindsArchimedesDraught.
+  float least_open_share = 0.02f;
+
+  // A cell whose kernel has a smaller open share than this holds too few particles to measure its own fill.
+  // Fitted. Test: FlipFamily.StillWaterStaysStillInAnyVessel.
+  float least_measured_volume = 0.3f;
+
+  // Behind a thin wall, a fill below this share of that before it is taken for air. The kernel's reach
+  // through the wall gives at most a half. Test: FlipFamily.AThinCupHoldsItsWater.
+  float air_behind_wall = 0.75f;
+
+  // How near a particle may come to a body or a wall, in cells. That is a quarter of a spacing.
+  // Test: FlipFamily.AThinCupHoldsItsWater.
+  float gap = 0.125f;
+
+  // The mean fill at which a liquid with no free surface counts as crushed.
+  // Test: Flip.APistonThatCrushesAClosedLiquidFailsTheRun.
+  double crushed_fill = 1.1;
+};
+
+inline constexpr Tuning kTuning;
+
+}  // namespace orrery::flip

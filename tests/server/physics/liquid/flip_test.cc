@@ -1,0 +1,123 @@
+// The particle-grid liquid's promises other than its accuracy, which its families hold.
+#include "server/physics/math/simd_target.h"
+#include "tests/support/simulation.h"
+
+namespace orrery::test {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr const char* kTank = "dt: 0.02, domain: {min: [0, 0, 0], max: [0.24, 0.16, 0.4]}, ";
+constexpr const char* kWater =
+    "liquids: [{method: flip, spacing: 0.01, fill: [{box: {min: [0, 0, 0], max: [0.24, 0.16, 0.16]}}]";
+
+TEST(Flip, TheGroundIsAWallAtAnyHeight) {
+  Simulation run(PlanOfFields(kTank, "ground: {height: 0.0437}, ", kWater, "}]"));
+  const double depth = run.Count("mass") / 1000 / (0.24 * 0.16);
+  EXPECT_NEAR(depth, 0.16 - 0.0437, 0.005);
+  EXPECT_NEAR(run.Step(50).Count("potential_energy") / run.Count("mass") / kG, 0.0437 + depth / 2,
+              0.002 * depth);
+}
+
+double Fastest(Simulation& run) {
+  double fastest = 0;
+  for (const Vec3& velocity : run.Rows("velocity")) fastest = std::max(fastest, Norm(velocity));
+  return fastest;
+}
+
+TEST(Flip, WaterRestsOnAThickFloorAndAtAThickWallAnywhereInABlock) {
+  for (int offset = 0; offset < 8; ++offset) {
+    const double top = 0.08 + 0.01 * offset;
+    Simulation run(PlanOfFields(absl::StrFormat(
+        "dt: 0.02, domain: {min: [0, 0, 0], max: [0.24, 0.08, 0.3]}, bodies: ["
+        "{fixed: true, shape: {box: {size: [1, 1, 1]}}, position: [0, 0, %1$g]}, {fixed: true, shape: {box: "
+        "{size: [1, 1, 1]}}, position: [%1$g, 0, 0]}], "
+        "liquids: [{method: flip, spacing: 0.01, fill: [{box: {min: [0, 0, 0], max: [0.24, 0.08, 0.24]}}]}]",
+        top - 0.5)));
+    EXPECT_LT(Fastest(run.Step(15).Group(1)), 0.01) << offset;
+  }
+}
+
+TEST(Flip, NoParticleMovesInAFullTankOfAnySize) {
+  for (const double side : {0.16, 0.106, 0.118}) {
+    Simulation run(PlanOfFields(absl::StrFormat(
+        "dt: 0.02, domain: {min: [0, 0, 0], max: [%1$g, %1$g, %1$g]}, "
+        "liquids: [{method: flip, spacing: 0.01, fill: [{box: {min: [0, 0, 0], max: [1, 1, 1]}}]}]",
+        side)));
+    EXPECT_LT(Fastest(run.Step(50)), 0.002) << side;
+  }
+}
+
+TEST(Flip, ASubmergedInletIsCalmAndRaisesTheLevelByWhatItGives) {
+  Simulation run(PlanOfFields(kTank, kWater,
+                              ", emitters: [{disc: {radius: 0.04}, position: [0, 0.08, 0.06], direction: [1, "
+                              "0, 0], speed: 0.4, stop: 1}]}]"));
+  for (int step = 0; step < 100; ++step) {
+    for (const Vec3& velocity : run.Step().Rows("velocity")) ASSERT_LT(Norm(velocity), 1.2) << step;
+  }
+  const double added = kPi * 0.04 * 0.04 * 0.4 / (0.24 * 0.16);
+  EXPECT_NEAR(2 * run.Count("potential_energy") / run.Count("mass") / kG - 0.16, added, 0.1 * added);
+}
+
+TEST(Flip, APistonThatCrushesAClosedLiquidFailsTheRun) {
+  Simulation run(PlanOfFields(kTank,
+                              "bodies: [{shape: {box: {size: [0.4, 0.4, 0.1]}}, path: {position: ['0.12', "
+                              "'0.08', '0.21 - 0.1 * t']}}], ",
+                              kWater, "}]"));
+  EXPECT_THAT(run.Try(25), HasSubstr("is being crushed"));
+}
+
+TEST(Flip, AClosedLiquidCarriesAHeavyPiston) {
+  Simulation run(PlanOfFields(
+      "dt: 0.02, domain: {min: [0, 0, 0], max: [0.16, 0.16, 0.4]}, bodies: [{shape: {box: {size: [0.16, "
+      "0.16, 0.06]}}, "
+      "position: [0.08, 0.08, 0.19], density: 8000, friction: 0}], "
+      "liquids: [{method: flip, spacing: 0.01, fill: [{box: {min: [0, 0, 0], max: [0.16, 0.16, 0.16]}}]}]"));
+  EXPECT_NEAR(run.Step(50).Row("position").z, 0.19, 0.002);
+  const std::vector<double> pressures = run.Group(1).All("pressure");
+  const double expected = kG * (8000 * 0.06 + 1000 * 0.155);
+  EXPECT_NEAR(std::ranges::max(pressures), expected, 0.02 * expected);
+}
+
+TEST(Flip, ItsCostFollowsTheLiquidAndNotTheDomain) {
+  Simulation run(PlanOfFields("dt: 0.02, domain: {min: [0, 0, 0], max: [160, 160, 160]}, ", kWater, "}]"));
+  run.SetMemorySource([](int64_t bytes) {
+    return bytes < 20'000'000 ? absl::OkStatus() : absl::ResourceExhaustedError("more");
+  });
+  EXPECT_EQ(run.Try(10), "");
+}
+
+TEST(Flip, EveryNumberOfThreadsAndEverySimdTargetGivesTheSameBits) {
+  const auto hash = [](int threads) {
+    return Simulation(PlanOfFields("dt: 0.03, domain: {min: [0, 0, 0], max: [0.7, 0.16, 0.4]}, liquids: "
+                                   "[{method: flip, spacing: 0.006, "
+                                   "fill: [{box: {min: [0, 0, 0], max: [0.24, 0.16, 0.2]}}]}]"),
+                      threads)
+        .Step(5)
+        .Hash();
+  };
+  const std::string expected = hash(1);
+  for (const std::string& target : AvailableSimdTargets()) {
+    ASSERT_TRUE(PinSimdTarget(target).ok());
+    EXPECT_EQ(hash(3), expected) << target;
+  }
+  ASSERT_TRUE(PinSimdTarget("auto").ok());
+}
+
+TEST(Flip, WhatItCannotSimulateIsRefusedByName) {
+  const auto refusal = [](const auto&... parts) {
+    return std::string(PlanOfFields(parts...).status.message());
+  };
+  for (const std::string field : {"viscosity", "surface_tension", "vorticity_confinement"})
+    EXPECT_THAT(refusal(kTank, kWater, ", ", field, ": 0.1}]"), HasSubstr("liquids[0]." + field));
+  EXPECT_THAT(refusal("domain: {min: [0, 0, 0], max: [1, 1, 1], friction: 0.1}, ", kWater, "}]"),
+              HasSubstr("domain.friction"));
+  EXPECT_THAT(refusal(kTank, "ground: {height: 0.5}, ", kWater, "}]"), HasSubstr("ground"));
+  const std::string second = "spacing: 0.01, fill: [{sphere: {center: [0.1, 0.1, 0.3], radius: 0.03}}]}]";
+  EXPECT_THAT(refusal(kTank, kWater, "}, {", second), HasSubstr("liquids[1].method"));
+  EXPECT_THAT(refusal(kTank, "liquids: [{method: apic, ", second),
+              HasSubstr("must be flip or position_based"));
+}
+
+}  // namespace
+}  // namespace orrery::test
