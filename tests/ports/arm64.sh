@@ -2,7 +2,7 @@
 # Runs inside the system that run.sh makes, since arm64's libraries would displace some of this machine's own.
 set -euo pipefail
 
-packages=(g++-aarch64-linux-gnu qemu-user python3)
+packages=(g++-aarch64-linux-gnu qemu-user python3-numpy)
 for package in $(ORRERY_ARCHITECTURE=arm64 ./dev packages build); do
   case $package in
     g++ | nodejs | npm) ;;

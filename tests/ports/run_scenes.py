@@ -1,26 +1,26 @@
 """Runs a scene of each solver on an arm64 build under qemu-user.
 
-NEON must give the same bits on one thread and on two, and agree with the scalar code. The snapshots
-that an x86 machine stored must open and go on.
+NEON must give the same bits on one thread and on two. The snapshots that an x86 machine stored must open,
+and go on as they did there.
 """
 
 import contextlib
 import json
-import math
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+
 PROGRAMS = Path(sys.argv[1])
 SNAPSHOTS = Path(__file__).parents[1] / "snapshots"
-STEPS = 8
-TOLERANCE = 1e-3
+STEPS = 5  # As many as lie between the two records beside each snapshot.
 
 
 @contextlib.contextmanager
-def server(simd, threads):
+def server(threads):
     command = ["qemu-aarch64", PROGRAMS / "orrery-server", "--listen", "127.0.0.1:0", "--exit-with-stdin"]
-    command += ["--simd", simd, "--threads", str(threads)]
+    command += ["--simd", "neon", "--threads", str(threads), "--log-level", "warning"]
     # Unless this is set, the server executes itself again, which needs qemu to be known to the kernel.
     environment = {"GOMP_SPINCOUNT": "1000", "PATH": "/usr/bin"}
     with subprocess.Popen(
@@ -30,53 +30,45 @@ def server(simd, threads):
 
 
 def last_frame(address, scene):
-    command = [
-        "qemu-aarch64",
-        PROGRAMS / "orrery",
-        "run",
-        scene,
-        "--server",
-        address,
-        "--jsonl",
-        "--arrays",
-        "none",
-    ]
-    command += ["--steps", str(STEPS), "--every", str(STEPS)]
+    command = ["qemu-aarch64", PROGRAMS / "orrery", "run", scene, "--server", address, "--jsonl"]
+    command += ["--steps", str(STEPS), "--every", "1000"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         sys.exit(f"{scene}: {result.stderr}")
     return json.loads(result.stdout.splitlines()[-1])
 
 
-def largest_difference(frame, reference):
-    """The largest relative difference of any group's energy."""
-    differences = []
-    for group, expected in reference["diagnostics"].items():
-        for name in {"kinetic_energy", "energy"} & expected.keys():
-            value = frame["diagnostics"][group][name]
-            differences.append(abs(value - expected[name]) / max(abs(expected[name]), 1e-9))
-    return max(differences, default=math.nan)
+def errors_of(frame, record):
+    """Each array's error, as a share of what test_old_snapshots.py allows."""
+    for group, arrays in frame["groups"].items():
+        for name, values in arrays.items():
+            if f"later/{group}/{name}" not in record:
+                continue
+            expected, start = (1.0 * record[f"{when}/{group}/{name}"] for when in ("later", "saved"))
+            change = np.linalg.norm(
+                expected - (start if start.shape == expected.shape else expected.mean(axis=0))
+            )
+            allowed = 0.02 * change + 2 * record[f"rounding/{group}/{name}"] + 1e-6
+            yield np.linalg.norm(np.reshape(values, expected.shape) - expected) / allowed
+
+
+def report(is_right, text):
+    print("ok:" if is_right else "FAILED:", text, flush=True)
+    return is_right
 
 
 def main():
-    failures = 0
-    with server("neon", 1) as neon, server("neon", 2) as threaded, server("scalar", 1) as scalar:
+    results = []
+    with server(1) as single, server(2) as threaded:
         for scene in sorted(SNAPSHOTS.glob("scenes/*.yaml")):
-            frame = last_frame(neon, scene)
-            is_repeatable = frame["hash"] == last_frame(threaded, scene)["hash"]
-            from_scalar = largest_difference(frame, last_frame(scalar, scene))
-            stored = SNAPSHOTS / "v1" / f"{scene.stem}.snapshot"
-            stored = stored if stored.exists() else scene
-            restored = largest_difference(last_frame(neon, stored), last_frame(scalar, stored))
-            is_right = is_repeatable and from_scalar < TOLERANCE and restored < TOLERANCE
-            failures += not is_right
-            print(
-                f"{'ok' if is_right else 'FAILED'}: {scene.stem}:",
-                f"{'the same' if is_repeatable else 'other'} bits on two threads;",
-                f"energy {from_scalar:.1e} from the scalar code's, and {restored:.1e} after a snapshot",
-                flush=True,
+            is_same = last_frame(single, scene)["hash"] == last_frame(threaded, scene)["hash"]
+            results.append(report(is_same, f"{scene.name} has the same bits on two threads"))
+        for stored in sorted(SNAPSHOTS.glob("v1/*.snapshot")):
+            worst = max(errors_of(last_frame(single, stored), np.load(stored.with_suffix(".npz"))))
+            results.append(
+                report(worst <= 1, f"{stored.name} goes on as on x86, at {worst:.2g} of the tolerance")
             )
-    sys.exit(failures > 0)
+    sys.exit(not all(results))
 
 
 main()

@@ -222,7 +222,9 @@ def test_a_run_that_cannot_be_saved_keeps_its_session():
 
 
 def test_it_outlives_a_hangup_under_nohup():
-    with Server(preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)) as server:
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    with Server() as server:
+        signal.signal(signal.SIGHUP, before)
         server.process.send_signal(signal.SIGHUP)
         assert server.client().step(server.client().create()).step == 1
         assert not server.log("stopping")

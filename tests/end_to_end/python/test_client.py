@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import grpc
 import numpy as np
 import orrery
 import pytest
@@ -268,6 +269,10 @@ def test_a_private_server_ends_with_its_last_session_or_its_process():
     eventually(lambda: not any(folder.iterdir()))
 
 
+@pytest.mark.skipif(
+    grpc.__version__.startswith("1.51.") and sys.version_info >= (3, 13),
+    reason="Debian 13's gRPC never returns from a fork after a call",
+)
 def test_a_forked_process_is_told_to_spawn_and_does_not_hang(client):
     if (child := os.fork()) == 0:
         try:

@@ -1,5 +1,6 @@
 """What the clients make of a server that is frozen, has a proxy before it, or has restarted."""
 
+import os
 import signal
 import subprocess
 import warnings
@@ -25,6 +26,7 @@ def test_calls_end_when_the_server_freezes(monkeypatch):
             with orrery.connect(address, timeout=60) as client:
                 session = client.create({"rigid": {}})
                 process.send_signal(signal.SIGSTOP)
+                os.waitpid(process.pid, os.WUNTRACED)
                 for call in [session.step, session.info, orrery.Batch([session]).delete]:
                     with pytest.raises(orrery.ServerUnavailable):
                         call()

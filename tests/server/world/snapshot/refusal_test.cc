@@ -128,6 +128,7 @@ TEST_F(Refusal, GoodChecksumsDoNotExcuseImpossibleContents) {
 TEST_F(Refusal, ChangedBlocksOfFormat1DoNoHarm) {
   std::mt19937 random(1);
   for (const std::string scene : kSnapshotScenes) {
+    if (scene == "flip") continue;  // That release had no such method.
     const Blocks whole =
         BlocksOf(ReadFile(ORRERY_SOURCE_DIR "/tests/snapshots/v1/" + scene + ".snapshot").value());
     ASSERT_EQ(Of(FileOf(whole, 1)), "");
