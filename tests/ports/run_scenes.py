@@ -44,12 +44,15 @@ def errors_of(frame, record):
         for name, values in arrays.items():
             if f"later/{group}/{name}" not in record:
                 continue
-            expected, start = (1.0 * record[f"{when}/{group}/{name}"] for when in ("later", "saved"))
+            expected, start = (
+                np.nan_to_num(1.0 * record[f"{when}/{group}/{name}"]) for when in ("later", "saved")
+            )
             change = np.linalg.norm(
                 expected - (start if start.shape == expected.shape else expected.mean(axis=0))
             )
             allowed = 0.02 * change + 2 * record[f"rounding/{group}/{name}"] + 1e-6
-            yield np.linalg.norm(np.reshape(values, expected.shape) - expected) / allowed
+            read = np.nan_to_num(np.array(values, float)).reshape(expected.shape)
+            yield np.linalg.norm(read - expected) / allowed
 
 
 def report(is_right, text):
