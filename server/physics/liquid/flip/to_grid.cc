@@ -50,7 +50,7 @@ Grid::Reach ReachOf(const Particles& particles, const Bin& bin) {
   Grid::Reach reach{};
   for (int axis = 0; axis < 3; ++axis) {
     reach.first[axis] = static_cast<int>(low[axis]) - 2;
-    reach.last[axis] = std::min(static_cast<int>(high[axis] + 0.5f), kTileSide - 2);
+    reach.last[axis] = std::min(static_cast<int>(std::lround(high[axis])), kTileSide - 2);
   }
   return reach;
 }
