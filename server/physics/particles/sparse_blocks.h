@@ -88,11 +88,16 @@ class SparseBlocks {
     return kCells * NeighborBlock(cell / kCells, axis, side) + ((cell % kCells) ^ 3 * stride);
   }
 
+  // The cells of a block whose coordinate along an axis is `within`.
+  static constexpr Mask Layer(int axis, int within) {
+    constexpr std::array<Mask, 3> kLowest = {0x1111111111111111U, 0x000f000f000f000fU, 0xffffU};
+    return kLowest[axis] << (within << (2 * axis));
+  }
+
   // The cells of a block whose Neighbor is in `masks`, which has one for each block and a last one of 0.
   Mask WithNeighborIn(std::span<const Mask> masks, uint32_t block, int axis, int side) const {
-    constexpr std::array<Mask, 3> kLowest = {0x1111111111111111U, 0x000f000f000f000fU, 0xffffU};
     const unsigned stride = 1U << (2 * axis);
-    const Mask lowest = kLowest[axis], highest = lowest << 3 * stride;
+    const Mask lowest = Layer(axis, 0), highest = Layer(axis, kSide - 1);
     const Mask own = masks[block], other = masks[NeighborBlock(block, axis, side)];
     if (side == 0) return (own & ~highest) << stride | (other & highest) >> 3 * stride;
     return (own & ~lowest) >> stride | (other & lowest) << 3 * stride;

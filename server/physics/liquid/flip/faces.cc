@@ -22,9 +22,8 @@ float VelocityAround(const Grid& grid, uint32_t cell, int axis) {
 
 // A block's faces across an axis whose coordinate along it is `at`.
 Mask FacesAt(const Grid& grid, uint32_t block, int axis, int at) {
-  constexpr std::array<Mask, 3> kLowest = {0x1111111111111111U, 0x000f000f000f000fU, 0xffffU};
   const int within = at - grid.blocks.CornerOf(block)[axis];
-  return within >= 0 && within < SparseBlocks::kSide ? kLowest[axis] << (within << (2 * axis)) : 0;
+  return within >= 0 && within < SparseBlocks::kSide ? SparseBlocks::Layer(axis, within) : 0;
 }
 
 // Each face next to a known one takes their mean. After the first layer, spray keeps its own values and flies
@@ -117,8 +116,7 @@ void FinishFaces(const Space& space, std::span<const Collider> bodies, Grid& gri
     for (const BodyFace& face : grid.body_faces[block]) {
       if ((thin_walls[face.axis] & SparseBlocks::BitOf(face.cell)) == 0) continue;
       const ColliderMotion& motion = bodies[face.body].motion;
-      const auto speed =
-          static_cast<float>(motion.velocity[face.axis] / space.cell + Dot(motion.spin, face.lever.xyz()));
+      const float speed = SpeedAt(face, motion.velocity, motion.spin, space.cell);
       const float before =
           Grid::Has(grid.has_mass[face.axis], face.cell) ? grid.Splatted(face.cell, face.axis) : speed;
       grid.faces[face.axis][face.cell] = Quad{speed, speed - before, 0, 1};

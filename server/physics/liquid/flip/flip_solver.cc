@@ -182,14 +182,13 @@ class FlipSolver final : public MatterSolver {
     const Space& space = state_.space;
     Particles& particles = state_.particles;
     const double from = state_.progress.time;
-    const Aabb room = {Space::kLow * Vec3{1, 1, 1}, space.high.xyz()};
     for (size_t liquid = 0; liquid < def_.liquids.size(); ++liquid) {
       EmittersAndSinks& emission = state_.emission[liquid];
       if (emission.has_sinks()) RemoveInSinks(liquid, from + h, executor);
       if (emission.is_empty()) continue;
       bodies_.Place(0);
       const auto has_room = [&](const Vec3& point) {
-        return Contains(room, space.ToGrid(point)) && bodies_.HasRoom(point);
+        return space.IsBetweenWalls(space.ToGrid(point)) && bodies_.HasRoom(point);
       };
       for (const auto& [position, velocity, id] : emission.Emit(from, from + h, has_room)) {
         YieldPoint(50);

@@ -38,6 +38,11 @@ struct BodyFace {
   Float3 lever;  // The angular Jacobian: the arm from the body's centre, across the face's normal.
 };
 
+// The speed of a rigid motion along a face's normal, in cells a second.
+inline float SpeedAt(const BodyFace& face, const Vec3& velocity, const Vec3& spin, double cell) {
+  return static_cast<float>(velocity[face.axis] / cell + Dot(spin, face.lever.xyz()));
+}
+
 // A cell's faces are the three on its lower sides.
 struct Grid {
   // Calls visit(block) for each block, in parallel.

@@ -21,6 +21,10 @@ struct Space {
   Vec3 ToWorld(const Vec3& place) const { return origin + cell * place; }
   Vec3 ToGrid(const Vec3& point) const { return (point - origin) / cell; }
 
+  bool IsBetweenWalls(const Vec3& place) const {
+    return Contains(Aabb{kLow * Vec3{1, 1, 1}, high.xyz()}, place);
+  }
+
   // All liquids' ids lie in one range, in which each has an equal part.
   size_t LiquidOf(uint32_t id) const { return uint64_t{id} * densities.size() >> 32U; }
   uint32_t FirstId(size_t liquid) const {

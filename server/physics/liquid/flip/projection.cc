@@ -17,11 +17,6 @@ float Conductance(const Grid::Center& wet, const Grid::Center& other) {
   return (wet.height - other.height) / (wet.density * wet.height);
 }
 
-// The speed of a rigid motion along a face's normal, in cells a second.
-float SpeedAt(const BodyFace& face, const Vec3& velocity, const Vec3& spin, double cell) {
-  return static_cast<float>(velocity[face.axis] / cell + Dot(spin, face.lever.xyz()));
-}
-
 }  // namespace
 
 void Projection::Assemble(const Grid& grid, Executor& executor) {

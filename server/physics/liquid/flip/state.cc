@@ -146,7 +146,6 @@ void State::Visit(Archive& archive, const StepTime& now) {
   }
 
   const std::vector<std::vector<uint32_t>> places = PlacesOfRows(*this, archive);
-  const Aabb room = {Space::kLow * Vec3{1, 1, 1}, space.high.xyz()};
   for (size_t liquid = 0; liquid < emission.size(); ++liquid) {
     archive.EnterGroup(def.liquids[liquid].name);
     const auto column = [&](const char* name, const Units& units, auto member) {
@@ -160,8 +159,9 @@ void State::Visit(Archive& archive, const StepTime& now) {
     column("acceleration", {"m/s^2", space.cell}, &Particle::acceleration);
     column("density", {"kg/m^3", def.liquids[liquid].density}, &Particle::fill);
     column("pressure", "Pa", &Particle::pressure);
-    archive.RequireEach(places[liquid], "position",
-                        [&](uint32_t place) { return Contains(room, particles.all[place].position.xyz()); });
+    archive.RequireEach(places[liquid], "position", [&](uint32_t place) {
+      return space.IsBetweenWalls(particles.all[place].position.xyz());
+    });
     archive.RequireEach(places[liquid], "substep_velocity", [&](uint32_t place) {
       return Norm(particles.all[place].velocity.xyz()) <= 1.01 * progress.fastest + 1e-15;
     });
