@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,9 +15,10 @@ namespace orrery {
 
 struct LiquidDef {
   std::string name;
-  double density = 1000;             // kg/m^3
-  double viscosity = 1e-6;           // m^2/s
-  double surface_tension = 0;        // N/m
+  double density = 1000;       // kg/m^3
+  double viscosity = 1e-6;     // m^2/s
+  double surface_tension = 0;  // N/m
+  double contact_degrees = 90;
   double vorticity_confinement = 0;  // in [0, 1]
   std::vector<Fill> fills;
   EmittersAndSinksDef emission;
@@ -27,14 +29,23 @@ struct TankDef {
   enum class Method { kPositionBased, kFlip };
 
   Method method = Method::kPositionBased;
-  Aabb domain;                   // m
-  double wall_friction = 0;      // Coulomb coefficient
-  Vec3 gravity = {0, 0, -9.81};  // m/s^2
-  double spacing = 0.01;         // m
-  double tolerance = 0.005;      // mean compression
+  Aabb domain;                    // m
+  double wall_friction = 0;       // Coulomb coefficient
+  bool stands_on_ground = false;  // Whether the domain's floor is the ground.
+  Vec3 gravity = {0, 0, -9.81};   // m/s^2
+  double spacing = 0.01;          // m
+  double tolerance = 0.005;       // mean compression
   std::vector<LiquidDef> liquids;
-  std::vector<Collider> bodies;  // as they start, which the fills leave out
+  std::vector<Collider> bodies;                // as they start, which the fills leave out
+  std::map<uint32_t, std::string> body_names;  // By id, for those that the scene names.
 };
+
+// Words for a body in a message.
+inline std::string DescribeBody(const TankDef& tank, uint32_t id) {
+  const auto found = tank.body_names.find(id);
+  return found != tank.body_names.end() ? "the body \"" + found->second + "\""
+                                        : "the body with id " + std::to_string(id);
+}
 
 // The regions of all fills, liquid by liquid.
 inline std::vector<Region> RegionsOf(const TankDef& tank) {

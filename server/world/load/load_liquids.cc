@@ -7,6 +7,7 @@
 #include "server/physics/liquid/flip/flip.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/particles/lattice.h"
+#include "server/world/bodies/catalog.h"
 #include "server/world/load/load_emitters.h"
 #include "server/world/load/particle_groups.h"
 
@@ -27,6 +28,8 @@ LiquidDef LoadLiquid(int index, const v1::Liquid& liquid, const Setting& setting
   if (liquid.has_viscosity())
     def.viscosity = check.Number(path + ".viscosity", liquid.viscosity(), kViscosities);
   def.surface_tension = check.Number(path + ".surface_tension", liquid.surface_tension(), kSurfaceTensions);
+  if (liquid.has_contact_degrees())
+    def.contact_degrees = check.Number(path + ".contact_degrees", liquid.contact_degrees(), {0, 180});
   def.vorticity_confinement =
       check.Number(path + ".vorticity_confinement", liquid.vorticity_confinement(), {0, 1});
   def.emission = LoadEmittersAndSinks(path, liquid, setting, check);
@@ -57,34 +60,17 @@ size_t LoadSharedFields(const v1::Scene& scene, TankDef& tank, SceneCheck& check
 }
 
 TankDef::Method LoadMethod(const v1::Scene& scene, SceneCheck& check) {
-  const bool is_flip = scene.liquids(0).method() == "flip";
+  const bool is_flip = scene.liquids(0).method() != "position_based";
   for (int i = 0; i < scene.liquids_size(); ++i) {
     const std::string& method = scene.liquids(i).method();
     if (!method.empty() && method != "flip" && method != "position_based") {
       check.Error(PathOf(i) + ".method", absl::StrCat("must be flip or position_based, not ", Quote(method)));
-    } else if ((method == "flip") != is_flip) {
+    } else if ((method != "position_based") != is_flip) {
       check.Error(PathOf(i) + ".method",
                   "must be the same as that of liquids[0], since they share one pressure");
     }
   }
   return is_flip ? TankDef::Method::kFlip : TankDef::Method::kPositionBased;
-}
-
-// The particle-grid liquid is inviscid, and has no other forces than pressure and gravity.
-void RefuseWhatFlipLacks(const TankDef& tank, SceneCheck& check) {
-  constexpr double kMostViscosity = 1e-5;  // m^2/s
-  constexpr const char* kAdvice = " with the method flip. Use position_based for this scene";
-  if (tank.wall_friction > 0) check.Error("domain.friction", absl::StrCat("must be 0", kAdvice));
-  for (size_t i = 0; i < tank.liquids.size(); ++i) {
-    const LiquidDef& liquid = tank.liquids[i];
-    if (liquid.viscosity > kMostViscosity)
-      check.Error(PathOf(i) + ".viscosity",
-                  absl::StrCat("must be at most ", Shown(kMostViscosity), " m^2/s", kAdvice));
-    if (liquid.surface_tension > 0)
-      check.Error(PathOf(i) + ".surface_tension", absl::StrCat("must be 0", kAdvice));
-    if (liquid.vorticity_confinement > 0)
-      check.Error(PathOf(i) + ".vorticity_confinement", absl::StrCat("must be 0", kAdvice));
-  }
 }
 
 void CheckDensityRatio(const TankDef& tank, SceneCheck& check) {
@@ -206,12 +192,16 @@ std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setti
   const size_t finest = LoadSharedFields(scene, tank, check);
   for (int i = 0; i < scene.liquids_size(); ++i)
     tank.liquids.push_back(LoadLiquid(i, scene.liquids(i), setting, check));
-  if (tank.method == TankDef::Method::kFlip) RefuseWhatFlipLacks(tank, check);
+  for (size_t i = 0; i < tank.liquids.size() && tank.method != TankDef::Method::kFlip; ++i) {
+    if (tank.liquids[i].contact_degrees != 90)
+      check.Error(PathOf(i) + ".contact_degrees", "must be 90 with position_based. Use the method flip");
+  }
   if (check.error_count() == 0) CheckDensityRatio(tank, check);
   if (check.error_count() > 0 || !setting.domain) return {};
 
   tank.domain = *setting.domain;
   if (tank.method == TankDef::Method::kFlip && setting.ground) {
+    tank.stands_on_ground = setting.ground->position >= tank.domain.min.z;
     tank.domain.min.z = std::max(tank.domain.min.z, setting.ground->position);
     if (tank.domain.min.z + tank.spacing > tank.domain.max.z && tank.domain.min.z > setting.domain->min.z) {
       check.Error("ground",
@@ -220,6 +210,11 @@ std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setti
     }
   }
   tank.bodies = CopyOf(setting.bodies);
+  for (const Collider& body : tank.bodies) {
+    YieldPoint(100);
+    const std::string& name = setting.catalog->bodies.at(body.id).name;
+    if (!name.empty()) tank.body_names.emplace(body.id, name);
+  }
   return {Plan(tank, setting.dt, PathOf(finest) + ".spacing", check)};
 }
 
