@@ -1,6 +1,6 @@
 orrery_library(
   orrery_linear
-  SOURCES laplacian.cc sparse_poisson.cc wavefront.cc
+  SOURCES laplacian.cc minres.cc sparse_poisson.cc wavefront.cc
   ALONE multigrid.cc
   PUBLIC orrery_math orrery_parallel
   PRIVATE absl::fixed_array absl::flat_hash_map)

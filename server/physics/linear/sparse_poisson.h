@@ -49,6 +49,9 @@ class SparsePoisson {
   std::span<uint64_t> keys() { return levels_[0].keys; }
   void Prepare(Executor& executor);
 
+  // One cycle, which is a symmetric and positive definite approximation of the inverse.
+  void Precondition(const float* b, float* x, Executor& executor) { Cycle(0, b, x, executor); }
+
   // Starts from 0. It leaves the residual in `b`.
   Outcome Solve(std::span<float> b, std::span<float> x, const Goal& goal, Term term, Executor& executor);
 

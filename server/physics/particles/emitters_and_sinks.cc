@@ -14,6 +14,9 @@ namespace {
 
 using Place = std::array<double, 2>;
 
+// A staggered layer comes out in so many parts. They start half a part ahead of the opening.
+constexpr int64_t kTurns = 8;
+
 // The directions of an emitter's width and height.
 std::array<Vec3, 2> SidesOf(const Vec3& direction) {
   const Vec3 level = Cross({0, 0, 1}, direction), width = Square(level) > 1e-12 ? Unit(level) : Vec3{1, 0, 0};
@@ -53,6 +56,15 @@ MeteredVector<Place> MakeLayer(const EmitterDef& emitter, double spacing) {
 
 double EmitterDef::Area() const { return radius > 0 ? std::numbers::pi * radius * radius : width * height; }
 
+Vec3 Opening::PointOf(size_t site) const {
+  return def->position + lead * def->direction + sites[site][0] * sides[0] + sites[site][1] * sides[1];
+}
+
+bool Opening::Covers(const Vec3& point) const {
+  return RelativeRadius(*def, {Dot(point - def->position, sides[0]), Dot(point - def->position, sides[1])}) <=
+         rim;
+}
+
 double LayerSize(const EmitterDef& emitter, double spacing) {
   // The outermost places of a slit are its ends, so it keeps them all.
   const double columns = PlacesAlong(emitter.width, spacing), rows = PlacesAlong(emitter.height, spacing);
@@ -64,6 +76,7 @@ EmittersAndSinks::EmittersAndSinks(const EmittersAndSinksDef& def, double spacin
                                    uint32_t id_limit)
     : spacing_(spacing),
       most_(def.most),
+      is_staggered_(def.is_staggered),
       domain_(def.domain),
       id_limit_(id_limit),
       sinks_(def.sinks),
@@ -91,6 +104,33 @@ double EmittersAndSinks::Fastest(double from, double to) const {
   return fastest;
 }
 
+// Emits every `stride`-th site of a layer, `ahead` metres from the opening.
+void EmittersAndSinks::EmitSites(size_t emitter, size_t first, size_t stride, double ahead,
+                                 absl::FunctionRef<bool(const Vec3&)> has_room,
+                                 std::vector<NewParticle>& new_particles) {
+  YieldPoint(20);
+  const MeteredVector<Place>& layer = layers_[emitter];
+  if (first >= layer.size()) return;
+  const EmitterDef& def = emitters_[emitter].def;
+  const auto [across, up] = SidesOf(def.direction);
+  const auto size = static_cast<int64_t>((layer.size() - first + stride - 1) / stride);
+  const bool fits =
+      static_cast<double>(count() + size) <= most_ && counts_.filled + counts_.emitted + size <= id_limit_;
+  emitters_[emitter].is_flowing = fits ? 1 : 0;
+  counts_.withheld += size;
+  for (size_t i = first; fits && i < layer.size(); i += stride) {
+    YieldPoint(100);
+    const Vec3 position = def.position + ahead * def.direction + layer[i][0] * across + layer[i][1] * up;
+    if (!has_room(position)) continue;
+    --counts_.withheld;
+    MakeRoom(new_particles);
+    new_particles.push_back(
+        {position, def.speed * def.direction, static_cast<uint32_t>(counts_.filled + counts_.emitted)});
+    ++counts_.emitted;
+    if (!sinks_.empty()) ids_.push_back(new_particles.back().id);
+  }
+}
+
 std::vector<EmittersAndSinks::NewParticle> EmittersAndSinks::Emit(
     double from, double to, absl::FunctionRef<bool(const Vec3&)> has_room) {
   std::vector<NewParticle> new_particles;
@@ -103,30 +143,37 @@ std::vector<EmittersAndSinks::NewParticle> EmittersAndSinks::Emit(
       continue;
     }
 
-    const auto [across, up] = SidesOf(def.direction);
-    const auto size = static_cast<int64_t>(layers_[index].size());
-    for (travel += advance; travel >= pitch / 2; travel -= pitch) {
-      YieldPoint(20);
-      const bool fits = static_cast<double>(count() + size) <= most_ &&
-                        counts_.filled + counts_.emitted + size <= id_limit_;
-      is_flowing = fits ? 1 : 0;
-      counts_.withheld += size;
-      for (int64_t i = 0; fits && i < size; ++i) {
-        YieldPoint(100);
-        const Vec3 position = def.position + (travel - (pitch - spacing_) / 2) * def.direction +
-                              layers_[index][i][0] * across + layers_[index][i][1] * up;
-        if (!has_room(position)) continue;
-        --counts_.withheld;
-        MakeRoom(new_particles);
-        new_particles.push_back(
-            {position, def.speed * def.direction, static_cast<uint32_t>(counts_.filled + counts_.emitted)});
-        ++counts_.emitted;
-        if (!sinks_.empty()) ids_.push_back(new_particles.back().id);
-      }
+    if (!is_staggered_) {
+      for (travel += advance; travel >= pitch / 2; travel -= pitch)
+        EmitSites(index, 0, 1, travel - (pitch - spacing_) / 2, has_room, new_particles);
+      continue;
     }
+    const double part = pitch / kTurns;
+    const auto turns_at = [&](double at) {
+      return static_cast<int64_t>(std::floor(at / part + 1e-6)) + kTurns / 2;
+    };
+    const int64_t first = turns_at(travel), end = turns_at(travel + advance);
+    travel += advance;
+    for (int64_t turn = first + 1; turn <= end; ++turn) {
+      const double ahead = travel + pitch / 2 - part * static_cast<double>(turn) + spacing_ / (2 * kTurns);
+      EmitSites(index, (turn + kTurns - 1) % kTurns, kTurns, ahead, has_room, new_particles);
+    }
+    travel -= pitch * std::floor(static_cast<double>(end) / kTurns);
   }
   ORRERY_DCHECK(count() <= Capacity());
   return new_particles;
+}
+
+std::vector<Opening> EmittersAndSinks::FlowingOpenings() const {
+  std::vector<Opening> openings;
+  for (size_t index = 0; index < emitters_.size(); ++index) {
+    YieldPoint(50);
+    const EmitterDef& def = emitters_[index].def;
+    if (emitters_[index].is_flowing == 0 || def.speed == 0) continue;
+    openings.push_back({&def, index, layers_[index], SidesOf(def.direction), spacing_ / (2 * kTurns),
+                        std::max(1.0, 1.02 * RelativeRadius(def, layers_[index].back()))});
+  }
+  return openings;
 }
 
 // A particle just behind the opening is kept from entering it.

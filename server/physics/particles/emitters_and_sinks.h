@@ -32,10 +32,30 @@ struct EmittersAndSinksDef {
   std::vector<SinkDef> sinks;
   Aabb domain;
   double most = 0;  // The most particles at a time. Emitters wait while the group is that full.
+
+  // Whether the sites of an opening take turns, so that even a slow stream is continuous. Otherwise whole
+  // layers come out.
+  bool is_staggered = false;
 };
 
 // Returns the number of particles in each layer that an emitter sends out.
 double LayerSize(const EmitterDef& emitter, double spacing);
+
+// An emitter that is flowing. It is valid until its group changes.
+struct Opening {
+  // Where a staggered emitter's site gives its particles.
+  Vec3 PointOf(size_t site) const;
+
+  // Whether a point is straight ahead of the opening or behind it.
+  bool Covers(const Vec3& point) const;
+
+  const EmitterDef* def;
+  size_t number;
+  std::span<const std::array<double, 2>> sites;
+  std::array<Vec3, 2> sides;
+  double lead;  // The distance of those points from the opening, m.
+  double rim;   // The size of what the sites cover, over the opening's.
+};
 
 class EmittersAndSinks {
  public:
@@ -66,6 +86,8 @@ class EmittersAndSinks {
   // Emits the layers that come out between the times `from` and `to`, and returns their particles as they are
   // at `to`. `has_room` may refuse a position.
   std::vector<NewParticle> Emit(double from, double to, absl::FunctionRef<bool(const Vec3&)> has_room);
+
+  std::vector<Opening> FlowingOpenings() const;
 
   // Returns the velocity to impose on a particle in an emitter's opening, so that it clears the way for the
   // next layer. Returns nothing for other particles.
@@ -116,8 +138,11 @@ class EmittersAndSinks {
   };
 
   double LayerDistance(size_t emitter) const;
+  void EmitSites(size_t emitter, size_t first, size_t stride, double ahead,
+                 absl::FunctionRef<bool(const Vec3&)> has_room, std::vector<NewParticle>& new_particles);
 
   double spacing_, most_;
+  bool is_staggered_;
   Aabb domain_;
   uint32_t id_limit_;
   std::vector<Emitter> emitters_;

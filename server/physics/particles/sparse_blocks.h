@@ -75,6 +75,17 @@ class SparseBlocks {
   // The coordinate of a cell within its block.
   static constexpr int Within(uint32_t cell, int axis) { return static_cast<int>(cell >> (2 * axis) & 3U); }
 
+  Index3 CoordinatesOf(uint32_t cell) const {
+    const auto [x, y, z] = CornerOf(cell / kCells);
+    return {x + Within(cell, 0), y + Within(cell, 1), z + Within(cell, 2)};
+  }
+  uint64_t KeyOfCell(uint32_t cell) const {
+    return kCells * keys_[cell / kCells] + MortonKey({Within(cell, 0), Within(cell, 1), Within(cell, 2)});
+  }
+  uint32_t FindCell(const Index3& at) const {
+    return kCells * Find(MortonKey(at) / kCells) + at[0] % 4 + 4 * (at[1] % 4) + 16 * (at[2] % 4);
+  }
+
   // The cell at an offset from a block's first cell. Each part of the offset may be from -4 to 7.
   uint32_t CellAt(uint32_t block, int x, int y, int z) const {
     return kCells * neighbors_[block][13 + (x >> 2) + 3 * (y >> 2) + 9 * (z >> 2)] + (x & 3) + 4 * (y & 3) +

@@ -1,6 +1,6 @@
 orrery_library(
   orrery_rigid
-  SOURCES warm_start.cc broad_phase.cc coupling.cc edits.cc free_motion.cc islands.cc narrow_phase.cc readout.cc rigid_solver.cc state.cc
+  SOURCES warm_start.cc broad_phase.cc constraints.cc coupling.cc edits.cc free_motion.cc islands.cc narrow_phase.cc readout.cc rigid_solver.cc state.cc
           sweeps.cc touching.cc solver/impacts.cc solver/workspace.cc
   ALONE solver/group_solver.cc
   PUBLIC orrery_solver absl::flat_hash_map absl::flat_hash_set

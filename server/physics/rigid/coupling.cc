@@ -14,11 +14,6 @@ Pose PoseOnPath(const Pose& start, const Path& path, double time) {
   return {start.position + change.position, change.rotation * start.rotation};
 }
 
-// What takes a body from one pose to another in h seconds.
-ColliderMotion Between(const Pose& from, const Pose& to, double h) {
-  return {from, (to.position - from.position) / h, (to.rotation * from.rotation.Inverse()).AsTurn() / h};
-}
-
 }  // namespace
 
 std::optional<Collider> ColliderOf(const BodyDef& def, uint32_t id) {
@@ -36,10 +31,25 @@ void RigidSolver::Launch(const BodyDef& def, Body& body) {
   const Traveller& traveller =
       travellers_.emplace_back(Traveller{body.id, def.pose, def.shape->frame, def.path});
   const ColliderMotion motion =
-      Between(traveller.At(progress_.time), traveller.At(progress_.time + kMoment), kMoment);
+      ColliderMotion::Between(traveller.At(progress_.time), traveller.At(progress_.time + kMoment), kMoment);
   // Steer reports a path that leads nowhere.
   if (!(Square(motion.velocity) + Square(motion.spin) + Square(motion.pose.position) < 1e24)) return;
   std::tie(body.pose, body.velocity, body.spin) = std::tie(motion.pose, motion.velocity, motion.spin);
+}
+
+Collider RigidSolver::ColliderAt(size_t index) const {
+  const Body& body = model_.bodies[index];
+  return {
+      .id = body.id,
+      .motion = {body.pose, body.velocity, body.spin},
+      .reach = body.reach,
+      .friction = body.friction,
+      .volume = shapes_[index]->volume,
+      .is_steered = body.is_dynamic() || std::ranges::binary_search(travellers_, body.id, {}, &Traveller::id),
+      .inverse_mass = body.inverse_mass,
+      .inverse_inertia = body.inverse_inertia,
+      .acceleration = body.is_dynamic() ? model_.gravity + body.inverse_mass * body.force : Vec3(),
+      .spin_acceleration = body.SpinFrom(body.torque)};
 }
 
 std::vector<Collider> RigidSolver::Colliders() {
@@ -53,19 +63,7 @@ std::vector<Collider> RigidSolver::Colliders() {
     std::shared_ptr<const Solid>& solid = solids[shapes_[index].get()];
     if (!solid) solid = solids_[shapes_[index].get()];
     if (!solid) solid = SolidOf(shapes_[index]);
-    colliders.push_back(
-        {.id = body.id,
-         .solid = solid,
-         .motion = {body.pose, body.velocity, body.spin},
-         .reach = body.reach,
-         .friction = body.friction,
-         .volume = shapes_[index]->volume,
-         .is_steered =
-             body.is_dynamic() || std::ranges::binary_search(travellers_, body.id, {}, &Traveller::id),
-         .inverse_mass = body.inverse_mass,
-         .inverse_inertia = body.inverse_inertia,
-         .acceleration = body.is_dynamic() ? model_.gravity + body.inverse_mass * body.force : Vec3(),
-         .spin_acceleration = body.SpinFrom(body.torque)});
+    colliders.emplace_back(ColliderAt(index)).solid = solid;
   }
   ORRERY_DCHECK(std::ranges::is_sorted(colliders, {}, &Collider::id));
   solids_ = std::move(solids);
@@ -82,7 +80,8 @@ void RigidSolver::StartStep() {
 absl::StatusOr<double> RigidSolver::Steer(double time, Executor& executor) {
   if (travellers_.empty()) return time;
   const auto aim = [&](const Traveller& traveller, double h) {
-    return Between(model_.bodies[BodyIndex(traveller.id)].pose, traveller.At(progress_.time + h), h);
+    return ColliderMotion::Between(model_.bodies[BodyIndex(traveller.id)].pose,
+                                   traveller.At(progress_.time + h), h);
   };
 
   double h = EqualPart(time, stride_);
@@ -92,7 +91,7 @@ absl::StatusOr<double> RigidSolver::Steer(double time, Executor& executor) {
     for (; h > kTuning.min_path_step; h /= 2) {
       const ColliderMotion motion = aim(traveller, h);
       const ColliderMotion stray =
-          Between(motion.After(0.382 * h).pose, traveller.At(progress_.time + 0.382 * h), 1);
+          ColliderMotion::Between(motion.After(0.382 * h).pose, traveller.At(progress_.time + 0.382 * h), 1);
       if (h * Norm(motion.spin) < kTuning.max_path_angle &&
           Norm(stray.velocity) / reach + Norm(stray.spin) < kTuning.path_tolerance)
         break;
@@ -119,16 +118,18 @@ absl::StatusOr<double> RigidSolver::Steer(double time, Executor& executor) {
   return h;
 }
 
-absl::Status RigidSolver::Proceed(double duration, std::span<const std::pair<uint32_t, Impulse>> impulses,
-                                  Executor& executor) {
+absl::Status RigidSolver::Proceed(double duration, std::span<const BodyLoad> loads, Executor& executor) {
   std::vector<std::pair<Body*, Impulse>> commanded;
-  for (const auto& [id, impulse] : impulses) {
+  for (const auto& [id, impulse, sudden, jump] : loads) {
     YieldPoint(300);
     ORRERY_DCHECK(BodyIndex(id) < model_.bodies.size());
     loads_[id] += 1 / dt_ * impulse;
+    loads_[id] += 1 / dt_ * sudden;
     if (!model_.bodies[BodyIndex(id)].is_dynamic()) continue;
     Body& body = Wake(id);
     commanded.emplace_back(&body, Impulse{body.force, body.torque});
+    body.velocity += jump.velocity;
+    body.spin += jump.spin;
     body.force += impulse.linear / duration;
     body.torque += impulse.angular / duration;
   }

@@ -98,9 +98,11 @@ class RigidSolver final : public BoundarySolver {
   bool has_paths() const override { return !travellers_.empty(); }
   void StartStep() override;
   absl::StatusOr<double> Steer(double time, Executor& executor) override;
-  absl::Status Proceed(double duration, std::span<const std::pair<uint32_t, Impulse>> impulses,
-                       Executor& executor) override;
+  absl::Status Proceed(double duration, std::span<const BodyLoad> loads, Executor& executor) override;
   void FinishStep() override;
+
+  // This is in constraints.cc.
+  Constraints ListConstraints(double h) const override;
 
   // The place in the model of one that exists.
   uint32_t BodyIndex(uint32_t id) const;
@@ -147,6 +149,7 @@ class RigidSolver final : public BoundarySolver {
     std::vector<uint32_t> lost, thrown, resting;
   };
 
+  Collider ColliderAt(size_t index) const;  // It has no solid.
   void Launch(const BodyDef& def, Body& body);
   absl::Status Run(double duration, Executor& executor);
   Readout readout() const {

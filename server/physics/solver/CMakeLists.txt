@@ -1,5 +1,6 @@
 orrery_library(
   orrery_solver
   SOURCES archive.cc substep_driver.cc
+  ALONE boundaries.cc
   PUBLIC orrery_geometry absl::statusor
-  PRIVATE absl::str_format)
+  PRIVATE Eigen3::Eigen absl::str_format)

@@ -6,16 +6,53 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/physics/base/memory_meter.h"
 #include "server/physics/solver/collider.h"
 #include "server/physics/solver/solver.h"
 
 namespace orrery {
+
+// What matter does to a body in a coupling step.
+struct BodyLoad {
+  uint32_t id = 0;
+  Impulse steady;  // This is spread over the step.
+  Impulse sudden;  // This comes at its start,
+  Twist jump;      // and with those on other bodies, it changes the body's velocities by this.
+};
+
+// One direction in which a joint, a motor or a contact acts on two bodies. Its force drives the rate
+// Dot(on_a, a's twist) + Dot(on_b, b's twist) towards `speed`.
+struct Constraint {
+  // It stands for any body that is not dynamic.
+  static constexpr uint32_t kWorld = UINT32_MAX;
+
+  uint32_t a = kWorld, b = kWorld;  // Indices of colliders.
+  Impulse on_a, on_b;               // The Jacobians: what a unit impulse gives each.
+  double speed = 0;
+  double damping = HUGE_VAL;                   // The force for each unit by which the rate falls short.
+  double lower = -HUGE_VAL, upper = HUGE_VAL;  // The bounds on the force.
+  double force = 0;                            // The last one, of a contact or where the bounds are equal.
+
+  // A contact's normals come first. Its other rows have as their bound this multiple of the normals' force.
+  double friction = 0;
+  bool is_contact = false;
+};
+
+struct Constraints {
+  MeteredVector<Constraint> rows;
+  // Dynamic bodies that touch nothing, but may be joined to some that do. Their indices follow the
+  // colliders'.
+  std::vector<Collider> hidden;
+};
 
 // A step is StartStep, then Steer and Proceed for each coupling step, and FinishStep.
 class BoundarySolver : public Solver {
  public:
   // Returns the bodies that can collide, in order of id.
   virtual std::vector<Collider> Colliders() = 0;
+
+  // Returns the joints and the contacts, as they would act in the next h seconds.
+  virtual Constraints ListConstraints(double h) const = 0;
 
   // Whether some bodies follow given paths, and so need Steer.
   virtual bool has_paths() const = 0;
@@ -26,10 +63,8 @@ class BoundarySolver : public Solver {
   // `time` or an equal part of it.
   virtual absl::StatusOr<double> Steer(double time, Executor& executor) = 0;
 
-  // Advances the bodies by `duration` seconds, while matter applies `impulses` to the bodies with those ids.
-  // It fails as Advance does.
-  virtual absl::Status Proceed(double duration, std::span<const std::pair<uint32_t, Impulse>> impulses,
-                               Executor& executor) = 0;
+  // Advances the bodies by `duration` seconds, while matter loads them. It fails as Advance does.
+  virtual absl::Status Proceed(double duration, std::span<const BodyLoad> loads, Executor& executor) = 0;
 
   virtual void FinishStep() = 0;
 };

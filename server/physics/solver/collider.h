@@ -9,12 +9,28 @@
 
 namespace orrery {
 
+// A rigid body's velocity, m/s, and angular velocity, rad/s, or a change of them.
+struct Twist {
+  friend Twist operator+(const Twist& a, const Twist& b) {
+    return {a.velocity + b.velocity, a.spin + b.spin};
+  }
+  friend Twist operator*(double s, const Twist& a) { return {s * a.velocity, s * a.spin}; }
+
+  Vec3 velocity, spin;
+};
+
 // A rigid body's pose, velocity (m/s) and angular velocity (rad/s). It has no padding, so it can be hashed as
 // bytes.
 struct ColliderMotion {
   Pose pose;
   Vec3 velocity, spin;
 
+  // The motion that takes a body from one pose to another in h seconds.
+  static ColliderMotion Between(const Pose& from, const Pose& to, double h) {
+    return {from, (to.position - from.position) / h, (to.rotation * from.rotation.Inverse()).AsTurn() / h};
+  }
+
+  Twist twist() const { return {velocity, spin}; }
   bool IsMoving() const { return Square(velocity) + Square(spin) > 0; }
   Vec3 VelocityAt(const Vec3& point) const { return velocity + Cross(spin, point - pose.position); }
   ColliderMotion After(double t) const {
@@ -33,13 +49,18 @@ struct Impulse {
   Vec3 linear, angular;
 };
 
+inline double Dot(const Impulse& impulse, const Twist& twist) {
+  return Dot(impulse.linear, twist.velocity) + Dot(impulse.angular, twist.spin);
+}
+inline bool IsZero(const Impulse& impulse) { return Square(impulse.linear) + Square(impulse.angular) == 0; }
 inline bool IsSane(const Impulse& impulse) { return AreSane(impulse.linear, impulse.angular); }
 inline bool IsSane(const ColliderMotion& motion) {
   return IsSane(motion.pose) && Square(motion.velocity) + Square(motion.spin) < 1e40;
 }
 
-// A proxy of a rigid body. Each solver of matter has its own copy of each body, which it pushes and moves in
-// its own substeps. So a light body gives way at once, as it must for the coupling to be stable.
+// A rigid body, as matter meets it. Matter that does not use Boundaries has its own copy of each body, which
+// it pushes and moves in its own substeps. So a light body gives way at once, as it must for the coupling to
+// be stable.
 struct Collider {
   bool is_dynamic() const { return inverse_mass > 0; }
   double FastestSpeed() const { return Norm(motion.velocity) + reach * Norm(motion.spin); }

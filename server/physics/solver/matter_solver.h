@@ -7,6 +7,8 @@
 
 namespace orrery {
 
+class Boundaries;
+
 // A fluid that can be sampled, as wind. Any number of threads may call it.
 class VelocityField {
  public:
@@ -27,6 +29,15 @@ class MatterSolver : public Solver {
   // Gives the solver its copies of the bodies, in order of id. They stay valid until the next call. The first
   // call comes before any step.
   virtual void SetColliders(std::span<Collider> colliders, Executor& executor) = 0;
+
+  // Offers the bodies' constrained response, for the rest of the solver's life. Returns whether the solver
+  // takes it. One that does gives its impulses to that, and not to its colliders, which are then the bodies
+  // themselves.
+  virtual bool SetBoundaries(Boundaries& /*boundaries*/) { return false; }
+
+  // Such a solver ends a coupling step here, once the bodies have moved, if any can. Its colliders are still
+  // at their starts, and have their true mean velocities.
+  virtual absl::Status FollowBodies(Executor& /*executor*/) { return absl::OkStatus(); }
 
   // The longest coupling step that the solver can take now, s. It may be infinite.
   virtual double ExchangeInterval() const = 0;

@@ -60,8 +60,15 @@ void VisitMotions(Archive& archive, bool has_caches, const std::string& name,
 
 Exchange::Exchange(BoundarySolver* boundaries, const std::vector<MatterSolver*>& solvers,
                    int64_t max_substeps, Executor& executor)
-    : boundaries_(boundaries), max_substeps_(max_substeps) {
-  for (MatterSolver* const solver : solvers) participants_.push_back({solver});
+    : boundaries_(boundaries), max_substeps_(max_substeps), solvers_(solvers), response_(boundaries) {
+  for (MatterSolver* const solver : solvers) {
+    if (solver->SetBoundaries(response_)) {
+      ORRERY_DCHECK(direct_ == nullptr);
+      direct_ = solver;
+    } else {
+      participants_.push_back({solver});
+    }
+  }
   UpdateColliders(executor);
   for (const MatterSolver* const source : solvers) {
     for (MatterSolver* const solver : solvers)
@@ -72,6 +79,14 @@ Exchange::Exchange(BoundarySolver* boundaries, const std::vector<MatterSolver*>&
 void Exchange::SetSolverColliders(Executor& executor) {
   for (Participant& participant : participants_)
     participant.solver->SetColliders(participant.copies, executor);
+  ShowBodies(executor);
+}
+
+void Exchange::ShowBodies(Executor& executor) {
+  if (direct_ == nullptr) return;
+  shown_ = CopyOf(bodies_);
+  response_.SetBodies(shown_, leads_);
+  direct_->SetColliders(shown_, executor);
 }
 
 void Exchange::UpdateColliders(Executor& executor) {
@@ -85,6 +100,8 @@ void Exchange::SyncWithBodies() {
   const std::vector<Collider> before = std::exchange(bodies_, boundaries_->Colliders());
   const std::vector<LoadHistory> histories =
       std::exchange(histories_, std::vector<LoadHistory>(bodies_.size()));
+  const std::vector<Impulse> leads =
+      std::exchange(leads_, std::vector<Impulse>(direct_ != nullptr ? bodies_.size() : 0));
   ORRERY_DCHECK(histories.size() == before.size());
   ORRERY_DCHECK(std::ranges::is_sorted(bodies_, {}, &Collider::id));
   std::vector<Participant> old_participants;
@@ -99,6 +116,7 @@ void Exchange::SyncWithBodies() {
         !IsSame(before[old].motion, bodies_[now].motion))
       continue;
     histories_[now] = histories[old];
+    if (direct_ != nullptr) leads_[now] = leads[old];
     for (size_t participant = 0; participant < participants_.size(); ++participant) {
       participants_[participant].copies[now].motion = old_participants[participant].copies[old].motion;
       participants_[participant].slacks[now] = old_participants[participant].slacks[old];
@@ -121,6 +139,7 @@ double Exchange::Interval() const {
     if (has_dynamic || (has_wind_ && participant.solver->Wind() != nullptr))
       longest = std::min(longest, participant.solver->ExchangeInterval());
   }
+  if (direct_ != nullptr && response_.can_move()) longest = std::min(longest, direct_->ExchangeInterval());
   return longest;
 }
 
@@ -185,8 +204,41 @@ void Exchange::UpdateLoadHistory(double h, const Collider& before, const Impulse
   history.pushers = std::max(pushers, 1);
 }
 
+// A path may start to move so fast that the coupling step has to be shorter.
+absl::Status Exchange::SteerBodies(Substep& part, double shortest, Executor& executor) {
+  for (double wanted = part.length; wanted > 0;) {
+    const absl::StatusOr<double> steered = boundaries_->Steer(wanted, executor);
+    if (!steered.ok()) return boundaries_->WithGroupNames(steered.status());
+    part.length = *steered;
+    bodies_ = boundaries_->Colliders();
+    ShowBodies(executor);
+    const double longest = direct_ != nullptr ? std::max(direct_->ExchangeInterval(), shortest) : HUGE_VAL;
+    wanted = EqualPart(part.length, longest) < part.length ? EqualPart(part.length, longest) : 0;
+  }
+  return absl::OkStatus();
+}
+
+// `loads` has one for each body, from the solvers with copies.
+absl::Status Exchange::MoveBodies(double h, std::vector<BodyLoad>& loads, Executor& executor) {
+  const std::span<const BodyLoad> direct =
+      direct_ != nullptr ? response_.loads() : std::span<const BodyLoad>();
+  loads.resize(std::max(loads.size(), direct.size()));
+  std::vector<BodyLoad> given;
+  for (size_t i = 0; i < loads.size(); ++i) {
+    YieldPoint(100);
+    BodyLoad load = i < direct.size() ? direct[i] : BodyLoad();
+    if (i < bodies_.size()) load.id = bodies_[i].id;
+    load.steady = loads[i].steady += load.steady;
+    if (!IsZero(load.steady) || !IsZero(load.sudden) || !IsZero({load.jump.velocity, load.jump.spin}))
+      given.push_back(load);
+    loads[i].steady += load.sudden;
+  }
+  const absl::Status status = boundaries_->Proceed(h, given, executor);
+  return status.ok() ? status : boundaries_->WithGroupNames(status);
+}
+
 absl::Status Exchange::CouplingStep(double h, Executor& executor) {
-  std::vector<Impulse> received(bodies_.size());
+  std::vector<BodyLoad> loads(bodies_.size());
   std::vector<int> pushers(bodies_.size());
   for (Participant& participant : participants_) {
     ApplySprings(h, participant);
@@ -195,57 +247,60 @@ absl::Status Exchange::CouplingStep(double h, Executor& executor) {
       return participant.solver->WithGroupNames(status);
     for (size_t i = 0; i < bodies_.size(); ++i) {
       YieldPoint(100);
-      const Impulse& impulse = participant.copies[i].received;
-      received[i] += impulse;
-      pushers[i] += Square(impulse.linear) + Square(impulse.angular) == 0 ? 0 : 1;
+      loads[i].steady += participant.copies[i].received;
+      pushers[i] += IsZero(participant.copies[i].received) ? 0 : 1;
     }
   }
   last_interval_ = h;
-  if (boundaries_ == nullptr) return absl::OkStatus();
-
-  std::vector<std::pair<uint32_t, Impulse>> impulses;
-  for (size_t i = 0; i < bodies_.size(); ++i) {
-    YieldPoint(100);
-    if (pushers[i] > 0) impulses.emplace_back(bodies_[i].id, received[i]);
+  if (direct_ != nullptr) {
+    for (size_t i = 0; i < shown_.size(); ++i) {
+      YieldPoint(30);
+      shown_[i].acceleration += shown_[i].inverse_mass / h * loads[i].steady.linear;
+      shown_[i].spin_acceleration += shown_[i].SpinFrom(loads[i].steady.angular) / h;
+    }
+    if (absl::Status status = direct_->Proceed(h, executor); !status.ok())
+      return direct_->WithGroupNames(status);
   }
-  if (absl::Status status = boundaries_->Proceed(h, impulses, executor); !status.ok())
-    return boundaries_->WithGroupNames(status);
+  if (boundaries_ == nullptr) return absl::OkStatus();
+  if (absl::Status status = MoveBodies(h, loads, executor); !status.ok()) return status;
 
   const std::vector<Collider> before = std::exchange(bodies_, boundaries_->Colliders());
   ORRERY_DCHECK(bodies_.size() == before.size());
   for (size_t i = 0; i < bodies_.size(); ++i) {
     YieldPoint(100);
-    if (before[i].is_dynamic()) UpdateLoadHistory(h, before[i], received[i], pushers[i], i);
+    if (before[i].is_dynamic()) UpdateLoadHistory(h, before[i], loads[i].steady, pushers[i], i);
+    if (direct_ != nullptr && (before[i].is_steered || before[i].motion.IsMoving()))
+      shown_[i].motion = ColliderMotion::Between(before[i].motion.pose, bodies_[i].motion.pose, h);
   }
+  if (direct_ == nullptr) return absl::OkStatus();
+  if (absl::Status status = direct_->FollowBodies(executor); !status.ok())
+    return direct_->WithGroupNames(status);
+  ShowBodies(executor);
   return absl::OkStatus();
 }
 
 absl::Status Exchange::Step(double dt, Executor& executor) {
   SyncWithBodies();
   if (boundaries_ != nullptr) boundaries_->StartStep();
-  for (Participant& participant : participants_) {
-    participant.solver->StartStep(dt, executor);
-    participant.solver->SetColliders(participant.copies, executor);
-  }
+  for (MatterSolver* const solver : solvers_) solver->StartStep(dt, executor);
+  SetSolverColliders(executor);
 
   // A solver that needs shorter coupling steps than the limit allows fails with its own cause.
+  const double shortest = dt / static_cast<double>(max_substeps_);
   const auto limit = [&](const Substep& /*next*/) {
-    return SubstepLimit{.seconds = std::max(dt / static_cast<double>(max_substeps_), Interval()),
-                        .sustained = HUGE_VAL};
+    return SubstepLimit{.seconds = std::max(shortest, Interval()), .sustained = HUGE_VAL};
   };
   const auto take = [&](Substep& part) {
-    if (boundaries_ != nullptr && boundaries_->has_paths()) {
-      const absl::StatusOr<double> steered = boundaries_->Steer(part.length, executor);
-      if (!steered.ok()) return boundaries_->WithGroupNames(steered.status());
-      part.length = *steered;
-      bodies_ = boundaries_->Colliders();
-    }
+    const bool has_paths = boundaries_ != nullptr && boundaries_->has_paths();
+    if (absl::Status status = has_paths ? SteerBodies(part, shortest, executor) : absl::OkStatus();
+        !status.ok())
+      return status;
     return CouplingStep(part.length, executor);
   };
   if (absl::Status status = SubstepDriver{dt, max_substeps_}.Run(dt, limit, take); !status.ok())
     return status;
   if (boundaries_ != nullptr) boundaries_->FinishStep();
-  for (const Participant& participant : participants_) participant.solver->FinishStep(executor);
+  for (MatterSolver* const solver : solvers_) solver->FinishStep(executor);
   return absl::OkStatus();
 }
 
@@ -253,6 +308,7 @@ void Exchange::HashState(StateHasher& hasher) const {
   hasher.Add(histories_);
   hasher.AddValue(last_interval_);
   hasher.Add(MotionsOf(bodies_));
+  if (direct_ != nullptr) hasher.Add(leads_);
   for (const Participant& participant : participants_) {
     hasher.Add(MotionsOf(participant.copies));
     hasher.Add(participant.slacks);
@@ -288,6 +344,13 @@ void Exchange::VisitState(Archive& archive) {
   });
   archive.Value("last_coupling_step", "s", last_interval_);
   archive.Require(IsSane(last_interval_), "last_coupling_step");
+
+  if (direct_ != nullptr) {
+    archive.Rows("impulse_lead", "N s", leads_.size(), [&](size_t i) -> Vec3& { return leads_[i].linear; });
+    archive.Rows("angular_impulse_lead", "N m s", leads_.size(),
+                 [&](size_t i) -> Vec3& { return leads_[i].angular; });
+    archive.RequireEach(leads_, "impulse_lead", [](const Impulse& lead) { return IsSane(lead); });
+  }
 
   const bool has_caches = archive.HasCaches("coupling 1");
   // The bodies differ from these where a command has moved them since the last step.

@@ -1,13 +1,16 @@
 // Steps the rigid bodies together with the matter that touches them.
 //
-// In each coupling step, every solver of matter pushes its own copies of the bodies, as if they were free.
-// The impulse that a copy receives then acts on the body itself, among its joints and contacts, so momentum
-// is conserved exactly. Where those keep the body from following its copy, a spring and a damper bring the
-// copy back. They are as stiff as the coupling step allows, and stable for any masses, and the coupling step
-// is shortened while they would stretch too far. A copy never jumps, so no particle finds itself on the wrong
-// side of a wall.
+// The particle-grid liquid meets the bodies themselves, through Boundaries.
+//
+// In each coupling step, every other solver of matter pushes its own copies of the bodies, as if they were
+// free. The impulse that a copy receives then acts on the body itself, among its joints and contacts, so
+// momentum is conserved exactly. Where those keep the body from following its copy, a spring and a damper
+// bring the copy back. They are as stiff as the coupling step allows, and stable for any masses, and the
+// coupling step is shortened while they would stretch too far. A copy never jumps, so no particle finds
+// itself on the wrong side of a wall.
 #pragma once
 
+#include "server/physics/solver/boundaries.h"
 #include "server/physics/solver/boundary_solver.h"
 #include "server/physics/solver/matter_solver.h"
 
@@ -49,15 +52,25 @@ class Exchange {
 
   void SyncWithBodies();
   void SetSolverColliders(Executor& executor);
+  void ShowBodies(Executor& executor);
   void VisitCopies(Archive& archive, bool has_caches, size_t index);
   double Interval() const;
   void UpdateLoadHistory(double h, const Collider& before, const Impulse& received, int pushers, size_t body);
   void ApplySprings(double h, Participant& participant) const;
+  absl::Status SteerBodies(Substep& part, double shortest, Executor& executor);
+  absl::Status MoveBodies(double h, std::vector<BodyLoad>& loads, Executor& executor);
   absl::Status CouplingStep(double h, Executor& executor);
 
   BoundarySolver* boundaries_;
   int64_t max_substeps_;
-  std::vector<Participant> participants_;
+  std::vector<MatterSolver*> solvers_;
+  std::vector<Participant> participants_;  // The solvers that have copies.
+
+  // The solver that meets the bodies themselves, if there is one, with its view of them and their leads.
+  MatterSolver* direct_ = nullptr;
+  Boundaries response_;
+  std::vector<Collider> shown_;
+  std::vector<Impulse> leads_;
   std::vector<Collider> bodies_;
   std::vector<LoadHistory> histories_;  // One for each body.
   double last_interval_ = 0;            // The length of the last coupling step, s.

@@ -2,9 +2,36 @@
 #include <algorithm>
 
 #include "server/physics/liquid/flip/solids.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::flip {
 namespace {
+
+// The share of its slip that a film one particle thick loses to a surface in h seconds.
+double FilmDrag(const Space& space, const Particle& particle, double h) {
+  const size_t liquid = space.LiquidOf(particle.id);
+  const double diffusion = 12 * h * space.materials[liquid].viscosity / space.densities[liquid];
+  return diffusion / (1 + diffusion);
+}
+
+bool WasWet(Mask wet, const Float3& start) {
+  const int cell = static_cast<int>(start.x) % 4 + 4 * (static_cast<int>(start.y) % 4) +
+                   16 * (static_cast<int>(start.z) % 4);
+  return (wet & SparseBlocks::BitOf(cell)) != 0;
+}
+
+// Slows spray along a wall that has just taken the speed `approach` from it.
+void RubOnWall(const Space& space, double h, bool is_ground, float approach, const Particle& before, int axis,
+               Particle& particle) {
+  const double speed = Norm(particle.velocity.xyz());
+  const auto drag =
+      static_cast<float>(is_ground ? FilmDrag(space, particle, h)
+                                   : std::min(space.wall_friction * approach / (speed + 1e-30), 1.0));
+  for (const int along : {(axis + 1) % 3, (axis + 2) % 3}) {
+    particle.velocity[along] *= 1 - drag;
+    particle.position[along] += drag * (before.position[along] - particle.position[along]);
+  }
+}
 
 void CollideWithBody(const Space& space, const ColliderSet& bodies, uint32_t body, double h, const Aabb& box,
                      Mask wet, std::span<const Particle> before, std::span<Particle> particles, Hits& hits) {
@@ -17,29 +44,20 @@ void CollideWithBody(const Space& space, const ColliderSet& bodies, uint32_t bod
                      travel + space.cell);
   if (items.empty()) return;
 
-  Impulse received;
   for (size_t i = 0; i < particles.size(); ++i) {
     Particle& particle = particles[i];
     const Vec3 from = into_then * space.ToWorld(before[i].position.xyz());
-    const Vec3 to = into_now * space.ToWorld(particle.position.xyz()),
-               end = surface.Slide(items, from, to, gap);
+    const Vec3 to = into_now * space.ToWorld(particle.position.xyz());
+    Vec3 end = surface.Slide(items, from, to, gap);
     if (Square(end - to) < 1e-12 * gap * gap) continue;
-    const Vec3 point = now.pose * end, normal = now.pose.rotation * Unit(end - to);
-    particle.position = ToFloat3(space.ToGrid(point));
-
-    // In the liquid, the pressure has done this already.
-    const Float3& start = before[i].position;
-    const int cell = static_cast<int>(start.x) % 4 + 4 * (static_cast<int>(start.y) % 4) +
-                     16 * (static_cast<int>(start.z) % 4);
-    if ((wet & SparseBlocks::BitOf(cell)) != 0) continue;
-    const double approach =
-        std::max(Dot(now.VelocityAt(point) - space.cell * particle.velocity.xyz(), normal), 0.0);
-    particle.velocity = ToFloat3(particle.velocity.xyz() + approach / space.cell * normal);
-    const double density = space.unit_density * space.densities[space.LiquidOf(particle.id)];
-    const double mass = density * space.cell * space.cell * space.cell / 8;
-    received += Impulse::At(point - now.pose.position, -mass * approach * normal);
+    const Vec3 normal = Unit(end - to);
+    if (!WasWet(wet, before[i].position)) {
+      hits.push_back({&particle, body, now.pose * end, now.pose.rotation * normal});
+      if (const double drag = FilmDrag(space, particle, h); drag > 0.01)
+        end = surface.Slide(items, from, end + drag * (from - end), gap);
+    }
+    particle.position = ToFloat3(space.ToGrid(now.pose * end));
   }
-  if (Square(received.linear) > 0) hits.emplace_back(body, received);
 }
 
 }  // namespace
@@ -59,19 +77,38 @@ void Collide(const Space& space, const ColliderSet& bodies, double h, Mask wet,
 
   const float low = Space::kLow + kTuning.gap;
   const Float3 high = {space.high.x - kTuning.gap, space.high.y - kTuning.gap, space.high.z - kTuning.gap};
-  const auto confine = [&](float upper, float& position, float& velocity) {
-    if (position > upper) {
-      position = upper;
-      velocity = std::min(velocity, 0.0f);
-    } else if (!(position >= low)) {
-      position = low;
-      velocity = std::max(velocity, 0.0f);
+  const bool rubs = space.stands_on_ground || space.wall_friction > 0;
+  for (size_t i = 0; i < particles.size(); ++i) {
+    Particle& particle = particles[i];
+#pragma GCC unroll 3
+    for (int axis = 0; axis < 3; ++axis) {
+      float &position = particle.position[axis], &velocity = particle.velocity[axis];
+      if (position >= low && position <= high[axis]) continue;
+      const float side = position > high[axis] ? 1 : -1, approach = std::max(side * velocity, 0.0f);
+      position = side > 0 ? high[axis] : low;
+      velocity -= side * approach;
+      if (rubs && !WasWet(wet, before[i].position))
+        RubOnWall(space, h, space.stands_on_ground && axis == 2 && side < 0, approach, before[i], axis,
+                  particle);
     }
-  };
-  for (Particle& particle : particles) {
-    confine(high.x, particle.position.x, particle.velocity.x);
-    confine(high.y, particle.position.y, particle.velocity.y);
-    confine(high.z, particle.position.z, particle.velocity.z);
+  }
+}
+
+void ResolveHits(const Space& space, std::span<const Hit> hits, double h, std::span<Collider> bodies) {
+  for (const auto& [particle, index, point, normal] : hits) {
+    YieldPoint(100);
+    Collider& body = bodies[index];
+    const double mass = space.unit_density * space.densities[space.LiquidOf(particle->id)] * space.cell *
+                        space.cell * space.cell / 8;
+    const Vec3 slip = body.motion.VelocityAt(point) - space.cell * particle->velocity.xyz(),
+               arm = point - body.motion.pose.position;
+    const double approach = Dot(slip, normal);
+    const Vec3 change =
+        std::max(approach, 0.0) * normal + FilmDrag(space, *particle, h) * (slip - approach * normal);
+    if (Square(change) == 0) continue;
+    const Vec3 impulse = change / (1 / mass + body.InverseEffectiveMass(arm, Unit(change)));
+    particle->velocity = ToFloat3(particle->velocity.xyz() + impulse / (mass * space.cell));
+    body.Push(Impulse::At(arm, -impulse));
   }
 }
 

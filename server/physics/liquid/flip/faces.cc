@@ -100,7 +100,7 @@ void StartFaces(const Space& space, const Leapfrog& leap, Grid& grid, Executor& 
   });
 }
 
-void FinishFaces(const Space& space, std::span<const Collider> bodies, Grid& grid, Executor& executor) {
+void FinishFaces(const Space& space, Grid& grid, Executor& executor) {
   Masks known, extended;
   for (int axis = 0; axis < 3; ++axis) {
     known[axis].assign(grid.blocks.size() + 1, 0);
@@ -115,8 +115,7 @@ void FinishFaces(const Space& space, std::span<const Collider> bodies, Grid& gri
     }
     for (const BodyFace& face : grid.body_faces[block]) {
       if ((thin_walls[face.axis] & SparseBlocks::BitOf(face.cell)) == 0) continue;
-      const ColliderMotion& motion = bodies[face.body].motion;
-      const float speed = SpeedAt(face, motion.velocity, motion.spin, space.cell);
+      const auto speed = static_cast<float>(SpeedAt(face, grid.twists[face.body], space.cell));
       const float before =
           Grid::Has(grid.has_mass[face.axis], face.cell) ? grid.Splatted(face.cell, face.axis) : speed;
       grid.faces[face.axis][face.cell] = Quad{speed, speed - before, 0, 1};

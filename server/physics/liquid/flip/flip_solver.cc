@@ -2,11 +2,16 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "server/physics/liquid/flip/confinement.h"
+#include "server/physics/liquid/flip/faces.h"
 #include "server/physics/liquid/flip/flip.h"
+#include "server/physics/liquid/flip/inflows.h"
+#include "server/physics/liquid/flip/mixture.h"
 #include "server/physics/liquid/flip/projection.h"
 #include "server/physics/liquid/flip/solids.h"
 #include "server/physics/liquid/flip/state.h"
 #include "server/physics/liquid/flip/surface.h"
+#include "server/physics/liquid/flip/tension.h"
 #include "server/physics/liquid/flip/transfers.h"
 #include "server/physics/liquid/flip/tuning.h"
 #include "server/physics/parallel/flush_denormals.h"
@@ -46,26 +51,29 @@ class FlipSolver final : public MatterSolver {
   void SetColliders(std::span<Collider> colliders, Executor& /*executor*/) override {
     bodies_.SetColliders(colliders);
   }
+  bool SetBoundaries(Boundaries& boundaries) override {
+    boundaries_ = &boundaries;
+    return true;
+  }
   double ExchangeInterval() const override { return Longest(state_.progress.last_step).seconds; }
   double Resolution() const override { return def_.spacing; }
-  void StartStep(double duration, Executor& /*executor*/) override { state_.progress.last_step = duration; }
+  void StartStep(double duration, Executor& /*executor*/) override {
+    state_.progress.last_step = left_of_step_ = duration;
+  }
 
   absl::Status Proceed(double duration, Executor& executor) override {
     const SubstepDriver driver{state_.progress.last_step, max_substeps(),
                                "Lower dt, or use a larger spacing"};
     const auto limit = [&](const Substep& next) { return Longest(next.remaining); };
     const auto take = [&](const Substep& substep) {
-      return TakeSubstep(substep.length, substep.is_last(), executor);
+      const absl::Status status = Kick(substep.length, executor);
+      return !status.ok() || (substep.is_last() && boundaries_->can_move()) ? status : Drift(executor);
     };
-    absl::Status status;
-    executor.WithWorkerPool(pool_size_, [&] {
-      status = CatchNoRoom("its grid needs ", [&] { return driver.Run(duration, limit, take); });
-    });
-    if (status.ok()) return status;
-    const auto name = [](std::string* out, const GroupInfo& group) {
-      absl::StrAppend(out, "\"", group.name, "\"");
-    };
-    return Prefixed(absl::StrCat("liquid ", absl::StrJoin(groups_, " or ", name), ": "), status);
+    return Run([&] { return driver.Run(duration, limit, take); }, executor);
+  }
+
+  absl::Status FollowBodies(Executor& executor) override {
+    return boundaries_->can_move() ? Run([&] { return Drift(executor); }, executor) : absl::OkStatus();
   }
 
   double LargestStableSubstep() const override { return ExchangeInterval(); }
@@ -98,41 +106,98 @@ class FlipSolver final : public MatterSolver {
     return LongestSubstep(def_, std::max(speed, bodies_.FastestNear(def_.domain, time)));
   }
 
-  // Zhu and Bridson 2005, section 4.2, as a leapfrog scheme.
-  absl::Status TakeSubstep(double h, bool is_last, Executor& executor) {
+  absl::Status Run(absl::FunctionRef<absl::Status()> work, Executor& executor) {
+    absl::Status status;
+    executor.WithWorkerPool(pool_size_, [&] { status = CatchNoRoom("its grid needs ", work); });
+    if (status.ok()) return status;
+    const auto name = [](std::string* out, const GroupInfo& group) {
+      absl::StrAppend(out, "\"", group.name, "\"");
+    };
+    return Prefixed(absl::StrCat("liquid ", absl::StrJoin(groups_, " or ", name), ": "), status);
+  }
+
+  Projection::Viscosity ViscosityFor(double kick) const {
+    const Space& space = state_.space;
+    if (space.diffusivity * kick > kTuning.thick_diffusion) return Projection::Viscosity::kThick;
+    const bool matters =
+        space.diffusivity * ExchangeInterval() > kTuning.least_diffusion || space.wall_friction > 0;
+    return matters && space.diffusivity + space.wall_friction > 0 ? Projection::Viscosity::kThin
+                                                                  : Projection::Viscosity::kNone;
+  }
+
+  // A substep is that of Zhu and Bridson 2005, section 4.2, as a leapfrog scheme. Its first half finds the
+  // grid's flow, and pushes the bodies.
+  absl::Status Kick(double h, Executor& executor) {
     Progress& progress = state_.progress;
-    const Leapfrog leap = {.drift = h, .kick = (progress.last_substep + h) / 2};
-    const std::span<Collider> colliders = bodies_.colliders();
-    for (Collider& body : colliders) body.Kick(leap.kick);
-    bodies_.Place(h);
+    const Space& space = state_.space;
+    leap_ = {.drift = h, .kick = (progress.last_substep + h) / 2};
+    const std::span<const Collider> colliders = bodies_.colliders();
+    const Projection::Viscosity viscosity = ViscosityFor(leap_.kick);
+    const bool needs_margin =
+        !colliders.empty() || viscosity != Projection::Viscosity::kNone || space.most.tension > 0;
+    inflows_.emplace(space, state_.emission, bodies_);
 
-    SteerAtEmitters(executor);
     state_.particles.Sort(executor);
-    ParticlesToGrid(state_.particles, state_.space, !colliders.empty(), grid_, executor);
-    FindRoom(state_.space, bodies_, grid_, executor);
-    const size_t wet_cells = FindSurface(grid_, executor);
-    const Projection::Result result = projection_.Run(wet_cells, leap, colliders, grid_, executor);
-    MoveParticlesAndBodies(leap, is_last, executor);
-    EmitAndRemove(h, executor);
+    ParticlesToGrid(state_.particles, space, needs_margin, grid_, executor);
+    FindRoom(space, bodies_, grid_, executor);
+    FindSurface(grid_, executor);
+    inflows_->CloseFaces(grid_);
+    if (viscosity != Projection::Viscosity::kNone || space.most.tension + space.most.confinement > 0)
+      MixMaterials(space, state_.particles, grid_, executor);
+    StartFaces(space, leap_, grid_, executor);
+    std::vector<Impulse> impulses(grid_.twists.size());
+    if (space.most.confinement > 0) ConfineVorticity(space, leap_.kick, grid_, executor);
+    if (space.most.tension > 0) AddSurfaceTension(space, colliders, leap_.kick, grid_, impulses, executor);
+    const Projection::Result result =
+        projection_.Run(viscosity, leap_, colliders, *boundaries_, impulses, grid_, executor);
+    boundaries_->Take(impulses, leap_.kick, Norm(def_.gravity));
+    FinishFaces(space, grid_, executor);
 
-    progress.time += h;
-    progress.last_substep = h;
     progress.iterations += result.iterations;
-    ++progress.substeps;
-    if (result.is_crushed)
-      return absl::AbortedError(
-          "it is closed in with no free surface, and is being crushed. Give it an opening, or stop the body "
-          "or the emitter that presses on it");
+    if (result.closed.is_crushed) return CrushedBy(result.closed.crusher);
     if (!result.has_converged)
       return absl::AbortedError(
           "its pressure has no solution that could be found. Look for bodies that trap it, and use a finer "
           "spacing there");
-    if (!std::isfinite(progress.fastest))
-      return absl::AbortedError("a particle's speed is no longer finite. Check the scene's units");
     return absl::OkStatus();
   }
 
-  void MoveParticlesAndBodies(const Leapfrog& leap, bool measures, Executor& executor) {
+  absl::Status CrushedBy(std::optional<uint32_t> crusher) const {
+    const std::span<const Collider> colliders = bodies_.colliders();
+    std::string name = "the body or the emitter that presses on it";
+    if (crusher && *crusher < colliders.size()) {
+      name = DescribeBody(def_, colliders[*crusher].id);
+    } else if (crusher) {
+      const auto [liquid, emitter] = inflows_->EmitterOf(*crusher - colliders.size());
+      name = absl::StrCat("liquids[", liquid, "].emitters[", emitter, "]");
+    }
+    return absl::AbortedError(absl::StrCat(
+        "it is closed in with no free surface, and is being crushed. Give it an opening, or stop ", name));
+  }
+
+  // The second half of a substep moves the particles.
+  absl::Status Drift(Executor& executor) {
+    Progress& progress = state_.progress;
+    left_of_step_ -= leap_.drift;
+    bodies_.Place(leap_.drift);
+    const Hits hits = MoveParticles(/*measures=*/left_of_step_ < 1e-3 * leap_.drift, executor);
+    const std::span<Collider> colliders = bodies_.colliders();
+    for (Collider& body : colliders) body.Drift(leap_.drift);
+    ResolveHits(state_.space, hits, leap_.drift, colliders);
+    for (const Hit& hit : hits)
+      progress.fastest = std::max(progress.fastest, Norm(hit.particle->velocity.xyz()));
+    for (uint32_t body = 0; body < colliders.size(); ++body)
+      boundaries_->PushLater(body, std::exchange(colliders[body].received, {}));
+    EmitAndRemove(leap_.drift, executor);
+
+    progress.time += leap_.drift;
+    progress.last_substep = leap_.drift;
+    ++progress.substeps;
+    if (std::isfinite(progress.fastest)) return absl::OkStatus();
+    return absl::AbortedError("a particle's speed is no longer finite. Check the scene's units");
+  }
+
+  Hits MoveParticles(bool measures, Executor& executor) {
     struct Outcome {
       void Add(const Outcome& part) {
         square_speed = std::max(square_speed, part.square_speed);
@@ -143,39 +208,29 @@ class FlipSolver final : public MatterSolver {
       Hits hits;
     };
     Particles& particles = state_.particles;
-    const Outcome outcome =
-        executor.Reduce(particles.bins.size(), 4, Outcome(), [&](size_t begin, size_t end) {
-          const FlushDenormals flush;
-          Outcome part;
-          for (size_t index = begin; index < end; ++index) {
-            const Bin& bin = particles.bins[index];
-            const std::span<Particle> own = particles.all.First(bin.end).subspan(bin.begin);
-            const std::span<Particle> before = particles.spare.First(bin.end).subspan(bin.begin);
-            if (!bodies_.colliders().empty()) std::ranges::copy(own, before.begin());
-            GridToParticles(grid_, state_.space, leap, measures, index, own);
-            Collide(state_.space, bodies_, leap.drift, grid_.is_wet[grid_.reaches[index].block], before, own,
-                    part.hits);
-            part.square_speed = std::max(part.square_speed, LargestSquareSpeed(own));
-          }
-          return part;
-        });
-    state_.progress.fastest = std::sqrt(outcome.square_speed);
-    for (Collider& body : bodies_.colliders()) body.Drift(leap.drift);
-    for (const auto& [body, impulse] : outcome.hits) bodies_.colliders()[body].Push(impulse);
-  }
-
-  void SteerAtEmitters(Executor& executor) {
     const Space& space = state_.space;
-    for (size_t liquid = 0; liquid < def_.liquids.size(); ++liquid) {
-      if (def_.liquids[liquid].emission.emitters.empty()) continue;
-      executor.ForRanges(state_.particles.count, 8192, [&](size_t begin, size_t end) {
-        for (Particle& particle : state_.particles.all.First(end).subspan(begin)) {
-          const std::optional<Vec3> steered = state_.emission[liquid].Steer(
-              space.ToWorld(particle.position.xyz()), space.cell * particle.velocity.xyz());
-          if (steered) particle.velocity = ToFloat3(*steered / space.cell);
-        }
-      });
-    }
+    const bool has_drops = std::ranges::min(space.densities) < 1;
+    const bool looks_back = !bodies_.colliders().empty() || !inflows_->empty() || has_drops ||
+                            space.stands_on_ground || space.wall_friction > 0;
+    Outcome outcome = executor.Reduce(particles.bins.size(), 4, Outcome(), [&](size_t begin, size_t end) {
+      const FlushDenormals flush;
+      Outcome part;
+      for (size_t index = begin; index < end; ++index) {
+        const Bin& bin = particles.bins[index];
+        const uint32_t block = grid_.reaches[index].block;
+        const std::span<Particle> own = particles.all.First(bin.end).subspan(bin.begin);
+        const std::span<Particle> before = particles.spare.First(bin.end).subspan(bin.begin);
+        if (looks_back) std::ranges::copy(own, before.begin());
+        GridToParticles(grid_, space, leap_, measures, index, own);
+        if (has_drops) SeparateDrops(space, grid_, leap_, block, before, own);
+        if (!inflows_->empty()) inflows_->Carry(grid_.blocks.CornerOf(block), leap_.drift, before, own);
+        Collide(space, bodies_, leap_.drift, grid_.is_wet[block], before, own, part.hits);
+        part.square_speed = std::max(part.square_speed, LargestSquareSpeed(own));
+      }
+      return part;
+    });
+    state_.progress.fastest = std::sqrt(outcome.square_speed);
+    return std::move(outcome.hits);
   }
 
   void EmitAndRemove(double h, Executor& executor) {
@@ -230,6 +285,13 @@ class FlipSolver final : public MatterSolver {
   TankDef def_;
   ColliderSet bodies_;
   State state_;
+  Boundaries no_boundaries_;
+  Boundaries* boundaries_ = &no_boundaries_;
+
+  // These belong to the present step or substep.
+  double left_of_step_ = 0;  // s
+  Leapfrog leap_{};
+  std::optional<Inflows> inflows_;
   Grid grid_;
   Projection projection_;
   std::vector<GroupInfo> groups_;
@@ -239,7 +301,11 @@ class FlipSolver final : public MatterSolver {
 }  // namespace
 
 SubstepLimit LongestSubstep(const TankDef& tank, double speed) {
-  const double cell = 2 * tank.spacing, wave_speed = std::sqrt(Norm(tank.gravity) * cell);
+  // The waves are those of gravity and of surface tension, with a wavenumber of one to a cell.
+  const double cell = 2 * tank.spacing;
+  const double tension = std::ranges::max(tank.liquids, {}, &LiquidDef::surface_tension).surface_tension;
+  const double density = std::ranges::min(tank.liquids, {}, &LiquidDef::density).density;
+  const double wave_speed = std::sqrt(Norm(tank.gravity) * cell + tension / (density * cell));
   return {kTuning.cfl * cell / (speed + wave_speed), speed > wave_speed ? "its speed" : "its waves"};
 }
 

@@ -1,8 +1,10 @@
 // The staggered grid of one substep. Nothing in it outlives the substep, but its memory is used again.
 #pragma once
 
+#include <algorithm>
 #include "server/physics/liquid/flip/particles.h"
 #include "server/physics/liquid/flip/tuning.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::flip {
 
@@ -32,25 +34,76 @@ struct Sums {
 // A face of which a body takes a part.
 struct BodyFace {
   uint32_t cell;
-  int32_t axis;
-  uint32_t body;
+  int16_t axis;
+  int16_t only_side;  // If it is 1 or -1, an inflow gives its liquid to the upper or the lower cell alone.
+  uint32_t body;      // The inflows follow the bodies.
   float share;
   Float3 lever;  // The angular Jacobian: the arm from the body's centre, across the face's normal.
 };
 
 // The speed of a rigid motion along a face's normal, in cells a second.
-inline float SpeedAt(const BodyFace& face, const Vec3& velocity, const Vec3& spin, double cell) {
-  return static_cast<float>(velocity[face.axis] / cell + Dot(spin, face.lever.xyz()));
+inline double SpeedAt(const BodyFace& face, const Twist& twist, double cell) {
+  return twist.velocity[face.axis] / cell + Dot(twist.spin, face.lever.xyz());
 }
 
 // A cell's faces are the three on its lower sides.
 struct Grid {
+  static constexpr uint32_t kNoBody = UINT32_MAX;
+
   // Calls visit(block) for each block, in parallel.
   template <typename Visit>
   void ForBlocks(Executor& executor, const Visit& visit) const {
     executor.ForRanges(blocks.size(), 16, [&](size_t begin, size_t end) {
       for (auto block = static_cast<uint32_t>(begin); block < end; ++block) visit(block);
     });
+  }
+
+  // Calls visit(cell, number) for the cells of the blocks' masks, in parallel. The numbers follow the Morton
+  // curve. Returns how many there are.
+  template <typename Visit>
+  uint32_t NumberAlongCurve(std::span<const Mask> masks, Executor& executor, const Visit& visit) const {
+    static constexpr std::array<uint8_t, SparseBlocks::kCells> kMortonOrder = [] {
+      std::array<uint8_t, SparseBlocks::kCells> order{};
+      for (uint8_t key = 0; key < SparseBlocks::kCells; ++key) {
+        const Index3 at = FromMortonKey(key);
+        order[key] = static_cast<uint8_t>(at[0] + 4 * at[1] + 16 * at[2]);
+      }
+      return order;
+    }();
+    MeteredVector<uint32_t> firsts(blocks.size() + 1);
+    YieldPoint(size_t{2} * blocks.size());
+    for (uint32_t block = 0; block < blocks.size(); ++block)
+      firsts[block + 1] = firsts[block] + std::popcount(masks[block]);
+    ForBlocks(executor, [&](uint32_t block) {
+      const Mask mask = masks[block];
+      uint32_t number = firsts[block];
+      for (size_t key = 0; key < kMortonOrder.size() && mask != 0; ++key) {
+        if ((mask >> kMortonOrder[key] & 1U) != 0)
+          visit(SparseBlocks::kCells * block + kMortonOrder[key], number++);
+      }
+    });
+    return firsts.back();
+  }
+
+  // The body or the inflow that takes a part of a face. An inflow counts before a body.
+  uint32_t BodyAt(uint32_t cell, int axis) const {
+    uint32_t body = kNoBody;
+    if (cell / SparseBlocks::kCells >= blocks.size()) return body;
+    for (const BodyFace& face :
+         std::ranges::equal_range(body_faces[cell / SparseBlocks::kCells], cell, {}, &BodyFace::cell))
+      body = face.axis == axis ? face.body : body;
+    return body;
+  }
+
+  const Material& MaterialAt(const Space& space, uint32_t cell) const {
+    return materials.empty() ? space.most : materials[cell];
+  }
+
+  Mask WithOpenFace(uint32_t block) const {
+    Mask cells = 0;
+    for (int axis = 0; axis < 3; ++axis)
+      cells |= is_open[axis][block] | blocks.WithNeighborIn(is_open[axis], block, axis, 1);
+    return cells;
   }
 
   // Returns the mass-weighted velocity of the particles around a face, which must have mass.
@@ -83,6 +136,7 @@ struct Grid {
   // From the particles.
   MeteredVector<Sums> sums;
   std::array<MeteredVector<Mask>, 3> has_mass;
+  MeteredVector<Material> materials;  // It is empty if all liquids have the same.
 
   // From the walls and the bodies.
   struct Room {
@@ -92,7 +146,8 @@ struct Grid {
   };
   MeteredVector<Room> room;
   std::array<MeteredVector<Mask>, 3> is_open, is_thin_wall;
-  std::vector<MeteredVector<BodyFace>> body_faces;  // For each block.
+  std::vector<MeteredVector<BodyFace>> body_faces;  // For each block, in order of cell.
+  std::vector<Twist> twists;  // The bodies' mean velocities over the substep, and then the inflows'.
 
   // From the projection.
   struct Center {

@@ -1,8 +1,10 @@
 #include "server/physics/liquid/flip/particles.h"
 
 #include <algorithm>
+#include <numbers>
 
 #include "server/physics/liquid/flip/tuning.h"
+#include "server/physics/math/elementary.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery::flip {
@@ -12,14 +14,27 @@ Space::Space(const TankDef& def)
       origin(def.domain.min - kLow * cell * Vec3{1, 1, 1}),
       high(ToFloat3(ToGrid(def.domain.max))),
       gravity(def.gravity / cell),
-      unit_density(std::ranges::max(def.liquids, {}, &LiquidDef::density).density) {
+      unit_density(std::ranges::max(def.liquids, {}, &LiquidDef::density).density),
+      unit_energy(unit_density * cell * cell * cell * cell * cell),
+      wall_friction(static_cast<float>(def.wall_friction)),
+      stands_on_ground(def.stands_on_ground) {
   for (int axis = 0; axis < 3; ++axis) {
     overfill *= std::max(LatticeOf(def).cells()[axis] / 2 / (high[axis] - kLow), 1.0);
     if (std::abs(high[axis] - std::round(high[axis])) < kTuning.least_open_share)
       high[axis] = std::round(high[axis]);
   }
-  for (const LiquidDef& liquid : def.liquids)
-    densities.push_back(static_cast<float>(liquid.density / unit_density));
+  for (const LiquidDef& liquid : def.liquids) {
+    const double density = liquid.density / unit_density, kinematic = liquid.viscosity / (cell * cell);
+    densities.push_back(static_cast<float>(density));
+    const Material& own = materials.emplace_back(
+        Material{static_cast<float>(density * kinematic),
+                 static_cast<float>(liquid.surface_tension * cell * cell / unit_energy),
+                 static_cast<float>(math::Sin((90 - liquid.contact_degrees) * std::numbers::pi / 180)),
+                 static_cast<float>(liquid.vorticity_confinement)});
+    most = {std::max(most.viscosity, own.viscosity), std::max(most.tension, own.tension),
+            std::max(most.wetting, own.wetting), std::max(most.confinement, own.confinement)};
+    diffusivity = std::max(diffusivity, kinematic);
+  }
 }
 
 void Particles::Sort(Executor& executor) {
@@ -40,6 +55,16 @@ void Particles::Sort(Executor& executor) {
   };
   bins = SortIntoBins(count, keys_of, move, executor);
   std::swap(all, spare);
+}
+
+// Blocks whose keys agree in the last three bits are not neighbours.
+void ForBinsApart(const Particles& particles, Executor& executor, absl::FunctionRef<void(uint32_t)> visit) {
+  std::array<MeteredVector<uint32_t>, 8> colors;
+  YieldPoint(5 * particles.bins.size());
+  for (uint32_t bin = 0; bin < particles.bins.size(); ++bin)
+    colors[particles.bins[bin].key % 8].push_back(bin);
+  for (const MeteredVector<uint32_t>& color : colors)
+    executor.ForEach(color.size(), [&](size_t i) { visit(color[i]); });
 }
 
 Particles FillTank(const TankDef& def, const Space& space, const ColliderSet& bodies,
@@ -66,8 +91,9 @@ Particles FillTank(const TankDef& def, const Space& space, const ColliderSet& bo
       count += counts[sources.size() - 1];
     }
     const auto ids = static_cast<uint32_t>(UINT32_MAX / def.liquids.size());
-    capacity +=
-        emission.emplace_back(def.liquids[liquid].emission, def.spacing, count - first, ids).Capacity();
+    EmittersAndSinksDef own = def.liquids[liquid].emission;
+    own.is_staggered = true;
+    capacity += emission.emplace_back(own, def.spacing, count - first, ids).Capacity();
   }
 
   Particles particles(capacity);

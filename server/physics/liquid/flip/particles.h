@@ -11,6 +11,16 @@
 
 namespace orrery::flip {
 
+// A liquid's properties, or their mean in a cell, in the units of Space.
+struct Material {
+  bool operator==(const Material&) const = default;
+
+  float viscosity;  // It is the dynamic one.
+  float tension;
+  float wetting;  // The cosine of the contact angle.
+  float confinement;
+};
+
 // Lengths are in cells, of two spacings, and densities in that of the heaviest liquid. Times are in seconds.
 struct Space {
   // The coordinate of the lower walls. It leaves room for blocks beyond them.
@@ -38,11 +48,17 @@ struct Space {
       1;  // The fill of a full tank. The lattice may have half a layer too many along each axis.
   Vec3 gravity;
   double unit_density;  // kg/m^3
+  double unit_energy;   // That of a unit mass and a unit speed, m v^2, J.
+  float wall_friction;
+  bool stands_on_ground;
   std::vector<float> densities;
+  std::vector<Material> materials;
+  Material most{.wetting = -1};  // The largest of each property.
+  double diffusivity = 0;        // The largest kinematic viscosity.
 };
 
 // It has no padding, so it can be hashed as bytes. Its pressure, acceleration and fill are only for frames,
-// and are measured in the last substep of each coupling step.
+// and are measured in the last substep of each step.
 struct Particle {
   Float3 position;
   uint32_t id;
@@ -55,6 +71,8 @@ struct Particle {
 struct Particles {
   explicit Particles(size_t capacity) : all(capacity), spare(capacity) {}
 
+  std::span<const Particle> In(const Bin& bin) const { return all.First(bin.end).subspan(bin.begin); }
+
   // Orders them by block, and renews the bins.
   void Sort(Executor& executor);
 
@@ -62,6 +80,10 @@ struct Particles {
   size_t count = 0;
   MeteredVector<Bin> bins;
 };
+
+// Calls visit(bin) for all bins, in parallel, but never for two neighbours at once. So each may add to the
+// grid around it.
+void ForBinsApart(const Particles& particles, Executor& executor, absl::FunctionRef<void(uint32_t)> visit);
 
 // Makes the particles of the fills, and each liquid's emitters and sinks.
 Particles FillTank(const TankDef& def, const Space& space, const ColliderSet& bodies,

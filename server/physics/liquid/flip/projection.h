@@ -6,57 +6,61 @@
 //   u = u* - (p_upper - p_lower) / (rho d),
 //
 // where p is the pressure times the duration of the kick, and 0 on the surface. In each wet cell, the flux w
-// u and that of the bodies' shares add up to 0. A dynamic body's velocity depends on p too, which adds J M^-1
-// J^T to the matrix (Batty et al. 2007). So it feels its added mass at once, and is stable however light it
-// is.
+// u and that of the bodies' shares add up to 0. A dynamic body's velocity depends on p too, which adds J W
+// J^T to the matrix, for its response W (Batty et al. 2007). So it feels its added mass at once, and is
+// stable however light it is.
 //
 // Advection still lets particles crowd or thin out. A second solve with the same matrix finds a move that
 // undoes that and leaves their velocities alone (Kugelstadt et al. 2019).
 #pragma once
 
-#include "server/physics/linear/sparse_poisson.h"
-#include "server/physics/liquid/flip/grid.h"
-#include "server/physics/liquid/flip/transfers.h"
+#include "server/physics/liquid/flip/stokes.h"
 
 namespace orrery::flip {
 
 class Projection {
  public:
+  enum class Viscosity { kNone, kThin, kThick };
+
   struct Result {
     int iterations = 0;
     bool has_converged = true;
-    bool is_crushed = false;  // Some liquid with no free surface has far less room than it needs.
+    ClosedParts closed;
   };
 
   // The density's error may stay at `tolerance`.
-  Projection(const Space& space, double tolerance) : space_(space), tolerance_(tolerance) {}
+  Projection(const Space& space, double tolerance)
+      : space_(space), tolerance_(tolerance), links_(space), stokes_(space) {}
 
-  // Fills in `pressure` and `faces`, and pushes the bodies.
-  Result Run(size_t rows, const Leapfrog& leap, std::span<Collider> bodies, Grid& grid, Executor& executor);
+  // Fills in `pressure` and `twists`, and changes the projected faces. It adds to `impulses`, which has one
+  // for each twist.
+  Result Run(Viscosity viscosity, const Leapfrog& leap, std::span<const Collider> bodies,
+             Boundaries& boundaries, std::span<Impulse> impulses, Grid& grid, Executor& executor);
 
  private:
-  // A body's face with a wet cell on at least one side.
-  struct Link {
-    uint32_t lower, upper;  // Rows, or kDry.
-    BodyFace face;
+  // What the stages of a substep share.
+  struct Context {
+    size_t bodies;
+    Boundaries& boundaries;
+    std::span<Impulse> impulses;
+    Grid& grid;
+    Executor& executor;
   };
-  static constexpr uint32_t kDry = UINT32_MAX;
 
   void Assemble(const Grid& grid, Executor& executor);
-  void LinkBodies(const Grid& grid, std::span<const Collider> bodies);
-  bool SettleClosedParts(const Grid& grid, Executor& executor);
-  void FindImpulses(std::span<const float> pressure, std::span<const Link> links);
-  void AddBodyResponse(std::span<const Collider> bodies, std::span<const float> pressure,
-                       std::span<float> out);
-  void ApplyGradients(Grid& grid, Executor& executor) const;
+  void UpdateTwists(std::span<const BodyLinks::Link> links, const Context& context);
+  linear::SparsePoisson::Outcome RemoveInflow(const linear::SparsePoisson::Goal& goal,
+                                              std::span<float> pressure, const Context& context);
+  int Correct(const linear::SparsePoisson::Goal& goal, const Context& context);
+  void ApplyGradients(std::span<const float> pressure, std::span<const float> potential, Grid& grid,
+                      Executor& executor) const;
 
   const Space& space_;
   const double tolerance_;
   linear::SparsePoisson poisson_;
   MeteredVector<float> inflow_, excess_, potential_;  // The two right-hand sides, and the second solution.
-  MeteredVector<Link> links_;                         // Those of dynamic bodies come first.
-  size_t dynamic_links_ = 0;
-  std::vector<Impulse> impulses_;  // For each body, in SI units.
+  BodyLinks links_;
+  Stokes stokes_;
 };
 
 }  // namespace orrery::flip

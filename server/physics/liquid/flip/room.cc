@@ -205,7 +205,7 @@ void CutFaces(const Space& space, std::span<const Collider> colliders, const All
       const Vec3 arm =
           CellCenter(corner, at) - normal / 2 - space.ToGrid(colliders[body].motion.pose.position);
       grid.body_faces[block].push_back(
-          {cell, axis, body, solid * room.open[axis], ToFloat3(Cross(arm, normal))});
+          {cell, static_cast<int16_t>(axis), 0, body, solid * room.open[axis], ToFloat3(Cross(arm, normal))});
       room.open[axis] *= 1 - solid;
     }
   });
@@ -218,6 +218,7 @@ void FindRoom(const Space& space, const ColliderSet& bodies, Grid& grid, Executo
   ResizeScratch(grid.room, grid.blocks.field_size());
   std::fill(grid.room.end() - SparseBlocks::kCells, grid.room.end(), Grid::Room{});
   grid.body_faces.resize(count);
+  grid.twists.assign(bodies.colliders().size(), {});
   for (int axis = 0; axis < 3; ++axis) {
     grid.is_open[axis].assign(count + 1, 0);
     grid.is_thin_wall[axis].assign(count + 1, 0);

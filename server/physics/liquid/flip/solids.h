@@ -12,12 +12,21 @@ namespace orrery::flip {
 // two cells it parts (Guendelman et al. 2005).
 void FindRoom(const Space& space, const ColliderSet& bodies, Grid& grid, Executor& executor);
 
-// What particles have given to bodies that they hit.
-using Hits = std::vector<std::pair<uint32_t, Impulse>>;
+// Spray that has met a body, in SI units. In the liquid, the pressure and the viscosity do this.
+struct Hit {
+  Particle* particle;
+  uint32_t body;
+  Vec3 point, normal;
+};
+using Hits = MeteredVector<Hit>;
 
 // Keeps a bin's particles out of the walls and bodies. In the last h seconds, they have come from the
 // positions of `before`, and the bodies are yet to move. `wet` has the wet cells of their block.
 void Collide(const Space& space, const ColliderSet& bodies, double h, Mask wet,
              std::span<const Particle> before, std::span<Particle> particles, Hits& hits);
+
+// Makes the hits inelastic, one after another, and pushes the bodies as if they were free. Those must have
+// moved.
+void ResolveHits(const Space& space, std::span<const Hit> hits, double h, std::span<Collider> bodies);
 
 }  // namespace orrery::flip

@@ -9,16 +9,6 @@
 namespace orrery::flip {
 namespace {
 
-// A block's cells along the Morton curve.
-constexpr std::array<uint8_t, SparseBlocks::kCells> kMortonOrder = [] {
-  std::array<uint8_t, SparseBlocks::kCells> order{};
-  for (uint8_t key = 0; key < SparseBlocks::kCells; ++key) {
-    const Index3 at = FromMortonKey(key);
-    order[key] = static_cast<uint8_t>(at[0] + 4 * at[1] + 16 * at[2]);
-  }
-  return order;
-}();
-
 constexpr Grid::Center kDry = {.density = 1, .height = 1};
 
 float HeightOf(float fill) {
@@ -69,22 +59,16 @@ Grid::Center MeasureCenter(const Grid& grid, uint32_t cell, bool has_unmeasured_
 
 }  // namespace
 
-size_t FindSurface(Grid& grid, Executor& executor) {
+void FindSurface(Grid& grid, Executor& executor) {
   const SparseBlocks& blocks = grid.blocks;
 
   ResizeScratch(grid.centers, blocks.field_size());
   std::fill(grid.centers.end() - SparseBlocks::kCells, grid.centers.end(), kDry);
   grid.is_wet.assign(blocks.size() + 1, 0);
   grid.is_measured.assign(blocks.size() + 1, 0);
-  const auto with_open_face = [&](uint32_t block) {
-    Mask cells = 0;
-    for (int axis = 0; axis < 3; ++axis)
-      cells |= grid.is_open[axis][block] | blocks.WithNeighborIn(grid.is_open[axis], block, axis, 1);
-    return cells;
-  };
   grid.ForBlocks(executor, [&](uint32_t block) {
     Mask measured = 0;
-    SparseBlocks::ForCells(block, with_open_face(block), [&](uint32_t cell) {
+    SparseBlocks::ForCells(block, grid.WithOpenFace(block), [&](uint32_t cell) {
       measured |= grid.room[cell].volume >= kTuning.least_measured_volume ? SparseBlocks::BitOf(cell) : 0;
     });
     grid.is_measured[block] = measured;
@@ -96,7 +80,7 @@ size_t FindSurface(Grid& grid, Executor& executor) {
     for (int way = 0; way < 6; ++way)
       inner &= blocks.WithNeighborIn(grid.is_measured, block, way / 2, way % 2);
     std::fill_n(&grid.centers[size_t{SparseBlocks::kCells} * block], SparseBlocks::kCells, kDry);
-    SparseBlocks::ForCells(block, with_open_face(block), [&](uint32_t cell) {
+    SparseBlocks::ForCells(block, grid.WithOpenFace(block), [&](uint32_t cell) {
       const Mask bit = SparseBlocks::BitOf(cell);
       if (grid.sums[cell].volume == 0 && (grid.is_measured[block] & bit) != 0) return;
       grid.centers[cell] = MeasureCenter(grid, cell, (inner & bit) == 0, (by_thin_wall & bit) != 0);
@@ -105,20 +89,9 @@ size_t FindSurface(Grid& grid, Executor& executor) {
     grid.is_wet[block] = wet;
   });
 
-  MeteredVector<uint32_t> first_rows(blocks.size() + 1);
-  YieldPoint(size_t{2} * blocks.size());
-  for (uint32_t block = 0; block < blocks.size(); ++block)
-    first_rows[block + 1] = first_rows[block] + std::popcount(grid.is_wet[block]);
-  grid.ForBlocks(executor, [&](uint32_t block) {
-    const Mask wet = grid.is_wet[block];
-    if (wet == 0) return;
-    uint32_t row = first_rows[block];
-    for (const uint8_t cell : kMortonOrder) {
-      grid.centers[SparseBlocks::kCells * block + cell].row = row;
-      row += wet >> cell & 1U;
-    }
-  });
-  return first_rows.back();
+  const uint32_t rows = grid.NumberAlongCurve(
+      grid.is_wet, executor, [&](uint32_t cell, uint32_t row) { grid.centers[cell].row = row; });
+  ResizeScratch(grid.pressure, rows);
 }
 
 }  // namespace orrery::flip

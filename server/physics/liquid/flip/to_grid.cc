@@ -28,10 +28,6 @@ void Splat(const Stencils& stencils, float first, float second, Quad* tile) {
   at[kTilePlane + kTileRow] += upper_far;
 }
 
-std::span<const Particle> ParticlesOf(const Particles& particles, const Bin& bin) {
-  return particles.all.First(bin.end).subspan(bin.begin);
-}
-
 Index3 CornerOfBin(const Bin& bin) {
   Index3 corner = FromMortonKey(bin.key);
   for (int& coordinate : corner) coordinate *= SparseBlocks::kSide;
@@ -42,7 +38,7 @@ Index3 CornerOfBin(const Bin& bin) {
 Grid::Reach ReachOf(const Particles& particles, const Bin& bin) {
   const Quad origin = TileOrigin(CornerOfBin(bin));
   Quad low = {9, 9, 9, 9}, high = {};
-  for (const Particle& particle : ParticlesOf(particles, bin)) {
+  for (const Particle& particle : particles.In(bin)) {
     const Quad at = QuadOf(particle.position) - origin;
     low = at < low ? at : low;
     high = at > high ? at : high;
@@ -110,27 +106,20 @@ void SplatBin(std::span<const Particle> particles, const Space& space, Grid::Rea
 
 }  // namespace
 
-void ParticlesToGrid(const Particles& particles, const Space& space, bool has_bodies, Grid& grid,
+void ParticlesToGrid(const Particles& particles, const Space& space, bool needs_margin, Grid& grid,
                      Executor& executor) {
-  // A cut cell is measured with its neighbours, which must exist even where no particle reaches them.
-  MakeBlocks(particles, has_bodies ? 2 : 0, grid, executor);
+  MakeBlocks(particles, needs_margin ? 2 : 0, grid, executor);
   ResizeScratch(grid.sums, grid.blocks.field_size());
   executor.ForRanges(grid.sums.size(), 8192,
                      [&](size_t begin, size_t end) { std::fill_n(&grid.sums[begin], end - begin, Sums{}); });
 
-  // Blocks whose keys agree in the last three bits are not neighbours, so they can add to the grid at once.
-  std::array<std::vector<uint32_t>, 8> colors;
-  for (uint32_t bin = 0; bin < particles.bins.size(); ++bin)
-    colors[particles.bins[bin].key % 8].push_back(bin);
-  for (const std::vector<uint32_t>& color : colors) {
-    executor.ForEach(color.size(), [&](size_t i) {
-      const FlushDenormals flush;
-      const Bin& bin = particles.bins[color[i]];
-      Grid::Reach& reach = grid.reaches[color[i]];
-      reach.block = grid.blocks.Find(bin.key);
-      SplatBin(ParticlesOf(particles, bin), space, reach, grid);
-    });
-  }
+  ForBinsApart(particles, executor, [&](uint32_t index) {
+    const FlushDenormals flush;
+    const Bin& bin = particles.bins[index];
+    Grid::Reach& reach = grid.reaches[index];
+    reach.block = grid.blocks.Find(bin.key);
+    SplatBin(particles.In(bin), space, reach, grid);
+  });
 
   for (MeteredVector<Mask>& masks : grid.has_mass) masks.assign(grid.blocks.size() + 1, 0);
   grid.ForBlocks(executor, [&](uint32_t block) {

@@ -5,8 +5,9 @@
 
 namespace orrery::flip {
 
-// Makes the blocks that the sorted particles reach, and fills in `sums` and `has_mass`.
-void ParticlesToGrid(const Particles& particles, const Space& space, bool has_bodies, Grid& grid,
+// Makes the blocks that the sorted particles reach, and fills in `sums` and `has_mass`. Cut cells, viscosity
+// and tension look further than the particles reach, and so need a margin.
+void ParticlesToGrid(const Particles& particles, const Space& space, bool needs_margin, Grid& grid,
                      Executor& executor);
 
 // A substep moves positions by `drift` seconds, and velocities by `kick`: from the middle of the substep

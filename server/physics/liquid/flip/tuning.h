@@ -49,6 +49,41 @@ struct Tuning {
   // Test: FlipFamily.AThinCupHoldsItsWater.
   float gap = 0.125f;
 
+  // Viscosity is left out while it would spread over less than this share of a cell squared, in the time that
+  // the flow takes to cross a cell. That is a tenth of what `smoothing` does. Test:
+  // FlipFamily.AShearWaveDecaysAtItsViscousRate.
+  double least_diffusion = 5e-4;
+
+  // If it spreads over more than this in a substep, it is solved for together with the pressure.
+  // Test: FlipFamily.AThreadStretchesAtTroutonsRate.
+  double thick_diffusion = 0.05;
+
+  // It spreads over no more than this, which keeps the multigrid's digits. A lump of ten cells then sags by a
+  // thousandth of its free fall. Test: Flip.AThousandPascalSecondsCostAboutWhatHoneyDoes.
+  float most_diffusion = 1e6f;
+
+  // The share of its first error that the viscous solve may leave, and its most iterations. Fitted.
+  // Test: FlipFamily.AThreadStretchesAtTroutonsRate.
+  double viscosity_reduction = 1e-3;
+  int most_viscous_iterations = 300;
+
+  // A solve is repeated if the constraints that give way to its impulses would move a body by more than so
+  // many cells, up to so many solves in all. Test: FlipFamily.ALightBoxLeavesTheFloorWithItsAddedMass.
+  double body_tolerance = 0.005;
+  int most_rounds = 3;
+
+  // The curvature takes a fill within this of 0 or 1 for empty or full. It is the noise of jumbled particles.
+  // Test: FlipFamily.ADropHasLaplacesPressureAndRayleighsPeriod.
+  float fill_noise = 0.1f;
+
+  // A particle starts to slip as a drop where another liquid has this share of its kernel.
+  // Test: Flip.LiquidsThatWereStirredTogetherPartAgain.
+  double drop_share = 0.55;
+
+  // The factor on the confinement at a `vorticity_confinement` of 1. It is the position-based liquid's, in
+  // cells. Test: Liquid.ConfinementFeedsSwirlsButStaysBounded.
+  double confinement_gain = 1.0 / 16;
+
   // The mean fill at which a liquid with no free surface counts as crushed.
   // Test: Flip.APistonThatCrushesAClosedLiquidFailsTheRun.
   double crushed_fill = 1.1;

@@ -1,0 +1,28 @@
+// Parts of the liquid with no free surface. Such a part cannot change its volume, and its pressure has no
+// level of its own, unless a dynamic body closes it.
+#pragma once
+
+#include <optional>
+
+#include "server/physics/linear/sparse_poisson.h"
+#include "server/physics/liquid/flip/body_links.h"
+
+namespace orrery::flip {
+
+struct ClosedParts {
+  // A cell of each part is tied to a pressure of 0 with this weight.
+  std::vector<std::pair<uint32_t, float>> ties;
+
+  // Whether a part has far less room than its liquid needs, and the body or the inflow that presses most on
+  // it.
+  bool is_crushed = false;
+  std::optional<uint32_t> crusher;
+};
+
+// Makes the equations solvable: it ties the parts, and takes from the two right-hand sides what they cannot
+// shed.
+ClosedParts SettleClosedParts(const Space& space, const Grid& grid, const BodyLinks& links,
+                              std::span<linear::SparsePoisson::Row> rows, std::span<float> inflow,
+                              std::span<float> excess, Executor& executor);
+
+}  // namespace orrery::flip

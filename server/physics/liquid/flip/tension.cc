@@ -1,0 +1,281 @@
+#include "server/physics/liquid/flip/tension.h"
+
+#include <algorithm>
+
+#include "server/physics/liquid/flip/faces.h"
+#include "server/physics/parallel/union_find.h"
+#include "server/physics/parallel/yield.h"
+
+namespace orrery::flip {
+namespace {
+
+// A field on a block and around it, smoothed over the cells in which it is known. It is high inside a
+// surface.
+class SmoothTile {
+ public:
+  // sample(cell) returns a value and a weight of 0 or 1.
+  template <typename Sample>
+  SmoothTile(const SparseBlocks& blocks, uint32_t block, const Sample& sample) {
+    for (int i = 0; i < kCells; ++i) {
+      const auto [value, weight] =
+          sample(blocks.CellAt(block, i % kWide - 2, i / kWide % kWide - 2, i / (kWide * kWide) - 2));
+      values_[i] = weight * value;
+      weights_[i] = weight;
+    }
+    for (std::array<float, kCells>* field : {&values_, &weights_}) {
+      for (const int stride : kStrides) {
+        const std::array<float, kCells> old = *field;
+        for (int i = stride; i < kCells - stride; ++i)
+          (*field)[i] = (old[i - stride] + old[i + stride] + 2 * old[i]) / 4;
+      }
+    }
+    for (int i = 0; i < kCells; ++i) values_[i] /= weights_[i] + 1e-20f;
+  }
+
+  // The gradient on a face of a cell of the block. The gradient of the weights points away from a solid.
+  Vec3 Gradient(uint32_t cell, int axis, int side) const { return GradientOf(values_, cell, axis, side); }
+  Vec3 WeightGradient(uint32_t cell, int axis, int side) const {
+    return GradientOf(weights_, cell, axis, side);
+  }
+
+ private:
+  static constexpr int kWide = SparseBlocks::kSide + 4, kCells = kWide * kWide * kWide;
+  static constexpr std::array<int, 3> kStrides = {1, kWide, kWide* kWide};
+
+  static Vec3 GradientOf(const std::array<float, kCells>& field, uint32_t cell, int axis, int side) {
+    int upper = side * kStrides[axis];
+    for (int k = 0; k < 3; ++k) upper += (SparseBlocks::Within(cell, k) + 2) * kStrides[k];
+    const int lower = upper - kStrides[axis];
+    Vec3 gradient;
+    for (int k = 0; k < 3; ++k) {
+      const int step = kStrides[k];
+      gradient[k] =
+          k == axis
+              ? field[upper] - field[lower]
+              : (field[upper + step] - field[upper - step] + field[lower + step] - field[lower - step]) / 4;
+    }
+    return gradient;
+  }
+
+  std::array<float, kCells> values_, weights_;
+};
+
+// The direction of a vector, which fades where rounding would decide it.
+Vec3 Direction(const Vec3& v, double scale) { return v / std::sqrt(Square(v) + 1e-8 * scale * scale); }
+
+// The pull of the contact line in one cell.
+struct LinePull {
+  uint32_t body;
+  Vec3 place, force;
+};
+
+bool IsAtWall(const Grid& grid, uint32_t cell, int axis, int side) {
+  return !Grid::Has(grid.is_measured, grid.blocks.Neighbor(cell, axis, side));
+}
+
+// `scale` is the field's range. With `pulls`, it is the fill, and the liquid's contact angle counts.
+float CurvatureAt(const Space& space, const Grid& grid, const SmoothTile& tile, uint32_t cell, double scale,
+                  MeteredVector<LinePull>* pulls) {
+  const Material& material = grid.MaterialAt(space, cell);
+  const double cosine = pulls != nullptr ? material.wetting : 0,
+               sine = std::sqrt(std::max(1 - cosine * cosine, 0.0));
+  double divergence = 0;
+  for (int way = 0; way < 6; ++way) {
+    const int axis = way / 2, side = way % 2;
+    const Vec3 gradient = tile.Gradient(cell, axis, side);
+    Vec3 normal = -Direction(gradient, scale);
+    if (IsAtWall(grid, cell, axis, side)) {
+      const Vec3 off_wall = Direction(tile.WeightGradient(cell, axis, side), 1),
+                 inward = gradient - Dot(gradient, off_wall) * off_wall;
+      normal = cosine * off_wall - sine * Direction(inward, scale);
+      const uint32_t body = grid.BodyAt(side == 0 ? cell : grid.blocks.Neighbor(cell, axis, 1), axis);
+      if (pulls != nullptr && body != Grid::kNoBody) {
+        const auto [x, y, z] = grid.blocks.CoordinatesOf(cell);
+        pulls->push_back({body, Vec3{x + 0.5, y + 0.5, z + 0.5} - off_wall / 2,
+                          material.tension * std::abs(off_wall[axis]) *
+                              (sine * Norm(inward) * off_wall + cosine * inward)});
+      }
+    }
+    divergence += side == 0 ? -normal[axis] : normal[axis];
+  }
+  return static_cast<float>(divergence);
+}
+
+// A block's cells that are wet or dry, with a neighbour that is the other.
+Mask SurfaceCells(const Grid& grid, const MeteredVector<Mask>& is_air, uint32_t block) {
+  Mask cells = 0;
+  for (int way = 0; way < 6; ++way) {
+    cells |= grid.is_wet[block] & grid.blocks.WithNeighborIn(is_air, block, way / 2, way % 2);
+    cells |= is_air[block] & grid.blocks.WithNeighborIn(grid.is_wet, block, way / 2, way % 2);
+  }
+  return cells;
+}
+
+// A cell that is mostly solid takes the mean of its neighbours.
+float CurvatureNear(const Grid& grid, const MeteredVector<float>& curvatures, uint32_t cell) {
+  if (Grid::Has(grid.is_measured, cell)) return curvatures[cell];
+  float sum = 0, count = 1e-20f;
+  for (int way = 0; way < 6; ++way) {
+    const uint32_t other = grid.blocks.Neighbor(cell, way / 2, way % 2);
+    if (!Grid::Has(grid.is_measured, other)) continue;
+    sum += curvatures[other];
+    ++count;
+  }
+  return sum / count;
+}
+
+// Returns the curvature of the free surface in the blocks that it crosses.
+MeteredVector<float> FindCurvatures(const Space& space, const Grid& grid,
+                                    std::vector<MeteredVector<LinePull>>& pulls, Executor& executor) {
+  MeteredVector<Mask> is_air(grid.blocks.size() + 1);
+  grid.ForBlocks(executor,
+                 [&](uint32_t block) { is_air[block] = grid.WithOpenFace(block) & ~grid.is_wet[block]; });
+  MeteredVector<Mask> at_surface(is_air.size());
+  grid.ForBlocks(executor, [&](uint32_t block) { at_surface[block] = SurfaceCells(grid, is_air, block); });
+
+  MeteredVector<float> curvatures(grid.blocks.field_size());
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    Mask cells = at_surface[block];
+    for (int way = 0; way < 6; ++way)
+      cells |= grid.blocks.WithNeighborIn(at_surface, block, way / 2, way % 2);
+    if (cells == 0) return;
+    // The ends of the fill's range are cut off, since they have the particles' noise and nothing of the
+    // surface.
+    const SmoothTile tile(grid.blocks, block, [&](uint32_t cell) {
+      return std::pair(
+          std::clamp((grid.centers[cell].fill - kTuning.fill_noise) / (1 - 2 * kTuning.fill_noise), 0.0f,
+                     1.0f),
+          Grid::Has(grid.is_measured, cell) ? 1.0f : 0.0f);
+    });
+    SparseBlocks::ForCells(block, cells & grid.is_measured[block], [&](uint32_t cell) {
+      curvatures[cell] = CurvatureAt(space, grid, tile, cell, 1, &pulls[block]);
+    });
+  });
+  return curvatures;
+}
+
+// Returns the curvature of the level sets of the tension within the liquid.
+MeteredVector<float> FindInnerCurvatures(const Space& space, const Grid& grid, Executor& executor) {
+  MeteredVector<float> curvatures(grid.blocks.field_size());
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    if (grid.is_wet[block] == 0) return;
+    const SmoothTile tile(grid.blocks, block, [&](uint32_t cell) {
+      const bool is_known = Grid::Has(grid.is_measured, cell) && Grid::Has(grid.is_wet, cell);
+      return std::pair(grid.materials[cell].tension, is_known ? 1.0f : 0.0f);
+    });
+    SparseBlocks::ForCells(block, grid.is_wet[block] & grid.is_measured[block], [&](uint32_t cell) {
+      curvatures[cell] = CurvatureAt(space, grid, tile, cell, space.most.tension, nullptr);
+    });
+  });
+  return curvatures;
+}
+
+// The connected parts of the liquid, with the tension's impulse on each.
+class Drops {
+ public:
+  Drops(const Grid& grid, Executor& executor)
+      : grid_(grid), memory_(sizeof(uint32_t) * grid.pressure.size()), sets_(grid.pressure.size() + 1) {
+    // The member 0 stands for the solids.
+    grid.ForBlocks(executor, [&](uint32_t block) {
+      SparseBlocks::ForCells(block, grid.is_wet[block], [&](uint32_t cell) {
+        for (int way = 0; way < 6; ++way) {
+          const uint32_t other = grid.blocks.Neighbor(cell, way / 2, way % 2);
+          if (grid.room[way % 2 == 0 ? cell : other].open[way / 2] < 1) {
+            sets_.UniteConcurrently(grid.centers[cell].row + 1, 0);
+          } else if (way % 2 == 0 && grid.centers[other].is_wet()) {
+            sets_.UniteConcurrently(grid.centers[cell].row + 1, grid.centers[other].row + 1);
+          }
+        }
+      });
+    });
+  }
+
+  // The drop of a projected face, or 0 if that touches a solid.
+  uint32_t Of(uint32_t cell, int axis) const {
+    const Grid::Center& upper = grid_.centers[cell];
+    return sets_.Root(1 + (upper.is_wet() ? upper : grid_.centers[grid_.blocks.Neighbor(cell, axis, 0)]).row);
+  }
+
+ private:
+  const Grid& grid_;
+  const MemoryClaim memory_;
+  const UnionFind sets_;
+};
+
+// The tension of a drop that touches nothing has no net force. The error of the curvature would give it one.
+void CancelNetForces(const MeteredVector<std::array<float, 3>>& kicks, Grid& grid, Executor& executor) {
+  const Drops drops(grid, executor);
+  struct Total {
+    float impulse = 0, mass = 0;
+  };
+  MeteredVector<Total> totals;
+  for (int axis = 0; axis < 3; ++axis) {
+    totals.assign(grid.pressure.size() + 1, {});
+    for (uint32_t block = 0; block < grid.blocks.size(); ++block) {
+      YieldPoint(500);
+      SparseBlocks::ForCells(block, ProjectedFaces(grid, block, axis), [&](uint32_t cell) {
+        const uint32_t drop = drops.Of(cell, axis);
+        if (drop == 0) return;
+        const float mass =
+            1 / ConductanceBetween(grid.centers[grid.blocks.Neighbor(cell, axis, 0)], grid.centers[cell]);
+        totals[drop] = {totals[drop].impulse + mass * kicks[cell][axis], totals[drop].mass + mass};
+      });
+    }
+    grid.ForBlocks(executor, [&](uint32_t block) {
+      SparseBlocks::ForCells(block, ProjectedFaces(grid, block, axis), [&](uint32_t cell) {
+        const uint32_t drop = drops.Of(cell, axis);
+        const float kick = kicks[cell][axis] - (drop == 0 ? 0 : totals[drop].impulse / totals[drop].mass);
+        grid.faces[axis][cell] += Quad{kick, kick, 0, 0};
+      });
+    });
+  }
+}
+
+}  // namespace
+
+void AddSurfaceTension(const Space& space, std::span<const Collider> bodies, double kick, Grid& grid,
+                       std::span<Impulse> impulses, Executor& executor) {
+  std::vector<MeteredVector<LinePull>> pulls(grid.blocks.size());
+  const MeteredVector<float> curvatures = FindCurvatures(space, grid, pulls, executor);
+  const bool varies = std::ranges::any_of(
+      space.materials, [&](const Material& own) { return own.tension < space.most.tension; });
+  const MeteredVector<float> inner =
+      varies ? FindInnerCurvatures(space, grid, executor) : MeteredVector<float>();
+
+  // The rise of the pressure across a face, from its lower cell to its upper one, that the tension holds.
+  const auto rise_across = [&](uint32_t below, uint32_t cell) {
+    const Grid::Center &lower = grid.centers[below], &upper = grid.centers[cell];
+    if (lower.is_wet() && upper.is_wet()) {
+      if (!varies) return 0.0f;
+      return (grid.materials[cell].tension - grid.materials[below].tension) *
+             (CurvatureNear(grid, inner, below) + CurvatureNear(grid, inner, cell)) / 2;
+    }
+    const float share = lower.height / (lower.height - upper.height);
+    const float curvature =
+        (1 - share) * CurvatureNear(grid, curvatures, below) + share * CurvatureNear(grid, curvatures, cell);
+    return upper.is_wet() ? grid.MaterialAt(space, cell).tension * curvature
+                          : -grid.MaterialAt(space, below).tension * curvature;
+  };
+  MeteredVector<std::array<float, 3>> kicks(grid.blocks.field_size());
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    for (int axis = 0; axis < 3; ++axis) {
+      SparseBlocks::ForCells(block, ProjectedFaces(grid, block, axis), [&](uint32_t cell) {
+        const uint32_t below = grid.blocks.Neighbor(cell, axis, 0);
+        kicks[cell][axis] = static_cast<float>(kick) * rise_across(below, cell) *
+                            ConductanceBetween(grid.centers[below], grid.centers[cell]);
+      });
+    }
+  });
+  CancelNetForces(kicks, grid, executor);
+
+  for (const MeteredVector<LinePull>& own : pulls) {
+    YieldPoint(5 + 20 * own.size());
+    for (const auto& [body, place, force] : own) {
+      if (body < bodies.size())
+        impulses[body] += Impulse::At(space.ToWorld(place) - bodies[body].motion.pose.position,
+                                      kick * space.unit_energy / space.cell * force);
+    }
+  }
+}
+
+}  // namespace orrery::flip

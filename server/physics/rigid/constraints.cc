@@ -1,0 +1,170 @@
+// The joints and contacts as constraints on the bodies' velocities, for matter that pushes the bodies.
+#include "server/physics/parallel/yield.h"
+#include "server/physics/rigid/rigid_solver.h"
+
+namespace orrery::rigid {
+namespace {
+
+// A point with no force counts as touching within this share of the smaller body's size.
+constexpr double kTouchingShare = 0.002;
+
+// The rate at which a motor nears its target, 1/s, as in drives-inl.h.
+constexpr double kApproachRate = 40;
+
+// Adds the rows between two bodies. Their forces act on b, and their opposites on a.
+class ConstraintWriter {
+ public:
+  ConstraintWriter(const Model& model, std::span<const uint32_t> colliders, uint32_t a, uint32_t b,
+                   MeteredVector<Constraint>& rows)
+      : a_(model.bodies[a]), b_(model.bodies[b]), empty_{.a = colliders[a], .b = colliders[b]}, rows_(rows) {}
+
+  bool has_dynamic_body() const { return empty_.a != Constraint::kWorld || empty_.b != Constraint::kWorld; }
+
+  Constraint Along(const Vec3& direction, const Vec3& point) const {
+    return Row(Impulse::At(point - a_.pose.position, -direction),
+               Impulse::At(point - b_.pose.position, direction));
+  }
+  Constraint About(const Vec3& axis) const { return Row({{}, -axis}, {{}, axis}); }
+
+  void AddContact(const Pair& pair, const Contact& contact) const {
+    const Vec3 normal = contact.normal.xyz();
+    Vec3 center;
+    std::vector<Vec3> points;
+    for (size_t i = 0; i < pair.points; ++i) {
+      const double force = Lane(contact.forces, i);
+      if (!(force > 0) && contact.arm_a[i].w > kTouchingShare * contact.arm_b[i].w) continue;
+      points.push_back(b_.pose.position + contact.arm_b[i].xyz());
+      center += points.back();
+      Constraint row = Along(normal, points.back());
+      row.lower = 0;
+      AddContactRow(row, 0, force);
+    }
+    if (points.empty()) return;
+    center = center / static_cast<double>(points.size());
+
+    // The bounds on friction form a square, so one of its sides faces the last force.
+    const Vec3 last = contact.grip.xyz() - Dot(contact.grip.xyz(), normal) * normal;
+    const Vec3 u = Square(last) > 1e-30 ? Unit(last) : Quat::FromZ(normal) * Vec3{1, 0, 0};
+    const double friction = std::max<double>(contact.normal.w, 1e-30);
+    AddContactRow(Along(u, center), friction, Norm(last));
+    AddContactRow(Along(Cross(normal, u), center), friction, 0);
+    if (points.size() > 1)
+      AddContactRow(About(normal), friction * Norm(points[0] - center) + 1e-30, contact.grip.w);
+  }
+
+  void AddJoint(const Joint& joint, double h) const {
+    const Pose from = a_.pose * joint.frame_a, to = b_.pose * joint.frame_b;
+    const Mat3 frame = from.rotation.Matrix();
+    const Vec3 x = frame * Vec3{1, 0, 0}, y = frame * Vec3{0, 1, 0}, z = frame * Vec3{0, 0, 1};
+    const Vec3 gap = to.position - from.position;
+    if (joint.kind == JointKind::kRod || joint.kind == JointKind::kTether) {
+      if (Square(gap) == 0) return;
+      const Constraint row = Along(Unit(gap), to.position);
+      if (joint.kind == JointKind::kRod) return rows_.push_back(row);
+      return AddDrive(row, joint.drives[0], Norm(gap), h);
+    }
+
+    rows_.push_back(Along(x, to.position));
+    rows_.push_back(Along(y, to.position));
+    if (joint.kind != JointKind::kSlider) rows_.push_back(Along(z, to.position));
+    if (joint.kind == JointKind::kDrivenBall) {
+      const Vec3 turn = (from.rotation.Inverse() * to.rotation).AsTurn(), tilt = turn.x * x + turn.y * y;
+      AddDrive(About(z), joint.drives[0], turn.z, h);
+      AddDrive(About(x), joint.drives[1], turn.x, h);
+      AddDrive(About(y), joint.drives[2], turn.y, h);
+      if (Square(tilt) > 0) AddDrive(About(Unit(tilt)), joint.drives[3], Norm(tilt), h);
+    }
+    if (joint.kind == JointKind::kBall || joint.kind == JointKind::kDrivenBall) return;
+    rows_.push_back(About(x));
+    rows_.push_back(About(y));
+    if (joint.kind == JointKind::kHinge) return AddDrive(About(z), joint.drives[0], joint.coordinate, h);
+    rows_.push_back(About(z));
+    if (joint.kind == JointKind::kSlider) AddDrive(Along(z, to.position), joint.drives[0], Dot(gap, z), h);
+  }
+
+ private:
+  // The velocity of a body that is not dynamic goes into the target speed.
+  Constraint Row(const Impulse& on_a, const Impulse& on_b) const {
+    Constraint row = empty_;
+    row.on_a = on_a;
+    row.on_b = on_b;
+    if (row.a == Constraint::kWorld) row.speed -= Dot(on_a, Twist{a_.velocity, a_.spin});
+    if (row.b == Constraint::kWorld) row.speed -= Dot(on_b, Twist{b_.velocity, b_.spin});
+    return row;
+  }
+
+  void AddContactRow(Constraint row, double friction, double force) const {
+    row.is_contact = true;
+    row.friction = friction;
+    row.force = force;
+    rows_.push_back(row);
+  }
+
+  // `x` is the coordinate along `free`.
+  void AddDrive(const Constraint& free, const Drive& drive, double x, double h) const {
+    const auto add = [&](double speed, double lower, double upper, double damping = HUGE_VAL) {
+      Constraint& row = rows_.emplace_back(free);
+      row.speed += speed;
+      row.force = lower == upper ? lower : 0;
+      std::tie(row.lower, row.upper, row.damping) = std::tie(lower, upper, damping);
+    };
+    if (const double damping = drive.damping + h / 2 * drive.stiffness; damping > 0)
+      add(drive.stiffness * (drive.rest - x) / damping, -HUGE_VAL, HUGE_VAL, damping);
+    if (drive.effort != 0) add(0, drive.effort, drive.effort);
+
+    // A motor and friction would each hold the joint at a speed of their own, so friction only weakens a
+    // motor.
+    if (drive.motor_force > drive.friction) {
+      const double way = std::clamp(drive.motor_target, drive.lower, drive.upper) - x,
+                   cap = std::abs(drive.motor_speed);
+      const double speed =
+          drive.seeks_target > 0 ? std::clamp(kApproachRate * way, -cap, cap) : drive.motor_speed;
+      const double drag = std::copysign(drive.friction, speed);
+      add(std::min(std::max(speed, (drive.lower - x) / h), (drive.upper - x) / h), -drive.motor_force - drag,
+          drive.motor_force - drag);
+    } else if (drive.friction > 0) {
+      add(0, -drive.friction, drive.friction);
+    }
+    if (drive.forces[3] > 0 || x <= drive.lower) add(0, 0, HUGE_VAL);
+    if (drive.forces[4] < 0 || x >= drive.upper) add(0, -HUGE_VAL, 0);
+  }
+
+  const Body &a_, &b_;
+  const Constraint empty_;
+  MeteredVector<Constraint>& rows_;
+};
+
+}  // namespace
+
+Constraints RigidSolver::ListConstraints(double h) const {
+  Constraints constraints;
+  MeteredVector<Constraint>& rows = constraints.rows;
+  std::vector<uint32_t> places(model_.bodies.size(), Constraint::kWorld);
+  uint32_t next = 0;
+  for (size_t index = progress_.first_shown; index < places.size(); ++index) {
+    YieldPoint(10);
+    if (model_.bodies[index].mask == 0) continue;
+    if (model_.bodies[index].is_dynamic()) places[index] = next;
+    ++next;
+  }
+  for (const Joint& joint : model_.joints) {
+    YieldPoint(500);
+    for (const uint32_t index : {joint.a, joint.b}) {
+      if (!model_.bodies[index].is_dynamic() || places[index] != Constraint::kWorld) continue;
+      places[index] = next++;
+      constraints.hidden.push_back(ColliderAt(index));
+    }
+    const ConstraintWriter writer(model_, places, joint.a, joint.b, rows);
+    if (writer.has_dynamic_body()) writer.AddJoint(joint, h);
+  }
+  for (size_t i = 0; i < model_.pairs.size(); ++i) {
+    const Pair& pair = model_.pairs[i];
+    YieldPoint(10 + 100 * pair.points);
+    if (pair.points == 0) continue;
+    const ConstraintWriter writer(model_, places, pair.body_a, pair.body_b, rows);
+    if (writer.has_dynamic_body()) writer.AddContact(pair, model_.contacts[i]);
+  }
+  return constraints;
+}
+
+}  // namespace orrery::rigid
