@@ -9,6 +9,7 @@ set(MESSAGE_FILES
     orrery/v1/liquid.proto
     orrery/v1/mpm.proto
     orrery/v1/point_masses.proto
+    orrery/v1/probe.proto
     orrery/v1/rigid.proto
     orrery/v1/rigid_commands.proto
     orrery/v1/robot.proto

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/error_info.h"
 #include "common/snapshot/chunk.h"
+#include "common/snapshot/format1/scene.h"
 #include "common/snapshot/snapshot_file.h"
 #include "common/text/quote.h"
 
@@ -241,6 +242,8 @@ absl::StatusOr<Reader::Opening> Reader::Start(size_t most) {
   if (!status.ok()) return status;
   if (!(opening.header.compute_seconds() >= 0 && opening.header.compute_seconds() < 1e9))
     return Impossible("its time of computing is out of range");
+  if (version_ == 1 && format1::UpgradeScene(opening.scene))
+    opening.scene_bytes = opening.scene.SerializeAsString();
   return opening;
 }
 

@@ -84,7 +84,8 @@ class Reader {
   // Of all blocks, unpacked.
   size_t size() const { return size_; }
 
-  // The first two blocks. One that is longer than `most` is RESOURCE_EXHAUSTED.
+  // The first two blocks. One that is longer than `most` is RESOURCE_EXHAUSTED. The scene of an earlier
+  // format is given in today's terms.
   absl::StatusOr<Opening> Start(size_t most);
 
   // These are about the next block, which must have that name.

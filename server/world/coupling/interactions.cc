@@ -55,8 +55,9 @@ void WarnOfUncoupled(const v1::Scene& scene, const Setting& setting, SceneCheck&
   }
 
   if (!setting.ground || !setting.domain || setting.ground->position <= setting.domain->min.z) return;
-  if (!scene.liquids().empty() && scene.liquids(0).method() != "flip")
-    check.Warn("ground", "position-based liquids pass through it, and rest on the domain's floor");
+  if (!scene.liquids().empty() && scene.ground().passes_liquids())
+    check.Warn("ground.passes_liquids",
+               "the liquids pass through the ground, and rest on the domain's floor");
   if (scene.has_grid_fluid())
     check.Warn("ground", "the grid fluid passes through it; a fixed box would stop it");
 }

@@ -200,7 +200,7 @@ std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setti
   if (check.error_count() > 0 || !setting.domain) return {};
 
   tank.domain = *setting.domain;
-  if (tank.method == TankDef::Method::kFlip && setting.ground) {
+  if (setting.ground && !scene.ground().passes_liquids()) {
     tank.stands_on_ground = setting.ground->position >= tank.domain.min.z;
     tank.domain.min.z = std::max(tank.domain.min.z, setting.ground->position);
     if (tank.domain.min.z + tank.spacing > tank.domain.max.z && tank.domain.min.z > setting.domain->min.z) {

@@ -84,3 +84,16 @@ def test_a_data_directory_reads_back_and_goes_on():
             record = np.load(source.with_name(entry["fixture"] + ".npz"))
             assert_reads_back(client.session(entry["id"]), record)
             assert_goes_on(client.session(entry["id"]), record)
+
+
+def test_old_liquids_stay_position_based_in_every_copy_of_their_scene():
+    with orrery.local(data_dir="data") as client:
+        session = client.restore(ROOT / "tests/snapshots/v1/liquids.snapshot")
+        copies = [session, session.fork(), client.restore(session.snapshot())]
+        session.reset()
+        ids = [copy.id for copy in copies]
+        for copy in copies:
+            copy.keep()
+    with orrery.local(data_dir="data") as client:
+        for id in ids:
+            assert [liquid.method for liquid in client.session(id).scene().liquids] == ["position_based"] * 2

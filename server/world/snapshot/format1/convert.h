@@ -1,4 +1,5 @@
-// Opens the snapshots of format 1, which Orrery 0.1.0 wrote. Nothing outside this folder knows that format.
+// Opens the snapshots of format 1, which Orrery 0.1.0 wrote. Only this folder knows their state, and only
+// common/snapshot/format1 their scenes.
 //
 // Its blocks are images of that release's memory, in a fixed order. The converters turn them into canonical
 // arrays, and drop the caches. The records and the rules in this folder describe those files, so they must

@@ -149,6 +149,20 @@ TEST_F(Refusal, ChangedBlocksOfFormat1DoNoHarm) {
   }
 }
 
+// The liquids of that release fell through the ground, so some of their particles lie below it.
+TEST_F(Refusal, LiquidsOfFormat1GoOnBelowTheGround) {
+  Blocks blocks = BlocksOf(ReadFile(ORRERY_SOURCE_DIR "/tests/snapshots/v1/liquids.snapshot").value());
+  const std::unique_ptr<World> plain = Restored(FileOf(blocks, 1), executor_).value();
+  v1::Scene scene;
+  ASSERT_TRUE(scene.ParseFromString(blocks[1].second));
+  scene.mutable_ground()->set_height(0.03);
+  blocks[1].second = scene.SerializeAsString();
+  const std::unique_ptr<World> grounded = Restored(FileOf(blocks, 1), executor_).value();
+  Must(plain->Step(executor_));
+  Must(grounded->Step(executor_));
+  EXPECT_EQ(grounded->Summary(executor_).hash(), plain->Summary(executor_).hash());
+}
+
 TEST_F(Refusal, AStateOfAnotherSceneIsImpossible) {
   Blocks blocks = BlocksOf(SnapshotOf("liquids"));
   blocks[1].second =
