@@ -13,6 +13,10 @@ absl::StatusOr<std::unique_ptr<World>> Model::NewWorld(MemorySource memory, Exec
     return world;
   } catch (const NoRoom& error) {
     return Prefixed("the contacts that the scene starts with need ", error.refusal());
+  } catch (const BadFillField& error) {
+    SceneCheck check;
+    check.Error(error.path, error.what());
+    return check.Refusal();
   }
 }
 

@@ -28,7 +28,7 @@ class World {
  public:
   // The plan's status must be OK. The world asks `memory` for what it needs beyond the plan, including its
   // first contacts, and throws NoRoom if that is refused. Without a source, nothing is refused. `layout` is
-  // that of another world of the plan at step 0, if there has been one.
+  // that of another world of the plan at step 0, if there has been one. It may also throw BadFillField.
   World(const ScenePlan& plan, Executor& executor, MemorySource memory = nullptr,
         std::shared_ptr<const v1::Layout> layout = nullptr);
   ~World();

@@ -6,4 +6,5 @@ orrery_library(
           mesh_shape.cc region.cc shape.cc shape_solid.cc surface_query.cc triangle_mesh.cc
   ALONE hull.cc triangle_packs.cc
   PUBLIC orrery_math orrery_parallel absl::inlined_vector
-  PRIVATE Eigen3::Eigen PkgConfig::Qhull absl::cleanup absl::fixed_array absl::flat_hash_map absl::flat_hash_set)
+  PRIVATE Eigen3::Eigen PkgConfig::Qhull absl::cleanup absl::fixed_array absl::flat_hash_map absl::flat_hash_set
+          absl::str_format)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_format.h"
 #include "server/physics/geometry/triangle_mesh.h"
 #include "server/physics/math/elementary.h"
 
@@ -18,6 +19,22 @@ Vec3 OffsetOutside(const Vec3& point, const Aabb& box) {
 }
 
 }  // namespace
+
+Vec3 Fill::FieldAt(const Vec3& point) const {
+  constexpr double kFastest = 1e9;
+  if (!field.evaluate) return {};
+  const Vec3 value = field.evaluate(point);
+  for (int axis = 0; axis < 3; ++axis) {
+    if (std::abs(value[axis]) <= kFastest) continue;
+    const std::string found =
+        std::isfinite(value[axis]) ? absl::StrFormat("%.3g m/s", value[axis]) : "no finite number";
+    throw BadFillField(absl::StrFormat("%s[%d]", field.path, axis),
+                       absl::StrFormat("gives %s at [%.6g, %.6g, %.6g]. It must be within %g m/s of 0 in all "
+                                       "of the fill",
+                                       found, point.x, point.y, point.z, kFastest));
+  }
+  return value;
+}
 
 Aabb BoundsOf(const Region& region) {
   if (const auto* sphere = std::get_if<Sphere>(&region)) {

@@ -41,7 +41,8 @@ liquid::Motion StartingMotion(const TankDef& tank, const std::vector<std::vector
         for (int axis = 0; axis < 3; ++axis)
           point[axis] = (corner >> axis & 1) != 0 ? box.max[axis] : box.min[axis];
         fastest = std::max(fastest,
-                           Norm(fill.velocity + Cross(fill.angular_velocity, point - CenterOf(fill.region))));
+                           Norm(fill.velocity + Cross(fill.angular_velocity, point - CenterOf(fill.region))) +
+                               fill.field.fastest);
       }
       const double middle = Dot(CenterOf(box) - tank.domain.min, down);
       count += particles[i][j];

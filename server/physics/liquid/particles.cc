@@ -126,7 +126,9 @@ Particles FillTank(const TankDef& def, const ColliderSet& collider_set, Tank& ta
     for (int64_t x = run.begin; x < run.end; ++x) {
       const Vec3 place = {static_cast<double>(x) + 0.5, static_cast<double>(run.y) + 0.5,
                           static_cast<double>(run.z) + 0.5};
-      const Vec3 velocity = fill->velocity / def.spacing + Cross(fill->angular_velocity, place - center);
+      const Vec3 velocity =
+          (fill->velocity + fill->FieldAt(def.domain.min + def.spacing * place)) / def.spacing +
+          Cross(fill->angular_velocity, place - center);
       particles.Set(next_place++, place, velocity, *material, next_id++);
     }
   });

@@ -39,12 +39,23 @@ struct Source {
   uint32_t next_id = 0;
 };
 
-void SetMotion(const Space& space, const Fill& fill, const Vec3& from_center, size_t lane, Packet& motion) {
-  motion.SetVector(kVelocity, lane, fill.velocity + Cross(fill.angular_velocity, from_center));
+// How much a fill's field changes over a cell's `side`, by a central difference. That may reach out of the
+// fill, where the field need not be finite, and then the particle starts with no slope.
+Vec3 FieldChange(const Fill& fill, const Vec3& point, const Vec3& side) {
+  if (!fill.field.evaluate) return {};
+  const Vec3 change = 4 * (fill.field.evaluate(point + side / 8) - fill.field.evaluate(point - side / 8));
+  return Norm(change) < 1e10 ? change : Vec3();
+}
+
+void SetMotion(const Space& space, const Fill& fill, const Vec3& point, const Vec3& center, size_t lane,
+               Packet& motion) {
+  motion.SetVector(kVelocity, lane,
+                   fill.velocity + fill.FieldAt(point) + Cross(fill.angular_velocity, point - center));
   for (int axis = 0; axis < 3; ++axis) {
     Vec3 side;
     side[axis] = space.cell[axis];
-    motion.SetVector(kSlope + 3 * axis, lane, Cross(fill.angular_velocity, side));
+    motion.SetVector(kSlope + 3 * axis, lane,
+                     Cross(fill.angular_velocity, side) + FieldChange(fill, point, side));
   }
 }
 
@@ -98,8 +109,7 @@ Particles FillParticles(const MpmDef& def, const Space& space, const ColliderSet
         position.x = PlaceOf(space, 0, x).position;
         particles.state[packet].SetVector(kPosition, lane, position);
         particles.state[packet][kId][lane] = std::bit_cast<float>(source.next_id++);
-        SetMotion(space, *source.fill, space.ToWorld(tile, position) - center, lane,
-                  particles.motion[packet]);
+        SetMotion(space, *source.fill, space.ToWorld(tile, position), center, lane, particles.motion[packet]);
       }
     });
   });

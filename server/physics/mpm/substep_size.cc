@@ -32,7 +32,8 @@ Survey SurveyAtStart(const MpmDef& def, const std::vector<Material>& materials) 
           Max(Abs(Max(bounds.min, def.box.min) - center), Abs(Min(bounds.max, def.box.max) - center));
       for (int axis = 0; axis < 3; ++axis) {
         const int a = (axis + 1) % 3, b = (axis + 2) % 3;
-        survey.Add({.fastest = std::abs(fill.velocity[axis]) + spin[a] * arm[b] + spin[b] * arm[a]});
+        survey.Add({.fastest = std::abs(fill.velocity[axis]) + spin[a] * arm[b] + spin[b] * arm[a] +
+                               fill.field.fastest});
       }
     }
   }

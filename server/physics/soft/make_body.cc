@@ -192,7 +192,7 @@ class Mesher {
     for (uint32_t node = 0; node < at.size(); ++node) {
       YieldPoint(50 + 20 * def_.pinned.size());
       const Fill& fill = *fills_[node];
-      mesh_.velocities.push_back(fill.velocity +
+      mesh_.velocities.push_back(fill.velocity + fill.FieldAt(at[node]) +
                                  Cross(fill.angular_velocity, at[node] - CenterOf(fill.region)));
       const auto holds = [&](const Aabb& box) {
         return Contains(Aabb{box.min - slack, box.max + slack}, at[node]);

@@ -8,14 +8,20 @@
 #include "absl/strings/str_format.h"
 #include "server/physics/math/elementary.h"
 #include "server/world/load/load_region.h"
+#include "server/world/load/load_velocity_field.h"
 
 namespace orrery {
 namespace {
 
 Fill LoadFill(const std::string& path, const v1::Fill& fill, const Setting& setting, SceneCheck& check) {
-  return {LoadFillRegion(path, fill, setting, check),
-          check.Vector(path + ".velocity", fill.velocity(), kVelocities, Vec3()),
-          check.Vector(path + ".angular_velocity", fill.angular_velocity(), kAngularVelocities, Vec3())};
+  const size_t errors = check.error_count();
+  Fill loaded = {
+      LoadFillRegion(path, fill, setting, check),
+      check.Vector(path + ".velocity", fill.velocity(), kVelocities, Vec3()),
+      check.Vector(path + ".angular_velocity", fill.angular_velocity(), kAngularVelocities, Vec3())};
+  if (!fill.velocity_field().empty() && check.error_count() == errors)
+    LoadVelocityField(path + ".velocity_field", fill.velocity_field(), setting, loaded, check);
+  return loaded;
 }
 
 }  // namespace

@@ -79,7 +79,8 @@ Particles FillTank(const TankDef& def, const Space& space, const ColliderSet& bo
     const auto coordinate = [](int64_t site) { return Space::kLow + 0.5 * static_cast<double>(site) + 0.25; };
     for (int64_t x = run.begin; x < run.end; ++x) {
       const Vec3 place = Min({coordinate(x), coordinate(run.y), coordinate(run.z)}, space.high.xyz());
-      const Vec3 velocity = fill->velocity / space.cell + Cross(fill->angular_velocity, place - center);
+      const Vec3 velocity = (fill->velocity + fill->FieldAt(space.ToWorld(place))) / space.cell +
+                            Cross(fill->angular_velocity, place - center);
       particles.all[next_place++] = {
           .position = ToFloat3(place), .id = next_id++, .velocity = ToFloat3(velocity), .fill = 1};
     }
