@@ -28,7 +28,7 @@ struct LiquidDef {
 struct TankDef {
   enum class Method { kPositionBased, kFlip };
 
-  Method method = Method::kPositionBased;
+  Method method = Method::kFlip;
   Aabb domain;                    // m
   double wall_friction = 0;       // Coulomb coefficient
   bool stands_on_ground = false;  // Whether the domain's floor is the ground.

@@ -1,4 +1,4 @@
-// Families of liquids, at the default settings. Tanks are whole numbers of spacings wide, as their walls are.
+// Families of the position-based liquid. Tanks are whole numbers of spacings wide, as their walls are.
 #include "tests/server/physics/families/common.h"
 
 namespace orrery::test {
@@ -11,7 +11,7 @@ ORRERY_FAMILY(LiquidFamily, AColumnRestsUnderHydrostaticPressure,
                                    1.0 * c.Integer("deep", 10, 30)};
   const GridFrame frame(c, 2, 2);
   Simulation& run = c.Start(FrameTime(c), "domain: ", frame.Box({}, Times(size, {1, 1, 2})),
-                            ", liquids: [{spacing: ", spacing, ", density: ", density,
+                            ", liquids: [{method: position_based, spacing: ", spacing, ", density: ", density,
                             ", fill: [{box: ", frame.Box({}, size), "}]}]");
   const double duration = 30 * std::sqrt(spacing);
   double measured = 0, expected = 0;
@@ -40,8 +40,8 @@ ORRERY_FAMILY(LiquidFamily, ATankSloshesAtItsLinearPeriod,
   const GridFrame frame(c, 2, 2);
   Simulation& run =
       c.Start(c.LogUniform("dt", 0.004, 0.03), "domain: ", frame.Box({}, Times(size, {1, 1, 3})),
-              ", liquids: [{spacing: ", spacing, ", fill: [{box: ", frame.Box({}, size),
-              ", velocity: ", frame.Swap({speed, 0, 0}), "}]}]");
+              ", liquids: [{method: position_based, spacing: ", spacing,
+              ", fill: [{box: ", frame.Box({}, size), ", velocity: ", frame.Swap({speed, 0, 0}), "}]}]");
   Swings swings;
   while (c.StepBefore(3.8 * period))
     swings.Add(run.time(), frame.Own(MeanOf(run.Rows("position"))).x - size.x / 2);
@@ -57,7 +57,7 @@ ORRERY_FAMILY(LiquidFamily, ADamBreakFollowsMartinAndMoyce,
                dt = c.LogUniform("dt / sqrt(width)", 0.01, 0.15) * std::sqrt(width);
   const GridFrame frame(c, 2, 2);
   Simulation& run = c.Start(dt, "domain: ", frame.Box({}, {6 * width, breadth, 4 * width}),
-                            ", liquids: [{spacing: ", spacing,
+                            ", liquids: [{method: position_based, spacing: ", spacing,
                             ", fill: [{box: ", frame.Box({}, {width, breadth, 2 * width}), "}]}]");
   c.ExpectNear("largest error of the front", DamFrontError(run, frame, width, spacing, dt), 0, 0.08);
 }
@@ -71,8 +71,8 @@ ORRERY_FAMILY(LiquidFamily, BlobsThatCollideKeepBothMomenta,
   const Vec3 center = c.Point("place", 2), offset = radius * (turn * Vec3{1.2, -0.4, 0}),
              velocity = turn * Vec3{speed, 0, 0};
   const auto blob = [&](double density, const Vec3& at, const Vec3& moving) {
-    return Yaml("{spacing: ", spacing, ", density: ", density, ", fill: [{sphere: {center: ", at,
-                ", radius: ", radius, "}, velocity: ", moving, "}]}");
+    return Yaml("{method: position_based, spacing: ", spacing, ", density: ", density,
+                ", fill: [{sphere: {center: ", at, ", radius: ", radius, "}, velocity: ", moving, "}]}");
   };
   const double duration = 3 * radius / speed;
   Simulation& run = c.Start(duration / c.Integer("steps", 3, 40), kNoGravity,
@@ -93,12 +93,12 @@ ORRERY_FAMILY(LiquidFamily, ADropOscillatesAtRayleighsPeriod,
                speed = std::sqrt(tension / (1000 * radius));
   const double period = 2 * kPi * radius / speed / std::sqrt(8.0), height = 1.25 * radius;
   const Vec3 place = c.Point("place", 0.5), drift = c.Uniform("drift", 0, 0.3) * speed * c.Direction("way");
-  Simulation& run =
-      c.Start(period / c.Integer("steps in a period", 20, 80), kNoGravity,
-              "domain: ", Aabb{place, place}.Grown(8 * radius), ", liquids: [{spacing: ", spacing,
-              ", surface_tension: ", tension, ", fill: [{cylinder: {base: ", place,
-              ", radius: ", radius * std::sqrt(4 * radius / (3 * height)), ", height: ", height,
-              "}, velocity: ", drift, "}]}]");
+  Simulation& run = c.Start(period / c.Integer("steps in a period", 20, 80), kNoGravity,
+                            "domain: ", Aabb{place, place}.Grown(8 * radius),
+                            ", liquids: [{method: position_based, spacing: ", spacing,
+                            ", surface_tension: ", tension, ", fill: [{cylinder: {base: ", place,
+                            ", radius: ", radius * std::sqrt(4 * radius / (3 * height)), ", height: ", height,
+                            "}, velocity: ", drift, "}]}]");
   Swings flatness;
   while (c.StepBefore(2.8 * period)) {
     const std::vector<Vec3> positions = run.Rows("position");

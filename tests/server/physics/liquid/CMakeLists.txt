@@ -1,4 +1,4 @@
-orrery_library(orrery_liquid_experiments SOURCES experiments.cc test_tank.cc PUBLIC orrery_liquid)
+orrery_library(orrery_liquid_experiments SOURCES experiments.cc test_tank.cc PUBLIC orrery_flip orrery_liquid)
 
 orrery_test(
   liquid_test

@@ -44,17 +44,17 @@ double Front(const std::vector<Vec3>& positions, double spacing) {
   return *quantile + spacing / 2;
 }
 
-DamFront DamBreak(double width, double spacing, double dt) {
-  TestTank tank(TankWithWater(spacing, width * Vec3{6, 0.5, 4}, width * Vec3{1, 0.5, 2}));
+DamFront DamBreak(Method method, double width, double spacing, double dt) {
+  TestTank tank(TankWithWater(method, spacing, width * Vec3{6, 0.5, 4}, width * Vec3{1, 0.5, 2}));
   return FollowFront(width, dt, [&] {
     tank.Advance(dt);
     return Front(tank.Vectors("position"), spacing);
   });
 }
 
-Stillness StillColumn(int across, int deep, double spacing, double dt) {
+Stillness StillColumn(Method method, int across, int deep, double spacing, double dt) {
   const Vec3 water = spacing * Vec3{1.0 * across, 1.0 * across, 1.0 * deep};
-  TestTank tank(TankWithWater(spacing, {water.x, water.y, 2 * water.z}, water));
+  TestTank tank(TankWithWater(method, spacing, {water.x, water.y, 2 * water.z}, water));
   double sinking = 0;
   Curve heights = {{0, 1}};
   for (int step = 0; step < std::lround(3 / dt); ++step) {
@@ -69,9 +69,9 @@ Stillness StillColumn(int across, int deep, double spacing, double dt) {
           across * across * deep - static_cast<int>(kept), heights};
 }
 
-Oscillation Slosh(int length, int deep, double spacing, double dt, double speed) {
+Oscillation Slosh(Method method, int length, int deep, double spacing, double dt, double speed) {
   const Vec3 water = spacing * Vec3{1.0 * length, 8, 1.0 * deep};
-  TankDef def = TankWithWater(spacing, {water.x, water.y, 3 * water.z}, water);
+  TankDef def = TankWithWater(method, spacing, {water.x, water.y, 3 * water.z}, water);
   def.liquids[0].fills[0].velocity.x = speed * std::sqrt(kGravity * water.z);
   const double k = pi / water.x;
   const double period = 2 * pi / std::sqrt(kGravity * k * std::tanh(k * water.z));
@@ -84,12 +84,13 @@ Oscillation Slosh(int length, int deep, double spacing, double dt, double speed)
   return Analyze(offsets, dt, dt, period);
 }
 
-DropOscillation OscillatingDrop(double radius, double spacing, double surface_tension) {
+DropOscillation OscillatingDrop(Method method, double radius, double spacing, double surface_tension) {
   const double height = 1.25 * radius;
   const Cylinder shape{{0, 0, -height / 2}, radius * std::sqrt(4 * radius / (3 * height)), height};
   const Vec3 reach = 8 * Vec3{radius, radius, radius};
   const double capillary_speed = std::sqrt(surface_tension / (1000 * radius));
-  TestTank tank({.domain = {-1 * reach, reach},
+  TestTank tank({.method = method,
+                 .domain = {-1 * reach, reach},
                  .gravity = {},
                  .spacing = spacing,
                  .liquids = {{.surface_tension = surface_tension,
@@ -114,9 +115,11 @@ DropOscillation OscillatingDrop(double radius, double spacing, double surface_te
 }
 
 // A weightless slab between two free-slip walls, measured in its middle, far from its free ends.
-SettledDrop MergingDrops(double radius, double spacing, double surface_tension, const Vec3& axis) {
+SettledDrop MergingDrops(Method method, double radius, double spacing, double surface_tension,
+                         const Vec3& axis) {
   const Vec3 along = Unit(axis), reach = 3 * Vec3{radius, radius, radius};
-  TestTank tank({.domain = {-1 * reach, reach},
+  TestTank tank({.method = method,
+                 .domain = {-1 * reach, reach},
                  .gravity = {},
                  .spacing = spacing,
                  .liquids = {{.surface_tension = surface_tension,
@@ -156,12 +159,13 @@ SettledDrop MergingDrops(double radius, double spacing, double surface_tension, 
   return drop;
 }
 
-Curve ShearWave(int deep, double spacing, double viscosity) {
+Curve ShearWave(Method method, int deep, double spacing, double viscosity) {
   const double depth = deep * spacing;
   const double k = pi / depth;
   const double duration = 1 / (viscosity * k * k);
   const double speed = 0.25 * depth / duration;
-  TankDef def{.domain = {{-5 * depth, 0, 0}, {5 * depth, 4 * spacing, depth}},
+  TankDef def{.method = method,
+              .domain = {{-5 * depth, 0, 0}, {5 * depth, 4 * spacing, depth}},
               .gravity = {},
               .spacing = spacing,
               .liquids = {{.viscosity = viscosity}}};

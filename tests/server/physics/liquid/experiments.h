@@ -5,6 +5,7 @@
 
 #include "server/physics/math/vec3.h"
 #include "tests/server/physics/liquid/dam_front.h"
+#include "tests/server/physics/liquid/test_tank.h"
 
 namespace orrery::test {
 
@@ -12,7 +13,7 @@ namespace orrery::test {
 double Front(const std::vector<Vec3>& positions, double spacing);
 
 // A column twice as high as wide, against Martin and Moyce's for T > 0.8.
-DamFront DamBreak(double width, double spacing, double dt);
+DamFront DamBreak(Method method, double width, double spacing, double dt);
 
 struct Stillness {
   double sinking;  // the largest change in the height of the centre of mass, as a share of it
@@ -22,7 +23,7 @@ struct Stillness {
 };
 
 // A column `across` by `across` by `deep` particles, for 3 s.
-Stillness StillColumn(int across, int deep, double spacing, double dt);
+Stillness StillColumn(Method method, int across, int deep, double spacing, double dt);
 
 struct Oscillation {
   double period_error;    // relative
@@ -32,14 +33,14 @@ struct Oscillation {
 
 // The lowest mode of a tank, against omega^2 = g k tanh(k h). Sizes are in particles, and the starting speed
 // is a share of sqrt(g h).
-Oscillation Slosh(int length, int deep, double spacing, double dt, double speed);
+Oscillation Slosh(Method method, int length, int deep, double spacing, double dt, double speed);
 
 // A weightless drop that starts as a squat cylinder, against Rayleigh's omega^2 = 8 sigma / (rho R^3).
 // `momentum_error` is the change of its momentum as a share of mass times sqrt(sigma / (rho R)).
 struct DropOscillation : Oscillation {
   double momentum_error;
 };
-DropOscillation OscillatingDrop(double radius, double spacing, double surface_tension);
+DropOscillation OscillatingDrop(Method method, double radius, double spacing, double surface_tension);
 
 // The same drop, but it starts as two spheres that overlap along `axis`, and is then left to come to rest.
 struct SettledDrop {
@@ -48,9 +49,10 @@ struct SettledDrop {
   double pressure;      // near its centre, over Laplace's 2 sigma / R
   double squareness;    // how much farther it reaches along the axes than along the diagonals, over R
 };
-SettledDrop MergingDrops(double radius, double spacing, double surface_tension, const Vec3& axis);
+SettledDrop MergingDrops(Method method, double radius, double spacing, double surface_tension,
+                         const Vec3& axis);
 
 // The amplitude of u = U cos(k z) as a share of U, against nu k^2 t up to 1. The layer is half a wave deep.
-Curve ShearWave(int deep, double spacing, double viscosity);
+Curve ShearWave(Method method, int deep, double spacing, double viscosity);
 
 }  // namespace orrery::test

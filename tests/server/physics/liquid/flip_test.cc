@@ -60,11 +60,12 @@ TEST(Flip, ASubmergedInletIsCalmAndRaisesTheLevelByWhatItGives) {
 }
 
 TEST(Flip, APistonThatCrushesAClosedLiquidFailsTheRun) {
-  Simulation run(PlanOfFields(kTank,
-                              "bodies: [{shape: {box: {size: [0.4, 0.4, 0.1]}}, path: {position: ['0.12', "
-                              "'0.08', '0.21 - 0.1 * t']}}], ",
-                              kWater, "}]"));
-  EXPECT_THAT(run.Try(25), HasSubstr("is being crushed"));
+  Simulation run(
+      PlanOfFields(kTank,
+                   "bodies: [{name: ram, shape: {box: {size: [0.4, 0.4, 0.1]}}, path: {position: ['0.12', "
+                   "'0.08', '0.21 - 0.1 * t']}}], ",
+                   kWater, "}]"));
+  EXPECT_THAT(run.Try(25), testing::AllOf(HasSubstr("is being crushed"), HasSubstr("ram")));
 }
 
 TEST(Flip, AClosedLiquidCarriesAHeavyPiston) {
@@ -104,17 +105,38 @@ TEST(Flip, EveryNumberOfThreadsAndEverySimdTargetGivesTheSameBits) {
   ASSERT_TRUE(PinSimdTarget("auto").ok());
 }
 
-TEST(Flip, WhatItCannotSimulateIsRefusedByName) {
+TEST(Flip, AThousandPascalSecondsCostAboutWhatHoneyDoes) {
+  const auto run_with = [](double viscosity) {
+    Simulation run(PlanOfFields(kTank, "ground: {}, liquids: [{spacing: 0.005, viscosity: ", viscosity,
+                                ", fill: [{sphere: {center: [0.12, 0.08, 0.05], radius: 0.05}}]}]"));
+    run.Step(10).Group(run.layout().groups_size() - 1);
+    return std::pair(run.Count("substeps"), run.Count("iterations"));
+  };
+  const auto [substeps, iterations] = run_with(0.007);
+  for (const double viscosity : {1.0, 1000.0}) {
+    const auto [thick_substeps, thick_iterations] = run_with(viscosity);
+    EXPECT_LE(thick_substeps, substeps) << viscosity;
+    EXPECT_LT(Measured("iterations, over honey's", thick_iterations / iterations), 2) << viscosity;
+  }
+}
+
+TEST(Flip, LiquidsThatWereStirredTogetherPartAgain) {
+  Simulation run(PlanOfFields(
+      "dt: 0.05, domain: {min: [0, 0, 0], max: [0.32, 0.04, 0.6]}, liquids: [{spacing: 0.01, fill: [{box: "
+      "{min: [0, 0, 0], max: [0.08, 0.04, 0.32]}}]}, ",
+      "{spacing: 0.01, density: 850, fill: [{box: {min: [0.08, 0, 0], max: [0.32, 0.04, 0.1]}}]}]"));
+  // Two clean layers would have their centres at 0.04 and 0.1175, and a mixture both at 0.0775.
+  run.Step(300);
+  EXPECT_LT(run.Count("potential_energy") / run.Count("mass") / kG, 0.046);
+}
+
+TEST(Flip, BadMethodsAndGroundsAreNamed) {
   const auto refusal = [](const auto&... parts) {
     return std::string(PlanOfFields(parts...).status.message());
   };
-  for (const std::string field : {"viscosity", "surface_tension", "vorticity_confinement"})
-    EXPECT_THAT(refusal(kTank, kWater, ", ", field, ": 0.1}]"), HasSubstr("liquids[0]." + field));
-  EXPECT_THAT(refusal("domain: {min: [0, 0, 0], max: [1, 1, 1], friction: 0.1}, ", kWater, "}]"),
-              HasSubstr("domain.friction"));
   EXPECT_THAT(refusal(kTank, "ground: {height: 0.5}, ", kWater, "}]"), HasSubstr("ground"));
   const std::string second = "spacing: 0.01, fill: [{sphere: {center: [0.1, 0.1, 0.3], radius: 0.03}}]}]";
-  EXPECT_THAT(refusal(kTank, kWater, "}, {", second), HasSubstr("liquids[1].method"));
+  EXPECT_THAT(refusal(kTank, kWater, "}, {method: position_based, ", second), HasSubstr("liquids[1].method"));
   EXPECT_THAT(refusal(kTank, "liquids: [{method: apic, ", second),
               HasSubstr("must be flip or position_based"));
 }

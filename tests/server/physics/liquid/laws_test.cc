@@ -7,11 +7,16 @@
 namespace orrery::test {
 namespace {
 
-using LiquidLaws = OnEveryTarget;
+class LiquidLaws : public testing::TestWithParam<std::tuple<Method, std::string>> {
+ protected:
+  static Method method() { return std::get<Method>(GetParam()); }
+  void SetUp() override { ASSERT_TRUE(PinSimdTarget(std::get<std::string>(GetParam())).ok()); }
+  void TearDown() override { ASSERT_TRUE(PinSimdTarget("auto").ok()); }
+};
 
 // Two liquids that use every force.
-TankDef Busy() {
-  TankDef def = TankWithWater(0.01, {0.3, 0.12, 0.3}, {0.15, 0.12, 0.16});
+TankDef Busy(Method method) {
+  TankDef def = TankWithWater(method, 0.01, {0.3, 0.12, 0.3}, {0.15, 0.12, 0.16});
   def.wall_friction = 0.2;
   def.liquids[0].surface_tension = 0.07;
   def.liquids[0].vorticity_confinement = 0.3;
@@ -25,7 +30,7 @@ TankDef Busy() {
 TEST_P(LiquidLaws, TheBitsDoNotDependOnTheThreads) {
   std::string expected;
   for (const int threads : {1, 2, 3, 8}) {
-    TestTank tank(Busy(), threads);
+    TestTank tank(Busy(method()), threads);
     tank.Advance(0.01, 10);
     if (threads == 1) expected = tank.State();
     EXPECT_TRUE(tank.State() == expected) << threads;
@@ -33,7 +38,7 @@ TEST_P(LiquidLaws, TheBitsDoNotDependOnTheThreads) {
 }
 
 TEST_P(LiquidLaws, AFallingBlockKeepsItsShapeAndItsIds) {
-  TankDef def = TankWithWater(0.01, {0.2, 0.2, 1}, {});
+  TankDef def = TankWithWater(method(), 0.01, {0.2, 0.2, 1}, {});
   def.liquids[0].fills = {{Aabb{{0.05, 0.05, 0.8}, {0.15, 0.15, 0.9}}, {0.1, 0, 0}}};
   TestTank tank(def);
   const std::vector<Vec3> before = tank.Vectors("position");
@@ -47,7 +52,8 @@ TEST_P(LiquidLaws, AFallingBlockKeepsItsShapeAndItsIds) {
 
 TEST_P(LiquidLaws, CollidingBlobsKeepMomentumAndAngularMomentum) {
   TestTank tank(
-      {.domain = {{-0.5, -0.5, -0.5}, {0.5, 0.5, 0.5}},
+      {.method = method(),
+       .domain = {{-0.5, -0.5, -0.5}, {0.5, 0.5, 0.5}},
        .gravity = {},
        .spacing = 0.01,
        .liquids = {
@@ -70,7 +76,7 @@ TEST_P(LiquidLaws, RandomOverlappingFillsGainNoEnergyAndStayInside) {
   const auto within = [&](double size) { return size * Vec3{unit(random), unit(random), unit(random)}; };
   for (int trial = 0; trial < 6; ++trial) {
     const Vec3 size = Vec3{0.03, 0.03, 0.1} + within(0.15);
-    TankDef def = TankWithWater(0.01, size, {0.7 * size.x, size.y, 0.05});
+    TankDef def = TankWithWater(method(), 0.01, size, {0.7 * size.x, size.y, 0.05});
     for (const Region& region :
          {Region(Sphere{within(0.03), 0.08}), Region(Cylinder{within(0.03), 0.04, 0.2})}) {
       def.liquids[0].fills.push_back({region, within(trial), within(10.0 * trial)});
@@ -88,14 +94,21 @@ TEST_P(LiquidLaws, RandomOverlappingFillsGainNoEnergyAndStayInside) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Simd, LiquidLaws, EveryTarget());
+INSTANTIATE_TEST_SUITE_P(Simd, LiquidLaws, testing::Combine(testing::ValuesIn(kMethods), EveryTarget()),
+                         [](const auto& info) {
+                           return NameOf(std::get<0>(info.param)) + "_" + std::get<1>(info.param);
+                         });
 
-TEST(Liquid, AFullTankAndThinOnesComeToRest) {
+using Liquid = testing::TestWithParam<Method>;
+INSTANTIATE_TEST_SUITE_P(, Liquid, testing::ValuesIn(kMethods),
+                         [](const auto& info) { return NameOf(info.param); });
+
+TEST_P(Liquid, AFullTankAndThinOnesComeToRest) {
   for (const auto& [size, filled] : {std::pair<Vec3, Vec3>{{0.1, 0.1, 0.1}, {0.1, 0.1, 0.1}},
                                      {{0.4, 0.01, 0.4}, {0.1, 0.01, 0.2}},
                                      {{0.3, 0.025, 0.3}, {0.1, 0.025, 0.2}},
                                      {{0.01, 0.01, 0.5}, {0.01, 0.01, 0.3}}}) {
-    TankDef def = TankWithWater(0.01, size, filled);
+    TankDef def = TankWithWater(GetParam(), 0.01, size, filled);
     def.liquids[0].fills[0].velocity = {1, 0, 0};
     TestTank tank(def);
     tank.Advance(0.02, 400);
@@ -103,9 +116,9 @@ TEST(Liquid, AFullTankAndThinOnesComeToRest) {
   }
 }
 
-TEST(Liquid, ATighterToleranceIsMet) {
+TEST_P(Liquid, ATighterToleranceIsMet) {
   for (const double tolerance : {1e-4, 1e-3, 0.1}) {
-    TankDef def = TankWithWater(0.01, {0.3, 0.06, 0.4}, {0.1, 0.06, 0.2});
+    TankDef def = TankWithWater(GetParam(), 0.01, {0.3, 0.06, 0.4}, {0.1, 0.06, 0.2});
     def.tolerance = tolerance;
     TestTank tank(def);
     for (int step = 0; step < 25; ++step) {
@@ -115,9 +128,9 @@ TEST(Liquid, ATighterToleranceIsMet) {
   }
 }
 
-TEST(Liquid, AFilmSlidingOnTheFloorSlowsAtMuG) {
+TEST_P(Liquid, AFilmSlidingOnTheFloorSlowsAtMuG) {
   for (const double friction : {0.0, 0.3}) {
-    TankDef def = TankWithWater(0.01, {2, 0.1, 0.1}, {});
+    TankDef def = TankWithWater(GetParam(), 0.01, {2, 0.1, 0.1}, {});
     def.wall_friction = friction;
     def.liquids[0].fills = {{Aabb{{0.3, 0, 0}, {0.6, 0.1, 0.01}}, {2, 0, 0}}};
     TestTank tank(def);
@@ -127,9 +140,9 @@ TEST(Liquid, AFilmSlidingOnTheFloorSlowsAtMuG) {
   }
 }
 
-TEST(Liquid, ConfinementFeedsSwirlsButStaysBounded) {
+TEST_P(Liquid, ConfinementFeedsSwirlsButStaysBounded) {
   const auto speed_with = [](double confinement) {
-    TankDef def = TankWithWater(0.01, {0.3, 0.1, 0.4}, {0.15, 0.1, 0.2});
+    TankDef def = TankWithWater(GetParam(), 0.01, {0.3, 0.1, 0.4}, {0.15, 0.1, 0.2});
     def.liquids[0].vorticity_confinement = confinement;
     TestTank tank(def);
     tank.Advance(0.02, 200);

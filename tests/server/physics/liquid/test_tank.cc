@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "server/physics/liquid/flip/flip.h"
+
 namespace orrery::test {
 namespace {
 
@@ -15,14 +17,17 @@ size_t IndexOf(const std::vector<Info>& infos, const std::string& name) {
 
 }  // namespace
 
-TankDef TankWithWater(double spacing, Vec3 size, Vec3 filled) {
-  return {.domain = {{}, size},
+TankDef TankWithWater(Method method, double spacing, Vec3 size, Vec3 filled) {
+  return {.method = method,
+          .domain = {{}, size},
           .spacing = spacing,
           .liquids = {{.name = "water", .fills = {{Aabb{{}, filled}}}}}};
 }
 
 TestTank::TestTank(const TankDef& def, int threads)
-    : cores_(threads), executor_(cores_), solver_(MakeLiquidSolver(def, executor_)) {}
+    : cores_(threads),
+      executor_(cores_),
+      solver_((def.method == Method::kFlip ? flip::MakeSolver : MakeLiquidSolver)(def, executor_)) {}
 
 void TestTank::Advance(double dt, int steps) {
   for (int step = 0; step < steps; ++step) {

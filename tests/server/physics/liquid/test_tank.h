@@ -11,9 +11,13 @@ namespace orrery::test {
 
 inline constexpr double kGravity = 9.81;
 
+using Method = TankDef::Method;
+inline constexpr std::array kMethods = {Method::kFlip, Method::kPositionBased};
+inline std::string NameOf(Method method) { return method == Method::kFlip ? "flip" : "position_based"; }
+
 // A tank from the origin to `size`, with one liquid of default properties in a box from the origin to
 // `filled`.
-TankDef TankWithWater(double spacing, Vec3 size, Vec3 filled);
+TankDef TankWithWater(Method method, double spacing, Vec3 size, Vec3 filled);
 
 class TestTank {
  public:

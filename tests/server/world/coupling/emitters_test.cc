@@ -15,7 +15,7 @@ class Emitters : public testing::TestWithParam<std::string> {
                         Particles(GetParam(), 0.01, "name: w, " + fields));
   }
 };
-INSTANTIATE_TEST_SUITE_P(, Emitters, testing::Values("liquid", "water"),
+INSTANTIATE_TEST_SUITE_P(, Emitters, testing::Values("flip", "position_based", "water"),
                          [](const auto& info) { return info.param; });
 
 TEST_P(Emitters, AnEmitterDeliversItsAreaTimesItsSpeed) {

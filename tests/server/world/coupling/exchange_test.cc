@@ -1,4 +1,5 @@
 // Momentum between solvers, soft things on bodies, the grid fluid, and paths.
+#include "absl/strings/str_replace.h"
 #include "tests/server/world/coupling/scenes.h"
 #include "tests/support/comparison.h"
 
@@ -25,14 +26,14 @@ TEST(Coupling, ABlobOfEachKindKeepsTheTotalMomentum) {
     return Vec3{Sum(run, name + "_x"), Sum(run, name + "_y"), Sum(run, name + "_z")};
   };
   Comparison plot({.title = "Body hit by a blob",
-                   .setup = "seven kinds of matter, and three densities of the body",
+                   .setup = "eight kinds of matter, and three densities of the body",
                    .against = "the conservation of momentum",
                    .x = "the body's density (kg/m³)",
                    .y = "change of momentum / its first",
                    .log_x = true,
                    .log_y = true});
   double worst = 0;
-  for (const char* kind : {"liquid", "water", "sand", "elastic", "soft", "cloth", "rope"}) {
+  for (const char* kind : {"flip", "position_based", "water", "sand", "elastic", "soft", "cloth", "rope"}) {
     Curve changes;
     for (const double density : {20, 700, 8000}) {
       Simulation run = Coupled("dt: 0.01, gravity: [0, 0, 0], domain: {min: [-1, -1, -1], max: [2, 2, 2]}, ",
@@ -218,7 +219,7 @@ TEST(Coupling, BadPathsAndTiesAreNamed) {
 
 const char* const kEverything = R"(
   dt: 0.01, domain: {min: [0, 0, 0], max: [0.6, 0.4, 0.5]},
-  liquids: [{spacing: 0.0125, fill: [{box: {min: [0, 0, 0], max: [0.3, 0.4, 0.15]}}],
+  liquids: [{method: flip, spacing: 0.0125, fill: [{box: {min: [0, 0, 0], max: [0.3, 0.4, 0.15]}}],
              emitters: [{disc: {radius: 0.03}, position: [0.2, 0.2, 0.3]}], sinks: [{sphere: {center: [0.3, 0.1, 0], radius: 0.05}}]}],
   mpm: {cell_size: 0.025, materials: [{sand: {}, fill: [{box: {min: [0.3, 0, 0], max: [0.6, 0.4, 0.15]}}],
              emitters: [{disc: {radius: 0.03}, position: [0.4, 0.2, 0.3]}], sinks: [{sphere: {center: [0.5, 0.1, 0], radius: 0.05}}]}]},
@@ -229,10 +230,12 @@ const char* const kEverything = R"(
            {shape: {capsule: {radius: 0.02, length: 0.1}}, path: {position: ['0.25 + t', '0.15', '0.06']}}])";
 
 TEST(Coupling, TheBitsDoNotDependOnTheThreads) {
-  const ScenePlan plan = PlanOfFields(kEverything);
-  Simulation one(plan, 1), several(plan, 3);
-  EXPECT_EQ(one.Step(10).Hash(), several.Step(10).Hash());
-  EXPECT_GT(Norm(one.Group(1).Row("coupling_force", 15)), 1);
+  for (const char* method : {"flip", "position_based"}) {
+    const ScenePlan plan = PlanOfFields(absl::StrReplaceAll(kEverything, {{"flip", method}}));
+    Simulation one(plan, 1), several(plan, 3);
+    EXPECT_EQ(one.Step(10).Hash(), several.Step(10).Hash()) << method;
+    EXPECT_GT(Norm(one.Group(1).Row("coupling_force", 15)), 1) << method;
+  }
 }
 
 TEST(Coupling, WhatDoesNotInteractGetsAWarning) {

@@ -11,9 +11,9 @@ using testing::HasSubstr;
 
 class CouplingAccuracy : public testing::TestWithParam<std::string> {
  protected:
-  static std::string Label() { return GetParam() == "liquid" ? "liquid" : "MPM water"; }
+  static std::string Label() { return IsLiquid(GetParam()) ? GetParam() : "MPM water"; }
 };
-INSTANTIATE_TEST_SUITE_P(, CouplingAccuracy, testing::Values("liquid", "water"),
+INSTANTIATE_TEST_SUITE_P(, CouplingAccuracy, testing::Values("flip", "position_based", "water"),
                          [](const auto& info) { return info.param; });
 
 // The water's level follows from its volume, so the share under water follows from the slab's height alone.
@@ -124,7 +124,7 @@ Spill Watch(const std::string& kind, const std::string& shape, double wall, cons
 }
 
 TEST_P(CouplingAccuracy, AThinCupLeaksNothing) {
-  const double wall = GetParam() == "liquid" ? 0.002 : 0.02;
+  const double wall = IsLiquid(GetParam()) ? 0.002 : 0.02;
   for (const std::string& shape : {CupOfBoxes(wall), CupOfTriangles(wall)}) {
     for (const char* motion :
          {"fixed: true, position: [0.3, 0.2, 0.3]",
@@ -185,7 +185,7 @@ TEST(Coupling, FillsLeaveOutBodiesAndNothingJumps) {
                                           0.05 - a.x - a.y - a.z};
     return depths[shape];
   };
-  for (const char* kind : {"liquid", "sand"}) {
+  for (const char* kind : {"flip", "position_based", "sand"}) {
     for (size_t shape = 0; shape < shapes.size(); ++shape) {
       const ScenePlan plan = PlanOfFields(
           "gravity: [0, 0, 0], ", Domain({0.16, 0.16, 0.16}),
@@ -208,8 +208,7 @@ TEST(Coupling, FillsLeaveOutBodiesAndNothingJumps) {
 
 TEST(Coupling, AFillThatABodyCoversIsRefusedUnlessThatIsHollow) {
   const auto plan = [](bool hollow) {
-    return PlanOfFields(Domain({1, 1, 1}),
-                        Particles("liquid", 0.02, FillOf({0.1, 0.1, 0.1}, {0.2, 0.2, 0.2})),
+    return PlanOfFields(Domain({1, 1, 1}), Particles("flip", 0.02, FillOf({0.1, 0.1, 0.1}, {0.2, 0.2, 0.2})),
                         "bodies: [{fixed: true, shape: {mesh: {vertices: [0,0,0, 1,0,0, 0,1,0, 0,0,1], "
                         "triangles: [0,2,1, 0,1,3, 0,3,2, 1,2,3], hollow: ",
                         hollow ? "true" : "false", "}}}]");
@@ -220,13 +219,15 @@ TEST(Coupling, AFillThatABodyCoversIsRefusedUnlessThatIsHollow) {
 
 // A puddle on a belt takes on its speed within a few times depth^2 / viscosity.
 TEST(Coupling, AThickLiquidSticksToABody) {
-  Simulation run =
-      Coupled("dt: 0.02, ", Domain({0.6, 0.06, 0.1}),
-              Particles("liquid", 0.01, "viscosity: 0.01, " + FillOf({0.2, 0, 0.02}, {0.3, 0.06, 0.04})),
-              "gravity: [0, 0, -0.5], bodies: [{", Block({2, 0.2, 0.02}),
-              ", position: [0, 0.03, 0.01], kinematic: true, velocity: [0.1, 0, 0]}]");
-  run.Step(20).Group(1);
-  EXPECT_NEAR(run.Count("momentum_x") / run.Count("mass"), 0.1, 0.005);
+  for (const char* kind : {"flip", "position_based"}) {
+    Simulation run =
+        Coupled("dt: 0.02, ", Domain({0.6, 0.06, 0.1}),
+                Particles(kind, 0.01, "viscosity: 0.01, " + FillOf({0.2, 0, 0.02}, {0.3, 0.06, 0.04})),
+                "gravity: [0, 0, -0.5], bodies: [{", Block({2, 0.2, 0.02}),
+                ", position: [0, 0.03, 0.01], kinematic: true, velocity: [0.1, 0, 0]}]");
+    run.Step(20).Group(1);
+    EXPECT_NEAR(run.Count("momentum_x") / run.Count("mass"), 0.1, 0.005) << kind;
+  }
 }
 
 // A block slides down a tilted body if tan(slope) is over the friction, at g (sin - mu cos).
@@ -243,7 +244,7 @@ TEST(Coupling, MpmSolidsFeelABodysFriction) {
 }
 
 TEST(Coupling, ABodyThatIsPutIntoALiquidDoesNotBurstIt) {
-  for (const char* kind : {"liquid", "water"}) {
+  for (const char* kind : {"flip", "position_based", "water"}) {
     Simulation run = Coupled("dt: 0.02, rigid: {}, ", Domain({0.2, 0.2, 0.4}),
                              Particles(kind, 0.01, FillOf({}, {0.2, 0.2, 0.12})));
     ASSERT_EQ(

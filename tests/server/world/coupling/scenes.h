@@ -19,9 +19,12 @@ inline std::string FillOf(const Vec3& min, const Vec3& max) {
 }
 inline std::string Block(const Vec3& size) { return absl::StrCat("shape: {box: {size: ", Text(size), "}}"); }
 
-// `kind` is "liquid", or a model of MPM, whose cells are then two spacings wide.
+inline bool IsLiquid(const std::string& kind) { return kind == "flip" || kind == "position_based"; }
+
+// `kind` is a liquid's method, or a model of MPM, whose cells are then two spacings wide.
 inline std::string Particles(const std::string& kind, double spacing, const std::string& fields) {
-  if (kind == "liquid") return absl::StrCat("liquids: [{spacing: ", spacing, ", ", fields, "}], ");
+  if (IsLiquid(kind))
+    return absl::StrCat("liquids: [{method: ", kind, ", spacing: ", spacing, ", ", fields, "}], ");
   return absl::StrCat("mpm: {cell_size: ", 2 * spacing, ", materials: [{", kind, ": {}, ", fields, "}]}, ");
 }
 
