@@ -59,8 +59,8 @@ inline std::vector<Region> RegionsOf(const TankDef& tank) {
 // A position-based particle is a whole cube, which must fit between the walls and the bodies. On a grid only
 // its centre must, so that the liquid's volume there is right on average.
 inline Lattice LatticeOf(const TankDef& tank) {
-  const double overhang = tank.method == TankDef::Method::kFlip ? 0.499 * tank.spacing : 0;
-  return {{tank.domain.min, tank.domain.max + overhang * Vec3{1, 1, 1}}, tank.spacing};
+  return tank.method == TankDef::Method::kFlip ? Lattice::WithCutCells(tank.domain, tank.spacing)
+                                               : Lattice(tank.domain, tank.spacing);
 }
 inline double ClearanceOf(const TankDef& tank) {
   return tank.method == TankDef::Method::kFlip ? 0.02 : kTouchingClearance;

@@ -71,11 +71,35 @@ Lattice::Lattice(const Aabb& box, double spacing) : origin_(box.min), spacing_(s
   }
 }
 
+Lattice Lattice::WithCutCells(const Aabb& box, double spacing) {
+  Lattice lattice(box, spacing);
+  for (int axis = 0; axis < 3; ++axis) {
+    const double rest = (box.max[axis] - box.min[axis]) / spacing - lattice.cells_[axis];
+    if (rest < kCellSlack || rest > 1) continue;
+    lattice.last_shares_[axis] = rest;
+    ++lattice.cells_[axis];
+  }
+  return lattice;
+}
+
+// What a cut layer keeps is spread evenly, as in Bresenham's lines.
+void Lattice::VisitKept(Run run, absl::FunctionRef<void(const Run&)> visit) const {
+  const auto is_kept = [](double share, double number) {
+    return share == 1 || std::floor(share * (number + 1) + 0.5) > std::floor(share * number + 0.5);
+  };
+  const auto y = static_cast<double>(run.y), z = static_cast<double>(run.z);
+  if (!is_kept(ShareOf(1, run.y), z) || !is_kept(ShareOf(2, run.z), y)) return;
+  if (!is_kept(ShareOf(0, run.end - 1), y + z)) --run.end;
+  if (run.begin < run.end) visit(run);
+}
+
 // Returns the sites in [low, high) along an axis. The interval is half open, so that two boxes with a common
 // face leave no gap and share no site.
 Lattice::Interval Lattice::Between(int axis, double low, double high) const {
   const auto first_from = [&](double position) {
-    const double index = std::ceil((position - origin_[axis]) / spacing_ - 0.5 - kPlaceSlack);
+    const double offset = (position - origin_[axis]) / spacing_ - kPlaceSlack;
+    const double index =
+        offset > cells_[axis] - 1 + last_shares_[axis] / 2 ? cells_[axis] : std::ceil(offset - 0.5);
     return static_cast<int64_t>(std::clamp(index, 0.0, cells_[axis]));
   };
   return {first_from(low), first_from(high)};
@@ -180,7 +204,7 @@ void Lattice::ForEachRun(std::span<const Region> regions, absl::FunctionRef<void
         }
       }
     }
-    VisitOnce(runs, visit);
+    VisitOnce(runs, [&](const Run& run) { VisitKept(run, visit); });
     std::erase_if(active, [&](size_t region) { return extents[region][2].end == z + 1; });
   }
 }

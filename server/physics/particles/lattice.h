@@ -28,6 +28,15 @@ class Lattice {
 
   Lattice(const Aabb& box, double spacing);
 
+  // This one also has the layers of cells that the box's upper sides cut. Each keeps the share of its sites
+  // that it has of its volume, so that a fill from wall to wall has the volume between them.
+  static Lattice WithCutCells(const Aabb& box, double spacing);
+
+  // A site's distance from the origin along an axis, in spacings.
+  double OffsetOf(int axis, int64_t site) const {
+    return static_cast<double>(site) + ShareOf(axis, site) / 2;
+  }
+
   // The number of cells along each axis.
   const Vec3& cells() const { return cells_; }
   const Vec3& origin() const { return origin_; }
@@ -46,6 +55,10 @@ class Lattice {
     int64_t size() const { return end > begin ? end - begin : 0; }
   };
 
+  double ShareOf(int axis, int64_t site) const {
+    return static_cast<double>(site + 1) == cells_[axis] ? last_shares_[axis] : 1;
+  }
+  void VisitKept(Run run, absl::FunctionRef<void(const Run&)> visit) const;
   Interval Between(int axis, double low, double high) const;
   std::array<Interval, 3> Extent(const Region& region) const;
   Interval Chord(const Vec3& center, double radius, int64_t y, double dz) const;
@@ -57,6 +70,7 @@ class Lattice {
   Vec3 origin_;
   double spacing_;
   Vec3 cells_;
+  Vec3 last_shares_ = {1, 1, 1};  // The share of the last layer along each axis that is in the box.
 };
 
 }  // namespace orrery

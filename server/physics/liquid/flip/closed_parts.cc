@@ -103,9 +103,7 @@ ClosedParts SettleClosedParts(const Space& space, const Grid& grid, const BodyLi
     // next to no liquid escapes through it.
     rows[part.last_row].anchor = part.has_piston ? 1e-4f : 1;
     closed.ties.emplace_back(part.last_row, rows[part.last_row].anchor);
-    if (closed.is_crushed || part.room <= 8 ||
-        part.volume <= kTuning.crushed_fill * space.overfill * part.room)
-      continue;
+    if (closed.is_crushed || part.room <= 8 || part.volume <= kTuning.crushed_fill * part.room) continue;
     closed.is_crushed = true;
     closed.crusher = FindCrusher(space, grid, FindPushes(links.all(), sets), root);
   }

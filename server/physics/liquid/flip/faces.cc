@@ -26,6 +26,53 @@ Mask FacesAt(const Grid& grid, uint32_t block, int axis, int at) {
   return within >= 0 && within < SparseBlocks::kSide ? SparseBlocks::Layer(axis, within) : 0;
 }
 
+// The velocity of a face that a thin wall closes. The liquid beside it slips along the wall, and not along
+// the steps that such faces make.
+float SpeedAtThinWall(const Space& space, std::span<const Collider> bodies, const Grid& grid,
+                      const BodyFace& face) {
+  const double speed = SpeedAt(face, grid.twists[face.body], space.cell);
+  const Vec3 normal = face.wall_normal.xyz();
+  if (Square(normal) == 0 || std::abs(normal[face.axis]) > 0.999) return static_cast<float>(speed);
+  const Twist& twist = grid.twists[face.body];
+  double sum = 0, count = 0;
+  for (const uint32_t cell : {grid.blocks.Neighbor(face.cell, face.axis, 0), face.cell}) {
+    if (!Grid::Has(grid.is_wet, cell)) continue;
+    const auto [x, y, z] = grid.blocks.CoordinatesOf(cell);
+    const Vec3 wall = twist.velocity / space.cell +
+                      Cross(twist.spin, Vec3{x + 0.5, y + 0.5, z + 0.5} -
+                                            space.ToGrid(bodies[face.body].motion.pose.position));
+    Vec3 slip;
+    for (int axis = 0; axis < 3; ++axis) {
+      const uint32_t upper = grid.blocks.Neighbor(cell, axis, 1);
+      const double low = grid.room[cell].open[axis], high = grid.room[upper].open[axis];
+      if (low + high > 0)
+        slip[axis] = (low * grid.faces[axis][cell][kVelocity] + high * grid.faces[axis][upper][kVelocity]) /
+                         (low + high) -
+                     wall[axis];
+    }
+    sum += slip[face.axis] - Dot(slip, normal) * normal[face.axis];
+    ++count;
+  }
+  return static_cast<float>(speed + sum / count);
+}
+
+// A cut face's velocity is the mean over its open part, but particles take it for that at its centre. This
+// returns the difference, from the slope towards the more open faces around it. The kernel's open part lies a
+// third further out than the face's.
+float ChangeToCenter(const Grid& grid, const Masks& known, const BodyFace& face) {
+  const MeteredVector<Quad>& faces = grid.faces[face.axis];
+  const float open = grid.room[face.cell].open[face.axis];
+  float sum = 0, total = 1e-3f;
+  for (int way = 0; way < 6; ++way) {
+    const uint32_t other = grid.blocks.Neighbor(face.cell, way / 2, way % 2);
+    const float weight = grid.room[other].open[face.axis] - open;
+    if (weight <= 0 || !Grid::Has(known[face.axis], other)) continue;
+    sum += weight * (faces[face.cell][kChange] - faces[other][kChange]);
+    total += weight;
+  }
+  return 4.0f / 3 * (1 - open) / (1 + open) * sum / total;
+}
+
 // Each face next to a known one takes their mean. After the first layer, spray keeps its own values and flies
 // on.
 void Extrapolate(int layer, const Masks& known, Masks& extended, Grid& grid, Executor& executor) {
@@ -44,8 +91,14 @@ void Extrapolate(int layer, const Masks& known, Masks& extended, Grid& grid, Exe
       SparseBlocks::ForCells(block, next, [&](uint32_t cell) {
         Quad sum = {};
         for (int way = 0; way < 6; ++way) {
-          if ((sources[way] & SparseBlocks::BitOf(cell)) != 0)
-            sum += grid.faces[axis][blocks.Neighbor(cell, way / 2, way % 2)];
+          if ((sources[way] & SparseBlocks::BitOf(cell)) == 0) continue;
+          const uint32_t other = blocks.Neighbor(cell, way / 2, way % 2);
+          sum += grid.faces[axis][other];
+          if (kA > 0 && layer == 0 && (in_air & SparseBlocks::BitOf(cell)) != 0) {
+            const uint32_t far = blocks.Neighbor(other, way / 2, way % 2);
+            if (Grid::Has(known[axis], far))
+              sum[0] += kA * (grid.faces[axis][other][0] - grid.faces[axis][far][0]);
+          }
         }
         Quad mean = sum / sum[kIsKnown];
         if ((in_air & SparseBlocks::BitOf(cell)) != 0)
@@ -100,26 +153,58 @@ void StartFaces(const Space& space, const Leapfrog& leap, Grid& grid, Executor& 
   });
 }
 
-void FinishFaces(const Space& space, Grid& grid, Executor& executor) {
+double RmsSpeed(const Grid& grid, Executor& executor) {
+  struct Totals {
+    void Add(const Totals& part) { *this = {mass + part.mass, squares + part.squares}; }
+    double mass = 0, squares = 0;
+  };
+  const Totals all = executor.Reduce(grid.blocks.size(), 16, Totals(), [&](size_t begin, size_t end) {
+    Totals part;
+    for (auto block = static_cast<uint32_t>(begin); block < end; ++block) {
+      for (int axis = 0; axis < 3; ++axis) {
+        SparseBlocks::ForCells(block, grid.has_mass[axis][block], [&](uint32_t cell) {
+          const double mass = grid.sums[cell].faces[axis].mass, speed = grid.faces[axis][cell][kVelocity];
+          part.Add({mass / 3, mass * speed * speed});
+        });
+      }
+    }
+    return part;
+  });
+  return all.mass > 0 ? std::sqrt(all.squares / all.mass) : 0;
+}
+
+void FinishFaces(const Space& space, std::span<const Collider> bodies, Grid& grid, Executor& executor) {
   Masks known, extended;
   for (int axis = 0; axis < 3; ++axis) {
     known[axis].assign(grid.blocks.size() + 1, 0);
     extended[axis].assign(grid.blocks.size() + 1, 0);
   }
   grid.ForBlocks(executor, [&](uint32_t block) {
-    Mask thin_walls[3];
+    for (int axis = 0; axis < 3; ++axis) extended[axis][block] = ProjectedFaces(grid, block, axis);
+  });
+
+  // The bodies' faces read their neighbours, so all are found before any is written.
+  std::vector<MeteredVector<Quad>> values(grid.blocks.size());
+  grid.ForBlocks(executor, [&](uint32_t block) {
     for (int axis = 0; axis < 3; ++axis) {
       const Mask by_liquid = grid.is_wet[block] | grid.blocks.WithNeighborIn(grid.is_wet, block, axis, 0);
-      thin_walls[axis] = grid.is_thin_wall[axis][block] & by_liquid;
-      known[axis][block] = ProjectedFaces(grid, block, axis) | thin_walls[axis];
+      known[axis][block] = extended[axis][block] | (grid.is_thin_wall[axis][block] & by_liquid);
     }
     for (const BodyFace& face : grid.body_faces[block]) {
-      if ((thin_walls[face.axis] & SparseBlocks::BitOf(face.cell)) == 0) continue;
-      const auto speed = static_cast<float>(SpeedAt(face, grid.twists[face.body], space.cell));
-      const float before =
-          Grid::Has(grid.has_mass[face.axis], face.cell) ? grid.Splatted(face.cell, face.axis) : speed;
-      grid.faces[face.axis][face.cell] = Quad{speed, speed - before, 0, 1};
+      Quad& value = values[block].emplace_back(grid.faces[face.axis][face.cell]);
+      if (Grid::Has(extended[face.axis], face.cell)) {
+        if (face.body < bodies.size()) value[kChange] += ChangeToCenter(grid, extended, face);
+      } else if (Grid::Has(known[face.axis], face.cell)) {
+        const float speed = SpeedAtThinWall(space, bodies, grid, face);
+        const float before =
+            Grid::Has(grid.has_mass[face.axis], face.cell) ? grid.Splatted(face.cell, face.axis) : speed;
+        value = Quad{speed, speed - before, 0, 1};
+      }
     }
+  });
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    for (size_t i = 0; i < values[block].size(); ++i)
+      grid.faces[grid.body_faces[block][i].axis][grid.body_faces[block][i].cell] = values[block][i];
   });
   Extrapolate(0, known, extended, grid, executor);
   Extrapolate(1, extended, known, grid, executor);

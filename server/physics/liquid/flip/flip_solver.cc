@@ -5,6 +5,7 @@
 #include "server/physics/liquid/flip/confinement.h"
 #include "server/physics/liquid/flip/faces.h"
 #include "server/physics/liquid/flip/flip.h"
+#include "server/physics/liquid/flip/free_parts.h"
 #include "server/physics/liquid/flip/inflows.h"
 #include "server/physics/liquid/flip/mixture.h"
 #include "server/physics/liquid/flip/projection.h"
@@ -36,7 +37,8 @@ class FlipSolver final : public MatterSolver {
       : def_(std::move(def)),
         bodies_(def_.spacing, def_.bodies, ClearanceOf(def_)),
         state_(def_, bodies_, executor),
-        projection_(state_.space, def_.tolerance) {
+        projection_(state_.space, def_.tolerance),
+        free_parts_(state_.space) {
     for (size_t liquid = 0; liquid < def_.liquids.size(); ++liquid)
       groups_.push_back(state_.Describe(liquid));
     const std::span<const Particle> all = state_.particles.all.First(state_.particles.count);
@@ -55,7 +57,7 @@ class FlipSolver final : public MatterSolver {
     boundaries_ = &boundaries;
     return true;
   }
-  double ExchangeInterval() const override { return Longest(state_.progress.last_step).seconds; }
+  double ExchangeInterval() const override { return LongestWithDecay(state_.progress.last_step).seconds; }
   double Resolution() const override { return def_.spacing; }
   void StartStep(double duration, Executor& /*executor*/) override {
     state_.progress.last_step = left_of_step_ = duration;
@@ -64,7 +66,7 @@ class FlipSolver final : public MatterSolver {
   absl::Status Proceed(double duration, Executor& executor) override {
     const SubstepDriver driver{state_.progress.last_step, max_substeps(),
                                "Lower dt, or use a larger spacing"};
-    const auto limit = [&](const Substep& next) { return Longest(next.remaining); };
+    const auto limit = [&](const Substep& next) { return LongestWithDecay(next.remaining); };
     const auto take = [&](const Substep& substep) {
       const absl::Status status = Kick(substep.length, executor);
       return !status.ok() || (substep.is_last() && boundaries_->can_move()) ? status : Drift(executor);
@@ -106,6 +108,17 @@ class FlipSolver final : public MatterSolver {
     return LongestSubstep(def_, std::max(speed, bodies_.FastestNear(def_.domain, time)));
   }
 
+  // Before the second substep has ended, nothing tells how fast the liquid will slow down.
+  SubstepLimit LongestWithDecay(double time) const {
+    const Progress& progress = state_.progress;
+    SubstepLimit limit = Longest(time);
+    if (state_.space.diffusivity * progress.last_step <= kTuning.thick_diffusion) return limit;
+    const double wanted = progress.substeps < 2 ? 0 : kTuning.decay_share / (progress.decay_rate + 1e-300);
+    const double seconds = std::max(
+        wanted, 1.001 * progress.last_step / std::min<double>(kTuning.most_decay_substeps, max_substeps()));
+    return seconds < limit.seconds ? SubstepLimit{seconds, "its viscosity"} : limit;
+  }
+
   absl::Status Run(absl::FunctionRef<absl::Status()> work, Executor& executor) {
     absl::Status status;
     executor.WithWorkerPool(pool_size_, [&] { status = CatchNoRoom("its grid needs ", work); });
@@ -120,7 +133,8 @@ class FlipSolver final : public MatterSolver {
     const Space& space = state_.space;
     if (space.diffusivity * kick > kTuning.thick_diffusion) return Projection::Viscosity::kThick;
     const bool matters =
-        space.diffusivity * ExchangeInterval() > kTuning.least_diffusion || space.wall_friction > 0;
+        space.diffusivity * Longest(state_.progress.last_step).seconds > kTuning.least_diffusion ||
+        space.wall_friction > 0;
     return matters && space.diffusivity + space.wall_friction > 0 ? Projection::Viscosity::kThin
                                                                   : Projection::Viscosity::kNone;
   }
@@ -140,7 +154,7 @@ class FlipSolver final : public MatterSolver {
     state_.particles.Sort(executor);
     ParticlesToGrid(state_.particles, space, needs_margin, grid_, executor);
     FindRoom(space, bodies_, grid_, executor);
-    FindSurface(grid_, executor);
+    FindSurface(space, grid_, executor);
     inflows_->CloseFaces(grid_);
     if (viscosity != Projection::Viscosity::kNone || space.most.tension + space.most.confinement > 0)
       MixMaterials(space, state_.particles, grid_, executor);
@@ -151,7 +165,13 @@ class FlipSolver final : public MatterSolver {
     const Projection::Result result =
         projection_.Run(viscosity, leap_, colliders, *boundaries_, impulses, grid_, executor);
     boundaries_->Take(impulses, leap_.kick, Norm(def_.gravity));
-    FinishFaces(space, grid_, executor);
+    FinishFaces(space, colliders, grid_, executor);
+    if (viscosity != Projection::Viscosity::kNone) {
+      const double before = std::exchange(progress.rms_speed, RmsSpeed(grid_, executor));
+      progress.decay_rate = progress.rms_speed < before ? (1 - progress.rms_speed / before) / leap_.kick : 0;
+    }
+    free_parts_.Find(state_.particles, grid_, colliders, impulses, leap_.kick, executor);
+    progress.compression = result.compression;
 
     progress.iterations += result.iterations;
     if (result.closed.is_crushed) return CrushedBy(result.closed.crusher);
@@ -183,6 +203,7 @@ class FlipSolver final : public MatterSolver {
     const Hits hits = MoveParticles(/*measures=*/left_of_step_ < 1e-3 * leap_.drift, executor);
     const std::span<Collider> colliders = bodies_.colliders();
     for (Collider& body : colliders) body.Drift(leap_.drift);
+    progress.fastest = std::max(progress.fastest, free_parts_.Restore(state_.particles, colliders, executor));
     ResolveHits(state_.space, hits, leap_.drift, colliders);
     for (const Hit& hit : hits)
       progress.fastest = std::max(progress.fastest, Norm(hit.particle->velocity.xyz()));
@@ -221,7 +242,9 @@ class FlipSolver final : public MatterSolver {
         const std::span<Particle> own = particles.all.First(bin.end).subspan(bin.begin);
         const std::span<Particle> before = particles.spare.First(bin.end).subspan(bin.begin);
         if (looks_back) std::ranges::copy(own, before.begin());
+        free_parts_.SumBefore(index, own);
         GridToParticles(grid_, space, leap_, measures, index, own);
+        free_parts_.SumAfter(index, own);
         if (has_drops) SeparateDrops(space, grid_, leap_, block, before, own);
         if (!inflows_->empty()) inflows_->Carry(grid_.blocks.CornerOf(block), leap_.drift, before, own);
         Collide(space, bodies_, leap_.drift, grid_.is_wet[block], before, own, part.hits);
@@ -294,6 +317,7 @@ class FlipSolver final : public MatterSolver {
   std::optional<Inflows> inflows_;
   Grid grid_;
   Projection projection_;
+  FreeParts free_parts_;
   std::vector<GroupInfo> groups_;
   int pool_size_ = 1;
 };

@@ -17,6 +17,17 @@ bool IsFedFromAir(const Grid& grid, uint32_t cell, int axis, int side) {
   return !Grid::Has(grid.is_wet, behind) && grid.room[side == 0 ? cell : behind].open[axis] > 0.5f;
 }
 
+// Whether a wet cell has air beside it. There the grid's jet is not as wide as the true one, so it has to get
+// the opening's speed and not its flow.
+bool IsAtSurface(const Grid& grid, uint32_t cell) {
+  for (int way = 0; way < 6; ++way) {
+    const uint32_t other = grid.blocks.Neighbor(cell, way / 2, way % 2);
+    if (!Grid::Has(grid.is_wet, other) && Grid::Has(grid.is_open[way / 2], way % 2 == 0 ? cell : other))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Inflows::Inflows(const Space& space, std::span<const EmittersAndSinks> emission, const ColliderSet& bodies)
@@ -56,6 +67,13 @@ void Inflows::CloseFaces(Grid& grid) const {
         if (cell / SparseBlocks::kCells < grid.blocks.size())
           shares[{cell, axis}] += area * std::abs(nozzle.direction[axis]);
       }
+    }
+
+    for (auto& [face, share] : shares) {
+      YieldPoint(100);
+      const auto [cell, axis] = face;
+      const uint32_t ahead = nozzle.direction[axis] > 0 ? cell : grid.blocks.Neighbor(cell, axis, 0);
+      if (Grid::Has(grid.is_wet, ahead) && IsAtSurface(grid, ahead)) share = 1;
     }
 
     for (const auto& [face, share] : shares) {

@@ -48,7 +48,9 @@ double NearbyBodies::GapTo(const Vec3& place, double most) const {
 
 // The outward normal. A mesh's planes face the place from either side.
 Vec3 NearbyBodies::NormalAt(const Nearest& nearest, const Vec3& place) const {
-  const Near& near = *std::ranges::find(near_, nearest.body, &Near::body);
+  const auto* const found = std::ranges::find(near_, nearest.body, &Near::body);
+  if (found == near_.end()) return {};
+  const Near& near = *found;
   const Vec3 point = near.inverse * space_.ToWorld(place);
   const TouchPlanes planes =
       bodies_.SurfaceOf(near.body).Find(near.items, point, (std::abs(nearest.distance) + 0.01) * space_.cell);

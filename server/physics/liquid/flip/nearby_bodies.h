@@ -37,6 +37,8 @@ class NearbyBodies {
   // The distance to the nearest surface from either side, up to `most`. It costs less than its sign.
   double GapTo(const Vec3& place, double most) const;
 
+  Vec3 NormalAt(const Nearest& nearest, const Vec3& place) const;
+
   // It is the centre, unless that is in a body or near one. Then it lies off the nearest surface, if there is
   // room.
   Probe ProbeFor(const Vec3& center, Nearest nearest) const;
@@ -55,7 +57,7 @@ class NearbyBodies {
   };
 
   Nearest Search(const Vec3& place, double most, bool is_signed) const;
-  Vec3 NormalAt(const Nearest& nearest, const Vec3& place) const;
+
   bool IsClear(const Probe& from, const Probe& to) const;
 
   const Space& space_;

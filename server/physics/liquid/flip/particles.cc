@@ -19,7 +19,6 @@ Space::Space(const TankDef& def)
       wall_friction(static_cast<float>(def.wall_friction)),
       stands_on_ground(def.stands_on_ground) {
   for (int axis = 0; axis < 3; ++axis) {
-    overfill *= std::max(LatticeOf(def).cells()[axis] / 2 / (high[axis] - kLow), 1.0);
     if (std::abs(high[axis] - std::round(high[axis])) < kTuning.least_open_share)
       high[axis] = std::round(high[axis]);
   }
@@ -102,9 +101,12 @@ Particles FillTank(const TankDef& def, const Space& space, const ColliderSet& bo
     executor.Yield();
     auto& [fill, next_place, next_id] = sources[run.region];
     const Vec3 center = space.ToGrid(CenterOf(fill->region));
-    const auto coordinate = [](int64_t site) { return Space::kLow + 0.5 * static_cast<double>(site) + 0.25; };
+    const auto coordinate = [&](int axis, int64_t site) {
+      return Space::kLow + lattice.OffsetOf(axis, site) / 2;
+    };
     for (int64_t x = run.begin; x < run.end; ++x) {
-      const Vec3 place = Min({coordinate(x), coordinate(run.y), coordinate(run.z)}, space.high.xyz());
+      const Vec3 place =
+          Min({coordinate(0, x), coordinate(1, run.y), coordinate(2, run.z)}, space.high.xyz());
       const Vec3 velocity = (fill->velocity + fill->FieldAt(space.ToWorld(place))) / space.cell +
                             Cross(fill->angular_velocity, place - center);
       particles.all[next_place++] = {

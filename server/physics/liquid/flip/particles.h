@@ -44,8 +44,6 @@ struct Space {
   double cell;  // m
   Vec3 origin;  // The point at the coordinates 0, m.
   Float3 high;  // The coordinates of the upper walls, which need not be whole.
-  double overfill =
-      1;  // The fill of a full tank. The lattice may have half a layer too many along each axis.
   Vec3 gravity;
   double unit_density;  // kg/m^3
   double unit_energy;   // That of a unit mass and a unit speed, m v^2, J.

@@ -41,6 +41,20 @@ void Projection::Assemble(const Grid& grid, Executor& executor) {
   });
 }
 
+double Projection::MeanExcess(Executor& executor) {
+  struct Sum {
+    void Add(const Sum& part) { value += part.value; }
+    double value = 0;
+  };
+  const std::span<const linear::SparsePoisson::Row> rows = poisson_.rows();
+  const Sum all = executor.Reduce(rows.size(), 8192, Sum(), [&](size_t begin, size_t end) {
+    Sum part;
+    for (size_t row = begin; row < end; ++row) part.value += rows[row].anchor > 0 ? 0 : excess_[row];
+    return part;
+  });
+  return all.value > 0 ? all.value / (kTuning.density_correction * static_cast<double>(rows.size())) : 0;
+}
+
 // Gives the grid the bodies' velocities for their impulses so far, and keeps the flow into the cells in step.
 void Projection::UpdateTwists(std::span<const BodyLinks::Link> links, const Context& context) {
   std::vector<Twist>& twists = context.grid.twists;
@@ -107,6 +121,7 @@ Projection::Result Projection::Run(Viscosity viscosity, const Leapfrog& leap,
   for (MeteredVector<float>* values : {&inflow_, &excess_, &potential_})
     ResizeScratch(*values, grid.pressure.size());
   Assemble(grid, executor);
+  const double compression = MeanExcess(executor);
   links_.Find(grid, bodies);
   std::vector<uint8_t> is_touched(impulses.size());
   for (const MeteredVector<BodyFace>& faces : grid.body_faces) {
@@ -118,6 +133,7 @@ Projection::Result Projection::Run(Viscosity viscosity, const Leapfrog& leap,
   links_.AddInflow(links_.all(), grid.twists, 1.0f, inflow_.data());
   Result result{.closed =
                     SettleClosedParts(space_, grid, links_, poisson_.rows(), inflow_, excess_, executor)};
+  result.compression = compression;
   poisson_.Prepare(executor);
 
   // A flow that would cross a millionth of a cell in the substep needs no more digits.

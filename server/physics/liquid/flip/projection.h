@@ -25,6 +25,7 @@ class Projection {
   struct Result {
     int iterations = 0;
     bool has_converged = true;
+    double compression = 0;  // The mean excess of the fill below the surface, if there is any.
     ClosedParts closed;
   };
 
@@ -48,6 +49,7 @@ class Projection {
   };
 
   void Assemble(const Grid& grid, Executor& executor);
+  double MeanExcess(Executor& executor);
   void UpdateTwists(std::span<const BodyLinks::Link> links, const Context& context);
   linear::SparsePoisson::Outcome RemoveInflow(const linear::SparsePoisson::Goal& goal,
                                               std::span<float> pressure, const Context& context);

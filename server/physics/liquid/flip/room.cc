@@ -189,6 +189,7 @@ void CutFaces(const Space& space, std::span<const Collider> colliders, const All
       --below[axis];
       const CellSample& lower = samples.At(below);
       float solid = samples.SolidShareOfFace(at, axis);
+      Vec3 wall_normal;
       if (solid > 1 - kTuning.least_open_share) {
         solid = 1;
       } else if (own.nearest.distance + lower.nearest.distance < 1.02 &&
@@ -196,6 +197,9 @@ void CutFaces(const Space& space, std::span<const Collider> colliders, const All
                  !bodies.AreConnected(lower.probe, own.probe)) {
         solid = 1;
         grid.is_thin_wall[axis][block] |= SparseBlocks::BitOf(cell);
+        wall_normal = lower.nearest.distance > own.nearest.distance
+                          ? bodies.NormalAt(lower.nearest, CellCenter(corner, below))
+                          : bodies.NormalAt(own.nearest, CellCenter(corner, at));
       }
       if (solid == 0) continue;
 
@@ -204,8 +208,8 @@ void CutFaces(const Space& space, std::span<const Collider> colliders, const All
       normal[axis] = 1;
       const Vec3 arm =
           CellCenter(corner, at) - normal / 2 - space.ToGrid(colliders[body].motion.pose.position);
-      grid.body_faces[block].push_back(
-          {cell, static_cast<int16_t>(axis), 0, body, solid * room.open[axis], ToFloat3(Cross(arm, normal))});
+      grid.body_faces[block].push_back({cell, static_cast<int16_t>(axis), 0, body, solid * room.open[axis],
+                                        ToFloat3(Cross(arm, normal)), ToFloat3(wall_normal)});
       room.open[axis] *= 1 - solid;
     }
   });

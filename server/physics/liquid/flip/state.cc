@@ -74,32 +74,21 @@ void State::ReadArray(size_t liquid, size_t array, size_t stride, std::span<std:
 }
 
 std::vector<double> State::Diagnostics(size_t liquid, Executor& executor) const {
-  struct Totals {
-    void Add(const Totals& part) {
-      points.Add(part.points);
-      compression += part.compression;
-    }
-
-    EqualPoints points;
-    double compression = 0;
-  };
-  const Totals totals =
-      executor.Reduce(particles.count, kParticlesPerChunk, Totals(), [&](size_t begin, size_t end) {
-        Totals part;
+  const EqualPoints points =
+      executor.Reduce(particles.count, kParticlesPerChunk, EqualPoints(), [&](size_t begin, size_t end) {
+        EqualPoints part;
         for (size_t i = begin; i < end; ++i) {
           const Particle& particle = particles.all[i];
-          if (space.LiquidOf(particle.id) != liquid) continue;
-          part.Add({EqualPoints::One(space.ToWorld(particle.position.xyz()), VelocityOf(particle)),
-                    std::max(particle.fill - 1.0, 0.0)});
+          if (space.LiquidOf(particle.id) == liquid)
+            part.Add(EqualPoints::One(space.ToWorld(particle.position.xyz()), VelocityOf(particle)));
         }
         return part;
       });
 
   const double mass = def.liquids[liquid].density * def.spacing * def.spacing * def.spacing;
-  std::vector<double> values = totals.points.Totals(mass, def.gravity).Values();
-  values.insert(values.end(),
-                {static_cast<double>(progress.substeps), static_cast<double>(progress.iterations),
-                 totals.compression / std::max(totals.points.count, 1.0)});
+  std::vector<double> values = points.Totals(mass, def.gravity).Values();
+  values.insert(values.end(), {static_cast<double>(progress.substeps),
+                               static_cast<double>(progress.iterations), progress.compression});
   emission[liquid].AddDiagnostics(values);
   return values;
 }
@@ -124,6 +113,12 @@ void State::Visit(Archive& archive, const StepTime& now) {
   archive.Value("last_step", "s", progress.last_step);
   archive.Value("last_substep", "s", progress.last_substep);
   archive.Value("max_speed", Units("m/s", space.cell), progress.fastest);
+  archive.Value("rms_speed", Units("m/s", space.cell), progress.rms_speed);
+  archive.Value("decay_rate", "1/s", progress.decay_rate);
+  archive.Value("compression", "", progress.compression);
+  archive.Require(IsWithin(progress.decay_rate, 0, 1e300) && IsWithin(progress.rms_speed, 0, 1e18) &&
+                      IsWithin(progress.compression, 0, 1e30),
+                  "decay_rate");
   archive.Require(AreSane(progress.substeps, progress.iterations), "substeps");
   archive.Require(
       IsWithin(progress.last_step, 0, now.time) && IsWithin(progress.last_substep, 0, 2 * now.time),

@@ -15,51 +15,125 @@ float HeightOf(float fill) {
   return fill < 0.5f ? 1 - std::sqrt(2 * fill) : fill < 1 ? std::sqrt(2 - 2 * fill) - 1 : -1;
 }
 
-// A kernel reaches through a thin wall. If there is less liquid behind the wall, only the near side counts as
-// room.
-bool HasAirBehindWall(const Grid& grid, uint32_t cell) {
+// Calls visit(neighbour) for those of a cell that a thin wall parts from it.
+template <typename Visit>
+void ForCellsBehindWall(const Grid& grid, uint32_t cell, const Visit& visit) {
   for (int way = 0; way < 6; ++way) {
     const uint32_t other = grid.blocks.Neighbor(cell, way / 2, way % 2);
-    if (Grid::Has(grid.is_thin_wall[way / 2], way % 2 == 0 ? cell : other) &&
-        grid.sums[other].volume * grid.room[cell].volume <
-            kTuning.air_behind_wall * grid.sums[cell].volume * grid.room[other].volume)
-      return true;
+    if (Grid::Has(grid.is_thin_wall[way / 2], way % 2 == 0 ? cell : other)) visit(other);
   }
-  return false;
 }
 
-// A cell that measures its own fill also takes a part of each neighbour that does not, so that every particle
-// counts in full, wherever it is. The volume is then right even if particles crowd at a wall or shun it. A
-// cell that does not measure its own fill takes that of the cells that it is open to.
-Grid::Center MeasureCenter(const Grid& grid, uint32_t cell, bool has_unmeasured_neighbor,
-                           bool is_by_thin_wall) {
+// A kernel reaches through a thin wall. A cell is in the liquid's shadow if that accounts for nearly all it
+// sees.
+bool IsInShadow(const Grid& grid, uint32_t cell) {
+  const Grid::Room& room = grid.room[cell];
+  const float volume = grid.sums[cell].volume;
+  bool is_in_shadow = false;
+  ForCellsBehindWall(grid, cell, [&](uint32_t other) {
+    const Grid::Room& others = grid.room[other];
+    const float fill = std::min(grid.sums[other].volume / (others.volume * others.own_side + 1e-6f), 1.0f);
+    const float most = 1 - (1 - kTuning.fill_in_shadow) * room.own_side;
+    is_in_shadow |= Grid::Has(grid.is_measured, other) && volume < most * fill * room.volume &&
+                    volume * others.volume < grid.sums[other].volume * room.volume;
+  });
+  return is_in_shadow;
+}
+
+// A cell that measures its own fill also takes a part of each neighbour that does not, and of each in its
+// shadow, so that every particle counts in full, wherever it is. The volume is then right even if particles
+// crowd at a wall or shun it. A cell that does not measure its own fill takes that of the cells that it is
+// open to.
+Grid::Center MeasureCenter(const Grid& grid, const MeteredVector<Mask>& is_in_shadow, uint32_t cell,
+                           bool has_unmeasured_neighbor, bool is_by_thin_wall) {
   float mass = grid.sums[cell].mass, volume = grid.sums[cell].volume, room = grid.room[cell].volume;
+  const auto take = [&](uint32_t other, float share, float share_of_room) {
+    mass += share * grid.sums[other].mass;
+    volume += share * grid.sums[other].volume;
+    room += share * share_of_room * grid.room[other].volume;
+  };
+  const auto is_taker = [&](uint32_t other) {
+    return Grid::Has(grid.is_measured, other) && !Grid::Has(is_in_shadow, other);
+  };
   const bool is_measured = Grid::Has(grid.is_measured, cell);
   for (int way = 0; way < 6 && (has_unmeasured_neighbor || !is_measured); ++way) {
     const uint32_t other = grid.blocks.Neighbor(cell, way / 2, way % 2);
-    float share = grid.room[way % 2 == 0 ? cell : other].open[way / 2] > 0 ? 1 : 0;
-    if (is_measured) {
-      if (Grid::Has(grid.is_measured, other)) continue;
-      int takers = 0;
+    if (!is_measured) {
+      if (grid.room[way % 2 == 0 ? cell : other].open[way / 2] > 0) take(other, 1, 1);
+    } else if (!Grid::Has(grid.is_measured, other)) {
+      float takers = 0;
       for (int next = 0; next < 6; ++next)
-        takers += Grid::Has(grid.is_measured, grid.blocks.Neighbor(other, next / 2, next % 2)) ? 1 : 0;
-      share = 1.0f / static_cast<float>(std::max(takers, 1));
+        takers += is_taker(grid.blocks.Neighbor(other, next / 2, next % 2)) ? 1 : 0;
+      take(other, 1 / std::max(takers, 1.0f), 1);
     }
-    mass += share * grid.sums[other].mass;
-    volume += share * grid.sums[other].volume;
-    room += share * grid.room[other].volume;
+  }
+  if (is_by_thin_wall) {
+    bool has_air_behind = false;
+    ForCellsBehindWall(grid, cell, [&](uint32_t other) {
+      has_air_behind |=
+          Grid::Has(is_in_shadow, other) ||
+          (!Grid::Has(grid.is_measured, other) && 2 * grid.sums[other].volume * grid.room[cell].volume <
+                                                      grid.sums[cell].volume * grid.room[other].volume);
+      if (!Grid::Has(is_in_shadow, other)) return;
+      float takers = 0;
+      ForCellsBehindWall(grid, other, [&](uint32_t next) { takers += is_taker(next) ? 1 : 0; });
+      take(other, 1 / std::max(takers, 1.0f), 1 - grid.room[other].own_side);
+    });
+    if (has_air_behind) room -= (1 - grid.room[cell].own_side) * grid.room[cell].volume;
   }
   if (volume < 1e-6f || room < 1e-6f) return kDry;
-  if (is_by_thin_wall && HasAirBehindWall(grid, cell)) room *= grid.room[cell].own_side;
   return {.fill = volume / room,
           .room = std::min(room, 1.0f),
           .density = mass / volume,
           .height = HeightOf(volume / room)};
 }
 
+// A gap that is too narrow for particles is wet as far as liquid could run into it without climbing. So a
+// body just over the floor has its buoyancy.
+void FloodGaps(const Space& space, Grid& grid, Executor& executor) {
+  const SparseBlocks& blocks = grid.blocks;
+  const auto is_open = [&](uint32_t block, int way) {
+    return way % 2 == 0 ? grid.is_open[way / 2][block]
+                        : blocks.WithNeighborIn(grid.is_open[way / 2], block, way / 2, 1);
+  };
+  const auto is_downhill_from = [&](int way) {
+    return (way % 2 == 0 ? -1 : 1) * space.gravity[way / 2] <= 0.5 * Norm(space.gravity);
+  };
+  MeteredVector<Mask> gaps(blocks.size() + 1), shores(blocks.size());
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    gaps[block] = grid.WithOpenFace(block) & ~grid.is_measured[block] & ~grid.is_wet[block];
+    for (int way = 0; way < 6 && gaps[block] != 0; ++way)
+      gaps[block] &=
+          ~(is_open(block, way) & blocks.WithNeighborIn(grid.is_measured, block, way / 2, way % 2));
+  });
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    for (int way = 0; way < 6 && grid.is_wet[block] != 0; ++way)
+      shores[block] |=
+          grid.is_wet[block] & is_open(block, way) & blocks.WithNeighborIn(gaps, block, way / 2, way % 2);
+  });
+  MeteredVector<uint32_t> front;
+  YieldPoint(2 * blocks.size());
+  for (uint32_t block = 0; block < blocks.size(); ++block)
+    SparseBlocks::ForCells(block, shores[block], [&](uint32_t cell) { front.push_back(cell); });
+  for (size_t i = 0; i < front.size(); ++i) {
+    YieldPoint(50);
+    for (int way = 0; way < 6; ++way) {
+      const uint32_t cell = front[i], other = blocks.Neighbor(cell, way / 2, way % 2);
+      if (!Grid::Has(gaps, other) || !Grid::Has(grid.is_open[way / 2], way % 2 == 0 ? cell : other) ||
+          !is_downhill_from(way ^ 1))
+        continue;
+      gaps[other / SparseBlocks::kCells] &= ~SparseBlocks::BitOf(other);
+      grid.is_wet[other / SparseBlocks::kCells] |= SparseBlocks::BitOf(other);
+      grid.centers[other] = {
+          .fill = 1, .density = grid.centers[cell].density, .height = grid.centers[cell].height};
+      front.push_back(other);
+    }
+  }
+}
+
 }  // namespace
 
-void FindSurface(Grid& grid, Executor& executor) {
+void FindSurface(const Space& space, Grid& grid, Executor& executor) {
   const SparseBlocks& blocks = grid.blocks;
 
   ResizeScratch(grid.centers, blocks.field_size());
@@ -74,20 +148,30 @@ void FindSurface(Grid& grid, Executor& executor) {
     grid.is_measured[block] = measured;
   });
 
+  MeteredVector<Mask> is_in_shadow(blocks.size() + 1);
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    SparseBlocks::ForCells(block, grid.ByThinWall(block) & grid.is_measured[block], [&](uint32_t cell) {
+      is_in_shadow[block] |= IsInShadow(grid, cell) ? SparseBlocks::BitOf(cell) : 0;
+    });
+  });
+
   grid.ForBlocks(executor, [&](uint32_t block) {
     const Mask by_thin_wall = grid.ByThinWall(block);
     Mask inner = ~Mask{0}, wet = 0;
     for (int way = 0; way < 6; ++way)
       inner &= blocks.WithNeighborIn(grid.is_measured, block, way / 2, way % 2);
     std::fill_n(&grid.centers[size_t{SparseBlocks::kCells} * block], SparseBlocks::kCells, kDry);
-    SparseBlocks::ForCells(block, grid.WithOpenFace(block), [&](uint32_t cell) {
+    SparseBlocks::ForCells(block, grid.WithOpenFace(block) & ~is_in_shadow[block], [&](uint32_t cell) {
       const Mask bit = SparseBlocks::BitOf(cell);
       if (grid.sums[cell].volume == 0 && (grid.is_measured[block] & bit) != 0) return;
-      grid.centers[cell] = MeasureCenter(grid, cell, (inner & bit) == 0, (by_thin_wall & bit) != 0);
+      grid.centers[cell] =
+          MeasureCenter(grid, is_in_shadow, cell, (inner & bit) == 0, (by_thin_wall & bit) != 0);
       wet |= grid.centers[cell].is_wet() ? SparseBlocks::BitOf(cell) : 0;
     });
     grid.is_wet[block] = wet;
   });
+
+  if (!grid.twists.empty()) FloodGaps(space, grid, executor);
 
   const uint32_t rows = grid.NumberAlongCurve(
       grid.is_wet, executor, [&](uint32_t cell, uint32_t row) { grid.centers[cell].row = row; });

@@ -26,39 +26,51 @@ class SmoothTile {
       for (const int stride : kStrides) {
         const std::array<float, kCells> old = *field;
         for (int i = stride; i < kCells - stride; ++i)
-          (*field)[i] = (old[i - stride] + old[i + stride] + 2 * old[i]) / 4;
+          (*field)[i] = (old[i - stride] + old[i + stride] + 4 * old[i]) / 6;
       }
     }
     for (int i = 0; i < kCells; ++i) values_[i] /= weights_[i] + 1e-20f;
   }
 
-  // The gradient on a face of a cell of the block. The gradient of the weights points away from a solid.
-  Vec3 Gradient(uint32_t cell, int axis, int side) const { return GradientOf(values_, cell, axis, side); }
-  Vec3 WeightGradient(uint32_t cell, int axis, int side) const {
-    return GradientOf(weights_, cell, axis, side);
-  }
+  // The gradients at a cell's eight corners, x fastest. Those of the weights point away from a solid.
+  using Corners = std::array<Vec3, 8>;
+  Corners Gradients(uint32_t cell) const { return GradientsOf(values_, cell); }
+  Corners WeightGradients(uint32_t cell) const { return GradientsOf(weights_, cell); }
 
  private:
   static constexpr int kWide = SparseBlocks::kSide + 4, kCells = kWide * kWide * kWide;
   static constexpr std::array<int, 3> kStrides = {1, kWide, kWide* kWide};
 
-  static Vec3 GradientOf(const std::array<float, kCells>& field, uint32_t cell, int axis, int side) {
-    int upper = side * kStrides[axis];
-    for (int k = 0; k < 3; ++k) upper += (SparseBlocks::Within(cell, k) + 2) * kStrides[k];
-    const int lower = upper - kStrides[axis];
-    Vec3 gradient;
-    for (int k = 0; k < 3; ++k) {
-      const int step = kStrides[k];
-      gradient[k] =
-          k == axis
-              ? field[upper] - field[lower]
-              : (field[upper + step] - field[upper - step] + field[lower + step] - field[lower - step]) / 4;
+  static constexpr int OffsetOf(int corner) {
+    return (corner & 1) + kStrides[1] * (corner >> 1 & 1) + kStrides[2] * (corner >> 2);
+  }
+
+  // At a corner, all three parts have the same stencil. On a face the normal would lean towards its axis.
+  static Corners GradientsOf(const std::array<float, kCells>& field, uint32_t cell) {
+    int first = 0;
+    for (int axis = 0; axis < 3; ++axis) first += (SparseBlocks::Within(cell, axis) + 1) * kStrides[axis];
+    Corners gradients;
+    for (int corner = 0; corner < 8; ++corner) {
+      std::array<float, 8> f;
+      for (int k = 0; k < 8; ++k) f[k] = field[first + OffsetOf(corner) + OffsetOf(k)];
+      gradients[corner] = Vec3{f[1] - f[0] + f[3] - f[2] + f[5] - f[4] + f[7] - f[6],
+                               f[2] - f[0] + f[3] - f[1] + f[6] - f[4] + f[7] - f[5],
+                               f[4] - f[0] + f[5] - f[1] + f[6] - f[2] + f[7] - f[3]} /
+                          4;
     }
-    return gradient;
+    return gradients;
   }
 
   std::array<float, kCells> values_, weights_;
 };
+
+Vec3 MeanOnFace(const SmoothTile::Corners& values, int axis, int side) {
+  Vec3 sum;
+  for (int corner = 0; corner < 8; ++corner) {
+    if ((corner >> axis & 1) == side) sum += values[corner];
+  }
+  return sum / 4;
+}
 
 // The direction of a vector, which fades where rounding would decide it.
 Vec3 Direction(const Vec3& v, double scale) { return v / std::sqrt(Square(v) + 1e-8 * scale * scale); }
@@ -79,13 +91,16 @@ float CurvatureAt(const Space& space, const Grid& grid, const SmoothTile& tile, 
   const Material& material = grid.MaterialAt(space, cell);
   const double cosine = pulls != nullptr ? material.wetting : 0,
                sine = std::sqrt(std::max(1 - cosine * cosine, 0.0));
+  const SmoothTile::Corners gradients = tile.Gradients(cell);
+  SmoothTile::Corners normals;
+  for (int corner = 0; corner < 8; ++corner) normals[corner] = -Direction(gradients[corner], scale);
   double divergence = 0;
   for (int way = 0; way < 6; ++way) {
     const int axis = way / 2, side = way % 2;
-    const Vec3 gradient = tile.Gradient(cell, axis, side);
-    Vec3 normal = -Direction(gradient, scale);
+    Vec3 normal = MeanOnFace(normals, axis, side);
     if (IsAtWall(grid, cell, axis, side)) {
-      const Vec3 off_wall = Direction(tile.WeightGradient(cell, axis, side), 1),
+      const Vec3 gradient = MeanOnFace(gradients, axis, side);
+      const Vec3 off_wall = Direction(MeanOnFace(tile.WeightGradients(cell), axis, side), 1),
                  inward = gradient - Dot(gradient, off_wall) * off_wall;
       normal = cosine * off_wall - sine * Direction(inward, scale);
       const uint32_t body = grid.BodyAt(side == 0 ? cell : grid.blocks.Neighbor(cell, axis, 1), axis);

@@ -104,6 +104,11 @@ void MoveBin(const Grid& grid, const Space& space, const Leapfrog& leap, bool me
   const Quad origin = TileOrigin(grid.blocks.CornerOf(reach.block)), most = Quad{} + 0.499f;
   const auto h = static_cast<float>(leap.drift), rate = static_cast<float>(1 / leap.kick);
   const auto wave_speed = static_cast<float>(std::sqrt(Norm(space.gravity)));
+  std::array<float, kMaxLiquids> viscous{};
+  for (size_t liquid = 0; liquid < space.densities.size(); ++liquid) {
+    const float diffusion = h * space.materials[liquid].viscosity / space.densities[liquid];
+    viscous[liquid] = 1 - kE * kTuning.smoothing_diffusion / (kE * kTuning.smoothing_diffusion + diffusion);
+  }
   std::array<Quad, kBatch> places;
   std::array<Stencils, kBatch> stencils;
   std::array<Sample, kBatch> starts;
@@ -121,8 +126,9 @@ void MoveBin(const Grid& grid, const Space& space, const Leapfrog& leap, bool me
     }
     for (size_t i = 0; i < batch.size(); ++i) {
       const Quad velocity = QuadOf(batch[i].velocity) + starts[i].change;
-      const float smoothing =
-          std::min(kTuning.smoothing * h * (std::sqrt(SquareOf(velocity)) + wave_speed), 1.0f);
+      const float smoothing = std::min(kTuning.smoothing * h * (std::sqrt(SquareOf(velocity)) + wave_speed) +
+                                           viscous[space.LiquidOf(batch[i].id)],
+                                       1.0f);
       batch[i].velocity = Float3Of(velocity + smoothing * (starts[i].velocity - velocity));
     }
 

@@ -1,6 +1,7 @@
 // The constants of the particle-grid liquid that are choices, and not physics. Each has its meaning and unit,
 // its origin, and a test of the behaviour that it sets.
 #pragma once
+#include <cstdlib>  // KNOB
 
 namespace orrery::flip {
 
@@ -14,6 +15,17 @@ struct Tuning {
   // travel. The grid cannot see this difference, so nothing else would still it. Fitted. Test:
   // FlipFamily.AStandingWaveKeepsItsPeriodAndAmplitude.
   float smoothing = 0.03f;
+
+  // A thick liquid's particles lose half of that difference while viscosity spreads over so many cells
+  // squared. The grid's kernel then adds at most 2% to the viscosity. Test:
+  // FlipFamily.AThreadStretchesAtTroutonsRate.
+  float smoothing_diffusion = 8;
+
+  // Viscosity is first order in time. So while it slows the liquid, a substep lasts no more than this share
+  // of the time in which the speed falls by e, unless a step would need more than so many. Test:
+  // LiquidAccuracy.AShearWaveDecaysAtTheRateOfItsViscosity.
+  double decay_share = 0.02;
+  int most_decay_substeps = 6;
 
   // The share of the error in density that one substep removes by moving particles. At 1 it would overshoot,
   // since the error is measured before they move (Kugelstadt et al. 2019). Test:
@@ -41,9 +53,9 @@ struct Tuning {
   // Fitted. Test: FlipFamily.StillWaterStaysStillInAnyVessel.
   float least_measured_volume = 0.3f;
 
-  // Behind a thin wall, a fill below this share of that before it is taken for air. The kernel's reach
-  // through the wall gives at most a half. Test: FlipFamily.AThinCupHoldsItsWater.
-  float air_behind_wall = 0.75f;
+  // Behind a thin wall, liquid that fills less than this share of what is before it is taken for air. It is
+  // the noise of the few particles that a kernel sees through a wall. Test: FlipFamily.AThinCupHoldsItsWater.
+  float fill_in_shadow = 0.4f;
 
   // How near a particle may come to a body or a wall, in cells. That is a quarter of a spacing.
   // Test: FlipFamily.AThinCupHoldsItsWater.
@@ -90,5 +102,8 @@ struct Tuning {
 };
 
 inline constexpr Tuning kTuning;
+inline float Knob(const char* n, float d) { return getenv(n) ? atof(getenv(n)) : d; }  // KNOB
+inline const float kA = Knob("KA", 0), kB = Knob("KB", 1), kC = Knob("KC", 1), kD = Knob("KD", 1),
+                   kE = Knob("KE", 1), kF = Knob("KF", 1);  // KNOB
 
 }  // namespace orrery::flip

@@ -88,13 +88,14 @@ class ViscousStencils::Assembler {
     return {normal / space_.cell, Cross(arm, normal)};
   }
 
-  // The body that closes any of a sample's faces. With none, a wall does.
+  // The body that closes any of a sample's faces, or that lines the wall which does.
   uint32_t BodyOf(std::span<const Term> terms) const {
     uint32_t body = Grid::kNoBody;
+    if (std::ranges::none_of(terms, &Term::is_closed)) return body;
     for (const Term& term : terms) {
       if (term.is_closed()) body = std::min(body, grid_.BodyAt(term.cell, term.axis));
     }
-    return body;
+    return body != Grid::kNoBody ? body : grid_.BodyAt(terms[0].cell, terms[0].axis);
   }
 
   // A rigid motion has no strain, so the sample is that of the open faces' velocities relative to the body.
