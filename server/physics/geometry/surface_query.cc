@@ -30,14 +30,17 @@ SurfaceQuery::SurfaceQuery(std::shared_ptr<const Solid> solid, double spacing)
     const std::vector<std::array<Vec3, 3>> triangles = CoarseTriangles(*solid_->mesh(), spacing);
     memory_.Resize(kBytesEach * triangles.size());
     packs_ = PackTriangles(triangles, bounds_);
+    const TriangleMesh& mesh = *solid_->mesh();
+    if (mesh.is_solid()) mesh_thickness_ = 2 * mesh.volume().amount / mesh.area().amount;
   }
   if (packs_.empty()) memory_.Resize(kBytesEach * solid_->pieces());
   for (size_t index = 0; packs_.empty() && index < solid_->pieces(); ++index) {
     YieldPoint(100);
     MakeRoom(convexes_);
     const Solid::Piece piece = solid_->PieceAt(index);
-    const ConvexPiece& convex =
-        convexes_.emplace_back(ConvexPiece{piece.pose.position, piece.pose.rotation.Matrix()});
+    const ConvexPiece& convex = convexes_.emplace_back(
+        ConvexPiece{piece.pose.position, piece.pose.rotation.Matrix(),
+                    Square(piece.normal) > 0 ? 0 : 2 * std::min({piece.half.x, piece.half.y, piece.half.z})});
     const Vec3 reach = BoxReach(convex.axes, piece.half);
     bounds_.push_back(ToAabbf(convex.position - reach, convex.position + reach));
   }

@@ -46,10 +46,28 @@ class SurfaceQuery {
   // The same, but inside a mesh it is positive. That saves casting a ray.
   double Gap(const Items& items, const Vec3& point, double most) const;
 
+  // The distance to the nearest surface, and how thick the solid is there. It has no normal, and so costs
+  // less than Gap.
+  struct Proximity {
+    double distance, thickness;
+  };
+  Proximity ProximityOf(const Items& items, const Vec3& point, double most, bool is_signed) const {
+    if (!packs_.empty())
+      return {is_signed ? Clearance(items, point, most) : Gap(items, point, most), mesh_thickness_};
+    Proximity nearest = {most, HUGE_VAL};
+    for (const uint32_t item : items) {
+      const ConvexPiece& convex = convexes_[item];
+      const double distance = solid_->Distance(item, convex.axes.Into(point - convex.position));
+      if (distance < nearest.distance) nearest = {distance, convex.thickness};
+    }
+    return nearest;
+  }
+
  private:
   struct ConvexPiece {
     Vec3 position;
     Mat3 axes;
+    double thickness;
   };
 
   // Calls visit(item) for the items whose AABBs are within `reach` of a box, until it returns false.
@@ -60,6 +78,7 @@ class SurfaceQuery {
   MemoryClaim memory_;
   std::shared_ptr<const Solid> solid_;
   double spacing_;
+  double mesh_thickness_ = 0;  // It is twice the volume over the area, which is right for a thin wall.
   // The BVH's items are either convex pieces or triangle packs, never both.
   std::vector<ConvexPiece> convexes_;
   std::vector<TrianglePack> packs_;

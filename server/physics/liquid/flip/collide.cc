@@ -36,18 +36,26 @@ void RubOnWall(const Space& space, double h, bool is_ground, float approach, con
 void CollideWithBody(const Space& space, const ColliderSet& bodies, uint32_t body, double h, const Aabb& box,
                      Mask wet, std::span<const Particle> before, std::span<Particle> particles, Hits& hits) {
   const ColliderMotion &then = bodies.colliders()[body].motion, now = then.After(h);
-  const Pose into_then = then.pose.Inverse(), into_now = now.pose.Inverse();
+  const Pose into_now = now.pose.Inverse();
   const SurfaceQuery& surface = bodies.SurfaceOf(body);
   const double gap = kTuning.gap * space.cell, travel = h * bodies.colliders()[body].FastestSpeed();
   const SurfaceQuery::Items items =
       surface.Gather(into_now * CenterOf(box), BoxReach(into_now.rotation.Matrix(), (box.max - box.min) / 2),
                      travel + space.cell);
   if (items.empty()) return;
+  const Mat3 axes_then = space.AxesOf(then.pose.rotation), axes_now = space.AxesOf(now.pose.rotation);
+  const Vec3 center_then = space.ToGrid(then.pose.position), center_now = space.ToGrid(now.pose.position);
+  const double outer = bodies.colliders()[body].reach + gap;
+  YieldPoint(particles.size() * (5 + 5 * items.size()));
 
   for (size_t i = 0; i < particles.size(); ++i) {
     Particle& particle = particles[i];
-    const Vec3 from = into_then * space.ToWorld(before[i].position.xyz());
-    const Vec3 to = into_now * space.ToWorld(particle.position.xyz());
+    const Vec3 from = axes_then.Into(before[i].position.xyz() - center_then),
+               to = axes_now.Into(particle.position.xyz() - center_now);
+    const double travel_square = Square(to - from);
+    if (Square(from) > 2 * (outer * outer + travel_square)) continue;
+    const double reach = std::sqrt(travel_square) + gap;
+    if (surface.ProximityOf(items, from, reach, /*is_signed=*/false).distance >= reach) continue;
     Vec3 end = surface.Slide(items, from, to, gap);
     if (Square(end - to) < 1e-12 * gap * gap) continue;
     const Vec3 normal = Unit(end - to);

@@ -53,7 +53,7 @@ float SpeedAtThinWall(const Space& space, std::span<const Collider> bodies, cons
     sum += slip[face.axis] - Dot(slip, normal) * normal[face.axis];
     ++count;
   }
-  return static_cast<float>(speed + sum / count);
+  return static_cast<float>(speed +  sum / count);
 }
 
 // A cut face's velocity is the mean over its open part, but particles take it for that at its centre. This
@@ -70,7 +70,7 @@ float ChangeToCenter(const Grid& grid, const Masks& known, const BodyFace& face)
     sum += weight * (faces[face.cell][kChange] - faces[other][kChange]);
     total += weight;
   }
-  return 4.0f / 3 * (1 - open) / (1 + open) * sum / total;
+  return  4.0f / 3 * (1 - open) / (1 + open) * sum / total;
 }
 
 // Each face next to a known one takes their mean. After the first layer, spray keeps its own values and flies
@@ -91,14 +91,8 @@ void Extrapolate(int layer, const Masks& known, Masks& extended, Grid& grid, Exe
       SparseBlocks::ForCells(block, next, [&](uint32_t cell) {
         Quad sum = {};
         for (int way = 0; way < 6; ++way) {
-          if ((sources[way] & SparseBlocks::BitOf(cell)) == 0) continue;
-          const uint32_t other = blocks.Neighbor(cell, way / 2, way % 2);
-          sum += grid.faces[axis][other];
-          if (kA > 0 && layer == 0 && (in_air & SparseBlocks::BitOf(cell)) != 0) {
-            const uint32_t far = blocks.Neighbor(other, way / 2, way % 2);
-            if (Grid::Has(known[axis], far))
-              sum[0] += kA * (grid.faces[axis][other][0] - grid.faces[axis][far][0]);
-          }
+          if ((sources[way] & SparseBlocks::BitOf(cell)) != 0)
+            sum += grid.faces[axis][blocks.Neighbor(cell, way / 2, way % 2)];
         }
         Quad mean = sum / sum[kIsKnown];
         if ((in_air & SparseBlocks::BitOf(cell)) != 0)
@@ -151,26 +145,6 @@ void StartFaces(const Space& space, const Leapfrog& leap, Grid& grid, Executor& 
       });
     }
   });
-}
-
-double RmsSpeed(const Grid& grid, Executor& executor) {
-  struct Totals {
-    void Add(const Totals& part) { *this = {mass + part.mass, squares + part.squares}; }
-    double mass = 0, squares = 0;
-  };
-  const Totals all = executor.Reduce(grid.blocks.size(), 16, Totals(), [&](size_t begin, size_t end) {
-    Totals part;
-    for (auto block = static_cast<uint32_t>(begin); block < end; ++block) {
-      for (int axis = 0; axis < 3; ++axis) {
-        SparseBlocks::ForCells(block, grid.has_mass[axis][block], [&](uint32_t cell) {
-          const double mass = grid.sums[cell].faces[axis].mass, speed = grid.faces[axis][cell][kVelocity];
-          part.Add({mass / 3, mass * speed * speed});
-        });
-      }
-    }
-    return part;
-  });
-  return all.mass > 0 ? std::sqrt(all.squares / all.mass) : 0;
 }
 
 void FinishFaces(const Space& space, std::span<const Collider> bodies, Grid& grid, Executor& executor) {

@@ -25,9 +25,6 @@ inline float ConductanceBetween(const Grid::Center& a, const Grid::Center& b) {
 // Gives the faces the particles' velocities, and gravity's kick.
 void StartFaces(const Space& space, const Leapfrog& leap, Grid& grid, Executor& executor);
 
-// That of the faces, weighted by their mass, in cells a second.
-double RmsSpeed(const Grid& grid, Executor& executor);
-
 // Carries the projected faces' values three cells, as far as the corners of a tank need, into the air and the
 // solids, and sets those on the walls.
 void FinishFaces(const Space& space, std::span<const Collider> bodies, Grid& grid, Executor& executor);

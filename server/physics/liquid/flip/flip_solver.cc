@@ -20,16 +20,22 @@
 namespace orrery::flip {
 namespace {
 
-// The square of the largest speed. It is infinite if any is NaN.
-double LargestSquareSpeed(std::span<const Particle> particles) {
-  float largest = 0, sum = 0;
-  for (const Particle& particle : particles) {
-    const auto& [x, y, z] = particle.velocity;
-    largest = std::max(largest, x * x + y * y + z * z);
-    sum += x + y + z;
+// The largest square of the particles' speeds, and the sum of the squares.
+struct SquareSpeeds {
+  static SquareSpeeds Of(std::span<const Particle> particles) {
+    float largest = 0, sum = 0;
+    for (const Particle& particle : particles) {
+      const auto& [x, y, z] = particle.velocity;
+      largest = std::max(largest, x * x + y * y + z * z);
+      sum += x * x + y * y + z * z;
+    }
+    return {std::isnan(sum) ? HUGE_VAL : largest, sum};
   }
-  return std::isnan(sum) ? HUGE_VAL : largest;
-}
+
+  void Add(const SquareSpeeds& part) { *this = {std::max(largest, part.largest), sum + part.sum}; }
+
+  double largest = 0, sum = 0;
+};
 
 class FlipSolver final : public MatterSolver {
  public:
@@ -42,12 +48,9 @@ class FlipSolver final : public MatterSolver {
     for (size_t liquid = 0; liquid < def_.liquids.size(); ++liquid)
       groups_.push_back(state_.Describe(liquid));
     const std::span<const Particle> all = state_.particles.all.First(state_.particles.count);
-    for (size_t first = 0; first < all.size(); first += 65'536) {
-      executor.Yield();
-      const double square =
-          LargestSquareSpeed(all.subspan(first, std::min<size_t>(65'536, all.size() - first)));
-      state_.progress.fastest = std::max(state_.progress.fastest, std::sqrt(square));
-    }
+    NoteSpeeds(executor.Reduce(all.size(), 8192, SquareSpeeds(), [&](size_t begin, size_t end) {
+      return SquareSpeeds::Of(all.subspan(begin, end - begin));
+    }));
   }
 
   void SetColliders(std::span<Collider> colliders, Executor& /*executor*/) override {
@@ -99,21 +102,28 @@ class FlipSolver final : public MatterSolver {
   void VisitState(Archive& archive, const StepTime& now) override { state_.Visit(archive, now); }
 
  private:
+  void NoteSpeeds(const SquareSpeeds& speeds) {
+    state_.progress.fastest = std::sqrt(speeds.largest);
+    state_.progress.rms_speed =
+        std::sqrt(speeds.sum / static_cast<double>(std::max<size_t>(state_.particles.count, 1)));
+  }
+
   // Emitters and the bodies that are in the domain within `time` count among the speeds.
   SubstepLimit Longest(double time) const {
-    double speed = state_.space.cell * state_.progress.fastest;
+    double speed = state_.space.cell * std::max(state_.progress.fastest / kTuning.fastest_cfl,
+                                                state_.progress.rms_speed / kTuning.bulk_cfl);
     for (const EmittersAndSinks& emission : state_.emission)
       speed = std::max(speed, emission.Fastest(state_.progress.time, state_.progress.time + time));
     time = std::min(time, LongestSubstep(def_, speed).seconds);
     return LongestSubstep(def_, std::max(speed, bodies_.FastestNear(def_.domain, time)));
   }
 
-  // Before the second substep has ended, nothing tells how fast the liquid will slow down.
+  // Before the first substep, nothing tells how fast the liquid will slow down.
   SubstepLimit LongestWithDecay(double time) const {
     const Progress& progress = state_.progress;
     SubstepLimit limit = Longest(time);
     if (state_.space.diffusivity * progress.last_step <= kTuning.thick_diffusion) return limit;
-    const double wanted = progress.substeps < 2 ? 0 : kTuning.decay_share / (progress.decay_rate + 1e-300);
+    const double wanted = progress.substeps == 0 ? 0 : kTuning.decay_share / (progress.decay_rate + 1e-300);
     const double seconds = std::max(
         wanted, 1.001 * progress.last_step / std::min<double>(kTuning.most_decay_substeps, max_substeps()));
     return seconds < limit.seconds ? SubstepLimit{seconds, "its viscosity"} : limit;
@@ -166,10 +176,6 @@ class FlipSolver final : public MatterSolver {
         projection_.Run(viscosity, leap_, colliders, *boundaries_, impulses, grid_, executor);
     boundaries_->Take(impulses, leap_.kick, Norm(def_.gravity));
     FinishFaces(space, colliders, grid_, executor);
-    if (viscosity != Projection::Viscosity::kNone) {
-      const double before = std::exchange(progress.rms_speed, RmsSpeed(grid_, executor));
-      progress.decay_rate = progress.rms_speed < before ? (1 - progress.rms_speed / before) / leap_.kick : 0;
-    }
     free_parts_.Find(state_.particles, grid_, colliders, impulses, leap_.kick, executor);
     progress.compression = result.compression;
 
@@ -221,11 +227,11 @@ class FlipSolver final : public MatterSolver {
   Hits MoveParticles(bool measures, Executor& executor) {
     struct Outcome {
       void Add(const Outcome& part) {
-        square_speed = std::max(square_speed, part.square_speed);
+        speeds.Add(part.speeds);
         hits.insert(hits.end(), part.hits.begin(), part.hits.end());
       }
 
-      double square_speed = 0;
+      SquareSpeeds speeds;
       Hits hits;
     };
     Particles& particles = state_.particles;
@@ -248,11 +254,14 @@ class FlipSolver final : public MatterSolver {
         if (has_drops) SeparateDrops(space, grid_, leap_, block, before, own);
         if (!inflows_->empty()) inflows_->Carry(grid_.blocks.CornerOf(block), leap_.drift, before, own);
         Collide(space, bodies_, leap_.drift, grid_.is_wet[block], before, own, part.hits);
-        part.square_speed = std::max(part.square_speed, LargestSquareSpeed(own));
+        part.speeds.Add(SquareSpeeds::Of(own));
       }
       return part;
     });
-    state_.progress.fastest = std::sqrt(outcome.square_speed);
+    const double before = state_.progress.rms_speed;
+    NoteSpeeds(outcome.speeds);
+    state_.progress.decay_rate =
+        before > 0 ? std::max(1 - state_.progress.rms_speed / before, 0.0) / leap_.kick : 0;
     return std::move(outcome.hits);
   }
 
@@ -330,7 +339,7 @@ SubstepLimit LongestSubstep(const TankDef& tank, double speed) {
   const double tension = std::ranges::max(tank.liquids, {}, &LiquidDef::surface_tension).surface_tension;
   const double density = std::ranges::min(tank.liquids, {}, &LiquidDef::density).density;
   const double wave_speed = std::sqrt(Norm(tank.gravity) * cell + tension / (density * cell));
-  return {kTuning.cfl * cell / (speed + wave_speed), speed > wave_speed ? "its speed" : "its waves"};
+  return {cell / (speed + wave_speed), speed > wave_speed ? "its speed" : "its waves"};
 }
 
 std::unique_ptr<MatterSolver> MakeSolver(const TankDef& tank, Executor& executor) {

@@ -80,7 +80,7 @@ void FreeParts::Find(const Particles& particles, const Grid& grid, std::span<con
   YieldPoint(10 * (blocks + particles.bins.size() + bodies.size()));
   for (uint32_t block = 0; block < blocks; ++block) {
     const uint32_t root = grid.is_wet[block] != 0 ? sets.Root(1 + block) : 0;
-    if (root != 0 && parts[root] == kHeld && kD > 0) parts[root] = parts_++;
+    if (root != 0 && parts[root] == kHeld) parts[root] = parts_++;
   }
   slots_.assign(particles.bins.size(), kHeld);
   bins_.clear();
@@ -137,8 +137,8 @@ double FreeParts::Restore(Particles& particles, std::span<Collider> bodies, Exec
     const Moments& all = part.after;
     if (all.mass == 0) continue;
     const Vec3 center = all.first / all.mass, squares = all.squares - Times(all.first, center);
-    // The particles' own size keeps the inertia regular.
-    const double trace = squares.x + squares.y + squares.z + part.before.mass / 24;
+    // The last term keeps the inertia of a row of particles regular.
+    const double trace = squares.x + squares.y + squares.z + 1e-4 * part.before.mass;
     part.change = {
         part.lack.linear / all.mass,
         SolveSymmetric(trace * Vec3{1, 1, 1} - squares, all.mass * ProductsOf(center) - all.products,

@@ -11,39 +11,36 @@ NearbyBodies::NearbyBodies(const Space& space, const ColliderSet& bodies, const 
   std::vector<uint32_t> near;
   bodies.FindNear(box, near);
   for (const uint32_t body : near) {
-    const Pose inverse = bodies.colliders()[body].motion.pose.Inverse();
+    const Collider& collider = bodies.colliders()[body];
+    const Pose inverse = collider.motion.pose.Inverse();
     const Vec3 center = inverse * CenterOf(box),
                half = BoxReach(inverse.rotation.Matrix(), (box.max - box.min) / 2);
     const SurfaceQuery& surface = bodies.SurfaceOf(body);
     SurfaceQuery::Items items = surface.Gather(center, half, space.cell / 2);
     if (!items.empty() || surface.Clearance(center, space.cell) < 0)
-      near_.push_back({body, inverse, std::move(items)});
+      near_.push_back({body, inverse, space.AxesOf(collider.motion.pose.rotation),
+                       space.ToGrid(collider.motion.pose.position), collider.reach / space.cell, &surface,
+                       std::move(items)});
   }
 }
 
 NearbyBodies::Nearest NearbyBodies::Search(const Vec3& place, double most, bool is_signed) const {
   Nearest nearest{most};
-  const Vec3 point = space_.ToWorld(place);
-  for (const auto& [body, inverse, items] : near_) {
-    const Collider& collider = bodies_.colliders()[body];
-    const double reach = most * space_.cell, farthest = collider.reach + reach;
-    if (Square(point - collider.motion.pose.position) > farthest * farthest) continue;
-    const SurfaceQuery& surface = bodies_.SurfaceOf(body);
-    const Vec3 own = inverse * point;
-    const double distance =
-        (is_signed ? surface.Clearance(items, own, reach) : std::abs(surface.Gap(items, own, reach))) /
-        space_.cell;
-    if (distance < nearest.distance - 1e-9) nearest = {distance, body};
+  const double per_metre = 1 / space_.cell;
+  for (const Near& near : near_) {
+    const Vec3 offset = place - near.center;
+    const double farthest = near.radius + std::max(nearest.distance, 0.0);
+    if (Square(offset) > farthest * farthest) continue;
+    const auto [distance, thickness] =
+        near.surface->ProximityOf(near.items, near.axes.Into(offset), most * space_.cell, is_signed);
+    if (distance * per_metre < nearest.distance - 1e-9)
+      nearest = {distance * per_metre, near.body, static_cast<float>(thickness * per_metre)};
   }
   return nearest;
 }
 
 NearbyBodies::Nearest NearbyBodies::NearestTo(const Vec3& place, double most) const {
   return Search(place, most, /*is_signed=*/true);
-}
-
-double NearbyBodies::GapTo(const Vec3& place, double most) const {
-  return Search(place, most, /*is_signed=*/false).distance;
 }
 
 // The outward normal. A mesh's planes face the place from either side.
@@ -88,7 +85,9 @@ bool NearbyBodies::IsClear(const Probe& from, const Probe& to) const {
   if (std::min(from.distance, to.distance) < kTouch) return false;
   const double length = Norm(to.place - from.place);
   for (double travel = from.distance; travel + to.distance < length + kTouch;) {
-    const double gap = GapTo(from.place + std::min(travel / length, 1.0) * (to.place - from.place), 0.5);
+    const double gap =
+        NearestFromOutside(from.place + std::min(travel / length, 1.0) * (to.place - from.place), 0.5)
+            .distance;
     if (gap < kTouch) return false;
     travel += gap;
   }
@@ -99,7 +98,7 @@ bool NearbyBodies::AreConnected(const Probe& a, const Probe& b) const {
   if (IsClear(a, b)) return true;
   if (Dot(a.normal, b.normal) < -0.9) return false;
   const Vec3 place = (a.place + b.place + a.normal + b.normal) / 2;
-  const Probe bend = {place, {}, GapTo(place, 0.5)};
+  const Probe bend = {place, {}, NearestFromOutside(place, 0.5).distance};
   return IsClear(a, bend) && IsClear(bend, b);
 }
 

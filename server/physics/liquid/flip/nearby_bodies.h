@@ -18,6 +18,7 @@ class NearbyBodies {
   struct Nearest {
     double distance;  // It is negative inside.
     uint32_t body = kNoBody;
+    float thickness = HUGE_VALF;
   };
 
   // A place outside the bodies that stands for a cell.
@@ -34,8 +35,10 @@ class NearbyBodies {
   // Gives `most` and no body if none is nearer.
   Nearest NearestTo(const Vec3& place, double most) const;
 
-  // The distance to the nearest surface from either side, up to `most`. It costs less than its sign.
-  double GapTo(const Vec3& place, double most) const;
+  // The same for a place that is known to be outside. A mesh's sign costs more than its distance.
+  Nearest NearestFromOutside(const Vec3& place, double most) const {
+    return Search(place, most, /*is_signed=*/false);
+  }
 
   Vec3 NormalAt(const Nearest& nearest, const Vec3& place) const;
 
@@ -53,6 +56,10 @@ class NearbyBodies {
   struct Near {
     uint32_t body;
     Pose inverse;
+    Mat3 axes;  // The body's, in metres a cell.
+    Vec3 center;
+    double radius;
+    const SurfaceQuery* surface;
     SurfaceQuery::Items items;
   };
 

@@ -31,6 +31,12 @@ struct Space {
   Vec3 ToWorld(const Vec3& place) const { return origin + cell * place; }
   Vec3 ToGrid(const Vec3& point) const { return (point - origin) / cell; }
 
+  // A rotation's axes with the length of a cell. `Into` then takes an offset in cells to metres along them.
+  Mat3 AxesOf(const Quat& rotation) const {
+    const Mat3 axes = rotation.Matrix();
+    return {cell * axes[0], cell * axes[1], cell * axes[2]};
+  }
+
   bool IsBetweenWalls(const Vec3& place) const {
     return Contains(Aabb{kLow * Vec3{1, 1, 1}, high.xyz()}, place);
   }

@@ -81,10 +81,13 @@ CellSample SampleCell(const Space& space, const NearbyBodies& bodies, const Inde
     if (share == 0) continue;
     const Vec3 place =
         center + Vec3{0.5 * (cube & 1) - 0.25, 0.5 * (cube >> 1 & 1) - 0.25, 0.5 * (cube >> 2) - 0.25};
-    double own = distance;
+    NearbyBodies::Nearest own = sample.nearest;
     if (distance > -0.69)
-      own = distance > 0.44 ? bodies.GapTo(place, 0.25) : bodies.NearestTo(place, 0.25).distance;
-    sample.solid[cube] = share * static_cast<float>(std::clamp(0.5 - 2 * own, 0.0, 1.0));
+      own = distance > 0.44 ? bodies.NearestFromOutside(place, 0.25) : bodies.NearestTo(place, 0.25);
+    // A thin wall's far side may cross the cube too.
+    const auto share_behind = [](double gap) { return std::clamp(0.5 - 2 * gap, 0.0, 1.0); };
+    const double far_side = std::max(own.distance + own.thickness, -own.distance);
+    sample.solid[cube] = share * static_cast<float>(share_behind(own.distance) - share_behind(far_side));
   }
   return sample;
 }

@@ -9,8 +9,8 @@ namespace orrery::flip {
 struct Progress {
   double time = 0, last_step = 0, last_substep = 0;  // s
   double fastest = 0;                                // The speed of the fastest particle, in cells a second.
-  double rms_speed = 0, decay_rate = 0;              // Those of a viscous liquid, in cells a second and 1/s.
-  double compression = 0;  // The share by which the particles are too close, on the whole.
+  double rms_speed = 0, decay_rate = 0;  // Their RMS speed, and the rate at which it last fell, 1/s.
+  double compression = 0;                // The share by which the particles are too close, on the whole.
   int64_t substeps = 0, iterations = 0;
 };
 

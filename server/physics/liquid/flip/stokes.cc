@@ -268,7 +268,7 @@ int Stokes::Solve(const Inviscid& inviscid, bool with_pressure, const Leapfrog& 
   }
 
   // An error that would move the liquid by a millionth of a cell needs no more digits.
-  const linear::Minres::Goal goal = {kC * kTuning.viscosity_reduction,
+  const linear::Minres::Goal goal = {kTuning.viscosity_reduction,
                                      1e-6 / leap.drift * std::sqrt(stencils_.zero()),
                                      kTuning.most_viscous_iterations};
   int iterations = 0;

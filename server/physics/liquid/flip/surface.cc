@@ -24,9 +24,20 @@ void ForCellsBehindWall(const Grid& grid, uint32_t cell, const Visit& visit) {
   }
 }
 
+// Whether liquid is within two open faces of a cell, in a place that sees through no thin wall.
+bool HasLiquidOnItsSide(const Grid& grid, const MeteredVector<Mask>& by_thin_wall, uint32_t cell, int steps = 2) {
+  for (int way = 0; way < 6; ++way) {
+    const uint32_t other = grid.blocks.Neighbor(cell, way / 2, way % 2);
+    if (!Grid::Has(grid.is_open[way / 2], way % 2 == 0 ? cell : other)) continue;
+    if (!Grid::Has(by_thin_wall, other) && grid.sums[other].volume > kTuning.fill_in_shadow * std::max(grid.room[other].volume, 0.5f)) return true;
+    if (steps > 1 && HasLiquidOnItsSide(grid, by_thin_wall, other, steps - 1)) return true;
+  }
+  return false;
+}
+
 // A kernel reaches through a thin wall. A cell is in the liquid's shadow if that accounts for nearly all it
 // sees.
-bool IsInShadow(const Grid& grid, uint32_t cell) {
+bool IsInShadow(const Grid& grid, const MeteredVector<Mask>& by_thin_wall, uint32_t cell) {
   const Grid::Room& room = grid.room[cell];
   const float volume = grid.sums[cell].volume;
   bool is_in_shadow = false;
@@ -37,7 +48,7 @@ bool IsInShadow(const Grid& grid, uint32_t cell) {
     is_in_shadow |= Grid::Has(grid.is_measured, other) && volume < most * fill * room.volume &&
                     volume * others.volume < grid.sums[other].volume * room.volume;
   });
-  return is_in_shadow;
+  return is_in_shadow && !HasLiquidOnItsSide(grid, by_thin_wall, cell);
 }
 
 // A cell that measures its own fill also takes a part of each neighbour that does not, and of each in its
@@ -70,11 +81,9 @@ Grid::Center MeasureCenter(const Grid& grid, const MeteredVector<Mask>& is_in_sh
   if (is_by_thin_wall) {
     bool has_air_behind = false;
     ForCellsBehindWall(grid, cell, [&](uint32_t other) {
-      has_air_behind |=
-          Grid::Has(is_in_shadow, other) ||
-          (!Grid::Has(grid.is_measured, other) && 2 * grid.sums[other].volume * grid.room[cell].volume <
-                                                      grid.sums[cell].volume * grid.room[other].volume);
       if (!Grid::Has(is_in_shadow, other)) return;
+      has_air_behind = true;
+      if (!Grid::Has(grid.is_measured, other)) return;
       float takers = 0;
       ForCellsBehindWall(grid, other, [&](uint32_t next) { takers += is_taker(next) ? 1 : 0; });
       take(other, 1 / std::max(takers, 1.0f), 1 - grid.room[other].own_side);
@@ -88,29 +97,53 @@ Grid::Center MeasureCenter(const Grid& grid, const MeteredVector<Mask>& is_in_sh
           .height = HeightOf(volume / room)};
 }
 
+// The cells of a block that are open to one in `masks`.
+Mask OpenTo(const Grid& grid, const MeteredVector<Mask>& masks, uint32_t block) {
+  Mask cells = 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    cells |= grid.is_open[axis][block] & grid.blocks.WithNeighborIn(masks, block, axis, 0);
+    cells |= grid.blocks.WithNeighborIn(grid.is_open[axis], block, axis, 1) &
+             grid.blocks.WithNeighborIn(masks, block, axis, 1);
+  }
+  return cells;
+}
+
+// Particles thin out where a body moves away from them. With no empty cell beside it, such a place is no
+// bubble, whose pressure of 0 would jolt the body. It stays wet, and so the density's correction fills it
+// again.
+void CloseVoids(Grid& grid, Executor& executor) {
+  MeteredVector<Mask> is_empty(grid.blocks.size() + 1);
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    SparseBlocks::ForCells(block, grid.WithOpenFace(block) & ~grid.is_wet[block], [&](uint32_t cell) {
+      is_empty[block] |= grid.centers[cell].fill < kTuning.empty_fill ? SparseBlocks::BitOf(cell) : 0;
+    });
+  });
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    if (grid.body_faces[block].empty()) return;
+    const Mask thin =
+        grid.WithOpenFace(block) & ~grid.is_wet[block] & ~is_empty[block] & ~OpenTo(grid, is_empty, block);
+    SparseBlocks::ForCells(block, thin, [&](uint32_t cell) {
+      if (grid.room[cell].volume > 0.99f) return;
+      grid.centers[cell].height = -1;
+      grid.is_wet[block] |= SparseBlocks::BitOf(cell);
+    });
+  });
+}
+
 // A gap that is too narrow for particles is wet as far as liquid could run into it without climbing. So a
 // body just over the floor has its buoyancy.
 void FloodGaps(const Space& space, Grid& grid, Executor& executor) {
   const SparseBlocks& blocks = grid.blocks;
-  const auto is_open = [&](uint32_t block, int way) {
-    return way % 2 == 0 ? grid.is_open[way / 2][block]
-                        : blocks.WithNeighborIn(grid.is_open[way / 2], block, way / 2, 1);
-  };
   const auto is_downhill_from = [&](int way) {
     return (way % 2 == 0 ? -1 : 1) * space.gravity[way / 2] <= 0.5 * Norm(space.gravity);
   };
   MeteredVector<Mask> gaps(blocks.size() + 1), shores(blocks.size());
   grid.ForBlocks(executor, [&](uint32_t block) {
-    gaps[block] = grid.WithOpenFace(block) & ~grid.is_measured[block] & ~grid.is_wet[block];
-    for (int way = 0; way < 6 && gaps[block] != 0; ++way)
-      gaps[block] &=
-          ~(is_open(block, way) & blocks.WithNeighborIn(grid.is_measured, block, way / 2, way % 2));
+    gaps[block] = grid.WithOpenFace(block) & ~grid.is_measured[block] & ~grid.is_wet[block] &
+                  ~OpenTo(grid, grid.is_measured, block);
   });
-  grid.ForBlocks(executor, [&](uint32_t block) {
-    for (int way = 0; way < 6 && grid.is_wet[block] != 0; ++way)
-      shores[block] |=
-          grid.is_wet[block] & is_open(block, way) & blocks.WithNeighborIn(gaps, block, way / 2, way % 2);
-  });
+  grid.ForBlocks(executor,
+                 [&](uint32_t block) { shores[block] = grid.is_wet[block] & OpenTo(grid, gaps, block); });
   MeteredVector<uint32_t> front;
   YieldPoint(2 * blocks.size());
   for (uint32_t block = 0; block < blocks.size(); ++block)
@@ -148,15 +181,16 @@ void FindSurface(const Space& space, Grid& grid, Executor& executor) {
     grid.is_measured[block] = measured;
   });
 
-  MeteredVector<Mask> is_in_shadow(blocks.size() + 1);
+  MeteredVector<Mask> by_thin_wall(blocks.size() + 1), is_in_shadow(blocks.size() + 1);
+grid.ForBlocks(executor, [&](uint32_t block) { by_thin_wall[block] = grid.ByThinWall(block); });
   grid.ForBlocks(executor, [&](uint32_t block) {
-    SparseBlocks::ForCells(block, grid.ByThinWall(block) & grid.is_measured[block], [&](uint32_t cell) {
-      is_in_shadow[block] |= IsInShadow(grid, cell) ? SparseBlocks::BitOf(cell) : 0;
+    SparseBlocks::ForCells(block, by_thin_wall[block] & grid.WithOpenFace(block), [&](uint32_t cell) {
+      is_in_shadow[block] |= IsInShadow(grid, by_thin_wall, cell) ? SparseBlocks::BitOf(cell) : 0;
     });
   });
 
   grid.ForBlocks(executor, [&](uint32_t block) {
-    const Mask by_thin_wall = grid.ByThinWall(block);
+    
     Mask inner = ~Mask{0}, wet = 0;
     for (int way = 0; way < 6; ++way)
       inner &= blocks.WithNeighborIn(grid.is_measured, block, way / 2, way % 2);
@@ -165,13 +199,17 @@ void FindSurface(const Space& space, Grid& grid, Executor& executor) {
       const Mask bit = SparseBlocks::BitOf(cell);
       if (grid.sums[cell].volume == 0 && (grid.is_measured[block] & bit) != 0) return;
       grid.centers[cell] =
-          MeasureCenter(grid, is_in_shadow, cell, (inner & bit) == 0, (by_thin_wall & bit) != 0);
+          MeasureCenter(grid, is_in_shadow, cell, (inner & bit) == 0, (by_thin_wall[block] & bit) != 0);
       wet |= grid.centers[cell].is_wet() ? SparseBlocks::BitOf(cell) : 0;
     });
     grid.is_wet[block] = wet;
   });
 
-  if (!grid.twists.empty()) FloodGaps(space, grid, executor);
+  if (!grid.twists.empty()) {
+    CloseVoids(grid, executor);
+    FloodGaps(space, grid, executor);
+    grid.ForBlocks(executor, [&](uint32_t block) { grid.is_measured[block] &= ~is_in_shadow[block]; });
+  }
 
   const uint32_t rows = grid.NumberAlongCurve(
       grid.is_wet, executor, [&](uint32_t cell, uint32_t row) { grid.centers[cell].row = row; });

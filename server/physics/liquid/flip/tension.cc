@@ -139,7 +139,63 @@ float CurvatureNear(const Grid& grid, const MeteredVector<float>& curvatures, ui
   return sum / count;
 }
 
-// Returns the curvature of the free surface in the blocks that it crosses.
+// The mean of a field over the cells of `shore` around each of them.
+MeteredVector<float> SmoothAlong(const Grid& grid, const MeteredVector<Mask>& shore,
+                                 const MeteredVector<float>& field, Executor& executor) {
+  MeteredVector<float> means(field.size());
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    SparseBlocks::ForCells(block, shore[block], [&](uint32_t cell) {
+      float sum = 0, total = 0;
+      for (int way = 0; way < 27; ++way) {
+        const int x = way % 3 - 1, y = way / 3 % 3 - 1, z = way / 9 - 1;
+        const uint32_t other =
+            grid.blocks.CellAt(block, SparseBlocks::Within(cell, 0) + x, SparseBlocks::Within(cell, 1) + y,
+                               SparseBlocks::Within(cell, 2) + z);
+        const float weight =
+            Grid::Has(shore, other) ? 1.0f / static_cast<float>(1 << (x * x + y * y + z * z)) : 0;
+        sum += weight * field[other];
+        total += weight;
+      }
+      means[cell] = sum / total;
+    });
+  });
+  return means;
+}
+
+// Takes the curvature from the centres to the surface, for the wet cells at it.
+//
+// The transfers between particles and grid blur a ripple and its force, which slows it. So the curvature is
+// sharpened along the surface.
+MeteredVector<float> CurvatureOnSurface(const Grid& grid, const MeteredVector<Mask>& at_surface,
+                                        const MeteredVector<float>& at_centers, Executor& executor) {
+  MeteredVector<Mask> shore(at_surface.size());
+  MeteredVector<float> curvatures(at_centers.size());
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    shore[block] = at_surface[block] & grid.is_wet[block];
+    SparseBlocks::ForCells(block, shore[block], [&](uint32_t cell) {
+      float sum = 0, total = 1e-20f;
+      for (int way = 0; way < 6; ++way) {
+        const uint32_t other = grid.blocks.Neighbor(cell, way / 2, way % 2);
+        if (Grid::Has(grid.is_wet, other) || !Grid::Has(at_surface, other)) continue;
+        const float rise = grid.centers[other].height - grid.centers[cell].height,
+                    share = -grid.centers[cell].height / rise;
+        sum += rise * ((1 - share) * CurvatureNear(grid, at_centers, cell) +
+                       share * CurvatureNear(grid, at_centers, other));
+        total += rise;
+      }
+      curvatures[cell] = sum / total;
+    });
+  });
+  const MeteredVector<float> means = SmoothAlong(grid, shore, curvatures, executor);
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    SparseBlocks::ForCells(block, shore[block], [&](uint32_t cell) {
+      curvatures[cell] += kC * (curvatures[cell] - means[cell]);
+    });
+  });
+  return curvatures;
+}
+
+// Returns the curvature of the free surface for the wet cells at it.
 MeteredVector<float> FindCurvatures(const Space& space, const Grid& grid,
                                     std::vector<MeteredVector<LinePull>>& pulls, Executor& executor) {
   MeteredVector<Mask> is_air(grid.blocks.size() + 1);
@@ -166,7 +222,7 @@ MeteredVector<float> FindCurvatures(const Space& space, const Grid& grid,
       curvatures[cell] = CurvatureAt(space, grid, tile, cell, 1, &pulls[block]);
     });
   });
-  return curvatures;
+  return CurvatureOnSurface(grid, at_surface, curvatures, executor);
 }
 
 // Returns the curvature of the level sets of the tension within the liquid.
@@ -265,11 +321,8 @@ void AddSurfaceTension(const Space& space, std::span<const Collider> bodies, dou
       return (grid.materials[cell].tension - grid.materials[below].tension) *
              (CurvatureNear(grid, inner, below) + CurvatureNear(grid, inner, cell)) / 2;
     }
-    const float share = lower.height / (lower.height - upper.height);
-    const float curvature =
-        (1 - share) * CurvatureNear(grid, curvatures, below) + share * CurvatureNear(grid, curvatures, cell);
-    return upper.is_wet() ? grid.MaterialAt(space, cell).tension * curvature
-                          : -grid.MaterialAt(space, below).tension * curvature;
+    return upper.is_wet() ? grid.MaterialAt(space, cell).tension * curvatures[cell]
+                          : -grid.MaterialAt(space, below).tension * curvatures[below];
   };
   MeteredVector<std::array<float, 3>> kicks(grid.blocks.field_size());
   grid.ForBlocks(executor, [&](uint32_t block) {

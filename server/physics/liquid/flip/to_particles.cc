@@ -107,11 +107,12 @@ void MoveBin(const Grid& grid, const Space& space, const Leapfrog& leap, bool me
   std::array<float, kMaxLiquids> viscous{};
   for (size_t liquid = 0; liquid < space.densities.size(); ++liquid) {
     const float diffusion = h * space.materials[liquid].viscosity / space.densities[liquid];
-    viscous[liquid] = 1 - kE * kTuning.smoothing_diffusion / (kE * kTuning.smoothing_diffusion + diffusion);
+    viscous[liquid] = 1 - kTuning.smoothing_diffusion / (kTuning.smoothing_diffusion + diffusion);
   }
   std::array<Quad, kBatch> places;
   std::array<Stencils, kBatch> stencils;
   std::array<Sample, kBatch> starts;
+  std::array<float, kBatch> factors;
   for (size_t first = 0; first < particles.size(); first += kBatch) {
     YieldPoint(40 * kBatch);
     const std::span<Particle> batch = particles.subspan(first, std::min(kBatch, particles.size() - first));
@@ -132,12 +133,17 @@ void MoveBin(const Grid& grid, const Space& space, const Leapfrog& leap, bool me
       batch[i].velocity = Float3Of(velocity + smoothing * (starts[i].velocity - velocity));
     }
 
-    for (size_t i = 0; i < batch.size(); ++i)
-      stencils[i] = Stencils::At(places[i] + Clamped(h / 2 * starts[i].velocity, -most, most));
+    // A midpoint beyond the tile is not sampled, but extrapolated to.
+    for (size_t i = 0; i < batch.size(); ++i) {
+      const Quad half = h / 2 * starts[i].velocity, size = half < 0 ? -half : half;
+      factors[i] = std::max(std::max(size[0], size[1]), std::max(size[2], 0.499f)) * (1 / 0.499f);
+      stencils[i] = Stencils::At(places[i] + Clamped(half / factors[i], -most, most));
+    }
     for (size_t i = 0; i < batch.size(); ++i) {
       // Faces that no particle is near are empty, and the others stand in for them.
       const Sample middle = SampleFaces(stencils[i], tiles);
-      const Quad velocity = (middle.velocity + 1e-6f * starts[i].velocity) / (middle.is_known + 1e-6f);
+      const Quad sample = (middle.velocity + 1e-6f * starts[i].velocity) / (middle.is_known + 1e-6f);
+      const Quad velocity = starts[i].velocity + factors[i] * (sample - starts[i].velocity);
       batch[i].position = Float3Of(QuadOf(batch[i].position) + (h * velocity + starts[i].shift));
     }
   }

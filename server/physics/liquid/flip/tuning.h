@@ -6,13 +6,12 @@
 namespace orrery::flip {
 
 struct Tuning {
-  // The CFL limit: the cells that the fastest particle, or the shortest gravity wave, may travel in a
-  // substep. The blocks around the particles allow no more. Test:
+  // The CFL limits: the cells that the fastest particle, and one with the RMS speed, may travel in a substep.
+  // Bodies, emitters and the shortest waves may travel one. Fitted. Test:
   // FlipFamily.ADamBreakNeverGainsEnergyAndKeepsItsVolume.
-  double cfl = 1;
+  double fastest_cfl = 3, bulk_cfl = 1.5;
 
-  // The share of its velocity's difference from the grid's that a particle loses for each cell of that
-  // travel. The grid cannot see this difference, so nothing else would still it. Fitted. Test:
+  // The share of its velocity's difference from the grid's that a particle loses for each cell that it or the shortest wave travels. The grid cannot see this difference, so nothing else would still it. Fitted. Test:
   // FlipFamily.AStandingWaveKeepsItsPeriodAndAmplitude.
   float smoothing = 0.03f;
 
@@ -56,6 +55,10 @@ struct Tuning {
   // Behind a thin wall, liquid that fills less than this share of what is before it is taken for air. It is
   // the noise of the few particles that a kernel sees through a wall. Test: FlipFamily.AThinCupHoldsItsWater.
   float fill_in_shadow = 0.4f;
+
+  // A cell with less fill than this has air in it, whatever the particles' noise. Fitted.
+  // Test: FlipFamily.ABallUnderWaterFeelsItsAddedMass.
+  float empty_fill = 0.15f;
 
   // How near a particle may come to a body or a wall, in cells. That is a quarter of a spacing.
   // Test: FlipFamily.AThinCupHoldsItsWater.
@@ -103,7 +106,7 @@ struct Tuning {
 
 inline constexpr Tuning kTuning;
 inline float Knob(const char* n, float d) { return getenv(n) ? atof(getenv(n)) : d; }  // KNOB
-inline const float kA = Knob("KA", 0), kB = Knob("KB", 1), kC = Knob("KC", 1), kD = Knob("KD", 1),
+inline const float kA = Knob("KA", 1), kB = Knob("KB", 0), kC = Knob("KC", 1), kD = Knob("KD", 1),
                    kE = Knob("KE", 1), kF = Knob("KF", 1);  // KNOB
 
 }  // namespace orrery::flip

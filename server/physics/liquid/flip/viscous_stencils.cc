@@ -88,14 +88,14 @@ class ViscousStencils::Assembler {
     return {normal / space_.cell, Cross(arm, normal)};
   }
 
-  // The body that closes any of a sample's faces, or that lines the wall which does.
+  // The body that closes any of a sample's faces. With none, a wall does.
   uint32_t BodyOf(std::span<const Term> terms) const {
     uint32_t body = Grid::kNoBody;
-    if (std::ranges::none_of(terms, &Term::is_closed)) return body;
+
     for (const Term& term : terms) {
       if (term.is_closed()) body = std::min(body, grid_.BodyAt(term.cell, term.axis));
     }
-    return body != Grid::kNoBody ? body : grid_.BodyAt(terms[0].cell, terms[0].axis);
+    return body;
   }
 
   // A rigid motion has no strain, so the sample is that of the open faces' velocities relative to the body.
@@ -176,7 +176,12 @@ class ViscousStencils::Assembler {
     float weight =
         length / distance *
         ViscosityAtEdge({edge, before, blocks.Neighbor(edge, second, 0), blocks.Neighbor(before, second, 0)});
-    if (const uint32_t body = BodyOf(terms); body != Grid::kNoBody) {
+    uint32_t body = BodyOf(terms);
+    // A body may line a wall, and be too thin there to close a face.
+    if (body == Grid::kNoBody && terms[1].is_closed() &&
+        grid_.room[blocks.Neighbor(face.cell, across, 1 - side)].open[axis] > 1.01f * face.open)
+      body = grid_.BodyAt(face.cell, axis);
+    if (body != Grid::kNoBody) {
       AddWallTerm(terms, body, weight);
     } else if (terms[2].is_closed() && terms[3].is_closed()) {
       weight = WallWeight(face, axis, across, side, weight);
