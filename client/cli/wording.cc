@@ -71,7 +71,8 @@ std::string GroupSummaries(const v1::Layout& layout, const v1::Frame& frame) {
     for (const v1::DiagnosticLayout& diagnostic : group.diagnostics()) {
       const std::string& name = diagnostic.name();
       // The rest would crowd the line, and is in the CSV.
-      if (!values.contains(name) || !(diagnostic.unit().empty() || name == "kinetic_energy")) continue;
+      const bool is_shown = diagnostic.unit().empty() || name == "kinetic_energy" || group.arrays().empty();
+      if (!values.contains(name) || !is_shown) continue;
       const double value = values.at(name);
       const bool whole = std::abs(value) < 1e15 && value == std::floor(value);
       parts.push_back(absl::StrCat(

@@ -5,14 +5,14 @@ orrery_library(
           bodies/load_shape.cc bodies/rays.cc bodies/starting_bodies.cc coupling/exchange.cc coupling/interactions.cc
           load/formula_reader.cc load/load_emitters.cc load/load_equations.cc load/load_grid_fluid.cc
           load/load_integrator.cc load/load_liquids.cc load/load_mesh.cc load/load_mpm.cc load/load_point_masses.cc
-          load/load_region.cc load/load_soft.cc load/load_velocity_field.cc
+          load/load_probes.cc load/load_region.cc load/load_soft.cc load/load_velocity_field.cc
           load/particle_groups.cc load/scene_check.cc load/scene_plan.cc
           snapshot/archives.cc snapshot/format1/bodies.cc snapshot/format1/convert.cc snapshot/format1/emitters.cc
           snapshot/format1/equations.cc snapshot/format1/grid_fluid.cc snapshot/format1/liquids.cc snapshot/format1/mpm.cc
           snapshot/format1/soft.cc snapshot/snapshot.cc
   ALONE frame_memory.cc
   PUBLIC orrery_frames orrery_ode orrery_particles orrery_snapshot absl::flat_hash_map
-  PRIVATE orrery_grid_fluid orrery_flip orrery_mpm orrery_rigid orrery_soft orrery_text absl::cleanup absl::str_format
+  PRIVATE orrery_grid_fluid orrery_flip orrery_mpm orrery_probes orrery_rigid orrery_soft orrery_text absl::cleanup absl::str_format
           PkgConfig::XxHash)
 
 # Only C++23 lets a string grow without one thread clearing it. The file does without where that is missing.

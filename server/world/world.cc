@@ -83,6 +83,12 @@ World::World(const ScenePlan& plan, Executor& executor, MemorySource memory,
     exchange_ = std::make_unique<Exchange>(boundaries, matter, plan.max_substeps, executor);
     std::erase(uncoupled_, boundaries);
   }
+  if (plan.probes) {
+    std::vector<const Solver*> solvers;
+    for (const std::unique_ptr<SolverControl>& control : controls_) solvers.push_back(&control->solver());
+    probes_ = std::make_unique<SolverControl>(probes::MakeProbes(plan.probes, std::move(solvers)));
+    group_owners_.push_back({probes_.get(), 0});
+  }
   layout_ = std::move(layout);
   if (!layout_) RenewLayout(1);
   ORRERY_DCHECK(static_cast<size_t>(layout_->groups_size()) == group_owners_.size());

@@ -90,7 +90,8 @@ class World {
   double dt_;
   int64_t step_ = 0;
   std::vector<std::unique_ptr<SolverControl>> controls_;
-  size_t first_matter_ = 0;  // The solvers of matter come last, from this one on.
+  size_t first_matter_ = 0;                // The solvers of matter come last, from this one on.
+  std::unique_ptr<SolverControl> probes_;  // They only read the others, and are null if there are none.
   std::vector<GroupOwner> group_owners_;
   std::vector<Solver*> uncoupled_;      // These advance by themselves.
   std::unique_ptr<Exchange> exchange_;  // It advances the others, if there are any.

@@ -50,8 +50,9 @@ class SeriesSink final : public Sink {
         }
       }
       for (const v1::DiagnosticLayout& diagnostic : group.diagnostics()) {
-        if (diagnostic.unit() == "J")
-          add(group.name(), diagnostic.name(), "J",
+        // A group with no arrays, such as the probes, exists for its diagnostics.
+        if (diagnostic.unit() == "J" || group.arrays().empty())
+          add(group.name(), diagnostic.name(), diagnostic.unit(),
               {shot.frame.groups().at(group.name()).diagnostics().at(diagnostic.name())});
       }
     }

@@ -141,12 +141,9 @@ export class Plots {
       this.element.append(h("h2", {}, "Energy (J)"), this.charts[0].element);
     }
     if (own.length === 0) return;
-    const first = own[0].array
-      ? 0
-      : Math.max(
-          own.findLastIndex(({ label }) => label.includes(".momentum_z")),
-          0,
-        );
+    const probe = own.findIndex(({ label }) => label.startsWith("probes."));
+    const momentum = own[0].array ? 0 : own.findLastIndex(({ label }) => label.includes(".momentum_z"));
+    const first = probe >= 0 ? probe : Math.max(momentum, 0);
     const chart = new Chart([own[first]], signal);
     const select = choice(
       "Diagnostic",

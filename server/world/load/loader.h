@@ -65,8 +65,15 @@ struct SolverPlan {
   std::function<std::unique_ptr<Solver>(Executor&)> make;
   std::function<std::unique_ptr<SolverControl>(std::unique_ptr<Solver>)> control;
 
-  // A shared_ptr to the constant definition that `make` builds from, for the converters of old snapshots.
+  // A shared_ptr to the constant definition that `make` builds from, for what looks at several solvers.
   std::any definition;
+
+  // Returns that definition, or null if it is of another type.
+  template <typename Def>
+  const Def* Definition() const {
+    const auto* const shared = std::any_cast<std::shared_ptr<const Def>>(&definition);
+    return shared != nullptr ? shared->get() : nullptr;
+  }
 
   // Set when the solver is that of the rigid bodies.
   std::shared_ptr<const BodyCatalog> catalog;

@@ -11,6 +11,7 @@
 #include "server/physics/parallel/yield.h"
 #include "server/world/bodies/catalog.h"
 #include "server/world/coupling/interactions.h"
+#include "server/world/load/load_probes.h"
 
 namespace orrery {
 namespace {
@@ -152,11 +153,12 @@ ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits, Executor&
                 "and joints");
 
   const absl::Status refusal = LoadSolvers(scene, plan, check);
+  const double probe_bytes = LoadProbes(scene, plan, check);
 
   // A model keeps its scene, for snapshots, and what the loaders have claimed and kept.
   const int64_t kept = static_cast<int64_t>(scene.ByteSizeLong()) + meter->used();
   plan.model_bytes += kept;
-  double bytes = kSessionBytes + static_cast<double>(kept);
+  double bytes = kSessionBytes + probe_bytes + static_cast<double>(kept);
   for (const SolverPlan& solver : plan.solvers) bytes += solver.bytes;
   // This visits every message, so it waits until the loaders have bounded their number.
   if (check.error_count() == 0) check.NoUnknownFields("", scene);

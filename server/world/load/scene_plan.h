@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "orrery/v1/service.pb.h"
+#include "server/physics/probes/probes.h"
 #include "server/world/load/loader.h"
 
 namespace orrery {
@@ -37,7 +38,8 @@ struct ScenePlan {
   int64_t metered_bytes = 0;  // The part that claims may use before the world has to ask for more.
   int64_t max_substeps = kDefaultMaxSubsteps;
   Setting setting;
-  std::vector<SolverPlan> solvers;  // In the order in which they step.
+  std::vector<SolverPlan> solvers;                  // In the order in which they step.
+  std::shared_ptr<const probes::ProbesDef> probes;  // Null if there are none.
 };
 
 // Checks a scene and estimates its cost. It may pause or be abandoned, as the executor decides.

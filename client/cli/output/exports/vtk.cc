@@ -127,6 +127,7 @@ class VtkSink final : public Sink {
     };
     const std::string time = Number("TimeValue", time_ + offset_);
     for (const v1::GroupLayout& group : shot.layout.groups()) {
+      if (group.arrays().empty()) continue;
       const bool is_grid = group.grid().cells_size() == 3 && shot.layout.domain().max_size() == 3;
       write(group.name(), is_grid ? "vti" : "vtp",
             is_grid ? Image(shot, group, time) : Poly(shot, group, time));

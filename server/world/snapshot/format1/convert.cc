@@ -13,7 +13,7 @@ namespace {
 template <typename Def>
 void ForDefinitions(const ScenePlan& plan, const std::function<void(const Def&)>& visit) {
   for (const SolverPlan& solver : plan.solvers) {
-    if (const auto* def = std::any_cast<std::shared_ptr<const Def>>(&solver.definition)) visit(**def);
+    if (const auto* def = solver.Definition<Def>()) visit(*def);
   }
 }
 
