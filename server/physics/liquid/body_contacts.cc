@@ -88,7 +88,8 @@ void BodyContacts::AddContacts(const Particles& particles, uint32_t particle, ui
          .sum = static_cast<uint32_t>(sum),
          .gap = static_cast<float>(is_inside || before >= 0 ? std::min(kGap, before + kTuning.depenetration)
                                                             : kGap),
-         .weight = static_cast<float>(weight)});
+         .weight = static_cast<float>(weight),
+         .start_cover = static_cast<float>(weight * Cover(before))});
     chunk.has_dynamic |= mover.give > 0;
   }
 }
@@ -333,6 +334,53 @@ void BodyContacts::Push(const Particles& particles, size_t first, float share, F
     position = Inside(position.xyz() + push * position.w * contact.normal, position.w);
     chunk.pushes[contact.sum].second += push * Impulse{contact.normal, contact.lever.xyz()};
   }
+}
+
+void BodyContacts::AddStartDensity(Particles& particles, size_t first) const {
+  if (busy_.empty()) return;
+  for (const Contact& contact : chunks_[first / kChunk].contacts) {
+    YieldPoint(5);
+    particles.start_density[contact.particle] += contact.start_cover;
+  }
+}
+
+// Each contact stands for a square spacing of surface. The inflow of a body that is surrounded sums to
+// nothing, and so does its area vector.
+BodyContacts::Pressers BodyContacts::FindPressers(const Particles& particles,
+                                                  absl::FunctionRef<bool(uint32_t)> is_member) const {
+  struct Face {
+    double area = 0, inflow = 0;
+    Vec3 area_vector;
+  };
+  const std::span<const Collider> colliders = collider_set_.colliders();
+  std::vector<Face> faces(colliders.size());
+  for (const uint32_t index : busy_) {
+    for (const Contact& contact : chunks_[index].contacts) {
+      YieldPoint(20);
+      if (!is_member(contact.particle)) continue;
+      const Vec3 point = origin_ + spacing_ * particles.position[contact.particle].xyz();
+      Face& face = faces[contact.body];
+      face.area += contact.weight;
+      face.area_vector += contact.weight * contact.normal;
+      face.inflow += contact.weight * Dot(colliders[contact.body].motion.VelocityAt(point), contact.normal);
+    }
+  }
+  Pressers pressers;
+  double inflow = 0;
+  for (uint32_t body = 0; body < faces.size(); ++body) {
+    YieldPoint(20);
+    const Face& face = faces[body];
+    if (face.inflow > inflow) {
+      inflow = face.inflow;
+      pressers.fastest = body;
+      pressers.fastest_yields = colliders[body].is_dynamic();
+    }
+    if (!colliders[body].is_dynamic() || face.area < 1) continue;
+    const Vec3 force = colliders[body].acceleration / (spacing_ * movers_[body].give);
+    const double load = Dot(force, face.area_vector) / (face.area * face.area);
+    if (load > pressers.load) std::tie(pressers.load, pressers.heaviest) = std::pair(load, body);
+  }
+  return pressers;
 }
 
 std::vector<Impulse> BodyContacts::Pushes() const {

@@ -42,6 +42,18 @@ class BodyContacts {
   void Push(const Particles& particles, size_t first, float share, Float4* positions);
   void MoveBodies();
 
+  // Adds the bodies' share to Particles::start_density, for the chunk at `first`.
+  void AddStartDensity(Particles& particles, size_t first) const;
+
+  // The bodies that press on some of the particles, by their places among the colliders.
+  struct Pressers {
+    std::optional<uint32_t> fastest;   // The one that takes their room fastest.
+    bool fastest_yields = false;       // Whether that is dynamic.
+    std::optional<uint32_t> heaviest;  // The dynamic one that needs the most pressure to hold it.
+    double load = 0;                   // That pressure, in the tank's units.
+  };
+  Pressers FindPressers(const Particles& particles, absl::FunctionRef<bool(uint32_t)> is_member) const;
+
   // Gives the bodies what they were pushed by, and ends their substep.
   void Finish();
 
@@ -57,6 +69,7 @@ class BodyContacts {
     uint32_t body, sum;  // its place among the colliders, and among the chunk's pushes
     float gap;           // that it must keep
     float weight;        // the share of B that nearer surfaces leave it
+    float start_cover;   // B times that, before the substep
     float slope = 0;     // -B' times that, at the start of the solve
   };
   struct Chunk {

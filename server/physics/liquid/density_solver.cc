@@ -9,7 +9,7 @@
 namespace orrery::liquid {
 
 struct Pass {
-  bool first;
+  bool first, has_slack;
   float momentum, gain;
   float
       lag;  // s before the predicted positions at which gradients are taken; 0 takes them at the present ones
@@ -27,9 +27,8 @@ HWY_BEFORE_NAMESPACE();
 namespace orrery::liquid::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE V Density(const V3& position, const Particles& particles, const NeighborLists& neighbors,
+HWY_INLINE V Density(const V3& position, const Float4* positions, const NeighborLists& neighbors,
                      size_t first, const Tank& tank) {
-  const Float4* const positions = particles.position.data();
   V density = Splat(0);
   ForImages(position, tank.size, kRadius, [&](const Image& image) {
     ForNeighbors(neighbors, first, [&](const uint32_t* slot) {
@@ -80,7 +79,8 @@ HWY_INLINE float UpdateMultipliers(Particles& particles, const NeighborLists& ne
   for (size_t i = begin; i < end; i += kLanes) {
     const V4 own = Load(&particles.position[i]);
     V error, change;
-    const V full = bodies != nullptr ? Splat(1) - Load(&bodies->density[i - begin]) : Splat(1);
+    V full = bodies != nullptr ? Splat(1) - Load(&bodies->density[i - begin]) : Splat(1);
+    if (pass.has_slack) full = full + Load(&particles.slack[i]);
     V3 anchor = own.xyz;
     if constexpr (kFirstPass) {
       V stiffness;
@@ -93,7 +93,7 @@ HWY_INLINE float UpdateMultipliers(Particles& particles, const NeighborLists& ne
       Store(change, &particles.multiplier[i]);
       anchor = KeepInside(MulAdd(Splat(-pass.lag), Load(&particles.velocity[i]).xyz, own.xyz), tank.size);
     } else {
-      error = Density(own.xyz, particles, neighbors, i, tank) - full;
+      error = Density(own.xyz, particles.position.data(), neighbors, i, tank) - full;
       const V4 before = Load(&particles.spare[i]);
       if (pass.lag > 0) anchor = before.xyz;
       const V multiplier = Load(&particles.multiplier[i]);
@@ -143,6 +143,20 @@ HWY_FLATTEN void MoveRange(Particles& particles, const NeighborLists& neighbors,
   }
 }
 
+// Leaves in `spare` where each particle was `h` seconds before.
+void RewindRange(Particles& particles, const Tank& tank, float h, size_t begin, size_t end) {
+  for (size_t i = begin; i < end; i += kLanes) {
+    const V3 start = MulAdd(Splat(-h), Load(&particles.velocity[i]).xyz, Load(&particles.position[i]).xyz);
+    Store(V4{KeepInside(start, tank.size), Splat(0)}, &particles.spare[i]);
+  }
+}
+
+HWY_FLATTEN void DensityRange(const Float4* positions, const NeighborLists& neighbors, const Tank& tank,
+                              float* densities, size_t begin, size_t end) {
+  for (size_t i = begin; i < end; i += kLanes)
+    Store(Density(Load(&positions[i]).xyz, positions, neighbors, i, tank), &densities[i]);
+}
+
 // `spare` holds each position beside its impulse.
 HWY_FLATTEN void FieldsRange(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
                              const BodyTerms* bodies, size_t begin, size_t end) {
@@ -170,6 +184,8 @@ namespace orrery::liquid {
 
 HWY_EXPORT(MultiplierRange);
 HWY_EXPORT(MoveRange);
+HWY_EXPORT(RewindRange);
+HWY_EXPORT(DensityRange);
 HWY_EXPORT(FieldsRange);
 
 namespace {
@@ -183,7 +199,7 @@ struct Total {
 }  // namespace
 
 DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
-                          BodyContacts& bodies, float h, Executor& executor) {
+                          BodyContacts& bodies, float h, bool has_slack, Executor& executor) {
   bodies.StartSolve(particles, executor);
   float bound = kTuning.spectral_bound;
   int passes = 0;
@@ -192,6 +208,7 @@ DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, 
   do {
     const auto k = static_cast<float>(++in_cycle);
     const Pass pass{.first = passes == 0,
+                    .has_slack = has_slack,
                     .momentum = k == 1 ? 0 : (2 * k - 3) / (2 * k + 1),
                     .gain = (8 * k - 4) / (2 * k + 1) / bound,
                     .lag = passes < kTuning.lagged_iterations ? kTuning.gradient_lag * h : 0};
@@ -227,6 +244,29 @@ DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, 
   } while (passes < kTuning.min_iterations ||
            (compression > tank.tolerance && passes < kTuning.max_iterations));
   return {passes, particles.other_spare.data()};
+}
+
+void MeasureStartDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                         const BodyContacts& bodies, float h, Executor& executor) {
+  executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
+    HWY_DYNAMIC_DISPATCH(RewindRange)(particles, tank, h, begin, end);
+  });
+  executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
+    HWY_DYNAMIC_DISPATCH(DensityRange)
+    (particles.spare.data(), neighbors, tank, particles.start_density.data(), begin, end);
+    bodies.AddStartDensity(particles, begin);
+  });
+}
+
+void MeasureDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                    const BodyContacts& bodies, Executor& executor) {
+  executor.ForRanges(particles.count, NeighborLists::kChunk, [&](size_t begin, size_t end) {
+    HWY_DYNAMIC_DISPATCH(DensityRange)
+    (particles.position.data(), neighbors, tank, particles.density.data(), begin, end);
+    BodyTerms terms;
+    if (!bodies.FindTerms(particles, begin, false, terms)) return;
+    for (size_t i = begin; i < end; ++i) particles.density[i] += terms.density[i - begin];
+  });
 }
 
 void MeasureFields(Particles& particles, const NeighborLists& neighbors, const Tank& tank,

@@ -28,9 +28,18 @@ struct DensitySolve {
   Float4* predicted;  // the positions before, in one of the spare arrays
 };
 
-// Goes on until the mean compression is within the tank's tolerance. `h` is the length of the substep.
+// Goes on until the mean compression is within the tank's tolerance. `h` is the length of the substep. With
+// `has_slack`, the constraint is C_i <= Particles::slack.
 DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
-                          BodyContacts& bodies, float h, Executor& executor);
+                          BodyContacts& bodies, float h, bool has_slack, Executor& executor);
+
+// Sets Particles::start_density, from the predicted positions and their velocities.
+void MeasureStartDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                         const BodyContacts& bodies, float h, Executor& executor);
+
+// Sets Particles::density.
+void MeasureDensity(Particles& particles, const NeighborLists& neighbors, const Tank& tank,
+                    const BodyContacts& bodies, Executor& executor);
 
 // For the readout: sets Particles::density, and smooths Particles::impulse with the kernel. The raw
 // multipliers have a grain that exerts no force.

@@ -28,23 +28,22 @@ void EmissionStages::Steer(Executor& executor) const {
   }
 }
 
-void EmissionStages::Cushion(Float4* predicted, double h, Executor& executor) const {
-  for (size_t liquid = 0; liquid < emission.size(); ++liquid) {
-    if (def.liquids[liquid].emission.emitters.empty()) continue;
-    executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
-      for (size_t i = begin; i < end; ++i) {
-        const Vec3 position = particles.position[i].xyz();
-        const double speed = emission[liquid].SpeedNear(def.domain.min + def.spacing * position,
-                                                        kTuning.emitter_reach * def.spacing);
-        if (speed == 0) continue;
-        const Vec3 move = position - predicted[i].xyz();
-        const double most =
-            h * (kTuning.emitter_speed_share * speed / def.spacing + 3 * h * Norm(tank.gravity));
-        if (Square(move) > most * most)
-          predicted[i] = ToFloat4(position - most / Norm(move) * move, predicted[i].w);
-      }
-    });
-  }
+void EmissionStages::FindSlack(double h, Executor& executor) const {
+  const double layer = kTuning.layer_compression;
+  executor.ForRanges(particles.count, kStreamChunk, [&](size_t begin, size_t end) {
+    std::fill(&particles.slack[begin], particles.slack.data() + Padded(end), 0.0f);
+    for (size_t i = begin; i < end; ++i) {
+      const double compression = particles.start_density[i] - 1 - tank.tolerance;
+      if (compression <= kTuning.least_relaxation * layer) continue;
+      const Vec3 position = def.domain.min + def.spacing * particles.position[i].xyz();
+      double share = kTuning.least_relaxation;
+      for (const EmittersAndSinks& own : emission)
+        share =
+            std::max(share, h * own.SpeedNear(position, kTuning.emitter_reach * def.spacing) / def.spacing);
+      particles.slack[i] =
+          static_cast<float>(std::max(compression - share * std::max(compression, layer), 0.0));
+    }
+  });
 }
 
 void EmissionStages::Run(double from, double to, const ColliderSet& collider_set, Executor& executor) const {

@@ -6,16 +6,18 @@
 namespace orrery::liquid {
 
 struct EmissionStages {
-  // Before a prediction: sets the velocities in the emitters' mouths.
+  // Sets the velocities in the emitters' mouths, which are a boundary condition. It comes before a
+  // prediction, since a command may have changed them, and again after the solve.
   void Steer(Executor& executor) const;
 
   // After the prediction for a span of time: removes and adds particles.
   void Run(double from, double to, const ColliderSet& collider_set, Executor& executor) const;
 
-  // After the density solve. A new layer comes all at once, and what it pushes aside would fly off at that
-  // pace. So near an emitter, this moves the `predicted` positions until the solve changes no velocity by
-  // much more than the emitter's speed.
-  void Cushion(Float4* predicted, double h, Executor& executor) const;
+  // Before the density solve: sets Particles::slack from Particles::start_density. A new layer comes all at
+  // once, and under water it overlaps what is there. Removing that in one substep would throw particles out
+  // at a spacing a substep, which shortens the substep and so feeds itself. The slack lets compression that
+  // is already there relax at the emitter's pace, while pressure still stops it from growing.
+  void FindSlack(double h, Executor& executor) const;
 
   const TankDef& def;
   const Tank& tank;

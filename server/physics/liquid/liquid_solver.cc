@@ -8,6 +8,7 @@
 #include "server/physics/base/check.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/liquid/contacts.h"
+#include "server/physics/liquid/crush.h"
 #include "server/physics/liquid/density_solver.h"
 #include "server/physics/liquid/emission.h"
 #include "server/physics/liquid/kernel.h"
@@ -63,7 +64,7 @@ class LiquidSolver final : public MatterSolver {
     const SubstepDriver driver{progress_.last_step, max_substeps(), "Lower dt, or use a larger spacing"};
     const auto limit = [&](const Substep& next) { return Longest(next.remaining); };
     const auto take = [&](const Substep& substep) {
-      TakeSubstep(substep.length, executor);
+      if (const std::optional<Crush> crush = TakeSubstep(substep.length, executor)) return Crushed(*crush);
       motion_ = SurveyMotion(particles_, tank_, executor);
       if (std::isfinite(motion_.fastest)) return absl::OkStatus();
       return absl::AbortedError(
@@ -119,8 +120,8 @@ class LiquidSolver final : public MatterSolver {
   }
 
   // Macklin and Mueller 2013, algorithm 1, with the forces applied before the density solve, which then has
-  // the last word.
-  void TakeSubstep(double duration, Executor& executor) {
+  // the last word. It stops half way if it finds the liquid crushed.
+  std::optional<Crush> TakeSubstep(double duration, Executor& executor) {
     const auto h = static_cast<float>(duration);
     const EmissionStages stages{def_, tank_, particles_, emission_};
     stages.Steer(executor);
@@ -130,7 +131,8 @@ class LiquidSolver final : public MatterSolver {
     FindNeighbors(executor);
     if (particles_.count == 0) {
       bodies_.Find(particles_, duration, executor);
-      return bodies_.Finish();
+      bodies_.Finish();
+      return std::nullopt;
     }
 
     ApplySurfaceTension(h, executor);
@@ -140,15 +142,61 @@ class LiquidSolver final : public MatterSolver {
 
     bodies_.Find(particles_, duration, executor);
     bodies_.Separate(particles_, nullptr, executor);
-    const DensitySolve solve = SolveDensity(particles_, neighbors_, tank_, bodies_, h, executor);
-    stages.Cushion(solve.predicted, duration, executor);
+    if (has_emitters_) {
+      MeasureStartDensity(particles_, neighbors_, tank_, bodies_, h, executor);
+      stages.FindSlack(duration, executor);
+    }
+    const DensitySolve solve =
+        SolveDensity(particles_, neighbors_, tank_, bodies_, h, has_emitters_, executor);
+    if (const std::optional<Crush> crush = SeekCrush(solve, executor)) return crush;
     bodies_.Separate(particles_, solve.predicted, executor);
     UpdateVelocities(particles_, solve.predicted, tank_, h, executor);
     bodies_.Finish();
     if (viscous_time > 0) bodies_.Drag(particles_, viscous_time);
     ApplyWallFriction(h, executor);
+    stages.Steer(executor);
     ++progress_.substeps;
     progress_.passes += solve.passes;
+    return std::nullopt;
+  }
+
+  // A liquid that fills its space and is squeezed has no solution, and the solve's attempts at one would set
+  // it boiling. A small pocket in a large liquid does not keep the solve from converging, so that is looked
+  // for from time to time.
+  std::optional<Crush> SeekCrush(const DensitySolve& solve, Executor& executor) {
+    const auto may_press = [](const Collider& body) { return body.is_dynamic() || body.motion.IsMoving(); };
+    if (!has_emitters_ && std::ranges::none_of(collider_set_.colliders(), may_press)) return std::nullopt;
+    const double calm_substep =
+        std::min(progress_.last_step, LongestSubstep(tank_, {0, motion_.depth}).seconds);
+    const double tolerance = std::max(tank_.tolerance, TankDef().tolerance);
+    const bool has_converged = solve.passes < kTuning.max_iterations;
+    const CrushLimits limits = {
+        .compression = has_converged ? tolerance + kTuning.crushed_compression : tolerance,
+        .yielding_compression = tolerance + kTuning.crushed_compression,
+        .load = kTuning.crushing_load / (calm_substep * calm_substep)};
+    const bool is_overloaded =
+        bodies_.FindPressers(particles_, [](uint32_t) { return true; }).load > limits.load;
+    if (has_converged && !is_overloaded && progress_.substeps % kTuning.crush_interval != 0)
+      return std::nullopt;
+    MeasureDensity(particles_, neighbors_, tank_, bodies_, executor);
+    return FindCrush(particles_, neighbors_, bodies_, limits, executor);
+  }
+
+  // With no body to blame, it names the nearest emitter.
+  absl::Status Crushed(const Crush& crush) const {
+    std::string name = "the body that presses on it";
+    double least = HUGE_VAL;
+    for (size_t liquid = 0; liquid < emission_.size(); ++liquid) {
+      for (const Opening& opening : emission_[liquid].FlowingOpenings()) {
+        const double distance = Norm(def_.domain.min + def_.spacing * crush.center - opening.def->position);
+        if (distance >= least) continue;
+        least = distance;
+        name = absl::StrCat("liquids[", liquid, "].emitters[", opening.number, "]");
+      }
+    }
+    if (crush.body) name = DescribeBody(def_, collider_set_.colliders()[*crush.body].id);
+    return absl::AbortedError(
+        "it is closed in with no free surface, and is being crushed. Give it an opening, or stop " + name);
   }
 
   void FindNeighbors(Executor& executor) {
@@ -210,6 +258,8 @@ class LiquidSolver final : public MatterSolver {
   Readout readout() const { return {def_, tank_, particles_, progress_, emission_}; }
 
   TankDef def_;
+  const bool has_emitters_ = std::ranges::any_of(
+      def_.liquids, [](const LiquidDef& liquid) { return !liquid.emission.emitters.empty(); });
   Tank tank_;
   ColliderSet collider_set_;
   BodyContacts bodies_;

@@ -31,6 +31,8 @@ Particles::Particles(size_t capacity)
       impulse(Padded(capacity)),
       multiplier(Padded(capacity)),
       density(Padded(capacity)),
+      start_density(Padded(capacity)),
+      slack(Padded(capacity)),
       spare(Padded(capacity) + 1),
       other_spare(Padded(capacity) + 1),
       spare_number(Padded(capacity)),

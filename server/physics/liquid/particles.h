@@ -19,7 +19,7 @@ inline constexpr size_t kStreamChunk = 4096;
 // Every array is padded to whole SIMD vectors. Arrays of Float4 end with the far-away record that pads
 // neighbour lists.
 struct Particles {
-  static constexpr size_t kBytesEach = 4 * sizeof(Float4) + 2 * sizeof(uint32_t) + 5 * sizeof(float);
+  static constexpr size_t kBytesEach = 4 * sizeof(Float4) + 2 * sizeof(uint32_t) + 7 * sizeof(float);
 
   explicit Particles(size_t capacity);
 
@@ -41,6 +41,10 @@ struct Particles {
 
   Buffer<float> multiplier;  // of the last density solve: pressure times the substep squared
   Buffer<float> density;     // at the end of a step, relative to the density at rest
+
+  // These hold for one substep, and are found only in tanks with emitters.
+  Buffer<float> start_density;  // The relative density before the substep's motion.
+  Buffer<float> slack;          // The compression that the density solve leaves for later substeps.
 
   // Free for any stage to use.
   Buffer<Float4> spare, other_spare;

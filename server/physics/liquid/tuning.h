@@ -97,13 +97,43 @@ struct Tuning {
   // Test: Liquid.ConfinementFeedsSwirlsButStaysBounded.
   double confinement_gain = 0.5;
 
-  // Within this many spacings of an emitter, the density solve's changes of velocity are limited. Fitted.
-  // Test: Emitters.ATapThatTheWaterCoversThrowsNothingOut.
+  // Within this many spacings of an emitter, compression relaxes in the time between two of its layers.
+  // Fitted. Test: Emitters.ATapThatTheWaterCoversThrowsNothingOut.
   double emitter_reach = 6;
 
-  // That limit, as a share of the emitter's speed. Fitted.
-  // Test: Emitters.AnEmitterUnderWaterRaisesTheLevelCalmly.
-  double emitter_speed_share = 0.5;
+  // The relative density that a new layer adds to the particles beside it. Estimated: three layers share it.
+  // Test: PositionBased.AnInletUnderWaterIsCalm.
+  double layer_compression = 0.3;
+
+  // The least share of that which relaxes in a substep, however slow or far the emitters are. Fitted.
+  // Test: PositionBased.AnInletUnderWaterIsCalm.
+  double least_relaxation = 0.05;
+
+  // While the solve converges, a closed liquid counts as crushed once its mean compression exceeds the
+  // tolerance by this. Fitted. Test: PositionBased.APistonThatCrushesAClosedLiquidFailsTheRunByName.
+  double crushed_compression = 0.02;
+
+  // It is also crushed by a dynamic body whose forces call for this pressure, times the square of the calm
+  // liquid's substep, in the tank's units. That is about 100 times the pressure on its floor, and would set
+  // the particles boiling. Fitted. Test: PositionBased.ALidThatFallsOntoItStopsButOneThatAMotorDrivesIsNamed.
+  double crushing_load = 18;
+
+  // It counts as closed if less than this share of its particles is at a surface. Fitted.
+  // Test: PositionBased.APistonThatCrushesAClosedLiquidFailsTheRunByName.
+  double closed_surface_share = 0.005;
+
+  // A particle is at a surface below this relative density. The top layer of a lattice has 0.8.
+  // Test: PositionBased.APistonWithAWayOutDoesNotFail.
+  float surface_density = 0.85f;
+
+  // Fewer particles than this are a drop that is pinched, and not a liquid that is crushed. It is eight cells
+  // of the particle-grid method.
+  // Test: PositionBased.APistonWithAWayOutDoesNotFail.
+  int least_crushed_particles = 64;
+
+  // The substeps between two searches for a crushed liquid. Chosen for speed.
+  // Test: PositionBased.APistonThatCrushesAClosedLiquidFailsTheRunByName.
+  int crush_interval = 16;
 
   // The distance at which a body's share of the density ends, in spacings. Fitted.
   // Test: CouplingAccuracy.SlabsFloatAsArchimedesSays.

@@ -9,3 +9,8 @@ orrery_test(
   flip_test
   SOURCES flip_test.cc
   LIBRARIES orrery_world orrery_scene_file orrery_test_support)
+
+orrery_test(
+  position_based_test
+  SOURCES position_based_test.cc
+  LIBRARIES orrery_world orrery_scene_file orrery_test_support)
