@@ -6,7 +6,7 @@ orrery_library(
           load/formula_reader.cc load/load_emitters.cc load/load_equations.cc load/load_grid_fluid.cc
           load/load_integrator.cc load/load_liquids.cc load/load_mesh.cc load/load_mpm.cc load/load_point_masses.cc
           load/load_probes.cc load/load_region.cc load/load_soft.cc load/load_velocity_field.cc
-          load/particle_groups.cc load/scene_check.cc load/scene_plan.cc
+          load/liquid_resolution.cc load/particle_groups.cc load/scene_check.cc load/scene_plan.cc
           snapshot/archives.cc snapshot/format1/bodies.cc snapshot/format1/convert.cc snapshot/format1/emitters.cc
           snapshot/format1/equations.cc snapshot/format1/grid_fluid.cc snapshot/format1/liquids.cc snapshot/format1/mpm.cc
           snapshot/format1/soft.cc snapshot/snapshot.cc

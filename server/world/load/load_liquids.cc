@@ -8,6 +8,7 @@
 #include "server/physics/parallel/yield.h"
 #include "server/physics/particles/lattice.h"
 #include "server/world/bodies/catalog.h"
+#include "server/world/load/liquid_resolution.h"
 #include "server/world/load/load_emitters.h"
 #include "server/world/load/particle_groups.h"
 
@@ -85,9 +86,11 @@ void CheckGridSides(const TankDef& tank, const std::string& spacing_path, SceneC
   const Vec3 size = tank.domain.max - tank.domain.min, filled = tank.spacing * LatticeOf(tank).cells();
   std::array<double, 3> sides = {size.x, size.y, size.z};
   std::ranges::sort(sides);
-  if (sides[1] * (1 + 1e-9) < 4 * tank.spacing) {
-    check.Error(spacing_path, absl::StrCat("must be at most ", Shown(sides[1] / 4),
-                                           " m, since with flip two sides of the domain need four spacings"));
+  if (sides[1] * (1 + 1e-6) < 4 * tank.spacing) {
+    check.Warn(spacing_path,
+               absl::StrCat("two sides of the domain are under two cells wide, so the liquid may not "
+                            "keep its volume. Use a spacing of at most ",
+                            Shown(sides[1] / 4), " m"));
   }
   for (int axis = 0; axis < 3; ++axis) {
     if (std::abs(filled[axis] - size[axis]) < 0.03 * size[axis]) continue;
@@ -215,7 +218,10 @@ std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setti
     const std::string& name = setting.catalog->bodies.at(body.id).name;
     if (!name.empty()) tank.body_names.emplace(body.id, name);
   }
-  return {Plan(tank, setting.dt, PathOf(finest) + ".spacing", check)};
+  const std::string spacing_path = PathOf(finest) + ".spacing";
+  SolverPlan plan = Plan(tank, setting.dt, spacing_path, check);
+  if (!plan.too_large) WarnOfCoarseFeatures(tank, setting.catalog.get(), spacing_path, check);
+  return {std::move(plan)};
 }
 
 }  // namespace orrery

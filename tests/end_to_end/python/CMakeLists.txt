@@ -1,4 +1,4 @@
-foreach(suite batch client connection fleet forks notebook old_snapshots packaging probes velocity_field)
+foreach(suite batch client connection fleet forks notebook old_snapshots packaging probes resolution velocity_field)
   orrery_pytest(python.${suite} ${ORRERY_PYTHON} test_${suite}.py)
 endforeach()
 foreach(suite batch client connection gym packaging)
