@@ -1,8 +1,13 @@
-"""The particle-grid liquid against a textbook program. Usage: flip.py BIN_FOLDER [ROUNDS]"""
+"""The particle-grid liquid against a textbook program and Blender's Mantaflow.
+
+Usage: flip.py BIN_FOLDER [ROUNDS [PART...]], where a part is methods, mantaflow or sizes.
+"""
 
 import json
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from cli import BIN, frames, peak_bytes
@@ -28,6 +33,18 @@ def textbook():
     command = [BIN / "textbook_flip", *map(str, [0.01, 1.6, 0.4, 1, 0.4, 0.4, 0.6, 1])]
     words = subprocess.check_output(command, text=True).splitlines()[-1].split()
     return float(words[7]), int(words[3]), int(words[5]), int(words[1])
+
+
+def mantaflow(scene):
+    """Seconds, cells and particles. Blender cannot bake without a cache, so that is kept in memory."""
+    script = Path(__file__).parent / "baselines/mantaflow.py"
+    flags = "--background --factory-startup --threads 1 --python-exit-code 1 --python".split()
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as cache:
+        output = subprocess.check_output(
+            ["blender", *flags, script, "--", json.dumps(scene), cache], text=True
+        )
+    result = json.loads(output.split("RESULT")[1].splitlines()[0])
+    return result["seconds"], result["cells"], result["particles"]
 
 
 def best_of(contenders):
@@ -60,6 +77,23 @@ def compare_methods():
         print(f"{name:18} {seconds:7.2f} {substeps:9} {iterations:11} {speed:8.2f}")
 
 
+def compare_with_mantaflow():
+    if not shutil.which("blender"):
+        print("\nMantaflow is left out, since there is no blender")
+        return
+    scene = dam_break()
+    results = best_of({"mantaflow": lambda: mantaflow(scene), "flip": lambda: ours(scene)})
+    seconds, cells, particles = results["mantaflow"]
+    cell = 2 * scene["liquids"][0]["spacing"]
+    sides = zip(scene["domain"]["min"], scene["domain"]["max"], strict=True)
+    assert cells == [round((high - low) / cell) for low, high in sides], cells
+    print(f"\n{' x '.join(map(str, cells)) + ' cells':18} seconds  particles  speed over Mantaflow's")
+    print(f"{'Mantaflow':18} {seconds:7.2f} {particles:10} {1:8.2f}")
+    print(
+        f"{'flip':18} {results['flip'][0]:7.2f} {results['flip'][3]:10} {seconds / results['flip'][0]:8.2f}"
+    )
+
+
 def compare_sizes():
     print("\nparticles  iterations a substep  ns a particle and substep  bytes a particle")
     for spacing, steps in ((0.01, 10), (0.00456, 4), (0.00212, 2)):
@@ -72,5 +106,6 @@ def compare_sizes():
         )
 
 
-compare_methods()
-compare_sizes()
+PARTS = {"methods": compare_methods, "mantaflow": compare_with_mantaflow, "sizes": compare_sizes}
+for part in sys.argv[3:] or PARTS:
+    PARTS[part]()
