@@ -8,8 +8,7 @@ using testing::HasSubstr;
 using testing::Not;
 
 std::string Water(const Vec3& low, const Vec3& high, const std::string& more = "") {
-  return Particles("liquid", 0.01,
-                   absl::StrCat("name: w, method: position_based, ", more, FillOf(low, high)));
+  return Particles("position_based", 0.01, absl::StrCat("name: w, ", more, FillOf(low, high)));
 }
 
 // A block 0.1 m high that starts on water 0.1 m deep, in the domain's first 0.1 m square, and goes down.
