@@ -36,10 +36,11 @@ void EmissionStages::FindSlack(double h, Executor& executor) const {
       const double compression = particles.start_density[i] - 1 - tank.tolerance;
       if (compression <= kTuning.least_relaxation * layer) continue;
       const Vec3 position = def.domain.min + def.spacing * particles.position[i].xyz();
-      double share = kTuning.least_relaxation;
+      double speed = 0;
       for (const EmittersAndSinks& own : emission)
-        share =
-            std::max(share, h * own.SpeedNear(position, kTuning.emitter_reach * def.spacing) / def.spacing);
+        speed = std::max(speed, own.SpeedNear(position, kTuning.emitter_reach * def.spacing));
+      if (speed == 0 && compression < kTuning.ordinary_compression) continue;
+      const double share = std::max(h * speed / def.spacing, kTuning.least_relaxation);
       particles.slack[i] =
           static_cast<float>(std::max(compression - share * std::max(compression, layer), 0.0));
     }

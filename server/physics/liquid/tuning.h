@@ -109,6 +109,11 @@ struct Tuning {
   // Test: PositionBased.AnInletUnderWaterIsCalm.
   double least_relaxation = 0.05;
 
+  // Away from the emitters that flow, a particle gets slack only above this compression, which ordinary flow
+  // stays under and the last layer of an emitter that has shut does not. Fitted.
+  // Test: PositionBased.AnInletUnderWaterIsCalm.
+  double ordinary_compression = 0.1;
+
   // While the solve converges, a closed liquid counts as crushed once its mean compression exceeds the
   // tolerance by this. Fitted. Test: PositionBased.APistonThatCrushesAClosedLiquidFailsTheRunByName.
   double crushed_compression = 0.02;
