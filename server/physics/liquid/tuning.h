@@ -36,7 +36,7 @@ struct Tuning {
   int min_iterations = 2;
 
   // The most iterations in a substep. Chosen to bound the cost.
-  // Test: Liquid.ATighterToleranceIsMet.
+  // Test: PositionBasedLiquid.ATighterToleranceIsMet.
   int max_iterations = 100;
 
   // The number of first iterations whose gradients are taken at lagged positions. Fitted.
@@ -48,7 +48,7 @@ struct Tuning {
   float gradient_lag = 0.7f;
 
   // The problem is not linear, so Chebyshev iteration restarts after this many iterations. Fitted.
-  // Test: Liquid.ATighterToleranceIsMet.
+  // Test: PositionBasedLiquid.ATighterToleranceIsMet.
   int chebyshev_restart = 16;
 
   // An upper bound on the eigenvalues of the scaled system, with no unit. Fitted to particles in any usual
@@ -94,7 +94,7 @@ struct Tuning {
   // Vorticity, emitters and bodies.
 
   // The factor on the confinement force at a `vorticity_confinement` of 1. Chosen by eye.
-  // Test: Liquid.ConfinementFeedsSwirlsButStaysBounded.
+  // Test: PositionBasedLiquid.ConfinementFeedsSwirlsButStaysBounded.
   double confinement_gain = 0.5;
 
   // Within this many spacings of an emitter, compression relaxes in the time between two of its layers.

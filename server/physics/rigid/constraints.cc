@@ -102,11 +102,12 @@ class ConstraintWriter {
 
   // `x` is the coordinate along `free`.
   void AddDrive(const Constraint& free, const Drive& drive, double x, double h) const {
-    const auto add = [&](double speed, double lower, double upper, double damping = HUGE_VAL) {
+    const auto add = [&](double speed, double lower, double upper, double damping = HUGE_VAL) -> Constraint& {
       Constraint& row = rows_.emplace_back(free);
       row.speed += speed;
       row.force = lower == upper ? lower : 0;
       std::tie(row.lower, row.upper, row.damping) = std::tie(lower, upper, damping);
+      return row;
     };
     if (const double damping = drive.damping + h / 2 * drive.stiffness; damping > 0)
       add(drive.stiffness * (drive.rest - x) / damping, -HUGE_VAL, HUGE_VAL, damping);
@@ -125,8 +126,8 @@ class ConstraintWriter {
     } else if (drive.friction > 0) {
       add(0, -drive.friction, drive.friction);
     }
-    if (drive.forces[3] > 0 || x <= drive.lower) add(0, 0, HUGE_VAL);
-    if (drive.forces[4] < 0 || x >= drive.upper) add(0, -HUGE_VAL, 0);
+    if (drive.forces[3] > 0 || x <= drive.lower) add(0, 0, HUGE_VAL).force = drive.forces[3];
+    if (drive.forces[4] < 0 || x >= drive.upper) add(0, -HUGE_VAL, 0).force = drive.forces[4];
   }
 
   const Body &a_, &b_;

@@ -88,7 +88,9 @@ class Boundaries::Linked {
 
   void SetDrags(std::span<const std::pair<uint32_t, Drag>> drags) {
     std::ranges::fill(drags_, Drag());
-    for (const auto& [body, drag] : drags) drags_[places_[body]] = drag;
+    for (const auto& [body, drag] : drags) {
+      for (int i = 0; i < 6; ++i) drags_[places_[body]][i] += drag[i];
+    }
     Factor();
   }
 
@@ -107,6 +109,16 @@ class Boundaries::Linked {
       Factor();
   }
 
+  // Adds what the constraints that have let go take back.
+  void AddReleases(std::span<Impulse> impulses) const {
+    YieldPoint(10 * rows_.size());
+    for (const Row& row : rows_) {
+      if (row.state != kAtLower && row.state != kAtUpper) continue;
+      ForEnds(*row.of,
+              [&](uint32_t body, const Impulse& jacobian) { impulses[body] += -LeadOf(*row.of) * jacobian; });
+    }
+  }
+
  private:
   enum State { kHolds, kAtLower, kAtUpper, kFrozen };
 
@@ -120,6 +132,11 @@ class Boundaries::Linked {
   static void ForEnds(const Constraint& row, const Visit& visit) {
     if (row.a != kNoBody) visit(row.a, row.on_a);
     if (row.b != kNoBody) visit(row.b, row.on_b);
+  }
+
+  // A contact or a limit has borne the matter's lead, so it may take back what it gave in that time.
+  double LeadOf(const Constraint& row) const {
+    return row.friction == 0 && row.lower != row.upper ? row.force * all_.h_ / 2 : 0;
   }
 
   Eigen::Index FirstOf(uint32_t body) const { return Eigen::Index{6} * places_[body]; }
@@ -207,15 +224,15 @@ class Boundaries::Linked {
         rate += Dot(jacobian, TwistOf(velocities, body));
       });
       const double wanted = row.damping * (of.speed - rate);
-      const double lower = of.friction > 0 ? -of.friction * load : of.lower * all_.h_ / 2;
-      const double upper = of.friction > 0 ? of.friction * load : of.upper * all_.h_ / 2;
+      const double lower = of.friction > 0 ? -of.friction * load : of.lower * all_.h_ / 2 - LeadOf(of);
+      const double upper = of.friction > 0 ? of.friction * load : of.upper * all_.h_ / 2 - LeadOf(of);
       State next = wanted < lower ? kAtLower : wanted > upper ? kAtUpper : kHolds;
       if (row.state != kHolds && next != row.state) next = lower < upper ? kHolds : row.state;
       const double bound = next == kAtLower ? lower : upper;
       row.impulse = next != kHolds ? bound : row.state == kHolds ? wanted : row.impulse;
       has_changed |= (next == kHolds) != (row.state == kHolds);
       row.state = next;
-      if (of.is_contact && of.friction == 0) load += row.impulse;
+      if (of.is_contact && of.friction == 0) load += (row.impulse + LeadOf(of)) / 2;
     }
     return has_changed;
   }
@@ -242,6 +259,7 @@ void Boundaries::SetBodies(std::span<Collider> bodies, std::span<Impulse> leads)
 void Boundaries::Touch(std::span<const uint8_t> is_touched, double h) {
   h_ = h;
   linked_.reset();
+  carried_.clear();
 
   unpushed_.clear();
   touched_.clear();
@@ -252,7 +270,9 @@ void Boundaries::Touch(std::span<const uint8_t> is_touched, double h) {
       touched_.push_back(body);
   }
   constraints_ = touched_.empty() ? Constraints() : solver_->ListConstraints(h);
+  is_loose_.assign(bodies_.size(), 0);
   SetDrags({});
+  for (const uint32_t body : free_) is_loose_[body] = 1;
 
   // The first guess is that the matter's force stays as it was.
   std::vector<Impulse> guess;
@@ -260,7 +280,25 @@ void Boundaries::Touch(std::span<const uint8_t> is_touched, double h) {
   Revise(guess);
 }
 
-void Boundaries::SetDrags(std::span<const std::pair<uint32_t, Drag>> drags) {
+void Boundaries::Carry(std::vector<std::pair<uint32_t, Drag>> inertias) {
+  carried_ = std::move(inertias);
+  if (!carried_.empty()) SetDrags({});
+}
+
+void Boundaries::Unload(std::span<Impulse> impulses) {
+  if (carried_.empty()) return;
+  std::vector<Twist> velocities(bodies_.size());
+  FindVelocities(impulses, velocities);
+  for (const auto& [body, inertia] : std::exchange(carried_, {}))
+    impulses[body] += Opposing(inertia, velocities[body]);
+  SetDrags({});
+}
+
+void Boundaries::SetDrags(std::span<const std::pair<uint32_t, Drag>> given) {
+  std::vector drags(given.begin(), given.end());
+  std::ranges::copy_if(carried_, std::back_inserter(drags),
+                       [&](const auto& own) { return bodies_[own.first].is_dynamic(); });
+
   // The first call of a substep, and any that drags a free body, sort the bodies anew.
   const auto is_free = [&](const auto& drag) { return std::ranges::binary_search(free_, drag.first); };
   if (!linked_ || std::ranges::any_of(drags, is_free)) {
@@ -346,7 +384,9 @@ void Boundaries::Take(std::span<const Impulse> impulses, double kick, double gra
     loads_[index].steady += h_ * force;
     loads_[index].sudden += pushes[index];
   }
-  Respond(std::span(pushes).first(bodies_.size()), changes);
+  std::fill(pushes.begin() + std::ssize(bodies_), pushes.end(), Impulse());
+  if (linked_) linked_->AddReleases(pushes);
+  Respond(pushes, changes);
   loads_.resize(count());
   for (uint32_t body = 0; body < count(); ++body) {
     loads_[body].id = BodyAt(body).id;

@@ -25,6 +25,15 @@ namespace orrery {
 // The impulse that opposes each unit of a body's velocity and angular velocity. It is symmetric.
 using Drag = std::array<Impulse, 6>;
 
+inline Impulse Opposing(const Drag& drag, const Twist& twist) {
+  Impulse sum;
+  for (int axis = 0; axis < 3; ++axis) {
+    sum += -twist.velocity[axis] * drag[axis];
+    sum += -twist.spin[axis] * drag[3 + axis];
+  }
+  return sum;
+}
+
 class Boundaries {
  public:
   // `solver` may be null if there are no bodies.
@@ -43,7 +52,15 @@ class Boundaries {
   // Starts a substep of h seconds, in which matter may push the bodies that are marked.
   void Touch(std::span<const uint8_t> is_touched, double h);
 
-  // Replaces the drags of touched bodies.
+  // Whether a body is dynamic, and has no joint and no contact in this substep.
+  bool IsLoose(uint32_t body) const { return body < is_loose_.size() && is_loose_[body] != 0; }
+
+  // Gives touched bodies the inertia of matter that moves with them, until Unload takes its reaction from the
+  // impulses.
+  void Carry(std::vector<std::pair<uint32_t, Drag>> inertias);
+  void Unload(std::span<Impulse> impulses);
+
+  // Replaces the other drags of touched bodies.
   void SetDrags(std::span<const std::pair<uint32_t, Drag>> drags);
 
   // The next four take an impulse for each body. This gives their mean velocities over the substep.
@@ -78,6 +95,8 @@ class Boundaries {
   bool can_move_ = false;
   double h_ = 0;
   std::vector<uint32_t> touched_;
+  std::vector<uint8_t> is_loose_;
+  std::vector<std::pair<uint32_t, Drag>> carried_;
   std::vector<uint32_t> free_;      // The touched bodies that nothing holds.
   std::vector<Twist> unpushed_;     // The velocities with no impulse from the matter.
   std::unique_ptr<Linked> linked_;  // The other touched bodies, with all that they are held to.

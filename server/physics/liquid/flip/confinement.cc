@@ -52,7 +52,7 @@ void ConfineVorticity(const Space& space, double kick, Grid& grid, Executor& exe
           WetDifference<double>(grid, cell, axis, [&](uint32_t at) { return Norm(vorticities[at].xyz()); });
     // The direction fades where the vorticity is nearly uniform, so that a rigid rotation gets nothing.
     const Vec3 vorticity = vorticities[cell].xyz();
-    const double strength = kF * kTuning.confinement_gain * grid.MaterialAt(space, cell).confinement;
+    const double strength = kTuning.confinement_gain * grid.MaterialAt(space, cell).confinement;
     return kick * strength * Norm(vorticity) / (Norm(uphill) + 0.1 * Norm(vorticity) + 1e-30) *
            Cross(uphill, vorticity);
   });

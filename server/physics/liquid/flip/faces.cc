@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "server/physics/liquid/flip/thin_walls.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery::flip {
@@ -26,36 +27,6 @@ Mask FacesAt(const Grid& grid, uint32_t block, int axis, int at) {
   return within >= 0 && within < SparseBlocks::kSide ? SparseBlocks::Layer(axis, within) : 0;
 }
 
-// The velocity of a face that a thin wall closes. The liquid beside it slips along the wall, and not along
-// the steps that such faces make.
-float SpeedAtThinWall(const Space& space, std::span<const Collider> bodies, const Grid& grid,
-                      const BodyFace& face) {
-  const double speed = SpeedAt(face, grid.twists[face.body], space.cell);
-  const Vec3 normal = face.wall_normal.xyz();
-  if (Square(normal) == 0 || std::abs(normal[face.axis]) > 0.999) return static_cast<float>(speed);
-  const Twist& twist = grid.twists[face.body];
-  double sum = 0, count = 0;
-  for (const uint32_t cell : {grid.blocks.Neighbor(face.cell, face.axis, 0), face.cell}) {
-    if (!Grid::Has(grid.is_wet, cell)) continue;
-    const auto [x, y, z] = grid.blocks.CoordinatesOf(cell);
-    const Vec3 wall = twist.velocity / space.cell +
-                      Cross(twist.spin, Vec3{x + 0.5, y + 0.5, z + 0.5} -
-                                            space.ToGrid(bodies[face.body].motion.pose.position));
-    Vec3 slip;
-    for (int axis = 0; axis < 3; ++axis) {
-      const uint32_t upper = grid.blocks.Neighbor(cell, axis, 1);
-      const double low = grid.room[cell].open[axis], high = grid.room[upper].open[axis];
-      if (low + high > 0)
-        slip[axis] = (low * grid.faces[axis][cell][kVelocity] + high * grid.faces[axis][upper][kVelocity]) /
-                         (low + high) -
-                     wall[axis];
-    }
-    sum += slip[face.axis] - Dot(slip, normal) * normal[face.axis];
-    ++count;
-  }
-  return static_cast<float>(speed +  sum / count);
-}
-
 // A cut face's velocity is the mean over its open part, but particles take it for that at its centre. This
 // returns the difference, from the slope towards the more open faces around it. The kernel's open part lies a
 // third further out than the face's.
@@ -70,7 +41,7 @@ float ChangeToCenter(const Grid& grid, const Masks& known, const BodyFace& face)
     sum += weight * (faces[face.cell][kChange] - faces[other][kChange]);
     total += weight;
   }
-  return  4.0f / 3 * (1 - open) / (1 + open) * sum / total;
+  return 4.0f / 3 * (1 - open) / (1 + open) * sum / total;
 }
 
 // Each face next to a known one takes their mean. After the first layer, spray keeps its own values and flies
@@ -107,6 +78,13 @@ void Extrapolate(int layer, const Masks& known, Masks& extended, Grid& grid, Exe
 // it continues the line through 0 at the wall, but no more steeply than a mirror image would.
 void SetWalls(const Space& space, const Masks& near_liquid, uint32_t block, int axis, Grid& grid) {
   const auto set = [&](uint32_t cell, int inward, float factor) {
+    const bool is_dry = !Grid::Has(grid.is_wet, inward == 1 ? cell : grid.blocks.Neighbor(cell, axis, 0));
+    if (is_dry && Grid::Has(grid.has_mass[axis], cell) && (inward == 1) == (grid.Splatted(cell, axis) > 0)) {
+      // Spray is free to leave.
+      const float kick = grid.faces[axis][grid.blocks.Neighbor(cell, axis, inward)][kChange];
+      grid.faces[axis][cell] = Quad{grid.Splatted(cell, axis) + kick, kick, 0, 1};
+      return;
+    }
     Quad face = factor * grid.faces[axis][grid.blocks.Neighbor(cell, axis, inward)];
     if (Grid::Has(grid.has_mass[axis], cell)) face[kChange] -= (1 + factor) * grid.Splatted(cell, axis);
     face[kIsKnown] = 1;
@@ -115,7 +93,7 @@ void SetWalls(const Space& space, const Masks& near_liquid, uint32_t block, int 
   const int upper = static_cast<int>(std::ceil(space.high[axis]));
   const float width = space.high[axis] - static_cast<float>(upper - 1);
   const float factor = upper - 1 == Space::kLow ? 0 : std::max(1 - 1 / width, -1.0f);
-  const Mask near = near_liquid[axis][block];
+  const Mask near = near_liquid[axis][block] & ~grid.is_thin_wall[axis][block];
   SparseBlocks::ForCells(block, FacesAt(grid, block, axis, Space::kLow) & near,
                          [&](uint32_t cell) { set(cell, 1, 0); });
   SparseBlocks::ForCells(block, FacesAt(grid, block, axis, upper) & near,
@@ -177,8 +155,13 @@ void FinishFaces(const Space& space, std::span<const Collider> bodies, Grid& gri
     }
   });
   grid.ForBlocks(executor, [&](uint32_t block) {
-    for (size_t i = 0; i < values[block].size(); ++i)
-      grid.faces[grid.body_faces[block][i].axis][grid.body_faces[block][i].cell] = values[block][i];
+    for (size_t i = 0; i < values[block].size(); ++i) {
+      const BodyFace& face = grid.body_faces[block][i];
+      if (face.only_side == 0 ||
+          Grid::Has(grid.is_wet,
+                    face.only_side > 0 ? face.cell : grid.blocks.Neighbor(face.cell, face.axis, 0)))
+        grid.faces[face.axis][face.cell] = values[block][i];
+    }
   });
   Extrapolate(0, known, extended, grid, executor);
   Extrapolate(1, extended, known, grid, executor);

@@ -174,9 +174,10 @@ class FlipSolver final : public MatterSolver {
     if (space.most.tension > 0) AddSurfaceTension(space, colliders, leap_.kick, grid_, impulses, executor);
     const Projection::Result result =
         projection_.Run(viscosity, leap_, colliders, *boundaries_, impulses, grid_, executor);
+    boundaries_->Unload(impulses);
     boundaries_->Take(impulses, leap_.kick, Norm(def_.gravity));
     FinishFaces(space, colliders, grid_, executor);
-    free_parts_.Find(state_.particles, grid_, colliders, impulses, leap_.kick, executor);
+    free_parts_.Find(state_.particles, grid_, colliders, *boundaries_, impulses, leap_, executor);
     progress.compression = result.compression;
 
     progress.iterations += result.iterations;
@@ -250,10 +251,11 @@ class FlipSolver final : public MatterSolver {
         if (looks_back) std::ranges::copy(own, before.begin());
         free_parts_.SumBefore(index, own);
         GridToParticles(grid_, space, leap_, measures, index, own);
-        free_parts_.SumAfter(index, own);
+
         if (has_drops) SeparateDrops(space, grid_, leap_, block, before, own);
         if (!inflows_->empty()) inflows_->Carry(grid_.blocks.CornerOf(block), leap_.drift, before, own);
         Collide(space, bodies_, leap_.drift, grid_.is_wet[block], before, own, part.hits);
+        free_parts_.SumAfter(index, own);
         part.speeds.Add(SquareSpeeds::Of(own));
       }
       return part;

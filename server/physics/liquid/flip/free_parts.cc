@@ -8,8 +8,7 @@ namespace orrery::flip {
 namespace {
 
 // Member 0 stands for all that holds liquid, and the blocks and then the bodies follow it.
-void JoinTouching(const Grid& grid, std::span<const Collider> bodies, const UnionFind& sets,
-                  Executor& executor) {
+void JoinTouching(const Grid& grid, const Boundaries& boundaries, const UnionFind& sets, Executor& executor) {
   const SparseBlocks& blocks = grid.blocks;
   const auto with_mass = [&](uint32_t block) {
     return grid.has_mass[0][block] | grid.has_mass[1][block] | grid.has_mass[2][block] | grid.is_wet[block];
@@ -30,8 +29,8 @@ void JoinTouching(const Grid& grid, std::span<const Collider> bodies, const Unio
       at_walls[face.axis] &= ~SparseBlocks::BitOf(face.cell);
       if ((own & SparseBlocks::BitOf(face.cell)) == 0 || std::exchange(last, face.body) == face.body)
         continue;
-      const bool is_free = face.body < bodies.size() && bodies[face.body].is_dynamic();
-      sets.UniteConcurrently(1 + block, is_free ? 1 + blocks.size() + face.body : 0);
+
+      sets.UniteConcurrently(1 + block, boundaries.IsLoose(face.body) ? 1 + blocks.size() + face.body : 0);
     }
     if ((at_walls[0] | at_walls[1] | at_walls[2]) != 0) sets.UniteConcurrently(1 + block, 0);
   });
@@ -68,14 +67,15 @@ FreeParts::Moments FreeParts::MomentsOf(std::span<const Particle> particles) con
 }
 
 void FreeParts::Find(const Particles& particles, const Grid& grid, std::span<const Collider> bodies,
-                     std::span<const Impulse> impulses, double kick, Executor& executor) {
+                     const Boundaries& boundaries, std::span<const Impulse> impulses, const Leapfrog& leap,
+                     Executor& executor) {
   const uint32_t blocks = grid.blocks.size();
   const UnionFind sets(1 + blocks + bodies.size());
-  JoinTouching(grid, bodies, sets, executor);
+  JoinTouching(grid, boundaries, sets, executor);
 
   // Spray flies freely, and needs no correction.
   MeteredVector<uint32_t> parts(1 + blocks + bodies.size(), kHeld);
-  kick_ = kick;
+  leap_ = leap;
   parts_ = 0;
   YieldPoint(10 * (blocks + particles.bins.size() + bodies.size()));
   for (uint32_t block = 0; block < blocks; ++block) {
@@ -107,7 +107,7 @@ double FreeParts::Restore(Particles& particles, std::span<Collider> bodies, Exec
   struct Part {
     Moments before, after;
     Impulse lack;  // The angular one is about the liquid's centre of mass.
-    Vec3 center;
+    Vec3 center, velocity;
     Twist change;
   };
   MeteredVector<Part> parts(parts_);
@@ -121,8 +121,9 @@ double FreeParts::Restore(Particles& particles, std::span<Collider> bodies, Exec
   };
   for (Part& part : parts) {
     if (part.after.mass == 0) continue;
-    part.lack = {part.before.momentum + kick_ * part.before.mass * space_.gravity - part.after.momentum,
+    part.lack = {part.before.momentum + leap_.kick * part.before.mass * space_.gravity - part.after.momentum,
                  spin_of(part.before) - spin_of(part.after)};
+    part.velocity = part.after.momentum / part.after.mass;
     part.center = part.after.first / part.after.mass;
   }
   for (const FreeBody& body : bodies_) {
@@ -131,11 +132,15 @@ double FreeParts::Restore(Particles& particles, std::span<Collider> bodies, Exec
     part.lack.linear -= body.impulse.linear;
     part.lack.angular -=
         body.impulse.angular + Cross(body.place - part.before.first / part.before.mass, body.impulse.linear);
-    part.after.Add(body.mass, body.place, {});
+    part.after.Add(body.mass, body.place, bodies[body.body].motion.velocity / space_.cell);
   }
   for (Part& part : parts) {
     const Moments& all = part.after;
     if (all.mass == 0) continue;
+    // The liquid's centre follows the grid and not its momentum, which changes its angular momentum about the
+    // bodies.
+    const Vec3 stray = part.center - part.before.first / part.before.mass - leap_.drift * part.velocity;
+    part.lack.angular -= part.before.mass * Cross(stray, part.velocity - all.momentum / all.mass);
     const Vec3 center = all.first / all.mass, squares = all.squares - Times(all.first, center);
     // The last term keeps the inertia of a row of particles regular.
     const double trace = squares.x + squares.y + squares.z + 1e-4 * part.before.mass;

@@ -2,12 +2,14 @@
 //
 // The grid finds the surface between its centres, so its cells there do not weigh just what their particles
 // do. Forces within the liquid then have a small resultant, which shows in drops that are a few cells wide.
-// For each connected part that touches no wall and only dynamic bodies, a rigid motion of it and those bodies
+// For each connected part that touches no wall and only loose bodies, a rigid motion of it and those bodies
 // takes that away again. It is a projection on the invariants (Hairer, Lubich and Wanner 2006, "Geometric
 // Numerical Integration", section IV.4).
 #pragma once
 
 #include "server/physics/liquid/flip/grid.h"
+#include "server/physics/liquid/flip/transfers.h"
+#include "server/physics/solver/boundaries.h"
 
 namespace orrery::flip {
 
@@ -15,9 +17,10 @@ class FreeParts {
  public:
   explicit FreeParts(const Space& space) : space_(space) {}
 
-  // Finds the parts once the grid has given the bodies these impulses in `kick` seconds.
+  // Finds the parts once the grid has given the bodies these impulses .
   void Find(const Particles& particles, const Grid& grid, std::span<const Collider> bodies,
-            std::span<const Impulse> impulses, double kick, Executor& executor);
+            const Boundaries& boundaries, std::span<const Impulse> impulses, const Leapfrog& leap,
+            Executor& executor);
 
   // Sum a bin's particles before the grid acts on them, and after. Bins may be summed in parallel.
   void SumBefore(size_t bin, std::span<const Particle> particles) {
@@ -55,7 +58,7 @@ class FreeParts {
   Moments MomentsOf(std::span<const Particle> particles) const;
 
   const Space& space_;
-  double kick_ = 0;
+  Leapfrog leap_{};
   uint32_t parts_ = 0;
   MeteredVector<uint32_t> slots_;  // For each bin, its place in `bins_`.
   MeteredVector<FreeBin> bins_;

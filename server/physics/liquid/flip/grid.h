@@ -35,11 +35,12 @@ struct Sums {
 struct BodyFace {
   uint32_t cell;
   int16_t axis;
-  int16_t only_side;  // If it is 1 or -1, an inflow gives its liquid to the upper or the lower cell alone.
+  int16_t only_side;  // If it is 1 or -1, it acts on the upper or the lower cell alone.
   uint32_t body;      // The inflows follow the bodies.
   float share;
   Float3 lever;        // The angular Jacobian: the arm from the body's centre, across the face's normal.
   Float3 wall_normal;  // That of a thin wall, in either sense.
+  std::array<float, 2> linings;  // The share of the face that is really open, below such a wall and above it.
 };
 
 // The speed of a rigid motion along a face's normal, in cells a second.

@@ -127,11 +127,11 @@ void Inflows::Carry(const Index3& corner, double h, std::span<const Particle> be
         continue;
       }
       const Vec3 own = nozzle.speed * nozzle.direction;
-      const double free_share = std::max(1 - (kNozzleLength - ahead) / (nozzle.speed * h), 0.0);
+
       const auto across = [&](const Vec3& v) { return v - Dot(v, nozzle.direction) * nozzle.direction; };
-      particles[i].position = ToFloat3(from + h * own + free_share * across(to - from));
-      particles[i].velocity = ToFloat3(own + free_share * across(velocity - before[i].velocity.xyz()));
-      if (free_share == 0) particles[i].acceleration = {};
+      particles[i].position = ToFloat3(from + h * own + across(to - from));
+      particles[i].velocity = ToFloat3(own + across(velocity - before[i].velocity.xyz()));
+      particles[i].acceleration = ToFloat3(across(particles[i].acceleration.xyz()));
     }
   }
 }

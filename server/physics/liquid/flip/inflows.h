@@ -1,5 +1,5 @@
 // Emitters as inflow boundaries. An opening closes the faces just ahead of it, and its flow enters the cells
-// beyond them. Up to there it is a nozzle, which carries its particles at its own velocity.
+// beyond them. Up to there it is a nozzle, which carries its particles along it at its own speed.
 #pragma once
 
 #include "server/physics/liquid/flip/grid.h"

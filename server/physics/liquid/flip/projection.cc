@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/physics/liquid/flip/faces.h"
+#include "server/physics/liquid/flip/thin_walls.h"
 #include "server/physics/liquid/flip/tuning.h"
 #include "server/physics/parallel/yield.h"
 
@@ -129,6 +130,7 @@ Projection::Result Projection::Run(Viscosity viscosity, const Leapfrog& leap,
     for (const BodyFace& face : faces) is_touched[face.body] = 1;
   }
   boundaries.Touch(is_touched, leap.drift);
+  boundaries.Carry(CarryLinings(space_, bodies, grid, leap, impulses));
   UpdateTwists({}, context);
   links_.AddInflow(links_.all(), grid.twists, 1.0f, inflow_.data());
   Result result{.closed =

@@ -169,6 +169,13 @@ class SampleTile {
   std::array<float, size_t{8} * kCells> solid_;
 };
 
+// Where bodies touch, a cell's pressure acts on the first that its liquid meets on the way to a face.
+uint32_t BodyAhead(const NearbyBodies& bodies, const CellSample& from, const Vec3& way) {
+  const uint32_t body =
+      bodies.NearestTo(from.probe.place + std::clamp(from.probe.distance, 0.05, 1.0) * way, kFar).body;
+  return body != NearbyBodies::kNoBody ? body : from.nearest.body;
+}
+
 void CutFaces(const Space& space, std::span<const Collider> colliders, const AllSamples& all, uint32_t block,
               Grid& grid) {
   const NearbyBodies& bodies = all[block]->bodies;
@@ -193,11 +200,16 @@ void CutFaces(const Space& space, std::span<const Collider> colliders, const All
       const CellSample& lower = samples.At(below);
       float solid = samples.SolidShareOfFace(at, axis);
       Vec3 wall_normal;
+      std::array<float, 2> linings{};
       if (solid > 1 - kTuning.least_open_share) {
         solid = 1;
       } else if (own.nearest.distance + lower.nearest.distance < 1.02 &&
                  lower.nearest.body != NearbyBodies::kNoBody &&
                  !bodies.AreConnected(lower.probe, own.probe)) {
+        const double below_wall = std::max(lower.nearest.distance, 1e-3),
+                     above_wall = std::max(own.nearest.distance, 1e-3);
+        const double open = (1 - solid) * room.open[axis] / (below_wall + above_wall);
+        linings = {static_cast<float>(open * below_wall), static_cast<float>(open * above_wall)};
         solid = 1;
         grid.is_thin_wall[axis][block] |= SparseBlocks::BitOf(cell);
         wall_normal = lower.nearest.distance > own.nearest.distance
@@ -206,13 +218,29 @@ void CutFaces(const Space& space, std::span<const Collider> colliders, const All
       }
       if (solid == 0) continue;
 
-      const uint32_t body = (lower.nearest.distance < own.nearest.distance ? lower : own).nearest.body;
       Vec3 normal;
       normal[axis] = 1;
-      const Vec3 arm =
-          CellCenter(corner, at) - normal / 2 - space.ToGrid(colliders[body].motion.pose.position);
-      grid.body_faces[block].push_back({cell, static_cast<int16_t>(axis), 0, body, solid * room.open[axis],
-                                        ToFloat3(Cross(arm, normal)), ToFloat3(wall_normal)});
+      const auto add = [&](uint32_t body, int only_side) {
+        const Vec3 arm =
+            CellCenter(corner, at) - normal / 2 - space.ToGrid(colliders[body].motion.pose.position);
+        grid.body_faces[block].push_back({cell,
+                                          static_cast<int16_t>(axis),
+                                          static_cast<int16_t>(only_side),
+                                          body,
+                                          solid * room.open[axis],
+                                          ToFloat3(Cross(arm, normal)),
+                                          ToFloat3(wall_normal),
+                                          {only_side > 0 ? 0 : linings[0], only_side < 0 ? 0 : linings[1]}});
+      };
+      std::array<uint32_t, 2> seen = {own.nearest.body, own.nearest.body};
+      if (lower.nearest.body != own.nearest.body && lower.nearest.body != NearbyBodies::kNoBody)
+        seen = {BodyAhead(bodies, lower, normal), BodyAhead(bodies, own, -normal)};
+      if (seen[0] == seen[1]) {
+        add(seen[0], 0);
+      } else {
+        add(seen[0], -1);
+        add(seen[1], 1);
+      }
       room.open[axis] *= 1 - solid;
     }
   });

@@ -135,12 +135,7 @@ class Stokes::System {
   void Finish(std::span<const std::pair<uint32_t, Drag>> drags) {
     const std::span<const double> x = stokes_.x_, start = stokes_.start_;
     MoveBodies(x, /*is_whole=*/true);
-    for (const auto& [body, drag] : drags) {
-      for (int i = 0; i < 3; ++i) {
-        impulses_[body] += -twists_[body].velocity[i] * drag[i];
-        impulses_[body] += -twists_[body].spin[i] * drag[3 + i];
-      }
-    }
+    for (const auto& [body, drag] : drags) impulses_[body] += Opposing(drag, twists_[body]);
     std::ranges::copy(impulses_, inviscid_.impulses.begin());
     for (int axis = 0; axis < 3; ++axis) {
       ForFacesAcross(axis, [&](size_t i, const ViscousStencils::Face& face) {

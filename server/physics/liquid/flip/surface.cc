@@ -25,11 +25,14 @@ void ForCellsBehindWall(const Grid& grid, uint32_t cell, const Visit& visit) {
 }
 
 // Whether liquid is within two open faces of a cell, in a place that sees through no thin wall.
-bool HasLiquidOnItsSide(const Grid& grid, const MeteredVector<Mask>& by_thin_wall, uint32_t cell, int steps = 2) {
+bool HasLiquidOnItsSide(const Grid& grid, const MeteredVector<Mask>& by_thin_wall, uint32_t cell,
+                        int steps = 2) {
   for (int way = 0; way < 6; ++way) {
     const uint32_t other = grid.blocks.Neighbor(cell, way / 2, way % 2);
     if (!Grid::Has(grid.is_open[way / 2], way % 2 == 0 ? cell : other)) continue;
-    if (!Grid::Has(by_thin_wall, other) && grid.sums[other].volume > kTuning.fill_in_shadow * std::max(grid.room[other].volume, 0.5f)) return true;
+    if (!Grid::Has(by_thin_wall, other) &&
+        grid.sums[other].volume > kTuning.fill_in_shadow * std::max(grid.room[other].volume, 0.5f))
+      return true;
     if (steps > 1 && HasLiquidOnItsSide(grid, by_thin_wall, other, steps - 1)) return true;
   }
   return false;
@@ -108,9 +111,9 @@ Mask OpenTo(const Grid& grid, const MeteredVector<Mask>& masks, uint32_t block) 
   return cells;
 }
 
-// Particles thin out where a body moves away from them. With no empty cell beside it, such a place is no
-// bubble, whose pressure of 0 would jolt the body. It stays wet, and so the density's correction fills it
-// again.
+// Particles thin out where they and a solid part. With no empty cell beside it, such a place is no
+// bubble, whose pressure of 0 would jolt a body or set a drop free. It stays wet, and so the density's
+// correction fills it again.
 void CloseVoids(Grid& grid, Executor& executor) {
   MeteredVector<Mask> is_empty(grid.blocks.size() + 1);
   grid.ForBlocks(executor, [&](uint32_t block) {
@@ -119,7 +122,6 @@ void CloseVoids(Grid& grid, Executor& executor) {
     });
   });
   grid.ForBlocks(executor, [&](uint32_t block) {
-    if (grid.body_faces[block].empty()) return;
     const Mask thin =
         grid.WithOpenFace(block) & ~grid.is_wet[block] & ~is_empty[block] & ~OpenTo(grid, is_empty, block);
     SparseBlocks::ForCells(block, thin, [&](uint32_t cell) {
@@ -182,7 +184,7 @@ void FindSurface(const Space& space, Grid& grid, Executor& executor) {
   });
 
   MeteredVector<Mask> by_thin_wall(blocks.size() + 1), is_in_shadow(blocks.size() + 1);
-grid.ForBlocks(executor, [&](uint32_t block) { by_thin_wall[block] = grid.ByThinWall(block); });
+  grid.ForBlocks(executor, [&](uint32_t block) { by_thin_wall[block] = grid.ByThinWall(block); });
   grid.ForBlocks(executor, [&](uint32_t block) {
     SparseBlocks::ForCells(block, by_thin_wall[block] & grid.WithOpenFace(block), [&](uint32_t cell) {
       is_in_shadow[block] |= IsInShadow(grid, by_thin_wall, cell) ? SparseBlocks::BitOf(cell) : 0;
@@ -190,7 +192,6 @@ grid.ForBlocks(executor, [&](uint32_t block) { by_thin_wall[block] = grid.ByThin
   });
 
   grid.ForBlocks(executor, [&](uint32_t block) {
-    
     Mask inner = ~Mask{0}, wet = 0;
     for (int way = 0; way < 6; ++way)
       inner &= blocks.WithNeighborIn(grid.is_measured, block, way / 2, way % 2);
@@ -205,8 +206,8 @@ grid.ForBlocks(executor, [&](uint32_t block) { by_thin_wall[block] = grid.ByThin
     grid.is_wet[block] = wet;
   });
 
+  if (!grid.twists.empty() || space.most.tension > 0) CloseVoids(grid, executor);
   if (!grid.twists.empty()) {
-    CloseVoids(grid, executor);
     FloodGaps(space, grid, executor);
     grid.ForBlocks(executor, [&](uint32_t block) { grid.is_measured[block] &= ~is_in_shadow[block]; });
   }

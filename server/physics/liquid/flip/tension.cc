@@ -162,12 +162,17 @@ MeteredVector<float> SmoothAlong(const Grid& grid, const MeteredVector<Mask>& sh
   return means;
 }
 
-// Takes the curvature from the centres to the surface, for the wet cells at it.
-//
-// The transfers between particles and grid blur a ripple and its force, which slows it. So the curvature is
-// sharpened along the surface.
-MeteredVector<float> CurvatureOnSurface(const Grid& grid, const MeteredVector<Mask>& at_surface,
-                                        const MeteredVector<float>& at_centers, Executor& executor) {
+// The curvature where the surface passes between a wet cell and a dry one.
+float CurvatureBetween(const Grid& grid, const MeteredVector<float>& at_centers, uint32_t wet, uint32_t dry) {
+  const float share = grid.centers[wet].height / (grid.centers[wet].height - grid.centers[dry].height);
+  return (1 - share) * CurvatureNear(grid, at_centers, wet) + share * CurvatureNear(grid, at_centers, dry);
+}
+
+// The transfers between particles and grid blur a ripple and its force, which slows it. This returns, for
+// each wet cell at the surface, how far its curvature stands out from that around it. Adding that undoes the
+// blur.
+MeteredVector<float> FindDetails(const Grid& grid, const MeteredVector<Mask>& at_surface,
+                                 const MeteredVector<float>& at_centers, Executor& executor) {
   MeteredVector<Mask> shore(at_surface.size());
   MeteredVector<float> curvatures(at_centers.size());
   grid.ForBlocks(executor, [&](uint32_t block) {
@@ -177,10 +182,8 @@ MeteredVector<float> CurvatureOnSurface(const Grid& grid, const MeteredVector<Ma
       for (int way = 0; way < 6; ++way) {
         const uint32_t other = grid.blocks.Neighbor(cell, way / 2, way % 2);
         if (Grid::Has(grid.is_wet, other) || !Grid::Has(at_surface, other)) continue;
-        const float rise = grid.centers[other].height - grid.centers[cell].height,
-                    share = -grid.centers[cell].height / rise;
-        sum += rise * ((1 - share) * CurvatureNear(grid, at_centers, cell) +
-                       share * CurvatureNear(grid, at_centers, other));
+        const float rise = grid.centers[other].height - grid.centers[cell].height;
+        sum += rise * CurvatureBetween(grid, at_centers, cell, other);
         total += rise;
       }
       curvatures[cell] = sum / total;
@@ -189,15 +192,19 @@ MeteredVector<float> CurvatureOnSurface(const Grid& grid, const MeteredVector<Ma
   const MeteredVector<float> means = SmoothAlong(grid, shore, curvatures, executor);
   grid.ForBlocks(executor, [&](uint32_t block) {
     SparseBlocks::ForCells(block, shore[block], [&](uint32_t cell) {
-      curvatures[cell] += kC * (curvatures[cell] - means[cell]);
+      curvatures[cell] = kTuning.sharpening * (curvatures[cell] - means[cell]);
     });
   });
   return curvatures;
 }
 
-// Returns the curvature of the free surface for the wet cells at it.
-MeteredVector<float> FindCurvatures(const Space& space, const Grid& grid,
-                                    std::vector<MeteredVector<LinePull>>& pulls, Executor& executor) {
+struct Curvatures {
+  MeteredVector<float> at_centers, details;
+};
+
+// Returns those of the free surface, in the blocks that it crosses.
+Curvatures FindCurvatures(const Space& space, const Grid& grid, std::vector<MeteredVector<LinePull>>& pulls,
+                          Executor& executor) {
   MeteredVector<Mask> is_air(grid.blocks.size() + 1);
   grid.ForBlocks(executor,
                  [&](uint32_t block) { is_air[block] = grid.WithOpenFace(block) & ~grid.is_wet[block]; });
@@ -222,7 +229,8 @@ MeteredVector<float> FindCurvatures(const Space& space, const Grid& grid,
       curvatures[cell] = CurvatureAt(space, grid, tile, cell, 1, &pulls[block]);
     });
   });
-  return CurvatureOnSurface(grid, at_surface, curvatures, executor);
+  MeteredVector<float> details = FindDetails(grid, at_surface, curvatures, executor);
+  return {std::move(curvatures), std::move(details)};
 }
 
 // Returns the curvature of the level sets of the tension within the liquid.
@@ -307,7 +315,7 @@ void CancelNetForces(const MeteredVector<std::array<float, 3>>& kicks, Grid& gri
 void AddSurfaceTension(const Space& space, std::span<const Collider> bodies, double kick, Grid& grid,
                        std::span<Impulse> impulses, Executor& executor) {
   std::vector<MeteredVector<LinePull>> pulls(grid.blocks.size());
-  const MeteredVector<float> curvatures = FindCurvatures(space, grid, pulls, executor);
+  const Curvatures curvatures = FindCurvatures(space, grid, pulls, executor);
   const bool varies = std::ranges::any_of(
       space.materials, [&](const Material& own) { return own.tension < space.most.tension; });
   const MeteredVector<float> inner =
@@ -321,8 +329,10 @@ void AddSurfaceTension(const Space& space, std::span<const Collider> bodies, dou
       return (grid.materials[cell].tension - grid.materials[below].tension) *
              (CurvatureNear(grid, inner, below) + CurvatureNear(grid, inner, cell)) / 2;
     }
-    return upper.is_wet() ? grid.MaterialAt(space, cell).tension * curvatures[cell]
-                          : -grid.MaterialAt(space, below).tension * curvatures[below];
+    const uint32_t wet = upper.is_wet() ? cell : below, dry = upper.is_wet() ? below : cell;
+    const float jump = grid.MaterialAt(space, wet).tension *
+                       (CurvatureBetween(grid, curvatures.at_centers, wet, dry) + curvatures.details[wet]);
+    return upper.is_wet() ? jump : -jump;
   };
   MeteredVector<std::array<float, 3>> kicks(grid.blocks.field_size());
   grid.ForBlocks(executor, [&](uint32_t block) {

@@ -1,7 +1,6 @@
 // The constants of the particle-grid liquid that are choices, and not physics. Each has its meaning and unit,
 // its origin, and a test of the behaviour that it sets.
 #pragma once
-#include <cstdlib>  // KNOB
 
 namespace orrery::flip {
 
@@ -11,7 +10,8 @@ struct Tuning {
   // FlipFamily.ADamBreakNeverGainsEnergyAndKeepsItsVolume.
   double fastest_cfl = 3, bulk_cfl = 1.5;
 
-  // The share of its velocity's difference from the grid's that a particle loses for each cell that it or the shortest wave travels. The grid cannot see this difference, so nothing else would still it. Fitted. Test:
+  // The share of its velocity's difference from the grid's that a particle loses for each cell that it or the
+  // shortest wave travels. The grid cannot see this difference, so nothing else would still it. Fitted. Test:
   // FlipFamily.AStandingWaveKeepsItsPeriodAndAmplitude.
   float smoothing = 0.03f;
 
@@ -21,9 +21,11 @@ struct Tuning {
   float smoothing_diffusion = 8;
 
   // Viscosity is first order in time. So while it slows the liquid, a substep lasts no more than this share
-  // of the time in which the speed falls by e, unless a step would need more than so many. Test:
-  // LiquidAccuracy.AShearWaveDecaysAtTheRateOfItsViscosity.
+  // of the time in which the speed falls by e. Test: FlipFamily.AShearWaveDecaysAtItsViscousRate.
   double decay_share = 0.02;
+
+  // That limit cuts a step into no more than so many, since a thick lump may stop at once.
+  // Test: LiquidAccuracy.AShearWaveDecaysAtTheRateOfItsViscosity.
   int most_decay_substeps = 6;
 
   // The share of the error in density that one substep removes by moving particles. At 1 it would overshoot,
@@ -77,26 +79,35 @@ struct Tuning {
   // thousandth of its free fall. Test: Flip.AThousandPascalSecondsCostAboutWhatHoneyDoes.
   float most_diffusion = 1e6f;
 
-  // The share of its first error that the viscous solve may leave, and its most iterations. Fitted.
+  // The share of its first error that the viscous solve may leave. Fitted.
   // Test: FlipFamily.AThreadStretchesAtTroutonsRate.
   double viscosity_reduction = 1e-3;
+
+  // Its most iterations, which is some six times the usual number. Test:
+  // Flip.AThousandPascalSecondsCostAboutWhatHoneyDoes.
   int most_viscous_iterations = 300;
 
   // A solve is repeated if the constraints that give way to its impulses would move a body by more than so
-  // many cells, up to so many solves in all. Test: FlipFamily.ALightBoxLeavesTheFloorWithItsAddedMass.
+  // many cells. Test: FlipFamily.ALightBoxLeavesTheFloorWithItsAddedMass.
   double body_tolerance = 0.005;
+
+  // The most solves that this may take in all. Test: CouplingAccuracy.ALightCupOnATableHoldsItsWater.
   int most_rounds = 3;
 
   // The curvature takes a fill within this of 0 or 1 for empty or full. It is the noise of jumbled particles.
   // Test: FlipFamily.ADropHasLaplacesPressureAndRayleighsPeriod.
   float fill_noise = 0.1f;
 
+  // The factor on a ripple's curvature that makes up for the blur of the transfers. It cancels the error of
+  // second order in the period. Test: FlipFamily.ADropHasLaplacesPressureAndRayleighsPeriod.
+  float sharpening = 1.5f;
+
   // A particle starts to slip as a drop where another liquid has this share of its kernel.
   // Test: Flip.LiquidsThatWereStirredTogetherPartAgain.
   double drop_share = 0.55;
 
   // The factor on the confinement at a `vorticity_confinement` of 1. It is the position-based liquid's, in
-  // cells. Test: Liquid.ConfinementFeedsSwirlsButStaysBounded.
+  // cells. Test: Flip.ConfinementFeedsSwirlsButStaysBounded.
   double confinement_gain = 1.0 / 16;
 
   // The mean fill at which a liquid with no free surface counts as crushed.
@@ -105,8 +116,5 @@ struct Tuning {
 };
 
 inline constexpr Tuning kTuning;
-inline float Knob(const char* n, float d) { return getenv(n) ? atof(getenv(n)) : d; }  // KNOB
-inline const float kA = Knob("KA", 1), kB = Knob("KB", 0), kC = Knob("KC", 1), kD = Knob("KD", 1),
-                   kE = Knob("KE", 1), kF = Knob("KF", 1);  // KNOB
 
 }  // namespace orrery::flip

@@ -130,6 +130,34 @@ TEST(Flip, LiquidsThatWereStirredTogetherPartAgain) {
   EXPECT_LT(run.Count("potential_energy") / run.Count("mass") / kG, 0.046);
 }
 
+TEST(Flip, ConfinementFeedsSwirlsButStaysBounded) {
+  const auto speed_with = [](double confinement) {
+    Simulation run(
+        PlanOfFields("dt: 0.05, gravity: [0, 0, 0], domain: {min: [0, 0, 0], max: [0.2, 0.04, 0.2]}, "
+                     "liquids: [{spacing: 0.01, vorticity_confinement: ",
+                     confinement,
+                     ", fill: [{box: {min: [0, 0, 0], max: [1, 1, 1]}, velocity_field: ['0.2 * sin(5 * pi * "
+                     "x) * cos(5 * pi * z)', '0', '-0.2 * cos(5 * pi * x) * sin(5 * pi * z)']}]}]"));
+    const double first = RmsSpeed(run);
+    return RmsSpeed(run.Step(80)) / first;
+  };
+  const double lively = Measured("speed kept with confinement", speed_with(1));
+  EXPECT_GT(lively, 1.2 * Measured("speed kept without", speed_with(0)));
+  EXPECT_LT(lively, 2);
+}
+
+TEST(Flip, AThinPlateHasOnlyItsOwnBuoyancy) {
+  for (const double degrees : {0, 20, 45, 75}) {
+    Simulation run(PlanOfFields(kTank,
+                                "bodies: [{fixed: true, shape: {box: {size: [0.1, 0.1, 0.002]}}, position: "
+                                "[0.12, 0.08, 0.083], rotation: {axis: [1, 2, 0], degrees: ",
+                                degrees, "}}], ", kWater, "}]"));
+    const Vec3 force = run.Step(3).Row("coupling_force");
+    EXPECT_LT(Norm(force - Vec3{0, 0, 1000 * kG * 0.1 * 0.1 * 0.002}), 0.05 * 1000 * kG * 0.1 * 0.1 * 0.02)
+        << "it is within a twentieth of a cell's, at " << degrees;
+  }
+}
+
 TEST(Flip, BadMethodsAndGroundsAreNamed) {
   const auto refusal = [](const auto&... parts) {
     return std::string(PlanOfFields(parts...).status.message());

@@ -34,8 +34,11 @@ TEST_P(CouplingAccuracy, SlabsFloatAsArchimedesSays) {
     const double share = (kDepth - bottom) / (1 - kSide * kSide / kTank) / kThickness;
     plot.Simulated(Label(), {{density, share}}, Drawn::kDots);
     plot.ExpectNear("error of the share, " + Label(), share - density / 1000, 0, 0.08);
-    EXPECT_LT(Norm(run.Row("velocity")), 0.02) << density;
-    EXPECT_LT(Norm(run.Row("angular_velocity")), 0.2) << density;
+    // Water with no damping of its own goes on sloshing in a closed tank, so there the slab rests only on
+    // average.
+    const int steps = GetParam() == "flip" ? 20 : 1;
+    EXPECT_LT(Norm(MeanOver(run, steps, "velocity")), 0.02) << density;
+    EXPECT_LT(Norm(MeanOver(run, steps, "angular_velocity")), 0.2) << density;
     EXPECT_NEAR(MeanOver(run, 10, "coupling_force").z / (run["mass"] * kG), 1, 0.02) << density;
   }
 }
