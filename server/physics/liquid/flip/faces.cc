@@ -33,6 +33,10 @@ Mask FacesAt(const Grid& grid, uint32_t block, int axis, int at) {
 float ChangeToCenter(const Grid& grid, const Masks& known, const BodyFace& face) {
   const MeteredVector<Quad>& faces = grid.faces[face.axis];
   const float open = grid.room[face.cell].open[face.axis];
+  const Grid::Center &upper = grid.centers[face.cell],
+                     &lower = grid.centers[grid.blocks.Neighbor(face.cell, face.axis, 0)];
+  // At the surface the slope is mostly noise, which this would feed.
+  if (std::min(upper.fill, lower.fill) < 1 - kTuning.empty_fill) return 0;
   float sum = 0, total = 1e-3f;
   for (int way = 0; way < 6; ++way) {
     const uint32_t other = grid.blocks.Neighbor(face.cell, way / 2, way % 2);
@@ -44,9 +48,8 @@ float ChangeToCenter(const Grid& grid, const Masks& known, const BodyFace& face)
   return 4.0f / 3 * (1 - open) / (1 + open) * sum / total;
 }
 
-// Each face next to a known one takes their mean. After the first layer, spray keeps its own values and flies
-// on.
-void Extrapolate(int layer, const Masks& known, Masks& extended, Grid& grid, Executor& executor) {
+// Each face next to a known one takes their mean. Spray that is not taken keeps its own values, and flies on.
+void Extrapolate(bool takes_spray, const Masks& known, Masks& extended, Grid& grid, Executor& executor) {
   const SparseBlocks& blocks = grid.blocks;
   grid.ForBlocks(executor, [&](uint32_t block) {
     for (int axis = 0; axis < 3; ++axis) {
@@ -57,7 +60,7 @@ void Extrapolate(int layer, const Masks& known, Masks& extended, Grid& grid, Exe
         next |= sources[way];
       }
       const Mask in_air = grid.is_open[axis][block] & grid.has_mass[axis][block];
-      next &= ~known[axis][block] & (layer == 0 ? ~Mask{0} : ~in_air);
+      next &= ~known[axis][block] & (takes_spray ? ~Mask{0} : ~in_air);
       extended[axis][block] = known[axis][block] | next;
       SparseBlocks::ForCells(block, next, [&](uint32_t cell) {
         Quad sum = {};
@@ -125,7 +128,8 @@ void StartFaces(const Space& space, const Leapfrog& leap, Grid& grid, Executor& 
   });
 }
 
-void FinishFaces(const Space& space, std::span<const Collider> bodies, Grid& grid, Executor& executor) {
+void FinishFaces(const Space& space, std::span<const Collider> bodies, bool is_thick, Grid& grid,
+                 Executor& executor) {
   Masks known, extended;
   for (int axis = 0; axis < 3; ++axis) {
     known[axis].assign(grid.blocks.size() + 1, 0);
@@ -163,9 +167,10 @@ void FinishFaces(const Space& space, std::span<const Collider> bodies, Grid& gri
         grid.faces[face.axis][face.cell] = values[block][i];
     }
   });
-  Extrapolate(0, known, extended, grid, executor);
-  Extrapolate(1, extended, known, grid, executor);
-  Extrapolate(2, known, extended, grid, executor);
+  // A thick liquid moves so slowly that even the corners of its kernels must not fall.
+  Extrapolate(/*takes_spray=*/true, known, extended, grid, executor);
+  Extrapolate(/*takes_spray=*/is_thick, extended, known, grid, executor);
+  Extrapolate(/*takes_spray=*/false, known, extended, grid, executor);
   grid.ForBlocks(executor, [&](uint32_t block) {
     for (int axis = 0; axis < 3; ++axis) SetWalls(space, extended, block, axis, grid);
   });

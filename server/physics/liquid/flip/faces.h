@@ -27,6 +27,7 @@ void StartFaces(const Space& space, const Leapfrog& leap, Grid& grid, Executor& 
 
 // Carries the projected faces' values three cells, as far as the corners of a tank need, into the air and the
 // solids, and sets those on the walls.
-void FinishFaces(const Space& space, std::span<const Collider> bodies, Grid& grid, Executor& executor);
+void FinishFaces(const Space& space, std::span<const Collider> bodies, bool is_thick, Grid& grid,
+                 Executor& executor);
 
 }  // namespace orrery::flip

@@ -110,12 +110,14 @@ class FlipSolver final : public MatterSolver {
 
   // Emitters and the bodies that are in the domain within `time` count among the speeds.
   SubstepLimit Longest(double time) const {
-    double speed = state_.space.cell * std::max(state_.progress.fastest / kTuning.fastest_cfl,
-                                                state_.progress.rms_speed / kTuning.bulk_cfl);
+    const double cfl = std::ranges::all_of(bodies_.colliders(), &Collider::is_dynamic) ? kTuning.fastest_cfl
+                                                                                       : kTuning.body_cfl;
+    double speed = state_.space.cell *
+                   std::max(state_.progress.fastest / cfl, state_.progress.rms_speed / kTuning.bulk_cfl);
     for (const EmittersAndSinks& emission : state_.emission)
       speed = std::max(speed, emission.Fastest(state_.progress.time, state_.progress.time + time));
     time = std::min(time, LongestSubstep(def_, speed).seconds);
-    return LongestSubstep(def_, std::max(speed, bodies_.FastestNear(def_.domain, time)));
+    return LongestSubstep(def_, std::max(speed, bodies_.FastestNear(def_.domain, time) / kTuning.body_cfl));
   }
 
   // Before the first substep, nothing tells how fast the liquid will slow down.
@@ -176,7 +178,7 @@ class FlipSolver final : public MatterSolver {
         projection_.Run(viscosity, leap_, colliders, *boundaries_, impulses, grid_, executor);
     boundaries_->Unload(impulses);
     boundaries_->Take(impulses, leap_.kick, Norm(def_.gravity));
-    FinishFaces(space, colliders, grid_, executor);
+    FinishFaces(space, colliders, viscosity == Projection::Viscosity::kThick, grid_, executor);
     free_parts_.Find(state_.particles, grid_, colliders, *boundaries_, impulses, leap_, executor);
     progress.compression = result.compression;
 

@@ -111,10 +111,11 @@ Mask OpenTo(const Grid& grid, const MeteredVector<Mask>& masks, uint32_t block) 
   return cells;
 }
 
-// Particles thin out where they and a solid part. With no empty cell beside it, such a place is no
-// bubble, whose pressure of 0 would jolt a body or set a drop free. It stays wet, and so the density's
-// correction fills it again.
+// Particles thin out where they and a solid part. With liquid on three sides and no empty cell beside it,
+// such a place is no bubble, whose pressure of 0 would jolt a body or set a drop free. It stays wet, and so
+// the density's correction fills it again.
 void CloseVoids(Grid& grid, Executor& executor) {
+  const MeteredVector<Mask> was_wet = grid.is_wet;
   MeteredVector<Mask> is_empty(grid.blocks.size() + 1);
   grid.ForBlocks(executor, [&](uint32_t block) {
     SparseBlocks::ForCells(block, grid.WithOpenFace(block) & ~grid.is_wet[block], [&](uint32_t cell) {
@@ -125,7 +126,10 @@ void CloseVoids(Grid& grid, Executor& executor) {
     const Mask thin =
         grid.WithOpenFace(block) & ~grid.is_wet[block] & ~is_empty[block] & ~OpenTo(grid, is_empty, block);
     SparseBlocks::ForCells(block, thin, [&](uint32_t cell) {
-      if (grid.room[cell].volume > 0.99f) return;
+      int wet_neighbors = 0;
+      for (int way = 0; way < 6; ++way)
+        wet_neighbors += Grid::Has(was_wet, grid.blocks.Neighbor(cell, way / 2, way % 2)) ? 1 : 0;
+      if (grid.room[cell].volume > 0.99f || wet_neighbors < 3) return;
       grid.centers[cell].height = -1;
       grid.is_wet[block] |= SparseBlocks::BitOf(cell);
     });

@@ -5,10 +5,16 @@
 namespace orrery::flip {
 
 struct Tuning {
-  // The CFL limits: the cells that the fastest particle, and one with the RMS speed, may travel in a substep.
-  // Bodies, emitters and the shortest waves may travel one. Fitted. Test:
-  // FlipFamily.ADamBreakNeverGainsEnergyAndKeepsItsVolume.
-  double fastest_cfl = 3, bulk_cfl = 1.5;
+  // The CFL limit: the cells that the fastest particle may travel in a substep. The shortest waves and the
+  // emitters may travel one. Fitted. Test: FlipFamily.ADamBreakNeverGainsEnergyAndKeepsItsVolume.
+  double fastest_cfl = 3;
+
+  // The same for a body, and for the fastest particle where fixed bodies may have narrow openings. Fitted.
+  // Test: FlipFamily.AnOrificeHasTorricellisFlow.
+  double body_cfl = 2;
+
+  // The same for a particle with the RMS speed. Fitted. Test: FlipFamily.ADamBreakFollowsMartinAndMoyce.
+  double bulk_cfl = 1.5;
 
   // The share of its velocity's difference from the grid's that a particle loses for each cell that it or the
   // shortest wave travels. The grid cannot see this difference, so nothing else would still it. Fitted. Test:
@@ -100,15 +106,15 @@ struct Tuning {
 
   // The factor on a ripple's curvature that makes up for the blur of the transfers. It cancels the error of
   // second order in the period. Test: FlipFamily.ADropHasLaplacesPressureAndRayleighsPeriod.
-  float sharpening = 1.5f;
+  float sharpening = 1.2f;
 
   // A particle starts to slip as a drop where another liquid has this share of its kernel.
   // Test: Flip.LiquidsThatWereStirredTogetherPartAgain.
   double drop_share = 0.55;
 
-  // The factor on the confinement at a `vorticity_confinement` of 1. It is the position-based liquid's, in
-  // cells. Test: Flip.ConfinementFeedsSwirlsButStaysBounded.
-  double confinement_gain = 1.0 / 16;
+  // The factor on the confinement at a `vorticity_confinement` of 1. Fitted. Test:
+  // Flip.ConfinementFeedsSwirlsButStaysBounded.
+  double confinement_gain = 0.25;
 
   // The mean fill at which a liquid with no free surface counts as crushed.
   // Test: Flip.APistonThatCrushesAClosedLiquidFailsTheRun.

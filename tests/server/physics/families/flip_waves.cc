@@ -71,21 +71,22 @@ ORRERY_FAMILY(FlipFamily, APaddleMakesTheWavesOfWavemakerTheory,
   const Vec3 size = {6 * length, 4 * spacing, depth};
   const GridFrame frame(c, 2, 2);
   const int steps = c.Integer("steps in a period", 12, 40);
+  const auto gauge = [&](const char* name, double lengths) {
+    return Yaml("{name: ", name,
+                ", surface_height: {position: ", frame.World({lengths * length, size.y / 2, 0}), "}}");
+  };
   Simulation& run = c.Start(
       period / steps, "domain: ", frame.Box({-4 * spacing, 0, 0}, Times(size, {1, 1, 2})), ", bodies: [",
       Paddle(frame, size, 0, 1, Yaml(stroke / 2, " * min(t / ", 2 * period, ", 1) * sin(", rate, " * t)")),
-      "], liquids: [", FlipLiquid(spacing, frame.Box({}, size)), "]");
+      "], liquids: [", FlipLiquid(spacing, frame.Box({}, size)), "], probes: [", gauge("near", 0.75), ", ",
+      gauge("far", 1.75), "]");
 
   // The train has then passed both gauges, and its reflection has not come back.
-  c.RunUntil(8 * period).Group(1);
+  c.RunUntil(8 * period).Group(2);
   std::array<std::complex<double>, 2> amplitudes{};
   while (c.StepBefore(10 * period)) {
-    const std::vector<Vec3> positions = OwnPositions(run, frame);
-    for (int gauge = 0; gauge < 2; ++gauge) {
-      const double x = (gauge + 0.75) * length;
-      amplitudes[gauge] += std::polar(1.0 / steps, rate * run.time()) *
-                           DepthBetween(positions, x - 3 * spacing, x + 3 * spacing);
-    }
+    const std::complex<double> phase = std::polar(1.0 / steps, rate * run.time());
+    amplitudes = {amplitudes[0] + phase * run.Count("near"), amplitudes[1] + phase * run.Count("far")};
   }
   c.ExpectClose("wave height", 2 * std::abs(amplitudes[0]), height, 0.1);
   c.ExpectNear("height kept over a wavelength", std::abs(amplitudes[1] / amplitudes[0]), 1, 0.05);

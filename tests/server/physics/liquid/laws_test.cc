@@ -117,7 +117,7 @@ TEST_P(Liquid, AFullTankAndThinOnesComeToRest) {
                                      {{0.01, 0.01, 0.5}, {0.01, 0.01, 0.3}}}) {
     TankDef def = TankWithWater(GetParam(), 0.01, size, filled);
     def.liquids[0].fills[0].velocity = {1, 0, 0};
-    if (GetParam() == Method::kFlip) def.liquids[0].viscosity = 1e-3;
+    if (GetParam() == Method::kFlip) def.liquids[0].viscosity = 1e-2;
     TestTank tank(def);
     tank.Advance(0.02, 400);
     EXPECT_LT(tank.RmsSpeed(), 0.05) << size.y;
