@@ -78,6 +78,29 @@ SurfaceQuery::Items SurfaceQuery::Gather(const Vec3& center, const Vec3& half, d
   return items;
 }
 
+SurfaceQuery::Items SurfaceQuery::Narrow(const Items& items, const Vec3& point, double reach) const {
+  const Float4 at = ToFloat4(point);
+  Items near;
+  for (const uint32_t item : items) {
+    if (SquareGap(bounds_[item], at) <= reach * reach) near.push_back(item);
+  }
+  return near;
+}
+
+SurfaceQuery::Proximity SurfaceQuery::ProximityOfMesh(const Items& items, const Vec3& point, double most,
+                                                      bool is_signed) const {
+  YieldPoint(50 + 20 * items.size());
+  const Float4 at = ToFloat4(point);
+  const auto farthest = static_cast<float>(most * most);
+  float square = farthest;
+  for (const uint32_t item : items) {
+    if (SquareGap(bounds_[item], at) < square)
+      square = std::min(square, SquareDistanceTo(packs_[item], point));
+  }
+  const double distance = square < farthest ? std::sqrt(square) : most;
+  return {is_signed && solid_->mesh()->Contains(point) ? -distance : distance, mesh_thickness_};
+}
+
 bool SurfaceQuery::MayBeNear(const Vec3& center, const Vec3& half, double reach) const {
   bool is_far = true;
   ForNear(center, half, reach, [&](uint32_t /*item*/) {

@@ -19,6 +19,14 @@ class SurfaceQuery {
   // box can share them, and need no search of their own.
   Items Gather(const Vec3& center, const Vec3& half, double reach) const;
 
+  // Those of some items that may be within `reach` of a point.
+  Items Narrow(const Items& items, const Vec3& point, double reach) const;
+
+  // The least width of a solid that is one convex piece which does not taper, or else 0.
+  double convex_width() const {
+    return convexes_.size() == 1 && !solid_->PieceAt(0).tapers ? convexes_[0].thickness : 0;
+  }
+
   // False only if nothing is within `reach`.
   bool MayBeNear(const Vec3& center, const Vec3& half, double reach) const;
 
@@ -52,8 +60,7 @@ class SurfaceQuery {
     double distance, thickness;
   };
   Proximity ProximityOf(const Items& items, const Vec3& point, double most, bool is_signed) const {
-    if (!packs_.empty())
-      return {is_signed ? Clearance(items, point, most) : Gap(items, point, most), mesh_thickness_};
+    if (!packs_.empty()) return ProximityOfMesh(items, point, most, is_signed);
     Proximity nearest = {most, HUGE_VAL};
     for (const uint32_t item : items) {
       const ConvexPiece& convex = convexes_[item];
@@ -73,6 +80,7 @@ class SurfaceQuery {
   // Calls visit(item) for the items whose AABBs are within `reach` of a box, until it returns false.
   template <typename Visit>
   void ForNear(const Vec3& center, const Vec3& half, double reach, const Visit& visit) const;
+  Proximity ProximityOfMesh(const Items& items, const Vec3& point, double most, bool is_signed) const;
   TouchPlanes FindOnConvexes(const Items& items, const Vec3& point, double reach) const;
 
   MemoryClaim memory_;

@@ -53,6 +53,16 @@ HWY_INLINE V4 OffsetFromTriangles(const TrianglePack& pack, size_t lane, const V
 
 }  // namespace
 
+HWY_FLATTEN float SquareDistanceToPack(const TrianglePack& pack, const Vec3& point) {
+  const V3 own = Splat3(ToFloat4(point - pack.origin));
+  V least = Splat(HUGE_VALF);
+  for (size_t lane = 0; lane < kMaxLanes; lane += kLanes) {
+    const V square = OffsetFromTriangles(pack, lane, own).w;
+    least = hn::IfThenElse(square < least, square, least);
+  }
+  return hn::GetLane(hn::MinOfLanes(hn::DFromV<V>(), least));
+}
+
 HWY_FLATTEN TouchPlanes FindPlanesInPacks(std::span<const TrianglePack* const> packs, const Vec3& point,
                                           double reach, double min_protrusion) {
   const auto farthest = static_cast<float>(reach * reach);
@@ -121,6 +131,11 @@ void SetLane(const std::array<Vec3, 3>& triangle, size_t lane, TrianglePack& pac
 }  // namespace
 
 HWY_EXPORT(FindPlanesInPacks);
+HWY_EXPORT(SquareDistanceToPack);
+
+float SquareDistanceTo(const TrianglePack& pack, const Vec3& point) {
+  return HWY_DYNAMIC_DISPATCH(SquareDistanceToPack)(pack, point);
+}
 
 std::vector<TrianglePack> PackTriangles(std::span<const std::array<Vec3, 3>> triangles,
                                         std::vector<Aabbf>& bounds) {

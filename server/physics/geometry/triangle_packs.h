@@ -35,6 +35,9 @@ struct alignas(32) TrianglePack {
 std::vector<TrianglePack> PackTriangles(std::span<const std::array<Vec3, 3>> triangles,
                                         std::vector<Aabbf>& bounds);
 
+// Returns the square of the distance to a pack.
+float SquareDistanceTo(const TrianglePack& pack, const Vec3& point);
+
 // Returns the tangent plane at the closest point of the packs within `reach`, followed by those at the next
 // closest points that are more than `min_protrusion` (m) in front of the earlier planes.
 TouchPlanes FindPlanes(std::span<const TrianglePack* const> packs, const Vec3& point, double reach,

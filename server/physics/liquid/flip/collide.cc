@@ -14,10 +14,18 @@ double FilmDrag(const Space& space, const Particle& particle, double h) {
   return diffusion / (1 + diffusion);
 }
 
-bool WasWet(Mask wet, const Float3& start) {
-  const int cell = static_cast<int>(start.x) % 4 + 4 * (static_cast<int>(start.y) % 4) +
-                   16 * (static_cast<int>(start.z) % 4);
-  return (wet & SparseBlocks::BitOf(cell)) != 0;
+uint32_t CellOf(uint32_t block, const Float3& start) {
+  return SparseBlocks::kCells * block + (static_cast<int>(start.x) & 3) +
+         4 * (static_cast<int>(start.y) & 3) + 16 * (static_cast<int>(start.z) & 3);
+}
+
+// No body was nearer than this to a particle at the start of the substep, in cells.
+float ClearanceAt(const Grid& grid, uint32_t block, const Float3& start) {
+  const auto offset = [](float coordinate) {
+    return coordinate - static_cast<float>(static_cast<int>(coordinate)) - 0.5f;
+  };
+  const float x = offset(start.x), y = offset(start.y), z = offset(start.z);
+  return grid.room[CellOf(block, start)].clearance - std::sqrt(x * x + y * y + z * z);
 }
 
 // Slows spray along a wall that has just taken the speed `approach` from it.
@@ -34,7 +42,8 @@ void RubOnWall(const Space& space, double h, bool is_ground, float approach, con
 }
 
 void CollideWithBody(const Space& space, const ColliderSet& bodies, uint32_t body, double h, const Aabb& box,
-                     Mask wet, std::span<const Particle> before, std::span<Particle> particles, Hits& hits) {
+                     const Grid& grid, uint32_t block, std::span<const Particle> before,
+                     std::span<Particle> particles, Hits& hits) {
   const ColliderMotion &then = bodies.colliders()[body].motion, now = then.After(h);
   const Pose into_now = now.pose.Inverse();
   const SurfaceQuery& surface = bodies.SurfaceOf(body);
@@ -55,11 +64,13 @@ void CollideWithBody(const Space& space, const ColliderSet& bodies, uint32_t bod
     const double travel_square = Square(to - from);
     if (Square(from) > 2 * (outer * outer + travel_square)) continue;
     const double reach = std::sqrt(travel_square) + gap;
-    if (surface.ProximityOf(items, from, reach, /*is_signed=*/false).distance >= reach) continue;
+    if (reach < space.cell * ClearanceAt(grid, block, before[i].position) ||
+        surface.ProximityOf(items, from, reach, /*is_signed=*/false).distance >= reach)
+      continue;
     Vec3 end = surface.Slide(items, from, to, gap);
     if (Square(end - to) < 1e-12 * gap * gap) continue;
     const Vec3 normal = Unit(end - to);
-    if (!WasWet(wet, before[i].position)) {
+    if (!Grid::Has(grid.is_wet, CellOf(block, before[i].position))) {
       hits.push_back({&particle, body, now.pose * end, now.pose.rotation * normal});
       if (const double drag = FilmDrag(space, particle, h); drag > 0.01)
         end = surface.Slide(items, from, end + drag * (from - end), gap);
@@ -70,7 +81,7 @@ void CollideWithBody(const Space& space, const ColliderSet& bodies, uint32_t bod
 
 }  // namespace
 
-void Collide(const Space& space, const ColliderSet& bodies, double h, Mask wet,
+void Collide(const Space& space, const ColliderSet& bodies, double h, const Grid& grid, uint32_t block,
              std::span<const Particle> before, std::span<Particle> particles, Hits& hits) {
   if (!bodies.colliders().empty()) {
     Aabbf bounds = Aabbf::Empty();
@@ -80,7 +91,7 @@ void Collide(const Space& space, const ColliderSet& bodies, double h, Mask wet,
     std::vector<uint32_t> near;
     bodies.FindNear(box.Grown(space.cell), near);
     for (const uint32_t body : near)
-      CollideWithBody(space, bodies, body, h, box, wet, before, particles, hits);
+      CollideWithBody(space, bodies, body, h, box, grid, block, before, particles, hits);
   }
 
   const float low = Space::kLow + kTuning.gap;
@@ -95,7 +106,7 @@ void Collide(const Space& space, const ColliderSet& bodies, double h, Mask wet,
       const float side = position > high[axis] ? 1 : -1, approach = std::max(side * velocity, 0.0f);
       position = side > 0 ? high[axis] : low;
       velocity -= side * approach;
-      if (rubs && !WasWet(wet, before[i].position))
+      if (rubs && !Grid::Has(grid.is_wet, CellOf(block, before[i].position)))
         RubOnWall(space, h, space.stands_on_ground && axis == 2 && side < 0, approach, before[i], axis,
                   particle);
     }

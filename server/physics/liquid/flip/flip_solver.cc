@@ -43,6 +43,7 @@ class FlipSolver final : public MatterSolver {
       : def_(std::move(def)),
         bodies_(def_.spacing, def_.bodies, ClearanceOf(def_)),
         state_(def_, bodies_, executor),
+        room_finder_(state_.space),
         projection_(state_.space, def_.tolerance),
         free_parts_(state_.space) {
     for (size_t liquid = 0; liquid < def_.liquids.size(); ++liquid)
@@ -165,7 +166,7 @@ class FlipSolver final : public MatterSolver {
 
     state_.particles.Sort(executor);
     ParticlesToGrid(state_.particles, space, needs_margin, grid_, executor);
-    FindRoom(space, bodies_, grid_, executor);
+    room_finder_.Find(bodies_, grid_, executor);
     FindSurface(space, grid_, executor);
     inflows_->CloseFaces(grid_);
     if (viscosity != Projection::Viscosity::kNone || space.most.tension + space.most.confinement > 0)
@@ -256,7 +257,7 @@ class FlipSolver final : public MatterSolver {
 
         if (has_drops) SeparateDrops(space, grid_, leap_, block, before, own);
         if (!inflows_->empty()) inflows_->Carry(grid_.blocks.CornerOf(block), leap_.drift, before, own);
-        Collide(space, bodies_, leap_.drift, grid_.is_wet[block], before, own, part.hits);
+        Collide(space, bodies_, leap_.drift, grid_, block, before, own, part.hits);
         free_parts_.SumAfter(index, own);
         part.speeds.Add(SquareSpeeds::Of(own));
       }
@@ -329,6 +330,7 @@ class FlipSolver final : public MatterSolver {
   Leapfrog leap_{};
   std::optional<Inflows> inflows_;
   Grid grid_;
+  RoomFinder room_finder_;
   Projection projection_;
   FreeParts free_parts_;
   std::vector<GroupInfo> groups_;

@@ -144,7 +144,8 @@ struct Grid {
   struct Room {
     std::array<float, 3> open;  // The share of each face that they leave open.
     float volume;               // The same for the kernel around the centre.
-    float own_side;  // The share of that volume which is on the cell's own side of the surfaces near it.
+    float own_side;   // The share of that volume which is on the cell's own side of the surfaces near it.
+    float clearance;  // No body is nearer to the centre than this.
   };
   MeteredVector<Room> room;
   std::array<MeteredVector<Mask>, 3> is_open, is_thin_wall;

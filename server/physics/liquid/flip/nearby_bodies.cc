@@ -18,10 +18,30 @@ NearbyBodies::NearbyBodies(const Space& space, const ColliderSet& bodies, const 
     const SurfaceQuery& surface = bodies.SurfaceOf(body);
     SurfaceQuery::Items items = surface.Gather(center, half, space.cell / 2);
     if (!items.empty() || surface.Clearance(center, space.cell) < 0)
-      near_.push_back({body, inverse, space.AxesOf(collider.motion.pose.rotation),
+      near_.push_back({body, collider.id, inverse, space.AxesOf(collider.motion.pose.rotation),
                        space.ToGrid(collider.motion.pose.position), collider.reach / space.cell, &surface,
                        std::move(items)});
   }
+}
+
+NearbyBodies NearbyBodies::Around(const Vec3& place, double reach) const {
+  NearbyBodies around(space_, bodies_);
+  for (const auto& [body, id, inverse, axes, center, radius, surface, items] : near_) {
+    if (Square(place - center) < (radius + reach) * (radius + reach))
+      around.near_.push_back({body, id, inverse, axes, center, radius, surface,
+                              surface->Narrow(items, axes.Into(place - center), reach * space_.cell)});
+  }
+  return around;
+}
+
+bool NearbyBodies::operator==(const NearbyBodies& other) const {
+  return std::ranges::equal(near_, other.near_, [](const Near& a, const Near& b) {
+    return a.body == b.body && a.id == b.id && a.surface == b.surface &&
+           a.inverse.rotation.w == b.inverse.rotation.w &&
+           Square(a.inverse.position - b.inverse.position) +
+                   Square(a.inverse.rotation.v - b.inverse.rotation.v) ==
+               0;
+  });
 }
 
 NearbyBodies::Nearest NearbyBodies::Search(const Vec3& place, double most, bool is_signed) const {

@@ -30,6 +30,16 @@ class NearbyBodies {
   // They are those in the block with this first cell, and within a cell of it.
   NearbyBodies(const Space& space, const ColliderSet& bodies, const Index3& corner);
 
+  // Those parts of them that are within `reach` of a place.
+  NearbyBodies Around(const Vec3& place, double reach) const;
+
+  // Whether they are the same bodies, in the same places.
+  bool operator==(const NearbyBodies& other) const;
+
+  // Whether a body is convex, and too thick to be a thin wall.
+  bool IsBulky(uint32_t body) const { return bodies_.SurfaceOf(body).convex_width() > 2 * space_.cell; }
+
+  bool is_simple() const { return near_.size() == 1 && near_[0].items.size() <= 1; }
   bool empty() const { return near_.empty(); }
 
   // Gives `most` and no body if none is nearer.
@@ -54,7 +64,7 @@ class NearbyBodies {
 
  private:
   struct Near {
-    uint32_t body;
+    uint32_t body, id;
     Pose inverse;
     Mat3 axes;  // The body's, in metres a cell.
     Vec3 center;
@@ -62,6 +72,8 @@ class NearbyBodies {
     const SurfaceQuery* surface;
     SurfaceQuery::Items items;
   };
+
+  NearbyBodies(const Space& space, const ColliderSet& bodies) : space_(space), bodies_(bodies) {}
 
   Nearest Search(const Vec3& place, double most, bool is_signed) const;
 

@@ -27,53 +27,66 @@ Index3 CubeOf(const Index3& cell, int cube) {
   return {2 * cell[0] + (cube & 1), 2 * cell[1] + (cube >> 1 & 1), 2 * cell[2] + (cube >> 2)};
 }
 
+float LengthBetweenWalls(const Space& space, int axis, int corner, int cube) {
+  const float start = static_cast<float>(corner) + 0.5f * static_cast<float>(cube);
+  return start >= Space::kLow ? std::clamp(2 * (space.high[axis] - start), 0.0f, 1.0f) : 0;
+}
+
 float ShareBetweenWalls(const Space& space, const Index3& corner, const Index3& cube) {
   float share = 1;
-  for (int axis = 0; axis < 3; ++axis) {
-    const float start = static_cast<float>(corner[axis]) + 0.5f * static_cast<float>(cube[axis]);
-    share *= start >= Space::kLow ? std::clamp(2 * (space.high[axis] - start), 0.0f, 1.0f) : 0;
-  }
+  for (int axis = 0; axis < 3; ++axis) share *= LengthBetweenWalls(space, axis, corner[axis], cube[axis]);
   return share;
+}
+
+float KernelBetweenWalls(const Space& space, int axis, float center) {
+  return KernelShareBelow(space.high[axis] - center) - KernelShareBelow(Space::kLow - center);
 }
 
 void FindWalls(const Space& space, uint32_t block, Grid& grid) {
   // Along each axis: whether a face is between the walls, and the shares of a cell and of its kernel that
   // are.
   std::array<std::array<float, kSide>, 3> face, length, kernel;
+  std::array<Mask, 3> between{}, inner{};
   const Index3 corner = grid.blocks.CornerOf(block);
   for (int axis = 0; axis < 3; ++axis) {
     for (int i = 0; i < kSide; ++i) {
       const auto at = static_cast<float>(corner[axis] + i);
       face[axis][i] = at > Space::kLow && at < space.high[axis] ? 1 : 0;
       length[axis][i] = at >= Space::kLow ? std::clamp(space.high[axis] - at, 0.0f, 1.0f) : 0;
-      kernel[axis][i] =
-          KernelShareBelow(space.high[axis] - at - 0.5f) - KernelShareBelow(Space::kLow - at - 0.5f);
+      kernel[axis][i] = KernelBetweenWalls(space, axis, at + 0.5f);
+      between[axis] |= length[axis][i] > 0 ? SparseBlocks::Layer(axis, i) : 0;
+      inner[axis] |= face[axis][i] > 0 ? SparseBlocks::Layer(axis, i) : 0;
     }
   }
-  SparseBlocks::ForCells(block, ~Mask{0}, [&](uint32_t cell) {
-    const int x = SparseBlocks::Within(cell, 0), y = SparseBlocks::Within(cell, 1),
-              z = SparseBlocks::Within(cell, 2);
-    grid.room[cell] = {{face[0][x] * length[1][y] * length[2][z], length[0][x] * face[1][y] * length[2][z],
-                        length[0][x] * length[1][y] * face[2][z]},
-                       kernel[0][x] * kernel[1][y] * kernel[2][z],
-                       1};
-  });
+  for (int axis = 0; axis < 3; ++axis)
+    grid.is_open[axis][block] = inner[axis] & between[(axis + 1) % 3] & between[(axis + 2) % 3];
+  Grid::Room* room = &grid.room[size_t{SparseBlocks::kCells} * block];
+  for (int z = 0; z < kSide; ++z) {
+    for (int y = 0; y < kSide; ++y) {
+      const Quad row = {length[1][y] * length[2][z], face[1][y] * length[2][z], length[1][y] * face[2][z],
+                        kernel[1][y] * kernel[2][z]};
+      for (int x = 0; x < kSide; ++x) {
+        const Quad shares = row * Quad{face[0][x], length[0][x], length[0][x], kernel[0][x]};
+        *room++ = {{shares[0], shares[1], shares[2]}, shares[3], 1, 1};
+      }
+    }
+  }
 }
 
 // How the bodies lie in one cell.
 struct CellSample {
   NearbyBodies::Nearest nearest = {kFar};
-  NearbyBodies::Probe probe;
   std::array<float, 8> solid{};  // The share of each cube that is inside bodies and between the walls.
 };
 
-CellSample SampleCell(const Space& space, const NearbyBodies& bodies, const Index3& corner,
+CellSample SampleCell(const Space& space, const NearbyBodies& in_block, const Index3& corner,
                       const Index3& cell) {
   const Vec3 center = CellCenter(corner, cell);
-  CellSample sample{bodies.NearestTo(center, kFar)};
+  CellSample sample{in_block.NearestTo(center, kFar)};
   const double distance = sample.nearest.distance;
-  sample.probe =
-      distance > -1 ? bodies.ProbeFor(center, sample.nearest) : NearbyBodies::Probe{center, {}, distance};
+  std::optional<NearbyBodies> around;
+  if (std::abs(distance) < 0.69 && !in_block.is_simple()) around.emplace(in_block.Around(center, 0.7));
+  const NearbyBodies& bodies = around ? *around : in_block;
 
   // A cube's centre lies 0.44 cells from the cell's, and the cube feels a surface within 0.25.
   for (int cube = 0; cube < 8 && distance < 0.69; ++cube) {
@@ -92,22 +105,31 @@ CellSample SampleCell(const Space& space, const NearbyBodies& bodies, const Inde
   return sample;
 }
 
-// A block that is near bodies.
-struct BlockSamples {
-  MemoryClaim memory{sizeof(BlockSamples)};
+}  // namespace
+
+// A block that is near bodies. It follows from them and from its neighbours alone, so it is kept while they
+// stay.
+struct RoomFinder::Block {
+  MemoryClaim memory{sizeof(Block)};
+  uint64_t key, stamp;
   NearbyBodies bodies;
   std::array<CellSample, SparseBlocks::kCells> cells;
-};
-using AllSamples = std::vector<std::unique_ptr<BlockSamples>>;
+  std::array<float, SparseBlocks::kCells> shares_in_front;  // They are 0 until they are needed.
 
-std::unique_ptr<BlockSamples> SampleBlock(const Space& space, const ColliderSet& bodies,
-                                          const Index3& corner) {
-  NearbyBodies nearby(space, bodies, corner);
-  if (nearby.empty()) return nullptr;
-  std::unique_ptr<BlockSamples> samples(new BlockSamples{.bodies = std::move(nearby)});
-  for (uint32_t cell = 0; cell < SparseBlocks::kCells; ++cell)
-    samples->cells[cell] = SampleCell(space, samples->bodies, corner, WithinBlock(cell));
-  return samples;
+  // What has been cut out of the grid, while its neighbours had these stamps.
+  std::array<uint64_t, 27> neighbors;
+  std::array<Grid::Room, SparseBlocks::kCells> room;
+  std::array<Mask, 3> is_thin_wall;
+  MeteredVector<BodyFace> faces;
+};
+
+namespace {
+
+using AllSamples = std::vector<std::unique_ptr<RoomFinder::Block>>;
+
+NearbyBodies::Probe ProbeOf(const NearbyBodies& bodies, const Vec3& center, const CellSample& sample) {
+  return sample.nearest.distance > -1 ? bodies.ProbeFor(center, sample.nearest)
+                                      : NearbyBodies::Probe{center, {}, sample.nearest.distance};
 }
 
 // The samples of a block, and of one layer of cells around it.
@@ -119,14 +141,19 @@ class SampleTile {
     for (int index = 0; index < kCells; ++index) {
       const Index3 at = {index % kWide - 1, index / kWide % kWide - 1, index / (kWide * kWide) - 1};
       const uint32_t cell = blocks.CellAt(block, at[0], at[1], at[2]);
-      const BlockSamples* const owner = all[cell / SparseBlocks::kCells].get();
+      const RoomFinder::Block* const owner = all[cell / SparseBlocks::kCells].get();
       cells_[index] = owner != nullptr ? &owner->cells[cell % SparseBlocks::kCells] : &kEmpty;
-      for (int cube = 0; cube < 8; ++cube) solid_[PlaceOf(CubeOf(at, cube))] = cells_[index]->solid[cube];
+      for (int cube = 0; cube < 8 && cells_[index]->nearest.distance < 0.69; ++cube)
+        solid_[PlaceOf(CubeOf(at, cube))] = cells_[index]->solid[cube];
     }
   }
 
-  const CellSample& At(const Index3& cell) const {
-    return *cells_[cell[0] + 1 + kWide * (cell[1] + 1 + kWide * (cell[2] + 1))];
+  const CellSample& At(const Index3& cell) const { return *cells_[IndexOf(cell)]; }
+
+  const NearbyBodies::Probe& ProbeAt(const NearbyBodies& bodies, const Index3& cell) {
+    std::optional<NearbyBodies::Probe>& probe = probes_[IndexOf(cell)];
+    if (!probe) probe = ProbeOf(bodies, CellCenter(corner_, cell), At(cell));
+    return *probe;
   }
 
   // The share of a cell's kernel that is inside bodies, and between the walls.
@@ -146,19 +173,24 @@ class SampleTile {
 
   // The share of the cell-sized box around a face that is inside bodies, out of its part between the walls.
   float SolidShareOfFace(const Index3& cell, int axis) const {
-    float solid = 0, all = 0;
-    for (int cube = 0; cube < 8; ++cube) {
-      Index3 at = CubeOf(cell, cube);
-      --at[axis];
-      solid += solid_[PlaceOf(at)];
-      all += ShareBetweenWalls(space_, corner_, at);
-    }
-    return all > 0 ? solid / all : 0;
+    Index3 first = CubeOf(cell, 0);
+    --first[axis];
+    float solid = 0, all = 1;
+    for (int cube = 0; cube < 8; ++cube)
+      solid += solid_[PlaceOf({first[0] + (cube & 1), first[1] + (cube >> 1 & 1), first[2] + (cube >> 2)})];
+    if (solid == 0) return 0;
+    for (int k = 0; k < 3; ++k)
+      all *= LengthBetweenWalls(space_, k, corner_[k], first[k]) +
+             LengthBetweenWalls(space_, k, corner_[k], first[k] + 1);
+    return solid / all;
   }
 
  private:
   static constexpr int kWide = kSide + 2, kCells = kWide * kWide * kWide;
 
+  static int IndexOf(const Index3& cell) {
+    return cell[0] + 1 + kWide * (cell[1] + 1 + kWide * (cell[2] + 1));
+  }
   static int PlaceOf(const Index3& cube) {
     return cube[0] + 2 + 2 * kWide * (cube[1] + 2 + 2 * kWide * (cube[2] + 2));
   }
@@ -166,32 +198,31 @@ class SampleTile {
   const Space& space_;
   const Index3 corner_;
   std::array<const CellSample*, kCells> cells_;
-  std::array<float, size_t{8} * kCells> solid_;
+  std::array<std::optional<NearbyBodies::Probe>, kCells> probes_;
+  std::array<float, size_t{8} * kCells> solid_{};
 };
 
 // Where bodies touch, a cell's pressure acts on the first that its liquid meets on the way to a face.
-uint32_t BodyAhead(const NearbyBodies& bodies, const CellSample& from, const Vec3& way) {
+uint32_t BodyAhead(const NearbyBodies& bodies, const CellSample& from, const NearbyBodies::Probe& probe,
+                   const Vec3& way) {
   const uint32_t body =
-      bodies.NearestTo(from.probe.place + std::clamp(from.probe.distance, 0.05, 1.0) * way, kFar).body;
+      bodies.NearestTo(probe.place + std::clamp(probe.distance, 0.05, 1.0) * way, kFar).body;
   return body != NearbyBodies::kNoBody ? body : from.nearest.body;
 }
 
 void CutFaces(const Space& space, std::span<const Collider> colliders, const AllSamples& all, uint32_t block,
               Grid& grid) {
   const NearbyBodies& bodies = all[block]->bodies;
-  const SampleTile samples(space, grid.blocks, all, block);
+  SampleTile samples(space, grid.blocks, all, block);
   const Index3 corner = grid.blocks.CornerOf(block);
   SparseBlocks::ForCells(block, ~Mask{0}, [&](uint32_t cell) {
     const Index3 at = WithinBlock(cell);
     const CellSample& own = samples.At(at);
     if (own.nearest.body == NearbyBodies::kNoBody) return;
     Grid::Room& room = grid.room[cell];
-    const float between_walls = room.volume;
+    room.clearance = static_cast<float>(own.nearest.distance);
+    if (room.volume == 0) return;
     room.volume = std::max(room.volume - samples.SolidShareOfKernel(at), 0.0f);
-    if (room.volume > 0.01f && own.nearest.distance < 1 && grid.sums[cell].volume > 0) {
-      const float in_front = bodies.ShareInFront(own.nearest.body, CellCenter(corner, at), own.probe);
-      room.own_side = std::clamp(between_walls * in_front / room.volume, 0.1f, 1.0f);
-    }
 
     for (int axis = 0; axis < 3; ++axis) {
       if (room.open[axis] == 0) continue;
@@ -205,7 +236,8 @@ void CutFaces(const Space& space, std::span<const Collider> colliders, const All
         solid = 1;
       } else if (own.nearest.distance + lower.nearest.distance < 1.02 &&
                  lower.nearest.body != NearbyBodies::kNoBody &&
-                 !bodies.AreConnected(lower.probe, own.probe)) {
+                 !(lower.nearest.body == own.nearest.body && bodies.IsBulky(own.nearest.body)) &&
+                 !bodies.AreConnected(samples.ProbeAt(bodies, below), samples.ProbeAt(bodies, at))) {
         const double below_wall = std::max(lower.nearest.distance, 1e-3),
                      above_wall = std::max(own.nearest.distance, 1e-3);
         const double open = (1 - solid) * room.open[axis] / (below_wall + above_wall);
@@ -234,7 +266,8 @@ void CutFaces(const Space& space, std::span<const Collider> colliders, const All
       };
       std::array<uint32_t, 2> seen = {own.nearest.body, own.nearest.body};
       if (lower.nearest.body != own.nearest.body && lower.nearest.body != NearbyBodies::kNoBody)
-        seen = {BodyAhead(bodies, lower, normal), BodyAhead(bodies, own, -normal)};
+        seen = {BodyAhead(bodies, lower, samples.ProbeAt(bodies, below), normal),
+                BodyAhead(bodies, own, samples.ProbeAt(bodies, at), -normal)};
       if (seen[0] == seen[1]) {
         add(seen[0], 0);
       } else {
@@ -246,10 +279,80 @@ void CutFaces(const Space& space, std::span<const Collider> colliders, const All
   });
 }
 
+// Fills in `own_side` for the cells that need it.
+void FindOwnSides(const Space& space, RoomFinder::Block& samples, uint32_t block, Grid& grid) {
+  const Index3 corner = grid.blocks.CornerOf(block);
+  SparseBlocks::ForCells(block, grid.ByThinWall(block), [&](uint32_t cell) {
+    const CellSample& own = samples.cells[cell % SparseBlocks::kCells];
+    Grid::Room& room = grid.room[cell];
+    if (room.volume <= 0.01f || own.nearest.distance >= 1 || grid.sums[cell].volume == 0) return;
+    float& share = samples.shares_in_front[cell % SparseBlocks::kCells];
+    if (share == 0) {
+      const Vec3 center = CellCenter(corner, WithinBlock(cell));
+      share = samples.bodies.ShareInFront(own.nearest.body, center, ProbeOf(samples.bodies, center, own));
+      for (int axis = 0; axis < 3; ++axis)
+        share *= KernelBetweenWalls(space, axis, static_cast<float>(center[axis]));
+    }
+    room.own_side = std::clamp(share / room.volume, 0.1f, 1.0f);
+  });
+}
+
 }  // namespace
 
-void FindRoom(const Space& space, const ColliderSet& bodies, Grid& grid, Executor& executor) {
+RoomFinder::RoomFinder(const Space& space) : space_(space) {}
+RoomFinder::~RoomFinder() = default;
+
+void RoomFinder::SampleBlocks(const ColliderSet& bodies, const Grid& grid, Executor& executor) {
+  AllSamples old = std::exchange(blocks_, AllSamples(grid.blocks.size() + 1));
+  YieldPoint(30 * old.size());
+  for (std::unique_ptr<Block>& kept : old) {
+    if (kept != nullptr) blocks_[grid.blocks.Find(kept->key)] = std::move(kept);
+  }
+  blocks_.back().reset();
+  ++stamp_;
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    const Index3 corner = grid.blocks.CornerOf(block);
+    std::unique_ptr<Block>& own = blocks_[block];
+    for (int axis = 0; axis < 3; ++axis) {
+      if (corner[axis] < Space::kLow || static_cast<float>(corner[axis]) >= space_.high[axis]) return;
+    }
+    NearbyBodies nearby(space_, bodies, corner);
+    if (own != nullptr && own->bodies == nearby) return;
+    own.reset(nearby.empty()
+                  ? nullptr
+                  : new Block{.key = grid.blocks.KeyOf(block), .stamp = stamp_, .bodies = std::move(nearby)});
+    for (uint32_t cell = 0; cell < SparseBlocks::kCells && own != nullptr; ++cell)
+      own->cells[cell] = SampleCell(space_, own->bodies, corner, WithinBlock(cell));
+  });
+}
+
+void RoomFinder::CutBlock(std::span<const Collider> bodies, uint32_t block, Grid& grid) {
+  Block& own = *blocks_[block];
+  std::array<uint64_t, 27> neighbors;
+  for (int way = 0; way < 27; ++way) {
+    const uint32_t cell =
+        grid.blocks.CellAt(block, kSide * (way % 3 - 1), kSide * (way / 3 % 3 - 1), kSide * (way / 9 - 1));
+    const Block* const other = blocks_[cell / SparseBlocks::kCells].get();
+    neighbors[way] = other != nullptr ? other->stamp : 0;
+  }
+  const auto room = grid.room.begin() + ptrdiff_t{SparseBlocks::kCells} * block;
+  MeteredVector<BodyFace>& faces = grid.body_faces[block];
+  if (std::exchange(own.neighbors, neighbors) != neighbors) {
+    CutFaces(space_, bodies, blocks_, block, grid);
+    std::copy_n(room, own.room.size(), own.room.begin());
+    for (int axis = 0; axis < 3; ++axis) own.is_thin_wall[axis] = grid.is_thin_wall[axis][block];
+    own.faces = faces;
+    return;
+  }
+  std::ranges::copy(own.room, room);
+  for (int axis = 0; axis < 3; ++axis) grid.is_thin_wall[axis][block] = own.is_thin_wall[axis];
+  faces = own.faces;
+  for (BodyFace& face : faces) face.cell = SparseBlocks::kCells * block + face.cell % SparseBlocks::kCells;
+}
+
+void RoomFinder::Find(const ColliderSet& bodies, Grid& grid, Executor& executor) {
   const uint32_t count = grid.blocks.size();
+  const bool has_bodies = !bodies.colliders().empty();
   ResizeScratch(grid.room, grid.blocks.field_size());
   std::fill(grid.room.end() - SparseBlocks::kCells, grid.room.end(), Grid::Room{});
   grid.body_faces.resize(count);
@@ -258,22 +361,21 @@ void FindRoom(const Space& space, const ColliderSet& bodies, Grid& grid, Executo
     grid.is_open[axis].assign(count + 1, 0);
     grid.is_thin_wall[axis].assign(count + 1, 0);
   }
-  AllSamples samples(bodies.colliders().empty() ? 0 : count + 1);
-  if (!samples.empty())
-    grid.ForBlocks(executor, [&](uint32_t block) {
-      samples[block] = SampleBlock(space, bodies, grid.blocks.CornerOf(block));
-    });
+  if (!has_bodies) blocks_.clear();
+  if (has_bodies) SampleBlocks(bodies, grid, executor);
   grid.ForBlocks(executor, [&](uint32_t block) {
-    FindWalls(space, block, grid);
+    FindWalls(space_, block, grid);
     grid.body_faces[block].clear();
-    if (!samples.empty() && samples[block] != nullptr)
-      CutFaces(space, bodies.colliders(), samples, block, grid);
-    std::array<Mask, 3> masks{};
-    SparseBlocks::ForCells(block, ~Mask{0}, [&](uint32_t cell) {
-      for (int axis = 0; axis < 3; ++axis)
-        masks[axis] |= grid.room[cell].open[axis] > 0 ? SparseBlocks::BitOf(cell) : 0;
-    });
-    for (int axis = 0; axis < 3; ++axis) grid.is_open[axis][block] = masks[axis];
+    if (!has_bodies || blocks_[block] == nullptr) return;
+    CutBlock(bodies.colliders(), block, grid);
+    for (const BodyFace& face : grid.body_faces[block]) {
+      if (grid.room[face.cell].open[face.axis] == 0)
+        grid.is_open[face.axis][block] &= ~SparseBlocks::BitOf(face.cell);
+    }
+  });
+  if (!has_bodies) return;
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    if (blocks_[block] != nullptr) FindOwnSides(space_, *blocks_[block], block, grid);
   });
 }
 

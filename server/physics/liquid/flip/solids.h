@@ -10,7 +10,23 @@ namespace orrery::flip {
 // A face's open share is that of the cube around it, which is measured at eight points (Batty et al. 2007).
 // So a body displaces its true volume. A wall that is too thin to close a face that way closes those whose
 // two cells it parts (Guendelman et al. 2005).
-void FindRoom(const Space& space, const ColliderSet& bodies, Grid& grid, Executor& executor);
+class RoomFinder {
+ public:
+  struct Block;
+
+  explicit RoomFinder(const Space& space);
+  ~RoomFinder();
+
+  void Find(const ColliderSet& bodies, Grid& grid, Executor& executor);
+
+ private:
+  void SampleBlocks(const ColliderSet& bodies, const Grid& grid, Executor& executor);
+  void CutBlock(std::span<const Collider> bodies, uint32_t block, Grid& grid);
+
+  const Space& space_;
+  uint64_t stamp_ = 0;                          // It counts the calls.
+  std::vector<std::unique_ptr<Block>> blocks_;  // For each of the grid's, or null if no body is near it.
+};
 
 // Spray that has met a body, in SI units. In the liquid, the pressure and the viscosity do this.
 struct Hit {
@@ -21,8 +37,8 @@ struct Hit {
 using Hits = MeteredVector<Hit>;
 
 // Keeps a bin's particles out of the walls and bodies. In the last h seconds, they have come from the
-// positions of `before`, and the bodies are yet to move. `wet` has the wet cells of their block.
-void Collide(const Space& space, const ColliderSet& bodies, double h, Mask wet,
+// positions of `before`, and the bodies are yet to move.
+void Collide(const Space& space, const ColliderSet& bodies, double h, const Grid& grid, uint32_t block,
              std::span<const Particle> before, std::span<Particle> particles, Hits& hits);
 
 // Makes the hits inelastic, one after another, and pushes the bodies as if they were free. Those must have
