@@ -8,6 +8,6 @@ liquids:
 bodies:
   - name: boat
     shape: {mesh: {file: meshes/boat.obj}}
-    position: [0.24, 0.36, 0.09]
+    position: [0.24, 0.36, 0.115]
     rotation: {axis: [1, 0, 0], degrees: 25}
     density: 400

@@ -32,7 +32,7 @@ SECTIONS = {
         [
             "LiquidAccuracy.TheDamBreaksFront*",
             "LiquidAccuracy.AStillColumn*",
-            "LiquidAccuracy.PressureIsHydrostatic",
+            "LiquidAccuracy.PressureIsHydrostatic*",
             "LiquidAccuracy.ATankSloshes*",
             "LiquidAccuracy.AShearWave*",
             "LiquidAccuracy.ADropOscillates*",

@@ -61,9 +61,12 @@ MeteredVector<Bin> SortIntoBins(size_t count, absl::FunctionRef<void(size_t, std
   return bins;
 }
 
+// A binary search whose steps do not branch.
 uint32_t SparseBlocks::Find(uint64_t key) const {
-  const auto found = std::ranges::lower_bound(keys_, key);
-  return found != keys_.end() && *found == key ? static_cast<uint32_t>(found - keys_.begin()) : size();
+  uint32_t first = 0;
+  for (uint32_t count = size(); count > 1; count -= count / 2)
+    first += keys_[first + count / 2] <= key ? count / 2 : 0;
+  return first < size() && keys_[first] == key ? first : size();
 }
 
 void SparseBlocks::Assign(MeteredVector<uint64_t> keys, Executor& executor) {

@@ -24,11 +24,14 @@ double RoundedDown(double value) {
 
 class Ruler {
  public:
-  Ruler(const TankDef& tank, SceneCheck& check)
-      : is_flip_(tank.method == TankDef::Method::kFlip), spacing_(tank.spacing), check_(check) {}
+  Ruler(const TankDef& tank, double least_cells, SceneCheck& check)
+      : is_flip_(tank.method == TankDef::Method::kFlip),
+        spacing_(tank.spacing),
+        least_cells_(least_cells),
+        check_(check) {}
 
   // The least width that gets no warning, m.
-  double limit() const { return (1 - kWidthSlack) * kLeastCells * cell(); }
+  double limit() const { return (1 - kWidthSlack) * least_cells_ * cell(); }
 
   // `subject` leads up to the width, and `dimension` is a word such as "wide".
   void Check(const std::string& path, const std::string& subject, double width, const char* dimension) const {
@@ -37,14 +40,14 @@ class Ruler {
                 absl::StrFormat("%s %.3g m %s, which is %.2g %s, and the liquid needs %g to be right there. "
                                 "Use a spacing of at most %.2g m",
                                 subject, width, dimension, width / cell(), is_flip_ ? "cells" : "particles",
-                                kLeastCells, RoundedDown(spacing_ * width / (kLeastCells * cell()))));
+                                least_cells_, RoundedDown(spacing_ * width / (least_cells_ * cell()))));
   }
 
  private:
   double cell() const { return is_flip_ ? 2 * spacing_ : spacing_; }
 
   bool is_flip_;
-  double spacing_;
+  double spacing_, least_cells_;
   SceneCheck& check_;
 };
 
@@ -182,12 +185,14 @@ void CheckGaps(const TankDef& tank, std::span<Collider> fixed_bodies, const std:
 
 void WarnOfCoarseFeatures(const TankDef& tank, const BodyCatalog* catalog, const std::string& spacing_path,
                           SceneCheck& check) {
-  const Ruler ruler(tank, check);
+  // An emitter gives its true flow on any grid, and its jet needs only particles enough to fly as one.
+  const Ruler ruler(tank, kLeastCells, check),
+      for_jets(tank, tank.method == TankDef::Method::kFlip ? kLeastCells / 2 : kLeastCells, check);
   for (int i = 0; i < std::ssize(tank.liquids); ++i) {
     const std::vector<EmitterDef>& emitters = tank.liquids[i].emission.emitters;
     for (int j = 0; j < std::ssize(emitters); ++j) {
-      ruler.Check(Indexed(Indexed("liquids", i) + ".emitters", j), "its opening is",
-                  WidthOfEmitter(emitters[j], tank.domain), "wide");
+      for_jets.Check(Indexed(Indexed("liquids", i) + ".emitters", j), "its opening is",
+                     WidthOfEmitter(emitters[j], tank.domain), "wide");
     }
   }
   MeteredVector<Collider> fixed_bodies;

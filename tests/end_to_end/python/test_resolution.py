@@ -82,7 +82,7 @@ ROW = {"repeat": {"counts": [3, 1, 1], "pitch": [0.05, 0, 0]}}
 
 # A scene, words of its one warning, and the width that is too small.
 COARSE = {
-    "tap": (tank(**tap(disc={"radius": 0.015})), "emitters[0]: warning: its opening", 0.03),
+    "tap": (tank(**tap(disc={"radius": 0.01})), "emitters[0]: warning: its opening", 0.02),
     "slot tap": (tank(**tap(rectangle={"size": [0.1, 0.017]})), "emitters[0]: warning: its opening", 0.017),
     "puddle": (tank(fill=[box([0, 0, -1], [0.5, 0.2, 0.03])]), "fill[0]: warning: is 0.03 m deep", 0.03),
     "shoal": (tank([block([-1, -1, -1], [1, 1, 0.16])]), "fill[0]: warning: is 0.04 m deep", 0.04),
@@ -102,7 +102,7 @@ COARSE = {
 }
 
 FINE = {
-    "tap": tank(**tap(disc={"radius": 0.03})),
+    "tap": tank(**tap(disc={"radius": 0.015})),
     "tap across a slice": tank(
         width=0.04, emitters=[{"rectangle": {"size": [0.08, 0.04]}, "position": [0.3, 0.02, 0.3]}]
     ),
@@ -128,7 +128,8 @@ def test_a_coarse_feature_is_named_with_a_spacing_that_does(name):
     [warning] = warnings_of(scene)
     assert words in warning
     spacing = float(re.search(r"at most (\S+) m", warning)[1])
-    assert 0.9 * width / 6 < spacing < 1.01 * width / 6
+    needed = width / (3 if "emitters" in words else 6)
+    assert 0.9 * needed < spacing < 1.01 * needed
     finer = copy.deepcopy(scene)
     finer["liquids"][0]["spacing"] = spacing
     assert warnings_of(finer) == []

@@ -118,7 +118,7 @@ class FlipSolver final : public MatterSolver {
     for (const EmittersAndSinks& emission : state_.emission)
       speed = std::max(speed, emission.Fastest(state_.progress.time, state_.progress.time + time));
     time = std::min(time, LongestSubstep(def_, speed).seconds);
-    return LongestSubstep(def_, std::max(speed, bodies_.FastestNear(def_.domain, time) / kTuning.body_cfl));
+    return LongestSubstep(def_, std::max(speed, bodies_.FastestNear(def_.domain, time) / cfl));
   }
 
   // Before the first substep, nothing tells how fast the liquid will slow down.
@@ -175,8 +175,8 @@ class FlipSolver final : public MatterSolver {
     std::vector<Impulse> impulses(grid_.twists.size());
     if (space.most.confinement > 0) ConfineVorticity(space, leap_.kick, grid_, executor);
     if (space.most.tension > 0) AddSurfaceTension(space, colliders, leap_.kick, grid_, impulses, executor);
-    const Projection::Result result =
-        projection_.Run(viscosity, leap_, colliders, *boundaries_, impulses, grid_, executor);
+    const Projection::Result result = projection_.Run(viscosity, progress.rms_speed, leap_, colliders,
+                                                      *boundaries_, impulses, grid_, executor);
     boundaries_->Unload(impulses);
     boundaries_->Take(impulses, leap_.kick, Norm(def_.gravity));
     FinishFaces(space, colliders, viscosity == Projection::Viscosity::kThick, grid_, executor);

@@ -114,7 +114,7 @@ void Projection::ApplyGradients(std::span<const float> pressure, std::span<const
   });
 }
 
-Projection::Result Projection::Run(Viscosity viscosity, const Leapfrog& leap,
+Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const Leapfrog& leap,
                                    std::span<const Collider> bodies, Boundaries& boundaries,
                                    std::span<Impulse> impulses, Grid& grid, Executor& executor) {
   const Context context = {bodies.size(), boundaries, impulses, grid, executor};
@@ -138,8 +138,11 @@ Projection::Result Projection::Run(Viscosity viscosity, const Leapfrog& leap,
   result.compression = compression;
   poisson_.Prepare(executor);
 
-  // A flow that would cross a millionth of a cell in the substep needs no more digits.
-  linear::SparsePoisson::Goal goal = {kTuning.pressure_reduction, 1e-6 / leap.drift};
+  // The error is a share of what gravity adds to the speed, and may grow with the speed itself. A flow that
+  // would cross a millionth of a cell in the substep needs no more digits.
+  const double fall = Norm(space_.gravity) * leap.kick;
+  const double looseness = fall > 0 ? std::clamp(rms_speed / fall, 1.0, kTuning.most_looseness) : 1;
+  linear::SparsePoisson::Goal goal = {looseness * kTuning.pressure_reduction, 1e-6 / leap.drift};
   const linear::SparsePoisson::Goal for_density = {kTuning.density_reduction,
                                                    tolerance_ * kTuning.density_correction, 20};
   const auto ignore = [](std::span<const float> /*in*/, std::span<float> /*out*/) {};
@@ -151,9 +154,10 @@ Projection::Result Projection::Run(Viscosity viscosity, const Leapfrog& leap,
   // percent.
   result.has_converged = outcome.has_converged || outcome.residual * leap.drift < 0.01;
   ApplyGradients(grid.pressure, potential_, grid, executor);
-  goal.residual = std::max(goal.residual, 2 * outcome.residual);
-  for (int round = 1; round < kTuning.most_rounds && viscosity != Viscosity::kThick &&
-                      boundaries.Revise(impulses) * leap.drift > kTuning.body_tolerance * space_.cell;
+  goal = {kTuning.correction_reduction, std::max(goal.residual, 2 * outcome.residual)};
+  for (int round = 1;
+       round < kTuning.most_rounds && viscosity != Viscosity::kThick &&
+       boundaries.Revise(impulses) * leap.drift > looseness * kTuning.body_tolerance * space_.cell;
        ++round)
     result.iterations += Correct(goal, context);
 

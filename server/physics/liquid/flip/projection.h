@@ -35,7 +35,7 @@ class Projection {
 
   // Fills in `pressure` and `twists`, and changes the projected faces. It adds to `impulses`, which has one
   // for each twist.
-  Result Run(Viscosity viscosity, const Leapfrog& leap, std::span<const Collider> bodies,
+  Result Run(Viscosity viscosity, double rms_speed, const Leapfrog& leap, std::span<const Collider> bodies,
              Boundaries& boundaries, std::span<Impulse> impulses, Grid& grid, Executor& executor);
 
  private:

@@ -53,8 +53,11 @@ template <typename Visit>
 void ForReach(const SparseBlocks& blocks, const Grid::Reach& reach, const Visit& visit) {
   for (int z = reach.first[2]; z <= reach.last[2]; ++z) {
     for (int y = reach.first[1]; y <= reach.last[1]; ++y) {
+      const std::array<uint32_t, 3> rows = {blocks.CellAt(reach.block, -SparseBlocks::kSide, y, z),
+                                            blocks.CellAt(reach.block, 0, y, z),
+                                            blocks.CellAt(reach.block, SparseBlocks::kSide, y, z)};
       for (int x = reach.first[0]; x <= reach.last[0]; ++x)
-        visit(TilePlace(x, y, z), blocks.CellAt(reach.block, x, y, z));
+        visit(TilePlace(x, y, z), rows[1 + (x >> 2)] + (x & 3));
     }
   }
 }

@@ -53,18 +53,24 @@ HWY_INLINE Sample SampleFaces(const Stencils& stencils, const std::array<Tile, 3
 // Gives particles their fill and pressure.
 class CenterSampler {
  public:
-  CenterSampler(const Grid& grid, const Space& space, const Leapfrog& leap, const Grid::Reach& reach)
+  explicit CenterSampler(const Space& space)
       : space_(space),
         gravity_(QuadOf(ToFloat3(space.gravity))),
-        pascals_(static_cast<float>(space.unit_density * space.cell * space.cell)) {
+        pascals_(static_cast<float>(space.unit_density * space.cell * space.cell)) {}
+
+  HWY_FLATTEN void Load(const Grid& grid, const Leapfrog& leap, Grid::Reach reach) {
     const auto scale = static_cast<float>(pascals_ / leap.kick);
+    // A dry cell has the row 0.
+    static constexpr float kNoPressure = 0;
+    const float* const pressure = grid.pressure.empty() ? &kNoPressure : grid.pressure.data();
+    for (int& last : reach.last) last = std::min(last, SparseBlocks::kSide);
     ForReach(grid.blocks, reach, [&](int place, uint32_t cell) {
       const Grid::Center& center = grid.centers[cell];
-      const float is_wet = center.is_wet() ? 1 : 0, is_measured = Grid::Has(grid.is_measured, cell) ? 1 : 0;
-      centers_[place] = Quad{is_measured * center.fill, is_measured,
-                             is_wet > 0 ? scale * grid.pressure[center.row] : 0, is_wet};
-      const QuadInts at = {place % kTileRow, place / kTileRow % kTileSide, place / kTilePlane, 0};
-      wet_places_[place] = is_wet * (__builtin_convertvector(at, Quad) + 0.5f);
+      const auto is_wet = static_cast<float>(center.is_wet()),
+                 is_measured = static_cast<float>(Grid::Has(grid.is_measured, cell));
+      centers_[place] =
+          Quad{is_measured * center.fill, is_measured, is_wet * scale * pressure[center.row], is_wet};
+      wet_places_[place] = is_wet * kCenters[place];
     });
   }
 
@@ -83,6 +89,16 @@ class CenterSampler {
   }
 
  private:
+  static constexpr Tile kCenters = [] {
+    Tile centers{};
+    for (int place = 0; place < kTileCells; ++place) {
+      const int x = place % kTileRow, y = place / kTileRow % kTileSide, z = place / kTilePlane;
+      centers[place] =
+          Quad{static_cast<float>(x) + 0.5f, static_cast<float>(y) + 0.5f, static_cast<float>(z) + 0.5f, 0};
+    }
+    return centers;
+  }();
+
   enum Lane : int { kFill, kIsMeasured, kPressure, kIsWet };
 
   const Space& space_;
@@ -91,15 +107,15 @@ class CenterSampler {
   Tile centers_, wet_places_;
 };
 
-void MoveBin(const Grid& grid, const Space& space, const Leapfrog& leap, bool measures, size_t bin,
-             std::span<Particle> particles) {
+HWY_FLATTEN void MoveBin(const Grid& grid, const Space& space, const Leapfrog& leap, bool measures,
+                         size_t bin, std::span<Particle> particles) {
   const Grid::Reach& reach = grid.reaches[bin];
   std::array<Tile, 3> tiles;
   ForReach(grid.blocks, reach, [&](int place, uint32_t cell) {
     for (int axis = 0; axis < 3; ++axis) tiles[axis][place] = grid.faces[axis][cell];
   });
-  std::optional<CenterSampler> centers;
-  if (measures) centers.emplace(grid, space, leap, reach);
+  CenterSampler centers(space);
+  if (measures) centers.Load(grid, leap, reach);
 
   const Quad origin = TileOrigin(grid.blocks.CornerOf(reach.block)), most = Quad{} + 0.499f;
   const auto h = static_cast<float>(leap.drift), rate = static_cast<float>(1 / leap.kick);
@@ -123,7 +139,7 @@ void MoveBin(const Grid& grid, const Space& space, const Leapfrog& leap, bool me
     for (size_t i = 0; i < batch.size(); ++i) starts[i] = SampleFaces(stencils[i], tiles);
     for (size_t i = 0; i < batch.size() && measures; ++i) {
       batch[i].acceleration = Float3Of(rate * starts[i].change);
-      centers->Measure(places[i], stencils[i], batch[i]);
+      centers.Measure(places[i], stencils[i], batch[i]);
     }
     for (size_t i = 0; i < batch.size(); ++i) {
       const Quad velocity = QuadOf(batch[i].velocity) + starts[i].change;

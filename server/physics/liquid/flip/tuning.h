@@ -5,11 +5,11 @@
 namespace orrery::flip {
 
 struct Tuning {
-  // The CFL limit: the cells that the fastest particle may travel in a substep. The shortest waves and the
-  // emitters may travel one. Fitted. Test: FlipFamily.ADamBreakNeverGainsEnergyAndKeepsItsVolume.
+  // The CFL limit: the cells that the fastest particle or body may travel in a substep. The shortest waves
+  // and the emitters may travel one. Fitted. Test: FlipFamily.ADamBreakNeverGainsEnergyAndKeepsItsVolume.
   double fastest_cfl = 3;
 
-  // The same for a body, and for the fastest particle where fixed bodies may have narrow openings. Fitted.
+  // The same where bodies that are not dynamic may have narrow openings. Fitted.
   // Test: FlipFamily.AnOrificeHasTorricellisFlow.
   double body_cfl = 2;
 
@@ -42,6 +42,14 @@ struct Tuning {
   // The share of the divergence that the pressure solve may leave. Fitted.
   // Test: FlipFamily.StillWaterStaysStillInAnyVessel.
   double pressure_reduction = 1e-4;
+
+  // A fast flow may leave so many times as much. Fitted. Test:
+  // FlipFamily.ADamBreakNeverGainsEnergyAndKeepsItsVolume.
+  double most_looseness = 20;
+
+  // The share that a solve may leave which only corrects the first. Fitted. Test:
+  // CouplingAccuracy.ALightCupOnATableHoldsItsWater.
+  double correction_reduction = 3e-3;
 
   // The share of the error in density that its solve may leave for the next substeps. Fitted.
   // Test: FlipFamily.ADamBreakNeverGainsEnergyAndKeepsItsVolume.
