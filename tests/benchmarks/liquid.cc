@@ -30,7 +30,8 @@ struct Result {
   double NanosecondsEach() const { return 1e9 * seconds / (particles * iterations); }
 };
 
-v1::Scene DamBreak(const std::vector<std::string>& changes = {}) {
+v1::Scene DamBreak(std::vector<std::string> changes = {}) {
+changes.emplace_back("liquids[0].method=position_based");
   return ReadSceneFile(ORRERY_SOURCE_DIR "/examples/dam_break_large.json", changes).value().scene;
 }
 

@@ -15,6 +15,10 @@ def example(name, **fields):
     return {**json.loads((EXAMPLES / f"{name}.json").read_text()), **fields}
 
 
+def position_based(scene):
+    return {**scene, "liquids": [{**liquid, "method": "position_based"} for liquid in scene["liquids"]]}
+
+
 def mpm_block(model, cell_size=0.01, **fields):
     scene = example("mpm_block", **fields)
     material = scene["mpm"]["materials"][0]
@@ -59,7 +63,8 @@ def equations(rates, start, dt, steps, integrator, copies=1):
 def of_each_solver():
     """Each takes a second or two."""
     return {
-        "liquid": example("dam_break_large", steps=10),
+        "flip": example("dam_break_large", steps=50),
+        "liquid": position_based(example("dam_break_large", steps=10)),
         "mpm": mpm_block("water", steps=10),
         "grid": swirl(128),
         "cloth": cloth(128, 60),

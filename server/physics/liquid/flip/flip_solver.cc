@@ -276,7 +276,7 @@ class FlipSolver final : public MatterSolver {
     const double from = state_.progress.time;
     for (size_t liquid = 0; liquid < def_.liquids.size(); ++liquid) {
       EmittersAndSinks& emission = state_.emission[liquid];
-      if (emission.has_sinks()) RemoveInSinks(liquid, from + h, executor);
+      if (emission.has_sinks()) RemoveInSinks(liquid, from + h, h, executor);
       if (emission.is_empty()) continue;
       bodies_.Place(0);
       const auto has_room = [&](const Vec3& point) {
@@ -293,7 +293,8 @@ class FlipSolver final : public MatterSolver {
     }
   }
 
-  void RemoveInSinks(size_t liquid, double time, Executor& executor) {
+  // A particle may have crossed several cells in the last h seconds, so its path is tried at every cell.
+void RemoveInSinks(size_t liquid, double time, double h, Executor& executor) {
     struct Places {
       void Add(const Places& part) { list.insert(list.end(), part.list.begin(), part.list.end()); }
       MeteredVector<size_t> list;
@@ -304,9 +305,13 @@ class FlipSolver final : public MatterSolver {
       Places part;
       for (size_t i = begin; i < end; ++i) {
         const Particle& particle = particles.all[i];
-        if (space.LiquidOf(particle.id) == liquid &&
-            state_.emission[liquid].IsInSink(time, space.ToWorld(particle.position.xyz())))
-          part.list.push_back(i);
+        if (space.LiquidOf(particle.id) != liquid) continue;
+        const Vec3 path = h * particle.velocity.xyz();
+        const int tries = 1 + static_cast<int>(std::fmin(Norm(path), 2 * kTuning.fastest_cfl));
+        bool is_gone = false;
+        for (int k = 0; k < tries && !is_gone; ++k)
+          is_gone = state_.emission[liquid].IsInSink(time, space.ToWorld(particle.position.xyz() - 1.0 * k / tries * path));
+        if (is_gone) part.list.push_back(i);
       }
       return part;
     });

@@ -100,6 +100,11 @@ TEST_P(Emitters, SinksTakeParticlesAndNoIdComesBack) {
   EXPECT_EQ(run.Step(25).Count("count"), 0);
 }
 
+TEST_P(Emitters, NothingJumpsOverASinkOfTwoSpacings) {
+  Simulation run(Plan("fill: [{sphere: {center: [0.15, 0.15, 0.4], radius: 0.03}, velocity: [0, 0, -6]}, {box: " + Corners({}, {0.3, 0.3, 0.06}) + "}]" + ", sinks: [{box: " + Corners({0, 0, 0.2}, {0.3, 0.3, 0.22}) + "}]"));
+  EXPECT_EQ(run.Step(4).Count("count"), 30 * 30 * 6);
+}
+
 TEST_P(Emitters, AnEmitterUnderWaterRaisesTheLevelCalmly) {
   Simulation run(Plan(FillOf({}, {0.3, 0.3, 0.08}) + ", emitters: [{disc: {radius: 0.025}, position: [0.1, "
                                                      "0.15, 0.04], direction: [1, 0, 0], speed: 0.5}]"));
