@@ -27,8 +27,8 @@ double DotProduct(std::span<const double> a, std::span<const double> b, Executor
 
 }  // namespace
 
-int Minres::Solve(Product matrix, Product preconditioner, std::span<const double> residual,
-                  std::span<double> x, const Goal& goal, Executor& executor) {
+Minres::Outcome Minres::Solve(Product matrix, Product preconditioner, std::span<const double> residual,
+                              std::span<double> x, const Goal& goal, Executor& executor) {
   for (MeteredVector<double>* values : {&v_, &last_v_, &z_, &product_, &w_, &last_w_})
     ResizeScratch(*values, x.size());
   const auto for_entries = [&](const auto& visit) {
@@ -43,7 +43,7 @@ int Minres::Solve(Product matrix, Product preconditioner, std::span<const double
   preconditioner(v_, z_);
   double gamma = std::sqrt(std::max(DotProduct(v_, z_, executor), 0.0)), last_gamma = 1, eta = gamma;
   double cosine = 1, last_cosine = 1, sine = 0, last_sine = 0;
-  const double enough = std::max(goal.reduction * gamma, goal.residual);
+  const double first = gamma, enough = std::max(goal.reduction * gamma, goal.residual);
 
   int iterations = 0;
   for (; std::abs(eta) > enough && iterations < goal.iterations; ++iterations) {
@@ -74,7 +74,7 @@ int Minres::Solve(Product matrix, Product preconditioner, std::span<const double
     eta *= -sine;
     last_gamma = std::exchange(gamma, next_gamma);
   }
-  return iterations;
+  return {iterations, !(std::abs(eta) <= std::max(first / 2, enough))};
 }
 
 }  // namespace orrery::linear

@@ -22,10 +22,15 @@ class Minres {
     int iterations;    // or after so many iterations.
   };
 
+  struct Outcome {
+    int iterations;
+    bool has_stalled;  // The residual is still most of what it was, or is not a number.
+  };
+
   // Improves `x`, whose residual b - A x is given. The preconditioner must be symmetric and positive
-  // definite. Returns the number of iterations.
-  int Solve(Product matrix, Product preconditioner, std::span<const double> residual, std::span<double> x,
-            const Goal& goal, Executor& executor);
+  // definite.
+  Outcome Solve(Product matrix, Product preconditioner, std::span<const double> residual, std::span<double> x,
+                const Goal& goal, Executor& executor);
 
  private:
   // The last two Lanczos vectors, the latest after the preconditioner, and the last two search directions.

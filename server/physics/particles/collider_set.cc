@@ -87,9 +87,8 @@ void ColliderSet::ForFreeRuns(const Lattice& lattice, std::span<const Region> re
   std::vector<uint32_t> near;
   lattice.ForEachRun(regions, [&](const Lattice::Run& run) {
     const auto place = [&](int64_t x) {
-      return lattice.origin() + spacing_ * Vec3{static_cast<double>(x) + 0.5,
-                                                static_cast<double>(run.y) + 0.5,
-                                                static_cast<double>(run.z) + 0.5};
+      return lattice.origin() +
+             spacing_ * Vec3{lattice.OffsetOf(0, x), lattice.OffsetOf(1, run.y), lattice.OffsetOf(2, run.z)};
     };
     FindNear(Aabb{place(run.begin), place(run.end - 1)}.Grown(spacing_), near);
     if (near.empty()) return visit(run);

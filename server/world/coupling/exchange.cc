@@ -112,11 +112,12 @@ void Exchange::SyncWithBodies() {
   for (size_t now = 0, old = 0; now < bodies_.size(); ++now) {
     YieldPoint(100);
     while (old < before.size() && before[old].id < bodies_[now].id) ++old;
-    if (old == before.size() || before[old].id != bodies_[now].id ||
-        !IsSame(before[old].motion, bodies_[now].motion))
-      continue;
+    if (old == before.size() || before[old].id != bodies_[now].id) continue;
+    // A body keeps its lead while it is in the same matter, whatever its new velocity.
+    const Vec3 move = bodies_[now].motion.pose.position - before[old].motion.pose.position;
+    if (direct_ != nullptr && Norm(move) < direct_->Resolution()) leads_[now] = leads[old];
+    if (!IsSame(before[old].motion, bodies_[now].motion)) continue;
     histories_[now] = histories[old];
-    if (direct_ != nullptr) leads_[now] = leads[old];
     for (size_t participant = 0; participant < participants_.size(); ++participant) {
       participants_[participant].copies[now].motion = old_participants[participant].copies[old].motion;
       participants_[participant].slacks[now] = old_participants[participant].slacks[old];

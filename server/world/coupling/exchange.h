@@ -27,7 +27,7 @@ class Exchange {
   // Call this after bodies have been added or removed.
   void UpdateColliders(Executor& executor);
 
-  // These have the contracts of Solver's methods. All of this state is a cache. The bodies must be loaded
+  // These have the contracts of Solver's methods. The bodies must be loaded
   // before it, and the matter after it.
   void HashState(StateHasher& hasher) const;
   void VisitState(Archive& archive);

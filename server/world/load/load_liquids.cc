@@ -82,8 +82,19 @@ void CheckDensityRatio(const TankDef& tank, SceneCheck& check) {
                            Shown(heaviest->density), " kg/m^3, not ", Shown(lightest->density)));
 }
 
+void WarnOfBuriedEmitters(const v1::Scene& scene, double ground, SceneCheck& check) {
+  for (int i = 0; i < scene.liquids_size(); ++i) {
+    for (int j = 0; j < scene.liquids(i).emitters_size(); ++j) {
+      const auto& position = scene.liquids(i).emitters(j).position();
+      if (position.size() == 3 && position[2] < ground)
+        check.Warn(Indexed(PathOf(i) + ".emitters", j) + ".position",
+                   "lies under the ground, where nothing comes out. Raise it, or set ground.passes_liquids");
+    }
+  }
+}
+
 void CheckGridSides(const TankDef& tank, const std::string& spacing_path, SceneCheck& check) {
-  const Vec3 size = tank.domain.max - tank.domain.min, filled = tank.spacing * LatticeOf(tank).cells();
+  const Vec3 size = tank.domain.max - tank.domain.min;
   std::array<double, 3> sides = {size.x, size.y, size.z};
   std::ranges::sort(sides);
   if (sides[1] * (1 + 1e-6) < 4 * tank.spacing) {
@@ -91,12 +102,6 @@ void CheckGridSides(const TankDef& tank, const std::string& spacing_path, SceneC
                absl::StrCat("two sides of the domain are under two cells wide, so the liquid may not "
                             "keep its volume. Use a spacing of at most ",
                             Shown(sides[1] / 4), " m"));
-  }
-  for (int axis = 0; axis < 3; ++axis) {
-    if (std::abs(filled[axis] - size[axis]) < 0.03 * size[axis]) continue;
-    check.Warn("domain.max", absl::StrFormat("particles come in whole layers, so a fill across the domain's "
-                                             "%.6g m along %c holds the liquid of %.6g m",
-                                             size[axis], "xyz"[axis], filled[axis]));
   }
 }
 
@@ -206,6 +211,7 @@ std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setti
   if (setting.ground && !scene.ground().passes_liquids()) {
     tank.stands_on_ground = setting.ground->position >= tank.domain.min.z;
     tank.domain.min.z = std::max(tank.domain.min.z, setting.ground->position);
+    WarnOfBuriedEmitters(scene, tank.domain.min.z, check);
     if (tank.domain.min.z + tank.spacing > tank.domain.max.z && tank.domain.min.z > setting.domain->min.z) {
       check.Error("ground",
                   "must be at least a spacing below the domain's top, or it leaves the liquids no room");

@@ -206,7 +206,7 @@ TEST(Calls, TheClientSendsALargeRequestInPartsAndGetsTypedErrors) {
 
 TEST(Calls, LimitsCountAllSessionsTogether) {
   const Served served({"--max-memory", "2.5MiB", "--max-sessions", "2"});
-  const v1::Scene large = SmallDamBreak({"liquids[0].spacing=0.005"});
+  const v1::Scene large = SmallDamBreak({"liquids[0].spacing=0.005", "liquids[0].method=position_based"});
   const std::string id = served.client.CreateSession(large).value().session().id();
   EXPECT_THAT(served.client.CreateSession(large).status().ToString(), HasSubstr("--max-memory"));
   served.Create();

@@ -81,7 +81,7 @@ void CollideWithBody(const Space& space, const ColliderSet& bodies, uint32_t bod
 
 }  // namespace
 
-void Collide(const Space& space, const ColliderSet& bodies, double h, const Grid& grid, uint32_t block,
+bool Collide(const Space& space, const ColliderSet& bodies, double h, const Grid& grid, uint32_t block,
              std::span<const Particle> before, std::span<Particle> particles, Hits& hits) {
   if (!bodies.colliders().empty()) {
     Aabbf bounds = Aabbf::Empty();
@@ -96,6 +96,7 @@ void Collide(const Space& space, const ColliderSet& bodies, double h, const Grid
 
   const float low = Space::kLow + kTuning.gap;
   const Float3 high = {space.high.x - kTuning.gap, space.high.y - kTuning.gap, space.high.z - kTuning.gap};
+  bool has_met_wall = false;
   const bool rubs = space.stands_on_ground || space.wall_friction > 0;
   for (size_t i = 0; i < particles.size(); ++i) {
     Particle& particle = particles[i];
@@ -106,11 +107,14 @@ void Collide(const Space& space, const ColliderSet& bodies, double h, const Grid
       const float side = position > high[axis] ? 1 : -1, approach = std::max(side * velocity, 0.0f);
       position = side > 0 ? high[axis] : low;
       velocity -= side * approach;
+      particle.acceleration[axis] -= side * std::max(side * particle.acceleration[axis], 0.0f);
+      has_met_wall = true;
       if (rubs && !Grid::Has(grid.is_wet, CellOf(block, before[i].position)))
         RubOnWall(space, h, space.stands_on_ground && axis == 2 && side < 0, approach, before[i], axis,
                   particle);
     }
   }
+  return has_met_wall;
 }
 
 void ResolveHits(const Space& space, std::span<const Hit> hits, double h, std::span<Collider> bodies) {
@@ -125,6 +129,8 @@ void ResolveHits(const Space& space, std::span<const Hit> hits, double h, std::s
     const Vec3 change =
         std::max(approach, 0.0) * normal + FilmDrag(space, *particle, h) * (slip - approach * normal);
     if (Square(change) == 0) continue;
+    const Vec3 acceleration = particle->acceleration.xyz();
+    particle->acceleration = ToFloat3(acceleration - std::min(Dot(acceleration, normal), 0.0) * normal);
     const Vec3 impulse = change / (1 / mass + body.InverseEffectiveMass(arm, Unit(change)));
     particle->velocity = ToFloat3(particle->velocity.xyz() + impulse / (mass * space.cell));
     body.Push(Impulse::At(arm, -impulse));

@@ -36,7 +36,7 @@ float ChangeToCenter(const Grid& grid, const Masks& known, const BodyFace& face)
   const Grid::Center &upper = grid.centers[face.cell],
                      &lower = grid.centers[grid.blocks.Neighbor(face.cell, face.axis, 0)];
   // At the surface the slope is mostly noise, which this would feed.
-  if (std::min(upper.fill, lower.fill) < 1 - kTuning.empty_fill) return 0;
+  if (std::min(upper.fill, lower.fill) < kTuning.full_fill) return 0;
   float sum = 0, total = 1e-3f;
   for (int way = 0; way < 6; ++way) {
     const uint32_t other = grid.blocks.Neighbor(face.cell, way / 2, way % 2);

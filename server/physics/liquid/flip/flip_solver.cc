@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_join.h"
 #include "server/physics/liquid/flip/confinement.h"
+#include "server/physics/liquid/flip/emission.h"
 #include "server/physics/liquid/flip/faces.h"
 #include "server/physics/liquid/flip/flip.h"
 #include "server/physics/liquid/flip/free_parts.h"
@@ -219,7 +220,7 @@ class FlipSolver final : public MatterSolver {
       progress.fastest = std::max(progress.fastest, Norm(hit.particle->velocity.xyz()));
     for (uint32_t body = 0; body < colliders.size(); ++body)
       boundaries_->PushLater(body, std::exchange(colliders[body].received, {}));
-    EmitAndRemove(leap_.drift, executor);
+    EmitAndRemove(leap_.drift, bodies_, state_, executor);
 
     progress.time += leap_.drift;
     progress.last_substep = leap_.drift;
@@ -257,8 +258,8 @@ class FlipSolver final : public MatterSolver {
 
         if (has_drops) SeparateDrops(space, grid_, leap_, block, before, own);
         if (!inflows_->empty()) inflows_->Carry(grid_.blocks.CornerOf(block), leap_.drift, before, own);
-        Collide(space, bodies_, leap_.drift, grid_, block, before, own, part.hits);
-        free_parts_.SumAfter(index, own);
+        const bool has_met_wall = Collide(space, bodies_, leap_.drift, grid_, block, before, own, part.hits);
+        free_parts_.SumAfter(index, own, has_met_wall);
         part.speeds.Add(SquareSpeeds::Of(own));
       }
       return part;
@@ -268,60 +269,6 @@ class FlipSolver final : public MatterSolver {
     state_.progress.decay_rate =
         before > 0 ? std::max(1 - state_.progress.rms_speed / before, 0.0) / leap_.kick : 0;
     return std::move(outcome.hits);
-  }
-
-  void EmitAndRemove(double h, Executor& executor) {
-    const Space& space = state_.space;
-    Particles& particles = state_.particles;
-    const double from = state_.progress.time;
-    for (size_t liquid = 0; liquid < def_.liquids.size(); ++liquid) {
-      EmittersAndSinks& emission = state_.emission[liquid];
-      if (emission.has_sinks()) RemoveInSinks(liquid, from + h, h, executor);
-      if (emission.is_empty()) continue;
-      bodies_.Place(0);
-      const auto has_room = [&](const Vec3& point) {
-        return space.IsBetweenWalls(space.ToGrid(point)) && bodies_.HasRoom(point);
-      };
-      for (const auto& [position, velocity, id] : emission.Emit(from, from + h, has_room)) {
-        YieldPoint(50);
-        particles.all[particles.count++] = {.position = ToFloat3(space.ToGrid(position)),
-                                            .id = space.FirstId(liquid) + id,
-                                            .velocity = ToFloat3(velocity / space.cell),
-                                            .fill = 1};
-        state_.progress.fastest = std::max(state_.progress.fastest, Norm(velocity) / space.cell);
-      }
-    }
-  }
-
-  // A particle may have crossed several cells in the last h seconds, so its path is tried at every cell.
-void RemoveInSinks(size_t liquid, double time, double h, Executor& executor) {
-    struct Places {
-      void Add(const Places& part) { list.insert(list.end(), part.list.begin(), part.list.end()); }
-      MeteredVector<size_t> list;
-    };
-    const Space& space = state_.space;
-    Particles& particles = state_.particles;
-    const Places gone = executor.Reduce(particles.count, 8192, Places(), [&](size_t begin, size_t end) {
-      Places part;
-      for (size_t i = begin; i < end; ++i) {
-        const Particle& particle = particles.all[i];
-        if (space.LiquidOf(particle.id) != liquid) continue;
-        const Vec3 path = h * particle.velocity.xyz();
-        const int tries = 1 + static_cast<int>(std::fmin(Norm(path), 2 * kTuning.fastest_cfl));
-        bool is_gone = false;
-        for (int k = 0; k < tries && !is_gone; ++k)
-          is_gone = state_.emission[liquid].IsInSink(time, space.ToWorld(particle.position.xyz() - 1.0 * k / tries * path));
-        if (is_gone) part.list.push_back(i);
-      }
-      return part;
-    });
-    std::vector<uint32_t> ids;
-    for (size_t i = gone.list.size(); i-- > 0;) {
-      YieldPoint(20);
-      ids.push_back(particles.all[gone.list[i]].id - space.FirstId(liquid));
-      particles.all[gone.list[i]] = particles.all[--particles.count];
-    }
-    state_.emission[liquid].Remove(std::move(ids));
   }
 
   TankDef def_;

@@ -109,12 +109,14 @@ double FreeParts::Restore(Particles& particles, std::span<Collider> bodies, Exec
     Impulse lack;  // The angular one is about the liquid's centre of mass.
     Vec3 center, velocity;
     Twist change;
+    bool has_met_wall = false;
   };
   MeteredVector<Part> parts(parts_);
   YieldPoint(30 * (bins_.size() + bodies_.size()) + size_t{200} * parts_);
   for (const FreeBin& bin : bins_) {
     parts[bin.part].before.Add(bin.before);
     parts[bin.part].after.Add(bin.after);
+    parts[bin.part].has_met_wall |= bin.has_met_wall;
   }
   const auto spin_of = [](const Moments& sums) {
     return sums.angular_momentum - Cross(sums.first, sums.momentum) / sums.mass;
@@ -136,7 +138,7 @@ double FreeParts::Restore(Particles& particles, std::span<Collider> bodies, Exec
   }
   for (Part& part : parts) {
     const Moments& all = part.after;
-    if (all.mass == 0) continue;
+    if (all.mass == 0 || part.has_met_wall) continue;
     // The liquid's centre follows the grid and not its momentum, which changes its angular momentum about the
     // bodies.
     const Vec3 stray = part.center - part.before.first / part.before.mass - leap_.drift * part.velocity;

@@ -17,7 +17,7 @@ class FreeParts {
  public:
   explicit FreeParts(const Space& space) : space_(space) {}
 
-  // Finds the parts once the grid has given the bodies these impulses .
+  // Finds the parts once the grid has given the bodies these impulses.
   void Find(const Particles& particles, const Grid& grid, std::span<const Collider> bodies,
             const Boundaries& boundaries, std::span<const Impulse> impulses, const Leapfrog& leap,
             Executor& executor);
@@ -26,8 +26,10 @@ class FreeParts {
   void SumBefore(size_t bin, std::span<const Particle> particles) {
     if (slots_[bin] != kHeld) bins_[slots_[bin]].before = MomentsOf(particles);
   }
-  void SumAfter(size_t bin, std::span<const Particle> particles) {
-    if (slots_[bin] != kHeld) bins_[slots_[bin]].after = MomentsOf(particles);
+  void SumAfter(size_t bin, std::span<const Particle> particles, bool has_met_wall) {
+    if (slots_[bin] == kHeld) return;
+    bins_[slots_[bin]].after = MomentsOf(particles);
+    bins_[slots_[bin]].has_met_wall = has_met_wall;
   }
 
   // Corrects the particles, and pushes the bodies. Returns the largest speed that it leaves a particle with.
@@ -47,6 +49,7 @@ class FreeParts {
   struct FreeBin {
     uint32_t bin, part;
     Moments before, after;
+    bool has_met_wall;
   };
   struct FreeBody {
     uint32_t body, part;

@@ -108,6 +108,17 @@ struct Grid {
     return cells;
   }
 
+  // The cells of a block that are open to one in `masks`.
+  Mask OpenTo(const MeteredVector<Mask>& masks, uint32_t block) const {
+    Mask cells = 0;
+    for (int axis = 0; axis < 3; ++axis) {
+      cells |= is_open[axis][block] & blocks.WithNeighborIn(masks, block, axis, 0);
+      cells |=
+          blocks.WithNeighborIn(is_open[axis], block, axis, 1) & blocks.WithNeighborIn(masks, block, axis, 1);
+    }
+    return cells;
+  }
+
   // Returns the mass-weighted velocity of the particles around a face, which must have mass.
   float Splatted(uint32_t cell, int axis) const {
     return sums[cell].faces[axis].momentum / sums[cell].faces[axis].mass;

@@ -63,6 +63,13 @@ void Inflows::CloseFaces(Grid& grid) const {
         Index3 at = {static_cast<int>(place.x), static_cast<int>(place.y), static_cast<int>(place.z)};
         at[axis] =
             static_cast<int>(nozzle.direction[axis] > 0 ? std::ceil(place[axis] - 0.1) : place[axis] + 0.1);
+        // With a wall just ahead, the flow enters the cell of the opening itself.
+        Index3 fed = at;
+        fed[axis] -= nozzle.direction[axis] > 0 ? 0 : 1;
+        if (const uint32_t next = grid.blocks.FindCell(fed);
+            next / SparseBlocks::kCells < grid.blocks.size() &&
+            (grid.WithOpenFace(next / SparseBlocks::kCells) & SparseBlocks::BitOf(next)) == 0)
+          at[axis] -= nozzle.direction[axis] > 0 ? 1 : -1;
         const uint32_t cell = grid.blocks.FindCell(at);
         if (cell / SparseBlocks::kCells < grid.blocks.size())
           shares[{cell, axis}] += area * std::abs(nozzle.direction[axis]);
@@ -73,7 +80,7 @@ void Inflows::CloseFaces(Grid& grid) const {
       YieldPoint(100);
       const auto [cell, axis] = face;
       const uint32_t ahead = nozzle.direction[axis] > 0 ? cell : grid.blocks.Neighbor(cell, axis, 0);
-      if (Grid::Has(grid.is_wet, ahead) && IsAtSurface(grid, ahead)) share = 1;
+      if (Grid::Has(grid.is_wet, ahead) && IsAtSurface(grid, ahead)) share = std::min(2 * share, 1.0);
     }
 
     for (const auto& [face, share] : shares) {

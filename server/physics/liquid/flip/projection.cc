@@ -42,6 +42,28 @@ void Projection::Assemble(const Grid& grid, Executor& executor) {
   });
 }
 
+// Liquid that leaves a body fast lets the air in beside it, and so does not bend round its edge. A cell that
+// has both may therefore drain at all that is more than the speed of the shortest wave.
+void Projection::Ventilate(std::span<const Collider> bodies, const Grid& grid) {
+  if (links_.all().empty() || bodies.empty()) return;
+  std::vector<Twist> twists = grid.twists;
+  for (size_t body = 0; body < bodies.size(); ++body) twists[body] = bodies[body].motion.twist();
+  const auto wave_speed = static_cast<float>(
+      std::sqrt(Norm(space_.gravity) + space_.most.tension / std::ranges::min(space_.densities)));
+  MeteredVector<float>& whole = potential_;
+  std::ranges::copy(inflow_, whole.begin());
+  links_.AddInflow(links_.all(), twists, 1.0f, whole.data());
+  YieldPoint(whole.size() + 10 * links_.all().size());
+  for (const BodyLinks::Link& link : links_.all()) {
+    for (const uint32_t row : {link.lower, link.upper}) {
+      if (row == BodyLinks::kDry || link.face.body >= bodies.size() || poisson_.rows()[row].anchor == 0 ||
+          whole[row] >= -wave_speed)
+        continue;
+      inflow_[row] -= std::exchange(whole[row], -wave_speed) + wave_speed;
+    }
+  }
+}
+
 double Projection::MeanExcess(Executor& executor) {
   struct Sum {
     void Add(const Sum& part) { value += part.value; }
@@ -124,6 +146,7 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
   Assemble(grid, executor);
   const double compression = MeanExcess(executor);
   links_.Find(grid, bodies);
+  if (viscosity != Viscosity::kThick) Ventilate(bodies, grid);
   std::vector<uint8_t> is_touched(impulses.size());
   for (const MeteredVector<BodyFace>& faces : grid.body_faces) {
     YieldPoint(5 + faces.size());
@@ -162,9 +185,11 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
     result.iterations += Correct(goal, context);
 
   if (viscosity == Viscosity::kNone) return result;
-  result.iterations +=
+  const linear::Minres::Outcome viscous =
       stokes_.Solve({poisson_, links_, result.closed, inflow_, impulses}, viscosity == Viscosity::kThick,
                     leap, bodies, boundaries, grid, executor);
+  result.iterations += viscous.iterations;
+  result.has_converged &= !viscous.has_stalled;
   if (viscosity == Viscosity::kThin) result.iterations += Correct(goal, context);
   return result;
 }

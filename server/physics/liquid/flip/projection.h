@@ -49,6 +49,7 @@ class Projection {
   };
 
   void Assemble(const Grid& grid, Executor& executor);
+  void Ventilate(std::span<const Collider> bodies, const Grid& grid);
   double MeanExcess(Executor& executor);
   void UpdateTwists(std::span<const BodyLinks::Link> links, const Context& context);
   linear::SparsePoisson::Outcome RemoveInflow(const linear::SparsePoisson::Goal& goal,

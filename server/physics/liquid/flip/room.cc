@@ -22,6 +22,17 @@ Vec3 CellCenter(const Index3& corner, const Index3& cell) {
   return {corner[0] + cell[0] + 0.5, corner[1] + cell[1] + 0.5, corner[2] + cell[2] + 0.5};
 }
 
+// The middle of a cube of this side, moved back so that it ends at an upper wall. A body that is flush with
+// the wall then fills it.
+Vec3 WithinWalls(const Space& space, const Vec3& middle, double side) {
+  const Vec3 high = space.high.xyz(), one = {1, 1, 1};
+  return Min(middle, Max(high - side / 2 * one, (high + Space::kLow * one) / 2));
+}
+
+Vec3 SamplePlace(const Space& space, const Index3& corner, const Index3& cell) {
+  return WithinWalls(space, CellCenter(corner, cell), 1);
+}
+
 // A cell is cut into eight cubes. This gives the coordinates of one, in half cells from its block's corner.
 Index3 CubeOf(const Index3& cell, int cube) {
   return {2 * cell[0] + (cube & 1), 2 * cell[1] + (cube >> 1 & 1), 2 * cell[2] + (cube >> 2)};
@@ -81,7 +92,7 @@ struct CellSample {
 
 CellSample SampleCell(const Space& space, const NearbyBodies& in_block, const Index3& corner,
                       const Index3& cell) {
-  const Vec3 center = CellCenter(corner, cell);
+  const Vec3 center = SamplePlace(space, corner, cell);
   CellSample sample{in_block.NearestTo(center, kFar)};
   const double distance = sample.nearest.distance;
   std::optional<NearbyBodies> around;
@@ -93,7 +104,10 @@ CellSample SampleCell(const Space& space, const NearbyBodies& in_block, const In
     const float share = ShareBetweenWalls(space, corner, CubeOf(cell, cube));
     if (share == 0) continue;
     const Vec3 place =
-        center + Vec3{0.5 * (cube & 1) - 0.25, 0.5 * (cube >> 1 & 1) - 0.25, 0.5 * (cube >> 2) - 0.25};
+        WithinWalls(space,
+                    CellCenter(corner, cell) +
+                        Vec3{0.5 * (cube & 1) - 0.25, 0.5 * (cube >> 1 & 1) - 0.25, 0.5 * (cube >> 2) - 0.25},
+                    0.5);
     NearbyBodies::Nearest own = sample.nearest;
     if (distance > -0.69)
       own = distance > 0.44 ? bodies.NearestFromOutside(place, 0.25) : bodies.NearestTo(place, 0.25);
@@ -152,7 +166,7 @@ class SampleTile {
 
   const NearbyBodies::Probe& ProbeAt(const NearbyBodies& bodies, const Index3& cell) {
     std::optional<NearbyBodies::Probe>& probe = probes_[IndexOf(cell)];
-    if (!probe) probe = ProbeOf(bodies, CellCenter(corner_, cell), At(cell));
+    if (!probe) probe = ProbeOf(bodies, SamplePlace(space_, corner_, cell), At(cell));
     return *probe;
   }
 
@@ -220,7 +234,8 @@ void CutFaces(const Space& space, std::span<const Collider> colliders, const All
     const CellSample& own = samples.At(at);
     if (own.nearest.body == NearbyBodies::kNoBody) return;
     Grid::Room& room = grid.room[cell];
-    room.clearance = static_cast<float>(own.nearest.distance);
+    room.clearance = static_cast<float>(own.nearest.distance -
+                                        Norm(CellCenter(corner, at) - SamplePlace(space, corner, at)));
     if (room.volume == 0) return;
     room.volume = std::max(room.volume - samples.SolidShareOfKernel(at), 0.0f);
 
@@ -245,8 +260,8 @@ void CutFaces(const Space& space, std::span<const Collider> colliders, const All
         solid = 1;
         grid.is_thin_wall[axis][block] |= SparseBlocks::BitOf(cell);
         wall_normal = lower.nearest.distance > own.nearest.distance
-                          ? bodies.NormalAt(lower.nearest, CellCenter(corner, below))
-                          : bodies.NormalAt(own.nearest, CellCenter(corner, at));
+                          ? bodies.NormalAt(lower.nearest, SamplePlace(space, corner, below))
+                          : bodies.NormalAt(own.nearest, SamplePlace(space, corner, at));
       }
       if (solid == 0) continue;
 
@@ -289,7 +304,8 @@ void FindOwnSides(const Space& space, RoomFinder::Block& samples, uint32_t block
     float& share = samples.shares_in_front[cell % SparseBlocks::kCells];
     if (share == 0) {
       const Vec3 center = CellCenter(corner, WithinBlock(cell));
-      share = samples.bodies.ShareInFront(own.nearest.body, center, ProbeOf(samples.bodies, center, own));
+      share = samples.bodies.ShareInFront(own.nearest.body, center,
+                                          ProbeOf(samples.bodies, WithinWalls(space, center, 1), own));
       for (int axis = 0; axis < 3; ++axis)
         share *= KernelBetweenWalls(space, axis, static_cast<float>(center[axis]));
     }

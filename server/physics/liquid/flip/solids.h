@@ -37,8 +37,8 @@ struct Hit {
 using Hits = MeteredVector<Hit>;
 
 // Keeps a bin's particles out of the walls and bodies. In the last h seconds, they have come from the
-// positions of `before`, and the bodies are yet to move.
-void Collide(const Space& space, const ColliderSet& bodies, double h, const Grid& grid, uint32_t block,
+// positions of `before`, and the bodies are yet to move. Returns whether any has met a wall.
+bool Collide(const Space& space, const ColliderSet& bodies, double h, const Grid& grid, uint32_t block,
              std::span<const Particle> before, std::span<Particle> particles, Hits& hits);
 
 // Makes the hits inelastic, one after another, and pushes the bodies as if they were free. Those must have

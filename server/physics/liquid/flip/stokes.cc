@@ -247,8 +247,9 @@ class Stokes::System {
   std::vector<Twist> twists_;
 };
 
-int Stokes::Solve(const Inviscid& inviscid, bool with_pressure, const Leapfrog& leap,
-                  std::span<const Collider> bodies, Boundaries& boundaries, Grid& grid, Executor& executor) {
+linear::Minres::Outcome Stokes::Solve(const Inviscid& inviscid, bool with_pressure, const Leapfrog& leap,
+                                      std::span<const Collider> bodies, Boundaries& boundaries, Grid& grid,
+                                      Executor& executor) {
   stencils_.Assemble(space_, bodies, leap.kick, grid, executor);
   System system(*this, inviscid, with_pressure, bodies.size(), boundaries, grid, executor);
   system.Start();
@@ -266,13 +267,14 @@ int Stokes::Solve(const Inviscid& inviscid, bool with_pressure, const Leapfrog& 
   const linear::Minres::Goal goal = {kTuning.viscosity_reduction,
                                      1e-6 / leap.drift * std::sqrt(stencils_.zero()),
                                      kTuning.most_viscous_iterations};
-  int iterations = 0;
+  linear::Minres::Outcome all{};
   for (int round = 1;; ++round) {
     system.Multiply(x_, residual_, /*is_whole=*/true);
     ForUnknowns(x_.size(), executor, [&](size_t i) { residual_[i] = right_[i] - residual_[i]; });
-    iterations += minres_.Solve([&](auto in, auto out) { system.Multiply(in, out, /*is_whole=*/false); },
-                                [&](auto in, auto out) { system.Precondition(in, out); }, residual_, x_, goal,
-                                executor);
+    const linear::Minres::Outcome own = minres_.Solve(
+        [&](auto in, auto out) { system.Multiply(in, out, /*is_whole=*/false); },
+        [&](auto in, auto out) { system.Precondition(in, out); }, residual_, x_, goal, executor);
+    all = {all.iterations + own.iterations, own.has_stalled};
     if (round == kTuning.most_rounds || inviscid.links.dynamic().empty() ||
         boundaries.Revise(system.MoveBodies(x_, /*is_whole=*/true)) * leap.drift <
             kTuning.body_tolerance * space_.cell)
@@ -280,7 +282,7 @@ int Stokes::Solve(const Inviscid& inviscid, bool with_pressure, const Leapfrog& 
   }
   system.Finish(drags);
   if (!dynamic_drags.empty()) boundaries.SetDrags({});
-  return iterations;
+  return all;
 }
 
 }  // namespace orrery::flip

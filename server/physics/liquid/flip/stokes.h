@@ -34,9 +34,10 @@ class Stokes {
   explicit Stokes(const Space& space) : space_(space) {}
 
   // Changes the grid's projected faces, its twists and, `with_pressure`, its pressure. It keeps `inviscid` up
-  // to date with them. Returns the number of iterations.
-  int Solve(const Inviscid& inviscid, bool with_pressure, const Leapfrog& leap,
-            std::span<const Collider> bodies, Boundaries& boundaries, Grid& grid, Executor& executor);
+  // to date with them.
+  linear::Minres::Outcome Solve(const Inviscid& inviscid, bool with_pressure, const Leapfrog& leap,
+                                std::span<const Collider> bodies, Boundaries& boundaries, Grid& grid,
+                                Executor& executor);
 
  private:
   class System;

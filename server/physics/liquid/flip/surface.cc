@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "server/physics/liquid/flip/tuning.h"
+#include "server/physics/liquid/flip/voids.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery::flip {
@@ -70,10 +71,15 @@ Grid::Center MeasureCenter(const Grid& grid, const MeteredVector<Mask>& is_in_sh
     return Grid::Has(grid.is_measured, other) && !Grid::Has(is_in_shadow, other);
   };
   const bool is_measured = Grid::Has(grid.is_measured, cell);
+  const bool has_measured_neighbor =
+      !is_measured &&
+      (grid.OpenTo(grid.is_measured, cell / SparseBlocks::kCells) & SparseBlocks::BitOf(cell)) != 0;
   for (int way = 0; way < 6 && (has_unmeasured_neighbor || !is_measured); ++way) {
     const uint32_t other = grid.blocks.Neighbor(cell, way / 2, way % 2);
     if (!is_measured) {
-      if (grid.room[way % 2 == 0 ? cell : other].open[way / 2] > 0) take(other, 1, 1);
+      if (grid.room[way % 2 == 0 ? cell : other].open[way / 2] > 0 &&
+          (!has_measured_neighbor || Grid::Has(grid.is_measured, other)))
+        take(other, 1, 1);
     } else if (!Grid::Has(grid.is_measured, other)) {
       float takers = 0;
       for (int next = 0; next < 6; ++next)
@@ -98,76 +104,6 @@ Grid::Center MeasureCenter(const Grid& grid, const MeteredVector<Mask>& is_in_sh
           .room = std::min(room, 1.0f),
           .density = mass / volume,
           .height = HeightOf(volume / room)};
-}
-
-// The cells of a block that are open to one in `masks`.
-Mask OpenTo(const Grid& grid, const MeteredVector<Mask>& masks, uint32_t block) {
-  Mask cells = 0;
-  for (int axis = 0; axis < 3; ++axis) {
-    cells |= grid.is_open[axis][block] & grid.blocks.WithNeighborIn(masks, block, axis, 0);
-    cells |= grid.blocks.WithNeighborIn(grid.is_open[axis], block, axis, 1) &
-             grid.blocks.WithNeighborIn(masks, block, axis, 1);
-  }
-  return cells;
-}
-
-// Particles thin out where they and a solid part. With liquid on three sides and no empty cell beside it,
-// such a place is no bubble, whose pressure of 0 would jolt a body or set a drop free. It stays wet, and so
-// the density's correction fills it again.
-void CloseVoids(Grid& grid, Executor& executor) {
-  const MeteredVector<Mask> was_wet = grid.is_wet;
-  MeteredVector<Mask> is_empty(grid.blocks.size() + 1);
-  grid.ForBlocks(executor, [&](uint32_t block) {
-    SparseBlocks::ForCells(block, grid.WithOpenFace(block) & ~grid.is_wet[block], [&](uint32_t cell) {
-      is_empty[block] |= grid.centers[cell].fill < kTuning.empty_fill ? SparseBlocks::BitOf(cell) : 0;
-    });
-  });
-  grid.ForBlocks(executor, [&](uint32_t block) {
-    const Mask thin =
-        grid.WithOpenFace(block) & ~grid.is_wet[block] & ~is_empty[block] & ~OpenTo(grid, is_empty, block);
-    SparseBlocks::ForCells(block, thin, [&](uint32_t cell) {
-      int wet_neighbors = 0;
-      for (int way = 0; way < 6; ++way)
-        wet_neighbors += Grid::Has(was_wet, grid.blocks.Neighbor(cell, way / 2, way % 2)) ? 1 : 0;
-      if (grid.room[cell].volume > 0.99f || wet_neighbors < 3) return;
-      grid.centers[cell].height = -1;
-      grid.is_wet[block] |= SparseBlocks::BitOf(cell);
-    });
-  });
-}
-
-// A gap that is too narrow for particles is wet as far as liquid could run into it without climbing. So a
-// body just over the floor has its buoyancy.
-void FloodGaps(const Space& space, Grid& grid, Executor& executor) {
-  const SparseBlocks& blocks = grid.blocks;
-  const auto is_downhill_from = [&](int way) {
-    return (way % 2 == 0 ? -1 : 1) * space.gravity[way / 2] <= 0.5 * Norm(space.gravity);
-  };
-  MeteredVector<Mask> gaps(blocks.size() + 1), shores(blocks.size());
-  grid.ForBlocks(executor, [&](uint32_t block) {
-    gaps[block] = grid.WithOpenFace(block) & ~grid.is_measured[block] & ~grid.is_wet[block] &
-                  ~OpenTo(grid, grid.is_measured, block);
-  });
-  grid.ForBlocks(executor,
-                 [&](uint32_t block) { shores[block] = grid.is_wet[block] & OpenTo(grid, gaps, block); });
-  MeteredVector<uint32_t> front;
-  YieldPoint(2 * blocks.size());
-  for (uint32_t block = 0; block < blocks.size(); ++block)
-    SparseBlocks::ForCells(block, shores[block], [&](uint32_t cell) { front.push_back(cell); });
-  for (size_t i = 0; i < front.size(); ++i) {
-    YieldPoint(50);
-    for (int way = 0; way < 6; ++way) {
-      const uint32_t cell = front[i], other = blocks.Neighbor(cell, way / 2, way % 2);
-      if (!Grid::Has(gaps, other) || !Grid::Has(grid.is_open[way / 2], way % 2 == 0 ? cell : other) ||
-          !is_downhill_from(way ^ 1))
-        continue;
-      gaps[other / SparseBlocks::kCells] &= ~SparseBlocks::BitOf(other);
-      grid.is_wet[other / SparseBlocks::kCells] |= SparseBlocks::BitOf(other);
-      grid.centers[other] = {
-          .fill = 1, .density = grid.centers[cell].density, .height = grid.centers[cell].height};
-      front.push_back(other);
-    }
-  }
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 // Surface tension, as a jump in the pressure of the tension times the curvature (Kang et al. 2000).
 //
-// The curvature is the divergence of the normals of the smoothed fill. At a wall, the normal is turned to the
-// contact angle (Brackbill et al. 1992). Between two liquids, the tension is the difference of theirs.
+// Between two liquids, the tension is the difference of theirs.
 #pragma once
 
 #include "server/physics/liquid/flip/grid.h"

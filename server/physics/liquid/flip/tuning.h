@@ -72,9 +72,13 @@ struct Tuning {
   // the noise of the few particles that a kernel sees through a wall. Test: FlipFamily.AThinCupHoldsItsWater.
   float fill_in_shadow = 0.4f;
 
-  // A cell with less fill than this has air in it, whatever the particles' noise. Fitted.
-  // Test: FlipFamily.ABallUnderWaterFeelsItsAddedMass.
-  float empty_fill = 0.15f;
+  // A cell with less fill than this is at the surface, whatever the particles' noise. Fitted.
+  // Test: CouplingAccuracy.SlabsFloatAsArchimedesSays.
+  float full_fill = 0.85f;
+
+  // The most dry cells that count as a void in the particles, if liquid and solids enclose them.
+  // Test: FlipFamily.ASiphonRunsUntilItsLevelsMeet.
+  unsigned largest_void = 40;
 
   // How near a particle may come to a body or a wall, in cells. That is a quarter of a spacing.
   // Test: FlipFamily.AThinCupHoldsItsWater.

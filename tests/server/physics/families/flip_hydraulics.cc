@@ -233,6 +233,51 @@ ORRERY_FAMILY(FlipFamily, AWeirHasRehbocksFlow,
   c.ExpectClose("flow", flow_at(head), flow_at(depth / count - crest), 0.15);
 }
 
+ORRERY_FAMILY(FlipFamily, ASiphonRunsUntilItsLevelsMeet,
+              "A full duct carries water over a wall, under suction, until both levels are the same.") {
+  const double spacing = c.LogUniform("spacing", 0.003, 0.03), bore = c.Uniform("bore", 7, 10),
+               head = c.Uniform("head", 12, 20);
+  const GridFrame frame(c, 2, 2);
+  const auto box = [&](double x0, double z0, double x1, double z1) {
+    return frame.Box(spacing * Vec3{x0, 0, z0}, spacing * Vec3{x1, 4, z1});
+  };
+  const double left = 38 - bore, right = 42 + bore, top = 50 + bore;
+  Simulation& run =
+      c.Start(FrameTime(c), "domain: ", box(0, 0, 80, 72), ", bodies: [", FixedBox(box(38, 0, 42, 50)), ", ",
+              FixedBox(box(left - 4, 10, left, top + 4)), ", ", FixedBox(box(right, 10, right + 4, top + 4)),
+              ", ", FixedBox(box(left - 4, top, right + 4, top + 4)), "], liquids: [{spacing: ", spacing,
+              ", fill: [{box: ", box(0, 0, 80, 24), "}, {box: ", box(0, 0, 40, 24 + head),
+              "}, {box: ", box(left, 0, right, top), "}]}]");
+  const auto over_wall = [&] {
+    return static_cast<double>(std::ranges::count_if(
+        OwnPositions(run, frame), [&](const Vec3& position) { return position.z > 50 * spacing; }));
+  };
+  run.Group(1);
+  const double first = over_wall();
+  double least = HUGE_VAL;
+  while (c.StepBefore(30 * std::sqrt(spacing))) {
+    const std::vector<Vec3> positions = OwnPositions(run, frame);
+    least = std::min(least, DepthBetween(positions, 0, 20 * spacing) -
+                                DepthBetween(positions, 60 * spacing, 80 * spacing));
+  }
+  c.ExpectBelow("least difference of the levels / the first", least / (head * spacing), 0.05);
+  c.ExpectClose("water in the crest", over_wall(), first, 0.1);
+}
+
+ORRERY_FAMILY(FlipFamily, WaterBehindAFlushDamStaysStill,
+              "Still water stays still in a tank of any width, behind a body that is just as wide.") {
+  const double spacing = c.LogUniform("spacing", 0.004, 0.1), width = spacing * c.Uniform("wide", 8, 10),
+               depth = 20 * spacing;
+  const double dam = spacing * c.Uniform("long", 18, 20);
+  const GridFrame frame(c, 2, 2);
+  Simulation& run = c.Start(c.Uniform("dt / sqrt(spacing)", 0.1, 0.4) * std::sqrt(spacing),
+                            "domain: ", frame.Box({}, {2 * dam, width, 1.5 * depth}), ", bodies: [",
+                            FixedBox(frame.Box({dam, 0, 0}, {1.3 * dam, width, 1.5 * depth})),
+                            "], liquids: [", FlipLiquid(spacing, frame.Box({}, {dam, width, depth})), "]");
+  c.ExpectBelow("RMS speed / sqrt(g H)",
+                RmsSpeed(c.RunUntil(200 * std::sqrt(spacing)).Group(1)) / std::sqrt(kG * depth), 0.01);
+}
+
 ORRERY_FAMILY(FlipFamily, AUTubeSwingsAtItsPeriod,
               "A column of the length L swings at w^2 = 2 g / L. A square bend counts as 0.559 widths.") {
   const double spacing = c.LogUniform("spacing", 0.004, 0.1), bore = spacing * c.Uniform("bore", 6, 10),

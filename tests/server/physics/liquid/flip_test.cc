@@ -158,6 +158,35 @@ TEST(Flip, AThinPlateHasOnlyItsOwnBuoyancy) {
   }
 }
 
+TEST(Flip, ACommandThatDoesNothingChangesNoBuoyancy) {
+  const ScenePlan plan = PlanOfFields(
+      kTank,
+      "bodies: [{name: b, shape: {sphere: {radius: 0.04}}, density: 1300, position: [0.12, 0.08, 0.11]}], ",
+      kWater, "}]");
+  Simulation left(plan), pushed(plan);
+  for (int step = 0; step < 10; ++step)
+    ASSERT_EQ(pushed.Step().Command("push_body {body: 'b' impulse: [1e-9, 0, 0]}"), "");
+  EXPECT_NEAR(pushed.Row("position").z, left.Step(10).Row("position").z, 1e-4);
+}
+
+TEST(Flip, ADropGainsNoEnergyAtAWall) {
+  for (int offset = 0; offset < 6; ++offset) {
+    Simulation run(
+        PlanOfFields("dt: 0.01, gravity: [0, 0, 0], domain: {min: [0, 0, 0], max: [0.8, 0.3, 0.3]}, liquids: "
+                     "[{spacing: 0.01, fill: [{box: {min: [0, 0, 0], max: [0.2, 0.3, 0.3]}}, ",
+                     "{box: {min: [", 0.5 + 0.01 * offset, ", 0.1, 0.1], max: [", 0.56 + 0.01 * offset,
+                     ", 0.18, 0.18]}, velocity: [5.5, 0, 0]}]}]"));
+    const double energy = run.Energy();
+    for (int step = 0; step < 8; ++step) ASSERT_LT(run.Step().Energy(), 1.01 * energy) << offset;
+  }
+}
+
+TEST(Flip, AFilmOnTheFloorIsAtRest) {
+  Simulation run(PlanOfFields(
+      kTank, "liquids: [{spacing: 0.01, fill: [{box: {min: [0.1, 0.05, 0], max: [0.11, 0.1, 0.01]}}]}]"));
+  EXPECT_LT(Fastest(run.Step(10)), 1e-3);
+}
+
 TEST(Flip, BadMethodsAndGroundsAreNamed) {
   const auto refusal = [](const auto&... parts) {
     return std::string(PlanOfFields(parts...).status.message());
