@@ -33,7 +33,9 @@ TEST(ScenePlan, EachBadValueIsNamedWithItsCause) {
       {"liquids[0].spacing=0.06", "liquids[0].spacing", "shortest side"},
       {"liquids[0].density=0", "liquids[0].density", "positive"},
       {"liquids[0].viscosity=-1", "liquids[0].viscosity", "at least 0"},
-      {"liquids[0].viscosity=1e6", "dt", "viscosity"},
+      {"liquids[0]={method: position_based, spacing: 0.01, viscosity: 1e6, fill: [{box: {min: [0, 0, 0], "
+       "max: [0.1, 0.05, 0.1]}}]}",
+       "dt", "viscosity"},
       {"liquids[0].tolerance=0", "liquids[0].tolerance", "positive"},
       {"liquids[0].vorticity_confinement=2", "liquids[0].vorticity_confinement", "at most 1"},
       {"liquids[0].fill=[]", "liquids[0].fill", "required"},

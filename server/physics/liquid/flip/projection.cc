@@ -50,14 +50,20 @@ void Projection::Ventilate(std::span<const Collider> bodies, const Grid& grid) {
   for (size_t body = 0; body < bodies.size(); ++body) twists[body] = bodies[body].motion.twist();
   const auto wave_speed = static_cast<float>(
       std::sqrt(Norm(space_.gravity) + space_.most.tension / std::ranges::min(space_.densities)));
+  const auto is_near_air = [rows = poisson_.rows()](uint32_t row) {
+    bool is_near = rows[row].anchor > 0;
+    for (int way = 0; way < 6; ++way)
+      is_near |= rows[row].weight[way] > 0 && rows[rows[row].neighbor[way]].anchor > 0;
+    return is_near;
+  };
   MeteredVector<float>& whole = potential_;
   std::ranges::copy(inflow_, whole.begin());
   links_.AddInflow(links_.all(), twists, 1.0f, whole.data());
   YieldPoint(whole.size() + 10 * links_.all().size());
   for (const BodyLinks::Link& link : links_.all()) {
     for (const uint32_t row : {link.lower, link.upper}) {
-      if (row == BodyLinks::kDry || link.face.body >= bodies.size() || poisson_.rows()[row].anchor == 0 ||
-          whole[row] >= -wave_speed)
+      if (row == BodyLinks::kDry || link.face.body >= bodies.size() || whole[row] >= -wave_speed ||
+          !is_near_air(row))
         continue;
       inflow_[row] -= std::exchange(whole[row], -wave_speed) + wave_speed;
     }

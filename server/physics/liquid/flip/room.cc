@@ -280,9 +280,16 @@ void CutFaces(const Space& space, std::span<const Collider> colliders, const All
                                           {only_side > 0 ? 0 : linings[0], only_side < 0 ? 0 : linings[1]}});
       };
       std::array<uint32_t, 2> seen = {own.nearest.body, own.nearest.body};
-      if (lower.nearest.body != own.nearest.body && lower.nearest.body != NearbyBodies::kNoBody)
+      const bool has_two_bodies =
+          lower.nearest.body != own.nearest.body && lower.nearest.body != NearbyBodies::kNoBody;
+      if (has_two_bodies && solid == 1) {
         seen = {BodyAhead(bodies, lower, samples.ProbeAt(bodies, below), normal),
                 BodyAhead(bodies, own, samples.ProbeAt(bodies, at), -normal)};
+      } else if (has_two_bodies) {
+        const uint32_t body =
+            bodies.NearestTo(WithinWalls(space, CellCenter(corner, at) - normal / 2, 1), kFar).body;
+        if (body != NearbyBodies::kNoBody) seen = {body, body};
+      }
       if (seen[0] == seen[1]) {
         add(seen[0], 0);
       } else {
@@ -329,9 +336,6 @@ void RoomFinder::SampleBlocks(const ColliderSet& bodies, const Grid& grid, Execu
   grid.ForBlocks(executor, [&](uint32_t block) {
     const Index3 corner = grid.blocks.CornerOf(block);
     std::unique_ptr<Block>& own = blocks_[block];
-    for (int axis = 0; axis < 3; ++axis) {
-      if (corner[axis] < Space::kLow || static_cast<float>(corner[axis]) >= space_.high[axis]) return;
-    }
     NearbyBodies nearby(space_, bodies, corner);
     if (own != nullptr && own->bodies == nearby) return;
     own.reset(nearby.empty()

@@ -6,7 +6,8 @@ namespace {
 
 // The scene's field for particles of a liquid, or of a model of MPM, whose cells are then two spacings wide.
 std::string Matter(const std::string& model, double spacing, const std::string& fill) {
-  if (model == "liquid") return Yaml("liquids: [{spacing: ", spacing, ", fill: [", fill, "]}]");
+  if (model == "flip" || model == "position_based")
+    return Yaml("liquids: [{method: ", model, ", spacing: ", spacing, ", fill: [", fill, "]}]");
   return Yaml("mpm: {cell_size: ", 2 * spacing, ", materials: [{", model, ", fill: [", fill, "]}]}");
 }
 
@@ -14,7 +15,7 @@ std::string Matter(const std::string& model, double spacing, const std::string& 
 std::string MpmWater(double depth) { return Yaml("water: {bulk_modulus: ", 200 * 1000 * kG * depth, "}"); }
 
 // The water's level follows from its volume, so the share under water follows from the slab's height alone.
-void ExpectSlabToFloat(Case& c, bool is_mpm) {
+void ExpectSlabToFloat(Case& c, const std::string& kind) {
   const double thickness = c.LogUniform("thickness", 0.03, 1), density = c.Uniform("density", 50, 850);
   const int layers = c.Integer("particles thick", 5, 8);
   const double spacing = thickness / layers, side = 2 * thickness, tank = side + 6 * spacing,
@@ -22,7 +23,7 @@ void ExpectSlabToFloat(Case& c, bool is_mpm) {
   const GridFrame frame(c, 2, 2);
   Simulation& run =
       c.Start(FrameTime(c), "domain: ", frame.Box({}, {tank, tank, 4 * thickness}), ", ",
-              Matter(is_mpm ? MpmWater(depth) : "liquid", spacing,
+              Matter(kind == "mpm" ? MpmWater(depth) : kind, spacing,
                      Yaml("{box: ", frame.Box({}, {tank, tank, depth}), "}")),
               ", bodies: [{", BoxShape({side, side, thickness}), ", density: ", density,
               ", rotation: ", Quat::Turn({0, 0, c.Uniform("yaw", -0.2, 0.2)}),
@@ -37,11 +38,16 @@ void ExpectSlabToFloat(Case& c, bool is_mpm) {
 }
 
 ORRERY_FAMILY(CouplingFamily, ASlabFloatsInALiquid, "A floating slab displaces its own weight.") {
-  ExpectSlabToFloat(c, false);
+  ExpectSlabToFloat(c, "flip");
+}
+
+ORRERY_FAMILY(CouplingFamily, ASlabFloatsInAPositionBasedLiquid,
+              "A floating slab displaces its own weight.") {
+  ExpectSlabToFloat(c, "position_based");
 }
 
 ORRERY_FAMILY(CouplingFamily, ASlabFloatsInMpmWater, "A floating slab displaces its own weight.") {
-  ExpectSlabToFloat(c, true);
+  ExpectSlabToFloat(c, "mpm");
 }
 
 ORRERY_FAMILY(CouplingFamily, ABlobThatHitsABodyKeepsTheMomenta,
@@ -53,7 +59,7 @@ ORRERY_FAMILY(CouplingFamily, ABlobThatHitsABodyKeepsTheMomenta,
   const std::string fill = Yaml("{sphere: {center: ", center, ", radius: ", radius,
                                 "}, velocity: ", turn * Vec3{speed, 0, 0}, "}");
   const std::string blob =
-      c.OneOf("kind", {Matter("liquid", spacing, fill), Matter("water: {}", spacing, fill),
+      c.OneOf("kind", {Matter("flip", spacing, fill), Matter("water: {}", spacing, fill),
                        Matter("sand: {}", spacing, fill), Matter("elastic: {}", spacing, fill),
                        Yaml("soft_bodies: [{spacing: ", 1.8 * spacing, ", fill: [", fill, "]}]")});
   Simulation& run = c.Start(

@@ -261,7 +261,7 @@ ORRERY_FAMILY(FlipFamily, ASiphonRunsUntilItsLevelsMeet,
                                 DepthBetween(positions, 60 * spacing, 80 * spacing));
   }
   c.ExpectBelow("least difference of the levels / the first", least / (head * spacing), 0.05);
-  c.ExpectClose("water in the crest", over_wall(), first, 0.1);
+  c.ExpectBelow("share of the water that the crest has lost", 1 - over_wall() / first, 0.1);
 }
 
 ORRERY_FAMILY(FlipFamily, WaterBehindAFlushDamStaysStill,

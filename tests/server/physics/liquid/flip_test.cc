@@ -187,6 +187,19 @@ TEST(Flip, AFilmOnTheFloorIsAtRest) {
   EXPECT_LT(Fastest(run.Step(10)), 1e-3);
 }
 
+TEST(Flip, ASheetLeavesAPlateStraight) {
+  for (const double thickness : {0.003, 0.03}) {
+    Simulation run(
+        PlanOfFields("dt: 0.0005, gravity: [0, 0, 0], domain: {min: [-0.1, 0, -0.1], max: [0.2, 0.016, "
+                     "0.1]}, bodies: [{fixed: true, shape: {box: {size: [0.16, 0.1, ",
+                     thickness, "]}}, position: [0, 0, ", -thickness / 2,
+                     "]}], liquids: [{spacing: 0.004, fill: [{box: {min: [-0.07, 0, 0], max: [0, 0.016, "
+                     "0.012]}, velocity: [10, 0, 0]}]}]"));
+    run.Step(34).Group(1);
+    EXPECT_LT(Norm(Total(run, "momentum") / run.Count("mass") - Vec3{10, 0, 0}), 0.2) << thickness;
+  }
+}
+
 TEST(Flip, BadMethodsAndGroundsAreNamed) {
   const auto refusal = [](const auto&... parts) {
     return std::string(PlanOfFields(parts...).status.message());
