@@ -128,6 +128,8 @@ void Exchange::SyncWithBodies() {
 double Exchange::Interval() const {
   const bool has_dynamic = std::ranges::any_of(bodies_, &Collider::is_dynamic);
   double longest = has_dynamic ? boundaries_->LargestStableSubstep() : HUGE_VAL;
+  // Only copies need to meet the bodies at each of their collision steps.
+  if (participants_.empty() && direct_ != nullptr) longest = std::max(longest, 1.0 / 60);
   double load_acceleration = 0;
   for (const LoadHistory& history : histories_)
     load_acceleration = std::max(load_acceleration, history.peak_acceleration);

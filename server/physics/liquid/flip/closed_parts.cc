@@ -99,10 +99,9 @@ ClosedParts SettleClosedParts(const Space& space, const Grid& grid, const BodyLi
 
   ClosedParts closed;
   for (const auto& [root, part] : parts) {
-    // A piston sets the level itself, so there the tie is only strong enough to keep the matrix regular, and
-    // next to no liquid escapes through it.
-    rows[part.last_row].anchor = part.has_piston ? 1e-4f : 1;
-    closed.ties.emplace_back(part.last_row, rows[part.last_row].anchor);
+    // A piston sets the level itself, so there the tie is only strong enough to keep the equations regular.
+    rows[part.last_row].anchor = 1;
+    closed.ties.emplace_back(part.last_row, part.has_piston ? 1e-6f : 1);
     if (closed.is_crushed || part.room <= 8 || part.volume <= kTuning.crushed_fill * part.room) continue;
     closed.is_crushed = true;
     closed.crusher = FindCrusher(space, grid, FindPushes(links.all(), sets), root);

@@ -10,7 +10,8 @@
 namespace orrery::flip {
 
 struct ClosedParts {
-  // A cell of each part is tied to a pressure of 0 with this weight.
+  // A cell of each part is tied to a pressure of 0 with this weight. Its row has a weight of 1, which suits
+  // the preconditioner.
   std::vector<std::pair<uint32_t, float>> ties;
 
   // Whether a part has far less room than its liquid needs, and the body or the inflow that presses most on

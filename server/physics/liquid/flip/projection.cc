@@ -99,6 +99,7 @@ linear::SparsePoisson::Outcome Projection::RemoveInflow(const linear::SparsePois
   std::vector<Impulse> impulses(links_.dynamic().empty() ? 0 : context.bodies);
   std::vector<Twist> changes(impulses.size());
   const auto respond = [&](std::span<const float> in, std::span<float> out) {
+    for (const auto& [row, tie] : context.closed.ties) out[row] -= (1 - tie) * in[row];
     if (impulses.empty()) return;
     std::ranges::fill(impulses, Impulse());
     links_.AddImpulses(links_.dynamic(), in.data(), impulses);
@@ -145,7 +146,8 @@ void Projection::ApplyGradients(std::span<const float> pressure, std::span<const
 Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const Leapfrog& leap,
                                    std::span<const Collider> bodies, Boundaries& boundaries,
                                    std::span<Impulse> impulses, Grid& grid, Executor& executor) {
-  const Context context = {bodies.size(), boundaries, impulses, grid, executor};
+  Result result;
+  const Context context = {bodies.size(), result.closed, boundaries, impulses, grid, executor};
   poisson_.Resize(grid.pressure.size());
   for (MeteredVector<float>* values : {&inflow_, &excess_, &potential_})
     ResizeScratch(*values, grid.pressure.size());
@@ -162,8 +164,7 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
   boundaries.Carry(CarryLinings(space_, bodies, grid, leap, impulses));
   UpdateTwists({}, context);
   links_.AddInflow(links_.all(), grid.twists, 1.0f, inflow_.data());
-  Result result{.closed =
-                    SettleClosedParts(space_, grid, links_, poisson_.rows(), inflow_, excess_, executor)};
+  result.closed = SettleClosedParts(space_, grid, links_, poisson_.rows(), inflow_, excess_, executor);
   result.compression = compression;
   poisson_.Prepare(executor);
 

@@ -42,6 +42,7 @@ class Projection {
   // What the stages of a substep share.
   struct Context {
     size_t bodies;
+    const ClosedParts& closed;
     Boundaries& boundaries;
     std::span<Impulse> impulses;
     Grid& grid;

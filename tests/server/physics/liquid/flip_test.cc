@@ -200,6 +200,21 @@ TEST(Flip, ASheetLeavesAPlateStraight) {
   }
 }
 
+TEST(Flip, APressLiftsItsLoadByTheRatioOfItsAreas) {
+  Simulation run(PlanOfFields(
+      "dt: 0.02, domain: {min: [0, 0, 0], max: [0.26, 0.04, 0.3]}, bodies: [{shape: {box: {size: [0.06, "
+      "0.04, 0.04]}}, path: {position: ['0.03', '0.02', '0.2 - 0.03 * (1 - cos(pi * t))']}}, "
+      "{name: load, shape: {box: {size: [0.18, 0.04, 0.04]}}, position: [0.17, 0.02, 0.14], mass: 100, "
+      "friction: 0}, {shape: {box: {size: [0.02, 0.06, 0.26]}}, position: [0.07, 0.02, 0.17], fixed: true}], "
+      "joints: [{a: load, slider: {axis: [0, 0, 1]}}], liquids: [{spacing: 0.005, fill: [{box: {min: [0, 0, "
+      "0], max: [0.06, 0.04, 0.18]}}, {box: {min: [0, 0, 0], max: [0.26, 0.04, 0.12]}}]}]"));
+  for (int step = 0; step < 50; ++step) {
+    const double stroke = 0.2 - run.Step().Row("position").z;
+    ASSERT_NEAR(run.Row("position", 1).z - 0.14, stroke / 3, 1e-4) << step;
+    ASSERT_NEAR(run.Row("coupling_force").z, 100 * kG / 3, 0.05 * 100 * kG / 3) << step;
+  }
+}
+
 TEST(Flip, BadMethodsAndGroundsAreNamed) {
   const auto refusal = [](const auto&... parts) {
     return std::string(PlanOfFields(parts...).status.message());
