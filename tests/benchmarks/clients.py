@@ -77,7 +77,7 @@ def large_frames(client, channel, count=20):
 
 
 def surfaces():
-    for name, spacing, steps in [("splash.yaml", 0.008, 30), ("dam_break_large.json", 0.01, 60)]:
+    for name, spacing, steps in [("splash.yaml", 0.006, 30), ("dam_break_large.json", 0.01, 60)]:
         with tempfile.TemporaryDirectory() as folder:
             run, start = [BIN / "orrery", "run", "-q"], f"{folder}/snapshot"
             subprocess.run(

@@ -31,7 +31,7 @@ struct Result {
 };
 
 v1::Scene DamBreak(std::vector<std::string> changes = {}) {
-changes.emplace_back("liquids[0].method=position_based");
+  changes.emplace_back("liquids[0].method=position_based");
   return ReadSceneFile(ORRERY_SOURCE_DIR "/examples/dam_break_large.json", changes).value().scene;
 }
 

@@ -1,5 +1,8 @@
 #include "client/cli/surface/field.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace orrery::surface {
 namespace {
 
@@ -16,6 +19,22 @@ struct Spread {
   int first = 0, last = 0;
   std::array<float, 12> weights{};
 };
+
+// A block with four nodes around it.
+constexpr int kMargin = 4, kWide = Field::kSide + 2 * kMargin;
+using Tile = std::array<float, size_t{kWide} * kWide * kWide>;
+
+// Replaces each value by a function of the five in a row around it, along each axis in turn. That spoils two
+// nodes of the margin.
+template <typename Combine>
+Tile Filtered(Tile tile, const Combine& combine) {
+  for (const size_t stride : {1, kWide, kWide * kWide}) {
+    const Tile old = tile;
+    for (size_t i = 2 * stride; i < tile.size() - 2 * stride; ++i)
+      tile[i] = combine(old[i - 2 * stride], old[i - stride], old[i], old[i + stride], old[i + 2 * stride]);
+  }
+  return tile;
+}
 
 }  // namespace
 
@@ -73,6 +92,47 @@ void Field::Add(Vec point, float weight) {
       }
     }
   }
+}
+
+Field::Block Field::Blurred(const Block& block) const {
+  Tile tile;
+  const Block* source = nullptr;
+  Index key = {-1, -1, -1};
+  for (int i = 0; i < std::ssize(tile); ++i) {
+    Index node = {i % kWide, i / kWide % kWide, i / (kWide * kWide)};
+    for (int axis = 0; axis < 3; ++axis)
+      node[axis] = std::clamp(block.first[axis] + node[axis] - kMargin, 1, cells_[axis]);
+    if (std::exchange(key, BlockOf(node)) != BlockOf(node)) {
+      const auto found = numbers_.find(key);
+      source = found != numbers_.end() ? &blocks_[found->second] : nullptr;
+    }
+    tile[i] = source != nullptr ? source->values[Offset(node)] : 0;
+  }
+  const Tile means = Filtered(
+      tile, [](float a, float b, float c, float d, float e) { return (a + e + 2 * (b + d) + 3 * c) / 9; });
+  const Tile peaks = Filtered(means, [](float a, float b, float c, float d, float e) {
+    return std::max(std::max(std::max(a, b), std::max(c, d)), e);
+  });
+
+  // A sheet that is two particles thick peaks at 0.7, and one of three at 0.9.
+  Block result = block;
+  for (int i = 0; i < std::ssize(block.values); ++i) {
+    const int place =
+        i % kSide + kMargin + kWide * (i / kSide % kSide + kMargin + kWide * (i / (kSide * kSide) + kMargin));
+    if (block.values[i] > 0)
+      result.values[i] +=
+          std::clamp((peaks[place] - 0.7f) / 0.2f, 0.0f, 1.0f) * (means[place] - block.values[i]);
+  }
+  return result;
+}
+
+void Field::BlurBulk() {
+  std::deque<Block> blurred;
+  for (const Block& block : blocks_) {
+    const auto [least, most] = std::ranges::minmax(block.values);
+    blurred.push_back(least > 0.7f || most < 0.1f ? block : Blurred(block));
+  }
+  blocks_ = std::move(blurred);
 }
 
 float Field::At(const Index& node) const {

@@ -25,6 +25,10 @@ class Field {
   // A cubic B-spline, of which those on a lattice add up to `weight`. The domain's sides mirror it.
   void Add(Vec point, float weight);
 
+  // Blurs the field at the surface of thick liquid, where particles may lie in rows. Sheets and drops keep
+  // theirs.
+  void BlurBulk();
+
   float At(const Index& node) const;
   float Nearest(Vec point) const;
 
@@ -46,6 +50,7 @@ class Field {
 
  private:
   static Index BlockOf(const Index& node) { return {node[0] / kSide, node[1] / kSide, node[2] / kSide}; }
+  Block Blurred(const Block& block) const;
   double NodeAt(Vec point, int axis) const;
 
   Vec origin_;

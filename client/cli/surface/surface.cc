@@ -94,6 +94,7 @@ Mesh Around(const ArrayView& positions, double spacing, const Box& domain) {
       extras.emplace_back(row, (kLoneWeight - 1) * std::min((kSparse - around) / (kSparse - 0.3f), 1.0f));
   }
   for (const auto& [row, extra] : extras) field.Add(point(row), extra);
+  field.BlurBulk();
 
   const double volume = static_cast<double>(positions.rows()) * spacing * spacing * spacing;
   Contour contour = March(field, 0.5f);

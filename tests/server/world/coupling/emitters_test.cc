@@ -101,7 +101,10 @@ TEST_P(Emitters, SinksTakeParticlesAndNoIdComesBack) {
 }
 
 TEST_P(Emitters, NothingJumpsOverASinkOfTwoSpacings) {
-  Simulation run(Plan("fill: [{sphere: {center: [0.15, 0.15, 0.4], radius: 0.03}, velocity: [0, 0, -6]}, {box: " + Corners({}, {0.3, 0.3, 0.06}) + "}]" + ", sinks: [{box: " + Corners({0, 0, 0.2}, {0.3, 0.3, 0.22}) + "}]"));
+  Simulation run(
+      Plan("fill: [{sphere: {center: [0.15, 0.15, 0.4], radius: 0.03}, velocity: [0, 0, -6]}, {box: " +
+           Corners({}, {0.3, 0.3, 0.06}) + "}]" +
+           ", sinks: [{box: " + Corners({0, 0, 0.2}, {0.3, 0.3, 0.22}) + "}]"));
   EXPECT_EQ(run.Step(4).Count("count"), 30 * 30 * 6);
 }
 
