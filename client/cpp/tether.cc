@@ -73,7 +73,15 @@ absl::Status Tether::Return() {
   return client_.Step(request, stop_).status();
 }
 
+// The server may have gone and come back since the last frame, and forgotten the session.
 absl::Status Tether::Do(const std::function<absl::Status(const std::string& id)>& action) {
+  absl::Status status = Retry(action);
+  if (!absl::IsNotFound(status) || rules_.patience.count() <= 0 || !absl::IsNotFound(client_.GetSession(id(), stop_).status())) return status;
+  status = Return();
+  return status.ok() ? Retry(action) : status;
+}
+
+absl::Status Tether::Retry(const std::function<absl::Status(const std::string& id)>& action) {
   absl::Status status = action(id());
   std::pair<int64_t, int64_t> progress;
   for (int in_vain = 0; IsCutOff(status) && in_vain < kMostOutagesInVain; ++in_vain) {
@@ -96,7 +104,7 @@ absl::Status Tether::Run(v1::RunRequest request, const Client::FrameHandler& han
     own = handle(layout, std::move(frame));
     return own;
   };
-  const absl::Status status = Do([&](const std::string& id) {
+  const absl::Status status = Retry([&](const std::string& id) {
     if (has_last) return absl::OkStatus();
     request.set_session_id(id);
     request.set_expected_step(step_);

@@ -144,7 +144,7 @@ def test_a_retry_never_steps_twice():
 @pytest.mark.parametrize("flags", [OFTEN, NEVER, ()], ids=["often", "never", "no_directory"])
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=["kill", "term"])
 def test_run_carries_on_with_no_frame_missing_or_repeated(flags, how):
-    job = ["run", "scene.json", "--steps", "500", "--every", "3"]
+    job = ["run", "scene.json", "--steps", "1500", "--every", "3"]
     expected = [(frame["step"], frame["hash"]) for frame in frames(*job, "--arrays", "none")]
     chance = random.Random(how)
     with Server(*flags) as server:

@@ -168,10 +168,12 @@ def test_the_error_of_an_oblique_flow_falls_with_the_spacing(client, kind):
 def test_the_flow_adds_up_to_the_water_that_has_passed(client, kind):
     probes = [probe("q", "flow", [0.2, 0.02, 0.15], direction=[1, 0, 0], size=[0.04, 0.3])]
     scene = tank(kind, [0.8, 0.04, 0.3], [box([0, 0, 0], [0.14, 0.04, 0.2])], probes, dt=0.01)
-    passed = np.trapz(readings(client, scene, 40)[:, 0], dx=0.01)
-    counted = (
-        client.create(scene).step(40, arrays=["position"])["w"]["position"][:, 0] > 0.2
-    ).sum() * SPACING**3
+    flows, session = readings(client, scene, 40)[:, 0], client.create(scene)
+    session.step(29)
+    # Particles cross in rows, so their count is compared over several steps.
+    passed = sum(np.trapz(flows[: step + 1], dx=0.01) for step in range(30, 41))
+    places = [session.step(1, arrays=["position"])["w"]["position"][:, 0] for _ in range(30, 41)]
+    counted = (np.concatenate(places) > 0.2).sum() * SPACING**3
     assert abs(measured(f"{kind} flow, error", passed / counted - 1)) < 0.03
 
 
