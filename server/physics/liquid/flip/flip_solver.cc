@@ -161,6 +161,7 @@ class FlipSolver final : public MatterSolver {
     leap_ = {.drift = h, .kick = (progress.last_substep + h) / 2};
     const std::span<const Collider> colliders = bodies_.colliders();
     const Projection::Viscosity viscosity = ViscosityFor(leap_.kick);
+    leap_.is_thick = viscosity == Projection::Viscosity::kThick;
     const bool needs_margin =
         !colliders.empty() || viscosity != Projection::Viscosity::kNone || space.most.tension > 0;
     inflows_.emplace(space, state_.emission, bodies_);
@@ -180,7 +181,7 @@ class FlipSolver final : public MatterSolver {
                                                       *boundaries_, impulses, grid_, executor);
     boundaries_->Unload(impulses);
     boundaries_->Take(impulses, leap_.kick, Norm(def_.gravity));
-    FinishFaces(space, colliders, viscosity == Projection::Viscosity::kThick, grid_, executor);
+    FinishFaces(space, colliders, leap_.is_thick, grid_, executor);
     free_parts_.Find(state_.particles, grid_, colliders, *boundaries_, impulses, leap_, executor);
     progress.compression = result.compression;
 

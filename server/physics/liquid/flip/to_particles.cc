@@ -149,6 +149,12 @@ HWY_FLATTEN void MoveBin(const Grid& grid, const Space& space, const Leapfrog& l
       batch[i].velocity = Float3Of(velocity + smoothing * (starts[i].velocity - velocity));
     }
 
+    if (!leap.is_thick) {
+      for (size_t i = 0; i < batch.size(); ++i)
+        batch[i].position = Float3Of(QuadOf(batch[i].position) + (h * starts[i].velocity + starts[i].shift));
+      continue;
+    }
+
     // A midpoint beyond the tile is not sampled, but extrapolated to.
     for (size_t i = 0; i < batch.size(); ++i) {
       const Quad half = h / 2 * starts[i].velocity, size = half < 0 ? -half : half;

@@ -14,10 +14,14 @@ void ParticlesToGrid(const Particles& particles, const Space& space, bool needs_
 // before it to its own.
 struct Leapfrog {
   double drift, kick;
+  bool is_thick;  // Whether viscosity, more than inertia, sets the flow in that time.
 };
 
-// Adds the grid's change to the velocities of one bin's particles, and moves them along the grid's flow by
-// the midpoint rule. With `measures`, they also take their acceleration, pressure and fill.
+// Adds the grid's change to the velocities of one bin's particles, and moves them with the grid's flow. With
+// `measures`, they also take their acceleration, pressure and fill.
+//
+// They go straight, since the kicks already bend their paths: following the streamlines would count that
+// twice. A thick liquid's flow is set anew in each place, so there they do follow them, by the midpoint rule.
 void GridToParticles(const Grid& grid, const Space& space, const Leapfrog& leap, bool measures, size_t bin,
                      std::span<Particle> particles);
 
