@@ -116,6 +116,9 @@ class FlipSolver final : public MatterSolver {
                                                                                        : kTuning.body_cfl;
     double speed = state_.space.cell *
                    std::max(state_.progress.fastest / cfl, state_.progress.rms_speed / kTuning.bulk_cfl);
+    // Straight paths crowd the particles by the square of the substep, so that shrinks until they are within
+    // the tolerance.
+    speed *= std::clamp(state_.progress.compression / def_.tolerance, 1.0, 2 * kTuning.fastest_cfl);
     for (const EmittersAndSinks& emission : state_.emission)
       speed = std::max(speed, emission.Fastest(state_.progress.time, state_.progress.time + time));
     time = std::min(time, LongestSubstep(def_, speed).seconds);
