@@ -127,8 +127,8 @@ SECTIONS = {
     ),
 }
 
-COLORS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#8c8c8c"]
-MARKERS = "osD^vPX"
+COLORS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#8c8c8c", "#882255"]
+MARKERS = "osD^vPX*"
 DASHES = [(4, 3), (1, 2)]
 COVERING = 0.055  # of a panel: curves whose ends are closer are taken to lie on each other
 MOST_TICKS = 6  # a logarithmic axis with no more cases has a tick at each
