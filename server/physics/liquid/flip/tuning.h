@@ -84,10 +84,10 @@ struct Tuning {
   // Test: FlipFamily.AThinCupHoldsItsWater.
   float gap = 0.125f;
 
-  // Viscosity is left out while it would spread over less than this share of a cell squared, in the time that
-  // the flow takes to cross a cell. That is a tenth of what `smoothing` does. Test:
+  // Viscosity is left out while it would spread over less than this share of a cell squared, in the longest
+  // substep that the flow allows. That is half of what `smoothing` does. Test:
   // FlipFamily.AShearWaveDecaysAtItsViscousRate.
-  double least_diffusion = 5e-4;
+  double least_diffusion = 2.5e-3;
 
   // If it spreads over more than this in a substep, it is solved for together with the pressure.
   // Test: FlipFamily.AThreadStretchesAtTroutonsRate.
