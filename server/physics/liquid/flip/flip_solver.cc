@@ -112,8 +112,7 @@ class FlipSolver final : public MatterSolver {
 
   // Emitters and the bodies that are in the domain within `time` count among the speeds.
   SubstepLimit Longest(double time) const {
-    const double cfl = std::ranges::all_of(bodies_.colliders(), &Collider::is_dynamic) ? kTuning.fastest_cfl
-                                                                                       : kTuning.body_cfl;
+    const double cfl = state_.progress.meets_fixed_body != 0 ? kTuning.body_cfl : kTuning.fastest_cfl;
     double speed = state_.space.cell *
                    std::max(state_.progress.fastest / cfl, state_.progress.rms_speed / kTuning.bulk_cfl);
     // Straight paths crowd the particles by the square of the substep, so that shrinks until they are within
@@ -187,6 +186,7 @@ class FlipSolver final : public MatterSolver {
     FinishFaces(space, colliders, leap_.is_thick, grid_, executor);
     free_parts_.Find(state_.particles, grid_, colliders, *boundaries_, impulses, leap_, executor);
     progress.compression = result.compression;
+    progress.meets_fixed_body = MeetsFixedBody() ? 1 : 0;
 
     progress.iterations += result.iterations;
     if (result.closed.is_crushed) return CrushedBy(result.closed.crusher);
@@ -195,6 +195,16 @@ class FlipSolver final : public MatterSolver {
           "its pressure has no solution that could be found. Look for bodies that trap it, and use a finer "
           "spacing there");
     return absl::OkStatus();
+  }
+
+  bool MeetsFixedBody() const {
+    const std::span<const Collider> colliders = bodies_.colliders();
+    return std::ranges::any_of(grid_.body_faces, [&](const MeteredVector<BodyFace>& faces) {
+      YieldPoint(5 + faces.size());
+      return std::ranges::any_of(faces, [&](const BodyFace& face) {
+        return face.body < colliders.size() && !colliders[face.body].is_dynamic();
+      });
+    });
   }
 
   absl::Status CrushedBy(std::optional<uint32_t> crusher) const {

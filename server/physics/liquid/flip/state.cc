@@ -115,6 +115,7 @@ void State::Visit(Archive& archive, const StepTime& now) {
   archive.Value("max_speed", Units("m/s", space.cell), progress.fastest);
   archive.Value("rms_speed", Units("m/s", space.cell), progress.rms_speed);
   archive.Value("decay_rate", "1/s", progress.decay_rate);
+  archive.Value("meets_fixed_body", "", progress.meets_fixed_body);
   archive.Value("compression", "", progress.compression);
   archive.Require(IsWithin(progress.decay_rate, 0, 1e300) && IsWithin(progress.rms_speed, 0, 1e18) &&
                       IsWithin(progress.compression, 0, 1e30),

@@ -11,6 +11,7 @@ struct Progress {
   double fastest = 0;                                // The speed of the fastest particle, in cells a second.
   double rms_speed = 0, decay_rate = 0;  // Their RMS speed, and the rate at which it last fell, 1/s.
   double compression = 0;                // The share by which the particles are too close, on the whole.
+  int64_t meets_fixed_body = 0;          // It is 1 if a body that is not dynamic cut the last grid.
   int64_t substeps = 0, iterations = 0;
 };
 
