@@ -76,7 +76,9 @@ absl::Status Tether::Return() {
 // The server may have gone and come back since the last frame, and forgotten the session.
 absl::Status Tether::Do(const std::function<absl::Status(const std::string& id)>& action) {
   absl::Status status = Retry(action);
-  if (!absl::IsNotFound(status) || rules_.patience.count() <= 0 || !absl::IsNotFound(client_.GetSession(id(), stop_).status())) return status;
+  if (!absl::IsNotFound(status) || rules_.patience.count() <= 0 ||
+      !absl::IsNotFound(client_.GetSession(id(), stop_).status()))
+    return status;
   status = Return();
   return status.ok() ? Retry(action) : status;
 }

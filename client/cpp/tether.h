@@ -42,7 +42,7 @@ class Tether {
   absl::StatusOr<v1::Session> AwaitServer() const;
   absl::StatusOr<v1::Session> Replace(bool exists);
   absl::Status Return();
-absl::Status Retry(const std::function<absl::Status(const std::string& id)>& action);
+  absl::Status Retry(const std::function<absl::Status(const std::string& id)>& action);
 
   const Client& client_;
   const Rules rules_;
