@@ -81,7 +81,7 @@ void BodyContacts::AddContacts(const Particles& particles, uint32_t particle, ui
     if (sum == std::ssize(chunk.pushes)) chunk.pushes.emplace_back(body, Impulse());
     chunk.contacts.push_back(
         {.normal = normal,
-         .lever = ToFloat4(lever, mover.give + Dot(lever, mover.turn_give * lever)),
+         .lever = ToFloat4(lever, mover.inverse_mass + Dot(lever, mover.inverse_inertia * lever)),
          .offset = Dot(normal, position) - after,
          .particle = particle,
          .body = body,
@@ -90,7 +90,7 @@ void BodyContacts::AddContacts(const Particles& particles, uint32_t particle, ui
                                                             : kGap),
          .weight = static_cast<float>(weight),
          .start_cover = static_cast<float>(weight * Cover(before))});
-    chunk.has_dynamic |= mover.give > 0;
+    chunk.has_dynamic |= mover.inverse_mass > 0;
   }
 }
 
@@ -175,9 +175,10 @@ void BodyContacts::Find(const Particles& particles, double h, Executor& executor
                                    .center = (end.position - origin_) / spacing_,
                                    .reach = collider.reach / spacing_,
                                    .speed = collider.FastestSpeed() / spacing_,
-                                   .give = unit_mass_ * collider.inverse_mass});
+                                   .inverse_mass = unit_mass_ * collider.inverse_mass});
     for (int axis = 0; axis < 3; ++axis)
-      mover.turn_give.columns[axis] = unit_mass_ * spacing_ * spacing_ * collider.SpinFrom(Mat3()[axis]);
+      mover.inverse_inertia.columns[axis] =
+          unit_mass_ * spacing_ * spacing_ * collider.SpinFrom(Mat3()[axis]);
   }
   chunks_.resize(movers_.empty() ? 0 : (particles.count + kChunk - 1) / kChunk);
   if (chunks_.empty()) return;
@@ -205,9 +206,9 @@ inline double BodyContacts::Distance(const Contact& contact, const Float4& posit
 
 void BodyContacts::Yield(const Contact& contact, double push) {
   Mover& mover = movers_[contact.body];
-  if (mover.give == 0) return;
-  mover.shift -= push * mover.give * contact.normal;
-  mover.turn -= push * (mover.turn_give * contact.lever.xyz());
+  if (mover.inverse_mass == 0) return;
+  mover.shift -= push * mover.inverse_mass * contact.normal;
+  mover.turn -= push * (mover.inverse_inertia * contact.lever.xyz());
 }
 
 inline Float4 BodyContacts::Inside(const Vec3& position, float weight) const {
@@ -376,7 +377,7 @@ BodyContacts::Pressers BodyContacts::FindPressers(const Particles& particles,
       pressers.fastest_yields = colliders[body].is_dynamic();
     }
     if (!colliders[body].is_dynamic() || face.area < 1) continue;
-    const Vec3 force = colliders[body].acceleration / (spacing_ * movers_[body].give);
+    const Vec3 force = colliders[body].acceleration / (spacing_ * movers_[body].inverse_mass);
     const double load = Dot(force, face.area_vector) / (face.area * face.area);
     if (load > pressers.load) std::tie(pressers.load, pressers.heaviest) = std::pair(load, body);
   }
@@ -398,8 +399,8 @@ void BodyContacts::MoveBodies() {
   for (size_t body = 0; body < pushes.size(); ++body) {
     YieldPoint(50);
     Mover& mover = movers_[body];
-    mover.shift = -mover.give * pushes[body].linear;
-    mover.turn = -(mover.turn_give * pushes[body].angular);
+    mover.shift = -mover.inverse_mass * pushes[body].linear;
+    mover.turn = -(mover.inverse_inertia * pushes[body].angular);
   }
 }
 
@@ -424,12 +425,12 @@ void BodyContacts::Drag(Particles& particles, double duration) {
       const Vec3 point = origin_ + spacing_ * position.xyz(), arm = point - body.motion.pose.position;
       Vec3 slip = velocity.xyz() - body.motion.VelocityAt(point) / spacing_;
       slip -= Dot(slip, contact.normal) * contact.normal;
-      const double grip = 2 * velocity.w * duration * contact.weight *
+      const double drag = 2 * velocity.w * duration * contact.weight *
                           std::min(2 * Nearness(Distance(contact, position)), 1.0);
-      if (grip == 0 || Square(slip) == 0) continue;
+      if (drag == 0 || Square(slip) == 0) continue;
 
       const Vec3 impulse =
-          grip / (1 + grip * (position.w + unit_mass_ * body.InverseEffectiveMass(arm, Unit(slip)))) * slip;
+          drag / (1 + drag * (position.w + unit_mass_ * body.InverseEffectiveMass(arm, Unit(slip)))) * slip;
       velocity = ToFloat4(velocity.xyz() - position.w * impulse, velocity.w);
       body.Push(Impulse::At(arm, unit_mass_ * spacing_ * impulse));
     }

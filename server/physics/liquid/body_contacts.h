@@ -87,8 +87,8 @@ class BodyContacts {
     Vec3 center;
     double reach = 0;
     double speed = 0;  // of its surface, at most
-    double give = 0;   // its inverse mass
-    Mat3 turn_give;
+    double inverse_mass = 0;
+    Mat3 inverse_inertia;
     Vec3 shift, turn;      // by the liquid
     double stiffness = 0;  // that it adds to each of its contacts
   };

@@ -16,7 +16,7 @@ struct EmissionStages {
   // Before the density solve: sets Particles::slack from Particles::start_density. A new layer comes all at
   // once, and under water it overlaps what is there. Removing that in one substep would throw particles out
   // at a spacing a substep, which shortens the substep and so feeds itself. The slack lets compression that
-  // is already there relax at the emitter's pace, while pressure still stops it from growing.
+  // is already there relax at the emitter's rate, while pressure still stops it from growing.
   void FindSlack(double h, Executor& executor) const;
 
   const TankDef& def;

@@ -14,18 +14,13 @@ double FilmDrag(const Space& space, const Particle& particle, double h) {
   return diffusion / (1 + diffusion);
 }
 
-uint32_t CellOf(uint32_t block, const Float3& start) {
-  return SparseBlocks::kCells * block + (static_cast<int>(start.x) & 3) +
-         4 * (static_cast<int>(start.y) & 3) + 16 * (static_cast<int>(start.z) & 3);
-}
-
 // No body was nearer than this to a particle at the start of the substep, in cells.
 float ClearanceAt(const Grid& grid, uint32_t block, const Float3& start) {
   const auto offset = [](float coordinate) {
     return coordinate - static_cast<float>(static_cast<int>(coordinate)) - 0.5f;
   };
   const float x = offset(start.x), y = offset(start.y), z = offset(start.z);
-  return grid.room[CellOf(block, start)].clearance - std::sqrt(x * x + y * y + z * z);
+  return grid.room[Grid::CellOf(block, start)].clearance - std::sqrt(x * x + y * y + z * z);
 }
 
 // Slows spray along a wall that has just taken the speed `approach` from it.
@@ -70,7 +65,7 @@ void CollideWithBody(const Space& space, const ColliderSet& bodies, uint32_t bod
     Vec3 end = surface.Slide(items, from, to, gap);
     if (Square(end - to) < 1e-12 * gap * gap) continue;
     const Vec3 normal = Unit(end - to);
-    if (!Grid::Has(grid.is_wet, CellOf(block, before[i].position))) {
+    if (!Grid::Has(grid.is_wet, Grid::CellOf(block, before[i].position))) {
       hits.push_back({&particle, body, now.pose * end, now.pose.rotation * normal});
       if (const double drag = FilmDrag(space, particle, h); drag > 0.01)
         end = surface.Slide(items, from, end + drag * (from - end), gap);
@@ -109,7 +104,7 @@ bool Collide(const Space& space, const ColliderSet& bodies, double h, const Grid
       velocity -= side * approach;
       particle.acceleration[axis] -= side * std::max(side * particle.acceleration[axis], 0.0f);
       has_met_wall = true;
-      if (rubs && !Grid::Has(grid.is_wet, CellOf(block, before[i].position)))
+      if (rubs && !Grid::Has(grid.is_wet, Grid::CellOf(block, before[i].position)))
         RubOnWall(space, h, space.stands_on_ground && axis == 2 && side < 0, approach, before[i], axis,
                   particle);
     }

@@ -116,12 +116,12 @@ Mask SurfaceCells(const Grid& grid, const MeteredVector<Mask>& is_air, uint32_t 
   return cells;
 }
 
-// The mean of a field over the cells of `shore` around each of them.
-MeteredVector<float> SmoothAlong(const Grid& grid, const MeteredVector<Mask>& shore,
+// The mean of a field over the cells of `borders` around each of them.
+MeteredVector<float> SmoothAlong(const Grid& grid, const MeteredVector<Mask>& borders,
                                  const MeteredVector<float>& field, Executor& executor) {
   MeteredVector<float> means(field.size());
   grid.ForBlocks(executor, [&](uint32_t block) {
-    SparseBlocks::ForCells(block, shore[block], [&](uint32_t cell) {
+    SparseBlocks::ForCells(block, borders[block], [&](uint32_t cell) {
       float sum = 0, total = 0;
       for (int way = 0; way < 27; ++way) {
         const int x = way % 3 - 1, y = way / 3 % 3 - 1, z = way / 9 - 1;
@@ -129,7 +129,7 @@ MeteredVector<float> SmoothAlong(const Grid& grid, const MeteredVector<Mask>& sh
             grid.blocks.CellAt(block, SparseBlocks::Within(cell, 0) + x, SparseBlocks::Within(cell, 1) + y,
                                SparseBlocks::Within(cell, 2) + z);
         const float weight =
-            Grid::Has(shore, other) ? 1.0f / static_cast<float>(1 << (x * x + y * y + z * z)) : 0;
+            Grid::Has(borders, other) ? 1.0f / static_cast<float>(1 << (x * x + y * y + z * z)) : 0;
         sum += weight * field[other];
         total += weight;
       }
@@ -144,11 +144,11 @@ MeteredVector<float> SmoothAlong(const Grid& grid, const MeteredVector<Mask>& sh
 // blur.
 MeteredVector<float> FindDetails(const Grid& grid, const MeteredVector<Mask>& at_surface,
                                  const MeteredVector<float>& at_centers, Executor& executor) {
-  MeteredVector<Mask> shore(at_surface.size());
+  MeteredVector<Mask> borders(at_surface.size());
   MeteredVector<float> curvatures(at_centers.size());
   grid.ForBlocks(executor, [&](uint32_t block) {
-    shore[block] = at_surface[block] & grid.is_wet[block];
-    SparseBlocks::ForCells(block, shore[block], [&](uint32_t cell) {
+    borders[block] = at_surface[block] & grid.is_wet[block];
+    SparseBlocks::ForCells(block, borders[block], [&](uint32_t cell) {
       float sum = 0, total = 1e-20f;
       for (int way = 0; way < 6; ++way) {
         const uint32_t other = grid.blocks.Neighbor(cell, way / 2, way % 2);
@@ -160,9 +160,9 @@ MeteredVector<float> FindDetails(const Grid& grid, const MeteredVector<Mask>& at
       curvatures[cell] = sum / total;
     });
   });
-  const MeteredVector<float> means = SmoothAlong(grid, shore, curvatures, executor);
+  const MeteredVector<float> means = SmoothAlong(grid, borders, curvatures, executor);
   grid.ForBlocks(executor, [&](uint32_t block) {
-    SparseBlocks::ForCells(block, shore[block], [&](uint32_t cell) {
+    SparseBlocks::ForCells(block, borders[block], [&](uint32_t cell) {
       curvatures[cell] = kTuning.sharpening * (curvatures[cell] - means[cell]);
     });
   });

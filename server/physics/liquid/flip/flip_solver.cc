@@ -149,10 +149,9 @@ class FlipSolver final : public MatterSolver {
     const Space& space = state_.space;
     if (space.diffusivity * kick > kTuning.thick_diffusion) return Projection::Viscosity::kThick;
     const bool matters =
-        space.diffusivity * Longest(state_.progress.last_step).seconds > kTuning.least_diffusion ||
-        space.wall_friction > 0;
-    return matters && space.diffusivity + space.wall_friction > 0 ? Projection::Viscosity::kThin
-                                                                  : Projection::Viscosity::kNone;
+        space.wall_friction > 0 ||
+        space.diffusivity * Longest(state_.progress.last_step).seconds > kTuning.least_diffusion;
+    return matters ? Projection::Viscosity::kThin : Projection::Viscosity::kNone;
   }
 
   // A substep is that of Zhu and Bridson 2005, section 4.2, as a leapfrog scheme. Its first half finds the

@@ -132,6 +132,12 @@ struct Grid {
     return cells;
   }
 
+  // The cell of a place that lies in this block.
+  static uint32_t CellOf(uint32_t block, const Float3& place) {
+    return SparseBlocks::kCells * block + (static_cast<int>(place.x) & 3) +
+           4 * (static_cast<int>(place.y) & 3) + 16 * (static_cast<int>(place.z) & 3);
+  }
+
   static bool Has(const MeteredVector<Mask>& masks, uint32_t cell) {
     return (masks[cell / SparseBlocks::kCells] & SparseBlocks::BitOf(cell)) != 0;
   }

@@ -75,8 +75,7 @@ void SeparateDrops(const Space& space, const Grid& grid, const Leapfrog& leap, u
     YieldPoint(10);
     const Float3& place = before[i].position;
     const float own = space.densities[space.LiquidOf(particles[i].id)];
-    const Sums& home = grid.sums[grid.blocks.CellAt(
-        block, static_cast<int>(place.x) % 4, static_cast<int>(place.y) % 4, static_cast<int>(place.z) % 4)];
+    const Sums& home = grid.sums[Grid::CellOf(block, place)];
     if (std::abs(home.mass - own * home.volume) < 1e-4f * home.volume) continue;
     float mass = 0, volume = 0;
     ForCentersAround(grid.blocks, block, corner, place, [&](uint32_t cell, float weight) {

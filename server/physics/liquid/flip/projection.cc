@@ -152,7 +152,7 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
   for (MeteredVector<float>* values : {&inflow_, &excess_, &potential_})
     ResizeScratch(*values, grid.pressure.size());
   Assemble(grid, executor);
-  const double compression = MeanExcess(executor);
+  result.compression = MeanExcess(executor);
   links_.Find(grid, bodies);
   if (viscosity != Viscosity::kThick) Ventilate(bodies, grid);
   std::vector<uint8_t> is_touched(impulses.size());
@@ -165,7 +165,6 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
   UpdateTwists({}, context);
   links_.AddInflow(links_.all(), grid.twists, 1.0f, inflow_.data());
   result.closed = SettleClosedParts(space_, grid, links_, poisson_.rows(), inflow_, excess_, executor);
-  result.compression = compression;
   poisson_.Prepare(executor);
 
   // The error is a share of what gravity adds to the speed, and may grow with the speed itself. A flow that

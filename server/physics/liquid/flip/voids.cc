@@ -61,17 +61,17 @@ void FloodGaps(const Space& space, Grid& grid, Executor& executor) {
   const auto is_downhill_from = [&](int way) {
     return (way % 2 == 0 ? -1 : 1) * space.gravity[way / 2] <= 0.5 * Norm(space.gravity);
   };
-  MeteredVector<Mask> gaps(blocks.size() + 1), shores(blocks.size());
+  MeteredVector<Mask> gaps(blocks.size() + 1), borders(blocks.size());
   grid.ForBlocks(executor, [&](uint32_t block) {
     gaps[block] = grid.WithOpenFace(block) & ~grid.is_measured[block] & ~grid.is_wet[block] &
                   ~grid.OpenTo(grid.is_measured, block);
   });
   grid.ForBlocks(executor,
-                 [&](uint32_t block) { shores[block] = grid.is_wet[block] & grid.OpenTo(gaps, block); });
+                 [&](uint32_t block) { borders[block] = grid.is_wet[block] & grid.OpenTo(gaps, block); });
   MeteredVector<uint32_t> front;
   YieldPoint(2 * blocks.size());
   for (uint32_t block = 0; block < blocks.size(); ++block)
-    SparseBlocks::ForCells(block, shores[block], [&](uint32_t cell) { front.push_back(cell); });
+    SparseBlocks::ForCells(block, borders[block], [&](uint32_t cell) { front.push_back(cell); });
   for (size_t i = 0; i < front.size(); ++i) {
     YieldPoint(50);
     for (int way = 0; way < 6; ++way) {
