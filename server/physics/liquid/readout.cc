@@ -68,6 +68,8 @@ void Readout::ReadArray(size_t liquid, size_t array, size_t stride, std::span<st
   };
   const double to_pascals =
       progress.last_step > 0 ? tank.unit_density * def.spacing * def.spacing / progress.last_step : 0;
+  if (array == kPlacesInDomain)
+    return write([&](size_t i) { return ToFloat3(def.spacing * particles.position[i].xyz()); });
   switch (static_cast<Array>(array)) {
     case kPosition:
       return write(

@@ -121,10 +121,9 @@ class Gatherer {
   }
 
   std::vector<NearParticle> FindNear(size_t group, std::vector<uint32_t>& rows) const {
-    const Buffer<Float3> positions = Read<Float3>(group, "position");
-    const auto place = [&](size_t row) {
-      return 1 / fluid_.spacing * (positions[row].xyz() - fluid_.box.min);
-    };
+    Buffer<Float3> positions(solver_.Rows(group, FindArray(solver_.Groups()[group], "position")));
+    solver_.ReadPlacesInDomain(group, std::as_writable_bytes(positions.First(positions.size())), executor_);
+    const auto place = [&](size_t row) { return 1 / fluid_.spacing * positions[row].xyz(); };
     for (uint32_t row = 0; row < positions.size(); ++row) {
       YieldPoint(5);
       if (!filter_.MayBeNear(place(row))) continue;

@@ -5,19 +5,10 @@
 #include <memory>
 
 #include "server/physics/geometry/solid.h"
+#include "server/physics/math/spatial.h"
 #include "server/physics/solver/archive.h"
 
 namespace orrery {
-
-// A rigid body's velocity, m/s, and angular velocity, rad/s, or a change of them.
-struct Twist {
-  friend Twist operator+(const Twist& a, const Twist& b) {
-    return {a.velocity + b.velocity, a.spin + b.spin};
-  }
-  friend Twist operator*(double s, const Twist& a) { return {s * a.velocity, s * a.spin}; }
-
-  Vec3 velocity, spin;
-};
 
 // A rigid body's pose, velocity (m/s) and angular velocity (rad/s). It has no padding, so it can be hashed as
 // bytes.
@@ -38,21 +29,6 @@ struct ColliderMotion {
   }
 };
 
-// A linear impulse, N s, and an angular impulse about the body's position, N m s.
-struct Impulse {
-  static Impulse At(const Vec3& arm, const Vec3& linear) { return {linear, Cross(arm, linear)}; }
-  Impulse& operator+=(const Impulse& other) {
-    return *this = {linear + other.linear, angular + other.angular};
-  }
-  friend Impulse operator*(double s, const Impulse& a) { return {s * a.linear, s * a.angular}; }
-
-  Vec3 linear, angular;
-};
-
-inline double Dot(const Impulse& impulse, const Twist& twist) {
-  return Dot(impulse.linear, twist.velocity) + Dot(impulse.angular, twist.spin);
-}
-inline bool IsZero(const Impulse& impulse) { return Square(impulse.linear) + Square(impulse.angular) == 0; }
 inline bool IsSane(const Impulse& impulse) { return AreSane(impulse.linear, impulse.angular); }
 inline bool IsSane(const ColliderMotion& motion) {
   return IsSane(motion.pose) && Square(motion.velocity) + Square(motion.spin) < 1e40;

@@ -64,6 +64,9 @@ struct Assignment {
   bool is_push = false;        // If true, the values are a force for the next step and an impulse.
 };
 
+// The array that the solvers of particle fluids have beside those that they list.
+inline constexpr size_t kPlacesInDomain = SIZE_MAX;
+
 // One thread at a time may call a solver. Any method that takes an Executor may pause inside it, or be
 // unwound by WorkAbandoned. The const ones leave the state whole when that happens.
 class Solver {
@@ -93,6 +96,12 @@ class Solver {
   // Writes rows 0, stride, 2 stride, ... of Groups()[group].arrays[array] to `out`, which has just that size.
   virtual void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
                          Executor& executor) const = 0;
+
+  // As ReadArray for all of a fluid's "position", but from the low corner of its domain. That keeps the digits of
+  // a scene that is far from the origin.
+  void ReadPlacesInDomain(size_t group, std::span<std::byte> out, Executor& executor) const {
+    ReadArray(group, kPlacesInDomain, 1, out, executor);
+  }
 
   // Writes the picked cells of an array that is `on_grid` to `out`, with z varying fastest.
   virtual void ReadCells(size_t /*array*/, const CellPick& /*pick*/, std::span<std::byte> /*out*/,

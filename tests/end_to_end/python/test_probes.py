@@ -60,6 +60,16 @@ def measured(name, value):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+def test_a_gauge_reads_the_same_at_map_coordinates(client, kind):
+    def levels(x, y):
+        scene = tank(kind, None, [box([x, y, 0], [x + 0.2, y + 0.1, 0.1])], gauges([x + 0.073], y + 0.051))
+        scene["domain"] = {"min": [x, y, 0], "max": [x + 0.2, y + 0.1, 0.2]}
+        return readings(client, scene)
+
+    assert levels(5e5, 4e6) == pytest.approx(levels(0, 0), abs=1e-5)
+
+
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_gauge_reads_the_level_over_a_bed_or_a_body_beside_a_wall_and_under_spray(client, kind):
     bodies = [block([0.1, -1, -1], [0.2, 1, 0.06]), block([0.3, -1, 0.03], [0.4, 1, 0.07])]
     bodies.append(block([0.6, -1, -1], [0.64, 1, 1]))
