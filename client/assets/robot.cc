@@ -69,7 +69,7 @@ class Expander {
     CheckNames(robot_.start_offsets(), "start_offsets", "prismatic", Slides);
     groups_.push_back({.is_fixed = !robot_.has_fixed_base() || robot_.fixed_base()});
     Walk(*file_.model->getRoot(), RootFrameOf(robot_), 0);
-    SetLeast(groups_);
+    CheckWeldedInertias(groups_);
     AddBodies(index, meshes);
     for (size_t i = 0; i < parts_.joints.size(); ++i) {
       parts_.joints[i].set_a(parts_.bodies[children_[i]].name());
@@ -111,8 +111,20 @@ class Expander {
     }
   }
 
-  // In radians or metres.
-  double StartOf(const urdf::Joint& joint) const {
+  // The joint that it mimics, if that is one that moves.
+  const urdf::Joint* LeaderOf(const urdf::Joint& joint) const {
+    const urdf::Joint* const leader =
+        joint.mimic ? file_.model->getJoint(joint.mimic->joint_name).get() : nullptr;
+    return leader != nullptr && leader != &joint && (Turns(*leader) || Slides(*leader)) ? leader : nullptr;
+  }
+
+  // In radians or metres. One that mimics another starts where that puts it, unless they go round in a ring.
+  double StartOf(const urdf::Joint& joint, int depth = 0) const {
+    constexpr int kMaxDepth = 64;
+    const bool is_given =
+        robot_.start_degrees().contains(joint.name) || robot_.start_offsets().contains(joint.name);
+    if (LeaderOf(joint) != nullptr && !is_given && depth < kMaxDepth)
+      return joint.mimic->multiplier * StartOf(*LeaderOf(joint), depth + 1) + joint.mimic->offset;
     const double lower = IsLimited(joint) ? joint.limits->lower : -1e3,
                  upper = IsLimited(joint) ? joint.limits->upper : 1e3;
     if (lower > upper)
@@ -149,15 +161,13 @@ class Expander {
       throw Failure(
           absl::StrCat("joint ", Quote(joint.name),
                        " is planar, which is not supported; use two prismatic joints and a continuous one"));
-    if (joint.mimic)
-      Warn(joint, absl::StrCat("has a <mimic>, which is not supported: it does not follow ",
-                               Quote(joint.mimic->joint_name)));
     const size_t group = groups_.size();
     groups_.push_back({.is_fixed = is_fixed && groups_[parent].is_fixed});
     if (joint.type == urdf::Joint::FLOATING) {
       Warn(joint, "is floating, so it makes no joint, and its child is free");
     } else if (!groups_[group].is_fixed) {
       groups_[group].parent = parent;
+      groups_[group].is_welded = is_fixed;
       children_.push_back(group);
       v1::Joint& out = parts_.joints.emplace_back();
       out.set_name(joint.name);
@@ -179,12 +189,23 @@ class Expander {
       Warn(joint, "cannot move: its two limits are the same");
     if (!IsLimited(joint) && joint.limits && joint.limits->lower != joint.limits->upper)
       Warn(joint, "is continuous, so its lower and upper limits are left out");
+    const urdf::Joint* const leader = LeaderOf(joint);
+    if (joint.mimic && leader == nullptr)
+      Warn(joint, absl::StrCat("mimics ", Quote(joint.mimic->joint_name),
+                               ", which is no other joint that moves, so it moves by itself"));
+    const bool is_held = robot_.hold() && leader == nullptr;
     has_idle_limits_ = has_idle_limits_ || (!robot_.hold() && (effort > 0 || speed > 0));
     const auto set_shared = [&](auto& kind) {
       SetVector(frame.linear() * axis, *kind.mutable_axis());
+      if (leader != nullptr) {
+        kind.mutable_mimic()->set_joint(
+            robot_.name().empty() ? leader->name : absl::StrCat(robot_.name(), "/", leader->name));
+        kind.mutable_mimic()->set_multiplier(joint.mimic->multiplier);
+        kind.mutable_mimic()->set_offset(joint.mimic->offset);
+      }
       kind.set_damping(joint.dynamics ? joint.dynamics->damping : 0);
       kind.set_friction(joint.dynamics ? joint.dynamics->friction : 0);
-      if (robot_.hold() && speed > 0) kind.mutable_motor()->set_speed(std::min(speed, 1e6));
+      if (is_held && speed > 0) kind.mutable_motor()->set_speed(std::min(speed, 1e6));
     };
     if (Slides(joint)) {
       v1::Joint::Slider& slider = *out.mutable_slider();
@@ -192,8 +213,8 @@ class Expander {
       slider.set_start(start);
       if (IsLimited(joint)) slider.set_min(std::max(joint.limits->lower, -1e9));
       if (IsLimited(joint)) slider.set_max(std::min(joint.limits->upper, 1e9));
-      if (robot_.hold()) slider.mutable_motor()->set_target(start);
-      if (robot_.hold() && effort > 0) slider.mutable_motor()->set_max_force(std::min(effort, 1e18));
+      if (is_held) slider.mutable_motor()->set_target(start);
+      if (is_held && effort > 0) slider.mutable_motor()->set_max_force(std::min(effort, 1e18));
       return Frame(Eigen::Translation3d(start * axis));
     }
     v1::Joint::Hinge& hinge = *out.mutable_hinge();
@@ -201,8 +222,8 @@ class Expander {
     hinge.set_start_degrees(start * kDegrees);
     if (IsLimited(joint)) hinge.set_min_degrees(std::max(joint.limits->lower * kDegrees, -1e7));
     if (IsLimited(joint)) hinge.set_max_degrees(std::min(joint.limits->upper * kDegrees, 1e7));
-    if (robot_.hold()) hinge.mutable_motor()->set_target_degrees(start * kDegrees);
-    if (robot_.hold() && effort > 0) hinge.mutable_motor()->set_max_torque(std::min(effort, 1e18));
+    if (is_held) hinge.mutable_motor()->set_target_degrees(start * kDegrees);
+    if (is_held && effort > 0) hinge.mutable_motor()->set_max_torque(std::min(effort, 1e18));
     return Frame(Eigen::AngleAxisd(start, axis));
   }
 
@@ -231,15 +252,14 @@ class Expander {
   }
 
   void AddBodies(int index, MeshFiles& meshes) {
-    double mass = 0, length = 0;
+    double length = 0;
     for (const LinkGroup& group : groups_) {
-      mass += group.is_fixed ? 0 : group.Mass();
       length = std::max(
           length, (group.Leader().frame.translation() - groups_[0].Leader().frame.translation()).norm());
     }
     const BodyContext context{
         [&](const std::string& uri) -> const Mesh& { return meshes.Read(Resolve(uri)); },
-        mass > 0 ? 0.005 * mass / static_cast<double>(groups_.size()) : 0.1, std::max(0.05 * length, 0.02)};
+        std::max(0.05 * length, 0.02)};
     std::vector<std::string> bare;
     size_t bytes = 0;
     for (const LinkGroup& group : groups_) {

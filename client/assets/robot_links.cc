@@ -14,10 +14,8 @@ namespace {
 using Eigen::Matrix3d;
 using Eigen::Vector3d;
 
-// Joints are solved one at a time, which passes a load too slowly through a link that is far lighter than
-// it. So a link has at least these shares of: the mass that it carries; the inertia of that about its joint;
-// the same with the robot stretched out, about any axis; and in a chain, the inertia of its own lever.
-constexpr double kMassShare = 0.005, kInertiaShare = 0.002, kStretchedShare = 0.0002, kLeverShare = 0.03;
+// The mass of a frame that has none, kg. It is the least that the server takes.
+constexpr double kFrameMass = 1e-12;
 
 // What the parallel axis theorem adds.
 Matrix3d PointInertia(double mass, const Vector3d& arm) {
@@ -117,18 +115,24 @@ Inertial InertialOf(const LinkGroup& group, const Frame& into) {
   return sum;
 }
 
-// Raises it along just those axes where it is below `least`, and returns whether there were any. One that is
-// truly negative is left for the server to refuse.
-bool Raise(Matrix3d& inertia, const Matrix3d& least) {
-  const Vector3d moments = Eigen::SelfAdjointEigenSolver<Matrix3d>(inertia).eigenvalues();
-  const Eigen::LLT<Matrix3d> factors(least);
-  if (moments[0] < -1e-4 * moments[2] || factors.info() != Eigen::Success) return false;
-  const Matrix3d root = factors.matrixL();
-  const Eigen::SelfAdjointEigenSolver<Matrix3d> ratios(root.inverse() * inertia * root.inverse().transpose());
-  if (!(ratios.eigenvalues()[0] < 1)) return false;
-  const Matrix3d axes = root * ratios.eigenvectors();
-  inertia = axes * ratios.eigenvalues().cwiseMax(1).asDiagonal() * axes.transpose();
-  return true;
+// No moment of a real body is more than the sum of the other two. Files round theirs, so they get some slack.
+bool BreaksTriangle(const Vector3d& moments) { return moments[2] > 1.01 * (moments[0] + moments[1]); }
+
+// Raises the moments that no body could have, as little as it can. A point or a line gets next to nothing.
+// The error of one that is welded to others matters only if their sum is impossible too.
+void MendInertia(Matrix3d& inertia, double mass, bool is_whole_possible,
+                 const std::function<void(const std::string&)>& warn) {
+  const Eigen::SelfAdjointEigenSolver<Matrix3d> principal(inertia);
+  const Vector3d& given = principal.eigenvalues();
+  const double least = std::max(1e-8 * given.cwiseAbs().maxCoeff(), 1e-9 * mass);
+  if (given[0] >= least / 2 && (is_whole_possible || !BreaksTriangle(given))) return;
+  Vector3d moments = given.cwiseMax(least);
+  if (BreaksTriangle(moments)) moments.head<2>().array() += (moments[2] - moments[0] - moments[1]) / 2;
+  inertia = principal.eigenvectors() * moments.asDiagonal() * principal.eigenvectors().transpose();
+  warn(
+      absl::StrFormat("has the principal moments %.4g, %.4g and %.4g kg m^2, which no body can have, so they "
+                      "become %.4g, %.4g and %.4g",
+                      given[0], given[1], given[2], moments[0], moments[1], moments[2]));
 }
 
 }  // namespace
@@ -165,29 +169,19 @@ Vector3d LinkGroup::Center() const {
   return center;
 }
 
-void SetLeast(std::vector<LinkGroup>& groups) {
-  std::vector<Vector3d> pivots;
-  std::vector<bool> is_chained(groups.size());
+void CheckWeldedInertias(std::vector<LinkGroup>& groups) {
+  std::vector<LinkGroup> wholes(groups.size());
+  std::vector<size_t> whole_of;
   for (size_t i = 0; i < groups.size(); ++i) {
-    const std::optional<size_t> parent = groups[i].parent;
-    pivots.push_back(parent ? Vector3d(groups[i].members[0].frame.translation()) : groups[i].Center());
-    if (parent && !groups[*parent].is_fixed) is_chained[i] = is_chained[*parent] = true;
+    whole_of.push_back(groups[i].is_welded ? whole_of[*groups[i].parent] : i);
+    std::ranges::copy(groups[i].members, std::back_inserter(wholes[whole_of[i]].members));
   }
-  for (size_t load = 0; load < groups.size(); ++load) {
-    const double mass = groups[load].Mass();
-    const auto [center, own] = InertialOf(groups[load], Frame::Identity());
-    if (is_chained[load])
-      groups[load].least_inertia += kLeverShare * PointInertia(mass, center - pivots[load]);
-    double lever = 0;
-    Vector3d from = center;
-    for (std::optional<size_t> at = load; at; at = groups[*at].parent) {
-      lever += (pivots[*at] - from).norm();
-      from = pivots[*at];
-      groups[*at].least_mass += kMassShare * mass;
-      groups[*at].least_inertia +=
-          kInertiaShare * (own + PointInertia(mass, center - from)) +
-          kStretchedShare * (own.trace() / 3 + mass * lever * lever) * Matrix3d::Identity();
-    }
+  for (size_t i = 0; i < groups.size(); ++i) {
+    groups[i].is_whole_possible = whole_of[i] != i
+                                      ? groups[whole_of[i]].is_whole_possible
+                                      : !BreaksTriangle(Eigen::SelfAdjointEigenSolver<Matrix3d>(
+                                                            InertialOf(wholes[i], Frame::Identity()).inertia)
+                                                            .eigenvalues());
   }
 }
 
@@ -222,20 +216,15 @@ v1::Body BodyOf(const LinkGroup& group, const BodyContext& context, std::vector<
     warn("moves, but has no mass, so it gets that of its shape at 1000 kg/m^3");
     return body;
   }
-  body.set_mass(group.least_mass > 0 ? std::max(mass, group.least_mass) : context.spare_mass);
-  if (body.mass() > mass)
-    warn(absl::StrCat("has too little mass to move steadily, so it gets ", body.mass(), " kg"));
+  body.set_mass(mass > 0 ? std::max(mass, kFrameMass) : kFrameMass);
   SetVector(inertial.center, *body.mutable_center_of_mass());
+  if (mass == 0) return body;
   Matrix3d inertia = inertial.inertia;
-  if (Raise(inertia, frame.linear().transpose() * group.least_inertia * frame.linear())) {
-    warn(absl::StrFormat(
-        "has too little inertia to move steadily, so its ixx, iyy and izz become %.3g, %.3g and %.3g",
-        inertia(0, 0), inertia(1, 1), inertia(2, 2)));
-  }
-  if (inertia.norm() < 1e-12 * body.mass()) {
-    if (mass > 0) warn("has no inertia, so it takes that of its shape");
+  if (inertia.norm() == 0 && !group.parent && !is_bare) {
+    warn("is free and has no inertia, so it takes that of its shape");
     return body;
   }
+  MendInertia(inertia, mass, group.is_whole_possible, warn);
   for (const double entry :
        {inertia(0, 0), inertia(1, 1), inertia(2, 2), inertia(0, 1), inertia(0, 2), inertia(1, 2)})
     body.add_inertia(entry);

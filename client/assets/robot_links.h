@@ -33,17 +33,16 @@ struct LinkGroup {
   bool is_fixed = false;
   std::optional<size_t> parent;  // the group that a joint holds it to
 
-  // What a steady solution of its joints needs: kg, and kg m^2 in the world's axes.
-  double least_mass = 0;
-  Eigen::Matrix3d least_inertia = Eigen::Matrix3d::Zero();
+  bool is_welded = false;         // whether that joint is fixed
+  bool is_whole_possible = true;  // whether a body can have the inertia of it and all that is welded to it
 };
 
-// Sets the least mass and inertia of each from what it carries.
-void SetLeast(std::vector<LinkGroup>& groups);
+// Sets `is_whole_possible`. A parent comes before its children.
+void CheckWeldedInertias(std::vector<LinkGroup>& groups);
 
 struct BodyContext {
   std::function<const Mesh&(const std::string& uri)> read_mesh;
-  double spare_mass = 0, spare_radius = 0;  // of a ball that stands in for links with neither mass nor shape
+  double spare_radius = 0;  // of a ball that stands in for links with neither mass nor shape
 };
 
 // One with no collision shape gets a collision mask of 0.

@@ -28,6 +28,9 @@ class SolverControl {
   // command must outlive the next Commit or Abort.
   virtual absl::Status Prepare(const std::string& path, const v1::Command& command, size_t group);
 
+  // Checks the commands that were kept as a whole.
+  virtual absl::Status CheckPrepared() { return absl::OkStatus(); }
+
   // Applies the commands that were kept, and says whether the layout has changed. It may throw NoRoom.
   virtual bool Commit(Executor& executor);
 

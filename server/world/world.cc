@@ -170,10 +170,13 @@ absl::Status World::Apply(const google::protobuf::RepeatedPtrField<v1::Command>&
                           Executor& executor) {
   const YieldScope yielding(executor);
   const MeterScope metering(meter_);
-  for (int i = 0; i < commands.size(); ++i) {
+  absl::Status status;
+  for (int i = 0; i < commands.size() && status.ok(); ++i) {
     executor.Yield();
-    absl::Status status = Prepare(Indexed("commands", i), commands[i]);
-    if (status.ok()) continue;
+    status = Prepare(Indexed("commands", i), commands[i]);
+  }
+  for (size_t i = 0; i < controls_.size() && status.ok(); ++i) status = controls_[i]->CheckPrepared();
+  if (!status.ok()) {
     for (const std::unique_ptr<SolverControl>& control : controls_) control->Abort();
     return status;
   }

@@ -169,6 +169,18 @@ Manifold MakeManifold(const PlacedConvex& a, const PlacedConvex& b, const Separa
   return manifold;
 }
 
+Manifold MakeFaceManifold(const PlacedConvex& a, const PlacedConvex& b, const Vec3& normal, bool face_is_on_a,
+                          double reach) {
+  const Feature of_a = a.FeatureTowards(normal), of_b = b.FeatureTowards(-normal);
+  const Feature &face = face_is_on_a ? of_a : of_b, &other = face_is_on_a ? of_b : of_a;
+  const double sign = face_is_on_a ? 1 : -1;
+  Manifold manifold{normal};
+  if (sign * Dot(face.normal, normal) < 0.9999) return manifold;
+  AddFaceContacts(face, other.corners, sign, a.convex->radius, b.convex->radius, manifold);
+  ReduceManifold(reach, (face_is_on_a ? b : a).convex->inner, manifold);
+  return manifold;
+}
+
 // The separating axis test over 15 axes (Gottschalk, Lin and Manocha 1996). A face axis wins a near tie.
 std::optional<Manifold> MakeBoxManifold(const PlacedConvex& a, const PlacedConvex& b, double reach,
                                         double& distance) {

@@ -19,6 +19,11 @@ struct Manifold {
 // most `reach` (m). There are none at an internal edge of a mesh, which a neighbouring triangle hides.
 Manifold MakeManifold(const PlacedConvex& a, const PlacedConvex& b, const Separation& gap, double reach);
 
+// The manifold along a given normal from a to b, on the face of one piece that has this normal. It has no
+// points if that piece has no such face, or if the other is not over it.
+Manifold MakeFaceManifold(const PlacedConvex& a, const PlacedConvex& b, const Vec3& normal, bool face_is_on_a,
+                          double reach);
+
 // A faster path for two boxes in face contact, by the separating axis test (SAT). It sets `distance` to a
 // lower bound on their distance, and returns nothing if MakeManifold is needed.
 std::optional<Manifold> MakeBoxManifold(const PlacedConvex& a, const PlacedConvex& b, double reach,

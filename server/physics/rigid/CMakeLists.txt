@@ -1,9 +1,16 @@
 orrery_library(
+  orrery_rigid_direct
+  SOURCES free_motion.cc inner_edges.cc mechanisms.cc direct/contact_motion.cc direct/contact_rows.cc direct/contacts.cc
+          direct/embedded.cc direct/forest.cc direct/impacts.cc direct/island.cc direct/joint_frame.cc direct/joint_rows.cc
+          direct/posing.cc direct/stepper.cc
+  PUBLIC orrery_articulation orrery_solver absl::flat_hash_map)
+
+orrery_library(
   orrery_rigid
-  SOURCES warm_start.cc broad_phase.cc constraints.cc coupling.cc edits.cc free_motion.cc islands.cc narrow_phase.cc readout.cc rigid_solver.cc state.cc
-          sweeps.cc touching.cc solver/impacts.cc solver/workspace.cc
+  SOURCES warm_start.cc broad_phase.cc constraints.cc coupling.cc edits.cc islands.cc narrow_phase.cc readout.cc rigid_solver.cc state.cc
+          contact_forces.cc failures.cc ricochets.cc sweeps.cc touching.cc solver/impacts.cc solver/workspace.cc
   ALONE solver/group_solver.cc
-  PUBLIC orrery_solver absl::flat_hash_map absl::flat_hash_set
+  PUBLIC orrery_solver orrery_rigid_direct absl::flat_hash_map absl::flat_hash_set
   PRIVATE absl::cleanup absl::str_format)
 
 # With a sanitizer, clang takes over a quarter of an hour on this file if it has to inline all of it.

@@ -59,7 +59,7 @@ inline void BroadPhase::Place(const Body& body, Piece& piece) {
 void BroadPhase::Follow(uint32_t index, double dt) {
   const Body& body = model_.bodies[index];
   const bool is_fixed = body.motion == Motion::kFixed;
-  const double spin = Norm(body.spin), margin = is_fixed ? 0 : model_.Margin(body.size, dt);
+  const double spin = Norm(body.spin), margin = is_fixed ? 0 : model_.Margin(body.size, dt) + body.stray;
   for (uint32_t i = body.first_piece; i < body.first_piece + body.pieces; ++i) {
     YieldPoint(100);
     Piece& piece = model_.pieces[i];
@@ -68,6 +68,7 @@ void BroadPhase::Follow(uint32_t index, double dt) {
     Place(body, piece);
     piece.whirl = static_cast<float>(spin * swing);
     piece.turned = static_cast<float>(body.turn * swing);
+    piece.stray = static_cast<float>(body.stray);
     piece.velocity = ToFloat4(body.velocity);
     piece.shift = ToFloat4(body.shift);
     const Aabb swept =
@@ -128,6 +129,7 @@ void BroadPhase::DropParted(Executor& executor) {
   for (size_t part = parted_.size(); part-- > 0;) {
     for (auto index = parted_[part].rbegin(); index != parted_[part].rend(); ++index) {
       YieldPoint(50);
+      model_.contact_forces.Keep(model_, *index);
       model_.pairs[*index] = model_.pairs.back();
       model_.pairs.pop_back();
       model_.contacts[*index] = model_.contacts.back();
@@ -193,9 +195,9 @@ void BroadPhase::VisitCaches(Archive& archive) {
   movable_.Refit(model_.loose);
 }
 
-void BroadPhase::Update(double dt, Executor& executor) {
-  executor.ForRanges(model_.moving.size(), kGrain, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) Follow(model_.moving[i], dt);
+void BroadPhase::Update(std::span<const uint32_t> bodies, double dt, Executor& executor) {
+  executor.ForRanges(bodies.size(), kGrain, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) Follow(bodies[i], dt);
   });
   std::vector<uint32_t> left, fixed, movable;
   for (uint32_t piece = 0; piece < has_left_.size(); ++piece) {
@@ -233,6 +235,12 @@ void BroadPhase::Find(const Aabbf& box, std::vector<uint32_t>& found) const {
   found = walls_;
   for (const Bvh* bvh : {&fixed_, &movable_})
     bvh->ForOverlaps(model_.loose, box, [&found](uint32_t piece) { found.push_back(piece); });
+  std::ranges::sort(found, Yielding());
+}
+
+void BroadPhase::FindMovable(const Aabbf& box, std::vector<uint32_t>& found) const {
+  found.clear();
+  movable_.ForOverlaps(model_.loose, box, [&found](uint32_t piece) { found.push_back(piece); });
   std::ranges::sort(found, Yielding());
 }
 

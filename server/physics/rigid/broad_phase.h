@@ -24,7 +24,8 @@ class BroadPhase {
 
   // Follows the bodies that are moving, for a next step of `dt`, and adds pairs. It drops those that have
   // parted.
-  void Update(double dt, Executor& executor);
+  void Update(double dt, Executor& executor) { Update(model_.moving, dt, executor); }
+  void Update(std::span<const uint32_t> bodies, double dt, Executor& executor);
 
   // Whether there have been more pairs than allowed, so that some are missing.
   bool is_crowded() const { return is_crowded_; }
@@ -42,6 +43,7 @@ class BroadPhase {
 
   // Replace `found` by the pieces whose loose bounds are met, in order.
   void Find(const Aabbf& box, std::vector<uint32_t>& found) const;
+  void FindMovable(const Aabbf& box, std::vector<uint32_t>& found) const;
   void FindAlong(const Vec3& from, const Vec3& travel, std::vector<uint32_t>& found) const;
 
  private:

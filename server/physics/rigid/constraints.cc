@@ -1,15 +1,13 @@
 // The joints and contacts as constraints on the bodies' velocities, for matter that pushes the bodies.
 #include "server/physics/parallel/yield.h"
 #include "server/physics/rigid/rigid_solver.h"
+#include "server/physics/rigid/tuning.h"
 
 namespace orrery::rigid {
 namespace {
 
 // A point with no force counts as touching within this share of the smaller body's size.
 constexpr double kTouchingShare = 0.002;
-
-// The rate at which a motor nears its target, 1/s, as in drives-inl.h.
-constexpr double kApproachRate = 40;
 
 // Adds the rows between two bodies. Their forces act on b, and their opposites on a.
 class ConstraintWriter {
@@ -61,7 +59,7 @@ class ConstraintWriter {
       if (Square(gap) == 0) return;
       const Constraint row = Along(Unit(gap), to.position);
       if (joint.kind == JointKind::kRod) return rows_.push_back(row);
-      return AddDrive(row, joint.drives[0], Norm(gap), h);
+      return AddDrive(row, joint.drives[0], joint, Norm(gap), h);
     }
 
     rows_.push_back(Along(x, to.position));
@@ -69,17 +67,19 @@ class ConstraintWriter {
     if (joint.kind != JointKind::kSlider) rows_.push_back(Along(z, to.position));
     if (joint.kind == JointKind::kDrivenBall) {
       const Vec3 turn = (from.rotation.Inverse() * to.rotation).AsTurn(), tilt = turn.x * x + turn.y * y;
-      AddDrive(About(z), joint.drives[0], turn.z, h);
-      AddDrive(About(x), joint.drives[1], turn.x, h);
-      AddDrive(About(y), joint.drives[2], turn.y, h);
-      if (Square(tilt) > 0) AddDrive(About(Unit(tilt)), joint.drives[3], Norm(tilt), h);
+      AddDrive(About(z), joint.drives[0], joint, turn.z, h);
+      AddDrive(About(x), joint.drives[1], joint, turn.x, h);
+      AddDrive(About(y), joint.drives[2], joint, turn.y, h);
+      if (Square(tilt) > 0) AddDrive(About(Unit(tilt)), joint.drives[3], joint, Norm(tilt), h);
     }
     if (joint.kind == JointKind::kBall || joint.kind == JointKind::kDrivenBall) return;
     rows_.push_back(About(x));
     rows_.push_back(About(y));
-    if (joint.kind == JointKind::kHinge) return AddDrive(About(z), joint.drives[0], joint.coordinate, h);
+    if (joint.kind == JointKind::kHinge)
+      return AddDrive(About(z), joint.drives[0], joint, joint.coordinate, h);
     rows_.push_back(About(z));
-    if (joint.kind == JointKind::kSlider) AddDrive(Along(z, to.position), joint.drives[0], Dot(gap, z), h);
+    if (joint.kind == JointKind::kSlider)
+      AddDrive(Along(z, to.position), joint.drives[0], joint, Dot(gap, z), h);
   }
 
  private:
@@ -101,7 +101,8 @@ class ConstraintWriter {
   }
 
   // `x` is the coordinate along `free`.
-  void AddDrive(const Constraint& free, const Drive& drive, double x, double h) const {
+  void AddDrive(const Constraint& free, const Drive& drive, const Joint& joint, double x, double h) const {
+    const Motor& motor = joint.motor;
     const auto add = [&](double speed, double lower, double upper, double damping = HUGE_VAL) -> Constraint& {
       Constraint& row = rows_.emplace_back(free);
       row.speed += speed;
@@ -111,18 +112,21 @@ class ConstraintWriter {
     };
     if (const double damping = drive.damping + h / 2 * drive.stiffness; damping > 0)
       add(drive.stiffness * (drive.rest - x) / damping, -HUGE_VAL, HUGE_VAL, damping);
-    if (drive.effort != 0) add(0, drive.effort, drive.effort);
+    if (motor.effort != 0) add(0, motor.effort, motor.effort);
+    if (const double damping = motor.damping + h / 2 * motor.stiffness; damping > 0)
+      add((motor.stiffness * (motor.target - x) + motor.damping * motor.speed) / damping, -motor.force,
+          motor.force, damping);
+    if (joint.armature > 0) add(joint.speed, -HUGE_VAL, HUGE_VAL, joint.armature / h);
 
     // A motor and friction would each hold the joint at a speed of their own, so friction only weakens a
     // motor.
-    if (drive.motor_force > drive.friction) {
-      const double way = std::clamp(drive.motor_target, drive.lower, drive.upper) - x,
-                   cap = std::abs(drive.motor_speed);
+    if (motor.HoldsSpeed() && motor.force > drive.friction) {
+      const double way = std::clamp(motor.target, drive.lower, drive.upper) - x, cap = std::abs(motor.speed);
       const double speed =
-          drive.seeks_target > 0 ? std::clamp(kApproachRate * way, -cap, cap) : drive.motor_speed;
+          motor.seeks_target > 0 ? std::clamp(kTuning.approach_rate * way, -cap, cap) : motor.speed;
       const double drag = std::copysign(drive.friction, speed);
-      add(std::min(std::max(speed, (drive.lower - x) / h), (drive.upper - x) / h), -drive.motor_force - drag,
-          drive.motor_force - drag);
+      add(std::min(std::max(speed, (drive.lower - x) / h), (drive.upper - x) / h), -motor.force - drag,
+          motor.force - drag);
     } else if (drive.friction > 0) {
       add(0, -drive.friction, drive.friction);
     }

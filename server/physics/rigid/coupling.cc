@@ -72,6 +72,7 @@ std::vector<Collider> RigidSolver::Colliders() {
 
 void RigidSolver::StartStep() {
   loads_.clear();
+  model_.contact_forces.StartStep();
   restored_contacts_.reset();
   substeps_before_ = progress_.substeps;
 }
@@ -102,9 +103,9 @@ absl::StatusOr<double> RigidSolver::Steer(double time, Executor& executor) {
     YieldPoint(300);
     const ColliderMotion motion = aim(traveller, h);
     if (!(Square(motion.velocity) + Square(motion.spin) < 1e18)) {
-      return absl::AbortedError(absl::StrFormat(
-          "bodies: the path of the one with id %d is not finite, or far too fast, at t = %.9g s",
-          traveller.id, progress_.time + h));
+      return absl::AbortedError(
+          absl::StrFormat("bodies: the path of %s is not finite, or far too fast, at t = %.9g s",
+                          name_of_(traveller.id), progress_.time + h));
     }
     const Body& resting = model_.bodies[BodyIndex(traveller.id)];
     // What rounding leaves of a path that stands still would keep all that lies on it awake.
@@ -134,6 +135,7 @@ absl::Status RigidSolver::Proceed(double duration, std::span<const BodyLoad> loa
     body.torque += impulse.angular / duration;
   }
   if (!commanded.empty()) {
+    model_.contact_forces.Advance(model_, 0);
     WakeIslands(model_, std::exchange(islands_to_wake_, {}));
     ListMoving(model_);
   }

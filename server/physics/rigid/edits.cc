@@ -20,6 +20,25 @@ double LongestStride(const Model& model) {
   return std::clamp(0.2 * std::sqrt(size / (Norm(model.gravity) + 1e-30)), 1.0 / 960, 1.0 / 60);
 }
 
+// The body itself, or for a massless frame, the heaviest body that other frames lead to.
+uint32_t NearestWithMass(const Model& model, uint32_t body) {
+  constexpr size_t kMostFrames = 8;
+  const auto is_frame = [&](uint32_t index) {
+    return model.bodies[index].is_dynamic() && model.bodies[index].mass <= kLeastMass;
+  };
+  std::vector<uint32_t> found = {body};
+  for (size_t i = 0; i < std::min(found.size(), kMostFrames); ++i) {
+    for (size_t j = 0; j < model.joints.size() && is_frame(found[i]); ++j) {
+      YieldPoint(10);
+      const Joint& joint = model.joints[j];
+      const uint32_t other = joint.a + joint.b - found[i];
+      if ((joint.a == found[i] || joint.b == found[i]) && std::ranges::count(found, other) == 0)
+        found.push_back(other);
+    }
+  }
+  return std::ranges::max(found, {}, [&](uint32_t index) { return model.bodies[index].mass; });
+}
+
 }  // namespace
 
 uint32_t RigidSolver::BodyIndex(uint32_t id) const {
@@ -76,31 +95,36 @@ void RigidSolver::AddJoint(const JointDef& def) {
               .b = BodyIndex(def.body),
               .kind = def.kind,
               .id = static_cast<uint32_t>(model_.joints.size()),
+              .leader = def.leader,
               .length = def.length,
               .coordinate = def.start,
+              .armature = def.armature,
+              .multiplier = def.multiplier,
+              .offset = def.offset,
+              .motor = def.motor,
               .drives = def.drives};
   joint.frame_a = model_.bodies[joint.a].pose.Inverse() * Pose{def.base_anchor, Quat::FromZ(def.axis)};
   joint.frame_b = model_.bodies[joint.b].pose.Inverse() * Pose{def.anchor, Quat::FromZ(def.axis)};
   const Vec3 back = {0, 0, -def.start};
   if (def.start != 0)
     joint.frame_a = joint.frame_a * (def.kind == JointKind::kHinge ? Pose{{}, Quat::Turn(back)} : Pose{back});
+  joint.speed = StateOf(model_, joint).speed;
   YieldPoint(1000);
   MakeRoom(model_.joints);
   model_.joints.push_back(joint);
-  if (def.wants_motor) GiveMotor(joint.id);
 }
 
 // A force without limit would tear the joint apart when it met something that cannot move.
 void RigidSolver::GiveMotor(uint32_t joint_id) {
   Joint& joint = model_.joints[JointIndex(joint_id)];
-  if (std::exchange(joint.drives[0].has_motor, 1) != 0) return;
+  if (std::exchange(joint.motor.has_force, 1) != 0) return;
   double load = 0;
   for (const auto& [index, frame] : {std::pair{joint.a, joint.frame_a}, {joint.b, joint.frame_b}}) {
-    const Body& body = model_.bodies[index];
-    load +=
-        body.mass * (joint.kind == JointKind::kHinge ? std::max(body.reach / 2, Norm(frame.position)) : 1);
+    const Body& body = model_.bodies[NearestWithMass(model_, index)];
+    const double arm = Norm(model_.bodies[index].pose * frame.position - body.pose.position);
+    load += body.mass * (joint.kind == JointKind::kHinge ? std::max(body.reach / 2, arm) : 1);
   }
-  joint.drives[0].motor_force = static_cast<float>(1000 * load);
+  joint.motor.force = 1000 * load;
 }
 
 Body& RigidSolver::Wake(uint32_t id) {
@@ -113,11 +137,11 @@ Body& RigidSolver::Wake(uint32_t id) {
   return body;
 }
 
-Drive& RigidSolver::WakeJoint(uint32_t id) {
+Motor& RigidSolver::WakeJoint(uint32_t id) {
   may_be_pushed_ = true;
   Joint& joint = model_.joints[JointIndex(id)];
   Wake(model_.bodies[model_.bodies[joint.b].is_dynamic() ? joint.b : joint.a].id);
-  return joint.drives[0];
+  return joint.motor;
 }
 
 void RigidSolver::Displace(uint32_t index, const Pose& pose) {
@@ -125,14 +149,84 @@ void RigidSolver::Displace(uint32_t index, const Pose& pose) {
   displaced_.push_back(index);
 }
 
-void RigidSolver::Place(uint32_t id, const std::optional<Vec3>& position,
-                        const std::optional<Quat>& rotation) {
+void RigidSolver::Merge(uint32_t id, const Placement& placement, Placements& placements) const {
+  YieldPoint(200);
   const uint32_t index = BodyIndex(id);
-  const Pose &frame = shapes_[index]->frame, given = model_.bodies[index].pose * frame.Inverse();
-  Displace(index, Pose{position.value_or(given.position), rotation.value_or(given.rotation)} * frame);
+  Placement& all = placements
+                       .try_emplace(index, Placement{.origin = shapes_[index]->frame.Inverse(),
+                                                     .order = placements.size()})
+                       .first->second;
+  if (placement.position) all.position = placement.position;
+  if (placement.rotation) all.rotation = placement.rotation;
+  if (placement.velocity) all.velocity = placement.velocity;
+  if (placement.spin) all.spin = placement.spin;
+}
+
+void RigidSolver::Place(uint32_t id, const Placement& placement) { Merge(id, placement, placements_); }
+
+std::optional<Poser::Miss> RigidSolver::TryPlacements(std::span<const std::pair<uint32_t, Placement>> given) {
+  Placements placements;
+  for (const auto& [id, placement] : given) {
+    if (id < progress_.next_id) Merge(id, placement, placements);
+  }
+  for (const Members& mechanism : MechanismsOf(model_, placements)) {
+    if (const auto miss = Poser(model_, mechanism, placements).FindPoses())
+      return Poser::Miss{model_.bodies[miss->body].id, miss->distance, miss->angle};
+  }
+  return std::nullopt;
+}
+
+void RigidSolver::ApplyPlacements() {
+  if (placements_.empty()) return;
+  const Placements placements = std::exchange(placements_, {});
+  for (const Members& mechanism : MechanismsOf(model_, placements)) {
+    Poser poser(model_, mechanism, placements);
+    poser.FindPoses();
+    poser.FindVelocities();
+    poser.Store();
+    for (const uint32_t index : mechanism.bodies) {
+      YieldPoint(100);
+      Wake(model_.bodies[index].id);
+      if (poser.has_moved()) displaced_.push_back(index);
+    }
+  }
+  for (const auto& [index, placement] : placements) {
+    YieldPoint(200);
+    Body& body = Wake(model_.bodies[index].id);
+    if (!model_.joints.empty() && model_.mechanisms->IsArticulated(index)) continue;
+    const Pose now = body.pose * placement.origin;
+    if (placement.position || placement.rotation)
+      Displace(index,
+               Pose{placement.position.value_or(now.position), placement.rotation.value_or(now.rotation)} *
+                   shapes_[index]->frame);
+    body.velocity = placement.velocity.value_or(body.velocity);
+    body.spin = placement.spin.value_or(body.spin);
+  }
+}
+
+void RigidSolver::SettleJoints() {
+  for (const uint32_t id : std::exchange(pushed_, {})) Place(id, {});
+  ApplyPlacements();
+}
+
+const Vec3& RigidSolver::CenterOf(uint32_t id) {
+  ApplyPlacements();
+  return model_.bodies[BodyIndex(id)].pose.position;
+}
+
+// The joints of a body take up its impulse when the edits end.
+void RigidSolver::Push(uint32_t id, const Impulse& load, const Impulse& impulse) {
+  ApplyPlacements();
+  Body& body = Wake(id);
+  body.force += load.linear;
+  body.torque += load.angular;
+  body.velocity += body.inverse_mass * impulse.linear;
+  body.spin += body.SpinFrom(impulse.angular);
+  if (!IsZero(impulse) && !model_.joints.empty()) pushed_.push_back(id);
 }
 
 void RigidSolver::Remove(uint32_t id) {
+  SettleJoints();
   std::erase_if(travellers_, [&](const Traveller& traveller) { return traveller.id == id; });
   removed_.push_back(BodyIndex(id));
   ORRERY_DCHECK(removed_.back() < model_.bodies.size() && model_.bodies[removed_.back()].id == id);
@@ -170,9 +264,21 @@ bool RigidSolver::IsInLoop(uint32_t joint_id) const {
   return !SideOf(joint, model_.joints[joint].a) && !SideOf(joint, model_.joints[joint].b);
 }
 
-// Of a tree that is free, the side with the first body stays.
+// The joints that mimic it go along.
 void RigidSolver::SetJoint(uint32_t id, double coordinate, const std::optional<double>& speed) {
-  const uint32_t index = JointIndex(id);
+  SettleJoints();
+  MoveJoint(JointIndex(id), coordinate, speed);
+  for (uint32_t index = 0; index < model_.joints.size(); ++index) {
+    YieldPoint(10);
+    const Joint& joint = model_.joints[index];
+    if (joint.leader == id && !IsInLoop(joint.id))
+      MoveJoint(index, joint.multiplier * coordinate + joint.offset,
+                speed ? std::optional(joint.multiplier * *speed) : std::nullopt);
+  }
+}
+
+// Of a tree that is free, the side with the first body stays.
+void RigidSolver::MoveJoint(uint32_t index, double coordinate, const std::optional<double>& speed) {
   Joint& joint = model_.joints[index];
   const auto side_a = SideOf(index, joint.a), side_b = SideOf(index, joint.b);
   const bool moves_b = side_b && (!side_a || side_a->front() < side_b->front());
@@ -195,11 +301,13 @@ void RigidSolver::SetJoint(uint32_t id, double coordinate, const std::optional<d
     body.spin = parent.spin + turn * (body.spin - parent.spin) + (turns ? boost : Vec3());
   }
   joint.coordinate = coordinate;
+  joint.speed = speed.value_or(state.speed);
 }
 
 void RigidSolver::Compact() {
   std::vector<uint32_t> new_body(model_.bodies.size()), new_piece(model_.pieces.size());
   for (const uint32_t index : removed_) new_body[index] = kNone;
+  std::vector<Vec3> contact_forces = model_.contact_forces.Read(model_);
   uint32_t bodies = 0, pieces = 0;
   for (uint32_t i = 0; i < new_body.size(); ++i) {
     YieldPoint(50);
@@ -213,11 +321,14 @@ void RigidSolver::Compact() {
       new_piece[piece] = pieces++;
     }
     shapes_[bodies] = shapes_[i];
+    contact_forces[bodies] = contact_forces[i];
     model_.is_moving[bodies] = model_.is_moving[i];
     new_body[i] = bodies++;
   }
   model_.bodies.resize(bodies);
   shapes_.resize(bodies);
+  contact_forces.resize(bodies);
+  model_.contact_forces.Set(std::move(contact_forces));
   model_.is_moving.resize(bodies);
   model_.pieces.resize(pieces);
   model_.loose.resize(pieces);
@@ -250,14 +361,22 @@ void RigidSolver::TakeInParts() {
   if (std::exchange(has_new_parts_, false)) {
     stride_ = dt_ / std::ceil(0.999 * dt_ / LongestStride(model_));
     broad_phase_.Rebuild();
+    model_.mechanisms = std::make_shared<const Mechanisms>(model_);
+    model_.dynamic_bodies = std::ranges::count_if(model_.bodies, &Body::is_dynamic);
+    model_.places.resize(model_.bodies.size());
+    for (Joint& joint : model_.joints) joint.inertia = 0;
     groups_ = {readout().Describe()};
   }
   displaced_ = removed_ = islands_to_wake_ = {};
 }
 
 void RigidSolver::FinishEdits(Executor& executor) {
-  if (!displaced_.empty()) restored_contacts_.reset();
+  SettleJoints();
+  if (!displaced_.empty() ||
+      std::ranges::any_of(islands_to_wake_, [](uint32_t island) { return island != kNone; }))
+    model_.contact_forces.Advance(model_, 0);
   if (!displaced_.empty()) {
+    restored_contacts_.reset();
     // What was known of their contacts and joints no longer holds, and what rested on them must notice.
     std::vector<char> is_displaced(model_.bodies.size());
     for (const uint32_t index : displaced_) is_displaced[index] = 1;
@@ -275,6 +394,7 @@ void RigidSolver::FinishEdits(Executor& executor) {
       YieldPoint(20);
       if (!stirs(joint.a, joint.b)) continue;
       joint.forces = {};
+      joint.inertia = joint.mimic_force = 0;
       for (Drive& drive : joint.drives) drive.forces = {};
     }
   }

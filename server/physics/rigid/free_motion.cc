@@ -8,15 +8,14 @@ namespace {
 
 // Splits the energy into that of a sphere and two corrections, as the solver does. See Spinner in
 // bodies-inl.h.
-Quat Tumble(const Body& body, const Vec3& momentum, double dt) {
-  const Vec3& w = body.inverse_inertia;
+Quat Tumble(const Vec3& w, Quat rotation, const Vec3& spin, const Vec3& momentum, double dt) {
+  const bool is_lopsided = w.x - w.z > 1e-12 * w.x;
   const bool is_symmetric = w.x - w.y < 1e-12 * w.x || w.y - w.z < 1e-12 * w.x;
-  const auto substeps = static_cast<int>(
-      is_symmetric ? 1
-                   : std::clamp(std::ceil(Norm(body.spin) * dt / kTuning.max_free_substep_angle), 1.0,
-                                kTuning.max_free_substeps));
+  const auto substeps =
+      static_cast<int>(is_symmetric ? 1
+                                    : std::clamp(std::ceil(Norm(spin) * dt / kTuning.max_free_substep_angle),
+                                                 1.0, kTuning.max_free_substeps));
   const double h = dt / substeps;
-  Quat rotation = body.pose.rotation;
   Vec3 own = rotation.Inverse() * momentum;
   const auto turn_about = [&](int axis, double time) {
     Vec3 turn;
@@ -25,11 +24,11 @@ Quat Tumble(const Body& body, const Vec3& momentum, double dt) {
     rotation = rotation * step;
     own = step.Inverse() * own;
   };
-  for (int i = 0; i < substeps && w.x > w.z; ++i) {
+  for (int i = 0; i < substeps && is_lopsided; ++i) {
     turn_about(2, i == 0 ? h / 2 : h);
     turn_about(0, h);
   }
-  if (w.x > w.z) turn_about(2, h / 2);
+  if (is_lopsided) turn_about(2, h / 2);
   return (Quat::Turn(dt * w.y * momentum) * rotation).Normalized();
 }
 
@@ -58,19 +57,31 @@ struct Whole {
 
 }  // namespace
 
+void Fly(const Vec3& inverse_inertia, const Vec3& acceleration, const Vec3& torque, double dt, Pose& pose,
+         Twist& twist) {
+  pose.position += dt * (twist.velocity + dt / 2 * acceleration);
+  twist.velocity += dt * acceleration;
+  if (Square(twist.spin) + Square(torque) == 0) return;
+  const Vec3 own = pose.rotation.Inverse() * twist.spin;
+  const Vec3 momentum =
+      pose.rotation * Vec3{own.x / inverse_inertia.x, own.y / inverse_inertia.y, own.z / inverse_inertia.z} +
+      dt / 2 * torque;
+  // A turn that is this slight is its own exponential.
+  const bool is_slight = Square(torque) == 0 && dt * dt * Square(twist.spin) < 1e-14;
+  pose.rotation = is_slight ? (Quat{1, dt / 2 * twist.spin} * pose.rotation).Normalized()
+                            : Tumble(inverse_inertia, pose.rotation, twist.spin, momentum, dt);
+  twist.spin = pose.rotation * Times(inverse_inertia, pose.rotation.Inverse() * (momentum + dt / 2 * torque));
+}
+
 void Fly(Body& body, const Vec3& gravity, double dt) {
-  const Vec3 gain = dt * (gravity + body.inverse_mass * body.force);
+  const Vec3 acceleration = gravity + body.inverse_mass * body.force, gain = dt * acceleration;
+  const Quat before = body.pose.rotation;
+  Twist twist{body.velocity, body.spin};
   body.shift = dt * (body.velocity + gain / 2);
-  body.pose.position += body.shift;
-  body.velocity += gain;
-  body.turn = 0;
-  if (Square(body.spin) + Square(body.torque) > 0) {
-    const Vec3 momentum = body.AngularMomentum() + dt / 2 * body.torque;
-    const Quat before = body.pose.rotation;
-    body.pose.rotation = Tumble(body, momentum, dt);
-    body.spin = body.SpinFrom(momentum + dt / 2 * body.torque);
-    body.turn = 2 * Norm((body.pose.rotation * before.Inverse()).v);
-  }
+  Fly(body.inverse_inertia, acceleration, body.torque, dt, body.pose, twist);
+  body.turn =
+      Square(body.spin) + Square(body.torque) > 0 ? 2 * Norm((body.pose.rotation * before.Inverse()).v) : 0;
+  std::tie(body.velocity, body.spin) = std::tie(twist.velocity, twist.spin);
   body.still_time = Square(body.shift) + Square(gain) + body.turn == 0 ? body.still_time + dt : 0;
 }
 

@@ -5,6 +5,10 @@
 
 namespace orrery::rigid {
 
+// Moves a body that has only a constant acceleration and torque.
+void Fly(const Vec3& inverse_inertia, const Vec3& acceleration, const Vec3& torque, double dt, Pose& pose,
+         Twist& twist);
+
 // Moves a body with no contact and no joint, in double precision.
 void Fly(Body& body, const Vec3& gravity, double dt);
 

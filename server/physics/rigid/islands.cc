@@ -1,7 +1,9 @@
 #include "server/physics/rigid/islands.h"
 
+#include "absl/container/flat_hash_map.h"
 #include "server/physics/parallel/union_find.h"
 #include "server/physics/parallel/yield.h"
+#include "server/physics/rigid/mechanisms.h"
 #include "server/physics/rigid/tuning.h"
 
 namespace orrery::rigid {
@@ -22,8 +24,8 @@ void KeepLoad(Contact& contact, double dt) {
 }
 
 bool IsDriven(const Joint& joint) {
-  const Drive& drive = joint.drives[0];
-  return drive.effort != 0 || (drive.motor_force > 0 && drive.seeks_target == 0 && drive.motor_speed != 0);
+  const Motor& motor = joint.motor;
+  return motor.effort != 0 || (motor.HoldsSpeed() && motor.seeks_target == 0 && motor.speed != 0);
 }
 
 }  // namespace
@@ -62,7 +64,13 @@ void Islands::Tally::Add(const Tally& part) {
   joint_strain = std::max(joint_strain, part.joint_strain);
   tumble = std::max(tumble, part.tumble);
   substeps = std::max(substeps, part.substeps);
+  mechanisms += part.mechanisms;
+  couplings += part.couplings;
+  lightest = std::min(lightest, part.lightest);
+  heaviest = std::max(heaviest, part.heaviest);
   is_held = is_held || part.is_held;
+  has_net = has_net || part.has_net;
+  is_hard = is_hard || part.is_hard;
 }
 
 void Islands::Part::clear() {
@@ -93,13 +101,19 @@ std::vector<uint32_t> Islands::Gather(const Model& model, Executor& executor) {
   };
   pairs_.Collect(model.pairs.size(), 1024, executor, [&](size_t begin, size_t end, Part& part) {
     for (size_t i = begin; i < end; ++i) {
-      if (const Pair& pair = model.pairs[i]; pair.points > 0) link(i, pair.body_a, pair.body_b, part);
+      if (const Pair& pair = model.pairs[i]; (pair.points | pair.is_near) != 0)
+        link(i, pair.body_a, pair.body_b, part);
     }
   });
   joints_.Collect(model.joints.size(), 256, executor, [&](size_t begin, size_t end, Part& part) {
     for (size_t i = begin; i < end; ++i) link(i, model.joints[i].a, model.joints[i].b, part);
   });
   std::vector<uint32_t> sleeping_islands;
+  for (const auto& [a, b] : model.mechanisms->mimic_ties) {
+    YieldPoint(10);
+    if (model.is_moving[a] != model.is_moving[b])
+      sleeping_islands.push_back(model.bodies[model.is_moving[a] != 0 ? b : a].sleeping_island);
+  }
   for (const auto* links : {&pairs_, &joints_}) {
     for (const Part& part : *links)
       sleeping_islands.insert(sleeping_islands.end(), part.sleeping_islands.begin(),
@@ -109,9 +123,13 @@ std::vector<uint32_t> Islands::Gather(const Model& model, Executor& executor) {
 }
 
 // Each island's root is its first body, so a parent comes before its children.
-void Islands::Join() {
+void Islands::Join(const Model& model) {
   is_met_.assign(parents_.size(), 0);
   UnionFind sets(parents_);
+  for (const auto& [a, b] : model.mechanisms->mimic_ties) {
+    YieldPoint(10);
+    if (parents_[a] != kNone) sets.Unite(a, b);
+  }
   for (const auto* links : {&pairs_, &joints_}) {
     for (const Part& part : *links) {
       YieldPoint(10 * part.ends.size());
@@ -164,12 +182,22 @@ void Islands::Survey(const Model& model, Executor& executor) {
     tally.still_time = std::min(tally.still_time, body.still_time);
     tally.pace = std::max(tally.pace, body.pace);
     tally.substeps = std::max(tally.substeps, body.substeps);
+    tally.lightest = std::min(tally.lightest, body.mass);
+    tally.heaviest = std::max(tally.heaviest, body.mass);
+    const Mechanisms::Tree* const tree = model.mechanisms->TreeOf(index);
+    if (tree == nullptr || tree->mechanism == index) ++tally.mechanisms;
+    if (tree != nullptr) (tree->is_net ? tally.has_net : tally.is_hard) = true;
     if (body.inverse_inertia.x > 1.001 * body.inverse_inertia.z)
       tally.tumble = std::max(tally.tumble, Square(body.spin));
   });
   survey(pairs_, [&](uint32_t index, Tally& tally) {
-    const double strain = model.pairs[index].strain;
+    const Pair& pair = model.pairs[index];
+    const double strain = pair.strain;
     ++tally.links;
+    tally.is_hard = tally.is_hard || pair.is_hit > 1;
+    if (pair.clearance < 0.01f * model.pieces[pair.b].size && parents_[pair.body_a] != kNone &&
+        parents_[pair.body_b] != kNone)
+      tally.couplings += 1.0 / std::max(model.bodies[pair.body_a].pieces, model.bodies[pair.body_b].pieces);
     tally.loaded += strain > 0 ? 1 : 0;
     tally.strain += strain;
     tally.most_strain = std::max(tally.most_strain, strain);
@@ -177,8 +205,10 @@ void Islands::Survey(const Model& model, Executor& executor) {
   survey(joints_, [&](uint32_t index, Tally& tally) {
     const Joint& joint = model.joints[index];
     ++tally.links;
-    tally.joint_strain = std::max<double>(tally.joint_strain, joint.strain);
-    tally.tumble = std::max(tally.tumble, Square(model.bodies[joint.b].spin));
+    if (!model.mechanisms->IsArticulated(DynamicBodyOf(model, joint))) {
+      tally.joint_strain = std::max<double>(tally.joint_strain, joint.strain);
+      tally.tumble = std::max(tally.tumble, Square(model.bodies[joint.b].spin));
+    }
     if (joint.kind != JointKind::kBall && IsDriven(joint)) tally.still_time = 0;
   });
 }
@@ -211,7 +241,21 @@ size_t Islands::ChooseTier(Island& island, double dt) {
   return is_new ? tier_for(32) : tier;
 }
 
-std::vector<Group> Islands::OpenGroups(const IslandRules& rules, double dt) {
+// Among many bodies, an island is solved directly if it has joints, a bounce, a hard hit or a great load. So
+// is one that seems still, since only the direct solver can tell whether a slight force would move it.
+bool Islands::IsDirect(const Model& model, const IslandRules& rules, const Island& island) {
+  const auto mechanisms = static_cast<double>(island.mechanisms);
+  if (island.has_net || island.mechanisms > kTuning.max_direct_mechanisms ||
+      island.couplings - mechanisms > kTuning.max_direct_loops)
+    return false;
+  if (model.dynamic_bodies <= kTuning.max_direct_scene || island.is_hard ||
+      island.heaviest > kTuning.max_iterated_ratio * island.lightest)
+    return true;
+  return island.still_time > kTuning.sleep_time / 2 && rules.sleep;
+}
+
+std::vector<Group> Islands::OpenGroups(const Model& model, const IslandRules& rules, double dt) {
+  direct_count_ = 0;
   std::vector<Group> groups;
   std::vector<Tally> totals;
   std::array<uint32_t, kSubsteps.size()> open;
@@ -220,12 +264,20 @@ std::vector<Group> Islands::OpenGroups(const IslandRules& rules, double dt) {
     YieldPoint(50);
     island.sleeps = rules.sleep && island.still_time >= kTuning.sleep_time;
     if (island.sleeps || island.links == 0) continue;
+    if (IsDirect(model, rules, island)) {
+      island.direct = static_cast<uint32_t>(direct_count_++);
+      if (direct_.size() < direct_count_) direct_.emplace_back();
+      for (auto* list :
+           {&direct_[island.direct].bodies, &direct_[island.direct].pairs, &direct_[island.direct].joints})
+        list->clear();
+      continue;
+    }
     const size_t tier = rules.substeps > 0 ? 0 : ChooseTier(island, dt);
     const bool is_large = island.bodies > kGroupBodies;
     island.group = open[tier];
     if (is_large || island.group == kNone || totals[island.group].bodies + island.bodies > kPackedBodies) {
       island.group = static_cast<uint32_t>(groups.size());
-      groups.push_back({rules.substeps > 0 ? rules.substeps : kSubsteps[tier]});
+      groups.emplace_back().substeps = rules.substeps > 0 ? rules.substeps : kSubsteps[tier];
       totals.emplace_back();
       if (!is_large) open[tier] = island.group;
     }
@@ -248,18 +300,60 @@ void Islands::Fill(std::vector<Group>& groups, Model& model, double dt) {
   const auto append = [](std::span<const uint32_t> items, std::vector<uint32_t>& list) {
     list.insert(list.end(), items.begin(), items.end());
   };
+  const auto members_of = [&](const Island& island) -> Members& {
+    return island.direct != kNone ? direct_[island.direct] : groups[island.group];
+  };
   free_bodies_.clear();
   for_runs(awake_, [&](const Island& island, std::span<const uint32_t> bodies) {
     if (island.sleeps) return;
-    append(bodies, island.links == 0 ? free_bodies_ : groups[island.group].bodies);
+    append(bodies, island.links == 0 ? free_bodies_ : members_of(island).bodies);
     if (island.floating != kNone) append(bodies, groups[island.group].floating[island.floating]);
   });
   for_runs(pairs_, [&](const Island& island, std::span<const uint32_t> pairs) {
-    if (!island.sleeps) return append(pairs, groups[island.group].pairs);
+    if (island.direct != kNone) return append(pairs, direct_[island.direct].pairs);
+    if (!island.sleeps) {
+      std::ranges::copy_if(pairs, std::back_inserter(groups[island.group].pairs), [&](uint32_t pair) {
+        return model.pairs[pair].points > 0 || !model.joints.empty();
+      });
+      return;
+    }
     for (const uint32_t pair : pairs) KeepLoad(model.contacts[pair], dt);
   });
   for_runs(joints_, [&](const Island& island, std::span<const uint32_t> joints) {
-    if (!island.sleeps) append(joints, groups[island.group].joints);
+    if (!island.sleeps) return append(joints, members_of(island).joints);
+    for (const uint32_t joint : joints) model.joints[joint].speed = 0;
+  });
+  for (Group& group : groups) {
+    if (!model.joints.empty()) SetMechanismsApart(model, group);
+  }
+}
+
+// The links stay among the group's bodies too.
+void Islands::SetMechanismsApart(const Model& model, Group& group) {
+  absl::flat_hash_map<uint32_t, size_t> numbers;
+  const auto mechanism_of = [&](uint32_t body) -> Members* {
+    YieldPoint(20);
+    if (!model.mechanisms->IsArticulated(body)) return nullptr;
+    const auto [entry, is_new] =
+        numbers.emplace(model.mechanisms->TreeOf(body)->mechanism, group.mechanisms.size());
+    return is_new ? &group.mechanisms.emplace_back() : &group.mechanisms[entry->second];
+  };
+  for (const uint32_t body : group.bodies) {
+    if (Members* const mechanism = mechanism_of(body)) mechanism->bodies.push_back(body);
+  }
+  std::erase_if(group.joints, [&](uint32_t joint) {
+    Members* const mechanism = mechanism_of(DynamicBodyOf(model, model.joints[joint]));
+    if (mechanism != nullptr) mechanism->joints.push_back(joint);
+    return mechanism != nullptr;
+  });
+  std::erase_if(group.pairs, [&](uint32_t index) {
+    const Pair& pair = model.pairs[index];
+    const bool a_moves = model.bodies[pair.body_a].is_dynamic(),
+               b_moves = model.bodies[pair.body_b].is_dynamic();
+    Members* const mechanism =
+        a_moves && b_moves ? nullptr : mechanism_of(a_moves ? pair.body_a : pair.body_b);
+    if (mechanism != nullptr) mechanism->pairs.push_back(index);
+    return mechanism != nullptr || pair.points == 0;
   });
 }
 
@@ -271,10 +365,11 @@ void Islands::TellBodies(Model& model, Executor& executor) {
       if (island.sleeps) {
         body.sleeping_island = model.bodies[island.root].id;
         body.velocity = body.spin = body.shift = {};
-        body.turn = 0;
+        body.turn = body.stray = body.next_stray = 0;
       } else {
         body.pace = std::max(island.pace, kTuning.min_substep_rate);
         body.substeps = island.substeps;
+        body.pile_size = island.group == kNone ? 0 : static_cast<int64_t>(island.bodies);
       }
     }
   });
@@ -285,9 +380,9 @@ std::vector<Group> Islands::Find(Model& model, const IslandRules& rules, double 
     WakeIslands(model, std::move(sleeping_islands));
     Gather(model, executor);
   }
-  Join();
+  Join(model);
   Survey(model, executor);
-  std::vector<Group> groups = OpenGroups(rules, dt);
+  std::vector<Group> groups = OpenGroups(model, rules, dt);
   Fill(groups, model, dt);
   TellBodies(model, executor);
   return groups;

@@ -1,5 +1,4 @@
-// Finds which bodies act on each other, puts them to sleep and wakes them, and says how many substeps they
-// need.
+// Finds which bodies act on each other, puts them to sleep and wakes them, and says which solver they get.
 #pragma once
 
 #include "server/physics/base/memory_meter.h"
@@ -8,11 +7,16 @@
 
 namespace orrery::rigid {
 
-// Islands that take the same substeps, and are solved together. Nothing else touches their bodies.
-struct Group {
-  int substeps = 1;
+struct Members {
   std::vector<uint32_t> bodies, pairs, joints;
+};
+
+// Islands for the iterative solver that take the same substeps, and are solved together. Nothing else touches
+// their bodies. Its own joints are those of nets.
+struct Group : Members {
+  int substeps = 1;
   std::vector<std::vector<uint32_t>> floating;  // the bodies of each island that nothing holds
+  std::vector<Members> mechanisms;  // each with its joints, and its pairs with what is not dynamic
 };
 
 // A group with more bodies than this is one island, and is worth sharing among threads.
@@ -38,6 +42,9 @@ class Islands {
   // The bodies with no contact and no joint, which are in no group.
   const std::vector<uint32_t>& free_bodies() const { return free_bodies_; }
 
+  // The islands for the direct solver.
+  std::span<const Members> direct() const { return std::span(direct_).first(direct_count_); }
+
   // Whether a body that is awake has a contact.
   bool IsMet(uint32_t body) const { return is_met_[body] != 0; }
 
@@ -49,11 +56,14 @@ class Islands {
     double still_time = HUGE_VAL, pace = 0;
     double strain = 0, most_strain = 0, joint_strain = 0, tumble = 0;
     int64_t substeps = 0;
-    bool is_held = false;
+    size_t mechanisms = 0;  // with the bodies that have no joint
+    double couplings = 0;   // about how many pairs of dynamic bodies touch
+    double lightest = HUGE_VAL, heaviest = 0;
+    bool is_held = false, has_net = false, is_hard = false;
   };
 
   struct Island : Tally {
-    uint32_t root = 0, group = kNone, floating = kNone;
+    uint32_t root = 0, group = kNone, floating = kNone, direct = kNone;
     bool sleeps = false;
   };
 
@@ -79,11 +89,13 @@ class Islands {
   };
 
   std::vector<uint32_t> Gather(const Model& model, Executor& executor);
-  void Join();
+  void Join(const Model& model);
   void Survey(const Model& model, Executor& executor);
   static double Pace(const Island& island);
   static size_t ChooseTier(Island& island, double dt);
-  std::vector<Group> OpenGroups(const IslandRules& rules, double dt);
+  static bool IsDirect(const Model& model, const IslandRules& rules, const Island& island);
+  std::vector<Group> OpenGroups(const Model& model, const IslandRules& rules, double dt);
+  static void SetMechanismsApart(const Model& model, Group& group);
   void Fill(std::vector<Group>& groups, Model& model, double dt);
   void TellBodies(Model& model, Executor& executor);
 
@@ -93,6 +105,8 @@ class Islands {
   ChunkBuffers<Part> awake_, pairs_, joints_;
   std::vector<uint32_t> free_bodies_;
   std::vector<Island> islands_;
+  std::vector<Members> direct_;  // The first are in use.
+  size_t direct_count_ = 0;
 };
 
 }  // namespace orrery::rigid

@@ -1,15 +1,19 @@
 // Bodies, joints and contacts. These records are hashed as bytes, so none has padding.
 #pragma once
 
+#include "server/physics/articulation/flow.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/geometry/aabb.h"
 #include "server/physics/geometry/shape.h"
 #include "server/physics/math/float4.h"
+#include "server/physics/rigid/contact_forces.h"
 
 namespace orrery::rigid {
 
 inline constexpr uint32_t kNone = -1;
 inline constexpr float kUnlimited = 1e30f;
+
+struct Mechanisms;
 
 enum class Motion : uint32_t { kFixed, kKinematic, kDynamic };
 
@@ -27,6 +31,10 @@ struct Body {
   double still_time = 0;  // s
   double pace = 0;        // the substeps a second that its island needs
   int64_t substeps = 0;   // that it took in the last step
+  double stray = 0;       // how far it may leave its straight path in this step, m
+  double next_stray = 0;  // the same for the next, as far as its joints go
+  double flow_step = 0;   // of a tree's root: the step with which its free motion goes on, s
+  int64_t pile_size = 0;  // the bodies of its island in the last step, if the iterative solver had that
   Motion motion = Motion::kFixed;
   uint32_t id = kNone, shape = kNone;
   uint32_t first_piece = 0, pieces = 0;
@@ -54,17 +62,32 @@ struct Body {
 
 // What acts along one of a joint's free directions, in radians or metres.
 struct Drive {
-  float lower = -kUnlimited, upper = kUnlimited;
-  float stiffness = 0, rest = 0, damping = 0, friction = 0;
-  float effort = 0;  // until the end of the next step
-  float motor_force = 0, motor_speed = 0, motor_target = 0;
-  float has_motor = 0;            // 1 once it has been given a force, which may be 0
-  float seeks_target = 0;         // 1 if the motor goes to its target, at no more than its speed
-  std::array<float, 5> forces{};  // of the damper, friction with effort, the motor, and the two limits
+  double lower = -kUnlimited, upper = kUnlimited;
+  double stiffness = 0, rest = 0, damping = 0, friction = 0;
+  std::array<double, 5> forces{};  // of the spring, friction, the motor, and the two limits
+};
+
+// What commands drive a joint's first free direction with. A motor holds a speed. An actuator is a spring and
+// a damper towards `target` and `speed`.
+struct Motor {
+  bool HoldsSpeed() const { return is_actuator == 0 && force > 0; }
+  articulation::Spring AsSpring() const {
+    return is_actuator == 0 ? articulation::Spring()
+                            : articulation::Spring{stiffness, target, damping, speed, force};
+  }
+
+  double effort = 0;  // until the end of the next step
+  double force = 0;   // the most that it has
+  double speed = 0, target = 0;
+  double has_force = 0;     // 1 once it has been given a force, which may be 0
+  double seeks_target = 0;  // 1 if a motor goes to its target, at no more than its speed
+  double is_actuator = 0, stiffness = 0, damping = 0;
 };
 
 enum class JointKind : uint32_t { kBall, kDrivenBall, kHinge, kSlider, kWeld, kRod, kTether };
 inline constexpr size_t kJointKinds = 7;
+
+constexpr bool IsDistance(JointKind kind) { return kind == JointKind::kRod || kind == JointKind::kTether; }
 
 // The directions that each kind locks, and those that it drives. A driven ball's are Z, X, Y, and the angle
 // between the frames' Z.
@@ -77,12 +100,20 @@ struct Joint {
   JointKind kind = JointKind::kBall;
   uint32_t id = 0;
   uint32_t color = kNone;
-  float strain = 0;       // the acceleration that its load would give, over the bodies' size
+  float strain = 0;         // the acceleration that its load would give, over the bodies' size
+  uint32_t leader = kNone;  // the id of the joint that it mimics
+  uint32_t unused = 0;
   Pose frame_a, frame_b;  // in the bodies
   double length = 0;      // of a rod
   double coordinate = 0;  // along its first driven direction; an angle counts whole turns
+  double speed = 0;       // of a hinge or a slider in a tree, before any push that the tree has yet to take
+  double inertia = 0;     // the articulated inertia along a joint in a tree, or 0 if it is not known
   Vec3 force, torque;     // on b, about the anchor
-  std::array<float, 6> forces{};
+  double armature = 0;
+  double multiplier = 1, offset = 0;  // its coordinate is multiplier times the leader's, plus offset
+  double mimic_force = 0;
+  std::array<double, 6> forces{};
+  Motor motor;
   std::array<Drive, 4> drives;
 };
 
@@ -95,6 +126,10 @@ struct Pair {
   uint8_t color = UINT8_MAX;
   uint8_t has_impacts = 0;  // it may have one that is solved by itself
   uint8_t is_kept = 0;      // its contact has what it needs to be moved, and not made anew
+  uint8_t is_near = 0;      // they may meet in this step, though it has no points
+  uint8_t is_hit = 0;  // 1 if they meet hard enough to leave their paths; 2 if with a bounce, or harder still
+  uint8_t may_be_flush = 0;  // its contact may lie on an inner edge, or hide one
+  uint8_t unused = 0;
 };
 
 inline Quat QuatOf(const Float4& xyzw) { return {xyzw.w, xyzw.xyz()}; }
@@ -131,6 +166,7 @@ struct Piece {
   float whirl = 0;             // the fastest that turning moves its core, m/s
   float turned = 0;            // the most that turning moved it in the last step, m
   float size = 0;              // its body's, or kUnlimited if that is fixed
+  float stray = 0;             // its body's
   Float4 velocity{}, shift{};  // of its body
   PlacedConvex placed;
 };
@@ -140,12 +176,16 @@ struct Model {
   std::vector<Body>
       bodies;  // first the world, which has no shape; then the walls; then the rest in order of id
   std::vector<Joint> joints;
+  std::shared_ptr<const Mechanisms> mechanisms;
+  size_t dynamic_bodies = 0;
   std::vector<Piece> pieces;
   std::vector<Aabbf> loose;  // for each piece; they change only when it leaves them
   MeteredVector<Pair> pairs;
   MeteredVector<Contact> contacts;  // for each pair
-  std::vector<uint8_t> is_moving;   // for each body: awake, or just put somewhere
-  std::vector<uint32_t> moving;     // those, in order
+  ContactForces contact_forces;
+  std::vector<uint8_t> is_moving;  // for each body: awake, or just put somewhere
+  std::vector<uint32_t> moving;    // those, in order
+  std::vector<uint32_t> places;    // scratch: for each body, where the direct solver has it
 
   // Pieces this far apart get a contact even if they stand still, m.
   double Margin(double size, double dt) const {

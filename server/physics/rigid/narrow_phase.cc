@@ -2,8 +2,11 @@
 
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "server/physics/base/prefetch.h"
 #include "server/physics/geometry/manifold.h"
+#include "server/physics/parallel/yield.h"
+#include "server/physics/rigid/inner_edges.h"
 
 namespace orrery::rigid {
 namespace {
@@ -23,23 +26,71 @@ class PairCollider {
   void Update() {
     const double clearance = pair_.clearance - Norm(b_.shift.xyz() - a_.shift.xyz()) - a_.turned - b_.turned;
     pair_.clearance = static_cast<float>(std::max(clearance, 0.0));
+    pair_.is_near = pair_.is_hit = pair_.may_be_flush = 0;
     if (!a_.swept.Overlaps(b_.swept)) return Part();
-    size_ = std::min(a_.size, b_.size);
-    margin_ = model_.Margin(size_, dt_);
-    velocity_ = b_.velocity.xyz() - a_.velocity.xyz();
-    travel_ = (Norm(velocity_) + a_.whirl + b_.whirl) * dt_;
-    if (clearance > margin_ + travel_) return Part();
-    contact_.impulses = {};
-    contact_.grip_impulse = {0, 0, 0, contact_.grip_impulse.w};
-    pair_.has_impacts = contact_.grip_impulse.w > 0 ? 1 : 0;
-    if (pair_.is_kept != 0 && travel_ < margin_ / 2 && Drift() < 0.01 * size_) return Move();
-    Make();
+    FindTravel();
+    if (clearance > margin_ + travel_) {
+      Part();
+    } else {
+      contact_.impulses = {};
+      contact_.grip_impulse = {0, 0, 0, contact_.grip_impulse.w};
+      pair_.has_impacts = contact_.grip_impulse.w > 0 ? 1 : 0;
+      if (pair_.is_kept != 0 && travel_ < margin_ / 2 && Drift() < 0.01 * size_) {
+        Move();
+      } else {
+        Make();
+      }
+    }
+    if (pair_.points == 0) return FindWhetherNear();
+    FindWhetherHit();
+    pair_.may_be_flush = MayBeFlush(a_, b_, body_a_) || MayBeFlush(b_, a_, body_b_) ? 1 : 0;
+  }
+
+  // Makes its contact anew, where the pieces are now.
+  void MakeFlush(const InnerEdges::View& view, const Vec3& normal) {
+    FindTravel();
+    pair_.is_hit = pair_.is_kept = 0;
+    Store(FlushManifold(view, normal, margin_ + travel_), 0, body_a_.pose.position, body_b_.pose.position);
+    pair_.is_kept = 0;
+    if (pair_.points > 0) FindWhetherHit();
   }
 
  private:
   void Part() {
     pair_.points = pair_.is_kept = 0;
     pair_.strain = 0;
+  }
+
+  void FindTravel() {
+    size_ = std::min(a_.size, b_.size);
+    margin_ = model_.Margin(size_, dt_);
+    velocity_ = b_.velocity.xyz() - a_.velocity.xyz();
+    travel_ = (Norm(velocity_) + a_.whirl + b_.whirl) * dt_;
+  }
+
+  // Bodies that stray may meet though their straight paths do not.
+  void FindWhetherNear() {
+    const double stray = a_.stray + b_.stray;
+    if (stray == 0 || pair_.is_near != 0 || pair_.clearance > margin_ + travel_ + stray) return;
+    const Separation gap = SeparationOf(a_.placed, b_.placed);
+    pair_.clearance = static_cast<float>(std::max(gap.distance, 0.0));
+    pair_.is_near = gap.distance <= margin_ + Closing(gap) * dt_ + stray ? 1 : 0;
+  }
+
+  void FindWhetherHit() {
+    if (travel_ < margin_) return;
+    const double depth = DepthOfHit(model_, pair_, contact_, dt_);
+    const bool is_hard = (depth > 0 && contact_.grip_impulse.w > 0) || depth > size_ / 2;
+    pair_.is_hit = is_hard ? 2 : depth > margin_ ? 1 : 0;
+  }
+
+  // Seams are in what is not dynamic, between the pieces of a body, and between bodies that something slides
+  // over.
+  static bool MayBeFlush(const Piece& piece, const Piece& rider, const Body& body) {
+    if (piece.size == kUnlimited || body.pieces > 1 || !body.is_dynamic()) return true;
+    const double speed = Square(rider.velocity.xyz());
+    return piece.placed.convex->radius == 0 && speed > 1e-4 * rider.size * rider.size &&
+           Square(piece.velocity.xyz()) + piece.whirl * piece.whirl < 0.04 * speed;
   }
 
   Vec3 Place() const { return a_.placed.axes.Into(b_.placed.position - a_.placed.position); }
@@ -131,7 +182,13 @@ class PairCollider {
       b = {*b.convex, body_b_.PoseAfter(t) * b.convex->pose};
       gap = SeparationOf(a, b);
     }
+    // The plane of a miss says nothing about the time before it.
+    const bool misses = t > 0 && gap.distance > 0 && gap.distance + bite >= Closing(gap) * (dt_ - t);
     if (gap.distance > margin_ + Closing(gap) * (dt_ - t)) return Part();
+    if (misses && gap.distance < t * Dot(velocity_, gap.normal)) {
+      pair_.is_near = 1;
+      return Part();
+    }
     Store(MakeManifold(a, b, gap, margin_ + travel_), t, body_a_.pose.position + t * body_a_.velocity,
           body_b_.pose.position + t * body_b_.velocity);
     if (body_a_.is_dynamic() && body_b_.is_dynamic()) pair_.has_impacts = 1;
@@ -140,7 +197,10 @@ class PairCollider {
   // The manifold is that of time `t`, with the bodies at these centres. Its separations are traced back to
   // now.
   void Store(const Manifold& manifold, double t, const Vec3& center_a, const Vec3& center_b) {
-    if (manifold.points.empty()) return Part();
+    if (manifold.points.empty()) {
+      pair_.is_near = pair_.clearance <= margin_ + travel_ ? 1 : 0;
+      return Part();
+    }
     const size_t old_points =
         pair_.points > 0 && Dot(contact_.normal.xyz(), manifold.normal) > 0.8 ? pair_.points : 0;
     const std::array<Float4, 4> old_arms = contact_.arm_b;
@@ -211,6 +271,17 @@ constexpr size_t kAhead = 6;
 
 }  // namespace
 
+double DepthOfHit(const Model& model, const Pair& pair, const Contact& contact, double dt) {
+  const Body &a = model.bodies[pair.body_a], &b = model.bodies[pair.body_b];
+  double depth = 0;
+  for (size_t i = 0; i < pair.points; ++i) {
+    const double rate = Dot(b.VelocityAt(contact.arm_b[i].xyz()) - a.VelocityAt(contact.arm_a[i].xyz()),
+                            contact.normal.xyz());
+    depth = std::max(depth, -dt * rate - std::max(contact.arm_a[i].w, 0.0f));
+  }
+  return depth;
+}
+
 void UpdateContacts(Model& model, double dt, Executor& executor) {
   executor.ForRanges(model.pairs.size(), 256, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
@@ -219,6 +290,42 @@ void UpdateContacts(Model& model, double dt, Executor& executor) {
       if ((model.is_moving[pair.body_a] | model.is_moving[pair.body_b]) != 0)
         PairCollider(model, i, dt).Update();
     }
+  });
+}
+
+void UpdateContactsOf(Model& model, std::span<const uint8_t> is_changed, double dt, Executor& executor) {
+  executor.ForRanges(model.pairs.size(), 1024, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      const Pair& pair = model.pairs[i];
+      if (pair.points == 0 && (is_changed[pair.body_a] | is_changed[pair.body_b]) != 0)
+        PairCollider(model, i, dt).Update();
+    }
+  });
+}
+
+// The rider must have two such contacts, which most do not.
+void DropInnerEdges(Model& model, std::span<const uint32_t> pairs, double dt) {
+  absl::flat_hash_map<uint32_t, int> counts;
+  std::vector<uint32_t> suspects;
+  for (const uint32_t index : pairs) {
+    YieldPoint(5);
+    const Pair& pair = model.pairs[index];
+    if (pair.may_be_flush == 0) continue;
+    suspects.push_back(index);
+    if (model.pieces[pair.a].size != kUnlimited) ++counts[pair.a];
+    ++counts[pair.b];
+  }
+  InnerEdges edges;
+  for (const uint32_t index : suspects) {
+    YieldPoint(50);
+    const Pair& pair = model.pairs[index];
+    if (counts[pair.b] < 2 && counts[pair.a] < 2 && model.bodies[pair.body_b].pieces == 1) continue;
+    const Contact& contact = model.contacts[index];
+    edges.Add(model, pair, index, model.pieces[pair.a].placed, model.pieces[pair.b].placed,
+              Unit(contact.normal.xyz()), std::ranges::min(contact.arm_a, {}, &Float4::w).w);
+  }
+  edges.Find([&](const InnerEdges::View& view, const Vec3& normal) {
+    PairCollider(model, view.contact, dt).MakeFlush(view, normal);
   });
 }
 

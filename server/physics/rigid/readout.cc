@@ -14,7 +14,8 @@ namespace {
 // clang-format off
 enum Array : size_t {
   kPosition, kQuaternion, kVelocity, kAngularVelocity, kId, kShape, kCenter, kMass, kInertia, kAsleep,
-  kCouplingForce, kCouplingTorque,
+  kCouplingForce, kCouplingTorque, kContactForce,
+
   kJointId, kJointPosition, kJointSpeed, kJointForce, kJointTorque, kJointError, kJointPath,
   kContactBodies, kContactPosition, kContactNormal, kContactImpulse
 };
@@ -137,6 +138,7 @@ GroupInfo Readout::Describe() const {
                             {"asleep", kWhole, {bodies}},
                             {"coupling_force", kReal, {bodies, 3}, "N"},
                             {"coupling_torque", kReal, {bodies, 3}, "N m"},
+                            {"contact_force", kReal, {bodies, 3}, "N"},
                             {"joint_id", kWhole, {joints}},
                             {"joint_position", kReal, {joints}},
                             {"joint_speed", kReal, {joints}},
@@ -200,6 +202,12 @@ void Readout::ReadArray(size_t array, size_t stride, std::span<std::byte> out, E
     });
   }
   const size_t rows = (Rows(array) - 1) / stride + 1;
+  if (array == kContactForce) {
+    const std::vector<Vec3> forces = model.contact_forces.Read(model);
+    Writer write(out.data());
+    for (size_t row = 0; row < rows; ++row) write(forces[first + row * stride]);
+    return;
+  }
   executor.ForRanges(rows, 512, [&](size_t begin, size_t end) {
     Writer write(&out[begin * (out.size() / rows)]);
     for (size_t i = begin * stride; i < end * stride; i += stride)

@@ -1,12 +1,12 @@
 #include "server/physics/rigid/rigid_solver.h"
 
-#include "absl/strings/str_format.h"
 #include "server/physics/base/check.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/rigid/free_motion.h"
 #include "server/physics/rigid/narrow_phase.h"
 #include "server/physics/rigid/readout.h"
+#include "server/physics/rigid/ricochets.h"
 #include "server/physics/rigid/solver/group_solver.h"
 #include "server/physics/rigid/sweeps.h"
 
@@ -32,6 +32,10 @@ RigidSolver::RigidSolver(const RigidDef& def, Executor& executor) : dt_(def.dt),
   Reserve(model_.bodies, model_.bodies.size() + def.bodies.size());
   for (const BodyDef& body : def.bodies) Add(body);
   for (const JointDef& joint : def.joints) AddJoint(joint);
+  for (uint32_t id = 0; id < def.joints.size(); ++id) {
+    YieldPoint(100);
+    if (def.joints[id].wants_motor) GiveMotor(id);
+  }
   FinishEdits(executor);
 }
 
@@ -53,25 +57,47 @@ RigidSolver::RigidSolver(const RigidSolver& other)
   ORRERY_DCHECK(other.displaced_.empty() && other.removed_.empty());
 }
 
-void RigidSolver::Solve(const std::vector<Group>& groups, double h, Executor& executor) {
-  slots_.assign(model_.bodies.size(), kNone);
-  const auto solve = [&](const Group& group, Executor* shared) {
-    std::unique_lock lock(mutex_);
-    std::unique_ptr<Workspace> work = idle_.empty() ? std::make_unique<Workspace>() : std::move(idle_.back());
-    if (!idle_.empty()) idle_.pop_back();
-    lock.unlock();
+// Neighbours in the list make a chunk, so the chunks do not depend on the threads.
+int64_t RigidSolver::SolveDirectly(double h, Executor& executor) {
+  constexpr size_t kChunkBodies = 48;
+  const std::span<const Members> islands = islands_.direct();
+  std::vector<size_t> starts;
+  for (size_t i = 0, bodies = kChunkBodies; i < islands.size(); ++i) {
+    const bool fills_lanes = i > 0 && !islands[i].joints.empty() &&
+                             islands[i].joints.size() == islands[i - 1].joints.size() &&
+                             (i - starts.back()) % articulation::kMaxTreesAtOnce != 0;
+    if (bodies >= kChunkBodies && !fills_lanes) {
+      starts.push_back(i);
+      bodies = 0;
+    }
+    bodies += islands[i].bodies.size();
+  }
+  std::vector<int64_t> substeps(starts.size() + 1);
+  starts.push_back(islands.size());
+  executor.ForEach(starts.size() - 1, [&](size_t chunk) {
+    const auto team = teams_.Borrow();
+    substeps[chunk] = team->Run(model_, islands.subspan(starts[chunk], starts[chunk + 1] - starts[chunk]),
+                                model_.places, h, rules_.substeps);
+  });
+  return std::ranges::max(substeps);
+}
+
+void RigidSolver::Solve(std::vector<Group> groups, double h, Executor& executor) {
+  if (!groups.empty()) slots_.assign(model_.bodies.size(), kNone);
+  const auto solve = [&](Group& group, Executor* shared) {
+    const auto work = workspaces_.Borrow();
+    DropInnerEdges(model_, group.pairs, h);
+    std::erase_if(group.pairs, [&](uint32_t pair) { return model_.pairs[pair].points == 0; });
     std::vector<SpinKeeper> keepers;
     for (const std::vector<uint32_t>& island : group.floating) keepers.emplace_back(model_, island, h);
     SolveGroup(model_, group, slots_, h, *work, shared);
     for (const SpinKeeper& keeper : keepers) keeper.Restore(model_);
-    lock.lock();
-    idle_.push_back(std::move(work));
   };
-  std::vector<const Group*> small;
-  int most = islands_.free_bodies().empty() ? 0 : 1;
-  for (const Group& group : groups) {
-    most = std::max(most, group.substeps);
-    const bool is_large = group.bodies.size() > kGroupBodies ||
+  std::vector<Group*> small;
+  int64_t most = std::max<int64_t>(SolveDirectly(h, executor), islands_.free_bodies().empty() ? 0 : 1);
+  for (Group& group : groups) {
+    most = std::max<int64_t>(most, group.substeps);
+    const bool is_large = group.bodies.size() > kGroupBodies || group.mechanisms.size() > 4 ||
                           (group.pairs.size() + group.joints.size()) * group.substeps > 50'000;
     is_large ? solve(group, &executor) : small.push_back(&group);
   }
@@ -94,12 +120,16 @@ void RigidSolver::Land(uint32_t index, double h, Landings& landings) {
   if (!(motion < 1e24 && Square(body.pose.position) < 1e40 && std::isfinite(body.pose.rotation.w)))
     landings.lost.push_back(index);
   if (body.is_dynamic() ? body.sleeping_island != kNone : motion == 0) landings.resting.push_back(index);
-  if (body.is_dynamic() && islands_.IsMet(index) && WasThrown(model_, body, h))
+  if (body.is_dynamic() && islands_.IsMet(index) && !model_.mechanisms->IsArticulated(index) &&
+      WasThrown(model_, body, h))
     landings.thrown.push_back(index);
+  body.stray = std::exchange(body.next_stray, 0);
 }
 
 absl::Status RigidSolver::Stride(double h, Executor& executor) {
   UpdateContacts(model_, h, executor);
+  AllowForRicochets(model_, broad_phase_, h, executor);
+  if (broad_phase_.is_crowded()) return absl::OkStatus();
   Solve(islands_.Find(model_, rules_, h, executor), h, executor);
   landings_.Collect(model_.moving.size(), 256, executor, [&](size_t begin, size_t end, Landings& part) {
     for (size_t i = begin; i < end; ++i) Land(model_.moving[i], h, part);
@@ -108,10 +138,7 @@ absl::Status RigidSolver::Stride(double h, Executor& executor) {
   for (const Landings& part : landings_) {
     thrown.insert(thrown.end(), part.thrown.begin(), part.thrown.end());
     if (part.lost.empty()) continue;
-    return absl::AbortedError(
-        absl::StrFormat("bodies: the one with id %d flew off without bound. Look for a force or a motor that "
-                        "is far too strong, or for joints that contradict each other",
-                        model_.bodies[part.lost[0]].id));
+    return absl::AbortedError(DescribeLoss(model_, part.lost[0], name_of_));
   }
   StopTunnelling(model_, broad_phase_, thrown, executor);
   broad_phase_.Update(stride_, executor);
@@ -133,8 +160,10 @@ absl::Status RigidSolver::Run(double duration, Executor& executor) {
   const auto take = [&](Substep& substep) {
     if (model_.moving.empty() || broad_phase_.is_crowded()) {
       substep.length = substep.remaining;
+      model_.contact_forces.Advance(model_, substep.length);
       return absl::OkStatus();
     }
+    model_.contact_forces.Advance(model_, substep.length);
     absl::Status status;
     executor.WithWorkerPool(pool_size_, [&] { status = Stride(substep.length, executor); });
     if (!status.ok() || progress_.substeps - substeps_before_ <= max_substeps()) return status;
@@ -144,10 +173,7 @@ absl::Status RigidSolver::Run(double duration, Executor& executor) {
       !status.ok())
     return status;
   if (!broad_phase_.refusal().ok()) return Prefixed(kLackOfMemory, broad_phase_.refusal());
-  if (broad_phase_.is_crowded())
-    return absl::AbortedError(
-        "bodies: too many overlap each other. Do they start in one place, or move very fast through a "
-        "crowd?");
+  if (broad_phase_.is_crowded()) return absl::AbortedError(DescribeCrowding(model_, name_of_));
   return absl::OkStatus();
 }
 
@@ -157,7 +183,7 @@ void RigidSolver::FinishStep() {
     YieldPoint(10);
     body.force = body.torque = {};
   }
-  for (Joint& joint : model_.joints) joint.drives[0].effort = 0;
+  for (Joint& joint : model_.joints) joint.motor.effort = 0;
 }
 
 size_t RigidSolver::Rows(size_t /*group*/, size_t array) const { return readout().Rows(array); }

@@ -1,12 +1,14 @@
 // Rigid bodies with contacts and joints: what the rest of the server sees of them.
 #pragma once
 
-#include <mutex>
-
 #include "absl/status/statusor.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/geometry/wall.h"
+#include "server/physics/parallel/scratch_pool.h"
 #include "server/physics/rigid/broad_phase.h"
+#include "server/physics/rigid/direct/posing.h"
+#include "server/physics/rigid/direct/stepper.h"
+#include "server/physics/rigid/failures.h"
 #include "server/physics/rigid/readout.h"
 #include "server/physics/rigid/solver/workspace.h"
 #include "server/physics/solver/boundary_solver.h"
@@ -42,7 +44,11 @@ struct JointDef {
   double length = 0;
   double start = 0;  // a hinge's angle or a slider's offset
   std::array<Drive, 4> drives;
-  bool wants_motor = false;  // of the default strength, unless its drive has one
+  Motor motor;
+  bool wants_motor = false;  // of the default strength, unless it has one
+  double armature = 0;
+  uint32_t leader = kNone;  // the id of the joint that it mimics
+  double multiplier = 1, offset = 0;
 };
 
 struct RigidDef {
@@ -56,15 +62,18 @@ struct RigidDef {
 
 // The memory of a body with so many pieces, of a joint, and of two pieces that are near each other.
 constexpr double BodyBytes(size_t pieces) { return 800 + 400 * static_cast<double>(pieces); }
-inline constexpr double kJointBytes = 1500, kPairBytes = 460;
+inline constexpr double kJointBytes = 2400, kPairBytes = 460;
 // The parts of a body's and a joint's memory that are claimed as the solver takes them. All of a pair's is.
 inline constexpr double kMeteredBodyBytes = 128, kMeteredJointBytes = 800;
+
+// A body with this mass, kg, stands for a massless frame between joints.
+inline constexpr double kLeastMass = 1e-12;
 
 // The subject of a refusal of memory.
 inline constexpr const char* kLackOfMemory = "bodies: they and their contacts need ";
 
 // That of a motor with a target, unless it is told: rad/s, or m/s.
-constexpr float DefaultMotorSpeed(JointKind kind) { return kind == JointKind::kHinge ? 10 : 2; }
+constexpr double DefaultMotorSpeed(JointKind kind) { return kind == JointKind::kHinge ? 10 : 2; }
 
 struct RayHit {
   uint32_t body = kNone;  // its id; kNone for a wall or the ground
@@ -93,6 +102,9 @@ class RigidSolver final : public BoundarySolver {
 
   const Model& model() const { return model_; }
 
+  // Sets what failures call the bodies. A copy does not keep it.
+  void NameBodies(BodyNamer name_of) { name_of_ = std::move(name_of); }
+
   // These are in coupling.cc.
   std::vector<Collider> Colliders() override;
   bool has_paths() const override { return !travellers_.empty(); }
@@ -111,18 +123,28 @@ class RigidSolver final : public BoundarySolver {
   // The nearest hit within `reach` on a body whose group is in `mask`. One that the ray starts in is not hit.
   std::optional<RayHit> CastRay(const Vec3& from, const Vec3& direction, double reach, uint32_t mask) const;
 
+  // If the bodies with these ids were placed so, returns the id of one that its joints would keep from its
+  // place.
+  std::optional<Poser::Miss> TryPlacements(std::span<const std::pair<uint32_t, Placement>> placements);
+
+  // The centre of mass of a body, once the placements so far have taken effect.
+  const Vec3& CenterOf(uint32_t id);
+
   // These change the model between steps, and FinishEdits must follow. They are in edits.cc.
   void Add(const BodyDef& def);
   void SkipToId(uint32_t id) { progress_.next_id = id; }
   void Remove(uint32_t id);  // and its joints
-  void Place(uint32_t id, const std::optional<Vec3>& position, const std::optional<Quat>& rotation);
-  Body& Wake(uint32_t id);  // to change its velocities or forces
-  Drive& WakeJoint(uint32_t id);
+  // Sets what the placement has, whose `origin` and `order` are its own to fill. Placements in a row take
+  // effect together.
+  void Place(uint32_t id, const Placement& placement);
+  void Push(uint32_t id, const Impulse& load, const Impulse& impulse);  // about the centre of mass
+  Motor& WakeJoint(uint32_t id);
   void GiveMotor(uint32_t joint_id);  // of the default strength, unless it has one
 
   // Moves all that hangs on a hinge or a slider, which must not be part of a loop.
   void SetJoint(uint32_t id, double coordinate, const std::optional<double>& speed);
   bool IsInLoop(uint32_t joint_id) const;
+
   void FinishEdits(Executor& executor);
 
  private:
@@ -157,13 +179,19 @@ class RigidSolver final : public BoundarySolver {
             restored_contacts_ ? &*restored_contacts_ : nullptr};
   }
   void AddJoint(const JointDef& def);
+  Body& Wake(uint32_t id);  // to change its velocities or forces
   void Displace(uint32_t index, const Pose& pose);
+  void Merge(uint32_t id, const Placement& placement, Placements& placements) const;
+  void ApplyPlacements();
+  void SettleJoints();
+  void MoveJoint(uint32_t index, double coordinate, const std::optional<double>& speed);
   void Compact();
   void TakeInParts();
   std::optional<std::vector<uint32_t>> SideOf(uint32_t joint, uint32_t body) const;
   void Land(uint32_t index, double h, Landings& landings);
   absl::Status Stride(double h, Executor& executor);
-  void Solve(const std::vector<Group>& groups, double h, Executor& executor);
+  void Solve(std::vector<Group> groups, double h, Executor& executor);
+  int64_t SolveDirectly(double h, Executor& executor);
 
   // These are in state.cc.
   std::string LayoutTag() const;
@@ -192,11 +220,13 @@ class RigidSolver final : public BoundarySolver {
   int pool_size_ = 1;
   std::vector<GroupInfo> groups_;
   std::vector<uint32_t> slots_;
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<Workspace>> idle_;
+  ScratchPool<Workspace> workspaces_;
+  ScratchPool<StepperTeam> teams_;
+  BodyNamer name_of_ = [](uint32_t id) { return "the one with id " + std::to_string(id); };
 
   // Since the last FinishEdits.
-  std::vector<uint32_t> displaced_, removed_, islands_to_wake_;
+  std::vector<uint32_t> displaced_, removed_, islands_to_wake_, pushed_;
+  Placements placements_;
   bool has_new_parts_ = true;
 };
 

@@ -14,14 +14,16 @@ namespace {
 struct BodyCache {
   Pose pose;
   Vec3 shift;
-  double turn;
+  double turn, stray, flow_step;
+  int64_t pile_size;
 };
 
 struct JointCache {
   uint32_t color;
   float strain;
-  std::array<float, 6> forces;
-  std::array<std::array<float, 5>, 4> drive_forces;
+  double speed, inertia, mimic_force;
+  std::array<double, 6> forces;
+  std::array<std::array<double, 5>, 4> drive_forces;
 };
 
 // What a piece has kept from the last time that its body moved.
@@ -44,25 +46,31 @@ bool IsPossible(const Pair& pair, const Contact& contact, const Model& model) {
 void VisitBodyCaches(Archive& archive, Model& model) {
   const auto get = [&](size_t i) {
     const Body& body = model.bodies[i];
-    return BodyCache{body.pose, body.shift, body.turn};
+    return BodyCache{body.pose, body.shift, body.turn, body.stray, body.flow_step, body.pile_size};
   };
   archive.Rows("bodies", kCache, model.bodies.size(), get, [&](size_t i, const BodyCache& in) {
     Body& body = model.bodies[i];
     std::tie(body.pose, body.shift, body.turn) = std::tie(in.pose, in.shift, in.turn);
+    std::tie(body.stray, body.flow_step, body.pile_size) = std::tie(in.stray, in.flow_step, in.pile_size);
   });
   archive.Array("is_moving", kCache, std::span(model.is_moving));
-  archive.RequireEach(model.bodies, "~bodies",
-                      [](const Body& body) { return AreSane(body.pose, body.shift, body.turn); });
+  archive.RequireEach(model.bodies, "~bodies", [](const Body& body) {
+    return AreSane(body.pose, body.shift, body.turn, body.stray, body.flow_step) && body.stray >= 0;
+  });
   archive.RequireEach(model.is_moving, "~is_moving", [](uint8_t flag) { return flag <= 1; });
 }
 
 void VisitJointCaches(Archive& archive, std::vector<Joint>& joints) {
   const auto checked = [&](const JointCache& cache) {
-    archive.Require(AreSane(cache.strain, cache.forces, cache.drive_forces), "~joints");
+    archive.Require(AreSane(cache.strain, cache.speed, cache.inertia, cache.mimic_force, cache.forces,
+                            cache.drive_forces) &&
+                        cache.inertia >= 0,
+                    "~joints");
     return cache;
   };
   const auto get = [&](size_t i) {
-    JointCache cache{joints[i].color, joints[i].strain, joints[i].forces};
+    JointCache cache{joints[i].color,   joints[i].strain,      joints[i].speed,
+                     joints[i].inertia, joints[i].mimic_force, joints[i].forces};
     for (size_t row = 0; row < cache.drive_forces.size(); ++row)
       cache.drive_forces[row] = joints[i].drives[row].forces;
     return checked(cache);
@@ -70,6 +78,8 @@ void VisitJointCaches(Archive& archive, std::vector<Joint>& joints) {
   archive.Rows("joints", kCache, joints.size(), get, [&](size_t i, const JointCache& stored) {
     const JointCache in = checked(stored);
     std::tie(joints[i].color, joints[i].strain, joints[i].forces) = std::tie(in.color, in.strain, in.forces);
+    std::tie(joints[i].speed, joints[i].inertia, joints[i].mimic_force) =
+        std::tie(in.speed, in.inertia, in.mimic_force);
     for (size_t row = 0; row < in.drive_forces.size(); ++row)
       joints[i].drives[row].forces = in.drive_forces[row];
   });
@@ -84,6 +94,7 @@ void VisitPieceCaches(Archive& archive, Model& model) {
     Piece& piece = model.pieces[i];
     std::tie(piece.swept, piece.whirl, piece.turned, piece.velocity, piece.shift) =
         std::tie(in.swept, in.whirl, in.turned, in.velocity, in.shift);
+    piece.stray = static_cast<float>(model.bodies[piece.body].stray);
   });
   archive.Array("loose_bounds", kCache, std::span(model.loose));
   archive.RequireEach(model.pieces, "~pieces", [](const Piece& piece) {
@@ -98,20 +109,20 @@ void VisitJoints(Archive& archive, std::vector<Joint>& joints) {
     archive.Rows(
         name, unit, joints.size(), [&](size_t i) -> auto& { return joints[i].*member; });
   };
-  const auto drive = [&](const char* name, float Drive::*member) {
-    archive.Rows(name, "", joints.size(), [&](size_t i) -> float& { return joints[i].drives[0].*member; });
+  const auto drive = [&](const char* name, double Motor::*member) {
+    archive.Rows(name, "", joints.size(), [&](size_t i) -> double& { return joints[i].motor.*member; });
   };
   column("joint_position", "", &Joint::coordinate);
   column("joint_force", "N", &Joint::force);
   column("joint_torque", "N m", &Joint::torque);
-  drive("joint_effort", &Drive::effort);
-  drive("joint_has_motor", &Drive::has_motor);
-  drive("joint_motor_effort", &Drive::motor_force);
-  drive("joint_motor_speed", &Drive::motor_speed);
-  drive("joint_seeks_target", &Drive::seeks_target);
-  drive("joint_motor_target", &Drive::motor_target);
+  drive("joint_effort", &Motor::effort);
+  drive("joint_has_motor", &Motor::has_force);
+  drive("joint_motor_effort", &Motor::force);
+  drive("joint_motor_speed", &Motor::speed);
+  drive("joint_seeks_target", &Motor::seeks_target);
+  drive("joint_motor_target", &Motor::target);
   archive.RequireEach(joints, "joint_motor_effort",
-                      [](const Joint& joint) { return joint.drives[0].motor_force >= 0; });
+                      [](const Joint& joint) { return joint.motor.force >= 0; });
   archive.RequireEach(joints, "joint_force",
                       [](const Joint& joint) { return AreSane(joint.force, joint.torque); });
 }
@@ -165,7 +176,7 @@ std::string RigidSolver::LayoutTag() const {
       key = Mix(key + std::bit_cast<uint64_t>(value));
     key += shape->pieces.size();
   }
-  return "rigid 1, shapes " + std::to_string(key);
+  return "rigid 2, shapes " + std::to_string(key);
 }
 
 void RigidSolver::VisitCaches(Archive& archive, double time) {
@@ -225,6 +236,9 @@ void RigidSolver::VisitBodies(Archive& archive, bool has_caches) {
   column("angular_velocity", "rad/s", &Body::spin);
   column("force", "N", &Body::force);
   column("torque", "N m", &Body::torque);
+  std::vector<Vec3> contact_forces = model_.contact_forces.Read(model_);
+  archive.Array("contact_force", "N", std::span(contact_forces).subspan(first));
+  if (archive.is_loading()) model_.contact_forces.Set(std::move(contact_forces));
   column("still_time", "s", &Body::still_time);
   column("sleeping_island", "", &Body::sleeping_island);
   // Contacts are as stiff as the substeps allow, so a stack stays at rest only if it keeps these.
@@ -276,6 +290,10 @@ void RigidSolver::RebuildCaches(double time, Executor& executor) {
   UpdateContacts(model_, stride_, executor);
   WarmStartContacts(*restored_contacts_, stride_, model_);
   WarmStartJoints(model_);
+  for (Joint& joint : model_.joints) {
+    YieldPoint(100);
+    joint.speed = StateOf(model_, joint).speed;
+  }
 
   for (size_t i = 0; i < model_.bodies.size(); ++i) {
     YieldPoint(10);

@@ -38,6 +38,8 @@ double FreeShare(const Model& model, const BroadPhase& broad_phase, uint32_t ind
 
 bool WasThrown(const Model& model, const Body& body, double dt) {
   const Vec3 astray = body.shift - dt * model.pieces[body.first_piece].velocity.xyz();
+  // The direct solver has followed it as far as its pairs go.
+  if (body.pile_size == 0) return Norm(astray) > body.stray + body.size;
   return std::max(Square(astray), body.turn > 0.1 ? Square(body.shift) : 0) > 0.1 * body.size * body.size;
 }
 

@@ -2,11 +2,97 @@
 // origin, and a test of the behaviour that it sets.
 #pragma once
 
+#include <cstddef>
+
 namespace orrery::rigid {
 
 struct Tuning {
-  // Substeps. A solver that stops after a few iterations acts as a spring, which a load compresses by about
-  // its acceleration times the substep squared.
+  // Which solver an island gets.
+
+  // The most mechanisms and lone bodies in an island that is solved directly. Chosen to bound the cost.
+  // Test: Stacks.ATowerStandsAtAnyScaleAndPlace.
+  size_t max_direct_mechanisms = 64;
+
+  // The most independent loops that its contacts close. Chosen to bound the fill of the factors.
+  // Test: Stacks.APyramidStands.
+  double max_direct_loops = 40;
+
+  // In a scene with more dynamic bodies, islands are solved directly only where they need it. Chosen to bound
+  // the cost. Test: Crowds.SmallIslandsAreRightAmongManyBodies.
+  size_t max_direct_scene = 256;
+
+  // An island there needs it above this ratio of masses, or of a load to a weight. Chosen.
+  // Test: Crowds.SmallIslandsAreRightAmongManyBodies.
+  double max_iterated_ratio = 30;
+
+  // A mechanism is a net if its factorisation takes more products of blocks than this for each link, and for
+  // 250 more. Chosen to bound the cost. Test: Crowds.ANetOfJointsHangsTogether.
+  double max_loop_work = 12;
+
+  // The direct solver. Its substeps only set the error of the integration, since it converges in each.
+
+  // The longest substep while constraints act, s. Chosen.
+  // Test: Joints.MotorsKeepToTheirSpeedTorqueAndTarget.
+  double max_direct_substep = 1.0 / 120;
+
+  // The same in units of sqrt(size / g), in which the smallest body topples. Chosen for an error of 0.1%.
+  // Test: RigidFamily.ABoxTopplesOnTime.
+  double max_fall_phase = 0.1;
+
+  // The most that a piece, a link or a rod turns in a substep, or an underdamped spring swings, rad. Chosen
+  // likewise. Test: JointFamily.AWeightWhirlsOnARod.
+  double max_direct_angle = 0.15;
+
+  // The most phase of a link's swinging under its load in a substep, rad. It is stable up to 2.
+  // Test: JointFamily.AChainHoldsTogether.
+  double max_swing_phase = 0.7;
+
+  // The most substeps that impacts and accuracy may ask for in a collision step. Chosen to bound the cost.
+  // Test: FastBodies.ARicochetStaysInItsRoom.
+  int max_direct_substeps = 2000;
+
+  // A spring that is faster than this is not followed, but damped, rad/s. Chosen to bound the cost.
+  // Test: Joints.SpringsDampersFrictionAndLimitsFollowTheirClosedForms.
+  double max_spring_rate = 2000;
+
+  // A damper is implicit once its rate times the substep is above this. An explicit one is stable up to 2.8.
+  // Test: JointFamily.AnActuatorIsASpringAndADamper.
+  double max_explicit_damping = 2.5;
+
+  // Pieces touch, and are flush, within this share of the smaller body's size. Limits and loops have it too.
+  // Chosen. Test: RigidFamily.AFlushSeamCostsNoSpeed.
+  double touching_gap = 1e-4;
+
+  // A substep that makes an overlap deeper by more than this share is taken back. Chosen.
+  // Test: RigidFamily.ASpinningStickGainsNoEnergy.
+  double max_new_depth = 2e-3;
+
+  // An arrival with no bounce ends a substep if it travels more than this share in one. It bounds the error
+  // of its normal. Test: RigidFamily.APaddleHitsABall.
+  double impact_travel = 0.02;
+
+  // The error of a constraint's rate at which a solve ends, in sizes or radians a second. Later solves remove
+  // it. Chosen. Test: RigidFamily.AGripHoldsByCoulombsLaw.
+  double rate_tolerance = 1e-5;
+
+  // The speed at which overlaps are undone, in sizes a second. Chosen to look gentle.
+  // Test: Contacts.BodiesThatStartOverlappedPartGently.
+  double escape_rate = 2;
+
+  // The rate at which a broken loop or limit closes beyond that, 1/s. Chosen.
+  // Test: Joints.ARodThatStartsTooShortGivesNoSpeed.
+  double closing_rate = 20;
+
+  // The rate at which a motor nears its target, 1/s. Chosen.
+  // Test: Joints.MotorsKeepToTheirSpeedTorqueAndTarget.
+  double approach_rate = 40;
+
+  // A body is still below this speed, in units of sqrt(g times its reach). Chosen a little above the solver's
+  // noise. Test: RigidFamily.ASlowRollerTurnsBack.
+  double still_speed = 1e-6;
+
+  // The iterative solver's substeps. A solver that stops after a few iterations acts as a spring, which a
+  // load compresses by about its acceleration times the substep squared.
 
   // The bound on an island's mean compression, as a share of its bodies' size. Fitted.
   // Test: Stacks.ATowerStandsAtAnyScaleAndPlace.
@@ -17,7 +103,7 @@ struct Tuning {
   double max_compression = 4e-3;
 
   // The bound on the stretch of any one joint, likewise. Fitted.
-  // Test: Joints.AChainHoldsTogetherAndGainsNothing.
+  // Test: Crowds.ANetOfJointsHangsTogether.
   double max_joint_stretch = 7e-3;
 
   // The fewest substeps in a second, 1/s. Fitted.
@@ -48,11 +134,11 @@ struct Tuning {
   float contact_softness = 0.08f;
 
   // The share of its error that a joint closes in a substep. Fitted.
-  // Test: Joints.AChainHoldsTogetherAndGainsNothing.
+  // Test: Crowds.ANetOfJointsHangsTogether.
   float joint_bias = 0.1f;
 
   // The share of its impulse that a joint lets go of in a substep. Fitted.
-  // Test: Joints.AChainHoldsTogetherAndGainsNothing.
+  // Test: Crowds.ANetOfJointsHangsTogether.
   float joint_softness = 0.1f;
 
   // Sleep.

@@ -56,7 +56,7 @@ void WarmStartJoints(Model& model) {
     if (joint.kind == JointKind::kRod)
       rows = {Dot(force, to.position - from.position) / (Norm(to.position - from.position) + 1e-300)};
     for (size_t row = 0; row < kLockedRows[static_cast<size_t>(joint.kind)]; ++row)
-      joint.forces[row] = static_cast<float>(std::clamp(rows[row], -1e24, 1e24));
+      joint.forces[row] = std::clamp(rows[row], -1e24, 1e24);
   }
 }
 

@@ -75,6 +75,10 @@ void LoadBody(const std::string& path, const v1::Body& body, BodyCatalog& catalo
 rigid::JointDef LoadJoint(const std::string& path, const v1::Joint& joint,
                           const std::vector<rigid::BodyDef>& bodies, BodyCatalog& catalog, SceneCheck& check);
 
+// Once all joints are loaded, finds the one that the joint with this id mimics.
+void LoadMimic(const std::string& path, const v1::Joint& in, uint32_t id, const BodyCatalog& catalog,
+               std::vector<rigid::JointDef>& defs, SceneCheck& check);
+
 // Loads a body's path, as the change over time from the position and rotation that the body was given.
 rigid::Path LoadPath(const std::string& path, const v1::Body& body, SceneCheck& check);
 // Gives a body, whose shape and mass are set, the centre of mass and the inertia that it asks for.

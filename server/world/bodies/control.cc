@@ -35,7 +35,9 @@ BodyControl::BodyControl(std::unique_ptr<Solver> solver, std::shared_ptr<const B
     : SolverControl(std::move(solver)),
       solver_(static_cast<rigid::RigidSolver&>(this->solver())),
       catalog_(std::move(catalog)),
-      planned_bytes_(catalog_->bytes) {}
+      planned_bytes_(catalog_->bytes) {
+  solver_.NameBodies([this](uint32_t id) { return Quote(catalog_->bodies.at(id).name); });
+}
 
 absl::Status BodyControl::AskForMemory() const {
   const absl::Status status = memory_source_(ExtraBytes());
@@ -73,12 +75,8 @@ void BodyControl::Prepare(const std::string& path, const v1::PushBody& push, Sce
                        torque = load(".torque", push.torque()), impulse = load(".impulse", push.impulse()),
                        angular_impulse = load(".angular_impulse", push.angular_impulse()),
                        at = IfGiven(path + ".at", push.at(), kPlaces, check)] {
-    rigid::Body& body = solver_.Wake(id);
-    const Vec3 arm = at ? *at - body.pose.position : Vec3();
-    body.force += force;
-    body.torque += torque + Cross(arm, force);
-    body.velocity += body.inverse_mass * impulse;
-    body.spin += body.SpinFrom(angular_impulse + Cross(arm, impulse));
+    const Vec3 arm = at ? *at - solver_.CenterOf(id) : Vec3();
+    solver_.Push(id, {force, torque + Cross(arm, force)}, {impulse, angular_impulse + Cross(arm, impulse)});
   });
 }
 
@@ -93,13 +91,32 @@ void BodyControl::Prepare(const std::string& path, const v1::SetBody& set, Scene
       Square(velocity.value_or(Vec3())) + Square(spin.value_or(Vec3())) > 0)
     check.Error(path + ".body",
                 absl::StrCat(Quote(set.body()), " is fixed, so it takes no velocity; make it kinematic"));
-  edits_.emplace_back([this, id, velocity, spin,
-                       position = IfGiven(path + ".position", set.position(), kPlaces, check),
-                       rotation = RotationOf(path, set, check)] {
-    if (position || rotation) solver_.Place(id, position, rotation);
-    rigid::Body& body = solver_.Wake(id);
-    body.velocity = velocity.value_or(body.velocity);
-    body.spin = spin.value_or(body.spin);
+  const rigid::Placement placement = {.position = IfGiven(path + ".position", set.position(), kPlaces, check),
+                                      .rotation = RotationOf(path, set, check),
+                                      .velocity = velocity,
+                                      .spin = spin};
+  if ((placement.position || placement.rotation) && !solver_.model().joints.empty()) {
+    placements_.emplace_back(id, placement);
+    placement_paths_[id] = path;
+  }
+  if (has_removals_ && !solver_.model().joints.empty() && !std::exchange(has_dropped_joints_, true))
+    edits_.emplace_back();
+  edits_.emplace_back([this, id, placement] { solver_.Place(id, placement); });
+}
+
+// A body that is removed takes its joints along, so a batch with one is placed as well as it can be.
+absl::Status BodyControl::CheckPrepared() {
+  if (placements_.empty() || has_removals_) return absl::OkStatus();
+  return CatchNoRoom(rigid::kLackOfMemory, [&] {
+    SceneCheck check;
+    if (const auto miss = solver_.TryPlacements(placements_)) {
+      check.Error(
+          placement_paths_.at(miss->body),
+          absl::StrCat("the joints of ", Quote(catalog().bodies.at(miss->body).name),
+                       " do not let it go there: it stays ", Shown(miss->distance), " m and ",
+                       Shown(miss->angle), " rad away. Give a pose that they allow, or use set_joints"));
+    }
+    return check.Refusal();
   });
 }
 
@@ -116,22 +133,25 @@ void BodyControl::Prepare(const std::string& path, const v1::DriveJoint& drive, 
     check.Error(path + ".joint", absl::StrCat(Quote(drive.joint()),
                                               " is not a hinge, a slider, or a distance joint that gives"));
   check.Number(path + ".effort", drive.effort(), kLoads);
-  check.Number(path + ".motor_speed", drive.motor_speed(), {drive.has_motor_target() ? 0 : -1e6, 1e6});
+  const bool caps_speed = drive.has_motor_target() && joint->motor.is_actuator == 0;
+  check.Number(path + ".motor_speed", drive.motor_speed(), {caps_speed ? 0 : -1e6, 1e6});
   check.Number(path + ".motor_target", drive.motor_target(), {-1e9, 1e9});
   check.Number(path + ".motor_effort", drive.motor_effort(), {0, kLoads.high});
   edits_.emplace_back([this, id = joint->id, kind = joint->kind, &drive] {
-    rigid::Drive& own = solver_.WakeJoint(id);
-    own.effort += static_cast<float>(drive.effort());
-    if (drive.has_motor_target() && own.seeks_target == 0) own.motor_speed = rigid::DefaultMotorSpeed(kind);
-    if (drive.has_motor_target()) own.motor_target = static_cast<float>(drive.motor_target());
-    if (drive.has_motor_speed()) own.motor_speed = static_cast<float>(drive.motor_speed());
-    if (drive.has_motor_speed() || drive.has_motor_target()) {
+    rigid::Motor& own = solver_.WakeJoint(id);
+    const bool is_motor = own.is_actuator == 0;
+    own.effort += drive.effort();
+    if (is_motor && drive.has_motor_target() && own.seeks_target == 0)
+      own.speed = rigid::DefaultMotorSpeed(kind);
+    if (drive.has_motor_target()) own.target = drive.motor_target();
+    if (drive.has_motor_speed()) own.speed = drive.motor_speed();
+    if (is_motor && (drive.has_motor_speed() || drive.has_motor_target())) {
       own.seeks_target = drive.has_motor_target() ? 1 : 0;
       solver_.GiveMotor(id);
     }
     if (!drive.has_motor_effort()) return;
-    own.has_motor = 1;
-    own.motor_force = static_cast<float>(drive.motor_effort());
+    own.has_force = 1;
+    own.force = drive.motor_effort();
   });
 }
 
@@ -174,6 +194,8 @@ void BodyControl::Prepare(const std::string& path, const v1::RemoveBody& remove,
   const uint32_t id = FindName(path + ".body", remove.body(), "body", catalog().body_ids, check);
   if (id == kNone) return;
   Unregister(id, Draft());
+  has_removals_ = true;
+  has_dropped_joints_ = false;
   edits_.emplace_back([this, id] { solver_.Remove(id); });
 }
 
@@ -184,6 +206,9 @@ void BodyControl::Abort() {
   }
   edits_.clear();
   posing_work_ = 0;
+  placements_.clear();
+  placement_paths_.clear();
+  has_removals_ = false;
 }
 
 bool BodyControl::Commit(Executor& executor) {
@@ -191,7 +216,11 @@ bool BodyControl::Commit(Executor& executor) {
   if (draft_) Discard(std::exchange(catalog_, std::move(draft_)));
   for (const std::function<void()>& edit : edits_) {
     executor.Yield();
-    edit();
+    if (edit) {
+      edit();
+    } else {
+      solver_.FinishEdits(executor);
+    }
   }
   if (!edits_.empty()) solver_.FinishEdits(executor);
   Abort();

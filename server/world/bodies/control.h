@@ -16,6 +16,7 @@ class BodyControl final : public SolverControl {
 
   void SetMemorySource(const MemorySource& source) override { memory_source_ = source; }
   absl::Status Prepare(const std::string& path, const v1::Command& command, size_t group) override;
+  absl::Status CheckPrepared() override;
   bool Commit(Executor& executor) override;
   void Abort() override;
   absl::Status FinishStep() override { return AskForMemory(); }
@@ -57,7 +58,11 @@ class BodyControl final : public SolverControl {
   std::shared_ptr<const BodyCatalog> catalog_;  // It is the model's until a body comes or goes.
   const double planned_bytes_;
   std::shared_ptr<BodyCatalog> draft_;  // A working copy, made once a batch adds or removes a body.
-  std::vector<std::function<void()>> edits_;
+  std::vector<std::function<void()>>
+      edits_;  // An empty one finishes those before it, so that removed joints are gone.
+  std::vector<std::pair<uint32_t, rigid::Placement>> placements_;
+  std::map<uint32_t, std::string> placement_paths_;
+  bool has_removals_ = false, has_dropped_joints_ = false;
   size_t posing_work_ = 0;
 };
 

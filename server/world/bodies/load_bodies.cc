@@ -125,7 +125,7 @@ void LoadBody(const std::string& path, const v1::Body& in, BodyCatalog& catalog,
   def.shape_number = LoadShape(path + ".shape", in.shape(), def.motion, catalog, check);
   const double density =
       in.has_density() ? check.Number(path + ".density", in.density(), {1e-3, 1e9, "kg/m^3"}) : 1000;
-  constexpr Range kMasses{1e-12, 1e15, "kg"};
+  constexpr Range kMasses{rigid::kLeastMass, 1e15, "kg"};
   if (in.has_mass()) def.mass = check.Number(path + ".mass", in.mass(), kMasses);
   const auto counts = in.has_repeat() ? LoadCounts(path + ".repeat.counts", in.repeat(), check)
                                       : std::array<int64_t, 3>{1, 1, 1};
@@ -194,6 +194,11 @@ std::vector<SolverPlan> LoadBodies(const v1::Scene& scene, const Setting& settin
     MakeRoom(def->joints);
     def->joints.push_back(LoadJoint(Indexed("joints", i), scene.joints(i), def->bodies, *catalog, check));
     claim.Resize(static_cast<size_t>(catalog->bytes));
+  }
+  if (check.error_count() > errors) return {};
+  for (int i = 0; i < scene.joints_size() && check.error_count() < SceneCheck::kMaxProblems; ++i) {
+    YieldPoint(100);
+    LoadMimic(Indexed("joints", i), scene.joints(i), i, *catalog, def->joints, check);
   }
   if (check.error_count() > errors) return {};
 

@@ -40,11 +40,12 @@ class JointLoader {
     if (in.has_min_degrees()) drive_.lower = Number("min_degrees", in.min_degrees(), kDegrees, kRadians);
     if (in.has_max_degrees()) drive_.upper = Number("max_degrees", in.max_degrees(), kDegrees, kRadians);
     if (drive_.lower > drive_.upper) check_.Error(path_ + ".max_degrees", "must be at least min_degrees");
+    LoadTransmission(in);
     if (!in.has_motor()) return;
     const v1::Joint::TurningMotor& motor = in.motor();
-    drive_.motor_force = Number("motor.max_torque", motor.max_torque(), kAmounts);
-    drive_.has_motor = motor.has_max_torque() ? 1 : 0;
-    drive_.motor_target = Number("motor.target_degrees", motor.target_degrees(), kDegrees, kRadians);
+    def_.motor.force = Number("motor.max_torque", motor.max_torque(), kAmounts);
+    def_.motor.has_force = motor.has_max_torque() ? 1 : 0;
+    def_.motor.target = Number("motor.target_degrees", motor.target_degrees(), kDegrees, kRadians);
     LoadSpeed(motor, motor.has_target_degrees());
   }
 
@@ -54,12 +55,13 @@ class JointLoader {
     def_.start = check_.Number(path_ + ".start", in.start(), {-1e6, 1e6, "m"});
     drive_.rest = Number("rest", in.rest(), kPlaces);
     LoadTravel(in, kPlaces);
+    LoadTransmission(in);
   }
 
   void Load(const v1::Joint::Distance& in) {
     def_.length = in.has_length() ? check_.Number(path_ + ".length", in.length(), {0, 1e9, "m"})
                                   : Norm(def_.anchor - def_.base_anchor);
-    drive_.rest = static_cast<float>(def_.length);
+    drive_.rest = def_.length;
     LoadTravel(in, {0, 1e9, "m"});
     def_.kind =
         in.has_min() || in.has_max() || in.has_motor() || Resists() ? JointKind::kTether : JointKind::kRod;
@@ -70,8 +72,8 @@ class JointLoader {
   }
 
  private:
-  float Number(const char* field, double value, const Range& range, double unit = 1) {
-    return static_cast<float>(unit * check_.Number(absl::StrCat(path_, ".", field), value, range));
+  double Number(const char* field, double value, const Range& range, double unit = 1) {
+    return unit * check_.Number(absl::StrCat(path_, ".", field), value, range);
   }
 
   bool Resists() const { return drive_.stiffness + drive_.damping + drive_.friction > 0; }
@@ -83,13 +85,33 @@ class JointLoader {
     drive_.friction = Number("friction", in.friction(), kAmounts);
   }
 
+  // The joint that it mimics may come later, so LoadMimic looks that up.
+  template <typename Message>
+  void LoadTransmission(const Message& in) {
+    def_.armature = Number("armature", in.armature(), kAmounts);
+    if (in.mimic().has_multiplier())
+      def_.multiplier = Number("mimic.multiplier", in.mimic().multiplier(), {-1e6, 1e6});
+    def_.offset = Number("mimic.offset", in.mimic().offset(), {-1e6, 1e6});
+    if (!in.has_actuator()) return;
+    if (in.has_motor()) check_.Error(path_ + ".actuator", "is not allowed beside motor; give one of them");
+    const v1::Joint::Actuator& actuator = in.actuator();
+    def_.motor = {.force = actuator.has_max_effort()
+                               ? Number("actuator.max_effort", actuator.max_effort(), kAmounts)
+                               : kAmounts.high,
+                  .target = def_.start,
+                  .has_force = 1,
+                  .is_actuator = 1,
+                  .stiffness = Number("actuator.stiffness", actuator.stiffness(), kAmounts),
+                  .damping = Number("actuator.damping", actuator.damping(), kAmounts)};
+  }
+
   template <typename Motor>
   void LoadSpeed(const Motor& motor, bool has_target) {
     def_.wants_motor = true;
-    drive_.seeks_target = has_target ? 1 : 0;
-    drive_.motor_speed = has_target && !motor.has_speed()
-                             ? rigid::DefaultMotorSpeed(def_.kind)
-                             : Number("motor.speed", motor.speed(), {has_target ? 0 : -1e6, 1e6});
+    def_.motor.seeks_target = has_target ? 1 : 0;
+    def_.motor.speed = has_target && !motor.has_speed()
+                           ? rigid::DefaultMotorSpeed(def_.kind)
+                           : Number("motor.speed", motor.speed(), {has_target ? 0 : -1e6, 1e6});
   }
 
   template <typename Message>
@@ -100,9 +122,9 @@ class JointLoader {
     if (drive_.lower > drive_.upper) check_.Error(path_ + ".max", "must be at least min");
     if (!in.has_motor()) return;
     const v1::Joint::Motor& motor = in.motor();
-    drive_.motor_force = Number("motor.max_force", motor.max_force(), kAmounts);
-    drive_.has_motor = motor.has_max_force() ? 1 : 0;
-    drive_.motor_target = Number("motor.target", motor.target(), range);
+    def_.motor.force = Number("motor.max_force", motor.max_force(), kAmounts);
+    def_.motor.has_force = motor.has_max_force() ? 1 : 0;
+    def_.motor.target = Number("motor.target", motor.target(), range);
     LoadSpeed(motor, motor.has_target());
   }
 
@@ -151,6 +173,24 @@ rigid::JointDef LoadJoint(const std::string& path, const v1::Joint& in,
   if (in.kind_case() == v1::Joint::KIND_NOT_SET)
     check.Error(path, "needs one of ball, hinge, slider, weld or distance");
   return def;
+}
+
+void LoadMimic(const std::string& path, const v1::Joint& in, uint32_t id, const BodyCatalog& catalog,
+               std::vector<rigid::JointDef>& defs, SceneCheck& check) {
+  if (!in.hinge().has_mimic() && !in.slider().has_mimic()) return;
+  const std::string at = path + (in.has_hinge() ? ".hinge.mimic.joint" : ".slider.mimic.joint");
+  const std::string& name = (in.has_hinge() ? in.hinge().mimic() : in.slider().mimic()).joint();
+  const uint32_t leader = FindName(at, name, "joint", catalog.joint_ids, check);
+  if (leader == rigid::kNone) return;
+  if (leader == id) return check.Error(at, "is this joint itself");
+  if (defs[leader].kind != JointKind::kHinge && defs[leader].kind != JointKind::kSlider)
+    return check.Error(at, absl::StrCat(Quote(name), " is not a hinge or a slider"));
+  rigid::JointDef& def = defs[id];
+  def.leader = leader;
+  const double start = def.multiplier * defs[leader].start + def.offset;
+  if (std::abs(def.start - start) > 1e-3)
+    check.Warn(at, absl::StrCat("puts this joint at ", Shown(start), " but it starts at ", Shown(def.start),
+                                ", in radians or metres, so the two move until they agree"));
 }
 
 }  // namespace orrery

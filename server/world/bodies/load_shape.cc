@@ -20,8 +20,9 @@ constexpr int kMaxSceneMeshPieces = 4000;
 constexpr size_t kBytesOfMessageByte = 20, kPieceBytes = 400, kMeshHullBytes = 20'000;
 
 bool HasMesh(const v1::Shape& shape) {
-  return shape.has_mesh() || std::ranges::any_of(shape.compound().parts(),
-                                                 [](const auto& part) { return HasMesh(part.shape()); });
+  return shape.has_mesh() || shape.has_heightfield() ||
+         std::ranges::any_of(shape.compound().parts(),
+                             [](const auto& part) { return HasMesh(part.shape()); });
 }
 
 class ShapeLoader {
@@ -34,7 +35,7 @@ class ShapeLoader {
   size_t mesh_hulls() const { return mesh_hulls_; }
 
   Shape Load(const std::string& path, const v1::Shape& in, int depth, v1::Shape& drawing) {
-    if (!in.has_hull() && !in.has_mesh() && !in.has_compound()) drawing = in;
+    if (!in.has_hull() && !in.has_mesh() && !in.has_compound() && !in.has_heightfield()) drawing = in;
     switch (in.kind_case()) {
       case v1::Shape::kSphere:
         return MakeSphere(check_.RequiredNumber(path + ".sphere.radius", in.sphere().radius(), kSizes));
@@ -59,10 +60,13 @@ class ShapeLoader {
         return LoadSurface(path + ".mesh", in.mesh(), depth, *drawing.mutable_mesh());
       case v1::Shape::kCompound:
         return LoadCompound(path + ".compound.parts", in.compound(), depth, *drawing.mutable_compound());
+      case v1::Shape::kHeightfield:
+        return LoadHeightfield(path + ".heightfield", in.heightfield(), depth, *drawing.mutable_mesh());
       case v1::Shape::KIND_NOT_SET:
         break;
     }
-    check_.Error(path, "is required: give one of sphere, box, capsule, cylinder, hull, mesh or compound");
+    check_.Error(
+        path, "is required: give one of sphere, box, capsule, cylinder, hull, mesh, heightfield or compound");
     return {};
   }
 
@@ -142,6 +146,49 @@ class ShapeLoader {
       check_.Error(path,
                    absl::StrCat("is too thin for a dynamic body, which needs ", Shown(kSizes.low), " m"));
     return shape;
+  }
+
+  // Each cell is two triangles, split from its corner with the least x and y.
+  Shape LoadHeightfield(const std::string& path, const v1::Shape::Heightfield& in, int depth,
+                        v1::Shape::Mesh& drawing) {
+    constexpr int64_t kMaxCells = 500'000;
+    if (motion_ == rigid::Motion::kDynamic)
+      check_.Error(path, "has no volume, so its body must be fixed or kinematic");
+    if (in.size_size() != 2)
+      check_.Error(path + ".size", absl::StrCat("must have 2 numbers, [x, y], not ", in.size_size()));
+    if (in.counts_size() != 2)
+      check_.Error(path + ".counts",
+                   absl::StrCat("must have 2 whole numbers, [x, y], not ", in.counts_size()));
+    for (int axis = 0; axis < 2 && !failed(); ++axis) {
+      check_.Number(Indexed(path + ".size", axis), in.size(axis), kSizes);
+      check_.Number(Indexed(path + ".counts", axis), static_cast<double>(in.counts(axis)),
+                    {2, kMaxCells + 1});
+    }
+    if (failed()) return {};
+    const int64_t columns = in.counts(0), rows = in.counts(1);
+    if ((columns - 1) * (rows - 1) > kMaxCells)
+      check_.Error(path + ".counts",
+                   absl::StrCat("may make ", kMaxCells, " cells, not ", (columns - 1) * (rows - 1)));
+    if (in.heights_size() != columns * rows)
+      check_.Error(path + ".heights", absl::StrCat("must have ", columns, " x ", rows, " = ", columns * rows,
+                                                   " numbers, not ", in.heights_size()));
+    if (failed()) return {};
+
+    Claim(1500 * static_cast<size_t>(in.heights_size()));
+    v1::Shape::Mesh mesh;
+    for (int i = 0; i < in.heights_size() && !failed(); ++i) {
+      YieldPoint(100);
+      const int64_t x = i % columns, y = i / columns;
+      if (!(std::abs(in.heights(i)) <= kSizes.high))
+        check_.Number(Indexed(path + ".heights", i), in.heights(i), {-kSizes.high, kSizes.high, "m"});
+      mesh.add_vertices(in.size(0) * (static_cast<double>(x) / static_cast<double>(columns - 1) - 0.5));
+      mesh.add_vertices(in.size(1) * (static_cast<double>(y) / static_cast<double>(rows - 1) - 0.5));
+      mesh.add_vertices(in.heights(i));
+      if (x + 1 == columns || y + 1 == rows) continue;
+      for (const int64_t step : {int64_t{0}, int64_t{1}, columns + 1, int64_t{0}, columns + 1, columns})
+        mesh.add_triangles(i + step);
+    }
+    return failed() ? Shape() : LoadSurface(path, mesh, depth, drawing);
   }
 
   Shape LoadCompound(const std::string& path, const v1::Shape::Compound& in, int depth,

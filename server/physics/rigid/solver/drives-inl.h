@@ -16,28 +16,37 @@ class DriveRows {
  public:
   // Returns the impulse that it starts with.
   HWY_INLINE V Read(const std::array<const rigid::Joint*, kLanes>& joints, size_t which, float h) {
-    const auto load = [&](float rigid::Drive::*field) {
+    const auto load = [&](double rigid::Drive::*field) {
       Column column;
-      for (size_t lane = 0; lane < kLanes; ++lane) column.lanes[lane] = joints[lane]->drives[which].*field;
+      for (size_t lane = 0; lane < kLanes; ++lane)
+        column.lanes[lane] = static_cast<float>(joints[lane]->drives[which].*field);
+      return column.Get();
+    };
+    const auto of_motor = [&](double rigid::Motor::*field) {
+      Column column;
+      for (size_t lane = 0; lane < kLanes; ++lane)
+        column.lanes[lane] = static_cast<float>(joints[lane]->motor.*field);
       return column.Get();
     };
     using rigid::Drive;
+    using rigid::Motor;
     lower_ = load(&Drive::lower);
     upper_ = load(&Drive::upper);
     stiffness_ = load(&Drive::stiffness);
     rest_ = load(&Drive::rest);
     damping_ = load(&Drive::damping);
     friction_ = Splat(h) * load(&Drive::friction);
-    effort_ = Splat(h) * load(&Drive::effort);
-    motor_force_ = load(&Drive::motor_force);
-    motor_speed_ = load(&Drive::motor_speed);
-    motor_target_ = load(&Drive::motor_target);
-    seeks_target_ = load(&Drive::seeks_target);
+    effort_ = Splat(h) * of_motor(&Motor::effort);
+    motor_force_ = of_motor(&Motor::force);
+    motor_speed_ = of_motor(&Motor::speed);
+    motor_target_ = of_motor(&Motor::target);
+    seeks_target_ = of_motor(&Motor::seeks_target);
     spring_ = Splat(0);
     V total = effort_;
     for (size_t i = 0; i < impulses_.size(); ++i) {
       Column force;
-      for (size_t lane = 0; lane < kLanes; ++lane) force.lanes[lane] = joints[lane]->drives[which].forces[i];
+      for (size_t lane = 0; lane < kLanes; ++lane)
+        force.lanes[lane] = static_cast<float>(joints[lane]->drives[which].forces[i]);
       total = total + (impulses_[i] = Splat(h) * force.Get());
     }
     return total;
@@ -78,7 +87,7 @@ class DriveRows {
 
     // Near its target, a motor goes no faster than half its force can stop. It does not press on a limit.
     const V way = hn::Min(hn::Max(motor_target_, lower_), upper_) - x;
-    const V approach = Clamp(hn::Min(Splat(40), Splat(0.2f) / h) * way,
+    const V approach = Clamp(hn::Min(Splat(rigid::kTuning.approach_rate), Splat(0.2f) / h) * way,
                              hn::Min(motor_speed_, hn::Sqrt(motor_force_ * give * hn::Abs(way))));
     const V free_speed = hn::IfThenElse(seeks_target_ > zero, approach, motor_speed_),
             reach = Splat(0.5f) / h;

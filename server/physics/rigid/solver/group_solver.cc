@@ -38,7 +38,13 @@ class GroupSolver {
   GroupSolver(const SubstepContext& step, rigid::Loops loops)
       : step_(step), work_(step.work), loops_(loops) {}
 
-  void Run(int substeps) {
+  void Run(const rigid::Group& group, std::span<const uint32_t> slots) {
+    const int substeps = group.substeps;
+    const auto for_mechanisms = [&](const auto& stage) {
+      loops_.ForRanges(group.mechanisms.size(), 1, [&](size_t begin, size_t end) {
+        for (size_t i = begin; i < end; ++i) stage(work_.mechanisms[i]);
+      });
+    };
     size_t bytes = 0;
     for (Batch& batch : work_.contacts.batches) bytes = (batch.rows = bytes) + ContactBytes(batch.kind);
     for (Batch& batch : work_.joints.batches) bytes = (batch.rows = bytes) + kJointPasses[batch.kind].bytes;
@@ -49,14 +55,22 @@ class GroupSolver {
     ByColor(work_.contacts, [&](const Batch& batch) {
       PrepareContacts(step_, batch, step_.h * static_cast<float>(substeps));
     });
+    for_mechanisms([&](auto& mechanism) { mechanism.Start(work_, slots); });
     for (int substep = 0; substep < substeps; ++substep) {
-      if (SolveImpacts(step_.model, work_, step_.h)) InAnyOrder(work_.contacts, MeasureContacts);
+      if (SolveImpacts(step_.model, work_, step_.h)) {
+        InAnyOrder(work_.contacts, MeasureContacts);
+        for_mechanisms([](auto& mechanism) { mechanism.TakeImpacts(); });
+      }
       ForBodies([&](size_t begin, size_t end) { Kick(work_, begin, end); });
+      for_mechanisms([](auto& mechanism) { mechanism.GuessFirstKick(); });
       ForJoints(&JointPasses::solve);
       ByColor(work_.contacts, [&](const Batch& batch) { SolveContacts<false>(step_, batch); });
+      for_mechanisms([](auto& mechanism) { mechanism.Move(); });
       ForBodies([&](size_t begin, size_t end) { Drift(step_, begin, end); });
+      for_mechanisms([](auto& mechanism) { mechanism.GuessSecondKick(); });
       ForJoints(&JointPasses::relax);
       ByColor(work_.contacts, [&](const Batch& batch) { SolveContacts<true>(step_, batch); });
+      for_mechanisms([&](auto& mechanism) { mechanism.FinishSubstep(substep + 1 == substeps); });
     }
     InAnyOrder(work_.contacts, StoreContacts);
     ForJoints(&JointPasses::store);
@@ -107,7 +121,7 @@ void SolveRigidGroup(rigid::Model& model, const rigid::Group& group, std::vector
   const FlushDenormals flush;
   const rigid::Loops loops{executor};
   work.Arrange(model, group, slots, kLanes, h, loops);
-  GroupSolver({model, work, static_cast<float>(h)}, loops).Run(group.substeps);
+  GroupSolver({model, work, static_cast<float>(h)}, loops).Run(group, slots);
   work.Finish(model, group, dt, loops);
 }
 

@@ -1,6 +1,6 @@
-// Joints. Each solves its locked directions as one block, and drives its free ones with the mass that those
-// leave. Their directions follow the bodies from substep to substep, as in RATTLE, so that a swing keeps its
-// energy.
+// The joints of nets, which close too many loops for the direct solver. Each solves its locked directions as
+// one block, and drives its free ones with the mass that those leave. Their directions follow the bodies from
+// substep to substep, as in RATTLE, so that a swing keeps its energy.
 #if defined(ORRERY_RIGID_JOINTS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef ORRERY_RIGID_JOINTS_INL_H
 #undef ORRERY_RIGID_JOINTS_INL_H
@@ -56,7 +56,8 @@ class JointRows {
     apart_ = Load(given[4].data());
     for (size_t i = 0; i < kLocked; ++i) {
       Column force;
-      for (size_t lane = 0; lane < kLanes; ++lane) force.lanes[lane] = joints[lane]->forces[i];
+      for (size_t lane = 0; lane < kLanes; ++lane)
+        force.lanes[lane] = static_cast<float>(joints[lane]->forces[i]);
       rows_[i].impulse = Splat(step.h) * force.Get();
     }
     for (size_t i = 0; i < kDriven; ++i) {

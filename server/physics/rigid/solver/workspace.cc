@@ -138,6 +138,10 @@ void Workspace::FillBatches(size_t lanes, Loops loops, Schedule& schedule, const
 
 void Workspace::Arrange(Model& model, const Group& group, std::vector<uint32_t>& slots, size_t lanes,
                         double h, Loops loops) {
+  if (mechanisms.size() < group.mechanisms.size()) mechanisms.resize(group.mechanisms.size());
+  loops.ForRanges(group.mechanisms.size(), 1, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) mechanisms[i].Load(model, group.mechanisms[i], model.places, h);
+  });
   dynamic = static_cast<uint32_t>(group.bodies.size());
   Resize(dynamic + 1);
   std::atomic<bool> any_stick = false;
@@ -145,7 +149,10 @@ void Workspace::Arrange(Model& model, const Group& group, std::vector<uint32_t>&
     float sticks = 0;
     for (size_t slot = begin; slot < end; ++slot) {
       slots[group.bodies[slot]] = static_cast<uint32_t>(slot);
-      SetSlot(slot, model.bodies[group.bodies[slot]], model.gravity, h, group.joints.empty() ? 3 : 8);
+      SetSlot(slot, model.bodies[group.bodies[slot]], model.gravity, h,
+              model.mechanisms->IsArticulated(group.bodies[slot]) ? kUnlimited
+              : group.joints.empty()                              ? 3
+                                                                  : 8);
       sticks += swing[slot].angular.x;
     }
     if (sticks > 0) any_stick.store(true, std::memory_order_relaxed);
@@ -194,12 +201,14 @@ void Workspace::Finish(Model& model, const Group& group, double dt, Loops loops)
       Body& body = model.bodies[group.bodies[slot]];
       const Vec3 moved = shift[slot].linear.xyz();
       const double turn = Norm(shift[slot].angular.xyz());
-      body.velocity = velocity[slot].linear.xyz();
-      body.spin = QuatOf(swing[slot].linear).Inverse() * velocity[slot].angular.xyz();
-      body.pose.rotation = QuatOf(attitude[slot].linear).Normalized();
-      body.pose.position += moved;
-      body.shift = moved;
-      body.turn = turn;
+      if (!model.mechanisms->IsArticulated(group.bodies[slot])) {
+        body.velocity = velocity[slot].linear.xyz();
+        body.spin = QuatOf(swing[slot].linear).Inverse() * velocity[slot].angular.xyz();
+        body.pose.rotation = QuatOf(attitude[slot].linear).Normalized();
+        body.pose.position += moved;
+        body.shift = moved;
+        body.turn = turn;
+      }
 
       // Over the step, since jitter goes nowhere, and what is being pushed out of another moves with no
       // velocity.
@@ -208,6 +217,9 @@ void Workspace::Finish(Model& model, const Group& group, double dt, Loops loops)
                             Square(body.force) + Square(body.torque) == 0;
       body.still_time = is_still ? body.still_time + dt : 0;
     }
+  });
+  loops.ForRanges(group.mechanisms.size(), 4, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) mechanisms[i].Store(dt);
   });
 }
 

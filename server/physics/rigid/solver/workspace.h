@@ -2,11 +2,14 @@
 // body.
 #pragma once
 
+#include <deque>
+
 #include "absl/container/flat_hash_map.h"
 #include "server/physics/base/buffer.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/parallel/coloring.h"
 #include "server/physics/parallel/flush_denormals.h"
+#include "server/physics/rigid/direct/embedded.h"
 #include "server/physics/rigid/islands.h"
 
 namespace orrery::rigid {
@@ -82,6 +85,7 @@ struct Workspace {
   std::vector<SpatialVector> swing;
   bool has_sticks = false;
 
+  std::deque<EmbeddedMechanism> mechanisms;  // The first are those of the group.
   Schedule contacts, joints;
   MeteredVector<Candidate> candidates;
   Buffer<std::byte> rows;

@@ -64,7 +64,7 @@ struct ContactPoint {
 void ConvertJoints(const Conversion& c) {
   const auto joints = c.ReadList<JointRecord>("joints");
   const auto drive = [&](const char* name, float DriveRecord::*member) {
-    c.WriteEach(name, "", joints, [&](const JointRecord& joint) { return joint.drives[0].*member; });
+    c.WriteEach(name, "", joints, [&](const JointRecord& joint) { return double{joint.drives[0].*member}; });
   };
   c.WriteEach("joint_position", "", joints, &JointRecord::coordinate);
   c.WriteEach("joint_force", "N", joints, &JointRecord::force);
@@ -77,16 +77,26 @@ void ConvertJoints(const Conversion& c) {
   drive("joint_motor_target", &DriveRecord::motor_target);
 }
 
-// Only the bodies of each pair are used, so the convex pieces of that release are not needed.
-void ConvertContacts(const Conversion& c, const std::vector<BodyRecord>& bodies) {
+// Only the bodies of each pair are used, so the convex pieces of that release are not needed. That release
+// kept no mean of the contacts' forces, so their last ones stand for it.
+void ConvertContacts(const Conversion& c, const std::vector<BodyRecord>& bodies, size_t first_shown) {
   const auto pairs = c.ReadList<PairRecord>("pairs");
   const auto contacts = c.ReadList<ContactRecord>("contacts", pairs.size());
   std::vector<ContactPoint> points;
+  std::vector<Vec3> forces;
+  Resize(forces, bodies.size());
   for (size_t i = 0; i < pairs.size(); ++i) {
     YieldPoint(100);
     const PairRecord& pair = pairs[i];
     const ContactRecord& contact = contacts[i];
     c.Require(pair.body_a < bodies.size() && pair.body_b < bodies.size() && pair.points <= 4, "pairs");
+    if (pair.points > 0) {
+      const Float4& loads = contact.forces;
+      const Vec3 force =
+          (loads.x + loads.y + loads.z + loads.w) * contact.normal.xyz() + contact.friction.xyz();
+      forces[pair.body_a] -= force;
+      forces[pair.body_b] += force;
+    }
     const float total = contact.impulses[0] + contact.impulses[1] + contact.impulses[2] + contact.impulses[3];
     for (size_t point = 0; point < pair.points; ++point) {
       const double push = contact.impulses[point];
@@ -98,6 +108,8 @@ void ConvertContacts(const Conversion& c, const std::vector<BodyRecord>& bodies)
                         push * contact.normal.xyz() + push / total * contact.friction_impulse.xyz()});
     }
   }
+
+  c.WriteEach("contact_force", "N", std::span(forces).subspan(first_shown), std::identity());
   c.WriteEach("contact_bodies", "", points, &ContactPoint::bodies);
   c.WriteEach("contact_position", "m", points, &ContactPoint::position);
   c.WriteEach("contact_normal", "", points, &ContactPoint::normal);
@@ -178,7 +190,7 @@ Motions ConvertBodies(const Conversion& c, const ShapeFrames& frames) {
   c.WriteEach("coupling_torque", "N m", loads, [](const auto& load) { return load[1]; });
   ConvertJoints(c);
   c.Skip({"loose_bounds"});
-  ConvertContacts(c, all);
+  ConvertContacts(c, all, progress.first_shown);
   c.Skip({"traces", "is_crowded"});
 
   Motions motions;

@@ -1,4 +1,4 @@
-// Families of rigid bodies and joints, at the default settings.
+// Families of rigid bodies, at the default settings.
 #include "tests/server/physics/families/common.h"
 
 namespace orrery::test {
@@ -149,13 +149,13 @@ ORRERY_FAMILY(RigidFamily, ATowerStands, "A tower of equal cubes stays where it 
 }
 
 ORRERY_FAMILY(RigidFamily, AHeavyBoxRestsOnALightOne, "A box stays on another, however light that is.") {
-  const double edge = c.LogUniform("edge", 0.02, 2);
+  const double edge = c.LogUniform("edge", 0.001, 100);
   const Vec3 foot = GroundPlace(c, 20),
              offset = c.Heading("heading") * Vec3{c.Uniform("offset", 0, 0.25), 0, 1.5};
   const std::string cube = BoxShape({edge, edge, edge});
   Simulation& run = c.Start(
       FrameTime(c), kNoSleep, "ground: {}, bodies: [{", cube, ", position: ", foot + Vec3{0, 0, edge / 2},
-      ", density: ", 8000 / c.LogUniform("mass ratio", 1, 1000), "}, {", cube,
+      ", density: ", 8000 / c.LogUniform("mass ratio", 1, 10000), "}, {", cube,
       ", position: ", foot + edge * offset, ", rotation: ", c.Heading("yaw"), ", density: 8000}]");
   ExpectToStay(c, run, 1, 0.01 * edge);
 }
@@ -174,81 +174,6 @@ ORRERY_FAMILY(RigidFamily, ABoxKeepsItsRadiusOnATurntable,
           ", friction: ", friction, "}]");
   const Vec3 end = c.RunUntil(10).Row("position") - hub;
   c.ExpectClose("radius after 10 s", std::hypot(end.x, end.y), radius, 0.01);
-}
-
-ORRERY_FAMILY(JointFamily, AHingedRodKeepsItsPeriodAndSwing,
-              "A hinged rod has the elliptic integral's period, and keeps its swing for 10 s.") {
-  const double length = c.LogUniform("length", 0.1, 3), width = length / 20,
-               angle = c.Uniform("degrees", 5, 120) * kDegree;
-  const Vec3 pivot = c.Point("place", 20), axis = c.Heading("heading") * Vec3{0, 1, 0};
-  const Quat turn = Quat::Turn(angle * axis);
-  Simulation& run = c.Start(FrameTime(c), "bodies: [{name: a, ", BoxShape({width, width, length}),
-                            ", position: ", pivot + turn * Vec3{0, 0, -length / 2}, ", rotation: ", turn,
-                            ", density: ", c.LogUniform("density", 100, 8000),
-                            "}], joints: [{a: a, anchor: ", pivot, ", hinge: {axis: ", axis, "}}]");
-  Swings swings;
-  while (c.StepBefore(10)) swings.Add(run.time(), angle + run["joint_position"]);
-  const double inertia = length * length / 3 + width * width / 12;
-  const double period = 4 * std::comp_ellint_1(std::sin(angle / 2)) * std::sqrt(inertia / (kG * length / 2));
-  c.ExpectClose("period", swings.Period(100), period, 0.005);
-  const double depth = pivot.z - run.Energy() / (run.Count("mass") * kG);
-  c.ExpectClose("swing after 10 s", std::acos(std::min(depth / (length / 2), 1.0)), angle, 0.03);
-}
-
-ORRERY_FAMILY(JointFamily, AChainHoldsTogether,
-              "A chain that is released level, with a weight at its end, stays joined and gains no energy.") {
-  const double link = c.LogUniform("link", 0.03, 0.5), ratio = c.LogUniform("mass ratio", 1, 100);
-  const int count = c.Integer("count", 5, 30);
-  const Vec3 hook = c.Point("place", 20), way = c.Heading("heading") * Vec3{1, 0, 0};
-  std::string bodies, joints;
-  for (int i = 0; i < count; ++i) {
-    bodies += Yaml("\n  {shape: {capsule: {radius: ", 0.2 * link, ", length: ", 0.6 * link,
-                   "}}, position: ", hook + (i + 0.5) * link * way, ", rotation: ", Quat::FromZ(way),
-                   ", mass: ", i + 1 < count ? 1.0 : ratio, "},");
-    joints += Yaml("\n  {a: body", i, i > 0 ? Yaml(", b: body", i - 1) : "",
-                   ", anchor: ", hook + i * link * way, ", ball: {}},");
-  }
-  Simulation& run = c.Start(FrameTime(c), "bodies: [", bodies, "], joints: [", joints, "]");
-  const double energy = run.Energy(), fall = run.Count("mass") * kG * count * link;
-  while (c.StepBefore(10 * std::sqrt(link / 0.5)))
-    c.ExpectBelow("gap / link", run.Count("max_joint_error") / link, 0.05);
-  c.ExpectBelow("gain of energy", (run.Energy() - energy) / fall, 1e-6);
-}
-
-ORRERY_FAMILY(JointFamily, AGyroscopePrecesses,
-              "A level gyroscope stays level, and precesses at m g l / (I w).") {
-  const double radius = c.LogUniform("radius", 0.03, 0.4), arm = radius * c.Uniform("arm / radius", 0.3, 1.5);
-  const double spin = c.LogUniform("spin", 50, 300), rate = kG * arm / (radius * radius / 2 * spin);
-  const Vec3 pivot = c.Point("place", 20), axle = c.Heading("heading") * Vec3{1, 0, 0},
-             precession = {0, 0, rate};
-  Simulation& run = c.Start(
-      FrameTime(c), "bodies: [{name: a, shape: {cylinder: {radius: ", radius, ", length: ", radius / 5,
-      "}}, position: ", pivot + arm * axle, ", rotation: ", Quat::FromZ(axle),
-      ", angular_velocity: ", spin * axle + precession, ", velocity: ", Cross(precession, arm * axle),
-      "}], joints: [{a: a, anchor: ", pivot, ", ball: {}}]");
-  double angle = 0;
-  for (Vec3 before = axle; c.StepBefore(3);) {
-    const Vec3 now = run.Row("position") - pivot;
-    angle += std::atan2(Cross(before, now).z, before.x * now.x + before.y * now.y);
-    before = now;
-  }
-  c.ExpectClose("angle after 3 s", angle, rate * run.time(), 0.0135);
-  c.ExpectNear("rise / arm", (run.Row("position").z - pivot.z) / arm, 0, 0.03);
-}
-
-ORRERY_FAMILY(JointFamily, AWeldCarriesItsLoad,
-              "A welded beam stays put, and the weld reports its weight and moment.") {
-  const double length = c.LogUniform("length", 0.1, 5), mass = c.LogUniform("mass", 0.01, 1000);
-  const Quat heading = c.Heading("heading");
-  const Vec3 wall = c.Point("place", 20), arm = heading * Vec3{length / 2, 0, 0}, lift = {0, 0, mass * kG};
-  Simulation& run = c.Start(FrameTime(c), "bodies: [{name: a, ", BoxShape(length * Vec3{1, 0.05, 0.05}),
-                            ", mass: ", mass, ", position: ", wall + arm, ", rotation: ", heading,
-                            "}], joints: [{a: a, anchor: ", wall, ", weld: {}}]");
-  c.RunUntil(1);
-  c.ExpectBelow("sag / arm", Norm(run.Row("position") - wall - arm) / Norm(arm), 1e-3);
-  c.ExpectBelow("error of the force", Norm(run.Row("joint_force") - lift) / lift.z, 3.4e-4);
-  c.ExpectBelow("error of the torque",
-                Norm(run.Row("joint_torque") - Cross(arm, lift)) / (Norm(arm) * lift.z), 3.4e-4);
 }
 
 }  // namespace

@@ -1,0 +1,96 @@
+// What an island's joints ask of the constraint solver: the locked directions of those that close loops, and
+// along the free directions of all, limits, friction, motors, springs and mimics.
+#pragma once
+
+#include "server/physics/rigid/direct/forest.h"
+#include "server/physics/rigid/direct/joint_frame.h"
+#include "server/physics/rigid/direct/phase.h"
+
+namespace orrery::rigid {
+
+class JointRows {
+ public:
+  void Load(Forest& forest, std::span<const uint32_t> joints);
+
+  bool empty() const { return entries_.empty(); }
+
+  // Takes up the forest's poses.
+  void Follow();
+
+  // The longest substep that resolves the springs, the turning of rods, and the swinging of links under load,
+  // s.
+  double LongestSubstep() const;
+
+  // Starts `constraints` with the rows that a tree cannot move freely with, for a substep of h. If it
+  // `is_wary`, each limit has a row, however far it is.
+  void AddConstraints(Phase phase, double h, bool is_wary, std::span<const uint8_t> is_kicked,
+                      articulation::Constraints& constraints);
+
+  // Adds the other springs of the trees that are kicked.
+  void AddSprings(Phase phase, double h, std::span<const uint8_t> is_kicked,
+                  articulation::Constraints& constraints);
+
+  // For each of its rows in the first kick, sets how far the coordinate has moved since, or leaves it if that
+  // is to be ignored.
+  void Measure(std::span<double> moves) const;
+
+  // Keeps the forces of a kick over h / 2, for the next to start from.
+  void KeepForces(double h, const articulation::Constraints& constraints);
+
+  // How far the worst limit or loop is broken, in units of what is let pass.
+  double WorstError() const;
+  double WorstLimit() const;
+
+  // Writes the coordinates, and from the last kick's rows, the forces that the trees' responses do not have.
+  void Store(double h, const articulation::Constraints& constraints) const;
+
+  void StoreCoordinates() const;
+
+  // Takes a substep's end as the start of the next.
+  void Accept();
+
+ private:
+  enum class Part : uint8_t { kSpring, kFriction, kMotor, kLower, kUpper, kLocked, kMimic, kEffort, kRotor };
+
+  struct Entry {
+    Joint* joint;
+    uint32_t a, b;    // Places.
+    uint32_t link;    // The link that it holds in a tree, or kNone.
+    uint32_t leader;  // The entry that it mimics, or kNone.
+    size_t locked, driven;
+    double size;        // m
+    double coordinate;  // At the substep's start.
+    double rotor_speed;
+    JointFrame frame;
+    std::array<double, 5>
+        first_impulses;  // Of each direction's spring, and of the actuator, in the first kick.
+  };
+
+  struct Source {
+    uint32_t entry;
+    uint8_t direction;
+    Part part;
+    double value;  // At the start.
+  };
+
+  class Writer;
+
+  JointFrame FrameOf(const Entry& entry) const;
+  double MassOf(const Entry& entry, size_t direction) const;
+  double RateOf(const Entry& entry, size_t direction) const;
+  double ScaleOf(const Entry& entry, size_t direction) const {
+    return entry.frame.directions[direction].is_linear ? entry.size : 1;
+  }
+  double MimicError(const Entry& entry) const;
+  bool HasStiffSprings(const Entry& entry, double h) const;
+  double* ForceOf(const Source& source) const;
+
+  Forest* forest_ = nullptr;
+  std::span<const uint32_t> joints_;
+  MeteredVector<Entry> entries_;
+  MeteredVector<Source> sources_;  // For each row.
+  MeteredVector<uint32_t> source_rows_;
+  mutable MeteredVector<double> stiffnesses_;
+};
+
+}  // namespace orrery::rigid
