@@ -2,7 +2,7 @@
 name: Cart and pole
 dt: 0.02
 steps: 150
-rigid: {sleep: false, substeps: 2}
+rigid: {sleep: false}
 ground: {height: -1.1}
 bodies:
   - {name: cart, mass: 1, shape: {box: {size: [0.4, 0.2, 0.15]}}}

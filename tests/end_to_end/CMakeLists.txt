@@ -6,6 +6,12 @@ if(NOT EXISTS ${ORRERY_NEW_PYTHON})
   set(ORRERY_NEW_PYTHON ${ORRERY_PYTHON})
 endif()
 
+# This one has Pinocchio and the public robots.
+set(ORRERY_ROBOT_PYTHON ${PROJECT_SOURCE_DIR}/.cache/tools/pinocchio/bin/python)
+if(NOT EXISTS ${ORRERY_ROBOT_PYTHON})
+  set(ORRERY_ROBOT_PYTHON ${ORRERY_PYTHON})
+endif()
+
 function(orrery_pytest name python file)
   add_test(NAME ${name} COMMAND ${python} -B -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/${file})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT ORRERY_BUILD_DIR=${PROJECT_BINARY_DIR} TIMEOUT 600

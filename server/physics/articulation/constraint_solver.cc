@@ -43,6 +43,14 @@ void ConstraintSolver::Prepare(std::span<const Link> links, std::span<LinkState>
   }
   factor_.Plan(links, states, members, couplings_);
   is_factored_ = false;
+  double total = 0, lightest = HUGE_VAL, tree = 0;
+  for (size_t i = members.size(); i-- > 0;) {
+    tree += links[members[i]].mass;
+    if (!links[members[i]].is_root()) continue;
+    total += tree;
+    lightest = std::min(lightest, std::exchange(tree, 0));
+  }
+  max_penalty_ = std::min(kTuning.max_load_penalty * total / lightest, kTuning.max_penalty);
   if (unknowns_.size() < rows_.size()) Resize(unknowns_, rows_.size());
   if (step_.size() < links.size()) Resize(step_, links.size());
 }
@@ -162,7 +170,7 @@ bool ConstraintSolver::UpdateMultipliers() {
     const bool is_inside = own.stiffness == own.penalty && last.stiffness == own.penalty;
     const double violation = is_inside ? std::max(std::abs(own.excess), std::abs(last.excess)) : HUGE_VAL;
     if (is_inside && violation > row.tolerance && violation > 0.1 * own.violation) {
-      const double most = kTuning.max_penalty * row.mass;
+      const double most = max_penalty_ * row.mass;
       can_converge = can_converge && (own.penalty < most || violation < 0.9 * own.violation);
       own.penalty = std::min(kTuning.penalty_growth * own.penalty, most);
     }
@@ -302,12 +310,25 @@ void ConstraintSolver::TakeStep(double length) {
   }
 }
 
-bool ConstraintSolver::Solve(std::span<const LinkVector> applied) {
+Mat6 ConstraintSolver::MobilityOf(uint32_t link) {
+  Factor();
+  Mat6 mobility;
+  for (int axis = 0; axis < 6; ++axis) {
+    for (const uint32_t member : members_) step_[member] = {};
+    step_[link].link[axis] = 1;
+    factor_.Solve(step_);
+    mobility[axis] = step_[link].link;
+  }
+  return mobility;
+}
+
+ConstraintSolver::Outcome ConstraintSolver::Solve(std::span<const LinkVector> applied) {
   Start();
   FindStep(applied);
   TakeStep(1);
   bool can_converge = true;
-  for (int iteration = 0; iteration < kTuning.max_iterations && can_converge; ++iteration) {
+  int iteration = 0;
+  for (; iteration < kTuning.max_iterations && can_converge; ++iteration) {
     const double residual = Residual();
     if (!(residual > 1)) break;
     if (Evaluate() <= std::max(1.0, 0.1 * residual)) {
@@ -315,10 +336,14 @@ bool ConstraintSolver::Solve(std::span<const LinkVector> applied) {
       Evaluate();
     }
     FindStep({});
-    TakeStep(SearchLine());
+    const auto is_lost = [](const Unknown& own) { return !(std::abs(own.impulse_change) < 1e100); };
+    can_converge = can_converge && std::ranges::none_of(std::span(unknowns_).first(rows_.size()), is_lost);
+    if (can_converge) TakeStep(SearchLine());
   }
   for (size_t i = 0; i < rows_.size(); ++i) rows_[i].impulse = unknowns_[i].impulse;
-  return can_converge;
+  return !can_converge                        ? Outcome::kContradictory
+         : iteration < kTuning.max_iterations ? Outcome::kConverged
+                                              : Outcome::kUnfinished;
 }
 
 }  // namespace orrery::articulation

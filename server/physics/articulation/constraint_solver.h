@@ -58,9 +58,14 @@ class ConstraintSolver {
   void Prepare(std::span<const Link> links, std::span<LinkState> states, std::span<const uint32_t> members,
                Constraints& constraints);
 
-  // Changes the members' velocities by the impulses `applied`, which may be empty, and by the rows'. It
-  // returns false if they contradict each other. Each is then as near to its target as the others let it be.
-  bool Solve(std::span<const LinkVector> applied);
+  // Rows that contradict each other end as near to their targets as the others let them be.
+  enum class Outcome { kConverged, kUnfinished, kContradictory };
+
+  // Changes the members' velocities by the impulses `applied`, which may be empty, and by the rows'.
+  Outcome Solve(std::span<const LinkVector> applied);
+  // For a link among the members, its change of twist for a unit impulse on it along each axis. There must be
+  // no rows.
+  Mat6 MobilityOf(uint32_t link);
 
  private:
   // A row's part in the iteration. Of a disc, the first row has what the two share.
@@ -95,6 +100,7 @@ class ConstraintSolver {
   std::span<Row> rows_;
   SparseFactor factor_;
   bool is_factored_ = false;
+  double max_penalty_ = 0;  // Over a row's mass.
   MeteredVector<LinkPair> couplings_;
   MeteredVector<Unknown> unknowns_;
   MeteredVector<LinkVector> step_;

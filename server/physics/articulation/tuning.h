@@ -38,6 +38,10 @@ struct Tuning {
   // Test: RigidFamily.AHeavyBoxRestsOnALightOne.
   double penalty_growth = 100;
 
+  // The largest penalty, over the mass of all that is in the solve. Chosen.
+  // Test: JointFamily.AChainHoldsTogether.
+  double max_load_penalty = 1e7;
+
   // The largest penalty, over the mass that it moves. It leaves that mass six digits in the factors.
   // Test: RigidFamily.AHeavyBoxRestsOnALightOne.
   double max_penalty = 1e10;

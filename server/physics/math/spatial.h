@@ -12,7 +12,9 @@ struct Twist {
   }
   friend Twist operator*(double s, const Twist& a) { return {s * a.velocity, s * a.spin}; }
 
-  friend Twist operator-(const Twist& a, const Twist& b) { return {a.velocity - b.velocity, a.spin - b.spin}; }
+  friend Twist operator-(const Twist& a, const Twist& b) {
+    return {a.velocity - b.velocity, a.spin - b.spin};
+  }
 
   // The velocity of the body's point at `arm` from its position.
   Vec3 At(const Vec3& arm) const { return velocity + Cross(spin, arm); }

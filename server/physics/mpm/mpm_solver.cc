@@ -73,7 +73,8 @@ class MpmSolver final : public MatterSolver {
 
   void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
                  Executor& executor) const override {
-    ORRERY_DCHECK(group < Groups().size() && (array < Groups()[group].arrays.size() || array == kPlacesInDomain));
+    ORRERY_DCHECK(group < Groups().size() &&
+                  (array < Groups()[group].arrays.size() || array == kPlacesInDomain));
     readout().ReadArray(group, array, stride, out, executor);
   }
 

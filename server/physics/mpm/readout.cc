@@ -114,7 +114,8 @@ void Readout::ReadArray(size_t material, size_t array, size_t stride, std::span<
                    });
     });
   };
-  if (array == kPlacesInDomain) return write([&](const Particle& p) { return ToFloat3(p.Position() - space.box.min); });
+  if (array == kPlacesInDomain)
+    return write([&](const Particle& p) { return ToFloat3(p.Position() - space.box.min); });
   switch (static_cast<Array>(array)) {
     case kPositions:
       return write([](const Particle& p) { return ToFloat3(p.Position()); });

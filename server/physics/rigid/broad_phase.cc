@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "server/physics/parallel/yield.h"
+#include "server/physics/rigid/mechanisms.h"
 
 namespace orrery::rigid {
 namespace {
@@ -53,6 +54,7 @@ inline void BroadPhase::Place(const Body& body, Piece& piece) {
   const bool is_centered =
       convex.pose.rotation.w == 1 && Square(convex.pose.position) + Square(convex.pose.rotation.v) == 0;
   piece.placed = {convex, is_centered ? body.pose : body.pose * convex.pose};
+  piece.reach = static_cast<float>(body.reach);
   piece.size = body.motion == Motion::kFixed ? kUnlimited : static_cast<float>(body.size);
 }
 
@@ -71,8 +73,14 @@ void BroadPhase::Follow(uint32_t index, double dt) {
     piece.stray = static_cast<float>(body.stray);
     piece.velocity = ToFloat4(body.velocity);
     piece.shift = ToFloat4(body.shift);
-    const Aabb swept =
-        Grown(piece.placed.Bounds(), dt * body.velocity, margin + std::min(spin * dt, 2.0) * swing);
+    // However it turns, it stays within a ball about the body's centre.
+    const Vec3 ball = (swing + convex.radius) * Vec3{1, 1, 1},
+               turned = std::min(spin * dt, 2.0) * swing * Vec3{1, 1, 1};
+    Aabb bounds = piece.placed.Bounds();
+    if (spin > 0)
+      bounds = {Max(bounds.min - turned, body.pose.position - ball),
+                Min(bounds.max + turned, body.pose.position + ball)};
+    const Aabb swept = Grown(bounds, dt * body.velocity, margin);
     piece.swept = RoundedOutward(swept);
 
     Aabbf& loose = model_.loose[i];
@@ -87,7 +95,7 @@ void BroadPhase::Follow(uint32_t index, double dt) {
 bool BroadPhase::CanCollide(uint32_t body_a, uint32_t body_b) const {
   const Body &a = model_.bodies[body_a], &b = model_.bodies[body_b];
   return body_a != body_b && (a.is_dynamic() || b.is_dynamic()) && (a.group & b.mask) != 0 &&
-         (b.group & a.mask) != 0 &&
+         (b.group & a.mask) != 0 && !model_.mechanisms->AreWelded(body_a, body_b) &&
          !jointed_.contains(std::pair(std::min(body_a, body_b), std::max(body_a, body_b)));
 }
 

@@ -30,7 +30,7 @@ class ConstraintWriter {
     std::vector<Vec3> points;
     for (size_t i = 0; i < pair.points; ++i) {
       const double force = Lane(contact.forces, i);
-      if (!(force > 0) && contact.arm_a[i].w > kTouchingShare * contact.arm_b[i].w) continue;
+      if (!(force > 0) && contact.arm_a[i].w > kTouchingShare * contact.arm_b[0].w) continue;
       points.push_back(b_.pose.position + contact.arm_b[i].xyz());
       center += points.back();
       Constraint row = Along(normal, points.back());

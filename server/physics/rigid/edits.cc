@@ -10,12 +10,14 @@
 namespace orrery::rigid {
 namespace {
 
-// Small things fall through their own size sooner, so their contacts are looked for more often.
+// Small things fall through their own size sooner, so their contacts are looked for more often. A link needs
+// only its pairs from that.
 double LongestStride(const Model& model) {
   double size = HUGE_VAL;
-  for (const Body& body : model.bodies) {
+  for (uint32_t i = 0; i < model.bodies.size(); ++i) {
     YieldPoint(10);
-    size = body.is_dynamic() ? std::min(size, body.size) : size;
+    if (model.bodies[i].is_dynamic())
+      size = std::min(size, model.bodies[i].size * (model.mechanisms->IsArticulated(i) ? 4 : 1));
   }
   return std::clamp(0.2 * std::sqrt(size / (Norm(model.gravity) + 1e-30)), 1.0 / 960, 1.0 / 60);
 }
@@ -333,6 +335,16 @@ void RigidSolver::Compact() {
   model_.pieces.resize(pieces);
   model_.loose.resize(pieces);
 
+  // Without a weld, bodies may collide that have no pair. So all pairs are found anew.
+  const auto is_lost_weld = [&](const Joint& joint) {
+    return joint.kind == JointKind::kWeld && (new_body[joint.a] == kNone || new_body[joint.b] == kNone);
+  };
+  if (std::ranges::any_of(model_.joints, is_lost_weld)) {
+    model_.pairs.clear();
+    std::ranges::fill(model_.loose, Aabbf::Empty());
+    std::ranges::fill(model_.is_moving, 1);
+    for (Body& body : model_.bodies) body.sleeping_island = kNone;
+  }
   size_t pairs = 0;
   for (size_t i = 0; i < model_.pairs.size(); ++i) {
     YieldPoint(50);
@@ -359,10 +371,12 @@ void RigidSolver::TakeInParts() {
   if (!removed_.empty()) Compact();
   ListMoving(model_);
   if (std::exchange(has_new_parts_, false)) {
-    stride_ = dt_ / std::ceil(0.999 * dt_ / LongestStride(model_));
     broad_phase_.Rebuild();
     model_.mechanisms = std::make_shared<const Mechanisms>(model_);
+    stride_ = dt_ / std::ceil(0.999 * dt_ / LongestStride(model_));
     model_.dynamic_bodies = std::ranges::count_if(model_.bodies, &Body::is_dynamic);
+    model_.has_bounces =
+        std::ranges::any_of(model_.bodies, [](const Body& body) { return body.restitution > 0; });
     model_.places.resize(model_.bodies.size());
     for (Joint& joint : model_.joints) joint.inertia = 0;
     groups_ = {readout().Describe()};

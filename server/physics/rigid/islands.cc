@@ -71,6 +71,7 @@ void Islands::Tally::Add(const Tally& part) {
   is_held = is_held || part.is_held;
   has_net = has_net || part.has_net;
   is_hard = is_hard || part.is_hard;
+  is_stirred = is_stirred || part.is_stirred;
 }
 
 void Islands::Part::clear() {
@@ -176,12 +177,16 @@ void Islands::Survey(const Model& model, Executor& executor) {
       for (const Run& run : part.runs) islands_[run.island].Add(run.tally);
     }
   };
+  const double gravity = Norm(model.gravity);
   survey(awake_, [&](uint32_t index, Tally& tally) {
     const Body& body = model.bodies[index];
     ++tally.bodies;
     tally.still_time = std::min(tally.still_time, body.still_time);
     tally.pace = std::max(tally.pace, body.pace);
     tally.substeps = std::max(tally.substeps, body.substeps);
+    tally.is_stirred = tally.is_stirred || body.pile_size > 0 ||
+                       Square(body.velocity) + Square(body.reach * body.spin) >
+                           math::Squared(kTuning.slow_speed) * gravity * body.reach;
     tally.lightest = std::min(tally.lightest, body.mass);
     tally.heaviest = std::max(tally.heaviest, body.mass);
     const Mechanisms::Tree* const tree = model.mechanisms->TreeOf(index);
@@ -251,7 +256,7 @@ bool Islands::IsDirect(const Model& model, const IslandRules& rules, const Islan
   if (model.dynamic_bodies <= kTuning.max_direct_scene || island.is_hard ||
       island.heaviest > kTuning.max_iterated_ratio * island.lightest)
     return true;
-  return island.still_time > kTuning.sleep_time / 2 && rules.sleep;
+  return rules.sleep && (island.still_time > kTuning.sleep_time / 2 || !island.is_stirred);
 }
 
 std::vector<Group> Islands::OpenGroups(const Model& model, const IslandRules& rules, double dt) {

@@ -60,6 +60,7 @@ class Islands {
     double couplings = 0;   // about how many pairs of dynamic bodies touch
     double lightest = HUGE_VAL, heaviest = 0;
     bool is_held = false, has_net = false, is_hard = false;
+    bool is_stirred = false;  // whether a body moves, or the iterative solver had it last
   };
 
   struct Island : Tally {

@@ -43,7 +43,7 @@ Mechanisms::Mechanisms(const Model& model) {
 
 // Kruskal's algorithm, in which all that is not dynamic counts as one body. Welds come first, as they cost
 // nothing in a tree, and then the joints with a rotor.
-std::vector<uint32_t> Mechanisms::SpanningJoints(const Model& model) const {
+std::vector<uint32_t> Mechanisms::SpanningJoints(const Model& model) {
   UnionFind sets(model.bodies.size());
   const auto set_of = [&](uint32_t body) { return sets.Root(model.bodies[body].is_dynamic() ? body : 0); };
   std::vector<uint32_t> spanning;
@@ -56,6 +56,10 @@ std::vector<uint32_t> Mechanisms::SpanningJoints(const Model& model) const {
       sets.Unite(set_of(joint.a), set_of(joint.b));
       spanning.push_back(i);
     }
+    for (uint32_t body = 0; body < model.bodies.size() && rank == 0 && !spanning.empty(); ++body) {
+      YieldPoint(10);
+      clusters_.push_back(set_of(body));
+    }
   }
   return spanning;
 }
@@ -67,6 +71,7 @@ void Mechanisms::AddLink(const Model& model, uint32_t body, uint32_t joint_index
   link_joints.push_back(joint_index);
   tree_of_[body] = static_cast<uint32_t>(trees_.size() - 1);
   ++trees_.back().count;
+  trees_.back().reach = std::max(trees_.back().reach, model.bodies[body].reach);
   if (joint_index == kNone) return;
 
   const Joint& joint = model.joints[joint_index];

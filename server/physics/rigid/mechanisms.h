@@ -14,6 +14,7 @@ struct Mechanisms {
   struct Tree {
     uint32_t first = 0, count = 0;  // Its links.
     uint32_t base = kNone;          // The body that carries it, unless it is free.
+    double reach = 0;               // That of its largest link, m.
     uint32_t mechanism = 0;         // The lowest of its mechanism's bodies.
     bool is_anchored = false;       // Whether a joint holds its mechanism to something that is not dynamic.
     bool is_net = false;  // Whether its mechanism has so many loops that only iteration can afford it.
@@ -30,6 +31,10 @@ struct Mechanisms {
   // Whether the articulated dynamics moves it.
   bool IsArticulated(uint32_t body) const { return TreeOf(body) != nullptr && !TreeOf(body)->is_net; }
 
+  // Whether welds hold two bodies together, so that no contact could move them. All that is not dynamic
+  // counts as one.
+  bool AreWelded(uint32_t a, uint32_t b) const { return !clusters_.empty() && clusters_[a] == clusters_[b]; }
+
   // For each link: its body, and its joint, which is kNone for a free root.
   std::vector<articulation::Link> links;
   std::vector<uint32_t> link_bodies, link_joints;
@@ -42,14 +47,14 @@ struct Mechanisms {
   std::vector<std::pair<uint32_t, uint32_t>> mimic_ties;
 
  private:
-  std::vector<uint32_t> SpanningJoints(const Model& model) const;
+  std::vector<uint32_t> SpanningJoints(const Model& model);
   void GrowTrees(const Model& model, std::span<const uint32_t> spanning, std::span<const uint32_t> members);
   void AddLink(const Model& model, uint32_t body, uint32_t joint, uint32_t parent_offset);
   void FindMechanisms(const Model& model);
   void FindNets(const Model& model);
 
   std::vector<Tree> trees_;
-  std::vector<uint32_t> tree_of_;
+  std::vector<uint32_t> tree_of_, clusters_;
 };
 
 // A dynamic body as a free link.

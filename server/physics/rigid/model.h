@@ -146,12 +146,13 @@ struct Contact {
 
   Float4 normal{};                // and the friction coefficient
   std::array<Float4, 4> arm_a{};  // from the body's centre; and the separation, which is kFar for no point
-  std::array<Float4, 4> arm_b{};  // and the smaller body's size
-  Float4 forces{};                // along the normal, at each point
-  Float4 grip{};                  // the friction's force, and its torque about the normal
-  Float4 roll{};                  // the torque against rolling, and its limit over the load
-  Float4 impulses{};              // along the normal at each point, in this step
-  Float4 grip_impulse{};          // likewise; and the restitution
+  std::array<Float4, 4>
+      arm_b{};        // and first the smaller body's size, then -0.5 if a carries b, or 0.5 if b carries a
+  Float4 forces{};    // along the normal, at each point
+  Float4 grip{};      // the friction's force, and its torque about the normal
+  Float4 roll{};      // the torque against rolling, and its limit over the load
+  Float4 impulses{};  // along the normal at each point, in this step
+  Float4 grip_impulse{};  // likewise; and the restitution
 
   // As it was made: b's place and rotation from a's, the normal in a with b's radius, and the points of b's
   // core in b with what to take from their height along the normal.
@@ -166,7 +167,7 @@ struct Piece {
   float whirl = 0;             // the fastest that turning moves its core, m/s
   float turned = 0;            // the most that turning moved it in the last step, m
   float size = 0;              // its body's, or kUnlimited if that is fixed
-  float stray = 0;             // its body's
+  float stray = 0, reach = 0;  // its body's
   Float4 velocity{}, shift{};  // of its body
   PlacedConvex placed;
 };
@@ -178,6 +179,7 @@ struct Model {
   std::vector<Joint> joints;
   std::shared_ptr<const Mechanisms> mechanisms;
   size_t dynamic_bodies = 0;
+  bool has_bounces = false;  // whether any body has a restitution
   std::vector<Piece> pieces;
   std::vector<Aabbf> loose;  // for each piece; they change only when it leaves them
   MeteredVector<Pair> pairs;

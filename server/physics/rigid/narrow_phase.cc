@@ -43,6 +43,7 @@ class PairCollider {
     }
     if (pair_.points == 0) return FindWhetherNear();
     FindWhetherHit();
+    NameCarrier();
     pair_.may_be_flush = MayBeFlush(a_, b_, body_a_) || MayBeFlush(b_, a_, body_b_) ? 1 : 0;
   }
 
@@ -53,6 +54,7 @@ class PairCollider {
     Store(FlushManifold(view, normal, margin_ + travel_), 0, body_a_.pose.position, body_b_.pose.position);
     pair_.is_kept = 0;
     if (pair_.points > 0) FindWhetherHit();
+    NameCarrier();
   }
 
  private:
@@ -68,6 +70,12 @@ class PairCollider {
     travel_ = (Norm(velocity_) + a_.whirl + b_.whirl) * dt_;
   }
 
+  // The contact moves over the surface of a body that is much the larger.
+  void NameCarrier() {
+    const double reach_a = a_.placed.convex->kind == ConvexKind::kWall ? HUGE_VAL : a_.reach;
+    contact_.arm_b[1].w = reach_a > 2 * b_.reach ? -0.5f : b_.reach > 2 * reach_a ? 0.5f : 0;
+  }
+
   // Bodies that stray may meet though their straight paths do not.
   void FindWhetherNear() {
     const double stray = a_.stray + b_.stray;
@@ -78,9 +86,9 @@ class PairCollider {
   }
 
   void FindWhetherHit() {
-    if (travel_ < margin_) return;
+    if (travel_ < margin_ && pair_.has_impacts == 0) return;
     const double depth = DepthOfHit(model_, pair_, contact_, dt_);
-    const bool is_hard = (depth > 0 && contact_.grip_impulse.w > 0) || depth > size_ / 2;
+    const bool is_hard = (depth > 0.01 * size_ * dt_ && contact_.grip_impulse.w > 0) || depth > size_ / 2;
     pair_.is_hit = is_hard ? 2 : depth > margin_ ? 1 : 0;
   }
 
@@ -144,7 +152,9 @@ class PairCollider {
   void Make() {
     const bool is_loaded =
         pair_.points > 0 && contact_.forces.x + contact_.forces.y + contact_.forces.z + contact_.forces.w > 0;
-    const bool looks_ahead = !is_loaded && travel_ > 0.02 * size_;
+    const bool looks_ahead =
+        !is_loaded && (travel_ > 0.02 * size_ ||
+                       (model_.has_bounces && std::max(body_a_.restitution, body_b_.restitution) > 0));
     pair_.is_kept = 0;
     if (a_.placed.convex->kind == ConvexKind::kBox && b_.placed.convex->kind == ConvexKind::kBox) {
       double distance = 0;
@@ -176,16 +186,15 @@ class PairCollider {
     // A mere graze, as at a seam in a floor, is passed by.
     const double bite = 1e-4 * size_;
     for (int advance = 0; advance < kMaxAdvances && gap.distance > 0; ++advance) {
-      if (gap.distance + bite >= Closing(gap) * (dt_ - t)) break;
-      t += (gap.distance + bite) / Closing(gap);
+      if (gap.distance >= Closing(gap) * (dt_ - t)) break;
+      t = std::min(t + (gap.distance + bite) / Closing(gap), dt_);
       a = {*a.convex, body_a_.PoseAfter(t) * a.convex->pose};
       b = {*b.convex, body_b_.PoseAfter(t) * b.convex->pose};
       gap = SeparationOf(a, b);
     }
-    // The plane of a miss says nothing about the time before it.
-    const bool misses = t > 0 && gap.distance > 0 && gap.distance + bite >= Closing(gap) * (dt_ - t);
     if (gap.distance > margin_ + Closing(gap) * (dt_ - t)) return Part();
-    if (misses && gap.distance < t * Dot(velocity_, gap.normal)) {
+    // Once they have passed each other, the plane between them says nothing about the time before.
+    if (gap.distance > 0 && gap.distance < t * Dot(velocity_, gap.normal)) {
       pair_.is_near = 1;
       return Part();
     }

@@ -94,7 +94,9 @@ void AddBody(const Body& body, const Vec3& gravity, Sums& sums) {
   sums.asleep += body.sleeping_island != kNone ? 1 : 0;
 }
 
-void AddJoint(const JointState& state, const Drive& drive, Sums& sums) {
+void AddJoint(const JointState& state, const Joint& joint, Sums& sums) {
+  const Drive& drive = joint.drives[0];
+  sums.motion.kinetic_energy += joint.armature / 2 * state.speed * state.speed;
   const double stretch = state.coordinate - drive.rest;
   sums.joint_error = std::max(sums.joint_error, state.error);
   sums.motion.potential_energy += drive.stiffness / 2 * stretch * stretch;
@@ -221,9 +223,8 @@ std::vector<double> Readout::Diagnostics(int64_t substeps, Executor& executor) c
   Sums sums = executor.Reduce(bodies + model.joints.size(), 512, Sums(), [&](size_t begin, size_t end) {
     Sums part;
     for (size_t i = begin; i < end; ++i) {
-      i < bodies
-          ? AddBody(model.bodies[i], model.gravity, part)
-          : AddJoint(StateOf(model, model.joints[i - bodies]), model.joints[i - bodies].drives[0], part);
+      i < bodies ? AddBody(model.bodies[i], model.gravity, part)
+                 : AddJoint(StateOf(model, model.joints[i - bodies]), model.joints[i - bodies], part);
     }
     return part;
   });

@@ -69,6 +69,23 @@ class Ricochets {
 
 }  // namespace
 
+double LongestStepOfBounces(const Model& model) {
+  if (!model.has_bounces || model.dynamic_bodies <= kTuning.max_direct_mechanisms) return HUGE_VAL;
+  double rates = 0;
+  size_t count = 0;
+  for (const Pair& pair : model.pairs) {
+    YieldPoint(10);
+    if ((model.is_moving[pair.body_a] & model.is_moving[pair.body_b]) == 0) continue;
+    const Body &a = model.bodies[pair.body_a], &b = model.bodies[pair.body_b];
+    rates += math::Squared(std::max(a.restitution, b.restitution)) * Norm(b.velocity - a.velocity) /
+             std::min(a.size, b.size);
+    ++count;
+  }
+  return count > 2 * kTuning.max_direct_mechanisms
+             ? kTuning.max_bounce_travel * static_cast<double>(count) / rates
+             : HUGE_VAL;
+}
+
 void AllowForRicochets(Model& model, BroadPhase& broad_phase, double dt, Executor& executor) {
   Ricochets ricochets(model, broad_phase, dt);
   const uint8_t least_hit = model.dynamic_bodies > kTuning.max_direct_scene ? 2 : 1;

@@ -10,4 +10,8 @@ namespace orrery::rigid {
 // After the narrow phase, raises the bodies' `stray`, wakes them, and adds the pairs that this brings.
 void AllowForRicochets(Model& model, BroadPhase& broad_phase, double dt, Executor& executor);
 
+// In a pile no body strays. This is the longest collision step in which those that bounce there seldom reach
+// a body that they have no contact with, s.
+double LongestStepOfBounces(const Model& model);
+
 }  // namespace orrery::rigid

@@ -9,6 +9,7 @@
 #include "server/physics/rigid/ricochets.h"
 #include "server/physics/rigid/solver/group_solver.h"
 #include "server/physics/rigid/sweeps.h"
+#include "server/physics/rigid/tuning.h"
 
 namespace orrery::rigid {
 
@@ -155,7 +156,10 @@ absl::Status RigidSolver::Run(double duration, Executor& executor) {
   progress_.time += duration;
   const SubstepDriver driver{duration, max_substeps(), "Lower dt", SubstepDriver::Plan::kUniform, 1e-7};
   const auto limit = [&](const Substep& /*next*/) {
-    return SubstepLimit{stride_, "bodies: finding their contacts"};
+    const double longest = model_.moving.empty() ? stride_
+                                                 : std::clamp(LongestStepOfBounces(model_),
+                                                              stride_ / kTuning.max_bounce_steps, stride_);
+    return SubstepLimit{longest, "bodies: finding their contacts"};
   };
   const auto take = [&](Substep& substep) {
     if (model_.moving.empty() || broad_phase_.is_crowded()) {

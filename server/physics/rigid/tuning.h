@@ -47,6 +47,10 @@ struct Tuning {
   // Test: JointFamily.AChainHoldsTogether.
   double max_swing_phase = 0.7;
 
+  // The most substeps into which that, or the turning of links, cuts the longest. Chosen to bound the cost.
+  // Test: JointFamily.AChainHoldsTogether.
+  double max_load_substeps = 128;
+
   // The most substeps that impacts and accuracy may ask for in a collision step. Chosen to bound the cost.
   // Test: FastBodies.ARicochetStaysInItsRoom.
   int max_direct_substeps = 2000;
@@ -122,6 +126,14 @@ struct Tuning {
   // Test: FreeBodies.ATumblingBoxFlipsOnTime.
   double max_free_substeps = 256;
 
+  // The mean travel in a collision step of the bodies that bounce in a pile, as a share of their size.
+  // Chosen. Test: Crowds.ADenseElasticGasKeepsItsEnergyAtAnyDt.
+  double max_bounce_travel = 0.15;
+
+  // The most parts into which that cuts a collision step. Chosen to bound the cost.
+  // Test: Crowds.ADenseElasticGasKeepsItsEnergyAtAnyDt.
+  double max_bounce_steps = 16;
+
   // Soft constraints (Catto 2011, "Soft constraints: reinventing the spring"). Without the second of each
   // pair, the first would set a tall stack swinging.
 
@@ -142,6 +154,14 @@ struct Tuning {
   float joint_softness = 0.1f;
 
   // Sleep.
+
+  // In a pile, a body is still below this speed, in units of sqrt(g times its reach). Fitted to the iterative
+  // solver's jitter. Test: Stacks.APyramidStands.
+  double slow_speed = 2e-3;
+
+  // And below this acceleration, as a share of gravity's. Fitted likewise.
+  // Test: Crowds.ABallRollsSlowlyOnAPileThatIsStill.
+  double slight_acceleration = 2e-4;
 
   // How long an island is still before it sleeps, s. Chosen.
   // Test: Sleep.ATowerSleepsAndWakesWhenItsFootGoes.

@@ -97,8 +97,8 @@ class Solver {
   virtual void ReadArray(size_t group, size_t array, size_t stride, std::span<std::byte> out,
                          Executor& executor) const = 0;
 
-  // As ReadArray for all of a fluid's "position", but from the low corner of its domain. That keeps the digits of
-  // a scene that is far from the origin.
+  // As ReadArray for all of a fluid's "position", but from the low corner of its domain. That keeps the
+  // digits of a scene that is far from the origin.
   void ReadPlacesInDomain(size_t group, std::span<std::byte> out, Executor& executor) const {
     ReadArray(group, kPlacesInDomain, 1, out, executor);
   }

@@ -93,9 +93,9 @@ def test_a_long_chain_of_motors_holds_still(inertia):
         parts.append(link(f"l{i + 1}", 1, 'xyz="0.15 0 0"', inertia))
         parts.append(joint("continuous", f"l{i}", f"l{i + 1}", '<origin xyz="0.3 0 0"/><axis xyz="0 1 0"/>'))
     last = bodies(scene(*parts, hold=True), 120, "joint_position,joint_torque", "--set", "rigid.sleep=false")
-    assert np.degrees(last["joint_position"]) == pytest.approx([0] * count, abs=0.5)
+    assert np.degrees(last["joint_position"]) == pytest.approx([0] * count, abs=1e-6)
     assert -np.array(last["joint_torque"])[:, 1] == pytest.approx(
-        [G * 0.15 * n * n for n in range(count, 0, -1)], rel=0.02
+        [G * 0.15 * n * n for n in range(count, 0, -1)], rel=1e-6
     )
 
 
@@ -117,6 +117,49 @@ def test_a_slider_falls_as_fast_as_its_damping_and_friction_allow():
     last = bodies(path, 60, "joint_speed,joint_position,position")
     assert last["joint_speed"][0] == pytest.approx(-(2 * G - 5) / 30, rel=0.01)
     assert last["joint_position"][0] == pytest.approx(last["position"][1][2], abs=1e-4)
+
+
+def test_masses_are_as_given_and_only_an_impossible_inertia_is_mended():
+    path = scene(
+        link("base"),
+        link("frame", more=""),
+        link("light", 1e-4, inertia=(1e-9, 2e-9, 2.5e-9)),
+        link("flat", 500, 'xyz="1 0 0"', (1, 2, 7)),
+        joint("continuous", "base", "frame", '<axis xyz="0 1 0"/>'),
+        joint("continuous", "frame", "light"),
+        joint("continuous", "light", "flat", '<axis xyz="0 0 1"/>'),
+        hold=True,
+    )
+    warnings = orrery("check", path).stderr
+    assert (
+        '"flat" has the principal moments 1, 2 and 7 kg m^2' in warnings and "become 3, 4 and 7" in warnings
+    )
+    assert '"light"' not in warnings
+    first = bodies(path, 0, "mass,inertia")
+    assert first["mass"] == pytest.approx([0, 0, 1e-4, 500], abs=1e-11)
+    assert np.diag(first["inertia"][2]) == pytest.approx([1e-9, 2e-9, 2.5e-9], rel=1e-9)
+    assert np.diag(first["inertia"][3]) == pytest.approx([3, 4, 7])
+
+
+def test_a_joint_that_mimics_another_starts_and_moves_with_it():
+    rail = '<axis xyz="0 0 1"/><limit lower="-9" upper="9" effort="0" velocity="0"/>'
+    path = scene(
+        link("base"),
+        link("weight", 3),
+        link("counterweight", 1),
+        joint(
+            "prismatic",
+            "base",
+            "counterweight",
+            rail + '<mimic joint="to_weight" multiplier="-2" offset="1"/>',
+        ),
+        joint("prismatic", "base", "weight", rail),
+        name="lift",
+        start_offsets={"to_weight": 0.2},
+    )
+    assert bodies(path, 0, "joint_position")["joint_position"] == pytest.approx([0.6, 0.2])
+    fall = (3 - 2) / (3 + 4) * G / 2
+    assert bodies(path, 60, "joint_position")["joint_position"] == pytest.approx([0.6 + 2 * fall, 0.2 - fall])
 
 
 def test_frames_and_inertias_compose_and_massless_links_merge():
@@ -210,13 +253,12 @@ def test_all_that_is_left_out_is_named(command):
         "<visual>",
         "<safety_controller>",
         "spring of <dynamics>",
-        "<mimic>",
         "floating",
         "<transmission>",
         "<gazebo>",
         '"c" moves, but has no mass',
         'touch nothing: "b"',
-        '"d" has no inertia',
+        '"d" has the principal moments 0, 0 and 0 kg m^2, which no body can have, so they become 1e-09',
     ]:
         assert name in warnings
 
@@ -238,8 +280,8 @@ MISTAKES = {
         "packages: {p: FOLDER}",
     ),
     "by_the_server": (
-        link("a") + link("b", 1, inertia=(1, 1, -1)) + joint("continuous", "a", "b"),
-        'robots[0]: robot.urdf: link "b": inertia[2]: must be positive',
+        link("a") + link("b", 1e16) + joint("continuous", "a", "b"),
+        'robots[0]: robot.urdf: link "b": mass: must be',
     ),
 }
 

@@ -10,7 +10,7 @@ from conftest import ROOT
 # Each may include those after it.
 LAYERS = ["server/http", "server/rpc", "server/session", "server/world", "server/physics"]
 # What the solvers share. Each may include those before it.
-SHARED = ["base", "parallel", "math", "linear", "geometry", "solver", "particles"]
+SHARED = ["base", "parallel", "math", "linear", "articulation", "geometry", "solver", "particles"]
 OURS = ("client/", "common/", "server/", "tests/")
 GRPC = r"grpc(pp|\+\+)?/|.*\.grpc\.pb\.h$|common/grpc_"
 PROTOBUF = r"google/protobuf/|.*\.pb\.h$"

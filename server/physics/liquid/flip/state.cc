@@ -59,7 +59,9 @@ void State::ReadArray(size_t liquid, size_t array, size_t stride, std::span<std:
   };
   const auto density = static_cast<float>(def.liquids[liquid].density);
   if (array == kPlacesInDomain) {
-    return write([&](const Particle& particle) { return ToFloat3(space.ToWorld(particle.position.xyz()) - def.domain.min); });
+    return write([&](const Particle& particle) {
+      return ToFloat3(space.ToWorld(particle.position.xyz()) - def.domain.min);
+    });
   }
   switch (static_cast<liquid::Array>(array)) {
     case liquid::Array::kPosition:

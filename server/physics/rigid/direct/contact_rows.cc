@@ -23,22 +23,24 @@ Vec3 DiscImpulse(const articulation::Constraints& constraints, uint32_t row, con
 bool HasRow(Phase phase, bool is_wary, const IslandContact& contact, const ContactPoint& point) {
   switch (phase) {
     case Phase::kFirstKick:
-      return (!point.is_fast || contact.IsTouching(point)) && (point.may_touch || is_wary);
+      return (point.is_fast ? contact.IsTouching(point) : !point.is_lively) && (point.may_touch || is_wary);
     case Phase::kSecondKick:
       return !point.is_fast && (contact.IsTouching(point) ||
                                 (point.force > 0 && point.gap < kTuning.max_new_depth * contact.size));
     case Phase::kImpact:
-      return contact.IsTouching(point) && (point.is_fast || contact.restitution == 0);
+      return contact.IsTouching(point) && (point.is_fast || !contact.Bounces());
     case Phase::kProjection:
       break;
   }
   return true;
 }
 
-double NormalTarget(Phase phase, double h, const IslandContact& contact, const ContactPoint& point) {
-  if (phase == Phase::kFirstKick) return -std::max(point.gap, 0.0) / h;
+double NormalTarget(Phase phase, double h, double mass, const IslandContact& contact,
+                    const ContactPoint& point) {
+  if (phase == Phase::kFirstKick) return ClosingRate(point.gap, h / 2 * point.force / mass, h);
   if (phase == Phase::kProjection) return std::min(-point.gap, kTuning.escape_rate * contact.size * h);
-  return phase == Phase::kImpact && point.is_fast ? contact.restitution * point.approach : 0;
+  return phase == Phase::kImpact && point.is_fast && contact.Bounces() ? contact.restitution * point.approach
+                                                                       : 0;
 }
 
 }  // namespace
@@ -61,7 +63,7 @@ void AddContactRows(const Forest& forest, Phase phase, double h, bool is_wary, I
     point.normal_row = next_row();
     articulation::Row& row = NewRow(constraints, mass, tolerance);
     row.lower = 0;
-    row.target = NormalTarget(phase, h, contact, point);
+    row.target = NormalTarget(phase, h, mass, contact, point);
     row.impulse = time * point.force;
     forest.AddLinearTerms(contact.a, contact.b, contact.normal, middle_of(point), constraints);
   }

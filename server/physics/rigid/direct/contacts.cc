@@ -36,6 +36,10 @@ bool IslandContact::IsTouching(const ContactPoint& point) const {
   return point.gap <= kTuning.touching_gap * size;
 }
 
+bool IslandContact::Bounces() const {
+  return restitution > 0 && !(are_links && distance < -10 * kTuning.max_new_depth * size);
+}
+
 void IslandContacts::Load(Forest& forest, std::span<const uint32_t> pairs, double horizon) {
   forest_ = &forest;
   all.clear();
@@ -54,6 +58,8 @@ void IslandContacts::Load(Forest& forest, std::span<const uint32_t> pairs, doubl
     contact.rolling = std::max(a.rolling, b.rolling);
     contact.piece_a = model.pieces[pair.a].placed;
     contact.piece_b = model.pieces[pair.b].placed;
+    contact.are_links =
+        model.mechanisms->IsArticulated(pair.body_a) && model.mechanisms->IsArticulated(pair.body_b);
     contact.distance = pair.clearance;
     if (pair.points > 0) ReadForces(contact);
   }
@@ -200,8 +206,10 @@ void IslandContacts::LookAhead(IslandContact& contact, double horizon, std::span
     const bool arrives = square > 0 && approach + arrival > 0;
     point.approach = approach;
     point.is_fast = has_events && arrives &&
-                    ((contact.restitution > 0 && arrival > least_bounce) ||
+                    ((contact.Bounces() && arrival > least_bounce) ||
                      (is_apart ? std::max(arrival, Norm(velocity)) : arrival) > least_hit);
+    point.is_lively =
+        has_events && contact.Bounces() && (gap > 0 ? Norm(velocity) : -approach) > least_bounce;
     point.may_touch = point.force > 0 || gap < slack + 2 * horizon * approach;
     if (point.is_fast && gap > 0)
       outlook.until_impact = std::min(outlook.until_impact, 2 * gap / (approach + arrival));
@@ -230,7 +238,7 @@ double IslandContacts::ShareToKeep() const {
     if (!contact.points.empty() &&
         contact.distance < std::min(before, 0.0) - kTuning.max_new_depth * contact.size)
       share = std::min(share, std::clamp(before / (before - contact.distance), 0.25, 0.9));
-    if (contact.has_pushed && before > 2 * little && contact.distance > 2 * little)
+    if (contact.has_pushed && contact.distance > (before > 2 * little ? 2 : 5) * little)
       share = std::min(share, 0.5);
   }
   return share;

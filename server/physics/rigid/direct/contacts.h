@@ -13,6 +13,7 @@ struct ContactPoint {
   Vec3 friction;           // Likewise, on b.
   double approach = 0;     // The speed at which the gap shrinks, m/s.
   bool is_fast = false;    // Whether its arrival is an impact, which is taken at its own time.
+  bool is_lively = false;  // Whether it would bounce, should it arrive unforeseen.
   bool may_touch = false;  // Whether it might within the substep.
   uint32_t normal_row = kNone, friction_row = kNone;
 };
@@ -31,8 +32,12 @@ struct IslandContact {
 
   bool IsTouching(const ContactPoint& point) const;
 
+  // Links that are deep in each other do not, since their joints may leave them no way out.
+  bool Bounces() const;
+
   uint32_t pair, a, b;  // The last two are places.
   double size, friction, restitution, rolling;
+  bool are_links;
   PlacedConvex piece_a, piece_b;
   double distance = 0;  // A lower bound, if it has no points.
   Vec3 normal;

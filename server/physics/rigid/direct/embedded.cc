@@ -17,11 +17,52 @@ void EmbeddedMechanism::Load(Model& model, const Members& members, std::vector<u
   island_.forest().Store();
 }
 
-void EmbeddedMechanism::Start(Workspace& work, std::span<const uint32_t> slots) {
+// A link that stood in with its own mass would take many passes to bear a heavy tree. So each gets a bound on
+// its true mobility, by Gershgorin's theorem, unless its own is less. The links of a tree give way together,
+// so they share that.
+void EmbeddedMechanism::SetMasses(Workspace& work, std::span<const uint32_t> slots,
+                                  std::span<const uint8_t> is_touched) {
+  constexpr size_t kMostLinks = 8;  // With more in contact, each bears little.
+  constexpr double kLeastShare =
+      0.05;  // Of the tree's own mobility. Impulses are read from changes of 32-bit velocities.
   work_ = &work;
-  const Forest& forest = island_.forest();
-  const size_t count = forest.links.size();
-  slots_.resize(count);
+  Forest& forest = island_.forest();
+  slots_.clear();
+  for (size_t i = 0; i < forest.links.size(); ++i) slots_.push_back(slots[forest.bodies[i]]);
+  std::vector<uint32_t> touched;
+  for (const Forest::Tree& tree : forest.trees) {
+    touched.clear();
+    for (uint32_t i = tree.first; i < tree.first + tree.count; ++i) {
+      if (is_touched[slots_[i]] != 0) touched.push_back(i);
+    }
+    if (tree.is_lone() || touched.empty() || touched.size() > kMostLinks) continue;
+    const std::vector<articulation::Mat6> mobilities = forest.MobilitiesOf(tree, touched);
+    for (size_t k = 0; k < touched.size(); ++k) {
+      const Body& body = forest.BodyAt(touched[k]);
+      const Mat3 axes = body.pose.rotation.Matrix();
+      const articulation::Mat6& mobility = mobilities[k];
+      const Mat3 turning = {{articulation::SecondHalf(mobility[3]), articulation::SecondHalf(mobility[4]),
+                             articulation::SecondHalf(mobility[5])}};
+      const auto sum = [&](const Vec3& row) {
+        return static_cast<double>(touched.size()) * Dot(Abs(row), {1, 1, 1});
+      };
+      double linear = 0;
+      Vec3 angular;
+      for (int axis = 0; axis < 3; ++axis) {
+        linear = std::max(linear, sum(articulation::FirstHalf(mobility[axis])));
+        angular[axis] = sum(axes.Into(turning * axes[axis]));
+      }
+      const double least = kLeastShare / tree.mass;
+      work.velocity[slots_[touched[k]]].linear.w = work.mark[slots_[touched[k]]].linear.w =
+          static_cast<float>(std::min(linear + least, body.inverse_mass));
+      work.attitude[slots_[touched[k]]].angular =
+          ToFloat4(Min(angular + least / (body.reach * body.reach) * Vec3{1, 1, 1}, body.inverse_inertia));
+    }
+  }
+}
+
+void EmbeddedMechanism::Start() {
+  const size_t count = slots_.size();
   steady_.resize(count);
   written_.resize(count);
   rotations_.resize(count);
@@ -30,8 +71,7 @@ void EmbeddedMechanism::Start(Workspace& work, std::span<const uint32_t> slots) 
   turns_.assign(count, {});
   for (size_t i = 0; i < count; ++i) {
     YieldPoint(30);
-    slots_[i] = slots[forest.bodies[i]];
-    steady_[i] = ImpulseOf(i, TwistOf(work.warm[slots_[i]]));
+    steady_[i] = ImpulseOf(i, TwistOf(work_->warm[slots_[i]]));
   }
   WriteVelocities();
 }

@@ -15,8 +15,12 @@ class EmbeddedMechanism {
   // Before the workspace is arranged. It makes the links' velocities agree with the joints.
   void Load(Model& model, const Members& members, std::vector<uint32_t>& places, double h);
 
-  // After the contacts have been prepared. `slots` are those of the model's bodies.
-  void Start(Workspace& work, std::span<const uint32_t> slots);
+  // After it is arranged, gives the links' slots the masses with which they stand in. `slots` are those of
+  // the model's bodies, and `is_touched` says which slots have a contact.
+  void SetMasses(Workspace& work, std::span<const uint32_t> slots, std::span<const uint8_t> is_touched);
+
+  // After the contacts have been prepared.
+  void Start();
 
   // The stages of a substep. A pass over the contacts comes between each two, and the bodies move after the
   // second.

@@ -105,6 +105,15 @@ void Forest::TakeMomenta(const Tree& tree, std::span<const LinkState> given) {
   solver_.Solve(impulses_);
 }
 
+std::vector<articulation::Mat6> Forest::MobilitiesOf(const Tree& tree, std::span<const uint32_t> some) {
+  members_.resize(tree.count);
+  std::iota(members_.begin(), members_.end(), tree.first);
+  solver_.Prepare(links, states, members_, no_constraints_);
+  std::vector<articulation::Mat6> mobilities;
+  for (const uint32_t link : some) mobilities.push_back(solver_.MobilityOf(link));
+  return mobilities;
+}
+
 uint32_t Forest::PlaceOf(uint32_t index) {
   const Body& body = model_->bodies[index];
   if (body.is_dynamic()) return (*places_)[index];

@@ -71,6 +71,9 @@ class Forest {
 
   articulation::Base BaseOf(const Tree& tree) const;
 
+  // For each of some links of a tree, its change of twist for a unit impulse on it along each axis.
+  std::vector<articulation::Mat6> MobilitiesOf(const Tree& tree, std::span<const uint32_t> some);
+
   // Sets the twists from the joints' speeds.
   void FindTwists(const Tree& tree);
 

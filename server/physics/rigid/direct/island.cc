@@ -11,6 +11,13 @@ namespace orrery::rigid {
 using articulation::Row;
 using articulation::Term;
 
+namespace {
+
+// Whether it is a contact's, a limit or a lock, which can add no energy.
+bool IsPassive(const Row& row) { return row.stiffness == HUGE_VAL && row.upper - row.lower == HUGE_VAL; }
+
+}  // namespace
+
 void DirectIsland::Load(Model& model, const Members& members, std::vector<uint32_t>& places, double horizon) {
   time_ = 0;
   horizon_ = horizon;
@@ -128,7 +135,7 @@ void DirectIsland::Kick() {
     if (!pushes.empty()) impulse += pushes[i];
     applied_[i] = {articulation::ToVec6(impulse.linear, impulse.angular), {time * load.effort}};
   }
-  has_converged_ = solver_.Solve(applied_);
+  outcome_ = solver_.Solve(applied_);
 }
 
 // A row's mean rate over the substep is its rate after the kick, plus what the coasting adds. That part is
@@ -155,16 +162,54 @@ double DirectIsland::CorrectTargets() {
   return worst;
 }
 
+void DirectIsland::KickAndMeasure() {
+  Kick();
+  rates_.clear();
+  for (const Row& row : constraints_.rows) rates_.push_back(constraints_.RateOf(row, forest_.states));
+}
+
+// The work of the constraints in a first kick is about a quarter of the squared angle times the kinetic
+// energy, and the second kick takes it back. Rows that all but contradict each other can do any amount.
+bool DirectIsland::AddsEnergy() const {
+  double work = 0, allowed = 0;
+  for (size_t i = 0; i < rates_.size(); ++i) {
+    YieldPoint(20);
+    const Row& row = constraints_.rows[i];
+    if (!IsPassive(row)) continue;
+    work += row.impulse * (rates_[i] + constraints_.RateOf(row, unkicked_)) / 2;
+    allowed += std::abs(row.impulse) * row.tolerance;
+  }
+  for (size_t i = 0; i < members_.size() && work > allowed; ++i) {
+    YieldPoint(20);
+    const LinkState& state = forest_.states[members_[i]];
+    allowed += math::Squared(kTuning.max_direct_angle) *
+               Dot(articulation::MomentumOf(forest_.links[members_[i]], state.pose.rotation, state.twist),
+                   state.twist) /
+               2;
+  }
+  return work > allowed;
+}
+
 int64_t DirectIsland::Move() {
-  constexpr int kMostPasses = 4;
+  constexpr int kMostPasses = 6;
   int64_t steps = 1;
   for (size_t i = 0; i < forest_.trees.size(); ++i) {
     if (is_kicked_[i] == 0) steps = std::max(steps, forest_.Move(forest_.trees[i], h_, /*coasts=*/false));
   }
   for (int pass = 0; !members_.empty(); ++pass) {
-    Kick();
-    rates_.clear();
-    for (const Row& row : constraints_.rows) rates_.push_back(constraints_.RateOf(row, forest_.states));
+    KickAndMeasure();
+
+    // Targets that rest meets can only take energy. The errors that they leave are for the projection.
+    const bool is_cautious = outcome_ == Outcome::kContradictory || AddsEnergy();
+    for (size_t i = 0; i < targets_.size() && is_cautious; ++i) {
+      Row& row = constraints_.rows[i];
+      row.impulse = 0;
+      row.target = !IsPassive(row)  ? targets_[i]
+                   : row.lower == 0 ? std::min(targets_[i], 0.0)
+                   : row.upper == 0 ? std::max(targets_[i], 0.0)
+                                    : 0;
+    }
+    if (is_cautious) KickAndMeasure();
     for (size_t i = 0; i < forest_.trees.size(); ++i) {
       if (is_kicked_[i] != 0) steps = std::max(steps, forest_.Move(forest_.trees[i], h_, /*coasts=*/true));
     }
@@ -172,18 +217,23 @@ int64_t DirectIsland::Move() {
     joints_.Follow();
 
     // A slip of one tolerance could add up to creep. What is left after a correction goes either way.
-    if (pass + 1 == kMostPasses || !has_converged_ || CorrectTargets() <= (pass == 0 ? 1 : 1 / h_)) break;
+    if (pass + 1 == kMostPasses || is_cautious ||
+        CorrectTargets() <= (pass == 0 ? 1 : std::max(0.05 / h_, 1.0)))
+      break;
     std::copy(first_states_.begin() + std::ssize(forest_.links), first_states_.end(),
               forest_.states.begin() + std::ssize(forest_.links));
   }
   return steps;
 }
 
-// The impulses of constraints that contradict each other mean nothing, and a sliver of a substep has no
-// digits for a force.
+// The impulses of constraints that contradict each other mean nothing. Those of a solve that was cut short
+// may have a stress that is wedged in and would only grow, so they fade. A sliver of a substep has no digits
+// for a force.
 void DirectIsland::KeepForces() {
-  if (!has_converged_) {
-    for (Row& row : constraints_.rows) row.impulse = std::clamp(0.0, row.lower, row.upper);
+  const double kept = outcome_ == Outcome::kConverged ? 1 : outcome_ == Outcome::kUnfinished ? 0.5 : 0;
+  for (size_t i = 0; i < constraints_.rows.size() && kept < 1; ++i) {
+    Row& row = constraints_.rows[i];
+    if (IsPassive(row)) row.impulse *= kept;
   }
   const bool has_digits = h_ > 0.01 * horizon_;
   joints_.KeepForces(has_digits ? h_ : 0, constraints_);
@@ -191,7 +241,7 @@ void DirectIsland::KeepForces() {
     YieldPoint(50);
     if (has_digits) KeepContactForces(h_, constraints_, contact);
   }
-  has_converged_ = true;
+  outcome_ = Outcome::kConverged;
 }
 
 double DirectIsland::Collide() {
@@ -274,6 +324,13 @@ double DirectIsland::Project(double h) {
   AddRows(Phase::kProjection, /*is_wary=*/true);
   h_ = substep;
   for (Row& row : constraints_.rows) row.offset = 0;
+
+  // Overlaps may contradict each other or the joints, so they give way.
+  const double stiffness = 1e3 * std::ranges::max(forest_.trees, {}, &Forest::Tree::mass).mass;
+  for (const IslandContact& contact : contacts_.all) {
+    for (const ContactPoint& point : contact.points)
+      constraints_.rows[point.normal_row].stiffness = stiffness;
+  }
   PrepareSolver();
   if (members_.empty()) return 0;
   for (const uint32_t link : members_) {
@@ -282,15 +339,13 @@ double DirectIsland::Project(double h) {
   }
   solver_.Solve({});
 
-  // Rows that contradict each other can ask for any move, so it is cut to what their linear model is good
-  // for.
-  double largest = 0;
+  // The move is cut to what the rows' linear model is good for.
+  double largest = 0, turn = 0;
   for (const uint32_t link : members_) {
     const Twist& move = forest_.states[link].twist;
     largest = std::max(largest, Norm(move.velocity) / forest_.BodyAt(link).reach + Norm(move.spin));
+    turn = std::max(turn, Norm(move.spin));
   }
-  double turn = 0;
-  for (const uint32_t link : members_) turn = std::max(turn, Norm(forest_.states[link].twist.spin));
   const double share = std::min(kTuning.max_direct_angle / turn, 1.0);
   for (size_t i = 0; i < forest_.trees.size(); ++i) {
     const Forest::Tree& tree = forest_.trees[i];
@@ -324,10 +379,10 @@ void DirectIsland::Store(double dt) {
     body.shift = state.pose.position - body.pose.position;
     body.turn = 2 * Norm((state.pose.rotation * body.pose.rotation.Inverse()).v);
 
-    // A joint bends its body's path as much in the next step.
+    // A joint bends its body's path about as much in the next step.
     if (forest_.trees[forest_.tree_of[i]].source != kNone)
-      body.next_stray =
-          dt * (Norm(state.twist.velocity - body.velocity) + body.reach * Norm(state.twist.spin - body.spin));
+      body.next_stray = 0.75 * dt * Norm(state.twist.velocity - body.velocity) +
+                        body.reach * std::min(0.5 * dt * Norm(state.twist.spin - body.spin), 0.25);
   }
   forest_.Store();
   contacts_.Store();

@@ -76,9 +76,13 @@ class DirectIsland {
   MeteredVector<Impulse> pushes;
 
  private:
+  using Outcome = articulation::ConstraintSolver::Outcome;
+
   void AddRows(Phase phase, bool is_wary);
   void PrepareSolver();
   void RestoreVelocities(std::span<const LinkState> from);
+  void KickAndMeasure();
+  bool AddsEnergy() const;
   double CorrectTargets();
   void KeepForces();
   void SolveOneImpact();
@@ -92,7 +96,7 @@ class DirectIsland {
 
   double time_ = 0, h_ = 0, horizon_ = 0;
   double first_limit_error_ = 0;
-  bool has_converged_ = true;
+  Outcome outcome_ = Outcome::kConverged;         // Of the last kick.
   MeteredVector<uint8_t> is_kicked_, is_member_;  // For each tree.
   MeteredVector<uint32_t> members_;               // The links of the trees in the solve.
   MeteredVector<Vec3> accelerations_;             // For each place, over the last substep.

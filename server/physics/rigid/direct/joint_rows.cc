@@ -76,7 +76,7 @@ class JointRows::Writer {
     }
     Row& row = Add(part);
     (sign > 0 ? row.lower : row.upper) = 0;
-    if (phase_ == Phase::kFirstKick) row.target = -sign * std::max(room, 0.0) / h_;
+    if (phase_ == Phase::kFirstKick) row.target = sign * ClosingRate(room, sign * row.impulse / row.mass, h_);
     if (phase_ == Phase::kProjection) row.target = -sign * (room > 0 ? room : Undone(room, scale_, h_));
   }
 
@@ -126,7 +126,7 @@ class JointRows::Writer {
   //   second kick:  P1 = (1 - t) P0 + t h / 2 F(x + s h v, v)
   void AddSpring(Part part, const Spring& spring) {
     if (spring.stiffness + spring.damping == 0 || spring.limit == 0) return;
-    const double lean = std::max(1 - mass_ / (spring.stiffness * h_ * h_), 0.0),
+    const double lean = std::max(1 - (mass_ + h_ * spring.damping) / (spring.stiffness * h_ * h_), 0.0),
                  drag = h_ * spring.damping / mass_;
     const double pull = h_ / 2 * (spring.stiffness * (spring.position - x_) + spring.damping * spring.speed);
     double impulse = pull, stiffness = h_ / 2 * (spring.stiffness * (1 + lean) * h_ / 2 + spring.damping);

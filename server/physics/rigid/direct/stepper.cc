@@ -13,7 +13,8 @@ void Stepper::Start(Model& model, const Members& members, std::vector<uint32_t>&
   double reach = HUGE_VAL, still_time = HUGE_VAL;
   for (const uint32_t body : members.bodies) {
     YieldPoint(10);
-    reach = std::min(reach, model.bodies[body].reach);
+    const Mechanisms::Tree* const tree = model.mechanisms->TreeOf(body);
+    reach = std::min(reach, tree != nullptr ? tree->reach : model.bodies[body].reach);
     still_time = std::min(still_time, model.bodies[body].still_time);
   }
   members_ = &members;
@@ -45,7 +46,9 @@ bool Stepper::StartSubstep() {
       std::min(island_.has_contacts() || island_.has_joint_rows() ? horizon_ : longest_, outlook.longest);
   h_ = fitted(longest);
   if (!island_.HasRows(h_, is_wary)) return island_.PlanFirstKick();
-  if (const double h = fitted(std::min(longest, island_.LongestKickedSubstep())); h < h_) {
+  if (const double h = fitted(
+          std::min(longest, std::max(island_.LongestKickedSubstep(), horizon_ / kTuning.max_load_substeps)));
+      h < h_) {
     h_ = h;
     island_.HasRows(h_, is_wary);
   }
@@ -56,7 +59,7 @@ void Stepper::FinishSubstep() {
   const double share = island_.Collide();
   if (share < 1 && tries_ < kTuning.max_direct_substeps && h_ > 1e-3 * horizon_ && retries_ < 8) {
     island_.Undo();
-    retry_ = share * h_;
+    retry_ = std::min(share, retries_ > 0 ? 0.5 : 1) * h_;
     ++retries_;
     return;
   }

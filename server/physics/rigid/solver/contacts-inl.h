@@ -1,5 +1,8 @@
-// Contacts: a push at each point, and one disc of friction for the manifold. Their jacobian stay as they were
-// made throughout a step, which is right for whatever id_checks.
+// The iterative solver's contacts: a push at each point, and one disc of friction for the manifold.
+//
+// Their Jacobians stay as they were made throughout a step. But a body that moves over a carrier which spins
+// at w meets points of it whose velocity differs by w x d, after a move d. So at time t the velocity of b
+// from a gains -t w x (v_b - v_a), and the gap the integral of that. Without it a rider would go straight on.
 #if defined(ORRERY_RIGID_CONTACTS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef ORRERY_RIGID_CONTACTS_INL_H
 #undef ORRERY_RIGID_CONTACTS_INL_H
@@ -32,6 +35,7 @@ constexpr size_t Below(size_t i, size_t j) { return i * (i - 1) / 2 + j; }
 // Is followed by its points, and if there are several, their block.
 struct ContactRows {
   V3 normal, u, v;
+  V3 turning;          // that acceleration, along the normal, u and v
   V friction, escape;  // the fastest that an overlap is undone
   AngularJacobian along_u, along_v;
   V mass_uu, mass_uv, mass_vv, safe_mass;
@@ -39,7 +43,7 @@ struct ContactRows {
   V3 twist_a, twist_b;  // spins
   V twist_mass, twist, rolling;
   V roll_mass, roll_u, roll_v;
-  bool id_checks;
+  bool resists_rolling;
 
   HWY_INLINE PointRows* points() { return reinterpret_cast<PointRows*>(this + 1); }
   HWY_INLINE BlockRows& block(size_t count) { return *reinterpret_cast<BlockRows*>(points() + count); }
@@ -93,11 +97,12 @@ inline void PrepareContacts(const SubstepContext& step, const rigid::Batch& batc
   FetchNext(step, batch, 0, offsetof(Contact, impulses));
   Workspace& work = step.work;
   std::array<const Contact*, kLanes> contacts;
-  Column size;
+  Column size, carrier;
   for (size_t lane = 0; lane < kLanes; ++lane) {
     contacts[lane] =
         batch.items[lane] == rigid::kNone ? &kNoContact : &step.model.contacts[batch.items[lane]];
     size.lanes[lane] = contacts[lane]->arm_b[0].w;
+    carrier.lanes[lane] = contacts[lane]->arm_b[1].w;
   }
   const auto load = [&](Float4 Contact::*field) {
     return LoadQuads([&](size_t lane) { return &(contacts[lane]->*field).x; });
@@ -118,6 +123,13 @@ inline void PrepareContacts(const SubstepContext& step, const rigid::Batch& batc
   const SpatialLanes inertia_a = Gather(work.inertia, batch.a), inertia_b = Gather(work.inertia, batch.b);
   SpatialLanes warm_a = Gather(work.warm, batch.a), warm_b = Gather(work.warm, batch.b);
   const V give = a.extra + b.extra, closing = Dot(b.linear - a.linear, n);
+
+  // Bodies of like size carry each other only if they spin alike.
+  const V3 mean = Splat(0.5f) * (a.angular + b.angular), apart = b.angular - a.angular;
+  const V is_carried = hn::IfThenElseZero(
+      hn::Or(carrier.Get() != Splat(0), Dot(apart, apart) < Splat(0.04f) * Dot(mean, mean)), Splat(1));
+  const V3 turning = is_carried * Cross(b.linear - a.linear, MulAdd(carrier.Get(), apart, mean));
+  c.turning = {Dot(turning, n), Dot(turning, c.u), Dot(turning, c.v)};
 
   // Friction acts at the middle of the load that the points have, or are about to get.
   V3 center_a = Zero3(), center_b = Zero3();
@@ -165,16 +177,16 @@ inline void PrepareContacts(const SubstepContext& step, const rigid::Batch& batc
   PushLinear(MulAdd(pushed, n, MulAdd(c.grip_u, c.u, c.grip_v * c.v)), a.extra, b.extra, warm_a, warm_b);
 
   c.rolling = roll.w;
-  c.id_checks = !hn::AllTrue(kFloats, roll.w == Splat(0));
+  c.resists_rolling = !hn::AllTrue(kFloats, roll.w == Splat(0));
   c.twist_a = Times(inertia_a, n);
   c.twist_b = Times(inertia_b, n);
   c.twist_mass = InverseOrZero(Dot(n, c.twist_a + c.twist_b));
-  c.twist = batch.kind > 1 || c.id_checks ? h * grip.w : Splat(0);
+  c.twist = batch.kind > 1 || c.resists_rolling ? h * grip.w : Splat(0);
   warm_a.angular = MulAdd(hn::Neg(c.twist), c.twist_a, warm_a.angular);
   warm_b.angular = MulAdd(c.twist, c.twist_b, warm_b.angular);
   c.roll_u = h * Dot(roll.xyz, c.u);
   c.roll_v = h * Dot(roll.xyz, c.v);
-  if (c.id_checks) {
+  if (c.resists_rolling) {
     const V3 from_u = Times(inertia_a, c.u) + Times(inertia_b, c.u),
              from_v = Times(inertia_a, c.v) + Times(inertia_b, c.v);
     c.roll_mass = InverseOrZero(hn::Max(Dot(c.u, from_u), Dot(c.v, from_v)) + hn::Abs(Dot(c.u, from_v)));
@@ -187,7 +199,8 @@ inline void PrepareContacts(const SubstepContext& step, const rigid::Batch& batc
 inline void MeasureContacts(const SubstepContext& step, const rigid::Batch& batch) {
   ContactRows& c = RowsOfContacts(step, batch);
   const SpatialLanes a = Gather(step.work.shift, batch.a), b = Gather(step.work.shift, batch.b);
-  const V moved = Dot(b.linear - a.linear, c.normal);
+  const V moved =
+      hn::MulAdd(Splat(step.time * step.time / 2), c.turning.x, Dot(b.linear - a.linear, c.normal));
   for (size_t i = 0; i < batch.kind; ++i)
     c.points()[i].separation = c.points()[i].start + moved + c.points()[i].jacobian.Rate(a, b);
 }
@@ -200,7 +213,7 @@ HWY_INLINE void SolveTorques(const SubstepContext& step, const rigid::Batch& bat
   a.angular = MulAdd(c.twist - twist, c.twist_a, a.angular);
   b.angular = MulAdd(twist - c.twist, c.twist_b, b.angular);
   c.twist = twist;
-  if (!c.id_checks) return;
+  if (!c.resists_rolling) return;
   const V3 spin = b.angular - a.angular;
   const V u = c.roll_u - c.roll_mass * Dot(spin, c.u), v = c.roll_v - c.roll_mass * Dot(spin, c.v);
   const V scale = Shrink(u * u + v * v, c.rolling * load);
@@ -276,7 +289,9 @@ void SolveContactsOf(const SubstepContext& step, const rigid::Batch& batch) {
   ContactRows& c = RowsOfContacts(step, batch);
   SpatialLanes a = Gather(work.velocity, batch.a), b = Gather(work.velocity, batch.b);
   const V3 slip = b.linear - a.linear;
-  const std::array<V, kCount> changes = SolvePoints<kRelaxes, kCount>(c, step.h, Dot(slip, c.normal), a, b);
+  const V time = Splat(kRelaxes ? step.time : step.time + step.h / 2);
+  const std::array<V, kCount> changes =
+      SolvePoints<kRelaxes, kCount>(c, step.h, hn::MulAdd(time, c.turning.x, Dot(slip, c.normal)), a, b);
   V pushed = Splat(0), load = pushed, twist_limit = pushed;
 #pragma GCC unroll 4
   for (size_t i = 0; i < kCount; ++i) {
@@ -288,11 +303,12 @@ void SolveContactsOf(const SubstepContext& step, const rigid::Batch& batch) {
     load = load + p.impulse;
     twist_limit = hn::MulAdd(p.impulse, p.radius, twist_limit);
   }
-  if (kCount > 1 || c.id_checks) SolveTorques(step, batch, load, twist_limit, a, b);
+  if (kCount > 1 || c.resists_rolling) SolveTorques(step, batch, load, twist_limit, a, b);
 
   // What would stop the slip, if friction can give that. Otherwise a step straight against the slip, so that
   // a sliding body does not veer.
-  const V slip_u = Dot(slip, c.u) + c.along_u.Rate(a, b), slip_v = Dot(slip, c.v) + c.along_v.Rate(a, b),
+  const V slip_u = hn::MulAdd(time, c.turning.y, Dot(slip, c.u)) + c.along_u.Rate(a, b),
+          slip_v = hn::MulAdd(time, c.turning.z, Dot(slip, c.v)) + c.along_v.Rate(a, b),
           limit = c.friction * load;
   const V stop_u = c.grip_u - hn::MulAdd(c.mass_uu, slip_u, c.mass_uv * slip_v),
           stop_v = c.grip_v - hn::MulAdd(c.mass_uv, slip_u, c.mass_vv * slip_v);
@@ -349,7 +365,8 @@ inline void StoreContacts(const SubstepContext& step, const rigid::Batch& batch)
   store({inverse_h * MulAdd(c.grip_u, c.u, c.grip_v * c.v), inverse_h * c.twist}, &Contact::grip);
   store({MulAdd(c.total_u, c.u, MulAdd(c.total_v, c.v, grip_impulse.xyz)), grip_impulse.w},
         &Contact::grip_impulse);
-  if (c.id_checks) store({inverse_h * MulAdd(c.roll_u, c.u, c.roll_v * c.v), c.rolling}, &Contact::roll);
+  if (c.resists_rolling)
+    store({inverse_h * MulAdd(c.roll_u, c.u, c.roll_v * c.v), c.rolling}, &Contact::roll);
 
   const V give = Gather(&step.work.velocity[0].linear, batch.a.data()).w +
                  Gather(&step.work.velocity[0].linear, batch.b.data()).w;

@@ -38,7 +38,7 @@ class GroupSolver {
   GroupSolver(const SubstepContext& step, rigid::Loops loops)
       : step_(step), work_(step.work), loops_(loops) {}
 
-  void Run(const rigid::Group& group, std::span<const uint32_t> slots) {
+  void Run(const rigid::Group& group) {
     const int substeps = group.substeps;
     const auto for_mechanisms = [&](const auto& stage) {
       loops_.ForRanges(group.mechanisms.size(), 1, [&](size_t begin, size_t end) {
@@ -55,7 +55,7 @@ class GroupSolver {
     ByColor(work_.contacts, [&](const Batch& batch) {
       PrepareContacts(step_, batch, step_.h * static_cast<float>(substeps));
     });
-    for_mechanisms([&](auto& mechanism) { mechanism.Start(work_, slots); });
+    for_mechanisms([&](auto& mechanism) { mechanism.Start(); });
     for (int substep = 0; substep < substeps; ++substep) {
       if (SolveImpacts(step_.model, work_, step_.h)) {
         InAnyOrder(work_.contacts, MeasureContacts);
@@ -67,6 +67,7 @@ class GroupSolver {
       ByColor(work_.contacts, [&](const Batch& batch) { SolveContacts<false>(step_, batch); });
       for_mechanisms([](auto& mechanism) { mechanism.Move(); });
       ForBodies([&](size_t begin, size_t end) { Drift(step_, begin, end); });
+      step_.time += step_.h;
       for_mechanisms([](auto& mechanism) { mechanism.GuessSecondKick(); });
       ForJoints(&JointPasses::relax);
       ByColor(work_.contacts, [&](const Batch& batch) { SolveContacts<true>(step_, batch); });
@@ -108,7 +109,7 @@ class GroupSolver {
     ByColor(work_.joints, [&](const Batch& batch) { (kJointPasses[batch.kind].*pass)(step_, batch); });
   }
 
-  const SubstepContext& step_;
+  SubstepContext step_;
   Workspace& work_;
   const rigid::Loops loops_;
 };
@@ -121,7 +122,7 @@ void SolveRigidGroup(rigid::Model& model, const rigid::Group& group, std::vector
   const FlushDenormals flush;
   const rigid::Loops loops{executor};
   work.Arrange(model, group, slots, kLanes, h, loops);
-  GroupSolver({model, work, static_cast<float>(h)}, loops).Run(group, slots);
+  GroupSolver({model, work, static_cast<float>(h)}, loops).Run(group);
   work.Finish(model, group, dt, loops);
 }
 

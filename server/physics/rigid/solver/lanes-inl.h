@@ -22,6 +22,7 @@ struct SubstepContext {
   rigid::Model& model;
   Workspace& work;
   float h;
+  float time = 0;  // The bodies' poses are those of this time since the step's start, s.
 };
 
 HWY_INLINE V Clamp(V value, V limit) { return hn::Max(hn::Min(value, limit), hn::Neg(limit)); }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "server/physics/parallel/yield.h"
+#include "server/physics/rigid/tuning.h"
 
 namespace orrery::rigid {
 namespace {
@@ -173,6 +174,13 @@ void Workspace::Arrange(Model& model, const Group& group, std::vector<uint32_t>&
         pair.color,
         pair.has_impacts != 0 && (dynamic <= kGroupBodies || model.contacts[index].grip_impulse.w > 0)};
   });
+  if (!group.mechanisms.empty()) {
+    std::vector<uint8_t> is_touched(velocity.size());
+    for (const Link& link : links_) is_touched[link.a] = is_touched[link.b] = 1;
+    loops.ForRanges(group.mechanisms.size(), 1, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) mechanisms[i].SetMasses(*this, slots, is_touched);
+    });
+  }
   candidates.clear();
   for (const Link& link : links_) {
     if (link.may_impact) candidates.push_back({link.item, link.a, link.b});
@@ -201,6 +209,8 @@ void Workspace::Finish(Model& model, const Group& group, double dt, Loops loops)
       Body& body = model.bodies[group.bodies[slot]];
       const Vec3 moved = shift[slot].linear.xyz();
       const double turn = Norm(shift[slot].angular.xyz());
+      const bool is_steady =
+          Square(moved - body.shift) <= math::Squared(kTuning.slight_acceleration * gravity * dt * dt);
       if (!model.mechanisms->IsArticulated(group.bodies[slot])) {
         body.velocity = velocity[slot].linear.xyz();
         body.spin = QuatOf(swing[slot].linear).Inverse() * velocity[slot].angular.xyz();
@@ -212,8 +222,8 @@ void Workspace::Finish(Model& model, const Group& group, double dt, Loops loops)
 
       // Over the step, since jitter goes nowhere, and what is being pushed out of another moves with no
       // velocity.
-      const double travel = Norm(moved) + turn * body.reach, little = 2e-3 * dt;
-      const bool is_still = travel * travel <= little * little * gravity * body.reach &&
+      const double travel = Norm(moved) + turn * body.reach, little = kTuning.slow_speed * dt;
+      const bool is_still = is_steady && travel * travel <= little * little * gravity * body.reach &&
                             Square(body.force) + Square(body.torque) == 0;
       body.still_time = is_still ? body.still_time + dt : 0;
     }

@@ -198,7 +198,7 @@ ORRERY_FAMILY(
               2 * speed / kDegree, "}}}, {a: body1, b: body0, anchor: [", length / 2,
               ", 0, 0], hinge: {axis: [0, -1, 0], ", motor, "0}}}]");
   c.RunUntil(1);
-  c.ExpectClose("angle on the way", run["joint_position"], speed * run.time(), 0.01);
+  c.ExpectClose("speed on the way", run["joint_speed"], speed, 1e-3);
   c.ExpectClose("angle at the end", c.RunUntil(3)["joint_position"], 2 * speed, 1e-3);
   c.ExpectBelow("sag of the elbow, rad", std::abs(run.All("joint_position")[1]), 1e-6);
 }

@@ -55,6 +55,52 @@ TEST(BodyCommands, SettingJointsPosesATree) {
   EXPECT_NEAR(run.Step().All("joint_position")[1], 7 + 2.0 / 60, 0.003);
 }
 
+TEST(BodyCommands, SettingALinkMovesItsTreeOrIsRefused) {
+  Simulation run = Arm();
+  ASSERT_EQ(
+      run.Command(
+          "set_body {body: 'link[0]' rotation {axis: [0, 0, 1] degrees: 90} angular_velocity: [0, 0, 2]}"),
+      "");
+  EXPECT_LT(Norm(run.Row("position", 1) - Vec3{0, 1.5, 0}), 1e-9);
+  EXPECT_LT(Norm(run.Row("velocity", 1) - Vec3{-3, 0, 0}), 1e-6);
+  ASSERT_EQ(run.Command("set_body {body: 'link[1]' position: [0.9, -0.6, 0]}"), "");
+  EXPECT_LT(Norm(run.Row("position", 1) - Vec3{0.9, -0.6, 0}), 1e-6);
+  EXPECT_LT(run.Count("max_joint_error"), 1e-12);
+  const std::string hash = run.Hash();
+  EXPECT_THAT(
+      run.Command(
+          "push_body {body: 'link[0]' force: [1, 0, 0]} | set_body {body: 'link[1]' position: [0, 3, 0]}"),
+      HasSubstr("commands[1].set_body: the joints of \"link[1]\" do not let it go there: it stays 1.5"));
+  EXPECT_EQ(run.Hash(), hash);
+
+  // Each link in turn, in any order, and then one whose joint has gone.
+  ASSERT_EQ(run.Command(
+                "set_body {body: 'link[1]' position: [-1, 0.5, 0] rotation {axis: [0, 0, 1] degrees: 90}} | "
+                "set_body {body: 'link[0]' position: [-0.5, 0, 0] rotation {axis: [0, 0, 1] degrees: 180}}"),
+            "");
+  EXPECT_LT(Norm(run.Row("position", 1) - Vec3{-1, 0.5, 0}), 1e-9);
+  ASSERT_EQ(run.Command("remove_body {body: 'link[0]'} | set_body {body: 'link[1]' position: [7, 8, 9]}"),
+            "");
+  EXPECT_LT(Norm(run.Row("position") - Vec3{7, 8, 9}), 1e-12);
+}
+
+TEST(BodyCommands, AFreeTreeGoesAlongWithAnyLinkAndATreeWithItsBase) {
+  for (const char* kind : {"", ", fixed: true"}) {
+    Simulation run = Bodies("gravity: [0, 0, 0], bodies: [{name: a, ", kCube, kind, "}, {name: b, ", kCube,
+                            ", position: [2, 0, 0], mass: 9999}, {name: c, ", kCube,
+                            ", position: [4, 0, 0]}], "
+                            "joints: [{a: a, b: b, anchor: [1, 0, 0], ball: {}}, {name: j, a: c, b: b, "
+                            "slider: {axis: [1, 0, 0]}}]");
+    ASSERT_EQ(run.Command("set_body {body: 'a' position: [0, 0, 5] rotation {axis: [0, 0, 1] degrees: 90}} | "
+                          "set_joints {joints: 'j' positions: 1}"),
+              "");
+    EXPECT_LT(Norm(run.Step(3).Row("position", 2) - Vec3{0, 5, 5}), 1e-9) << kind;
+    if (*kind != 0) continue;
+    ASSERT_EQ(run.Command("set_body {body: 'a' velocity: [1, 2, 3]}"), "");
+    EXPECT_LT(Norm(run.Step().Row("velocity", 2) - Vec3{1, 2, 3}), 1e-9);
+  }
+}
+
 TEST(BodyCommands, BodiesComeAndGoAndABatchIsAppliedWholeOrNotAtAll) {
   Simulation run = Arm();
   const std::string add =
@@ -109,6 +155,17 @@ TEST(BodyScenes, BadInputIsNamed) {
             "joints[0].a: no body is called \"cub\". Did you mean \"cube\"?"},
            {cube + "}], joints: [{a: cube}]", "joints[0]: needs one of"},
            {cube + "}], joints: [{a: cube, hinge: {}}]", "hinge.axis: is required"},
+           {cube + "}], joints: [{a: cube, hinge: {axis: [0, 0, 1], motor: {}, actuator: {}}}]",
+            "hinge.actuator: is not allowed beside motor"},
+           {cube + "}], joints: [{a: cube, slider: {axis: [0, 0, 1], armature: -1}}]",
+            "slider.armature: must"},
+           {cube + "}], joints: [{a: cube, slider: {axis: [0, 0, 1], mimic: {joint: joint0}}}]",
+            "slider.mimic.joint: is this joint itself"},
+           {"bodies: [{shape: {heightfield: {size: [1, 1], counts: [2, 2], heights: [0, 0, 0]}}, fixed: "
+            "true}]",
+            "heightfield.heights: must have 2 x 2 = 4 numbers, not 3"},
+           {"bodies: [{shape: {heightfield: {size: [1, 1], counts: [2, 2], heights: [0, 0, 0, 0]}}}]",
+            "must be fixed or kinematic"},
            {cube + "}], joints: [{a: cube, distance: {}}]", "has no length"}}) {
     EXPECT_THAT(std::string(PlanOfFields(scene).status.message()), HasSubstr(message));
   }
@@ -116,7 +173,14 @@ TEST(BodyScenes, BadInputIsNamed) {
 
 TEST(BodyScenes, ACrowdInOnePlaceIsAFailure) {
   EXPECT_THAT(Bodies("bodies: [{", kCube, ", repeat: {counts: [5000, 1, 1], pitch: [0, 0, 0]}}]").Try(1),
-              HasSubstr("too many overlap"));
+              HasSubstr("too many overlap each other, such as \"body0[0]\" and \"body0[1]\""));
+}
+
+TEST(BodyScenes, AFailureNamesTheBodyAndItsOwnCause) {
+  Simulation run = Bodies("bodies: [{name: crumb, ", kCube, ", mass: 1e-9}]");
+  ASSERT_EQ(run.Command("push_body {body: 'crumb' force: [1e12, 0, 0]}"), "");
+  EXPECT_THAT(run.Try(1), testing::AllOf(HasSubstr("\"crumb\" flew off without bound. The force"),
+                                         testing::Not(HasSubstr("motor"))));
 }
 
 }  // namespace

@@ -333,5 +333,50 @@ TEST(Contacts, AKinematicPlatformCarriesAndFiltersLetThrough) {
   EXPECT_NEAR(run.Row("position", 2).z, 1 - 2 * kG, 1e-9);
 }
 
+TEST(Contacts, DeepOverlapsPartGentlyAtAnyRatioOfMasses) {
+  for (const double mass : {1e-4, 1.0, 1e4}) {
+    Simulation run = Bodies("ground: {}, bodies: [{", kCube, ", position: [0, 0, 0.3], mass: 1}, {", kCube,
+                            ", position: [0.1, 0, 0.9], mass: ", mass, "}]");
+    for (int step = 0; step < 60; ++step) ASSERT_LT(Norm(run.Step().Row("velocity", 1)), 0.01) << mass;
+    EXPECT_LT(Norm(run.Row("position", 1) - Vec3{0.1, 0, 1.5}), 0.05) << mass;
+    EXPECT_LT(run.Count("max_penetration"), 2e-4) << mass;
+  }
+}
+
+TEST(Contacts, ACrushedBoxEndsNoRun) {
+  Simulation run =
+      Bodies("ground: {}, bodies: [{", kCube,
+             ", position: [0, 0, 0.5]}, {shape: {box: {size: [3, 3, 1]}}, position: [0, 0, 1.6], "
+             "path: {position: ['0', '0', '1.6 - 0.3 * sin(t)']}}]");
+  for (int step = 0; step < 240; ++step) ASSERT_LT(Norm(run.Step().Row("velocity")), 0.5) << step;
+  EXPECT_LT(Norm(run.Row("position") - Vec3{0, 0, 0.5}), 0.01);
+}
+
+TEST(Contacts, TheirForceIsTheMeanOverAStepOfAnyLength) {
+  for (const double dt : {0.001, 0.1, 1.0}) {
+    Simulation run = Bodies("dt: ", dt, ", bodies: [{", kCube,
+                            ", position: [0, 0, 1.5], velocity: [1, 0, 0], mass: 3, restitution: 0.5}, "
+                            "{shape: {box: {size: [9, 9, 1]}}, fixed: true}]");
+    Vec3 impulse;
+    for (int step = 0; step < static_cast<int>(3 / dt); ++step) {
+      impulse += dt * run.Step().Row("contact_force");
+      ASSERT_LT(Norm(run.Row("contact_force") + run.Row("contact_force", 1)), 1e-9);
+    }
+    EXPECT_LT(Norm(impulse - Vec3{-3, 0, 3 * kG * run.time()}), 1e-3) << dt;
+    EXPECT_EQ(run.Count("asleep"), 1);
+    EXPECT_NEAR(run.Row("contact_force").z, 3 * kG, 1e-4) << dt;
+  }
+}
+
+TEST(Meshes, ABallRollsDownAHeightfield) {
+  Simulation run = Bodies(
+      "bodies: [{shape: {sphere: {radius: 0.5}}, position: [0.3, 0.2, 0.4]}, {fixed: true, shape: "
+      "{heightfield: {size: [24, 4], counts: [4, 2], heights: [[9, 3, -3, -9], [9, 3, -3, -9]]}}}]");
+  EXPECT_NEAR(run.Cast("origin: [4, 1, 5] direction: [0, 0, -1]").distance(), 8, 1e-4);
+  EXPECT_LT(
+      Norm(run.Step(120).Row("position") - Vec3{0.3, 0.2, 0.4} - 5.0 / 7 * kG * 0.6 * 2 * Vec3{0.8, 0, -0.6}),
+      1e-3);
+}
+
 }  // namespace
 }  // namespace orrery::test

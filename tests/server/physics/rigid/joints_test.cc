@@ -182,5 +182,44 @@ TEST(Joints, AMotorDrivesACartAtItsWheelsSpeed) {
   EXPECT_LT(Norm(run.Step(180).Row("velocity") - Vec3{2, 0, 0}), 0.005);
 }
 
+TEST(Joints, ARodThatStartsTooShortGivesNoSpeed) {
+  Simulation run = Bodies(kWeightless,
+                          "bodies: [{name: a, shape: {sphere: {radius: 0.1}}, position: [1, 0, 0]}], joints: "
+                          "[{a: a, anchor: [0, 0, 0], distance: {length: 2}}]");
+  EXPECT_NEAR(run.Step(30)["joint_position"], 2, 1e-6);
+  EXPECT_LT(Norm(run.Row("velocity")), 1e-6);
+}
+
+TEST(Joints, AnActuatorFollowsItsTargetsWithinItsEffort) {
+  Simulation run = Wheel("armature: 1, actuator: {stiffness: 800, damping: 80, max_effort: 4}");
+  ASSERT_EQ(run.Command("drive_joint {joint: 'j' motor_target: 3}"), "");
+  EXPECT_NEAR(run.Step(30)["joint_speed"], 4 / 2.0 * 0.5, 1e-6);
+  ASSERT_EQ(run.Command("drive_joint {joint: 'j' motor_target: 1 motor_speed: -2 motor_effort: 1000}"), "");
+  EXPECT_NEAR(run.Step(120)["joint_position"], 1 - 2 * 80 / 800.0, 1e-6);
+}
+
+TEST(Joints, ARotorResistsAPushAndCountsInTheEnergy) {
+  Simulation run = Wheel("armature: 3");
+  ASSERT_EQ(run.Command("push_body {body: 'a' angular_impulse: [5, 0, 8]}"), "");
+  EXPECT_LT(Norm(run.Row("angular_velocity") - Vec3{0, 0, 2}), 1e-12);
+  EXPECT_NEAR(run.Step(5).Count("kinetic_energy"), 8, 1e-9);
+}
+
+// Two frames of next to no mass make a universal joint, on which the ball swings in a cone.
+TEST(Joints, MasslessFramesPassTheirLoadOn) {
+  const double rate = std::sqrt(kG / 0.8);
+  Simulation run =
+      Bodies("bodies: [{shape: {sphere: {radius: 1e-4}}, mass: 50, position: [0.6, 0, -0.8], velocity: [0, ",
+             0.6 * rate, ", 0], angular_velocity: [0, 0, ", rate,
+             "]}, "
+             "{name: frame, shape: {sphere: {radius: 0.02}}, mass: 1e-12, collision_mask: 0}], "
+             "joints: [{a: frame, hinge: {axis: [1, 0, 0]}}, {a: body0, b: frame, anchor: [0, 0, 0], hinge: "
+             "{axis: [0, 1, 0]}}]");
+  EXPECT_LT(
+      Norm(run.Step(180).Row("position") - Vec3{0.6 * std::cos(3 * rate), 0.6 * std::sin(3 * rate), -0.8}),
+      1e-4);
+  EXPECT_NEAR(run.Row("joint_force").z, 50 * kG, 0.05);
+}
+
 }  // namespace
 }  // namespace orrery::test

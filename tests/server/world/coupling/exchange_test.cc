@@ -214,7 +214,7 @@ TEST(Coupling, BadPathsAndTiesAreNamed) {
   EXPECT_THAT(
       Coupled("bodies: [{shape: {sphere: {radius: 1}}, path: {position: ['sqrt(0.1 - t)', '0', '0']}}]")
           .Try(20),
-      HasSubstr("path of the one with id 0"));
+      HasSubstr("path of \"body0\""));
 }
 
 const char* const kEverything = R"(
