@@ -121,12 +121,32 @@ class Integrator {
     Evaluate(h);
   }
 
+  // Twice the kinetic energy of the links' centres, seen from the base or from a free tree's own centre. It
+  // borrows `drag` for the anchors' velocities.
+  R TwiceInnerEnergy() {
+    R sum = R::Of(0), mass = R::Of(0);
+    Vector<R> momentum = Vector<R>::Zero();
+    tree_.nodes[0].drag = momentum;
+    for (Node<R>& node : tree_.nodes.subspan(1)) {
+      const Node<R>& parent = tree_.nodes[node.parent];
+      node.drag = CrossAdd(parent.spin, node.arm, parent.drag);
+      if (node.type == JointType::kSlider)
+        node.drag = MulAdd(tree_.freedoms[node.first_freedom].speed, node.gain.z, node.drag);
+      const Vector<R> velocity = CrossAdd(node.spin, node.offset, node.drag);
+      sum = MulAdd(node.mass, Dot(velocity, velocity), sum);
+      momentum = MulAdd(node.mass, velocity, momentum);
+      mass = mass + node.mass;
+    }
+    return tree_.nodes[1].type == JointType::kFree ? Max(sum - Dot(momentum, momentum) / mass, R::Of(0))
+                                                   : sum;
+  }
+
   // The square of the step's error over what is allowed. The error in a speed is h / 6 times the difference
   // of the last two accelerations. Its kinetic energy is held to a share of the tree's, and lest a light link
   // escape that, so is its effect on each freedom.
-  Lanes SquareErrors(R h) const {
+  Lanes SquareErrors(R h) {
     const R sixth = R::Of(1.0 / 6) * h, floor = R::Of(math::Squared(kTuning.least_speed));
-    R error = R::Of(0), scale = R::Of(1e-300), worst = R::Of(0);
+    R error = R::Of(0), scale = TwiceInnerEnergy() + R::Of(1e-300), worst = R::Of(0);
     for (size_t i = 0; i < sums_.size(); ++i) {
       const Freedom<R>& own = tree_.freedoms[i];
       const R wrong = sixth * (own.acceleration - sums_[i].last_acceleration), gain = h * own.acceleration;

@@ -1,5 +1,6 @@
 #include "server/physics/articulation/tree.h"
 
+#include "server/physics/math/quick_turn.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery::articulation {
@@ -9,7 +10,7 @@ void FindPose(const Link& link, const Pose& parent, LinkState& state) {
   if (link.type != JointType::kBall) {
     state.relative = link.rest_rotation;
     if (link.type == JointType::kHinge)
-      state.relative = state.relative * Quat::Turn(state.coordinate * link.axis);
+      state.relative = state.relative * QuickTurn(state.coordinate * link.axis);
     state.pose.rotation = (parent.rotation * state.relative).Normalized();
   }
   const Vec3 center =

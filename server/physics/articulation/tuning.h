@@ -7,7 +7,7 @@ namespace orrery::articulation {
 struct Tuning {
   // The error of a step in the joints' speeds, as a share of them, weighted by inertia. Chosen for the drift
   // of energy that it gives. Test: JointFamily.AFastTreeKeepsItsEnergyAndAngularMomentum.
-  double speed_tolerance = 2e-5;
+  double speed_tolerance = 1e-5;
 
   // The error of a step in any one joint, rad. Chosen.
   // Test: JointFamily.ADoublePendulumFollowsLagrangesEquations.

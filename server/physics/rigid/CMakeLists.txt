@@ -13,6 +13,11 @@ orrery_library(
   PUBLIC orrery_solver orrery_rigid_direct absl::flat_hash_map absl::flat_hash_set
   PRIVATE absl::cleanup absl::str_format)
 
+# In one unit, the default limit on growth would stop the inlining of even the smallest vector functions.
+foreach(library orrery_rigid orrery_rigid_direct)
+  target_compile_options(${library} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200>)
+endforeach()
+
 # With a sanitizer, clang takes over a quarter of an hour on this file if it has to inline all of it.
 if(ORRERY_FUZZ OR ORRERY_FIND_RACES)
   set_source_files_properties(solver/group_solver.cc PROPERTIES COMPILE_DEFINITIONS "always_inline=unused;flatten=unused")

@@ -20,7 +20,7 @@ Quat Tumble(const Vec3& w, Quat rotation, const Vec3& spin, const Vec3& momentum
   const auto turn_about = [&](int axis, double time) {
     Vec3 turn;
     turn[axis] = time * (w[axis] - w.y) * own[axis];
-    const Quat step = Quat::Turn(turn);
+    const Quat step = QuickTurn(turn);
     rotation = rotation * step;
     own = step.Inverse() * own;
   };
@@ -29,7 +29,7 @@ Quat Tumble(const Vec3& w, Quat rotation, const Vec3& spin, const Vec3& momentum
     turn_about(0, h);
   }
   if (is_lopsided) turn_about(2, h / 2);
-  return (Quat::Turn(dt * w.y * momentum) * rotation).Normalized();
+  return (QuickTurn(dt * w.y * momentum) * rotation).Normalized();
 }
 
 struct Whole {

@@ -6,6 +6,7 @@
 #include "server/physics/geometry/aabb.h"
 #include "server/physics/geometry/shape.h"
 #include "server/physics/math/float4.h"
+#include "server/physics/math/quick_turn.h"
 #include "server/physics/rigid/contact_forces.h"
 
 namespace orrery::rigid {
@@ -56,7 +57,7 @@ struct Body {
 
   // If nothing acts on it.
   Pose PoseAfter(double t) const {
-    return {pose.position + t * velocity, Quat::Turn(t * spin) * pose.rotation};
+    return {pose.position + t * velocity, QuickTurn(t * spin) * pose.rotation};
   }
 };
 

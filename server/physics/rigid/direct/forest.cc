@@ -201,7 +201,7 @@ void Forest::Displace(const Tree& tree) {
     YieldPoint(60);
     LinkState& state = states[i];
     state.pose = {state.pose.position + state.twist.velocity,
-                  (Quat::Turn(state.twist.spin) * state.pose.rotation).Normalized()};
+                  (QuickTurn(state.twist.spin) * state.pose.rotation).Normalized()};
     if (DegreesOfFreedom(links[i].type) == 1) state.coordinate += state.speed.x;
   }
   articulation::FindPoses(std::span(links).subspan(tree.first, tree.count), BaseOf(tree),

@@ -139,13 +139,17 @@ void DirectIsland::Kick() {
 }
 
 // A row's mean rate over the substep is its rate after the kick, plus what the coasting adds. That part is
-// measured, and taken from its target. It returns the largest change of a target that matters, in tolerances.
-double DirectIsland::CorrectTargets() {
+// measured, and taken from its target. It returns whether any has changed by enough to repeat the kick.
+//
+// The error of a gap is mended in the next substep. That of a slip would add up to creep, so where friction
+// holds or a motor has its way, it must be far less.
+bool DirectIsland::CorrectTargets(bool is_first) {
   moves_.assign(rates_.size(), NAN);
   joints_.Measure(moves_);
   for (const IslandContact& contact : contacts_.all)
     MeasureContactRows(contact, first_states_, forest_.states, moves_);
-  double worst = 0;
+  const double gap_slack = std::max(1 / h_, 1.0), slip_slack = is_first ? 1 : std::max(0.05 / h_, 1.0);
+  bool has_changed = false;
   for (size_t i = 0; i < moves_.size(); ++i) {
     YieldPoint(10);
     Row& row = constraints_.rows[i];
@@ -154,12 +158,15 @@ double DirectIsland::CorrectTargets() {
     const bool stays_idle =
         row.impulse == 0 && (row.is_friction() || (row.lower == 0 && rates_[i] > target) ||
                              (row.upper == 0 && rates_[i] < target));
+    const bool holds =
+        std::abs(rates_[i] - row.target) < 10 * row.tolerance && (row.is_friction() || !IsPassive(row));
     const double felt = row.stiffness == HUGE_VAL ? 1 : row.stiffness / (row.stiffness + row.mass);
-    if (!stays_idle && row.lower != row.upper)
-      worst = std::max(worst, felt * std::abs(target - row.target) / row.tolerance);
+    const double slack = holds ? slip_slack : row.is_friction() ? 100 * gap_slack : gap_slack;
+    has_changed = has_changed || (!stays_idle && row.lower != row.upper &&
+                                  felt * std::abs(target - row.target) > slack * row.tolerance);
     row.target = target;
   }
-  return worst;
+  return has_changed;
 }
 
 void DirectIsland::KickAndMeasure() {
@@ -216,10 +223,7 @@ int64_t DirectIsland::Move() {
     forest_.MoveOthers(time_ + h_);
     joints_.Follow();
 
-    // A slip of one tolerance could add up to creep. What is left after a correction goes either way.
-    if (pass + 1 == kMostPasses || is_cautious ||
-        CorrectTargets() <= (pass == 0 ? 1 : std::max(0.05 / h_, 1.0)))
-      break;
+    if (pass + 1 == kMostPasses || is_cautious || !CorrectTargets(pass == 0)) break;
     std::copy(first_states_.begin() + std::ssize(forest_.links), first_states_.end(),
               forest_.states.begin() + std::ssize(forest_.links));
   }

@@ -83,7 +83,7 @@ class DirectIsland {
   void RestoreVelocities(std::span<const LinkState> from);
   void KickAndMeasure();
   bool AddsEnergy() const;
-  double CorrectTargets();
+  bool CorrectTargets(bool is_first);
   void KeepForces();
   void SolveOneImpact();
 
