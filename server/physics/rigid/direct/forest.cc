@@ -160,11 +160,11 @@ void Forest::AddAngularTerms(uint32_t a, uint32_t b, const Vec3& direction,
 articulation::FlowTask Forest::TaskFor(const Tree& tree, double h, bool coasts) {
   articulation::FlowTask task{std::span(links).subspan(tree.first, tree.count),
                               std::span(states).subspan(tree.first, tree.count), BaseOf(tree), h};
+  if (const double step = BodyAt(tree.first).flow_step; step > 0) task.step = step;
   if (coasts) return task;
   task.loads = std::span(loads).subspan(tree.first, tree.count);
   task.gravity = model_->gravity;
   task.responses = std::span(responses).subspan(tree.first, tree.count);
-  if (const double step = BodyAt(tree.first).flow_step; step > 0) task.step = step;
   return task;
 }
 
@@ -178,7 +178,7 @@ int64_t Forest::Move(const Tree& tree, double h, bool coasts) {
   }
   articulation::FlowTask task = TaskFor(tree, h, coasts);
   flow.Advance(task);
-  if (!coasts) model_->bodies[bodies[tree.first]].flow_step = task.step;
+  if (task.steps > 0) model_->bodies[bodies[tree.first]].flow_step = task.step;
   return std::max<int64_t>(task.steps, 1);
 }
 
