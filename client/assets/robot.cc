@@ -267,7 +267,7 @@ class Expander {
       if ((bytes += body.ByteSizeLong()) > kMaxSceneFileBytes)
         throw Failure("its meshes are too large for a request");
       if (body.has_collision_mask()) {
-        if (!group.is_fixed) bare.push_back(Quote(body.name()));
+        if (!group.is_fixed && group.Mass() > 0) bare.push_back(Quote(body.name()));
       } else if (!robot_.self_collision()) {
         body.set_collision_group(1U << static_cast<unsigned>(kGroupBits - index % kGroupBits));
         body.set_collision_mask(~body.collision_group());

@@ -129,10 +129,10 @@ void MendInertia(Matrix3d& inertia, double mass, bool is_whole_possible,
   Vector3d moments = given.cwiseMax(least);
   if (BreaksTriangle(moments)) moments.head<2>().array() += (moments[2] - moments[0] - moments[1]) / 2;
   inertia = principal.eigenvectors() * moments.asDiagonal() * principal.eigenvectors().transpose();
-  warn(
-      absl::StrFormat("has the principal moments %.4g, %.4g and %.4g kg m^2, which no body can have, so they "
-                      "become %.4g, %.4g and %.4g",
-                      given[0], given[1], given[2], moments[0], moments[1], moments[2]));
+  warn(absl::StrFormat(
+      "has the principal moments %.4g, %.4g and %.4g kg m^2, which no solid body has, so they "
+      "become %.4g, %.4g and %.4g",
+      given[0], given[1], given[2], moments[0], moments[1], moments[2]));
 }
 
 }  // namespace

@@ -94,6 +94,7 @@ inline void ConstraintSolver::Linearize(size_t row, double first, double second,
 
 // Guesses which rows are at their bounds, from the impulse that would end each one's excess by itself.
 void ConstraintSolver::Start() {
+  has_unbounded_friction_ = false;
   for (size_t i = 0; i < rows_.size(); ++i) {
     YieldPoint(30);
     const Row& row = rows_[i];
@@ -112,7 +113,17 @@ void ConstraintSolver::Start() {
     const Row& row = rows_[i];
     const double share = IsRigid(row) ? 1 : row.stiffness / (row.stiffness + row.mass);
     const auto trial = [&](const Unknown& own) { return share * (own.impulse - row.mass * own.excess); };
-    Linearize(i, trial(unknowns_[i]), trial(unknowns_[i + WidthOf(row) - 1]), row.mass);
+    Unknown &own = unknowns_[i], &last = unknowns_[i + WidthOf(row) - 1];
+
+    // Coulomb's law may let a wedge both hold and fly out. Friction that starts at rest with no load tries
+    // holding first.
+    const bool starts_stuck =
+        row.is_friction() && own.upper == 0 && unknowns_[row.first_normal].stiffness > 0 &&
+        std::abs(own.excess) + std::abs(last.excess) < kTuning.max_slack * row.tolerance;
+    if (starts_stuck) std::tie(own.lower, own.upper) = std::pair(-HUGE_VAL, HUGE_VAL);
+    Linearize(i, trial(own), trial(last), row.mass);
+    if (starts_stuck) own.lower = own.upper = 0;
+    has_unbounded_friction_ = has_unbounded_friction_ || starts_stuck;
   }
   for (size_t i = 0; i < rows_.size(); ++i) unknowns_[i].impulse = 0;
 }
@@ -326,24 +337,65 @@ ConstraintSolver::Outcome ConstraintSolver::Solve(std::span<const LinkVector> ap
   Start();
   FindStep(applied);
   TakeStep(1);
-  bool can_converge = true;
-  int iteration = 0;
-  for (; iteration < kTuning.max_iterations && can_converge; ++iteration) {
+  return Iterate();
+}
+
+ConstraintSolver::Outcome ConstraintSolver::SolveAgain() {
+  for (size_t i = 0; i < rows_.size(); ++i) {
+    YieldPoint(20);
+    Unknown& own = unknowns_[i];
+    if (IsRigid(rows_[i])) own.multiplier = own.impulse;
+    own.excess = constraints_->RateOf(rows_[i], states_) - rows_[i].target;
+    own.violation = HUGE_VAL;
+    own.wanted = own.stiffness == own.penalty ? own.multiplier - own.penalty * own.excess : own.impulse;
+  }
+  FindStep({});
+  TakeStep(1);
+  return Iterate();
+}
+
+// The multipliers wait until the convex problem is all but solved, since impulses from the middle of it may
+// be far off.
+ConstraintSolver::Outcome ConstraintSolver::Iterate() {
+  constexpr int kStrictIterations = 6;
+  Outcome outcome = Outcome::kUnfinished;
+  double slack = 1;
+  for (int iteration = 0; iteration < kTuning.max_iterations; ++iteration) {
     const double residual = Residual();
-    if (!(residual > 1)) break;
-    if (Evaluate() <= std::max(1.0, 0.1 * residual)) {
-      can_converge = UpdateMultipliers();
+    if (!(residual > slack)) {
+      outcome = Outcome::kConverged;
+      break;
+    }
+    if (iteration >= kStrictIterations) slack = std::min(2 * slack, kTuning.max_slack);
+    if (std::exchange(has_unbounded_friction_, false) || Evaluate() <= std::max(slack, 0.1 * residual)) {
+      if (!UpdateMultipliers()) {
+        outcome = Outcome::kContradictory;
+        break;
+      }
       Evaluate();
     }
     FindStep({});
     const auto is_lost = [](const Unknown& own) { return !(std::abs(own.impulse_change) < 1e100); };
-    can_converge = can_converge && std::ranges::none_of(std::span(unknowns_).first(rows_.size()), is_lost);
-    if (can_converge) TakeStep(SearchLine());
+    if (std::ranges::any_of(std::span(unknowns_).first(rows_.size()), is_lost)) {
+      outcome = Outcome::kContradictory;
+      break;
+    }
+    TakeStep(SearchLine());
   }
   for (size_t i = 0; i < rows_.size(); ++i) rows_[i].impulse = unknowns_[i].impulse;
-  return !can_converge                        ? Outcome::kContradictory
-         : iteration < kTuning.max_iterations ? Outcome::kConverged
-                                              : Outcome::kUnfinished;
+  return outcome;
+}
+
+double ConstraintSolver::MobilityOfJoint(uint32_t link) {
+  Factor();
+  double trace = 0;
+  for (int axis = 0; axis < DegreesOfFreedom(links_[link].type); ++axis) {
+    for (const uint32_t member : members_) step_[member] = {};
+    step_[link].joint[axis] = 1;
+    factor_.Solve(step_);
+    trace += step_[link].joint[axis];
+  }
+  return trace;
 }
 
 }  // namespace orrery::articulation

@@ -35,6 +35,7 @@ struct Row {
   // Friction is bounded by `friction` times the impulse of these rows, and has no `lower` and `upper`.
   uint32_t first_normal = 0, normals = 0;
   double friction = 0;
+  bool is_passive = false;   // For the caller: whether it is one that does no work.
   bool starts_disc = false;  // Whether the next row shares its bound, and has terms on the same links.
 };
 
@@ -63,9 +64,16 @@ class ConstraintSolver {
 
   // Changes the members' velocities by the impulses `applied`, which may be empty, and by the rows'.
   Outcome Solve(std::span<const LinkVector> applied);
+
+  // Goes on from the last solve, whose velocities the members must have, after the rows' targets have changed
+  // a little.
+  Outcome SolveAgain();
   // For a link among the members, its change of twist for a unit impulse on it along each axis. There must be
   // no rows.
   Mat6 MobilityOf(uint32_t link);
+
+  // Likewise the change of its joint's speed for a unit impulse along the joint, summed over a ball's axes.
+  double MobilityOfJoint(uint32_t link);
 
  private:
   // A row's part in the iteration. Of a disc, the first row has what the two share.
@@ -82,6 +90,7 @@ class ConstraintSolver {
   };
 
   void Start();
+  Outcome Iterate();
   void Linearize(size_t row, double first, double second, double scale);
   double Evaluate();
   double Residual() const;
@@ -100,7 +109,8 @@ class ConstraintSolver {
   std::span<Row> rows_;
   SparseFactor factor_;
   bool is_factored_ = false;
-  double max_penalty_ = 0;  // Over a row's mass.
+  bool has_unbounded_friction_ = false;  // In the first step.
+  double max_penalty_ = 0;               // Over a row's mass.
   MeteredVector<LinkPair> couplings_;
   MeteredVector<Unknown> unknowns_;
   MeteredVector<LinkVector> step_;

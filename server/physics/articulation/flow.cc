@@ -190,6 +190,7 @@ class Integrator {
     const std::array<FlowTask*, R::kCount>& tasks = lanes_.tasks.lists;
     Lanes left, wanted, lengths, is_taken;
     std::array<int64_t, R::kCount> steps{};
+    std::array<bool, R::kCount> is_shortest{};
     for (size_t lane = 0; lane < R::kCount; ++lane) {
       left[lane] = tasks[lane]->duration;
       wanted[lane] = tasks[lane]->step;
@@ -198,6 +199,7 @@ class Integrator {
       const Lanes spins = FastestSpins();
       for (size_t lane = 0; lane < R::kCount; ++lane) {
         const double longest = std::max(Shortest(lane), std::min(wanted[lane], 1 / spins[lane]));
+        is_shortest[lane] = longest <= Shortest(lane);
         lengths[lane] = left[lane] > 0 ? left[lane] / std::max(std::ceil(left[lane] / longest), 1.0) : 0;
       }
       const R h = R::Load(lengths.data());
@@ -205,7 +207,7 @@ class Integrator {
       const Lanes errors = SquareErrors(h);
       for (size_t lane = 0; lane < R::kCount; ++lane) {
         const double length = lengths[lane], error = errors[lane];
-        is_taken[lane] = length > 0 && (error <= 1 || length <= Shortest(lane)) ? 1 : 0;
+        is_taken[lane] = length > 0 && (error <= 1 || is_shortest[lane]) ? 1 : 0;
         if (length == 0) continue;
         // The error grows with the fourth power of the step.
         const double factor =

@@ -50,6 +50,10 @@ struct Tuning {
   // Test: RigidFamily.ABoxSlidesAboveItsFrictionAngle.
   double friction_tolerance = 1e-3;
 
+  // A solve that takes many steps widens its tolerances by up to this factor. Later solves go on from it.
+  // Chosen. Test: Stacks.ASmallHeapSettlesAndSleeps.
+  double max_slack = 300;
+
   // The most Newton steps in a solve. Chosen to bound the cost of constraints that contradict each other.
   // Test: Contacts.ACrushedBoxEndsNoRun.
   int max_iterations = 60;

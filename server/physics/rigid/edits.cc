@@ -166,12 +166,21 @@ void RigidSolver::Merge(uint32_t id, const Placement& placement, Placements& pla
 
 void RigidSolver::Place(uint32_t id, const Placement& placement) { Merge(id, placement, placements_); }
 
-std::optional<Poser::Miss> RigidSolver::TryPlacements(std::span<const std::pair<uint32_t, Placement>> given) {
+std::optional<Poser::Miss> RigidSolver::TryPlacements(std::span<const uint32_t> removed,
+                                                      std::span<const std::pair<uint32_t, Placement>> given) {
   Placements placements;
   for (const auto& [id, placement] : given) {
     if (id < progress_.next_id) Merge(id, placement, placements);
   }
   for (const Members& mechanism : MechanismsOf(model_, placements)) {
+    const auto loses = [&](uint32_t joint) {
+      YieldPoint(10 * removed.size());
+      return std::ranges::any_of(removed, [&](uint32_t id) {
+        return id == model_.bodies[model_.joints[joint].a].id ||
+               id == model_.bodies[model_.joints[joint].b].id;
+      });
+    };
+    if (std::ranges::any_of(mechanism.joints, loses)) continue;
     if (const auto miss = Poser(model_, mechanism, placements).FindPoses())
       return Poser::Miss{model_.bodies[miss->body].id, miss->distance, miss->angle};
   }
@@ -269,13 +278,21 @@ bool RigidSolver::IsInLoop(uint32_t joint_id) const {
 // The joints that mimic it go along.
 void RigidSolver::SetJoint(uint32_t id, double coordinate, const std::optional<double>& speed) {
   SettleJoints();
-  MoveJoint(JointIndex(id), coordinate, speed);
-  for (uint32_t index = 0; index < model_.joints.size(); ++index) {
-    YieldPoint(10);
-    const Joint& joint = model_.joints[index];
-    if (joint.leader == id && !IsInLoop(joint.id))
-      MoveJoint(index, joint.multiplier * coordinate + joint.offset,
-                speed ? std::optional(joint.multiplier * *speed) : std::nullopt);
+  struct Move {
+    uint32_t id;
+    double coordinate;
+    std::optional<double> speed;
+  };
+  std::vector<Move> moves = {{id, coordinate, speed}};
+  for (size_t i = 0; i < moves.size(); ++i) {
+    const Move move = moves[i];
+    MoveJoint(JointIndex(move.id), move.coordinate, move.speed);
+    for (const Joint& joint : model_.joints) {
+      YieldPoint(10);
+      if (joint.leader == move.id && joint.id != id && !IsInLoop(joint.id))
+        moves.push_back({joint.id, joint.multiplier * move.coordinate + joint.offset,
+                         move.speed ? std::optional(joint.multiplier * *move.speed) : std::nullopt});
+    }
   }
 }
 

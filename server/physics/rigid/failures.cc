@@ -37,8 +37,8 @@ std::string DescribeLoss(const Model& model, uint32_t index, const BodyNamer& na
     YieldPoint(10);
     if (joint.a != index && joint.b != index) continue;
     joined.insert(joint.a + joint.b - index);
-    is_driven =
-        is_driven || joint.motor.effort != 0 || joint.motor.force > 0 || joint.drives[0].stiffness > 0;
+    is_driven = is_driven || joint.motor.effort != 0 || joint.motor.force > 0 ||
+                joint.drives[0].stiffness + joint.drives[0].damping > 0;
   }
   std::string text = absl::StrCat("bodies: ", name_of(body.id), " flew off without bound");
   if (!touched.empty()) absl::StrAppend(&text, ". It touches ", Listed(model, touched, name_of));
@@ -47,7 +47,8 @@ std::string DescribeLoss(const Model& model, uint32_t index, const BodyNamer& na
     absl::StrAppend(&text, ". The force or torque on it may be far too strong for its mass");
   if (is_driven)
     absl::StrAppend(
-        &text, ". The effort, motor or spring of one of its joints may be far too strong for its inertia");
+        &text,
+        ". The effort, motor, spring or damper of one of its joints may be far too strong for its inertia");
   if (is_squeezed) absl::StrAppend(&text, ". A kinematic body may be crushing it");
   return text;
 }

@@ -21,7 +21,7 @@ double Reach(const PlacedConvex& piece, const Vec3& direction, const Vec3& origi
 // The plane in which a contact carries its rider. Heights count from the rider's position.
 struct Plane {
   // The normal may be the rider's, and slightly tilted, so the face of the other is taken where there is one.
-  explicit Plane(const View& view) : source(&view), normal(view.normal) {
+  explicit Plane(const View& view) : normal(view.normal) {
     const Vec3 face = view.other->FeatureTowards(normal).normal;
     if (Dot(face, normal) > 0.9999) normal = face;
     height = Reach(*view.other, normal, view.rider->position);
@@ -35,7 +35,6 @@ struct Plane {
            Reach(*view.other, normal, view.rider->position) <= height + kTuning.touching_gap * view.size;
   }
 
-  const View* source;
   Vec3 normal;
   double height;
   bool carries;
@@ -49,24 +48,28 @@ bool MayHide(const View& support, const View& view) {
 
 void FindAmong(std::span<View> views, absl::FunctionRef<void(const View&, const Vec3&)> replace) {
   constexpr size_t kMostPlanes = 16;
-  absl::InlinedVector<Plane, kMostPlanes> planes;
+  absl::InlinedVector<const View*, kMostPlanes> tried;
   for (const View& support : views) {
-    YieldPoint(20 * views.size());
-    const auto is_known = [&](const Plane& plane) {
-      return Dot(plane.normal, support.normal) >= kParallel &&
-             std::abs(plane.source->gap - support.gap) < kTuning.touching_gap * support.size;
+    YieldPoint(50);
+    const auto is_known = [&](const View* known) {
+      return Dot(known->normal, support.normal) >= kParallel &&
+             std::abs(known->gap - support.gap) < kTuning.touching_gap * support.size;
     };
-    if (support.gap == HUGE_VAL || std::ranges::any_of(planes, is_known) ||
-        std::ranges::none_of(views, [&](const View& view) { return MayHide(support, view); }))
+    if (tried.size() == kMostPlanes) return;
+    if (support.gap == HUGE_VAL || std::ranges::any_of(tried, is_known)) continue;
+    YieldPoint(40 * views.size());
+    if (std::ranges::none_of(views, [&](const View& view) { return MayHide(support, view); })) {
+      tried.push_back(&support);
       continue;
-    const Plane& plane = planes.emplace_back(support);
+    }
+    const Plane plane(support);
+    if (plane.carries) tried.push_back(&support);
     for (View& view : views) {
       if (&view == &support || view.gap == HUGE_VAL || !MayHide(support, view) || !plane.Hides(view))
         continue;
       replace(view, view.rider_is_b ? plane.normal : -plane.normal);
       view.gap = HUGE_VAL;
     }
-    if (planes.size() == kMostPlanes) return;
   }
 }
 

@@ -25,7 +25,8 @@ void KeepLoad(Contact& contact, double dt) {
 
 bool IsDriven(const Joint& joint) {
   const Motor& motor = joint.motor;
-  return motor.effort != 0 || (motor.HoldsSpeed() && motor.seeks_target == 0 && motor.speed != 0);
+  const bool has_its_speed = motor.seeks_target == 0 || std::abs(joint.speed) > motor.speed / 2;
+  return motor.effort != 0 || (motor.HoldsSpeed() && motor.speed != 0 && has_its_speed);
 }
 
 }  // namespace
@@ -112,8 +113,8 @@ std::vector<uint32_t> Islands::Gather(const Model& model, Executor& executor) {
   std::vector<uint32_t> sleeping_islands;
   for (const auto& [a, b] : model.mechanisms->mimic_ties) {
     YieldPoint(10);
-    if (model.is_moving[a] != model.is_moving[b])
-      sleeping_islands.push_back(model.bodies[model.is_moving[a] != 0 ? b : a].sleeping_island);
+    const uint32_t island = model.bodies[model.is_moving[a] != 0 ? b : a].sleeping_island;
+    if (model.is_moving[a] != model.is_moving[b] && island != kNone) sleeping_islands.push_back(island);
   }
   for (const auto* links : {&pairs_, &joints_}) {
     for (const Part& part : *links)
@@ -189,6 +190,7 @@ void Islands::Survey(const Model& model, Executor& executor) {
                            math::Squared(kTuning.slow_speed) * gravity * body.reach;
     tally.lightest = std::min(tally.lightest, body.mass);
     tally.heaviest = std::max(tally.heaviest, body.mass);
+    tally.is_hard = tally.is_hard || (body.stray > 0 && Square(body.force) > 0);
     const Mechanisms::Tree* const tree = model.mechanisms->TreeOf(index);
     if (tree == nullptr || tree->mechanism == index) ++tally.mechanisms;
     if (tree != nullptr) (tree->is_net ? tally.has_net : tally.is_hard) = true;
@@ -246,17 +248,16 @@ size_t Islands::ChooseTier(Island& island, double dt) {
   return is_new ? tier_for(32) : tier;
 }
 
-// Among many bodies, an island is solved directly if it has joints, a bounce, a hard hit or a great load. So
-// is one that seems still, since only the direct solver can tell whether a slight force would move it.
-bool Islands::IsDirect(const Model& model, const IslandRules& rules, const Island& island) {
+// An island is solved directly if it has joints, a bounce, a hard hit or very unequal masses. So is one for
+// which that is cheap, as it is small or at rest.
+bool Islands::IsDirect(const Model& model, const Island& island) {
   const auto mechanisms = static_cast<double>(island.mechanisms);
   if (island.has_net || island.mechanisms > kTuning.max_direct_mechanisms ||
       island.couplings - mechanisms > kTuning.max_direct_loops)
     return false;
-  if (model.dynamic_bodies <= kTuning.max_direct_scene || island.is_hard ||
-      island.heaviest > kTuning.max_iterated_ratio * island.lightest)
-    return true;
-  return rules.sleep && (island.still_time > kTuning.sleep_time / 2 || !island.is_stirred);
+  if (island.is_hard || island.heaviest > kTuning.max_iterated_ratio * island.lightest) return true;
+  return model.dynamic_bodies <= kTuning.max_direct_scene &&
+         (island.mechanisms <= kTuning.max_plain_bodies || !island.is_stirred);
 }
 
 std::vector<Group> Islands::OpenGroups(const Model& model, const IslandRules& rules, double dt) {
@@ -269,7 +270,7 @@ std::vector<Group> Islands::OpenGroups(const Model& model, const IslandRules& ru
     YieldPoint(50);
     island.sleeps = rules.sleep && island.still_time >= kTuning.sleep_time;
     if (island.sleeps || island.links == 0) continue;
-    if (IsDirect(model, rules, island)) {
+    if (IsDirect(model, island)) {
       island.direct = static_cast<uint32_t>(direct_count_++);
       if (direct_.size() < direct_count_) direct_.emplace_back();
       for (auto* list :
@@ -355,8 +356,9 @@ void Islands::SetMechanismsApart(const Model& model, Group& group) {
     const Pair& pair = model.pairs[index];
     const bool a_moves = model.bodies[pair.body_a].is_dynamic(),
                b_moves = model.bodies[pair.body_b].is_dynamic();
+    const bool bounces = pair.is_hit > 1 && pair.has_impacts != 0;
     Members* const mechanism =
-        a_moves && b_moves ? nullptr : mechanism_of(a_moves ? pair.body_a : pair.body_b);
+        (a_moves && b_moves) || bounces ? nullptr : mechanism_of(a_moves ? pair.body_a : pair.body_b);
     if (mechanism != nullptr) mechanism->pairs.push_back(index);
     return mechanism != nullptr || pair.points == 0;
   });
@@ -381,10 +383,9 @@ void Islands::TellBodies(Model& model, Executor& executor) {
 }
 
 std::vector<Group> Islands::Find(Model& model, const IslandRules& rules, double dt, Executor& executor) {
-  if (std::vector<uint32_t> sleeping_islands = Gather(model, executor); !sleeping_islands.empty()) {
-    WakeIslands(model, std::move(sleeping_islands));
-    Gather(model, executor);
-  }
+  for (std::vector<uint32_t> disturbed = Gather(model, executor); !disturbed.empty();
+       disturbed = Gather(model, executor))
+    WakeIslands(model, std::move(disturbed));
   Join(model);
   Survey(model, executor);
   std::vector<Group> groups = OpenGroups(model, rules, dt);

@@ -94,7 +94,7 @@ class Islands {
   void Survey(const Model& model, Executor& executor);
   static double Pace(const Island& island);
   static size_t ChooseTier(Island& island, double dt);
-  static bool IsDirect(const Model& model, const IslandRules& rules, const Island& island);
+  static bool IsDirect(const Model& model, const Island& island);
   std::vector<Group> OpenGroups(const Model& model, const IslandRules& rules, double dt);
   static void SetMechanismsApart(const Model& model, Group& group);
   void Fill(std::vector<Group>& groups, Model& model, double dt);

@@ -37,6 +37,7 @@ Mechanisms::Mechanisms(const Model& model) {
   members.erase(std::unique(members.begin(), members.end()), members.end());
   links.reserve(members.size());
   GrowTrees(model, SpanningJoints(model), members);
+  GiveFramesInertia();
   FindMechanisms(model);
   FindNets(model);
 }
@@ -123,6 +124,22 @@ void Mechanisms::GrowTrees(const Model& model, std::span<const uint32_t> spannin
   for (const uint32_t body : members) {
     YieldPoint(20);
     if (tree_of_[body] == kNone) grow(body, kNone, kNone);
+  }
+}
+
+// Where the axes of a gimbal line up, only its frames' own inertia says how they turn. That must be above the
+// rounding of the rest of the tree's.
+void Mechanisms::GiveFramesInertia() {
+  constexpr double kLeastShare = 1e-10;
+  for (const Tree& tree : trees_) {
+    const std::span<articulation::Link> own = std::span(links).subspan(tree.first, tree.count);
+    YieldPoint(20 * own.size());
+    double largest = 0;
+    for (const articulation::Link& link : own)
+      largest = std::max(largest, link.moments.z + link.mass * Square(link.anchor));
+    for (articulation::Link& link : own) {
+      if (link.mass <= kLeastMass) link.moments = Max(link.moments, kLeastShare * largest * Vec3{1, 1, 1});
+    }
   }
 }
 

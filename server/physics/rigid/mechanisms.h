@@ -50,6 +50,7 @@ struct Mechanisms {
   std::vector<uint32_t> SpanningJoints(const Model& model);
   void GrowTrees(const Model& model, std::span<const uint32_t> spanning, std::span<const uint32_t> members);
   void AddLink(const Model& model, uint32_t body, uint32_t joint, uint32_t parent_offset);
+  void GiveFramesInertia();
   void FindMechanisms(const Model& model);
   void FindNets(const Model& model);
 

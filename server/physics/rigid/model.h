@@ -14,6 +14,9 @@ namespace orrery::rigid {
 inline constexpr uint32_t kNone = -1;
 inline constexpr float kUnlimited = 1e30f;
 
+// A body with this mass, kg, stands for a massless frame between joints.
+inline constexpr double kLeastMass = 1e-12;
+
 struct Mechanisms;
 
 enum class Motion : uint32_t { kFixed, kKinematic, kDynamic };

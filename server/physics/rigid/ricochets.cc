@@ -1,8 +1,10 @@
 #include "server/physics/rigid/ricochets.h"
 
+#include "absl/container/flat_hash_map.h"
 #include "server/physics/geometry/distance.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/rigid/islands.h"
+#include "server/physics/rigid/mechanisms.h"
 #include "server/physics/rigid/narrow_phase.h"
 #include "server/physics/rigid/tuning.h"
 
@@ -22,6 +24,14 @@ class Ricochets {
     const double stray = (1 + std::max(body.restitution, other.restitution)) * share * depth;
     if (stray < std::max(model_.Margin(body.size, dt_), 1.2 * body.stray)) return;
     body.stray = stray;
+    strays_.push_back(index);
+  }
+
+  // What a command or a spring may do to a body's path.
+  void Drive(uint32_t index, double stray) {
+    Body& body = model_.bodies[index];
+    if (!(stray > body.stray + model_.Margin(body.size, dt_) / 2)) return;
+    body.stray = std::min(stray, 1e3 * body.reach);
     strays_.push_back(index);
   }
 
@@ -67,6 +77,74 @@ class Ricochets {
   std::vector<uint32_t> strays_, near_;
 };
 
+// How far a joint's drives may take it from where its speed would, in radians or metres. `inertia` is along
+// the joint.
+double DrivenMove(const Joint& joint, double inertia, double dt) {
+  const Motor& motor = joint.motor;
+  const Drive& drive = joint.drives[0];
+  const double mobility = dt * dt / (2 * inertia), way = std::abs(motor.target - joint.coordinate),
+               stretch = std::abs(drive.rest - joint.coordinate);
+  double move =
+      std::abs(motor.effort) * mobility + std::min(drive.stiffness * stretch * mobility, 2 * stretch);
+  if (motor.is_actuator > 0) {
+    move += std::min(
+        std::min(motor.stiffness * way + motor.damping * std::abs(motor.speed - joint.speed), motor.force) *
+            mobility,
+        2 * way + dt * std::abs(motor.speed - joint.speed));
+  } else if (motor.HoldsSpeed()) {
+    const double speed = motor.seeks_target > 0
+                             ? std::copysign(std::min(motor.speed, kTuning.approach_rate * way),
+                                             motor.target - joint.coordinate)
+                             : motor.speed;
+    move += std::min(motor.force * mobility, dt * std::abs(speed - joint.speed));
+  }
+  return std::min(move, drive.upper - drive.lower);
+}
+
+// A joint's move carries all the links beyond it. Any other drive, and any push, may move a whole mechanism.
+void DriveMechanisms(const Model& model, double dt, Ricochets& ricochets) {
+  const Mechanisms& mechanisms = *model.mechanisms;
+  absl::flat_hash_map<uint32_t, double> shared;
+  for (uint32_t i = 0; i < model.joints.size(); ++i) {
+    YieldPoint(5);
+    const bool is_in_tree = mechanisms.children[i] != kNone;
+    if (is_in_tree && mechanisms.leaders[i] == kNone) continue;
+    const Joint& joint = model.joints[is_in_tree ? mechanisms.leaders[i] : i];
+    const Body& body = model.bodies[DynamicBodyOf(model, joint)];
+    const double lever = joint.kind == JointKind::kHinge ? 2 * body.reach : 1;
+    if (kDrivenRows[static_cast<size_t>(joint.kind)] != 1 ||
+        model.is_moving[DynamicBodyOf(model, joint)] == 0)
+      continue;
+    shared[mechanisms.TreeOf(DynamicBodyOf(model, joint))->mechanism] +=
+        lever * DrivenMove(joint, body.mass * lever * lever / 10, dt) *
+        std::max(std::abs(model.joints[i].multiplier), 1.0);
+  }
+  std::vector<std::pair<double, double>> moves;  // Of each link's centre, and its turn.
+  for (const Mechanisms::Tree& tree : mechanisms.trees()) {
+    YieldPoint(10);
+    if (tree.is_net || model.is_moving[mechanisms.link_bodies[tree.first]] == 0) continue;
+    moves.assign(tree.count, {shared.contains(tree.mechanism) ? shared.at(tree.mechanism) : 0, 0});
+    for (uint32_t i = 0; i < tree.count; ++i) {
+      YieldPoint(10);
+      const articulation::Link& link = mechanisms.links[tree.first + i];
+      auto& [shift, turn] = moves[i];
+      if (!link.is_root()) std::tie(shift, turn) = moves[i - link.parent_offset];
+      if (turn > 0) shift += turn * Norm(link.parent_anchor);
+      if (DegreesOfFreedom(link.type) == 1) {
+        const Joint& joint = model.joints[mechanisms.link_joints[tree.first + i]];
+        const bool turns = link.type == articulation::JointType::kHinge;
+        const double own = link.armature + (turns ? link.moments.x : link.mass);
+        (turns ? turn : shift) += DrivenMove(joint, joint.inertia > 0 ? joint.inertia : own, dt);
+      }
+      turn = std::min(turn, 2.0);
+      if (shift + turn == 0) continue;
+      shift += turn * Norm(link.anchor);
+      const uint32_t body = mechanisms.link_bodies[tree.first + i];
+      ricochets.Drive(body, shift + turn * model.bodies[body].reach);
+    }
+  }
+}
+
 }  // namespace
 
 double LongestStepOfBounces(const Model& model) {
@@ -78,7 +156,7 @@ double LongestStepOfBounces(const Model& model) {
     if ((model.is_moving[pair.body_a] & model.is_moving[pair.body_b]) == 0) continue;
     const Body &a = model.bodies[pair.body_a], &b = model.bodies[pair.body_b];
     rates += math::Squared(std::max(a.restitution, b.restitution)) * Norm(b.velocity - a.velocity) /
-             std::min(a.size, b.size);
+             std::min(model.pieces[pair.a].size, model.pieces[pair.b].size);
     ++count;
   }
   return count > 2 * kTuning.max_direct_mechanisms
@@ -86,8 +164,18 @@ double LongestStepOfBounces(const Model& model) {
              : HUGE_VAL;
 }
 
-void AllowForRicochets(Model& model, BroadPhase& broad_phase, double dt, Executor& executor) {
+void AllowForRicochets(Model& model, BroadPhase& broad_phase, double dt, bool may_be_pushed,
+                       Executor& executor) {
   Ricochets ricochets(model, broad_phase, dt);
+  DriveMechanisms(model, dt, ricochets);
+  for (size_t i = 0; i < model.moving.size() && may_be_pushed; ++i) {
+    YieldPoint(10);
+    const Body& body = model.bodies[model.moving[i]];
+    if (Square(body.force) + Square(body.torque) == 0) continue;
+    ricochets.Drive(model.moving[i],
+                    dt * dt / 2 * body.inverse_mass * Norm(body.force) +
+                        body.reach * std::min(dt * dt / 2 * Norm(body.SpinFrom(body.torque)), 2.0));
+  }
   const uint8_t least_hit = model.dynamic_bodies > kTuning.max_direct_scene ? 2 : 1;
   YieldPoint(2 * model.pairs.size());
   for (size_t i = 0; i < model.pairs.size(); ++i) {

@@ -129,7 +129,7 @@ void RigidSolver::Land(uint32_t index, double h, Landings& landings) {
 
 absl::Status RigidSolver::Stride(double h, Executor& executor) {
   UpdateContacts(model_, h, executor);
-  AllowForRicochets(model_, broad_phase_, h, executor);
+  AllowForRicochets(model_, broad_phase_, h, may_be_pushed_, executor);
   if (broad_phase_.is_crowded()) return absl::OkStatus();
   Solve(islands_.Find(model_, rules_, h, executor), h, executor);
   landings_.Collect(model_.moving.size(), 256, executor, [&](size_t begin, size_t end, Landings& part) {

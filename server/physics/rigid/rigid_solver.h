@@ -66,9 +66,6 @@ inline constexpr double kJointBytes = 2400, kPairBytes = 460;
 // The parts of a body's and a joint's memory that are claimed as the solver takes them. All of a pair's is.
 inline constexpr double kMeteredBodyBytes = 128, kMeteredJointBytes = 800;
 
-// A body with this mass, kg, stands for a massless frame between joints.
-inline constexpr double kLeastMass = 1e-12;
-
 // The subject of a refusal of memory.
 inline constexpr const char* kLackOfMemory = "bodies: they and their contacts need ";
 
@@ -124,8 +121,9 @@ class RigidSolver final : public BoundarySolver {
   std::optional<RayHit> CastRay(const Vec3& from, const Vec3& direction, double reach, uint32_t mask) const;
 
   // If the bodies with these ids were placed so, returns the id of one that its joints would keep from its
-  // place.
-  std::optional<Poser::Miss> TryPlacements(std::span<const std::pair<uint32_t, Placement>> placements);
+  // place. A mechanism that loses one of the `removed` bodies is not tried.
+  std::optional<Poser::Miss> TryPlacements(std::span<const uint32_t> removed,
+                                           std::span<const std::pair<uint32_t, Placement>> placements);
 
   // The centre of mass of a body, once the placements so far have taken effect.
   const Vec3& CenterOf(uint32_t id);

@@ -321,6 +321,19 @@ void RigidSolver::VisitState(Archive& archive, const StepTime& now) {
   VisitJoints(archive, model_.joints);
   if (!archive.is_loading() || !has_caches || has_restored_contacts != 0) VisitContacts(archive);
   if (archive.is_loading() && !has_caches) RebuildCaches(now.time, archive.executor());
+  for (size_t i = 0; i < model_.bodies.size(); ++i) {
+    YieldPoint(10);
+    const Body& body = model_.bodies[i];
+    archive.Require(body.is_dynamic() ? (model_.is_moving[i] != 0) == (body.sleeping_island == kNone)
+                                      : body.sleeping_island == kNone,
+                    "sleeping_island");
+  }
+  for (const Joint& joint : model_.joints) {
+    YieldPoint(10);
+    const Body &a = model_.bodies[joint.a], &b = model_.bodies[joint.b];
+    archive.Require(!a.is_dynamic() || !b.is_dynamic() || a.sleeping_island == b.sleeping_island,
+                    "sleeping_island");
+  }
 }
 
 }  // namespace orrery::rigid

@@ -11,17 +11,21 @@ struct Tuning {
 
   // The most mechanisms and lone bodies in an island that is solved directly. Chosen to bound the cost.
   // Test: Stacks.ATowerStandsAtAnyScaleAndPlace.
-  size_t max_direct_mechanisms = 64;
+  size_t max_direct_mechanisms = 32;
 
   // The most independent loops that its contacts close. Chosen to bound the fill of the factors.
   // Test: Stacks.APyramidStands.
-  double max_direct_loops = 40;
+  double max_direct_loops = 24;
 
   // In a scene with more dynamic bodies, islands are solved directly only where they need it. Chosen to bound
   // the cost. Test: Crowds.SmallIslandsAreRightAmongManyBodies.
   size_t max_direct_scene = 256;
 
-  // An island there needs it above this ratio of masses, or of a load to a weight. Chosen.
+  // The same goes for an island with more bodies than this in any scene. Chosen to bound the cost.
+  // Test: Stacks.ASmallHeapSettlesAndSleeps.
+  size_t max_plain_bodies = 8;
+
+  // An island needs it above this ratio of masses. Chosen.
   // Test: Crowds.SmallIslandsAreRightAmongManyBodies.
   double max_iterated_ratio = 30;
 
@@ -75,9 +79,17 @@ struct Tuning {
   // of its normal. Test: RigidFamily.APaddleHitsABall.
   double impact_travel = 0.02;
 
+  // Among so few loose bodies, each arrival that could bounce ends a substep. Chosen to bound the cost.
+  // Test: RigidFamily.ARockingBlockLosesWhatHousnerSays.
+  size_t few_bodies = 4;
+
   // The error of a constraint's rate at which a solve ends, in sizes or radians a second. Later solves remove
   // it. Chosen. Test: RigidFamily.AGripHoldsByCoulombsLaw.
   double rate_tolerance = 1e-5;
+
+  // The impulse of a loop's or a mimic's row for a unit of its rate, over the island's mass. Chosen: more
+  // would let an overconstrained linkage lose energy. Test: JointFamily.ABennettLinkageKeepsItsEnergy.
+  double lock_stiffness = 1e6;
 
   // The speed at which overlaps are undone, in sizes a second. Chosen to look gentle.
   // Test: Contacts.BodiesThatStartOverlappedPartGently.

@@ -71,6 +71,7 @@ void BodyControl::Prepare(const std::string& path, const v1::PushBody& push, Sce
   const auto load = [&](const char* field, const SceneCheck::Numbers& numbers) {
     return check.Vector(path + field, numbers, kLoads, Vec3());
   };
+  DropRemovedJoints();
   edits_.emplace_back([this, id, force = load(".force", push.force()),
                        torque = load(".torque", push.torque()), impulse = load(".impulse", push.impulse()),
                        angular_impulse = load(".angular_impulse", push.angular_impulse()),
@@ -99,22 +100,28 @@ void BodyControl::Prepare(const std::string& path, const v1::SetBody& set, Scene
     placements_.emplace_back(id, placement);
     placement_paths_[id] = path;
   }
-  if (has_removals_ && !solver_.model().joints.empty() && !std::exchange(has_dropped_joints_, true))
-    edits_.emplace_back();
+  DropRemovedJoints();
   edits_.emplace_back([this, id, placement] { solver_.Place(id, placement); });
 }
 
-// A body that is removed takes its joints along, so a batch with one is placed as well as it can be.
+void BodyControl::DropRemovedJoints() {
+  if (!removals_.empty() && !solver_.model().joints.empty() && !std::exchange(has_dropped_joints_, true))
+    edits_.emplace_back();
+}
+
 absl::Status BodyControl::CheckPrepared() {
-  if (placements_.empty() || has_removals_) return absl::OkStatus();
+  if (placements_.empty()) return absl::OkStatus();
   return CatchNoRoom(rigid::kLackOfMemory, [&] {
     SceneCheck check;
-    if (const auto miss = solver_.TryPlacements(placements_)) {
-      check.Error(
-          placement_paths_.at(miss->body),
-          absl::StrCat("the joints of ", Quote(catalog().bodies.at(miss->body).name),
-                       " do not let it go there: it stays ", Shown(miss->distance), " m and ",
-                       Shown(miss->angle), " rad away. Give a pose that they allow, or use set_joints"));
+    if (const auto miss = solver_.TryPlacements(removals_, placements_)) {
+      check.Error(placement_paths_.at(miss->body),
+                  absl::StrCat("the joints of ", Quote(catalog().bodies.at(miss->body).name),
+                               " do not let it go there: ",
+                               miss->distance + miss->angle == 0
+                                   ? "that would tear a loop or a limit"
+                                   : absl::StrCat("it stays ", Shown(miss->distance), " m and ",
+                                                  Shown(miss->angle), " rad away"),
+                               ". Give a pose that they allow, or use set_joints"));
     }
     return check.Refusal();
   });
@@ -194,7 +201,7 @@ void BodyControl::Prepare(const std::string& path, const v1::RemoveBody& remove,
   const uint32_t id = FindName(path + ".body", remove.body(), "body", catalog().body_ids, check);
   if (id == kNone) return;
   Unregister(id, Draft());
-  has_removals_ = true;
+  removals_.push_back(id);
   has_dropped_joints_ = false;
   edits_.emplace_back([this, id] { solver_.Remove(id); });
 }
@@ -208,7 +215,7 @@ void BodyControl::Abort() {
   posing_work_ = 0;
   placements_.clear();
   placement_paths_.clear();
-  has_removals_ = false;
+  removals_.clear();
 }
 
 bool BodyControl::Commit(Executor& executor) {

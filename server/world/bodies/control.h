@@ -36,6 +36,7 @@ class BodyControl final : public SolverControl {
   // The bytes needed beyond the plan, including prepared commands and excluding metered memory.
   int64_t ExtraBytes() const { return static_cast<int64_t>(std::max(catalog().bytes - planned_bytes_, 0.0)); }
   absl::Status AskForMemory() const;
+  void DropRemovedJoints();
 
   void Prepare(const std::string& path, const v1::Command& command, SceneCheck& check);
   const rigid::Joint* FindJoint(const std::string& path, const std::string& name, SceneCheck& check) const;
@@ -62,7 +63,8 @@ class BodyControl final : public SolverControl {
       edits_;  // An empty one finishes those before it, so that removed joints are gone.
   std::vector<std::pair<uint32_t, rigid::Placement>> placements_;
   std::map<uint32_t, std::string> placement_paths_;
-  bool has_removals_ = false, has_dropped_joints_ = false;
+  std::vector<uint32_t> removals_;
+  bool has_dropped_joints_ = false;
   size_t posing_work_ = 0;
 };
 

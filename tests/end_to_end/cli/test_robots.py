@@ -258,7 +258,7 @@ def test_all_that_is_left_out_is_named(command):
         "<gazebo>",
         '"c" moves, but has no mass',
         'touch nothing: "b"',
-        '"d" has the principal moments 0, 0 and 0 kg m^2, which no body can have, so they become 1e-09',
+        '"d" has the principal moments 0, 0 and 0 kg m^2, which no solid body has, so they become 1e-09',
     ]:
         assert name in warnings
 

@@ -47,8 +47,9 @@ ContactMotion::Carried::Carried(const Side& side, const Vec3& outward)
 Vec3 ContactMotion::Carried::CoreOf(const Vec3& point) const {
   if (piece.convex->kind != ConvexKind::kCylinder || is_face) return point - piece.convex->radius * outward;
   const Vec3 radial = Across(point - piece.position, piece.axes[2]), towards = Across(outward, piece.axes[2]);
-  const bool rolls =
-      Square(towards) > 0.01 && Dot(radial, towards) > 0.99 * piece.convex->half.x * Norm(towards);
+  const bool rolls = Square(towards) > kLeastRimTilt * kLeastRimTilt &&
+                     Dot(towards, Across(outward, turn * piece.axes[2])) > 0.5 * Square(towards) &&
+                     Dot(radial, towards) > 0.99 * piece.convex->half.x * Norm(towards);
   return rolls ? point - radial : point;
 }
 

@@ -6,6 +6,9 @@
 
 namespace orrery::rigid {
 
+// A cylinder that is tilted by less than this stands on its cap, rad.
+inline constexpr double kLeastRimTilt = 0.005;
+
 // The part of a piece's spin that moves its surface. A ball has none, and a capsule or a cylinder none about
 // its axis.
 Vec3 GeometricSpin(const PlacedConvex& piece, const Vec3& spin);

@@ -37,7 +37,10 @@ bool HasRow(Phase phase, bool is_wary, const IslandContact& contact, const Conta
 
 double NormalTarget(Phase phase, double h, double mass, const IslandContact& contact,
                     const ContactPoint& point) {
-  if (phase == Phase::kFirstKick) return ClosingRate(point.gap, h / 2 * point.force / mass, h);
+  // Points that all touch ask for the same, or a body would rock from one to the next.
+  const double band = kTuning.touching_gap * contact.size / 2;
+  if (phase == Phase::kFirstKick)
+    return ClosingRate(point.gap - std::clamp(point.gap, -band, band), h / 2 * point.force / mass, h);
   if (phase == Phase::kProjection) return std::min(-point.gap, kTuning.escape_rate * contact.size * h);
   return phase == Phase::kImpact && point.is_fast && contact.Bounces() ? contact.restitution * point.approach
                                                                        : 0;
@@ -59,10 +62,11 @@ void AddContactRows(const Forest& forest, Phase phase, double h, bool is_wary, I
   const uint32_t first = next_row();
   for (ContactPoint& point : contact.points) {
     point.normal_row = point.friction_row = kNone;
-    if (!HasRow(phase, is_wary, contact, point)) continue;
+    if (point.is_redundant || !HasRow(phase, is_wary, contact, point)) continue;
     point.normal_row = next_row();
     articulation::Row& row = NewRow(constraints, mass, tolerance);
     row.lower = 0;
+    row.is_passive = true;
     row.target = NormalTarget(phase, h, mass, contact, point);
     row.impulse = time * point.force;
     forest.AddLinearTerms(contact.a, contact.b, contact.normal, middle_of(point), constraints);
@@ -79,6 +83,7 @@ void AddContactRows(const Forest& forest, Phase phase, double h, bool is_wary, I
       std::tie(row.first_normal, row.normals, row.friction, row.starts_disc) =
           std::tuple(point.normal_row, 1, contact.friction, i == 0);
       row.impulse = time * Dot(point.friction, tangents[i]);
+      row.is_passive = true;
       forest.AddLinearTerms(contact.a, contact.b, tangents[i], middle_of(point), constraints);
     }
   }
@@ -91,6 +96,7 @@ void AddContactRows(const Forest& forest, Phase phase, double h, bool is_wary, I
     std::tie(row.first_normal, row.normals, row.friction, row.starts_disc) =
         std::tuple(first, normals, contact.rolling, i == 0);
     row.impulse = time * Dot(contact.torque, axis);
+    row.is_passive = true;
     forest.AddAngularTerms(contact.a, contact.b, axis, constraints);
   }
 }

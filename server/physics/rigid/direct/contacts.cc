@@ -1,5 +1,7 @@
 #include "server/physics/rigid/direct/contacts.h"
 
+#include <numbers>
+
 #include "server/physics/parallel/yield.h"
 #include "server/physics/rigid/direct/contact_motion.h"
 #include "server/physics/rigid/tuning.h"
@@ -101,8 +103,9 @@ void IslandContacts::Place(IslandContact& contact) const {
   };
   const PlacedConvex a = placed(contact.piece_a, contact.a), b = placed(contact.piece_b, contact.b);
   const Vec3 shift_a = a.position - contact.piece_a.position, shift_b = b.position - contact.piece_b.position;
+  contact.travel = Norm(shift_b - shift_a);
   if (contact.points.empty())
-    contact.distance -= Norm(shift_b - shift_a) + Turned(contact.piece_a, a) + Turned(contact.piece_b, b);
+    contact.distance -= contact.travel + Turned(contact.piece_a, a) + Turned(contact.piece_b, b);
   const bool a_is_smaller = a.convex->kind != ConvexKind::kWall &&
                             a.convex->core_reach + a.convex->radius < b.convex->core_reach + b.convex->radius;
   for (ContactPoint& point : contact.points) point.on_b += a_is_smaller ? shift_a : shift_b;
@@ -172,6 +175,51 @@ void IslandContacts::Collide(double horizon) {
     IslandContact& contact = all[view.contact];
     SetPoints(contact, FlushManifold(view, normal, ReachOf(contact, horizon)));
   });
+  DropRedundantPoints();
+}
+
+// Of many points that touch in one plane between two bodies, those that lie farthest out in eight directions
+// take the forces of the rest.
+void IslandContacts::DropRedundantPoints() {
+  constexpr size_t kMostPoints = 12;
+  touching_.clear();
+  for (size_t i = 0; i < all.size() && all.size() > kMostPoints / 4; ++i) {
+    if (!all[i].points.empty() &&
+        (forest_->BodyAt(all[i].a).pieces > 1 || forest_->BodyAt(all[i].b).pieces > 1))
+      touching_.push_back(&all[i]);
+  }
+  std::ranges::sort(touching_, Yielding(), [](const IslandContact* contact) {
+    return std::tuple(contact->a, contact->b, contact->distance, contact->pair);
+  });
+  for (size_t first = 0, last = 0; first < touching_.size(); first = last) {
+    const IslandContact& deepest = *touching_[first];
+    patch_.clear();
+    for (; last < touching_.size() && touching_[last]->a == deepest.a && touching_[last]->b == deepest.b;
+         ++last) {
+      YieldPoint(200);
+      for (ContactPoint& point : touching_[last]->points) {
+        if (deepest.IsTouching(point) && Dot(touching_[last]->normal, deepest.normal) > 1 - 1e-8)
+          patch_.push_back(&point);
+      }
+    }
+    if (patch_.size() <= kMostPoints) continue;
+    const Vec3 u = Perpendicular(deepest.normal), v = Cross(deepest.normal, u), origin = patch_[0]->on_b;
+    std::array<ContactPoint*, 8> kept;
+    for (size_t i = 0; i < kept.size(); ++i) {
+      const Vec3 way =
+          QuickTurn((0.1 + std::numbers::pi / 4 * static_cast<double>(i)) * deepest.normal) * (u + v);
+      kept[i] = std::ranges::max(patch_, {},
+                                 [&](const ContactPoint* point) { return Dot(point->on_b - origin, way); });
+    }
+    for (ContactPoint* const point : patch_) {
+      ContactPoint* const nearest = std::ranges::min(
+          kept, {}, [&](const ContactPoint* other) { return Square(other->on_b - point->on_b); });
+      point->is_redundant = nearest != point;
+      if (nearest == point) continue;
+      nearest->force += std::exchange(point->force, 0);
+      nearest->friction += std::exchange(point->friction, {});
+    }
+  }
 }
 
 // Each piece turns little in a substep, though a round one may spin more. Where a point that is not in the
@@ -183,6 +231,14 @@ double IslandContacts::LongestTurn(const IslandContact& contact) const {
   double longest = kTuning.max_direct_angle / std::sqrt(std::max(Square(turn_a), Square(turn_b)));
   if (contact.friction > 0 && contact.IsTouching(contact.points[0]))
     longest = std::min(longest, 1 / std::sqrt(std::max(Square(spin_a), Square(spin_b))));
+  for (const auto& [piece, turn] :
+       {std::pair(&contact.piece_a, turn_a - turn_b), {&contact.piece_b, turn_b - turn_a}}) {
+    // The lowest point of a rim runs round it the faster, the less it is tilted.
+    const Vec3 level = Cross(contact.normal, piece->axes[2]);
+    if (piece->convex->kind == ConvexKind::kCylinder && Square(level) > kLeastRimTilt * kLeastRimTilt)
+      longest = std::min(longest, kTuning.max_direct_angle * Square(level) /
+                                      std::abs(Dot(Cross(turn, piece->axes[2]), level)));
+  }
   const Convex &a = *contact.piece_a.convex, &b = *contact.piece_b.convex;
   if (a.kind == ConvexKind::kWall) return longest;
   const double whirl = Norm(turn_b - turn_a) * std::min(a.core_reach, b.core_reach);
@@ -196,7 +252,11 @@ void IslandContacts::LookAhead(IslandContact& contact, double horizon, std::span
   const double pull = Dot(accelerations[contact.a] - accelerations[contact.b], contact.normal);
   const double h = ReferenceSubstep(contact.size, gravity),
                least_bounce = Norm(gravity) * h + 10 * kTuning.rate_tolerance * contact.size;
-  const double least_hit = std::max(kTuning.impact_travel * contact.size / h, least_bounce);
+  const double least_hit = forest_->trees.size() <= kTuning.few_bodies &&
+                                   !forest_->model().mechanisms->IsArticulated(
+                                       forest_->bodies[forest_->IsLink(contact.b) ? contact.b : contact.a])
+                               ? least_bounce
+                               : std::max(kTuning.impact_travel * contact.size / h, least_bounce);
   const double slack = 10 * kTuning.touching_gap * contact.size + Norm(gravity) * horizon * horizon;
   const bool is_apart = contact.distance > kTuning.touching_gap * contact.size;
   for (ContactPoint& point : contact.points) {
@@ -230,16 +290,33 @@ IslandContacts::Outlook IslandContacts::LookAhead(double horizon, std::span<cons
   return outlook;
 }
 
-double IslandContacts::ShareToKeep() const {
+void IslandContacts::StartSubstep() {
+  for (IslandContact& contact : all) {
+    YieldPoint(30);
+    const LinkState &a = forest_->states[contact.a], &b = forest_->states[contact.b];
+    contact.first_distance = contact.distance;
+    contact.first_speed = Norm(b.twist.At(contact.piece_b.position - b.pose.position) -
+                               a.twist.At(contact.piece_a.position - a.pose.position));
+  }
+}
+
+// Lifting a body out of an overlap adds to its height, so where that is cheap the overlap is held to next to
+// nothing.
+double IslandContacts::ShareToKeep(double h) const {
+  const bool are_few = forest_->links.size() <= kTuning.few_bodies;
   double share = 1;
   for (const IslandContact& contact : all) {
     YieldPoint(10);
     const double little = kTuning.touching_gap * contact.size, before = contact.first_distance;
     if (!contact.points.empty() &&
-        contact.distance < std::min(before, 0.0) - kTuning.max_new_depth * contact.size)
-      share = std::min(share, std::clamp(before / (before - contact.distance), 0.25, 0.9));
-    if (contact.has_pushed && contact.distance > (before > 2 * little ? 2 : 5) * little)
-      share = std::min(share, 0.5);
+        contact.distance < std::min(before, 0.0) - (are_few ? little : kTuning.max_new_depth * contact.size))
+      share = std::min(share, std::clamp(before / (before - contact.distance), 0.25, 0.99));
+    if (contact.travel > before && contact.travel - h * contact.first_speed > contact.size / 4) share = 0.25;
+    // One that touched may have slid off, and its new normal then says so.
+    const bool has_missed = before > 2 * little ? contact.distance > 2 * little
+                                                : contact.distance > 5 * little && !contact.points.empty() &&
+                                                      Dot(contact.normal, contact.report.normal) > 0.98;
+    if (contact.has_pushed && has_missed) share = std::min(share, 0.5);
   }
   return share;
 }

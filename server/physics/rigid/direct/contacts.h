@@ -9,12 +9,13 @@ namespace orrery::rigid {
 struct ContactPoint {
   Vec3 on_b;
   double gap = 0;
-  double force = 0;        // Along the normal, in the last kick.
-  Vec3 friction;           // Likewise, on b.
-  double approach = 0;     // The speed at which the gap shrinks, m/s.
-  bool is_fast = false;    // Whether its arrival is an impact, which is taken at its own time.
-  bool is_lively = false;  // Whether it would bounce, should it arrive unforeseen.
-  bool may_touch = false;  // Whether it might within the substep.
+  double force = 0;           // Along the normal, in the last kick.
+  Vec3 friction;              // Likewise, on b.
+  double approach = 0;        // The speed at which the gap shrinks, m/s.
+  bool is_fast = false;       // Whether its arrival is an impact, which is taken at its own time.
+  bool is_lively = false;     // Whether it would bounce, should it arrive unforeseen.
+  bool is_redundant = false;  // Whether others around it, in the same plane, bear its load.
+  bool may_touch = false;     // Whether it might within the substep.
   uint32_t normal_row = kNone, friction_row = kNone;
 };
 
@@ -46,10 +47,11 @@ struct IslandContact {
   uint32_t rolling_row = kNone;
 
   // At the substep's start; and whether it has pushed in the first kick.
-  double first_distance = 0;
+  double first_distance = 0, first_speed = 0;
   bool has_pushed = false;
 
-  Vec3 impulse;  // On b, since the step's start.
+  double travel = 0;  // Of b from a, since they were last placed.
+  Vec3 impulse;       // On b, since the step's start.
   Report report;
 };
 
@@ -72,9 +74,12 @@ class IslandContacts {
   };
   Outlook LookAhead(double horizon, std::span<const Vec3> accelerations, bool has_events);
 
-  // The share of the substep that should be tried instead, if a contact has gone deep or has pushed without
-  // meeting.
-  double ShareToKeep() const;
+  // The share of a substep of h that should be tried instead, if a contact has gone deep, has pushed without
+  // meeting, or may have been passed.
+  double ShareToKeep(double h) const;
+
+  // Notes what that compares with.
+  void StartSubstep();
 
   void Store() const;
 
@@ -85,6 +90,7 @@ class IslandContacts {
   double ReachOf(const IslandContact& contact, double horizon) const;
   void Collide(IslandContact& contact, double horizon) const;
   void SetPoints(IslandContact& contact, const Manifold& manifold) const;
+  void DropRedundantPoints();
   void ReadForces(IslandContact& contact) const;
   void LookAhead(IslandContact& contact, double horizon, std::span<const Vec3> accelerations, bool has_events,
                  Outlook& outlook) const;
@@ -92,6 +98,8 @@ class IslandContacts {
 
   Forest* forest_ = nullptr;
   InnerEdges inner_edges_;
+  MeteredVector<IslandContact*> touching_;
+  MeteredVector<ContactPoint*> patch_;
 };
 
 // The length of substep by which an impact counts as fast or slow, for bodies of this size, s.

@@ -36,11 +36,11 @@ void EmbeddedMechanism::SetMasses(Workspace& work, std::span<const uint32_t> slo
       if (is_touched[slots_[i]] != 0) touched.push_back(i);
     }
     if (tree.is_lone() || touched.empty() || touched.size() > kMostLinks) continue;
-    const std::vector<articulation::Mat6> mobilities = forest.MobilitiesOf(tree, touched);
+    forest.PrepareMobilities(tree);
     for (size_t k = 0; k < touched.size(); ++k) {
       const Body& body = forest.BodyAt(touched[k]);
       const Mat3 axes = body.pose.rotation.Matrix();
-      const articulation::Mat6& mobility = mobilities[k];
+      const articulation::Mat6 mobility = forest.mobilities().MobilityOf(touched[k]);
       const Mat3 turning = {{articulation::SecondHalf(mobility[3]), articulation::SecondHalf(mobility[4]),
                              articulation::SecondHalf(mobility[5])}};
       const auto sum = [&](const Vec3& row) {

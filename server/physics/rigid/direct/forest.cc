@@ -92,8 +92,7 @@ void Forest::TakeMomenta(const Tree& tree, std::span<const LinkState> given) {
               1e-20 * (Square(own.velocity) + square * Square(own.spin)) + 1e-30;
   }
   if (!differs) return;
-  members_.resize(tree.count);
-  std::iota(members_.begin(), members_.end(), tree.first);
+  PrepareMobilities(tree);
   if (impulses_.size() < links.size()) Resize(impulses_, links.size());
   for (const uint32_t i : members_) {
     YieldPoint(30);
@@ -101,17 +100,13 @@ void Forest::TakeMomenta(const Tree& tree, std::span<const LinkState> given) {
         articulation::MomentumOf(links[i], states[i].pose.rotation, given[i].twist - states[i].twist);
     impulses_[i] = {articulation::ToVec6(lack.linear, lack.angular)};
   }
-  solver_.Prepare(links, states, members_, no_constraints_);
   solver_.Solve(impulses_);
 }
 
-std::vector<articulation::Mat6> Forest::MobilitiesOf(const Tree& tree, std::span<const uint32_t> some) {
+void Forest::PrepareMobilities(const Tree& tree) {
   members_.resize(tree.count);
   std::iota(members_.begin(), members_.end(), tree.first);
   solver_.Prepare(links, states, members_, no_constraints_);
-  std::vector<articulation::Mat6> mobilities;
-  for (const uint32_t link : some) mobilities.push_back(solver_.MobilityOf(link));
-  return mobilities;
 }
 
 uint32_t Forest::PlaceOf(uint32_t index) {

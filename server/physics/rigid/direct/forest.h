@@ -69,10 +69,15 @@ class Forest {
   // Gives a tree the velocities that its joints allow with the momenta of its links in `given`.
   void TakeMomenta(const Tree& tree, std::span<const LinkState> given);
 
+  // The joint of a link, or kNone if it is free.
+  uint32_t JointAt(const Tree& tree, uint32_t link) const {
+    return tree.source == kNone ? kNone : model_->mechanisms->link_joints[tree.source + link - tree.first];
+  }
   articulation::Base BaseOf(const Tree& tree) const;
 
-  // For each of some links of a tree, its change of twist for a unit impulse on it along each axis.
-  std::vector<articulation::Mat6> MobilitiesOf(const Tree& tree, std::span<const uint32_t> some);
+  // Readies `mobilities` to say how a tree's links and joints answer an impulse.
+  void PrepareMobilities(const Tree& tree);
+  articulation::ConstraintSolver& mobilities() { return solver_; }
 
   // Sets the twists from the joints' speeds.
   void FindTwists(const Tree& tree);
@@ -90,10 +95,6 @@ class Forest {
   void AddTree(uint32_t root, const Mechanisms::Tree* source);
   void ReadJoints(const Tree& tree);
   void AddTerm(uint32_t place, const Impulse& jacobian, articulation::Constraints& constraints) const;
-
-  uint32_t JointAt(const Tree& tree, uint32_t link) const {
-    return tree.source == kNone ? kNone : model_->mechanisms->link_joints[tree.source + link - tree.first];
-  }
 
   Model* model_ = nullptr;
   std::vector<uint32_t>* places_ = nullptr;

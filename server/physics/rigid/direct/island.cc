@@ -11,18 +11,11 @@ namespace orrery::rigid {
 using articulation::Row;
 using articulation::Term;
 
-namespace {
-
-// Whether it is a contact's, a limit or a lock, which can add no energy.
-bool IsPassive(const Row& row) { return row.stiffness == HUGE_VAL && row.upper - row.lower == HUGE_VAL; }
-
-}  // namespace
-
 void DirectIsland::Load(Model& model, const Members& members, std::vector<uint32_t>& places, double horizon) {
   time_ = 0;
   horizon_ = horizon;
   forest_.Load(model, members.bodies, places);
-  joints_.Load(forest_, members.joints);
+
   contacts_.Load(forest_, members.pairs, horizon);
   constraints_.clear();
   is_kicked_.assign(forest_.trees.size(), 0);
@@ -33,6 +26,8 @@ void DirectIsland::Load(Model& model, const Members& members, std::vector<uint32
     if (std::ranges::any_of(std::views::iota(tree.first, tree.first + tree.count), lacks_inertia))
       forest_.Evaluate(tree, forest_.loads);
   }
+
+  joints_.Load(forest_, members.joints, horizon);
 
   // A lone body falls freely, unless it carries a load.
   if (!has_contacts()) return;
@@ -106,7 +101,7 @@ bool DirectIsland::PlanFirstKick() {
 
   first_states_.assign(forest_.states.begin(), forest_.states.end());
   first_limit_error_ = joints_.WorstLimit();
-  for (IslandContact& contact : contacts_.all) contact.first_distance = contact.distance;
+  contacts_.StartSubstep();
   first_contacts_ = contacts_.all;
   return !members_.empty();
 }
@@ -142,13 +137,15 @@ void DirectIsland::Kick() {
 // measured, and taken from its target. It returns whether any has changed by enough to repeat the kick.
 //
 // The error of a gap is mended in the next substep. That of a slip would add up to creep, so where friction
-// holds or a motor has its way, it must be far less.
+// holds or a motor has its way, it must be far less. So must that of a loop, whose redundant rows would lock
+// it if it were open.
 bool DirectIsland::CorrectTargets(bool is_first) {
   moves_.assign(rates_.size(), NAN);
   joints_.Measure(moves_);
   for (const IslandContact& contact : contacts_.all)
     MeasureContactRows(contact, first_states_, forest_.states, moves_);
   const double gap_slack = std::max(1 / h_, 1.0), slip_slack = is_first ? 1 : std::max(0.05 / h_, 1.0);
+  const double lock_slack = 0.01 / h_;
   bool has_changed = false;
   for (size_t i = 0; i < moves_.size(); ++i) {
     YieldPoint(10);
@@ -159,9 +156,13 @@ bool DirectIsland::CorrectTargets(bool is_first) {
         row.impulse == 0 && (row.is_friction() || (row.lower == 0 && rates_[i] > target) ||
                              (row.upper == 0 && rates_[i] < target));
     const bool holds =
-        std::abs(rates_[i] - row.target) < 10 * row.tolerance && (row.is_friction() || !IsPassive(row));
+        std::abs(rates_[i] - row.target) < 10 * row.tolerance && (row.is_friction() || !row.is_passive);
     const double felt = row.stiffness == HUGE_VAL ? 1 : row.stiffness / (row.stiffness + row.mass);
-    const double slack = holds ? slip_slack : row.is_friction() ? 100 * gap_slack : gap_slack;
+    const bool is_lock = row.is_passive && row.stiffness < HUGE_VAL;
+    const double slack = is_lock             ? lock_slack
+                         : holds             ? slip_slack
+                         : row.is_friction() ? 100 * gap_slack
+                                             : gap_slack;
     has_changed = has_changed || (!stays_idle && row.lower != row.upper &&
                                   felt * std::abs(target - row.target) > slack * row.tolerance);
     row.target = target;
@@ -169,8 +170,14 @@ bool DirectIsland::CorrectTargets(bool is_first) {
   return has_changed;
 }
 
-void DirectIsland::KickAndMeasure() {
-  Kick();
+void DirectIsland::KickAndMeasure(bool is_again) {
+  if (is_again) {
+    RestoreVelocities(kicked_);
+    outcome_ = solver_.SolveAgain();
+  } else {
+    Kick();
+  }
+  kicked_.assign(forest_.states.begin(), forest_.states.end());
   rates_.clear();
   for (const Row& row : constraints_.rows) rates_.push_back(constraints_.RateOf(row, forest_.states));
 }
@@ -182,7 +189,7 @@ bool DirectIsland::AddsEnergy() const {
   for (size_t i = 0; i < rates_.size(); ++i) {
     YieldPoint(20);
     const Row& row = constraints_.rows[i];
-    if (!IsPassive(row)) continue;
+    if (!row.is_passive) continue;
     work += row.impulse * (rates_[i] + constraints_.RateOf(row, unkicked_)) / 2;
     allowed += std::abs(row.impulse) * row.tolerance;
   }
@@ -204,26 +211,28 @@ int64_t DirectIsland::Move() {
     if (is_kicked_[i] == 0) steps = std::max(steps, forest_.Move(forest_.trees[i], h_, /*coasts=*/false));
   }
   for (int pass = 0; !members_.empty(); ++pass) {
-    KickAndMeasure();
+    KickAndMeasure(/*is_again=*/pass > 0);
 
     // Targets that rest meets can only take energy. The errors that they leave are for the projection.
     const bool is_cautious = outcome_ == Outcome::kContradictory || AddsEnergy();
     for (size_t i = 0; i < targets_.size() && is_cautious; ++i) {
       Row& row = constraints_.rows[i];
-      row.impulse = 0;
-      row.target = !IsPassive(row)  ? targets_[i]
+      if (outcome_ == Outcome::kContradictory) row.impulse = 0;
+      row.target = !row.is_passive  ? targets_[i]
                    : row.lower == 0 ? std::min(targets_[i], 0.0)
                    : row.upper == 0 ? std::max(targets_[i], 0.0)
                                     : 0;
     }
-    if (is_cautious) KickAndMeasure();
+    if (is_cautious) KickAndMeasure(/*is_again=*/false);
     for (size_t i = 0; i < forest_.trees.size(); ++i) {
       if (is_kicked_[i] != 0) steps = std::max(steps, forest_.Move(forest_.trees[i], h_, /*coasts=*/true));
     }
     forest_.MoveOthers(time_ + h_);
     joints_.Follow();
 
-    if (pass + 1 == kMostPasses || is_cautious || !CorrectTargets(pass == 0)) break;
+    if (pass + 1 == kMostPasses || is_cautious || (pass > 0 && outcome_ != Outcome::kConverged) ||
+        !CorrectTargets(pass == 0))
+      break;
     std::copy(first_states_.begin() + std::ssize(forest_.links), first_states_.end(),
               forest_.states.begin() + std::ssize(forest_.links));
   }
@@ -237,7 +246,7 @@ void DirectIsland::KeepForces() {
   const double kept = outcome_ == Outcome::kConverged ? 1 : outcome_ == Outcome::kUnfinished ? 0.5 : 0;
   for (size_t i = 0; i < constraints_.rows.size() && kept < 1; ++i) {
     Row& row = constraints_.rows[i];
-    if (IsPassive(row)) row.impulse *= kept;
+    if (row.is_passive) row.impulse *= kept;
   }
   const bool has_digits = h_ > 0.01 * horizon_;
   joints_.KeepForces(has_digits ? h_ : 0, constraints_);
@@ -259,7 +268,7 @@ double DirectIsland::Collide() {
   contacts_.Collide(horizon_);
   const bool breaks_limit =
       joints_.WorstLimit() > first_limit_error_ + kTuning.max_new_depth / kTuning.touching_gap;
-  return std::min(contacts_.ShareToKeep(), breaks_limit ? 0.9 : 1.0);
+  return std::min(contacts_.ShareToKeep(h_), breaks_limit ? 0.9 : 1.0);
 }
 
 void DirectIsland::Undo() {
@@ -332,8 +341,9 @@ double DirectIsland::Project(double h) {
   // Overlaps may contradict each other or the joints, so they give way.
   const double stiffness = 1e3 * std::ranges::max(forest_.trees, {}, &Forest::Tree::mass).mass;
   for (const IslandContact& contact : contacts_.all) {
-    for (const ContactPoint& point : contact.points)
-      constraints_.rows[point.normal_row].stiffness = stiffness;
+    for (const ContactPoint& point : contact.points) {
+      if (point.normal_row != kNone) constraints_.rows[point.normal_row].stiffness = stiffness;
+    }
   }
   PrepareSolver();
   if (members_.empty()) return 0;

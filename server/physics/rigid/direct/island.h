@@ -81,7 +81,7 @@ class DirectIsland {
   void AddRows(Phase phase, bool is_wary);
   void PrepareSolver();
   void RestoreVelocities(std::span<const LinkState> from);
-  void KickAndMeasure();
+  void KickAndMeasure(bool is_again);
   bool AddsEnergy() const;
   bool CorrectTargets(bool is_first);
   void KeepForces();
@@ -100,7 +100,7 @@ class DirectIsland {
   MeteredVector<uint8_t> is_kicked_, is_member_;  // For each tree.
   MeteredVector<uint32_t> members_;               // The links of the trees in the solve.
   MeteredVector<Vec3> accelerations_;             // For each place, over the last substep.
-  MeteredVector<LinkState> first_states_, unkicked_;
+  MeteredVector<LinkState> first_states_, unkicked_, kicked_;
   MeteredVector<IslandContact> first_contacts_;
   MeteredVector<articulation::LinkVector> applied_;
   MeteredVector<double> targets_, rates_, moves_;  // For each row of the first kick.

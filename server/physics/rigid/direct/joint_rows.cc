@@ -41,16 +41,16 @@ class JointRows::Writer {
         mass_(all.MassOf(entry, direction)),
         constraints_(constraints) {}
 
-  // A locked direction has the error x: x + h v = 0 in the first kick, and v = 0 otherwise. An error that is
-  // more than a substep leaves is for the projection, as it would give speed.
+  // Loops often have more rows than they need, which rounding sets against each other. So these rows are not
+  // quite rigid. A locked direction has the error x: x + h v = 0 in the first kick, and v = 0 otherwise. An
+  // error that is more than a substep leaves is for the projection, as it would give speed.
   void AddLock(Part part, double error) {
     const double little = kTuning.touching_gap * scale_;
     Row& row = Add(part);
     if (phase_ == Phase::kFirstKick) row.target = -std::clamp(error, -little, little) / std::max(h_, 1e-3);
     if (phase_ == Phase::kProjection) row.target = -Undone(error, scale_, h_);
-    row.mass = std::max(row.mass, entry_.link == kNone ? all_.forest_->MassBetween(entry_.a, entry_.b) *
-                                                             math::Squared(entry_.size / scale_)
-                                                       : 0);
+    row.is_passive = true;
+    row.stiffness = kTuning.lock_stiffness * all_.total_mass_ * math::Squared(entry_.size / scale_);
   }
 
   // x - multiplier x_leader - offset = 0.
@@ -76,6 +76,7 @@ class JointRows::Writer {
     }
     Row& row = Add(part);
     (sign > 0 ? row.lower : row.upper) = 0;
+    row.is_passive = true;
     if (phase_ == Phase::kFirstKick) row.target = sign * ClosingRate(room, sign * row.impulse / row.mass, h_);
     if (phase_ == Phase::kProjection) row.target = -sign * (room > 0 ? room : Undone(room, scale_, h_));
   }
@@ -193,7 +194,7 @@ class JointRows::Writer {
 };
 
 // A joint in a tree needs an entry only if something acts along it.
-void JointRows::Load(Forest& forest, std::span<const uint32_t> joints) {
+void JointRows::Load(Forest& forest, std::span<const uint32_t> joints, double horizon) {
   forest_ = &forest;
   joints_ = joints;
   entries_.clear();
@@ -220,8 +221,47 @@ void JointRows::Load(Forest& forest, std::span<const uint32_t> joints) {
         std::ranges::lower_bound(entries_, &model.joints[entry.leader], {}, &Entry::joint) -
         entries_.begin());
   }
+  total_mass_ = 0;
+  for (const Forest::Tree& tree : forest.trees) total_mass_ += tree.source != kNone ? tree.mass : 0;
+  for (const Entry& entry : entries_)
+    total_mass_ +=
+        entry.joint->armature / math::Squared(entry.joint->kind == JointKind::kHinge ? entry.size : 1);
   Follow();
   Accept();
+  FindLeastInertias(horizon);
+}
+
+// A spring moves the parent too. The parent alone bounds how far that gives way, and only where the bound
+// would make the spring stiff is the tree asked.
+void JointRows::FindLeastInertias(double horizon) {
+  constexpr uint32_t kMostLinks = 200;
+  Forest& forest = *forest_;
+  uint32_t prepared = kNone;
+  for (Entry& entry : entries_) {
+    YieldPoint(30);
+    if (entry.link == kNone) continue;
+    const Joint& joint = *entry.joint;
+    const articulation::Link& link = forest.links[entry.link];
+    const double stiffness = joint.drives[0].stiffness + joint.motor.stiffness,
+                 damping = joint.drives[0].damping + joint.motor.damping;
+    entry.least_inertia = forest.responses[entry.link].inertia;
+    if (link.is_root() || stiffness + damping == 0) continue;
+    const articulation::Link& parent = forest.links[entry.link - link.parent_offset];
+    const double mobility = link.type == articulation::JointType::kSlider
+                                ? 1 / parent.mass + Square(link.parent_anchor) / parent.moments.x
+                                : 1 / parent.moments.x;
+    const double bound =
+        joint.armature + 1 / (1 / std::max(entry.least_inertia - joint.armature, 1e-300) + mobility);
+    if (horizon * damping <= kTuning.max_explicit_damping * bound && horizon * horizon * stiffness <= bound)
+      continue;
+    const uint32_t tree = forest.tree_of[entry.link];
+    if (forest.trees[tree].count > kMostLinks) {
+      entry.least_inertia = bound;
+      continue;
+    }
+    if (std::exchange(prepared, tree) != tree) forest.PrepareMobilities(forest.trees[tree]);
+    entry.least_inertia = 1 / forest.mobilities().MobilityOfJoint(entry.link);
+  }
 }
 
 JointFrame JointRows::FrameOf(const Entry& entry) const {
@@ -260,7 +300,7 @@ double JointRows::RateOf(const Entry& entry, size_t index) const {
 
 // Outside a tree, it is that of the two bodies alone.
 double JointRows::MassOf(const Entry& entry, size_t index) const {
-  if (entry.link != kNone) return forest_->responses[entry.link].inertia;
+  if (entry.link != kNone) return entry.least_inertia;
   const JointFrame::Direction& direction = entry.frame.directions[index];
   double inverse = 0;
   for (const uint32_t place : {entry.a, entry.b}) {
@@ -450,6 +490,7 @@ double JointRows::LongestSubstep() const {
 void JointRows::StoreCoordinates() const {
   for (const Entry& entry : entries_) {
     if (entry.driven > 0) entry.joint->coordinate = entry.coordinate;
+    if (entry.link == kNone && entry.joint->armature > 0) entry.joint->speed = entry.rotor_speed;
   }
 }
 

@@ -10,7 +10,8 @@ namespace orrery::rigid {
 
 class JointRows {
  public:
-  void Load(Forest& forest, std::span<const uint32_t> joints);
+  // The trees' inertias must be known. Substeps will be at most `horizon` seconds.
+  void Load(Forest& forest, std::span<const uint32_t> joints, double horizon);
 
   bool empty() const { return entries_.empty(); }
 
@@ -61,6 +62,7 @@ class JointRows {
     double size;        // m
     double coordinate;  // At the substep's start.
     double rotor_speed;
+    double least_inertia;  // Along a joint in a tree, with its parent free to give way.
     JointFrame frame;
     std::array<double, 5>
         first_impulses;  // Of each direction's spring, and of the actuator, in the first kick.
@@ -75,6 +77,7 @@ class JointRows {
 
   class Writer;
 
+  void FindLeastInertias(double horizon);
   JointFrame FrameOf(const Entry& entry) const;
   double MassOf(const Entry& entry, size_t direction) const;
   double RateOf(const Entry& entry, size_t direction) const;
@@ -87,6 +90,7 @@ class JointRows {
 
   Forest* forest_ = nullptr;
   std::span<const uint32_t> joints_;
+  double total_mass_ = 0;  // Of the links that have joints, with their rotors as masses at their radii.
   MeteredVector<Entry> entries_;
   MeteredVector<Source> sources_;  // For each row.
   MeteredVector<uint32_t> source_rows_;

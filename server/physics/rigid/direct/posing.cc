@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "server/physics/parallel/yield.h"
+#include "server/physics/rigid/tuning.h"
 
 namespace orrery::rigid {
 
@@ -47,7 +48,8 @@ Poser::Poser(Model& model, const Members& mechanism, const Placements& placement
   for (const Forest::Tree& tree : forest_.trees) {
     if (!tree.is_lone()) forest_.Evaluate(tree, forest_.loads);
   }
-  joints_.Load(forest_, mechanism.joints);
+  joints_.Load(forest_, mechanism.joints, 0);
+  first_error_ = joints_.WorstError();
   all_links_.resize(forest_.links.size());
   std::iota(all_links_.begin(), all_links_.end(), 0);
   is_kicked_.resize(forest_.trees.size());
@@ -131,6 +133,14 @@ void Poser::TurnOwnJoints(const Forest::Tree& tree) {
                                                                2 * std::numbers::pi)
                           : has_lever         ? math::Atan2(along, across)
                                               : 0;
+
+      // The other way round may be within its limits.
+      const Drive& drive = forest_.model().joints[forest_.JointAt(tree, i)].drives[0];
+      const double other = state.coordinate + (state.coordinate > drive.upper ? -2 : 2) * std::numbers::pi;
+      const auto excess = [&](double angle) {
+        return std::max({drive.lower - angle, angle - drive.upper, 0.0});
+      };
+      if (excess(other) < excess(state.coordinate)) state.coordinate = other;
     }
     articulation::FindPose(link, parent, state);
   }
@@ -193,8 +203,7 @@ double Poser::ReachOnce() {
 }
 
 std::optional<Poser::Miss> Poser::FindPoses() {
-  constexpr int kMostSteps = 200;
-  constexpr double kNearEnough = 0.02;  // In reaches and radians. Clients round their numbers.
+  constexpr int kMostSteps = 200, kAttempts = 3;
   for (auto place = static_cast<uint32_t>(forest_.links.size()); place < forest_.states.size(); ++place) {
     if (PlacementAt(place) == nullptr || !HasPose(*PlacementAt(place))) continue;
     const Pose wanted = Wanted(place), change = wanted * forest_.states[place].pose.Inverse();
@@ -212,15 +221,41 @@ std::optional<Poser::Miss> Poser::FindPoses() {
     for (const Forest::Tree& tree : forest_.trees) Carry(tree, change);
   }
   for (const Forest::Tree& tree : forest_.trees) TurnOwnJoints(tree);
-  for (int step = 0; step < kMostSteps && ReachOnce() > 1e-11;) ++step;
-  joints_.Follow();
-  joints_.Accept();
+  std::optional<Miss> miss;
+  for (int attempt = 0; attempt < kAttempts && (attempt == 0 || miss); ++attempt) {
+    if (attempt > 0) Bend(attempt);
+    for (int step = 0; step < kMostSteps && ReachOnce() > 1e-11;) ++step;
+    joints_.Follow();
+    joints_.Accept();
+    miss = FindMiss();
+  }
+  return miss;
+}
 
+// A straight arm does not know which way to fold, so each joint is turned a little.
+void Poser::Bend(int attempt) {
+  for (const uint32_t link : all_links_) {
+    const double angle = (link + attempt) % 2 == 0 ? 0.3 * attempt : -0.2 * attempt;
+    LinkState& state = forest_.states[link];
+    state.twist = {{}, forest_.links[link].type == JointType::kBall ? angle * Vec3{0.48, 0.6, 0.64} : Vec3()};
+    state.speed = {forest_.links[link].type == JointType::kHinge ? angle : 0, 0, 0};
+  }
+  for (const Forest::Tree& tree : forest_.trees) forest_.Displace(tree);
+}
+
+// A loop that stays open is blamed on the first body that is placed.
+std::optional<Poser::Miss> Poser::FindMiss() const {
+  constexpr double kNearEnough = 0.02;  // In reaches and radians. Clients round their numbers.
   for (const uint32_t link : all_links_) {
     if (PlacementAt(link) == nullptr) continue;
     const Twist error = ErrorOf(link);
     if (!(Norm(error.velocity) < kNearEnough * forest_.BodyAt(link).reach && Norm(error.spin) < kNearEnough))
       return Miss{forest_.bodies[link], Norm(error.velocity), Norm(error.spin)};
+  }
+  if (joints_.WorstError() <= first_error_ + kNearEnough / kTuning.touching_gap) return std::nullopt;
+  for (uint32_t place = 0; place < forest_.states.size(); ++place) {
+    if (PlacementAt(place) != nullptr && HasPose(*PlacementAt(place)))
+      return Miss{forest_.bodies[place], 0, 0};
   }
   return std::nullopt;
 }
@@ -240,7 +275,14 @@ void Poser::FindVelocities() {
     forest_.states[place].twist =
         forest_.IsLink(place) ? first_[place].twist : wanted(place, first_[place].twist);
   }
-  for (const Forest::Tree& tree : forest_.trees) forest_.FindTwists(tree);
+  for (const Forest::Tree& tree : forest_.trees) {
+    // A base that only changes its speed jerks its tree, whose links keep their momenta as far as they can.
+    if (has_moved_) {
+      forest_.FindTwists(tree);
+    } else {
+      forest_.TakeMomenta(tree, first_);
+    }
+  }
   const uint32_t first = FirstPlaced(HasTwist);
   if (first == kNone) return;
   const Twist change =
@@ -251,8 +293,9 @@ void Poser::FindVelocities() {
     const LinkState& above = forest_.states[i - link.parent_offset];
     const articulation::Base parent = link.is_root() ? forest_.BaseOf(forest_.trees[forest_.tree_of[i]])
                                                      : articulation::Base{above.pose, above.twist};
-    state.twist = state.twist +
-                  Twist{change.At(state.pose.position - forest_.states[first].pose.position), change.spin};
+    if (forest_.tree_of[i] == forest_.tree_of[first])
+      state.twist = state.twist +
+                    Twist{change.At(state.pose.position - forest_.states[first].pose.position), change.spin};
     articulation::FindTwist(link, parent, state);
     const Twist lack = wanted(i, state.twist) - state.twist;
     const Vec3 axis = state.pose.rotation * link.axis;

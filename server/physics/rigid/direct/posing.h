@@ -27,7 +27,7 @@ std::vector<Members> MechanismsOf(const Model& model, const Placements& placemen
 
 class Poser {
  public:
-  // How far a body stays from its placement.
+  // How far a body stays from its placement. Both are 0 if it gets there, but another joint is torn.
   struct Miss {
     uint32_t body;
     double distance, angle;  // m, rad
@@ -54,6 +54,8 @@ class Poser {
                 const Vec3& arm, double firmness);
   void Solve();
   double ReachOnce();
+  void Bend(int attempt);
+  std::optional<Miss> FindMiss() const;
 
   const Placements& placements_;
   const bool is_anchored_;
@@ -64,6 +66,7 @@ class Poser {
   std::vector<LinkState> first_;
   articulation::Constraints constraints_;
   articulation::ConstraintSolver solver_;
+  double first_error_ = 0;  // Of its loops and limits.
   bool has_moved_ = false;
 };
 

@@ -59,7 +59,7 @@ void Stepper::FinishSubstep() {
   const double share = island_.Collide();
   if (share < 1 && tries_ < kTuning.max_direct_substeps && h_ > 1e-3 * horizon_ && retries_ < 8) {
     island_.Undo();
-    retry_ = std::min(share, retries_ > 0 ? 0.5 : 1) * h_;
+    retry_ = std::min(share, retries_ > 1 ? 0.5 : 1) * h_;
     ++retries_;
     return;
   }
@@ -78,6 +78,8 @@ void Stepper::FinishSubstep() {
 void Stepper::Finish() {
   Forest& forest = island_.forest();
   const double gravity = Norm(forest.model().gravity);
+  const bool is_heap = forest.trees.size() > kTuning.max_plain_bodies &&
+                       island_.has_contacts();  // It is as still as a pile must be.
   for (size_t i = 0; i < forest.links.size(); ++i) {
     YieldPoint(30);
     Body& body = forest.model().bodies[forest.bodies[i]];
@@ -86,8 +88,12 @@ void Stepper::Finish() {
                  scale = math::Squared(kTuning.still_speed) * (gravity * body.reach + square);
     const double now = Square(twist.velocity) + square * Square(twist.spin),
                  before = Square(body.velocity) + square * Square(body.spin);
+    const bool is_slow =
+        now < math::Squared(kTuning.slow_speed) * gravity * body.reach && projected_ < kTuning.slow_speed &&
+        Square(twist.velocity - body.velocity) < math::Squared(kTuning.slight_acceleration * gravity * dt_);
     const bool is_still =
-        now < scale && (now <= before || now < 1e-4 * scale) && projected_ < kTuning.still_speed;
+        is_heap ? is_slow
+                : now < scale && (now <= before || now < 1e-4 * scale) && projected_ < kTuning.still_speed;
     body.still_time = is_still ? body.still_time + dt_ : 0;
   }
 

@@ -286,5 +286,37 @@ ORRERY_FAMILY(JointFamily, AParallelogramSwingsAsAPendulum,
                0.005);
 }
 
+// Bennett 1903. Opposite links have the same length and twist, and lengths go as the sines of the twists.
+ORRERY_FAMILY(JointFamily, ABennettLinkageKeepsItsEnergy,
+              "Four skew hinges that only just can move keep their energy as they go round.") {
+  const double size = c.LogUniform("size", 0.01, 10), spin = c.LogUniform("spin", 1, 10),
+               first = c.Uniform("angle", 0.8, 2.2);
+  const std::array<double, 2> twists = {c.Uniform("first twist", 0.4, 0.6),
+                                        c.Uniform("second twist", 1.3, 1.6)};
+  const double second = 2 * std::atan(std::sin((twists[1] + twists[0]) / 2) /
+                                      std::sin((twists[1] - twists[0]) / 2) / std::tan(first / 2));
+  Pose frame;
+  std::string bodies, joints;
+  for (int i = 0; i < 4; ++i) {
+    const Vec3 anchor = frame.position, axis = frame.rotation * Vec3{0, 0, 1};
+    const Quat turn = Quat::Turn({0, 0, (i < 2 ? 1 : -1) * (i % 2 == 0 ? first : second)});
+    frame = frame *
+            Pose{turn * Vec3{size * std::sin(twists[i % 2]), 0, 0}, turn * Quat::Turn({twists[i % 2], 0, 0})};
+    bodies +=
+        Yaml("\n  {", SphereShape(size / 10),
+             ", collision_mask: 0, position: ", (anchor + frame.position) / 2, i == 3 ? ", fixed: true" : "",
+             i == 0 ? Yaml(", angular_velocity: ", spin * axis,
+                           ", velocity: ", Cross(spin * axis, frame.position / 2))
+                    : "",
+             "},");
+    joints += Yaml("\n  {a: body", i, ", b: body", (i + 3) % 4, ", anchor: ", anchor,
+                   ", hinge: {axis: ", axis, "}},");
+  }
+  Case::Require(Norm(frame.position) < 1e-9 * size, "the loop closes");
+  Simulation& run = c.Start(FrameTime(c), kNoGravity, "bodies: [", bodies, "], joints: [", joints, "]");
+  const double energy = c.RunUntil(0.05).Energy();
+  c.ExpectClose("energy", c.RunUntil(30 / spin).Energy(), energy, 0.01);
+}
+
 }  // namespace
 }  // namespace orrery::test

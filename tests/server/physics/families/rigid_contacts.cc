@@ -258,5 +258,39 @@ ORRERY_FAMILY(RigidFamily, NoRandomSceneGainsEnergy,
   c.ExpectBelow("gap of a joint / size", run.Count("max_joint_error") / size, 1e-3);
 }
 
+// Housner 1963, Bull. Seismol. Soc. Am. 53:403.
+ORRERY_FAMILY(RigidFamily, ARockingBlockLosesWhatHousnerSays,
+              "A tall block that rocks onto its other edge keeps (1 - 1.5 sin^2 a)^2 of its energy.") {
+  const double size = AnySize(c), width = size / c.Uniform("slenderness", 3, 5),
+               slant = std::atan2(width, size), rate = std::sqrt(1.5 * kG / std::hypot(size, width));
+  const Quat turn = Quat::Turn({0, 0.7 * slant, 0});
+  Simulation& run = c.Start(std::min(FrameTime(c), 0.1 / rate), "ground: {friction: 2}, bodies: [{",
+                            BoxShape({width, size, size}), ", friction: 2, rotation: ", turn,
+                            ", position: ", turn * Vec3{-width / 2, 0, size / 2}, "}]");
+  const double rest = run.Count("mass") * kG * size / 2, energy = run.Energy() - rest;
+  c.ExpectClose("energy kept", (c.RunUntil(1.5 * std::acosh(1 / 0.3) / rate).Energy() - rest) / energy,
+                math::Squared(1 - 1.5 * math::Squared(std::sin(slant))), 0.01);
+}
+
+ORRERY_FAMILY(RigidFamily, AWedgeLocksItself,
+              "A light wedge under a heavy block stays where it is while it is flatter than twice its "
+              "friction angle.") {
+  const double size = AnySize(c), angle = c.Uniform("degrees", 3, 20) * kDegree, mass = size * size * size;
+  const auto prism = [&](double low, double high, bool is_upper) {
+    std::string vertices;
+    for (const double y : {-size / 2, size / 2}) {
+      for (const double x : {-size / 2, size / 2})
+        vertices +=
+            Yaml(Vec3{x, y, size / 4 + x * std::tan(angle)}, ", ", Vec3{x, y, is_upper ? high : low}, ", ");
+    }
+    return Yaml("shape: {hull: {vertices: [", vertices, "]}}");
+  };
+  Simulation& run = c.Start(FrameTime(c), "rigid: {sleep: false}, ground: {}, bodies: [{",
+                            prism(0, size, false), ", mass: ", mass, "}, {", prism(0, size, true),
+                            ", mass: ", mass * c.LogUniform("mass ratio", 1, 1e6),
+                            "}], joints: [{a: body1, slider: {axis: [0, 0, 1]}}]");
+  c.ExpectBelow("slip / size", Norm(c.RunUntil(1).Row("position")) / size, 1e-4);
+}
+
 }  // namespace
 }  // namespace orrery::test

@@ -73,6 +73,11 @@ TEST(BodyCommands, SettingALinkMovesItsTreeOrIsRefused) {
       HasSubstr("commands[1].set_body: the joints of \"link[1]\" do not let it go there: it stays 1.5"));
   EXPECT_EQ(run.Hash(), hash);
 
+  // A straight arm has to fold.
+  Simulation straight = Arm();
+  ASSERT_EQ(straight.Command("set_body {body: 'link[1]' position: [1, 0, 0]}"), "");
+  EXPECT_LT(Norm(straight.Row("position", 1) - Vec3{1, 0, 0}), 1e-6);
+
   // Each link in turn, in any order, and then one whose joint has gone.
   ASSERT_EQ(run.Command(
                 "set_body {body: 'link[1]' position: [-1, 0.5, 0] rotation {axis: [0, 0, 1] degrees: 90}} | "

@@ -107,6 +107,13 @@ TEST(Crowds, AnArmWithALightWristStandsOnAPileAndStirsIt) {
   EXPECT_EQ(Simulation(plan, 1).Step(20).Hash(), Simulation(plan, 3).Step(20).Hash());
 }
 
+TEST(Crowds, OneBouncingBallAmongManyStackedBoxesRuns) {
+  Simulation run = Bodies(
+      "ground: {}, bodies: [{shape: {sphere: {radius: 0.1}}, position: [-3, 0, 1.1], restitution: 0.5}, {",
+      kCube, ", position: [0, 0, 0.5], repeat: {counts: [5, 5, 3], pitch: [1, 1, 1]}}]");
+  EXPECT_NEAR(run.Step(41).Row("position").z, 0.35, 0.001);
+}
+
 TEST(Crowds, ANetOfJointsHangsTogether) {
   constexpr int kSide = 30;
   std::string joints;

@@ -221,5 +221,54 @@ TEST(Joints, MasslessFramesPassTheirLoadOn) {
   EXPECT_NEAR(run.Row("joint_force").z, 50 * kG, 0.05);
 }
 
+TEST(Joints, DampersAndActuatorsAreStableBesideALightParent) {
+  for (const char* drive : {"damping: 0.1", "actuator: {stiffness: 100, damping: 10}"}) {
+    for (const double mass : {1e-12, 1e-3}) {
+      Simulation run = Bodies("bodies: [{shape: {sphere: {radius: 0.01}}, collision_mask: 0, mass: ", mass,
+                              "}, {shape: {sphere: {radius: 0.05}}, mass: 1, position: [1, 0, 0]}], "
+                              "joints: [{a: body0, hinge: {axis: [0, 1, 0]}}, {a: body1, b: body0, anchor: "
+                              "[0, 0, 0], hinge: {axis: [0, 1, 0], ",
+                              drive, "}}]");
+      EXPECT_NEAR(run.Step(120).Energy(), 0, 0.02) << drive << mass;
+      EXPECT_LT(run.Count("substeps"), 1000) << drive << mass;
+    }
+  }
+}
+
+TEST(Joints, ATopPassesThroughGimbalLock) {
+  Simulation run =
+      Bodies(kWeightless,
+             "bodies: [&frame {shape: {sphere: {radius: 0.01}}, mass: 1e-12, collision_mask: 0}, {<<: "
+             "*frame, angular_velocity: [1, 0, 0]}, "
+             "{shape: {cylinder: {radius: 0.08, length: 0.02}}, mass: 1, angular_velocity: [1, 0, 80]}], "
+             "joints: [{a: body0, hinge: {axis: [0, 0, 1]}}, {a: body1, b: body0, hinge: {axis: [1, 0, 0]}}, "
+             "{a: body2, b: body1, hinge: {axis: [0, 0, 1]}}]");
+  const Vec3 momentum = Total(run, "angular_momentum");
+  EXPECT_LT(Norm(Total(run.Step(30), "angular_momentum") - momentum), 1e-3 * Norm(momentum));
+}
+
+TEST(Joints, ACommandSendsNothingThroughWhatIsInItsWay) {
+  for (const char* command :
+       {"drive_joint {joint: 'j' motor_target: 0.2 motor_effort: 100}", "drive_joint {joint: 'j' effort: 20}",
+        "push_body {body: 'finger' force: [20, 0, 0]}", "push_body {body: 'ball' force: [20, 0, 0]}"}) {
+    Simulation run = Bodies(kWeightless,
+                            "bodies: [&finger {name: finger, shape: {sphere: {radius: 0.005}}, mass: 0.01}, "
+                            "{<<: *finger, name: ball, position: [0, 0.1, 0]}, "
+                            "{shape: {box: {size: [0.005, 1, 1]}}, position: [0.0175, 0, 0], fixed: true}], "
+                            "joints: [{name: j, a: finger, slider: {axis: [1, 0, 0]}}]");
+    ASSERT_EQ(run.Step(2).Command(command), "");
+    run.Step();
+    EXPECT_NEAR(std::max(run.Row("position").x, run.Row("position", 1).x), 0.01, 1e-5) << command;
+  }
+}
+
+TEST(Joints, ACartThatStartsOffLeavesItsPendulumBehind) {
+  Simulation run = Bodies("bodies: [{name: cart, ", kCube,
+                          ", kinematic: true}, {shape: {sphere: {radius: 0.01}}, position: [0, 0, -2]}], "
+                          "joints: [{a: body1, b: cart, anchor: [0, 0, 0], hinge: {axis: [0, 1, 0]}}]");
+  ASSERT_EQ(run.Command("set_body {body: 'cart' velocity: [1, 0, 0]}"), "");
+  EXPECT_LT(Norm(run.Row("velocity", 1)), 1e-4);
+}
+
 }  // namespace
 }  // namespace orrery::test

@@ -84,6 +84,22 @@ TEST(Stacks, APileSettles) {
   EXPECT_LT(run.Count("max_penetration"), 0.015);
 }
 
+TEST(Stacks, ASmallHeapSettlesAndSleeps) {
+  for (const int count : {6, 20}) {
+    Simulation run = Bodies(
+        "domain: {min: [0, 0, 0], max: [0.5, 0.5, 9], friction: 0.5}, bodies: [{shape: {box: {size: [0.2, "
+        "0.15, 0.1]}}, position: [0.25, 0.2, 0.2], "
+        "rotation: {axis: [1, 2, 3], degrees: 50}, repeat: {counts: [1, 1, ",
+        count,
+        "], pitch: [0, 0, 0.25]}}, "
+        "{shape: {box: {size: [0.15, 0.15, 0.15]}}, position: [0.2, 0.3, 6], density: 50000}]");
+    const double energy = run.Energy();
+    for (int step = 0; step < 420; ++step) ASSERT_LT(run.Step().Energy(), 1.001 * energy) << count;
+    EXPECT_LT(run.Count("max_penetration"), 1e-3) << count;
+    EXPECT_EQ(run.Count("asleep"), count + 1);
+  }
+}
+
 TEST(Stacks, HaveTheSameBitsOnAnyNumberOfThreads) {
   const ScenePlan plan = PlanOfFields(Pile(17));
   const std::string hash = Simulation(plan, 1).Step(90).Hash();
