@@ -72,6 +72,7 @@ void Islands::Tally::Add(const Tally& part) {
   is_held = is_held || part.is_held;
   has_net = has_net || part.has_net;
   is_hard = is_hard || part.is_hard;
+  is_hit = is_hit || part.is_hit;
   is_stirred = is_stirred || part.is_stirred;
 }
 
@@ -201,7 +202,7 @@ void Islands::Survey(const Model& model, Executor& executor) {
     const Pair& pair = model.pairs[index];
     const double strain = pair.strain;
     ++tally.links;
-    tally.is_hard = tally.is_hard || pair.is_hit > 1;
+    if (pair.is_hit > 1) (model.contacts[index].grip_impulse.w > 0 ? tally.is_hard : tally.is_hit) = true;
     if (pair.clearance < 0.01f * model.pieces[pair.b].size && parents_[pair.body_a] != kNone &&
         parents_[pair.body_b] != kNone)
       tally.couplings += 1.0 / std::max(model.bodies[pair.body_a].pieces, model.bodies[pair.body_b].pieces);
@@ -248,16 +249,17 @@ size_t Islands::ChooseTier(Island& island, double dt) {
   return is_new ? tier_for(32) : tier;
 }
 
-// An island is solved directly if it has joints, a bounce, a hard hit or very unequal masses. So is one for
-// which that is cheap, as it is small or at rest.
+// An island is solved directly if it has joints, a bounce or very unequal masses. So is one for which that is
+// cheap, as it is small or at rest. Among many bodies, a small one needs a hard hit too.
 bool Islands::IsDirect(const Model& model, const Island& island) {
   const auto mechanisms = static_cast<double>(island.mechanisms);
   if (island.has_net || island.mechanisms > kTuning.max_direct_mechanisms ||
       island.couplings - mechanisms > kTuning.max_direct_loops)
     return false;
   if (island.is_hard || island.heaviest > kTuning.max_iterated_ratio * island.lightest) return true;
-  return model.dynamic_bodies <= kTuning.max_direct_scene &&
-         (island.mechanisms <= kTuning.max_plain_bodies || !island.is_stirred);
+  const bool is_small = island.mechanisms <= kTuning.max_plain_bodies;
+  return model.dynamic_bodies <= kTuning.max_direct_scene ? is_small || !island.is_stirred
+                                                          : is_small && island.is_hit;
 }
 
 std::vector<Group> Islands::OpenGroups(const Model& model, const IslandRules& rules, double dt) {

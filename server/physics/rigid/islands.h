@@ -59,7 +59,9 @@ class Islands {
     size_t mechanisms = 0;  // with the bodies that have no joint
     double couplings = 0;   // about how many pairs of dynamic bodies touch
     double lightest = HUGE_VAL, heaviest = 0;
-    bool is_held = false, has_net = false, is_hard = false;
+    bool is_held = false, has_net = false;
+    bool is_hard = false;     // whether it has a tree, a bounce or a great push
+    bool is_hit = false;      // whether it has a hard hit with no bounce
     bool is_stirred = false;  // whether a body moves, or the iterative solver had it last
   };
 

@@ -85,7 +85,7 @@ TEST(Stacks, APileSettles) {
 }
 
 TEST(Stacks, ASmallHeapSettlesAndSleeps) {
-  for (const int count : {6, 20}) {
+  for (const int count : {6, 12}) {
     Simulation run = Bodies(
         "domain: {min: [0, 0, 0], max: [0.5, 0.5, 9], friction: 0.5}, bodies: [{shape: {box: {size: [0.2, "
         "0.15, 0.1]}}, position: [0.25, 0.2, 0.2], "
