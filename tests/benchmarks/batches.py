@@ -44,9 +44,9 @@ EQUATIONS = {
 NAMES = ["p", "a", "p_dot", "a_dot"]
 
 
-def bodies(client, substeps):
+def bodies(client):
     """Each contender is a function from forces to observations, and starts at START."""
-    batch = client.create(EXAMPLE["SCENE"], {"rigid.substeps": substeps}).fork_many(COPIES)
+    batch = client.create(EXAMPLE["SCENE"]).fork_many(COPIES)
     pose = {
         "joints": ["rail", "pivot"],
         "positions": orrery.each(START[:, :2]),
@@ -97,8 +97,7 @@ def timed(call):
 
 with orrery.local() as client:
     contenders = {
-        "StepMany, bodies, 2 substeps": bodies(client, 2),
-        "StepMany, bodies, default 5": bodies(client, None),
+        "StepMany, bodies": bodies(client),
         "StepMany, equations (RK4)": equations(client),
         "MuJoCo, Euler": theirs("Euler", 1),
         "MuJoCo, Euler, 2 substeps": theirs("Euler", 2),
