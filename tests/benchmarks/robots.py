@@ -1,6 +1,7 @@
 """A lone Go2 that stands under its actuators, here and in MuJoCo. Usage: robots.py BIN_FOLDER
 
-Both get the file's masses and joints, with a ball for each foot and a box for the trunk in place of its meshes.
+Both get the file's masses and joints, with a ball for each foot and a box for the trunk in place of its
+meshes.
 """
 
 import json
@@ -84,12 +85,10 @@ rounds = [
     for _ in range(ROUNDS)
 ]
 theirs, height = min(result for result, _ in rounds)
-print(
-    f"MuJoCo {mujoco.__version__}, dt 0.002: {1000 * theirs / SECONDS:.2f} ms a second; it stands {height:.4f} m high"
-)
+cost = 1000 * theirs / SECONDS
+print(f"MuJoCo {mujoco.__version__}, dt 0.002: {cost:.2f} ms a second; it stands {height:.4f} m high")
 for dt, scene in scenes.items():
     ours = min(times[dt] for _, times in rounds)
     height = frames(scene, "--every", scene["steps"])[-1]["groups"]["bodies"]["position"][0][2]
-    print(
-        f"Orrery, dt {dt:.3g}: {1000 * ours / SECONDS:.2f} ms a second, {theirs / ours:.2f}x its speed; {height:.4f} m"
-    )
+    cost = 1000 * ours / SECONDS
+    print(f"Orrery, dt {dt:.3g}: {cost:.2f} ms a second, {theirs / ours:.2f}x its speed; {height:.4f} m")

@@ -84,9 +84,8 @@ def test_pinocchios_torques_against_gravity_hold_a_robot_still(client, name):
     now = robot.start
     for _ in range(400):
         efforts = robot.pin.computeGeneralizedGravity(robot.model, robot.data, now)
-        now = robot.step(
-            1, [{"drive_joint": {"joint": j, "effort": e}} for j, e in zip(robot.names, efforts)]
-        )
+        drives = zip(robot.names, efforts, strict=True)
+        now = robot.step(1, [{"drive_joint": {"joint": j, "effort": e}} for j, e in drives])
     error = np.abs(now - robot.start).max()
     print(f"measured: {name}: {error:.2g} rad")
     assert error < 1e-6
