@@ -119,25 +119,59 @@ absl::StatusOr<double> RigidSolver::Steer(double time, Executor& executor) {
   return h;
 }
 
-absl::Status RigidSolver::Proceed(double duration, std::span<const BodyLoad> loads, Executor& executor) {
-  std::vector<std::pair<Body*, Impulse>> commanded;
-  for (const auto& [id, impulse, sudden, jump] : loads) {
-    YieldPoint(300);
-    ORRERY_DCHECK(BodyIndex(id) < model_.bodies.size());
-    loads_[id] += 1 / dt_ * impulse;
-    loads_[id] += 1 / dt_ * sudden;
-    if (!model_.bodies[BodyIndex(id)].is_dynamic()) continue;
-    Body& body = Wake(id);
-    commanded.emplace_back(&body, Impulse{body.force, body.torque});
-    body.velocity += jump.velocity;
-    body.spin += jump.spin;
-    body.force += impulse.linear / duration;
-    body.torque += impulse.angular / duration;
+// A load is compared with the one that last woke its body, so one that grows slowly wakes it too.
+void RigidSolver::WakeByLoads(double duration, std::span<const BodyLoad> loads) {
+  const double gravity = Norm(model_.gravity);
+  auto load = loads.begin();
+  for (Body& body : std::span(model_.bodies).subspan(progress_.first_shown)) {
+    YieldPoint(30);
+    Impulse mean;
+    const bool is_loaded = load != loads.end() && load->id == body.id;
+    if (is_loaded) {
+      mean += 1 / duration * load->steady;
+      mean += 1 / duration * load->sudden;
+      ++load;
+    }
+    if (!body.is_dynamic() || (!is_loaded && !body.bears_matter())) continue;
+    const double change =
+        Norm(mean.linear - body.borne_force) + Norm(mean.angular - body.borne_torque) / body.reach;
+    if (change < kTuning.slight_acceleration * (body.mass * gravity + Norm(body.borne_force)) &&
+        IsZero({body.force, body.torque}))
+      continue;
+    Wake(body.id);
+    std::tie(body.borne_force, body.borne_torque) = std::tie(mean.linear, mean.angular);
   }
-  if (!commanded.empty()) {
+  ORRERY_DCHECK(load == loads.end());
+}
+
+absl::Status RigidSolver::Proceed(double duration, std::span<const BodyLoad> loads, Executor& executor) {
+  WakeByLoads(duration, loads);
+  if (!islands_to_wake_.empty()) {
     model_.contact_forces.Advance(model_, 0);
     WakeIslands(model_, std::exchange(islands_to_wake_, {}));
     ListMoving(model_);
+  }
+
+  std::vector<std::pair<Body*, Impulse>> commanded;
+  for (const auto& [id, impulse, sudden, jump] : loads) {
+    YieldPoint(300);
+    loads_[id] += 1 / dt_ * impulse;
+    loads_[id] += 1 / dt_ * sudden;
+    Body& body = model_.bodies[BodyIndex(id)];
+    if (!body.is_dynamic()) continue;
+    may_be_pushed_ = true;
+    commanded.emplace_back(&body, Impulse{body.force, body.torque});
+
+    // One that sleeps gets all of its load as a force, in case something wakes it within the step.
+    Impulse spread = impulse;
+    if (body.sleeping_island == kNone) {
+      body.velocity += jump.velocity;
+      body.spin += jump.spin;
+    } else {
+      spread += sudden;
+    }
+    body.force += spread.linear / duration;
+    body.torque += spread.angular / duration;
   }
 
   absl::Status status = Run(duration, executor);

@@ -24,9 +24,10 @@ enum class Motion : uint32_t { kFixed, kKinematic, kDynamic };
 struct Body {
   Pose pose;  // of its shape's own frame
   Vec3 velocity, spin;
-  Vec3 force, torque;  // until the end of the next step
-  Vec3 shift;          // in the last step
-  double turn = 0;     // likewise, rad at most
+  Vec3 force, torque;              // until the end of the next step
+  Vec3 borne_force, borne_torque;  // from other matter, when that last changed enough to wake it
+  Vec3 shift;                      // in the last step
+  double turn = 0;                 // likewise, rad at most
   double mass = 0, inverse_mass = 0;
   Vec3 inverse_inertia;
   double reach = 0, size = 0;  // as its shape's
@@ -46,6 +47,12 @@ struct Body {
   uint32_t sleeping_island = kNone;  // what those that fell asleep together share; kNone while awake
 
   bool is_dynamic() const { return motion == Motion::kDynamic; }
+  bool bears_matter() const { return Square(borne_force) + Square(borne_torque) > 0; }
+
+  // Whether a command pushes it. It must not fall asleep then, since it would miss the end of the push.
+  // Under matter, the exchange sees to that.
+  bool is_pushed() const { return Square(force) + Square(torque) > 0 && !bears_matter(); }
+
   Vec3 VelocityAt(const Vec3& arm) const { return velocity + Cross(spin, arm); }
   Vec3 SpinFrom(const Vec3& momentum) const {
     return pose.rotation * Times(inverse_inertia, pose.rotation.Inverse() * momentum);

@@ -177,6 +177,7 @@ class RigidSolver final : public BoundarySolver {
             restored_contacts_ ? &*restored_contacts_ : nullptr};
   }
   void AddJoint(const JointDef& def);
+  void WakeByLoads(double duration, std::span<const BodyLoad> loads);
   Body& Wake(uint32_t id);  // to change its velocities or forces
   void Displace(uint32_t index, const Pose& pose);
   void Merge(uint32_t id, const Placement& placement, Placements& placements) const;

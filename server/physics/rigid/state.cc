@@ -16,6 +16,7 @@ struct BodyCache {
   Vec3 shift;
   double turn, stray, flow_step;
   int64_t pile_size;
+  Vec3 borne_force, borne_torque;
 };
 
 struct JointCache {
@@ -46,16 +47,20 @@ bool IsPossible(const Pair& pair, const Contact& contact, const Model& model) {
 void VisitBodyCaches(Archive& archive, Model& model) {
   const auto get = [&](size_t i) {
     const Body& body = model.bodies[i];
-    return BodyCache{body.pose, body.shift, body.turn, body.stray, body.flow_step, body.pile_size};
+    return BodyCache{body.pose,      body.shift,     body.turn,        body.stray,
+                     body.flow_step, body.pile_size, body.borne_force, body.borne_torque};
   };
   archive.Rows("bodies", kCache, model.bodies.size(), get, [&](size_t i, const BodyCache& in) {
     Body& body = model.bodies[i];
     std::tie(body.pose, body.shift, body.turn) = std::tie(in.pose, in.shift, in.turn);
     std::tie(body.stray, body.flow_step, body.pile_size) = std::tie(in.stray, in.flow_step, in.pile_size);
+    std::tie(body.borne_force, body.borne_torque) = std::tie(in.borne_force, in.borne_torque);
   });
   archive.Array("is_moving", kCache, std::span(model.is_moving));
   archive.RequireEach(model.bodies, "~bodies", [](const Body& body) {
-    return AreSane(body.pose, body.shift, body.turn, body.stray, body.flow_step) && body.stray >= 0;
+    return AreSane(body.pose, body.shift, body.turn, body.stray, body.flow_step, body.borne_force,
+                   body.borne_torque) &&
+           body.stray >= 0;
   });
   archive.RequireEach(model.is_moving, "~is_moving", [](uint8_t flag) { return flag <= 1; });
 }
@@ -176,7 +181,7 @@ std::string RigidSolver::LayoutTag() const {
       key = Mix(key + std::bit_cast<uint64_t>(value));
     key += shape->pieces.size();
   }
-  return "rigid 2, shapes " + std::to_string(key);
+  return "rigid 3, shapes " + std::to_string(key);
 }
 
 void RigidSolver::VisitCaches(Archive& archive, double time) {

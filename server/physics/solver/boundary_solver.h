@@ -63,7 +63,8 @@ class BoundarySolver : public Solver {
   // `time` or an equal part of it.
   virtual absl::StatusOr<double> Steer(double time, Executor& executor) = 0;
 
-  // Advances the bodies by `duration` seconds, while matter loads them. It fails as Advance does.
+  // Advances the bodies by `duration` seconds, while matter loads them. The loads are in order of id. It
+  // fails as Advance does.
   virtual absl::Status Proceed(double duration, std::span<const BodyLoad> loads, Executor& executor) = 0;
 
   virtual void FinishStep() = 0;

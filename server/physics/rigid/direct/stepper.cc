@@ -94,7 +94,7 @@ void Stepper::Finish() {
     const bool is_still =
         is_heap ? is_slow
                 : now < scale && (now <= before || now < 1e-4 * scale) && projected_ < kTuning.still_speed;
-    body.still_time = is_still ? body.still_time + dt_ : 0;
+    body.still_time = is_still && !body.is_pushed() ? body.still_time + dt_ : 0;
   }
 
   // A projection moves bodies without their velocities, which changes the angular momentum a little.

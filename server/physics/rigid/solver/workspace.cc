@@ -223,8 +223,8 @@ void Workspace::Finish(Model& model, const Group& group, double dt, Loops loops)
       // Over the step, since jitter goes nowhere, and what is being pushed out of another moves with no
       // velocity.
       const double travel = Norm(moved) + turn * body.reach, little = kTuning.slow_speed * dt;
-      const bool is_still = is_steady && travel * travel <= little * little * gravity * body.reach &&
-                            Square(body.force) + Square(body.torque) == 0;
+      const bool is_still =
+          is_steady && travel * travel <= little * little * gravity * body.reach && !body.is_pushed();
       body.still_time = is_still ? body.still_time + dt : 0;
     }
   });

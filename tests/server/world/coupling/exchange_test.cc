@@ -195,6 +195,40 @@ TEST(Coupling, ALiftCarriesABoxAndLetsItSleep) {
   EXPECT_EQ(run.Count("asleep"), 1);
 }
 
+TEST(Coupling, ABoxSleepsUnderStillMatterAndBearsIt) {
+  for (const std::string& matter :
+       {"soft_bodies: [{spacing: 0.03, drag: 20, " + FillOf({0.075, 0.075, 0.1}, {0.225, 0.225, 0.19}) +
+            "}], ",
+        Particles("flip", 0.0125, "viscosity: 1, " + FillOf({}, {0.3, 0.3, 0.2}))}) {
+    const auto start = [&](const char* sleep) {
+      return Coupled("dt: 0.02, ground: {}, rigid: {sleep: ", sleep, "}, ", Domain({0.3, 0.3, 0.3}), matter,
+                     "bodies: [{", Block({0.2, 0.2, 0.1}), ", position: [0.15, 0.15, 0.05], mass: 12}]");
+    };
+    Simulation run = start("true");
+    EXPECT_EQ(run.Step(150).Count("asleep"), 1) << matter;
+    const double borne = start("false").Step(150).Row("coupling_force").z;
+    EXPECT_NEAR(run.Row("coupling_force").z, borne, -1e-3 * borne);
+    EXPECT_NEAR(run.Row("contact_force").z, 12 * kG - borne, 1e-3 * (12 * kG - borne));
+  }
+}
+
+// The ball floats off the floor when the water is deep enough to bear it.
+TEST(Coupling, ALoadThatGrowsSlowlyWakesABody) {
+  const auto height = [](const char* sleep) {
+    Simulation run =
+        Coupled("dt: 0.02, rigid: {sleep: ", sleep, "}, ", Domain({0.2, 0.2, 0.2}),
+                Particles("flip", 0.01,
+                          "viscosity: 0.1, emitters: [{disc: {radius: 0.025}, position: [0.04, 0.04, 0.03], "
+                          "direction: [0, 0, -1], speed: 0.4, start: 1}]"),
+                "bodies: [{shape: {sphere: {radius: 0.04}}, position: [0.13, 0.13, 0.04], density: 500}]");
+    EXPECT_EQ(run.Step(45).Count("asleep"), sleep[0] == 't' ? 1 : 0);
+    return run.Step(200).Row("position").z;
+  };
+  const double woken = height("true");
+  EXPECT_GT(woken, 0.06);
+  EXPECT_NEAR(woken, height("false"), 0.005);
+}
+
 TEST(Coupling, BadPathsAndTiesAreNamed) {
   const auto refusal = [](const std::string& body, const std::string& tie = "{body: b, points: [1]}") {
     return std::string(PlanOfFields("bodies: [{name: b, shape: {sphere: {radius: 1}}, ", body,
