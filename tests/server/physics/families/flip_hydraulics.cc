@@ -270,10 +270,10 @@ ORRERY_FAMILY(FlipFamily, WaterBehindAFlushDamStaysStill,
                depth = 20 * spacing;
   const double dam = spacing * c.Uniform("long", 18, 20);
   const GridFrame frame(c, 2, 2);
-  Simulation& run = c.Start(c.Uniform("dt / sqrt(spacing)", 0.1, 0.4) * std::sqrt(spacing),
-                            "domain: ", frame.Box({}, {2 * dam, width, 1.5 * depth}), ", bodies: [",
-                            FixedBox(frame.Box({dam, 0, 0}, {1.3 * dam, width, 1.5 * depth})),
-                            "], liquids: [", FlipLiquid(spacing, frame.Box({}, {dam, width, depth})), "]");
+  c.Start(c.Uniform("dt / sqrt(spacing)", 0.1, 0.4) * std::sqrt(spacing),
+          "domain: ", frame.Box({}, {2 * dam, width, 1.5 * depth}), ", bodies: [",
+          FixedBox(frame.Box({dam, 0, 0}, {1.3 * dam, width, 1.5 * depth})), "], liquids: [",
+          FlipLiquid(spacing, frame.Box({}, {dam, width, depth})), "]");
   c.ExpectBelow("RMS speed / sqrt(g H)",
                 RmsSpeed(c.RunUntil(200 * std::sqrt(spacing)).Group(1)) / std::sqrt(kG * depth), 0.01);
 }

@@ -313,7 +313,7 @@ ORRERY_FAMILY(JointFamily, ABennettLinkageKeepsItsEnergy,
                    ", hinge: {axis: ", axis, "}},");
   }
   Case::Require(Norm(frame.position) < 1e-9 * size, "the loop closes");
-  Simulation& run = c.Start(FrameTime(c), kNoGravity, "bodies: [", bodies, "], joints: [", joints, "]");
+  c.Start(FrameTime(c), kNoGravity, "bodies: [", bodies, "], joints: [", joints, "]");
   const double energy = c.RunUntil(0.05).Energy();
   c.ExpectClose("energy", c.RunUntil(30 / spin).Energy(), energy, 0.01);
 }

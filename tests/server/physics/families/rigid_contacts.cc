@@ -285,10 +285,10 @@ ORRERY_FAMILY(RigidFamily, AWedgeLocksItself,
     }
     return Yaml("shape: {hull: {vertices: [", vertices, "]}}");
   };
-  Simulation& run = c.Start(FrameTime(c), "rigid: {sleep: false}, ground: {}, bodies: [{",
-                            prism(0, size, false), ", mass: ", mass, "}, {", prism(0, size, true),
-                            ", mass: ", mass * c.LogUniform("mass ratio", 1, 1e6),
-                            "}], joints: [{a: body1, slider: {axis: [0, 0, 1]}}]");
+  c.Start(FrameTime(c), "rigid: {sleep: false}, ground: {}, bodies: [{", prism(0, size, false),
+          ", mass: ", mass, "}, {", prism(0, size, true),
+          ", mass: ", mass * c.LogUniform("mass ratio", 1, 1e6),
+          "}], joints: [{a: body1, slider: {axis: [0, 0, 1]}}]");
   c.ExpectBelow("slip / size", Norm(c.RunUntil(1).Row("position")) / size, 1e-4);
 }
 
