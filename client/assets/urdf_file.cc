@@ -159,7 +159,7 @@ UrdfFile ReadUrdf(std::string bytes) {
     if (TagOf(*child) == "link" && ++links > kMaxLinks)
       throw Failure(absl::StrCat("has more than ", kMaxLinks, " links"));
     if (TagOf(*child) == "joint" && child->Attribute("name") != nullptr)
-      file.joint_places[child->Attribute("name")] = child->GetLineNum();
+      file.joint_places.emplace(child->Attribute("name"), file.joint_places.size());
   }
 
   tinyxml2::XMLPrinter printer(/*file=*/nullptr, /*compact=*/true);

@@ -13,9 +13,9 @@ namespace orrery::assets {
 
 struct UrdfFile {
   std::shared_ptr<const urdf::ModelInterface> model;
-  std::map<std::string, int> joint_places;  // in the file, which urdfdom forgets
-  std::vector<std::string> warnings;        // of all that the model leaves out
-  std::vector<std::string> mesh_uris;       // also those that the model leaves out
+  std::map<std::string, size_t> joint_places;  // in the file, which urdfdom forgets
+  std::vector<std::string> warnings;           // of all that the model leaves out
+  std::vector<std::string> mesh_uris;          // also those that the model leaves out
 };
 
 UrdfFile ReadUrdf(std::string bytes);

@@ -99,6 +99,16 @@ def test_a_long_chain_of_motors_holds_still(inertia):
     )
 
 
+@pytest.mark.parametrize("line_end", ["\n", ""], ids=["on_lines", "on_one_line"])
+def test_sibling_joints_keep_the_order_of_the_file(line_end):
+    names, parts = "cab", [link("base")]
+    for name in names:
+        parts += [link(name, 1, more=""), joint("continuous", "base", name)]
+    save("robot.urdf", f'<robot name="r">{"".join(parts)}</robot>'.replace("\n", line_end))
+    path = scene(start_degrees={f"to_{name}": 10 * (i + 1) for i, name in enumerate(names)})
+    assert np.degrees(bodies(path, 0, "joint_position")["joint_position"]) == pytest.approx([10, 20, 30])
+
+
 def test_a_motor_that_is_too_weak_lets_the_arm_fall_to_its_limit():
     limit = '<axis xyz="0 1 0"/><limit lower="0.1" upper="0.6" effort="4" velocity="1"/>'
     path = scene(
