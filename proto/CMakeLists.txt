@@ -1,5 +1,6 @@
 # Messages and service are separate targets, so that code which only reads scenes and frames needs no gRPC.
 set(MESSAGE_FILES
+    orrery/v1/articulation.proto
     orrery/v1/emitter.proto
     orrery/v1/equations.proto
     orrery/v1/fill.proto
@@ -14,6 +15,7 @@ set(MESSAGE_FILES
     orrery/v1/rigid_commands.proto
     orrery/v1/robot.proto
     orrery/v1/scene.proto
+    orrery/v1/sensor.proto
     orrery/v1/service.proto
     orrery/v1/snapshot.proto
     orrery/v1/soft.proto

@@ -8,7 +8,7 @@ find_path(ORRERY_CGAL_INCLUDE_DIR CGAL/IO/PLY/PLY_reader.h REQUIRED) # That head
 orrery_library(
   orrery_assets
   SOURCES embed.cc files.cc import.cc isolated.cc mesh_file.cc named_files.cc polygons.cc read_gltf.cc read_obj.cc
-          read_ply.cc robot.cc robot_links.cc urdf_file.cc
+          read_ply.cc robot.cc robot_links.cc robot_parts.cc urdf_file.cc
   PUBLIC orrery_scene_file
   PRIVATE orrery_text absl::flat_hash_map absl::str_format absl::strings Eigen3::Eigen
           PkgConfig::Assimp PkgConfig::TinyObj PkgConfig::Urdf PkgConfig::Xml)

@@ -2,17 +2,11 @@
 #pragma once
 
 #include "client/assets/mesh_file.h"
+#include "client/assets/robot_parts.h"
 #include "common/scene_file/scene_file.h"
 #include "orrery/v1/robot.pb.h"
 
 namespace orrery::assets {
-
-// With the file's own names, each parent before its children.
-struct RobotParts {
-  std::vector<v1::Body> bodies;
-  std::vector<v1::Joint> joints;
-  std::vector<std::string> warnings;
-};
 
 // `index` is its place among the scene's robots, and `folder` the scene's.
 RobotParts ExpandRobot(const v1::Robot& robot, int index, const SceneFile& scene,

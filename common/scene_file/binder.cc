@@ -95,7 +95,7 @@ class Binder {
       if (field->is_map()) {
         Map(child, inner, *field, message);
       } else if ((field->name() == "mass_matrix" || field->name() == "vertices" ||
-                  field->name() == "triangles" || field->name() == "heights") &&
+                  field->name() == "triangles" || field->name() == "heights" || field->name() == "rays") &&
                  !child.children.empty() && child.children[0].kind == Kind::kList) {
         Rows(child, inner, *field, message);
       } else if (field->is_repeated()) {

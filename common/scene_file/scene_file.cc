@@ -51,7 +51,7 @@ absl::Status Refusal(const std::string& source, const std::vector<Mistake>& mist
 // YAML's merge key "<<".
 bool IsRobotFile(std::string_view bytes, const std::string& source) {
   const auto ends_with = [&](const char* ending) { return absl::EndsWithIgnoreCase(source, ending); };
-  if (ends_with(".urdf")) return true;
+  if (ends_with(".urdf") || ends_with(".mjcf") || ends_with(".xml")) return true;
   if (ends_with(".json") || ends_with(".yaml") || ends_with(".yml")) return false;
   constexpr size_t kStartBytes = 1024;
   std::string start = DecodeText(bytes.substr(0, kStartBytes)).text;
