@@ -1,4 +1,5 @@
 add_subdirectory(assets)
+add_subdirectory(assets/mjcf)
 add_subdirectory(cpp)
 add_subdirectory(cli)
 if(ORRERY_BUILD_WEB)

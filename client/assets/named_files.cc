@@ -1,5 +1,6 @@
 #include "client/assets/named_files.h"
 
+#include "client/assets/mjcf/mjcf.h"
 #include "client/assets/robot.h"
 
 namespace orrery::assets {
@@ -31,7 +32,11 @@ std::set<fs::path> NamedFiles(const fs::path& folder, const SceneFile& file) {
   AddMeshes(folder, file.scene, meshes);
   for (const v1::Robot& robot : file.scene.robots()) {
     if (robot.file() != file.robot_name) files.insert(folder / robot.file());
-    for (const fs::path& mesh : MeshesOfRobot(robot, file, folder)) meshes.insert(mesh);
+    if (const std::optional<std::string> mjcf = MjcfBytesOf(robot, file, folder)) {
+      meshes.merge(FilesOfMjcf(*mjcf, robot, folder));
+    } else {
+      for (const fs::path& mesh : MeshesOfRobot(robot, file, folder)) meshes.insert(mesh);
+    }
   }
   for (const fs::path& mesh : meshes) {
     files.insert(mesh);

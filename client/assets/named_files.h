@@ -8,8 +8,9 @@
 
 namespace orrery::assets {
 
-// Returns its meshes, its URDF files, their meshes and the buffers of all glTF meshes, before EmbedFiles has
-// put them inside. Paths count from `folder`. Only one thread at a time may call it, as urdfdom has one log.
+// Returns its meshes, its robots' files, all that those name and the buffers of glTF meshes, before
+// EmbedFiles has put them inside. Paths count from `folder`. Only one thread at a time may call it, as
+// urdfdom has one log.
 std::set<std::filesystem::path> NamedFiles(const std::filesystem::path& folder, const SceneFile& file);
 
 }  // namespace orrery::assets

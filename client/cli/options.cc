@@ -98,7 +98,8 @@ void AddOutputFlags(CLI::App& app, Options& options) {
 }
 
 void AddSceneFlags(CLI::App& app, Options& options, bool many) {
-  app.add_option("scene", options.scenes, "A JSON, YAML or URDF file or a snapshot, or - for standard input")
+  app.add_option("scene", options.scenes,
+                 "A JSON, YAML, URDF or MJCF file or a snapshot, or - for standard input")
       ->type_name("FILE")
       ->required()
       ->expected(1, many ? -1 : 1)

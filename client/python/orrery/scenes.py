@@ -140,7 +140,7 @@ class SceneText:
         """Puts any files that it names inside, so that another machine can read it."""
         # The zero bytes of UTF-16 and UTF-32 are dropped, so that the pattern matches those too.
         text = self.content.replace(b"\0", b"") + "".join(self.overrides).encode()
-        if re.search(rb"\bfile[\"']?\s*[:=]|<robot\b", text):
+        if re.search(rb"\bfile[\"']?\s*[:=]|<(robot|mujoco)\b", text):
             self.content, self.overrides = self._packed(), []
 
     def _run_pack(self, *flags: str) -> subprocess.CompletedProcess[bytes]:
