@@ -62,11 +62,14 @@ class Expander {
   Expander(const v1::Robot& robot, const SceneFile& scene, const fs::path& folder)
       : robot_(robot), folder_(folder), file_(ReadUrdf(UrdfBytes(robot, scene, folder))) {
     parts_.warnings = file_.warnings;
+    parts_.cosmetic = file_.cosmetic;
   }
 
   RobotParts Run(int index, MeshFiles& meshes) {
     CheckNames(robot_.start_degrees(), "start_degrees", "revolute or continuous", Turns);
     CheckNames(robot_.start_offsets(), "start_offsets", "prismatic", Slides);
+    CheckOverrides();
+    OverrideMasses();
     groups_.push_back({.is_fixed = !robot_.has_fixed_base() || robot_.fixed_base()});
     Walk(*file_.model->getRoot(), RootFrameOf(robot_), 0);
     CheckWeldedInertias(groups_);
@@ -75,9 +78,14 @@ class Expander {
       parts_.joints[i].set_a(parts_.bodies[children_[i]].name());
       parts_.joints[i].set_b(parts_.bodies[*groups_[children_[i]].parent].name());
     }
-    if (has_idle_limits_)
+    AddCoordinates();
+    if (has_idle_limits_) {
       parts_.warnings.emplace_back(
-          "effort and velocity of <limit> are left out: they bind only the motors of hold: true");
+          "effort and velocity of <limit> are left out: they bind only the motors of hold: true, and effort "
+          "binds actuators");
+    } else if (has_idle_speeds_) {
+      parts_.warnings.emplace_back("velocity of <limit> is left out for the joints that have an actuator");
+    }
     return std::move(parts_);
   }
 
@@ -108,6 +116,55 @@ class Expander {
       if (!std::ranges::binary_search(names, name))
         throw Failure(
             absl::StrCat("no ", kind, " joint is called ", Quote(name), ".", DidYouMean(name, names)), field);
+    }
+  }
+
+  void CheckOverrides() const {
+    if (!robot_.keyframe().empty())
+      throw Failure("is only for MJCF files. Pose a URDF robot with start_degrees and start_offsets",
+                    "keyframe");
+    std::vector<std::string> joints, links;
+    for (const auto& [name, joint] : file_.model->joints_) {
+      if (Turns(*joint) || Slides(*joint)) joints.push_back(name);
+    }
+    for (const auto& [name, link] : file_.model->links_) links.push_back(name);
+    CheckSettings(robot_, joints, links);
+  }
+
+  void OverrideMasses() {
+    for (const auto& [name, link] : file_.model->links_) {
+      const v1::Robot::LinkSettings settings = SettingsOfLink(robot_, name);
+      if (settings.has_mass()) SetMass(settings.mass(), *link);
+    }
+  }
+
+  // A body has one friction, so among its links the pattern that has the last word decides.
+  void OverrideFriction(const LinkGroup& group, v1::Body& body) {
+    std::vector<std::string> names;
+    for (const LinkGroup::Member& member : group.members) names.push_back(member.link->name);
+    const v1::Robot::LinkSettings settings = SettingsOfLinks(robot_, names);
+    if (!settings.has_friction()) return;
+    body.set_friction(settings.friction());
+    for (const LinkGroup::Member& member : group.members) {
+      const v1::Robot::LinkSettings own = SettingsOfLink(robot_, member.link->name);
+      if (member.link->collision_array.empty() || !own.has_friction() || own.friction() == body.friction())
+        continue;
+      parts_.warnings.push_back(absl::StrCat("link ", Quote(member.link->name), " has the friction ",
+                                             body.friction(), " and not ", own.friction(),
+                                             ", since it makes one body with a link that is given that"));
+    }
+  }
+
+  // Groups and joints are both in the order of the walk, so each parent comes before its children.
+  void AddCoordinates() {
+    size_t joints = 0;
+    for (size_t i = 0; i < groups_.size(); ++i) {
+      if (groups_[i].parent) {
+        const v1::Joint& joint = parts_.joints[joints++];
+        if (!joint.has_weld()) parts_.articulation.add_coordinates()->set_joint(joint.name());
+      } else if (!groups_[i].is_fixed) {
+        parts_.articulation.add_coordinates()->set_body(parts_.bodies[i].name());
+      }
     }
   }
 
@@ -173,6 +230,7 @@ class Expander {
       out.set_name(joint.name);
       if (is_fixed) out.mutable_weld();
       if (!is_fixed) frame = frame * AddMotion(joint, frame, out);
+      ApplySettings(SettingsOfJoint(robot_, joint.name), joint.limits ? joint.limits->effort : 0, out);
       SetVector(frame.translation(), *out.mutable_anchor());
     }
     Walk(child, frame, group);
@@ -194,12 +252,13 @@ class Expander {
       Warn(joint, absl::StrCat("mimics ", Quote(joint.mimic->joint_name),
                                ", which is no other joint that moves, so it moves by itself"));
     const bool is_held = robot_.hold() && leader == nullptr;
-    has_idle_limits_ = has_idle_limits_ || (!robot_.hold() && (effort > 0 || speed > 0));
+    const bool is_actuated = SettingsOfJoint(robot_, joint.name).has_actuator();
+    has_idle_limits_ = has_idle_limits_ || (!robot_.hold() && !is_actuated && (effort > 0 || speed > 0));
+    has_idle_speeds_ = has_idle_speeds_ || (is_actuated && speed > 0);
     const auto set_shared = [&](auto& kind) {
       SetVector(frame.linear() * axis, *kind.mutable_axis());
       if (leader != nullptr) {
-        kind.mutable_mimic()->set_joint(
-            robot_.name().empty() ? leader->name : absl::StrCat(robot_.name(), "/", leader->name));
+        kind.mutable_mimic()->set_joint(leader->name);
         kind.mutable_mimic()->set_multiplier(joint.mimic->multiplier);
         kind.mutable_mimic()->set_offset(joint.mimic->offset);
       }
@@ -266,6 +325,7 @@ class Expander {
       v1::Body& body = parts_.bodies.emplace_back(BodyOf(group, context, parts_.warnings));
       if ((bytes += body.ByteSizeLong()) > kMaxSceneFileBytes)
         throw Failure("its meshes are too large for a request");
+      OverrideFriction(group, body);
       if (body.has_collision_mask()) {
         if (!group.is_fixed && group.Mass() > 0) bare.push_back(Quote(body.name()));
       } else if (!robot_.self_collision()) {
@@ -287,7 +347,7 @@ class Expander {
   UrdfFile file_;
   std::vector<LinkGroup> groups_;
   std::vector<size_t> children_;  // the group that each joint holds
-  bool has_idle_limits_ = false;
+  bool has_idle_limits_ = false, has_idle_speeds_ = false;
   RobotParts parts_;
 };
 

@@ -147,6 +147,14 @@ void SetVector(const Vector3d& vector, google::protobuf::RepeatedField<double>& 
   for (const double value : vector) field.Add(value);
 }
 
+void SetMass(double mass, urdf::Link& link) {
+  if (!link.inertial) link.inertial = std::make_shared<urdf::Inertial>();
+  urdf::Inertial& own = *link.inertial;
+  const double ratio = own.mass > 0 ? mass / own.mass : 1;
+  for (double* const entry : {&own.ixx, &own.iyy, &own.izz, &own.ixy, &own.ixz, &own.iyz}) *entry *= ratio;
+  own.mass = mass;
+}
+
 const LinkGroup::Member& LinkGroup::Leader() const {
   return *std::ranges::max_element(members, {}, [](const Member& member) {
     return MassOf(*member.link) > 0 ? 2 : member.link->collision_array.empty() ? 0 : 1;

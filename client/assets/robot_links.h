@@ -18,6 +18,9 @@ void SetVector(const Eigen::Vector3d& vector, google::protobuf::RepeatedField<do
 
 inline double MassOf(const urdf::Link& link) { return link.inertial ? link.inertial->mass : 0; }
 
+// Scales the link's inertia in proportion. A link that has no <inertial> becomes a point mass at its origin.
+void SetMass(double mass, urdf::Link& link);
+
 struct LinkGroup {
   struct Member {
     const urdf::Link* link;

@@ -18,6 +18,10 @@ bool Matches(const std::string& pattern, const std::string& name) {
   return fnmatch(only_stars.c_str(), name.c_str(), 0) == 0;
 }
 
+bool MatchesAny(const std::string& pattern, const std::vector<std::string>& names) {
+  return std::ranges::any_of(names, [&](const std::string& name) { return Matches(pattern, name); });
+}
+
 // The patterns in the order in which they apply.
 template <typename Settings>
 std::vector<std::string> PatternsOf(const google::protobuf::Map<std::string, Settings>& all) {
@@ -30,18 +34,20 @@ std::vector<std::string> PatternsOf(const google::protobuf::Map<std::string, Set
 }
 
 template <typename Settings>
-Settings Merged(const google::protobuf::Map<std::string, Settings>& all, const std::string& name) {
+Settings Merged(const google::protobuf::Map<std::string, Settings>& all,
+                const std::vector<std::string>& names) {
   Settings merged;
   for (const std::string& pattern : PatternsOf(all)) {
-    if (Matches(pattern, name)) merged.MergeFrom(all.at(pattern));
+    if (MatchesAny(pattern, names)) merged.MergeFrom(all.at(pattern));
   }
   return merged;
 }
 
 void CheckPattern(const std::string& pattern, const std::vector<std::string>& names, const char* kind,
                   const char* field) {
-  if (std::ranges::none_of(names, [&](const std::string& name) { return Matches(pattern, name); }))
-    throw Failure(absl::StrCat("no ", kind, " is called ", Quote(pattern), ".", DidYouMean(pattern, names)), field);
+  if (!MatchesAny(pattern, names))
+    throw Failure(absl::StrCat("no ", kind, " is called ", Quote(pattern), ".", DidYouMean(pattern, names)),
+                  field);
 }
 
 void CheckRange(const std::string& field, double value, double low, double high) {
@@ -52,11 +58,15 @@ void CheckRange(const std::string& field, double value, double low, double high)
 }  // namespace
 
 v1::Robot::JointSettings SettingsOfJoint(const v1::Robot& robot, const std::string& name) {
-  return Merged(robot.joints(), name);
+  return Merged(robot.joints(), {name});
 }
 
 v1::Robot::LinkSettings SettingsOfLink(const v1::Robot& robot, const std::string& name) {
-  return Merged(robot.links(), name);
+  return Merged(robot.links(), {name});
+}
+
+v1::Robot::LinkSettings SettingsOfLinks(const v1::Robot& robot, const std::vector<std::string>& names) {
+  return Merged(robot.links(), names);
 }
 
 void CheckSettings(const v1::Robot& robot, const std::vector<std::string>& joints,

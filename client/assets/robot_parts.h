@@ -1,4 +1,5 @@
-// What a robot's file adds to a scene, and the scene's changes to it. The readers of URDF and MJCF share this.
+// What a robot's file adds to a scene, and the scene's changes to it. The readers of URDF and MJCF share
+// this.
 #pragma once
 
 #include <optional>
@@ -31,6 +32,9 @@ struct RobotParts {
 // Merges the settings whose patterns match a name.
 v1::Robot::JointSettings SettingsOfJoint(const v1::Robot& robot, const std::string& name);
 v1::Robot::LinkSettings SettingsOfLink(const v1::Robot& robot, const std::string& name);
+
+// The same for links that make one body: a pattern applies if it matches any of them.
+v1::Robot::LinkSettings SettingsOfLinks(const v1::Robot& robot, const std::vector<std::string>& names);
 
 // Throws a Failure for a value that is out of range, or for a pattern that matches none of the file's hinges
 // and sliders, or of its links.

@@ -71,16 +71,20 @@ class Survey {
     }
   }
 
-  std::vector<std::string> Warnings() const {
-    std::vector<std::string> warnings;
+  // What is not known to be cosmetic may be a misspelling, so it gets a warning with its line.
+  void Report(UrdfFile& file) const {
+    static const std::set<std::string> kCosmetic = {
+        "<calibration>",       "<gazebo>", "<material>",     "<ros2_control>",
+        "<safety_controller>", "<sensor>", "<transmission>", "<visual>"};
     for (const auto& [name, lines] : left_out_) {
-      const bool is_look = name == "<visual>" || name == "<material>";
-      warnings.push_back(
+      if (kCosmetic.contains(name) || name.starts_with("xmlns")) {
+        file.cosmetic.push_back(name);
+        continue;
+      }
+      file.warnings.push_back(
           absl::StrCat(name, " is not supported, and is left out (line ", lines[0],
-                       lines.size() > 1 ? absl::StrCat(" and ", lines.size() - 1, " more") : "", ")",
-                       is_look ? "; pictures show the collision shapes" : ""));
+                       lines.size() > 1 ? absl::StrCat(" and ", lines.size() - 1, " more") : "", ")"));
     }
-    return warnings;
   }
 
  private:
@@ -152,7 +156,7 @@ UrdfFile ReadUrdf(std::string bytes) {
   AddMeshUris(*robot, file.mesh_uris);
   Survey survey;
   survey.Visit(*robot);
-  file.warnings = survey.Warnings();
+  survey.Report(file);
   size_t links = 0;
   for (const XMLElement* child = robot->FirstChildElement(); child != nullptr;
        child = child->NextSiblingElement()) {

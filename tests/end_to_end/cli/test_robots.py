@@ -370,3 +370,63 @@ def test_a_broken_robot_file_is_not_taken_for_yaml():
         in orrery("check", save("r.urdf", "<robot>\n<link"), code=2).stderr
     )
     assert "is not URDF" in orrery("check", save("world.sdf", "<sdf/>"), code=2).stderr
+
+
+def packed(path):
+    return json.loads(orrery("pack", path).stdout)
+
+
+def test_coordinates_are_the_free_bodies_and_the_joints_that_move():
+    rail = '<limit lower="-1" upper="1" effort="0" velocity="0"/>'
+    parts = [link(name, 1) for name in ["base", "z", "welded", "y", "loose"]]
+    parts += [joint("continuous", "base", "z"), joint("fixed", "z", "welded")]
+    parts += [joint("prismatic", "welded", "y", rail), joint("floating", "base", "loose")]
+    rest = [{"joint": "to_z"}, {"joint": "to_y"}, {"body": "loose"}]
+    for is_fixed, coordinates in [(True, rest), (False, [{"body": "base"}, *rest])]:
+        [robot] = packed(scene(*parts, fixed_base=is_fixed))["articulations"]
+        assert robot == {"coordinates": coordinates}
+
+
+def test_joints_are_overridden_and_an_actuator_has_the_effort_of_the_file():
+    limit = '<limit effort="7" velocity="1"/><dynamics damping="3" friction="2"/>'
+    parts = [link("base"), *(link(name, 1) + joint("continuous", "base", name, limit) for name in "abc")]
+    joints = {
+        "*": {"armature": 0.1},
+        "to_a": {"damping": 0, "actuator": {"stiffness": 50}},
+        "to_b": {"armature": 0.2, "actuator": {"stiffness": 50, "max_effort": 9}},
+    }
+    a, b, c = (entry["hinge"] for entry in packed(scene(*parts, hold=True, joints=joints))["joints"])
+    assert [hinge["armature"] for hinge in (a, b, c)] == [0.1, 0.2, 0.1]
+    assert ("damping" in a, a["friction"], b["damping"]) == (False, 2, 3)
+    assert (a["actuator"]["max_effort"], b["actuator"]["max_effort"]) == (7, 9)
+    assert ["motor" in hinge for hinge in (a, b, c)] == [False, False, True]
+
+
+def test_a_mass_scales_its_inertia_before_links_merge():
+    parts = [link("leg", 1, inertia=(0.2, 0.3, 0.4)), link("foot", 1), link("tool", more="")]
+    parts += [joint("fixed", "leg", name) for name in ("foot", "tool")]
+    links = {"leg": {"mass": 3}, "foot": {"mass": 0.1}, "tool": {"mass": 0.05}}
+    first = bodies(scene(*parts, fixed_base=False, links=links), 0, "mass,inertia")
+    assert first["mass"] == pytest.approx([3.15])
+    assert np.diag(first["inertia"][0]) == pytest.approx([0.601, 0.901, 1.201])
+
+
+@pytest.mark.parametrize("friction", [0.1, 0.9])
+def test_the_friction_of_a_merged_link_goes_to_its_body(friction):
+    parts = [link("base", 1), link("leg", 1), link("foot", 0.01)]
+    parts += [joint("continuous", "base", "leg"), joint("fixed", "leg", "foot")]
+    result = orrery("pack", scene(*parts, links={"*": {"friction": 0.4}, "*oot": {"friction": friction}}))
+    assert [body["friction"] for body in json.loads(result.stdout)["bodies"]] == [0.4, friction]
+    assert f'"leg" has the friction {friction} and not 0.4' in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"keyframe": "home"}, "robots[0].keyframe: is only for MJCF"),
+        ({"joints": {"elbw": {"damping": 1}}}, 'mean "elbow"'),
+        ({"links": {"*": {"mass": 0}}}, "mass: must be from"),
+    ],
+)
+def test_overrides_are_checked(fields, cause):
+    assert cause in orrery("check", scene(file=ARM, **fields), code=2).stderr
