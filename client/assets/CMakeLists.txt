@@ -8,8 +8,9 @@ find_path(ORRERY_CGAL_INCLUDE_DIR CGAL/IO/PLY/PLY_reader.h REQUIRED) # That head
 
 orrery_library(
   orrery_assets
-  SOURCES embed.cc files.cc import.cc isolated.cc mesh_file.cc named_files.cc polygons.cc read_gltf.cc read_obj.cc
-          read_ply.cc robot.cc robot_links.cc robot_parts.cc simplify.cc urdf_file.cc
+  SOURCES colored_parts.cc embed.cc files.cc import.cc isolated.cc mesh_file.cc named_files.cc polygons.cc read_gltf.cc
+          read_mtl.cc read_obj.cc read_ply.cc robot.cc robot_links.cc robot_parts.cc robot_visuals.cc simplify.cc
+          urdf_file.cc urdf_visuals.cc
   PUBLIC orrery_scene_file
   PRIVATE orrery_text absl::flat_hash_map absl::str_format absl::strings Eigen3::Eigen meshoptimizer::meshoptimizer
           PkgConfig::Assimp PkgConfig::TinyObj PkgConfig::Urdf PkgConfig::Xml)

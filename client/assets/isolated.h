@@ -2,13 +2,22 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <span>
+#include <vector>
 
-#include "absl/functional/function_ref.h"
-#include "client/assets/mesh_file.h"
+#include "absl/status/statusor.h"
+#include "orrery/v1/rigid.pb.h"
 
 namespace orrery::assets {
 
-// Runs a library's parser in a child process, because some files make them crash or spin.
-Mesh Isolated(absl::FunctionRef<Mesh()> parse, size_t input_bytes);
+struct Parser {
+  std::function<v1::Shape()> parse;
+  size_t input_bytes = 0;  // Its limits of time and memory grow with this.
+};
+
+// Runs each parser in a child process, because some files make a library crash or spin. Several run at once.
+// The message of an error is the cause, as that of a Failure is.
+std::vector<absl::StatusOr<v1::Shape>> RunIsolated(std::span<const Parser> parsers);
 
 }  // namespace orrery::assets

@@ -44,6 +44,7 @@ void CheckTextStl(const std::string& text) {
 
 // A binary file may start with "solid" too, so its size decides, and then whether it is all text.
 Mesh ReadStl(std::string bytes) {
+  std::vector<Material> unused;
   const size_t count = bytes.size() < kStlHeader ? 0 : LittleEndian32(bytes, kStlHeader - 4);
   const size_t promised = kStlHeader + kStlRecord * count;
   if (bytes.size() != promised) {
@@ -53,7 +54,7 @@ Mesh ReadStl(std::string bytes) {
       if (!start.starts_with("solid")) throw Failure("is not STL: as text, it would start with \"solid\"");
       CheckTextStl(text);
       // Assimp refuses a name that is long or not ASCII.
-      return Import("solid mesh" + start.substr(std::min(start.find('\n'), start.size())), "stl");
+      return Import("solid mesh" + start.substr(std::min(start.find('\n'), start.size())), "stl", unused);
     }
     if (bytes.size() < promised) {
       throw Failure(absl::StrCat("is cut short, or is not STL: it has ", bytes.size(),
@@ -61,7 +62,7 @@ Mesh ReadStl(std::string bytes) {
     }
     bytes.resize(promised);
   }
-  return count == 0 ? Mesh() : Import(bytes, "stl");
+  return count == 0 ? Mesh() : Import(bytes, "stl", unused);
 }
 
 std::string EndingOf(const std::filesystem::path& path) {
@@ -70,46 +71,88 @@ std::string EndingOf(const std::filesystem::path& path) {
 
 bool IsGltf(const std::string& ending) { return ending == ".gltf" || ending == ".glb"; }
 
-Mesh ReadFormat(const std::filesystem::path& path, const std::string& ending) {
-  if (ending == ".obj") return ReadObj(AsText(ReadBytes(path)));
+Mesh ReadFormat(const std::filesystem::path& path, const std::string& ending,
+                std::vector<Material>& materials) {
+  if (ending == ".obj") return ReadObj(AsText(ReadBytes(path)), materials);
   if (ending == ".stl") return ReadStl(ReadBytes(path));
-  if (ending == ".dae") return ReadCollada(ReadBytes(path));
-  if (IsGltf(ending)) return ReadGltf(path);
+  if (ending == ".dae") return ReadCollada(ReadBytes(path), materials);
+  if (IsGltf(ending)) return ReadGltf(path, materials);
   if (ending != ".ply") throw Failure("must end in .obj, .stl, .ply, .dae, .gltf or .glb");
-  const std::string bytes = ReadBytes(path);
-  return Isolated([&] { return ReadPly(bytes); }, bytes.size());
+  return ReadPly(ReadBytes(path));
 }
 
-Mesh ReadMesh(const std::filesystem::path& path) {
+v1::Shape ReadShape(const std::filesystem::path& path, MeshFiles::Use use) {
   const std::string ending = EndingOf(path);
-  Mesh mesh = ReadFormat(path, ending);
+  std::vector<Material> materials;
+  Mesh mesh = ReadFormat(path, ending, materials);
   for (int i = 0; i < mesh.vertices_size(); ++i) {
     if (!std::isfinite(mesh.vertices(i)))
       throw Failure(absl::StrCat("vertex ", i / 3, " has a coordinate that is not a finite number"));
   }
-  if (ending != ".obj" && ending != ".ply") Tidy(mesh, 0);
-  if (mesh.triangles().empty()) throw Failure("has no faces");
-  return mesh;
+  v1::Shape shape;
+  if (use == MeshFiles::Use::kDrawing) {
+    if (ending == ".obj") {
+      for (const std::filesystem::path& library : FilesOfMesh(path)) ReadMtl(library, materials);
+    }
+    *shape.mutable_compound() = ColoredParts(std::move(mesh), materials);
+  } else {
+    if (ending != ".obj" && ending != ".ply") Tidy(mesh, 0);
+    *shape.mutable_mesh() = std::move(mesh);
+  }
+  if (shape.compound().parts().empty() && shape.mesh().triangles().empty()) throw Failure("has no faces");
+  return shape;
+}
+
+// A file that cannot be read counts as empty.
+size_t InputBytesOf(const std::filesystem::path& path) {
+  std::vector<std::filesystem::path> files;
+  if (IsGltf(EndingOf(path))) files = FilesOfMesh(path);
+  files.push_back(path);
+  size_t bytes = 0;
+  for (const std::filesystem::path& file : files) {
+    std::error_code error;
+    const uintmax_t size = std::filesystem::file_size(file, error);
+    if (!error) bytes += size;
+  }
+  return bytes;
 }
 
 }  // namespace
 
 std::vector<std::filesystem::path> FilesOfMesh(const std::filesystem::path& path) {
-  if (!IsGltf(EndingOf(path))) return {};
   try {
-    return BuffersOfGltf(path);
+    if (IsGltf(EndingOf(path))) return BuffersOfGltf(path);
+    if (EndingOf(path) == ".obj") return LibrariesOfObj(AsText(ReadBytes(path)), path.parent_path());
+    return {};
   } catch (const Failure&) {
     return {};  // MeshFiles::Read reports it, if the mesh is needed.
   }
 }
 
-const Mesh& MeshFiles::Read(const std::filesystem::path& path) {
-  if (const auto found = known_.find(path); found != known_.end()) return found->second;
-  try {
-    return known_.emplace(path, ReadMesh(path)).first->second;
-  } catch (const Failure& failure) {
-    throw Failure(absl::StrCat(path.string(), ": ", failure.cause));
+const Mesh& MeshFiles::Read(const std::filesystem::path& path) { return Find({path, Use::kExact}).mesh(); }
+
+const v1::Shape::Compound& MeshFiles::ReadForDrawing(const std::filesystem::path& path) {
+  return Find({path, Use::kDrawing}).compound();
+}
+
+void MeshFiles::ReadAhead(const std::set<Request>& requests) {
+  std::vector<Request> unknown;
+  std::vector<Parser> parsers;
+  for (const Request& request : requests) {
+    if (known_.contains(request)) continue;
+    unknown.push_back(request);
+    parsers.push_back(
+        {[&request] { return ReadShape(request.first, request.second); }, InputBytesOf(request.first)});
   }
+  std::vector<absl::StatusOr<v1::Shape>> shapes = RunIsolated(parsers);
+  for (size_t i = 0; i < unknown.size(); ++i) known_.emplace(unknown[i], std::move(shapes[i]));
+}
+
+const v1::Shape& MeshFiles::Find(const Request& request) {
+  ReadAhead({request});
+  const absl::StatusOr<v1::Shape>& shape = known_.at(request);
+  if (!shape.ok()) throw Failure(absl::StrCat(request.first.string(), ": ", shape.status().message()));
+  return *shape;
 }
 
 }  // namespace orrery::assets

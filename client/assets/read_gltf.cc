@@ -82,7 +82,7 @@ void CheckGltfFeatures(const Node& root) {
 
 }  // namespace
 
-Mesh ReadGltf(const std::filesystem::path& path) {
+Mesh ReadGltf(const std::filesystem::path& path, std::vector<Material>& materials) {
   const GltfFile file(path);
   CheckGltfFeatures(file.root);
   Buffers buffers;
@@ -93,7 +93,7 @@ Mesh ReadGltf(const std::filesystem::path& path) {
       throw Failure(absl::StrCat("its buffer ", buffer_path.string(), " ", failure.cause));
     }
   }
-  Mesh mesh = Import(file.bytes, file.is_glb ? "glb" : "gltf", buffers);
+  Mesh mesh = Import(file.bytes, file.is_glb ? "glb" : "gltf", materials, buffers);
   mesh.set_up("y");
   return mesh;
 }

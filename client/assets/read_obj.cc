@@ -1,4 +1,4 @@
-// Wavefront OBJ, by tinyobjloader. Only positions and faces count, so no material file is opened.
+// Wavefront OBJ, by tinyobjloader. Only positions, faces and the names of materials count.
 #include <tiny_obj_loader.h>
 
 #include <cmath>
@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "client/assets/mesh_file.h"
 #include "common/text/quote.h"
@@ -33,8 +34,10 @@ const char* FaultOf(const std::vector<absl::string_view>& words) {
   return nullptr;
 }
 
-// The statements of vertices and faces, each on one line with no comment. Notes the line of each face.
-std::string Geometry(const std::string& text, std::vector<int>& face_lines) {
+// The statements of vertices and faces, each on one line with no comment. Notes the line of each face, and
+// the name of each material by the number of its first face.
+std::string Geometry(const std::string& text, std::vector<int>& face_lines,
+                     std::map<size_t, std::string>& names) {
   std::string kept, statement;
   int line = 0;
   for (absl::string_view row : absl::StrSplit(text, '\n')) {
@@ -52,6 +55,8 @@ std::string Geometry(const std::string& text, std::vector<int>& face_lines) {
         throw Failure(absl::StrCat("line ", line, ": ", fault, ": ", Quote(statement)));
       if (words[0] == "f") face_lines.push_back(line);
       absl::StrAppend(&kept, statement, "\n");
+    } else if (!words.empty() && words[0] == "usemtl") {
+      names[face_lines.size()] = absl::StrJoin(words.begin() + 1, words.end(), " ");
     } else if (!words.empty() && words[0] == "surf") {
       throw Failure(absl::StrCat("line ", line, ": curved surfaces are not read; export them as polygons"));
     }
@@ -63,9 +68,10 @@ std::string Geometry(const std::string& text, std::vector<int>& face_lines) {
 
 }  // namespace
 
-Mesh ReadObj(const std::string& text) {
+Mesh ReadObj(const std::string& text, std::vector<Material>& materials) {
   std::vector<int> face_lines;
-  std::istringstream stream(Geometry(text, face_lines));
+  std::map<size_t, std::string> names;
+  std::istringstream stream(Geometry(text, face_lines, names));
   tinyobj::callback_t calls;
   calls.vertex_cb = [](void* reading, double x, double y, double z, double /*w*/) {
     for (const double value : {x, y, z}) static_cast<Reading*>(reading)->mesh.add_vertices(value);
@@ -87,6 +93,8 @@ Mesh ReadObj(const std::string& text) {
         throw Failure(absl::StrCat("line ", face_lines.at(i),
                                    ": a face names a vertex that is not there; the file has ", vertices));
     }
+    if (const auto name = names.find(i); name != names.end())
+      materials.push_back({.first_corner = reading.mesh.triangles_size(), .name = name->second});
     AddPolygon(reading.faces[i], reading.mesh);
   }
   return std::move(reading.mesh);

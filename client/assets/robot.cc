@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "client/assets/robot_links.h"
+#include "client/assets/robot_visuals.h"
 #include "client/assets/urdf_file.h"
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
@@ -73,7 +74,9 @@ class Expander {
     groups_.push_back({.is_fixed = !robot_.has_fixed_base() || robot_.fixed_base()});
     Walk(*file_.model->getRoot(), RootFrameOf(robot_), 0);
     CheckWeldedInertias(groups_);
-    AddBodies(index, meshes);
+    meshes.ReadAhead(MeshRequests());
+    const BodyContext context = ContextOf(meshes);
+    AddBodies(index, context);
     for (size_t i = 0; i < parts_.joints.size(); ++i) {
       parts_.joints[i].set_a(parts_.bodies[children_[i]].name());
       parts_.joints[i].set_b(parts_.bodies[*groups_[children_[i]].parent].name());
@@ -86,6 +89,7 @@ class Expander {
     } else if (has_idle_speeds_) {
       parts_.warnings.emplace_back("velocity of <limit> is left out for the joints that have an actuator");
     }
+    if (HasVisuals()) AddVisuals(file_.visuals, groups_, context, parts_);
     return std::move(parts_);
   }
 
@@ -310,15 +314,43 @@ class Expander {
         package, ": FOLDER}"));
   }
 
-  void AddBodies(int index, MeshFiles& meshes) {
+  bool HasVisuals() const { return !robot_.has_visuals() || robot_.visuals(); }
+
+  std::set<MeshFiles::Request> MeshRequests() const {
+    std::set<MeshFiles::Request> requests;
+    const auto add = [&](const urdf::Geometry& geometry, MeshFiles::Use use) {
+      if (geometry.type != urdf::Geometry::MESH) return;
+      try {
+        requests.emplace(Resolve(static_cast<const urdf::Mesh&>(geometry).filename), use);
+      } catch (const Failure&) {
+        return;  // It is reported with its link.
+      }
+    };
+    for (const auto& [name, link] : file_.model->links_) {
+      for (const urdf::CollisionSharedPtr& collision : link->collision_array)
+        add(*collision->geometry, MeshFiles::Use::kExact);
+    }
+    if (!HasVisuals()) return requests;
+    for (const auto& [name, link] : file_.visuals) {
+      for (const UrdfVisual& visual : link.visuals) add(*visual.geometry, MeshFiles::Use::kDrawing);
+    }
+    return requests;
+  }
+
+  BodyContext ContextOf(MeshFiles& meshes) const {
     double length = 0;
     for (const LinkGroup& group : groups_) {
       length = std::max(
           length, (group.Leader().frame.translation() - groups_[0].Leader().frame.translation()).norm());
     }
-    const BodyContext context{
-        [&](const std::string& uri) -> const Mesh& { return meshes.Read(Resolve(uri)); },
-        std::max(0.05 * length, 0.02)};
+    return {[this, &meshes](const std::string& uri) -> const Mesh& { return meshes.Read(Resolve(uri)); },
+            [this, &meshes](const std::string& uri) -> const v1::Shape::Compound& {
+              return meshes.ReadForDrawing(Resolve(uri));
+            },
+            std::max(0.05 * length, 0.02)};
+  }
+
+  void AddBodies(int index, const BodyContext& context) {
     std::vector<std::string> bare;
     size_t bytes = 0;
     for (const LinkGroup& group : groups_) {

@@ -28,32 +28,6 @@ void SetRotation(const Frame& frame, v1::Rotation& rotation) {
   SetVector(turn.axis(), *rotation.mutable_axis());
 }
 
-v1::Shape ShapeOf(const urdf::Geometry& geometry, const BodyContext& context) {
-  v1::Shape shape;
-  if (geometry.type == urdf::Geometry::SPHERE) {
-    shape.mutable_sphere()->set_radius(static_cast<const urdf::Sphere&>(geometry).radius);
-  } else if (geometry.type == urdf::Geometry::BOX) {
-    const urdf::Vector3& size = static_cast<const urdf::Box&>(geometry).dim;
-    SetVector({size.x, size.y, size.z}, *shape.mutable_box()->mutable_size());
-  } else if (geometry.type == urdf::Geometry::CYLINDER) {
-    shape.mutable_cylinder()->set_radius(static_cast<const urdf::Cylinder&>(geometry).radius);
-    shape.mutable_cylinder()->set_length(static_cast<const urdf::Cylinder&>(geometry).length);
-  } else {
-    const auto& given = static_cast<const urdf::Mesh&>(geometry);
-    const Vector3d scale(given.scale.x, given.scale.y, given.scale.z);
-    Mesh& mesh = *shape.mutable_mesh() = context.read_mesh(given.filename);
-    // The scale is along the link's axes, so a Y-up mesh is turned first.
-    for (int i = 0; mesh.up() == "y" && i < mesh.vertices_size(); i += 3) {
-      const double y = mesh.vertices(i + 1);
-      mesh.set_vertices(i + 1, -mesh.vertices(i + 2));
-      mesh.set_vertices(i + 2, y);
-    }
-    mesh.clear_up();
-    for (int i = 0; i < mesh.vertices_size(); ++i) mesh.set_vertices(i, scale[i % 3] * mesh.vertices(i));
-  }
-  return shape;
-}
-
 // A lone mesh stays a mesh, since liquids meet the true surface only of those.
 v1::Shape Simplest(v1::Shape::Compound compound) {
   v1::Shape shape;
@@ -72,22 +46,19 @@ v1::Shape Simplest(v1::Shape::Compound compound) {
   return shape;
 }
 
-v1::Shape::Compound CollisionsOf(const LinkGroup& group, const Frame& into, const BodyContext& context) {
+v1::Shape::Compound CollisionsOf(const LinkGroup& group, const BodyContext& context) {
   v1::Shape::Compound compound;
   size_t bytes = 0;
-  for (const auto& [link, frame] : group.members) {
-    for (const urdf::CollisionSharedPtr& collision : link->collision_array) {
-      const Frame place =
-          (link == group.Leader().link ? Frame::Identity() : into * frame) * FrameOf(collision->origin);
+  for (const LinkGroup::Member& member : group.members) {
+    for (const urdf::CollisionSharedPtr& collision : member.link->collision_array) {
       v1::Shape::Part& part = *compound.add_parts();
-      SetVector(place.translation(), *part.mutable_position());
-      SetRotation(place, *part.mutable_rotation());
+      SetPlace(group.PlaceOf(member) * FrameOf(collision->origin), part);
       try {
         *part.mutable_shape() = ShapeOf(*collision->geometry, context);
         if ((bytes += part.ByteSizeLong()) > kMaxSceneFileBytes)
           throw Failure("its meshes are too large for a request");
       } catch (const Failure& failure) {
-        throw Failure(absl::StrCat("link ", Quote(link->name), ": ", failure.cause), failure.field);
+        throw Failure(absl::StrCat("link ", Quote(member.link->name), ": ", failure.cause), failure.field);
       }
     }
   }
@@ -147,6 +118,40 @@ void SetVector(const Vector3d& vector, google::protobuf::RepeatedField<double>& 
   for (const double value : vector) field.Add(value);
 }
 
+void SetPlace(const Frame& place, v1::Shape::Part& part) {
+  SetVector(place.translation(), *part.mutable_position());
+  SetRotation(place, *part.mutable_rotation());
+}
+
+void ScaleMesh(const urdf::Vector3& scale, Mesh& mesh) {
+  for (int i = 0; mesh.up() == "y" && i < mesh.vertices_size(); i += 3) {
+    const double y = mesh.vertices(i + 1);
+    mesh.set_vertices(i + 1, -mesh.vertices(i + 2));
+    mesh.set_vertices(i + 2, y);
+  }
+  mesh.clear_up();
+  const Vector3d factors(scale.x, scale.y, scale.z);
+  for (int i = 0; i < mesh.vertices_size(); ++i) mesh.set_vertices(i, factors[i % 3] * mesh.vertices(i));
+}
+
+v1::Shape ShapeOf(const urdf::Geometry& geometry, const BodyContext& context) {
+  v1::Shape shape;
+  if (geometry.type == urdf::Geometry::SPHERE) {
+    shape.mutable_sphere()->set_radius(static_cast<const urdf::Sphere&>(geometry).radius);
+  } else if (geometry.type == urdf::Geometry::BOX) {
+    const urdf::Vector3& size = static_cast<const urdf::Box&>(geometry).dim;
+    SetVector({size.x, size.y, size.z}, *shape.mutable_box()->mutable_size());
+  } else if (geometry.type == urdf::Geometry::CYLINDER) {
+    shape.mutable_cylinder()->set_radius(static_cast<const urdf::Cylinder&>(geometry).radius);
+    shape.mutable_cylinder()->set_length(static_cast<const urdf::Cylinder&>(geometry).length);
+  } else {
+    const auto& given = static_cast<const urdf::Mesh&>(geometry);
+    *shape.mutable_mesh() = context.read_mesh(given.filename);
+    ScaleMesh(given.scale, *shape.mutable_mesh());
+  }
+  return shape;
+}
+
 void SetMass(double mass, urdf::Link& link) {
   if (!link.inertial) link.inertial = std::make_shared<urdf::Inertial>();
   urdf::Inertial& own = *link.inertial;
@@ -159,6 +164,11 @@ const LinkGroup::Member& LinkGroup::Leader() const {
   return *std::ranges::max_element(members, {}, [](const Member& member) {
     return MassOf(*member.link) > 0 ? 2 : member.link->collision_array.empty() ? 0 : 1;
   });
+}
+
+Frame LinkGroup::PlaceOf(const Member& member) const {
+  const Member& leader = Leader();
+  return member.link == leader.link ? Frame::Identity() : leader.frame.inverse() * member.frame;
 }
 
 double LinkGroup::Mass() const {
@@ -206,7 +216,7 @@ v1::Body BodyOf(const LinkGroup& group, const BodyContext& context, std::vector<
 
   const double mass = group.Mass();
   const Inertial inertial = InertialOf(group, frame.inverse());
-  v1::Shape::Compound compound = CollisionsOf(group, frame.inverse(), context);
+  v1::Shape::Compound compound = CollisionsOf(group, context);
   const bool is_bare = compound.parts().empty();
   if (is_bare) {
     // A ball, half as wide as one with its inertia, shows where it is.

@@ -61,6 +61,9 @@ class Survey {
                                     : absl::StrCat("a second <", name, "> in <", tag, ">")]
             .push_back(child->GetLineNum());
         element.DeleteChild(child);
+      } else if ((tag == "link" && name == "visual") || (tag == "robot" && name == "material")) {
+        NoteTextures(*child);
+        element.DeleteChild(child);  // ReadVisuals has read it.
       } else if (tag == "geometry") {
         throw Failure(absl::StrCat("line ", child->GetLineNum(), ": <", name,
                                    "> is not supported; use a box, sphere, cylinder or mesh"));
@@ -75,7 +78,7 @@ class Survey {
   void Report(UrdfFile& file) const {
     static const std::set<std::string> kCosmetic = {
         "<calibration>",       "<gazebo>", "<material>",     "<ros2_control>",
-        "<safety_controller>", "<sensor>", "<transmission>", "<visual>"};
+        "<safety_controller>", "<sensor>", "<transmission>", "<texture>"};
     for (const auto& [name, lines] : left_out_) {
       if (kCosmetic.contains(name) || name.starts_with("xmlns")) {
         file.cosmetic.push_back(name);
@@ -92,6 +95,13 @@ class Survey {
     throw Failure(
         absl::StrCat("line ", element.GetLineNum(),
                      ": xacro is not supported; expand it first, as in: xacro robot.xacro > robot.urdf"));
+  }
+
+  void NoteTextures(const XMLElement& element) {
+    if (TagOf(element) == "texture") left_out_["<texture>"].push_back(element.GetLineNum());
+    for (const XMLElement* child = element.FirstChildElement(); child != nullptr;
+         child = child->NextSiblingElement())
+      NoteTextures(*child);
   }
 
   void VisitAttributes(const XMLElement& element) {
@@ -154,6 +164,7 @@ UrdfFile ReadUrdf(std::string bytes) {
     throw Failure("is not URDF: it would be one <robot> element");
   UrdfFile file;
   AddMeshUris(*robot, file.mesh_uris);
+  file.visuals = ReadVisuals(*robot);
   Survey survey;
   survey.Visit(*robot);
   survey.Report(file);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "client/assets/files.h"
+#include "client/assets/urdf_visuals.h"
 
 namespace orrery::assets {
 
@@ -17,6 +18,7 @@ struct UrdfFile {
   std::vector<std::string> warnings;           // Of what the model leaves out, and may bear on the physics.
   std::vector<std::string> cosmetic;           // Short names of the rest that it leaves out.
   std::vector<std::string> mesh_uris;          // also those that the model leaves out
+  UrdfVisuals visuals;
 };
 
 UrdfFile ReadUrdf(std::string bytes);

@@ -44,6 +44,13 @@ float Light(Vec normal) {
   return static_cast<float>(0.78 + 0.27 * Dot(normal, Normalized({-0.3, -0.55, 0.78})));
 }
 
+// Black is lifted to a dark grey, on which shading shows, and which stands out from the background.
+Color PartColor(Rgb color) {
+  constexpr float kLift = 0.16f;
+  return Mix(ToColor(color), kWhite,
+             kLift * (1 - static_cast<float>(std::max({color.r, color.g, color.b})) / 255));
+}
+
 }  // namespace
 
 void DrawSurface(const Points& points, const std::vector<size_t>& triangles, const Camera& camera,
@@ -81,9 +88,10 @@ void DrawSolid(const Solid& solid, const Camera& camera, Canvas& canvas) {
     // A mesh has two sides.
     const double side = Dot(facet.normals[0] + facet.normals[1] + facet.normals[2], away) > 0 ? -1 : 1;
     if (solid.mesh->is_hollow && side > 0) continue;
+    const Color color = facet.color && solid.shows_part_colors ? PartColor(*facet.color) : solid.color;
     for (int i = 0; i < 3; ++i) {
       corners[i] = camera.Project(facet.corners[i]);
-      colors[i] = solid.color * (facet.tint * Light(facet.normals[i] * side));
+      colors[i] = color * (facet.tint * Light(facet.normals[i] * side));
     }
     Fill(corners, colors, canvas);
   }

@@ -12,6 +12,7 @@ struct Solid {
   const ShapeMesh* mesh;
   Placement placement;
   Color color;
+  bool shows_part_colors = true;  // It is false if `color` stands for a value.
 };
 
 void DrawSolid(const Solid& solid, const Camera& camera, Canvas& canvas);

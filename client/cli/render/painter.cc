@@ -255,8 +255,10 @@ absl::StatusOr<Image> Painter::Paint(const v1::Layout& layout, const v1::Frame& 
     clouds[i].colors.assign(clouds[i].centers.size(), ToPixel(ColorOf(i)));
     if (!subjects_[i].ramped) continue;
     for (Rgb& color : clouds[i].colors) color = ToPixel(RampColor(scale_.Position(*value++)));
-    for (size_t k = 0; k < solids.size() && subjects_[i].is_solid; ++k)
+    for (size_t k = 0; k < solids.size() && subjects_[i].is_solid; ++k) {
       solids[k].color = RampColor(scale_.Position(*value++));
+      solids[k].shows_part_colors = false;
+    }
   }
 
   if (absl::Status status = grid_ ? grid_->Read(frame) : absl::OkStatus(); !status.ok()) return status;

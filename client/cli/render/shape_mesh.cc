@@ -69,6 +69,12 @@ void AddCapsule(double radius, double length, std::vector<Facet>& facets) {
   AddTurned(rings, facets);
 }
 
+std::optional<Rgb> ColorOfPart(const v1::Shape::Part& part) {
+  if (part.color_size() != 3) return std::nullopt;
+  const auto channel = [&](int i) { return static_cast<float>(255 * std::clamp(part.color(i), 0.0, 1.0)); };
+  return ToPixel({channel(0), channel(1), channel(2)});
+}
+
 void Add(const v1::Shape& shape, std::vector<Facet>& facets) {
   if (shape.has_sphere()) AddCapsule(shape.sphere().radius(), 0, facets);
   if (shape.has_capsule()) AddCapsule(shape.capsule().radius(), shape.capsule().length(), facets);
@@ -90,7 +96,11 @@ void Add(const v1::Shape& shape, std::vector<Facet>& facets) {
     const Placement placement{
         VecAt(part.position(), 0), std::cos(half),
         half == 0 ? Vec() : Normalized(VecAt(part.rotation().axis(), 0)) * std::sin(half)};
-    for (const Facet& facet : ShapeMesh(part.shape()).facets) facets.push_back(placement.Place(facet));
+    const std::optional<Rgb> color = ColorOfPart(part);
+    for (Facet facet : ShapeMesh(part.shape()).facets) {
+      if (!facet.color) facet.color = color;
+      facets.push_back(placement.Place(facet));
+    }
   }
 }
 

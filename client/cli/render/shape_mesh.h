@@ -1,16 +1,19 @@
 // The triangles with which a body's shape is drawn.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "client/cli/render/geometry.h"
+#include "client/cli/render/image.h"
 #include "orrery/v1/rigid.pb.h"
 
 namespace orrery::render {
 
 struct Facet {
   std::array<Vec, 3> corners, normals;
-  float tint = 1;  // darker on alternate quarters of what is round, to show it turn
+  float tint = 1;            // darker on alternate quarters of what is round, to show it turn
+  std::optional<Rgb> color;  // That of its part. Without one, it has its body's.
 };
 
 struct Placement {

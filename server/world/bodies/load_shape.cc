@@ -1,9 +1,10 @@
+#include "server/world/bodies/load_shape.h"
+
 #include <numbers>
 
 #include "absl/strings/str_cat.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/parallel/yield.h"
-#include "server/world/bodies/catalog.h"
 #include "server/world/load/load_mesh.h"
 
 namespace orrery {
@@ -148,65 +149,25 @@ class ShapeLoader {
     return shape;
   }
 
-  // Each cell is two triangles, split from its corner with the least x and y.
   Shape LoadHeightfield(const std::string& path, const v1::Shape::Heightfield& in, int depth,
                         v1::Shape::Mesh& drawing) {
-    constexpr int64_t kMaxCells = 500'000;
     if (motion_ == rigid::Motion::kDynamic)
       check_.Error(path, "has no volume, so its body must be fixed or kinematic");
-    if (in.size_size() != 2)
-      check_.Error(path + ".size", absl::StrCat("must have 2 numbers, [x, y], not ", in.size_size()));
-    if (in.counts_size() != 2)
-      check_.Error(path + ".counts",
-                   absl::StrCat("must have 2 whole numbers, [x, y], not ", in.counts_size()));
-    for (int axis = 0; axis < 2 && !failed(); ++axis) {
-      check_.Number(Indexed(path + ".size", axis), in.size(axis), kSizes);
-      check_.Number(Indexed(path + ".counts", axis), static_cast<double>(in.counts(axis)),
-                    {2, kMaxCells + 1});
-    }
+    const v1::Shape::Mesh mesh = TriangulateHeightfield(path, in, check_);
     if (failed()) return {};
-    const int64_t columns = in.counts(0), rows = in.counts(1);
-    if ((columns - 1) * (rows - 1) > kMaxCells)
-      check_.Error(path + ".counts",
-                   absl::StrCat("may make ", kMaxCells, " cells, not ", (columns - 1) * (rows - 1)));
-    if (in.heights_size() != columns * rows)
-      check_.Error(path + ".heights", absl::StrCat("must have ", columns, " x ", rows, " = ", columns * rows,
-                                                   " numbers, not ", in.heights_size()));
-    if (failed()) return {};
-
     Claim(1500 * static_cast<size_t>(in.heights_size()));
-    v1::Shape::Mesh mesh;
-    for (int i = 0; i < in.heights_size() && !failed(); ++i) {
-      YieldPoint(100);
-      const int64_t x = i % columns, y = i / columns;
-      if (!(std::abs(in.heights(i)) <= kSizes.high))
-        check_.Number(Indexed(path + ".heights", i), in.heights(i), {-kSizes.high, kSizes.high, "m"});
-      mesh.add_vertices(in.size(0) * (static_cast<double>(x) / static_cast<double>(columns - 1) - 0.5));
-      mesh.add_vertices(in.size(1) * (static_cast<double>(y) / static_cast<double>(rows - 1) - 0.5));
-      mesh.add_vertices(in.heights(i));
-      if (x + 1 == columns || y + 1 == rows) continue;
-      for (const int64_t step : {int64_t{0}, int64_t{1}, columns + 1, int64_t{0}, columns + 1, columns})
-        mesh.add_triangles(i + step);
-    }
-    return failed() ? Shape() : LoadSurface(path, mesh, depth, drawing);
+    return LoadSurface(path, mesh, depth, drawing);
   }
 
   Shape LoadCompound(const std::string& path, const v1::Shape::Compound& in, int depth,
                      v1::Shape::Compound& drawing) {
-    parts_ += in.parts_size();
-    if (in.parts().empty() || parts_ > kMaxParts || depth == kMaxDepth)
-      check_.Error(path, absl::StrCat("must have from 1 to ", kMaxParts, " parts, nested at most ", kMaxDepth,
-                                      " deep"));
+    CountParts(path, in, depth, parts_, check_);
     std::vector<std::pair<Shape, Pose>> parts;
     for (int i = 0; i < in.parts_size() && !failed(); ++i) {
       const v1::Shape::Part& part = in.parts(i);
       const std::string at = Indexed(path, i);
       v1::Shape::Part& drawn = *drawing.add_parts();
-      *drawn.mutable_position() = part.position();
-      *drawn.mutable_rotation() = part.rotation();
-      const Pose pose{
-          check_.Vector(at + ".position", part.position(), {-kSizes.high, kSizes.high, "m"}, Vec3()),
-          LoadRotation(at + ".rotation", part.rotation(), check_)};
+      const Pose pose = LoadPartFields(at, part, check_, drawn);
       parts.emplace_back(Load(at + ".shape", part.shape(), depth + 1, *drawn.mutable_shape()), pose);
     }
     return failed() ? Shape() : MakeCompound(parts);
@@ -223,6 +184,74 @@ class ShapeLoader {
 };
 
 }  // namespace
+
+void LoadConvexDrawing(const std::string& path, const v1::Shape& in, BodyCatalog& catalog, SceneCheck& check,
+                       v1::Shape& drawing) {
+  ShapeLoader(in.ByteSizeLong(), rigid::Motion::kFixed, catalog, check).Load(path, in, 0, drawing);
+}
+
+// Each cell is two triangles, split from its corner with the least x and y.
+v1::Shape::Mesh TriangulateHeightfield(const std::string& path, const v1::Shape::Heightfield& in,
+                                       SceneCheck& check) {
+  constexpr int64_t kMaxCells = 500'000;
+  const size_t errors = check.error_count();
+  const auto failed = [&] { return check.error_count() > errors; };
+  if (in.size_size() != 2)
+    check.Error(path + ".size", absl::StrCat("must have 2 numbers, [x, y], not ", in.size_size()));
+  if (in.counts_size() != 2)
+    check.Error(path + ".counts", absl::StrCat("must have 2 whole numbers, [x, y], not ", in.counts_size()));
+  for (int axis = 0; axis < 2 && !failed(); ++axis) {
+    check.Number(Indexed(path + ".size", axis), in.size(axis), kSizes);
+    check.Number(Indexed(path + ".counts", axis), static_cast<double>(in.counts(axis)), {2, kMaxCells + 1});
+  }
+  if (failed()) return {};
+  const int64_t columns = in.counts(0), rows = in.counts(1);
+  if ((columns - 1) * (rows - 1) > kMaxCells)
+    check.Error(path + ".counts",
+                absl::StrCat("may make ", kMaxCells, " cells, not ", (columns - 1) * (rows - 1)));
+  if (in.heights_size() != columns * rows)
+    check.Error(path + ".heights", absl::StrCat("must have ", columns, " x ", rows, " = ", columns * rows,
+                                                " numbers, not ", in.heights_size()));
+  if (failed()) return {};
+
+  v1::Shape::Mesh mesh;
+  for (int i = 0; i < in.heights_size() && !failed(); ++i) {
+    YieldPoint(100);
+    const int64_t x = i % columns, y = i / columns;
+    if (!(std::abs(in.heights(i)) <= kSizes.high))
+      check.Number(Indexed(path + ".heights", i), in.heights(i), {-kSizes.high, kSizes.high, "m"});
+    mesh.add_vertices(in.size(0) * (static_cast<double>(x) / static_cast<double>(columns - 1) - 0.5));
+    mesh.add_vertices(in.size(1) * (static_cast<double>(y) / static_cast<double>(rows - 1) - 0.5));
+    mesh.add_vertices(in.heights(i));
+    if (x + 1 == columns || y + 1 == rows) continue;
+    for (const int64_t step : {int64_t{0}, int64_t{1}, columns + 1, int64_t{0}, columns + 1, columns})
+      mesh.add_triangles(i + step);
+  }
+  return mesh;
+}
+
+void CountParts(const std::string& path, const v1::Shape::Compound& in, int depth, int& parts,
+                SceneCheck& check) {
+  parts += in.parts_size();
+  if (in.parts().empty() || parts > kMaxParts || depth == kMaxDepth)
+    check.Error(
+        path, absl::StrCat("must have from 1 to ", kMaxParts, " parts, nested at most ", kMaxDepth, " deep"));
+}
+
+Pose LoadPartFields(const std::string& path, const v1::Shape::Part& in, SceneCheck& check,
+                    v1::Shape::Part& drawing) {
+  if (in.color_size() == 3) {
+    for (int i = 0; i < 3; ++i)
+      drawing.add_color(check.Number(Indexed(path + ".color", i), in.color(i), {0, 1}));
+  } else if (!in.color().empty()) {
+    check.Error(path + ".color",
+                absl::StrCat("must have 3 numbers, [red, green, blue], not ", in.color_size()));
+  }
+  *drawing.mutable_position() = in.position();
+  *drawing.mutable_rotation() = in.rotation();
+  return {check.Vector(path + ".position", in.position(), {-kSizes.high, kSizes.high, "m"}, Vec3()),
+          LoadRotation(path + ".rotation", in.rotation(), check)};
+}
 
 Vec3 LoadDirection(const std::string& path, const SceneCheck::Numbers& numbers, SceneCheck& check) {
   const size_t errors = check.error_count();

@@ -64,17 +64,22 @@ std::vector<PlacedBody> BodiesOf(const v1::Frame& frame, const v1::GroupLayout& 
   return bodies;
 }
 
-surface::Mesh MeshOf(const v1::Shape& shape) {
+bool BodyMesh::HasColors() const {
+  return std::ranges::any_of(colors, [](const auto& color) { return color.has_value(); });
+}
+
+BodyMesh MeshOf(const v1::Shape& shape) {
   const render::ShapeMesh facets(shape);
   const double grain = 1e-9 * Length(facets.bounds.Size()) + 1e-300;
-  surface::Mesh mesh;
-  absl::flat_hash_map<std::array<int64_t, 6>, uint32_t> numbers;
+  BodyMesh mesh;
+  absl::flat_hash_map<std::array<int64_t, 7>, uint32_t> numbers;
   for (const render::Facet& facet : facets.facets) {
     const Vec area = Cross(facet.corners[1] - facet.corners[0], facet.corners[2] - facet.corners[0]);
     if (Length(area) < 1e3 * grain * grain) continue;
     std::array<uint32_t, 3> corners{};
     for (int i = 0; i < 3; ++i) {
-      std::array<int64_t, 6> key{};
+      std::array<int64_t, 7> key{};
+      key[6] = facet.color ? (facet.color->r * 256 + facet.color->g) * 256 + facet.color->b : -1;
       for (int axis = 0; axis < 3; ++axis) {
         key[axis] = std::llround((facet.corners[i] - facets.bounds.min)[axis] / grain);
         key[3 + axis] = std::llround(1e4 * facet.normals[i][axis]);
@@ -84,6 +89,7 @@ surface::Mesh MeshOf(const v1::Shape& shape) {
       if (!is_new) continue;
       mesh.points.push_back(facet.corners[i]);
       mesh.normals.push_back(facet.normals[i]);
+      mesh.colors.push_back(facet.color);
     }
     if (Dot(area, facet.normals[0]) < 0) std::swap(corners[1], corners[2]);
     if (corners[0] != corners[1] && corners[1] != corners[2] && corners[2] != corners[0])

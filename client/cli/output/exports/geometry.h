@@ -30,8 +30,16 @@ struct PlacedBody {
 };
 std::vector<PlacedBody> BodiesOf(const v1::Frame& frame, const v1::GroupLayout& group);
 
-// Facets share points where their normals agree.
-surface::Mesh MeshOf(const v1::Shape& shape);
+struct BodyMesh : surface::Mesh {
+  // Returns the colour of a point, or `plain` if its part has none.
+  render::Rgb ColorAt(size_t point, render::Rgb plain) const { return colors[point].value_or(plain); }
+  bool HasColors() const;
+
+  std::vector<std::optional<render::Rgb>> colors;  // One for each point.
+};
+
+// Facets share points where their normals and their colours agree.
+BodyMesh MeshOf(const v1::Shape& shape);
 
 // Letters, digits and underscores alone, for the name of a file or a node. Two names may give the same.
 std::string Slug(const std::string& name);

@@ -42,6 +42,25 @@ std::string ColorLine(size_t index) {
                          linear(color.g), linear(color.b));
 }
 
+// A mesh whose parts have colours gets one for each face. USD's colours are linear.
+std::string ColorLine(const BodyMesh& mesh, size_t index) {
+  if (!mesh.HasColors()) return ColorLine(index);
+  std::vector<render::Rgb> palette;
+  std::vector<uint32_t> indices;
+  for (const auto& corners : mesh.triangles) {
+    const render::Rgb color = mesh.ColorAt(corners[0], render::ToPixel(render::GroupColor(index)));
+    if (palette.empty() || palette.back() != color) palette.push_back(color);
+    indices.push_back(palette.size() - 1);
+  }
+  const std::string colors = usd::List(palette.size(), 3, [&](size_t i) {
+    const render::Rgb& color = palette[i / 3];
+    const float srgb = static_cast<float>(std::array{color.r, color.g, color.b}[i % 3]) / 255;
+    return srgb <= 0.04045f ? srgb / 12.92f : std::pow((srgb + 0.055f) / 1.055f, 2.4f);
+  });
+  return absl::StrCat("color3f[] primvars:displayColor = ", colors, " (interpolation = \"uniform\")\n",
+                      "    int[] primvars:displayColor:indices = ", Integers(indices));
+}
+
 std::string WidthLine(double radius) {
   return absl::StrCat("float[] widths = [", 2 * (radius > 0 ? radius : kDotRadius),
                       "] (interpolation = \"constant\")");
@@ -200,10 +219,10 @@ class UsdSink final : public Sink {
     const auto [entry, is_new] = classes_.try_emplace(shape.SerializeAsString(), classes_.size());
     const std::string name = absl::StrCat("_shape_", entry->second);
     if (is_new) {
-      const surface::Mesh mesh = MeshOf(shape);
+      const BodyMesh mesh = MeshOf(shape);
       Prim* const prim = &prims_.emplace_back(
           Prim{absl::StrCat("class Mesh \"", name, "\""),
-               {ColorLine((entry->second + 1) % 6), kFlat, "point3f[] points = " + Floats(mesh.points),
+               {ColorLine(mesh, (entry->second + 1) % 6), kFlat, "point3f[] points = " + Floats(mesh.points),
                 "normal3f[] normals = " + Floats(mesh.normals),
                 "int[] faceVertexCounts = " + usd::Repeated(mesh.triangles.size(), 3),
                 "int[] faceVertexIndices = " + Integers(CornersOf(mesh))}});

@@ -20,14 +20,29 @@ const char* VtkTypeOf(v1::ElementType type) {
 }
 size_t SizeOf(v1::ElementType type) { return type == v1::ELEMENT_TYPE_FLOAT64 ? 8 : 4; }
 
-std::string DataArray(const std::string& name, v1::ElementType type, size_t columns,
+std::string DataArray(const std::string& name, const char* type, size_t element_bytes, size_t columns,
                       const std::string& bytes) {
   std::string block;
   AppendBytes<uint64_t>(bytes.size(), block);
-  return absl::StrCat("<DataArray Name=\"", Escaped(name), "\" type=\"", VtkTypeOf(type),
-                      "\" NumberOfComponents=\"", columns, "\" NumberOfTuples=\"",
-                      bytes.size() / SizeOf(type) / columns, "\" format=\"binary\">",
-                      absl::Base64Escape(block + bytes), "</DataArray>\n");
+  return absl::StrCat("<DataArray Name=\"", Escaped(name), "\" type=\"", type, "\" NumberOfComponents=\"",
+                      columns, "\" NumberOfTuples=\"", bytes.size() / element_bytes / columns,
+                      "\" format=\"binary\">", absl::Base64Escape(block + bytes), "</DataArray>\n");
+}
+
+std::string DataArray(const std::string& name, v1::ElementType type, size_t columns,
+                      const std::string& bytes) {
+  return DataArray(name, VtkTypeOf(type), SizeOf(type), columns, bytes);
+}
+
+// Returns three bytes for each point of the bodies. Parts that have no colour are light grey.
+std::string ColorArray(const std::vector<BodyMesh>& shapes, const std::vector<PlacedBody>& bodies) {
+  constexpr render::Rgb kPlain{191, 191, 191};
+  std::string bytes;
+  for (const PlacedBody& body : bodies) {
+    for (size_t i = 0; i < shapes[body.shape].points.size(); ++i)
+      AppendBytes(shapes[body.shape].ColorAt(i, kPlain), bytes);
+  }
+  return DataArray("color", "UInt8", 1, 3, bytes);
 }
 
 // Of cells with so many points each.
@@ -175,10 +190,12 @@ class VtkSink final : public Sink {
     if (group.has_shapes()) {
       while (std::ssize(shapes_) < group.shapes().shapes_size())
         shapes_.push_back(MeshOf(group.shapes().shapes(static_cast<int>(shapes_.size()))));
-      for (const PlacedBody& body : BodiesOf(shot.frame, group)) {
+      const std::vector<PlacedBody> bodies = BodiesOf(shot.frame, group);
+      for (const PlacedBody& body : bodies) {
         data.Add(shapes_[body.shape], body.placement);
         rows.resize(data.count, body.row);
       }
+      if (std::ranges::any_of(shapes_, &BodyMesh::HasColors)) data.arrays = ColorArray(shapes_, bodies);
     } else if (const auto positions = Find(shot.frame, group, "position", 3);
                positions && (group.has_points() || group.has_mesh())) {
       data.count = positions->rows();
@@ -224,7 +241,7 @@ class VtkSink final : public Sink {
   VtkFolder folder_;
   const Export what_;
   const Surfaces none_;
-  std::vector<surface::Mesh> shapes_;
+  std::vector<BodyMesh> shapes_;
   int64_t frames_ = 0, layout_version_ = 0;
   double time_ = 0, interval_ = 1, offset_ = 0;
 };

@@ -9,7 +9,7 @@ import type { Frame } from "../frames";
 import { Plots } from "../plots";
 import { colorChoices } from "../view/colors";
 import { Drag } from "../view/drag";
-import { Scenery } from "../view/scenery";
+import { SceneGraph } from "../view/scene_graph";
 import { Viewport } from "../view/viewport";
 import { Controls } from "./controls";
 
@@ -51,8 +51,8 @@ function build(
   );
 
   const viewport = openViewport(layout, signal);
-  const scenery = viewport && new Scenery(viewport, layout);
-  const drag = viewport && scenery && controls && new Drag(api, session, viewport, scenery);
+  const sceneGraph = viewport && new SceneGraph(viewport, layout);
+  const drag = viewport && sceneGraph && controls && new Drag(api, session, viewport, sceneGraph);
   const plots = new Plots(layout, signal),
     recovery = h("p", { className: "warning", role: "status", hidden: true }),
     aside = h("aside", {}, recovery),
@@ -64,23 +64,23 @@ function build(
   );
   detail.value = String(DETAILS[1]);
   const ask = () => {
-    const arrays = [...new Set([...(scenery?.arrays() ?? []), ...plots.arrays()])];
+    const arrays = [...new Set([...(sceneGraph?.arrays() ?? []), ...plots.arrays()])];
     feed.ask({ arrays: arrays.length ? arrays : ["none"], maxPoints: BigInt(detail.value) });
   };
-  if (viewport && scenery) {
+  if (viewport && sceneGraph) {
     const colors = choice(
       "Colour",
       colorChoices(layout).map((name) => [name, name]),
       (name) => {
-        scenery.setColor(name);
+        sceneGraph.setColor(name);
         ask();
       },
     );
-    colors.value = scenery.color;
+    colors.value = sceneGraph.color;
     const trails = h("input", {
       type: "checkbox",
-      checked: scenery.hasTrails,
-      onchange: () => scenery.setTrails(trails.checked),
+      checked: sceneGraph.hasTrails,
+      onchange: () => sceneGraph.setTrails(trails.checked),
     });
     aside.append(
       h("h2", {}, "View"),
@@ -94,7 +94,7 @@ function build(
       { className: "hint" },
       `Drag to orbit${moves ? " or to move a body" : ""} · scroll to zoom · double-click to fit`,
     );
-    split.prepend(h("section", { className: "stage" }, viewport.canvas, clock, scenery.legend, hint));
+    split.prepend(h("section", { className: "stage" }, viewport.canvas, clock, sceneGraph.legend, hint));
   } else {
     aside.append(clock);
   }
@@ -106,17 +106,17 @@ function build(
     plays = visit.plays;
   const draw = () => {
     if (!pending || signal.aborted) return;
-    scenery?.show(pending);
+    sceneGraph?.show(pending);
     viewport?.render();
     plots.draw();
-    clock.textContent = `t = ${short(pending.time, 5)} s · step ${count(pending.step)}${scenery?.thinning ?? ""}`;
+    clock.textContent = `t = ${short(pending.time, 5)} s · step ${count(pending.step)}${sceneGraph?.thinning ?? ""}`;
     pending = undefined;
     if (plays) controls?.playThrough();
     plays = false;
   };
   feed.onFrame = (frame) => {
     plots.add(frame);
-    scenery?.follow(frame);
+    sceneGraph?.follow(frame);
     if (!pending) requestAnimationFrame(draw);
     pending = frame;
   };

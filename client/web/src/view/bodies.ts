@@ -14,7 +14,7 @@ import {
 import type { ShapesDrawing } from "../../gen/orrery/v1/layout_pb";
 import type { Arrays } from "../frames";
 import type { Figure } from "./figure";
-import { geometryOf } from "./shapes";
+import { geometryOf, hasColors, hasMesh } from "./shapes";
 import { Tubes } from "./tubes";
 
 const COLORS = ["#faac30", "#e85474", "#44c88c", "#a87cf0", "#5aa9f5", "#e2e6ec"],
@@ -105,17 +105,21 @@ export class Bodies implements Figure {
       const shape = this.drawing.shapes[index],
         isHollow = shape.kind.case === "mesh" && shape.kind.value.hollow;
       const material = new MeshStandardMaterial({ roughness: 0.5, vertexColors: true });
-      if (shape.kind.case === "mesh") material.side = DoubleSide;
+      if (hasMesh(shape)) material.side = DoubleSide;
       if (isHollow) material.setValues({ transparent: true, opacity: 0.22, depthWrite: false });
-      const mesh = new InstancedMesh(geometryOf(shape, rows.length > 1000 ? 12 : 32), material, rows.length);
-      rows.forEach((row, i) =>
-        mesh.setColorAt(
-          i,
-          new Color(this.isFree(row) ? COLORS[index % COLORS.length] : STILL).multiplyScalar(
-            1 - 0.4 * ((0.618 * i) % 1),
-          ),
-        ),
+      // An instance's colour multiplies those of the vertices, so a shape has only one of the two.
+      const isPainted = hasColors(shape),
+        colorOf = (row: number) => new Color(this.isFree(row) ? COLORS[index % COLORS.length] : STILL);
+      const geometry = geometryOf(
+        shape,
+        rows.length > 1000 ? 12 : 32,
+        isPainted ? colorOf(rows[0]) : new Color("white"),
       );
+      const mesh = new InstancedMesh(geometry, material, rows.length);
+      if (!isPainted)
+        rows.forEach((row, i) =>
+          mesh.setColorAt(i, colorOf(row).multiplyScalar(1 - 0.4 * ((0.618 * i) % 1))),
+        );
       this.object.add(
         Object.assign(mesh, { castShadow: !isHollow, receiveShadow: true, frustumCulled: false }),
       );

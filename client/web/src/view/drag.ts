@@ -4,7 +4,7 @@ import { Plane, Raycaster, Vector2, Vector3 } from "three";
 import type { Session } from "../../gen/orrery/v1/service_pb";
 import { type Api, attempt } from "../api";
 import { sleep } from "../dom";
-import type { Scenery } from "./scenery";
+import type { SceneGraph } from "./scene_graph";
 import type { Viewport } from "./viewport";
 
 export class Drag {
@@ -17,7 +17,7 @@ export class Drag {
     private api: Api,
     private session: Session,
     private viewport: Viewport,
-    private scenery: Scenery,
+    private sceneGraph: SceneGraph,
   ) {
     const { canvas } = viewport;
     // Before the orbit controls see it.
@@ -43,7 +43,7 @@ export class Drag {
 
   private grab(event: PointerEvent): void {
     const { canvas, camera, world } = this.viewport,
-      { bodies } = this.scenery;
+      { bodies } = this.sceneGraph;
     const grip = event.button === 0 && !this.target ? bodies?.pick(this.aim(event)) : undefined;
     const position = grip && bodies?.positionOf(grip.name);
     if (!grip || !position) return;
@@ -64,7 +64,7 @@ export class Drag {
     for (let isHeld = true; isHeld; await sleep(0.016)) {
       isHeld = this.target === target;
       const goal = this.viewport.world.worldToLocal(target.clone()).add(offset);
-      const position = this.scenery.bodies?.positionOf(body);
+      const position = this.sceneGraph.bodies?.positionOf(body);
       if (!position || (!this.isPlaying && target.equals(last))) continue;
       last.copy(target);
       const value = this.isPlaying

@@ -32,7 +32,7 @@ function firstColor({ groups }: Layout): string {
     : BY_GROUP;
 }
 
-export class Scenery {
+export class SceneGraph {
   readonly legend = h("div", { className: "legend" });
   color: string;
   hasTrails: boolean;
