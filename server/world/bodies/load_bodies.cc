@@ -7,6 +7,7 @@
 #include "server/physics/parallel/yield.h"
 #include "server/world/bodies/catalog.h"
 #include "server/world/bodies/control.h"
+#include "server/world/bodies/load_visual.h"
 #include "server/world/bodies/starting_bodies.h"
 #include "server/world/coupling/interactions.h"
 #include "server/world/load/loader.h"
@@ -122,7 +123,8 @@ void LoadBody(const std::string& path, const v1::Body& in, BodyCatalog& catalog,
   const size_t errors = check.error_count();
   rigid::BodyDef def = LoadProperties(path, in, check);
   check.Label(path + ".name", in.name());
-  def.shape_number = LoadShape(path + ".shape", in.shape(), def.motion, catalog, check);
+  const uint32_t shape = LoadShape(path + ".shape", in.shape(), def.motion, catalog, check);
+  def.shape_number = in.has_visual() ? LoadVisual(path + ".visual", in.visual(), catalog, check) : shape;
   const double density =
       in.has_density() ? check.Number(path + ".density", in.density(), {1e-3, 1e9, "kg/m^3"}) : 1000;
   constexpr Range kMasses{rigid::kLeastMass, 1e15, "kg"};
@@ -132,7 +134,7 @@ void LoadBody(const std::string& path, const v1::Body& in, BodyCatalog& catalog,
   const Vec3 pitch =
       in.has_repeat() ? check.Vector(path + ".repeat.pitch", in.repeat().pitch(), {-1e6, 1e6, "m"}) : Vec3();
   if (check.error_count() > errors) return;
-  def.shape = catalog.shapes[def.shape_number].shape;
+  def.shape = catalog.shapes[shape].shape;
   if (!in.has_mass()) def.mass = density * def.shape->volume;
   if (def.motion == rigid::Motion::kDynamic && (def.mass < kMasses.low || def.mass > kMasses.high))
     return check.Error(path + ".density", absl::StrCat("gives a mass of ", Shown(def.mass),
@@ -158,9 +160,8 @@ void LoadBody(const std::string& path, const v1::Body& in, BodyCatalog& catalog,
     const std::string name = in.has_repeat() ? absl::StrCat(stem, "[", i, "]") : stem;
     if (!catalog.body_ids.emplace(name, catalog.next_id).second)
       return check.Error(path + ".name", absl::StrCat(Quote(name), " is taken by another body"));
-    catalog.bodies.emplace_hint(
-        catalog.bodies.end(), catalog.next_id++,
-        BodyCatalog::Entry{name, def.motion, def.shape_number, in.has_path(), def.mask != 0});
+    catalog.bodies.emplace_hint(catalog.bodies.end(), catalog.next_id++,
+                                BodyCatalog::Entry{name, def.motion, shape, in.has_path(), def.mask != 0});
     const int64_t x = i % counts[0], y = i / counts[0] % counts[1], z = i / counts[0] / counts[1];
     defs.emplace_back(def).pose.position +=
         Times(pitch, {static_cast<double>(x), static_cast<double>(y), static_cast<double>(z)});
