@@ -2,7 +2,7 @@ orrery_library(
   orrery_world
   SOURCES frames.cc model.cc solver_control.cc world.cc world_state.cc bodies/body_registry.cc bodies/catalog.cc
           bodies/control.cc bodies/load_bodies.cc bodies/load_joint.cc bodies/load_mass.cc bodies/load_path.cc
-          bodies/load_shape.cc bodies/load_visual.cc
+          bodies/load_shape.cc bodies/load_visual.cc bodies/parallel_meshes.cc
           bodies/rays.cc bodies/starting_bodies.cc coupling/exchange.cc coupling/interactions.cc
           load/formula_reader.cc load/load_emitters.cc load/load_equations.cc load/load_grid_fluid.cc
           load/load_integrator.cc load/load_liquids.cc load/load_mesh.cc load/load_mpm.cc load/load_point_masses.cc

@@ -1,11 +1,14 @@
 // The mesh's AABB is split recursively, and each piece is the convex hull of what lies in one box. As in
 // V-HACD, the most concave piece is split next, where the two hulls have least volume. Unlike V-HACD, this
-// clips triangles and uses no voxels, so walls may be arbitrarily thin.
+// clips triangles and uses no voxels, so walls may be arbitrarily thin. The search runs on coarse
+// hulls, and only the pieces that it ends with go through Qhull.
 #include "server/physics/geometry/decomposition.h"
 
 #include <map>
 
+#include "absl/container/flat_hash_map.h"
 #include "server/physics/base/check.h"
+#include "server/physics/geometry/coarse_hull.h"
 #include "server/physics/geometry/mesh_repair.h"
 #include "server/physics/geometry/shape.h"
 #include "server/physics/math/elementary.h"
@@ -14,7 +17,8 @@
 namespace orrery {
 namespace {
 
-constexpr double kTolerance = 0.01;  // The concavity that is accepted, as a share of the mesh's diagonal.
+constexpr double kTolerance = 0.01;   // The concavity that is accepted, as a share of the mesh's diagonal.
+constexpr double kPlaneSlack = 1e-6;  // A corner this near to a cut lies in it, as such a share too.
 constexpr size_t kHullCorners = 64, kTrialFacets = 400, kMostFacets = 3'000'000;
 
 // The polygon that remains of a triangle after clipping to a box.
@@ -32,20 +36,33 @@ struct Cut {
 struct Cell {
   Aabb box;
   std::vector<Facet> facets;
-  std::optional<Shape> hull;
-  double concavity = 0;  // The greatest sampled distance from the hull to the mesh, m.
+  std::optional<CoarseHull> hull;
+  double concavity =
+      0;  // The greatest sampled distance from the hull to the mesh, m, or 0 if that is within the tolerance.
 };
 
+// Returns how far a point is on one side of a cut, or 0 if it is within `slack` of the plane.
+inline double HeightAbove(const Cut& cut, double side, double slack, const Vec3& point) {
+  const double above = side * (point[cut.axis] - cut.place);
+  return std::abs(above) < slack ? 0 : above;
+}
+
+// Whether a facet whose heights run from `low` to `high` has a part on that side. One in the plane of the cut
+// goes to the side that has the solid behind it.
+inline bool ReachesSide(const Facet& facet, const Cut& cut, double side, double low, double high) {
+  return high > 0 || (low >= 0 && side * facet.normal[cut.axis] < 0);
+}
+
 // Appends the part of a facet on one side of a cut, by Sutherland-Hodgman clipping (1974, Commun. ACM 17:32).
-// A facet in the plane of the cut goes to the side that has the solid behind it.
 void AddClipped(const Facet& facet, const Cut& cut, double side, double slack, std::vector<Facet>& kept) {
-  const auto height = [&](const Vec3& corner) {
-    const double above = side * (corner[cut.axis] - cut.place);
-    return std::abs(above) < slack ? 0 : above;
-  };
-  const auto [low, high] = std::ranges::minmax(facet.corners, {}, height);
-  if (height(high) <= 0 && (height(low) < 0 || side * facet.normal[cut.axis] >= 0)) return;
-  if (height(low) >= 0) return kept.push_back(facet);
+  const auto height = [&](const Vec3& corner) { return HeightAbove(cut, side, slack, corner); };
+  double low = HUGE_VAL, high = -HUGE_VAL;
+  for (const Vec3& corner : facet.corners) {
+    low = std::min(low, height(corner));
+    high = std::max(high, height(corner));
+  }
+  if (!ReachesSide(facet, cut, side, low, high)) return;
+  if (low >= 0) return kept.push_back(facet);
   Facet part{.normal = facet.normal};
   Vec3 from = facet.corners.back();
   for (const Vec3& to : facet.corners) {
@@ -103,40 +120,88 @@ std::vector<Vec3> RoughCorners(const std::vector<Vec3>& points) {
   return corners;
 }
 
-// Adds the farthest point beyond each face, until none is more than `slack` out or the hull has enough
-// corners.
-std::optional<Shape> FineHull(std::vector<Vec3> points, double slack, size_t most_corners) {
-  std::optional<Shape> shape = MakeHull(RoughCorners(points));
-  for (int round = 0; round < 8 && shape; ++round) {
-    const Hull& hull = *shape->pieces[0].hull;
-    const Vec3 center = shape->frame.position;
-    if (hull.vertices.size() >= most_corners) break;
-    std::vector<double> levels;
-    for (const Hull::Face& face : hull.faces)
-      levels.push_back(Dot(face.normal, center + hull.vertices[face.corners[0]]));
-    std::vector<std::pair<double, Vec3>> beyond(hull.faces.size(), {slack, {}});
-    std::erase_if(points, [&](const Vec3& point) {
-      YieldPoint(3 * levels.size());
-      bool is_inside = true;
-      for (size_t f = 0; f < levels.size(); ++f) {
-        const double height = Dot(hull.faces[f].normal, point) - levels[f];
-        if (height > slack) is_inside = false;
-        if (height > beyond[f].first) beyond[f] = {height, point};
-      }
-      return is_inside;
-    });
-    if (points.empty()) break;
-    std::ranges::stable_sort(beyond, {}, [](const auto& entry) { return -entry.first; });
-    std::vector<Vec3> corners;
-    for (const Vec3& vertex : hull.vertices) corners.push_back(center + vertex);
-    for (const auto& [height, point] : beyond) {
-      if (height > slack && corners.size() < most_corners) corners.push_back(point);
+// A sample of a cell's facets, on which cuts are tried. Facets share their corners, which makes each trial
+// several times cheaper.
+class TrialSample {
+ public:
+  // A corner stands for two points if `swell` is not 0: that far to each side of its first facet.
+  TrialSample(const Cell& cell, double swell) : swell_(swell) {
+    double pitch = 0, due = 0;
+    for (const Facet& facet : cell.facets) {
+      YieldPoint(10);
+      pitch += facet.area / kTrialFacets;
     }
-    std::optional<Shape> finer = MakeHull(corners);
-    if (!finer) break;
-    shape = std::move(finer);
+    absl::flat_hash_map<std::array<double, 3>, uint32_t> numbers;
+    numbers.reserve(2 * std::min(cell.facets.size(), kTrialFacets));
+    for (const Facet& facet : cell.facets) {
+      YieldPoint(50);
+      due += facet.area;
+      if (due < pitch && cell.facets.size() > kTrialFacets) continue;
+      if (cell.facets.size() > kTrialFacets) due = std::fmod(due, pitch);
+      Member& member = members_.emplace_back(Member{&facet, BoundsOfPoints(facet.corners)});
+      for (const Vec3& corner : facet.corners) {
+        const auto [number, is_new] = numbers.try_emplace({corner.x, corner.y, corner.z}, corners_.size());
+        if (is_new) corners_.push_back({corner, facet.normal});
+        member.corners.push_back(number->second);
+      }
+    }
   }
-  return shape;
+
+  // Returns the points of the facets' parts on one side of a cut. Corners within `slack` lie in its plane.
+  std::vector<Vec3> PointsBeside(const Cut& cut, double side, double slack) const {
+    std::vector<Vec3> points;
+    points.reserve(2 * corners_.size() + 8);
+    const auto add = [&](const Vec3& point, const Vec3& normal) {
+      points.push_back(point + swell_ * normal);
+      if (swell_ > 0) points.push_back(point - swell_ * normal);
+    };
+    std::vector<char> is_used(corners_.size());
+    for (const Member& member : members_) {
+      YieldPoint(20);
+      const double of_min = HeightAbove(cut, side, slack, member.box.min),
+                   of_max = HeightAbove(cut, side, slack, member.box.max);
+      if (!ReachesSide(*member.facet, cut, side, std::min(of_min, of_max), std::max(of_min, of_max)))
+        continue;
+      for (const uint32_t corner : member.corners) is_used[corner] = 1;
+      if (of_min * of_max >= 0) continue;
+      Vec3 from = member.facet->corners.back();
+      for (const Vec3& to : member.facet->corners) {
+        const double start = HeightAbove(cut, side, slack, from), end = HeightAbove(cut, side, slack, to);
+        if (start * end < 0) add(from + start / (start - end) * (to - from), member.facet->normal);
+        from = to;
+      }
+    }
+    for (size_t i = 0; i < corners_.size(); ++i) {
+      if (is_used[i] != 0 && HeightAbove(cut, side, slack, corners_[i].position) >= 0)
+        add(corners_[i].position, corners_[i].normal);
+    }
+    return points;
+  }
+
+ private:
+  struct Member {
+    const Facet* facet;
+    Aabb box;
+    absl::InlinedVector<uint32_t, 4> corners;
+  };
+  struct Corner {
+    Vec3 position, normal;
+  };
+
+  const double swell_;
+  std::vector<Member> members_;
+  std::vector<Corner> corners_;
+};
+
+Aabb HalfOfBox(Aabb box, const Cut& cut, double side) {
+  Vec3& corner = side > 0 ? box.min : box.max;
+  corner[cut.axis] = cut.place;
+  return box;
+}
+
+Vec3 CornerOfBox(const Aabb& box, unsigned corner) {
+  const auto& [low, high] = box;
+  return {(corner & 1U ? high : low).x, (corner & 2U ? high : low).y, (corner & 4U ? high : low).z};
 }
 
 class Decomposer {
@@ -172,21 +237,28 @@ class Decomposer {
 
  private:
   Cell Half(const Cell& cell, const Cut& cut, double side) const {
-    Cell half{cell.box};
-    Vec3& corner = side > 0 ? half.box.min : half.box.max;
-    corner[cut.axis] = cut.place;
+    Cell half{HalfOfBox(cell.box, cut, side)};
+    half.facets.reserve(cell.facets.size() / 2);
     for (const Facet& facet : cell.facets) {
       YieldPoint(50);
       MakeRoom(half.facets);
-      AddClipped(facet, cut, side, 1e-6 * size_, half.facets);
+      AddClipped(facet, cut, side, kPlaneSlack * size_, half.facets);
     }
     return half;
+  }
+
+  // A corner is moved a little into its box, since it may lie in the surface.
+  bool IsSolidAt(const Aabb& box, unsigned corner) const {
+    const Vec3 point = CornerOfBox(box, corner);
+    return thickness_ == 0 &&
+           mesh_.Encloses(point + Times({1e-3, 1.3e-3, 1.7e-3}, 0.5 * (box.min + box.max) - point));
   }
 
   // Returns points whose hull holds the solid in a cell: the facets' corners, offset by `swell` to both
   // sides, and the box's corners that are inside the solid.
   std::vector<Vec3> PointsOf(const Cell& cell, double swell) const {
     std::vector<Vec3> points;
+    points.reserve((swell > 0 ? 8 : 4) * cell.facets.size() + 8);
     for (const Facet& facet : cell.facets) {
       YieldPoint(50);
       MakeRoom(points, 2 * facet.corners.size());
@@ -195,46 +267,43 @@ class Decomposer {
         if (swell > 0) points.push_back(corner - swell * facet.normal);
       }
     }
-    const auto& [low, high] = cell.box;
-    for (unsigned i = 0; i < 8 && thickness_ == 0; ++i) {
-      const Vec3 corner = {(i & 1U ? high : low).x, (i & 2U ? high : low).y, (i & 4U ? high : low).z};
-      if (mesh_.Encloses(corner + Times({1e-3, 1.3e-3, 1.7e-3}, 0.5 * (low + high) - corner)))
-        points.push_back(corner);
+    for (unsigned corner = 0; corner < 8; ++corner) {
+      if (IsSolidAt(cell.box, corner)) points.push_back(CornerOfBox(cell.box, corner));
     }
     return points;
   }
 
-  // Builds a cell's hull, and samples its concavity on the hull's largest triangles and between those and its
-  // centre.
   void BuildHull(Cell& cell, size_t most_corners) const {
-    const std::vector<Vec3> solid_points = PointsOf(cell, 0);
-    if (solid_points.empty()) return;
-    cell.box = BoundsOfPoints(solid_points);
-    cell.hull = FineHull(thickness_ > 0 ? PointsOf(cell, thickness_ / 2) : CopyOf(solid_points),
-                         0.02 * kTolerance * size_, most_corners);
-    if (!cell.hull) return;
-    const Hull& hull = *cell.hull->pieces[0].hull;
-    const auto probe = [&](const Vec3& offset) {
-      const Vec3 point = cell.hull->frame.position + offset;
+    std::vector<Vec3> points = PointsOf(cell, 0);
+    if (points.empty()) return;
+    cell.box = BoundsOfPoints(points);
+    if (thickness_ > 0) points = PointsOf(cell, thickness_ / 2);
+    cell.hull = FindCoarseHull(points, 0.02 * kTolerance * size_, most_corners);
+    if (cell.hull) cell.concavity = ConcavityOf(*cell.hull, most_corners / 2);
+  }
+
+  // Samples the concavity on so many of the hull's largest triangles, and between those and its centre. Most
+  // samples are near the surface, which is quicker to tell than their distance or their side.
+  double ConcavityOf(const CoarseHull& hull, size_t most_triangles) const {
+    double concavity = 0;
+    uint32_t hint = 0;
+    const auto probe = [&](const Vec3& point) {
+      if (mesh_.IsWithin(point, std::max(concavity, kTolerance * size_) + thickness_ / 2, hint)) return;
       if (thickness_ == 0 && mesh_.Encloses(point)) return;
-      cell.concavity = std::max(cell.concavity, Norm(mesh_.NearestTo(point) - point) - thickness_ / 2);
+      concavity = std::max(concavity, Norm(mesh_.NearestTo(point) - point) - thickness_ / 2);
     };
-    std::vector<std::pair<double, std::array<Vec3, 3>>> fans;
-    for (const Hull::Face& face : hull.faces) {
-      for (size_t i = 2; i < face.corners.size(); ++i) {
-        const Vec3 &a = hull.vertices[face.corners[0]], &b = hull.vertices[face.corners[i - 1]],
-                   &c = hull.vertices[face.corners[i]];
-        fans.push_back({-Square(Cross(b - a, c - a)), {a, b, c}});
-      }
+    const std::vector<Vec3>& at = hull.vertices;
+    std::vector<std::pair<double, TriangleMesh::Corners>> largest;
+    for (const TriangleMesh::Corners& t : hull.triangles) largest.emplace_back(-Square(AreaOf(at, t)), t);
+    std::ranges::sort(largest);
+    largest.resize(std::min(largest.size(), most_triangles));
+    for (const auto& [order, t] : largest) {
+      const Vec3 &a = at[t[0]], &b = at[t[1]], &c = at[t[2]];
+      for (const Vec3& point : {(a + b + c) / 3, (a + b) / 2, (b + c) / 2, (c + a) / 2}) probe(point);
     }
-    std::ranges::stable_sort(fans, {}, [](const auto& fan) { return fan.first; });
-    fans.resize(std::min(fans.size(), most_corners / 2));
-    probe({});
-    for (const auto& [order, corners] : fans) {
-      const auto& [a, b, c] = corners;
-      for (const Vec3& offset : {(a + b + c) / 3, (a + b + c) / 5, (a + b) / 2, (b + c) / 2, (c + a) / 2})
-        probe(offset);
-    }
+    probe(hull.centroid);
+    for (const auto& [order, t] : largest) probe((at[t[0]] + at[t[1]] + at[t[2]] + 2 * hull.centroid) / 5);
+    return concavity;
   }
 
   // Returns the candidate cuts: at the quarters of each side, and in the axis-aligned planes that hold most
@@ -268,30 +337,31 @@ class Decomposer {
   // to the one that leaves the shortest halves.
   Cut BestCut(const Cell& cell) const {
     ORRERY_DCHECK(cell.hull.has_value());
-    Cell sample{cell.box};
-    double pitch = 0, due = 0;
-    for (const Facet& facet : cell.facets) {
-      YieldPoint(50);
-      pitch += facet.area / kTrialFacets;
-    }
-    for (const Facet& facet : cell.facets) {
-      YieldPoint(50);
-      due += facet.area;
-      if (due < pitch && cell.facets.size() > kTrialFacets) continue;
-      due = std::fmod(due, pitch);
-      sample.facets.push_back(facet);
-    }
+    const TrialSample sample(cell, thickness_ / 2);
+    std::array<bool, 8> is_solid{};
+    for (unsigned corner = 0; corner < 8; ++corner) is_solid[corner] = IsSolidAt(cell.box, corner);
+    const auto volume_of_half = [&](const Cut& cut, double side) {
+      const Aabb box = HalfOfBox(cell.box, cut, side);
+      std::vector<Vec3> points = sample.PointsBeside(cut, side, kPlaneSlack * size_);
+      for (unsigned corner = 0; corner < 8; ++corner) {
+        const bool is_in_cut = CornerOfBox(box, corner)[cut.axis] == cut.place;
+        if (is_in_cut ? IsSolidAt(box, corner) : is_solid[corner]) points.push_back(CornerOfBox(box, corner));
+      }
+      if (points.empty()) return 0.0;
+      const std::vector<Vec3> corners = RoughCorners(points);
+      const std::optional<CoarseHull> hull = FindCoarseHull(corners, 0, corners.size());
+      return hull ? hull->volume : 0;
+    };
     Cut best{0, cell.box.min.x};
     double least = HUGE_VAL;
     for (const Cut& cut : CandidateCuts(cell)) {
       double cost = 0;
       for (const double side : {-1, 1}) {
-        const Cell half = Half(sample, cut, side);
-        const std::vector<Vec3> points = PointsOf(half, thickness_ / 2);
-        if (const auto hull = points.empty() ? std::nullopt : MakeHull(RoughCorners(points)))
-          cost += hull->volume;
-        cost += 0.5 * cell.hull->volume * Square(half.box.max - half.box.min) /
-                Square(cell.box.max - cell.box.min);
+        const Aabb box = HalfOfBox(cell.box, cut, side);
+        cost += 0.5 * cell.hull->volume * Square(box.max - box.min) / Square(cell.box.max - cell.box.min);
+      }
+      for (const double side : {-1, 1}) {
+        if (cost < least) cost += volume_of_half(cut, side);
       }
       if (cost < least) std::tie(least, best) = std::pair(cost, cut);
     }
@@ -341,7 +411,8 @@ std::vector<Convex> Decompose(const TriangleMesh& mesh, double thickness, const 
   const TriangleMesh squared = mesh.Moved(frame.Inverse());
   std::vector<Convex> pieces;
   for (const Cell& cell : Decomposer(squared, thickness).Run()) {
-    if (cell.hull) pieces.emplace_back(cell.hull->pieces[0]).pose = frame * Pose{cell.hull->frame.position};
+    const std::optional<Shape> hull = cell.hull ? MakeHull(cell.hull->vertices) : std::nullopt;
+    if (hull) pieces.emplace_back(hull->pieces[0]).pose = frame * Pose{hull->frame.position};
   }
   return pieces;
 }

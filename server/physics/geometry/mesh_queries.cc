@@ -11,12 +11,28 @@
 namespace orrery {
 namespace {
 
+// The greatest error of FastAtan2, rad.
+constexpr double kFastAtanError = 2e-8;
+
+// A polynomial for the arctangent on [0, 1] (Abramowitz and Stegun 1964, 4.4.49), reflected into the other
+// octants. It is several times faster than math::Atan2.
+double FastAtan2(double y, double x) {
+  const double low = std::min(std::abs(x), std::abs(y)), high = std::max(std::abs(x), std::abs(y));
+  const double t = low / (high + 1e-300), s = t * t, s2 = s * s;
+  const double first = (-0.3333314528 + 0.1999355085 * s) + s2 * (-0.1420889944 + 0.1065626393 * s),
+               second = (-0.0752896400 + 0.0429096138 * s) + s2 * (-0.0161657367 + 0.0028662257 * s);
+  double angle = t + t * s * (first + s2 * s2 * second);
+  if (std::abs(y) > std::abs(x)) angle = std::numbers::pi / 2 - angle;
+  if (std::signbit(x)) angle = std::numbers::pi - angle;
+  return std::copysign(angle, y);
+}
+
 // Returns the signed solid angle of a triangle as seen from the origin (Van Oosterom and Strackee 1983, IEEE
 // Trans. Biomed. Eng. 30:125).
-double SolidAngle(const Vec3& a, const Vec3& b, const Vec3& c) {
+double SolidAngle(const Vec3& a, const Vec3& b, const Vec3& c, bool is_precise) {
   const double la = Norm(a), lb = Norm(b), lc = Norm(c);
-  return 2 *
-         math::Atan2(Dot(a, Cross(b, c)), la * lb * lc + Dot(a, b) * lc + Dot(b, c) * la + Dot(c, a) * lb);
+  const double y = Dot(a, Cross(b, c)), x = la * lb * lc + Dot(a, b) * lc + Dot(b, c) * la + Dot(c, a) * lb;
+  return 2 * (is_precise ? math::Atan2(y, x) : FastAtan2(y, x));
 }
 
 // The edge function: twice the signed area of an edge and the origin, projected along X. Reversing the edge
@@ -30,7 +46,7 @@ bool PassesLeft(const Vec3& from, const Vec3& to) {
   return side != 0 ? side > 0 : from.z != to.z ? from.z > to.z : to.y > from.y;
 }
 
-double SquareGap(const Aabbf& box, const Vec3& point) {
+inline double SquareGap(const Aabbf& box, const Vec3& point) {
   return Square(Max(Max(box.min.xyz() - point, point - box.max.xyz()), Vec3()));
 }
 
@@ -81,7 +97,7 @@ void TriangleMesh::SumDipoles() {
 // The fast winding number, to first order (Barill, Dickson, Schmidt, Levin and Jacobson 2018, ACM Trans.
 // Graph. 37(4):43). A node counts as a dipole beyond `remoteness` times its radius. Adds the number of
 // triangles evaluated to `work`.
-double TriangleMesh::Winding(const Vec3& point, double remoteness, size_t& work) const {
+double TriangleMesh::Winding(const Vec3& point, double remoteness, size_t& work, bool is_precise) const {
   const std::vector<Bvh::Node>& nodes = bvh_.nodes();
   double angle = 0;
   for (uint32_t index = 0; index < nodes.size();) {
@@ -99,7 +115,7 @@ double TriangleMesh::Winding(const Vec3& point, double remoteness, size_t& work)
       work += node.end - node.begin;
       for (const uint32_t t : bvh_.ItemsOf(node)) {
         const auto [a, b, c] = At(t);
-        angle += SolidAngle(a - point, b - point, c - point);
+        angle += SolidAngle(a - point, b - point, c - point, is_precise);
       }
     }
   }
@@ -108,7 +124,10 @@ double TriangleMesh::Winding(const Vec3& point, double remoteness, size_t& work)
 
 double TriangleMesh::WindingNumber(const Vec3& point) const {
   size_t work = 0;
-  return Winding(point, 2, work);
+  const double winding = Winding(point, 2, work);
+  // On which side of 1/2 it lies must not depend on the polynomial.
+  const bool is_close = std::abs(winding - 0.5) <= kFastAtanError * static_cast<double>(work);
+  return is_close ? Winding(point, 2, work, /*is_precise=*/true) : winding;
 }
 
 // Visits the crossings of the ray from `from` along +X, and perhaps some before its start.
@@ -142,6 +161,32 @@ bool TriangleMesh::Encloses(const Vec3& point) const {
   int winding = 0;
   ForCrossings(point, [&](const Crossing& crossing) { winding -= crossing.x > point.x ? crossing.step : 0; });
   return winding > 0;
+}
+
+bool TriangleMesh::IsWithin(const Vec3& point, double distance, uint32_t& hint) const {
+  const auto is_near = [&](uint32_t t) {
+    const auto [a, b, c] = At(t);
+    return Square(NearestOf(a, b, c, point) - point) <= distance * distance;
+  };
+  if (hint < triangles_.size() && is_near(hint)) return true;
+  const std::vector<Bvh::Node>& nodes = bvh_.nodes();
+  const Vec3 own = point - bounds_.min;
+  for (uint32_t index = 0; index < nodes.size();) {
+    YieldPoint(30);
+    const Bvh::Node& node = nodes[index];
+    if (SquareGap(node.bounds, own) > distance * distance) {
+      index = node.next;
+      continue;
+    }
+    ++index;
+    if (index != node.next) continue;
+    for (const uint32_t t : bvh_.ItemsOf(node)) {
+      if (!is_near(t)) continue;
+      hint = t;
+      return true;
+    }
+  }
+  return false;
 }
 
 Vec3 TriangleMesh::NearestTo(const Vec3& point) const {

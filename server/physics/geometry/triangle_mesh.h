@@ -53,6 +53,10 @@ class TriangleMesh {
 
   Vec3 NearestTo(const Vec3& point) const;
 
+  // Whether the surface comes within `distance` (m) of the point. It is much faster than NearestTo. `hint` is
+  // a triangle to try first, and is set to the one that is found.
+  bool IsWithin(const Vec3& point, double distance, uint32_t& hint) const;
+
   // Returns the crossings of a line along X, in order of x. A line through an edge or a vertex crosses just
   // as one beside it does.
   std::vector<Crossing> CrossingsAt(double y, double z) const;
@@ -75,7 +79,7 @@ class TriangleMesh {
 
   void BuildBvh();
   void SumDipoles();
-  double Winding(const Vec3& point, double remoteness, size_t& work) const;
+  double Winding(const Vec3& point, double remoteness, size_t& work, bool is_precise = false) const;
   int NestingDepth(const std::vector<uint32_t>& shell, size_t& work) const;
   double OpenShare() const;
 

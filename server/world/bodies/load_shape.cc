@@ -5,20 +5,13 @@
 #include "absl/strings/str_cat.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/parallel/yield.h"
+#include "server/world/bodies/parallel_meshes.h"
 #include "server/world/load/load_mesh.h"
 
 namespace orrery {
 namespace {
 
 constexpr int kMaxHullPoints = 20'000, kMaxSceneHullPoints = 300'000, kMaxParts = 10'000, kMaxDepth = 8;
-
-// The limit on convex pieces over the distinct meshes of dynamic bodies. It bounds the time of convex
-// decomposition.
-constexpr int kMaxSceneMeshPieces = 4000;
-
-// A shape's memory: for each byte of its message, for each piece, and further for each hull of a decomposed
-// mesh.
-constexpr size_t kBytesOfMessageByte = 20, kPieceBytes = 400, kMeshHullBytes = 20'000;
 
 bool HasMesh(const v1::Shape& shape) {
   return shape.has_mesh() || shape.has_heightfield() ||
@@ -124,8 +117,10 @@ class ShapeLoader {
                                 " convex pieces in all. Use hulls, or the same mesh for several bodies"));
       return {};
     }
-    const auto mesh =
-        LoadMesh(path, in, is_dynamic ? MeshUse::kMatter : MeshUse::kCollider, catalog_.domain, check_);
+    const MeshUse use = is_dynamic ? MeshUse::kMatter : MeshUse::kCollider;
+    const BuiltMesh* const built = is_dynamic ? ParallelMeshScope::Find(in, catalog_.domain) : nullptr;
+    if (built != nullptr) PlaceMesh(path, in, use, catalog_.domain, check_);  // This gives its warnings.
+    const auto mesh = built != nullptr ? built->mesh : LoadMesh(path, in, use, catalog_.domain, check_);
     if (!mesh) return {};
     if (!is_dynamic) Claim(kPieceBytes * mesh->triangles().size());
     drawing.set_hollow(in.hollow());
@@ -138,7 +133,7 @@ class ShapeLoader {
       drawing.mutable_triangles()->Add(t.begin(), t.end());
     }
     if (motion_ == rigid::Motion::kFixed && depth == 0) return MakeFixedMesh(mesh);
-    Shape shape = MakeMesh(*mesh, is_dynamic);
+    Shape shape = built != nullptr ? built->shape : MakeMesh(*mesh, is_dynamic);
     if (!is_dynamic) return shape;
     catalog_.mesh_pieces += std::ssize(shape.pieces);
     mesh_hulls_ += shape.pieces.size();

@@ -1,9 +1,17 @@
-// The steps of LoadShape that LoadVisual takes too.
+// The steps and limits of LoadShape that other loaders of shapes share.
 #pragma once
 
 #include "server/world/bodies/catalog.h"
 
 namespace orrery {
+
+// The limit on convex pieces over the distinct meshes of dynamic bodies. It bounds the time of convex
+// decomposition.
+inline constexpr int kMaxSceneMeshPieces = 4000;
+
+// A shape's memory: for each byte of its message, for each piece, and further for each hull of a decomposed
+// mesh.
+inline constexpr size_t kBytesOfMessageByte = 20, kPieceBytes = 400, kMeshHullBytes = 20'000;
 
 // Checks a sphere, box, capsule, cylinder or hull, and sets its drawing. A shape of no kind is an error.
 void LoadConvexDrawing(const std::string& path, const v1::Shape& in, BodyCatalog& catalog, SceneCheck& check,
