@@ -1,15 +1,21 @@
 """What the step of a Batch takes and gives: values that vary by session, and the frames of all."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .api import Message, from_details
+from .api import Message, fill, from_details, v1
 from .arrays import Groups, groups_of
 from .errors import InvalidInput, OrreryError
+
+# What some sessions of a batch do instead: a dict from places to orders, or orders that have "indices".
+Own: TypeAlias = Mapping[Any, Any] | Sequence[Mapping[str, Any]]
+
+# The byte that starts the field Varied.values on the wire: its number, and the type of packed lists.
+_VALUES_TAG = bytes([v1.StepManyRequest().varied.add().DESCRIPTOR.fields_by_name["values"].number << 3 | 2])
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,24 @@ class Frames:
         return self._answer.summaries
 
 
+def listed(commands: Any) -> Any:
+    """One command may stand for a list of one."""
+    return [commands] if isinstance(commands, Mapping) else commands or ()
+
+
+def places_of(indices: ArrayLike, sessions: int, field: str) -> list[int]:
+    """The places that a list of them names, or a mask with a boolean for each session."""
+    chosen = np.asarray(indices)
+    if chosen.dtype == bool and chosen.shape == (sessions,):
+        chosen = np.flatnonzero(chosen)
+    if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "iu"):
+        raise InvalidInput(f"{field}: must be a list of places, or a mask of {sessions} booleans")
+    if chosen.size and (chosen.min() < 0 or chosen.max() >= sessions):
+        raise InvalidInput(f"{field}: must be from 0 to {sessions - 1}")
+    places: list[int] = chosen.tolist()
+    return places
+
+
 def _shared(fields: Any, path: str, varied: dict[str, ArrayLike]) -> Any:
     """A command without what varies, which goes to `varied`."""
     if isinstance(fields, each):
@@ -78,24 +102,50 @@ def _shared(fields: Any, path: str, varied: dict[str, ArrayLike]) -> Any:
     return fields
 
 
+def _varint(number: int) -> bytes:
+    digits = bytearray()
+    while number >= 0x80:
+        digits.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*digits, number])
+
+
 def _vary(varied: Message, values: ArrayLike, sessions: int) -> None:
     try:
-        numbers = np.asarray(values, np.float64)
+        numbers = np.asarray(values, "<f8")
     except (TypeError, ValueError) as error:
         raise InvalidInput(f"{varied.field}: {error}") from None
     if numbers.shape[:1] != (sessions,):
         raise InvalidInput(
             f"{varied.field}: needs a row for each of {sessions} sessions, not {numbers.shape}"
         )
-    varied.values.extend(numbers.ravel().tolist())
+    # On the wire, packed doubles are NumPy's own bytes. So no Python float is made for any of them.
+    varied.MergeFromString(_VALUES_TAG + _varint(numbers.nbytes) + numbers.tobytes())
 
 
-def split_commands(commands: Any, sessions: int, request: Message) -> list[Any]:
-    """Adds the values of every `each` to a StepManyRequest, and gives the commands without them."""
+def add_commands(target: Message, commands: Any, sessions: int, path: str = "") -> None:
+    """Gives a StepManyRequest or an Own its commands, with the values of every `each` in its `varied`."""
     shared = []
-    for index, command in enumerate([commands] if isinstance(commands, Mapping) else commands or ()):
+    for index, command in enumerate(listed(commands)):
         varied: dict[str, ArrayLike] = {}
         shared.append(_shared(command, "", varied))
         for field, values in varied.items():
-            _vary(request.varied.add(command=index, field=field), values, sessions)
-    return shared
+            _vary(target.varied.add(command=index, field=field), values, sessions)
+    fill(target, {"commands": shared}, path)
+
+
+def add_own(request: Message, own: Own, sessions: int) -> None:
+    """Gives a StepManyRequest what some of its sessions do instead."""
+    if isinstance(own, Mapping) and "indices" not in own:
+        fill(request, {"own": [{**order, "index": index} for index, order in own.items()]}, "")
+        return
+    for number, order in enumerate(listed(own)):
+        path = f"own[{number}]."
+        if not isinstance(order, Mapping) or "indices" not in order:
+            raise InvalidInput(f"own[{number}]: must be a dict that has `indices`")
+        places = places_of(order["indices"], sessions, f"{path}indices")
+        # To the server, an Own with no indices is for the first session.
+        if places:
+            target = request.own.add()
+            fill(target, {**order, "indices": places, "commands": None}, path)
+            add_commands(target, order.get("commands"), len(places), path)

@@ -62,6 +62,10 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def __deepcopy__(self, _: object) -> Self:
+        """Gymnasium copies the arguments of an environment, which must still share the one connection."""
+        return self
+
     def close(self) -> None:
         """A private server ends too. Sessions on any other stay."""
         _open.discard(self)

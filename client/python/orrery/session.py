@@ -7,22 +7,22 @@ import time
 import warnings
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
 
 from .api import LARGEST_REPLY, Message, fill, v1
-from .batch import Frames, split_commands
+from .batch import Frames, Own, add_commands, add_own, places_of
+from .commands import Arrays, Commands, Properties
 from .connection import Connection
+from .control import Control
 from .errors import InvalidInput, OrreryError, RecoveryWarning, ServerUnavailable, SessionNotFound
 from .files import replace_file
 from .frame import Frame
 from .parts import join
 from .scenes import FilePath
 
-# As in orrery.v1.Command: {"push_body": {"body": "ball", "force": [1, 0, 0]}}.
-Commands: TypeAlias = Sequence[Mapping[str, Any]] | Mapping[str, Any]
-
-# "position" picks it from every group, "water.position" from one. None picks the main ones, and [] none.
-Arrays: TypeAlias = Sequence[str] | str | None
+__all__ = ["Arrays", "Batch", "Commands", "Session"]
 
 _RUNNING = 2
 
@@ -30,7 +30,7 @@ _RUNNING = 2
 _DRAWN = {"shapes": ("shape",), "points": ("position",)}
 
 
-class Session:
+class Session(Control[Frame]):
     """Leaving its `with` block deletes it."""
 
     def __init__(
@@ -209,6 +209,9 @@ class Session:
     def delete(self) -> None:
         self._call("DeleteSession")
 
+    def _step(self, n: int, commands: Commands, arrays: Arrays, **options: Any) -> Frame:
+        return self.step(n, commands, arrays, **options)
+
     def _call(self, name: str, /, **fields: Any) -> Message:
         answer = self._stub.call(name, session_id=self.id, **fields)
         if hasattr(answer, "session") and answer.session.id == self.id:
@@ -241,7 +244,7 @@ class Session:
                 time.sleep(0.001)
 
 
-class Batch:
+class Batch(Control[Frames]):
     """Leaving its `with` block deletes its sessions."""
 
     def __init__(self, sessions: Iterable[Session]) -> None:
@@ -249,12 +252,13 @@ class Batch:
         if len({session.client for session in self.sessions}) != 1:
             raise InvalidInput("sessions: must be at least one, and all of one client")
         self._first = self.sessions[0]
-        self._ids = v1.StepManyRequest(
-            session_ids=[session.id for session in self.sessions]
+        self.layout = self._first.layout
+        self._head = v1.StepManyRequest(
+            session_list=",".join([session.id for session in self.sessions]), max_reply_bytes=LARGEST_REPLY
         ).SerializeToString()
         self._main_arrays = [
             f"{group.name}.{array.name}"
-            for group in self._first.layout.groups
+            for group in self.layout.groups
             for array in group.arrays
             if array.sent_by_default and not array.rows_vary
         ]
@@ -275,7 +279,7 @@ class Batch:
         commands: Commands = (),
         arrays: Arrays = None,
         *,
-        own: Mapping[int, Mapping[str, Any]] | None = None,
+        own: Own | None = None,
         reset_from: Session | None = None,
         summaries: bool = False,
         request_id: str | None = None,
@@ -283,21 +287,22 @@ class Batch:
         """As Session.step, for all at once. It raises only for what is wrong with the whole call.
 
         `own` has what some do instead, by their places: "reset", "commands", "steps" and "expected_step".
+        It may also be one such dict with "indices", or a list of them, whose commands may use `each`.
         """
-        request = v1.StepManyRequest(max_reply_bytes=LARGEST_REPLY)
-        shared = split_commands(commands, len(self), request)
+        request = v1.StepManyRequest()
+        add_commands(request, commands, len(self))
+        if own:
+            add_own(request, own, len(self))
         fields = {
             "steps": n,
-            "commands": shared,
             "arrays": self._main_arrays if arrays is None else arrays,
-            "own": [{**order, "index": index} for index, order in (own or {}).items()],
             "reset_from": reset_from and reset_from.id,
             "summaries": summaries,
             "request_id": request_id,
         }
         fill(request, fields, "")
         # Messages that follow each other are one message.
-        answer = self._first._stub.send("StepMany", self._ids + request.SerializeToString())
+        answer = self._first._stub.send("StepMany", self._head + request.SerializeToString())
         # The reply only says which sessions have a warning. Asking for a session gives its text.
         for index in answer.recovery_warnings:
             if self.sessions[index].id not in self._first.client._warned:
@@ -305,8 +310,47 @@ class Batch:
                     self.sessions[index].info()
         return Frames(answer)
 
+    def select(self, indices: ArrayLike) -> "Batch":
+        """A batch of some of the same sessions, by their places or by a mask."""
+        return Batch([self.sessions[place] for place in places_of(indices, len(self), "indices")])
+
+    def reset(
+        self,
+        to: Session | None = None,
+        *,
+        qpos: ArrayLike | None = None,
+        qvel: ArrayLike | None = None,
+        keyframe: str | None = None,
+        properties: Properties | None = None,
+        robot: str = "",
+        arrays: Arrays = None,
+    ) -> Frames:
+        """As Session.reset and then set_state, for all in one round trip."""
+        commands = self._state_commands(qpos, qvel, keyframe, properties, robot)
+        own = {"indices": range(len(self)), "reset": True, "commands": commands}
+        return _unless_refused(self.step(0, (), arrays, own=own, reset_from=to))
+
     def delete(self) -> None:
         requests = [v1.DeleteSessionRequest(session_id=session.id) for session in self.sessions]
         for error in self._first._stub.send_all("DeleteSession", requests):
             if not isinstance(error, SessionNotFound):
                 raise error
+
+    @property
+    def _copies(self) -> int:
+        return len(self)
+
+    def _step(self, n: int, commands: Commands, arrays: Arrays, **options: Any) -> Frames:
+        return self.step(n, commands, arrays, **options)
+
+    def _change(self, commands: Commands, arrays: Arrays) -> Frames:
+        return _unless_refused(self.step(0, commands, arrays))
+
+
+def _unless_refused(frames: Frames) -> Frames:
+    refusals = [(index, error) for index, error in frames.errors.items() if isinstance(error, InvalidInput)]
+    if refusals:
+        index, error = refusals[0]
+        count = f"{len(refusals)} of {len(frames.steps)} sessions refused it"
+        raise error.reworded(f"session {index}: {error} ({count})")
+    return frames
