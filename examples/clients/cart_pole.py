@@ -54,8 +54,8 @@ def make(**options: Any) -> Env:
     return Env(SCENE, act=lambda action: push(FORCE * action[0]), **TASK | options)
 
 
-def make_many(copies: int, **options: Any) -> VectorEnv:
-    return VectorEnv(SCENE, copies, act=lambda actions: push(each(FORCE * actions[:, 0])), **TASK | options)
+def make_many(num_envs: int, **options: Any) -> VectorEnv:
+    return VectorEnv(SCENE, num_envs, act=lambda actions: push(each(FORCE * actions[:, 0])), **TASK | options)
 
 
 def balance(observation: NDArray[Any]) -> NDArray[Any]:

@@ -8,12 +8,13 @@ import gymnasium
 import numpy as np
 
 from .client import Client
+from .commands import Arrays, Commands, lasting
 from .errors import InvalidInput, OrreryError, WrongState
 from .frame import Frame
-from .gym_vector import VectorEnv, observation_in
+from .gym_spaces import observation_in
+from .gym_vector import VectorEnv
 from .private_server import local
 from .scenes import Scene
-from .session import Arrays, Commands
 
 __all__ = ["Env", "VectorEnv"]
 
@@ -25,8 +26,8 @@ class Env(gymnasium.Env):  # type: ignore[misc]
     reward(frame, action) the reward, and done(frame) whether the episode has ended. An episode starts at
     step 0 of the scene, changed by the commands that reset(random) gives for a seeded NumPy generator.
 
-    An action lasts `steps` steps, and an episode at most `max_steps` actions.
-    With no `client`, it starts a private server.
+    An action lasts `steps` steps, and so do its forces and efforts. An episode has at most `max_steps`
+    actions. With no `client`, it starts a private server.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"]}
@@ -81,7 +82,7 @@ class Env(gymnasium.Env):  # type: ignore[misc]
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._actions is None:
             raise WrongState("reset() must come before the first step()")
-        frame = self.session.step(self._steps, self._act(action), self._arrays)
+        frame = self.session.step(self._steps, lasting(self._act(action), self._steps), self._arrays)
         self._actions += 1
         is_done = bool(self._done and self._done(frame))
         is_cut = self._max_steps is not None and self._actions >= self._max_steps
