@@ -24,7 +24,7 @@ class Client(Connection):
     def create(
         self, scene: Scene | Message, overrides: Mapping[str, Any] | None = None, *, keep_seconds: float = 0
     ) -> Session:
-        """Makes a session of a dict, or of a JSON, YAML, URDF or snapshot file.
+        """Makes a session of a dict, or of a JSON, YAML, URDF, MJCF or snapshot file.
 
         `overrides` change its fields, as in {"liquids[0].spacing": 0.005}. An orrery.v1.Scene, such as
         Session.scene() gives, is sent as it is, and may be larger than a scene's text.
