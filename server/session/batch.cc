@@ -1,7 +1,5 @@
 #include "server/session/batch.h"
 
-#include "absl/container/flat_hash_set.h"
-#include "absl/container/inlined_vector.h"
 #include "common/problems.h"
 #include "common/text/quote.h"
 #include "server/session/errors.h"
@@ -30,47 +28,118 @@ absl::Status ReplyIsTooLarge(int64_t bytes, int64_t limit) {
 
 }  // namespace
 
-absl::Status Batch::Prepare(const Caller& caller, const SessionTable& table) {
-  const int count = request_.session_ids_size();
-  if (count < 1 || count > kMostSessions)
-    return absl::InvalidArgumentError(
-        absl::StrCat("session_ids: must have from 1 to ", kMostSessions, " entries, not ", count));
-  members_.resize(count);
+// One of the batch's threads.
+class Batch::Worker final : public Cohort::Owner {
+ public:
+  explicit Worker(Batch& batch)
+      : batch_(batch),
+        cores_(batch.context_.scheduler, batch.tenant_.cores),
+        cohort_(*this, batch.context_, cores_, batch.is_cancelled_) {}
+
+  // It must not touch the request once the last session may be done, so it counts its own only at the end.
+  void Run() {
+    const int run = batch_.run_;
+    for (int first = batch_.next_.fetch_add(run); first < batch_.count();
+         first = batch_.next_.fetch_add(run)) {
+      for (int i = first; i < std::min(first + run, batch_.count()); ++i) Take(i);
+      cohort_.Run();
+    }
+    cohort_.Report();
+    if (done_ > 0) batch_.CountDown(done_);
+  }
+
+ private:
+  void Take(int index) {
+    Session* const session = batch_.roster_->sessions[index].get();
+    const v1::StepManyRequest::Own* const own = batch_.OwnOf(index);
+    if (session == nullptr) return static_cast<void>(++done_);
+    try {
+      if ((own == nullptr || !own->reset()) &&
+          cohort_.Join(*session, index, batch_.ChangeOf(index, rooms_[own != nullptr ? 1 : 0])))
+        return;
+    } catch (const std::bad_alloc& error) {
+      return Release(index, StatusOf(error), {});
+    }
+    // A task may be a long one, which the members of the cohort must not have to wait for.
+    cohort_.Run();
+    batch_.SubmitTask(index, cores_);
+  }
+
+  absl::Status Admit(int /*index*/, const BetweenSteps& state) override {
+    return batch_.is_cancelled_ ? absl::CancelledError() : batch_.CheckArrays(state);
+  }
+
+  absl::Status Read(int index, const BetweenSteps& state) override { return batch_.Read(index, state); }
+
+  void Release(int index, absl::Status status, const BetweenSteps::Advanced& advanced) override {
+    batch_.members_[index].status = std::move(status);
+    batch_.members_[index].advanced = advanced;
+    ++done_;
+  }
+
+  Batch& batch_;
+  Scheduler::Claim cores_;
+  Cohort cohort_;
+  std::array<VariedCommands::Room, 2> rooms_;  // For the request's commands, and for others.
+  int done_ = 0;
+};
+
+Session* Batch::FirstSession() const {
+  const auto found =
+      std::ranges::find_if(roster_->sessions, [](const auto& session) { return session != nullptr; });
+  return found != roster_->sessions.end() ? found->get() : nullptr;
+}
+
+absl::Status Batch::Prepare(const Caller& caller) {
+  members_.resize(roster_->sessions.size());
+  for (int i = 0; i < count(); ++i) members_[i].row = i;
+  for (const auto& [index, status] : roster_->errors) members_[index].status = status;
   absl::Status status = CheckSteps(request_.steps());
   status.Update(CheckRequestId(request_.request_id()));
-  status.Update(commands_.Prepare());
-  status.Update(ReadOwnOrders());
+  status.Update(commands_.emplace_back(request_.commands(), request_.varied(), count()).Prepare());
+  for (int i = 0; i < request_.own_size() && status.ok(); ++i) {
+    status = ReadOwnOrder(i);
+    if (!status.ok()) status = Prefixed(absl::StrCat("own[", i, "]."), status);
+  }
   if (!status.ok()) return status;
 
-  absl::flat_hash_set<const Session*> seen(count);
-  for (int i = 0; i < count; ++i) {
-    absl::StatusOr<std::shared_ptr<Session>> session = table.Find(caller, request_.session_ids(i));
-    if (absl::IsUnavailable(session.status())) return session.status();
-    members_[i].status = session.status();
-    if (!session.ok()) continue;
-    if (!seen.insert(session->get()).second)
-      return absl::InvalidArgumentError(absl::StrCat("session_ids[", i, "]: is named twice"));
-    if (!first_layout_) first_layout_ = (*session)->layout();
-    members_[i].session = *std::move(session);
-  }
+  // Robots need enough in a run to fill the lanes.
+  const Session* const first = FirstSession();
+  if (first != nullptr) first_layout_ = first->layout();
+  const int runs_for_core = first != nullptr && first->StepsSideBySide() ? 2 : 16;
+  run_ = std::clamp<int>(count() / (runs_for_core * context_.scheduler.cores()), 1, Cohort::kMostMembers);
   return MakeRoom(caller);
 }
 
-absl::Status Batch::ReadOwnOrders() {
-  for (int i = 0; i < request_.own_size(); ++i) {
-    const v1::StepManyRequest::Own& own = request_.own(i);
-    if (own.index() < 0 || own.index() >= std::ssize(members_) || members_[own.index()].own != nullptr)
-      return absl::InvalidArgumentError(
-          absl::StrCat("own[", i, "].index: ", own.index(), " is no session's place, or is named twice"));
-    if (absl::Status status = CheckSteps(own.steps()); !status.ok())
-      return Prefixed(absl::StrCat("own[", i, "]."), status);
-    members_[own.index()].own = &own;
+absl::Status Batch::ReadOwnOrder(int place) {
+  const v1::StepManyRequest::Own& own = request_.own(place);
+  if (own.index() != 0 && !own.indices().empty())
+    return absl::InvalidArgumentError("indices: is not allowed beside index");
+  const int rows = std::max(own.indices_size(), 1);
+  for (int row = 0; row < rows; ++row) {
+    const int index = own.indices().empty() ? own.index() : own.indices(row);
+    if (index < 0 || index >= count() || members_[index].own >= 0) {
+      return absl::InvalidArgumentError(absl::StrCat(own.indices().empty() ? "index: " : "indices: ", index,
+                                                     " is no session's place, or is named twice"));
+    }
+    members_[index].own = place;
+    members_[index].row = row;
   }
-  return absl::OkStatus();
+  absl::Status status = CheckSteps(own.steps());
+  status.Update(commands_.emplace_back(own.commands(), own.varied(), rows).Prepare());
+  return status;
+}
+
+ChangeRequest Batch::ChangeOf(int index, VariedCommands::Room& room) const {
+  const v1::StepManyRequest::Own* const own = OwnOf(index);
+  return {.commands = commands_[members_[index].own + 1].For(members_[index].row, room),
+          .steps = own != nullptr && own->has_steps() ? own->steps() : request_.steps(),
+          .expected_step = own != nullptr ? ExpectedStep(*own) : std::nullopt,
+          .request_id = request_.request_id()};
 }
 
 absl::Status Batch::MakeRoom(const Caller& caller) {
-  const int count = request_.session_ids_size();
+  const int count = this->count();
   response_.mutable_steps()->Resize(count, -1);
   for (int i = 0; request_.summaries() && i < count; ++i) response_.add_summaries();
   const absl::StatusOr<int64_t> limit = ReplyLimit(request_, caller);
@@ -114,11 +183,11 @@ void Batch::Start(std::shared_ptr<const SavedState> kept) {
   if (const absl::Status status = tenant_.StartTask(); !status.ok()) return reply_(status);
   kept_ = std::move(kept);
   self_ = shared_from_this();
-  const int count = request_.session_ids_size();
+  const int count = this->count();
   unfinished_ = count + 1;
   int started = 0;
   while (started < std::min(count, context_.scheduler.cores()) &&
-         context_.threads.Start([self = self_] { self->Work(); }))
+         context_.threads.Start([self = self_] { Worker(*self).Run(); }))
     ++started;
   if (started == 0) {
     for (Member& member : members_) member.status = NoThread();
@@ -127,27 +196,16 @@ void Batch::Start(std::shared_ptr<const SavedState> kept) {
   CountDown();
 }
 
-// It must not touch the request once the last session may be done.
-void Batch::Work() {
-  Scheduler::Claim cores(context_.scheduler, tenant_.cores);
-  const auto count = static_cast<int>(members_.size());
-  const int run = std::clamp(count / (16 * context_.scheduler.cores()), 1, 16);
-  for (int first = next_.fetch_add(run); first < count; first = next_.fetch_add(run)) {
-    for (int i = first; i < std::min(first + run, count); ++i) {
-      const Member& member = members_[i];
-      if (!member.session) {
-        CountDown();
-        continue;
-      }
-      const auto done = [this, i](const absl::Status& status) {
-        members_[i].status = status;
-        CountDown();
-      };
-      member.session->SubmitHere({[this, i](const BetweenSteps& state) { return Serve(i, state); }, done,
-                                  member.own != nullptr && member.own->reset(), /*drives=*/true},
-                                 cores);
-    }
-  }
+void Batch::SubmitTask(int index, Scheduler::Claim& cores) {
+  const auto done = [this, index](const absl::Status& status) {
+    members_[index].status = status;
+    CountDown();
+  };
+  const bool resets = OwnOf(index) != nullptr && OwnOf(index)->reset();
+  roster_->sessions[index]->SubmitHere(
+      {[this, index](const BetweenSteps& state) { return Serve(index, state); }, done, resets,
+       /*drives=*/true},
+      cores);
 }
 
 absl::StatusOr<Selection::Pick> Batch::Match(const Stack& stack, const v1::Layout& layout) const {
@@ -166,43 +224,36 @@ absl::StatusOr<Selection::Pick> Batch::Match(const Stack& stack, const v1::Layou
                                     " of the first session's shape");
 }
 
+absl::Status Batch::CheckArrays(const BetweenSteps& state) const {
+  absl::Status status;
+  for (size_t i = 0; i < stacks_.size() && state.arrays_key() != first_arrays_key_; ++i)
+    status.Update(Match(stacks_[i], *state.world().layout()).status());
+  return status;
+}
+
 absl::Status Batch::Serve(int index, const BetweenSteps& state) {
   if (is_cancelled_) return absl::CancelledError();
-  const v1::StepManyRequest::Own* const own = members_[index].own;
-  const bool resets = own != nullptr && own->reset();
-
-  // The arrays are looked for before the steps, and again if a reset or the commands have changed the layout.
-  absl::InlinedVector<Selection::Pick, 8> picks;
-  const auto match = [&] {
-    picks.clear();
-    for (const Stack& stack : stacks_) {
-      const absl::StatusOr<Selection::Pick> pick =
-          state.arrays_key() == first_arrays_key_ ? stack.pick : Match(stack, *state.world().layout());
-      if (!pick.ok()) return pick.status();
-      picks.push_back(*pick);
-    }
-    return absl::OkStatus();
-  };
-  const uint64_t key = state.arrays_key();
-  if (absl::Status status = resets ? absl::OkStatus() : match(); !status.ok()) return status;
-
-  Commands room;
-  const ChangeRequest change{.commands = own != nullptr ? own->commands() : commands_.For(index, room),
-                             .steps = own != nullptr && own->has_steps() ? own->steps() : request_.steps(),
-                             .expected_step = own != nullptr ? ExpectedStep(*own) : std::nullopt,
-                             .request_id = request_.request_id()};
+  const bool resets = OwnOf(index) != nullptr && OwnOf(index)->reset();
+  if (absl::Status status = resets ? absl::OkStatus() : CheckArrays(state); !status.ok()) return status;
+  VariedCommands::Room room;
   const ResetRequest reset{kept_.get()};
   const absl::StatusOr<BetweenSteps::Advanced> advanced =
-      state.Advance(change, resets ? &reset : nullptr, is_cancelled_);
+      state.Advance(ChangeOf(index, room), resets ? &reset : nullptr, is_cancelled_);
   if (!advanced.ok()) return advanced.status();
   members_[index].advanced = *advanced;
-  if (absl::Status status = resets || state.arrays_key() != key ? match() : absl::OkStatus(); !status.ok())
-    return status;
+  return Read(index, state);
+}
 
-  for (size_t i = 0; i < stacks_.size(); ++i) {
-    const auto& [pick, bytes, data] = stacks_[i];
-    state.world().ReadWhole(picks[i], std::as_writable_bytes(std::span(data + index * bytes, bytes)),
-                            state.executor());
+// A reset or the commands may have changed the layout.
+absl::Status Batch::Read(int index, const BetweenSteps& state) {
+  const std::shared_ptr<const v1::Layout>& layout = state.world().layout();
+  const bool is_as_first = layout == first_layout_ || state.arrays_key() == first_arrays_key_;
+  for (const Stack& stack : stacks_) {
+    const absl::StatusOr<Selection::Pick> pick = is_as_first ? stack.pick : Match(stack, *layout);
+    if (!pick.ok()) return pick.status();
+    state.world().ReadWhole(
+        *pick, std::as_writable_bytes(std::span(stack.data + index * stack.bytes_each, stack.bytes_each)),
+        state.executor());
   }
   if (request_.summaries()) {
     v1::Frame& summary = *response_.mutable_summaries(index) = state.world().Summary(state.executor());
@@ -212,8 +263,8 @@ absl::Status Batch::Serve(int index, const BetweenSteps& state) {
   return absl::OkStatus();
 }
 
-void Batch::CountDown() {
-  if (--unfinished_ == 0) Finish();
+void Batch::CountDown(int done) {
+  if (unfinished_.fetch_sub(done) == done) Finish();
 }
 
 void Batch::Finish() {

@@ -12,7 +12,7 @@ class BetweenSteps {
   World& world() const { return session_.simulation_->world(); }
   const std::shared_ptr<const Model>& model() const { return session_.simulation_->model(); }
   double compute_seconds() const { return session_.simulation_->compute_seconds; }
-  uint64_t arrays_key() const { return session_.arrays_key_; }
+  uint64_t arrays_key() const { return session_.ArraysKey(); }
   Executor& executor() const { return session_.executor_; }
 
   // A state that cannot be saved has diverged, so all of these then fail the session. The first is for a

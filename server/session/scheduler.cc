@@ -37,8 +37,8 @@ void Scheduler::Claim::Release() {
   scheduler_.Rebalance();
 }
 
-Clock::duration Scheduler::Claim::busy_time() const {
-  return held_ == 0 ? busy_ : busy_ + (Clock::now() - since_);
+Clock::duration Scheduler::Claim::busy_time(Clock::time_point now) const {
+  return held_ == 0 ? busy_ : busy_ + (now - since_);
 }
 
 int Scheduler::Renew(Claim& claim, int wanted) {

@@ -47,7 +47,7 @@ class Scheduler {
     void Release();
 
     // How long it has held a core or more.
-    Clock::duration busy_time() const;
+    Clock::duration busy_time(Clock::time_point now = Clock::now()) const;
 
    private:
     friend class Scheduler;

@@ -169,9 +169,9 @@ Service::Abandon Service::ForkSession(const Caller& caller, const v1::ForkSessio
   if (!session.ok()) return Refuse(reply, session.status());
   if (absl::Status status = CheckKeep(request.keep_seconds()); !status.ok()) return Refuse(reply, status);
   const int64_t copies = CopiesOf(request);
-  if (copies < 1 || copies > Batch::kMostSessions)
+  if (copies < 1 || copies > kMostSessionsInBatch)
     return Refuse(reply, absl::InvalidArgumentError(absl::StrCat("copies: must be from 1 to ",
-                                                                 Batch::kMostSessions, ", not ", copies)));
+                                                                 kMostSessionsInBatch, ", not ", copies)));
   Tenant& tenant = *caller.tenant;
   const auto job = NewJob(tenant);
   if (std::string warning = (*session)->Describe().recovery_warning(); !warning.empty()) {

@@ -54,10 +54,12 @@ Service::Feed Service::Step(const Caller& caller, const v1::StepRequest& request
 Service::Abandon Service::StepMany(const Caller& caller, const v1::StepManyRequest& request,
                                    Reply<v1::StepManyResponse> reply) {
   if (caller.is_guest()) return Refuse(reply, CheckIsTenant(caller));
-  const auto batch = std::make_shared<Batch>(request, *caller.tenant, context_, reply);
+  const absl::StatusOr<std::shared_ptr<const SessionTable::Roster>> roster = table_.FindMany(caller, request);
+  if (!roster.ok()) return Refuse(reply, roster.status());
+  const auto batch = std::make_shared<Batch>(request, *roster, *caller.tenant, context_, reply);
   const auto start = [this, batch, caller, &request,
                       reply = std::move(reply)](const absl::Status& /*replayed*/) {
-    if (absl::Status status = batch->Prepare(caller, table_); !status.ok()) return reply(status);
+    if (absl::Status status = batch->Prepare(caller); !status.ok()) return reply(status);
     const bool resets = std::ranges::any_of(request.own(), &v1::StepManyRequest::Own::reset);
     WithStateOf(caller, resets ? request.reset_from() : "",
                 [batch, reply](const absl::StatusOr<std::shared_ptr<const SavedState>>& state) {
@@ -66,11 +68,8 @@ Service::Abandon Service::StepMany(const Caller& caller, const v1::StepManyReque
                 });
   };
   // The reply takes its shapes from the first session that there is, which may have a replay to finish.
-  absl::StatusOr<std::shared_ptr<Session>> first;
-  for (int i = 0; !first.ok() && i < std::min(request.session_ids_size(), Batch::kMostSessions); ++i)
-    first = table_.Find(caller, request.session_ids(i));
-  if (first.ok() && (*first)->IsLayoutBehind()) {
-    (*first)->Submit({nullptr, start});
+  if (Session* const first = batch->FirstSession(); first != nullptr && first->IsLayoutBehind()) {
+    first->Submit({nullptr, start});
   } else {
     start(absl::OkStatus());
   }

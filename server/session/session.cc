@@ -75,6 +75,11 @@ std::shared_ptr<const v1::Layout> Session::layout() const {
   return published_.layout;
 }
 
+bool Session::StepsSideBySide() const {
+  const MutexLock lock(mutex_);
+  return published_.steps_side_by_side;
+}
+
 bool Session::IsLayoutBehind() const {
   const MutexLock lock(mutex_);
   return replay_ && replay_->end().layout_version != published_.layout->version();
@@ -221,10 +226,14 @@ void Session::SubmitHere(Task task, Scheduler::Claim& cores) {
   cores_ = &cores;
   const bool can_run = FinishReplay();
   if (can_run) RunTask(task);
+  EndWorkHere();
+  if (!can_run) Enqueue(std::move(task));
+}
+
+void Session::EndWorkHere() {
   cores_ = &claim_;
   worker_.is_busy = false;
   if (!Schedule() && worker_.freed) Free();
-  if (!can_run) Enqueue(std::move(task));
 }
 
 void Session::Play(const v1::Playing& playing, Done done) {

@@ -116,6 +116,9 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
 
   std::shared_ptr<const v1::Layout> layout() const;
 
+  // Whether it gains from taking its steps together with others of its scene.
+  bool StepsSideBySide() const;
+
   // Whether a replay has yet to reach the layout that callers were last shown.
   bool IsLayoutBehind() const;
 
@@ -127,6 +130,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
 
  private:
   friend class BetweenSteps;
+  friend class Cohort;
 
   // These are in session.cc.
   Delivery Take(Subscription& subscription);
@@ -137,6 +141,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   absl::Status ChangeRecord(v1::SessionRecord record) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Contend(Contender contender) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void ReleaseContenders();
+  void EndWorkHere() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool IsPlaying() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool IsSmall() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   double SecondsToLive() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -177,8 +182,10 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   void ReplayNext() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<journal::Journal::Slot> Reserve(journal::Kind kind, std::string_view body);
   absl::Status StepWorld();
-  void Commit(journal::Journal::Slot slot) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void Publish() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  uint64_t ArraysKey();
+  void Commit(journal::Journal::Slot slot, Clock::time_point now = Clock::now())
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Publish(Clock::time_point now = Clock::now()) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Fail(const absl::Status& failure) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status FailInNextStep(const absl::Status& cause) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
@@ -193,7 +200,8 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   Scheduler::Claim claim_;
   Scheduler::Claim* cores_ = &claim_;
   Executor executor_{*this};
-  uint64_t arrays_key_;
+  std::shared_ptr<const v1::Layout> keyed_layout_;
+  uint64_t arrays_key_ = 0;  // That layout's.
 
   std::atomic<bool> is_interrupted_ = false;  // It tells that thread to look at the fields below.
   int64_t frame_bytes_;
@@ -204,6 +212,7 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
     int64_t grown_bytes = 0;
     std::shared_ptr<const v1::Layout> layout;
     int64_t replayed_step = 0;  // During a replay `step` is where that ends, and this is where it is.
+    bool steps_side_by_side = false;
   };
 
   // What the borrowed thread is doing.
@@ -227,6 +236,9 @@ class Session final : public std::enable_shared_from_this<Session>, private Core
   Budget::Share frame_memory_ ABSL_GUARDED_BY(mutex_);
   Clock::time_point used_ ABSL_GUARDED_BY(mutex_) = Clock::now();
 };
+
+// Says in a refusal how far a call that had begun has got.
+absl::Status StoppedAt(int64_t step, const absl::Status& refusal);
 
 // It is the same for layouts with the same groups and arrays.
 uint64_t KeyOfArrays(const v1::Layout& layout);

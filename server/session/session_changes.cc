@@ -28,6 +28,13 @@ absl::Status UnexpectedStep(int64_t expected, int64_t step, bool was_reset) {
 
 }  // namespace
 
+absl::Status StoppedAt(int64_t step, const absl::Status& refusal) {
+  return AtStep(
+      Prefixed(absl::StrCat("the call has stopped at step ", step, ", and all up to there is done: "),
+               refusal),
+      step);
+}
+
 // Makes a request's reset and commands, and takes its first step.
 absl::StatusOr<ChangeOutcome> Session::BeginChange(const ChangeRequest& request, const ResetRequest* reset) {
   std::optional<uint64_t> key;
@@ -94,14 +101,11 @@ absl::Status Session::Change(const ChangeRequest* request, std::optional<uint64_
   return absl::OkStatus();
 }
 
-// Takes a step of a call that has begun. A refusal says how far the call has got.
+// Takes a step of a call that has begun.
 absl::Status Session::TakeFurtherStep() {
   absl::Status status = TakeStep();
   if (status.ok() || IsFailedSimulation(status)) return status;
-  return AtStep(Prefixed(absl::StrCat("the call has stopped at step ", published_.step,
-                                      ", and all up to there is done: "),
-                         status),
-                published_.step);
+  return StoppedAt(published_.step, status);
 }
 
 absl::Status Session::Reset(const ResetRequest& request) {
@@ -196,24 +200,33 @@ absl::Status Session::StepWorld() {
   return status;
 }
 
-void Session::Commit(Slot slot) {
-  Publish();
+uint64_t Session::ArraysKey() {
+  if (keyed_layout_ != simulation_->world().layout()) {
+    keyed_layout_ = simulation_->world().layout();
+    arrays_key_ = KeyOfArrays(*keyed_layout_);
+  }
+  return arrays_key_;
+}
+
+void Session::Commit(Slot slot, Clock::time_point now) {
+  Publish(now);
   persistence_.Append(std::move(slot),
                       {.step = published_.step,
                        .compute_seconds = simulation_->compute_seconds,
                        .layout_version = static_cast<uint32_t>(published_.layout->version())});
 }
 
-void Session::Publish() {
+void Session::Publish(Clock::time_point now) {
   const World& world = simulation_->world();
   published_.step = world.step();
   published_.grown_bytes = simulation_->grown_bytes();
   if (published_.layout != world.layout()) {
     published_.layout = world.layout();
-    arrays_key_ = KeyOfArrays(*published_.layout);
+    keyed_layout_.reset();
   }
+  published_.steps_side_by_side = world.steps_side_by_side();
   broadcast_.EndChange();
-  used_ = Clock::now();
+  used_ = now;
 }
 
 absl::Status Session::Fail(const absl::Status& failure) {

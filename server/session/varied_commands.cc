@@ -1,5 +1,7 @@
 #include "server/session/varied_commands.h"
 
+#include <google/protobuf/reflection.h>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "common/text/quote.h"
@@ -9,11 +11,11 @@ namespace orrery {
 using google::protobuf::FieldDescriptor;
 
 absl::Status VariedCommands::Prepare() {
-  for (const v1::StepManyRequest::Varied& varied : request_.varied()) {
+  for (const v1::StepManyRequest::Varied& varied : *varied_) {
     const auto refuse = [place = paths_.size()](const std::string& cause) {
       return absl::InvalidArgumentError(absl::StrCat("varied[", place, "].", cause));
     };
-    if (varied.command() < 0 || varied.command() >= request_.commands_size())
+    if (varied.command() < 0 || varied.command() >= commands_->size())
       return refuse(absl::StrCat("command: there is no command ", varied.command()));
     auto& path = paths_.emplace_back();
     const google::protobuf::Descriptor* kind = v1::Command::descriptor();
@@ -23,10 +25,10 @@ absl::Status VariedCommands::Prepare() {
       kind = path.back()->is_repeated() ? nullptr : path.back()->message_type();
     }
     if (path.back() == nullptr || path.back()->cpp_type() != FieldDescriptor::CPPTYPE_DOUBLE ||
-        path[0]->number() != request_.commands(varied.command()).kind_case())
+        path[0]->number() != (*commands_)[varied.command()].kind_case())
       return refuse("field: " + Quote(varied.field()) +
                     " is no real number of that command, nor a list of them");
-    const int count = request_.session_ids_size(), values = varied.values_size();
+    const int count = count_, values = varied.values_size();
     if (values == 0 || values % count != 0 || (!path.back()->is_repeated() && values != count))
       return refuse(absl::StrCat("values: must have ", path.back()->is_repeated() ? "equally many" : "one",
                                  " for each of the ", count, " sessions, not ", values, " in all"));
@@ -34,23 +36,26 @@ absl::Status VariedCommands::Prepare() {
   return absl::OkStatus();
 }
 
-const Commands& VariedCommands::For(int session, Commands& room) const {
-  if (paths_.empty()) return request_.commands();
-  room = request_.commands();
-  for (int i = 0; i < request_.varied_size(); ++i) {
-    const v1::StepManyRequest::Varied& varied = request_.varied(i);
-    google::protobuf::Message* message = &room[varied.command()];
+const Commands& VariedCommands::For(int session, Room& room) const {
+  if (paths_.empty()) return *commands_;
+  if (std::exchange(room.owner, this) != this) room.commands = *commands_;
+  for (int i = 0; i < varied_->size(); ++i) {
+    const v1::StepManyRequest::Varied& varied = (*varied_)[i];
+    google::protobuf::Message* message = &room.commands[varied.command()];
     for (size_t depth = 0; depth + 1 < paths_[i].size(); ++depth)
       message = message->GetReflection()->MutableMessage(message, paths_[i][depth]);
     const google::protobuf::Reflection& reflection = *message->GetReflection();
     const FieldDescriptor* const field = paths_[i].back();
-    const int each = varied.values_size() / request_.session_ids_size();
-    if (field->is_repeated()) reflection.ClearField(message, field);
-    for (int at = session * each; at < (session + 1) * each; ++at)
-      field->is_repeated() ? reflection.AddDouble(message, field, varied.values(at))
-                           : reflection.SetDouble(message, field, varied.values(at));
+    if (!field->is_repeated()) {
+      reflection.SetDouble(message, field, varied.values(session));
+      continue;
+    }
+    const int each = varied.values_size() / count_;
+    const auto numbers = reflection.GetMutableRepeatedFieldRef<double>(message, field);
+    numbers.Clear();
+    for (int at = session * each; at < (session + 1) * each; ++at) numbers.Add(varied.values(at));
   }
-  return room;
+  return room.commands;
 }
 
 }  // namespace orrery

@@ -1,4 +1,4 @@
-// The commands of a StepMany, with each session's own numbers in them.
+// The commands of some sessions of a StepMany, with each one's own numbers in them.
 #pragma once
 
 #include <vector>
@@ -10,16 +10,28 @@ namespace orrery {
 
 class VariedCommands {
  public:
-  explicit VariedCommands(const v1::StepManyRequest& request) : request_(request) {}
+  using Varied = google::protobuf::RepeatedPtrField<v1::StepManyRequest::Varied>;
 
-  // The request must have sessions.
+  // A thread's copy of the commands, in which only the numbers change from one session to the next.
+  struct Room {
+    const VariedCommands* owner = nullptr;
+    Commands commands;
+  };
+
+  // They are for `count` sessions, which must be at least one.
+  VariedCommands(const Commands& commands, const Varied& varied, int count)
+      : commands_(&commands), varied_(&varied), count_(count) {}
+
+  // An error's message starts with the name of its field.
   absl::Status Prepare();
 
-  // They are the request's own if nothing varies, and otherwise a copy in `room`.
-  const Commands& For(int session, Commands& room) const;
+  // They are the request's own if nothing varies, and otherwise those in `room`.
+  const Commands& For(int session, Room& room) const;
 
  private:
-  const v1::StepManyRequest& request_;
+  const Commands* commands_;
+  const Varied* varied_;
+  int count_;
   std::vector<std::vector<const google::protobuf::FieldDescriptor*>> paths_;
 };
 

@@ -9,6 +9,7 @@
 #include "common/text/nearest_name.h"
 #include "common/text/quote.h"
 #include "server/physics/base/check.h"
+#include "server/physics/rigid/robot/robot_solver.h"
 #include "server/world/bodies/rays.h"
 #include "server/world/coupling/exchange.h"
 #include "server/world/solver_control.h"
@@ -23,6 +24,7 @@ absl::Status Refusal(const std::string& path, const std::string& message) {
   return check.Refusal();
 }
 
+constexpr const char* kFirstCommand = "commands[0]";
 constexpr const char* kNoBodies = "the scene has no bodies; give it some, or \"rigid\": {} to add them later";
 
 }  // namespace
@@ -83,6 +85,7 @@ World::World(const ScenePlan& plan, Executor& executor, MemorySource memory,
     exchange_ = std::make_unique<Exchange>(boundaries, matter, plan.max_substeps, executor);
     std::erase(uncoupled_, boundaries);
   }
+  if (controls_.size() == 1) robots_ = dynamic_cast<rigid::RobotSolver*>(&controls_[0]->solver());
   if (plan.probes) {
     std::vector<const Solver*> solvers;
     for (const std::unique_ptr<SolverControl>& control : controls_) solvers.push_back(&control->solver());
@@ -118,7 +121,8 @@ void World::FollowLayout(int64_t version) {
 }
 
 absl::Status World::AskForMemory(int64_t metered) const {
-  const int64_t unplanned = std::max<int64_t>(metered + layout_bytes_ - planned_metered_bytes_, 0);
+  const int64_t unplanned =
+      std::max<int64_t>(metered + layout_bytes_ + held_.bytes() - planned_metered_bytes_, 0);
   const int64_t bytes = std::accumulate(grown_bytes_.begin(), grown_bytes_.end(), unplanned);
   return bytes > 0 && memory_source_ ? memory_source_(bytes) : absl::OkStatus();
 }
@@ -133,7 +137,34 @@ absl::Status World::AdvanceSolvers(Executor& executor) {
   for (const std::unique_ptr<SolverControl>& control : controls_) {
     if (absl::Status status = control->FinishStep(); !status.ok()) return status;
   }
+  if (held_.size() > 0) RenewHeldCommands(executor);
   return absl::OkStatus();
+}
+
+bool World::steps_side_by_side() const { return robots_ != nullptr && robots_->is_in_lanes(); }
+
+void World::StartStepsTogether(std::span<World* const> worlds, Executor& executor) {
+  const YieldScope yielding(executor);
+  absl::InlinedVector<rigid::RobotSolver*, rigid::RobotSolver::kMostTogether> solvers;
+  for (const World* const world : worlds) {
+    if (world->steps_side_by_side()) solvers.push_back(world->robots_);
+  }
+  rigid::RobotSolver::AdvanceTogether(solvers);
+}
+
+// One whose body or joint has been removed is dropped.
+void World::RenewHeldCommands(Executor& executor) {
+  for (size_t i = held_.size(); i-- > 0;) {
+    YieldPoint(2000);
+    if (!Prepare("", held_[i]).ok()) held_.Drop(i);
+    AbortCommands();
+  }
+  for (size_t i = 0; i < held_.size(); ++i) {
+    YieldPoint(2000);
+    Prepare("", held_[i]).IgnoreError();
+  }
+  CommitCommands(executor);
+  held_.CountStep();
 }
 
 absl::Status World::Step(Executor& executor) {
@@ -155,6 +186,8 @@ const World::GroupOwner* World::FindGroup(const std::string& name) const {
 absl::Status World::Prepare(const std::string& path, const v1::Command& command) {
   if (command.kind_case() == v1::Command::KIND_NOT_SET)
     return Refusal(path, "is empty, or of a kind that this server does not know");
+  if (command.has_steps() && (command.steps() < 1 || command.steps() > kMaxSteps))
+    return Refusal(path + ".steps", absl::StrCat("must be from 1 to ", kMaxSteps, ", not ", command.steps()));
   const std::string& name = GroupOf(command);
   if (const GroupOwner* const owner = FindGroup(name))
     return owner->control->Prepare(path, command, owner->group);
@@ -171,16 +204,31 @@ absl::Status World::Apply(const google::protobuf::RepeatedPtrField<v1::Command>&
   const YieldScope yielding(executor);
   const MeterScope metering(meter_);
   absl::Status status;
+  size_t held = held_.size();
   for (int i = 0; i < commands.size() && status.ok(); ++i) {
     executor.Yield();
-    status = Prepare(Indexed("commands", i), commands[i]);
+    status = Prepare(i == 0 ? kFirstCommand : Indexed("commands", i), commands[i]);
+    if (status.ok() && HeldCommands::Lasts(commands[i]) && ++held > HeldCommands::kMost)
+      status = Refusal(Indexed("commands", i) + ".steps",
+                       absl::StrCat("at most ", HeldCommands::kMost, " commands may last at one time"));
   }
   for (size_t i = 0; i < controls_.size() && status.ok(); ++i) status = controls_[i]->CheckPrepared();
   if (!status.ok()) {
-    for (const std::unique_ptr<SolverControl>& control : controls_) control->Abort();
+    AbortCommands();
     return status;
   }
+  CommitCommands(executor);
+  for (int i = 0; held > held_.size(); ++i) {
+    if (HeldCommands::Lasts(commands[i])) held_.Add(commands[i]);
+  }
+  return absl::OkStatus();
+}
 
+void World::AbortCommands() {
+  for (const std::unique_ptr<SolverControl>& control : controls_) control->Abort();
+}
+
+void World::CommitCommands(Executor& executor) {
   summary_.reset();
   for (const std::unique_ptr<SolverControl>& control : controls_) {
     if (!control->Commit(executor)) continue;
@@ -190,7 +238,6 @@ absl::Status World::Apply(const google::protobuf::RepeatedPtrField<v1::Command>&
     if (exchange_) exchange_->UpdateColliders(executor);
     RenewLayout(layout_->version() + 1);
   }
-  return absl::OkStatus();
 }
 
 absl::Status World::CheckRays(const Rays& rays) const {
@@ -204,8 +251,11 @@ std::vector<v1::RayHit> World::CastRays(const Rays& rays, Executor& executor) co
   ORRERY_DCHECK(FindGroup("bodies") != nullptr);
   const SolverControl& bodies = *FindGroup("bodies")->control;
   std::vector<v1::RayHit> hits(rays.size());
+  // The first ray may have to make what they all search.
+  hits[0] = bodies.CastRay(rays[0]);
   executor.ForRanges(hits.size(), 32, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) hits[i] = bodies.CastRay(rays[static_cast<int>(i)]);
+    for (size_t i = std::max<size_t>(begin, 1); i < end; ++i)
+      hits[i] = bodies.CastRay(rays[static_cast<int>(i)]);
   });
   return hits;
 }

@@ -12,12 +12,17 @@
 #include "orrery/v1/frame.pb.h"
 #include "orrery/v1/layout.pb.h"
 #include "server/physics/solver/solver.h"
+#include "server/world/held_commands.h"
 #include "server/world/load/scene_plan.h"
 
 namespace orrery {
 
 class Exchange;
 class SolverControl;
+
+namespace rigid {
+class RobotSolver;
+}
 
 // The error that ends a simulation in the step with this number, which began at `start_time`.
 absl::Status FailureInStep(int64_t step, double start_time, const absl::Status& cause);
@@ -38,6 +43,13 @@ class World {
   // A failure is ABORTED, or RESOURCE_EXHAUSTED at a limit, and gives step, time, group and likely cause. The
   // world is then of no more use.
   absl::Status Step(Executor& executor);
+
+  // Does the part of the next Step of each that they can do side by side, with the same result. That Step
+  // must be the next call of each. It takes a short time. If it runs out of memory, they can still go on.
+  static void StartStepsTogether(std::span<World* const> worlds, Executor& executor);
+
+  // Whether it gains from that.
+  bool steps_side_by_side() const;
 
   // Applies all the commands, or refuses and applies none. The layout may change, but never its groups and
   // arrays. It throws NoRoom if the contacts that they make do not fit, and the world is then of no more use.
@@ -80,6 +92,9 @@ class World {
 
   const GroupOwner* FindGroup(const std::string& name) const;
   absl::Status Prepare(const std::string& path, const v1::Command& command);
+  void AbortCommands();
+  void CommitCommands(Executor& executor);
+  void RenewHeldCommands(Executor& executor);
   absl::Status AdvanceSolvers(Executor& executor);
   absl::Status AskForMemory(int64_t metered) const;
   void SetLayout(std::shared_ptr<const v1::Layout> layout);
@@ -93,8 +108,10 @@ class World {
   size_t first_matter_ = 0;                // The solvers of matter come last, from this one on.
   std::unique_ptr<SolverControl> probes_;  // They only read the others, and are null if there are none.
   std::vector<GroupOwner> group_owners_;
-  std::vector<Solver*> uncoupled_;      // These advance by themselves.
-  std::unique_ptr<Exchange> exchange_;  // It advances the others, if there are any.
+  std::vector<Solver*> uncoupled_;        // These advance by themselves.
+  std::unique_ptr<Exchange> exchange_;    // It advances the others, if there are any.
+  rigid::RobotSolver* robots_ = nullptr;  // It is set only if that is the one solver.
+  HeldCommands held_;
   MemorySource memory_source_;
   std::vector<int64_t> grown_bytes_;  // What each control has asked for.
   int64_t layout_bytes_ = 0;          // What a layout takes that is not the model's.

@@ -53,6 +53,7 @@ void World::VisitState(Archive& archive) {
   archive.Value("layout_version", "", version);
   archive.Require(IsSane(step_), "step");
   archive.Require(IsSane(version) && version > 0, "layout_version");
+  held_.VisitState(archive);
 
   const auto visit = [&](const std::unique_ptr<SolverControl>& control) {
     archive.EnterGroup(control->solver().Groups()[0].name);
@@ -71,6 +72,7 @@ void World::VisitState(Archive& archive) {
 
 void World::HashState(StateHasher& hasher) const {
   hasher.AddValue(step_);
+  held_.HashState(hasher);
   ORRERY_DCHECK((exchange_ != nullptr) == (first_matter_ < controls_.size()));
   for (size_t i = 0; i < controls_.size(); ++i) {
     if (i == first_matter_) exchange_->HashState(hasher);

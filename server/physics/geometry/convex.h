@@ -39,7 +39,8 @@ struct MeshTriangle {
 // core is a point, and a capsule's is a segment along Z. A wall is the half-space below z = 0.
 struct Convex {
   ConvexKind kind = ConvexKind::kSphere;
-  Vec3 half;  // The half extents of a box about the origin that holds the core, m.
+  uint16_t part = 0;  // The place of its part in its body's outermost compound.
+  Vec3 half;          // The half extents of a box about the origin that holds the core, m.
   double radius = 0;
   double core_reach = 0;  // The distance from the origin to the core's farthest point, m.
   double inner = 0;       // The radius of a ball about the origin that is wholly inside the piece, m.

@@ -226,4 +226,23 @@ std::optional<Manifold> MakeBoxManifold(const PlacedConvex& a, const PlacedConve
   return manifold;
 }
 
+Separation SeparationOfResting(const PlacedConvex& a, PlacedConvex b, const Vec3& lift) {
+  b.position += lift;
+  Separation gap = SeparationOf(a, b);
+  gap.distance -= Dot(lift, gap.normal);
+  gap.on_b -= lift;
+  return gap;
+}
+
+Manifold FindManifold(const PlacedConvex& a, const PlacedConvex& b, double reach, const Vec3& lift) {
+  if (a.convex->kind == ConvexKind::kBox && b.convex->kind == ConvexKind::kBox) {
+    double distance = 0;
+    if (std::optional<Manifold> manifold = MakeBoxManifold(a, b, reach, distance))
+      return *std::move(manifold);
+  }
+  const bool is_lifted = b.convex->radius == 0 && a.convex->kind != ConvexKind::kWall;
+  const Separation gap = is_lifted ? SeparationOfResting(a, b, lift) : SeparationOf(a, b);
+  return gap.distance > reach ? Manifold() : MakeManifold(a, b, gap, reach);
+}
+
 }  // namespace orrery

@@ -29,4 +29,11 @@ Manifold MakeFaceManifold(const PlacedConvex& a, const PlacedConvex& b, const Ve
 std::optional<Manifold> MakeBoxManifold(const PlacedConvex& a, const PlacedConvex& b, double reach,
                                         double& distance);
 
+// As SeparationOf, but measured with b moved by `lift`. GJK's normal is unreliable for cores that just touch,
+// and EPA is slow, so those are best measured a little apart.
+Separation SeparationOfResting(const PlacedConvex& a, PlacedConvex b, const Vec3& lift);
+
+// The manifold of any two pieces. `lift` is as above for two that rest on each other, and otherwise 0.
+Manifold FindManifold(const PlacedConvex& a, const PlacedConvex& b, double reach, const Vec3& lift);
+
 }  // namespace orrery

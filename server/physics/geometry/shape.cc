@@ -101,6 +101,7 @@ Shape MakeCompound(std::span<const std::pair<Shape, Pose>> parts) {
   std::vector<Convex> pieces;
   double volume = 0, size = 0;
   Vec3 moment;
+  uint16_t part = 0;
   for (const auto& [shape, pose] : parts) {
     volume += shape.volume;
     size = std::max(size, shape.size);
@@ -109,7 +110,9 @@ Shape MakeCompound(std::span<const std::pair<Shape, Pose>> parts) {
     for (const Convex& piece : shape.pieces) {
       YieldPoint(100);
       pieces.emplace_back(piece).pose = pose * shape.frame * piece.pose;
+      pieces.back().part = part;
     }
+    ++part;
   }
   const Vec3 center = moment / volume;
   Mat3 covariance{{Vec3(), Vec3(), Vec3()}};

@@ -92,11 +92,15 @@ void BroadPhase::Follow(uint32_t index, double dt) {
   }
 }
 
-bool BroadPhase::CanCollide(uint32_t body_a, uint32_t body_b) const {
-  const Body &a = model_.bodies[body_a], &b = model_.bodies[body_b];
-  return body_a != body_b && (a.is_dynamic() || b.is_dynamic()) && (a.group & b.mask) != 0 &&
-         (b.group & a.mask) != 0 && !model_.mechanisms->AreWelded(body_a, body_b) &&
-         !jointed_.contains(std::pair(std::min(body_a, body_b), std::max(body_a, body_b)));
+bool BroadPhase::CanCollide(const Piece& first, const Piece& second) const {
+  const Body &a = model_.bodies[first.body], &b = model_.bodies[second.body];
+  if (&a == &b || !(a.is_dynamic() || b.is_dynamic()) ||
+      model_.mechanisms->AreWelded(first.body, second.body))
+    return false;
+  const int rule = model_.rules ? model_.rules->Collide(model_.ClassOf(first), model_.ClassOf(second)) : -1;
+  if (rule >= 0) return rule > 0;
+  return (a.group & b.mask) != 0 && (b.group & a.mask) != 0 &&
+         !jointed_.contains(std::pair(std::min(first.body, second.body), std::max(first.body, second.body)));
 }
 
 // A pair is there already just if the bounds overlapped before.
@@ -113,7 +117,7 @@ void BroadPhase::FindPairs(uint32_t piece, std::vector<uint32_t>& near, MeteredV
   YieldPoint(200 + 50 * near.size());
   std::erase_if(near, [&](uint32_t other) {
     return (has_left_[other] != 0 && other >= piece) || before_[other].Overlaps(before_[piece]) ||
-           !CanCollide(body, model_.pieces[other].body);
+           !CanCollide(model_.pieces[piece], model_.pieces[other]);
   });
   std::ranges::sort(near);
   MakeRoom(pairs, near.size());

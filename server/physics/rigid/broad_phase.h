@@ -39,7 +39,7 @@ class BroadPhase {
   void PlacePieces(Executor& executor);
   void VisitCaches(Archive& archive);
 
-  bool CanCollide(uint32_t body_a, uint32_t body_b) const;
+  bool CanCollide(const Piece& first, const Piece& second) const;
 
   // Replace `found` by the pieces whose loose bounds are met, in order.
   void Find(const Aabbf& box, std::vector<uint32_t>& found) const;

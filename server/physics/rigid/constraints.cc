@@ -112,7 +112,7 @@ class ConstraintWriter {
     };
     if (const double damping = drive.damping + h / 2 * drive.stiffness; damping > 0)
       add(drive.stiffness * (drive.rest - x) / damping, -HUGE_VAL, HUGE_VAL, damping);
-    if (motor.effort != 0) add(0, motor.effort, motor.effort);
+    if (motor.Effort() != 0) add(0, motor.Effort(), motor.Effort());
     if (const double damping = motor.damping + h / 2 * motor.stiffness; damping > 0)
       add((motor.stiffness * (motor.target - x) + motor.damping * motor.speed) / damping, -motor.force,
           motor.force, damping);

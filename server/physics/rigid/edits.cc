@@ -55,6 +55,22 @@ uint32_t RigidSolver::JointIndex(uint32_t id) const {
                                model_.joints.begin());
 }
 
+const Body* RigidSolver::FindBody(uint32_t id) const {
+  const uint32_t index = BodyIndex(id);
+  return index < model_.bodies.size() && model_.bodies[index].id == id ? &model_.bodies[index] : nullptr;
+}
+
+const Joint* RigidSolver::FindJoint(uint32_t id) const {
+  const uint32_t index = JointIndex(id);
+  return index < model_.joints.size() && model_.joints[index].id == id ? &model_.joints[index] : nullptr;
+}
+
+void RigidSolver::SetMass(double mass, const Shape& shape, Body& body) {
+  body.mass = mass;
+  body.inverse_mass = 1 / mass;
+  body.inverse_inertia = Vec3{1 / shape.moments.x, 1 / shape.moments.y, 1 / shape.moments.z} / mass;
+}
+
 void RigidSolver::Add(const BodyDef& def) {
   YieldPoint(300);
   MakeRoom(model_.bodies);
@@ -68,6 +84,7 @@ void RigidSolver::Add(const BodyDef& def) {
                                                .size = shape.size,
                                                .friction = def.friction,
                                                .restitution = def.restitution,
+                                               .first_friction = def.friction,
                                                .rolling = def.rolling_resistance * shape.size / 2,
                                                .motion = def.motion,
                                                .id = progress_.next_id++,
@@ -76,11 +93,7 @@ void RigidSolver::Add(const BodyDef& def) {
                                                .pieces = static_cast<uint32_t>(shape.pieces.size()),
                                                .group = def.group,
                                                .mask = def.mask});
-  if (body.is_dynamic()) {
-    body.mass = def.mass;
-    body.inverse_mass = 1 / def.mass;
-    body.inverse_inertia = Vec3{1 / shape.moments.x, 1 / shape.moments.y, 1 / shape.moments.z} / def.mass;
-  }
+  if (body.is_dynamic()) SetMass(def.mass, shape, body);
   if (def.path) Launch(def, body);
   for (const Convex& convex : shape.pieces) {
     YieldPoint(100);
@@ -98,6 +111,7 @@ void RigidSolver::AddJoint(const JointDef& def) {
               .kind = def.kind,
               .id = static_cast<uint32_t>(model_.joints.size()),
               .leader = def.leader,
+              .is_hidden = def.is_hidden ? 1U : 0,
               .length = def.length,
               .coordinate = def.start,
               .armature = def.armature,
@@ -144,6 +158,24 @@ Motor& RigidSolver::WakeJoint(uint32_t id) {
   Joint& joint = model_.joints[JointIndex(id)];
   Wake(model_.bodies[model_.bodies[joint.b].is_dynamic() ? joint.b : joint.a].id);
   return joint.motor;
+}
+
+Motor& RigidSolver::WakeTendon(uint32_t index) {
+  Tendon& tendon = model_.tendons[index];
+  if (FindJoint(tendon.terms[0].joint) != nullptr) WakeJoint(tendon.terms[0].joint);
+  return tendon.axis.motor;
+}
+
+void RigidSolver::PutBody(uint32_t id, const Pose& pose, const Twist& twist) {
+  SettleJoints();
+  const uint32_t index = BodyIndex(id);
+  Displace(index, pose);
+  std::tie(model_.bodies[index].velocity, model_.bodies[index].spin) = std::tie(twist.velocity, twist.spin);
+}
+
+void RigidSolver::PutJoint(uint32_t id, double coordinate, double speed) {
+  Joint& joint = model_.joints[JointIndex(id)];
+  std::tie(joint.coordinate, joint.speed) = std::tie(coordinate, speed);
 }
 
 void RigidSolver::Displace(uint32_t index, const Pose& pose) {

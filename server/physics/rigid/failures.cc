@@ -37,7 +37,7 @@ std::string DescribeLoss(const Model& model, uint32_t index, const BodyNamer& na
     YieldPoint(10);
     if (joint.a != index && joint.b != index) continue;
     joined.insert(joint.a + joint.b - index);
-    is_driven = is_driven || joint.motor.effort != 0 || joint.motor.force > 0 ||
+    is_driven = is_driven || joint.motor.Effort() != 0 || joint.motor.force > 0 ||
                 joint.drives[0].stiffness + joint.drives[0].damping > 0;
   }
   std::string text = absl::StrCat("bodies: ", name_of(body.id), " flew off without bound");

@@ -26,7 +26,7 @@ void KeepLoad(Contact& contact, double dt) {
 bool IsDriven(const Joint& joint) {
   const Motor& motor = joint.motor;
   const bool has_its_speed = motor.seeks_target == 0 || std::abs(joint.speed) > motor.speed / 2;
-  return motor.effort != 0 || (motor.HoldsSpeed() && motor.speed != 0 && has_its_speed);
+  return motor.Effort() != 0 || (motor.HoldsSpeed() && motor.speed != 0 && has_its_speed);
 }
 
 }  // namespace
@@ -112,7 +112,7 @@ std::vector<uint32_t> Islands::Gather(const Model& model, Executor& executor) {
     for (size_t i = begin; i < end; ++i) link(i, model.joints[i].a, model.joints[i].b, part);
   });
   std::vector<uint32_t> sleeping_islands;
-  for (const auto& [a, b] : model.mechanisms->mimic_ties) {
+  for (const auto& [a, b] : model.mechanisms->ties) {
     YieldPoint(10);
     const uint32_t island = model.bodies[model.is_moving[a] != 0 ? b : a].sleeping_island;
     if (model.is_moving[a] != model.is_moving[b] && island != kNone) sleeping_islands.push_back(island);
@@ -129,7 +129,7 @@ std::vector<uint32_t> Islands::Gather(const Model& model, Executor& executor) {
 void Islands::Join(const Model& model) {
   is_met_.assign(parents_.size(), 0);
   UnionFind sets(parents_);
-  for (const auto& [a, b] : model.mechanisms->mimic_ties) {
+  for (const auto& [a, b] : model.mechanisms->ties) {
     YieldPoint(10);
     if (parents_[a] != kNone) sets.Unite(a, b);
   }

@@ -28,8 +28,10 @@ Mechanisms::Mechanisms(const Model& model) {
     const auto leader = std::ranges::lower_bound(model.joints, joint.leader, {}, &Joint::id);
     const bool mimics = leader != model.joints.end() && leader->id == joint.leader;
     leaders.push_back(mimics ? static_cast<uint32_t>(leader - model.joints.begin()) : kNone);
-    if (mimics) mimic_ties.emplace_back(DynamicBodyOf(model, joint), DynamicBodyOf(model, *leader));
+    if (mimics) ties.emplace_back(DynamicBodyOf(model, joint), DynamicBodyOf(model, *leader));
   }
+
+  FindTendons(model);
 
   // A free tree has its heaviest body as its root.
   std::ranges::sort(members, Yielding(),
@@ -40,6 +42,22 @@ Mechanisms::Mechanisms(const Model& model) {
   GiveFramesInertia();
   FindMechanisms(model);
   FindNets(model);
+}
+
+void Mechanisms::FindTendons(const Model& model) {
+  const auto find = [&](const Tendon::Term& term) {
+    const auto joint = std::ranges::lower_bound(model.joints, term.joint, {}, &Joint::id);
+    return joint != model.joints.end() && joint->id == term.joint ? &*joint : nullptr;
+  };
+  for (uint32_t i = 0; i < model.tendons.size(); ++i) {
+    const std::vector<Tendon::Term>& terms = model.tendons[i].terms;
+    YieldPoint(200 * terms.size());
+    if (!std::ranges::all_of(terms, find)) continue;
+    tendons.emplace_back(find(terms[0]) - model.joints.data(), i);
+    for (const Tendon::Term& term : terms)
+      ties.emplace_back(DynamicBodyOf(model, *find(terms[0])), DynamicBodyOf(model, *find(term)));
+  }
+  std::ranges::sort(tendons, Yielding());
 }
 
 // Kruskal's algorithm, in which all that is not dynamic counts as one body. Welds come first, as they cost
@@ -145,7 +163,7 @@ void Mechanisms::GiveFramesInertia() {
 
 void Mechanisms::FindMechanisms(const Model& model) {
   UnionFind sets(model.bodies.size());
-  for (const auto& [a, b] : mimic_ties) sets.Unite(a, b);
+  for (const auto& [a, b] : ties) sets.Unite(a, b);
   std::vector<uint32_t> anchored;
   for (const Joint& joint : model.joints) {
     YieldPoint(30);
@@ -164,7 +182,7 @@ void Mechanisms::FindMechanisms(const Model& model) {
   }
 }
 
-// The iterative solver has no rotors, actuators or mimics, so a mechanism with those is never a net.
+// The iterative solver has no rotors, actuators, mimics or tendons, so a mechanism with those is never a net.
 void Mechanisms::FindNets(const Model& model) {
   struct Loops {
     std::vector<articulation::LinkPair> couplings;
@@ -174,12 +192,15 @@ void Mechanisms::FindNets(const Model& model) {
   std::vector<uint32_t> link_of(model.bodies.size(), kNone);
   for (uint32_t link = 0; link < links.size(); ++link) link_of[link_bodies[link]] = link;
   std::map<uint32_t, Loops> loops;
+  for (const auto& [body, other] : ties) {
+    YieldPoint(100);
+    loops[TreeOf(body)->mechanism].must_be_exact = true;
+  }
   for (uint32_t i = 0; i < model.joints.size(); ++i) {
     YieldPoint(100);
     const Joint& joint = model.joints[i];
     const uint32_t mechanism = TreeOf(DynamicBodyOf(model, joint))->mechanism;
-    if (joint.armature > 0 || joint.motor.is_actuator > 0 || leaders[i] != kNone)
-      loops[mechanism].must_be_exact = true;
+    if (joint.armature > 0 || joint.motor.is_actuator > 0) loops[mechanism].must_be_exact = true;
     if (children[i] == kNone && link_of[joint.a] != kNone && link_of[joint.b] != kNone)
       loops[mechanism].couplings.emplace_back(link_of[joint.a], link_of[joint.b]);
   }

@@ -43,13 +43,17 @@ struct Mechanisms {
   // joint that it mimics, or kNone.
   std::vector<uint32_t> children, leaders;
 
-  // For each joint that mimics another, a dynamic body of each.
-  std::vector<std::pair<uint32_t, uint32_t>> mimic_ties;
+  // For each two joints that a mimic or a tendon couples, a dynamic body of each.
+  std::vector<std::pair<uint32_t, uint32_t>> ties;
+
+  // For each tendon that has all of its joints: the first of those, and the tendon. They are in order.
+  std::vector<std::pair<uint32_t, uint32_t>> tendons;
 
  private:
   std::vector<uint32_t> SpanningJoints(const Model& model);
   void GrowTrees(const Model& model, std::span<const uint32_t> spanning, std::span<const uint32_t> members);
   void AddLink(const Model& model, uint32_t body, uint32_t joint, uint32_t parent_offset);
+  void FindTendons(const Model& model);
   void GiveFramesInertia();
   void FindMechanisms(const Model& model);
   void FindNets(const Model& model);

@@ -8,6 +8,8 @@
 #include "server/physics/math/float4.h"
 #include "server/physics/math/quick_turn.h"
 #include "server/physics/rigid/contact_forces.h"
+#include "server/physics/rigid/contact_rules.h"
+#include "server/physics/rigid/medium.h"
 
 namespace orrery::rigid {
 
@@ -32,14 +34,15 @@ struct Body {
   Vec3 inverse_inertia;
   double reach = 0, size = 0;  // as its shape's
   double friction = 0, restitution = 0;
-  double rolling = 0;     // the resisting torque over the load, m
-  double still_time = 0;  // s
-  double pace = 0;        // the substeps a second that its island needs
-  int64_t substeps = 0;   // that it took in the last step
-  double stray = 0;       // how far it may leave its straight path in this step, m
-  double next_stray = 0;  // the same for the next, as far as its joints go
-  double flow_step = 0;   // of a tree's root: the step with which its free motion goes on, s
-  int64_t pile_size = 0;  // the bodies of its island in the last step, if the iterative solver had that
+  double first_friction = 0;  // before any command changed it
+  double rolling = 0;         // the resisting torque over the load, m
+  double still_time = 0;      // s
+  double pace = 0;            // the substeps a second that its island needs
+  int64_t substeps = 0;       // that it took in the last step
+  double stray = 0;           // how far it may leave its straight path in this step, m
+  double next_stray = 0;      // the same for the next, as far as its joints go
+  double flow_step = 0;       // of a tree's root: the step with which its free motion goes on, s
+  int64_t pile_size = 0;      // the bodies of its island in the last step, if the iterative solver had that
   Motion motion = Motion::kFixed;
   uint32_t id = kNone, shape = kNone;
   uint32_t first_piece = 0, pieces = 0;
@@ -87,8 +90,11 @@ struct Motor {
                             : articulation::Spring{stiffness, target, damping, speed, force};
   }
 
-  double effort = 0;  // until the end of the next step
-  double force = 0;   // the most that it has
+  double Effort() const { return effort + held_effort; }
+
+  double effort = 0;       // until the end of the next step
+  double held_effort = 0;  // from a robot's controls
+  double force = 0;        // the most that it has
   double speed = 0, target = 0;
   double has_force = 0;     // 1 once it has been given a force, which may be 0
   double seeks_target = 0;  // 1 if a motor goes to its target, at no more than its speed
@@ -98,6 +104,7 @@ struct Motor {
 enum class JointKind : uint32_t { kBall, kDrivenBall, kHinge, kSlider, kWeld, kRod, kTether };
 inline constexpr size_t kJointKinds = 7;
 
+constexpr bool IsAxis(JointKind kind) { return kind == JointKind::kHinge || kind == JointKind::kSlider; }
 constexpr bool IsDistance(JointKind kind) { return kind == JointKind::kRod || kind == JointKind::kTether; }
 
 // The directions that each kind locks, and those that it drives. A driven ball's are Z, X, Y, and the angle
@@ -113,19 +120,30 @@ struct Joint {
   uint32_t color = kNone;
   float strain = 0;         // the acceleration that its load would give, over the bodies' size
   uint32_t leader = kNone;  // the id of the joint that it mimics
-  uint32_t unused = 0;
-  Pose frame_a, frame_b;  // in the bodies
-  double length = 0;      // of a rod
-  double coordinate = 0;  // along its first driven direction; an angle counts whole turns
-  double speed = 0;       // of a hinge or a slider in a tree, before any push that the tree has yet to take
-  double inertia = 0;     // the articulated inertia along a joint in a tree, or 0 if it is not known
-  Vec3 force, torque;     // on b, about the anchor
+  uint32_t is_hidden = 0;   // 1 for the weld of an attached body; these have the last ids
+  Pose frame_a, frame_b;    // in the bodies
+  double length = 0;        // of a rod
+  double coordinate = 0;    // along its first driven direction; an angle counts whole turns
+  double speed = 0;         // of a hinge or a slider in a tree, before any push that the tree has yet to take
+  double inertia = 0;       // the articulated inertia along a joint in a tree, or 0 if it is not known
+  Vec3 force, torque;       // on b, about the anchor
   double armature = 0;
   double multiplier = 1, offset = 0;  // its coordinate is multiplier times the leader's, plus offset
   double mimic_force = 0;
   std::array<double, 6> forces{};
   Motor motor;
   std::array<Drive, 4> drives;
+};
+
+// Its length is a weighted sum of the coordinates of hinges and sliders. It stops acting if one of them goes.
+struct Tendon {
+  struct Term {
+    uint32_t joint;  // an id
+    double coefficient;
+  };
+
+  Joint axis{.kind = JointKind::kSlider};  // It has what acts along the length, and no bodies.
+  std::vector<Term> terms;
 };
 
 // Two pieces whose loose bounds overlap.
@@ -185,9 +203,14 @@ struct Piece {
 
 struct Model {
   Vec3 gravity;
+  Medium medium;
+  double friction_scale = 1;
+  std::shared_ptr<const ContactRules> rules;  // It is null if there are none.
+  bool has_ground = false;                    // whether that is the first wall
   std::vector<Body>
       bodies;  // first the world, which has no shape; then the walls; then the rest in order of id
   std::vector<Joint> joints;
+  std::vector<Tendon> tendons;
   std::shared_ptr<const Mechanisms> mechanisms;
   size_t dynamic_bodies = 0;
   bool has_bounces = false;  // whether any body has a restitution
@@ -199,6 +222,22 @@ struct Model {
   std::vector<uint8_t> is_moving;  // for each body: awake, or just put somewhere
   std::vector<uint32_t> moving;    // those, in order
   std::vector<uint32_t> places;    // scratch: for each body, where the direct solver has it
+
+  // For contact rules, which must exist.
+  uint32_t ClassOf(const Piece& piece) const {
+    return has_ground && piece.body == 1 ? rules->ground_class()
+                                         : rules->ClassOf(bodies[piece.body].id, piece.placed.convex->part);
+  }
+
+  FrictionLaw FrictionLawOf(const Piece& a, const Piece& b) const {
+    return {rules ? rules->Friction(ClassOf(a), ClassOf(b)) : -1, bodies[a.body].first_friction,
+            bodies[b.body].first_friction};
+  }
+
+  double FrictionOf(const Pair& pair) const {
+    return friction_scale * FrictionLawOf(pieces[pair.a], pieces[pair.b])
+                                .For(bodies[pair.body_a].friction, bodies[pair.body_b].friction);
+  }
 
   // Pieces this far apart get a contact even if they stand still, m.
   double Margin(double size, double dt) const {

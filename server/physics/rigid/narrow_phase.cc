@@ -214,7 +214,7 @@ class PairCollider {
         pair_.points > 0 && Dot(contact_.normal.xyz(), manifold.normal) > 0.8 ? pair_.points : 0;
     const std::array<Float4, 4> old_arms = contact_.arm_b;
     if (old_points == 0) {
-      contact_.normal.w = static_cast<float>(std::sqrt(body_a_.friction * body_b_.friction));
+      contact_.normal.w = static_cast<float>(model_.FrictionOf(pair_));
       contact_.grip = {};
       contact_.roll = ToFloat4({}, std::max(body_a_.rolling, body_b_.rolling));
       contact_.grip_impulse.w = static_cast<float>(std::max(body_a_.restitution, body_b_.restitution));

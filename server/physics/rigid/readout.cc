@@ -11,19 +11,13 @@
 namespace orrery::rigid {
 namespace {
 
-// clang-format off
-enum Array : size_t {
-  kPosition, kQuaternion, kVelocity, kAngularVelocity, kId, kShape, kCenter, kMass, kInertia, kAsleep,
-  kCouplingForce, kCouplingTorque, kContactForce,
-
-  kJointId, kJointPosition, kJointSpeed, kJointForce, kJointTorque, kJointError, kJointPath,
-  kContactBodies, kContactPosition, kContactNormal, kContactImpulse
-};
-// clang-format on
+using namespace body_array;  // NOLINT(google-build-using-namespace)
 
 class Writer {
  public:
   explicit Writer(std::byte* to) : to_(to) {}
+
+  std::byte* end() const { return to_; }
 
   template <typename... Values>
   void operator()(const Values&... values) {
@@ -104,6 +98,12 @@ void AddJoint(const JointState& state, const Joint& joint, Sums& sums) {
 
 }  // namespace
 
+std::byte* WriteBodyRow(size_t array, const Body& body, const Shape& shape, std::byte* out) {
+  Writer write(out);
+  WriteBody(array, body, shape, {}, write);
+  return write.end();
+}
+
 JointState StateOf(const Model& model, const Joint& joint) {
   const Body &a = model.bodies[joint.a], &b = model.bodies[joint.b];
   const Pose from = a.pose * joint.frame_a, to = b.pose * joint.frame_b;
@@ -122,6 +122,18 @@ JointState StateOf(const Model& model, const Joint& joint) {
   const double near = joint.kind == JointKind::kHinge ? joint.coordinate : 0;
   return {near + std::remainder(2 * math::Atan2(turn.v.z, turn.w) - near, 2 * std::numbers::pi),
           Dot(b.spin - a.spin, axis), length};
+}
+
+std::optional<JointState> StateOf(const Model& model, const Tendon& tendon) {
+  JointState sum;
+  for (const auto& [id, coefficient] : tendon.terms) {
+    const auto joint = std::ranges::lower_bound(model.joints, id, {}, &Joint::id);
+    if (joint == model.joints.end() || joint->id != id) return std::nullopt;
+    const JointState own = StateOf(model, *joint);
+    sum.coordinate += coefficient * own.coordinate;
+    sum.speed += coefficient * own.speed;
+  }
+  return sum;
 }
 
 GroupInfo Readout::Describe() const {
@@ -188,7 +200,9 @@ void Readout::ForContacts(absl::FunctionRef<void(const ContactReport&)> visit) c
 }
 
 size_t Readout::Rows(size_t array) const {
-  if (array < kContactBodies) return array < kJointId ? model.bodies.size() - first : model.joints.size();
+  if (array < kJointId) return model.bodies.size() - first;
+  if (array < kContactBodies)
+    return std::ranges::lower_bound(model.joints, 1U, {}, &Joint::is_hidden) - model.joints.begin();
   size_t rows = 0;
   ForContacts([&](const ContactReport& /*contact*/) { ++rows; });
   return rows;
@@ -228,6 +242,11 @@ std::vector<double> Readout::Diagnostics(int64_t substeps, Executor& executor) c
     }
     return part;
   });
+  for (size_t i = 0; i < model.tendons.size(); ++i) {
+    YieldPoint(100 * model.tendons[i].terms.size());
+    if (const std::optional<JointState> state = StateOf(model, model.tendons[i]))
+      AddJoint(*state, model.tendons[i].axis, sums);
+  }
   sums.motion.count = static_cast<double>(Rows(kId));
   const Touching touching = FindTouching(model, executor);
   std::vector<double> values = sums.motion.Values();

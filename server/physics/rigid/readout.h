@@ -9,11 +9,32 @@
 
 namespace orrery::rigid {
 
+namespace body_array {
+// clang-format off
+enum : size_t {
+  kPosition, kQuaternion, kVelocity, kAngularVelocity, kId, kShape, kCenter, kMass, kInertia, kAsleep,
+  kCouplingForce, kCouplingTorque, kContactForce,
+
+  kJointId, kJointPosition, kJointSpeed, kJointForce, kJointTorque, kJointError, kJointPath,
+  kContactBodies, kContactPosition, kContactNormal, kContactImpulse,
+
+  kCount
+};
+// clang-format on
+}  // namespace body_array
+
+// Writes a body's row of an array that comes before kContactForce, as if no matter loaded it. Returns its
+// end.
+std::byte* WriteBodyRow(size_t array, const Body& body, const Shape& shape, std::byte* out);
+
 struct JointState {
   double coordinate = 0, speed = 0;  // along its axis, or its length
   double error = 0;                  // how far it has opened, m
 };
 JointState StateOf(const Model& model, const Joint& joint);
+
+// A tendon that has lost a joint has none.
+std::optional<JointState> StateOf(const Model& model, const Tendon& tendon);
 
 // The mean force and torque from other matter in the last step, by id.
 using Loads = std::map<uint32_t, Impulse>;

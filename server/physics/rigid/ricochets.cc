@@ -6,6 +6,7 @@
 #include "server/physics/rigid/islands.h"
 #include "server/physics/rigid/mechanisms.h"
 #include "server/physics/rigid/narrow_phase.h"
+#include "server/physics/rigid/readout.h"
 #include "server/physics/rigid/tuning.h"
 
 namespace orrery::rigid {
@@ -60,8 +61,7 @@ class Ricochets {
       YieldPoint(300);
       const Piece& other = model_.pieces[found];
       const Body& hit = model_.bodies[other.body];
-      if (!hit.is_dynamic() || hit.stray >= body.stray || !broad_phase_.CanCollide(index, other.body))
-        continue;
+      if (!hit.is_dynamic() || hit.stray >= body.stray || !broad_phase_.CanCollide(piece, other)) continue;
       const bool leads = piece.placed.convex->kind >= other.placed.convex->kind;
       const Separation gap =
           leads ? SeparationOf(piece.placed, other.placed) : SeparationOf(other.placed, piece.placed);
@@ -85,7 +85,7 @@ double DrivenMove(const Joint& joint, double inertia, double dt) {
   const double mobility = dt * dt / (2 * inertia), way = std::abs(motor.target - joint.coordinate),
                stretch = std::abs(drive.rest - joint.coordinate);
   double move =
-      std::abs(motor.effort) * mobility + std::min(drive.stiffness * stretch * mobility, 2 * stretch);
+      std::abs(motor.Effort()) * mobility + std::min(drive.stiffness * stretch * mobility, 2 * stretch);
   if (motor.is_actuator > 0) {
     move += std::min(
         std::min(motor.stiffness * way + motor.damping * std::abs(motor.speed - joint.speed), motor.force) *
@@ -118,6 +118,18 @@ void DriveMechanisms(const Model& model, double dt, Ricochets& ricochets) {
     shared[mechanisms.TreeOf(DynamicBodyOf(model, joint))->mechanism] +=
         lever * DrivenMove(joint, body.mass * lever * lever / 10, dt) *
         std::max(std::abs(model.joints[i].multiplier), 1.0);
+  }
+  for (const auto& [index, number] : mechanisms.tendons) {
+    YieldPoint(200);
+    const uint32_t body = DynamicBodyOf(model, model.joints[index]);
+    if (model.is_moving[body] == 0) continue;
+    Joint axis = model.tendons[number].axis;
+    const JointState state = StateOf(model, model.tendons[number]).value_or(JointState());
+    std::tie(axis.coordinate, axis.speed) = std::tie(state.coordinate, state.speed);
+    const double lever = (model.joints[index].kind == JointKind::kHinge ? 2 * model.bodies[body].reach : 1) /
+                         std::max(std::abs(model.tendons[number].terms[0].coefficient), 1e-6);
+    shared[mechanisms.TreeOf(body)->mechanism] +=
+        lever * DrivenMove(axis, model.bodies[body].mass * lever * lever / 10, dt);
   }
   std::vector<std::pair<double, double>> moves;  // Of each link's centre, and its turn.
   for (const Mechanisms::Tree& tree : mechanisms.trees()) {

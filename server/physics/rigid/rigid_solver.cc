@@ -3,6 +3,7 @@
 #include "server/physics/base/check.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/parallel/yield.h"
+#include "server/physics/rigid/drag.h"
 #include "server/physics/rigid/free_motion.h"
 #include "server/physics/rigid/narrow_phase.h"
 #include "server/physics/rigid/readout.h"
@@ -15,6 +16,10 @@ namespace orrery::rigid {
 
 RigidSolver::RigidSolver(const RigidDef& def, Executor& executor) : dt_(def.dt), rules_(def.rules) {
   model_.gravity = def.gravity;
+  model_.medium = def.medium;
+  model_.rules = def.contact_rules;
+  model_.has_ground = def.has_ground;
+  model_.tendons = def.tendons;
   Add({.shape = std::make_shared<Shape>(), .motion = Motion::kFixed});
   const auto plane = std::make_shared<Shape>(Shape{{Convex{.kind = ConvexKind::kWall}}});
   for (const Wall& wall : def.walls) {
@@ -53,6 +58,7 @@ RigidSolver::RigidSolver(const RigidSolver& other)
       loads_(other.loads_),
       restored_contacts_(other.restored_contacts_),
       broad_phase_(other.broad_phase_, model_),
+      has_own_properties_(other.has_own_properties_),
       groups_(other.groups_),
       has_new_parts_(other.has_new_parts_) {
   ORRERY_DCHECK(other.displaced_.empty() && other.removed_.empty());
@@ -128,6 +134,7 @@ void RigidSolver::Land(uint32_t index, double h, Landings& landings) {
 }
 
 absl::Status RigidSolver::Stride(double h, Executor& executor) {
+  const DragScope drag(model_);
   UpdateContacts(model_, h, executor);
   AllowForRicochets(model_, broad_phase_, h, may_be_pushed_, executor);
   if (broad_phase_.is_crowded()) return absl::OkStatus();
@@ -159,7 +166,9 @@ absl::Status RigidSolver::Run(double duration, Executor& executor) {
     const double longest = model_.moving.empty() ? stride_
                                                  : std::clamp(LongestStepOfBounces(model_),
                                                               stride_ / kTuning.max_bounce_steps, stride_);
-    return SubstepLimit{longest, "bodies: finding their contacts"};
+    const double dragged = model_.moving.empty() ? HUGE_VAL : LongestDraggedStride(model_);
+    return dragged < longest ? SubstepLimit{dragged, "bodies: the drag of their medium"}
+                             : SubstepLimit{longest, "bodies: finding their contacts"};
   };
   const auto take = [&](Substep& substep) {
     if (model_.moving.empty() || broad_phase_.is_crowded()) {
@@ -202,8 +211,8 @@ std::vector<double> RigidSolver::Diagnostics(size_t /*group*/, Executor& executo
 }
 
 std::optional<RayHit> RigidSolver::CastRay(const Vec3& from, const Vec3& direction, double reach,
-                                           uint32_t mask) const {
-  return FirstHit(model_, broad_phase_, from, direction, reach, mask);
+                                           uint32_t mask, uint32_t skipped) const {
+  return FirstHit(model_, broad_phase_, from, direction, reach, mask, skipped);
 }
 
 }  // namespace orrery::rigid

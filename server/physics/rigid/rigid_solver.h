@@ -9,6 +9,7 @@
 #include "server/physics/rigid/direct/posing.h"
 #include "server/physics/rigid/direct/stepper.h"
 #include "server/physics/rigid/failures.h"
+#include "server/physics/rigid/properties.h"
 #include "server/physics/rigid/readout.h"
 #include "server/physics/rigid/solver/workspace.h"
 #include "server/physics/solver/boundary_solver.h"
@@ -49,6 +50,7 @@ struct JointDef {
   double armature = 0;
   uint32_t leader = kNone;  // the id of the joint that it mimics
   double multiplier = 1, offset = 0;
+  bool is_hidden = false;
 };
 
 struct RigidDef {
@@ -58,6 +60,10 @@ struct RigidDef {
   IslandRules rules;
   std::vector<BodyDef> bodies;  // their ids are their places here, and likewise the joints'
   std::vector<JointDef> joints;
+  std::vector<Tendon> tendons;
+  Medium medium;
+  std::shared_ptr<const ContactRules> contact_rules;
+  bool has_ground = false;  // whether that is the first wall
 };
 
 // The memory of a body with so many pieces, of a joint, and of two pieces that are near each other.
@@ -117,8 +123,45 @@ class RigidSolver final : public BoundarySolver {
   uint32_t BodyIndex(uint32_t id) const;
   uint32_t JointIndex(uint32_t id) const;
 
+  // These return null if it has been removed.
+  const Body* FindBody(uint32_t id) const;
+  const Joint* FindJoint(uint32_t id) const;
+
+  // For two of the model's pieces.
+  bool CanCollide(uint32_t a, uint32_t b) const {
+    return broad_phase_.CanCollide(model_.pieces[a], model_.pieces[b]);
+  }
+
+  // The pose of the frame in which a body's shape was given.
+  Pose GivenPose(const Body& body) const {
+    return body.pose * shapes_[&body - model_.bodies.data()]->frame.Inverse();
+  }
+
+  const Loads& loads() const { return loads_; }
+  int64_t substeps() const { return progress_.substeps; }
+
   // The nearest hit within `reach` on a body whose group is in `mask`. One that the ray starts in is not hit.
-  std::optional<RayHit> CastRay(const Vec3& from, const Vec3& direction, double reach, uint32_t mask) const;
+  // A sensor's ray also passes through the body with the id `skipped`, and through those that touch nothing.
+  std::optional<RayHit> CastRay(const Vec3& from, const Vec3& direction, double reach, uint32_t mask,
+                                uint32_t skipped = kNone) const;
+
+  // What another method has made of the scene since the start.
+  struct Handover {
+    double time = 0;
+    int64_t substeps = 0;
+    const Properties* properties = nullptr;  // It is null if they are those of the start.
+    std::vector<ContactReport> contacts;     // With the force in the place of the impulse.
+  };
+
+  // For a solver that has taken no step. `move` sets the state of the bodies, the joints and the tendons. It
+  // is in state.cc.
+  void TakeOver(const Handover& handover, absl::FunctionRef<void(Model&)> move, Executor& executor);
+
+  // These are in properties.cc. The properties that are set must be for the bodies and joints that exist, and
+  // FinishEdits must follow.
+  Properties GetProperties() const;
+  void SetProperties(const Properties& all);
+  bool has_own_properties() const { return has_own_properties_; }
 
   // If the bodies with these ids were placed so, returns the id of one that its joints would keep from its
   // place. A mechanism that loses one of the `removed` bodies is not tried.
@@ -137,11 +180,17 @@ class RigidSolver final : public BoundarySolver {
   void Place(uint32_t id, const Placement& placement);
   void Push(uint32_t id, const Impulse& load, const Impulse& impulse);  // about the centre of mass
   Motor& WakeJoint(uint32_t id);
+  Motor& WakeTendon(uint32_t index);
   void GiveMotor(uint32_t joint_id);  // of the default strength, unless it has one
 
   // Moves all that hangs on a hinge or a slider, which must not be part of a loop.
   void SetJoint(uint32_t id, double coordinate, const std::optional<double>& speed);
   bool IsInLoop(uint32_t joint_id) const;
+
+  // These set a state as it is, for a caller that sees to it that the joints hold. The pose is that of the
+  // body's principal axes.
+  void PutBody(uint32_t id, const Pose& pose, const Twist& twist);
+  void PutJoint(uint32_t id, double coordinate, double speed);
 
   void FinishEdits(Executor& executor);
 
@@ -176,7 +225,10 @@ class RigidSolver final : public BoundarySolver {
     return {model_, shapes_, progress_.first_shown, loads_,
             restored_contacts_ ? &*restored_contacts_ : nullptr};
   }
+  static void SetMass(double mass, const Shape& shape, Body& body);
   void AddJoint(const JointDef& def);
+  void TakeProperties(const Properties& all);
+  void VisitProperties(Archive& archive);
   void WakeByLoads(double duration, std::span<const BodyLoad> loads);
   Body& Wake(uint32_t id);  // to change its velocities or forces
   void Displace(uint32_t index, const Pose& pose);
@@ -216,6 +268,7 @@ class RigidSolver final : public BoundarySolver {
   Islands islands_;
   ChunkBuffers<Landings> landings_;
   bool may_be_pushed_ = true;  // some force or effort may not be 0
+  bool has_own_properties_ = false;
   int pool_size_ = 1;
   std::vector<GroupInfo> groups_;
   std::vector<uint32_t> slots_;

@@ -90,6 +90,14 @@ void VisitJointCaches(Archive& archive, std::vector<Joint>& joints) {
   });
 }
 
+void VisitTendonCaches(Archive& archive, std::vector<Tendon>& tendons) {
+  archive.Rows(
+      "tendon_forces", kCache,
+      tendons.size(), [&](size_t i) -> auto& { return tendons[i].axis.drives[0].forces; });
+  archive.RequireEach(tendons, "~tendon_forces",
+                      [](const Tendon& tendon) { return AreSane(tendon.axis.drives[0].forces); });
+}
+
 void VisitPieceCaches(Archive& archive, Model& model) {
   const auto get = [&](size_t i) {
     const Piece& piece = model.pieces[i];
@@ -132,6 +140,27 @@ void VisitJoints(Archive& archive, std::vector<Joint>& joints) {
                       [](const Joint& joint) { return AreSane(joint.force, joint.torque); });
 }
 
+// Each of these arrays exists only if the scene needs it.
+void VisitControls(Archive& archive, Model& model) {
+  const size_t count = model.joints.size();
+  const bool is_held =
+      std::ranges::any_of(model.joints, [](const Joint& joint) { return joint.motor.held_effort != 0; });
+  if (archive.CountRows<double>("joint_held_effort", "", is_held ? count : 0, count) > 0) {
+    archive.Rows("joint_held_effort", "", count,
+                 [&](size_t i) -> double& { return model.joints[i].motor.held_effort; });
+  } else if (archive.is_loading()) {
+    for (Joint& joint : model.joints) joint.motor.held_effort = 0;
+  }
+  const auto drive = [&](const char* name, double Motor::*member) {
+    archive.Rows(name, "", model.tendons.size(),
+                 [&](size_t i) -> double& { return model.tendons[i].axis.motor.*member; });
+  };
+  if (model.tendons.empty()) return;
+  drive("tendon_held_effort", &Motor::held_effort);
+  drive("tendon_speed", &Motor::speed);
+  drive("tendon_target", &Motor::target);
+}
+
 std::pair<std::vector<uint32_t>, std::vector<Impulse>> Listed(const Loads& loads) {
   std::pair<std::vector<uint32_t>, std::vector<Impulse>> lists;
   for (const auto& [id, load] : loads) {
@@ -166,6 +195,8 @@ void RigidSolver::HashState(StateHasher& hasher) const {
   hasher.Add(ids);
   hasher.Add(loads);
   hasher.Add(model_.joints);
+  for (const Tendon& tendon : model_.tendons) hasher.AddValue(tendon.axis);
+  if (has_own_properties_) hasher.AddValue(std::array{model_.gravity, Vec3{model_.friction_scale, 0, 0}});
   hasher.Add(model_.loose);
   hasher.Add(model_.pairs);
   hasher.Add(model_.contacts);
@@ -189,6 +220,7 @@ void RigidSolver::VisitCaches(Archive& archive, double time) {
   archive.Require(IsAbout(progress_.time, time), "~time");
   VisitBodyCaches(archive, model_);
   VisitJointCaches(archive, model_.joints);
+  if (!model_.tendons.empty()) VisitTendonCaches(archive, model_.tendons);
   if (archive.is_loading()) {
     broad_phase_.PlacePieces(archive.executor());
     ListMoving(model_);
@@ -201,9 +233,7 @@ void RigidSolver::VisitCaches(Archive& archive, double time) {
   for (size_t i = 0; i < model_.pairs.size(); ++i) {
     YieldPoint(100);
     const Pair& pair = model_.pairs[i];
-    archive.Require(
-        IsPossible(pair, model_.contacts[i], model_) && broad_phase_.CanCollide(pair.body_a, pair.body_b),
-        "~pairs");
+    archive.Require(IsPossible(pair, model_.contacts[i], model_) && CanCollide(pair.a, pair.b), "~pairs");
   }
   broad_phase_.VisitCaches(archive);
 }
@@ -310,7 +340,20 @@ void RigidSolver::RebuildCaches(double time, Executor& executor) {
   ListMoving(model_);
 }
 
+void RigidSolver::TakeOver(const Handover& handover, absl::FunctionRef<void(Model&)> move,
+                           Executor& executor) {
+  if (handover.properties != nullptr) TakeProperties(*handover.properties);
+  TakeInParts();
+  move(model_);
+  progress_.substeps = handover.substeps;
+  restored_contacts_.emplace(handover.contacts.begin(), handover.contacts.end());
+  for (ContactReport& contact : *restored_contacts_) contact.impulse = stride_ * contact.impulse;
+  RebuildCaches(handover.time, executor);
+}
+
 void RigidSolver::VisitState(Archive& archive, const StepTime& now) {
+  if (archive.is_loading()) TakeInParts();
+  VisitProperties(archive);
   if (archive.is_loading()) TakeInParts();
   const bool has_caches = archive.HasCaches(LayoutTag());
   uint8_t has_restored_contacts = restored_contacts_ ? 1 : 0;
@@ -324,6 +367,7 @@ void RigidSolver::VisitState(Archive& archive, const StepTime& now) {
   VisitBodies(archive, has_caches);
   VisitLoads(archive, loads_, progress_.next_id);
   VisitJoints(archive, model_.joints);
+  VisitControls(archive, model_);
   if (!archive.is_loading() || !has_caches || has_restored_contacts != 0) VisitContacts(archive);
   if (archive.is_loading() && !has_caches) RebuildCaches(now.time, archive.executor());
   for (size_t i = 0; i < model_.bodies.size(); ++i) {

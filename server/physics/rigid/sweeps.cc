@@ -10,17 +10,17 @@ namespace {
 double FreeShare(const Model& model, const BroadPhase& broad_phase, uint32_t index,
                  std::vector<uint32_t>& near) {
   const Body& body = model.bodies[index];
-  const Convex& thickest =
+  const Piece& own =
       *std::ranges::max_element(std::span(model.pieces).subspan(body.first_piece, body.pieces), {},
-                                [](const Piece& piece) { return piece.placed.convex->inner; })
-           ->placed.convex;
+                                [](const Piece& piece) { return piece.placed.convex->inner; });
+  const Convex& thickest = *own.placed.convex;
   const Vec3 end = body.pose * thickest.pose.position, room{body.size, body.size, body.size};
   broad_phase.Find(RoundedOutward({Min(end, end - body.shift) - room, Max(end, end - body.shift) + room}),
                    near);
   double share = 1;
   for (const uint32_t piece : near) {
     YieldPoint(500);
-    if (!broad_phase.CanCollide(index, model.pieces[piece].body)) continue;
+    if (!broad_phase.CanCollide(own, model.pieces[piece])) continue;
     const Body& other = model.bodies[model.pieces[piece].body];
     const Convex& convex = *model.pieces[piece].placed.convex;
     const Vec3 travel = body.shift - (other.motion == Motion::kFixed ? Vec3() : other.shift);
@@ -58,7 +58,7 @@ void StopTunnelling(Model& model, const BroadPhase& broad_phase, std::span<const
 }
 
 std::optional<RayHit> FirstHit(const Model& model, const BroadPhase& broad_phase, const Vec3& from,
-                               const Vec3& direction, double reach, uint32_t mask) {
+                               const Vec3& direction, double reach, uint32_t mask, uint32_t skipped) {
   std::vector<uint32_t> near;
   broad_phase.FindAlong(from, reach * direction, near);
   const Convex point;
@@ -66,11 +66,12 @@ std::optional<RayHit> FirstHit(const Model& model, const BroadPhase& broad_phase
   for (const uint32_t index : near) {
     YieldPoint(300);
     const Piece& piece = model.pieces[index];
-    if ((model.bodies[piece.body].group & mask) == 0) continue;
+    const Body& body = model.bodies[piece.body];
+    if ((body.group & mask) == 0 || (skipped != kNone && (body.id == skipped || body.mask == 0))) continue;
     const auto hit = ShapeCast(piece.placed, {point, {from}}, reach * direction);
     if (!hit) continue;
     reach *= hit->first;
-    first = {model.bodies[piece.body].id, reach, hit->second.normal};
+    first = {body.id, reach, hit->second.normal};
   }
   return first;
 }

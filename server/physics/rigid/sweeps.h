@@ -15,6 +15,6 @@ void StopTunnelling(Model& model, const BroadPhase& broad_phase, std::span<const
 bool WasThrown(const Model& model, const Body& body, double dt);
 
 std::optional<RayHit> FirstHit(const Model& model, const BroadPhase& broad_phase, const Vec3& from,
-                               const Vec3& direction, double reach, uint32_t mask);
+                               const Vec3& direction, double reach, uint32_t mask, uint32_t skipped);
 
 }  // namespace orrery::rigid

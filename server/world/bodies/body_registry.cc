@@ -44,10 +44,10 @@ void BodyControl::Unregister(uint32_t id, BodyCatalog& catalog) const {
     return;
   }
   // Only the scene's own bodies have joints.
-  const rigid::Model& model = solver_.model();
+  const rigid::Model& model = Structure().model();
   absl::erase_if(catalog.joint_ids, [&](const auto& named) {
     YieldPoint(200);
-    const rigid::Joint& joint = model.joints[solver_.JointIndex(named.second)];
+    const rigid::Joint& joint = *Structure().FindJoint(named.second);
     return model.bodies[joint.a].id == id || model.bodies[joint.b].id == id;
   });
 }
@@ -68,8 +68,8 @@ bool BodyControl::ReplayAddition(uint32_t first_id, std::string_view body,
   for (uint32_t id = first_id; id < catalog.next_id; ++id) {
     YieldPoint(300);
     if (std::ranges::binary_search(remaining, id)) {
-      solver_.SkipToId(id);
-      solver_.Add(defs[id - first_id]);
+      Edit().SkipToId(id);
+      Edit().Add(defs[id - first_id]);
     } else {
       Unregister(id, catalog);
     }
@@ -106,7 +106,7 @@ void BodyControl::VisitState(Archive& archive, const StepTime& now) {
     if (std::ranges::binary_search(remaining, id)) continue;
     archive.executor().Yield();
     Unregister(id, Draft());
-    solver_.Remove(id);
+    Edit().Remove(id);
   }
   std::string_view rest = commands;
   for (size_t i = 0; i < first_ids.size(); ++i) {
@@ -121,7 +121,7 @@ void BodyControl::VisitState(Archive& archive, const StepTime& now) {
   archive.Require(
       remaining.size() == catalog().bodies.size() && (remaining.empty() || remaining.back() < next_id), "id");
   if (next_id != catalog().next_id) Draft().next_id = next_id;
-  solver_.SkipToId(next_id);
+  Edit().SkipToId(next_id);
   if (draft_) catalog_ = std::move(draft_);
   SolverControl::VisitState(archive, now);
 }

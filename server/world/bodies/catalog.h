@@ -4,6 +4,7 @@
 #include <map>
 
 #include "absl/container/flat_hash_map.h"
+#include "orrery/v1/layout.pb.h"
 #include "orrery/v1/rigid.pb.h"
 #include "server/physics/rigid/rigid_solver.h"
 #include "server/world/load/scene_check.h"
@@ -15,11 +16,13 @@ inline constexpr int64_t kMaxBodies = 2'000'000, kMaxPieces = 4'000'000;
 struct BodyTotals {
   uint32_t next_id = 0;
   int64_t pieces = 0, hull_points = 0, mesh_pieces = 0;
-  std::optional<Aabb> domain;  // The domain, against which the sizes of meshes are checked.
-  double coupling_bytes = 0;   // The extra bytes of each body that can touch other matter.
-  double bytes = 0;            // The memory of everything in the catalog.
-  double shape_bytes = 0;      // The part of `bytes` that is for shapes.
-  double first_pairs = 0;      // An estimate of the broad-phase pairs of pieces at the start.
+  std::optional<Aabb> domain;   // The domain, against which the sizes of meshes are checked.
+  double coupling_bytes = 0;    // The extra bytes of each body that can touch other matter.
+  double bytes = 0;             // The memory of everything in the catalog.
+  double shape_bytes = 0;       // The part of `bytes` that is for shapes.
+  double first_pairs = 0;       // An estimate of the broad-phase pairs of pieces at the start.
+  bool shares_gravity = false;  // Whether anything but the bodies feels it.
+  std::shared_ptr<const v1::ShapesDrawing> robots;  // It has only the layouts of the robots, and may be null.
 };
 
 struct BodyCatalog : BodyTotals {
@@ -75,6 +78,15 @@ void LoadBody(const std::string& path, const v1::Body& body, BodyCatalog& catalo
 rigid::JointDef LoadJoint(const std::string& path, const v1::Joint& joint,
                           const std::vector<rigid::BodyDef>& bodies, BodyCatalog& catalog, SceneCheck& check);
 
+// Its target is 0.
+rigid::Motor LoadActuator(const std::string& path, const v1::Joint::Actuator& in, SceneCheck& check);
+
+// The number of bodies that one makes which has been loaded.
+inline uint32_t CopiesOf(const v1::Body& body) {
+  const auto& counts = body.repeat().counts();
+  return body.has_repeat() ? static_cast<uint32_t>(counts[0] * counts[1] * counts[2]) : 1;
+}
+
 // Once all joints are loaded, finds the one that the joint with this id mimics.
 void LoadMimic(const std::string& path, const v1::Joint& in, uint32_t id, const BodyCatalog& catalog,
                std::vector<rigid::JointDef>& defs, SceneCheck& check);
@@ -88,7 +100,7 @@ void LoadMassProperties(const std::string& path, const v1::Body& body, rigid::Bo
 Quat LoadRotation(const std::string& path, const v1::Rotation& rotation, SceneCheck& check);
 Vec3 LoadDirection(const std::string& path, const SceneCheck::Numbers& numbers, SceneCheck& check);
 
-// Returns the id for a name, or else notes an error and returns kNone. `kind` is "body" or "joint".
+// Returns the id for a name, or else notes an error and returns kNone. `kind` is such as "body".
 uint32_t FindName(const std::string& path, const std::string& name, const char* kind,
                   const absl::flat_hash_map<std::string, uint32_t>& ids, SceneCheck& check);
 

@@ -8,7 +8,6 @@
 namespace orrery {
 namespace {
 
-using rigid::JointKind;
 using rigid::kNone;
 
 std::optional<Vec3> IfGiven(const std::string& path, const SceneCheck::Numbers& numbers, const Range& range,
@@ -33,19 +32,22 @@ std::optional<Quat> RotationOf(const std::string& path, const v1::SetBody& set, 
 
 BodyControl::BodyControl(std::unique_ptr<Solver> solver, std::shared_ptr<const BodyCatalog> catalog)
     : SolverControl(std::move(solver)),
-      solver_(static_cast<rigid::RigidSolver&>(this->solver())),
+      robots_(dynamic_cast<rigid::RobotSolver*>(&this->solver())),
+      bodies_(dynamic_cast<rigid::RigidSolver*>(&this->solver())),
       catalog_(std::move(catalog)),
       planned_bytes_(catalog_->bytes) {
-  solver_.NameBodies([this](uint32_t id) { return Quote(catalog_->bodies.at(id).name); });
+  const auto name_of = [this](uint32_t id) { return Quote(catalog_->bodies.at(id).name); };
+  robots_ != nullptr ? robots_->NameBodies(name_of) : bodies_->NameBodies(name_of);
 }
 
 absl::Status BodyControl::AskForMemory() const {
   const absl::Status status = memory_source_(ExtraBytes());
-  return status.ok() ? status : solver_.WithGroupNames(Prefixed(rigid::kLackOfMemory, status));
+  return status.ok() ? status : solver().WithGroupNames(Prefixed(rigid::kLackOfMemory, status));
 }
 
 absl::Status BodyControl::Prepare(const std::string& path, const v1::Command& command, size_t group) {
   if (command.has_set() || command.has_push()) return SolverControl::Prepare(path, command, group);
+  if (PrepareQuickly(command)) return absl::OkStatus();
   return CatchNoRoom(rigid::kLackOfMemory, [&] {
     SceneCheck check;
     Prepare(path, command, check);
@@ -60,6 +62,9 @@ void BodyControl::Prepare(const std::string& path, const v1::Command& command, S
   if (command.has_set_joints()) Prepare(path + ".set_joints", command.set_joints(), check);
   if (command.has_add_body()) Prepare(path + ".add_body", command.add_body(), check);
   if (command.has_remove_body()) Prepare(path + ".remove_body", command.remove_body(), check);
+  if (command.has_drive_robot()) Prepare(path + ".drive_robot", command.drive_robot(), check);
+  if (command.has_set_robot()) Prepare(path + ".set_robot", command.set_robot(), check);
+  if (command.has_set_properties()) Prepare(path + ".set_properties", command.set_properties(), check);
 }
 
 void BodyControl::Prepare(const std::string& path, const v1::PushBody& push, SceneCheck& check) {
@@ -76,8 +81,8 @@ void BodyControl::Prepare(const std::string& path, const v1::PushBody& push, Sce
                        torque = load(".torque", push.torque()), impulse = load(".impulse", push.impulse()),
                        angular_impulse = load(".angular_impulse", push.angular_impulse()),
                        at = IfGiven(path + ".at", push.at(), kPlaces, check)] {
-    const Vec3 arm = at ? *at - solver_.CenterOf(id) : Vec3();
-    solver_.Push(id, {force, torque + Cross(arm, force)}, {impulse, angular_impulse + Cross(arm, impulse)});
+    const Vec3 arm = at ? *at - Edit().CenterOf(id) : Vec3();
+    Edit().Push(id, {force, torque + Cross(arm, force)}, {impulse, angular_impulse + Cross(arm, impulse)});
   });
 }
 
@@ -96,16 +101,16 @@ void BodyControl::Prepare(const std::string& path, const v1::SetBody& set, Scene
                                       .rotation = RotationOf(path, set, check),
                                       .velocity = velocity,
                                       .spin = spin};
-  if ((placement.position || placement.rotation) && !solver_.model().joints.empty()) {
+  if ((placement.position || placement.rotation) && !Structure().model().joints.empty()) {
     placements_.emplace_back(id, placement);
     placement_paths_[id] = path;
   }
   DropRemovedJoints();
-  edits_.emplace_back([this, id, placement] { solver_.Place(id, placement); });
+  edits_.emplace_back([this, id, placement] { Edit().Place(id, placement); });
 }
 
 void BodyControl::DropRemovedJoints() {
-  if (!removals_.empty() && !solver_.model().joints.empty() && !std::exchange(has_dropped_joints_, true))
+  if (!removals_.empty() && !Structure().model().joints.empty() && !std::exchange(has_dropped_joints_, true))
     edits_.emplace_back();
 }
 
@@ -113,7 +118,7 @@ absl::Status BodyControl::CheckPrepared() {
   if (placements_.empty()) return absl::OkStatus();
   return CatchNoRoom(rigid::kLackOfMemory, [&] {
     SceneCheck check;
-    if (const auto miss = solver_.TryPlacements(removals_, placements_)) {
+    if (const auto miss = View().TryPlacements(removals_, placements_)) {
       check.Error(placement_paths_.at(miss->body),
                   absl::StrCat("the joints of ", Quote(catalog().bodies.at(miss->body).name),
                                " do not let it go there: ",
@@ -130,7 +135,7 @@ absl::Status BodyControl::CheckPrepared() {
 const rigid::Joint* BodyControl::FindJoint(const std::string& path, const std::string& name,
                                            SceneCheck& check) const {
   const uint32_t id = FindName(path, name, "joint", catalog().joint_ids, check);
-  return id == kNone ? nullptr : &solver_.model().joints[solver_.JointIndex(id)];
+  return id == kNone ? nullptr : Structure().FindJoint(id);
 }
 
 void BodyControl::Prepare(const std::string& path, const v1::DriveJoint& drive, SceneCheck& check) {
@@ -144,22 +149,32 @@ void BodyControl::Prepare(const std::string& path, const v1::DriveJoint& drive, 
   check.Number(path + ".motor_speed", drive.motor_speed(), {caps_speed ? 0 : -1e6, 1e6});
   check.Number(path + ".motor_target", drive.motor_target(), {-1e9, 1e9});
   check.Number(path + ".motor_effort", drive.motor_effort(), {0, kLoads.high});
-  edits_.emplace_back([this, id = joint->id, kind = joint->kind, &drive] {
-    rigid::Motor& own = solver_.WakeJoint(id);
-    const bool is_motor = own.is_actuator == 0;
+  edits_.emplace_back([this, id = joint->id, &drive] { Apply(id, drive); });
+}
+
+void BodyControl::Apply(uint32_t id, const v1::DriveJoint& drive) {
+  const rigid::Joint& joint = *Structure().FindJoint(id);
+  const bool is_motor = joint.motor.is_actuator == 0;
+  const bool starts_motor = is_motor && (drive.has_motor_speed() || drive.has_motor_target());
+  const auto set = [&](auto& own) {
     own.effort += drive.effort();
-    if (is_motor && drive.has_motor_target() && own.seeks_target == 0)
-      own.speed = rigid::DefaultMotorSpeed(kind);
     if (drive.has_motor_target()) own.target = drive.motor_target();
     if (drive.has_motor_speed()) own.speed = drive.motor_speed();
-    if (is_motor && (drive.has_motor_speed() || drive.has_motor_target())) {
-      own.seeks_target = drive.has_motor_target() ? 1 : 0;
-      solver_.GiveMotor(id);
-    }
-    if (!drive.has_motor_effort()) return;
-    own.has_force = 1;
-    own.force = drive.motor_effort();
-  });
+  };
+  if (robots_ != nullptr && robots_->is_in_lanes() && !starts_motor && !drive.has_motor_effort())
+    return set(robots_->LaneInput(id));
+
+  rigid::Motor& own = Edit().WakeJoint(id);
+  if (is_motor && drive.has_motor_target() && own.seeks_target == 0)
+    own.speed = rigid::DefaultMotorSpeed(joint.kind);
+  set(own);
+  if (starts_motor) {
+    own.seeks_target = drive.has_motor_target() ? 1 : 0;
+    Edit().GiveMotor(id);
+  }
+  if (!drive.has_motor_effort()) return;
+  own.has_force = 1;
+  own.force = drive.motor_effort();
 }
 
 void BodyControl::Prepare(const std::string& path, const v1::SetJoints& set, SceneCheck& check) {
@@ -169,17 +184,17 @@ void BodyControl::Prepare(const std::string& path, const v1::SetJoints& set, Sce
                        absl::StrCat("must have a number for each of the ", count, " joints"));
   if (!set.speeds().empty() && set.speeds_size() != count)
     return check.Error(path + ".speeds", "must have a number for each joint, or none");
-  posing_work_ += count * (solver_.model().bodies.size() + solver_.model().joints.size());
-  if (posing_work_ > 20'000'000)
+  posing_work_ += count * (Structure().model().bodies.size() + Structure().model().joints.size());
+  if (posing_work_ > kMostPosingWork)
     return check.Error(path + ".joints",
                        "are too many for one call in a scene of this size; send them in several");
   for (int i = 0; i < count && check.error_count() == 0; ++i) {
     const std::string at = Indexed(path + ".joints", i);
     const rigid::Joint* const joint = FindJoint(at, set.joints(i), check);
     if (joint == nullptr) return;
-    if (joint->kind != JointKind::kHinge && joint->kind != JointKind::kSlider)
+    if (!rigid::IsAxis(joint->kind))
       check.Error(at, absl::StrCat(Quote(set.joints(i)), " is not a hinge or a slider"));
-    if (solver_.IsInLoop(joint->id))
+    if (Structure().IsInLoop(joint->id))
       check.Error(
           at, absl::StrCat(Quote(set.joints(i)), " is part of a closed loop, so it cannot move by itself"));
     const double position = check.Number(Indexed(path + ".positions", i), set.positions(i), {-1e6, 1e6});
@@ -187,13 +202,15 @@ void BodyControl::Prepare(const std::string& path, const v1::SetJoints& set, Sce
         set.speeds().empty()
             ? std::nullopt
             : std::optional(check.Number(Indexed(path + ".speeds", i), set.speeds(i), {-1e6, 1e6}));
-    edits_.emplace_back([this, id = joint->id, position, speed] { solver_.SetJoint(id, position, speed); });
+    edits_.emplace_back([this, id = joint->id, position, speed] { Edit().SetJoint(id, position, speed); });
   }
 }
 
 void BodyControl::Prepare(const std::string& path, const v1::Body& body, SceneCheck& check) {
+  if (!body.attached_to().empty())
+    return check.Error(path + ".attached_to", "is only for the bodies of a scene");
   edits_.emplace_back([this, defs = Register(path, body, Draft(), check)] {
-    for (const rigid::BodyDef& def : defs) solver_.Add(def);
+    for (const rigid::BodyDef& def : defs) Edit().Add(def);
   });
 }
 
@@ -203,7 +220,7 @@ void BodyControl::Prepare(const std::string& path, const v1::RemoveBody& remove,
   Unregister(id, Draft());
   removals_.push_back(id);
   has_dropped_joints_ = false;
-  edits_.emplace_back([this, id] { solver_.Remove(id); });
+  edits_.emplace_back([this, id] { Edit().Remove(id); });
 }
 
 void BodyControl::Abort() {
@@ -213,30 +230,34 @@ void BodyControl::Abort() {
   }
   edits_.clear();
   posing_work_ = 0;
+  has_new_properties_ = false;
   placements_.clear();
   placement_paths_.clear();
   removals_.clear();
 }
 
 bool BodyControl::Commit(Executor& executor) {
-  const bool has_changed = draft_ != nullptr;
+  // Other matter has its own list of the bodies' masses and frictions.
+  const bool has_changed = draft_ != nullptr || (has_new_properties_ && catalog_->coupling_bytes > 0);
   if (draft_) Discard(std::exchange(catalog_, std::move(draft_)));
   for (const std::function<void()>& edit : edits_) {
     executor.Yield();
     if (edit) {
       edit();
     } else {
-      solver_.FinishEdits(executor);
+      FinishEdits(executor);
     }
   }
-  if (!edits_.empty()) solver_.FinishEdits(executor);
+  if (!edits_.empty()) FinishEdits(executor);
   Abort();
   return has_changed;
 }
 
 void BodyControl::Describe(size_t group, v1::GroupLayout& layout) const {
   SolverControl::Describe(group, layout);
+  if (group > 0) return;
   v1::ShapesDrawing& drawing = *layout.mutable_shapes();
+  if (catalog_->robots) drawing = *catalog_->robots;
   for (const BodyCatalog::ShapeEntry& entry : catalog_->shapes) {
     YieldPoint(1000 + 300 * entry.shape->pieces.size());
     *drawing.add_shapes() = *entry.drawing;
@@ -260,8 +281,8 @@ v1::RayHit BodyControl::CastRay(const v1::Ray& ray) const {
   SceneCheck passed;
   const RayDef def = LoadRay("", ray, passed);
   v1::RayHit result;
-  const auto hit = solver_.CastRay(def.origin, def.direction, def.reach,
-                                   ray.has_collision_mask() ? ray.collision_mask() : kNone);
+  const auto hit = View().CastRay(def.origin, def.direction, def.reach,
+                                  ray.has_collision_mask() ? ray.collision_mask() : kNone);
   if (!hit) return result;
   result.set_hit(true);
   result.set_distance(hit->distance);

@@ -7,6 +7,7 @@
 #include "server/physics/parallel/yield.h"
 #include "server/world/bodies/catalog.h"
 #include "server/world/bodies/control.h"
+#include "server/world/bodies/load_robots.h"
 #include "server/world/bodies/load_visual.h"
 #include "server/world/bodies/starting_bodies.h"
 #include "server/world/coupling/interactions.h"
@@ -84,6 +85,23 @@ rigid::BodyDef LoadProperties(const std::string& path, const v1::Body& in, Scene
   if (in.has_mass() && in.has_density())
     check.Error(path + ".mass", "is not allowed beside density; give one of them");
   return def;
+}
+
+void LoadJoints(const v1::Scene& scene, BodyCatalog& catalog, rigid::RigidDef& def, MemoryClaim& claim,
+                SceneCheck& check) {
+  const size_t errors = check.error_count();
+  if (scene.joints_size() > kMaxBodies / 4)
+    check.Error("joints", absl::StrCat("must have at most ", kMaxBodies / 4, " entries"));
+  for (int i = 0; i < scene.joints_size() && check.error_count() < SceneCheck::kMaxProblems; ++i) {
+    MakeRoom(def.joints);
+    def.joints.push_back(LoadJoint(Indexed("joints", i), scene.joints(i), def.bodies, catalog, check));
+    claim.Resize(static_cast<size_t>(catalog.bytes));
+  }
+  if (check.error_count() > errors) return;
+  for (int i = 0; i < scene.joints_size() && check.error_count() < SceneCheck::kMaxProblems; ++i) {
+    YieldPoint(100);
+    LoadMimic(Indexed("joints", i), scene.joints(i), i, catalog, def.joints, check);
+  }
 }
 
 std::vector<Collider> CollidersOf(const std::vector<rigid::BodyDef>& bodies) {
@@ -171,15 +189,21 @@ void LoadBody(const std::string& path, const v1::Body& in, BodyCatalog& catalog,
 }
 
 std::vector<SolverPlan> LoadBodies(const v1::Scene& scene, const Setting& setting, SceneCheck& check) {
-  if (scene.bodies().empty() && scene.joints().empty() && !scene.has_rigid()) return {};
+  const bool has_robots = !scene.articulations().empty() || !scene.sensors().empty();
+  if (scene.bodies().empty() && scene.joints().empty() && !scene.has_rigid() && !has_robots &&
+      scene.tendons().empty() && scene.contact_rules().empty())
+    return {};
   const size_t errors = check.error_count();
   const std::shared_ptr<BodyCatalog> catalog(new BodyCatalog(), FreeBodies<BodyCatalog>);
   catalog->domain = setting.domain;
   const int coupled_solvers = CountCoupledSolvers(scene);
   catalog->coupling_bytes = kCouplingBytes * coupled_solvers;
+  catalog->shares_gravity = coupled_solvers > 0 || !scene.point_masses().empty();
   MemoryClaim claim;
   const std::shared_ptr<rigid::RigidDef> def(
       new rigid::RigidDef{setting.gravity, setting.dt, setting.Walls()}, FreeBodies<rigid::RigidDef>);
+  def->has_ground = setting.StandsOnGround();
+  def->medium = LoadMedium(scene.rigid().medium(), check);
   def->rules.sleep = !scene.rigid().has_sleep() || scene.rigid().sleep();
   if (scene.rigid().has_substeps())
     def->rules.substeps = static_cast<int>(
@@ -189,21 +213,21 @@ std::vector<SolverPlan> LoadBodies(const v1::Scene& scene, const Setting& settin
     claim.Resize(static_cast<size_t>(catalog->bytes));
   }
   if (check.error_count() > errors) return {};
-  if (scene.joints_size() > kMaxBodies / 4)
-    check.Error("joints", absl::StrCat("must have at most ", kMaxBodies / 4, " entries"));
-  for (int i = 0; i < scene.joints_size() && check.error_count() < SceneCheck::kMaxProblems; ++i) {
-    MakeRoom(def->joints);
-    def->joints.push_back(LoadJoint(Indexed("joints", i), scene.joints(i), def->bodies, *catalog, check));
-    claim.Resize(static_cast<size_t>(catalog->bytes));
-  }
+  LoadJoints(scene, *catalog, *def, claim, check);
   if (check.error_count() > errors) return {};
-  for (int i = 0; i < scene.joints_size() && check.error_count() < SceneCheck::kMaxProblems; ++i) {
-    YieldPoint(100);
-    LoadMimic(Indexed("joints", i), scene.joints(i), i, *catalog, def->joints, check);
-  }
+  LoadAttachments(scene, *catalog, *def, check);
+  const TendonIds tendons = LoadTendons(scene, *catalog, *def, check);
+  LoadContactRules(scene, *catalog, *def, check);
+  if (check.error_count() > errors) return {};
+  const auto robots = has_robots ? std::make_shared<rigid::Robots>() : nullptr;
+  if (robots) LoadArticulations(scene, tendons, *catalog, *def, *robots, check);
+  const double sensor_bytes = robots ? LoadSensors(scene, tendons, *catalog, *def, *robots, check) : 0;
   if (check.error_count() > errors) return {};
 
-  const double frame_bytes = kFramesHeld * (108.0 * static_cast<double>(def->bodies.size()));
+  const double robot_bytes =
+      robots ? 8 * static_cast<double>(robots->all.positions.size() + robots->all.dofs.size()) : 0;
+  const double frame_bytes =
+      kFramesHeld * (108.0 * static_cast<double>(def->bodies.size()) + robot_bytes + sensor_bytes);
   SolverPlan plan{.bytes = catalog->bytes + rigid::kPairBytes * catalog->first_pairs + frame_bytes,
                   .frame_bytes = frame_bytes,
                   .metered_bytes = rigid::kPairBytes * catalog->first_pairs +
@@ -217,9 +241,9 @@ std::vector<SolverPlan> LoadBodies(const v1::Scene& scene, const Setting& settin
   group.set_substeps(static_cast<int64_t>(std::min(std::ceil(239.9 * setting.dt), 1e15)));
   if (coupled_solvers > 0) plan.bodies = CollidersOf(def->bodies);
   plan.advise = [](double /*allowed*/) { return "Use fewer bodies"; };
-  const auto start = std::make_shared<StartingBodies>(def, *catalog);
+  const auto start = std::make_shared<StartingBodies>(def, robots, *catalog);
   plan.model_bytes = catalog->shape_bytes + start->bytes();
-  plan.bytes += start->bytes();
+  plan.bytes += start->bytes() + (robots ? rigid::RobotModel::OwnBytes(*def, *robots) : 0);
   plan.definition = std::shared_ptr<const rigid::RigidDef>(def);
   plan.make = [start](Executor& executor) { return start->MakeSolver(executor); };
   plan.control = [catalog](std::unique_ptr<Solver> solver) {

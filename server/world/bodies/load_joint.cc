@@ -94,15 +94,8 @@ class JointLoader {
     def_.offset = Number("mimic.offset", in.mimic().offset(), {-1e6, 1e6});
     if (!in.has_actuator()) return;
     if (in.has_motor()) check_.Error(path_ + ".actuator", "is not allowed beside motor; give one of them");
-    const v1::Joint::Actuator& actuator = in.actuator();
-    def_.motor = {.force = actuator.has_max_effort()
-                               ? Number("actuator.max_effort", actuator.max_effort(), kAmounts)
-                               : kAmounts.high,
-                  .target = def_.start,
-                  .has_force = 1,
-                  .is_actuator = 1,
-                  .stiffness = Number("actuator.stiffness", actuator.stiffness(), kAmounts),
-                  .damping = Number("actuator.damping", actuator.damping(), kAmounts)};
+    def_.motor = LoadActuator(path_ + ".actuator", in.actuator(), check_);
+    def_.motor.target = def_.start;
   }
 
   template <typename Motor>
@@ -135,6 +128,15 @@ class JointLoader {
 };
 
 }  // namespace
+
+rigid::Motor LoadActuator(const std::string& path, const v1::Joint::Actuator& in, SceneCheck& check) {
+  return {.force = in.has_max_effort() ? check.Number(path + ".max_effort", in.max_effort(), kAmounts)
+                                       : kAmounts.high,
+          .has_force = 1,
+          .is_actuator = 1,
+          .stiffness = check.Number(path + ".stiffness", in.stiffness(), kAmounts),
+          .damping = check.Number(path + ".damping", in.damping(), kAmounts)};
+}
 
 rigid::JointDef LoadJoint(const std::string& path, const v1::Joint& in,
                           const std::vector<rigid::BodyDef>& bodies, BodyCatalog& catalog,
@@ -183,7 +185,7 @@ void LoadMimic(const std::string& path, const v1::Joint& in, uint32_t id, const 
   const uint32_t leader = FindName(at, name, "joint", catalog.joint_ids, check);
   if (leader == rigid::kNone) return;
   if (leader == id) return check.Error(at, "is this joint itself");
-  if (defs[leader].kind != JointKind::kHinge && defs[leader].kind != JointKind::kSlider)
+  if (!rigid::IsAxis(defs[leader].kind))
     return check.Error(at, absl::StrCat(Quote(name), " is not a hinge or a slider"));
   rigid::JointDef& def = defs[id];
   def.leader = leader;

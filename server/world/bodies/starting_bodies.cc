@@ -1,9 +1,14 @@
 #include "server/world/bodies/starting_bodies.h"
 
+#include "server/physics/rigid/robot/robot_solver.h"
+
 namespace orrery {
 
-StartingBodies::StartingBodies(std::shared_ptr<const rigid::RigidDef> def, const BodyCatalog& catalog)
-    : def_(std::move(def)) {
+StartingBodies::StartingBodies(std::shared_ptr<const rigid::RigidDef> def,
+                               std::shared_ptr<const rigid::Robots> robots, const BodyCatalog& catalog)
+    : def_(std::move(def)), robots_(std::move(robots)) {
+  if (robots_)
+    robot_bytes_ = rigid::RobotModel::SharedBytes(*def_, *robots_, catalog.pieces + def_->walls.size());
   // A copy has no yield points, and this many pieces take about a millisecond.
   constexpr int64_t kMostPieces = 8192;
   if (catalog.pieces > kMostPieces || catalog.pieces < 2 * std::ssize(catalog.bodies) ||
@@ -16,7 +21,26 @@ StartingBodies::StartingBodies(std::shared_ptr<const rigid::RigidDef> def, const
            rigid::kPairBytes * static_cast<double>(most_pairs_);
 }
 
+// Sessions that are made at the same time must end up with one model, so that they can share the lanes.
 std::unique_ptr<Solver> StartingBodies::MakeSolver(Executor& executor) {
+  if (!robots_) return MakeBodies(executor);
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<const rigid::RobotModel> model = robot_model_;
+  lock.unlock();
+  std::unique_ptr<rigid::RigidSolver> bodies = model && model->lanes ? nullptr : MakeBodies(executor);
+  if (!model) {
+    const std::shared_ptr<MemoryMeter> none;
+    const MeterScope unmetered(none);
+    model = std::make_shared<const rigid::RobotModel>(def_, robots_, *bodies);
+    lock.lock();
+    if (!robot_model_) robot_model_ = model;
+    model = robot_model_;
+    lock.unlock();
+  }
+  return std::make_unique<rigid::RobotSolver>(std::move(model), std::move(bodies));
+}
+
+std::unique_ptr<rigid::RigidSolver> StartingBodies::MakeBodies(Executor& executor) {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const rigid::RigidSolver> prototype = prototype_;
   lock.unlock();

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 
+#include "server/physics/rigid/robot/robot_model.h"
 #include "server/world/bodies/catalog.h"
 
 namespace orrery {
@@ -13,19 +14,26 @@ namespace orrery {
 // Any thread may call it.
 class StartingBodies {
  public:
-  StartingBodies(std::shared_ptr<const rigid::RigidDef> def, const BodyCatalog& catalog);
+  // `robots` is null unless the scene has articulations or sensors.
+  StartingBodies(std::shared_ptr<const rigid::RigidDef> def, std::shared_ptr<const rigid::Robots> robots,
+                 const BodyCatalog& catalog);
 
-  // An upper bound on the prototype's memory, in bytes.
-  double bytes() const { return bytes_; }
+  // An upper bound on the memory of the prototype and the robots' model, in bytes.
+  double bytes() const { return bytes_ + robot_bytes_; }
 
+  // It is a RobotSolver if there are `robots`, and otherwise a RigidSolver.
   std::unique_ptr<Solver> MakeSolver(Executor& executor);
 
  private:
+  std::unique_ptr<rigid::RigidSolver> MakeBodies(Executor& executor);
+
   const std::shared_ptr<const rigid::RigidDef> def_;
-  double bytes_ = 0;
+  const std::shared_ptr<const rigid::Robots> robots_;
+  double bytes_ = 0, robot_bytes_ = 0;
   size_t most_pairs_ = 0;
   std::mutex mutex_;
   std::shared_ptr<const rigid::RigidSolver> prototype_;
+  std::shared_ptr<const rigid::RobotModel> robot_model_;
 };
 
 }  // namespace orrery

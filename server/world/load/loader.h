@@ -38,6 +38,9 @@ struct Setting {
   // Returns the ground and the domain's sides. Of the ground and the domain's floor, only the higher is
   // included.
   std::vector<Wall> Walls() const;
+
+  // Whether the ground is the first of those.
+  bool StandsOnGround() const { return ground && (!domain || ground->position >= domain->min.z); }
 };
 
 // A session holds this many frames at a time: one on its way to the caller, and the next.

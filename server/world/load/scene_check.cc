@@ -52,7 +52,7 @@ bool SceneCheck::AllowsSubsteps(const std::string& path, double substeps, const 
 
 double SceneCheck::Number(const std::string& path, double value, const Range& range) {
   YieldPoint(200);
-  if (value >= range.low && value <= range.high) return value;
+  if (range.Has(value)) return value;
   if (!std::isfinite(value)) {
     Error(path, absl::StrCat("must be a finite number, not ", std::isnan(value) ? "NaN" : "infinity"));
   } else if (value > range.high) {

@@ -17,6 +17,8 @@ namespace orrery {
 
 // The values that a number may take, both ends included.
 struct Range {
+  constexpr bool Has(double value) const { return value >= low && value <= high; }
+
   double low = 0;
   double high = std::numeric_limits<double>::max();
   const char* unit = "";

@@ -123,7 +123,7 @@ void CheckSize(const std::vector<SolverPlan>& solvers, double bytes, const Scene
 
 std::vector<Wall> Setting::Walls() const {
   std::vector<Wall> walls;
-  const bool stands_on_ground = ground && (!domain || ground->position >= domain->min.z);
+  const bool stands_on_ground = StandsOnGround();
   if (stands_on_ground) walls.push_back(*ground);
   for (int axis = 0; axis < 3 && domain; ++axis) {
     if (axis != 2 || !stands_on_ground) walls.push_back({axis, 1, domain->min[axis], wall_friction});
@@ -148,9 +148,10 @@ ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits, Executor&
   }
   plan.setting = LoadSetting(scene, check);
   if (!scene.robots().empty())
-    check.Error("robots",
-                "the server opens no files. The orrery CLI reads URDF for you; another client sends bodies "
-                "and joints");
+    check.Error(
+        "robots",
+        "the server opens no files. The orrery CLI reads URDF and MJCF for you; another client sends bodies "
+        "and joints");
 
   const absl::Status refusal = LoadSolvers(scene, plan, check);
   const double probe_bytes = LoadProbes(scene, plan, check);

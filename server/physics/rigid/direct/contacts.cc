@@ -18,16 +18,6 @@ double Turned(const PlacedConvex& from, const PlacedConvex& to) {
                                  Square(to.axes[2] - from.axes[2]));
 }
 
-// GJK's normal is unreliable for cores that just touch, and EPA is slow, so those are measured a little
-// apart.
-Separation SeparationOfResting(const PlacedConvex& a, PlacedConvex b, const Vec3& lift) {
-  b.position += lift;
-  Separation gap = SeparationOf(a, b);
-  gap.distance -= Dot(lift, gap.normal);
-  gap.on_b -= lift;
-  return gap;
-}
-
 }  // namespace
 
 double ReferenceSubstep(double size, const Vec3& gravity) {
@@ -55,7 +45,7 @@ void IslandContacts::Load(Forest& forest, std::span<const uint32_t> pairs, doubl
     contact.a = forest.PlaceOf(pair.body_a);
     contact.b = forest.PlaceOf(pair.body_b);
     contact.size = std::min(model.pieces[pair.a].size, model.pieces[pair.b].size);
-    contact.friction = std::sqrt(a.friction * b.friction);
+    contact.friction = model.FrictionOf(pair);
     contact.restitution = std::max(a.restitution, b.restitution);
     contact.rolling = std::max(a.rolling, b.rolling);
     contact.piece_a = model.pieces[pair.a].placed;

@@ -44,7 +44,7 @@ void Forest::ReadJoints(const Tree& tree) {
     } else if (links[i].type != JointType::kWeld) {
       states[i].coordinate = joint.coordinate;
       states[i].speed.x = joint.speed;
-      loads[i].effort = joint.motor.effort;
+      loads[i].effort = joint.motor.Effort();
       loads[i].spring = {drive.stiffness, drive.rest, drive.damping};
       loads[i].actuator = joint.motor.AsSpring();
     }

@@ -1,197 +1,10 @@
 #include "server/physics/rigid/direct/joint_rows.h"
 
 #include "server/physics/parallel/yield.h"
+#include "server/physics/rigid/direct/joint_row_writer.h"
 #include "server/physics/rigid/tuning.h"
 
 namespace orrery::rigid {
-
-using articulation::Constraints;
-using articulation::Row;
-using articulation::Spring;
-
-namespace {
-
-Spring SpringOf(const Drive& drive) { return {drive.stiffness, drive.rest, drive.damping}; }
-
-bool HasLimits(const Drive& drive) { return drive.lower > -kUnlimited || drive.upper < kUnlimited; }
-
-// How much of an error a projection undoes after a substep of h. `scale` is the joint's size, or 1 for an
-// angle.
-double Undone(double error, double scale, double h) {
-  return std::copysign(
-      std::min({std::abs(error), h * (kTuning.escape_rate * scale + kTuning.closing_rate * std::abs(error)),
-                0.3 * scale + 0.3 * std::abs(error)}),
-      error);
-}
-
-}  // namespace
-
-// Writes the rows of one direction of a joint.
-class JointRows::Writer {
- public:
-  Writer(JointRows& all, const Entry& entry, size_t direction, Phase phase, double h,
-         Constraints& constraints)
-      : all_(all),
-        entry_(all.entries_[&entry - all.entries_.data()]),
-        direction_(direction),
-        phase_(phase),
-        h_(h),
-        x_(entry.frame.directions[direction].value),
-        scale_(all.ScaleOf(entry, direction)),
-        mass_(all.MassOf(entry, direction)),
-        constraints_(constraints) {}
-
-  // Loops often have more rows than they need, which rounding sets against each other. So these rows are not
-  // quite rigid. A locked direction has the error x: x + h v = 0 in the first kick, and v = 0 otherwise. An
-  // error that is more than a substep leaves is for the projection, as it would give speed.
-  void AddLock(Part part, double error) {
-    const double little = kTuning.touching_gap * scale_;
-    Row& row = Add(part);
-    if (phase_ == Phase::kFirstKick) row.target = -std::clamp(error, -little, little) / std::max(h_, 1e-3);
-    if (phase_ == Phase::kProjection) row.target = -Undone(error, scale_, h_);
-    row.is_passive = true;
-    row.stiffness = kTuning.lock_stiffness * all_.total_mass_ * math::Squared(entry_.size / scale_);
-  }
-
-  // x - multiplier x_leader - offset = 0.
-  void AddMimic() {
-    const Entry& leader = all_.entries_[entry_.leader];
-    AddLock(Part::kMimic, all_.MimicError(entry_));
-    AddBodyTerms(leader, leader.locked, -entry_.joint->multiplier);
-  }
-
-  // A limit only pushes: room + h v >= 0 in the first kick, and where there is no room, v >= 0.
-  void AddLimit(Part part, double room, bool is_wary) {
-    const double sign = part == Part::kLower ? 1 : -1, little = kTuning.touching_gap * scale_;
-    const bool is_loaded = DriveOf().forces[static_cast<size_t>(part)] != 0;
-    double reach = is_loaded && phase_ == Phase::kSecondKick ? 10 * little : little;
-    if (phase_ == Phase::kFirstKick)
-      reach = is_wary ? kUnlimited / 2
-                      : 10 * little + 2 * h_ * std::max(-sign * all_.RateOf(entry_, direction_), 0.0);
-    if (phase_ == Phase::kProjection) reach = 0.5 * scale_;
-    if (room > reach) {
-      if (phase_ == Phase::kFirstKick || phase_ == Phase::kSecondKick)
-        DriveOf().forces[static_cast<size_t>(part)] = 0;
-      return;
-    }
-    Row& row = Add(part);
-    (sign > 0 ? row.lower : row.upper) = 0;
-    row.is_passive = true;
-    if (phase_ == Phase::kFirstKick) row.target = sign * ClosingRate(room, sign * row.impulse / row.mass, h_);
-    if (phase_ == Phase::kProjection) row.target = -sign * (room > 0 ? room : Undone(room, scale_, h_));
-  }
-
-  // Friction and a motor each hold a speed, with a bounded force.
-  void AddSpeed(Part part, double speed, double most) {
-    Row& row = Add(part);
-    row.target = speed;
-    row.upper = h_ / 2 * most;
-    row.lower = -row.upper;
-  }
-
-  // Near its target, a motor goes no faster than half its force can stop. It does not press on a limit.
-  void AddMotor() {
-    const Motor& motor = entry_.joint->motor;
-    const Drive& drive = DriveOf();
-    double speed = motor.speed;
-    if (motor.seeks_target > 0) {
-      const double way = std::clamp(motor.target, drive.lower, drive.upper) - x_;
-      const double rate =
-          kTuning.approach_rate / (phase_ == Phase::kFirstKick ? 1 + kTuning.approach_rate * h_ / 2 : 1);
-      speed = std::copysign(
-          std::min({rate * std::abs(way), motor.speed, std::sqrt(motor.force / mass_ * std::abs(way))}), way);
-    }
-    AddSpeed(Part::kMotor,
-             std::clamp(speed, std::min(drive.lower - x_, 0.0) / h_, std::max(drive.upper - x_, 0.0) / h_),
-             motor.force);
-  }
-
-  void AddConstant(Part part, double impulse) {
-    Row& row = Add(part);
-    row.lower = row.upper = impulse;
-  }
-
-  // The rotor of a joint that closes a loop resists any change of its speed.
-  void AddRotor() {
-    Row& row = Add(Part::kRotor);
-    row.stiffness = entry_.joint->armature;
-    row.target = entry_.rotor_speed;
-  }
-
-  // The force F = k (position - x) + d (speed - v) is taken at the substep's middle, implicitly. That is of
-  // second order, stable, and keeps the energy of a spring. What is too fast for the substep would ring, so
-  // there the force leans to that at the end: by a share s for the spring, and t for the second kick as a
-  // whole.
-  //
-  //   first kick:   P0 = h / 2 F(x + (1 + s) h v / 2, v)
-  //   second kick:  P1 = (1 - t) P0 + t h / 2 F(x + s h v, v)
-  void AddSpring(Part part, const Spring& spring) {
-    if (spring.stiffness + spring.damping == 0 || spring.limit == 0) return;
-    const double lean = std::max(1 - (mass_ + h_ * spring.damping) / (spring.stiffness * h_ * h_), 0.0),
-                 drag = h_ * spring.damping / mass_;
-    const double pull = h_ / 2 * (spring.stiffness * (spring.position - x_) + spring.damping * spring.speed);
-    double impulse = pull, stiffness = h_ / 2 * (spring.stiffness * (1 + lean) * h_ / 2 + spring.damping);
-    if (phase_ == Phase::kSecondKick) {
-      const double share = std::max(lean, drag / (2 + drag));
-      impulse = (1 - share) * entry_.first_impulses[part == Part::kMotor ? 4 : direction_ - entry_.locked] +
-                share * pull;
-      stiffness = share * h_ / 2 * (spring.stiffness * lean * h_ + spring.damping);
-    }
-    const double most = h_ / 2 * spring.limit;
-    if (stiffness == 0) return AddConstant(part, std::clamp(impulse, -most, most));
-    Row& row = Add(part);
-    row.stiffness = stiffness;
-    row.target = impulse / stiffness;
-    row.lower = -most;
-    row.upper = most;
-  }
-
-  void AddSprings() {
-    AddSpring(Part::kSpring, SpringOf(DriveOf()));
-    if (entry_.driven == 1) AddSpring(Part::kMotor, entry_.joint->motor.AsSpring());
-  }
-
- private:
-  Drive& DriveOf() const { return entry_.joint->drives[direction_ - entry_.locked]; }
-
-  void AddBodyTerms(const Entry& entry, size_t index, double scale) {
-    const Forest& forest = *all_.forest_;
-    const JointFrame frame = entry.link == kNone ? entry.frame
-                                                 : JointFrame(*entry.joint, forest.states[entry.a].pose,
-                                                              forest.states[entry.b].pose, 0);
-    const JointFrame::Direction& direction = frame.directions[index];
-    if (direction.is_linear)
-      return forest.AddLinearTerms(entry.a, entry.b, scale * direction.axis, frame.point, constraints_);
-    forest.AddAngularTerms(entry.a, entry.b, scale * direction.axis, constraints_);
-  }
-
-  Row& Add(Part part) {
-    YieldPoint(100);
-    const Source& source = all_.sources_.emplace_back(
-        Source{static_cast<uint32_t>(&entry_ - all_.entries_.data()), static_cast<uint8_t>(direction_), part,
-               part == Part::kMimic ? all_.MimicError(entry_) : x_});
-    all_.source_rows_.push_back(static_cast<uint32_t>(constraints_.rows.size()));
-    Row& row = NewRow(constraints_, mass_, kTuning.rate_tolerance * scale_);
-    if (const double* const force = all_.ForceOf(source); force != nullptr && phase_ <= Phase::kSecondKick)
-      row.impulse = h_ / 2 * *force;
-    if (entry_.link == kNone || part == Part::kMimic) {
-      AddBodyTerms(entry_, direction_, 1);
-      return row;
-    }
-    const Vec3& axis = entry_.frame.directions[direction_].axis;
-    const Vec3 jacobian = entry_.driven == 1 ? Vec3{1, 0, 0} : entry_.link == entry_.b ? axis : -axis;
-    constraints_.terms.push_back({articulation::ToVec6(jacobian, {}), entry_.link, true});
-    row.terms = 1;
-    return row;
-  }
-
-  JointRows& all_;
-  Entry& entry_;
-  const size_t direction_;
-  const Phase phase_;
-  const double h_, x_, scale_, mass_;
-  Constraints& constraints_;
-};
 
 // A joint in a tree needs an entry only if something acts along it.
 void JointRows::Load(Forest& forest, std::span<const uint32_t> joints, double horizon) {
@@ -216,11 +29,10 @@ void JointRows::Load(Forest& forest, std::span<const uint32_t> joints, double ho
                         kLockedRows[kind], kDrivenRows[kind], size, joint.coordinate});
   }
   for (Entry& entry : entries_) {
-    if (entry.leader == kNone) continue;
-    entry.leader = static_cast<uint32_t>(
-        std::ranges::lower_bound(entries_, &model.joints[entry.leader], {}, &Entry::joint) -
-        entries_.begin());
+    if (entry.leader != kNone) entry.leader = EntryOf(model.joints[entry.leader], entries_.size());
   }
+  tendon_terms_.clear();
+  if (!mechanisms.tendons.empty()) AddTendons();
   total_mass_ = 0;
   for (const Forest::Tree& tree : forest.trees) total_mass_ += tree.source != kNone ? tree.mass : 0;
   for (const Entry& entry : entries_)
@@ -229,6 +41,35 @@ void JointRows::Load(Forest& forest, std::span<const uint32_t> joints, double ho
   Follow();
   Accept();
   FindLeastInertias(horizon);
+}
+
+// It must be among the first `count`.
+uint32_t JointRows::EntryOf(const Joint& joint, size_t count) const {
+  const std::span<const Entry> own = std::span(entries_).first(count);
+  return static_cast<uint32_t>(std::ranges::lower_bound(own, &joint, {}, &Entry::joint) - own.begin());
+}
+
+void JointRows::AddTendons() {
+  Model& model = forest_->model();
+  const size_t count = entries_.size();
+  for (const uint32_t index : joints_) {
+    for (const auto& [first, number] : std::ranges::equal_range(model.mechanisms->tendons, index, {},
+                                                                &std::pair<uint32_t, uint32_t>::first)) {
+      Tendon& tendon = model.tendons[number];
+      YieldPoint(100 * tendon.terms.size());
+      const Entry& lead = entries_[EntryOf(model.joints[first], count)];
+      Entry entry{&tendon.axis, lead.a, lead.b, kNone, kNone, 0, 1};
+      entry.first_term = static_cast<uint32_t>(tendon_terms_.size());
+      entry.terms = static_cast<uint32_t>(tendon.terms.size());
+      for (const auto& [id, coefficient] : tendon.terms) {
+        const Joint& joint = *std::ranges::lower_bound(model.joints, id, {}, &Joint::id);
+        tendon_terms_.push_back({EntryOf(joint, count), coefficient});
+        const double scale = joint.kind == JointKind::kHinge ? 1 : entries_[tendon_terms_.back().entry].size;
+        entry.size = std::max({entry.size, std::abs(coefficient) * scale, 1e-12});
+      }
+      entries_.push_back(entry);
+    }
+  }
 }
 
 // A spring moves the parent too. The parent alone bounds how far that gives way, and only where the bound
@@ -271,7 +112,12 @@ JointFrame JointRows::FrameOf(const Entry& entry) const {
 void JointRows::Follow() {
   for (Entry& entry : entries_) {
     YieldPoint(100);
-    if (entry.link != kNone && entry.driven == 1) {
+    if (entry.terms > 0) {
+      double length = 0;
+      for (const auto& [index, coefficient] : TermsOf(entry))
+        length += coefficient * entries_[index].frame.directions[entries_[index].locked].value;
+      entry.frame.directions[0] = {{}, length, true};
+    } else if (entry.link != kNone && entry.driven == 1) {
       entry.frame.directions[entry.locked] = {
           {}, forest_->states[entry.link].coordinate, entry.joint->kind == JointKind::kSlider};
     } else {
@@ -290,6 +136,10 @@ void JointRows::Accept() {
 
 double JointRows::RateOf(const Entry& entry, size_t index) const {
   if (entry.link != kNone && entry.driven == 1) return forest_->states[entry.link].speed.x;
+  double sum = 0;
+  for (const auto& [own, coefficient] : TermsOf(entry))
+    sum += coefficient * RateOf(entries_[own], entries_[own].locked);
+  if (entry.terms > 0) return sum;
   const LinkState &a = forest_->states[entry.a], &b = forest_->states[entry.b];
   const JointFrame::Direction& direction = entry.frame.directions[index];
   const Vec3& point = entry.frame.point;
@@ -301,8 +151,11 @@ double JointRows::RateOf(const Entry& entry, size_t index) const {
 // Outside a tree, it is that of the two bodies alone.
 double JointRows::MassOf(const Entry& entry, size_t index) const {
   if (entry.link != kNone) return entry.least_inertia;
-  const JointFrame::Direction& direction = entry.frame.directions[index];
   double inverse = 0;
+  for (const auto& [own, coefficient] : TermsOf(entry))
+    inverse += coefficient * coefficient / MassOf(entries_[own], entries_[own].locked);
+  if (entry.terms > 0) return 1 / std::max(inverse, 1e-30);
+  const JointFrame::Direction& direction = entry.frame.directions[index];
   for (const uint32_t place : {entry.a, entry.b}) {
     const Body& body = forest_->BodyAt(place);
     const Pose& pose = forest_->states[place].pose;
@@ -364,8 +217,8 @@ void JointRows::AddConstraints(Phase phase, double h, bool is_wary, std::span<co
       if (!has_forces) continue;
       if (drive.friction > 0) writer.AddSpeed(Part::kFriction, 0, drive.friction);
       if (joint.motor.HoldsSpeed()) writer.AddMotor();
-      if (entry.link == kNone && joint.motor.effort != 0)
-        writer.AddConstant(Part::kEffort, h / 2 * joint.motor.effort);
+      if (entry.link == kNone && joint.motor.Effort() != 0)
+        writer.AddConstant(Part::kEffort, h / 2 * joint.motor.Effort());
       if (HasStiffSprings(entry, h)) writer.AddSprings();
     }
   }
@@ -401,8 +254,8 @@ void JointRows::KeepForces(double h, const Constraints& constraints) {
     const Row& row = constraints.rows[source_rows_[i]];
     Entry& entry = entries_[source.entry];
     if (double* const force = ForceOf(source); force != nullptr && h > 0) *force = row.impulse / (h / 2);
-    if (source.part == Part::kSpring) entry.first_impulses[source.direction - entry.locked] = row.impulse;
-    if (source.part == Part::kMotor) entry.first_impulses[4] = row.impulse;
+    if (source.part == Part::kSpring) entry.spring_impulses[source.direction - entry.locked] = row.impulse;
+    if (source.part == Part::kMotor) entry.actuator_impulse = row.impulse;
     if (source.part == Part::kRotor) entry.rotor_speed = row.target - row.impulse / row.stiffness;
   }
 }
@@ -489,9 +342,15 @@ double JointRows::LongestSubstep() const {
 
 void JointRows::StoreCoordinates() const {
   for (const Entry& entry : entries_) {
-    if (entry.driven > 0) entry.joint->coordinate = entry.coordinate;
+    if (entry.driven > 0 && entry.terms == 0) entry.joint->coordinate = entry.coordinate;
     if (entry.link == kNone && entry.joint->armature > 0) entry.joint->speed = entry.rotor_speed;
   }
+}
+
+// A mimic or a tendon acts through its joints, so it counts towards their forces.
+void JointRows::AddAxialForce(const Entry& entry, double force) const {
+  const JointFrame::Direction direction = FrameOf(entry).directions[entry.locked];
+  (direction.is_linear ? entry.joint->force : entry.joint->torque) += force * direction.axis;
 }
 
 void JointRows::Store(double h, const Constraints& constraints) const {
@@ -502,10 +361,15 @@ void JointRows::Store(double h, const Constraints& constraints) const {
   for (size_t i = 0; i < sources_.size(); ++i) {
     YieldPoint(10);
     const Entry& entry = entries_[sources_[i].entry];
-    if (entry.link != kNone && entry.driven == 1) continue;
-    const JointFrame::Direction& direction = entry.frame.directions[sources_[i].direction];
-    (direction.is_linear ? entry.joint->force : entry.joint->torque) +=
-        constraints.rows[source_rows_[i]].impulse / (h / 2) * direction.axis;
+    const double force = constraints.rows[source_rows_[i]].impulse / (h / 2);
+    for (const auto& [own, coefficient] : TermsOf(entry)) AddAxialForce(entries_[own], coefficient * force);
+    if (sources_[i].part == Part::kMimic) {
+      AddAxialForce(entry, force);
+      AddAxialForce(entries_[entry.leader], -entry.joint->multiplier * force);
+    } else if (entry.terms == 0 && (entry.link == kNone || entry.driven != 1)) {
+      const JointFrame::Direction& direction = entry.frame.directions[sources_[i].direction];
+      (direction.is_linear ? entry.joint->force : entry.joint->torque) += force * direction.axis;
+    }
   }
 }
 

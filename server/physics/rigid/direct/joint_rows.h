@@ -1,5 +1,6 @@
 // What an island's joints ask of the constraint solver: the locked directions of those that close loops, and
-// along the free directions of all, limits, friction, motors, springs and mimics.
+// along the free directions of all, limits, friction, motors, springs and mimics. A tendon counts as a joint
+// outside the trees, with one free direction.
 #pragma once
 
 #include "server/physics/rigid/direct/forest.h"
@@ -64,8 +65,14 @@ class JointRows {
     double rotor_speed;
     double least_inertia;  // Along a joint in a tree, with its parent free to give way.
     JointFrame frame;
-    std::array<double, 5>
-        first_impulses;  // Of each direction's spring, and of the actuator, in the first kick.
+    std::array<double, 4> spring_impulses;  // Of each direction, in the first kick.
+    double actuator_impulse;                // Likewise.
+    uint32_t first_term, terms;             // Of a tendon.
+  };
+
+  struct TendonTerm {
+    uint32_t entry;
+    double coefficient;
   };
 
   struct Source {
@@ -77,6 +84,12 @@ class JointRows {
 
   class Writer;
 
+  uint32_t EntryOf(const Joint& joint, size_t count) const;
+  void AddTendons();
+  std::span<const TendonTerm> TermsOf(const Entry& entry) const {
+    return std::span(tendon_terms_).subspan(entry.first_term, entry.terms);
+  }
+  void AddAxialForce(const Entry& entry, double force) const;
   void FindLeastInertias(double horizon);
   JointFrame FrameOf(const Entry& entry) const;
   double MassOf(const Entry& entry, size_t direction) const;
@@ -91,7 +104,8 @@ class JointRows {
   Forest* forest_ = nullptr;
   std::span<const uint32_t> joints_;
   double total_mass_ = 0;  // Of the links that have joints, with their rotors as masses at their radii.
-  MeteredVector<Entry> entries_;
+  MeteredVector<Entry> entries_;  // The joints in order, and then the tendons.
+  MeteredVector<TendonTerm> tendon_terms_;
   MeteredVector<Source> sources_;  // For each row.
   MeteredVector<uint32_t> source_rows_;
   mutable MeteredVector<double> stiffnesses_;

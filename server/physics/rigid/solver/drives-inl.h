@@ -36,7 +36,7 @@ class DriveRows {
     rest_ = load(&Drive::rest);
     damping_ = load(&Drive::damping);
     friction_ = Splat(h) * load(&Drive::friction);
-    effort_ = Splat(h) * of_motor(&Motor::effort);
+    effort_ = Splat(h) * (of_motor(&Motor::effort) + of_motor(&Motor::held_effort));
     motor_force_ = of_motor(&Motor::force);
     motor_speed_ = of_motor(&Motor::speed);
     motor_target_ = of_motor(&Motor::target);
