@@ -33,7 +33,8 @@ class Centroidal:
 
     def cinert(self) -> Rows:
         arms, rotation = self._arms, _rotation_of(self._vectors("quaternion"))
-        turned = np.einsum("ikcb,bkj->ijcb", rotation, self._model.unit_inertias)
+        inertia = np.ascontiguousarray(self._model.unit_inertias.transpose(1, 2, 0))
+        turned = [np.einsum("kcb,kjb->jcb", row, inertia) for row in rotation]
         distance = (arms * arms).sum(axis=0)
         tensor = [
             (turned[i] * rotation[j]).sum(axis=0) + (distance if i == j else 0) - arms[i] * arms[j]
