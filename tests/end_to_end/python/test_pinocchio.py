@@ -149,7 +149,7 @@ def test_the_terms_of_the_equations_of_motion_are_pinocchios(client, name, is_fi
             [np.abs(a[index] - b).max() / np.abs(b).max() for a, b in zip(ours, theirs, strict=True)]
         )
     print(f"measured: {name}: mass matrix, bias, inverse dynamics, Jacobians: {np.max(errors, axis=0)}")
-    assert np.max(errors) < 1e-6
+    assert np.max(errors) < 1e-8
 
     session.set_state(qpos[1], qvel[1])
     assert session.inverse_dynamics(qacc[1]) == pytest.approx(ours[2][1], abs=1e-9)
