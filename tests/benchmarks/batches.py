@@ -9,6 +9,7 @@ Each call takes one action of every copy, and returns all positions and velociti
 has had 100 actions, starts anew within that call. MuJoCo takes the model's own time step.
 """
 
+import copy
 import os
 import sys
 import tempfile
@@ -43,7 +44,7 @@ EULER, IMPLICIT, RK4 = (
 @dataclass
 class Robot:
     scene: dict
-    spec: mujoco.MjSpec
+    compiled: mujoco.MjModel
     frame_skip: int  # MuJoCo's steps in one action.
     start: np.ndarray  # The positions about which an episode starts.
     noise: float  # How far its first positions and velocities are from those.
@@ -51,19 +52,18 @@ class Robot:
     has_fallen: Callable  # From the positions of all copies.
 
     def model(self, integrator=None, division=1):
-        model = self.spec.compile()
+        model = copy.copy(self.compiled)
         model.opt.timestep /= division
         if integrator is not None:
             model.opt.integrator = integrator
         return model
 
     def states(self, random, count):
-        """Rows of qpos and qvel. A free root has one more position than it has velocities."""
-        nq = len(self.start)
-        is_free = self.spec.joints[0].type == mujoco.mjtJoint.mjJNT_FREE
-        states = random.uniform(-self.noise, self.noise, (count, 2 * nq - is_free))
+        """Rows of qpos and qvel."""
+        nq, nv = self.compiled.nq, self.compiled.nv
+        states = random.uniform(-self.noise, self.noise, (count, nq + nv))
         states[:, :nq] += self.start
-        if is_free:
+        if nq > nv:
             states[:, 3:7] /= np.linalg.norm(states[:, 3:7], axis=1, keepdims=True)
         return states
 
@@ -75,11 +75,10 @@ def from_gymnasium(file, frame_skip, noise, has_fallen, folder, is_clear):
         ET.SubElement(tree.find("option"), "flag", contact="disable", limit="disable")
     path = str(folder / file)
     tree.write(path)
-    spec = mujoco.MjSpec.from_file(path)
-    spec.option.integrator = EULER
-    model = spec.compile()
+    model = mujoco.MjModel.from_xml_path(path)
+    model.opt.integrator = EULER
     scene = {"dt": frame_skip * model.opt.timestep, "rigid": {"sleep": False}, "robots": [{"file": path}]}
-    return Robot(scene, spec, frame_skip, model.qpos0, noise, model.actuator_ctrlrange.T, has_fallen)
+    return Robot(scene, model, frame_skip, model.qpos0, noise, model.actuator_ctrlrange.T, has_fallen)
 
 
 def go2_file(has_meshes, folder):
@@ -119,7 +118,9 @@ def go2(has_meshes, folder, is_clear):
         scene["ground"] = {"friction": 1}
         spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
     start = np.concatenate([[0, 0, 0.31, 1, 0, 0, 0], pose])
-    return Robot(scene, spec, 10, start, 0.01, np.array([pose - 0.3, pose + 0.3]), lambda q: q[:, 2] < 0.15)
+    targets = np.array([pose - 0.3, pose + 0.3])
+    # A spec is compiled only once, since that fuses its welded links and changes what a second time gives.
+    return Robot(scene, spec.compile(), 10, start, 0.01, targets, lambda qpos: qpos[:, 2] < 0.15)
 
 
 def outside(column, low, high):
