@@ -188,9 +188,13 @@ def test_the_manuals_examples_run(gymnasium):
     assert names["observations"].shape == (1024, 11) and names["envs"].closed
 
 
-def test_the_example_learns_to_move_forwards(gymnasium):
-    example = runpy.run_path(ROOT / "examples/clients/train_half_cheetah.py")
-    with contextlib.closing(example["train"](actions=40)) as training:
-        policies = [policy for policy, _ in itertools.islice(training, 20)]
-    first, last = (example["evaluate"](example["OURS"], policies[at], actions=40).mean() for at in (0, -1))
-    assert last > first + 5
+def test_the_example_learns_a_policy_that_earns_as_much_in_mujoco(gymnasium):
+    need("mujoco")
+    example = runpy.run_path(ROOT / "examples/clients/train_hopper.py")
+    with contextlib.closing(example["train"](actions=200)) as training:
+        history = list(itertools.islice(training, 6))
+    assert history[-1][1] > history[0][1] + 50
+    ours, theirs = (
+        example["evaluate"](example[name], history[-1][0], 8).mean() for name in ["OURS", "THEIRS"]
+    )
+    assert ours > 250 and theirs == pytest.approx(ours, rel=0.1)
