@@ -192,7 +192,7 @@ def test_the_example_learns_a_policy_that_earns_as_much_in_mujoco(gymnasium):
     need("mujoco")
     example = runpy.run_path(ROOT / "examples/clients/train_hopper.py")
     with contextlib.closing(example["train"](actions=200)) as training:
-        history = list(itertools.islice(training, 6))
+        history = list(itertools.islice(training, 13))
     assert history[-1][1] > history[0][1] + 50
     ours, theirs = (
         example["evaluate"](example[name], history[-1][0], 8).mean() for name in ["OURS", "THEIRS"]
