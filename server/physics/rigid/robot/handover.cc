@@ -89,7 +89,8 @@ LaneState LaneStateOf(const RobotModel& model, const RigidSolver& bodies) {
 
 std::unique_ptr<RigidSolver> GeneralSolverOf(const RobotModel& model, const LaneState& state,
                                              const Parameters& parameters, double time, Executor& executor) {
-  const Observer observer(model, state, parameters);
+  LinkFrames frames;
+  const Observer observer(model, state, parameters, frames);
   RigidSolver::Handover handover{time, state.progress.substeps};
   if (&parameters != model.first_parameters.get()) handover.properties = &parameters.properties;
   observer.ForContacts([&](const ContactLoad& contact) {

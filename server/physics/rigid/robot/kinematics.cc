@@ -24,13 +24,13 @@ MovingFrame BaseOf(const Skeleton::Link& link, const RigidSolver* bodies) {
                          : MovingFrame{link.base_pose};
 }
 
-LinkFrames FindLinkFrames(const Skeleton& skeleton, const Coordinates& state,
-                          std::span<const double> accelerations, const RigidSolver* bodies) {
+void FindLinkFrames(const Skeleton& skeleton, const Coordinates& state, std::span<const double> accelerations,
+                    const RigidSolver* bodies, LinkFrames& frames) {
   const std::span<const double> q = state.positions, v = state.velocities;
-  LinkFrames frames;
+  YieldPoint(60 * skeleton.links.size());
+  frames.clear();
   frames.reserve(skeleton.links.size());
   for (const Skeleton::Link& link : skeleton.links) {
-    YieldPoint(60);
     const uint32_t at = link.first_position, dof = link.first_dof;
     Pose own = link.rest;
     if (link.type == JointType::kSlider) own = own * Pose{{0, 0, q[at]}};
@@ -53,7 +53,6 @@ LinkFrames FindLinkFrames(const Skeleton& skeleton, const Coordinates& state,
     frame.twist = frame.twist + twist;
     frames.push_back(frame);
   }
-  return frames;
 }
 
 Vec3 AnchorOf(const Skeleton& skeleton, const LinkFrames& frames, const Skeleton::Member& member) {

@@ -1,7 +1,6 @@
 // Between generalised coordinates and the motions of bodies, for one robot at a time.
 #pragma once
 
-#include "absl/container/inlined_vector.h"
 #include "server/physics/rigid/robot/skeleton.h"
 
 namespace orrery::rigid {
@@ -24,7 +23,7 @@ struct Coordinates {
   std::vector<double> positions, velocities;
 };
 
-using LinkFrames = absl::InlinedVector<MovingFrame, 32>;
+using LinkFrames = std::vector<MovingFrame>;
 
 inline Vec3 VectorAt(std::span<const double> numbers, size_t first) {
   return {numbers[first], numbers[first + 1], numbers[first + 2]};
@@ -44,8 +43,8 @@ inline void Put(const Quat& rotation, std::span<double> numbers, size_t first) {
 MovingFrame BaseOf(const Skeleton::Link& link, const RigidSolver* bodies);
 
 // Forward kinematics. `accelerations` may be empty, and then stands for zeros.
-LinkFrames FindLinkFrames(const Skeleton& skeleton, const Coordinates& state,
-                          std::span<const double> accelerations, const RigidSolver* bodies);
+void FindLinkFrames(const Skeleton& skeleton, const Coordinates& state, std::span<const double> accelerations,
+                    const RigidSolver* bodies, LinkFrames& frames);
 
 // Where a member's joint is. On a slider, that is the anchor in the joint's `body`.
 Vec3 AnchorOf(const Skeleton& skeleton, const LinkFrames& frames, const Skeleton::Member& member);

@@ -66,7 +66,8 @@ LaneModel::Piece PieceOf(const Convex& convex, uint32_t body, uint32_t link, con
           .direction = axes[longest],
           .half_length = half[longest],
           .radius = convex.radius + (convex.kind == ConvexKind::kCylinder ? half.x : Norm(across)),
-          .reach = convex.core_reach + convex.radius};
+          .reach = convex.core_reach + convex.radius,
+          .core_reach = convex.core_reach};
 }
 
 class LaneModelBuilder {
@@ -147,6 +148,14 @@ class LaneModelBuilder {
               {places[a], places[b], size, model_.FrictionLawOf(model_.pieces[a], model_.pieces[b])});
       }
     }
+    for (const LaneModel::Pair& pair : lanes_.pairs) {
+      for (const uint32_t piece : {pair.a, pair.b})
+        lanes_.pieces[piece].size = std::max(lanes_.pieces[piece].size, pair.size / 2);
+    }
+    const auto others = std::ranges::stable_partition(lanes_.pairs, [&](const LaneModel::Pair& pair) {
+      return lanes_.pieces[pair.a].convex->kind == ConvexKind::kWall;
+    });
+    lanes_.wall_pairs = static_cast<uint32_t>(lanes_.pairs.size() - others.size());
     return !HasSeams(fixed);
   }
 
@@ -285,6 +294,10 @@ Parameters ParametersOf(const Skeleton& skeleton, Properties properties) {
     const Vec3& m = member.moments;
     for (int i = 0; i < 3; ++i)
       AddInertia(mass_of(member) * ((m.x + m.y + m.z) / 2 - m[i]), axes[i], link.inertia);
+  }
+  // A frame that carries a link needs no mass of its own, and costs less with none.
+  for (const Skeleton::Link& link : skeleton.links) {
+    if (link.parent != kNone && own.masses[link.parent].mass <= kLeastMass) own.masses[link.parent] = {};
   }
   own.gains.resize(skeleton.dofs.size());
   for (size_t dof = 0; dof < skeleton.dofs.size(); ++dof) {

@@ -84,7 +84,8 @@ struct LaneModel {
     // A capsule around it, with the same centre. For a sphere or a capsule, it is the piece itself.
     Vec3 direction;
     double half_length, radius;
-    double reach;  // The radius of a ball around it.
+    double reach, core_reach;  // The radius of a ball around it, and of one around its core.
+    double size = 0;           // Half of the largest of its pairs'.
   };
 
   // The kind of piece a does not come before that of b.
@@ -117,6 +118,7 @@ struct LaneModel {
   std::vector<Mimic> mimics;
   std::vector<Piece> pieces;
   std::vector<Pair> pairs;
+  uint32_t wall_pairs = 0;  // Those come first.
   std::vector<Dragged> dragged;
   Vec3 wind;
   std::vector<AxisGains<double>> tendon_gains;
@@ -129,7 +131,7 @@ inline constexpr size_t kMostNearPoints = 48;
 
 // A point of contact that pushed at the end of the last step.
 struct Touch {
-  uint32_t pair, point;
+  size_t pair;
   Vec3 position, normal, force;  // The normal points from a to b, and the force is on b.
 };
 
@@ -142,7 +144,7 @@ struct LaneState {
   struct Progress {
     double free_step = HUGE_VAL;  // The next one to try, s.
     int64_t substeps = 0;         // Since step 0.
-    int64_t is_loaded = 0;        // 1 if a constraint pushed at the end of the last step.
+    double calm_time = HUGE_VAL;  // Since a contact or a limit last pushed, s.
   };
 
   Coordinates coordinates;

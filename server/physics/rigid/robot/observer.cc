@@ -24,9 +24,9 @@ AxisReading ReadingOf(const JointState& state, const Joint& joint) {
 }  // namespace
 
 const LinkFrames& Observer::frames() const {
-  if (frames_.empty())
-    frames_ = FindLinkFrames(model_.robots->skeleton, state_->coordinates, state_->accelerations, nullptr);
-  return frames_;
+  if (frames_->empty())
+    FindLinkFrames(model_.robots->skeleton, state_->coordinates, state_->accelerations, nullptr, *frames_);
+  return *frames_;
 }
 
 std::optional<MovingFrame> Observer::PrincipalFrame(uint32_t id) const {
@@ -57,6 +57,7 @@ Body Observer::LaneBody(uint32_t id) const {
   std::tie(body.pose, body.velocity, body.spin) =
       std::tie(frame.pose, frame.twist.velocity, frame.twist.spin);
   const double mass = parameters_->properties.bodies[id].mass;
+  if (mass == body.mass) return body;
   body.inverse_inertia = body.mass / mass * body.inverse_inertia;
   body.mass = mass;
   body.inverse_mass = 1 / mass;

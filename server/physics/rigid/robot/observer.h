@@ -19,8 +19,13 @@ struct AxisReading {
 // It is good for as long as the state stays as it is. Whatever has been removed is read as nothing.
 class Observer {
  public:
-  Observer(const RobotModel& model, const LaneState& state, const Parameters& parameters)
-      : model_(model), bodies_(*model.prototype), state_(&state), parameters_(&parameters) {}
+  // `frames` is a cache for this state, which is filled if it is empty.
+  Observer(const RobotModel& model, const LaneState& state, const Parameters& parameters, LinkFrames& frames)
+      : model_(model),
+        bodies_(*model.prototype),
+        state_(&state),
+        parameters_(&parameters),
+        frames_(&frames) {}
 
   // `accelerations` are those of the centres of the robots' `imu_bodies`.
   Observer(const RobotModel& model, const RigidSolver& bodies, std::span<const Twist> accelerations)
@@ -58,8 +63,8 @@ class Observer {
   const RigidSolver& bodies_;
   const LaneState* state_ = nullptr;
   const Parameters* parameters_ = nullptr;
+  LinkFrames* frames_ = nullptr;
   std::span<const Twist> accelerations_;
-  mutable LinkFrames frames_;
 };
 
 // The acceleration of a dynamic body's centre by Newton's and Euler's laws, from the loads that the general

@@ -33,7 +33,7 @@ double RobotModel::SharedBytes(const RigidDef& def, const Robots& robots, size_t
 }
 
 double RobotModel::OwnBytes(const RigidDef& def, const Robots& robots) {
-  return 300 * static_cast<double>(std::min(def.bodies.size(), kMostLaneBodies)) +
+  return 450 * static_cast<double>(std::min(def.bodies.size(), kMostLaneBodies)) +
          16 * static_cast<double>(robots.all.controls.size() + robots.all.dofs.size());
 }
 

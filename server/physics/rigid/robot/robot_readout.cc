@@ -168,8 +168,8 @@ std::vector<double> RobotSolver::ReadEquation(size_t array) const {
 
 void RobotSolver::ReadJacobians(size_t stride, std::span<std::byte> out) const {
   const Skeleton& skeleton = robots().skeleton;
-  const LinkFrames frames =
-      FindLinkFrames(skeleton, ReadState(), {}, is_in_lanes() ? nullptr : general_.get());
+  LinkFrames frames;
+  FindLinkFrames(skeleton, ReadState(), {}, is_in_lanes() ? nullptr : general_.get(), frames);
   const std::vector<uint32_t>& dofs = robots().all.dofs;
   const std::span<const Body> bodies = ShownBodies(Structure());
   std::vector<double> jacobian(6 * dofs.size());

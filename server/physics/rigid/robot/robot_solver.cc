@@ -42,7 +42,7 @@ void RobotSolver::NameBodies(BodyNamer name_of) {
 }
 
 Observer RobotSolver::Observe() const {
-  return is_in_lanes() ? Observer(*model_, lanes_, **parameters_)
+  return is_in_lanes() ? Observer(*model_, lanes_, **parameters_, frames_)
                        : Observer(*model_, *general_, accelerations_);
 }
 
@@ -73,6 +73,7 @@ RigidSolver& RobotSolver::Edit() {
 void RobotSolver::NoteChange() {
   status_.is_as_made = 0;
   status_.still_steps = 0;
+  frames_.clear();
   if (is_in_lanes()) general_.reset();
 }
 
@@ -150,7 +151,8 @@ void RobotSolver::SetState(const Articulation& robot, std::span<const double> po
 void RobotSolver::PutState(const Articulation& robot, const Coordinates& state) {
   RigidSolver& bodies = Edit();
   const Skeleton& skeleton = robots().skeleton;
-  const LinkFrames frames = FindLinkFrames(skeleton, state, {}, &bodies);
+  LinkFrames frames;
+  FindLinkFrames(skeleton, state, {}, &bodies, frames);
   std::vector<uint8_t> moves(skeleton.links.size());
   for (const uint32_t link : robot.links) moves[link] = 1;
   for (const Skeleton::Member& member : skeleton.members) {
@@ -192,6 +194,7 @@ void RobotSolver::TryLanes() {
   if (!*parameters_) return;
   lanes_ = LaneStateOf(*model_, *general_);
   status_.is_in_lanes = 1;
+  frames_.clear();
   general_.reset();
 }
 

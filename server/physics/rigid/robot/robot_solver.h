@@ -131,6 +131,7 @@ class RobotSolver final : public BoundarySolver {
   // In the lanes, `general_` is null or a view.
   mutable std::unique_ptr<RigidSolver> general_;
   LaneState lanes_;
+  mutable LinkFrames frames_;  // It is empty, or those of that state.
 
   // The lanes' own for the present properties, or null if they cannot follow those. It is empty if that is
   // not known.

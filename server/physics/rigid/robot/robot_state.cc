@@ -67,7 +67,9 @@ void RobotSolver::VisitLanes(Archive& archive) {
   };
   archive.Require(is_possible(lanes_.contact_forces), "~contact_forces");
   archive.Require(is_possible(lanes_.pushes) && is_possible(lanes_.last_pushes), "~pushes");
-  archive.Require(lanes_.progress.free_step > 0 && IsSane(lanes_.progress.substeps), "~progress");
+  archive.Require(
+      lanes_.progress.free_step > 0 && lanes_.progress.calm_time >= 0 && IsSane(lanes_.progress.substeps),
+      "~progress");
 }
 
 void RobotSolver::VisitState(Archive& archive, const StepTime& now) {

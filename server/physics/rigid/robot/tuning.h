@@ -31,6 +31,11 @@ struct LaneTuning {
   // contacts returns to fourth order, s. Chosen. Test: RobotFamily.TheResultHardlyDependsOnDt.
   double longest_segment = 0.05;
 
+  // Kicks go on for this long after a contact or a limit has pushed, s. An impact is of first order, so steps
+  // of fourth order gain nothing among frequent ones. Chosen. Test:
+  // RobotFamily.AWalkerFallsAsInTheGeneralSolver.
+  double calm_time = 0.05;
+
   // An overlap of more than this share of a body's size, or of a radian, is projected away. Chosen.
   // Test: RobotFamily.AThrownTreeGainsNoEnergy.
   double slop = 1e-3;

@@ -57,7 +57,7 @@ class LaneClock {
   }
 
   void FinishKick(bool has_failed, bool is_loaded) {
-    progress_.is_loaded = is_loaded ? 1 : 0;
+    progress_.calm_time = is_loaded ? 0 : progress_.calm_time + last_drift_;
     if (step_ > 0) {
       ++progress_.substeps;
       last_drift_ = step_;
@@ -112,7 +112,8 @@ class LaneClock {
     --segments_left_;
     left_ = segment_;
     last_drift_ = 0;
-    stage_ = progress_.is_loaded != 0 || parameters_->is_always_kicked ? Stage::kKick : Stage::kStart;
+    stage_ = progress_.calm_time < kLaneTuning.calm_time || parameters_->is_always_kicked ? Stage::kKick
+                                                                                          : Stage::kStart;
   }
 
   Update Stay(Stage stage, bool rebases) {

@@ -20,7 +20,8 @@ namespace orrery::rigid::HWY_NAMESPACE {
 struct NearPoint {
   Touch touch;  // Its force is not yet known.
   double gap, approach;
-  Vec3 bias;  // The acceleration of b from a there, if all joints kept their speeds.
+  Vec3 bias;         // The acceleration of b from a there, if all joints kept their speeds.
+  double reach = 0;  // The gap within which it counts as having arrived, in slops.
 };
 
 template <typename Record, size_t kCapacity>
@@ -53,30 +54,32 @@ class CollisionLanes {
   }
 
   // Fills `near` for the lanes that look. Their links are about to move with the generalised velocities `v`
-  // for the time `horizon`.
-  HWY_NOINLINE void Find(Flags<R> looks, const R* v, R horizon) {
+  // for the time `horizon`, which is also the `drift` of those that kick.
+  HWY_NOINLINE void Find(Flags<R> looks, const R* v, R horizon, R drift) {
     for (auto& list : near) list.count = 0;
     if (model_.pairs.empty()) return;
     horizon_ = horizon;
+    drift_ = drift;
     margin_ = MulAdd(horizon, R::Of(kLaneTuning.speed_margin), R::Of(10 * kLaneTuning.slop));
     PlacePieces(v);
-    for (uint32_t index = 0; index < model_.pairs.size(); ++index) {
+    for (uint32_t index = 0; index < model_.wall_pairs; ++index) {
       const LaneModel::Pair& pair = model_.pairs[index];
-      const LaneModel::Piece& first = model_.pieces[pair.a];
       const Placed &a = placed_[pair.a], &b = placed_[pair.b];
+      const R travel = MulAdd(horizon, Max(-Dot(a.direction, b.velocity), R::Of(0)),
+                              MulAdd(margin_, R::Of(pair.size), b.whirl));
+      const R height = Dot(a.direction, b.center - a.center) - R::Of(model_.pieces[pair.b].reach);
+      if (const Flags<R> is_near = looks & (height < travel); is_near.Any())
+        CollideWithWall(index, is_near, travel);
+    }
+    const LaneModel::Pair* const pairs = model_.pairs.data();
+    const Placed* const placed = placed_;
+    for (uint32_t index = model_.wall_pairs, end = static_cast<uint32_t>(model_.pairs.size()); index < end;
+         ++index) {
+      const Placed &a = placed[pairs[index].a], &b = placed[pairs[index].b];
       const V offset = b.center - a.center;
-      const R margin = margin_ * R::Of(pair.size);
-      if (first.convex->kind == ConvexKind::kWall) {
-        const R travel = MulAdd(horizon, Max(-Dot(a.direction, b.velocity), R::Of(0)), b.whirl + margin);
-        const R height = Dot(a.direction, offset) - R::Of(model_.pieces[pair.b].reach);
-        if (const Flags<R> is_near = looks & (height < travel); is_near.Any())
-          CollideWithWall(index, is_near, travel);
-      } else {
-        const R travel = a.travel + b.travel + margin,
-                reach = travel + R::Of(first.reach + model_.pieces[pair.b].reach);
-        if (const Flags<R> is_near = looks & (Dot(offset, offset) < reach * reach); is_near.Any())
-          CollideCapsules(index, is_near, travel);
-      }
+      const R reach = a.reach + b.reach;
+      if (const Flags<R> is_near = looks & (Dot(offset, offset) < reach * reach); is_near.Any())
+        CollideCapsules(index, is_near, MulAdd(margin_, R::Of(pairs[index].size), a.travel + b.travel));
     }
   }
 
@@ -85,7 +88,9 @@ class CollisionLanes {
 
  private:
   struct Placed {
-    V center, direction, velocity;
+    V center;
+    R reach;  // The radius of a ball that holds all that it may touch.
+    V direction, velocity;
     R whirl;   // How far turning moves it within the horizon.
     R travel;  // The same with its velocity, as seen from the first tree.
   };
@@ -108,15 +113,17 @@ class CollisionLanes {
     const V& common = twists_[skeleton.links[0].origin].linear;
     for (size_t i = 0; i < model_.pieces.size(); ++i) {
       const LaneModel::Piece& piece = model_.pieces[i];
-      Placed own = {Broadcast<R>(piece.position), Broadcast<R>(piece.direction), V::Zero(), R::Of(0)};
+      Placed own = {Broadcast<R>(piece.position), R::Of(0), Broadcast<R>(piece.direction), V::Zero(),
+                    R::Of(0)};
       if (piece.link != kNone) {
         const auto& link = tree_.links[piece.link];
         own.center = link.position + link.axes * own.center;
         own.direction = link.axes * own.direction;
         own.velocity = twists_[piece.link].At(own.center - tree_.OriginOf(piece.link));
-        own.whirl = horizon_ * R::Of(piece.convex->core_reach) * SumOfAbs(twists_[piece.link].angular);
+        own.whirl = horizon_ * R::Of(piece.core_reach) * SumOfAbs(twists_[piece.link].angular);
       }
       own.travel = MulAdd(horizon_, SumOfAbs(own.velocity - common), own.whirl);
+      own.reach = MulAdd(margin_, R::Of(piece.size), own.travel + R::Of(piece.reach));
       placed_[i] = own;
     }
   }
@@ -125,7 +132,7 @@ class CollisionLanes {
     return Product(tree_.links[piece.link].axes, piece.axes);
   }
 
-  HWY_NOINLINE void Add(uint32_t index, uint32_t number, Flags<R> is_near, const Point& point) {
+  HWY_NOINLINE void Add(uint32_t index, Flags<R> is_near, const Point& point) {
     const LaneModel::Pair& pair = model_.pairs[index];
     const uint32_t a = model_.pieces[pair.a].link, b = model_.pieces[pair.b].link;
     const auto velocity_of = [&](uint32_t link) HWY_ATTR {
@@ -145,7 +152,7 @@ class CollisionLanes {
     };
     const V bias = bias_of(b) - bias_of(a);
     ForBits(lanes, [&](uint32_t lane) HWY_ATTR {
-      near[lane].Add({{index, number, InLane(point.position, lane), InLane(point.normal, lane)},
+      near[lane].Add({{index, InLane(point.position, lane), InLane(point.normal, lane)},
                       InLane(point.gap, lane),
                       InLane(approach, lane),
                       InLane(bias, lane)});
@@ -159,18 +166,16 @@ class CollisionLanes {
     const Placed &wall = placed_[pair.a], &own = placed_[pair.b];
     const V& normal = wall.direction;
     const R zero = R::Of(0);
-    uint32_t number = 0;
     const auto add = [&](const V& position, const V& pivot, Flags<R> counts) HWY_ATTR {
       const R gap = Dot(normal, position - wall.center);
       if (const Flags<R> flags = counts & (gap < travel); flags.Any())
-        Add(index, number, flags, {position, normal, gap, pivot});
-      ++number;
+        Add(index, flags, {position, normal, gap, pivot});
     };
     const R slant = Dot(normal, own.direction);
     is_near = is_near & (NegMulAdd(Abs(slant), R::Of(piece.half_length),
                                    Dot(normal, own.center - wall.center)) < travel + R::Of(piece.radius));
     if (!is_near.Any()) return;
-    if (convex.kind == ConvexKind::kHull) return CollideInGeneral(index, is_near, travel);
+    if (convex.kind == ConvexKind::kHull) return CollideHullWithWall(index, is_near, travel);
     if (convex.kind == ConvexKind::kBox) {
       const Matrix<R> axes = AxesOf(piece);
       for (uint32_t corner = 0; corner < 8; ++corner) {
@@ -207,6 +212,50 @@ class CollisionLanes {
     }
   }
 
+  // A finely faceted hull has many vertices that are about to touch, of which one will. So of two that are
+  // close together, the higher counts only if it is no more than this above the other after the drift.
+  HWY_INLINE R BandOf(R distance, double size) const {
+    return MulAdd(R::Of(kLaneTuning.speed_margin) * drift_, distance, R::Of(kLaneTuning.slop * size));
+  }
+
+  // Lanes in which more than one vertex counts go to the general routine.
+  HWY_NOINLINE void CollideHullWithWall(uint32_t index, Flags<R> is_near, R travel) {
+    const LaneModel::Pair& pair = model_.pairs[index];
+    const LaneModel::Piece& piece = model_.pieces[pair.b];
+    const std::vector<Vec3>& vertices = piece.convex->hull->vertices;
+    const Placed &wall = placed_[pair.a], &own = placed_[pair.b];
+    const Matrix<R> axes = AxesOf(piece);
+    const V& normal = wall.direction;
+    const V up = axes.Into(MulAdd(drift_, Cross(normal, twists_[piece.link].angular), normal));
+    R least = R::Of(HUGE_VAL), second = least, place = R::Of(0), number = place;
+    for (const Vec3& vertex : vertices) {
+      const R height = Dot(up, Broadcast<R>(vertex));
+      place = Select(height < least, number, place);
+      second = Min(second, Max(height, least));
+      least = Min(least, height);
+      number = number + R::Of(1);
+    }
+    const R room = travel - Dot(normal, own.center - wall.center);
+    is_near = is_near & (least < room);
+    if (!is_near.Any()) return;
+    V lowest = V::Zero();
+    for (size_t lane = 0; lane < R::kCount; ++lane)
+      SetLane(lowest, lane, vertices[static_cast<size_t>(InLane(place, lane))]);
+    Flags<R> has_more = Flags<R>::Of(0);
+    for (size_t i = 0; i < vertices.size() && (is_near & (second < room)).Any(); ++i) {
+      const V vertex = Broadcast<R>(vertices[i]);
+      const R height = Dot(up, vertex);
+      if (!(height < room).Any()) continue;
+      const R distance = SumOfAbs(vertex - lowest);
+      has_more =
+          has_more | ((height < room) & (distance > R::Of(0)) &
+                      ((distance > R::Of(pair.size)) | (height - least < BandOf(distance, pair.size))));
+    }
+    if ((is_near & has_more).Any()) CollideInGeneral(index, is_near & has_more, travel);
+    const V position = own.center + axes * lowest;
+    Add(index, is_near & !has_more, {position, normal, Dot(normal, position - wall.center), position});
+  }
+
   // The closest points of two segments (Ericson 2005, section 5.1.9).
   HWY_NOINLINE void CollideCapsules(uint32_t index, Flags<R> is_near, R travel) {
     const LaneModel::Pair& pair = model_.pairs[index];
@@ -218,7 +267,7 @@ class CollisionLanes {
     const R cosine = Dot(a.direction, b.direction), along_a = Dot(offset, a.direction),
             along_b = Dot(offset, b.direction);
     const R square_sine = NegMulAdd(cosine, cosine, R::Of(1)), reach = radii + travel;
-    const auto add = [&](uint32_t number, R guess, Flags<R> counts) HWY_ATTR {
+    const auto add = [&](R guess, Flags<R> counts) HWY_ATTR {
       const R on_b = Clamp(MulAdd(cosine, Clamp(guess, -half_a, half_a), -along_b), -half_b, half_b);
       const R on_a = Clamp(MulAdd(cosine, on_b, along_a), -half_a, half_a);
       const V apart = NegMulAdd(on_a, a.direction, MulAdd(on_b, b.direction, offset));
@@ -235,18 +284,18 @@ class CollisionLanes {
       counts = counts & !crosses;
       const R distance = Sqrt(square), gap = distance - radii;
       const V normal = (R::Of(1) / distance) * apart, core = MulAdd(on_b, b.direction, b.center);
-      Add(index, number, counts,
+      Add(index, counts,
           {NegMulAdd(MulAdd(R::Of(0.5), gap, R::Of(second.radius)), normal, core), normal, gap, core});
       return counts;
     };
     const Flags<R> is_close =
-        add(0, NegMulAdd(cosine, along_b, along_a) / Max(square_sine, R::Of(1e-12)), is_near);
+        add(NegMulAdd(cosine, along_b, along_a) / Max(square_sine, R::Of(1e-12)), is_near);
 
     // Capsules that lie along each other touch at both ends of the part that they share.
     const Flags<R> lies = is_close & (square_sine < R::Of(1e-2));
     if (second.half_length == 0 || !lies.Any()) return;
-    add(1, -half_a, lies);
-    add(2, half_a, lies);
+    add(-half_a, lies);
+    add(half_a, lies);
   }
 
   PlacedConvex PlacedIn(uint32_t index, uint32_t lane) const {
@@ -262,6 +311,26 @@ class CollisionLanes {
     return placed;
   }
 
+  // Drops the points that do not count, as in BandOf.
+  void Thin(const LaneModel::Pair& pair, uint32_t lane, Manifold& manifold) const {
+    const auto spin_of = [&](uint32_t piece) {
+      const uint32_t link = model_.pieces[piece].link;
+      return link == kNone ? Vec3() : InLane(twists_[link].angular, lane);
+    };
+    const Vec3 tilt = InLane(drift_, lane) * Cross(manifold.normal, spin_of(pair.b) - spin_of(pair.a));
+    const auto all = manifold.points;
+    manifold.points.clear();
+    for (const Manifold::Point& point : all) {
+      const auto hides = [&](const Manifold::Point& other) HWY_ATTR {
+        const double distance = Norm(point.on_b - other.on_b);
+        return distance < pair.size / 2 &&
+               point.separation - other.separation + Dot(tilt, point.on_b - other.on_b) >
+                   InLane(BandOf(R::Of(distance), pair.size), lane);
+      };
+      if (std::ranges::none_of(all, hides)) manifold.points.push_back(point);
+    }
+  }
+
   HWY_NOINLINE void CollideInGeneral(uint32_t index, Flags<R> is_near, R travel) {
     const LaneModel::Pair& pair = model_.pairs[index];
     std::array<Point, 4> points;
@@ -271,9 +340,11 @@ class CollisionLanes {
       const PlacedConvex a = PlacedIn(pair.a, lane), b = PlacedIn(pair.b, lane);
       const std::span<const Touch> last = touches[lane].all();
       const auto touch = std::ranges::find(last, index, &Touch::pair);
-      const Manifold manifold =
+      Manifold manifold =
           FindManifold(a, b, InLane(travel, lane),
                        touch == last.end() ? Vec3() : kLaneTuning.slop * pair.size * touch->normal);
+      if (a.convex->kind == ConvexKind::kHull || b.convex->kind == ConvexKind::kHull)
+        Thin(pair, lane, manifold);
       for (size_t i = 0; i < std::min(manifold.points.size(), points.size()); ++i) {
         const auto& [on_b, gap] = manifold.points[i];
         SetLane(points[i].position, lane, on_b - gap / 2 * manifold.normal);
@@ -284,7 +355,7 @@ class CollisionLanes {
       }
     });
     for (uint32_t i = 0; i < lanes.size() && lanes[i] != 0; ++i)
-      Add(index, i, Flags<R>::Of(lanes[i]), points[i]);
+      Add(index, Flags<R>::Of(lanes[i]), points[i]);
   }
 
   static Vec3 PivotOf(const PlacedConvex& a, const PlacedConvex& b, const Vec3& point, const Vec3& normal) {
@@ -301,7 +372,8 @@ class CollisionLanes {
   const TreeLanes<R>& tree_;
   Spatial<R>* const twists_;
   Placed* const placed_;
-  R horizon_, margin_;  // The second is a share of a pair's size.
+  R horizon_, drift_;
+  R margin_;  // As a share of a pair's size.
 };
 
 }  // namespace orrery::rigid::HWY_NAMESPACE

@@ -71,7 +71,7 @@ class ConstraintLanes {
     state.touches.clear();
     for (const Touch& touch : collision_.touches[lane].all())
       state.touches.push_back(
-          {touch.pair, touch.point, touch.position + Vec3(), touch.normal + Vec3(), touch.force + Vec3()});
+          {touch.pair, touch.position + Vec3(), touch.normal + Vec3(), touch.force + Vec3()});
     state.contact_forces.resize(has_touched_[lane] ? model_.skeleton.body_members.size() : 0);
     for (size_t i = 0; i < state.contact_forces.size(); ++i)
       state.contact_forces[i] = 1 / model_.dt * body_impulses_[lane][i] + Vec3();
@@ -88,8 +88,8 @@ class ConstraintLanes {
 
   // Finds the contacts and limits that the lanes which look may reach within `horizon`, at the velocities
   // `v`.
-  HWY_NOINLINE void Look(Flags<R> looks, const R* v, R horizon) {
-    collision_.Find(looks, v, horizon);
+  HWY_NOINLINE void Look(Flags<R> looks, const R* v, R horizon, R drift) {
+    collision_.Find(looks, v, horizon, drift);
     for (auto& list : limits_) list.count = 0;
     const R zero = R::Of(0),
             margin = MulAdd(horizon, R::Of(kLaneTuning.speed_margin), R::Of(10 * kLaneTuning.slop));
@@ -279,15 +279,23 @@ class ConstraintLanes {
   // Gives a lane's points their last forces, and lists those that get rows.
   void ChoosePoints(uint32_t lane) {
     const bool drifts = InLane(times_.drift, lane) > 0;
-    for (NearPoint& point : collision_.near[lane].all()) {
-      const double slop = kLaneTuning.slop * model_.pairs[point.touch.pair].size;
-      double reach = 0;
-      for (const Touch& last : collision_.touches[lane].all()) {
-        if (last.pair != point.touch.pair) continue;
-        reach = std::max(reach, last.point == point.touch.point ? 10 * slop : 0.1 * slop);
-        if (last.point == point.touch.point) point.touch.force = last.force;
+    const std::span<NearPoint> points = collision_.near[lane].all();
+    for (const Touch& last : collision_.touches[lane].all()) {
+      NearPoint* nearest = nullptr;
+      double least = HUGE_VAL;
+      for (NearPoint& point : points) {
+        if (point.touch.pair != last.pair) continue;
+        point.reach = std::max(point.reach, 0.1);
+        if (const double square = Square(point.touch.position - last.position); square < least)
+          std::tie(least, nearest) = std::pair(square, &point);
       }
-      if (!drifts && point.gap > reach) continue;
+      if (nearest == nullptr) continue;
+      nearest->touch.force += last.force;
+      nearest->reach = 10;
+    }
+    for (NearPoint& point : points) {
+      if (!drifts && point.gap > point.reach * kLaneTuning.slop * model_.pairs[point.touch.pair].size)
+        continue;
       Slots& slots = parameters_[lane]->frictions[point.touch.pair] > 0 ? rough_ : smooth_;
       if (slots.counts[lane] == kMostPoints) {
         outcome_.failed |= 1U << lane;
@@ -318,6 +326,19 @@ class ConstraintLanes {
     return {Vec3{1 + sign * n.x * n.x * a, sign * b, -sign * n.x}, Vec3{b, sign + n.y * n.y * a, -n.y}};
   }
 
+  // How far a point is from the others of its pair that are close to it, or 0 if it has none.
+  double PatchWidth(const Slots& slots, uint32_t lane, uint32_t slot) const {
+    const Touch& own = slots.points[lane][slot]->touch;
+    double square = 0;
+    for (uint32_t i = std::max(slot, 3U) - 3; i < std::min(slot + 4, slots.counts[lane]); ++i) {
+      const Touch& other = slots.points[lane][i]->touch;
+      if (other.pair != own.pair || i == slot) continue;
+      const double apart = Square(other.position - own.position);
+      if (apart < math::Squared(model_.pairs[own.pair].size / 2)) square = std::max(square, apart);
+    }
+    return square > 0 ? std::sqrt(square) : 0;
+  }
+
   HWY_NOINLINE void AddContactRows(const Slots& slots, uint32_t slot, bool has_friction) {
     const uint32_t first = rows_.count, count = has_friction ? 3 : 1;
     for (uint32_t i = 0; i < count; ++i) rows_.Add(/*is_plain=*/!has_friction);
@@ -342,6 +363,10 @@ class ConstraintLanes {
       SetLane(bias, lane, point.bias);
       SetLane(force, lane, point.touch.force);
       SetLane(directions[0], lane, point.touch.normal);
+      if (const double width = PatchWidth(slots, lane, slot); width > 0) {
+        SetLane(rows_.rows[first].slack, lane, kLaneTuning.speed_margin * width);
+        rows_.has_slack = true;
+      }
       if (!has_friction) continue;
       const auto [u, w] = TangentsOf(point.touch.normal);
       SetLane(directions[1], lane, u);

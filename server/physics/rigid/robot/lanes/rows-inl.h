@@ -32,6 +32,7 @@ class RowLanes {
     R lower, upper, weight, softness, pull;
     R friction;        // Of a contact's first row.
     R tolerance;       // Of its rate. It is 0 in a lane where the row stands for nothing.
+    R slack;           // A further tolerance for a contact that shares a small patch with others. See Solve.
     R is_barrier;      // 1 if it keeps something from a place, so that it takes part in a projection.
     R overlap;         // How far a projection must then move along it. It is negative if there is room.
     uint64_t support;  // As in TreeLanes::SolveInward.
@@ -48,12 +49,15 @@ class RowLanes {
         inverses_(scratch.Take<Symmetric<R>>(most / 3)),
         momenta_(scratch.Take<Momentum>(most)) {}
 
-  void Clear() { count = plain_count = 0; }
+  void Clear() {
+    count = plain_count = 0;
+    has_slack = false;
+  }
 
   // Adds a row that stands for nothing yet. The plain ones come first.
   HWY_INLINE uint32_t Add(bool is_plain) {
     const R zero = R::Of(0);
-    rows[count] = {zero, zero, R::Of(1), zero, zero, zero, zero, zero, zero, 0};
+    rows[count] = {zero, zero, R::Of(1), zero, zero, zero, zero, zero, zero, zero, 0};
     rates[count] = impulses[count] = zero;
     std::fill_n(JacobianOf(count), tree_.count, zero);
     plain_count += is_plain ? 1 : 0;
@@ -78,19 +82,23 @@ class RowLanes {
   }
 
   // Returns the last sweep's largest change of a rate in each lane, in tolerances.
+  //
+  // Points that are close together pass their load back and forth for hundreds of sweeps, which hardly moves
+  // anything. So for those, the tolerance is only for what a whole sweep changes.
   HWY_NOINLINE R Solve() {
     const R zero = R::Of(0), one = R::Of(1);
     Flags<R> is_open = Flags<R>::Of(~0U);
     R error = zero, last_progress = zero;
     for (int sweep = 0; sweep < kLaneTuning.max_sweeps; ++sweep) {
       const bool is_accelerated = sweep >= kPlainSweeps;
-      for (uint32_t i = 0; i < count && is_accelerated; ++i) {
+      for (uint32_t i = 0; i < count && (is_accelerated || has_slack); ++i) {
         momenta_[i].last_impulse = impulses[i];
         momenta_[i].last_rate = rates[i];
       }
       Change change = {zero, zero};
       for (uint32_t i = 0; i < plain_count; ++i) RelaxPlain(i, is_open, change);
       for (uint32_t i = plain_count; i < count; i += 3) RelaxContact(i, is_open, change);
+      if (has_slack) change.largest = Max(change.largest, LargestNetChange());
       error = Select(is_open, change.largest, error);
       is_open = is_open & (change.largest > one);
       if (!is_open.Any() || sweep + 1 == kLaneTuning.max_sweeps) break;
@@ -134,6 +142,7 @@ class RowLanes {
   }
 
   uint32_t count = 0, plain_count = 0;
+  bool has_slack = false;  // Whether any row has.
   Row* const rows;
   R* const rates;
   R* const impulses;  // A first guess, and then the result.
@@ -196,7 +205,7 @@ class RowLanes {
     const Flags<R> is_live = (diagonal > least) & (row.tolerance > zero);
     const R inverse = Where(is_live, one / MulAdd(row.weight, diagonal, row.softness));
     updates_[i] = {Where(is_live, NegMulAdd(row.softness, inverse, one)), row.weight * inverse,
-                   row.pull * inverse, Where(is_live, diagonal / row.tolerance)};
+                   row.pull * inverse, Where(is_live, diagonal / (row.tolerance + row.slack))};
     impulses[i] = Where(is_live, Clamp(impulses[i], row.lower, row.upper));
     if (i < plain_count) return;
 
@@ -207,9 +216,19 @@ class RowLanes {
         (block + Symmetric<R>{little, little, little, zero, zero, zero}).Inverse();
     updates_[i + 1].by_rate = R::Of(1.4) / sliding;
     for (uint32_t j = i + 1; j < i + 3; ++j) {
-      updates_[j].strictness = Where(is_live, MatrixRow(j)[j] / row.tolerance);
+      updates_[j].strictness = Where(is_live, MatrixRow(j)[j] / (row.tolerance + row.slack));
       impulses[j] = Where(is_live, impulses[j]);
     }
+  }
+
+  HWY_INLINE R LargestNetChange() const {
+    R largest = R::Of(0);
+    for (uint32_t i = 0; i < count; ++i) {
+      const Row& row = rows[i < plain_count ? i : i - (i - plain_count) % 3];
+      largest =
+          Max(largest, Where(row.slack > R::Of(0), Abs(rates[i] - momenta_[i].last_rate) / row.tolerance));
+    }
+    return largest;
   }
 
   HWY_INLINE void Spread(uint32_t i, R step) {

@@ -158,7 +158,7 @@ class LaneStepper {
     lead = Select(times.kicks, times.span, lead);
     for (uint32_t dof = 0; dof < tree_.count; ++dof)
       next_[dof] = MulAdd(lead, acceleration_[dof], next_[dof]);
-    constraints_.Look(Flags<R>::Of(looks), next_, horizon);
+    constraints_.Look(Flags<R>::Of(looks), next_, horizon, times.drift);
   }
 
   // The square of the difference from a third-order solution, in tolerances, for a step of 6 s. A free body's

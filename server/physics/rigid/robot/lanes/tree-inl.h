@@ -143,6 +143,12 @@ class TreeLanes {
       link.bias = bias;
       fastest = Max(fastest, Dot(velocity.angular, velocity.angular));
 
+      if (!(masses[i].mass > R::Of(0)).Any()) {
+        const R zero = R::Of(0);
+        inertias_[i] = {zero, V::Zero(), {zero, zero, zero, zero, zero, zero}};
+        loads[i] = Spatial<R>::Zero();
+        continue;
+      }
       const SpatialInertia<R> inertia = InertiaOf(masses[i], link.axes, anchor);
       const Spatial<R> momentum = inertia * velocity,
                        force = inertia * Spatial<R>{bias.angular, bias.linear - gravity};
