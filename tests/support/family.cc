@@ -81,7 +81,7 @@ Quat Case::Rotation(const std::string& name) {
 Simulation& Case::Build(double dt, std::string fields) {
   run_.reset();
   dt_ = dt;
-  fields_ = std::move(fields);
+  fields_ = family_.more_fields + std::move(fields);
   const std::string text = SceneFileText("The case did not end, so the number of steps is a guess.", 1000);
   if (observer_) observer_(text);
   const absl::StatusOr<SceneFile> file = ParseSceneFile(text, "case.yaml");
@@ -157,6 +157,8 @@ bool PinTargetOfKnownFailures() { return PinSimdTarget("avx2").ok(); }
 const std::vector<Family>& AllFamilies() { return Registry(); }
 
 bool RegisterFamily(Family family) {
+  if (family.suite == "RigidFamily" || family.suite == "JointFamily")
+    RegisterFamily({family.suite + "AsRobot", family.test, family.law, family.body, "articulations: [{}], "});
   std::vector<Family>& families = Registry();
   const auto place = std::ranges::upper_bound(families, family.name(), {}, &Family::name);
   families.insert(place, std::move(family));

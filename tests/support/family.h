@@ -51,6 +51,7 @@ struct Family {
 
   std::string suite, test, law;
   std::function<void(Case&)> body;
+  std::string more_fields;  // They come before those of each of its scenes.
 };
 
 // Is given a scene file before each scene is built, in case that ends the process.
@@ -121,7 +122,9 @@ class Case {
   Outcome worst_ = {.error = -1};
 };
 
-// All that ORRERY_FAMILY has defined in this program, in order of name.
+// All that ORRERY_FAMILY has defined in this program, in order of name. Each family of rigid bodies or joints
+// has a twin, such as JointFamilyAsRobot, whose scenes have an articulation. The lanes step those where they
+// can.
 const std::vector<Family>& AllFamilies();
 bool RegisterFamily(Family family);
 

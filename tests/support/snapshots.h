@@ -9,8 +9,9 @@
 namespace orrery::test {
 
 // One for each solver, and one with all that touch bodies.
-inline constexpr std::array<const char*, 9> kSnapshotScenes = {
-    "equations", "point_masses", "bodies", "liquids", "flip", "mpm", "grid_fluid", "soft", "together"};
+inline constexpr std::array<const char*, 10> kSnapshotScenes = {
+    "equations", "point_masses", "bodies",     "robots", "liquids",
+    "flip",      "mpm",          "grid_fluid", "soft",   "together"};
 
 inline v1::Scene SnapshotScene(const std::string& name, const std::vector<std::string>& changes = {}) {
   return ReadSceneFile(ORRERY_SOURCE_DIR "/tests/snapshots/scenes/" + name + ".yaml", changes).value().scene;

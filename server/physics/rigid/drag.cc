@@ -35,7 +35,7 @@ double LongestDraggedStride(const Model& model) {
                               .DecayRate(body.mass, moments, into * (body.velocity - model.medium.wind),
                                          into * body.spin));
   }
-  return std::min(kTuning.max_dragged_stride, kTuning.max_drag_decay / rate);
+  return kTuning.max_drag_decay / rate;
 }
 
 DragScope::DragScope(Model& model) : model_(model) {

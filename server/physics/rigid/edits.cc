@@ -6,6 +6,7 @@
 #include "server/physics/parallel/yield.h"
 #include "server/physics/rigid/readout.h"
 #include "server/physics/rigid/rigid_solver.h"
+#include "server/physics/rigid/tuning.h"
 
 namespace orrery::rigid {
 namespace {
@@ -19,7 +20,8 @@ double LongestStride(const Model& model) {
     if (model.bodies[i].is_dynamic())
       size = std::min(size, model.bodies[i].size * (model.mechanisms->IsArticulated(i) ? 4 : 1));
   }
-  return std::clamp(0.2 * std::sqrt(size / (Norm(model.gravity) + 1e-30)), 1.0 / 960, 1.0 / 60);
+  return std::clamp(0.2 * std::sqrt(size / (Norm(model.gravity) + 1e-30)), 1.0 / 960,
+                    model.medium.Drags() ? kTuning.max_dragged_stride : 1.0 / 60);
 }
 
 // The body itself, or for a massless frame, the heaviest body that other frames lead to.

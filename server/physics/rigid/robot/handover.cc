@@ -1,5 +1,6 @@
 #include "server/physics/rigid/robot/handover.h"
 
+#include "server/physics/rigid/robot/lanes/stepper.h"
 #include "server/physics/rigid/robot/observer.h"
 
 namespace orrery::rigid {
@@ -49,6 +50,36 @@ void MoveJoints(const RobotModel& model, const LaneState& state, const Observer&
   }
 }
 
+// A scene may give its bodies velocities that their joints do not allow. The joints' impulses then mend
+// those, as in the general solver.
+void TakeMomenta(const RobotModel& model, const Parameters& parameters, const RigidSolver& bodies,
+                 Coordinates& state) {
+  const Skeleton& skeleton = model.robots->skeleton;
+  LinkFrames frames;
+  FindLinkFrames(skeleton, state, {}, nullptr, frames);
+  std::vector<double> impulses;
+  for (const Skeleton::Member& member : skeleton.members) {
+    const Body& body = *bodies.FindBody(member.body);
+    const Twist given = {body.velocity, body.spin}, lack = given - frames[member.link].At(member.pose).twist;
+    const auto square = [&](const Twist& twist) {
+      return Square(twist.velocity) + Square(body.reach * twist.spin);
+    };
+    const uint32_t last_dof = skeleton.links[member.link].last_dof;
+    if (last_dof == kNone || square(lack) <= 1e-20 * square(given) + 1e-30) continue;
+    const Quat& rotation = body.pose.rotation;
+    const Impulse momentum =
+        body.mass * Impulse{lack.velocity, rotation * Times(member.moments, rotation.Inverse() * lack.spin)};
+    impulses.resize(skeleton.dofs.size());
+    for (const uint32_t dof : skeleton.ChainOf(last_dof))
+      impulses[dof] += Dot(momentum, TwistOfDof(skeleton, frames, dof, body.pose.position));
+  }
+  if (impulses.empty()) return;
+  const std::vector<double> inverse =
+      FindInverseMassMatrix(skeleton, model.lanes->rests, parameters, state.positions);
+  for (size_t i = 0; i < inverse.size(); ++i)
+    state.velocities[i / impulses.size()] += inverse[i] * impulses[i % impulses.size()];
+}
+
 }  // namespace
 
 bool LanesStillFit(const RobotModel& model, const RigidSolver& bodies) {
@@ -66,12 +97,13 @@ bool LanesStillFit(const RobotModel& model, const RigidSolver& bodies) {
          std::ranges::equal(now.joints, first.joints, is_same_joint);
 }
 
-LaneState LaneStateOf(const RobotModel& model, const RigidSolver& bodies) {
+LaneState LaneStateOf(const RobotModel& model, const Parameters& parameters, const RigidSolver& bodies) {
   const Skeleton& skeleton = model.robots->skeleton;
   LaneState state{.coordinates = ReadCoordinates(skeleton, bodies),
                   .accelerations = std::vector<double>(skeleton.dofs.size()),
                   .forces = std::vector<AxisForces>(model.lanes->axes.size() + model.lanes->mimics.size()),
                   .progress = {.substeps = bodies.substeps()}};
+  TakeMomenta(model, parameters, bodies, state.coordinates);
   for (uint32_t axis = 0; axis < model.lanes->axes.size(); ++axis) {
     const Motor* const motor = MotorOf(model, axis, bodies.model());
     state.inputs.push_back(

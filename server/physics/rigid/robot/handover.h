@@ -9,7 +9,7 @@ namespace orrery::rigid {
 bool LanesStillFit(const RobotModel& model, const RigidSolver& bodies);
 
 // The contacts' forces are not taken along.
-LaneState LaneStateOf(const RobotModel& model, const RigidSolver& bodies);
+LaneState LaneStateOf(const RobotModel& model, const Parameters& parameters, const RigidSolver& bodies);
 
 // The result depends on the arguments alone.
 std::unique_ptr<RigidSolver> GeneralSolverOf(const RobotModel& model, const LaneState& state,

@@ -2,6 +2,7 @@
 
 #include "server/physics/geometry/distance.h"
 #include "server/physics/parallel/yield.h"
+#include "server/physics/rigid/direct/contacts.h"
 #include "server/physics/rigid/robot/lanes/stepper.h"
 #include "server/physics/rigid/robot/tuning.h"
 #include "server/physics/rigid/tuning.h"
@@ -128,7 +129,7 @@ class LaneModelBuilder {
 
   // Returns false if the lanes cannot find their contacts.
   bool AddPairs() {
-    std::vector<uint32_t> places(model_.pieces.size(), kNone), fixed;
+    std::vector<uint32_t> places(model_.pieces.size(), kNone), fixed, loose;
     for (uint32_t first = 0; first < places.size(); ++first) {
       for (uint32_t second = 0; second < first; ++second) {
         YieldPoint(50);
@@ -141,7 +142,12 @@ class LaneModelBuilder {
           if (BodyOf(piece).is_dynamic()) size = std::min(size, BodyOf(piece).size);
           if (places[piece] != kNone) continue;
           places[piece] = AddPiece(piece);
-          if (!BodyOf(piece).is_dynamic()) fixed.push_back(piece);
+          if (!BodyOf(piece).is_dynamic()) {
+            fixed.push_back(piece);
+            continue;
+          }
+          lanes_.least_reach = std::min(lanes_.least_reach, BodyOf(piece).reach);
+          if (model_.mechanisms->TreeOf(model_.pieces[piece].body) == nullptr) loose.push_back(piece);
         }
         if (lanes_.pieces[places[a]].link != lanes_.pieces[places[b]].link)
           lanes_.pairs.push_back(
@@ -156,7 +162,7 @@ class LaneModelBuilder {
       return lanes_.pieces[pair.a].convex->kind == ConvexKind::kWall;
     });
     lanes_.wall_pairs = static_cast<uint32_t>(lanes_.pairs.size() - others.size());
-    return !HasSeams(fixed);
+    return !HasSeams(fixed) && !HasSeams(loose);
   }
 
  private:
@@ -183,11 +189,11 @@ class LaneModelBuilder {
     return static_cast<uint32_t>(lanes_.pieces.size() - 1);
   }
 
-  // Whether fixed pieces with flat faces meet, so that an edge may lie between two flush surfaces. Only the
-  // general solver drops such edges. A piece that stands out of a wall has none with it.
-  bool HasSeams(std::span<const uint32_t> fixed) const {
-    for (const uint32_t first : fixed) {
-      for (const uint32_t second : fixed) {
+  // Whether some of these pieces meet with flat faces, so that an edge may lie between two flush surfaces.
+  // Only the general solver drops such edges. A piece that stands out of a wall has none with it.
+  bool HasSeams(std::span<const uint32_t> pieces) const {
+    for (const uint32_t first : pieces) {
+      for (const uint32_t second : pieces) {
         YieldPoint(1000);
         const PlacedConvex &a = model_.pieces[first].placed, &b = model_.pieces[second].placed;
         if (std::pair(a.convex->kind, first) <= std::pair(b.convex->kind, second) || b.convex->radius > 0 ||
@@ -236,25 +242,26 @@ void FindLongestKick(const LaneModel& lanes, Parameters& parameters) {
   double square_rate = 0, decay_rate = 0;
   parameters.is_always_kicked = !lanes.mimics.empty();
   for (size_t axis = 0; axis < lanes.axes.size(); ++axis) {
-    const AxisGains<double>& gains = parameters.gains[axis];
+    AxisGains<double>& gains = parameters.gains[axis];
     const double spring = 1 / gains.inertia_over_stiffness, decay = 1 / gains.inertia_over_damping;
     const bool is_followed = spring <= math::Squared(kTuning.max_spring_rate);
     if (is_followed && decay * decay < spring) square_rate = std::max(square_rate, spring);
     if (!is_followed || gains.friction > 0) parameters.is_always_kicked = true;
     decay_rate = std::max(decay_rate, decay);
     if (axis >= lanes.skeleton.dofs.size() || !lanes.skeleton.dofs[axis].turns) continue;
-    const double swing = weight * lanes.lengths[lanes.skeleton.dofs[axis].link] / gains.inertia;
+    gains.swing = lanes.lengths[lanes.skeleton.dofs[axis].link] / gains.inertia /
+                  (1 + decay * kLaneTuning.longest_kick);
     square_rate = std::max(
-        square_rate, math::Squared(kLaneTuning.max_phase) * swing / (1 + decay * kLaneTuning.longest_kick));
+        square_rate, math::Squared(kLaneTuning.max_phase / kLaneTuning.max_swing) * weight * gains.swing);
   }
   for (const LaneModel::Dragged& body : lanes.dragged) {
     const Skeleton::Member& member = lanes.skeleton.members[body.member];
     const double mass = parameters.properties.bodies[member.body].mass;
     square_rate = std::max(square_rate, math::Squared(body.drag.DecayRate(mass, member.moments, {}, {})));
   }
-  parameters.longest_kick =
-      std::min({kLaneTuning.longest_kick, kLaneTuning.max_phase / std::sqrt(square_rate),
-                lanes.dt / lanes.least_substeps});
+  parameters.longest_kick = std::min(
+      {kLaneTuning.longest_kick, ReferenceSubstep(2 * lanes.least_reach, parameters.properties.gravity),
+       kLaneTuning.max_phase / std::sqrt(square_rate), lanes.dt / lanes.least_substeps});
   // The classical Runge-Kutta method is stable for up to 2.78 decay times.
   if (decay_rate * parameters.longest_kick > 2 * 2.78) parameters.is_always_kicked = true;
 }

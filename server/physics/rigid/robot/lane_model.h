@@ -26,6 +26,7 @@ struct LinkMass {
 template <typename T>
 struct AxisGains {
   T armature, stiffness, damping, friction, actuator_stiffness, actuator_damping;
+  T swing;    // The square of the rate at which a unit force on its link makes that swing, 1/(kg m).
   T inertia;  // Along it at the start, with all else free to give way.
 
   // With k and d of its spring and its actuator together: inertia / d, inertia / k and d / k.
@@ -121,6 +122,7 @@ struct LaneModel {
   uint32_t wall_pairs = 0;  // Those come first.
   std::vector<Dragged> dragged;
   Vec3 wind;
+  double least_reach = HUGE_VAL;  // Of the dynamic bodies that can touch anything, m.
   std::vector<AxisGains<double>> tendon_gains;
   std::vector<double> lengths;   // For each link, how far from its joint it reaches, m.
   std::vector<uint64_t> chains;  // For each link, a bit for each degree of freedom that moves it.

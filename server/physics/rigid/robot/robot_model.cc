@@ -17,7 +17,7 @@ RobotModel::RobotModel(std::shared_ptr<const RigidDef> own_def, std::shared_ptr<
     return;
   }
   prototype = std::make_unique<RigidSolver>(first);
-  first_state = LaneStateOf(*this, first);
+  first_state = LaneStateOf(*this, *first_parameters, first);
   has_only_axes = std::ranges::all_of(
       def->joints, [](const JointDef& joint) { return joint.is_hidden || IsAxis(joint.kind); });
 }

@@ -192,7 +192,7 @@ void RobotSolver::TryLanes() {
     parameters_ = general_->has_own_properties() ? model_->lanes->Prepare(general_->GetProperties())
                                                  : model_->first_parameters;
   if (!*parameters_) return;
-  lanes_ = LaneStateOf(*model_, *general_);
+  lanes_ = LaneStateOf(*model_, **parameters_, *general_);
   status_.is_in_lanes = 1;
   frames_.clear();
   general_.reset();

@@ -8,10 +8,10 @@ struct LaneTuning {
   // The estimated error of a free step in the speeds, as a share of them, weighted by inertia. The estimate
   // is of third order, so the true error is far less. Chosen. Test:
   // RobotFamily.AFreeTreeFollowsTheGeneralSolver.
-  double speed_tolerance = 2e-4;
+  double speed_tolerance = 2e-5;
 
   // Likewise in any one coordinate, rad or m. Chosen. Test: RobotFamily.AFreeTreeFollowsTheGeneralSolver.
-  double angle_tolerance = 2e-4;
+  double angle_tolerance = 1e-4;
 
   // Speeds count as at least this, so that rounding at rest is no error, rad/s or m/s. Chosen.
   // Test: RobotFamily.BiasForcesHoldATreeStill.
@@ -23,7 +23,11 @@ struct LaneTuning {
   // The most that a link turns in such a substep, rad. Chosen. Test: RobotFamily.AThrownTreeGainsNoEnergy.
   double max_angle = 0.15;
 
-  // The most phase that a spring, or a link under the scene's weight, swings through in one, rad. Chosen.
+  // The most phase that a link swings through in one, under the scene's weight or the pull of the links
+  // beyond it, rad. It is half of what is stable. Test: JointFamily.AChainHoldsTogether.
+  double max_swing = 1;
+
+  // The most phase that a spring swings through in one, rad. Chosen.
   // Test: RobotFamily.ASpringWithFrictionDecaysByCoulombsLaw.
   double max_phase = 0.35;
 

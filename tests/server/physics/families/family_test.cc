@@ -54,8 +54,8 @@ class FirstSeeds : public testing::Test {
 // Sanitizers slow long runs of particles and grids 60 times.
 bool IsTooSlow([[maybe_unused]] const Family& family) {
 #if defined(__SANITIZE_ADDRESS__)
-  return !std::set<std::string>{"EquationsFamily", "PointFamily", "RigidFamily", "JointFamily"}.contains(
-      family.suite);
+  return !std::set<std::string>{"EquationsFamily", "PointFamily", "RigidFamily", "JointFamily", "RobotFamily"}
+              .contains(family.suite);
 #else
   return false;
 #endif

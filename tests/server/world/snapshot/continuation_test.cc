@@ -35,6 +35,12 @@ std::vector<std::string> CommandsFor(const std::string& scene) {
         "drive_joint {joint: 'shoulder' motor_speed: 2 effort: 1}",
         "set_joints {joints: 'shoulder' positions: 0.3}", "remove_body {body: 'brick[0]'}",
         "remove_body {body: 'hand'}", "set_body {body: 'ball' position: [0, 0, 0.6]}"}},
+      {"robots",
+       {"drive_robot {controls: [0.3, -1, 1]}", "drive_robot {efforts: [1, 0, 0.1]}",
+        "set_robot {keyframe: 'start'}", "drive_joint {joint: 'knee' effort: 20} steps: 4",
+        "push_body {body: 'tail' force: [1, 0, 0]} steps: 3",
+        "set_properties {bodies: 'head' masses: 1 joints: 'knee' joint_frictions: 2 gravity: [0, 1, -9]}",
+        "set_joints {joints: 'hip' positions: 0.2}", "drive_robot {controls: [0, 1, -1]}"}},
       {"liquids",
        {"set {group: 'water' name: 'emitter_speed' values: 1.5}",
         "set {group: 'water' name: 'sink_open' values: 0}",
@@ -135,6 +141,7 @@ TEST_P(Continuation, HasTheSameBitsInALargerScene) {
   const std::map<std::string, std::vector<std::string>> larger = {
       {"equations", {"equations[0].copies=9000", "equations[0].copy_parameters.r=28"}},
       {"point_masses", {}},
+      {"robots", {"bodies[6].repeat={counts: [20, 10, 1], pitch: [0.2, 2, 0]}"}},
       {"bodies", {"bodies[0].repeat={counts: [14, 14, 3], pitch: [-0.2, -0.2, 0.1]}"}},
       {"liquids",
        {"liquids[0].spacing=0.0025", "liquids[1].spacing=0.0025", "liquids[0].max_particles=20000",
@@ -203,8 +210,10 @@ TEST_P(Continuation, ReadsBackAndGoesOnWithoutItsCaches) {
     const v1::Frame expected = Everything(*steady, one_), read = Everything(*rebuilt, many_);
     for (const auto& [group, own] : expected.groups()) {
       for (const auto& [array, values] : own.arrays()) {
-        // These two are solved for anew, and not stored.
-        const bool is_reaction = array == "constraint_force" || array == "rod_tension";
+        // These are solved for anew, and not stored.
+        const bool is_reaction = array == "constraint_force" || array == "rod_tension" ||
+                                 array == "contact_wrench" || array == "sole" ||
+                                 array.ends_with("_derivative");
         EXPECT_LT(RelativeDifference(expected, read, group, array), is_reaction ? 1e-2 : 1e-6)
             << group << "." << array;
       }

@@ -75,7 +75,9 @@ TEST_F(Refusal, BlocksMustBeThoseThatTheSceneNeeds) {
                                  name.find("/crossed_") != std::string::npos ||
                                  name.starts_with("/exchanged_") ||
                                  (name.starts_with("/copies") && name.find("slack") == std::string::npos);
-        if (name.ends_with("/~layout") || (keeps_caches && is_repeated)) continue;
+        // Held efforts are left out when they are all 0.
+        if (name.ends_with("/~layout") || name == "bodies/joint_held_effort" || (keeps_caches && is_repeated))
+          continue;
         Blocks fewer = own, longer = own;
         fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(i));
         EXPECT_THAT(Of(FileOf(fewer)), HasSubstr("impossible")) << scene << " " << name;
@@ -117,6 +119,9 @@ TEST_F(Refusal, GoodChecksumsDoNotExcuseImpossibleContents) {
   refuses("bodies", "bodies/quaternion", 5.0);
   refuses("bodies", "bodies/position", 5.0);
   refuses("bodies", "bodies/joint_motor_effort", -1.0f);
+  refuses("robots", "bodies/lanes/~positions", double{NAN});
+  refuses("robots", "bodies/lanes/~touches", int64_t{1} << 30);
+  refuses("robots", "bodies/lanes/~status", int64_t{77});
   refuses("soft", "rope/pin_id", 1 << 30);
   refuses("soft", "rope/~pairs", 1 << 30);
   refuses("grid_fluid", "air/pressure", INFINITY);
@@ -128,7 +133,7 @@ TEST_F(Refusal, GoodChecksumsDoNotExcuseImpossibleContents) {
 TEST_F(Refusal, ChangedBlocksOfFormat1DoNoHarm) {
   std::mt19937 random(1);
   for (const std::string scene : kSnapshotScenes) {
-    if (scene == "flip") continue;  // That release had no such method.
+    if (scene == "flip" || scene == "robots") continue;  // That release had neither.
     const Blocks whole =
         BlocksOf(ReadFile(ORRERY_SOURCE_DIR "/tests/snapshots/v1/" + scene + ".snapshot").value());
     ASSERT_EQ(Of(FileOf(whole, 1)), "");

@@ -50,14 +50,22 @@ class LaneClock {
   double horizon() const { return stage_ == Stage::kKick ? step_ : std::min(longest_free_, segment_); }
   double lead() const { return parameters_->longest_kick; }
 
-  // `spin` is the fastest of its links', rad/s.
-  void PlanKick(double spin) {
-    const double longest = std::min(parameters_->longest_kick, kLaneTuning.max_angle / spin);
-    step_ = left_ > 0 ? left_ / Parts(left_, longest) : 0;
+  void PlanKick(double longest) {
+    step_ =
+        left_ > 0 ? left_ / Parts(left_, std::min({longest, parameters_->longest_kick, until_contact_})) : 0;
+  }
+
+  // Asks for a kick to be planned anew, with a drift of no more than this. Returns false if it has been
+  // before.
+  bool Shorten(double until_contact) {
+    if (until_contact_ < HUGE_VAL) return false;
+    until_contact_ = until_contact;
+    return true;
   }
 
   void FinishKick(bool has_failed, bool is_loaded) {
     progress_.calm_time = is_loaded ? 0 : progress_.calm_time + last_drift_;
+    until_contact_ = HUGE_VAL;
     if (step_ > 0) {
       ++progress_.substeps;
       last_drift_ = step_;
@@ -126,7 +134,7 @@ class LaneClock {
   const Parameters* parameters_ = nullptr;
   int segments_left_ = 0, passes_ = 0;
   double segment_ = 0, longest_free_ = 0;
-  double left_ = 0, step_ = 0, last_drift_ = 0;
+  double left_ = 0, step_ = 0, last_drift_ = 0, until_contact_ = HUGE_VAL;
 };
 
 }  // namespace orrery::rigid

@@ -122,6 +122,16 @@ class ConstraintLanes {
     return outlook;
   }
 
+  // A contact is a plane that the other piece must not cross. Unless it is a wall's, that holds only near its
+  // point, so a piece that passes by would hit the plane beyond. A drift therefore ends where such a piece
+  // would reach the plane, and it may then turn out to miss.
+  bool has_passers() const { return collision_.has_passers; }
+  double UntilPasserArrives(size_t lane) const {
+    double time = HUGE_VAL;
+    for (const NearPoint& point : collision_.near[lane].all()) time = std::min(time, point.until_arrival);
+    return time;
+  }
+
   // These have a bit for each lane.
   struct Outcome {
     uint32_t failed = 0, loaded = 0;

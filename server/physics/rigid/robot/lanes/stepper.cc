@@ -111,9 +111,12 @@ class LaneStepper {
     const uint32_t running = LanesThat([](const LaneClock& clock) { return clock.is_running(); });
     tree_.FindPoses(q_);
     const R spin = Sqrt(tree_.FindMotions(v_));
+    FindEquation(running);
     const KickTimes<R> times = PlanKicks(kicks, spin);
-    FindAccelerations(running, times);
+    FindAccelerations(times);
     if (looks != 0) Look(looks, times);
+    // Nothing has changed yet, so the other lanes just take the same pass again.
+    if (constraints_.has_passers() && Shorten(kicks)) return;
     const Updates updates = PassFreeLanes(running & ~kicks, spin);
     if (kicks != 0) {
       const auto outcome = constraints_.Kick(q_, times, next_, escape_, spare_);
@@ -124,10 +127,32 @@ class LaneStepper {
     Advance(updates, times);
   }
 
+  // A force F at an arm r makes a link swing as a spring of F r would (Andrews, Teichmann and Kry 2017). In
+  // rad/s.
+  HWY_INLINE R FastestSwing() const {
+    R most = R::Of(0);
+    for (uint32_t dof = 0; dof < tree_.count; ++dof)
+      most =
+          Max(most, forces_.gains[dof].swing * SumOfAbs(tree_.loads[model_.skeleton.dofs[dof].link].linear));
+    return Sqrt(most);
+  }
+
+  HWY_NOINLINE bool Shorten(uint32_t kicks) {
+    bool any = false;
+    ForBits(kicks, [&](uint32_t lane) HWY_ATTR {
+      const double time = constraints_.UntilPasserArrives(lane);
+      if (time < clocks_[lane].step() && clocks_[lane].Shorten(time)) any = true;
+    });
+    return any;
+  }
+
   HWY_INLINE KickTimes<R> PlanKicks(uint32_t kicks, R spin) {
     R drift = R::Of(0), last = drift;
+    const R longest =
+        kicks == 0 ? drift
+                   : Min(R::Of(kLaneTuning.max_angle) / spin, R::Of(kLaneTuning.max_swing) / FastestSwing());
     ForBits(kicks, [&](uint32_t lane) HWY_ATTR {
-      clocks_[lane].PlanKick(InLane(spin, lane));
+      clocks_[lane].PlanKick(InLane(longest, lane));
       SetLane(drift, lane, clocks_[lane].step());
       SetLane(last, lane, clocks_[lane].last_drift());
     });
@@ -136,12 +161,15 @@ class LaneStepper {
     return {flags, drift, span, inverse, R::Of(0.5) * last * inverse};
   }
 
-  HWY_INLINE void FindAccelerations(uint32_t running, const KickTimes<R>& times) {
+  HWY_INLINE void FindEquation(uint32_t running) {
     forces_.AddDrag();
     ForBits(running, [&](uint32_t lane) HWY_ATTR {
       if (!jobs_[lane]->state->pushes.empty()) forces_.AddPushes(lane, jobs_[lane]->state->pushes);
     });
     tree_.FindEquation(acceleration_);
+  }
+
+  HWY_INLINE void FindAccelerations(const KickTimes<R>& times) {
     for (uint32_t dof = 0; dof < tree_.count; ++dof) next_[dof] = Select(times.kicks, base_v_[dof], v_[dof]);
     forces_.AddAxes(q_, next_, times, acceleration_);
     tree_.Factor();
