@@ -210,9 +210,10 @@ class RuleWriter {
     const bool is_switched_off =
         out_.robot.has_self_collision() && !out_.robot.self_collision() && first.root == second.root;
     if (first.weld == second.weld || is_switched_off) return;
-    std::optional<double> friction = pair.friction;
-    if (!sets_ground_friction_ && (pair.first == out_.ground || pair.second == out_.ground)) friction.reset();
-    AddRule({pair.first}, {pair.second}, true, friction);
+    const bool keeps_friction =
+        !sets_ground_friction_ && (pair.first == out_.ground || pair.second == out_.ground);
+    if (keeps_friction) return AddRule({pair.first}, {pair.second}, true, std::nullopt);
+    AddRule({pair.first}, {pair.second}, true, pair.friction);
   }
 
   Translation& out_;
