@@ -1,7 +1,9 @@
-"""The time to load public mesh robots, with their visuals. Usage: robot_loading.py BIN_FOLDER [ROBOT...]
+"""The time to load public mesh robots, with their visuals.
+
+Usage: robot_loading.py BIN_FOLDER ROBOTS_FOLDER [NAME_OR_URDF...]
 
 It times `orrery run ROBOT.urdf --steps 1`, and Python's `client.create` on a server that has not seen the
-robot. It needs the package example-robot-data.
+robot. ROBOTS_FOLDER is that of the package example-robot-data.
 """
 
 import os
@@ -14,7 +16,6 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "client/python"))
 import orrery
 
-FOLDER = Path(sys.prefix, "share/example-robot-data/robots")
 ROBOTS = {
     "Talos": "talos_data/robots/talos_full_v2.urdf",
     "Panda": "panda_description/urdf/panda.urdf",
@@ -48,8 +49,8 @@ def main():
     os.environ.pop("ORRERY_SERVER", None)  # Each round has a private server.
     warnings.simplefilter("ignore", orrery.SceneWarning)
     print(f"The least of {ROUNDS} rounds, s\n{'robot':10} {'orrery run':>12} {'client.create':>14}")
-    for name in sys.argv[2:] or ROBOTS:
-        path = FOLDER / ROBOTS.get(name, name)
+    for name in sys.argv[3:] or ROBOTS:
+        path = Path(sys.argv[2], ROBOTS.get(name, name))
         run, create = (min(way(path) for _ in range(ROUNDS)) for way in (seconds_to_run, seconds_to_create))
         print(f"{name:10} {run:12.2f} {create:14.2f}", flush=True)
 

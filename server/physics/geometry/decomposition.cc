@@ -37,8 +37,9 @@ struct Cell {
   Aabb box;
   std::vector<Facet> facets;
   std::optional<CoarseHull> hull;
-  double concavity =
-      0;  // The greatest sampled distance from the hull to the mesh, m, or 0 if that is within the tolerance.
+
+  // The greatest sampled distance from the hull to the mesh, m, or 0 if that is within the tolerance.
+  double concavity = 0;
 };
 
 // Returns how far a point is on one side of a cut, or 0 if it is within `slack` of the plane.

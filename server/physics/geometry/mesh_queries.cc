@@ -124,10 +124,7 @@ double TriangleMesh::Winding(const Vec3& point, double remoteness, size_t& work,
 
 double TriangleMesh::WindingNumber(const Vec3& point) const {
   size_t work = 0;
-  const double winding = Winding(point, 2, work);
-  // On which side of 1/2 it lies must not depend on the polynomial.
-  const bool is_close = std::abs(winding - 0.5) <= kFastAtanError * static_cast<double>(work);
-  return is_close ? Winding(point, 2, work, /*is_precise=*/true) : winding;
+  return Winding(point, 2, work, /*is_precise=*/true);
 }
 
 // Visits the crossings of the ray from `from` along +X, and perhaps some before its start.
@@ -157,7 +154,13 @@ std::vector<TriangleMesh::Crossing> TriangleMesh::CrossingsAt(double y, double z
 // For a watertight mesh, counting a ray's crossings gives the winding number exactly, and faster.
 bool TriangleMesh::Encloses(const Vec3& point) const {
   if (!(Square(point - Max(bounds_.min, Min(point, bounds_.max))) == 0)) return false;
-  if (!is_watertight_) return WindingNumber(point) > 0.5;
+  if (!is_watertight_) {
+    size_t work = 0;
+    const double rough = Winding(point, 2, work);
+    // On which side of 1/2 it lies must not depend on the polynomial.
+    const bool is_close = std::abs(rough - 0.5) <= kFastAtanError * static_cast<double>(work);
+    return (is_close ? WindingNumber(point) : rough) > 0.5;
+  }
   int winding = 0;
   ForCrossings(point, [&](const Crossing& crossing) { winding -= crossing.x > point.x ? crossing.step : 0; });
   return winding > 0;

@@ -46,6 +46,16 @@ TEST(TriangleMesh, ATorusContainsWhatItsEquationSaysWhateverItsFlaws) {
   }
 }
 
+TEST(TriangleMesh, ItIsWithinADistanceIfItsNearestPointIs) {
+  const TriangleMesh mesh = Ring(1, 0.4, 40).Mesh();
+  uint32_t hint = 0;
+  for (const Vec3& point : Scatter(1.5)) {
+    const double distance = Norm(mesh.NearestTo(point) - point);
+    ASSERT_TRUE(mesh.IsWithin(point, distance + 1e-6, hint)) << Text(point);
+    ASSERT_FALSE(mesh.IsWithin(point, 0.999 * distance, hint)) << Text(point);
+  }
+}
+
 TEST(TriangleMesh, TheWindingNumberOfAnOpenBoxLacksTheSolidAngleOfItsLid) {
   TestMesh open = kCube;
   open.triangles.resize(10);
