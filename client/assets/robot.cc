@@ -89,7 +89,7 @@ class Expander {
     } else if (has_idle_speeds_) {
       parts_.warnings.emplace_back("velocity of <limit> is left out for the joints that have an actuator");
     }
-    if (HasVisuals()) AddVisuals(file_.visuals, groups_, context, parts_);
+    if (HasVisuals(robot_)) AddVisuals(file_.visuals, groups_, context, parts_);
     return std::move(parts_);
   }
 
@@ -314,8 +314,6 @@ class Expander {
         package, ": FOLDER}"));
   }
 
-  bool HasVisuals() const { return !robot_.has_visuals() || robot_.visuals(); }
-
   std::set<MeshFiles::Request> MeshRequests() const {
     std::set<MeshFiles::Request> requests;
     const auto add = [&](const urdf::Geometry& geometry, MeshFiles::Use use) {
@@ -330,7 +328,7 @@ class Expander {
       for (const urdf::CollisionSharedPtr& collision : link->collision_array)
         add(*collision->geometry, MeshFiles::Use::kExact);
     }
-    if (!HasVisuals()) return requests;
+    if (!HasVisuals(robot_)) return requests;
     for (const auto& [name, link] : file_.visuals) {
       for (const UrdfVisual& visual : link.visuals) add(*visual.geometry, MeshFiles::Use::kDrawing);
     }
@@ -387,7 +385,7 @@ class Expander {
 
 RobotParts ExpandRobot(const v1::Robot& robot, int index, const SceneFile& scene, const fs::path& folder,
                        MeshFiles& meshes) {
-  if (robot.file().empty()) throw Failure("is required: name a URDF file");
+  if (robot.file().empty()) throw Failure("is required: name a URDF or MJCF file");
   try {
     return Expander(robot, scene, folder).Run(index, meshes);
   } catch (const Failure& failure) {

@@ -29,6 +29,8 @@ struct RobotParts {
   std::vector<std::string> cosmetic;  // Short names of what is left out and changes no motion.
 };
 
+inline bool HasVisuals(const v1::Robot& robot) { return !robot.has_visuals() || robot.visuals(); }
+
 // Merges the settings whose patterns match a name.
 v1::Robot::JointSettings SettingsOfJoint(const v1::Robot& robot, const std::string& name);
 v1::Robot::LinkSettings SettingsOfLink(const v1::Robot& robot, const std::string& name);

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/assets/mjcf/convex_hull.h"
 #include "client/assets/mjcf/heightfield.h"
+#include "client/assets/simplify.h"
 
 namespace orrery::assets::mjcf {
 namespace {
@@ -24,6 +25,22 @@ auto Blaming(const Element& element, const Work& work) {
 
 Mesh WholeHullOf(const Element& element, const Mesh& mesh) {
   return Blaming(element, [&] { return ConvexHullOf(mesh, std::numeric_limits<int>::max()); });
+}
+
+// Applies the reference pose and the scale of a <mesh>.
+Mesh InGeomFrame(const Attributes& attributes, Mesh mesh) {
+  const Vector3d scale = attributes.Numbers<3>("scale", Vector3d::Ones());
+  const Vector3d origin = attributes.Numbers<3>("refpos", Vector3d::Zero());
+  const Matrix3d map = scale.asDiagonal() * QuaternionOf(attributes, "refquat").transpose();
+  mesh.clear_up();
+  for (int i = 0; i < mesh.vertices_size(); i += 3) {
+    Eigen::Map<Vector3d> vertex(mesh.mutable_vertices()->mutable_data() + i);
+    vertex = map * (vertex - origin);
+  }
+  // A mirror image would be inside out.
+  for (int i = 0; scale.prod() < 0 && i < mesh.triangles_size(); i += 3)
+    mesh.mutable_triangles()->SwapElements(i + 1, i + 2);
+  return mesh;
 }
 
 }  // namespace
@@ -83,35 +100,54 @@ Mesh Assets::ReadVertices(const Attributes& attributes) {
   return faces.empty() ? WholeHullOf(element, mesh) : mesh;
 }
 
-const Mesh& Assets::Surface(int mesh) {
-  MeshAsset& asset = meshes_[mesh];
-  if (asset.surface) return *asset.surface;
-  const Attributes attributes = defaults_.Of(*asset.element);
+// A geom has one colour, so the parts that a file's materials make are joined again.
+Mesh Assets::ReadSimplified(const Attributes& attributes) {
+  Mesh mesh;
+  const std::filesystem::path path = PathOf(attributes.element());
+  if (path.empty()) {
+    mesh = ReadVertices(attributes);
+    SimplifyForDrawing(mesh);
+    return mesh;
+  }
+  const v1::Shape::Compound read = Blaming(attributes.element(), [&] { return files_.ReadForDrawing(path); });
+  for (const v1::Shape::Part& part : read.parts()) {
+    const int first = mesh.vertices_size() / 3;
+    mesh.mutable_vertices()->MergeFrom(part.shape().mesh().vertices());
+    for (const int64_t corner : part.shape().mesh().triangles()) mesh.add_triangles(first + corner);
+  }
+  return mesh;
+}
+
+void Assets::ReadAhead(const std::set<std::pair<int, MeshFiles::Use>>& uses) {
+  std::set<MeshFiles::Request> requests;
+  for (const auto& [mesh, use] : uses) {
+    if (std::filesystem::path path = PathOf(*meshes_[mesh].element); !path.empty())
+      requests.emplace(std::move(path), use);
+  }
+  files_.ReadAhead(requests);
+}
+
+Attributes Assets::ReadSettings(MeshAsset& asset) const {
+  Attributes attributes = defaults_.Of(*asset.element);
   asset.inertia_method = attributes.Keyword("inertia", {"legacy", "convex", "exact", "shell"});
   const int most = attributes.Integer("maxhullvert", -1);
   if (most != -1 && most < 4) attributes.Refuse("maxhullvert", "must be at least 4, or -1");
   asset.max_hull_vertices = most == -1 ? kMaxHullVertices : std::min(most, kMaxHullVertices);
+  return attributes;
+}
 
-  const Vector3d scale = attributes.Numbers<3>("scale", Vector3d::Ones());
-  const Vector3d origin = attributes.Numbers<3>("refpos", Vector3d::Zero());
-  const Matrix3d map = scale.asDiagonal() * QuaternionOf(attributes, "refquat").transpose();
-  Mesh surface = ReadVertices(attributes);
-  surface.clear_up();
-  for (int i = 0; i < surface.vertices_size(); i += 3) {
-    Eigen::Map<Vector3d> vertex(surface.mutable_vertices()->mutable_data() + i);
-    vertex = map * (vertex - origin);
-  }
-  // A mirror image would be inside out.
-  for (int i = 0; scale.prod() < 0 && i < surface.triangles_size(); i += 3)
-    surface.mutable_triangles()->SwapElements(i + 1, i + 2);
-  return asset.surface.emplace(std::move(surface));
+const Mesh& Assets::Surface(int mesh) {
+  MeshAsset& asset = meshes_[mesh];
+  if (asset.surface) return *asset.surface;
+  const Attributes attributes = ReadSettings(asset);
+  return asset.surface.emplace(InGeomFrame(attributes, ReadVertices(attributes)));
 }
 
 const Mesh& Assets::Drawing(int mesh) {
   MeshAsset& asset = meshes_[mesh];
-  if (!asset.drawing) {
-    asset.drawing = Surface(mesh);
-  }
+  if (asset.drawing) return *asset.drawing;
+  const Attributes attributes = ReadSettings(asset);
+  RoundForDrawing(asset.drawing.emplace(InGeomFrame(attributes, ReadSimplified(attributes))));
   return *asset.drawing;
 }
 

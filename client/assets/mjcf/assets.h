@@ -15,6 +15,9 @@ class Assets {
   int FindHeightfield(const Attributes& geom) const { return heightfield_names_.Find(geom, "hfield"); }
   Eigen::Vector4d ColorOfMaterial(const Attributes& geom) const;
 
+  // Reads the files of meshes, each for some use, on several cores. The getters below then find them ready.
+  void ReadAhead(const std::set<std::pair<int, MeshFiles::Use>>& uses);
+
   // These are in the frame of a geom that has the mesh, with its scale and reference pose applied.
   const Mesh& Surface(int mesh);
   const Mesh& Drawing(int mesh);
@@ -37,7 +40,9 @@ class Assets {
 
   // It is empty if the element names no file.
   std::filesystem::path PathOf(const Element& element) const;
+  Attributes ReadSettings(MeshAsset& asset) const;
   Mesh ReadVertices(const Attributes& attributes);
+  Mesh ReadSimplified(const Attributes& attributes);
 
   const Compiler& compiler_;
   const Defaults& defaults_;

@@ -15,7 +15,6 @@ constexpr double kMarkerRadius = 0.005, kFrameRadius = 1e-5;
 // A plane that is not the ground becomes a slab with these extents, m.
 constexpr double kSlabWidth = 200, kSlabThickness = 1;
 
-constexpr int kLastDrawnGroup = 2;
 constexpr size_t kMaxBodyBytes = size_t{1} << 30U;
 
 // Points on circles of latitude, which include the ends of all three axes.
@@ -141,8 +140,7 @@ class BodyWriter {
       body.set_friction(std::max(body.friction(), geom.friction));
       if (geom.condim > 3) model_.omissions.Warn(*geom.element, kSpinWarning);
     }
-    const bool has_visuals = !out_.robot.has_visuals() || out_.robot.visuals();
-    if (has_visuals && geom.group <= kLastDrawnGroup && geom.rgba[3] > 0) {
+    if (HasVisuals(out_.robot) && geom.IsShown()) {
       v1::Shape::Part& part = AddPart(geom, /*is_drawing=*/true, *body.mutable_visual());
       SetNumbers(geom.rgba.head<3>().cwiseMax(0).cwiseMin(1), *part.mutable_color());
     }

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kMaxNesting = 1000;
 constexpr int kMaxElements = 500'000;
-constexpr size_t kMaxAttributes = 100;
+constexpr size_t kMaxAttributes = 100, kMaxEntries = 20'000;
 
 std::string PlaceIn(const std::string& file, int line) {
   return absl::StrCat("line ", line, file.empty() ? "" : " of ", file);
@@ -151,6 +151,10 @@ std::vector<const Element*> EntriesOf(const Element& root, std::string_view sect
     if (child.tag != section) continue;
     child.use = Element::Use::kRead;
     for (const Element& entry : child.children) entries.push_back(&entry);
+  }
+  if (entries.size() > kMaxEntries) {
+    entries[kMaxEntries]->Refuse(
+        absl::StrCat("is past the limit of ", kMaxEntries, " elements in <", std::string(section), ">"));
   }
   return entries;
 }

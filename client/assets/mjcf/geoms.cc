@@ -114,7 +114,6 @@ Solid ReadSite(const Attributes& attributes, const Pose& frame, const Model& mod
 }
 
 Inertial InertialOfGeom(const Geom& geom, Assets& assets) {
-  if (geom.mass.value_or(geom.density) == 0) return {};
   Inertial inertial = UnitInertialOf(geom, assets);
   if (inertial.mass > 0) inertial.Scale(geom.mass ? *geom.mass / inertial.mass : geom.density);
   inertial.frame = geom.pose * inertial.frame;

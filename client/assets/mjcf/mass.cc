@@ -17,8 +17,9 @@ struct MeshIntegrals {
 };
 
 // Integrates 1, r and r r^T over the faces, or over the tetrahedra between them and `apex`, from which r
-// counts. For a simplex with n corners p, of measure m and with s = sum(p), these are m, m s / n and m (sum(p
-// p^T) + s s^T) / (n (n + 1)).
+// counts. For a simplex with n corners p, of measure m and with s = sum(p), these are
+//
+//   m,   m s / n   and   m (sum(p p^T) + s s^T) / (n (n + 1)).
 MeshIntegrals Integrate(const Mesh& mesh, MeshMass method, const Vector3d& apex) {
   const double n = method == MeshMass::kShell ? 3 : 4;
   MeshIntegrals sums;
@@ -88,8 +89,7 @@ Inertial UnitCapsule(double radius, double half_length) {
 }
 
 Inertial UnitMesh(const Mesh& mesh, MeshMass method) {
-  // The apex matters to the legacy method. It is the surface's centroid at first, and then the centre of
-  // mass.
+  // The apex matters to the legacy method. It is the surface's centroid, and then the centre of mass.
   Vector3d center = Vector3d::Zero();
   for (const MeshMass stage : {MeshMass::kShell, method}) {
     const MeshIntegrals sums = Integrate(mesh, stage, center);

@@ -26,8 +26,7 @@ struct Inertial {
 
 Inertial Combine(const std::vector<Inertial>& pieces);
 
-// These have a density of 1, and are centred on the origin. Their sizes are half extents, and tubes lie along
-// z.
+// These have a density of 1, and are centred on the origin. Sizes are half extents, and tubes lie along z.
 Inertial UnitBox(const Vector3d& size);
 Inertial UnitEllipsoid(const Vector3d& size);
 Inertial UnitCylinder(double radius, double half_length);

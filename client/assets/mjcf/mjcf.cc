@@ -81,7 +81,7 @@ void AddOptions(const Options& options, RobotParts& parts) {
 
 RobotParts Translate(const v1::Robot& robot, const MjcfContext& context, Model& model) {
   Attributes(model.root).Text("model");
-  ReadTree(model);
+  ReadTree(HasVisuals(robot), model);
   model.reference.controls.resize(EntriesOf(model.root, "actuator").size());
   if (robot.has_fixed_base()) OverrideBase(robot.fixed_base(), model);
   OverrideLinks(robot, model);
@@ -104,6 +104,29 @@ RobotParts Translate(const v1::Robot& robot, const MjcfContext& context, Model& 
   model.omissions.AddUnread(model.root);
   model.omissions.WriteTo(translation.parts);
   return std::move(translation.parts);
+}
+
+// Returns the first element from which MuJoCo would make bodies or geoms, if there is any.
+const Element* FindGenerator(const Element& element) {
+  static const std::set<std::string> kTags = {"attach", "composite", "flexcomp", "replicate"};
+  if (kTags.contains(element.tag)) return &element;
+  for (const Element& child : element.children) {
+    if (const Element* const found = FindGenerator(child)) return found;
+  }
+  return nullptr;
+}
+
+// What is left out can make a good file look wrong, so a failure names it.
+RobotParts TranslateOrExplain(const v1::Robot& robot, const MjcfContext& context, Model& model) {
+  try {
+    return Translate(robot, context, model);
+  } catch (const Failure& failure) {
+    const Element* const generator = FindGenerator(model.root);
+    if (generator == nullptr) throw;
+    throw Failure(absl::StrCat(failure.cause, " (<", generator->tag, "> on ", generator->Place(),
+                               " is not supported, and is left out)"),
+                  failure.field);
+  }
 }
 
 }  // namespace
@@ -138,7 +161,7 @@ RobotParts ExpandMjcf(const std::string& bytes, const v1::Robot& robot, const Mj
     std::set<std::filesystem::path> includes;
     const mjcf::Element root = mjcf::ReadDocument(bytes, path.parent_path(), includes);
     mjcf::Model model(root, path.parent_path(), meshes);
-    return mjcf::Translate(robot, context, model);
+    return mjcf::TranslateOrExplain(robot, context, model);
   } catch (const Failure& failure) {
     if (failure.field != "file") throw;
     throw Failure(absl::StrCat(path.string(), ": ", failure.cause));

@@ -1,5 +1,5 @@
-// The bodies, joints, geoms and sites of an MJCF file, numbered as MuJoCo numbers them. Angles are in
-// radians.
+// The bodies, joints, geoms and sites of an MJCF file, numbered as MuJoCo numbers them.
+// Angles are in radians.
 #pragma once
 
 #include "client/assets/mjcf/assets.h"
@@ -57,6 +57,9 @@ struct Solid {
 };
 
 struct Geom : Solid {
+  // MuJoCo's viewer hides the later groups, in which files keep their collision shapes.
+  bool IsShown() const { return group <= 2 && rgba[3] > 0; }
+
   int asset = 0;  // Its mesh or height field.
   uint32_t contype = 1, conaffinity = 1;
   int condim = 3, priority = 0, group = 0;
@@ -104,7 +107,7 @@ struct Model {
 };
 
 // Fills the model from the <worldbody> sections. It is in tree.cc.
-void ReadTree(Model& model);
+void ReadTree(bool has_visuals, Model& model);
 
 // Sets each body's `weld`, `root` and `is_fixed`. It is in tree.cc.
 void FindWelds(Model& model);

@@ -71,7 +71,9 @@ void Omissions::AddUnreadAttributes(const Element& element, bool is_cosmetic) {
   for (const Element::Attribute& attribute : element.attributes) {
     if (attribute.is_read || IsSwitchedOff(attribute)) continue;
     const std::string name = absl::StrCat(Shortened(attribute.name, 64), " of <", element.tag, ">");
-    if (is_cosmetic || IsCosmeticAttribute(attribute.name)) {
+    if (element.tag == "material") {
+      NoteCosmetic(element, "all but rgba of <material>");
+    } else if (is_cosmetic || IsCosmeticAttribute(attribute.name)) {
       NoteCosmetic(element, name);
     } else if (IsSoftness(attribute.name)) {
       Warn(element,

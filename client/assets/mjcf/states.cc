@@ -46,6 +46,36 @@ void SetStarts(const Model& model, const google::protobuf::Map<std::string, doub
   }
 }
 
+// A joint that an equality ties to one that the scene has moved starts where that puts it.
+void MoveFollowers(const Model& model, const v1::Robot& robot, State& state) {
+  std::vector<int> moved;
+  for (int i = 0; i < std::ssize(model.joints); ++i) {
+    const std::string& name = model.joints[i].name;
+    if (robot.start_degrees().contains(name) || robot.start_offsets().contains(name)) moved.push_back(i);
+  }
+  if (moved.empty() || !model.options.has_equalities) return;
+  std::map<int, std::vector<Attributes>> equalities;  // By their leaders.
+  for (const Element* entry : EntriesOf(model.root, "equality")) {
+    if (entry->tag != "joint" || entry->Find("joint2") == nullptr) continue;
+    const Attributes attributes = model.defaults.Of(*entry);
+    if (attributes.Flag("active", true))
+      equalities[model.joint_names.Find(attributes, "joint2")].push_back(attributes);
+  }
+  std::set<int> settled(moved.begin(), moved.end());
+  for (size_t i = 0; i < moved.size(); ++i) {
+    const Joint& leader = model.joints[moved[i]];
+    for (const Attributes& attributes : equalities[moved[i]]) {
+      const int number = model.joint_names.Find(attributes, "joint1");
+      if (!settled.insert(number).second) continue;
+      const Joint& follower = model.joints[number];
+      const auto a = attributes.Numbers<5>("polycoef", {0, 1, 0, 0, 0}, 1);
+      state.qpos[follower.first_position] =
+          follower.ref + a[0] + a[1] * (state.qpos[leader.first_position] - leader.ref);
+      moved.push_back(number);
+    }
+  }
+}
+
 void AddQuaternion(const Eigen::Quaterniond& turn, google::protobuf::RepeatedField<double>& numbers) {
   for (const double number : {turn.w(), turn.x(), turn.y(), turn.z()}) numbers.Add(number);
 }
@@ -118,6 +148,7 @@ State StartOf(const Model& model, const v1::Robot& robot, const std::vector<Keyf
   }
   SetStarts(model, robot.start_degrees(), Joint::Kind::kHinge, start);
   SetStarts(model, robot.start_offsets(), Joint::Kind::kSlide, start);
+  MoveFollowers(model, robot, start);
   return start;
 }
 

@@ -5,7 +5,7 @@
 namespace orrery::assets::mjcf {
 namespace {
 
-constexpr size_t kMaxBodies = 10'000;
+constexpr size_t kMaxBodies = 10'000, kMaxGeoms = 20'000;
 
 // MuJoCo takes a mass below this for none, kg.
 constexpr double kNoMass = 1e-14;
@@ -31,7 +31,7 @@ class TreeReader {
  public:
   explicit TreeReader(Model& model) : model_(model) {}
 
-  void Run() {
+  void Run(bool has_visuals) {
     model_.bodies.push_back({.element = &model_.root});
     model_.bodies[kWorld].name =
         model_.body_names.Add(Attributes(std::vector<const Element*>()), kWorld, "world");
@@ -40,6 +40,8 @@ class TreeReader {
       ReadEntry(*entry, {kWorld, "main", Pose::Identity()}, contents);
     ReadChildren(kWorld, contents);
     NameTheUnnamed();
+    ReadMeshesAhead(has_visuals);
+    for (size_t i = 1; i < model_.bodies.size(); ++i) SetInertial(inertials_[i], model_.bodies[i]);
     SetTotalMass();
   }
 
@@ -85,6 +87,8 @@ class TreeReader {
       model_.sites.push_back(std::move(site));
       return;
     }
+    if (model_.geoms.size() == kMaxGeoms)
+      element.Refuse(absl::StrCat("is past the limit of ", kMaxGeoms, " geoms"));
     const int number = static_cast<int>(model_.geoms.size());
     Geom geom = ReadGeom(attributes, scope.frame, model_);
     geom.name = model_.geom_names.Add(attributes, number);
@@ -159,8 +163,27 @@ class TreeReader {
                       Pose::Identity()};
     Contents contents;
     for (const Element& child : element.children) ReadEntry(child, scope, contents);
-    SetInertial(contents.inertial, model_.bodies[number]);
+    inertials_.push_back(contents.inertial);
     ReadChildren(number, contents);
+  }
+
+  bool AddsMass(const Geom& geom) const {
+    const Compiler& compiler = model_.compiler;
+    const bool is_from_geoms = compiler.inertia_from_geoms == "true" ||
+                               (compiler.inertia_from_geoms == "auto" && inertials_[geom.body] == nullptr);
+    return is_from_geoms && geom.body != kWorld && geom.mass.value_or(geom.density) > 0 &&
+           geom.group >= compiler.inertia_groups[0] && geom.group <= compiler.inertia_groups[1];
+  }
+
+  void ReadMeshesAhead(bool has_visuals) {
+    std::set<std::pair<int, MeshFiles::Use>> uses;
+    for (const Geom& geom : model_.geoms) {
+      if (geom.form != Form::kMesh) continue;
+      if (AddsMass(geom) || (geom.contype | geom.conaffinity) != 0)
+        uses.emplace(geom.asset, MeshFiles::Use::kExact);
+      if (has_visuals && geom.IsShown()) uses.emplace(geom.asset, MeshFiles::Use::kDrawing);
+    }
+    model_.assets.ReadAhead(uses);
   }
 
   void SetInertial(const Element* given, Body& body) {
@@ -168,17 +191,13 @@ class TreeReader {
     // MuJoCo puts the `boundmass` of an empty body at the body's own offset from its frame.
     if (compiler.least_mass > 0) body.inertial.frame = body.pose;
     if (given != nullptr) body.inertial = ReadInertial(Attributes(*given), compiler);
-    if (compiler.inertia_from_geoms == "true" ||
-        (compiler.inertia_from_geoms == "auto" && given == nullptr)) {
-      std::vector<Inertial> pieces;
-      for (const int number : body.geoms) {
-        const Geom& geom = model_.geoms[number];
-        if (geom.group < compiler.inertia_groups[0] || geom.group > compiler.inertia_groups[1]) continue;
-        if (const Inertial piece = InertialOfGeom(geom, model_.assets); piece.mass > kNoMass)
-          pieces.push_back(piece);
-      }
-      if (!pieces.empty()) body.inertial = Combine(pieces);
+    std::vector<Inertial> pieces;
+    for (const int number : body.geoms) {
+      if (!AddsMass(model_.geoms[number])) continue;
+      if (const Inertial piece = InertialOfGeom(model_.geoms[number], model_.assets); piece.mass > kNoMass)
+        pieces.push_back(piece);
     }
+    if (!pieces.empty()) body.inertial = Combine(pieces);
     Vector3d& moments = body.inertial.moments;
     body.inertial.mass = std::max(body.inertial.mass, compiler.least_mass);
     moments = moments.cwiseMax(compiler.least_inertia);
@@ -211,6 +230,7 @@ class TreeReader {
   }
 
   Model& model_;
+  std::vector<const Element*> inertials_ = {nullptr};  // For each body, its <inertial> if it has one.
 };
 
 }  // namespace
@@ -234,7 +254,7 @@ void Model::AddJoint(Joint joint) {
   joints.push_back(std::move(joint));
 }
 
-void ReadTree(Model& model) { TreeReader(model).Run(); }
+void ReadTree(bool has_visuals, Model& model) { TreeReader(model).Run(has_visuals); }
 
 void FindWelds(Model& model) {
   for (int i = 1; i < std::ssize(model.bodies); ++i) {
