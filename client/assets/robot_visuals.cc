@@ -16,8 +16,8 @@ constexpr double kMaxVisualReach = 1e6;
 // The radius of a ball that is too small to see, m.
 constexpr double kSpeck = 1e-5;
 
-// So many links get a warning each. One more warning counts the others.
-constexpr size_t kMaxVisualWarnings = 3;
+// So many links whose visuals cannot be drawn are named with their causes, and the others are counted.
+constexpr size_t kMaxNamedFaults = 3;
 
 // A robot that has colours is this light grey where it has none, since the colours of plain bodies would
 // clash.
@@ -49,8 +49,8 @@ class VisualBuilder {
         compound.mutable_parts()->DeleteSubrange(count, compound.parts_size() - count);
         bytes_ = bytes;
         failed.push_back(&member);
-        faults_.push_back(absl::StrCat("link ", Quote(member.link->name),
-                                       " is drawn without its <visual>: ", failure.cause));
+        faults_.push_back(
+            absl::StrCat("<visual> of link ", Quote(member.link->name), " (", failure.cause, ")"));
       }
     }
     if (compound.parts().empty()) return compound;
@@ -62,12 +62,11 @@ class VisualBuilder {
     return compound;
   }
 
-  void Report(std::vector<std::string>& warnings) const {
-    for (size_t i = 0; i < std::min(faults_.size(), kMaxVisualWarnings); ++i) warnings.push_back(faults_[i]);
-    if (faults_.size() > kMaxVisualWarnings) {
-      warnings.push_back(absl::StrCat("the <visual> of ", faults_.size() - kMaxVisualWarnings,
-                                      " more of its links cannot be drawn either"));
-    }
+  void Report(std::vector<std::string>& cosmetic) const {
+    for (size_t i = 0; i < std::min(faults_.size(), kMaxNamedFaults); ++i) cosmetic.push_back(faults_[i]);
+    if (faults_.size() > kMaxNamedFaults)
+      cosmetic.push_back(
+          absl::StrCat("<visual> of ", faults_.size() - kMaxNamedFaults, " more of its links"));
   }
 
   bool has_colors() const { return has_colors_; }
@@ -134,7 +133,7 @@ void AddVisuals(const UrdfVisuals& visuals, const std::vector<LinkGroup>& groups
     if (!compound.parts().empty())
       *parts.bodies[i].mutable_visual()->mutable_compound() = std::move(compound);
   }
-  builder.Report(parts.warnings);
+  builder.Report(parts.cosmetic);
   if (std::ranges::none_of(parts.bodies, &v1::Body::has_visual)) return;
 
   const auto is_frame = [&](const LinkGroup::Member& member) {

@@ -80,7 +80,7 @@ class Survey {
         "<calibration>",       "<gazebo>", "<material>",     "<ros2_control>",
         "<safety_controller>", "<sensor>", "<transmission>", "<texture>"};
     for (const auto& [name, lines] : left_out_) {
-      if (kCosmetic.contains(name) || name.starts_with("xmlns")) {
+      if (kCosmetic.contains(name) || name.starts_with("xmlns") || name.starts_with("dont_collapse")) {
         file.cosmetic.push_back(name);
         continue;
       }

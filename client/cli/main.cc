@@ -61,8 +61,11 @@ absl::Status Dispatch(const Context& context) {
 }
 
 absl::Status Execute(Options& options, const std::vector<SceneFile>& scenes, const std::stop_token& stop) {
-  if (options.command == Command::kPack)
-    return File::StandardOutput(stop).Write(JsonText(scenes[0].scene, /*with_defaults=*/false));
+  if (options.command == Command::kPack) {
+    const v1::Scene& scene = scenes[0].scene;
+    return File::StandardOutput(stop).Write(options.is_binary ? scene.SerializeAsString()
+                                                              : JsonText(scene, /*with_defaults=*/false));
+  }
   std::unique_ptr<PrivateServer> own_server;
   if (!options.server.empty()) {
     for (const std::string& flag : options.server_flags) {

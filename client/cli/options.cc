@@ -209,7 +209,10 @@ void AddSceneCommands(CLI::App& app, Options& options) {
   pack.footer("Examples:\n  orrery pack examples/boat.yaml > boat.json");
   pack.callback([&options] { options.command = Command::kPack; });
   AddSceneFlags(pack, options, false);
-  pack.add_flag("--list-files", options.lists_files, "Only print the paths of those files, one on each line");
+  CLI::Option* const binary = pack.add_flag("--binary", options.is_binary,
+                                            "Print a serialised orrery.v1.Scene, which is quicker to read");
+  pack.add_flag("--list-files", options.lists_files, "Only print the paths of those files, one on each line")
+      ->excludes(binary);
 }
 
 void AddCompareCommand(CLI::App& app, Options& options) {

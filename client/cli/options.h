@@ -60,7 +60,7 @@ struct Options {
   std::vector<std::string> pages = {"compare.html"};
   std::vector<std::string> variations, tables, plots;  // for sweep, like the next two
   int64_t samples = 0, seed = 0;
-  bool lists_files = false;  // for pack
+  bool lists_files = false, is_binary = false;  // for pack
   bool json = false;
   bool quiet = false;
 };

@@ -67,3 +67,11 @@ def oddly_named():
             for i, (name, shape) in enumerate(zip(ODD_NAMES, shapes, strict=False))
         ],
     }
+
+
+def painted_body():
+    """Three cubes of 0.2 m above each other: a red one, a green one, and one that has no colour."""
+    cube = {"box": {"size": [0.2] * 3}}
+    parts = [{"shape": cube, "position": [0, 0, 0.25 * i]} for i in range(3)]
+    parts[0]["color"], parts[1]["color"] = [1, 0, 0], [0, 0.5, 0]
+    return {"shape": cube, "visual": {"compound": {"parts": parts}}}

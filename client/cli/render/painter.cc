@@ -62,11 +62,26 @@ void ReadMesh(const v1::MeshDrawing& mesh, size_t rows, Links& lines, std::vecto
 }
 
 // Each row has the corners of a line.
-void AddPaths(const absl::StatusOr<ArrayView>& paths, Points& corners, Links& links) {
-  for (size_t i = 0; paths.ok() && paths->columns() % 3 == 0 && i < paths->size(); i += 3) {
-    if (i % paths->columns() != 0) links.emplace_back(i / 3 - 1, i / 3);
-    corners.centers.push_back({(*paths)[i], (*paths)[i + 1], (*paths)[i + 2]});
-    corners.colors.push_back(ToPixel(kOutline));
+// A joint's path starts and ends at its bodies' centres of mass. A body whose parts have colours looks as it
+// is meant to, so no line is drawn to its centre.
+void AddPaths(const v1::Frame& frame, const std::string& group, const std::vector<Solid>& solids,
+              Points& corners, Links& links) {
+  const auto paths = ArrayView::Of(frame, group, "joint_path"),
+             centers = ArrayView::Of(frame, group, "center_of_mass");
+  std::set<std::array<double, 3>> hidden;
+  for (size_t i = 0; centers.ok() && centers->size() == 3 * solids.size() && i < solids.size(); ++i) {
+    if (solids[i].mesh->is_painted) hidden.insert({(*centers)(i, 0), (*centers)(i, 1), (*centers)(i, 2)});
+  }
+  for (size_t row = 0; paths.ok() && paths->columns() == 12 && row < paths->rows(); ++row) {
+    const size_t first = corners.centers.size();
+    for (size_t i = 0; i < 12; i += 3) {
+      const std::array<double, 3> at = {(*paths)(row, i), (*paths)(row, i + 1), (*paths)(row, i + 2)};
+      if ((i == 0 || i == 9) && hidden.contains(at)) continue;
+      if (corners.centers.size() > first)
+        links.emplace_back(corners.centers.size() - 1, corners.centers.size());
+      corners.centers.push_back({at[0], at[1], at[2]});
+      corners.colors.push_back(ToPixel(kOutline));
+    }
   }
 }
 
@@ -112,6 +127,7 @@ absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, const Selection& 
                                                .links = group.points().links(),
                                                .is_solid = group.has_shapes(),
                                                .is_mesh = group.has_mesh()});
+    subject.is_painted = std::ranges::any_of(group.shapes().shapes(), IsPainted);
     for (const v1::ArrayLayout& array : group.arrays()) {
       if (array.shape_size() == 0 || array.name().starts_with("joint_")) continue;
       if (array.name() == "position") subject.rows = array.shape(0);
@@ -141,6 +157,7 @@ std::vector<std::string> Painter::NeededArrays() const {
     if (subject.is_solid)
       names.insert(names.end(), {subject.group + ".quaternion", subject.group + ".shape",
                                  subject.group + ".id", subject.group + ".joint_path"});
+    if (subject.is_painted) names.push_back(subject.group + ".center_of_mass");
     if (!subject.links.empty()) names.push_back(absl::StrCat(subject.group, ".", subject.links));
     if (subject.ramped) names.push_back(absl::StrCat(subject.group, ".", style_.color));
   }
@@ -230,7 +247,7 @@ absl::StatusOr<Image> Painter::Paint(const v1::Layout& layout, const v1::Frame& 
     absl::StatusOr<std::vector<Solid>> found = SolidsOf(subject, layout, frame);
     if (!found.ok()) return found.status();
     solids = *std::move(found);
-    AddPaths(ArrayView::Of(frame, subject.group, "joint_path"), joints, joint_links);
+    AddPaths(frame, subject.group, solids, joints, joint_links);
   }
 
   std::optional<Range> expected;

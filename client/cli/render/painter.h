@@ -51,7 +51,8 @@ class Painter {
     double radius = 0;    // m
     bool ramped = false;  // it is coloured by an array
     std::string links;
-    bool is_solid = false;  // it is drawn as shapes
+    bool is_solid = false;    // it is drawn as shapes
+    bool is_painted = false;  // Some of those have parts with colours.
     bool is_mesh = false;
     size_t rows = 0;  // with no stride
     Links lines;

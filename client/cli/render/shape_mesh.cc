@@ -112,7 +112,14 @@ Facet Placement::Place(Facet facet) const {
   return facet;
 }
 
-ShapeMesh::ShapeMesh(const v1::Shape& shape) : is_hollow(shape.mesh().hollow()) {
+bool IsPainted(const v1::Shape& shape) {
+  return std::ranges::any_of(shape.compound().parts(), [](const v1::Shape::Part& part) {
+    return !part.color().empty() || IsPainted(part.shape());
+  });
+}
+
+ShapeMesh::ShapeMesh(const v1::Shape& shape)
+    : is_hollow(shape.mesh().hollow()), is_painted(IsPainted(shape)) {
   Add(shape, facets);
   if (!facets.empty()) bounds = {facets[0].corners[0], facets[0].corners[0]};
   for (const Facet& facet : facets) {

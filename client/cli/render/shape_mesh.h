@@ -31,6 +31,10 @@ struct ShapeMesh {
   std::vector<Facet> facets;
   Box bounds;
   bool is_hollow = false;  // then only its far side is drawn, which shows what it holds
+  bool is_painted = false;
 };
+
+// Whether any of its parts has a colour.
+bool IsPainted(const v1::Shape& shape);
 
 }  // namespace orrery::render

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import ROOT, SCENE, frames, orrery
-from meshes import ODD_NAMES, is_watertight, oddly_named, volume
+from meshes import ODD_NAMES, is_watertight, oddly_named, painted_body, volume
 from orrery import connect
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkIOPLY import vtkPLYReader
@@ -285,3 +285,13 @@ def test_a_packed_scene_needs_no_files_and_runs_alike():
         frames("run", "-", "--steps", 3, input=packed)[-1]["hash"]
         == frames("run", path, "--steps", 3)[-1]["hash"]
     )
+
+
+def test_paraview_gets_the_colours_of_a_visual():
+    Path("painted.json").write_text(json.dumps({"bodies": [painted_body()]}))
+    orrery("run", "painted.json", "--steps", 0, "--out", "a.pvd")
+    data = collection("a.pvd")["bodies"][0]
+    levels = np.round(mesh_of(data)[0][:, 2] / 0.25)
+    colors = vtk_to_numpy(data.GetPointData().GetArray("color"))
+    for level, color in enumerate([[255, 0, 0], [0, 128, 0], [191, 191, 191]]):
+        assert colors[levels == level] == pytest.approx(np.tile(color, (24, 1)), abs=1)

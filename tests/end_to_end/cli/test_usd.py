@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import frames, need
-from meshes import ODD_NAMES, is_watertight, oddly_named, volume
+from meshes import ODD_NAMES, is_watertight, oddly_named, painted_body, volume
 from orrery import connect
 from waiting import DEADLINE, eventually
 
@@ -108,3 +108,17 @@ def test_tensors_and_bodies_that_come_and_go(server):
     assert seen == {"old": ["inherited", "invisible"], "new": ["invisible", "inherited"]}
     stress = UsdGeom.PrimvarsAPI(groups["jelly"]).GetPrimvar("stress")
     assert (stress.GetElementSize(), len(stress.Get(0))) == (9, 72)
+
+
+def test_the_faces_of_a_visual_have_linear_colours():
+    Path("painted.json").write_text(json.dumps({"bodies": [painted_body()]}))
+    frames("run", "painted.json", "--steps", 0, "--out", "a.usda")
+    stage = Usd.Stage.Open("a.usda")
+    [body] = named(stage.GetDefaultPrim().GetChildren())["bodies"].GetChildren()
+    points, triangles = mesh_of(body, 0)
+    levels = np.round(points[triangles[:, 0], 2] / 0.25)
+    primvar = UsdGeom.Mesh(body).GetDisplayColorPrimvar()
+    assert primvar.GetInterpolation() == "uniform"
+    for level, color in enumerate([[1, 0, 0], [0, 0.214, 0]]):
+        colors = np.array(primvar.ComputeFlattened())[levels == level]
+        assert colors == pytest.approx(np.tile(color, (12, 1)), abs=0.003)

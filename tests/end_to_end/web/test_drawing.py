@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from meshes import painted_body
 from selenium.webdriver import ActionChains
 from selenium.webdriver.support.select import Select
 from served import SWING
@@ -64,6 +65,14 @@ def test_a_body_falls_casts_a_shadow_and_the_camera_orbits(show, browser):
         -canvas.size["height"] // 2, 0
     ).release().perform()
     eventually(lambda: centre(orange(after()))[0] > 20)
+
+
+def test_the_parts_of_a_visual_have_their_own_colours(show):
+    pixels = show({**ROOM, "bodies": [{**painted_body(), "position": [0.5, 0.5, 0.2]}]})()
+    red, green = (2 * pixels[..., channel] > pixels.sum(axis=2) + 30 for channel in (0, 1))
+    red &= ~orange(pixels)
+    assert min(red.sum(), green.sum()) > 1000
+    assert centre(green)[1] + 30 < centre(red)[1]
 
 
 def test_a_body_is_dragged_when_paused_and_when_playing(show, site, browser):

@@ -34,14 +34,18 @@ export class Bodies implements Figure {
   readonly reach = 0;
   private joints = new Tubes(0xa8bad6);
   private batches = new Map<number, { mesh: InstancedMesh; rows: number[] }>();
+  private paintedRows: number[] = [];
   private shown?: Arrays;
 
   constructor(private drawing: ShapesDrawing) {
     this.object.add(this.joints);
+    if (drawing.shapes.some(hasColors)) this.arrays.push("center_of_mass");
   }
 
   show(arrays: Arrays): void {
-    const [position, quaternion, shapes, , paths] = this.arrays.map((name) => arrays.get(name)?.values);
+    const [position, quaternion, shapes, , paths, centers] = this.arrays.map(
+      (name) => arrays.get(name)?.values,
+    );
     if (!position || !quaternion || !shapes) return;
     const isFirst = !this.shown;
     this.shown = arrays;
@@ -61,12 +65,7 @@ export class Bodies implements Figure {
       });
       mesh.instanceMatrix.needsUpdate = true;
     }
-    // A joint's path has four corners.
-    const ends = Array.from(
-      { length: (paths?.length ?? 0) / 2 },
-      (_, i) => 4 * Math.floor(i / 6) + Math.ceil((i % 6) / 2),
-    );
-    this.joints.show(paths ?? [], ends, 0);
+    this.showJoints(paths ?? [], centers ?? []);
   }
 
   include(box: Box3): void {
@@ -90,6 +89,22 @@ export class Bodies implements Figure {
     const row = this.drawing.names.indexOf(name),
       position = this.shown?.get("position");
     return row >= 0 && position ? new Vector3().fromArray(position.values, 3 * row) : undefined;
+  }
+
+  // A joint's path has four corners, and starts and ends at its bodies' centres of mass. A body whose parts
+  // have colours looks as it is meant to, so no line is drawn to its centre.
+  private showJoints(paths: ArrayLike<number>, centers: ArrayLike<number>): void {
+    const keyOf = (points: ArrayLike<number>, row: number) =>
+      `${points[3 * row]} ${points[3 * row + 1]} ${points[3 * row + 2]}`;
+    const hidden = new Set(this.paintedRows.map((row) => keyOf(centers, row))),
+      isShown = (corner: number) => hidden.size === 0 || !hidden.has(keyOf(paths, corner)),
+      ends: number[] = [];
+    for (let first = 0; 3 * first < paths.length; first += 4) {
+      if (isShown(first)) ends.push(first, first + 1);
+      ends.push(first + 1, first + 2);
+      if (isShown(first + 3)) ends.push(first + 2, first + 3);
+    }
+    this.joints.show(paths, ends, 0);
   }
 
   private isFree(row: number): boolean {
@@ -116,7 +131,8 @@ export class Bodies implements Figure {
         isPainted ? colorOf(rows[0]) : new Color("white"),
       );
       const mesh = new InstancedMesh(geometry, material, rows.length);
-      if (!isPainted)
+      if (isPainted) this.paintedRows = this.paintedRows.concat(rows);
+      else
         rows.forEach((row, i) =>
           mesh.setColorAt(i, colorOf(row).multiplyScalar(1 - 0.4 * ((0.618 * i) % 1))),
         );

@@ -1,4 +1,5 @@
 #include "server/world/bodies/catalog.h"
+#include "server/world/bodies/parallel_meshes.h"
 #include "tests/support/test_meshes.h"
 
 namespace orrery::test {
@@ -103,6 +104,50 @@ TEST(MeshBodies, HaveTheSameBitsOnAnyNumberOfThreads) {
       "repeat: {counts: [2, 2, 2], pitch: [0.12, 0.12, 0.15]}, shape: {",
       SolidCup().Field(), "}}]");
   EXPECT_EQ(Simulation(plan, 1).Step(30).Hash(), Simulation(plan, 3).Step(30).Hash());
+}
+
+TEST(MeshBodies, LoadAlikeOneByOneAndInParallel) {
+  const std::string fields =
+      absl::StrCat("{ground: {}, bodies: [{position: [0, 0, 0.01], shape: {", SolidCup().Field(),
+                   "}}, {position: [0.02, 0, 0.15], shape: {", SheetCup().Field(),
+                   "}}, {position: [0, 0.01, 0.3], shape: {compound: {parts: [{shape: {", SolidCup().Field(),
+                   "}}, {position: [0, 0, 0.15], shape: {", Ring(0.05, 0.02, 12).Field(), "}}]}}}]}");
+  v1::Scene scene = ParseSceneFile(fields, "test.yaml").value().scene;
+  const auto plan = [&](bool is_parallel) {
+    FixedCores cores(3);
+    Executor executor(cores);
+    std::optional<ParallelMeshScope> scope;
+    if (is_parallel) scope.emplace(scene, executor);
+    return PlanScene(scene, {int64_t{4} << 30}, executor);
+  };
+  const ScenePlan serial = plan(false), parallel = plan(true);
+  EXPECT_EQ(parallel.report.DebugString(), serial.report.DebugString());
+  EXPECT_EQ(Simulation(parallel).Step(30).Hash(), Simulation(serial).Step(30).Hash());
+  scene.mutable_bodies(1)->mutable_shape()->mutable_mesh()->set_triangles(0, -1);
+  EXPECT_THAT(std::string(plan(true).status.message()), HasSubstr("bodies[1].shape.mesh.triangles"));
+}
+
+TEST(Visuals, AreDrawnAndChangeNoMotion) {
+  const std::string ball = "ground: {}, bodies: [{position: [0, 0, 0.5], shape: {sphere: {radius: 0.1}}";
+  Simulation plain = Bodies(ball, "}]");
+  Simulation dressed = Bodies(ball, ", visual: {compound: {parts: [{color: [1, 0, 0.5], shape: {",
+                              Ring(1, 0.4, 8).Field(), "}}]}}}]");
+  EXPECT_EQ(dressed.Step(60).All("position"), plain.Step(60).All("position"));
+  EXPECT_EQ(dressed["mass"], plain["mass"]);
+  const v1::Shape& drawn = dressed.layout().groups(0).shapes().shapes(static_cast<int>(dressed["shape"]));
+  EXPECT_THAT(drawn.compound().parts().at(0).color(), testing::ElementsAre(1, 0, 0.5));
+}
+
+TEST(Visuals, MistakesAreNamed) {
+  const auto refusal = [](const std::string& part) {
+    return RefusalOfBody("shape: {sphere: {radius: 1}}, visual: {compound: {parts: [{" + part + "}]}}");
+  };
+  EXPECT_THAT(refusal("color: [1, 0], shape: {sphere: {radius: 1}}"),
+              HasSubstr("color: must have 3 numbers"));
+  EXPECT_THAT(refusal("color: [255, 0, 0], shape: {sphere: {radius: 1}}"), HasSubstr("color[0]: must be"));
+  EXPECT_THAT(refusal(""), HasSubstr("visual.compound.parts[0].shape: is required"));
+  EXPECT_THAT(refusal("shape: {mesh: {vertices: [0, 0, 0, 1, 0, 0, 0, 1, 0], triangles: [0, 1, 3]}}"),
+              HasSubstr("visual.compound.parts[0].shape.mesh.triangles"));
 }
 
 TEST(MeshBodies, MistakesAreNamed) {
