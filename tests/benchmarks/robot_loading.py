@@ -27,6 +27,8 @@ ROBOTS = {
     "Romeo": "romeo_description/urdf/romeo.urdf",
     "TIAGo": "tiago_description/robots/tiago_dual.urdf",
     "PR2": "pr2_description/urdf/pr2.urdf",
+    "B1 with Z1": "b1_description/urdf/b1-z1.urdf",
+    "Alex": "alex_description/urdf/alex_sake_hands.urdf",
 }
 ROUNDS = int(os.environ.get("ROUNDS", 3))
 

@@ -1,7 +1,7 @@
 foreach(suite batch client connection control fleet forks notebook old_snapshots packaging probes resolution velocity_field)
   orrery_pytest(python.${suite} ${ORRERY_PYTHON} test_${suite}.py)
 endforeach()
-foreach(suite batch client connection control envs gym packaging)
+foreach(suite batch client connection control envs gym mjcf packaging)
   orrery_pytest(python.new.${suite} ${ORRERY_NEW_PYTHON} test_${suite}.py)
 endforeach()
 orrery_pytest(python.pinocchio ${ORRERY_ROBOT_PYTHON} test_pinocchio.py)

@@ -34,6 +34,10 @@ def write(inner, name="model.xml"):
     return name
 
 
+def in_world(inner):
+    return f"<worldbody>\n{inner}</worldbody>"
+
+
 class RandomModel:
     """Trees of bodies, written in the many ways that MJCF has. A smooth one has no contacts or limits."""
 
@@ -85,16 +89,14 @@ class RandomModel:
         add(inner, "geom", density=1500)
         add(inner, "joint", stiffness=0.5)
         inertia = self.pick("legacy", "exact", "convex", "shell")
+        # MuJoCo refuses the signed volume of a mirrored list of vertices.
+        stretch = self.pick(-1, 2) if inertia in ("legacy", "shell") else 2
         add(
             add(self.root, "asset"),
             "mesh",
             name="rock",
             vertex=self.between(-0.15, 0.15, 30),
-            scale=[
-                1,
-                2 if inertia == "exact" else self.pick(-1, 2),
-                0.8,
-            ],  # MuJoCo turns a mirror image inside out.
+            scale=[1, stretch, 0.8],
             refpos=self.between(-0.1, 0.1, 3),
             refquat=self.between(-1, 1, 4),
             inertia=inertia,
@@ -141,7 +143,9 @@ class RandomModel:
     def add_joint(self, body, kind):
         name = f"{body.get('name')}_{len(body.findall('joint'))}"
         joint = {"name": name, "type": kind, "pos": self.between(-0.1, 0.1, 3)}
-        if kind != "ball":
+        if kind == "ball":
+            joint["stiffness"] = 0  # Its spring is not quite MuJoCo's, and has a test of its own.
+        else:
             self.scalars.append(name)
             unit = 50 * self.degree if kind == "hinge" else 0.2
             joint |= {
@@ -207,7 +211,7 @@ class RandomModel:
 
 
 class Pair:
-    """One file in both engines. Robots' settings go to ours."""
+    """One file in both engines."""
 
     def __init__(self, path="model.xml"):
         self.path = str(path)
@@ -228,18 +232,18 @@ class Pair:
         self.data.ctrl = random.uniform(-1, 1, self.model.nu)
         mujoco.mj_forward(self.model, self.data)
 
-    def start(self, client, dt=0.0005):
-        """Gives ours MuJoCo's state and controls."""
-        self.model.opt.timestep = dt
+    def start(self, client, dt=0.0005, refinement=1):
+        """Gives ours MuJoCo's state. MuJoCo takes `refinement` steps for each of ours."""
+        self.refinement = refinement
+        self.model.opt.timestep = dt / refinement
         self.model.opt.integrator = mujoco.mjtIntegrator.mjINT_RK4
         self.session = client.create({"dt": dt, "rigid": {"sleep": False}, "robots": [{"file": self.path}]})
-        state = {"qpos": list(self.data.qpos), "qvel": list(self.data.qvel)}
-        self.session.step(0, [{"set_robot": state}, {"drive_robot": {"controls": list(self.data.ctrl)}}])
+        self.session.step(0, [{"set_robot": {"qpos": list(self.data.qpos), "qvel": list(self.data.qvel)}}])
 
     def step(self, steps):
-        """Gives our frame, and the largest error of a joint in radians or metres."""
-        frame = self.session.step(steps)
-        mujoco.mj_step(self.model, self.data, steps)
+        """Steps under MuJoCo's controls. Gives our frame, and the largest error in radians or metres."""
+        frame = self.session.step(steps, [{"drive_robot": {"controls": list(self.data.ctrl)}}])
+        mujoco.mj_step(self.model, self.data, steps * self.refinement)
         mujoco.mj_forward(self.model, self.data)
         error = np.zeros(self.model.nv)
         qpos = np.array(frame["bodies"]["qpos"], float).ravel()
@@ -424,18 +428,53 @@ def test_a_random_model_moves_as_in_mujoco(client, seed):
 
 
 @pytest.mark.parametrize("path", GYMNASIUM, ids=lambda path: path.stem)
-def test_gymnasiums_models_move_as_in_mujoco_without_contacts_and_limits(client, path):
-    assert np.isfinite(client.create(path).step(20)["bodies"]["qpos"]).all()
+def test_gymnasiums_models_run_under_random_controls(client, path):
+    pair = Pair(path)
+    session = client.create(path)
+    random = np.random.default_rng(1)
+    for _ in range(100):
+        controls = random.uniform(*pair.model.actuator_ctrlrange.T)
+        frame = session.step(5, [{"drive_robot": {"controls": list(controls)}}])
+    limited = pair.model.jnt_limited.astype(bool)
+    qpos = frame["bodies"]["qpos"][pair.model.jnt_qposadr[limited]]
+    assert qpos == pytest.approx(np.clip(qpos, *pair.model.jnt_range[limited].T), abs=0.01)
+    assert np.abs(frame["bodies"]["qvel"]).max() < 200
+
+
+@pytest.mark.parametrize("path", GYMNASIUM, ids=lambda path: path.stem)
+def test_gymnasiums_models_follow_mujocos_rk4_without_contacts_and_limits(client, path):
+    """Ours takes the file's time step. MuJoCo takes a twentieth, so that its own error does not count."""
     tree = ET.parse(path)
     add(add(tree.getroot(), "option"), "flag", constraint="disable")
     tree.write("model.xml")
-    pair = Pair()
+    errors = []
+    for seed in range(3):
+        pair, random = Pair(), np.random.default_rng(seed)
+        dt = pair.model.opt.timestep
+        pair.shake(seed)
+        pair.start(client, dt, refinement=20)
+        for _ in range(int(np.ceil(0.5 / dt))):
+            pair.data.ctrl = random.uniform(*pair.model.actuator_ctrlrange.T)
+            errors.append(pair.step(1)[1])
+    print(f"measured: {path.stem}: {max(errors):.2g} rad")
+    assert max(errors) < 1e-3
+
+
+def test_the_swimmer_needs_its_drag(client):
+    pair = Pair(next(path for path in GYMNASIUM if path.stem == "swimmer"))
     pair.shake(1)
-    pair.data.ctrl *= 0.02
-    pair.start(client, 0.0002)
-    _, error = pair.step(2500)
-    print(f"measured: {path.stem}: {error:.2g} rad")
-    assert error < 1e-3
+    pair.model.opt.density = pair.model.opt.viscosity = 0
+    pair.start(client, 0.01)
+    assert pair.step(20)[1] > 0.01
+
+
+@pytest.mark.parametrize(("damping", "tolerance"), [(0, 1e-3), (0.05, 5e-3)])
+def test_the_spring_of_a_ball_joint_is_nearly_mujocos(client, damping, tolerance):
+    joint = f'<joint type="ball" stiffness="0.5" damping="{damping}"/>'
+    pair = Pair(write(in_world(f'<body>{joint}<geom type="box" size="0.1 0.15 0.2"/></body>')))
+    pair.data.qpos, pair.data.qvel = [np.cos(0.25), np.sin(0.25), 0, 0], [0, 1, 0]
+    pair.start(client)
+    assert pair.step(1000)[1] < tolerance
 
 
 @pytest.mark.parametrize("seed", SEEDS[:4])
@@ -478,6 +517,52 @@ def test_touch_and_range_sensors_find_the_floor(client):
     assert readings == pytest.approx([2 * 9.81, 0, 0.4], rel=0.01)
 
 
+def test_bodies_slide_and_fall_as_their_filters_and_frictions_say(client):
+    """Gravity is tilted, so a slab with the friction f gains 6 - 8 f m/s in a second."""
+    slabs = {
+        "greater": ('friction="0.5"', 0.5),
+        "lesser": ('friction="0.1"', 0.3),
+        "prior": ('friction="0.1" priority="1"', 0.1),
+        "slippery": ('condim="1" priority="1"', 0),
+        "paired": ('contype="0" conaffinity="0"', 0.6),
+        "filtered": ('contype="2" conaffinity="2"', None),
+        "excluded": ("", None),
+    }
+    bodies = "".join(
+        f'<body name="{name}" pos="0 {i} 0.02"><freejoint/><geom name="{name}" {surface}/></body>'
+        for i, (name, (surface, _)) in enumerate(slabs.items())
+    )
+    write(f"""<option gravity="6 0 -8"/><default><geom type="box" size="0.2 0.2 0.02"/></default>
+      <worldbody><geom name="floor" type="plane" friction="0.3"/>{bodies}</worldbody>
+      <contact><pair geom1="floor" geom2="paired" friction="0.6 0.6"/>
+        <exclude body1="world" body2="excluded"/></contact>""")
+    velocities = client.create("model.xml").step(500)["bodies"]["qvel"].reshape(-1, 6)[:, :3]
+    for velocity, (_, friction) in zip(velocities, slabs.values(), strict=True):
+        assert velocity == pytest.approx(
+            [6, 0, -8] if friction is None else [6 - 8 * friction, 0, 0], abs=0.02
+        )
+
+
+def test_a_mesh_rests_on_a_height_field_and_a_mocap_body_can_be_moved(client):
+    cube = " ".join(map(str, np.ravel(list(itertools.product([-0.1, 0.1], repeat=3)))))
+    write(f"""<asset><mesh name="cube" vertex="{cube}"/>
+        <hfield name="step" nrow="2" ncol="4" size="2 1 0.5 1" elevation="0 0 1 1 0 0 1 1"/></asset>
+      <worldbody><body pos="1.3 0 0.7"><freejoint/><geom type="mesh" mesh="cube"/></body>
+        <body name="hand" mocap="true" pos="0 0 3">{BALL}</body>
+        <geom type="hfield" hfield="step"/></worldbody>""")
+    frame = client.create("model.xml").step(300, [{"set_body": {"body": "hand", "position": [0, 1, 3]}}])
+    assert frame["bodies"]["position"][:2].ravel() == pytest.approx([1.3, 0, 0.6, 0, 1, 3], abs=1e-3)
+
+
+def test_a_servo_saturates_at_its_range_of_force(client):
+    servo = '<position joint="pin" kp="50" kv="1" gear="2" forcerange="-0.01 0.01"/>'
+    pair = Pair(write(f"{PENDULUM}<actuator>{servo}</actuator>"))
+    pair.data.ctrl = 1
+    pair.start(client)
+    assert pair.step(1000)[1] < 1e-3
+    assert 0.1 < pair.data.qpos[0] < 0.2
+
+
 EQUALITIES = {
     "connect": '<connect body1="b" body2="c" anchor="0.3 0 0"/>',
     "weld": '<weld body1="b" body2="loose"/>',
@@ -508,7 +593,8 @@ def test_an_equality_holds_as_a_stiff_one_does_in_mujoco(client, kind):
 def test_a_spatial_tendon_between_two_sites_is_a_spring(client):
     write(f"""<worldbody><site name="hook" pos="0.1 0 1"/>
       <body><freejoint/>{BALL}<site name="eye" pos="0 0.05 0.1"/></body></worldbody>
-      <tendon><spatial stiffness="200" damping="3"><site site="hook"/><site site="eye"/></spatial></tendon>""")
+      <tendon><spatial stiffness="200" damping="3"><site site="hook"/><site site="eye"/></spatial>
+      </tendon>""")
     pair = Pair()
     pair.start(client, 0.0001)
     assert pair.step(2000)[1] < 2e-3
@@ -678,10 +764,6 @@ def test_a_file_from_windows_or_a_pipe_reads_the_same(encoding):
     plain = cli("pack", "-", input=Path(write(WALKER)).read_text()).stdout
     Path("saved.mjcf").write_text(Path("model.xml").read_text(), encoding, newline="\r\n")
     assert cli("pack", "saved.mjcf").stdout == plain
-
-
-def in_world(inner):
-    return f"<worldbody>\n{inner}</worldbody>"
 
 
 MISTAKES = {
