@@ -4,7 +4,6 @@
 #include "server/session/between_steps.h"
 #include "server/session/request_checks.h"
 #include "server/session/service.h"
-#include "server/world/bodies/parallel_meshes.h"
 
 namespace orrery {
 
@@ -28,7 +27,6 @@ Service::Abandon Service::ReadScene(const Caller& caller, const v1::ReadSceneReq
                                                     report.mutable_errors(), [&] { executor.Yield(); });
     if (!file.ok()) return absl::OkStatus();
     executor.Yield();
-    const ParallelMeshScope meshes(file->scene, executor);
     report = PlanFor(tenant, file->scene, options_, executor).report;
     for (auto* const problems : {report.mutable_errors(), report.mutable_warnings()}) {
       for (v1::Problem& problem : *problems) problem.set_line(file->LineOf(problem.path()));

@@ -3,7 +3,6 @@
 #include "absl/strings/str_cat.h"
 #include "common/text/quote.h"
 #include "server/physics/math/simd_target.h"
-#include "server/world/bodies/parallel_meshes.h"
 
 namespace orrery {
 
@@ -27,7 +26,6 @@ absl::StatusOr<std::shared_ptr<const Model>> SessionFactory::ModelOf(const v1::S
                                                                      Executor& executor,
                                                                      Occasion occasion) const {
   if (std::shared_ptr<const Model> known = tenant.models.Find(bytes)) return known;
-  const ParallelMeshScope meshes(scene, executor);
   ScenePlan plan = PlanFor(tenant, scene, context_.options, executor, occasion);
   if (!plan.status.ok()) return plan.status;
   // A refusal names all that the scene needs, though only the model's part is kept here.

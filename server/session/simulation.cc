@@ -6,6 +6,7 @@
 #include "common/error_info.h"
 #include "common/text/byte_size.h"
 #include "server/physics/parallel/yield.h"
+#include "server/world/bodies/parallel_meshes.h"
 
 namespace orrery {
 namespace {
@@ -55,6 +56,7 @@ ScenePlan PlanFor(Tenant& tenant, const v1::Scene& scene, const ServiceOptions& 
   Budget::Reservation planning;
   if (occasion == Occasion::kCall)
     limits.planning_memory = [&](int64_t bytes) { return Grow(tenant.memory, planning, bytes); };
+  const ParallelMeshScope meshes(scene, executor);
   return PlanScene(scene, limits, executor);
 }
 

@@ -138,6 +138,7 @@ class RigidSolver final : public BoundarySolver {
   }
 
   const Loads& loads() const { return loads_; }
+  uint32_t next_id() const { return progress_.next_id; }
   int64_t substeps() const { return progress_.substeps; }
 
   // The nearest hit within `reach` on a body whose group is in `mask`. One that the ray starts in is not hit.

@@ -93,7 +93,8 @@ bool LanesStillFit(const RobotModel& model, const RigidSolver& bodies) {
     return a.motor.has_force == b.motor.has_force && a.motor.force == b.motor.force;
   };
   const Model &now = bodies.model(), &first = model.prototype->model();
-  return std::ranges::equal(now.bodies, first.bodies, is_same_body) &&
+  return bodies.next_id() == model.prototype->next_id() &&
+         std::ranges::equal(now.bodies, first.bodies, is_same_body) &&
          std::ranges::equal(now.joints, first.joints, is_same_joint);
 }
 

@@ -91,6 +91,8 @@ class LaneModelBuilder {
                                   member.pose.rotation.Matrix(), Drag(model_.medium, member.moments)});
     }
     lanes_.wind = model_.medium.wind;
+    lanes_.gives_up_impacts =
+        std::ranges::all_of(model_.joints, [](const Joint& joint) { return joint.kind == JointKind::kWeld; });
     for (const Skeleton::Link& link : skeleton_.links) {
       if (link.parent != kNone) extend(link.parent, Norm(link.rest.position));
       const uint64_t own = ((uint64_t{1} << DegreesOfFreedom(link.type)) - 1) << link.first_dof % 64;
@@ -346,6 +348,9 @@ std::shared_ptr<const Parameters> LaneModel::Prepare(Properties properties) cons
   }
   FindInertias(*this, *own);
   FindLongestKick(*this, *own);
+  if (const double gravity = Norm(own->properties.gravity); gravity > 0)
+    own->largest_size = std::max(
+        kLaneTuning.fall_tolerance * gravity * kLaneTuning.longest_kick / kLaneTuning.rate_tolerance, 0.1);
   return own->longest_kick >= std::min(kShortestKick, dt / least_substeps) ? own : nullptr;
 }
 

@@ -46,7 +46,8 @@ struct Parameters {
   std::vector<AxisGains<double>> gains;  // For each axis.
   std::vector<double> frictions;         // For each pair.
   double total_mass = 0;
-  double longest_kick = 0;        // s
+  double largest_size = HUGE_VAL;  // That a contact's tolerance is a share of, m.
+  double longest_kick = 0;         // s
   bool is_always_kicked = false;  // Whether it has friction, mimics or springs that free steps cannot follow.
 };
 
@@ -122,6 +123,10 @@ struct LaneModel {
   uint32_t wall_pairs = 0;  // Those come first.
   std::vector<Dragged> dragged;
   Vec3 wind;
+
+  // Where an impact takes a body off its other contacts, a kick is only of first order. Free bodies, which
+  // rock and tumble that way, leave their impacts to the general solver, which locates them in time.
+  bool gives_up_impacts = false;
   double least_reach = HUGE_VAL;  // Of the dynamic bodies that can touch anything, m.
   std::vector<AxisGains<double>> tendon_gains;
   std::vector<double> lengths;   // For each link, how far from its joint it reaches, m.

@@ -8,7 +8,7 @@ struct LaneTuning {
   // The estimated error of a free step in the speeds, as a share of them, weighted by inertia. The estimate
   // is of third order, so the true error is far less. Chosen. Test:
   // RobotFamily.AFreeTreeFollowsTheGeneralSolver.
-  double speed_tolerance = 2e-5;
+  double speed_tolerance = 1.5e-5;
 
   // Likewise in any one coordinate, rad or m. Chosen. Test: RobotFamily.AFreeTreeFollowsTheGeneralSolver.
   double angle_tolerance = 1e-4;
@@ -51,6 +51,10 @@ struct LaneTuning {
   // Test: RobotFamily.AQuadrupedsFeetCarryItsWeight.
   double rate_tolerance = 1e-3;
 
+  // For large things it is less: no more than this share of the speed that gravity gives in a kick. Chosen.
+  // Test: RigidFamily.AWedgeLocksItself.
+  double fall_tolerance = 0.005;
+
   // A constraint gets a row if this much more speed would make it act, as sizes or radians a second. Chosen.
   // Test: RobotFamily.AThrownTreeGainsNoEnergy.
   double speed_margin = 3;
@@ -60,7 +64,7 @@ struct LaneTuning {
 
   // A solve that ends within this many tolerances is let pass. Otherwise the general solver takes the step.
   // Chosen. Test: Robots.AHeavyLoadOnALightLinkIsCarried.
-  double max_slack = 100;
+  double max_slack = 10;
 
   // The general solver then keeps the scene for this long, s. Chosen, since each change of solver loses the
   // warm start. Test: Robots.AHeavyLoadOnALightLinkIsCarried.

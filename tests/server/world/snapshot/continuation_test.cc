@@ -210,10 +210,11 @@ TEST_P(Continuation, ReadsBackAndGoesOnWithoutItsCaches) {
     const v1::Frame expected = Everything(*steady, one_), read = Everything(*rebuilt, many_);
     for (const auto& [group, own] : expected.groups()) {
       for (const auto& [array, values] : own.arrays()) {
+        // A snapshot has the contacts' impulses in the last collision step, and not their forces at its end.
+        if (array == "contact_wrench" || array == "sole") continue;
         // These are solved for anew, and not stored.
-        const bool is_reaction = array == "constraint_force" || array == "rod_tension" ||
-                                 array == "contact_wrench" || array == "sole" ||
-                                 array.ends_with("_derivative");
+        const bool is_reaction =
+            array == "constraint_force" || array == "rod_tension" || array.ends_with("_derivative");
         EXPECT_LT(RelativeDifference(expected, read, group, array), is_reaction ? 1e-2 : 1e-6)
             << group << "." << array;
       }

@@ -63,6 +63,8 @@ class LaneClock {
     return true;
   }
 
+  void GiveUp() { stage_ = Stage::kFailed; }
+
   void FinishKick(bool has_failed, bool is_loaded) {
     progress_.calm_time = is_loaded ? 0 : progress_.calm_time + last_drift_;
     until_contact_ = HUGE_VAL;

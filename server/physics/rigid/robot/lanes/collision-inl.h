@@ -135,6 +135,7 @@ class CollisionLanes {
     return Product(tree_.links[piece.link].axes, piece.axes);
   }
 
+  // Where the lanes give up impacts, any that is not slight counts, whether the piece passes or not.
   HWY_INLINE R UntilArrival(const LaneModel::Pair& pair, Flags<R> is_near, const Point& point) {
     const auto velocity_of = [&](uint32_t piece) HWY_ATTR {
       const uint32_t link = model_.pieces[piece].link;
@@ -142,8 +143,11 @@ class CollisionLanes {
     };
     const V move = drift_ * (velocity_of(pair.a) - velocity_of(pair.b));
     const R closing = Dot(move, point.normal), slop = R::Of(kLaneTuning.slop * pair.size);
-    const Flags<R> passes = is_near & (point.gap > slop) & (closing > point.gap) &
-                            (NegMulAdd(closing, closing, Dot(move, move)) > slop * slop);
+    const Flags<R> passes =
+        is_near & (closing > point.gap) &
+        (model_.gives_up_impacts
+             ? closing > slop
+             : (point.gap > slop) & (NegMulAdd(closing, closing, Dot(move, move)) > slop * slop));
     has_passers = has_passers || passes.Any();
     return Select(passes, drift_ * point.gap / closing, R::Of(HUGE_VAL));
   }
@@ -167,7 +171,9 @@ class CollisionLanes {
                       own.bias.At(point.position - origin));
     };
     const V bias = bias_of(b) - bias_of(a);
-    const R until_arrival = index < model_.wall_pairs ? R::Of(HUGE_VAL) : UntilArrival(pair, is_near, point);
+    const R until_arrival = index < model_.wall_pairs && !model_.gives_up_impacts
+                                ? R::Of(HUGE_VAL)
+                                : UntilArrival(pair, is_near, point);
     ForBits(lanes, [&](uint32_t lane) HWY_ATTR {
       near[lane].Add({{index, InLane(point.position, lane), InLane(point.normal, lane)},
                       InLane(point.gap, lane),

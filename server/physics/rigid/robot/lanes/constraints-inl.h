@@ -247,13 +247,14 @@ class ConstraintLanes {
     axis_rows_ = rows_.count;
   }
 
-  // Fills one lane of a row that only pushes.
-  HWY_INLINE void SetBarrier(uint32_t index, uint32_t lane, double gap, double size, double force) {
+  // Fills one lane of a row that only pushes. Its tolerance is for no more than the largest size.
+  HWY_INLINE void SetBarrier(uint32_t index, uint32_t lane, double gap, double size, double largest_size,
+                             double force) {
     auto& row = rows_.rows[index];
     const double drift = InLane(times_.drift, lane), span = InLane(times_.span, lane),
                  slop = kLaneTuning.slop * size;
     SetLane(row.upper, lane, kUnlimited);
-    SetLane(row.tolerance, lane, InLane(tolerance_, lane) * size);
+    SetLane(row.tolerance, lane, InLane(tolerance_, lane) * std::min(size, largest_size));
     SetLane(row.is_barrier, lane, 1);
     SetLane(row.overlap, lane, std::min(-gap, 10 * slop + kLaneTuning.escape_rate * span * std::abs(gap)));
     SetLane(rows_.rates[index], lane, gap > 0 && drift > 0 ? gap / drift : 0);
@@ -280,7 +281,7 @@ class ConstraintLanes {
         SetLane(entry, lane, InLane(entry, lane) + limit.sign * term.coefficient);
         rows_.rows[limit.row].support |= SupportOf(term);
       }
-      SetBarrier(limit.row, lane, limit.gap, axis.size, force);
+      SetBarrier(limit.row, lane, limit.gap, axis.size, HUGE_VAL, force);
       list.records[count++] = limit;
     }
     list.count = count;
@@ -367,7 +368,7 @@ class ConstraintLanes {
       ForBits(b & ~a, [&](uint32_t dof) HWY_ATTR { SetLane(signs_[dof], lane, 1); });
       ForBits(a & ~b, [&](uint32_t dof) HWY_ATTR { SetLane(signs_[dof], lane, -1); });
       support |= a | b;
-      SetBarrier(first, lane, point.gap, pair.size, 0);
+      SetBarrier(first, lane, point.gap, pair.size, parameters_[lane]->largest_size, 0);
       SetLane(rows_.rows[first].friction, lane, parameters_[lane]->frictions[point.touch.pair]);
       SetLane(position, lane, point.touch.position);
       SetLane(bias, lane, point.bias);

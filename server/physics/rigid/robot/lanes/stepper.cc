@@ -141,7 +141,9 @@ class LaneStepper {
     bool any = false;
     ForBits(kicks, [&](uint32_t lane) HWY_ATTR {
       const double time = constraints_.UntilPasserArrives(lane);
-      if (time < clocks_[lane].step() && clocks_[lane].Shorten(time)) any = true;
+      if (time >= clocks_[lane].step()) return;
+      if (model_.gives_up_impacts) clocks_[lane].GiveUp();
+      any = model_.gives_up_impacts || clocks_[lane].Shorten(time) || any;
     });
     return any;
   }
