@@ -18,7 +18,7 @@ struct LaneTuning {
   double least_speed = 1e-4;
 
   // The longest substep with constraints, s. Chosen. Test: RobotFamily.AWalkerFallsAsInTheGeneralSolver.
-  double longest_kick = 0.005;
+  double longest_kick = 1.0 / 120;
 
   // The most that a link turns in such a substep, rad. Chosen. Test: RobotFamily.AThrownTreeGainsNoEnergy.
   double max_angle = 0.15;
