@@ -1,7 +1,10 @@
 #include "server/session/batch.h"
 
+#include <sched.h>
+
 #include "common/problems.h"
 #include "common/text/quote.h"
+#include "server/physics/base/prefetch.h"
 #include "server/session/errors.h"
 #include "server/session/request_checks.h"
 
@@ -38,21 +41,27 @@ class Batch::Worker final : public Cohort::Owner {
 
   // It must not touch the request once the last session may be done, so it counts its own only at the end.
   void Run() {
-    const int run = batch_.run_;
-    for (int first = batch_.next_.fetch_add(run); first < batch_.count();
-         first = batch_.next_.fetch_add(run)) {
-      for (int i = first; i < std::min(first + run, batch_.count()); ++i) Take(i);
-      cohort_.Run();
-    }
+    const size_t shares = batch_.shares_.size(), own = std::max(sched_getcpu(), 0);
+    for (size_t i = 0; i < shares; ++i) Run(batch_.shares_[(own + i) % shares]);
     cohort_.Report();
     if (done_ > 0) batch_.CountDown(done_);
   }
 
  private:
+  void Run(Share& share) {
+    const int run = batch_.run_;
+    for (int first = share.next.fetch_add(run); first < share.end; first = share.next.fetch_add(run)) {
+      for (int i = first; i < std::min(first + run, share.end); ++i) Take(i);
+      cohort_.Run();
+    }
+  }
+
   void Take(int index) {
     Session* const session = batch_.roster_->sessions[index].get();
     const v1::StepManyRequest::Own* const own = batch_.OwnOf(index);
     if (session == nullptr) return static_cast<void>(++done_);
+    if (const Session* const next = batch_.roster_->sessions[std::min(index + 1, batch_.count() - 1)].get())
+      Prefetch(next, sizeof(Session));
     try {
       if ((own == nullptr || !own->reset()) &&
           cohort_.Join(*session, index, batch_.ChangeOf(index, rooms_[own != nullptr ? 1 : 0])))
@@ -185,9 +194,13 @@ void Batch::Start(std::shared_ptr<const SavedState> kept) {
   self_ = shared_from_this();
   const int count = this->count();
   unfinished_ = count + 1;
+  shares_ = std::vector<Share>(std::min(count, context_.scheduler.cores()));
+  for (int64_t i = 0, shares = std::ssize(shares_); i < shares; ++i) {
+    shares_[i].next = static_cast<int>(count * i / shares);
+    shares_[i].end = static_cast<int>(count * (i + 1) / shares);
+  }
   int started = 0;
-  while (started < std::min(count, context_.scheduler.cores()) &&
-         context_.threads.Start([self = self_] { Worker(*self).Run(); }))
+  while (started < std::ssize(shares_) && context_.threads.Start([self = self_] { Worker(*self).Run(); }))
     ++started;
   if (started == 0) {
     for (Member& member : members_) member.status = NoThread();

@@ -50,6 +50,13 @@ class Batch : public std::enable_shared_from_this<Batch> {
     char* data;
   };
 
+  // A thread starts with the share of the sessions that belongs to its CPU, whose cache has them from the
+  // last call. It then helps with the others.
+  struct alignas(64) Share {
+    std::atomic<int> next = 0;
+    int end = 0;
+  };
+
   class Worker;
 
   int count() const { return static_cast<int>(members_.size()); }
@@ -85,7 +92,8 @@ class Batch : public std::enable_shared_from_this<Batch> {
   std::shared_ptr<const SavedState> kept_;
 
   std::shared_ptr<Batch> self_;  // from the start to the reply
-  std::atomic<int> next_ = 0, unfinished_ = 0;
+  std::vector<Share> shares_;
+  std::atomic<int> unfinished_ = 0;
   std::atomic<bool> is_cancelled_ = false;
 };
 

@@ -10,6 +10,23 @@ namespace orrery {
 
 using google::protobuf::FieldDescriptor;
 
+namespace {
+
+// Reflection costs as much as a small robot's step, so the lists that controllers vary at each step do
+// without.
+google::protobuf::RepeatedField<double>* CommonList(const FieldDescriptor& field, v1::Command& command) {
+  const int number = field.number();
+  if (command.has_drive_robot())
+    return number == v1::DriveRobot::kControlsFieldNumber ? command.mutable_drive_robot()->mutable_controls()
+                                                          : command.mutable_drive_robot()->mutable_efforts();
+  if (command.has_set_robot())
+    return number == v1::SetRobot::kQposFieldNumber ? command.mutable_set_robot()->mutable_qpos()
+                                                    : command.mutable_set_robot()->mutable_qvel();
+  return command.has_set() ? command.mutable_set()->mutable_values() : nullptr;
+}
+
+}  // namespace
+
 absl::Status VariedCommands::Prepare() {
   for (const v1::StepManyRequest::Varied& varied : *varied_) {
     const auto refuse = [place = paths_.size()](const std::string& cause) {
@@ -41,19 +58,25 @@ const Commands& VariedCommands::For(int session, Room& room) const {
   if (std::exchange(room.owner, this) != this) room.commands = *commands_;
   for (int i = 0; i < varied_->size(); ++i) {
     const v1::StepManyRequest::Varied& varied = (*varied_)[i];
+    const int each = varied.values_size() / count_;
+    const double* const values = varied.values().data() + static_cast<ptrdiff_t>(session) * each;
+    if (auto* const list = CommonList(*paths_[i].back(), room.commands[varied.command()])) {
+      list->Resize(each, 0);
+      std::copy_n(values, each, list->begin());
+      continue;
+    }
     google::protobuf::Message* message = &room.commands[varied.command()];
     for (size_t depth = 0; depth + 1 < paths_[i].size(); ++depth)
       message = message->GetReflection()->MutableMessage(message, paths_[i][depth]);
     const google::protobuf::Reflection& reflection = *message->GetReflection();
     const FieldDescriptor* const field = paths_[i].back();
     if (!field->is_repeated()) {
-      reflection.SetDouble(message, field, varied.values(session));
+      reflection.SetDouble(message, field, *values);
       continue;
     }
-    const int each = varied.values_size() / count_;
     const auto numbers = reflection.GetMutableRepeatedFieldRef<double>(message, field);
     numbers.Clear();
-    for (int at = session * each; at < (session + 1) * each; ++at) numbers.Add(varied.values(at));
+    for (int at = 0; at < each; ++at) numbers.Add(values[at]);
   }
   return room.commands;
 }

@@ -24,7 +24,6 @@ absl::Status Refusal(const std::string& path, const std::string& message) {
   return check.Refusal();
 }
 
-constexpr const char* kFirstCommand = "commands[0]";
 constexpr const char* kNoBodies = "the scene has no bodies; give it some, or \"rigid\": {} to add them later";
 
 }  // namespace
@@ -204,10 +203,11 @@ absl::Status World::Apply(const google::protobuf::RepeatedPtrField<v1::Command>&
   const YieldScope yielding(executor);
   const MeterScope metering(meter_);
   absl::Status status;
+  static const std::string kFirstCommand = "commands[0]";
   size_t held = held_.size();
   for (int i = 0; i < commands.size() && status.ok(); ++i) {
     executor.Yield();
-    status = Prepare(i == 0 ? kFirstCommand : Indexed("commands", i), commands[i]);
+    status = i == 0 ? Prepare(kFirstCommand, commands[i]) : Prepare(Indexed("commands", i), commands[i]);
     if (status.ok() && HeldCommands::Lasts(commands[i]) && ++held > HeldCommands::kMost)
       status = Refusal(Indexed("commands", i) + ".steps",
                        absl::StrCat("at most ", HeldCommands::kMost, " commands may last at one time"));

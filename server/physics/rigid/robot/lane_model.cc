@@ -26,6 +26,15 @@ void AddInertia(double mass, const Vec3& r, std::array<double, 6>& inertia) {
   for (size_t i = 0; i < own.size(); ++i) inertia[i] += mass * own[i];
 }
 
+// An inertia is xx, yy, zz, xy, xz, yz. Rounding may have left a thin rod's not quite positive.
+std::array<double, 6> RootOf(const std::array<double, 6>& inertia) {
+  const auto& [xx, yy, zz, xy, xz, yz] = inertia;
+  const double least = 1e-15 * (xx + yy + zz);
+  const double first = std::sqrt(std::max(xx, least)), yx = xy / first, zx = xz / first;
+  const double second = std::sqrt(std::max(yy - yx * yx, least)), zy = (yz - yx * zx) / second;
+  return {first, yx, zx, second, zy, std::sqrt(std::max(zz - zx * zx - zy * zy, least))};
+}
+
 bool FitsLanes(const Joint& joint) {
   const Drive& drive = joint.drives[0];
   if (joint.kind == JointKind::kDrivenBall)
@@ -287,6 +296,7 @@ Parameters ParametersOf(const Skeleton& skeleton, Properties properties) {
   };
   own.masses.resize(skeleton.links.size());
   std::vector<Vec3> moments(skeleton.links.size());
+  std::vector<std::array<double, 6>> inertias(skeleton.links.size());
   for (const Skeleton::Member& member : skeleton.members) {
     YieldPoint(30);
     own.masses[member.link].mass += mass_of(member);
@@ -298,12 +308,14 @@ Parameters ParametersOf(const Skeleton& skeleton, Properties properties) {
     LinkMass<double>& link = own.masses[member.link];
     const Vec3 center = moments[member.link] / link.mass;
     Put(center, link.center, 0);
-    AddInertia(mass_of(member), member.pose.position - center, link.inertia);
+    std::array<double, 6>& inertia = inertias[member.link];
+    AddInertia(mass_of(member), member.pose.position - center, inertia);
     const Mat3 axes = member.pose.rotation.Matrix();
     const Vec3& m = member.moments;
     for (int i = 0; i < 3; ++i)
-      AddInertia(mass_of(member) * ((m.x + m.y + m.z) / 2 - m[i]), axes[i], link.inertia);
+      AddInertia(mass_of(member) * ((m.x + m.y + m.z) / 2 - m[i]), axes[i], inertia);
   }
+  for (size_t i = 0; i < inertias.size(); ++i) own.masses[i].root = RootOf(inertias[i]);
   // A frame that carries a link needs no mass of its own, and costs less with none.
   for (const Skeleton::Link& link : skeleton.links) {
     if (link.parent != kNone && own.masses[link.parent].mass <= kLeastMass) own.masses[link.parent] = {};

@@ -19,8 +19,9 @@ std::vector<LinkRest> RestsOf(const Skeleton& skeleton, const RigidSolver* bodie
 template <typename T>
 struct LinkMass {
   T mass;
-  std::array<T, 3> center;   // In the link's frame.
-  std::array<T, 6> inertia;  // About the centre, in the link's axes: xx, yy, zz, xy, xz, yz.
+  std::array<T, 3> center;  // In the link's frame.
+  // Cholesky's factor of its inertia about the centre, in the link's axes: xx, yx, zx, yy, zy, zz.
+  std::array<T, 6> root;
 };
 
 template <typename T>

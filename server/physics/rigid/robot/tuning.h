@@ -38,7 +38,7 @@ struct LaneTuning {
   // Kicks go on for this long after a contact or a limit has pushed, s. An impact is of first order, so steps
   // of fourth order gain nothing among frequent ones. Chosen. Test:
   // RobotFamily.AWalkerFallsAsInTheGeneralSolver.
-  double calm_time = 0.05;
+  double calm_time = 0.2;
 
   // An overlap of more than this share of a body's size, or of a radian, is projected away. Chosen.
   // Test: RobotFamily.AThrownTreeGainsNoEnergy.

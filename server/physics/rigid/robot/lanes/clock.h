@@ -88,13 +88,15 @@ class LaneClock {
     return {.keep = 1, .weight = 2, .by_stage = stage == Stage::kSecond ? step_ / 2 : step_};
   }
 
-  // For the start and the end of a free step. `square_error` is that of the step that ends, in tolerances.
-  Update PassNode(double square_error, double spin, double until_contact, bool has_overlap) {
+  // For the start and the end of a free step. `root_error` is the fourth root of the error of the step that
+  // ends, in tolerances.
+  [[gnu::always_inline]] Update PassNode(double root_error, double spin, double until_contact,
+                                         bool has_overlap) {
     passes_ += 4;
     if (passes_ > kMostPasses) return Stay(Stage::kFailed, false);
     if (stage_ == Stage::kEnd) {
-      const double factor = 0.9 / std::sqrt(std::sqrt(std::sqrt(square_error)));
-      const bool is_accurate = square_error <= 1;
+      const double factor = 0.9 / root_error;
+      const bool is_accurate = root_error <= 1;
       if (is_accurate && has_overlap) return Stay(Stage::kKick, false);
       progress_.free_step = step_ * (factor > 0.2 ? std::min(factor, 4.0) : 0.2);
       if (!is_accurate) return Stay(Stage::kStart, false);
@@ -116,7 +118,10 @@ class LaneClock {
   // It bounds the time for which a batch holds its sessions.
   static constexpr int kMostPasses = 8000;
 
-  static double Parts(double time, double longest) { return std::max(std::ceil(time / longest - 1e-6), 1.0); }
+  static double Parts(double time, double longest) {
+    if (time <= longest) return 1;
+    return std::max(std::ceil(time / longest - 1e-6), 1.0);
+  }
 
   void StartSegment() {
     --segments_left_;

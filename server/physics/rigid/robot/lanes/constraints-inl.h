@@ -109,7 +109,8 @@ class ConstraintLanes {
     }
   }
 
-  Outlook OutlookOf(size_t lane) const {
+  HWY_INLINE Outlook OutlookOf(size_t lane) const {
+    if (collision_.near[lane].count + limits_[lane].count == 0) return {};
     Outlook outlook{.has_overlap = collision_.near[lane].has_overflowed() || limits_[lane].has_overflowed()};
     const auto add = [&](double gap, double approach, double size) {
       if (approach > 0) outlook.until_contact = std::min(outlook.until_contact, gap / approach);

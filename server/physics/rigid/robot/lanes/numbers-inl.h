@@ -123,6 +123,13 @@ HWY_INLINE void SetLane(Vector<R>& a, size_t lane, const Vec3& value) {
   SetLane(a.z, lane, value.z);
 }
 
+template <typename R, typename Get>
+HWY_INLINE R Gather(const Get& get) {
+  R numbers = R::Of(0);
+  for (uint32_t lane = 0; lane < R::kCount; ++lane) SetLane(numbers, lane, get(lane));
+  return numbers;
+}
+
 // Copies records of doubles to one lane of records that have the same fields.
 template <typename R, typename Lanes, typename Record>
 HWY_INLINE void SetLaneOfRecords(Lanes* to, size_t lane, std::span<const Record> records) {

@@ -69,13 +69,8 @@ class RowLanes {
   // Adds J v to the rates, and finds A. A row whose diagonal is below `least` can move nothing, and is
   // dropped.
   HWY_NOINLINE void Prepare(const R* v, R least) {
-    for (uint32_t i = 0; i < count; ++i) {
-      R* const jacobian = JacobianOf(i);
-      R rate = rates[i];
-      ForBits(rows[i].support, [&](uint32_t dof) HWY_ATTR { rate = MulAdd(jacobian[dof], v[dof], rate); });
-      rates[i] = rate;
-      tree_.SolveInward(jacobian, rows[i].support);
-    }
+    for (uint32_t i = 0; i < plain_count; ++i) Reduce<1>(i, v);
+    for (uint32_t i = plain_count; i < count; i += 3) Reduce<3>(i, v);
     FindMatrix();
     for (uint32_t i = 0; i < count; i += i < plain_count ? 1 : 3) PrepareUpdate(i, least);
     for (uint32_t i = 0; i < count; ++i) Spread(i, impulses[i]);
@@ -165,6 +160,19 @@ class RowLanes {
   };
 
   HWY_INLINE R* MatrixRow(uint32_t row) const { return matrix_ + size_t{row} * (count + 3); }
+
+  // Adds J v to the rates of some rows that have one support, and turns their J into Y.
+  template <size_t kRows>
+  HWY_INLINE void Reduce(uint32_t first, const R* v) {
+    for (uint32_t i = first; i < first + kRows; ++i) {
+      const R* const jacobian = JacobianOf(i);
+      R rate = rates[i];
+      ForBits(rows[first].support,
+              [&](uint32_t dof) HWY_ATTR { rate = MulAdd(jacobian[dof], v[dof], rate); });
+      rates[i] = rate;
+    }
+    tree_.template SolveInward<kRows>(JacobianOf(first), rows[first].support);
+  }
 
   // A = Y^T D^-1 Y, where Y = L^-T J^T, four entries at a time.
   HWY_INLINE void FindMatrix() {

@@ -212,17 +212,18 @@ class LaneStepper {
   HWY_INLINE Updates PassFreeLanes(uint32_t lanes, R spin) {
     const R zero = R::Of(0);
     Updates updates = {0, zero, zero, zero, zero};
-    const R error = LanesThat([](const LaneClock& clock) { return clock.stage() == Stage::kEnd; }) != 0
-                        ? FindError()
-                        : zero;
+    R error = zero;
+    if (LanesThat([](const LaneClock& clock) { return clock.stage() == Stage::kEnd; }) != 0) {
+      const R sixth = R::Of(1.0 / 6) * Gather<R>([&](uint32_t lane) { return clocks_[lane].step(); });
+      error = Sqrt(Sqrt(Sqrt(sixth * sixth * FindError())));
+    }
     ForBits(lanes, [&](uint32_t lane) HWY_ATTR {
       LaneClock& clock = clocks_[lane];
       LaneClock::Update update;
       if (clock.looks()) {
         const auto [until_contact, has_overlap] = constraints_.OutlookOf(lane);
         const bool starts = clock.stage() == Stage::kStart;
-        update = clock.PassNode(math::Squared(clock.step() / 6) * InLane(error, lane), InLane(spin, lane),
-                                until_contact, has_overlap);
+        update = clock.PassNode(InLane(error, lane), InLane(spin, lane), until_contact, has_overlap);
         if (starts) constraints_.Release(lane);
       } else {
         update = clock.PassStage();

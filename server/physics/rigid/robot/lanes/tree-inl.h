@@ -73,7 +73,14 @@ class TreeLanes {
     return matrix[skeleton.dofs[dof].first_entry + skeleton.dofs[dof].depth];
   }
 
+  // The sines come first, since those do not have to wait for each other. They are kept in the positions
+  // meanwhile.
   HWY_NOINLINE void FindPoses(const R* q) {
+    for (size_t i = 0; i < rests_.size(); ++i) {
+      if (skeleton.links[i].type == JointType::kHinge)
+        std::tie(links[i].position.x, links[i].position.y) =
+            CosineAndSine(q[skeleton.links[i].first_position]);
+    }
     for (size_t i = 0; i < rests_.size(); ++i) {
       const Skeleton::Link& joint = skeleton.links[i];
       const R* const own = q + joint.first_position;
@@ -92,7 +99,7 @@ class TreeLanes {
         axes = Product(parent.axes, rest.axes);
       }
       if (joint.type == JointType::kHinge) {
-        const auto [cosine, sine] = CosineAndSine(own[0]);
+        const R cosine = link.position.x, sine = link.position.y;
         axes = {MulAdd(cosine, axes.x, sine * axes.y), NegMulAdd(sine, axes.x, cosine * axes.y), axes.z};
       } else if (joint.type == JointType::kSlider) {
         position = MulAdd(own[0], axes.z, position);
@@ -149,13 +156,7 @@ class TreeLanes {
         loads[i] = Spatial<R>::Zero();
         continue;
       }
-      const SpatialInertia<R> inertia = InertiaOf(masses[i], link.axes, anchor);
-      const Spatial<R> momentum = inertia * velocity,
-                       force = inertia * Spatial<R>{bias.angular, bias.linear - gravity};
-      inertias_[i] = inertia;
-      loads[i] = {CrossAdd(velocity.angular, momentum.angular,
-                           CrossAdd(velocity.linear, momentum.linear, force.angular)),
-                  CrossAdd(velocity.angular, momentum.linear, force.linear)};
+      FindLoad(i, anchor);
     }
     return fastest;
   }
@@ -198,14 +199,27 @@ class TreeLanes {
   }
 
   // x = L^-T x. The bits of `support` are the entries that may not be 0, with all that are above them.
-  HWY_INLINE void SolveInward(R* x, uint64_t support) const {
+  // It does so for kVectors that follow each other.
+  template <size_t kVectors = 1>
+  HWY_INLINE void SolveInward(R* HWY_RESTRICT x, uint64_t support) const {
+    const size_t stride = count;
+    const Skeleton::Dof* const dofs = skeleton.dofs.data();
+    const uint32_t* const columns = skeleton.entries.data();
+    const R* const HWY_RESTRICT factors = matrix;
     while (support != 0) {
       const auto dof = static_cast<uint32_t>(std::bit_width(support) - 1);
       support ^= uint64_t{1} << dof;
-      const uint32_t first = skeleton.dofs[dof].first_entry;
-      const R own = x[dof];
-      for (uint32_t entry = first + skeleton.dofs[dof].depth; entry-- > first;)
-        x[skeleton.entries[entry]] = NegMulAdd(matrix[entry], own, x[skeleton.entries[entry]]);
+      const size_t first = dofs[dof].first_entry;
+      std::array<R, kVectors> own;
+#pragma GCC unroll 3
+      for (size_t i = 0; i < kVectors; ++i) own[i] = x[i * stride + dof];
+      for (size_t entry = first + dofs[dof].depth; entry-- > first;) {
+        R* const above = x + columns[entry];
+        const R factor = factors[entry];
+#pragma GCC unroll 3
+        for (size_t i = 0; i < kVectors; ++i)
+          above[i * stride] = NegMulAdd(factor, own[i], above[i * stride]);
+      }
     }
   }
 
@@ -237,17 +251,29 @@ class TreeLanes {
   R* const inverse_pivots;
 
  private:
-  static HWY_INLINE SpatialInertia<R> InertiaOf(const LinkMass<R>& own, const Matrix<R>& axes,
-                                                const V& anchor) {
-    const V center = anchor + axes * VectorFrom(own.center.data()), moment = own.mass * center;
-    const auto& [xx, yy, zz, xy, xz, yz] = own.inertia;
-    const R diagonal = Dot(moment, center), zero = R::Of(0);
-    return {own.mass, moment,
-            Symmetric<R>{diagonal, diagonal, diagonal, zero, zero, zero}
-                .PlusOuter(-moment, center)
-                .PlusOuter(axes * V{xx, xy, xz}, axes.x)
-                .PlusOuter(axes * V{xy, yy, yz}, axes.y)
-                .PlusOuter(axes * V{xz, yz, zz}, axes.z)};
+  // By Newton's and Euler's laws at the link's centre of mass.
+  HWY_INLINE void FindLoad(uint32_t index, const V& anchor) {
+    const Link& link = links[index];
+    const LinkMass<R>& own = masses[index];
+    const Matrix<R>& axes = link.axes;
+    const auto& [xx, yx, zx, yy, zy, zz] = own.root;
+    const V first = axes * V{xx, yx, zx}, second = MulAdd(yy, axes.y, zy * axes.z), third = zz * axes.z;
+    const Symmetric<R> central = Symmetric<R>{third.x * third.x, third.y * third.y, third.z * third.z,
+                                              third.x * third.y, third.x * third.z, third.y * third.z}
+                                     .PlusOuter(second, second)
+                                     .PlusOuter(first, first);
+    const V& spin = link.velocity.angular;
+    const V torque = CrossAdd(spin, central * spin, central * link.bias.angular);
+    const V center =
+        MulAdd(own.center[0], axes.x, MulAdd(own.center[1], axes.y, MulAdd(own.center[2], axes.z, anchor)));
+    const V moment = own.mass * center;
+    const R diagonal = Dot(moment, center);
+    inertias_[index] = {own.mass, moment,
+                        Symmetric<R>{central.xx + diagonal, central.yy + diagonal, central.zz + diagonal,
+                                     central.xy, central.xz, central.yz}
+                            .PlusOuter(-moment, center)};
+    const V force = own.mass * (CrossAdd(spin, link.velocity.At(center), link.bias.At(center)) - gravity);
+    loads[index] = {CrossAdd(center, force, torque), force};
   }
 
   const std::span<const LinkRest> rests_;
