@@ -15,3 +15,4 @@ bodies:
 joints:
   - {name: rail, a: cart, slider: {axis: [1, 0, 0]}}
   - {name: pivot, a: pole, b: cart, anchor: [0, -0.125, 0], hinge: {axis: [0, 1, 0]}}
+articulations: [{controls: [{joint: rail}]}]

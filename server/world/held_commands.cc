@@ -11,9 +11,11 @@ void HeldCommands::Add(const v1::Command& command) {
     own.mutable_drive_joint()->set_joint(command.drive_joint().joint());
     own.mutable_drive_joint()->set_effort(command.drive_joint().effort());
   } else if (command.has_push()) {
-    (*own.mutable_push() = command.push()).clear_impulse();
+    *own.mutable_push() = command.push();
+    own.mutable_push()->clear_impulse();
   } else {
-    (*own.mutable_push_body() = command.push_body()).clear_impulse();
+    *own.mutable_push_body() = command.push_body();
+    own.mutable_push_body()->clear_impulse();
     own.mutable_push_body()->clear_angular_impulse();
   }
   own.DiscardUnknownFields();

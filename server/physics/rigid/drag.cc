@@ -22,7 +22,7 @@ Impulse DragOn(const Medium& medium, const Body& body) {
   return {out * drag.Force(into * (body.velocity - medium.wind)), out * drag.Torque(into * body.spin)};
 }
 
-double LongestDraggedStride(const Model& model) {
+double LongestDraggedStep(const Model& model) {
   if (!model.medium.Drags()) return HUGE_VAL;
   double rate = 0;
   for (const uint32_t index : model.moving) {

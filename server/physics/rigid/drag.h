@@ -1,4 +1,5 @@
-// The medium's drag in the general solver. It is a force that holds for a stride, so strides are kept short.
+// The medium's drag in the general solver. It is a force that holds for a collision step, so those are kept
+// short.
 #pragma once
 
 #include "server/physics/rigid/model.h"
@@ -9,8 +10,8 @@ namespace orrery::rigid {
 // The force on a dynamic body, and the torque about its centre.
 Impulse DragOn(const Medium& medium, const Body& body);
 
-// The longest stride for which the drag may count as constant, s.
-double LongestDraggedStride(const Model& model);
+// The longest collision step for which the drag may count as constant, s.
+double LongestDraggedStep(const Model& model);
 
 // Adds the drag to the forces on the moving bodies, for as long as it lives.
 class DragScope {

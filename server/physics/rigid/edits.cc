@@ -21,7 +21,7 @@ double LongestStride(const Model& model) {
       size = std::min(size, model.bodies[i].size * (model.mechanisms->IsArticulated(i) ? 4 : 1));
   }
   return std::clamp(0.2 * std::sqrt(size / (Norm(model.gravity) + 1e-30)), 1.0 / 960,
-                    model.medium.Drags() ? kTuning.max_dragged_stride : 1.0 / 60);
+                    model.medium.Drags() ? kTuning.max_dragged_step : 1.0 / 60);
 }
 
 // The body itself, or for a massless frame, the heaviest body that other frames lead to.

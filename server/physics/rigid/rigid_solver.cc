@@ -166,7 +166,7 @@ absl::Status RigidSolver::Run(double duration, Executor& executor) {
     const double longest = model_.moving.empty() ? stride_
                                                  : std::clamp(LongestStepOfBounces(model_),
                                                               stride_ / kTuning.max_bounce_steps, stride_);
-    const double dragged = model_.moving.empty() ? HUGE_VAL : LongestDraggedStride(model_);
+    const double dragged = model_.moving.empty() ? HUGE_VAL : LongestDraggedStep(model_);
     return dragged < longest ? SubstepLimit{dragged, "bodies: the drag of their medium"}
                              : SubstepLimit{longest, "bodies: finding their contacts"};
   };

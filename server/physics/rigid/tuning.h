@@ -165,10 +165,10 @@ struct Tuning {
   // Test: Crowds.ANetOfJointsHangsTogether.
   float joint_softness = 0.1f;
 
-  // The longest stride in a medium, s. Chosen. Test: Medium.ABodyFallsAtItsTerminalSpeed.
-  double max_dragged_stride = 1.0 / 480;
+  // The longest collision step in a medium, s. Chosen. Test: Medium.ABodyFallsAtItsTerminalSpeed.
+  double max_dragged_step = 1.0 / 480;
 
-  // The most of a speed that drag takes in one such stride. Chosen for an error of 1% in the rate of decay.
+  // The most of a speed that drag takes in one such step. Chosen for an error of 1% in the rate of decay.
   // Test: Medium.ABodySlowsByStokessLaw.
   double max_drag_decay = 0.02;
 

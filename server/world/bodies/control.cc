@@ -37,7 +37,13 @@ BodyControl::BodyControl(std::unique_ptr<Solver> solver, std::shared_ptr<const B
       catalog_(std::move(catalog)),
       planned_bytes_(catalog_->bytes) {
   const auto name_of = [this](uint32_t id) { return Quote(catalog_->bodies.at(id).name); };
-  robots_ != nullptr ? robots_->NameBodies(name_of) : bodies_->NameBodies(name_of);
+  if (robots_ != nullptr) robots_->NameBodies(name_of);
+  if (bodies_ != nullptr) bodies_->NameBodies(name_of);
+}
+
+void BodyControl::FinishEdits(Executor& executor) {
+  if (robots_ != nullptr) robots_->FinishEdits(executor);
+  if (bodies_ != nullptr) bodies_->FinishEdits(executor);
 }
 
 absl::Status BodyControl::AskForMemory() const {

@@ -35,9 +35,7 @@ class BodyControl final : public SolverControl {
   const rigid::RigidSolver& Structure() const { return robots_ != nullptr ? robots_->Structure() : *bodies_; }
   rigid::RigidSolver& View() const { return robots_ != nullptr ? robots_->View() : *bodies_; }
   rigid::RigidSolver& Edit() { return robots_ != nullptr ? robots_->Edit() : *bodies_; }
-  void FinishEdits(Executor& executor) {
-    robots_ != nullptr ? robots_->FinishEdits(executor) : bodies_->FinishEdits(executor);
-  }
+  void FinishEdits(Executor& executor);
 
   const BodyCatalog& catalog() const { return draft_ ? *draft_ : *catalog_; }
   BodyCatalog& Draft() {

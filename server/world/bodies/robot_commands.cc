@@ -203,7 +203,8 @@ void BodyControl::Prepare(const std::string& path, const v1::SetProperties& set,
   edits_.emplace_back([this, &set, bodies = std::move(bodies), joints = std::move(joints)] {
     Properties all = robots_ != nullptr ? robots_->GetProperties() : bodies_->GetProperties();
     Change(set, bodies, joints, all);
-    robots_ != nullptr ? robots_->SetProperties(std::move(all)) : bodies_->SetProperties(all);
+    if (robots_ != nullptr) return robots_->SetProperties(std::move(all));
+    bodies_->SetProperties(all);
   });
 }
 

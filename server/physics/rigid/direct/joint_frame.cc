@@ -46,6 +46,7 @@ JointFrame::JointFrame(const Joint& joint, const Pose& a, const Pose& b, double 
   directions[4] = {axes[0], swing * way.x};
   directions[5] = {axes[1], swing * way.y};
   directions[6] = {axes * way, swing};
+  directions[kBallAxis] = {axes[2]};
 }
 
 }  // namespace orrery::rigid

@@ -17,7 +17,11 @@ struct JointFrame {
   // A hinge's angle is the one that is nearest to `coordinate`.
   JointFrame(const Joint& joint, const Pose& a, const Pose& b, double coordinate);
 
-  std::array<Direction, 7> directions;  // The locked ones come first.
+  // A driven ball's twist leans away from its Z axis. Its damper needs axes at right angles, so it has this
+  // too.
+  static constexpr size_t kBallTwist = 3, kBallAxis = 7;
+
+  std::array<Direction, 8> directions;  // The locked ones come first.
   Vec3 point;                           // b's anchor.
 };
 

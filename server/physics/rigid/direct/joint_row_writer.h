@@ -130,9 +130,7 @@ class JointRows::Writer {
     double impulse = pull, stiffness = h_ / 2 * (spring.stiffness * (1 + lean) * h_ / 2 + spring.damping);
     if (phase_ == Phase::kSecondKick) {
       const double share = std::max(lean, drag / (2 + drag));
-      impulse = (1 - share) * (part == Part::kMotor ? entry_.actuator_impulse
-                                                    : entry_.spring_impulses[direction_ - entry_.locked]) +
-                share * pull;
+      impulse = (1 - share) * *FirstImpulseOf(entry_, direction_, part) + share * pull;
       stiffness = share * h_ / 2 * (spring.stiffness * lean * h_ + spring.damping);
     }
     const double most = h_ / 2 * spring.limit;
@@ -144,9 +142,17 @@ class JointRows::Writer {
     row.upper = most;
   }
 
+  // A ball's spring acts on its swing and twist, and its damper on its angular velocity.
   void AddSprings() {
-    AddSpring(Part::kSpring, SpringOf(DriveOf()));
-    if (entry_.driven == 1) AddSpring(Part::kMotor, entry_.joint->motor.AsSpring());
+    const Drive& drive = DriveOf();
+    if (entry_.driven == 1) {
+      AddSpring(Part::kSpring, SpringOf(drive));
+      return AddSpring(Part::kMotor, entry_.joint->motor.AsSpring());
+    }
+    AddSpring(Part::kSpring, {drive.stiffness, drive.rest});
+    Writer(all_, entry_, direction_ == JointFrame::kBallTwist ? JointFrame::kBallAxis : direction_, phase_,
+           h_, constraints_)
+        .AddSpring(Part::kDamper, {0, 0, drive.damping});
   }
 
  private:

@@ -239,8 +239,10 @@ void JointRows::Measure(std::span<double> moves) const {
   for (size_t i = 0; i < sources_.size(); ++i) {
     const Source& source = sources_[i];
     const Entry& entry = entries_[source.entry];
-    // The swing of a ball about X or Y is no coordinate that its friction could hold.
-    if (source.part == Part::kRotor || (entry.driven > 1 && source.part == Part::kFriction)) continue;
+    // The swing of a ball about X or Y is no coordinate that its friction or its damper could act on.
+    if (source.part == Part::kRotor || source.part == Part::kDamper ||
+        (entry.driven > 1 && source.part == Part::kFriction))
+      continue;
     moves[source_rows_[i]] =
         (source.part == Part::kMimic ? MimicError(entry) : entry.frame.directions[source.direction].value) -
         source.value;
@@ -254,8 +256,7 @@ void JointRows::KeepForces(double h, const Constraints& constraints) {
     const Row& row = constraints.rows[source_rows_[i]];
     Entry& entry = entries_[source.entry];
     if (double* const force = ForceOf(source); force != nullptr && h > 0) *force = row.impulse / (h / 2);
-    if (source.part == Part::kSpring) entry.spring_impulses[source.direction - entry.locked] = row.impulse;
-    if (source.part == Part::kMotor) entry.actuator_impulse = row.impulse;
+    if (double* const impulse = FirstImpulseOf(entry, source.direction, source.part)) *impulse = row.impulse;
     if (source.part == Part::kRotor) entry.rotor_speed = row.target - row.impulse / row.stiffness;
   }
 }

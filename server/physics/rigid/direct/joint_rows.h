@@ -52,7 +52,18 @@ class JointRows {
   void Accept();
 
  private:
-  enum class Part : uint8_t { kSpring, kFriction, kMotor, kLower, kUpper, kLocked, kMimic, kEffort, kRotor };
+  enum class Part : uint8_t {
+    kSpring,
+    kFriction,
+    kMotor,
+    kLower,
+    kUpper,
+    kLocked,
+    kMimic,
+    kEffort,
+    kRotor,
+    kDamper
+  };
 
   struct Entry {
     Joint* joint;
@@ -66,9 +77,19 @@ class JointRows {
     double least_inertia;  // Along a joint in a tree, with its parent free to give way.
     JointFrame frame;
     std::array<double, 4> spring_impulses;  // Of each direction, in the first kick.
+    std::array<double, 4> damper_impulses;  // Likewise, of a ball.
     double actuator_impulse;                // Likewise.
     uint32_t first_term, terms;             // Of a tendon.
   };
+
+  // Where the impulse of a spring's row is kept. It is null for other rows.
+  static double* FirstImpulseOf(Entry& entry, size_t direction, Part part) {
+    const size_t index = (direction - entry.locked) % 4;
+    return part == Part::kSpring   ? &entry.spring_impulses[index]
+           : part == Part::kDamper ? &entry.damper_impulses[index]
+           : part == Part::kMotor  ? &entry.actuator_impulse
+                                   : nullptr;
+  }
 
   struct TendonTerm {
     uint32_t entry;

@@ -84,11 +84,10 @@ void RobotSolver::ReadArray(size_t group, size_t array, size_t stride, std::span
   if (array == robot_array::kJacobian) return ReadJacobians(stride, out);
   if (array > robot_array::kQvel)
     return WriteRows(ReadRobotArray(array, executor), Rows(group, array), stride, out);
-  const auto write = [&](const Coordinates& state) {
-    array == robot_array::kQpos ? WritePicked(state.positions, robots().all.positions, stride, out)
-                                : WritePicked(state.velocities, robots().all.dofs, stride, out);
-  };
-  is_in_lanes() ? write(lanes_.coordinates) : write(ReadState());
+  const Coordinates read = is_in_lanes() ? Coordinates() : ReadState();
+  const Coordinates& state = is_in_lanes() ? lanes_.coordinates : read;
+  if (array == robot_array::kQpos) return WritePicked(state.positions, robots().all.positions, stride, out);
+  WritePicked(state.velocities, robots().all.dofs, stride, out);
 }
 
 Coordinates RobotSolver::ReadState() const {

@@ -17,7 +17,8 @@ struct LaneTuning {
   // Test: RobotFamily.BiasForcesHoldATreeStill.
   double least_speed = 1e-4;
 
-  // The longest substep with constraints, s. Chosen. Test: RobotFamily.AWalkerFallsAsInTheGeneralSolver.
+  // The longest substep with constraints, s. It is that of the general solver. Test:
+  // RobotFamily.AWalkerFallsAsInTheGeneralSolver.
   double longest_kick = 1.0 / 120;
 
   // The most that a link turns in such a substep, rad. Chosen. Test: RobotFamily.AThrownTreeGainsNoEnergy.

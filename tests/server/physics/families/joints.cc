@@ -200,6 +200,20 @@ ORRERY_FAMILY(
   }
 }
 
+ORRERY_FAMILY(JointFamily, ABallJointsDamperActsOnItsSpin,
+              "A sphere on a damped ball joint with a slight spring keeps its axis of spin, however far it "
+              "is turned.") {
+  const double radius = c.LogUniform("radius", 0.01, 10), decay = c.LogUniform("decay", 0.5, 20),
+               inertia = 0.4 * radius * radius;
+  const Vec3 spin = 2 * decay * c.Direction("spin");
+  Simulation& run = c.Start(
+      FrameTime(c), "bodies: [{", SphereShape(radius), ", mass: 1, angular_velocity: ", spin,
+      "}], joints: [{a: body0, ball: {damping: ", decay * inertia, ", stiffness: ", 1e-6 * inertia, "}}]");
+  c.RunUntil(1 / decay);
+  c.ExpectBelow("error of the spin",
+                Norm(run.Row("angular_velocity") - std::exp(-decay * run.time()) * spin) / Norm(spin), 0.003);
+}
+
 ORRERY_FAMILY(JointFamily, GearsShareTheirLoad,
               "A weight on a rack turns a wheel that mimics it, and falls at m g / (m + I r^2).") {
   const double radius = c.LogUniform("radius", 0.01, 10), mass = c.LogUniform("mass ratio", 0.001, 1000),
