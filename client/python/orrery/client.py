@@ -48,16 +48,20 @@ class Client(Connection):
         return self._create(text, keep_seconds)
 
     def _create(self, text: SceneText, keep_seconds: float = 0) -> Session:
-        answer = text.read(self._stub)
+        answer = text.read(self._stub, validates_files=False)
         try:
             made = self._stub.send(
                 "CreateSession", v1.CreateSessionRequest(scene=answer.scene, keep_seconds=keep_seconds)
             )
         except (InvalidInput, LimitExceeded) as error:
+            if not answer.HasField("report"):
+                text.validate(self._stub, answer)
             if not answer.report.errors:
                 raise
             refusal = text.refusal(answer.report.errors)
             raise (refusal if isinstance(error, InvalidInput) else error.reworded(str(refusal))) from None
+        if not answer.HasField("report"):
+            text.warn(made.warnings)
         return Session(self, made.session)
 
     def check(self, scene: Scene, overrides: Mapping[str, Any] | None = None) -> Message:

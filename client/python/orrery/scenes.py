@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from google.protobuf import json_format  # type: ignore[import]
 
 from .api import Message, Stub, v1
 from .errors import InvalidInput, Problem, SceneError, SceneWarning
@@ -78,15 +77,6 @@ def _named_files(message: Message) -> Iterator[str]:
                 yield from _named_files(part)
 
 
-def _read_packed(stub: Stub, text: bytes) -> Message:
-    """Gives a ReadSceneResponse. A server reads 2,000,000 values of text, and large meshes have more."""
-    if len(text) < 4_000_000:
-        return stub.call("ReadScene", text=text)
-    scene = json_format.Parse(text, v1.Scene())
-    report = stub.send("ValidateScene", v1.ValidateSceneRequest(scene=scene))
-    return v1.ReadSceneResponse(scene=scene, report=report)
-
-
 class SceneText:
     def __init__(self, scene: Scene, overrides: Mapping[str, Any] | None) -> None:
         if not isinstance(scene, Mapping | str | os.PathLike):
@@ -94,6 +84,7 @@ class SceneText:
         self.path = None if isinstance(scene, Mapping) else os.fspath(scene)
         self.content = _json(scene).encode() if self.path is None else read_bytes(self.path)
         self.overrides = _assignments(overrides or {})
+        self._lines: dict[str, int] = {}  # Of the fields that had problems before the files were put inside.
 
     def with_overrides(self, more: Mapping[str, Any]) -> "SceneText":
         twin = copy.copy(self)
@@ -104,24 +95,39 @@ class SceneText:
     def is_snapshot(self) -> bool:
         return self.content.startswith(_SNAPSHOT_MAGIC)
 
-    def read(self, stub: Stub) -> Message:
-        """Gives a ReadSceneResponse that has a scene, with any files inside."""
+    def read(self, stub: Stub, *, validates_files: bool = True) -> Message:
+        """Gives a ReadSceneResponse that has a scene, with any files inside.
+
+        Without `validates_files`, a scene that names files gets no report, which costs as much as a session.
+        """
         name = os.fsencode(self.path or "scene.json").decode(errors="replace")
         answer = stub.call("ReadScene", text=self.content, name=name, overrides=self.overrides)
         if not answer.HasField("scene"):
             raise self.refusal(answer.report.errors)
+        self._lines = {
+            problem.path: problem.line for problem in [*answer.report.errors, *answer.report.warnings]
+        }
         if answer.report.errors and (files := list(_named_files(answer.scene))):
             for file in files:
                 protect(Path(self.path or "").parent / file)
-            lines = {
-                problem.path: problem.line for problem in [*answer.report.errors, *answer.report.warnings]
-            }
-            answer = _read_packed(stub, self._packed())
-            for problem in [*answer.report.errors, *answer.report.warnings]:
-                problem.line = lines.get(problem.path, 0)
-        for problem in answer.report.warnings:
-            warnings.warn(self._describe(problem), SceneWarning, stacklevel=3)
+            answer = v1.ReadSceneResponse(scene=v1.Scene.FromString(self._packed("--binary")))
+            if validates_files:
+                self.validate(stub, answer)
+        else:
+            self.warn(answer.report.warnings)
         return answer
+
+    def validate(self, stub: Stub, answer: Message) -> None:
+        """Adds the report to what read() gave, and issues its warnings."""
+        answer.report.CopyFrom(stub.send("ValidateScene", v1.ValidateSceneRequest(scene=answer.scene)))
+        for problem in answer.report.errors:
+            problem.line = self._lines.get(problem.path, 0)
+        self.warn(answer.report.warnings)
+
+    def warn(self, problems: Iterable[Message]) -> None:
+        for problem in problems:
+            problem.line = self._lines.get(problem.path, 0)
+            warnings.warn(self._describe(problem), SceneWarning, stacklevel=4)
 
     def refusal(self, errors: Iterable[Message]) -> SceneError:
         problems = [
@@ -153,11 +159,11 @@ class SceneText:
         command = [program, "pack", *flags, *changes, "--", self.path or "-"]
         return subprocess.run(command, input=b"" if self.path else self.content, capture_output=True)
 
-    def _packed(self) -> bytes:
+    def _packed(self, *flags: str) -> bytes:
         # The list also has the files that those name in turn: a robot's meshes, and the buffers of glTF.
         for file in self._run_pack("--list-files").stdout.splitlines():
             protect(os.fsdecode(file))
-        result = self._run_pack()
+        result = self._run_pack(*flags)
         lines = [
             re.sub(r"^(orrery: )?(standard input(:1)?: )?", "", line)
             for line in result.stderr.decode(errors="replace").splitlines()
