@@ -4,8 +4,8 @@ Usage: python3 train_hopper.py [SECONDS]
 
 The method is augmented random search (Mania, Guy and Recht 2018, version V2-t). The policy is linear in the
 whitened observation. An iteration tries many random changes of it, each in both directions and all in one
-batch, and moves along those that did best. Each trial has other physical properties and noisy motors, so that
-the policy does not depend on the details of one simulator.
+batch, and moves along those that did best. Each trial has other physical properties and noisy motors, which
+makes the policy more robust. Even so, it may fall in MuJoCo, whose contacts and joint limits are soft.
 """
 
 import contextlib
