@@ -5,6 +5,7 @@
 #include "client/assets/mesh_file.h"
 #include "client/assets/mjcf/mjcf.h"
 #include "client/assets/robot.h"
+#include "client/assets/welded_robots.h"
 #include "common/text/byte_size.h"
 #include "common/text/quote.h"
 
@@ -55,9 +56,12 @@ class Embedder {
 
   absl::StatusOr<std::vector<std::string>> Run() {
     Visit("", file_.scene);
+    const OwnCounts own{file_.scene.bodies_size(), file_.scene.joints_size(),
+                        file_.scene.articulations_size()};
     for (int i = 0; i < file_.scene.robots_size(); ++i)
       Try(absl::StrCat("robots[", i, "]"), [&] { AddRobot(i); });
     file_.scene.clear_robots();
+    JoinWeldedRobots(own, file_.scene);
     PutRulesInOrder();
     if (!errors_.empty()) return absl::InvalidArgumentError(absl::StrJoin(errors_, "\n"));
     warnings_.insert(warnings_.end(), cosmetic_warnings_.begin(), cosmetic_warnings_.end());

@@ -21,6 +21,13 @@ void HeldCommands::Add(const v1::Command& command) {
   own.DiscardUnknownFields();
 }
 
+void HeldCommands::DropPushesOn(const std::string& body) {
+  YieldPoint(20 * commands_.size());
+  std::erase_if(commands_, [&](const v1::Command& command) {
+    return command.has_push_body() && command.push_body().body() == body;
+  });
+}
+
 void HeldCommands::CountStep() {
   for (v1::Command& command : commands_) command.set_steps(command.steps() - 1);
   std::erase_if(commands_, [](const v1::Command& command) { return command.steps() == 0; });

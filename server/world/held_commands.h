@@ -26,6 +26,8 @@ class HeldCommands {
   void Add(const v1::Command& command);
   void Drop(size_t index) { commands_.erase(commands_.begin() + static_cast<ptrdiff_t>(index)); }
 
+  void DropPushesOn(const std::string& body);
+
   // Call it once they have been applied again.
   void CountStep();
 

@@ -151,7 +151,7 @@ void World::StartStepsTogether(std::span<World* const> worlds, Executor& executo
   rigid::RobotSolver::AdvanceTogether(solvers);
 }
 
-// One whose body or joint has been removed is dropped.
+// One whose joint has gone is dropped.
 void World::RenewHeldCommands(Executor& executor) {
   for (size_t i = held_.size(); i-- > 0;) {
     YieldPoint(2000);
@@ -218,8 +218,9 @@ absl::Status World::Apply(const google::protobuf::RepeatedPtrField<v1::Command>&
     return status;
   }
   CommitCommands(executor);
-  for (int i = 0; held > held_.size(); ++i) {
+  for (int i = 0; i < commands.size() && held > 0; ++i) {
     if (HeldCommands::Lasts(commands[i])) held_.Add(commands[i]);
+    if (commands[i].has_remove_body()) held_.DropPushesOn(commands[i].remove_body().body());
   }
   return absl::OkStatus();
 }

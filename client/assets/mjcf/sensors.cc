@@ -98,8 +98,7 @@ class SensorWriter {
     if (reading.source == kActuator) return FillActuator(attributes, sensor);
     if (reading.source == kJoint)
       return FillEncoder({.joint = model_.joint_names.Find(attributes, "joint")}, sensor);
-    if (reading.source == kTendon)
-      return FillEncoder({.tendon = out_.tendon_names.Find(attributes, "tendon")}, sensor);
+    if (reading.source == kTendon) return FillTendon(attributes, sensor);
     if (attributes.Has("camera")) return "of a camera";
     Solid site = model_.sites[model_.site_names.Find(attributes, "site")];
     if (reading.source == kLoad) return FillLoad(site, *sensor.mutable_force_torque());
@@ -167,12 +166,32 @@ class SensorWriter {
     return "";
   }
 
+  // MuJoCo gives the force of a tendon's actuators before their gears.
+  std::string FillTendon(const Attributes& attributes, v1::Sensor& sensor) const {
+    const int tendon = out_.tendon_names.Find(attributes, "tendon");
+    std::set<double> gears;
+    for (const Transmission& other : out_.transmissions) {
+      if (other.tendon == tendon && attributes.element().tag == "tendonactuatorfrc") gears.insert(other.gear);
+    }
+    if (gears.size() > 1 || gears.contains(0)) return "of a tendon whose actuators have different gears";
+    if (!gears.empty()) sensor.set_scale(1 / *gears.begin());
+    return FillEncoder({.tendon = tendon}, sensor);
+  }
+
+  bool DrivesThroughTendon(const Transmission& actuator, int joint) const {
+    if (joint < 0 || actuator.tendon < 0 || out_.tendons[actuator.tendon].place < 0) return false;
+    return std::ranges::any_of(
+        out_.parts.tendons[out_.tendons[actuator.tendon].place].terms(),
+        [&](const v1::Tendon::Term& term) { return term.joint() == model_.joints[joint].name; });
+  }
+
   std::string FillActuator(const Attributes& attributes, v1::Sensor& sensor) const {
     const Transmission& own = out_.transmissions[out_.actuator_names.Find(attributes, "actuator")];
     if ((own.joint < 0 && own.tendon < 0) || own.gear == 0) return "of an actuator that does nothing";
     const bool is_force = attributes.element().tag == "actuatorfrc";
     const auto shares_axis = [&](const Transmission& other) {
-      return other.joint == own.joint && other.tendon == own.tendon;
+      return (other.joint == own.joint && other.tendon == own.tendon) ||
+             DrivesThroughTendon(other, own.joint);
     };
     if (is_force && std::ranges::count_if(out_.transmissions, shares_axis) > 1)
       return "of one of several actuators on a joint or a tendon";

@@ -12,12 +12,15 @@ Properties RigidSolver::GetProperties() const {
     all.bodies.push_back({body.id, body.mass, body.friction});
   }
   all.joints.reserve(model_.joints.size());
-  for (const Joint& joint : model_.joints) {
+  const auto add = [&](uint32_t id, const Joint& joint) {
     YieldPoint(20);
     const Drive& drive = joint.drives[0];
-    all.joints.push_back({joint.id, joint.armature, drive.stiffness, drive.damping, drive.friction,
+    all.joints.push_back({id, joint.armature, drive.stiffness, drive.damping, drive.friction,
                           joint.motor.stiffness, joint.motor.damping});
-  }
+  };
+  for (const Joint& joint : model_.joints) add(joint.id, joint);
+  for (uint32_t i = 0; i < model_.tendons.size(); ++i)
+    add(Properties::kFirstTendon + i, model_.tendons[i].axis);
   return all;
 }
 
@@ -32,12 +35,14 @@ void RigidSolver::TakeProperties(const Properties& all) {
   }
   for (size_t i = 0; i < all.joints.size(); ++i) {
     YieldPoint(30);
-    Joint& joint = model_.joints[i];
+    const bool is_tendon = i >= model_.joints.size();
+    Joint& joint = is_tendon ? model_.tendons[i - model_.joints.size()].axis : model_.joints[i];
     if (!IsAxis(joint.kind)) continue;
     const Properties::OfJoint& own = all.joints[i];
     Drive& drive = joint.drives[0];
     std::tie(joint.armature, drive.stiffness, drive.damping, drive.friction) =
         std::tie(own.armature, own.stiffness, own.damping, own.friction);
+    if (is_tendon) joint.armature = 0;
     if (joint.motor.is_actuator == 0) continue;
     std::tie(joint.motor.stiffness, joint.motor.damping) =
         std::tie(own.actuator_stiffness, own.actuator_damping);

@@ -14,6 +14,9 @@ struct Properties {
     double mass, friction;
   };
 
+  // A tendon counts as a joint whose id is this plus its place.
+  static constexpr uint32_t kFirstTendon = 1U << 31U;
+
   struct OfJoint {
     uint32_t id;
     double armature, stiffness, damping, friction, actuator_stiffness, actuator_damping;

@@ -151,7 +151,9 @@ class RigidSolver final : public BoundarySolver {
     double time = 0;
     int64_t substeps = 0;
     const Properties* properties = nullptr;  // It is null if they are those of the start.
-    std::vector<ContactReport> contacts;     // With the force in the place of the impulse.
+
+    // At the end of the last step, and throughout it. They have the force in the place of the impulse.
+    std::vector<ContactReport> contacts, mean_contacts;
   };
 
   // For a solver that has taken no step. `move` sets the state of the bodies, the joints and the tendons. It

@@ -346,9 +346,13 @@ void RigidSolver::TakeOver(const Handover& handover, absl::FunctionRef<void(Mode
   TakeInParts();
   move(model_);
   progress_.substeps = handover.substeps;
-  restored_contacts_.emplace(handover.contacts.begin(), handover.contacts.end());
-  for (ContactReport& contact : *restored_contacts_) contact.impulse = stride_ * contact.impulse;
+  const auto report = [&](const std::vector<ContactReport>& contacts) {
+    restored_contacts_.emplace(contacts.begin(), contacts.end());
+    for (ContactReport& contact : *restored_contacts_) contact.impulse = stride_ * contact.impulse;
+  };
+  report(handover.contacts);
   RebuildCaches(handover.time, executor);
+  report(handover.mean_contacts);
 }
 
 void RigidSolver::VisitState(Archive& archive, const StepTime& now) {

@@ -22,6 +22,7 @@ struct BodyTotals {
   double shape_bytes = 0;       // The part of `bytes` that is for shapes.
   double first_pairs = 0;       // An estimate of the broad-phase pairs of pieces at the start.
   bool shares_gravity = false;  // Whether anything but the bodies feels it.
+  std::shared_ptr<const absl::flat_hash_map<std::string, uint32_t>> tendon_ids;
   std::shared_ptr<const v1::ShapesDrawing> robots;  // It has only the layouts of the robots, and may be null.
 };
 

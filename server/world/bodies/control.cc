@@ -87,6 +87,8 @@ void BodyControl::Prepare(const std::string& path, const v1::PushBody& push, Sce
                        torque = load(".torque", push.torque()), impulse = load(".impulse", push.impulse()),
                        angular_impulse = load(".angular_impulse", push.angular_impulse()),
                        at = IfGiven(path + ".at", push.at(), kPlaces, check)] {
+    if (robots_ != nullptr && robots_->is_in_lanes() && IsZero({impulse, angular_impulse}))
+      return robots_->PushInLanes(id, {force, torque}, at);
     const Vec3 arm = at ? *at - Edit().CenterOf(id) : Vec3();
     Edit().Push(id, {force, torque + Cross(arm, force)}, {impulse, angular_impulse + Cross(arm, impulse)});
   });

@@ -54,6 +54,11 @@ class ArticulationLoader {
     }
     RequireRoom(400 * def_.bodies.size());
     robots_.skeleton = rigid::MakeSkeleton(def_, std::move(all));
+    for (uint32_t robot = 0; robot < coordinates_.size(); ++robot) {
+      YieldPoint(50 * coordinates_[robot].size());
+      for (const Coordinate& coordinate : coordinates_[robot])
+        owners_[skeleton_.LinkOf(coordinate).first_dof] = robot;
+    }
     return true;
   }
 
@@ -167,6 +172,13 @@ class ArticulationLoader {
     }
   }
 
+  // A command for one articulation sets all that drives its axes, so no two may share one.
+  void Claim(const std::string& path, uint32_t axis) {
+    const auto robot = static_cast<uint32_t>(robots_.each.size());
+    if (owners_.emplace(axis, robot).first->second != robot)
+      check_.Error(path, "drives a joint or a tendon of another articulation");
+  }
+
   // Returns kNone after an error.
   uint32_t FindControlled(const std::string& path, const v1::Articulation::Control& in) {
     if (in.has_tendon()) {
@@ -185,6 +197,7 @@ class ArticulationLoader {
     check_.Label(path + ".name", in.name());
     layout.add_control_names(!in.name().empty() ? in.name() : in.has_tendon() ? in.tendon() : in.joint());
     Control& control = robot.controls.emplace_back(Control{.axis = FindControlled(path, in)});
+    if (control.axis != kNone) Claim(path, control.axis);
     if (in.has_gain()) control.gain = check_.Number(path + ".gain", in.gain(), kLoads);
     control.offset = check_.Number(path + ".offset", in.offset(), kLoads);
     if (in.has_min()) control.min = check_.Number(path + ".min", in.min(), kLoads);
@@ -244,6 +257,7 @@ class ArticulationLoader {
   std::vector<const std::string*> joint_names_;
   std::vector<std::vector<Coordinate>> coordinates_;
   absl::flat_hash_set<std::string> names_;
+  absl::flat_hash_map<uint32_t, uint32_t> owners_;  // The articulation of each axis.
   size_t keyframe_bytes_ = 0;
 };
 
@@ -274,7 +288,7 @@ void CheckPositions(const std::string& path, const SceneCheck::Numbers& numbers,
 
 void LoadArticulations(const v1::Scene& scene, const TendonIds& tendons, BodyCatalog& catalog,
                        rigid::RigidDef& def, rigid::Robots& robots, SceneCheck& check) {
-  constexpr int kMostArticulations = 1000;
+  constexpr int kMostArticulations = 100'000;
   if (scene.articulations().empty() ||
       !HasAtMost("articulations", scene.articulations_size(), kMostArticulations, check))
     return;

@@ -217,6 +217,7 @@ std::vector<SolverPlan> LoadBodies(const v1::Scene& scene, const Setting& settin
   if (check.error_count() > errors) return {};
   LoadAttachments(scene, *catalog, *def, check);
   const TendonIds tendons = LoadTendons(scene, *catalog, *def, check);
+  catalog->tendon_ids = std::make_shared<TendonIds>(tendons);
   LoadContactRules(scene, *catalog, *def, check);
   if (check.error_count() > errors) return {};
   const auto robots = has_robots ? std::make_shared<rigid::Robots>() : nullptr;

@@ -92,15 +92,7 @@ const Articulation* BodyControl::FindRobot(const std::string& path, const std::s
 
 bool BodyControl::HasAllLinks(const Articulation& robot) const {
   if (robots_->is_in_lanes() && removals_.empty()) return true;
-  const rigid::Skeleton& skeleton = robots_->robots().skeleton;
-  return std::ranges::all_of(robot.links, [&](uint32_t index) {
-    YieldPoint(200);
-    const rigid::Skeleton::Link& link = skeleton.links[index];
-    const rigid::Skeleton::Member& member = skeleton.members[link.member];
-    const uint32_t above = member.parent != rigid::kNone ? skeleton.members[member.parent].body : link.base;
-    return catalog().bodies.contains(member.body) &&
-           (above == rigid::kNone || catalog().bodies.contains(above));
-  });
+  return robots_->robots().IsIntact(robot, [&](uint32_t id) { return catalog().bodies.contains(id); });
 }
 
 bool BodyControl::PrepareQuickly(const v1::Command& command) {
@@ -187,9 +179,15 @@ void BodyControl::Prepare(const std::string& path, const v1::SetProperties& set,
   for (int i = 0; i < set.joints_size() && check.error_count() == 0; ++i) {
     YieldPoint(200);
     const std::string at = Indexed(path + ".joints", i);
-    const rigid::Joint* const joint = FindJoint(at, set.joints(i), check);
+    const auto tendon = catalog().tendon_ids->find(set.joints(i));
+    const bool is_tendon =
+        tendon != catalog().tendon_ids->end() && !catalog().joint_ids.contains(set.joints(i));
+    const rigid::Joint* const joint =
+        is_tendon ? &Structure().model().tendons[tendon->second].axis : FindJoint(at, set.joints(i), check);
     if (joint == nullptr) return;
-    joints.push_back(joint->id);
+    joints.push_back(is_tendon ? Properties::kFirstTendon + tendon->second : joint->id);
+    if (is_tendon && !set.armatures().empty())
+      check.Error(at, absl::StrCat(Quote(set.joints(i)), " is a tendon, which has no armature"));
     if (!rigid::IsAxis(joint->kind))
       return check.Error(at, absl::StrCat(Quote(set.joints(i)), " is not a hinge or a slider"));
     if (needs_actuators && joint->motor.is_actuator == 0)

@@ -13,6 +13,11 @@ std::vector<double> RobotSolver::FindDerivative(bool is_by_controls, Executor& e
   const Coordinates start = ReadState();
   const size_t dofs = all.dofs.size(), columns = is_by_controls ? all.controls.size() : 2 * dofs;
 
+  // The copies' memory is not metered, and commands may have added bodies since the scene was planned.
+  const Model& present = Structure().model();
+  if (!is_in_lanes() && std::max(Rows(0, body_array::kId), present.pieces.size() / 100) > kMostDerivedBodies)
+    return std::vector<double>(2 * dofs * columns, std::nan(""));
+
   // Returns a copy with one input moved, and by how much.
   const auto vary = [&](size_t column, double sign) {
     std::unique_ptr<RobotSolver> copy(new RobotSolver(*this));
@@ -42,7 +47,7 @@ std::vector<double> RobotSolver::FindDerivative(bool is_by_controls, Executor& e
   };
 
   std::vector<double> derivative(2 * dofs * columns);
-  const size_t run = model_->lanes ? kMostTogether / 2 : 1;
+  const size_t run = is_in_lanes() ? kMostTogether / 2 : 1;
   for (size_t first = 0; first < columns; first += run) {
     std::vector<std::pair<std::unique_ptr<RobotSolver>, double>> copies;
     std::vector<RobotSolver*> solvers;

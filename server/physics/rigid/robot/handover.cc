@@ -15,6 +15,18 @@ auto* MotorOf(const RobotModel& model, uint32_t axis, AnyModel& general) {
                                                  : &general.joints[model.robots->JointOf(axis)].motor;
 }
 
+std::vector<ContactReport> ReportsOf(const LaneModel& lanes, std::span<const Touch> touches) {
+  std::vector<ContactReport> reports;
+  for (const Touch& touch : touches) {
+    const LaneModel::Pair& pair = lanes.pairs[touch.pair];
+    reports.push_back({{lanes.pieces[pair.b].body, lanes.pieces[pair.a].body},
+                       touch.position,
+                       ToFloat3(touch.normal),
+                       touch.force});
+  }
+  return reports;
+}
+
 void MoveBodies(const RobotModel& model, const LaneState& state, const Observer& observer, Model& general) {
   const size_t first = general.bodies.size() - model.def->bodies.size();
   for (const Skeleton::Member& member : model.robots->skeleton.members) {
@@ -26,7 +38,7 @@ void MoveBodies(const RobotModel& model, const LaneState& state, const Observer&
         std::tie(state.pushes[member.body].linear, state.pushes[member.body].angular);
   }
   std::vector<Vec3> forces(general.bodies.size());
-  std::ranges::copy(state.contact_forces, forces.begin() + static_cast<ptrdiff_t>(first));
+  std::ranges::copy(observer.LaneContactForces(), forces.begin() + static_cast<ptrdiff_t>(first));
   general.contact_forces.Set(std::move(forces));
 }
 
@@ -126,10 +138,8 @@ std::unique_ptr<RigidSolver> GeneralSolverOf(const RobotModel& model, const Lane
   const Observer observer(model, state, parameters, frames);
   RigidSolver::Handover handover{time, state.progress.substeps};
   if (&parameters != model.first_parameters.get()) handover.properties = &parameters.properties;
-  observer.ForContacts([&](const ContactLoad& contact) {
-    handover.contacts.push_back(
-        {{contact.b, contact.a}, contact.position, ToFloat3(contact.normal), contact.force});
-  });
+  handover.contacts = ReportsOf(*model.lanes, state.touches);
+  handover.mean_contacts = ReportsOf(*model.lanes, state.mean_touches);
   auto bodies = std::make_unique<RigidSolver>(*model.prototype);
   const auto move = [&](Model& general) {
     MoveBodies(model, state, observer, general);

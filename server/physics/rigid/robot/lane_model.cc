@@ -35,6 +35,11 @@ std::array<double, 6> RootOf(const std::array<double, 6>& inertia) {
   return {first, yx, zx, second, zy, std::sqrt(std::max(zz - zx * zx - zy * zy, least))};
 }
 
+AxisGains<double> GainsOf(const Properties::OfJoint& joint) {
+  return {joint.armature, joint.stiffness,          joint.damping,
+          joint.friction, joint.actuator_stiffness, joint.actuator_damping};
+}
+
 bool FitsLanes(const Joint& joint) {
   const Drive& drive = joint.drives[0];
   if (joint.kind == JointKind::kDrivenBall)
@@ -100,8 +105,6 @@ class LaneModelBuilder {
                                   member.pose.rotation.Matrix(), Drag(model_.medium, member.moments)});
     }
     lanes_.wind = model_.medium.wind;
-    lanes_.gives_up_impacts =
-        std::ranges::all_of(model_.joints, [](const Joint& joint) { return joint.kind == JointKind::kWeld; });
     for (const Skeleton::Link& link : skeleton_.links) {
       if (link.parent != kNone) extend(link.parent, Norm(link.rest.position));
       const uint64_t own = ((uint64_t{1} << DegreesOfFreedom(link.type)) - 1) << link.first_dof % 64;
@@ -129,8 +132,6 @@ class LaneModelBuilder {
       const Joint& own = tendon.axis;
       lanes_.axes.push_back(AxisOf(own, std::move(terms), size > 0 ? size : 1));
       lanes_.axes.back().has_actuator_row = own.motor.is_actuator != 0;
-      lanes_.tendon_gains.push_back({0, own.drives[0].stiffness, own.drives[0].damping,
-                                     own.drives[0].friction, own.motor.stiffness, own.motor.damping});
     }
     for (uint32_t axis = 0; axis < lanes_.axes.size(); ++axis) {
       if (lanes_.axes[axis].lower > -kUnlimited || lanes_.axes[axis].upper < kUnlimited)
@@ -324,8 +325,7 @@ Parameters ParametersOf(const Skeleton& skeleton, Properties properties) {
   for (size_t dof = 0; dof < skeleton.dofs.size(); ++dof) {
     const uint32_t id = skeleton.members[skeleton.links[skeleton.dofs[dof].link].member].joint;
     if (const Properties::OfJoint* const joint = own.properties.FindJoint(id); joint != nullptr)
-      own.gains[dof] = {joint->armature, joint->stiffness,          joint->damping,
-                        joint->friction, joint->actuator_stiffness, joint->actuator_damping};
+      own.gains[dof] = GainsOf(*joint);
   }
   return own;
 }
@@ -348,7 +348,9 @@ std::unique_ptr<LaneModel> LaneModel::Make(const Skeleton& skeleton, const Rigid
 
 std::shared_ptr<const Parameters> LaneModel::Prepare(Properties properties) const {
   auto own = std::make_shared<Parameters>(ParametersOf(skeleton, std::move(properties)));
-  own->gains.insert(own->gains.end(), tendon_gains.begin(), tendon_gains.end());
+  for (const Properties::OfJoint& tendon :
+       std::span(own->properties.joints).last(axes.size() - skeleton.dofs.size()))
+    own->gains.push_back(GainsOf(tendon));
   own->frictions.reserve(pairs.size());
   for (const Pair& pair : pairs) {
     const auto friction_of = [&](uint32_t piece, double first) {

@@ -124,20 +124,15 @@ struct LaneModel {
   uint32_t wall_pairs = 0;  // Those come first.
   std::vector<Dragged> dragged;
   Vec3 wind;
-
-  // Where an impact takes a body off its other contacts, a kick is only of first order. Free bodies, which
-  // rock and tumble that way, leave their impacts to the general solver, which locates them in time.
-  bool gives_up_impacts = false;
   double least_reach = HUGE_VAL;  // Of the dynamic bodies that can touch anything, m.
-  std::vector<AxisGains<double>> tendon_gains;
-  std::vector<double> lengths;   // For each link, how far from its joint it reaches, m.
-  std::vector<uint64_t> chains;  // For each link, a bit for each degree of freedom that moves it.
+  std::vector<double> lengths;    // For each link, how far from its joint it reaches, m.
+  std::vector<uint64_t> chains;   // For each link, a bit for each degree of freedom that moves it.
 };
 
 // The most points that may be about to touch.
 inline constexpr size_t kMostNearPoints = 48;
 
-// A point of contact that pushed at the end of the last step.
+// A point of contact that has pushed.
 struct Touch {
   size_t pair;
   Vec3 position, normal, force;  // The normal points from a to b, and the force is on b.
@@ -158,10 +153,11 @@ struct LaneState {
   Coordinates coordinates;
   std::vector<double> accelerations;
   std::vector<AxisInput<double>> inputs;
-  std::vector<AxisForces> forces;  // For each axis, and then for each mimic, whose force is in `spring`.
-  std::vector<Touch> touches;
-  std::vector<Vec3> contact_forces;  // By body, the means over the last step. It is empty if all are 0.
-  std::vector<Impulse> pushes;       // By body, the force and the torque in the next step. Likewise.
+  std::vector<AxisForces> forces;   // For each axis, and then for each mimic, whose force is in `spring`.
+  std::vector<Touch> touches;       // At the end of the last step.
+  std::vector<Touch> mean_touches;  // Throughout it, with their mean forces.
+  std::vector<Impulse>
+      pushes;  // By body, the force and the torque in the next step. It is empty if all are 0.
   std::vector<Impulse> last_pushes;  // Those of the last step.
   Progress progress;
 };

@@ -64,6 +64,17 @@ Body Observer::LaneBody(uint32_t id) const {
   return body;
 }
 
+std::vector<Vec3> Observer::LaneContactForces() const {
+  const LaneModel& lanes = *model_.lanes;
+  std::vector<Vec3> forces(model_.def->bodies.size());
+  for (const Touch& touch : state_->mean_touches) {
+    const LaneModel::Pair& pair = lanes.pairs[touch.pair];
+    if (const uint32_t body = lanes.pieces[pair.a].body; body != kNone) forces[body] -= touch.force;
+    forces[lanes.pieces[pair.b].body] += touch.force;
+  }
+  return forces;
+}
+
 // The general solver has one friction for all points of a pair, and it is shared out by load.
 void Observer::ForContacts(absl::FunctionRef<void(const ContactLoad&)> visit) const {
   if (state_ != nullptr) {
@@ -167,6 +178,18 @@ std::optional<AxisReading> Observer::ReadTendon(uint32_t index) const {
   const Tendon& tendon = bodies_.model().tendons[index];
   const std::optional<JointState> state = StateOf(bodies_.model(), tendon);
   return state ? std::optional(ReadingOf(*state, tendon.axis)) : std::nullopt;
+}
+
+double Observer::TendonEffortOn(uint32_t joint_id) const {
+  const std::vector<Tendon>& tendons = model_.def->tendons;
+  double sum = 0;
+  for (uint32_t i = 0; i < tendons.size(); ++i) {
+    YieldPoint(5 * tendons[i].terms.size());
+    for (const auto& [joint, coefficient] : tendons[i].terms) {
+      if (joint == joint_id) sum += coefficient * ReadTendon(i).value_or(AxisReading()).effort;
+    }
+  }
+  return sum;
 }
 
 Twist AccelerationOf(const RigidSolver& bodies, const Observer& observer, const Body& body,

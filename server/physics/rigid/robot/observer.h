@@ -43,6 +43,9 @@ class Observer {
   // Only for the lanes: a body as the general solver would have it.
   Body LaneBody(uint32_t id) const;
 
+  // Only for the lanes: the mean force of each body's contacts in the last step, by id.
+  std::vector<Vec3> LaneContactForces() const;
+
   void ForContacts(absl::FunctionRef<void(const ContactLoad&)> visit) const;
 
   // The force of a joint on the body that it holds, and its torque about a point.
@@ -54,6 +57,9 @@ class Observer {
   // For a hinge or a slider, and for a tendon.
   std::optional<AxisReading> ReadJoint(uint32_t id) const;
   std::optional<AxisReading> ReadTendon(uint32_t index) const;
+
+  // What the controls and the actuators of tendons give a hinge or a slider.
+  double TendonEffortOn(uint32_t joint_id) const;
 
  private:
   const LinkFrames& frames() const;

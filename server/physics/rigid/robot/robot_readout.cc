@@ -51,8 +51,8 @@ bool RobotSolver::ReadFromLanes(size_t array, size_t stride, std::span<std::byte
     for (size_t id = 0; id < bodies.size(); id += stride)
       to = WriteBodyRow(array, observer.LaneBody(static_cast<uint32_t>(id)), *bodies[id].shape, to);
   } else if (array == body_array::kContactForce) {
-    for (size_t id = 0; id < bodies.size(); id += stride)
-      write(lanes_.contact_forces.empty() ? Vec3() : lanes_.contact_forces[id]);
+    const std::vector<Vec3> forces = Observe().LaneContactForces();
+    for (size_t id = 0; id < bodies.size(); id += stride) write(forces[id]);
   } else if ((array == body_array::kJointPosition || array == body_array::kJointSpeed) &&
              model_->has_only_axes) {
     for (size_t id = 0, rows = Rows(0, array); id < rows; id += stride) {
@@ -95,13 +95,7 @@ Coordinates RobotSolver::ReadState() const {
 }
 
 bool RobotSolver::HasAllLinks() const {
-  const Skeleton& skeleton = robots().skeleton;
-  return std::ranges::all_of(robots().all.links, [&](uint32_t link) {
-    YieldPoint(100);
-    const Skeleton::Member& member = skeleton.members[skeleton.links[link].member];
-    return Structure().FindBody(member.body) != nullptr &&
-           (member.joint == kNone || Structure().FindJoint(member.joint) != nullptr);
-  });
+  return robots().IsIntact(robots().all, [&](uint32_t id) { return Structure().FindBody(id) != nullptr; });
 }
 
 std::vector<double> RobotSolver::ReadRobotArray(size_t array, Executor& executor) const {

@@ -114,6 +114,13 @@ AxisInput<double>& RobotSolver::LaneInput(uint32_t joint_id) {
   return lanes_.inputs[robots().skeleton.LinkOf({false, joint_id}).first_dof];
 }
 
+void RobotSolver::PushInLanes(uint32_t body_id, const Impulse& load, const std::optional<Vec3>& at) {
+  const Vec3 arm = at ? *at - Observe().LaneBody(body_id).pose.position : Vec3();
+  NoteChange();
+  lanes_.pushes.resize(model_->def->bodies.size());
+  lanes_.pushes[body_id] += {load.linear, load.angular + Cross(arm, load.linear)};
+}
+
 // The lanes forget all that they knew of the last state, so what follows depends only on the new one.
 void RobotSolver::SetState(const Articulation& robot, std::span<const double> positions,
                            std::span<const double> velocities) {
@@ -142,7 +149,7 @@ void RobotSolver::SetState(const Articulation& robot, std::span<const double> po
   std::ranges::fill(lanes_.accelerations, 0);
   std::ranges::fill(lanes_.forces, AxisForces());
   lanes_.touches.clear();
-  lanes_.contact_forces.clear();
+  lanes_.mean_touches.clear();
   lanes_.last_pushes.clear();
   lanes_.progress = {.substeps = lanes_.progress.substeps};
 }

@@ -75,6 +75,10 @@ class RobotSolver final : public BoundarySolver {
   // What drives a hinge or a slider, while the lanes have the state.
   AxisInput<double>& LaneInput(uint32_t joint_id);
 
+  // Likewise, adds a force and a torque for the next step. The force acts at a point, or at the centre of
+  // mass.
+  void PushInLanes(uint32_t body_id, const Impulse& load, const std::optional<Vec3>& at);
+
   Properties GetProperties() const {
     return is_in_lanes() ? (*parameters_)->properties : general_->GetProperties();
   }

@@ -44,7 +44,7 @@ void RobotSolver::VisitLanes(Archive& archive) {
   archive.Array("inputs", kCache, std::span(lanes_.inputs));
   archive.Array("forces", kCache, std::span(lanes_.forces));
   archive.List("touches", kCache, lanes_.touches, kMostNearPoints);
-  archive.List("contact_forces", kCache, lanes_.contact_forces, bodies);
+  archive.List("mean_touches", kCache, lanes_.mean_touches, kMostNearPoints);
   archive.List("pushes", kCache, lanes_.pushes, bodies);
   archive.List("last_pushes", kCache, lanes_.last_pushes, bodies);
   archive.Value("progress", kCache, lanes_.progress);
@@ -59,13 +59,14 @@ void RobotSolver::VisitLanes(Archive& archive) {
   archive.Require(AreWithin(lanes_.accelerations, 1e20), "~accelerations");
   archive.Require(AreWithin(lanes_.inputs, 1e100), "~inputs");
   archive.Require(AreWithin(lanes_.forces, 1e100), "~forces");
-  archive.RequireEach(lanes_.touches, "~touches", [&](const Touch& touch) {
+  const auto is_touch = [&](const Touch& touch) {
     return touch.pair < model_->lanes->pairs.size() && AreSane(touch.position, touch.normal, touch.force);
-  });
+  };
+  archive.RequireEach(lanes_.touches, "~touches", is_touch);
+  archive.RequireEach(lanes_.mean_touches, "~mean_touches", is_touch);
   const auto is_possible = [&](const auto& list) {
     return list.size() % bodies == 0 && AreWithin(list, 1e100);
   };
-  archive.Require(is_possible(lanes_.contact_forces), "~contact_forces");
   archive.Require(is_possible(lanes_.pushes) && is_possible(lanes_.last_pushes), "~pushes");
   archive.Require(
       lanes_.progress.free_step > 0 && lanes_.progress.calm_time >= 0 && IsSane(lanes_.progress.substeps),

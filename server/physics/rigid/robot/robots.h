@@ -34,6 +34,21 @@ struct Articulation {
 };
 
 struct Robots {
+  // Whether a robot is still in one piece, with all of its coordinates. It may have lost bodies that were
+  // only welded to it.
+  bool IsIntact(const Articulation& robot, absl::FunctionRef<bool(uint32_t id)> has_body) const {
+    std::vector<uint8_t> is_own(skeleton.links.size());
+    for (const uint32_t link : robot.links) is_own[link] = 1;
+    return std::ranges::all_of(skeleton.members, [&](const Skeleton::Member& member) {
+      YieldPoint(100);
+      const Skeleton::Link& link = skeleton.links[member.link];
+      if (is_own[member.link] == 0) return true;
+      if (!has_body(member.body)) return &member != &skeleton.members[link.member];
+      const uint32_t above = member.parent != kNone ? skeleton.members[member.parent].body : link.base;
+      return above == kNone || has_body(above);
+    });
+  }
+
   // The id of the hinge or slider of a degree of freedom.
   uint32_t JointOf(uint32_t dof) const {
     return skeleton.members[skeleton.links[skeleton.dofs[dof].link].member].joint;

@@ -51,7 +51,8 @@ void ReadWhole(const SensorDef& sensor, const Observer& observer, const RigidSol
   if (sensor.kind == SensorKind::kEncoder) {
     const std::optional<AxisReading> axis =
         sensor.joint != kNone ? observer.ReadJoint(sensor.joint) : observer.ReadTendon(sensor.tendon);
-    if (axis) Put(Vec3{axis->position, axis->speed, axis->effort}, out, 0);
+    const double further = sensor.joint != kNone ? observer.TendonEffortOn(sensor.joint) : 0;
+    if (axis) Put(Vec3{axis->position, axis->speed, axis->effort + further}, out, 0);
     return;
   }
   const std::optional<MovingFrame> body = observer.GivenFrame(sensor.body);

@@ -199,6 +199,32 @@ Skeleton SkeletonOf(const RigidDef& def, std::span<const Coordinate> coordinates
   return skeleton;
 }
 
+// Adds those of the other joints that are in a tree with one of the coordinates.
+std::vector<Coordinate> WithTheirBranches(const RigidDef& def, std::vector<Coordinate> coordinates,
+                                          std::span<const Coordinate> others) {
+  const auto is_dynamic = [&](uint32_t body) {
+    return body != kNone && def.bodies[body].motion == Motion::kDynamic;
+  };
+  const auto body_of = [&](const Coordinate& own) {
+    return own.is_free                           ? own.id
+           : is_dynamic(def.joints[own.id].body) ? def.joints[own.id].body
+                                                 : def.joints[own.id].base;
+  };
+  UnionFind sets(def.bodies.size());
+  for (const JointDef& joint : def.joints) {
+    YieldPoint(30);
+    if (!IsDistance(joint.kind) && is_dynamic(joint.body) && is_dynamic(joint.base))
+      sets.Unite(joint.body, joint.base);
+  }
+  std::vector<uint8_t> is_listed(def.bodies.size());
+  for (const Coordinate& own : coordinates) is_listed[sets.Root(body_of(own))] = 1;
+  for (const Coordinate& other : others) {
+    YieldPoint(30);
+    if (!other.is_free && is_listed[sets.Root(body_of(other))] != 0) coordinates.push_back(other);
+  }
+  return coordinates;
+}
+
 }  // namespace
 
 std::vector<Coordinate> OtherCoordinates(const RigidDef& def, std::span<const Coordinate> taken) {
@@ -233,9 +259,10 @@ std::optional<std::pair<size_t, const char*>> FaultOf(const RigidDef& def,
 }
 
 Skeleton MakeSkeleton(const RigidDef& def, std::vector<Coordinate> coordinates) {
-  Skeleton own = SkeletonOf(def, coordinates);
+  const std::vector<Coordinate> others = OtherCoordinates(def, coordinates);
+  Skeleton own = SkeletonOf(def, WithTheirBranches(def, coordinates, others));
   if (own.is_whole || def.bodies.size() > kMostLaneBodies) return own;
-  for (const Coordinate& other : OtherCoordinates(def, coordinates)) coordinates.push_back(other);
+  coordinates.insert(coordinates.end(), others.begin(), others.end());
   Skeleton whole = SkeletonOf(def, coordinates);
   return whole.is_whole && whole.dofs.size() <= kMostLaneDofs ? whole : own;
 }

@@ -89,7 +89,8 @@ std::vector<Coordinate> OtherCoordinates(const RigidDef& def, std::span<const Co
 std::optional<std::pair<size_t, const char*>> FaultOf(const RigidDef& def,
                                                       std::span<const Coordinate> coordinates);
 
-// The coordinates must have no fault. In a small scene it takes in the other bodies too.
+// The coordinates must have no fault. It takes in all that hangs on them, and in a small scene, the other
+// bodies too.
 Skeleton MakeSkeleton(const RigidDef& def, std::vector<Coordinate> coordinates);
 
 }  // namespace orrery::rigid

@@ -50,31 +50,37 @@ class LaneClock {
   double horizon() const { return stage_ == Stage::kKick ? step_ : std::min(longest_free_, segment_); }
   double lead() const { return parameters_->longest_kick; }
 
+  // An impact is located in three kicks. The first drifts up to it. The second brings the velocities level
+  // with the positions, under the old contacts. The third is the impact alone, and takes no time.
+  enum class Kick : uint8_t { kPlain, kApproach, kLevel, kImpact };
+  Kick kick() const { return kick_; }
+
   void PlanKick(double longest) {
-    step_ =
-        left_ > 0 ? left_ / Parts(left_, std::min({longest, parameters_->longest_kick, until_contact_})) : 0;
+    if (kick_ == Kick::kApproach) return;
+    step_ = left_ > 0 && kick_ == Kick::kPlain
+                ? left_ / Parts(left_, std::min(longest, parameters_->longest_kick))
+                : 0;
   }
 
-  // Asks for a kick to be planned anew, with a drift of no more than this. Returns false if it has been
-  // before.
-  bool Shorten(double until_contact) {
-    if (until_contact_ < HUGE_VAL) return false;
-    until_contact_ = until_contact;
-    return true;
+  // Drops the plain kick under way, for an impact that comes within its drift.
+  void Locate(double until_impact) {
+    kick_ = until_impact > 0 ? Kick::kApproach : last_drift_ > 0 ? Kick::kLevel : Kick::kImpact;
+    if (until_impact < 0.999 * step_) step_ = until_impact;
+    ++passes_;
   }
-
-  void GiveUp() { stage_ = Stage::kFailed; }
 
   void FinishKick(bool has_failed, bool is_loaded) {
     progress_.calm_time = is_loaded ? 0 : progress_.calm_time + last_drift_;
-    until_contact_ = HUGE_VAL;
-    if (step_ > 0) {
-      ++progress_.substeps;
-      last_drift_ = step_;
-      left_ -= step_;
-    } else if (segments_left_ > 0) {
+    const bool ends = left_ <= 0;
+    kick_ = kick_ == Kick::kApproach         ? Kick::kLevel
+            : kick_ == Kick::kLevel && !ends ? Kick::kImpact
+                                             : Kick::kPlain;
+    last_drift_ = step_;
+    left_ -= step_;
+    if (step_ > 0) ++progress_.substeps;
+    if (ends && segments_left_ > 0) {
       StartSegment();
-    } else {
+    } else if (ends) {
       stage_ = Stage::kDone;
     }
     if (has_failed || ++passes_ > kMostPasses) stage_ = Stage::kFailed;
@@ -137,11 +143,12 @@ class LaneClock {
   }
 
   Stage stage_ = Stage::kDone;
+  Kick kick_ = Kick::kPlain;
   LaneState::Progress progress_;
   const Parameters* parameters_ = nullptr;
   int segments_left_ = 0, passes_ = 0;
   double segment_ = 0, longest_free_ = 0;
-  double left_ = 0, step_ = 0, last_drift_ = 0, until_contact_ = HUGE_VAL;
+  double left_ = 0, step_ = 0, last_drift_ = 0;
 };
 
 }  // namespace orrery::rigid

@@ -16,13 +16,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace orrery::rigid::HWY_NAMESPACE {
 
+// The gap at which a point or a limit touches, in slops.
+inline constexpr double kArrived = 0.1;
+
 // A point that may touch within its lane's horizon.
 struct NearPoint {
   Touch touch;  // Its force is not yet known.
   double gap, approach;
-  Vec3 bias;             // The acceleration of b from a there, if all joints kept their speeds.
-  double until_arrival;  // At its present velocity, s. It is infinite unless it also moves along the surface.
-  double reach = 0;      // The gap within which it counts as having arrived, in slops.
+  Vec3 bias;                    // The acceleration of b from a there, if all joints kept their speeds.
+  double closing, square_slip;  // At the present velocities. `approach` is at those that nothing has stopped.
+  double reach = kArrived;      // The gap within which it counts as having arrived, in slops.
 };
 
 template <typename Record, size_t kCapacity>
@@ -58,7 +61,6 @@ class CollisionLanes {
   // for the time `horizon`, which is also the `drift` of those that kick.
   HWY_NOINLINE void Find(Flags<R> looks, const R* v, R horizon, R drift) {
     for (auto& list : near) list.count = 0;
-    has_passers = false;
     if (model_.pairs.empty()) return;
     horizon_ = horizon;
     drift_ = drift;
@@ -87,7 +89,6 @@ class CollisionLanes {
 
   std::array<ShortList<NearPoint, kMostNearPoints>, R::kCount> near;
   std::array<ShortList<Touch, kMostNearPoints>, R::kCount> touches;  // Those that pushed in the last kick.
-  bool has_passers = false;  // Whether any point arrives within its drift.
 
  private:
   struct Placed {
@@ -135,23 +136,6 @@ class CollisionLanes {
     return Product(tree_.links[piece.link].axes, piece.axes);
   }
 
-  // Where the lanes give up impacts, any that is not slight counts, whether the piece passes or not.
-  HWY_INLINE R UntilArrival(const LaneModel::Pair& pair, Flags<R> is_near, const Point& point) {
-    const auto velocity_of = [&](uint32_t piece) HWY_ATTR {
-      const uint32_t link = model_.pieces[piece].link;
-      return link == kNone ? V::Zero() : tree_.links[link].velocity.At(point.position - tree_.OriginOf(link));
-    };
-    const V move = drift_ * (velocity_of(pair.a) - velocity_of(pair.b));
-    const R closing = Dot(move, point.normal), slop = R::Of(kLaneTuning.slop * pair.size);
-    const Flags<R> passes =
-        is_near & (closing > point.gap) &
-        (model_.gives_up_impacts
-             ? closing > slop
-             : (point.gap > slop) & (NegMulAdd(closing, closing, Dot(move, move)) > slop * slop));
-    has_passers = has_passers || passes.Any();
-    return Select(passes, drift_ * point.gap / closing, R::Of(HUGE_VAL));
-  }
-
   HWY_NOINLINE void Add(uint32_t index, Flags<R> is_near, const Point& point) {
     const LaneModel::Pair& pair = model_.pairs[index];
     const uint32_t a = model_.pieces[pair.a].link, b = model_.pieces[pair.b].link;
@@ -171,15 +155,19 @@ class CollisionLanes {
                       own.bias.At(point.position - origin));
     };
     const V bias = bias_of(b) - bias_of(a);
-    const R until_arrival = index < model_.wall_pairs && !model_.gives_up_impacts
-                                ? R::Of(HUGE_VAL)
-                                : UntilArrival(pair, is_near, point);
+    const auto present_of = [&](uint32_t link) HWY_ATTR {
+      return link == kNone ? V::Zero() : tree_.links[link].velocity.At(point.position - tree_.OriginOf(link));
+    };
+    const V velocity = present_of(a) - present_of(b);
+    const R closing = Dot(velocity, point.normal),
+            square_slip = NegMulAdd(closing, closing, Dot(velocity, velocity));
     ForBits(lanes, [&](uint32_t lane) HWY_ATTR {
       near[lane].Add({{index, InLane(point.position, lane), InLane(point.normal, lane)},
                       InLane(point.gap, lane),
                       InLane(approach, lane),
                       InLane(bias, lane),
-                      InLane(until_arrival, lane)});
+                      InLane(closing, lane),
+                      InLane(square_slip, lane)});
     });
   }
 

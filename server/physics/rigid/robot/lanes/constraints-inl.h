@@ -19,7 +19,7 @@
 
 #include "server/physics/rigid/robot/lanes/collision-inl.h"
 #include "server/physics/rigid/robot/lanes/forces-inl.h"
-#include "server/physics/rigid/robot/lanes/rows-inl.h"
+#include "server/physics/rigid/robot/lanes/sharing-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace orrery::rigid::HWY_NAMESPACE {
@@ -44,21 +44,23 @@ class ConstraintLanes {
         precision_(precision),
         collision_(model, tree, scratch),
         rows_(tree, MostRows(model), scratch),
+        sharing_(rows_, model.pairs.empty() ? 0 : kMostPoints, scratch),
         kept_(scratch.TakeZeros<Kept>(model.axes.size() + model.mimics.size())),
         sources_(scratch.Take<R*>(3 * model.axes.size() + model.mimics.size())),
         signs_(scratch.Take<R>(tree.count)) {
     for (auto& list : limits_) list = {scratch.Take<NearLimit>(model.limited.empty() ? 0 : kMostLimits), 0};
-    for (Vec3*& sums : body_impulses_) sums = scratch.Take<Vec3>(model.skeleton.body_members.size());
+    for (auto& list : impulses_) list = {scratch.Take<Touch>(model.pairs.empty() ? 0 : kMostNearPoints), 0};
   }
 
   void Load(size_t lane, const Parameters& parameters, const LaneState& state) {
     parameters_[lane] = &parameters;
     SetLane(least_mobility_, lane, 1e-10 / parameters.total_mass);
+    SetLane(least_span_, lane, 0.1 * parameters.longest_kick);
     SetLane(strictness_, lane, precision_ * kLaneTuning.rate_tolerance / parameters.longest_kick);
     SetLaneOfRecords<R>(kept_, lane, std::span<const AxisForces>(state.forces));
     collision_.touches[lane].count = 0;
     for (const Touch& touch : state.touches) collision_.touches[lane].Add(touch);
-    has_touched_[lane] = false;
+    impulses_[lane].count = 0;
   }
 
   // Sums over rows that stand for nothing can turn -0 into 0, so no zero keeps its sign.
@@ -68,13 +70,14 @@ class ConstraintLanes {
       state.forces[i] = {at(kept_[i].lower), at(kept_[i].upper), at(kept_[i].friction), at(kept_[i].spring),
                          at(kept_[i].actuator)};
     }
-    state.touches.clear();
-    for (const Touch& touch : collision_.touches[lane].all())
-      state.touches.push_back(
-          {touch.pair, touch.position + Vec3(), touch.normal + Vec3(), touch.force + Vec3()});
-    state.contact_forces.resize(has_touched_[lane] ? model_.skeleton.body_members.size() : 0);
-    for (size_t i = 0; i < state.contact_forces.size(); ++i)
-      state.contact_forces[i] = 1 / model_.dt * body_impulses_[lane][i] + Vec3();
+    const auto copy = [](std::span<const Touch> from, double scale, std::vector<Touch>& to) {
+      to.clear();
+      for (const Touch& touch : from)
+        to.push_back(
+            {touch.pair, touch.position + Vec3(), touch.normal + Vec3(), scale * touch.force + Vec3()});
+    };
+    copy(collision_.touches[lane].all(), 1, state.touches);
+    copy(impulses_[lane].all(), 1 / model_.dt, state.mean_touches);
   }
 
   // Forgets a lane's forces, when it goes on without kicks.
@@ -123,42 +126,38 @@ class ConstraintLanes {
     return outlook;
   }
 
-  // A contact is a plane that the other piece must not cross. Unless it is a wall's, that holds only near its
-  // point, so a piece that passes by would hit the plane beyond. A drift therefore ends where such a piece
-  // would reach the plane, and it may then turn out to miss.
-  bool has_passers() const { return collision_.has_passers; }
-  double UntilPasserArrives(size_t lane) const {
-    double time = HUGE_VAL;
-    for (const NearPoint& point : collision_.near[lane].all()) time = std::min(time, point.until_arrival);
-    return time;
-  }
-
-  // These have a bit for each lane.
+  // These have a bit for each lane. One that waits has an impact to locate, and has not been kicked.
   struct Outcome {
-    uint32_t failed = 0, loaded = 0;
+    uint32_t failed = 0, loaded = 0, struck = 0, waiting = 0;
+    std::array<double, kLanes> until_impacts;
   };
 
   // Changes `v` by the constraints' impulses in the lanes that kick, and sets the displacement `escape` that
   // undoes their overlaps. `change` is scratch memory.
-  HWY_NOINLINE Outcome Kick(const R* q, const KickTimes<R>& times, R* v, R* escape, R* change) {
+  HWY_NOINLINE void Kick(const R* q, const KickTimes<R>& times, R* v, R* escape, R* change,
+                         Outcome& outcome) {
     times_ = times;
-    tolerance_ = strictness_ * times.span;
-    outcome_ = {};
-    overlapping_ = 0;
+    tolerance_ = Select(Flags<R>::Of(times.strikes), R::Of(precision_ * kLaneTuning.rate_tolerance),
+                        strictness_ * Max(times.span, least_span_));
+    outcome_ = &outcome;
+    overlapping_ = redundant_ = 0;
     rows_.Clear();
     AddAxisRows(q);
     AddLaneRows();
     std::fill_n(escape, tree_.count, R::Of(0));
     if (rows_.count > 0) {
       rows_.Prepare(v, least_mobility_);
-      outcome_.failed |=
-          (times.kicks & !(rows_.Solve() * R::Of(precision_) < R::Of(kLaneTuning.max_slack))).Bits();
+      Solve(times.kicks);
+      ForBits(times.kicks.Bits(), [&](uint32_t lane) HWY_ATTR { FindImpact(lane); });
+      outcome.failed &= ~outcome.waiting;
+      ShareLoads(Flags<R>::Of(redundant_ & ~outcome.waiting));
       rows_.FindChange(change);
       for (uint32_t dof = 0; dof < tree_.count; ++dof) v[dof] = v[dof] + change[dof];
     }
+    times_.kicks = times.kicks & !Flags<R>::Of(outcome.waiting);
+    overlapping_ &= ~outcome.waiting;
     KeepForces();
     if (overlapping_ != 0) Escape(escape);
-    return outcome_;
   }
 
  private:
@@ -241,6 +240,8 @@ class ConstraintLanes {
       R error = R::Of(offset);
       for (const LaneModel::Term& term : terms)
         error = NegMulAdd(R::Of(term.coefficient), q[term.position], error);
+      row.upper = Where(times_.kicks, R::Of(kUnlimited));
+      row.lower = -row.upper;
       row.is_barrier = R::Of(1);
       row.overlap = error;
       overlapping_ |= (times_.kicks & (Abs(error) > R::Of(0.01 * kLaneTuning.slop * size))).Bits();
@@ -273,7 +274,8 @@ class ConstraintLanes {
     uint32_t count = 0;
     for (NearLimit limit : list.all()) {
       const double force = InLane(KeptFor(limit), lane);
-      if (!drifts && limit.gap > 0 && force == 0) continue;
+      if (!drifts && limit.gap > kArrived * kLaneTuning.slop * model_.axes[limit.axis].size && force == 0)
+        continue;
       limit.row = axis_rows_ + count;
       if (limit.row == rows_.count) rows_.Add(/*is_plain=*/true);
       const LaneModel::Axis& axis = model_.axes[limit.axis];
@@ -297,7 +299,6 @@ class ConstraintLanes {
       double least = HUGE_VAL;
       for (NearPoint& point : points) {
         if (point.touch.pair != last.pair) continue;
-        point.reach = std::max(point.reach, 0.1);
         if (const double square = Square(point.touch.position - last.position); square < least)
           std::tie(least, nearest) = std::pair(square, &point);
       }
@@ -306,24 +307,119 @@ class ConstraintLanes {
       nearest->reach = 10;
     }
     for (NearPoint& point : points) {
+      if (IsStriking(point, lane) && (times_.before_impact >> lane & 1U) != 0) continue;
+      if (IsStriking(point, lane) && (times_.strikes >> lane & 1U) != 0) point.reach = 2 * kArrived;
       if (!drifts && point.gap > point.reach * kLaneTuning.slop * model_.pairs[point.touch.pair].size)
         continue;
       Slots& slots = parameters_[lane]->frictions[point.touch.pair] > 0 ? rough_ : smooth_;
       if (slots.counts[lane] == kMostPoints) {
-        outcome_.failed |= 1U << lane;
+        outcome_->failed |= 1U << lane;
         return;
       }
       slots.points[lane][slots.counts[lane]++] = &point;
     }
   }
 
+  HWY_INLINE void Solve(Flags<R> lanes) {
+    outcome_->failed |=
+        (lanes & !(rows_.Solve(lanes) * R::Of(precision_) < R::Of(kLaneTuning.max_slack))).Bits();
+  }
+
+  // Where a contact slides, its share of the load changes its friction, and so the velocities.
+  HWY_INLINE void ShareLoads(Flags<R> lanes) {
+    constexpr int kRounds = 3;
+    for (int round = 0; round < kRounds && lanes.Any(); ++round) {
+      lanes = sharing_.Share(lanes);
+      if (lanes.Any()) Solve(lanes);
+    }
+  }
+
+  double SlopOf(const NearPoint& point) const {
+    return kLaneTuning.slop * model_.pairs[point.touch.pair].size;
+  }
+
+  bool IsStriking(const NearPoint& point, uint32_t lane) const {
+    return point.closing * parameters_[lane]->longest_kick > 2 * SlopOf(point);
+  }
+
+  bool AreInOnePatch(const Touch& a, const Touch& b) const {
+    return a.pair == b.pair && Square(a.position - b.position) < math::Squared(model_.pairs[a.pair].size / 2);
+  }
+
+  // Calls visit(point, row, has_friction).
+  template <typename Visit>
+  HWY_INLINE void ForPoints(uint32_t lane, const Visit& visit) const {
+    for (uint32_t slot = 0; slot < smooth_.counts[lane]; ++slot)
+      visit(*smooth_.points[lane][slot], smooth_.first_row + slot, false);
+    for (uint32_t slot = 0; slot < rough_.counts[lane]; ++slot)
+      visit(*rough_.points[lane][slot], rough_.first_row + 3 * slot, true);
+  }
+
+  // A kick spreads an impact over its span. That is of second order as long as the other contacts act as they
+  // did, so the lane waits to locate an impact that lifts one of them, or makes it slip.
+  //
+  // It also waits for a piece that passes by. A contact is a plane that the piece must not cross, but unless
+  // it is a wall's, that holds only near its point. So the piece may turn out to miss.
+  HWY_INLINE void FindImpact(uint32_t lane) {
+    const NearPoint* first = nullptr;
+    double time = HUGE_VAL;
+    ForPoints(lane, [&](const NearPoint& point, uint32_t row, bool /*has_friction*/) HWY_ATTR {
+      if (!(InLane(rows_.impulses[row], lane) > 0) || !IsStriking(point, lane)) return;
+      const double own = point.gap > kArrived * SlopOf(point) ? point.gap / point.closing : 0;
+      if (own < time) std::tie(time, first) = std::pair(own, &point);
+    });
+    if (first == nullptr) return;
+    outcome_->struck |= 1U << lane;
+    const double drift = InLane(times_.drift, lane);
+    if ((times_.may_wait >> lane & 1U) == 0 || time > drift) return;
+    const double share = std::max(1 - time / drift, 0.05);  // Of the impact, that this kick has had.
+    bool matters = first->touch.pair >= model_.wall_pairs && first->gap > SlopOf(*first) &&
+                   first->square_slip * drift * drift > math::Squared(SlopOf(*first));
+    ForPoints(lane, [&](const NearPoint& point, uint32_t row, bool has_friction) HWY_ATTR {
+      if (point.gap > SlopOf(point) || IsStriking(point, lane) || AreInOnePatch(point.touch, first->touch))
+        return;
+      const auto rate = [&](uint32_t axis) { return InLane(rows_.rates[row + axis], lane); };
+      const double least = 2 * share * SlopOf(point) / parameters_[lane]->longest_kick;
+      const double load = Dot(point.touch.force, point.touch.normal) * InLane(times_.span, lane);
+      const bool lifts = load > 0 ? InLane(rows_.impulses[row], lane) <= (1 - share) * load
+                                  : point.closing > -least && rate(0) > least + point.gap / drift;
+      matters =
+          matters || lifts ||
+          (has_friction && rate(1) * rate(1) + rate(2) * rate(2) > least * least + 4 * point.square_slip);
+    });
+    if (!matters) return;
+    outcome_->waiting |= 1U << lane;
+    outcome_->until_impacts[lane] = time;
+  }
+
+  // Whether statics may leave open how a lane's contacts share their loads: there are two on one link, or
+  // more rows than degrees of freedom.
+  bool IsRedundant(uint32_t lane) const {
+    uint32_t patches = 0;
+    for (uint32_t slot = 0; slot < rough_.counts[lane]; ++slot) {
+      const Touch& own = rough_.points[lane][slot]->touch;
+      if (slot > 0 && AreInOnePatch(own, rough_.points[lane][slot - 1]->touch)) continue;
+      ++patches;
+      for (uint32_t other = 0; other < slot; ++other) {
+        const Touch& earlier = rough_.points[lane][other]->touch;
+        if (LinksOf(own) == LinksOf(earlier) && !AreInOnePatch(own, earlier)) return true;
+      }
+    }
+    return patches > 1 && 3 * patches > tree_.count;
+  }
+
+  std::pair<uint32_t, uint32_t> LinksOf(const Touch& touch) const {
+    return {model_.pieces[model_.pairs[touch.pair].a].link, model_.pieces[model_.pairs[touch.pair].b].link};
+  }
+
   HWY_INLINE void AddLaneRows() {
     smooth_.counts = rough_.counts = {};
     ForBits(times_.kicks.Bits(), [&](uint32_t lane) HWY_ATTR {
       if (collision_.near[lane].has_overflowed() || limits_[lane].has_overflowed())
-        outcome_.failed |= 1U << lane;
+        outcome_->failed |= 1U << lane;
       AddLimitRows(lane);
       ChoosePoints(lane);
+      if (IsRedundant(lane)) redundant_ |= 1U << lane;
     });
     for (Slots* const slots : {&smooth_, &rough_}) {
       slots->first_row = rows_.count;
@@ -397,7 +493,7 @@ class ConstraintLanes {
     });
   }
 
-  void KeepTouch(uint32_t lane, Touch touch, uint32_t row, bool has_friction) {
+  void KeepTouch(uint32_t lane, Touch touch, uint32_t row, bool has_friction, uint64_t& taken) {
     const double push = InLane(rows_.impulses[row], lane);
     if (!(push > 0)) return;
     Vec3 impulse = push * touch.normal;
@@ -407,19 +503,34 @@ class ConstraintLanes {
     }
     touch.force = InLane(times_.inverse_span, lane) * impulse;
     collision_.touches[lane].Add(touch);
-    outcome_.loaded |= 1U << lane;
-    Vec3* const sums = body_impulses_[lane];
-    if (!std::exchange(has_touched_[lane], true))
-      std::fill_n(sums, model_.skeleton.body_members.size(), Vec3());
-    const LaneModel::Pair& pair = model_.pairs[touch.pair];
-    if (const uint32_t body = model_.pieces[pair.a].body; body != kNone) sums[body] -= impulse;
-    sums[model_.pieces[pair.b].body] += impulse;
+    outcome_->loaded |= 1U << lane;
+    touch.force = impulse;
+    AddImpulse(lane, touch, taken);
+  }
+
+  // It goes to the nearest point of its pair that has had none in this kick. Those have a bit in `taken`.
+  void AddImpulse(uint32_t lane, const Touch& touch, uint64_t& taken) {
+    const std::span<Touch> sums = impulses_[lane].all();
+    size_t nearest = sums.size();
+    double least = HUGE_VAL;
+    for (size_t i = 0; i < sums.size(); ++i) {
+      if (sums[i].pair != touch.pair || (taken >> i & 1U) != 0) continue;
+      if (const double square = Square(sums[i].position - touch.position); square < least)
+        std::tie(least, nearest) = std::pair(square, i);
+    }
+    taken |= uint64_t{1} << nearest;
+    if (nearest == sums.size()) {
+      impulses_[lane].Add(touch);
+      if (impulses_[lane].has_overflowed()) outcome_->failed |= 1U << lane;
+    } else {
+      sums[nearest] = {touch.pair, touch.position, touch.normal, sums[nearest].force + touch.force};
+    }
   }
 
   HWY_INLINE void KeepForces() {
     for (uint32_t row = 0; row < axis_rows_; ++row)
-      *sources_[row] = Select(rows_.rows[row].tolerance > R::Of(0), rows_.impulses[row] * times_.inverse_span,
-                              *sources_[row]);
+      *sources_[row] = Select(times_.kicks & (rows_.rows[row].tolerance > R::Of(0)),
+                              rows_.impulses[row] * times_.inverse_span, *sources_[row]);
     for (const uint32_t axis : model_.limited) {
       kept_[axis].lower = Where(!times_.kicks, kept_[axis].lower);
       kept_[axis].upper = Where(!times_.kicks, kept_[axis].upper);
@@ -428,13 +539,12 @@ class ConstraintLanes {
       for (const NearLimit& limit : limits_[lane].all()) {
         const double impulse = InLane(rows_.impulses[limit.row], lane);
         SetLane(KeptFor(limit), lane, impulse * InLane(times_.inverse_span, lane));
-        if (impulse > 0) outcome_.loaded |= 1U << lane;
+        if (impulse > 0) outcome_->loaded |= 1U << lane;
       }
       collision_.touches[lane].count = 0;
-      for (uint32_t slot = 0; slot < smooth_.counts[lane]; ++slot)
-        KeepTouch(lane, smooth_.points[lane][slot]->touch, smooth_.first_row + slot, /*has_friction=*/false);
-      for (uint32_t slot = 0; slot < rough_.counts[lane]; ++slot)
-        KeepTouch(lane, rough_.points[lane][slot]->touch, rough_.first_row + 3 * slot, /*has_friction=*/true);
+      uint64_t taken = 0;
+      ForPoints(lane, [&](const NearPoint& point, uint32_t row, bool has_friction)
+                          HWY_ATTR { KeepTouch(lane, point.touch, row, has_friction, taken); });
     });
   }
 
@@ -456,6 +566,7 @@ class ConstraintLanes {
   const double precision_;
   CollisionLanes<R> collision_;
   RowLanes<R> rows_;
+  LoadSharing<R> sharing_;
   Kept* const kept_;
   R** const sources_;  // For each of the first `axis_rows_` rows, where its force is kept.
   R* const signs_;     // For each degree of freedom: 1 if it moves only b of a contact, and -1 if only a.
@@ -463,12 +574,12 @@ class ConstraintLanes {
   std::array<ShortList<NearLimit, kMostLimits>, kLanes> limits_;
   Slots smooth_, rough_;
   std::array<const Parameters*, kLanes> parameters_{};
-  std::array<Vec3*, kLanes> body_impulses_{};
-  std::array<bool, kLanes> has_touched_{};
-  R least_mobility_ = R::Of(1), strictness_ = R::Of(0), tolerance_;
+  std::array<ShortList<Touch, kMostNearPoints>, kLanes>
+      impulses_;  // In this step, in the place of the forces.
+  R least_mobility_ = R::Of(1), strictness_ = R::Of(0), least_span_ = R::Of(0), tolerance_;
   KickTimes<R> times_;
-  Outcome outcome_;
-  uint32_t overlapping_ = 0;
+  Outcome* outcome_ = nullptr;
+  uint32_t overlapping_ = 0, redundant_ = 0;  // These have a bit for each lane.
 };
 
 }  // namespace orrery::rigid::HWY_NAMESPACE

@@ -66,6 +66,15 @@ class RowLanes {
 
   HWY_INLINE R* JacobianOf(uint32_t row) const { return jacobians_ + size_t{row} * tree_.count; }
 
+  // Adds what a change of one impulse does to the rates.
+  HWY_INLINE void Spread(uint32_t i, R step) {
+    const R* const row = MatrixRow(i);
+    for (uint32_t j = 0; j < count; ++j) rates[j] = MulAdd(row[j], step, rates[j]);
+  }
+
+  // Of A, once it has been prepared.
+  HWY_INLINE R* MatrixRow(uint32_t row) const { return matrix_ + size_t{row} * (count + 3); }
+
   // Adds J v to the rates, and finds A. A row whose diagonal is below `least` can move nothing, and is
   // dropped.
   HWY_NOINLINE void Prepare(const R* v, R least) {
@@ -80,9 +89,9 @@ class RowLanes {
   //
   // Points that are close together pass their load back and forth for hundreds of sweeps, which hardly moves
   // anything. So for those, the tolerance is only for what a whole sweep changes.
-  HWY_NOINLINE R Solve() {
+  HWY_NOINLINE R Solve(Flags<R> lanes) {
     const R zero = R::Of(0), one = R::Of(1);
-    Flags<R> is_open = Flags<R>::Of(~0U);
+    Flags<R> is_open = lanes;
     R error = zero, last_progress = zero;
     for (int sweep = 0; sweep < kLaneTuning.max_sweeps; ++sweep) {
       const bool is_accelerated = sweep >= kPlainSweeps;
@@ -158,8 +167,6 @@ class RowLanes {
   struct Change {
     R largest, square;
   };
-
-  HWY_INLINE R* MatrixRow(uint32_t row) const { return matrix_ + size_t{row} * (count + 3); }
 
   // Adds J v to the rates of some rows that have one support, and turns their J into Y.
   template <size_t kRows>
@@ -237,11 +244,6 @@ class RowLanes {
           Max(largest, Where(row.slack > R::Of(0), Abs(rates[i] - momenta_[i].last_rate) / row.tolerance));
     }
     return largest;
-  }
-
-  HWY_INLINE void Spread(uint32_t i, R step) {
-    const R* const row = MatrixRow(i);
-    for (uint32_t j = 0; j < count; ++j) rates[j] = MulAdd(row[j], step, rates[j]);
   }
 
   HWY_INLINE void Take(uint32_t i, R step, Change& change) {

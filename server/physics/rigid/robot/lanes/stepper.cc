@@ -17,6 +17,7 @@ template <typename R>
 class LaneStepper {
   using V = Vector<R>;
   using Stage = LaneClock::Stage;
+  using Outcome = typename ConstraintLanes<R>::Outcome;
   static constexpr uint32_t kLanes = R::kCount;
 
   // A degree of freedom's part in a free step.
@@ -73,6 +74,7 @@ class LaneStepper {
     SetLaneOfRecords<R>(forces_.inputs, lane, std::span(state.inputs));
     for (R* const q : {q_, base_q_}) SetLaneOfRecords<R>(q, lane, std::span(state.coordinates.positions));
     for (R* const v : {v_, base_v_}) SetLaneOfRecords<R>(v, lane, std::span(state.coordinates.velocities));
+    for (uint32_t dof = 0; dof < tree_.count; ++dof) SetLane(shift_[dof], lane, 0);
     constraints_.Load(lane, parameters, state);
     clocks_[lane] = LaneClock(model_, parameters, state.progress);
   }
@@ -115,16 +117,14 @@ class LaneStepper {
     const KickTimes<R> times = PlanKicks(kicks, spin);
     FindAccelerations(times);
     if (looks != 0) Look(looks, times);
-    // Nothing has changed yet, so the other lanes just take the same pass again.
-    if (constraints_.has_passers() && Shorten(kicks)) return;
     const Updates updates = PassFreeLanes(running & ~kicks, spin);
-    if (kicks != 0) {
-      const auto outcome = constraints_.Kick(q_, times, next_, escape_, spare_);
-      ForBits(kicks, [&](uint32_t lane) HWY_ATTR {
-        clocks_[lane].FinishKick((outcome.failed >> lane & 1U) != 0, (outcome.loaded >> lane & 1U) != 0);
-      });
-    }
-    Advance(updates, times);
+    Outcome outcome;
+    if (kicks != 0) constraints_.Kick(q_, times, next_, escape_, spare_, outcome);
+    ForBits(kicks, [&](uint32_t lane) HWY_ATTR {
+      if ((outcome.waiting >> lane & 1U) != 0) return clocks_[lane].Locate(outcome.until_impacts[lane]);
+      clocks_[lane].FinishKick((outcome.failed >> lane & 1U) != 0, (outcome.loaded >> lane & 1U) != 0);
+    });
+    Advance(updates, times, outcome);
   }
 
   // A force F at an arm r makes a link swing as a spring of F r would (Andrews, Teichmann and Kry 2017). In
@@ -137,30 +137,29 @@ class LaneStepper {
     return Sqrt(most);
   }
 
-  HWY_NOINLINE bool Shorten(uint32_t kicks) {
-    bool any = false;
-    ForBits(kicks, [&](uint32_t lane) HWY_ATTR {
-      const double time = constraints_.UntilPasserArrives(lane);
-      if (time >= clocks_[lane].step()) return;
-      if (model_.gives_up_impacts) clocks_[lane].GiveUp();
-      any = model_.gives_up_impacts || clocks_[lane].Shorten(time) || any;
-    });
-    return any;
-  }
-
   HWY_INLINE KickTimes<R> PlanKicks(uint32_t kicks, R spin) {
     R drift = R::Of(0), last = drift;
     const R longest =
         kicks == 0 ? drift
                    : Min(R::Of(kLaneTuning.max_angle) / spin, R::Of(kLaneTuning.max_swing) / FastestSwing());
+    std::array<uint32_t, 4> kinds{};
     ForBits(kicks, [&](uint32_t lane) HWY_ATTR {
       clocks_[lane].PlanKick(InLane(longest, lane));
+      kinds[static_cast<size_t>(clocks_[lane].kick())] |= 1U << lane;
       SetLane(drift, lane, clocks_[lane].step());
       SetLane(last, lane, clocks_[lane].last_drift());
     });
     const Flags<R> flags = Flags<R>::Of(kicks);
-    const R span = R::Of(0.5) * (last + drift), inverse = Where(flags, R::Of(1) / span);
-    return {flags, drift, span, inverse, R::Of(0.5) * last * inverse};
+    const R span = R::Of(0.5) * (last + drift), inverse = Where(span > R::Of(0), R::Of(1) / span);
+    const auto& [plain, approaches, levels, strikes] = kinds;
+    return {flags,
+            drift,
+            span,
+            inverse,
+            R::Of(0.5) * last * inverse,
+            plain & (drift > R::Of(0)).Bits(),
+            approaches | levels,
+            strikes};
   }
 
   HWY_INLINE void FindEquation(uint32_t running) {
@@ -237,12 +236,15 @@ class LaneStepper {
     return updates;
   }
 
-  // Moves each lane to the point of its next pass. After a kick, the velocity of that point is extrapolated.
-  HWY_INLINE void Advance(const Updates& updates, const KickTimes<R>& times) {
+  // Moves each lane to the point of its next pass. After a kick, the velocity of that point is extrapolated,
+  // unless there was an impact. A lane that waits stays where it is.
+  HWY_INLINE void Advance(const Updates& updates, const KickTimes<R>& times, const Outcome& outcome) {
     const R zero = R::Of(0);
     const Flags<R> rebases = Flags<R>::Of(updates.rebases), keeps = updates.keep > zero,
                    moves = updates.weight > zero;
-    for (size_t i = 0; i < positions_; ++i) base_q_[i] = Select(rebases | times.kicks, q_[i], base_q_[i]);
+    const Flags<R> waits = Flags<R>::Of(outcome.waiting), kicks = times.kicks & !waits;
+    const R lead = Where(!Flags<R>::Of(outcome.struck), R::Of(0.5) * times.drift);
+    for (size_t i = 0; i < positions_; ++i) base_q_[i] = Select(rebases | kicks, q_[i], base_q_[i]);
 
     // The rates of exponential coordinates, to the order that the method needs.
     R* const rates = spare_;
@@ -262,13 +264,14 @@ class LaneStepper {
       sums = {MulAdd(updates.weight, rate, Where(keeps, sums.rates)),
               MulAdd(updates.weight, acceleration, Where(keeps, sums.accelerations)), v_[dof], acceleration};
       const R kicked = next_[dof], mean = (kicked - base) * times.inverse_span;
-      shift_[dof] = Select(times.kicks, MulAdd(times.drift, kicked, escape_[dof]),
-                           MulAdd(updates.by_stage, rate, updates.by_sums * sums.rates));
-      v_[dof] =
-          Select(times.kicks, MulAdd(R::Of(0.5) * times.drift, mean, kicked),
-                 MulAdd(updates.by_stage, acceleration, MulAdd(updates.by_sums, sums.accelerations, base)));
-      base_v_[dof] = Select(times.kicks, kicked, base);
-      acceleration_[dof] = Select(times.kicks, mean, acceleration_[dof]);
+      const R shift = MulAdd(updates.by_stage, rate, updates.by_sums * sums.rates),
+              velocity =
+                  MulAdd(updates.by_stage, acceleration, MulAdd(updates.by_sums, sums.accelerations, base));
+      shift_[dof] =
+          Select(kicks, MulAdd(times.drift, kicked, escape_[dof]), Select(waits, shift_[dof], shift));
+      v_[dof] = Select(kicks, MulAdd(lead, mean, kicked), Select(waits, v_[dof], velocity));
+      base_v_[dof] = Select(kicks, kicked, base);
+      acceleration_[dof] = Select(kicks, mean, acceleration_[dof]);
     }
     Displace();
   }

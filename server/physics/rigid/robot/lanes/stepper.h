@@ -7,7 +7,8 @@
 //   error. Rotations advance in each step's exponential coordinates (Munthe-Kaas 1999).
 // - Otherwise it takes kicks and drifts in turn, which is RATTLE (Andersen 1983) with neighbouring half kicks
 //   joined. A kick solves contacts, limits and friction so that they hold at the end of the next drift. Stiff
-//   springs are implicit. That is of second order between impacts, which are plastic.
+//   springs are implicit. That is of second order. Impacts are plastic, and one that would lift another
+//   contact or make it slip is located in time.
 //
 // A lane that ends its step takes the next copy. No lane's numbers depend on another's, and a copy that is
 // alone runs the same code in a single lane, so it has the same bits either way.
