@@ -41,6 +41,10 @@ struct LaneTuning {
   // RobotFamily.AWalkerFallsAsInTheGeneralSolver.
   double calm_time = 0.2;
 
+  // A piece that arrives at more than this share of the speed of the fastest turning makes an impact. Chosen.
+  // Test: RigidFamily.ARockingBlockLosesWhatHousnerSays.
+  double impact_share = 0.2;
+
   // An overlap of more than this share of a body's size, or of a radian, is projected away. Chosen.
   // Test: RobotFamily.AThrownTreeGainsNoEnergy.
   double slop = 1e-3;

@@ -55,6 +55,7 @@ class ConstraintLanes {
   void Load(size_t lane, const Parameters& parameters, const LaneState& state) {
     parameters_[lane] = &parameters;
     SetLane(least_mobility_, lane, 1e-10 / parameters.total_mass);
+    SetLane(slop_rate_, lane, kLaneTuning.slop / parameters.longest_kick);
     SetLane(least_span_, lane, 0.1 * parameters.longest_kick);
     SetLane(strictness_, lane, precision_ * kLaneTuning.rate_tolerance / parameters.longest_kick);
     SetLaneOfRecords<R>(kept_, lane, std::span<const AxisForces>(state.forces));
@@ -139,6 +140,8 @@ class ConstraintLanes {
     times_ = times;
     tolerance_ = Select(Flags<R>::Of(times.strikes), R::Of(precision_ * kLaneTuning.rate_tolerance),
                         strictness_ * Max(times.span, least_span_));
+    slowest_impact_ = Min(Max(R::Of(kLaneTuning.impact_share) * times.spin, R::Of(20 * kLaneTuning.rate_tolerance)),
+                          slop_rate_ + slop_rate_);
     outcome_ = &outcome;
     overlapping_ = redundant_ = 0;
     rows_.Clear();
@@ -151,6 +154,7 @@ class ConstraintLanes {
       ForBits(times.kicks.Bits(), [&](uint32_t lane) HWY_ATTR { FindImpact(lane); });
       outcome.failed &= ~outcome.waiting;
       ShareLoads(Flags<R>::Of(redundant_ & ~outcome.waiting));
+      outcome.failed |= IsJammed(v).Bits() & times.kicks.Bits() & ~outcome.waiting;
       rows_.FindChange(change);
       for (uint32_t dof = 0; dof < tree_.count; ++dof) v[dof] = v[dof] + change[dof];
     }
@@ -307,8 +311,14 @@ class ConstraintLanes {
       nearest->reach = 10;
     }
     for (NearPoint& point : points) {
-      if (IsStriking(point, lane) && (times_.before_impact >> lane & 1U) != 0) continue;
-      if (IsStriking(point, lane) && (times_.strikes >> lane & 1U) != 0) point.reach = 2 * kArrived;
+      if (IsStriking(point, lane)) {
+        if ((times_.before_impact >> lane & 1U) != 0) continue;
+        if ((times_.strikes >> lane & 1U) != 0) {
+          point.reach = 2 * kArrived;
+        } else if (!drifts && Square(point.touch.force) == 0 && point.gap > -SlopOf(point)) {
+          continue;  // The next step locates its impact.
+        }
+      }
       if (!drifts && point.gap > point.reach * kLaneTuning.slop * model_.pairs[point.touch.pair].size)
         continue;
       Slots& slots = parameters_[lane]->frictions[point.touch.pair] > 0 ? rough_ : smooth_;
@@ -334,12 +344,25 @@ class ConstraintLanes {
     }
   }
 
+  // Contacts and limits do no work, but for a little through their bias. Where they wedge a link, that little
+  // takes a huge impulse, which would give more energy than the motion has.
+  HWY_INLINE Flags<R> IsJammed(const R* v) const {
+    R energy = R::Of(0);
+    for (uint32_t dof = 0; dof < tree_.count; ++dof)
+      energy = MulAdd(forces_.gains[dof].inertia * v[dof], v[dof], energy);
+    return rows_.WorkFrom(axis_rows_) > energy;
+  }
+
   double SlopOf(const NearPoint& point) const {
     return kLaneTuning.slop * model_.pairs[point.touch.pair].size;
   }
 
+  double SlowestImpact(const NearPoint& point, uint32_t lane) const {
+    return InLane(slowest_impact_, lane) * model_.pairs[point.touch.pair].size;
+  }
+
   bool IsStriking(const NearPoint& point, uint32_t lane) const {
-    return point.closing * parameters_[lane]->longest_kick > 2 * SlopOf(point);
+    return point.closing > SlowestImpact(point, lane);
   }
 
   bool AreInOnePatch(const Touch& a, const Touch& b) const {
@@ -379,7 +402,7 @@ class ConstraintLanes {
       if (point.gap > SlopOf(point) || IsStriking(point, lane) || AreInOnePatch(point.touch, first->touch))
         return;
       const auto rate = [&](uint32_t axis) { return InLane(rows_.rates[row + axis], lane); };
-      const double least = 2 * share * SlopOf(point) / parameters_[lane]->longest_kick;
+      const double least = share * SlowestImpact(point, lane);
       const double load = Dot(point.touch.force, point.touch.normal) * InLane(times_.span, lane);
       const bool lifts = load > 0 ? InLane(rows_.impulses[row], lane) <= (1 - share) * load
                                   : point.closing > -least && rate(0) > least + point.gap / drift;
@@ -574,9 +597,10 @@ class ConstraintLanes {
   std::array<ShortList<NearLimit, kMostLimits>, kLanes> limits_;
   Slots smooth_, rough_;
   std::array<const Parameters*, kLanes> parameters_{};
-  std::array<ShortList<Touch, kMostNearPoints>, kLanes>
-      impulses_;  // In this step, in the place of the forces.
+  // The impulses of this step, in the place of the forces.
+  std::array<ShortList<Touch, kMostNearPoints>, kLanes> impulses_;
   R least_mobility_ = R::Of(1), strictness_ = R::Of(0), least_span_ = R::Of(0), tolerance_;
+  R slop_rate_ = R::Of(0), slowest_impact_;  // In sizes a second. The first covers a slop in the longest kick.
   KickTimes<R> times_;
   Outcome* outcome_ = nullptr;
   uint32_t overlapping_ = 0, redundant_ = 0;  // These have a bit for each lane.

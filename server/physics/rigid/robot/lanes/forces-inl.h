@@ -29,8 +29,9 @@ struct KickTimes {
   R span;   // The time that the kick stands for.
   R inverse_span;
   R share;  // Of that, the part before it.
-  uint32_t may_wait, before_impact,
-      strikes;  // The lanes whose kick is plain and drifts, leads up to an impact, and is one.
+  R spin;   // Of the fastest link, rad/s.
+  // The lanes whose kick is plain and drifts, leads up to an impact, and is one.
+  uint32_t may_wait, before_impact, strikes;
 };
 
 template <typename R>

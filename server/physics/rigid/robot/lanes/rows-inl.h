@@ -47,7 +47,8 @@ class RowLanes {
         matrix_(scratch.Take<R>(most * (most + 3))),
         updates_(scratch.Take<Update>(most)),
         inverses_(scratch.Take<Symmetric<R>>(most / 3)),
-        momenta_(scratch.Take<Momentum>(most)) {}
+        momenta_(scratch.Take<Momentum>(most)),
+        targets_(scratch.Take<R>(most)) {}
 
   void Clear() {
     count = plain_count = 0;
@@ -78,6 +79,7 @@ class RowLanes {
   // Adds J v to the rates, and finds A. A row whose diagonal is below `least` can move nothing, and is
   // dropped.
   HWY_NOINLINE void Prepare(const R* v, R least) {
+    std::copy_n(rates, count, targets_);
     for (uint32_t i = 0; i < plain_count; ++i) Reduce<1>(i, v);
     for (uint32_t i = plain_count; i < count; i += 3) Reduce<3>(i, v);
     FindMatrix();
@@ -133,6 +135,16 @@ class RowLanes {
     }
   }
 
+  // The impulses of the rows from `first` on times their J v, less what the tolerances allow.
+  HWY_INLINE R WorkFrom(uint32_t first) const {
+    R work = R::Of(0);
+    for (uint32_t i = first; i < count; ++i) {
+      const R allowance = R::Of(kLaneTuning.max_slack) * (rows[i].tolerance + rows[i].slack);
+      work = MulAdd(impulses[i], rates[i] - targets_[i] - allowance, work);
+    }
+    return work;
+  }
+
   // Sets `change` to M^-1 J^T p.
   HWY_NOINLINE void FindChange(R* change) const {
     std::fill_n(change, tree_.count, R::Of(0));
@@ -184,8 +196,8 @@ class RowLanes {
   // A = Y^T D^-1 Y, where Y = L^-T J^T, four entries at a time.
   HWY_INLINE void FindMatrix() {
     const R zero = R::Of(0);
-    const size_t stride = tree_.count;
-    std::fill_n(JacobianOf(count), 3 * stride, zero);
+    const size_t pitch = tree_.count;
+    std::fill_n(JacobianOf(count), 3 * pitch, zero);
     std::array<R, kMostLaneDofs> scaled;
     for (uint32_t i = 0; i < count; ++i) {
       ForBits(rows[i].support,
@@ -196,9 +208,9 @@ class RowLanes {
         R first = zero, second = zero, third = zero, fourth = zero;
         ForBits(rows[i].support, [&](uint32_t dof) HWY_ATTR {
           first = MulAdd(scaled[dof], others[dof], first);
-          second = MulAdd(scaled[dof], others[stride + dof], second);
-          third = MulAdd(scaled[dof], others[2 * stride + dof], third);
-          fourth = MulAdd(scaled[dof], others[3 * stride + dof], fourth);
+          second = MulAdd(scaled[dof], others[pitch + dof], second);
+          third = MulAdd(scaled[dof], others[2 * pitch + dof], third);
+          fourth = MulAdd(scaled[dof], others[3 * pitch + dof], fourth);
         });
         row[j] = first;
         row[j + 1] = second;
@@ -310,6 +322,7 @@ class RowLanes {
   Update* const updates_;
   Symmetric<R>* const inverses_;
   Momentum* const momenta_;
+  R* const targets_;  // What the rates have beside J v.
 };
 
 }  // namespace orrery::rigid::HWY_NAMESPACE

@@ -157,6 +157,7 @@ class LaneStepper {
             span,
             inverse,
             R::Of(0.5) * last * inverse,
+            spin,
             plain & (drift > R::Of(0)).Bits(),
             approaches | levels,
             strikes};

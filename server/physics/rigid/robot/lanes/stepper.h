@@ -21,8 +21,8 @@ namespace orrery::rigid {
 struct LaneJob {
   const Parameters* parameters;
   LaneState* state;
-  bool is_done =
-      false;  // If it stays false, the state is as it was, and the general solver must take the step.
+  // If it stays false, the state is as it was, and the general solver must take the step.
+  bool is_done = false;
 };
 
 // Takes a step of the model's `dt` for each. `precision` multiplies the tolerance of the constraints.
