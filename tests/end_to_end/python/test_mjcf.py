@@ -468,13 +468,13 @@ def test_the_swimmer_needs_its_drag(client):
     assert pair.step(20)[1] > 0.01
 
 
-@pytest.mark.parametrize(("damping", "tolerance"), [(0, 1e-3), (0.05, 5e-3)])
-def test_the_spring_of_a_ball_joint_is_nearly_mujocos(client, damping, tolerance):
+@pytest.mark.parametrize("damping", [0, 0.05])
+def test_the_spring_of_a_ball_joint_is_nearly_mujocos(client, damping):
     joint = f'<joint type="ball" stiffness="0.5" damping="{damping}"/>'
     pair = Pair(write(in_world(f'<body>{joint}<geom type="box" size="0.1 0.15 0.2"/></body>')))
     pair.data.qpos, pair.data.qvel = [np.cos(0.25), np.sin(0.25), 0, 0], [0, 1, 0]
     pair.start(client)
-    assert pair.step(1000)[1] < tolerance
+    assert pair.step(1000)[1] < 5e-4
 
 
 @pytest.mark.parametrize("seed", SEEDS[:4])

@@ -113,6 +113,72 @@ TEST(Robots, AHeldPushEndsWithItsBodyAndItsImpulseActsOnce) {
   EXPECT_THAT(run.Command("set_robot {qvel: [0, 0]}"), HasSubstr("links has been removed"));
 }
 
+TEST(Robots, AHeldPushDoesNotPassToANewBodyOfTheSameName) {
+  Simulation run = Bodies("dt: 0.1, gravity: [0, 0, 0], bodies: [{name: p, ", kCube, "}]");
+  ASSERT_EQ(run.Command("push_body {body: 'p' force: [1000, 0, 0]} steps: 100"), "");
+  ASSERT_EQ(run.Step().Command("remove_body {body: 'p'} | add_body {name: 'p' shape {sphere {radius: 1}}}"),
+            "");
+  EXPECT_EQ(Norm(run.Step(5).Row("velocity")), 0);
+}
+
+// The second cube hangs on the first by a joint that the articulation leaves out.
+TEST_P(InBothSolvers, WhatHangsOnAnArticulationMovesWithIt) {
+  Simulation run = Bodies("bodies: [{name: p, position: [1, 0, 2], ", kCube,
+                          "}, {name: q, position: [3, 0, 2], ", kCube, "}, ", GetParam(),
+                          "], joints: [{name: j, a: p, anchor: [0, 0, 2], hinge: {axis: [0, 1, 0]}}, {a: q, "
+                          "b: p, anchor: [2, 0, 2], "
+                          "hinge: {axis: [0, 1, 0]}}], articulations: [{coordinates: [{joint: j}]}]");
+  ASSERT_EQ(run.Command("set_robot {qpos: 1}"), "");
+  EXPECT_LT(Norm(run.Row("position", 1) - Vec3{3 * std::cos(1.0), 0, 2 - 3 * std::sin(1.0)}), 1e-9);
+}
+
+TEST_P(InBothSolvers, ATendonTakesNewGainsAndItsJointsEncoderReadsItsEffort) {
+  Simulation run =
+      Bodies("dt: 0.1, bodies: [{name: a, mass: 2, ", kCube, "}, ", GetParam(),
+             "], joints: [{name: x, a: a, slider: {axis: [1, 0, 0]}}], tendons: [{name: t, terms: [{joint: "
+             "x, coefficient: 2}]}], "
+             "articulations: [{controls: [{tendon: t}]}], sensors: [{name: e, encoder: {joint: x}}]");
+  ASSERT_EQ(
+      run.Command("set_properties {joints: 't' stiffnesses: 50 dampings: 10} | drive_robot {controls: 5}"),
+      "");
+  EXPECT_THAT(run.Step(40).Group(1).All("e"), Pointwise(DoubleNear(1e-4), {0.05, 0.0, 10.0}));
+}
+
+TEST(Robots, TheContactImpulsesOfAllStepsAddUpToTheWeightsImpulse) {
+  for (const double height : {0.9, 0.94, 0.98}) {
+    Simulation run = Bodies("dt: 0.01, ground: {}, articulations: [{}], bodies: [{mass: 1, position: [0, 0, ",
+                            height, "], ", kCube, "}]");
+    double sum = 0;
+    for (int step = 0; step < 50; ++step) {
+      const std::vector<double> impulses = run.Step().All("contact_impulse");
+      for (size_t i = 2; i < impulses.size(); i += 3) sum += impulses[i];
+    }
+    EXPECT_NEAR(sum, kG * 0.5, 0.01) << height;
+  }
+}
+
+TEST(Robots, ASymmetricBodyLoadsItsCornersEvenly) {
+  Simulation run =
+      Bodies("ground: {}, articulations: [{}], bodies: [{mass: 1, position: [0, 0, 0.5], ", kCube, "}]");
+  ASSERT_EQ(run.Step(10).Rows("contact_impulse").size(), 4);
+  for (size_t corner = 1; corner < 4; ++corner)
+    EXPECT_NEAR(run.Row("contact_impulse", corner).z / run.Row("contact_impulse").z, 1, 1e-3);
+}
+
+TEST(Robots, AFastDiscDoesNotPassThroughAThinTable) {
+  std::mt19937 random(1);
+  std::uniform_real_distribution<double> share(0, 1);
+  for (int i = 0; i < 200; ++i) {
+    const double degrees = 180 * share(random), height = 0.5 + share(random);
+    Simulation run = Bodies(
+        "articulations: [{}], bodies: [{shape: {cylinder: {radius: 0.05, length: 0.004}}, rotation: {axis: "
+        "[1, 2, 0], degrees: ",
+        degrees, "}, position: [0, 0, ", height,
+        "], velocity: [0, 0, -100]}, {shape: {box: {size: [400, 400, 0.002]}}, fixed: true}]");
+    EXPECT_GT(run.Step(3).Row("position").z, 0) << i;
+  }
+}
+
 TEST(Robots, BadCommandsNameTheirFieldAndChangeNothing) {
   Simulation run = Carts("{name: carts}");
   const std::string hash = run.Hash();

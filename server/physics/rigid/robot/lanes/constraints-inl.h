@@ -140,10 +140,11 @@ class ConstraintLanes {
     times_ = times;
     tolerance_ = Select(Flags<R>::Of(times.strikes), R::Of(precision_ * kLaneTuning.rate_tolerance),
                         strictness_ * Max(times.span, least_span_));
-    slowest_impact_ = Min(Max(R::Of(kLaneTuning.impact_share) * times.spin, R::Of(20 * kLaneTuning.rate_tolerance)),
-                          slop_rate_ + slop_rate_);
+    slowest_impact_ =
+        Min(Max(R::Of(kLaneTuning.impact_share) * times.spin, R::Of(20 * kLaneTuning.rate_tolerance)),
+            slop_rate_ + slop_rate_);
     outcome_ = &outcome;
-    overlapping_ = redundant_ = 0;
+    overlapping_ = redundant_ = locatable_ = 0;
     rows_.Clear();
     AddAxisRows(q);
     AddLaneRows();
@@ -152,10 +153,10 @@ class ConstraintLanes {
       rows_.Prepare(v, least_mobility_);
       Solve(times.kicks);
       ForBits(times.kicks.Bits(), [&](uint32_t lane) HWY_ATTR { FindImpact(lane); });
-      outcome.failed &= ~outcome.waiting;
       ShareLoads(Flags<R>::Of(redundant_ & ~outcome.waiting));
-      outcome.failed |= IsJammed(v).Bits() & times.kicks.Bits() & ~outcome.waiting;
       rows_.FindChange(change);
+      outcome.waiting |= locatable_ & Flings(change).Bits();
+      outcome.failed = (outcome.failed | (times.kicks & IsJammed(v)).Bits()) & ~outcome.waiting;
       for (uint32_t dof = 0; dof < tree_.count; ++dof) v[dof] = v[dof] + change[dof];
     }
     times_.kicks = times.kicks & !Flags<R>::Of(outcome.waiting);
@@ -344,6 +345,20 @@ class ConstraintLanes {
     }
   }
 
+  // The drift was planned for the speeds before an impact. One that sets a link spinning must be located, so
+  // that the next drift is planned anew.
+  HWY_INLINE Flags<R> Flings(const R* change) const {
+    return LargestTurn(change) * times_.drift > R::Of(2 * kLaneTuning.max_angle);
+  }
+
+  HWY_INLINE R LargestTurn(const R* motion) const {
+    R turn = R::Of(0);
+    for (uint32_t dof = 0; dof < tree_.count; ++dof) {
+      if (model_.skeleton.dofs[dof].turns) turn = Max(turn, Abs(motion[dof]));
+    }
+    return turn;
+  }
+
   // Contacts and limits do no work, but for a little through their bias. Where they wedge a link, that little
   // takes a huge impulse, which would give more energy than the motion has.
   HWY_INLINE Flags<R> IsJammed(const R* v) const {
@@ -410,8 +425,8 @@ class ConstraintLanes {
           matters || lifts ||
           (has_friction && rate(1) * rate(1) + rate(2) * rate(2) > least * least + 4 * point.square_slip);
     });
-    if (!matters) return;
-    outcome_->waiting |= 1U << lane;
+    locatable_ |= 1U << lane;
+    if (matters) outcome_->waiting |= 1U << lane;
     outcome_->until_impacts[lane] = time;
   }
 
@@ -575,10 +590,7 @@ class ConstraintLanes {
   HWY_INLINE void Escape(R* escape) {
     rows_.Project(Flags<R>::Of(overlapping_));
     rows_.FindChange(escape);
-    R turn = R::Of(kLaneTuning.max_angle);
-    for (uint32_t dof = 0; dof < tree_.count; ++dof) {
-      if (model_.skeleton.dofs[dof].turns) turn = Max(turn, Abs(escape[dof]));
-    }
+    const R turn = Max(LargestTurn(escape), R::Of(kLaneTuning.max_angle));
     const R share = R::Of(kLaneTuning.max_angle) / turn;
     for (uint32_t dof = 0; dof < tree_.count; ++dof) escape[dof] = share * escape[dof];
   }
@@ -600,10 +612,11 @@ class ConstraintLanes {
   // The impulses of this step, in the place of the forces.
   std::array<ShortList<Touch, kMostNearPoints>, kLanes> impulses_;
   R least_mobility_ = R::Of(1), strictness_ = R::Of(0), least_span_ = R::Of(0), tolerance_;
-  R slop_rate_ = R::Of(0), slowest_impact_;  // In sizes a second. The first covers a slop in the longest kick.
+  R slop_rate_ = R::Of(0),
+    slowest_impact_;  // In sizes a second. The first covers a slop in the longest kick.
   KickTimes<R> times_;
   Outcome* outcome_ = nullptr;
-  uint32_t overlapping_ = 0, redundant_ = 0;  // These have a bit for each lane.
+  uint32_t overlapping_ = 0, redundant_ = 0, locatable_ = 0;  // These have a bit for each lane.
 };
 
 }  // namespace orrery::rigid::HWY_NAMESPACE
