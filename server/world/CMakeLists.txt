@@ -6,7 +6,7 @@ orrery_library(
           bodies/load_articulations.cc bodies/load_contact_rules.cc bodies/load_couplings.cc bodies/load_sensors.cc
           bodies/robot_commands.cc bodies/rays.cc bodies/starting_bodies.cc coupling/exchange.cc coupling/interactions.cc
           load/formula_reader.cc load/load_emitters.cc load/load_equations.cc load/load_grid_fluid.cc
-          load/load_integrator.cc load/load_liquids.cc load/load_mesh.cc load/load_mpm.cc load/load_point_masses.cc
+          load/load_integrator.cc load/load_liquids.cc load/load_mesh.cc load/load_mpm.cc load/tank_plan.cc load/load_point_masses.cc
           load/load_probes.cc load/load_region.cc load/load_soft.cc load/load_velocity_field.cc
           load/liquid_resolution.cc load/particle_groups.cc load/scene_check.cc load/scene_plan.cc
           snapshot/archives.cc snapshot/format1/bodies.cc snapshot/format1/convert.cc snapshot/format1/emitters.cc

@@ -52,6 +52,7 @@ struct Family {
   std::string suite, test, law;
   std::function<void(Case&)> body;
   std::string more_fields;  // They come before those of each of its scenes.
+  bool is_as_mpm = false;   // Whether its one liquid, which ends each scene, becomes a material of `mpm`.
 };
 
 // Is given a scene file before each scene is built, in case that ends the process.
@@ -124,7 +125,7 @@ class Case {
 
 // All that ORRERY_FAMILY has defined in this program, in order of name. Each family of rigid bodies or joints
 // has a twin, such as JointFamilyAsRobot, whose scenes have an articulation. The lanes step those where they
-// can.
+// can. Some of the liquid's have one in FlipFamilyAsMpm.
 const std::vector<Family>& AllFamilies();
 bool RegisterFamily(Family family);
 

@@ -1,10 +1,15 @@
 #include "common/snapshot/format1/scene.h"
 
+#include <algorithm>
+
 namespace orrery::snapshot::format1 {
 
-// That release's liquids were all position-based, and the ground did not stop them.
+// That release's liquids were all position-based, and the ground did not stop them. Those of `mpm` were explicit.
 bool UpgradeScene(v1::Scene& scene) {
-  if (scene.liquids().empty()) return false;
+  const auto is_liquid = [](const v1::MpmMaterial& material) { return material.has_water() || material.has_viscous(); };
+  const bool has_only_mpm_liquids = scene.has_mpm() && std::ranges::all_of(scene.mpm().materials(), is_liquid);
+  if (has_only_mpm_liquids) scene.mutable_mpm()->set_resolves_sound(true);
+  if (scene.liquids().empty()) return has_only_mpm_liquids;
   for (v1::Liquid& liquid : *scene.mutable_liquids()) liquid.set_method("position_based");
   if (scene.has_ground() && scene.domain().min_size() == 3 && scene.ground().height() > scene.domain().min(2))
     scene.mutable_ground()->set_passes_liquids(true);

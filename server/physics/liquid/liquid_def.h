@@ -20,6 +20,7 @@ struct LiquidDef {
   double surface_tension = 0;  // N/m
   double contact_degrees = 90;
   double vorticity_confinement = 0;  // in [0, 1]
+  double bulk_modulus = HUGE_VAL;    // Pa. Only the particle-grid liquid can have a finite one.
   std::vector<Fill> fills;
   EmittersAndSinksDef emission;
 };
@@ -35,6 +36,7 @@ struct TankDef {
   Vec3 gravity = {0, 0, -9.81};   // m/s^2
   double spacing = 0.01;          // m
   double tolerance = 0.005;       // mean compression
+  bool is_of_materials = false;   // Whether its liquids are materials of `mpm`, and so have their arrays.
   std::vector<LiquidDef> liquids;
   std::vector<Collider> bodies;                // as they start, which the fills leave out
   std::map<uint32_t, std::string> body_names;  // By id, for those that the scene names.

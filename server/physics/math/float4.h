@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 
 #include "server/physics/math/vec3.h"
@@ -16,6 +17,16 @@ struct alignas(16) Float4 {
   float& operator[](int axis) { return axis == 0 ? x : axis == 1 ? y : z; }
   Vec3 xyz() const { return {x, y, z}; }
 };
+
+// Four floats that are added and multiplied together. Every SIMD target has them, and gives the same bits.
+using Quad = float __attribute__((vector_size(16)));
+
+inline Quad AsQuad(const Float4& a) { return std::bit_cast<Quad>(a); }
+inline Float4 AsFloat4(Quad a) { return std::bit_cast<Float4>(a); }
+inline float Dot3(Quad a, Quad b) {
+  const Quad product = a * b;
+  return product[0] + product[1] + product[2];
+}
 
 // A point in single precision.
 struct Float3 {

@@ -19,9 +19,11 @@ float CrowdingAt(const Vec3& point, const Space& space, const Grid& grid) {
     key += index / kBlockSide * KeyStep(axis);
     node = kBlockSide * node + static_cast<int>(index % kBlockSide);
   }
-  const std::vector<Key>& blocks = grid.topology.blocks;
-  const auto found = std::ranges::lower_bound(blocks, key);
-  return found != blocks.end() && *found == key ? grid.blocks[found - blocks.begin()].node[node].w : 0;
+  const std::vector<FieldKey>& blocks = grid.topology.blocks;
+  float crowding = 0;
+  for (auto block = std::ranges::lower_bound(blocks, FieldKey{key}); block != blocks.end() && block->key == key; ++block)
+    crowding = std::max(crowding, grid.shift[kBlockNodes * (block - blocks.begin()) + node].w);
+  return crowding;
 }
 
 // What becomes of a bin.
@@ -40,8 +42,6 @@ void CopyLane(const Packet* from, size_t from_slot, Packet* to, size_t to_slot) 
 void WriteBin(const Particles& from, const Change& change, const Bin& bin, Particles& to) {
   ORRERY_DCHECK(change.gone.empty() || change.old != nullptr);
   Packet *const state = &to.state[bin.first], *const motion = &to.motion[bin.first];
-  std::fill_n(state, PacketsFor(bin.count), Packet{});
-  std::fill_n(motion, PacketsFor(bin.count), Packet{});
   ORRERY_DCHECK(std::ranges::is_sorted(change.gone));
   size_t next = 0;
   if (change.old != nullptr && change.gone.empty()) {
@@ -57,7 +57,7 @@ void WriteBin(const Particles& from, const Change& change, const Bin& bin, Parti
 
   for (const auto& [position, velocity, id] : change.new_particles) {
     Packet own = {}, own_motion = {};
-    own.SetVector(kPosition, 0, position);
+    own.SetPosition(0, position);
     own[kId][0] = std::bit_cast<float>(id);
     own_motion.SetVector(kVelocity, 0, velocity);
     CopyLane(&own, 0, state, next);
@@ -96,11 +96,11 @@ std::vector<std::vector<uint32_t>> Swallow(double time, const Space& space,
 
 }  // namespace
 
-bool RunEmittersAndSinks(double from, double to, const Space& space, const ColliderSet& collider_set,
+bool RunEmittersAndSinks(double from, double to, const Space& space, const Pieces& pieces, const ColliderSet& collider_set,
                          const Grid& grid, std::vector<EmittersAndSinks>& emission, Particles& particles,
                          absl::FunctionRef<void(const Particles& next)> make_room, Executor& executor) {
   std::vector<std::vector<uint32_t>> gone = Swallow(to, space, emission, particles, executor);
-  std::map<std::pair<Key, uint32_t>, Change> changes;
+  std::map<FieldKey, Change> changes;
   const auto has_room = [&](const Vec3& point) {
     return Contains(space.box, point) && collider_set.HasRoom(point) &&
            CrowdingAt(point, space, grid) < kTuning.emitter_max_packing;
@@ -109,14 +109,14 @@ bool RunEmittersAndSinks(double from, double to, const Space& space, const Colli
     for (const EmittersAndSinks::NewParticle& birth : emission[material].Emit(from, to, has_room)) {
       YieldPoint(200);
       const auto [tile, position] = space.Locate(birth.position);
-      changes[{tile, material}].new_particles.push_back({position, birth.velocity, birth.id});
+      changes[{tile, FieldOf(pieces.OfParticle(material, birth.id))}].new_particles.push_back({position, birth.velocity, birth.id});
     }
   }
   if (changes.empty() && std::ranges::all_of(gone, &std::vector<uint32_t>::empty)) return false;
 
   for (size_t index = 0; index < gone.size(); ++index) {
     YieldPoint(100 + 10 * gone[index].size());
-    Change& change = changes[{particles.bins[index].tile, particles.bins[index].material}];
+    Change& change = changes[particles.bins[index].name()];
     change.old = &particles.bins[index];
     change.gone = std::move(gone[index]);
   }
@@ -128,14 +128,11 @@ bool RunEmittersAndSinks(double from, double to, const Space& space, const Colli
     const size_t count =
         (change.old != nullptr ? change.old->count : 0) - change.gone.size() + change.new_particles.size();
     if (count == 0) continue;
-    next.bins.push_back({name.first, name.second, static_cast<uint32_t>(count), next.packets});
-    next.packets += PacketsFor(count);
+    next.AddBin(name, pieces.MaterialOf(PieceOf(name.field)), count);
     sources.push_back(&change);
   }
   make_room(next);
-  next.capacity = CapacityFor(next.packets);
-  next.state = Buffer<Packet>::Dense(next.capacity);
-  next.motion = Buffer<Packet>::Dense(next.capacity);
+  next.Allocate(executor);
   executor.ForRanges(sources.size(), 8 * kBinChunk, [&](size_t begin, size_t end) {
     for (size_t index = begin; index < end; ++index)
       WriteBin(particles, *sources[index], next.bins[index], next);

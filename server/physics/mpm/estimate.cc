@@ -1,4 +1,3 @@
-#include "server/physics/mpm/body_contacts.h"
 #include "server/physics/mpm/footprint.h"
 #include "server/physics/mpm/mpm.h"
 #include "server/physics/mpm/substep_size.h"
@@ -12,9 +11,9 @@ Estimate EstimateMpm(const MpmDef& def) {
   // Emitters and sinks have all particles copied, and what they pour fills its tiles by a quarter.
   const bool has_emitters_or_sinks =
       std::ranges::any_of(def.materials, [](const MaterialDef& m) { return !m.emission.empty(); });
-  estimate.metered_bytes_each = def.bodies.empty() ? 0 : BodyContacts::kBytesPerParticle;
+  estimate.metered_bytes_each = kContactBytesPerParticle;
   const double extra =
-      (has_emitters_or_sinks ? Footprint(1.0 / kPacketSize, 0, 0) + 4 : 0) + estimate.metered_bytes_each;
+      (has_emitters_or_sinks ? 2.0 * sizeof(Packet) / kPacketSize + 4 : 0) + estimate.metered_bytes_each;
   const double share = 4.0 / (kBlockNodes * def.particles_per_cell);
   estimate.bytes_each = extra + Footprint(1.0 / kPacketSize + share, share, 2 * share);
 
@@ -37,9 +36,10 @@ Estimate EstimateMpm(const MpmDef& def) {
     }
   }
   const std::vector<Material> materials(def.materials.begin(), def.materials.end());
-  const SubstepLimit size = LongestSubstep(def, space, materials, SurveyAtStart(def, materials));
+  const SubstepLimit size = LongestSubstep(def, space, SurveyAtStart(def, materials));
   estimate.substep = size.seconds;
   estimate.cause = size.Describe();
+  estimate.is_for_stiffness = !size.group.empty();
   return estimate;
 }
 

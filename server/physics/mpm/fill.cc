@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/physics/mpm/particles.h"
+#include "server/physics/mpm/tuning.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/particles/lattice.h"
 
@@ -35,8 +36,7 @@ void ForEachPart(const Space& space, Lattice::Run run, const Visit& visit) {
 
 struct Source {
   const Fill* fill;
-  uint32_t material;
-  uint32_t next_id = 0;
+  uint32_t field, next_id;
 };
 
 // How much a fill's field changes over a cell's `side`, by a central difference. That may reach out of the
@@ -47,10 +47,24 @@ Vec3 FieldChange(const Fill& fill, const Vec3& point, const Vec3& side) {
   return Norm(change) < 1e10 ? change : Vec3();
 }
 
+double SurfaceOffset(const Region& region, const Vec3& point, double spacing) {
+  double depth = HUGE_VAL;
+  if (const auto* const sphere = std::get_if<Sphere>(&region)) depth = sphere->radius - Norm(point - sphere->center);
+  if (const auto* const cylinder = std::get_if<Cylinder>(&region)) {
+    const Vec3 offset = point - cylinder->base;
+    const double across = Norm({offset.x, offset.y, 0});
+    // A flat end stays where the lattice has it, and so does its rim.
+    if (std::min(offset.z, cylinder->height - offset.z) < spacing) return 0;
+    depth = std::min(cylinder->radius - across, cylinder->inner_radius > 0 ? across - cylinder->inner_radius : HUGE_VAL);
+  }
+  return depth < spacing ? std::max(depth / spacing, kTuning.min_body_distance) - 0.5 : 0;
+}
+
 void SetMotion(const Space& space, const Fill& fill, const Vec3& point, const Vec3& center, size_t lane,
                Packet& motion) {
   motion.SetVector(kVelocity, lane,
                    fill.velocity + fill.FieldAt(point) + Cross(fill.angular_velocity, point - center));
+  motion[kSurfaceOffset][lane] = static_cast<float>(SurfaceOffset(fill.region, point, space.spacing));
   for (int axis = 0; axis < 3; ++axis) {
     Vec3 side;
     side[axis] = space.cell[axis];
@@ -61,41 +75,39 @@ void SetMotion(const Space& space, const Fill& fill, const Vec3& point, const Ve
 
 }  // namespace
 
-Particles FillParticles(const MpmDef& def, const Space& space, const ColliderSet& collider_set,
+void Particles::Allocate(Executor& executor) {
+  for (Buffer<Packet>* buffer : {&state, &motion}) {
+    if (buffer->size() < packets) *buffer = Buffer<Packet>::Dense(CapacityFor(packets));
+    executor.ForRanges(packets, 1024, [&](size_t begin, size_t end) {
+      std::fill_n(buffer->data() + begin, end - begin, Packet{});
+    });
+  }
+}
+
+Particles FillParticles(const MpmDef& def, const Space& space, const Pieces& pieces, const ColliderSet& collider_set,
                         Executor& executor) {
   const Lattice lattice = def.Places();
   const std::vector<Region> regions = def.Regions();
   std::vector<Source> sources;
-  for (uint32_t material = 0; material < def.materials.size(); ++material) {
-    for (const Fill& fill : def.materials[material].fills) sources.push_back({&fill, material});
+  for (const MaterialDef& material : def.materials) {
+    for (const Fill& fill : material.fills)
+      sources.push_back({&fill, FieldOf(pieces.OfFill(sources.size())), pieces.FirstId(sources.size())});
   }
 
   // First counts, and then the next free place.
-  std::map<std::pair<Key, uint32_t>, uint64_t> slots;
+  std::map<FieldKey, uint64_t> slots;
   collider_set.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
-    sources[run.region].next_id += run.end - run.begin;
     ForEachPart(space, run, [&](Key tile, const Lattice::Run& part) {
       executor.Yield();
-      slots[{tile, sources[run.region].material}] += part.end - part.begin;
+      slots[{tile, sources[run.region].field}] += part.end - part.begin;
     });
   });
-  std::vector<uint32_t> counts(def.materials.size());
-  for (Source& source : sources)
-    counts[source.material] += std::exchange(source.next_id, counts[source.material]);
-
   Particles particles;
   for (auto& [name, slot] : slots) {
     YieldPoint(50);
-    particles.bins.push_back({name.first, name.second, static_cast<uint32_t>(slot), particles.packets});
-    particles.packets += PacketsFor(std::exchange(slot, particles.packets * kPacketSize));
+    slot = particles.AddBin(name, pieces.MaterialOf(PieceOf(name.field)), slot);
   }
-  particles.capacity = CapacityFor(particles.packets);
-  for (Buffer<Packet>* buffer : {&particles.state, &particles.motion}) {
-    *buffer = Buffer<Packet>::Dense(particles.capacity);
-    executor.ForRanges(particles.packets, 1024, [&](size_t begin, size_t end) {
-      std::fill_n(buffer->data() + begin, end - begin, Packet{});
-    });
-  }
+  particles.Allocate(executor);
 
   collider_set.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
     Source& source = sources[run.region];
@@ -103,11 +115,11 @@ Particles FillParticles(const MpmDef& def, const Space& space, const ColliderSet
     Vec3 position = {0, PlaceOf(space, 1, run.y).position, PlaceOf(space, 2, run.z).position};
     ForEachPart(space, run, [&](Key tile, const Lattice::Run& part) {
       executor.Yield();
-      uint64_t& slot = slots[{tile, source.material}];
+      uint64_t& slot = slots[{tile, source.field}];
       for (int64_t x = part.begin; x < part.end; ++x, ++slot) {
         const size_t packet = slot / kPacketSize, lane = slot % kPacketSize;
         position.x = PlaceOf(space, 0, x).position;
-        particles.state[packet].SetVector(kPosition, lane, position);
+        particles.state[packet].SetPosition(lane, position);
         particles.state[packet][kId][lane] = std::bit_cast<float>(source.next_id++);
         SetMotion(space, *source.fill, space.ToWorld(tile, position), center, lane, particles.motion[packet]);
       }

@@ -5,12 +5,14 @@
 
 namespace orrery::mpm {
 
-// In bytes. Blocks exist twice during a sort. A bin's tables hold its moves, its blocks and its gaps to
-// walls.
+// In bytes. A sort needs a third packet. A bin's tables hold its moves and its blocks.
 inline double Footprint(double packets, double bins, double blocks) {
   constexpr double kTablesOfBin = 1024, kTablesOfBlock = 64;
-  return packets * 2 * sizeof(Packet) + bins * (sizeof(Tile) + kTablesOfBin) +
-         blocks * (2 * sizeof(Block) + kTablesOfBlock);
+  return packets * 3 * sizeof(Packet) + bins * (sizeof(Tile) + kTablesOfBin) +
+         blocks * (3 * sizeof(Float4) * kBlockNodes + kTablesOfBlock);
 }
+
+// A twentieth of the particles may touch something.
+inline constexpr double kContactBytesPerParticle = 8;
 
 }  // namespace orrery::mpm

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 #include "server/physics/base/check.h"
 #include "server/physics/parallel/flush_denormals.h"
+#include "server/physics/parallel/yield.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/mpm/grid.cc"
@@ -29,40 +31,65 @@ HWY_INLINE void PrefetchSources(const Grid& grid, size_t block) {
   }
 }
 
-// `kick.w` is a particle's share of a cell. Returns the largest speed along an axis, or infinity.
-float UpdateBlock(Grid& grid, size_t index, const Bin* bins, const float* masses, const Float4& kick) {
-  if (index + 1 < grid.topology.blocks.size()) PrefetchSources(grid, index + 1);
-  Block& block = grid.blocks[index];
-  alignas(32) Float4 unweighed[kBlockNodes];
+// Returns false, and leaves `sums` as they were, if no tile has touched the block.
+HWY_INLINE bool SumTiles(const Grid& grid, size_t block, Float4* sums) {
+  if (block + 1 < grid.topology.blocks.size()) PrefetchSources(grid, block + 1);
   bool is_first = true;
-  for (const uint32_t source : grid.topology.SourcesOf(index)) {
+  for (const uint32_t source : grid.topology.SourcesOf(block)) {
     if (!IsTouched(grid, source)) continue;
     const Float4* const octant = grid.tiles[source / 8].octant[source % 8];
-    const V mass = Splat(masses[bins[source / 8].material]);
     for (int node = 0; node < kBlockNodes; node += 2) {
       const Pair given = LoadPair(octant + node);
-      StorePair(is_first ? mass * given : Fma(mass, given, LoadPair(block.node + node)), block.node + node);
-      StorePair(is_first ? given : given + LoadPair(unweighed + node), unweighed + node);
+      StorePair(is_first ? given : given + LoadPair(sums + node), sums + node);
     }
     is_first = false;
   }
-  const bool was_empty = std::exchange(grid.empty[index], is_first);
-  if (is_first) {
-    if (!was_empty) block = {};
-    return 0;
-  }
-  V fastest = Splat(0), finite = Splat(0);
+  return !is_first;
+}
+
+void SumBlockMomenta(Grid& grid, size_t block, float particle_volume) {
+  alignas(32) Float4 sums[kBlockNodes] = {};
+  grid.empty[block] = SumTiles(grid, block, sums) ? 0 : 1;
+  const V density = Splat(grid.densities[block]);
   for (size_t node = 0; node < kBlockNodes; node += kLanes) {
-    const auto [momentum, mass] = Load(block.node + node);
-    const auto has_mass = mass > Splat(1e-24f);
-    V3 velocity = MulAdd(Splat(1) / mass, momentum, Splat3(kick));
-    for (int axis = 0; axis < 3; ++axis) velocity[axis] = hn::IfThenElseZero(has_mass, velocity[axis]);
-    Store(V4{velocity, Splat(kick.w) * Load(unweighed + node).w}, block.node + node);
-    Store(hn::IfThenElseZero(has_mass, mass), block.mass + node);
-    fastest = hn::Max(fastest, Largest(Abs3(velocity)));
-    finite = hn::MulAdd(Splat(0), Total(velocity), finite);  // A maximum may drop a NaN, but a sum keeps it.
+    const auto [momentum, count] = Load(sums + node);
+    const V mass = hn::IfThenElseZero(count > Splat(1e-20f), density * count);
+    Store(V4{density * momentum, mass}, &grid.start[kBlockNodes * block + node]);
+    Store(V4{Zero3(), Splat(particle_volume) * count}, &grid.shift[kBlockNodes * block + node]);
   }
-  return Sum(finite) == 0 ? orrery::HWY_NAMESPACE::Largest(fastest) : std::numeric_limits<float>::infinity();
+}
+
+bool FindBlockVelocities(Grid& grid, size_t block) {
+  V finite = Splat(0);
+  for (size_t node = kBlockNodes * block; node < kBlockNodes * (block + 1); node += kLanes) {
+    const auto [momentum, mass] = Load(&grid.start[node]);
+    const V inverse = hn::IfThenElseZero(mass > Splat(0), Splat(1) / mass);
+    const V3 velocity = inverse * momentum;
+    Store(V4{velocity, mass}, &grid.start[node]);
+    Store(V4{velocity, inverse}, &grid.velocity[node]);
+    finite = hn::MulAdd(Splat(0), Total(velocity), finite);
+  }
+  return Sum(finite) == 0;
+}
+
+void KickBlock(Grid& grid, size_t block, float h, const Float4& fall) {
+  alignas(32) Float4 forces[kBlockNodes];
+  if (!SumTiles(grid, block, forces)) return;
+  const V scale = Splat(h * grid.densities[block]);
+  for (size_t node = 0; node < kBlockNodes; node += kLanes) {
+    Float4* const own = &grid.velocity[kBlockNodes * block + node];
+    const auto [velocity, inverse_mass] = Load(own);
+    const V weighs = hn::IfThenElseZero(Load(&grid.start[kBlockNodes * block + node]).w > Splat(0), Splat(1));
+    const V3 change = MulAdd(scale * inverse_mass, Load(forces + node).xyz, weighs * Splat3(fall));
+    Store(V4{velocity + change, inverse_mass}, own);
+  }
+}
+
+// Sets to = a to + b from, lane by lane.
+void CombineBlock(const Float4& a, const Float4& b, const Float4* from, Float4* to) {
+  const Pair own = Twice(a), other = Twice(b);
+  for (int node = 0; node < kBlockNodes; node += 2)
+    StorePair(Fma(other, LoadPair(from + node), own * LoadPair(to + node)), to + node);
 }
 
 }  // namespace orrery::mpm::HWY_NAMESPACE
@@ -72,78 +99,127 @@ HWY_AFTER_NAMESPACE();
 namespace orrery::mpm {
 namespace {
 
-constexpr size_t kBlockChunk = 32;
-
-struct Fastest {
-  float speed = 0;
-
-  void Add(const Fastest& part) { speed = std::max(speed, part.speed); }
-};
+template <typename Visit>
+void ForBlocks(const Grid& grid, Executor& executor, const Visit& visit) {
+  executor.ForRanges(grid.topology.blocks.size(), 64, [&](size_t begin, size_t end) {
+    const FlushDenormals flush;
+    for (size_t block = begin; block < end; ++block) visit(block);
+  });
+}
 
 }  // namespace
 
-HWY_EXPORT(UpdateBlock);
+HWY_EXPORT(SumBlockMomenta);
+HWY_EXPORT(FindBlockVelocities);
+HWY_EXPORT(KickBlock);
+HWY_EXPORT(CombineBlock);
 
-// Each octant's keys are in order, as the bins' are, so this merges eight lists.
+// Each octant's names are in order, as the bins' are, so this merges eight lists.
 Topology::Topology(const std::vector<Bin>& bins, Executor& executor)
     : blocks_of_bin(bins.size()), first_source{0} {
-  constexpr Key kEnd = std::numeric_limits<Key>::max();
+  constexpr FieldKey kEnd = {std::numeric_limits<Key>::max()};
   std::array<uint32_t, 8> next = {};
-  std::array<Key, 8> keys;
-  const auto key_of = [&](unsigned octant) {
-    return next[octant] < bins.size() ? OctantKey(bins[next[octant]].tile, octant) : kEnd;
+  std::array<FieldKey, 8> names;
+  const auto name_of = [&](unsigned octant) {
+    if (next[octant] == bins.size()) return kEnd;
+    return FieldKey{OctantKey(bins[next[octant]].tile, octant), bins[next[octant]].field};
   };
-  for (unsigned octant = 0; octant < 8; ++octant) keys[octant] = key_of(octant);
+  for (unsigned octant = 0; octant < 8; ++octant) names[octant] = name_of(octant);
   sources.reserve(8 * bins.size());
-  for (Key key = 0; (key = std::ranges::min(keys)) != kEnd;) {
+  for (FieldKey name = std::ranges::min(names); name != kEnd; name = std::ranges::min(names)) {
     if (blocks.size() % 4096 == 0) executor.Yield();
     for (unsigned octant = 0; octant < 8; ++octant) {
-      for (; keys[octant] == key; keys[octant] = key_of(octant)) {
-        blocks_of_bin[next[octant]][octant] = blocks.size();
-        sources.push_back(8 * next[octant]++ + octant);
-      }
+      if (names[octant] != name) continue;
+      blocks_of_bin[next[octant]][octant] = blocks.size();
+      sources.push_back(8 * next[octant]++ + octant);
+      names[octant] = name_of(octant);
     }
-    blocks.push_back(key);
+    blocks.push_back(name);
     first_source.push_back(sources.size());
   }
 }
 
-void Grid::Reshape(Topology next, Executor& executor) {
-  ORRERY_DCHECK(std::ranges::is_sorted(next.blocks));
-  if (next.blocks_of_bin.size() > tile_capacity) {
-    tile_capacity = next.blocks_of_bin.size() * 5 / 4;
-    tiles = {};  // so that the new ones can take their place
-    tiles = Buffer<Tile>::Dense(tile_capacity);
-  }
-  if (next.blocks != topology.blocks) {
-    auto kept = Buffer<Block>::Dense(next.blocks.size());
-    executor.ForRanges(next.blocks.size(), 4 * kBlockChunk, [&](size_t begin, size_t end) {
-      for (size_t block = begin; block < end; ++block) {
-        const auto found = std::ranges::lower_bound(topology.blocks, next.blocks[block]);
-        const bool existed = found != topology.blocks.end() && *found == next.blocks[block];
-        kept[block] = existed ? blocks[found - topology.blocks.begin()] : Block{};
-      }
-    });
-    blocks = std::move(kept);
-  }
-  topology = std::move(next);
-  touched.assign(topology.blocks_of_bin.size(), 0xFF);
-  empty.assign(topology.blocks.size(), false);
+uint32_t Topology::Find(FieldKey name) const {
+  const auto found = std::ranges::lower_bound(blocks, name);
+  return found != blocks.end() && *found == name ? static_cast<uint32_t>(found - blocks.begin()) : kNone;
 }
 
-double Grid::Update(const std::vector<Bin>& bins, const std::vector<Material>& materials, const Space& space,
-                    double h, Executor& executor) {
-  std::array<float, kMaxMaterials> masses;
-  for (size_t i = 0; i < materials.size(); ++i) masses[i] = static_cast<float>(materials[i].density);
-  const Float4 kick = ToFloat4(h * space.gravity, space.cell_share);
-  const auto update = [&](size_t begin, size_t end) {
-    const FlushDenormals flush;
-    Fastest fastest;
-    for (size_t block = begin; block < end; ++block)
-      fastest.Add({HWY_DYNAMIC_DISPATCH(UpdateBlock)(*this, block, bins.data(), masses.data(), kick)});
-    return fastest;
+void Grid::Reshape(Topology next, const std::vector<Bin>& bins, const std::vector<Material>& materials) {
+  ORRERY_DCHECK(std::ranges::is_sorted(next.blocks));
+  topology = std::move(next);
+  const auto fit = []<typename T>(Buffer<T>& buffer, size_t size) {
+    if (size <= buffer.size()) return;
+    buffer = {};  // The new one can then take its place.
+    buffer = Buffer<T>::Dense(size + size / 4);
   };
-  return executor.Reduce(topology.blocks.size(), kBlockChunk, Fastest(), update).speed;
+  fit(tiles, bins.size());
+  for (Buffer<Float4>* const values : {&start, &velocity, &shift}) fit(*values, kBlockNodes * topology.blocks.size());
+  densities.resize(topology.blocks.size());
+  for (size_t block = 0; block < densities.size(); ++block) {
+    YieldPoint(10);
+    densities[block] = static_cast<float>(materials[bins[topology.SourcesOf(block)[0] / 8].material].density);
+  }
+  touched.assign(bins.size(), 0);
+  empty.assign(topology.blocks.size(), 1);
+  bonds.clear();
+  leaders.clear();
+}
+
+void Grid::SumMomenta(float particle_volume, Executor& executor) {
+  ForBlocks(*this, executor,
+            [&](size_t block) { HWY_DYNAMIC_DISPATCH(SumBlockMomenta)(*this, block, particle_volume); });
+}
+
+bool Grid::FindVelocities(Executor& executor) {
+  if (!bonds.empty()) {
+    ResizeScratch(leaders, kBlockNodes * topology.blocks.size());
+    std::iota(leaders.begin(), leaders.end(), 0);
+  }
+  for (const auto [follower, leader] : bonds) {
+    YieldPoint(10);
+    start[leader] = AsFloat4(AsQuad(start[leader]) + AsQuad(std::exchange(start[follower], {})));
+    shift[leader].w += shift[follower].w;
+    leaders[follower] = leader;
+  }
+  std::atomic<bool> is_finite = true;
+  ForBlocks(*this, executor, [&](size_t block) {
+    if (!HWY_DYNAMIC_DISPATCH(FindBlockVelocities)(*this, block)) is_finite = false;
+  });
+  for (const auto [follower, leader] : bonds) velocity[follower].w = velocity[leader].w;
+  return is_finite;
+}
+
+void Grid::Kick(double h, const Vec3& gravity, Executor& executor) {
+  const Float4 fall = ToFloat4(h * gravity);
+  ForBlocks(*this, executor,
+            [&](size_t block) { HWY_DYNAMIC_DISPATCH(KickBlock)(*this, block, static_cast<float>(h), fall); });
+  YieldPoint(10 * bonds.size());
+  for (const auto [follower, leader] : bonds) {
+    for (int axis = 0; axis < 3; ++axis) velocity[leader][axis] += std::exchange(velocity[follower][axis], 0);
+  }
+}
+
+void Grid::Drift(double h, Executor& executor) {
+  const Float4 time = ToFloat4({h, h, h});
+  ForBlocks(*this, executor, [&](size_t block) {
+    const size_t first = kBlockNodes * block;
+    if (empty[block] == 0) HWY_DYNAMIC_DISPATCH(CombineBlock)({1, 1, 1, 1}, time, &velocity[first], &shift[first]);
+  });
+  CopyToFollowers(shift);
+}
+
+void Grid::SubtractStart(double share, Executor& executor) {
+  const Float4 factor = ToFloat4({-share, -share, -share});
+  ForBlocks(*this, executor, [&](size_t block) {
+    const size_t first = kBlockNodes * block;
+    if (empty[block] == 0) HWY_DYNAMIC_DISPATCH(CombineBlock)(factor, {1, 1, 1, 0}, &velocity[first], &start[first]);
+  });
+  CopyToFollowers(start);
+}
+
+void Grid::CopyToFollowers(Buffer<Float4>& values) const {
+  YieldPoint(5 * bonds.size());
+  for (const auto [follower, leader] : bonds) values[follower] = values[leader];
 }
 
 }  // namespace orrery::mpm

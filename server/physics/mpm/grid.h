@@ -1,7 +1,9 @@
-// The sparse grid: only the blocks that some bin's tile covers exist.
+// The sparse grid: only the blocks that some bin's tile covers exist, once for each field that is there.
 //
 // Each bin deposits into a tile of its own, and each block then sums its tiles in a fixed order. So no two
 // threads write to one node, and the sums do not depend on their number.
+//
+// Masses count in kg/m^3 of a particle's volume, so that a particle weighs its density.
 #pragma once
 
 #include <array>
@@ -14,6 +16,8 @@
 
 namespace orrery::mpm {
 
+inline constexpr uint32_t kNone = UINT32_MAX;
+
 // Which blocks there are, and how they lie in the bins' tiles.
 struct Topology {
   Topology() = default;
@@ -24,38 +28,59 @@ struct Topology {
     return std::span(sources).subspan(first_source[block], first_source[block + 1] - first_source[block]);
   }
 
-  std::vector<Key> blocks;                             // in order
+  // The block with a name, or kNone.
+  uint32_t Find(FieldKey name) const;
+
+  std::vector<FieldKey> blocks;                        // in order
   std::vector<std::array<uint32_t, 8>> blocks_of_bin;  // by octant
   std::vector<uint32_t> sources, first_source;
 };
 
-// Nodes count along x, then y, then z.
-struct alignas(64) Block {
-  Float4 node[kBlockNodes];  // velocity, m/s, and crowding
-  float mass[kBlockNodes];
-};
-
-// What a bin gives the eight blocks of its tile: momentum and mass, where each particle has a mass of 1.
+// What a bin gives the eight blocks of its tile, where each particle has a mass of 1.
 struct alignas(64) Tile {
   Float4 octant[8][kBlockNodes];
 };
 
+// A node's number is 64 times its block's, plus its place there along x, then y, then z.
 struct Grid {
-  // Takes on other blocks. Those that it had keep their nodes, and the tiles' contents are lost.
-  void Reshape(Topology next, Executor& executor);
+  // A node whose field is joined to another there. It gives that all its mass and forces, and moves with it.
+  struct Bond {
+    uint32_t follower, leader;
+  };
 
-  // Sums the tiles, and leaves the velocities after h seconds of gravity. Returns the largest along any axis.
-  double Update(const std::vector<Bin>& bins, const std::vector<Material>& materials, const Space& space,
-                double h, Executor& executor);
+  // Takes on other blocks. All values are lost.
+  void Reshape(Topology next, const std::vector<Bin>& bins, const std::vector<Material>& materials);
+
+  // Sums the tiles of momentum and mass into `start`, and the crowding into `shift`. Bonds may then be made.
+  void SumMomenta(float particle_volume, Executor& executor);
+
+  // Turns the momenta into velocities. Returns whether all are finite.
+  bool FindVelocities(Executor& executor);
+
+  // Sums the tiles of forces, and adds h seconds of them and of gravity to the velocities.
+  void Kick(double h, const Vec3& gravity, Executor& executor);
+
+  // Adds h seconds of the velocities to the shifts.
+  void Drift(double h, Executor& executor);
+
+  // Leaves in `start` the velocity less a share of what it was at first.
+  void SubtractStart(double share, Executor& executor);
+
+  void CopyToFollowers(Buffer<Float4>& values) const;
+  uint32_t LeaderOf(uint32_t node) const { return leaders.empty() ? node : leaders[node]; }
 
   Topology topology;
-  Buffer<Block> blocks;
-  Buffer<Tile> tiles;  // one for each bin
-  size_t tile_capacity = 0;
+  std::vector<float> densities;  // For each block.
+  Buffer<Float4> start;          // The velocity when the grid was laid, m/s, and the mass. A follower's is 0.
+  Buffer<Float4> velocity;       // m/s, and the inverse mass. A follower has only its leader's inverse mass.
+  Buffer<Float4> shift;          // The displacement since then, m, and the share of the space that is filled.
+  Buffer<Tile> tiles;            // One for each bin.
+  MeteredVector<Bond> bonds;
+  MeteredVector<uint32_t> leaders;  // For each node. It is empty if there are no bonds.
 
   // Most of a tile at a surface is empty, and is then neither written nor read.
   std::vector<uint8_t> touched;  // for each bin, a bit for each octant
-  std::vector<uint8_t> empty;    // for each block, whether it is known to be all zeros
+  std::vector<uint8_t> empty;    // for each block, whether it has no mass
 };
 
 }  // namespace orrery::mpm

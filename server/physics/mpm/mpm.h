@@ -1,4 +1,4 @@
-// The material point method (MLS-MPM, Hu et al. 2018): what the rest of the server sees of it.
+// The material point method: what the rest of the server sees of it.
 #pragma once
 
 #include <memory>
@@ -17,9 +17,10 @@ struct Estimate {
   bool exact = true;
   double bytes = 0;               // the solver's memory while its particles keep together, without frames
   double bytes_each = 0;          // for each particle that emitters add
-  double metered_bytes_each = 0;  // the part of any particle's that is for contacts with bodies
+  double metered_bytes_each = 0;  // the part of any particle's that is for contacts
   double substep = 0;             // s, at the start
   std::string cause;              // of that, as in: the stiffness of "steel"
+  bool is_for_stiffness = false;
 };
 
 // Takes well under a second and allocates little, also for a definition beyond the limits in mpm_def.h.

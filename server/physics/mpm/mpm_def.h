@@ -3,6 +3,7 @@
 
 #include <array>
 #include <numbers>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -18,6 +19,9 @@ inline constexpr int kMaxMaterials = 64;
 inline constexpr int kMaxParticlesPerCell = 216;
 inline constexpr double kMaxParticles = 250e6;
 inline constexpr double kMaxCells = 1e6;  // along an axis
+
+// Implicit steps let a step be this many times as long as its limit on substeps would allow explicit ones.
+inline constexpr double kMostImplicitGain = 1000;
 
 struct Elasticity {
   double youngs_modulus = 1e5;  // Pa
@@ -36,6 +40,7 @@ struct SandDef {
   Elasticity elasticity = {1e6, 0.3};
   double friction_angle = std::numbers::pi / 6;  // rad
   double cohesion = 0;                           // Pa
+  double grain_size = 1e-3;                      // m
 };
 
 // The defaults are table 2 of Stomakhin et al. 2013.
@@ -58,10 +63,21 @@ struct ViscousDef {
 
 using ModelDef = std::variant<WaterDef, ElasticDef, SandDef, SnowDef, MetalDef, ViscousDef>;
 
+// A solid holds together, and has a surface. Sand and liquids merge with their like.
+enum class Phase { kSolid, kGranular, kLiquid };
+
+inline Phase PhaseOf(const ModelDef& model) {
+  if (std::holds_alternative<WaterDef>(model) || std::holds_alternative<ViscousDef>(model)) return Phase::kLiquid;
+  return std::holds_alternative<SandDef>(model) ? Phase::kGranular : Phase::kSolid;
+}
+
+inline constexpr double kDefaultFriction = 0.5;
+
 struct MaterialDef {
   std::string name;
   double density = 1000;  // kg/m^3
   ModelDef model;
+  std::optional<double> friction;
   std::vector<Fill> fills;
   EmittersAndSinksDef emission;
 };

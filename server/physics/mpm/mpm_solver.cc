@@ -1,19 +1,21 @@
-// The step of MLS-MPM (Hu et al. 2018).
+// The solver of the material point method: its state, and when it lays its grid. See lagrangian_step.h.
 #include <cmath>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "server/physics/base/check.h"
-#include "server/physics/mpm/body_contacts.h"
 #include "server/physics/mpm/emission.h"
 #include "server/physics/mpm/footprint.h"
+#include "server/physics/mpm/implicit_step.h"
 #include "server/physics/mpm/mpm.h"
 #include "server/physics/mpm/readout.h"
 #include "server/physics/mpm/rebin.h"
 #include "server/physics/mpm/state.h"
-#include "server/physics/mpm/transfer.h"
+#include "server/physics/mpm/thin_walls.h"
 #include "server/physics/mpm/tuning.h"
+#include "server/physics/parallel/yield.h"
+#include "server/physics/particles/material_group.h"
 
 namespace orrery::mpm {
 namespace {
@@ -26,41 +28,36 @@ class MpmSolver final : public MatterSolver {
         materials_(def_.materials.begin(), def_.materials.end()),
         planned_bytes_(planned_bytes),
         collider_set_(space_.spacing, def_.bodies),
-        bodies_(space_, materials_, collider_set_),
-        particles_(FillParticles(def_, space_, collider_set_, executor)),
+        pieces_(def_, collider_set_),
+        particles_(FillParticles(def_, space_, pieces_, collider_set_, executor)),
         survey_(SurveyAtStart(def_, materials_)) {
     std::vector<uint32_t> counts(materials_.size());
     for (const Bin& bin : particles_.bins) counts[bin.material] += bin.count;
     for (size_t i = 0; i < materials_.size(); ++i) {
       emission_.emplace_back(def_.materials[i].emission, space_.spacing, counts[i], UINT32_MAX);
-      const auto& model = def_.materials[i].model;
-      groups_.push_back(readout().Describe(i, def_.materials[i].name));
-      groups_.back().is_liquid =
-          std::holds_alternative<WaterDef>(model) || std::holds_alternative<ViscousDef>(model);
+      groups_.push_back(DescribeMaterial(def_.materials[i].name, materials_[i].phase == Phase::kLiquid, space_.spacing, emission_[i]));
     }
-    FitGrid(Topology(particles_.bins, executor), executor);
+    FindExtent();
   }
 
   void SetColliders(std::span<Collider> colliders, Executor& /*executor*/) override {
     collider_set_.SetColliders(colliders);
   }
 
-  // Each exchange costs about one more substep.
-  double ExchangeInterval() const override {
-    const double substep = Longest().seconds;
-    return std::clamp(1.0 / 240, substep, 8 * substep);
-  }
+  double ExchangeInterval() const override { return std::max(1.0 / 240, Longest().seconds); }
 
   double Resolution() const override { return space_.spacing; }
 
   void StartStep(double duration, Executor& /*executor*/) override {
     step_ = duration;
-    bodies_.Forget();
+    substeps_at_step_ = progress_.substeps;
   }
 
   absl::Status Proceed(double duration, Executor& executor) override {
-    const absl::Status status = CatchNoRoom("its particles and their contacts need ",
-                                            [&] { return SimulateWithEmitters(duration, executor); });
+    absl::Status status;
+    executor.WithWorkerPool(pool_size_, [&] {
+      status = CatchNoRoom("its particles and their contacts need ", [&] { return SimulateWithEmitters(duration, executor); });
+    });
     return status.ok() ? status : Failure(status);
   }
 
@@ -92,7 +89,7 @@ class MpmSolver final : public MatterSolver {
   void HashState(StateHasher& hasher) const override {
     for (const EmittersAndSinks& emission : emission_) emission.HashState(hasher);
     hasher.AddValue(progress_);
-    hasher.AddValue(survey_);
+    hasher.AddValue(std::array{survey_.fastest, survey_.sound2, double{survey_.reach}});
     hasher.Add(particles_.bins);
     hasher.Add(particles_.state.First(particles_.packets));
     hasher.Add(particles_.motion.First(particles_.packets));
@@ -110,23 +107,25 @@ class MpmSolver final : public MatterSolver {
     archive.Require(IsSane(progress_.substeps), "substeps");
     archive.Require(survey_.fastest >= 0 && survey_.sound2 >= 0, "max_speed");
 
-    const bool has_caches = archive.HasCaches("mpm 1");
+    const bool has_caches = archive.HasCaches("mpm 2");
     if (has_caches) {
       archive.Value("time", kCache, progress_.time);
       archive.Value("stiffest", kCache, survey_.stiffest);
       archive.Value("reach", kCache, survey_.reach);
+      archive.Value("implicit_step", kCache, progress_.implicit_step);
+      archive.Value("next_implicit_try", kCache, progress_.next_implicit_try);
       archive.Require(IsAbout(progress_.time, now.time), "~time");
-      archive.Require(survey_.stiffest < materials_.size() && IsWithin(survey_.reach, 0, kTileReach),
+      archive.Require(progress_.implicit_step >= 0, "~implicit_step");
+      archive.Require(survey_.stiffest < materials_.size() && IsWithin(survey_.reach, 0, kFarthestReach),
                       "~reach");
     } else if (archive.is_loading()) {
       progress_.time = now.time;
       survey_.reach = kHomeReach;
     }
-    VisitParticles(archive, has_caches, def_, space_, emission_, particles_, [&] {
-      Topology topology(particles_.bins, archive.executor());
-      if (const absl::Status status = Ask(particles_.packets, particles_.bins, topology); !status.ok())
+    VisitParticles(archive, has_caches, def_, space_, pieces_, emission_, particles_, [&] {
+      if (const absl::Status status = Ask(particles_, Topology(particles_.bins, archive.executor())); !status.ok())
         throw NoRoom(status);
-      FitGrid(std::move(topology), archive.executor());
+      FindExtent();
     });
   }
 
@@ -134,6 +133,8 @@ class MpmSolver final : public MatterSolver {
   struct Progress {
     double time = 0;
     int64_t substeps = 0;
+    double implicit_step = 0;       // The longest that may be tried, s. With 0, any.
+    int64_t next_implicit_try = 0;  // None is tried before so many substeps.
   };
 
   // Of the bodies that may reach a tile soon.
@@ -144,7 +145,7 @@ class MpmSolver final : public MatterSolver {
   SubstepLimit Longest() const {
     Survey survey = survey_;
     survey.Add({.fastest = BodySpeed()});
-    return LongestSubstep(def_, space_, materials_, survey);
+    return LongestSubstep(def_, space_, survey);
   }
 
   SubstepDriver Driver() const { return {step_, max_substeps(), "Lower dt, or use a larger cell_size"}; }
@@ -176,91 +177,117 @@ class MpmSolver final : public MatterSolver {
 
   void EmitAndRemove(double since, double emitter_speed, Executor& executor) {
     collider_set_.Place(0);
-    std::optional<Topology> topology;
     const auto make_room = [&](const Particles& next) {
-      topology.emplace(next.bins, executor);
-      if (const absl::Status status = Ask(next.packets, next.bins, *topology); !status.ok())
-        throw NoRoom(status);
+      if (const absl::Status status = Ask(next, Topology(next.bins, executor)); !status.ok()) throw NoRoom(status);
     };
-    if (!RunEmittersAndSinks(since, progress_.time, space_, collider_set_, grid_, emission_, particles_,
+    if (!RunEmittersAndSinks(since, progress_.time, space_, pieces_, collider_set_, grid_, emission_, particles_,
                              make_room, executor))
       return;
     for (uint32_t i = 0; i < emission_.size(); ++i)
       survey_.Add(emission_[i].count() > 0 ? SurveyAtRest(materials_, i) : Survey());
     survey_.Add({.fastest = emitter_speed});
-    FitGrid(*std::move(topology), executor);
+    FindExtent();
   }
 
-  // One pass over the particles gathers the end of one substep from the grid, and scatters the start of the
-  // next. So a substep is sized from what the pass before it saw, and one more pass ends the last substep.
+  // An implicit step may come at any time, so the limit on substeps is for those that are really taken.
   absl::Status Simulate(double duration, Executor& executor) {
     progress_.time += duration;
-    const auto transfer = [&](double ending, double starting) {
-      const bool evens_volumes = ending > 0 && progress_.substeps % kTuning.volume_averaging_period == 0;
-      survey_ =
-          Run({space_, materials_, particles_, grid_, walls_, emission_, ending, starting, evens_volumes},
-              executor);
+    const auto limit = [&](const Substep& /*next*/) {
+      SubstepLimit longest = Longest();
+      if (longest.group.empty() || progress_.substeps - substeps_at_step_ >= max_substeps()) return longest;
+      longest.sustained = longest.seconds * kMostImplicitGain;
+      return longest;
     };
-    const auto limit = [&](const Substep& /*next*/) { return Longest(); };
-    return Driver().Run(duration, limit, [&](const Substep& substep) {
-      transfer(substep.previous, substep.length);
-      if (absl::Status status = UpdateGrid(substep.length, executor); !status.ok()) return status;
-      ++progress_.substeps;
-      if (substep.is_last()) transfer(substep.length, 0);
-      return absl::OkStatus();
+    return Driver().Run(duration, limit, [&](Substep& substep) {
+      const absl::Status status = Take(substep, executor);
+      if (!status.ok() || std::isfinite(survey_.fastest)) return status;
+      return absl::AbortedError("a speed is no longer finite. Check the scene's units");
     });
   }
 
-  absl::Status UpdateGrid(double h, Executor& executor) {
-    double fastest = grid_.Update(particles_.bins, materials_, space_, h, executor);
-    if (!std::isfinite(fastest))
-      return absl::AbortedError("a speed is no longer finite. Check the scene's units");
-    if (!collider_set_.colliders().empty()) {
-      const double of_bodies = BodySpeed();
-      bodies_.Apply(h, 1.5 * std::min(fastest, 2 * survey_.fastest + 0.01 * space_.spacing / h) + of_bodies,
-                    particles_, grid_, executor);
-      fastest += of_bodies + 0.1 * space_.shortest_side / h;
+  absl::Status Take(Substep& substep, Executor& executor) {
+    ++progress_.substeps;
+    while (!lagrangian_.is_laid()) {
+      if (absl::Status status = Lay(substep.remaining, executor); !status.ok()) return status;
+      const double implicit = ImplicitLength(substep);
+      if (implicit == 0) break;
+      if (TryImplicit(implicit, substep.length, executor)) {
+        substep.length = implicit;
+        survey_ = lagrangian_.Finish(executor);
+        return absl::OkStatus();
+      }
+      lagrangian_.Drop();
     }
-    walls_.Apply(space_, h, grid_, executor);
-    const bool may_leave_tile = survey_.reach + h * fastest / space_.shortest_side > kTileReach - 0.01;
-    return may_leave_tile ? Rebin(executor) : absl::OkStatus();
+    // A substep is sized from what the one before it saw.
+    const Survey survey = lagrangian_.Substep(substep.length, executor);
+    survey_.sound2 = survey.sound2;
+    survey_.stiffest = survey.stiffest;
+    if (substep.is_last() || lagrangian_.IsWorn(body_speed_)) survey_ = lagrangian_.Finish(executor);
+    return absl::OkStatus();
+  }
+
+  // That of the implicit step to try, or 0 if explicit substeps are cheaper.
+  double ImplicitLength(const Substep& substep) const {
+    if (progress_.substeps < progress_.next_implicit_try || particles_.bins.empty()) return 0;
+    const double travel = lagrangian_.most_travel() * space_.shortest_side / 2;
+    const double longest = std::min(travel / (survey_.fastest + body_speed_), progress_.implicit_step > 0 ? progress_.implicit_step : HUGE_VAL);
+    const double length = EqualPart(substep.remaining, longest);
+    return length > kTuning.least_implicit_gain * substep.length ? length : 0;
+  }
+
+  // Tries that fail cost at most an eighth of the explicit substeps that follow them.
+  bool TryImplicit(double length, double explicit_substep, Executor& executor) {
+    constexpr double kMostEvaluations = 20000, kPatience = 8;
+    const double least = kTuning.least_implicit_gain * explicit_substep;
+    const ImplicitStep::Outcome outcome = ImplicitStep(matter_, lagrangian_, length, explicit_substep, executor)
+                                              .Try(static_cast<int>(std::min(length / explicit_substep, kMostEvaluations)));
+    progress_.implicit_step = length * outcome.growth;
+    if (progress_.implicit_step < 2 * least) {
+      progress_.implicit_step = 0;
+      if (!outcome.is_taken)
+        progress_.next_implicit_try =
+            progress_.substeps + static_cast<int64_t>(kPatience * (outcome.evaluations + kTuning.least_implicit_gain));
+    }
+    return outcome.is_taken;
+  }
+
+  // `time` is the most that the grid will be used for.
+  absl::Status Lay(double time, Executor& executor) {
+    collider_set_.Place(0);
+    const MeteredVector<uint8_t> sides = FindSides(space_, particles_, collider_set_, executor);
+    const bool has_sides = std::ranges::any_of(particles_.bins, [](const Bin& bin) { return bin.field % kSides != 0; });
+    std::optional<Rebinning> rebinning;
+    if (survey_.reach > kTileReach - 0.01f || has_sides || !sides.empty()) rebinning.emplace(particles_, sides, executor);
+    const Particles& next = rebinning ? rebinning->next() : particles_;
+    Topology topology(next.bins, executor);
+    if (const absl::Status status = Ask(next, topology); !status.ok())
+      return Reworded(status, absl::StrCat("the particles have scattered so far that the grid needs ", status.message(),
+                                           ". Use a larger cell_size or a smaller domain"));
+    if (rebinning) {
+      rebinning->Apply(particles_, spare_, executor);
+      survey_.reach = kHomeReach;
+      FindExtent();
+    }
+    grid_.Reshape(std::move(topology), particles_.bins, materials_);
+    body_speed_ = BodySpeed();
+    const double travel = 2 * time * (survey_.fastest + body_speed_ + time * Norm(space_.gravity));
+    const double most = kTuning.max_travel_at_bodies * space_.shortest_side;
+    return lagrangian_.Lay(collider_set_, {time, std::clamp(travel, most / 4, most)}, executor);
   }
 
   // Scattered particles have a tile each, so they can need far more memory than they did together.
-  absl::Status Ask(size_t packets, const std::vector<Bin>& bins, const Topology& topology) const {
-    const double extra = Footprint(static_cast<double>(packets), static_cast<double>(bins.size()),
+  absl::Status Ask(const Particles& particles, const Topology& topology) const {
+    const double extra = Footprint(static_cast<double>(particles.packets), static_cast<double>(particles.bins.size()),
                                    static_cast<double>(topology.blocks.size())) -
                          planned_bytes_;
     return extra > 0 && memory_source_ ? memory_source_(static_cast<int64_t>(extra)) : absl::OkStatus();
   }
 
-  // The same, with the solver's own words for a refusal.
-  absl::Status Claim(size_t packets, const std::vector<Bin>& bins, const Topology& topology) const {
-    const absl::Status status = Ask(packets, bins, topology);
-    return status.ok()
-               ? status
-               : Reworded(status,
-                          absl::StrCat("the particles have scattered so far that the grid needs ",
-                                       status.message(), ". Use a larger cell_size or a smaller domain"));
-  }
-
-  absl::Status Rebin(Executor& executor) {
-    Rebinning rebinning(particles_, executor);
-    Topology topology(rebinning.bins(), executor);
-    if (absl::Status status = Claim(rebinning.packets(), rebinning.bins(), topology); !status.ok())
-      return status;
-    rebinning.Apply(particles_, executor);
-    FitGrid(std::move(topology), executor);
-    return absl::OkStatus();
-  }
-
-  void FitGrid(Topology topology, Executor& executor) {
-    grid_.Reshape(std::move(topology), executor);
-    walls_ = Walls(particles_.bins, grid_.topology, space_, executor);
-    bodies_.Forget();
+  void FindExtent() {
     extent_ = {space_.box.max, space_.box.min};
+    YieldPoint(10 * particles_.bins.size());
     for (const Bin& bin : particles_.bins) extent_ = extent_.Including(space_.Center(bin.tile));
-    extent_ = extent_.Grown(kTileReach * std::max({space_.cell.x, space_.cell.y, space_.cell.z}));
+    extent_ = extent_.Grown(kFarthestReach * std::max({space_.cell.x, space_.cell.y, space_.cell.z}));
   }
 
   absl::Status Failure(const absl::Status& cause) const {
@@ -278,15 +305,20 @@ class MpmSolver final : public MatterSolver {
   double planned_bytes_;
   MemorySource memory_source_;
   ColliderSet collider_set_;
-  BodyContacts bodies_;
+  Pieces pieces_;
   Particles particles_;
   std::vector<EmittersAndSinks> emission_;  // of each material
   Aabb extent_;                             // of the tiles
   Survey survey_;
   Progress progress_;
   double step_ = 0;  // s
+  int64_t substeps_at_step_ = 0;
+  double body_speed_ = 0;  // Of those near when the grid was laid, m/s.
+  int pool_size_ = 1;
+  Buffer<Packet> spare_;
   Grid grid_;
-  Walls walls_;
+  const Matter matter_ = {space_, materials_, emission_, particles_, grid_};
+  LagrangianStep lagrangian_{matter_};
   std::vector<GroupInfo> groups_;
 };
 

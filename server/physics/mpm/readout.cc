@@ -5,13 +5,10 @@
 #include <cstring>
 
 #include "server/physics/parallel/flush_denormals.h"
-#include "server/physics/solver/motion_totals.h"
+#include "server/physics/particles/material_group.h"
 
 namespace orrery::mpm {
 namespace {
-
-// In the order of Describe.
-enum Array : size_t { kPositions, kVelocities, kIds, kStresses, kVolumeRatios, kPlasticStrains };
 
 constexpr size_t kChunk = 4 * kBinChunk;
 
@@ -22,8 +19,21 @@ struct Particle {
   Key tile;
   const Space& space;
 
-  Vec3 Position() const { return space.ToWorld(tile, state.Vector(kPosition, lane)); }
+  Vec3 Position() const { return space.ToWorld(tile, state.Position(lane)); }
   Vec3 Velocity() const { return motion.Vector(kVelocity, lane); }
+
+  // Its own affine motion has the second moment of the splines, which is a quarter of a cell squared.
+  MotionTotals Spin(double mass) const {
+    MotionTotals totals;
+    for (int axis = 0; axis < 3; ++axis) {
+      Vec3 side;
+      side[axis] = space.cell[axis];
+      const Vec3 slope = motion.Vector(kSlope + 3 * axis, lane);
+      totals.angular_momentum += mass / 4 * Cross(side, slope);
+      totals.kinetic_energy += mass / 8 * Square(slope);
+    }
+    return totals;
+  }
 };
 
 // Visits the material's particles in the bins from `begin` to `end`.
@@ -41,15 +51,10 @@ void ForParticles(const Readout& readout, size_t material, bool with_measures, s
       const Packet* const motion = &readout.particles.motion[bin.first + done / kPacketSize];
       for (size_t packet = 0; with_measures && packet < PacketsFor(count); ++packet) {
         copies[packet] = state[packet];
-        std::ranges::fill(exchanges[packet].crowding, 1.0f);
-        for (int entry = 0; entry < 9; ++entry) {
-          const auto per_cell = static_cast<float>(1 / readout.space.cell[entry / 3]);
-          for (size_t lane = 0; lane < kPacketSize; ++lane)
-            exchanges[packet].gradient[entry][lane] = per_cell * motion[packet][kSlope + entry][lane];
-        }
+        exchanges[packet] = {};
       }
       if (with_measures)
-        Respond(readout.materials[material], {}, copies.data(), exchanges.data(), PacketsFor(count), true);
+        Respond(readout.materials[material], {.measures = true}, copies.data(), exchanges.data(), PacketsFor(count));
       for (size_t i = 0; i < count; ++i) {
         const size_t packet = i / kPacketSize;
         visit(Particle{state[packet], motion[packet], exchanges[packet], i % kPacketSize, bin.tile,
@@ -70,10 +75,12 @@ std::array<float, 9> CauchyStress(const Particle& particle, double modulus) {
 
 struct Sums {
   EqualPoints points;
+  MotionTotals spins;
   double energy = 0, volume = 0;
 
   void Add(const Sums& part) {
     points.Add(part.points);
+    spins.Add(part.spins);
     energy += part.energy;
     volume += part.volume;
   }
@@ -81,28 +88,12 @@ struct Sums {
 
 }  // namespace
 
-GroupInfo Readout::Describe(size_t material, const std::string& name) const {
-  const auto rows = static_cast<int64_t>(emission[material].count());
-  std::vector<DiagnosticInfo> diagnostics = MotionDiagnostics();
-  diagnostics.insert(diagnostics.end(), {{"elastic_energy", "J"}, {"volume", "m^3"}, {"substeps", ""}});
-  GroupInfo info = {.name = name,
-                    .arrays = {{"position", ElementType::kFloat32, {rows, 3}, "m", true},
-                               {"velocity", ElementType::kFloat32, {rows, 3}, "m/s", true},
-                               {"id", ElementType::kUint32, {rows}, "", true},
-                               {"stress", ElementType::kFloat32, {rows, 3, 3}, "Pa", false},
-                               {"volume_ratio", ElementType::kFloat32, {rows}, "", false},
-                               {"plastic_strain", ElementType::kFloat32, {rows}, "", false}},
-                    .diagnostics = diagnostics,
-                    .point_radius = space.spacing / 2};
-  emission[material].Describe(info);
-  return info;
-}
-
 void Readout::ReadArray(size_t material, size_t array, size_t stride, std::span<std::byte> out,
                         Executor& executor) const {
+  const auto kind = static_cast<MaterialArray>(array);
   const auto write = [&](const auto& value_of) {
     executor.ForRanges(particles.bins.size(), kChunk, [&](size_t begin, size_t end) {
-      ForParticles(*this, material, array == kStresses || array == kVolumeRatios, begin, end,
+      ForParticles(*this, material, kind == MaterialArray::kStress || kind == MaterialArray::kVolumeRatio, begin, end,
                    [&](const Particle& particle) {
                      size_t row = emission[material].RowOf(particle.state.Id(particle.lane));
                      if (stride > 1) {
@@ -116,34 +107,35 @@ void Readout::ReadArray(size_t material, size_t array, size_t stride, std::span<
   };
   if (array == kPlacesInDomain)
     return write([&](const Particle& p) { return ToFloat3(p.Position() - space.box.min); });
-  switch (static_cast<Array>(array)) {
-    case kPositions:
+  switch (kind) {
+    case MaterialArray::kPosition:
       return write([](const Particle& p) { return ToFloat3(p.Position()); });
-    case kVelocities:
+    case MaterialArray::kVelocity:
       return write([](const Particle& p) { return ToFloat3(p.Velocity()); });
-    case kIds:
+    case MaterialArray::kId:
       return write([](const Particle& p) { return p.state.Id(p.lane); });
-    case kStresses:
+    case MaterialArray::kStress:
       return write([&](const Particle& p) { return CauchyStress(p, materials[material].modulus); });
-    case kVolumeRatios:
+    case MaterialArray::kVolumeRatio:
       return write([](const Particle& p) { return p.measures.volume_ratio[p.lane]; });
-    case kPlasticStrains:
+    case MaterialArray::kPlasticStrain:
       return write([](const Particle& p) { return p.state[kPlasticStrain][p.lane]; });
   }
 }
 
 std::vector<double> Readout::Diagnostics(size_t material, Executor& executor) const {
+  const double volume = space.ParticleVolume(), mass = materials[material].density * volume;
   const Sums sums = executor.Reduce(particles.bins.size(), kChunk, Sums(), [&](size_t begin, size_t end) {
     Sums part;
     ForParticles(*this, material, true, begin, end, [&](const Particle& p) {
-      part.Add({EqualPoints::One(p.Position(), p.Velocity()), p.measures.energy[p.lane],
+      part.Add({EqualPoints::One(p.Position(), p.Velocity()), p.Spin(mass), p.measures.energy[p.lane],
                 p.measures.volume_ratio[p.lane]});
     });
     return part;
   });
-  const double volume = space.spacing * space.spacing * space.spacing,
-               mass = materials[material].density * volume;
-  std::vector<double> values = sums.points.Totals(mass, space.gravity).Values();
+  MotionTotals totals = sums.points.Totals(mass, space.gravity);
+  totals.Add(sums.spins);
+  std::vector<double> values = totals.Values();
   values.insert(values.end(), {volume * materials[material].modulus * sums.energy, volume * sums.volume,
                                static_cast<double>(substeps)});
   emission[material].AddDiagnostics(values);

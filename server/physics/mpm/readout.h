@@ -11,7 +11,6 @@
 namespace orrery::mpm {
 
 struct Readout {
-  GroupInfo Describe(size_t material, const std::string& name) const;
   void ReadArray(size_t material, size_t array, size_t stride, std::span<std::byte> out,
                  Executor& executor) const;
   std::vector<double> Diagnostics(size_t material, Executor& executor) const;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <tuple>
 #include <utility>
 
 #include "server/physics/parallel/yield.h"
@@ -10,115 +9,112 @@
 namespace orrery::mpm {
 namespace {
 
-constexpr int kStay = 13;
+constexpr int kStay = 13, kDirections = 27;
+using Tally = std::array<uint32_t, size_t{kDirections} * kSides>;
 
 // -1, 0 or 1 tiles.
 int Shift(float position) {
   return static_cast<int>(position >= kHomeReach) - static_cast<int>(position < -kHomeReach);
 }
 
-std::array<int, kPacketSize> Directions(const Packet& packet) {
-  std::array<int, kPacketSize> directions;
+std::array<int, kPacketSize> TargetsOf(const Particles& particles, size_t index, std::span<const uint8_t> sides) {
+  const Packet& packet = particles.state[index];
+  std::array<int, kPacketSize> targets;
   for (size_t lane = 0; lane < kPacketSize; ++lane) {
-    directions[lane] = kStay + Shift(packet[kPosition][lane]) + 3 * Shift(packet[kPosition + 1][lane]) +
-                       9 * Shift(packet[kPosition + 2][lane]);
+    targets[lane] = kStay + Shift(packet[kPosition][lane]) + 3 * Shift(packet[kPosition + 1][lane]) +
+                    9 * Shift(packet[kPosition + 2][lane]);
   }
-  return directions;
+  for (size_t lane = 0; lane < kPacketSize && !sides.empty(); ++lane)
+    targets[lane] += kDirections * sides[index * kPacketSize + lane];
+  return targets;
 }
 
-Key Neighbor(Key tile, int direction) {
-  for (int axis = 0; axis < 3; ++axis, direction /= 3)
-    tile += (direction % 3) * KeyStep(axis) - KeyStep(axis);
-  return tile;
+FieldKey NameOf(const Bin& from, uint32_t target) {
+  Key tile = from.tile;
+  for (int axis = 0; axis < 3; ++axis, target /= 3) tile += (target % 3) * KeyStep(axis) - KeyStep(axis);
+  return {tile, FieldOf(PieceOf(from.field), target)};
 }
 
-struct Move {
-  Key tile;
-  uint32_t material, from;
-  int direction;
-};
+}  // namespace
 
-void MoveBin(const Bin& bin, const Packet* from, std::array<uint32_t, 27>& slots, Packet* to) {
+Rebinning::Rebinning(const Particles& particles, std::span<const uint8_t> sides, Executor& executor)
+    : sides_(sides), moves_(particles.bins.size()) {
+  executor.ForRanges(moves_.size(), 8 * kBinChunk, [&](size_t begin, size_t end) {
+    for (size_t index = begin; index < end; ++index) {
+      const Bin& bin = particles.bins[index];
+      Tally counts = {};
+      for (size_t done = 0; done < bin.count; done += kPacketSize) {
+        const auto targets = TargetsOf(particles, bin.first + done / kPacketSize, sides);
+        for (size_t lane = 0; lane < std::min<size_t>(kPacketSize, bin.count - done); ++lane) ++counts[targets[lane]];
+      }
+      for (uint32_t target = 0; target < counts.size(); ++target) {
+        if (counts[target] > 0) moves_[index].push_back({target, counts[target], 0});
+      }
+    }
+  });
+
+  struct Arrival {
+    auto operator<=>(const Arrival&) const = default;
+
+    FieldKey name;
+    uint32_t from, move;
+  };
+  std::vector<Arrival> arrivals;
+  for (uint32_t from = 0; from < moves_.size(); ++from) {
+    YieldPoint(100);
+    for (uint32_t move = 0; move < moves_[from].size(); ++move)
+      arrivals.push_back({NameOf(particles.bins[from], moves_[from][move].target), from, move});
+  }
+  std::ranges::sort(arrivals, Yielding());
+  for (size_t first = 0, last = 0; first < arrivals.size(); first = last) {
+    size_t count = 0;
+    for (; last < arrivals.size() && arrivals[last].name == arrivals[first].name; ++last) {
+      YieldPoint(20);
+      Move& move = moves_[arrivals[last].from][arrivals[last].move];
+      move.first_slot = next_.packets * kPacketSize + count;
+      count += move.count;
+    }
+    next_.AddBin(arrivals[first].name, particles.bins[arrivals[first].from].material, count);
+  }
+}
+
+void Rebinning::MoveBin(const Particles& particles, size_t index, const Packet* from, Packet* to) const {
+  const Bin& bin = particles.bins[index];
+  Tally slots;
+  for (const Move& move : moves_[index]) slots[move.target] = move.first_slot;
   for (size_t done = 0; done < bin.count; done += kPacketSize) {
     Packet packet = from[bin.first + done / kPacketSize];
-    const std::array<int, kPacketSize> directions = Directions(packet);
-    for (int axis = 0; axis < 3; ++axis) {
+    const auto targets = TargetsOf(particles, bin.first + done / kPacketSize, sides_);
+    for (int axis = 0; axis < 3 && from == particles.state.data(); ++axis) {
       for (float& position : packet.field[kPosition + axis])
         position -= static_cast<float>(kBlockSide * Shift(position));
     }
     for (size_t lane = 0; lane < std::min<size_t>(kPacketSize, bin.count - done); ++lane) {
-      const uint32_t slot = slots[directions[lane]]++;
+      const uint32_t slot = slots[targets[lane]]++;
       for (int field = 0; field < kFields; ++field)
         std::memcpy(&to[slot / kPacketSize][field][slot % kPacketSize], &packet[field][lane], sizeof(float));
     }
   }
 }
 
-}  // namespace
-
-Rebinning::Rebinning(const Particles& particles, Executor& executor) : slots_(particles.bins.size()) {
-  executor.ForRanges(slots_.size(), 8 * kBinChunk, [&](size_t begin, size_t end) {
-    for (size_t index = begin; index < end; ++index) {
-      const Bin& bin = particles.bins[index];
-      for (size_t done = 0; done < bin.count; done += kPacketSize) {
-        const auto directions = Directions(particles.state[bin.first + done / kPacketSize]);
-        for (size_t lane = 0; lane < std::min<size_t>(kPacketSize, bin.count - done); ++lane)
-          ++slots_[index][directions[lane]];
-      }
+void Rebinning::Apply(Particles& particles, Buffer<Packet>& spare, Executor& executor) {
+  // The state goes last, since its positions tell where all go.
+  for (Buffer<Packet>* const packets : {&particles.motion, &particles.state}) {
+    if (spare.size() < next_.packets) {
+      spare = {};  // The new one can then take its place.
+      spare = Buffer<Packet>::Dense(CapacityFor(next_.packets));
     }
-  });
-
-  // The moves in one direction are in order already, so merging the 27 lists sorts them.
-  const auto by_target = [](const Move& a, const Move& b) {
-    return std::tie(a.tile, a.material) < std::tie(b.tile, b.material);
-  };
-  std::array<std::vector<Move>, 27> lists;
-  for (uint32_t index = 0; index < slots_.size(); ++index) {
-    YieldPoint(100);
-    const Bin& bin = particles.bins[index];
-    for (int direction = 0; direction < 27; ++direction) {
-      if (slots_[index][direction] > 0)
-        lists[direction].push_back({Neighbor(bin.tile, direction), bin.material, index, direction});
-    }
+    executor.ForRanges(next_.bins.size(), 1024, [&](size_t begin, size_t end) {
+      for (size_t index = begin; index < end; ++index)
+        spare[next_.bins[index].first + PacketsFor(next_.bins[index].count) - 1] = {};
+    });
+    executor.ForRanges(moves_.size(), 4 * kBinChunk, [&](size_t begin, size_t end) {
+      for (size_t index = begin; index < end; ++index) MoveBin(particles, index, packets->data(), spare.data());
+    });
+    std::swap(*packets, spare);
   }
-  for (size_t width = 1; width < lists.size(); width *= 2) {
-    for (size_t first = 0; first + width < lists.size(); first += 2 * width) {
-      executor.Yield();
-      std::vector<Move> merged(lists[first].size() + lists[first + width].size());
-      std::ranges::merge(lists[first], std::exchange(lists[first + width], {}), merged.begin(), by_target);
-      lists[first] = std::move(merged);
-    }
-  }
-
-  for (const Move& move : lists[0]) {
-    YieldPoint(20);
-    if (bins_.empty() || bins_.back().tile != move.tile || bins_.back().material != move.material)
-      bins_.push_back({move.tile, move.material, 0, packets_});
-    Bin& bin = bins_.back();
-    bin.count += std::exchange(slots_[move.from][move.direction], bin.first * kPacketSize + bin.count);
-    packets_ = bin.first + PacketsFor(bin.count);
-  }
-}
-
-void Rebinning::Apply(Particles& particles, Executor& executor) {
-  const bool grows = packets_ > particles.capacity;
-  if (grows) {
-    particles.capacity = CapacityFor(packets_);
-    particles.motion = Buffer<Packet>::Dense(particles.capacity);
-  }
-  Packet* const to = particles.motion.data();
-  executor.ForRanges(bins_.size(), 1024, [&](size_t begin, size_t end) {
-    for (size_t index = begin; index < end; ++index)
-      to[bins_[index].first + PacketsFor(bins_[index].count) - 1] = {};
-  });
-  executor.ForRanges(slots_.size(), 4 * kBinChunk, [&](size_t begin, size_t end) {
-    for (size_t index = begin; index < end; ++index)
-      MoveBin(particles.bins[index], particles.state.data(), slots_[index], to);
-  });
-  std::swap(particles.state, particles.motion);
-  if (grows) particles.motion = Buffer<Packet>::Dense(particles.capacity);
-  particles.bins = std::move(bins_);
-  particles.packets = packets_;
+  particles.bins = std::move(next_.bins);
+  particles.packets = next_.packets;
 }
 
 }  // namespace orrery::mpm

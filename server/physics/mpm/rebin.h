@@ -1,8 +1,10 @@
-// Sorts particles that have strayed back into the tile whose middle they are in.
+// Sorts particles that have strayed back into the tile whose middle they are in, and into their side's field.
 #pragma once
 
+#include <span>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "server/physics/mpm/particles.h"
 
 namespace orrery::mpm {
@@ -10,20 +12,26 @@ namespace orrery::mpm {
 // Planning allocates little, so that the memory for the new bins can be asked for in between.
 class Rebinning {
  public:
-  Rebinning(const Particles& particles, Executor& executor);
+  // `sides` has one for each slot, or none if all are 0. It must outlive this.
+  Rebinning(const Particles& particles, std::span<const uint8_t> sides, Executor& executor);
 
-  const std::vector<Bin>& bins() const { return bins_; }
-  size_t packets() const { return packets_; }
+  // It has bins, and no packets yet.
+  const Particles& next() const { return next_; }
 
-  // Particles from one bin keep their order, and bins merge in theirs. The particles' motion is lost.
-  void Apply(Particles& particles, Executor& executor);
+  // Particles from one bin keep their order, and bins merge in theirs. `spare` is scratch memory.
+  void Apply(Particles& particles, Buffer<Packet>& spare, Executor& executor);
 
  private:
-  // For each old bin, and each of the 27 tiles around it: the number that go there, and then the first's
-  // place.
-  std::vector<std::array<uint32_t, 27>> slots_;
-  std::vector<Bin> bins_;
-  size_t packets_ = 0;
+  // Those of a bin's particles that go to one of the 27 tiles around it, and to one side.
+  struct Move {
+    uint32_t target, count, first_slot;
+  };
+
+  void MoveBin(const Particles& particles, size_t bin, const Packet* from, Packet* to) const;
+
+  std::span<const uint8_t> sides_;
+  std::vector<absl::InlinedVector<Move, 8>> moves_;  // For each old bin.
+  Particles next_;
 };
 
 }  // namespace orrery::mpm

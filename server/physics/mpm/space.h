@@ -18,7 +18,8 @@ inline constexpr int kBlockSide = 4, kBlockNodes = 64;
 inline constexpr int kTileSide = 8, kTileNodes = 512;
 inline constexpr int kLowWallNode = 2;
 inline constexpr float kTileCenter = 3.5f;
-inline constexpr float kHomeReach = 2, kTileReach = 3;  // cells from the centre
+// In cells from the centre. Particles may be as far as the last between steps, and are then sorted.
+inline constexpr float kHomeReach = 2, kTileReach = 3, kFarthestReach = 5.5f;
 
 // A block's number along x, y and z, in 20 bits each.
 using Key = uint64_t;
@@ -43,6 +44,8 @@ struct Space {
 
   // In m, of a position in a tile.
   Vec3 ToWorld(Key tile, const Vec3& position) const;
+
+  double ParticleVolume() const { return spacing * spacing * spacing; }
 
   Vec3 Center(Key tile) const;
   // The tile in whose middle a point of the box lies, and its position there.

@@ -27,17 +27,18 @@ std::array<float, 9> Transposed(const std::array<float, 9>& m) {
 
 class ParticleArchive {
  public:
-  ParticleArchive(Archive& archive, const MpmDef& def, const Space& space,
+  ParticleArchive(Archive& archive, const MpmDef& def, const Space& space, const Pieces& pieces,
                   const std::vector<EmittersAndSinks>& emission, Particles& particles,
                   absl::FunctionRef<void()> make_room)
       : archive_(archive),
         def_(def),
         space_(space),
+        pieces_(pieces),
         emission_(emission),
         particles_(particles),
         make_room_(make_room) {}
 
-  // The caches are the bins, each slot's exact position and id, and the slots that pad the bins.
+  // The caches are the bins, and each slot's exact position and id.
   void VisitCaches() {
     size_t count = 0;
     for (const EmittersAndSinks& own : emission_) count += own.count();
@@ -46,72 +47,43 @@ class ParticleArchive {
     if (archive_.is_loading()) Allocate();
 
     struct Slots {
-      float position[3][kPacketSize], id[kPacketSize];
+      float position[3][kPacketSize], id_and_remainder[4][kPacketSize];
     };
-    Buffer<Packet>&state = particles_.state, &motion = particles_.motion;
+    static_assert(kRemainder == kId + 1);
+    Buffer<Packet>& state = particles_.state;
     const auto get = [&](size_t packet) {
       Slots slots;
       std::memcpy(slots.position, &state[packet].field[kPosition], sizeof(slots.position));
-      std::memcpy(slots.id, state[packet][kId], sizeof(slots.id));
+      std::memcpy(slots.id_and_remainder, &state[packet].field[kId], sizeof(slots.id_and_remainder));
       return slots;
     };
     archive_.Rows("slots", kCache, particles_.packets, get, [&](size_t packet, const Slots& slots) {
       std::memcpy(&state[packet].field[kPosition], slots.position, sizeof(slots.position));
-      std::memcpy(state[packet][kId], slots.id, sizeof(slots.id));
+      std::memcpy(&state[packet].field[kId], slots.id_and_remainder, sizeof(slots.id_and_remainder));
     });
-
-    std::vector<uint32_t> padding;
     for (const Bin& bin : particles_.bins) {
-      YieldPoint(20);
-      for (size_t slot = bin.count; slot % kPacketSize != 0; ++slot)
-        padding.push_back(bin.first * kPacketSize + slot);
-    }
-    struct Record {
-      std::array<float, kId> state;
-      std::array<float, kFields> motion;
-    };
-    const auto get_padding = [&](size_t i) {
-      return Record{FieldsAt<kId>(state, padding[i], 0), FieldsAt<kFields>(motion, padding[i], 0)};
-    };
-    archive_.Rows("padding", kCache, padding.size(), get_padding, [&](size_t i, const Record& record) {
-      SetFields(state, padding[i], 0, record.state);
-      SetFields(motion, padding[i], 0, record.motion);
-    });
-    for (size_t i = 0; i < padding.size(); ++i) {
       YieldPoint(100);
-      const Record record = get_padding(i);
-      const auto is_in_tile = [](float position) { return std::abs(position) <= kTileReach; };
-      archive_.Require(AreSane(record.state, record.motion) &&
-                           std::all_of(&record.state[kPosition], &record.state[kPosition + 3], is_in_tile),
-                       "~padding");
+      for (size_t slot = bin.count; slot % kPacketSize != 0; ++slot)
+        archive_.Require(FieldsAt<kFields>(state, bin.first * kPacketSize + slot, 0) == std::array<float, kFields>{}, "~slots");
     }
   }
 
   // Makes the bins from the canonical positions, which it reads twice: to count, and to place.
   void SortAnew() {
-    std::map<std::pair<Key, uint32_t>, uint64_t, std::less<>,
-             MeteredAllocator<std::pair<const std::pair<Key, uint32_t>, uint64_t>>>
-        slots;
-    ForPositions([&](uint32_t material, size_t /*row*/, Key tile, const Vec3& /*position*/) {
-      ++slots[{tile, material}];
-    });
+    std::map<FieldKey, uint64_t, std::less<>, MeteredAllocator<std::pair<const FieldKey, uint64_t>>> slots;
+    ForPositions([&](FieldKey name, uint32_t /*id*/, const Vec3& /*position*/) { ++slots[name]; });
     particles_.bins.clear();
     particles_.packets = 0;
     for (auto& [name, slot] : slots) {
       YieldPoint(50);
-      particles_.bins.push_back({name.first, name.second, static_cast<uint32_t>(slot), particles_.packets});
-      particles_.packets += PacketsFor(std::exchange(slot, particles_.packets * kPacketSize));
+      slot = particles_.AddBin(name, pieces_.MaterialOf(PieceOf(name.field)), slot);
     }
     Allocate();
-    archive_.executor().ForRanges(particles_.packets, 1024, [&](size_t begin, size_t end) {
-      for (Buffer<Packet>* buffer : {&particles_.state, &particles_.motion})
-        std::fill_n(&(*buffer)[begin], end - begin, Packet{});
-    });
-    ForPositions([&](uint32_t material, size_t row, Key tile, const Vec3& position) {
-      const uint64_t slot = slots[{tile, material}]++;
+    ForPositions([&](FieldKey name, uint32_t id, const Vec3& position) {
+      const uint64_t slot = slots[name]++;
       Packet& packet = particles_.state[slot / kPacketSize];
-      packet.SetVector(kPosition, slot % kPacketSize, position);
-      packet[kId][slot % kPacketSize] = std::bit_cast<float>(emission_[material].IdOf(row));
+      packet.SetPosition(slot % kPacketSize, position);
+      packet[kId][slot % kPacketSize] = std::bit_cast<float>(id);
     });
   }
 
@@ -137,10 +109,9 @@ class ParticleArchive {
     for (size_t i = 0; i < bins.size(); ++i) {
       YieldPoint(30);
       const Bin& bin = bins[i];
-      const bool is_in_order =
-          i == 0 || std::tie(bins[i - 1].tile, bins[i - 1].material) < std::tie(bin.tile, bin.material);
-      archive_.Require(is_in_order && bin.material < counts.size() && bin.count > 0 && bin.first == packets &&
-                           bin.tile < KeyStep(3),
+      archive_.Require((i == 0 || bins[i - 1].name() < bin.name()) && PieceOf(bin.field) < pieces_.size() &&
+                           bin.material == pieces_.MaterialOf(PieceOf(bin.field)) && bin.count > 0 &&
+                           bin.first == packets && bin.tile < KeyStep(3),
                        "~bins");
       for (int axis = 0; axis < 3; ++axis)
         archive_.Require(space_.WallIn(bin.tile, 2 * axis + 1) >= -kTileReach, "~bins");
@@ -154,14 +125,10 @@ class ParticleArchive {
 
   void Allocate() {
     make_room_();
-    if (particles_.packets <= particles_.capacity) return;
-    particles_.capacity = CapacityFor(particles_.packets);
-    for (Buffer<Packet>* buffer : {&particles_.state, &particles_.motion})
-      *buffer = Buffer<Packet>::Dense(particles_.capacity);
+    particles_.Allocate(archive_.executor());
   }
 
-  void ForPositions(
-      absl::FunctionRef<void(uint32_t material, size_t row, Key tile, const Vec3& position)> visit) {
+  void ForPositions(absl::FunctionRef<void(FieldKey name, uint32_t id, const Vec3& position)> visit) {
     const Aabb room = space_.box.Grown(1e-3 * space_.shortest_side);
     for (uint32_t material = 0; material < emission_.size(); ++material) {
       archive_.EnterGroup(def_.materials[material].name);
@@ -171,7 +138,8 @@ class ParticleArchive {
                                 YieldPoint(100);
                                 archive_.Require(room.Contains({rows[i], rows[i]}), "position");
                                 const auto [tile, position] = space_.Locate(rows[i]);
-                                visit(material, first + i, tile, position);
+                                const uint32_t id = emission_[material].IdOf(first + i);
+ visit({tile, FieldOf(pieces_.OfParticle(material, id))}, id, position);
                               }
                             });
     }
@@ -187,15 +155,15 @@ class ParticleArchive {
       const Bin& bin = particles_.bins[index];
       Aabb room;
       for (int axis = 0; axis < 3; ++axis) {
-        room.min[axis] = std::max(space_.WallIn(bin.tile, 2 * axis) - 2e-3f, -kTileReach);
-        room.max[axis] = std::min(space_.WallIn(bin.tile, 2 * axis + 1) + 2e-3f, kTileReach);
+        room.min[axis] = std::max(space_.WallIn(bin.tile, 2 * axis) - 2e-3f, -kFarthestReach);
+        room.max[axis] = std::min(space_.WallIn(bin.tile, 2 * axis + 1) + 2e-3f, kFarthestReach);
       }
       for (uint32_t slot = bin.first * kPacketSize, end = slot + bin.count; slot < end; ++slot) {
         YieldPoint(30);
         const Packet& packet = particles_.state[slot / kPacketSize];
         const Vec3 position = packet.Vector(kPosition, slot % kPacketSize);
         const uint32_t id = packet.Id(slot % kPacketSize);
-        archive_.Require(room.Contains({position, position}) && checks[bin.material].Add(id), "~slots");
+        archive_.Require(room.Contains({position, position}) && Norm(packet.Vector(kRemainder, slot % kPacketSize)) < 1e-5 && checks[bin.material].Add(id), "~slots");
         places[bin.material][emission_[bin.material].RowOf(id)] = {index, slot};
       }
     }
@@ -216,7 +184,7 @@ class ParticleArchive {
     const auto position = [&](size_t row) {
       const auto [bin, slot] = places[row];
       return space_.ToWorld(particles_.bins[bin].tile,
-                            state[slot / kPacketSize].Vector(kPosition, slot % kPacketSize));
+                            state[slot / kPacketSize].Position(slot % kPacketSize));
     };
     // The slots have their positions by now, and only have to agree.
     archive_.Rows("position", "m", places.size(), position, [&](size_t row, const Vec3& stored) {
@@ -229,6 +197,10 @@ class ParticleArchive {
         [&](size_t row, const auto& values) {
           SetFields(motion, places[row].slot, kSlope, Transposed(values));
         });
+    VisitFields<1>("surface_offset", Units("m", space_.spacing), places, motion, kSurfaceOffset);
+    archive_.RequireEach(places, "surface_offset", [&](const Place& place) {
+      return std::abs(FieldsAt<1>(motion, place.slot, kSurfaceOffset)[0]) <= 0.501f;
+    });
     VisitFields<6>("elastic_strain", "", places, state, kStrain);
     VisitFields<1>("log_volume", "", places, state, kVolume);
     VisitFields<1>("plastic_strain", "", places, state, kPlasticStrain);
@@ -237,6 +209,7 @@ class ParticleArchive {
   Archive& archive_;
   const MpmDef& def_;
   const Space& space_;
+  const Pieces& pieces_;
   const std::vector<EmittersAndSinks>& emission_;
   Particles& particles_;
   const absl::FunctionRef<void()> make_room_;
@@ -244,10 +217,10 @@ class ParticleArchive {
 
 }  // namespace
 
-void VisitParticles(Archive& archive, bool has_caches, const MpmDef& def, const Space& space,
+void VisitParticles(Archive& archive, bool has_caches, const MpmDef& def, const Space& space, const Pieces& pieces,
                     const std::vector<EmittersAndSinks>& emission, Particles& particles,
                     absl::FunctionRef<void()> make_room) {
-  ParticleArchive visitor(archive, def, space, emission, particles, make_room);
+  ParticleArchive visitor(archive, def, space, pieces, emission, particles, make_room);
   if (has_caches) {
     visitor.VisitCaches();
   } else if (archive.is_loading()) {

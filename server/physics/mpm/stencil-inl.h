@@ -62,7 +62,7 @@ HWY_INLINE void Interpolate(const Float4* tile, const Stencils& stencils, size_t
   const auto weight = [&](const float* row) HWY_ATTR { return Splat(row[particle]); };
   const V y0 = weight(stencils.y[0]), y1 = weight(stencils.y[1]), y2 = weight(stencils.y[2]);
   const V z0 = weight(stencils.z[0]), z1 = weight(stencils.z[1]), z2 = weight(stencils.z[2]);
-  Pair total[4];
+  Pair total[4] = {};
   for (int pair = 0; pair < 2; ++pair) {
     const Float4* const middle = tile + stencils.middle[particle] + 2 * pair;
     Pair value[3], along_z[3];

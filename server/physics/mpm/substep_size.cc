@@ -7,6 +7,8 @@ namespace orrery::mpm {
 void Survey::Add(const Survey& part) {
   fastest = std::max(fastest, part.fastest);
   reach = std::max(reach, part.reach);
+  travel = std::max(travel, part.travel);
+  distortion = std::max(distortion, part.distortion);
   if (part.sound2 <= sound2) return;
   sound2 = part.sound2;
   stiffest = part.stiffest;
@@ -14,7 +16,7 @@ void Survey::Add(const Survey& part) {
 
 Survey SurveyAtRest(const std::vector<Material>& materials, uint32_t index) {
   const Material& material = materials[index];
-  return {.sound2 = (3 * material.lambda + 2 * material.mu) * material.modulus / material.density,
+  return {.sound2 = (3 * material.Bulk() - ReliefInCrowd(material)) * material.modulus / material.density,
           .stiffest = index,
           .reach = kHomeReach};
 }
@@ -40,8 +42,7 @@ Survey SurveyAtStart(const MpmDef& def, const std::vector<Material>& materials) 
   return survey;
 }
 
-SubstepLimit LongestSubstep(const MpmDef& def, const Space& space, const std::vector<Material>& materials,
-                            const Survey& survey) {
+SubstepLimit LongestSubstep(const MpmDef& def, const Space& space, const Survey& survey) {
   const double cell = space.shortest_side, travel = kTuning.cfl * cell, speed = survey.fastest;
   SubstepLimit size = {kTuning.stability_margin * cell / std::sqrt(survey.sound2), "the stiffness",
                        def.materials[survey.stiffest].name};
@@ -49,10 +50,6 @@ SubstepLimit LongestSubstep(const MpmDef& def, const Space& space, const std::ve
   // h (speed + h g) = travel
   limit({2 * travel / (speed + std::sqrt(speed * speed + 4 * travel * Norm(space.gravity))),
          "the particles' speed"});
-  // A lone particle's shear dies at the rate 8 viscosity / cell^2.
-  for (size_t i = 0; i < materials.size(); ++i)
-    limit({kTuning.stability_margin * cell * cell / (4 * materials[i].viscosity), "the viscosity",
-           def.materials[i].name});
   return size;
 }
 

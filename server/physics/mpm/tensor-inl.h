@@ -38,10 +38,36 @@ HWY_INLINE void StoreSymmetric(const Symmetric& value, Rows rows, size_t lane) {
   Store3(value.off, rows + 3, lane);
 }
 
-// The symmetric part, without its trace.
-HWY_INLINE Symmetric Shear(const M3& m) {
-  const auto [diagonal, off] = SymmetricPart(m);
-  return {diagonal - All3(Splat(1.0f / 3) * Total(diagonal)), off};
+HWY_INLINE M3 LoadMatrix(ConstRows rows, size_t lane) {
+  return {{Load3(rows, lane), Load3(rows + 3, lane), Load3(rows + 6, lane)}};
+}
+HWY_INLINE void StoreMatrix(const M3& value, Rows rows, size_t lane) {
+  for (size_t axis = 0; axis < 3; ++axis) Store3(value.column[axis], rows + 3 * axis, lane);
+}
+
+// The cube root of 1 + x, less 1, by Pade's approximant of order 2. It is off by 7e-7 at x = 0.2.
+HWY_INLINE V CubeRootOfGrowth(V x) {
+  return x * hn::MulAdd(Splat(9), x, Splat(18)) / hn::MulAdd(x, hn::MulAdd(Splat(5), x, Splat(45)), Splat(54));
+}
+
+// The inverse transpose of I + m, times its determinant.
+HWY_INLINE M3 CofactorsOfIdentityPlus(M3 m) {
+  for (int axis = 0; axis < 3; ++axis) m.column[axis][axis] = m.column[axis][axis] + Splat(1);
+  const auto& [a, b, c] = m.column;
+  return {{Cross(b, c), Cross(c, a), Cross(a, b)}};
+}
+
+HWY_INLINE V Determinant(const Symmetric& s) {
+  return Dot({s(0, 0), s(1, 0), s(2, 0)}, Cross(V3{s(0, 1), s(1, 1), s(2, 1)}, V3{s(0, 2), s(1, 2), s(2, 2)}));
+}
+
+// The change of a strain that becomes `change` once it is deformed by I + g.
+HWY_INLINE Symmetric PulledBack(const Symmetric& change, const M3& g) {
+  const auto [a, b, c] = CofactorsOfIdentityPlus(g).column;
+  const V volume = Dot(a, g.column[0]) + a.x;
+  const Symmetric scaled = (Splat(1) / hn::Max(volume * volume, Splat(1e-3f))) * change;
+  const V3 on_a = scaled * a, on_b = scaled * b, on_c = scaled * c;
+  return {{Dot(a, on_a), Dot(b, on_b), Dot(c, on_c)}, {Dot(a, on_b), Dot(b, on_c), Dot(c, on_a)}};
 }
 
 // det(I + m) - 1, with all its digits when m is small.

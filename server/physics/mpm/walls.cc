@@ -3,156 +3,138 @@
 #include <algorithm>
 #include <cmath>
 
-#include "server/physics/base/check.h"
-#include "server/physics/parallel/flush_denormals.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::mpm {
 namespace {
 
 constexpr float kFar = 100;  // cells
-constexpr std::array<int, 3> kNodeStride = {1, kBlockSide, kBlockSide* kBlockSide};
+constexpr std::array<int, 3> kNodeSteps = {1, kBlockSide, kBlockSide* kBlockSide};
 
-struct Frame {
-  explicit Frame(int wall)
-      : normal(wall / 2), across((normal + 1) % 3), along((normal + 2) % 3), inward(wall % 2 == 0 ? 1 : -1) {}
+// For each column of a tile across a wall, the distance of the nearest particle in it, in cells. There is a
+// margin of one column.
+constexpr int kColumns = kTileSide + 2;
+using Distances = std::array<float, size_t{kColumns} * kColumns>;
 
-  int normal, across, along;  // axes
-  int inward;
-};
+class WallFinder {
+ public:
+  WallFinder(const Matter& matter, int wall)
+      : matter_(matter),
+        wall_(wall),
+        normal_(wall / 2),
+        across_((normal_ + 1) % 3),
+        along_((normal_ + 2) % 3),
+        inward_(wall % 2 == 0 ? 1 : -1),
+        node_(matter.space.WallNode(wall)) {}
 
-// The change that stops a velocity from entering the wall faster than `allowed`, and the friction of that.
-inline Float4 Stop(const Frame& frame, const Float4& velocity, float allowed, float friction) {
-  Float4 change = {};
-  const float push = -(static_cast<float>(frame.inward) * velocity[frame.normal] + allowed);
-  if (push <= 0) return change;
-  change[frame.normal] = static_cast<float>(frame.inward) * push;
-  if (friction == 0) return change;
-  const float a = velocity[frame.across], b = velocity[frame.along], slide = std::sqrt(a * a + b * b);
-  const float share = slide > friction * push ? friction * push / slide : 1;
-  change[frame.across] = -share * a;
-  change[frame.along] = -share * b;
-  return change;
-}
-
-void Add(Float4& node, float share, const Float4& change) {
-  for (int axis = 0; axis < 3; ++axis) node[axis] += share * change[axis];
-}
-
-}  // namespace
-
-Walls::Walls(const std::vector<Bin>& bins, const Topology& topology, const Space& space, Executor& executor)
-    : gaps_of_bin_(bins.size()) {
-  ORRERY_DCHECK(topology.blocks_of_bin.size() == bins.size());
-  uint32_t tables = 0;
-  for (int wall = 0; wall < kWalls; ++wall) {
-    executor.Yield();
-    const Frame frame(wall);
-    const int node = space.WallNode(wall), plane = node / kBlockSide;
-    for (size_t bin = 0; bin < bins.size(); ++bin) {
-      const int below = plane - BlockAlong(bins[bin].tile, frame.normal);
-      gaps_of_bin_[bin][wall] = below == 0 || below == 1 ? tables++ : kNone;
+  std::vector<Patch> Find(Executor& executor) {
+    const std::vector<FieldKey>& names = matter_.grid.topology.blocks;
+    std::vector<uint32_t> blocks;
+    YieldPoint(5 * names.size());
+    for (uint32_t block = 0; block < names.size(); ++block) {
+      if (BlockAlong(names[block].key, normal_) != node_ / kBlockSide || matter_.grid.empty[block] != 0) continue;
+      blocks.push_back(block);
+      for (const uint32_t source : matter_.grid.topology.SourcesOf(block)) bins_.push_back(source / 8);
     }
-    for (uint32_t block = 0; block < topology.blocks.size(); ++block) {
-      const Key key = topology.blocks[block];
-      if (BlockAlong(key, frame.normal) != plane) continue;
-      const auto block_of = [&](int step) {
-        const Key other = key + ((node + step) / kBlockSide - plane) * KeyStep(frame.normal);
-        if (other == key) return block;
-        const auto found = std::ranges::lower_bound(topology.blocks, other);
-        return found != topology.blocks.end() && *found == other
-                   ? static_cast<uint32_t>(found - topology.blocks.begin())
-                   : kNone;
-      };
-      patches_[wall].push_back({block_of(-frame.inward), block, block_of(frame.inward)});
-    }
+    std::ranges::sort(bins_, Yielding());
+    bins_.erase(std::unique(bins_.begin(), bins_.end()), bins_.end());
+    ResizeScratch(distances_, bins_.size());
+    executor.ForRanges(bins_.size(), 8 * kBinChunk, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) Measure(matter_.particles.bins[bins_[i]], distances_[i]);
+    });
+    std::vector<Patch> patches(blocks.size());
+    executor.ForRanges(blocks.size(), 64, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) AddRows(blocks[i], patches[i]);
+    });
+    return patches;
   }
-  gaps_ = Buffer<Gaps>(tables);
-}
 
-void Walls::NoteGaps(const Particles& particles, size_t index, const Space& space) {
-  const Bin& bin = particles.bins[index];
-  for (int wall = 0; wall < kWalls; ++wall) {
-    if (gaps_of_bin_[index][wall] == kNone) continue;
-    const Frame frame(wall);
-    const float position = space.WallIn(bin.tile, wall);
-    // By each particle's nearest column, with a row and a place to spare at both ends.
-    constexpr int kMargin = kTileSide + 1;
-    std::array<float, kTileSide * kTileSide + 2 * kMargin> nearest;
+ private:
+  void Measure(const Bin& bin, Distances& nearest) const {
+    const float position = matter_.space.WallIn(bin.tile, wall_);
+    const auto spacing = static_cast<float>(matter_.space.spacing / matter_.space.cell[normal_]);
     nearest.fill(kFar);
     for (size_t done = 0; done < bin.count; done += kPacketSize) {
-      const Packet& packet = particles.state[bin.first + done / kPacketSize];
+      const Packet& packet = matter_.particles.state[bin.first + done / kPacketSize];
+      const Packet& motion = matter_.particles.motion[bin.first + done / kPacketSize];
       std::array<int, kPacketSize> columns;
       std::array<float, kPacketSize> distances;
       for (size_t lane = 0; lane < kPacketSize; ++lane) {
-        columns[lane] = static_cast<int>(packet[kPosition + frame.across][lane] + kBlockSide) +
-                        static_cast<int>(packet[kPosition + frame.along][lane] + kBlockSide) * kTileSide +
-                        kMargin;
-        distances[lane] = std::abs(packet[kPosition + frame.normal][lane] - position);
+        columns[lane] = static_cast<int>(packet[kPosition + across_][lane] + kBlockSide + 1) +
+                        static_cast<int>(packet[kPosition + along_][lane] + kBlockSide + 1) * kColumns;
+        distances[lane] = std::abs(packet[kPosition + normal_][lane] - position) - spacing * motion[kSurfaceOffset][lane];
       }
       for (size_t lane = 0; lane < std::min<size_t>(kPacketSize, bin.count - done); ++lane)
         nearest[columns[lane]] = std::min(nearest[columns[lane]], distances[lane]);
     }
-    std::array<float, kTileSide*(kTileSide + 2)> rows;
-    for (size_t i = 0; i < rows.size(); ++i) rows[i] = std::min({nearest[i], nearest[i + 1], nearest[i + 2]});
-    Gaps& gaps = gaps_[gaps_of_bin_[index][wall]];
-    for (size_t i = 0; i < gaps.size(); ++i)
-      gaps[i] = std::min({rows[i], rows[i + kTileSide], rows[i + kTileSide + kTileSide]});
   }
-}
 
-void Walls::ApplyToPatch(const Space& space, int wall, const Patch& patch, double h, Grid& grid) const {
-  if (grid.empty[patch[1]]) return;
-  const Frame frame(wall);
-  std::array<std::array<float, kBlockSide>, kBlockSide> nearest;
-  for (auto& row : nearest) row.fill(kFar);
-  for (const uint32_t source : grid.topology.SourcesOf(patch[1])) {
-    const auto shift = [&](int axis) { return static_cast<int>(source >> axis & 1U) * kBlockSide; };
-    const float* gaps =
-        &gaps_[gaps_of_bin_[source / 8][wall]][shift(frame.across) + shift(frame.along) * kTileSide];
+  // The block's columns, with a margin of one.
+  using Window = std::array<std::array<float, kBlockSide + 2>, kBlockSide + 2>;
+  Window WindowOf(uint32_t block) const {
+    Window window;
+    for (auto& row : window) row.fill(kFar);
+    for (const uint32_t source : matter_.grid.topology.SourcesOf(block)) {
+      const auto shift = [&](int axis) { return static_cast<int>(source >> axis & 1U) * kBlockSide; };
+      const float* const own =
+          &distances_[std::ranges::lower_bound(bins_, source / 8) - bins_.begin()][shift(across_) + shift(along_) * kColumns];
+      for (size_t j = 0; j < window.size(); ++j) {
+        for (size_t i = 0; i < window.size(); ++i) window[j][i] = std::min(window[j][i], own[j * kColumns + i]);
+      }
+    }
+    return window;
+  }
+
+  void AddRows(uint32_t block, Patch& patch) const {
+    const Space& space = matter_.space;
+    Grid& grid = matter_.grid;
+    const FieldKey name = grid.topology.blocks[block];
+    const Material& material =
+        matter_.materials[matter_.particles.bins[grid.topology.SourcesOf(block)[0] / 8].material];
+    const auto key_of = [&](int node) { return name.key + (node / kBlockSide - node_ / kBlockSide) * KeyStep(normal_); };
+    // The first node of the layer that is so many steps in front of the wall.
+    const auto layer = [&](int steps) {
+      const int node = node_ + steps * inward_;
+      const uint32_t own = key_of(node) == name.key ? block : grid.topology.Find({key_of(node), name.field});
+      return own == kNone ? kNone : kBlockNodes * own + node % kBlockSide * kNodeSteps[normal_];
+    };
+    const uint32_t back = layer(-1), on = layer(0), front = layer(1);
+    patch.key = key_of(node_ - 1);
+
+    Contact contact = {.friction = material.FrictionOnWall(space.friction[wall_]), .is_solid = material.phase == Phase::kSolid};
+    contact.normal[normal_] = inward_;
+    const Window window = WindowOf(block);
     for (int j = 0; j < kBlockSide; ++j) {
-      for (int i = 0; i < kBlockSide; ++i) nearest[j][i] = std::min(nearest[j][i], gaps[j * kTileSide + i]);
+      for (int i = 0; i < kBlockSide; ++i) {
+        const uint32_t column = i * kNodeSteps[across_] + j * kNodeSteps[along_];
+        if (grid.start[on + column].w == 0) continue;
+        // A solid's column has its own gap, so that a ball touches only where it does. Grains leave holes.
+        float distance = contact.is_solid ? window[j + 1][i + 1] : kFar;
+        if (distance >= 1.5f) {
+          for (int k = 0; k < 9; ++k) distance = std::min(distance, window[j + k / 3][i + k % 3]);
+        }
+        contact.gap = distance * space.cell[normal_] - space.spacing / 2;
+        patch.Add(contact, space, std::array{Patch::Term{on + column, 1}});
+        grid.shift[on + column].w *= 2;
+        if (back == kNone || front == kNone || grid.start[back + column].w == 0) continue;
+        patch.Add(contact, space, std::array{Patch::Term{back + column, 0.5f}, Patch::Term{front + column, 0.5f}});
+        float &behind = grid.shift[back + column].w, &before = grid.shift[front + column].w;
+        before += behind;
+        behind = before;
+      }
     }
   }
 
-  const auto radius = static_cast<float>(space.spacing / 2 / space.cell[frame.normal]);
-  const auto to_speed = static_cast<float>(space.cell[frame.normal] / h),
-             friction = static_cast<float>(space.friction[wall]);
-  const auto layer = [&](int step) {
-    return (space.WallNode(wall) + step * frame.inward) % kBlockSide * kNodeStride[frame.normal];
-  };
-  for (int j = 0; j < kBlockSide; ++j) {
-    for (int i = 0; i < kBlockSide; ++i) {
-      if (nearest[j][i] >= 1.5f) continue;
-      const int column = i * kNodeStride[frame.across] + j * kNodeStride[frame.along];
-      const float allowed = to_speed * std::max(nearest[j][i] - radius, 0.0f);
-      Float4& on = grid.blocks[patch[1]].node[column + layer(0)];
-      Add(on, 1, Stop(frame, on, allowed, friction));
-      on.w *= 2;
+  const Matter& matter_;
+  const int wall_, normal_, across_, along_, inward_, node_;
+  std::vector<uint32_t> bins_;  // Those whose tiles reach the wall, in order.
+  MeteredVector<Distances> distances_;
+};
 
-      if (patch[0] == kNone || patch[2] == kNone) continue;
-      const float back_mass = grid.blocks[patch[0]].mass[column + layer(-1)];
-      const float front_mass = grid.blocks[patch[2]].mass[column + layer(1)];
-      if (back_mass == 0) continue;
-      Float4& back = grid.blocks[patch[0]].node[column + layer(-1)];
-      Float4& front = grid.blocks[patch[2]].node[column + layer(1)];
-      const Float4 change =
-          Stop(frame, {back.x + front.x, back.y + front.y, back.z + front.z, 0}, 2 * allowed, friction);
-      Add(back, front_mass / (back_mass + front_mass), change);
-      Add(front, back_mass / (back_mass + front_mass), change);
-      back.w = front.w = back.w + front.w;
-    }
-  }
-}
+}  // namespace
 
-// The floor comes after the sides, so that its friction is not spent on what they take away.
-void Walls::Apply(const Space& space, double h, Grid& grid, Executor& executor) const {
-  for (int wall = 0; wall < kWalls; ++wall) {
-    executor.ForRanges(patches_[wall].size(), 64, [&](size_t begin, size_t end) {
-      const FlushDenormals flush;
-      for (size_t patch = begin; patch < end; ++patch)
-        ApplyToPatch(space, wall, patches_[wall][patch], h, grid);
-    });
-  }
+std::vector<Patch> FindWallContacts(const Matter& matter, int wall, Executor& executor) {
+  return WallFinder(matter, wall).Find(executor);
 }
 
 }  // namespace orrery::mpm

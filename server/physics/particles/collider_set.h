@@ -38,6 +38,9 @@ class ColliderSet {
   // Whether a particle at `point` would be clear of every collider.
   bool HasRoom(const Vec3& point) const;
 
+  // Whether the line between two points passes within a fiftieth of a spacing of a collider's surface.
+  bool IsBetween(const Vec3& from, const Vec3& to) const;
+
   // As Lattice::ForEachRun, but only for the sites at which a particle is clear of every collider.
   void ForFreeRuns(const Lattice& lattice, std::span<const Region> regions,
                    absl::FunctionRef<void(const Lattice::Run&)> visit) const;

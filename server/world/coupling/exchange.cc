@@ -60,14 +60,11 @@ void VisitMotions(Archive& archive, bool has_caches, const std::string& name,
 
 Exchange::Exchange(BoundarySolver* boundaries, const std::vector<MatterSolver*>& solvers,
                    int64_t max_substeps, Executor& executor)
-    : boundaries_(boundaries), max_substeps_(max_substeps), solvers_(solvers), response_(boundaries) {
+    : boundaries_(boundaries), max_substeps_(max_substeps), solvers_(solvers) {
   for (MatterSolver* const solver : solvers) {
-    if (solver->SetBoundaries(response_)) {
-      ORRERY_DCHECK(direct_ == nullptr);
-      direct_ = solver;
-    } else {
-      participants_.push_back({solver});
-    }
+    if (solver->SetBoundaries(directs_.emplace_back(solver, boundaries).response)) continue;
+    directs_.pop_back();
+    participants_.push_back({solver});
   }
   UpdateColliders(executor);
   for (const MatterSolver* const source : solvers) {
@@ -83,10 +80,11 @@ void Exchange::SetSolverColliders(Executor& executor) {
 }
 
 void Exchange::ShowBodies(Executor& executor) {
-  if (direct_ == nullptr) return;
-  shown_ = CopyOf(bodies_);
-  response_.SetBodies(shown_, leads_);
-  direct_->SetColliders(shown_, executor);
+  for (auto& [solver, response, shown, leads] : directs_) {
+    shown = CopyOf(bodies_);
+    response.SetBodies(shown, leads);
+    solver->SetColliders(shown, executor);
+  }
 }
 
 void Exchange::UpdateColliders(Executor& executor) {
@@ -100,8 +98,8 @@ void Exchange::SyncWithBodies() {
   const std::vector<Collider> before = std::exchange(bodies_, boundaries_->Colliders());
   const std::vector<LoadHistory> histories =
       std::exchange(histories_, std::vector<LoadHistory>(bodies_.size()));
-  const std::vector<Impulse> leads =
-      std::exchange(leads_, std::vector<Impulse>(direct_ != nullptr ? bodies_.size() : 0));
+  std::vector<std::vector<Impulse>> old_leads;
+  for (Direct& direct : directs_) old_leads.push_back(std::exchange(direct.leads, std::vector<Impulse>(bodies_.size())));
   ORRERY_DCHECK(histories.size() == before.size());
   ORRERY_DCHECK(std::ranges::is_sorted(bodies_, {}, &Collider::id));
   std::vector<Participant> old_participants;
@@ -115,7 +113,10 @@ void Exchange::SyncWithBodies() {
     if (old == before.size() || before[old].id != bodies_[now].id) continue;
     // A body keeps its lead while it is in the same matter, whatever its new velocity.
     const Vec3 move = bodies_[now].motion.pose.position - before[old].motion.pose.position;
-    if (direct_ != nullptr && Norm(move) < direct_->Resolution()) leads_[now] = leads[old];
+    auto leads = old_leads.begin();
+    for (auto direct = directs_.begin(); direct != directs_.end(); ++direct, ++leads) {
+      if (Norm(move) < direct->solver->Resolution()) direct->leads[now] = (*leads)[old];
+    }
     if (!IsSame(before[old].motion, bodies_[now].motion)) continue;
     histories_[now] = histories[old];
     for (size_t participant = 0; participant < participants_.size(); ++participant) {
@@ -129,7 +130,7 @@ double Exchange::Interval() const {
   const bool has_dynamic = std::ranges::any_of(bodies_, &Collider::is_dynamic);
   double longest = has_dynamic ? boundaries_->LargestStableSubstep() : HUGE_VAL;
   // Only copies need to meet the bodies at each of their collision steps.
-  if (participants_.empty() && direct_ != nullptr) longest = std::max(longest, 1.0 / 60);
+  if (participants_.empty() && !directs_.empty()) longest = std::max(longest, 1.0 / 60);
   double load_acceleration = 0;
   for (const LoadHistory& history : histories_)
     load_acceleration = std::max(load_acceleration, history.peak_acceleration);
@@ -142,7 +143,9 @@ double Exchange::Interval() const {
     if (has_dynamic || (has_wind_ && participant.solver->Wind() != nullptr))
       longest = std::min(longest, participant.solver->ExchangeInterval());
   }
-  if (direct_ != nullptr && response_.can_move()) longest = std::min(longest, direct_->ExchangeInterval());
+  for (const Direct& direct : directs_) {
+    if (direct.response.can_move()) longest = std::min(longest, direct.solver->ExchangeInterval());
+  }
   return longest;
 }
 
@@ -215,7 +218,8 @@ absl::Status Exchange::SteerBodies(Substep& part, double shortest, Executor& exe
     part.length = *steered;
     bodies_ = boundaries_->Colliders();
     ShowBodies(executor);
-    const double longest = direct_ != nullptr ? std::max(direct_->ExchangeInterval(), shortest) : HUGE_VAL;
+    double longest = HUGE_VAL;
+    for (const Direct& direct : directs_) longest = std::min(longest, std::max(direct.solver->ExchangeInterval(), shortest));
     wanted = EqualPart(part.length, longest) < part.length ? EqualPart(part.length, longest) : 0;
   }
   return absl::OkStatus();
@@ -223,13 +227,19 @@ absl::Status Exchange::SteerBodies(Substep& part, double shortest, Executor& exe
 
 // `loads` has one for each body, from the solvers with copies.
 absl::Status Exchange::MoveBodies(double h, std::vector<BodyLoad>& loads, Executor& executor) {
-  const std::span<const BodyLoad> direct =
-      direct_ != nullptr ? response_.loads() : std::span<const BodyLoad>();
-  loads.resize(std::max(loads.size(), direct.size()));
+  for (const Direct& direct : directs_) loads.resize(std::max(loads.size(), direct.response.loads().size()));
   std::vector<BodyLoad> given;
   for (size_t i = 0; i < loads.size(); ++i) {
     YieldPoint(100);
-    BodyLoad load = i < direct.size() ? direct[i] : BodyLoad();
+    BodyLoad load;
+    for (const Direct& direct : directs_) {
+      if (i >= direct.response.loads().size()) continue;
+      const BodyLoad& own = direct.response.loads()[i];
+      load.id = own.id;
+      load.steady += own.steady;
+      load.sudden += own.sudden;
+      load.jump = load.jump + own.jump;
+    }
     if (i < bodies_.size()) load.id = bodies_[i].id;
     load.steady = loads[i].steady += load.steady;
     if (!IsZero(load.steady) || !IsZero(load.sudden) || !IsZero({load.jump.velocity, load.jump.spin}))
@@ -255,14 +265,13 @@ absl::Status Exchange::CouplingStep(double h, Executor& executor) {
     }
   }
   last_interval_ = h;
-  if (direct_ != nullptr) {
-    for (size_t i = 0; i < shown_.size(); ++i) {
+  for (auto& [solver, response, shown, leads] : directs_) {
+    for (size_t i = 0; i < shown.size(); ++i) {
       YieldPoint(30);
-      shown_[i].acceleration += shown_[i].inverse_mass / h * loads[i].steady.linear;
-      shown_[i].spin_acceleration += shown_[i].SpinFrom(loads[i].steady.angular) / h;
+      shown[i].acceleration += shown[i].inverse_mass / h * loads[i].steady.linear;
+      shown[i].spin_acceleration += shown[i].SpinFrom(loads[i].steady.angular) / h;
     }
-    if (absl::Status status = direct_->Proceed(h, executor); !status.ok())
-      return direct_->WithGroupNames(status);
+    if (absl::Status status = solver->Proceed(h, executor); !status.ok()) return solver->WithGroupNames(status);
   }
   if (boundaries_ == nullptr) return absl::OkStatus();
   if (absl::Status status = MoveBodies(h, loads, executor); !status.ok()) return status;
@@ -272,12 +281,13 @@ absl::Status Exchange::CouplingStep(double h, Executor& executor) {
   for (size_t i = 0; i < bodies_.size(); ++i) {
     YieldPoint(100);
     if (before[i].is_dynamic()) UpdateLoadHistory(h, before[i], loads[i].steady, pushers[i], i);
-    if (direct_ != nullptr && (before[i].is_steered || before[i].motion.IsMoving()))
-      shown_[i].motion = ColliderMotion::Between(before[i].motion.pose, bodies_[i].motion.pose, h);
+    if (!before[i].is_steered && !before[i].motion.IsMoving()) continue;
+    for (Direct& direct : directs_)
+      direct.shown[i].motion = ColliderMotion::Between(before[i].motion.pose, bodies_[i].motion.pose, h);
   }
-  if (direct_ == nullptr) return absl::OkStatus();
-  if (absl::Status status = direct_->FollowBodies(executor); !status.ok())
-    return direct_->WithGroupNames(status);
+  for (const Direct& direct : directs_) {
+    if (absl::Status status = direct.solver->FollowBodies(executor); !status.ok()) return direct.solver->WithGroupNames(status);
+  }
   ShowBodies(executor);
   return absl::OkStatus();
 }
@@ -311,7 +321,7 @@ void Exchange::HashState(StateHasher& hasher) const {
   hasher.Add(histories_);
   hasher.AddValue(last_interval_);
   hasher.Add(MotionsOf(bodies_));
-  if (direct_ != nullptr) hasher.Add(leads_);
+  for (const Direct& direct : directs_) hasher.Add(direct.leads);
   for (const Participant& participant : participants_) {
     hasher.Add(MotionsOf(participant.copies));
     hasher.Add(participant.slacks);
@@ -348,11 +358,13 @@ void Exchange::VisitState(Archive& archive) {
   archive.Value("last_coupling_step", "s", last_interval_);
   archive.Require(IsSane(last_interval_), "last_coupling_step");
 
-  if (direct_ != nullptr) {
-    archive.Rows("impulse_lead", "N s", leads_.size(), [&](size_t i) -> Vec3& { return leads_[i].linear; });
-    archive.Rows("angular_impulse_lead", "N m s", leads_.size(),
-                 [&](size_t i) -> Vec3& { return leads_[i].angular; });
-    archive.RequireEach(leads_, "impulse_lead", [](const Impulse& lead) { return IsSane(lead); });
+  std::string suffix;
+  for (Direct& direct : directs_) {
+    std::vector<Impulse>& leads = direct.leads;
+    archive.Rows("impulse_lead" + suffix, "N s", leads.size(), [&](size_t i) -> Vec3& { return leads[i].linear; });
+    archive.Rows("angular_impulse_lead" + suffix, "N m s", leads.size(), [&](size_t i) -> Vec3& { return leads[i].angular; });
+    archive.RequireEach(leads, "impulse_lead" + suffix, [](const Impulse& lead) { return IsSane(lead); });
+    suffix += "_of_mpm";
   }
 
   const bool has_caches = archive.HasCaches("coupling 1");

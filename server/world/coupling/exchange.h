@@ -1,6 +1,6 @@
 // Steps the rigid bodies together with the matter that touches them.
 //
-// The particle-grid liquid meets the bodies themselves, through Boundaries.
+// The particle-grid liquids meet the bodies themselves, through Boundaries.
 //
 // In each coupling step, every other solver of matter pushes its own copies of the bodies, as if they were
 // free. The impulse that a copy receives then acts on the body itself, among its joints and contacts, so
@@ -9,6 +9,8 @@
 // coupling step is shortened while they would stretch too far. A copy never jumps, so no particle finds
 // itself on the wrong side of a wall.
 #pragma once
+
+#include <list>
 
 #include "server/physics/solver/boundaries.h"
 #include "server/physics/solver/boundary_solver.h"
@@ -42,6 +44,15 @@ class Exchange {
     std::vector<Collider> copies;
     std::vector<Slack> slacks;
   };
+  // A solver that meets the bodies themselves, with its view of them and their leads.
+  struct Direct {
+    Direct(MatterSolver* solver, const BoundarySolver* boundaries) : solver(solver), response(boundaries) {}
+
+    MatterSolver* solver;
+    Boundaries response;
+    std::vector<Collider> shown;
+    std::vector<Impulse> leads;
+  };
   // The recent loads on a body, updated in each coupling step.
   struct LoadHistory {
     double supported_share = 0;    // The share of its weight that joints and contacts have lately carried.
@@ -65,12 +76,7 @@ class Exchange {
   int64_t max_substeps_;
   std::vector<MatterSolver*> solvers_;
   std::vector<Participant> participants_;  // The solvers that have copies.
-
-  // The solver that meets the bodies themselves, if there is one, with its view of them and their leads.
-  MatterSolver* direct_ = nullptr;
-  Boundaries response_;
-  std::vector<Collider> shown_;
-  std::vector<Impulse> leads_;
+  std::list<Direct> directs_;
   std::vector<Collider> bodies_;
   std::vector<LoadHistory> histories_;  // One for each body.
   double last_interval_ = 0;            // The length of the last coupling step, s.

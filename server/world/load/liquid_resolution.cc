@@ -24,8 +24,9 @@ double RoundedDown(double value) {
 
 class Ruler {
  public:
-  Ruler(const TankDef& tank, double least_cells, SceneCheck& check)
-      : is_flip_(tank.method == TankDef::Method::kFlip),
+  Ruler(const TankDef& tank, const TankFields& fields, double least_cells, SceneCheck& check)
+      : fields_(fields),
+        is_flip_(tank.method == TankDef::Method::kFlip),
         spacing_(tank.spacing),
         least_cells_(least_cells),
         check_(check) {}
@@ -37,15 +38,16 @@ class Ruler {
   void Check(const std::string& path, const std::string& subject, double width, const char* dimension) const {
     if (width >= limit() || width <= 0) return;
     check_.Warn(path,
-                absl::StrFormat("%s %.3g m %s, which is %.2g %s, and the liquid needs %g to be right there. "
-                                "Use a spacing of at most %.2g m",
+                absl::StrFormat("%s %.3g m %s, which is %.2g %s, and %s needs %g to be right there. "
+                                "Use a %s of at most %.2g m",
                                 subject, width, dimension, width / cell(), is_flip_ ? "cells" : "particles",
-                                least_cells_, RoundedDown(spacing_ * width / (least_cells_ * cell()))));
+                                fields_.matter, least_cells_, fields_.size_name, RoundedDown(fields_.size_per_spacing * spacing_ * width / (least_cells_ * cell()))));
   }
 
  private:
   double cell() const { return is_flip_ ? 2 * spacing_ : spacing_; }
 
+  const TankFields& fields_;
   bool is_flip_;
   double spacing_, least_cells_;
   SceneCheck& check_;
@@ -113,7 +115,7 @@ class DepthGauge {
   double limit_;
 };
 
-void CheckDepths(const TankDef& tank, std::span<Collider> fixed_bodies, const Ruler& ruler) {
+void CheckDepths(const TankDef& tank, const TankFields& fields, std::span<Collider> fixed_bodies, const Ruler& ruler) {
   constexpr int kMostFills = 64;  // Each is measured against all the others.
   if (Square(tank.gravity) == 0) return;
   const DepthGauge gauge(tank, fixed_bodies, ruler.limit());
@@ -121,7 +123,7 @@ void CheckDepths(const TankDef& tank, std::span<Collider> fixed_bodies, const Ru
   for (int i = 0; i < std::ssize(tank.liquids); ++i) {
     const std::vector<Fill>& fills = tank.liquids[i].fills;
     for (int j = 0; j < std::ssize(fills) && measured < kMostFills; ++j, ++measured)
-      ruler.Check(Indexed(Indexed("liquids", i) + ".fill", j), "is", gauge.DepthOf(fills[j].region), "deep");
+      ruler.Check(Indexed(fields.PathOf(i) + ".fill", j), "is", gauge.DepthOf(fills[j].region), "deep");
   }
 }
 
@@ -183,15 +185,15 @@ void CheckGaps(const TankDef& tank, std::span<Collider> fixed_bodies, const std:
 
 }  // namespace
 
-void WarnOfCoarseFeatures(const TankDef& tank, const BodyCatalog* catalog, const std::string& spacing_path,
+void WarnOfCoarseFeatures(const TankDef& tank, const BodyCatalog* catalog, const TankFields& fields,
                           SceneCheck& check) {
   // An emitter gives its true flow on any grid, and its jet needs only particles enough to fly as one.
-  const Ruler ruler(tank, kLeastCells, check),
-      for_jets(tank, tank.method == TankDef::Method::kFlip ? kLeastCells / 2 : kLeastCells, check);
+  const Ruler ruler(tank, fields, kLeastCells, check),
+      for_jets(tank, fields, tank.method == TankDef::Method::kFlip ? kLeastCells / 2 : kLeastCells, check);
   for (int i = 0; i < std::ssize(tank.liquids); ++i) {
     const std::vector<EmitterDef>& emitters = tank.liquids[i].emission.emitters;
     for (int j = 0; j < std::ssize(emitters); ++j) {
-      for_jets.Check(Indexed(Indexed("liquids", i) + ".emitters", j), "its opening is",
+      for_jets.Check(Indexed(fields.PathOf(i) + ".emitters", j), "its opening is",
                      WidthOfEmitter(emitters[j], tank.domain), "wide");
     }
   }
@@ -201,9 +203,9 @@ void WarnOfCoarseFeatures(const TankDef& tank, const BodyCatalog* catalog, const
     MakeRoom(fixed_bodies);
     if (catalog->bodies.at(body.id).motion == rigid::Motion::kFixed) fixed_bodies.push_back(body);
   }
-  CheckDepths(tank, fixed_bodies, ruler);
-  CheckDynamicBodies(tank, spacing_path, ruler);
-  CheckGaps(tank, fixed_bodies, spacing_path, ruler);
+  CheckDepths(tank, fields, fixed_bodies, ruler);
+  CheckDynamicBodies(tank, fields.size_path, ruler);
+  CheckGaps(tank, fixed_bodies, fields.size_path, ruler);
 }
 
 }  // namespace orrery

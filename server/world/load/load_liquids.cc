@@ -4,8 +4,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/text/quote.h"
-#include "server/physics/liquid/flip/flip.h"
-#include "server/physics/parallel/yield.h"
 #include "server/physics/particles/lattice.h"
 #include "server/world/bodies/catalog.h"
 #include "server/world/load/liquid_resolution.h"
@@ -137,56 +135,6 @@ std::optional<v1::Problem> CheckResolution(const TankDef& tank, const std::strin
   return problem;
 }
 
-TankEstimate EstimateForMethod(const TankDef& tank) {
-  TankEstimate estimate = EstimateTank(tank);
-  if (tank.method != TankDef::Method::kFlip) return estimate;
-  const double bytes_each = flip::kParticleBytes + flip::kGridBytesPerParticle;
-  for (const std::vector<double>& fills : estimate.particles) {
-    for (const double count : fills) estimate.bytes += count * (bytes_each - estimate.bytes_each);
-  }
-  estimate.bytes_each = bytes_each;
-  estimate.metered_bytes_each = flip::kGridBytesPerParticle;
-  estimate.substep = flip::LongestSubstep(tank, estimate.fastest);
-  return estimate;
-}
-
-SolverPlan Plan(TankDef tank, double dt, const std::string& spacing_path, SceneCheck& check) {
-  SolverPlan plan{.size_path = spacing_path, .too_large = CheckResolution(tank, spacing_path, check)};
-  const TankEstimate estimate = EstimateForMethod(tank);
-  double total = 0, emitted = 0;
-  for (size_t i = 0; i < tank.liquids.size(); ++i) {
-    LiquidDef& liquid = tank.liquids[i];
-    const double filled =
-        PlanGroup(liquid.name, PathOf(i) + ".fill", estimate.particles[i], tank.spacing, plan, check);
-    emitted +=
-        PlanEmittersAndSinks(PathOf(i), filled, tank.spacing, tank.domain, liquid.emission, plan, check);
-    total += filled;
-  }
-  total += emitted;
-  plan.frame_bytes = kFramesHeld * kFrameBytesPerParticle * total;
-  plan.bytes = estimate.bytes + emitted * estimate.bytes_each + plan.frame_bytes;
-  plan.metered_bytes = total * estimate.metered_bytes_each;
-  LimitParticles(total, estimate.exact && emitted == 0, kMaxLiquidParticles, "spacing", tank.spacing, plan);
-  if (!plan.too_large) {
-    const std::string limit(estimate.substep.cause);
-    const int64_t substeps = CountSubsteps(
-        dt, estimate.substep.seconds,
-        absl::StrFormat("the liquid needs substeps of %.3g s for %s", estimate.substep.seconds, limit),
-        "use a larger spacing", check);
-    for (v1::GroupEstimate& group : plan.groups) {
-      group.set_substeps(substeps);
-      if (substeps > 1) group.set_substep_cause(limit);
-    }
-  }
-  const auto shared = std::make_shared<const TankDef>(tank);
-  plan.definition = shared;
-  plan.make = [shared](Executor& executor) {
-    return shared->method == TankDef::Method::kFlip ? flip::MakeSolver(*shared, executor)
-                                                    : MakeLiquidSolver(*shared, executor);
-  };
-  return plan;
-}
-
 }  // namespace
 
 std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setting, SceneCheck& check) {
@@ -218,15 +166,10 @@ std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setti
       return {};
     }
   }
-  tank.bodies = CopyOf(setting.bodies);
-  for (const Collider& body : tank.bodies) {
-    YieldPoint(100);
-    const std::string& name = setting.catalog->bodies.at(body.id).name;
-    if (!name.empty()) tank.body_names.emplace(body.id, name);
-  }
-  const std::string spacing_path = PathOf(finest) + ".spacing";
-  SolverPlan plan = Plan(tank, setting.dt, spacing_path, check);
-  if (!plan.too_large) WarnOfCoarseFeatures(tank, setting.catalog.get(), spacing_path, check);
+  AddBodies(setting, tank);
+  const TankFields fields = {.size_path = PathOf(finest) + ".spacing"};
+  SolverPlan plan = PlanTank(tank, fields, CheckResolution(tank, fields.size_path, check), setting.dt, check);
+  if (!plan.too_large) WarnOfCoarseFeatures(tank, setting.catalog.get(), fields, check);
   return {std::move(plan)};
 }
 

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "server/physics/mpm/mpm.h"
 #include "server/physics/parallel/yield.h"
+#include "server/world/load/liquid_resolution.h"
 #include "server/world/load/load_emitters.h"
 #include "server/world/load/particle_groups.h"
 
@@ -49,6 +50,7 @@ struct Fields {
   mpm::ModelDef Load(const v1::Sand& in) const {
     mpm::SandDef def{.cohesion = check.Number(path + "cohesion", in.cohesion(), kStresses)};
     Elasticity(in, def.elasticity);
+    Optional("grain_size", in.has_grain_size(), in.grain_size(), {1e-9, 1e3, "m"}, def.grain_size);
     if (in.has_friction_degrees())
       def.friction_angle = std::numbers::pi / 180 *
                            check.Number(path + "friction_degrees", in.friction_degrees(), {0, 80, "degrees"});
@@ -113,6 +115,9 @@ mpm::MaterialDef LoadMaterial(int index, const v1::MpmMaterial& in, const Settin
   check.GroupName(path + ".name", def.name);
   if (in.has_density()) def.density = check.Number(path + ".density", in.density(), kDensities);
   def.model = LoadModel(path, in, check);
+  if (in.has_friction()) def.friction = check.Number(path + ".friction", in.friction(), {0, 1000});
+  if (in.has_friction() && mpm::PhaseOf(def.model) == mpm::Phase::kLiquid)
+    check.Error(path + ".friction", "is not for liquids: water slips, and a viscous one sticks. Leave it out");
   def.emission = LoadEmittersAndSinks(path, in, setting, check);
   if (!in.fill().empty() || in.emitters().empty())
     def.fills = LoadFills(path + ".fill", in.fill(), setting, check);
@@ -142,9 +147,37 @@ std::optional<v1::Problem> CheckResolution(const mpm::MpmDef& def, SceneCheck& c
   return problem;
 }
 
-SolverPlan Plan(mpm::MpmDef def, double dt, SceneCheck& check) {
-  SolverPlan plan{.size_path = kSizePath, .too_large = CheckResolution(def, check)};
-  if (check.error_count() > 0) return plan;
+// The materials' fills and emitters, and all there is to those that are liquids.
+TankDef AsTank(const mpm::MpmDef& def, const Setting& setting) {
+  TankDef tank = {.domain = def.box, .gravity = def.gravity, .spacing = def.Spacing(), .is_of_materials = true};
+  for (const mpm::MaterialDef& material : def.materials) {
+    LiquidDef& liquid = tank.liquids.emplace_back(
+        LiquidDef{.name = material.name, .density = material.density, .viscosity = 0, .fills = material.fills, .emission = material.emission});
+    if (const auto* const water = std::get_if<mpm::WaterDef>(&material.model)) liquid.bulk_modulus = water->bulk_modulus;
+    if (const auto* const viscous = std::get_if<mpm::ViscousDef>(&material.model)) {
+      liquid.bulk_modulus = viscous->bulk_modulus;
+      liquid.viscosity = viscous->viscosity;
+      // A friction this large leaves no slip under any load.
+      tank.wall_friction = setting.wall_friction > 0 ? 1e6 : 0;
+      tank.stands_on_ground = def.friction[4] > 0;
+    }
+  }
+  AddBodies(setting, tank);
+  return tank;
+}
+
+// Whether the particle-grid liquid can take all the materials.
+bool AreImplicitLiquids(const mpm::MpmDef& def) {
+  const auto is_liquid = [](const mpm::MaterialDef& material) { return mpm::PhaseOf(material.model) == mpm::Phase::kLiquid; };
+  const auto [lightest, heaviest] = std::ranges::minmax_element(def.materials, {}, &mpm::MaterialDef::density);
+  const Vec3 spacings = (def.box.max - def.box.min) / def.Spacing();
+  return std::ranges::all_of(def.materials, is_liquid) && def.materials.size() <= kMaxLiquids &&
+         heaviest->density <= kMaxLiquidDensityRatio * lightest->density &&
+         std::max({spacings.x, spacings.y, spacings.z}) <= kMaxTankSpacings;
+}
+
+SolverPlan Plan(mpm::MpmDef def, std::optional<v1::Problem> too_large, double dt, SceneCheck& check) {
+  SolverPlan plan{.size_path = kSizePath, .too_large = std::move(too_large)};
   const mpm::Estimate estimate = mpm::EstimateMpm(def);
   double total = 0, emitted = 0;
   for (size_t i = 0; i < def.materials.size(); ++i) {
@@ -162,12 +195,14 @@ SolverPlan Plan(mpm::MpmDef def, double dt, SceneCheck& check) {
   plan.metered_bytes = total * estimate.metered_bytes_each;
   LimitParticles(total, estimate.exact && emitted == 0, mpm::kMaxParticles, "cell_size", def.cell_size, plan);
   if (!plan.too_large) {
-    const int64_t substeps = CountSubsteps(
-        dt, estimate.substep,
-        absl::StrFormat("mpm needs substeps of %.3g s for %s", estimate.substep, estimate.cause),
-        "use a larger cell_size", check);
+    // Where the stiffness sets them, implicit steps may take their place.
+    const double substeps = std::ceil(dt / estimate.substep);
+    const double gain = estimate.is_for_stiffness && substeps > 1e4 ? mpm::kMostImplicitGain : 1;
+    CountSubsteps(dt, gain * estimate.substep,
+                  absl::StrFormat("mpm needs substeps of %.3g s for %s", gain * estimate.substep, estimate.cause),
+                  "use a larger cell_size", check);
     for (v1::GroupEstimate& group : plan.groups) {
-      group.set_substeps(substeps);
+      group.set_substeps(static_cast<int64_t>(std::clamp(substeps, 1.0, 1e18)));
       if (substeps > 1) group.set_substep_cause(estimate.cause);
     }
   }
@@ -198,16 +233,23 @@ std::vector<SolverPlan> LoadMpm(const v1::Scene& scene, const Setting& setting, 
   for (int i = 0; i < in.materials_size(); ++i)
     def.materials.push_back(LoadMaterial(i, in.materials(i), setting, check));
   if (check.error_count() > 0 || !setting.domain) return {};
-  if (def.particles_per_cell < 3 && std::ranges::any_of(in.materials(), &v1::MpmMaterial::has_water))
-    check.Warn("mpm.particles_per_cell", "with fewer than 3, water that splashes loses some of its volume");
-
   for (const Wall& wall : setting.Walls()) {
     Vec3& corner = wall.side > 0 ? def.box.min : def.box.max;
     corner[wall.axis] = wall.position;
     def.friction[2 * wall.axis + (wall.side > 0 ? 0 : 1)] = wall.friction;
   }
   def.bodies = CopyOf(setting.bodies);
-  return {Plan(def, setting.dt, check)};
+  const std::optional<v1::Problem> too_large = CheckResolution(def, check);
+  if (check.error_count() > 0) return {};
+
+  const TankDef tank = AsTank(def, setting);
+  const TankFields fields = {"mpm.materials", kSizePath, "cell_size", def.cell_size / def.Spacing(), "the material"};
+  const bool is_implicit = !in.resolves_sound() && AreImplicitLiquids(def);
+  if (!is_implicit && def.particles_per_cell < 3 && std::ranges::any_of(in.materials(), &v1::MpmMaterial::has_water))
+    check.Warn("mpm.particles_per_cell", "with fewer than 3, water that splashes loses some of its volume");
+  SolverPlan plan = is_implicit ? PlanTank(tank, fields, too_large, setting.dt, check) : Plan(def, too_large, setting.dt, check);
+  if (!plan.too_large) WarnOfCoarseFeatures(tank, setting.catalog.get(), fields, check);
+  return {std::move(plan)};
 }
 
 }  // namespace orrery

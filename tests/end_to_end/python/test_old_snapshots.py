@@ -26,6 +26,14 @@ CORRECTED = dict.fromkeys(("position", "center_of_mass", "joint_position", "join
 CORRECTED |= dict.fromkeys(("velocity", "angular_velocity"), (0.1, 0.02))
 
 
+# That release left the spin of the particles of `mpm` out of these.
+WITH_SPIN = ("kinetic_energy", "angular_momentum_x", "angular_momentum_y", "angular_momentum_z")
+
+# Shares of an array's largest entry. A stress follows from the stored strain, by a law that differs from that
+# release's at second order.
+READ_BACK = dict.fromkeys(REACTIONS, 1e-3) | {"stress": 0.02}
+
+
 def everything(session, steps):
     names = [f"{group.name}.{array.name}" for group in session.layout.groups for array in group.arrays]
     return session.step(steps, arrays=names)
@@ -42,6 +50,10 @@ def assert_reads_back(session, record):
     for (group, name), expected in arrays_of(record, "saved").items():
         if name == "diagnostics":
             stored = json.loads(str(expected))
+            if "elastic_energy" in stored and "volume" in stored:
+                energy = stored.pop("elastic_energy")
+                assert frame.diagnostics[group]["elastic_energy"] == pytest.approx(energy, rel=0.02, abs=1e-7)
+                stored = {key: value for key, value in stored.items() if key not in WITH_SPIN}
             read = {key: frame.diagnostics[group][key] for key in stored}
             assert read == pytest.approx(stored, rel=1e-5, abs=1e-7), group
         elif expected.dtype.kind != "f":
@@ -49,7 +61,7 @@ def assert_reads_back(session, record):
         else:
             assert frame[group][name].shape == expected.shape, f"{group}.{name}"
             scale = np.abs(np.nan_to_num(expected)).max(initial=1e-6)
-            tolerance = (1e-3 if name in REACTIONS else 1e-6) * scale
+            tolerance = READ_BACK.get(name, 1e-6) * scale
             np.testing.assert_allclose(frame[group][name], expected, 0, tolerance, err_msg=f"{group}.{name}")
 
 
@@ -58,8 +70,15 @@ def assert_goes_on(session, record):
     frame = everything(session, 5)
     assert frame.step == record["later/step"]
     before = arrays_of(record, "saved")
+    has_mpm = session.scene().HasField("mpm")
     for (group, name), expected in arrays_of(record, "later").items():
         read = frame[group][name]
+        if has_mpm:
+            # That release's materials were far too viscous, so only the centres of the groups are compared.
+            if name == "position" and len(expected):
+                cell = session.scene().mpm.cell_size
+                assert np.linalg.norm(read.mean(axis=0) - expected.mean(axis=0)) < cell / 2, group
+            continue
         assert read.shape == expected.shape, f"{group}.{name}"
         if name in (*REACTIONS, "joint_force", "joint_torque", "joint_speed", "joint_error", "asleep"):
             continue

@@ -84,6 +84,9 @@ ClosedParts SettleClosedParts(const Space& space, const Grid& grid, const BodyLi
   }
   if (parts.empty()) return {};
 
+  // A compressible liquid is its own piston.
+  for (auto& [root, part] : parts) part.has_piston = !space.compliances.empty();
+
   // A dynamic body is a part's piston if a uniform pressure in the part would push or turn it.
   for (const auto& [part_and_body, push] : FindPushes(links.dynamic(), sets))
     parts[part_and_body.first].has_piston |= Square(push.linear) + Square(push.angular) > 1e-4;
@@ -98,6 +101,7 @@ ClosedParts SettleClosedParts(const Space& space, const Grid& grid, const BodyLi
   }
 
   ClosedParts closed;
+  if (!space.compliances.empty()) return closed;
   for (const auto& [root, part] : parts) {
     // A piston sets the level itself, so there the tie is only strong enough to keep the equations regular.
     rows[part.last_row].anchor = 1;

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "server/physics/liquid/flip/compression.h"
 #include "server/physics/liquid/flip/confinement.h"
 #include "server/physics/liquid/flip/emission.h"
 #include "server/physics/liquid/flip/faces.h"
@@ -169,8 +170,9 @@ class FlipSolver final : public MatterSolver {
 
     state_.particles.Sort(executor);
     ParticlesToGrid(state_.particles, space, needs_margin, grid_, executor);
+    if (!space.compliances.empty()) FindSqueezes(space, state_.particles, grid_, executor);
     room_finder_.Find(bodies_, grid_, executor);
-    FindSurface(space, grid_, executor);
+    FindSurface(space, leap_.is_thick, grid_, executor);
     inflows_->CloseFaces(grid_);
     if (viscosity != Projection::Viscosity::kNone || space.most.tension + space.most.confinement > 0)
       MixMaterials(space, state_.particles, grid_, executor);
@@ -224,7 +226,8 @@ class FlipSolver final : public MatterSolver {
     Progress& progress = state_.progress;
     left_of_step_ -= leap_.drift;
     bodies_.Place(leap_.drift);
-    const Hits hits = MoveParticles(/*measures=*/left_of_step_ < 1e-3 * leap_.drift, executor);
+    const bool measures = left_of_step_ < 1e-3 * leap_.drift || !state_.space.compliances.empty();
+    const Hits hits = MoveParticles(measures, executor);
     const std::span<Collider> colliders = bodies_.colliders();
     for (Collider& body : colliders) body.Drift(leap_.drift);
     progress.fastest = std::max(progress.fastest, free_parts_.Restore(state_.particles, colliders, executor));

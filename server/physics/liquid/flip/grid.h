@@ -10,9 +10,6 @@ namespace orrery::flip {
 
 using Mask = SparseBlocks::Mask;
 
-// Four floats that are added and multiplied together. Every SIMD target has them, and gives the same bits.
-using Quad = float __attribute__((vector_size(16)));
-
 // The lanes of a face's Quad: what a particle takes from it.
 enum FaceLane : int {
   kVelocity,  // After the projection.
@@ -156,6 +153,13 @@ struct Grid {
   MeteredVector<Sums> sums;
   std::array<MeteredVector<Mask>, 3> has_mass;
   MeteredVector<Material> materials;  // It is empty if all liquids have the same.
+
+  // Of the particles in each cell, if they are compressible: their volume, and its integrals of the compliance
+  // and of the logarithm of the compression.
+  struct Squeeze {
+    float volume, compliance, strain;
+  };
+  MeteredVector<Squeeze> squeezes;
 
   // From the walls and the bodies.
   struct Room {

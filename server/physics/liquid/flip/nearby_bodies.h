@@ -59,6 +59,9 @@ class NearbyBodies {
   // The share of the kernel around a centre that is in front of the planes that a body turns to its probe.
   float ShareInFront(uint32_t body, const Vec3& center, const Probe& probe) const;
 
+  // Whether the straight line between them meets no body.
+  bool IsClear(const Probe& from, const Probe& to) const;
+
   // Whether liquid could get from one to the other: straight, or around a convex edge between them.
   bool AreConnected(const Probe& a, const Probe& b) const;
 
@@ -76,8 +79,6 @@ class NearbyBodies {
   NearbyBodies(const Space& space, const ColliderSet& bodies) : space_(space), bodies_(bodies) {}
 
   Nearest Search(const Vec3& place, double most, bool is_signed) const;
-
-  bool IsClear(const Probe& from, const Probe& to) const;
 
   const Space& space_;
   const ColliderSet& bodies_;

@@ -33,7 +33,9 @@ Space::Space(const TankDef& def)
     most = {std::max(most.viscosity, own.viscosity), std::max(most.tension, own.tension),
             std::max(most.wetting, own.wetting), std::max(most.confinement, own.confinement)};
     diffusivity = std::max(diffusivity, kinematic);
+    compliances.push_back(static_cast<float>(1 / liquid.bulk_modulus));
   }
+  if (std::ranges::max(compliances) == 0) compliances.clear();
 }
 
 void Particles::Sort(Executor& executor) {

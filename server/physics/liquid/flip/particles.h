@@ -59,10 +59,11 @@ struct Space {
   std::vector<Material> materials;
   Material most{.wetting = -1};  // The largest of each property.
   double diffusivity = 0;        // The largest kinematic viscosity.
+  std::vector<float> compliances;  // The inverse of each bulk modulus, 1/Pa. It is empty if all are 0.
 };
 
 // It has no padding, so it can be hashed as bytes. Its pressure, acceleration and fill are only for frames,
-// and are measured in the last substep of each step.
+// and are measured in the last substep of each step. A compressible liquid needs its pressure in every one.
 struct Particle {
   Float3 position;
   uint32_t id;

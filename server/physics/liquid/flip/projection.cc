@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "server/physics/liquid/flip/compression.h"
 #include "server/physics/liquid/flip/faces.h"
 #include "server/physics/liquid/flip/thin_walls.h"
 #include "server/physics/liquid/flip/tuning.h"
@@ -35,11 +36,59 @@ void Projection::Assemble(const Grid& grid, Executor& executor) {
       inflow_[own.row] = inflow;
 
       // The kernel of a cell at the surface reaches out of the liquid, so it may be less than full.
-      const float excess = std::clamp(own.fill - 1, row.anchor > 0 ? 0 : -0.5f, 1.0f);
+      float full = 1;
+      if (!grid.squeezes.empty()) full = DensityRatio(grid.squeezes[cell].strain / (grid.squeezes[cell].volume + 1e-20f));
+      const float excess = std::clamp(own.fill / full - 1, row.anchor > 0 ? 0 : -0.5f, 1.0f);
       excess_[own.row] =
           Grid::Has(grid.is_measured, cell) ? kTuning.density_correction * own.room * excess : 0;
     });
   });
+}
+
+void Projection::AddCompliance(const Leapfrog& leap, const Grid& grid, Executor& executor) {
+  const std::span<linear::SparsePoisson::Row> rows = poisson_.rows();
+  ResizeScratch(compliances_, rows.size());
+  const auto rate = static_cast<float>(1 / leap.drift),
+             pascals = static_cast<float>(space_.unit_density * space_.cell * space_.cell / leap.kick);
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    SparseBlocks::ForCells(block, grid.is_wet[block], [&](uint32_t cell) {
+      const uint32_t row = grid.centers[cell].row;
+      compliances_[row] = rate * pascals * grid.squeezes[cell].compliance;
+      rows[row].anchor += compliances_[row];
+      inflow_[row] += rate * grid.squeezes[cell].strain;
+    });
+  });
+  poisson_.Prepare(executor);
+}
+
+// The domain's walls let go of a material that pulls on them, as if air came in there. Such a cell gets a
+// pressure of 0 at its wall. The sides of a slice do not count. Returns whether there is any.
+bool Projection::ReleaseWalls(const Leapfrog& leap, const Grid& grid, Executor& executor) {
+  const std::span<linear::SparsePoisson::Row> rows = poisson_.rows();
+  const auto head = static_cast<float>(Norm(space_.gravity) * leap.kick + 1e-3 / leap.drift);
+  std::atomic<bool> has_any = false;
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    const Index3 corner = grid.blocks.CornerOf(block);
+    Mask by_walls = 0;
+    for (int axis = 0; axis < 3; ++axis) {
+      if (space_.high[axis] - Space::kLow <= kTuning.widest_slice) continue;
+      for (const int layer : {Space::kLow, static_cast<int>(std::ceil(space_.high[axis])) - 1}) {
+        const int within = layer - corner[axis];
+        if (within >= 0 && within < SparseBlocks::kSide) by_walls |= SparseBlocks::Layer(axis, within);
+      }
+    }
+    SparseBlocks::ForCells(block, by_walls & grid.is_wet[block], [&](uint32_t cell) {
+      const Grid::Center& center = grid.centers[cell];
+      if (grid.pressure[center.row] >= -head * center.density) return;
+      const float weight = 2 / center.density;
+      compliances_[center.row] += weight;
+      rows[center.row].anchor += weight;
+      inflow_[center.row] -= weight * grid.pressure[center.row];
+      has_any = true;
+    });
+  });
+  if (has_any) poisson_.Prepare(executor);
+  return has_any;
 }
 
 // Liquid that leaves a body fast lets the air in beside it, and so does not bend round its edge. A cell that
@@ -175,15 +224,18 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
   const linear::SparsePoisson::Goal for_density = {kTuning.density_reduction,
                                                    tolerance_ * kTuning.density_correction, 20};
   const auto ignore = [](std::span<const float> /*in*/, std::span<float> /*out*/) {};
+  result.iterations = poisson_.Solve(excess_, potential_, for_density, ignore, executor).iterations;
+  if (!grid.squeezes.empty()) AddCompliance(leap, grid, executor);
   const linear::SparsePoisson::Outcome outcome = RemoveInflow(goal, grid.pressure, context);
-  result.iterations =
-      outcome.iterations + poisson_.Solve(excess_, potential_, for_density, ignore, executor).iterations;
+  result.iterations += outcome.iterations;
 
   // Rounding may stop the solve short of its goal. That matters once the rest would compress the liquid by a
   // percent.
   result.has_converged = outcome.has_converged || outcome.residual * leap.drift < 0.01;
   ApplyGradients(grid.pressure, potential_, grid, executor);
   goal = {kTuning.correction_reduction, std::max(goal.residual, 2 * outcome.residual)};
+  if (!grid.squeezes.empty() && ReleaseWalls(leap, grid, executor))
+    result.iterations += Correct(goal, context);
   for (int round = 1;
        round < kTuning.most_rounds && viscosity != Viscosity::kThick &&
        boundaries.Revise(impulses) * leap.drift > looseness * kTuning.body_tolerance * space_.cell;
@@ -192,7 +244,7 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
 
   if (viscosity == Viscosity::kNone) return result;
   const linear::Minres::Outcome viscous =
-      stokes_.Solve({poisson_, links_, result.closed, inflow_, impulses}, viscosity == Viscosity::kThick,
+      stokes_.Solve({poisson_, links_, result.closed, compliances_, inflow_, impulses}, viscosity == Viscosity::kThick,
                     leap, bodies, boundaries, grid, executor);
   result.iterations += viscous.iterations;
   result.has_converged &= !viscous.has_stalled;

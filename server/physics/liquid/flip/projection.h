@@ -50,6 +50,8 @@ class Projection {
   };
 
   void Assemble(const Grid& grid, Executor& executor);
+  void AddCompliance(const Leapfrog& leap, const Grid& grid, Executor& executor);
+  bool ReleaseWalls(const Leapfrog& leap, const Grid& grid, Executor& executor);
   void Ventilate(std::span<const Collider> bodies, const Grid& grid);
   double MeanExcess(Executor& executor);
   void UpdateTwists(std::span<const BodyLinks::Link> links, const Context& context);
@@ -63,6 +65,7 @@ class Projection {
   const double tolerance_;
   linear::SparsePoisson poisson_;
   MeteredVector<float> inflow_, excess_, potential_;  // The two right-hand sides, and the second solution.
+  MeteredVector<float> compliances_;  // What a compressible liquid adds to the diagonal.
   BodyLinks links_;
   Stokes stokes_;
 };

@@ -224,6 +224,37 @@ uint32_t BodyAhead(const NearbyBodies& bodies, const CellSample& from, const Nea
   return body != NearbyBodies::kNoBody ? body : from.nearest.body;
 }
 
+// The share of a face that the edge of a thin wall covers, from sixteen lines across it. `is_parted` tells whether
+// the line between the cells' own probes is blocked. Another counts only if its ends can be reached from those,
+// so a wall with no edge is never opened.
+float ShareBehindEdge(const Space& space, const NearbyBodies& bodies, const std::array<NearbyBodies::Probe, 2>& probes,
+                      const Vec3& upper_center, int axis, bool is_parted) {
+  const auto differs = [&](int u, int v) {
+    std::array<NearbyBodies::Probe, 2> ends;
+    for (int side = 0; side < 2; ++side) {
+      Vec3 place = upper_center;
+      place[axis] += side - 1;
+      place[(axis + 1) % 3] += (u - 1.5) / 4;
+      place[(axis + 2) % 3] += (v - 1.5) / 4;
+      place = WithinWalls(space, place, 0.25);
+      ends[side] = bodies.ProbeFor(place, bodies.NearestTo(place, 0.5));
+      // It leaves the wall only along the line.
+      const double along = ends[side].place[axis];
+      ends[side].place = place;
+      ends[side].place[axis] = along;
+      ends[side].distance = bodies.NearestTo(ends[side].place, 0.5).distance;
+      if (ends[side].distance < 0.02) return false;
+    }
+    return bodies.IsClear(ends[0], ends[1]) == is_parted && bodies.AreConnected(probes[0], ends[0]) &&
+           bodies.AreConnected(probes[1], ends[1]);
+  };
+  int others = 0;
+  if (differs(0, 0) || differs(0, 3) || differs(3, 0) || differs(3, 3)) {
+    for (int line = 0; line < 16; ++line) others += differs(line % 4, line / 4) ? 1 : 0;
+  }
+  return static_cast<float>(is_parted ? 16 - others : std::min(others, 15)) / 16;
+}
+
 void CutFaces(const Space& space, std::span<const Collider> colliders, const AllSamples& all, uint32_t block,
               Grid& grid) {
   const NearbyBodies& bodies = all[block]->bodies;
@@ -247,12 +278,25 @@ void CutFaces(const Space& space, std::span<const Collider> colliders, const All
       float solid = samples.SolidShareOfFace(at, axis);
       Vec3 wall_normal;
       std::array<float, 2> linings{};
+      float covered = 0;
+      if (solid <= 1 - kTuning.least_open_share && own.nearest.distance + lower.nearest.distance < 1.5 &&
+          lower.nearest.body != NearbyBodies::kNoBody &&
+          !(lower.nearest.body == own.nearest.body && bodies.IsBulky(own.nearest.body))) {
+        const std::array probes = {samples.ProbeAt(bodies, below), samples.ProbeAt(bodies, at)};
+        const bool is_parted = own.nearest.distance + lower.nearest.distance < 1.02 && !bodies.AreConnected(probes[0], probes[1]);
+        covered = is_parted ? 1 : 0;
+        // The lines would cost a moving wall more than all else.
+        if (!colliders[own.nearest.body].is_dynamic() && !colliders[own.nearest.body].motion.IsMoving())
+          covered = ShareBehindEdge(space, bodies, probes, CellCenter(corner, at), axis, is_parted);
+      }
       if (solid > 1 - kTuning.least_open_share) {
         solid = 1;
-      } else if (own.nearest.distance + lower.nearest.distance < 1.02 &&
-                 lower.nearest.body != NearbyBodies::kNoBody &&
-                 !(lower.nearest.body == own.nearest.body && bodies.IsBulky(own.nearest.body)) &&
-                 !bodies.AreConnected(samples.ProbeAt(bodies, below), samples.ProbeAt(bodies, at))) {
+      } else if (covered < 1) {
+        // The flow contracts past the edge, by Weisbach's coefficient, and no grid sees that within one face.
+        const float open = 1 - covered, closed = std::max(solid, 1 - open * (1 - 0.37f * (1 - open * open * open)));
+        linings.fill((closed - solid) * room.open[axis] / 2);
+        solid = closed;
+      } else {
         const double below_wall = std::max(lower.nearest.distance, 1e-3),
                      above_wall = std::max(own.nearest.distance, 1e-3);
         const double open = (1 - solid) * room.open[axis] / (below_wall + above_wall);

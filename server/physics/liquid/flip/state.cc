@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "server/physics/liquid/flip/compression.h"
+#include "server/physics/liquid/flip/material_readout.h"
 #include "server/physics/liquid/readout.h"
-#include "server/physics/solver/motion_totals.h"
+#include "server/physics/particles/material_group.h"
 
 namespace orrery::flip {
 namespace {
@@ -39,6 +41,7 @@ Vec3 State::VelocityOf(const Particle& particle) const {
 }
 
 GroupInfo State::Describe(size_t liquid) const {
+  if (def.is_of_materials) return DescribeMaterial(def.liquids[liquid].name, /*is_liquid=*/true, def.spacing, emission[liquid]);
   return liquid::DescribeLiquid(def, liquid, emission[liquid]);
 }
 
@@ -63,6 +66,12 @@ void State::ReadArray(size_t liquid, size_t array, size_t stride, std::span<std:
       return ToFloat3(space.ToWorld(particle.position.xyz()) - def.domain.min);
     });
   }
+  if (const auto kind = static_cast<MaterialArray>(array); def.is_of_materials && kind > MaterialArray::kId) {
+    if (kind == MaterialArray::kPlasticStrain) return write([](const Particle& /*particle*/) { return 0.0f; });
+    if (kind == MaterialArray::kVolumeRatio) return write([&](const Particle& particle) { return VolumeRatioOf(*this, particle); });
+    const StressGauge gauge(*this);
+    return write([&](const Particle& particle) { return gauge.StressOf(particle); });
+  }
   switch (static_cast<liquid::Array>(array)) {
     case liquid::Array::kPosition:
       return write(
@@ -79,21 +88,36 @@ void State::ReadArray(size_t liquid, size_t array, size_t stride, std::span<std:
 }
 
 std::vector<double> State::Diagnostics(size_t liquid, Executor& executor) const {
-  const EqualPoints points =
-      executor.Reduce(particles.count, kParticlesPerChunk, EqualPoints(), [&](size_t begin, size_t end) {
-        EqualPoints part;
-        for (size_t i = begin; i < end; ++i) {
-          const Particle& particle = particles.all[i];
-          if (space.LiquidOf(particle.id) == liquid)
-            part.Add(EqualPoints::One(space.ToWorld(particle.position.xyz()), VelocityOf(particle)));
-        }
-        return part;
-      });
+  struct Sums {
+    void Add(const Sums& part) {
+      points.Add(part.points);
+      square_strain += part.square_strain;
+      volume += part.volume;
+    }
 
-  const double mass = def.liquids[liquid].density * def.spacing * def.spacing * def.spacing;
-  std::vector<double> values = points.Totals(mass, def.gravity).Values();
-  values.insert(values.end(), {static_cast<double>(progress.substeps),
-                               static_cast<double>(progress.iterations), progress.compression});
+    EqualPoints points;
+    double square_strain = 0, volume = 0;
+  };
+  const Sums sums = executor.Reduce(particles.count, kParticlesPerChunk, Sums(), [&](size_t begin, size_t end) {
+    Sums part;
+    for (const Particle& particle : particles.all.First(end).subspan(begin)) {
+      if (space.LiquidOf(particle.id) != liquid) continue;
+      part.points.Add(EqualPoints::One(space.ToWorld(particle.position.xyz()), VelocityOf(particle)));
+      if (!def.is_of_materials) continue;
+      part.square_strain += math::Squared(StrainOf(space, particle));
+      part.volume += VolumeRatioOf(*this, particle);
+    }
+    return part;
+  });
+
+  const LiquidDef& own = def.liquids[liquid];
+  const double volume = def.spacing * def.spacing * def.spacing, substeps = static_cast<double>(progress.substeps);
+  std::vector<double> values = sums.points.Totals(own.density * def.spacing * def.spacing * def.spacing, def.gravity).Values();
+  if (def.is_of_materials) {
+    values.insert(values.end(), {volume * own.bulk_modulus * sums.square_strain / 2, volume * sums.volume, substeps});
+  } else {
+    values.insert(values.end(), {substeps, static_cast<double>(progress.iterations), progress.compression});
+  }
   emission[liquid].AddDiagnostics(values);
   return values;
 }

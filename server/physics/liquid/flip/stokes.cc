@@ -86,7 +86,7 @@ class Stokes::System {
     });
     out[faces_.size()] = 0;
     if (with_pressure_) {
-      ForUnknowns(rows_, executor_, [&](size_t row) { out[first_row_ + row] = Inflow(row, x.data()); });
+      ForUnknowns(rows_, executor_, [&](size_t row) { out[first_row_ + row] = Inflow(row, x.data()) - ComplianceOf(row) * x[first_row_ + row]; });
       for (const auto& [row, tie] : inviscid_.closed.ties) out[first_row_ + row] -= tie * x[first_row_ + row];
     }
     if (!is_whole && inviscid_.links.dynamic().empty()) return;
@@ -155,6 +155,8 @@ class Stokes::System {
  private:
   double energy() const { return stokes_.space_.unit_energy; }
 
+  float ComplianceOf(size_t row) const { return inviscid_.compliances.empty() ? 0 : inviscid_.compliances[row]; }
+
   std::span<const BodyLinks::Link> LinksOf(bool is_whole) const {
     return is_whole ? inviscid_.links.all() : inviscid_.links.dynamic();
   }
@@ -209,7 +211,7 @@ class Stokes::System {
         if (cell.open[way] != 0)
           sum += cell.open[way] * cell.open[way] / (ViscousDiagonal(faces_[cell.faces[way]]) + 1e-20f);
       }
-      inverse[first_row_ + row] = sum > 0 ? 1.5f / sum : 0;
+      inverse[first_row_ + row] = sum > 0 ? 1.5f / (sum + 1.5f * ComplianceOf(row)) : 0;
     });
     ResizeScratch(stokes_.in_, size());
     ResizeScratch(stokes_.out_, size());

@@ -27,6 +27,7 @@ class Stokes {
     linear::SparsePoisson& poisson;
     const BodyLinks& links;
     const ClosedParts& closed;
+    std::span<const float> compliances;  // It is empty if the liquid is incompressible.
     std::span<float> inflow;      // What is left of the flow into each wet cell.
     std::span<Impulse> impulses;  // On the bodies, so far.
   };

@@ -106,9 +106,30 @@ Grid::Center MeasureCenter(const Grid& grid, const MeteredVector<Mask>& is_in_sh
           .height = HeightOf(volume / room)};
 }
 
+// A thread that is thinner than a cell fills none by half, and would fall apart as spray. So the cells along its
+// core are wet: those beside which the fill falls by half along two axes, and nowhere doubles.
+void KeepThreads(Grid& grid, Executor& executor) {
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    SparseBlocks::ForCells(block, grid.is_measured[block] & ~grid.is_wet[block], [&](uint32_t cell) {
+      const float fill = grid.centers[cell].fill;
+      if (fill < kTuning.least_thread_fill) return;
+      int narrow_axes = 0;
+      for (int axis = 0; axis < 3; ++axis) {
+        const auto [least, most] = std::minmax(grid.centers[grid.blocks.Neighbor(cell, axis, 0)].fill,
+                                               grid.centers[grid.blocks.Neighbor(cell, axis, 1)].fill);
+        if (most > 2 * fill) return;
+        narrow_axes += 2 * least < fill ? 1 : 0;
+      }
+      if (narrow_axes < 2) return;
+      grid.centers[cell].height = -0.5f;
+      grid.is_wet[block] |= SparseBlocks::BitOf(cell);
+    });
+  });
+}
+
 }  // namespace
 
-void FindSurface(const Space& space, Grid& grid, Executor& executor) {
+void FindSurface(const Space& space, bool is_thick, Grid& grid, Executor& executor) {
   const SparseBlocks& blocks = grid.blocks;
 
   ResizeScratch(grid.centers, blocks.field_size());
@@ -146,6 +167,7 @@ void FindSurface(const Space& space, Grid& grid, Executor& executor) {
     grid.is_wet[block] = wet;
   });
 
+  if (is_thick) KeepThreads(grid, executor);
   if (!grid.twists.empty() || space.most.tension > 0) CloseVoids(grid, executor);
   if (!grid.twists.empty()) {
     FloodGaps(space, grid, executor);

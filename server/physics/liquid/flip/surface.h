@@ -10,6 +10,6 @@ namespace orrery::flip {
 //
 // A cell's height is that over a flat surface that would leave its kernel as full as it is. So the surface
 // lies between the centres, to second order, and encloses the particles' own volume.
-void FindSurface(const Space& space, Grid& grid, Executor& executor);
+void FindSurface(const Space& space, bool is_thick, Grid& grid, Executor& executor);
 
 }  // namespace orrery::flip

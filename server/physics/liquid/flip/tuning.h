@@ -76,6 +76,14 @@ struct Tuning {
   // Test: CouplingAccuracy.SlabsFloatAsArchimedesSays.
   float full_fill = 0.85f;
 
+  // The least fill along the core of a thick liquid's thread, which is one particle's at most. Chosen.
+  // Test: MpmFamily.ASlowEmitterMakesOneThread.
+  float least_thread_fill = 0.06f;
+
+  // A domain that is no more cells than this across is a slice through a wider flow. Chosen.
+  // Test: MpmFamily.WaterFallsFromTheCeiling.
+  float widest_slice = 4;
+
   // The most dry cells that count as a void in the particles, if liquid and solids enclose them.
   // Test: FlipFamily.ASiphonRunsUntilItsLevelsMeet.
   unsigned largest_void = 40;

@@ -13,24 +13,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace orrery::mpm::HWY_NAMESPACE {
 
-// Brings every stretch within its bounds.
-HWY_NOINLINE inline Symmetric Bounded(const Symmetric& strain) {
-  Svd svd{strain};
-  Decompose({&svd, 1});
-  V3 change;
-  for (int i = 0; i < 3; ++i) change[i] = BoundedStrain(svd.strain.diagonal[i]) - svd.strain.diagonal[i];
-  return strain + AlongAxes(svd.u, change);
-}
-
 struct Elastic {
   Elastic(const Material& material, const ElasticDef& /*def*/) : mu(material.mu), lambda(material.lambda) {}
 
-  HWY_INLINE Response<Symmetric> Respond(Symmetric& strain) const {
-    V growth = Growth(strain);  // J^2 - 1
-    if (!hn::AllTrue(kFloats, hn::And(growth > Splat(-0.95f), SquareNorm(strain) < Splat(100)))) {
-      strain = Bounded(strain);
-      growth = hn::Max(Growth(strain), Splat(1e-6f - 1));
-    }
+  HWY_INLINE Response<Symmetric> Respond(const Symmetric& strain) const {
+    const V growth = hn::Max(Growth(strain), Splat(1e-6f - 1));  // J^2 - 1
     const V log_j = Splat(0.5f) * hn::Log1p(kFloats, growth), mean = Splat(lambda) * log_j;
     const V stretch2 = Splat(1) + hn::Sqrt(SquareNorm(strain));  // at least the largest
     return {Splat(mu) * strain + Isotropic(mean),

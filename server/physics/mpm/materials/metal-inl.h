@@ -1,5 +1,5 @@
-// Von Mises plasticity with linear hardening on Hencky's elasticity, by radial return (Simo and Hughes 1998,
-// 3.3.1).
+// Von Mises plasticity with linear hardening at finite strains, by radial return (Simo and Hughes 1998,
+// 9.3).
 #if defined(ORRERY_MPM_METAL_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef ORRERY_MPM_METAL_INL_H
 #undef ORRERY_MPM_METAL_INL_H
@@ -14,18 +14,20 @@ namespace orrery::mpm::HWY_NAMESPACE {
 
 struct Metal {
   Metal(const Material& material, const MetalDef& def) : material(material) {
-    const float to_strain = Hencky::kRootTwoThirds / (2 * material.mu);
+    const float to_strain = SplitStrain::kRootTwoThirds / (2 * material.mu);
     radius = to_strain * material.InModuli(def.yield_stress);
     hardening = to_strain * material.InModuli(def.hardening_modulus);
-    elastic_share = 1 - 1 / (1 + Hencky::kRootTwoThirds * hardening);
+    elastic_share = 1 - 1 / (1 + SplitStrain::kRootTwoThirds * hardening);
   }
 
-  HWY_INLINE Response<V3> Respond(const Flow& /*flow*/, V3& strain, History& history) const {
-    Hencky elastic(strain);
+  HWY_INLINE Response<Symmetric> Respond(const Flow& /*flow*/, Symmetric& strain, History& history) const {
+    SplitStrain elastic(strain);
     const V before = hn::MulAdd(Splat(hardening), history.plastic_strain, Splat(radius));
-    elastic.Project(elastic.trace,
-                    hn::MulAdd(Splat(elastic_share), Positive(elastic.shear_norm - before), before), strain,
-                    history);
+    const V slip = elastic.Project(
+        elastic.trace, hn::MulAdd(Splat(elastic_share), Positive(elastic.shear_norm - before), before), strain);
+    // The logarithm of the stretches slips by a little more or less.
+    const V skew = Splat(6) * Determinant(elastic.shear) / hn::MulAdd(elastic.shear_norm, elastic.shear_norm, Splat(1e-30f));
+    history.plastic_strain = hn::MulAdd(Splat(SplitStrain::kRootTwoThirds) * slip, Positive(Splat(1) - skew), history.plastic_strain);
     return elastic.Respond(material);
   }
 

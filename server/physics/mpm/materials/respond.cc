@@ -32,15 +32,23 @@ struct Lanes {
         lane(vector * kLanes % kPacketSize) {}
 
   HWY_INLINE Flow LoadFlow(Lapse lapse) const {
-    return {{{Load3(exchange.gradient, lane), Load3(exchange.gradient + 3, lane),
-              Load3(exchange.gradient + 6, lane)}},
-            Load(exchange.crowding + lane),
-            Splat(lapse.h),
-            Splat(lapse.stirring)};
+    return {Load(exchange.crowding + lane), Splat(lapse.h), Splat(lapse.stirring)};
   }
+  HWY_INLINE M3 LoadGradient() const { return LoadMatrix(exchange.gradient, lane); }
   HWY_INLINE Symmetric LoadStrain() const { return LoadSymmetric(state.field + kStrain, lane); }
-  HWY_INLINE void StoreStrain(const Symmetric& strain) const {
-    StoreSymmetric(strain, state.field + kStrain, lane);
+  HWY_INLINE Symmetric TrialStrain() const { return Deformed(LoadStrain(), LoadGradient()); }
+  HWY_INLINE History LoadHistory() const { return {Load(state[kVolume] + lane), Load(state[kPlasticStrain] + lane)}; }
+
+  // Storing only the change keeps rounding from creeping into a strain that does not yield.
+  HWY_INLINE void Remember(Keep keep, const Symmetric& trial, const Symmetric& change, const History& history) const {
+    if (keep == Keep::kNothing) return;
+    Store(history.volume, state[kVolume] + lane);
+    Store(history.plastic_strain, state[kPlasticStrain] + lane);
+    if (keep == Keep::kAll) {
+      StoreSymmetric(trial + change, state.field + kStrain, lane);
+    } else if (!hn::AllTrue(kFloats, SquareNorm(change) == Splat(0))) {
+      StoreSymmetric(LoadStrain() + PulledBack(change, LoadGradient()), state.field + kStrain, lane);
+    }
   }
 
   template <bool kWithMeasures>
@@ -58,15 +66,21 @@ struct Lanes {
   size_t lane;
 };
 
-// Plastic materials work on the principal stretches.
+HWY_INLINE Symmetric WithinBounds(const Symmetric& strain) {
+  // No stretch of a small strain is out of them.
+  const V square = SquareNorm(strain);
+  if (hn::AllTrue(kFloats, square < Splat(0.9f))) return strain;
+  return hn::AllTrue(kFloats, hn::And(Growth(strain) > Splat(-0.95f), square < Splat(100))) ? strain : Bounded(strain);
+}
+
+// For a model that works on the principal stretches.
 template <bool kWithMeasures, typename Model>
-HWY_INLINE void RunPlastic(const Model& model, Lapse lapse, Packet* state, Exchange* exchanges,
-                           size_t vectors) {
+HWY_INLINE void RunOnAxes(const Model& model, Lapse lapse, Packet* state, Exchange* exchanges, size_t vectors) {
+  Symmetric trials[kBatch * kPacketSize / kLanes];
   Svd svds[kBatch * kPacketSize / kLanes];
   for (size_t vector = 0; vector < vectors; ++vector) {
-    const Lanes lanes(state, exchanges, vector);
-    svds[vector].strain = Deformed(lanes.LoadStrain(), lanes.LoadFlow(lapse).Increment());
-    lanes.StoreStrain(svds[vector].strain);
+    trials[vector] = Lanes(state, exchanges, vector).TrialStrain();
+    svds[vector].strain = trials[vector];
   }
   Decompose({svds, vectors});
   for (size_t vector = 0; vector < vectors; ++vector) {
@@ -74,13 +88,9 @@ HWY_INLINE void RunPlastic(const Model& model, Lapse lapse, Packet* state, Excha
     const Svd& svd = svds[vector];
     const V3& trial = svd.strain.diagonal;
     V3 strain = {BoundedStrain(trial.x), BoundedStrain(trial.y), BoundedStrain(trial.z)};
-    History history = {Load(lanes.state[kVolume] + lanes.lane),
-                       Load(lanes.state[kPlasticStrain] + lanes.lane)};
+    History history = lanes.LoadHistory();
     const Response<V3> response = model.Respond(lanes.LoadFlow(lapse), strain, history);
-    Store(history.volume, lanes.state[kVolume] + lanes.lane);
-    Store(history.plastic_strain, lanes.state[kPlasticStrain] + lanes.lane);
-    // Adding the change keeps the decomposition's rounding from creeping into a strain that does not yield.
-    lanes.StoreStrain(lanes.LoadStrain() + AlongAxes(svd.u, strain - trial));
+    lanes.Remember(lapse.keep, trials[vector], AlongAxes(svd.u, strain - trial), history);
     lanes.Answer<kWithMeasures>(
         {AlongAxes(svd.u, response.stress), response.stiffness, response.energy, response.log_volume_ratio});
   }
@@ -91,32 +101,32 @@ HWY_NOINLINE void Run(const Model model, Lapse lapse, Packet* state, Exchange* e
   if constexpr (std::is_same_v<Model, Elastic>) {
     for (size_t vector = 0; vector < vectors; ++vector) {
       const Lanes lanes(state, exchanges, vector);
-      Symmetric strain = Deformed(lanes.LoadStrain(), lanes.LoadFlow(lapse).Increment());
+      const Symmetric strain = WithinBounds(lanes.TrialStrain());
       lanes.Answer<kWithMeasures>(model.Respond(strain));
-      lanes.StoreStrain(strain);
+      if (lapse.keep == Keep::kAll) StoreSymmetric(strain, lanes.state.field + kStrain, lanes.lane);
     }
-  } else if constexpr (std::is_same_v<Model, Water> || std::is_same_v<Model, Viscous>) {
+  } else if constexpr (requires(Flow flow, V3 strain, History history) { model.Respond(flow, strain, history); }) {
+    RunOnAxes<kWithMeasures>(model, lapse, state, exchanges, vectors);
+  } else {
     for (size_t vector = 0; vector < vectors; ++vector) {
       const Lanes lanes(state, exchanges, vector);
-      History history = {Load(lanes.state[kVolume] + lanes.lane), Splat(0)};
-      lanes.Answer<kWithMeasures>(model.Respond(lanes.LoadFlow(lapse), history));
-      Store(history.volume, lanes.state[kVolume] + lanes.lane);
+      const Symmetric trial = lanes.TrialStrain();
+      Symmetric strain = WithinBounds(trial);
+      History history = lanes.LoadHistory();
+      lanes.Answer<kWithMeasures>(model.Respond(lanes.LoadFlow(lapse), strain, history));
+      lanes.Remember(lapse.keep, trial, {strain.diagonal - trial.diagonal, strain.off - trial.off}, history);
     }
-  } else {
-    RunPlastic<kWithMeasures>(model, lapse, state, exchanges, vectors);
   }
 }
 
 }  // namespace
 
-void RespondAll(const Material& material, Lapse lapse, Packet* state, Exchange* exchanges, size_t count,
-                bool with_measures) {
+void RespondAll(const Material& material, Lapse lapse, Packet* state, Exchange* exchanges, size_t count) {
   const size_t vectors = count * kPacketSize / kLanes;
   std::visit(
       [&](const auto& def) {
-        const auto model = ModelOf(material, def);
-        with_measures ? Run<true>(model, lapse, state, exchanges, vectors)
-                      : Run<false>(model, lapse, state, exchanges, vectors);
+        if (lapse.measures) return Run<true>(ModelOf(material, def), lapse, state, exchanges, vectors);
+        Run<false>(ModelOf(material, def), lapse, state, exchanges, vectors);
       },
       material.model);
 }
@@ -129,9 +139,8 @@ namespace orrery::mpm {
 
 HWY_EXPORT(RespondAll);
 
-void Respond(const Material& material, Lapse lapse, Packet* state, Exchange* exchanges, size_t count,
-             bool with_measures) {
-  HWY_DYNAMIC_DISPATCH(RespondAll)(material, lapse, state, exchanges, count, with_measures);
+void Respond(const Material& material, Lapse lapse, Packet* state, Exchange* exchanges, size_t count) {
+  HWY_DYNAMIC_DISPATCH(RespondAll)(material, lapse, state, exchanges, count);
 }
 
 }  // namespace orrery::mpm

@@ -35,7 +35,7 @@ struct Snow {
     }
     history.volume = Between(history.volume + Total(slip), -8, 4);
     history.plastic_strain =
-        hn::MulAdd(Splat(Hencky::kRootTwoThirds), hn::Sqrt(Dot(slip, slip)), history.plastic_strain);
+        hn::MulAdd(Splat(SplitStrain::kRootTwoThirds), hn::Sqrt(Dot(slip, slip)), history.plastic_strain);
     const V packed = hn::Neg(hn::Expm1(kFloats, history.volume));
     const V hardness = hn::Exp(kFloats, Between(Splat(hardening) * packed, -40, kTuning.max_log_hardening));
 

@@ -1,4 +1,5 @@
-// A Newtonian liquid: water's pressure, and a shear stress of twice the viscosity times the rate of shear.
+// A Newtonian liquid with water's pressure. It is Maxwell's, with a shear modulus as large as its bulk modulus,
+// and relaxes implicitly. So no viscosity shortens the substeps.
 #if defined(ORRERY_MPM_VISCOUS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef ORRERY_MPM_VISCOUS_INL_H
 #undef ORRERY_MPM_VISCOUS_INL_H
@@ -16,16 +17,17 @@ struct Viscous {
   static constexpr double kAtmosphere = 101325;
 
   Viscous(const Material& material, const ViscousDef& def)
-      : twice_viscosity(material.InModuli(2 * material.density * def.viscosity)),
+      : material(material),
+        relaxation_time(std::max(material.InModuli(material.density * def.viscosity) / material.mu, 1e-30f)),
         most_growth(std::min(material.InModuli(kAtmosphere), 0.1f)) {}
 
-  HWY_INLINE Response<Symmetric> Respond(const Flow& flow, History& history) const {
-    Response<Symmetric> response = RespondAsLiquid(flow, most_growth, history);
-    response.stress = response.stress + Splat(twice_viscosity) * Shear(flow.gradient);
-    return response;
+  HWY_INLINE Response<Symmetric> Respond(const Flow& flow, Symmetric& strain, History& history) const {
+    const V kept_shear = Splat(relaxation_time) / (Splat(relaxation_time) + flow.h);
+    return RespondAsLiquid(material, flow, kept_shear, most_growth, strain, history);
   }
 
-  float twice_viscosity, most_growth;
+  const Material& material;
+  float relaxation_time, most_growth;
 };
 
 }  // namespace orrery::mpm::HWY_NAMESPACE

@@ -12,20 +12,26 @@
 HWY_BEFORE_NAMESPACE();
 namespace orrery::mpm::HWY_NAMESPACE {
 
-// Beyond `most_growth` of log(J), it parts freely, and remembers by how much.
-HWY_INLINE Response<Symmetric> RespondAsLiquid(const Flow& flow, float most_growth, History& history) {
-  const V volume = history.volume + SmallLog(Growth(flow.Increment()));
-  history.volume = Between(volume + DriftCorrection(volume, flow, /*pace=*/Splat(6), /*doubt=*/0.1f), -8, 4);
-  const V stress = hn::Min(history.volume, Splat(most_growth));
-  return {Isotropic(stress), Splat(3) + hn::Abs(stress), Splat(0.5f) * stress * stress, history.volume};
+// It keeps a share of its shear. Beyond `most_growth` of log(J), it parts freely, and remembers by how much.
+HWY_INLINE Response<Symmetric> RespondAsLiquid(const Material& material, const Flow& flow, V kept_shear, float most_growth,
+                                               Symmetric& strain, History& history) {
+  SplitStrain elastic(strain);
+  const V volume = elastic.trace + history.volume, trace = hn::Min(volume, Splat(most_growth));
+  const V slip = elastic.Project(trace, kept_shear * elastic.shear_norm, strain);
+  history.volume = hn::Min(volume - trace + DriftCorrection(volume, flow, Splat(6) * slip, /*doubt=*/0.1f), Splat(4));
+  Response<Symmetric> response = elastic.Respond(material);
+  response.log_volume_ratio = volume;
+  return response;
 }
 
 struct Water {
-  Water(const Material& /*material*/, const WaterDef& /*def*/) {}
+  Water(const Material& material, const WaterDef& /*def*/) : material(material) {}
 
-  HWY_INLINE Response<Symmetric> Respond(const Flow& flow, History& history) const {
-    return RespondAsLiquid(flow, 0, history);
+  HWY_INLINE Response<Symmetric> Respond(const Flow& flow, Symmetric& strain, History& history) const {
+    return RespondAsLiquid(material, flow, Splat(0), 0, strain, history);
   }
+
+  const Material& material;
 };
 
 }  // namespace orrery::mpm::HWY_NAMESPACE

@@ -40,38 +40,6 @@ void ConvertFields(const Conversion& c, const char* name, const Units& units,
   });
 }
 
-// Grains on a body are solved in the order of their slots, and another order soon gives other motion. So the
-// order is passed on, for as long as the solver keeps the layout with this tag.
-void WriteCaches(const Conversion& c, double time, SurveyRecord survey, std::vector<BinRecord> bins,
-                 const std::vector<PacketRecord>& state, const std::vector<PacketRecord>& motion) {
-  c.out.HasCaches("mpm 1");
-  c.out.Value("time", kCache, time);
-  c.out.Value("stiffest", kCache, survey.stiffest);
-  c.out.Value("reach", kCache, survey.reach);
-  c.out.Array("bins", kCache, std::span(bins));
-  const auto ignore = [](size_t /*row*/, const auto& /*value*/) {};
-  c.out.Rows(
-      "slots", kCache, state.size(),
-      [&](size_t i) {
-        return std::array{state[i][0], state[i][1], state[i][2], state[i][11]};
-      },
-      ignore);
-
-  std::vector<size_t> padding;
-  for (const BinRecord& bin : bins) {
-    YieldPoint(20);
-    for (size_t slot = bin.count; slot % 8 != 0; ++slot) padding.push_back(8 * bin.first_packet + slot);
-  }
-  const auto fields_of = [&](size_t row) {
-    const size_t packet = padding[row] / 8, lane = padding[row] % 8;
-    std::array<float, 23> fields;
-    for (size_t i = 0; i < fields.size(); ++i)
-      fields[i] = i < 11 ? state[packet][i][lane] : motion[packet][i - 11][lane];
-    return fields;
-  };
-  c.out.Rows("padding", kCache, padding.size(), fields_of, ignore);
-}
-
 }  // namespace
 
 void ConvertMpm(const Conversion& c, const mpm::MpmDef& def) {
@@ -102,8 +70,6 @@ void ConvertMpm(const Conversion& c, const mpm::MpmDef& def) {
     }
   }
 
-  WriteCaches(c, progress.time, survey, bins, state, motion);
-
   Vec3 cell;
   for (int axis = 0; axis < 3; ++axis) {
     const double length = def.box.max[axis] - def.box.min[axis];
@@ -128,6 +94,7 @@ void ConvertMpm(const Conversion& c, const mpm::MpmDef& def) {
     ConvertFields<3>(c, "velocity", "m/s", rows, motion, {0, 1, 2});
     ConvertFields<9>(c, "velocity_gradient", Units("1/s", {1 / cell.x, 1 / cell.y, 1 / cell.z}), rows, motion,
                      {3, 6, 9, 4, 7, 10, 5, 8, 11});
+    c.WriteEach("surface_offset", "m", rows, [](ParticlePlace /*row*/) { return std::array<float, 1>{}; });
     ConvertFields<6>(c, "elastic_strain", "", rows, state, {4, 5, 6, 7, 8, 9});
     ConvertFields<1>(c, "log_volume", "", rows, state, {3});
     ConvertFields<1>(c, "plastic_strain", "", rows, state, {10});

@@ -16,17 +16,16 @@ class Point {
   Point(const ModelDef& model, const Matrix3d& deformation = Matrix3d::Identity())
       : material_({.model = model}) {
     const Matrix3d strain = deformation * deformation.transpose() - Matrix3d::Identity();
-    if (material_.mu == 0) Set(state_[kVolume], std::log(deformation.determinant()));
-    for (int i = 0; i < 6 && material_.mu > 0; ++i)
+    for (int i = 0; i < 6; ++i)
       Set(state_[kStrain + i], strain(kEntries[i][0], kEntries[i][1]));
     Flow(Matrix3d::Zero(), 0);
   }
 
   Point& Flow(const Matrix3d& gradient, double h, int times = 1) {
-    for (int i = 0; i < 9; ++i) Set(exchange_.gradient[i], gradient(i % 3, i / 3));
+    for (int i = 0; i < 9; ++i) Set(exchange_.gradient[i], h * gradient(i % 3, i / 3));
     for (int i = 0; i < times; ++i) {
       Set(exchange_.crowding, 1 / volume_);
-      Respond(material_, {static_cast<float>(h)}, &state_, &exchange_, 1, true);
+      Respond(material_, {.h = static_cast<float>(h), .measures = true}, &state_, &exchange_, 1);
       volume_ = exchange_.volume_ratio[0];
     }
     return *this;
@@ -131,11 +130,15 @@ TEST_P(MpmMaterials, MetalFlowsAtItsYieldStressAndHardensLinearly) {
 
 TEST_P(MpmMaterials, SandShearsAsMohrAndCoulombSayAndRemembersBeingPulledApart) {
   const SandDef sand = {.friction_angle = 0.6, .cohesion = 500};
-  Point point(sand, 0.995 * Matrix3d::Identity());
-  point.Flow(Diagonal(1, 0, -1), 1e-5, 10000);
-  const Matrix3d stress = point.Stress();
-  EXPECT_GT(point.PlasticStrain(), 0.05);
-  EXPECT_NEAR((stress(0, 0) - stress(2, 2)) / 2, point.Pressure() * std::sin(0.6) + 500 * std::cos(0.6), 5);
+  for (const double rate : {1e-3, 300.0}) {
+    Point point(sand, 0.995 * Matrix3d::Identity());
+    point.Flow(Diagonal(rate, 0, -rate), 1e-5 / rate, 10000);
+    const Matrix3d stress = point.Stress();
+    const double number = 2 * rate * sand.grain_size / std::sqrt(point.Pressure() * 0.6 / 1000),
+                 friction = std::sin(0.6) + 0.26 * number / (0.279 + number);
+    EXPECT_GT(point.PlasticStrain(), 0.05);
+    EXPECT_NEAR((stress(0, 0) - stress(2, 2)) / 2, point.Pressure() * friction + 500 * std::cos(0.6), 5) << rate;
+  }
 
   Point loose(SandDef{});
   EXPECT_EQ(loose.Flow(Matrix3d::Identity(), 1e-3, 100).Stress().norm(), 0);
@@ -153,7 +156,7 @@ TEST_P(MpmMaterials, PackedSnowIsHarderByStomakhinsFactor) {
 TEST_P(MpmMaterials, AViscousLiquidIsNewtonian) {
   Matrix3d shear = Matrix3d::Zero();
   shear(0, 2) = 3;
-  EXPECT_NEAR(Point(ViscousDef{0.007}).Flow(shear, 1e-4).Stress()(2, 0), 1000 * 0.007 * 3, 1e-3);
+  EXPECT_NEAR(Point(ViscousDef{0.007}).Flow(shear, 1e-4, 10).Stress()(2, 0), 1000 * 0.007 * 3, 1e-3);
 }
 
 TEST_P(MpmMaterials, AnElementThatIsFlattenedOrInvertedPushesBack) {

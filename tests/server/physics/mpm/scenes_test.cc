@@ -167,6 +167,38 @@ TEST(Mpm, TheCrumbsOfShatteredJellyGainNoEnergy) {
   }
 }
 
+constexpr const char* kSteel = "density: 7850, metal: {youngs_modulus: 2.1e11, yield_stress: 2.5e8}";
+
+// Explicit substeps would number 360,000.
+TEST(Mpm, ASlowPressTakesImplicitSteps) {
+  Simulation run = MpmScene{{0.02, 0.02, 0.03}, 0.0025, 0.01, MaterialOf(kSteel, BoxFill({0.005, 0.005, 0}, {0.015, 0.015, 0.02})),
+                            "bodies: [{friction: 0, shape: {box: {size: [1, 1, 0.01]}}, path: {position: ['0', '0', '0.025 - 1e-7 * t']}}]"}
+                       .Start();
+  const double start = Mean(run.Group(1).Rows("position")).z;
+  EXPECT_LT(run.Step(10).Count("substeps"), 100);
+  const std::vector<double> stress = run.All("stress");
+  double mean = 0;
+  for (size_t i = 8; i < stress.size(); i += 9) mean += 9 * stress[i] / static_cast<double>(stress.size());
+  EXPECT_NEAR(mean / (-2.1e11 * 1e-8 / 0.02), 1, 0.03);
+  EXPECT_NEAR(Mean(run.Rows("position")).z - start, -0.5e-8, 1e-9);
+}
+
+TEST(Mpm, AStiffBarBouncesWhateverTheStep) {
+  for (const double dt : {1e-5, 1e-3, 0.02}) {
+    Simulation run = MpmScene{{0.06, 0.06, 0.4}, 0.01, dt, MaterialOf(kSteel, BoxFill({0.02, 0.02, 0.005}, {0.04, 0.04, 0.205}, {0, 0, -1})), kWeightless}.Start();
+    EXPECT_NEAR(Mean(run.Step(static_cast<int>(std::round(0.02 / dt))).Rows("velocity")).z, 0.95, 0.05) << dt;
+  }
+}
+
+TEST(Mpm, FillsThatLieFlushAreOneSolidAndOthersAreNot) {
+  for (const double gap : {0.0, 1e-4}) {
+    const std::string halves = BoxFill({0.1, 0.04, 0.04}, {0.2, 0.08, 0.08}, {-0.1, 0, 0}) + BoxFill({0.2 + gap, 0.04, 0.04}, {0.3, 0.08, 0.08}, {0.1, 0, 0});
+    Simulation run = MpmScene{{0.4, 0.12, 0.12}, 0.02, 0.3, MaterialOf("elastic: {}", halves), kWeightless}.Start();
+    const std::vector<Vec3> positions = run.Step().Rows("position");
+    EXPECT_NEAR(Quantile(positions, 0, 1) - Quantile(positions, 0, 0), gap == 0 ? 0.19 : 0.25, 0.005);
+  }
+}
+
 TEST(Mpm, AFillHasEveryPlaceWhoseCentreIsInTheDomain) {
   const auto count = [](double width, int per_cell) {
     return PlanOfFields("domain: {min: [0, 0, 0], max: [0.1, 0.1, ", width,
@@ -185,10 +217,10 @@ TEST(Mpm, TheEstimateNamesTheMaterialThatSetsTheSubsteps) {
   const std::string fill = BoxFill({0.2, 0.2, 0.2}, {0.24, 0.24, 0.24});
   for (const auto& [model, cause] : std::vector<std::pair<std::string, std::string>>{
            {"metal: {youngs_modulus: 2e9, yield_stress: 1e7}", "the stiffness of \"x\""},
-           {"viscous: {viscosity: 5}", "the viscosity of \"x\""},
+           {"viscous: {viscosity: 5}", "the stiffness of \"x\""},
            {"water: {bulk_modulus: 1e3}", "the stiffness of \"jelly\""}}) {
     const MpmScene scene{
-        {0.4, 0.4, 0.4}, 0.02, 0.004, jelly + MaterialOf("name: x, " + model, fill), kWeightless};
+        {0.4, 0.4, 0.4}, 0.02, 0.002, jelly + MaterialOf("name: x, " + model, fill), kWeightless};
     const v1::GroupEstimate estimate = scene.Plan().report.groups(0);
     EXPECT_EQ(estimate.substep_cause(), cause);
     EXPECT_NEAR(scene.Start().Step().Count("substeps"), static_cast<double>(estimate.substeps()), 1);
@@ -212,7 +244,7 @@ TEST(Mpm, ScatteredParticlesAskForTheirMemory) {
   Simulation run = MpmScene{{9, 9, 9},
                             0.01,
                             0.05,
-                            MaterialOf("name: spray, water: {bulk_modulus: 1e3}",
+                            MaterialOf("name: spray, sand: {youngs_modulus: 1e3}",
                                        BoxFill({4.5, 4.5, 4.5}, {4.56, 4.56, 4.56}, {}, {0, 0, 500})),
                             kWeightless}
                        .Start();
@@ -232,12 +264,14 @@ TEST(Mpm, BadScenesAreRefusedWithFieldAndCause) {
   EXPECT_THAT(refusal("sand: {friction_degrees: 90}"), HasSubstr("sand.friction_degrees"));
   EXPECT_THAT(refusal("snow: {youngs_modulus: 0}"), HasSubstr("snow.youngs_modulus"));
   EXPECT_THAT(refusal("metal: {youngs_modulus: 1e9}"), HasSubstr("metal.yield_stress: is required"));
+  EXPECT_THAT(refusal("friction: -1, sand: {}"), HasSubstr("mpm.materials[0].friction"));
+  EXPECT_THAT(refusal("friction: 1, water: {}"), HasSubstr("friction: is not for liquids"));
   EXPECT_THAT(refusal("viscous: {}"), HasSubstr("viscous.viscosity: is required"));
   EXPECT_THAT(refusal("density: -1, water: {}"), HasSubstr("mpm.materials[0].density"));
   EXPECT_THAT(refusal("water: {}", 0.6), HasSubstr("mpm.cell_size: must be at most"));
   EXPECT_THAT(refusal("water: {}", 1e-5), HasSubstr("mpm.cell_size"));
   EXPECT_THAT(refusal("water: {}", 0.02, "ground: {height: 0.2}"), HasSubstr("below the ground"));
-  EXPECT_THAT(refusal("name: x, density: 1e-3, water: {bulk_modulus: 1e15}"),
+  EXPECT_THAT(refusal("name: x, density: 1e-3, elastic: {youngs_modulus: 1e15}", 0.005),
               HasSubstr("the stiffness of \"x\""));
   EXPECT_THAT(PlanOfFields("mpm: {cell_size: 0.1}").status.message(),
               AllOf(HasSubstr("domain: is required"), HasSubstr("mpm.materials")));

@@ -134,15 +134,13 @@ TEST_P(Emitters, ATapThatTheWaterCoversThrowsNothingOut) {
   }
 }
 
-TEST(Emitter, BuriedSandLosesNoVolume) {
+TEST(Emitter, BuriedSandHasItsDensity) {
   Simulation run(PlanOfFields("dt: 0.1, ", Domain({0.12, 0.12, 0.6}),
                               "mpm: {cell_size: 0.02, materials: [{sand: {}, emitters: [{disc: {radius: "
                               "0.03}, position: [0.06, 0.06, 0.06], speed: 0.5}]}]}"));
   const double depth = run.Step(15).Count("count") * 1e-6 / (0.12 * 0.12);
   EXPECT_GT(depth, 0.12);
-  // It comes up loose, and in a heap.
-  EXPECT_THAT(2 * run.Count("potential_energy") / (run.Count("mass") * kG) / depth,
-              testing::AllOf(testing::Gt(1), testing::Lt(1.35)));
+  EXPECT_NEAR(2 * run.Count("potential_energy") / (run.Count("mass") * kG) / depth, 1, 0.06);
 }
 
 TEST_P(Emitters, ASlitPoursOverItsWholeWidth) {

@@ -36,7 +36,7 @@ TEST_P(CouplingAccuracy, SlabsFloatAsArchimedesSays) {
     plot.ExpectNear("error of the share, " + Label(), share - density / 1000, 0, 0.08);
     // Water with no damping of its own goes on sloshing in a closed tank, so there the slab rests only on
     // average.
-    const int steps = GetParam() == "flip" ? 20 : 1;
+    const int steps = GetParam() == "position_based" ? 1 : 20;
     EXPECT_LT(Norm(MeanOver(run, steps, "velocity")), 0.02) << density;
     EXPECT_LT(Norm(MeanOver(run, steps, "angular_velocity")), 0.2) << density;
     EXPECT_NEAR(MeanOver(run, 10, "coupling_force").z / (run["mass"] * kG), 1, 0.02) << density;
@@ -127,7 +127,7 @@ Spill Watch(const std::string& kind, const std::string& shape, double wall, cons
 }
 
 TEST_P(CouplingAccuracy, AThinCupLeaksNothing) {
-  const double wall = IsLiquid(GetParam()) ? 0.002 : 0.02;
+  const double wall = 0.002;
   for (const std::string& shape : {CupOfBoxes(wall), CupOfTriangles(wall)}) {
     for (const char* motion :
          {"fixed: true, position: [0.3, 0.2, 0.3]",

@@ -21,11 +21,12 @@ inline std::string Block(const Vec3& size) { return absl::StrCat("shape: {box: {
 
 inline bool IsLiquid(const std::string& kind) { return kind == "flip" || kind == "position_based"; }
 
-// `kind` is a liquid's method, or a model of MPM, whose cells are then two spacings wide.
+// `kind` is a liquid's method, or a model of MPM, whose cells are then two spacings wide. Its water
+// is explicit, since otherwise it would be that of `flip`.
 inline std::string Particles(const std::string& kind, double spacing, const std::string& fields) {
   if (IsLiquid(kind))
     return absl::StrCat("liquids: [{method: ", kind, ", spacing: ", spacing, ", ", fields, "}], ");
-  return absl::StrCat("mpm: {cell_size: ", 2 * spacing, ", materials: [{", kind, ": {}, ", fields, "}]}, ");
+  return absl::StrCat("mpm: {cell_size: ", 2 * spacing, ", resolves_sound: true, materials: [{", kind, ": {}, ", fields, "}]}, ");
 }
 
 // Of all groups.
