@@ -18,6 +18,13 @@ struct Touch {
 
 double ReachOf(const Space& space, const Lookahead& lookahead) { return std::max(0.75 * space.spacing + lookahead.distance, 1.5 * space.spacing); }
 
+// The share of a node's spline that lies behind a plane, if the node is so many cells in front of it.
+float ShareBehind(double height) {
+  const auto cube = [&](double knot) { const double rest = std::max(knot - std::abs(height), 0.0); return rest * rest * rest; };
+  const double share = cube(1.5) / 6 - cube(0.5) / 2;
+  return static_cast<float>(height > 0 ? share : 1 - share);
+}
+
 class BinContacts {
  public:
   BinContacts(const Matter& matter, uint32_t index, Patch& patch)
@@ -71,8 +78,7 @@ class BinContacts {
 
   void Eject(const TouchPlane& plane, const NearBody& near, Packet& packet, size_t lane) const {
     Vec3 place = packet.Position(lane);
-    const double least = matter_.materials[bin_.material].phase == Phase::kLiquid ? kTuning.min_liquid_distance : kTuning.min_body_distance;
-    const double depth = least * space_.spacing - plane.Distance(near.InBody(place));
+    const double depth = kTuning.min_body_distance * space_.spacing - plane.Distance(near.InBody(place));
     if (depth <= 0) return;
     const Vec3 move = std::min(depth, space_.spacing / 2) * near.InWorld(plane.normal);
     for (int axis = 0; axis < 3; ++axis) {
@@ -151,6 +157,10 @@ class BinContacts {
       terms[i].node = kBlockNodes * blocks[x / kBlockSide + y / kBlockSide * 2 + z / kBlockSide * 4] + x % kBlockSide +
                       kBlockSide * (y % kBlockSide + kBlockSide * (z % kBlockSide));
       terms[i].weight /= static_cast<float>(count);
+      if (material.phase != Phase::kLiquid || nearest.gap > space_.spacing) continue;
+      const Vec3 node = Vec3{1.0 * x, 1.0 * y, 1.0 * z} - Vec3{kTileCenter, kTileCenter, kTileCenter};
+      const double height = nearest.gap + space_.spacing / 2 + Dot(nearest.normal, Times(space_.cell, node - nearest.place));
+      patch_.covers.push_back({terms[i].node, ShareBehind(height / space_.shortest_side)});
     }
     patch_.Add(contact, space_, terms);
   }

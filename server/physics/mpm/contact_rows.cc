@@ -59,6 +59,19 @@ void ContactRows::Add(std::vector<Patch> patches) {
   }
 }
 
+void ContactRows::AddCovers() {
+  MeteredVector<float> shares;
+  for (const Patch& patch : patches_) {
+    YieldPoint(10 + 5 * patch.covers.size());
+    if (!patch.covers.empty() && shares.empty()) Resize(shares, kBlockNodes * grid_.topology.blocks.size());
+    for (const auto& [own, share] : patch.covers) {
+      const uint32_t node = grid_.LeaderOf(own);
+      grid_.shift[node].w += std::max(share - shares[node], 0.0f);
+      shares[node] = std::max(share, shares[node]);
+    }
+  }
+}
+
 void ContactRows::PrepareRow(Patch& patch, Row& row) const {
   float mobility = 0;
   for (uint32_t i = row.first_term; i < row.end_term; ++i) {

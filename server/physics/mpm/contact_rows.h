@@ -51,6 +51,7 @@ struct Patch {
   Key key = 0;
   MeteredVector<Row> rows;
   MeteredVector<Term> terms;
+  MeteredVector<Term> covers;  // The shares of nodes that lie in bodies, where a liquid touches those.
 };
 
 class ContactRows {
@@ -59,6 +60,9 @@ class ContactRows {
 
   void Clear(std::span<Collider> bodies);
   void Add(std::vector<Patch> patches);
+
+  // Counts the bodies in the grid's crowding. A liquid would otherwise pack against them unnoticed.
+  void AddCovers();
 
   // Orders the rows, once the grid has its velocities.
   void Prepare(Executor& executor);

@@ -16,6 +16,7 @@ absl::Status LagrangianStep::Lay(const ColliderSet& bodies, const Lookahead& loo
   rows_.Add(FindPieceContacts(matter_, bodies, executor));
   if (!matter_.grid.FindVelocities(executor))
     return absl::AbortedError("a speed is no longer finite. Check the scene's units");
+  rows_.AddCovers();
   rows_.Prepare(executor);
 
   const bool has_pieces = std::ranges::any_of(matter_.particles.bins, [&](const Bin& bin) {

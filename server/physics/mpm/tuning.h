@@ -118,10 +118,6 @@ struct Tuning {
   // The nearest that a particle gets to a body, in spacings. Fitted.
   // Test: CouplingAccuracy.AThinCupLeaksNothing.
   double min_body_distance = 0.15;
-
-  // The same for a liquid, whose particles would all end there, and so take less room. Chosen.
-  // Test: CouplingAccuracy.SlabsFloatAsArchimedesSays.
-  double min_liquid_distance = 0.4;
 };
 
 inline constexpr Tuning kTuning;
