@@ -63,7 +63,9 @@ class BinContacts {
   static TouchPlane PlaneAlong(const TouchPlane& first, const SurfaceQuery& surface, const SurfaceQuery::Items& items,
                         const Vec3& point, double radius, const Vec3& move) {
     const double distance = first.Distance(point), length = Norm(move);
-    if (first.Distance(point + move) > std::min(radius, distance) - 1e-3 * radius) return first;
+    // It may share a row with one that touches, so it looks as far ahead as such a row reaches.
+    const double stretch = length > radius / 20 ? std::max(2 * radius / length, 1.0) : 1;
+    if (first.Distance(point + stretch * move) > std::min(radius, distance) - 1e-3 * radius) return first;
     const Vec3 foot = point - distance * first.normal, way = move / length;
     if (Dot(first.normal, way) < -0.99) return first;
     // Just past the foot, the surface faces across the path, unless it is flat or hollow.

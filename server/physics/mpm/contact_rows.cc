@@ -59,15 +59,16 @@ void ContactRows::Add(std::vector<Patch> patches) {
   }
 }
 
+// Each row takes its body for a half-space, which is too much at an edge. So a node gets the least of its shares.
 void ContactRows::AddCovers() {
   MeteredVector<float> shares;
   for (const Patch& patch : patches_) {
     YieldPoint(10 + 5 * patch.covers.size());
-    if (!patch.covers.empty() && shares.empty()) Resize(shares, kBlockNodes * grid_.topology.blocks.size());
+    if (!patch.covers.empty() && shares.empty()) shares.assign(kBlockNodes * grid_.topology.blocks.size(), -1);
     for (const auto& [own, share] : patch.covers) {
       const uint32_t node = grid_.LeaderOf(own);
-      grid_.shift[node].w += std::max(share - shares[node], 0.0f);
-      shares[node] = std::max(share, shares[node]);
+      if (shares[node] >= 0 && shares[node] <= share) continue;
+      grid_.shift[node].w += share - std::max(std::exchange(shares[node], share), 0.0f);
     }
   }
 }

@@ -155,9 +155,12 @@ void Grid::Reshape(Topology next, const std::vector<Bin>& bins, const std::vecto
   fit(tiles, bins.size());
   for (Buffer<Float4>* const values : {&start, &velocity, &shift}) fit(*values, kBlockNodes * topology.blocks.size());
   densities.resize(topology.blocks.size());
+  is_liquid.resize(topology.blocks.size());
   for (size_t block = 0; block < densities.size(); ++block) {
     YieldPoint(10);
-    densities[block] = static_cast<float>(materials[bins[topology.SourcesOf(block)[0] / 8].material].density);
+    const Material& material = materials[bins[topology.SourcesOf(block)[0] / 8].material];
+    densities[block] = static_cast<float>(material.density);
+    is_liquid[block] = material.phase == Phase::kLiquid ? 1 : 0;
   }
   touched.assign(bins.size(), 0);
   empty.assign(topology.blocks.size(), 1);
@@ -209,12 +212,13 @@ void Grid::Drift(double h, Executor& executor) {
 }
 
 void Grid::SubtractStart(double share, Executor& executor) {
-  const Float4 factor = ToFloat4({-share, -share, -share});
+  CopyToFollowers(start);
+  CopyToFollowers(velocity);
   ForBlocks(*this, executor, [&](size_t block) {
+    const Float4 factor = is_liquid[block] != 0 ? Float4{} : ToFloat4({-share, -share, -share});
     const size_t first = kBlockNodes * block;
     if (empty[block] == 0) HWY_DYNAMIC_DISPATCH(CombineBlock)(factor, {1, 1, 1, 0}, &velocity[first], &start[first]);
   });
-  CopyToFollowers(start);
 }
 
 void Grid::CopyToFollowers(Buffer<Float4>& values) const {

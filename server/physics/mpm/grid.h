@@ -63,7 +63,7 @@ struct Grid {
   // Adds h seconds of the velocities to the shifts.
   void Drift(double h, Executor& executor);
 
-  // Leaves in `start` the velocity less a share of what it was at first.
+  // Leaves in `start` the velocity less a share of what it was at first. A liquid's stays whole.
   void SubtractStart(double share, Executor& executor);
 
   void CopyToFollowers(Buffer<Float4>& values) const;
@@ -71,6 +71,7 @@ struct Grid {
 
   Topology topology;
   std::vector<float> densities;  // For each block.
+  std::vector<uint8_t> is_liquid;
   Buffer<Float4> start;          // The velocity when the grid was laid, m/s, and the mass. A follower's is 0.
   Buffer<Float4> velocity;       // m/s, and the inverse mass. A follower has only its leader's inverse mass.
   Buffer<Float4> shift;          // The displacement since then, m, and the share of the space that is filled.

@@ -63,7 +63,8 @@ void LagrangianStep::NoteImplicitStep(double h, const Survey& survey) {
 }
 
 // The particles keep the part of their motion that the grid cannot hold (FLIP: Brackbill and Ruppel 1986). It
-// fades as they travel, since it belongs to where they were.
+// fades as they travel, since it belongs to where they were. A liquid keeps none, since there it is noise that
+// no stress would ever still.
 Survey LagrangianStep::Finish(Executor& executor) {
   if (last_substep_ > 0) Drift(last_substep_ / 2, executor);
   const Space& space = matter_.space;

@@ -112,7 +112,7 @@ class BinTransfer {
     LoadTile(matter_.grid.start, deposits_);
     ForSpans(material_.shares_volume, [&]() HWY_ATTR {
       Deform({static_cast<float>(lapse), Stirring(), Keep::kAll});
-      ForBatches([&]() HWY_ATTR { Move(static_cast<float>(kept_share)); });
+      ForBatches([&]() HWY_ATTR { Move(material_.phase == Phase::kLiquid ? 0 : static_cast<float>(kept_share)); });
     });
     for (size_t lane = bin_.count % kPacketSize; lane % kPacketSize != 0; ++lane) {
       for (auto& row : state_[bin_.count / kPacketSize].field) row[lane] = 0;

@@ -52,7 +52,7 @@ struct Tuning {
 
   // Sweeps end when they change the impulses by less than this share. Chosen.
   // Test: MpmFamily.APressedBarYieldsAtItsYieldStress.
-  double contact_tolerance = 0.02;
+  double contact_tolerance = 0.004;
 
   // The most sweeps in a substep. Chosen to bound the cost. Test: MpmFamily.APressedBarYieldsAtItsYieldStress.
   int max_sweeps = 20;

@@ -57,6 +57,8 @@ void Extrapolate(bool takes_spray, const Masks& known, Masks& extended, Grid& gr
       Mask next = 0;
       for (int way = 0; way < 6; ++way) {
         sources[way] = blocks.WithNeighborIn(known[axis], block, way / 2, way % 2);
+        if (const MeteredVector<Mask>& walls = grid.is_parting[way / 2]; !walls.empty() && way / 2 != axis)
+          sources[way] &= ~(way % 2 == 0 ? walls[block] : blocks.WithNeighborIn(walls, block, way / 2, 1));
         next |= sources[way];
       }
       const Mask in_air = grid.is_open[axis][block] & grid.has_mass[axis][block];

@@ -17,6 +17,7 @@
 #include "server/physics/liquid/flip/tension.h"
 #include "server/physics/liquid/flip/transfers.h"
 #include "server/physics/liquid/flip/tuning.h"
+#include "server/physics/liquid/flip/two_sides.h"
 #include "server/physics/parallel/flush_denormals.h"
 
 namespace orrery::flip {
@@ -173,6 +174,7 @@ class FlipSolver final : public MatterSolver {
     if (!space.compliances.empty()) FindSqueezes(space, state_.particles, grid_, executor);
     room_finder_.Find(bodies_, grid_, executor);
     FindSurface(space, leap_.is_thick, grid_, executor);
+    two_sides_.Part(state_.particles, space, grid_, executor);
     inflows_->CloseFaces(grid_);
     if (viscosity != Projection::Viscosity::kNone || space.most.tension + space.most.confinement > 0)
       MixMaterials(space, state_.particles, grid_, executor);
@@ -271,6 +273,7 @@ class FlipSolver final : public MatterSolver {
         if (looks_back) std::ranges::copy(own, before.begin());
         free_parts_.SumBefore(index, own);
         GridToParticles(grid_, space, leap_, measures, index, own);
+        two_sides_.Correct(grid_, leap_, block, before, own);
 
         if (has_drops) SeparateDrops(space, grid_, leap_, block, before, own);
         if (!inflows_->empty()) inflows_->Carry(grid_.blocks.CornerOf(block), leap_.drift, before, own);
@@ -299,6 +302,7 @@ class FlipSolver final : public MatterSolver {
   std::optional<Inflows> inflows_;
   Grid grid_;
   RoomFinder room_finder_;
+  TwoSides two_sides_;
   Projection projection_;
   FreeParts free_parts_;
   std::vector<GroupInfo> groups_;

@@ -170,6 +170,7 @@ struct Grid {
   };
   MeteredVector<Room> room;
   std::array<MeteredVector<Mask>, 3> is_open, is_thin_wall;
+  std::array<MeteredVector<Mask>, 3> is_parting;  // Closed faces between two flows. These are empty if there is none.
   std::vector<MeteredVector<BodyFace>> body_faces;  // For each block, in order of cell.
   std::vector<Twist> twists;  // The bodies' mean velocities over the substep, and then the inflows'.
 

@@ -55,6 +55,14 @@ bool IsInShadow(const Grid& grid, const MeteredVector<Mask>& by_thin_wall, uint3
   return is_in_shadow && !HasLiquidOnItsSide(grid, by_thin_wall, cell);
 }
 
+// Whether a cell lies in a wall, and has its room on the side away from its neighbour in one of six ways.
+bool FacesAway(const Grid& grid, uint32_t cell, int way) {
+  const int axis = way / 2;
+  const uint32_t upper = grid.blocks.Neighbor(cell, axis, 1), near = way % 2 == 0 ? cell : upper,
+                 far = way % 2 == 0 ? upper : cell;
+  return grid.room[near].open[axis] == 0 && grid.room[far].open[axis] > 0 && !Grid::Has(grid.is_thin_wall[axis], near);
+}
+
 // A cell that measures its own fill also takes a part of each neighbour that does not, and of each in its
 // shadow, so that every particle counts in full, wherever it is. The volume is then right even if particles
 // crowd at a wall or shun it. A cell that does not measure its own fill takes that of the cells that it is
@@ -80,10 +88,10 @@ Grid::Center MeasureCenter(const Grid& grid, const MeteredVector<Mask>& is_in_sh
       if (grid.room[way % 2 == 0 ? cell : other].open[way / 2] > 0 &&
           (!has_measured_neighbor || Grid::Has(grid.is_measured, other)))
         take(other, 1, 1);
-    } else if (!Grid::Has(grid.is_measured, other)) {
+    } else if (!Grid::Has(grid.is_measured, other) && !Grid::Has(is_in_shadow, other) && !FacesAway(grid, other, way ^ 1)) {
       float takers = 0;
       for (int next = 0; next < 6; ++next)
-        takers += is_taker(grid.blocks.Neighbor(other, next / 2, next % 2)) ? 1 : 0;
+        takers += is_taker(grid.blocks.Neighbor(other, next / 2, next % 2)) && !FacesAway(grid, other, next) ? 1 : 0;
       take(other, 1 / std::max(takers, 1.0f), 1);
     }
   }
@@ -92,7 +100,6 @@ Grid::Center MeasureCenter(const Grid& grid, const MeteredVector<Mask>& is_in_sh
     ForCellsBehindWall(grid, cell, [&](uint32_t other) {
       if (!Grid::Has(is_in_shadow, other)) return;
       has_air_behind = true;
-      if (!Grid::Has(grid.is_measured, other)) return;
       float takers = 0;
       ForCellsBehindWall(grid, other, [&](uint32_t next) { takers += is_taker(next) ? 1 : 0; });
       take(other, 1 / std::max(takers, 1.0f), 1 - grid.room[other].own_side);
