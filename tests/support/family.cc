@@ -83,10 +83,14 @@ Simulation& Case::Build(double dt, std::string fields) {
   run_.reset();
   dt_ = dt;
   fields_ = family_.more_fields + std::move(fields);
-  if (std::smatch liquid; family_.is_as_mpm && std::regex_search(fields_, liquid, std::regex("liquids: \\[\\{spacing: ([^,]*),"))) {
+  if (std::smatch liquid;
+      family_.is_as_mpm &&
+      std::regex_search(fields_, liquid, std::regex("liquids: \\[\\{spacing: ([^,]*),"))) {
     // Its weight compresses it by at most half a percent in 30 spacings.
-    const double spacing = std::stod(liquid[1]), modulus = LogUniform("bulk modulus", std::max(1e5, 6e7 * spacing), 2.2e9);
-    fields_ = Yaml(liquid.prefix().str(), "mpm: {cell_size: ", 2 * spacing, ", materials: [{water: {bulk_modulus: ", modulus, "},", liquid.suffix().str(), "}");
+    const double spacing = std::stod(liquid[1]),
+                 modulus = LogUniform("bulk modulus", std::max(1e5, 6e7 * spacing), 2.2e9);
+    fields_ = Yaml(liquid.prefix().str(), "mpm: {cell_size: ", 2 * spacing,
+                   ", materials: [{water: {bulk_modulus: ", modulus, "},", liquid.suffix().str(), "}");
   }
   const std::string text = SceneFileText("The case did not end, so the number of steps is a guess.", 1000);
   if (observer_) observer_(text);
@@ -165,9 +169,12 @@ const std::vector<Family>& AllFamilies() { return Registry(); }
 bool RegisterFamily(Family family) {
   if (family.suite == "RigidFamily" || family.suite == "JointFamily")
     RegisterFamily({family.suite + "AsRobot", family.test, family.law, family.body, "articulations: [{}], "});
-  constexpr std::array kLawsOfMpmWater = {"WaterInARoundOrTiltedVesselFindsItsLevel", "AFloatingBodyFindsArchimedesDraught",
-                                          "ABarRightsItselfOrCapsizesAsItsMetacentreSays", "AnOrificeHasTorricellisFlow",
-                                          "AWeirHasRehbocksFlow", "AUTubeSwingsAtItsPeriod"};
+  constexpr std::array kLawsOfMpmWater = {"WaterInARoundOrTiltedVesselFindsItsLevel",
+                                          "AFloatingBodyFindsArchimedesDraught",
+                                          "ABarRightsItselfOrCapsizesAsItsMetacentreSays",
+                                          "AnOrificeHasTorricellisFlow",
+                                          "AWeirHasRehbocksFlow",
+                                          "AUTubeSwingsAtItsPeriod"};
   if (family.suite == "FlipFamily" && std::ranges::count(kLawsOfMpmWater, family.test) > 0)
     RegisterFamily({"FlipFamilyAsMpm", family.test, family.law, family.body, "", true});
   std::vector<Family>& families = Registry();

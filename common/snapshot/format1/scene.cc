@@ -4,10 +4,14 @@
 
 namespace orrery::snapshot::format1 {
 
-// That release's liquids were all position-based, and the ground did not stop them. Those of `mpm` were explicit.
+// That release's liquids were all position-based, and the ground did not stop them. Those of `mpm` were
+// explicit.
 bool UpgradeScene(v1::Scene& scene) {
-  const auto is_liquid = [](const v1::MpmMaterial& material) { return material.has_water() || material.has_viscous(); };
-  const bool has_only_mpm_liquids = scene.has_mpm() && std::ranges::all_of(scene.mpm().materials(), is_liquid);
+  const auto is_liquid = [](const v1::MpmMaterial& material) {
+    return material.has_water() || material.has_viscous();
+  };
+  const bool has_only_mpm_liquids =
+      scene.has_mpm() && std::ranges::all_of(scene.mpm().materials(), is_liquid);
   if (has_only_mpm_liquids) scene.mutable_mpm()->set_resolves_sound(true);
   if (scene.liquids().empty()) return has_only_mpm_liquids;
   for (v1::Liquid& liquid : *scene.mutable_liquids()) liquid.set_method("position_based");

@@ -16,11 +16,16 @@ struct Touch {
   Vec3 place, normal;
 };
 
-double ReachOf(const Space& space, const Lookahead& lookahead) { return std::max(0.75 * space.spacing + lookahead.distance, 1.5 * space.spacing); }
+double ReachOf(const Space& space, const Lookahead& lookahead) {
+  return std::max(0.75 * space.spacing + lookahead.distance, 1.5 * space.spacing);
+}
 
 // The share of a node's spline that lies behind a plane, if the node is so many cells in front of it.
 float ShareBehind(double height) {
-  const auto cube = [&](double knot) { const double rest = std::max(knot - std::abs(height), 0.0); return rest * rest * rest; };
+  const auto cube = [&](double knot) {
+    const double rest = std::max(knot - std::abs(height), 0.0);
+    return rest * rest * rest;
+  };
   const double share = cube(1.5) / 6 - cube(0.5) / 2;
   return static_cast<float>(height > 0 ? share : 1 - share);
 }
@@ -28,7 +33,11 @@ float ShareBehind(double height) {
 class BinContacts {
  public:
   BinContacts(const Matter& matter, uint32_t index, Patch& patch)
-      : matter_(matter), space_(matter.space), index_(index), bin_(matter.particles.bins[index]), patch_(patch) {}
+      : matter_(matter),
+        space_(matter.space),
+        index_(index),
+        bin_(matter.particles.bins[index]),
+        patch_(patch) {}
 
   void Add(uint32_t body, const Collider& collider, NearBody& near, const Lookahead& lookahead) {
     const double reach = ReachOf(space_, lookahead);
@@ -44,24 +53,27 @@ class BinContacts {
       const Packet& motion = matter_.particles.motion[bin_.first + index / kPacketSize];
       const double radius = space_.spacing * (0.5 + motion[kSurfaceOffset][lane]);
       const Vec3 velocity = motion.Vector(kVelocity, lane) - collider.motion.twist().At(near.ArmOf(place));
-      const Vec3 move = near.DirectionInBody(std::min(lookahead.time, lookahead.distance / (Norm(velocity) + 1e-300)) * velocity);
+      const Vec3 move = near.DirectionInBody(
+          std::min(lookahead.time, lookahead.distance / (Norm(velocity) + 1e-300)) * velocity);
       for (const TouchPlane& first : planes) {
         const TouchPlane plane = PlaneAlong(first, near.surface(), items, point, radius, move);
         touches_.push_back({CellOf(packet.Vector(kPosition, lane)), index, plane.Distance(point) - radius,
                             place, near.InWorld(plane.normal)});
       }
     }
-    std::ranges::sort(touches_, Yielding(), [](const Touch& touch) { return std::tuple(touch.cell, touch.gap, touch.index); });
+    std::ranges::sort(touches_, Yielding(),
+                      [](const Touch& touch) { return std::tuple(touch.cell, touch.gap, touch.index); });
     for (size_t first = 0; first < touches_.size(); ++first) {
       if (touches_[first].index != kNone) AddRow(first, body, collider, near);
     }
   }
 
  private:
-  // The tangent plane at an edge would stop a particle that is about to pass the edge. Such a one gets the plane
-  // of its closest approach. If it grazes, that is tilted into a ramp which lets it by.
-  static TouchPlane PlaneAlong(const TouchPlane& first, const SurfaceQuery& surface, const SurfaceQuery::Items& items,
-                        const Vec3& point, double radius, const Vec3& move) {
+  // The tangent plane at an edge would stop a particle that is about to pass the edge. Such a one gets the
+  // plane of its closest approach. If it grazes, that is tilted into a ramp which lets it by.
+  static TouchPlane PlaneAlong(const TouchPlane& first, const SurfaceQuery& surface,
+                               const SurfaceQuery::Items& items, const Vec3& point, double radius,
+                               const Vec3& move) {
     const double distance = first.Distance(point), length = Norm(move);
     // It may share a row with one that touches, so it looks as far ahead as such a row reaches.
     const double stretch = length > radius / 20 ? std::max(2 * radius / length, 1.0) : 1;
@@ -69,8 +81,11 @@ class BinContacts {
     const Vec3 foot = point - distance * first.normal, way = move / length;
     if (Dot(first.normal, way) < -0.99) return first;
     // Just past the foot, the surface faces across the path, unless it is flat or hollow.
-    const TouchPlanes planes = surface.Find(items, point + std::max(Dot(foot - point, way), 0.0) * way, 2 * radius + distance);
-    if (planes.empty() || Dot(planes[0].normal, first.normal) > 0.9999 || planes[0].Distance(foot) > 1e-3 * radius) return first;
+    const TouchPlanes planes =
+        surface.Find(items, point + std::max(Dot(foot - point, way), 0.0) * way, 2 * radius + distance);
+    if (planes.empty() || Dot(planes[0].normal, first.normal) > 0.9999 ||
+        planes[0].Distance(foot) > 1e-3 * radius)
+      return first;
     const double depth = std::min(radius, distance) - planes[0].Distance(point);
     if (depth <= 0) return planes[0];
     if (depth > radius / 2) return first;
@@ -93,20 +108,22 @@ class BinContacts {
 
   static uint32_t CellOf(const Vec3& place) {
     uint32_t cell = 0;
-    for (int axis = 3; axis-- > 0;) cell = kTileSide * cell + static_cast<int>(std::floor(place[axis])) + kBlockSide - 1;
+    for (int axis = 3; axis-- > 0;)
+      cell = kTileSide * cell + static_cast<int>(std::floor(place[axis])) + kBlockSide - 1;
     return cell;
   }
 
-  // The share of a uniform stress that a half-space of particles puts on a node outside it, whose distance from
-  // the nearest layer is given in cells.
+  // The share of a uniform stress that a half-space of particles puts on a node outside it, whose distance
+  // from the nearest layer is given in cells.
   static float OuterShare(float distance, float spacing) {
     float share = 0;
-    for (float own = distance; own < 1.5f; own += spacing) share += 2 * spacing * own * (1.5f - own) * (1.5f - own);
+    for (float own = distance; own < 1.5f; own += spacing)
+      share += 2 * spacing * own * (1.5f - own) * (1.5f - own);
     return share;
   }
 
-  // Adds the weights with which a particle's affine field gives the velocity at `foot` from it. A curvature is
-  // added to them, so that a uniform pressure is in balance with a uniform stress (the patch test).
+  // Adds the weights with which a particle's affine field gives the velocity at `foot` from it. A curvature
+  // is added to them, so that a uniform pressure is in balance with a uniform stress (the patch test).
   void AddWeights(const Touch& touch, const Vec3& foot, std::array<Patch::Term, 27>& terms) const {
     std::array<std::array<float, 3>, 3> weights, changes;
     for (int axis = 0, cell = static_cast<int>(touch.cell); axis < 3; ++axis, cell /= kTileSide) {
@@ -114,27 +131,33 @@ class BinContacts {
       const auto lean = static_cast<float>(4 * foot[axis] / space_.cell[axis]),
                  spacing = static_cast<float>(space_.spacing / space_.cell[axis]);
       const float outer = touch.normal[axis] > 0 ? 0.5f + past : 1.5f - past;
-      const float curvature = static_cast<float>(math::Squared(touch.normal[axis])) *
-                              (OuterShare(outer, spacing) - (1.5f - outer) * (1.5f - outer) / 2 * (1 + 2 * spacing * outer));
-      const std::array<float, 3> own = {(1 - past) * (1 - past) / 2, 0.5f + past * (1 - past), past * past / 2};
+      const float curvature =
+          static_cast<float>(math::Squared(touch.normal[axis])) *
+          (OuterShare(outer, spacing) - (1.5f - outer) * (1.5f - outer) / 2 * (1 + 2 * spacing * outer));
+      const std::array<float, 3> own = {(1 - past) * (1 - past) / 2, 0.5f + past * (1 - past),
+                                        past * past / 2};
       weights[axis] = own;
-      changes[axis] = {own[0] * lean * (-0.5f - past) + curvature, own[1] * lean * (0.5f - past) - 2 * curvature,
+      changes[axis] = {own[0] * lean * (-0.5f - past) + curvature,
+                       own[1] * lean * (0.5f - past) - 2 * curvature,
                        own[2] * lean * (1.5f - past) + curvature};
     }
     for (size_t k = 0; k < 3; ++k) {
       for (size_t j = 0; j < 3; ++j) {
         const float across = weights[1][j] * weights[2][k],
                     changed = across + changes[1][j] * weights[2][k] + weights[1][j] * changes[2][k];
-        for (size_t i = 0; i < 3; ++i) terms[9 * k + 3 * j + i].weight += weights[0][i] * changed + changes[0][i] * across;
+        for (size_t i = 0; i < 3; ++i)
+          terms[9 * k + 3 * j + i].weight += weights[0][i] * changed + changes[0][i] * across;
       }
     }
   }
 
-  // The row of a touch and of the later ones in its cell that face the same way. Those are then marked as used.
+  // The row of a touch and of the later ones in its cell that face the same way. Those are then marked as
+  // used.
   void AddRow(size_t first, uint32_t body, const Collider& collider, const NearBody& near) {
     const Touch nearest = touches_[first];
     const Material& material = matter_.materials[bin_.material];
-    Contact contact = {.gap = nearest.gap, .friction = material.FrictionOnBody(collider.friction), .body = body};
+    Contact contact = {
+        .gap = nearest.gap, .friction = material.FrictionOnBody(collider.friction), .body = body};
     std::array<Patch::Term, 27> terms = {};
     double count = 0;
     for (size_t i = first; i < touches_.size() && touches_[i].cell == nearest.cell; ++i) {
@@ -154,14 +177,16 @@ class BinContacts {
     contact.arm = contact.arm / count;
     const std::array<uint32_t, 8>& blocks = matter_.grid.topology.blocks_of_bin[index_];
     for (uint32_t i = 0; i < terms.size(); ++i) {
-      const uint32_t x = nearest.cell % kTileSide + i % 3, y = nearest.cell / kTileSide % kTileSide + i / 3 % 3,
+      const uint32_t x = nearest.cell % kTileSide + i % 3,
+                     y = nearest.cell / kTileSide % kTileSide + i / 3 % 3,
                      z = nearest.cell / (kTileSide * kTileSide) + i / 9;
-      terms[i].node = kBlockNodes * blocks[x / kBlockSide + y / kBlockSide * 2 + z / kBlockSide * 4] + x % kBlockSide +
-                      kBlockSide * (y % kBlockSide + kBlockSide * (z % kBlockSide));
+      terms[i].node = kBlockNodes * blocks[x / kBlockSide + y / kBlockSide * 2 + z / kBlockSide * 4] +
+                      x % kBlockSide + kBlockSide * (y % kBlockSide + kBlockSide * (z % kBlockSide));
       terms[i].weight /= static_cast<float>(count);
       if (material.phase != Phase::kLiquid || nearest.gap > space_.spacing) continue;
       const Vec3 node = Vec3{1.0 * x, 1.0 * y, 1.0 * z} - Vec3{kTileCenter, kTileCenter, kTileCenter};
-      const double height = nearest.gap + space_.spacing / 2 + Dot(nearest.normal, Times(space_.cell, node - nearest.place));
+      const double height =
+          nearest.gap + space_.spacing / 2 + Dot(nearest.normal, Times(space_.cell, node - nearest.place));
       patch_.covers.push_back({terms[i].node, ShareBehind(height / space_.shortest_side)});
     }
     patch_.Add(contact, space_, terms);
@@ -177,8 +202,8 @@ class BinContacts {
 
 }  // namespace
 
-std::vector<Patch> FindBodyContacts(const Matter& matter, const ColliderSet& bodies, const Lookahead& lookahead,
-                                    Executor& executor) {
+std::vector<Patch> FindBodyContacts(const Matter& matter, const ColliderSet& bodies,
+                                    const Lookahead& lookahead, Executor& executor) {
   if (bodies.colliders().empty()) return {};
   const double reach = ReachOf(matter.space, lookahead);
   std::vector<Patch> patches(matter.particles.bins.size());
@@ -186,9 +211,10 @@ std::vector<Patch> FindBodyContacts(const Matter& matter, const ColliderSet& bod
     for (auto bin = static_cast<uint32_t>(begin); bin < end; ++bin) {
       patches[bin].key = matter.particles.bins[bin].tile;
       BinContacts contacts(matter, bin, patches[bin]);
-      NearBody::ForEach(matter.space, bodies, patches[bin].key, kTileReach, reach, [&](uint32_t body, NearBody& near) {
-        contacts.Add(body, bodies.colliders()[body], near, lookahead);
-      });
+      NearBody::ForEach(matter.space, bodies, patches[bin].key, kTileReach, reach,
+                        [&](uint32_t body, NearBody& near) {
+                          contacts.Add(body, bodies.colliders()[body], near, lookahead);
+                        });
     }
   });
   return patches;

@@ -18,7 +18,7 @@ struct Lookahead {
 
 // Finds those that may close within it. It also moves particles that are all but
 // inside a body towards its surface, which changes no velocity.
-std::vector<Patch> FindBodyContacts(const Matter& matter, const ColliderSet& bodies, const Lookahead& lookahead,
-                                    Executor& executor);
+std::vector<Patch> FindBodyContacts(const Matter& matter, const ColliderSet& bodies,
+                                    const Lookahead& lookahead, Executor& executor);
 
 }  // namespace orrery::mpm

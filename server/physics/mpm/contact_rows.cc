@@ -15,7 +15,9 @@ using Row = Patch::Row;
 // Fewer rows are not worth sharing among threads.
 constexpr size_t kParallelRows = 4096;
 
-unsigned ColorOf(Key key) { return BlockAlong(key, 0) % 2 + BlockAlong(key, 1) % 2 * 2 + BlockAlong(key, 2) % 2 * 4; }
+unsigned ColorOf(Key key) {
+  return BlockAlong(key, 0) % 2 + BlockAlong(key, 1) % 2 * 2 + BlockAlong(key, 2) % 2 * 4;
+}
 
 Quad ImpulseOf(const Row& row) { return row.normal_impulse * row.normal + row.friction_impulse; }
 
@@ -59,12 +61,14 @@ void ContactRows::Add(std::vector<Patch> patches) {
   }
 }
 
-// Each row takes its body for a half-space, which is too much at an edge. So a node gets the least of its shares.
+// Each row takes its body for a half-space, which is too much at an edge. So a node gets the least of its
+// shares.
 void ContactRows::AddCovers() {
   MeteredVector<float> shares;
   for (const Patch& patch : patches_) {
     YieldPoint(10 + 5 * patch.covers.size());
-    if (!patch.covers.empty() && shares.empty()) shares.assign(kBlockNodes * grid_.topology.blocks.size(), -1);
+    if (!patch.covers.empty() && shares.empty())
+      shares.assign(kBlockNodes * grid_.topology.blocks.size(), -1);
     for (const auto& [own, share] : patch.covers) {
       const uint32_t node = grid_.LeaderOf(own);
       if (shares[node] >= 0 && shares[node] <= share) continue;
@@ -86,7 +90,8 @@ void ContactRows::PrepareRow(Patch& patch, Row& row) const {
     const Vec3 arm = AsFloat4(row.arm).xyz();
     const double own = body.InverseEffectiveMass(arm, AsFloat4(row.normal).xyz());
     double trace = 0;
-    for (const Vec3& axis : {Vec3{1, 0, 0}, Vec3{0, 1, 0}, Vec3{0, 0, 1}}) trace += body.InverseEffectiveMass(arm, axis);
+    for (const Vec3& axis : {Vec3{1, 0, 0}, Vec3{0, 1, 0}, Vec3{0, 0, 1}})
+      trace += body.InverseEffectiveMass(arm, axis);
     along = static_cast<float>(space_.ParticleVolume() * own);
     across = static_cast<float>(space_.ParticleVolume() * (trace - own - body.inverse_mass));
   }
@@ -130,7 +135,8 @@ void ContactRows::Prepare(Executor& executor) {
       ++dynamic_patches_;
     } else if (i == dynamic_patches_ || places[i].key != places[i - 1].key) {
       first_patches_.push_back(i);
-      for (unsigned color = places[i].color + 1; color < first_groups_.size(); ++color) ++first_groups_[color];
+      for (unsigned color = places[i].color + 1; color < first_groups_.size(); ++color)
+        ++first_groups_[color];
     }
   }
   first_patches_.push_back(patches_.size());
@@ -151,8 +157,9 @@ ContactRows::Progress ContactRows::Sweep(Executor& executor, const Visit& visit)
   Progress progress = visit_all(0, dynamic_patches_);
   for (size_t color = 0; color < 8; ++color) {
     const uint32_t* const firsts = &first_patches_[first_groups_[color]];
-    progress = executor.Reduce(first_groups_[color + 1] - first_groups_[color], 8, progress,
-                               [&](size_t begin, size_t end) { return visit_all(firsts[begin], firsts[end]); });
+    progress =
+        executor.Reduce(first_groups_[color + 1] - first_groups_[color], 8, progress,
+                        [&](size_t begin, size_t end) { return visit_all(firsts[begin], firsts[end]); });
   }
   return progress;
 }
@@ -186,7 +193,8 @@ void ContactRows::Spread(const Patch& patch, const Row& row, Quad impulse) {
 void ContactRows::Push(const Patch& patch, const Row& row, Quad impulse) {
   Spread(patch, row, impulse);
   if (row.body != kNone && bodies_[row.body].is_dynamic())
-    bodies_[row.body].Push(Impulse::At(AsFloat4(row.arm).xyz(), -space_.ParticleVolume() * AsFloat4(impulse).xyz()));
+    bodies_[row.body].Push(
+        Impulse::At(AsFloat4(row.arm).xyz(), -space_.ParticleVolume() * AsFloat4(impulse).xyz()));
 }
 
 ContactRows::Progress ContactRows::Start(Patch& patch, float ratio, float drift) {
@@ -237,7 +245,8 @@ void ContactRows::Solve(double kick, double drift, Executor& executor) {
   if (rows_ == 0) return;
   const auto ratio = static_cast<float>(last_kick_ > 0 ? kick / last_kick_ : 0);
   last_kick_ = kick;
-  is_stale_ = Sweep(executor, [&](Patch& patch) { return Start(patch, ratio, static_cast<float>(drift)); }).is_stale;
+  is_stale_ =
+      Sweep(executor, [&](Patch& patch) { return Start(patch, ratio, static_cast<float>(drift)); }).is_stale;
   Converge(kTuning.contact_tolerance, executor);
   PushBodies(1, /*dynamic_too=*/false);
 }
@@ -255,8 +264,8 @@ void ContactRows::PushBodies(double scale, bool dynamic_too) {
     if (patches_[patch].rows[0].body == kNone) continue;
     for (const Row& row : patches_[patch].rows) {
       if (row.normal_impulse == 0 || (bodies_[row.body].is_dynamic() && !dynamic_too)) continue;
-      bodies_[row.body].Push(
-          Impulse::At(AsFloat4(row.arm).xyz(), -scale * space_.ParticleVolume() * AsFloat4(ImpulseOf(row)).xyz()));
+      bodies_[row.body].Push(Impulse::At(AsFloat4(row.arm).xyz(),
+                                         -scale * space_.ParticleVolume() * AsFloat4(ImpulseOf(row)).xyz()));
     }
   }
 }
@@ -274,8 +283,9 @@ void ContactRows::DriftBodies(double h) {
   }
 }
 
-// A row is as stiff as the matter at its nodes, so it does not make the equations harder to solve. Friction is
-// bounded by the load of the round before, which makes each round convex. In the first, what touches sticks.
+// A row is as stiff as the matter at its nodes, so it does not make the equations harder to solve. Friction
+// is bounded by the load of the round before, which makes each round convex. In the first, what touches
+// sticks.
 void ContactRows::SetStiffnesses(std::span<const float> compliances, double per_second) {
   for (Patch& patch : patches_) {
     YieldPoint(5 * patch.terms.size());
@@ -296,9 +306,11 @@ void ContactRows::AddPenalties(bool updates, std::span<Impulse> on_bodies, Execu
   Sweep(executor, [&](Patch& patch) {
     for (Row& row : patch.rows) {
       const Quad shift = Displacement(patch, row);
-      const float lift = Dot3(row.normal, shift), push = row.normal_impulse - row.normal_mass * (row.gap + lift),
+      const float lift = Dot3(row.normal, shift),
+                  push = row.normal_impulse - row.normal_mass * (row.gap + lift),
                   normal = row.adheres ? push : std::max(push, 0.0f);
-      const Quad friction = InCone(row, row.friction_impulse - row.tangent_mass * (shift - lift * row.normal), updates ? normal : row.load),
+      const Quad friction = InCone(row, row.friction_impulse - row.tangent_mass * (shift - lift * row.normal),
+                                   updates ? normal : row.load),
                  force = normal * row.normal + friction;
       if (updates) {
         row.normal_impulse = row.load = normal;

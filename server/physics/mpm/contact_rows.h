@@ -1,8 +1,8 @@
 // Contacts of every kind as rows of one problem: with walls, with bodies, and between pieces.
 //
 // A row's velocity is a weighted sum of nodes' velocities, less that of a body's point. Along its normal it
-// may close no more than its gap, and across it there is Coulomb's friction. A row's impulse goes to its nodes
-// with the same weights, so contact keeps momentum, and never adds energy.
+// may close no more than its gap, and across it there is Coulomb's friction. A row's impulse goes to its
+// nodes with the same weights, so contact keeps momentum, and never adds energy.
 //
 // The rows are made when the grid is laid. Explicit substeps solve them by projected Gauss-Seidel, from the
 // impulses of the substep before. An implicit step takes them as an augmented Lagrangian (Alart and Curnier
@@ -20,8 +20,8 @@ namespace orrery::mpm {
 
 struct Contact {
   Vec3 normal;
-  double gap = 0;      // m
-  float friction = 0;  // If it is infinite, a contact that touches can also pull.
+  double gap = 0;         // m
+  float friction = 0;     // If it is infinite, a contact that touches can also pull.
   bool is_solid = false;  // Whether the grid must be laid anew before it closes from afar.
   uint32_t body = kNone;
   Vec3 arm{};  // From the body's centre, m.
@@ -39,9 +39,9 @@ struct Patch {
     Quad friction_impulse;
     float normal_impulse;
     float gap, friction;
-    float load;  // The normal force that bounds its friction in an implicit step.
-    float allowed;                           // The speed at which it may close in this substep.
-    float normal_mass, tangent_mass;         // Effective masses, or in an implicit step stiffnesses.
+    float load;                       // The normal force that bounds its friction in an implicit step.
+    float allowed;                    // The speed at which it may close in this substep.
+    float normal_mass, tangent_mass;  // Effective masses, or in an implicit step stiffnesses.
     uint32_t first_term, end_term, body;
     bool is_far, adheres, is_idle;
   };
@@ -83,7 +83,9 @@ class ContactRows {
   friend class ImplicitStep;
 
   struct Progress {
-    void Add(const Progress& part) { *this = {change + part.change, size + part.size, is_stale || part.is_stale}; }
+    void Add(const Progress& part) {
+      *this = {change + part.change, size + part.size, is_stale || part.is_stale};
+    }
 
     double change = 0, size = 0;  // The energies of the last change of the impulses, and of the impulses.
     bool is_stale = false;

@@ -21,7 +21,8 @@ float CrowdingAt(const Vec3& point, const Space& space, const Grid& grid) {
   }
   const std::vector<FieldKey>& blocks = grid.topology.blocks;
   float crowding = 0;
-  for (auto block = std::ranges::lower_bound(blocks, FieldKey{key}); block != blocks.end() && block->key == key; ++block)
+  for (auto block = std::ranges::lower_bound(blocks, FieldKey{key});
+       block != blocks.end() && block->key == key; ++block)
     crowding = std::max(crowding, grid.shift[kBlockNodes * (block - blocks.begin()) + node].w);
   return crowding;
 }
@@ -96,8 +97,9 @@ std::vector<std::vector<uint32_t>> Swallow(double time, const Space& space,
 
 }  // namespace
 
-bool RunEmittersAndSinks(double from, double to, const Space& space, const Pieces& pieces, const ColliderSet& collider_set,
-                         const Grid& grid, std::vector<EmittersAndSinks>& emission, Particles& particles,
+bool RunEmittersAndSinks(double from, double to, const Space& space, const Pieces& pieces,
+                         const ColliderSet& collider_set, const Grid& grid,
+                         std::vector<EmittersAndSinks>& emission, Particles& particles,
                          absl::FunctionRef<void(const Particles& next)> make_room, Executor& executor) {
   std::vector<std::vector<uint32_t>> gone = Swallow(to, space, emission, particles, executor);
   std::map<FieldKey, Change> changes;
@@ -109,7 +111,8 @@ bool RunEmittersAndSinks(double from, double to, const Space& space, const Piece
     for (const EmittersAndSinks::NewParticle& birth : emission[material].Emit(from, to, has_room)) {
       YieldPoint(200);
       const auto [tile, position] = space.Locate(birth.position);
-      changes[{tile, FieldOf(pieces.OfParticle(material, birth.id))}].new_particles.push_back({position, birth.velocity, birth.id});
+      changes[{tile, FieldOf(pieces.OfParticle(material, birth.id))}].new_particles.push_back(
+          {position, birth.velocity, birth.id});
     }
   }
   if (changes.empty() && std::ranges::all_of(gone, &std::vector<uint32_t>::empty)) return false;

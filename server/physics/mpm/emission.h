@@ -9,8 +9,9 @@ namespace orrery::mpm {
 
 // Runs each material's emitters and sinks for a span of time that has just passed. True if any particle came
 // or went. It calls `make_room` with the new bins, before it allocates their packets.
-bool RunEmittersAndSinks(double from, double to, const Space& space, const Pieces& pieces, const ColliderSet& collider_set,
-                         const Grid& grid, std::vector<EmittersAndSinks>& emission, Particles& particles,
+bool RunEmittersAndSinks(double from, double to, const Space& space, const Pieces& pieces,
+                         const ColliderSet& collider_set, const Grid& grid,
+                         std::vector<EmittersAndSinks>& emission, Particles& particles,
                          absl::FunctionRef<void(const Particles& next)> make_room, Executor& executor);
 
 }  // namespace orrery::mpm

@@ -49,13 +49,15 @@ Vec3 FieldChange(const Fill& fill, const Vec3& point, const Vec3& side) {
 
 double SurfaceOffset(const Region& region, const Vec3& point, double spacing) {
   double depth = HUGE_VAL;
-  if (const auto* const sphere = std::get_if<Sphere>(&region)) depth = sphere->radius - Norm(point - sphere->center);
+  if (const auto* const sphere = std::get_if<Sphere>(&region))
+    depth = sphere->radius - Norm(point - sphere->center);
   if (const auto* const cylinder = std::get_if<Cylinder>(&region)) {
     const Vec3 offset = point - cylinder->base;
     const double across = Norm({offset.x, offset.y, 0});
     // A flat end stays where the lattice has it, and so does its rim.
     if (std::min(offset.z, cylinder->height - offset.z) < spacing) return 0;
-    depth = std::min(cylinder->radius - across, cylinder->inner_radius > 0 ? across - cylinder->inner_radius : HUGE_VAL);
+    depth = std::min(cylinder->radius - across,
+                     cylinder->inner_radius > 0 ? across - cylinder->inner_radius : HUGE_VAL);
   }
   return depth < spacing ? std::max(depth / spacing, kTuning.min_body_distance) - 0.5 : 0;
 }
@@ -84,8 +86,8 @@ void Particles::Allocate(Executor& executor) {
   }
 }
 
-Particles FillParticles(const MpmDef& def, const Space& space, const Pieces& pieces, const ColliderSet& collider_set,
-                        Executor& executor) {
+Particles FillParticles(const MpmDef& def, const Space& space, const Pieces& pieces,
+                        const ColliderSet& collider_set, Executor& executor) {
   const Lattice lattice = def.Places();
   const std::vector<Region> regions = def.Regions();
   std::vector<Source> sources;

@@ -153,7 +153,8 @@ void Grid::Reshape(Topology next, const std::vector<Bin>& bins, const std::vecto
     buffer = Buffer<T>::Dense(size + size / 4);
   };
   fit(tiles, bins.size());
-  for (Buffer<Float4>* const values : {&start, &velocity, &shift}) fit(*values, kBlockNodes * topology.blocks.size());
+  for (Buffer<Float4>* const values : {&start, &velocity, &shift})
+    fit(*values, kBlockNodes * topology.blocks.size());
   densities.resize(topology.blocks.size());
   is_liquid.resize(topology.blocks.size());
   for (size_t block = 0; block < densities.size(); ++block) {
@@ -169,8 +170,9 @@ void Grid::Reshape(Topology next, const std::vector<Bin>& bins, const std::vecto
 }
 
 void Grid::SumMomenta(float particle_volume, Executor& executor) {
-  ForBlocks(*this, executor,
-            [&](size_t block) { HWY_DYNAMIC_DISPATCH(SumBlockMomenta)(*this, block, particle_volume); });
+  ForBlocks(*this, executor, [&](size_t block) {
+    HWY_DYNAMIC_DISPATCH(SumBlockMomenta)(*this, block, particle_volume);
+  });
 }
 
 bool Grid::FindVelocities(Executor& executor) {
@@ -194,8 +196,9 @@ bool Grid::FindVelocities(Executor& executor) {
 
 void Grid::Kick(double h, const Vec3& gravity, Executor& executor) {
   const Float4 fall = ToFloat4(h * gravity);
-  ForBlocks(*this, executor,
-            [&](size_t block) { HWY_DYNAMIC_DISPATCH(KickBlock)(*this, block, static_cast<float>(h), fall); });
+  ForBlocks(*this, executor, [&](size_t block) {
+    HWY_DYNAMIC_DISPATCH(KickBlock)(*this, block, static_cast<float>(h), fall);
+  });
   YieldPoint(10 * bonds.size());
   for (const auto [follower, leader] : bonds) {
     for (int axis = 0; axis < 3; ++axis) velocity[leader][axis] += std::exchange(velocity[follower][axis], 0);
@@ -206,7 +209,8 @@ void Grid::Drift(double h, Executor& executor) {
   const Float4 time = ToFloat4({h, h, h});
   ForBlocks(*this, executor, [&](size_t block) {
     const size_t first = kBlockNodes * block;
-    if (empty[block] == 0) HWY_DYNAMIC_DISPATCH(CombineBlock)({1, 1, 1, 1}, time, &velocity[first], &shift[first]);
+    if (empty[block] == 0)
+      HWY_DYNAMIC_DISPATCH(CombineBlock)({1, 1, 1, 1}, time, &velocity[first], &shift[first]);
   });
   CopyToFollowers(shift);
 }
@@ -217,7 +221,8 @@ void Grid::SubtractStart(double share, Executor& executor) {
   ForBlocks(*this, executor, [&](size_t block) {
     const Float4 factor = is_liquid[block] != 0 ? Float4{} : ToFloat4({-share, -share, -share});
     const size_t first = kBlockNodes * block;
-    if (empty[block] == 0) HWY_DYNAMIC_DISPATCH(CombineBlock)(factor, {1, 1, 1, 0}, &velocity[first], &start[first]);
+    if (empty[block] == 0)
+      HWY_DYNAMIC_DISPATCH(CombineBlock)(factor, {1, 1, 1, 0}, &velocity[first], &start[first]);
   });
 }
 

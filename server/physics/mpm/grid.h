@@ -72,10 +72,10 @@ struct Grid {
   Topology topology;
   std::vector<float> densities;  // For each block.
   std::vector<uint8_t> is_liquid;
-  Buffer<Float4> start;          // The velocity when the grid was laid, m/s, and the mass. A follower's is 0.
-  Buffer<Float4> velocity;       // m/s, and the inverse mass. A follower has only its leader's inverse mass.
-  Buffer<Float4> shift;          // The displacement since then, m, and the share of the space that is filled.
-  Buffer<Tile> tiles;            // One for each bin.
+  Buffer<Float4> start;     // The velocity when the grid was laid, m/s, and the mass. A follower's is 0.
+  Buffer<Float4> velocity;  // m/s, and the inverse mass. A follower has only its leader's inverse mass.
+  Buffer<Float4> shift;     // The displacement since then, m, and the share of the space that is filled.
+  Buffer<Tile> tiles;       // One for each bin.
   MeteredVector<Bond> bonds;
   MeteredVector<uint32_t> leaders;  // For each node. It is empty if there are no bonds.
 

@@ -23,7 +23,8 @@ Vec3 MomentFor(const Collider& body, const Vec3& spin) {
 
 }  // namespace
 
-ImplicitStep::ImplicitStep(const Matter& matter, LagrangianStep& step, double h, double explicit_substep, Executor& executor)
+ImplicitStep::ImplicitStep(const Matter& matter, LagrangianStep& step, double h, double explicit_substep,
+                           Executor& executor)
     : matter_(matter),
       grid_(matter.grid),
       step_(step),
@@ -37,7 +38,8 @@ double ImplicitStep::Product(const Vector& a, const Vector& b) {
   YieldPoint(3 * a.size());
   using Wide = double __attribute__((vector_size(32)));
   Wide sum = {};
-  for (size_t i = 0; i < a.size(); ++i) sum += __builtin_convertvector(a[i], Wide) * __builtin_convertvector(b[i], Wide);
+  for (size_t i = 0; i < a.size(); ++i)
+    sum += __builtin_convertvector(a[i], Wide) * __builtin_convertvector(b[i], Wide);
   return sum[0] + sum[1] + sum[2];
 }
 
@@ -47,8 +49,10 @@ void ImplicitStep::ListUnknowns() {
   for (uint32_t block = 0; block < grid_.topology.blocks.size(); ++block) {
     YieldPoint(200);
     const uint32_t material = matter_.particles.bins[grid_.topology.SourcesOf(block)[0] / 8].material;
-    const double rate2 = SurveyAtRest(matter_.materials, material).sound2 / math::Squared(space.shortest_side) + 1 / (h_ * h_);
-    is_touching_.resize(std::max<size_t>(is_touching_.size(), PieceOf(grid_.topology.blocks[block].field) + 1));
+    const double rate2 =
+        SurveyAtRest(matter_.materials, material).sound2 / math::Squared(space.shortest_side) + 1 / (h_ * h_);
+    is_touching_.resize(
+        std::max<size_t>(is_touching_.size(), PieceOf(grid_.topology.blocks[block].field) + 1));
     for (uint32_t node = kBlockNodes * block; node < kBlockNodes * (block + 1); ++node) {
       if (grid_.start[node].w == 0) continue;
       nodes_.push_back(node);
@@ -92,7 +96,9 @@ void ImplicitStep::FindFirstForces() {
 
 // A piece that touches nothing falls, and one that touches something goes on as it did.
 void ImplicitStep::Guess() {
-  const auto piece_of = [&](uint32_t node) { return PieceOf(grid_.topology.blocks[node / kBlockNodes].field); };
+  const auto piece_of = [&](uint32_t node) {
+    return PieceOf(grid_.topology.blocks[node / kBlockNodes].field);
+  };
   const double reach = h_ * h_ * Norm(matter_.space.gravity) + 1e-3 * matter_.space.spacing;
   for (const Patch& patch : rows_.patches_) {
     YieldPoint(20 * patch.rows.size());
@@ -105,9 +111,11 @@ void ImplicitStep::Guess() {
   for (const uint32_t node : nodes_) {
     const Quad fall = is_touching_[piece_of(node)] != 0 ? Quad{} : ToQuad(h_ * h_ * matter_.space.gravity);
     shifts_.push_back(static_cast<float>(h_) * kXyz * AsQuad(grid_.start[node]) + fall);
-    first_accelerations_.push_back(static_cast<float>(1 / explicit_substep_) * kXyz * AsQuad(grid_.velocity[node]));
+    first_accelerations_.push_back(static_cast<float>(1 / explicit_substep_) * kXyz *
+                                   AsQuad(grid_.velocity[node]));
   }
-  for (size_t body = 0; body < rows_.bodies_.size(); ++body) rows_.moves_[body] = h_ * rows_.bodies_[body].motion.twist();
+  for (size_t body = 0; body < rows_.bodies_.size(); ++body)
+    rows_.moves_[body] = h_ * rows_.bodies_[body].motion.twist();
   for (const uint32_t body : bodies_) {
     shifts_.push_back(ToQuad(rows_.moves_[body].velocity));
     shifts_.push_back(ToQuad(rows_.bodies_[body].reach * rows_.moves_[body].spin));
@@ -116,7 +124,8 @@ void ImplicitStep::Guess() {
 
 Twist ImplicitStep::BodyMove(const Vector& shifts, size_t body) const {
   const size_t first = nodes_.size() + 2 * body;
-  return {AsFloat4(shifts[first]).xyz(), AsFloat4(shifts[first + 1]).xyz() / rows_.bodies_[bodies_[body]].reach};
+  return {AsFloat4(shifts[first]).xyz(),
+          AsFloat4(shifts[first + 1]).xyz() / rows_.bodies_[bodies_[body]].reach};
 }
 
 void ImplicitStep::Evaluate(const Vector& shifts, Vector& gradient, bool updates_multipliers) {
@@ -129,9 +138,11 @@ void ImplicitStep::Evaluate(const Vector& shifts, Vector& gradient, bool updates
   }
   grid_.CopyToFollowers(grid_.shift);
   for (size_t body = 0; body < bodies_.size(); ++body) rows_.moves_[bodies_[body]] = BodyMove(shifts, body);
-  survey_ = ScatterForces(
-      matter_, {.lapse = h_, .keep = Keep::kNothing, .energies = updates_multipliers ? energies_ : std::span<double>()},
-      executor_);
+  survey_ = ScatterForces(matter_,
+                          {.lapse = h_,
+                           .keep = Keep::kNothing,
+                           .energies = updates_multipliers ? energies_ : std::span<double>()},
+                          executor_);
   grid_.Kick(1, matter_.space.gravity, executor_);
   std::vector<Impulse> forces(bodies_.empty() ? 0 : rows_.bodies_.size());
   rows_.AddPenalties(updates_multipliers, forces, executor_);
@@ -147,15 +158,17 @@ void ImplicitStep::Evaluate(const Vector& shifts, Vector& gradient, bool updates
     const Twist acceleration = 1 / (h_ * h_) * (BodyMove(shifts, i) - h_ * body.motion.twist()) -
                                Twist{body.acceleration, body.spin_acceleration};
     const double volume = matter_.space.ParticleVolume();
-    gradient[nodes_.size() + 2 * i] = ToQuad(acceleration.velocity / (body.inverse_mass * volume) - forces[bodies_[i]].linear);
+    gradient[nodes_.size() + 2 * i] =
+        ToQuad(acceleration.velocity / (body.inverse_mass * volume) - forces[bodies_[i]].linear);
     gradient[nodes_.size() + 2 * i + 1] =
         ToQuad((MomentFor(body, acceleration.spin) / volume - forces[bodies_[i]].angular) / body.reach);
   }
 }
 
-// Each iteration tries one point along its direction, and goes to the root of the secant. It takes the gradient
-// there from the secant too, but for every few. Rounding leaves a large residual in a slender piece, so the
-// error is told by how much the last iterations have lowered the potential (Hestenes and Stiefel 1952).
+// Each iteration tries one point along its direction, and goes to the root of the secant. It takes the
+// gradient there from the secant too, but for every few. Rounding leaves a large residual in a slender piece,
+// so the error is told by how much the last iterations have lowered the potential (Hestenes and Stiefel
+// 1952).
 bool ImplicitStep::Minimize(int most_evaluations) {
   constexpr int kWindow = 6, kExactPeriod = 6;
   const FlushDenormals flush;
@@ -168,7 +181,8 @@ bool ImplicitStep::Minimize(int most_evaluations) {
     for (size_t i = 0; i < count; ++i) scaled[i] = compliances_[i] * gradient_[i];
     const double square = Product(gradient_, scaled);
     if (!(square > 0)) return square == 0;
-    const auto beta = static_cast<float>(std::max((square - Product(last_gradient, scaled)) / last_square, 0.0));
+    const auto beta =
+        static_cast<float>(std::max((square - Product(last_gradient, scaled)) / last_square, 0.0));
     for (size_t i = 0; i < count; ++i) direction[i] = beta * direction[i] - scaled[i];
     const double slope = Product(gradient_, direction);
     last_square = slope < 0 ? square : HUGE_VAL;
@@ -192,15 +206,16 @@ bool ImplicitStep::Minimize(int most_evaluations) {
     if (iteration % kExactPeriod == kExactPeriod - 1) Evaluate(shifts_, gradient_);
     gains[iteration % kWindow] = -slope * share * length / 2;
     scale_ = std::abs(Product(shifts_, gradient_) - Product(shifts_, gradient_at_rest_)) / 2;
-    if (std::accumulate(gains.begin(), gains.end(), 0.0) < math::Squared(kTuning.implicit_tolerance) * scale_) return true;
+    if (std::accumulate(gains.begin(), gains.end(), 0.0) < math::Squared(kTuning.implicit_tolerance) * scale_)
+      return true;
     length *= 1.3 * share;
   }
   return false;
 }
 
-// In units of what is allowed, for the piece that loses most. A vibration that is lost has had a speed, or else
-// a first acceleration along the displacement. One may be lost that gravity would outrun in a small part of
-// the step.
+// In units of what is allowed, for the piece that loses most. A vibration that is lost has had a speed, or
+// else a first acceleration along the displacement. One may be lost that gravity would outrun in a small part
+// of the step.
 double ImplicitStep::LargestLoss() const {
   struct Sums {
     double loss = 0, energy = 0, mass = 0;
@@ -216,9 +231,11 @@ double ImplicitStep::LargestLoss() const {
     pieces[piece].loss += start[3] * Dot3(change, change) / 2.0;
     pieces[piece].energy += start[3] * Dot3(velocity, velocity) / 2.0;
     pieces[piece].mass += start[3];
-    if (is_touching_[piece] != 0) works[piece] += start[3] * Dot3(first_accelerations_[i], static_cast<float>(h_) * change) / 2.0;
+    if (is_touching_[piece] != 0)
+      works[piece] += start[3] * Dot3(first_accelerations_[i], static_cast<float>(h_) * change) / 2.0;
   }
-  for (size_t bin = 0; bin < energies_.size(); ++bin) pieces[PieceOf(matter_.particles.bins[bin].field)].energy += energies_[bin];
+  for (size_t bin = 0; bin < energies_.size(); ++bin)
+    pieces[PieceOf(matter_.particles.bins[bin].field)].energy += energies_[bin];
   Sums all;
   for (size_t piece = 0; piece < pieces.size(); ++piece) {
     pieces[piece].loss += std::abs(works[piece]);
@@ -228,14 +245,16 @@ double ImplicitStep::LargestLoss() const {
     const Collider& body = rows_.bodies_[bodies_[i]];
     const Twist velocity = 1 / h_ * BodyMove(shifts_, i), change = velocity - body.motion.twist();
     const double volume = matter_.space.ParticleVolume(), mass = 1 / (body.inverse_mass * volume);
-    all.loss += (mass * Square(change.velocity) + Dot(change.spin, MomentFor(body, change.spin)) / volume) / 2;
+    all.loss +=
+        (mass * Square(change.velocity) + Dot(change.spin, MomentFor(body, change.spin)) / volume) / 2;
     all.energy += mass * Square(velocity.velocity) / 2;
     all.mass += mass;
   }
   pieces.push_back(all);
   double largest = 0;
   for (const auto& [loss, energy, mass] : pieces) {
-    const double allowed = kTuning.implicit_loss * energy + mass * math::Squared(kTuning.unseen_fall) * Dot3(fall, fall) / 2;
+    const double allowed =
+        kTuning.implicit_loss * energy + mass * math::Squared(kTuning.unseen_fall) * Dot3(fall, fall) / 2;
     if (!(loss <= largest * allowed)) largest = loss / allowed;
   }
   return largest;
@@ -248,7 +267,8 @@ void ImplicitStep::Take() {
   for (size_t i = 0; i < nodes_.size(); ++i) {
     Float4 &velocity = grid_.velocity[nodes_[i]], &shift = grid_.shift[nodes_[i]];
     velocity = AsFloat4(shifts_[i] / static_cast<float>(h_) + Quad{0, 0, 0, velocity.w});
-    if (is_touching_[PieceOf(grid_.topology.blocks[nodes_[i] / kBlockNodes].field)] == 0) shift = AsFloat4(AsQuad(shift) - excess);
+    if (is_touching_[PieceOf(grid_.topology.blocks[nodes_[i] / kBlockNodes].field)] == 0)
+      shift = AsFloat4(AsQuad(shift) - excess);
   }
   grid_.CopyToFollowers(grid_.shift);
   rows_.KickBodies(h_);
@@ -279,10 +299,12 @@ ImplicitStep::Outcome ImplicitStep::Try(int most_evaluations) {
     if (!(loss < 100)) break;
     Evaluate(shifts_, gradient_);
     double change = 0;
-    for (size_t i = 0; i < before.size(); ++i) change += compliances_[i] * Dot3(gradient_[i] - before[i], gradient_[i] - before[i]);
+    for (size_t i = 0; i < before.size(); ++i)
+      change += compliances_[i] * Dot3(gradient_[i] - before[i], gradient_[i] - before[i]);
     if (change < 10 * math::Squared(kTuning.implicit_tolerance) * scale_) break;
   }
-  const double wear = std::max(survey_.travel / step_.most_travel(), survey_.distortion / kTuning.max_implicit_distortion);
+  const double wear =
+      std::max(survey_.travel / step_.most_travel(), survey_.distortion / kTuning.max_implicit_distortion);
   const double excess = std::max(std::sqrt(loss), wear);
   if (excess <= 1) Take();
   return {excess <= 1, excess < 0.2 ? 4 : excess < 1e6 ? 0.8 / excess : 0, evaluations_};

@@ -4,8 +4,8 @@
 //
 //   M (u - h v - h^2 g) / h^2 - f(u),
 //
-// where f has the particles' stresses after their return maps, and the contacts as an augmented Lagrangian. The
-// method is nonlinear conjugate gradients (Polak and Ribiere 1969), which needs only f.
+// where f has the particles' stresses after their return maps, and the contacts as an augmented Lagrangian.
+// The method is nonlinear conjugate gradients (Polak and Ribiere 1969), which needs only f.
 //
 // Backward Euler damps what it does not resolve, so a step is refused if it takes more than a trace of any
 // piece's energy. An impact or a vibration is so left to explicit substeps.
@@ -24,7 +24,8 @@ class ImplicitStep {
   };
 
   // `explicit_substep` is the longest that is stable.
-  ImplicitStep(const Matter& matter, LagrangianStep& step, double h, double explicit_substep, Executor& executor);
+  ImplicitStep(const Matter& matter, LagrangianStep& step, double h, double explicit_substep,
+               Executor& executor);
 
   // If it is not taken, nothing but the grid has changed, and that must be laid anew.
   Outcome Try(int most_evaluations);

@@ -23,7 +23,8 @@ absl::Status LagrangianStep::Lay(const ColliderSet& bodies, const Lookahead& loo
     return PieceOf(bin.field) != PieceOf(matter_.particles.bins[0].field);
   });
   most_travel_ = has_pieces ? kTuning.max_travel / 2 : kTuning.max_travel;
-  if (!bodies.colliders().empty()) most_travel_ = std::min(most_travel_, lookahead.distance / space.shortest_side);
+  if (!bodies.colliders().empty())
+    most_travel_ = std::min(most_travel_, lookahead.distance / space.shortest_side);
   elapsed_ = last_substep_ = lapse_ = 0;
   substeps_ = 0;
   is_laid_ = true;
@@ -53,7 +54,8 @@ Survey LagrangianStep::Substep(double h, Executor& executor) {
 bool LagrangianStep::IsWorn(double body_speed) const {
   const double end = elapsed_ + last_substep_, growth = end / (elapsed_ - last_substep_ / 2);
   return growth * survey_.travel + end * body_speed / matter_.space.shortest_side > most_travel_ ||
-         growth * survey_.distortion > kTuning.max_distortion || rows_.is_stale() || substeps_ >= kTuning.max_substeps;
+         growth * survey_.distortion > kTuning.max_distortion || rows_.is_stale() ||
+         substeps_ >= kTuning.max_substeps;
 }
 
 void LagrangianStep::NoteImplicitStep(double h, const Survey& survey) {
@@ -63,8 +65,8 @@ void LagrangianStep::NoteImplicitStep(double h, const Survey& survey) {
 }
 
 // The particles keep the part of their motion that the grid cannot hold (FLIP: Brackbill and Ruppel 1986). It
-// fades as they travel, since it belongs to where they were. A liquid keeps none, since there it is noise that
-// no stress would ever still.
+// fades as they travel, since it belongs to where they were. A liquid keeps none, since there it is noise
+// that no stress would ever still.
 Survey LagrangianStep::Finish(Executor& executor) {
   if (last_substep_ > 0) Drift(last_substep_ / 2, executor);
   const Space& space = matter_.space;

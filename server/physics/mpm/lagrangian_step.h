@@ -5,7 +5,8 @@
 // or deformed too far, the particles take back the change of its velocities, and it is laid anew.
 //
 // Each passage through the grid smooths the motion. A grid that is laid in every substep, as in MLS-MPM, so
-// acts as a viscosity that grows with the stiffness. Here the smoothing follows only from how far things move.
+// acts as a viscosity that grows with the stiffness. Here the smoothing follows only from how far things
+// move.
 //
 // In between there are explicit substeps of the position Verlet method, or one implicit step.
 #pragma once

@@ -28,7 +28,8 @@ Material::Material(const MaterialDef& def)
   if (const auto* const elastic = std::get_if<ElasticDef>(&model))
     shares_volume = elastic->elasticity.poisson_ratio > kTuning.locking_poisson_ratio;
   if (const auto* const sand = std::get_if<SandDef>(&model)) friction_sine = math::Sin(sand->friction_angle);
-  // Sand and snow do not lock, since they can swell. A shared pressure would lift the loose grains of a slope.
+  // Sand and snow do not lock, since they can swell. A shared pressure would lift the loose grains of a
+  // slope.
   if (std::holds_alternative<SnowDef>(model) || phase == Phase::kGranular) shares_volume = false;
 }
 
@@ -40,7 +41,8 @@ float Material::FrictionOnBody(double other) const {
 float Material::FrictionOn(const Material& other) const {
   if (other.phase == Phase::kLiquid) return other.FrictionOnBody(0);
   if (phase == Phase::kLiquid) return FrictionOnBody(0);
-  return static_cast<float>(std::sqrt(friction.value_or(kDefaultFriction) * other.friction.value_or(kDefaultFriction)));
+  return static_cast<float>(
+      std::sqrt(friction.value_or(kDefaultFriction) * other.friction.value_or(kDefaultFriction)));
 }
 
 }  // namespace orrery::mpm

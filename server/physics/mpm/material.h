@@ -27,7 +27,7 @@ struct Material {
   double modulus;  // Pa: Young's, or the bulk modulus of a liquid
   float mu = 0;    // Lame's two
   float lambda = 1;
-  double viscosity = 0;  // m^2/s
+  double viscosity = 0;      // m^2/s
   double friction_sine = 0;  // Of sand's angle.
 
   // Whether it hardly changes its volume as it flows or deforms, so that it needs F-bar.

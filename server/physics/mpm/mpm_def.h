@@ -67,7 +67,8 @@ using ModelDef = std::variant<WaterDef, ElasticDef, SandDef, SnowDef, MetalDef, 
 enum class Phase { kSolid, kGranular, kLiquid };
 
 inline Phase PhaseOf(const ModelDef& model) {
-  if (std::holds_alternative<WaterDef>(model) || std::holds_alternative<ViscousDef>(model)) return Phase::kLiquid;
+  if (std::holds_alternative<WaterDef>(model) || std::holds_alternative<ViscousDef>(model))
+    return Phase::kLiquid;
   return std::holds_alternative<SandDef>(model) ? Phase::kGranular : Phase::kSolid;
 }
 

@@ -35,7 +35,8 @@ class MpmSolver final : public MatterSolver {
     for (const Bin& bin : particles_.bins) counts[bin.material] += bin.count;
     for (size_t i = 0; i < materials_.size(); ++i) {
       emission_.emplace_back(def_.materials[i].emission, space_.spacing, counts[i], UINT32_MAX);
-      groups_.push_back(DescribeMaterial(def_.materials[i].name, materials_[i].phase == Phase::kLiquid, space_.spacing, emission_[i]));
+      groups_.push_back(DescribeMaterial(def_.materials[i].name, materials_[i].phase == Phase::kLiquid,
+                                         space_.spacing, emission_[i]));
     }
     FindExtent();
   }
@@ -56,7 +57,8 @@ class MpmSolver final : public MatterSolver {
   absl::Status Proceed(double duration, Executor& executor) override {
     absl::Status status;
     executor.WithWorkerPool(pool_size_, [&] {
-      status = CatchNoRoom("its particles and their contacts need ", [&] { return SimulateWithEmitters(duration, executor); });
+      status = CatchNoRoom("its particles and their contacts need ",
+                           [&] { return SimulateWithEmitters(duration, executor); });
     });
     return status.ok() ? status : Failure(status);
   }
@@ -123,7 +125,8 @@ class MpmSolver final : public MatterSolver {
       survey_.reach = kHomeReach;
     }
     VisitParticles(archive, has_caches, def_, space_, pieces_, emission_, particles_, [&] {
-      if (const absl::Status status = Ask(particles_, Topology(particles_.bins, archive.executor())); !status.ok())
+      if (const absl::Status status = Ask(particles_, Topology(particles_.bins, archive.executor()));
+          !status.ok())
         throw NoRoom(status);
       FindExtent();
     });
@@ -178,10 +181,11 @@ class MpmSolver final : public MatterSolver {
   void EmitAndRemove(double since, double emitter_speed, Executor& executor) {
     collider_set_.Place(0);
     const auto make_room = [&](const Particles& next) {
-      if (const absl::Status status = Ask(next, Topology(next.bins, executor)); !status.ok()) throw NoRoom(status);
+      if (const absl::Status status = Ask(next, Topology(next.bins, executor)); !status.ok())
+        throw NoRoom(status);
     };
-    if (!RunEmittersAndSinks(since, progress_.time, space_, pieces_, collider_set_, grid_, emission_, particles_,
-                             make_room, executor))
+    if (!RunEmittersAndSinks(since, progress_.time, space_, pieces_, collider_set_, grid_, emission_,
+                             particles_, make_room, executor))
       return;
     for (uint32_t i = 0; i < emission_.size(); ++i)
       survey_.Add(emission_[i].count() > 0 ? SurveyAtRest(materials_, i) : Survey());
@@ -230,7 +234,8 @@ class MpmSolver final : public MatterSolver {
   double ImplicitLength(const Substep& substep) const {
     if (progress_.substeps < progress_.next_implicit_try || particles_.bins.empty()) return 0;
     const double travel = lagrangian_.most_travel() * space_.shortest_side / 2;
-    const double longest = std::min(travel / (survey_.fastest + body_speed_), progress_.implicit_step > 0 ? progress_.implicit_step : HUGE_VAL);
+    const double longest = std::min(travel / (survey_.fastest + body_speed_),
+                                    progress_.implicit_step > 0 ? progress_.implicit_step : HUGE_VAL);
     const double length = EqualPart(substep.remaining, longest);
     return length > kTuning.least_implicit_gain * substep.length ? length : 0;
   }
@@ -239,14 +244,16 @@ class MpmSolver final : public MatterSolver {
   bool TryImplicit(double length, double explicit_substep, Executor& executor) {
     constexpr double kMostEvaluations = 20000, kPatience = 8;
     const double least = kTuning.least_implicit_gain * explicit_substep;
-    const ImplicitStep::Outcome outcome = ImplicitStep(matter_, lagrangian_, length, explicit_substep, executor)
-                                              .Try(static_cast<int>(std::min(length / explicit_substep, kMostEvaluations)));
+    const ImplicitStep::Outcome outcome =
+        ImplicitStep(matter_, lagrangian_, length, explicit_substep, executor)
+            .Try(static_cast<int>(std::min(length / explicit_substep, kMostEvaluations)));
     progress_.implicit_step = length * outcome.growth;
     if (progress_.implicit_step < 2 * least) {
       progress_.implicit_step = 0;
       if (!outcome.is_taken)
         progress_.next_implicit_try =
-            progress_.substeps + static_cast<int64_t>(kPatience * (outcome.evaluations + kTuning.least_implicit_gain));
+            progress_.substeps +
+            static_cast<int64_t>(kPatience * (outcome.evaluations + kTuning.least_implicit_gain));
     }
     return outcome.is_taken;
   }
@@ -255,14 +262,16 @@ class MpmSolver final : public MatterSolver {
   absl::Status Lay(double time, Executor& executor) {
     collider_set_.Place(0);
     const MeteredVector<uint8_t> sides = FindSides(space_, particles_, collider_set_, executor);
-    const bool has_sides = std::ranges::any_of(particles_.bins, [](const Bin& bin) { return bin.field % kSides != 0; });
+    const bool has_sides =
+        std::ranges::any_of(particles_.bins, [](const Bin& bin) { return bin.field % kSides != 0; });
     std::optional<Rebinning> rebinning;
-    if (survey_.reach > kTileReach - 0.01f || has_sides || !sides.empty()) rebinning.emplace(particles_, sides, executor);
+    if (survey_.reach > kTileReach - 0.01f || has_sides || !sides.empty())
+      rebinning.emplace(particles_, sides, executor);
     const Particles& next = rebinning ? rebinning->next() : particles_;
     Topology topology(next.bins, executor);
     if (const absl::Status status = Ask(next, topology); !status.ok())
-      return Reworded(status, absl::StrCat("the particles have scattered so far that the grid needs ", status.message(),
-                                           ". Use a larger cell_size or a smaller domain"));
+      return Reworded(status, absl::StrCat("the particles have scattered so far that the grid needs ",
+                                           status.message(), ". Use a larger cell_size or a smaller domain"));
     if (rebinning) {
       rebinning->Apply(particles_, spare_, executor);
       survey_.reach = kHomeReach;
@@ -277,9 +286,10 @@ class MpmSolver final : public MatterSolver {
 
   // Scattered particles have a tile each, so they can need far more memory than they did together.
   absl::Status Ask(const Particles& particles, const Topology& topology) const {
-    const double extra = Footprint(static_cast<double>(particles.packets), static_cast<double>(particles.bins.size()),
-                                   static_cast<double>(topology.blocks.size())) -
-                         planned_bytes_;
+    const double extra =
+        Footprint(static_cast<double>(particles.packets), static_cast<double>(particles.bins.size()),
+                  static_cast<double>(topology.blocks.size())) -
+        planned_bytes_;
     return extra > 0 && memory_source_ ? memory_source_(static_cast<int64_t>(extra)) : absl::OkStatus();
   }
 

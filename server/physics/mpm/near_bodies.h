@@ -55,7 +55,8 @@ class NearBody {
     if (items) return *items;
     items = surface_.Gather(InBody(middle), kSide / 2 * cell_, reach_);
     const double most = reach_ + kSide / 2 * Norm(space_.cell);
-    if (!items->empty() && surface_.ProximityOf(*items, InBody(middle), most, false).distance >= most) items->clear();
+    if (!items->empty() && surface_.ProximityOf(*items, InBody(middle), most, false).distance >= most)
+      items->clear();
     return *items;
   }
 

@@ -13,7 +13,8 @@
 
 namespace orrery::mpm {
 
-// Each piece has a velocity field of its own. Near a thin wall, it has another for each side: see thin_walls.h.
+// Each piece has a velocity field of its own. Near a thin wall, it has another for each side: see
+// thin_walls.h.
 inline constexpr uint32_t kSides = 8;
 constexpr uint32_t FieldOf(uint32_t piece, uint32_t side = 0) { return kSides * piece + side; }
 constexpr uint32_t PieceOf(uint32_t field) { return field / kSides; }
@@ -41,7 +42,8 @@ inline constexpr size_t kBinChunk = 4;
 struct Particles {
   // Adds a bin after the others, and returns its first slot. A slot counts lanes from the first packet's.
   size_t AddBin(FieldKey name, uint32_t material, size_t count) {
-    bins.push_back({name.key, name.field, material, static_cast<uint32_t>(count), static_cast<uint32_t>(packets)});
+    bins.push_back(
+        {name.key, name.field, material, static_cast<uint32_t>(count), static_cast<uint32_t>(packets)});
     packets += PacketsFor(count);
     return bins.back().first * kPacketSize;
   }

@@ -35,7 +35,8 @@ class Cloud {
         }
         for (size_t lane = 0; lane < std::min<size_t>(kPacketSize, bin.count - done); ++lane) {
           if (cells[lane] < 0) continue;
-          found.emplace_back(cells[lane], Quad{places[0][lane], places[1][lane], places[2][lane], spacing * motion[kSurfaceOffset][lane]});
+          found.emplace_back(cells[lane], Quad{places[0][lane], places[1][lane], places[2][lane],
+                                               spacing * motion[kSurfaceOffset][lane]});
           ++firsts_[cells[lane]];
         }
       }
@@ -47,7 +48,8 @@ class Cloud {
 
   // Replaces `offsets` by those from a node of the particles that reach it.
   void Around(uint32_t node, std::vector<Quad>& offsets) const {
-    const uint32_t x = node % kBlockSide, y = node / kBlockSide % kBlockSide, z = node / (kBlockSide * kBlockSide);
+    const uint32_t x = node % kBlockSide, y = node / kBlockSide % kBlockSide,
+                   z = node / (kBlockSide * kBlockSide);
     const Quad place = {static_cast<float>(x), static_cast<float>(y), static_cast<float>(z), 0};
     offsets.clear();
     for (uint32_t row = 0; row < 9; ++row) {
@@ -99,7 +101,8 @@ Quad ReachesOf(std::span<const Quad> offsets, const std::array<Vec3, 4>& directi
     for (int i = 0; i < 4; ++i) parts[axis][i] = sign * static_cast<float>(directions[i][axis]);
   }
   Quad most = Quad{} - HUGE_VALF;
-  for (const Quad offset : offsets) most = Larger(most, offset[0] * parts[0] + offset[1] * parts[1] + offset[2] * parts[2] + offset[3]);
+  for (const Quad offset : offsets)
+    most = Larger(most, offset[0] * parts[0] + offset[1] * parts[1] + offset[2] * parts[2] + offset[3]);
   return most;
 }
 
@@ -109,7 +112,8 @@ float ReachInColumn(std::span<const Quad> offsets, Quad direction, float otherwi
   float most = -HUGE_VALF;
   for (const Quad offset : offsets) {
     const float along = Dot3(offset, direction);
-    most = std::max(most, Dot3(offset, offset) - along * along < kRadius * kRadius ? along + offset[3] : -HUGE_VALF);
+    most = std::max(
+        most, Dot3(offset, offset) - along * along < kRadius * kRadius ? along + offset[3] : -HUGE_VALF);
   }
   return most > -HUGE_VALF ? most : otherwise;
 }
@@ -163,7 +167,8 @@ class Meeting {
         if ((a.field % kSides != 0 || b.field % kSides != 0) && IsWallBetween(a, b)) continue;
         if (PieceOf(a.field) == PieceOf(b.field)) {
           sets.Unite(i, j);
-        } else if (const Contact contact = ContactOf(a, b); AreOneContinuum(*a.material, *b.material, contact.gap)) {
+        } else if (const Contact contact = ContactOf(a, b);
+                   AreOneContinuum(*a.material, *b.material, contact.gap)) {
           sets.Unite(i, j);
         } else {
           contacts.emplace_back(i, j, contact);
@@ -175,7 +180,8 @@ class Meeting {
     }
     for (const auto& [i, j, contact] : contacts) {
       if (sets.Root(i) != sets.Root(j))
-        patch.Add(contact, space_, std::array{Patch::Term{NodeOf(*present[i]), -1}, Patch::Term{NodeOf(*present[j]), 1}});
+        patch.Add(contact, space_,
+                  std::array{Patch::Term{NodeOf(*present[i]), -1}, Patch::Term{NodeOf(*present[j]), 1}});
     }
   }
 
@@ -196,7 +202,8 @@ class Meeting {
       return ReachInColumn(member.offsets, sign * AsQuad(ToFloat4(guesses[best])), all);
     };
     const double apart = -(reach(a, 1, of_a[best]) + reach(b, -1, of_b[best]));
-    const Vec3 gradient = {guesses[best].x / space_.cell.x, guesses[best].y / space_.cell.y, guesses[best].z / space_.cell.z};
+    const Vec3 gradient = {guesses[best].x / space_.cell.x, guesses[best].y / space_.cell.y,
+                           guesses[best].z / space_.cell.z};
     return {.normal = Unit(gradient),
             .gap = apart / Norm(gradient) - space_.spacing,
             .friction = a.material->FrictionOn(*b.material),
@@ -207,9 +214,11 @@ class Meeting {
   bool IsWallBetween(const Member& a, const Member& b) const {
     const auto nearest = [&](const Member& member) {
       const Quad offset = std::ranges::min(member.offsets, {}, [](Quad own) { return Dot3(own, own); });
-      const Vec3 node = {static_cast<double>(node_ % kBlockSide), static_cast<double>(node_ / kBlockSide % kBlockSide),
+      const Vec3 node = {static_cast<double>(node_ % kBlockSide),
+                         static_cast<double>(node_ / kBlockSide % kBlockSide),
                          static_cast<double>(node_ / (kBlockSide * kBlockSide))};
-      return space_.Center(key_) + Times(space_.cell, node + AsFloat4(offset).xyz() - Vec3{kTileCenter, kTileCenter, kTileCenter});
+      return space_.Center(key_) +
+             Times(space_.cell, node + AsFloat4(offset).xyz() - Vec3{kTileCenter, kTileCenter, kTileCenter});
     };
     return bodies_.IsBetween(nearest(a), nearest(b));
   }
@@ -235,7 +244,8 @@ std::vector<Patch> FindPieceContacts(const Matter& matter, const ColliderSet& bo
   std::vector<Patch> patches(places.size());
   std::vector<std::vector<Grid::Bond>> bonds(places.size());
   executor.ForRanges(places.size(), 4, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) Meeting(matter, bodies, places[i].first, places[i].second).Find(patches[i], bonds[i]);
+    for (size_t i = begin; i < end; ++i)
+      Meeting(matter, bodies, places[i].first, places[i].second).Find(patches[i], bonds[i]);
   });
   for (const std::vector<Grid::Bond>& own : bonds) {
     YieldPoint(10 + own.size());

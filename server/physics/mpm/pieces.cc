@@ -19,7 +19,8 @@ class Joiner {
       Aabb velocities = {{HUGE_VAL, HUGE_VAL, HUGE_VAL}, {-HUGE_VAL, -HUGE_VAL, -HUGE_VAL}};
       for (const Fill& fill : own.fills) {
         const Aabb bounds = BoundsOf(fill.region);
-        const double swirl = fill.field.fastest + Norm(fill.angular_velocity) * Norm(bounds.max - bounds.min) / 2;
+        const double swirl =
+            fill.field.fastest + Norm(fill.angular_velocity) * Norm(bounds.max - bounds.min) / 2;
         const Vec3 spread = {swirl, swirl, swirl};
         velocities = velocities.Including(fill.velocity - spread).Including(fill.velocity + spread);
       }
@@ -74,9 +75,11 @@ class Joiner {
   void Try(const Lattice::Run& run, int64_t x, size_t other, const Vec3& way) {
     constexpr int kMostTries = 256, kBisections = 14;
     const auto a = static_cast<uint32_t>(run.region), b = static_cast<uint32_t>(other);
-    if (fills_[a].material != fills_[b].material || Root(a) == Root(b) || ++tries_[{a, b}] > kMostTries) return;
-    const Vec3 from = lattice_.origin() + lattice_.spacing() * Vec3{lattice_.OffsetOf(0, x), lattice_.OffsetOf(1, run.y),
-                                                                    lattice_.OffsetOf(2, run.z)};
+    if (fills_[a].material != fills_[b].material || Root(a) == Root(b) || ++tries_[{a, b}] > kMostTries)
+      return;
+    const Vec3 from =
+        lattice_.origin() + lattice_.spacing() * Vec3{lattice_.OffsetOf(0, x), lattice_.OffsetOf(1, run.y),
+                                                      lattice_.OffsetOf(2, run.z)};
     const Vec3 step = lattice_.spacing() * way;
     const Vec3 jump = VelocityAt(*fills_[a].fill, from) - VelocityAt(*fills_[b].fill, from + step);
     if (Norm(jump - Dot(jump, way) * way) > fills_[a].speed_range / 2) return;
@@ -86,7 +89,8 @@ class Joiner {
       const double middle = (inside + outside) / 2;
       (Contains(fills_[a].fill->region, from + middle * step) ? inside : outside) = middle;
     }
-    if (Contains(fills_[b].fill->region, from + std::min(2 * outside - inside, 1.0) * step)) sets_.Unite(a, b);
+    if (Contains(fills_[b].fill->region, from + std::min(2 * outside - inside, 1.0) * step))
+      sets_.Unite(a, b);
   }
 
   const Lattice lattice_;
@@ -99,7 +103,8 @@ class Joiner {
 
 }  // namespace
 
-Pieces::Pieces(const MpmDef& def, const ColliderSet& collider_set) : fills_(def.Regions().size()), first_fills_{0} {
+Pieces::Pieces(const MpmDef& def, const ColliderSet& collider_set)
+    : fills_(def.Regions().size()), first_fills_{0} {
   Joiner joiner(def);
   collider_set.ForFreeRuns(def.Places(), def.Regions(), [&](const Lattice::Run& run) {
     fills_[run.region].end_id += run.end - run.begin;

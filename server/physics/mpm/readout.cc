@@ -54,7 +54,8 @@ void ForParticles(const Readout& readout, size_t material, bool with_measures, s
         exchanges[packet] = {};
       }
       if (with_measures)
-        Respond(readout.materials[material], {.measures = true}, copies.data(), exchanges.data(), PacketsFor(count));
+        Respond(readout.materials[material], {.measures = true}, copies.data(), exchanges.data(),
+                PacketsFor(count));
       for (size_t i = 0; i < count; ++i) {
         const size_t packet = i / kPacketSize;
         visit(Particle{state[packet], motion[packet], exchanges[packet], i % kPacketSize, bin.tile,
@@ -93,8 +94,8 @@ void Readout::ReadArray(size_t material, size_t array, size_t stride, std::span<
   const auto kind = static_cast<MaterialArray>(array);
   const auto write = [&](const auto& value_of) {
     executor.ForRanges(particles.bins.size(), kChunk, [&](size_t begin, size_t end) {
-      ForParticles(*this, material, kind == MaterialArray::kStress || kind == MaterialArray::kVolumeRatio, begin, end,
-                   [&](const Particle& particle) {
+      ForParticles(*this, material, kind == MaterialArray::kStress || kind == MaterialArray::kVolumeRatio,
+                   begin, end, [&](const Particle& particle) {
                      size_t row = emission[material].RowOf(particle.state.Id(particle.lane));
                      if (stride > 1) {
                        if (row % stride != 0) return;

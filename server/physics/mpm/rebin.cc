@@ -17,7 +17,8 @@ int Shift(float position) {
   return static_cast<int>(position >= kHomeReach) - static_cast<int>(position < -kHomeReach);
 }
 
-std::array<int, kPacketSize> TargetsOf(const Particles& particles, size_t index, std::span<const uint8_t> sides) {
+std::array<int, kPacketSize> TargetsOf(const Particles& particles, size_t index,
+                                       std::span<const uint8_t> sides) {
   const Packet& packet = particles.state[index];
   std::array<int, kPacketSize> targets;
   for (size_t lane = 0; lane < kPacketSize; ++lane) {
@@ -45,7 +46,8 @@ Rebinning::Rebinning(const Particles& particles, std::span<const uint8_t> sides,
       Tally counts = {};
       for (size_t done = 0; done < bin.count; done += kPacketSize) {
         const auto targets = TargetsOf(particles, bin.first + done / kPacketSize, sides);
-        for (size_t lane = 0; lane < std::min<size_t>(kPacketSize, bin.count - done); ++lane) ++counts[targets[lane]];
+        for (size_t lane = 0; lane < std::min<size_t>(kPacketSize, bin.count - done); ++lane)
+          ++counts[targets[lane]];
       }
       for (uint32_t target = 0; target < counts.size(); ++target) {
         if (counts[target] > 0) moves_[index].push_back({target, counts[target], 0});
@@ -109,7 +111,8 @@ void Rebinning::Apply(Particles& particles, Buffer<Packet>& spare, Executor& exe
         spare[next_.bins[index].first + PacketsFor(next_.bins[index].count) - 1] = {};
     });
     executor.ForRanges(moves_.size(), 4 * kBinChunk, [&](size_t begin, size_t end) {
-      for (size_t index = begin; index < end; ++index) MoveBin(particles, index, packets->data(), spare.data());
+      for (size_t index = begin; index < end; ++index)
+        MoveBin(particles, index, packets->data(), spare.data());
     });
     std::swap(*packets, spare);
   }

@@ -64,7 +64,9 @@ class ParticleArchive {
     for (const Bin& bin : particles_.bins) {
       YieldPoint(100);
       for (size_t slot = bin.count; slot % kPacketSize != 0; ++slot)
-        archive_.Require(FieldsAt<kFields>(state, bin.first * kPacketSize + slot, 0) == std::array<float, kFields>{}, "~slots");
+        archive_.Require(
+            FieldsAt<kFields>(state, bin.first * kPacketSize + slot, 0) == std::array<float, kFields>{},
+            "~slots");
     }
   }
 
@@ -139,7 +141,7 @@ class ParticleArchive {
                                 archive_.Require(room.Contains({rows[i], rows[i]}), "position");
                                 const auto [tile, position] = space_.Locate(rows[i]);
                                 const uint32_t id = emission_[material].IdOf(first + i);
- visit({tile, FieldOf(pieces_.OfParticle(material, id))}, id, position);
+                                visit({tile, FieldOf(pieces_.OfParticle(material, id))}, id, position);
                               }
                             });
     }
@@ -163,7 +165,10 @@ class ParticleArchive {
         const Packet& packet = particles_.state[slot / kPacketSize];
         const Vec3 position = packet.Vector(kPosition, slot % kPacketSize);
         const uint32_t id = packet.Id(slot % kPacketSize);
-        archive_.Require(room.Contains({position, position}) && Norm(packet.Vector(kRemainder, slot % kPacketSize)) < 1e-5 && checks[bin.material].Add(id), "~slots");
+        archive_.Require(room.Contains({position, position}) &&
+                             Norm(packet.Vector(kRemainder, slot % kPacketSize)) < 1e-5 &&
+                             checks[bin.material].Add(id),
+                         "~slots");
         places[bin.material][emission_[bin.material].RowOf(id)] = {index, slot};
       }
     }
@@ -217,8 +222,8 @@ class ParticleArchive {
 
 }  // namespace
 
-void VisitParticles(Archive& archive, bool has_caches, const MpmDef& def, const Space& space, const Pieces& pieces,
-                    const std::vector<EmittersAndSinks>& emission, Particles& particles,
+void VisitParticles(Archive& archive, bool has_caches, const MpmDef& def, const Space& space,
+                    const Pieces& pieces, const std::vector<EmittersAndSinks>& emission, Particles& particles,
                     absl::FunctionRef<void()> make_room) {
   ParticleArchive visitor(archive, def, space, pieces, emission, particles, make_room);
   if (has_caches) {

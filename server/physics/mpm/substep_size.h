@@ -2,8 +2,8 @@
 //
 // The grid's mass and the elastic energy are both sums over particles, so no mode is faster than that of a
 // lone particle, whose angular frequency is 2 sqrt(stiffness / density) / cell (Sun, Shinar and Schroeder
-// 2020). A bound from the speed of sound in the bulk alone would let spray blow up. But a lone particle swells
-// along all three axes at once, and one in a crowd hardly along more than one, as in a sheet.
+// 2020). A bound from the speed of sound in the bulk alone would let spray blow up. But a lone particle
+// swells along all three axes at once, and one in a crowd hardly along more than one, as in a sheet.
 #pragma once
 
 #include <cstdint>

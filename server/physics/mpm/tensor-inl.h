@@ -47,7 +47,8 @@ HWY_INLINE void StoreMatrix(const M3& value, Rows rows, size_t lane) {
 
 // The cube root of 1 + x, less 1, by Pade's approximant of order 2. It is off by 7e-7 at x = 0.2.
 HWY_INLINE V CubeRootOfGrowth(V x) {
-  return x * hn::MulAdd(Splat(9), x, Splat(18)) / hn::MulAdd(x, hn::MulAdd(Splat(5), x, Splat(45)), Splat(54));
+  return x * hn::MulAdd(Splat(9), x, Splat(18)) /
+         hn::MulAdd(x, hn::MulAdd(Splat(5), x, Splat(45)), Splat(54));
 }
 
 // The inverse transpose of I + m, times its determinant.
@@ -58,7 +59,8 @@ HWY_INLINE M3 CofactorsOfIdentityPlus(M3 m) {
 }
 
 HWY_INLINE V Determinant(const Symmetric& s) {
-  return Dot({s(0, 0), s(1, 0), s(2, 0)}, Cross(V3{s(0, 1), s(1, 1), s(2, 1)}, V3{s(0, 2), s(1, 2), s(2, 2)}));
+  return Dot({s(0, 0), s(1, 0), s(2, 0)},
+             Cross(V3{s(0, 1), s(1, 1), s(2, 1)}, V3{s(0, 2), s(1, 2), s(2, 2)}));
 }
 
 // The change of a strain that becomes `change` once it is deformed by I + g.

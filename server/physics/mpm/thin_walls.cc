@@ -23,10 +23,11 @@ struct Extents {
   std::array<double, 6> most = {-HUGE_VAL, -HUGE_VAL, -HUGE_VAL, -HUGE_VAL, -HUGE_VAL, -HUGE_VAL};
 };
 
-// Calls visit(index, side, distance) for every `every`th particle of a bin and each thin part that is near it.
+// Calls visit(index, side, distance) for every `every`th particle of a bin and each thin part that is near
+// it.
 template <typename Visit>
-void ForSides(const Space& space, const Particles& particles, const ColliderSet& bodies, const Bin& bin, size_t every,
-              const Visit& visit) {
+void ForSides(const Space& space, const Particles& particles, const ColliderSet& bodies, const Bin& bin,
+              size_t every, const Visit& visit) {
   const double reach = kNear * space.shortest_side, thin = kThin * space.shortest_side;
   NearBody::ForEach(space, bodies, bin.tile, kTileReach, reach, [&](uint32_t /*body*/, NearBody& near) {
     for (size_t index = 0; index < bin.count && near.surface().convex_width() < thin; index += every) {
@@ -67,7 +68,8 @@ MeteredVector<uint8_t> FindSides(const Space& space, const Particles& particles,
     for (size_t own = begin; own < end; ++own) {
       const Bin& bin = bins[own];
       ForSides(space, particles, bodies, bin, bin.count / kSamples | 1U, [&](size_t index, int side, double) {
-        const double along = particles.PlaceOf(bin, index)[side / 2] + kBlockSide * BlockAlong(bin.tile, side / 2);
+        const double along =
+            particles.PlaceOf(bin, index)[side / 2] + kBlockSide * BlockAlong(bin.tile, side / 2);
         extents[own].most[side] = std::max(extents[own].most[side], side % 2 == 1 ? along : -along);
       });
     }

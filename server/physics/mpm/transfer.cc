@@ -39,9 +39,9 @@ struct alignas(32) Work {
 // A volume ratio from which a particle can still be pushed back.
 HWY_INLINE V VolumeRatio(V growth) { return hn::Max(Splat(1) + growth, Splat(0.05f)); }
 
-// Returns (I + g)^-T, which takes gradients from the grid as it was laid to space, and its determinant. `square`
-// is that of the strain's norm. A grid is laid anew long before it
-// folds, but a blow near the speed of sound can fold it within one substep. It then counts as less deformed.
+// Returns (I + g)^-T, which takes gradients from the grid as it was laid to space, and its determinant.
+// `square` is that of the strain's norm. A grid is laid anew long before it folds, but a blow near the speed
+// of sound can fold it within one substep. It then counts as less deformed.
 HWY_INLINE std::pair<M3, V> ToSpace(M3 g, V square) {
   const V most = Splat(kTuning.folding_distortion);
   if (!hn::AllTrue(kFloats, square < most * most)) {
@@ -54,11 +54,13 @@ HWY_INLINE std::pair<M3, V> ToSpace(M3 g, V square) {
   return {inverse, scale};
 }
 
-// A velocity gradient along the grid as it was laid, turned with the matter that has the displacement gradient
-// g. Without that a spinning body would lose angular momentum. Stretching it too would feed energy into it.
+// A velocity gradient along the grid as it was laid, turned with the matter that has the displacement
+// gradient g. Without that a spinning body would lose angular momentum. Stretching it too would feed energy
+// into it.
 HWY_INLINE M3 Turned(const M3& rates, const M3& g) {
   const auto& [a, b, c] = g.column;
-  const M3 back = RotationMatrix(Normalized({{c.y - b.z, a.z - c.x, b.x - a.y}, hn::Max(Splat(4) + a.x + b.y + c.z, Splat(1))}));
+  const M3 back = RotationMatrix(
+      Normalized({{c.y - b.z, a.z - c.x, b.x - a.y}, hn::Max(Splat(4) + a.x + b.y + c.z, Splat(1))}));
   return {{rates * back.column[0], rates * back.column[1], rates * back.column[2]}};
 }
 
@@ -100,7 +102,9 @@ class BinTransfer {
         DepositBatch();
       });
       if (pass.energies.empty()) return;
-      ForVectors([&](size_t packet, size_t lane) HWY_ATTR { energy_ = energy_ + Real(packet, lane, Load(ExchangeOf(packet).energy + lane)); });
+      ForVectors([&](size_t packet, size_t lane) HWY_ATTR {
+        energy_ = energy_ + Real(packet, lane, Load(ExchangeOf(packet).energy + lane));
+      });
     });
     StoreTile(/*finds_touched=*/false);
     if (!pass.energies.empty()) pass.energies[index_] = material_.modulus * Sum(energy_);
@@ -112,7 +116,8 @@ class BinTransfer {
     LoadTile(matter_.grid.start, deposits_);
     ForSpans(material_.shares_volume, [&]() HWY_ATTR {
       Deform({static_cast<float>(lapse), Stirring(), Keep::kAll});
-      ForBatches([&]() HWY_ATTR { Move(material_.phase == Phase::kLiquid ? 0 : static_cast<float>(kept_share)); });
+      ForBatches(
+          [&]() HWY_ATTR { Move(material_.phase == Phase::kLiquid ? 0 : static_cast<float>(kept_share)); });
     });
     for (size_t lane = bin_.count % kPacketSize; lane % kPacketSize != 0; ++lane) {
       for (auto& row : state_[bin_.count / kPacketSize].field) row[lane] = 0;
@@ -126,8 +131,8 @@ class BinTransfer {
     const EmittersAndSinks& emission = matter_.emission[bin_.material];
     if (emission.is_empty()) return 0;
     const Space& space = matter_.space;
-    return static_cast<float>(emission.SpeedNear(space.Center(bin_.tile), (kHomeReach + 2) * space.shortest_side) /
-                              space.spacing);
+    return static_cast<float>(
+        emission.SpeedNear(space.Center(bin_.tile), (kHomeReach + 2) * space.shortest_side) / space.spacing);
   }
 
   HWY_INLINE Survey Findings() const {
@@ -196,14 +201,17 @@ class BinTransfer {
       visit(node, start + RowStart(node / kBlockSide) + node % kBlockSide);
   }
 
-  HWY_INLINE bool IsTouched(unsigned octant) const { return (matter_.grid.touched[index_] >> octant & 1U) != 0; }
+  HWY_INLINE bool IsTouched(unsigned octant) const {
+    return (matter_.grid.touched[index_] >> octant & 1U) != 0;
+  }
 
   HWY_NOINLINE void LoadTile(const Buffer<Float4>& values, Float4* tile) const {
     alignas(64) static constexpr Float4 kEmpty[kBlockNodes] = {};
     for (unsigned octant = 0; octant < 8; ++octant) {
       const size_t block = matter_.grid.topology.blocks_of_bin[index_][octant];
       const Float4* const from = IsTouched(octant) ? &values[kBlockNodes * block] : kEmpty;
-      ForPairs(octant, [&](int node, int in_tile) HWY_ATTR { StorePair(LoadPair(from + node), tile + in_tile); });
+      ForPairs(octant,
+               [&](int node, int in_tile) HWY_ATTR { StorePair(LoadPair(from + node), tile + in_tile); });
     }
   }
 
@@ -230,7 +238,8 @@ class BinTransfer {
   HWY_INLINE void FindAllStencils() {
     const size_t next = bin_.first + PacketsFor(end_);
     for (size_t packet = next; packet < std::min(next + kBatch, matter_.particles.packets); ++packet) {
-      for (int field = 0; field < kRemainder; field += 2) hwy::Prefetch(matter_.particles.state[packet][field]);
+      for (int field = 0; field < kRemainder; field += 2)
+        hwy::Prefetch(matter_.particles.state[packet][field]);
     }
     ForVectors([&](size_t packet, size_t lane) HWY_ATTR {
       FindStencils(Load3(state_[packet].field + kPosition, lane), lane, WorkOf(packet).stencils);
@@ -263,7 +272,8 @@ class BinTransfer {
       Work& work = WorkOf(packet);
       Exchange& exchange = ExchangeOf(packet);
       M3 gradient;
-      for (int axis = 0; axis < 3; ++axis) gradient.column[axis] = Splat(per_cell_[axis]) * slopes.column[axis];
+      for (int axis = 0; axis < 3; ++axis)
+        gradient.column[axis] = Splat(per_cell_[axis]) * slopes.column[axis];
       StoreMatrix(gradient, exchange.gradient, lane);
       Store3(shift.xyz, work.shift, lane);
       Store(shift.w, work.crowding + lane);
@@ -282,7 +292,8 @@ class BinTransfer {
     ForVectors([&](size_t packet, size_t lane) HWY_ATTR {
       V cell = Splat(0);
       for (int axis = 0; axis < 3; ++axis) {
-        const V along = Between(hn::Floor(Load(state_[packet][kPosition + axis] + lane)), -kHomeReach, kHomeReach - 1);
+        const V along =
+            Between(hn::Floor(Load(state_[packet][kPosition + axis] + lane)), -kHomeReach, kHomeReach - 1);
         cell = hn::MulAdd(Splat(kBlockSide), cell, along + Splat(kHomeReach));
       }
       const hn::RebindToSigned<hn::CappedTag<float, kMaxLanes>> integers;
@@ -295,9 +306,12 @@ class BinTransfer {
   HWY_INLINE void AverageOverCells(const FieldOf& field_of) {
     using Two = float __attribute__((vector_size(8)));
     std::array<Two, kBlockNodes> sums = {};
-    ForParticles([&](Work& work, size_t, size_t lane) HWY_ATTR { sums[work.cell[lane]] += Two{field_of(work)[lane], 1}; });
+    ForParticles([&](Work& work, size_t, size_t lane) HWY_ATTR {
+      sums[work.cell[lane]] += Two{field_of(work)[lane], 1};
+    });
     std::array<float, kBlockNodes> means;
-    for (size_t cell = 0; cell < means.size(); ++cell) means[cell] = sums[cell][0] / std::max(sums[cell][1], 1.0f);
+    for (size_t cell = 0; cell < means.size(); ++cell)
+      means[cell] = sums[cell][0] / std::max(sums[cell][1], 1.0f);
     std::ranges::fill(WorkOf((end_ - 1) / kPacketSize).mean, 0);
     ForParticles([&](Work& work, size_t, size_t lane) HWY_ATTR { work.mean[lane] = means[work.cell[lane]]; });
   }
@@ -307,12 +321,13 @@ class BinTransfer {
     ForBatches([&]() HWY_ATTR { GatherShifts(); });
     if (material_.shares_volume) ShareVolumes();
     ForBatches([&]() HWY_ATTR {
-      Respond(material_, lapse, state_ + begin_ / kPacketSize, &ExchangeOf(begin_ / kPacketSize), PacketsFor(end_ - begin_));
+      Respond(material_, lapse, state_ + begin_ / kPacketSize, &ExchangeOf(begin_ / kPacketSize),
+              PacketsFor(end_ - begin_));
     });
   }
 
-  // F-bar: each particle changes its volume as its cell does, since a cell's three velocities cannot keep eight
-  // volumes at once (de Souza Neto and others 1996).
+  // F-bar: each particle changes its volume as its cell does, since a cell's three velocities cannot keep
+  // eight volumes at once (de Souza Neto and others 1996).
   HWY_NOINLINE HWY_FLATTEN void ShareVolumes() {
     FindCells();
     AverageOverCells([](const Work& work) { return work.growth; });
@@ -340,7 +355,8 @@ class BinTransfer {
     AverageOverCells([](const Work& work) { return work.pressure; });
     ForVectors([&](size_t packet, size_t lane) HWY_ATTR {
       const Work& work = WorkOf(packet);
-      const V share = hn::Min(VolumeRatio(Load(work.growth + lane)) / Load(work.shared_volume + lane), Splat(2));
+      const V share =
+          hn::Min(VolumeRatio(Load(work.growth + lane)) / Load(work.shared_volume + lane), Splat(2));
       const V change = hn::MulSub(share, Load(work.mean + lane), Load(work.pressure + lane));
       Store3(Load3(ExchangeOf(packet).stress, lane) + All3(change), ExchangeOf(packet).stress, lane);
     });
@@ -351,13 +367,17 @@ class BinTransfer {
     return KeepFirst(end_ - std::min(packet * kPacketSize + lane, end_), value);
   }
 
-  // Returns how stiff particles are, and notes the most. Stencils that have been pressed together are stiffer, by
-  // the factor `squeeze`.
+  // Returns how stiff particles are, and notes the most. Stencils that have been pressed together are
+  // stiffer, by the factor `squeeze`.
   HWY_INLINE V NoteStiffness(size_t packet, size_t lane, V squeeze) {
-    const V alone = Load(ExchangeOf(packet).stiffness + lane), in_crowd = hn::Max(alone - Splat(relief_), Splat(crowd_share_) * alone);
-    const V stiffness = squeeze * hn::IfThenElse(Load(WorkOf(packet).crowding + lane) > Splat(kTuning.least_crowd), in_crowd, alone);
+    const V alone = Load(ExchangeOf(packet).stiffness + lane),
+            in_crowd = hn::Max(alone - Splat(relief_), Splat(crowd_share_) * alone);
+    const V stiffness =
+        squeeze *
+        hn::IfThenElse(Load(WorkOf(packet).crowding + lane) > Splat(kTuning.least_crowd), in_crowd, alone);
     // Nothing depends on the stiffness of single grains or drops, so that does not shorten the substeps.
-    stiffest_ = hn::Max(stiffest_, Real(packet, lane, material_.phase == Phase::kSolid ? stiffness : in_crowd));
+    stiffest_ =
+        hn::Max(stiffest_, Real(packet, lane, material_.phase == Phase::kSolid ? stiffness : in_crowd));
     return stiffness;
   }
 
@@ -385,11 +405,13 @@ class BinTransfer {
       const M3 to_space = LoadMatrix(WorkOf(packet).to_space, lane);
       const Symmetric stress = LoadSymmetric(ExchangeOf(packet).stress, lane);
       const auto& [x, y, z] = to_space.column;
-      // This substep was sized before the particle stiffened. The next will be short enough for all its stress.
+      // This substep was sized before the particle stiffened. The next will be short enough for all its
+      // stress.
       const V stiffness = NoteStiffness(packet, lane, Largest(V3{Dot(x, x), Dot(y, y), Dot(z, z)})),
               share = Splat(push) * hn::Min(Splat(bearable_) / stiffness, Splat(1));
       M3 slopes;
-      for (int axis = 0; axis < 3; ++axis) slopes.column[axis] = (share * Splat(per_cell_[axis])) * (stress * to_space.column[axis]);
+      for (int axis = 0; axis < 3; ++axis)
+        slopes.column[axis] = (share * Splat(per_cell_[axis])) * (stress * to_space.column[axis]);
       SetAffine(packet, lane, {Zero3(), Splat(0)}, slopes);
     });
   }
@@ -400,13 +422,15 @@ class BinTransfer {
       const V3 velocity = MulAdd(Splat(kept_share), Load3(motion + kVelocity, lane), value.xyz);
       Store3(velocity, motion + kVelocity, lane);
       // A maximum may drop a NaN.
-      const V speed = hn::IfThenElse(Splat(0) * Total(velocity) == Splat(0), Largest(Abs3(velocity)), Splat(HUGE_VALF));
+      const V speed =
+          hn::IfThenElse(Splat(0) * Total(velocity) == Splat(0), Largest(Abs3(velocity)), Splat(HUGE_VALF));
       fastest_ = hn::Max(fastest_, speed);
       const Work& work = WorkOf(packet);
       M3 rates;
       for (int axis = 0; axis < 3; ++axis) {
-        rates.column[axis] = Splat(per_cell_[axis]) *
-                             MulAdd(Splat(kept_share), Load3(motion + kSlope + 3 * axis, lane), slopes.column[axis]);
+        rates.column[axis] =
+            Splat(per_cell_[axis]) *
+            MulAdd(Splat(kept_share), Load3(motion + kSlope + 3 * axis, lane), slopes.column[axis]);
         MoveAlong(axis, state_[packet], lane, Load(work.shift[axis] + lane));
       }
       rates = Turned(rates, LoadMatrix(ExchangeOf(packet).gradient, lane));
@@ -420,7 +444,8 @@ class BinTransfer {
   HWY_INLINE void MoveAlong(int axis, Packet& state, size_t lane, V shift) {
     const V low = Splat(std::max(matter_.space.WallIn(bin_.tile, 2 * axis), -kFarthestReach)),
             high = Splat(std::min(matter_.space.WallIn(bin_.tile, 2 * axis + 1), kFarthestReach));
-    float *const position = state[kPosition + axis] + lane, *const remainder = state[kRemainder + axis] + lane;
+    float *const position = state[kPosition + axis] + lane, *const remainder =
+                                                                state[kRemainder + axis] + lane;
     const V before = Load(position), move = hn::MulAdd(Splat(per_cell_[axis]), shift, Load(remainder)),
             moved = before + move, kept = hn::IfThenElse(moved > low, hn::Min(moved, high), low);
     Store(kept, position);
@@ -436,8 +461,8 @@ class BinTransfer {
   float per_cell_[3];
   const float relief_ = ReliefInCrowd(material_), crowd_share_ = 1 - relief_ / (3 * material_.Bulk());
   float bearable_ = HUGE_VALF;
-  V fastest_ = Splat(0), stiffest_ = Splat(0), reach_ = Splat(0), travel_ = Splat(0), square_distortion_ = Splat(0),
-    energy_ = Splat(0);
+  V fastest_ = Splat(0), stiffest_ = Splat(0), reach_ = Splat(0), travel_ = Splat(0),
+    square_distortion_ = Splat(0), energy_ = Splat(0);
   alignas(64) Float4 shifts_[kTileNodes], deposits_[kTileNodes];
 
   Work* memory_ = nullptr;
@@ -492,12 +517,14 @@ void ScatterMomenta(const Matter& matter, Executor& executor) {
 }
 
 Survey ScatterForces(const Matter& matter, const ForcePass& pass, Executor& executor) {
-  return SurveyBins(matter, executor, [&](size_t bin) { return HWY_DYNAMIC_DISPATCH(ScatterBinForces)(matter, bin, pass); });
+  return SurveyBins(matter, executor,
+                    [&](size_t bin) { return HWY_DYNAMIC_DISPATCH(ScatterBinForces)(matter, bin, pass); });
 }
 
 Survey GatherMotion(const Matter& matter, double lapse, double kept_share, Executor& executor) {
-  return SurveyBins(matter, executor,
-                    [&](size_t bin) { return HWY_DYNAMIC_DISPATCH(GatherBinMotion)(matter, bin, lapse, kept_share); });
+  return SurveyBins(matter, executor, [&](size_t bin) {
+    return HWY_DYNAMIC_DISPATCH(GatherBinMotion)(matter, bin, lapse, kept_share);
+  });
 }
 
 }  // namespace orrery::mpm

@@ -27,13 +27,15 @@ struct Tuning {
   // from a wall, and twice as far from another piece. Test: Mpm.WallsStandWhereTheSceneSays.
   double max_travel = 1;
 
-  // The same among bodies, whose surfaces are taken as planes. Chosen. Test: CouplingAccuracy.AThinCupLeaksNothing.
+  // The same among bodies, whose surfaces are taken as planes. Chosen. Test:
+  // CouplingAccuracy.AThinCupLeaksNothing.
   double max_travel_at_bodies = 0.5;
 
   // The most strain on one. Chosen to keep it from folding. Test: Mpm.TheCrumbsOfShatteredJellyGainNoEnergy.
   double max_distortion = 0.35;
 
-  // The strain beyond which its forces take it as less deformed. Chosen. Test: Mpm.ACrushedBlockOfJellyGetsItsShapeBack.
+  // The strain beyond which its forces take it as less deformed. Chosen. Test:
+  // Mpm.ACrushedBlockOfJellyGetsItsShapeBack.
   float folding_distortion = 0.5f;
 
   // The most explicit substeps on one. Chosen, since the rounding of its displacements grows with them.
@@ -54,7 +56,8 @@ struct Tuning {
   // Test: MpmFamily.APressedBarYieldsAtItsYieldStress.
   double contact_tolerance = 0.004;
 
-  // The most sweeps in a substep. Chosen to bound the cost. Test: MpmFamily.APressedBarYieldsAtItsYieldStress.
+  // The most sweeps in a substep. Chosen to bound the cost. Test:
+  // MpmFamily.APressedBarYieldsAtItsYieldStress.
   int max_sweeps = 20;
 
   // A solid's contact that closes to this gap from twice as far needs a new grid, in cells. Chosen.
@@ -115,9 +118,9 @@ struct Tuning {
   // Test: Emitter.BuriedSandHasItsDensity.
   float emitter_max_packing = 2.2f;
 
-  // The nearest that a particle gets to a body, in spacings. Fitted.
-  // Test: CouplingAccuracy.AThinCupLeaksNothing.
-  double min_body_distance = 0.15;
+  // The nearest that a particle gets to a body, in spacings. It is more than a body's copy may lag.
+  // Test: CouplingAccuracy.ALightCupOnATableHoldsItsWater.
+  double min_body_distance = 0.25;
 };
 
 inline constexpr Tuning kTuning;

@@ -32,7 +32,8 @@ class WallFinder {
     std::vector<uint32_t> blocks;
     YieldPoint(5 * names.size());
     for (uint32_t block = 0; block < names.size(); ++block) {
-      if (BlockAlong(names[block].key, normal_) != node_ / kBlockSide || matter_.grid.empty[block] != 0) continue;
+      if (BlockAlong(names[block].key, normal_) != node_ / kBlockSide || matter_.grid.empty[block] != 0)
+        continue;
       blocks.push_back(block);
       for (const uint32_t source : matter_.grid.topology.SourcesOf(block)) bins_.push_back(source / 8);
     }
@@ -62,7 +63,8 @@ class WallFinder {
       for (size_t lane = 0; lane < kPacketSize; ++lane) {
         columns[lane] = static_cast<int>(packet[kPosition + across_][lane] + kBlockSide + 1) +
                         static_cast<int>(packet[kPosition + along_][lane] + kBlockSide + 1) * kColumns;
-        distances[lane] = std::abs(packet[kPosition + normal_][lane] - position) - spacing * motion[kSurfaceOffset][lane];
+        distances[lane] =
+            std::abs(packet[kPosition + normal_][lane] - position) - spacing * motion[kSurfaceOffset][lane];
       }
       for (size_t lane = 0; lane < std::min<size_t>(kPacketSize, bin.count - done); ++lane)
         nearest[columns[lane]] = std::min(nearest[columns[lane]], distances[lane]);
@@ -76,10 +78,11 @@ class WallFinder {
     for (auto& row : window) row.fill(kFar);
     for (const uint32_t source : matter_.grid.topology.SourcesOf(block)) {
       const auto shift = [&](int axis) { return static_cast<int>(source >> axis & 1U) * kBlockSide; };
-      const float* const own =
-          &distances_[std::ranges::lower_bound(bins_, source / 8) - bins_.begin()][shift(across_) + shift(along_) * kColumns];
+      const float* const own = &distances_[std::ranges::lower_bound(bins_, source / 8) - bins_.begin()]
+                                          [shift(across_) + shift(along_) * kColumns];
       for (size_t j = 0; j < window.size(); ++j) {
-        for (size_t i = 0; i < window.size(); ++i) window[j][i] = std::min(window[j][i], own[j * kColumns + i]);
+        for (size_t i = 0; i < window.size(); ++i)
+          window[j][i] = std::min(window[j][i], own[j * kColumns + i]);
       }
     }
     return window;
@@ -91,7 +94,9 @@ class WallFinder {
     const FieldKey name = grid.topology.blocks[block];
     const Material& material =
         matter_.materials[matter_.particles.bins[grid.topology.SourcesOf(block)[0] / 8].material];
-    const auto key_of = [&](int node) { return name.key + (node / kBlockSide - node_ / kBlockSide) * KeyStep(normal_); };
+    const auto key_of = [&](int node) {
+      return name.key + (node / kBlockSide - node_ / kBlockSide) * KeyStep(normal_);
+    };
     // The first node of the layer that is so many steps in front of the wall.
     const auto layer = [&](int steps) {
       const int node = node_ + steps * inward_;
@@ -101,7 +106,8 @@ class WallFinder {
     const uint32_t back = layer(-1), on = layer(0), front = layer(1);
     patch.key = key_of(node_ - 1);
 
-    Contact contact = {.friction = material.FrictionOnWall(space.friction[wall_]), .is_solid = material.phase == Phase::kSolid};
+    Contact contact = {.friction = material.FrictionOnWall(space.friction[wall_]),
+                       .is_solid = material.phase == Phase::kSolid};
     contact.normal[normal_] = inward_;
     const Window window = WindowOf(block);
     for (int j = 0; j < kBlockSide; ++j) {
@@ -117,7 +123,8 @@ class WallFinder {
         patch.Add(contact, space, std::array{Patch::Term{on + column, 1}});
         grid.shift[on + column].w *= 2;
         if (back == kNone || front == kNone || grid.start[back + column].w == 0) continue;
-        patch.Add(contact, space, std::array{Patch::Term{back + column, 0.5f}, Patch::Term{front + column, 0.5f}});
+        patch.Add(contact, space,
+                  std::array{Patch::Term{back + column, 0.5f}, Patch::Term{front + column, 0.5f}});
         float &behind = grid.shift[back + column].w, &before = grid.shift[front + column].w;
         before += behind;
         behind = before;

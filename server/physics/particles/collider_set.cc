@@ -69,17 +69,17 @@ bool ColliderSet::IsBetween(const Vec3& from, const Vec3& to) const {
   FindNear({Min(from, to), Max(from, to)}, near);
   const double length = Norm(to - from), least = spacing_ / 50;
   return length > 0 && std::ranges::any_of(near, [&](uint32_t body) {
-    const Pose inverse = colliders_[body].motion.pose.Inverse();
-    const Vec3 start = inverse * from, line = inverse * to - start;
-    const SurfaceQuery::Items items = surfaces_[body]->Gather(start + line / 2, Abs(line) / 2, least);
-    for (double done = 0; done < length && !items.empty();) {
-      YieldPoint(50 + 20 * items.size());
-      const double gap = surfaces_[body]->Gap(items, start + done / length * line, length + least);
-      if (gap < least) return true;
-      done += gap;
-    }
-    return false;
-  });
+           const Pose inverse = colliders_[body].motion.pose.Inverse();
+           const Vec3 start = inverse * from, line = inverse * to - start;
+           const SurfaceQuery::Items items = surfaces_[body]->Gather(start + line / 2, Abs(line) / 2, least);
+           for (double done = 0; done < length && !items.empty();) {
+             YieldPoint(50 + 20 * items.size());
+             const double gap = surfaces_[body]->Gap(items, start + done / length * line, length + least);
+             if (gap < least) return true;
+             done += gap;
+           }
+           return false;
+         });
 }
 
 double ColliderSet::Clearance(std::span<const uint32_t> bodies, const Vec3& point, double most) const {

@@ -9,7 +9,8 @@ namespace orrery {
 // In the order of DescribeMaterial.
 enum class MaterialArray : size_t { kPosition, kVelocity, kId, kStress, kVolumeRatio, kPlasticStrain };
 
-inline GroupInfo DescribeMaterial(const std::string& name, bool is_liquid, double spacing, const EmittersAndSinks& emission) {
+inline GroupInfo DescribeMaterial(const std::string& name, bool is_liquid, double spacing,
+                                  const EmittersAndSinks& emission) {
   const auto rows = static_cast<int64_t>(emission.count());
   std::vector<DiagnosticInfo> diagnostics = MotionDiagnostics();
   diagnostics.insert(diagnostics.end(), {{"elastic_energy", "J"}, {"volume", "m^3"}, {"substeps", ""}});

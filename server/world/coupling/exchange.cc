@@ -99,7 +99,8 @@ void Exchange::SyncWithBodies() {
   const std::vector<LoadHistory> histories =
       std::exchange(histories_, std::vector<LoadHistory>(bodies_.size()));
   std::vector<std::vector<Impulse>> old_leads;
-  for (Direct& direct : directs_) old_leads.push_back(std::exchange(direct.leads, std::vector<Impulse>(bodies_.size())));
+  for (Direct& direct : directs_)
+    old_leads.push_back(std::exchange(direct.leads, std::vector<Impulse>(bodies_.size())));
   ORRERY_DCHECK(histories.size() == before.size());
   ORRERY_DCHECK(std::ranges::is_sorted(bodies_, {}, &Collider::id));
   std::vector<Participant> old_participants;
@@ -219,7 +220,8 @@ absl::Status Exchange::SteerBodies(Substep& part, double shortest, Executor& exe
     bodies_ = boundaries_->Colliders();
     ShowBodies(executor);
     double longest = HUGE_VAL;
-    for (const Direct& direct : directs_) longest = std::min(longest, std::max(direct.solver->ExchangeInterval(), shortest));
+    for (const Direct& direct : directs_)
+      longest = std::min(longest, std::max(direct.solver->ExchangeInterval(), shortest));
     wanted = EqualPart(part.length, longest) < part.length ? EqualPart(part.length, longest) : 0;
   }
   return absl::OkStatus();
@@ -271,7 +273,8 @@ absl::Status Exchange::CouplingStep(double h, Executor& executor) {
       shown[i].acceleration += shown[i].inverse_mass / h * loads[i].steady.linear;
       shown[i].spin_acceleration += shown[i].SpinFrom(loads[i].steady.angular) / h;
     }
-    if (absl::Status status = solver->Proceed(h, executor); !status.ok()) return solver->WithGroupNames(status);
+    if (absl::Status status = solver->Proceed(h, executor); !status.ok())
+      return solver->WithGroupNames(status);
   }
   if (boundaries_ == nullptr) return absl::OkStatus();
   if (absl::Status status = MoveBodies(h, loads, executor); !status.ok()) return status;
@@ -286,7 +289,8 @@ absl::Status Exchange::CouplingStep(double h, Executor& executor) {
       direct.shown[i].motion = ColliderMotion::Between(before[i].motion.pose, bodies_[i].motion.pose, h);
   }
   for (const Direct& direct : directs_) {
-    if (absl::Status status = direct.solver->FollowBodies(executor); !status.ok()) return direct.solver->WithGroupNames(status);
+    if (absl::Status status = direct.solver->FollowBodies(executor); !status.ok())
+      return direct.solver->WithGroupNames(status);
   }
   ShowBodies(executor);
   return absl::OkStatus();
@@ -361,8 +365,10 @@ void Exchange::VisitState(Archive& archive) {
   std::string suffix;
   for (Direct& direct : directs_) {
     std::vector<Impulse>& leads = direct.leads;
-    archive.Rows("impulse_lead" + suffix, "N s", leads.size(), [&](size_t i) -> Vec3& { return leads[i].linear; });
-    archive.Rows("angular_impulse_lead" + suffix, "N m s", leads.size(), [&](size_t i) -> Vec3& { return leads[i].angular; });
+    archive.Rows("impulse_lead" + suffix, "N s", leads.size(),
+                 [&](size_t i) -> Vec3& { return leads[i].linear; });
+    archive.Rows("angular_impulse_lead" + suffix, "N m s", leads.size(),
+                 [&](size_t i) -> Vec3& { return leads[i].angular; });
     archive.RequireEach(leads, "impulse_lead" + suffix, [](const Impulse& lead) { return IsSane(lead); });
     suffix += "_of_mpm";
   }

@@ -37,11 +37,13 @@ class Ruler {
   // `subject` leads up to the width, and `dimension` is a word such as "wide".
   void Check(const std::string& path, const std::string& subject, double width, const char* dimension) const {
     if (width >= limit() || width <= 0) return;
-    check_.Warn(path,
-                absl::StrFormat("%s %.3g m %s, which is %.2g %s, and %s needs %g to be right there. "
-                                "Use a %s of at most %.2g m",
-                                subject, width, dimension, width / cell(), is_flip_ ? "cells" : "particles",
-                                fields_.matter, least_cells_, fields_.size_name, RoundedDown(fields_.size_per_spacing * spacing_ * width / (least_cells_ * cell()))));
+    check_.Warn(
+        path,
+        absl::StrFormat("%s %.3g m %s, which is %.2g %s, and %s needs %g to be right there. "
+                        "Use a %s of at most %.2g m",
+                        subject, width, dimension, width / cell(), is_flip_ ? "cells" : "particles",
+                        fields_.matter, least_cells_, fields_.size_name,
+                        RoundedDown(fields_.size_per_spacing * spacing_ * width / (least_cells_ * cell()))));
   }
 
  private:
@@ -115,7 +117,8 @@ class DepthGauge {
   double limit_;
 };
 
-void CheckDepths(const TankDef& tank, const TankFields& fields, std::span<Collider> fixed_bodies, const Ruler& ruler) {
+void CheckDepths(const TankDef& tank, const TankFields& fields, std::span<Collider> fixed_bodies,
+                 const Ruler& ruler) {
   constexpr int kMostFills = 64;  // Each is measured against all the others.
   if (Square(tank.gravity) == 0) return;
   const DepthGauge gauge(tank, fixed_bodies, ruler.limit());

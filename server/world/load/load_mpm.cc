@@ -117,7 +117,8 @@ mpm::MaterialDef LoadMaterial(int index, const v1::MpmMaterial& in, const Settin
   def.model = LoadModel(path, in, check);
   if (in.has_friction()) def.friction = check.Number(path + ".friction", in.friction(), {0, 1000});
   if (in.has_friction() && mpm::PhaseOf(def.model) == mpm::Phase::kLiquid)
-    check.Error(path + ".friction", "is not for liquids: water slips, and a viscous one sticks. Leave it out");
+    check.Error(path + ".friction",
+                "is not for liquids: water slips, and a viscous one sticks. Leave it out");
   def.emission = LoadEmittersAndSinks(path, in, setting, check);
   if (!in.fill().empty() || in.emitters().empty())
     def.fills = LoadFills(path + ".fill", in.fill(), setting, check);
@@ -149,11 +150,16 @@ std::optional<v1::Problem> CheckResolution(const mpm::MpmDef& def, SceneCheck& c
 
 // The materials' fills and emitters, and all there is to those that are liquids.
 TankDef AsTank(const mpm::MpmDef& def, const Setting& setting) {
-  TankDef tank = {.domain = def.box, .gravity = def.gravity, .spacing = def.Spacing(), .is_of_materials = true};
+  TankDef tank = {
+      .domain = def.box, .gravity = def.gravity, .spacing = def.Spacing(), .is_of_materials = true};
   for (const mpm::MaterialDef& material : def.materials) {
-    LiquidDef& liquid = tank.liquids.emplace_back(
-        LiquidDef{.name = material.name, .density = material.density, .viscosity = 0, .fills = material.fills, .emission = material.emission});
-    if (const auto* const water = std::get_if<mpm::WaterDef>(&material.model)) liquid.bulk_modulus = water->bulk_modulus;
+    LiquidDef& liquid = tank.liquids.emplace_back(LiquidDef{.name = material.name,
+                                                            .density = material.density,
+                                                            .viscosity = 0,
+                                                            .fills = material.fills,
+                                                            .emission = material.emission});
+    if (const auto* const water = std::get_if<mpm::WaterDef>(&material.model))
+      liquid.bulk_modulus = water->bulk_modulus;
     if (const auto* const viscous = std::get_if<mpm::ViscousDef>(&material.model)) {
       liquid.bulk_modulus = viscous->bulk_modulus;
       liquid.viscosity = viscous->viscosity;
@@ -168,8 +174,11 @@ TankDef AsTank(const mpm::MpmDef& def, const Setting& setting) {
 
 // Whether the particle-grid liquid can take all the materials.
 bool AreImplicitLiquids(const mpm::MpmDef& def) {
-  const auto is_liquid = [](const mpm::MaterialDef& material) { return mpm::PhaseOf(material.model) == mpm::Phase::kLiquid; };
-  const auto [lightest, heaviest] = std::ranges::minmax_element(def.materials, {}, &mpm::MaterialDef::density);
+  const auto is_liquid = [](const mpm::MaterialDef& material) {
+    return mpm::PhaseOf(material.model) == mpm::Phase::kLiquid;
+  };
+  const auto [lightest, heaviest] =
+      std::ranges::minmax_element(def.materials, {}, &mpm::MaterialDef::density);
   const Vec3 spacings = (def.box.max - def.box.min) / def.Spacing();
   return std::ranges::all_of(def.materials, is_liquid) && def.materials.size() <= kMaxLiquids &&
          heaviest->density <= kMaxLiquidDensityRatio * lightest->density &&
@@ -198,9 +207,10 @@ SolverPlan Plan(mpm::MpmDef def, std::optional<v1::Problem> too_large, double dt
     // Where the stiffness sets them, implicit steps may take their place.
     const double substeps = std::ceil(dt / estimate.substep);
     const double gain = estimate.is_for_stiffness && substeps > 1e4 ? mpm::kMostImplicitGain : 1;
-    CountSubsteps(dt, gain * estimate.substep,
-                  absl::StrFormat("mpm needs substeps of %.3g s for %s", gain * estimate.substep, estimate.cause),
-                  "use a larger cell_size", check);
+    CountSubsteps(
+        dt, gain * estimate.substep,
+        absl::StrFormat("mpm needs substeps of %.3g s for %s", gain * estimate.substep, estimate.cause),
+        "use a larger cell_size", check);
     for (v1::GroupEstimate& group : plan.groups) {
       group.set_substeps(static_cast<int64_t>(std::clamp(substeps, 1.0, 1e18)));
       if (substeps > 1) group.set_substep_cause(estimate.cause);
@@ -243,11 +253,14 @@ std::vector<SolverPlan> LoadMpm(const v1::Scene& scene, const Setting& setting, 
   if (check.error_count() > 0) return {};
 
   const TankDef tank = AsTank(def, setting);
-  const TankFields fields = {"mpm.materials", kSizePath, "cell_size", def.cell_size / def.Spacing(), "the material"};
+  const TankFields fields = {"mpm.materials", kSizePath, "cell_size", def.cell_size / def.Spacing(),
+                             "the material"};
   const bool is_implicit = !in.resolves_sound() && AreImplicitLiquids(def);
-  if (!is_implicit && def.particles_per_cell < 3 && std::ranges::any_of(in.materials(), &v1::MpmMaterial::has_water))
+  if (!is_implicit && def.particles_per_cell < 3 &&
+      std::ranges::any_of(in.materials(), &v1::MpmMaterial::has_water))
     check.Warn("mpm.particles_per_cell", "with fewer than 3, water that splashes loses some of its volume");
-  SolverPlan plan = is_implicit ? PlanTank(tank, fields, too_large, setting.dt, check) : Plan(def, too_large, setting.dt, check);
+  SolverPlan plan = is_implicit ? PlanTank(tank, fields, too_large, setting.dt, check)
+                                : Plan(def, too_large, setting.dt, check);
   if (!plan.too_large) WarnOfCoarseFeatures(tank, setting.catalog.get(), fields, check);
   return {std::move(plan)};
 }

@@ -79,7 +79,8 @@ double FindProbedFluids(const std::vector<SolverPlan>& solvers, std::vector<prob
       if (tank->method == TankDef::Method::kPositionBased)
         box.max = box.min + tank->spacing * LatticeOf(*tank).cells();
       fluids.push_back({i, box, tank->spacing});
-      bytes = std::max(bytes, particles * (tank->is_of_materials ? probes::kBytesPerParticle : probes::kBytesPerLiquidParticle));
+      bytes = std::max(bytes, particles * (tank->is_of_materials ? probes::kBytesPerParticle
+                                                                 : probes::kBytesPerLiquidParticle));
     } else if (const auto* materials = solvers[i].Definition<mpm::MpmDef>()) {
       fluids.push_back({i, materials->box, materials->Spacing()});
       bytes = std::max(bytes, particles * probes::kBytesPerParticle);

@@ -34,7 +34,8 @@ void AddBodies(const Setting& setting, TankDef& tank) {
   }
 }
 
-SolverPlan PlanTank(TankDef tank, const TankFields& fields, std::optional<v1::Problem> too_large, double dt, SceneCheck& check) {
+SolverPlan PlanTank(TankDef tank, const TankFields& fields, std::optional<v1::Problem> too_large, double dt,
+                    SceneCheck& check) {
   SolverPlan plan{.size_path = fields.size_path, .too_large = std::move(too_large)};
   const TankEstimate estimate = EstimateForMethod(tank);
   double total = 0, emitted = 0;
@@ -42,15 +43,16 @@ SolverPlan PlanTank(TankDef tank, const TankFields& fields, std::optional<v1::Pr
     LiquidDef& liquid = tank.liquids[i];
     const double filled =
         PlanGroup(liquid.name, fields.PathOf(i) + ".fill", estimate.particles[i], tank.spacing, plan, check);
-    emitted +=
-        PlanEmittersAndSinks(fields.PathOf(i), filled, tank.spacing, tank.domain, liquid.emission, plan, check);
+    emitted += PlanEmittersAndSinks(fields.PathOf(i), filled, tank.spacing, tank.domain, liquid.emission,
+                                    plan, check);
     total += filled;
   }
   total += emitted;
   plan.frame_bytes = kFramesHeld * kFrameBytesPerParticle * total;
   plan.bytes = estimate.bytes + emitted * estimate.bytes_each + plan.frame_bytes;
   plan.metered_bytes = total * estimate.metered_bytes_each;
-  LimitParticles(total, estimate.exact && emitted == 0, kMaxLiquidParticles, fields.size_name, fields.size_per_spacing * tank.spacing, plan);
+  LimitParticles(total, estimate.exact && emitted == 0, kMaxLiquidParticles, fields.size_name,
+                 fields.size_per_spacing * tank.spacing, plan);
   if (!plan.too_large) {
     const std::string limit(estimate.substep.cause);
     const int64_t substeps = CountSubsteps(

@@ -19,6 +19,7 @@ struct TankFields {
 // Gives it the scene's bodies, and their names.
 void AddBodies(const Setting& setting, TankDef& tank);
 
-SolverPlan PlanTank(TankDef tank, const TankFields& fields, std::optional<v1::Problem> too_large, double dt, SceneCheck& check);
+SolverPlan PlanTank(TankDef tank, const TankFields& fields, std::optional<v1::Problem> too_large, double dt,
+                    SceneCheck& check);
 
 }  // namespace orrery

@@ -27,7 +27,19 @@ def test_check_names_the_cause_of_the_substeps():
     assert 'substeps in the first step, for the stiffness of "sand"' in orrery("check", COLUMN).stdout
 
 
-@pytest.mark.parametrize("name", ["snowball", "jelly_cubes", "sand_pile", "crushed_can", "honey", "tyre_on_sand", "jelly_stack", "extruded_bar"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "snowball",
+        "jelly_cubes",
+        "sand_pile",
+        "crushed_can",
+        "honey",
+        "tyre_on_sand",
+        "jelly_stack",
+        "extruded_bar",
+    ],
+)
 def test_the_examples_start_without_a_warning(name):
     assert "warning" not in orrery("run", ROOT / f"examples/{name}.yaml", "--steps", 1).stderr
 

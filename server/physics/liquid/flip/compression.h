@@ -5,8 +5,8 @@
 //
 //   inflow = V (p / K - e) / h.
 //
-// That puts the compliance on the diagonal of the pressure's equations (Stomakhin and others 2014). Sound is so
-// implicit, and dies away where the substeps do not resolve it.
+// That puts the compliance on the diagonal of the pressure's equations (Stomakhin and others 2014). Sound is
+// so implicit, and dies away where the substeps do not resolve it.
 #pragma once
 
 #include "server/physics/liquid/flip/grid.h"

@@ -154,8 +154,8 @@ struct Grid {
   std::array<MeteredVector<Mask>, 3> has_mass;
   MeteredVector<Material> materials;  // It is empty if all liquids have the same.
 
-  // Of the particles in each cell, if they are compressible: their volume, and its integrals of the compliance
-  // and of the logarithm of the compression.
+  // Of the particles in each cell, if they are compressible: their volume, and its integrals of the
+  // compliance and of the logarithm of the compression.
   struct Squeeze {
     float volume, compliance, strain;
   };
@@ -170,7 +170,8 @@ struct Grid {
   };
   MeteredVector<Room> room;
   std::array<MeteredVector<Mask>, 3> is_open, is_thin_wall;
-  std::array<MeteredVector<Mask>, 3> is_parting;  // Closed faces between two flows. These are empty if there is none.
+  std::array<MeteredVector<Mask>, 3>
+      is_parting;  // Closed faces between two flows. These are empty if there is none.
   std::vector<MeteredVector<BodyFace>> body_faces;  // For each block, in order of cell.
   std::vector<Twist> twists;  // The bodies' mean velocities over the substep, and then the inflows'.
 

@@ -7,14 +7,19 @@
 namespace orrery::flip {
 namespace {
 
-Index3 FloorOf(const Vec3& place) { return {static_cast<int>(place.x), static_cast<int>(place.y), static_cast<int>(place.z)}; }
+Index3 FloorOf(const Vec3& place) {
+  return {static_cast<int>(place.x), static_cast<int>(place.y), static_cast<int>(place.z)};
+}
 
-Vec3 PlaceOf(const Index3& cell) { return {static_cast<double>(cell[0]), static_cast<double>(cell[1]), static_cast<double>(cell[2])}; }
+Vec3 PlaceOf(const Index3& cell) {
+  return {static_cast<double>(cell[0]), static_cast<double>(cell[1]), static_cast<double>(cell[2])};
+}
 
 }  // namespace
 
 float VolumeRatioOf(const State& state, const Particle& particle) {
-  return 1 / (DensityRatio(StrainOf(state.space, particle)) * static_cast<float>(1 + state.progress.compression));
+  return 1 /
+         (DensityRatio(StrainOf(state.space, particle)) * static_cast<float>(1 + state.progress.compression));
 }
 
 StressGauge::StressGauge(const State& state) : state_(state) {
@@ -31,7 +36,8 @@ StressGauge::StressGauge(const State& state) : state_(state) {
     MakeRoom(cells_);
     if (cells_.empty() || cells_.back().key != key) cells_.push_back({.key = key});
     const Particle& particle = state.particles.all[index];
-    const Vec3 x = particle.position.xyz() - PlaceOf(FloorOf(particle.position.xyz())), v = particle.velocity.xyz();
+    const Vec3 x = particle.position.xyz() - PlaceOf(FloorOf(particle.position.xyz())),
+               v = particle.velocity.xyz();
     Moments& sums = cells_.back();
     sums.count += 1;
     sums.x += x;
@@ -49,10 +55,12 @@ std::array<float, 9> StressGauge::StressOf(const Particle& particle) const {
   const Index3 first = FloorOf(place);
   Moments all;
   for (int corner = 0; corner < 8 && !cells_.empty(); ++corner) {
-    const Index3 step = {corner % 2, corner / 2 % 2, corner / 4}, cell = {first[0] + step[0], first[1] + step[1], first[2] + step[2]};
+    const Index3 step = {corner % 2, corner / 2 % 2, corner / 4},
+                 cell = {first[0] + step[0], first[1] + step[1], first[2] + step[2]};
     const auto own = std::ranges::lower_bound(cells_, MortonKey(cell), {}, &Moments::key);
     if (own == cells_.end() || own->key != MortonKey(cell)) continue;
-    const Vec3 shift = PlaceOf(step), shares = Vec3{1, 1, 1} - Abs(place - PlaceOf(cell)), x = own->x + own->count * shift;
+    const Vec3 shift = PlaceOf(step), shares = Vec3{1, 1, 1} - Abs(place - PlaceOf(cell)),
+               x = own->x + own->count * shift;
     const double weight = shares.x * shares.y * shares.z;
     all.count += weight * own->count;
     all.x += weight * x;
@@ -71,14 +79,16 @@ std::array<float, 9> StressGauge::StressOf(const Particle& particle) const {
     }
     const auto& [a, b, c] = all.xx.columns;
     const double determinant = Dot(a, Cross(b, c));
-    gradient = {all.vx * Cross(b, c) / determinant, all.vx * Cross(c, a) / determinant, all.vx * Cross(a, b) / determinant};
+    gradient = {all.vx * Cross(b, c) / determinant, all.vx * Cross(c, a) / determinant,
+                all.vx * Cross(a, b) / determinant};
   }
   const LiquidDef& liquid = state_.def.liquids[state_.space.LiquidOf(particle.id)];
   const double viscosity = liquid.density * liquid.viscosity,
                mean = particle.pressure + 2 * viscosity * (gradient[0].x + gradient[1].y + gradient[2].z) / 3;
   std::array<float, 9> stress;
   for (int i = 0; i < 9; ++i)
-    stress[i] = static_cast<float>(viscosity * (gradient[i / 3][i % 3] + gradient[i % 3][i / 3]) - (i % 4 == 0 ? mean : 0));
+    stress[i] = static_cast<float>(viscosity * (gradient[i / 3][i % 3] + gradient[i % 3][i / 3]) -
+                                   (i % 4 == 0 ? mean : 0));
   return stress;
 }
 

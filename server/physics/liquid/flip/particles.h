@@ -57,8 +57,8 @@ struct Space {
   bool stands_on_ground;
   std::vector<float> densities;
   std::vector<Material> materials;
-  Material most{.wetting = -1};  // The largest of each property.
-  double diffusivity = 0;        // The largest kinematic viscosity.
+  Material most{.wetting = -1};    // The largest of each property.
+  double diffusivity = 0;          // The largest kinematic viscosity.
   std::vector<float> compliances;  // The inverse of each bulk modulus, 1/Pa. It is empty if all are 0.
 };
 

@@ -37,7 +37,8 @@ void Projection::Assemble(const Grid& grid, Executor& executor) {
 
       // The kernel of a cell at the surface reaches out of the liquid, so it may be less than full.
       float full = 1;
-      if (!grid.squeezes.empty()) full = DensityRatio(grid.squeezes[cell].strain / (grid.squeezes[cell].volume + 1e-20f));
+      if (!grid.squeezes.empty())
+        full = DensityRatio(grid.squeezes[cell].strain / (grid.squeezes[cell].volume + 1e-20f));
       const float excess = std::clamp(own.fill / full - 1, row.anchor > 0 ? 0 : -0.5f, 1.0f);
       excess_[own.row] =
           Grid::Has(grid.is_measured, cell) ? kTuning.density_correction * own.room * excess : 0;
@@ -244,8 +245,8 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
 
   if (viscosity == Viscosity::kNone) return result;
   const linear::Minres::Outcome viscous =
-      stokes_.Solve({poisson_, links_, result.closed, compliances_, inflow_, impulses}, viscosity == Viscosity::kThick,
-                    leap, bodies, boundaries, grid, executor);
+      stokes_.Solve({poisson_, links_, result.closed, compliances_, inflow_, impulses},
+                    viscosity == Viscosity::kThick, leap, bodies, boundaries, grid, executor);
   result.iterations += viscous.iterations;
   result.has_converged &= !viscous.has_stalled;
   if (viscosity == Viscosity::kThin) result.iterations += Correct(goal, context);

@@ -65,7 +65,7 @@ class Projection {
   const double tolerance_;
   linear::SparsePoisson poisson_;
   MeteredVector<float> inflow_, excess_, potential_;  // The two right-hand sides, and the second solution.
-  MeteredVector<float> compliances_;  // What a compressible liquid adds to the diagonal.
+  MeteredVector<float> compliances_;                  // What a compressible liquid adds to the diagonal.
   BodyLinks links_;
   Stokes stokes_;
 };

@@ -224,11 +224,12 @@ uint32_t BodyAhead(const NearbyBodies& bodies, const CellSample& from, const Nea
   return body != NearbyBodies::kNoBody ? body : from.nearest.body;
 }
 
-// The share of a face that the edge of a thin wall covers, from sixteen lines across it. `is_parted` tells whether
-// the line between the cells' own probes is blocked. Another counts only if its ends can be reached from those,
-// so a wall with no edge is never opened.
-float ShareBehindEdge(const Space& space, const NearbyBodies& bodies, const std::array<NearbyBodies::Probe, 2>& probes,
-                      const Vec3& upper_center, int axis, bool is_parted) {
+// The share of a face that the edge of a thin wall covers, from sixteen lines across it. `is_parted` tells
+// whether the line between the cells' own probes is blocked. Another counts only if its ends can be reached
+// from those, so a wall with no edge is never opened.
+float ShareBehindEdge(const Space& space, const NearbyBodies& bodies,
+                      const std::array<NearbyBodies::Probe, 2>& probes, const Vec3& upper_center, int axis,
+                      bool is_parted) {
   const auto differs = [&](int u, int v) {
     std::array<NearbyBodies::Probe, 2> ends;
     for (int side = 0; side < 2; ++side) {
@@ -283,7 +284,8 @@ void CutFaces(const Space& space, std::span<const Collider> colliders, const All
           lower.nearest.body != NearbyBodies::kNoBody &&
           !(lower.nearest.body == own.nearest.body && bodies.IsBulky(own.nearest.body))) {
         const std::array probes = {samples.ProbeAt(bodies, below), samples.ProbeAt(bodies, at)};
-        const bool is_parted = own.nearest.distance + lower.nearest.distance < 1.02 && !bodies.AreConnected(probes[0], probes[1]);
+        const bool is_parted = own.nearest.distance + lower.nearest.distance < 1.02 &&
+                               !bodies.AreConnected(probes[0], probes[1]);
         covered = is_parted ? 1 : 0;
         // The lines would cost a moving wall more than all else.
         if (!colliders[own.nearest.body].is_dynamic() && !colliders[own.nearest.body].motion.IsMoving())
@@ -293,7 +295,8 @@ void CutFaces(const Space& space, std::span<const Collider> colliders, const All
         solid = 1;
       } else if (covered < 1) {
         // The flow contracts past the edge, by Weisbach's coefficient, and no grid sees that within one face.
-        const float open = 1 - covered, closed = std::max(solid, 1 - open * (1 - 0.37f * (1 - open * open * open)));
+        const float open = 1 - covered,
+                    closed = std::max(solid, 1 - open * (1 - 0.37f * (1 - open * open * open)));
         linings.fill((closed - solid) * room.open[axis] / 2);
         solid = closed;
       } else {

@@ -41,7 +41,8 @@ Vec3 State::VelocityOf(const Particle& particle) const {
 }
 
 GroupInfo State::Describe(size_t liquid) const {
-  if (def.is_of_materials) return DescribeMaterial(def.liquids[liquid].name, /*is_liquid=*/true, def.spacing, emission[liquid]);
+  if (def.is_of_materials)
+    return DescribeMaterial(def.liquids[liquid].name, /*is_liquid=*/true, def.spacing, emission[liquid]);
   return liquid::DescribeLiquid(def, liquid, emission[liquid]);
 }
 
@@ -67,8 +68,10 @@ void State::ReadArray(size_t liquid, size_t array, size_t stride, std::span<std:
     });
   }
   if (const auto kind = static_cast<MaterialArray>(array); def.is_of_materials && kind > MaterialArray::kId) {
-    if (kind == MaterialArray::kPlasticStrain) return write([](const Particle& /*particle*/) { return 0.0f; });
-    if (kind == MaterialArray::kVolumeRatio) return write([&](const Particle& particle) { return VolumeRatioOf(*this, particle); });
+    if (kind == MaterialArray::kPlasticStrain)
+      return write([](const Particle& /*particle*/) { return 0.0f; });
+    if (kind == MaterialArray::kVolumeRatio)
+      return write([&](const Particle& particle) { return VolumeRatioOf(*this, particle); });
     const StressGauge gauge(*this);
     return write([&](const Particle& particle) { return gauge.StressOf(particle); });
   }
@@ -98,23 +101,27 @@ std::vector<double> State::Diagnostics(size_t liquid, Executor& executor) const 
     EqualPoints points;
     double square_strain = 0, volume = 0;
   };
-  const Sums sums = executor.Reduce(particles.count, kParticlesPerChunk, Sums(), [&](size_t begin, size_t end) {
-    Sums part;
-    for (const Particle& particle : particles.all.First(end).subspan(begin)) {
-      if (space.LiquidOf(particle.id) != liquid) continue;
-      part.points.Add(EqualPoints::One(space.ToWorld(particle.position.xyz()), VelocityOf(particle)));
-      if (!def.is_of_materials) continue;
-      part.square_strain += math::Squared(StrainOf(space, particle));
-      part.volume += VolumeRatioOf(*this, particle);
-    }
-    return part;
-  });
+  const Sums sums =
+      executor.Reduce(particles.count, kParticlesPerChunk, Sums(), [&](size_t begin, size_t end) {
+        Sums part;
+        for (const Particle& particle : particles.all.First(end).subspan(begin)) {
+          if (space.LiquidOf(particle.id) != liquid) continue;
+          part.points.Add(EqualPoints::One(space.ToWorld(particle.position.xyz()), VelocityOf(particle)));
+          if (!def.is_of_materials) continue;
+          part.square_strain += math::Squared(StrainOf(space, particle));
+          part.volume += VolumeRatioOf(*this, particle);
+        }
+        return part;
+      });
 
   const LiquidDef& own = def.liquids[liquid];
-  const double volume = def.spacing * def.spacing * def.spacing, substeps = static_cast<double>(progress.substeps);
-  std::vector<double> values = sums.points.Totals(own.density * def.spacing * def.spacing * def.spacing, def.gravity).Values();
+  const double volume = def.spacing * def.spacing * def.spacing,
+               substeps = static_cast<double>(progress.substeps);
+  std::vector<double> values =
+      sums.points.Totals(own.density * def.spacing * def.spacing * def.spacing, def.gravity).Values();
   if (def.is_of_materials) {
-    values.insert(values.end(), {volume * own.bulk_modulus * sums.square_strain / 2, volume * sums.volume, substeps});
+    values.insert(values.end(),
+                  {volume * own.bulk_modulus * sums.square_strain / 2, volume * sums.volume, substeps});
   } else {
     values.insert(values.end(), {substeps, static_cast<double>(progress.iterations), progress.compression});
   }

@@ -86,7 +86,9 @@ class Stokes::System {
     });
     out[faces_.size()] = 0;
     if (with_pressure_) {
-      ForUnknowns(rows_, executor_, [&](size_t row) { out[first_row_ + row] = Inflow(row, x.data()) - ComplianceOf(row) * x[first_row_ + row]; });
+      ForUnknowns(rows_, executor_, [&](size_t row) {
+        out[first_row_ + row] = Inflow(row, x.data()) - ComplianceOf(row) * x[first_row_ + row];
+      });
       for (const auto& [row, tie] : inviscid_.closed.ties) out[first_row_ + row] -= tie * x[first_row_ + row];
     }
     if (!is_whole && inviscid_.links.dynamic().empty()) return;
@@ -155,7 +157,9 @@ class Stokes::System {
  private:
   double energy() const { return stokes_.space_.unit_energy; }
 
-  float ComplianceOf(size_t row) const { return inviscid_.compliances.empty() ? 0 : inviscid_.compliances[row]; }
+  float ComplianceOf(size_t row) const {
+    return inviscid_.compliances.empty() ? 0 : inviscid_.compliances[row];
+  }
 
   std::span<const BodyLinks::Link> LinksOf(bool is_whole) const {
     return is_whole ? inviscid_.links.all() : inviscid_.links.dynamic();

@@ -28,8 +28,8 @@ class Stokes {
     const BodyLinks& links;
     const ClosedParts& closed;
     std::span<const float> compliances;  // It is empty if the liquid is incompressible.
-    std::span<float> inflow;      // What is left of the flow into each wet cell.
-    std::span<Impulse> impulses;  // On the bodies, so far.
+    std::span<float> inflow;             // What is left of the flow into each wet cell.
+    std::span<Impulse> impulses;         // On the bodies, so far.
   };
 
   explicit Stokes(const Space& space) : space_(space) {}

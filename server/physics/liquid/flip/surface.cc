@@ -60,7 +60,8 @@ bool FacesAway(const Grid& grid, uint32_t cell, int way) {
   const int axis = way / 2;
   const uint32_t upper = grid.blocks.Neighbor(cell, axis, 1), near = way % 2 == 0 ? cell : upper,
                  far = way % 2 == 0 ? upper : cell;
-  return grid.room[near].open[axis] == 0 && grid.room[far].open[axis] > 0 && !Grid::Has(grid.is_thin_wall[axis], near);
+  return grid.room[near].open[axis] == 0 && grid.room[far].open[axis] > 0 &&
+         !Grid::Has(grid.is_thin_wall[axis], near);
 }
 
 // A cell that measures its own fill also takes a part of each neighbour that does not, and of each in its
@@ -88,10 +89,13 @@ Grid::Center MeasureCenter(const Grid& grid, const MeteredVector<Mask>& is_in_sh
       if (grid.room[way % 2 == 0 ? cell : other].open[way / 2] > 0 &&
           (!has_measured_neighbor || Grid::Has(grid.is_measured, other)))
         take(other, 1, 1);
-    } else if (!Grid::Has(grid.is_measured, other) && !Grid::Has(is_in_shadow, other) && !FacesAway(grid, other, way ^ 1)) {
+    } else if (!Grid::Has(grid.is_measured, other) && !Grid::Has(is_in_shadow, other) &&
+               !FacesAway(grid, other, way ^ 1)) {
       float takers = 0;
       for (int next = 0; next < 6; ++next)
-        takers += is_taker(grid.blocks.Neighbor(other, next / 2, next % 2)) && !FacesAway(grid, other, next) ? 1 : 0;
+        takers += is_taker(grid.blocks.Neighbor(other, next / 2, next % 2)) && !FacesAway(grid, other, next)
+                      ? 1
+                      : 0;
       take(other, 1 / std::max(takers, 1.0f), 1);
     }
   }
@@ -113,8 +117,8 @@ Grid::Center MeasureCenter(const Grid& grid, const MeteredVector<Mask>& is_in_sh
           .height = HeightOf(volume / room)};
 }
 
-// A thread that is thinner than a cell fills none by half, and would fall apart as spray. So the cells along its
-// core are wet: those beside which the fill falls by half along two axes, and nowhere doubles.
+// A thread that is thinner than a cell fills none by half, and would fall apart as spray. So the cells along
+// its core are wet: those beside which the fill falls by half along two axes, and nowhere doubles.
 void KeepThreads(Grid& grid, Executor& executor) {
   grid.ForBlocks(executor, [&](uint32_t block) {
     SparseBlocks::ForCells(block, grid.is_measured[block] & ~grid.is_wet[block], [&](uint32_t cell) {

@@ -9,7 +9,8 @@ Vec3 LowCorner(const Index3& cell) { return {1.0 * cell[0], 1.0 * cell[1], 1.0 *
 
 // The first of the eight samples around a place, from a block's corner.
 Index3 FirstAround(const Vec3& place, const Index3& corner) {
-  return {static_cast<int>(place.x) - corner[0], static_cast<int>(place.y) - corner[1], static_cast<int>(place.z) - corner[2]};
+  return {static_cast<int>(place.x) - corner[0], static_cast<int>(place.y) - corner[1],
+          static_cast<int>(place.z) - corner[2]};
 }
 
 constexpr Vec3 kMiddle = {0.5, 0.5, 0.5};
@@ -19,7 +20,8 @@ void Grow(const Grid& grid, MeteredVector<Mask>& cells, Executor& executor) {
   for (int axis = 0; axis < 3; ++axis) {
     const MeteredVector<Mask> before = cells;
     grid.ForBlocks(executor, [&](uint32_t block) {
-      cells[block] |= grid.blocks.WithNeighborIn(before, block, axis, 0) | grid.blocks.WithNeighborIn(before, block, axis, 1);
+      cells[block] |= grid.blocks.WithNeighborIn(before, block, axis, 0) |
+                      grid.blocks.WithNeighborIn(before, block, axis, 1);
     });
   }
 }
@@ -34,15 +36,16 @@ const TwoSides::Wall* TwoSides::WallNear(const Grid& grid, uint32_t block, const
   for (int k = 1; k < 8; ++k) {
     const uint32_t cell = grid.blocks.CellAt(block, x + (k & 1), y + (k >> 1 & 1), z + (k >> 2));
     for (const Wall& wall : std::ranges::equal_range(walls_, cell, {}, &Wall::cell)) {
-      if ((k >> wall.axis & 1) != 0 && (nearest == nullptr || Square(wall.point - place) < Square(nearest->point - place)))
+      if ((k >> wall.axis & 1) != 0 &&
+          (nearest == nullptr || Square(wall.point - place) < Square(nearest->point - place)))
         nearest = &wall;
     }
   }
   return nearest;
 }
 
-std::array<TwoSides::Corner, 8> TwoSides::CornersOf(const Grid& grid, uint32_t block, const Wall& wall, const Vec3& place,
-                                                    int axis) {
+std::array<TwoSides::Corner, 8> TwoSides::CornersOf(const Grid& grid, uint32_t block, const Wall& wall,
+                                                    const Vec3& place, int axis) {
   Vec3 offset = kMiddle;
   offset[axis] = 0;
   const Index3 corner = grid.blocks.CornerOf(block), first = FirstAround(place - offset, corner);
@@ -53,8 +56,9 @@ std::array<TwoSides::Corner, 8> TwoSides::CornersOf(const Grid& grid, uint32_t b
     const Vec3 face = LowCorner(corner) + LowCorner(at) + offset, shares = Vec3{1, 1, 1} - Abs(place - face);
     const uint32_t cell = grid.blocks.CellAt(block, at[0], at[1], at[2]);
     // A face within the wall has the mean of both sides, unless it has the wall's own speed.
-    const bool is_hidden = Grid::Has(grid.is_open[axis], cell) ? side * Dot(face - wall.point, wall.normal) < 0
-                                                               : axis != wall.axis && !Grid::Has(grid.is_thin_wall[axis], cell);
+    const bool is_hidden = Grid::Has(grid.is_open[axis], cell)
+                               ? side * Dot(face - wall.point, wall.normal) < 0
+                               : axis != wall.axis && !Grid::Has(grid.is_thin_wall[axis], cell);
     corners[k] = {cell, static_cast<float>(shares.x * shares.y * shares.z), is_hidden};
   }
   return corners;
@@ -83,7 +87,8 @@ void TwoSides::FindWalls(Grid& grid, Executor& executor) {
         length = 2;
       }
       if (!Grid::Has(is_outside, lower) || !Grid::Has(is_outside, upper)) continue;
-      Wall wall = {face.cell, face.axis, LowCorner(blocks.CoordinatesOf(upper)) + kMiddle, face.wall_normal.xyz()};
+      Wall wall = {face.cell, face.axis, LowCorner(blocks.CoordinatesOf(upper)) + kMiddle,
+                   face.wall_normal.xyz()};
       wall.point[face.axis] -= (length + grid.room[upper].clearance - grid.room[lower].clearance) / 2;
       if (Square(wall.normal) == 0) wall.normal[face.axis] = 1;
       walls_.push_back(wall);
@@ -120,7 +125,8 @@ void TwoSides::Part(const Particles& particles, const Space& space, Grid& grid, 
       const Wall* const wall = WallNear(grid, block, particle.position.xyz());
       const float mass = space.densities[space.LiquidOf(particle.id)] / 8;
       for (int axis = 0; axis < 3 && wall != nullptr; ++axis) {
-        for (const auto& [cell, weight, is_hidden] : CornersOf(grid, block, *wall, particle.position.xyz(), axis)) {
+        for (const auto& [cell, weight, is_hidden] :
+             CornersOf(grid, block, *wall, particle.position.xyz(), axis)) {
           if (!is_hidden) continue;
           grid.sums[cell].faces[axis].mass -= weight * mass;
           grid.sums[cell].faces[axis].momentum -= weight * mass * particle.velocity[axis];
@@ -141,8 +147,8 @@ void TwoSides::Part(const Particles& particles, const Space& space, Grid& grid, 
   });
 }
 
-void TwoSides::Correct(const Grid& grid, const Leapfrog& leap, uint32_t block, std::span<const Particle> before,
-                       std::span<Particle> particles) const {
+void TwoSides::Correct(const Grid& grid, const Leapfrog& leap, uint32_t block,
+                       std::span<const Particle> before, std::span<Particle> particles) const {
   if (walls_.empty() || is_near_[block] == 0) return;
   for (size_t i = 0; i < particles.size(); ++i) {
     const Vec3 place = before[i].position.xyz();
@@ -158,7 +164,8 @@ void TwoSides::Correct(const Grid& grid, const Leapfrog& leap, uint32_t block, s
       own /= own[kIsKnown];
       const float velocity = before[i].velocity[axis] + own[kChange];
       particles[i].velocity[axis] = leap.is_thick ? own[kVelocity] : velocity;
-      particles[i].position[axis] = before[i].position[axis] + static_cast<float>(leap.drift) * own[kVelocity] + own[kShift];
+      particles[i].position[axis] =
+          before[i].position[axis] + static_cast<float>(leap.drift) * own[kVelocity] + own[kShift];
     }
   }
 }

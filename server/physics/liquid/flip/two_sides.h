@@ -36,7 +36,8 @@ class TwoSides {
 
   // The nearest wall in a particle's kernel, or null.
   const Wall* WallNear(const Grid& grid, uint32_t block, const Vec3& place) const;
-  static std::array<Corner, 8> CornersOf(const Grid& grid, uint32_t block, const Wall& wall, const Vec3& place, int axis);
+  static std::array<Corner, 8> CornersOf(const Grid& grid, uint32_t block, const Wall& wall,
+                                         const Vec3& place, int axis);
 
   MeteredVector<Wall> walls_;    // In order of cell.
   MeteredVector<Mask> is_near_;  // Cells whose particles may reach one.

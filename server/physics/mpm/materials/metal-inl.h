@@ -24,10 +24,13 @@ struct Metal {
     SplitStrain elastic(strain);
     const V before = hn::MulAdd(Splat(hardening), history.plastic_strain, Splat(radius));
     const V slip = elastic.Project(
-        elastic.trace, hn::MulAdd(Splat(elastic_share), Positive(elastic.shear_norm - before), before), strain);
+        elastic.trace, hn::MulAdd(Splat(elastic_share), Positive(elastic.shear_norm - before), before),
+        strain);
     // The logarithm of the stretches slips by a little more or less.
-    const V skew = Splat(6) * Determinant(elastic.shear) / hn::MulAdd(elastic.shear_norm, elastic.shear_norm, Splat(1e-30f));
-    history.plastic_strain = hn::MulAdd(Splat(SplitStrain::kRootTwoThirds) * slip, Positive(Splat(1) - skew), history.plastic_strain);
+    const V skew = Splat(6) * Determinant(elastic.shear) /
+                   hn::MulAdd(elastic.shear_norm, elastic.shear_norm, Splat(1e-30f));
+    history.plastic_strain = hn::MulAdd(Splat(SplitStrain::kRootTwoThirds) * slip, Positive(Splat(1) - skew),
+                                        history.plastic_strain);
     return elastic.Respond(material);
   }
 

@@ -50,10 +50,10 @@ struct Response {
 HWY_INLINE V SmallLog(V x) { return (x + x) / (Splat(2) + hn::Max(x, Splat(-0.99f))); }
 
 // A volume ratio that is summed from the flow drifts away from how tightly the particles really lie, since
-// they also slide past each other within a cell. This draws its logarithm towards what the grid measures, by a
-// share that goes with that slip, so not at all at rest. The grid also reads loose near a surface, so a void
-// is believed only up to half of `doubt`, and not at all beyond it. New particles crowd the old with no flow at
-// all, so near an emitter it also follows at the rate of its layers.
+// they also slide past each other within a cell. This draws its logarithm towards what the grid measures, by
+// a share that goes with that slip, so not at all at rest. The grid also reads loose near a surface, so a
+// void is believed only up to half of `doubt`, and not at all beyond it. New particles crowd the old with no
+// flow at all, so near an emitter it also follows at the rate of its layers.
 HWY_INLINE V DriftCorrection(V log_volume_ratio, const Flow& flow, V share, float doubt) {
   const V measured = hn::Neg(SmallLog(flow.crowding - Splat(1))),
           believed = Positive(Splat(doubt) - measured);
@@ -70,12 +70,14 @@ struct SplitStrain {
   // `strain` is F F^T - I.
   HWY_INLINE explicit SplitStrain(const Symmetric& strain) {
     trace = Splat(0.5f) * hn::Log1p(kFloats, hn::Max(Growth(strain), Splat(1e-6f - 1)));
-    const V shrink = hn::Exp(kFloats, Splat(-2.0f / 3) * trace), mean = Splat(1.0f / 3) * Total(strain.diagonal);
+    const V shrink = hn::Exp(kFloats, Splat(-2.0f / 3) * trace),
+            mean = Splat(1.0f / 3) * Total(strain.diagonal);
     shear = (Splat(0.5f) * shrink) * Symmetric{strain.diagonal - All3(mean), strain.off};
     shear_norm = hn::Sqrt(SquareNorm(shear));
   }
 
-  // The return map. Leaves `strain` as it is, bit for bit, where nothing yields. Returns the shear that slips.
+  // The return map. Leaves `strain` as it is, bit for bit, where nothing yields. Returns the shear that
+  // slips.
   HWY_INLINE V Project(V new_trace, V largest_shear, Symmetric& strain) {
     const auto slips = shear_norm > largest_shear;
     const auto yields = hn::Or(slips, new_trace != trace);
@@ -85,7 +87,8 @@ struct SplitStrain {
     shear_norm = hn::Min(shear_norm, largest_shear);
     trace = new_trace;
     const V growth = hn::Expm1(kFloats, Splat(2.0f / 3) * trace), scale = Splat(1) + growth;
-    const Symmetric kept = (scale + scale) * shear + Isotropic(hn::MulAdd(scale, MeanExcess(/*steps=*/1), growth));
+    const Symmetric kept =
+        (scale + scale) * shear + Isotropic(hn::MulAdd(scale, MeanExcess(/*steps=*/1), growth));
     for (int i = 0; i < 3; ++i) {
       strain.diagonal[i] = hn::IfThenElse(yields, kept.diagonal[i], strain.diagonal[i]);
       strain.off[i] = hn::IfThenElse(yields, kept.off[i], strain.off[i]);

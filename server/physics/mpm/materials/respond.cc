@@ -37,10 +37,13 @@ struct Lanes {
   HWY_INLINE M3 LoadGradient() const { return LoadMatrix(exchange.gradient, lane); }
   HWY_INLINE Symmetric LoadStrain() const { return LoadSymmetric(state.field + kStrain, lane); }
   HWY_INLINE Symmetric TrialStrain() const { return Deformed(LoadStrain(), LoadGradient()); }
-  HWY_INLINE History LoadHistory() const { return {Load(state[kVolume] + lane), Load(state[kPlasticStrain] + lane)}; }
+  HWY_INLINE History LoadHistory() const {
+    return {Load(state[kVolume] + lane), Load(state[kPlasticStrain] + lane)};
+  }
 
   // Storing only the change keeps rounding from creeping into a strain that does not yield.
-  HWY_INLINE void Remember(Keep keep, const Symmetric& trial, const Symmetric& change, const History& history) const {
+  HWY_INLINE void Remember(Keep keep, const Symmetric& trial, const Symmetric& change,
+                           const History& history) const {
     if (keep == Keep::kNothing) return;
     Store(history.volume, state[kVolume] + lane);
     Store(history.plastic_strain, state[kPlasticStrain] + lane);
@@ -70,12 +73,14 @@ HWY_INLINE Symmetric WithinBounds(const Symmetric& strain) {
   // No stretch of a small strain is out of them.
   const V square = SquareNorm(strain);
   if (hn::AllTrue(kFloats, square < Splat(0.9f))) return strain;
-  return hn::AllTrue(kFloats, hn::And(Growth(strain) > Splat(-0.95f), square < Splat(100))) ? strain : Bounded(strain);
+  return hn::AllTrue(kFloats, hn::And(Growth(strain) > Splat(-0.95f), square < Splat(100))) ? strain
+                                                                                            : Bounded(strain);
 }
 
 // For a model that works on the principal stretches.
 template <bool kWithMeasures, typename Model>
-HWY_INLINE void RunOnAxes(const Model& model, Lapse lapse, Packet* state, Exchange* exchanges, size_t vectors) {
+HWY_INLINE void RunOnAxes(const Model& model, Lapse lapse, Packet* state, Exchange* exchanges,
+                          size_t vectors) {
   Symmetric trials[kBatch * kPacketSize / kLanes];
   Svd svds[kBatch * kPacketSize / kLanes];
   for (size_t vector = 0; vector < vectors; ++vector) {
@@ -105,7 +110,9 @@ HWY_NOINLINE void Run(const Model model, Lapse lapse, Packet* state, Exchange* e
       lanes.Answer<kWithMeasures>(model.Respond(strain));
       if (lapse.keep == Keep::kAll) StoreSymmetric(strain, lanes.state.field + kStrain, lanes.lane);
     }
-  } else if constexpr (requires(Flow flow, V3 strain, History history) { model.Respond(flow, strain, history); }) {
+  } else if constexpr (requires(Flow flow, V3 strain, History history) {
+                         model.Respond(flow, strain, history);
+                       }) {
     RunOnAxes<kWithMeasures>(model, lapse, state, exchanges, vectors);
   } else {
     for (size_t vector = 0; vector < vectors; ++vector) {

@@ -1,5 +1,5 @@
-// A Newtonian liquid with water's pressure. It is Maxwell's, with a shear modulus as large as its bulk modulus,
-// and relaxes implicitly. So no viscosity shortens the substeps.
+// A Newtonian liquid with water's pressure. It is Maxwell's, with a shear modulus as large as its bulk
+// modulus, and relaxes implicitly. So no viscosity shortens the substeps.
 #if defined(ORRERY_MPM_VISCOUS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef ORRERY_MPM_VISCOUS_INL_H
 #undef ORRERY_MPM_VISCOUS_INL_H

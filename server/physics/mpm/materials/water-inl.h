@@ -13,12 +13,13 @@ HWY_BEFORE_NAMESPACE();
 namespace orrery::mpm::HWY_NAMESPACE {
 
 // It keeps a share of its shear. Beyond `most_growth` of log(J), it parts freely, and remembers by how much.
-HWY_INLINE Response<Symmetric> RespondAsLiquid(const Material& material, const Flow& flow, V kept_shear, float most_growth,
-                                               Symmetric& strain, History& history) {
+HWY_INLINE Response<Symmetric> RespondAsLiquid(const Material& material, const Flow& flow, V kept_shear,
+                                               float most_growth, Symmetric& strain, History& history) {
   SplitStrain elastic(strain);
   const V volume = elastic.trace + history.volume, trace = hn::Min(volume, Splat(most_growth));
   const V slip = elastic.Project(trace, kept_shear * elastic.shear_norm, strain);
-  history.volume = hn::Min(volume - trace + DriftCorrection(volume, flow, Splat(6) * slip, /*doubt=*/0.1f), Splat(4));
+  history.volume =
+      hn::Min(volume - trace + DriftCorrection(volume, flow, Splat(6) * slip, /*doubt=*/0.1f), Splat(4));
   Response<Symmetric> response = elastic.Respond(material);
   response.log_volume_ratio = volume;
   return response;

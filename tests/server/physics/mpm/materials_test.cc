@@ -16,8 +16,7 @@ class Point {
   Point(const ModelDef& model, const Matrix3d& deformation = Matrix3d::Identity())
       : material_({.model = model}) {
     const Matrix3d strain = deformation * deformation.transpose() - Matrix3d::Identity();
-    for (int i = 0; i < 6; ++i)
-      Set(state_[kStrain + i], strain(kEntries[i][0], kEntries[i][1]));
+    for (int i = 0; i < 6; ++i) Set(state_[kStrain + i], strain(kEntries[i][0], kEntries[i][1]));
     Flow(Matrix3d::Zero(), 0);
   }
 
@@ -137,7 +136,8 @@ TEST_P(MpmMaterials, SandShearsAsMohrAndCoulombSayAndRemembersBeingPulledApart) 
     const double number = 2 * rate * sand.grain_size / std::sqrt(point.Pressure() * 0.6 / 1000),
                  friction = std::sin(0.6) + 0.26 * number / (0.279 + number);
     EXPECT_GT(point.PlasticStrain(), 0.05);
-    EXPECT_NEAR((stress(0, 0) - stress(2, 2)) / 2, point.Pressure() * friction + 500 * std::cos(0.6), 5) << rate;
+    EXPECT_NEAR((stress(0, 0) - stress(2, 2)) / 2, point.Pressure() * friction + 500 * std::cos(0.6), 5)
+        << rate;
   }
 
   Point loose(SandDef{});

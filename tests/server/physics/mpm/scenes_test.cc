@@ -171,8 +171,12 @@ constexpr const char* kSteel = "density: 7850, metal: {youngs_modulus: 2.1e11, y
 
 // Explicit substeps would number 360,000.
 TEST(Mpm, ASlowPressTakesImplicitSteps) {
-  Simulation run = MpmScene{{0.02, 0.02, 0.03}, 0.0025, 0.01, MaterialOf(kSteel, BoxFill({0.005, 0.005, 0}, {0.015, 0.015, 0.02})),
-                            "bodies: [{friction: 0, shape: {box: {size: [1, 1, 0.01]}}, path: {position: ['0', '0', '0.025 - 1e-7 * t']}}]"}
+  Simulation run = MpmScene{{0.02, 0.02, 0.03},
+                            0.0025,
+                            0.01,
+                            MaterialOf(kSteel, BoxFill({0.005, 0.005, 0}, {0.015, 0.015, 0.02})),
+                            "bodies: [{friction: 0, shape: {box: {size: [1, 1, 0.01]}}, path: {position: "
+                            "['0', '0', '0.025 - 1e-7 * t']}}]"}
                        .Start();
   const double start = Mean(run.Group(1).Rows("position")).z;
   EXPECT_LT(run.Step(10).Count("substeps"), 100);
@@ -185,15 +189,23 @@ TEST(Mpm, ASlowPressTakesImplicitSteps) {
 
 TEST(Mpm, AStiffBarBouncesWhateverTheStep) {
   for (const double dt : {1e-5, 1e-3, 0.02}) {
-    Simulation run = MpmScene{{0.06, 0.06, 0.4}, 0.01, dt, MaterialOf(kSteel, BoxFill({0.02, 0.02, 0.005}, {0.04, 0.04, 0.205}, {0, 0, -1})), kWeightless}.Start();
+    Simulation run =
+        MpmScene{{0.06, 0.06, 0.4},
+                 0.01,
+                 dt,
+                 MaterialOf(kSteel, BoxFill({0.02, 0.02, 0.005}, {0.04, 0.04, 0.205}, {0, 0, -1})),
+                 kWeightless}
+            .Start();
     EXPECT_NEAR(Mean(run.Step(static_cast<int>(std::round(0.02 / dt))).Rows("velocity")).z, 0.95, 0.05) << dt;
   }
 }
 
 TEST(Mpm, FillsThatLieFlushAreOneSolidAndOthersAreNot) {
   for (const double gap : {0.0, 1e-4}) {
-    const std::string halves = BoxFill({0.1, 0.04, 0.04}, {0.2, 0.08, 0.08}, {-0.1, 0, 0}) + BoxFill({0.2 + gap, 0.04, 0.04}, {0.3, 0.08, 0.08}, {0.1, 0, 0});
-    Simulation run = MpmScene{{0.4, 0.12, 0.12}, 0.02, 0.3, MaterialOf("elastic: {}", halves), kWeightless}.Start();
+    const std::string halves = BoxFill({0.1, 0.04, 0.04}, {0.2, 0.08, 0.08}, {-0.1, 0, 0}) +
+                               BoxFill({0.2 + gap, 0.04, 0.04}, {0.3, 0.08, 0.08}, {0.1, 0, 0});
+    Simulation run =
+        MpmScene{{0.4, 0.12, 0.12}, 0.02, 0.3, MaterialOf("elastic: {}", halves), kWeightless}.Start();
     const std::vector<Vec3> positions = run.Step().Rows("position");
     EXPECT_NEAR(Quantile(positions, 0, 1) - Quantile(positions, 0, 0), gap == 0 ? 0.19 : 0.25, 0.005);
   }

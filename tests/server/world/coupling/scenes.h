@@ -26,7 +26,8 @@ inline bool IsLiquid(const std::string& kind) { return kind == "flip" || kind ==
 inline std::string Particles(const std::string& kind, double spacing, const std::string& fields) {
   if (IsLiquid(kind))
     return absl::StrCat("liquids: [{method: ", kind, ", spacing: ", spacing, ", ", fields, "}], ");
-  return absl::StrCat("mpm: {cell_size: ", 2 * spacing, ", resolves_sound: true, materials: [{", kind, ": {}, ", fields, "}]}, ");
+  return absl::StrCat("mpm: {cell_size: ", 2 * spacing, ", resolves_sound: true, materials: [{", kind,
+                      ": {}, ", fields, "}]}, ");
 }
 
 // Of all groups.
