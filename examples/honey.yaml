@@ -3,7 +3,7 @@ name: Honey
 dt: 0.01
 steps: 60
 domain: {min: [-0.05, -0.05, 0], max: [0.05, 0.05, 0.25]}
-ground: {friction: 10}
+ground: {}
 mpm:
   cell_size: 0.002
   materials:

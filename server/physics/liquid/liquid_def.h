@@ -1,6 +1,7 @@
 // The definition of a scene's liquids, in SI units.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -30,13 +31,14 @@ struct TankDef {
   enum class Method { kPositionBased, kFlip };
 
   Method method = Method::kFlip;
-  Aabb domain;                    // m
-  double wall_friction = 0;       // Coulomb coefficient
-  bool stands_on_ground = false;  // Whether the domain's floor is the ground.
-  Vec3 gravity = {0, 0, -9.81};   // m/s^2
-  double spacing = 0.01;          // m
-  double tolerance = 0.005;       // mean compression
-  bool is_of_materials = false;   // Whether its liquids are materials of `mpm`, and so have their arrays.
+  Aabb domain;               // m
+  double wall_friction = 0;  // Coulomb coefficient
+  // The walls on which there is no slip, as at the ground: the lower and the upper along x, y and z.
+  std::array<bool, 6> holds = {};
+  Vec3 gravity = {0, 0, -9.81};  // m/s^2
+  double spacing = 0.01;         // m
+  double tolerance = 0.005;      // mean compression
+  bool is_of_materials = false;  // Whether its liquids are materials of `mpm`, and so have their arrays.
   std::vector<LiquidDef> liquids;
   std::vector<Collider> bodies;                // as they start, which the fills leave out
   std::map<uint32_t, std::string> body_names;  // By id, for those that the scene names.

@@ -12,7 +12,7 @@ namespace {
 struct Touch {
   uint32_t cell;  // The first node of its stencil in the tile.
   uint32_t index;
-  double gap;
+  double gap, radius;
   Vec3 place, normal;
 };
 
@@ -48,17 +48,17 @@ class BinContacts {
       const SurfaceQuery::Items& items = near.ItemsAt(packet.Vector(kPosition, lane));
       if (items.empty()) continue;
       const TouchPlanes planes = near.surface().Find(items, near.InBody(packet.Position(lane)), reach);
-      for (const TouchPlane& plane : planes) Eject(plane, near, packet, lane);
-      const Vec3 place = packet.Position(lane), point = near.InBody(place);
       const Packet& motion = matter_.particles.motion[bin_.first + index / kPacketSize];
       const double radius = space_.spacing * (0.5 + motion[kSurfaceOffset][lane]);
+      for (const TouchPlane& plane : planes) Eject(plane, near, radius, packet, lane);
+      const Vec3 place = packet.Position(lane), point = near.InBody(place);
       const Vec3 velocity = motion.Vector(kVelocity, lane) - collider.motion.twist().At(near.ArmOf(place));
       const Vec3 move = near.DirectionInBody(
           std::min(lookahead.time, lookahead.distance / (Norm(velocity) + 1e-300)) * velocity);
       for (const TouchPlane& first : planes) {
         const TouchPlane plane = PlaneAlong(first, near.surface(), items, point, radius, move);
         touches_.push_back({CellOf(packet.Vector(kPosition, lane)), index, plane.Distance(point) - radius,
-                            place, near.InWorld(plane.normal)});
+                            radius, place, near.InWorld(plane.normal)});
       }
     }
     std::ranges::sort(touches_, Yielding(),
@@ -93,9 +93,11 @@ class BinContacts {
     return {normal, Dot(normal, point) - radius};
   }
 
-  void Eject(const TouchPlane& plane, const NearBody& near, Packet& packet, size_t lane) const {
+  void Eject(const TouchPlane& plane, const NearBody& near, double radius, Packet& packet,
+             size_t lane) const {
     Vec3 place = packet.Position(lane);
-    const double depth = kTuning.min_body_distance * space_.spacing - plane.Distance(near.InBody(place));
+    const double depth =
+        kTuning.min_body_distance * std::min(2 * radius, space_.spacing) - plane.Distance(near.InBody(place));
     if (depth <= 0) return;
     const Vec3 move = std::min(depth, space_.spacing / 2) * near.InWorld(plane.normal);
     for (int axis = 0; axis < 3; ++axis) {
@@ -164,10 +166,13 @@ class BinContacts {
       YieldPoint(100);
       Touch& touch = touches_[i];
       if (touch.index == kNone || Dot(touch.normal, nearest.normal) < kTuning.least_normal_cosine) continue;
+      // The particles of a solid that is round or tilted touch one after another, each with a row of its own.
+      const double lag = (touch.gap - std::max(nearest.gap, 0.0)) / space_.spacing;
+      if (material.phase == Phase::kSolid && lag > 0.02 && lag < 0.5) continue;
       touch.index = kNone;
-      if (touch.gap > std::max(nearest.gap, 0.0) + space_.spacing / 4) continue;
-      const double farthest = std::isinf(contact.friction) ? 1.5 * space_.spacing : space_.spacing / 2;
-      const Vec3 foot = -std::clamp(touch.gap + space_.spacing / 2, 0.0, farthest) * touch.normal;
+      if (lag > 0.25) continue;
+      const double farthest = std::isinf(contact.friction) ? 1.5 * space_.spacing : touch.radius;
+      const Vec3 foot = -std::clamp(touch.gap + touch.radius, 0.0, farthest) * touch.normal;
       AddWeights(touch, foot, terms);
       contact.normal += touch.normal;
       contact.arm += near.ArmOf(touch.place) + foot;

@@ -284,9 +284,9 @@ void ContactRows::DriftBodies(double h) {
 }
 
 // A row is as stiff as the matter at its nodes, so it does not make the equations harder to solve. Friction
-// is bounded by the load of the round before, which makes each round convex. In the first, what touches
-// sticks.
-void ContactRows::SetStiffnesses(std::span<const float> compliances, double per_second) {
+// is bounded by the load of the round before, which makes each round convex. Matter that is not loaded yet
+// has no such bound, and so at first sticks where it touches.
+void ContactRows::SetStiffnesses(std::span<const float> compliances, double per_second, bool is_loaded) {
   for (Patch& patch : patches_) {
     YieldPoint(5 * patch.terms.size());
     for (Row& row : patch.rows) {
@@ -296,7 +296,8 @@ void ContactRows::SetStiffnesses(std::span<const float> compliances, double per_
       row.normal_mass = row.tangent_mass = compliance > 0 ? 1 / compliance : 0;
       row.normal_impulse *= static_cast<float>(per_second);
       row.friction_impulse *= static_cast<float>(per_second);
-      row.load = row.gap < 1e-3 * space_.spacing ? row.normal_mass * static_cast<float>(space_.spacing) : 0;
+      const bool sticks = !is_loaded && row.gap < 1e-3 * space_.spacing;
+      row.load = sticks ? row.normal_mass * static_cast<float>(space_.spacing) : row.normal_impulse;
     }
   }
 }

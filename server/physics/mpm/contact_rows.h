@@ -67,8 +67,6 @@ class ContactRows {
   // Orders the rows, once the grid has its velocities.
   void Prepare(Executor& executor);
 
-  bool has_bodies() const { return has_bodies_; }
-
   // Ends a kick that lasted `kick` seconds, so that the contacts hold through a drift of `drift` seconds.
   void Solve(double kick, double drift, Executor& executor);
 
@@ -106,7 +104,7 @@ class ContactRows {
   void PushBodies(double scale, bool dynamic_too);
 
   // For an implicit step. The rows' impulses are then multipliers, in units of force.
-  void SetStiffnesses(std::span<const float> compliances, double per_second);
+  void SetStiffnesses(std::span<const float> compliances, double per_second, bool is_loaded);
   void AddPenalties(bool updates, std::span<Impulse> on_bodies, Executor& executor);
 
   const Space& space_;

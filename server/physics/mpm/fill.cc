@@ -59,7 +59,7 @@ double SurfaceOffset(const Region& region, const Vec3& point, double spacing) {
     depth = std::min(cylinder->radius - across,
                      cylinder->inner_radius > 0 ? across - cylinder->inner_radius : HUGE_VAL);
   }
-  return depth < spacing ? std::max(depth / spacing, kTuning.min_body_distance) - 0.5 : 0;
+  return depth < spacing ? std::max(depth / spacing, kTuning.least_surface_depth) - 0.5 : 0;
 }
 
 void SetMotion(const Space& space, const Fill& fill, const Vec3& point, const Vec3& center, size_t lane,

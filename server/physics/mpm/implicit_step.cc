@@ -12,6 +12,12 @@ namespace {
 
 constexpr Quad kXyz = {1, 1, 1, 0};
 
+// At rest, the error of a step counts against this share of the energy that is stored.
+constexpr double kStoredShare = 0.01;
+
+// A new grid upsets the balance a little, so a first acceleration counts as a vibration only by this share.
+constexpr double kAccelerationShare = 0.01;
+
 Quad ToQuad(const Vec3& a) { return AsQuad(ToFloat4(a)); }
 
 // The moment that gives a body an angular acceleration.
@@ -59,7 +65,7 @@ void ImplicitStep::ListUnknowns() {
       of_nodes[node] = compliances_.emplace_back(static_cast<float>(1 / (grid_.start[node].w * rate2)));
     }
   }
-  rows_.SetStiffnesses(of_nodes, 1 / explicit_substep_);
+  rows_.SetStiffnesses(of_nodes, 1 / explicit_substep_, /*is_loaded=*/stored_energy_ > 0);
 
   std::vector<double> stiffnesses(rows_.bodies_.size());
   for (const Patch& patch : rows_.patches_) {
@@ -81,7 +87,8 @@ void ImplicitStep::FindFirstForces() {
   const size_t count = kBlockNodes * grid_.topology.blocks.size();
   YieldPoint(2 * count);
   for (size_t node = 0; node < count; ++node) grid_.velocity[node] = {0, 0, 0, grid_.velocity[node].w};
-  ScatterForces(matter_, {.keep = Keep::kNothing}, executor_);
+  ScatterForces(matter_, {.keep = Keep::kNothing, .energies = energies_}, executor_);
+  stored_energy_ = std::accumulate(energies_.begin(), energies_.end(), 0.0);
   grid_.Kick(explicit_substep_, matter_.space.gravity, executor_);
 
   const std::span<Collider> bodies = rows_.bodies_;
@@ -128,6 +135,7 @@ Twist ImplicitStep::BodyMove(const Vector& shifts, size_t body) const {
           AsFloat4(shifts[first + 1]).xyz() / rows_.bodies_[bodies_[body]].reach};
 }
 
+// The first call is for no shifts.
 void ImplicitStep::Evaluate(const Vector& shifts, Vector& gradient, bool updates_multipliers) {
   const FlushDenormals flush;
   ++evaluations_;
@@ -144,11 +152,19 @@ void ImplicitStep::Evaluate(const Vector& shifts, Vector& gradient, bool updates
                            .energies = updates_multipliers ? energies_ : std::span<double>()},
                           executor_);
   grid_.Kick(1, matter_.space.gravity, executor_);
+  const auto h = static_cast<float>(h_), rate2 = static_cast<float>(1 / (h_ * h_));
+  double work = 0;
+  for (size_t i = 0; i < nodes_.size(); ++i) {
+    const Quad acceleration = kXyz * AsQuad(grid_.velocity[nodes_[i]]);
+    if (i == accelerations_at_rest_.size()) accelerations_at_rest_.push_back(acceleration);
+    work += grid_.start[nodes_[i]].w *
+            Dot3(shifts[i], rate2 * shifts[i] + accelerations_at_rest_[i] - acceleration);
+  }
+  scale_ = std::abs(work) / 2 + kStoredShare * stored_energy_;
   std::vector<Impulse> forces(bodies_.empty() ? 0 : rows_.bodies_.size());
   rows_.AddPenalties(updates_multipliers, forces, executor_);
 
   gradient.resize(shifts.size());
-  const auto h = static_cast<float>(h_), rate2 = static_cast<float>(1 / (h_ * h_));
   for (size_t i = 0; i < nodes_.size(); ++i) {
     const Quad start = AsQuad(grid_.start[nodes_[i]]);
     gradient[i] = start[3] * kXyz * (rate2 * (shifts[i] - h * start) - AsQuad(grid_.velocity[nodes_[i]]));
@@ -205,7 +221,6 @@ bool ImplicitStep::Minimize(int most_evaluations) {
     }
     if (iteration % kExactPeriod == kExactPeriod - 1) Evaluate(shifts_, gradient_);
     gains[iteration % kWindow] = -slope * share * length / 2;
-    scale_ = std::abs(Product(shifts_, gradient_) - Product(shifts_, gradient_at_rest_)) / 2;
     if (std::accumulate(gains.begin(), gains.end(), 0.0) < math::Squared(kTuning.implicit_tolerance) * scale_)
       return true;
     length *= 1.3 * share;
@@ -238,7 +253,7 @@ double ImplicitStep::LargestLoss() const {
     pieces[PieceOf(matter_.particles.bins[bin].field)].energy += energies_[bin];
   Sums all;
   for (size_t piece = 0; piece < pieces.size(); ++piece) {
-    pieces[piece].loss += std::abs(works[piece]);
+    pieces[piece].loss += kAccelerationShare * std::abs(works[piece]);
     all.energy += pieces[piece].energy;
   }
   for (size_t i = 0; i < bodies_.size(); ++i) {
@@ -258,6 +273,55 @@ double ImplicitStep::LargestLoss() const {
     if (!(loss <= largest * allowed)) largest = loss / allowed;
   }
   return largest;
+}
+
+// Rounding can hide from the iterations a load that would move a piece as a whole, since inertia is so weak
+// beside its stiffness. So the forces on each must add up, but for a small share of its contacts' own.
+bool ImplicitStep::IsInBalance(const Vector& gradient) const {
+  struct Sums {
+    Vec3 force, moment, center, doubt;
+    double mass = 0;
+    Aabb box = Aabb::Empty();
+  };
+  std::vector<Sums> pieces(is_touching_.size());
+  const Space& space = matter_.space;
+  YieldPoint(40 * nodes_.size());
+  for (size_t i = 0; i < nodes_.size(); ++i) {
+    const auto [key, field] = grid_.topology.blocks[nodes_[i] / kBlockNodes];
+    const uint32_t x = nodes_[i] % kBlockSide, y = nodes_[i] / kBlockSide % kBlockSide,
+                   z = nodes_[i] % kBlockNodes / (kBlockSide * kBlockSide);
+    const Vec3 place = space.Center(key) + Times(space.cell, {1.0 * x, 1.0 * y, 1.0 * z}) +
+                       AsFloat4(shifts_[i]).xyz(),
+               force = AsFloat4(gradient[i]).xyz();
+    const Float4& start = grid_.start[nodes_[i]];
+    const double doubt =
+        start.w * kTuning.implicit_tolerance * (Norm(space.gravity) + Norm(start.xyz()) / (10 * h_)) +
+        1e-5 * Norm(force);
+    Sums& sums = pieces[PieceOf(field)];
+    sums = {sums.force + force,
+            sums.moment + Cross(place, force),
+            sums.center + start.w * place,
+            sums.doubt + Vec3{doubt, doubt, doubt},
+            sums.mass + start.w,
+            sums.box.Including(place)};
+  }
+  for (const Patch& patch : rows_.patches_) {
+    YieldPoint(30 * patch.rows.size());
+    for (const Patch::Row& row : patch.rows) {
+      const double grip = std::clamp(row.friction, 0.01f, 1.0f);
+      const Vec3 size = row.normal_impulse * (Abs(AsFloat4(row.normal).xyz()) + Vec3{grip, grip, grip});
+      for (const uint32_t term : {row.first_term, row.end_term - 1})
+        pieces[PieceOf(grid_.topology.blocks[patch.terms[term].node / kBlockNodes].field)].doubt +=
+            kTuning.implicit_imbalance / 2 * Abs(size);
+    }
+  }
+  return std::ranges::all_of(pieces, [](const Sums& sums) {
+    if (sums.mass == 0) return true;
+    const Vec3 excess = Abs(sums.force) - sums.doubt,
+               moment = sums.moment - Cross(sums.center / sums.mass, sums.force);
+    return std::max({excess.x, excess.y, excess.z}) <= 0 &&
+           Norm(moment) <= Norm(sums.doubt) * Norm(sums.box.max - sums.box.min) / 4;
+  });
 }
 
 // Backward Euler would let a free piece fall twice too far.
@@ -288,24 +352,27 @@ ImplicitStep::Outcome ImplicitStep::Try(int most_evaluations) {
   ListUnknowns();
   Guess();
 
-  Evaluate(Vector(shifts_.size()), gradient_at_rest_);
+  Evaluate(Vector(shifts_.size()), gradient_);
   Evaluate(shifts_, gradient_);
   double loss = 0;
+  bool is_in_balance = false;
   for (int round = 0; round < kMostRounds; ++round) {
     if (!Minimize(most_evaluations)) return {false, 0.25, evaluations_};
     Vector before;
     Evaluate(shifts_, before, /*updates_multipliers=*/true);
     loss = LargestLoss();
     if (!(loss < 100)) break;
+    is_in_balance = IsInBalance(before);
     Evaluate(shifts_, gradient_);
     double change = 0;
     for (size_t i = 0; i < before.size(); ++i)
       change += compliances_[i] * Dot3(gradient_[i] - before[i], gradient_[i] - before[i]);
-    if (change < 10 * math::Squared(kTuning.implicit_tolerance) * scale_) break;
+    if (is_in_balance && change < 10 * math::Squared(kTuning.implicit_tolerance) * scale_) break;
   }
   const double wear =
       std::max(survey_.travel / step_.most_travel(), survey_.distortion / kTuning.max_implicit_distortion);
   const double excess = std::max(std::sqrt(loss), wear);
+  if (excess <= 1 && !is_in_balance) return {false, 0, evaluations_};
   if (excess <= 1) Take();
   return {excess <= 1, excess < 0.2 ? 4 : excess < 1e6 ? 0.8 / excess : 0, evaluations_};
 }

@@ -41,6 +41,7 @@ class ImplicitStep {
   void Evaluate(const Vector& shifts, Vector& gradient, bool updates_multipliers = false);
   bool Minimize(int most_evaluations);
   double LargestLoss() const;
+  bool IsInBalance(const Vector& gradient) const;
   void Take();
   Twist BodyMove(const Vector& shifts, size_t body) const;
   static double Product(const Vector& a, const Vector& b);
@@ -56,10 +57,12 @@ class ImplicitStep {
   std::vector<uint32_t> bodies_;
   MeteredVector<float> compliances_;  // The diagonal preconditioner.
   std::vector<uint8_t> is_touching_;  // For each piece.
-  Vector first_accelerations_, shifts_, gradient_, gradient_at_rest_;
+  Vector first_accelerations_, shifts_, gradient_;
+  Vector accelerations_at_rest_;  // With no contacts.
   std::vector<double> energies_;  // For each bin.
   Survey survey_;
-  double scale_ = 0;  // The work along the shifts, against which the error is measured.
+  double stored_energy_ = 0;
+  double scale_ = 0;  // The energy of the last shifts, against which the error is measured.
   int evaluations_ = 0;
 };
 

@@ -109,12 +109,17 @@ Quad ReachesOf(std::span<const Quad> offsets, const std::array<Vec3, 4>& directi
 // How far those reach that are in the node's own column along the direction, or `otherwise` if none is.
 float ReachInColumn(std::span<const Quad> offsets, Quad direction, float otherwise) {
   constexpr float kRadius = 0.6f;  // A column has the area of a cell's side, and a little more.
-  float most = -HUGE_VALF;
+  float most = -HUGE_VALF, sum = 0, count = 0;
   for (const Quad offset : offsets) {
-    const float along = Dot3(offset, direction);
-    most = std::max(
-        most, Dot3(offset, offset) - along * along < kRadius * kRadius ? along + offset[3] : -HUGE_VALF);
+    const float along = Dot3(offset, direction), reach = along + offset[3];
+    if (Dot3(offset, offset) - along * along >= kRadius * kRadius) continue;
+    most = std::max(most, reach);
+    if (offset[3] == 0 || reach < otherwise - 0.5f) continue;
+    sum += reach;
+    ++count;
   }
+  // A round surface slopes within the column, and the node is at its middle.
+  if (count > 0) return std::max(sum / count, most - 0.25f);
   return most > -HUGE_VALF ? most : otherwise;
 }
 

@@ -16,19 +16,11 @@ class Joiner {
   explicit Joiner(const MpmDef& def) : lattice_(def.Places()), sets_(def.Regions().size()) {
     for (uint32_t material = 0; material < def.materials.size(); ++material) {
       const MaterialDef& own = def.materials[material];
-      Aabb velocities = {{HUGE_VAL, HUGE_VAL, HUGE_VAL}, {-HUGE_VAL, -HUGE_VAL, -HUGE_VAL}};
-      for (const Fill& fill : own.fills) {
-        const Aabb bounds = BoundsOf(fill.region);
-        const double swirl =
-            fill.field.fastest + Norm(fill.angular_velocity) * Norm(bounds.max - bounds.min) / 2;
-        const Vec3 spread = {swirl, swirl, swirl};
-        velocities = velocities.Including(fill.velocity - spread).Including(fill.velocity + spread);
-      }
       const auto first = static_cast<uint32_t>(fills_.size());
       for (const Fill& fill : own.fills) {
         const bool may_part = PhaseOf(own.model) == Phase::kSolid && own.fills.size() > 1;
         if (!may_part) sets_.Unite(first, static_cast<uint32_t>(fills_.size()));
-        fills_.push_back({&fill, material, may_part, Norm(velocities.max - velocities.min)});
+        fills_.push_back({&fill, material, may_part});
       }
     }
   }
@@ -64,11 +56,19 @@ class Joiner {
     const Fill* fill;
     uint32_t material;
     bool may_part;
-    double speed_range;  // Among all fills of its material, m/s.
   };
 
   static Vec3 VelocityAt(const Fill& fill, const Vec3& point) {
     return fill.velocity + fill.FieldAt(point) + Cross(fill.angular_velocity, point - CenterOf(fill.region));
+  }
+
+  // How far the velocities within two fills may differ, m/s.
+  static double SpeedRange(const Fill& a, const Fill& b) {
+    const auto swirl = [](const Fill& fill) {
+      const Aabb bounds = BoundsOf(fill.region);
+      return 2 * fill.field.fastest + Norm(fill.angular_velocity) * Norm(bounds.max - bounds.min);
+    };
+    return Norm(a.velocity - b.velocity) + swirl(a) + swirl(b);
   }
 
   // The place next to the run's place `x` along `way` is in the fill `other`.
@@ -82,7 +82,7 @@ class Joiner {
                                                       lattice_.OffsetOf(2, run.z)};
     const Vec3 step = lattice_.spacing() * way;
     const Vec3 jump = VelocityAt(*fills_[a].fill, from) - VelocityAt(*fills_[b].fill, from + step);
-    if (Norm(jump - Dot(jump, way) * way) > fills_[a].speed_range / 2) return;
+    if (Norm(jump - Dot(jump, way) * way) > SpeedRange(*fills_[a].fill, *fills_[b].fill) / 2) return;
     double inside = 0, outside = 1;
     for (int i = 0; i < kBisections; ++i) {
       YieldPoint(200);

@@ -78,6 +78,10 @@ struct Tuning {
   // Test: MpmFamily.ACantileverDroopsAsTimoshenkoSays.
   double implicit_tolerance = 1e-3;
 
+  // The share of its contacts' forces by which a piece may be out of balance. Chosen.
+  // Test: Mpm.AStiffBlockThatTouchesAWallStillFeelsGravity.
+  double implicit_imbalance = 0.02;
+
   // The share of a piece's energy that it may damp, which is 6% in a period of a vibration. Chosen.
   // Test: Mpm.AStiffBarBouncesWhateverTheStep.
   double implicit_loss = 1e-4;
@@ -117,6 +121,10 @@ struct Tuning {
   // An emitter adds nothing where particles lie this many times as densely as at rest. Fitted.
   // Test: Emitter.BuriedSandHasItsDensity.
   float emitter_max_packing = 2.2f;
+
+  // A particle of a round fill counts as at least so deep below its surface, in spacings. Chosen.
+  // Test: Mpm.ABallRollsOn.
+  double least_surface_depth = 0.03;
 
   // The nearest that a particle gets to a body, in spacings. It is more than a body's copy may lag.
   // Test: CouplingAccuracy.ALightCupOnATableHoldsItsWater.

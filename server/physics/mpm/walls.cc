@@ -55,6 +55,7 @@ class WallFinder {
     const float position = matter_.space.WallIn(bin.tile, wall_);
     const auto spacing = static_cast<float>(matter_.space.spacing / matter_.space.cell[normal_]);
     nearest.fill(kFar);
+    Distances sums = {}, counts = {};
     for (size_t done = 0; done < bin.count; done += kPacketSize) {
       const Packet& packet = matter_.particles.state[bin.first + done / kPacketSize];
       const Packet& motion = matter_.particles.motion[bin.first + done / kPacketSize];
@@ -66,8 +67,17 @@ class WallFinder {
         distances[lane] =
             std::abs(packet[kPosition + normal_][lane] - position) - spacing * motion[kSurfaceOffset][lane];
       }
-      for (size_t lane = 0; lane < std::min<size_t>(kPacketSize, bin.count - done); ++lane)
+      for (size_t lane = 0; lane < std::min<size_t>(kPacketSize, bin.count - done); ++lane) {
         nearest[columns[lane]] = std::min(nearest[columns[lane]], distances[lane]);
+        if (motion[kSurfaceOffset][lane] == 0 || distances[lane] > 1) continue;
+        sums[columns[lane]] += distances[lane];
+        ++counts[columns[lane]];
+      }
+    }
+    // A round surface slopes within a column, and the node is at its middle.
+    for (size_t column = 0; column < sums.size(); ++column) {
+      if (counts[column] > 0)
+        nearest[column] = std::min(sums[column] / counts[column], nearest[column] + spacing / 2);
     }
   }
 

@@ -47,7 +47,7 @@ class Ruler {
   }
 
  private:
-  double cell() const { return is_flip_ ? 2 * spacing_ : spacing_; }
+  double cell() const { return is_flip_ ? fields_.spacings_per_cell * spacing_ : spacing_; }
 
   const TankFields& fields_;
   bool is_flip_;
@@ -74,11 +74,10 @@ class DepthGauge {
       : domain_(tank.domain),
         regions_(RegionsOf(tank)),
         bodies_(tank.spacing, fixed_bodies, 0),
-        up_(-1 * Unit(tank.gravity)),
         limit_(limit) {}
 
   // The greatest depth in a fill, or some depth beyond the limit. It is 0 if no sample is wet.
-  double DepthOf(const Region& region) const {
+  double DepthOf(const Region& region, const Vec3& up) const {
     constexpr std::array<double, 5> kShares = {0.5, 0.25, 0.75, 0.02, 0.98};
     const Aabb bounds = BoundsOf(region);
     const Vec3 low = Max(bounds.min, domain_.min), size = Min(bounds.max, domain_.max) - low;
@@ -86,9 +85,22 @@ class DepthGauge {
     for (size_t i = 0; i < 125 && depth < limit_; ++i) {
       const Vec3 point = low + Times(size, {kShares[i % 5], kShares[i / 5 % 5], kShares[i / 25]});
       if (Contains(region, point) && IsWet(point))
-        depth = std::max(depth, WetLength(point, up_) + WetLength(point, -1 * up_));
+        depth = std::max(depth, WetLength(point, up) + WetLength(point, -1 * up));
     }
     return depth;
+  }
+
+  // The same along the axis on which that is least. An axis on which it spans the domain does not count.
+  double ThicknessOf(const Region& region) const {
+    double least = limit_;
+    for (int axis = 0; axis < 3; ++axis) {
+      Vec3 way;
+      way[axis] = 1;
+      const double length = DepthOf(region, way);
+      if (length < (1 - kWidthSlack) * (domain_.max[axis] - domain_.min[axis]))
+        least = std::min(least, length);
+    }
+    return least;
   }
 
  private:
@@ -113,20 +125,24 @@ class DepthGauge {
   Aabb domain_;
   std::vector<Region> regions_;
   ColliderSet bodies_;
-  Vec3 up_;
   double limit_;
 };
 
 void CheckDepths(const TankDef& tank, const TankFields& fields, std::span<Collider> fixed_bodies,
                  const Ruler& ruler) {
   constexpr int kMostFills = 64;  // Each is measured against all the others.
-  if (Square(tank.gravity) == 0) return;
   const DepthGauge gauge(tank, fixed_bodies, ruler.limit());
   int measured = 0;
   for (int i = 0; i < std::ssize(tank.liquids); ++i) {
     const std::vector<Fill>& fills = tank.liquids[i].fills;
-    for (int j = 0; j < std::ssize(fills) && measured < kMostFills; ++j, ++measured)
-      ruler.Check(Indexed(fields.PathOf(i) + ".fill", j), "is", gauge.DepthOf(fills[j].region), "deep");
+    for (int j = 0; j < std::ssize(fills) && measured < kMostFills; ++j, ++measured) {
+      const std::string path = Indexed(fields.PathOf(i) + ".fill", j);
+      if (i < std::ssize(fields.is_solid) && fields.is_solid[i]) {
+        ruler.Check(path, "is", gauge.ThicknessOf(fills[j].region), "thick");
+      } else if (Square(tank.gravity) > 0) {
+        ruler.Check(path, "is", gauge.DepthOf(fills[j].region, -1 * Unit(tank.gravity)), "deep");
+      }
+    }
   }
 }
 

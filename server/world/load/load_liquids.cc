@@ -157,7 +157,7 @@ std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setti
 
   tank.domain = *setting.domain;
   if (setting.ground && !scene.ground().passes_liquids()) {
-    tank.stands_on_ground = setting.ground->position >= tank.domain.min.z;
+    tank.holds[4] = setting.ground->position >= tank.domain.min.z;
     tank.domain.min.z = std::max(tank.domain.min.z, setting.ground->position);
     WarnOfBuriedEmitters(scene, tank.domain.min.z, check);
     if (tank.domain.min.z + tank.spacing > tank.domain.max.z && tank.domain.min.z > setting.domain->min.z) {

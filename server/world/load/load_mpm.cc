@@ -163,9 +163,7 @@ TankDef AsTank(const mpm::MpmDef& def, const Setting& setting) {
     if (const auto* const viscous = std::get_if<mpm::ViscousDef>(&material.model)) {
       liquid.bulk_modulus = viscous->bulk_modulus;
       liquid.viscosity = viscous->viscosity;
-      // A friction this large leaves no slip under any load.
-      tank.wall_friction = setting.wall_friction > 0 ? 1e6 : 0;
-      tank.stands_on_ground = def.friction[4] > 0;
+      for (size_t wall = 0; wall < tank.holds.size(); ++wall) tank.holds[wall] = def.friction[wall] > 0;
     }
   }
   AddBodies(setting, tank);
@@ -253,9 +251,15 @@ std::vector<SolverPlan> LoadMpm(const v1::Scene& scene, const Setting& setting, 
   if (check.error_count() > 0) return {};
 
   const TankDef tank = AsTank(def, setting);
-  const TankFields fields = {"mpm.materials", kSizePath, "cell_size", def.cell_size / def.Spacing(),
-                             "the material"};
-  const bool is_implicit = !in.resolves_sound() && AreImplicitLiquids(def);
+  TankFields fields = {"mpm.materials", kSizePath, "cell_size", def.cell_size / def.Spacing(),
+                       "the material"};
+  // Two implicit liquids would each answer for a body without seeing the other's load.
+  const bool shares_bodies =
+      !scene.liquids().empty() && std::ranges::any_of(def.bodies, &Collider::is_dynamic);
+  const bool is_implicit = !in.resolves_sound() && !shares_bodies && AreImplicitLiquids(def);
+  if (!is_implicit) fields.spacings_per_cell = fields.size_per_spacing;
+  for (const mpm::MaterialDef& material : def.materials)
+    fields.is_solid.push_back(mpm::PhaseOf(material.model) == mpm::Phase::kSolid);
   if (!is_implicit && def.particles_per_cell < 3 &&
       std::ranges::any_of(in.materials(), &v1::MpmMaterial::has_water))
     check.Warn("mpm.particles_per_cell", "with fewer than 3, water that splashes loses some of its volume");

@@ -14,6 +14,8 @@ struct TankFields {
   std::string size_path, size_name = "spacing";  // The field that sets the particles' spacing.
   double size_per_spacing = 1;
   const char* matter = "the liquid";
+  double spacings_per_cell = 2;
+  std::vector<bool> is_solid{};  // For each material of `mpm`.
 };
 
 // Gives it the scene's bodies, and their names.

@@ -84,24 +84,30 @@ ClosedParts SettleClosedParts(const Space& space, const Grid& grid, const BodyLi
   }
   if (parts.empty()) return {};
 
-  // A compressible liquid is its own piston.
-  for (auto& [root, part] : parts) part.has_piston = !space.compliances.empty();
-
   // A dynamic body is a part's piston if a uniform pressure in the part would push or turn it.
   for (const auto& [part_and_body, push] : FindPushes(links.dynamic(), sets))
     parts[part_and_body.first].has_piston |= Square(push.linear) + Square(push.angular) > 1e-4;
 
+  std::map<uint32_t, MeteredVector<uint32_t>> sealed;
+  const bool is_compressible = !space.compliances.empty();
   for (uint32_t row = 0; row < rows.size(); ++row) {
     YieldPoint(10);
     const uint32_t root = sets.Root(row + 1);
     if (root == 0) continue;
     const ClosedPart& part = parts[root];
     excess[row] -= static_cast<float>(part.excess / part.cells);
-    if (!part.has_piston) inflow[row] -= static_cast<float>(part.inflow / part.cells);
+    if (part.has_piston) continue;
+    if (is_compressible) {
+      MakeRoom(sealed[root]);
+      sealed[root].push_back(row);
+    } else {
+      inflow[row] -= static_cast<float>(part.inflow / part.cells);
+    }
   }
 
   ClosedParts closed;
-  if (!space.compliances.empty()) return closed;
+  for (auto& [root, own] : sealed) closed.sealed.push_back(std::move(own));
+  if (is_compressible) return closed;
   for (const auto& [root, part] : parts) {
     // A piston sets the level itself, so there the tie is only strong enough to keep the equations regular.
     rows[part.last_row].anchor = 1;

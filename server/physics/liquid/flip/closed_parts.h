@@ -14,6 +14,9 @@ struct ClosedParts {
   // the preconditioner.
   std::vector<std::pair<uint32_t, float>> ties;
 
+  // The rows of each part that is compressible, and that no dynamic body closes.
+  std::vector<MeteredVector<uint32_t>> sealed;
+
   // Whether a part has far less room than its liquid needs, and the body or the inflow that presses most on
   // it.
   bool is_crushed = false;

@@ -24,12 +24,11 @@ float ClearanceAt(const Grid& grid, uint32_t block, const Float3& start) {
 }
 
 // Slows spray along a wall that has just taken the speed `approach` from it.
-void RubOnWall(const Space& space, double h, bool is_ground, float approach, const Particle& before, int axis,
+void RubOnWall(const Space& space, double h, bool holds, float approach, const Particle& before, int axis,
                Particle& particle) {
   const double speed = Norm(particle.velocity.xyz());
-  const auto drag =
-      static_cast<float>(is_ground ? FilmDrag(space, particle, h)
-                                   : std::min(space.wall_friction * approach / (speed + 1e-30), 1.0));
+  const auto drag = static_cast<float>(
+      holds ? FilmDrag(space, particle, h) : std::min(space.wall_friction * approach / (speed + 1e-30), 1.0));
   for (const int along : {(axis + 1) % 3, (axis + 2) % 3}) {
     particle.velocity[along] *= 1 - drag;
     particle.position[along] += drag * (before.position[along] - particle.position[along]);
@@ -92,7 +91,7 @@ bool Collide(const Space& space, const ColliderSet& bodies, double h, const Grid
   const float low = Space::kLow + kTuning.gap;
   const Float3 high = {space.high.x - kTuning.gap, space.high.y - kTuning.gap, space.high.z - kTuning.gap};
   bool has_met_wall = false;
-  const bool rubs = space.stands_on_ground || space.wall_friction > 0;
+  const bool rubs = space.HasRoughWalls();
   for (size_t i = 0; i < particles.size(); ++i) {
     Particle& particle = particles[i];
 #pragma GCC unroll 3
@@ -105,8 +104,7 @@ bool Collide(const Space& space, const ColliderSet& bodies, double h, const Grid
       particle.acceleration[axis] -= side * std::max(side * particle.acceleration[axis], 0.0f);
       has_met_wall = true;
       if (rubs && !Grid::Has(grid.is_wet, Grid::CellOf(block, before[i].position)))
-        RubOnWall(space, h, space.stands_on_ground && axis == 2 && side < 0, approach, before[i], axis,
-                  particle);
+        RubOnWall(space, h, space.holds[2 * axis + (side > 0 ? 1 : 0)], approach, before[i], axis, particle);
     }
   }
   return has_met_wall;

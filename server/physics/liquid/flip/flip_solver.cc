@@ -15,6 +15,7 @@
 #include "server/physics/liquid/flip/state.h"
 #include "server/physics/liquid/flip/surface.h"
 #include "server/physics/liquid/flip/tension.h"
+#include "server/physics/liquid/flip/thin_walls.h"
 #include "server/physics/liquid/flip/transfers.h"
 #include "server/physics/liquid/flip/tuning.h"
 #include "server/physics/liquid/flip/two_sides.h"
@@ -71,8 +72,9 @@ class FlipSolver final : public MatterSolver {
   }
 
   absl::Status Proceed(double duration, Executor& executor) override {
-    const SubstepDriver driver{state_.progress.last_step, max_substeps(),
-                               "Lower dt, or use a larger spacing"};
+    const SubstepDriver driver{
+        state_.progress.last_step, max_substeps(),
+        def_.is_of_materials ? "Lower dt, or use a larger cell_size" : "Lower dt, or use a larger spacing"};
     const auto limit = [&](const Substep& next) { return LongestWithDecay(next.remaining); };
     const auto take = [&](const Substep& substep) {
       const absl::Status status = Kick(substep.length, executor);
@@ -187,6 +189,7 @@ class FlipSolver final : public MatterSolver {
     boundaries_->Unload(impulses);
     boundaries_->Take(impulses, leap_.kick, Norm(def_.gravity));
     FinishFaces(space, colliders, leap_.is_thick, grid_, executor);
+    ReceiveOnThinWalls(space, grid_, bodies_.colliders());
     free_parts_.Find(state_.particles, grid_, colliders, *boundaries_, impulses, leap_, executor);
     progress.compression = result.compression;
     progress.meets_fixed_body = MeetsFixedBody() ? 1 : 0;
@@ -196,7 +199,7 @@ class FlipSolver final : public MatterSolver {
     if (!result.has_converged)
       return absl::AbortedError(
           "its pressure has no solution that could be found. Look for bodies that trap it, and use a finer "
-          "spacing there");
+          "resolution there");
     return absl::OkStatus();
   }
 
@@ -260,8 +263,8 @@ class FlipSolver final : public MatterSolver {
     Particles& particles = state_.particles;
     const Space& space = state_.space;
     const bool has_drops = std::ranges::min(space.densities) < 1;
-    const bool looks_back = !bodies_.colliders().empty() || !inflows_->empty() || has_drops ||
-                            space.stands_on_ground || space.wall_friction > 0;
+    const bool looks_back =
+        !bodies_.colliders().empty() || !inflows_->empty() || has_drops || space.HasRoughWalls();
     Outcome outcome = executor.Reduce(particles.bins.size(), 4, Outcome(), [&](size_t begin, size_t end) {
       const FlushDenormals flush;
       Outcome part;

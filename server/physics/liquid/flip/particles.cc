@@ -17,7 +17,7 @@ Space::Space(const TankDef& def)
       unit_density(std::ranges::max(def.liquids, {}, &LiquidDef::density).density),
       unit_energy(unit_density * cell * cell * cell * cell * cell),
       wall_friction(static_cast<float>(def.wall_friction)),
-      stands_on_ground(def.stands_on_ground) {
+      holds(def.holds) {
   for (int axis = 0; axis < 3; ++axis) {
     if (std::abs(high[axis] - std::round(high[axis])) < kTuning.least_open_share)
       high[axis] = std::round(high[axis]);

@@ -41,6 +41,8 @@ struct Space {
     return Contains(Aabb{kLow * Vec3{1, 1, 1}, high.xyz()}, place);
   }
 
+  bool HasRoughWalls() const { return wall_friction > 0 || holds != std::array<bool, 6>{}; }
+
   // All liquids' ids lie in one range, in which each has an equal part.
   size_t LiquidOf(uint32_t id) const { return uint64_t{id} * densities.size() >> 32U; }
   uint32_t FirstId(size_t liquid) const {
@@ -54,7 +56,7 @@ struct Space {
   double unit_density;  // kg/m^3
   double unit_energy;   // That of a unit mass and a unit speed, m v^2, J.
   float wall_friction;
-  bool stands_on_ground;
+  std::array<bool, 6> holds;
   std::vector<float> densities;
   std::vector<Material> materials;
   Material most{.wetting = -1};    // The largest of each property.

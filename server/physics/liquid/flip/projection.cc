@@ -62,6 +62,46 @@ void Projection::AddCompliance(const Leapfrog& leap, const Grid& grid, Executor&
   poisson_.Prepare(executor);
 }
 
+// A stiff liquid's compliance is too weak to set the level of a sealed part's pressure within the solve. So
+// the solve gets only the inflow's differences, and this returns the level that its mean asks for in each
+// part.
+std::vector<double> Projection::TakeOutLevels(const ClosedParts& closed) {
+  std::vector<double> levels;
+  for (const MeteredVector<uint32_t>& rows : closed.sealed) {
+    YieldPoint(10 * rows.size());
+    double inflow = 0, compliance = 1e-300;
+    for (const uint32_t row : rows) {
+      inflow += inflow_[row];
+      compliance += compliances_[row];
+    }
+    levels.push_back(inflow / compliance);
+    for (const uint32_t row : rows) inflow_[row] -= static_cast<float>(levels.back() * compliances_[row]);
+  }
+  return levels;
+}
+
+// A part bears no tension, since a gap would open where its pressure is least.
+void Projection::AddLevels(std::span<const double> levels, const Context& context) {
+  if (levels.empty()) return;
+  MeteredVector<float>& pressure = context.grid.pressure;
+  std::ranges::fill(potential_, 0);
+  for (size_t part = 0; part < levels.size(); ++part) {
+    const MeteredVector<uint32_t>& rows = context.closed.sealed[part];
+    YieldPoint(10 * rows.size());
+    double sum = 0, compliance = 1e-300, least = HUGE_VAL;
+    for (const uint32_t row : rows) {
+      sum += double{compliances_[row]} * pressure[row];
+      compliance += compliances_[row];
+      least = std::min<double>(least, pressure[row]);
+    }
+    for (const uint32_t row : rows) {
+      potential_[row] = static_cast<float>(std::max(levels[part] - sum / compliance, -least));
+      pressure[row] += potential_[row];
+    }
+  }
+  links_.AddImpulses(links_.all(), potential_.data(), context.impulses);
+}
+
 // The domain's walls let go of a material that pulls on them, as if air came in there. Such a cell gets a
 // pressure of 0 at its wall. The sides of a slice do not count. Returns whether there is any.
 bool Projection::ReleaseWalls(const Leapfrog& leap, const Grid& grid, Executor& executor) {
@@ -227,6 +267,7 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
   const auto ignore = [](std::span<const float> /*in*/, std::span<float> /*out*/) {};
   result.iterations = poisson_.Solve(excess_, potential_, for_density, ignore, executor).iterations;
   if (!grid.squeezes.empty()) AddCompliance(leap, grid, executor);
+  const std::vector<double> levels = TakeOutLevels(result.closed);
   const linear::SparsePoisson::Outcome outcome = RemoveInflow(goal, grid.pressure, context);
   result.iterations += outcome.iterations;
 
@@ -234,6 +275,7 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
   // percent.
   result.has_converged = outcome.has_converged || outcome.residual * leap.drift < 0.01;
   ApplyGradients(grid.pressure, potential_, grid, executor);
+  AddLevels(levels, context);
   goal = {kTuning.correction_reduction, std::max(goal.residual, 2 * outcome.residual)};
   if (!grid.squeezes.empty() && ReleaseWalls(leap, grid, executor))
     result.iterations += Correct(goal, context);

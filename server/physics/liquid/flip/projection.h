@@ -51,6 +51,8 @@ class Projection {
 
   void Assemble(const Grid& grid, Executor& executor);
   void AddCompliance(const Leapfrog& leap, const Grid& grid, Executor& executor);
+  std::vector<double> TakeOutLevels(const ClosedParts& closed);
+  void AddLevels(std::span<const double> levels, const Context& context);
   bool ReleaseWalls(const Leapfrog& leap, const Grid& grid, Executor& executor);
   void Ventilate(std::span<const Collider> bodies, const Grid& grid);
   double MeanExcess(Executor& executor);

@@ -32,6 +32,26 @@ float SpeedAtThinWall(const Space& space, std::span<const Collider> bodies, cons
   return static_cast<float>(speed + sum / count);
 }
 
+void ReceiveOnThinWalls(const Space& space, const Grid& grid, std::span<Collider> bodies) {
+  for (const MeteredVector<BodyFace>& faces : grid.body_faces) {
+    YieldPoint(5 + 20 * faces.size());
+    for (const BodyFace& face : faces) {
+      if (face.only_side != 0 || !Grid::Has(grid.is_thin_wall[face.axis], face.cell) ||
+          face.body >= bodies.size() ||
+          !(Grid::Has(grid.is_wet, face.cell) ||
+            Grid::Has(grid.is_wet, grid.blocks.Neighbor(face.cell, face.axis, 0))))
+        continue;
+      // What follows from the body's own acceleration is the inertia of its lining.
+      const double gain =
+          2 * SpeedAt(face, grid.twists[face.body] - bodies[face.body].motion.twist(), space.cell);
+      Impulse jacobian = {{}, face.lever.xyz()};
+      jacobian.linear[face.axis] = 1 / space.cell;
+      bodies[face.body].received += space.unit_energy * grid.sums[face.cell].faces[face.axis].mass *
+                                    (gain - grid.faces[face.axis][face.cell][kChange]) * jacobian;
+    }
+  }
+}
+
 std::vector<std::pair<uint32_t, Drag>> CarryLinings(const Space& space, std::span<const Collider> bodies,
                                                     const Grid& grid, const Leapfrog& leap,
                                                     std::span<Impulse> impulses) {

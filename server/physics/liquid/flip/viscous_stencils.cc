@@ -127,7 +127,7 @@ class ViscousStencils::Assembler {
   // A liquid that is too thin for its boundary layer to be resolved gets a drag that would stop it within a
   // cell.
   float WallWeight(const Face& face, int axis, int across, int side, float no_slip) const {
-    if (space_.stands_on_ground && across == 2 && side == 0) return no_slip;
+    if (space_.holds[2 * across + side]) return no_slip;
     if (space_.wall_friction == 0) return 0;
     const uint32_t below = grid_.blocks.Neighbor(face.cell, axis, 0);
     float load = 0, square = 0;

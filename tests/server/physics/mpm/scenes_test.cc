@@ -187,6 +187,109 @@ TEST(Mpm, ASlowPressTakesImplicitSteps) {
   EXPECT_NEAR(Mean(run.Rows("position")).z - start, -0.5e-8, 1e-9);
 }
 
+// Explicit substeps would number 68,000 for the block, and 400,000 for the ring.
+TEST(Mpm, ARestingBlockAndASqueezedRingKeepToImplicitSteps) {
+  Simulation block = MpmScene{{0.1, 0.1, 0.1},
+                              0.01,
+                              0.01,
+                              MaterialOf(kSteel, BoxFill({0.03, 0.03, 0}, {0.07, 0.07, 0.03})),
+                              "ground: {}"}
+                         .Start();
+  EXPECT_LT(block.Step(10).Count("substeps"), 100);
+
+  Simulation ring =
+      MpmScene{
+          {0.16, 0.16, 0.03},
+          0.005,
+          0.05,
+          MaterialOf(
+              "density: 7800, elastic: {youngs_modulus: 2e11}",
+              "{cylinder: {base: [0.08, 0.08, 0.005], radius: 0.055, inner_radius: 0.035, height: 0.02}}"),
+          "gravity: [0, 0, 0], bodies: [{kinematic: true, velocity: [-2e-4, 0, 0], shape: {box: {size: "
+          "[0.01, 1, 1]}}, position: [0.14, 0, 0]}, "
+          "{fixed: true, shape: {box: {size: [0.01, 1, 1]}}, position: [0.02, 0, 0]}]"}
+          .Start();
+  EXPECT_LT(ring.Step(6).Group(1).Count("substeps"), 100);
+  EXPECT_GT(ring.Group(0).Row("coupling_force", 0).x, 0);
+  EXPECT_NEAR(ring.Row("coupling_force", 0).x / ring.Row("coupling_force", 1).x, -1, 0.02);
+}
+
+TEST(Mpm, AStiffBlockThatTouchesAWallStillFeelsGravity) {
+  Simulation run = MpmScene{{0.2, 0.1, 0.1},
+                            0.01,
+                            0.01,
+                            MaterialOf(kSteel, BoxFill({0.01, 0.03, 0}, {0.03, 0.05, 0.02}, {0.1, 0, 0})),
+                            "gravity: [2.5, 0, -9.81], ground: {friction: 0}"}
+                       .Start();
+  EXPECT_NEAR(Mean(run.Step(4).Rows("velocity")).x, 0.2, 0.002);
+}
+
+TEST(Mpm, ABallRollsOn) {
+  for (const std::string floor :
+       {"ground: {height: 0.015}", "bodies: [{fixed: true, shape: {box: {size: [2, 2, 0.03]}}}]"}) {
+    Simulation run = MpmScene{{0.33, 0.12, 0.15},
+                              0.0075,
+                              0.02,
+                              MaterialOf("elastic: {youngs_modulus: 2e6}",
+                                         "{sphere: {center: [0.06, 0.06, 0.0525], radius: 0.0375}, velocity: "
+                                         "[0.5, 0, 0], angular_velocity: [0, 13.333, 0]}"),
+                              floor}
+                         .Start();
+    run.Step(20).Group(run.layout().groups_size() - 1);
+    EXPECT_NEAR(Mean(run.Rows("velocity")).x, 0.5, 0.05) << floor;
+  }
+}
+
+TEST(Mpm, WaterInAFullTankRestsAtAnyModulus) {
+  for (const double modulus : {1e6, 2.2e9}) {
+    Simulation run = MpmScene{{0.1, 0.1, 0.1},
+                              0.01,
+                              0.01,
+                              MaterialOf(absl::StrCat("water: {bulk_modulus: ", modulus, "}"),
+                                         BoxFill({}, {0.1, 0.1, 0.1}))}
+                         .Start();
+    EXPECT_LT(run.Step(100).Count("kinetic_energy"), 1e-7) << modulus;
+  }
+}
+
+TEST(Mpm, OnlyAViscousLiquidSticksAndOnlyToARoughWall) {
+  const auto speed = [](const std::string& model, double friction) {
+    Simulation run =
+        MpmScene{{0.3, 0.02, 0.1},
+                 0.005,
+                 0.01,
+                 MaterialOf(model, BoxFill({0.05, 0, 0}, {0.15, 0.02, 0.015}, {0.3, 0, 0})) +
+                     MaterialOf("viscous: {viscosity: 0.01}", BoxFill({0.28, 0, 0}, {0.3, 0.02, 0.01})),
+                 absl::StrCat("ground: {friction: ", friction, "}")}
+            .Start();
+    return Mean(run.Step(5).Rows("velocity")).x;
+  };
+  EXPECT_NEAR(speed("water: {}", 0.5), 0.3, 0.01);
+  EXPECT_NEAR(speed("viscous: {viscosity: 0.01}", 0), 0.3, 0.01);
+  EXPECT_LT(speed("viscous: {viscosity: 0.01}", 0.5), 0.03);
+}
+
+TEST(Mpm, FillsThatSlideOnEachOtherAreApartWhateverAThirdDoes) {
+  const std::string fills = BoxFill({0.02, 0.02, 0.02}, {0.2, 0.08, 0.05}) +
+                            BoxFill({0.04, 0.02, 0.05}, {0.1, 0.08, 0.08}, {0.5, 0, 0}) +
+                            BoxFill({0.02, 0.02, 0.15}, {0.05, 0.05, 0.18}, {1.2, 0, 0});
+  Simulation run =
+      MpmScene{{0.3, 0.1, 0.2}, 0.01, 0.05, MaterialOf("elastic: {}", fills), kWeightless}.Start();
+  EXPECT_NEAR(run.Step().Rows("velocity")[0].x, 0, 1e-3);
+}
+
+TEST(Mpm, ASolidThatIsTooThinGetsAWarningWithTheCellSizeThatWouldDo) {
+  const ScenePlan plan = MpmScene{{0.2, 0.2, 0.2},
+                                  0.02,
+                                  0.01,
+                                  MaterialOf("elastic: {}", BoxFill({0.1, 0.04, 0}, {0.13, 0.16, 0.16})),
+                                  kWeightless}
+                             .Plan();
+  ASSERT_EQ(plan.report.warnings_size(), 1);
+  EXPECT_THAT(plan.report.warnings(0).message(),
+              AllOf(HasSubstr("1.5 cells"), HasSubstr("cell_size of at most 0.01 m")));
+}
+
 TEST(Mpm, AStiffBarBouncesWhateverTheStep) {
   for (const double dt : {1e-5, 1e-3, 0.02}) {
     Simulation run =
