@@ -1,5 +1,6 @@
 """The material point method against a textbook program. Usage: mpm.py BIN_FOLDER [ROUNDS [PART...]]"""
 
+import itertools
 import subprocess
 import sys
 
@@ -35,9 +36,9 @@ def contest(name):
 
 
 def size():
-    scenes = [mpm_block("water", cell_size, steps=4) for cell_size in (0.01, 0.32 / 69)]
+    scenes = [mpm_block("sand", cell_size, steps=4) for cell_size in (0.01, 0.32 / 69)]
     small, large = map(min, zip(*([ours(scene, 1) for scene in scenes] for _ in range(ROUNDS)), strict=True))
-    empty = peak_bytes(mpm_block("water", 0.25, steps=1))
+    empty = peak_bytes(mpm_block("sand", 0.25, steps=1))
     costs = [seconds / substeps / count for seconds, substeps, _, count in (small, large)]
     for scene, cost, (*_, count) in zip(scenes, costs, (small, large), strict=True):
         alone, streaming = (
@@ -50,5 +51,41 @@ def size():
         )
 
 
-for part in sys.argv[3:] or [*MPM_MODELS, "size"]:
-    size() if part == "size" else contest(part)
+def contact():
+    """A block that rests on the floor, whole and cut into layers of different materials."""
+    times = []
+    for layers in (1, 2, 4, 8):
+        cuts = [0.32 * i / layers for i in range(layers + 1)]
+        scene = mpm_block("elastic", steps=10)
+        block = scene["mpm"]["materials"][0]
+        scene["mpm"]["materials"] = [
+            {**block, "name": f"part{i}", "fill": [{"box": {"min": [0.1, 0.1, low], "max": [0.42, 0.42, high]}}]}
+            for i, (low, high) in enumerate(itertools.pairwise(cuts))
+        ]
+        runs = (frames(scene, "--threads", 1, "--every", 1000, "--arrays", "none") for _ in range(ROUNDS))
+        times.append(min(run[-1]["compute_seconds"] for run in runs))
+        print(f"contact, {layers} layers: {times[-1]:.2f} s, {times[-1] / times[0]:.2f}x")
+
+
+def press():
+    """A steel bar under a press at 1 mm/s. Steps of 50 microseconds are too short to be implicit."""
+    steel = {"youngs_modulus": 2.1e11, "yield_stress": 2.5e8}
+    bar = {"box": {"min": [-0.005, -0.005, 0], "max": [0.005, 0.005, 0.02]}}
+    scene = {
+        "gravity": [0, 0, 0],
+        "domain": {"min": [-0.01, -0.01, 0], "max": [0.01, 0.01, 0.03]},
+        "mpm": {"cell_size": 0.0025, "materials": [{"name": "block", "density": 7850, "metal": steel, "fill": [bar]}]},
+        "bodies": [
+            {"friction": 0, "shape": {"box": {"size": [0.04, 0.04, 0.01]}}, "path": {"position": ["0", "0", "0.025 - 0.001 * t"]}}
+        ],
+    }
+    explicit = ours({**scene, "dt": 5e-5, "steps": 2000}, 1)[0]
+    for dt in (1e-3, 0.01):
+        seconds = min(ours({**scene, "dt": dt, "steps": round(0.1 / dt)}, 1)[0] for _ in range(ROUNDS))
+        print(f"press, dt {dt}: {seconds:.3f} s, {explicit / seconds:.0f}x the explicit {explicit:.1f} s")
+
+
+OTHERS = {"size": size, "contact": contact, "press": press}
+
+for part in sys.argv[3:] or [*MPM_MODELS, *OTHERS]:
+    OTHERS[part]() if part in OTHERS else contest(part)

@@ -65,7 +65,7 @@ def of_each_solver():
     return {
         "flip": example("dam_break_large", steps=50),
         "liquid": position_based(example("dam_break_large", steps=10)),
-        "mpm": mpm_block("water", steps=10),
+        "mpm": mpm_block("elastic", steps=10),
         "grid": swirl(128),
         "cloth": cloth(128, 60),
         "pyramid": rigid_scenes.for_orrery(*rigid_scenes.pyramid(), 600),

@@ -82,13 +82,12 @@ void ImplicitStep::ListUnknowns() {
   }
 }
 
-// The accelerations that an explicit substep would find. Its contacts' impulses are the first multipliers.
-void ImplicitStep::FindFirstForces() {
+// Leaves on the grid the velocities of an explicit substep from rest, at the shifts that it has.
+void ImplicitStep::KickFromRest(std::span<double> energies) {
   const size_t count = kBlockNodes * grid_.topology.blocks.size();
   YieldPoint(2 * count);
   for (size_t node = 0; node < count; ++node) grid_.velocity[node] = {0, 0, 0, grid_.velocity[node].w};
-  ScatterForces(matter_, {.keep = Keep::kNothing, .energies = energies_}, executor_);
-  stored_energy_ = std::accumulate(energies_.begin(), energies_.end(), 0.0);
+  ScatterForces(matter_, {.lapse = energies.empty() ? h_ : 0, .keep = Keep::kNothing, .energies = energies}, executor_);
   grid_.Kick(explicit_substep_, matter_.space.gravity, executor_);
 
   const std::span<Collider> bodies = rows_.bodies_;
@@ -99,6 +98,25 @@ void ImplicitStep::FindFirstForces() {
   rows_.Solve(explicit_substep_, h_, executor_);
   rows_.Converge(kTuning.contact_tolerance / 10, executor_);
   rows_.bodies_ = bodies;
+}
+
+// Finds the accelerations at the start. The first multipliers are the contacts' forces there, or if the matter
+// is under load already, where it would be if it went on as it did.
+void ImplicitStep::FindFirstForces() {
+  KickFromRest(energies_);
+  stored_energy_ = std::accumulate(energies_.begin(), energies_.end(), 0.0);
+  const size_t count = kBlockNodes * grid_.topology.blocks.size();
+  YieldPoint(3 * count);
+  for (size_t node = 0; node < count; ++node) {
+    if (grid_.start[node].w > 0)
+      first_accelerations_.push_back(static_cast<float>(1 / explicit_substep_) * kXyz * AsQuad(grid_.velocity[node]));
+  }
+  for (size_t body = 0; body < rows_.bodies_.size(); ++body) rows_.moves_[body] = h_ * rows_.bodies_[body].motion.twist();
+  if (stored_energy_ == 0) return;
+  for (size_t node = 0; node < count; ++node)
+    grid_.shift[node] = AsFloat4(static_cast<float>(h_) * kXyz * AsQuad(grid_.start[node]) + Quad{0, 0, 0, grid_.shift[node].w});
+  grid_.CopyToFollowers(grid_.shift);
+  KickFromRest({});
 }
 
 // A piece that touches nothing falls, and one that touches something goes on as it did.
@@ -118,11 +136,7 @@ void ImplicitStep::Guess() {
   for (const uint32_t node : nodes_) {
     const Quad fall = is_touching_[piece_of(node)] != 0 ? Quad{} : ToQuad(h_ * h_ * matter_.space.gravity);
     shifts_.push_back(static_cast<float>(h_) * kXyz * AsQuad(grid_.start[node]) + fall);
-    first_accelerations_.push_back(static_cast<float>(1 / explicit_substep_) * kXyz *
-                                   AsQuad(grid_.velocity[node]));
   }
-  for (size_t body = 0; body < rows_.bodies_.size(); ++body)
-    rows_.moves_[body] = h_ * rows_.bodies_[body].motion.twist();
   for (const uint32_t body : bodies_) {
     shifts_.push_back(ToQuad(rows_.moves_[body].velocity));
     shifts_.push_back(ToQuad(rows_.bodies_[body].reach * rows_.moves_[body].spin));
@@ -362,7 +376,7 @@ ImplicitStep::Outcome ImplicitStep::Try(int most_evaluations) {
     Evaluate(shifts_, before, /*updates_multipliers=*/true);
     loss = LargestLoss();
     if (!(loss < 100)) break;
-    is_in_balance = IsInBalance(before);
+    is_in_balance = IsInBalance(gradient_);
     Evaluate(shifts_, gradient_);
     double change = 0;
     for (size_t i = 0; i < before.size(); ++i)

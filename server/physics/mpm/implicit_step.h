@@ -36,6 +36,7 @@ class ImplicitStep {
   using Vector = MeteredVector<Quad>;
 
   void ListUnknowns();
+  void KickFromRest(std::span<double> energies);
   void FindFirstForces();
   void Guess();
   void Evaluate(const Vector& shifts, Vector& gradient, bool updates_multipliers = false);

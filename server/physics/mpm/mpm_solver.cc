@@ -242,7 +242,7 @@ class MpmSolver final : public MatterSolver {
 
   // Tries that fail cost at most an eighth of the explicit substeps that follow them.
   bool TryImplicit(double length, double explicit_substep, Executor& executor) {
-    constexpr double kMostEvaluations = 20000, kPatience = 8;
+    constexpr double kMostEvaluations = 1e5, kPatience = 8;
     const double least = kTuning.least_implicit_gain * explicit_substep;
     const ImplicitStep::Outcome outcome =
         ImplicitStep(matter_, lagrangian_, length, explicit_substep, executor)

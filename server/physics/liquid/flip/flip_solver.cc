@@ -189,7 +189,7 @@ class FlipSolver final : public MatterSolver {
     boundaries_->Unload(impulses);
     boundaries_->Take(impulses, leap_.kick, Norm(def_.gravity));
     FinishFaces(space, colliders, leap_.is_thick, grid_, executor);
-    ReceiveOnThinWalls(space, grid_, bodies_.colliders());
+    ReceiveOnThinWalls(space, grid_, *boundaries_, bodies_.colliders());
     free_parts_.Find(state_.particles, grid_, colliders, *boundaries_, impulses, leap_, executor);
     progress.compression = result.compression;
     progress.meets_fixed_body = MeetsFixedBody() ? 1 : 0;

@@ -32,12 +32,12 @@ float SpeedAtThinWall(const Space& space, std::span<const Collider> bodies, cons
   return static_cast<float>(speed + sum / count);
 }
 
-void ReceiveOnThinWalls(const Space& space, const Grid& grid, std::span<Collider> bodies) {
+void ReceiveOnThinWalls(const Space& space, const Grid& grid, const Boundaries& boundaries, std::span<Collider> bodies) {
   for (const MeteredVector<BodyFace>& faces : grid.body_faces) {
     YieldPoint(5 + 20 * faces.size());
     for (const BodyFace& face : faces) {
       if (face.only_side != 0 || !Grid::Has(grid.is_thin_wall[face.axis], face.cell) ||
-          face.body >= bodies.size() ||
+          face.body >= bodies.size() || boundaries.IsLoose(face.body) ||
           !(Grid::Has(grid.is_wet, face.cell) ||
             Grid::Has(grid.is_wet, grid.blocks.Neighbor(face.cell, face.axis, 0))))
         continue;

@@ -37,8 +37,6 @@ ORRERY_FAMILY(
   c.ExpectNear("amplitude lost in four periods", swings.Loss(4), 0, 0.1);
 }
 
-// The diagnostics leave out the particles' own spin. That is a constant share only in a block that does not
-// tumble, so this one is a cube.
 ORRERY_FAMILY(MpmFamily, ASpinningCubeKeepsBothMomenta,
               "A weightless elastic cube keeps its momentum and angular momentum.") {
   const double size = c.LogUniform("size", 0.05, 1), cell = size / c.Integer("cells along", 6, 14);
