@@ -50,6 +50,12 @@ def cup() -> Mesh:
     return turn([(0, 0), (0.052, 0), (0.052, 0.1), (0.05, 0.1), (0.05, 0.002), (0, 0.002)], 48)
 
 
+def tyre() -> Mesh:
+    """0.2 m across and 0.07 m wide, with rounded shoulders."""
+    half = [(0.06, -0.035), (0.088, -0.035), (0.097, -0.029), (0.1, -0.02)]
+    return turn([*half, *[(r, -z) for r, z in reversed(half)], half[0]], 32)
+
+
 def write_obj(name: str, mesh: Mesh) -> None:
     lines = ["v " + " ".join(f"{round(x, 6) + 0:g}" for x in point) for point in mesh[0]]
     lines += ["f " + " ".join(str(i + 1) for i in face) for face in mesh[1]]
@@ -66,4 +72,5 @@ def write_stl(name: str, mesh: Mesh) -> None:
 if __name__ == "__main__":
     write_obj("boat.obj", boat())
     write_obj("hourglass.obj", hourglass())
+    write_obj("tyre.obj", tyre())
     write_stl("cup.stl", cup())
