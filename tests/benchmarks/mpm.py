@@ -59,7 +59,11 @@ def contact():
         scene = mpm_block("elastic", steps=10)
         block = scene["mpm"]["materials"][0]
         scene["mpm"]["materials"] = [
-            {**block, "name": f"part{i}", "fill": [{"box": {"min": [0.1, 0.1, low], "max": [0.42, 0.42, high]}}]}
+            {
+                **block,
+                "name": f"part{i}",
+                "fill": [{"box": {"min": [0.1, 0.1, low], "max": [0.42, 0.42, high]}}],
+            }
             for i, (low, high) in enumerate(itertools.pairwise(cuts))
         ]
         runs = (frames(scene, "--threads", 1, "--every", 1000, "--arrays", "none") for _ in range(ROUNDS))
@@ -74,9 +78,16 @@ def press():
     scene = {
         "gravity": [0, 0, 0],
         "domain": {"min": [-0.01, -0.01, 0], "max": [0.01, 0.01, 0.03]},
-        "mpm": {"cell_size": 0.0025, "materials": [{"name": "block", "density": 7850, "metal": steel, "fill": [bar]}]},
+        "mpm": {
+            "cell_size": 0.0025,
+            "materials": [{"name": "block", "density": 7850, "metal": steel, "fill": [bar]}],
+        },
         "bodies": [
-            {"friction": 0, "shape": {"box": {"size": [0.04, 0.04, 0.01]}}, "path": {"position": ["0", "0", "0.025 - 0.001 * t"]}}
+            {
+                "friction": 0,
+                "shape": {"box": {"size": [0.04, 0.04, 0.01]}},
+                "path": {"position": ["0", "0", "0.025 - 0.001 * t"]},
+            }
         ],
     }
     explicit = ours({**scene, "dt": 5e-5, "steps": 2000}, 1)[0]

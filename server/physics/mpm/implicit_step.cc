@@ -87,7 +87,8 @@ void ImplicitStep::KickFromRest(std::span<double> energies) {
   const size_t count = kBlockNodes * grid_.topology.blocks.size();
   YieldPoint(2 * count);
   for (size_t node = 0; node < count; ++node) grid_.velocity[node] = {0, 0, 0, grid_.velocity[node].w};
-  ScatterForces(matter_, {.lapse = energies.empty() ? h_ : 0, .keep = Keep::kNothing, .energies = energies}, executor_);
+  ScatterForces(matter_, {.lapse = energies.empty() ? h_ : 0, .keep = Keep::kNothing, .energies = energies},
+                executor_);
   grid_.Kick(explicit_substep_, matter_.space.gravity, executor_);
 
   const std::span<Collider> bodies = rows_.bodies_;
@@ -100,8 +101,8 @@ void ImplicitStep::KickFromRest(std::span<double> energies) {
   rows_.bodies_ = bodies;
 }
 
-// Finds the accelerations at the start. The first multipliers are the contacts' forces there, or if the matter
-// is under load already, where it would be if it went on as it did.
+// Finds the accelerations at the start. The first multipliers are the contacts' forces there, or if the
+// matter is under load already, where it would be if it went on as it did.
 void ImplicitStep::FindFirstForces() {
   KickFromRest(energies_);
   stored_energy_ = std::accumulate(energies_.begin(), energies_.end(), 0.0);
@@ -109,12 +110,15 @@ void ImplicitStep::FindFirstForces() {
   YieldPoint(3 * count);
   for (size_t node = 0; node < count; ++node) {
     if (grid_.start[node].w > 0)
-      first_accelerations_.push_back(static_cast<float>(1 / explicit_substep_) * kXyz * AsQuad(grid_.velocity[node]));
+      first_accelerations_.push_back(static_cast<float>(1 / explicit_substep_) * kXyz *
+                                     AsQuad(grid_.velocity[node]));
   }
-  for (size_t body = 0; body < rows_.bodies_.size(); ++body) rows_.moves_[body] = h_ * rows_.bodies_[body].motion.twist();
+  for (size_t body = 0; body < rows_.bodies_.size(); ++body)
+    rows_.moves_[body] = h_ * rows_.bodies_[body].motion.twist();
   if (stored_energy_ == 0) return;
   for (size_t node = 0; node < count; ++node)
-    grid_.shift[node] = AsFloat4(static_cast<float>(h_) * kXyz * AsQuad(grid_.start[node]) + Quad{0, 0, 0, grid_.shift[node].w});
+    grid_.shift[node] = AsFloat4(static_cast<float>(h_) * kXyz * AsQuad(grid_.start[node]) +
+                                 Quad{0, 0, 0, grid_.shift[node].w});
   grid_.CopyToFollowers(grid_.shift);
   KickFromRest({});
 }

@@ -68,15 +68,44 @@ class Cloud {
 
 Quad Larger(Quad a, Quad b) { return a > b ? a : b; }
 
-// The mean offset, by the splines' weights.
-Vec3 CentroidOf(std::span<const Quad> offsets) {
-  Quad sum = {};
-  for (const Quad offset : offsets) {
-    const Quad size = Larger(offset, -offset), outer = 1.5f - size, inner = Larger(0.5f - size, Quad{});
-    const Quad spline = 0.5f * outer * outer - 1.5f * inner * inner;
-    sum += spline[0] * spline[1] * spline[2] * Quad{offset[0], offset[1], offset[2], 1};
+float Total(Quad a) { return a[0] + a[1] + a[2] + a[3]; }
+float Largest(Quad a) { return std::max(std::max(a[0], a[1]), std::max(a[2], a[3])); }
+
+// Four particles, one to a lane.
+struct Four {
+  Quad Along(const Float3& direction) const { return x * direction.x + y * direction.y + z * direction.z; }
+
+  Quad x, y, z, surface;
+};
+
+// The last is filled up with particles that have no weight, and reach nowhere.
+void Transpose(std::span<const Quad> offsets, std::vector<Four>& fours) {
+  fours.resize((offsets.size() + 3) / 4);
+  for (size_t i = 0; i < fours.size(); ++i) {
+    const auto at = [&](size_t lane) {
+      return 4 * i + lane < offsets.size() ? offsets[4 * i + lane] : Quad{1.5f, 1.5f, 1.5f, -1e30f};
+    };
+    const Quad a = at(0), b = at(1), c = at(2), d = at(3);
+    const Quad p = __builtin_shufflevector(a, b, 0, 4, 1, 5), q = __builtin_shufflevector(c, d, 0, 4, 1, 5),
+               r = __builtin_shufflevector(a, b, 2, 6, 3, 7), s = __builtin_shufflevector(c, d, 2, 6, 3, 7);
+    fours[i] = {__builtin_shufflevector(p, q, 0, 1, 4, 5), __builtin_shufflevector(p, q, 2, 3, 6, 7),
+                __builtin_shufflevector(r, s, 0, 1, 4, 5), __builtin_shufflevector(r, s, 2, 3, 6, 7)};
   }
-  return AsFloat4(sum).xyz() / (sum[3] + 1e-30);
+}
+
+// The mean offset, by the splines' weights.
+Vec3 CentroidOf(std::span<const Four> fours) {
+  const auto spline = [](Quad offset) {
+    const Quad size = Larger(offset, -offset), outer = 1.5f - size, inner = Larger(0.5f - size, Quad{});
+    return 0.5f * outer * outer - 1.5f * inner * inner;
+  };
+  Four sums = {};
+  for (const Four& four : fours) {
+    const Quad weight = spline(four.x) * spline(four.y) * spline(four.z);
+    sums = {sums.x + weight * four.x, sums.y + weight * four.y, sums.z + weight * four.z,
+            sums.surface + weight};
+  }
+  return Vec3{Total(sums.x), Total(sums.y), Total(sums.z)} / (Total(sums.surface) + 1e-30);
 }
 
 // Each piece's own surface gives a normal from a to b, which is wrong near its edges. So there are four
@@ -95,32 +124,39 @@ std::array<Vec3, 4> GuessNormals(const Vec3& centroid_a, const Vec3& centroid_b)
 }
 
 // How far some particles reach along each of four directions.
-Quad ReachesOf(std::span<const Quad> offsets, const std::array<Vec3, 4>& directions, float sign) {
-  std::array<Quad, 3> parts;
-  for (int axis = 0; axis < 3; ++axis) {
-    for (int i = 0; i < 4; ++i) parts[axis][i] = sign * static_cast<float>(directions[i][axis]);
+Quad ReachesOf(std::span<const Four> fours, const std::array<Vec3, 4>& directions, float sign) {
+  Quad reaches = {};
+  for (int i = 0; i < 4; ++i) {
+    if (i > 0 && Square(directions[i] - directions[i - 1]) < 1e-10) {
+      reaches[i] = reaches[i - 1];
+      continue;
+    }
+    const Float3 direction = ToFloat3(sign * directions[i]);
+    Quad most = Quad{} - HUGE_VALF;
+    for (const Four& four : fours) most = Larger(most, four.Along(direction) + four.surface);
+    reaches[i] = Largest(most);
   }
-  Quad most = Quad{} - HUGE_VALF;
-  for (const Quad offset : offsets)
-    most = Larger(most, offset[0] * parts[0] + offset[1] * parts[1] + offset[2] * parts[2] + offset[3]);
-  return most;
+  return reaches;
 }
 
-// How far those reach that are in the node's own column along the direction, or `otherwise` if none is.
-float ReachInColumn(std::span<const Quad> offsets, Quad direction, float otherwise) {
+// How far those reach that are in the node's own column along the direction. All together reach to
+// `farthest`.
+float ReachInColumn(std::span<const Four> fours, const Float3& direction, float farthest) {
   constexpr float kRadius = 0.6f;  // A column has the area of a cell's side, and a little more.
-  float most = -HUGE_VALF, sum = 0, count = 0;
-  for (const Quad offset : offsets) {
-    const float along = Dot3(offset, direction), reach = along + offset[3];
-    if (Dot3(offset, offset) - along * along >= kRadius * kRadius) continue;
-    most = std::max(most, reach);
-    if (offset[3] == 0 || reach < otherwise - 0.5f) continue;
-    sum += reach;
-    ++count;
+  const Quad nowhere = Quad{} - 1e30f;
+  Quad most = nowhere, sum = {}, count = {};
+  for (const Four& four : fours) {
+    const Quad along = four.Along(direction),
+               square = four.x * four.x + four.y * four.y + four.z * four.z - along * along;
+    const Quad reach = square < kRadius * kRadius ? along + four.surface : nowhere;
+    const auto is_round = (four.surface != 0) & (reach > farthest - 0.5f);
+    most = Larger(most, reach);
+    sum += is_round ? reach : Quad{};
+    count += is_round ? Quad{} + 1 : Quad{};
   }
   // A round surface slopes within the column, and the node is at its middle.
-  if (count > 0) return std::max(sum / count, most - 0.25f);
-  return most > -HUGE_VALF ? most : otherwise;
+  if (Total(count) > 0) return std::max(Total(sum) / Total(count), Largest(most) - 0.25f);
+  return Largest(most) > -1e29f ? Largest(most) : farthest;
 }
 
 // The blocks of several fields at one place.
@@ -153,6 +189,7 @@ class Meeting {
     const Material* material;
     std::optional<Cloud> cloud{};
     std::vector<Quad> offsets{};  // From the present node.
+    std::vector<Four> fours{};    // The same.
   };
 
   uint32_t NodeOf(const Member& member) const { return kBlockNodes * member.block + node_; }
@@ -161,6 +198,7 @@ class Meeting {
     for (Member* const member : present) {
       if (!member->cloud) member->cloud.emplace(matter_, member->block);
       member->cloud->Around(node_, member->offsets);
+      Transpose(member->offsets, member->fours);
     }
     UnionFind sets(present.size());
     absl::InlinedVector<std::tuple<uint32_t, uint32_t, Contact>, 3> contacts;
@@ -198,13 +236,13 @@ class Meeting {
   }
 
   Contact ContactOf(const Member& a, const Member& b) const {
-    const std::array<Vec3, 4> guesses = GuessNormals(CentroidOf(a.offsets), CentroidOf(b.offsets));
-    const Quad of_a = ReachesOf(a.offsets, guesses, 1), of_b = ReachesOf(b.offsets, guesses, -1);
+    const std::array<Vec3, 4> guesses = GuessNormals(CentroidOf(a.fours), CentroidOf(b.fours));
+    const Quad of_a = ReachesOf(a.fours, guesses, 1), of_b = ReachesOf(b.fours, guesses, -1);
     int best = 0;
     for (int i = 1; i < 4; ++i) best = of_a[i] + of_b[i] < of_a[best] + of_b[best] ? i : best;
     const auto reach = [&](const Member& member, float sign, float all) {
       if (member.material->phase != Phase::kSolid) return all;
-      return ReachInColumn(member.offsets, sign * AsQuad(ToFloat4(guesses[best])), all);
+      return ReachInColumn(member.fours, ToFloat3(sign * guesses[best]), all);
     };
     const double apart = -(reach(a, 1, of_a[best]) + reach(b, -1, of_b[best]));
     const Vec3 gradient = {guesses[best].x / space_.cell.x, guesses[best].y / space_.cell.y,

@@ -99,7 +99,6 @@ def test_a_gauge_resolves_a_wave_that_is_lower_than_a_spacing(client, kind):
 
 @pytest.mark.parametrize(("kind", "bound"), [("flip", 0.2), ("position_based", 0.2), ("mpm", 0.3)])
 def test_a_gauge_finds_the_level_of_water_that_has_been_stirred(client, kind, bound):
-    """MPM packs its top layers tightly, so its surface is lower than its centroid implies."""
     xs = np.linspace(0, 0.24, 13)
     scene = tank(kind, [0.24, 0.08, 0.3], [box([0, 0, 0], [0.12, 0.08, 0.16])], gauges(xs, 0.04), dt=0.1)
     with client.create(scene) as session:
@@ -115,11 +114,11 @@ def test_a_gauge_finds_the_level_of_water_that_has_been_stirred(client, kind, bo
     assert measured(f"{kind} stirred, noise in spacings", noise.std() / SPACING) < 0.15
 
 
-@pytest.mark.parametrize(("kind", "bound"), [("flip", 0.001), ("position_based", 0.03), ("mpm", 0.08)])
+@pytest.mark.parametrize(("kind", "bound"), [("flip", 0.001), ("position_based", 0.03), ("mpm", 0.002)])
 def test_pressure_is_hydrostatic_on_the_floor_at_a_wall_and_on_a_body(client, kind, bound):
-    """The bounds are those of the solvers. Only the pressure of flip is right next to a body."""
+    """The bounds are those of the solvers. The pressure of position_based is wrong next to a body."""
     places = [[0.05, 0.04, 0], [0, 0, 0], [0, 0.04, 0.1], [0.047, 0.033, 0.074]]
-    places.append([0.12 if kind == "flip" else 0.08, 0.04, 0.05])
+    places.append([0.08 if kind == "position_based" else 0.12, 0.04, 0.05])
     probes = [probe(f"p{i}", "pressure", place) for i, place in enumerate([*places, [0.05, 0.04, 0.215]])]
     scene = tank(
         kind,

@@ -32,7 +32,8 @@ float SpeedAtThinWall(const Space& space, std::span<const Collider> bodies, cons
   return static_cast<float>(speed + sum / count);
 }
 
-void ReceiveOnThinWalls(const Space& space, const Grid& grid, const Boundaries& boundaries, std::span<Collider> bodies) {
+void ReceiveOnThinWalls(const Space& space, const Grid& grid, const Boundaries& boundaries,
+                        std::span<Collider> bodies) {
   for (const MeteredVector<BodyFace>& faces : grid.body_faces) {
     YieldPoint(5 + 20 * faces.size());
     for (const BodyFace& face : faces) {

@@ -15,7 +15,8 @@ float SpeedAtThinWall(const Space& space, std::span<const Collider> bodies, cons
 
 // Liquid that runs into such a face is stopped there by no pressure. This gives that momentum to the bodies'
 // `received`, once the faces are finished. A loose body would gain energy from it, and is left to FreeParts.
-void ReceiveOnThinWalls(const Space& space, const Grid& grid, const Boundaries& boundaries, std::span<Collider> bodies);
+void ReceiveOnThinWalls(const Space& space, const Grid& grid, const Boundaries& boundaries,
+                        std::span<Collider> bodies);
 
 // The liquid between a wall and the centres beside it is in no open face, so the body has to carry it. This
 // adds the weight and the momentum of that lining to `impulses`, and returns its inertia for each body that
