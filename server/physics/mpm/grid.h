@@ -41,6 +41,13 @@ struct alignas(64) Tile {
   Float4 octant[8][kBlockNodes];
 };
 
+// A node's place, in cells from the centre of the tile that starts at its block.
+inline Vec3 PlaceOfNode(uint32_t node) {
+  const uint32_t x = node % kBlockSide, y = node / kBlockSide % kBlockSide,
+                 z = node % kBlockNodes / (kBlockSide * kBlockSide);
+  return Vec3{1.0 * x, 1.0 * y, 1.0 * z} - Vec3{kTileCenter, kTileCenter, kTileCenter};
+}
+
 // A node's number is 64 times its block's, plus its place there along x, then y, then z.
 struct Grid {
   // A node whose field is joined to another there. It gives that all its mass and forces, and moves with it.

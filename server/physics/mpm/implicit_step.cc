@@ -306,10 +306,8 @@ bool ImplicitStep::IsInBalance(const Vector& gradient) const {
   YieldPoint(40 * nodes_.size());
   for (size_t i = 0; i < nodes_.size(); ++i) {
     const auto [key, field] = grid_.topology.blocks[nodes_[i] / kBlockNodes];
-    const uint32_t x = nodes_[i] % kBlockSide, y = nodes_[i] / kBlockSide % kBlockSide,
-                   z = nodes_[i] % kBlockNodes / (kBlockSide * kBlockSide);
-    const Vec3 place = space.Center(key) + Times(space.cell, {1.0 * x, 1.0 * y, 1.0 * z}) +
-                       AsFloat4(shifts_[i]).xyz(),
+    const Vec3 place =
+                   space.Center(key) + Times(space.cell, PlaceOfNode(nodes_[i])) + AsFloat4(shifts_[i]).xyz(),
                force = AsFloat4(gradient[i]).xyz();
     const Float4& start = grid_.start[nodes_[i]];
     const double doubt =

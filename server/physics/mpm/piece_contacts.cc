@@ -257,11 +257,7 @@ class Meeting {
   bool IsWallBetween(const Member& a, const Member& b) const {
     const auto nearest = [&](const Member& member) {
       const Quad offset = std::ranges::min(member.offsets, {}, [](Quad own) { return Dot3(own, own); });
-      const Vec3 node = {static_cast<double>(node_ % kBlockSide),
-                         static_cast<double>(node_ / kBlockSide % kBlockSide),
-                         static_cast<double>(node_ / (kBlockSide * kBlockSide))};
-      return space_.Center(key_) +
-             Times(space_.cell, node + AsFloat4(offset).xyz() - Vec3{kTileCenter, kTileCenter, kTileCenter});
+      return space_.Center(key_) + Times(space_.cell, PlaceOfNode(node_) + AsFloat4(offset).xyz());
     };
     return bodies_.IsBetween(nearest(a), nearest(b));
   }

@@ -133,7 +133,7 @@ HWY_INLINE R Gather(const Get& get) {
 // Copies records of doubles to one lane of records that have the same fields.
 template <typename R, typename Lanes, typename Record>
 HWY_INLINE void SetLaneOfRecords(Lanes* to, size_t lane, std::span<const Record> records) {
-  constexpr size_t kNumbers = sizeof(Record) / sizeof(double);
+  constexpr size_t kBytes = sizeof(Record), kNumbers = kBytes / sizeof(double);
   static_assert(sizeof(Lanes) == kNumbers * sizeof(R));
   const auto* const from = reinterpret_cast<const double*>(records.data());
   for (size_t i = 0; i < records.size_bytes() / sizeof(double); ++i)
