@@ -10,6 +10,9 @@ namespace orrery::flip {
 
 using Mask = SparseBlocks::Mask;
 
+// The place of a cell's lowest corner.
+inline Vec3 PlaceOf(const Index3& cell) { return {1.0 * cell[0], 1.0 * cell[1], 1.0 * cell[2]}; }
+
 // The lanes of a face's Quad: what a particle takes from it.
 enum FaceLane : int {
   kVelocity,  // After the projection.
@@ -170,8 +173,8 @@ struct Grid {
   };
   MeteredVector<Room> room;
   std::array<MeteredVector<Mask>, 3> is_open, is_thin_wall;
-  std::array<MeteredVector<Mask>, 3>
-      is_parting;  // Closed faces between two flows. These are empty if there is none.
+  // Closed faces between two flows. These are empty if there is none.
+  std::array<MeteredVector<Mask>, 3> is_parting;
   std::vector<MeteredVector<BodyFace>> body_faces;  // For each block, in order of cell.
   std::vector<Twist> twists;  // The bodies' mean velocities over the substep, and then the inflows'.
 

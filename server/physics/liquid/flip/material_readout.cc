@@ -11,10 +11,6 @@ Index3 FloorOf(const Vec3& place) {
   return {static_cast<int>(place.x), static_cast<int>(place.y), static_cast<int>(place.z)};
 }
 
-Vec3 PlaceOf(const Index3& cell) {
-  return {static_cast<double>(cell[0]), static_cast<double>(cell[1]), static_cast<double>(cell[2])};
-}
-
 }  // namespace
 
 float VolumeRatioOf(const State& state, const Particle& particle) {

@@ -5,8 +5,6 @@
 namespace orrery::flip {
 namespace {
 
-Vec3 LowCorner(const Index3& cell) { return {1.0 * cell[0], 1.0 * cell[1], 1.0 * cell[2]}; }
-
 // The first of the eight samples around a place, from a block's corner.
 Index3 FirstAround(const Vec3& place, const Index3& corner) {
   return {static_cast<int>(place.x) - corner[0], static_cast<int>(place.y) - corner[1],
@@ -53,7 +51,7 @@ std::array<TwoSides::Corner, 8> TwoSides::CornersOf(const Grid& grid, uint32_t b
   std::array<Corner, 8> corners;
   for (int k = 0; k < 8; ++k) {
     const Index3 at = {first[0] + (k & 1), first[1] + (k >> 1 & 1), first[2] + (k >> 2)};
-    const Vec3 face = LowCorner(corner) + LowCorner(at) + offset, shares = Vec3{1, 1, 1} - Abs(place - face);
+    const Vec3 face = PlaceOf(corner) + PlaceOf(at) + offset, shares = Vec3{1, 1, 1} - Abs(place - face);
     const uint32_t cell = grid.blocks.CellAt(block, at[0], at[1], at[2]);
     // A face within the wall has the mean of both sides, unless it has the wall's own speed.
     const bool is_hidden = Grid::Has(grid.is_open[axis], cell)
@@ -87,7 +85,7 @@ void TwoSides::FindWalls(Grid& grid, Executor& executor) {
         length = 2;
       }
       if (!Grid::Has(is_outside, lower) || !Grid::Has(is_outside, upper)) continue;
-      Wall wall = {face.cell, face.axis, LowCorner(blocks.CoordinatesOf(upper)) + kMiddle,
+      Wall wall = {face.cell, face.axis, PlaceOf(blocks.CoordinatesOf(upper)) + kMiddle,
                    face.wall_normal.xyz()};
       wall.point[face.axis] -= (length + grid.room[upper].clearance - grid.room[lower].clearance) / 2;
       if (Square(wall.normal) == 0) wall.normal[face.axis] = 1;
