@@ -18,6 +18,7 @@ add_subdirectory(articulation)
 add_subdirectory(geometry)
 add_subdirectory(solver)
 add_subdirectory(particles)
+add_subdirectory(coupling)
 
 add_subdirectory(grid)
 add_subdirectory(liquid)

@@ -5,6 +5,7 @@ orrery_library(
           bodies/load_shape.cc bodies/load_visual.cc bodies/parallel_meshes.cc
           bodies/load_articulations.cc bodies/load_contact_rules.cc bodies/load_couplings.cc bodies/load_sensors.cc
           bodies/robot_commands.cc bodies/rays.cc bodies/starting_bodies.cc coupling/exchange.cc coupling/interactions.cc
+          coupling/parties.cc coupling/registry.cc bodies/load_keyframes.cc load/load_force_fields.cc load/occupied.cc
           load/formula_reader.cc load/load_emitters.cc load/load_equations.cc load/load_grid_fluid.cc
           load/load_integrator.cc load/load_liquids.cc load/load_mesh.cc load/load_mpm.cc load/tank_plan.cc load/load_point_masses.cc
           load/load_probes.cc load/load_region.cc load/load_soft.cc load/load_velocity_field.cc
@@ -13,7 +14,7 @@ orrery_library(
           snapshot/format1/equations.cc snapshot/format1/grid_fluid.cc snapshot/format1/liquids.cc snapshot/format1/mpm.cc
           snapshot/format1/soft.cc snapshot/snapshot.cc
   ALONE frame_memory.cc
-  PUBLIC orrery_frames orrery_ode orrery_particles orrery_snapshot absl::flat_hash_map
+  PUBLIC orrery_coupling orrery_frames orrery_ode orrery_particles orrery_snapshot absl::flat_hash_map
   PRIVATE orrery_grid_fluid orrery_flip orrery_mpm orrery_probes orrery_robot orrery_soft orrery_text absl::cleanup absl::str_format
           PkgConfig::XxHash)
 

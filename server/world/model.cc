@@ -17,6 +17,8 @@ absl::StatusOr<std::unique_ptr<World>> Model::NewWorld(MemorySource memory, Exec
     SceneCheck check;
     check.Error(error.path, error.what());
     return check.Refusal();
+  } catch (const BadForceField& error) {
+    return absl::InvalidArgumentError(error.what());
   }
 }
 

@@ -57,7 +57,8 @@ World::World(const ScenePlan& plan, Executor& executor, MemorySource memory,
   if (plan.setting.ground) base_layout_.set_ground_height(plan.setting.ground->position);
 
   BoundarySolver* boundaries = nullptr;
-  std::vector<MatterSolver*> matter;
+  std::vector<Matter> matter;
+  first_matter_ = plan.solvers.size();
   for (const SolverPlan& part : plan.solvers) {
     std::unique_ptr<Solver> made = part.make(executor);
     Solver& solver = *made;
@@ -72,19 +73,19 @@ World::World(const ScenePlan& plan, Executor& executor, MemorySource memory,
       group_owners_.push_back({&control, group});
 
     if (auto* const own = dynamic_cast<BoundarySolver*>(&solver)) boundaries = own;
-    if (auto* const own = dynamic_cast<MatterSolver*>(&solver)) {
-      matter.push_back(own);
+    if (part.kind && plan.is_coupled) {
+      matter.push_back({*part.kind, &dynamic_cast<MatterSolver&>(solver)});
     } else {
       uncoupled_.push_back(&solver);
     }
+    if (part.kind && part.kind != MatterKind::kPoints) first_matter_ = std::min(first_matter_, controls_.size() - 1);
   }
-  first_matter_ = uncoupled_.size();
-  ORRERY_DCHECK(matter.empty() || &controls_[first_matter_]->solver() == matter[0]);
-  if (!matter.empty()) {
-    exchange_ = std::make_unique<Exchange>(boundaries, matter, plan.max_substeps, executor);
+  OrderGroups(plan.group_order);
+  if (plan.is_coupled) {
+    exchange_ = std::make_unique<Exchange>(boundaries, matter, plan.setting.force_fields, plan.setting.gravity, plan.max_substeps, executor);
     std::erase(uncoupled_, boundaries);
   }
-  if (controls_.size() == 1) robots_ = dynamic_cast<rigid::RobotSolver*>(&controls_[0]->solver());
+  if (controls_.size() == 1 && !exchange_) robots_ = dynamic_cast<rigid::RobotSolver*>(&controls_[0]->solver());
   if (plan.probes) {
     std::vector<const Solver*> solvers;
     for (const std::unique_ptr<SolverControl>& control : controls_) solvers.push_back(&control->solver());
@@ -97,6 +98,14 @@ World::World(const ScenePlan& plan, Executor& executor, MemorySource memory,
 }
 
 World::~World() = default;
+
+void World::OrderGroups(const std::vector<std::string>& names) {
+  const auto place_of = [&](const GroupOwner& owner) {
+    return std::ranges::find(names, owner.control->solver().Groups()[owner.group].name) - names.begin();
+  };
+  const auto first = std::ranges::find_if(group_owners_, [&](const GroupOwner& own) { return place_of(own) < std::ssize(names); });
+  std::ranges::sort(first, first + std::ssize(names), {}, place_of);
+}
 
 // The first layout belongs to the model. A later one is the world's own, with all its meshes.
 void World::SetLayout(std::shared_ptr<const v1::Layout> layout) {
@@ -131,10 +140,11 @@ absl::Status World::AdvanceSolvers(Executor& executor) {
     if (absl::Status status = solver->Advance(dt_, executor); !status.ok())
       return solver->WithGroupNames(status);
   }
-  if (absl::Status status = exchange_ ? exchange_->Step(dt_, executor) : absl::OkStatus(); !status.ok())
+  if (absl::Status status = exchange_ ? exchange_->Step(time(), dt_, executor) : absl::OkStatus(); !status.ok())
     return status;
   for (const std::unique_ptr<SolverControl>& control : controls_) {
     if (absl::Status status = control->FinishStep(); !status.ok()) return status;
+    if (control->solver().TakeRedrawing()) RenewLayout(layout_->version() + 1);
   }
   if (held_.size() > 0) RenewHeldCommands(executor);
   return absl::OkStatus();
@@ -171,7 +181,12 @@ absl::Status World::Step(Executor& executor) {
   const MeterScope metering(meter_);
   summary_.reset();
   executor.Yield();
-  absl::Status status = CatchNoRoom("its contacts need ", [&] { return AdvanceSolvers(executor); });
+  absl::Status status;
+  try {
+    status = CatchNoRoom("its contacts need ", [&] { return AdvanceSolvers(executor); });
+  } catch (const BadForceField& error) {
+    status = absl::AbortedError(error.what());
+  }
   if (!status.ok()) return FailureInStep(step_ + 1, time(), status);
   ++step_;
   return status;

@@ -73,10 +73,9 @@ void World::VisitState(Archive& archive) {
 void World::HashState(StateHasher& hasher) const {
   hasher.AddValue(step_);
   held_.HashState(hasher);
-  ORRERY_DCHECK((exchange_ != nullptr) == (first_matter_ < controls_.size()));
-  for (size_t i = 0; i < controls_.size(); ++i) {
-    if (i == first_matter_) exchange_->HashState(hasher);
-    controls_[i]->solver().HashState(hasher);
+  for (size_t i = 0; i <= controls_.size(); ++i) {
+    if (exchange_ && i == first_matter_) exchange_->HashState(hasher);
+    if (i < controls_.size()) controls_[i]->solver().HashState(hasher);
   }
 }
 

@@ -12,8 +12,10 @@ bool UpgradeScene(v1::Scene& scene) {
   };
   const bool has_only_mpm_liquids =
       scene.has_mpm() && std::ranges::all_of(scene.mpm().materials(), is_liquid);
-  if (has_only_mpm_liquids) scene.mutable_mpm()->set_resolves_sound(true);
-  if (scene.liquids().empty()) return has_only_mpm_liquids;
+  const auto any = [&](auto holds) { return std::ranges::any_of(scene.mpm().materials(), holds); };
+  const bool resolves_sound = has_only_mpm_liquids || (any(&v1::MpmMaterial::has_water) && any(&v1::MpmMaterial::has_sand));
+  if (resolves_sound) scene.mutable_mpm()->set_resolves_sound(true);
+  if (scene.liquids().empty()) return resolves_sound;
   for (v1::Liquid& liquid : *scene.mutable_liquids()) liquid.set_method("position_based");
   if (scene.has_ground() && scene.domain().min_size() == 3 && scene.ground().height() > scene.domain().min(2))
     scene.mutable_ground()->set_passes_liquids(true);

@@ -1,6 +1,6 @@
 orrery_library(
   orrery_grid_fluid
-  SOURCES field_state.cc boundary.cc estimate.cc flow.cc footprints.cc grid_solver.cc obstacles.cc pools.cc readout.cc sources.cc space.cc
+  SOURCES anchors.cc field_forces.cc field_state.cc boundary.cc estimate.cc flow.cc footprints.cc grid_solver.cc obstacles.cc pools.cc readout.cc sources.cc space.cc
           substep_size.cc tracers.cc viscosity.cc
   ALONE confinement.cc momentum.cc projection.cc transport.cc
   PUBLIC orrery_linear orrery_solver

@@ -32,6 +32,8 @@ Flow::Flow(const GridDef& def, const Space& space, float* smoke, float* temperat
       velocity_(),
       boundary_(def, space, executor),
       obstacles_(space, def.density),
+      anchors_(space, def.density),
+      field_forces_(def, space, executor),
       sources_(def.sources, space, obstacles_.footprints()),
       multigrid_(space.stride),
       projection_(space, boundary_, obstacles_, multigrid_),
@@ -98,7 +100,7 @@ bool Flow::SetColliders(std::span<Collider> colliders, Executor& executor) {
 }
 
 double Flow::Pace(double time, double h, double shortest, Executor& executor) {
-  double pace = std::max({survey_.pace, boundary_.Pace(), 2 * obstacles_.Pace(h)});
+  double pace = std::max({survey_.pace, boundary_.Pace(), 2 * obstacles_.Pace(h), field_forces_.SetTime(time, executor)});
   if (!boundary_.DependsOnTime()) return pace;
   const double first = boundary_.Pace(), span = std::min(h, 1 / pace);
   const int looks = static_cast<int>(std::ceil(span / shortest));
@@ -138,6 +140,11 @@ Forces Flow::PrepareForces(Executor& executor) {
   return forces;
 }
 
+void Flow::AddOuterForces(double h, const Fields& out, Executor& executor) const {
+  anchors_.Push(h, out);
+  field_forces_.Push(h, out, executor);
+}
+
 // The three stages of Wicker and Skamarock 2002.
 void Flow::Explicit(double time, double h, const Forces& forces, Executor& executor) {
   obstacles_.FindDrag(velocity_, def_.viscosity);
@@ -146,6 +153,8 @@ void Flow::Explicit(double time, double h, const Forces& forces, Executor& execu
     const double span = h / (3 - stage);
     const Fields& out = states[stage + 1];
     Run({out, velocity_, states[stage], span}, forces, space_, executor);
+    AddOuterForces(span, out, executor);
+    if (stage == 2) anchors_.Pull(h, out, scratch_.a[0], executor);
     obstacles_.Drag(out, span, stage == 2);
     obstacles_.Hold(out, stage == 2);
     if (stage < 2) Enclose(out, time + span, executor);
@@ -170,21 +179,25 @@ void Flow::Implicit(double time, double h, const Forces& forces, Executor& execu
 
   Enclose(velocity_, time + kGamma * h, executor);
   Run({b, velocity_, velocity_, h, 0}, forces, space_, executor);
+  AddOuterForces(h, b, executor);
   obstacles_.AddDrag(velocity_, def_.viscosity, h, b);
   sources_.AddPush(time, time + h, survey_.pace, velocity_, b, executor);
   Mix(a, 1, velocity_, viscosity_.Solve(spread, b, a, error, executor), a, executor);
 
   Enclose(a, time + (1 - kGamma) * h, executor);
   Run({b, velocity_, a, h, 2, -2}, forces, space_, executor);
+  AddOuterForces(h, b, executor);
   obstacles_.AddDrag(a, def_.viscosity, h, b);
   sources_.AddPush(time, time + h, survey_.pace, a, b, executor);
   Mix(velocity_, -0.5f, velocity_, 1.5f, a, executor);
   Mix(velocity_, 1, velocity_, 0.5f * viscosity_.Solve(spread, b, a, error, executor), a, executor);
 
+  anchors_.Pull(h, velocity_, a[0], executor);
   if (obstacles_.colliders().empty()) return;
   obstacles_.Hold(velocity_, false);
   Enclose(velocity_, time + h, executor);
   Run({a, velocity_, velocity_, h}, forces, space_, executor);
+  field_forces_.Push(h, a, executor);
   obstacles_.CountSteady(velocity_, a, def_.viscosity, h);
 }
 
@@ -200,6 +213,7 @@ void Flow::Substep(double time, double h, bool is_implicit, Executor& executor) 
   }
   if (has_moved || def_.confinement > 0) boundary_.Apply(velocity_, executor);
 
+  field_forces_.SetTime(time + h / 2, executor);
   const Forces forces = PrepareForces(executor);
   is_implicit ? Implicit(time, h, forces, executor) : Explicit(time, h, forces, executor);
   if (!is_implicit) sources_.Push(time, time + h, survey_.pace, velocity_, executor);

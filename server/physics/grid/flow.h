@@ -5,6 +5,8 @@
 #include "server/physics/grid/projection.h"
 #include "server/physics/grid/sources.h"
 #include "server/physics/grid/viscosity.h"
+#include "server/physics/grid/anchors.h"
+#include "server/physics/grid/field_forces.h"
 
 namespace orrery::grid {
 
@@ -44,6 +46,7 @@ class Flow {
   const float* pressure() const { return pressure_; }
   const Scratch& scratch() const { return scratch_; }
   const Obstacles& obstacles() const { return obstacles_; }
+  Anchors& anchors() { return anchors_; }
   const Sources& sources() const { return sources_; }
   const Survey& survey() const { return survey_; }
   int64_t cycles() const { return cycles_; }
@@ -53,6 +56,7 @@ class Flow {
   void Enclose(const Fields& velocity, double time, Executor& executor);
   void Project(const Projection::Update& update, Executor& executor);
   Forces PrepareForces(Executor& executor);
+  void AddOuterForces(double h, const Fields& out, Executor& executor) const;
   void Explicit(double time, double h, const Forces& forces, Executor& executor);
   void Implicit(double time, double h, const Forces& forces, Executor& executor);
   void Mix(const Fields& out, float of_a, const Fields& a, float of_b, const Fields& b,
@@ -67,6 +71,8 @@ class Flow {
   Scratch scratch_ = {};
   Boundary boundary_;
   Obstacles obstacles_;
+  Anchors anchors_;
+  FieldForces field_forces_;
   Sources sources_;
   linear::Multigrid multigrid_;
   Projection projection_;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "server/physics/geometry/region.h"
+#include "server/physics/solver/force_field.h"
 
 namespace orrery::grid {
 
@@ -63,6 +64,7 @@ struct GridDef {
   double confinement = 0;
   std::array<Formula, 3> initial_velocity;
   Formula initial_smoke, initial_temperature;
+  ForceFields force_fields;
   std::vector<SourceDef> sources;
   std::vector<TracersDef> tracers;
 

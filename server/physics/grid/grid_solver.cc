@@ -12,7 +12,7 @@
 namespace orrery::grid {
 namespace {
 
-class GridSolver final : public MatterSolver, VelocityField {
+class GridSolver final : public MatterSolver, public Air {
  public:
   GridSolver(GridDef def, Executor& executor)
       : def_(std::move(def)),
@@ -43,7 +43,12 @@ class GridSolver final : public MatterSolver, VelocityField {
     flow_.StartStep();
   }
 
-  const VelocityField* Wind() const override { return this; }
+  MatterBounds Bounds(Executor& /*executor*/) const override { return {def_.box, flow_.survey().speed}; }
+
+  Fluid fluid() const override { return {def_.density, def_.viscosity}; }
+  Aabb box() const override { return def_.box; }
+  Vec3 cell() const override { return space_.ToWorld(space_.cell); }
+  void SetAnchors(std::span<Anchor> anchors) override { anchors_ = anchors; }
   Vec3 VelocityAt(const Vec3& point) const override {
     Vec3 place = space_.ToOwn(point) - space_.origin;
     for (int axis = 0; axis < 3; ++axis)
@@ -59,6 +64,7 @@ class GridSolver final : public MatterSolver, VelocityField {
     const double start = progress_.time, end = start + duration;
     const SubstepDriver driver{progress_.duration, max_substeps(), "Lower dt, or use fewer cells",
                                SubstepDriver::Plan::kAdaptiveBySum};
+    flow_.anchors().Set(std::exchange(anchors_, {}), duration);
     bool is_implicit = false;
     const auto limit = [&](const Substep& next) {
       progress_.time = start + next.elapsed;
@@ -218,6 +224,7 @@ class GridSolver final : public MatterSolver, VelocityField {
   const Space space_;
   Field smoke_, temperature_;
   Flow flow_;
+  std::span<Anchor> anchors_;
   std::vector<Tracers> tracers_;
   std::optional<SubstepRule> rule_;  // once it has started
   Progress progress_;

@@ -59,7 +59,7 @@ liquid::Motion StartingMotion(const TankDef& tank, const std::vector<std::vector
 
 TankEstimate EstimateTank(const TankDef& tank) {
   const Lattice::SiteCounts sites =
-      CountFreePlaces(LatticeOf(tank), RegionsOf(tank), tank.bodies, ClearanceOf(tank));
+      CountFreePlaces(LatticeOf(tank), RegionsOf(tank), tank.bodies, ClearanceOf(tank), tank.occupied);
   TankEstimate estimate{.exact = sites.exact, .bytes = kFixedBytes, .bytes_each = kBytesPerParticle};
   if (!tank.bodies.empty()) estimate.metered_bytes_each = liquid::BodyContacts::kBytesPerParticle;
   estimate.bytes_each += estimate.metered_bytes_each;

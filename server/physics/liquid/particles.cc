@@ -91,10 +91,11 @@ Particles FillTank(const TankDef& def, const ColliderSet& collider_set, Tank& ta
                    std::vector<EmittersAndSinks>& emission, Executor& executor) {
   const Lattice lattice(def.domain, def.spacing);
   const std::vector<Region> regions = RegionsOf(def);
-  std::vector<uint32_t> counts(regions.size());
+  std::vector<uint32_t> counts(regions.size()), left_out(def.liquids.size()), places(regions.size());
   collider_set.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
     executor.Yield();
-    counts[run.region] += run.end - run.begin;
+    places[run.region] += run.end - run.begin;
+    ForUnoccupied(lattice, run, def.occupied, [&](const Lattice::Run& part) { counts[run.region] += part.end - part.begin; });
   });
 
   struct Source {
@@ -114,14 +115,15 @@ Particles FillTank(const TankDef& def, const ColliderSet& collider_set, Tank& ta
     for (const Fill& fill : def.liquids[liquid].fills) {
       sources.push_back({&fill, &material, count, material.first_id + count - first});
       count += counts[sources.size() - 1];
+      left_out[liquid] += places[sources.size() - 1] - counts[sources.size() - 1];
     }
-    capacity +=
-        emission.emplace_back(def.liquids[liquid].emission, def.spacing, count - first, ids_each).Capacity();
+    emission.emplace_back(def.liquids[liquid].emission, def.spacing, count - first, ids_each).LeaveOut(left_out[liquid]);
+    capacity += emission.back().Capacity();
   }
 
   Particles particles(capacity);
   particles.Resize(count);
-  collider_set.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
+  collider_set.ForFreeRuns(lattice, regions, def.occupied, [&](const Lattice::Run& run) {
     executor.Yield();
     auto& [fill, material, next_place, next_id] = sources[run.region];
     const Vec3 center = (CenterOf(fill->region) - def.domain.min) / def.spacing;

@@ -8,17 +8,16 @@
 namespace orrery::mpm {
 namespace {
 
-// A particle and a plane of a body.
+// A particle and a plane of a body or a sheet.
 struct Touch {
   uint32_t cell;  // The first node of its stencil in the tile.
   uint32_t index;
   double gap, radius;
   Vec3 place, normal;
+  const Sheets::Facet* facet = nullptr;
+  Vec3 shares{};  // Of that facet's corners.
 };
 
-double ReachOf(const Space& space, const Lookahead& lookahead) {
-  return std::max(0.75 * space.spacing + lookahead.distance, 1.5 * space.spacing);
-}
 
 // The share of a node's spline that lies behind a plane, if the node is so many cells in front of it.
 float ShareBehind(double height) {
@@ -61,14 +60,59 @@ class BinContacts {
                             radius, place, near.InWorld(plane.normal)});
       }
     }
-    std::ranges::sort(touches_, Yielding(),
-                      [](const Touch& touch) { return std::tuple(touch.cell, touch.gap, touch.index); });
+    SortTouches();
     for (size_t first = 0; first < touches_.size(); ++first) {
-      if (touches_[first].index != kNone) AddRow(first, body, collider, near);
+      if (touches_[first].index != kNone) AddRow(first, body, collider.friction, near.ArmOf({}));
+    }
+  }
+
+  // A particle meets the nearest facet, and in a fold also the nearest of those that stand out in front of that.
+  void Add(const Sheets& sheets, const SheetTree& tree, const Lookahead& lookahead) {
+    const double reach = ReachOf(space_, lookahead);
+    const Vec3 center = space_.Center(bin_.tile);
+    touches_.clear();
+    std::vector<Touch> near;
+    for (uint32_t index = 0; index < bin_.count; ++index) {
+      const Vec3 place = matter_.particles.PlaceOf(bin_, index), point = center + Times(space_.cell, place);
+      const Packet& motion = matter_.particles.motion[bin_.first + index / kPacketSize];
+      const double radius = space_.spacing * (0.5 + motion[kSurfaceOffset][index % kPacketSize]);
+      near.clear();
+      tree.ForNear({point, point}, [&](const Sheets::Facet& facet) {
+        YieldPoint(50);
+        const Mat3 corners = sheets.CornersOf(facet);
+        const Vec3 shares = SharesOfNearest(corners, facet.is_line(), point), away = point - corners * shares;
+        const double distance = Norm(away), gap = distance - sheets.parts[facet.part].radius - radius;
+        if (distance > 0 && gap + radius < reach)
+          near.push_back({CellOf(place), index, gap, radius, place, away / distance, &facet, shares});
+      });
+      for (int plane = 0; plane < 2 && !near.empty(); ++plane) {
+        const Touch nearest = touches_.emplace_back(std::ranges::min(near, {}, &Touch::gap));
+        std::erase_if(near, [&](const Touch& other) {
+          return nearest.gap + radius - (other.gap + radius) * Dot(other.normal, nearest.normal) < space_.spacing / 4;
+        });
+      }
+    }
+    SortTouches();
+    for (size_t first = 0; first < touches_.size(); ++first) {
+      if (touches_[first].index != kNone) AddRow(first, kNone, sheets.parts[touches_[first].facet->part].friction, {});
     }
   }
 
  private:
+  void SortTouches() {
+    std::ranges::sort(touches_, Yielding(),
+                      [](const Touch& touch) { return std::tuple(touch.cell, touch.gap, touch.index); });
+  }
+
+  static void AddPoints(const Touch& touch, std::vector<Patch::Term>& points) {
+    for (int i = 0; i < 3; ++i) {
+      if (touch.shares[i] == 0) continue;
+      auto term = std::ranges::find(points, touch.facet->points[i], &Patch::Term::node);
+      if (term == points.end()) term = points.insert(term, {touch.facet->points[i], 0});
+      term->weight -= static_cast<float>(touch.shares[i]);
+    }
+  }
+
   // The tangent plane at an edge would stop a particle that is about to pass the edge. Such a one gets the
   // plane of its closest approach. If it grazes, that is tilted into a ramp which lets it by.
   static TouchPlane PlaneAlong(const TouchPlane& first, const SurfaceQuery& surface,
@@ -154,13 +198,14 @@ class BinContacts {
   }
 
   // The row of a touch and of the later ones in its cell that face the same way. Those are then marked as
-  // used.
-  void AddRow(size_t first, uint32_t body, const Collider& collider, const NearBody& near) {
+  // used. `arm` leads from the body's centre to the tile's.
+  void AddRow(size_t first, uint32_t body, double friction, const Vec3& arm) {
     const Touch nearest = touches_[first];
     const Material& material = matter_.materials[bin_.material];
     Contact contact = {
-        .gap = nearest.gap, .friction = material.FrictionOnBody(collider.friction), .body = body};
+        .gap = nearest.gap, .friction = material.FrictionOnBody(friction), .body = body};
     std::array<Patch::Term, 27> terms = {};
+    std::vector<Patch::Term> points;
     double count = 0;
     for (size_t i = first; i < touches_.size() && touches_[i].cell == nearest.cell; ++i) {
       YieldPoint(100);
@@ -175,7 +220,8 @@ class BinContacts {
       const Vec3 foot = -std::clamp(touch.gap + touch.radius, 0.0, farthest) * touch.normal;
       AddWeights(touch, foot, terms);
       contact.normal += touch.normal;
-      contact.arm += near.ArmOf(touch.place) + foot;
+      contact.arm += arm + Times(space_.cell, touch.place) + foot;
+      if (touch.facet != nullptr) AddPoints(touch, points);
       ++count;
     }
     contact.normal = Unit(contact.normal);
@@ -194,7 +240,8 @@ class BinContacts {
           nearest.gap + space_.spacing / 2 + Dot(nearest.normal, Times(space_.cell, node - nearest.place));
       patch_.covers.push_back({terms[i].node, ShareBehind(height / space_.shortest_side)});
     }
-    patch_.Add(contact, space_, terms);
+    for (Patch::Term& point : points) point.weight /= static_cast<float>(count);
+    patch_.Add(contact, space_, terms, points);
   }
 
   const Matter& matter_;
@@ -206,6 +253,23 @@ class BinContacts {
 };
 
 }  // namespace
+
+double ReachOf(const Space& space, const Lookahead& lookahead) {
+  return std::max(0.75 * space.spacing + lookahead.distance, 1.5 * space.spacing);
+}
+
+std::vector<Patch> FindSheetContacts(const Matter& matter, const Sheets& sheets, const SheetTree& tree,
+                                     const Lookahead& lookahead, Executor& executor) {
+  std::vector<Patch> patches(matter.particles.bins.size());
+  executor.ForRanges(patches.size(), kBinChunk, [&](size_t begin, size_t end) {
+    for (auto bin = static_cast<uint32_t>(begin); bin < end; ++bin) {
+      patches[bin].key = matter.particles.bins[bin].tile;
+      const Vec3 center = matter.space.Center(patches[bin].key), half = kTileReach * matter.space.cell;
+      if (tree.IsNear({center - half, center + half})) BinContacts(matter, bin, patches[bin]).Add(sheets, tree, lookahead);
+    }
+  });
+  return patches;
+}
 
 std::vector<Patch> FindBodyContacts(const Matter& matter, const ColliderSet& bodies,
                                     const Lookahead& lookahead, Executor& executor) {

@@ -30,10 +30,11 @@ Quad InCone(const Row& row, Quad friction, float normal) {
 
 }  // namespace
 
-void Patch::Add(const Contact& contact, const Space& space, std::span<const Term> own_terms) {
+void Patch::Add(const Contact& contact, const Space& space, std::span<const Term> own_terms, std::span<const Term> own_points) {
   const bool adheres = std::isinf(contact.friction) && contact.gap < space.spacing;
   const auto first = static_cast<uint32_t>(terms.size());
   terms.insert(terms.end(), own_terms.begin(), own_terms.end());
+  points.insert(points.end(), own_points.begin(), own_points.end());
   rows.push_back({.normal = AsQuad(ToFloat4(contact.normal)),
                   .arm = AsQuad(ToFloat4(contact.arm)),
                   .friction_impulse = Quad{},
@@ -42,6 +43,8 @@ void Patch::Add(const Contact& contact, const Space& space, std::span<const Term
                   .first_term = first,
                   .end_term = static_cast<uint32_t>(terms.size()),
                   .body = contact.body,
+                  .first_point = static_cast<uint32_t>(points.size() - own_points.size()),
+                  .end_point = static_cast<uint32_t>(points.size()),
                   .is_far = contact.is_solid && contact.gap > 2 * kTuning.near_gap * space.shortest_side,
                   .adheres = adheres});
 }
@@ -84,7 +87,10 @@ void ContactRows::PrepareRow(Patch& patch, Row& row) const {
     term.node = grid_.LeaderOf(term.node);
     mobility += term.weight * term.weight * grid_.velocity[term.node].w;
   }
-  float along = 0, across = 0;
+  float along = 0;
+  for (uint32_t i = row.first_point; i < row.end_point; ++i)
+    along += patch.points[i].weight * patch.points[i].weight * sheet_nodes_.velocity[patch.points[i].node].w;
+  float across = along;
   if (row.body != kNone && bodies_[row.body].is_dynamic()) {
     const Collider& body = bodies_[row.body];
     const Vec3 arm = AsFloat4(row.arm).xyz();
@@ -113,7 +119,7 @@ void ContactRows::Prepare(Executor& executor) {
   executor.ForRanges(patches_.size(), 32, [&](size_t begin, size_t end) {
     for (auto index = static_cast<uint32_t>(begin); index < end; ++index) {
       Patch& patch = patches_[index];
-      places[index] = {true, ColorOf(patch.key), patch.key, index};
+      places[index] = {patch.points.empty(), ColorOf(patch.key), patch.key, index};
       for (Row& row : patch.rows) {
         PrepareRow(patch, row);
         if (row.body != kNone && bodies_[row.body].is_dynamic()) places[index].is_static = false;
@@ -164,7 +170,7 @@ ContactRows::Progress ContactRows::Sweep(Executor& executor, const Visit& visit)
   return progress;
 }
 
-Quad ContactRows::Sum(const Patch& patch, const Row& row, const Float4* values) const {
+Quad ContactRows::Sum(const Patch& patch, const Row& row, const Float4* values, const Float4* of_points) const {
   Quad even = {}, odd = {};
   const Patch::Term *term = &patch.terms[row.first_term], *const end = term + (row.end_term - row.first_term);
   for (; term + 1 < end; term += 2) {
@@ -172,11 +178,13 @@ Quad ContactRows::Sum(const Patch& patch, const Row& row, const Float4* values) 
     odd += term[1].weight * AsQuad(values[term[1].node]);
   }
   if (term < end) even += term->weight * AsQuad(values[term->node]);
+  for (uint32_t i = row.first_point; i < row.end_point; ++i)
+    odd += patch.points[i].weight * AsQuad(of_points[patch.points[i].node]);
   return (even + odd) * Quad{1, 1, 1, 0};
 }
 
 Quad ContactRows::Displacement(const Patch& patch, const Row& row) const {
-  const Quad own = Sum(patch, row, grid_.shift.data());
+  const Quad own = Sum(patch, row, grid_.shift.data(), sheet_nodes_.shift.data());
   if (row.body == kNone) return own;
   const Twist& move = moves_[row.body];
   return own - AsQuad(ToFloat4(move.velocity + Cross(move.spin, AsFloat4(row.arm).xyz())));
@@ -187,6 +195,10 @@ void ContactRows::Spread(const Patch& patch, const Row& row, Quad impulse) {
   for (const Patch::Term& term : std::span(patch.terms).first(row.end_term).subspan(row.first_term)) {
     Float4& node = velocities[term.node];
     node = AsFloat4(AsQuad(node) + term.weight * node.w * impulse);
+  }
+  for (uint32_t i = row.first_point; i < row.end_point; ++i) {
+    Float4& point = sheet_nodes_.velocity[patch.points[i].node];
+    point = AsFloat4(AsQuad(point) + patch.points[i].weight * point.w * impulse);
   }
 }
 
@@ -216,7 +228,7 @@ ContactRows::Progress ContactRows::Relax(Patch& patch) {
   float change = 0, size = 0;
   for (Row& row : patch.rows) {
     if (row.is_idle || row.normal_mass == 0) continue;
-    Quad velocity = Sum(patch, row, grid_.velocity.data());
+    Quad velocity = Sum(patch, row, grid_.velocity.data(), sheet_nodes_.velocity.data());
     if (row.body != kNone) {
       const ColliderMotion& body = bodies_[row.body].motion;
       velocity -= AsQuad(ToFloat4(body.velocity + Cross(body.spin, AsFloat4(row.arm).xyz())));

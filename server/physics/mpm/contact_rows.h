@@ -1,6 +1,6 @@
-// Contacts of every kind as rows of one problem: with walls, with bodies, and between pieces.
+// Contacts of every kind as rows of one problem: with walls, bodies and sheets, and between pieces.
 //
-// A row's velocity is a weighted sum of nodes' velocities, less that of a body's point. Along its normal it
+// A row's velocity is a weighted sum of nodes' velocities, less that of a body's or a sheet's point. Along its normal it
 // may close no more than its gap, and across it there is Coulomb's friction. A row's impulse goes to its
 // nodes with the same weights, so contact keeps momentum, and never adds energy.
 //
@@ -43,15 +43,23 @@ struct Patch {
     float allowed;                    // The speed at which it may close in this substep.
     float normal_mass, tangent_mass;  // Effective masses, or in an implicit step stiffnesses.
     uint32_t first_term, end_term, body;
+    uint32_t first_point, end_point;
     bool is_far, adheres, is_idle;
   };
 
-  void Add(const Contact& contact, const Space& space, std::span<const Term> own_terms);
+  void Add(const Contact& contact, const Space& space, std::span<const Term> own_terms, std::span<const Term> own_points = {});
 
   Key key = 0;
   MeteredVector<Row> rows;
   MeteredVector<Term> terms;
+  MeteredVector<Term> points;  // Of sheets, with negative weights.
   MeteredVector<Term> covers;  // The shares of nodes that lie in bodies, where a liquid touches those.
+};
+
+// The points of sheets that rows name, as further nodes of the grid.
+struct SheetNodes {
+  MeteredVector<Float4> velocity;  // And the inverse mass.
+  MeteredVector<Float4> shift;
 };
 
 class ContactRows {
@@ -74,6 +82,8 @@ class ContactRows {
   // hold the particles that touch.
   bool is_stale() const { return is_stale_; }
 
+  SheetNodes& sheet_nodes() { return sheet_nodes_; }
+
   void KickBodies(double h);
   void DriftBodies(double h);
 
@@ -94,7 +104,7 @@ class ContactRows {
   Progress Sweep(Executor& executor, const Visit& visit);
 
   void PrepareRow(Patch& patch, Patch::Row& row) const;
-  Quad Sum(const Patch& patch, const Patch::Row& row, const Float4* values) const;
+  Quad Sum(const Patch& patch, const Patch::Row& row, const Float4* values, const Float4* of_points) const;
   Quad Displacement(const Patch& patch, const Patch::Row& row) const;
   void Spread(const Patch& patch, const Patch::Row& row, Quad impulse);
   void Push(const Patch& patch, const Patch::Row& row, Quad impulse);
@@ -110,10 +120,11 @@ class ContactRows {
   const Space& space_;
   Grid& grid_;
   std::span<Collider> bodies_;
+  SheetNodes sheet_nodes_;
   std::vector<Twist> moves_;  // How far each body has moved and turned since the grid was laid.
   std::vector<Patch> patches_;
 
-  // Patches with dynamic bodies come first. The others are by colour, in groups that have one key.
+  // Patches with dynamic bodies or sheets come first. The others are by colour, in groups that have one key.
   size_t dynamic_patches_ = 0, rows_ = 0;
   std::vector<uint32_t> first_patches_;  // For each group, and one more.
   std::array<uint32_t, 9> first_groups_ = {};

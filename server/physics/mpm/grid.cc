@@ -165,6 +165,7 @@ void Grid::Reshape(Topology next, const std::vector<Bin>& bins, const std::vecto
   }
   touched.assign(bins.size(), 0);
   empty.assign(topology.blocks.size(), 1);
+  loaded.clear();
   bonds.clear();
   leaders.clear();
 }
@@ -198,6 +199,13 @@ void Grid::Kick(double h, const Vec3& gravity, Executor& executor) {
   const Float4 fall = ToFloat4(h * gravity);
   ForBlocks(*this, executor, [&](size_t block) {
     HWY_DYNAMIC_DISPATCH(KickBlock)(*this, block, static_cast<float>(h), fall);
+  });
+  const Quad span = AsQuad(ToFloat4({h, h, h}));
+  executor.ForRanges(loaded.size(), 256, [&](size_t begin, size_t end) {
+    for (size_t i = kBlockNodes * begin; i < kBlockNodes * end; ++i) {
+      Float4& own = velocity[kBlockNodes * loaded[i / kBlockNodes] + i % kBlockNodes];
+      own = AsFloat4(AsQuad(own) + span * loads[i]);
+    }
   });
   YieldPoint(10 * bonds.size());
   for (const auto [follower, leader] : bonds) {

@@ -64,7 +64,7 @@ struct Grid {
   // Turns the momenta into velocities. Returns whether all are finite.
   bool FindVelocities(Executor& executor);
 
-  // Sums the tiles of forces, and adds h seconds of them and of gravity to the velocities.
+  // Sums the tiles of forces, and adds h seconds of them, of the loads and of gravity to the velocities.
   void Kick(double h, const Vec3& gravity, Executor& executor);
 
   // Adds h seconds of the velocities to the shifts.
@@ -83,6 +83,10 @@ struct Grid {
   Buffer<Float4> velocity;  // m/s, and the inverse mass. A follower has only its leader's inverse mass.
   Buffer<Float4> shift;     // The displacement since then, m, and the share of the space that is filled.
   Buffer<Tile> tiles;       // One for each bin.
+  // The blocks on which other matter acts; and for their nodes, its acceleration and the share that is wet.
+  MeteredVector<uint32_t> loaded;
+  MeteredVector<Quad> loads;
+
   MeteredVector<Bond> bonds;
   MeteredVector<uint32_t> leaders;  // For each node. It is empty if there are no bonds.
 

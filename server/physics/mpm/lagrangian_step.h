@@ -13,12 +13,18 @@
 
 #include "absl/status/status.h"
 #include "server/physics/mpm/body_contacts.h"
+#include "server/physics/mpm/sheet_contacts.h"
 
 namespace orrery::mpm {
 
 class LagrangianStep {
  public:
-  explicit LagrangianStep(const Matter& matter) : matter_(matter), rows_(matter.space, matter.grid) {}
+  explicit LagrangianStep(const Matter& matter) : matter_(matter), rows_(matter.space, matter.grid), sheets_(matter, rows_) {}
+
+  // Says that the particles have loads, for a coupling step of this length; or with 0, that they have none.
+  void SetLoaded(double duration) { loaded_time_ = duration; }
+  SheetContacts& sheets() { return sheets_; }
+  const SheetContacts& sheets() const { return sheets_; }
 
   // The grid must have the bins' blocks.
   absl::Status Lay(const ColliderSet& bodies, const Lookahead& lookahead, Executor& executor);
@@ -47,6 +53,8 @@ class LagrangianStep {
 
   const Matter matter_;
   ContactRows rows_;
+  SheetContacts sheets_;
+  double loaded_time_ = 0, uncalmed_ = 0;  // s
   bool is_laid_ = false;
   double most_travel_ = 0;
   double elapsed_ = 0, last_substep_ = 0;  // s

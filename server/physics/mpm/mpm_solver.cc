@@ -1,6 +1,7 @@
 // The solver of the material point method: its state, and when it lays its grid. See lagrangian_step.h.
 #include <cmath>
 #include <utility>
+#include <numbers>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -16,11 +17,12 @@
 #include "server/physics/mpm/tuning.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/particles/material_group.h"
+#include "server/physics/mpm/grains.h"
 
 namespace orrery::mpm {
 namespace {
 
-class MpmSolver final : public MatterSolver {
+class MpmSolver final : public MatterSolver, public SheetConsumer {
  public:
   MpmSolver(MpmDef def, double planned_bytes, Executor& executor)
       : def_(std::move(def)),
@@ -56,12 +58,32 @@ class MpmSolver final : public MatterSolver {
 
   absl::Status Proceed(double duration, Executor& executor) override {
     absl::Status status;
+    lagrangian_.SetLoaded(has_loads_ ? duration : 0);
     executor.WithWorkerPool(pool_size_, [&] {
       status = CatchNoRoom("its particles and their contacts need ",
                            [&] { return SimulateWithEmitters(duration, executor); });
     });
+    if (std::exchange(has_loads_, false)) ClearLoads(particles_, executor);
     return status.ok() ? status : Failure(status);
   }
+
+  MatterBounds Bounds(Executor& executor) const override {
+    MatterBounds bounds = {BoundsOfParticles(space_, particles_, executor), std::numbers::sqrt3 * survey_.fastest};
+    for (const EmittersAndSinks& emission : emission_) bounds.Add(emission.Bounds(progress_.time));
+    return bounds;
+  }
+
+  void ListGrains(const Aabb& box, unsigned kinds, MeteredVector<Grain>& grains, Executor& /*executor*/) const override {
+    mpm::ListGrains(space_, materials_, particles_, box, kinds, grains);
+  }
+
+  void LoadGrains(std::span<const Grain> grains, std::span<const GrainLoad> loads, double /*h*/, Executor& /*executor*/) override {
+    survey_.Add({.fastest = mpm::LoadGrains(grains, loads, particles_)});
+    has_loads_ |= !grains.empty();
+  }
+
+  void SetSheets(DeformableBoundary* sheets) override { lagrangian_.sheets().SetSheets(sheets); }
+  double LongestAmongSheets() const override { return 1.0 / 60; }
 
   void SetMemorySource(const MemorySource& source) override { memory_source_ = source; }
 
@@ -92,6 +114,7 @@ class MpmSolver final : public MatterSolver {
     for (const EmittersAndSinks& emission : emission_) emission.HashState(hasher);
     hasher.AddValue(progress_);
     hasher.AddValue(std::array{survey_.fastest, survey_.sound2, double{survey_.reach}});
+    lagrangian_.sheets().HashState(hasher);
     hasher.Add(particles_.bins);
     hasher.Add(particles_.state.First(particles_.packets));
     hasher.Add(particles_.motion.First(particles_.packets));
@@ -116,6 +139,7 @@ class MpmSolver final : public MatterSolver {
       archive.Value("reach", kCache, survey_.reach);
       archive.Value("implicit_step", kCache, progress_.implicit_step);
       archive.Value("next_implicit_try", kCache, progress_.next_implicit_try);
+      lagrangian_.sheets().VisitCaches(archive);
       archive.Require(IsAbout(progress_.time, now.time), "~time");
       archive.Require(progress_.implicit_step >= 0, "~implicit_step");
       archive.Require(survey_.stiffest < materials_.size() && IsWithin(survey_.reach, 0, kFarthestReach),
@@ -232,7 +256,7 @@ class MpmSolver final : public MatterSolver {
 
   // That of the implicit step to try, or 0 if explicit substeps are cheaper.
   double ImplicitLength(const Substep& substep) const {
-    if (progress_.substeps < progress_.next_implicit_try || particles_.bins.empty()) return 0;
+    if (progress_.substeps < progress_.next_implicit_try || particles_.bins.empty() || lagrangian_.sheets().has_rows()) return 0;
     const double travel = lagrangian_.most_travel() * space_.shortest_side / 2;
     const double longest = std::min(travel / (survey_.fastest + body_speed_),
                                     progress_.implicit_step > 0 ? progress_.implicit_step : HUGE_VAL);
@@ -278,7 +302,7 @@ class MpmSolver final : public MatterSolver {
       FindExtent();
     }
     grid_.Reshape(std::move(topology), particles_.bins, materials_);
-    body_speed_ = BodySpeed();
+    body_speed_ = std::max(BodySpeed(), lagrangian_.sheets().CatchUp(extent_, executor));
     const double travel = 2 * time * (survey_.fastest + body_speed_ + time * Norm(space_.gravity));
     const double most = kTuning.max_travel_at_bodies * space_.shortest_side;
     return lagrangian_.Lay(collider_set_, {time, std::clamp(travel, most / 4, most)}, executor);
@@ -324,6 +348,7 @@ class MpmSolver final : public MatterSolver {
   double step_ = 0;  // s
   int64_t substeps_at_step_ = 0;
   double body_speed_ = 0;  // Of those near when the grid was laid, m/s.
+  bool has_loads_ = false;
   int pool_size_ = 1;
   Buffer<Packet> spare_;
   Grid grid_;

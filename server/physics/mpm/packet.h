@@ -30,6 +30,9 @@ inline constexpr int kSlope = 3;     // 9: the affine matrix by columns, m/s for
 // surface, and not the steps of the lattice. It is 0 for most.
 inline constexpr int kSurfaceOffset = 12;
 
+// 2: the bits of what other matter does to it in a coupling step. See grains.h. They are 0 between those.
+inline constexpr int kLoad = 13;
+
 struct alignas(32) Packet {
   float field[kFields][kPacketSize];
 

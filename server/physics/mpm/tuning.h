@@ -68,6 +68,15 @@ struct Tuning {
   // Test: CouplingAccuracy.AThinCupLeaksNothing.
   double least_normal_cosine = 0.9;
 
+  // The share of the change of a sheet's load that each substep takes for lasting. With more, the sheet's own
+  // vibrations would grow. Test: TogetherFamily.ASheetBearsTheSandOnIt.
+  double sheet_load_gain = 0.25;
+
+  // The share of their vibrations' speed that wet nodes lose in a coupling step. It is the least with which a
+  // mass on a spring is stable in a liquid, whatever the masses and the step.
+  // Test: TogetherFamily.AnMpmSolidFloatsAtArchimedesDraught.
+  double wet_damping = 0.4;
+
   // Implicit steps.
 
   // One is tried in the place of at least so many explicit substeps. Fitted to its cost.

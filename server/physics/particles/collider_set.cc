@@ -125,12 +125,31 @@ void ColliderSet::ForFreeRuns(const Lattice& lattice, std::span<const Region> re
   });
 }
 
+// The sites in pores are those of a rank-1 lattice, whose strides are powers of the real root of x^4 = x + 1.
+void ForUnoccupied(const Lattice& lattice, const Lattice::Run& run, std::span<const Occupied> occupied,
+                   absl::FunctionRef<void(const Lattice::Run&)> visit) {
+  if (occupied.empty()) return visit(run);
+  constexpr Vec3 kStrides = {0.8191725133961645, 0.6710436067037893, 0.5497004779019703};
+  int64_t first = run.begin;
+  for (int64_t x = run.begin; x < run.end; ++x) {
+    YieldPoint(30 * occupied.size());
+    const Vec3 site = {lattice.OffsetOf(0, x), lattice.OffsetOf(1, run.y), lattice.OffsetOf(2, run.z)};
+    const auto other = std::ranges::find_if(occupied, [&](const Occupied& one) {
+      return Contains(one.region, lattice.origin() + lattice.spacing() * site);
+    });
+    if (other == occupied.end() || std::fmod(Dot(site, kStrides), 1) < other->pores) continue;
+    if (first < x) visit({run.region, first, x, run.y, run.z});
+    first = x + 1;
+  }
+  if (first < run.end) visit({run.region, first, run.end, run.y, run.z});
+}
+
 Lattice::SiteCounts CountFreePlaces(const Lattice& lattice, std::span<const Region> regions,
-                                    std::vector<Collider> bodies, double clearance) {
+                                    std::vector<Collider> bodies, double clearance, std::span<const Occupied> occupied) {
   constexpr double kMostPlaces = 2e5, kMostPairs = 3e7;
   Lattice::SiteCounts sites = lattice.Count(regions);
-  if (bodies.empty()) return sites;
-  double pieces = 0;
+  if (bodies.empty() && occupied.empty()) return sites;
+  auto pieces = static_cast<double>(occupied.size());
   for (const Collider& body : bodies) pieces += std::min(static_cast<double>(body.solid->pieces()), 100.0);
   const double places = std::accumulate(sites.places.begin(), sites.places.end(), 0.0);
   sites.exact = sites.exact && places <= kMostPlaces && places * pieces <= kMostPairs;
@@ -138,7 +157,7 @@ Lattice::SiteCounts CountFreePlaces(const Lattice& lattice, std::span<const Regi
 
   const ColliderSet collider_set(lattice.spacing(), bodies, clearance);
   std::ranges::fill(sites.places, 0);
-  collider_set.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
+  collider_set.ForFreeRuns(lattice, regions, occupied, [&](const Lattice::Run& run) {
     sites.places[run.region] += static_cast<double>(run.end - run.begin);
   });
   return sites;

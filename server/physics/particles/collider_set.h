@@ -13,6 +13,16 @@ namespace orrery {
 // The distance from a body of a particle that touches it, in spacings: a half, but for rounding.
 inline constexpr double kTouchingClearance = 0.499;
 
+// A region that other matter takes at the start, and the share of it that is left to a liquid.
+struct Occupied {
+  Region region;
+  double pores = 0;
+};
+
+// Calls visit(part) for those parts of a run that other matter leaves free. In pores, those are evenly spread.
+void ForUnoccupied(const Lattice& lattice, const Lattice::Run& run, std::span<const Occupied> occupied,
+                   absl::FunctionRef<void(const Lattice::Run&)> visit);
+
 class ColliderSet {
  public:
   // `spacing` is the particle spacing, m. New particles keep `clearance` spacings from the colliders.
@@ -44,6 +54,10 @@ class ColliderSet {
   // As Lattice::ForEachRun, but only for the sites at which a particle is clear of every collider.
   void ForFreeRuns(const Lattice& lattice, std::span<const Region> regions,
                    absl::FunctionRef<void(const Lattice::Run&)> visit) const;
+  void ForFreeRuns(const Lattice& lattice, std::span<const Region> regions, std::span<const Occupied> occupied,
+                   absl::FunctionRef<void(const Lattice::Run&)> visit) const {
+    ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) { ForUnoccupied(lattice, run, occupied, visit); });
+  }
 
  private:
   double Clearance(std::span<const uint32_t> bodies, const Vec3& point, double most) const;
@@ -59,6 +73,7 @@ class ColliderSet {
 // As Lattice::Count, without the sites that bodies cover. If there are too many to test, it returns upper
 // bounds that include those.
 Lattice::SiteCounts CountFreePlaces(const Lattice& lattice, std::span<const Region> regions,
-                                    std::vector<Collider> bodies, double clearance = kTouchingClearance);
+                                    std::vector<Collider> bodies, double clearance = kTouchingClearance,
+ std::span<const Occupied> occupied = {});
 
 }  // namespace orrery

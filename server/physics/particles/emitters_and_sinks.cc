@@ -286,7 +286,23 @@ void EmittersAndSinks::HashState(StateHasher& hasher) const {
   }
 }
 
+MatterBounds EmittersAndSinks::Bounds(double time) const {
+  MatterBounds bounds;
+  for (const Emitter& emitter : emitters_) {
+    const EmitterDef& def = emitter.def;
+    if (def.stop < time || def.speed == 0) continue;
+    bounds.Add({Aabb{def.position, def.position}.Grown(def.radius + def.width + def.height), def.speed});
+  }
+  return bounds;
+}
+
 void EmittersAndSinks::VisitState(Archive& archive) {
+  if (const int64_t places = counts_.filled + left_out_; left_out_ > 0) {
+    counts_.filled = archive.is_loading() ? places : counts_.filled;
+    if (archive.CountRows<int64_t>("filled", "", 1, 1) == 1) archive.Value("filled", "", counts_.filled);
+    archive.Require(counts_.filled >= 0 && counts_.filled <= places, "filled");
+    left_out_ = static_cast<uint32_t>(places - counts_.filled);
+  }
   if (is_empty()) return;
   archive.Value("emitted", "", counts_.emitted);
   archive.Value("removed", "", counts_.removed);

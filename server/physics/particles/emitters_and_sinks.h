@@ -6,6 +6,7 @@
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/geometry/region.h"
 #include "server/physics/solver/solver.h"
+#include "server/physics/solver/matter_solver.h"
 
 namespace orrery {
 
@@ -71,7 +72,7 @@ class EmittersAndSinks {
   bool has_sinks() const { return !sinks_.empty(); }
   size_t count() const { return static_cast<size_t>(counts_.filled + counts_.emitted - counts_.removed); }
   size_t Capacity() const {
-    return static_cast<size_t>(std::max(most_, static_cast<double>(counts_.filled)));
+    return static_cast<size_t>(std::max(most_, static_cast<double>(counts_.filled + left_out_)));
   }
   // Returns the row of an existing particle in frames: the number of particles with a lower id.
   size_t RowOf(uint32_t id) const {
@@ -88,6 +89,13 @@ class EmittersAndSinks {
   std::vector<NewParticle> Emit(double from, double to, absl::FunctionRef<bool(const Vec3&)> has_room);
 
   std::vector<Opening> FlowingOpenings() const;
+
+  // Holds the openings of the emitters that have not stopped by this time, and has their speed.
+  MatterBounds Bounds(double time) const;
+
+  // Says that other matter has taken the places of so many more. A snapshot that does not give the number of
+  // filled particles has those too.
+  void LeaveOut(uint32_t count) { left_out_ = count; }
 
   // Returns the velocity to impose on a particle in an emitter's opening, so that it clears the way for the
   // next layer. Returns nothing for other particles.
@@ -144,7 +152,7 @@ class EmittersAndSinks {
   double spacing_, most_;
   bool is_staggered_;
   Aabb domain_;
-  uint32_t id_limit_;
+  uint32_t id_limit_, left_out_ = 0;
   std::vector<Emitter> emitters_;
   // For each emitter, the positions of a layer's particles in the plane of the opening, m.
   std::vector<MeteredVector<std::array<double, 2>>> layers_;

@@ -1,7 +1,7 @@
 // The probes in the grid fluid.
 #include "server/physics/probes/linear_fit.h"
 #include "server/physics/probes/readings.h"
-#include "server/physics/solver/matter_solver.h"
+#include "server/physics/solver/air.h"
 
 namespace orrery::probes {
 namespace {
@@ -11,14 +11,14 @@ class GridReader {
   GridReader(const FluidDef& fluid, const Solver& solver)
       : box_(fluid.box),
         solver_(solver),
-        velocity_(*dynamic_cast<const MatterSolver&>(solver).Wind()),
+        air_(dynamic_cast<const Air&>(solver)),
         pressure_array_(FindArray(solver.Groups()[0], "pressure")),
         cells_(solver.Groups()[0].arrays[pressure_array_].shape) {
     for (int axis = 0; axis < 3; ++axis)
       cell_[axis] = (box_.max[axis] - box_.min[axis]) / static_cast<double>(cells_[axis]);
   }
 
-  Vec3 Velocity(const Vec3& point) const { return velocity_.VelocityAt(point); }
+  Vec3 Velocity(const Vec3& point) const { return air_.VelocityAt(point); }
 
   // A fit to the nearest cells' centres. Those inside a body show exactly 0, and are left out.
   double Pressure(const Vec3& point, Executor& executor) const {
@@ -93,7 +93,7 @@ class GridReader {
 
   Aabb box_;
   const Solver& solver_;
-  const VelocityField& velocity_;
+  const Air& air_;
   size_t pressure_array_;
   const std::vector<int64_t>& cells_;
   Vec3 cell_;  // The sides of a cell, m.

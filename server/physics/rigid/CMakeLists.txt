@@ -8,7 +8,7 @@ orrery_library(
 orrery_library(
   orrery_rigid
   SOURCES contact_rules.cc drag.cc properties.cc warm_start.cc broad_phase.cc constraints.cc coupling.cc edits.cc islands.cc narrow_phase.cc readout.cc rigid_solver.cc state.cc
-          contact_forces.cc failures.cc ricochets.cc sweeps.cc touching.cc solver/impacts.cc solver/workspace.cc
+          contact_forces.cc failures.cc ricochets.cc sweeps.cc touching.cc tracks.cc solver/impacts.cc solver/workspace.cc
   ALONE solver/group_solver.cc
   PUBLIC orrery_solver orrery_rigid_direct absl::flat_hash_map absl::flat_hash_set
   PRIVATE absl::cleanup absl::str_format)

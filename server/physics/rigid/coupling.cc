@@ -18,18 +18,19 @@ Pose PoseOnPath(const Pose& start, const Path& path, double time) {
 
 std::optional<Collider> ColliderOf(const BodyDef& def, uint32_t id) {
   if (def.mask == 0) return std::nullopt;
+  const Pose pose = def.track ? def.track->PoseAt(0) : def.path ? PoseOnPath(def.pose, def.path, 0) : def.pose;
   return Collider{.id = id,
-                  .motion = {(def.path ? PoseOnPath(def.pose, def.path, 0) : def.pose) * def.shape->frame},
+                  .motion = {pose * def.shape->frame},
                   .reach = def.shape->reach,
                   .inverse_mass = def.motion == Motion::kDynamic ? 1 / def.mass : 0};
 }
 
-Pose RigidSolver::Traveller::At(double time) const { return PoseOnPath(start, path, time) * frame; }
+Pose RigidSolver::Traveller::At(double time) const { return (track ? track->PoseAt(time) : PoseOnPath(start, path, time)) * frame; }
 
 void RigidSolver::Launch(const BodyDef& def, Body& body) {
   constexpr double kMoment = 1e-6;  // s
   const Traveller& traveller =
-      travellers_.emplace_back(Traveller{body.id, def.pose, def.shape->frame, def.path});
+      travellers_.emplace_back(Traveller{body.id, def.pose, def.shape->frame, def.path, def.track});
   const ColliderMotion motion =
       ColliderMotion::Between(traveller.At(progress_.time), traveller.At(progress_.time + kMoment), kMoment);
   // Steer reports a path that leads nowhere.
@@ -44,6 +45,7 @@ Collider RigidSolver::ColliderAt(size_t index) const {
       .motion = {body.pose, body.velocity, body.spin},
       .reach = body.reach,
       .friction = body.friction,
+      .restitution = body.restitution,
       .volume = shapes_[index]->volume,
       .is_steered = body.is_dynamic() || std::ranges::binary_search(travellers_, body.id, {}, &Traveller::id),
       .inverse_mass = body.inverse_mass,
@@ -70,6 +72,15 @@ std::vector<Collider> RigidSolver::Colliders() {
   return colliders;
 }
 
+std::vector<Collider> RigidSolver::DynamicBodies() const {
+  std::vector<Collider> bodies;
+  for (size_t index = progress_.first_shown; index < model_.bodies.size(); ++index) {
+    YieldPoint(100);
+    if (model_.bodies[index].is_dynamic()) bodies.push_back(ColliderAt(index));
+  }
+  return bodies;
+}
+
 void RigidSolver::StartStep() {
   loads_.clear();
   model_.contact_forces.StartStep();
@@ -88,6 +99,8 @@ absl::StatusOr<double> RigidSolver::Steer(double time, Executor& executor) {
   double h = EqualPart(time, stride_);
   for (const Traveller& traveller : travellers_) {
     executor.Yield();
+    if (traveller.track)
+      h = std::min(h, traveller.track->NextAfter(progress_.time + kTuning.min_path_step) - progress_.time + 1e-9 * h);
     const double reach = model_.bodies[BodyIndex(traveller.id)].reach;
     for (; h > kTuning.min_path_step; h /= 2) {
       const ColliderMotion motion = aim(traveller, h);
@@ -130,6 +143,7 @@ void RigidSolver::WakeByLoads(double duration, std::span<const BodyLoad> loads) 
     if (is_loaded) {
       mean += 1 / duration * load->steady;
       mean += 1 / duration * load->sudden;
+      mean += 1 / duration * load->field;
       ++load;
     }
     if (!body.is_dynamic() || (!is_loaded && !body.bears_matter())) continue;
@@ -153,7 +167,7 @@ absl::Status RigidSolver::Proceed(double duration, std::span<const BodyLoad> loa
   }
 
   std::vector<std::pair<Body*, Impulse>> commanded;
-  for (const auto& [id, impulse, sudden, jump] : loads) {
+  for (const auto& [id, field, impulse, sudden, jump] : loads) {
     YieldPoint(300);
     loads_[id] += 1 / dt_ * impulse;
     loads_[id] += 1 / dt_ * sudden;
@@ -170,6 +184,7 @@ absl::Status RigidSolver::Proceed(double duration, std::span<const BodyLoad> loa
     } else {
       spread += sudden;
     }
+    spread += field;
     body.force += spread.linear / duration;
     body.torque += spread.angular / duration;
   }

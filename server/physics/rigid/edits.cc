@@ -96,7 +96,7 @@ void RigidSolver::Add(const BodyDef& def) {
                                                .group = def.group,
                                                .mask = def.mask});
   if (body.is_dynamic()) SetMass(def.mass, shape, body);
-  if (def.path) Launch(def, body);
+  if (def.path || def.track) Launch(def, body);
   for (const Convex& convex : shape.pieces) {
     YieldPoint(100);
     model_.pieces.push_back({.body = index, .placed = {convex, {}}});

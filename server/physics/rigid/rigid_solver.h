@@ -32,6 +32,7 @@ struct BodyDef {
   Motion motion = Motion::kDynamic;
   uint32_t group = 1, mask = kNone;
   Path path;  // of a kinematic one, from `pose`
+  std::shared_ptr<const Track> track;  // in the place of that
 };
 
 // As other matter sees it at the start, unless it touches nothing.
@@ -110,7 +111,13 @@ class RigidSolver final : public BoundarySolver {
 
   // These are in coupling.cc.
   std::vector<Collider> Colliders() override;
+  std::vector<Collider> DynamicBodies() const override;
   bool has_paths() const override { return !travellers_.empty(); }
+  std::shared_ptr<const Track> TrackOf(uint32_t id) const override;
+
+  // For a body that has a track already.
+  void SetTrack(uint32_t id, std::shared_ptr<const Track> track);
+  double time() const { return progress_.time; }
   void StartStep() override;
   absl::StatusOr<double> Steer(double time, Executor& executor) override;
   absl::Status Proceed(double duration, std::span<const BodyLoad> loads, Executor& executor) override;
@@ -210,7 +217,12 @@ class RigidSolver final : public BoundarySolver {
     uint32_t id;
     Pose start, frame;
     Path path;
+    std::shared_ptr<const Track> track;
+    bool is_streamed = false;  // Whether commands have changed its track.
   };
+
+  void HashTracks(StateHasher& hasher) const;
+  void VisitTracks(Archive& archive);
 
   // Of the bodies that have moved in a stride.
   struct Landings {

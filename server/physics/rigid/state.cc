@@ -190,6 +190,7 @@ void VisitLoads(Archive& archive, Loads& loads, size_t most) {
 void RigidSolver::HashState(StateHasher& hasher) const {
   const auto [ids, loads] = Listed(loads_);
   hasher.AddValue(progress_);
+  HashTracks(hasher);
   hasher.Add(model_.bodies);
   hasher.Add(model_.is_moving);
   hasher.Add(ids);
@@ -372,6 +373,7 @@ void RigidSolver::VisitState(Archive& archive, const StepTime& now) {
   VisitLoads(archive, loads_, progress_.next_id);
   VisitJoints(archive, model_.joints);
   VisitControls(archive, model_);
+  VisitTracks(archive);
   if (!archive.is_loading() || !has_caches || has_restored_contacts != 0) VisitContacts(archive);
   if (archive.is_loading() && !has_caches) RebuildCaches(now.time, archive.executor());
   for (size_t i = 0; i < model_.bodies.size(); ++i) {

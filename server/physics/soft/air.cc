@@ -17,8 +17,7 @@ Vec3 Gust(const Vec3& place) {
 }  // namespace
 
 // Each point feels a third of its triangles, by backward Euler, so it never overtakes the wind.
-void Blow(const Object& cloth, const Air& air, const VelocityField* field, double time, double h,
-          Model& model) {
+void Blow(const Object& cloth, const Wind& air, double time, double h, Model& model) {
   if (cloth.places.empty()) return;
   const auto [first, last] = std::ranges::minmax(cloth.places);
   std::vector<Vec3> areas(last - first + 1);
@@ -33,13 +32,10 @@ void Blow(const Object& cloth, const Air& air, const VelocityField* field, doubl
     YieldPoint(50);
     const double area = Norm(areas[point - first]);
     if (area == 0) continue;
-    const Vec3 gust = air.gusts > 0 ? air.gusts * Norm(air.wind) *
-                                          Gust(model.origin + model.Position(point) - time * air.wind)
+    const Vec3 gust = air.gusts > 0 ? air.gusts * Norm(air.velocity) *
+                                          Gust(model.origin + model.Position(point) - time * air.velocity)
                                     : Vec3();
-    const Vec3 flow = air.takes_field && field != nullptr
-                          ? field->VelocityAt(model.origin + model.Position(point))
-                          : air.wind;
-    const Vec3 velocity = model.velocity[point].xyz(), wind = flow + gust - velocity,
+    const Vec3 velocity = model.velocity[point].xyz(), wind = air.velocity + gust - velocity,
                normal = areas[point - first] / area;
     const Vec3 across = Dot(wind, normal) * normal;
     const double rate = h * air.density / 2 * area * Norm(wind) * model.InverseMass(point);

@@ -6,8 +6,7 @@
 
 namespace orrery::soft {
 
-// Changes an object's velocities by h seconds of its air. The field may be null.
-void Blow(const Object& cloth, const Air& air, const VelocityField* field, double time, double h,
-          Model& model);
+// Changes an object's velocities by h seconds of its wind.
+void Blow(const Object& cloth, const Wind& air, double time, double h, Model& model);
 
 }  // namespace orrery::soft

@@ -50,6 +50,9 @@ void BodyContacts::Fasten() {
 void BodyContacts::SetColliders(std::span<Collider> colliders) {
   ORRERY_DCHECK(std::ranges::is_sorted(colliders, {}, &Collider::id));
   colliders_ = colliders;
+  axes_.clear();
+  YieldPoint(20 * colliders.size());
+  for (const Collider& body : colliders) axes_.push_back(body.motion.pose.rotation.Matrix());
   if (!std::exchange(has_met_, true)) Fasten();
   std::vector<int> counts(ties_.empty() ? 0 : colliders.size());
   for (Tie& tie : ties_) {
@@ -75,11 +78,33 @@ void BodyContacts::SetColliders(std::span<Collider> colliders) {
   }
 }
 
+void BodyContacts::Clear() {
+  if (contacts_.empty()) return;
+  forces_.clear();
+  for (const Contact& contact : contacts_) {
+    YieldPoint(20);
+    MakeRoom(forces_);
+    if (contact.push > 0) forces_.push_back({contact.key, contact.push, contact.grip});
+  }
+  std::ranges::sort(forces_, Yielding(), &Force::key);
+  contacts_.clear();
+}
+
+void BodyContacts::RecallForces() {
+  for (Contact& contact : contacts_) {
+    YieldPoint(50);
+    const auto found = std::ranges::lower_bound(forces_, contact.key, {}, &Force::key);
+    if (found == forces_.end() || found->key != contact.key) continue;
+    contact.push = found->push;
+    contact.grip = found->grip;
+  }
+  forces_.clear();
+}
+
 void BodyContacts::Start(double h) {
-  axes_.resize(colliders_.size());
   for (size_t i = 0; i < colliders_.size(); ++i) {
     YieldPoint(30);
-    if (!colliders_[i].is_steered) continue;
+    if (!colliders_[i].is_steered && !colliders_[i].motion.IsMoving()) continue;
     colliders_[i].Kick(h);
     axes_[i] = colliders_[i].motion.pose.rotation.Matrix();
   }
@@ -101,8 +126,8 @@ void BodyContacts::PredictPositions(const Patch& patch, double h) {
 
 double BodyContacts::Gap(const Contact& contact) const {
   Vec3 position = model_.origin;
-  for (int i = 0; i < 3; ++i) position += contact.shares[i] * model_.Position(contact.points[i]);
-  return Dot(contact.normal, colliders_[contact.body].motion.pose.Inverse() * position) - contact.offset;
+  for (int i = 0; i < 3; ++i) position += contact.shares[i] * model_.Position(contact.key.points[i]);
+  return Dot(contact.normal, BodyOf(contact).motion.pose.Inverse() * position) - contact.offset;
 }
 
 void BodyContacts::Note(const Collider& body, uint32_t point, double impulse) {
@@ -112,13 +137,13 @@ void BodyContacts::Note(const Collider& body, uint32_t point, double impulse) {
 }
 
 BodyContacts::Spot BodyContacts::SpotOf(const Contact& contact) const {
-  Spot spot{model_.origin - colliders_[contact.body].motion.pose.position};
+  Spot spot{model_.origin - BodyOf(contact).motion.pose.position};
   for (int i = 0; i < 3; ++i) {
     const double share = contact.shares[i];
     if (share == 0) continue;
-    spot.move += share * model_.Move(contact.points[i]);
-    spot.arm += share * model_.Position(contact.points[i]);
-    spot.weight += share * share * model_.InverseMass(contact.points[i]);
+    spot.move += share * model_.Move(contact.key.points[i]);
+    spot.arm += share * model_.Position(contact.key.points[i]);
+    spot.weight += share * share * model_.InverseMass(contact.key.points[i]);
   }
   spot.arm -= spot.move;
   return spot;
@@ -127,17 +152,17 @@ BodyContacts::Spot BodyContacts::SpotOf(const Contact& contact) const {
 void BodyContacts::Apply(const Contact& contact, const Vec3& arm, const Vec3& force, double h) {
   for (int i = 0; i < 3; ++i) {
     if (contact.shares[i] > 0)
-      model_.Nudge(contact.points[i],
-                   h * h * contact.shares[i] * model_.InverseMass(contact.points[i]) * force);
+      model_.Nudge(contact.key.points[i],
+                   h * h * contact.shares[i] * model_.InverseMass(contact.key.points[i]) * force);
   }
-  colliders_[contact.body].Push(Impulse::At(arm, -h * force));
+  BodyOf(contact).Push(Impulse::At(arm, -h * force));
 }
 
 // Returns the size of the change of its force.
 double BodyContacts::Solve(Contact& contact, double h) {
-  const Collider& body = colliders_[contact.body];
+  const Collider& body = BodyOf(contact);
   const auto [arm, own_move, weight] = SpotOf(contact);
-  const Vec3 normal = axes_[contact.body] * contact.normal,
+  const Vec3 normal = NormalOf(contact),
              move = own_move - h * (body.motion.velocity + Cross(body.motion.spin, arm));
   const double along = Dot(normal, move),
                depth = std::min(contact.offset - Dot(normal, arm),
@@ -160,29 +185,28 @@ double BodyContacts::Solve(Contact& contact, double h) {
   return Norm(change);
 }
 
+void BodyContacts::WarmStart(double h) {
+  for (Contact& contact : contacts_) {
+    YieldPoint(50);
+    if (contact.push == 0) continue;
+    if (!BodyOf(contact).is_dynamic()) contact.push *= 1 - kTuning.pinch_relaxation;
+    Apply(contact, SpotOf(contact).arm, contact.push * NormalOf(contact) + contact.grip, h);
+  }
+}
+
 // A light body that many points press is moved by each of them, so they start from their last forces, and are
 // solved to and fro until they agree.
 void BodyContacts::SolveContacts(double h) {
   bool is_needed = false;
-  for (Contact& contact : contacts_) {
-    YieldPoint(50);
-    const Collider& body = colliders_[contact.body];
-    if (contact.push == 0) continue;
-    if (!body.is_dynamic()) std::tie(contact.push, contact.grip) = std::pair(0, Vec3());
-    if (body.is_dynamic())
-      Apply(contact, SpotOf(contact).arm,
-            contact.push * (axes_[contact.body] * contact.normal) + contact.grip, h);
-  }
-
   for (int pass = 0; pass == 0 || (is_needed && pass < kTuning.max_body_iterations); ++pass) {
     double change = 0, total = 0, count = 0;
     for (size_t i = 0; i < contacts_.size(); ++i) {
       YieldPoint(100);
       Contact& contact = contacts_[pass % 2 == 0 ? i : contacts_.size() - 1 - i];
-      const double inverse_mass = colliders_[contact.body].inverse_mass;
-      if (pass > 0 && (inverse_mass == 0 || contact.push == 0)) continue;
+      const double inverse_mass = BodyOf(contact).inverse_mass;
+      if (pass > 0 && contact.push == 0) continue;
       change += inverse_mass * Solve(contact, h);
-      total += contact.push * model_.InverseMass(contact.points[0]);
+      total += contact.push * model_.InverseMass(contact.key.points[0]);
       count += contact.push > 0 ? 1 : 0;
     }
     // How far the changes have moved the bodies, against how far a contact moves its point.
@@ -190,7 +214,7 @@ void BodyContacts::SolveContacts(double h) {
   }
   for (const Contact& contact : contacts_) {
     YieldPoint(20);
-    Note(colliders_[contact.body], contact.points[0], h * contact.push);
+    Note(BodyOf(contact), contact.key.points[0], h * contact.push);
   }
 }
 
@@ -215,6 +239,7 @@ void BodyContacts::Finish(double h) {
 std::vector<Load> BodyContacts::TakeLoads() {
   std::set<std::pair<uint32_t, uint32_t>> seen;
   const auto add = [&](uint32_t point, uint32_t index) {
+    if (index == kWall) return;
     const Collider& body = colliders_[index];
     const uint32_t object = model_.patches[model_.patch_of[point]].object;
     if (body.is_dynamic() && seen.emplace(object, index).second)
@@ -222,7 +247,7 @@ std::vector<Load> BodyContacts::TakeLoads() {
   };
   for (const Contact& contact : contacts_) {
     YieldPoint(20);
-    add(contact.points[0], contact.body);
+    add(contact.key.points[0], contact.body);
   }
   for (const Tie& tie : ties_) {
     if (tie.body >= 0) add(tie.point, tie.body);
@@ -231,6 +256,9 @@ std::vector<Load> BodyContacts::TakeLoads() {
 }
 
 void BodyContacts::VisitCaches(Archive& archive) {
+  archive.List("contact_forces", kCache, forces_, size_t{1} << 32U);
+  archive.RequireEach(forces_, "~contact_forces",
+                      [](const Force& force) { return AreSane(force.push, force.grip) && force.push > 0; });
   archive.Rows(
       "ties", kCache, ties_.size(), [&](size_t i) { return ties_[i]; },
       [&](size_t i, const Tie& in) {
@@ -246,7 +274,7 @@ void BodyContacts::VisitCaches(Archive& archive) {
 size_t BodyContacts::Contacts(uint32_t object) const {
   YieldPoint(10 * contacts_.size());
   return std::count_if(contacts_.begin(), contacts_.end(), [&](const Contact& contact) {
-    return contact.shares.x == 1 && model_.patches[model_.patch_of[contact.points[0]]].object == object &&
+    return contact.shares.x == 1 && model_.patches[model_.patch_of[contact.key.points[0]]].object == object &&
            Gap(contact) < 1e-3 * model_.objects[object].size;
   });
 }

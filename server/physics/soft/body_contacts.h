@@ -11,9 +11,20 @@ namespace orrery::soft {
 
 class BodyContacts {
  public:
+  // In the place of a body.
+  static constexpr uint32_t kWall = UINT32_MAX;
+
+  // By this a contact is known again when it is found anew.
+  struct Key {
+    auto operator<=>(const Key&) const = default;
+
+    Triangle points;
+    uint32_t id, piece, unused = 0;
+  };
+
   // A mean of three points, which stays in front of a plane that moves with a body.
   struct Contact {
-    Triangle points;
+    Key key;
     Vec3 shares;
     uint32_t body;  // its place in the list
     Vec3 normal;    // in the body's frame
@@ -32,19 +43,29 @@ class BodyContacts {
     return !embedded_.empty() && embedded_.contains(std::pair(point, id));
   }
 
-  MeteredVector<Contact>& contacts() { return contacts_; }
+  // Contacts are replaced by these three, in this order. Those that come again keep their forces.
+  void Clear();
+  void Add(const Contact& contact) {
+    MakeRoom(contacts_);
+    contacts_.push_back(contact);
+  }
+  void RecallForces();
 
-  // A substep of h seconds: before any point is launched; after the launch of each patch; and after the
-  // constraints.
+  // A substep of h seconds: before any point is launched; after the launch of each patch; before ropes and
+  // pairs; and after the constraints.
   void Start(double h);
   void PredictPositions(const Patch& patch, double h);
+  void WarmStart(double h);
   void Finish(double h);
 
   // Of each object, since the last call.
   std::vector<Load> TakeLoads();
 
   size_t Contacts(uint32_t object) const;
-  void HashState(StateHasher& hasher) const { hasher.Add(ties_); }
+  void HashState(StateHasher& hasher) const {
+    hasher.Add(ties_);
+    hasher.Add(forces_);
+  }
   void VisitCaches(Archive& archive);
 
  private:
@@ -59,6 +80,21 @@ class BodyContacts {
     int32_t body = -1;      // its place in the list
     int32_t has_moved = 0;  // with the body, in the last substep
   };
+
+  // It has no padding, so it can be hashed as bytes.
+  struct Force {
+    Key key;
+    double push;
+    Vec3 grip;
+  };
+
+  Collider& BodyOf(const Contact& contact) { return contact.body == kWall ? walls_ : colliders_[contact.body]; }
+  const Collider& BodyOf(const Contact& contact) const {
+    return contact.body == kWall ? walls_ : colliders_[contact.body];
+  }
+  Vec3 NormalOf(const Contact& contact) const {
+    return contact.body == kWall ? contact.normal : axes_[contact.body] * contact.normal;
+  }
 
   void Fasten();
   void Note(const Collider& body, uint32_t point, double impulse);
@@ -77,7 +113,9 @@ class BodyContacts {
   Model& model_;
   std::span<Collider> colliders_;
   std::vector<Mat3> axes_;  // of each
+  Collider walls_;
   MeteredVector<Contact> contacts_;
+  MeteredVector<Force> forces_;  // Of the contacts that were last cleared, in order of key.
   std::vector<Tie> ties_;   // in order of point
   std::vector<Vec3> owed_;  // for each: what was done to its share after the body's last substep
   using PointAndBody = std::pair<uint32_t, uint32_t>;

@@ -73,6 +73,9 @@ class Kernels {
     for (const TetrahedronBatch& batch : task.tetrahedra) {
       for (size_t lane = 0; lane < kMaxLanes; lane += kLanes) Tetrahedra({batch, lane, places_, from_});
     }
+    for (const HexahedronBatch& batch : task.hexahedra) {
+      for (size_t lane = 0; lane < kMaxLanes && kAtShift; lane += kLanes) Hexahedra({batch, lane, places_, from_});
+    }
     for (const HingeBatch& batch : task.hinges) {
       for (size_t lane = 0; lane < kMaxLanes; lane += kLanes)
         Hinges({batch, lane, places_, from_}, task.is_curved);
@@ -210,6 +213,48 @@ class Kernels {
     const V shear = Splat(-0.5f) * Gain(p.Number(9) + p.Number(9), shear_weight);
     const V bulk = hn::Neg(growth) * Gain(p.Number(10), Forces(p, cofactors, of_bulk));
     for (size_t i = 0; i < 4; ++i) p.Push(i, Splat(1), MulAdd(shear, of_shear[i], bulk * of_bulk[i]), to_);
+  }
+
+  // With the slopes a, b and c of the trilinear map, and its twists, the volume is
+  // [a, b, c] + ([a, ab, ca] + [b, bc, ab] + [c, ca, bc]) / 12.
+  HWY_INLINE void Hexahedra(const Points<8, 2>& p) {
+    const auto sign = [](size_t corner, unsigned axis) { return (corner >> axis & 1U) != 0 ? 1.0f : -1.0f; };
+    V3 slopes[3] = {Zero3(), Zero3(), Zero3()}, twists[3] = {Zero3(), Zero3(), Zero3()};
+    for (size_t i = 1; i < 8; ++i) {
+      const V3 arm = p.template Arm<true>(i);
+      for (unsigned k = 0; k < 3; ++k) {
+        slopes[k] = MulAdd(Splat(sign(i, k) / 4), arm, slopes[k]);
+        twists[k] = MulAdd(Splat(sign(i, (k + 1) % 3) * sign(i, (k + 2) % 3) / 2), arm, twists[k]);
+      }
+    }
+    V3 by_slope[3], by_twist[3];
+    V volume = Splat(0);
+    for (unsigned k = 0; k < 3; ++k) {
+      const unsigned next = (k + 1) % 3, last = (k + 2) % 3;
+      const V3 straight = Cross(slopes[next], slopes[last]),
+               warped = Splat(1.0f / 12) * Cross(twists[last], twists[next]);
+      by_slope[k] = p.Number(0) * (straight + warped);
+      by_twist[k] = p.Number(0) * Splat(1.0f / 12) *
+                    (Cross(twists[last], slopes[next]) + Cross(slopes[last], twists[next]));
+      volume = volume + Dot(slopes[k], k == 0 ? straight + warped : warped);
+    }
+    const V growth = hn::MulSub(p.Number(0), volume, Splat(1));
+    if constexpr (kJob == Job::kMeasure) {
+      energy_ += Sum(p.Number(1) * growth * growth) / 2;
+      return;
+    }
+    V3 gradients[8];
+    V weight = Splat(0);
+    for (size_t i = 0; i < 8; ++i) {
+      gradients[i] = Zero3();
+      for (unsigned k = 0; k < 3; ++k) {
+        gradients[i] = MulAdd(Splat(sign(i, k) / 4), by_slope[k], gradients[i]);
+        gradients[i] = MulAdd(Splat(sign(i, (k + 1) % 3) * sign(i, (k + 2) % 3) / 2), by_twist[k], gradients[i]);
+      }
+      weight = hn::MulAdd(p.weight[i], Dot(gradients[i], gradients[i]), weight);
+    }
+    const V push = hn::Neg(growth) * Gain(p.Number(1), weight);
+    for (size_t i = 0; i < 8; ++i) p.Push(i, push, gradients[i], to_);
   }
 
   const Float4 *const places_, *const from_;

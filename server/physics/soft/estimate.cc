@@ -40,8 +40,13 @@ Estimate Of(const ClothDef& def, double gravity) {
       0.6 * spacing * std::sqrt(def.area_density / std::max(def.stretch_stiffness, def.shear_stiffness));
   const double stiff_enough = spacing * std::sqrt(def.least_stretch / (gravity * size));
   return {
-      points, 220 * points + 260 * triangles,
-      std::min(std::max(resolved, stiff_enough), ForBending(spacing, def.bend_stiffness / def.area_density))};
+      points, 240 * points + 260 * triangles,
+      std::min(std::max(resolved, stiff_enough), ForBending(spacing, def.bend_stiffness / def.area_density)), resolved};
+}
+
+Estimate Of(const SurfaceDef& def, double /*gravity*/) {
+  const auto points = static_cast<double>(def.mesh.vertices.size());
+  return {points, 250 * points + 150 * static_cast<double>(def.mesh.triangles.size()), HUGE_VAL};
 }
 
 // From a sample of cells along an additive recurrence, and on the high side.
@@ -79,7 +84,7 @@ Estimate Of(const BodyDef& def, double /*gravity*/) {
   const double ratio = std::min(def.poisson_ratio, 0.49), points = PointsOf(lattice);
   const double modulus = def.youngs_modulus * (1 - ratio) / ((1 + ratio) * (1 - 2 * ratio));
   return {
-      points, 700 * points,
+      points, 820 * points,
       0.35 * std::min({lattice.side.x, lattice.side.y, lattice.side.z}) * std::sqrt(def.density / modulus)};
 }
 

@@ -7,17 +7,18 @@
 #include <utility>
 
 namespace orrery::soft {
-LoadSubstepping::LoadSubstepping(const Object& object, double longest)
+LoadSubstepping::LoadSubstepping(const Object& object, double longest, double resolved)
     : weight_(std::holds_alternative<ClothDef>(object.def.kind) ? 9.81 * object.mass : HUGE_VAL),
-      longest_(longest) {}
+      longest_(longest), resolved_(resolved) {}
 
 void LoadSubstepping::Bear(const Load& load, double duration, absl::FunctionRef<double()> elastic_energy,
                            Object& object) {
   // One pass leaves a constraint stretched by its force times the square of the substep, so a load needs
   // shorter ones. A stiffness that changed under the load would pump energy into it. So the pace is set by
   // what is about to arrive, and then held.
-  peak_ =
-      load.weight < peak_ / 4 ? peak_ / (1 + duration / kTuning.load_memory) : std::max(peak_, load.weight);
+  // Other matter spreads its load, and so gains nothing from more than the true stiffness.
+  const double weight = load.weight + std::min(load.of_matter, weight_ * math::Squared(longest_ / resolved_));
+  peak_ = weight < peak_ / 4 ? peak_ / (1 + duration / kTuning.load_memory) : std::max(peak_, weight);
   object.pace = peak_ > 0 || load.impulse > 0
                     ? longest_ / std::clamp(std::sqrt(peak_ / weight_), 1.0, kTuning.max_load_refinement)
                     : 0;

@@ -6,17 +6,18 @@
 
 namespace orrery::soft {
 
-// From dynamic bodies, in an exchange.
+// From dynamic bodies and other matter, in an exchange.
 struct Load {
   double weight = 0;   // of the bodies that are near it or tied to it, as far as nothing else carries them, N
   double impulse = 0;  // the sum of the sizes of those between it and them
+  double of_matter = 0;  // The sum of the sizes of other matter's forces, N.
 };
 
 // It has no padding, so it can be hashed as bytes.
 class LoadSubstepping {
  public:
-  // `longest` is the substep at rest.
-  LoadSubstepping(const Object& object, double longest);
+  // `longest` is the substep at rest, and `resolved` that in which a cloth has its true stiffness.
+  LoadSubstepping(const Object& object, double longest, double resolved);
 
   // Sets the object's pace and firmness, after an exchange of `duration` seconds.
   void Bear(const Load& load, double duration, absl::FunctionRef<double()> elastic_energy, Object& object);
@@ -30,7 +31,7 @@ class LoadSubstepping {
 
  private:
   double weight_;  // of a cloth, N; infinite for other objects
-  double longest_;
+  double longest_, resolved_;
   double peak_ = 0;     // of the load's weight, lately
   double stretch_ = 0;  // the root of the elastic energy at the last exchange
   double rate_ = 0;     // of the logarithm of that, smoothed

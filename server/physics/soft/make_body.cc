@@ -84,6 +84,8 @@ class Mesher {
     std::array<uint32_t, 8> nodes = {};
     for (unsigned i = 0; i < 8; ++i)
       nodes[i] = Node({cell[0] + (i & 1U), cell[1] + (i >> 1U & 1U), cell[2] + (i >> 2U)}, fill);
+    MakeRoom(cells_);
+    cells_.push_back(nodes);
     const auto flip = static_cast<unsigned>((cell[0] + cell[1] + cell[2]) % 2);
     Add({nodes[flip], nodes[3 ^ flip], nodes[5 ^ flip], nodes[6 ^ flip]});
     for (const unsigned odd : {1U, 2U, 4U, 7U}) {
@@ -169,10 +171,37 @@ class Mesher {
     return most;
   }
 
+  // A trilinear cell's volume follows from the slopes and the twists of its map.
+  void AddHexahedra(double bulk) {
+    mesh_.hexahedra.reserve(cells_.size());
+    for (const std::array<uint32_t, 8>& nodes : cells_) {
+      YieldPoint(200);
+      Vec3 a, b, c, bc, ca, ab;
+      for (unsigned i = 0; i < 8; ++i) {
+        const Vec3 at = mesh_.positions[nodes[i]] - mesh_.positions[nodes[0]];
+        const double x = 2.0 * (i & 1U) - 1, y = 2.0 * (i >> 1U & 1U) - 1, z = 2.0 * (i >> 2U) - 1;
+        a += x / 4 * at;
+        b += y / 4 * at;
+        c += z / 4 * at;
+        bc += y * z / 2 * at;
+        ca += z * x / 2 * at;
+        ab += x * y / 2 * at;
+      }
+      const double volume =
+          Dot(a, Cross(b, c)) + (Dot(a, Cross(ab, ca)) + Dot(b, Cross(bc, ab)) + Dot(c, Cross(ca, bc))) / 12;
+      if (volume > 0)
+        mesh_.hexahedra.push_back({nodes, static_cast<float>(1 / volume), static_cast<float>(bulk * volume)});
+    }
+  }
+
   void Finish() {
     const std::vector<Vec3>& at = mesh_.positions;
     const double shear = def_.youngs_modulus / (2 + 2 * def_.poisson_ratio),
-                 bulk = def_.youngs_modulus / (3 - 6 * def_.poisson_ratio);
+                 whole_bulk = def_.youngs_modulus / (3 - 6 * def_.poisson_ratio);
+    // A cell's points cannot keep five volumes at once, so a nearly incompressible one would lock. Most of its
+    // bulk modulus is therefore for the cell as a whole (the mean dilatation of Nagtegaal, Parks and Rice 1974).
+    const double bulk = def_.poisson_ratio > kTuning.locking_poisson_ratio ? shear : whole_bulk;
+    if (bulk < whole_bulk) AddHexahedra(whole_bulk - bulk);
     mesh_.spacing = std::min({lattice_.side.x, lattice_.side.y, lattice_.side.z});
     mesh_.masses.resize(at.size());
     mesh_.tetrahedra.reserve(corners_.size());
@@ -207,7 +236,8 @@ class Mesher {
   // The corners below and above the layer of cells that is being made, by whether their level is odd.
   std::array<absl::flat_hash_map<Cell, uint32_t>, 2> nodes_;
   std::vector<const Fill*> fills_;  // of each point
-  std::vector<Corners> corners_;
+  std::vector<Corners> corners_;  // Five for each cell.
+  std::vector<std::array<uint32_t, 8>> cells_;
 };
 
 }  // namespace

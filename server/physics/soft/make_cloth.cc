@@ -1,4 +1,5 @@
 #include <tuple>
+#include <numeric>
 
 #include "server/physics/parallel/yield.h"
 #include "server/physics/soft/rest_mesh.h"
@@ -131,6 +132,21 @@ RestMesh MakeCloth(const ClothDef& def, Executor& executor) {
         {{a, b}, static_cast<float>(std::sqrt(square)), static_cast<float>(stiffness)});
   }
   if (rectangle != nullptr) AddBending(*rectangle, def.bend_stiffness, rest_mesh);
+  return rest_mesh;
+}
+
+RestMesh MakeSurface(const SurfaceDef& def) {
+  constexpr double kNextToNoMass = 1e-12;  // kg
+  RestMesh rest_mesh{.positions = def.mesh.vertices, .triangles = def.mesh.triangles};
+  const std::vector<Vec3>& at = rest_mesh.positions;
+  rest_mesh.velocities.resize(at.size());
+  rest_mesh.masses.assign(at.size(), kNextToNoMass);
+  rest_mesh.pins.resize(at.size());
+  std::iota(rest_mesh.pins.begin(), rest_mesh.pins.end(), 0);
+  double squares = 0;
+  YieldPoint(20 * rest_mesh.triangles.size());
+  for (const Triangle& t : rest_mesh.triangles) squares += Norm(Cross(at[t[1]] - at[t[0]], at[t[2]] - at[t[0]]));
+  rest_mesh.spacing = std::max(std::sqrt(squares / static_cast<double>(rest_mesh.triangles.size())), 1e-6);
   return rest_mesh;
 }
 

@@ -43,6 +43,7 @@ void Renumber(RestMesh& rest_mesh, const std::vector<uint32_t>& places) {
   for (Kink& kink : rest_mesh.kinks) renumber(kink.points);
   for (Hinge& hinge : rest_mesh.hinges) renumber(hinge.points);
   for (Tetrahedron& tetrahedron : rest_mesh.tetrahedra) renumber(tetrahedron.points);
+  for (Hexahedron& hexahedron : rest_mesh.hexahedra) renumber(hexahedron.points);
   for (Line& line : rest_mesh.lines) renumber(line);
   for (Triangle& triangle : rest_mesh.triangles) renumber(triangle);
   renumber(rest_mesh.pins);
@@ -52,6 +53,7 @@ void Renumber(RestMesh& rest_mesh, const std::vector<uint32_t>& places) {
 
 RestMesh RestMeshOf(const ObjectDef& def, const Vec3& gravity, Executor& executor) {
   if (const auto* body = std::get_if<BodyDef>(&def.kind)) return MakeBody(*body, executor);
+  if (const auto* surface = std::get_if<SurfaceDef>(&def.kind)) return MakeSurface(*surface);
   const auto* const rope = std::get_if<RopeDef>(&def.kind);
   RestMesh rest_mesh =
       rope != nullptr ? MakeRope(*rope, def, gravity) : MakeCloth(std::get<ClothDef>(def.kind), executor);
@@ -74,13 +76,13 @@ Model::Model(const SoftDef& def, Executor& executor) : gravity(def.gravity), wal
     std::vector<std::span<uint32_t>> parts;
     Split(order, rest_mesh.positions, kPatchPoints, parts, executor);
     object.places.resize(order.size());
-    for (auto* const array : {&place, &shift, &remainder, &velocity, &rest, &support})
+    for (auto* const array : {&place, &shift, &remainder, &velocity, &rest, &support, &grip})
       MakeRoom(*array, order.size() + parts.size());
     for (const std::span<uint32_t> part : parts) {
       YieldPoint(100 * part.size());
       const auto begin = static_cast<uint32_t>(place.size()),
                  end = static_cast<uint32_t>(begin + part.size());
-      for (auto* const array : {&place, &shift, &remainder, &velocity, &rest, &support})
+      for (auto* const array : {&place, &shift, &remainder, &velocity, &rest, &support, &grip})
         array->resize(end + 1);
       patch_of.resize(end + 1, patches.size());
       patches.push_back({static_cast<uint32_t>(objects.size() - 1), begin, end});

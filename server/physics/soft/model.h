@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <atomic>
 
 #include "server/physics/soft/rest_mesh.h"
 #include "server/physics/solver/archive.h"
@@ -15,6 +16,8 @@ struct Patch {
 };
 
 struct Object {
+  bool is_driven() const { return std::holds_alternative<SurfaceDef>(def.kind); }
+
   ObjectDef def;
   RestMesh rest_mesh;            // with the solver's numbers of points in its elements, lines and triangles
   std::vector<uint32_t> places;  // the solver's number of each of its points
@@ -43,6 +46,10 @@ struct Model {
   void HashState(StateHasher& hasher) const;
   void VisitState(Archive& archive, bool has_caches);
 
+  void Touch(uint32_t point) {
+    std::atomic_ref(was_touched[patch_of[point]]).store(1, std::memory_order_relaxed);
+  }
+
   void Nudge(uint32_t point, const Vec3& by) { shift[point] = ToFloat4(shift[point].xyz() + by); }
 
   Vec3 origin, gravity;
@@ -55,7 +62,11 @@ struct Model {
   std::vector<Float4> shift, remainder;
   std::vector<Float4> velocity;  // over the last substep
   std::vector<Float4> rest;      // where it started, and its mass
-  std::vector<Float4> support;   // the normal of a wall or a body that it lies on, or 0
+
+  // The normal of a wall or a body that it lies on, or 0; and how far other points would have pushed it into that
+  // in this substep.
+  std::vector<Float4> support;
+  std::vector<Float4> grip;  // The acceleration that friction on those gave it in the last substep.
   std::vector<Pin> pins;         // in order of point
   double size = HUGE_VAL;        // the least of the objects'
 };

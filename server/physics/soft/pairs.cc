@@ -8,40 +8,13 @@
 #include "server/physics/parallel/yield.h"
 #include "server/physics/soft/contact.h"
 #include "server/physics/soft/tuning.h"
+#include "absl/container/flat_hash_map.h"
 
 namespace orrery::soft {
 namespace {
 
-using Four = std::array<Vec3, 4>;
-
 // For each facet, on average.
 constexpr size_t kMostPairs = 200;
-
-Nearest NearestOf(const Four& at, uint32_t firsts) {
-  return firsts == 1 ? NearestOnTriangle(at) : NearestOfEdges(at);
-}
-
-Vec3 Sum(const Nearest& nearest, const Four& at) {
-  const auto [a, b, c, d] = nearest.weights;
-  return a * at[0] + b * at[1] + c * at[2] + d * at[3];
-}
-
-// How far the first thing is beyond the second along a direction. They are at least so far apart.
-template <typename T>
-T Clearance(const std::array<T, 4>& heights, uint32_t firsts) {
-  return std::min(heights[0], heights[firsts - 1]) - std::max({heights[firsts], heights[2], heights[3]});
-}
-
-Four PositionsOf(const Model& model, const std::array<uint32_t, 4>& points) {
-  return {model.Position(points[0]), model.Position(points[1]), model.Position(points[2]),
-          model.Position(points[3])};
-}
-
-// What is further behind than the gap may have gone round instead.
-bool HasCrossed(const Nearest& nearest, const Vec3& between, const Float4& normal) {
-  const double distance = Norm(between);
-  return nearest.is_inside && Dot(between, normal.xyz()) < -0.5 * distance && distance < 2 * normal.w;
-}
 
 double SurfaceOf(const Object& object) {
   return std::max(object.def.radius, 0.04 * object.rest_mesh.spacing);
@@ -49,30 +22,53 @@ double SurfaceOf(const Object& object) {
 
 }  // namespace
 
-Pairs::Pairs(Model& model, Executor& executor) : model_(model) {
+Pairs::Pairs(Model& model, Executor& executor) : model_(model), solver_(model) {
   if (model.objects.size() == 1 && !model.objects[0].def.hits_itself) return;
-  std::vector<bool> is_owned(model.place.size());
   for (uint32_t index = 0; index < model.objects.size(); ++index) {
     const RestMesh& rest_mesh = model.objects[index].rest_mesh;
     most_travel_ = std::min(most_travel_, SurfaceOf(model.objects[index]));
-    absl::flat_hash_set<std::pair<uint32_t, uint32_t>> edges;
-    edges.reserve(rest_mesh.triangles.size() + model.objects[index].places.size());
     MakeRoom(facets_, rest_mesh.triangles.size() + rest_mesh.lines.size());
-    const auto add = [&](Facet facet) {
-      if (facets_.size() % 4096 == 0) executor.Yield();
-      for (unsigned i = 0; i < 3; ++i) {
-        const uint32_t point = facet.points[i], next = facet.points[(i + 1) % 3];
-        if (!is_owned[point]) facet.own_points |= 1U << i;
-        is_owned[point] = true;
-        if (point != next && edges.insert(std::minmax(point, next)).second) facet.own_edges |= 1U << i;
-      }
-      facets_.push_back(facet);
-    };
-    for (const Triangle& triangle : rest_mesh.triangles) add({triangle, index});
-    for (const auto& [a, b] : rest_mesh.lines) add({.points = {a, b, b}, .object = index, .is_line = true});
+    YieldPoint(10 * (rest_mesh.triangles.size() + rest_mesh.lines.size()));
+    for (const Triangle& triangle : rest_mesh.triangles) facets_.push_back({triangle, index});
+    for (const auto& [a, b] : rest_mesh.lines) facets_.push_back({.points = {a, b, b}, .object = index, .is_line = true});
   }
+  ShareOut();
   Survey(0, 0, executor);
   bvh_ = Bvh(bounds_);
+}
+
+void Pairs::ShareOut() {
+  std::vector<bool> is_owned(model_.place.size());
+  absl::flat_hash_set<std::pair<uint32_t, uint32_t>> edges;
+  uint32_t object = UINT32_MAX;
+  for (Facet& facet : facets_) {
+    YieldPoint(200);
+    if (std::exchange(object, facet.object) != facet.object) {
+      edges.clear();
+      edges.reserve(model_.objects[object].rest_mesh.triangles.size() + model_.objects[object].places.size());
+    }
+    facet.own_points = facet.own_edges = 0;
+    for (unsigned i = 0; i < 3 && !facet.is_gone; ++i) {
+      const uint32_t point = facet.points[i], next = facet.points[(i + 1) % 3];
+      if (!is_owned[point]) facet.own_points |= 1U << i;
+      is_owned[point] = true;
+      if (point != next && edges.insert(std::minmax(point, next)).second) facet.own_edges |= 1U << i;
+    }
+  }
+}
+
+// The tree keeps its shape, so the order of the pairs does not depend on when they went.
+void Pairs::DropTornTriangles() {
+  uint32_t object = UINT32_MAX;
+  size_t next = 0;
+  YieldPoint(5 * facets_.size());
+  for (Facet& facet : facets_) {
+    if (std::exchange(object, facet.object) != facet.object) next = 0;
+    const std::vector<Triangle>& left = model_.objects[object].rest_mesh.triangles;
+    facet.is_gone = !facet.is_line && (next == left.size() || left[next] != facet.points);
+    next += facet.is_gone ? 0 : 1;
+  }
+  ShareOut();
 }
 
 // Boxes are swept along the velocities, less their mean, so that things which fall together keep small ones.
@@ -145,9 +141,10 @@ struct Pairs::Search {
   // Near parts of one sheet that face the same way cannot.
   bool CanMeet(uint32_t a, uint32_t b) const {
     const Facet &one = pairs->facets_[a], &other = pairs->facets_[b];
-    if (one.object != other.object) return true;
+    if (one.is_gone || other.is_gone) return false;
     const Model& model = pairs->model_;
     const Object& object = model.objects[one.object];
+    if (one.object != other.object) return !object.is_driven() || !model.objects[other.object].is_driven();
     if (!object.def.hits_itself) return false;
     return Dot(pairs->normals_[a].xyz(), pairs->normals_[b].xyz()) < 0.8 ||
            Square(model.rest[one.points[0]].xyz() - model.rest[other.points[0]].xyz()) >
@@ -208,13 +205,6 @@ struct Pairs::Search {
 
 size_t Pairs::MostPairs() const { return kMostPairs * facets_.size() + 100'000; }
 
-bool Pairs::IsCrossed(const Pair& pair) const {
-  YieldPoint(50);
-  const Four at = PositionsOf(model_, pair.points);
-  const Nearest nearest = NearestOf(at, pair.firsts);
-  return HasCrossed(nearest, Sum(nearest, at), pair.normal);
-}
-
 // Positions do not tell which side a crossed pair came from, so those pairs are canonical. Their points are
 // numbered by id, through all objects in order.
 void Pairs::VisitState(Archive& archive, bool has_caches) {
@@ -222,20 +212,20 @@ void Pairs::VisitState(Archive& archive, bool has_caches) {
   const auto require_possible = [&](const char* name) {
     archive.RequireEach(pairs_, name, [&](const Pair& pair) {
       return std::ranges::max(pair.points) < model_.place.size() && (pair.firsts == 1 || pair.firsts == 2) &&
-             AreSane(pair.normal, pair.friction);
+             AreSane(pair.normal, pair.friction, pair.shares, pair.grip);
     });
   };
   if (has_caches) {
     archive.List("pairs", kCache, pairs_, most);
     require_possible("~pairs");
-    if (archive.is_loading()) return;
+    if (archive.is_loading()) return solver_.SetPairs(pairs_);
   }
 
   MeteredVector<Pair> saved;
   MeteredVector<Pair>& crossed = archive.is_loading() ? pairs_ : saved;
   if (!archive.is_loading())
     std::ranges::copy_if(pairs_, std::back_inserter(saved),
-                         [&](const Pair& pair) { return IsCrossed(pair); });
+                         [&](const Pair& pair) { return IsCrossed(model_, pair); });
   const size_t count = archive.CountRows<uint32_t>("crossed_first_points", "", crossed.size(), most);
   Resize(crossed, count);
 
@@ -265,7 +255,9 @@ void Pairs::VisitState(Archive& archive, bool has_caches) {
       [&](size_t i, const Float3& normal) { crossed[i].normal = ToFloat4(normal.xyz()); });
   archive.Rows("crossed_gap", "m", count, [&](size_t i) -> float& { return crossed[i].normal.w; });
   archive.Rows("crossed_friction", "", count, [&](size_t i) -> float& { return crossed[i].friction; });
-  if (archive.is_loading()) require_possible("crossed_points");
+  if (!archive.is_loading()) return;
+  require_possible("crossed_points");
+  solver_.SetPairs(pairs_);
 }
 
 bool Pairs::Find(double duration, double slack, Executor& executor) {
@@ -294,95 +286,41 @@ bool Pairs::Find(double duration, double slack, Executor& executor) {
   return true;
 }
 
-// `found` has `count` pairs, and is emptied as they are taken in.
+// `found` has `count` pairs, and is emptied as they are taken in. Those that have crossed would now take the
+// wrong side for the right one, so they stay as they are. Those that rub keep their friction.
 void Pairs::Replace(std::vector<MeteredVector<Pair>>& found, size_t count) {
-  // Those that have crossed would now take the wrong side for the right one.
-  std::erase_if(pairs_, [&](const Pair& pair) { return !IsCrossed(pair); });
-  if (pairs_.size() + count > pairs_.capacity()) {
-    pairs_.shrink_to_fit();
-    Reserve(pairs_, SizeClass(pairs_.size() + count));
-  }
-  const MemoryClaim set_claim(40 * pairs_.size());
-  absl::flat_hash_set<std::array<uint32_t, 4>> crossed;
-  crossed.reserve(pairs_.size());
+  solver_.SetPairs({});
+  MeteredVector<Pair> crossed, rubbing;
   for (const Pair& pair : pairs_) {
-    YieldPoint(50);
-    crossed.insert(pair.points);
+    if (IsCrossed(model_, pair)) {
+      crossed.push_back(pair);
+    } else if (pair.grip.w > 0) {
+      rubbing.push_back(pair);
+    }
   }
+  pairs_.clear();
+  if (crossed.size() + count > pairs_.capacity()) {
+    pairs_.shrink_to_fit();
+    Reserve(pairs_, SizeClass(crossed.size() + count));
+  }
+  pairs_.assign(crossed.begin(), crossed.end());
+
+  const MemoryClaim map_claim(60 * (crossed.size() + rubbing.size()));
+  absl::flat_hash_map<std::array<uint32_t, 4>, const Pair*> known;  // It is null for those that have crossed.
+  known.reserve(crossed.size() + rubbing.size());
+  YieldPoint(50 * (crossed.size() + rubbing.size()));
+  for (const Pair& pair : crossed) known.emplace(pair.points, nullptr);
+  for (const Pair& pair : rubbing) known.emplace(pair.points, &pair);
   for (MeteredVector<Pair>& part : found) {
-    for (const Pair& pair : std::exchange(part, {})) {
+    for (Pair& pair : std::exchange(part, {})) {
       YieldPoint(30);
-      if (crossed.empty() || !crossed.contains(pair.points)) pairs_.push_back(pair);
+      const auto old = known.empty() ? known.end() : known.find(pair.points);
+      if (old != known.end() && old->second == nullptr) continue;
+      if (old != known.end()) std::tie(pair.shares, pair.grip) = std::tie(old->second->shares, old->second->grip);
+      pairs_.push_back(pair);
     }
   }
-}
-
-// Returns whether it was so deep that another pass should follow.
-bool Pairs::Resolve(Pair& pair, double h, double speed) {
-  const Four at = PositionsOf(model_, pair.points);
-  const Nearest nearest = NearestOf(at, pair.firsts);
-  const Vec3 between = Sum(nearest, at);
-  Vec3 normal = pair.normal.xyz();
-  double distance = Norm(between);
-  if (HasCrossed(nearest, between, pair.normal)) distance = -distance;
-  if (std::abs(distance) > 1e-3 * pair.normal.w) normal = 1 / distance * between;
-  pair.normal = ToFloat4(normal, pair.normal.w);
-
-  if (distance >= pair.normal.w) return false;
-
-  std::array<Vec3, 4> supports;
-  Vec3 move;
-  double weight = 0, weight_along = 0;
-  for (size_t i = 0; i < 4; ++i) {
-    const Vec3 support = model_.support[pair.points[i]].xyz();
-    if (nearest.weights[i] * Dot(normal, support) < 0) supports[i] = support;
-    const double own = nearest.weights[i] * nearest.weights[i] * model_.InverseMass(pair.points[i]),
-                 pressed = Dot(normal, supports[i]);
-    move += nearest.weights[i] * model_.Move(pair.points[i]);
-    weight += own;
-    weight_along += own * (1 - kTuning.supported_share * pressed * pressed);
-  }
-  if (weight == 0) return false;
-  const double sunk = std::clamp(1.5 * (0.7 - distance / pair.normal.w), 0.0, 1.0);
-  const double recovery =
-      kTuning.shallow_depenetration_speed + sunk * sunk * std::max(speed / 3, 0.1 * pair.normal.w / h);
-  const Vec3 change = Response(normal, move, pair.normal.w - distance, pair.friction, h, recovery),
-             along = Dot(change, normal) * normal;
-  const Vec3 impulse = 1 / weight_along * along + 1 / weight * (change - along);
-  for (size_t i = 0; i < 4; ++i)
-    model_.Nudge(pair.points[i],
-                 nearest.weights[i] * model_.InverseMass(pair.points[i]) *
-                     (impulse - kTuning.supported_share * Dot(impulse, supports[i]) * supports[i]));
-  const uint32_t one = model_.patch_of[pair.points[0]], other = model_.patch_of[pair.points[3]];
-  if (model_.patches[one].object != model_.patches[other].object)
-    model_.was_touched[one] = model_.was_touched[other] = 1;
-  return distance < 0.6 * pair.normal.w && Norm(change) > pair.normal.w / 20;
-}
-
-void Pairs::Solve(double h, double speed) {
-  const Float4 *const place = model_.place.data(), *const shift = model_.shift.data();
-  constexpr int kMostPasses = 20;
-  const auto clearance = [&](const Pair& pair) {
-    std::array<float, 4> heights = {};
-    for (size_t i = 0; i < 4; ++i) {
-      const Float4 &p = place[pair.points[i]], &s = shift[pair.points[i]];
-      heights[i] = pair.normal.x * (p.x + s.x) + pair.normal.y * (p.y + s.y) + pair.normal.z * (p.z + s.z);
-    }
-    return Clearance(heights, pair.firsts);
-  };
-
-  near_.clear();
-  for (Pair& pair : pairs_) {
-    YieldPoint(10);
-    if (clearance(pair) < 1.5f * pair.normal.w) near_.push_back(&pair);
-  }
-  bool is_deep = true;
-  for (int pass = 0; pass < kMostPasses && std::exchange(is_deep, false); ++pass) {
-    for (Pair* const pair : near_) {
-      YieldPoint(50);
-      if (clearance(*pair) < pair->normal.w) is_deep |= Resolve(*pair, h, speed);
-    }
-  }
+  solver_.SetPairs(pairs_);
 }
 
 }  // namespace orrery::soft

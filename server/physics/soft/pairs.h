@@ -1,10 +1,11 @@
-// Contacts between objects, and of one with itself: points on triangles, and edges on edges.
+// Finds the contacts between objects, and of one with itself: points on triangles, and edges on edges.
 #pragma once
 
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/geometry/bvh.h"
 #include "server/physics/soft/model.h"
 #include "server/physics/solver/solver.h"
+#include "server/physics/soft/pair_solver.h"
 
 namespace orrery::soft {
 
@@ -22,10 +23,16 @@ class Pairs {
   double MostTravel() const { return pairs_.empty() ? HUGE_VAL : most_travel_; }
 
   // `speed` is the largest of any point.
-  void Solve(double h, double speed);
+  void Solve(double h, double speed, Executor& executor) { solver_.Solve(h, speed, executor); }
 
   // After points have been put elsewhere.
-  void Forget() { pairs_.clear(); }
+  void Forget() {
+    pairs_.clear();
+    solver_.SetPairs({});
+  }
+
+  // After the objects have lost some. The pairs must then be found anew.
+  void DropTornTriangles();
 
   void HashState(StateHasher& hasher) const { hasher.Add(pairs_); }
   void VisitState(Archive& archive, bool has_caches);
@@ -37,16 +44,7 @@ class Pairs {
     Triangle points;
     uint32_t object;
     uint8_t own_points = 0, own_edges = 0;  // bits; edge i runs from point i to the next
-    bool is_line = false;
-  };
-
-  // It has no padding, so it can be hashed as bytes.
-  struct Pair {
-    std::array<uint32_t, 4> points;
-    Float4 normal;  // towards the first, which it keeps even if they cross; and how far they must stay apart
-    float friction;
-    uint32_t firsts;  // how many of the points are the first thing's: 1 or 2
-    uint64_t unused = 0;
+    bool is_line = false, is_gone = false;
   };
 
   struct Search;
@@ -54,8 +52,7 @@ class Pairs {
   void Survey(double duration, double slack, Executor& executor);
   size_t MostPairs() const;
   void Replace(std::vector<MeteredVector<Pair>>& found, size_t count);
-  bool IsCrossed(const Pair& pair) const;
-  bool Resolve(Pair& pair, double h, double speed);
+  void ShareOut();
 
   Model& model_;
   std::vector<Facet> facets_;
@@ -64,7 +61,7 @@ class Pairs {
   Bvh bvh_;
   double most_travel_ = HUGE_VAL;
   MeteredVector<Pair> pairs_;
-  MeteredVector<Pair*> near_;
+  PairSolver solver_;
 };
 
 }  // namespace orrery::soft

@@ -39,6 +39,13 @@ struct Tetrahedron {
   float shear, bulk;            // the moduli times its volume
 };
 
+// A cell of a soft body, with x varying fastest among its corners. Its energy is bulk (J - 1)^2 / 2, for the
+// ratio J of its whole volume.
+struct Hexahedron {
+  std::array<uint32_t, 8> points;
+  float inverse_volume, bulk;  // The second is the modulus times its volume.
+};
+
 struct RestMesh {
   std::vector<Vec3> positions, velocities;
   std::vector<double> masses;
@@ -47,6 +54,7 @@ struct RestMesh {
   std::vector<Kink> kinks;
   std::vector<Hinge> hinges;
   std::vector<Tetrahedron> tetrahedra;
+  std::vector<Hexahedron> hexahedra;
   std::vector<Line> lines;          // of a rope, in order
   std::vector<Triangle> triangles;  // of the surface
   double haste = 1;                 // how many times faster its fastest point rings than the estimate has it
@@ -55,6 +63,7 @@ struct RestMesh {
 
 RestMesh MakeRope(const RopeDef& def, const ObjectDef& object, const Vec3& gravity);
 RestMesh MakeCloth(const ClothDef& def, Executor& executor);
+RestMesh MakeSurface(const SurfaceDef& def);
 RestMesh MakeBody(const BodyDef& def, Executor& executor);
 
 // Whichever of those the definition asks for, with its pins and its velocities.

@@ -13,6 +13,7 @@ constexpr int kColors = 64;
 
 std::array<float, 2> NumbersOf(const Spring& s) { return {s.length, s.stiffness}; }
 std::array<float, 1> NumbersOf(const Kink& k) { return {k.stiffness}; }
+std::array<float, 2> NumbersOf(const Hexahedron& h) { return {h.inverse_volume, h.bulk}; }
 std::array<float, 6> NumbersOf(const Hinge& h) {
   return {h.weights[0], h.weights[1], h.weights[2], h.weights[3], h.stiffness, h.rest};
 }
@@ -59,6 +60,7 @@ struct Elements {
     add(kinks);
     add(hinges);
     add(tetrahedra);
+    add(hexahedra);
     return points;
   }
 
@@ -71,6 +73,7 @@ struct Elements {
     Pack(kinks, patch.end, coloring, task.kinks);
     Pack(hinges, patch.end, coloring, task.hinges);
     Pack(tetrahedra, patch.end, coloring, task.tetrahedra);
+    Pack(hexahedra, patch.end, coloring, task.hexahedra);
     return task;
   }
 
@@ -78,6 +81,7 @@ struct Elements {
   std::vector<Kink> kinks;
   std::vector<Hinge> hinges;
   std::vector<Tetrahedron> tetrahedra;
+  std::vector<Hexahedron> hexahedra;
 };
 
 }  // namespace
@@ -99,6 +103,7 @@ Schedule::Schedule(Model& model, Executor& executor) {
     deal(object.rest_mesh.kinks, &Elements::kinks);
     deal(object.rest_mesh.hinges, &Elements::hinges);
     deal(object.rest_mesh.tetrahedra, &Elements::tetrahedra);
+    deal(object.rest_mesh.hexahedra, &Elements::hexahedra);
   }
   GreedyColoring batches(kColors), phases(kColors);
   for (GreedyColoring* coloring : {&batches, &phases})

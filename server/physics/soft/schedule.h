@@ -17,12 +17,14 @@ using SpringBatch = Batch<2, 2>;        // length, stiffness
 using KinkBatch = Batch<3, 1>;          // stiffness
 using HingeBatch = Batch<4, 6>;         // weights, stiffness, rest
 using TetrahedronBatch = Batch<4, 11>;  // slopes, shear, bulk
+using HexahedronBatch = Batch<8, 2>;  // inverse volume, bulk
 
 struct Task {
   std::vector<SpringBatch> springs;
   std::vector<KinkBatch> kinks;
   std::vector<HingeBatch> hinges;
   std::vector<TetrahedronBatch> tetrahedra;
+  std::vector<HexahedronBatch> hexahedra;
   uint32_t object = 0;
   bool is_curved = false;  // some hinge is bent at rest
   double damping = 0;      // s

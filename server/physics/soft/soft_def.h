@@ -45,6 +45,7 @@ struct ClothDef {
   double stretch_stiffness = 5000;  // N/m
   double shear_stiffness = 50;      // N/m
   double bend_stiffness = 1e-5;     // N m
+  double tear_strain = HUGE_VAL;
   double least_stretch = 0.005;     // under its own weight, which substeps need not resolve
 };
 
@@ -56,10 +57,15 @@ struct BodyDef {
   std::optional<Aabb> domain;  // which clips the fills
 };
 
-struct Air {
-  Vec3 wind;
+// The surface of a body that deforms as its keyframes say. All its points are pinned.
+struct SurfaceDef {
+  Mesh mesh;
+  uint32_t body = 0;  // Its id.
+};
+
+struct Wind {
+  Vec3 velocity;
   double density = 1.2, gusts = 0;
-  bool takes_field = false;  // for its wind, if it is offered one
 };
 
 struct TieDef {
@@ -69,7 +75,7 @@ struct TieDef {
 
 struct ObjectDef {
   std::string name;
-  std::variant<RopeDef, ClothDef, BodyDef> kind;
+  std::variant<RopeDef, ClothDef, BodyDef, SurfaceDef> kind;
   std::vector<uint32_t> pins;
   std::vector<TieDef> ties;
   Vec3 velocity;
@@ -78,7 +84,7 @@ struct ObjectDef {
   double drag = 0;     // 1/s
   double damping = 0;  // s
   bool hits_itself = false;
-  std::optional<Air> air;
+  std::optional<Wind> air;  // It takes the place of the grid fluid.
 };
 
 struct SoftDef {

@@ -1,5 +1,6 @@
 // Arrays, diagnostics and commands.
 #include <cstring>
+#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "server/physics/base/check.h"
@@ -8,6 +9,8 @@
 #include "server/physics/soft/soft.h"
 #include "server/physics/soft/stepper.h"
 #include "server/physics/solver/motion_totals.h"
+#include "server/physics/soft/boundary.h"
+#include "server/physics/solver/boundary_solver.h"
 
 namespace orrery::soft {
 namespace {
@@ -41,7 +44,7 @@ GroupInfo Describe(const Object& object) {
   return info;
 }
 
-class SoftSolver final : public MatterSolver {
+class SoftSolver final : public MatterSolver, public DeformableBoundary {
  public:
   SoftSolver(const SoftDef& def, Executor& executor) : model_(def, executor), stepper_(model_, executor) {
     for (const Object& object : model_.objects) {
@@ -56,19 +59,17 @@ class SoftSolver final : public MatterSolver {
     for (const Collider& body : colliders) ratio_ = std::max(ratio_, heaviest_ * body.inverse_mass);
   }
 
-  bool SetWind(const VelocityField& wind) override {
-    stepper_.SetWind(wind);
-    return std::ranges::any_of(
-        model_.objects, [](const Object& object) { return object.def.air && object.def.air->takes_field; });
-  }
-
   // A light body under a heavy object needs them sooner.
   double ExchangeInterval() const override {
     return std::min(1.0 / 240, std::ceil(8 / std::sqrt(ratio_)) * stepper_.LongestSubstep());
   }
   double Resolution() const override { return 0.2 * model_.size; }
 
-  void StartStep(double duration, Executor& /*executor*/) override { stepper_.StartStep(duration); }
+  void StartStep(double duration, Executor& /*executor*/) override {
+    for (const auto& [object, track] : tracks_)
+      AimAtTrack(*track, stepper_.time() + duration, model_.objects[object], model_);
+    stepper_.StartStep(duration);
+  }
   void FinishStep(Executor& /*executor*/) override { stepper_.FinishStep(); }
 
   absl::Status Proceed(double duration, Executor& executor) override {
@@ -78,16 +79,77 @@ class SoftSolver final : public MatterSolver {
             absl::StrCat("\"", object.def.name, "\" holds no cell: its fills are too thin for its spacing"));
     }
     absl::Status status = CatchNoRoom("their contacts need ", [&] {
-      absl::Status result;
-      executor.WithWorkerPool(pool_size_,
-                              [&] { result = stepper_.Proceed(duration, max_substeps(), executor); });
-      return result;
+      if (failure_.ok())
+        executor.WithWorkerPool(pool_size_,
+                                [&] { failure_ = stepper_.Proceed(duration, max_substeps(), executor); });
+      return failure_;
     });
     if (status.ok()) return status;
     return Prefixed(
         absl::StrCat("\"", groups_[0].name, "\"",
                      groups_.size() > 1 ? " and the other ropes, cloths and soft bodies" : "", ": "),
         status);
+  }
+
+  MatterBounds Bounds(Executor& executor) const override {
+    return executor.Reduce(model_.patches.size(), 4, MatterBounds{.speed = stepper_.speed()}, [&](size_t begin, size_t end) {
+      MatterBounds part;
+      for (const Patch& patch : std::span(model_.patches).subspan(begin, end - begin)) {
+        Aabbf box = Aabbf::Empty();
+        for (uint32_t point = patch.begin; point < patch.end; ++point)
+          box = box.Including({model_.place[point].x, model_.place[point].y, model_.place[point].z});
+        const Aabb own = {model_.origin + box.min.xyz(), model_.origin + box.max.xyz()};
+        part.box.Include(own.Grown(model_.objects[patch.object].def.radius));
+      }
+      return part;
+    });
+  }
+
+  void ListGrains(const Aabb& box, unsigned kinds, MeteredVector<Grain>& grains, Executor& /*executor*/) const override {
+    soft::ListGrains(model_, box, kinds, grains);
+  }
+
+  void LoadGrains(std::span<const Grain> grains, std::span<const GrainLoad> loads, double /*h*/,
+                  Executor& /*executor*/) override {
+    for (size_t i = 0; i < grains.size(); ++i) {
+      const uint32_t point = grains[i].slot;
+      const Vec3 jump = loads[i].jump.xyz(), acceleration = loads[i].acceleration.xyz();
+      const double mass = model_.rest[point].w;
+      if (Square(jump) > 0) stepper_.AddVelocity(point, mass * model_.InverseMass(point) * jump);
+      if (Square(acceleration) > 0) AddLoad(point, mass * acceleration, {{Vec3(), Vec3(), Vec3()}});
+    }
+  }
+
+  const Sheets& sheets() override { return stepper_.sheets(); }
+  void AddLoad(uint32_t point, const Vec3& force, const Mat3& damping) override {
+    stepper_.loads().Add(point, force, damping);
+  }
+  Vec3 MeanVelocity(uint32_t point) const override { return stepper_.loads().MeanVelocity(point); }
+  void AddGuests(std::span<Guest> guests) override { stepper_.guests().Add(guests); }
+  Vec3 PositionOf(uint32_t point) const override { return model_.origin + model_.Position(point); }
+  Vec3 VelocityOf(uint32_t point) const override { return model_.velocity[point].xyz(); }
+
+  void Press(uint32_t point, const Vec3& impulse, const Vec3& force) override {
+    stepper_.AddVelocity(point, model_.InverseMass(point) * impulse);
+    stepper_.loads().Press(point, force);
+  }
+
+  void AdvancePart(double duration, Executor& executor) override {
+    if (failure_.ok()) failure_ = stepper_.Advance(duration, max_substeps(), executor);
+  }
+
+  void Follow(const BoundarySolver& bodies) override {
+    for (size_t object = 0; object < model_.objects.size(); ++object) {
+      if (const auto* const surface = std::get_if<SurfaceDef>(&model_.objects[object].def.kind))
+        tracks_[object] = bodies.TrackOf(surface->body);
+    }
+    std::erase_if(tracks_, [](const auto& entry) { return entry.second == nullptr; });
+  }
+
+  bool TakeRedrawing() override {
+    if (!stepper_.TakeTorn()) return false;
+    for (size_t group = 0; group < groups_.size(); ++group) groups_[group] = Describe(model_.objects[group]);
+    return true;
   }
 
   double LargestStableSubstep() const override { return stepper_.LongestSubstep(); }
@@ -138,6 +200,8 @@ class SoftSolver final : public MatterSolver {
     };
     const size_t points = model_.objects[assignment.group].places.size(), count = assignment.values.size();
     const std::string& name = assignment.name;
+    if (model_.objects[assignment.group].is_driven())
+      return refuse("group: a body that deforms follows its keyframes; use add_keyframes");
     if (assignment.is_push)
       return refuse("group: a rope, a cloth or a soft body takes no push; set its velocity");
     if (assignment.row.value_or(0) >= points)
@@ -189,9 +253,10 @@ class SoftSolver final : public MatterSolver {
   }
 
   void VisitState(Archive& archive, const StepTime& now) override {
-    const bool has_caches = archive.HasCaches("soft 1");
+    const bool has_caches = archive.HasCaches("soft 2");
     model_.VisitState(archive, has_caches);
     stepper_.VisitState(archive, has_caches, now.time);
+    if (archive.is_loading()) TakeRedrawing();
   }
 
  private:
@@ -223,6 +288,8 @@ class SoftSolver final : public MatterSolver {
   Model model_;
   Stepper stepper_;
   std::vector<GroupInfo> groups_;
+  std::map<size_t, std::shared_ptr<const Track>> tracks_;  // Of the objects that are driven.
+  absl::Status failure_;
   int pool_size_ = 1;
   double heaviest_ = 0, ratio_ = 1;  // the mass of an object, and that over the lightest body's
   bool is_disturbed_ = false, has_jumped_ = false;  // by the commands so far

@@ -36,7 +36,7 @@ void VisitPins(Archive& archive, const Model& model, const Object& object, std::
 }  // namespace
 
 void Model::HashState(StateHasher& hasher) const {
-  for (const std::vector<Float4>* records : {&place, &shift, &remainder, &velocity, &support})
+  for (const std::vector<Float4>* records : {&place, &shift, &remainder, &velocity, &support, &grip})
     hasher.Add(*records);
   hasher.Add(pins);
   for (const Object& object : objects) {
@@ -52,6 +52,7 @@ void Model::VisitState(Archive& archive, bool has_caches) {
     VisitRecords(archive, "shifts", shift);
     VisitRecords(archive, "remainders", remainder);
     VisitRecords(archive, "supports", support);
+    VisitRecords(archive, "grips", grip);
     archive.Rows("spare_velocities", kCache, patches.size(),
                  [&](size_t i) -> Float4& { return velocity[patches[i].end]; });
     archive.RequireEach(patches, "~spare_velocities",
@@ -105,6 +106,7 @@ void Stepper::HashState(StateHasher& hasher) const {
   for (const Chain& chain : chains_) chain.HashState(hasher);
   hasher.Add(load_substepping_);
   pairs_.HashState(hasher);
+  tears_.HashState(hasher);
   body_contacts_.HashState(hasher);
 }
 
@@ -116,6 +118,7 @@ void Stepper::VisitState(Archive& archive, bool has_caches, double time) {
     archive.Require(IsSane(contacts_[object]), "contacts");
     load_substepping_[object].VisitState(archive);
   }
+  if (tears_.VisitState(archive) && archive.is_loading()) NoteTears();
   for (Chain& chain : chains_) {
     archive.EnterGroup(model_.objects[chain.object()].def.name);
     chain.VisitState(archive);

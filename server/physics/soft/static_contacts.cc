@@ -80,7 +80,8 @@ StaticContacts::Plane StaticContacts::PlaneOf(const ConvexPiece& convex, const V
       .velocity = body.motion.VelocityAt(point + model_.origin),
       .gap = convex.Distance(point) - skin,
       .friction = std::sqrt(body.friction * object.def.friction),
-      .body = convex.body};
+      .body = convex.body,
+      .piece = static_cast<uint32_t>(convex.piece)};
 }
 
 void StaticContacts::FindPlanes(size_t index, double reach) {
@@ -93,12 +94,15 @@ void StaticContacts::FindPlanes(size_t index, double reach) {
   planes.clear();
   for (uint32_t point = patch.begin; point < patch.end; ++point) {
     YieldPoint(50);
-    if (model_.InverseMass(point) == 0) continue;
+    const bool is_pinned = model_.InverseMass(point) == 0;
+    const Float4 grip = std::exchange(model_.grip[point], {});
+    if (is_pinned && !object.is_driven()) continue;
     const Vec3 position = model_.Position(point);
     near.clear();
     ForConvexes(position - Vec3{far, far, far}, position + Vec3{far, far, far},
                 [&](const ConvexPiece& convex) {
-                  if (body_contacts_.Ignores(point, colliders_[convex.body].id)) return;
+                  const Collider& body = colliders_[convex.body];
+                  if (body_contacts_.Ignores(point, body.id) || (is_pinned && !body.is_dynamic())) return;
                   if (const double distance = convex.Distance(position); distance < far)
                     near.emplace_back(distance, &convex);
                 });
@@ -107,10 +111,12 @@ void StaticContacts::FindPlanes(size_t index, double reach) {
       planes.emplace_back(PlaneOf(*near[i].second, position, object)).point = point;
     for (const Wall& wall : model_.walls) {
       const double gap = wall.side * (position[wall.axis] - wall.position) - object.def.radius;
-      if (gap > reach) continue;
-      planes.push_back({{}, {}, gap, std::sqrt(wall.friction * object.def.friction), point});
+      if (gap > reach || is_pinned) continue;
+      planes.push_back({{}, {}, gap, std::sqrt(wall.friction * object.def.friction), point, kWall,
+                        static_cast<uint32_t>(&wall - model_.walls.data())});
       planes.back().normal[wall.axis] = wall.side;
     }
+    if (!planes.empty() && planes.back().point == point) model_.grip[point] = grip;
   }
 }
 
@@ -129,6 +135,7 @@ void StaticContacts::FindRidge(const Object& object, const Triangle& points, dou
           return body_contacts_.Ignores(point, colliders_[convex.body].id);
         }))
       return;
+    if (object.is_driven() && !colliders_[convex.body].is_dynamic()) return;
     Vec3 shares = {1.0 / 3, 1.0 / 3, 1.0 / 3};
     double least = convex.Distance(corners * shares);
     if (least > far + 0.7 * width) return;
@@ -157,11 +164,42 @@ void StaticContacts::FindRidge(const Object& object, const Triangle& points, dou
 
 // `offset` is along the normal, from the model's origin.
 void StaticContacts::HandOver(const Plane& plane, const Triangle& points, const Vec3& shares, double offset) {
-  const Pose& pose = colliders_[plane.body].motion.pose;
-  MakeRoom(body_contacts_.contacts());
-  body_contacts_.contacts().push_back({points, shares, plane.body, pose.rotation.Inverse() * plane.normal,
-                                       offset - Dot(plane.normal, pose.position - model_.origin),
-                                       plane.friction});
+  const Pose pose = plane.body == kWall ? Pose() : colliders_[plane.body].motion.pose;
+  body_contacts_.Add({.key = {points, plane.body == kWall ? kWall : colliders_[plane.body].id, plane.piece},
+                      .shares = shares,
+                      .body = plane.body,
+                      .normal = pose.rotation.Inverse() * plane.normal,
+                      .offset = offset - Dot(plane.normal, pose.position - model_.origin),
+                      .friction = plane.friction});
+}
+
+// Two planes that pinch a point press on each other through it, so they have to be solved together.
+void StaticContacts::HandOverPlanes(size_t patch) {
+  MeteredVector<Plane>& planes = planes_[patch];
+  const Object& object = model_.objects[model_.patches[patch].object];
+  const double tight = std::max(object.def.radius, 0.02 * object.size);
+  YieldPoint(30 * planes.size());
+  size_t kept = 0;
+  for (size_t first = 0, end = 0; first < planes.size(); first = end) {
+    const uint32_t point = planes[first].point;
+    bool is_pinched = false;
+    for (; end < planes.size() && planes[end].point == point; ++end) {
+      for (size_t other = first; other < end; ++other)
+        is_pinched |= Dot(planes[end].normal, planes[other].normal) < -0.5 &&
+                      planes[end].gap + planes[other].gap < tight;
+    }
+    const size_t kept_before = kept;
+    for (size_t i = first; i < end; ++i) {
+      const Plane& plane = planes[i];
+      if (is_pinched || IsSteered(plane)) {
+        HandOver(plane, {point, point, point}, {1, 0, 0}, Dot(plane.normal, model_.Position(point)) - plane.gap);
+      } else {
+        planes[kept++] = plane;
+      }
+    }
+    if (kept == kept_before) model_.grip[point] = {};
+  }
+  planes.resize(kept);
 }
 
 void StaticContacts::Keep(Ridge ridge) {
@@ -176,10 +214,11 @@ void StaticContacts::Keep(Ridge ridge) {
 void StaticContacts::Find(double reach, Executor& executor) {
   Report();
   if (PlaceConvexes(false)) bvh_.Refit(bounds_);
-  body_contacts_.contacts().clear();
+  body_contacts_.Clear();
   ridges_.clear();
   if (convexes_.empty() && model_.walls.empty()) {
-    std::fill(model_.support.begin(), model_.support.end(), Float4{});
+    std::ranges::fill(model_.support, Float4{});
+    std::ranges::fill(model_.grip, Float4{});
     return planes_.assign(planes_.size(), {});
   }
   executor.ForEach(planes_.size(), [&](size_t patch) { FindPlanes(patch, reach); });
@@ -203,15 +242,8 @@ void StaticContacts::Find(double reach, Executor& executor) {
     }
   }
 
-  for (MeteredVector<Plane>& planes : planes_) {
-    YieldPoint(30 * planes.size());
-    std::erase_if(planes, [&](const Plane& plane) {
-      if (IsSteered(plane))
-        HandOver(plane, {plane.point, plane.point, plane.point}, {1, 0, 0},
-                 Dot(plane.normal, model_.Position(plane.point)) - plane.gap);
-      return IsSteered(plane);
-    });
-  }
+  for (size_t patch = 0; patch < planes_.size(); ++patch) HandOverPlanes(patch);
+  body_contacts_.RecallForces();
 }
 
 void StaticContacts::Report() {
@@ -237,9 +269,11 @@ void StaticContacts::Free(Executor& executor) {
   for (size_t patch = 0; patch < planes_.size(); ++patch) {
     const double radius = model_.objects[model_.patches[patch].object].def.radius;
     YieldPoint(20 * planes_[patch].size());
-    for (const Plane& plane : planes_[patch])
+    for (const Plane& plane : planes_[patch]) {
+      if (model_.InverseMass(plane.point) == 0) continue;
       model_.Put(plane.point,
                  model_.Position(plane.point) + std::clamp(-plane.gap, 0.0, radius) * plane.normal);
+    }
   }
 }
 
@@ -267,14 +301,28 @@ void StaticContacts::SolveRidges(double h) {
   }
 }
 
+void StaticContacts::WarmStart(size_t patch, double h) {
+  uint32_t last = UINT32_MAX;
+  for (const Plane& plane : planes_[patch]) {
+    if (std::exchange(last, plane.point) != plane.point)
+      model_.Nudge(plane.point, h * h * model_.grip[plane.point].xyz());
+  }
+}
+
 void StaticContacts::SolvePlanes(size_t patch, double h) {
+  uint32_t last = UINT32_MAX;
   for (Plane& plane : planes_[patch]) {
+    Float4 &grip = model_.grip[plane.point], &support = model_.support[plane.point];
+    if (std::exchange(last, plane.point) != plane.point)
+      model_.Nudge(plane.point, -h * h * std::exchange(grip, {}).xyz());
     const Vec3 move = model_.Move(plane.point) - h * plane.velocity;
-    const double depth = -plane.gap - Dot(plane.normal, move);
-    if (depth <= 0) continue;
-    const Vec3 change = Response(plane.normal, move, depth, plane.friction, h);
-    model_.Nudge(plane.point, change);
-    plane.given -= 1 / (h * model_.InverseMass(plane.point)) * change;
+    const double push = NormalPush(plane.normal, move, -plane.gap - Dot(plane.normal, move), h);
+    const double borne = support.w > 0 && Dot(plane.normal, support.xyz()) > 0.99 ? std::exchange(support.w, 0) : 0;
+    if (push + borne == 0) continue;
+    const Vec3 friction = FrictionOn(plane.normal, move, plane.friction * (push + borne));
+    model_.Nudge(plane.point, push * plane.normal + friction);
+    grip = ToFloat4(grip.xyz() + 1 / (h * h) * friction);
+    plane.given -= 1 / (h * model_.InverseMass(plane.point)) * ((push + borne) * plane.normal + friction);
     model_.was_touched[patch] = 1;
   }
   for (const Plane& plane : planes_[patch]) model_.support[plane.point] = {};

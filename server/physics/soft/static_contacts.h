@@ -25,7 +25,9 @@ class StaticContacts {
   // Moves the points that start too deep straight out.
   void Free(Executor& executor);
 
-  // For a substep of h seconds. The ridges come first, and then the planes of each patch.
+  // For a substep of h seconds. The first gives points their last friction in advance, so that ropes and pairs
+  // find them held. The ridges follow those, and then the planes of each patch.
+  void WarmStart(size_t patch, double h);
   void SolveRidges(double h);
   void SolvePlanes(size_t patch, double h);
 
@@ -35,13 +37,14 @@ class StaticContacts {
   size_t Contacts(uint32_t object) const;
 
  private:
-  static constexpr uint32_t kWall = -1;
+  static constexpr uint32_t kWall = BodyContacts::kWall;
 
   struct Plane {
     Vec3 normal, velocity;
     double gap, friction;
     uint32_t point;
     uint32_t body = kWall;
+    uint32_t piece = 0;  // Of the body, or the number of the wall.
     Vec3 given;  // impulse, not yet reported
   };
 
@@ -69,6 +72,7 @@ class StaticContacts {
     return plane.body != kWall && colliders_[plane.body].is_steered;
   }
   void HandOver(const Plane& plane, const Triangle& points, const Vec3& shares, double offset);
+  void HandOverPlanes(size_t patch);
   void Keep(Ridge ridge);
   Plane PlaneOf(const ConvexPiece& convex, const Vec3& point, const Object& object) const;
   void FindPlanes(size_t patch, double reach);

@@ -7,6 +7,7 @@
 #include "server/physics/soft/elements.h"
 #include "server/physics/soft/soft.h"
 #include "server/physics/soft/tuning.h"
+#include "server/physics/soft/boundary.h"
 
 namespace orrery::soft {
 Stepper::Stepper(Model& model, Executor& executor)
@@ -15,6 +16,9 @@ Stepper::Stepper(Model& model, Executor& executor)
       body_contacts_(model),
       static_contacts_(model, body_contacts_),
       pairs_(model, executor),
+      loads_(model),
+      guests_(model),
+      tears_(model, schedule_),
       landings_(model.patches.size()),
       falling_(model.objects.size()),
       contacts_(model.objects.size()) {
@@ -22,10 +26,14 @@ Stepper::Stepper(Model& model, Executor& executor)
     const ObjectDef& def = model.objects[index].def;
     longest_ =
         std::min(longest_, EstimateObject(def, model.gravity).substep / model.objects[index].rest_mesh.haste);
-    is_damped_ |= def.damping > 0 || def.air;
+    is_damped_ |= def.damping > 0 || def.air || tears_.can_tear();
     if (std::holds_alternative<RopeDef>(def.kind)) chains_.emplace_back(model, index);
   }
-  for (const Object& object : model.objects) load_substepping_.emplace_back(object, longest_);
+  for (const Object& object : model.objects) {
+    const double resolved = EstimateObject(object.def, model.gravity).resolved;
+    load_substepping_.emplace_back(object, longest_, resolved > 0 ? resolved : longest_);
+  }
+  if (tears_.can_tear()) DescribeSheets(model_, sheets_);
   Disturb(false);
 }
 
@@ -34,7 +42,28 @@ void Stepper::SetColliders(std::span<Collider> colliders, Executor& executor) {
   static_contacts_.SetColliders(colliders);
   if (std::exchange(has_met_, true)) return;
   static_contacts_.Free(executor);
+  are_sheets_placed_ = false;
   CountContacts();
+}
+
+const Sheets& Stepper::sheets() {
+  if (!std::exchange(has_sheets_, true)) DescribeSheets(model_, sheets_);
+  if (!std::exchange(are_sheets_placed_, true)) PlaceSheets(model_, left_ > 1e-6 * step_ ? left_ : 0, sheets_);
+  return sheets_;
+}
+
+void Stepper::AddVelocity(uint32_t point, const Vec3& change) {
+  const Vec3 velocity = model_.velocity[point].xyz() + change;
+  model_.velocity[point] = ToFloat4(velocity);
+  model_.Touch(point);
+  progress_.speed = std::max(progress_.speed, Norm(velocity));
+  are_sheets_placed_ = false;
+}
+
+void Stepper::NoteTears() {
+  pairs_.DropTornTriangles();
+  has_sheets_ = false;
+  has_torn_ = true;
 }
 
 void Stepper::CountContacts() {
@@ -55,12 +84,16 @@ void Stepper::Disturb(bool has_jumped) {
 double Stepper::LongestSubstep() const {
   const double for_speed =
       std::min(kTuning.cfl * model_.size, pairs_.MostTravel()) / (progress_.speed + static_contacts_.speed());
-  return std::clamp(std::min({for_speed, progress_.for_tension, progress_.for_load}),
-                    longest_ / kTuning.max_refinement, longest_);
+  const double for_guests = kTuning.cfl * model_.size / (progress_.speed + guests_.speed());
+  const double own = std::min({for_speed, for_guests, progress_.for_tension, progress_.for_load});
+  return std::min(std::clamp(own, longest_ / kTuning.max_refinement, longest_), loads_.longest_substep());
 }
 
 void Stepper::Weigh(double duration) {
-  const std::vector<Load> loads = body_contacts_.TakeLoads();
+  std::vector<Load> loads = body_contacts_.TakeLoads();
+  loads_.Finish(duration, loads);
+  guests_.Finish(loads);
+  guest_room_ = 0;
   progress_.for_load = HUGE_VAL;
   for (uint32_t index = 0; index < loads.size(); ++index) {
     Object& object = model_.objects[index];
@@ -112,15 +145,20 @@ void Stepper::Settle(Executor& executor) {
   });
   Gather();
   if (h == 0) return;
+  if (tears_.can_tear() && tears_.Check()) {
+    NoteTears();
+    progress_.life = room_ = guest_room_ = 0;
+  }
   ForSeams(executor, [&](const Task& task) { Damp(task, model_, h); });
   executor.ForEach(model_.objects.size(), [&](size_t index) {
     const Object& object = model_.objects[index];
-    if (object.def.air) Blow(object, *object.def.air, wind_, progress_.time, h, model_);
+    if (object.def.air) Blow(object, *object.def.air, progress_.time, h, model_);
   });
 }
 
 void Stepper::SolveBetweenPatches(double h, Executor& executor) {
   ForSeams(executor, [&](const Task& task) { Solve(task, model_, h); });
+  body_contacts_.WarmStart(h);
   std::vector<double> longest(chains_.size());
   executor.ForRanges(chains_.size(), 8, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) longest[i] = chains_[i].Solve(model_, h, progress_.h);
@@ -128,7 +166,8 @@ void Stepper::SolveBetweenPatches(double h, Executor& executor) {
   // Tension comes in jerks, so substeps grow back slowly.
   progress_.for_tension *= 1.002;
   for (const double bound : longest) progress_.for_tension = std::min(progress_.for_tension, bound);
-  pairs_.Solve(h, progress_.speed);
+  pairs_.Solve(h, progress_.speed, executor);
+  guests_.Solve(h);
   static_contacts_.SolveRidges(h);
   body_contacts_.Finish(h);
 }
@@ -162,10 +201,13 @@ void Stepper::StartStep(double duration) {
         progress_.speed, Norm(pin.target - model_.Position(static_cast<uint32_t>(pin.point))) / duration);
   step_ = left_ = duration;
   room_ = 0;
+  are_sheets_placed_ = false;
   keeper_.emplace(model_);
 }
 
-absl::Status Stepper::Proceed(double duration, int64_t max_substeps, Executor& executor) {
+absl::Status Stepper::Advance(double duration, int64_t max_substeps, Executor& executor) {
+  loads_.Prepare();
+  advanced_ += duration;
   const SubstepDriver driver{.step = step_, .max_substeps = max_substeps, .slack = 1e-9};
   const auto limit = [&](const Substep& /*next*/) { return SubstepLimit{LongestSubstep(), "their speed"}; };
   absl::Status status = CheckSpeed();
@@ -174,9 +216,18 @@ absl::Status Stepper::Proceed(double duration, int64_t max_substeps, Executor& e
         driver.Run(duration, limit, [&](const Substep& substep) { return TakeSubstep(substep, executor); });
   if (!status.ok()) return status;
   Settle(executor);
+  are_sheets_placed_ = false;
+  return CheckSpeed();
+}
+
+absl::Status Stepper::Proceed(double duration, int64_t max_substeps, Executor& executor) {
+  if (const double rest = duration - advanced_; rest > 1e-9 * duration) {
+    if (absl::Status status = Advance(rest, max_substeps, executor); !status.ok()) return status;
+  }
+  advanced_ = 0;
   static_contacts_.Report();
   Weigh(duration);
-  return CheckSpeed();
+  return absl::OkStatus();
 }
 
 absl::Status Stepper::CheckSpeed() const {
@@ -192,20 +243,29 @@ absl::Status Stepper::TakeSubstep(const Substep& substep, Executor& executor) {
   const bool is_last = substep.is_last() && left_ - h < 1e-3 * h;
   bool owes_update = substep.previous > 0;
   const double travel = h * (progress_.speed + static_contacts_.speed() + h * Norm(model_.gravity));
-  const bool needs_planes = room_ < travel;
-  const bool needs_pairs = pairs_.can_touch() && (progress_.age + h > progress_.life ||
-                                                  progress_.stray > kTuning.pair_margin * model_.size);
+  const double guest_travel = travel + h * guests_.speed();
+  const auto needs_pairs = [&] {
+    return pairs_.can_touch() &&
+           (progress_.age + h > progress_.life || progress_.stray > kTuning.pair_margin * model_.size);
+  };
+  const bool needs_guests = !guests_.empty() && guest_room_ < guest_travel;
   const bool needs_damping = is_damped_ && progress_.undamped >= kTuning.damping_period * longest_;
-  if (owes_update && (needs_planes || needs_pairs || needs_damping || is_last)) {
+  if (owes_update && (room_ < travel || needs_pairs() || needs_guests || needs_damping || is_last)) {
     Settle(executor);
     owes_update = false;
   }
-  if (needs_planes) {
+  if (room_ < travel) {
     room_ = std::max(kTuning.contact_margin * model_.size, 3 * travel);
     static_contacts_.Find(room_, executor);
     room_ *= 2.0 / 3;
   }
-  if (needs_pairs && !FindPairs(executor)) {
+  if (needs_guests) {
+    guest_room_ = std::max(kTuning.contact_margin * model_.size, 3 * guest_travel);
+    are_sheets_placed_ = false;
+    guests_.Find(sheets(), guest_room_, executor);
+    guest_room_ *= 2.0 / 3;
+  }
+  if (needs_pairs() && !FindPairs(executor)) {
     return absl::AbortedError(
         "too many of their parts touch. Do they start in one place, or are they far thicker than their "
         "points are apart?");
@@ -216,8 +276,10 @@ absl::Status Stepper::TakeSubstep(const Substep& substep, Executor& executor) {
   ForPatches(executor, [&](size_t patch) {
     if (owes_update) UpdatePatch(patch);
     PredictPositions(model_.patches[patch], (progress_.h + h) / 2, h, is_last ? 1 : h / left_, model_);
+    loads_.Apply(patch, h);
     body_contacts_.PredictPositions(model_.patches[patch], h);
     Solve(schedule_.insides[patch], model_, h);
+    static_contacts_.WarmStart(patch, h);
   });
   if (owes_update) Gather();
   SolveBetweenPatches(h, executor);
@@ -226,12 +288,14 @@ absl::Status Stepper::TakeSubstep(const Substep& substep, Executor& executor) {
   for (double* const clock : {&progress_.time, &progress_.age, &progress_.undamped}) *clock += h;
   ++progress_.substeps;
   room_ -= travel;
+  guest_room_ -= guest_travel;
   left_ -= h;
   return CheckSpeed();
 }
 
 void Stepper::FinishStep() {
   CountContacts();
+  body_contacts_.Clear();
   if (keeper_) keeper_->Restore(model_);
   const std::vector<Vec3> after = MeanVelocities();
   for (size_t i = 0; i < after.size() && Square(model_.gravity) > 0; ++i)

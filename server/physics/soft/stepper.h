@@ -9,6 +9,9 @@
 #include "server/physics/soft/spin_keeper.h"
 #include "server/physics/soft/static_contacts.h"
 #include "server/physics/solver/substep_driver.h"
+#include "server/physics/soft/guests.h"
+#include "server/physics/soft/point_loads.h"
+#include "server/physics/soft/tears.h"
 
 namespace orrery::soft {
 
@@ -18,10 +21,24 @@ class Stepper {
 
   // As a MatterSolver's. An error is only its cause. They may throw NoRoom.
   void SetColliders(std::span<Collider> colliders, Executor& executor);
-  void SetWind(const VelocityField& wind) { wind_ = &wind; }
   void StartStep(double duration);
   absl::Status Proceed(double duration, int64_t max_substeps, Executor& executor);
   void FinishStep();
+
+  // Takes a part of a coupling step, which Proceed then leaves out.
+  absl::Status Advance(double duration, int64_t max_substeps, Executor& executor);
+
+  // How other matter meets it.
+  const Sheets& sheets();
+  PointLoads& loads() { return loads_; }
+  const PointLoads& loads() const { return loads_; }
+  Guests& guests() { return guests_; }
+  void AddVelocity(uint32_t point, const Vec3& change);
+  double speed() const { return progress_.speed; }
+  double time() const { return progress_.time; }
+
+  // Whether a cloth has lost triangles since the last call.
+  bool TakeTorn() { return std::exchange(has_torn_, false); }
 
   // After points have been given other velocities or weights, or with `has_jumped` other places.
   void Disturb(bool has_jumped);
@@ -56,6 +73,7 @@ class Stepper {
   void ForSeams(Executor& executor, absl::FunctionRef<void(const Task&)> visit) const;
   void UpdatePatch(size_t patch);
   void Gather();
+  void NoteTears();
   void CountContacts();
   void Weigh(double duration);
   void Settle(Executor& executor);
@@ -70,18 +88,24 @@ class Stepper {
   BodyContacts body_contacts_;
   StaticContacts static_contacts_;
   Pairs pairs_;
+  PointLoads loads_;
+  Guests guests_;
+  Tears tears_;
+  Sheets sheets_;
+  bool has_sheets_ = false, are_sheets_placed_ = false, has_torn_ = false;
   Courses courses_;
   std::vector<Landing> landings_;  // of each patch
   std::vector<double> falling_;    // for each object, the share of gravity that moved it in the last substep
   std::vector<int64_t> contacts_;  // of each object, at the end of the last step
   double longest_ = HUGE_VAL;
   bool is_damped_ = false, has_met_ = false;
-  const VelocityField* wind_ = nullptr;
   Progress progress_;
 
   // Of the step under way.
   double step_ = 0, left_ = 0;  // s
   double room_ = 0;             // that points may yet travel before planes are found anew
+  double guest_room_ = 0;       // likewise for the guests' facets
+  double advanced_ = 0;         // The part of the coupling step that has been taken, s.
   std::optional<SpinKeeper> keeper_;
   std::vector<Vec3> before_;  // each object's velocity before the last substep
 };

@@ -68,7 +68,7 @@ struct Tuning {
   double normal_drag = 1.2;
 
   // The drag coefficient of a plate along the flow. Hoerner 1965.
-  // Test: Coupling.TheGridFluidIsTheWindForClothAndCarriesBodies.
+  // Test: Soft.AClothFallsThroughStillAirAtItsTerminalSpeed.
   double tangential_drag = 0.02;
 
   // Contacts.
@@ -94,6 +94,16 @@ struct Tuning {
   // Test: SoftAccuracy.AHeapOfClothComesToRestUncrossed.
   double supported_share = 0.97;
 
+  // The share of a pair's force that each substep adds to the running mean which bounds its friction. One
+  // substep's force passes from pair to pair at random. Chosen.
+  // Test: SoftFamily.ClothHoldsOnClothUpToItsFrictionAngle.
+  double load_averaging = 0.125;
+
+  // The share of its force that a contact with a body which cannot yield forgets in each substep. That bounds
+  // the force where two such bodies pinch a point. Chosen.
+  // Test: SoftFamily.APinchedClothHoldsWhatFrictionAllows.
+  double pinch_relaxation = 1e-3;
+
   // The speed at which a body that is too deep comes out, and which it then keeps, m/s. Fitted.
   // Test: Coupling.AHeavySoftBodyRestsOnALightBox.
   double body_depenetration_speed = 0.01;
@@ -112,6 +122,10 @@ struct Tuning {
   double body_tolerance = 0.03;
 
   // The mesh of a soft body.
+
+  // With a larger Poisson's ratio, its cells keep their volumes as wholes. Chosen, since that costs a quarter more.
+  // Test: SoftFamily.ARubberBeamDroopsAsTimoshenkoSays.
+  double locking_poisson_ratio = 0.35;
 
   // The least share of its volume that smoothing the surface leaves a tetrahedron. Fitted.
   // Test: Soft.RoundFillsHaveTheirVolume.

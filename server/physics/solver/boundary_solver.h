@@ -9,12 +9,14 @@
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/solver/collider.h"
 #include "server/physics/solver/solver.h"
+#include "server/physics/solver/track.h"
 
 namespace orrery {
 
 // What matter does to a body in a coupling step.
 struct BodyLoad {
   uint32_t id = 0;
+  Impulse field;   // That of force fields, which is spread over the step, and is no force of the matter.
   Impulse steady;  // This is spread over the step.
   Impulse sudden;  // This comes at its start,
   Twist jump;      // and with those on other bodies, it changes the body's velocities by this.
@@ -51,11 +53,17 @@ class BoundarySolver : public Solver {
   // Returns the bodies that can collide, in order of id.
   virtual std::vector<Collider> Colliders() = 0;
 
+  // Returns the dynamic bodies, in order of id, whether they can collide or not. They have no solids.
+  virtual std::vector<Collider> DynamicBodies() const = 0;
+
   // Returns the joints and the contacts, as they would act in the next h seconds.
   virtual Constraints ListConstraints(double h) const = 0;
 
   // Whether some bodies follow given paths, and so need Steer.
   virtual bool has_paths() const = 0;
+
+  // The course of a body that follows keyframes, or null.
+  virtual std::shared_ptr<const Track> TrackOf(uint32_t id) const = 0;
 
   virtual void StartStep() = 0;
 

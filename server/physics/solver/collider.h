@@ -72,7 +72,7 @@ struct Collider {
   std::shared_ptr<const Solid> solid;
   ColliderMotion motion;  // The pose and velocities of its centre of mass.
   double reach = 0;       // The bounding radius about its position, m.
-  double friction = 0;
+  double friction = 0, restitution = 0;
   double volume = 0;
   bool is_steered = false;  // Forces or a path move it, so its velocities may change within a step.
   double inverse_mass = 0;

@@ -4,17 +4,28 @@
 #include "server/physics/solver/collider.h"
 #include "server/physics/solver/solver.h"
 #include "server/physics/solver/substep_driver.h"
+#include "server/physics/solver/grains.h"
+#include "server/physics/base/memory_meter.h"
 
 namespace orrery {
 
 class Boundaries;
 
-// A fluid that can be sampled, as wind. Any number of threads may call it.
-class VelocityField {
- public:
-  virtual ~VelocityField() = default;
-  virtual Vec3 VelocityAt(const Vec3& point) const = 0;
+// Where a solver's matter is, or is about to come from an emitter.
+struct MatterBounds {
+  void Add(const MatterBounds& part) {
+    box.Include(part.box);
+    speed = std::max(speed, part.speed);
+  }
+
+  Aabb box = Aabb::Empty();
+  double speed = 0;  // The largest, m/s.
 };
+
+// A time in which two things cannot close a gap, if they start at this speed and gain twice gravity's, s.
+inline double TimeToMeet(double gap, double speed, double gravity) {
+  return gap > 0 ? gap / (2 * speed + 2 * std::sqrt(gravity * gap)) : 0;
+}
 
 // A step is StartStep, then SetColliders and Proceed for each coupling step, and FinishStep.
 class MatterSolver : public Solver {
@@ -30,10 +41,9 @@ class MatterSolver : public Solver {
   // call comes before any step.
   virtual void SetColliders(std::span<Collider> colliders, Executor& executor) = 0;
 
-  // Offers the bodies' constrained response, for the rest of the solver's life. Returns whether the solver
-  // takes it. One that does gives its impulses to that, and not to its colliders, which are then the bodies
+  // Offers the bodies' constrained response, for the rest of the solver's life. One that takes it gives its impulses to that, and not to its colliders, which are then the bodies
   // themselves.
-  virtual bool SetBoundaries(Boundaries& /*boundaries*/) { return false; }
+  virtual void SetBoundaries(Boundaries& /*boundaries*/) {}
 
   // Such a solver ends a coupling step here, once the bodies have moved, if any can. Its colliders are still
   // at their starts, and have their true mean velocities.
@@ -50,11 +60,16 @@ class MatterSolver : public Solver {
   virtual absl::Status Proceed(double duration, Executor& executor) = 0;
   virtual void FinishStep(Executor& /*executor*/) {}
 
-  // The velocity field that other solvers may use as wind, or null.
-  virtual const VelocityField* Wind() const { return nullptr; }
-  // Offers another solver's velocity field as wind, for the rest of this solver's life. Returns whether the
-  // solver uses it.
-  virtual bool SetWind(const VelocityField& /*wind*/) { return false; }
+  // The rest is how other matter meets it, between coupling steps.
+  virtual MatterBounds Bounds(Executor& executor) const = 0;
+
+  // Appends its grains that lie in a box and are of one of these kinds, in an order that follows from the state.
+  virtual void ListGrains(const Aabb& /*box*/, unsigned /*kinds*/, MeteredVector<Grain>& /*grains*/,
+                          Executor& /*executor*/) const {}
+
+  // Gives each of those its load. The next coupling step, for which their accelerations are, lasts h seconds.
+  virtual void LoadGrains(std::span<const Grain> /*grains*/, std::span<const GrainLoad> /*loads*/, double /*h*/,
+                          Executor& /*executor*/) {}
 };
 
 }  // namespace orrery

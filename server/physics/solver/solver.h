@@ -90,6 +90,9 @@ class Solver {
 
   virtual const std::vector<GroupInfo>& Groups() const = 0;
 
+  // Whether a step has changed how its groups are drawn, since the last call.
+  virtual bool TakeRedrawing() { return false; }
+
   // Returns the number of rows that an array has now.
   virtual size_t Rows(size_t group, size_t array) const { return Groups()[group].arrays[array].shape[0]; }
 

@@ -2,6 +2,7 @@
 #include "server/physics/base/check.h"
 #include "server/physics/parallel/yield.h"
 #include "server/world/bodies/control.h"
+#include "server/world/bodies/load_keyframes.h"
 
 namespace orrery {
 namespace {
@@ -15,6 +16,10 @@ std::vector<rigid::BodyDef> BodyControl::Register(const std::string& path, const
   const uint32_t first_id = catalog.next_id;
   const size_t shapes = catalog.shapes.size();
   std::vector<rigid::BodyDef> defs;
+  if (Deforms(body)) {
+    check.Error(path + ".keyframes", "may have vertices only for the bodies of a scene");
+    return defs;
+  }
   LoadBody(path, body, catalog, defs, check);
   if (catalog.next_id > kLastId) check.Error(path, "the session has used up its ids");
   if (check.error_count() == 0) check.NoUnknownFields(path, body);
@@ -105,6 +110,7 @@ void BodyControl::VisitState(Archive& archive, const StepTime& now) {
     YieldPoint(50);
     if (std::ranges::binary_search(remaining, id)) continue;
     archive.executor().Yield();
+    archive.Require(!catalog_->deforming.contains(id), "id");
     Unregister(id, Draft());
     Edit().Remove(id);
   }

@@ -13,7 +13,10 @@ namespace orrery {
 
 inline constexpr int64_t kMaxBodies = 2'000'000, kMaxPieces = 4'000'000;
 
+struct DeformingBody;
+
 struct BodyTotals {
+  std::map<uint32_t, std::shared_ptr<const DeformingBody>> deforming;  // Keyed by id.
   uint32_t next_id = 0;
   int64_t pieces = 0, hull_points = 0, mesh_pieces = 0;
   std::optional<Aabb> domain;   // The domain, against which the sizes of meshes are checked.
@@ -81,6 +84,9 @@ rigid::JointDef LoadJoint(const std::string& path, const v1::Joint& joint,
 
 // Its target is 0.
 rigid::Motor LoadActuator(const std::string& path, const v1::Joint::Actuator& in, SceneCheck& check);
+
+// Whether a path or keyframes say where a body is.
+inline bool HasCourse(const v1::Body& body) { return body.has_path() || !body.keyframes().empty(); }
 
 // The number of bodies that one makes which has been loaded.
 inline uint32_t CopiesOf(const v1::Body& body) {

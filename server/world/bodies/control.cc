@@ -4,6 +4,7 @@
 #include "common/text/quote.h"
 #include "server/physics/parallel/yield.h"
 #include "server/world/bodies/rays.h"
+#include "server/world/bodies/load_keyframes.h"
 
 namespace orrery {
 namespace {
@@ -64,6 +65,7 @@ absl::Status BodyControl::Prepare(const std::string& path, const v1::Command& co
 void BodyControl::Prepare(const std::string& path, const v1::Command& command, SceneCheck& check) {
   if (command.has_push_body()) Prepare(path + ".push_body", command.push_body(), check);
   if (command.has_set_body()) Prepare(path + ".set_body", command.set_body(), check);
+  if (command.has_add_keyframes()) Prepare(path + ".add_keyframes", command.add_keyframes(), check);
   if (command.has_drive_joint()) Prepare(path + ".drive_joint", command.drive_joint(), check);
   if (command.has_set_joints()) Prepare(path + ".set_joints", command.set_joints(), check);
   if (command.has_add_body()) Prepare(path + ".add_body", command.add_body(), check);
@@ -98,7 +100,7 @@ void BodyControl::Prepare(const std::string& path, const v1::SetBody& set, Scene
   const uint32_t id = FindName(path + ".body", set.body(), "body", catalog().body_ids, check);
   if (id == kNone) return;
   if (catalog().bodies.at(id).has_path)
-    check.Error(path + ".body", absl::StrCat(Quote(set.body()), " follows its path"));
+    check.Error(path + ".body", absl::StrCat(Quote(set.body()), " follows its path or its keyframes"));
   const auto velocity = IfGiven(path + ".velocity", set.velocity(), kSpeeds, check);
   const auto spin = IfGiven(path + ".angular_velocity", set.angular_velocity(), kSpins, check);
   if (catalog().bodies.at(id).motion == rigid::Motion::kFixed &&
@@ -115,6 +117,16 @@ void BodyControl::Prepare(const std::string& path, const v1::SetBody& set, Scene
   }
   DropRemovedJoints();
   edits_.emplace_back([this, id, placement] { Edit().Place(id, placement); });
+}
+
+void BodyControl::Prepare(const std::string& path, const v1::AddKeyframes& add, SceneCheck& check) {
+  const uint32_t id = FindName(path + ".body", add.body(), "body", catalog().body_ids, check);
+  if (id == kNone) return;
+  std::shared_ptr<const Track>& track = tracks_.try_emplace(id, Structure().TrackOf(id)).first->second;
+  if (!track) return check.Error(path + ".body", absl::StrCat(Quote(add.body()), " has no keyframes; give it at least one when it is made"));
+  const auto surface = catalog().deforming.find(id);
+  track = ContinueTrack(path, add, *track, View().time(), surface == catalog().deforming.end() ? nullptr : &surface->second->start.frame, check);
+  edits_.emplace_back([this, id, track] { Edit().SetTrack(id, track); });
 }
 
 void BodyControl::DropRemovedJoints() {
@@ -217,7 +229,9 @@ void BodyControl::Prepare(const std::string& path, const v1::SetJoints& set, Sce
 void BodyControl::Prepare(const std::string& path, const v1::Body& body, SceneCheck& check) {
   if (!body.attached_to().empty())
     return check.Error(path + ".attached_to", "is only for the bodies of a scene");
-  edits_.emplace_back([this, defs = Register(path, body, Draft(), check)] {
+  std::vector<rigid::BodyDef> added = Register(path, body, Draft(), check);
+  if (!added.empty() && added[0].track) tracks_[catalog().next_id - 1] = added[0].track;
+  edits_.emplace_back([this, defs = std::move(added)] {
     for (const rigid::BodyDef& def : defs) Edit().Add(def);
   });
 }
@@ -225,6 +239,8 @@ void BodyControl::Prepare(const std::string& path, const v1::Body& body, SceneCh
 void BodyControl::Prepare(const std::string& path, const v1::RemoveBody& remove, SceneCheck& check) {
   const uint32_t id = FindName(path + ".body", remove.body(), "body", catalog().body_ids, check);
   if (id == kNone) return;
+  if (catalog().deforming.contains(id))
+    return check.Error(path + ".body", absl::StrCat(Quote(remove.body()), " deforms, so it is a group, and stays. Move it away by keyframes"));
   Unregister(id, Draft());
   removals_.push_back(id);
   has_dropped_joints_ = false;
@@ -241,6 +257,7 @@ void BodyControl::Abort() {
   has_new_properties_ = false;
   placements_.clear();
   placement_paths_.clear();
+  tracks_.clear();
   removals_.clear();
 }
 

@@ -53,6 +53,7 @@ class BodyControl final : public SolverControl {
 
   void Prepare(const std::string& path, const v1::PushBody& push, SceneCheck& check);
   void Prepare(const std::string& path, const v1::SetBody& set, SceneCheck& check);
+  void Prepare(const std::string& path, const v1::AddKeyframes& add, SceneCheck& check);
   void Prepare(const std::string& path, const v1::DriveJoint& drive, SceneCheck& check);
   void Apply(uint32_t joint_id, const v1::DriveJoint& drive);
   void Prepare(const std::string& path, const v1::SetJoints& set, SceneCheck& check);
@@ -88,6 +89,7 @@ class BodyControl final : public SolverControl {
       edits_;  // An empty one finishes those before it, so that removed joints are gone.
   std::vector<std::pair<uint32_t, rigid::Placement>> placements_;
   std::map<uint32_t, std::string> placement_paths_;
+  std::map<uint32_t, std::shared_ptr<const Track>> tracks_;  // As the prepared commands leave them.
   std::vector<uint32_t> removals_;
   bool has_dropped_joints_ = false, has_new_properties_ = false;
   size_t posing_work_ = 0;

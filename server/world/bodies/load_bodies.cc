@@ -12,6 +12,7 @@
 #include "server/world/bodies/starting_bodies.h"
 #include "server/world/coupling/interactions.h"
 #include "server/world/load/loader.h"
+#include "server/world/bodies/load_keyframes.h"
 
 namespace orrery {
 namespace {
@@ -74,7 +75,7 @@ rigid::BodyDef LoadProperties(const std::string& path, const v1::Body& in, Scene
       .restitution = check.Number(path + ".restitution", in.restitution(), {0, 1}),
       .rolling_resistance = check.Number(path + ".rolling_resistance", in.rolling_resistance(), {0, 100}),
       .motion = in.fixed()                        ? rigid::Motion::kFixed
-                : in.kinematic() || in.has_path() ? rigid::Motion::kKinematic
+                : in.kinematic() || HasCourse(in) ? rigid::Motion::kKinematic
                                                   : rigid::Motion::kDynamic,
       .group = in.has_collision_group() ? in.collision_group() : 1,
       .mask = in.has_collision_mask() ? in.collision_mask() : rigid::kNone};
@@ -141,7 +142,11 @@ void LoadBody(const std::string& path, const v1::Body& in, BodyCatalog& catalog,
   const size_t errors = check.error_count();
   rigid::BodyDef def = LoadProperties(path, in, check);
   check.Label(path + ".name", in.name());
-  const uint32_t shape = LoadShape(path + ".shape", in.shape(), def.motion, catalog, check);
+  const auto surface = in.keyframes().empty() ? nullptr : LoadTrack(path, in, catalog, def, check);
+  if (Deforms(in) && !surface) return;
+  v1::Shape speck;
+  speck.mutable_sphere()->set_radius(kSizes.low);
+  const uint32_t shape = LoadShape(path + ".shape", surface ? speck : in.shape(), def.motion, catalog, check);
   def.shape_number = in.has_visual() ? LoadVisual(path + ".visual", in.visual(), catalog, check) : shape;
   const double density =
       in.has_density() ? check.Number(path + ".density", in.density(), {1e-3, 1e9, "kg/m^3"}) : 1000;
@@ -172,6 +177,7 @@ void LoadBody(const std::string& path, const v1::Body& in, BodyCatalog& catalog,
     catalog.body_ids.reserve(catalog.body_ids.size() + count);
 
   catalog.first_pairs += PairsAmongCopies(def, counts, pitch);
+  if (surface) catalog.deforming.emplace(catalog.next_id, surface);
   const std::string stem = in.name().empty() ? absl::StrCat("body", catalog.next_id) : in.name();
   for (int64_t i = 0; i < count; ++i) {
     YieldPoint(1000);
@@ -179,7 +185,7 @@ void LoadBody(const std::string& path, const v1::Body& in, BodyCatalog& catalog,
     if (!catalog.body_ids.emplace(name, catalog.next_id).second)
       return check.Error(path + ".name", absl::StrCat(Quote(name), " is taken by another body"));
     catalog.bodies.emplace_hint(catalog.bodies.end(), catalog.next_id++,
-                                BodyCatalog::Entry{name, def.motion, shape, in.has_path(), def.mask != 0});
+                                BodyCatalog::Entry{name, def.motion, shape, HasCourse(in), def.mask != 0});
     const int64_t x = i % counts[0], y = i / counts[0] % counts[1], z = i / counts[0] / counts[1];
     defs.emplace_back(def).pose.position +=
         Times(pitch, {static_cast<double>(x), static_cast<double>(y), static_cast<double>(z)});
@@ -198,7 +204,7 @@ std::vector<SolverPlan> LoadBodies(const v1::Scene& scene, const Setting& settin
   catalog->domain = setting.domain;
   const int coupled_solvers = CountCoupledSolvers(scene);
   catalog->coupling_bytes = kCouplingBytes * coupled_solvers;
-  catalog->shares_gravity = coupled_solvers > 0 || !scene.point_masses().empty();
+  catalog->shares_gravity = coupled_solvers > 0;
   MemoryClaim claim;
   const std::shared_ptr<rigid::RigidDef> def(
       new rigid::RigidDef{setting.gravity, setting.dt, setting.Walls()}, FreeBodies<rigid::RigidDef>);

@@ -43,7 +43,7 @@ void ParallelMeshScope::ListMeshes() {
   std::vector<const v1::Shape::Mesh*> meshes;
   for (const v1::Body& body : scene_.bodies()) {
     YieldPoint(20);
-    if (!body.fixed() && !body.kinematic() && !body.has_path()) GatherMeshes(body.shape(), meshes);
+    if (!body.fixed() && !body.kinematic() && !HasCourse(body)) GatherMeshes(body.shape(), meshes);
   }
   // The loader builds a lone mesh as soon by itself.
   if (meshes.size() < 2) return;

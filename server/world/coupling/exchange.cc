@@ -4,6 +4,7 @@
 
 #include "server/physics/base/check.h"
 #include "server/physics/parallel/yield.h"
+#include "absl/strings/str_cat.h"
 
 namespace orrery {
 namespace {
@@ -15,6 +16,8 @@ constexpr double kDamper = 1, kSpring = 0.5;
 // The springs may stretch by kMostStretch times a solver's resolution. To hold that, the coupling step
 // shrinks, but not below the solver's substep divided by kMostRefinement.
 constexpr double kMostStretch = 0.2, kMostRefinement = 8;
+
+constexpr double kLongestInterval = 1.0 / 60;  // With dynamic bodies, s.
 
 // Returns the part of a load's magnitude that the support's reaction cancels.
 double Resisted(const Vec3& load, const Vec3& support) {
@@ -58,19 +61,22 @@ void VisitMotions(Archive& archive, bool has_caches, const std::string& name,
 
 }  // namespace
 
-Exchange::Exchange(BoundarySolver* boundaries, const std::vector<MatterSolver*>& solvers,
+Exchange::Exchange(BoundarySolver* boundaries, std::span<const Matter> matter, const ForceFields& fields, const Vec3& gravity,
                    int64_t max_substeps, Executor& executor)
-    : boundaries_(boundaries), max_substeps_(max_substeps), solvers_(solvers) {
-  for (MatterSolver* const solver : solvers) {
-    if (solver->SetBoundaries(directs_.emplace_back(solver, boundaries).response)) continue;
-    directs_.pop_back();
-    participants_.push_back({solver});
+    : boundaries_(boundaries), max_substeps_(max_substeps), parties_(matter, fields, gravity), fields_(FieldsOn(fields, "bodies")) {
+  int groups_of_points = 0, others = 0;
+  for (const auto& [kind, solver] : matter) {
+    places_.push_back(kind == MatterKind::kFlip ? -1 : static_cast<int>(participants_.size()));
+    if (kind == MatterKind::kFlip) {
+      ORRERY_DCHECK(!direct_);
+      solver->SetBoundaries(direct_.emplace(solver, boundaries).response);
+    } else {
+      participants_.push_back({.solver = solver,
+                               .name = kind == MatterKind::kPoints ? absl::StrCat("point_copies", groups_of_points++)
+                                                                   : absl::StrCat("copies", others++)});
+    }
   }
   UpdateColliders(executor);
-  for (const MatterSolver* const source : solvers) {
-    for (MatterSolver* const solver : solvers)
-      has_wind_ |= source->Wind() != nullptr && solver->SetWind(*source->Wind());
-  }
 }
 
 void Exchange::SetSolverColliders(Executor& executor) {
@@ -80,11 +86,10 @@ void Exchange::SetSolverColliders(Executor& executor) {
 }
 
 void Exchange::ShowBodies(Executor& executor) {
-  for (auto& [solver, response, shown, leads] : directs_) {
-    shown = CopyOf(bodies_);
-    response.SetBodies(shown, leads);
-    solver->SetColliders(shown, executor);
-  }
+  if (!direct_) return;
+  direct_->shown = CopyOf(bodies_);
+  direct_->response.SetBodies(direct_->shown, direct_->leads);
+  direct_->solver->SetColliders(direct_->shown, executor);
 }
 
 void Exchange::UpdateColliders(Executor& executor) {
@@ -98,15 +103,14 @@ void Exchange::SyncWithBodies() {
   const std::vector<Collider> before = std::exchange(bodies_, boundaries_->Colliders());
   const std::vector<LoadHistory> histories =
       std::exchange(histories_, std::vector<LoadHistory>(bodies_.size()));
-  std::vector<std::vector<Impulse>> old_leads;
-  for (Direct& direct : directs_)
-    old_leads.push_back(std::exchange(direct.leads, std::vector<Impulse>(bodies_.size())));
+  const std::vector<Impulse> none(bodies_.size()), later_forces = std::exchange(later_forces_, none),
+                                                   leads = direct_ ? std::exchange(direct_->leads, none) : none;
   ORRERY_DCHECK(histories.size() == before.size());
   ORRERY_DCHECK(std::ranges::is_sorted(bodies_, {}, &Collider::id));
   std::vector<Participant> old_participants;
   for (Participant& participant : participants_)
     old_participants.push_back(std::exchange(
-        participant, {participant.solver, CopyOf(bodies_), std::vector<Slack>(bodies_.size())}));
+        participant, {participant.solver, CopyOf(bodies_), std::vector<Slack>(bodies_.size()), participant.name}));
 
   for (size_t now = 0, old = 0; now < bodies_.size(); ++now) {
     YieldPoint(100);
@@ -114,12 +118,10 @@ void Exchange::SyncWithBodies() {
     if (old == before.size() || before[old].id != bodies_[now].id) continue;
     // A body keeps its lead while it is in the same matter, whatever its new velocity.
     const Vec3 move = bodies_[now].motion.pose.position - before[old].motion.pose.position;
-    auto leads = old_leads.begin();
-    for (auto direct = directs_.begin(); direct != directs_.end(); ++direct, ++leads) {
-      if (Norm(move) < direct->solver->Resolution()) direct->leads[now] = (*leads)[old];
-    }
+    if (direct_ && Norm(move) < direct_->solver->Resolution()) direct_->leads[now] = leads[old];
     if (!IsSame(before[old].motion, bodies_[now].motion)) continue;
     histories_[now] = histories[old];
+    later_forces_[now] = later_forces[old];
     for (size_t participant = 0; participant < participants_.size(); ++participant) {
       participants_[participant].copies[now].motion = old_participants[participant].copies[old].motion;
       participants_[participant].slacks[now] = old_participants[participant].slacks[old];
@@ -131,7 +133,8 @@ double Exchange::Interval() const {
   const bool has_dynamic = std::ranges::any_of(bodies_, &Collider::is_dynamic);
   double longest = has_dynamic ? boundaries_->LargestStableSubstep() : HUGE_VAL;
   // Only copies need to meet the bodies at each of their collision steps.
-  if (participants_.empty() && !directs_.empty()) longest = std::max(longest, 1.0 / 60);
+  if (participants_.empty()) longest = std::max(longest, kLongestInterval);
+  if (boundaries_ != nullptr && !fields_.empty()) longest = std::min(longest, kFieldStep);
   double load_acceleration = 0;
   for (const LoadHistory& history : histories_)
     load_acceleration = std::max(load_acceleration, history.peak_acceleration);
@@ -140,13 +143,12 @@ double Exchange::Interval() const {
     if (load_acceleration > 0)
       longest = std::min(longest, std::max(std::sqrt(kSpring * kMostStretch *
                                                      participant.solver->Resolution() / load_acceleration),
-                                           participant.solver->LargestStableSubstep() / kMostRefinement));
-    if (has_dynamic || (has_wind_ && participant.solver->Wind() != nullptr))
+                                           std::min(participant.solver->LargestStableSubstep(), kLongestInterval) / kMostRefinement));
+    // Point masses, which have no resolution, meet even fixed bodies only between coupling steps.
+    if (has_dynamic || participant.solver->Resolution() == 0)
       longest = std::min(longest, participant.solver->ExchangeInterval());
   }
-  for (const Direct& direct : directs_) {
-    if (direct.response.can_move()) longest = std::min(longest, direct.solver->ExchangeInterval());
-  }
+  if (direct_ && direct_->response.can_move()) longest = std::min(longest, direct_->solver->ExchangeInterval());
   return longest;
 }
 
@@ -219,105 +221,128 @@ absl::Status Exchange::SteerBodies(Substep& part, double shortest, Executor& exe
     part.length = *steered;
     bodies_ = boundaries_->Colliders();
     ShowBodies(executor);
-    double longest = HUGE_VAL;
-    for (const Direct& direct : directs_)
-      longest = std::min(longest, std::max(direct.solver->ExchangeInterval(), shortest));
+    const double longest = direct_ ? std::max(direct_->solver->ExchangeInterval(), shortest) : HUGE_VAL;
     wanted = EqualPart(part.length, longest) < part.length ? EqualPart(part.length, longest) : 0;
   }
   return absl::OkStatus();
 }
 
-// `loads` has one for each body, from the solvers with copies.
-absl::Status Exchange::MoveBodies(double h, std::vector<BodyLoad>& loads, Executor& executor) {
-  for (const Direct& direct : directs_) loads.resize(std::max(loads.size(), direct.response.loads().size()));
-  std::vector<BodyLoad> given;
+// A body gets each field's value at its centre of mass, in the middle of the coupling step. The matter is told.
+std::vector<BodyLoad> Exchange::FieldLoads(double time, double h) {
+  if (boundaries_ == nullptr || fields_.empty()) return {};
+  const std::vector<Collider> bodies = boundaries_->DynamicBodies();
+  std::vector<Vec3> points, accelerations(bodies.size());
+  for (const Collider& body : bodies) points.push_back(body.motion.pose.position + h / 2 * body.motion.velocity);
+  for (const auto& field : fields_) field->add(points, time + h / 2, accelerations);
+  std::vector<BodyLoad> loads;
+  for (size_t i = 0; i < bodies.size(); ++i) {
+    YieldPoint(50);
+    loads.push_back({.id = bodies[i].id, .field = {h / bodies[i].inverse_mass * accelerations[i]}});
+    const auto shown = std::ranges::lower_bound(bodies_, bodies[i].id, {}, &Collider::id);
+    if (shown != bodies_.end() && shown->id == bodies[i].id) shown->acceleration += accelerations[i];
+  }
+  return loads;
+}
+
+// `loads` has one for each body, from the solvers with copies. `given` has those of the fields.
+absl::Status Exchange::MoveBodies(double h, std::vector<BodyLoad>& loads, std::vector<BodyLoad> given, Executor& executor) {
+  const std::span<const BodyLoad> direct = direct_ ? direct_->response.loads() : std::span<const BodyLoad>();
+  loads.resize(std::max(loads.size(), direct.size()));
+  const auto in_fields = std::ssize(given);
   for (size_t i = 0; i < loads.size(); ++i) {
     YieldPoint(100);
-    BodyLoad load;
-    for (const Direct& direct : directs_) {
-      if (i >= direct.response.loads().size()) continue;
-      const BodyLoad& own = direct.response.loads()[i];
-      load.id = own.id;
-      load.steady += own.steady;
-      load.sudden += own.sudden;
-      load.jump = load.jump + own.jump;
-    }
+    BodyLoad load = i < direct.size() ? direct[i] : BodyLoad();
     if (i < bodies_.size()) load.id = bodies_[i].id;
     load.steady = loads[i].steady += load.steady;
-    if (!IsZero(load.steady) || !IsZero(load.sudden) || !IsZero({load.jump.velocity, load.jump.spin}))
-      given.push_back(load);
     loads[i].steady += load.sudden;
+    if (IsZero(load.steady) && IsZero(load.sudden) && IsZero({load.jump.velocity, load.jump.spin})) continue;
+    const auto last = given.begin() + in_fields, own = std::ranges::lower_bound(given.begin(), last, load.id, {}, &BodyLoad::id);
+    if (own == last || own->id != load.id) {
+      given.push_back(load);
+    } else {
+      load.field = own->field;
+      *own = load;
+    }
   }
+  std::sort(given.begin(), given.end(), Yielding([](const BodyLoad& a, const BodyLoad& b) { return a.id < b.id; }));
   const absl::Status status = boundaries_->Proceed(h, given, executor);
   return status.ok() ? status : boundaries_->WithGroupNames(status);
 }
 
-absl::Status Exchange::CouplingStep(double h, Executor& executor) {
-  std::vector<BodyLoad> loads(bodies_.size());
+absl::Status Exchange::CouplingStep(double time, double h, Executor& executor) {
+  std::vector<BodyLoad> in_fields = FieldLoads(time, h), loads(bodies_.size());
   std::vector<int> pushers(bodies_.size());
-  for (Participant& participant : participants_) {
-    ApplySprings(h, participant);
-    participant.solver->SetColliders(participant.copies, executor);
-    if (absl::Status status = participant.solver->Proceed(h, executor); !status.ok())
-      return participant.solver->WithGroupNames(status);
+  bool is_after_direct = false;
+  const auto before = [&](size_t solver, std::span<const Collider> guests) {
+    if (places_[solver] >= 0) {
+      Participant& participant = participants_[places_[solver]];
+      ApplySprings(h, participant);
+      participant.copies.insert(participant.copies.end(), guests.begin(), guests.end());
+      return participant.solver->SetColliders(participant.copies, executor);
+    }
+    is_after_direct = true;
+    for (size_t i = 0; i < bodies_.size(); ++i) {
+      YieldPoint(30);
+      Collider& shown = direct_->shown[i];
+      Impulse force = std::exchange(later_forces_[i], {});
+      force += 1 / h * loads[i].steady;
+      shown.acceleration = bodies_[i].acceleration + shown.inverse_mass * force.linear;
+      shown.spin_acceleration += shown.SpinFrom(force.angular);
+    }
+  };
+  const auto after = [&](size_t solver, std::span<Collider> guests) {
+    if (places_[solver] < 0) return;
+    Participant& participant = participants_[places_[solver]];
     for (size_t i = 0; i < bodies_.size(); ++i) {
       YieldPoint(100);
-      loads[i].steady += participant.copies[i].received;
-      pushers[i] += IsZero(participant.copies[i].received) ? 0 : 1;
+      const Impulse& received = participant.copies[i].received;
+      loads[i].steady += received;
+      pushers[i] += IsZero(received) ? 0 : 1;
+      if (is_after_direct) later_forces_[i] += 1 / h * received;
     }
-  }
+    if (guests.empty()) return;
+    std::ranges::copy(std::span(participant.copies).last(guests.size()), guests.begin());
+    participant.copies.resize(bodies_.size());
+    participant.solver->SetColliders(participant.copies, executor);
+  };
+  if (absl::Status status = parties_.Proceed(time, h, {before, after}, executor); !status.ok()) return status;
   last_interval_ = h;
-  for (auto& [solver, response, shown, leads] : directs_) {
-    for (size_t i = 0; i < shown.size(); ++i) {
-      YieldPoint(30);
-      shown[i].acceleration += shown[i].inverse_mass / h * loads[i].steady.linear;
-      shown[i].spin_acceleration += shown[i].SpinFrom(loads[i].steady.angular) / h;
-    }
-    if (absl::Status status = solver->Proceed(h, executor); !status.ok())
-      return solver->WithGroupNames(status);
-  }
-  if (boundaries_ == nullptr) return absl::OkStatus();
-  if (absl::Status status = MoveBodies(h, loads, executor); !status.ok()) return status;
+  if (boundaries_ == nullptr) return parties_.Finish(executor);
 
-  const std::vector<Collider> before = std::exchange(bodies_, boundaries_->Colliders());
-  ORRERY_DCHECK(bodies_.size() == before.size());
+  if (absl::Status status = MoveBodies(h, loads, std::move(in_fields), executor); !status.ok()) return status;
+  const std::vector<Collider> starts = std::exchange(bodies_, boundaries_->Colliders());
+  ORRERY_DCHECK(bodies_.size() == starts.size());
   for (size_t i = 0; i < bodies_.size(); ++i) {
     YieldPoint(100);
-    if (before[i].is_dynamic()) UpdateLoadHistory(h, before[i], loads[i].steady, pushers[i], i);
-    if (!before[i].is_steered && !before[i].motion.IsMoving()) continue;
-    for (Direct& direct : directs_)
-      direct.shown[i].motion = ColliderMotion::Between(before[i].motion.pose, bodies_[i].motion.pose, h);
+    if (starts[i].is_dynamic()) UpdateLoadHistory(h, starts[i], loads[i].steady, pushers[i], i);
+    if (direct_ && (starts[i].is_steered || starts[i].motion.IsMoving()))
+      direct_->shown[i].motion = ColliderMotion::Between(starts[i].motion.pose, bodies_[i].motion.pose, h);
   }
-  for (const Direct& direct : directs_) {
-    if (absl::Status status = direct.solver->FollowBodies(executor); !status.ok())
-      return direct.solver->WithGroupNames(status);
-  }
+  if (absl::Status status = parties_.Finish(executor); !status.ok()) return status;
   ShowBodies(executor);
   return absl::OkStatus();
 }
 
-absl::Status Exchange::Step(double dt, Executor& executor) {
+absl::Status Exchange::Step(double time, double dt, Executor& executor) {
   SyncWithBodies();
   if (boundaries_ != nullptr) boundaries_->StartStep();
-  for (MatterSolver* const solver : solvers_) solver->StartStep(dt, executor);
+  parties_.StartStep(dt, boundaries_, executor);
   SetSolverColliders(executor);
-
   // A solver that needs shorter coupling steps than the limit allows fails with its own cause.
   const double shortest = dt / static_cast<double>(max_substeps_);
-  const auto limit = [&](const Substep& /*next*/) {
-    return SubstepLimit{.seconds = std::max(shortest, Interval()), .sustained = HUGE_VAL};
+  const auto limit = [&](const Substep& next) {
+    const double longest = std::min(Interval(), parties_.LongestStep(time, next.remaining, executor));
+    return SubstepLimit{.seconds = std::max(shortest, longest), .sustained = HUGE_VAL};
   };
   const auto take = [&](Substep& part) {
     const bool has_paths = boundaries_ != nullptr && boundaries_->has_paths();
-    if (absl::Status status = has_paths ? SteerBodies(part, shortest, executor) : absl::OkStatus();
-        !status.ok())
+    if (absl::Status status = has_paths ? SteerBodies(part, shortest, executor) : absl::OkStatus(); !status.ok())
       return status;
-    return CouplingStep(part.length, executor);
+    return CouplingStep(std::exchange(time, time + part.length), part.length, executor);
   };
-  if (absl::Status status = SubstepDriver{dt, max_substeps_}.Run(dt, limit, take); !status.ok())
-    return status;
+  if (absl::Status status = SubstepDriver{dt, max_substeps_}.Run(dt, limit, take); !status.ok()) return status;
   if (boundaries_ != nullptr) boundaries_->FinishStep();
-  for (MatterSolver* const solver : solvers_) solver->FinishStep(executor);
+  parties_.FinishStep(executor);
   return absl::OkStatus();
 }
 
@@ -325,7 +350,9 @@ void Exchange::HashState(StateHasher& hasher) const {
   hasher.Add(histories_);
   hasher.AddValue(last_interval_);
   hasher.Add(MotionsOf(bodies_));
-  for (const Direct& direct : directs_) hasher.Add(direct.leads);
+  if (direct_) hasher.Add(direct_->leads);
+  hasher.Add(later_forces_);
+  parties_.HashState(hasher);
   for (const Participant& participant : participants_) {
     hasher.Add(MotionsOf(participant.copies));
     hasher.Add(participant.slacks);
@@ -334,7 +361,9 @@ void Exchange::HashState(StateHasher& hasher) const {
 
 void Exchange::VisitCopies(Archive& archive, bool has_caches, size_t index) {
   Participant& participant = participants_[index];
-  const std::string prefix = "copies" + std::to_string(index);
+  const std::string& prefix = participant.name;
+  // In format 1, point masses met no bodies.
+  if (prefix.starts_with("point") && archive.CountRows<Vec3>(prefix + "_slack_shift", "m", bodies_.size(), bodies_.size()) == 0) return;
   const auto slack = [&](const char* name, const char* unit, Vec3 Slack::*member) {
     archive.Rows(prefix + name, unit, bodies_.size(),
                  [&](size_t i) -> Vec3& { return participant.slacks[i].*member; });
@@ -347,7 +376,10 @@ void Exchange::VisitCopies(Archive& archive, bool has_caches, size_t index) {
 }
 
 void Exchange::VisitState(Archive& archive) {
-  if (archive.is_loading()) SyncWithBodies();
+  if (archive.is_loading()) UpdateColliders(archive.executor());
+  const auto is_of_points = [](const Participant& own) { return own.name.starts_with("point"); };
+  if (!direct_ && std::ranges::all_of(participants_, is_of_points) && archive.CountRows<double>("last_coupling_step", "s", 1, 1) == 0)
+    return;
   const auto history = [&](const char* name, const char* unit, double LoadHistory::*member) {
     archive.Rows(name, unit, histories_.size(), [&](size_t i) -> double& { return histories_[i].*member; });
   };
@@ -362,18 +394,18 @@ void Exchange::VisitState(Archive& archive) {
   archive.Value("last_coupling_step", "s", last_interval_);
   archive.Require(IsSane(last_interval_), "last_coupling_step");
 
-  std::string suffix;
-  for (Direct& direct : directs_) {
-    std::vector<Impulse>& leads = direct.leads;
-    archive.Rows("impulse_lead" + suffix, "N s", leads.size(),
-                 [&](size_t i) -> Vec3& { return leads[i].linear; });
-    archive.Rows("angular_impulse_lead" + suffix, "N m s", leads.size(),
-                 [&](size_t i) -> Vec3& { return leads[i].angular; });
-    archive.RequireEach(leads, "impulse_lead" + suffix, [](const Impulse& lead) { return IsSane(lead); });
-    suffix += "_of_mpm";
+  if (direct_) {
+    std::vector<Impulse>& leads = direct_->leads;
+    archive.Rows("impulse_lead", "N s", leads.size(), [&](size_t i) -> Vec3& { return leads[i].linear; });
+    archive.Rows("angular_impulse_lead", "N m s", leads.size(), [&](size_t i) -> Vec3& { return leads[i].angular; });
+    archive.RequireEach(leads, "impulse_lead", [](const Impulse& lead) { return IsSane(lead); });
   }
-
-  const bool has_caches = archive.HasCaches("coupling 1");
+  const bool has_caches = archive.HasCaches("coupling 2");
+  if (has_caches) {
+    archive.Array("later_force", kCache, std::span(later_forces_));
+    archive.RequireEach(later_forces_, "~later_force", [](const Impulse& force) { return IsSane(force); });
+    parties_.VisitCaches(archive);
+  }
   // The bodies differ from these where a command has moved them since the last step.
   if (boundaries_ != nullptr)
     VisitMotions(archive, has_caches, "exchanged", boundaries_->Colliders(), bodies_);

@@ -15,16 +15,17 @@
 #include "server/physics/solver/boundaries.h"
 #include "server/physics/solver/boundary_solver.h"
 #include "server/physics/solver/matter_solver.h"
+#include "server/world/coupling/parties.h"
 
 namespace orrery {
 
 class Exchange {
  public:
   // `boundaries` may be null.
-  Exchange(BoundarySolver* boundaries, const std::vector<MatterSolver*>& solvers, int64_t max_substeps,
-           Executor& executor);
+  Exchange(BoundarySolver* boundaries, std::span<const Matter> matter, const ForceFields& fields, const Vec3& gravity,
+           int64_t max_substeps, Executor& executor);
 
-  absl::Status Step(double dt, Executor& executor);
+  absl::Status Step(double time, double dt, Executor& executor);
 
   // Call this after bodies have been added or removed.
   void UpdateColliders(Executor& executor);
@@ -43,6 +44,7 @@ class Exchange {
     MatterSolver* solver;
     std::vector<Collider> copies;
     std::vector<Slack> slacks;
+    std::string name;  // Of its arrays in a snapshot.
   };
   // A solver that meets the bodies themselves, with its view of them and their leads.
   struct Direct {
@@ -69,18 +71,23 @@ class Exchange {
   void UpdateLoadHistory(double h, const Collider& before, const Impulse& received, int pushers, size_t body);
   void ApplySprings(double h, Participant& participant) const;
   absl::Status SteerBodies(Substep& part, double shortest, Executor& executor);
-  absl::Status MoveBodies(double h, std::vector<BodyLoad>& loads, Executor& executor);
-  absl::Status CouplingStep(double h, Executor& executor);
+  absl::Status MoveBodies(double h, std::vector<BodyLoad>& loads, std::vector<BodyLoad> given, Executor& executor);
+  std::vector<BodyLoad> FieldLoads(double time, double h);
+  absl::Status CouplingStep(double time, double h, Executor& executor);
 
   BoundarySolver* boundaries_;
   int64_t max_substeps_;
-  std::vector<MatterSolver*> solvers_;
+  Parties parties_;
+  ForceFields fields_;  // Those that act on the bodies.
+  // For each solver, the place of its participant, or else -1.
+  std::vector<int> places_;
   std::vector<Participant> participants_;  // The solvers that have copies.
-  std::list<Direct> directs_;
+  std::optional<Direct> direct_;
   std::vector<Collider> bodies_;
   std::vector<LoadHistory> histories_;  // One for each body.
   double last_interval_ = 0;            // The length of the last coupling step, s.
-  bool has_wind_ = false;
+  // For each body, the force of the solvers that come after the particle-grid liquid, in the last coupling step.
+  std::vector<Impulse> later_forces_;
 };
 
 }  // namespace orrery

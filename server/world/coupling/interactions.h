@@ -8,7 +8,7 @@ namespace orrery {
 // Returns how many of the scene's solvers are coupled to rigid bodies.
 int CountCoupledSolvers(const v1::Scene& scene);
 
-// Warns of each pair of the scene's parts that pass through each other.
+// Warns where the scene's fields keep two of its parts from meeting.
 void WarnOfUncoupled(const v1::Scene& scene, const Setting& setting, SceneCheck& check);
 
 }  // namespace orrery

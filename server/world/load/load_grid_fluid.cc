@@ -47,6 +47,7 @@ class GridLoader {
     check_.GroupName(At("name"), def_.name);
     def_.box = setting_.domain.value_or(Aabb{{}, {1, 1, 1}});
     def_.gravity = setting_.gravity;
+    def_.force_fields = FieldsOn(setting_.force_fields, def_.name);
     LoadCells();
     if (in_.has_density()) def_.density = check_.Number(At("density"), in_.density(), {1e-9, 1e9, "kg/m^3"});
     if (in_.has_viscosity())
@@ -229,7 +230,7 @@ SolverPlan Plan(const grid::GridDef& def, double dt, SceneCheck& check) {
   const grid::Estimate estimate = grid::EstimateGrid(def, dt);
   for (const auto& [path, message] : estimate.problems) check.Error(path, message);
   const double cells = 1.0 * def.cells[0] * def.cells[1] * def.cells[2];
-  SolverPlan plan{.frame_bytes = kFramesHeld * kFrameBytesPerCell * cells,
+  SolverPlan plan{.kind = MatterKind::kGridFluid, .frame_bytes = kFramesHeld * kFrameBytesPerCell * cells,
                   .metered_bytes = estimate.metered_bytes,
                   .size_path = kCellsPath};
   v1::GroupEstimate fluid;

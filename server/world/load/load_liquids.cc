@@ -9,6 +9,7 @@
 #include "server/world/load/liquid_resolution.h"
 #include "server/world/load/load_emitters.h"
 #include "server/world/load/particle_groups.h"
+#include "server/world/load/occupied.h"
 
 namespace orrery {
 namespace {
@@ -167,6 +168,7 @@ std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setti
     }
   }
   AddBodies(setting, tank);
+  tank.occupied = OccupiedRegions(scene, setting);
   const TankFields fields = {.size_path = PathOf(finest) + ".spacing"};
   SolverPlan plan = PlanTank(tank, fields, CheckResolution(tank, fields.size_path, check), setting.dt, check);
   if (!plan.too_large) WarnOfCoarseFeatures(tank, setting.catalog.get(), fields, check);

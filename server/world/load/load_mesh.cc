@@ -56,6 +56,8 @@ void CheckCounts(const std::string& path, const v1::Shape::Mesh& in, SceneCheck&
         "the server opens no files. The orrery CLI reads them for you; another client sends the "
         "mesh's vertices and triangles in the place of file");
   }
+  if (!in.animation().empty())
+    check.Error(path + ".animation", "is only for a body's own mesh from a glTF file, which the orrery CLI turns into keyframes");
   if (in.vertices().empty() || in.vertices_size() % 3 != 0)
     check.Error(path + ".vertices",
                 absl::StrCat("must have 3 numbers for each vertex, not ", in.vertices_size(), " in all"));
@@ -88,7 +90,7 @@ PlacedMesh PlaceMesh(const std::string& path, const v1::Shape::Mesh& in, MeshUse
   if (failed()) return {};
 
   PlacedMesh mesh{std::vector<Vec3>(in.vertices_size() / 3),
-                  std::vector<TriangleMesh::Corners>(in.triangles_size() / 3)};
+                  std::vector<TriangleMesh::Corners>(in.triangles_size() / 3), {upright, scale, pose}};
   const double farthest = kPlaces.high / scale;
   for (int i = 0; i < in.vertices_size() && !failed(); ++i) {
     YieldPoint(5);
@@ -105,7 +107,7 @@ PlacedMesh PlaceMesh(const std::string& path, const v1::Shape::Mesh& in, MeshUse
     mesh.triangles[i / 3][i % 3] = static_cast<uint32_t>(in.triangles(i));
   }
   if (failed()) return {};
-  for (Vec3& vertex : mesh.vertices) vertex = pose * (scale * (upright * vertex));
+  for (Vec3& vertex : mesh.vertices) vertex = mesh.frame.Place(vertex);
 
   const Aabb bounds = BoundsOfPoints(mesh.vertices);
   if (const std::string hint = domain ? UnitHint(bounds, *domain) : ""; !hint.empty()) {

@@ -6,10 +6,20 @@
 
 namespace orrery {
 
+// What a mesh's up axis, scale, rotation and offset do to its vertices.
+struct MeshFrame {
+  Vec3 Place(const Vec3& vertex) const { return pose * (scale * (upright * vertex)); }
+
+  Mat3 upright;
+  double scale = 1;
+  Pose pose;
+};
+
 // A mesh after its scale, rotation and offset, with its vertices and triangles numbered as they were given.
 struct PlacedMesh {
   std::vector<Vec3> vertices;
   std::vector<TriangleMesh::Corners> triangles;
+  MeshFrame frame = {};
 };
 
 // What a mesh is for. A collider may well be far larger than the domain, and matter may not.

@@ -9,6 +9,7 @@
 #include "server/world/load/liquid_resolution.h"
 #include "server/world/load/load_emitters.h"
 #include "server/world/load/particle_groups.h"
+#include "server/world/load/occupied.h"
 
 namespace orrery {
 namespace {
@@ -183,15 +184,15 @@ bool AreImplicitLiquids(const mpm::MpmDef& def) {
          std::max({spacings.x, spacings.y, spacings.z}) <= kMaxTankSpacings;
 }
 
-SolverPlan Plan(mpm::MpmDef def, std::optional<v1::Problem> too_large, double dt, SceneCheck& check) {
-  SolverPlan plan{.size_path = kSizePath, .too_large = std::move(too_large)};
+SolverPlan Plan(mpm::MpmDef def, const TankFields& fields, std::optional<v1::Problem> too_large, double dt, SceneCheck& check) {
+  SolverPlan plan{.kind = MatterKind::kMpm, .size_path = kSizePath, .too_large = std::move(too_large)};
   const mpm::Estimate estimate = mpm::EstimateMpm(def);
   double total = 0, emitted = 0;
   for (size_t i = 0; i < def.materials.size(); ++i) {
     mpm::MaterialDef& material = def.materials[i];
-    const double filled = PlanGroup(material.name, PathOfMaterial(i) + ".fill", estimate.particles[i],
+    const double filled = PlanGroup(material.name, fields.PathOf(i) + ".fill", estimate.particles[i],
                                     def.Spacing(), plan, check);
-    emitted += PlanEmittersAndSinks(PathOfMaterial(i), filled, def.Spacing(), def.box, material.emission,
+    emitted += PlanEmittersAndSinks(fields.PathOf(i), filled, def.Spacing(), def.box, material.emission,
                                     plan, check);
     total += filled;
   }
@@ -218,6 +219,26 @@ SolverPlan Plan(mpm::MpmDef def, std::optional<v1::Problem> too_large, double dt
   plan.definition = shared;
   plan.make = [shared, bytes](Executor& executor) { return mpm::MakeMpmSolver(*shared, bytes, executor); };
   return plan;
+}
+
+// The definition with only the materials at these places.
+mpm::MpmDef PartOf(mpm::MpmDef def, const std::vector<int>& places) {
+  const std::vector<mpm::MaterialDef> all = std::exchange(def.materials, {});
+  for (const int place : places) def.materials.push_back(all[place]);
+  return def;
+}
+
+// Returns the places of the materials that the particle-grid liquid takes. That is all if all are liquids. Water
+// beside sand needs a velocity of its own, to seep through it. A scene has at most one such liquid.
+std::vector<int> PlacesOfImplicit(const v1::Scene& scene, const mpm::MpmDef& def) {
+  if (scene.mpm().resolves_sound() || !scene.liquids().empty()) return {};
+  const auto& materials = scene.mpm().materials();
+  const bool has_sand = std::ranges::any_of(materials, &v1::MpmMaterial::has_sand);
+  std::vector<int> places;
+  for (int i = 0; i < materials.size(); ++i) {
+    if (!has_sand || materials[i].has_water()) places.push_back(i);
+  }
+  return !places.empty() && AreImplicitLiquids(PartOf(def, places)) ? places : std::vector<int>();
 }
 
 }  // namespace
@@ -250,23 +271,27 @@ std::vector<SolverPlan> LoadMpm(const v1::Scene& scene, const Setting& setting, 
   const std::optional<v1::Problem> too_large = CheckResolution(def, check);
   if (check.error_count() > 0) return {};
 
-  const TankDef tank = AsTank(def, setting);
-  TankFields fields = {"mpm.materials", kSizePath, "cell_size", def.cell_size / def.Spacing(),
-                       "the material"};
-  // Two implicit liquids would each answer for a body without seeing the other's load.
-  const bool shares_bodies =
-      !scene.liquids().empty() && std::ranges::any_of(def.bodies, &Collider::is_dynamic);
-  const bool is_implicit = !in.resolves_sound() && !shares_bodies && AreImplicitLiquids(def);
-  if (!is_implicit) fields.spacings_per_cell = fields.size_per_spacing;
-  for (const mpm::MaterialDef& material : def.materials)
-    fields.is_solid.push_back(mpm::PhaseOf(material.model) == mpm::Phase::kSolid);
-  if (!is_implicit && def.particles_per_cell < 3 &&
-      std::ranges::any_of(in.materials(), &v1::MpmMaterial::has_water))
+  const std::vector<int> implicit = PlacesOfImplicit(scene, def);
+  std::vector<int> others;
+  for (int i = 0; i < in.materials_size(); ++i) {
+    if (!std::ranges::binary_search(implicit, i)) others.push_back(i);
+  }
+  if (def.particles_per_cell < 3 && std::ranges::any_of(others, [&](int i) { return in.materials(i).has_water(); }))
     check.Warn("mpm.particles_per_cell", "with fewer than 3, water that splashes loses some of its volume");
-  SolverPlan plan = is_implicit ? PlanTank(tank, fields, too_large, setting.dt, check)
-                                : Plan(def, too_large, setting.dt, check);
-  if (!plan.too_large) WarnOfCoarseFeatures(tank, setting.catalog.get(), fields, check);
-  return {std::move(plan)};
+  std::vector<SolverPlan> plans;
+  for (const bool is_implicit : {true, false}) {
+    TankFields fields = {"mpm.materials", kSizePath, "cell_size", def.cell_size / def.Spacing(), "the material"};
+    fields.places = is_implicit ? implicit : others;
+    if (fields.places.empty()) continue;
+    const mpm::MpmDef part = PartOf(def, fields.places);
+    TankDef tank = AsTank(part, setting);
+    if (!is_implicit) fields.spacings_per_cell = fields.size_per_spacing;
+    for (const mpm::MaterialDef& material : part.materials) fields.is_solid.push_back(mpm::PhaseOf(material.model) == mpm::Phase::kSolid);
+    if (is_implicit) tank.occupied = OccupiedRegions(scene, setting, implicit);
+    plans.push_back(is_implicit ? PlanTank(tank, fields, too_large, setting.dt, check) : Plan(part, fields, too_large, setting.dt, check));
+    if (!plans.back().too_large) WarnOfCoarseFeatures(tank, setting.catalog.get(), fields, check);
+  }
+  return plans;
 }
 
 }  // namespace orrery

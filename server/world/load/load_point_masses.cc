@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <numbers>
 
 #include "absl/strings/str_cat.h"
 #include "server/physics/base/memory_meter.h"
@@ -8,6 +9,7 @@
 #include "server/physics/parallel/yield.h"
 #include "server/world/load/load_integrator.h"
 #include "server/world/load/loader.h"
+#include "server/physics/math/elementary.h"
 
 namespace orrery {
 namespace {
@@ -46,10 +48,13 @@ class GroupLoader {
 
   void LoadPoint(const v1::Point& in) {
     const std::string path = At("points", def_.points.size());
-    const ode::PointDef& point = def_.points.emplace_back(ode::PointDef{
+    ode::PointDef& point = def_.points.emplace_back(ode::PointDef{
         check_.Vector(path + ".position", in.position(), {-1e30, 1e30, "m"}, Vec3()),
         check_.Vector(path + ".velocity", in.velocity(), kVelocities, Vec3()),
         in.has_mass() ? check_.Number(path + ".mass", in.mass(), {1e-40, 1e50, "kg"}) : 1, in.fixed()});
+    constexpr double kStoneDensity = 2500;  // kg/m^3
+    point.radius = in.has_radius() ? check_.Number(path + ".radius", in.radius(), {1e-9, 1e9, "m"})
+                                   : std::clamp(math::Cbrt(3 * point.mass / (4 * std::numbers::pi * kStoneDensity)), 1e-9, 1e9);
     for (const Wall& wall : def_.walls) {
       const double depth = wall.side * (wall.position - point.position[wall.axis]);
       if (point.fixed || depth <= 1e-9 * (1 + std::abs(wall.position))) continue;
@@ -117,7 +122,7 @@ class GroupLoader {
 
 SolverPlan Plan(const std::shared_ptr<const ode::PointMassesDef>& def, const std::string& path, double dt) {
   const ode::PointMassesCost cost = ode::EstimatePointMasses(*def);
-  SolverPlan plan{.bytes = cost.bytes + kFramesHeld * cost.frame_bytes,
+  SolverPlan plan{.kind = MatterKind::kPoints, .bytes = cost.bytes + kFramesHeld * cost.frame_bytes,
                   .frame_bytes = kFramesHeld * cost.frame_bytes,
                   .size_path = path + ".points"};
   v1::GroupEstimate& group = plan.groups.emplace_back();
@@ -159,6 +164,7 @@ std::vector<SolverPlan> LoadPointMasses(const v1::Scene& scene, const Setting& s
                             .gravity = setting.gravity,
                             .walls = setting.Walls()});
     check.GroupName(path + ".name", def->name);
+    def->force_fields = FieldsOn(setting.force_fields, def->name);
     GroupLoader(path, *def, check).Load(in);
     if (check.error_count() == errors) plans.push_back(Plan(def, path, setting.dt));
   }

@@ -7,6 +7,7 @@
 #include "server/world/bodies/catalog.h"
 #include "server/world/load/load_mesh.h"
 #include "server/world/load/particle_groups.h"
+#include "server/world/bodies/load_keyframes.h"
 
 namespace orrery {
 namespace {
@@ -16,6 +17,10 @@ constexpr Range kSpots{-1e9, 1e9, "m"}, kSpans{1e-6, 1e6, "m"}, kRates{0, 1e9, "
     kDampings{0, 1e3, "s"};
 
 constexpr double kLayoutBytesPerPoint = 100;
+constexpr double kSurfaceRadius = 0.001;  // A deforming body is as thick as a cloth, m.
+
+// A woven cotton loses about a tenth of its stiffness in phase as it swings at 5 Hz, s.
+constexpr double kCottonDamping = 0.003;
 
 // Reads one rope, cloth or soft body.
 class ObjectLoader {
@@ -60,6 +65,7 @@ class ObjectLoader {
     }
     if (!failed() && rope.points == 2 && rope.length > gap * (1 + 1e-6))
       check_.Error(At("points"), "must be at least 3 for a rope that sags");
+    WarnIfOutside(std::array{rope.start, rope.end});
     def_.kind = std::move(rope);
     return def_;
   }
@@ -89,16 +95,20 @@ class ObjectLoader {
     cloth.bend_stiffness = NumberOr(cloth.bend_stiffness, "bend_stiffness", in.has_bend_stiffness(),
                                     in.bend_stiffness(), {0, 1e9, "N m"});
     def_.radius = NumberOr(0.002, "thickness", in.has_thickness(), in.thickness(), {0, 1e3, "m"}) / 2;
-    def_.damping = NumberOr(0.1, "damping", in.has_damping(), in.damping(), kDampings);
+    if (in.has_tear_strain()) {
+      cloth.tear_strain = check_.Number(At("tear_strain"), in.tear_strain(), {1e-4, 1e6});
+      cloth.least_stretch = 1e-4;
+    }
+    def_.damping = NumberOr(kCottonDamping, "damping", in.has_damping(), in.damping(), kDampings);
     LoadRopeOrClothFields(in, points);
-    if (!in.wind().empty() || in.has_air_density() || scene_.has_grid_fluid()) {
-      const bool takes_field = in.wind().empty() && scene_.has_grid_fluid();
-      const double usual =
-          takes_field && scene_.grid_fluid().has_density() ? scene_.grid_fluid().density() : 1.2;
-      def_.air = {.wind = check_.Vector(At("wind"), in.wind(), kSpeeds, Vec3()),
-                  .density = NumberOr(usual, "air_density", in.has_air_density(), in.air_density(),
-                                      {0, 1e6, "kg/m^3"}),
-                  .takes_field = takes_field};
+    const soft::Wind wind = {check_.Vector(At("wind"), in.wind(), kSpeeds, Vec3()),
+                             NumberOr(1.2, "air_density", in.has_air_density(), in.air_density(), {0, 1e6, "kg/m^3"})};
+    if (!in.wind().empty() || (in.has_air_density() && !scene_.has_grid_fluid())) def_.air = wind;
+    if (const auto* const rectangle = std::get_if<soft::Rectangle>(&cloth.shape)) {
+      const auto& [origin, u, v, counts] = *rectangle;
+      WarnIfOutside(std::array{origin, origin + u, origin + v, origin + u + v});
+    } else {
+      WarnIfOutside(std::get<soft::Mesh>(cloth.shape).vertices);
     }
     const double gusts = check_.Number(At("gusts"), in.gusts(), {0, 1});
     if (def_.air) def_.air->gusts = gusts;
@@ -123,6 +133,7 @@ class ObjectLoader {
     body.poisson_ratio =
         NumberOr(body.poisson_ratio, "poisson_ratio", in.has_poisson_ratio(), in.poisson_ratio(), {0, 0.499});
     def_.damping = check_.Number(At("damping"), in.damping(), kDampings);
+    def_.hits_itself = !in.has_self_collision() || in.self_collision();
     for (int i = 0; i < in.pinned_size(); ++i) {
       const Aabb& box = body.pinned.emplace_back(
           check_.Corners(Indexed(At("pinned"), i), in.pinned(i).min(), in.pinned(i).max()));
@@ -140,6 +151,17 @@ class ObjectLoader {
 
   double NumberOr(double fallback, const char* field, bool is_given, double value, const Range& range) {
     return is_given ? check_.Number(At(field), value, range) : fallback;
+  }
+
+  void WarnIfOutside(std::span<const Vec3> points) {
+    if (failed()) return;
+    double depth = 0;
+    for (const Wall& wall : setting_.Walls()) {
+      YieldPoint(points.size());
+      for (const Vec3& point : points) depth = std::max(depth, wall.side * (wall.position - point[wall.axis]) - 1e-6 * std::abs(wall.position));
+    }
+    if (depth > 1e-6)
+      check_.Warn(path_, absl::StrFormat("starts up to %.3g m outside the domain or under the ground, and what is not pinned is pushed in", depth));
   }
 
   uint32_t Point(const std::string& path, int64_t point, double points) {
@@ -238,7 +260,7 @@ class ObjectLoader {
 
 SolverPlan Plan(const std::shared_ptr<const soft::SoftDef>& def, const std::vector<std::string>& paths,
                 double dt, SceneCheck& check) {
-  SolverPlan plan;
+  SolverPlan plan{.kind = MatterKind::kSoft};
   double substep = HUGE_VAL, most = 0, total = 0;
   std::string cause;
   for (size_t i = 0; i < paths.size(); ++i) {
@@ -279,10 +301,11 @@ SolverPlan Plan(const std::shared_ptr<const soft::SoftDef>& def, const std::vect
 }  // namespace
 
 std::vector<SolverPlan> LoadSoft(const v1::Scene& scene, const Setting& setting, SceneCheck& check) {
-  const int count = scene.ropes_size() + scene.cloths_size() + scene.soft_bodies_size();
+  const int count = scene.ropes_size() + scene.cloths_size() + scene.soft_bodies_size() +
+                    (setting.catalog ? static_cast<int>(setting.catalog->deforming.size()) : 0);
   if (count > kMaxObjects)
     check.Error("",
-                absl::StrCat("ropes, cloths and soft_bodies may be ", kMaxObjects, " in all, not ", count));
+                absl::StrCat("ropes, cloths, soft_bodies and bodies that deform may be ", kMaxObjects, " in all, not ", count));
   if (count == 0 || count > kMaxObjects) return {};
   check.Number("dt", setting.dt, kParticleSteps);
   const auto def = std::make_shared<soft::SoftDef>(soft::SoftDef{setting.gravity, setting.Walls()});
@@ -295,6 +318,14 @@ std::vector<SolverPlan> LoadSoft(const v1::Scene& scene, const Setting& setting,
   load("ropes", "rope", scene.ropes());
   load("cloths", "cloth", scene.cloths());
   load("soft_bodies", "soft", scene.soft_bodies());
+  if (setting.catalog) {
+    for (const auto& [id, body] : setting.catalog->deforming) {
+      const std::string& name = setting.catalog->bodies.at(id).name;
+      check.GroupName(paths.emplace_back(body->path) + ".name", name);
+      def->objects.push_back({.name = name, .kind = soft::SurfaceDef{{body->start.vertices, body->start.triangles}, id},
+                              .radius = kSurfaceRadius, .friction = body->friction});
+    }
+  }
   if (check.error_count() > 0) return {};
   return {Plan(def, paths, setting.dt, check)};
 }

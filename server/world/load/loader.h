@@ -17,6 +17,7 @@
 #include "server/physics/solver/collider.h"
 #include "server/physics/solver/solver.h"
 #include "server/world/load/scene_check.h"
+#include "server/world/coupling/registry.h"
 
 namespace orrery {
 
@@ -30,6 +31,7 @@ struct Setting {
   std::optional<Aabb> domain;  // It is also absent if the scene's domain has errors.
   double wall_friction = 0;
   std::optional<Wall> ground;
+  ForceFields force_fields;
   // Set for the loaders that run after LoadBodies: the bodies' names and, if the scene has matter that
   // touches them, their colliders at the start.
   std::shared_ptr<const BodyCatalog> catalog;
@@ -50,6 +52,7 @@ inline constexpr int kFramesHeld = 2;
 inline constexpr double kFrameBytesPerParticle = 7 * 4;
 
 struct SolverPlan {
+  std::optional<MatterKind> kind;  // Set for a MatterSolver.
   double bytes = 0;          // The solver's whole memory. The next three are parts of it.
   double frame_bytes = 0;    // For kFramesHeld frames with the default arrays.
   double model_bytes = 0;    // Shared by all solvers that are made from this plan.

@@ -12,6 +12,7 @@
 #include "server/world/bodies/catalog.h"
 #include "server/world/coupling/interactions.h"
 #include "server/world/load/load_probes.h"
+#include "server/world/load/load_force_fields.h"
 
 namespace orrery {
 namespace {
@@ -81,6 +82,22 @@ absl::Status LoadSolvers(const v1::Scene& scene, ScenePlan& plan, SceneCheck& ch
   return absl::OkStatus();
 }
 
+// Point masses that have nothing to meet go by themselves. The materials of `mpm` may have two solvers.
+void JoinSolvers(const v1::Scene& scene, ScenePlan& plan) {
+  const auto any = [&](const auto& holds) { return std::ranges::any_of(plan.solvers, holds); };
+  plan.is_coupled = any([](const SolverPlan& own) { return own.kind && own.kind != MatterKind::kPoints; }) ||
+                    (plan.setting.catalog && (!scene.point_masses().empty() || !FieldsOn(plan.setting.force_fields, "bodies").empty()));
+  for (int i = 0; i < scene.mpm().materials_size(); ++i) {
+    const std::string& name = scene.mpm().materials(i).name();
+    plan.group_order.push_back(name.empty() ? absl::StrCat("material", i) : name);
+  }
+  const std::vector<std::string>& names = plan.group_order;
+  const auto place_of = [&](const v1::GroupEstimate& group) { return std::ranges::find(names, group.name()) - names.begin(); };
+  auto& groups = *plan.report.mutable_groups();
+  const auto first = std::find_if(groups.begin(), groups.end(), [&](const auto& group) { return place_of(group) < std::ssize(names); });
+  std::sort(first, first + std::ssize(names), [&](const auto& a, const auto& b) { return place_of(a) < place_of(b); });
+}
+
 Setting LoadSetting(const v1::Scene& scene, SceneCheck& check) {
   Setting setting;
   if (scene.has_dt()) setting.dt = check.Number("dt", scene.dt(), {1e-30, 1e30, "s"});
@@ -147,6 +164,7 @@ ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits, Executor&
         static_cast<int64_t>(check.Number("steps", static_cast<double>(scene.steps()), {0, kMaxSteps}));
   }
   plan.setting = LoadSetting(scene, check);
+  plan.setting.force_fields = LoadForceFields(scene, check);
   if (!scene.robots().empty())
     check.Error(
         "robots",
@@ -154,6 +172,10 @@ ScenePlan PlanScene(const v1::Scene& scene, const SceneLimits& limits, Executor&
         "and joints");
 
   const absl::Status refusal = LoadSolvers(scene, plan, check);
+  if (check.error_count() == 0) {
+    CheckFieldGroups(scene, plan.report, check);
+    JoinSolvers(scene, plan);
+  }
   const double probe_bytes = LoadProbes(scene, plan, check);
 
   // A model keeps its scene, for snapshots, and what the loaders have claimed and kept.

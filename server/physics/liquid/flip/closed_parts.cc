@@ -11,7 +11,7 @@ namespace {
 struct ClosedPart {
   double cells = 0, inflow = 0, excess = 0, volume = 0, room = 0;
   uint32_t last_row = 0;
-  bool has_piston = false;
+  bool has_piston = false, yields = false;
 };
 
 // What a uniform pressure in a part would give a body, by part and body. The sets' member 0 stands for the
@@ -51,7 +51,7 @@ std::optional<uint32_t> FindCrusher(const Space& space, const Grid& grid, const 
 
 ClosedParts SettleClosedParts(const Space& space, const Grid& grid, const BodyLinks& links,
                               std::span<linear::SparsePoisson::Row> rows, std::span<float> inflow,
-                              std::span<float> excess, Executor& executor) {
+                              std::span<float> excess, std::span<const uint32_t> yielding, double relief, Executor& executor) {
   const auto is_anchored = [](const linear::SparsePoisson::Row& row) { return row.anchor > 0; };
   if (links.all().empty() && std::any_of(rows.rbegin(), rows.rend(), is_anchored)) return {};
 
@@ -88,6 +88,11 @@ ClosedParts SettleClosedParts(const Space& space, const Grid& grid, const BodyLi
   for (const auto& [part_and_body, push] : FindPushes(links.dynamic(), sets))
     parts[part_and_body.first].has_piston |= Square(push.linear) + Square(push.angular) > 1e-4;
 
+  for (const uint32_t row : yielding) {
+    YieldPoint(20);
+    if (const uint32_t root = sets.Root(row + 1); root != 0) parts[root].has_piston = parts[root].yields = true;
+  }
+
   std::map<uint32_t, MeteredVector<uint32_t>> sealed;
   const bool is_compressible = !space.compliances.empty();
   for (uint32_t row = 0; row < rows.size(); ++row) {
@@ -96,6 +101,7 @@ ClosedParts SettleClosedParts(const Space& space, const Grid& grid, const BodyLi
     if (root == 0) continue;
     const ClosedPart& part = parts[root];
     excess[row] -= static_cast<float>(part.excess / part.cells);
+    if (part.yields) inflow[row] += static_cast<float>(relief * std::max(part.excess / part.cells, 0.0));
     if (part.has_piston) continue;
     if (is_compressible) {
       MakeRoom(sealed[root]);
@@ -112,7 +118,7 @@ ClosedParts SettleClosedParts(const Space& space, const Grid& grid, const BodyLi
     // A piston sets the level itself, so there the tie is only strong enough to keep the equations regular.
     rows[part.last_row].anchor = 1;
     closed.ties.emplace_back(part.last_row, part.has_piston ? 1e-6f : 1);
-    if (closed.is_crushed || part.room <= 8 || part.volume <= kTuning.crushed_fill * part.room) continue;
+    if (closed.is_crushed || part.yields || part.room <= 8 || part.volume <= kTuning.crushed_fill * part.room) continue;
     closed.is_crushed = true;
     closed.crusher = FindCrusher(space, grid, FindPushes(links.all(), sets), root);
   }

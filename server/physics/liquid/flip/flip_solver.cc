@@ -20,6 +20,7 @@
 #include "server/physics/liquid/flip/tuning.h"
 #include "server/physics/liquid/flip/two_sides.h"
 #include "server/physics/parallel/flush_denormals.h"
+#include "server/physics/liquid/flip/sheet_sides.h"
 
 namespace orrery::flip {
 namespace {
@@ -41,14 +42,17 @@ struct SquareSpeeds {
   double largest = 0, sum = 0;
 };
 
-class FlipSolver final : public MatterSolver {
+class FlipSolver final : public MatterSolver, public SheetConsumer, public PorousFlow {
  public:
   FlipSolver(TankDef def, Executor& executor)
       : def_(std::move(def)),
         bodies_(def_.spacing, def_.bodies, ClearanceOf(def_)),
         state_(def_, bodies_, executor),
         room_finder_(state_.space),
-        projection_(state_.space, def_.tolerance),
+        sheet_coupling_(state_.space),
+        sheet_sides_(state_.space),
+        immersed_(state_.space),
+        projection_(state_.space, def_.tolerance, sheet_coupling_, immersed_),
         free_parts_(state_.space) {
     for (size_t liquid = 0; liquid < def_.liquids.size(); ++liquid)
       groups_.push_back(state_.Describe(liquid));
@@ -61,10 +65,7 @@ class FlipSolver final : public MatterSolver {
   void SetColliders(std::span<Collider> colliders, Executor& /*executor*/) override {
     bodies_.SetColliders(colliders);
   }
-  bool SetBoundaries(Boundaries& boundaries) override {
-    boundaries_ = &boundaries;
-    return true;
-  }
+  void SetBoundaries(Boundaries& boundaries) override { boundaries_ = &boundaries; }
   double ExchangeInterval() const override { return LongestWithDecay(state_.progress.last_step).seconds; }
   double Resolution() const override { return def_.spacing; }
   void StartStep(double duration, Executor& /*executor*/) override {
@@ -75,16 +76,45 @@ class FlipSolver final : public MatterSolver {
     const SubstepDriver driver{
         state_.progress.last_step, max_substeps(),
         def_.is_of_materials ? "Lower dt, or use a larger cell_size" : "Lower dt, or use a larger spacing"};
-    const auto limit = [&](const Substep& next) { return LongestWithDecay(next.remaining); };
+    const auto limit = [&](const Substep& next) {
+      SubstepLimit longest = LongestWithDecay(next.remaining);
+      // Other matter meets it once in a coupling step, which is about as short as its own substep.
+      longest.sustained = longest.seconds;
+      if (sheets_ != nullptr || !grains_.empty()) longest.seconds = HUGE_VAL;
+      return longest;
+    };
     const auto take = [&](const Substep& substep) {
       const absl::Status status = Kick(substep.length, executor);
-      return !status.ok() || (substep.is_last() && boundaries_->can_move()) ? status : Drift(executor);
+      owes_drift_ = substep.is_last() && (boundaries_->can_move() || sheets_ != nullptr);
+      return !status.ok() || owes_drift_ ? status : Drift(executor);
     };
     return Run([&] { return driver.Run(duration, limit, take); }, executor);
   }
 
   absl::Status FollowBodies(Executor& executor) override {
-    return boundaries_->can_move() ? Run([&] { return Drift(executor); }, executor) : absl::OkStatus();
+    return std::exchange(owes_drift_, false) ? Run([&] { return Drift(executor); }, executor) : absl::OkStatus();
+  }
+
+  MatterBounds Bounds(Executor& executor) const override { return state_.Bounds(executor); }
+
+  void ListGrains(const Aabb& box, unsigned kinds, MeteredVector<Grain>& grains, Executor& /*executor*/) const override {
+    if ((kinds & Grain::kDrop) != 0) state_.ListGrains(box, grains);
+  }
+
+  void LoadGrains(std::span<const Grain> grains, std::span<const GrainLoad> loads, double h, Executor& /*executor*/) override {
+    state_.LoadGrains(grains, loads, h);
+  }
+
+  void Immerse(std::span<Immersed> grains) override { grains_ = grains; }
+  void SetSheets(DeformableBoundary* sheets) override { sheets_ = sheets; }
+
+  // Before the first substep, the load is at most that of the whole domain's depth.
+  double LongestAmongSheets() const override {
+    const Space& space = state_.space;
+    const double head = Dot(Abs(space.gravity), (def_.domain.max - def_.domain.min) / space.cell);
+    return std::min(ExchangeInterval(), state_.progress.substeps == 0
+                                            ? std::sqrt(kTuning.sheet_lag * kTuning.sheet_mass / head)
+                                            : sheet_coupling_.LongestSubstep());
   }
 
   double LargestStableSubstep() const override { return ExchangeInterval(); }
@@ -104,8 +134,15 @@ class FlipSolver final : public MatterSolver {
   void Assign(const Assignment& assignment, Executor& /*executor*/) override {
     state_.emission[assignment.group].Assign(assignment);
   }
-  void HashState(StateHasher& hasher) const override { state_.Hash(hasher); }
-  void VisitState(Archive& archive, const StepTime& now) override { state_.Visit(archive, now); }
+  void HashState(StateHasher& hasher) const override {
+    state_.Hash(hasher);
+    sheet_coupling_.HashState(hasher);
+  }
+  void VisitState(Archive& archive, const StepTime& now) override {
+    if (!state_.Visit(archive, now)) return;
+    archive.EnterGroup(groups_[0].name);
+    sheet_coupling_.VisitCaches(archive);
+  }
 
  private:
   void NoteSpeeds(const SquareSpeeds& speeds) {
@@ -168,19 +205,23 @@ class FlipSolver final : public MatterSolver {
     const Projection::Viscosity viscosity = ViscosityFor(leap_.kick);
     leap_.is_thick = viscosity == Projection::Viscosity::kThick;
     const bool needs_margin =
-        !colliders.empty() || viscosity != Projection::Viscosity::kNone || space.most.tension > 0;
+        !colliders.empty() || viscosity != Projection::Viscosity::kNone || space.most.tension > 0 || sheets_ != nullptr || !grains_.empty();
     inflows_.emplace(space, state_.emission, bodies_);
 
     state_.particles.Sort(executor);
-    ParticlesToGrid(state_.particles, space, needs_margin, grid_, executor);
+    ParticlesToGrid(state_.particles, space, needs_margin, immersed_.Start(std::exchange(grains_, {})), grid_, executor);
     if (!space.compliances.empty()) FindSqueezes(space, state_.particles, grid_, executor);
     room_finder_.Find(bodies_, grid_, executor);
+    sheet_coupling_.Cut(sheets_, grid_, executor);
+    immersed_.Displace(grid_, executor);
     FindSurface(space, leap_.is_thick, grid_, executor);
     two_sides_.Part(state_.particles, space, grid_, executor);
     inflows_->CloseFaces(grid_);
     if (viscosity != Projection::Viscosity::kNone || space.most.tension + space.most.confinement > 0)
       MixMaterials(space, state_.particles, grid_, executor);
     StartFaces(space, leap_, grid_, executor);
+    sheet_coupling_.Link(leap_, grid_);
+    immersed_.Mix(leap_, grid_, executor);
     std::vector<Impulse> impulses(grid_.twists.size());
     if (space.most.confinement > 0) ConfineVorticity(space, leap_.kick, grid_, executor);
     if (space.most.tension > 0) AddSurfaceTension(space, colliders, leap_.kick, grid_, impulses, executor);
@@ -188,9 +229,13 @@ class FlipSolver final : public MatterSolver {
                                                       *boundaries_, impulses, grid_, executor);
     boundaries_->Unload(impulses);
     boundaries_->Take(impulses, leap_.kick, Norm(def_.gravity));
+    sheet_coupling_.Load();
+    immersed_.Separate(grid_, executor);
     FinishFaces(space, colliders, leap_.is_thick, grid_, executor);
     ReceiveOnThinWalls(space, grid_, *boundaries_, bodies_.colliders());
     free_parts_.Find(state_.particles, grid_, colliders, *boundaries_, impulses, leap_, executor);
+    immersed_.Charge(free_parts_);
+    if (sheets_ != nullptr) sheet_sides_.Start(*sheets_, state_.particles, state_.Bounds(executor).box, grid_, leap_, executor);
     progress.compression = result.compression;
     progress.meets_fixed_body = MeetsFixedBody() ? 1 : 0;
 
@@ -218,8 +263,8 @@ class FlipSolver final : public MatterSolver {
     std::string name = "the body or the emitter that presses on it";
     if (crusher && *crusher < colliders.size()) {
       name = DescribeBody(def_, colliders[*crusher].id);
-    } else if (crusher) {
-      const auto [liquid, emitter] = inflows_->EmitterOf(*crusher - colliders.size());
+    } else if (const size_t first = colliders.size() + sheet_coupling_.face_count(); crusher && *crusher >= first) {
+      const auto [liquid, emitter] = inflows_->EmitterOf(*crusher - first);
       name = absl::StrCat("liquids[", liquid, "].emitters[", emitter, "]");
     }
     return absl::AbortedError(absl::StrCat(
@@ -235,10 +280,13 @@ class FlipSolver final : public MatterSolver {
     const Hits hits = MoveParticles(measures, executor);
     const std::span<Collider> colliders = bodies_.colliders();
     for (Collider& body : colliders) body.Drift(leap_.drift);
+    sheet_coupling_.Settle(free_parts_);
     progress.fastest = std::max(progress.fastest, free_parts_.Restore(state_.particles, colliders, executor));
     ResolveHits(state_.space, hits, leap_.drift, colliders);
     for (const Hit& hit : hits)
       progress.fastest = std::max(progress.fastest, Norm(hit.particle->velocity.xyz()));
+    if (sheets_ != nullptr)
+      progress.fastest = std::max(progress.fastest, sheet_sides_.Finish(*sheets_, state_.particles, executor));
     for (uint32_t body = 0; body < colliders.size(); ++body)
       boundaries_->PushLater(body, std::exchange(colliders[body].received, {}));
     EmitAndRemove(leap_.drift, bodies_, state_, executor);
@@ -264,7 +312,7 @@ class FlipSolver final : public MatterSolver {
     const Space& space = state_.space;
     const bool has_drops = std::ranges::min(space.densities) < 1;
     const bool looks_back =
-        !bodies_.colliders().empty() || !inflows_->empty() || has_drops || space.HasRoughWalls();
+        !bodies_.colliders().empty() || !inflows_->empty() || has_drops || space.HasRoughWalls() || sheets_ != nullptr || !immersed_.empty();
     Outcome outcome = executor.Reduce(particles.bins.size(), 4, Outcome(), [&](size_t begin, size_t end) {
       const FlushDenormals flush;
       Outcome part;
@@ -279,6 +327,7 @@ class FlipSolver final : public MatterSolver {
         two_sides_.Correct(grid_, leap_, block, before, own);
 
         if (has_drops) SeparateDrops(space, grid_, leap_, block, before, own);
+        immersed_.Expel(grid_, block, before, own);
         if (!inflows_->empty()) inflows_->Carry(grid_.blocks.CornerOf(block), leap_.drift, before, own);
         const bool has_met_wall = Collide(space, bodies_, leap_.drift, grid_, block, before, own, part.hits);
         free_parts_.SumAfter(index, own, has_met_wall);
@@ -302,10 +351,16 @@ class FlipSolver final : public MatterSolver {
   // These belong to the present step or substep.
   double left_of_step_ = 0;  // s
   Leapfrog leap_{};
+  DeformableBoundary* sheets_ = nullptr;
+  std::span<Immersed> grains_;
+  bool owes_drift_ = false;
   std::optional<Inflows> inflows_;
   Grid grid_;
   RoomFinder room_finder_;
   TwoSides two_sides_;
+  SheetCoupling sheet_coupling_;
+  SheetSides sheet_sides_;
+  ImmersedGrains immersed_;
   Projection projection_;
   FreeParts free_parts_;
   std::vector<GroupInfo> groups_;

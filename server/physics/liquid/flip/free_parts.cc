@@ -11,7 +11,8 @@ namespace {
 void JoinTouching(const Grid& grid, const Boundaries& boundaries, const UnionFind& sets, Executor& executor) {
   const SparseBlocks& blocks = grid.blocks;
   const auto with_mass = [&](uint32_t block) {
-    return grid.has_mass[0][block] | grid.has_mass[1][block] | grid.has_mass[2][block] | grid.is_wet[block];
+    return grid.has_mass[0][block] | grid.has_mass[1][block] | grid.has_mass[2][block] | grid.is_wet[block] |
+           (grid.is_by_grains.empty() ? 0 : grid.is_by_grains[block]);
   };
   grid.ForBlocks(executor, [&](uint32_t block) {
     const Mask own = with_mass(block);
@@ -23,10 +24,15 @@ void JoinTouching(const Grid& grid, const Boundaries& boundaries, const UnionFin
           (with_mass(lower) & SparseBlocks::Layer(axis, SparseBlocks::kSide - 1)) != 0)
         sets.UniteConcurrently(1 + block, 1 + lower);
       at_walls[axis] = grid.has_mass[axis][block] & ~grid.is_open[axis][block];
+      if (!grid.is_by_grains.empty())
+        at_walls[axis] |= ~grid.is_open[axis][block] & (grid.is_wet[block] | blocks.WithNeighborIn(grid.is_wet, block, axis, 0));
+      if (!grid.is_enclosed.empty())
+        at_walls[axis] &= ~(grid.is_enclosed[block] | blocks.WithNeighborIn(grid.is_enclosed, block, axis, 0));
     }
     uint32_t last = Grid::kNoBody;
     for (const BodyFace& face : grid.body_faces[block]) {
       at_walls[face.axis] &= ~SparseBlocks::BitOf(face.cell);
+      if (face.body < grid.yields.size() && grid.yields[face.body] != 0) continue;
       if ((own & SparseBlocks::BitOf(face.cell)) == 0 || std::exchange(last, face.body) == face.body)
         continue;
 
@@ -82,6 +88,9 @@ void FreeParts::Find(const Particles& particles, const Grid& grid, std::span<con
     const uint32_t root = grid.is_wet[block] != 0 ? sets.Root(1 + block) : 0;
     if (root != 0 && parts[root] == kHeld) parts[root] = parts_++;
   }
+  debts_.assign(parts_, {});
+  block_parts_.resize(blocks);
+  for (uint32_t block = 0; block < blocks; ++block) block_parts_[block] = parts[sets.Root(1 + block)];
   slots_.assign(particles.bins.size(), kHeld);
   bins_.clear();
   for (uint32_t bin = 0; bin < slots_.size(); ++bin) {
@@ -100,6 +109,16 @@ void FreeParts::Find(const Particles& particles, const Grid& grid, std::span<con
                          cell * cell / (unit * bodies[body].inverse_mass),
                          {cell / unit * impulses[body].linear, impulses[body].angular / unit}});
   }
+}
+
+void FreeParts::Charge(uint32_t block, const Vec3& impulse) {
+  if (block_parts_[block] == kHeld || Square(impulse) == 0) return;
+  debts_[block_parts_[block]].impulse += impulse;
+  debts_[block_parts_[block]].is_charged = true;
+}
+
+void FreeParts::Hold(uint32_t block) {
+  if (block_parts_[block] != kHeld) debts_[block_parts_[block]].is_held = true;
 }
 
 double FreeParts::Restore(Particles& particles, std::span<Collider> bodies, Executor& executor) const {
@@ -138,7 +157,12 @@ double FreeParts::Restore(Particles& particles, std::span<Collider> bodies, Exec
   }
   for (Part& part : parts) {
     const Moments& all = part.after;
-    if (all.mass == 0 || part.has_met_wall) continue;
+    const Debt& debt = debts_[&part - parts.data()];
+    if (all.mass == 0 || part.has_met_wall || debt.is_held) continue;
+    if (debt.is_charged) {
+      part.change.velocity = (part.lack.linear - debt.impulse) / all.mass;
+      continue;
+    }
     // The liquid's centre follows the grid and not its momentum, which changes its angular momentum about the
     // bodies.
     const Vec3 stray = part.center - part.before.first / part.before.mass - leap_.drift * part.velocity;

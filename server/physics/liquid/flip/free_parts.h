@@ -22,6 +22,11 @@ class FreeParts {
             const Boundaries& boundaries, std::span<const Impulse> impulses, const Leapfrog& leap,
             Executor& executor);
 
+  // The liquid in a block has given other matter an impulse, in the units of Space; or has pushed on a pin. Only
+  // its momentum is then kept, or nothing.
+  void Charge(uint32_t block, const Vec3& impulse);
+  void Hold(uint32_t block);
+
   // Sum a bin's particles before the grid acts on them, and after. Bins may be summed in parallel.
   void SumBefore(size_t bin, std::span<const Particle> particles) {
     if (slots_[bin] != kHeld) bins_[slots_[bin]].before = MomentsOf(particles);
@@ -58,6 +63,11 @@ class FreeParts {
     Impulse impulse;
   };
 
+  struct Debt {
+    Vec3 impulse;
+    bool is_charged = false, is_held = false;
+  };
+
   Moments MomentsOf(std::span<const Particle> particles) const;
 
   const Space& space_;
@@ -66,6 +76,8 @@ class FreeParts {
   MeteredVector<uint32_t> slots_;  // For each bin, its place in `bins_`.
   MeteredVector<FreeBin> bins_;
   std::vector<FreeBody> bodies_;
+  MeteredVector<uint32_t> block_parts_;
+  MeteredVector<Debt> debts_;  // For each part.
 };
 
 }  // namespace orrery::flip

@@ -36,7 +36,7 @@ struct BodyFace {
   uint32_t cell;
   int16_t axis;
   int16_t only_side;  // If it is 1 or -1, it acts on the upper or the lower cell alone.
-  uint32_t body;      // The inflows follow the bodies.
+  uint32_t body;      // The faces that sheets close follow the bodies, and the inflows follow those.
   float share;
   Float3 lever;        // The angular Jacobian: the arm from the body's centre, across the face's normal.
   Float3 wall_normal;  // That of a thin wall, in either sense.
@@ -100,6 +100,8 @@ struct Grid {
   const Material& MaterialAt(const Space& space, uint32_t cell) const {
     return materials.empty() ? space.most : materials[cell];
   }
+
+  float MobilityAt(uint32_t cell, int axis) const { return mobilities.empty() ? 1 : mobilities[cell][axis]; }
 
   Mask WithOpenFace(uint32_t block) const {
     Mask cells = 0;
@@ -176,7 +178,13 @@ struct Grid {
   // Closed faces between two flows. These are empty if there is none.
   std::array<MeteredVector<Mask>, 3> is_parting;
   std::vector<MeteredVector<BodyFace>> body_faces;  // For each block, in order of cell.
-  std::vector<Twist> twists;  // The bodies' mean velocities over the substep, and then the inflows'.
+  std::vector<Twist> twists;  // The bodies' mean velocities over the substep, and then the others'.
+
+  // From other matter. Each is empty if there is none of its kind.
+  std::vector<uint8_t> yields;        // For each twist up to the inflows: whether it is a free sheet's.
+  MeteredVector<Mask> is_enclosed;    // The cells within soft bodies.
+  MeteredVector<Mask> is_by_grains;   // The cells that grains reach.
+  MeteredVector<Float3> mobilities;  // The factors by which grains change the faces' flow under a pressure.
 
   // From the projection.
   struct Center {

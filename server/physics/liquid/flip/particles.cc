@@ -73,7 +73,7 @@ Particles FillTank(const TankDef& def, const Space& space, const ColliderSet& bo
   const Lattice lattice = LatticeOf(def);
   const std::vector<Region> regions = RegionsOf(def);
   std::vector<uint32_t> counts(regions.size());
-  bodies.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
+  bodies.ForFreeRuns(lattice, regions, def.occupied, [&](const Lattice::Run& run) {
     executor.Yield();
     counts[run.region] += run.end - run.begin;
   });
@@ -99,7 +99,7 @@ Particles FillTank(const TankDef& def, const Space& space, const ColliderSet& bo
 
   Particles particles(capacity);
   particles.count = count;
-  bodies.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
+  bodies.ForFreeRuns(lattice, regions, def.occupied, [&](const Lattice::Run& run) {
     executor.Yield();
     auto& [fill, next_place, next_id] = sources[run.region];
     const Vec3 center = space.ToGrid(CenterOf(fill->region));

@@ -24,7 +24,7 @@ void Projection::Assemble(const Grid& grid, Executor& executor) {
         const int axis = way / 2, side = way % 2;
         const uint32_t other = blocks.Neighbor(cell, axis, side), face = side == 0 ? cell : other;
         const Grid::Center& center = grid.centers[other];
-        const float open = grid.room[face].open[axis], weight = open * Conductance(own, center);
+        const float open = grid.room[face].open[axis], weight = open * grid.MobilityAt(face, axis) * Conductance(own, center);
         const bool is_wet = center.is_wet();
         row.neighbor[way] = is_wet ? center.row : own.row;
         row.weight[way] = is_wet ? weight : 0;
@@ -190,6 +190,7 @@ linear::SparsePoisson::Outcome Projection::RemoveInflow(const linear::SparsePois
   std::vector<Twist> changes(impulses.size());
   const auto respond = [&](std::span<const float> in, std::span<float> out) {
     for (const auto& [row, tie] : context.closed.ties) out[row] -= (1 - tie) * in[row];
+    sheets_.Respond(in, out);
     if (impulses.empty()) return;
     std::ranges::fill(impulses, Impulse());
     links_.AddImpulses(links_.dynamic(), in.data(), impulses);
@@ -199,6 +200,7 @@ linear::SparsePoisson::Outcome Projection::RemoveInflow(const linear::SparsePois
   const linear::SparsePoisson::Outcome outcome =
       poisson_.Solve(inflow_, pressure, goal, respond, context.executor);
   links_.AddImpulses(links_.all(), pressure.data(), context.impulses);
+  sheets_.Take(pressure, context.grid);
   UpdateTwists({}, context);
   return outcome;
 }
@@ -227,7 +229,7 @@ void Projection::ApplyGradients(std::span<const float> pressure, std::span<const
           return Quad{pressure[center.row], pressure[center.row],
                       potential.empty() ? 0 : potential[center.row], 0};
         };
-        grid.faces[axis][cell] -= ConductanceBetween(upper, lower) * (values_of(upper) - values_of(lower));
+        grid.faces[axis][cell] -= grid.MobilityAt(cell, axis) * ConductanceBetween(upper, lower) * (values_of(upper) - values_of(lower));
       });
     }
   });
@@ -242,6 +244,7 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
   for (MeteredVector<float>* values : {&inflow_, &excess_, &potential_})
     ResizeScratch(*values, grid.pressure.size());
   Assemble(grid, executor);
+  grains_.Amend(grid, inflow_, excess_, executor);
   result.compression = MeanExcess(executor);
   links_.Find(grid, bodies);
   if (viscosity != Viscosity::kThick) Ventilate(bodies, grid);
@@ -254,7 +257,8 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
   boundaries.Carry(CarryLinings(space_, bodies, grid, leap, impulses));
   UpdateTwists({}, context);
   links_.AddInflow(links_.all(), grid.twists, 1.0f, inflow_.data());
-  result.closed = SettleClosedParts(space_, grid, links_, poisson_.rows(), inflow_, excess_, executor);
+  result.closed = SettleClosedParts(space_, grid, links_, poisson_.rows(), inflow_, excess_, sheets_.YieldingRows(),
+ kTuning.sheet_relief / (kTuning.density_correction * leap.drift), executor);
   poisson_.Prepare(executor);
 
   // The error is a share of what gravity adds to the speed, and may grow with the speed itself. A flow that
@@ -266,6 +270,7 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
                                                    tolerance_ * kTuning.density_correction, 20};
   const auto ignore = [](std::span<const float> /*in*/, std::span<float> /*out*/) {};
   result.iterations = poisson_.Solve(excess_, potential_, for_density, ignore, executor).iterations;
+  if (sheets_.Open(poisson_.rows())) poisson_.Prepare(executor);
   if (!grid.squeezes.empty()) AddCompliance(leap, grid, executor);
   const std::vector<double> levels = TakeOutLevels(result.closed);
   const linear::SparsePoisson::Outcome outcome = RemoveInflow(goal, grid.pressure, context);

@@ -15,6 +15,8 @@
 #pragma once
 
 #include "server/physics/liquid/flip/stokes.h"
+#include "server/physics/liquid/flip/immersed.h"
+#include "server/physics/liquid/flip/sheet_coupling.h"
 
 namespace orrery::flip {
 
@@ -30,8 +32,8 @@ class Projection {
   };
 
   // The density's error may stay at `tolerance`.
-  Projection(const Space& space, double tolerance)
-      : space_(space), tolerance_(tolerance), links_(space), stokes_(space) {}
+  Projection(const Space& space, double tolerance, SheetCoupling& sheets, const ImmersedGrains& grains)
+      : space_(space), tolerance_(tolerance), sheets_(sheets), grains_(grains), links_(space), stokes_(space) {}
 
   // Fills in `pressure` and `twists`, and changes the projected faces. It adds to `impulses`, which has one
   // for each twist.
@@ -65,6 +67,8 @@ class Projection {
 
   const Space& space_;
   const double tolerance_;
+  SheetCoupling& sheets_;
+  const ImmersedGrains& grains_;
   linear::SparsePoisson poisson_;
   MeteredVector<float> inflow_, excess_, potential_;  // The two right-hand sides, and the second solution.
   MeteredVector<float> compliances_;                  // What a compressible liquid adds to the diagonal.

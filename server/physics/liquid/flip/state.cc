@@ -129,13 +129,50 @@ std::vector<double> State::Diagnostics(size_t liquid, Executor& executor) const 
   return values;
 }
 
+MatterBounds State::Bounds(Executor& executor) const {
+  const Aabbf box = executor.Reduce(particles.count, kParticlesPerChunk, Aabbf::Empty(), [&](size_t begin, size_t end) {
+    Aabbf part = Aabbf::Empty();
+    for (const Particle& particle : particles.all.First(end).subspan(begin)) part = part.Including(particle.position);
+    return part;
+  });
+  MatterBounds bounds;
+  if (particles.count > 0)
+    bounds = {{space.ToWorld(box.min.xyz()), space.ToWorld(box.max.xyz())}, space.cell * progress.fastest};
+  for (const EmittersAndSinks& own : emission) bounds.Add(own.Bounds(progress.time));
+  return bounds;
+}
+
+void State::ListGrains(const Aabb& box, MeteredVector<Grain>& grains) const {
+  MakeRoom(grains, particles.count);
+  for (uint32_t slot = 0; slot < particles.count; ++slot) {
+    YieldPoint(10);
+    const Particle& particle = particles.all[slot];
+    const Vec3 position = space.ToWorld(particle.position.xyz());
+    const size_t liquid = space.LiquidOf(particle.id);
+    if (Contains(box, position))
+      grains.push_back(CubeOf(Grain::kDrop, position, space.cell * particle.velocity.xyz(), def.spacing,
+                              def.liquids[liquid].density, {liquid, particle.id, slot}));
+  }
+}
+
+void State::LoadGrains(std::span<const Grain> grains, std::span<const GrainLoad> loads, double h) {
+  double square = 0;
+  for (size_t i = 0; i < grains.size(); ++i) {
+    YieldPoint(10);
+    Float3& velocity = particles.all[grains[i].slot].velocity;
+    velocity = ToFloat3(velocity.xyz() + 1 / space.cell * (loads[i].jump.xyz() + h * loads[i].acceleration.xyz()));
+    square = std::max(square, Square(velocity.xyz()));
+  }
+  progress.fastest = std::max(progress.fastest, std::sqrt(square));
+}
+
 void State::Hash(StateHasher& hasher) const {
   hasher.AddValue(progress);
   for (const EmittersAndSinks& own : emission) own.HashState(hasher);
   hasher.Add(particles.all.First(particles.count));
 }
 
-void State::Visit(Archive& archive, const StepTime& now) {
+bool State::Visit(Archive& archive, const StepTime& now) {
   particles.count = 0;
   for (size_t liquid = 0; liquid < emission.size(); ++liquid) {
     archive.EnterGroup(def.liquids[liquid].name);
@@ -162,7 +199,8 @@ void State::Visit(Archive& archive, const StepTime& now) {
       "last_step");
   archive.Require(IsWithin(progress.fastest, 0, 1e18), "max_speed");
 
-  if (archive.HasCaches("flip 1")) {
+  const bool has_caches = archive.HasCaches("flip 1");
+  if (has_caches) {
     archive.Value("time", kCache, progress.time);
     archive.Require(IsAbout(progress.time, now.time), "~time");
     archive.Rows("order", kCache, particles.count,
@@ -198,6 +236,7 @@ void State::Visit(Archive& archive, const StepTime& now) {
       return Norm(particles.all[place].velocity.xyz()) <= 1.01 * progress.fastest + 1e-15;
     });
   }
+  return has_caches;
 }
 
 }  // namespace orrery::flip

@@ -27,8 +27,11 @@ struct State {
   void ReadArray(size_t liquid, size_t array, size_t stride, std::span<std::byte> out,
                  Executor& executor) const;
   std::vector<double> Diagnostics(size_t liquid, Executor& executor) const;
+  MatterBounds Bounds(Executor& executor) const;
+  void ListGrains(const Aabb& box, MeteredVector<Grain>& grains) const;
+  void LoadGrains(std::span<const Grain> grains, std::span<const GrainLoad> loads, double h);
   void Hash(StateHasher& hasher) const;
-  void Visit(Archive& archive, const StepTime& now);
+  bool Visit(Archive& archive, const StepTime& now);  // Returns whether it has caches.
 
   const TankDef& def;
   const Space space;

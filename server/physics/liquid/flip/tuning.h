@@ -136,6 +136,23 @@ struct Tuning {
   // Flip.ConfinementFeedsSwirlsButStaysBounded.
   double confinement_gain = 0.25;
 
+  // The mass with which a face holds on to a sheet, for each wet side, in cells of liquid. More would make the
+  // sheet sluggish, and less would need shorter substeps. It is the mean of the liquid that lines the sheet.
+  // Test: TogetherFamily.ABagHoldsItsWater.
+  float sheet_mass = 0.5f;
+
+  // That mass is at most this multiple of the sheet's own, which bounds the sheet's substeps in one of the
+  // liquid. Chosen to bound the cost. Test: TogetherFamily.ABagHoldsItsWater.
+  double most_sheet_mass_ratio = 200;
+
+  // How far liquid and sheet may drift apart while a load builds up, in cells. Chosen.
+  // Test: TogetherFamily.AJetPushesASheetWithItsMomentum.
+  double sheet_lag = 0.5;
+
+  // The share of its excess volume by which enclosed liquid presses its sheets out in a substep. Chosen.
+  // Test: Together.AWaterBalloonKeepsItsVolumeUntilItTears.
+  double sheet_relief = 0.2;
+
   // The mean fill at which a liquid with no free surface counts as crushed.
   // Test: Flip.APistonThatCrushesAClosedLiquidFailsTheRun.
   double crushed_fill = 1.1;

@@ -26,7 +26,7 @@ class ViscousStencils::Assembler {
       return all_.zero() + (center.is_wet() ? 1 + center.row : 0);
     };
     const float open = grid_.room[cell].open[axis];
-    Face face = {.mass = open / ConductanceBetween(lower, upper),
+    Face face = {.mass = open / (grid_.MobilityAt(cell, axis) * ConductanceBetween(lower, upper)),
                  .open = open,
                  .lower = pressure_of(lower),
                  .upper = pressure_of(upper),

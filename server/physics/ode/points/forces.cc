@@ -89,6 +89,9 @@ void Forces::Accelerate(const double* y, const double* pushes, double* out, Exec
   });
   Gather(y, sources_);
   executor.ForRanges(def_.points.size(), GrainFor(padded_), [&](size_t begin, size_t end) {
+    std::vector<Vec3> places, driven(def_.force_fields.empty() ? 0 : end - begin);
+    for (size_t i = 0; i < driven.size(); ++i) places.push_back(At(y, begin + i));
+    for (const auto& field : def_.force_fields) field->add(places, time_, driven);
     for (size_t i = begin; i < end; ++i) {
       const PointDef& point = def_.points[i];
       Vec3 force = At(pushes, i), field;
@@ -96,6 +99,7 @@ void Forces::Accelerate(const double* y, const double* pushes, double* out, Exec
       double potential = 0;
       if (padded_ > 0 && !point.fixed)
         HWY_DYNAMIC_DISPATCH(Field)(sources_.data(), padded_, At(y, i), field, potential);
+      if (!driven.empty()) field += driven[i - begin];
       Put(out, i, point.fixed ? Vec3() : def_.gravity + field + point.weight() * force);
     }
   });

@@ -15,6 +15,9 @@ class Forces {
   // Writes each point's acceleration in the state `y`, with `pushes` as further forces.
   void Accelerate(const double* y, const double* pushes, double* out, Executor& executor);
 
+  // That for which the force fields are evaluated, s.
+  void SetTime(double time) { time_ = time; }
+
   double PotentialEnergy(const double* y, Executor& executor) const;
 
  private:
@@ -26,6 +29,7 @@ class Forces {
   const size_t padded_;
   std::vector<double> pulls_;  // on each spring's a
   Numbers sources_;
+  double time_ = 0;
 };
 
 }  // namespace orrery::ode

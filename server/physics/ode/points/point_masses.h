@@ -9,6 +9,7 @@
 #include "server/physics/math/vec3.h"
 #include "server/physics/ode/stepper.h"
 #include "server/physics/solver/solver.h"
+#include "server/physics/solver/force_field.h"
 
 namespace orrery::ode {
 
@@ -16,6 +17,7 @@ struct PointDef {
   Vec3 position, velocity;
   double mass = 1;
   bool fixed = false;
+  double radius = 0;  // In other matter, m.
 
   double weight() const { return fixed ? 0 : 1 / mass; }  // its share of a force
 };
@@ -34,6 +36,7 @@ struct PointMassesDef {
   double gravitation = 0;
   Vec3 gravity;
   std::vector<Wall> walls;
+  ForceFields force_fields;
 };
 
 struct PointMassesCost {

@@ -1,11 +1,13 @@
 // Steps a group of point masses, takes commands for it, and reports on it.
 #include <cstring>
+#include <numbers>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "server/physics/ode/points/point_system.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/solver/motion_totals.h"
+#include "server/physics/ode/points/body_impacts.h"
 
 namespace orrery::ode {
 namespace {
@@ -30,12 +32,14 @@ GroupInfo Describe(const PointMassesDef& def) {
   return info;
 }
 
-class PointSolver final : public Solver {
+class PointSolver final : public MatterSolver {
  public:
   PointSolver(std::shared_ptr<const PointMassesDef> def, double dt, Executor& executor)
       : def_(std::move(def)),
         n_(3 * def_->points.size()),
+        dt_(dt),
         system_(*def_, dt),
+        impacts_(*def_),
         stepper_(system_, def_->integrator, 0, nullptr),
         y_(2 * n_),
         lasting_forces_(n_),
@@ -48,36 +52,80 @@ class PointSolver final : public Solver {
     FinishAssignments(executor);
   }
 
-  absl::Status Advance(double duration, Executor& executor) override {
-    const double start = static_cast<double>(progress_.steps) * duration;
+  void SetColliders(std::span<Collider> colliders, Executor& /*executor*/) override { impacts_.SetColliders(colliders); }
+  double ExchangeInterval() const override { return impacts_.empty() ? HUGE_VAL : impacts_.LongestStep(OwnBounds()); }
+  double Resolution() const override { return 0; }
+
+  void StartStep(double /*duration*/, Executor& /*executor*/) override {
+    system_.BeginOutputStep();
+    elapsed_ = 0;
+  }
+
+  absl::Status Proceed(double duration, Executor& executor) override {
+    const double start = Now();
     if (progress_.is_settled == 0)
       return Failure(start, absl::AbortedError(
                                 "the rods cannot have their lengths with the points where they were put"));
-    const Grid grid{start, static_cast<double>(progress_.steps + 1) * duration, def_->integrator.substeps};
+    const bool is_last = dt_ - elapsed_ - duration < 1e-9 * dt_;
+    const double end = is_last ? static_cast<double>(progress_.steps + 1) * dt_ : start + duration;
+    const double substeps = std::ceil(static_cast<double>(def_->integrator.substeps) * (duration / dt_) * (1 - 1e-12));
+    const std::vector<double> before = impacts_.empty() ? std::vector<double>() : CopyOf(y_);
+    const std::vector<double> commanded = loads_.empty() ? std::vector<double>() : CopyOf(system_.pushes());
+    for (size_t i = 0; i < loads_.size(); ++i) system_.pushes()[i] += loads_[i];
     system_.Use(executor);
-    system_.BeginOutputStep();
-    if (progress_.push_has_ended != 0) system_.AfterStep(y_.data());
-    std::optional<Breakdown> breakdown;
-    if (!def_->integrator.tolerance && def_->walls.empty() && !def_->integrator.method->implicit) {
-      breakdown = stepper_.March({y_.data(), 1}, grid, 0, grid.substeps, progress_.counters);
-    } else {
-      double t = start;
-      const int64_t window = std::min(Patience::kWindow, Patience::kAttemptsOfSubstep * max_substeps());
-      for (Patience patience(grid, max_substeps()); !breakdown && t < grid.end;) {
-        breakdown =
-            stepper_.Continue({y_.data(), 1, &t, &progress_.next_step}, grid, window, progress_.counters);
-        if (breakdown || t >= grid.end || patience.Lasts(window, t)) continue;
-        return Failure(t, TooManySubsteps(absl::StrCat(
-                              "the step needs too many substeps: ", MoreSubstepsThan(max_substeps()),
-                              ". If the springs are stiff, use implicit_euler or radau5; else lower "
-                              "dt, or loosen the tolerance")));
-      }
-    }
-    if (breakdown) return Failure(breakdown->t, absl::AbortedError(Explain(*breakdown)));
+    system_.SetTime(start);
+    if (std::exchange(progress_.push_has_ended, 0) != 0 || !loads_.empty()) system_.AfterStep(y_.data());
+    if (absl::Status status = Integrate({start, end, static_cast<int64_t>(substeps)}); !status.ok()) return status;
+    system_.SetTime(end);
+    if (!std::exchange(loads_, {}).empty()) system_.pushes() = commanded;
+    elapsed_ += duration;
+    if (!impacts_.empty() && impacts_.Resolve(before.data(), y_.data(), duration)) FinishAssignments(executor);
+    return absl::OkStatus();
+  }
+
+  void FinishStep(Executor& /*executor*/) override {
     ++progress_.steps;
+    elapsed_ = 0;
     progress_.push_has_ended = system_.pushes() != lasting_forces_ ? 1 : 0;
     system_.pushes() = lasting_forces_;
-    return absl::OkStatus();
+  }
+
+  MatterBounds Bounds(Executor& /*executor*/) const override { return OwnBounds(); }
+
+  void ListGrains(const Aabb& box, unsigned kinds, MeteredVector<Grain>& grains, Executor& /*executor*/) const override {
+    for (uint32_t i = 0; i < def_->points.size() && (kinds & Grain::kBall) != 0; ++i) {
+      YieldPoint(30);
+      const PointDef& point = def_->points[i];
+      const Vec3 position = At(y_.data(), i);
+      if (!Contains(box.Grown(point.radius), position)) continue;
+      const double volume = 4 * std::numbers::pi / 3 * point.radius * point.radius * point.radius;
+      grains.push_back({.position = position,
+                        .mass = point.fixed ? Grain::kHeldMass : point.mass,
+                        .velocity = ToFloat3(At(&y_[n_], i)),
+                        .volume = static_cast<float>(volume),
+                        .size = static_cast<float>(math::Cbrt(volume / kSandPacking)),
+                        .diameter = static_cast<float>(2 * point.radius),
+                        .id = i,
+                        .slot = i,
+                        .kind = Grain::kBall});
+    }
+  }
+
+  void LoadGrains(std::span<const Grain> grains, std::span<const GrainLoad> loads, double /*h*/, Executor& executor) override {
+    bool has_jumped = false;
+    for (size_t i = 0; i < grains.size(); ++i) {
+      YieldPoint(20);
+      const uint32_t point = grains[i].slot;
+      const Vec3 jump = loads[i].jump.xyz(), shift = loads[i].shift.xyz(), acceleration = loads[i].acceleration.xyz();
+      if (def_->points[point].fixed) continue;
+      Add(y_.data(), point, shift);
+      Add(&y_[n_], point, jump);
+      has_jumped |= Square(jump) + Square(shift) > 0;
+      if (Square(acceleration) == 0) continue;
+      loads_.resize(n_);
+      Add(loads_.data(), point, def_->points[point].mass * acceleration);
+    }
+    if (has_jumped) FinishAssignments(executor);
   }
 
   double LargestStableSubstep() const override { return HUGE_VAL; }
@@ -177,6 +225,7 @@ class PointSolver final : public Solver {
           [&](size_t i, const Vec3& value) { Put(values, i, value); });
     };
     if (archive.is_loading()) progress_.steps = now.step;
+    system_.SetTime(Now());
     progress_.counters.VisitState(archive);
     vectors("position", "m", y_.data());
     vectors("velocity", "m/s", y_.data() + n_);
@@ -208,6 +257,39 @@ class PointSolver final : public Solver {
     int64_t is_settled = 1;
   };
 
+  double Now() const { return static_cast<double>(progress_.steps) * dt_ + elapsed_; }
+
+  MatterBounds OwnBounds() const {
+    MatterBounds bounds;
+    for (size_t i = 0; i < def_->points.size(); ++i) {
+      YieldPoint(10);
+      const Vec3 position = At(y_.data(), i);
+      bounds.Add({Aabb{position, position}.Grown(def_->points[i].radius), Norm(At(&y_[n_], i))});
+    }
+    return bounds;
+  }
+
+  absl::Status Integrate(const Grid& grid) {
+    std::optional<Breakdown> breakdown;
+    if (!def_->integrator.tolerance && def_->walls.empty() && !def_->integrator.method->implicit) {
+      breakdown = stepper_.March({y_.data(), 1}, grid, 0, grid.substeps, progress_.counters);
+    } else {
+      double t = grid.start;
+      const int64_t window = std::min(Patience::kWindow, Patience::kAttemptsOfSubstep * max_substeps());
+      for (Patience patience(grid, max_substeps()); !breakdown && t < grid.end;) {
+        breakdown =
+            stepper_.Continue({y_.data(), 1, &t, &progress_.next_step}, grid, window, progress_.counters);
+        if (breakdown || t >= grid.end || patience.Lasts(window, t)) continue;
+        return Failure(t, TooManySubsteps(absl::StrCat(
+                              "the step needs too many substeps: ", MoreSubstepsThan(max_substeps()),
+                              ". If the springs are stiff, use implicit_euler or radau5; else lower "
+                              "dt, or loosen the tolerance")));
+      }
+    }
+    if (breakdown) return Failure(breakdown->t, absl::AbortedError(Explain(*breakdown)));
+    return absl::OkStatus();
+  }
+
   std::string Explain(const Breakdown& breakdown) const {
     if (breakdown.trouble != Trouble::kNone) return TroubleText(breakdown);
     const auto speed = [](double value) { return std::isfinite(value) ? std::abs(value) : HUGE_VAL; };
@@ -229,10 +311,14 @@ class PointSolver final : public Solver {
 
   const std::shared_ptr<const PointMassesDef> def_;
   const size_t n_;              // coordinates
+  const double dt_;
   mutable PointSystem system_;  // reading forces uses its scratch memory
+  BodyImpacts impacts_;
   Stepper stepper_;
   std::vector<double> y_, lasting_forces_;
   Progress progress_;
+  std::vector<double> loads_;  // The forces of other matter in the next coupling step, or none.
+  double elapsed_ = 0;         // Of the present step, s.
 
   std::vector<GroupInfo> groups_;
 };

@@ -37,9 +37,16 @@ void PointSystem::Evaluate(const double* y, double* rate, bool with_rods) {
   constraints_.Accelerate(y, rate + n, with_rods, *executor_);
 }
 
-void PointSystem::Rate(const double* /*t*/, const double* y, double* rate) { Evaluate(y, rate, true); }
+void PointSystem::Rate(const double* t, const double* y, double* rate) {
+  SetTime(*t);
+  Evaluate(y, rate, true);
+}
 
-void PointSystem::FreeRate(const double* /*t*/, const double* y, double* rate) { Evaluate(y, rate, false); }
+
+void PointSystem::FreeRate(const double* t, const double* y, double* rate) {
+  SetTime(*t);
+  Evaluate(y, rate, false);
+}
 
 void PointSystem::ProjectPositions(const double* /*t*/, double* y, const double* /*anchor_t*/,
                                    const double* anchor) {

@@ -15,6 +15,7 @@ class PointSystem final : public System {
 
   // Before any other call, and after the executor has changed.
   void Use(Executor& executor) { executor_ = &executor; }
+  void SetTime(double time) { forces_.SetTime(time); }
   void BeginOutputStep() { impacts_ = 0; }
 
   void Rate(const double* t, const double* y, double* rate) override;
