@@ -285,6 +285,7 @@ void Boundary::Apply(const Fields& velocity, Executor& executor) const {
       if (space_.Moves(axis)) ApplyAlong(axis, component, velocity[component], executor);
     }
   }
+  if (cover_) cover_(velocity);
 }
 
 void Boundary::ApplyToPressure(const Fields& velocity, float* pressure, Executor& executor) const {

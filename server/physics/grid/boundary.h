@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <functional>
 
 #include "server/physics/grid/space.h"
 
@@ -49,6 +50,9 @@ class Boundary {
   // Cells a second that the walls' own velocities cross.
   double Pace() const;
 
+  // Apply ends with this.
+  void SetCover(std::function<void(const Fields&)> cover) { cover_ = std::move(cover); }
+
   // Sets the velocities on and beyond the walls.
   void Apply(const Fields& velocity, Executor& executor) const;
 
@@ -73,6 +77,7 @@ class Boundary {
 
   const Space& space_;
   std::array<std::array<std::array<Sheet, 3>, 2>, 3> sheets_;  // by axis, side and component
+  std::function<void(const Fields&)> cover_;
   double time_ = 0;
   std::optional<std::string> error_;
 };

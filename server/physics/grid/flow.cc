@@ -6,6 +6,7 @@
 
 #include "server/physics/grid/confinement.h"
 #include "server/physics/grid/field_state.h"
+#include "server/physics/grid/tuning.h"
 
 namespace orrery::grid {
 
@@ -43,6 +44,7 @@ Flow::Flow(const GridDef& def, const Space& space, float* smoke, float* temperat
     scratch_.a[axis] = vectors_[3 + axis] = Field(space, 3 + axis, executor);
     scratch_.b[axis] = vectors_[6 + axis] = Field(space, 6 + axis, executor);
   }
+  boundary_.SetCover([this](const Fields& velocity) { obstacles_.CoverInflows(velocity); });
 }
 
 void Flow::Start(std::span<Collider> colliders, Executor& executor) {
@@ -202,10 +204,19 @@ void Flow::Implicit(double time, double h, const Forces& forces, Executor& execu
 }
 
 void Flow::Substep(double time, double h, bool is_implicit, Executor& executor) {
-  const bool has_moved = obstacles_.Move(h, pressure_, executor);
-  if (has_moved) {
+  const auto refit = [&] {
     Refit(executor);
     obstacles_.Hold(velocity_, true);
+    boundary_.Apply(velocity_, executor);
+    Project({.leaves = kTuning.refit_tolerance}, executor);
+  };
+  const bool has_moved = obstacles_.Move(h, pressure_, refit, executor);
+  if (has_moved) {
+    viscosity_.Forget();
+    obstacles_.Hold(velocity_, true);
+    for (float* const field : {smoke_, temperature_}) {
+      if (field != nullptr) obstacles_.Empty(field);
+    }
   }
   if (def_.confinement > 0) {
     Confine(velocity_, def_.confinement, h, space_, scratch_, executor);

@@ -177,11 +177,7 @@ class Footprints::Search {
       const ptrdiff_t at = space_.At(face);
       const bool is_new = !found_.IsClosed(axis_, at);
       found_.mask_[at] |= 1U << axis_;
-      if (is_new && !continues) {
-        const float speed = SpeedOf(convex.body, face);
-        const Vec3 slope = Cross(colliders_[convex.body].motion.spin, space_.ToWorld({space_.cell.x, 0, 0}));
-        runs.push_back({at, 0, convex.body, speed, static_cast<float>(space_.ToOwn(slope)[axis_])});
-      }
+      if (is_new && !continues) runs.push_back({at, 0, convex.body, 0, 0});
       if (is_new) ++runs.back().count;
       continues = is_new;
     }
@@ -210,7 +206,8 @@ class Footprints::Search {
     MeteredVector<ImmersedFace>& immersed_faces = found_.immersed_faces[axis_];
     if (immersed_faces.empty() || immersed_faces.back().at != link.at)
       immersed_faces.push_back({link.at, link.body, 0, 0});
-    const double grip = (1 / std::max<double>(link.share, kTuning.min_cut_fraction) - 1) *
+    const double least = colliders_[link.body].motion.IsMoving() ? kTuning.min_moving_cut_fraction : kTuning.min_cut_fraction;
+    const double grip = (1 / std::max<double>(link.share, least) - 1) *
                         math::Squared(space_.finest / space_.cell[link.way / 2]);
     ImmersedFace& immersed = immersed_faces.back();
     immersed.grip += static_cast<float>(grip);
@@ -226,7 +223,19 @@ class Footprints::Search {
   const Extent faces_;
 };
 
-void Footprints::Find(const std::vector<Collider>& colliders, Executor& executor) {
+void Footprints::SetSpeeds(std::span<const ColliderMotion> motions) {
+  for (int axis = 0; axis < 3; ++axis) {
+    for (ClosedRun& run : runs[axis]) {
+      YieldPoint(50);
+      const ColliderMotion& motion = motions[run.body];
+      run.speed = static_cast<float>(space_.ToOwn(motion.VelocityAt(space_.Place(space_.IndexOf(run.at), axis)))[axis]);
+      run.slope = static_cast<float>(space_.ToOwn(Cross(motion.spin, space_.ToWorld({space_.cell.x, 0, 0})))[axis]);
+    }
+  }
+}
+
+bool Footprints::Find(const std::vector<Collider>& colliders, Executor& executor) {
+  mask_.swap(last_mask_);
   mask_.assign(colliders.empty() ? 0 : space_.size, 0);
   near_.assign(colliders.empty() ? 0 : static_cast<size_t>(space_.n[1] + 1) * (space_.n[2] + 1), 0);
   for (int axis = 0; axis < 3; ++axis) {
@@ -242,6 +251,8 @@ void Footprints::Find(const std::vector<Collider>& colliders, Executor& executor
         mask_[run.at + i + space_.n[axis] * space_.stride[axis]] |= 1U << axis;
     }
   }
+  SetSpeeds(MotionsOf(colliders));
+  return mask_ != last_mask_;
 }
 
 void Footprints::MarkRow(int j, int k) {
@@ -273,6 +284,6 @@ bool Footprints::IsSolid(const Index3& cell) const {
   return true;
 }
 
-size_t Footprints::Bytes() const { return mask_.capacity() + near_.capacity(); }
+size_t Footprints::Bytes() const { return mask_.capacity() + last_mask_.capacity() + near_.capacity(); }
 
 }  // namespace orrery::grid

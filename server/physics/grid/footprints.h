@@ -34,7 +34,11 @@ class Footprints {
  public:
   explicit Footprints(const Space& space) : space_(space) {}
 
-  void Find(const std::vector<Collider>& colliders, Executor& executor);
+  // Returns whether any face has opened or closed.
+  bool Find(const std::vector<Collider>& colliders, Executor& executor);
+
+  // Gives the closed faces the speeds that these motions have there.
+  void SetSpeeds(std::span<const ColliderMotion> motions);
 
   // A face on a wall is not, and on a periodic axis the first and the last are the same.
   bool IsClosed(int axis, ptrdiff_t at) const { return !mask_.empty() && (mask_[at] >> axis & 1U) != 0; }
@@ -62,7 +66,7 @@ class Footprints {
   void MarkRow(int j, int k);
 
   const Space& space_;
-  std::vector<uint8_t> mask_, near_;
+  std::vector<uint8_t> mask_, last_mask_, near_;
 };
 
 }  // namespace orrery::grid

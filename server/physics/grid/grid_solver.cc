@@ -89,6 +89,9 @@ class GridSolver final : public MatterSolver, public Air {
     if (status.ok())
       status = CatchNoRoom("its obstacles need ", [&] { return driver.Run(duration, limit, take); });
     progress_.time = end;
+    for (const Field* const field : {&smoke_, &temperature_}) {
+      if (*field != nullptr) flow_.obstacles().Empty(*field);
+    }
     return status.ok() ? status : Failure(status);
   }
 
@@ -134,7 +137,7 @@ class GridSolver final : public MatterSolver, public Air {
     archive.Require(IsWithin(progress_.duration, 0, now.time), "last_step");
     archive.Require(IsWithin(progress_.age, 0, 2 * now.time), "time_since_jolt");
 
-    const bool has_caches = archive.HasCaches("grid fluid 1");
+    const bool has_caches = archive.HasCaches("grid fluid 2");
     if (archive.is_loading()) progress_.time = now.time;
     if (has_caches) archive.Value("time", kCache, progress_.time);
     archive.Require(IsAbout(progress_.time, now.time), "~time");
@@ -172,15 +175,13 @@ class GridSolver final : public MatterSolver, public Air {
     if (!formula.evaluate) return 0;
     const auto error = Sample(formula, 0, space_, {space_.Cells(), kCenters, space_.stride}, field, executor);
     if (!error_) error_ = error;
-    // A body that moves trades with the fluid as it crosses the grid, so it starts with the same.
-    const bool are_empty = flow_.obstacles().Pace(0) == 0;
     return space_
         .ReduceRows<Largest>(space_.Cells(), executor,
                              [&](const Row& row, Largest& largest) {
                                for (int i = 0; i < row.count; ++i) {
                                  float& value = field[row.at + i];
                                  value =
-                                     are_empty && flow_.obstacles().footprints().IsSolid({i, row.j, row.k})
+                                     flow_.obstacles().footprints().IsSolid({i, row.j, row.k})
                                          ? 0
                                          : std::clamp(value, low, high);
                                  largest.Add({std::abs(value)});
@@ -196,8 +197,9 @@ class GridSolver final : public MatterSolver, public Air {
     for (int piece = 0; piece < pieces; ++piece) {
       const bool backwards = progress_.carries++ % 2 == 1;
       for (const Field* const field : {&smoke_, &temperature_}) {
-        if (*field != nullptr)
-          grid::Carry(*field, flow_.velocity(), h, backwards, space_, flow_.scratch(), executor);
+        if (*field == nullptr) continue;
+        flow_.obstacles().Extend(*field);
+        grid::Carry(*field, flow_.velocity(), h, backwards, space_, flow_.scratch(), executor);
       }
       for (Tracers& points : tracers_) points.Carry(flow_.velocity(), h, executor);
     }

@@ -43,12 +43,13 @@ bool Obstacles::SetColliders(std::span<Collider> colliders, Executor& executor) 
   for (const Collider& body : colliders_) inertias_.push_back({body.motion.velocity, body.motion.spin});
   ClearImpulses();
   ClearCounts();
+  deferred_ = counts_;
   return true;
 }
 
-void Obstacles::FindFootprints(Executor& executor) {
-  footprints_.Find(colliders_, executor);
+bool Obstacles::FindFootprints(Executor& executor) {
   printed_ = MotionsOf(colliders_);
+  return footprints_.Find(colliders_, executor);
 }
 
 double Obstacles::Pace(double duration) const {
@@ -63,36 +64,71 @@ double Obstacles::Pace(double duration) const {
   return most;
 }
 
-// A cell that a body uncovers should start with about the pressure of its neighbours.
-void Obstacles::ExtendPressure(float* pressure) const {
+void Obstacles::ForMovingCells(absl::FunctionRef<void(const Index3&)> visit) const {
   for (const ClosedRun& run : footprints_.runs[0]) {
-    YieldPoint(50 + 5 * run.count);
+    YieldPoint(50 + 50 * run.count);
     if (!IsMoving(colliders_[run.body])) continue;
     Index3 cell = space_.IndexOf(run.at);
     for (const int end = std::min(cell[0] + run.count, space_.n[0]); cell[0] < end; ++cell[0]) {
-      if (!footprints_.IsSolid(cell)) continue;
-      float sum = 0, count = 0;
-      for (int way = 0; way < 6; ++way) {
-        Index3 next = cell;
-        const int index = next[way / 2] += way % 2 == 0 ? -1 : 1;
-        if (index < 0 || index >= space_.n[way / 2] || footprints_.IsSolid(next)) continue;
-        sum += pressure[space_.At(next)];
-        ++count;
-      }
-      if (count > 0) pressure[space_.At(cell)] = sum / count;
+      if (footprints_.IsSolid(cell)) visit(cell);
     }
   }
 }
 
-bool Obstacles::Move(double h, float* pressure, Executor& executor) {
+// So a cell that a body uncovers starts with about the value of its neighbours.
+void Obstacles::Extend(float* field) const {
+  ForMovingCells([&](const Index3& cell) {
+    float sum = 0, count = 0;
+    for (int way = 0; way < 6; ++way) {
+      Index3 next = cell;
+      const int index = next[way / 2] += way % 2 == 0 ? -1 : 1;
+      if (index < 0 || index >= space_.n[way / 2] || footprints_.IsSolid(next)) continue;
+      sum += field[space_.At(next)];
+      ++count;
+    }
+    if (count > 0) field[space_.At(cell)] = sum / count;
+  });
+}
+
+void Obstacles::Empty(float* field) const {
+  ForMovingCells([&](const Index3& cell) { field[space_.At(cell)] = 0; });
+}
+
+void Obstacles::CoverInflows(const Fields& velocity) const {
+  for (int wall = 0; wall < 6; ++wall) {
+    const int across = wall / 2, side = wall % 2;
+    if (!space_.Moves(across) || space_.Wall(across, side) != WallKind::kInflow) continue;
+    const ptrdiff_t outwards = (2 * side - 1) * space_.stride[across];
+    for (int axis = 0; axis < 3; ++axis) {
+      const Extent faces = space_.Faces(axis);
+      const int edge = side == 0 ? faces.begin[across] : faces.end[across] - 1, layers = kGhosts + (axis == across ? 1 : 0);
+      for (const ClosedRun& run : footprints_.runs[axis]) {
+        YieldPoint(30 + run.count);
+        Index3 face = space_.IndexOf(run.at);
+        for (int i = 0; i < run.count; ++i, ++face[0]) {
+          float* const own = velocity[axis] + run.at + i;
+          for (int layer = 1; face[across] == edge && layer <= layers; ++layer) own[layer * outwards] = *own;
+        }
+      }
+    }
+  }
+}
+
+bool Obstacles::Move(double h, float* pressure, absl::FunctionRef<void()> refit, Executor& executor) {
   bool has_changed = false;
   for (size_t i = 0; i < colliders_.size(); ++i)
     has_changed |= IsMoving(colliders_[i]) || Square(inertias_[i].velocity) + Square(inertias_[i].spin) > 0;
   if (!has_changed) return false;
 
-  ExtendPressure(pressure);
+  Extend(pressure);
   for (Collider& collider : colliders_) collider.Drift(h);
-  FindFootprints(executor);
+  if (const std::vector<ColliderMotion> before = printed_; FindFootprints(executor)) {
+    footprints_.SetSpeeds(before);
+    counts_.swap(deferred_);
+    refit();
+    counts_.swap(deferred_);
+    footprints_.SetSpeeds(printed_);
+  }
   CountCargo(h);
   for (size_t i = 0; i < colliders_.size(); ++i) {
     inertias_[i].velocity = colliders_[i].motion.velocity;
@@ -141,6 +177,10 @@ void Obstacles::Respond(size_t index, double h, const Vec3& gravity) {
 void Obstacles::Settle(double h, const Vec3& gravity) {
   for (size_t i = 0; i < colliders_.size(); ++i) {
     YieldPoint(200);
+    const double crossed = h * colliders_[i].FastestSpeed() / space_.finest;
+    const Impulse due = std::clamp(crossed, kTuning.least_deferred_share, 1.0) * deferred_[i];
+    counts_[i] += due;
+    deferred_[i] += -1 * due;
     impulses_[i] += counts_[i];
     colliders_[i].is_dynamic() ? Respond(i, h, gravity) : colliders_[i].Push(counts_[i]);
     lent_[i] = colliders_[i];
@@ -253,6 +293,7 @@ void Obstacles::HashState(StateHasher& hasher) const {
   hasher.Add(inertias_);
   hasher.Add(impulses_);
   hasher.Add(counts_);
+  hasher.Add(deferred_);
   hasher.Add(printed_);
 }
 
@@ -274,6 +315,8 @@ void Obstacles::VisitState(Archive& archive, bool has_caches) {
   });
   if (!has_caches) return ClearCounts();
   archive.Array("counts", kCache, std::span(counts_));
+  archive.Array("deferred", kCache, std::span(deferred_));
+  archive.RequireEach(deferred_, "~deferred", [](const Impulse& own) { return IsSane(own); });
   archive.Array("footprint_motions", kCache, std::span(printed_));
 
   archive.RequireEach(counts_, "~counts", [](const Impulse& own) { return IsSane(own); });

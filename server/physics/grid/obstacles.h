@@ -4,6 +4,7 @@
 #include "server/physics/grid/footprints.h"
 #include "server/physics/solver/solver.h"
 #include "server/physics/solver/state_hasher.h"
+#include "absl/functional/function_ref.h"
 
 namespace orrery::grid {
 
@@ -19,7 +20,16 @@ class Obstacles {
   double Pace(double duration) const;
 
   // Moves those that move. True if any does.
-  bool Move(double h, float* pressure, Executor& executor);
+  // Where that opens or closes faces, it calls `refit`, while the bodies still have their old speeds. What that
+  // counts comes from the steps of the grid, and reaches a body in the time that it takes to cross a cell.
+  bool Move(double h, float* pressure, absl::FunctionRef<void()> refit, Executor& executor);
+
+  // Gives the cells at the rim of a moving body the mean of a field in the fluid beside them, or empties all of its.
+  void Extend(float* field) const;
+  void Empty(float* field) const;
+
+  // An inflow's faces that a body covers have the body's speed.
+  void CoverInflows(const Fields& velocity) const;
 
   // At the end of a substep: gives the bodies what it has counted, and those that are dynamic their buoyancy.
   void Settle(double h, const Vec3& gravity);
@@ -57,10 +67,10 @@ class Obstacles {
   // The fluid on faces from `at` on has gained `sum` of speed, with `moment` the sum of each gain times its
   // place.
   void Count(uint32_t body, int axis, ptrdiff_t at, double sum, double moment);
-  void FindFootprints(Executor& executor);
+  bool FindFootprints(Executor& executor);
   void CountCargo(double h);
   void Respond(size_t index, double h, const Vec3& gravity);
-  void ExtendPressure(float* pressure) const;
+  void ForMovingCells(absl::FunctionRef<void(const Index3&)> visit) const;
 
   const Space& space_;
   const double density_;
@@ -77,6 +87,7 @@ class Obstacles {
   std::vector<ColliderMotion> printed_;     // those that the footprints are of
   std::array<std::vector<float>, 3> drag_;  // for each immersed, 1/s
   std::vector<Impulse> impulses_, counts_;
+  std::vector<Impulse> deferred_;  // Counted, but not yet given.
 };
 
 }  // namespace orrery::grid

@@ -174,8 +174,9 @@ Survey Projection::Run(const Fields& velocity, const Update& update, const Scrat
   float *const right = scratch.b[0], *const potential = scratch.a[0];
   const Extent faces = {{}, {space_.Faces(0).end[0], space_.Faces(1).end[1], space_.Faces(2).end[2]}};
   Survey survey = Measure(velocity, right, executor);
+  const double enough = update.leaves * survey.divergence;
   for (int pass = 0; pass < kMaxPasses && survey.divergence > 0 && std::isfinite(survey.speed); ++pass) {
-    const double tolerance = kTuning.divergence_tolerance * survey.speed,
+    const double tolerance = std::max(kTuning.divergence_tolerance * survey.speed, enough),
                  compression = Balance(right, tolerance, executor);
     if (pass > 0 && survey.divergence <= 2 * tolerance + compression) break;
     if (pass == 0 && update.viscosity > 0) {

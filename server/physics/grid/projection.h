@@ -27,6 +27,7 @@ class Projection {
     // If viscosity was implicit, the pressure also loses this times the divergence (Timmermans, Minev and van
     // de Vosse 1996). Otherwise it would take for ever to settle in a thick fluid.
     double viscosity = 0;
+    double leaves = 0;  // The share of the divergence that it may leave.
   };
 
   Projection(const Space& space, const Boundary& boundary, Obstacles& obstacles, linear::Multigrid& multigrid)

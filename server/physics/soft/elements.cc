@@ -74,7 +74,7 @@ class Kernels {
       for (size_t lane = 0; lane < kMaxLanes; lane += kLanes) Tetrahedra({batch, lane, places_, from_});
     }
     for (const HexahedronBatch& batch : task.hexahedra) {
-      for (size_t lane = 0; lane < kMaxLanes && kAtShift; lane += kLanes) Hexahedra({batch, lane, places_, from_});
+      for (size_t lane = 0; lane < kMaxLanes; lane += kLanes) Hexahedra({batch, lane, places_, from_});
     }
     for (const HingeBatch& batch : task.hinges) {
       for (size_t lane = 0; lane < kMaxLanes; lane += kLanes)
@@ -158,7 +158,8 @@ class Kernels {
   };
 
   // Of the field that has these differences from the first corner.
-  HWY_INLINE static M3 Gradient(const Points<4, 11>& p, const V3& a, const V3& b, const V3& c) {
+  template <typename Element>
+  HWY_INLINE static M3 Gradient(const Element& p, const V3& a, const V3& b, const V3& c) {
     M3 gradient;
     for (size_t axis = 0; axis < 3; ++axis)
       gradient.column[axis] =
@@ -177,84 +178,107 @@ class Kernels {
 
   // Neo-Hookean, with the energy shear (|F|^2 - 3 J^(2/3)) / 2 + bulk (J - 1)^2 / 2. Below a J of 0.1 the
   // root goes on as a line, so a flat or inverted element is pushed back.
-  HWY_INLINE void Tetrahedra(const Points<4, 11>& p) {
-    const M3 f =
-        Gradient(p, p.template Arm<kAtShift>(1), p.template Arm<kAtShift>(2), p.template Arm<kAtShift>(3));
-    const auto& [a, b, c] = f.column;
-    const M3 cofactors = {{Cross(b, c), Cross(c, a), Cross(a, b)}};
-    const V volume = Dot(a, cofactors.column[0]), bounded = hn::Max(volume, Splat(0.1f));
-    V root = Splat(3) / (Splat(2) + bounded);  // of 1 / J, by Newton's method
-    for (int i = 0; i < 3; ++i)
-      root = root * hn::NegMulAdd(Splat(1.0f / 3) * bounded * root, root * root, Splat(4.0f / 3));
-    V growth = volume - Splat(1);
-    if constexpr (kJob == Job::kMeasure) {
-      const V distortion = Positive(f.Inner(f) - root * (bounded + volume + volume));
-      energy_ += Sum(p.Number(9) * distortion + p.Number(10) * growth * growth) / 2;
-      return;
+  struct Deformation {
+    HWY_INLINE explicit Deformation(const M3& f)
+        : f(f),
+          cofactors({{Cross(f.column[1], f.column[2]), Cross(f.column[2], f.column[0]), Cross(f.column[0], f.column[1])}}),
+          volume(Dot(f.column[0], cofactors.column[0])),
+          bounded(hn::Max(volume, Splat(0.1f))),
+          root(Splat(3) / (Splat(2) + bounded)) {
+      for (int i = 0; i < 3; ++i)
+        root = root * hn::NegMulAdd(Splat(1.0f / 3) * bounded * root, root * root, Splat(4.0f / 3));
     }
-    M3 stress;
-    for (size_t axis = 0; axis < 3; ++axis)
-      stress.column[axis] = MulAdd(hn::Neg(root), cofactors.column[axis], f.column[axis]);
-    if constexpr (kJob == Job::kDamp) {
-      // F times the rate of F^T F, without its trace, is blind to turning.
-      const M3 rate = Gradient(p, p.Rate(1), p.Rate(2), p.Rate(3));
+
+    HWY_INLINE V Distortion() const { return Positive(f.Inner(f) - root * (bounded + volume + volume)); }
+
+    HWY_INLINE M3 ShearStress() const {
+      M3 stress;
+      for (size_t axis = 0; axis < 3; ++axis)
+        stress.column[axis] = MulAdd(hn::Neg(root), cofactors.column[axis], f.column[axis]);
+      return stress;
+    }
+
+    // F times the rate of F^T F, without its trace, is blind to turning.
+    HWY_INLINE M3 ViscousStress(const M3& rate) const {
       const V mean = Splat(2.0f / 3) * f.Inner(rate), scale = Splat(3) / hn::Max(f.Inner(f), Splat(3));
+      M3 stress;
       for (int i = 0; i < 3; ++i) {
         V3 strain;
-        for (int j = 0; j < 3; ++j)
-          strain[j] = Dot(f.column[i], rate.column[j]) + Dot(rate.column[i], f.column[j]);
+        for (int j = 0; j < 3; ++j) strain[j] = Dot(f.column[i], rate.column[j]) + Dot(rate.column[i], f.column[j]);
         strain[i] = strain[i] - mean;
         stress.column[i] = scale * (f * strain);
       }
-      growth = Splat(0);
+      return stress;
     }
+
+    M3 f, cofactors;
+    V volume, bounded;
+    V root;  // The cube root of 1 / J, by Newton's method.
+  };
+
+  HWY_INLINE V ShearGain(V modulus, V weight, const M3& stress) const {
+    return Splat(-0.5f) * Gain(modulus + modulus, weight / (stress.Inner(stress) + Splat(1e-30f)));
+  }
+
+  HWY_INLINE void Tetrahedra(const Points<4, 11>& p) {
+    const Deformation own(Gradient(p, p.template Arm<kAtShift>(1), p.template Arm<kAtShift>(2), p.template Arm<kAtShift>(3)));
+    const V growth = kAtShift ? own.volume - Splat(1) : Splat(0);
+    if constexpr (kJob == Job::kMeasure) {
+      energy_ += Sum(p.Number(9) * own.Distortion() + p.Number(10) * growth * growth) / 2;
+      return;
+    }
+    const M3 stress = kAtShift ? own.ShearStress() : own.ViscousStress(Gradient(p, p.Rate(1), p.Rate(2), p.Rate(3)));
     V3 of_shear[4], of_bulk[4];
-    const V shear_weight = Forces(p, stress, of_shear) / (stress.Inner(stress) + Splat(1e-30f));
-    const V shear = Splat(-0.5f) * Gain(p.Number(9) + p.Number(9), shear_weight);
-    const V bulk = hn::Neg(growth) * Gain(p.Number(10), Forces(p, cofactors, of_bulk));
+    const V shear = ShearGain(p.Number(9), Forces(p, stress, of_shear), stress);
+    const V bulk = hn::Neg(growth) * Gain(p.Number(10), Forces(p, own.cofactors, of_bulk));
     for (size_t i = 0; i < 4; ++i) p.Push(i, Splat(1), MulAdd(shear, of_shear[i], bulk * of_bulk[i]), to_);
   }
 
+  static constexpr float SideOf(size_t corner, unsigned axis) { return (corner >> axis % 3 & 1U) != 0 ? 1.0f : -1.0f; }
+
   // With the slopes a, b and c of the trilinear map, and its twists, the volume is
-  // [a, b, c] + ([a, ab, ca] + [b, bc, ab] + [c, ca, bc]) / 12.
-  HWY_INLINE void Hexahedra(const Points<8, 2>& p) {
-    const auto sign = [](size_t corner, unsigned axis) { return (corner >> axis & 1U) != 0 ? 1.0f : -1.0f; };
-    V3 slopes[3] = {Zero3(), Zero3(), Zero3()}, twists[3] = {Zero3(), Zero3(), Zero3()};
+  // [a, b, c] + ([a, ab, ca] + [b, bc, ab] + [c, ca, bc]) / 12. Its shear is that at its centre.
+  HWY_INLINE void Hexahedra(const Points<8, 12>& p) {
+    V3 slopes[3] = {Zero3(), Zero3(), Zero3()}, twists[3] = {Zero3(), Zero3(), Zero3()}, rates[3] = {Zero3(), Zero3(), Zero3()};
     for (size_t i = 1; i < 8; ++i) {
-      const V3 arm = p.template Arm<true>(i);
+      const V3 arm = p.template Arm<kAtShift>(i);
       for (unsigned k = 0; k < 3; ++k) {
-        slopes[k] = MulAdd(Splat(sign(i, k) / 4), arm, slopes[k]);
-        twists[k] = MulAdd(Splat(sign(i, (k + 1) % 3) * sign(i, (k + 2) % 3) / 2), arm, twists[k]);
+        slopes[k] = MulAdd(Splat(SideOf(i, k) / 4), arm, slopes[k]);
+        twists[k] = MulAdd(Splat(SideOf(i, k + 1) * SideOf(i, k + 2) / 2), arm, twists[k]);
+        rates[k] = MulAdd(Splat(SideOf(i, k) / 4), p.Rate(i), rates[k]);
       }
     }
     V3 by_slope[3], by_twist[3];
     V volume = Splat(0);
     for (unsigned k = 0; k < 3; ++k) {
       const unsigned next = (k + 1) % 3, last = (k + 2) % 3;
-      const V3 straight = Cross(slopes[next], slopes[last]),
-               warped = Splat(1.0f / 12) * Cross(twists[last], twists[next]);
-      by_slope[k] = p.Number(0) * (straight + warped);
-      by_twist[k] = p.Number(0) * Splat(1.0f / 12) *
-                    (Cross(twists[last], slopes[next]) + Cross(slopes[last], twists[next]));
+      const V3 straight = Cross(slopes[next], slopes[last]), warped = Splat(1.0f / 12) * Cross(twists[last], twists[next]);
+      by_slope[k] = p.Number(11) * (straight + warped);
+      by_twist[k] = p.Number(11) * Splat(1.0f / 12) * (Cross(twists[last], slopes[next]) + Cross(slopes[last], twists[next]));
       volume = volume + Dot(slopes[k], k == 0 ? straight + warped : warped);
     }
-    const V growth = hn::MulSub(p.Number(0), volume, Splat(1));
+    const Deformation own(Gradient(p, slopes[0], slopes[1], slopes[2]));
+    const V growth = kAtShift ? hn::MulSub(p.Number(11), volume, Splat(1)) : Splat(0);
     if constexpr (kJob == Job::kMeasure) {
-      energy_ += Sum(p.Number(1) * growth * growth) / 2;
+      energy_ += Sum(p.Number(9) * own.Distortion() + p.Number(10) * growth * growth) / 2;
       return;
     }
-    V3 gradients[8];
-    V weight = Splat(0);
+    const M3 stress = kAtShift ? own.ShearStress() : own.ViscousStress(Gradient(p, rates[0], rates[1], rates[2]));
+    const V3 on_slopes[3] = {stress * p.Vector(0), stress * p.Vector(3), stress * p.Vector(6)};
+    V3 of_shear[8], of_bulk[8];
+    V shear_weight = Splat(0), bulk_weight = Splat(0);
     for (size_t i = 0; i < 8; ++i) {
-      gradients[i] = Zero3();
+      of_shear[i] = of_bulk[i] = Zero3();
       for (unsigned k = 0; k < 3; ++k) {
-        gradients[i] = MulAdd(Splat(sign(i, k) / 4), by_slope[k], gradients[i]);
-        gradients[i] = MulAdd(Splat(sign(i, (k + 1) % 3) * sign(i, (k + 2) % 3) / 2), by_twist[k], gradients[i]);
+        of_shear[i] = MulAdd(Splat(SideOf(i, k) / 4), on_slopes[k], of_shear[i]);
+        of_bulk[i] = MulAdd(Splat(SideOf(i, k) / 4), by_slope[k], of_bulk[i]);
+        of_bulk[i] = MulAdd(Splat(SideOf(i, k + 1) * SideOf(i, k + 2) / 2), by_twist[k], of_bulk[i]);
       }
-      weight = hn::MulAdd(p.weight[i], Dot(gradients[i], gradients[i]), weight);
+      shear_weight = hn::MulAdd(p.weight[i], Dot(of_shear[i], of_shear[i]), shear_weight);
+      bulk_weight = hn::MulAdd(p.weight[i], Dot(of_bulk[i], of_bulk[i]), bulk_weight);
     }
-    const V push = hn::Neg(growth) * Gain(p.Number(1), weight);
-    for (size_t i = 0; i < 8; ++i) p.Push(i, push, gradients[i], to_);
+    const V shear = ShearGain(p.Number(9), shear_weight, stress), bulk = hn::Neg(growth) * Gain(p.Number(10), bulk_weight);
+    for (size_t i = 0; i < 8; ++i) p.Push(i, Splat(1), MulAdd(shear, of_shear[i], bulk * of_bulk[i]), to_);
   }
 
   const Float4 *const places_, *const from_;

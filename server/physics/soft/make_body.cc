@@ -172,7 +172,7 @@ class Mesher {
   }
 
   // A trilinear cell's volume follows from the slopes and the twists of its map.
-  void AddHexahedra(double bulk) {
+  void AddHexahedra(double shear, double bulk) {
     mesh_.hexahedra.reserve(cells_.size());
     for (const std::array<uint32_t, 8>& nodes : cells_) {
       YieldPoint(200);
@@ -189,19 +189,25 @@ class Mesher {
       }
       const double volume =
           Dot(a, Cross(b, c)) + (Dot(a, Cross(ab, ca)) + Dot(b, Cross(bc, ab)) + Dot(c, Cross(ca, bc))) / 12;
-      if (volume > 0)
-        mesh_.hexahedra.push_back({nodes, static_cast<float>(1 / volume), static_cast<float>(bulk * volume)});
+      const double straight = Dot(a, Cross(b, c));
+      if (volume <= 0 || straight <= 0) continue;
+      Hexahedron& out = mesh_.hexahedra.emplace_back(
+          Hexahedron{nodes, {}, static_cast<float>(shear * volume), static_cast<float>(bulk * volume), static_cast<float>(1 / volume)});
+      const std::array duals = {Cross(b, c), Cross(c, a), Cross(a, b)};
+      for (int i = 0; i < 9; ++i) out.slopes[i] = static_cast<float>(duals[i / 3][i % 3] / straight);
     }
   }
 
   void Finish() {
     const std::vector<Vec3>& at = mesh_.positions;
-    const double shear = def_.youngs_modulus / (2 + 2 * def_.poisson_ratio),
+    const double whole_shear = def_.youngs_modulus / (2 + 2 * def_.poisson_ratio),
                  whole_bulk = def_.youngs_modulus / (3 - 6 * def_.poisson_ratio);
     // A cell's points cannot keep five volumes at once, so a nearly incompressible one would lock. Most of its
     // bulk modulus is therefore for the cell as a whole (the mean dilatation of Nagtegaal, Parks and Rice 1974).
-    const double bulk = def_.poisson_ratio > kTuning.locking_poisson_ratio ? shear : whole_bulk;
-    if (bulk < whole_bulk) AddHexahedra(whole_bulk - bulk);
+    // So is most of its shear modulus: the tetrahedra store three times the true energy of a cell's own bending.
+    const bool would_lock = def_.poisson_ratio > kTuning.locking_poisson_ratio;
+    const double shear = would_lock ? whole_shear / 3 : whole_shear, bulk = would_lock ? shear : whole_bulk;
+    if (would_lock) AddHexahedra(whole_shear - shear, whole_bulk - bulk);
     mesh_.spacing = std::min({lattice_.side.x, lattice_.side.y, lattice_.side.z});
     mesh_.masses.resize(at.size());
     mesh_.tetrahedra.reserve(corners_.size());

@@ -43,7 +43,9 @@ struct Tetrahedron {
 // ratio J of its whole volume.
 struct Hexahedron {
   std::array<uint32_t, 8> points;
-  float inverse_volume, bulk;  // The second is the modulus times its volume.
+  std::array<float, 9> slopes;  // Those of its three own coordinates, at its centre.
+  float shear, bulk;            // The moduli times its volume.
+  float inverse_volume;
 };
 
 struct RestMesh {

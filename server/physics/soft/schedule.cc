@@ -13,7 +13,10 @@ constexpr int kColors = 64;
 
 std::array<float, 2> NumbersOf(const Spring& s) { return {s.length, s.stiffness}; }
 std::array<float, 1> NumbersOf(const Kink& k) { return {k.stiffness}; }
-std::array<float, 2> NumbersOf(const Hexahedron& h) { return {h.inverse_volume, h.bulk}; }
+std::array<float, 12> NumbersOf(const Hexahedron& h) {
+  const auto& s = h.slopes;
+  return {s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7], s[8], h.shear, h.bulk, h.inverse_volume};
+}
 std::array<float, 6> NumbersOf(const Hinge& h) {
   return {h.weights[0], h.weights[1], h.weights[2], h.weights[3], h.stiffness, h.rest};
 }

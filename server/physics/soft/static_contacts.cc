@@ -191,7 +191,7 @@ void StaticContacts::HandOverPlanes(size_t patch) {
     const size_t kept_before = kept;
     for (size_t i = first; i < end; ++i) {
       const Plane& plane = planes[i];
-      if (is_pinched || IsSteered(plane)) {
+      if (is_pinched || KeepsForce(plane, point)) {
         HandOver(plane, {point, point, point}, {1, 0, 0}, Dot(plane.normal, model_.Position(point)) - plane.gap);
       } else {
         planes[kept++] = plane;
@@ -206,7 +206,7 @@ void StaticContacts::Keep(Ridge ridge) {
   YieldPoint(100);
   // A line has its second point twice.
   if (ridge.points[1] == ridge.points[2]) ridge.shares = {ridge.shares.x, 1 - ridge.shares.x, 0};
-  if (IsSteered(ridge.plane)) return HandOver(ridge.plane, ridge.points, ridge.shares, -ridge.plane.gap);
+  if (KeepsForce(ridge.plane, ridge.points[0])) return HandOver(ridge.plane, ridge.points, ridge.shares, -ridge.plane.gap);
   MakeRoom(ridges_);
   ridges_.push_back(ridge);
 }

@@ -68,8 +68,11 @@ class StaticContacts {
   };
 
   bool PlaceConvexes(bool all);
-  bool IsSteered(const Plane& plane) const {
-    return plane.body != kWall && colliders_[plane.body].is_steered;
+  // Whether a contact has to keep its force from one substep to the next. That is so on a body that may yield, and
+  // for a rope, whose links are solved as if nothing held its points.
+  bool KeepsForce(const Plane& plane, uint32_t point) const {
+    const Object& object = model_.objects[model_.patches[model_.patch_of[point]].object];
+    return plane.body != kWall && (colliders_[plane.body].is_steered || !object.rest_mesh.lines.empty());
   }
   void HandOver(const Plane& plane, const Triangle& points, const Vec3& shares, double offset);
   void HandOverPlanes(size_t patch);

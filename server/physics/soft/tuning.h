@@ -123,7 +123,7 @@ struct Tuning {
 
   // The mesh of a soft body.
 
-  // With a larger Poisson's ratio, its cells keep their volumes as wholes. Chosen, since that costs a quarter more.
+  // With a larger Poisson's ratio, its cells deform as wholes. Chosen, since that costs more.
   // Test: SoftFamily.ARubberBeamDroopsAsTimoshenkoSays.
   double locking_poisson_ratio = 0.35;
 
