@@ -45,7 +45,7 @@ class GrainsInLiquid final : public Coupler {
       if (const auto found = known.find(std::pair(uint32_t{grains_[i].group}, grains_[i].id)); found != known.end())
         means_[i] = *found->second;
       MakeRoom(all);
-      all.push_back({grains_[i]});
+      all.push_back({grains_[i], ToFloat3(now.h * means_[i].xyz())});
       all.back().grain.velocity = ToFloat3(grains_[i].velocity.xyz() - now.h * means_[i].xyz());
     }
     if (flow_ != nullptr) flow_->Immerse(all);

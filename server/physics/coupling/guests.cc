@@ -9,6 +9,10 @@
 namespace orrery {
 namespace {
 
+// A position-based liquid finds no density in a sheet, so its last layer crowds until it holds a third more. It keeps
+// that much more than half a spacing away, and so has its true volume.
+constexpr double kLiquidClearance = 0.5 + 1.0 / 3;
+
 constexpr Aabb kEverywhere = {{-1e300, -1e300, -1e300}, {1e300, 1e300, 1e300}};
 
 class Hosting : public Coupler {
@@ -62,7 +66,7 @@ class Hosting : public Coupler {
       Guest& guest = guests_.emplace_back(Guest{.position = grain.position - now.h * grain.velocity.xyz(),
                                                 .velocity = grain.velocity.xyz(),
                                                 .inverse_mass = grain.mass < Grain::kHeldMass ? 1 / grain.mass : 0,
-                                                .radius = grain.size / 2});
+                                                .radius = kLiquidClearance * grain.size});
       if (grain.kind != Grain::kBall) continue;
       const Grain& start = starts_[grain.slot];
       const Vec3 gain = grain.velocity.xyz() - start.velocity.xyz();

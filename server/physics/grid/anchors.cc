@@ -51,7 +51,7 @@ void Anchors::Push(double h, const Fields& velocity) const {
 
 // All anchors hit at once. So each finds the fluid loaded with the masses of those around it, and they never
 // carry it past their own velocities.
-void Anchors::Pull(double h, const Fields& velocity, float* scratch, Executor& executor) {
+void Anchors::Pull(double h, const Fields& velocity, float* scratch, bool counts, Executor& executor) {
   const double share = h / duration_;
   YieldPoint(30 * anchors_.size());
   for (const Stencil& stencil : stencils_) ForSites(stencil, kCenters, [&](ptrdiff_t at, float /*weight*/) { scratch[at] = 0; });
@@ -76,7 +76,7 @@ void Anchors::Pull(double h, const Fields& velocity, float* scratch, Executor& e
   });
   for (size_t i = 0; i < anchors_.size(); ++i) {
     Spread(stencils_[i], impulses[i], velocity);
-    anchors_[i].impulse += impulses[i] + h * anchors_[i].force;
+    if (counts) anchors_[i].impulse += impulses[i] + h * anchors_[i].force;
   }
 }
 

@@ -19,7 +19,7 @@ class Anchors {
   void Push(double h, const Fields& velocity) const;
 
   // Ends a substep of h seconds: drags the fluid towards them, and counts what it has had. `scratch` is spoilt.
-  void Pull(double h, const Fields& velocity, float* scratch, Executor& executor);
+  void Pull(double h, const Fields& velocity, float* scratch, bool counts, Executor& executor);
 
  private:
   // The two sites around an anchor along one axis, as offsets in a field, and the weight of the second.

@@ -156,7 +156,7 @@ void Flow::Explicit(double time, double h, const Forces& forces, Executor& execu
     const Fields& out = states[stage + 1];
     Run({out, velocity_, states[stage], span}, forces, space_, executor);
     AddOuterForces(span, out, executor);
-    if (stage == 2) anchors_.Pull(h, out, scratch_.a[0], executor);
+    anchors_.Pull(span, out, (stage == 0 ? scratch_.b : scratch_.a)[0], stage == 2, executor);
     obstacles_.Drag(out, span, stage == 2);
     obstacles_.Hold(out, stage == 2);
     if (stage < 2) Enclose(out, time + span, executor);
@@ -194,7 +194,7 @@ void Flow::Implicit(double time, double h, const Forces& forces, Executor& execu
   Mix(velocity_, -0.5f, velocity_, 1.5f, a, executor);
   Mix(velocity_, 1, velocity_, 0.5f * viscosity_.Solve(spread, b, a, error, executor), a, executor);
 
-  anchors_.Pull(h, velocity_, a[0], executor);
+  anchors_.Pull(h, velocity_, a[0], true, executor);
   if (obstacles_.colliders().empty()) return;
   obstacles_.Hold(velocity_, false);
   Enclose(velocity_, time + h, executor);

@@ -158,17 +158,22 @@ void BodyContacts::Apply(const Contact& contact, const Vec3& arm, const Vec3& fo
   BodyOf(contact).Push(Impulse::At(arm, -h * force));
 }
 
+// How far along the normal the point has to go, to end the substep on the surface or on its way out.
+double BodyContacts::DepthOf(const Contact& contact, const Spot& spot, double h) const {
+  const Collider& body = BodyOf(contact);
+  const Vec3 normal = NormalOf(contact);
+  const double recovery = body.is_dynamic() ? kTuning.body_depenetration_speed : kTuning.depenetration_speed;
+  return std::min(contact.offset - Dot(normal, spot.arm), contact.is_pinched ? 0 : h * recovery) -
+         Dot(normal, spot.move - h * (body.motion.velocity + Cross(body.motion.spin, spot.arm)));
+}
+
 // Returns the size of the change of its force.
 double BodyContacts::Solve(Contact& contact, double h) {
   const Collider& body = BodyOf(contact);
-  const auto [arm, own_move, weight] = SpotOf(contact);
-  const Vec3 normal = NormalOf(contact),
-             move = own_move - h * (body.motion.velocity + Cross(body.motion.spin, arm));
-  const double along = Dot(normal, move),
-               depth = std::min(contact.offset - Dot(normal, arm),
-                                h * (body.is_dynamic() ? kTuning.body_depenetration_speed
-                                                       : kTuning.depenetration_speed)) -
-                       along;
+  const Spot spot = SpotOf(contact);
+  const auto& [arm, own_move, weight] = spot;
+  const Vec3 normal = NormalOf(contact), move = own_move - h * (body.motion.velocity + Cross(body.motion.spin, arm));
+  const double along = Dot(normal, move), depth = DepthOf(contact, spot, h);
   if ((depth <= 0 && contact.push == 0) || (weight == 0 && !body.is_dynamic())) return 0;
 
   const double push =
@@ -191,6 +196,15 @@ void BodyContacts::WarmStart(double h) {
     if (contact.push == 0) continue;
     if (!BodyOf(contact).is_dynamic()) contact.push *= 1 - kTuning.pinch_relaxation;
     Apply(contact, SpotOf(contact).arm, contact.push * NormalOf(contact) + contact.grip, h);
+  }
+  for (const Contact& contact : contacts_) {
+    YieldPoint(10);
+    const uint32_t point = contact.key.points[0];
+    if (contact.push == 0 || contact.shares.x != 1 || BodyOf(contact).is_dynamic() ||
+        model_.objects[model_.patches[model_.patch_of[point]].object].rest_mesh.lines.empty())
+      continue;
+    rests_.resize(model_.place.size());
+    rests_[point] = ToFloat4(NormalOf(contact), DepthOf(contact, SpotOf(contact), h));
   }
 }
 
@@ -215,6 +229,7 @@ void BodyContacts::SolveContacts(double h) {
   for (const Contact& contact : contacts_) {
     YieldPoint(20);
     Note(BodyOf(contact), contact.key.points[0], h * contact.push);
+    if (!rests_.empty()) rests_[contact.key.points[0]] = {};
   }
 }
 

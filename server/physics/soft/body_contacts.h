@@ -29,6 +29,8 @@ class BodyContacts {
     uint32_t body;  // its place in the list
     Vec3 normal;    // in the body's frame
     double offset, friction;
+    // Between two bodies, a point cannot come out. Trying to would wind the forces up.
+    bool is_pinched = false;
     double push = 0;  // the force along the normal, and that of friction, as the last pass left them
     Vec3 grip;
   };
@@ -57,6 +59,10 @@ class BodyContacts {
   void PredictPositions(const Patch& patch, double h);
   void WarmStart(double h);
   void Finish(double h);
+
+  // After WarmStart, for each point of a rope that rests on a body which cannot yield: the normal, and how far along
+  // it the surface is. Other points have zeros. It is empty if none has ever rested so.
+  std::span<const Float4> rests() const { return rests_; }
 
   // Of each object, since the last call.
   std::vector<Load> TakeLoads();
@@ -107,6 +113,7 @@ class BodyContacts {
 
   Spot SpotOf(const Contact& contact) const;
   void Apply(const Contact& contact, const Vec3& arm, const Vec3& force, double h);
+  double DepthOf(const Contact& contact, const Spot& spot, double h) const;
   double Solve(Contact& contact, double h);
   void SolveContacts(double h);
 
@@ -121,6 +128,7 @@ class BodyContacts {
   using PointAndBody = std::pair<uint32_t, uint32_t>;
   absl::flat_hash_set<PointAndBody, absl::Hash<PointAndBody>, std::equal_to<>, MeteredAllocator<PointAndBody>>
       embedded_;
+  MeteredVector<Float4> rests_;
   std::vector<Load> loads_;
   bool has_met_ = false;
 };

@@ -4,6 +4,9 @@
 #include "server/physics/soft/tuning.h"
 
 namespace orrery::soft {
+// It is short of 1 by more than the rounding of a normal.
+constexpr double kHeldShare = 1 - 1e-6;
+
 Chain::Chain(const Model& model, uint32_t object) : object_(object) {
   const Object& rope = model.objects[object];
   double mass = rope.mass;
@@ -17,14 +20,18 @@ Chain::Chain(const Model& model, uint32_t object) : object_(object) {
   stretches_.resize(links_.size());
 }
 
-// Their system is tridiagonal (Thomas 1949).
-double Chain::Solve(Model& model, double h, double last_h) {
+// Their system is tridiagonal (Thomas 1949). A point that rests on a body is taken to stay on its surface, where
+// its contact then puts it back. Otherwise a rope over a drum would shorten by cutting into it.
+double Chain::Solve(Model& model, std::span<const Float4> rests, double h, double last_h) {
+  const auto rest_of = [&](uint32_t point) { return rests.empty() ? Float4{} : rests[point]; };
   const std::vector<uint32_t>& points = model.objects[object_].places;
   const double compliance = 1 / (stiffness_ * h * h);
   YieldPoint(60 * links_.size());
   double pivot = 1;
   for (size_t i = 0; i < links_.size(); ++i) {
-    const Vec3 arm = model.Position(points[i + 1]) - model.Position(points[i]);
+    const Float4 near = rest_of(points[i]), far = rest_of(points[i + 1]);
+    const Vec3 free_arm = model.Position(points[i + 1]) - model.Position(points[i]),
+               arm = free_arm + far.w * far.xyz() - near.w * near.xyz();
     const double length = Norm(arm), weight = model.InverseMass(points[i]);
     Link& link = links_[i];
     double& slipped = stretches_[i].slipped;
@@ -32,15 +39,17 @@ double Chain::Solve(Model& model, double h, double last_h) {
                           kTuning.rope_recovery_rate * h * length_);
     // What contacts undid of the last substep stands for a force, which a shorter substep must not take for a
     // larger.
-    const double undone = Norm(arm - model.Move(points[i + 1]) + model.Move(points[i])) - length_ - slipped -
+    const double undone = Norm(free_arm - model.Move(points[i + 1]) + model.Move(points[i])) - length_ - slipped -
                           stretches_[i].elastic;
     if (h < last_h) slipped += undone * (1 - h * h / (last_h * last_h));
     const double error = length - length_ - slipped;
     link = {length > 0 ? 1 / length * arm : Vec3{0, 0, 1}, error, 0, error};
-    double diagonal = weight + model.InverseMass(points[i + 1]) + compliance;
+    const double into_near = Dot(link.direction, near.xyz()), into_far = Dot(link.direction, far.xyz());
+    double diagonal = weight * (1 - kHeldShare * into_near * into_near) +
+                      model.InverseMass(points[i + 1]) * (1 - kHeldShare * into_far * into_far) + compliance;
     if (i > 0) {
       Link& before = links_[i - 1];
-      const double coupling = -weight * Dot(before.direction, link.direction);
+      const double coupling = -weight * (Dot(before.direction, link.direction) - kHeldShare * Dot(before.direction, near.xyz()) * into_near);
       before.upper = coupling / pivot;
       diagonal -= coupling * before.upper;
       link.pull -= coupling * before.pull;

@@ -11,7 +11,8 @@ class Chain {
 
   // Corrects the shifts. Returns the longest substep in which the tension that it found does not make the
   // rope zigzag.
-  double Solve(Model& model, double h, double last_h);
+  // `rests` is as BodyContacts has it.
+  double Solve(Model& model, std::span<const Float4> rests, double h, double last_h);
 
   double Energy() const;
   void HashState(StateHasher& hasher) const { hasher.Add(stretches_); }

@@ -170,7 +170,8 @@ void StaticContacts::HandOver(const Plane& plane, const Triangle& points, const 
                       .body = plane.body,
                       .normal = pose.rotation.Inverse() * plane.normal,
                       .offset = offset - Dot(plane.normal, pose.position - model_.origin),
-                      .friction = plane.friction});
+                      .friction = plane.friction,
+ .is_pinched = std::ranges::any_of(points, [&](uint32_t point) { return std::ranges::binary_search(pinched_, point); })});
 }
 
 // Two planes that pinch a point press on each other through it, so they have to be solved together.
@@ -188,6 +189,7 @@ void StaticContacts::HandOverPlanes(size_t patch) {
         is_pinched |= Dot(planes[end].normal, planes[other].normal) < -0.5 &&
                       planes[end].gap + planes[other].gap < tight;
     }
+    if (is_pinched) pinched_.push_back(point);
     const size_t kept_before = kept;
     for (size_t i = first; i < end; ++i) {
       const Plane& plane = planes[i];
@@ -206,7 +208,7 @@ void StaticContacts::Keep(Ridge ridge) {
   YieldPoint(100);
   // A line has its second point twice.
   if (ridge.points[1] == ridge.points[2]) ridge.shares = {ridge.shares.x, 1 - ridge.shares.x, 0};
-  if (KeepsForce(ridge.plane, ridge.points[0])) return HandOver(ridge.plane, ridge.points, ridge.shares, -ridge.plane.gap);
+  if (colliders_[ridge.plane.body].is_steered) return HandOver(ridge.plane, ridge.points, ridge.shares, -ridge.plane.gap);
   MakeRoom(ridges_);
   ridges_.push_back(ridge);
 }
@@ -222,6 +224,8 @@ void StaticContacts::Find(double reach, Executor& executor) {
     return planes_.assign(planes_.size(), {});
   }
   executor.ForEach(planes_.size(), [&](size_t patch) { FindPlanes(patch, reach); });
+  pinched_.clear();
+  for (size_t patch = 0; patch < planes_.size(); ++patch) HandOverPlanes(patch);
   constexpr size_t kGrain = 1024;
   for (size_t index = 0; index < model_.objects.size() && !convexes_.empty(); ++index) {
     const Object& object = model_.objects[index];
@@ -242,7 +246,6 @@ void StaticContacts::Find(double reach, Executor& executor) {
     }
   }
 
-  for (size_t patch = 0; patch < planes_.size(); ++patch) HandOverPlanes(patch);
   body_contacts_.RecallForces();
 }
 

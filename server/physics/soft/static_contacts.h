@@ -96,6 +96,8 @@ class StaticContacts {
   double speed_ = 0;
   std::vector<MeteredVector<Plane>> planes_;  // of each patch
   MeteredVector<Ridge> ridges_;
+  MeteredVector<uint32_t> pinched_;  // Points, in order.
+
 };
 
 }  // namespace orrery::soft

@@ -161,7 +161,7 @@ void Stepper::SolveBetweenPatches(double h, Executor& executor) {
   body_contacts_.WarmStart(h);
   std::vector<double> longest(chains_.size());
   executor.ForRanges(chains_.size(), 8, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) longest[i] = chains_[i].Solve(model_, h, progress_.h);
+    for (size_t i = begin; i < end; ++i) longest[i] = chains_[i].Solve(model_, body_contacts_.rests(), h, progress_.h);
   });
   // Tension comes in jerks, so substeps grow back slowly.
   progress_.for_tension *= 1.002;
@@ -276,8 +276,8 @@ absl::Status Stepper::TakeSubstep(const Substep& substep, Executor& executor) {
   ForPatches(executor, [&](size_t patch) {
     if (owes_update) UpdatePatch(patch);
     PredictPositions(model_.patches[patch], (progress_.h + h) / 2, h, is_last ? 1 : h / left_, model_);
-    loads_.Apply(patch, h);
     body_contacts_.PredictPositions(model_.patches[patch], h);
+    loads_.Apply(patch, h);
     Solve(schedule_.insides[patch], model_, h);
     static_contacts_.WarmStart(patch, h);
   });

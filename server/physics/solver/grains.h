@@ -75,6 +75,7 @@ struct GrainLoad {
 // A grain in a liquid. The liquid fills in the last two.
 struct Immersed {
   Grain grain;
+  Float3 expected;  // About what the liquid will add to its velocity, m/s.
   Float3 change;  // Of its velocity, m/s.
   bool is_wet;
 };
@@ -88,11 +89,11 @@ struct Fluid {
 // kg / (m^3 s). `packing` is the share of the space that they fill.
 //
 // The viscous part runs from Stokes's law for one ball to that of Kozeny and Carman for a bed (van der Hoef,
-// Beetstra and Kuipers 2005). The inertial part runs from Schiller and Naumann's for one ball to that of Burke
+// Beetstra and Kuipers 2005). The inertial part runs from Abraham's (1970) and Newton's for one ball to that of Burke
 // and Plummer. In a bed the two add as squares, so Darcy's law holds up to a Reynolds number of about 20.
 inline double DragOnBalls(const Fluid& fluid, double diameter, double packing, double slip) {
   const double pores = 1 - packing, rate = fluid.viscosity / (diameter * diameter), passes = slip / diameter;
-  const double lone = 18 * rate + 4.5 * std::sqrt(rate * passes) + 0.3 * passes;
+  const double lone = std::max(18 * rate + 3.97 * std::sqrt(rate * passes) + 0.219 * passes, 0.33 * passes);
   const double viscous = 180 * rate * packing / pores, inertial = 1.75 * passes * packing / kSandPacking;
   return fluid.density * (pores * pores * pores * lone + std::sqrt(viscous * viscous + inertial * inertial));
 }

@@ -229,9 +229,9 @@ class FlipSolver final : public MatterSolver, public SheetConsumer, public Porou
                                                       *boundaries_, impulses, grid_, executor);
     boundaries_->Unload(impulses);
     boundaries_->Take(impulses, leap_.kick, Norm(def_.gravity));
-    sheet_coupling_.Load();
     immersed_.Separate(grid_, executor);
     FinishFaces(space, colliders, leap_.is_thick, grid_, executor);
+    sheet_coupling_.Load(grid_);
     ReceiveOnThinWalls(space, grid_, *boundaries_, bodies_.colliders());
     free_parts_.Find(state_.particles, grid_, colliders, *boundaries_, impulses, leap_, executor);
     immersed_.Charge(free_parts_);

@@ -194,7 +194,7 @@ void ImmersedGrains::FindDrag(const Leapfrog& leap, const Grid& grid, Sample& sa
       sum += weight * (grid.Splatted(cell, axis) - sample.velocity[axis]);
       total += weight;
     });
-    slip[axis] = space_.cell * sum / total;
+    slip[axis] = space_.cell * sum / total - grains_[sample.grain].expected.xyz()[axis];
   }
   const double cell = space_.cell, scale = saturation * sample.share * leap.kick * cell * cell / space_.unit_energy;
   // The water of `mpm` has no viscosity on the grid, but does in the pores.
@@ -278,7 +278,7 @@ void ImmersedGrains::Amend(const Grid& grid, std::span<float> inflow, std::span<
       growth += grid.room[next].open[axis] * speed_of(high, low) - grid.room[cell].open[axis] * speed_of(low, high);
     }
     inflow[grid.centers[cell].row] += share * growth;
-    excess[grid.centers[cell].row] *= std::max(1 - 2 * share, 0.0f);
+    excess[grid.centers[cell].row] *= 1 - share;
   });
 }
 

@@ -116,6 +116,7 @@ void SheetCoupling::AddWet(uint32_t index, std::span<const std::pair<uint32_t, f
     if (sheets_->inverse_masses[point] > 0) wet.weight += weight * face.share * face.share / (lining + robin_mass);
   }
   wet.end_term = static_cast<uint32_t>(terms_.size());
+  wet.lining = lining;
   wets_.push_back(wet);
 }
 
@@ -141,6 +142,7 @@ void SheetCoupling::Link(const Leapfrog& leap, Grid& grid) {
   const double unit_mass = space_.unit_energy / (space_.cell * space_.cell);
   for (Unknown& own : unknowns_) {
     const double inverse_mass = unit_mass * sheets_->inverse_masses[own.number / 3];
+    own.speed_before = own.speed;
     if (inverse_mass == 0) continue;
     own.robin_mass = std::min(own.robin_mass, static_cast<float>(kTuning.most_sheet_mass_ratio / inverse_mass));
     own.inverse_mass = 1 / (own.lining + own.robin_mass);
@@ -209,14 +211,30 @@ void SheetCoupling::Take(std::span<const float> pressure, Grid& grid) {
   SetTwists(grid);
 }
 
-void SheetCoupling::Load() {
+// The particles on a face are not just its lining, and they keep their slip along the sheet. What they have lost
+// beyond what the lining has goes to the sheet too. That is nothing at rest, or in free fall.
+void SheetCoupling::Load(const Grid& grid) {
+  YieldPoint(10 * terms_.size());
+  for (const Wet& wet : wets_) {
+    const SheetFace& face = faces_[wet.face];
+    if (face.only_side != 0 || !Grid::Has(grid.has_mass[face.axis], face.cell)) continue;
+    const std::span<const Term> terms = std::span(terms_).first(wet.end_term).subspan(wet.first_term);
+    float speed = 0, before = 0;
+    for (const auto [unknown, weight] : terms) {
+      speed += weight * unknowns_[unknown].speed;
+      before += weight * unknowns_[unknown].speed_before;
+    }
+    const float rest = grid.sums[face.cell].faces[face.axis].mass * (speed - before - grid.faces[face.axis][face.cell][kChange]) +
+                       wet.lining * (before - grid.Splatted(face.cell, face.axis));
+    for (const auto [unknown, weight] : terms) unknowns_[unknown].rest += weight * rest;
+  }
   const double unit_mass = space_.unit_energy / (space_.cell * space_.cell);
   for (const Unknown& own : unknowns_) {
     if (own.inverse_mass == 0) continue;
     const auto axis = static_cast<int>(own.number % 3);
     Vec3 force;
     Mat3 damping = {{Vec3(), Vec3(), Vec3()}};
-    force[axis] = unit_mass * space_.cell * own.robin_mass * (own.support + own.speed / leap_.kick);
+    force[axis] = unit_mass * space_.cell * (own.robin_mass * (own.support + own.speed / leap_.kick) + own.rest / leap_.kick);
     damping.columns[axis][axis] = unit_mass * own.robin_mass / leap_.kick;
     boundary_->AddLoad(own.number / 3, force, damping);
   }
@@ -235,7 +253,7 @@ void SheetCoupling::Settle(FreeParts& parts) {
                  support = own.support + (own.speed - mean) / leap_.kick;
     memories_.push_back({own.number, static_cast<float>(support), static_cast<float>(mean)});
     Vec3 impulse;
-    impulse[axis] = leap_.drift * own.robin_mass * support;
+    impulse[axis] = leap_.drift * (own.robin_mass * support + own.rest / leap_.kick);
     parts.Charge(own.block, impulse);
   }
 }

@@ -49,8 +49,8 @@ class SheetCoupling {
   // Moves the sheets' faces by a pressure that has been solved for.
   void Take(std::span<const float> pressure, Grid& grid);
 
-  // After the projection, loads the sheets.
-  void Load();
+  // Once the faces have their last velocities, loads the sheets.
+  void Load(const Grid& grid);
 
   // After the sheets have moved, charges what they have taken to the parts of the liquid.
   void Settle(FreeParts& parts);
@@ -64,7 +64,8 @@ class SheetCoupling {
     uint32_t number;  // Three times the point, plus the axis.
     uint32_t block;
     float lining = 0, momentum = 0, robin_mass = 0;
-    float inverse_mass = 0, support = 0, speed = 0;
+    float inverse_mass = 0, support = 0, speed = 0, speed_before = 0;
+    float rest = 0;  // The impulse of the particles that its faces have turned aside.
     float push = 0;  // This is scratch.
   };
 
@@ -73,6 +74,7 @@ class SheetCoupling {
     uint32_t face, lower, upper;
     float share, weight;  // The second is its conductance in the preconditioner.
     uint32_t first_term, end_term;
+    float lining;
   };
 
   struct Term {

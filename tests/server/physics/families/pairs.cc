@@ -55,13 +55,14 @@ struct Motion {
 };
 
 void ExpectHit(const Meeting& meeting, Case& c) {
-  const double side = c.LogUniform("side", 0.05, 0.4), speed = c.LogUniform("speed", 0.5, 2), duration = 2 * side / speed;
+  const bool is_in_air = meeting.first == MatterKind::kGridFluid;
+  const double side = c.LogUniform("side", 0.05, 0.4), speed = c.LogUniform("speed", 0.5, 2), duration = (is_in_air ? 2 : 5) * side / speed;
   const Vec3 at = c.Point("place", 1), aside = side * Vec3{0, c.Uniform("y", -0.2, 0.2), c.Uniform("z", -0.2, 0.2)};
-  const double share = meeting.first == MatterKind::kGridFluid ? 0 : c.OneOf("share of the speed", {0.0, 1.0});
+  const double share = is_in_air ? 0 : c.OneOf("share of the speed", {0.0, 1.0});
   const std::string second_name = meeting.second == MatterKind::kBodies ? "bodies" : "second";
   const Sample first = SampleOf(meeting.first, {"first", at - Vec3{0.7 * side, 0, 0} + aside, {share * speed, 0, 0}, side}, c),
                second = SampleOf(meeting.second, {second_name, at + Vec3{0.7 * side, 0, 0}, {(share - 1) * speed, 0, 0}, side}, c);
-  const Vec3 half = side * (meeting.first == MatterKind::kGridFluid ? Vec3{4.5, 3, 3} : Vec3{12, 12, 12});
+  const Vec3 half = side * (is_in_air ? Vec3{4.5, 3, 3} : Vec3{25, 25, 25});
   Simulation& run = c.Start(duration / c.Integer("steps", 3, 30), kNoGravity, "domain: ", Aabb{at - half, at + half}, ", ", first.fields, ", ", second.fields);
   const Motion a(run, "first"), b(run, second_name);
   c.RunUntil(duration);

@@ -46,7 +46,7 @@ ORRERY_FAMILY(SoftFamily, ACapstanHoldsWhatEytelweinSays,
         friction, "}], ropes: [{start: ", Vec3{-half, 0, 1.05 * radius}, ", end: ", Vec3{half, 0, 1.05 * radius}, ", radius: ", 0.05 * radius,
         ", points: ", points, ", friction: ", friction, ", linear_density: ", mass / half / 200, ", drag: ", 8 / scale,
         ", masses: [{point: 0, mass: ", mass, "}, {point: ", points - 1, ", mass: ", mass * ratio, "}]}], ",
-        "force_fields: [{acceleration: [0, 0, '", kG * (1 - 1 / ratio), " * (x > 0) * max(0, min(1, 3 - t / ", scale, "))']}]");
+        "force_fields: [{acceleration: [0, 0, '", kG * (1 - 1 / ratio), " * max(0, sign(x)) * max(0, min(1, 3 - t / ", scale, "))']}]");
     c.RunUntil(3.3 * scale);
     const double height = run.Group(1).Row("position", points - 1).z;
     const double drop = height - c.RunUntil((share < 1 ? 5 : 3.8) * scale).Row("position", points - 1).z;
@@ -67,7 +67,7 @@ ORRERY_FAMILY(SoftFamily, APinchedClothHoldsWhatFrictionAllows,
     };
     Simulation& run = c.Start(
         dt, kNoGravity, "bodies: [{name: jaw, ", block(-1), ", mass: ", mass, "}, {", block(1), ", fixed: true}], ",
-        "joints: [{slider: {}, a: jaw, axis: [1, 0, 0]}], cloths: [{name: c, ", Sheet({0, -side / 2, -0.7 * side}, {0, side, 0}, {0, 0, side}, points, points),
+        "joints: [{slider: {axis: [1, 0, 0]}, a: jaw}], cloths: [{name: c, ", Sheet({0, -side / 2, -0.7 * side}, {0, side, 0}, {0, 0, side}, points, points),
         ", friction: ", friction, "}], force_fields: [{groups: [bodies], acceleration: [", press / mass,
         ", 0, 0]}, {groups: [c], acceleration: [0, 0, '-9.81 * min(1, 2 * t)']}]");
     c.RunUntil(0.7);

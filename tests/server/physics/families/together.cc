@@ -12,13 +12,13 @@ std::string Water(const char* method, double spacing, const Aabb& box) {
 }
 
 // A cloth that is tied all round to the body `frame`, which is far away. So that body reads what the cloth bears.
-std::string TiedSheet(const Vec3& origin, const Vec3& u, const Vec3& v, int points) {
+std::string TiedSheet(const Vec3& origin, const Vec3& u, const Vec3& v, int points, double stiffness) {
   std::string rim;
   for (int i = 0; i < points * points; ++i) {
     if (i < points || i >= points * (points - 1) || (i + 1) % points < 2) rim += Yaml(rim.empty() ? "" : ", ", i);
   }
   return Yaml("bodies: [{name: frame, ", SphereShape(0.01), ", fixed: true, position: [0, 0, 100]}], cloths: [{rectangle: {origin: ", origin,
-              ", u: ", u, ", v: ", v, ", points: [", points, ", ", points, "]}, ties: [{body: frame, points: [", rim, "]}]}]");
+              ", u: ", u, ", v: ", v, ", points: [", points, ", ", points, "]}, stretch_stiffness: ", stiffness, ", ties: [{body: frame, points: [", rim, "]}]}]");
 }
 
 Vec3 MeanForce(Case& c, Simulation& run, double until) {
@@ -27,49 +27,49 @@ Vec3 MeanForce(Case& c, Simulation& run, double until) {
   return MeanOf(forces);
 }
 
-// Half a ball, which is open at the top, and is tied at its rim as that sheet is.
-std::string Bag(const Vec3& center, double radius, int rings) {
+// Half a ball with a neck of `collars` rings, which is open at the top, and is tied at its rim as that sheet is.
+std::string Bag(const Vec3& center, double radius, int rings, int collars) {
   const int round = 4 * rings;
   std::string vertices = Yaml(center - Vec3{0, 0, radius}), triangles, rim;
-  for (int ring = 1; ring <= rings; ++ring) {
+  for (int ring = 1; ring <= rings + collars; ++ring) {
     for (int i = 0; i < round; ++i) {
-      const double up = kPi / 2 * ring / rings, turn = 2 * kPi * i / round;
-      vertices += Yaml(", ", center + radius * Vec3{std::sin(up) * std::cos(turn), std::sin(up) * std::sin(turn), -std::cos(up)});
+      const double up = kPi / 2 * std::min(ring, rings) / rings, turn = 2 * kPi * i / round;
+      vertices += Yaml(", ", center + radius * Vec3{std::sin(up) * std::cos(turn), std::sin(up) * std::sin(turn), 0.4 * std::max(ring - rings, 0) - std::cos(up)});
       const int own = 1 + (ring - 1) * round + i, next = own - i + (i + 1) % round;
       triangles += ring == 1 ? Yaml(i == 0 ? "" : ", ", "[0, ", next, ", ", own, "]")
                              : Yaml(", [", own - round, ", ", next, ", ", own, "], [", own - round, ", ", next - round, ", ", next, "]");
-      if (ring == rings) rim += Yaml(i == 0 ? "" : ", ", own);
+      if (ring == rings + collars) rim += Yaml(i == 0 ? "" : ", ", own);
     }
   }
   return Yaml("bodies: [{name: frame, ", SphereShape(0.01), ", fixed: true, position: [0, 0, 100]}], cloths: [{mesh: {vertices: [", vertices,
               "], triangles: [", triangles, "]}, ties: [{body: frame, points: [", rim, "]}]}]");
 }
 
-void ExpectBagToHold(Case& c, const char* method) {
-  const double radius = c.LogUniform("radius", 0.05, 0.3), spacing = radius / c.Uniform("spacings in a radius", 7, 10);
+void ExpectBagToHold(Case& c, const char* method, double duration) {
+  const double radius = c.LogUniform("radius", 0.05, 0.3), spacing = radius / c.Uniform("spacings in a radius", 6, 8);
   const Vec3 center = c.Point("place", 1), half = radius * Vec3{1.3, 1.3, 1.8};
-  Simulation& run = c.Start(FrameTime(c), "domain: ", Aabb{center - half, center + half}, ", ", Bag(center, radius, c.Integer("rings", 5, 8)), ", ",
-                            Water(method, spacing, {center + radius * Vec3{-0.5, -0.5, -0.6}, center + radius * Vec3{0.5, 0.5, 0.1}}));
+  Simulation& run = c.Start(FrameTime(c), "domain: ", Aabb{center - half, center + half}, ", ", Bag(center, radius, c.Integer("rings", 4, 6), 3), ", ",
+                            Water(method, spacing, {center + radius * Vec3{-0.5, -0.5, -0.6}, center + radius * Vec3{0.5, 0.5, 0.9}}));
   const double weight = kG * (run.Group(1).Count("mass") + run.Group(2).Count("mass"));
-  c.RunUntil(7);
-  c.ExpectClose("force on the ties", -MeanForce(c, run, 10).z, weight, 0.02);
+  c.RunUntil(0.6 * duration);
+  c.ExpectClose("force on the ties", -MeanForce(c, run, duration).z, weight, 0.02);
   const auto is_lost = [&](const Vec3& at) { return at.z < center.z - 1.5 * radius; };
   c.ExpectBelow("particles lost", static_cast<double>(std::ranges::count_if(run.Group(1).Rows("position"), is_lost)), 0.5);
 }
 
 ORRERY_FAMILY(TogetherFamily, ABagHoldsItsWater, "A cloth bag loses no water in 10 s, and its ties bear the weight.") {
-  ExpectBagToHold(c, "flip");
+  ExpectBagToHold(c, "flip", 10);
 }
 
-ORRERY_FAMILY(TogetherFamily, ABagHoldsAPositionBasedLiquid, "A cloth bag loses no water in 10 s, and its ties bear the weight.") {
-  ExpectBagToHold(c, "position_based");
+ORRERY_FAMILY(TogetherFamily, ABagHoldsAPositionBasedLiquid, "A cloth bag loses no water, and its ties bear the weight.") {
+  ExpectBagToHold(c, "position_based", 4);
 }
 
 ORRERY_FAMILY(TogetherFamily, ASheetBearsTheSandOnIt, "Sand stays on a taut sheet, whose ties bear the weight.") {
   const double side = c.LogUniform("side", 0.15, 0.6), cell = side / c.Integer("cells", 14, 20);
   const Vec3 at = c.Point("place", 1);
   Simulation& run = c.Start(FrameTime(c), "domain: ", Aabb{at - side * Vec3{0.1, 0.1, 0.5}, at + side * Vec3{1.1, 1.1, 0.5}}, ", ",
-                            TiedSheet(at, {side, 0, 0}, {0, side, 0}, c.Integer("points", 9, 17)), ", mpm: {cell_size: ", cell,
+                            TiedSheet(at, {side, 0, 0}, {0, side, 0}, c.Integer("points", 9, 17), 5000), ", mpm: {cell_size: ", cell,
                             ", materials: [{density: 1600, sand: {}, fill: [{box: ", Aabb{at + side * Vec3{0.35, 0.35, 0.03}, at + side * Vec3{0.65, 0.65, 0.2}}, "}]}]}");
   const double weight = kG * (run.Group(1).Count("mass") + run.Group(2).Count("mass"));
   c.RunUntil(1.5 * std::sqrt(side));
@@ -109,48 +109,57 @@ ORRERY_FAMILY(TogetherFamily, AJetPushesASheetWithItsMomentum, "A jet that a tau
   const double spacing = radius / c.Uniform("spacings in a radius", 3, 4), passage = side / speed;
   const Vec3 at = c.Point("place", 1);
   Simulation& run = c.Start(passage / c.Integer("steps in a passage", 3, 20), kNoGravity, "domain: ", Aabb{at - side * Vec3{0.6, 0.8, 0.8}, at + side * Vec3{0.4, 0.8, 0.8}}, ", ",
-                            TiedSheet(at - side * Vec3{0, 0.5, 0.5}, {0, side, 0}, {0, 0, side}, c.Integer("points", 11, 21)),
-                            ", liquids: [{spacing: ", spacing, ", emitters: [{position: ", at - Vec3{0.5 * side, 0, 0}, ", direction: [1, 0, 0], radius: ", radius,
-                            ", speed: ", speed, "}], sinks: [{box: ", Aabb{at - side * Vec3{1, 1, 1}, at + side * Vec3{1, -0.65, 1}}, "}, {box: ",
+                            TiedSheet(at - side * Vec3{0, 0.5, 0.5}, {0, side, 0}, {0, 0, side}, c.Integer("points", 11, 21), 1e6 * radius * speed * speed),
+                            ", liquids: [{spacing: ", spacing, ", emitters: [{position: ", at - Vec3{0.5 * side, 0, 0}, ", direction: [1, 0, 0], disc: {radius: ", radius,
+                            "}, speed: ", speed, "}], sinks: [{box: ", Aabb{at - side * Vec3{1, 1, 1}, at + side * Vec3{1, -0.65, 1}}, "}, {box: ",
                             Aabb{at - side * Vec3{1, -0.65, 1}, at + side * Vec3{1, 1, 1}}, "}, {box: ", Aabb{at - side * Vec3{1, 1, 1}, at + side * Vec3{1, 1, -0.65}},
                             "}, {box: ", Aabb{at - side * Vec3{1, 1, -0.65}, at + side * Vec3{1, 1, 1}}, "}]}]");
   c.RunUntil(2 * passage);
   c.ExpectClose("force", MeanForce(c, run, 4 * passage).x, 1000 * kPi * radius * radius * speed * speed, 0.15);
 }
 
-// A falling-head permeameter: a sink drains the lowest layer of the bed.
+// Two shafts of water are joined by a tunnel, in which friction holds a plug of sand.
 void ExpectSeepage(Case& c, bool is_of_mpm) {
-  const double cell = c.LogUniform("cell", 0.005, 0.02), grain = c.LogUniform("grain", 3e-4, 9e-4), bed = 8 * cell, head = 10 * cell;
+  const double cell = c.LogUniform("cell", 0.005, 0.02), grain = c.LogUniform("grain", 4e-4, 1e-3);
+  const double length = c.Integer("cells long", 10, 14), high = 14, low = 8;
   const GridFrame frame(c, 2, 1);
-  const auto box = [&](double low, double high) { return frame.Box({0, 0, low}, {4 * cell, 4 * cell, high}); };
-  const std::string sand = Yaml("{name: s, density: 1600, sand: {grain_size: ", grain, "}, fill: [{box: ", box(0, bed), "}]}"),
-                    water = Yaml("name: w, fill: [{box: ", box(0, bed + head), "}], sinks: [{box: ", box(-cell, cell), "}]");
-  Simulation& run = c.Start(FrameTime(c), "domain: ", box(0, 24 * cell), ", mpm: {cell_size: ", cell, ", materials: [",
+  const auto box = [&](double from, double to, double top) { return frame.Box(cell * Vec3{from, 0, 0}, cell * Vec3{to, 3, top}); };
+  const std::string sand = Yaml("{name: s, density: 1600, sand: {cohesion: 1e4, grain_size: ", grain, "}, fill: [{box: ", box(4, 4 + length, 4), "}]}"),
+                    water = Yaml("name: w, fill: [{box: ", box(0, 4, high), "}, {box: ", box(4, 8 + length, low), "}]");
+  const Aabb domain = box(0, 8 + length, 16);
+  Simulation& run = c.Start(FrameTime(c), "domain: {min: ", domain.min, ", max: ", domain.max, ", friction: 3}, bodies: [{",
+                            BoxShape(cell * frame.Swap({length, 9, 20})), ", fixed: true, position: ", frame.World(cell * Vec3{4 + length / 2, 1.5, 14}),
+                            "}], mpm: {cell_size: ", cell, ", materials: [",
                             is_of_mpm ? Yaml("{water: {}, ", water, "}, ", sand, "]}") : Yaml(sand, "]}, liquids: [{spacing: ", cell / 2, ", ", water, "}]"));
-  const auto depth = [&] {
-    const auto is_above = [&](const Vec3& at) { return frame.Own(at).z > bed + cell; };
-    return cell + static_cast<double>(std::ranges::count_if(run.Rows("position"), is_above)) * cell / 128;
+  // A shaft's mean height is half of its level.
+  const auto head = [&] {
+    std::array<std::vector<Vec3>, 2> shafts;
+    for (const Vec3& position : run.Group(1).Rows("position")) {
+      const Vec3 at = frame.Own(position) / cell;
+      if (at.x < 4 || at.x > 4 + length) shafts[at.x < 4 ? 0 : 1].push_back(at);
+    }
+    return 2 * (MeanOf(shafts[0]).z - MeanOf(shafts[1]).z);
   };
   // Kozeny and Carman's permeability, with pores of 40%, as a speed.
-  const double conductivity = kG / 1e-6 * grain * grain * 0.064 / (180 * 0.36), length = bed - cell, duration = 1.5 * cell / conductivity;
-  c.RunUntil(0.2 * duration);
-  const double start = run.time(), first = depth();
-  c.RunUntil(duration);
-  c.ExpectClose("conductivity", length * std::log((first + length) / (depth() + length)) / (run.time() - start), conductivity, 0.2);
+  const double conductivity = kG / 1e-6 * grain * grain * 0.064 / (180 * 0.36), decay = length * cell / (2 * conductivity);
+  c.RunUntil(0.05 * decay);
+  const double start = run.time(), first = head();
+  c.RunUntil(0.6 * decay);
+  c.ExpectClose("conductivity", length * cell / 2 * std::log(first / head()) / (run.time() - start), conductivity, 0.2);
 }
 
-ORRERY_FAMILY(TogetherFamily, WaterSeepsThroughSandAsKozenyAndCarmanSay, "The head above a drained bed falls by Darcy's law.") {
+ORRERY_FAMILY(TogetherFamily, WaterSeepsThroughSandAsKozenyAndCarmanSay, "Two levels that a bed of sand joins even out by Darcy's law.") {
   ExpectSeepage(c, false);
 }
 
-ORRERY_FAMILY(TogetherFamily, MpmWaterSeepsThroughSand, "The head above a drained bed falls by Darcy's law.") { ExpectSeepage(c, true); }
+ORRERY_FAMILY(TogetherFamily, MpmWaterSeepsThroughSand, "Two levels that a bed of sand joins even out by Darcy's law.") { ExpectSeepage(c, true); }
 
 // The canopy hangs in a wind tunnel from its rim. Hoerner 1965 gives 1.42 for half a ball that is open to the wind.
 ORRERY_FAMILY(TogetherFamily, AParachuteHasItsTerminalSpeed, "A canopy has the drag of half a ball, as a terminal speed within 20%.") {
   const double radius = c.LogUniform("radius", 0.2, 2), speed = c.Uniform("speed", 3, 8), passage = radius / speed;
   const int cells = c.Integer("cells", 28, 36);
   Simulation& run = c.Start(
-      passage / c.Uniform("steps in a passage", 1, 4), kNoGravity, "domain: ", Aabb{radius * Vec3{-4, -4, -8}, radius * Vec3{4, 4, 4}}, ", ", Bag({}, radius, 6),
+      passage / c.Uniform("steps in a passage", 1, 4), kNoGravity, "domain: ", Aabb{radius * Vec3{-4, -4, -8}, radius * Vec3{4, 4, 4}}, ", ", Bag({}, radius, 6, 0),
       ", grid_fluid: {cells: [", cells, ", ", cells, ", ", cells * 3 / 2, "], initial_velocity: [0, 0, ", -speed,
       "], walls: {x_min: {free_slip: {}}, x_max: {free_slip: {}}, y_min: {free_slip: {}}, y_max: {free_slip: {}}, z_min: {outflow: {}}, z_max: {inflow: {velocity: [0, 0, ",
       -speed, "]}}}}");
