@@ -190,19 +190,30 @@ double BodyContacts::Solve(Contact& contact, double h) {
   return Norm(change);
 }
 
+// A rope is so stiff that it would feel each step from one plane to the next.
+void BodyContacts::FollowSurface(Contact& contact) const {
+  YieldPoint(200);
+  const Collider& body = BodyOf(contact);
+  const Pose frame = body.solid->PieceAt(contact.key.piece).pose;
+  const Vec3 own = body.motion.pose.rotation.Inverse() * SpotOf(contact).arm, in_piece = frame.Inverse() * own;
+  contact.normal = frame.rotation * body.solid->Normal(contact.key.piece, in_piece);
+  contact.offset = Dot(contact.normal, own) - body.solid->Distance(contact.key.piece, in_piece) + contact.skin;
+}
+
 void BodyContacts::WarmStart(double h) {
   for (Contact& contact : contacts_) {
     YieldPoint(50);
+    if (contact.body != kWall && IsOfRope(contact)) FollowSurface(contact);
     if (contact.push == 0) continue;
+    // What friction undoes of a rope's move stays in its links, so those remember it.
+    if (IsOfRope(contact)) contact.grip = {};
     if (!BodyOf(contact).is_dynamic()) contact.push *= 1 - kTuning.pinch_relaxation;
     Apply(contact, SpotOf(contact).arm, contact.push * NormalOf(contact) + contact.grip, h);
   }
   for (const Contact& contact : contacts_) {
     YieldPoint(10);
     const uint32_t point = contact.key.points[0];
-    if (contact.push == 0 || contact.shares.x != 1 || BodyOf(contact).is_dynamic() ||
-        model_.objects[model_.patches[model_.patch_of[point]].object].rest_mesh.lines.empty())
-      continue;
+    if (contact.push == 0 || contact.shares.x != 1 || BodyOf(contact).is_dynamic() || !IsOfRope(contact)) continue;
     rests_.resize(model_.place.size());
     rests_[point] = ToFloat4(NormalOf(contact), DepthOf(contact, SpotOf(contact), h));
   }

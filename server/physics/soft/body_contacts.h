@@ -29,6 +29,7 @@ class BodyContacts {
     uint32_t body;  // its place in the list
     Vec3 normal;    // in the body's frame
     double offset, friction;
+    double skin;  // How far from the surface that plane is.
     // Between two bodies, a point cannot come out. Trying to would wind the forces up.
     bool is_pinched = false;
     double push = 0;  // the force along the normal, and that of friction, as the last pass left them
@@ -102,6 +103,11 @@ class BodyContacts {
     return contact.body == kWall ? contact.normal : axes_[contact.body] * contact.normal;
   }
 
+  bool IsOfRope(const Contact& contact) const {
+    return !model_.objects[model_.patches[model_.patch_of[contact.key.points[0]]].object].rest_mesh.lines.empty();
+  }
+
+  void FollowSurface(Contact& contact) const;
   void Fasten();
   void Note(const Collider& body, uint32_t point, double impulse);
   double Gap(const Contact& contact) const;

@@ -38,10 +38,10 @@ double Chain::Solve(Model& model, std::span<const Float4> rests, double h, doubl
     slipped -= std::clamp(slipped, -kTuning.rope_recovery_rate * h * length_,
                           kTuning.rope_recovery_rate * h * length_);
     // What contacts undid of the last substep stands for a force, which a shorter substep must not take for a
-    // larger.
+    // larger. Where it is friction, that bounds it.
     const double undone = Norm(free_arm - model.Move(points[i + 1]) + model.Move(points[i])) - length_ - slipped -
                           stretches_[i].elastic;
-    if (h < last_h) slipped += undone * (1 - h * h / (last_h * last_h));
+    if (h < last_h && Square(near.xyz()) + Square(far.xyz()) == 0) slipped += undone * (1 - h * h / (last_h * last_h));
     const double error = length - length_ - slipped;
     link = {length > 0 ? 1 / length * arm : Vec3{0, 0, 1}, error, 0, error};
     const double into_near = Dot(link.direction, near.xyz()), into_far = Dot(link.direction, far.xyz());

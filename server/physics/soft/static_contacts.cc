@@ -10,6 +10,11 @@ namespace {
 
 constexpr size_t kMostPlanes = 6;  // of bodies, for a point
 
+// A surface that has no inside needs some thickness to have sides.
+double SkinOf(const Solid& solid, size_t piece, const Object& object) {
+  return std::max(object.def.radius, Square(solid.PieceAt(piece).normal) > 0 ? 0.05 * object.size : 0);
+}
+
 }  // namespace
 
 void StaticContacts::SetColliders(std::span<Collider> colliders) {
@@ -72,13 +77,10 @@ void StaticContacts::ForConvexes(const Vec3& low, const Vec3& high, const Visit&
 StaticContacts::Plane StaticContacts::PlaneOf(const ConvexPiece& convex, const Vec3& point,
                                               const Object& object) const {
   const Collider& body = colliders_[convex.body];
-  // A surface that has no inside needs some thickness to have sides.
-  const double skin = std::max(
-      object.def.radius, Square(convex.solid->PieceAt(convex.piece).normal) > 0 ? 0.05 * object.size : 0);
   return {
       .normal = convex.axes * convex.solid->Normal(convex.piece, convex.axes.Into(point - convex.position)),
       .velocity = body.motion.VelocityAt(point + model_.origin),
-      .gap = convex.Distance(point) - skin,
+      .gap = convex.Distance(point) - SkinOf(*convex.solid, convex.piece, object),
       .friction = std::sqrt(body.friction * object.def.friction),
       .body = convex.body,
       .piece = static_cast<uint32_t>(convex.piece)};
@@ -171,6 +173,7 @@ void StaticContacts::HandOver(const Plane& plane, const Triangle& points, const 
                       .normal = pose.rotation.Inverse() * plane.normal,
                       .offset = offset - Dot(plane.normal, pose.position - model_.origin),
                       .friction = plane.friction,
+ .skin = plane.body == kWall ? 0 : SkinOf(*colliders_[plane.body].solid, plane.piece, model_.objects[model_.patches[model_.patch_of[points[0]]].object]),
  .is_pinched = std::ranges::any_of(points, [&](uint32_t point) { return std::ranges::binary_search(pinched_, point); })});
 }
 
@@ -304,7 +307,10 @@ void StaticContacts::SolveRidges(double h) {
   }
 }
 
+// What friction undoes of a rope's move stays in its links, so those remember it.
 void StaticContacts::WarmStart(size_t patch, double h) {
+  const Patch& own = model_.patches[patch];
+  if (!model_.objects[own.object].rest_mesh.lines.empty()) std::fill_n(&model_.grip[own.begin], own.end - own.begin, Float4{});
   uint32_t last = UINT32_MAX;
   for (const Plane& plane : planes_[patch]) {
     if (std::exchange(last, plane.point) != plane.point)

@@ -15,6 +15,21 @@ Index3 CellAt(const Vec3& place) {
   return {static_cast<int>(place.x), static_cast<int>(place.y), static_cast<int>(place.z)};
 }
 
+// About the share of a cell that walls and bodies leave.
+double RoomAt(const Grid& grid, uint32_t cell) {
+  float least = 1;
+  int open_axes = 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    const float open = std::max(grid.room[cell].open[axis], grid.room[grid.blocks.Neighbor(cell, axis, 1)].open[axis]);
+    if (open > 0) least = std::min(least, open);
+    open_axes += open > 0 ? 1 : 0;
+  }
+  return open_axes > 1 ? least : 0;
+}
+
+// What lies in a sliver of a cell is counted as if that were no smaller than this.
+constexpr double kLeastRoom = 0.25;
+
 }  // namespace
 
 // Samples keep half a cell from the walls. That is the same as giving each its mirror image.
@@ -128,15 +143,30 @@ void ImmersedGrains::ForCells(const Grid& grid, Executor& executor, absl::Functi
   grid.ForBlocks(executor, [&](uint32_t block) { SparseBlocks::ForCells(block, grid.is_by_grains[block], visit); });
 }
 
+// A bed is as tight beside a body as within, so no part of a sample's kernel may be lost in the body.
+void ImmersedGrains::KeepFromBodies(const Grid& grid, Sample& sample) const {
+  if (grid.room[Grid::CellOf(sample.block, ToFloat3(sample.place))].clearance >= 1) return;
+  Vec3 sum;
+  double total = 0;
+  ForAround(grid, sample.block, sample.place, 3, [&](uint32_t cell, double weight) {
+    const auto [x, y, z] = grid.blocks.CoordinatesOf(cell);
+    weight *= RoomAt(grid, cell);
+    sum += weight * Vec3{x + 0.5, y + 0.5, z + 0.5};
+    total += weight;
+  });
+  if (total > 0) sample.place = sum / total;
+}
+
 void ImmersedGrains::Displace(Grid& grid, Executor& executor) {
   grid.is_by_grains.clear();
   grid.mobilities.clear();
   if (empty()) return;
   MakeCells(grid);
-  ForSamples(executor, [&](const Sample& sample) {
+  ForSamples(executor, [&](Sample& sample) {
+    if (!sample.is_solid && !grid.twists.empty()) KeepFromBodies(grid, sample);
     ForAround(grid, sample.block, sample.place, 3, [&](uint32_t cell, double weight) {
       Cell& own = At(cell);
-      (sample.is_solid ? own.solid_volume : own.volume) += static_cast<float>(weight * sample.volume);
+      (sample.is_solid ? own.solid_volume : own.volume) += static_cast<float>(weight * sample.volume / (sample.is_solid ? 1 : std::max(RoomAt(grid, cell), kLeastRoom)));
       if (sample.is_solid) own.solid_mass += static_cast<float>(weight * sample.mass);
     });
     for (int axis = 0; axis < 3 && sample.is_solid; ++axis) {
@@ -244,6 +274,7 @@ void ImmersedGrains::Mix(const Leapfrog& leap, Grid& grid, Executor& executor) {
       const double mass = sample.mass, volume = sample.volume, drag = sample.drag[axis], speed = sample.velocity[axis];
       ForAround(grid, sample.block, sample.place, axis, [&](uint32_t cell, double weight) {
         Face& face = At(cell).faces[axis];
+        weight /= std::max<double>(grid.room[cell].open[axis], kLeastRoom);
         const double share = weight / (mass + drag);
         face.volume += static_cast<float>(weight * volume);
         face.held += static_cast<float>(share * drag * mass);

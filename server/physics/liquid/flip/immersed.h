@@ -73,6 +73,7 @@ class ImmersedGrains {
 
   void Subdivide(uint32_t index);
   void MakeCells(Grid& grid);
+  void KeepFromBodies(const Grid& grid, Sample& sample) const;
   const Cell& At(uint32_t cell) const { return cells_[slots_[cell / SparseBlocks::kCells] + cell % SparseBlocks::kCells]; }
   Cell& At(uint32_t cell) { return cells_[slots_[cell / SparseBlocks::kCells] + cell % SparseBlocks::kCells]; }
 

@@ -33,7 +33,7 @@ ORRERY_FAMILY(SoftFamily, ClothHoldsOnClothUpToItsFrictionAngle,
   }
 }
 
-// A field bears the excess of the larger weight until both hang straight down, and then lets go of it slowly.
+// Once the two weights hang straight down, a field slowly makes one of them heavier.
 ORRERY_FAMILY(SoftFamily, ACapstanHoldsWhatEytelweinSays,
               "A rope over a drum holds 95% of exp(mu pi) with no creep, and slips at 115%.") {
   const double radius = c.LogUniform("radius", 0.05, 0.3), friction = c.Uniform("friction", 0.2, 0.6), mass = c.LogUniform("mass", 0.3, 10);
@@ -44,12 +44,12 @@ ORRERY_FAMILY(SoftFamily, ACapstanHoldsWhatEytelweinSays,
     Simulation& run = c.Start(
         dt, "bodies: [{shape: {cylinder: {radius: ", radius, ", length: 1}}, rotation: {axis: [1, 0, 0], degrees: 90}, fixed: true, friction: ",
         friction, "}], ropes: [{start: ", Vec3{-half, 0, 1.05 * radius}, ", end: ", Vec3{half, 0, 1.05 * radius}, ", radius: ", 0.05 * radius,
-        ", points: ", points, ", friction: ", friction, ", linear_density: ", mass / half / 200, ", drag: ", 8 / scale,
-        ", masses: [{point: 0, mass: ", mass, "}, {point: ", points - 1, ", mass: ", mass * ratio, "}]}], ",
-        "force_fields: [{acceleration: [0, 0, '", kG * (1 - 1 / ratio), " * max(0, sign(x)) * max(0, min(1, 3 - t / ", scale, "))']}]");
-    c.RunUntil(3.3 * scale);
+        ", points: ", points, ", friction: ", friction, ", linear_density: ", mass / half / 100, ", drag: ", 8 / scale,
+        ", masses: [{point: 0, mass: ", mass, "}, {point: ", points - 1, ", mass: ", mass, "}]}], ",
+        "force_fields: [{acceleration: [0, 0, '", kG * (1 - ratio), " * max(0, sign(x)) * max(0, min(1, t / ", scale, " - 2.2))']}]");
+    c.RunUntil(3.5 * scale);
     const double height = run.Group(1).Row("position", points - 1).z;
-    const double drop = height - c.RunUntil((share < 1 ? 5 : 3.8) * scale).Row("position", points - 1).z;
+    const double drop = height - c.RunUntil((share < 1 ? 5 : 4) * scale).Row("position", points - 1).z;
     share < 1 ? c.ExpectBelow("creep / radius", std::abs(drop) / radius, 0.005) : Case::Require(drop > 0.2 * radius, "the rope slips");
   }
 }

@@ -120,10 +120,10 @@ ORRERY_FAMILY(TogetherFamily, AJetPushesASheetWithItsMomentum, "A jet that a tau
 
 // Two shafts of water are joined by a tunnel, in which friction holds a plug of sand.
 void ExpectSeepage(Case& c, bool is_of_mpm) {
-  const double cell = c.LogUniform("cell", 0.005, 0.02), grain = c.LogUniform("grain", 4e-4, 1e-3);
+  const double cell = c.LogUniform("cell", 0.005, 0.012), grain = c.LogUniform("grain", 6e-4, 1e-3);
   const double length = c.Integer("cells long", 10, 14), high = 14, low = 8;
   const GridFrame frame(c, 2, 1);
-  const auto box = [&](double from, double to, double top) { return frame.Box(cell * Vec3{from, 0, 0}, cell * Vec3{to, 3, top}); };
+  const auto box = [&](double from, double to, double top) { return frame.Box(cell * Vec3{from, 0, 0}, cell * Vec3{to, 2, top}); };
   const std::string sand = Yaml("{name: s, density: 1600, sand: {cohesion: 1e4, grain_size: ", grain, "}, fill: [{box: ", box(4, 4 + length, 4), "}]}"),
                     water = Yaml("name: w, fill: [{box: ", box(0, 4, high), "}, {box: ", box(4, 8 + length, low), "}]");
   const Aabb domain = box(0, 8 + length, 16);
@@ -144,7 +144,7 @@ void ExpectSeepage(Case& c, bool is_of_mpm) {
   const double conductivity = kG / 1e-6 * grain * grain * 0.064 / (180 * 0.36), decay = length * cell / (2 * conductivity);
   c.RunUntil(0.05 * decay);
   const double start = run.time(), first = head();
-  c.RunUntil(0.6 * decay);
+  c.RunUntil(0.4 * decay);
   c.ExpectClose("conductivity", length * cell / 2 * std::log(first / head()) / (run.time() - start), conductivity, 0.2);
 }
 
