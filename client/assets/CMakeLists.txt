@@ -8,7 +8,8 @@ find_path(ORRERY_CGAL_INCLUDE_DIR CGAL/IO/PLY/PLY_reader.h REQUIRED) # That head
 
 orrery_library(
   orrery_assets
-  SOURCES colored_parts.cc embed.cc welded_robots.cc files.cc import.cc isolated.cc mesh_file.cc named_files.cc polygons.cc read_gltf.cc
+  SOURCES animation.cc colored_parts.cc embed.cc welded_robots.cc files.cc gltf_accessors.cc gltf_file.cc gltf_rig.cc
+          import.cc isolated.cc mesh_file.cc named_files.cc polygons.cc read_gltf.cc
           read_mtl.cc read_obj.cc read_ply.cc robot.cc robot_links.cc robot_parts.cc robot_visuals.cc simplify.cc
           urdf_file.cc urdf_visuals.cc
   PUBLIC orrery_scene_file

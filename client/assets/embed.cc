@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/assets/animation.h"
 #include "client/assets/mesh_file.h"
 #include "client/assets/mjcf/mjcf.h"
 #include "client/assets/robot.h"
@@ -50,6 +51,14 @@ void PrefixNames(const std::string& prefix, Message& message) {
   }
 }
 
+// The scene's `up` overrides the file's.
+void ReplaceFile(const Mesh& contents, Mesh& mesh) {
+  const std::string given_up = mesh.up();
+  mesh.MergeFrom(contents);
+  if (!given_up.empty()) mesh.set_up(given_up);
+  mesh.clear_file();
+}
+
 class Embedder {
  public:
   Embedder(std::filesystem::path folder, SceneFile& file) : folder_(std::move(folder)), file_(file) {}
@@ -86,16 +95,29 @@ class Embedder {
   }
 
   void Visit(const std::string& path, Message& message) {
+    if (auto* body = DynamicCastToGenerated<v1::Body>(&message);
+        body != nullptr && !body->shape().mesh().animation().empty()) {
+      Try(path, [&] { Animate(*body); });
+      if (body->has_visual()) Visit(path + ".visual", *body->mutable_visual());
+      return;
+    }
     if (auto* cloth = DynamicCastToGenerated<v1::Cloth>(&message);
-        cloth != nullptr && !cloth->mesh().file().empty()) {
+        cloth != nullptr && !cloth->mesh().file().empty() && cloth->mesh().animation().empty()) {
       return Try(path, [&] {
         Embed(*cloth->mutable_mesh(), "mesh.file");
         Sew(*cloth);
       });
     }
-    if (auto* mesh = DynamicCastToGenerated<v1::Shape::Mesh>(&message);
-        mesh != nullptr && !mesh->file().empty())
-      return Try(path, [&] { Embed(*mesh, "file"); });
+    if (auto* mesh = DynamicCastToGenerated<v1::Shape::Mesh>(&message); mesh != nullptr) {
+      return Try(path, [&] {
+        if (!mesh->animation().empty())
+          throw Failure(
+              "is only for a mesh that is a body's whole shape, not for a cloth, a fill, a visual or a part "
+              "of a compound",
+              "animation");
+        if (!mesh->file().empty()) Embed(*mesh, "file");
+      });
+    }
     const google::protobuf::Reflection& reflection = *message.GetReflection();
     std::vector<const FieldDescriptor*> fields;
     reflection.ListFields(message, &fields);
@@ -112,13 +134,31 @@ class Embedder {
     try {
       if (!mesh.vertices().empty() || !mesh.triangles().empty())
         throw Failure("is not allowed beside vertices or triangles");
-      const std::string given_up = mesh.up();
-      mesh.MergeFrom(meshes_.Read(folder_ / mesh.file()));
-      if (!given_up.empty()) mesh.set_up(given_up);
-      mesh.clear_file();
+      ReplaceFile(meshes_.Read(folder_ / mesh.file()), mesh);
       Charge(mesh);
     } catch (const Failure& failure) {
       throw Failure(failure.cause, field);
+    }
+  }
+
+  void Animate(v1::Body& body) {
+    Mesh& mesh = *body.mutable_shape()->mutable_mesh();
+    try {
+      if (mesh.file().empty() || !mesh.vertices().empty() || !mesh.triangles().empty())
+        throw Failure("needs a glTF file, in the place of vertices and triangles");
+      if (!body.keyframes().empty())
+        throw Failure("is not allowed beside the body's keyframes, since it makes them; give one of the two");
+      if (body.fixed() || body.has_path() || body.has_repeat() || !body.velocity().empty() ||
+          !body.angular_velocity().empty())
+        throw Failure("is not allowed beside the body's fixed, path, repeat, velocity or angular_velocity");
+      const v1::Body& baked = meshes_.ReadAnimation(folder_ / mesh.file(), mesh.animation());
+      Charge(baked);
+      ReplaceFile(baked.shape().mesh(), mesh);
+      mesh.clear_animation();
+      *body.mutable_keyframes() = baked.keyframes();
+      PlaceKeyframes(body);
+    } catch (const Failure& failure) {
+      throw Failure(failure.cause, "shape.mesh.animation");
     }
   }
 

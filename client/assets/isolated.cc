@@ -80,7 +80,7 @@ bool ReadMore(Child& child) {
   return count > 0 || (count < 0 && errno == EINTR);
 }
 
-absl::StatusOr<v1::Shape> FinishChild(Child child) {
+absl::StatusOr<v1::Body> FinishChild(Child child) {
   close(child.pipe);
   int status = 0;
   waitpid(child.id, &status, 0);
@@ -89,20 +89,20 @@ absl::StatusOr<v1::Shape> FinishChild(Child child) {
   const char verdict = child.answer.back();
   child.answer.pop_back();
   if (verdict != kParsed) return absl::DataLossError(child.answer);
-  v1::Shape shape;
-  if (!shape.ParseFromString(child.answer)) return absl::DataLossError("is too large");
-  return shape;
+  v1::Body body;
+  if (!body.ParseFromString(child.answer)) return absl::DataLossError("is too large");
+  return body;
 }
 
 }  // namespace
 
 // The largest inputs start first, so that the cores finish at about the same time.
-std::vector<absl::StatusOr<v1::Shape>> RunIsolated(std::span<const Parser> parsers) {
+std::vector<absl::StatusOr<v1::Body>> RunIsolated(std::span<const Parser> parsers) {
   std::vector<size_t> waiting(parsers.size());
   std::iota(waiting.begin(), waiting.end(), 0);
   std::ranges::sort(waiting, {}, [&](size_t parser) { return parsers[parser].input_bytes; });
   const size_t most_children = std::clamp(std::thread::hardware_concurrency(), 1U, kMaxChildren);
-  std::vector<absl::StatusOr<v1::Shape>> results(parsers.size());
+  std::vector<absl::StatusOr<v1::Body>> results(parsers.size());
   std::vector<Child> children;
   while (!waiting.empty() || !children.empty()) {
     if (!waiting.empty() && children.size() < most_children) {

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "client/assets/animation.h"
 #include "client/assets/isolated.h"
 #include "common/text/quote.h"
 #include "common/text/unicode.h"
@@ -81,7 +82,7 @@ Mesh ReadFormat(const std::filesystem::path& path, const std::string& ending,
   return ReadPly(ReadBytes(path));
 }
 
-v1::Shape ReadShape(const std::filesystem::path& path, MeshFiles::Use use) {
+v1::Body ReadShape(const std::filesystem::path& path, MeshFiles::Use use) {
   const std::string ending = EndingOf(path);
   std::vector<Material> materials;
   Mesh mesh = ReadFormat(path, ending, materials);
@@ -89,7 +90,8 @@ v1::Shape ReadShape(const std::filesystem::path& path, MeshFiles::Use use) {
     if (!std::isfinite(mesh.vertices(i)))
       throw Failure(absl::StrCat("vertex ", i / 3, " has a coordinate that is not a finite number"));
   }
-  v1::Shape shape;
+  v1::Body body;
+  v1::Shape& shape = *body.mutable_shape();
   if (use == MeshFiles::Use::kDrawing) {
     if (ending == ".obj") {
       for (const std::filesystem::path& library : FilesOfMesh(path)) ReadMtl(library, materials);
@@ -100,7 +102,7 @@ v1::Shape ReadShape(const std::filesystem::path& path, MeshFiles::Use use) {
     *shape.mutable_mesh() = std::move(mesh);
   }
   if (shape.compound().parts().empty() && shape.mesh().triangles().empty()) throw Failure("has no faces");
-  return shape;
+  return body;
 }
 
 // A file that cannot be read counts as empty.
@@ -115,6 +117,11 @@ size_t InputBytesOf(const std::filesystem::path& path) {
     if (!error) bytes += size;
   }
   return bytes;
+}
+
+const v1::Body& ValueOf(const absl::StatusOr<v1::Body>& result, const std::filesystem::path& path) {
+  if (!result.ok()) throw Failure(absl::StrCat(path.string(), ": ", result.status().message()));
+  return *result;
 }
 
 }  // namespace
@@ -135,6 +142,20 @@ const v1::Shape::Compound& MeshFiles::ReadForDrawing(const std::filesystem::path
   return Find({path, Use::kDrawing}).compound();
 }
 
+const v1::Body& MeshFiles::ReadAnimation(const std::filesystem::path& path, const std::string& animation) {
+  if (!IsGltf(EndingOf(path)))
+    throw Failure(
+        absl::StrCat(path.string(), ": only a glTF file, which ends in .gltf or .glb, has animations"));
+  const auto [entry, is_new] = animations_.try_emplace({path, animation});
+  if (is_new) {
+    // A small file may make many keyframes, so the parser gets the time and the memory of a larger one.
+    constexpr size_t kAllowanceBytes = 40'000'000;
+    const Parser parser{[&] { return BakeAnimation(path, animation); }, InputBytesOf(path) + kAllowanceBytes};
+    entry->second = std::move(RunIsolated({&parser, 1})[0]);
+  }
+  return ValueOf(entry->second, path);
+}
+
 void MeshFiles::ReadAhead(const std::set<Request>& requests) {
   std::vector<Request> unknown;
   std::vector<Parser> parsers;
@@ -144,15 +165,13 @@ void MeshFiles::ReadAhead(const std::set<Request>& requests) {
     parsers.push_back(
         {[&request] { return ReadShape(request.first, request.second); }, InputBytesOf(request.first)});
   }
-  std::vector<absl::StatusOr<v1::Shape>> shapes = RunIsolated(parsers);
-  for (size_t i = 0; i < unknown.size(); ++i) known_.emplace(unknown[i], std::move(shapes[i]));
+  std::vector<absl::StatusOr<v1::Body>> bodies = RunIsolated(parsers);
+  for (size_t i = 0; i < unknown.size(); ++i) known_.emplace(unknown[i], std::move(bodies[i]));
 }
 
 const v1::Shape& MeshFiles::Find(const Request& request) {
   ReadAhead({request});
-  const absl::StatusOr<v1::Shape>& shape = known_.at(request);
-  if (!shape.ok()) throw Failure(absl::StrCat(request.first.string(), ": ", shape.status().message()));
-  return *shape;
+  return ValueOf(known_.at(request), request.first).shape();
 }
 
 }  // namespace orrery::assets

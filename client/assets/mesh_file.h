@@ -31,13 +31,18 @@ class MeshFiles {
   // textured one, make a part with no colour.
   const v1::Shape::Compound& ReadForDrawing(const std::filesystem::path& path);
 
-  // Reads files on several cores, so that those two calls find them ready. It is they that report failures.
+  // The mesh and the keyframes of an animation in a glTF file, as BakeAnimation gives them.
+  const v1::Body& ReadAnimation(const std::filesystem::path& path, const std::string& animation);
+
+  // Reads files on several cores, so that the first two calls find them ready. It is they that report
+  // failures.
   void ReadAhead(const std::set<Request>& requests);
 
  private:
   const v1::Shape& Find(const Request& request);
 
-  std::map<Request, absl::StatusOr<v1::Shape>> known_;
+  std::map<Request, absl::StatusOr<v1::Body>> known_;
+  std::map<std::pair<std::filesystem::path, std::string>, absl::StatusOr<v1::Body>> animations_;
 };
 
 // Returns the further files that a mesh file names, or none if it cannot be read.

@@ -5,6 +5,7 @@ import struct
 
 import numpy as np
 import pytest
+from animated_files import Model, quaternion, turned
 from conftest import ROOT, frames, orrery
 from mesh_files import (
     AREA,
@@ -22,6 +23,7 @@ from mesh_files import (
     save,
     text_stl,
 )
+from orrery import local
 from PIL import Image
 
 # Its first byte is that of a line feed.
@@ -273,3 +275,287 @@ def test_the_hint_about_millimetres_comes_with_the_error_that_it_explains(comman
     error = orrery(command, "-", input=json.dumps(scene), code=2).stderr
     assert "holds no particle" in error
     assert "millimetres" in error
+
+
+X, Y, Z = np.eye(3)
+REST = np.array(POINTS, float)
+FIRST_JOINT = [[1, 0, 0, 0]] * len(POINTS)
+
+
+def animated_body(model, animation="Walk", mesh=None, name="walker.glb", **fields):
+    return {"shape": {"mesh": {"file": model.save(name), "animation": animation} | (mesh or {})}} | fields
+
+
+def packed_body(body):
+    return json.loads(orrery("pack", scene(bodies=[body])).stdout)["bodies"][0]
+
+
+def baked(model, **options):
+    """Where the keyframes put the vertices at each of their times, in the file's axes."""
+    body = packed_body(animated_body(model, mesh={"up": "z"}, **options))
+    rest = np.reshape(body["shape"]["mesh"]["vertices"], (-1, 3))
+    poses = {}
+    for keyframe in body["keyframes"]:
+        rotation = keyframe.get("rotation", {"axis": Z})
+        vertices = np.reshape(keyframe.get("vertices", rest), (-1, 3))
+        vertices = turned(vertices, rotation["axis"], rotation.get("degrees", 0))
+        poses[keyframe.get("time", 0)] = vertices + keyframe.get("position", 0)
+    assert poses[0] == pytest.approx(rest)
+    return poses
+
+
+def assert_follows(poses, law, tolerance=1e-5):
+    for time, vertices in poses.items():
+        assert vertices == pytest.approx(law(time), abs=tolerance), time
+
+
+def sliding(nodes=({"mesh": 0},), **more):
+    return Model(nodes, **more).animate(0, "translation", [0, 1], [0 * X, X])
+
+
+def swelling(seconds=1, **more):
+    return Model(**more).animate(0, "scale", [0, seconds], [[1, 1, 1], [2, 2, 2]])
+
+
+def test_a_rigid_animation_has_no_vertices_and_holds_its_first_key_from_time_0():
+    model = Model().animate(0, "translation", [0.5, 1, 3600], [X, Y, Z])
+    body = packed_body(animated_body(model))
+    assert body["shape"]["mesh"].keys() == {"vertices", "triangles", "up"}
+    assert not any("vertices" in keyframe for keyframe in body["keyframes"])
+    poses = baked(model)
+    assert list(poses) == [0, 0.5, 1, 3600]
+    assert_follows(poses, lambda t: REST + {0: X, 0.5: X, 1: Y, 3600: Z}[t])
+
+
+@pytest.mark.parametrize("seconds", [2, 0.125])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_rotation_goes_the_shorter_way_in_small_steps(seconds, sign):
+    nodes = [{"children": [1], "translation": [1, 2, 3]}, {"mesh": 0, "scale": [1, 2, 3]}]
+    ends = [quaternion(Y + Z, 10), sign * np.array(quaternion(Y + Z, 170))]
+    poses = baked(Model(nodes).animate(0, "rotation", [0, seconds], ends))
+    assert np.diff(list(poses)).max() <= min(1 / 30, seconds / 16) * 1.001
+    assert_follows(poses, lambda t: turned(REST * [1, 2, 3], Y + Z, 10 + 160 * t / seconds) + [1, 2, 3])
+
+
+def test_a_spline_follows_its_tangents():
+    keys = [row for t in (0, 0.5, 2) for row in ([3 * t * t, 1, 0], [t**3, t, 0], [3 * t * t, 1, 0])]
+    poses = baked(Model().animate(0, "translation", [0, 0.5, 2], keys, "CUBICSPLINE"))
+    assert len(poses) == 61
+    assert_follows(poses, lambda t: REST + [t**3, t, 0])
+
+
+def test_a_spline_of_quaternions_is_normalized():
+    keys = [[0] * 4, [0, 0, 0, 1], [0, 0, 1, 0], [0, 0, 1, 0], [0, 0, 1, 1], [0] * 4]
+    poses = baked(Model().animate(0, "rotation", [0, 1], keys, "CUBICSPLINE"))
+    assert_follows(poses, lambda t: turned(REST, Z, 2 * np.degrees(np.arctan(t))))
+
+
+def test_a_step_jumps_in_the_millisecond_before_its_key():
+    poses = baked(Model().animate(0, "translation", [0, 1, 2], [X, Y, Y], "STEP"))
+    assert list(poses) == pytest.approx([0, 0.999, 1, 2])
+    assert_follows(poses, lambda t: REST + (X if t < 1 else Y))
+
+
+def test_a_mesh_may_grow_from_nothing():
+    poses = baked(Model().animate(0, "scale", [0, 1], [[0, 0, 0], [1, 2, 3]]))
+    assert_follows(poses, lambda t: REST * [t, 2 * t, 3 * t])
+
+
+def test_nodes_that_move_apart_deform_the_mesh():
+    nodes = [{"children": [1, 2]}, {"mesh": 0, "name": "twin"}, {"mesh": 0, "name": "twin"}]
+    poses = baked(Model(nodes).animate(2, "translation", [0, 1], [0 * X, 5 * X]))
+    assert_follows(poses, lambda t: np.vstack([REST, REST + 5 * t * X]))
+
+
+@pytest.mark.parametrize("sets", [1, 2])
+@pytest.mark.parametrize("dtype, whole", [("<f4", 1), ("u1", 255), ("<u2", 65535)])
+def test_a_skin_blends_its_joints_after_morphing_and_ignores_its_own_node(sets, dtype, whole):
+    nodes = [{"children": [1, 2]}, {"mesh": 0, "skin": 0, "translation": [9, 9, 9]}]
+    nodes += [{"children": [3]}, {"translation": [1, 0, 0]}]
+    share = REST[:, :1] * 0.4
+    joints, weights = np.zeros((2, len(REST), 4 * sets))
+    joints[:, -1], weights[:, :1], weights[:, -1:] = 1, 1 - share, share
+    weights = weights if whole == 1 else np.round(whole * weights)
+    model = Model(nodes).skin([2, 3], joints, weights, [0 * X, X], dtype=dtype, normalized=whole > 1)
+    model.morph(REST * Y).animate(1, "weights", [0, 1], [0, 1])
+    model.animate(3, "rotation", [0, 1], [quaternion(Z, 0), quaternion(Z, 90)])
+
+    def law(t):
+        morphed = REST + t * REST * Y
+        return (1 - share) * morphed + share * (turned(morphed - X, Z, 90 * t) + X)
+
+    assert_follows(baked(model), law)
+
+
+def skinned(joints=FIRST_JOINT, weights=FIRST_JOINT, nodes=(0, 1), **more):
+    return sliding([{"children": [1, 2]}, {}, {"mesh": 0, "skin": 0}]).skin(nodes, joints, weights, **more)
+
+
+def test_a_skin_whose_joints_move_together_is_rigid():
+    model = skinned(weights=[[0.3, 0.7, 0, 0]] * len(POINTS))
+    assert "vertices" not in packed_body(animated_body(model))["keyframes"][-1]
+    assert_follows(baked(model), lambda t: REST + t * X)
+
+
+def test_morph_targets_may_be_sparse_and_have_default_weights():
+    model = sliding().morph(REST, REST).change("meshes", 0, "weights", to=[0.5, 2])
+    indices = {"bufferView": model.view(bytes([3])), "componentType": 5121}
+    sparse = {"count": 1, "indices": indices, "values": {"bufferView": model.view(Z.astype("<f4").tobytes())}}
+    model.primitive["targets"][1]["POSITION"] = model.accessor(REST, bufferView=None, sparse=sparse)
+    lift = np.outer(np.arange(len(REST)) == 3, Z)
+    assert_follows(baked(model), lambda t: 1.5 * REST + 2 * lift + t * X)
+    model.nodes[0]["weights"] = [0, 1]
+    assert_follows(baked(model), lambda t: REST + lift + t * X)
+    model.animate(0, "weights", [0, 1], [[0, 1], [1, 0]])
+    assert_follows(baked(model), lambda t: (1 + t) * REST + (1 - t) * lift + t * X)
+
+
+def test_vertices_are_welded_only_if_they_stay_together():
+    soup = REST[np.ravel(TRIANGLES)]
+    model = Model(points=soup, triangles=range(len(soup))).animate(0, "weights", [0, 1], [0, 1])
+    assert {len(vertices) for vertices in baked(model.morph(soup)).values()} == {len(POINTS)}
+    torn = soup + np.outer(np.arange(len(soup)) == 0, Z)
+    assert {len(vertices) for vertices in baked(model.morph(torn)).values()} == {len(POINTS) + 1}
+
+
+@pytest.mark.parametrize("mode, corners", [(4, TRIANGLES), (5, range(7)), (6, range(1, 7))])
+@pytest.mark.parametrize("scale", [[1, 2, 3], [-1, 1, 1]])
+def test_the_mesh_at_time_0_has_the_faces_of_the_still_file(mode, corners, scale):
+    points = np.random.default_rng(2).uniform(size=REST.shape)
+    model = sliding([{"mesh": 0, "scale": scale}], points=points, triangles=corners)
+    model.primitive["mode"] = mode
+    moving, still = packed_body(animated_body(model))["shape"]["mesh"], packed_mesh("walker.glb")
+    assert moving["vertices"] == pytest.approx(still["vertices"], abs=1e-6)
+
+    def faces(mesh):
+        return [np.roll(t, -t.argmin()).tolist() for t in np.array(mesh["triangles"], int).reshape(-1, 3)]
+
+    assert faces(moving) == faces(still)
+
+
+def test_an_animation_is_read_from_any_container_and_layout():
+    model = swelling()
+    expected = packed_body(animated_body(model))
+    assert packed_body(animated_body(model, name="inside.gltf")) == expected
+    outside = {"file": model.save("outside.gltf", "walker.bin"), "animation": "Walk"}
+    assert packed_body({"shape": {"mesh": outside}}) == expected
+    interleaved = model.view(np.hstack([-REST, REST]).astype("<f4").tobytes(), byteStride=24)
+    model.document["accessors"][0] |= {"bufferView": interleaved, "byteOffset": 12}
+    assert packed_body(animated_body(model)) == expected
+
+
+def test_an_animation_is_chosen_by_name_and_else_by_number():
+    model = sliding().animate(0, "translation", [0, 1], [0 * Y, Y])
+    along_x, along_y = (model.animation | {"channels": [own]} for own in model.animation["channels"])
+    model.document["animations"] = [along_x, along_y | {"name": "Run"}, along_y | {"name": "0"}]
+    for animation, way in [("Walk", X), ("Run", Y), (1, Y), (0, Y)]:
+        assert baked(model, animation=animation)[1] == pytest.approx(REST + way)
+    error = orrery("pack", scene(bodies=[animated_body(model, 3)]), code=2).stderr
+    assert 'has no animation "3". Its animations are: 0 "Walk", 1 "Run", 2 "0"' in error
+
+
+def placed_body(model, up="y"):
+    mesh = {"up": up, "scale": 0.5, "rotation": {"axis": [1, 1, 0], "degrees": 40}, "offset": [0.1, 0.2, 0.3]}
+    pose = {"position": [1, 2, 3], "rotation": {"axis": [0, 1, 2], "degrees": -70}}
+    return animated_body(model, mesh=mesh, name="walker.gltf") | pose | {"name": "walker"}
+
+
+def placed(points, up="y"):
+    upright = turned(points, *{"x": (Y, -90), "y": (X, 90), "z": (Z, 0)}[up])
+    return turned(turned(0.5 * upright, X + Y, 40) + [0.1, 0.2, 0.3], Y + 2 * Z, -70) + [1, 2, 3]
+
+
+@pytest.mark.parametrize("up", "xyz")
+def test_a_run_moves_a_rigid_animation_in_the_frames_of_its_mesh_and_body(up):
+    model = sliding().animate(0, "rotation", [0, 1], [quaternion(Y + Z, 20), quaternion(Y + Z, 110)])
+    path = scene(dt=0.1, bodies=[placed_body(model, up)])
+    last = frames("run", path, "--steps", 7, "--arrays", "position")[-1]
+    # The shape's origin is the point that was at the origin of the mesh's frame at time 0.
+    origin = np.linalg.solve((placed(np.eye(3), up) - placed([0 * X], up)).T, [1, 2, 3] - placed([0 * X], up)[0])
+    expected = placed(turned([origin], Y + Z, 63) + 0.7 * X, up)
+    assert np.array(last["groups"]["bodies"]["position"]) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_run_deforms_the_surface_from_the_cli_a_packed_scene_and_python():
+    path = scene(dt=0.05, bodies=[placed_body(swelling())])
+    save("packed.json", orrery("pack", path).stdout)
+    expected = pytest.approx(placed(1.35 * REST), abs=1e-5)
+    for source in path, "packed.json":
+        last = frames("run", source, "--steps", 7, "--arrays", "position")[-1]
+        assert np.array(last["groups"]["walker"]["position"]) == expected
+    with local() as client, client.create(path) as session:
+        assert session.step(7)["walker"]["position"] == expected
+
+
+def test_the_vertices_of_a_keyframe_may_be_nested_in_rows():
+    shape = {"mesh": {"vertices": POINTS, "triangles": TRIANGLES}}
+    body = packed_body({"shape": shape, "keyframes": [{"vertices": (2 * REST).tolist()}]})
+    assert body["keyframes"][0]["vertices"] == (2 * REST).ravel().tolist()
+
+
+def crowded():
+    points = np.random.default_rng(3).uniform(size=(3000, 3))
+    return swelling(200, points=points, triangles=range(3000))
+
+
+SAMPLER = ("animations", 0, "samplers", 0)
+BAD_ANIMATIONS = {
+    "has no animations": lambda: Model().change("animations", to=[]),
+    "moves no mesh": lambda: Model([{"mesh": 0}, {}]).animate(1, "translation", [0], [X]),
+    "3000 vertices and needs 6001 keyframes, and the limit for their product is 10000000": crowded,
+    "needs more than 100000 keyframes": lambda: swelling(1e30),
+    "numbers in all": lambda: sliding().change("accessors", 0, "count", to=4_000_000_000),
+    "past the end of its buffer view": lambda: sliding().change("accessors", 0, "count", to=13),
+    "its buffer is cut short": lambda: sliding().change("bufferViews", 0, "byteOffset", to=10**6),
+    "output (accessor 2): it has a value that is not a finite": lambda: Model().animate(
+        0, "translation", [0], [[0, np.nan, 0]]
+    ),
+    "input (accessor 3): it has a value that is not a finite": lambda: swelling(np.inf),
+    "is not finite at 0 s": lambda: sliding(
+        [{"children": [1], "scale": [1e200] * 3}, {"mesh": 0, "scale": [1e200] * 3}]
+    ),
+    "nodes[0].scale must be 3 finite numbers": lambda: sliding([{"mesh": 0, "scale": [1, 1]}]),
+    "times that rise": lambda: swelling(0),
+    "has 3 numbers, and its times need 6": lambda: Model().animate(0, "scale", [0, 1], [X]),
+    "quaternion of length 0": lambda: Model().animate(0, "rotation", [0], [[0] * 4]),
+    "its type must be VEC4": lambda: Model().animate(0, "rotation", [0], [X]),
+    "LINEAR, STEP or CUBICSPLINE": lambda: sliding().change(*SAMPLER, "interpolation", to="BEZIER"),
+    'file\'s 4 accessors, not "-1"': lambda: sliding().change(*SAMPLER, "input", to=-1),
+    "which has a matrix": lambda: sliding([{"mesh": 0, "matrix": np.eye(4).ravel().tolist()}]),
+    "form a cycle": lambda: sliding([{"mesh": 0, "children": [1]}, {"children": [0]}]),
+    "nodes[1] is a child twice": lambda: sliding([{"mesh": 0, "children": [1]}, {"children": [1]}]),
+    "names vertex 12": lambda: sliding(triangles=[0, 1, 12]),
+    "has 5 elements for 12 vertices": lambda: sliding().morph(REST[:5]),
+    "names joint 2, and its skin has only 2": lambda: skinned(joints=[[2, 0, 0, 0]] * len(POINTS)),
+    "skins[0].joints[1] must be the number of one of the file's 3 nodes": lambda: skinned(nodes=[0, 7]),
+    "fewer inverse bind matrices": lambda: skinned(origins=[X]),
+    "no weight on any joint": lambda: skinned(weights=np.zeros((len(POINTS), 4))),
+    "Draco": lambda: sliding().change(
+        "meshes", 0, "primitives", 0, "extensions", to={"KHR_draco_mesh_compression": {}}
+    ),
+}
+
+
+@pytest.mark.parametrize("cause", BAD_ANIMATIONS)
+def test_a_broken_animation_is_named_with_its_field_and_cause(cause):
+    error = orrery("pack", scene(bodies=[animated_body(BAD_ANIMATIONS[cause]())]), code=2).stderr
+    assert "scene.json:1: bodies[0].shape.mesh.animation: scenes/walker.glb: " in error
+    assert cause in error
+
+
+def test_an_animation_is_refused_where_it_cannot_apply():
+    body = animated_body(sliding())
+    shape, mesh = body["shape"], body["shape"]["mesh"]
+    save("scenes/part.obj", obj())
+    own, misplaced = "bodies[0].shape.mesh", "is only for a mesh that is a body's whole shape"
+    for fields, field, cause in [
+        ({"cloths": [{"mesh": mesh}]}, "cloths[0].mesh", misplaced),
+        ({"liquids": [{"fill": [shape]}]}, "liquids[0].fill[0].mesh", misplaced),
+        ({"bodies": [body | {"visual": shape}]}, "bodies[0].visual.mesh", misplaced),
+        ({"bodies": [{"shape": {"compound": {"parts": [body]}}}]}, "parts[0].shape.mesh", misplaced),
+        ({"bodies": [body | {"keyframes": [{}]}]}, own, "is not allowed beside the body's keyframes"),
+        ({"bodies": [body | {"fixed": True}]}, own, "is not allowed beside the body's fixed"),
+        ({"bodies": [{"shape": {"mesh": {"animation": "Walk"}}}]}, own, "needs a glTF file"),
+        ({"bodies": [{"shape": {"mesh": mesh | {"file": "part.obj"}}}]}, own, "scenes/part.obj: only a glTF"),
+    ]:
+        assert f"{field}.animation: {cause}" in orrery("pack", scene(**fields), code=2).stderr
