@@ -53,21 +53,21 @@ struct Rig {
 
   struct Vertex {
     struct Influence {
-      auto operator<=>(const Influence&) const = default;
+      auto operator<=>(const Influence&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 
       size_t joint;
       double weight;
     };
 
     struct Morph {
-      auto operator<=>(const Morph&) const = default;
+      auto operator<=>(const Morph&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 
       size_t node;
       Eigen::Index target;
       std::array<double, 3> displacement;
     };
 
-    auto operator<=>(const Vertex&) const = default;
+    auto operator<=>(const Vertex&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 
     std::array<double, 3> position;
     std::vector<Influence> influences;  // Their weights are positive, and add up to 1.

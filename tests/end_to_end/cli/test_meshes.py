@@ -2,6 +2,8 @@ import json
 import os
 import re
 import struct
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -23,8 +25,8 @@ from mesh_files import (
     save,
     text_stl,
 )
-from orrery import local
 from PIL import Image
+from waiting import DEADLINE
 
 # Its first byte is that of a line feed.
 NEARLY_TWO = struct.unpack("<f", b"\n\0\0\x40")[0]
@@ -471,7 +473,9 @@ def test_a_run_moves_a_rigid_animation_in_the_frames_of_its_mesh_and_body(up):
     path = scene(dt=0.1, bodies=[placed_body(model, up)])
     last = frames("run", path, "--steps", 7, "--arrays", "position")[-1]
     # The shape's origin is the point that was at the origin of the mesh's frame at time 0.
-    origin = np.linalg.solve((placed(np.eye(3), up) - placed([0 * X], up)).T, [1, 2, 3] - placed([0 * X], up)[0])
+    origin = np.linalg.solve(
+        (placed(np.eye(3), up) - placed([0 * X], up)).T, [1, 2, 3] - placed([0 * X], up)[0]
+    )
     expected = placed(turned([origin], Y + Z, 63) + 0.7 * X, up)
     assert np.array(last["groups"]["bodies"]["position"]) == pytest.approx(expected, abs=1e-5)
 
@@ -483,8 +487,12 @@ def test_a_run_deforms_the_surface_from_the_cli_a_packed_scene_and_python():
     for source in path, "packed.json":
         last = frames("run", source, "--steps", 7, "--arrays", "position")[-1]
         assert np.array(last["groups"]["walker"]["position"]) == expected
-    with local() as client, client.create(path) as session:
-        assert session.step(7)["walker"]["position"] == expected
+    script = f"""import orrery
+with orrery.local() as client, client.create({path!r}) as session:
+    print(session.step(7)["walker"]["position"].tolist())"""
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "client/python")}
+    output = subprocess.check_output([sys.executable, "-Bc", script], env=environment, timeout=DEADLINE)
+    assert np.array(json.loads(output)) == expected
 
 
 def test_the_vertices_of_a_keyframe_may_be_nested_in_rows():
