@@ -206,7 +206,7 @@ class Mesher {
     // bulk modulus is therefore for the cell as a whole (the mean dilatation of Nagtegaal, Parks and Rice 1974).
     // So is most of its shear modulus: the tetrahedra store three times the true energy of a cell's own bending.
     const bool would_lock = def_.poisson_ratio > kTuning.locking_poisson_ratio;
-    const double shear = would_lock ? whole_shear / 3 : whole_shear, bulk = would_lock ? shear : whole_bulk;
+    const double shear = would_lock ? whole_shear / 3 : whole_shear, bulk = would_lock ? 2 * whole_shear : whole_bulk;
     if (would_lock) AddHexahedra(whole_shear - shear, whole_bulk - bulk);
     mesh_.spacing = std::min({lattice_.side.x, lattice_.side.y, lattice_.side.z});
     mesh_.masses.resize(at.size());

@@ -55,11 +55,11 @@ class SoftSolver final : public MatterSolver, public DeformableBoundary {
 
   void SetColliders(std::span<Collider> colliders, Executor& executor) override {
     stepper_.SetColliders(colliders, executor);
-    ratio_ = 1;
+    ratio_ = 1e-12;
     for (const Collider& body : colliders) ratio_ = std::max(ratio_, heaviest_ * body.inverse_mass);
   }
 
-  // A light body under a heavy object needs them sooner.
+  // The lighter a body is against an object, the sooner it needs them.
   double ExchangeInterval() const override {
     return std::min(1.0 / 240, std::ceil(8 / std::sqrt(ratio_)) * stepper_.LongestSubstep());
   }

@@ -38,8 +38,8 @@ def test_a_hollow_mesh_shows_what_it_holds():
     assert (blue > red + 70).sum() > 2000  # The sand, as the first group with particles, is blue.
 
 
-def test_check_and_run_warn_of_what_does_not_interact():
-    Path("tap.yaml").write_text(TAP + "ropes: [{start: [0.1, 0.1, 0.2], end: [0.2, 0.1, 0.2]}]")
+def test_check_and_run_warn_of_what_starts_outside_the_domain():
+    Path("tap.yaml").write_text(TAP + "ropes: [{start: [0.1, 0.1, 0.2], end: [9, 0.1, 0.2]}]")
     for command in (["check"], ["run", "--steps", 1]):
         result = orrery(*command, "tap.yaml")
-        assert "the ropes and the liquids do not interact" in result.stdout + result.stderr
+        assert "outside the domain or under the ground" in result.stdout + result.stderr

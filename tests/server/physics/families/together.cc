@@ -121,7 +121,7 @@ ORRERY_FAMILY(TogetherFamily, AJetPushesASheetWithItsMomentum, "A jet that a tau
 // Two shafts of water are joined by a tunnel, in which friction holds a plug of sand.
 void ExpectSeepage(Case& c, bool is_of_mpm) {
   const double cell = c.LogUniform("cell", 0.005, 0.012), grain = c.LogUniform("grain", 6e-4, 1e-3);
-  const double length = c.Integer("cells long", 10, 14), high = 14, low = 8;
+  const double length = c.Integer("cells long", 12, 16), high = 14, low = 8;
   const GridFrame frame(c, 2, 1);
   const auto box = [&](double from, double to, double top) { return frame.Box(cell * Vec3{from, 0, 0}, cell * Vec3{to, 2, top}); };
   const std::string sand = Yaml("{name: s, density: 1600, sand: {cohesion: 1e4, grain_size: ", grain, "}, fill: [{box: ", box(4, 4 + length, 4), "}]}"),

@@ -1,4 +1,4 @@
 orrery_test(
   coupling_test
-  SOURCES emitters_test.cc exchange_test.cc particles_test.cc
+  SOURCES driven_test.cc emitters_test.cc exchange_test.cc particles_test.cc together_test.cc
   LIBRARIES orrery_world orrery_scene_file orrery_test_support)

@@ -272,14 +272,5 @@ TEST(Coupling, TheBitsDoNotDependOnTheThreads) {
   }
 }
 
-TEST(Coupling, WhatDoesNotInteractGetsAWarning) {
-  const std::string warnings = WarningsOf(PlanOfFields(kEverything));
-  for (const char* pair : {"mpm materials and the liquids", "grid fluid and the liquids",
-                           "cloths and the mpm materials", "point masses and the bodies"})
-    EXPECT_THAT(warnings, HasSubstr(absl::StrCat(pair, " do not interact")));
-  for (const char* pair : {"liquids and the bodies", "fluid and the bodies", "cloths and the grid fluid"})
-    EXPECT_THAT(warnings, Not(HasSubstr(pair)));
-}
-
 }  // namespace
 }  // namespace orrery::test
