@@ -14,6 +14,7 @@ grid_fluid:
     y_min: {free_slip: {}}
     y_max: {free_slip: {}}
     z_max: {free_slip: {}}
+  sources: [{sphere: {center: [0.03, 0.195, 0.345], radius: 0.02}, smoke: 1}] # Shows the wind
 bodies:
   - name: boat
     position: [0.21, 0.18, 0.054]

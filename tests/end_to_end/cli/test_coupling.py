@@ -7,6 +7,7 @@ from conftest import ROOT, orrery
 from PIL import Image
 
 EXAMPLES = ["water_wheel", "boat", "plough", "hourglass", "fountain", "pouring", "hammock"]
+EXAMPLES += ["sandcastle", "water_balloon", "sailing_boat", "quadruped_on_sand", "robot_pours"]
 
 TAP = """
 domain: {min: [0, 0, 0], max: [0.3, 0.3, 0.3]}
