@@ -7,7 +7,7 @@ liquids:
   - {name: water, spacing: 0.012, fill: [{box: {min: [0, 0, 0], max: [1.32, 0.36, 0.072]}}]}
 grid_fluid:
   name: air
-  cells: [44, 12, 15]
+  cells: [66, 18, 22]
   walls:
     x_min: {inflow: {velocity: ["2.2 * min(t / 0.3, 1) * min(max((z - 0.08) / 0.04, 0), 1)", "0", "0"]}}
     x_max: {outflow: {}}
@@ -44,7 +44,7 @@ bodies:
           - {shape: *yard, position: [0.006, 0, 0.09]}
 cloths:
   - name: sail
-    rectangle: {origin: [0.222, 0.09, 0.144], u: [0, 0.18, 0], v: [0, 0, 0.18], points: [9, 9]}
+    rectangle: {origin: [0.222, 0.09, 0.144], u: [0, 0.18, 0], v: [0, 0, 0.18], points: [13, 13]}
     area_density: 0.1
     stretch_stiffness: 50
-    ties: [{body: boat, points: [0, 8, 72, 74, 76, 78, 80]}]
+    ties: [{body: boat, points: [0, 12, 156, 159, 162, 165, 168]}]
