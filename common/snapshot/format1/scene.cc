@@ -5,7 +5,7 @@
 namespace orrery::snapshot::format1 {
 
 // That release's liquids were all position-based, and the ground did not stop them. Those of `mpm` were
-// explicit.
+// explicit. Its cloth was more damped, and its soft bodies did not touch themselves.
 bool UpgradeScene(v1::Scene& scene) {
   const auto is_liquid = [](const v1::MpmMaterial& material) {
     return material.has_water() || material.has_viscous();
@@ -15,7 +15,11 @@ bool UpgradeScene(v1::Scene& scene) {
   const auto any = [&](auto holds) { return std::ranges::any_of(scene.mpm().materials(), holds); };
   const bool resolves_sound = has_only_mpm_liquids || (any(&v1::MpmMaterial::has_water) && any(&v1::MpmMaterial::has_sand));
   if (resolves_sound) scene.mutable_mpm()->set_resolves_sound(true);
-  if (scene.liquids().empty()) return resolves_sound;
+  for (v1::Cloth& cloth : *scene.mutable_cloths()) {
+    if (!cloth.has_damping()) cloth.set_damping(0.1);
+  }
+  for (v1::SoftBody& body : *scene.mutable_soft_bodies()) body.set_self_collision(false);
+  if (scene.liquids().empty()) return resolves_sound || scene.cloths_size() + scene.soft_bodies_size() > 0;
   for (v1::Liquid& liquid : *scene.mutable_liquids()) liquid.set_method("position_based");
   if (scene.has_ground() && scene.domain().min_size() == 3 && scene.ground().height() > scene.domain().min(2))
     scene.mutable_ground()->set_passes_liquids(true);

@@ -15,10 +15,10 @@ class AirOnGrains final : public Coupler {
  public:
   AirOnGrains(Party& air, Party& others) : party_(air), others_(others), air_(dynamic_cast<Air&>(*air.solver)) {}
 
-  double LongestStep(const Moment& next, Executor& /*executor*/) override {
+  double LongestStep(const Moment& next, Executor& executor) override {
     const double cell = party_.solver->Resolution();
     const double near = std::min(party_.solver->ExchangeInterval(), cell / (others_.bounds.speed + std::sqrt(Norm(next.gravity) * cell)));
-    return std::max(near, TimeApart(party_, others_, next.gravity));
+    return std::max(std::min(near, ResponseOfBalls(executor)), TimeApart(party_, others_, next.gravity));
   }
 
   void Prepare(Party& party, const Moment& now, Executor& executor) override {
@@ -53,6 +53,20 @@ class AirOnGrains final : public Coupler {
     Vec3 moment, momentum;
     double rate = 0;  // At which the air evens out their velocities, 1/s.
   };
+
+  // The shortest time in which drag would stop a point mass. With a longer step, it would sink too fast.
+  double ResponseOfBalls(Executor& executor) {
+    constexpr double kShortest = 1e-3;  // s
+    grains_.clear();
+    others_.solver->ListGrains(air_.box(), Grain::kBall, grains_, executor);
+    double time = HUGE_VAL;
+    for (const Grain& ball : grains_) {
+      YieldPoint(100);
+      const double slip = Norm(air_.VelocityAt(ball.position) - ball.velocity.xyz());
+      time = std::min(time, ball.mass / (2 * ball.volume * DragOnBalls(air_.fluid(), ball.diameter, 0, slip)));
+    }
+    return std::max(time, kShortest);
+  }
 
   void FormClouds() {
     const Vec3 corner = air_.box().min, cell = air_.cell(), per_cell = {1 / cell.x, 1 / cell.y, 1 / cell.z};
@@ -89,7 +103,7 @@ class AirOnGrains final : public Coupler {
     const Aabb box = air_.box();
     Anchor anchor = {Max(box.min, Min(cloud.moment / cloud.mass, box.max)), cloud.momentum / cloud.mass};
     const Vec3 slip = air_.VelocityAt(anchor.position) - anchor.velocity, cell = air_.cell();
-    const auto mass_of = [&](double drag) { return 1 / (1 / (h * drag) + 1 / cloud.mass); };
+    const auto mass_of = [&](double drag) { return std::min(h * drag, cloud.mass); };
     if (grain.kind == Grain::kRope) {
       const RopeDrag drag(fluid, grain, slip);
       if (Square(grain.axis.xyz()) > 0) anchor.direction = Unit(grain.axis.xyz());

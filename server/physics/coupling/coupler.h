@@ -52,7 +52,7 @@ inline double TimeApart(const Party& a, const Party& b, const Vec3& gravity) {
   const Aabb &one = a.bounds.box, &other = b.bounds.box;
   const double gap = Norm(Max(Max(one.min - other.max, other.min - one.max), {})) -
                      4 * std::max(a.solver->Resolution(), b.solver->Resolution());
-  return TimeToMeet(gap, a.bounds.speed + b.bounds.speed, Norm(gravity));
+  return TimeToMeet(gap, a.bounds.speed + b.bounds.speed, std::max(Norm(gravity), a.bounds.acceleration + b.bounds.acceleration));
 }
 
 // The couplers. Of the two parties, the first takes its coupling step before the second.

@@ -1,5 +1,5 @@
 // Each grain gets a field's value at the middle of its way through the coupling step, for all of that step. That is
-// the position Verlet method.
+// the position Verlet method. A liquid, which leaps, gets the value at the start.
 #include <algorithm>
 
 #include "server/physics/coupling/coupler.h"
@@ -24,8 +24,8 @@ class FieldCoupler final : public Coupler {
   }
 
   void Begin(const Moment& now, Executor& executor) override {
-    Evaluate(now, executor);
-    party_.solver->LoadGrains(grains_, loads_, now.h, executor);
+    Evaluate({now.time, party_.solver->Groups()[0].is_liquid ? 0 : now.h}, executor);
+    party_.solver->LoadGrains(grains_, loads_, party_.solver->KickOf(now.h), executor);
   }
 
  private:

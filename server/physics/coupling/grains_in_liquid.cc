@@ -37,7 +37,8 @@ class GrainsInLiquid final : public Coupler {
     known.reserve(forces_.size());
     YieldPoint(20 * forces_.size());
     for (const Force& force : forces_) known.emplace(std::pair(force.group, force.id), &force.acceleration);
-    means_.assign(grains_.size(), {});
+    // The first guess is that the liquid bears a grain's weight.
+    means_.assign(grains_.size(), ToFloat3(-1 * now.gravity));
     MeteredVector<Immersed>& all = liquid_.immersed;
     first_ = all.size();
     for (size_t i = 0; i < grains_.size(); ++i) {

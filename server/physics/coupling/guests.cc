@@ -57,7 +57,7 @@ class Hosting : public Coupler {
   // A point mass goes by the parabola that has its two places and its change of velocity. A liquid's particle has
   // come straight.
   void FindGuests(const Moment& now, Executor& executor) {
-    const double travel = now.h * (2 * (particles_.bounds.speed + host_.bounds.speed) + now.h * Norm(now.gravity));
+    const double travel = now.h * (2 * (particles_.bounds.speed + host_.bounds.speed) + now.h * std::max(Norm(now.gravity), particles_.bounds.acceleration));
     grains_.clear();
     particles_.solver->ListGrains(host_.bounds.box.Grown(travel + particles_.solver->Resolution() + host_.solver->Resolution()),
                                   Grain::kBall | Grain::kDrop, grains_, executor);

@@ -14,8 +14,11 @@ void Anchors::Set(std::span<Anchor> anchors, double duration) {
     for (int entry = 0; entry < 6; ++entry) {
       const int axis = entry / 2, is_face = entry % 2, n = space_.n[axis];
       const double at = place[axis] / space_.cell[axis] - (is_face != 0 ? 0 : 0.5), low = std::floor(at);
+      // The faces that walls dictate are left out.
+      const int first = is_face != 0 && space_.Moves(axis) ? space_.Faces(axis).begin[axis] : 0,
+                last = (is_face != 0 && space_.Moves(axis) ? space_.Faces(axis).end[axis] : n) - 1;
       const auto offset = [&](int index) {
-        return space_.stride[axis] * (space_.IsPeriodic(axis) ? (index + n) % n : std::clamp(index, 0, n - 1 + is_face));
+        return space_.stride[axis] * (space_.IsPeriodic(axis) ? (index + n) % n : std::clamp(index, first, std::max(first, last)));
       };
       stencils_[i][axis][is_face] = {{offset(static_cast<int>(low)), offset(static_cast<int>(low) + 1)},
                                      static_cast<float>(at - low)};

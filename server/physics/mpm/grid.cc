@@ -165,7 +165,6 @@ void Grid::Reshape(Topology next, const std::vector<Bin>& bins, const std::vecto
   }
   touched.assign(bins.size(), 0);
   empty.assign(topology.blocks.size(), 1);
-  loaded.clear();
   bonds.clear();
   leaders.clear();
 }

@@ -18,6 +18,7 @@ absl::Status LagrangianStep::Lay(const ColliderSet& bodies, const Lookahead& loo
   rows_.Add(FindPieceContacts(matter_, bodies, executor));
   if (!matter_.grid.FindVelocities(executor))
     return absl::AbortedError("a speed is no longer finite. Check the scene's units");
+  matter_.grid.loaded.clear();
   if (loaded_time_ > 0) ScatterLoads(matter_, executor);
   rows_.AddCovers();
   rows_.Prepare(executor);

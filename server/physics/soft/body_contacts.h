@@ -19,7 +19,8 @@ class BodyContacts {
     auto operator<=>(const Key&) const = default;
 
     Triangle points;
-    uint32_t id, piece, unused = 0;
+    uint32_t id, piece;
+    uint32_t kind = 0;  // It tells apart those of one triangle and one piece.
   };
 
   // A mean of three points, which stays in front of a plane that moves with a body.

@@ -234,46 +234,42 @@ class Kernels {
     for (size_t i = 0; i < 4; ++i) p.Push(i, Splat(1), MulAdd(shear, of_shear[i], bulk * of_bulk[i]), to_);
   }
 
-  static constexpr float SideOf(size_t corner, unsigned axis) { return (corner >> axis % 3 & 1U) != 0 ? 1.0f : -1.0f; }
+  static constexpr float SideOf(size_t corner, unsigned axis) { return (corner >> axis & 1U) != 0 ? 1.0f : -1.0f; }
 
-  // With the slopes a, b and c of the trilinear map, and its twists, the volume is
-  // [a, b, c] + ([a, ab, ca] + [b, bc, ab] + [c, ca, bc]) / 12. Its shear is that at its centre.
+  // Its shear is that of the trilinear map at its centre. Its volume is that within its twelve triangles, of which
+  // each odd corner has three.
   HWY_INLINE void Hexahedra(const Points<8, 12>& p) {
-    V3 slopes[3] = {Zero3(), Zero3(), Zero3()}, twists[3] = {Zero3(), Zero3(), Zero3()}, rates[3] = {Zero3(), Zero3(), Zero3()};
-    for (size_t i = 1; i < 8; ++i) {
-      const V3 arm = p.template Arm<kAtShift>(i);
+    V3 slopes[3] = {Zero3(), Zero3(), Zero3()}, rates[3] = {Zero3(), Zero3(), Zero3()}, arms[8], of_bulk[8];
+    for (size_t i = 0; i < 8; ++i) {
+      arms[i] = p.template Arm<kAtShift>(i);
+      of_bulk[i] = Zero3();
       for (unsigned k = 0; k < 3; ++k) {
-        slopes[k] = MulAdd(Splat(SideOf(i, k) / 4), arm, slopes[k]);
-        twists[k] = MulAdd(Splat(SideOf(i, k + 1) * SideOf(i, k + 2) / 2), arm, twists[k]);
+        slopes[k] = MulAdd(Splat(SideOf(i, k) / 4), arms[i], slopes[k]);
         rates[k] = MulAdd(Splat(SideOf(i, k) / 4), p.Rate(i), rates[k]);
       }
     }
-    V3 by_slope[3], by_twist[3];
     V volume = Splat(0);
-    for (unsigned k = 0; k < 3; ++k) {
-      const unsigned next = (k + 1) % 3, last = (k + 2) % 3;
-      const V3 straight = Cross(slopes[next], slopes[last]), warped = Splat(1.0f / 12) * Cross(twists[last], twists[next]);
-      by_slope[k] = p.Number(11) * (straight + warped);
-      by_twist[k] = p.Number(11) * Splat(1.0f / 12) * (Cross(twists[last], slopes[next]) + Cross(slopes[last], twists[next]));
-      volume = volume + Dot(slopes[k], k == 0 ? straight + warped : warped);
+    for (const unsigned odd : {1U, 2U, 4U, 7U}) {
+      const V3 &a = arms[odd ^ 1U], &b = arms[odd ^ 2U], &c = arms[odd ^ 4U], tip = p.Number(11) * arms[odd];
+      of_bulk[odd] = p.Number(11) * Cross(b - a, c - a);
+      volume = volume + Dot(arms[odd], of_bulk[odd]);
+      of_bulk[odd ^ 1U] = of_bulk[odd ^ 1U] + Cross(b - c, tip);
+      of_bulk[odd ^ 2U] = of_bulk[odd ^ 2U] + Cross(c - a, tip);
+      of_bulk[odd ^ 4U] = of_bulk[odd ^ 4U] + Cross(a - b, tip);
     }
     const Deformation own(Gradient(p, slopes[0], slopes[1], slopes[2]));
-    const V growth = kAtShift ? hn::MulSub(p.Number(11), volume, Splat(1)) : Splat(0);
+    const V growth = kAtShift ? volume - Splat(1) : Splat(0);
     if constexpr (kJob == Job::kMeasure) {
       energy_ += Sum(p.Number(9) * own.Distortion() + p.Number(10) * growth * growth) / 2;
       return;
     }
     const M3 stress = kAtShift ? own.ShearStress() : own.ViscousStress(Gradient(p, rates[0], rates[1], rates[2]));
     const V3 on_slopes[3] = {stress * p.Vector(0), stress * p.Vector(3), stress * p.Vector(6)};
-    V3 of_shear[8], of_bulk[8];
+    V3 of_shear[8];
     V shear_weight = Splat(0), bulk_weight = Splat(0);
     for (size_t i = 0; i < 8; ++i) {
-      of_shear[i] = of_bulk[i] = Zero3();
-      for (unsigned k = 0; k < 3; ++k) {
-        of_shear[i] = MulAdd(Splat(SideOf(i, k) / 4), on_slopes[k], of_shear[i]);
-        of_bulk[i] = MulAdd(Splat(SideOf(i, k) / 4), by_slope[k], of_bulk[i]);
-        of_bulk[i] = MulAdd(Splat(SideOf(i, k + 1) * SideOf(i, k + 2) / 2), by_twist[k], of_bulk[i]);
-      }
+      of_shear[i] = Zero3();
+      for (unsigned k = 0; k < 3; ++k) of_shear[i] = MulAdd(Splat(SideOf(i, k) / 4), on_slopes[k], of_shear[i]);
       shear_weight = hn::MulAdd(p.weight[i], Dot(of_shear[i], of_shear[i]), shear_weight);
       bulk_weight = hn::MulAdd(p.weight[i], Dot(of_bulk[i], of_bulk[i]), bulk_weight);
     }

@@ -42,7 +42,7 @@ void Guests::Find(const Sheets& sheets, double reach, Executor& executor) {
         const Object& object = model_.objects[facet.part];
         const Mat3 corners = sheets.CornersOf(facet);
         const Vec3 away = place - corners * SharesOfNearest(corners, facet.is_line(), place);
-        const double distance = Norm(away), gap = std::max({own.radius, object.def.radius, 0.02 * object.size});
+        const double distance = Norm(away), gap = std::max({own.radius, object.def.radius, std::min(0.02 * object.size, 0.002)});
         if (distance > 0 && distance < gap + reach)
           found.push_back({facet.points, away / distance, gap, own.has_friction ? object.def.friction : 0});
       });

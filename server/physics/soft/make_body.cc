@@ -84,9 +84,10 @@ class Mesher {
     std::array<uint32_t, 8> nodes = {};
     for (unsigned i = 0; i < 8; ++i)
       nodes[i] = Node({cell[0] + (i & 1U), cell[1] + (i >> 1U & 1U), cell[2] + (i >> 2U)}, fill);
-    MakeRoom(cells_);
-    cells_.push_back(nodes);
     const auto flip = static_cast<unsigned>((cell[0] + cell[1] + cell[2]) % 2);
+    MakeRoom(cells_);
+    cells_.emplace_back();
+    for (unsigned i = 0; i < 8; ++i) cells_.back()[i] = nodes[i ^ flip];
     Add({nodes[flip], nodes[3 ^ flip], nodes[5 ^ flip], nodes[6 ^ flip]});
     for (const unsigned odd : {1U, 2U, 4U, 7U}) {
       const unsigned tip = odd ^ flip;
@@ -171,28 +172,24 @@ class Mesher {
     return most;
   }
 
-  // A trilinear cell's volume follows from the slopes and the twists of its map.
+  // A cell's volume is that of its five tetrahedra. Every other cell is a mirror image, with a negative one.
   void AddHexahedra(double shear, double bulk) {
     mesh_.hexahedra.reserve(cells_.size());
     for (const std::array<uint32_t, 8>& nodes : cells_) {
       YieldPoint(200);
-      Vec3 a, b, c, bc, ca, ab;
+      const auto at = [&](unsigned i) { return mesh_.positions[nodes[i]] - mesh_.positions[nodes[0]]; };
+      Vec3 a, b, c;
       for (unsigned i = 0; i < 8; ++i) {
-        const Vec3 at = mesh_.positions[nodes[i]] - mesh_.positions[nodes[0]];
-        const double x = 2.0 * (i & 1U) - 1, y = 2.0 * (i >> 1U & 1U) - 1, z = 2.0 * (i >> 2U) - 1;
-        a += x / 4 * at;
-        b += y / 4 * at;
-        c += z / 4 * at;
-        bc += y * z / 2 * at;
-        ca += z * x / 2 * at;
-        ab += x * y / 2 * at;
+        a += ((i & 1U) - 0.5) / 2 * at(i);
+        b += ((i >> 1U & 1U) - 0.5) / 2 * at(i);
+        c += ((i >> 2U) - 0.5) / 2 * at(i);
       }
-      const double volume =
-          Dot(a, Cross(b, c)) + (Dot(a, Cross(ab, ca)) + Dot(b, Cross(bc, ab)) + Dot(c, Cross(ca, bc))) / 12;
-      const double straight = Dot(a, Cross(b, c));
-      if (volume <= 0 || straight <= 0) continue;
+      double six = 0;
+      for (const unsigned odd : {1U, 2U, 4U, 7U}) six += Dot(at(odd), Cross(at(odd ^ 2U) - at(odd ^ 1U), at(odd ^ 4U) - at(odd ^ 1U)));
+      const double straight = Dot(a, Cross(b, c)), volume = std::abs(six) / 6;
+      if (six * straight <= 0) continue;
       Hexahedron& out = mesh_.hexahedra.emplace_back(
-          Hexahedron{nodes, {}, static_cast<float>(shear * volume), static_cast<float>(bulk * volume), static_cast<float>(1 / volume)});
+          Hexahedron{nodes, {}, static_cast<float>(shear * volume), static_cast<float>(bulk * volume), static_cast<float>(1 / six)});
       const std::array duals = {Cross(b, c), Cross(c, a), Cross(a, b)};
       for (int i = 0; i < 9; ++i) out.slopes[i] = static_cast<float>(duals[i / 3][i % 3] / straight);
     }
@@ -206,7 +203,7 @@ class Mesher {
     // bulk modulus is therefore for the cell as a whole (the mean dilatation of Nagtegaal, Parks and Rice 1974).
     // So is most of its shear modulus: the tetrahedra store three times the true energy of a cell's own bending.
     const bool would_lock = def_.poisson_ratio > kTuning.locking_poisson_ratio;
-    const double shear = would_lock ? whole_shear / 3 : whole_shear, bulk = would_lock ? 2 * whole_shear : whole_bulk;
+    const double shear = would_lock ? whole_shear / 3 : whole_shear, bulk = would_lock ? whole_shear : whole_bulk;
     if (would_lock) AddHexahedra(whole_shear - shear, whole_bulk - bulk);
     mesh_.spacing = std::min({lattice_.side.x, lattice_.side.y, lattice_.side.z});
     mesh_.masses.resize(at.size());

@@ -4,11 +4,19 @@
 #include "server/physics/math/elementary.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/soft/contact.h"
+#include "server/physics/particles/sheet_tree.h"
 
 namespace orrery::soft {
 namespace {
 
 constexpr size_t kMostPlanes = 6;  // of bodies, for a point
+
+constexpr size_t kMostPinchingRidges = 64;  // Of one triangle.
+
+// Whether two surfaces that are `gap` wider apart than an object is thick hold it between them.
+bool Pinch(const Object& object, const Vec3& normal, const Vec3& other, double gap) {
+  return Dot(normal, other) < -0.5 && gap < std::max(object.def.radius, 0.02 * object.size);
+}
 
 // A surface that has no inside needs some thickness to have sides.
 double SkinOf(const Solid& solid, size_t piece, const Object& object) {
@@ -122,6 +130,28 @@ void StaticContacts::FindPlanes(size_t index, double reach) {
   }
 }
 
+// A piece that lies on a triangle has to rest on more than one place. So the points of it that are nearest to the
+// corners of its box meet the triangle's face.
+void StaticContacts::FindCorners(const ConvexPiece& convex, const Object& object, const Triangle& points, double far,
+                                 MeteredVector<Ridge>& ridges) const {
+  const Solid::Piece piece = convex.solid->PieceAt(convex.piece);
+  const Mat3 corners = {{model_.Position(points[0]), model_.Position(points[1]), model_.Position(points[2])}};
+  const Vec3 area = Cross(corners[1] - corners[0], corners[2] - corners[0]);
+  if (Square(piece.normal) > 0 || Square(area) == 0) return;
+  const Vec3 normal = std::copysign(1.0, Dot(area, corners[0] - convex.position)) * Unit(area);
+  for (uint32_t corner = 0; corner < 8; ++corner) {
+    const auto side = [&](uint32_t axis) { return (corner >> axis & 1U) != 0 ? 1.001 : -1.001; };
+    const Vec3 outside = Times(piece.half, {side(0), side(1), side(2)});
+    const Vec3 tip = convex.position + convex.axes * (outside - convex.solid->Distance(convex.piece, outside) * convex.solid->Normal(convex.piece, outside));
+    const Vec3 shares = SharesOfNearest(corners, false, tip);
+    if (std::min({shares.x, shares.y, shares.z}) <= 0 || std::abs(Dot(normal, corners[0] - tip)) > far) continue;
+    Plane plane = PlaneOf(convex, tip, object);
+    plane.normal = normal;
+    plane.gap = -Dot(normal, tip) - object.def.radius;
+    ridges.push_back({plane, points, shares, &convex - convexes_.data(), 4 + corner});
+  }
+}
+
 // The distance to a convex piece is convex, so where it sags between the points, a walk downhill finds its
 // lowest.
 void StaticContacts::FindRidge(const Object& object, const Triangle& points, double reach,
@@ -143,45 +173,70 @@ void StaticContacts::FindRidge(const Object& object, const Triangle& points, dou
     if (least > far + 0.7 * width) return;
     const Vec3 ends = {convex.Distance(corners[0]), convex.Distance(corners[1]), convex.Distance(corners[2])};
     if (Dot(ends, shares) - least < sag / 2) return;
-    for (int walk = 0; walk < 7; ++walk) {
-      const double stride = 0.34 * math::Pow(0.6, walk);
-      for (int way = 0; way < 6; ++way) {
-        Vec3 next = shares;
-        const double moved = std::min(stride, next[way / 2]);
-        next[way / 2] -= moved;
-        next[(way / 2 + 1 + way % 2) % 3] += moved;
-        const double distance = moved > 0 ? convex.Distance(corners * next) : least;
-        if (distance < least) std::tie(least, shares) = std::pair(distance, next);
+    // Each way moves a share from one corner to another. A walk leaves out those that involve the corner `kept`.
+    const auto walk = [&](Vec3& at, int kept) {
+      double lowest = convex.Distance(corners * at), stride = 0.34;
+      for (int round = 0; round < 8; ++round, stride *= 0.6) {
+        for (int way = 0; way < 6; ++way) {
+          const int from = way / 2, to = (from + 1 + way % 2) % 3;
+          Vec3 next = at;
+          const double moved = from == kept || to == kept ? 0 : std::min(stride, next[from]);
+          next[from] -= moved;
+          next[to] += moved;
+          const double distance = moved > 0 ? convex.Distance(corners * next) : lowest;
+          if (distance < lowest) std::tie(lowest, at) = std::pair(distance, next);
+        }
       }
+      return lowest;
+    };
+    const auto add = [&](const Vec3& at, double distance, int kind) {
+      if (distance > far || Dot(ends, at) - distance < sag / 2) return false;
+      Plane plane = PlaneOf(convex, corners * at, object);
+      plane.gap -= Dot(plane.normal, corners * at);
+      ridges.push_back({plane, points, at, &convex - convexes_.data(), static_cast<uint32_t>(kind)});
+      return true;
+    };
+    least = walk(shares, -1);
+    if (!add(shares, least, 0) || points[1] == points[2]) return;
+    // A triangle may also lie across several of the piece's edges.
+    for (int kept = 0; kept < 3; ++kept) {
+      Vec3 on_edge = {0.5, 0.5, 0.5};
+      on_edge[kept] = 0;
+      if (const double distance = walk(on_edge, kept); Square(on_edge - shares) > 0.01) add(on_edge, distance, 1 + kept);
     }
-    if (least > far || Dot(ends, shares) - least < sag / 2) return;
-    Plane plane = PlaneOf(convex, corners * shares, object);
-    plane.gap -= Dot(plane.normal, corners * shares);
-    ridges.push_back({plane, points, shares, &convex - convexes_.data()});
+    FindCorners(convex, object, points, far, ridges);
   });
   // The tree's own order depends on where the bodies were when it was built.
-  std::sort(ridges.begin() + known, ridges.end(),
-            [](const Ridge& a, const Ridge& b) { return a.convex < b.convex; });
+  std::stable_sort(ridges.begin() + known, ridges.end(), [](const Ridge& a, const Ridge& b) { return a.convex < b.convex; });
+  const auto gap_of = [&](const Ridge& ridge) { return ridge.plane.gap + Dot(ridge.plane.normal, corners * ridge.shares); };
+  const std::span<Ridge> own = std::span(ridges).subspan(known);
+  for (Ridge& ridge : own.first(std::min(own.size(), kMostPinchingRidges))) {
+    YieldPoint(10 * own.size());
+    ridge.is_pinched = std::ranges::any_of(own, [&](const Ridge& other) {
+      return other.plane.body != ridge.plane.body && Pinch(object, ridge.plane.normal, other.plane.normal, gap_of(ridge) + gap_of(other));
+    });
+  }
 }
 
-// `offset` is along the normal, from the model's origin.
-void StaticContacts::HandOver(const Plane& plane, const Triangle& points, const Vec3& shares, double offset) {
-  const Pose pose = plane.body == kWall ? Pose() : colliders_[plane.body].motion.pose;
-  body_contacts_.Add({.key = {points, plane.body == kWall ? kWall : colliders_[plane.body].id, plane.piece},
-                      .shares = shares,
+void StaticContacts::HandOver(const Ridge& ridge) {
+  const Plane& plane = ridge.plane;
+  const Collider* const body = plane.body == kWall ? nullptr : &colliders_[plane.body];
+  const Pose pose = body == nullptr ? Pose() : body->motion.pose;
+  const Object& object = model_.objects[model_.patches[model_.patch_of[ridge.points[0]]].object];
+  body_contacts_.Add({.key = {ridge.points, body == nullptr ? kWall : body->id, plane.piece, ridge.kind},
+                      .shares = ridge.shares,
                       .body = plane.body,
                       .normal = pose.rotation.Inverse() * plane.normal,
-                      .offset = offset - Dot(plane.normal, pose.position - model_.origin),
+                      .offset = -plane.gap - Dot(plane.normal, pose.position - model_.origin),
                       .friction = plane.friction,
- .skin = plane.body == kWall ? 0 : SkinOf(*colliders_[plane.body].solid, plane.piece, model_.objects[model_.patches[model_.patch_of[points[0]]].object]),
- .is_pinched = std::ranges::any_of(points, [&](uint32_t point) { return std::ranges::binary_search(pinched_, point); })});
+                      .skin = body == nullptr ? 0 : SkinOf(*body->solid, plane.piece, object),
+                      .is_pinched = ridge.is_pinched});
 }
 
 // Two planes that pinch a point press on each other through it, so they have to be solved together.
 void StaticContacts::HandOverPlanes(size_t patch) {
   MeteredVector<Plane>& planes = planes_[patch];
   const Object& object = model_.objects[model_.patches[patch].object];
-  const double tight = std::max(object.def.radius, 0.02 * object.size);
   YieldPoint(30 * planes.size());
   size_t kept = 0;
   for (size_t first = 0, end = 0; first < planes.size(); first = end) {
@@ -189,15 +244,16 @@ void StaticContacts::HandOverPlanes(size_t patch) {
     bool is_pinched = false;
     for (; end < planes.size() && planes[end].point == point; ++end) {
       for (size_t other = first; other < end; ++other)
-        is_pinched |= Dot(planes[end].normal, planes[other].normal) < -0.5 &&
-                      planes[end].gap + planes[other].gap < tight;
+        is_pinched |= Pinch(object, planes[end].normal, planes[other].normal, planes[end].gap + planes[other].gap);
     }
     if (is_pinched) pinched_.push_back(point);
     const size_t kept_before = kept;
     for (size_t i = first; i < end; ++i) {
       const Plane& plane = planes[i];
       if (is_pinched || KeepsForce(plane, point)) {
-        HandOver(plane, {point, point, point}, {1, 0, 0}, Dot(plane.normal, model_.Position(point)) - plane.gap);
+        Ridge ridge = {plane, {point, point, point}, {1, 0, 0}, 0, 0, is_pinched};
+        ridge.plane.gap -= Dot(plane.normal, model_.Position(point));
+        HandOver(ridge);
       } else {
         planes[kept++] = plane;
       }
@@ -211,7 +267,10 @@ void StaticContacts::Keep(Ridge ridge) {
   YieldPoint(100);
   // A line has its second point twice.
   if (ridge.points[1] == ridge.points[2]) ridge.shares = {ridge.shares.x, 1 - ridge.shares.x, 0};
-  if (colliders_[ridge.plane.body].is_steered) return HandOver(ridge.plane, ridge.points, ridge.shares, -ridge.plane.gap);
+  // Further contacts in a pinch would only work against each other.
+  if ((ridge.is_pinched && ridge.kind > 0) || (std::ranges::any_of(ridge.points, [&](uint32_t point) { return std::ranges::binary_search(pinched_, point); })))
+    return;
+  if (ridge.is_pinched || colliders_[ridge.plane.body].is_steered) return HandOver(ridge);
   MakeRoom(ridges_);
   ridges_.push_back(ridge);
 }
@@ -262,7 +321,7 @@ void StaticContacts::Report() {
     YieldPoint(10 * planes.size());
     for (Plane& plane : planes) report(plane, model_.Position(plane.point));
   }
-  for (auto& [plane, points, shares, convex] : ridges_) {
+  for (auto& [plane, points, shares, convex, kind, is_pinched] : ridges_) {
     YieldPoint(20);
     report(plane, Mat3{{model_.Position(points[0]), model_.Position(points[1]), model_.Position(points[2])}} *
                       shares);

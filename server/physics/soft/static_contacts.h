@@ -54,6 +54,8 @@ class StaticContacts {
     Triangle points;
     Vec3 shares;
     ptrdiff_t convex;  // its place in the list
+    uint32_t kind;     // It tells apart those of one triangle and one piece.
+    bool is_pinched = false;
   };
 
   // A piece of a body, from the model's origin.
@@ -74,11 +76,12 @@ class StaticContacts {
     const Object& object = model_.objects[model_.patches[model_.patch_of[point]].object];
     return plane.body != kWall && (colliders_[plane.body].is_steered || !object.rest_mesh.lines.empty());
   }
-  void HandOver(const Plane& plane, const Triangle& points, const Vec3& shares, double offset);
+  void HandOver(const Ridge& ridge);
   void HandOverPlanes(size_t patch);
   void Keep(Ridge ridge);
   Plane PlaneOf(const ConvexPiece& convex, const Vec3& point, const Object& object) const;
   void FindPlanes(size_t patch, double reach);
+  void FindCorners(const ConvexPiece& convex, const Object& object, const Triangle& points, double far, MeteredVector<Ridge>& ridges) const;
   void FindRidge(const Object& object, const Triangle& points, double reach,
                  MeteredVector<Ridge>& ridges) const;
 

@@ -145,7 +145,7 @@ void Stepper::Settle(Executor& executor) {
   });
   Gather();
   if (h == 0) return;
-  if (tears_.can_tear() && tears_.Check()) {
+  if (tears_.can_tear() && tears_.Check(progress_.h)) {
     NoteTears();
     progress_.life = room_ = guest_room_ = 0;
   }

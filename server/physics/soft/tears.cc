@@ -64,20 +64,38 @@ bool Tears::IsDiagonal(const Line& line) const {
   return a % across != b % across && a / across != b / across;
 }
 
-bool Tears::Check() {
-  const size_t before = broken_.size();
-  ForTasks([&](const Task& task) {
-    const double most = 1 + TearStrainOf(model_.objects[task.object]);
-    for (const SpringBatch& batch : task.springs) {
-      YieldPoint(50);
-      for (size_t lane = 0; lane < kMaxLanes; ++lane) {
-        const Line line = LineIn(batch, lane, 0, 1);
-        const Quad arm = AsQuad(model_.place[line[1]]) - AsQuad(model_.place[line[0]]);
-        if (batch.numbers[1][lane] > 0 && Dot3(arm, arm) > math::Squared(most * batch.numbers[0][lane]) &&
-            !IsDiagonal(line))
-          broken_.insert(line);
+// After a pass, lengths alternate about their true values, by the order of the springs. Their forces do not. So
+// where a spring is near its limit, the next pass is rehearsed to find those.
+bool Tears::Check(double h) {
+  bool is_near = false;
+  const auto for_springs = [&](const auto& visit) {
+    ForTasks([&](const Task& task) {
+      const Object& object = model_.objects[task.object];
+      for (const SpringBatch& batch : task.springs) {
+        YieldPoint(200);
+        for (size_t lane = 0; lane < kMaxLanes; ++lane) {
+          if (batch.numbers[1][lane] > 0) visit(object, LineIn(batch, lane, 0, 1), batch.numbers[0][lane], batch.numbers[1][lane]);
+        }
       }
-    }
+    });
+  };
+  for_springs([&](const Object& object, const Line& line, double length, double /*stiffness*/) {
+    const Quad arm = AsQuad(model_.place[line[1]]) - AsQuad(model_.place[line[0]]);
+    is_near = is_near || (Dot3(arm, arm) > math::Squared((1 + TearStrainOf(object) / 2) * length) && !IsDiagonal(line));
+  });
+  if (!is_near) return false;
+  const size_t before = broken_.size();
+  MeteredVector<Vec3> places(model_.place.size());
+  for (uint32_t point = 0; point < places.size(); ++point) places[point] = model_.Position(point);
+  for_springs([&](const Object& object, const Line& line, double length, double stiffness) {
+    const auto [a, b] = line;
+    const Vec3 arm = places[b] - places[a];
+    const double softness = stiffness * math::Squared(std::max(h, object.pace)) * (model_.InverseMass(a) + model_.InverseMass(b));
+    const double stretch = (Norm(arm) - length) / std::max(1 + softness / 2, softness);
+    const Vec3 pull = stiffness * h * h * stretch / (Norm(arm) + 1e-30) * arm;
+    places[a] += model_.InverseMass(a) * pull;
+    places[b] -= model_.InverseMass(b) * pull;
+    if (stretch > TearStrainOf(object) * length && !IsDiagonal(line)) broken_.insert(line);
   });
   if (broken_.size() > before) Break();
   return broken_.size() > before;

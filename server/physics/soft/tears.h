@@ -15,7 +15,7 @@ class Tears {
   bool can_tear() const { return !ids_.empty(); }
 
   // Breaks what is too long now. Returns whether there was any.
-  bool Check();
+  bool Check(double h);
 
   void HashState(StateHasher& hasher) const;
 

@@ -16,15 +16,18 @@ struct MatterBounds {
   void Add(const MatterBounds& part) {
     box.Include(part.box);
     speed = std::max(speed, part.speed);
+    acceleration = std::max(acceleration, part.acceleration);
   }
 
   Aabb box = Aabb::Empty();
   double speed = 0;  // The largest, m/s.
+  double acceleration = 0;  // The largest, where forces may make it more than gravity, m/s^2.
 };
 
-// A time in which two things cannot close a gap, if they start at this speed and gain twice gravity's, s.
-inline double TimeToMeet(double gap, double speed, double gravity) {
-  return gap > 0 ? gap / (2 * speed + 2 * std::sqrt(gravity * gap)) : 0;
+// A time in which two things cannot close a gap, if they start at this speed and have twice this acceleration, s.
+inline double TimeToMeet(double gap, double speed, double acceleration) {
+  if (std::isinf(gap)) return HUGE_VAL;
+  return gap > 0 ? gap / (2 * speed + 2 * std::sqrt(acceleration * gap)) : 0;
 }
 
 // A step is StartStep, then SetColliders and Proceed for each coupling step, and FinishStep.
@@ -66,6 +69,9 @@ class MatterSolver : public Solver {
   // Appends its grains that lie in a box and are of one of these kinds, in an order that follows from the state.
   virtual void ListGrains(const Aabb& /*box*/, unsigned /*kinds*/, MeteredVector<Grain>& /*grains*/,
                           Executor& /*executor*/) const {}
+
+  // The time for which gravity acts on it in a coupling step of h seconds.
+  virtual double KickOf(double h) const { return h; }
 
   // Gives each of those its load. The next coupling step, for which their accelerations are, lasts h seconds.
   virtual void LoadGrains(std::span<const Grain> /*grains*/, std::span<const GrainLoad> /*loads*/, double /*h*/,

@@ -67,6 +67,7 @@ std::shared_ptr<const DeformingBody> LoadTrack(const std::string& path, const v1
   if (!body.velocity().empty() || !body.angular_velocity().empty()) check.Error(at, "are not allowed beside velocity or angular_velocity");
   const bool deforms = Deforms(body);
   if (deforms && !body.shape().has_mesh()) check.Error(at, "have vertices, so the body's shape must be a mesh");
+  if (deforms && def.mask == 0) check.Error(path + ".collision_mask", "cannot be 0 for a body that deforms");
   if (check.error_count() > errors) return nullptr;
   Keyframe first = {.pose = def.pose};
   PlacedMesh mesh;

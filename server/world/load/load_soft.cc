@@ -193,6 +193,7 @@ class ObjectLoader {
     if (!setting_.catalog) return check_.Error(path + ".body", "the scene has no bodies");
     const uint32_t id = FindName(path + ".body", in.body(), "body", setting_.catalog->body_ids, check_);
     if (failed()) return;
+    if (setting_.catalog->deforming.contains(id)) return check_.Error(path + ".body", "deforms, so nothing can be tied to it");
     const auto body = std::ranges::lower_bound(setting_.bodies, id, {}, &Collider::id);
     if (body == setting_.bodies.end() || body->id != id)
       return check_.Error(path + ".body", "has a collision_mask of 0, so nothing can be tied to it");

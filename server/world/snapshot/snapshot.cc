@@ -3,6 +3,7 @@
 #include "server/physics/math/simd_target.h"
 #include "server/world/snapshot/archives.h"
 #include "server/world/snapshot/format1/convert.h"
+#include "server/physics/solver/force_field.h"
 
 namespace orrery {
 
@@ -43,6 +44,8 @@ absl::Status LoadWorld(World& world, const Model& model, snapshot::Reader& reade
   } catch (const SnapshotFailure& failure) {
     return failure.status;
   } catch (const ImpossibleState& error) {
+    return snapshot::Impossible(error.what());
+  } catch (const BadForceField& error) {
     return snapshot::Impossible(error.what());
   } catch (const NoRoom& error) {
     return Prefixed("the snapshot's state needs ", error.refusal());

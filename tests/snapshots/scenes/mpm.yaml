@@ -2,6 +2,7 @@ dt: 0.02
 domain: {min: [0, 0, 0], max: [0.2, 0.06, 0.2], friction: 0.3}
 mpm:
   cell_size: 0.02
+  resolves_sound: true
   materials:
     - name: water
       water: {bulk_modulus: 2e4}

@@ -105,6 +105,8 @@ class FlipSolver final : public MatterSolver, public SheetConsumer, public Porou
     state_.LoadGrains(grains, loads, h);
   }
 
+  double KickOf(double h) const override { return (state_.progress.last_substep + h) / 2; }
+
   void Immerse(std::span<Immersed> grains) override { grains_ = grains; }
   void SetSheets(DeformableBoundary* sheets) override { sheets_ = sheets; }
 
@@ -209,7 +211,7 @@ class FlipSolver final : public MatterSolver, public SheetConsumer, public Porou
     inflows_.emplace(space, state_.emission, bodies_);
 
     state_.particles.Sort(executor);
-    ParticlesToGrid(state_.particles, space, needs_margin, immersed_.Start(std::exchange(grains_, {})), grid_, executor);
+    ParticlesToGrid(state_.particles, space, needs_margin, immersed_.Start(std::exchange(grains_, {}), leap_), grid_, executor);
     if (!space.compliances.empty()) FindSqueezes(space, state_.particles, grid_, executor);
     room_finder_.Find(bodies_, grid_, executor);
     sheet_coupling_.Cut(sheets_, grid_, executor);

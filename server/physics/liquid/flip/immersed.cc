@@ -47,7 +47,7 @@ void ImmersedGrains::Subdivide(uint32_t index) {
                                      grain.size * Vec3{offset(1, across), offset(across, across), offset(across * across, across)});
     if (!space_.IsBetweenWalls(place)) continue;
     samples_.push_back({.place = Min(Max(place, low), high),
-                        .velocity = grain.velocity.xyz() / cell,
+                        .velocity = (grain.velocity.xyz() + ahead_ * grains_[index].expected.xyz()) / cell,
                         .mass = grain.mass / (count * unit_mass),
                         .volume = grain.volume / (count * cell * cell * cell),
                         .share = 1.0 / count,
@@ -56,7 +56,8 @@ void ImmersedGrains::Subdivide(uint32_t index) {
   }
 }
 
-MeteredVector<uint64_t> ImmersedGrains::Start(std::span<Immersed> grains) {
+MeteredVector<uint64_t> ImmersedGrains::Start(std::span<Immersed> grains, const Leapfrog& leap) {
+  ahead_ = leap.kick == leap.drift / 2 ? 0.5 : 0;
   grains_ = grains;
   samples_.clear();
   for (uint32_t index = 0; index < grains.size(); ++index) Subdivide(index);
@@ -173,6 +174,7 @@ void ImmersedGrains::Displace(Grid& grid, Executor& executor) {
       ForAround(grid, sample.block, sample.place, axis, [&](uint32_t cell, double weight) {
         Face& face = At(cell).faces[axis];
         face.solid_mass += static_cast<float>(weight * sample.mass);
+        face.solid_volume += static_cast<float>(weight * sample.volume);
         face.solid_momentum += static_cast<float>(weight * sample.mass * sample.velocity[axis]);
       });
     }
@@ -224,7 +226,7 @@ void ImmersedGrains::FindDrag(const Leapfrog& leap, const Grid& grid, Sample& sa
       sum += weight * (grid.Splatted(cell, axis) - sample.velocity[axis]);
       total += weight;
     });
-    slip[axis] = space_.cell * sum / total - grains_[sample.grain].expected.xyz()[axis];
+    slip[axis] = space_.cell * sum / total - (1 - ahead_) * grains_[sample.grain].expected.xyz()[axis];
   }
   const double cell = space_.cell, scale = saturation * sample.share * leap.kick * cell * cell / space_.unit_energy;
   // The water of `mpm` has no viscosity on the grid, but does in the pores.
@@ -250,8 +252,13 @@ void ImmersedGrains::MixFace(uint32_t cell, int axis, Grid& grid) {
   face.is_projected = upper.is_wet() || lower.is_wet();
   const float liquid_mass = Grid::Has(grid.has_mass[axis], cell) ? grid.sums[cell].faces[axis].mass : 0;
   const auto set = [&](float speed) { values = Quad{speed, values[kChange] + speed - values[kVelocity], 0, 1}; };
-  if (face.solid_mass > 1e-9f && (face.is_projected || liquid_mass > 0))
+  // The two move as one only where the solid is the larger part, or across its surface. Otherwise it would drag a cell of liquid along.
+  const bool is_across = std::abs(At(cell).solid_volume - At(grid.blocks.Neighbor(cell, axis, 0)).solid_volume) > 0.5f;
+  face.solid_speed = values[kVelocity];
+  if (face.solid_mass > 1e-9f && (face.is_projected || liquid_mass > 0) && (face.solid_volume > 0.5f || liquid_mass == 0 || is_across)) {
+    face.solid_speed = face.solid_momentum / face.solid_mass;
     set((liquid_mass * values[kVelocity] + face.solid_momentum) / (liquid_mass + face.solid_mass));
+  }
   face.has_liquid = liquid_mass > 0 || (face.is_projected && face.solid_mass <= 1e-9f);
   if (face.volume == 0 || !face.has_liquid) return;
 
@@ -334,7 +341,7 @@ void ImmersedGrains::Separate(Grid& grid, Executor& executor) {
         const Face& face = At(cell).faces[axis];
         if (sample.is_solid) {
           if (face.solid_mass <= 1e-9f || !(face.is_projected || face.has_liquid)) return;
-          sum += weight * (grid.faces[axis][cell][kVelocity] - face.solid_momentum / face.solid_mass);
+          sum += weight * (grid.faces[axis][cell][kVelocity] - face.solid_speed);
           total += weight;
         } else if (face.has_liquid && face.held > 0) {
           // Sand slips as its part of the bed does, so that its own finer motion is left alone.
@@ -351,6 +358,9 @@ void ImmersedGrains::Separate(Grid& grid, Executor& executor) {
     Immersed& grain = grains_[sample.grain];
     grain.change = ToFloat3(grain.change.xyz() + sample.share * space_.cell * sample.change);
     grain.is_wet |= Square(sample.change) > (sample.is_solid ? 1e-8 * (1 + Square(sample.velocity)) : 0);
+  }
+  for (Immersed& grain : grains_) {
+    if (grain.is_wet) grain.change = ToFloat3(grain.change.xyz() + ahead_ * grain.expected.xyz());
   }
 }
 

@@ -26,7 +26,7 @@ class ImmersedGrains {
   bool empty() const { return samples_.empty(); }
 
   // The stages of a substep, in order. The first returns the keys of the blocks that solids need.
-  MeteredVector<uint64_t> Start(std::span<Immersed> grains);
+  MeteredVector<uint64_t> Start(std::span<Immersed> grains, const Leapfrog& leap);
 
   // Before the surface is found: counts solids as liquid, and the liquid by the room that the pores leave it.
   void Displace(Grid& grid, Executor& executor);
@@ -57,7 +57,8 @@ class ImmersedGrains {
 
   // With w for a sample's weight there, and K = 1 / (m + D).
   struct Face {
-    float solid_mass, solid_momentum;
+    float solid_mass, solid_momentum, solid_volume;
+    float solid_speed;  // What the solid is taken to have with no pressure.
     float volume;                      // Of the other grains, for which the rest is.
     float held, held_momentum;         // The sums of w K D m, and of w K D m v.
     float dragged, yielding, carried;  // The sums of w K D V, of w K V^2, and of w K V m v.
@@ -90,6 +91,7 @@ class ImmersedGrains {
 
   const Space& space_;
   std::span<Immersed> grains_;
+  double ahead_ = 0;  // The share of the substep that the liquid's very first kick leaves out.
   MeteredVector<Sample> samples_;  // By block, once there is a grid.
   std::array<MeteredVector<std::pair<size_t, size_t>>, 8> colors_;  // Ranges of them.
   MeteredVector<size_t> slots_;  // For each block, its first cell. Those that no grain reaches share the first.

@@ -270,6 +270,10 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
                                                    tolerance_ * kTuning.density_correction, 20};
   const auto ignore = [](std::span<const float> /*in*/, std::span<float> /*out*/) {};
   result.iterations = poisson_.Solve(excess_, potential_, for_density, ignore, executor).iterations;
+  if (const double share = kTuning.correction_pace * leap.drift * (rms_speed + std::sqrt(Norm(space_.gravity))); share < 1 && Square(space_.gravity) > 0) {
+    YieldPoint(potential_.size());
+    for (float& value : potential_) value *= static_cast<float>(share);
+  }
   if (sheets_.Open(poisson_.rows())) poisson_.Prepare(executor);
   if (!grid.squeezes.empty()) AddCompliance(leap, grid, executor);
   const std::vector<double> levels = TakeOutLevels(result.closed);

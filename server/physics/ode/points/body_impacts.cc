@@ -37,7 +37,7 @@ double BodyImpacts::LongestStep(const MatterBounds& points) const {
     YieldPoint(20);
     const Vec3& center = body.motion.pose.position;
     const double gap = std::max(Norm(center - Max(points.box.min, Min(center, points.box.max))) - body.reach, 0.0);
-    longest = std::min(longest, TimeToMeet(gap, points.speed + Norm(body.motion.velocity), Norm(def_.gravity)));
+    longest = std::min(longest, TimeToMeet(gap, points.speed + Norm(body.motion.velocity), std::max(Norm(def_.gravity), points.acceleration)));
   }
   return std::max(longest, kContactStep);
 }

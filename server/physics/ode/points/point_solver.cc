@@ -56,7 +56,8 @@ class PointSolver final : public MatterSolver {
   double ExchangeInterval() const override { return impacts_.empty() ? HUGE_VAL : impacts_.LongestStep(OwnBounds()); }
   double Resolution() const override { return 0; }
 
-  void StartStep(double /*duration*/, Executor& /*executor*/) override {
+  void StartStep(double /*duration*/, Executor& executor) override {
+    executor_ = &executor;
     system_.BeginOutputStep();
     elapsed_ = 0;
   }
@@ -149,7 +150,13 @@ class PointSolver final : public MatterSolver {
     }
     std::vector<double> on_points, tensions;
     system_.Use(executor);
-    system_.Reactions(y_.data(), on_points, tensions);
+    try {
+      system_.Reactions(y_.data(), on_points, tensions);
+    } catch (const BadForceField&) {
+      // The next step reports it.
+      on_points.assign(n_, NAN);
+      tensions.assign(def_->rods.size(), NAN);
+    }
     array == kConstraintForce ? copy_rows(on_points.data(), 3) : copy_rows(tensions.data(), 1);
   }
 
@@ -266,6 +273,8 @@ class PointSolver final : public MatterSolver {
       const Vec3 position = At(y_.data(), i);
       bounds.Add({Aabb{position, position}.Grown(def_->points[i].radius), Norm(At(&y_[n_], i))});
     }
+    system_.SetTime(Now());
+    bounds.acceleration = system_.LargestAcceleration(y_.data(), *executor_);
     return bounds;
   }
 
@@ -319,6 +328,7 @@ class PointSolver final : public MatterSolver {
   Progress progress_;
   std::vector<double> loads_;  // The forces of other matter in the next coupling step, or none.
   double elapsed_ = 0;         // Of the present step, s.
+  Executor* executor_ = nullptr;  // That of the present step.
 
   std::vector<GroupInfo> groups_;
 };

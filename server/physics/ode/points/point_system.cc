@@ -96,6 +96,14 @@ bool PointSystem::Settle(double* y) {
   return troubles[0] == Trouble::kNone;
 }
 
+double PointSystem::LargestAcceleration(const double* y, Executor& executor) {
+  std::vector<double> all(applied_.size());
+  forces_.Accelerate(y, pushes_.data(), all.data(), executor);
+  double square = 0;
+  for (size_t i = 0; i < def_.points.size(); ++i) square = std::max(square, Square(At(all.data(), i)));
+  return std::sqrt(square);
+}
+
 void PointSystem::Reactions(const double* y, std::vector<double>& on_points, std::vector<double>& tensions) {
   forces_.Accelerate(y, pushes_.data(), applied_.data(), *executor_);
   on_points = applied_;

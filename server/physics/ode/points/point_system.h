@@ -42,6 +42,9 @@ class PointSystem final : public System {
   bool Settle(double* y);
 
   // The forces of rods and walls on each point, and each rod's tension.
+  // The largest acceleration that the forces give a point, without rods and walls.
+  double LargestAcceleration(const double* y, Executor& executor);
+
   void Reactions(const double* y, std::vector<double>& on_points, std::vector<double>& tensions);
 
   const Forces& forces() const { return forces_; }

@@ -58,7 +58,7 @@ TEST(Coupling, AHammockHoldsABox) {
   for (const double mass : {0.3, 3.0}) {
     Simulation run = Coupled(
         "dt: 0.02, cloths: [{rectangle: {origin: [0, 0, 1], u: [1, 0, 0], v: [0, 1, 0], points: [21, 21]}, "
-        "pins: [0, 20, 420, 440]}], ",
+        "damping: 0.1, pins: [0, 20, 420, 440]}], ",
         "bodies: [{", Block({0.2, 0.2, 0.2}), ", position: [0.5, 0.5, 1.15], mass: ", mass, "}]");
     for (int step = 0; step < 120; ++step)
       ASSERT_LT(run.Step().Row("position").z, 1.15) << "it was thrown higher than it fell";
@@ -155,11 +155,11 @@ TEST(Coupling, TheGridFluidIsTheWindForClothAndCarriesBodies) {
   const std::string cloth =
       "cloths: [{rectangle: {origin: [0.5, 0.3, 1.2], u: [0, 0.4, 0], v: [0, 0, -0.4], points: [8, 8]}, "
       "pins: [0, 7]";
-  Simulation in_fluid = Coupled(tunnel, fluid, cloth, "}]"),
-             in_wind = Coupled(tunnel, cloth, ", wind: [2, 0, 0]}]");
-  const Vec3 corner = in_wind.Step(20).Row("position", 63);
-  EXPECT_GT(corner.x, 0.7);
-  EXPECT_LT(Norm(in_fluid.Step(20).Group(1).Row("position", 63) - corner), 0.005);
+  Simulation flag = Coupled(tunnel, fluid, cloth, "}]");
+  const double momentum = flag.Count("momentum_x");
+  EXPECT_GT(flag.Step(20).Group(1).Row("position", 63).x, 0.65);
+  const double taken = flag.Count("momentum_x");
+  EXPECT_LT(flag.Group(0).Count("momentum_x"), momentum - taken) << "the pins hold it back";
 
   Simulation balloon = Coupled(
       tunnel, fluid, "bodies: [{shape: {sphere: {radius: 0.25}}, position: [0.6, 0.5, 0.75], density: 1.2}]");

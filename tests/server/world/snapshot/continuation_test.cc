@@ -58,6 +58,10 @@ std::vector<std::string> CommandsFor(const std::string& scene) {
         "set {group: 'rope' name: 'pinned' values: 0 copy: 0}",
         "set {group: 'toy' name: 'velocity' values: [0, 0, 1]}",
         "set_body {body: 'bar[0]' position: [0.2, 0, 0.04]}", "remove_body {body: 'bar[1]'}"}},
+      {"all_matter",
+       {"push_body {body: 'raft' impulse: [0.005, 0, 0]}", "push {group: 'shot' point: 0 impulse: [0, 0, -0.01]}",
+        "add_keyframes {body: 'gate' keyframes {time: 0.4 position: [0.1, 0.06, 0.1]}}",
+        "add_keyframes {body: 'wing' keyframes {time: 0.4 position: [-0.1, 0, 0]}}", "remove_body {body: 'raft'}"}},
       {"together",
        {"push_body {body: 'raft' impulse: [0.02, 0, 0]}",
         "set_body {body: 'stone' position: [0.3, 0.06, 0.12]}", "remove_body {body: 'bob'}",
@@ -152,6 +156,7 @@ TEST_P(Continuation, HasTheSameBitsInALargerScene) {
       {"mpm", {"mpm.cell_size=0.005", "mpm.materials[0].max_particles=5000", "dt=0.004"}},
       {"grid_fluid", {"grid_fluid.cells=[80, 20, 44]", "dt=0.005"}},
       {"soft", {"cloths[0].rectangle.points=[66, 66]", "dt=0.002"}},
+      {"all_matter", {"mpm.cell_size=0.01", "grid_fluid.cells=[32, 12, 24]", "dt=0.005"}},
       {"together",
        {"liquids[0].spacing=0.007", "mpm.cell_size=0.015", "grid_fluid.cells=[40, 12, 32]", "dt=0.005"}}};
   Compare(SnapshotScene(GetParam(), larger.at(GetParam())), 3, 0);
