@@ -46,7 +46,8 @@ void JoinWeldedRobots(const OwnCounts& own, v1::Scene& scene) {
   std::set<std::string> carriers = {""};
   for (int i = 0; i < scene.bodies_size(); ++i) {
     const v1::Body& body = scene.bodies(i);
-    if (i >= own.bodies || body.fixed() || body.kinematic() || body.has_path() || !body.keyframes().empty()) carriers.insert(body.name());
+    if (i >= own.bodies || body.fixed() || body.kinematic() || body.has_path() || !body.keyframes().empty())
+      carriers.insert(body.name());
   }
   std::map<std::string, FreeRoot> roots = FreeRootsOf(scene, own.articulations);
   std::vector<FreeRoot> dropped;

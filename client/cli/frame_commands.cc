@@ -103,7 +103,8 @@ absl::Status StepOnce(const Context& context, const v1::Session& session, int64_
   const auto progress = ShowProgress(context, session, steps);
   absl::StatusOr<v1::Frame> frame = context.client.Step(request, context.stop);
   if (!frame.ok()) return frame.status();
-  if (frame->layout_version() == session.layout().version()) return outputs.Add(session.layout(), *std::move(frame));
+  if (frame->layout_version() == session.layout().version())
+    return outputs.Add(session.layout(), *std::move(frame));
   // A cloth has torn.
   const absl::StatusOr<v1::Session> now = context.client.GetSession(session.id(), context.stop);
   return now.ok() ? outputs.Add(now->layout(), *std::move(frame)) : now.status();

@@ -78,14 +78,17 @@ World::World(const ScenePlan& plan, Executor& executor, MemorySource memory,
     } else {
       uncoupled_.push_back(&solver);
     }
-    if (part.kind && part.kind != MatterKind::kPoints) first_matter_ = std::min(first_matter_, controls_.size() - 1);
+    if (part.kind && part.kind != MatterKind::kPoints)
+      first_matter_ = std::min(first_matter_, controls_.size() - 1);
   }
   OrderGroups(plan.group_order);
   if (plan.is_coupled) {
-    exchange_ = std::make_unique<Exchange>(boundaries, matter, plan.setting.force_fields, plan.setting.gravity, plan.max_substeps, executor);
+    exchange_ = std::make_unique<Exchange>(boundaries, matter, plan.setting.force_fields,
+                                           plan.setting.gravity, plan.max_substeps, executor);
     std::erase(uncoupled_, boundaries);
   }
-  if (controls_.size() == 1 && !exchange_) robots_ = dynamic_cast<rigid::RobotSolver*>(&controls_[0]->solver());
+  if (controls_.size() == 1 && !exchange_)
+    robots_ = dynamic_cast<rigid::RobotSolver*>(&controls_[0]->solver());
   if (plan.probes) {
     std::vector<const Solver*> solvers;
     for (const std::unique_ptr<SolverControl>& control : controls_) solvers.push_back(&control->solver());
@@ -103,7 +106,8 @@ void World::OrderGroups(const std::vector<std::string>& names) {
   const auto place_of = [&](const GroupOwner& owner) {
     return std::ranges::find(names, owner.control->solver().Groups()[owner.group].name) - names.begin();
   };
-  const auto first = std::ranges::find_if(group_owners_, [&](const GroupOwner& own) { return place_of(own) < std::ssize(names); });
+  const auto first = std::ranges::find_if(
+      group_owners_, [&](const GroupOwner& own) { return place_of(own) < std::ssize(names); });
   std::ranges::sort(first, first + std::ssize(names), {}, place_of);
 }
 
@@ -140,7 +144,8 @@ absl::Status World::AdvanceSolvers(Executor& executor) {
     if (absl::Status status = solver->Advance(dt_, executor); !status.ok())
       return solver->WithGroupNames(status);
   }
-  if (absl::Status status = exchange_ ? exchange_->Step(time(), dt_, executor) : absl::OkStatus(); !status.ok())
+  if (absl::Status status = exchange_ ? exchange_->Step(time(), dt_, executor) : absl::OkStatus();
+      !status.ok())
     return status;
   for (const std::unique_ptr<SolverControl>& control : controls_) {
     if (absl::Status status = control->FinishStep(); !status.ok()) return status;

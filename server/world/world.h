@@ -106,7 +106,7 @@ class World {
   double dt_;
   int64_t step_ = 0;
   std::vector<std::unique_ptr<SolverControl>> controls_;
-  size_t first_matter_ = 0;                // The solvers of matter, but for point masses, come last, from this one on.
+  size_t first_matter_ = 0;  // The solvers of matter, but for point masses, come last, from this one on.
   std::unique_ptr<SolverControl> probes_;  // They only read the others, and are null if there are none.
   std::vector<GroupOwner> group_owners_;
   std::vector<Solver*> uncoupled_;        // These advance by themselves.

@@ -10,8 +10,8 @@ namespace orrery::test {
 
 // One for each solver, and two in which they meet.
 inline constexpr std::array<const char*, 11> kSnapshotScenes = {
-    "equations", "point_masses", "bodies",     "robots", "liquids",
-    "flip",      "mpm",          "grid_fluid", "soft",   "together", "all_matter"};
+    "equations", "point_masses", "bodies", "robots",   "liquids",   "flip",
+    "mpm",       "grid_fluid",   "soft",   "together", "all_matter"};
 
 inline v1::Scene SnapshotScene(const std::string& name, const std::vector<std::string>& changes = {}) {
   return ReadSceneFile(ORRERY_SOURCE_DIR "/tests/snapshots/scenes/" + name + ".yaml", changes).value().scene;

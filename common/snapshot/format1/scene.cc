@@ -13,7 +13,8 @@ bool UpgradeScene(v1::Scene& scene) {
   const bool has_only_mpm_liquids =
       scene.has_mpm() && std::ranges::all_of(scene.mpm().materials(), is_liquid);
   const auto any = [&](auto holds) { return std::ranges::any_of(scene.mpm().materials(), holds); };
-  const bool resolves_sound = has_only_mpm_liquids || (any(&v1::MpmMaterial::has_water) && any(&v1::MpmMaterial::has_sand));
+  const bool resolves_sound =
+      has_only_mpm_liquids || (any(&v1::MpmMaterial::has_water) && any(&v1::MpmMaterial::has_sand));
   if (resolves_sound) scene.mutable_mpm()->set_resolves_sound(true);
   for (v1::Cloth& cloth : *scene.mutable_cloths()) {
     if (!cloth.has_damping()) cloth.set_damping(0.1);

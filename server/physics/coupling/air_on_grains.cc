@@ -1,5 +1,5 @@
-// The air drags grains, and they drag it. Where they fill a cell, that drag has no bound, so they carry the air
-// along and the projection makes it flow round them (Angot, Bruneau and Fabrie 1999).
+// The air drags grains, and they drag it. Where they fill a cell, that drag has no bound, so they carry the
+// air along and the projection makes it flow round them (Angot, Bruneau and Fabrie 1999).
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
@@ -8,16 +8,19 @@
 namespace orrery {
 namespace {
 
-// The most that a cloud's mass counts for, in masses of its cell's air. The air then keeps a twentieth of its slip.
+// The most that a cloud's mass counts for, in masses of its cell's air. The air then keeps a twentieth of its
+// slip.
 constexpr double kMostMassRatio = 20;
 
 class AirOnGrains final : public Coupler {
  public:
-  AirOnGrains(Party& air, Party& others) : party_(air), others_(others), air_(dynamic_cast<Air&>(*air.solver)) {}
+  AirOnGrains(Party& air, Party& others)
+      : party_(air), others_(others), air_(dynamic_cast<Air&>(*air.solver)) {}
 
   double LongestStep(const Moment& next, Executor& executor) override {
     const double cell = party_.solver->Resolution();
-    const double near = std::min(party_.solver->ExchangeInterval(), cell / (others_.bounds.speed + std::sqrt(Norm(next.gravity) * cell)));
+    const double near = std::min(party_.solver->ExchangeInterval(),
+                                 cell / (others_.bounds.speed + std::sqrt(Norm(next.gravity) * cell)));
     return std::max(std::min(near, ResponseOfBalls(executor)), TimeApart(party_, others_, next.gravity));
   }
 
@@ -39,7 +42,8 @@ class AirOnGrains final : public Coupler {
         const Cloud& cloud = clouds_[cloud_of_[i]];
         const Anchor& anchor = party_.anchors[first_ + cloud_of_[i]];
         const Vec3 shared = 1 / cloud.mass * (cloud.volume * lift - 1 / now.h * anchor.impulse);
-        loads_[i] = {.acceleration = ToFloat3(shared + cloud.rate * (anchor.velocity - grains_[i].velocity.xyz()))};
+        loads_[i] = {.acceleration =
+                         ToFloat3(shared + cloud.rate * (anchor.velocity - grains_[i].velocity.xyz()))};
       }
     });
     others_.solver->LoadGrains(grains_, loads_, now.h, executor);
@@ -63,7 +67,8 @@ class AirOnGrains final : public Coupler {
     for (const Grain& ball : grains_) {
       YieldPoint(100);
       const double slip = Norm(air_.VelocityAt(ball.position) - ball.velocity.xyz());
-      time = std::min(time, ball.mass / (2 * ball.volume * DragOnBalls(air_.fluid(), ball.diameter, 0, slip)));
+      time =
+          std::min(time, ball.mass / (2 * ball.volume * DragOnBalls(air_.fluid(), ball.diameter, 0, slip)));
     }
     return std::max(time, kShortest);
   }
@@ -111,15 +116,19 @@ class AirOnGrains final : public Coupler {
       anchor.mass_across = mass_of(drag.across);
       return anchor;
     }
-    const double room = cell.x * cell.y * cell.z, lone = cloud.volume * DragOnBalls(fluid, grain.diameter, 0, Norm(slip));
+    const double room = cell.x * cell.y * cell.z,
+                 lone = cloud.volume * DragOnBalls(fluid, grain.diameter, 0, Norm(slip));
     anchor.mass_along = anchor.mass_across = mass_of(lone);
     if (!grain.is_bulk()) return anchor;
 
     // The grid's air has no pores, so its slip is that of the flow over a whole section.
-    const double packing = std::min(cloud.volume / room, grain.kind == Grain::kSand ? kSandPacking : 0.98), pores = 1 - packing;
-    const double drag = cloud.volume * DragOnBalls(fluid, grain.diameter, packing, Norm(slip) / pores) / (pores * pores);
+    const double packing = std::min(cloud.volume / room, grain.kind == Grain::kSand ? kSandPacking : 0.98),
+                 pores = 1 - packing;
+    const double drag =
+        cloud.volume * DragOnBalls(fluid, grain.diameter, packing, Norm(slip) / pores) / (pores * pores);
     anchor.mass_along = anchor.mass_across = std::min(mass_of(drag), kMostMassRatio * fluid.density * room);
-    cloud.rate = std::max(1 - 10 * packing, 0.0) * std::min(mass_of(lone), anchor.mass_along) / (h * cloud.mass);
+    cloud.rate =
+        std::max(1 - 10 * packing, 0.0) * std::min(mass_of(lone), anchor.mass_along) / (h * cloud.mass);
     return anchor;
   }
 
@@ -136,6 +145,8 @@ class AirOnGrains final : public Coupler {
 
 }  // namespace
 
-std::unique_ptr<Coupler> CoupleGrainsInAir(Party& air, Party& grains) { return std::make_unique<AirOnGrains>(air, grains); }
+std::unique_ptr<Coupler> CoupleGrainsInAir(Party& air, Party& grains) {
+  return std::make_unique<AirOnGrains>(air, grains);
+}
 
 }  // namespace orrery

@@ -1,14 +1,14 @@
 // Sheets in the air, by the Robin conditions that liquid/flip/sheet_coupling.h sets out.
 //
-// Each part of a sheet is an anchor, which holds the air with a mass and with the pressure that the sheet last bore.
-// The sheet gets the opposite impulse, and is held back by the same mass. The air then gets what that has taken
-// from the sheet, in the next coupling step, so momentum is kept.
+// Each part of a sheet is an anchor, which holds the air with a mass and with the pressure that the sheet
+// last bore. The sheet gets the opposite impulse, and is held back by the same mass. The air then gets what
+// that has taken from the sheet, in the next coupling step, so momentum is kept.
 #include <algorithm>
 
 #include "server/physics/coupling/coupler.h"
+#include "server/physics/geometry/region.h"
 #include "server/physics/solver/sanity.h"
 #include "server/physics/solver/sheets.h"
-#include "server/physics/geometry/region.h"
 
 namespace orrery {
 namespace {
@@ -25,12 +25,15 @@ constexpr double kNormalDrag = 1.2, kTangentialDrag = 0.02;
 class AirOnSheets final : public Coupler {
  public:
   AirOnSheets(Party& air, Party& sheets)
-      : party_(air), others_(sheets), air_(dynamic_cast<Air&>(*air.solver)),
+      : party_(air),
+        others_(sheets),
+        air_(dynamic_cast<Air&>(*air.solver)),
         boundary_(dynamic_cast<DeformableBoundary&>(*sheets.solver)) {}
 
   double LongestStep(const Moment& next, Executor& /*executor*/) override {
     const double cell = party_.solver->Resolution();
-    const double near = std::min(party_.solver->ExchangeInterval(), cell / (others_.bounds.speed + std::sqrt(Norm(next.gravity) * cell)));
+    const double near = std::min(party_.solver->ExchangeInterval(),
+                                 cell / (others_.bounds.speed + std::sqrt(Norm(next.gravity) * cell)));
     return std::max(near, TimeApart(party_, others_, next.gravity));
   }
 
@@ -73,14 +76,16 @@ class AirOnSheets final : public Coupler {
         }
         // The grid's pressure leaves out that of the fluid at rest, which acts on what has an inside.
         if (sheets.parts[sample.part].is_closed)
-          point.lift -= share * sample.area * fluid.density * Dot(now.gravity, anchor.position - centers_[sample.part]) * normal;
+          point.lift -= share * sample.area * fluid.density *
+                        Dot(now.gravity, anchor.position - centers_[sample.part]) * normal;
       }
     }
     for (uint32_t index = 0; index < points_.size(); ++index) {
       Point& point = points_[index];
       point.is_free = point.area > 0 && sheets.inverse_masses[index] > 0;
       if (point.is_free)
-        boundary_.AddLoad(index, point.force + point.lift + point.damping * memories_[index].velocity, point.damping);
+        boundary_.AddLoad(index, point.force + point.lift + point.damping * memories_[index].velocity,
+                          point.damping);
     }
   }
 
@@ -91,7 +96,8 @@ class AirOnSheets final : public Coupler {
       Memory& memory = memories_[index];
       const Vec3 mean = point.is_free ? boundary_.MeanVelocity(index) : memory.velocity,
                  held_back = point.damping * (mean - memory.velocity);
-      memory = point.area > 0 ? Memory{(point.force - held_back) / point.area, now.h / point.area * held_back, mean, point.is_free ? 1 : 0}
+      memory = point.area > 0 ? Memory{(point.force - held_back) / point.area, now.h / point.area * held_back,
+                                       mean, point.is_free ? 1 : 0}
                               : Memory();
     }
   }
@@ -100,7 +106,8 @@ class AirOnSheets final : public Coupler {
 
   void VisitCaches(Archive& archive, const std::string& name) override {
     archive.List(name, kCache, memories_, size_t{1} << 30U);
-    archive.RequireEach(memories_, name, [](const Memory& own) { return AreSane(own.traction, own.debt, own.velocity); });
+    archive.RequireEach(memories_, name,
+                        [](const Memory& own) { return AreSane(own.traction, own.debt, own.velocity); });
   }
 
  private:
@@ -123,8 +130,9 @@ class AirOnSheets final : public Coupler {
 
   // What it keeps for the next. It has no padding, so it can be hashed as bytes.
   struct Memory {
-    Vec3 traction, debt;  // For each unit of area: the force that it bore, and the impulse that the air is owed.
-    Vec3 velocity;        // Its mean.
+    Vec3 traction,
+        debt;       // For each unit of area: the force that it bore, and the impulse that the air is owed.
+    Vec3 velocity;  // Its mean.
     int64_t is_known = 0;
   };
 
@@ -139,8 +147,10 @@ class AirOnSheets final : public Coupler {
       const Vec3 area = Cross(at[1] - at[0], at[2] - at[0]) / 2;
       if (facet.is_line() || !sheets.parts[facet.part].meets_air || Square(area) == 0) continue;
       centers_[facet.part] = at[0];
-      const double longest = std::sqrt(std::max({Square(at[1] - at[0]), Square(at[2] - at[1]), Square(at[0] - at[2])}));
-      const int cuts = static_cast<int>(std::clamp(std::ceil(longest / (1.5 * party_.solver->Resolution())), 1.0, 100.0));
+      const double longest =
+          std::sqrt(std::max({Square(at[1] - at[0]), Square(at[2] - at[1]), Square(at[0] - at[2])}));
+      const int cuts =
+          static_cast<int>(std::clamp(std::ceil(longest / (1.5 * party_.solver->Resolution())), 1.0, 100.0));
       for (int index = 0; index < cuts * cuts; ++index) {
         YieldPoint(30);
         const int i = index % cuts, j = index / cuts;
@@ -150,7 +160,8 @@ class AirOnSheets final : public Coupler {
         const Vec3 shares = {1 - s - t, s, t};
         MakeRoom(samples_);
         if (Contains(box, at * shares))
-          samples_.push_back({facet.points, facet.part, shares, at * shares, Unit(area), Norm(area) / (cuts * cuts)});
+          samples_.push_back(
+              {facet.points, facet.part, shares, at * shares, Unit(area), Norm(area) / (cuts * cuts)});
       }
     }
   }
@@ -171,13 +182,16 @@ class AirOnSheets final : public Coupler {
     const Fluid fluid = air_.fluid();
     const double cell = party_.solver->Resolution(), pressure = Dot(traction, sample.normal);
     const Vec3 slip = air_.VelocityAt(sample.position) - anchor.velocity;
-    const double loss = fluid.density / 2 * kNormalDrag * math::Squared(1 + math::Squared(sheets.parts[sample.part].width / cell));
+    const double loss = fluid.density / 2 * kNormalDrag *
+                        math::Squared(1 + math::Squared(sheets.parts[sample.part].width / cell));
     const double creeping = 2 * fluid.density * fluid.viscosity / cell;
-    const double resistance = h * (std::max(loss * Norm(slip), std::sqrt(loss * std::abs(pressure))) + creeping * loss / fluid.density);
+    const double resistance = h * (std::max(loss * Norm(slip), std::sqrt(loss * std::abs(pressure))) +
+                                   creeping * loss / fluid.density);
     const double layer = std::min(kLayerShare * fluid.density * cell, kMostLayerRatio * lightest),
                  kept = resistance / (resistance + layer);
     anchor.mass_along = sample.area * kept * layer;
-    anchor.mass_across = sample.area * std::min(h * (fluid.density / 2 * kTangentialDrag * Norm(slip) + creeping), layer);
+    anchor.mass_across =
+        sample.area * std::min(h * (fluid.density / 2 * kTangentialDrag * Norm(slip) + creeping), layer);
     sample.repaid = sample.area / h * debt;
     anchor.force = sample.repaid - sample.area * kept * pressure * sample.normal;
     return anchor;
@@ -197,6 +211,8 @@ class AirOnSheets final : public Coupler {
 
 }  // namespace
 
-std::unique_ptr<Coupler> CoupleSheetsInAir(Party& air, Party& sheets) { return std::make_unique<AirOnSheets>(air, sheets); }
+std::unique_ptr<Coupler> CoupleSheetsInAir(Party& air, Party& sheets) {
+  return std::make_unique<AirOnSheets>(air, sheets);
+}
 
 }  // namespace orrery

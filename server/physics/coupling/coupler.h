@@ -15,8 +15,8 @@ struct Party {
   MatterSolver* solver;
   MatterBounds bounds;  // At the start of the coupling step.
 
-  // What couplers give it for its next Proceed: further colliders, after the bodies; grains, if it is a liquid;
-  // and anchors, if it is the air. Each finds its own again after that.
+  // What couplers give it for its next Proceed: further colliders, after the bodies; grains, if it is a
+  // liquid; and anchors, if it is the air. Each finds its own again after that.
   std::vector<Collider> guests;
   MeteredVector<Immersed> immersed;
   MeteredVector<Anchor> anchors;
@@ -35,8 +35,8 @@ class Coupler {
   // The longest that the next coupling step may be, s. The moment's is all that is left of the step.
   virtual double LongestStep(const Moment& next, Executor& executor) = 0;
 
-  // In a coupling step, Begin comes first. Prepare and Conclude come around each solver's Proceed, and Finish when
-  // all have moved.
+  // In a coupling step, Begin comes first. Prepare and Conclude come around each solver's Proceed, and Finish
+  // when all have moved.
   virtual void Begin(const Moment& /*now*/, Executor& /*executor*/) {}
   virtual void Prepare(Party& /*party*/, const Moment& /*now*/, Executor& /*executor*/) {}
   virtual void Conclude(Party& /*party*/, const Moment& /*now*/, Executor& /*executor*/) {}
@@ -52,7 +52,8 @@ inline double TimeApart(const Party& a, const Party& b, const Vec3& gravity) {
   const Aabb &one = a.bounds.box, &other = b.bounds.box;
   const double gap = Norm(Max(Max(one.min - other.max, other.min - one.max), {})) -
                      4 * std::max(a.solver->Resolution(), b.solver->Resolution());
-  return TimeToMeet(gap, a.bounds.speed + b.bounds.speed, std::max(Norm(gravity), a.bounds.acceleration + b.bounds.acceleration));
+  return TimeToMeet(gap, a.bounds.speed + b.bounds.speed,
+                    std::max(Norm(gravity), a.bounds.acceleration + b.bounds.acceleration));
 }
 
 // The couplers. Of the two parties, the first takes its coupling step before the second.
@@ -67,8 +68,8 @@ std::unique_ptr<Coupler> CoupleSheetsInAir(Party& air, Party& sheets);
 // Lends the sheets to a SheetConsumer while they are near it.
 std::unique_ptr<Coupler> LendSheets(Party& consumer, Party& sheets);
 
-// Takes particles through the substeps of the sheets as guests, or point masses through those of other matter as
-// balls.
+// Takes particles through the substeps of the sheets as guests, or point masses through those of other matter
+// as balls.
 std::unique_ptr<Coupler> HostOnSheets(Party& particles, Party& sheets);
 std::unique_ptr<Coupler> HostAsBalls(Party& points, Party& matter);
 

@@ -1,7 +1,8 @@
-// The liquid takes each grain for a free mass. One that rests or hangs would so give way anew in every coupling
-// step. Each therefore keeps a running mean of the liquid's force, which its own solver gets as a lasting force and
-// can resist. The liquid sees the grain as it would be without that force, and only the rest of its impulse is a
-// jolt. That is an incremental projection (Guermond, Minev and Shen 2006), and it keeps the momentum.
+// The liquid takes each grain for a free mass. One that rests or hangs would so give way anew in every
+// coupling step. Each therefore keeps a running mean of the liquid's force, which its own solver gets as a
+// lasting force and can resist. The liquid sees the grain as it would be without that force, and only the
+// rest of its impulse is a jolt. That is an incremental projection (Guermond, Minev and Shen 2006), and it
+// keeps the momentum.
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
@@ -12,8 +13,8 @@
 namespace orrery {
 namespace {
 
-// The share of the force's change that each coupling step adds to the mean. With more, a grain on a spring could
-// be pumped up.
+// The share of the force's change that each coupling step adds to the mean. With more, a grain on a spring
+// could be pumped up.
 constexpr double kForceGain = 0.35;
 
 class GrainsInLiquid final : public Coupler {
@@ -23,7 +24,8 @@ class GrainsInLiquid final : public Coupler {
 
   double LongestStep(const Moment& next, Executor& /*executor*/) override {
     const double spacings = flow_ != nullptr ? 3 : 0.5;
-    const double near = std::min(liquid_.solver->ExchangeInterval(), spacings * liquid_.solver->Resolution() / others_.bounds.speed);
+    const double near = std::min(liquid_.solver->ExchangeInterval(),
+                                 spacings * liquid_.solver->Resolution() / others_.bounds.speed);
     return std::max(near, TimeApart(liquid_, others_, next.gravity));
   }
 
@@ -31,7 +33,8 @@ class GrainsInLiquid final : public Coupler {
     if (&party != &liquid_) return;
     grains_.clear();
     if (TimeApart(liquid_, others_, now.gravity) < now.h * (1 - 1e-9))
-      others_.solver->ListGrains(liquid_.bounds.box.Grown(Reach(now)), ~unsigned{Grain::kVertex}, grains_, executor);
+      others_.solver->ListGrains(liquid_.bounds.box.Grown(Reach(now)), ~unsigned{Grain::kVertex}, grains_,
+                                 executor);
     const MemoryClaim claim(32 * forces_.size());
     absl::flat_hash_map<std::pair<uint32_t, uint32_t>, const Float3*> known;
     known.reserve(forces_.size());
@@ -43,7 +46,8 @@ class GrainsInLiquid final : public Coupler {
     first_ = all.size();
     for (size_t i = 0; i < grains_.size(); ++i) {
       YieldPoint(40);
-      if (const auto found = known.find(std::pair(uint32_t{grains_[i].group}, grains_[i].id)); found != known.end())
+      if (const auto found = known.find(std::pair(uint32_t{grains_[i].group}, grains_[i].id));
+          found != known.end())
         means_[i] = *found->second;
       MakeRoom(all);
       all.push_back({grains_[i], ToFloat3(now.h * means_[i].xyz())});
@@ -57,13 +61,17 @@ class GrainsInLiquid final : public Coupler {
     forces_.clear();
     if (grains_.empty()) return;
     const std::span<Immersed> own = std::span(liquid_.immersed).subspan(first_, grains_.size());
-    if (flow_ == nullptr) MixWithParticles(*liquid_.solver, others_.bounds.box.Grown(Reach(now)), now.gravity, now.h, own, executor);
+    if (flow_ == nullptr)
+      MixWithParticles(*liquid_.solver, others_.bounds.box.Grown(Reach(now)), now.gravity, now.h, own,
+                       executor);
     MeteredVector<GrainLoad> loads(own.size());
     for (size_t i = 0; i < own.size(); ++i) {
       YieldPoint(20);
       const Vec3 change = own[i].change.xyz();
-      const Vec3 mean = own[i].is_wet ? means_[i].xyz() + kForceGain * (change / now.h - means_[i].xyz()) : Vec3();
-      loads[i] = {.jump = ToFloat3(change - now.h * mean), .acceleration = ToFloat3(mean), .is_wet = own[i].is_wet};
+      const Vec3 mean =
+          own[i].is_wet ? means_[i].xyz() + kForceGain * (change / now.h - means_[i].xyz()) : Vec3();
+      loads[i] = {
+          .jump = ToFloat3(change - now.h * mean), .acceleration = ToFloat3(mean), .is_wet = own[i].is_wet};
       if (own[i].is_wet) forces_.push_back({grains_[i].group, grains_[i].id, ToFloat3(mean)});
     }
     others_.solver->LoadGrains(grains_, loads, now.h, executor);
@@ -83,7 +91,9 @@ class GrainsInLiquid final : public Coupler {
     Float3 acceleration;
   };
 
-  double Reach(const Moment& now) const { return 4 * liquid_.solver->Resolution() + now.h * liquid_.bounds.speed; }
+  double Reach(const Moment& now) const {
+    return 4 * liquid_.solver->Resolution() + now.h * liquid_.bounds.speed;
+  }
 
   Party &liquid_, &others_;
   PorousFlow* const flow_;

@@ -1,5 +1,5 @@
-// Particles that have taken their coupling step as if they were free are taken through it again by the solver that
-// they may touch. What its contacts add to their motion is then added to them.
+// Particles that have taken their coupling step as if they were free are taken through it again by the solver
+// that they may touch. What its contacts add to their motion is then added to them.
 #include <map>
 
 #include "server/physics/coupling/coupler.h"
@@ -9,8 +9,8 @@
 namespace orrery {
 namespace {
 
-// A position-based liquid finds no density in a sheet, so its last layer crowds until it holds a third more. It keeps
-// that much more than half a spacing away, and so has its true volume.
+// A position-based liquid finds no density in a sheet, so its last layer crowds until it holds a third more.
+// It keeps that much more than half a spacing away, and so has its true volume.
 constexpr double kLiquidClearance = 0.5 + 1.0 / 3;
 
 constexpr Aabb kEverywhere = {{-1e300, -1e300, -1e300}, {1e300, 1e300, 1e300}};
@@ -20,7 +20,8 @@ class Hosting : public Coupler {
   Hosting(Party& particles, Party& host) : particles_(particles), host_(host) {}
 
   double LongestStep(const Moment& next, Executor& /*executor*/) override {
-    const double near = particles_.solver->Resolution() > 0 ? particles_.solver->ExchangeInterval() : 1.0 / 240;
+    const double near =
+        particles_.solver->Resolution() > 0 ? particles_.solver->ExchangeInterval() : 1.0 / 240;
     return std::max(near, TimeApart(particles_, host_, next.gravity));
   }
 
@@ -40,7 +41,8 @@ class Hosting : public Coupler {
   void Finish(const Moment& now, Executor& executor) final {
     if (guests_.empty()) return;
     MeteredVector<GrainLoad> loads;
-    for (const Guest& guest : guests_) loads.push_back({.jump = ToFloat3(guest.jump), .shift = ToFloat3(guest.shift)});
+    for (const Guest& guest : guests_)
+      loads.push_back({.jump = ToFloat3(guest.jump), .shift = ToFloat3(guest.shift)});
     particles_.solver->LoadGrains(grains_, loads, now.h, executor);
     guests_.clear();
   }
@@ -54,23 +56,31 @@ class Hosting : public Coupler {
   const Grain& GrainOf(size_t guest) const { return grains_[guest]; }
 
  private:
-  // A point mass goes by the parabola that has its two places and its change of velocity. A liquid's particle has
-  // come straight.
+  // A point mass goes by the parabola that has its two places and its change of velocity. A liquid's particle
+  // has come straight.
   void FindGuests(const Moment& now, Executor& executor) {
-    const double travel = now.h * (2 * (particles_.bounds.speed + host_.bounds.speed) + now.h * std::max(Norm(now.gravity), particles_.bounds.acceleration));
+    const double travel = now.h * (2 * (particles_.bounds.speed + host_.bounds.speed) +
+                                   now.h * std::max(Norm(now.gravity), particles_.bounds.acceleration));
     grains_.clear();
-    particles_.solver->ListGrains(host_.bounds.box.Grown(travel + particles_.solver->Resolution() + host_.solver->Resolution()),
-                                  Grain::kBall | Grain::kDrop, grains_, executor);
+    particles_.solver->ListGrains(
+        host_.bounds.box.Grown(travel + particles_.solver->Resolution() + host_.solver->Resolution()),
+        Grain::kBall | Grain::kDrop, grains_, executor);
     for (const Grain& grain : grains_) {
       YieldPoint(20);
-      Guest& guest = guests_.emplace_back(Guest{.position = grain.position - now.h * grain.velocity.xyz(),
-                                                .velocity = grain.velocity.xyz(),
-                                                .inverse_mass = grain.mass < Grain::kHeldMass ? 1 / grain.mass : 0,
-                                                .radius = kLiquidClearance * grain.size});
+      Guest& guest =
+          guests_.emplace_back(Guest{.position = grain.position - now.h * grain.velocity.xyz(),
+                                     .velocity = grain.velocity.xyz(),
+                                     .inverse_mass = grain.mass < Grain::kHeldMass ? 1 / grain.mass : 0,
+                                     .radius = kLiquidClearance * grain.size});
       if (grain.kind != Grain::kBall) continue;
       const Grain& start = starts_[grain.slot];
       const Vec3 gain = grain.velocity.xyz() - start.velocity.xyz();
-      guest = {start.position, (grain.position - start.position) / now.h - gain / 2, gain / now.h, guest.inverse_mass, 0, true};
+      guest = {start.position,
+               (grain.position - start.position) / now.h - gain / 2,
+               gain / now.h,
+               guest.inverse_mass,
+               0,
+               true};
     }
   }
 
@@ -104,15 +114,16 @@ class HostingAsBalls final : public Hosting {
       const double radius = GrainOf(i).diameter / 2;
       std::shared_ptr<const Solid>& solid = solids_[radius];
       if (!solid) solid = SolidOf(std::make_shared<Shape>(MakeSphere(radius)));
-      host().guests.push_back({.id = kFirstId + static_cast<uint32_t>(first_ + i),
-                               .solid = solid,
-                               .motion = {{guest.position}, guest.velocity},
-                               .reach = radius,
-                               .friction = 0.5,
-                               .is_steered = true,
-                               .inverse_mass = guest.inverse_mass,
-                               .inverse_inertia = 1e-6 * guest.inverse_mass / (radius * radius) * Vec3{1, 1, 1},
-                               .acceleration = guest.acceleration});
+      host().guests.push_back(
+          {.id = kFirstId + static_cast<uint32_t>(first_ + i),
+           .solid = solid,
+           .motion = {{guest.position}, guest.velocity},
+           .reach = radius,
+           .friction = 0.5,
+           .is_steered = true,
+           .inverse_mass = guest.inverse_mass,
+           .inverse_inertia = 1e-6 * guest.inverse_mass / (radius * radius) * Vec3{1, 1, 1},
+           .acceleration = guest.acceleration});
     }
   }
 
@@ -122,7 +133,8 @@ class HostingAsBalls final : public Hosting {
       const Collider& ball = host().guests[first_ + i];
       if (IsZero(ball.received) || guest.inverse_mass == 0) continue;
       guest.jump = ball.motion.velocity - guest.velocity - now.h * guest.acceleration;
-      guest.shift = ball.motion.pose.position - guest.position - now.h * (guest.velocity + now.h / 2 * guest.acceleration);
+      guest.shift = ball.motion.pose.position - guest.position -
+                    now.h * (guest.velocity + now.h / 2 * guest.acceleration);
     }
   }
 

@@ -30,12 +30,14 @@ class Mixing {
       const double distance = Norm(away);
       if (distance >= touching || distance == 0) return;
       const Vec3 normal = away / distance;
-      const double approach = std::max(Dot(grain.velocity.xyz() + solid.change.xyz() - VelocityOf(i), normal), 0.0);
+      const double approach =
+          std::max(Dot(grain.velocity.xyz() + solid.change.xyz() - VelocityOf(i), normal), 0.0);
       const Vec3 impulse = approach / (1 / grain.mass + 1 / drops_[i].mass) * normal;
       solid.change = ToFloat3(solid.change.xyz() - impulse / grain.mass);
       solid.is_wet = true;
       loads_[i].jump = ToFloat3(loads_[i].jump.xyz() + impulse / drops_[i].mass);
-      const double lift = std::min(touching - distance, h_ * Norm(impulse) / drops_[i].mass + grain.size / 50);
+      const double lift =
+          std::min(touching - distance, h_ * Norm(impulse) / drops_[i].mass + grain.size / 50);
       loads_[i].shift = ToFloat3(loads_[i].shift.xyz() + lift * normal);
     });
   }
@@ -43,7 +45,9 @@ class Mixing {
   void Drag(Immersed& immersed) {
     const Grain& grain = immersed.grain;
     const double radius = std::max<double>({1.5 * drops_[0].size, grain.size, Norm(grain.axis.xyz())});
-    const auto weight_of = [&](const Vec3& offset) { return math::Squared(1 - Square(offset) / (radius * radius)); };
+    const auto weight_of = [&](const Vec3& offset) {
+      return math::Squared(1 - Square(offset) / (radius * radius));
+    };
     Vec3 momentum;
     double mass = 0, volume = 0, squares = 0;
     ForNear(grain.position, radius, [&](uint32_t i, const Vec3& offset) {
@@ -61,17 +65,23 @@ class Mixing {
     // The particles fill the pores' whole bed, so their speed is that of the flow over all its section.
     constexpr double kPores = 1 - kSandPacking;
     double across = grain.kind == Grain::kSand
-                        ? grain.volume * DragOnBalls(fluid, grain.diameter, kSandPacking, Norm(slip) / kPores) / (kPores * kPores)
+                        ? grain.volume *
+                              DragOnBalls(fluid, grain.diameter, kSandPacking, Norm(slip) / kPores) /
+                              (kPores * kPores)
                         : grain.volume * DragOnBalls(fluid, grain.diameter, 0, Norm(slip));
     double along = across;
     if (grain.kind == Grain::kRope) {
       const RopeDrag drag(fluid, grain, slip);
       std::tie(across, along) = std::tie(drag.across, drag.along);
     }
-    const auto mass_of = [&](double drag) { return 1 / (1 / (h_ * wetness * drag) + 1 / grain.mass + squares / (mass * mass)); };
-    const Vec3 lengthwise = Dot(slip, grain.axis.xyz()) / (Square(grain.axis.xyz()) + 1e-300) * grain.axis.xyz();
+    const auto mass_of = [&](double drag) {
+      return 1 / (1 / (h_ * wetness * drag) + 1 / grain.mass + squares / (mass * mass));
+    };
+    const Vec3 lengthwise =
+        Dot(slip, grain.axis.xyz()) / (Square(grain.axis.xyz()) + 1e-300) * grain.axis.xyz();
     const Vec3 impulse = mass_of(across) * (slip - lengthwise) + mass_of(along) * lengthwise;
-    immersed.change = ToFloat3((impulse - h_ * wetness * fluid.density * grain.volume * gravity_) / grain.mass);
+    immersed.change =
+        ToFloat3((impulse - h_ * wetness * fluid.density * grain.volume * gravity_) / grain.mass);
     immersed.is_wet = true;
     ForNear(grain.position, radius, [&](uint32_t i, const Vec3& offset) {
       const Vec3 change = -weight_of(offset) / mass * impulse;
@@ -101,7 +111,8 @@ class Mixing {
           const auto cell = cells_.find(at);
           if (cell == cells_.end()) continue;
           for (const uint32_t drop : cell->second) {
-            if (const Vec3 offset = drops_[drop].position - point; Square(offset) < radius * radius) visit(drop, offset);
+            if (const Vec3 offset = drops_[drop].position - point; Square(offset) < radius * radius)
+              visit(drop, offset);
           }
         }
       }
@@ -117,8 +128,8 @@ class Mixing {
 
 }  // namespace
 
-void MixWithParticles(MatterSolver& liquid, const Aabb& box, const Vec3& gravity, double h, std::span<Immersed> grains,
-                      Executor& executor) {
+void MixWithParticles(MatterSolver& liquid, const Aabb& box, const Vec3& gravity, double h,
+                      std::span<Immersed> grains, Executor& executor) {
   MeteredVector<Grain> drops;
   liquid.ListGrains(box, Grain::kDrop, drops, executor);
   if (drops.empty()) return;

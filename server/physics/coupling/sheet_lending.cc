@@ -11,7 +11,8 @@ class SheetLending final : public Coupler {
 
   // A sheet may cross a few of the consumer's spacings in a coupling step.
   double LongestStep(const Moment& next, Executor& /*executor*/) override {
-    const double near = std::min(consumer_.LongestAmongSheets(), 4 * party_.solver->Resolution() / sheets_.bounds.speed);
+    const double near =
+        std::min(consumer_.LongestAmongSheets(), 4 * party_.solver->Resolution() / sheets_.bounds.speed);
     return std::max(near, TimeApart(party_, sheets_, next.gravity));
   }
 

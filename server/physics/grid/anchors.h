@@ -1,10 +1,10 @@
 // Other matter in the flow, as an immersed boundary with trilinear weights (Peskin 2002).
 #pragma once
 
-#include "server/physics/grid/space.h"
-#include "server/physics/solver/air.h"
 #include "server/physics/base/memory_meter.h"
+#include "server/physics/grid/space.h"
 #include "server/physics/parallel/yield.h"
+#include "server/physics/solver/air.h"
 
 namespace orrery::grid {
 
@@ -18,7 +18,8 @@ class Anchors {
   // Adds what h seconds of their lasting forces do.
   void Push(double h, const Fields& velocity) const;
 
-  // Ends a substep of h seconds: drags the fluid towards them, and counts what it has had. `scratch` is spoilt.
+  // Ends a substep of h seconds: drags the fluid towards them, and counts what it has had. `scratch` is
+  // spoilt.
   void Pull(double h, const Fields& velocity, float* scratch, bool counts, Executor& executor);
 
  private:
@@ -26,6 +27,7 @@ class Anchors {
   struct Pair {
     std::array<ptrdiff_t, 2> offsets;
     float past;
+    float free_share = 1;  // That of the two which no wall takes.
   };
 
   // For each axis: among the centres, and among the faces across it.

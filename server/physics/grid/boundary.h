@@ -1,8 +1,8 @@
 // The walls, which act through the ghost layers beyond them.
 #pragma once
 
-#include <optional>
 #include <functional>
+#include <optional>
 
 #include "server/physics/grid/space.h"
 

@@ -95,7 +95,8 @@ double RecordBytesOf(const Space& space) {
 
 double BytesOf(const GridDef& def, const Space& space) {
   constexpr double kRowTables = 80;
-  const int fields = (space.is_flat() ? 9 : 10) + (def.HasSmoke() ? 1 : 0) + (def.HasHeat() ? 1 : 0) + (def.force_fields.empty() ? 0 : 3);
+  const int fields = (space.is_flat() ? 9 : 10) + (def.HasSmoke() ? 1 : 0) + (def.HasHeat() ? 1 : 0) +
+                     (def.force_fields.empty() ? 0 : 3);
   const std::vector<Index3> sizes = linear::LevelSizes(space.n, TiesOf(space));
   double floats =
       fields * static_cast<double>(space.size) + static_cast<double>(linear::Multigrid::Floats(sizes));

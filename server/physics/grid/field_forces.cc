@@ -8,7 +8,8 @@ namespace orrery::grid {
 
 FieldForces::FieldForces(const GridDef& def, const Space& space, Executor& executor)
     : fields_(def.force_fields), space_(space) {
-  for (int axis = 0; axis < 3 && !fields_.empty(); ++axis) accelerations_[axis] = Field(space, 12 + axis, executor);
+  for (int axis = 0; axis < 3 && !fields_.empty(); ++axis)
+    accelerations_[axis] = Field(space, 12 + axis, executor);
 }
 
 double FieldForces::SetTime(double time, Executor& executor) {
@@ -40,7 +41,8 @@ double FieldForces::SetTime(double time, Executor& executor) {
 void FieldForces::Push(double h, const Fields& velocity, Executor& executor) const {
   for (int axis = 0; axis < 3 && !fields_.empty(); ++axis) {
     if (space_.Moves(axis))
-      Combine(velocity[axis], 1, velocity[axis], static_cast<float>(h), accelerations_[axis], space_, space_.Faces(axis), executor);
+      Combine(velocity[axis], 1, velocity[axis], static_cast<float>(h), accelerations_[axis], space_,
+              space_.Faces(axis), executor);
   }
 }
 

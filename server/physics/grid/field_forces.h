@@ -1,8 +1,8 @@
 // The scene's force fields, on the grid's faces.
 #pragma once
 
-#include "server/physics/grid/space.h"
 #include <optional>
+#include "server/physics/grid/space.h"
 
 namespace orrery::grid {
 

@@ -102,7 +102,8 @@ bool Flow::SetColliders(std::span<Collider> colliders, Executor& executor) {
 }
 
 double Flow::Pace(double time, double h, double shortest, Executor& executor) {
-  double pace = std::max({survey_.pace, boundary_.Pace(), 2 * obstacles_.Pace(h), field_forces_.SetTime(time, executor)});
+  double pace = std::max(
+      {survey_.pace, boundary_.Pace(), 2 * obstacles_.Pace(h), field_forces_.SetTime(time, executor)});
   if (!boundary_.DependsOnTime()) return pace;
   const double first = boundary_.Pace(), span = std::min(h, 1 / pace);
   const int looks = static_cast<int>(std::ceil(span / shortest));

@@ -1,12 +1,12 @@
 // The velocity and the pressure, and their substep.
 #pragma once
 
+#include "server/physics/grid/anchors.h"
+#include "server/physics/grid/field_forces.h"
 #include "server/physics/grid/momentum.h"
 #include "server/physics/grid/projection.h"
 #include "server/physics/grid/sources.h"
 #include "server/physics/grid/viscosity.h"
-#include "server/physics/grid/anchors.h"
-#include "server/physics/grid/field_forces.h"
 
 namespace orrery::grid {
 

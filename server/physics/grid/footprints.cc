@@ -206,7 +206,8 @@ class Footprints::Search {
     MeteredVector<ImmersedFace>& immersed_faces = found_.immersed_faces[axis_];
     if (immersed_faces.empty() || immersed_faces.back().at != link.at)
       immersed_faces.push_back({link.at, link.body, 0, 0});
-    const double least = colliders_[link.body].motion.IsMoving() ? kTuning.min_moving_cut_fraction : kTuning.min_cut_fraction;
+    const double least =
+        colliders_[link.body].motion.IsMoving() ? kTuning.min_moving_cut_fraction : kTuning.min_cut_fraction;
     const double grip = (1 / std::max<double>(link.share, least) - 1) *
                         math::Squared(space_.finest / space_.cell[link.way / 2]);
     ImmersedFace& immersed = immersed_faces.back();
@@ -228,8 +229,10 @@ void Footprints::SetSpeeds(std::span<const ColliderMotion> motions) {
     for (ClosedRun& run : runs[axis]) {
       YieldPoint(50);
       const ColliderMotion& motion = motions[run.body];
-      run.speed = static_cast<float>(space_.ToOwn(motion.VelocityAt(space_.Place(space_.IndexOf(run.at), axis)))[axis]);
-      run.slope = static_cast<float>(space_.ToOwn(Cross(motion.spin, space_.ToWorld({space_.cell.x, 0, 0})))[axis]);
+      run.speed = static_cast<float>(
+          space_.ToOwn(motion.VelocityAt(space_.Place(space_.IndexOf(run.at), axis)))[axis]);
+      run.slope =
+          static_cast<float>(space_.ToOwn(Cross(motion.spin, space_.ToWorld({space_.cell.x, 0, 0})))[axis]);
     }
   }
 }

@@ -180,10 +180,9 @@ class GridSolver final : public MatterSolver, public Air {
                              [&](const Row& row, Largest& largest) {
                                for (int i = 0; i < row.count; ++i) {
                                  float& value = field[row.at + i];
-                                 value =
-                                     flow_.obstacles().footprints().IsSolid({i, row.j, row.k})
-                                         ? 0
-                                         : std::clamp(value, low, high);
+                                 value = flow_.obstacles().footprints().IsSolid({i, row.j, row.k})
+                                             ? 0
+                                             : std::clamp(value, low, high);
                                  largest.Add({std::abs(value)});
                                }
                              })

@@ -101,7 +101,8 @@ void Obstacles::CoverInflows(const Fields& velocity) const {
     const ptrdiff_t outwards = (2 * side - 1) * space_.stride[across];
     for (int axis = 0; axis < 3; ++axis) {
       const Extent faces = space_.Faces(axis);
-      const int edge = side == 0 ? faces.begin[across] : faces.end[across] - 1, layers = kGhosts + (axis == across ? 1 : 0);
+      const int edge = side == 0 ? faces.begin[across] : faces.end[across] - 1,
+                layers = kGhosts + (axis == across ? 1 : 0);
       for (const ClosedRun& run : footprints_.runs[axis]) {
         YieldPoint(30 + run.count);
         Index3 face = space_.IndexOf(run.at);

@@ -1,10 +1,10 @@
 // Bodies in the flow: they hold the fluid at their own velocity, and count the momentum that this takes.
 #pragma once
 
+#include "absl/functional/function_ref.h"
 #include "server/physics/grid/footprints.h"
 #include "server/physics/solver/solver.h"
 #include "server/physics/solver/state_hasher.h"
-#include "absl/functional/function_ref.h"
 
 namespace orrery::grid {
 
@@ -20,11 +20,13 @@ class Obstacles {
   double Pace(double duration) const;
 
   // Moves those that move. True if any does.
-  // Where that opens or closes faces, it calls `refit`, while the bodies still have their old speeds. What that
-  // counts comes from the steps of the grid, and reaches a body in the time that it takes to cross a cell.
+  // Where that opens or closes faces, it calls `refit`, while the bodies still have their old speeds. What
+  // that counts comes from the steps of the grid, and reaches a body in the time that it takes to cross a
+  // cell.
   bool Move(double h, float* pressure, absl::FunctionRef<void()> refit, Executor& executor);
 
-  // Gives the cells at the rim of a moving body the mean of a field in the fluid beside them, or empties all of its.
+  // Gives the cells at the rim of a moving body the mean of a field in the fluid beside them, or empties all
+  // of its.
   void Extend(float* field) const;
   void Empty(float* field) const;
 

@@ -51,12 +51,12 @@ struct Tuning {
   // Test: TogetherFamily.TheForceOnASwingingCylinderIsSmooth.
   double min_moving_cut_fraction = 0.15;
 
-  // The least share of a deferred impulse that a body gets in a substep, so that one at rest gets it too. Chosen.
-  // Test: TogetherFamily.TheForceOnASwingingCylinderIsSmooth.
+  // The least share of a deferred impulse that a body gets in a substep, so that one at rest gets it too.
+  // Chosen. Test: TogetherFamily.TheForceOnASwingingCylinderIsSmooth.
   double least_deferred_share = 0.03;
 
-  // The share of its divergence that is left to the substep's own projection, when faces open or close. Chosen for speed.
-  // Test: TogetherFamily.TheForceOnASwingingCylinderIsSmooth.
+  // The share of its divergence that is left to the substep's own projection, when faces open or close.
+  // Chosen for speed. Test: TogetherFamily.TheForceOnASwingingCylinderIsSmooth.
   double refit_tolerance = 0.003;
 
   // Above this Reynolds number of a cell, a boundary layer is taken as one cell thick. Fitted.

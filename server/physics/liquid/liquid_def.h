@@ -41,7 +41,7 @@ struct TankDef {
   bool is_of_materials = false;  // Whether its liquids are materials of `mpm`, and so have their arrays.
   std::vector<LiquidDef> liquids;
   std::vector<Collider> bodies;                // as they start, which the fills leave out
-  std::vector<Occupied> occupied;  // by other matter, likewise
+  std::vector<Occupied> occupied;              // by other matter, likewise
   std::map<uint32_t, std::string> body_names;  // By id, for those that the scene names.
 };
 

@@ -80,32 +80,37 @@ class LiquidSolver final : public MatterSolver {
   }
 
   MatterBounds Bounds(Executor& executor) const override {
-    MatterBounds bounds = executor.Reduce(particles_.count, kStreamChunk, MatterBounds(), [&](size_t begin, size_t end) {
-      MatterBounds part = {.speed = def_.spacing * motion_.fastest};
-      for (size_t i = begin; i < end; ++i) part.box = part.box.Including(PositionOf(i));
-      return part;
-    });
+    MatterBounds bounds =
+        executor.Reduce(particles_.count, kStreamChunk, MatterBounds(), [&](size_t begin, size_t end) {
+          MatterBounds part = {.speed = def_.spacing * motion_.fastest};
+          for (size_t i = begin; i < end; ++i) part.box = part.box.Including(PositionOf(i));
+          return part;
+        });
     for (const EmittersAndSinks& emission : emission_) bounds.Add(emission.Bounds(progress_.time));
     return bounds;
   }
 
-  void ListGrains(const Aabb& box, unsigned kinds, MeteredVector<Grain>& grains, Executor& /*executor*/) const override {
+  void ListGrains(const Aabb& box, unsigned kinds, MeteredVector<Grain>& grains,
+                  Executor& /*executor*/) const override {
     for (uint32_t i = 0; i < particles_.count && (kinds & Grain::kDrop) != 0; ++i) {
       YieldPoint(10);
       if (!Contains(box, PositionOf(i))) continue;
       const size_t liquid = &tank_.MaterialOf(particles_.id[i]) - tank_.materials.data();
       MakeRoom(grains);
-      grains.push_back(CubeOf(Grain::kDrop, PositionOf(i), def_.spacing * particles_.velocity[i].xyz(), def_.spacing,
-                              def_.liquids[liquid].density, {liquid, particles_.id[i], i}));
+      grains.push_back(CubeOf(Grain::kDrop, PositionOf(i), def_.spacing * particles_.velocity[i].xyz(),
+                              def_.spacing, def_.liquids[liquid].density, {liquid, particles_.id[i], i}));
     }
   }
 
-  void LoadGrains(std::span<const Grain> grains, std::span<const GrainLoad> loads, double h, Executor& executor) override {
+  void LoadGrains(std::span<const Grain> grains, std::span<const GrainLoad> loads, double h,
+                  Executor& executor) override {
     const Vec3 margin = {0.5, 0.5, 0.5};
     for (size_t i = 0; i < grains.size(); ++i) {
       YieldPoint(10);
       Float4 &position = particles_.position[grains[i].slot], &velocity = particles_.velocity[grains[i].slot];
-      velocity = ToFloat4(velocity.xyz() + (loads[i].jump.xyz() + h * loads[i].acceleration.xyz()) / def_.spacing, velocity.w);
+      velocity =
+          ToFloat4(velocity.xyz() + (loads[i].jump.xyz() + h * loads[i].acceleration.xyz()) / def_.spacing,
+                   velocity.w);
       const Vec3 from = position.xyz(), to = from + loads[i].shift.xyz() / def_.spacing;
       position = ToFloat4(Min(Max(to, Min(margin, from)), Max(tank_.size.xyz() - margin, from)), position.w);
     }
@@ -136,7 +141,9 @@ class LiquidSolver final : public MatterSolver {
   void VisitState(Archive& archive, const StepTime& now) override { state_.Visit(archive, now); }
 
  private:
-  Vec3 PositionOf(size_t particle) const { return def_.domain.min + def_.spacing * particles_.position[particle].xyz(); }
+  Vec3 PositionOf(size_t particle) const {
+    return def_.domain.min + def_.spacing * particles_.position[particle].xyz();
+  }
 
   // Emitters and the bodies that may reach the liquid within `time` count among its speeds.
   SubstepLimit Longest(double time) const {

@@ -95,7 +95,8 @@ Particles FillTank(const TankDef& def, const ColliderSet& collider_set, Tank& ta
   collider_set.ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) {
     executor.Yield();
     places[run.region] += run.end - run.begin;
-    ForUnoccupied(lattice, run, def.occupied, [&](const Lattice::Run& part) { counts[run.region] += part.end - part.begin; });
+    ForUnoccupied(lattice, run, def.occupied,
+                  [&](const Lattice::Run& part) { counts[run.region] += part.end - part.begin; });
   });
 
   struct Source {
@@ -117,7 +118,8 @@ Particles FillTank(const TankDef& def, const ColliderSet& collider_set, Tank& ta
       count += counts[sources.size() - 1];
       left_out[liquid] += places[sources.size() - 1] - counts[sources.size() - 1];
     }
-    emission.emplace_back(def.liquids[liquid].emission, def.spacing, count - first, ids_each).LeaveOut(left_out[liquid]);
+    emission.emplace_back(def.liquids[liquid].emission, def.spacing, count - first, ids_each)
+        .LeaveOut(left_out[liquid]);
     capacity += emission.back().Capacity();
   }
 

@@ -18,7 +18,6 @@ struct Touch {
   Vec3 shares{};  // Of that facet's corners.
 };
 
-
 // The share of a node's spline that lies behind a plane, if the node is so many cells in front of it.
 float ShareBehind(double height) {
   const auto cube = [&](double knot) {
@@ -66,7 +65,8 @@ class BinContacts {
     }
   }
 
-  // A particle meets the nearest facet, and in a fold also the nearest of those that stand out in front of that.
+  // A particle meets the nearest facet, and in a fold also the nearest of those that stand out in front of
+  // that.
   void Add(const Sheets& sheets, const SheetTree& tree, const Lookahead& lookahead) {
     const double reach = ReachOf(space_, lookahead);
     const Vec3 center = space_.Center(bin_.tile);
@@ -88,13 +88,15 @@ class BinContacts {
       for (int plane = 0; plane < 2 && !near.empty(); ++plane) {
         const Touch nearest = touches_.emplace_back(std::ranges::min(near, {}, &Touch::gap));
         std::erase_if(near, [&](const Touch& other) {
-          return nearest.gap + radius - (other.gap + radius) * Dot(other.normal, nearest.normal) < space_.spacing / 4;
+          return nearest.gap + radius - (other.gap + radius) * Dot(other.normal, nearest.normal) <
+                 space_.spacing / 4;
         });
       }
     }
     SortTouches();
     for (size_t first = 0; first < touches_.size(); ++first) {
-      if (touches_[first].index != kNone) AddRow(first, kNone, sheets.parts[touches_[first].facet->part].friction, {});
+      if (touches_[first].index != kNone)
+        AddRow(first, kNone, sheets.parts[touches_[first].facet->part].friction, {});
     }
   }
 
@@ -202,8 +204,7 @@ class BinContacts {
   void AddRow(size_t first, uint32_t body, double friction, const Vec3& arm) {
     const Touch nearest = touches_[first];
     const Material& material = matter_.materials[bin_.material];
-    Contact contact = {
-        .gap = nearest.gap, .friction = material.FrictionOnBody(friction), .body = body};
+    Contact contact = {.gap = nearest.gap, .friction = material.FrictionOnBody(friction), .body = body};
     std::array<Patch::Term, 27> terms = {};
     std::vector<Patch::Term> points;
     double count = 0;
@@ -265,7 +266,8 @@ std::vector<Patch> FindSheetContacts(const Matter& matter, const Sheets& sheets,
     for (auto bin = static_cast<uint32_t>(begin); bin < end; ++bin) {
       patches[bin].key = matter.particles.bins[bin].tile;
       const Vec3 center = matter.space.Center(patches[bin].key), half = kTileReach * matter.space.cell;
-      if (tree.IsNear({center - half, center + half})) BinContacts(matter, bin, patches[bin]).Add(sheets, tree, lookahead);
+      if (tree.IsNear({center - half, center + half}))
+        BinContacts(matter, bin, patches[bin]).Add(sheets, tree, lookahead);
     }
   });
   return patches;

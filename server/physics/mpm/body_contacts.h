@@ -25,7 +25,8 @@ std::vector<Patch> FindBodyContacts(const Matter& matter, const ColliderSet& bod
 // How far from a particle that looks.
 double ReachOf(const Space& space, const Lookahead& lookahead);
 
-// The same for sheets, whose points the patches name by the sheets' own numbers. There is one patch for each bin.
+// The same for sheets, whose points the patches name by the sheets' own numbers. There is one patch for each
+// bin.
 std::vector<Patch> FindSheetContacts(const Matter& matter, const Sheets& sheets, const SheetTree& tree,
                                      const Lookahead& lookahead, Executor& executor);
 

@@ -30,7 +30,8 @@ Quad InCone(const Row& row, Quad friction, float normal) {
 
 }  // namespace
 
-void Patch::Add(const Contact& contact, const Space& space, std::span<const Term> own_terms, std::span<const Term> own_points) {
+void Patch::Add(const Contact& contact, const Space& space, std::span<const Term> own_terms,
+                std::span<const Term> own_points) {
   const bool adheres = std::isinf(contact.friction) && contact.gap < space.spacing;
   const auto first = static_cast<uint32_t>(terms.size());
   terms.insert(terms.end(), own_terms.begin(), own_terms.end());
@@ -170,7 +171,8 @@ ContactRows::Progress ContactRows::Sweep(Executor& executor, const Visit& visit)
   return progress;
 }
 
-Quad ContactRows::Sum(const Patch& patch, const Row& row, const Float4* values, const Float4* of_points) const {
+Quad ContactRows::Sum(const Patch& patch, const Row& row, const Float4* values,
+                      const Float4* of_points) const {
   Quad even = {}, odd = {};
   const Patch::Term *term = &patch.terms[row.first_term], *const end = term + (row.end_term - row.first_term);
   for (; term + 1 < end; term += 2) {

@@ -1,8 +1,8 @@
 // Contacts of every kind as rows of one problem: with walls, bodies and sheets, and between pieces.
 //
-// A row's velocity is a weighted sum of nodes' velocities, less that of a body's or a sheet's point. Along its normal it
-// may close no more than its gap, and across it there is Coulomb's friction. A row's impulse goes to its
-// nodes with the same weights, so contact keeps momentum, and never adds energy.
+// A row's velocity is a weighted sum of nodes' velocities, less that of a body's or a sheet's point. Along
+// its normal it may close no more than its gap, and across it there is Coulomb's friction. A row's impulse
+// goes to its nodes with the same weights, so contact keeps momentum, and never adds energy.
 //
 // The rows are made when the grid is laid. Explicit substeps solve them by projected Gauss-Seidel, from the
 // impulses of the substep before. An implicit step takes them as an augmented Lagrangian (Alart and Curnier
@@ -47,7 +47,8 @@ struct Patch {
     bool is_far, adheres, is_idle;
   };
 
-  void Add(const Contact& contact, const Space& space, std::span<const Term> own_terms, std::span<const Term> own_points = {});
+  void Add(const Contact& contact, const Space& space, std::span<const Term> own_terms,
+           std::span<const Term> own_points = {});
 
   Key key = 0;
   MeteredVector<Row> rows;

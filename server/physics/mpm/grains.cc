@@ -5,8 +5,8 @@
 namespace orrery::mpm {
 namespace {
 
-// A load travels with its particle in two spare fields. They hold the upper 21 bits of each of three floats, and
-// whether it is wet.
+// A load travels with its particle in two spare fields. They hold the upper 21 bits of each of three floats,
+// and whether it is wet.
 constexpr unsigned kLoadBits = 21, kLostBits = 32 - kLoadBits;
 
 Quad LoadOf(const Packet& motion, size_t lane) {
@@ -22,7 +22,8 @@ void SetLoad(Quad load, Packet& motion, size_t lane) {
   uint64_t bits = load[3] > 0 ? uint64_t{1} << 63U : 0;
   for (unsigned axis = 0; axis < 3; ++axis) {
     const float value = load[axis];
-    bits |= uint64_t{(std::bit_cast<uint32_t>(value) + (1U << (kLostBits - 1))) >> kLostBits} << kLoadBits * axis;
+    bits |= uint64_t{(std::bit_cast<uint32_t>(value) + (1U << (kLostBits - 1))) >> kLostBits}
+            << kLoadBits * axis;
   }
   motion[kLoad][lane] = std::bit_cast<float>(static_cast<uint32_t>(bits));
   motion[kLoad + 1][lane] = std::bit_cast<float>(static_cast<uint32_t>(bits >> 32U));
@@ -53,12 +54,14 @@ bool DepositLoads(const Particles& particles, const Bin& bin, Tile& tile) {
     }
     for (int row = 0; row < 9; ++row) {
       const Quad part = weights[1][row % 3] * weights[2][row / 3] * load;
-      for (int i = 0; i < 3; ++i) nodes[first + kTileSide * (row % 3 + kTileSide * (row / 3)) + i] += weights[0][i] * part;
+      for (int i = 0; i < 3; ++i)
+        nodes[first + kTileSide * (row % 3 + kTileSide * (row / 3)) + i] += weights[0][i] * part;
     }
   }
   for (unsigned octant = 0; octant < 8 && has_any; ++octant) {
     for (int node = 0; node < kBlockNodes; ++node)
-      tile.octant[octant][node] = AsFloat4(nodes[OctantStart(octant) + RowStart(node / kBlockSide) + node % kBlockSide]);
+      tile.octant[octant][node] =
+          AsFloat4(nodes[OctantStart(octant) + RowStart(node / kBlockSide) + node % kBlockSide]);
   }
   return has_any;
 }
@@ -71,7 +74,8 @@ Aabb BoundsOfParticles(const Space& space, const Particles& particles, Executor&
     for (const Bin& bin : std::span(particles.bins).subspan(begin, end - begin)) {
       Aabb own = Aabb::Empty();
       for (size_t index = 0; index < bin.count; ++index) own = own.Including(particles.PlaceOf(bin, index));
-      part.Include(Aabb{space.ToWorld(bin.tile, own.min), space.ToWorld(bin.tile, own.max)}.Grown(space.spacing / 2));
+      part.Include(
+          Aabb{space.ToWorld(bin.tile, own.min), space.ToWorld(bin.tile, own.max)}.Grown(space.spacing / 2));
     }
     return part;
   });
@@ -87,11 +91,13 @@ void ListGrains(const Space& space, std::span<const Material> materials, const P
     YieldPoint(size_t{20} * bin.count);
     MakeRoom(grains, bin.count);
     for (uint32_t slot = bin.first * kPacketSize, end = slot + bin.count; slot < end; ++slot) {
-      const Packet &state = particles.state[slot / kPacketSize], &motion = particles.motion[slot / kPacketSize];
+      const Packet &state = particles.state[slot / kPacketSize],
+                   &motion = particles.motion[slot / kPacketSize];
       const Vec3 position = center + Times(space.cell, state.Vector(kPosition, slot % kPacketSize));
       if (!Contains(box, position)) continue;
-      Grain& grain = grains.emplace_back(CubeOf(KindOf(material), position, motion.Vector(kVelocity, slot % kPacketSize),
-                                                space.spacing, material.density, {bin.material, state.Id(slot % kPacketSize), slot}));
+      Grain& grain = grains.emplace_back(
+          CubeOf(KindOf(material), position, motion.Vector(kVelocity, slot % kPacketSize), space.spacing,
+                 material.density, {bin.material, state.Id(slot % kPacketSize), slot}));
       if (const auto* const sand = std::get_if<SandDef>(&material.model)) {
         grain.volume *= static_cast<float>(kSandPacking);
         grain.diameter = static_cast<float>(sand->grain_size);
@@ -108,7 +114,8 @@ double LoadGrains(std::span<const Grain> grains, std::span<const GrainLoad> load
     const size_t lane = grains[i].slot % kPacketSize;
     const Vec3 velocity = motion.Vector(kVelocity, lane) + loads[i].jump.xyz();
     motion.SetVector(kVelocity, lane, velocity);
-    SetLoad(LoadOf(motion, lane) + AsQuad(ToFloat4(loads[i].acceleration.xyz(), loads[i].is_wet ? 1 : 0)), motion, lane);
+    SetLoad(LoadOf(motion, lane) + AsQuad(ToFloat4(loads[i].acceleration.xyz(), loads[i].is_wet ? 1 : 0)),
+            motion, lane);
     fastest = std::max({fastest, std::abs(velocity.x), std::abs(velocity.y), std::abs(velocity.z)});
   }
   return fastest;
@@ -128,7 +135,8 @@ void ScatterLoads(const Matter& matter, Executor& executor) {
   const std::vector<Bin>& bins = matter.particles.bins;
   std::vector<uint8_t> is_loaded(bins.size());
   executor.ForRanges(bins.size(), kBinChunk, [&](size_t begin, size_t end) {
-    for (size_t bin = begin; bin < end; ++bin) is_loaded[bin] = DepositLoads(matter.particles, bins[bin], grid.tiles[bin]) ? 1 : 0;
+    for (size_t bin = begin; bin < end; ++bin)
+      is_loaded[bin] = DepositLoads(matter.particles, bins[bin], grid.tiles[bin]) ? 1 : 0;
   });
   for (uint32_t block = 0; block < grid.topology.blocks.size(); ++block) {
     YieldPoint(20);
@@ -144,7 +152,8 @@ void ScatterLoads(const Matter& matter, Executor& executor) {
       for (const uint32_t source : grid.topology.SourcesOf(block)) {
         for (int node = 0; node < kBlockNodes && is_loaded[source / 8] != 0; ++node) {
           const float share = grid.densities[block] * grid.velocity[kBlockNodes * block + node].w;
-          grid.loads[kBlockNodes * i + node] += share * AsQuad(grid.tiles[source / 8].octant[source % 8][node]);
+          grid.loads[kBlockNodes * i + node] +=
+              share * AsQuad(grid.tiles[source / 8].octant[source % 8][node]);
         }
       }
     }
@@ -159,7 +168,8 @@ void CalmWetNodes(double share, Grid& grid) {
       for (uint32_t node = 0; node < kBlockNodes; ++node) {
         const uint32_t own = kBlockNodes * grid.loaded[i] + node;
         const float wetness = std::min(grid.loads[kBlockNodes * i + node][3], 1.0f);
-        if (wetness > 0 && grid.start[own].w > 0) visit(piece, own, wetness, grid.velocity[own].xyz() - grid.start[own].xyz());
+        if (wetness > 0 && grid.start[own].w > 0)
+          visit(piece, own, wetness, grid.velocity[own].xyz() - grid.start[own].xyz());
       }
     }
   };
@@ -171,7 +181,8 @@ void CalmWetNodes(double share, Grid& grid) {
   });
   for_nodes([&](uint32_t piece, uint32_t node, double wetness, const Vec3& gain) {
     const Vec3 excess = gain - sums[piece].first / sums[piece].second;
-    grid.velocity[node] = ToFloat4(grid.velocity[node].xyz() - share * wetness * excess, grid.velocity[node].w);
+    grid.velocity[node] =
+        ToFloat4(grid.velocity[node].xyz() - share * wetness * excess, grid.velocity[node].w);
   });
 }
 

@@ -18,9 +18,9 @@ void ClearLoads(Particles& particles, Executor& executor);
 // Fills in the grid's `loads`, once it has its masses. It spoils the tiles.
 void ScatterLoads(const Matter& matter, Executor& executor);
 
-// A liquid that pushes only once in many substeps would pump up the vibrations that are in time with it. So wet
-// nodes lose this share of what their velocities have gained since the grid was laid, beyond the mean gain of
-// their piece. That keeps the momentum.
+// A liquid that pushes only once in many substeps would pump up the vibrations that are in time with it. So
+// wet nodes lose this share of what their velocities have gained since the grid was laid, beyond the mean
+// gain of their piece. That keeps the momentum.
 void CalmWetNodes(double share, Grid& grid);
 
 }  // namespace orrery::mpm

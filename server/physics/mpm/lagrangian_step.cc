@@ -1,9 +1,9 @@
 #include "server/physics/mpm/lagrangian_step.h"
 
+#include "server/physics/mpm/grains.h"
 #include "server/physics/mpm/piece_contacts.h"
 #include "server/physics/mpm/tuning.h"
 #include "server/physics/mpm/walls.h"
-#include "server/physics/mpm/grains.h"
 
 namespace orrery::mpm {
 

@@ -19,7 +19,8 @@ namespace orrery::mpm {
 
 class LagrangianStep {
  public:
-  explicit LagrangianStep(const Matter& matter) : matter_(matter), rows_(matter.space, matter.grid), sheets_(matter, rows_) {}
+  explicit LagrangianStep(const Matter& matter)
+      : matter_(matter), rows_(matter.space, matter.grid), sheets_(matter, rows_) {}
 
   // Says that the particles have loads, for a coupling step of this length; or with 0, that they have none.
   void SetLoaded(double duration) { loaded_time_ = duration; }

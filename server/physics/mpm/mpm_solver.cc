@@ -1,13 +1,14 @@
 // The solver of the material point method: its state, and when it lays its grid. See lagrangian_step.h.
 #include <cmath>
-#include <utility>
 #include <numbers>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "server/physics/base/check.h"
 #include "server/physics/mpm/emission.h"
 #include "server/physics/mpm/footprint.h"
+#include "server/physics/mpm/grains.h"
 #include "server/physics/mpm/implicit_step.h"
 #include "server/physics/mpm/mpm.h"
 #include "server/physics/mpm/readout.h"
@@ -17,7 +18,6 @@
 #include "server/physics/mpm/tuning.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/particles/material_group.h"
-#include "server/physics/mpm/grains.h"
 
 namespace orrery::mpm {
 namespace {
@@ -68,16 +68,19 @@ class MpmSolver final : public MatterSolver, public SheetConsumer {
   }
 
   MatterBounds Bounds(Executor& executor) const override {
-    MatterBounds bounds = {BoundsOfParticles(space_, particles_, executor), std::numbers::sqrt3 * survey_.fastest};
+    MatterBounds bounds = {BoundsOfParticles(space_, particles_, executor),
+                           std::numbers::sqrt3 * survey_.fastest};
     for (const EmittersAndSinks& emission : emission_) bounds.Add(emission.Bounds(progress_.time));
     return bounds;
   }
 
-  void ListGrains(const Aabb& box, unsigned kinds, MeteredVector<Grain>& grains, Executor& /*executor*/) const override {
+  void ListGrains(const Aabb& box, unsigned kinds, MeteredVector<Grain>& grains,
+                  Executor& /*executor*/) const override {
     mpm::ListGrains(space_, materials_, particles_, box, kinds, grains);
   }
 
-  void LoadGrains(std::span<const Grain> grains, std::span<const GrainLoad> loads, double /*h*/, Executor& /*executor*/) override {
+  void LoadGrains(std::span<const Grain> grains, std::span<const GrainLoad> loads, double /*h*/,
+                  Executor& /*executor*/) override {
     survey_.Add({.fastest = mpm::LoadGrains(grains, loads, particles_)});
     has_loads_ |= !grains.empty();
   }
@@ -256,7 +259,9 @@ class MpmSolver final : public MatterSolver, public SheetConsumer {
 
   // That of the implicit step to try, or 0 if explicit substeps are cheaper.
   double ImplicitLength(const Substep& substep) const {
-    if (progress_.substeps < progress_.next_implicit_try || particles_.bins.empty() || lagrangian_.sheets().has_rows()) return 0;
+    if (progress_.substeps < progress_.next_implicit_try || particles_.bins.empty() ||
+        lagrangian_.sheets().has_rows())
+      return 0;
     const double travel = lagrangian_.most_travel() * space_.shortest_side / 2;
     const double longest = std::min(travel / (survey_.fastest + body_speed_),
                                     progress_.implicit_step > 0 ? progress_.implicit_step : HUGE_VAL);

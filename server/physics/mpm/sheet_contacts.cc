@@ -74,8 +74,8 @@ void SheetContacts::Prepare(double kick) {
   YieldPoint(30 * points_.size());
   for (size_t i = 0; i < points_.size(); ++i) {
     const double inverse_mass = nodes.velocity[i].w / matter_.space.ParticleVolume();
-    nodes.velocity[i] = ToFloat4(boundary_->VelocityOf(points_[i]) - kick * inverse_mass * loads_[i].force.xyz(),
-                                 nodes.velocity[i].w);
+    nodes.velocity[i] = ToFloat4(
+        boundary_->VelocityOf(points_[i]) - kick * inverse_mass * loads_[i].force.xyz(), nodes.velocity[i].w);
     nodes.shift[i] = ToFloat4(boundary_->PositionOf(points_[i]) - starts_[points_[i]]);
   }
   if (has_rows()) unloaded_ = nodes.velocity;
@@ -87,11 +87,13 @@ void SheetContacts::Follow(double kick, double drift, Executor& executor) {
   YieldPoint(30 * points_.size());
   for (size_t i = 0; i < points_.size(); ++i) {
     if (nodes.velocity[i].w == 0) continue;
-    const Vec3 impulse = matter_.space.ParticleVolume() / nodes.velocity[i].w * (nodes.velocity[i].xyz() - unloaded_[i].xyz());
+    const Vec3 impulse =
+        matter_.space.ParticleVolume() / nodes.velocity[i].w * (nodes.velocity[i].xyz() - unloaded_[i].xyz());
     Float3& force = loads_[i].force;
     if (kick > 0) force = ToFloat3(force.xyz() + kTuning.sheet_load_gain * (impulse / kick - force.xyz()));
     if (Square(force.xyz()) < 1e-40) force = {};
-    if (Square(impulse) + Square(force.xyz()) > 0) boundary_->Press(points_[i], impulse - kick * force.xyz(), force.xyz());
+    if (Square(impulse) + Square(force.xyz()) > 0)
+      boundary_->Press(points_[i], impulse - kick * force.xyz(), force.xyz());
   }
   boundary_->AdvancePart(drift, executor);
 }

@@ -1,9 +1,9 @@
 // Takes ropes, cloth and soft bodies through the substeps together with the grid.
 //
-// Their points are further nodes of the contacts' rows, with their true masses. After each solve they get their
-// impulses, and take the same time as the grid. A sheet that is held by its tension would give way anew in every
-// substep. So the lasting part of each point's load is given to it as a force, which its own substeps resist, and
-// only the rest as a jolt.
+// Their points are further nodes of the contacts' rows, with their true masses. After each solve they get
+// their impulses, and take the same time as the grid. A sheet that is held by its tension would give way anew
+// in every substep. So the lasting part of each point's load is given to it as a force, which its own
+// substeps resist, and only the rest as a jolt.
 #pragma once
 
 #include "server/physics/mpm/body_contacts.h"

@@ -145,7 +145,8 @@ void ForUnoccupied(const Lattice& lattice, const Lattice::Run& run, std::span<co
 }
 
 Lattice::SiteCounts CountFreePlaces(const Lattice& lattice, std::span<const Region> regions,
-                                    std::vector<Collider> bodies, double clearance, std::span<const Occupied> occupied) {
+                                    std::vector<Collider> bodies, double clearance,
+                                    std::span<const Occupied> occupied) {
   constexpr double kMostPlaces = 2e5, kMostPairs = 3e7;
   Lattice::SiteCounts sites = lattice.Count(regions);
   if (bodies.empty() && occupied.empty()) return sites;

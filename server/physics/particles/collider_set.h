@@ -19,7 +19,8 @@ struct Occupied {
   double pores = 0;
 };
 
-// Calls visit(part) for those parts of a run that other matter leaves free. In pores, those are evenly spread.
+// Calls visit(part) for those parts of a run that other matter leaves free. In pores, those are evenly
+// spread.
 void ForUnoccupied(const Lattice& lattice, const Lattice::Run& run, std::span<const Occupied> occupied,
                    absl::FunctionRef<void(const Lattice::Run&)> visit);
 
@@ -54,9 +55,11 @@ class ColliderSet {
   // As Lattice::ForEachRun, but only for the sites at which a particle is clear of every collider.
   void ForFreeRuns(const Lattice& lattice, std::span<const Region> regions,
                    absl::FunctionRef<void(const Lattice::Run&)> visit) const;
-  void ForFreeRuns(const Lattice& lattice, std::span<const Region> regions, std::span<const Occupied> occupied,
+  void ForFreeRuns(const Lattice& lattice, std::span<const Region> regions,
+                   std::span<const Occupied> occupied,
                    absl::FunctionRef<void(const Lattice::Run&)> visit) const {
-    ForFreeRuns(lattice, regions, [&](const Lattice::Run& run) { ForUnoccupied(lattice, run, occupied, visit); });
+    ForFreeRuns(lattice, regions,
+                [&](const Lattice::Run& run) { ForUnoccupied(lattice, run, occupied, visit); });
   }
 
  private:
@@ -74,6 +77,6 @@ class ColliderSet {
 // bounds that include those.
 Lattice::SiteCounts CountFreePlaces(const Lattice& lattice, std::span<const Region> regions,
                                     std::vector<Collider> bodies, double clearance = kTouchingClearance,
- std::span<const Occupied> occupied = {});
+                                    std::span<const Occupied> occupied = {});
 
 }  // namespace orrery

@@ -5,8 +5,8 @@
 
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/geometry/region.h"
-#include "server/physics/solver/solver.h"
 #include "server/physics/solver/matter_solver.h"
+#include "server/physics/solver/solver.h"
 
 namespace orrery {
 

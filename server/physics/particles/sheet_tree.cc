@@ -31,7 +31,8 @@ SheetTree::SheetTree(const Sheets& sheets, std::span<const Vec3> starts, const A
     const Sheets::Facet& facet = sheets.facets[index];
     if (facet.is_line() && !with_lines) continue;
     Aabb own = Aabb::Empty();
-    for (const uint32_t point : facet.points) own = own.Including(starts[point]).Including(sheets.positions[point]);
+    for (const uint32_t point : facet.points)
+      own = own.Including(starts[point]).Including(sheets.positions[point]);
     own = own.Grown(margin + sheets.parts[facet.part].radius);
     if (!own.Overlaps(box)) continue;
     facets_.push_back(index);
@@ -51,7 +52,8 @@ bool SheetTree::IsNear(const Aabb& box) const {
   return is_near;
 }
 
-// The volume that the particle spans with a triangle changes its sign where the two cross. Bisection finds when.
+// The volume that the particle spans with a triangle changes its sign where the two cross. Bisection finds
+// when.
 SheetTree::Crossing SheetTree::FirstCrossing(const Vec3& from, const Vec3& to) const {
   constexpr double kRim = 0.02;  // Triangles overlap by this share, so that rounding opens no seam.
   Crossing first;
@@ -85,13 +87,14 @@ Vec3 SheetTree::PushedOff(const Vec3& place, double gap) const {
     const double height = Dot(normal, pushed - corners[0]);
     if (height * height >= gap * gap * Square(normal)) return;
     const Vec3 away = pushed - NearestOf(corners[0], corners[1], corners[2], pushed);
-    if (const double distance = Norm(away); distance < gap && distance > 0) pushed += (gap / distance - 1) * away;
+    if (const double distance = Norm(away); distance < gap && distance > 0)
+      pushed += (gap / distance - 1) * away;
   });
   return pushed;
 }
 
-// In a fold, sliding off one triangle may lead through another. The particle then rides with the place that it
-// has met, ever nearer to it.
+// In a fold, sliding off one triangle may lead through another. The particle then rides with the place that
+// it has met, ever nearer to it.
 Vec3 SheetTree::Slide(const Vec3& from, Vec3 to, double gap) const {
   constexpr int kSlides = 3, kRides = 6;
   Crossing crossing = FirstCrossing(from, to);

@@ -15,15 +15,17 @@ inline Vec3 SharesOfNearest(const Mat3& corners, bool is_line, const Vec3& place
     const double share = ShareAlong(corners[1] - corners[0], place - corners[0]);
     return {1 - share, share, 0};
   }
-  const std::array<double, 4> weights = NearestOnTriangle({place, corners[0], corners[1], corners[2]}).weights;
+  const std::array<double, 4> weights =
+      NearestOnTriangle({place, corners[0], corners[1], corners[2]}).weights;
   return {-weights[1], -weights[2], -weights[3]};
 }
 
 class SheetTree {
  public:
-  // Holds the facets that come within `margin` of a box, on their straight way from `starts` to where they are.
-  // The sheets and the starts must outlive it.
-  SheetTree(const Sheets& sheets, std::span<const Vec3> starts, const Aabb& box, double margin, bool with_lines);
+  // Holds the facets that come within `margin` of a box, on their straight way from `starts` to where they
+  // are. The sheets and the starts must outlive it.
+  SheetTree(const Sheets& sheets, std::span<const Vec3> starts, const Aabb& box, double margin,
+            bool with_lines);
 
   bool IsNear(const Aabb& box) const;
 

@@ -18,14 +18,18 @@ Pose PoseOnPath(const Pose& start, const Path& path, double time) {
 
 std::optional<Collider> ColliderOf(const BodyDef& def, uint32_t id) {
   if (def.mask == 0) return std::nullopt;
-  const Pose pose = def.track ? def.track->PoseAt(0) : def.path ? PoseOnPath(def.pose, def.path, 0) : def.pose;
+  const Pose pose = def.track  ? def.track->PoseAt(0)
+                    : def.path ? PoseOnPath(def.pose, def.path, 0)
+                               : def.pose;
   return Collider{.id = id,
                   .motion = {pose * def.shape->frame},
                   .reach = def.shape->reach,
                   .inverse_mass = def.motion == Motion::kDynamic ? 1 / def.mass : 0};
 }
 
-Pose RigidSolver::Traveller::At(double time) const { return (track ? track->PoseAt(time) : PoseOnPath(start, path, time)) * frame; }
+Pose RigidSolver::Traveller::At(double time) const {
+  return (track ? track->PoseAt(time) : PoseOnPath(start, path, time)) * frame;
+}
 
 void RigidSolver::Launch(const BodyDef& def, Body& body) {
   constexpr double kMoment = 1e-6;  // s
@@ -100,7 +104,8 @@ absl::StatusOr<double> RigidSolver::Steer(double time, Executor& executor) {
   for (const Traveller& traveller : travellers_) {
     executor.Yield();
     if (traveller.track)
-      h = std::min(h, traveller.track->NextAfter(progress_.time + kTuning.min_path_step) - progress_.time + 1e-9 * h);
+      h = std::min(
+          h, traveller.track->NextAfter(progress_.time + kTuning.min_path_step) - progress_.time + 1e-9 * h);
     const double reach = model_.bodies[BodyIndex(traveller.id)].reach;
     for (; h > kTuning.min_path_step; h /= 2) {
       const ColliderMotion motion = aim(traveller, h);

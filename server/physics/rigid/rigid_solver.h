@@ -31,7 +31,7 @@ struct BodyDef {
   double friction = 0, restitution = 0, rolling_resistance = 0;
   Motion motion = Motion::kDynamic;
   uint32_t group = 1, mask = kNone;
-  Path path;  // of a kinematic one, from `pose`
+  Path path;                           // of a kinematic one, from `pose`
   std::shared_ptr<const Track> track;  // in the place of that
 };
 

@@ -35,21 +35,28 @@ void RigidSolver::VisitTracks(Archive& archive) {
     const std::string name = "keyframe" + std::to_string(traveller.id);
     const std::span<const Keyframe> own = traveller.track->keyframes();
     const size_t vertices = traveller.track->vertex_count();
-    const size_t count = archive.CountRows<double>(name + "_time", "s", traveller.is_streamed ? own.size() : 0, Track::kMostKeyframes + 1);
+    const size_t count = archive.CountRows<double>(
+        name + "_time", "s", traveller.is_streamed ? own.size() : 0, Track::kMostKeyframes + 1);
     if (count == 0) continue;
     MeteredVector<Keyframe> keyframes(own.begin(), own.end());
     keyframes.resize(count);
     archive.Rows(name + "_time", "s", count, [&](size_t i) -> double& { return keyframes[i].time; });
-    archive.Rows(name + "_position", "m", count, [&](size_t i) -> Vec3& { return keyframes[i].pose.position; });
-    archive.Rows(name + "_quaternion", "", count, [&](size_t i) -> Quat& { return keyframes[i].pose.rotation; });
-    archive.RequireEach(keyframes, name + "_position", [](const Keyframe& keyframe) { return IsSane(keyframe.pose); });
-    archive.Require(std::ranges::adjacent_find(keyframes, std::greater_equal(), &Keyframe::time) == keyframes.end(), name + "_time");
+    archive.Rows(name + "_position", "m", count,
+                 [&](size_t i) -> Vec3& { return keyframes[i].pose.position; });
+    archive.Rows(name + "_quaternion", "", count,
+                 [&](size_t i) -> Quat& { return keyframes[i].pose.rotation; });
+    archive.RequireEach(keyframes, name + "_position",
+                        [](const Keyframe& keyframe) { return IsSane(keyframe.pose); });
+    archive.Require(
+        std::ranges::adjacent_find(keyframes, std::greater_equal(), &Keyframe::time) == keyframes.end(),
+        name + "_time");
 
     std::vector<std::shared_ptr<MeteredVector<Vec3>>> loaded;
     for (size_t i = 0; i < count && vertices > 0 && archive.is_loading(); ++i)
       keyframes[i].vertices = loaded.emplace_back(std::make_shared<MeteredVector<Vec3>>(vertices));
     archive.Rows(
-        name + "_vertex", "m", count * vertices, [&](size_t i) { return (*keyframes[i / vertices].vertices)[i % vertices]; },
+        name + "_vertex", "m", count * vertices,
+        [&](size_t i) { return (*keyframes[i / vertices].vertices)[i % vertices]; },
         [&](size_t i, const Vec3& vertex) {
           archive.Require(Square(vertex) < 1e20, name + "_vertex");
           (*loaded[i / vertices])[i % vertices] = vertex;

@@ -172,7 +172,8 @@ double BodyContacts::Solve(Contact& contact, double h) {
   const Collider& body = BodyOf(contact);
   const Spot spot = SpotOf(contact);
   const auto& [arm, own_move, weight] = spot;
-  const Vec3 normal = NormalOf(contact), move = own_move - h * (body.motion.velocity + Cross(body.motion.spin, arm));
+  const Vec3 normal = NormalOf(contact),
+             move = own_move - h * (body.motion.velocity + Cross(body.motion.spin, arm));
   const double along = Dot(normal, move), depth = DepthOf(contact, spot, h);
   if ((depth <= 0 && contact.push == 0) || (weight == 0 && !body.is_dynamic())) return 0;
 
@@ -195,9 +196,11 @@ void BodyContacts::FollowSurface(Contact& contact) const {
   YieldPoint(200);
   const Collider& body = BodyOf(contact);
   const Pose frame = body.solid->PieceAt(contact.key.piece).pose;
-  const Vec3 own = body.motion.pose.rotation.Inverse() * SpotOf(contact).arm, in_piece = frame.Inverse() * own;
+  const Vec3 own = body.motion.pose.rotation.Inverse() * SpotOf(contact).arm,
+             in_piece = frame.Inverse() * own;
   contact.normal = frame.rotation * body.solid->Normal(contact.key.piece, in_piece);
-  contact.offset = Dot(contact.normal, own) - body.solid->Distance(contact.key.piece, in_piece) + contact.skin;
+  contact.offset =
+      Dot(contact.normal, own) - body.solid->Distance(contact.key.piece, in_piece) + contact.skin;
 }
 
 void BodyContacts::WarmStart(double h) {
@@ -213,7 +216,8 @@ void BodyContacts::WarmStart(double h) {
   for (const Contact& contact : contacts_) {
     YieldPoint(10);
     const uint32_t point = contact.key.points[0];
-    if (contact.push == 0 || contact.shares.x != 1 || BodyOf(contact).is_dynamic() || !IsOfRope(contact)) continue;
+    if (contact.push == 0 || contact.shares.x != 1 || BodyOf(contact).is_dynamic() || !IsOfRope(contact))
+      continue;
     rests_.resize(model_.place.size());
     rests_[point] = ToFloat4(NormalOf(contact), DepthOf(contact, SpotOf(contact), h));
   }

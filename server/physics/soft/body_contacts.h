@@ -62,8 +62,8 @@ class BodyContacts {
   void WarmStart(double h);
   void Finish(double h);
 
-  // After WarmStart, for each point of a rope that rests on a body which cannot yield: the normal, and how far along
-  // it the surface is. Other points have zeros. It is empty if none has ever rested so.
+  // After WarmStart, for each point of a rope that rests on a body which cannot yield: the normal, and how
+  // far along it the surface is. Other points have zeros. It is empty if none has ever rested so.
   std::span<const Float4> rests() const { return rests_; }
 
   // Of each object, since the last call.
@@ -96,7 +96,9 @@ class BodyContacts {
     Vec3 grip;
   };
 
-  Collider& BodyOf(const Contact& contact) { return contact.body == kWall ? walls_ : colliders_[contact.body]; }
+  Collider& BodyOf(const Contact& contact) {
+    return contact.body == kWall ? walls_ : colliders_[contact.body];
+  }
   const Collider& BodyOf(const Contact& contact) const {
     return contact.body == kWall ? walls_ : colliders_[contact.body];
   }
@@ -105,7 +107,8 @@ class BodyContacts {
   }
 
   bool IsOfRope(const Contact& contact) const {
-    return !model_.objects[model_.patches[model_.patch_of[contact.key.points[0]]].object].rest_mesh.lines.empty();
+    return !model_.objects[model_.patches[model_.patch_of[contact.key.points[0]]].object]
+                .rest_mesh.lines.empty();
   }
 
   void FollowSurface(Contact& contact) const;
@@ -130,8 +133,8 @@ class BodyContacts {
   Collider walls_;
   MeteredVector<Contact> contacts_;
   MeteredVector<Force> forces_;  // Of the contacts that were last cleared, in order of key.
-  std::vector<Tie> ties_;   // in order of point
-  std::vector<Vec3> owed_;  // for each: what was done to its share after the body's last substep
+  std::vector<Tie> ties_;        // in order of point
+  std::vector<Vec3> owed_;       // for each: what was done to its share after the body's last substep
   using PointAndBody = std::pair<uint32_t, uint32_t>;
   absl::flat_hash_set<PointAndBody, absl::Hash<PointAndBody>, std::equal_to<>, MeteredAllocator<PointAndBody>>
       embedded_;

@@ -37,7 +37,8 @@ void ListGrains(const Model& model, const Aabb& box, unsigned kinds, MeteredVect
       const uint32_t point = places[id];
       const Vec3 position = model.origin + model.Position(point);
       if (!Contains(box, position)) continue;
-      const uint32_t before = places[id > 0 ? id - 1 : id], after = places[id + 1 < places.size() ? id + 1 : id];
+      const uint32_t before = places[id > 0 ? id - 1 : id],
+                     after = places[id + 1 < places.size() ? id + 1 : id];
       const Vec3 axis = kind == Grain::kRope ? (model.Position(after) - model.Position(before)) / 2 : Vec3();
       grains.push_back({.position = position,
                         .mass = model.InverseMass(point) > 0 ? model.rest[point].w : Grain::kHeldMass,
@@ -90,7 +91,8 @@ void PlaceSheets(const Model& model, double left, Sheets& sheets) {
   }
   YieldPoint(10 * model.pins.size());
   for (const Pin& pin : model.pins) {
-    if (left > 0) sheets.velocities[pin.point] = (pin.target - model.Position(static_cast<uint32_t>(pin.point))) / left;
+    if (left > 0)
+      sheets.velocities[pin.point] = (pin.target - model.Position(static_cast<uint32_t>(pin.point))) / left;
   }
 }
 

@@ -3,8 +3,8 @@
 
 #include "server/physics/soft/model.h"
 #include "server/physics/solver/matter_solver.h"
-#include "server/physics/solver/track.h"
 #include "server/physics/solver/sheets.h"
+#include "server/physics/solver/track.h"
 
 namespace orrery::soft {
 

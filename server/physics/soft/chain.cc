@@ -20,8 +20,8 @@ Chain::Chain(const Model& model, uint32_t object) : object_(object) {
   stretches_.resize(links_.size());
 }
 
-// Their system is tridiagonal (Thomas 1949). A point that rests on a body is taken to stay on its surface, where
-// its contact then puts it back. Otherwise a rope over a drum would shorten by cutting into it.
+// Their system is tridiagonal (Thomas 1949). A point that rests on a body is taken to stay on its surface,
+// where its contact then puts it back. Otherwise a rope over a drum would shorten by cutting into it.
 double Chain::Solve(Model& model, std::span<const Float4> rests, double h, double last_h) {
   const auto rest_of = [&](uint32_t point) { return rests.empty() ? Float4{} : rests[point]; };
   const std::vector<uint32_t>& points = model.objects[object_].places;
@@ -39,9 +39,10 @@ double Chain::Solve(Model& model, std::span<const Float4> rests, double h, doubl
                           kTuning.rope_recovery_rate * h * length_);
     // What contacts undid of the last substep stands for a force, which a shorter substep must not take for a
     // larger. Where it is friction, that bounds it.
-    const double undone = Norm(free_arm - model.Move(points[i + 1]) + model.Move(points[i])) - length_ - slipped -
-                          stretches_[i].elastic;
-    if (h < last_h && Square(near.xyz()) + Square(far.xyz()) == 0) slipped += undone * (1 - h * h / (last_h * last_h));
+    const double undone = Norm(free_arm - model.Move(points[i + 1]) + model.Move(points[i])) - length_ -
+                          slipped - stretches_[i].elastic;
+    if (h < last_h && Square(near.xyz()) + Square(far.xyz()) == 0)
+      slipped += undone * (1 - h * h / (last_h * last_h));
     const double error = length - length_ - slipped;
     link = {length > 0 ? 1 / length * arm : Vec3{0, 0, 1}, error, 0, error};
     const double into_near = Dot(link.direction, near.xyz()), into_far = Dot(link.direction, far.xyz());
@@ -49,7 +50,8 @@ double Chain::Solve(Model& model, std::span<const Float4> rests, double h, doubl
                       model.InverseMass(points[i + 1]) * (1 - kHeldShare * into_far * into_far) + compliance;
     if (i > 0) {
       Link& before = links_[i - 1];
-      const double coupling = -weight * (Dot(before.direction, link.direction) - kHeldShare * Dot(before.direction, near.xyz()) * into_near);
+      const double coupling = -weight * (Dot(before.direction, link.direction) -
+                                         kHeldShare * Dot(before.direction, near.xyz()) * into_near);
       before.upper = coupling / pivot;
       diagonal -= coupling * before.upper;
       link.pull -= coupling * before.pull;

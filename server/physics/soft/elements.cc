@@ -181,7 +181,8 @@ class Kernels {
   struct Deformation {
     HWY_INLINE explicit Deformation(const M3& f)
         : f(f),
-          cofactors({{Cross(f.column[1], f.column[2]), Cross(f.column[2], f.column[0]), Cross(f.column[0], f.column[1])}}),
+          cofactors({{Cross(f.column[1], f.column[2]), Cross(f.column[2], f.column[0]),
+                      Cross(f.column[0], f.column[1])}}),
           volume(Dot(f.column[0], cofactors.column[0])),
           bounded(hn::Max(volume, Splat(0.1f))),
           root(Splat(3) / (Splat(2) + bounded)) {
@@ -204,7 +205,8 @@ class Kernels {
       M3 stress;
       for (int i = 0; i < 3; ++i) {
         V3 strain;
-        for (int j = 0; j < 3; ++j) strain[j] = Dot(f.column[i], rate.column[j]) + Dot(rate.column[i], f.column[j]);
+        for (int j = 0; j < 3; ++j)
+          strain[j] = Dot(f.column[i], rate.column[j]) + Dot(rate.column[i], f.column[j]);
         strain[i] = strain[i] - mean;
         stress.column[i] = scale * (f * strain);
       }
@@ -221,23 +223,27 @@ class Kernels {
   }
 
   HWY_INLINE void Tetrahedra(const Points<4, 11>& p) {
-    const Deformation own(Gradient(p, p.template Arm<kAtShift>(1), p.template Arm<kAtShift>(2), p.template Arm<kAtShift>(3)));
+    const Deformation own(
+        Gradient(p, p.template Arm<kAtShift>(1), p.template Arm<kAtShift>(2), p.template Arm<kAtShift>(3)));
     const V growth = kAtShift ? own.volume - Splat(1) : Splat(0);
     if constexpr (kJob == Job::kMeasure) {
       energy_ += Sum(p.Number(9) * own.Distortion() + p.Number(10) * growth * growth) / 2;
       return;
     }
-    const M3 stress = kAtShift ? own.ShearStress() : own.ViscousStress(Gradient(p, p.Rate(1), p.Rate(2), p.Rate(3)));
+    const M3 stress =
+        kAtShift ? own.ShearStress() : own.ViscousStress(Gradient(p, p.Rate(1), p.Rate(2), p.Rate(3)));
     V3 of_shear[4], of_bulk[4];
     const V shear = ShearGain(p.Number(9), Forces(p, stress, of_shear), stress);
     const V bulk = hn::Neg(growth) * Gain(p.Number(10), Forces(p, own.cofactors, of_bulk));
     for (size_t i = 0; i < 4; ++i) p.Push(i, Splat(1), MulAdd(shear, of_shear[i], bulk * of_bulk[i]), to_);
   }
 
-  static constexpr float SideOf(size_t corner, unsigned axis) { return (corner >> axis & 1U) != 0 ? 1.0f : -1.0f; }
+  static constexpr float SideOf(size_t corner, unsigned axis) {
+    return (corner >> axis & 1U) != 0 ? 1.0f : -1.0f;
+  }
 
-  // Its shear is that of the trilinear map at its centre. Its volume is that within its twelve triangles, of which
-  // each odd corner has three.
+  // Its shear is that of the trilinear map at its centre. Its volume is that within its twelve triangles, of
+  // which each odd corner has three.
   HWY_INLINE void Hexahedra(const Points<8, 12>& p) {
     V3 slopes[3] = {Zero3(), Zero3(), Zero3()}, rates[3] = {Zero3(), Zero3(), Zero3()}, arms[8], of_bulk[8];
     for (size_t i = 0; i < 8; ++i) {
@@ -263,17 +269,20 @@ class Kernels {
       energy_ += Sum(p.Number(9) * own.Distortion() + p.Number(10) * growth * growth) / 2;
       return;
     }
-    const M3 stress = kAtShift ? own.ShearStress() : own.ViscousStress(Gradient(p, rates[0], rates[1], rates[2]));
+    const M3 stress =
+        kAtShift ? own.ShearStress() : own.ViscousStress(Gradient(p, rates[0], rates[1], rates[2]));
     const V3 on_slopes[3] = {stress * p.Vector(0), stress * p.Vector(3), stress * p.Vector(6)};
     V3 of_shear[8];
     V shear_weight = Splat(0), bulk_weight = Splat(0);
     for (size_t i = 0; i < 8; ++i) {
       of_shear[i] = Zero3();
-      for (unsigned k = 0; k < 3; ++k) of_shear[i] = MulAdd(Splat(SideOf(i, k) / 4), on_slopes[k], of_shear[i]);
+      for (unsigned k = 0; k < 3; ++k)
+        of_shear[i] = MulAdd(Splat(SideOf(i, k) / 4), on_slopes[k], of_shear[i]);
       shear_weight = hn::MulAdd(p.weight[i], Dot(of_shear[i], of_shear[i]), shear_weight);
       bulk_weight = hn::MulAdd(p.weight[i], Dot(of_bulk[i], of_bulk[i]), bulk_weight);
     }
-    const V shear = ShearGain(p.Number(9), shear_weight, stress), bulk = hn::Neg(growth) * Gain(p.Number(10), bulk_weight);
+    const V shear = ShearGain(p.Number(9), shear_weight, stress),
+            bulk = hn::Neg(growth) * Gain(p.Number(10), bulk_weight);
     for (size_t i = 0; i < 8; ++i) p.Push(i, Splat(1), MulAdd(shear, of_shear[i], bulk * of_bulk[i]), to_);
   }
 

@@ -41,7 +41,8 @@ Estimate Of(const ClothDef& def, double gravity) {
   const double stiff_enough = spacing * std::sqrt(def.least_stretch / (gravity * size));
   return {
       points, 240 * points + 260 * triangles,
-      std::min(std::max(resolved, stiff_enough), ForBending(spacing, def.bend_stiffness / def.area_density)), resolved};
+      std::min(std::max(resolved, stiff_enough), ForBending(spacing, def.bend_stiffness / def.area_density)),
+      resolved};
 }
 
 Estimate Of(const SurfaceDef& def, double /*gravity*/) {

@@ -15,7 +15,8 @@ void Guests::Add(std::span<Guest> guests) {
 
 // From the model's origin.
 Vec3 Guests::PlaceOf(const Guest& guest) const {
-  return guest.position - model_.origin + time_ * (guest.velocity + time_ / 2 * guest.acceleration) + guest.shift;
+  return guest.position - model_.origin + time_ * (guest.velocity + time_ / 2 * guest.acceleration) +
+         guest.shift;
 }
 
 void Guests::Find(const Sheets& sheets, double reach, Executor& executor) {
@@ -42,7 +43,8 @@ void Guests::Find(const Sheets& sheets, double reach, Executor& executor) {
         const Object& object = model_.objects[facet.part];
         const Mat3 corners = sheets.CornersOf(facet);
         const Vec3 away = place - corners * SharesOfNearest(corners, facet.is_line(), place);
-        const double distance = Norm(away), gap = std::max({own.radius, object.def.radius, std::min(0.02 * object.size, 0.002)});
+        const double distance = Norm(away),
+                     gap = std::max({own.radius, object.def.radius, std::min(0.02 * object.size, 0.002)});
         if (distance > 0 && distance < gap + reach)
           found.push_back({facet.points, away / distance, gap, own.has_friction ? object.def.friction : 0});
       });
@@ -54,9 +56,12 @@ void Guests::Resolve(Guest& guest, Contact& contact, double h) {
   const Triangle& points = contact.points;
   const Mat3 corners = {{model_.Position(points[0]), model_.Position(points[1]), model_.Position(points[2])}};
   const Vec3 place = PlaceOf(guest), heights = corners.Into(contact.normal);
-  if (Dot(contact.normal, place) - std::max({heights.x, heights.y, heights.z}) >= contact.gap) return;
+  contact.clear_until =
+      travelled_ + Dot(contact.normal, place) - std::max({heights.x, heights.y, heights.z}) - contact.gap;
+  if (contact.clear_until >= travelled_) return;
 
-  const Vec3 shares = SharesOfNearest(corners, points[1] == points[2], place), away = place - corners * shares;
+  const Vec3 shares = SharesOfNearest(corners, points[1] == points[2], place),
+             away = place - corners * shares;
   Vec3 move = h * (guest.velocity + (time_ - h / 2) * guest.acceleration + guest.jump);
   double weight = guest.inverse_mass;
   for (int i = 0; i < 3; ++i) {
@@ -68,26 +73,33 @@ void Guests::Resolve(Guest& guest, Contact& contact, double h) {
   const bool has_crossed = Dot(away, contact.normal) < (is_inside ? 0 : -0.5 * distance);
   if (has_crossed && distance < contact.gap + 2 * Norm(move)) distance = -distance;
   if (std::abs(distance) > 1e-3 * contact.gap) contact.normal = 1 / distance * away;
+  contact.clear_until = travelled_ + distance - contact.gap;
   if (distance >= contact.gap || weight == 0) return;
 
   // What has crossed has to come back within the substep, or it would be found on the wrong side.
-  const double push = std::max(NormalPush(contact.normal, move, contact.gap - distance, h,
-                                          kTuning.shallow_depenetration_speed),
-                               contact.gap / 4 - distance);
-  const Vec3 pull = (push * contact.normal + FrictionOn(contact.normal, move, contact.friction * push)) / weight;
+  const double push = std::max(
+      NormalPush(contact.normal, move, contact.gap - distance, h, kTuning.shallow_depenetration_speed),
+      contact.gap / 4 - distance);
+  const Vec3 pull =
+      (push * contact.normal + FrictionOn(contact.normal, move, contact.friction * push)) / weight;
   for (int i = 0; i < 3; ++i) model_.Nudge(points[i], -shares[i] * model_.InverseMass(points[i]) * pull);
   guest.shift += guest.inverse_mass * pull;
   guest.jump += guest.inverse_mass / h * pull;
   model_.Touch(points[0]);
 }
 
-void Guests::Solve(double h) {
+// A contact is left alone until its two sides may have closed the distance that it last found.
+void Guests::Solve(double h, double sheet_speed) {
   if (empty()) return;
   time_ += h;
+  travelled_ += 2 * h * (sheet_speed + speed_);
   for (auto& [guest, contacts] : visits_) {
     YieldPoint(5 + 20 * contacts.size());
     guest->shift += h * guest->jump;
-    for (Contact& contact : contacts) Resolve(*guest, contact, h);
+    for (Contact& contact : contacts) {
+      if (contact.clear_until <= travelled_) Resolve(*guest, contact, h);
+    }
+    speed_ = std::max(speed_, Norm(guest->velocity + time_ * guest->acceleration + guest->jump));
   }
 }
 
@@ -99,7 +111,7 @@ void Guests::Finish(std::span<Load> loads) {
         Norm(model_.gravity) / guest->inverse_mass;
   }
   visits_.clear();
-  time_ = speed_ = 0;
+  time_ = speed_ = travelled_ = 0;
 }
 
 }  // namespace orrery::soft

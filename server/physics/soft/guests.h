@@ -21,7 +21,7 @@ class Guests {
   void Find(const Sheets& sheets, double reach, Executor& executor);
 
   // Moves them through a substep of h seconds, and corrects the shifts.
-  void Solve(double h);
+  void Solve(double h, double sheet_speed);
 
   // At the end of the coupling step, adds their weights to each object's load, and lets them go.
   void Finish(std::span<Load> loads);
@@ -31,6 +31,7 @@ class Guests {
     Triangle points;
     Vec3 normal;  // Towards the guest.
     double gap, friction;
+    double clear_until = 0;  // A value of travelled_.
   };
 
   struct Visit {
@@ -45,6 +46,7 @@ class Guests {
   MeteredVector<Visit> visits_;
   double time_ = 0;  // Since the coupling step began, s.
   double speed_ = 0;
+  double travelled_ = 0;  // The most that any guest and any sheet can have closed in, m.
 };
 
 }  // namespace orrery::soft

@@ -9,7 +9,8 @@
 namespace orrery::soft {
 LoadSubstepping::LoadSubstepping(const Object& object, double longest, double resolved)
     : weight_(std::holds_alternative<ClothDef>(object.def.kind) ? 9.81 * object.mass : HUGE_VAL),
-      longest_(longest), resolved_(resolved) {}
+      longest_(longest),
+      resolved_(resolved) {}
 
 void LoadSubstepping::Bear(const Load& load, double duration, absl::FunctionRef<double()> elastic_energy,
                            Object& object) {

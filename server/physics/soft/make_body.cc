@@ -185,11 +185,15 @@ class Mesher {
         c += ((i >> 2U) - 0.5) / 2 * at(i);
       }
       double six = 0;
-      for (const unsigned odd : {1U, 2U, 4U, 7U}) six += Dot(at(odd), Cross(at(odd ^ 2U) - at(odd ^ 1U), at(odd ^ 4U) - at(odd ^ 1U)));
+      for (const unsigned odd : {1U, 2U, 4U, 7U})
+        six += Dot(at(odd), Cross(at(odd ^ 2U) - at(odd ^ 1U), at(odd ^ 4U) - at(odd ^ 1U)));
       const double straight = Dot(a, Cross(b, c)), volume = std::abs(six) / 6;
       if (six * straight <= 0) continue;
-      Hexahedron& out = mesh_.hexahedra.emplace_back(
-          Hexahedron{nodes, {}, static_cast<float>(shear * volume), static_cast<float>(bulk * volume), static_cast<float>(1 / six)});
+      Hexahedron& out = mesh_.hexahedra.emplace_back(Hexahedron{nodes,
+                                                                {},
+                                                                static_cast<float>(shear * volume),
+                                                                static_cast<float>(bulk * volume),
+                                                                static_cast<float>(1 / six)});
       const std::array duals = {Cross(b, c), Cross(c, a), Cross(a, b)};
       for (int i = 0; i < 9; ++i) out.slopes[i] = static_cast<float>(duals[i / 3][i % 3] / straight);
     }
@@ -199,11 +203,13 @@ class Mesher {
     const std::vector<Vec3>& at = mesh_.positions;
     const double whole_shear = def_.youngs_modulus / (2 + 2 * def_.poisson_ratio),
                  whole_bulk = def_.youngs_modulus / (3 - 6 * def_.poisson_ratio);
-    // A cell's points cannot keep five volumes at once, so a nearly incompressible one would lock. Most of its
-    // bulk modulus is therefore for the cell as a whole (the mean dilatation of Nagtegaal, Parks and Rice 1974).
-    // So is most of its shear modulus: the tetrahedra store three times the true energy of a cell's own bending.
+    // A cell's points cannot keep five volumes at once, so a nearly incompressible one would lock. Most of
+    // its bulk modulus is therefore for the cell as a whole (the mean dilatation of Nagtegaal, Parks and Rice
+    // 1974). So is most of its shear modulus: the tetrahedra store three times the true energy of a cell's
+    // own bending.
     const bool would_lock = def_.poisson_ratio > kTuning.locking_poisson_ratio;
-    const double shear = would_lock ? whole_shear / 3 : whole_shear, bulk = would_lock ? whole_shear : whole_bulk;
+    const double shear = would_lock ? whole_shear / 3 : whole_shear,
+                 bulk = would_lock ? whole_shear : whole_bulk;
     if (would_lock) AddHexahedra(whole_shear - shear, whole_bulk - bulk);
     mesh_.spacing = std::min({lattice_.side.x, lattice_.side.y, lattice_.side.z});
     mesh_.masses.resize(at.size());
@@ -239,7 +245,7 @@ class Mesher {
   // The corners below and above the layer of cells that is being made, by whether their level is odd.
   std::array<absl::flat_hash_map<Cell, uint32_t>, 2> nodes_;
   std::vector<const Fill*> fills_;  // of each point
-  std::vector<Corners> corners_;  // Five for each cell.
+  std::vector<Corners> corners_;    // Five for each cell.
   std::vector<std::array<uint32_t, 8>> cells_;
 };
 

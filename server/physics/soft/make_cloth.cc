@@ -1,5 +1,5 @@
-#include <tuple>
 #include <numeric>
+#include <tuple>
 
 #include "server/physics/parallel/yield.h"
 #include "server/physics/soft/rest_mesh.h"
@@ -145,7 +145,8 @@ RestMesh MakeSurface(const SurfaceDef& def) {
   std::iota(rest_mesh.pins.begin(), rest_mesh.pins.end(), 0);
   double squares = 0;
   YieldPoint(20 * rest_mesh.triangles.size());
-  for (const Triangle& t : rest_mesh.triangles) squares += Norm(Cross(at[t[1]] - at[t[0]], at[t[2]] - at[t[0]]));
+  for (const Triangle& t : rest_mesh.triangles)
+    squares += Norm(Cross(at[t[1]] - at[t[0]], at[t[2]] - at[t[0]]));
   rest_mesh.spacing = std::max(std::sqrt(squares / static_cast<double>(rest_mesh.triangles.size())), 1e-6);
   return rest_mesh;
 }

@@ -1,8 +1,8 @@
 // The points of all objects, in patches that threads can work on alone.
 #pragma once
 
-#include <span>
 #include <atomic>
+#include <span>
 
 #include "server/physics/soft/rest_mesh.h"
 #include "server/physics/solver/archive.h"
@@ -63,12 +63,12 @@ struct Model {
   std::vector<Float4> velocity;  // over the last substep
   std::vector<Float4> rest;      // where it started, and its mass
 
-  // The normal of a wall or a body that it lies on, or 0; and how far other points would have pushed it into that
-  // in this substep.
+  // The normal of a wall or a body that it lies on, or 0; and how far other points would have pushed it into
+  // that in this substep.
   std::vector<Float4> support;
   std::vector<Float4> grip;  // The acceleration that friction on those gave it in the last substep.
-  std::vector<Pin> pins;         // in order of point
-  double size = HUGE_VAL;        // the least of the objects'
+  std::vector<Pin> pins;     // in order of point
+  double size = HUGE_VAL;    // the least of the objects'
 };
 
 }  // namespace orrery::soft

@@ -26,7 +26,8 @@ bool HasCrossed(const Nearest& nearest, const Vec3& between, const Float4& norma
 float ClearanceOf(const Model& model, const Pair& pair) {
   std::array<float, 4> heights = {};
   for (size_t i = 0; i < 4; ++i)
-    heights[i] = Dot3(AsQuad(pair.normal), AsQuad(model.place[pair.points[i]]) + AsQuad(model.shift[pair.points[i]]));
+    heights[i] =
+        Dot3(AsQuad(pair.normal), AsQuad(model.place[pair.points[i]]) + AsQuad(model.shift[pair.points[i]]));
   return Clearance(heights, pair.firsts);
 }
 
@@ -142,7 +143,8 @@ bool PairSolver::Separate(Pair& pair, double h, double speed) {
     const double pressed = Dot(normal, model_.support[pair.points[i]].xyz());
     if (nearest.weights[i] * pressed < 0) passed[i] = kTuning.supported_share * pressed;
     move += nearest.weights[i] * model_.Move(pair.points[i]);
-    weight += nearest.weights[i] * nearest.weights[i] * model_.InverseMass(pair.points[i]) * (1 - passed[i] * pressed);
+    weight += nearest.weights[i] * nearest.weights[i] * model_.InverseMass(pair.points[i]) *
+              (1 - passed[i] * pressed);
   }
   if (weight == 0) return false;
   const double sunk = std::clamp(1.5 * (0.7 - distance / pair.normal.w), 0.0, 1.0);
@@ -184,7 +186,8 @@ void PairSolver::Solve(double h, double speed, Executor& executor) {
         if (ClearanceOf(model_, *pair) < pair->normal.w) run.is_deep |= Separate(*pair, h, speed);
       }
     });
-    is_deep = std::ranges::any_of(colors_, [](const auto& runs) { return std::ranges::any_of(runs, &Run::is_deep); });
+    is_deep = std::ranges::any_of(colors_,
+                                  [](const auto& runs) { return std::ranges::any_of(runs, &Run::is_deep); });
   }
 }
 

@@ -47,7 +47,8 @@ class PairSolver {
  public:
   explicit PairSolver(Model& model) : model_(model) {}
 
-  // Cuts them into runs, and gives runs that share a point different colours. They must stay at their addresses.
+  // Cuts them into runs, and gives runs that share a point different colours. They must stay at their
+  // addresses.
   void SetPairs(std::span<Pair> pairs);
 
   // `speed` is the largest of any point.

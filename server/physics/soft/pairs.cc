@@ -2,13 +2,13 @@
 
 #include <atomic>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/geometry/nearest.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/soft/contact.h"
 #include "server/physics/soft/tuning.h"
-#include "absl/container/flat_hash_map.h"
 
 namespace orrery::soft {
 namespace {
@@ -30,7 +30,8 @@ Pairs::Pairs(Model& model, Executor& executor) : model_(model), solver_(model) {
     MakeRoom(facets_, rest_mesh.triangles.size() + rest_mesh.lines.size());
     YieldPoint(10 * (rest_mesh.triangles.size() + rest_mesh.lines.size()));
     for (const Triangle& triangle : rest_mesh.triangles) facets_.push_back({triangle, index});
-    for (const auto& [a, b] : rest_mesh.lines) facets_.push_back({.points = {a, b, b}, .object = index, .is_line = true});
+    for (const auto& [a, b] : rest_mesh.lines)
+      facets_.push_back({.points = {a, b, b}, .object = index, .is_line = true});
   }
   ShareOut();
   Survey(0, 0, executor);
@@ -82,30 +83,38 @@ void Pairs::Survey(double duration, double slack, Executor& executor) {
   Resize(bounds_, facets_.size());
   Resize(normals_, facets_.size());
   executor.ForRanges(facets_.size(), 2048, [&](size_t begin, size_t end) {
+    const Quad drift = AsQuad(ToFloat4(mean));
+    const auto span = static_cast<float>(duration);
     for (size_t index = begin; index < end; ++index) {
       const Facet& facet = facets_[index];
-      std::array<Vec3, 3> now, later;
+      std::array<Quad, 3> now, later, rest;
+      Quad low = AsQuad(model_.place[facet.points[0]]), high = low;
       for (size_t i = 0; i < 3; ++i) {
-        now[i] = model_.place[facet.points[i]].xyz();
-        later[i] = now[i] + duration * (model_.velocity[facet.points[i]].xyz() - mean);
+        now[i] = AsQuad(model_.place[facet.points[i]]);
+        later[i] = now[i] + span * (AsQuad(model_.velocity[facet.points[i]]) - drift);
+        rest[i] = AsQuad(model_.rest[facet.points[i]]);
+        for (const Quad& at : {now[i], later[i]}) {
+          low = at < low ? at : low;
+          high = at > high ? at : high;
+        }
       }
-      Vec3 low = now[0], high = low;
-      for (size_t i = 0; i < 3; ++i) {
-        low = Min(low, Min(now[i], later[i]));
-        high = Max(high, Max(now[i], later[i]));
-      }
-      const double skin = SurfaceOf(model_.objects[facet.object]) + slack;
-      bounds_[index] = ToAabbf(low - Vec3{skin, skin, skin}, high + Vec3{skin, skin, skin});
+      const auto skin = static_cast<float>(SurfaceOf(model_.objects[facet.object]) + slack);
+      bounds_[index] = {{low[0] - skin, low[1] - skin, low[2] - skin},
+                        {high[0] + skin, high[1] + skin, high[2] + skin}};
+
       // The mean of now and later, which is short if it turns much meanwhile, or is crushed within its plane.
-      const auto way_of = [&](const std::array<Vec3, 3>& at) {
-        return facet.is_line ? at[1] - at[0] : Cross(at[1] - at[0], at[2] - at[0]);
+      const auto way_of = [&](const std::array<Quad, 3>& at) {
+        const Quad u = at[1] - at[0], v = at[2] - at[0];
+        return facet.is_line ? u
+                             : Quad{u[1], u[2], u[0], 0} * Quad{v[2], v[0], v[1], 0} -
+                                   Quad{u[2], u[0], u[1], 0} * Quad{v[1], v[2], v[0], 0};
       };
-      const auto [a, b, c] = facet.points;
-      const double whole = Norm(way_of({model_.rest[a].xyz(), model_.rest[b].xyz(), model_.rest[c].xyz()}));
-      const auto facing = [&](const std::array<Vec3, 3>& at) {
-        return way_of(at) / (2 * std::max(Norm(way_of(at)), whole) + 1e-300);
+      const Quad whole = way_of(rest);
+      const auto facing = [&](const Quad& way) {
+        return 0.5f / std::sqrt(std::max({Dot3(way, way), Dot3(whole, whole), 1e-37f})) * way;
       };
-      normals_[index] = ToFloat4(facing(now) + facing(later), 1);
+      normals_[index] = AsFloat4(facing(way_of(now)) + facing(way_of(later)));
+      normals_[index].w = 1;
     }
   });
   // A facet at a crease faces no one way, since it stands for points and edges of its neighbours too.
@@ -114,10 +123,10 @@ void Pairs::Survey(double duration, double slack, Executor& executor) {
   for (size_t index = 0; index < facets_.size(); ++index) {
     YieldPoint(20);
     for (const uint32_t point : facets_[index].points)
-      sums[point] = ToFloat4(sums[point].xyz() + normals_[index].xyz(), sums[point].w + 1);
+      sums[point] = AsFloat4(AsQuad(sums[point]) + AsQuad(normals_[index]));
   }
   const auto is_creased = [&](uint32_t point) {
-    return Square(sums[point].xyz()) < 0.8 * sums[point].w * sums[point].w;
+    return Dot3(AsQuad(sums[point]), AsQuad(sums[point])) < 0.8f * sums[point].w * sums[point].w;
   };
   for (size_t index = 0; index < facets_.size(); ++index) {
     YieldPoint(20);
@@ -203,6 +212,51 @@ struct Pairs::Search {
   MeteredVector<Pair> found;
 };
 
+// For each node of the tree, the first one that it may touch. A part of a rectangle that faces one way cannot
+// touch itself (Volino and Magnenat-Thalmann 1994), so all its nodes start their search behind it.
+std::vector<uint32_t> Pairs::FindFirstRivals() const {
+  constexpr uint32_t kSeveral = UINT32_MAX;
+  struct Cone {
+    Aabbf normals = Aabbf::Empty();
+    uint32_t object;
+  };
+  const std::vector<Bvh::Node>& nodes = bvh_.nodes();
+  std::vector<Cone> cones(nodes.size());
+  for (auto index = static_cast<uint32_t>(nodes.size()); index-- > 0;) {
+    YieldPoint(30);
+    Cone& cone = cones[index];
+    if (nodes[index].next != index + 1) {
+      const Cone &one = cones[index + 1], &other = cones[nodes[index + 1].next];
+      cone = {one.normals.Including(other.normals.min).Including(other.normals.max),
+              one.object == other.object ? one.object : kSeveral};
+      continue;
+    }
+    cone.object = facets_[bvh_.ItemsOf(nodes[index])[0]].object;
+    for (const uint32_t facet : bvh_.ItemsOf(nodes[index])) {
+      cone.normals = cone.normals.Including({normals_[facet].x, normals_[facet].y, normals_[facet].z});
+      if (facets_[facet].object != cone.object) cone.object = kSeveral;
+    }
+  }
+  const auto is_apart = [&](const Cone& cone) {
+    if (cone.object == kSeveral) return false;
+    const ObjectDef& def = model_.objects[cone.object].def;
+    const auto* const cloth = std::get_if<ClothDef>(&def.kind);
+    const Vec3 low = cone.normals.min.xyz(), high = cone.normals.max.xyz();
+    return !def.hits_itself ||
+           (cloth != nullptr && std::holds_alternative<Rectangle>(cloth->shape) &&
+            std::isinf(cloth->tear_strain) && Square(high - low) < 0.9 && Square(low + high) > 2.4);
+  };
+  std::vector<uint32_t> firsts(nodes.size());
+  for (uint32_t index = 0; index < nodes.size();) {
+    YieldPoint(20);
+    const bool skips = is_apart(cones[index]);
+    const uint32_t end = skips ? nodes[index].next : index + 1;
+    std::fill(&firsts[index], firsts.data() + end, skips ? end : index);
+    index = end;
+  }
+  return firsts;
+}
+
 size_t Pairs::MostPairs() const { return kMostPairs * facets_.size() + 100'000; }
 
 // Positions do not tell which side a crossed pair came from, so those pairs are canonical. Their points are
@@ -265,6 +319,7 @@ bool Pairs::Find(double duration, double slack, Executor& executor) {
   Survey(duration, slack, executor);
   bvh_.Refit(bounds_);
   const std::vector<Bvh::Node>& nodes = bvh_.nodes();
+  const std::vector<uint32_t> firsts = FindFirstRivals();
   const size_t most = MostPairs();
   std::atomic<size_t> total = 0;
   constexpr size_t kGrain = 128;
@@ -274,7 +329,7 @@ bool Pairs::Find(double duration, double slack, Executor& executor) {
     for (auto index = static_cast<uint32_t>(begin); index < end && total <= most; ++index) {
       if (nodes[index].next != index + 1) continue;
       const size_t before = part.found.size();
-      bvh_.ForLeaves(nodes[index].bounds, index,
+      bvh_.ForLeaves(nodes[index].bounds, firsts[index],
                      [&](const Bvh::Node& other) { part.Leaves(nodes[index], other); });
       total += part.found.size() - before;
     }
@@ -316,7 +371,8 @@ void Pairs::Replace(std::vector<MeteredVector<Pair>>& found, size_t count) {
       YieldPoint(30);
       const auto old = known.empty() ? known.end() : known.find(pair.points);
       if (old != known.end() && old->second == nullptr) continue;
-      if (old != known.end()) std::tie(pair.shares, pair.grip) = std::tie(old->second->shares, old->second->grip);
+      if (old != known.end())
+        std::tie(pair.shares, pair.grip) = std::tie(old->second->shares, old->second->grip);
       pairs_.push_back(pair);
     }
   }

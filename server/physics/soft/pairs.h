@@ -4,8 +4,8 @@
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/geometry/bvh.h"
 #include "server/physics/soft/model.h"
-#include "server/physics/solver/solver.h"
 #include "server/physics/soft/pair_solver.h"
+#include "server/physics/solver/solver.h"
 
 namespace orrery::soft {
 
@@ -50,6 +50,7 @@ class Pairs {
   struct Search;
 
   void Survey(double duration, double slack, Executor& executor);
+  std::vector<uint32_t> FindFirstRivals() const;
   size_t MostPairs() const;
   void Replace(std::vector<MeteredVector<Pair>>& found, size_t count);
   void ShareOut();

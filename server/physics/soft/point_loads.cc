@@ -26,7 +26,9 @@ void PointLoads::Add(uint32_t point, const Vec3& force, const Mat3& damping) {
   longest_ = std::min<double>(longest_, 1 / (most * model_.InverseMass(point) + 1e-30));
 }
 
-void PointLoads::Press(uint32_t point, const Vec3& force) { EntryOf(point).pressing = AsQuad(ToFloat4(force)); }
+void PointLoads::Press(uint32_t point, const Vec3& force) {
+  EntryOf(point).pressing = AsQuad(ToFloat4(force));
+}
 
 Vec3 PointLoads::MeanVelocity(uint32_t point) const {
   ORRERY_DCHECK(finished_ > 0 && places_[point] != kUnloaded);
@@ -65,8 +67,8 @@ void PointLoads::Finish(double duration, std::span<Load> loads) {
   YieldPoint(20 * entries_.size());
   for (const Entry& entry : entries_) {
     const Quad mean = entry.travel / static_cast<float>(duration);
-    const Quad force = entry.force + entry.pressing - mean[0] * entry.damping[0] - mean[1] * entry.damping[1] -
-                       mean[2] * entry.damping[2];
+    const Quad force = entry.force + entry.pressing - mean[0] * entry.damping[0] -
+                       mean[1] * entry.damping[1] - mean[2] * entry.damping[2];
     loads[model_.patches[model_.patch_of[entry.point]].object].of_matter += std::sqrt(Dot3(force, force));
   }
   finished_ = duration;

@@ -45,7 +45,7 @@ struct Hexahedron {
   std::array<uint32_t, 8> points;
   std::array<float, 9> slopes;  // Those of its three own coordinates, at its centre.
   float shear, bulk;            // The moduli times its volume.
-  float inverse_volume;  // That of six times its signed volume.
+  float inverse_volume;         // That of six times its signed volume.
 };
 
 struct RestMesh {

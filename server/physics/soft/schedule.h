@@ -17,7 +17,7 @@ using SpringBatch = Batch<2, 2>;        // length, stiffness
 using KinkBatch = Batch<3, 1>;          // stiffness
 using HingeBatch = Batch<4, 6>;         // weights, stiffness, rest
 using TetrahedronBatch = Batch<4, 11>;  // slopes, shear, bulk
-using HexahedronBatch = Batch<8, 12>;  // slopes, shear, bulk, inverse volume
+using HexahedronBatch = Batch<8, 12>;   // slopes, shear, bulk, inverse volume
 
 struct Task {
   std::vector<SpringBatch> springs;

@@ -10,9 +10,9 @@
 namespace orrery::soft {
 
 struct Estimate {
-  double points = 0;   // an upper bound for a very fine soft body
-  double bytes = 0;    // without frames and contacts
-  double substep = 0;  // s, at rest
+  double points = 0;    // an upper bound for a very fine soft body
+  double bytes = 0;     // without frames and contacts
+  double substep = 0;   // s, at rest
   double resolved = 0;  // For a cloth, the substep in which it has its true stiffness, s.
 };
 

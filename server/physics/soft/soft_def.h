@@ -46,7 +46,7 @@ struct ClothDef {
   double shear_stiffness = 50;      // N/m
   double bend_stiffness = 1e-5;     // N m
   double tear_strain = HUGE_VAL;
-  double least_stretch = 0.005;     // under its own weight, which substeps need not resolve
+  double least_stretch = 0.005;  // under its own weight, which substeps need not resolve
 };
 
 struct BodyDef {

@@ -6,11 +6,11 @@
 #include "server/physics/base/check.h"
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/parallel/yield.h"
+#include "server/physics/soft/boundary.h"
 #include "server/physics/soft/soft.h"
 #include "server/physics/soft/stepper.h"
-#include "server/physics/solver/motion_totals.h"
-#include "server/physics/soft/boundary.h"
 #include "server/physics/solver/boundary_solver.h"
+#include "server/physics/solver/motion_totals.h"
 
 namespace orrery::soft {
 namespace {
@@ -92,20 +92,22 @@ class SoftSolver final : public MatterSolver, public DeformableBoundary {
   }
 
   MatterBounds Bounds(Executor& executor) const override {
-    return executor.Reduce(model_.patches.size(), 4, MatterBounds{.speed = stepper_.speed()}, [&](size_t begin, size_t end) {
-      MatterBounds part;
-      for (const Patch& patch : std::span(model_.patches).subspan(begin, end - begin)) {
-        Aabbf box = Aabbf::Empty();
-        for (uint32_t point = patch.begin; point < patch.end; ++point)
-          box = box.Including({model_.place[point].x, model_.place[point].y, model_.place[point].z});
-        const Aabb own = {model_.origin + box.min.xyz(), model_.origin + box.max.xyz()};
-        part.box.Include(own.Grown(model_.objects[patch.object].def.radius));
-      }
-      return part;
-    });
+    return executor.Reduce(
+        model_.patches.size(), 4, MatterBounds{.speed = stepper_.speed()}, [&](size_t begin, size_t end) {
+          MatterBounds part;
+          for (const Patch& patch : std::span(model_.patches).subspan(begin, end - begin)) {
+            Aabbf box = Aabbf::Empty();
+            for (uint32_t point = patch.begin; point < patch.end; ++point)
+              box = box.Including({model_.place[point].x, model_.place[point].y, model_.place[point].z});
+            const Aabb own = {model_.origin + box.min.xyz(), model_.origin + box.max.xyz()};
+            part.box.Include(own.Grown(model_.objects[patch.object].def.radius));
+          }
+          return part;
+        });
   }
 
-  void ListGrains(const Aabb& box, unsigned kinds, MeteredVector<Grain>& grains, Executor& /*executor*/) const override {
+  void ListGrains(const Aabb& box, unsigned kinds, MeteredVector<Grain>& grains,
+                  Executor& /*executor*/) const override {
     soft::ListGrains(model_, box, kinds, grains);
   }
 

@@ -3,8 +3,8 @@
 #include "server/physics/base/memory_meter.h"
 #include "server/physics/math/elementary.h"
 #include "server/physics/parallel/yield.h"
-#include "server/physics/soft/contact.h"
 #include "server/physics/particles/sheet_tree.h"
+#include "server/physics/soft/contact.h"
 
 namespace orrery::soft {
 namespace {
@@ -122,7 +122,12 @@ void StaticContacts::FindPlanes(size_t index, double reach) {
     for (const Wall& wall : model_.walls) {
       const double gap = wall.side * (position[wall.axis] - wall.position) - object.def.radius;
       if (gap > reach || is_pinned) continue;
-      planes.push_back({{}, {}, gap, std::sqrt(wall.friction * object.def.friction), point, kWall,
+      planes.push_back({{},
+                        {},
+                        gap,
+                        std::sqrt(wall.friction * object.def.friction),
+                        point,
+                        kWall,
                         static_cast<uint32_t>(&wall - model_.walls.data())});
       planes.back().normal[wall.axis] = wall.side;
     }
@@ -130,10 +135,10 @@ void StaticContacts::FindPlanes(size_t index, double reach) {
   }
 }
 
-// A piece that lies on a triangle has to rest on more than one place. So the points of it that are nearest to the
-// corners of its box meet the triangle's face.
-void StaticContacts::FindCorners(const ConvexPiece& convex, const Object& object, const Triangle& points, double far,
-                                 MeteredVector<Ridge>& ridges) const {
+// A piece that lies on a triangle has to rest on more than one place. So the points of it that are nearest to
+// the corners of its box meet the triangle's face.
+void StaticContacts::FindCorners(const ConvexPiece& convex, const Object& object, const Triangle& points,
+                                 double far, MeteredVector<Ridge>& ridges) const {
   const Solid::Piece piece = convex.solid->PieceAt(convex.piece);
   const Mat3 corners = {{model_.Position(points[0]), model_.Position(points[1]), model_.Position(points[2])}};
   const Vec3 area = Cross(corners[1] - corners[0], corners[2] - corners[0]);
@@ -142,9 +147,12 @@ void StaticContacts::FindCorners(const ConvexPiece& convex, const Object& object
   for (uint32_t corner = 0; corner < 8; ++corner) {
     const auto side = [&](uint32_t axis) { return (corner >> axis & 1U) != 0 ? 1.001 : -1.001; };
     const Vec3 outside = Times(piece.half, {side(0), side(1), side(2)});
-    const Vec3 tip = convex.position + convex.axes * (outside - convex.solid->Distance(convex.piece, outside) * convex.solid->Normal(convex.piece, outside));
+    const Vec3 tip =
+        convex.position + convex.axes * (outside - convex.solid->Distance(convex.piece, outside) *
+                                                       convex.solid->Normal(convex.piece, outside));
     const Vec3 shares = SharesOfNearest(corners, false, tip);
-    if (std::min({shares.x, shares.y, shares.z}) <= 0 || std::abs(Dot(normal, corners[0] - tip)) > far) continue;
+    if (std::min({shares.x, shares.y, shares.z}) <= 0 || std::abs(Dot(normal, corners[0] - tip)) > far)
+      continue;
     Plane plane = PlaneOf(convex, tip, object);
     plane.normal = normal;
     plane.gap = -Dot(normal, tip) - object.def.radius;
@@ -173,7 +181,8 @@ void StaticContacts::FindRidge(const Object& object, const Triangle& points, dou
     if (least > far + 0.7 * width) return;
     const Vec3 ends = {convex.Distance(corners[0]), convex.Distance(corners[1]), convex.Distance(corners[2])};
     if (Dot(ends, shares) - least < sag / 2) return;
-    // Each way moves a share from one corner to another. A walk leaves out those that involve the corner `kept`.
+    // Each way moves a share from one corner to another. A walk leaves out those that involve the corner
+    // `kept`.
     const auto walk = [&](Vec3& at, int kept) {
       double lowest = convex.Distance(corners * at), stride = 0.34;
       for (int round = 0; round < 8; ++round, stride *= 0.6) {
@@ -202,18 +211,23 @@ void StaticContacts::FindRidge(const Object& object, const Triangle& points, dou
     for (int kept = 0; kept < 3; ++kept) {
       Vec3 on_edge = {0.5, 0.5, 0.5};
       on_edge[kept] = 0;
-      if (const double distance = walk(on_edge, kept); Square(on_edge - shares) > 0.01) add(on_edge, distance, 1 + kept);
+      if (const double distance = walk(on_edge, kept); Square(on_edge - shares) > 0.01)
+        add(on_edge, distance, 1 + kept);
     }
     FindCorners(convex, object, points, far, ridges);
   });
   // The tree's own order depends on where the bodies were when it was built.
-  std::stable_sort(ridges.begin() + known, ridges.end(), [](const Ridge& a, const Ridge& b) { return a.convex < b.convex; });
-  const auto gap_of = [&](const Ridge& ridge) { return ridge.plane.gap + Dot(ridge.plane.normal, corners * ridge.shares); };
+  std::stable_sort(ridges.begin() + known, ridges.end(),
+                   [](const Ridge& a, const Ridge& b) { return a.convex < b.convex; });
+  const auto gap_of = [&](const Ridge& ridge) {
+    return ridge.plane.gap + Dot(ridge.plane.normal, corners * ridge.shares);
+  };
   const std::span<Ridge> own = std::span(ridges).subspan(known);
   for (Ridge& ridge : own.first(std::min(own.size(), kMostPinchingRidges))) {
     YieldPoint(10 * own.size());
     ridge.is_pinched = std::ranges::any_of(own, [&](const Ridge& other) {
-      return other.plane.body != ridge.plane.body && Pinch(object, ridge.plane.normal, other.plane.normal, gap_of(ridge) + gap_of(other));
+      return other.plane.body != ridge.plane.body &&
+             Pinch(object, ridge.plane.normal, other.plane.normal, gap_of(ridge) + gap_of(other));
     });
   }
 }
@@ -244,7 +258,8 @@ void StaticContacts::HandOverPlanes(size_t patch) {
     bool is_pinched = false;
     for (; end < planes.size() && planes[end].point == point; ++end) {
       for (size_t other = first; other < end; ++other)
-        is_pinched |= Pinch(object, planes[end].normal, planes[other].normal, planes[end].gap + planes[other].gap);
+        is_pinched |=
+            Pinch(object, planes[end].normal, planes[other].normal, planes[end].gap + planes[other].gap);
     }
     if (is_pinched) pinched_.push_back(point);
     const size_t kept_before = kept;
@@ -268,7 +283,9 @@ void StaticContacts::Keep(Ridge ridge) {
   // A line has its second point twice.
   if (ridge.points[1] == ridge.points[2]) ridge.shares = {ridge.shares.x, 1 - ridge.shares.x, 0};
   // Further contacts in a pinch would only work against each other.
-  if ((ridge.is_pinched && ridge.kind > 0) || (std::ranges::any_of(ridge.points, [&](uint32_t point) { return std::ranges::binary_search(pinched_, point); })))
+  if ((ridge.is_pinched && ridge.kind > 0) || (std::ranges::any_of(ridge.points, [&](uint32_t point) {
+        return std::ranges::binary_search(pinched_, point);
+      })))
     return;
   if (ridge.is_pinched || colliders_[ridge.plane.body].is_steered) return HandOver(ridge);
   MakeRoom(ridges_);
@@ -369,7 +386,8 @@ void StaticContacts::SolveRidges(double h) {
 // What friction undoes of a rope's move stays in its links, so those remember it.
 void StaticContacts::WarmStart(size_t patch, double h) {
   const Patch& own = model_.patches[patch];
-  if (!model_.objects[own.object].rest_mesh.lines.empty()) std::fill_n(&model_.grip[own.begin], own.end - own.begin, Float4{});
+  if (!model_.objects[own.object].rest_mesh.lines.empty())
+    std::fill_n(&model_.grip[own.begin], own.end - own.begin, Float4{});
   uint32_t last = UINT32_MAX;
   for (const Plane& plane : planes_[patch]) {
     if (std::exchange(last, plane.point) != plane.point)
@@ -385,7 +403,8 @@ void StaticContacts::SolvePlanes(size_t patch, double h) {
       model_.Nudge(plane.point, -h * h * std::exchange(grip, {}).xyz());
     const Vec3 move = model_.Move(plane.point) - h * plane.velocity;
     const double push = NormalPush(plane.normal, move, -plane.gap - Dot(plane.normal, move), h);
-    const double borne = support.w > 0 && Dot(plane.normal, support.xyz()) > 0.99 ? std::exchange(support.w, 0) : 0;
+    const double borne =
+        support.w > 0 && Dot(plane.normal, support.xyz()) > 0.99 ? std::exchange(support.w, 0) : 0;
     if (push + borne == 0) continue;
     const Vec3 friction = FrictionOn(plane.normal, move, plane.friction * (push + borne));
     model_.Nudge(plane.point, push * plane.normal + friction);

@@ -25,8 +25,8 @@ class StaticContacts {
   // Moves the points that start too deep straight out.
   void Free(Executor& executor);
 
-  // For a substep of h seconds. The first gives points their last friction in advance, so that ropes and pairs
-  // find them held. The ridges follow those, and then the planes of each patch.
+  // For a substep of h seconds. The first gives points their last friction in advance, so that ropes and
+  // pairs find them held. The ridges follow those, and then the planes of each patch.
   void WarmStart(size_t patch, double h);
   void SolveRidges(double h);
   void SolvePlanes(size_t patch, double h);
@@ -45,7 +45,7 @@ class StaticContacts {
     uint32_t point;
     uint32_t body = kWall;
     uint32_t piece = 0;  // Of the body, or the number of the wall.
-    Vec3 given;  // impulse, not yet reported
+    Vec3 given;          // impulse, not yet reported
   };
 
   // Where a body's edge or corner would pass between the points of a triangle or a line.
@@ -70,8 +70,8 @@ class StaticContacts {
   };
 
   bool PlaceConvexes(bool all);
-  // Whether a contact has to keep its force from one substep to the next. That is so on a body that may yield, and
-  // for a rope, whose links are solved as if nothing held its points.
+  // Whether a contact has to keep its force from one substep to the next. That is so on a body that may
+  // yield, and for a rope, whose links are solved as if nothing held its points.
   bool KeepsForce(const Plane& plane, uint32_t point) const {
     const Object& object = model_.objects[model_.patches[model_.patch_of[point]].object];
     return plane.body != kWall && (colliders_[plane.body].is_steered || !object.rest_mesh.lines.empty());
@@ -81,7 +81,8 @@ class StaticContacts {
   void Keep(Ridge ridge);
   Plane PlaneOf(const ConvexPiece& convex, const Vec3& point, const Object& object) const;
   void FindPlanes(size_t patch, double reach);
-  void FindCorners(const ConvexPiece& convex, const Object& object, const Triangle& points, double far, MeteredVector<Ridge>& ridges) const;
+  void FindCorners(const ConvexPiece& convex, const Object& object, const Triangle& points, double far,
+                   MeteredVector<Ridge>& ridges) const;
   void FindRidge(const Object& object, const Triangle& points, double reach,
                  MeteredVector<Ridge>& ridges) const;
 
@@ -100,7 +101,6 @@ class StaticContacts {
   std::vector<MeteredVector<Plane>> planes_;  // of each patch
   MeteredVector<Ridge> ridges_;
   MeteredVector<uint32_t> pinched_;  // Points, in order.
-
 };
 
 }  // namespace orrery::soft

@@ -4,10 +4,10 @@
 #include "server/physics/parallel/flush_denormals.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/soft/air.h"
+#include "server/physics/soft/boundary.h"
 #include "server/physics/soft/elements.h"
 #include "server/physics/soft/soft.h"
 #include "server/physics/soft/tuning.h"
-#include "server/physics/soft/boundary.h"
 
 namespace orrery::soft {
 Stepper::Stepper(Model& model, Executor& executor)
@@ -48,7 +48,8 @@ void Stepper::SetColliders(std::span<Collider> colliders, Executor& executor) {
 
 const Sheets& Stepper::sheets() {
   if (!std::exchange(has_sheets_, true)) DescribeSheets(model_, sheets_);
-  if (!std::exchange(are_sheets_placed_, true)) PlaceSheets(model_, left_ > 1e-6 * step_ ? left_ : 0, sheets_);
+  if (!std::exchange(are_sheets_placed_, true))
+    PlaceSheets(model_, left_ > 1e-6 * step_ ? left_ : 0, sheets_);
   return sheets_;
 }
 
@@ -161,13 +162,14 @@ void Stepper::SolveBetweenPatches(double h, Executor& executor) {
   body_contacts_.WarmStart(h);
   std::vector<double> longest(chains_.size());
   executor.ForRanges(chains_.size(), 8, [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) longest[i] = chains_[i].Solve(model_, body_contacts_.rests(), h, progress_.h);
+    for (size_t i = begin; i < end; ++i)
+      longest[i] = chains_[i].Solve(model_, body_contacts_.rests(), h, progress_.h);
   });
   // Tension comes in jerks, so substeps grow back slowly.
   progress_.for_tension *= 1.002;
   for (const double bound : longest) progress_.for_tension = std::min(progress_.for_tension, bound);
   pairs_.Solve(h, progress_.speed, executor);
-  guests_.Solve(h);
+  guests_.Solve(h, progress_.speed);
   static_contacts_.SolveRidges(h);
   body_contacts_.Finish(h);
 }

@@ -2,16 +2,16 @@
 #pragma once
 
 #include "server/physics/soft/chain.h"
+#include "server/physics/soft/guests.h"
 #include "server/physics/soft/load_substepping.h"
 #include "server/physics/soft/motion.h"
 #include "server/physics/soft/pairs.h"
+#include "server/physics/soft/point_loads.h"
 #include "server/physics/soft/schedule.h"
 #include "server/physics/soft/spin_keeper.h"
 #include "server/physics/soft/static_contacts.h"
-#include "server/physics/solver/substep_driver.h"
-#include "server/physics/soft/guests.h"
-#include "server/physics/soft/point_loads.h"
 #include "server/physics/soft/tears.h"
+#include "server/physics/solver/substep_driver.h"
 
 namespace orrery::soft {
 

@@ -64,8 +64,8 @@ bool Tears::IsDiagonal(const Line& line) const {
   return a % across != b % across && a / across != b / across;
 }
 
-// After a pass, lengths alternate about their true values, by the order of the springs. Their forces do not. So
-// where a spring is near its limit, the next pass is rehearsed to find those.
+// After a pass, lengths alternate about their true values, by the order of the springs. Their forces do not.
+// So where a spring is near its limit, the next pass is rehearsed to find those.
 bool Tears::Check(double h) {
   bool is_near = false;
   const auto for_springs = [&](const auto& visit) {
@@ -74,14 +74,16 @@ bool Tears::Check(double h) {
       for (const SpringBatch& batch : task.springs) {
         YieldPoint(200);
         for (size_t lane = 0; lane < kMaxLanes; ++lane) {
-          if (batch.numbers[1][lane] > 0) visit(object, LineIn(batch, lane, 0, 1), batch.numbers[0][lane], batch.numbers[1][lane]);
+          if (batch.numbers[1][lane] > 0)
+            visit(object, LineIn(batch, lane, 0, 1), batch.numbers[0][lane], batch.numbers[1][lane]);
         }
       }
     });
   };
   for_springs([&](const Object& object, const Line& line, double length, double /*stiffness*/) {
     const Quad arm = AsQuad(model_.place[line[1]]) - AsQuad(model_.place[line[0]]);
-    is_near = is_near || (Dot3(arm, arm) > math::Squared((1 + TearStrainOf(object) / 2) * length) && !IsDiagonal(line));
+    is_near = is_near ||
+              (Dot3(arm, arm) > math::Squared((1 + TearStrainOf(object) / 2) * length) && !IsDiagonal(line));
   });
   if (!is_near) return false;
   const size_t before = broken_.size();
@@ -90,7 +92,8 @@ bool Tears::Check(double h) {
   for_springs([&](const Object& object, const Line& line, double length, double stiffness) {
     const auto [a, b] = line;
     const Vec3 arm = places[b] - places[a];
-    const double softness = stiffness * math::Squared(std::max(h, object.pace)) * (model_.InverseMass(a) + model_.InverseMass(b));
+    const double softness =
+        stiffness * math::Squared(std::max(h, object.pace)) * (model_.InverseMass(a) + model_.InverseMass(b));
     const double stretch = (Norm(arm) - length) / std::max(1 + softness / 2, softness);
     const Vec3 pull = stiffness * h * h * stretch / (Norm(arm) + 1e-30) * arm;
     places[a] += model_.InverseMass(a) * pull;
@@ -149,8 +152,9 @@ bool Tears::VisitState(Archive& archive) {
     std::ranges::sort(lines, Yielding());
     archive.EnterGroup(object.def.name);
     archive.List("broken_edge", "", lines, 3 * object.rest_mesh.triangles.size() + lines.size());
-    archive.RequireEach(lines, "broken_edge",
-                        [&](const Line& line) { return line[0] < line[1] && line[1] < object.places.size(); });
+    archive.RequireEach(lines, "broken_edge", [&](const Line& line) {
+      return line[0] < line[1] && line[1] < object.places.size();
+    });
     for (const auto [a, b] : lines) broken_.insert(Ordered(object.places[a], object.places[b]));
   }
   if (archive.is_loading() && !broken_.empty()) Break();

@@ -1,13 +1,13 @@
 // Accelerations that depend on place and time.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
-#include <algorithm>
 
 #include "server/physics/math/vec3.h"
 

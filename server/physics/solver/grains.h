@@ -76,7 +76,7 @@ struct GrainLoad {
 struct Immersed {
   Grain grain;
   Float3 expected;  // About what the liquid will add to its velocity, m/s.
-  Float3 change;  // Of its velocity, m/s.
+  Float3 change;    // Of its velocity, m/s.
   bool is_wet;
 };
 
@@ -89,8 +89,9 @@ struct Fluid {
 // kg / (m^3 s). `packing` is the share of the space that they fill.
 //
 // The viscous part runs from Stokes's law for one ball to that of Kozeny and Carman for a bed (van der Hoef,
-// Beetstra and Kuipers 2005). The inertial part runs from Abraham's (1970) and Newton's for one ball to that of Burke
-// and Plummer. In a bed the two add as squares, so Darcy's law holds up to a Reynolds number of about 20.
+// Beetstra and Kuipers 2005). The inertial part runs from Abraham's (1970) and Newton's for one ball to that
+// of Burke and Plummer. In a bed the two add as squares, so Darcy's law holds up to a Reynolds number of
+// about 20.
 inline double DragOnBalls(const Fluid& fluid, double diameter, double packing, double slip) {
   const double pores = 1 - packing, rate = fluid.viscosity / (diameter * diameter), passes = slip / diameter;
   const double lone = std::max(18 * rate + 3.97 * std::sqrt(rate * passes) + 0.219 * passes, 0.33 * passes);
@@ -102,7 +103,8 @@ inline double DragOnBalls(const Fluid& fluid, double diameter, double packing, d
 // coefficient across it is White's, 1 + 10 / Re^(2/3), with a root in the place of the power.
 struct RopeDrag {
   RopeDrag(const Fluid& fluid, const Grain& rope, const Vec3& slip) {
-    const double length = Norm(rope.axis.xyz()), diameter = rope.diameter, creeping = fluid.viscosity / diameter;
+    const double length = Norm(rope.axis.xyz()), diameter = rope.diameter,
+                 creeping = fluid.viscosity / diameter;
     const double lengthwise = length > 0 ? Dot(slip, rope.axis.xyz()) / length : 0;
     const double speed = std::sqrt(std::max(Square(slip) - lengthwise * lengthwise, 0.0));
     const double scale = fluid.density * diameter * length / 2;

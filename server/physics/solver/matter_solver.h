@@ -1,11 +1,11 @@
 // A solver whose matter exchanges momentum with the rigid bodies, in one or more coupling steps to a step.
 #pragma once
 
+#include "server/physics/base/memory_meter.h"
 #include "server/physics/solver/collider.h"
+#include "server/physics/solver/grains.h"
 #include "server/physics/solver/solver.h"
 #include "server/physics/solver/substep_driver.h"
-#include "server/physics/solver/grains.h"
-#include "server/physics/base/memory_meter.h"
 
 namespace orrery {
 
@@ -20,11 +20,12 @@ struct MatterBounds {
   }
 
   Aabb box = Aabb::Empty();
-  double speed = 0;  // The largest, m/s.
+  double speed = 0;         // The largest, m/s.
   double acceleration = 0;  // The largest, where forces may make it more than gravity, m/s^2.
 };
 
-// A time in which two things cannot close a gap, if they start at this speed and have twice this acceleration, s.
+// A time in which two things cannot close a gap, if they start at this speed and have twice this
+// acceleration, s.
 inline double TimeToMeet(double gap, double speed, double acceleration) {
   if (std::isinf(gap)) return HUGE_VAL;
   return gap > 0 ? gap / (2 * speed + 2 * std::sqrt(acceleration * gap)) : 0;
@@ -44,8 +45,8 @@ class MatterSolver : public Solver {
   // call comes before any step.
   virtual void SetColliders(std::span<Collider> colliders, Executor& executor) = 0;
 
-  // Offers the bodies' constrained response, for the rest of the solver's life. One that takes it gives its impulses to that, and not to its colliders, which are then the bodies
-  // themselves.
+  // Offers the bodies' constrained response, for the rest of the solver's life. One that takes it gives its
+  // impulses to that, and not to its colliders, which are then the bodies themselves.
   virtual void SetBoundaries(Boundaries& /*boundaries*/) {}
 
   // Such a solver ends a coupling step here, once the bodies have moved, if any can. Its colliders are still
@@ -66,7 +67,8 @@ class MatterSolver : public Solver {
   // The rest is how other matter meets it, between coupling steps.
   virtual MatterBounds Bounds(Executor& executor) const = 0;
 
-  // Appends its grains that lie in a box and are of one of these kinds, in an order that follows from the state.
+  // Appends its grains that lie in a box and are of one of these kinds, in an order that follows from the
+  // state.
   virtual void ListGrains(const Aabb& /*box*/, unsigned /*kinds*/, MeteredVector<Grain>& /*grains*/,
                           Executor& /*executor*/) const {}
 
@@ -74,8 +76,8 @@ class MatterSolver : public Solver {
   virtual double KickOf(double h) const { return h; }
 
   // Gives each of those its load. The next coupling step, for which their accelerations are, lasts h seconds.
-  virtual void LoadGrains(std::span<const Grain> /*grains*/, std::span<const GrainLoad> /*loads*/, double /*h*/,
-                          Executor& /*executor*/) {}
+  virtual void LoadGrains(std::span<const Grain> /*grains*/, std::span<const GrainLoad> /*loads*/,
+                          double /*h*/, Executor& /*executor*/) {}
 };
 
 }  // namespace orrery

@@ -70,9 +70,9 @@ class DeformableBoundary {
   // They must stay at their addresses until the coupling step is over.
   virtual void AddGuests(std::span<Guest> guests) = 0;
 
-  // These let matter with short substeps take the sheets along. AdvancePart takes a part of the coupling step, and
-  // the solver's own Proceed takes the rest, and reports any failure. Press changes a point's velocity at once,
-  // and replaces the force that the last call gave it.
+  // These let matter with short substeps take the sheets along. AdvancePart takes a part of the coupling
+  // step, and the solver's own Proceed takes the rest, and reports any failure. Press changes a point's
+  // velocity at once, and replaces the force that the last call gave it.
   virtual Vec3 PositionOf(uint32_t point) const = 0;
   virtual Vec3 VelocityOf(uint32_t point) const = 0;
   virtual void Press(uint32_t point, const Vec3& impulse, const Vec3& force) = 0;

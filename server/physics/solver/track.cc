@@ -25,7 +25,8 @@ Keyframe Track::At(double time) const {
   if (from.vertices == to.vertices) return {time, PoseAt(time), from.vertices};
   const auto vertices = std::make_shared<MeteredVector<Vec3>>(*from.vertices);
   YieldPoint(5 * vertices->size());
-  for (size_t i = 0; i < vertices->size(); ++i) (*vertices)[i] += share * ((*to.vertices)[i] - (*vertices)[i]);
+  for (size_t i = 0; i < vertices->size(); ++i)
+    (*vertices)[i] += share * ((*to.vertices)[i] - (*vertices)[i]);
   return {time, PoseAt(time), vertices};
 }
 

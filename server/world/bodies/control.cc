@@ -3,8 +3,8 @@
 #include "absl/strings/str_cat.h"
 #include "common/text/quote.h"
 #include "server/physics/parallel/yield.h"
-#include "server/world/bodies/rays.h"
 #include "server/world/bodies/load_keyframes.h"
+#include "server/world/bodies/rays.h"
 
 namespace orrery {
 namespace {
@@ -123,9 +123,14 @@ void BodyControl::Prepare(const std::string& path, const v1::AddKeyframes& add, 
   const uint32_t id = FindName(path + ".body", add.body(), "body", catalog().body_ids, check);
   if (id == kNone) return;
   std::shared_ptr<const Track>& track = tracks_.try_emplace(id, Structure().TrackOf(id)).first->second;
-  if (!track) return check.Error(path + ".body", absl::StrCat(Quote(add.body()), " has no keyframes; give it at least one when it is made"));
+  if (!track)
+    return check.Error(
+        path + ".body",
+        absl::StrCat(Quote(add.body()), " has no keyframes; give it at least one when it is made"));
   const auto surface = catalog().deforming.find(id);
-  track = ContinueTrack(path, add, *track, View().time(), surface == catalog().deforming.end() ? nullptr : &surface->second->start.frame, check);
+  track =
+      ContinueTrack(path, add, *track, View().time(),
+                    surface == catalog().deforming.end() ? nullptr : &surface->second->start.frame, check);
   edits_.emplace_back([this, id, track] { Edit().SetTrack(id, track); });
 }
 
@@ -240,7 +245,9 @@ void BodyControl::Prepare(const std::string& path, const v1::RemoveBody& remove,
   const uint32_t id = FindName(path + ".body", remove.body(), "body", catalog().body_ids, check);
   if (id == kNone) return;
   if (catalog().deforming.contains(id))
-    return check.Error(path + ".body", absl::StrCat(Quote(remove.body()), " deforms, so it is a group, and stays. Move it away by keyframes"));
+    return check.Error(path + ".body",
+                       absl::StrCat(Quote(remove.body()),
+                                    " deforms, so it is a group, and stays. Move it away by keyframes"));
   Unregister(id, Draft());
   removals_.push_back(id);
   has_dropped_joints_ = false;

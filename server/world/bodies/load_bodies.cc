@@ -7,12 +7,12 @@
 #include "server/physics/parallel/yield.h"
 #include "server/world/bodies/catalog.h"
 #include "server/world/bodies/control.h"
+#include "server/world/bodies/load_keyframes.h"
 #include "server/world/bodies/load_robots.h"
 #include "server/world/bodies/load_visual.h"
 #include "server/world/bodies/starting_bodies.h"
 #include "server/world/coupling/interactions.h"
 #include "server/world/load/loader.h"
-#include "server/world/bodies/load_keyframes.h"
 
 namespace orrery {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "server/physics/base/check.h"
 #include "server/physics/parallel/yield.h"
-#include "absl/strings/str_cat.h"
 
 namespace orrery {
 namespace {
@@ -61,9 +61,12 @@ void VisitMotions(Archive& archive, bool has_caches, const std::string& name,
 
 }  // namespace
 
-Exchange::Exchange(BoundarySolver* boundaries, std::span<const Matter> matter, const ForceFields& fields, const Vec3& gravity,
-                   int64_t max_substeps, Executor& executor)
-    : boundaries_(boundaries), max_substeps_(max_substeps), parties_(matter, fields, gravity), fields_(FieldsOn(fields, "bodies")) {
+Exchange::Exchange(BoundarySolver* boundaries, std::span<const Matter> matter, const ForceFields& fields,
+                   const Vec3& gravity, int64_t max_substeps, Executor& executor)
+    : boundaries_(boundaries),
+      max_substeps_(max_substeps),
+      parties_(matter, fields, gravity),
+      fields_(FieldsOn(fields, "bodies")) {
   int groups_of_points = 0, others = 0;
   for (const auto& [kind, solver] : matter) {
     places_.push_back(kind == MatterKind::kFlip ? -1 : static_cast<int>(participants_.size()));
@@ -72,8 +75,9 @@ Exchange::Exchange(BoundarySolver* boundaries, std::span<const Matter> matter, c
       solver->SetBoundaries(direct_.emplace(solver, boundaries).response);
     } else {
       participants_.push_back({.solver = solver,
-                               .name = kind == MatterKind::kPoints ? absl::StrCat("point_copies", groups_of_points++)
-                                                                   : absl::StrCat("copies", others++)});
+                               .name = kind == MatterKind::kPoints
+                                           ? absl::StrCat("point_copies", groups_of_points++)
+                                           : absl::StrCat("copies", others++)});
     }
   }
   UpdateColliders(executor);
@@ -103,14 +107,16 @@ void Exchange::SyncWithBodies() {
   const std::vector<Collider> before = std::exchange(bodies_, boundaries_->Colliders());
   const std::vector<LoadHistory> histories =
       std::exchange(histories_, std::vector<LoadHistory>(bodies_.size()));
-  const std::vector<Impulse> none(bodies_.size()), later_forces = std::exchange(later_forces_, none),
-                                                   leads = direct_ ? std::exchange(direct_->leads, none) : none;
+  const std::vector<Impulse> none(bodies_.size()),
+      later_forces = std::exchange(later_forces_, none),
+      leads = direct_ ? std::exchange(direct_->leads, none) : none;
   ORRERY_DCHECK(histories.size() == before.size());
   ORRERY_DCHECK(std::ranges::is_sorted(bodies_, {}, &Collider::id));
   std::vector<Participant> old_participants;
   for (Participant& participant : participants_)
     old_participants.push_back(std::exchange(
-        participant, {participant.solver, CopyOf(bodies_), std::vector<Slack>(bodies_.size()), participant.name}));
+        participant,
+        {participant.solver, CopyOf(bodies_), std::vector<Slack>(bodies_.size()), participant.name}));
 
   for (size_t now = 0, old = 0; now < bodies_.size(); ++now) {
     YieldPoint(100);
@@ -141,14 +147,16 @@ double Exchange::Interval() const {
 
   for (const Participant& participant : participants_) {
     if (load_acceleration > 0)
-      longest = std::min(longest, std::max(std::sqrt(kSpring * kMostStretch *
-                                                     participant.solver->Resolution() / load_acceleration),
-                                           std::min(participant.solver->LargestStableSubstep(), kLongestInterval) / kMostRefinement));
+      longest = std::min(
+          longest,
+          std::max(std::sqrt(kSpring * kMostStretch * participant.solver->Resolution() / load_acceleration),
+                   std::min(participant.solver->LargestStableSubstep(), kLongestInterval) / kMostRefinement));
     // Point masses, which have no resolution, meet even fixed bodies only between coupling steps.
     if (has_dynamic || participant.solver->Resolution() == 0)
       longest = std::min(longest, participant.solver->ExchangeInterval());
   }
-  if (direct_ && direct_->response.can_move()) longest = std::min(longest, direct_->solver->ExchangeInterval());
+  if (direct_ && direct_->response.can_move())
+    longest = std::min(longest, direct_->solver->ExchangeInterval());
   return longest;
 }
 
@@ -227,12 +235,14 @@ absl::Status Exchange::SteerBodies(Substep& part, double shortest, Executor& exe
   return absl::OkStatus();
 }
 
-// A body gets each field's value at its centre of mass, in the middle of the coupling step. The matter is told.
+// A body gets each field's value at its centre of mass, in the middle of the coupling step. The matter is
+// told.
 std::vector<BodyLoad> Exchange::FieldLoads(double time, double h) {
   if (boundaries_ == nullptr || fields_.empty()) return {};
   const std::vector<Collider> bodies = boundaries_->DynamicBodies();
   std::vector<Vec3> points, accelerations(bodies.size());
-  for (const Collider& body : bodies) points.push_back(body.motion.pose.position + h / 2 * body.motion.velocity);
+  for (const Collider& body : bodies)
+    points.push_back(body.motion.pose.position + h / 2 * body.motion.velocity);
   for (const auto& field : fields_) field->add(points, time + h / 2, accelerations);
   std::vector<BodyLoad> loads;
   for (size_t i = 0; i < bodies.size(); ++i) {
@@ -245,7 +255,8 @@ std::vector<BodyLoad> Exchange::FieldLoads(double time, double h) {
 }
 
 // `loads` has one for each body, from the solvers with copies. `given` has those of the fields.
-absl::Status Exchange::MoveBodies(double h, std::vector<BodyLoad>& loads, std::vector<BodyLoad> given, Executor& executor) {
+absl::Status Exchange::MoveBodies(double h, std::vector<BodyLoad>& loads, std::vector<BodyLoad> given,
+                                  Executor& executor) {
   const std::span<const BodyLoad> direct = direct_ ? direct_->response.loads() : std::span<const BodyLoad>();
   loads.resize(std::max(loads.size(), direct.size()));
   const auto in_fields = std::ssize(given);
@@ -256,7 +267,8 @@ absl::Status Exchange::MoveBodies(double h, std::vector<BodyLoad>& loads, std::v
     load.steady = loads[i].steady += load.steady;
     loads[i].steady += load.sudden;
     if (IsZero(load.steady) && IsZero(load.sudden) && IsZero({load.jump.velocity, load.jump.spin})) continue;
-    const auto last = given.begin() + in_fields, own = std::ranges::lower_bound(given.begin(), last, load.id, {}, &BodyLoad::id);
+    const auto last = given.begin() + in_fields,
+               own = std::ranges::lower_bound(given.begin(), last, load.id, {}, &BodyLoad::id);
     if (own == last || own->id != load.id) {
       given.push_back(load);
     } else {
@@ -264,7 +276,8 @@ absl::Status Exchange::MoveBodies(double h, std::vector<BodyLoad>& loads, std::v
       *own = load;
     }
   }
-  std::sort(given.begin(), given.end(), Yielding([](const BodyLoad& a, const BodyLoad& b) { return a.id < b.id; }));
+  std::sort(given.begin(), given.end(),
+            Yielding([](const BodyLoad& a, const BodyLoad& b) { return a.id < b.id; }));
   const absl::Status status = boundaries_->Proceed(h, given, executor);
   return status.ok() ? status : boundaries_->WithGroupNames(status);
 }
@@ -336,11 +349,13 @@ absl::Status Exchange::Step(double time, double dt, Executor& executor) {
   };
   const auto take = [&](Substep& part) {
     const bool has_paths = boundaries_ != nullptr && boundaries_->has_paths();
-    if (absl::Status status = has_paths ? SteerBodies(part, shortest, executor) : absl::OkStatus(); !status.ok())
+    if (absl::Status status = has_paths ? SteerBodies(part, shortest, executor) : absl::OkStatus();
+        !status.ok())
       return status;
     return CouplingStep(std::exchange(time, time + part.length), part.length, executor);
   };
-  if (absl::Status status = SubstepDriver{dt, max_substeps_}.Run(dt, limit, take); !status.ok()) return status;
+  if (absl::Status status = SubstepDriver{dt, max_substeps_}.Run(dt, limit, take); !status.ok())
+    return status;
   if (boundaries_ != nullptr) boundaries_->FinishStep();
   parties_.FinishStep(executor);
   return absl::OkStatus();
@@ -363,7 +378,9 @@ void Exchange::VisitCopies(Archive& archive, bool has_caches, size_t index) {
   Participant& participant = participants_[index];
   const std::string& prefix = participant.name;
   // In format 1, point masses met no bodies.
-  if (prefix.starts_with("point") && archive.CountRows<Vec3>(prefix + "_slack_shift", "m", bodies_.size(), bodies_.size()) == 0) return;
+  if (prefix.starts_with("point") &&
+      archive.CountRows<Vec3>(prefix + "_slack_shift", "m", bodies_.size(), bodies_.size()) == 0)
+    return;
   const auto slack = [&](const char* name, const char* unit, Vec3 Slack::*member) {
     archive.Rows(prefix + name, unit, bodies_.size(),
                  [&](size_t i) -> Vec3& { return participant.slacks[i].*member; });
@@ -378,7 +395,8 @@ void Exchange::VisitCopies(Archive& archive, bool has_caches, size_t index) {
 void Exchange::VisitState(Archive& archive) {
   if (archive.is_loading()) UpdateColliders(archive.executor());
   const auto is_of_points = [](const Participant& own) { return own.name.starts_with("point"); };
-  if (!direct_ && std::ranges::all_of(participants_, is_of_points) && archive.CountRows<double>("last_coupling_step", "s", 1, 1) == 0)
+  if (!direct_ && std::ranges::all_of(participants_, is_of_points) &&
+      archive.CountRows<double>("last_coupling_step", "s", 1, 1) == 0)
     return;
   const auto history = [&](const char* name, const char* unit, double LoadHistory::*member) {
     archive.Rows(name, unit, histories_.size(), [&](size_t i) -> double& { return histories_[i].*member; });
@@ -397,7 +415,8 @@ void Exchange::VisitState(Archive& archive) {
   if (direct_) {
     std::vector<Impulse>& leads = direct_->leads;
     archive.Rows("impulse_lead", "N s", leads.size(), [&](size_t i) -> Vec3& { return leads[i].linear; });
-    archive.Rows("angular_impulse_lead", "N m s", leads.size(), [&](size_t i) -> Vec3& { return leads[i].angular; });
+    archive.Rows("angular_impulse_lead", "N m s", leads.size(),
+                 [&](size_t i) -> Vec3& { return leads[i].angular; });
     archive.RequireEach(leads, "impulse_lead", [](const Impulse& lead) { return IsSane(lead); });
   }
   const bool has_caches = archive.HasCaches("coupling 2");

@@ -22,8 +22,8 @@ namespace orrery {
 class Exchange {
  public:
   // `boundaries` may be null.
-  Exchange(BoundarySolver* boundaries, std::span<const Matter> matter, const ForceFields& fields, const Vec3& gravity,
-           int64_t max_substeps, Executor& executor);
+  Exchange(BoundarySolver* boundaries, std::span<const Matter> matter, const ForceFields& fields,
+           const Vec3& gravity, int64_t max_substeps, Executor& executor);
 
   absl::Status Step(double time, double dt, Executor& executor);
 
@@ -71,7 +71,8 @@ class Exchange {
   void UpdateLoadHistory(double h, const Collider& before, const Impulse& received, int pushers, size_t body);
   void ApplySprings(double h, Participant& participant) const;
   absl::Status SteerBodies(Substep& part, double shortest, Executor& executor);
-  absl::Status MoveBodies(double h, std::vector<BodyLoad>& loads, std::vector<BodyLoad> given, Executor& executor);
+  absl::Status MoveBodies(double h, std::vector<BodyLoad>& loads, std::vector<BodyLoad> given,
+                          Executor& executor);
   std::vector<BodyLoad> FieldLoads(double time, double h);
   absl::Status CouplingStep(double time, double h, Executor& executor);
 
@@ -86,7 +87,8 @@ class Exchange {
   std::vector<Collider> bodies_;
   std::vector<LoadHistory> histories_;  // One for each body.
   double last_interval_ = 0;            // The length of the last coupling step, s.
-  // For each body, the force of the solvers that come after the particle-grid liquid, in the last coupling step.
+  // For each body, the force of the solvers that come after the particle-grid liquid, in the last coupling
+  // step.
   std::vector<Impulse> later_forces_;
 };
 

@@ -52,7 +52,8 @@ double Parties::LongestStep(double time, double remaining, Executor& executor) {
   if (couplers_.empty()) return HUGE_VAL;
   for (Party& party : parties_) party.bounds = party.solver->Bounds(executor);
   double longest = HUGE_VAL;
-  for (const auto& coupler : couplers_) longest = std::min(longest, coupler->LongestStep({time, remaining, gravity_}, executor));
+  for (const auto& coupler : couplers_)
+    longest = std::min(longest, coupler->LongestStep({time, remaining, gravity_}, executor));
   return longest;
 }
 
@@ -73,7 +74,8 @@ absl::Status Parties::Proceed(double time, double h, const Turns& turns, Executo
     const size_t index = order_[turn], end = kinds_[index] == MatterKind::kMpm ? order_.size() : turn + 1;
     while (prepared < end) prepare(order_[prepared++]);
     Party& party = parties_[index];
-    if (absl::Status status = party.solver->Proceed(h, executor); !status.ok()) return party.solver->WithGroupNames(status);
+    if (absl::Status status = party.solver->Proceed(h, executor); !status.ok())
+      return party.solver->WithGroupNames(status);
     turns.after(index, party.guests);
     for (Coupler* const coupler : couplers_of_[index]) coupler->Conclude(party, now_, executor);
   }
@@ -82,7 +84,8 @@ absl::Status Parties::Proceed(double time, double h, const Turns& turns, Executo
 
 absl::Status Parties::Finish(Executor& executor) {
   for (const Party& party : parties_) {
-    if (absl::Status status = party.solver->FollowBodies(executor); !status.ok()) return party.solver->WithGroupNames(status);
+    if (absl::Status status = party.solver->FollowBodies(executor); !status.ok())
+      return party.solver->WithGroupNames(status);
   }
   for (const auto& coupler : couplers_) coupler->Finish(now_, executor);
   return absl::OkStatus();
@@ -93,7 +96,8 @@ void Parties::HashState(StateHasher& hasher) const {
 }
 
 void Parties::VisitCaches(Archive& archive) {
-  for (size_t i = 0; i < couplers_.size(); ++i) couplers_[i]->VisitCaches(archive, "coupler" + std::to_string(i));
+  for (size_t i = 0; i < couplers_.size(); ++i)
+    couplers_[i]->VisitCaches(archive, "coupler" + std::to_string(i));
 }
 
 }  // namespace orrery

@@ -33,7 +33,8 @@ constexpr bool HasEachPair() {
   size_t row = 0;
   for (size_t first = 0; first < kMatterNames.size(); ++first) {
     for (size_t second = first + 1; second < kMatterNames.size(); ++second, ++row) {
-      if (row == kMeetings.size() || kMeetings[row].first != MatterKind(first) || kMeetings[row].second != MatterKind(second))
+      if (row == kMeetings.size() || kMeetings[row].first != MatterKind(first) ||
+          kMeetings[row].second != MatterKind(second))
         return false;
     }
   }

@@ -1,5 +1,5 @@
-// The one list of how each kind of matter meets each other kind. The table in docs/coupling.md and the test of all
-// pairs are made from it.
+// The one list of how each kind of matter meets each other kind. The table in docs/coupling.md and the test
+// of all pairs are made from it.
 #pragma once
 
 #include <span>
@@ -12,8 +12,9 @@ namespace orrery {
 enum class MatterKind { kGridFluid, kPositionBased, kFlip, kPoints, kMpm, kSoft, kBodies };
 
 // What the manual calls each.
-inline constexpr auto kMatterNames = std::to_array<const char*>(
-    {"grid fluid", "`position_based` liquids", "`flip` liquids", "point masses", "`mpm`", "ropes, cloth, soft bodies", "bodies"});
+inline constexpr auto kMatterNames =
+    std::to_array<const char*>({"grid fluid", "`position_based` liquids", "`flip` liquids", "point masses",
+                                "`mpm`", "ropes, cloth, soft bodies", "bodies"});
 static_assert(kMatterNames.size() == static_cast<size_t>(MatterKind::kBodies) + 1);
 
 struct Meeting {

@@ -230,7 +230,8 @@ SolverPlan Plan(const grid::GridDef& def, double dt, SceneCheck& check) {
   const grid::Estimate estimate = grid::EstimateGrid(def, dt);
   for (const auto& [path, message] : estimate.problems) check.Error(path, message);
   const double cells = 1.0 * def.cells[0] * def.cells[1] * def.cells[2];
-  SolverPlan plan{.kind = MatterKind::kGridFluid, .frame_bytes = kFramesHeld * kFrameBytesPerCell * cells,
+  SolverPlan plan{.kind = MatterKind::kGridFluid,
+                  .frame_bytes = kFramesHeld * kFrameBytesPerCell * cells,
                   .metered_bytes = estimate.metered_bytes,
                   .size_path = kCellsPath};
   v1::GroupEstimate fluid;

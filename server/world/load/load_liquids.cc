@@ -8,8 +8,8 @@
 #include "server/world/bodies/catalog.h"
 #include "server/world/load/liquid_resolution.h"
 #include "server/world/load/load_emitters.h"
-#include "server/world/load/particle_groups.h"
 #include "server/world/load/occupied.h"
+#include "server/world/load/particle_groups.h"
 
 namespace orrery {
 namespace {
@@ -170,7 +170,8 @@ std::vector<SolverPlan> LoadLiquids(const v1::Scene& scene, const Setting& setti
   AddBodies(setting, tank);
   tank.occupied = OccupiedRegions(scene, setting);
   // Grains take no room among position-based particles.
-  if (tank.method != TankDef::Method::kFlip) std::erase_if(tank.occupied, [](const Occupied& own) { return own.pores > 0; });
+  if (tank.method != TankDef::Method::kFlip)
+    std::erase_if(tank.occupied, [](const Occupied& own) { return own.pores > 0; });
   const TankFields fields = {.size_path = PathOf(finest) + ".spacing"};
   SolverPlan plan = PlanTank(tank, fields, CheckResolution(tank, fields.size_path, check), setting.dt, check);
   if (!plan.too_large) WarnOfCoarseFeatures(tank, setting.catalog.get(), fields, check);

@@ -57,7 +57,8 @@ void CheckCounts(const std::string& path, const v1::Shape::Mesh& in, SceneCheck&
         "mesh's vertices and triangles in the place of file");
   }
   if (!in.animation().empty())
-    check.Error(path + ".animation", "is only for a body's own mesh from a glTF file, which the orrery CLI turns into keyframes");
+    check.Error(path + ".animation",
+                "is only for a body's own mesh from a glTF file, which the orrery CLI turns into keyframes");
   if (in.vertices().empty() || in.vertices_size() % 3 != 0)
     check.Error(path + ".vertices",
                 absl::StrCat("must have 3 numbers for each vertex, not ", in.vertices_size(), " in all"));
@@ -90,7 +91,8 @@ PlacedMesh PlaceMesh(const std::string& path, const v1::Shape::Mesh& in, MeshUse
   if (failed()) return {};
 
   PlacedMesh mesh{std::vector<Vec3>(in.vertices_size() / 3),
-                  std::vector<TriangleMesh::Corners>(in.triangles_size() / 3), {upright, scale, pose}};
+                  std::vector<TriangleMesh::Corners>(in.triangles_size() / 3),
+                  {upright, scale, pose}};
   const double farthest = kPlaces.high / scale;
   for (int i = 0; i < in.vertices_size() && !failed(); ++i) {
     YieldPoint(5);

@@ -8,8 +8,8 @@
 #include "server/physics/parallel/yield.h"
 #include "server/world/load/liquid_resolution.h"
 #include "server/world/load/load_emitters.h"
-#include "server/world/load/particle_groups.h"
 #include "server/world/load/occupied.h"
+#include "server/world/load/particle_groups.h"
 
 namespace orrery {
 namespace {
@@ -184,7 +184,8 @@ bool AreImplicitLiquids(const mpm::MpmDef& def) {
          std::max({spacings.x, spacings.y, spacings.z}) <= kMaxTankSpacings;
 }
 
-SolverPlan Plan(mpm::MpmDef def, const TankFields& fields, std::optional<v1::Problem> too_large, double dt, SceneCheck& check) {
+SolverPlan Plan(mpm::MpmDef def, const TankFields& fields, std::optional<v1::Problem> too_large, double dt,
+                SceneCheck& check) {
   SolverPlan plan{.kind = MatterKind::kMpm, .size_path = kSizePath, .too_large = std::move(too_large)};
   const mpm::Estimate estimate = mpm::EstimateMpm(def);
   double total = 0, emitted = 0;
@@ -192,8 +193,8 @@ SolverPlan Plan(mpm::MpmDef def, const TankFields& fields, std::optional<v1::Pro
     mpm::MaterialDef& material = def.materials[i];
     const double filled = PlanGroup(material.name, fields.PathOf(i) + ".fill", estimate.particles[i],
                                     def.Spacing(), plan, check);
-    emitted += PlanEmittersAndSinks(fields.PathOf(i), filled, def.Spacing(), def.box, material.emission,
-                                    plan, check);
+    emitted += PlanEmittersAndSinks(fields.PathOf(i), filled, def.Spacing(), def.box, material.emission, plan,
+                                    check);
     total += filled;
   }
   total += emitted;
@@ -228,8 +229,8 @@ mpm::MpmDef PartOf(mpm::MpmDef def, const std::vector<int>& places) {
   return def;
 }
 
-// Returns the places of the materials that the particle-grid liquid takes. That is all if all are liquids. Water
-// beside sand needs a velocity of its own, to seep through it. A scene has at most one such liquid.
+// Returns the places of the materials that the particle-grid liquid takes. That is all if all are liquids.
+// Water beside sand needs a velocity of its own, to seep through it. A scene has at most one such liquid.
 std::vector<int> PlacesOfImplicit(const v1::Scene& scene, const mpm::MpmDef& def) {
   if (scene.mpm().resolves_sound() || !scene.liquids().empty()) return {};
   const auto& materials = scene.mpm().materials();
@@ -276,19 +277,23 @@ std::vector<SolverPlan> LoadMpm(const v1::Scene& scene, const Setting& setting, 
   for (int i = 0; i < in.materials_size(); ++i) {
     if (!std::ranges::binary_search(implicit, i)) others.push_back(i);
   }
-  if (def.particles_per_cell < 3 && std::ranges::any_of(others, [&](int i) { return in.materials(i).has_water(); }))
+  if (def.particles_per_cell < 3 &&
+      std::ranges::any_of(others, [&](int i) { return in.materials(i).has_water(); }))
     check.Warn("mpm.particles_per_cell", "with fewer than 3, water that splashes loses some of its volume");
   std::vector<SolverPlan> plans;
   for (const bool is_implicit : {true, false}) {
-    TankFields fields = {"mpm.materials", kSizePath, "cell_size", def.cell_size / def.Spacing(), "the material"};
+    TankFields fields = {"mpm.materials", kSizePath, "cell_size", def.cell_size / def.Spacing(),
+                         "the material"};
     fields.places = is_implicit ? implicit : others;
     if (fields.places.empty()) continue;
     const mpm::MpmDef part = PartOf(def, fields.places);
     TankDef tank = AsTank(part, setting);
     if (!is_implicit) fields.spacings_per_cell = fields.size_per_spacing;
-    for (const mpm::MaterialDef& material : part.materials) fields.is_solid.push_back(mpm::PhaseOf(material.model) == mpm::Phase::kSolid);
+    for (const mpm::MaterialDef& material : part.materials)
+      fields.is_solid.push_back(mpm::PhaseOf(material.model) == mpm::Phase::kSolid);
     if (is_implicit) tank.occupied = OccupiedRegions(scene, setting, implicit);
-    plans.push_back(is_implicit ? PlanTank(tank, fields, too_large, setting.dt, check) : Plan(part, fields, too_large, setting.dt, check));
+    plans.push_back(is_implicit ? PlanTank(tank, fields, too_large, setting.dt, check)
+                                : Plan(part, fields, too_large, setting.dt, check));
     if (!plans.back().too_large) WarnOfCoarseFeatures(tank, setting.catalog.get(), fields, check);
   }
   return plans;

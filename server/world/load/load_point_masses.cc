@@ -5,11 +5,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/physics/base/memory_meter.h"
+#include "server/physics/math/elementary.h"
 #include "server/physics/ode/points/point_masses.h"
 #include "server/physics/parallel/yield.h"
 #include "server/world/load/load_integrator.h"
 #include "server/world/load/loader.h"
-#include "server/physics/math/elementary.h"
 
 namespace orrery {
 namespace {
@@ -53,8 +53,10 @@ class GroupLoader {
         check_.Vector(path + ".velocity", in.velocity(), kVelocities, Vec3()),
         in.has_mass() ? check_.Number(path + ".mass", in.mass(), {1e-40, 1e50, "kg"}) : 1, in.fixed()});
     constexpr double kStoneDensity = 2500;  // kg/m^3
-    point.radius = in.has_radius() ? check_.Number(path + ".radius", in.radius(), {1e-9, 1e9, "m"})
-                                   : std::clamp(math::Cbrt(3 * point.mass / (4 * std::numbers::pi * kStoneDensity)), 1e-9, 1e9);
+    point.radius =
+        in.has_radius()
+            ? check_.Number(path + ".radius", in.radius(), {1e-9, 1e9, "m"})
+            : std::clamp(math::Cbrt(3 * point.mass / (4 * std::numbers::pi * kStoneDensity)), 1e-9, 1e9);
     for (const Wall& wall : def_.walls) {
       const double depth = wall.side * (wall.position - point.position[wall.axis]);
       if (point.fixed || depth <= 1e-9 * (1 + std::abs(wall.position))) continue;
@@ -122,7 +124,8 @@ class GroupLoader {
 
 SolverPlan Plan(const std::shared_ptr<const ode::PointMassesDef>& def, const std::string& path, double dt) {
   const ode::PointMassesCost cost = ode::EstimatePointMasses(*def);
-  SolverPlan plan{.kind = MatterKind::kPoints, .bytes = cost.bytes + kFramesHeld * cost.frame_bytes,
+  SolverPlan plan{.kind = MatterKind::kPoints,
+                  .bytes = cost.bytes + kFramesHeld * cost.frame_bytes,
                   .frame_bytes = kFramesHeld * cost.frame_bytes,
                   .size_path = path + ".points"};
   v1::GroupEstimate& group = plan.groups.emplace_back();

@@ -5,9 +5,9 @@
 #include "server/physics/parallel/yield.h"
 #include "server/physics/soft/soft.h"
 #include "server/world/bodies/catalog.h"
+#include "server/world/bodies/load_keyframes.h"
 #include "server/world/load/load_mesh.h"
 #include "server/world/load/particle_groups.h"
-#include "server/world/bodies/load_keyframes.h"
 
 namespace orrery {
 namespace {
@@ -101,8 +101,9 @@ class ObjectLoader {
     }
     def_.damping = NumberOr(kCottonDamping, "damping", in.has_damping(), in.damping(), kDampings);
     LoadRopeOrClothFields(in, points);
-    const soft::Wind wind = {check_.Vector(At("wind"), in.wind(), kSpeeds, Vec3()),
-                             NumberOr(1.2, "air_density", in.has_air_density(), in.air_density(), {0, 1e6, "kg/m^3"})};
+    const soft::Wind wind = {
+        check_.Vector(At("wind"), in.wind(), kSpeeds, Vec3()),
+        NumberOr(1.2, "air_density", in.has_air_density(), in.air_density(), {0, 1e6, "kg/m^3"})};
     if (!in.wind().empty() || (in.has_air_density() && !scene_.has_grid_fluid())) def_.air = wind;
     if (const auto* const rectangle = std::get_if<soft::Rectangle>(&cloth.shape)) {
       const auto& [origin, u, v, counts] = *rectangle;
@@ -158,10 +159,14 @@ class ObjectLoader {
     double depth = 0;
     for (const Wall& wall : setting_.Walls()) {
       YieldPoint(points.size());
-      for (const Vec3& point : points) depth = std::max(depth, wall.side * (wall.position - point[wall.axis]) - 1e-6 * std::abs(wall.position));
+      for (const Vec3& point : points)
+        depth =
+            std::max(depth, wall.side * (wall.position - point[wall.axis]) - 1e-6 * std::abs(wall.position));
     }
     if (depth > 1e-6)
-      check_.Warn(path_, absl::StrFormat("starts up to %.3g m outside the domain or under the ground, and what is not pinned is pushed in", depth));
+      check_.Warn(path_, absl::StrFormat("starts up to %.3g m outside the domain or under the ground, and "
+                                         "what is not pinned is pushed in",
+                                         depth));
   }
 
   uint32_t Point(const std::string& path, int64_t point, double points) {
@@ -193,7 +198,8 @@ class ObjectLoader {
     if (!setting_.catalog) return check_.Error(path + ".body", "the scene has no bodies");
     const uint32_t id = FindName(path + ".body", in.body(), "body", setting_.catalog->body_ids, check_);
     if (failed()) return;
-    if (setting_.catalog->deforming.contains(id)) return check_.Error(path + ".body", "deforms, so nothing can be tied to it");
+    if (setting_.catalog->deforming.contains(id))
+      return check_.Error(path + ".body", "deforms, so nothing can be tied to it");
     const auto body = std::ranges::lower_bound(setting_.bodies, id, {}, &Collider::id);
     if (body == setting_.bodies.end() || body->id != id)
       return check_.Error(path + ".body", "has a collision_mask of 0, so nothing can be tied to it");
@@ -305,8 +311,8 @@ std::vector<SolverPlan> LoadSoft(const v1::Scene& scene, const Setting& setting,
   const int count = scene.ropes_size() + scene.cloths_size() + scene.soft_bodies_size() +
                     (setting.catalog ? static_cast<int>(setting.catalog->deforming.size()) : 0);
   if (count > kMaxObjects)
-    check.Error("",
-                absl::StrCat("ropes, cloths, soft_bodies and bodies that deform may be ", kMaxObjects, " in all, not ", count));
+    check.Error("", absl::StrCat("ropes, cloths, soft_bodies and bodies that deform may be ", kMaxObjects,
+                                 " in all, not ", count));
   if (count == 0 || count > kMaxObjects) return {};
   check.Number("dt", setting.dt, kParticleSteps);
   const auto def = std::make_shared<soft::SoftDef>(soft::SoftDef{setting.gravity, setting.Walls()});
@@ -323,8 +329,10 @@ std::vector<SolverPlan> LoadSoft(const v1::Scene& scene, const Setting& setting,
     for (const auto& [id, body] : setting.catalog->deforming) {
       const std::string& name = setting.catalog->bodies.at(id).name;
       check.GroupName(paths.emplace_back(body->path) + ".name", name);
-      def->objects.push_back({.name = name, .kind = soft::SurfaceDef{{body->start.vertices, body->start.triangles}, id},
-                              .radius = kSurfaceRadius, .friction = body->friction});
+      def->objects.push_back({.name = name,
+                              .kind = soft::SurfaceDef{{body->start.vertices, body->start.triangles}, id},
+                              .radius = kSurfaceRadius,
+                              .friction = body->friction});
     }
   }
   if (check.error_count() > 0) return {};

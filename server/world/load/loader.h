@@ -16,8 +16,8 @@
 #include "server/physics/geometry/wall.h"
 #include "server/physics/solver/collider.h"
 #include "server/physics/solver/solver.h"
-#include "server/world/load/scene_check.h"
 #include "server/world/coupling/registry.h"
+#include "server/world/load/scene_check.h"
 
 namespace orrery {
 
@@ -53,10 +53,10 @@ inline constexpr double kFrameBytesPerParticle = 7 * 4;
 
 struct SolverPlan {
   std::optional<MatterKind> kind;  // Set for a MatterSolver.
-  double bytes = 0;          // The solver's whole memory. The next three are parts of it.
-  double frame_bytes = 0;    // For kFramesHeld frames with the default arrays.
-  double model_bytes = 0;    // Shared by all solvers that are made from this plan.
-  double metered_bytes = 0;  // What the solver's claims may use before it has to ask for more.
+  double bytes = 0;                // The solver's whole memory. The next three are parts of it.
+  double frame_bytes = 0;          // For kFramesHeld frames with the default arrays.
+  double model_bytes = 0;          // Shared by all solvers that are made from this plan.
+  double metered_bytes = 0;        // What the solver's claims may use before it has to ask for more.
   std::vector<v1::GroupEstimate> groups;
 
   // The field that does most to decide `bytes`, and what to say when they must fall to `allowed`.

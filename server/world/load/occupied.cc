@@ -6,7 +6,8 @@
 
 namespace orrery {
 
-std::vector<Occupied> OccupiedRegions(const v1::Scene& scene, const Setting& setting, std::span<const int> own) {
+std::vector<Occupied> OccupiedRegions(const v1::Scene& scene, const Setting& setting,
+                                      std::span<const int> own) {
   constexpr size_t kMost = 8192;
   std::vector<Occupied> occupied;
   const auto add = [&](const google::protobuf::RepeatedPtrField<v1::Fill>& fills, double pores) {
@@ -20,7 +21,8 @@ std::vector<Occupied> OccupiedRegions(const v1::Scene& scene, const Setting& set
   for (const v1::SoftBody& body : scene.soft_bodies()) add(body.fill(), 0);
   if (setting.catalog) {
     for (const auto& [id, body] : setting.catalog->deforming) {
-      auto mesh = std::make_shared<const TriangleMesh>(body->start.vertices, body->start.triangles, body->is_hollow);
+      auto mesh =
+          std::make_shared<const TriangleMesh>(body->start.vertices, body->start.triangles, body->is_hollow);
       if (mesh->is_solid()) occupied.push_back({Enclosure{std::move(mesh)}});
     }
   }

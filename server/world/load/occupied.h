@@ -6,7 +6,9 @@
 
 namespace orrery {
 
-// That of soft bodies, of bodies that deform, and of the materials of `mpm` but for those at the places in `own`.
-std::vector<Occupied> OccupiedRegions(const v1::Scene& scene, const Setting& setting, std::span<const int> own = {});
+// That of soft bodies, of bodies that deform, and of the materials of `mpm` but for those at the places in
+// `own`.
+std::vector<Occupied> OccupiedRegions(const v1::Scene& scene, const Setting& setting,
+                                      std::span<const int> own = {});
 
 }  // namespace orrery

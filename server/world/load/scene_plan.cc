@@ -11,8 +11,8 @@
 #include "server/physics/parallel/yield.h"
 #include "server/world/bodies/catalog.h"
 #include "server/world/coupling/interactions.h"
-#include "server/world/load/load_probes.h"
 #include "server/world/load/load_force_fields.h"
+#include "server/world/load/load_probes.h"
 
 namespace orrery {
 namespace {
@@ -86,16 +86,21 @@ absl::Status LoadSolvers(const v1::Scene& scene, ScenePlan& plan, SceneCheck& ch
 void JoinSolvers(const v1::Scene& scene, ScenePlan& plan) {
   const auto any = [&](const auto& holds) { return std::ranges::any_of(plan.solvers, holds); };
   plan.is_coupled = any([](const SolverPlan& own) { return own.kind && own.kind != MatterKind::kPoints; }) ||
-                    (plan.setting.catalog && (!scene.point_masses().empty() || !FieldsOn(plan.setting.force_fields, "bodies").empty()));
+                    (plan.setting.catalog && (!scene.point_masses().empty() ||
+                                              !FieldsOn(plan.setting.force_fields, "bodies").empty()));
   for (int i = 0; i < scene.mpm().materials_size(); ++i) {
     const std::string& name = scene.mpm().materials(i).name();
     plan.group_order.push_back(name.empty() ? absl::StrCat("material", i) : name);
   }
   const std::vector<std::string>& names = plan.group_order;
-  const auto place_of = [&](const v1::GroupEstimate& group) { return std::ranges::find(names, group.name()) - names.begin(); };
+  const auto place_of = [&](const v1::GroupEstimate& group) {
+    return std::ranges::find(names, group.name()) - names.begin();
+  };
   auto& groups = *plan.report.mutable_groups();
-  const auto first = std::find_if(groups.begin(), groups.end(), [&](const auto& group) { return place_of(group) < std::ssize(names); });
-  std::sort(first, first + std::ssize(names), [&](const auto& a, const auto& b) { return place_of(a) < place_of(b); });
+  const auto first = std::find_if(groups.begin(), groups.end(),
+                                  [&](const auto& group) { return place_of(group) < std::ssize(names); });
+  std::sort(first, first + std::ssize(names),
+            [&](const auto& a, const auto& b) { return place_of(a) < place_of(b); });
 }
 
 Setting LoadSetting(const v1::Scene& scene, SceneCheck& check) {

@@ -38,8 +38,8 @@ struct ScenePlan {
   int64_t metered_bytes = 0;  // The part that claims may use before the world has to ask for more.
   int64_t max_substeps = kDefaultMaxSubsteps;
   Setting setting;
-  std::vector<SolverPlan> solvers;                  // In the order in which they step.
-  bool is_coupled = false;  // Whether an exchange steps the bodies and the matter.
+  std::vector<SolverPlan> solvers;  // In the order in which they step.
+  bool is_coupled = false;          // Whether an exchange steps the bodies and the matter.
   // Groups that follow each other in this order, whichever solvers they belong to.
   std::vector<std::string> group_order;
   std::shared_ptr<const probes::ProbesDef> probes;  // Null if there are none.

@@ -36,7 +36,10 @@ void AddBodies(const Setting& setting, TankDef& tank) {
 
 SolverPlan PlanTank(TankDef tank, const TankFields& fields, std::optional<v1::Problem> too_large, double dt,
                     SceneCheck& check) {
-  SolverPlan plan{.kind = tank.method == TankDef::Method::kFlip ? MatterKind::kFlip : MatterKind::kPositionBased, .size_path = fields.size_path, .too_large = std::move(too_large)};
+  SolverPlan plan{
+      .kind = tank.method == TankDef::Method::kFlip ? MatterKind::kFlip : MatterKind::kPositionBased,
+      .size_path = fields.size_path,
+      .too_large = std::move(too_large)};
   const TankEstimate estimate = EstimateForMethod(tank);
   double total = 0, emitted = 0;
   for (size_t i = 0; i < tank.liquids.size(); ++i) {

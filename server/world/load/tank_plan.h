@@ -8,7 +8,9 @@ namespace orrery {
 
 // How messages name a tank's fields.
 struct TankFields {
-  std::string PathOf(size_t liquid) const { return Indexed(list, places.empty() ? static_cast<int>(liquid) : places[liquid]); }
+  std::string PathOf(size_t liquid) const {
+    return Indexed(list, places.empty() ? static_cast<int>(liquid) : places[liquid]);
+  }
 
   std::string list = "liquids";
   std::string size_path, size_name = "spacing";  // The field that sets the particles' spacing.
@@ -16,7 +18,7 @@ struct TankFields {
   const char* matter = "the liquid";
   double spacings_per_cell = 2;
   std::vector<bool> is_solid{};  // For each material of `mpm`.
-  std::vector<int> places{};  // Of each in that list, unless it has them all.
+  std::vector<int> places{};     // Of each in that list, unless it has them all.
 };
 
 // Gives it the scene's bodies, and their names.

@@ -1,9 +1,9 @@
 #include "server/world/snapshot/snapshot.h"
 
 #include "server/physics/math/simd_target.h"
+#include "server/physics/solver/force_field.h"
 #include "server/world/snapshot/archives.h"
 #include "server/world/snapshot/format1/convert.h"
-#include "server/physics/solver/force_field.h"
 
 namespace orrery {
 

@@ -51,7 +51,8 @@ std::optional<uint32_t> FindCrusher(const Space& space, const Grid& grid, const 
 
 ClosedParts SettleClosedParts(const Space& space, const Grid& grid, const BodyLinks& links,
                               std::span<linear::SparsePoisson::Row> rows, std::span<float> inflow,
-                              std::span<float> excess, std::span<const uint32_t> yielding, double relief, Executor& executor) {
+                              std::span<float> excess, std::span<const uint32_t> yielding, double relief,
+                              Executor& executor) {
   const auto is_anchored = [](const linear::SparsePoisson::Row& row) { return row.anchor > 0; };
   if (links.all().empty() && std::any_of(rows.rbegin(), rows.rend(), is_anchored)) return {};
 
@@ -90,7 +91,8 @@ ClosedParts SettleClosedParts(const Space& space, const Grid& grid, const BodyLi
 
   for (const uint32_t row : yielding) {
     YieldPoint(20);
-    if (const uint32_t root = sets.Root(row + 1); root != 0) parts[root].has_piston = parts[root].yields = true;
+    if (const uint32_t root = sets.Root(row + 1); root != 0)
+      parts[root].has_piston = parts[root].yields = true;
   }
 
   std::map<uint32_t, MeteredVector<uint32_t>> sealed;
@@ -118,7 +120,8 @@ ClosedParts SettleClosedParts(const Space& space, const Grid& grid, const BodyLi
     // A piston sets the level itself, so there the tie is only strong enough to keep the equations regular.
     rows[part.last_row].anchor = 1;
     closed.ties.emplace_back(part.last_row, part.has_piston ? 1e-6f : 1);
-    if (closed.is_crushed || part.yields || part.room <= 8 || part.volume <= kTuning.crushed_fill * part.room) continue;
+    if (closed.is_crushed || part.yields || part.room <= 8 || part.volume <= kTuning.crushed_fill * part.room)
+      continue;
     closed.is_crushed = true;
     closed.crusher = FindCrusher(space, grid, FindPushes(links.all(), sets), root);
   }

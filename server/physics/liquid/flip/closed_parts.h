@@ -24,9 +24,11 @@ struct ClosedParts {
 };
 
 // Makes the equations solvable: it ties the parts, and takes from the two right-hand sides what they cannot
-// shed. A part that has any of the `yielding` rows is closed by a sheet, and gets `relief` times its excess as inflow.
+// shed. A part that has any of the `yielding` rows is closed by a sheet, and gets `relief` times its excess
+// as inflow.
 ClosedParts SettleClosedParts(const Space& space, const Grid& grid, const BodyLinks& links,
                               std::span<linear::SparsePoisson::Row> rows, std::span<float> inflow,
-                              std::span<float> excess, std::span<const uint32_t> yielding, double relief, Executor& executor);
+                              std::span<float> excess, std::span<const uint32_t> yielding, double relief,
+                              Executor& executor);
 
 }  // namespace orrery::flip

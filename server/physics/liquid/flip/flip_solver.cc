@@ -11,6 +11,7 @@
 #include "server/physics/liquid/flip/inflows.h"
 #include "server/physics/liquid/flip/mixture.h"
 #include "server/physics/liquid/flip/projection.h"
+#include "server/physics/liquid/flip/sheet_sides.h"
 #include "server/physics/liquid/flip/solids.h"
 #include "server/physics/liquid/flip/state.h"
 #include "server/physics/liquid/flip/surface.h"
@@ -20,7 +21,6 @@
 #include "server/physics/liquid/flip/tuning.h"
 #include "server/physics/liquid/flip/two_sides.h"
 #include "server/physics/parallel/flush_denormals.h"
-#include "server/physics/liquid/flip/sheet_sides.h"
 
 namespace orrery::flip {
 namespace {
@@ -92,16 +92,19 @@ class FlipSolver final : public MatterSolver, public SheetConsumer, public Porou
   }
 
   absl::Status FollowBodies(Executor& executor) override {
-    return std::exchange(owes_drift_, false) ? Run([&] { return Drift(executor); }, executor) : absl::OkStatus();
+    return std::exchange(owes_drift_, false) ? Run([&] { return Drift(executor); }, executor)
+                                             : absl::OkStatus();
   }
 
   MatterBounds Bounds(Executor& executor) const override { return state_.Bounds(executor); }
 
-  void ListGrains(const Aabb& box, unsigned kinds, MeteredVector<Grain>& grains, Executor& /*executor*/) const override {
+  void ListGrains(const Aabb& box, unsigned kinds, MeteredVector<Grain>& grains,
+                  Executor& /*executor*/) const override {
     if ((kinds & Grain::kDrop) != 0) state_.ListGrains(box, grains);
   }
 
-  void LoadGrains(std::span<const Grain> grains, std::span<const GrainLoad> loads, double h, Executor& /*executor*/) override {
+  void LoadGrains(std::span<const Grain> grains, std::span<const GrainLoad> loads, double h,
+                  Executor& /*executor*/) override {
     state_.LoadGrains(grains, loads, h);
   }
 
@@ -206,12 +209,13 @@ class FlipSolver final : public MatterSolver, public SheetConsumer, public Porou
     const std::span<const Collider> colliders = bodies_.colliders();
     const Projection::Viscosity viscosity = ViscosityFor(leap_.kick);
     leap_.is_thick = viscosity == Projection::Viscosity::kThick;
-    const bool needs_margin =
-        !colliders.empty() || viscosity != Projection::Viscosity::kNone || space.most.tension > 0 || sheets_ != nullptr || !grains_.empty();
+    const bool needs_margin = !colliders.empty() || viscosity != Projection::Viscosity::kNone ||
+                              space.most.tension > 0 || sheets_ != nullptr || !grains_.empty();
     inflows_.emplace(space, state_.emission, bodies_);
 
     state_.particles.Sort(executor);
-    ParticlesToGrid(state_.particles, space, needs_margin, immersed_.Start(std::exchange(grains_, {}), leap_), grid_, executor);
+    ParticlesToGrid(state_.particles, space, needs_margin, immersed_.Start(std::exchange(grains_, {}), leap_),
+                    grid_, executor);
     if (!space.compliances.empty()) FindSqueezes(space, state_.particles, grid_, executor);
     room_finder_.Find(bodies_, grid_, executor);
     sheet_coupling_.Cut(sheets_, grid_, executor);
@@ -237,7 +241,8 @@ class FlipSolver final : public MatterSolver, public SheetConsumer, public Porou
     ReceiveOnThinWalls(space, grid_, *boundaries_, bodies_.colliders());
     free_parts_.Find(state_.particles, grid_, colliders, *boundaries_, impulses, leap_, executor);
     immersed_.Charge(free_parts_);
-    if (sheets_ != nullptr) sheet_sides_.Start(*sheets_, state_.particles, state_.Bounds(executor).box, grid_, leap_, executor);
+    if (sheets_ != nullptr)
+      sheet_sides_.Start(*sheets_, state_.particles, state_.Bounds(executor).box, grid_, leap_, executor);
     progress.compression = result.compression;
     progress.meets_fixed_body = MeetsFixedBody() ? 1 : 0;
 
@@ -265,7 +270,8 @@ class FlipSolver final : public MatterSolver, public SheetConsumer, public Porou
     std::string name = "the body or the emitter that presses on it";
     if (crusher && *crusher < colliders.size()) {
       name = DescribeBody(def_, colliders[*crusher].id);
-    } else if (const size_t first = colliders.size() + sheet_coupling_.face_count(); crusher && *crusher >= first) {
+    } else if (const size_t first = colliders.size() + sheet_coupling_.face_count();
+               crusher && *crusher >= first) {
       const auto [liquid, emitter] = inflows_->EmitterOf(*crusher - first);
       name = absl::StrCat("liquids[", liquid, "].emitters[", emitter, "]");
     }
@@ -288,7 +294,8 @@ class FlipSolver final : public MatterSolver, public SheetConsumer, public Porou
     for (const Hit& hit : hits)
       progress.fastest = std::max(progress.fastest, Norm(hit.particle->velocity.xyz()));
     if (sheets_ != nullptr)
-      progress.fastest = std::max(progress.fastest, sheet_sides_.Finish(*sheets_, state_.particles, executor));
+      progress.fastest =
+          std::max(progress.fastest, sheet_sides_.Finish(*sheets_, state_.particles, executor));
     for (uint32_t body = 0; body < colliders.size(); ++body)
       boundaries_->PushLater(body, std::exchange(colliders[body].received, {}));
     EmitAndRemove(leap_.drift, bodies_, state_, executor);
@@ -313,8 +320,8 @@ class FlipSolver final : public MatterSolver, public SheetConsumer, public Porou
     Particles& particles = state_.particles;
     const Space& space = state_.space;
     const bool has_drops = std::ranges::min(space.densities) < 1;
-    const bool looks_back =
-        !bodies_.colliders().empty() || !inflows_->empty() || has_drops || space.HasRoughWalls() || sheets_ != nullptr || !immersed_.empty();
+    const bool looks_back = !bodies_.colliders().empty() || !inflows_->empty() || has_drops ||
+                            space.HasRoughWalls() || sheets_ != nullptr || !immersed_.empty();
     Outcome outcome = executor.Reduce(particles.bins.size(), 4, Outcome(), [&](size_t begin, size_t end) {
       const FlushDenormals flush;
       Outcome part;

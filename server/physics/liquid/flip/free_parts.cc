@@ -25,9 +25,11 @@ void JoinTouching(const Grid& grid, const Boundaries& boundaries, const UnionFin
         sets.UniteConcurrently(1 + block, 1 + lower);
       at_walls[axis] = grid.has_mass[axis][block] & ~grid.is_open[axis][block];
       if (!grid.is_by_grains.empty())
-        at_walls[axis] |= ~grid.is_open[axis][block] & (grid.is_wet[block] | blocks.WithNeighborIn(grid.is_wet, block, axis, 0));
+        at_walls[axis] |= ~grid.is_open[axis][block] &
+                          (grid.is_wet[block] | blocks.WithNeighborIn(grid.is_wet, block, axis, 0));
       if (!grid.is_enclosed.empty())
-        at_walls[axis] &= ~(grid.is_enclosed[block] | blocks.WithNeighborIn(grid.is_enclosed, block, axis, 0));
+        at_walls[axis] &=
+            ~(grid.is_enclosed[block] | blocks.WithNeighborIn(grid.is_enclosed, block, axis, 0));
     }
     uint32_t last = Grid::kNoBody;
     for (const BodyFace& face : grid.body_faces[block]) {

@@ -22,8 +22,8 @@ class FreeParts {
             const Boundaries& boundaries, std::span<const Impulse> impulses, const Leapfrog& leap,
             Executor& executor);
 
-  // The liquid in a block has given other matter an impulse, in the units of Space; or has pushed on a pin. Only
-  // its momentum is then kept, or nothing.
+  // The liquid in a block has given other matter an impulse, in the units of Space; or has pushed on a pin.
+  // Only its momentum is then kept, or nothing.
   void Charge(uint32_t block, const Vec3& impulse);
   void Hold(uint32_t block);
 

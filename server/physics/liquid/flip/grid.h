@@ -181,9 +181,9 @@ struct Grid {
   std::vector<Twist> twists;  // The bodies' mean velocities over the substep, and then the others'.
 
   // From other matter. Each is empty if there is none of its kind.
-  std::vector<uint8_t> yields;        // For each twist up to the inflows: whether it is a free sheet's.
-  MeteredVector<Mask> is_enclosed;    // The cells within soft bodies.
-  MeteredVector<Mask> is_by_grains;   // The cells that grains reach.
+  std::vector<uint8_t> yields;       // For each twist up to the inflows: whether it is a free sheet's.
+  MeteredVector<Mask> is_enclosed;   // The cells within soft bodies.
+  MeteredVector<Mask> is_by_grains;  // The cells that grains reach.
   MeteredVector<Float3> mobilities;  // The factors by which grains change the faces' flow under a pressure.
 
   // From the projection.

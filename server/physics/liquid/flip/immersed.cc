@@ -20,7 +20,8 @@ double RoomAt(const Grid& grid, uint32_t cell) {
   float least = 1;
   int open_axes = 0;
   for (int axis = 0; axis < 3; ++axis) {
-    const float open = std::max(grid.room[cell].open[axis], grid.room[grid.blocks.Neighbor(cell, axis, 1)].open[axis]);
+    const float open =
+        std::max(grid.room[cell].open[axis], grid.room[grid.blocks.Neighbor(cell, axis, 1)].open[axis]);
     if (open > 0) least = std::min(least, open);
     open_axes += open > 0 ? 1 : 0;
   }
@@ -36,15 +37,20 @@ constexpr double kLeastRoom = 0.25;
 void ImmersedGrains::Subdivide(uint32_t index) {
   const Grain& grain = grains_[index].grain;
   const double cell = space_.cell, unit_mass = space_.unit_energy / (cell * cell);
-  const auto parts_of = [&](double length) { return static_cast<int>(std::clamp(std::ceil(1.8 * length / cell), 1.0, 8.0)); };
-  const int across = parts_of(grain.size), along = grain.kind == Grain::kRope ? parts_of(Norm(grain.axis.xyz())) : 1;
+  const auto parts_of = [&](double length) {
+    return static_cast<int>(std::clamp(std::ceil(1.8 * length / cell), 1.0, 8.0));
+  };
+  const int across = parts_of(grain.size),
+            along = grain.kind == Grain::kRope ? parts_of(Norm(grain.axis.xyz())) : 1;
   const int count = across * across * across * along;
-  const Vec3 low = (Space::kLow + 0.5) * Vec3{1, 1, 1}, high = Max(space_.high.xyz() - Vec3{0.5, 0.5, 0.5}, low);
+  const Vec3 low = (Space::kLow + 0.5) * Vec3{1, 1, 1},
+             high = Max(space_.high.xyz() - Vec3{0.5, 0.5, 0.5}, low);
   for (int i = 0; i < count; ++i) {
     YieldPoint(40);
     const auto offset = [&](int stride, int parts) { return (i / stride % parts + 0.5) / parts - 0.5; };
-    const Vec3 place = space_.ToGrid(grain.position + offset(across * across * across, along) * grain.axis.xyz() +
-                                     grain.size * Vec3{offset(1, across), offset(across, across), offset(across * across, across)});
+    const Vec3 place = space_.ToGrid(
+        grain.position + offset(across * across * across, along) * grain.axis.xyz() +
+        grain.size * Vec3{offset(1, across), offset(across, across), offset(across * across, across)});
     if (!space_.IsBetweenWalls(place)) continue;
     samples_.push_back({.place = Min(Max(place, low), high),
                         .velocity = (grain.velocity.xyz() + ahead_ * grains_[index].expected.xyz()) / cell,
@@ -104,8 +110,11 @@ void ImmersedGrains::MakeCells(Grid& grid) {
     if (firsts[block] == firsts[block + 1]) continue;
     colors_[grid.blocks.KeyOf(block) % 8].emplace_back(firsts[block], firsts[block + 1]);
     for (int way = 0; way < 27; ++way) {
-      const uint32_t other = grid.blocks.CellAt(block, 4 * (way % 3 - 1), 4 * (way / 3 % 3 - 1), 4 * (way / 9 - 1)) / SparseBlocks::kCells;
-      if (other < blocks && slots_[other] == 0) slots_[other] = std::exchange(size, size + SparseBlocks::kCells);
+      const uint32_t other =
+          grid.blocks.CellAt(block, 4 * (way % 3 - 1), 4 * (way / 3 % 3 - 1), 4 * (way / 9 - 1)) /
+          SparseBlocks::kCells;
+      if (other < blocks && slots_[other] == 0)
+        slots_[other] = std::exchange(size, size + SparseBlocks::kCells);
     }
   }
   cells_.clear();
@@ -113,7 +122,8 @@ void ImmersedGrains::MakeCells(Grid& grid) {
 }
 
 template <typename Visit>
-void ImmersedGrains::ForAround(const Grid& grid, uint32_t block, const Vec3& place, int axis, const Visit& visit) const {
+void ImmersedGrains::ForAround(const Grid& grid, uint32_t block, const Vec3& place, int axis,
+                               const Visit& visit) const {
   const Index3 corner = grid.blocks.CornerOf(block);
   Index3 first;
   Vec3 past;
@@ -124,7 +134,8 @@ void ImmersedGrains::ForAround(const Grid& grid, uint32_t block, const Vec3& pla
   }
   for (int k = 0; k < 8; ++k) {
     const auto weight = [&](int along) { return (k >> along & 1) != 0 ? past[along] : 1 - past[along]; };
-    const uint32_t cell = grid.blocks.CellAt(block, first[0] + (k & 1), first[1] + (k >> 1 & 1), first[2] + (k >> 2));
+    const uint32_t cell =
+        grid.blocks.CellAt(block, first[0] + (k & 1), first[1] + (k >> 1 & 1), first[2] + (k >> 2));
     if (slots_[cell / SparseBlocks::kCells] != 0) visit(cell, weight(0) * weight(1) * weight(2));
   }
 }
@@ -140,8 +151,10 @@ void ImmersedGrains::ForSamples(Executor& executor, absl::FunctionRef<void(Sampl
   }
 }
 
-void ImmersedGrains::ForCells(const Grid& grid, Executor& executor, absl::FunctionRef<void(uint32_t)> visit) const {
-  grid.ForBlocks(executor, [&](uint32_t block) { SparseBlocks::ForCells(block, grid.is_by_grains[block], visit); });
+void ImmersedGrains::ForCells(const Grid& grid, Executor& executor,
+                              absl::FunctionRef<void(uint32_t)> visit) const {
+  grid.ForBlocks(executor,
+                 [&](uint32_t block) { SparseBlocks::ForCells(block, grid.is_by_grains[block], visit); });
 }
 
 // A bed is as tight beside a body as within, so no part of a sample's kernel may be lost in the body.
@@ -167,7 +180,8 @@ void ImmersedGrains::Displace(Grid& grid, Executor& executor) {
     if (!sample.is_solid && !grid.twists.empty()) KeepFromBodies(grid, sample);
     ForAround(grid, sample.block, sample.place, 3, [&](uint32_t cell, double weight) {
       Cell& own = At(cell);
-      (sample.is_solid ? own.solid_volume : own.volume) += static_cast<float>(weight * sample.volume / (sample.is_solid ? 1 : std::max(RoomAt(grid, cell), kLeastRoom)));
+      (sample.is_solid ? own.solid_volume : own.volume) += static_cast<float>(
+          weight * sample.volume / (sample.is_solid ? 1 : std::max(RoomAt(grid, cell), kLeastRoom)));
       if (sample.is_solid) own.solid_mass += static_cast<float>(weight * sample.mass);
     });
     for (int axis = 0; axis < 3 && sample.is_solid; ++axis) {
@@ -228,7 +242,8 @@ void ImmersedGrains::FindDrag(const Leapfrog& leap, const Grid& grid, Sample& sa
     });
     slip[axis] = space_.cell * sum / total - (1 - ahead_) * grains_[sample.grain].expected.xyz()[axis];
   }
-  const double cell = space_.cell, scale = saturation * sample.share * leap.kick * cell * cell / space_.unit_energy;
+  const double cell = space_.cell,
+               scale = saturation * sample.share * leap.kick * cell * cell / space_.unit_energy;
   // The water of `mpm` has no viscosity on the grid, but does in the pores.
   constexpr double kWater = 1e-6;
   const double viscosity = liquid.viscosity > 0 ? liquid.viscosity / density * cell * cell : kWater;
@@ -240,7 +255,8 @@ void ImmersedGrains::FindDrag(const Leapfrog& leap, const Grid& grid, Sample& sa
     sample.drag = scale * (drag.across * Vec3{1, 1, 1} + (drag.along - drag.across) * squares);
   } else {
     packing = grain.kind == Grain::kSand ? std::min(packing, kSandPacking) : 0;
-    sample.drag = scale * grain.volume * DragOnBalls(fluid, grain.diameter, packing, Norm(slip)) * Vec3{1, 1, 1};
+    sample.drag =
+        scale * grain.volume * DragOnBalls(fluid, grain.diameter, packing, Norm(slip)) * Vec3{1, 1, 1};
   }
 }
 
@@ -251,18 +267,24 @@ void ImmersedGrains::MixFace(uint32_t cell, int axis, Grid& grid) {
   if (!Grid::Has(grid.is_open[axis], cell)) return;
   face.is_projected = upper.is_wet() || lower.is_wet();
   const float liquid_mass = Grid::Has(grid.has_mass[axis], cell) ? grid.sums[cell].faces[axis].mass : 0;
-  const auto set = [&](float speed) { values = Quad{speed, values[kChange] + speed - values[kVelocity], 0, 1}; };
-  // The two move as one only where the solid is the larger part, or across its surface. Otherwise it would drag a cell of liquid along.
-  const bool is_across = std::abs(At(cell).solid_volume - At(grid.blocks.Neighbor(cell, axis, 0)).solid_volume) > 0.5f;
+  const auto set = [&](float speed) {
+    values = Quad{speed, values[kChange] + speed - values[kVelocity], 0, 1};
+  };
+  // The two move as one only where the solid is the larger part, or across its surface. Otherwise it would
+  // drag a cell of liquid along.
+  const bool is_across =
+      std::abs(At(cell).solid_volume - At(grid.blocks.Neighbor(cell, axis, 0)).solid_volume) > 0.5f;
   face.solid_speed = values[kVelocity];
-  if (face.solid_mass > 1e-9f && (face.is_projected || liquid_mass > 0) && (face.solid_volume > 0.5f || liquid_mass == 0 || is_across)) {
+  if (face.solid_mass > 1e-9f && (face.is_projected || liquid_mass > 0) &&
+      (face.solid_volume > 0.5f || liquid_mass == 0 || is_across)) {
     face.solid_speed = face.solid_momentum / face.solid_mass;
     set((liquid_mass * values[kVelocity] + face.solid_momentum) / (liquid_mass + face.solid_mass));
   }
   face.has_liquid = liquid_mass > 0 || (face.is_projected && face.solid_mass <= 1e-9f);
   if (face.volume == 0 || !face.has_liquid) return;
 
-  const float density = upper.is_wet() ? upper.density : lower.density, pores = std::max(1 - face.volume, kLeastPores);
+  const float density = upper.is_wet() ? upper.density : lower.density,
+              pores = std::max(1 - face.volume, kLeastPores);
   const float mass = face.is_projected ? density * pores : liquid_mass;
   face.speed = (mass * values[kVelocity] + face.held_momentum) / (mass + face.held);
   if (!face.is_projected) return set(face.speed);
@@ -278,7 +300,8 @@ void ImmersedGrains::Mix(const Leapfrog& leap, Grid& grid, Executor& executor) {
   ForSamples(executor, [&](Sample& sample) {
     if (!sample.is_solid) FindDrag(leap, grid, sample);
     for (int axis = 0; axis < 3 && sample.drag.x > 0; ++axis) {
-      const double mass = sample.mass, volume = sample.volume, drag = sample.drag[axis], speed = sample.velocity[axis];
+      const double mass = sample.mass, volume = sample.volume, drag = sample.drag[axis],
+                   speed = sample.velocity[axis];
       ForAround(grid, sample.block, sample.place, axis, [&](uint32_t cell, double weight) {
         Face& face = At(cell).faces[axis];
         weight /= std::max<double>(grid.room[cell].open[axis], kLeastRoom);
@@ -298,12 +321,14 @@ void ImmersedGrains::Mix(const Leapfrog& leap, Grid& grid, Executor& executor) {
   });
 }
 
-void ImmersedGrains::Amend(const Grid& grid, std::span<float> inflow, std::span<float> excess, Executor& executor) const {
+void ImmersedGrains::Amend(const Grid& grid, std::span<float> inflow, std::span<float> excess,
+                           Executor& executor) const {
   if (empty() || !has_solids_) return;
   ForCells(grid, executor, [&](uint32_t cell) {
     if (!Grid::Has(grid.is_wet, cell) || At(cell).solid_volume == 0) return;
     const float pores = std::max(1 - At(cell).volume, kLeastPores);
-    const float share = std::min(grid.room[cell].volume * At(cell).solid_volume / (pores * grid.sums[cell].volume + 1e-20f), 1.0f);
+    const float share = std::min(
+        grid.room[cell].volume * At(cell).solid_volume / (pores * grid.sums[cell].volume + 1e-20f), 1.0f);
     float growth = 0;
     for (int axis = 0; axis < 3; ++axis) {
       const uint32_t next = grid.blocks.Neighbor(cell, axis, 1);
@@ -313,7 +338,8 @@ void ImmersedGrains::Amend(const Grid& grid, std::span<float> inflow, std::span<
         const Face& known = face.solid_mass > 1e-9f ? face : other;
         return known.solid_momentum / known.solid_mass;
       };
-      growth += grid.room[next].open[axis] * speed_of(high, low) - grid.room[cell].open[axis] * speed_of(low, high);
+      growth +=
+          grid.room[next].open[axis] * speed_of(high, low) - grid.room[cell].open[axis] * speed_of(low, high);
     }
     inflow[grid.centers[cell].row] += share * growth;
     excess[grid.centers[cell].row] *= 1 - share;
@@ -378,17 +404,20 @@ void ImmersedGrains::Expel(const Grid& grid, uint32_t block, std::span<const Par
     YieldPoint(100);
     const Vec3 place = Max(before[i].position.xyz(), (Space::kLow + 0.5) * Vec3{1, 1, 1});
     double share = 0;
-    ForAround(grid, block, place, 3, [&](uint32_t cell, double weight) { share += weight * At(cell).solid_volume; });
+    ForAround(grid, block, place, 3,
+              [&](uint32_t cell, double weight) { share += weight * At(cell).solid_volume; });
     if (share <= 0.5) continue;
     Vec3 outward;
     for (int axis = 0; axis < 3; ++axis) {
       ForAround(grid, block, place, axis, [&](uint32_t cell, double weight) {
         if (Grid::Has(grid.is_open[axis], cell))
-          outward[axis] += weight * (At(grid.blocks.Neighbor(cell, axis, 0)).solid_volume - At(cell).solid_volume);
+          outward[axis] +=
+              weight * (At(grid.blocks.Neighbor(cell, axis, 0)).solid_volume - At(cell).solid_volume);
       });
     }
     if (Square(outward) > 1e-6)
-      particles[i].position = ToFloat3(particles[i].position.xyz() + std::min(share - 0.5, 0.5) * Unit(outward));
+      particles[i].position =
+          ToFloat3(particles[i].position.xyz() + std::min(share - 0.5, 0.5) * Unit(outward));
   }
 }
 

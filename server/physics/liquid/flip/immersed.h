@@ -1,7 +1,7 @@
 // Other solvers' grains in the liquid's projection.
 //
-// A solid counts as one more liquid of its own density, so the pressure gives it its buoyancy and its added mass.
-// Within it, the flow keeps the solid's own divergence.
+// A solid counts as one more liquid of its own density, so the pressure gives it its buoyancy and its added
+// mass. Within it, the flow keeps the solid's own divergence.
 //
 // Sand, ropes and point masses leave pores, and the liquid slips through those (Anderson and Jackson 1967;
 // Tampubolon et al. 2017). On a face with the pores' share n, where the pressure's impulse has the slope G:
@@ -10,8 +10,8 @@
 //   grain:   m (v - v*)     = -V G + D (u - v)
 //
 // V is the grain's volume, and D its drag over the substep. Both velocities are eliminated, so the projection
-// acts on the whole flow n u + sum of V v, with a conductance that becomes Darcy's in a bed. That is stable for
-// any drag and any density.
+// acts on the whole flow n u + sum of V v, with a conductance that becomes Darcy's in a bed. That is stable
+// for any drag and any density.
 #pragma once
 
 #include "server/physics/liquid/flip/free_parts.h"
@@ -43,7 +43,8 @@ class ImmersedGrains {
   void Charge(FreeParts& parts) const;
 
   // Moves a block's particles out of solids. `before` has them as they were at the start of the substep.
-  void Expel(const Grid& grid, uint32_t block, std::span<const Particle> before, std::span<Particle> particles) const;
+  void Expel(const Grid& grid, uint32_t block, std::span<const Particle> before,
+             std::span<Particle> particles) const;
 
  private:
   // A grain, or a part of one that is larger than a particle. All is in the units of Space.
@@ -58,7 +59,7 @@ class ImmersedGrains {
   // With w for a sample's weight there, and K = 1 / (m + D).
   struct Face {
     float solid_mass, solid_momentum, solid_volume;
-    float solid_speed;  // What the solid is taken to have with no pressure.
+    float solid_speed;                 // What the solid is taken to have with no pressure.
     float volume;                      // Of the other grains, for which the rest is.
     float held, held_momentum;         // The sums of w K D m, and of w K D m v.
     float dragged, yielding, carried;  // The sums of w K D V, of w K V^2, and of w K V m v.
@@ -75,8 +76,12 @@ class ImmersedGrains {
   void Subdivide(uint32_t index);
   void MakeCells(Grid& grid);
   void KeepFromBodies(const Grid& grid, Sample& sample) const;
-  const Cell& At(uint32_t cell) const { return cells_[slots_[cell / SparseBlocks::kCells] + cell % SparseBlocks::kCells]; }
-  Cell& At(uint32_t cell) { return cells_[slots_[cell / SparseBlocks::kCells] + cell % SparseBlocks::kCells]; }
+  const Cell& At(uint32_t cell) const {
+    return cells_[slots_[cell / SparseBlocks::kCells] + cell % SparseBlocks::kCells];
+  }
+  Cell& At(uint32_t cell) {
+    return cells_[slots_[cell / SparseBlocks::kCells] + cell % SparseBlocks::kCells];
+  }
 
   // Calls visit(cell, weight) for the eight faces across an axis around a place, or for axis 3 the centres.
   template <typename Visit>
@@ -91,10 +96,11 @@ class ImmersedGrains {
 
   const Space& space_;
   std::span<Immersed> grains_;
-  double ahead_ = 0;  // The share of the substep that the liquid's very first kick leaves out.
+  double ahead_ = 0;               // The share of the substep that the liquid's very first kick leaves out.
   MeteredVector<Sample> samples_;  // By block, once there is a grid.
   std::array<MeteredVector<std::pair<size_t, size_t>>, 8> colors_;  // Ranges of them.
-  MeteredVector<size_t> slots_;  // For each block, its first cell. Those that no grain reaches share the first.
+  MeteredVector<size_t>
+      slots_;  // For each block, its first cell. Those that no grain reaches share the first.
   MeteredVector<Cell> cells_;
   bool has_solids_ = false;
 };

@@ -24,7 +24,8 @@ void Projection::Assemble(const Grid& grid, Executor& executor) {
         const int axis = way / 2, side = way % 2;
         const uint32_t other = blocks.Neighbor(cell, axis, side), face = side == 0 ? cell : other;
         const Grid::Center& center = grid.centers[other];
-        const float open = grid.room[face].open[axis], weight = open * grid.MobilityAt(face, axis) * Conductance(own, center);
+        const float open = grid.room[face].open[axis],
+                    weight = open * grid.MobilityAt(face, axis) * Conductance(own, center);
         const bool is_wet = center.is_wet();
         row.neighbor[way] = is_wet ? center.row : own.row;
         row.weight[way] = is_wet ? weight : 0;
@@ -229,7 +230,8 @@ void Projection::ApplyGradients(std::span<const float> pressure, std::span<const
           return Quad{pressure[center.row], pressure[center.row],
                       potential.empty() ? 0 : potential[center.row], 0};
         };
-        grid.faces[axis][cell] -= grid.MobilityAt(cell, axis) * ConductanceBetween(upper, lower) * (values_of(upper) - values_of(lower));
+        grid.faces[axis][cell] -= grid.MobilityAt(cell, axis) * ConductanceBetween(upper, lower) *
+                                  (values_of(upper) - values_of(lower));
       });
     }
   });
@@ -257,8 +259,9 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
   boundaries.Carry(CarryLinings(space_, bodies, grid, leap, impulses));
   UpdateTwists({}, context);
   links_.AddInflow(links_.all(), grid.twists, 1.0f, inflow_.data());
-  result.closed = SettleClosedParts(space_, grid, links_, poisson_.rows(), inflow_, excess_, sheets_.YieldingRows(),
- kTuning.sheet_relief / (kTuning.density_correction * leap.drift), executor);
+  result.closed =
+      SettleClosedParts(space_, grid, links_, poisson_.rows(), inflow_, excess_, sheets_.YieldingRows(),
+                        kTuning.sheet_relief / (kTuning.density_correction * leap.drift), executor);
   poisson_.Prepare(executor);
 
   // The error is a share of what gravity adds to the speed, and may grow with the speed itself. A flow that
@@ -270,7 +273,9 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
                                                    tolerance_ * kTuning.density_correction, 20};
   const auto ignore = [](std::span<const float> /*in*/, std::span<float> /*out*/) {};
   result.iterations = poisson_.Solve(excess_, potential_, for_density, ignore, executor).iterations;
-  if (const double share = kTuning.correction_pace * leap.drift * (rms_speed + std::sqrt(Norm(space_.gravity))); share < 1 && Square(space_.gravity) > 0) {
+  if (const double share =
+          kTuning.correction_pace * leap.drift * (rms_speed + std::sqrt(Norm(space_.gravity)));
+      share < 1 && Square(space_.gravity) > 0) {
     YieldPoint(potential_.size());
     for (float& value : potential_) value *= static_cast<float>(share);
   }

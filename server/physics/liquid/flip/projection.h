@@ -14,9 +14,9 @@
 // undoes that and leaves their velocities alone (Kugelstadt et al. 2019).
 #pragma once
 
-#include "server/physics/liquid/flip/stokes.h"
 #include "server/physics/liquid/flip/immersed.h"
 #include "server/physics/liquid/flip/sheet_coupling.h"
+#include "server/physics/liquid/flip/stokes.h"
 
 namespace orrery::flip {
 
@@ -33,7 +33,12 @@ class Projection {
 
   // The density's error may stay at `tolerance`.
   Projection(const Space& space, double tolerance, SheetCoupling& sheets, const ImmersedGrains& grains)
-      : space_(space), tolerance_(tolerance), sheets_(sheets), grains_(grains), links_(space), stokes_(space) {}
+      : space_(space),
+        tolerance_(tolerance),
+        sheets_(sheets),
+        grains_(grains),
+        links_(space),
+        stokes_(space) {}
 
   // Fills in `pressure` and `twists`, and changes the projected faces. It adds to `impulses`, which has one
   // for each twist.

@@ -10,7 +10,9 @@ namespace {
 
 constexpr uint32_t kNoUnknown = UINT32_MAX;
 
-float PressureIn(uint32_t row, std::span<const float> pressure) { return row == BodyLinks::kDry ? 0 : pressure[row]; }
+float PressureIn(uint32_t row, std::span<const float> pressure) {
+  return row == BodyLinks::kDry ? 0 : pressure[row];
+}
 
 }  // namespace
 
@@ -32,12 +34,13 @@ void SheetCoupling::Cut(DeformableBoundary* boundary, Grid& grid, Executor& exec
   faces_ = CutSheetFaces(space_, *sheets_, grid, executor);
 }
 
-// A sheet that is finer than the grid must not bear each face's load on one triangle. So each of its points takes
-// a part of the four faces around it, by its area.
+// A sheet that is finer than the grid must not bear each face's load on one triangle. So each of its points
+// takes a part of the four faces around it, by its area.
 SheetCoupling::Shares SheetCoupling::SharesOfPoints(const Grid& grid) const {
   constexpr float kOwnWeight = 0.02f;
   Shares shares(faces_.size());
-  absl::flat_hash_map<Index3, absl::InlinedVector<uint32_t, 2>> lines;  // By axis and the two other coordinates.
+  absl::flat_hash_map<Index3, absl::InlinedVector<uint32_t, 2>>
+      lines;  // By axis and the two other coordinates.
   Aabb box = Aabb::Empty();
   for (uint32_t index = 0; index < faces_.size(); ++index) {
     YieldPoint(100);
@@ -46,7 +49,8 @@ SheetCoupling::Shares SheetCoupling::SharesOfPoints(const Grid& grid) const {
     lines[{face.axis, at[(face.axis + 1) % 3], at[(face.axis + 2) % 3]}].push_back(index);
     box = box.Including(face.place);
     for (int i = 0; i < 3; ++i)
-      shares[index].emplace_back(face.facet.points[i], kOwnWeight * static_cast<float>(std::max(face.shares[i], 0.0)));
+      shares[index].emplace_back(face.facet.points[i],
+                                 kOwnWeight * static_cast<float>(std::max(face.shares[i], 0.0)));
   }
   box = box.Grown(1.5);
 
@@ -64,11 +68,14 @@ SheetCoupling::Shares SheetCoupling::SharesOfPoints(const Grid& grid) const {
     for (int line = 0; line < 12; ++line) {
       const int axis = line / 4, u = (axis + 1) % 3, v = (axis + 2) % 3;
       if (areas[point][axis] < 1e-6f) continue;
-      const Index3 key = {axis, static_cast<int>(place[u] - 0.5) + line % 2, static_cast<int>(place[v] - 0.5) + line / 2 % 2};
+      const Index3 key = {axis, static_cast<int>(place[u] - 0.5) + line % 2,
+                          static_cast<int>(place[v] - 0.5) + line / 2 % 2};
       const auto found = lines.find(key);
       if (found == lines.end()) continue;
       const double weight = (1 - std::abs(key[1] + 0.5 - place[u])) * (1 - std::abs(key[2] + 0.5 - place[v]));
-      const auto distance = [&](uint32_t index) { return std::abs(Dot(place - faces_[index].place, faces_[index].normal)); };
+      const auto distance = [&](uint32_t index) {
+        return std::abs(Dot(place - faces_[index].place, faces_[index].normal));
+      };
       const uint32_t index = std::ranges::min(found->second, {}, distance);
       if (distance(index) < 0.5 && Square(place - faces_[index].place) < 5 &&
           static_cast<float>(faces_[index].facet.part) == areas[point].w)
@@ -78,7 +85,8 @@ SheetCoupling::Shares SheetCoupling::SharesOfPoints(const Grid& grid) const {
   return shares;
 }
 
-void SheetCoupling::AddWet(uint32_t index, std::span<const std::pair<uint32_t, float>> shares, const Grid& grid) {
+void SheetCoupling::AddWet(uint32_t index, std::span<const std::pair<uint32_t, float>> shares,
+                           const Grid& grid) {
   const SheetFace& face = faces_[index];
   Wet wet = {index, BodyLinks::kDry, BodyLinks::kDry, face.share, 0, static_cast<uint32_t>(terms_.size())};
   float lining = 0, robin_mass = 0;
@@ -92,10 +100,11 @@ void SheetCoupling::AddWet(uint32_t index, std::span<const std::pair<uint32_t, f
     block = cell / SparseBlocks::kCells;
   }
   if (robin_mass == 0) return;
-  const auto speed = static_cast<float>(
-      (Grid::Has(grid.has_mass[face.axis], face.cell) ? grid.Splatted(face.cell, face.axis)
-                                                      : grid.twists[first_twist_ + index].velocity[face.axis] / space_.cell) +
-      leap_.kick * space_.gravity[face.axis]);
+  const auto speed =
+      static_cast<float>((Grid::Has(grid.has_mass[face.axis], face.cell)
+                              ? grid.Splatted(face.cell, face.axis)
+                              : grid.twists[first_twist_ + index].velocity[face.axis] / space_.cell) +
+                         leap_.kick * space_.gravity[face.axis]);
   float total = 0;
   for (const auto& [point, weight] : shares) total += weight;
   for (const auto& [point, raw] : shares) {
@@ -113,7 +122,8 @@ void SheetCoupling::AddWet(uint32_t index, std::span<const std::pair<uint32_t, f
     unknown.momentum += weight * lining * speed;
     unknown.robin_mass += weight * robin_mass;
     terms_.push_back({places_[number], weight});
-    if (sheets_->inverse_masses[point] > 0) wet.weight += weight * face.share * face.share / (lining + robin_mass);
+    if (sheets_->inverse_masses[point] > 0)
+      wet.weight += weight * face.share * face.share / (lining + robin_mass);
   }
   wet.end_term = static_cast<uint32_t>(terms_.size());
   wet.lining = lining;
@@ -135,7 +145,8 @@ void SheetCoupling::Link(const Leapfrog& leap, Grid& grid) {
   }
   YieldPoint(20 * (memories_.size() + unknowns_.size()));
   for (const auto [number, support, mean_speed] : memories_) {
-    if (number >= places_.size() || places_[number] == kNoUnknown || sheets_->inverse_masses[number / 3] == 0) continue;
+    if (number >= places_.size() || places_[number] == kNoUnknown || sheets_->inverse_masses[number / 3] == 0)
+      continue;
     unknowns_[places_[number]].support = support;
     unknowns_[places_[number]].speed = mean_speed;
   }
@@ -144,9 +155,11 @@ void SheetCoupling::Link(const Leapfrog& leap, Grid& grid) {
     const double inverse_mass = unit_mass * sheets_->inverse_masses[own.number / 3];
     own.speed_before = own.speed;
     if (inverse_mass == 0) continue;
-    own.robin_mass = std::min(own.robin_mass, static_cast<float>(kTuning.most_sheet_mass_ratio / inverse_mass));
+    own.robin_mass =
+        std::min(own.robin_mass, static_cast<float>(kTuning.most_sheet_mass_ratio / inverse_mass));
     own.inverse_mass = 1 / (own.lining + own.robin_mass);
-    own.speed = own.inverse_mass * (own.momentum + own.robin_mass * (own.speed - static_cast<float>(leap.kick) * own.support));
+    own.speed = own.inverse_mass *
+                (own.momentum + own.robin_mass * (own.speed - static_cast<float>(leap.kick) * own.support));
   }
   SetTwists(grid);
 }
@@ -155,7 +168,8 @@ void SheetCoupling::SetTwists(Grid& grid) const {
   YieldPoint(3 * terms_.size());
   for (const Wet& wet : wets_) {
     float speed = 0;
-    for (uint32_t i = wet.first_term; i < wet.end_term; ++i) speed += terms_[i].weight * unknowns_[terms_[i].unknown].speed;
+    for (uint32_t i = wet.first_term; i < wet.end_term; ++i)
+      speed += terms_[i].weight * unknowns_[terms_[i].unknown].speed;
     grid.twists[first_twist_ + wet.face].velocity[faces_[wet.face].axis] = space_.cell * speed;
   }
 }
@@ -189,7 +203,8 @@ void SheetCoupling::Gather(std::span<const float> pressure) {
   for (Unknown& unknown : unknowns_) unknown.push = 0;
   for (const Wet& wet : wets_) {
     const float impulse = wet.share * (PressureIn(wet.lower, pressure) - PressureIn(wet.upper, pressure));
-    for (uint32_t i = wet.first_term; i < wet.end_term; ++i) unknowns_[terms_[i].unknown].push += terms_[i].weight * impulse;
+    for (uint32_t i = wet.first_term; i < wet.end_term; ++i)
+      unknowns_[terms_[i].unknown].push += terms_[i].weight * impulse;
   }
   for (Unknown& unknown : unknowns_) unknown.push *= unknown.inverse_mass;
 }
@@ -198,8 +213,10 @@ void SheetCoupling::Respond(std::span<const float> pressure, std::span<float> ou
   Gather(pressure);
   for (const Wet& wet : wets_) {
     float speed = 0;
-    for (uint32_t i = wet.first_term; i < wet.end_term; ++i) speed += terms_[i].weight * unknowns_[terms_[i].unknown].push;
-    const float flux = wet.share * speed - wet.weight * (PressureIn(wet.lower, pressure) - PressureIn(wet.upper, pressure));
+    for (uint32_t i = wet.first_term; i < wet.end_term; ++i)
+      speed += terms_[i].weight * unknowns_[terms_[i].unknown].push;
+    const float flux =
+        wet.share * speed - wet.weight * (PressureIn(wet.lower, pressure) - PressureIn(wet.upper, pressure));
     if (wet.lower != BodyLinks::kDry) outflow[wet.lower] += flux;
     if (wet.upper != BodyLinks::kDry) outflow[wet.upper] -= flux;
   }
@@ -211,8 +228,8 @@ void SheetCoupling::Take(std::span<const float> pressure, Grid& grid) {
   SetTwists(grid);
 }
 
-// The particles on a face are not just its lining, and they keep their slip along the sheet. What they have lost
-// beyond what the lining has goes to the sheet too. That is nothing at rest, or in free fall.
+// The particles on a face are not just its lining, and they keep their slip along the sheet. What they have
+// lost beyond what the lining has goes to the sheet too. That is nothing at rest, or in free fall.
 void SheetCoupling::Load(const Grid& grid) {
   YieldPoint(10 * terms_.size());
   for (const Wet& wet : wets_) {
@@ -224,7 +241,8 @@ void SheetCoupling::Load(const Grid& grid) {
       speed += weight * unknowns_[unknown].speed;
       before += weight * unknowns_[unknown].speed_before;
     }
-    const float rest = grid.sums[face.cell].faces[face.axis].mass * (speed - before - grid.faces[face.axis][face.cell][kChange]) +
+    const float rest = grid.sums[face.cell].faces[face.axis].mass *
+                           (speed - before - grid.faces[face.axis][face.cell][kChange]) +
                        wet.lining * (before - grid.Splatted(face.cell, face.axis));
     for (const auto [unknown, weight] : terms) unknowns_[unknown].rest += weight * rest;
   }
@@ -234,7 +252,8 @@ void SheetCoupling::Load(const Grid& grid) {
     const auto axis = static_cast<int>(own.number % 3);
     Vec3 force;
     Mat3 damping = {{Vec3(), Vec3(), Vec3()}};
-    force[axis] = unit_mass * space_.cell * (own.robin_mass * (own.support + own.speed / leap_.kick) + own.rest / leap_.kick);
+    force[axis] = unit_mass * space_.cell *
+                  (own.robin_mass * (own.support + own.speed / leap_.kick) + own.rest / leap_.kick);
     damping.columns[axis][axis] = unit_mass * own.robin_mass / leap_.kick;
     boundary_->AddLoad(own.number / 3, force, damping);
   }

@@ -1,17 +1,18 @@
 // How the liquid and the sheets that close its faces move each other.
 //
-// As in Robinson-Mosher et al. 2008, a closed face moves with the sheet's points, and the liquid that lines it is
-// lumped onto those. But the sheets take far shorter substeps than the liquid, so the two are not solved as one.
-// Each is solved with a Robin condition for the other, which is stable for any masses and stiffnesses (Burman,
-// Durst and Guzman 2022). For a point with the lining m and a chosen mass M, in a substep of k seconds:
+// As in Robinson-Mosher et al. 2008, a closed face moves with the sheet's points, and the liquid that lines
+// it is lumped onto those. But the sheets take far shorter substeps than the liquid, so the two are not
+// solved as one. Each is solved with a Robin condition for the other, which is stable for any masses and
+// stiffnesses (Burman, Durst and Guzman 2022). For a point with the lining m and a chosen mass M, in a
+// substep of k seconds:
 //
 //   liquid:  m (u - u*) + M (u - V) + k M a = the pressure's impulse
 //   sheet:   force = M (a + (u - v(t)) / k)
 //   then:    a += (u - V') / k
 //
-// Here u is the liquid's velocity at the point, u* what it would be with no pressure, v the sheet's, and V and V'
-// the means of v over the last substep and this one. M a is the force that the sheet last bore. In a steady state
-// u = v, whatever M is.
+// Here u is the liquid's velocity at the point, u* what it would be with no pressure, v the sheet's, and V
+// and V' the means of v over the last substep and this one. M a is the force that the sheet last bore. In a
+// steady state u = v, whatever M is.
 #pragma once
 
 #include "server/physics/linear/sparse_poisson.h"

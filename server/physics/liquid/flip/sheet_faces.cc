@@ -39,9 +39,11 @@ void CutWithFacet(const Space& space, const Sheets& sheets, const Sheets::Facet&
         Vec3 line, shares;
         line[u] = CenterAlong(space, u, upper[u]);
         line[v] = CenterAlong(space, v, upper[v]);
-        for (int i = 0; i < 3; ++i) shares[i] = Cross(at[(i + 1) % 3] - line, at[(i + 2) % 3] - line)[axis] / area[axis];
+        for (int i = 0; i < 3; ++i)
+          shares[i] = Cross(at[(i + 1) % 3] - line, at[(i + 2) % 3] - line)[axis] / area[axis];
         const Vec3 place = at * shares;
-        if (std::min({shares.x, shares.y, shares.z}) < -1e-9 || !(place[axis] > Space::kLow && place[axis] < cells[axis]))
+        if (std::min({shares.x, shares.y, shares.z}) < -1e-9 ||
+            !(place[axis] > Space::kLow && place[axis] < cells[axis]))
           continue;
         upper[axis] = static_cast<int>(place[axis]);
         upper[axis] += place[axis] >= CenterAlong(space, axis, upper[axis]) ? 1 : 0;
@@ -56,11 +58,13 @@ void CutWithFacet(const Space& space, const Sheets& sheets, const Sheets::Facet&
 
 // Keeps the first and the last on each face.
 MeteredVector<SheetFace> Outermost(MeteredVector<SheetFace> all) {
-  std::ranges::stable_sort(all, Yielding(), [](const SheetFace& a) { return std::tuple(a.cell, a.axis, a.past); });
+  std::ranges::stable_sort(all, Yielding(),
+                           [](const SheetFace& a) { return std::tuple(a.cell, a.axis, a.past); });
   MeteredVector<SheetFace> kept;
   for (size_t first = 0, last = 0; first < all.size(); first = ++last) {
     YieldPoint(30);
-    while (last + 1 < all.size() && all[last + 1].cell == all[first].cell && all[last + 1].axis == all[first].axis)
+    while (last + 1 < all.size() && all[last + 1].cell == all[first].cell &&
+           all[last + 1].axis == all[first].axis)
       ++last;
     kept.push_back(all[first]);
     if (all[last].past - all[first].past < 1e-5f) continue;
@@ -90,8 +94,10 @@ void TakeRoom(const Sheets& sheets, std::span<const SheetFace> faces, Grid& grid
     const bool is_closed = sheets.parts[face.facet.part].is_closed;
     const auto slope = static_cast<float>(face.normal[face.axis]);
     if (face.only_side <= 0)
-      sides.push_back({grid.blocks.Neighbor(face.cell, face.axis, 0), face.past * std::abs(slope), is_closed, slope > 0});
-    if (face.only_side >= 0) sides.push_back({face.cell, (1 - face.past) * std::abs(slope), is_closed, slope < 0});
+      sides.push_back(
+          {grid.blocks.Neighbor(face.cell, face.axis, 0), face.past * std::abs(slope), is_closed, slope > 0});
+    if (face.only_side >= 0)
+      sides.push_back({face.cell, (1 - face.past) * std::abs(slope), is_closed, slope < 0});
   }
   std::ranges::sort(sides, Yielding());
   uint32_t last = UINT32_MAX;
@@ -116,7 +122,8 @@ void TakeRoom(const Sheets& sheets, std::span<const SheetFace> faces, Grid& grid
 
 }  // namespace
 
-MeteredVector<SheetFace> CutSheetFaces(const Space& space, const Sheets& sheets, Grid& grid, Executor& executor) {
+MeteredVector<SheetFace> CutSheetFaces(const Space& space, const Sheets& sheets, Grid& grid,
+                                       Executor& executor) {
   struct Found {
     void Add(const Found& part) { faces.insert(faces.end(), part.faces.begin(), part.faces.end()); }
 
@@ -150,7 +157,8 @@ MeteredVector<SheetFace> CutSheetFaces(const Space& space, const Sheets& sheets,
     Vec3 velocity;
     for (int i = 0; i < 3; ++i) velocity += face.shares[i] * sheets.velocities[face.facet.points[i]];
     grid.twists.push_back({velocity});
-    grid.yields.push_back(std::ranges::all_of(face.facet.points, [&](uint32_t point) { return sheets.inverse_masses[point] > 0; }));
+    grid.yields.push_back(std::ranges::all_of(
+        face.facet.points, [&](uint32_t point) { return sheets.inverse_masses[point] > 0; }));
   }
   return faces;
 }

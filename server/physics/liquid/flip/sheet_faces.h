@@ -1,7 +1,7 @@
 // Where cloth and the surfaces of soft bodies cut the grid.
 //
-// A sheet closes each face whose two cells' centres it parts, as a thin wall does (Guendelman et al. 2005). The
-// cells within a soft body are closed altogether.
+// A sheet closes each face whose two cells' centres it parts, as a thin wall does (Guendelman et al. 2005).
+// The cells within a soft body are closed altogether.
 #pragma once
 
 #include "server/physics/liquid/flip/grid.h"
@@ -20,8 +20,9 @@ struct SheetFace {
   Vec3 place, normal;
 };
 
-// Closes those faces, after the bodies have cut the grid, and returns them in order of cell. Each is added to the
-// grid as a body of its own, with the sheet's velocity.
-MeteredVector<SheetFace> CutSheetFaces(const Space& space, const Sheets& sheets, Grid& grid, Executor& executor);
+// Closes those faces, after the bodies have cut the grid, and returns them in order of cell. Each is added to
+// the grid as a body of its own, with the sheet's velocity.
+MeteredVector<SheetFace> CutSheetFaces(const Space& space, const Sheets& sheets, Grid& grid,
+                                       Executor& executor);
 
 }  // namespace orrery::flip

@@ -10,8 +10,8 @@ Aabb SheetSides::BoxOf(std::span<const Particle> particles) const {
   return {space_.ToWorld(box.min.xyz()), space_.ToWorld(box.max.xyz())};
 }
 
-void SheetSides::Start(DeformableBoundary& boundary, const Particles& particles, const Aabb& wet, const Grid& grid,
-                       const Leapfrog& leap, Executor& executor) {
+void SheetSides::Start(DeformableBoundary& boundary, const Particles& particles, const Aabb& wet,
+                       const Grid& grid, const Leapfrog& leap, Executor& executor) {
   struct Spray {
     void Add(const Spray& part) {
       guests.insert(guests.end(), part.guests.begin(), part.guests.end());
@@ -42,8 +42,10 @@ void SheetSides::Start(DeformableBoundary& boundary, const Particles& particles,
         const Vec3 from = space_.ToWorld(own[i].position.xyz()), velocity = cell * moved[i].velocity.xyz(),
                    to = from + leap.drift * velocity;
         if (!tree.IsNear({Min(from, to), Max(from, to)})) continue;
-        const double mass = space_.unit_density * space_.densities[space_.LiquidOf(own[i].id)] * cell * cell * cell / 8;
-        part.guests.push_back({.position = from, .velocity = velocity, .inverse_mass = 1 / mass, .radius = 0.9 * gap});
+        const double mass =
+            space_.unit_density * space_.densities[space_.LiquidOf(own[i].id)] * cell * cell * cell / 8;
+        part.guests.push_back(
+            {.position = from, .velocity = velocity, .inverse_mass = 1 / mass, .radius = 0.9 * gap});
         part.places.push_back(particles.bins[bin].begin + i);
       }
     }
@@ -76,7 +78,8 @@ double SheetSides::Finish(DeformableBoundary& boundary, Particles& particles, Ex
       for (uint32_t i = bin.begin; i < bin.end; ++i) {
         Vec3 place = particles.all[i].position.xyz();
         if (is_near) {
-          const Vec3 to = space_.ToWorld(place), end_point = tree.Slide(space_.ToWorld(particles.spare[i].position.xyz()), to, gap);
+          const Vec3 to = space_.ToWorld(place),
+                     end_point = tree.Slide(space_.ToWorld(particles.spare[i].position.xyz()), to, gap);
           place += (end_point - to) / space_.cell;
         }
         particles.all[i].position = ToFloat3(Min(Max(place, low), high));

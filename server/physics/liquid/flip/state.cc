@@ -130,11 +130,13 @@ std::vector<double> State::Diagnostics(size_t liquid, Executor& executor) const 
 }
 
 MatterBounds State::Bounds(Executor& executor) const {
-  const Aabbf box = executor.Reduce(particles.count, kParticlesPerChunk, Aabbf::Empty(), [&](size_t begin, size_t end) {
-    Aabbf part = Aabbf::Empty();
-    for (const Particle& particle : particles.all.First(end).subspan(begin)) part = part.Including(particle.position);
-    return part;
-  });
+  const Aabbf box =
+      executor.Reduce(particles.count, kParticlesPerChunk, Aabbf::Empty(), [&](size_t begin, size_t end) {
+        Aabbf part = Aabbf::Empty();
+        for (const Particle& particle : particles.all.First(end).subspan(begin))
+          part = part.Including(particle.position);
+        return part;
+      });
   MatterBounds bounds;
   if (particles.count > 0)
     bounds = {{space.ToWorld(box.min.xyz()), space.ToWorld(box.max.xyz())}, space.cell * progress.fastest};
@@ -160,7 +162,8 @@ void State::LoadGrains(std::span<const Grain> grains, std::span<const GrainLoad>
   for (size_t i = 0; i < grains.size(); ++i) {
     YieldPoint(10);
     Float3& velocity = particles.all[grains[i].slot].velocity;
-    velocity = ToFloat3(velocity.xyz() + 1 / space.cell * (loads[i].jump.xyz() + h * loads[i].acceleration.xyz()));
+    velocity =
+        ToFloat3(velocity.xyz() + 1 / space.cell * (loads[i].jump.xyz() + h * loads[i].acceleration.xyz()));
     square = std::max(square, Square(velocity.xyz()));
   }
   progress.fastest = std::max(progress.fastest, std::sqrt(square));

@@ -179,7 +179,8 @@ void FindSurface(const Space& space, bool is_thick, Grid& grid, Executor& execut
   });
 
   if (is_thick) KeepThreads(grid, executor);
-  if (!grid.twists.empty() || !grid.is_by_grains.empty() || space.most.tension > 0) CloseVoids(grid, executor);
+  if (!grid.twists.empty() || !grid.is_by_grains.empty() || space.most.tension > 0)
+    CloseVoids(grid, executor);
   if (!grid.twists.empty()) {
     FloodGaps(space, grid, executor);
     grid.ForBlocks(executor, [&](uint32_t block) { grid.is_measured[block] &= ~is_in_shadow[block]; });

@@ -100,7 +100,8 @@ void AddSurfaceTension(const Space& space, std::span<const Collider> bodies, dou
     for (int axis = 0; axis < 3; ++axis) {
       SparseBlocks::ForCells(block, ProjectedFaces(grid, block, axis), [&](uint32_t cell) {
         const uint32_t below = grid.blocks.Neighbor(cell, axis, 0);
-        kicks[cell][axis] = static_cast<float>(kick) * rise_across(below, cell) * grid.MobilityAt(cell, axis) *
+        kicks[cell][axis] = static_cast<float>(kick) * rise_across(below, cell) *
+                            grid.MobilityAt(cell, axis) *
                             ConductanceBetween(grid.centers[below], grid.centers[cell]);
       });
     }

@@ -16,7 +16,8 @@ float SpeedAtThinWall(const Space& space, std::span<const Collider> bodies, cons
     const auto [x, y, z] = grid.blocks.CoordinatesOf(cell);
     Vec3 wall = twist.velocity / space.cell;
     if (face.body < bodies.size())
-      wall += Cross(twist.spin, Vec3{x + 0.5, y + 0.5, z + 0.5} - space.ToGrid(bodies[face.body].motion.pose.position));
+      wall += Cross(twist.spin,
+                    Vec3{x + 0.5, y + 0.5, z + 0.5} - space.ToGrid(bodies[face.body].motion.pose.position));
     Vec3 slip;
     for (int axis = 0; axis < 3; ++axis) {
       const uint32_t upper = grid.blocks.Neighbor(cell, axis, 1);

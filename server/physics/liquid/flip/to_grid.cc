@@ -51,7 +51,8 @@ Grid::Reach ReachOf(const Particles& particles, const Bin& bin) {
   return reach;
 }
 
-void MakeBlocks(const Particles& particles, int margin, MeteredVector<uint64_t> keys, Grid& grid, Executor& executor) {
+void MakeBlocks(const Particles& particles, int margin, MeteredVector<uint64_t> keys, Grid& grid,
+                Executor& executor) {
   ResizeScratch(grid.reaches, particles.bins.size());
   executor.ForRanges(particles.bins.size(), 16, [&](size_t begin, size_t end) {
     for (size_t bin = begin; bin < end; ++bin) grid.reaches[bin] = ReachOf(particles, particles.bins[bin]);
@@ -105,8 +106,8 @@ void SplatBin(std::span<const Particle> particles, const Space& space, Grid::Rea
 
 }  // namespace
 
-void ParticlesToGrid(const Particles& particles, const Space& space, bool needs_margin, MeteredVector<uint64_t> more_blocks, Grid& grid,
-                     Executor& executor) {
+void ParticlesToGrid(const Particles& particles, const Space& space, bool needs_margin,
+                     MeteredVector<uint64_t> more_blocks, Grid& grid, Executor& executor) {
   MakeBlocks(particles, needs_margin ? 2 : 0, std::move(more_blocks), grid, executor);
   ResizeScratch(grid.sums, grid.blocks.field_size());
   executor.ForRanges(grid.sums.size(), 8192,

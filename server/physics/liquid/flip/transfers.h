@@ -6,10 +6,10 @@
 namespace orrery::flip {
 
 // Makes the blocks that the sorted particles reach, and fills in `sums` and `has_mass`. Cut cells, viscosity
-// and tension look further than the particles reach, and so need a margin. `more_blocks` has the keys of those
-// that other matter needs.
-void ParticlesToGrid(const Particles& particles, const Space& space, bool needs_margin, MeteredVector<uint64_t> more_blocks, Grid& grid,
-                     Executor& executor);
+// and tension look further than the particles reach, and so need a margin. `more_blocks` has the keys of
+// those that other matter needs.
+void ParticlesToGrid(const Particles& particles, const Space& space, bool needs_margin,
+                     MeteredVector<uint64_t> more_blocks, Grid& grid, Executor& executor);
 
 // A substep moves positions by `drift` seconds, and velocities by `kick`: from the middle of the substep
 // before it to its own.

@@ -39,8 +39,8 @@ struct Tuning {
   // FlipFamily.ADamBreakNeverGainsEnergyAndKeepsItsVolume.
   float density_correction = 0.5f;
 
-  // It does so at most this often while the flow or a wave crosses a cell, however short the substeps. More would
-  // stir water that other matter makes take short ones. Chosen. Test: TogetherFamily.ABagHoldsItsWater.
+  // It does so at most this often while the flow or a wave crosses a cell, however short the substeps. More
+  // would stir water that other matter makes take short ones. Chosen. Test: TogetherFamily.ABagHoldsItsWater.
   double correction_pace = 4;
 
   // The share of the divergence that the pressure solve may leave. Fitted.
@@ -140,9 +140,9 @@ struct Tuning {
   // Flip.ConfinementFeedsSwirlsButStaysBounded.
   double confinement_gain = 0.25;
 
-  // The mass with which a face holds on to a sheet, for each wet side, in cells of liquid. More would make the
-  // sheet sluggish, and less would need shorter substeps. It is the mean of the liquid that lines the sheet.
-  // Test: TogetherFamily.ABagHoldsItsWater.
+  // The mass with which a face holds on to a sheet, for each wet side, in cells of liquid. More would make
+  // the sheet sluggish, and less would need shorter substeps. It is the mean of the liquid that lines the
+  // sheet. Test: TogetherFamily.ABagHoldsItsWater.
   float sheet_mass = 0.5f;
 
   // That mass is at most this multiple of the sheet's own, which bounds the sheet's substeps in one of the

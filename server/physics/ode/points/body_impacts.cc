@@ -8,10 +8,10 @@ namespace {
 // As long as the bodies' own collision steps, s.
 constexpr double kContactStep = 1.0 / 240;
 
-// Follows a path in a body's frame from `at` towards `goal`, from tangent plane to tangent plane. Returns the plane
-// of the first surface that it comes within `gap` of, and leaves `at` there.
-std::optional<TouchPlane> Trace(const SurfaceQuery& surface, const SurfaceQuery::Items& items, double gap, Vec3& at,
-                                const Vec3& goal) {
+// Follows a path in a body's frame from `at` towards `goal`, from tangent plane to tangent plane. Returns the
+// plane of the first surface that it comes within `gap` of, and leaves `at` there.
+std::optional<TouchPlane> Trace(const SurfaceQuery& surface, const SurfaceQuery::Items& items, double gap,
+                                Vec3& at, const Vec3& goal) {
   constexpr int kMostAdvances = 16;
   for (int advance = 0;; ++advance) {
     std::optional<TouchPlane> first;
@@ -36,8 +36,10 @@ double BodyImpacts::LongestStep(const MatterBounds& points) const {
   for (const Collider& body : bodies_.colliders()) {
     YieldPoint(20);
     const Vec3& center = body.motion.pose.position;
-    const double gap = std::max(Norm(center - Max(points.box.min, Min(center, points.box.max))) - body.reach, 0.0);
-    longest = std::min(longest, TimeToMeet(gap, points.speed + Norm(body.motion.velocity), std::max(Norm(def_.gravity), points.acceleration)));
+    const double gap =
+        std::max(Norm(center - Max(points.box.min, Min(center, points.box.max))) - body.reach, 0.0);
+    longest = std::min(longest, TimeToMeet(gap, points.speed + Norm(body.motion.velocity),
+                                           std::max(Norm(def_.gravity), points.acceleration)));
   }
   return std::max(longest, kContactStep);
 }
@@ -57,12 +59,14 @@ bool BodyImpacts::Meet(uint32_t index, const ColliderMotion& start, double h, Fl
     const Vec3 normal = pose.rotation * plane->normal, arm = pose.rotation * at;
     const Vec3 relative = flight.velocity - body.motion.twist().At(arm);
     const double depth = std::min(kGap, std::max(plane->Distance(at), -kGap) + kGap) - plane->Distance(goal);
-    const double sunk = std::min(depth, Norm(goal - at) + kGap), speed = std::max(-Dot(relative, normal), 0.0),
+    const double sunk = std::min(depth, Norm(goal - at) + kGap),
+                 speed = std::max(-Dot(relative, normal), 0.0),
                  pull = -Dot(flight.acceleration - body.acceleration, normal);
 
-    // It has arrived more slowly than it moves now, and has been flying away since. A bounce that would be over
-    // within the step is the last.
-    const double arrival = std::sqrt(std::max(speed * speed - 2 * pull * sunk, 0.0)), rebound = body.restitution * arrival;
+    // It has arrived more slowly than it moves now, and has been flying away since. A bounce that would be
+    // over within the step is the last.
+    const double arrival = std::sqrt(std::max(speed * speed - 2 * pull * sunk, 0.0)),
+                 rebound = body.restitution * arrival;
     const double delay = std::min(2 * sunk / (speed + arrival + 1e-300), h);
     const bool bounces = rebound > pull * h && rebound > 0;
     const double change = speed + (bounces ? rebound - pull * delay : 0),
@@ -71,7 +75,8 @@ bool BodyImpacts::Meet(uint32_t index, const ColliderMotion& start, double h, Fl
 
     const Vec3 slip = relative - Dot(relative, normal) * normal;
     Vec3 grip;
-    if (Square(slip) > 0) grip = -1 / (flight.inverse_mass + body.InverseEffectiveMass(arm, Unit(slip))) * slip;
+    if (Square(slip) > 0)
+      grip = -1 / (flight.inverse_mass + body.InverseEffectiveMass(arm, Unit(slip))) * slip;
     const bool sticks = Norm(grip) <= body.friction * push;
     if (!sticks) grip = body.friction * push / Norm(grip) * grip;
     flight.velocity += flight.inverse_mass * (push * normal + grip);
@@ -102,7 +107,8 @@ bool BodyImpacts::Resolve(const double* before, double* y, double h) {
   for (size_t i = 0; i < def_.points.size(); ++i) {
     YieldPoint(50);
     if (def_.points[i].fixed) continue;
-    Flight flight = {def_.points[i].weight(), At(before, i), At(y, i), At(y + n, i), (At(y + n, i) - At(before + n, i)) / h};
+    Flight flight = {def_.points[i].weight(), At(before, i), At(y, i), At(y + n, i),
+                     (At(y + n, i) - At(before + n, i)) / h};
     bodies_.FindNear(Aabb{Min(flight.from, flight.to), Max(flight.from, flight.to)}.Grown(kResolution), near);
     for (const uint32_t body : near) has_changed |= Meet(body, starts[body], h, flight);
     Put(y, i, flight.to);

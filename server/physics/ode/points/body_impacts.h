@@ -1,5 +1,5 @@
-// Point masses on bodies. After each coupling step, a point's path is followed to the surfaces that it has met.
-// There it bounces by Newton's law, or comes to rest, with Coulomb's friction.
+// Point masses on bodies. After each coupling step, a point's path is followed to the surfaces that it has
+// met. There it bounces by Newton's law, or comes to rest, with Coulomb's friction.
 #pragma once
 
 #include "server/physics/ode/points/point_masses.h"
@@ -18,8 +18,8 @@ class BodyImpacts {
   // The longest coupling step for points within these bounds, s.
   double LongestStep(const MatterBounds& points) const;
 
-  // Moves the bodies by h seconds, in which the points have come from the state `before` to `y`. Returns whether
-  // that has changed `y`.
+  // Moves the bodies by h seconds, in which the points have come from the state `before` to `y`. Returns
+  // whether that has changed `y`.
   bool Resolve(const double* before, double* y, double h);
 
  private:

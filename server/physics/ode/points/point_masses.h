@@ -8,8 +8,8 @@
 #include "server/physics/geometry/wall.h"
 #include "server/physics/math/vec3.h"
 #include "server/physics/ode/stepper.h"
-#include "server/physics/solver/solver.h"
 #include "server/physics/solver/force_field.h"
+#include "server/physics/solver/solver.h"
 
 namespace orrery::ode {
 

@@ -4,10 +4,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "server/physics/ode/points/body_impacts.h"
 #include "server/physics/ode/points/point_system.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/solver/motion_totals.h"
-#include "server/physics/ode/points/body_impacts.h"
 
 namespace orrery::ode {
 namespace {
@@ -52,8 +52,12 @@ class PointSolver final : public MatterSolver {
     FinishAssignments(executor);
   }
 
-  void SetColliders(std::span<Collider> colliders, Executor& /*executor*/) override { impacts_.SetColliders(colliders); }
-  double ExchangeInterval() const override { return impacts_.empty() ? HUGE_VAL : impacts_.LongestStep(OwnBounds()); }
+  void SetColliders(std::span<Collider> colliders, Executor& /*executor*/) override {
+    impacts_.SetColliders(colliders);
+  }
+  double ExchangeInterval() const override {
+    return impacts_.empty() ? HUGE_VAL : impacts_.LongestStep(OwnBounds());
+  }
   double Resolution() const override { return 0; }
 
   void StartStep(double /*duration*/, Executor& executor) override {
@@ -69,18 +73,21 @@ class PointSolver final : public MatterSolver {
                                 "the rods cannot have their lengths with the points where they were put"));
     const bool is_last = dt_ - elapsed_ - duration < 1e-9 * dt_;
     const double end = is_last ? static_cast<double>(progress_.steps + 1) * dt_ : start + duration;
-    const double substeps = std::ceil(static_cast<double>(def_->integrator.substeps) * (duration / dt_) * (1 - 1e-12));
+    const double substeps =
+        std::ceil(static_cast<double>(def_->integrator.substeps) * (duration / dt_) * (1 - 1e-12));
     const std::vector<double> before = impacts_.empty() ? std::vector<double>() : CopyOf(y_);
     const std::vector<double> commanded = loads_.empty() ? std::vector<double>() : CopyOf(system_.pushes());
     for (size_t i = 0; i < loads_.size(); ++i) system_.pushes()[i] += loads_[i];
     system_.Use(executor);
     system_.SetTime(start);
     if (std::exchange(progress_.push_has_ended, 0) != 0 || !loads_.empty()) system_.AfterStep(y_.data());
-    if (absl::Status status = Integrate({start, end, static_cast<int64_t>(substeps)}); !status.ok()) return status;
+    if (absl::Status status = Integrate({start, end, static_cast<int64_t>(substeps)}); !status.ok())
+      return status;
     system_.SetTime(end);
     if (!std::exchange(loads_, {}).empty()) system_.pushes() = commanded;
     elapsed_ += duration;
-    if (!impacts_.empty() && impacts_.Resolve(before.data(), y_.data(), duration)) FinishAssignments(executor);
+    if (!impacts_.empty() && impacts_.Resolve(before.data(), y_.data(), duration))
+      FinishAssignments(executor);
     return absl::OkStatus();
   }
 
@@ -93,7 +100,8 @@ class PointSolver final : public MatterSolver {
 
   MatterBounds Bounds(Executor& /*executor*/) const override { return OwnBounds(); }
 
-  void ListGrains(const Aabb& box, unsigned kinds, MeteredVector<Grain>& grains, Executor& /*executor*/) const override {
+  void ListGrains(const Aabb& box, unsigned kinds, MeteredVector<Grain>& grains,
+                  Executor& /*executor*/) const override {
     for (uint32_t i = 0; i < def_->points.size() && (kinds & Grain::kBall) != 0; ++i) {
       YieldPoint(30);
       const PointDef& point = def_->points[i];
@@ -112,12 +120,14 @@ class PointSolver final : public MatterSolver {
     }
   }
 
-  void LoadGrains(std::span<const Grain> grains, std::span<const GrainLoad> loads, double /*h*/, Executor& executor) override {
+  void LoadGrains(std::span<const Grain> grains, std::span<const GrainLoad> loads, double /*h*/,
+                  Executor& executor) override {
     bool has_jumped = false;
     for (size_t i = 0; i < grains.size(); ++i) {
       YieldPoint(20);
       const uint32_t point = grains[i].slot;
-      const Vec3 jump = loads[i].jump.xyz(), shift = loads[i].shift.xyz(), acceleration = loads[i].acceleration.xyz();
+      const Vec3 jump = loads[i].jump.xyz(), shift = loads[i].shift.xyz(),
+                 acceleration = loads[i].acceleration.xyz();
       if (def_->points[point].fixed) continue;
       Add(y_.data(), point, shift);
       Add(&y_[n_], point, jump);
@@ -319,15 +329,15 @@ class PointSolver final : public MatterSolver {
   }
 
   const std::shared_ptr<const PointMassesDef> def_;
-  const size_t n_;              // coordinates
+  const size_t n_;  // coordinates
   const double dt_;
   mutable PointSystem system_;  // reading forces uses its scratch memory
   BodyImpacts impacts_;
   Stepper stepper_;
   std::vector<double> y_, lasting_forces_;
   Progress progress_;
-  std::vector<double> loads_;  // The forces of other matter in the next coupling step, or none.
-  double elapsed_ = 0;         // Of the present step, s.
+  std::vector<double> loads_;     // The forces of other matter in the next coupling step, or none.
+  double elapsed_ = 0;            // Of the present step, s.
   Executor* executor_ = nullptr;  // That of the present step.
 
   std::vector<GroupInfo> groups_;

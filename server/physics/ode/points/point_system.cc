@@ -42,7 +42,6 @@ void PointSystem::Rate(const double* t, const double* y, double* rate) {
   Evaluate(y, rate, true);
 }
 
-
 void PointSystem::FreeRate(const double* t, const double* y, double* rate) {
   SetTime(*t);
   Evaluate(y, rate, false);

@@ -137,7 +137,8 @@ TEST(Soft, ABlockThatIsFlattenedOrInvertedRecovers) {
   for (const double share : {0.0, -0.3}) {
     Simulation run = Soft(
         "dt: 1, gravity: [0, 0, 0], soft_bodies: [{spacing: 0.05, drag: 10, fill: [{box: {min: [0, 0, 0], "
-        "max: [0.2, 0.2, 0.2]}}], self_collision: ", share == 0 ? "true" : "false", "}]");
+        "max: [0.2, 0.2, 0.2]}}], self_collision: ",
+        share == 0 ? "true" : "false", "}]");
     std::string values;
     for (const Vec3& p : run.Rows("position"))
       absl::StrAppend(&values, " values: ", Text({p.x, p.y, share * p.z}));
