@@ -4,6 +4,7 @@
 
 #include "server/physics/grid/tuning.h"
 #include "server/physics/parallel/yield.h"
+#include "server/physics/solver/shown_bodies.h"
 
 namespace orrery::grid {
 namespace {
@@ -140,10 +141,9 @@ bool Obstacles::Move(double h, float* pressure, absl::FunctionRef<void()> refit,
 
 // The fluid answers to a body's acceleration a substep late, which would shake a light body to pieces. So the
 // body is given more than the mass that it drags along, and is paid for that mass at its last acceleration
-// (Schwarz, Kempe and Froehlich 2015, J. Comput. Phys. 281:591). The two cancel over time. What guides the
-// copy is left out of that, since it must not lag.
+// (Schwarz, Kempe and Froehlich 2015, J. Comput. Phys. 281:591). The two cancel over time.
 void Obstacles::Respond(size_t index, double h, const Vec3& gravity) {
-  Collider& body = colliders_[index];
+  Collider& body = lent_[index];
   Inertia& last = inertias_[index];
   const Vec3 half = HalfSides(*body.solid) + space_.finest / 2 * Vec3{1, 1, 1};
   const double longest = std::max({half.x, half.y, half.z}),
@@ -171,11 +171,15 @@ void Obstacles::Respond(size_t index, double h, const Vec3& gravity) {
   impulse.angular += rotation * moment;
   last.spin_acceleration = free_spin + rotation * own;
 
-  body.Kick(h);
   body.Push(impulse);
 }
 
 void Obstacles::Settle(double h, const Vec3& gravity) {
+  YieldPoint(30 * colliders_.size());
+  for (size_t i = 0; i < colliders_.size(); ++i) {
+    lent_[i].motion = colliders_[i].motion;
+    lent_[i].Kick(h);
+  }
   for (size_t i = 0; i < colliders_.size(); ++i) {
     YieldPoint(200);
     const double crossed = h * colliders_[i].FastestSpeed() / space_.finest;
@@ -183,9 +187,10 @@ void Obstacles::Settle(double h, const Vec3& gravity) {
     counts_[i] += due;
     deferred_[i] += -1 * due;
     impulses_[i] += counts_[i];
-    colliders_[i].is_dynamic() ? Respond(i, h, gravity) : colliders_[i].Push(counts_[i]);
-    lent_[i] = colliders_[i];
+    colliders_[i].is_dynamic() ? Respond(i, h, gravity) : lent_[i].Push(counts_[i]);
   }
+  ReviseConstraints(lent_);
+  for (size_t i = 0; i < colliders_.size(); ++i) colliders_[i].motion = lent_[i].motion;
   ClearCounts();
 }
 

@@ -6,6 +6,7 @@
 #include "server/physics/liquid/kernel.h"
 #include "server/physics/liquid/tuning.h"
 #include "server/physics/parallel/yield.h"
+#include "server/physics/solver/shown_bodies.h"
 
 namespace orrery::liquid {
 namespace {
@@ -163,6 +164,8 @@ void BodyContacts::Find(const Particles& particles, double h, Executor& executor
   h_ = h;
   movers_.clear();
   busy_.clear();
+  dynamic_.clear();
+  held_.clear();
   for (Collider& collider : collider_set_.colliders()) {
     YieldPoint(300);
     collider.Kick(h);
@@ -175,7 +178,8 @@ void BodyContacts::Find(const Particles& particles, double h, Executor& executor
                                    .center = (end.position - origin_) / spacing_,
                                    .reach = collider.reach / spacing_,
                                    .speed = collider.FastestSpeed() / spacing_,
-                                   .inverse_mass = unit_mass_ * collider.inverse_mass});
+                                   .inverse_mass = unit_mass_ * collider.inverse_mass,
+.first_twist = collider.motion.twist()});
     for (int axis = 0; axis < 3; ++axis)
       mover.inverse_inertia.columns[axis] =
           unit_mass_ * spacing_ * spacing_ * collider.SpinFrom(Mat3()[axis]);
@@ -196,6 +200,113 @@ void BodyContacts::Find(const Particles& particles, double h, Executor& executor
   for (uint32_t index = 0; index < chunks_.size(); ++index) {
     if (!chunks_[index].contacts.empty()) busy_.push_back(index);
   }
+  if (h == 0) return;
+
+  std::vector<uint8_t> is_touched(movers_.size());
+  for (const uint32_t index : busy_) {
+    YieldPoint(5 * chunks_[index].pushes.size());
+    for (const auto& [body, push] : chunks_[index].pushes) is_touched[body] = 1;
+  }
+  for (uint32_t body = 0; body < movers_.size(); ++body) {
+    Collider& collider = collider_set_.colliders()[body];
+    if (is_touched[body] == 0 || !collider.is_dynamic()) continue;
+    collider.Engage();
+    dynamic_.push_back(body);
+    if (collider.among != nullptr) held_.push_back(body);
+  }
+  ReviseConstraints(collider_set_.colliders());
+  FollowColliders(dynamic_);
+  WeighHeldBodies();
+}
+
+Impulse BodyContacts::InSiUnits(const Impulse& push) const {
+  return -unit_mass_ * spacing_ / h_ * Impulse{push.linear, spacing_ * push.angular};
+}
+
+void BodyContacts::FollowColliders(std::span<const uint32_t> bodies) {
+  YieldPoint(10 * bodies.size());
+  for (const uint32_t body : bodies) {
+    Mover& mover = movers_[body];
+    const Twist change = collider_set_.colliders()[body].motion.twist() - mover.first_twist;
+    mover.shift = h_ / spacing_ * change.velocity;
+    mover.turn = h_ * change.spin;
+  }
+}
+
+void BodyContacts::WeighHeldBodies() {
+  for (size_t index = 0; index < busy_.size() && !held_.empty(); ++index) {
+    for (Contact& contact : chunks_[busy_[index]].contacts) {
+      YieldPoint(50);
+      Collider& body = collider_set_.colliders()[contact.body];
+      if (body.among == nullptr) continue;
+      const Vec3 arm = spacing_ * Cross(contact.normal, contact.lever.xyz());
+      contact.lever.w = static_cast<float>(unit_mass_ * body.InverseHeldMass(arm, contact.normal));
+    }
+  }
+}
+
+void BodyContacts::GivePushes() {
+  const std::vector<Impulse> pushes = Pushes();
+  for (size_t body = 0; body < pushes.size(); ++body) {
+    YieldPoint(50);
+    Impulse more = pushes[body];
+    more += -1 * std::exchange(movers_[body].given, pushes[body]);
+    collider_set_.colliders()[body].Push(InSiUnits(more));
+  }
+  FollowColliders(dynamic_);
+}
+
+// A body whose constraints give way under the last pushes would fly off. So the share of them is taken back that
+// keeps it with the particles which pushed it. Returns whether anything has given way or taken hold.
+bool BodyContacts::Revise(const Particles& particles, Float4* positions, Float4* velocities) {
+  if (held_.empty()) return false;
+  const std::span<Collider> colliders = collider_set_.colliders();
+  GivePushes();
+  const std::vector<ColliderMotion> expected = MotionsOf(colliders);
+  const bool has_changed = ReviseConstraints(colliders);
+  const auto for_pushed = [&](const auto& visit) {
+    for (const uint32_t index : busy_) {
+      YieldPoint(10 * chunks_[index].contacts.size());
+      for (Contact& contact : chunks_[index].contacts) {
+        if (contact.pushed != 0 && colliders[contact.body].among != nullptr) visit(chunks_[index], contact);
+      }
+    }
+  };
+
+  // A body's own pushes, and the work that they would do on the particles and on the bodies.
+  std::vector<Impulse> pushes(colliders.size());
+  std::vector<double> shares(colliders.size());
+  if (has_changed) {
+    for_pushed([&](Chunk& /*chunk*/, const Contact& contact) {
+      pushes[contact.body] += InSiUnits(contact.pushed * Impulse{contact.normal, contact.lever.xyz()});
+      shares[contact.body] +=
+          unit_mass_ * math::Squared(contact.pushed * spacing_ / h_) * particles.position[contact.particle].w;
+    });
+    const std::vector<Twist> answers = Responses(colliders, pushes);
+    for (const uint32_t body : held_) {
+      const double flight = Dot(pushes[body], colliders[body].motion.twist() - expected[body].twist()),
+                   work = shares[body] + Dot(pushes[body], answers[body]);
+      shares[body] = work > 0 ? std::clamp(flight / work, 0.0, 1.0) : 0;
+    }
+  }
+  for_pushed([&](Chunk& chunk, Contact& contact) {
+    const double back = -shares[contact.body] * std::exchange(contact.pushed, 0.0f);
+    if (back == 0) return;
+    Float4& position = positions[contact.particle];
+    const Vec3 move = back * position.w * contact.normal;
+    position = Inside(position.xyz() + move, position.w);
+    chunk.pushes[contact.sum].second += back * Impulse{contact.normal, contact.lever.xyz()};
+    if (velocities == nullptr) return;
+    Float4& velocity = velocities[contact.particle];
+    velocity = ToFloat4(velocity.xyz() + move / h_, velocity.w);
+  });
+  if (has_changed) {
+    GivePushes();
+    ReviseConstraints(colliders);
+    WeighHeldBodies();
+  }
+  FollowColliders(held_);
+  return has_changed;
 }
 
 inline double BodyContacts::Distance(const Contact& contact, const Float4& position) const {
@@ -207,6 +318,12 @@ inline double BodyContacts::Distance(const Contact& contact, const Float4& posit
 void BodyContacts::Yield(const Contact& contact, double push) {
   Mover& mover = movers_[contact.body];
   if (mover.inverse_mass == 0) return;
+  if (Collider& body = collider_set_.colliders()[contact.body]; body.among != nullptr) {
+    const Impulse more = push * Impulse{contact.normal, contact.lever.xyz()};
+    mover.given += more;
+    body.Push(InSiUnits(more));
+    return FollowColliders(held_);
+  }
   mover.shift -= push * mover.inverse_mass * contact.normal;
   mover.turn -= push * (mover.inverse_inertia * contact.lever.xyz());
 }
@@ -242,7 +359,7 @@ bool BodyContacts::SeparateChunk(Chunk& chunk, Particles& particles, Float4* pre
   bool has_moved = false;
   for (const uint32_t index : chunk.tight) {
     YieldPoint(20);
-    const Contact& contact = chunk.contacts[index];
+    Contact& contact = chunk.contacts[index];
     Float4& position = particles.position[contact.particle];
     const double depth = contact.gap - Distance(contact, position);
     if (depth <= 0) continue;
@@ -251,6 +368,7 @@ bool BodyContacts::SeparateChunk(Chunk& chunk, Particles& particles, Float4* pre
     const Vec3 before = position.xyz(), wanted = before + push * position.w * contact.normal;
     position = Inside(wanted, position.w);
     chunk.pushes[contact.sum].second += push * Impulse{contact.normal, contact.lever.xyz()};
+    contact.pushed += static_cast<float>(push);
     Yield(contact, push);
     has_moved |= depth > kNegligible;
     if (predicted == nullptr) {
@@ -284,26 +402,38 @@ void BodyContacts::Separate(Particles& particles, Float4* predicted, Executor& e
     if (sweep > 0) ForBusy(executor, [&](Chunk& chunk) { Survey(chunk, particles); });
     for (const uint32_t index : busy_)
       has_moved |= chunks_[index].has_dynamic && SeparateChunk(chunks_[index], particles, predicted);
+    has_moved |= Revise(particles, particles.position.data(),
+                        predicted == nullptr ? particles.velocity.data() : nullptr);
   }
 }
 
-// All of a body's contacts push it at once. The trace of what they do to each other bounds that, and the
-// iteration has room for three times a constraint's own stiffness.
 void BodyContacts::StartSolve(const Particles& particles, Executor& executor) {
   ForBusy(executor, [&](Chunk& chunk) {
-    chunk.traces.assign(chunk.pushes.size(), 0);
     for (Contact& contact : chunk.contacts) {
       YieldPoint(20);
       contact.slope = static_cast<float>(contact.weight *
                                          CoverSlope(Distance(contact, particles.position[contact.particle])));
-      chunk.traces[contact.sum] += contact.slope * contact.slope * contact.lever.w;
     }
   });
+  FindStiffnesses(executor);
+}
+
+// All of a body's contacts push it at once. The trace of what they do to each other bounds that, and the
+// iteration has room for three times a constraint's own stiffness. Bodies that hold each other count as one.
+void BodyContacts::FindStiffnesses(Executor& executor) {
+  ForBusy(executor, [&](Chunk& chunk) {
+    YieldPoint(5 * chunk.contacts.size());
+    chunk.traces.assign(chunk.pushes.size(), 0);
+    for (const Contact& contact : chunk.contacts)
+      chunk.traces[contact.sum] += contact.slope * contact.slope * contact.lever.w;
+  });
+  std::vector<double> traces(movers_.size());
+  const auto leader = [&](uint32_t body) { return LeaderOf(collider_set_.colliders(), body); };
   for (const uint32_t index : busy_) {
     const Chunk& chunk = chunks_[index];
-    for (size_t i = 0; i < chunk.pushes.size(); ++i)
-      movers_[chunk.pushes[i].first].stiffness += chunk.traces[i] / 3;
+    for (size_t i = 0; i < chunk.pushes.size(); ++i) traces[leader(chunk.pushes[i].first)] += chunk.traces[i];
   }
+  for (const uint32_t body : dynamic_) movers_[body].stiffness = std::max(movers_[body].stiffness, traces[leader(body)] / 3);
 }
 
 bool BodyContacts::FindTerms(const Particles& particles, size_t first, bool with_gradient,
@@ -327,10 +457,11 @@ bool BodyContacts::FindTerms(const Particles& particles, size_t first, bool with
 void BodyContacts::Push(const Particles& particles, size_t first, float share, Float4* positions) {
   if (busy_.empty()) return;
   Chunk& chunk = chunks_[first / kChunk];
-  for (const Contact& contact : chunk.contacts) {
+  for (Contact& contact : chunk.contacts) {
     YieldPoint(20);
     const float push = share * particles.spare[contact.particle].w * contact.slope;
     if (push == 0) continue;
+    contact.pushed += push;
     Float4& position = positions[contact.particle];
     position = Inside(position.xyz() + push * position.w * contact.normal, position.w);
     chunk.pushes[contact.sum].second += push * Impulse{contact.normal, contact.lever.xyz()};
@@ -393,25 +524,29 @@ std::vector<Impulse> BodyContacts::Pushes() const {
   return pushes;
 }
 
-void BodyContacts::MoveBodies() {
-  if (busy_.empty()) return;
-  const std::vector<Impulse> pushes = Pushes();
-  for (size_t body = 0; body < pushes.size(); ++body) {
-    YieldPoint(50);
-    Mover& mover = movers_[body];
-    mover.shift = -mover.inverse_mass * pushes[body].linear;
-    mover.turn = -(mover.inverse_inertia * pushes[body].angular);
-  }
+bool BodyContacts::MoveBodies(Particles& particles, Float4* positions, Executor& executor) {
+  if (dynamic_.empty()) return false;
+  GivePushes();
+  if (!Revise(particles, positions, nullptr)) return false;
+
+  // A body that has come loose softens the constraints of the particles at it.
+  const std::vector<Mover> before = movers_;
+  FindStiffnesses(executor);
+  ForBusy(executor, [&](Chunk& chunk) {
+    YieldPoint(10 * chunk.contacts.size());
+    for (const Contact& contact : chunk.contacts) {
+      float& softness = particles.spare_number[contact.particle];
+      softness /= static_cast<float>(
+          1 + softness * (movers_[contact.body].stiffness - before[contact.body].stiffness));
+    }
+  });
+  return true;
 }
 
 void BodyContacts::Finish() {
-  const std::vector<Impulse> pushes = Pushes();
-  for (size_t body = 0; body < pushes.size(); ++body) {
-    YieldPoint(50);
-    collider_set_.colliders()[body].Push(-unit_mass_ * spacing_ / h_ *
-                                         Impulse{pushes[body].linear, spacing_ * pushes[body].angular});
-    collider_set_.colliders()[body].Drift(h_);
-  }
+  GivePushes();
+  YieldPoint(50 * movers_.size());
+  for (Collider& body : collider_set_.colliders()) body.Drift(h_);
 }
 
 // The stress is the viscosity times the slip over half a spacing, taken by backward Euler.

@@ -40,7 +40,8 @@ class BodyContacts {
   void StartSolve(const Particles& particles, Executor& executor);
   bool FindTerms(const Particles& particles, size_t first, bool with_gradient, BodyTerms& terms) const;
   void Push(const Particles& particles, size_t first, float share, Float4* positions);
-  void MoveBodies();
+  // It returns whether one of their constraints has given way or taken hold.
+  bool MoveBodies(Particles& particles, Float4* positions, Executor& executor);
 
   // Adds the bodies' share to Particles::start_density, for the chunk at `first`.
   void AddStartDensity(Particles& particles, size_t first) const;
@@ -71,6 +72,7 @@ class BodyContacts {
     float weight;        // the share of B that nearer surfaces leave it
     float start_cover;   // B times that, before the substep
     float slope = 0;     // -B' times that, at the start of the solve
+    float pushed = 0;    // since its body's constraints were last revised
   };
   struct Chunk {
     MeteredVector<Contact> contacts;  // in order of particle
@@ -91,6 +93,8 @@ class BodyContacts {
     Mat3 inverse_inertia;
     Vec3 shift, turn;      // by the liquid
     double stiffness = 0;  // that it adds to each of its contacts
+    Twist first_twist;     // its velocities when the contacts were found, in SI units
+    Impulse given;         // the pushes that its collider has had
   };
 
   // Consecutive particles.
@@ -110,7 +114,13 @@ class BodyContacts {
                    const SurfaceQuery::Items& items, Chunk& chunk) const;
   double Distance(const Contact& contact, const Float4& position) const;
   std::vector<Impulse> Pushes() const;
+  Impulse InSiUnits(const Impulse& push) const;
   void Yield(const Contact& contact, double push);
+  void GivePushes();
+  void FollowColliders(std::span<const uint32_t> bodies);
+  void WeighHeldBodies();
+  bool Revise(const Particles& particles, Float4* positions, Float4* velocities);
+  void FindStiffnesses(Executor& executor);
   void ForBusy(Executor& executor, absl::FunctionRef<void(Chunk&)> visit);
   void Survey(Chunk& chunk, const Particles& particles) const;
   bool SeparateChunk(Chunk& chunk, Particles& particles, Float4* predicted);
@@ -124,6 +134,8 @@ class BodyContacts {
   std::vector<Chunk> chunks_;
   std::vector<uint32_t> busy_;  // the chunks that have contacts
   std::vector<Mover> movers_;
+  // The bodies that have contacts: the dynamic ones, and of those the ones that joints or other bodies hold.
+  std::vector<uint32_t> dynamic_, held_;
 };
 
 }  // namespace orrery::liquid

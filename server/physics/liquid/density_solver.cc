@@ -233,13 +233,13 @@ DensitySolve SolveDensity(Particles& particles, const NeighborLists& neighbors, 
       HWY_DYNAMIC_DISPATCH(MoveRange)(particles, neighbors, tank, share, moved, begin, end);
       bodies.Push(particles, begin, share, moved);
     });
-    bodies.MoveBodies();
+    const bool has_given_way = bodies.MoveBodies(particles, moved, executor);
     if (pass.first) std::swap(particles.position, particles.other_spare);
 
     // Compression that grows shows an eigenvalue beyond the bound, as in a crush in a corner.
     const bool diverging = !pass.first && compression > 1.1 * before;
     if (diverging) bound *= 1.5f;
-    if (diverging || in_cycle == kTuning.chebyshev_restart) in_cycle = 0;
+    if (diverging || has_given_way || in_cycle == kTuning.chebyshev_restart) in_cycle = 0;
     ++passes;
   } while (passes < kTuning.min_iterations ||
            (compression > tank.tolerance && passes < kTuning.max_iterations));

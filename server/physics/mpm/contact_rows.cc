@@ -6,6 +6,7 @@
 #include "server/physics/mpm/tuning.h"
 #include "server/physics/parallel/flush_denormals.h"
 #include "server/physics/parallel/yield.h"
+#include "server/physics/solver/shown_bodies.h"
 
 namespace orrery::mpm {
 namespace {
@@ -266,22 +267,32 @@ void ContactRows::Solve(double kick, double drift, Executor& executor) {
 }
 
 void ContactRows::Converge(double tolerance, Executor& executor) {
+  ReviseConstraints(bodies_);
   for (int sweep = 0; sweep < kTuning.max_sweeps; ++sweep) {
     const Progress progress = Sweep(executor, [&](Patch& patch) { return Relax(patch); });
-    if (!(progress.change > tolerance * tolerance * progress.size)) return;
+    const bool has_given_way = ReviseConstraints(bodies_);
+    if (!has_given_way && !(progress.change > tolerance * tolerance * progress.size)) return;
   }
 }
 
-void ContactRows::PushBodies(double scale, bool dynamic_too) {
+std::vector<Impulse> ContactRows::BodyImpulses(double scale, bool dynamic_too) const {
+  std::vector<Impulse> impulses(bodies_.size());
   for (size_t patch = 0; patch < patches_.size() && has_bodies_; ++patch) {
     YieldPoint(10 * patches_[patch].rows.size());
     if (patches_[patch].rows[0].body == kNone) continue;
     for (const Row& row : patches_[patch].rows) {
       if (row.normal_impulse == 0 || (bodies_[row.body].is_dynamic() && !dynamic_too)) continue;
-      bodies_[row.body].Push(Impulse::At(AsFloat4(row.arm).xyz(),
-                                         -scale * space_.ParticleVolume() * AsFloat4(ImpulseOf(row)).xyz()));
+      impulses[row.body] += Impulse::At(AsFloat4(row.arm).xyz(),
+                                        -scale * space_.ParticleVolume() * AsFloat4(ImpulseOf(row)).xyz());
     }
   }
+  return impulses;
+}
+
+void ContactRows::PushBodies(double scale, bool dynamic_too) {
+  const std::vector<Impulse> impulses = BodyImpulses(scale, dynamic_too);
+  YieldPoint(20 * bodies_.size());
+  for (size_t body = 0; body < bodies_.size(); ++body) bodies_[body].Push(impulses[body]);
 }
 
 void ContactRows::KickBodies(double h) {

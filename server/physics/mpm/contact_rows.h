@@ -112,6 +112,7 @@ class ContactRows {
   Progress Start(Patch& patch, float ratio, float drift);
   Progress Relax(Patch& patch);
   void Converge(double tolerance, Executor& executor);
+  std::vector<Impulse> BodyImpulses(double scale, bool dynamic_too) const;
   void PushBodies(double scale, bool dynamic_too);
 
   // For an implicit step. The rows' impulses are then multipliers, in units of force.

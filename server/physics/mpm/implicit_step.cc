@@ -6,6 +6,7 @@
 #include "server/physics/mpm/tuning.h"
 #include "server/physics/parallel/flush_denormals.h"
 #include "server/physics/parallel/yield.h"
+#include "server/physics/solver/shown_bodies.h"
 
 namespace orrery::mpm {
 namespace {
@@ -19,13 +20,6 @@ constexpr double kStoredShare = 0.01;
 constexpr double kAccelerationShare = 0.01;
 
 Quad ToQuad(const Vec3& a) { return AsQuad(ToFloat4(a)); }
-
-// The moment that gives a body an angular acceleration.
-Vec3 MomentFor(const Collider& body, const Vec3& spin) {
-  const Vec3 own = body.motion.pose.rotation.Inverse() * spin, least = {1e-30, 1e-30, 1e-30},
-             inverse = Max(body.inverse_inertia, least);
-  return body.motion.pose.rotation * Vec3{own.x / inverse.x, own.y / inverse.y, own.z / inverse.z};
-}
 
 }  // namespace
 
@@ -93,7 +87,11 @@ void ImplicitStep::KickFromRest(std::span<double> energies) {
 
   const std::span<Collider> bodies = rows_.bodies_;
   std::vector<Collider> resting(bodies.begin(), bodies.end());
-  for (Collider& body : resting) body.motion.velocity = body.motion.spin = {};
+  for (Collider& body : resting) {
+    body.motion.velocity = body.motion.spin = {};
+    // For this first guess, one that is held does not yield at all.
+    if (std::exchange(body.among, nullptr) != nullptr) body.inverse_mass = 0;
+  }
   rows_.bodies_ = resting;
   rows_.KickBodies(explicit_substep_);
   rows_.Solve(explicit_substep_, h_, executor_);
@@ -104,6 +102,12 @@ void ImplicitStep::KickFromRest(std::span<double> energies) {
 // Finds the accelerations at the start. The first multipliers are the contacts' forces there, or if the
 // matter is under load already, where it would be if it went on as it did.
 void ImplicitStep::FindFirstForces() {
+  for (const Patch& patch : rows_.patches_) {
+    YieldPoint(5 * patch.rows.size());
+    for (const Patch::Row& row : patch.rows) {
+      if (row.body != kNone) rows_.bodies_[row.body].Engage();
+    }
+  }
   KickFromRest(energies_);
   stored_energy_ = std::accumulate(energies_.begin(), energies_.end(), 0.0);
   const size_t count = kBlockNodes * grid_.topology.blocks.size();
@@ -153,6 +157,25 @@ Twist ImplicitStep::BodyMove(const Vector& shifts, size_t body) const {
           AsFloat4(shifts[first + 1]).xyz() / rows_.bodies_[bodies_[body]].reach};
 }
 
+// The unknowns of a body are the move that it would make if it were free. Its constraints pass on a part of what
+// that has beyond its move with no push.
+void ImplicitStep::MoveBodies(const Vector& shifts) {
+  if (bodies_.empty()) return;
+  std::vector<Impulse> momenta(rows_.bodies_.size());
+  for (size_t i = 0; i < bodies_.size(); ++i) {
+    const Collider& body = rows_.bodies_[bodies_[i]];
+    const Twist& unpushed = rows_.moves_[bodies_[i]] = h_ * (body.motion.twist() + h_ * body.accelerations());
+    momenta[bodies_[i]] = body.MomentumOf(BodyMove(shifts, i) - unpushed);
+  }
+  const std::vector<Twist> changes = Responses(rows_.bodies_, momenta);
+  for (const uint32_t body : bodies_) rows_.moves_[body] = rows_.moves_[body] + changes[body];
+}
+
+// Returns whether the contacts' present forces make one of the bodies' constraints give way or take hold.
+bool ImplicitStep::ReviseBodies() {
+  return ReviseConstraints(rows_.bodies_, h_, rows_.BodyImpulses(h_, /*dynamic_too=*/true));
+}
+
 // The first call is for no shifts.
 void ImplicitStep::Evaluate(const Vector& shifts, Vector& gradient, bool updates_multipliers) {
   const FlushDenormals flush;
@@ -163,7 +186,7 @@ void ImplicitStep::Evaluate(const Vector& shifts, Vector& gradient, bool updates
     grid_.velocity[nodes_[i]] = {0, 0, 0, grid_.velocity[nodes_[i]].w};
   }
   grid_.CopyToFollowers(grid_.shift);
-  for (size_t body = 0; body < bodies_.size(); ++body) rows_.moves_[bodies_[body]] = BodyMove(shifts, body);
+  MoveBodies(shifts);
   survey_ = ScatterForces(matter_,
                           {.lapse = h_,
                            .keep = Keep::kNothing,
@@ -187,15 +210,22 @@ void ImplicitStep::Evaluate(const Vector& shifts, Vector& gradient, bool updates
     const Quad start = AsQuad(grid_.start[nodes_[i]]);
     gradient[i] = start[3] * kXyz * (rate2 * (shifts[i] - h * start) - AsQuad(grid_.velocity[nodes_[i]]));
   }
+  if (bodies_.empty()) return;
+  const double volume = matter_.space.ParticleVolume();
+  std::vector<Impulse> excess(rows_.bodies_.size());
   for (size_t i = 0; i < bodies_.size(); ++i) {
     const Collider& body = rows_.bodies_[bodies_[i]];
-    const Twist acceleration = 1 / (h_ * h_) * (BodyMove(shifts, i) - h_ * body.motion.twist()) -
-                               Twist{body.acceleration, body.spin_acceleration};
-    const double volume = matter_.space.ParticleVolume();
-    gradient[nodes_.size() + 2 * i] =
-        ToQuad(acceleration.velocity / (body.inverse_mass * volume) - forces[bodies_[i]].linear);
-    gradient[nodes_.size() + 2 * i + 1] =
-        ToQuad((MomentFor(body, acceleration.spin) / volume - forces[bodies_[i]].angular) / body.reach);
+    const Twist acceleration =
+        1 / (h_ * h_) * (BodyMove(shifts, i) - h_ * body.motion.twist()) - body.accelerations();
+    excess[bodies_[i]] = 1 / volume * body.MomentumOf(acceleration);
+    excess[bodies_[i]] += -1 * forces[bodies_[i]];
+  }
+  const std::vector<Twist> answers = Responses(rows_.bodies_, excess);
+  for (size_t i = 0; i < bodies_.size(); ++i) {
+    const Collider& body = rows_.bodies_[bodies_[i]];
+    const Impulse unbalanced = body.MomentumOf(answers[bodies_[i]]);
+    gradient[nodes_.size() + 2 * i] = ToQuad(unbalanced.linear);
+    gradient[nodes_.size() + 2 * i + 1] = ToQuad(unbalanced.angular / body.reach);
   }
 }
 
@@ -276,10 +306,9 @@ double ImplicitStep::LargestLoss() const {
   }
   for (size_t i = 0; i < bodies_.size(); ++i) {
     const Collider& body = rows_.bodies_[bodies_[i]];
-    const Twist velocity = 1 / h_ * BodyMove(shifts_, i), change = velocity - body.motion.twist();
+    const Twist velocity = 1 / h_ * rows_.moves_[bodies_[i]], change = velocity - body.motion.twist();
     const double volume = matter_.space.ParticleVolume(), mass = 1 / (body.inverse_mass * volume);
-    all.loss +=
-        (mass * Square(change.velocity) + Dot(change.spin, MomentFor(body, change.spin)) / volume) / 2;
+    all.loss += Dot(body.MomentumOf(change), change) / volume / 2;
     all.energy += mass * Square(velocity.velocity) / 2;
     all.mass += mass;
   }
@@ -354,7 +383,7 @@ void ImplicitStep::Take() {
   rows_.KickBodies(h_);
   rows_.PushBodies(h_, /*dynamic_too=*/true);
   for (size_t i = 0; i < bodies_.size(); ++i) {
-    const Twist velocity = 1 / h_ * BodyMove(shifts_, i);
+    const Twist velocity = 1 / h_ * rows_.moves_[bodies_[i]];
     rows_.bodies_[bodies_[i]].motion.velocity = velocity.velocity;
     rows_.bodies_[bodies_[i]].motion.spin = velocity.spin;
   }
@@ -367,6 +396,7 @@ ImplicitStep::Outcome ImplicitStep::Try(int most_evaluations) {
   FindFirstForces();
   ListUnknowns();
   Guess();
+  ReviseBodies();
 
   Evaluate(Vector(shifts_.size()), gradient_);
   Evaluate(shifts_, gradient_);
@@ -378,7 +408,7 @@ ImplicitStep::Outcome ImplicitStep::Try(int most_evaluations) {
     Evaluate(shifts_, before, /*updates_multipliers=*/true);
     loss = LargestLoss();
     if (!(loss < 100)) break;
-    is_in_balance = IsInBalance(gradient_);
+    is_in_balance = !ReviseBodies() && IsInBalance(gradient_);
     Evaluate(shifts_, gradient_);
     double change = 0;
     for (size_t i = 0; i < before.size(); ++i)

@@ -45,6 +45,8 @@ class ImplicitStep {
   bool IsInBalance(const Vector& gradient) const;
   void Take();
   Twist BodyMove(const Vector& shifts, size_t body) const;
+  void MoveBodies(const Vector& shifts);
+  bool ReviseBodies();
   static double Product(const Vector& a, const Vector& b);
 
   const Matter& matter_;

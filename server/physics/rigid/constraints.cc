@@ -116,7 +116,7 @@ class ConstraintWriter {
     if (const double damping = motor.damping + h / 2 * motor.stiffness; damping > 0)
       add((motor.stiffness * (motor.target - x) + motor.damping * motor.speed) / damping, -motor.force,
           motor.force, damping);
-    if (joint.armature > 0) add(joint.speed, -HUGE_VAL, HUGE_VAL, joint.armature / h);
+    if (joint.armature > 0) add(joint.speed, -HUGE_VAL, HUGE_VAL, joint.armature).is_rotor = true;
 
     // A motor and friction would each hold the joint at a speed of their own, so friction only weakens a
     // motor.

@@ -61,6 +61,12 @@ Collider RigidSolver::ColliderAt(size_t index) const {
 std::vector<Collider> RigidSolver::Colliders() {
   std::vector<Collider> colliders;
   colliders.reserve(model_.bodies.size() - progress_.first_shown);
+  std::vector<uint8_t> is_held(model_.bodies.size());
+  YieldPoint(5 * (model_.joints.size() + model_.pairs.size()));
+  for (const Joint& joint : model_.joints) is_held[joint.a] = is_held[joint.b] = 1;
+  for (const Pair& pair : model_.pairs) {
+    if (pair.points > 0) is_held[pair.body_a] = is_held[pair.body_b] = 1;
+  }
   std::map<const Shape*, std::shared_ptr<const Solid>> solids;
   for (size_t index = progress_.first_shown; index < model_.bodies.size(); ++index) {
     YieldPoint(200);
@@ -70,6 +76,7 @@ std::vector<Collider> RigidSolver::Colliders() {
     if (!solid) solid = solids_[shapes_[index].get()];
     if (!solid) solid = SolidOf(shapes_[index]);
     colliders.emplace_back(ColliderAt(index)).solid = solid;
+    colliders.back().is_held = is_held[index] != 0;
   }
   ORRERY_DCHECK(std::ranges::is_sorted(colliders, {}, &Collider::id));
   solids_ = std::move(solids);

@@ -9,6 +9,7 @@
 #include "server/physics/parallel/yield.h"
 #include "server/physics/soft/contact.h"
 #include "server/physics/soft/tuning.h"
+#include "server/physics/solver/shown_bodies.h"
 
 namespace orrery::soft {
 namespace {
@@ -108,6 +109,11 @@ void BodyContacts::Start(double h) {
     colliders_[i].Kick(h);
     axes_[i] = colliders_[i].motion.pose.rotation.Matrix();
   }
+  YieldPoint(5 * ties_.size());
+  for (const Tie& tie : ties_) {
+    if (tie.body >= 0) colliders_[tie.body].Engage();
+  }
+  ReviseConstraints(colliders_);
 }
 
 void BodyContacts::PredictPositions(const Patch& patch, double h) {
@@ -206,6 +212,7 @@ void BodyContacts::FollowSurface(Contact& contact) const {
 void BodyContacts::WarmStart(double h) {
   for (Contact& contact : contacts_) {
     YieldPoint(50);
+    BodyOf(contact).Engage();
     if (contact.body != kWall && IsOfRope(contact)) FollowSurface(contact);
     if (contact.push == 0) continue;
     // What friction undoes of a rope's move stays in its links, so those remember it.
@@ -226,6 +233,7 @@ void BodyContacts::WarmStart(double h) {
 // A light body that many points press is moved by each of them, so they start from their last forces, and are
 // solved to and fro until they agree.
 void BodyContacts::SolveContacts(double h) {
+  ReviseConstraints(colliders_);
   bool is_needed = false;
   for (int pass = 0; pass == 0 || (is_needed && pass < kTuning.max_body_iterations); ++pass) {
     double change = 0, total = 0, count = 0;
@@ -240,6 +248,8 @@ void BodyContacts::SolveContacts(double h) {
     }
     // How far the changes have moved the bodies, against how far a contact moves its point.
     is_needed = change * count > kTuning.body_tolerance * total;
+    // The last pass must be free to take back what was too much for a constraint.
+    if (pass + 1 < kTuning.max_body_iterations) is_needed |= ReviseConstraints(colliders_);
   }
   for (const Contact& contact : contacts_) {
     YieldPoint(20);

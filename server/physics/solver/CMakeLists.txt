@@ -1,6 +1,6 @@
 orrery_library(
   orrery_solver
-  SOURCES archive.cc substep_driver.cc track.cc
-  ALONE boundaries.cc
+  SOURCES archive.cc boundaries.cc shown_bodies.cc substep_driver.cc track.cc
+  ALONE linkage.cc
   PUBLIC orrery_geometry absl::statusor
   PRIVATE Eigen3::Eigen absl::str_format)

@@ -1,29 +1,17 @@
-// The boundary role: how bodies answer the impulses of matter, among their joints and contacts.
-//
-// Matter that solves for its own impulses I on the bodies needs their mean velocities v over the substep:
-//
-//   (M + K + C^T D C) v = M v0 + (h / 2) f + I + C^T D s.
-//
-// M is their mass, f the other forces on them, and K a drag that the matter may add. C has a row for each
-// constraint that holds, with its target speed s and its damping D, which is all but infinite for a rigid
-// one. So a body that rests or hangs on a joint yields only in the ways that it really can. Constraints whose
-// force would leave its bounds give way, which an active set method finds.
+// The bodies as a particle-grid liquid meets them: it solves for its pressure and for their mean velocities over
+// a substep at once. They answer among their joints and contacts, as a Linkage.
 //
 // The bodies' own solver then moves them. Matter leaps from the middle of one substep to that of the next,
 // and bodies are known at the ends. So a body gets the matter's force all through the substep, and at its
 // start the difference from what the last substep assumed. That is the velocity Verlet scheme.
 #pragma once
 
-#include <array>
-#include <memory>
+#include <optional>
 #include <span>
 
-#include "server/physics/solver/boundary_solver.h"
+#include "server/physics/solver/linkage.h"
 
 namespace orrery {
-
-// The impulse that opposes each unit of a body's velocity and angular velocity. It is symmetric.
-using Drag = std::array<Impulse, 6>;
 
 inline Impulse Opposing(const Drag& drag, const Twist& twist) {
   Impulse sum;
@@ -37,8 +25,7 @@ inline Impulse Opposing(const Drag& drag, const Twist& twist) {
 class Boundaries {
  public:
   // `solver` may be null if there are no bodies.
-  explicit Boundaries(const BoundarySolver* solver = nullptr);
-  ~Boundaries();
+  explicit Boundaries(const BoundarySolver* solver = nullptr) : solver_(solver) {}
 
   // These are for the owner. It gives the bodies as they are at the start of a coupling step, and for each
   // its lead: the impulse that it has had ahead of the matter's time. Both must stay at their addresses.
@@ -80,13 +67,19 @@ class Boundaries {
   void PushLater(uint32_t body, const Impulse& impulse) { leads_[body] += -1 * impulse; }
 
  private:
-  class Linked;
-
   // Hidden bodies count here.
   uint32_t count() const { return static_cast<uint32_t>(bodies_.size() + constraints_.hidden.size()); }
   const Collider& BodyAt(uint32_t body) const {
     return body < bodies_.size() ? bodies_[body] : constraints_.hidden[body - bodies_.size()];
   }
+
+  void Link(std::vector<uint32_t> members);
+  // These convert between lists of all bodies and lists of the members. A hidden body may be left out of the
+  // first.
+  std::vector<Impulse> Gather(std::span<const Impulse> impulses) const;
+  void Scatter(std::span<const Twist> own, std::span<Twist> twists) const;
+  // What the members would have in the middle of the substep, if they were free and got these impulses.
+  std::vector<Impulse> Momenta(std::span<const Impulse> impulses) const;
 
   const BoundarySolver* solver_;
   std::span<Collider> bodies_;
@@ -99,7 +92,8 @@ class Boundaries {
   std::vector<std::pair<uint32_t, Drag>> carried_;
   std::vector<uint32_t> free_;      // The touched bodies that nothing holds.
   std::vector<Twist> unpushed_;     // The velocities with no impulse from the matter.
-  std::unique_ptr<Linked> linked_;  // The other touched bodies, with all that they are held to.
+  std::vector<uint32_t> members_;   // The other touched bodies, with all that they are held to, in order.
+  std::optional<Linkage> linked_;   // Theirs.
 
   Constraints constraints_;
 };

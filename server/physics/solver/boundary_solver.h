@@ -28,6 +28,19 @@ struct Constraint {
   // It stands for any body that is not dynamic.
   static constexpr uint32_t kWorld = UINT32_MAX;
 
+  // One of its bodies that is dynamic.
+  uint32_t body() const { return a != kWorld ? a : b; }
+  bool is_damper() const { return !is_rotor && std::isfinite(damping); }
+  bool is_in_pile() const { return is_contact && a != kWorld && b != kWorld; }
+
+  // The same, between the bodies that have these new indices.
+  Constraint Renumbered(std::span<const uint32_t> places) const {
+    Constraint row = *this;
+    if (a != kWorld) row.a = places[a];
+    if (b != kWorld) row.b = places[b];
+    return row;
+  }
+
   uint32_t a = kWorld, b = kWorld;  // Indices of colliders.
   Impulse on_a, on_b;               // The Jacobians: what a unit impulse gives each.
   double speed = 0;
@@ -38,6 +51,7 @@ struct Constraint {
   // A contact's normals come first. Its other rows have as their bound this multiple of the normals' force.
   double friction = 0;
   bool is_contact = false;
+  bool is_rotor = false;  // Then `damping` is an inertia, and `speed` the one that it has.
 };
 
 struct Constraints {

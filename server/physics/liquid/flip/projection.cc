@@ -275,7 +275,7 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
   result.iterations = poisson_.Solve(excess_, potential_, for_density, ignore, executor).iterations;
   if (const double share =
           kTuning.correction_pace * leap.drift * (rms_speed + std::sqrt(Norm(space_.gravity)));
-      share < 1 && Square(space_.gravity) > 0) {
+      share < 1 && Square(space_.gravity) > 0 && (sheets_.face_count() > 0 || !grains_.empty())) {
     YieldPoint(potential_.size());
     for (float& value : potential_) value *= static_cast<float>(share);
   }

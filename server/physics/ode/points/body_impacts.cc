@@ -1,4 +1,5 @@
 #include "server/physics/ode/points/body_impacts.h"
+#include "server/physics/solver/shown_bodies.h"
 
 #include <algorithm>
 
@@ -44,6 +45,28 @@ double BodyImpacts::LongestStep(const MatterBounds& points) const {
   return std::max(longest, kContactStep);
 }
 
+// Raises the speed at which the two part by `change`, and returns whether friction holds. If one of the body's
+// constraints gives way, that is tried again with what then holds.
+bool BodyImpacts::Strike(Collider& body, const Vec3& arm, const Vec3& normal, double change, Flight& flight) {
+  constexpr int kMostTries = 8;
+  const auto relative = [&] { return flight.velocity - body.motion.twist().At(arm); };
+  const double parting = Dot(relative(), normal) + change;
+  double push = 0;
+  Vec3 grip;
+  for (int tries = 1;; ++tries) {
+    const double speed = Dot(relative(), normal);
+    const Vec3 slip = relative() - speed * normal, given = push * normal + grip;
+    push = std::max(push + (parting - speed) / (flight.inverse_mass + body.InverseHeldMass(arm, normal)), 0.0);
+    if (Square(slip) > 0) grip -= 1 / (flight.inverse_mass + body.InverseHeldMass(arm, Unit(slip))) * slip;
+    const bool sticks = Norm(grip) <= body.friction * push;
+    if (!sticks) grip = body.friction * push / Norm(grip) * grip;
+    const Vec3 more = push * normal + grip - given;
+    flight.velocity += flight.inverse_mass * more;
+    body.Push(Impulse::At(arm, -more));
+    if (tries == kMostTries || body.among == nullptr || !ReviseConstraints(bodies_.colliders())) return sticks;
+  }
+}
+
 bool BodyImpacts::Meet(uint32_t index, const ColliderMotion& start, double h, Flight& flight) {
   constexpr double kGap = kResolution / 10;
   constexpr int kMostSurfaces = 4;
@@ -56,6 +79,7 @@ bool BodyImpacts::Meet(uint32_t index, const ColliderMotion& start, double h, Fl
   for (; met < kMostSurfaces && !items.empty(); ++met) {
     const std::optional<TouchPlane> plane = Trace(surface, items, kGap, at, goal);
     if (!plane) break;
+    body.Engage();
     const Vec3 normal = pose.rotation * plane->normal, arm = pose.rotation * at;
     const Vec3 relative = flight.velocity - body.motion.twist().At(arm);
     const double depth = std::min(kGap, std::max(plane->Distance(at), -kGap) + kGap) - plane->Distance(goal);
@@ -71,16 +95,7 @@ bool BodyImpacts::Meet(uint32_t index, const ColliderMotion& start, double h, Fl
     const bool bounces = rebound > pull * h && rebound > 0;
     const double change = speed + (bounces ? rebound - pull * delay : 0),
                  lift = bounces ? (rebound - pull * delay / 2) * delay : 0;
-    const double push = change / (flight.inverse_mass + body.InverseEffectiveMass(arm, normal));
-
-    const Vec3 slip = relative - Dot(relative, normal) * normal;
-    Vec3 grip;
-    if (Square(slip) > 0)
-      grip = -1 / (flight.inverse_mass + body.InverseEffectiveMass(arm, Unit(slip))) * slip;
-    const bool sticks = Norm(grip) <= body.friction * push;
-    if (!sticks) grip = body.friction * push / Norm(grip) * grip;
-    flight.velocity += flight.inverse_mass * (push * normal + grip);
-    body.Push(Impulse::At(arm, -(push * normal + grip)));
+    const bool sticks = Strike(body, arm, normal, change, flight);
 
     // Friction has acted for as long as the normal force, and so takes its share of the way.
     const Vec3 way = goal - at, along = way - Dot(way, plane->normal) * plane->normal;

@@ -32,6 +32,7 @@ class BodyImpacts {
     Vec3 from, to, velocity, acceleration;  // The velocity is that at the end.
   };
 
+  bool Strike(Collider& body, const Vec3& arm, const Vec3& normal, double change, Flight& flight);
   bool Meet(uint32_t body, const ColliderMotion& start, double h, Flight& flight);
 
   const PointMassesDef& def_;

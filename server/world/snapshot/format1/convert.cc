@@ -27,23 +27,27 @@ void WriteLeads(const Conversion& c, const std::string& name, const Motions& bod
   write("_turn", "rad", [&](size_t i) { return TurnBetween(bodies[i].pose.rotation, own[i].pose.rotation); });
 }
 
-void ConvertCoupling(const Conversion& c, const Motions& bodies) {
-  if (c.in.NextName() != "memories") return;
+void ConvertCoupling(const Conversion& c, const ScenePlan& plan, const Motions& bodies) {
   c.out.EnterGroup("");
-  const auto histories = c.ReadList<std::array<double, 4>>("memories");
-  c.WriteEach("supported_share", "", histories, [](const auto& history) { return history[0]; });
-  c.WriteEach("pushers", "", histories, [](const auto& history) { return history[1]; });
-  c.WriteEach("load_acceleration", "m/s^2", histories, [](const auto& history) { return history[2]; });
-  c.WriteEach("peak_load_acceleration", "m/s^2", histories, [](const auto& history) { return history[3]; });
-  c.Write("last_coupling_step", "s", c.Read<double>("last_exchange"));
+  // Point masses met no bodies, so they start to see those where they are.
+  int groups = 0;
+  ForDefinitions<ode::PointMassesDef>(plan, [&](const auto& /*def*/) {
+    WriteLeads(c, "point_copies" + std::to_string(groups++), bodies, bodies);
+  });
+  if (c.in.NextName() != "memories") {
+    if (groups > 0) WriteLeads(c, "exchanged", bodies, bodies);
+    return;
+  }
+  // This list, that time and the slacks below steered the solvers' views of the bodies, and are no state of
+  // the scene.
+  c.ReadList<std::array<double, 4>>("memories");
+  c.Read<double>("last_exchange");
   const Motions exchanged = c.ReadList<MotionRecord>("exchanged", bodies.size());
   WriteLeads(c, "exchanged", bodies, exchanged);
   for (int solver = 0; c.in.NextName() == "copies"; ++solver) {
     const std::string name = "copies" + std::to_string(solver);
     WriteLeads(c, name, exchanged, c.ReadList<MotionRecord>("copies", bodies.size()));
-    const auto slacks = c.ReadList<std::array<Vec3, 2>>("slacks", bodies.size());
-    c.WriteEach(name + "_slack_shift", "m", slacks, [](const auto& slack) { return slack[0]; });
-    c.WriteEach(name + "_slack_turn", "rad", slacks, [](const auto& slack) { return slack[1]; });
+    c.ReadList<std::array<Vec3, 2>>("slacks", bodies.size());
   }
 }
 
@@ -55,7 +59,7 @@ void ConvertWorld(const Conversion& c, const ScenePlan& plan) {
   ForDefinitions<rigid::RigidDef>(plan, [&](const auto& def) { frames = ConvertBodyRegistry(c, def); });
   ForDefinitions<ode::EquationsDef>(plan, std::bind_front(ConvertEquations, c));
   ForDefinitions<ode::PointMassesDef>(plan, std::bind_front(ConvertPointMasses, c));
-  ConvertCoupling(c, frames ? ConvertBodies(c, *frames) : Motions());
+  ConvertCoupling(c, plan, frames ? ConvertBodies(c, *frames) : Motions());
   ForDefinitions<TankDef>(plan, std::bind_front(ConvertLiquids, c));
   ForDefinitions<mpm::MpmDef>(plan, std::bind_front(ConvertMpm, c));
   ForDefinitions<grid::GridDef>(plan, std::bind_front(ConvertGridFluid, c));

@@ -74,7 +74,7 @@ TEST_F(Refusal, BlocksMustBeThoseThatTheSceneNeeds) {
         const bool is_repeated = name.starts_with("bodies/contact_") ||
                                  name.find("/crossed_") != std::string::npos ||
                                  name.starts_with("/exchanged_") ||
-                                 (name.starts_with("/copies") && name.find("slack") == std::string::npos);
+                                 name.starts_with("/copies") || name.starts_with("/point_copies");
         // Held efforts are left out when they are all 0.
         if (name.ends_with("/~layout") || name == "bodies/joint_held_effort" || (keeps_caches && is_repeated))
           continue;
@@ -133,7 +133,7 @@ TEST_F(Refusal, GoodChecksumsDoNotExcuseImpossibleContents) {
 TEST_F(Refusal, ChangedBlocksOfFormat1DoNoHarm) {
   std::mt19937 random(1);
   for (const std::string scene : kSnapshotScenes) {
-    if (scene == "flip" || scene == "robots") continue;  // That release had neither.
+    if (scene == "flip" || scene == "robots" || scene == "all_matter") continue;  // That release had none of these.
     const Blocks whole =
         BlocksOf(ReadFile(ORRERY_SOURCE_DIR "/tests/snapshots/v1/" + scene + ".snapshot").value());
     ASSERT_EQ(Of(FileOf(whole, 1)), "");

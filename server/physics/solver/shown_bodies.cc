@@ -1,0 +1,268 @@
+#include "server/physics/solver/shown_bodies.h"
+
+#include <algorithm>
+
+#include "server/physics/parallel/union_find.h"
+
+namespace orrery {
+namespace {
+
+// Each push moves all of an island, so it costs as much as that has bodies.
+constexpr uint32_t kMostMembers = 64;
+
+// In the first instant, bounded forces can do nothing. Constraints are told apart by a time just after it.
+constexpr double kFirstShare = 1e-3;
+
+// Returns the bodies' islands, and how many are in that of each root.
+std::pair<UnionFind, std::vector<uint32_t>> Join(std::span<const Constraint> rows, size_t count) {
+  UnionFind islands(count);
+  for (const Constraint& row : rows) {
+    YieldPoint(20);
+    if (row.a != Constraint::kWorld && row.b != Constraint::kWorld) islands.Unite(row.a, row.b);
+  }
+  std::vector<uint32_t> sizes(count);
+  for (uint32_t body = 0; body < count; ++body) ++sizes[islands.Root(body)];
+  return {std::move(islands), std::move(sizes)};
+}
+
+Twist Combine(const std::array<Twist, 6>& columns, const Impulse& impulse) {
+  Twist sum;
+  for (int axis = 0; axis < 3; ++axis)
+    sum = sum + impulse.linear[axis] * columns[axis] + impulse.angular[axis] * columns[3 + axis];
+  return sum;
+}
+
+void SetVelocities(const Twist& twist, Collider& body) {
+  std::tie(body.motion.velocity, body.motion.spin) = std::tie(twist.velocity, twist.spin);
+}
+
+void SetAccelerations(const Twist& twist, Collider& body) {
+  std::tie(body.acceleration, body.spin_acceleration) = std::tie(twist.velocity, twist.spin);
+}
+
+ShownBodies* OwnerOf(std::span<const Collider> bodies) {
+  YieldPoint(2 * bodies.size());
+  const auto found = std::ranges::find_if(bodies, [](const Collider& body) { return body.among != nullptr; });
+  return found != bodies.end() ? found->among : nullptr;
+}
+
+}  // namespace
+
+// A crowd is split at the contacts between its bodies, and if that is not enough, at its joints.
+void BodyIslands::Find() {
+  Constraints all = solver_->ListConstraints(h_);
+  hidden_ = std::move(all.hidden);
+  const size_t count = bodies_.size() + hidden_.size();
+  is_in_crowd_.resize(count);
+  for (const bool cuts_joints : {false, true}) {
+    auto [islands, sizes] = Join(all.rows, count);
+    std::erase_if(all.rows, [&, &islands = islands, &sizes = sizes](const Constraint& row) {
+      YieldPoint(50);
+      if (row.a == Constraint::kWorld || row.b == Constraint::kWorld || (!row.is_contact && !cuts_joints) ||
+          sizes[islands.Root(row.a)] <= kMostMembers)
+        return false;
+      is_in_crowd_[row.a] = is_in_crowd_[row.b] = 1;
+      return true;
+    });
+  }
+
+  UnionFind islands = Join(all.rows, count).first;
+  island_of_.resize(count);
+  for (const Constraint& row : all.rows) {
+    YieldPoint(20);
+    Island*& island = island_of_[islands.Root(row.body())];
+    if (island == nullptr) island = &islands_.emplace_back();
+  }
+  std::vector<uint32_t> places(count);
+  for (uint32_t body = 0; body < count; ++body) {
+    YieldPoint(20);
+    Island* const island = island_of_[body] = island_of_[islands.Root(body)];
+    if (island == nullptr) continue;
+    places[body] = static_cast<uint32_t>(island->members.size());
+    island->members.push_back(body);
+  }
+  for (const Constraint& row : all.rows) {
+    YieldPoint(50);
+    island_of_[row.body()]->rows.push_back(row.Renumbered(places));
+  }
+}
+
+const BodyIslands::Island* BodyIslands::IslandOf(uint32_t body) {
+  if (!bodies_[body].is_held) return nullptr;
+  if (island_of_.empty()) Find();
+  return island_of_[body];
+}
+
+// The bodies' own solver spreads an impulse over the coupling step, so they follow the view half a step late. To
+// make up more than half of the distance in each would overshoot.
+ShownBodies::ShownBodies(BodyIslands& islands, std::span<Collider> shown, std::span<const Impulse> others)
+    : islands_(islands), shown_(shown), others_(others), places_(shown.size()) {
+  for (uint32_t i = 0; i < shown.size(); ++i) {
+    YieldPoint(100);
+    const Collider& body = islands.BodyAt(i);
+    Collider& view = shown[i];
+    const Pose pose = std::exchange(view.motion, body.motion).pose;
+    view.received = {};
+    view.kicked = 0;
+    if (!body.is_dynamic()) continue;
+    const Twist distance = ColliderMotion::Between(pose, body.motion.pose, 1).twist();
+    if (Norm(distance.velocity) / body.reach + Norm(distance.spin) > 1e-9) {
+      view.motion.pose = pose;
+      places_[i].catching_up = 1 / (2 * islands.duration()) * distance;
+      SetVelocities(body.motion.twist() + places_[i].catching_up, view);
+    }
+    SetAccelerations(body.is_held ? Twist() : UnheldAccelerations(i), view);
+    view.among = this;
+  }
+}
+
+ShownBodies::~ShownBodies() {
+  for (Collider& view : shown_) view.among = nullptr;
+}
+
+// The constraints that are left out of a crowd are taken to bear all loads but the solver's.
+Twist ShownBodies::UnheldAccelerations(uint32_t body) const {
+  if (islands_.IsInCrowd(body)) return {};
+  const Collider& own = islands_.BodyAt(body);
+  return own.accelerations() +
+         (body < others_.size() ? own.FreeResponse(1 / islands_.duration() * others_[body]) : Twist());
+}
+
+double ShownBodies::TimeOf(const Collider& body) const {
+  return std::max(body.kicked, kFirstShare * islands_.duration());
+}
+
+ShownBodies::Place& ShownBodies::Engage(Collider& body) {
+  const auto index = static_cast<uint32_t>(&body - shown_.data());
+  Place& place = places_[index];
+  if (place.island != nullptr) return place;
+  const BodyIslands::Island* const found = islands_.IslandOf(index);
+  if (found == nullptr) {
+    const Twist accelerations = UnheldAccelerations(index);
+    SetVelocities(body.motion.twist() + body.kicked * (accelerations - body.accelerations()), body);
+    SetAccelerations(accelerations, body);
+    body.among = nullptr;
+    return place;
+  }
+
+  std::vector<const Collider*> bodies;
+  for (const uint32_t member : found->members) bodies.push_back(&islands_.BodyAt(member));
+  Engaged& island = engaged_.emplace_back(
+      Engaged{.members = found->members, .shown = 0, .linkage = {bodies, found->rows, TimeOf(body), 0}});
+  for (uint32_t i = 0; i < bodies.size(); ++i) {
+    const uint32_t member = found->members[i];
+    island.momenta.push_back(bodies[i]->MomentumOf(bodies[i]->motion.twist()));
+    island.forces.push_back(bodies[i]->MomentumOf(UnheldAccelerations(member)));
+    if (member >= shown_.size()) continue;
+    std::tie(places_[member].island, places_[member].member) = std::pair(&island, i);
+    ++island.shown;
+  }
+  island.columns.resize(island.shown);
+  Revise(island, 0, {});
+  return place;
+}
+
+std::span<const std::array<Twist, 6>> ShownBodies::ColumnsOf(const Place& place) const {
+  Engaged& island = *place.island;
+  auto& columns = island.columns[place.member];
+  if (!columns.empty()) return columns;
+  columns.resize(island.shown);
+  std::vector<Impulse> impulses(island.members.size());
+  for (int column = 0; column < 6; ++column) {
+    Impulse& unit = impulses[place.member] = {};
+    (column < 3 ? unit.linear : unit.angular)[column % 3] = 1;
+    const std::vector<Twist> changes = island.linkage.Respond(impulses);
+    for (size_t i = 0; i < island.shown; ++i) columns[i][column] = changes[i];
+  }
+  return columns;
+}
+
+// Those that the members would have at a time of the coupling step, if they were free.
+std::vector<Impulse> ShownBodies::Momenta(const Engaged& island, double time,
+                                          std::span<const Impulse> coming) const {
+  std::vector<Impulse> momenta = island.momenta;
+  for (size_t i = 0; i < momenta.size(); ++i) {
+    momenta[i] += time * island.forces[i];
+    if (i < island.shown) momenta[i] += shown_[island.members[i]].received;
+    if (i < island.shown && !coming.empty()) momenta[i] += coming[island.members[i]];
+  }
+  return momenta;
+}
+
+bool ShownBodies::Revise(Engaged& island, double ahead, std::span<const Impulse> coming) {
+  Linkage& linkage = island.linkage;
+  const double time = TimeOf(shown_[island.members[0]]) + ahead;
+  const bool has_new_map = linkage.SetTime(time), has_changed = linkage.Revise(Momenta(island, time, coming));
+  for (size_t i = 0; (has_new_map || has_changed) && i < island.shown; ++i) island.columns[i].clear();
+
+  // Rigid constraints need no revision, and so are taken at the very time of the kicks.
+  const std::vector<Twist> velocities =
+      linkage.Velocities(Momenta(island, linkage.is_rigid() ? shown_[island.members[0]].kicked : time, {}));
+  const std::vector<Twist> accelerations = linkage.Respond(island.forces);
+  for (size_t i = 0; i < island.shown; ++i) {
+    Collider& body = shown_[island.members[i]];
+    const Twist twist = velocities[i] + places_[island.members[i]].catching_up;
+    if (ahead == 0) SetVelocities(twist, body);
+    SetAccelerations(ahead == 0 ? accelerations[i] : 1 / ahead * (twist - body.motion.twist()), body);
+  }
+  return has_changed;
+}
+
+void Collider::Engage() {
+  if (among != nullptr) among->Engage(*this);
+}
+
+double Collider::InverseHeldMass(const Vec3& arm, const Vec3& direction) {
+  Engage();
+  if (among == nullptr) return InverseEffectiveMass(arm, direction);
+  const ShownBodies::Place& place = among->Engage(*this);
+  const Impulse unit = Impulse::At(arm, direction);
+  return std::max(Dot(unit, Combine(among->ColumnsOf(place)[place.member], unit)), 0.0);
+}
+
+void Collider::PushAmongOthers(const Impulse& impulse) {
+  if (IsZero(impulse)) return;
+  const ShownBodies::Place& place = among->Engage(*this);
+  if (among == nullptr) return Push(impulse);
+  received += impulse;
+  const auto columns = among->ColumnsOf(place);
+  YieldPoint(20 * columns.size());
+  for (size_t i = 0; i < columns.size(); ++i) {
+    Collider& body = among->shown_[place.island->members[i]];
+    SetVelocities(body.motion.twist() + Combine(columns[i], impulse), body);
+  }
+}
+
+bool ReviseConstraints(std::span<Collider> bodies, double ahead, std::span<const Impulse> coming) {
+  ShownBodies* const owner = OwnerOf(bodies);
+  bool has_changed = false;
+  for (size_t i = 0; owner != nullptr && i < owner->engaged_.size(); ++i) {
+    ShownBodies::Engaged& island = owner->engaged_[i];
+    if (!island.linkage.is_rigid()) has_changed |= owner->Revise(island, ahead, coming);
+  }
+  return has_changed;
+}
+
+std::vector<Twist> Responses(std::span<const Collider> bodies, std::span<const Impulse> impulses) {
+  std::vector<Twist> changes(bodies.size());
+  YieldPoint(30 * bodies.size());
+  for (size_t i = 0; i < bodies.size(); ++i) {
+    if (bodies[i].is_dynamic() && !IsZero(impulses[i])) changes[i] = bodies[i].FreeResponse(impulses[i]);
+  }
+  const ShownBodies* const owner = OwnerOf(bodies);
+  for (size_t index = 0; owner != nullptr && index < owner->engaged_.size(); ++index) {
+    const ShownBodies::Engaged& island = owner->engaged_[index];
+    std::vector<Impulse> own(island.members.size());
+    for (size_t i = 0; i < island.shown; ++i) own[i] = impulses[island.members[i]];
+    const std::vector<Twist> answers = island.linkage.Respond(own);
+    for (size_t i = 0; i < island.shown; ++i) changes[island.members[i]] = answers[i];
+  }
+  return changes;
+}
+
+uint32_t LeaderOf(std::span<const Collider> bodies, uint32_t body) {
+  const ShownBodies* const owner = bodies[body].among;
+  return owner != nullptr && owner->places_[body].island != nullptr ? owner->places_[body].island->members[0] : body;
+}
+
+}  // namespace orrery
