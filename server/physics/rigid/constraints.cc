@@ -9,6 +9,9 @@ namespace {
 // A point with no force counts as touching within this share of the smaller body's size.
 constexpr double kTouchingShare = 0.002;
 
+// A contact slides if its friction has this share of its bound.
+constexpr double kSlidingShare = 0.9;
+
 // Adds the rows between two bodies. Their forces act on b, and their opposites on a.
 class ConstraintWriter {
  public:
@@ -27,12 +30,14 @@ class ConstraintWriter {
   void AddContact(const Pair& pair, const Contact& contact) const {
     const Vec3 normal = contact.normal.xyz();
     Vec3 center;
+    double load = 0;
     std::vector<Vec3> points;
     for (size_t i = 0; i < pair.points; ++i) {
       const double force = Lane(contact.forces, i);
       if (!(force > 0) && contact.arm_a[i].w > kTouchingShare * contact.arm_b[0].w) continue;
       points.push_back(b_.pose.position + contact.arm_b[i].xyz());
       center += points.back();
+      load += force;
       Constraint row = Along(normal, points.back());
       row.lower = 0;
       AddContactRow(row, 0, force);
@@ -40,14 +45,20 @@ class ConstraintWriter {
     if (points.empty()) return;
     center = center / static_cast<double>(points.size());
 
-    // The bounds on friction form a square, so one of its sides faces the last force.
+    // The bounds on friction form a square, so one of its sides faces the last force. While the contact slides, a
+    // small velocity to the side only turns that force, and so meets a damper.
     const Vec3 last = contact.grip.xyz() - Dot(contact.grip.xyz(), normal) * normal;
-    const Vec3 u = Square(last) > 1e-30 ? Unit(last) : Quat::FromZ(normal) * Vec3{1, 0, 0};
-    const double friction = std::max<double>(contact.normal.w, 1e-30);
+    Vec3 slip = Twist{b_.velocity, b_.spin}.At(center - b_.pose.position) -
+                Twist{a_.velocity, a_.spin}.At(center - a_.pose.position);
+    slip -= Dot(slip, normal) * normal;
+    const double friction = std::max<double>(contact.normal.w, 1e-30), radius = Norm(points[0] - center);
+    const bool slides = Dot(last, slip) < 0 && Norm(last) > kSlidingShare * friction * load;
+    const Vec3 u = slides ? -Unit(slip) : Square(last) > 1e-30 ? Unit(last) : Quat::FromZ(normal) * Vec3{1, 0, 0};
+    const double damping = slides ? Norm(last) / Norm(slip) : HUGE_VAL;
     AddContactRow(Along(u, center), friction, Norm(last));
-    AddContactRow(Along(Cross(normal, u), center), friction, 0);
+    AddContactRow(Along(Cross(normal, u), center), friction, 0, damping);
     if (points.size() > 1)
-      AddContactRow(About(normal), friction * Norm(points[0] - center) + 1e-30, contact.grip.w);
+      AddContactRow(About(normal), friction * radius + 1e-30, contact.grip.w, damping * (radius * radius / 2 + 1e-30));
   }
 
   void AddJoint(const Joint& joint, double h) const {
@@ -93,7 +104,8 @@ class ConstraintWriter {
     return row;
   }
 
-  void AddContactRow(Constraint row, double friction, double force) const {
+  void AddContactRow(Constraint row, double friction, double force, double damping = HUGE_VAL) const {
+    row.damping = damping;
     row.is_contact = true;
     row.friction = friction;
     row.force = force;

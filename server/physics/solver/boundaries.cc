@@ -63,6 +63,7 @@ void Boundaries::SetBodies(std::span<Collider> bodies, std::span<Impulse> leads)
   bodies_ = bodies;
   leads_ = leads;
   loads_.assign(bodies.size(), {});
+  expected_.assign(bodies.size(), {});
   can_move_ = std::ranges::any_of(
       bodies, [](const Collider& body) { return body.is_steered || body.motion.IsMoving(); });
 }
@@ -173,16 +174,38 @@ double Boundaries::Revise(std::span<const Impulse> impulses) {
   return most;
 }
 
+// Those that the bodies would have if the force of these impulses went on. Dampers and sliding friction bear a
+// part of it, and only what the dampers would leave of a jump counts.
+std::vector<Twist> Boundaries::AccelerationsUnder(std::span<const Impulse> impulses, double kick) const {
+  std::vector<Twist> accelerations(count());
+  const auto of_free = [&](uint32_t body) {
+    const Collider& own = BodyAt(body);
+    return own.accelerations() + (body < impulses.size() ? own.FreeResponse(1 / kick * impulses[body]) : Twist());
+  };
+  for (const uint32_t body : free_) accelerations[body] = of_free(body);
+  if (!linked_) return accelerations;
+  std::vector<Impulse> momenta(members_.size());
+  linked_->AddReleases(momenta);
+  for (size_t i = 0; i < members_.size(); ++i) {
+    const Collider& body = BodyAt(members_[i]);
+    momenta[i] = -1 * momenta[i];
+    momenta[i] += body.MomentumOf(body.motion.twist() + h_ / 2 * of_free(members_[i]));
+  }
+  const std::vector<Twist> velocities = linked_->Velocities(momenta);
+  for (size_t i = 0; i < members_.size(); ++i) {
+    const Collider& body = BodyAt(members_[i]);
+    momenta[i] = body.MomentumOf(2 / h_ * (velocities[i] - body.motion.twist()));
+  }
+  Scatter(linked_->Respond(momenta), accelerations);
+  return accelerations;
+}
+
 // The force of an impact does not last. So the part that would accelerate a body faster than gravity or its
 // other forces do comes at the start of the substep, and the body's speed does not overshoot.
 void Boundaries::Take(std::span<const Impulse> impulses, double kick, double gravity) {
   std::vector<Impulse> pushes(count());
   std::vector<Twist> changes(count());
-  for (const uint32_t body : touched_) pushes[body] = 1 / kick * impulses[body];
-  for (const auto* list : {&free_, &members_}) {
-    for (const uint32_t body : *list) pushes[body] += BodyAt(body).MomentumOf(BodyAt(body).accelerations());
-  }
-  Respond(pushes, changes);
+  const std::vector<Twist> accelerations = AccelerationsUnder(impulses, kick);
 
   for (uint32_t index = 0; index < bodies_.size(); ++index) {
     YieldPoint(100);
@@ -191,8 +214,8 @@ void Boundaries::Take(std::span<const Impulse> impulses, double kick, double gra
     pushes[index] = -1 * std::exchange(leads_[index], {});
     if (body.is_dynamic() && !IsZero(force)) {
       const double most = std::max(gravity, SurfaceSpeed(body, body.accelerations())),
-                   own = SurfaceSpeed(body, changes[index]);
-      if (own > most) force += body.MomentumOf((most / own - 1) * changes[index]);
+                   own = SurfaceSpeed(body, accelerations[index]);
+      if (own > most) force += body.MomentumOf((most / own - 1) * accelerations[index]);
       leads_[index] = h_ / 2 * force;
       pushes[index] += impulses[index];
       pushes[index] += -1 * leads_[index];
@@ -219,6 +242,16 @@ void Boundaries::Take(std::span<const Impulse> impulses, double kick, double gra
     loads_[members_[i]].steady += damped[i];
     loads_[members_[i]].sudden += -1 * damped[i];
   }
+}
+
+// Dampers bear their part of such an impulse all through the next substep, and so only half of it by the middle.
+void Boundaries::PushLater(std::span<const Impulse> impulses) {
+  YieldPoint(10 * impulses.size());
+  for (size_t body = 0; body < leads_.size(); ++body) leads_[body] += -1 * impulses[body];
+  if (!linked_) return;
+  std::vector<Impulse> damped(members_.size());
+  linked_->AddDamped(linked_->Respond(Gather(impulses)), damped);
+  for (size_t i = 0; i < members_.size() && members_[i] < leads_.size(); ++i) expected_[members_[i]] += -1 / h_ * damped[i];
 }
 
 }  // namespace orrery

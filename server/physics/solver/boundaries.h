@@ -32,6 +32,8 @@ class Boundaries {
   void SetBodies(std::span<Collider> bodies, std::span<Impulse> leads);
   // What the matter has done since then to each of them, and then to hidden ones.
   std::span<const BodyLoad> loads() const { return loads_; }
+  // Forces that it should add to the bodies' accelerations for the next coupling step, but not give to them.
+  std::span<const Impulse> expected() const { return expected_; }
 
   // Whether any body may move. Then a coupling step is one substep of the matter.
   bool can_move() const { return can_move_; }
@@ -63,8 +65,8 @@ class Boundaries {
   // drags.
   void Take(std::span<const Impulse> impulses, double kick, double gravity);
 
-  // Gives a body an impulse after it has moved. It arrives at the start of the next substep.
-  void PushLater(uint32_t body, const Impulse& impulse) { leads_[body] += -1 * impulse; }
+  // Gives the bodies impulses after they have moved. Those arrive at the start of the next substep.
+  void PushLater(std::span<const Impulse> impulses);
 
  private:
   // Hidden bodies count here.
@@ -80,11 +82,13 @@ class Boundaries {
   void Scatter(std::span<const Twist> own, std::span<Twist> twists) const;
   // What the members would have in the middle of the substep, if they were free and got these impulses.
   std::vector<Impulse> Momenta(std::span<const Impulse> impulses) const;
+  std::vector<Twist> AccelerationsUnder(std::span<const Impulse> impulses, double kick) const;
 
   const BoundarySolver* solver_;
   std::span<Collider> bodies_;
   std::span<Impulse> leads_;
   std::vector<BodyLoad> loads_;
+  std::vector<Impulse> expected_;
   bool can_move_ = false;
   double h_ = 0;
   std::vector<uint32_t> touched_;

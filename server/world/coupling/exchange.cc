@@ -252,6 +252,7 @@ absl::Status Exchange::CouplingStep(double time, double h, Executor& executor) {
       direct_->shown[i].motion = ColliderMotion::Between(starts[i].motion.pose, bodies_[i].motion.pose, h);
   }
   if (absl::Status status = parties_.Finish(executor); !status.ok()) return status;
+  for (size_t i = 0; direct_ && i < bodies_.size(); ++i) later_forces_[i] += direct_->response.expected()[i];
   ShowBodies(executor);
   return absl::OkStatus();
 }

@@ -296,8 +296,9 @@ class FlipSolver final : public MatterSolver, public SheetConsumer, public Porou
     if (sheets_ != nullptr)
       progress.fastest =
           std::max(progress.fastest, sheet_sides_.Finish(*sheets_, state_.particles, executor));
-    for (uint32_t body = 0; body < colliders.size(); ++body)
-      boundaries_->PushLater(body, std::exchange(colliders[body].received, {}));
+    std::vector<Impulse> pushes;
+    for (Collider& body : colliders) pushes.push_back(std::exchange(body.received, {}));
+    boundaries_->PushLater(pushes);
     EmitAndRemove(leap_.drift, bodies_, state_, executor);
 
     progress.time += leap_.drift;

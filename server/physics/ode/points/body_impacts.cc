@@ -46,24 +46,29 @@ double BodyImpacts::LongestStep(const MatterBounds& points) const {
 }
 
 // Raises the speed at which the two part by `change`, and returns whether friction holds. If one of the body's
-// constraints gives way, that is tried again with what then holds.
+// constraints gives way, the impulse is corrected in rounds that take the body for free, and so cannot overshoot.
 bool BodyImpacts::Strike(Collider& body, const Vec3& arm, const Vec3& normal, double change, Flight& flight) {
-  constexpr int kMostTries = 8;
+  constexpr int kMostRounds = 50;
   const auto relative = [&] { return flight.velocity - body.motion.twist().At(arm); };
   const double parting = Dot(relative(), normal) + change;
   double push = 0;
   Vec3 grip;
-  for (int tries = 1;; ++tries) {
+  for (int round = 1;; ++round) {
+    const auto mass_along = [&](const Vec3& direction) {
+      return 1 / (flight.inverse_mass + (round == 1 ? body.InverseHeldMass(arm, direction)
+                                                    : body.InverseEffectiveMass(arm, direction)));
+    };
     const double speed = Dot(relative(), normal);
     const Vec3 slip = relative() - speed * normal, given = push * normal + grip;
-    push = std::max(push + (parting - speed) / (flight.inverse_mass + body.InverseHeldMass(arm, normal)), 0.0);
-    if (Square(slip) > 0) grip -= 1 / (flight.inverse_mass + body.InverseHeldMass(arm, Unit(slip))) * slip;
+    push = std::max(push + mass_along(normal) * (parting - speed), 0.0);
+    if (Square(slip) > 0) grip -= mass_along(Unit(slip)) * slip;
     const bool sticks = Norm(grip) <= body.friction * push;
     if (!sticks) grip = body.friction * push / Norm(grip) * grip;
     const Vec3 more = push * normal + grip - given;
     flight.velocity += flight.inverse_mass * more;
     body.Push(Impulse::At(arm, -more));
-    if (tries == kMostTries || body.among == nullptr || !ReviseConstraints(bodies_.colliders())) return sticks;
+    const bool has_changed = body.among != nullptr && ReviseConstraints(bodies_.colliders());
+    if (round == kMostRounds || (!has_changed && (round == 1 || Norm(more) <= 1e-3 * push))) return sticks;
   }
 }
 

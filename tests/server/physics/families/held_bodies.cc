@@ -40,7 +40,7 @@ struct Loaded {
         load(1000 * side * side * side),
         mass(load / c.LogUniform("mass ratio", 2, 100)),
         floor(GroundPlace(c, 1) + Vec3{0, 0, side / 4}),
-        matter(Cube(kind, floor + Vec3{0, 0, kind == "point" ? 1e-3 * side : 0.52 * side}, side)),
+        matter(Cube(kind, floor + Vec3{0, 0, kind == "point" ? side / 70 : 0.52 * side}, side)),
         tray(Yaml("name: tray, ", TrayShape(1.05 * side), ", mass: ", mass,
                   ", position: ", floor + Vec3{0, 0, side / 80})) {}
 
