@@ -2,6 +2,7 @@
 #include "server/physics/parallel/yield.h"
 #include "server/physics/rigid/rigid_solver.h"
 #include "server/physics/rigid/tuning.h"
+#include "server/physics/rigid/narrow_phase.h"
 
 namespace orrery::rigid {
 namespace {
@@ -59,6 +60,16 @@ class ConstraintWriter {
     AddContactRow(Along(Cross(normal, u), center), friction, 0, damping);
     if (points.size() > 1)
       AddContactRow(About(normal), friction * radius + 1e-30, contact.grip.w, damping * (radius * radius / 2 + 1e-30));
+  }
+
+  // Each point may close its gap in h seconds, and no more.
+  void AddImpact(const Pair& pair, const Contact& contact, double h) const {
+    for (size_t i = 0; i < pair.points; ++i) {
+      Constraint row = Along(contact.normal.xyz(), b_.pose.position + contact.arm_b[i].xyz());
+      row.lower = 0;
+      row.speed -= std::max(contact.arm_a[i].w, 0.0f) / h;
+      AddContactRow(row, 0, 0);
+    }
   }
 
   void AddJoint(const Joint& joint, double h) const {
@@ -153,7 +164,7 @@ class ConstraintWriter {
 
 }  // namespace
 
-Constraints RigidSolver::ListConstraints(double h) const {
+Constraints RigidSolver::ListConstraints(double h, bool with_impacts) const {
   Constraints constraints;
   MeteredVector<Constraint>& rows = constraints.rows;
   std::vector<uint32_t> places(model_.bodies.size(), Constraint::kWorld);
@@ -180,6 +191,18 @@ Constraints RigidSolver::ListConstraints(double h) const {
     if (pair.points == 0) continue;
     const ConstraintWriter writer(model_, places, pair.body_a, pair.body_b, rows);
     if (writer.has_dynamic_body()) writer.AddContact(pair, model_.contacts[i]);
+  }
+  for (size_t i = 0; i < model_.pairs.size() && with_impacts; ++i) {
+    YieldPoint(30);
+    Pair pair = model_.pairs[i];
+    const Piece &a = model_.pieces[pair.a], &b = model_.pieces[pair.b];
+    const double least = kTouchingShare * std::min(a.size, b.size);
+    if (h * (Norm(b.velocity.xyz() - a.velocity.xyz()) + a.whirl + b.whirl) < least) continue;
+    YieldPoint(500);
+    Contact contact = model_.contacts[i];
+    UpdateCopy(model_, h, pair, contact);
+    const ConstraintWriter writer(model_, places, pair.body_a, pair.body_b, rows);
+    if (writer.has_dynamic_body() && DepthOfHit(model_, pair, contact, h) > least) writer.AddImpact(pair, contact, h);
   }
   return constraints;
 }

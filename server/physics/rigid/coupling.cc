@@ -61,10 +61,11 @@ Collider RigidSolver::ColliderAt(size_t index) const {
 std::vector<Collider> RigidSolver::Colliders() {
   std::vector<Collider> colliders;
   colliders.reserve(model_.bodies.size() - progress_.first_shown);
-  std::vector<uint8_t> is_held(model_.bodies.size());
+  std::vector<uint8_t> is_held(model_.bodies.size()), has_neighbors(model_.bodies.size());
   YieldPoint(5 * (model_.joints.size() + model_.pairs.size()));
   for (const Joint& joint : model_.joints) is_held[joint.a] = is_held[joint.b] = 1;
   for (const Pair& pair : model_.pairs) {
+    has_neighbors[pair.body_a] = has_neighbors[pair.body_b] = 1;
     if (pair.points > 0) is_held[pair.body_a] = is_held[pair.body_b] = 1;
   }
   std::map<const Shape*, std::shared_ptr<const Solid>> solids;
@@ -77,6 +78,7 @@ std::vector<Collider> RigidSolver::Colliders() {
     if (!solid) solid = SolidOf(shapes_[index]);
     colliders.emplace_back(ColliderAt(index)).solid = solid;
     colliders.back().is_held = is_held[index] != 0;
+    colliders.back().has_neighbors = has_neighbors[index] != 0;
   }
   ORRERY_DCHECK(std::ranges::is_sorted(colliders, {}, &Collider::id));
   solids_ = std::move(solids);

@@ -14,9 +14,11 @@ namespace {
 class PairCollider {
  public:
   PairCollider(Model& model, size_t index, double dt)
+      : PairCollider(model, model.pairs[index], model.contacts[index], dt) {}
+  PairCollider(const Model& model, Pair& pair, Contact& contact, double dt)
       : model_(model),
-        pair_(model.pairs[index]),
-        contact_(model.contacts[index]),
+        pair_(pair),
+        contact_(contact),
         a_(model.pieces[pair_.a]),
         b_(model.pieces[pair_.b]),
         body_a_(model.bodies[pair_.body_a]),
@@ -289,6 +291,10 @@ double DepthOfHit(const Model& model, const Pair& pair, const Contact& contact, 
     depth = std::max(depth, -dt * rate - std::max(contact.arm_a[i].w, 0.0f));
   }
   return depth;
+}
+
+void UpdateCopy(const Model& model, double dt, Pair& pair, Contact& contact) {
+  PairCollider(model, pair, contact, dt).Update();
 }
 
 void UpdateContacts(Model& model, double dt, Executor& executor) {

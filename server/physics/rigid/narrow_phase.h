@@ -10,6 +10,9 @@ namespace orrery::rigid {
 // it there. Pairs of which neither body moves keep theirs.
 void UpdateContacts(Model& model, double dt, Executor& executor);
 
+// The same for a copy of one pair and its contact.
+void UpdateCopy(const Model& model, double dt, Pair& pair, Contact& contact);
+
 // The same again for the pairs with no contact, of the bodies that are marked.
 void UpdateContactsOf(Model& model, std::span<const uint8_t> is_changed, double dt, Executor& executor);
 

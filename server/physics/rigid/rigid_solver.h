@@ -124,7 +124,7 @@ class RigidSolver final : public BoundarySolver {
   void FinishStep() override;
 
   // This is in constraints.cc.
-  Constraints ListConstraints(double h) const override;
+  Constraints ListConstraints(double h, bool with_impacts) const override;
 
   // The place in the model of one that exists.
   uint32_t BodyIndex(uint32_t id) const;

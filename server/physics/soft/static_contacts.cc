@@ -201,8 +201,10 @@ void StaticContacts::FindRidge(const Object& object, const Triangle& points, dou
     const auto add = [&](const Vec3& at, double distance, int kind) {
       if (distance > far || Dot(ends, at) - distance < sag / 2) return false;
       Plane plane = PlaneOf(convex, corners * at, object);
-      plane.gap -= Dot(plane.normal, corners * at);
+      // A ridge that sags less is not found, so one that is no deeper must not be thrown out.
+      plane.gap += std::clamp(-plane.gap, 0.0, std::min(sag, 1.5 * object.def.radius) / 2) - Dot(plane.normal, corners * at);
       ridges.push_back({plane, points, at, &convex - convexes_.data(), static_cast<uint32_t>(kind)});
+      ridges.back().is_sharp = Dot(ends, at) - distance > std::max(distance, 0.1 * object.size);
       return true;
     };
     least = walk(shares, -1);
@@ -280,6 +282,7 @@ void StaticContacts::HandOverPlanes(size_t patch) {
 
 void StaticContacts::Keep(Ridge ridge) {
   YieldPoint(100);
+  has_sharp_ridges_ |= ridge.is_sharp;
   // A line has its second point twice.
   if (ridge.points[1] == ridge.points[2]) ridge.shares = {ridge.shares.x, 1 - ridge.shares.x, 0};
   // Further contacts in a pinch would only work against each other.
@@ -297,6 +300,7 @@ void StaticContacts::Find(double reach, Executor& executor) {
   if (PlaceConvexes(false)) bvh_.Refit(bounds_);
   body_contacts_.Clear();
   ridges_.clear();
+  has_sharp_ridges_ = false;
   if (convexes_.empty() && model_.walls.empty()) {
     std::ranges::fill(model_.support, Float4{});
     std::ranges::fill(model_.grip, Float4{});
@@ -338,7 +342,7 @@ void StaticContacts::Report() {
     YieldPoint(10 * planes.size());
     for (Plane& plane : planes) report(plane, model_.Position(plane.point));
   }
-  for (auto& [plane, points, shares, convex, kind, is_pinched] : ridges_) {
+  for (auto& [plane, points, shares, convex, kind, is_pinched, is_sharp] : ridges_) {
     YieldPoint(20);
     report(plane, Mat3{{model_.Position(points[0]), model_.Position(points[1]), model_.Position(points[2])}} *
                       shares);

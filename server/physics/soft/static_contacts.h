@@ -19,6 +19,10 @@ class StaticContacts {
   // That of the fastest surface, m/s.
   double speed() const { return speed_; }
 
+  // Whether a body's edge or corner is close under a facet. Such a contact stays with one place of the facet, and
+  // so is soon wrong if that slides.
+  bool has_sharp_ridges() const { return has_sharp_ridges_; }
+
   // Finds what is within `reach` of touching.
   void Find(double reach, Executor& executor);
 
@@ -55,7 +59,7 @@ class StaticContacts {
     Vec3 shares;
     ptrdiff_t convex;  // its place in the list
     uint32_t kind;     // It tells apart those of one triangle and one piece.
-    bool is_pinched = false;
+    bool is_pinched = false, is_sharp = false;
   };
 
   // A piece of a body, from the model's origin.
@@ -98,6 +102,7 @@ class StaticContacts {
   Bvh bvh_;
   MemoryClaim tree_claim_;
   double speed_ = 0;
+  bool has_sharp_ridges_ = false;
   std::vector<MeteredVector<Plane>> planes_;  // of each patch
   MeteredVector<Ridge> ridges_;
   MeteredVector<uint32_t> pinched_;  // Points, in order.

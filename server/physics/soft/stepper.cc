@@ -259,7 +259,7 @@ absl::Status Stepper::TakeSubstep(const Substep& substep, Executor& executor) {
   if (room_ < travel) {
     room_ = std::max(kTuning.contact_margin * model_.size, 3 * travel);
     static_contacts_.Find(room_, executor);
-    room_ *= 2.0 / 3;
+    room_ *= static_contacts_.has_sharp_ridges() ? 0.2 : 2.0 / 3;
   }
   if (needs_guests) {
     guest_room_ = std::max(kTuning.contact_margin * model_.size, 3 * guest_travel);

@@ -81,7 +81,7 @@ void Boundaries::Touch(std::span<const uint8_t> is_touched, double h) {
     if (bodies_[body].is_dynamic() && (is_touched[body] != 0 || !IsZero(leads_[body])))
       touched_.push_back(body);
   }
-  constraints_ = touched_.empty() ? Constraints() : solver_->ListConstraints(h);
+  constraints_ = touched_.empty() ? Constraints() : solver_->ListConstraints(h, /*with_impacts=*/false);
   is_loose_.assign(bodies_.size(), 0);
   SetDrags({});
   for (const uint32_t body : free_) is_loose_[body] = 1;

@@ -98,7 +98,8 @@ struct Collider {
   double friction = 0, restitution = 0;
   double volume = 0;
   bool is_steered = false;  // Forces or a path move it, so its velocities may change within a step.
-  bool is_held = false;     // It has a joint, or touches another body or is about to.
+  bool is_held = false;     // It has a joint or a contact.
+  bool has_neighbors = false;  // It may soon have a contact.
   double inverse_mass = 0;
   Vec3 inverse_inertia;                  // The inverse principal moments of inertia, 1/(kg m^2).
   Vec3 acceleration, spin_acceleration;  // What everything but this solver causes, m/s^2 and rad/s^2.

@@ -50,7 +50,7 @@ ShownBodies* OwnerOf(std::span<const Collider> bodies) {
 
 // A crowd is split at the contacts between its bodies, and if that is not enough, at its joints.
 void BodyIslands::Find() {
-  Constraints all = solver_->ListConstraints(h_);
+  Constraints all = solver_->ListConstraints(h_, /*with_impacts=*/true);
   hidden_ = std::move(all.hidden);
   const size_t count = bodies_.size() + hidden_.size();
   is_in_crowd_.resize(count);
@@ -88,7 +88,7 @@ void BodyIslands::Find() {
 }
 
 const BodyIslands::Island* BodyIslands::IslandOf(uint32_t body) {
-  if (!bodies_[body].is_held) return nullptr;
+  if (!bodies_[body].is_held && !bodies_[body].has_neighbors) return nullptr;
   if (island_of_.empty()) Find();
   return island_of_[body];
 }

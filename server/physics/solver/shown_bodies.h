@@ -2,7 +2,7 @@
 //
 // They start it with their true velocities, and answer each push as their joints and contacts let them. What
 // the solver has given them in all then acts on the bodies themselves, so momentum is conserved exactly. The two
-// motions differ only by what was not foreseen, such as a new impact between bodies. The solver's view makes up
+// motions differ only by what was not foreseen, such as a bounce. The solver's view makes up
 // that distance in the next coupling steps. It never jumps, so no particle finds itself behind a wall.
 //
 // A push is answered with the constraints that held before it. So a solver calls ReviseConstraints after each

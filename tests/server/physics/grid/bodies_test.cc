@@ -262,8 +262,12 @@ TEST(Grid, ASpinningBodyLeavesEvenSmokeEvenAndHoldsNoTracers) {
   const std::vector<double> smoke = Fluid(run).Step().All("smoke");
   for (int i = 0; i < 32 * 32; ++i) {
     const double distance = std::hypot(i % 32 - 15.5, std::floor(i / 32.0) - 15.5) / 32;
-    if (smoke[i] != 0 || distance > 0.2) EXPECT_NEAR(smoke[i], 0.7, 1e-6) << i;
-    if (distance < 0.17) EXPECT_EQ(smoke[i], 0) << i;
+    if (smoke[i] != 0 || distance > 0.2) {
+      EXPECT_NEAR(smoke[i], 0.7, 1e-6) << i;
+    }
+    if (distance < 0.17) {
+      EXPECT_EQ(smoke[i], 0) << i;
+    }
   }
   for (const Vec3& p : run.Group(2).Rows("position"))
     EXPECT_GT(std::hypot(p.x - 0.5, p.y - 0.5), 0.2 - 1.0 / 32);
