@@ -104,9 +104,20 @@ class AirOnSheets final : public Coupler {
 
   void HashState(StateHasher& hasher) const override { hasher.Add(memories_); }
 
-  void VisitCaches(Archive& archive, const std::string& name) override {
-    archive.List(name, kCache, memories_, size_t{1} << 30U);
-    archive.RequireEach(memories_, name,
+  // Before the first step it keeps nothing.
+  void VisitState(Archive& archive) override {
+    const std::vector<uint32_t> points = boundary_.PointsInOrder();
+    if (archive.CountRows<int64_t>("sheet_in_air", "", memories_.empty() ? 0 : points.size(), points.size()) == 0)
+      return;
+    if (archive.is_loading()) memories_.assign(boundary_.sheets().positions.size(), {});
+    const auto rows = [&](const char* name, const char* unit, auto member) {
+      archive.Rows(name, unit, points.size(), [&](size_t i) -> auto& { return memories_[points[i]].*member; });
+    };
+    rows("sheet_in_air", "", &Memory::is_known);
+    rows("sheet_traction", "Pa", &Memory::traction);
+    rows("sheet_owed_impulse", "Pa s", &Memory::debt);
+    rows("sheet_mean_velocity", "m/s", &Memory::velocity);
+    archive.RequireEach(memories_, "sheet_traction",
                         [](const Memory& own) { return AreSane(own.traction, own.debt, own.velocity); });
   }
 

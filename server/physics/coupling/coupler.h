@@ -42,8 +42,9 @@ class Coupler {
   virtual void Conclude(Party& /*party*/, const Moment& /*now*/, Executor& /*executor*/) {}
   virtual void Finish(const Moment& /*now*/, Executor& /*executor*/) {}
 
-  // What it keeps from step to step is a cache, which it can do without. `name` is for its array.
+  // What it keeps from step to step is canonical state, or a cache that it can do without, whose array has `name`.
   virtual void HashState(StateHasher& /*hasher*/) const {}
+  virtual void VisitState(Archive& /*archive*/) {}
   virtual void VisitCaches(Archive& /*archive*/, const std::string& /*name*/) {}
 };
 

@@ -55,11 +55,11 @@ class SoftSolver final : public MatterSolver, public DeformableBoundary {
 
   void SetColliders(std::span<Collider> colliders, Executor& executor) override {
     stepper_.SetColliders(colliders, executor);
-    ratio_ = 1e-12;
+    ratio_ = 1;
     for (const Collider& body : colliders) ratio_ = std::max(ratio_, heaviest_ * body.inverse_mass);
   }
 
-  // The lighter a body is against an object, the sooner it needs them.
+  // A light body under a heavy object needs them sooner.
   double ExchangeInterval() const override {
     return std::min(1.0 / 240, std::ceil(8 / std::sqrt(ratio_)) * stepper_.LongestSubstep());
   }
@@ -128,6 +128,13 @@ class SoftSolver final : public MatterSolver, public DeformableBoundary {
   }
   Vec3 MeanVelocity(uint32_t point) const override { return stepper_.loads().MeanVelocity(point); }
   void AddGuests(std::span<Guest> guests) override { stepper_.guests().Add(guests); }
+  std::vector<uint32_t> PointsInOrder() const override {
+    std::vector<uint32_t> points;
+    YieldPoint(model_.place.size());
+    for (const Object& object : model_.objects) points.insert(points.end(), object.places.begin(), object.places.end());
+    return points;
+  }
+
   Vec3 PositionOf(uint32_t point) const override { return model_.origin + model_.Position(point); }
   Vec3 VelocityOf(uint32_t point) const override { return model_.velocity[point].xyz(); }
 

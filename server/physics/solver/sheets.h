@@ -61,6 +61,9 @@ class DeformableBoundary {
   // As they are now. The reference stays valid, but only this call renews what it refers to.
   virtual const Sheets& sheets() = 0;
 
+  // The numbers of the points, in the order in which the scene has them.
+  virtual std::vector<uint32_t> PointsInOrder() const = 0;
+
   // A point feels force - damping * velocity. Loads add up.
   virtual void AddLoad(uint32_t point, const Vec3& force, const Mat3& damping) = 0;
 

@@ -300,12 +300,12 @@ void Exchange::VisitState(Archive& archive) {
                  [&](size_t i) -> Vec3& { return leads[i].angular; });
     archive.RequireEach(leads, "impulse_lead", [](const Impulse& lead) { return IsSane(lead); });
   }
-  const bool has_caches = archive.HasCaches("coupling 2");
+  const bool has_caches = archive.HasCaches("coupling 3");
   if (has_caches) {
     archive.Array("later_force", kCache, std::span(later_forces_));
     archive.RequireEach(later_forces_, "~later_force", [](const Impulse& force) { return IsSane(force); });
-    parties_.VisitCaches(archive);
   }
+  parties_.VisitState(archive, has_caches);
   // The bodies differ from these where a command has moved them since the last step.
   if (boundaries_ != nullptr)
     VisitMotions(archive, has_caches, "exchanged", boundaries_->Colliders(), bodies_);

@@ -95,9 +95,11 @@ void Parties::HashState(StateHasher& hasher) const {
   for (const auto& coupler : couplers_) coupler->HashState(hasher);
 }
 
-void Parties::VisitCaches(Archive& archive) {
-  for (size_t i = 0; i < couplers_.size(); ++i)
-    couplers_[i]->VisitCaches(archive, "coupler" + std::to_string(i));
+void Parties::VisitState(Archive& archive, bool has_caches) {
+  for (size_t i = 0; i < couplers_.size(); ++i) {
+    couplers_[i]->VisitState(archive);
+    if (has_caches) couplers_[i]->VisitCaches(archive, "coupler" + std::to_string(i));
+  }
 }
 
 }  // namespace orrery

@@ -36,7 +36,7 @@ class Parties {
   absl::Status Finish(Executor& executor);
 
   void HashState(StateHasher& hasher) const;
-  void VisitCaches(Archive& archive);
+  void VisitState(Archive& archive, bool has_caches);
 
  private:
   Vec3 gravity_;

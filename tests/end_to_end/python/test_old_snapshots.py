@@ -70,7 +70,9 @@ def assert_goes_on(session, record):
     frame = everything(session, 5)
     assert frame.step == record["later/step"]
     before = arrays_of(record, "saved")
-    has_mpm = session.scene().HasField("mpm")
+    scene = session.scene()
+    has_mpm = scene.HasField("mpm")
+    has_body_in_air = scene.HasField("grid_fluid") and any(body.density for body in scene.bodies)
     for (group, name), expected in arrays_of(record, "later").items():
         read = frame[group][name]
         if has_mpm:
@@ -82,9 +84,15 @@ def assert_goes_on(session, record):
         assert read.shape == expected.shape, f"{group}.{name}"
         if name in (*REACTIONS, "joint_force", "joint_torque", "joint_speed", "joint_error", "asleep"):
             continue
+        # That release's cloth crept on bodies, so its friction was spread in another way.
+        if name == "coupling_torque" and scene.cloths:
+            continue
+        # Its forces between a grid fluid and a moving body had spikes, so only their motions are compared.
+        if has_body_in_air and name not in ("position", "velocity"):
+            continue
         start = before[group, name] if before[group, name].shape == expected.shape else expected.mean(axis=0)
         change, error = (np.linalg.norm(np.nan_to_num(1.0 * expected - other)) for other in (start, read))
-        share, floor = CORRECTED.get(name, (0.02, 1e-6)) if group == "bodies" else (0.02, 1e-6)
+        share, floor = CORRECTED.get(name, (0.02, 1e-6)) if group == "bodies" or has_body_in_air else (0.02, 1e-6)
         assert error <= share * change + 2 * record[f"rounding/{group}/{name}"] + floor, f"{group}.{name}"
 
 
