@@ -21,6 +21,10 @@ class SheetLending final : public Coupler {
     consumer_.SetSheets(is_near ? &dynamic_cast<DeformableBoundary&>(*sheets_.solver) : nullptr);
   }
 
+  void VisitState(Archive& archive) override {
+    consumer_.VisitSheetState(archive, dynamic_cast<DeformableBoundary&>(*sheets_.solver));
+  }
+
  private:
   Party &party_, &sheets_;
   SheetConsumer& consumer_;

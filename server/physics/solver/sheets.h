@@ -11,6 +11,7 @@
 
 namespace orrery {
 
+class Archive;
 class BoundarySolver;
 class Executor;
 
@@ -92,6 +93,9 @@ class SheetConsumer {
 
   // For the next coupling step. With null, none is near.
   virtual void SetSheets(DeformableBoundary* sheets) = 0;
+
+  // Saves or loads what it keeps for the sheets' points.
+  virtual void VisitSheetState(Archive& /*archive*/, const DeformableBoundary& /*sheets*/) {}
 
   // The longest coupling step while they are near, s.
   virtual double LongestAmongSheets() const = 0;

@@ -144,9 +144,10 @@ class FlipSolver final : public MatterSolver, public SheetConsumer, public Porou
     sheet_coupling_.HashState(hasher);
   }
   void VisitState(Archive& archive, const StepTime& now) override {
-    if (!state_.Visit(archive, now)) return;
-    archive.EnterGroup(groups_[0].name);
-    sheet_coupling_.VisitCaches(archive);
+    state_.Visit(archive, now);
+  }
+  void VisitSheetState(Archive& archive, const DeformableBoundary& sheets) override {
+    sheet_coupling_.VisitState(archive, sheets);
   }
 
  private:

@@ -215,9 +215,10 @@ void ImmersedGrains::Displace(Grid& grid, Executor& executor) {
   });
 }
 
-// A grain at the edge of a bed is packed as tightly as those within, although its kernel is half empty.
+// A grain at the edge of a bed is packed as tightly as those within, although its kernel is half empty. The grid
+// also has wider pores there, and so a slower flow, which would cost the bed a cell of its length at each end.
 void ImmersedGrains::FindDrag(const Leapfrog& leap, const Grid& grid, Sample& sample) const {
-  double packing = 0, saturation = 0;
+  double packing = 0, saturation = 0, pores_squared = 0;
   Material liquid{};
   float density = 1, most = 0;
   ForAround(grid, sample.block, sample.place, 3, [&](uint32_t cell, double weight) {
@@ -225,6 +226,7 @@ void ImmersedGrains::FindDrag(const Leapfrog& leap, const Grid& grid, Sample& sa
     const Cell& own = At(cell);
     const float wetness = center.is_wet() ? 1 : 2 * center.fill;
     packing = std::max<double>(packing, own.volume);
+    pores_squared += weight * math::Squared(std::max(1 - own.volume, kLeastPores));
     saturation += weight * wetness * std::max(1 - own.solid_volume, 0.0f);
     if (wetness <= most) return;
     most = wetness;
@@ -255,8 +257,9 @@ void ImmersedGrains::FindDrag(const Leapfrog& leap, const Grid& grid, Sample& sa
     sample.drag = scale * (drag.across * Vec3{1, 1, 1} + (drag.along - drag.across) * squares);
   } else {
     packing = grain.kind == Grain::kSand ? std::min(packing, kSandPacking) : 0;
+    const double widening = packing > 0 ? std::max(pores_squared / math::Squared(1 - packing), 1.0) : 1;
     sample.drag =
-        scale * grain.volume * DragOnBalls(fluid, grain.diameter, packing, Norm(slip)) * Vec3{1, 1, 1};
+        scale * widening * grain.volume * DragOnBalls(fluid, grain.diameter, packing, Norm(slip)) * Vec3{1, 1, 1};
   }
 }
 

@@ -275,12 +275,35 @@ void SheetCoupling::Settle(FreeParts& parts) {
     impulse[axis] = leap_.drift * (own.robin_mass * support + own.rest / leap_.kick);
     parts.Charge(own.block, impulse);
   }
+  std::ranges::sort(memories_, Yielding(), &Memory::number);
 }
 
-void SheetCoupling::VisitCaches(Archive& archive) {
-  archive.List("sheet_loads", kCache, memories_, size_t{1} << 30U);
-  archive.RequireEach(memories_, "~sheet_loads",
-                      [](const Memory& memory) { return AreSane(memory.support, memory.mean_speed); });
+// A snapshot numbers the points as the scene does.
+void SheetCoupling::VisitState(Archive& archive, const DeformableBoundary& boundary) {
+  const std::vector<uint32_t> points = boundary.PointsInOrder();
+  const size_t count = archive.CountRows<uint32_t>("wet_sheet_axis", "", memories_.size(), 3 * points.size());
+  if (count == 0) return;
+  std::vector<uint32_t> ids(std::ranges::max(points) + 1);
+  for (uint32_t id = 0; id < points.size(); ++id) ids[points[id]] = id;
+  const auto renumber = [](std::span<const uint32_t> numbers, MeteredVector<Memory>& memories) {
+    YieldPoint(5 * memories.size());
+    for (Memory& memory : memories) memory.number = 3 * numbers[memory.number / 3] + memory.number % 3;
+    std::ranges::sort(memories, Yielding(), &Memory::number);
+  };
+  MeteredVector<Memory> stored = memories_;
+  renumber(ids, stored);
+  stored.resize(count);
+  archive.Rows("wet_sheet_axis", "", count, [&](size_t i) -> uint32_t& { return stored[i].number; });
+  archive.Rows("wet_sheet_acceleration", Units("m/s^2", space_.cell), count,
+               [&](size_t i) -> float& { return stored[i].support; });
+  archive.Rows("wet_sheet_velocity", Units("m/s", space_.cell), count,
+               [&](size_t i) -> float& { return stored[i].mean_speed; });
+  archive.RequireEach(stored, "wet_sheet_axis", [&](const Memory& own) {
+    return own.number < 3 * points.size() && AreSane(own.support, own.mean_speed);
+  });
+  if (!archive.is_loading()) return;
+  renumber(points, stored);
+  memories_ = std::move(stored);
 }
 
 }  // namespace orrery::flip

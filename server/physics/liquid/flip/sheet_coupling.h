@@ -57,7 +57,7 @@ class SheetCoupling {
   void Settle(FreeParts& parts);
 
   void HashState(StateHasher& hasher) const { hasher.Add(memories_); }
-  void VisitCaches(Archive& archive);
+  void VisitState(Archive& archive, const DeformableBoundary& boundary);
 
  private:
   // A point's motion along one axis. Masses and speeds are in the units of Space.
@@ -97,7 +97,7 @@ class SheetCoupling {
   void SetTwists(Grid& grid) const;
 
   const Space& space_;
-  MeteredVector<Memory> memories_;
+  MeteredVector<Memory> memories_;  // In order of number.
 
   // These belong to the present substep.
   DeformableBoundary* boundary_ = nullptr;

@@ -175,7 +175,7 @@ void State::Hash(StateHasher& hasher) const {
   hasher.Add(particles.all.First(particles.count));
 }
 
-bool State::Visit(Archive& archive, const StepTime& now) {
+void State::Visit(Archive& archive, const StepTime& now) {
   particles.count = 0;
   for (size_t liquid = 0; liquid < emission.size(); ++liquid) {
     archive.EnterGroup(def.liquids[liquid].name);
@@ -202,8 +202,7 @@ bool State::Visit(Archive& archive, const StepTime& now) {
       "last_step");
   archive.Require(IsWithin(progress.fastest, 0, 1e18), "max_speed");
 
-  const bool has_caches = archive.HasCaches("flip 1");
-  if (has_caches) {
+  if (archive.HasCaches("flip 1")) {
     archive.Value("time", kCache, progress.time);
     archive.Require(IsAbout(progress.time, now.time), "~time");
     archive.Rows("order", kCache, particles.count,
@@ -239,7 +238,6 @@ bool State::Visit(Archive& archive, const StepTime& now) {
       return Norm(particles.all[place].velocity.xyz()) <= 1.01 * progress.fastest + 1e-15;
     });
   }
-  return has_caches;
 }
 
 }  // namespace orrery::flip

@@ -31,7 +31,7 @@ struct State {
   void ListGrains(const Aabb& box, MeteredVector<Grain>& grains) const;
   void LoadGrains(std::span<const Grain> grains, std::span<const GrainLoad> loads, double h);
   void Hash(StateHasher& hasher) const;
-  bool Visit(Archive& archive, const StepTime& now);  // Returns whether it has caches.
+  void Visit(Archive& archive, const StepTime& now);
 
   const TankDef& def;
   const Space space;

@@ -165,12 +165,13 @@ TEST_P(CouplingAccuracy, ALightCupOnATableHoldsItsWater) {
 // The torque of the water on a gate that is hinged at the floor is rho g w h^3 / 6. A joint's torque is that of one
 // instant, so the steps must resolve the sound in explicit water, which has a period of 0.02 s.
 TEST_P(CouplingAccuracy, AJointCarriesTheWatersTorque) {
-  Simulation run = Coupled("dt: 0.004, ", Domain({0.4, 0.1, 0.3}),
+  const int parts = IsLiquid(GetParam()) ? 1 : 5;
+  Simulation run = Coupled("dt: ", 0.02 / parts, ", ", Domain({0.4, 0.1, 0.3}),
                            Particles(GetParam(), 0.01, FillOf({}, {0.2, 0.1, 0.16})),
                            "bodies: [{name: gate, ", Block({0.02, 0.14, 0.3}),
                            ", position: [0.21, 0.05, 0.13], collision_mask: 2, collision_group: 0}], ",
                            "joints: [{a: gate, anchor: [0.21, 0.05, 0], weld: {}}]");
-  EXPECT_NEAR(MeanOver(run.Step(200), 100, "joint_torque").y / (-1000 * kG * 0.1 * std::pow(0.16, 3) / 6), 1,
+  EXPECT_NEAR(MeanOver(run.Step(40 * parts), 20 * parts, "joint_torque").y / (-1000 * kG * 0.1 * std::pow(0.16, 3) / 6), 1,
               0.1);
 }
 

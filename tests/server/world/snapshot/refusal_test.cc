@@ -75,8 +75,8 @@ TEST_F(Refusal, BlocksMustBeThoseThatTheSceneNeeds) {
                                  name.find("/crossed_") != std::string::npos ||
                                  name.starts_with("/exchanged_") ||
                                  name.starts_with("/copies") || name.starts_with("/point_copies");
-        // Held efforts are left out when they are all 0, and what sheets bear in the air before the first step.
-        if (name.ends_with("/~layout") || name == "bodies/joint_held_effort" || name == "/sheet_in_air" || (keeps_caches && is_repeated))
+        // Held efforts are left out when they are all 0, and so is what sheets bear in a fluid.
+        if (name.ends_with("/~layout") || name == "bodies/joint_held_effort" || name == "/sheet_in_air" || name == "/wet_sheet_axis" || (keeps_caches && is_repeated))
           continue;
         Blocks fewer = own, longer = own;
         fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(i));
