@@ -107,11 +107,13 @@ class AirOnSheets final : public Coupler {
   // Before the first step it keeps nothing.
   void VisitState(Archive& archive) override {
     const std::vector<uint32_t> points = boundary_.PointsInOrder();
-    if (archive.CountRows<int64_t>("sheet_in_air", "", memories_.empty() ? 0 : points.size(), points.size()) == 0)
+    if (archive.CountRows<int64_t>("sheet_in_air", "", memories_.empty() ? 0 : points.size(),
+                                   points.size()) == 0)
       return;
     if (archive.is_loading()) memories_.assign(boundary_.sheets().positions.size(), {});
     const auto rows = [&](const char* name, const char* unit, auto member) {
-      archive.Rows(name, unit, points.size(), [&](size_t i) -> auto& { return memories_[points[i]].*member; });
+      archive.Rows(
+          name, unit, points.size(), [&](size_t i) -> auto& { return memories_[points[i]].*member; });
     };
     rows("sheet_in_air", "", &Memory::is_known);
     rows("sheet_traction", "Pa", &Memory::traction);

@@ -42,7 +42,8 @@ class Coupler {
   virtual void Conclude(Party& /*party*/, const Moment& /*now*/, Executor& /*executor*/) {}
   virtual void Finish(const Moment& /*now*/, Executor& /*executor*/) {}
 
-  // What it keeps from step to step is canonical state, or a cache that it can do without, whose array has `name`.
+  // What it keeps from step to step is canonical state, or a cache that it can do without, whose array has
+  // `name`.
   virtual void HashState(StateHasher& /*hasher*/) const {}
   virtual void VisitState(Archive& /*archive*/) {}
   virtual void VisitCaches(Archive& /*archive*/, const std::string& /*name*/) {}

@@ -179,7 +179,7 @@ void BodyContacts::Find(const Particles& particles, double h, Executor& executor
                                    .reach = collider.reach / spacing_,
                                    .speed = collider.FastestSpeed() / spacing_,
                                    .inverse_mass = unit_mass_ * collider.inverse_mass,
-.first_twist = collider.motion.twist()});
+                                   .first_twist = collider.motion.twist()});
     for (int axis = 0; axis < 3; ++axis)
       mover.inverse_inertia.columns[axis] =
           unit_mass_ * spacing_ * spacing_ * collider.SpinFrom(Mat3()[axis]);
@@ -256,8 +256,8 @@ void BodyContacts::GivePushes() {
   FollowColliders(dynamic_);
 }
 
-// A body whose constraints give way under the last pushes would fly off. So the share of them is taken back that
-// keeps it with the particles which pushed it. Returns whether anything has given way or taken hold.
+// A body whose constraints give way under the last pushes would fly off. So the share of them is taken back
+// that keeps it with the particles which pushed it. Returns whether anything has given way or taken hold.
 bool BodyContacts::Revise(const Particles& particles, Float4* positions, Float4* velocities) {
   if (held_.empty()) return false;
   const std::span<Collider> colliders = collider_set_.colliders();
@@ -433,7 +433,8 @@ void BodyContacts::FindStiffnesses(Executor& executor) {
     const Chunk& chunk = chunks_[index];
     for (size_t i = 0; i < chunk.pushes.size(); ++i) traces[leader(chunk.pushes[i].first)] += chunk.traces[i];
   }
-  for (const uint32_t body : dynamic_) movers_[body].stiffness = std::max(movers_[body].stiffness, traces[leader(body)] / 3);
+  for (const uint32_t body : dynamic_)
+    movers_[body].stiffness = std::max(movers_[body].stiffness, traces[leader(body)] / 3);
 }
 
 bool BodyContacts::FindTerms(const Particles& particles, size_t first, bool with_gradient,

@@ -157,8 +157,8 @@ Twist ImplicitStep::BodyMove(const Vector& shifts, size_t body) const {
           AsFloat4(shifts[first + 1]).xyz() / rows_.bodies_[bodies_[body]].reach};
 }
 
-// The unknowns of a body are the move that it would make if it were free. Its constraints pass on a part of what
-// that has beyond its move with no push.
+// The unknowns of a body are the move that it would make if it were free. Its constraints pass on a part of
+// what that has beyond its move with no push.
 void ImplicitStep::MoveBodies(const Vector& shifts) {
   if (bodies_.empty()) return;
   std::vector<Impulse> momenta(rows_.bodies_.size());

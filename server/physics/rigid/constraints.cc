@@ -1,8 +1,8 @@
 // The joints and contacts as constraints on the bodies' velocities, for matter that pushes the bodies.
 #include "server/physics/parallel/yield.h"
+#include "server/physics/rigid/narrow_phase.h"
 #include "server/physics/rigid/rigid_solver.h"
 #include "server/physics/rigid/tuning.h"
-#include "server/physics/rigid/narrow_phase.h"
 
 namespace orrery::rigid {
 namespace {
@@ -46,20 +46,23 @@ class ConstraintWriter {
     if (points.empty()) return;
     center = center / static_cast<double>(points.size());
 
-    // The bounds on friction form a square, so one of its sides faces the last force. While the contact slides, a
-    // small velocity to the side only turns that force, and so meets a damper.
+    // The bounds on friction form a square, so one of its sides faces the last force. While the contact
+    // slides, a small velocity to the side only turns that force, and so meets a damper.
     const Vec3 last = contact.grip.xyz() - Dot(contact.grip.xyz(), normal) * normal;
     Vec3 slip = Twist{b_.velocity, b_.spin}.At(center - b_.pose.position) -
                 Twist{a_.velocity, a_.spin}.At(center - a_.pose.position);
     slip -= Dot(slip, normal) * normal;
     const double friction = std::max<double>(contact.normal.w, 1e-30), radius = Norm(points[0] - center);
     const bool slides = Dot(last, slip) < 0 && Norm(last) > kSlidingShare * friction * load;
-    const Vec3 u = slides ? -Unit(slip) : Square(last) > 1e-30 ? Unit(last) : Quat::FromZ(normal) * Vec3{1, 0, 0};
+    const Vec3 u = slides                 ? -Unit(slip)
+                   : Square(last) > 1e-30 ? Unit(last)
+                                          : Quat::FromZ(normal) * Vec3{1, 0, 0};
     const double damping = slides ? Norm(last) / Norm(slip) : HUGE_VAL;
     AddContactRow(Along(u, center), friction, Norm(last));
     AddContactRow(Along(Cross(normal, u), center), friction, 0, damping);
     if (points.size() > 1)
-      AddContactRow(About(normal), friction * radius + 1e-30, contact.grip.w, damping * (radius * radius / 2 + 1e-30));
+      AddContactRow(About(normal), friction * radius + 1e-30, contact.grip.w,
+                    damping * (radius * radius / 2 + 1e-30));
   }
 
   // Each point may close its gap in h seconds, and no more.
@@ -202,7 +205,8 @@ Constraints RigidSolver::ListConstraints(double h, bool with_impacts) const {
     Contact contact = model_.contacts[i];
     UpdateCopy(model_, h, pair, contact);
     const ConstraintWriter writer(model_, places, pair.body_a, pair.body_b, rows);
-    if (writer.has_dynamic_body() && DepthOfHit(model_, pair, contact, h) > least) writer.AddImpact(pair, contact, h);
+    if (writer.has_dynamic_body() && DepthOfHit(model_, pair, contact, h) > least)
+      writer.AddImpact(pair, contact, h);
   }
   return constraints;
 }

@@ -55,13 +55,16 @@ class SoftSolver final : public MatterSolver, public DeformableBoundary {
 
   void SetColliders(std::span<Collider> colliders, Executor& executor) override {
     stepper_.SetColliders(colliders, executor);
-    ratio_ = 1;
+    ratio_ = 1e-12;
     for (const Collider& body : colliders) ratio_ = std::max(ratio_, heaviest_ * body.inverse_mass);
   }
 
-  // A light body under a heavy object needs them sooner.
+  // The lighter a body is against an object, the sooner it needs them. Each rounds its count of substeps up,
+  // so they are longer than usual only where that saves half of them.
   double ExchangeInterval() const override {
-    return std::min(1.0 / 240, std::ceil(8 / std::sqrt(ratio_)) * stepper_.LongestSubstep());
+    const double usual = 8 * stepper_.LongestSubstep(),
+                 allowed = std::min(1.0 / 240, std::ceil(8 / std::sqrt(ratio_)) * stepper_.LongestSubstep());
+    return allowed > 2 * usual ? allowed : std::min(allowed, usual);
   }
   double Resolution() const override { return 0.2 * model_.size; }
 
@@ -131,7 +134,8 @@ class SoftSolver final : public MatterSolver, public DeformableBoundary {
   std::vector<uint32_t> PointsInOrder() const override {
     std::vector<uint32_t> points;
     YieldPoint(model_.place.size());
-    for (const Object& object : model_.objects) points.insert(points.end(), object.places.begin(), object.places.end());
+    for (const Object& object : model_.objects)
+      points.insert(points.end(), object.places.begin(), object.places.end());
     return points;
   }
 

@@ -202,7 +202,8 @@ void StaticContacts::FindRidge(const Object& object, const Triangle& points, dou
       if (distance > far || Dot(ends, at) - distance < sag / 2) return false;
       Plane plane = PlaneOf(convex, corners * at, object);
       // A ridge that sags less is not found, so one that is no deeper must not be thrown out.
-      plane.gap += std::clamp(-plane.gap, 0.0, std::min(sag, 1.5 * object.def.radius) / 2) - Dot(plane.normal, corners * at);
+      plane.gap += std::clamp(-plane.gap, 0.0, std::min(sag, 1.5 * object.def.radius) / 2) -
+                   Dot(plane.normal, corners * at);
       ridges.push_back({plane, points, at, &convex - convexes_.data(), static_cast<uint32_t>(kind)});
       ridges.back().is_sharp = Dot(ends, at) - distance > std::max(distance, 0.1 * object.size);
       return true;

@@ -19,8 +19,8 @@ class StaticContacts {
   // That of the fastest surface, m/s.
   double speed() const { return speed_; }
 
-  // Whether a body's edge or corner is close under a facet. Such a contact stays with one place of the facet, and
-  // so is soon wrong if that slides.
+  // Whether a body's edge or corner is close under a facet. Such a contact stays with one place of the facet,
+  // and so is soon wrong if that slides.
   bool has_sharp_ridges() const { return has_sharp_ridges_; }
 
   // Finds what is within `reach` of touching.

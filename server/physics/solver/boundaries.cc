@@ -55,7 +55,8 @@ std::vector<Impulse> Boundaries::Momenta(std::span<const Impulse> impulses) cons
   std::vector<Impulse> momenta = Gather(impulses);
   const std::vector<Impulse> leads = Gather(leads_);
   YieldPoint(50 * members_.size());
-  for (size_t i = 0; i < members_.size(); ++i) momenta[i] += UnpushedMomentum(BodyAt(members_[i]), leads[i], h_);
+  for (size_t i = 0; i < members_.size(); ++i)
+    momenta[i] += UnpushedMomentum(BodyAt(members_[i]), leads[i], h_);
   return momenta;
 }
 
@@ -174,13 +175,14 @@ double Boundaries::Revise(std::span<const Impulse> impulses) {
   return most;
 }
 
-// Those that the bodies would have if the force of these impulses went on. Dampers and sliding friction bear a
-// part of it, and only what the dampers would leave of a jump counts.
+// Those that the bodies would have if the force of these impulses went on. Dampers and sliding friction bear
+// a part of it, and only what the dampers would leave of a jump counts.
 std::vector<Twist> Boundaries::AccelerationsUnder(std::span<const Impulse> impulses, double kick) const {
   std::vector<Twist> accelerations(count());
   const auto of_free = [&](uint32_t body) {
     const Collider& own = BodyAt(body);
-    return own.accelerations() + (body < impulses.size() ? own.FreeResponse(1 / kick * impulses[body]) : Twist());
+    return own.accelerations() +
+           (body < impulses.size() ? own.FreeResponse(1 / kick * impulses[body]) : Twist());
   };
   for (const uint32_t body : free_) accelerations[body] = of_free(body);
   if (!linked_) return accelerations;
@@ -244,14 +246,16 @@ void Boundaries::Take(std::span<const Impulse> impulses, double kick, double gra
   }
 }
 
-// Dampers bear their part of such an impulse all through the next substep, and so only half of it by the middle.
+// Dampers bear their part of such an impulse all through the next substep, and so only half of it by the
+// middle.
 void Boundaries::PushLater(std::span<const Impulse> impulses) {
   YieldPoint(10 * impulses.size());
   for (size_t body = 0; body < leads_.size(); ++body) leads_[body] += -1 * impulses[body];
   if (!linked_) return;
   std::vector<Impulse> damped(members_.size());
   linked_->AddDamped(linked_->Respond(Gather(impulses)), damped);
-  for (size_t i = 0; i < members_.size() && members_[i] < leads_.size(); ++i) expected_[members_[i]] += -1 / h_ * damped[i];
+  for (size_t i = 0; i < members_.size() && members_[i] < leads_.size(); ++i)
+    expected_[members_[i]] += -1 / h_ * damped[i];
 }
 
 }  // namespace orrery

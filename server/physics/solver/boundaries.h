@@ -1,5 +1,5 @@
-// The bodies as a particle-grid liquid meets them: it solves for its pressure and for their mean velocities over
-// a substep at once. They answer among their joints and contacts, as a Linkage.
+// The bodies as a particle-grid liquid meets them: it solves for its pressure and for their mean velocities
+// over a substep at once. They answer among their joints and contacts, as a Linkage.
 //
 // The bodies' own solver then moves them. Matter leaps from the middle of one substep to that of the next,
 // and bodies are known at the ends. So a body gets the matter's force all through the substep, and at its
@@ -94,10 +94,10 @@ class Boundaries {
   std::vector<uint32_t> touched_;
   std::vector<uint8_t> is_loose_;
   std::vector<std::pair<uint32_t, Drag>> carried_;
-  std::vector<uint32_t> free_;      // The touched bodies that nothing holds.
-  std::vector<Twist> unpushed_;     // The velocities with no impulse from the matter.
-  std::vector<uint32_t> members_;   // The other touched bodies, with all that they are held to, in order.
-  std::optional<Linkage> linked_;   // Theirs.
+  std::vector<uint32_t> free_;     // The touched bodies that nothing holds.
+  std::vector<Twist> unpushed_;    // The velocities with no impulse from the matter.
+  std::vector<uint32_t> members_;  // The other touched bodies, with all that they are held to, in order.
+  std::optional<Linkage> linked_;  // Theirs.
 
   Constraints constraints_;
 };

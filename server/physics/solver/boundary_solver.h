@@ -70,7 +70,8 @@ class BoundarySolver : public Solver {
   // Returns the dynamic bodies, in order of id, whether they can collide or not. They have no solids.
   virtual std::vector<Collider> DynamicBodies() const = 0;
 
-  // Returns the joints and the contacts, as they would act in the next h seconds. `with_impacts` adds those that will only close in that time.
+  // Returns the joints and the contacts, as they would act in the next h seconds. `with_impacts` adds those
+  // that will only close in that time.
   virtual Constraints ListConstraints(double h, bool with_impacts) const = 0;
 
   // Whether some bodies follow given paths, and so need Steer.

@@ -36,8 +36,9 @@ inline bool IsSane(const ColliderMotion& motion) {
 
 class ShownBodies;
 
-// A rigid body, as matter meets it. A solver pushes and moves it in its own substeps. So a light body gives way
-// at once, as it must for the coupling to be stable, and one that joints or contacts hold only as they let it.
+// A rigid body, as matter meets it. A solver pushes and moves it in its own substeps. So a light body gives
+// way at once, as it must for the coupling to be stable, and one that joints or contacts hold only as they
+// let it.
 struct Collider {
   bool is_dynamic() const { return inverse_mass > 0; }
   double FastestSpeed() const { return Norm(motion.velocity) + reach * Norm(motion.spin); }
@@ -64,9 +65,9 @@ struct Collider {
     return inverse_mass + Dot(angular_jacobian, Times(inverse_inertia, angular_jacobian));
   }
 
-  // Makes its velocities and accelerations those that it has among its joints and contacts, and under the loads
-  // of other matter. That is put off until matter is about to push it. This and the next two may change other
-  // dynamic bodies, so they must not run in parallel.
+  // Makes its velocities and accelerations those that it has among its joints and contacts, and under the
+  // loads of other matter. That is put off until matter is about to push it. This and the next two may change
+  // other dynamic bodies, so they must not run in parallel.
   void Engage();
   // Returns the speed that it really gains, while the same constraints hold.
   double InverseHeldMass(const Vec3& arm, const Vec3& direction);
@@ -97,8 +98,8 @@ struct Collider {
   double reach = 0;       // The bounding radius about its position, m.
   double friction = 0, restitution = 0;
   double volume = 0;
-  bool is_steered = false;  // Forces or a path move it, so its velocities may change within a step.
-  bool is_held = false;     // It has a joint or a contact.
+  bool is_steered = false;     // Forces or a path move it, so its velocities may change within a step.
+  bool is_held = false;        // It has a joint or a contact.
   bool has_neighbors = false;  // It may soon have a contact.
   double inverse_mass = 0;
   Vec3 inverse_inertia;                  // The inverse principal moments of inertia, 1/(kg m^2).

@@ -36,13 +36,14 @@ double RateOf(const Constraint& row, std::span<const Twist> twists) {
 }  // namespace
 
 Linkage::Linkage(std::vector<const Collider*> bodies, std::span<const Constraint> rows, double time,
- double lead)
+                 double lead)
     : bodies_(std::move(bodies)),
       time_(time),
       lead_(lead),
       drags_(bodies_.size()),
       system_(std::make_shared<SparseSystem<double>>()) {
-  const bool is_crowded = std::cmp_greater(std::ranges::count_if(rows, &Constraint::is_in_pile), kMostPileRows);
+  const bool is_crowded =
+      std::cmp_greater(std::ranges::count_if(rows, &Constraint::is_in_pile), kMostPileRows);
   for (const Constraint& row : rows) {
     YieldPoint(50);
     double inverse_mass = 0;
@@ -67,7 +68,8 @@ bool Linkage::FindDampings() {
   bool has_changed = false;
   YieldPoint(5 * rows_.size());
   for (Row& row : rows_) {
-    const double damping = std::min(row.most_damping, row.of.damping * (row.of.is_rotor ? 1 : time_ - start_));
+    const double damping =
+        std::min(row.most_damping, row.of.damping * (row.of.is_rotor ? 1 : time_ - start_));
     if (std::abs(damping - row.damping) <= 1e-6 * damping) continue;
     row.damping = damping;
     has_changed = true;

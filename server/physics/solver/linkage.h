@@ -3,9 +3,9 @@
 //   (M + K + C^T D C) v = p + C^T D s.
 //
 // M is their mass, and K a drag that matter may add. C has a row for each constraint that holds, with its
-// target speed s and its damping D, which is all but infinite for a rigid one. So a body that rests or hangs on
-// a joint yields only in the ways that it really can. Constraints whose force would leave its bounds give way,
-// which an active set method finds.
+// target speed s and its damping D, which is all but infinite for a rigid one. So a body that rests or hangs
+// on a joint yields only in the ways that it really can. Constraints whose force would leave its bounds give
+// way, which an active set method finds.
 #pragma once
 
 #include <array>
@@ -25,12 +25,12 @@ using Drag = std::array<Impulse, 6>;
 // Spans have an element for each body, in the order of `bodies`.
 class Linkage {
  public:
-  // The rows name bodies by their places in that list, which must outlive it. They act until `time`, and contacts
-  // and limits may also take back what they gave in the `lead` seconds before the start.
+  // The rows name bodies by their places in that list, which must outlive it. They act until `time`, and
+  // contacts and limits may also take back what they gave in the `lead` seconds before the start.
   Linkage(std::vector<const Collider*> bodies, std::span<const Constraint> rows, double time, double lead);
 
-  // Moves that time. If that is forwards, dampers keep what they have given by the last revision, and act anew
-  // from there. Returns whether it has changed the map of Respond.
+  // Moves that time. If that is forwards, dampers keep what they have given by the last revision, and act
+  // anew from there. Returns whether it has changed the map of Respond.
   bool SetTime(double time);
 
   void SetDrags(std::vector<Drag> drags);
@@ -44,7 +44,8 @@ class Linkage {
   // Finds anew which constraints hold. Returns whether that has changed the map.
   bool Revise(std::span<const Impulse> momenta);
 
-  // Whether all constraints are rigid and hold for good, so that neither time nor a revision changes anything.
+  // Whether all constraints are rigid and hold for good, so that neither time nor a revision changes
+  // anything.
   bool is_rigid() const { return is_rigid_; }
 
   // Adds what the dampers have taken from impulses to which these are the response.

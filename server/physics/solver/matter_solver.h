@@ -41,7 +41,7 @@ class MatterSolver : public Solver {
     return absl::OkStatus();
   }
 
-  // Gives the solver its copies of the bodies, in order of id. They stay valid until the next call. The first
+  // Gives the solver its view of the bodies, in order of id. They stay valid until the next call. The first
   // call comes before any step.
   virtual void SetColliders(std::span<Collider> colliders, Executor& executor) = 0;
 

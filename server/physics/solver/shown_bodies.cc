@@ -93,8 +93,8 @@ const BodyIslands::Island* BodyIslands::IslandOf(uint32_t body) {
   return island_of_[body];
 }
 
-// The bodies' own solver spreads an impulse over the coupling step, so they follow the view half a step late. To
-// make up more than half of the distance in each would overshoot.
+// The bodies' own solver spreads an impulse over the coupling step, so they follow the view half a step late.
+// To make up more than half of the distance in each would overshoot.
 ShownBodies::ShownBodies(BodyIslands& islands, std::span<Collider> shown, std::span<const Impulse> others)
     : islands_(islands), shown_(shown), others_(others), places_(shown.size()) {
   for (uint32_t i = 0; i < shown.size(); ++i) {
@@ -262,7 +262,8 @@ std::vector<Twist> Responses(std::span<const Collider> bodies, std::span<const I
 
 uint32_t LeaderOf(std::span<const Collider> bodies, uint32_t body) {
   const ShownBodies* const owner = bodies[body].among;
-  return owner != nullptr && owner->places_[body].island != nullptr ? owner->places_[body].island->members[0] : body;
+  return owner != nullptr && owner->places_[body].island != nullptr ? owner->places_[body].island->members[0]
+                                                                    : body;
 }
 
 }  // namespace orrery

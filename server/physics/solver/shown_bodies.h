@@ -1,9 +1,9 @@
 // The bodies as one solver of matter sees them in a coupling step.
 //
 // They start it with their true velocities, and answer each push as their joints and contacts let them. What
-// the solver has given them in all then acts on the bodies themselves, so momentum is conserved exactly. The two
-// motions differ only by what was not foreseen, such as a bounce. The solver's view makes up
-// that distance in the next coupling steps. It never jumps, so no particle finds itself behind a wall.
+// the solver has given them in all then acts on the bodies themselves, so momentum is conserved exactly. The
+// two motions differ only by what was not foreseen, such as a bounce. The solver's view makes up that
+// distance in the next coupling steps. It never jumps, so no particle finds itself behind a wall.
 //
 // A push is answered with the constraints that held before it. So a solver calls ReviseConstraints after each
 // round of pushes, and takes back what was too much if one has given way.
@@ -20,7 +20,7 @@ namespace orrery {
 class BodyIslands {
  public:
   struct Island {
-    std::vector<uint32_t> members;  // In order, and so with the hidden ones last.
+    std::vector<uint32_t> members;   // In order, and so with the hidden ones last.
     MeteredVector<Constraint> rows;  // Between places in that list.
   };
 
@@ -93,9 +93,10 @@ class ShownBodies {
   std::deque<Engaged> engaged_;
 };
 
-// Finds anew which constraints hold the bodies that have been pushed, and gives those their velocities by that.
-// Returns whether any has given way or taken hold. With `ahead`, it is for so many seconds later, when the bodies
-// will also have had the impulses that are `coming`. It then sets only their accelerations until then.
+// Finds anew which constraints hold the bodies that have been pushed, and gives those their velocities by
+// that. Returns whether any has given way or taken hold. With `ahead`, it is for so many seconds later, when
+// the bodies will also have had the impulses that are `coming`. It then sets only their accelerations until
+// then.
 bool ReviseConstraints(std::span<Collider> bodies, double ahead = 0, std::span<const Impulse> coming = {});
 
 // Returns what the bodies' velocities would gain from these impulses. Those that get one must be engaged.

@@ -98,7 +98,8 @@ void Exchange::SyncWithBodies() {
       leads = direct_ ? std::exchange(direct_->leads, none) : none;
   ORRERY_DCHECK(std::ranges::is_sorted(bodies_, {}, &Collider::id));
   std::vector<std::vector<Collider>> views;
-  for (Participant& participant : participants_) views.push_back(std::exchange(participant.shown, CopyOf(bodies_)));
+  for (Participant& participant : participants_)
+    views.push_back(std::exchange(participant.shown, CopyOf(bodies_)));
 
   for (size_t now = 0, old = 0; now < bodies_.size(); ++now) {
     YieldPoint(100);
@@ -109,7 +110,8 @@ void Exchange::SyncWithBodies() {
     if (direct_ && Norm(move) < direct_->solver->Resolution()) direct_->leads[now] = leads[old];
     if (!IsSame(before[old].motion, bodies_[now].motion)) continue;
     later_forces_[now] = later_forces[old];
-    for (size_t i = 0; i < participants_.size(); ++i) participants_[i].shown[now].motion = views[i][old].motion;
+    for (size_t i = 0; i < participants_.size(); ++i)
+      participants_[i].shown[now].motion = views[i][old].motion;
   }
 }
 

@@ -67,8 +67,8 @@ class Exchange {
   std::vector<Participant> participants_;
   std::optional<Direct> direct_;
   std::vector<Collider> bodies_;
-  // For each body, the force that the particle-grid liquid expects beside its own. It is mostly that of the solvers
-  // after it, in the last coupling step.
+  // For each body, the force that the particle-grid liquid expects beside its own. It is mostly that of the
+  // solvers after it, in the last coupling step.
   std::vector<Impulse> later_forces_;
 };
 

@@ -92,7 +92,9 @@ def assert_goes_on(session, record):
             continue
         start = before[group, name] if before[group, name].shape == expected.shape else expected.mean(axis=0)
         change, error = (np.linalg.norm(np.nan_to_num(1.0 * expected - other)) for other in (start, read))
-        is_corrected = group == "bodies" or has_body_in_air or any(body.name == group for body in scene.soft_bodies)
+        is_corrected = (
+            group == "bodies" or has_body_in_air or any(body.name == group for body in scene.soft_bodies)
+        )
         share, floor = CORRECTED.get(name, (0.02, 1e-6)) if is_corrected else (0.02, 1e-6)
         assert error <= share * change + 2 * record[f"rounding/{group}/{name}"] + floor, f"{group}.{name}"
 

@@ -143,9 +143,7 @@ class FlipSolver final : public MatterSolver, public SheetConsumer, public Porou
     state_.Hash(hasher);
     sheet_coupling_.HashState(hasher);
   }
-  void VisitState(Archive& archive, const StepTime& now) override {
-    state_.Visit(archive, now);
-  }
+  void VisitState(Archive& archive, const StepTime& now) override { state_.Visit(archive, now); }
   void VisitSheetState(Archive& archive, const DeformableBoundary& sheets) override {
     sheet_coupling_.VisitState(archive, sheets);
   }

@@ -215,8 +215,9 @@ void ImmersedGrains::Displace(Grid& grid, Executor& executor) {
   });
 }
 
-// A grain at the edge of a bed is packed as tightly as those within, although its kernel is half empty. The grid
-// also has wider pores there, and so a slower flow, which would cost the bed a cell of its length at each end.
+// A grain at the edge of a bed is packed as tightly as those within, although its kernel is half empty. The
+// grid also has wider pores there, and so a slower flow, which would cost the bed a cell of its length at
+// each end.
 void ImmersedGrains::FindDrag(const Leapfrog& leap, const Grid& grid, Sample& sample) const {
   double packing = 0, saturation = 0, pores_squared = 0;
   Material liquid{};
@@ -258,8 +259,8 @@ void ImmersedGrains::FindDrag(const Leapfrog& leap, const Grid& grid, Sample& sa
   } else {
     packing = grain.kind == Grain::kSand ? std::min(packing, kSandPacking) : 0;
     const double widening = packing > 0 ? std::max(pores_squared / math::Squared(1 - packing), 1.0) : 1;
-    sample.drag =
-        scale * widening * grain.volume * DragOnBalls(fluid, grain.diameter, packing, Norm(slip)) * Vec3{1, 1, 1};
+    sample.drag = scale * widening * grain.volume * DragOnBalls(fluid, grain.diameter, packing, Norm(slip)) *
+                  Vec3{1, 1, 1};
   }
 }
 

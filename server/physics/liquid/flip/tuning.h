@@ -39,8 +39,8 @@ struct Tuning {
   // FlipFamily.ADamBreakNeverGainsEnergyAndKeepsItsVolume.
   float density_correction = 0.5f;
 
-  // At sheets and among grains, which shorten its substeps, it does so at most this often while the flow or a wave crosses a cell. More
-  // would stir the water. Chosen. Test: TogetherFamily.ABagHoldsItsWater.
+  // At sheets and among grains, which shorten its substeps, it does so at most this often while the flow or a
+  // wave crosses a cell. More would stir the water. Chosen. Test: TogetherFamily.ABagHoldsItsWater.
   double correction_pace = 4;
 
   // The share of the divergence that the pressure solve may leave. Fitted.

@@ -45,8 +45,9 @@ double BodyImpacts::LongestStep(const MatterBounds& points) const {
   return std::max(longest, kContactStep);
 }
 
-// Raises the speed at which the two part by `change`, and returns whether friction holds. If one of the body's
-// constraints gives way, the impulse is corrected in rounds that take the body for free, and so cannot overshoot.
+// Raises the speed at which the two part by `change`, and returns whether friction holds. If one of the
+// body's constraints gives way, the impulse is corrected in rounds that take the body for free, and so cannot
+// overshoot.
 bool BodyImpacts::Strike(Collider& body, const Vec3& arm, const Vec3& normal, double change, Flight& flight) {
   constexpr int kMostRounds = 50;
   const auto relative = [&] { return flight.velocity - body.motion.twist().At(arm); };

@@ -43,7 +43,9 @@ class RobotSolver final : public BoundarySolver {
   // Other matter meets only the general solver.
   std::vector<Collider> Colliders() override;
   std::vector<Collider> DynamicBodies() const override { return View().DynamicBodies(); }
-  Constraints ListConstraints(double h, bool with_impacts) const override { return general_->ListConstraints(h, with_impacts); }
+  Constraints ListConstraints(double h, bool with_impacts) const override {
+    return general_->ListConstraints(h, with_impacts);
+  }
   bool has_paths() const override { return Structure().has_paths(); }
   std::shared_ptr<const Track> TrackOf(uint32_t id) const override { return Structure().TrackOf(id); }
   void StartStep() override;

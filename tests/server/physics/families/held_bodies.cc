@@ -55,9 +55,9 @@ struct Loaded {
     const Vec3 middle = Bodies(run).Row("position");
     const std::vector<Vec3> points = TheCube(run).Rows("position");
     return static_cast<double>(std::ranges::count_if(points, [&](const Vec3& point) {
-             const Vec3 own = point - middle;
-             return own.z < -side / 8 || (own.z < side && std::max(std::abs(own.x), std::abs(own.y)) > 0.65 * side);
-           }));
+      const Vec3 own = point - middle;
+      return own.z < -side / 8 || (own.z < side && std::max(std::abs(own.x), std::abs(own.y)) > 0.65 * side);
+    }));
   }
 
   double side, load, mass;
@@ -73,10 +73,12 @@ void ExpectPaddleToTurn(Case& c, const std::string& kind) {
       duration / c.Integer("steps", 3, 30), kNoGravity, "domain: ", Aabb{hinge, hinge}.Grown(20 * side), ", ",
       Cube(kind, hinge + arm - Vec3{0.9 * side, 0, 0}, side, {speed, 0, 0}), ", bodies: [{name: paddle, ",
       BoxShape(side * Vec3{0.4, 4, 2}), ", density: ", c.LogUniform("density", 10, 2000),
-      ", position: ", hinge + 0.8 * arm, "}], joints: [{a: paddle, anchor: ", hinge, ", hinge: {axis: [0, 0, 1]}}]");
+      ", position: ", hinge + 0.8 * arm, "}], joints: [{a: paddle, anchor: ", hinge,
+      ", hinge: {axis: [0, 0, 1]}}]");
   const Totals before(run, hinge), after(c.RunUntil(duration), hinge);
   Case::Require(Bodies(run).Row("velocity").x > 0.02 * speed, "the matter pushes the paddle");
-  c.ExpectClose("angular momentum about the hinge", after.angular_momentum.z, before.angular_momentum.z, 0.01);
+  c.ExpectClose("angular momentum about the hinge", after.angular_momentum.z, before.angular_momentum.z,
+                0.01);
   c.ExpectBelow("gain of energy", after.energy / before.energy - 1, 1e-3);
 }
 
@@ -87,12 +89,12 @@ void ExpectSledToObeyCoulomb(Case& c, const std::string& kind) {
   const Vec3 down = c.Heading("heading") * Vec3{1, 0, 0};
   Simulation& run =
       c.Start(FrameTime(c), "gravity: ", kG * (math::Sin(angle) * down - Vec3{0, 0, math::Cos(angle)}),
-              ", ground: {friction: ", friction * friction / 0.5,
-              "}, domain: ", sled.Domain(10), ", ", sled.matter,
-              ", bodies: [{", sled.tray, ", friction: 0.5}]");
+              ", ground: {friction: ", friction * friction / 0.5, "}, domain: ", sled.Domain(10), ", ",
+              sled.matter, ", bodies: [{", sled.tray, ", friction: 0.5}]");
   const double speed = Dot(Totals(c.RunUntil(duration), {}).momentum, down) / (sled.load + sled.mass);
   const double gain = kG * math::Cos(angle) * run.time();
-  c.ExpectNear("speed / that of friction alone", speed / (friction * gain), std::max(slope / friction - 1, 0.0), 0.1);
+  c.ExpectNear("speed / that of friction alone", speed / (friction * gain),
+               std::max(slope / friction - 1, 0.0), 0.1);
   c.ExpectBelow("points lost", sled.Lost(run), 0.5);
 }
 
@@ -100,16 +102,17 @@ void ExpectScaleToSink(Case& c, const std::string& kind) {
   const Loaded scale(c, kind);
   const double mass = scale.load + scale.mass, drop = scale.side * c.LogUniform("drop / side", 0.2, 1),
                rate = std::sqrt(kG / drop);
-  Simulation& run = c.Start(FrameTime(c), "domain: ", scale.Domain(4), ", ",
-                            scale.matter, ", bodies: [{", scale.tray,
-                            "}], joints: [{a: tray, slider: {axis: [0, 0, 1], stiffness: ", mass * rate * rate,
-                            ", damping: ", 2 * mass * rate, "}}]");
+  Simulation& run =
+      c.Start(FrameTime(c), "domain: ", scale.Domain(4), ", ", scale.matter, ", bodies: [{", scale.tray,
+              "}], joints: [{a: tray, slider: {axis: [0, 0, 1], stiffness: ", mass * rate * rate,
+              ", damping: ", 2 * mass * rate, "}}]");
   const double start = Bodies(run).Row("position").z;
   // It is critically damped.
   for (const double phase : {2.0, 7.0}) {
     const double t = c.RunUntil(phase / rate).time() * rate;
     c.ExpectNear(phase < 3 ? "early share of the drop" : "late share of the drop",
-                 (start - Bodies(run).Row("position").z) / drop, 1 - (1 + t) * std::exp(-t), phase < 3 ? 0.1 : 0.03);
+                 (start - Bodies(run).Row("position").z) / drop, 1 - (1 + t) * std::exp(-t),
+                 phase < 3 ? 0.1 : 0.03);
   }
   c.ExpectBelow("points lost", scale.Lost(run), 0.5);
 }
@@ -118,11 +121,12 @@ void ExpectScaleToSink(Case& c, const std::string& kind) {
 void ExpectBoxNotToBeFlung(Case& c, const std::string& kind) {
   const double side = c.LogUniform("side", 0.05, 0.2), speed = c.Uniform("speed", 6, 10) * std::sqrt(side);
   const Vec3 place = GroundPlace(c, 1);
-  Simulation& run = c.Start(
-      c.LogUniform("dt", 0.01, 0.05) * std::sqrt(side), "ground: {}, domain: ", Aabb{place, place}.Grown(12 * side),
-      ", ", Cube(kind, place + side * Vec3{-1.7, 0, 0.9}, side, {speed, 0, 0}), ", bodies: [{",
-      BoxShape(side * Vec3{2, 2, 1.5}), ", density: ", c.LogUniform("density", 3, 100),
-      ", position: ", place + Vec3{0, 0, 0.75 * side}, "}]");
+  Simulation& run =
+      c.Start(c.LogUniform("dt", 0.01, 0.05) * std::sqrt(side),
+              "ground: {}, domain: ", Aabb{place, place}.Grown(12 * side), ", ",
+              Cube(kind, place + side * Vec3{-1.7, 0, 0.9}, side, {speed, 0, 0}), ", bodies: [{",
+              BoxShape(side * Vec3{2, 2, 1.5}), ", density: ", c.LogUniform("density", 3, 100),
+              ", position: ", place + Vec3{0, 0, 0.75 * side}, "}]");
   const double start = Totals(run, {}).energy, kinetic = TheCube(run).Count("kinetic_energy");
   double fastest = 0, most = start;
   while (c.StepBefore(2 * side / speed)) {
@@ -137,14 +141,21 @@ void ExpectBoxNotToBeFlung(Case& c, const std::string& kind) {
 // A family for each law and each kind of matter.
 const bool kHeldBodiesAreRegistered = [] {
   using Law = std::tuple<const char*, const char*, void (*)(Case&, const std::string&)>;
-  for (const auto& [name, kind] : {std::pair("Flip", "flip"), {"PositionBased", "position_based"}, {"Jelly", "elastic"},
-                                   {"Sand", "sand"}, {"Soft", "soft"}, {"APoint", "point"}}) {
+  for (const auto& [name, kind] : {std::pair("Flip", "flip"),
+                                   {"PositionBased", "position_based"},
+                                   {"Jelly", "elastic"},
+                                   {"Sand", "sand"},
+                                   {"Soft", "soft"},
+                                   {"APoint", "point"}}) {
     for (const auto& [deed, law, expect] :
-         {Law("TurnsAPaddle", "A hinge keeps the angular momentum about its axis, and adds no energy.", ExpectPaddleToTurn),
-          Law("RidesASled", "A loaded sled holds below atan(mu), and slides at g (sin a - mu cos a) above it.",
+         {Law("TurnsAPaddle", "A hinge keeps the angular momentum about its axis, and adds no energy.",
+              ExpectPaddleToTurn),
+          Law("RidesASled",
+              "A loaded sled holds below atan(mu), and slides at g (sin a - mu cos a) above it.",
               ExpectSledToObeyCoulomb),
           Law("SinksAScale", "A loaded tray on a spring sinks as one mass does.", ExpectScaleToSink),
-          Law("FlingsNoBox", "A light box on the ground gets no more than an elastic impact gives.", ExpectBoxNotToBeFlung)}) {
+          Law("FlingsNoBox", "A light box on the ground gets no more than an elastic impact gives.",
+              ExpectBoxNotToBeFlung)}) {
       RegisterFamily({"HeldBodyFamily", Yaml(name, deed), law,
                       [expect = expect, kind = kind](Case& c) { expect(c, kind); }});
     }

@@ -162,8 +162,8 @@ TEST_P(CouplingAccuracy, ALightCupOnATableHoldsItsWater) {
   for (const Vec3& point : run.Group(1).Rows("position")) ASSERT_GT(point.z, 0.3);
 }
 
-// The torque of the water on a gate that is hinged at the floor is rho g w h^3 / 6. A joint's torque is that of one
-// instant, so the steps must resolve the sound in explicit water, which has a period of 0.02 s.
+// The torque of the water on a gate that is hinged at the floor is rho g w h^3 / 6. A joint's torque is that
+// of one instant, so the steps must resolve the sound in explicit water, which has a period of 0.02 s.
 TEST_P(CouplingAccuracy, AJointCarriesTheWatersTorque) {
   const int parts = IsLiquid(GetParam()) ? 1 : 5;
   Simulation run = Coupled("dt: ", 0.02 / parts, ", ", Domain({0.4, 0.1, 0.3}),
@@ -171,8 +171,9 @@ TEST_P(CouplingAccuracy, AJointCarriesTheWatersTorque) {
                            "bodies: [{name: gate, ", Block({0.02, 0.14, 0.3}),
                            ", position: [0.21, 0.05, 0.13], collision_mask: 2, collision_group: 0}], ",
                            "joints: [{a: gate, anchor: [0.21, 0.05, 0], weld: {}}]");
-  EXPECT_NEAR(MeanOver(run.Step(40 * parts), 20 * parts, "joint_torque").y / (-1000 * kG * 0.1 * std::pow(0.16, 3) / 6), 1,
-              0.1);
+  EXPECT_NEAR(MeanOver(run.Step(40 * parts), 20 * parts, "joint_torque").y /
+                  (-1000 * kG * 0.1 * std::pow(0.16, 3) / 6),
+              1, 0.1);
 }
 
 TEST(Coupling, FillsLeaveOutBodiesAndNothingJumps) {

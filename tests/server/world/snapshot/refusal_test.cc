@@ -73,10 +73,11 @@ TEST_F(Refusal, BlocksMustBeThoseThatTheSceneNeeds) {
         const std::string& name = own[i].first;
         const bool is_repeated = name.starts_with("bodies/contact_") ||
                                  name.find("/crossed_") != std::string::npos ||
-                                 name.starts_with("/exchanged_") ||
-                                 name.starts_with("/copies") || name.starts_with("/point_copies");
+                                 name.starts_with("/exchanged_") || name.starts_with("/copies") ||
+                                 name.starts_with("/point_copies");
         // Held efforts are left out when they are all 0, and so is what sheets bear in a fluid.
-        if (name.ends_with("/~layout") || name == "bodies/joint_held_effort" || name == "/sheet_in_air" || name == "/wet_sheet_axis" || (keeps_caches && is_repeated))
+        if (name.ends_with("/~layout") || name == "bodies/joint_held_effort" || name == "/sheet_in_air" ||
+            name == "/wet_sheet_axis" || (keeps_caches && is_repeated))
           continue;
         Blocks fewer = own, longer = own;
         fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(i));
@@ -133,7 +134,8 @@ TEST_F(Refusal, GoodChecksumsDoNotExcuseImpossibleContents) {
 TEST_F(Refusal, ChangedBlocksOfFormat1DoNoHarm) {
   std::mt19937 random(1);
   for (const std::string scene : kSnapshotScenes) {
-    if (scene == "flip" || scene == "robots" || scene == "all_matter") continue;  // That release had none of these.
+    if (scene == "flip" || scene == "robots" || scene == "all_matter")
+      continue;  // That release had none of these.
     const Blocks whole =
         BlocksOf(ReadFile(ORRERY_SOURCE_DIR "/tests/snapshots/v1/" + scene + ".snapshot").value());
     ASSERT_EQ(Of(FileOf(whole, 1)), "");
