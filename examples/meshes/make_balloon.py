@@ -26,7 +26,7 @@ def icosahedron() -> list[Triangle]:
 
 
 def quarters(a: Point, b: Point, c: Point) -> list[Triangle]:
-    ab, bc, ca = (on_ball(*map(sum, zip(*edge, strict=True))) for edge in [(a, b), (b, c), (c, a)])
+    ab, bc, ca = (on_ball(*(p + q for p, q in zip(*edge, strict=True))) for edge in [(a, b), (b, c), (c, a)])
     return [(a, ab, ca), (b, bc, ab), (c, ca, bc), (ab, bc, ca)]
 
 

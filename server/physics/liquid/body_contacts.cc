@@ -322,7 +322,7 @@ void BodyContacts::Yield(const Contact& contact, double push) {
     const Impulse more = push * Impulse{contact.normal, contact.lever.xyz()};
     mover.given += more;
     body.Push(InSiUnits(more));
-    return FollowColliders(held_);
+    return FollowColliders(IslandOf(collider_set_.colliders(), contact.body));
   }
   mover.shift -= push * mover.inverse_mass * contact.normal;
   mover.turn -= push * (mover.inverse_inertia * contact.lever.xyz());
@@ -428,7 +428,9 @@ void BodyContacts::FindStiffnesses(Executor& executor) {
       chunk.traces[contact.sum] += contact.slope * contact.slope * contact.lever.w;
   });
   std::vector<double> traces(movers_.size());
-  const auto leader = [&](uint32_t body) { return LeaderOf(collider_set_.colliders(), body); };
+  const auto leader = [&](uint32_t body) {
+ const std::span<const Collider> bodies = collider_set_.colliders();
+ return bodies[body].among != nullptr ? IslandOf(bodies, body)[0] : body; };
   for (const uint32_t index : busy_) {
     const Chunk& chunk = chunks_[index];
     for (size_t i = 0; i < chunk.pushes.size(); ++i) traces[leader(chunk.pushes[i].first)] += chunk.traces[i];

@@ -270,7 +270,8 @@ void ContactRows::Converge(double tolerance, Executor& executor) {
   ReviseConstraints(bodies_);
   for (int sweep = 0; sweep < kTuning.max_sweeps; ++sweep) {
     const Progress progress = Sweep(executor, [&](Patch& patch) { return Relax(patch); });
-    const bool has_given_way = ReviseConstraints(bodies_);
+    // The last sweep must be free to take back what was too much for a constraint.
+    const bool has_given_way = sweep + 1 < kTuning.max_sweeps && ReviseConstraints(bodies_);
     if (!has_given_way && !(progress.change > tolerance * tolerance * progress.size)) return;
   }
 }

@@ -135,7 +135,7 @@ struct Tuning {
   // Test: Mpm.ABallRollsOn.
   double least_surface_depth = 0.03;
 
-  // The nearest that a particle gets to a body, in spacings. It is more than a body's copy may lag.
+  // The nearest that a particle gets to a body, in spacings.
   // Test: CouplingAccuracy.ALightCupOnATableHoldsItsWater.
   double min_body_distance = 0.25;
 };

@@ -13,6 +13,56 @@ constexpr double kTouchingShare = 0.002;
 // A contact slides if its friction has this share of its bound.
 constexpr double kSlidingShare = 0.9;
 
+  // `x` is the coordinate along `free`, which is expected to change by `travel`.
+  void AddDrive(const Constraint& free, const Drive& drive, const Joint& joint, double x, double travel, double h, MeteredVector<Constraint>& rows) {
+    const Motor& motor = joint.motor;
+    const auto add = [&](double speed, double lower, double upper, double damping = HUGE_VAL) -> Constraint& {
+      Constraint& row = rows.emplace_back(free);
+      row.speed += speed;
+      row.force = lower == upper ? lower : 0;
+      std::tie(row.lower, row.upper, row.damping) = std::tie(lower, upper, damping);
+      return row;
+    };
+    if (const double damping = drive.damping + h / 2 * drive.stiffness; damping > 0)
+      add(drive.stiffness * (drive.rest - x) / damping, -HUGE_VAL, HUGE_VAL, damping);
+    if (motor.Effort() != 0) add(0, motor.Effort(), motor.Effort());
+    if (const double damping = motor.damping + h / 2 * motor.stiffness; damping > 0)
+      add((motor.stiffness * (motor.target - x) + motor.damping * motor.speed) / damping, -motor.force,
+          motor.force, damping);
+    if (joint.armature > 0) add(joint.speed, -HUGE_VAL, HUGE_VAL, joint.armature).has_inertia = true;
+
+    // A motor and friction would each hold the joint at a speed of their own, so friction only weakens a
+    // motor.
+    if (motor.HoldsSpeed() && motor.force > drive.friction) {
+      const double way = std::clamp(motor.target, drive.lower, drive.upper) - x, cap = std::abs(motor.speed);
+      const double speed =
+          motor.seeks_target > 0 ? std::clamp(kTuning.approach_rate * way, -cap, cap) : motor.speed;
+      const double drag = std::copysign(drive.friction, speed);
+      add(std::min(std::max(speed, (drive.lower - x) / h), (drive.upper - x) / h), -motor.force - drag,
+          motor.force - drag);
+    } else if (drive.friction > 0) {
+      add(0, -drive.friction, drive.friction);
+    }
+    if (drive.forces[3] > 0 || x <= drive.lower) add(0, 0, HUGE_VAL).force = drive.forces[3];
+    else if (x + travel < drive.lower) add((drive.lower - x) / h, 0, HUGE_VAL);
+    if (drive.forces[4] < 0 || x >= drive.upper) add(0, -HUGE_VAL, 0).force = drive.forces[4];
+    else if (x + travel > drive.upper) add((drive.upper - x) / h, -HUGE_VAL, 0);
+  }
+
+// Adds a multiple of one row to another.
+void AddTerm(const Constraint& term, double coefficient, Constraint& sum) {
+  sum.speed += coefficient * term.speed;
+  term.ForEnds([&](uint32_t body, const Impulse& jacobian) {
+    if (sum.a == Constraint::kWorld) {
+      std::tie(sum.a, sum.on_a) = std::pair(body, coefficient * jacobian);
+    } else if (sum.b == Constraint::kWorld) {
+      std::tie(sum.b, sum.on_b) = std::pair(body, coefficient * jacobian);
+    } else {
+      sum.more.emplace_back(body, coefficient * jacobian);
+    }
+  });
+}
+
 // Adds the rows between two bodies. Their forces act on b, and their opposites on a.
 class ConstraintWriter {
  public:
@@ -75,7 +125,18 @@ class ConstraintWriter {
     }
   }
 
-  void AddJoint(const Joint& joint, double h) const {
+  // The row of a hinge's or a slider's coordinate.
+  Constraint AxisOf(const Joint& joint) const {
+    const Vec3 z = (a_.pose * joint.frame_a).rotation * Vec3{0, 0, 1};
+    return joint.kind == JointKind::kHinge ? About(z) : Along(z, (b_.pose * joint.frame_b).position);
+  }
+
+  // `ahead` is the time within which a limit that will be reached counts already, s.
+  void AddJoint(const Joint& joint, double h, double ahead) const {
+    const auto drive = [&](const Constraint& free, size_t index, double x) {
+      const double rate = Dot(free.on_a, Twist{a_.velocity, a_.spin}) + Dot(free.on_b, Twist{b_.velocity, b_.spin});
+      AddDrive(free, joint.drives[index], joint, x, ahead * rate, h, rows_);
+    };
     const Pose from = a_.pose * joint.frame_a, to = b_.pose * joint.frame_b;
     const Mat3 frame = from.rotation.Matrix();
     const Vec3 x = frame * Vec3{1, 0, 0}, y = frame * Vec3{0, 1, 0}, z = frame * Vec3{0, 0, 1};
@@ -84,7 +145,7 @@ class ConstraintWriter {
       if (Square(gap) == 0) return;
       const Constraint row = Along(Unit(gap), to.position);
       if (joint.kind == JointKind::kRod) return rows_.push_back(row);
-      return AddDrive(row, joint.drives[0], joint, Norm(gap), h);
+      return drive(row, 0, Norm(gap));
     }
 
     rows_.push_back(Along(x, to.position));
@@ -92,19 +153,19 @@ class ConstraintWriter {
     if (joint.kind != JointKind::kSlider) rows_.push_back(Along(z, to.position));
     if (joint.kind == JointKind::kDrivenBall) {
       const Vec3 turn = (from.rotation.Inverse() * to.rotation).AsTurn(), tilt = turn.x * x + turn.y * y;
-      AddDrive(About(z), joint.drives[0], joint, turn.z, h);
-      AddDrive(About(x), joint.drives[1], joint, turn.x, h);
-      AddDrive(About(y), joint.drives[2], joint, turn.y, h);
-      if (Square(tilt) > 0) AddDrive(About(Unit(tilt)), joint.drives[3], joint, Norm(tilt), h);
+      drive(About(z), 0, turn.z);
+      drive(About(x), 1, turn.x);
+      drive(About(y), 2, turn.y);
+      if (Square(tilt) > 0) drive(About(Unit(tilt)), 3, Norm(tilt));
     }
     if (joint.kind == JointKind::kBall || joint.kind == JointKind::kDrivenBall) return;
     rows_.push_back(About(x));
     rows_.push_back(About(y));
     if (joint.kind == JointKind::kHinge)
-      return AddDrive(About(z), joint.drives[0], joint, joint.coordinate, h);
+      return drive(About(z), 0, joint.coordinate);
     rows_.push_back(About(z));
     if (joint.kind == JointKind::kSlider)
-      AddDrive(Along(z, to.position), joint.drives[0], joint, Dot(gap, z), h);
+      drive(Along(z, to.position), 0, Dot(gap, z));
   }
 
  private:
@@ -124,40 +185,6 @@ class ConstraintWriter {
     row.friction = friction;
     row.force = force;
     rows_.push_back(row);
-  }
-
-  // `x` is the coordinate along `free`.
-  void AddDrive(const Constraint& free, const Drive& drive, const Joint& joint, double x, double h) const {
-    const Motor& motor = joint.motor;
-    const auto add = [&](double speed, double lower, double upper, double damping = HUGE_VAL) -> Constraint& {
-      Constraint& row = rows_.emplace_back(free);
-      row.speed += speed;
-      row.force = lower == upper ? lower : 0;
-      std::tie(row.lower, row.upper, row.damping) = std::tie(lower, upper, damping);
-      return row;
-    };
-    if (const double damping = drive.damping + h / 2 * drive.stiffness; damping > 0)
-      add(drive.stiffness * (drive.rest - x) / damping, -HUGE_VAL, HUGE_VAL, damping);
-    if (motor.Effort() != 0) add(0, motor.Effort(), motor.Effort());
-    if (const double damping = motor.damping + h / 2 * motor.stiffness; damping > 0)
-      add((motor.stiffness * (motor.target - x) + motor.damping * motor.speed) / damping, -motor.force,
-          motor.force, damping);
-    if (joint.armature > 0) add(joint.speed, -HUGE_VAL, HUGE_VAL, joint.armature).is_rotor = true;
-
-    // A motor and friction would each hold the joint at a speed of their own, so friction only weakens a
-    // motor.
-    if (motor.HoldsSpeed() && motor.force > drive.friction) {
-      const double way = std::clamp(motor.target, drive.lower, drive.upper) - x, cap = std::abs(motor.speed);
-      const double speed =
-          motor.seeks_target > 0 ? std::clamp(kTuning.approach_rate * way, -cap, cap) : motor.speed;
-      const double drag = std::copysign(drive.friction, speed);
-      add(std::min(std::max(speed, (drive.lower - x) / h), (drive.upper - x) / h), -motor.force - drag,
-          motor.force - drag);
-    } else if (drive.friction > 0) {
-      add(0, -drive.friction, drive.friction);
-    }
-    if (drive.forces[3] > 0 || x <= drive.lower) add(0, 0, HUGE_VAL).force = drive.forces[3];
-    if (drive.forces[4] < 0 || x >= drive.upper) add(0, -HUGE_VAL, 0).force = drive.forces[4];
   }
 
   const Body &a_, &b_;
@@ -186,8 +213,26 @@ Constraints RigidSolver::ListConstraints(double h, bool with_impacts) const {
       constraints.hidden.push_back(ColliderAt(index));
     }
     const ConstraintWriter writer(model_, places, joint.a, joint.b, rows);
-    if (writer.has_dynamic_body()) writer.AddJoint(joint, h);
+    if (writer.has_dynamic_body()) writer.AddJoint(joint, h, with_impacts ? 2 * h : 0);
   }
+  // A mimic or a tendon stops acting if one of its joints is gone.
+  const auto add_sum = [&](std::span<const Tendon::Term> terms, const Joint* tendon) {
+    Constraint sum;
+    double length = 0;
+    for (const auto& [id, coefficient] : terms) {
+      YieldPoint(200);
+      const auto joint = std::ranges::lower_bound(model_.joints, id, {}, &Joint::id);
+      if (joint == model_.joints.end() || joint->id != id) return;
+      AddTerm(ConstraintWriter(model_, places, joint->a, joint->b, rows).AxisOf(*joint), coefficient, sum);
+      length += coefficient * joint->coordinate;
+    }
+    if (sum.a == Constraint::kWorld) return;
+    tendon != nullptr ? AddDrive(sum, tendon->drives[0], *tendon, length, 0, h, rows) : rows.push_back(sum);
+  };
+  for (const Joint& joint : model_.joints) {
+    if (joint.leader != kNone) add_sum(std::array{Tendon::Term{joint.id, 1}, Tendon::Term{joint.leader, -joint.multiplier}}, nullptr);
+  }
+  for (const Tendon& tendon : model_.tendons) add_sum(tendon.terms, &tendon.axis);
   for (size_t i = 0; i < model_.pairs.size(); ++i) {
     const Pair& pair = model_.pairs[i];
     YieldPoint(10 + 100 * pair.points);

@@ -122,7 +122,12 @@ void BodyContacts::PredictPositions(const Patch& patch, double h) {
   for (; tie != ties_.end() && tie->point < patch.end; ++tie) {
     if (tie->body < 0) continue;
     const Vec3 move = model_.Move(tie->point), from = model_.origin + model_.Position(tie->point) - move;
-    const Vec3 wanted = colliders_[tie->body].motion.After(h).pose * tie->anchor - from;
+    const ColliderMotion& motion = colliders_[tie->body].motion;
+    // A shorter substep makes the tie stiffer. Its force must not jump with that, or it would gain energy.
+    if (const double last = std::exchange(tie->last_substep, h); h < last)
+      tie->slack += (1 - h * h / (last * last)) * (motion.pose * tie->anchor - from - tie->slack);
+    tie->slack = std::max(1 - h * kTuning.body_depenetration_speed / (Norm(tie->slack) + 1e-300), 0.0) * tie->slack;
+    const Vec3 wanted = motion.After(h).pose * tie->anchor - from - tie->slack;
     owed_[tie - ties_.begin()] =
         std::exchange(tie->has_moved, 1) != 0 ? model_.velocity[tie->point].xyz() - tie->velocity : Vec3();
     tie->velocity = wanted / h;
@@ -304,10 +309,10 @@ void BodyContacts::VisitCaches(Archive& archive) {
       [&](size_t i, const Tie& in) {
         Tie& own = ties_[i];
         archive.Require(
-            in.point == own.point && AreSane(in.mass, in.velocity) && in.body < std::ssize(colliders_),
+            in.point == own.point && AreSane(in.mass, in.velocity, in.slack, in.last_substep) && in.body < std::ssize(colliders_),
             "~ties");
-        std::tie(own.mass, own.velocity, own.body, own.has_moved) =
-            std::tie(in.mass, in.velocity, in.body, in.has_moved);
+        std::tie(own.mass, own.velocity, own.slack, own.last_substep, own.body, own.has_moved) =
+            std::tie(in.mass, in.velocity, in.slack, in.last_substep, in.body, in.has_moved);
       });
 }
 

@@ -120,7 +120,7 @@ void Boundaries::SetDrags(std::span<const std::pair<uint32_t, Drag>> given) {
     std::vector<uint8_t> is_held(count()), is_needed(count());
     for (const Constraint& row : constraints_.rows) {
       YieldPoint(20);
-      if (row.a != kNoBody && row.b != kNoBody) islands.Unite(row.a, row.b);
+      row.ForEnds([&](uint32_t body, const Impulse& /*jacobian*/) { islands.Unite(row.body(), body); });
     }
     for (const Constraint& row : constraints_.rows) is_held[islands.Root(row.body())] = 1;
     for (const auto& [body, drag] : drags) is_held[islands.Root(body)] = 1;

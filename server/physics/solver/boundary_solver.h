@@ -22,15 +22,23 @@ struct BodyLoad {
   Twist jump;      // and with those on other bodies, it changes the body's velocities by this.
 };
 
-// One direction in which a joint, a motor or a contact acts on two bodies. Its force drives the rate
+// One direction in which a joint, a motor or a contact acts on two bodies, or a tendon on more. Its force drives the rate
 // Dot(on_a, a's twist) + Dot(on_b, b's twist) towards `speed`.
 struct Constraint {
   // It stands for any body that is not dynamic.
   static constexpr uint32_t kWorld = UINT32_MAX;
 
-  // One of its bodies that is dynamic.
+  // Calls visit(body, Jacobian) for each of its dynamic bodies.
+  template <typename Visit>
+  void ForEnds(const Visit& visit) const {
+    if (a != kWorld) visit(a, on_a);
+    if (b != kWorld) visit(b, on_b);
+    for (const auto& [body, jacobian] : more) visit(body, jacobian);
+  }
+
+  // One of those.
   uint32_t body() const { return a != kWorld ? a : b; }
-  bool is_damper() const { return !is_rotor && std::isfinite(damping); }
+  bool is_damper() const { return !has_inertia && std::isfinite(damping); }
   bool is_in_pile() const { return is_contact && a != kWorld && b != kWorld; }
 
   // The same, between the bodies that have these new indices.
@@ -38,11 +46,13 @@ struct Constraint {
     Constraint row = *this;
     if (a != kWorld) row.a = places[a];
     if (b != kWorld) row.b = places[b];
+    for (auto& [body, jacobian] : row.more) body = places[body];
     return row;
   }
 
   uint32_t a = kWorld, b = kWorld;  // Indices of colliders.
   Impulse on_a, on_b;               // The Jacobians: what a unit impulse gives each.
+  std::vector<std::pair<uint32_t, Impulse>> more{};  // The further bodies of a tendon or a mimic, likewise.
   double speed = 0;
   double damping = HUGE_VAL;                   // The force for each unit by which the rate falls short.
   double lower = -HUGE_VAL, upper = HUGE_VAL;  // The bounds on the force.
@@ -51,7 +61,7 @@ struct Constraint {
   // A contact's normals come first. Its other rows have as their bound this multiple of the normals' force.
   double friction = 0;
   bool is_contact = false;
-  bool is_rotor = false;  // Then `damping` is an inertia, and `speed` the one that it has.
+  bool has_inertia = false;  // Then `damping` is the inertia of what it acts against, such as a rotor, which has `speed`.
 };
 
 struct Constraints {

@@ -79,6 +79,8 @@ struct Collider {
     motion.spin += SpinFrom(impulse.angular);
   }
   void PushAmongOthers(const Impulse& impulse);
+  // As ReviseConstraints, for those that hold this body.
+  bool ReviseIsland();
 
   // Symplectic Euler: Kick updates the velocities at the start of a substep, and Drift the pose at its end.
   void Kick(double h) {

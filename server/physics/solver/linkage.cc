@@ -21,15 +21,9 @@ constexpr size_t kMostPileRows = 3000;
 double& Part(Impulse& impulse, int i) { return i < 3 ? impulse.linear[i] : impulse.angular[i - 3]; }
 double Part(const Impulse& impulse, int i) { return i < 3 ? impulse.linear[i] : impulse.angular[i - 3]; }
 
-template <typename Visit>
-void ForEnds(const Constraint& row, const Visit& visit) {
-  if (row.a != Constraint::kWorld) visit(row.a, row.on_a);
-  if (row.b != Constraint::kWorld) visit(row.b, row.on_b);
-}
-
 double RateOf(const Constraint& row, std::span<const Twist> twists) {
   double rate = 0;
-  ForEnds(row, [&](uint32_t body, const Impulse& jacobian) { rate += Dot(jacobian, twists[body]); });
+  row.ForEnds([&](uint32_t body, const Impulse& jacobian) { rate += Dot(jacobian, twists[body]); });
   return rate;
 }
 
@@ -47,7 +41,7 @@ Linkage::Linkage(std::vector<const Collider*> bodies, std::span<const Constraint
   for (const Constraint& row : rows) {
     YieldPoint(50);
     double inverse_mass = 0;
-    ForEnds(row, [&](uint32_t body, const Impulse& jacobian) {
+    row.ForEnds([&](uint32_t body, const Impulse& jacobian) {
       inverse_mass += Dot(jacobian, bodies_[body]->FreeResponse(jacobian));
     });
     const bool is_frozen = row.lower == row.upper || (is_crowded && row.is_in_pile());
@@ -69,7 +63,7 @@ bool Linkage::FindDampings() {
   YieldPoint(5 * rows_.size());
   for (Row& row : rows_) {
     const double damping =
-        std::min(row.most_damping, row.of.damping * (row.of.is_rotor ? 1 : time_ - start_));
+        std::min(row.most_damping, row.of.damping * (row.of.has_inertia ? 1 : time_ - start_));
     if (std::abs(damping - row.damping) <= 1e-6 * damping) continue;
     row.damping = damping;
     has_changed = true;
@@ -120,7 +114,7 @@ std::vector<Twist> Linkage::Velocities(std::span<const Impulse> momenta) const {
   YieldPoint(20 * rows_.size());
   for (const Row& row : rows_) {
     const double impulse = row.state == kHolds ? row.kept + row.damping * row.of.speed : row.impulse;
-    ForEnds(row.of, [&](uint32_t body, const Impulse& jacobian) { sources[body] += impulse * jacobian; });
+    row.of.ForEnds([&](uint32_t body, const Impulse& jacobian) { sources[body] += impulse * jacobian; });
   }
   return Respond(sources);
 }
@@ -136,7 +130,7 @@ void Linkage::AddDamped(std::span<const Twist> changes, std::span<Impulse> impul
   for (const Row& row : rows_) {
     if (row.state != kHolds || !row.of.is_damper()) continue;
     const double taken = row.damping * RateOf(row.of, changes);
-    ForEnds(row.of, [&](uint32_t body, const Impulse& jacobian) { impulses[body] += taken * jacobian; });
+    row.of.ForEnds([&](uint32_t body, const Impulse& jacobian) { impulses[body] += taken * jacobian; });
   }
 }
 
@@ -144,8 +138,7 @@ void Linkage::AddReleases(std::span<Impulse> impulses) const {
   YieldPoint(10 * rows_.size());
   for (const Row& row : rows_) {
     if (row.state != kAtLower && row.state != kAtUpper) continue;
-    ForEnds(row.of,
-            [&](uint32_t body, const Impulse& jacobian) { impulses[body] += -LeadOf(row.of) * jacobian; });
+    row.of.ForEnds([&](uint32_t body, const Impulse& jacobian) { impulses[body] += -LeadOf(row.of) * jacobian; });
   }
 }
 
@@ -165,8 +158,8 @@ void Linkage::Factor() {
     YieldPoint(300);
     if (row.state == kFrozen) continue;
     const double damping = row.state == kHolds ? row.damping : 0;
-    ForEnds(row.of, [&](uint32_t body, const Impulse& jacobian) {
-      ForEnds(row.of, [&](uint32_t other, const Impulse& others) {
+    row.of.ForEnds([&](uint32_t body, const Impulse& jacobian) {
+      row.of.ForEnds([&](uint32_t other, const Impulse& others) {
         Drag& block = blocks[{body, other}];
         for (int i = 0; i < 6; ++i) block[i] += damping * Part(jacobian, i) * others;
       });
@@ -193,6 +186,7 @@ bool Linkage::UpdateStates(std::span<const Twist> velocities) {
     if (i > 0 && rows_[i - 1].of.friction > 0 && of.friction == 0) load = 0;
     if (row.state == kFrozen) continue;
     const double wanted = row.kept + row.damping * (of.speed - RateOf(of, velocities));
+    if (of.friction > 0) load = std::max(load, 0.0);
     const double lower = of.friction > 0 ? -of.friction * load : of.lower * time_ - LeadOf(of);
     const double upper = of.friction > 0 ? of.friction * load : of.upper * time_ - LeadOf(of);
     State next = wanted < lower ? kAtLower : wanted > upper ? kAtUpper : kHolds;

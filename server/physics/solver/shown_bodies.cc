@@ -10,6 +10,10 @@ namespace {
 // Each push moves all of an island, so it costs as much as that has bodies.
 constexpr uint32_t kMostMembers = 64;
 
+// In a crowd, a body that bears another counts as this many times as heavy. Were it rigid, two of them that move
+// differently would tear at the upper one without bound.
+constexpr double kFloorMassRatio = kMostMembers;
+
 // In the first instant, bounded forces can do nothing. Constraints are told apart by a time just after it.
 constexpr double kFirstShare = 1e-3;
 
@@ -18,7 +22,7 @@ std::pair<UnionFind, std::vector<uint32_t>> Join(std::span<const Constraint> row
   UnionFind islands(count);
   for (const Constraint& row : rows) {
     YieldPoint(20);
-    if (row.a != Constraint::kWorld && row.b != Constraint::kWorld) islands.Unite(row.a, row.b);
+    row.ForEnds([&](uint32_t body, const Impulse& /*jacobian*/) { islands.Unite(row.body(), body); });
   }
   std::vector<uint32_t> sizes(count);
   for (uint32_t body = 0; body < count; ++body) ++sizes[islands.Root(body)];
@@ -48,23 +52,44 @@ ShownBodies* OwnerOf(std::span<const Collider> bodies) {
 
 }  // namespace
 
-// A crowd is split at the contacts between its bodies, and if that is not enough, at its joints.
+// A crowd is split at the contacts between its bodies. The upper body of each keeps it, as one with a floor that
+// moves as the lower body does now.
+void BodyIslands::SplitPiles(MeteredVector<Constraint>& rows) const {
+  auto [islands, sizes] = Join(rows, bodies_.size() + hidden_.size());
+  size_t kept = 0;
+  double lift = 0;  // The upward part of the normal of the contact whose rows these are, on its second body.
+  for (Constraint row : rows) {
+    YieldPoint(50);
+    if (row.is_in_pile() && sizes[islands.Root(row.a)] > kMostMembers) {
+      const Vec3& fall = BodyAt(row.b).acceleration;
+      if (row.friction == 0) lift = -Dot(row.on_b.linear, fall) / (Norm(fall) + 1e-300);
+      if (std::abs(lift) < 0.5) continue;
+      uint32_t& lower = lift > 0 ? row.a : row.b;
+      row.speed -= Dot(lift > 0 ? row.on_a : row.on_b, BodyAt(lower).motion.twist());
+      row.has_inertia = true;
+      row.damping = kFloorMassRatio / BodyAt(lower).inverse_mass;
+      lower = Constraint::kWorld;
+    }
+    rows[kept++] = std::move(row);
+  }
+  rows.resize(kept);
+}
+
+// If that is not enough, it is split at its joints too.
 void BodyIslands::Find() {
   Constraints all = solver_->ListConstraints(h_, /*with_impacts=*/true);
   hidden_ = std::move(all.hidden);
   const size_t count = bodies_.size() + hidden_.size();
+  SplitPiles(all.rows);
   is_in_crowd_.resize(count);
-  for (const bool cuts_joints : {false, true}) {
-    auto [islands, sizes] = Join(all.rows, count);
-    std::erase_if(all.rows, [&, &islands = islands, &sizes = sizes](const Constraint& row) {
-      YieldPoint(50);
-      if (row.a == Constraint::kWorld || row.b == Constraint::kWorld || (!row.is_contact && !cuts_joints) ||
-          sizes[islands.Root(row.a)] <= kMostMembers)
-        return false;
-      is_in_crowd_[row.a] = is_in_crowd_[row.b] = 1;
-      return true;
-    });
-  }
+  auto [crowds, sizes] = Join(all.rows, count);
+  std::erase_if(all.rows, [&, &crowds = crowds, &sizes = sizes](const Constraint& row) {
+    YieldPoint(50);
+    if (row.a == Constraint::kWorld || row.b == Constraint::kWorld || sizes[crowds.Root(row.a)] <= kMostMembers)
+      return false;
+    row.ForEnds([&](uint32_t body, const Impulse& /*jacobian*/) { is_in_crowd_[body] = 1; });
+    return true;
+  });
 
   UnionFind islands = Join(all.rows, count).first;
   island_of_.resize(count);
@@ -95,7 +120,7 @@ const BodyIslands::Island* BodyIslands::IslandOf(uint32_t body) {
 
 // The bodies' own solver spreads an impulse over the coupling step, so they follow the view half a step late.
 // To make up more than half of the distance in each would overshoot.
-ShownBodies::ShownBodies(BodyIslands& islands, std::span<Collider> shown, std::span<const Impulse> others)
+ShownBodies::ShownBodies(BodyIslands& islands, std::span<Collider> shown, std::span<const Impulse> others, double usual_step)
     : islands_(islands), shown_(shown), others_(others), places_(shown.size()) {
   for (uint32_t i = 0; i < shown.size(); ++i) {
     YieldPoint(100);
@@ -108,7 +133,7 @@ ShownBodies::ShownBodies(BodyIslands& islands, std::span<Collider> shown, std::s
     const Twist distance = ColliderMotion::Between(pose, body.motion.pose, 1).twist();
     if (Norm(distance.velocity) / body.reach + Norm(distance.spin) > 1e-9) {
       view.motion.pose = pose;
-      places_[i].catching_up = 1 / (2 * islands.duration()) * distance;
+      places_[i].catching_up = 1 / (2 * std::max(islands.duration(), usual_step)) * distance;
       SetVelocities(body.motion.twist() + places_[i].catching_up, view);
     }
     SetAccelerations(body.is_held ? Twist() : UnheldAccelerations(i), view);
@@ -120,7 +145,7 @@ ShownBodies::~ShownBodies() {
   for (Collider& view : shown_) view.among = nullptr;
 }
 
-// The constraints that are left out of a crowd are taken to bear all loads but the solver's.
+// The joints that are left out of a crowd are taken to bear all loads but the solver's.
 Twist ShownBodies::UnheldAccelerations(uint32_t body) const {
   if (islands_.IsInCrowd(body)) return {};
   const Collider& own = islands_.BodyAt(body);
@@ -233,6 +258,13 @@ void Collider::PushAmongOthers(const Impulse& impulse) {
   }
 }
 
+bool Collider::ReviseIsland() {
+  Engage();
+  if (among == nullptr) return false;
+  ShownBodies::Engaged& island = *among->Engage(*this).island;
+  return !island.linkage.is_rigid() && among->Revise(island, 0, {});
+}
+
 bool ReviseConstraints(std::span<Collider> bodies, double ahead, std::span<const Impulse> coming) {
   ShownBodies* const owner = OwnerOf(bodies);
   bool has_changed = false;
@@ -260,10 +292,9 @@ std::vector<Twist> Responses(std::span<const Collider> bodies, std::span<const I
   return changes;
 }
 
-uint32_t LeaderOf(std::span<const Collider> bodies, uint32_t body) {
-  const ShownBodies* const owner = bodies[body].among;
-  return owner != nullptr && owner->places_[body].island != nullptr ? owner->places_[body].island->members[0]
-                                                                    : body;
+std::span<const uint32_t> IslandOf(std::span<const Collider> bodies, uint32_t body) {
+  const ShownBodies::Engaged& island = *bodies[body].among->places_[body].island;
+  return island.members.first(island.shown);
 }
 
 }  // namespace orrery

@@ -35,10 +35,11 @@ class BodyIslands {
   // Returns null for a body that nothing holds.
   const Island* IslandOf(uint32_t body);
 
-  // After that: whether some of its constraints are left out, because too many bodies hold each other.
+  // After that: whether its joints are left out, because too many bodies hold each other.
   bool IsInCrowd(uint32_t body) const { return body < is_in_crowd_.size() && is_in_crowd_[body] != 0; }
 
  private:
+  void SplitPiles(MeteredVector<Constraint>& rows) const;
   void Find();
 
   const BoundarySolver* solver_;
@@ -53,8 +54,8 @@ class BodyIslands {
 class ShownBodies {
  public:
   // Starts a coupling step. `shown` has the bodies where the solver last left them. `others` is what other
-  // matter gives each in this coupling step, and may grow until the solver's turn. All must outlive it.
-  ShownBodies(BodyIslands& islands, std::span<Collider> shown, std::span<const Impulse> others);
+  // matter gives each in this coupling step, and may grow until the solver's turn. All must outlive it. A coupling step that is cut shorter than `usual_step` seconds does not make the view catch up faster.
+  ShownBodies(BodyIslands& islands, std::span<Collider> shown, std::span<const Impulse> others, double usual_step);
   ShownBodies(const ShownBodies&) = delete;
   ~ShownBodies();
 
@@ -62,7 +63,7 @@ class ShownBodies {
   friend struct Collider;
   friend bool ReviseConstraints(std::span<Collider>, double, std::span<const Impulse>);
   friend std::vector<Twist> Responses(std::span<const Collider>, std::span<const Impulse>);
-  friend uint32_t LeaderOf(std::span<const Collider>, uint32_t);
+  friend std::span<const uint32_t> IslandOf(std::span<const Collider>, uint32_t);
 
   // An island that the solver pushes.
   struct Engaged {
@@ -102,7 +103,7 @@ bool ReviseConstraints(std::span<Collider> bodies, double ahead = 0, std::span<c
 // Returns what the bodies' velocities would gain from these impulses. Those that get one must be engaged.
 std::vector<Twist> Responses(std::span<const Collider> bodies, std::span<const Impulse> impulses);
 
-// Returns the first of the bodies that a push on an engaged one moves.
-uint32_t LeaderOf(std::span<const Collider> bodies, uint32_t body);
+// Returns the bodies that a push on a held and engaged one moves, in order.
+std::span<const uint32_t> IslandOf(std::span<const Collider> bodies, uint32_t body);
 
 }  // namespace orrery

@@ -203,16 +203,17 @@ absl::Status Exchange::TakeTurns(double time, double h, std::span<BodyLoad> load
     if (places_[solver] >= 0) {
       Participant& participant = participants_[places_[solver]];
       participant.shown.insert(participant.shown.end(), guests.begin(), guests.end());
-      views[places_[solver]].emplace(islands, std::span(participant.shown).first(bodies_.size()), others);
+      views[places_[solver]].emplace(islands, std::span(participant.shown).first(bodies_.size()), others, usual_step_);
       return participant.solver->SetColliders(participant.shown, executor);
     }
     is_after_direct = true;
     for (size_t i = 0; i < bodies_.size(); ++i) {
       YieldPoint(30);
       Collider& shown = direct_->shown[i];
-      others[i] += h * std::exchange(later_forces_[i], {});
-      shown.acceleration = bodies_[i].acceleration + shown.inverse_mass / h * others[i].linear;
-      shown.spin_acceleration += shown.SpinFrom(others[i].angular) / h;
+      Impulse force = std::exchange(later_forces_[i], {});
+      force += 1 / h * others[i];
+      shown.acceleration = bodies_[i].acceleration + shown.inverse_mass * force.linear;
+      shown.spin_acceleration += shown.SpinFrom(force.angular);
     }
   };
   const auto after = [&](size_t solver, std::span<Collider> guests) {
@@ -268,6 +269,7 @@ absl::Status Exchange::Step(double time, double dt, Executor& executor) {
   const double shortest = dt / static_cast<double>(max_substeps_);
   const auto limit = [&](const Substep& next) {
     const double longest = std::min(Interval(), parties_.LongestStep(time, next.remaining, executor));
+    usual_step_ = std::min(longest, dt);
     return SubstepLimit{.seconds = std::max(shortest, longest), .sustained = HUGE_VAL};
   };
   const auto take = [&](Substep& part) {

@@ -67,6 +67,7 @@ class Exchange {
   std::vector<Participant> participants_;
   std::optional<Direct> direct_;
   std::vector<Collider> bodies_;
+  double usual_step_ = 0;  // The longest that the present coupling step might have been, s.
   // For each body, the force that the particle-grid liquid expects beside its own. It is mostly that of the
   // solvers after it, in the last coupling step.
   std::vector<Impulse> later_forces_;

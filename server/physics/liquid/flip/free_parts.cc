@@ -8,7 +8,7 @@ namespace orrery::flip {
 namespace {
 
 // Member 0 stands for all that holds liquid, and the blocks and then the bodies follow it.
-void JoinTouching(const Grid& grid, const Boundaries& boundaries, const UnionFind& sets, Executor& executor) {
+void JoinTouching(const Grid& grid, std::span<const Collider> bodies, const UnionFind& sets, Executor& executor) {
   const SparseBlocks& blocks = grid.blocks;
   const auto with_mass = [&](uint32_t block) {
     return grid.has_mass[0][block] | grid.has_mass[1][block] | grid.has_mass[2][block] | grid.is_wet[block] |
@@ -37,8 +37,8 @@ void JoinTouching(const Grid& grid, const Boundaries& boundaries, const UnionFin
       if (face.body < grid.yields.size() && grid.yields[face.body] != 0) continue;
       if ((own & SparseBlocks::BitOf(face.cell)) == 0 || std::exchange(last, face.body) == face.body)
         continue;
-
-      sets.UniteConcurrently(1 + block, boundaries.IsLoose(face.body) ? 1 + blocks.size() + face.body : 0);
+      const bool is_dynamic = face.body < bodies.size() && bodies[face.body].is_dynamic();
+      sets.UniteConcurrently(1 + block, is_dynamic ? 1 + blocks.size() + face.body : 0);
     }
     if ((at_walls[0] | at_walls[1] | at_walls[2]) != 0) sets.UniteConcurrently(1 + block, 0);
   });
@@ -79,7 +79,7 @@ void FreeParts::Find(const Particles& particles, const Grid& grid, std::span<con
                      Executor& executor) {
   const uint32_t blocks = grid.blocks.size();
   const UnionFind sets(1 + blocks + bodies.size());
-  JoinTouching(grid, boundaries, sets, executor);
+  JoinTouching(grid, bodies, sets, executor);
 
   // Spray flies freely, and needs no correction.
   MeteredVector<uint32_t> parts(1 + blocks + bodies.size(), kHeld);
@@ -104,12 +104,15 @@ void FreeParts::Find(const Particles& particles, const Grid& grid, std::span<con
   bodies_.clear();
   const double cell = space_.cell, unit = space_.unit_energy;
   for (uint32_t body = 0; body < bodies.size(); ++body) {
-    if (const uint32_t part = parts[sets.Root(1 + blocks + body)]; part != kHeld)
-      bodies_.push_back({body,
-                         part,
-                         space_.ToGrid(bodies[body].motion.pose.position),
-                         cell * cell / (unit * bodies[body].inverse_mass),
-                         {cell / unit * impulses[body].linear, impulses[body].angular / unit}});
+    const uint32_t part = parts[sets.Root(1 + blocks + body)];
+    if (part == kHeld) continue;
+    const bool is_loose = boundaries.IsLoose(body);
+    debts_[part].is_charged |= !is_loose;
+    bodies_.push_back({body,
+                       part,
+                       space_.ToGrid(bodies[body].motion.pose.position),
+                       is_loose ? cell * cell / (unit * bodies[body].inverse_mass) : 0,
+                       {cell / unit * impulses[body].linear, impulses[body].angular / unit}});
   }
 }
 

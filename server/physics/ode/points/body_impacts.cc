@@ -45,32 +45,45 @@ double BodyImpacts::LongestStep(const MatterBounds& points) const {
   return std::max(longest, kContactStep);
 }
 
-// Raises the speed at which the two part by `change`, and returns whether friction holds. If one of the
-// body's constraints gives way, the impulse is corrected in rounds that take the body for free, and so cannot
-// overshoot.
+// Raises the speed at which the two part by `change`, and returns whether friction holds. On a dynamic body the
+// two impulses change each other, so they are found in rounds. Once one of its constraints has given way, those
+// take it for free, and so cannot overshoot.
 bool BodyImpacts::Strike(Collider& body, const Vec3& arm, const Vec3& normal, double change, Flight& flight) {
   constexpr int kMostRounds = 50;
   const auto relative = [&] { return flight.velocity - body.motion.twist().At(arm); };
-  const double parting = Dot(relative(), normal) + change;
+  const auto give = [&](const Vec3& impulse) {
+    flight.velocity += flight.inverse_mass * impulse;
+    body.Push(Impulse::At(arm, -impulse));
+    return Norm(impulse);
+  };
+  bool has_given_way = false, sticks = true;
+  const auto mass_along = [&](const Vec3& direction) {
+    return 1 / (flight.inverse_mass + (has_given_way ? body.InverseEffectiveMass(arm, direction)
+                                                     : body.InverseHeldMass(arm, direction)));
+  };
+  const Vec3 first = relative();
   double push = 0;
   Vec3 grip;
-  for (int round = 1;; ++round) {
-    const auto mass_along = [&](const Vec3& direction) {
-      return 1 / (flight.inverse_mass + (round == 1 ? body.InverseHeldMass(arm, direction)
-                                                    : body.InverseEffectiveMass(arm, direction)));
-    };
-    const double speed = Dot(relative(), normal);
-    const Vec3 slip = relative() - speed * normal, given = push * normal + grip;
-    push = std::max(push + mass_along(normal) * (parting - speed), 0.0);
+  for (int round = 0; round < (body.is_dynamic() ? kMostRounds : 1); ++round) {
+    const double wanted = std::max(push + mass_along(normal) * (change - Dot(relative() - first, normal)), 0.0);
+    double changes = give((wanted - std::exchange(push, wanted)) * normal);
+    const Vec3 slip = relative() - Dot(relative(), normal) * normal, before = grip;
     if (Square(slip) > 0) grip -= mass_along(Unit(slip)) * slip;
-    const bool sticks = Norm(grip) <= body.friction * push;
+    sticks = Norm(grip) <= body.friction * push;
     if (!sticks) grip = body.friction * push / Norm(grip) * grip;
-    const Vec3 more = push * normal + grip - given;
-    flight.velocity += flight.inverse_mass * more;
-    body.Push(Impulse::At(arm, -more));
-    const bool has_changed = body.among != nullptr && ReviseConstraints(bodies_.colliders());
-    if (round == kMostRounds || (!has_changed && (round == 1 || Norm(more) <= 1e-3 * push))) return sticks;
+    changes += give(grip - before);
+    if (body.ReviseIsland()) {
+      has_given_way = true;
+    } else if (changes <= 1e-6 * push) {
+      break;
+    }
   }
+
+  // With friction, Newton's law of restitution can add energy. The impulse is then cut to one that adds none.
+  const Vec3 all = push * normal + grip;
+  const double before = Dot(all, first), after = Dot(all, relative());
+  if (body.is_dynamic() && before < 0 && before + after > 0) give((2 * before / (before - after) - 1) * all);
+  return sticks;
 }
 
 bool BodyImpacts::Meet(uint32_t index, const ColliderMotion& start, double h, Flight& flight) {
@@ -125,15 +138,36 @@ bool BodyImpacts::Resolve(const double* before, double* y, double h) {
   const size_t n = 3 * def_.points.size();
   bool has_changed = false;
   std::vector<uint32_t> near;
+  std::vector<std::pair<size_t, uint32_t>> met;  // Each point that has met a dynamic body, and the last of those.
+  std::vector<Impulse> impulses(bodies.size());
+  for (size_t body = 0; body < bodies.size(); ++body) impulses[body] = -1 * bodies[body].received;
   for (size_t i = 0; i < def_.points.size(); ++i) {
     YieldPoint(50);
     if (def_.points[i].fixed) continue;
     Flight flight = {def_.points[i].weight(), At(before, i), At(y, i), At(y + n, i),
                      (At(y + n, i) - At(before + n, i)) / h};
     bodies_.FindNear(Aabb{Min(flight.from, flight.to), Max(flight.from, flight.to)}.Grown(kResolution), near);
-    for (const uint32_t body : near) has_changed |= Meet(body, starts[body], h, flight);
+    for (const uint32_t body : near) {
+      if (!Meet(body, starts[body], h, flight)) continue;
+      has_changed = true;
+      if (!met.empty() && met.back().first == i) met.pop_back();
+      if (bodies[body].is_dynamic()) met.emplace_back(i, body);
+    }
     Put(y, i, flight.to);
     Put(y + n, i, flight.velocity);
+  }
+  if (met.empty()) return has_changed;
+
+  // On average the bodies were struck in the middle of the step. They have gone so much further since, with the
+  // points that lie on them.
+  for (size_t body = 0; body < bodies.size(); ++body) impulses[body] += bodies[body].received;
+  const std::vector<Twist> changes = Responses(bodies, impulses);
+  YieldPoint(20 * (met.size() + bodies.size()));
+  for (const auto& [i, body] : met)
+    Put(y, i, At(y, i) + h / 2 * changes[body].At(At(y, i) - bodies[body].motion.pose.position));
+  for (size_t body = 0; body < bodies.size(); ++body) {
+    Pose& pose = bodies[body].motion.pose;
+    if (bodies[body].is_dynamic()) pose = ColliderMotion{pose, changes[body].velocity, changes[body].spin}.After(h / 2).pose;
   }
   return has_changed;
 }

@@ -7,7 +7,6 @@ namespace orrery::test {
 namespace {
 
 using testing::HasSubstr;
-using testing::Not;
 
 std::string Blob(const std::string& kind) {
   const std::string fill = "fill: [{sphere: {center: [0.2, 0.3, 0.32], radius: 0.07}, velocity: [2, 0, 0]}]";
