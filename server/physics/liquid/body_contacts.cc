@@ -429,8 +429,9 @@ void BodyContacts::FindStiffnesses(Executor& executor) {
   });
   std::vector<double> traces(movers_.size());
   const auto leader = [&](uint32_t body) {
- const std::span<const Collider> bodies = collider_set_.colliders();
- return bodies[body].among != nullptr ? IslandOf(bodies, body)[0] : body; };
+    const std::span<const Collider> bodies = collider_set_.colliders();
+    return bodies[body].among != nullptr ? IslandOf(bodies, body)[0] : body;
+  };
   for (const uint32_t index : busy_) {
     const Chunk& chunk = chunks_[index];
     for (size_t i = 0; i < chunk.pushes.size(); ++i) traces[leader(chunk.pushes[i].first)] += chunk.traces[i];

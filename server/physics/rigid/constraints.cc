@@ -13,41 +13,46 @@ constexpr double kTouchingShare = 0.002;
 // A contact slides if its friction has this share of its bound.
 constexpr double kSlidingShare = 0.9;
 
-  // `x` is the coordinate along `free`, which is expected to change by `travel`.
-  void AddDrive(const Constraint& free, const Drive& drive, const Joint& joint, double x, double travel, double h, MeteredVector<Constraint>& rows) {
-    const Motor& motor = joint.motor;
-    const auto add = [&](double speed, double lower, double upper, double damping = HUGE_VAL) -> Constraint& {
-      Constraint& row = rows.emplace_back(free);
-      row.speed += speed;
-      row.force = lower == upper ? lower : 0;
-      std::tie(row.lower, row.upper, row.damping) = std::tie(lower, upper, damping);
-      return row;
-    };
-    if (const double damping = drive.damping + h / 2 * drive.stiffness; damping > 0)
-      add(drive.stiffness * (drive.rest - x) / damping, -HUGE_VAL, HUGE_VAL, damping);
-    if (motor.Effort() != 0) add(0, motor.Effort(), motor.Effort());
-    if (const double damping = motor.damping + h / 2 * motor.stiffness; damping > 0)
-      add((motor.stiffness * (motor.target - x) + motor.damping * motor.speed) / damping, -motor.force,
-          motor.force, damping);
-    if (joint.armature > 0) add(joint.speed, -HUGE_VAL, HUGE_VAL, joint.armature).has_inertia = true;
+// `x` is the coordinate along `free`, which is expected to change by `travel`.
+void AddDrive(const Constraint& free, const Drive& drive, const Joint& joint, double x, double travel,
+              double h, MeteredVector<Constraint>& rows) {
+  const Motor& motor = joint.motor;
+  const auto add = [&](double speed, double lower, double upper, double damping = HUGE_VAL) -> Constraint& {
+    Constraint& row = rows.emplace_back(free);
+    row.speed += speed;
+    row.force = lower == upper ? lower : 0;
+    std::tie(row.lower, row.upper, row.damping) = std::tie(lower, upper, damping);
+    return row;
+  };
+  if (const double damping = drive.damping + h / 2 * drive.stiffness; damping > 0)
+    add(drive.stiffness * (drive.rest - x) / damping, -HUGE_VAL, HUGE_VAL, damping);
+  if (motor.Effort() != 0) add(0, motor.Effort(), motor.Effort());
+  if (const double damping = motor.damping + h / 2 * motor.stiffness; damping > 0)
+    add((motor.stiffness * (motor.target - x) + motor.damping * motor.speed) / damping, -motor.force,
+        motor.force, damping);
+  if (joint.armature > 0) add(joint.speed, -HUGE_VAL, HUGE_VAL, joint.armature).has_inertia = true;
 
-    // A motor and friction would each hold the joint at a speed of their own, so friction only weakens a
-    // motor.
-    if (motor.HoldsSpeed() && motor.force > drive.friction) {
-      const double way = std::clamp(motor.target, drive.lower, drive.upper) - x, cap = std::abs(motor.speed);
-      const double speed =
-          motor.seeks_target > 0 ? std::clamp(kTuning.approach_rate * way, -cap, cap) : motor.speed;
-      const double drag = std::copysign(drive.friction, speed);
-      add(std::min(std::max(speed, (drive.lower - x) / h), (drive.upper - x) / h), -motor.force - drag,
-          motor.force - drag);
-    } else if (drive.friction > 0) {
-      add(0, -drive.friction, drive.friction);
-    }
-    if (drive.forces[3] > 0 || x <= drive.lower) add(0, 0, HUGE_VAL).force = drive.forces[3];
-    else if (x + travel < drive.lower) add((drive.lower - x) / h, 0, HUGE_VAL);
-    if (drive.forces[4] < 0 || x >= drive.upper) add(0, -HUGE_VAL, 0).force = drive.forces[4];
-    else if (x + travel > drive.upper) add((drive.upper - x) / h, -HUGE_VAL, 0);
+  // A motor and friction would each hold the joint at a speed of their own, so friction only weakens a
+  // motor.
+  if (motor.HoldsSpeed() && motor.force > drive.friction) {
+    const double way = std::clamp(motor.target, drive.lower, drive.upper) - x, cap = std::abs(motor.speed);
+    const double speed =
+        motor.seeks_target > 0 ? std::clamp(kTuning.approach_rate * way, -cap, cap) : motor.speed;
+    const double drag = std::copysign(drive.friction, speed);
+    add(std::min(std::max(speed, (drive.lower - x) / h), (drive.upper - x) / h), -motor.force - drag,
+        motor.force - drag);
+  } else if (drive.friction > 0) {
+    add(0, -drive.friction, drive.friction);
   }
+  if (drive.forces[3] > 0 || x <= drive.lower)
+    add(0, 0, HUGE_VAL).force = drive.forces[3];
+  else if (x + travel < drive.lower)
+    add((drive.lower - x) / h, 0, HUGE_VAL);
+  if (drive.forces[4] < 0 || x >= drive.upper)
+    add(0, -HUGE_VAL, 0).force = drive.forces[4];
+  else if (x + travel > drive.upper)
+    add((drive.upper - x) / h, -HUGE_VAL, 0);
+}
 
 // Adds a multiple of one row to another.
 void AddTerm(const Constraint& term, double coefficient, Constraint& sum) {
@@ -134,7 +139,8 @@ class ConstraintWriter {
   // `ahead` is the time within which a limit that will be reached counts already, s.
   void AddJoint(const Joint& joint, double h, double ahead) const {
     const auto drive = [&](const Constraint& free, size_t index, double x) {
-      const double rate = Dot(free.on_a, Twist{a_.velocity, a_.spin}) + Dot(free.on_b, Twist{b_.velocity, b_.spin});
+      const double rate =
+          Dot(free.on_a, Twist{a_.velocity, a_.spin}) + Dot(free.on_b, Twist{b_.velocity, b_.spin});
       AddDrive(free, joint.drives[index], joint, x, ahead * rate, h, rows_);
     };
     const Pose from = a_.pose * joint.frame_a, to = b_.pose * joint.frame_b;
@@ -161,11 +167,9 @@ class ConstraintWriter {
     if (joint.kind == JointKind::kBall || joint.kind == JointKind::kDrivenBall) return;
     rows_.push_back(About(x));
     rows_.push_back(About(y));
-    if (joint.kind == JointKind::kHinge)
-      return drive(About(z), 0, joint.coordinate);
+    if (joint.kind == JointKind::kHinge) return drive(About(z), 0, joint.coordinate);
     rows_.push_back(About(z));
-    if (joint.kind == JointKind::kSlider)
-      drive(Along(z, to.position), 0, Dot(gap, z));
+    if (joint.kind == JointKind::kSlider) drive(Along(z, to.position), 0, Dot(gap, z));
   }
 
  private:
@@ -230,7 +234,8 @@ Constraints RigidSolver::ListConstraints(double h, bool with_impacts) const {
     tendon != nullptr ? AddDrive(sum, tendon->drives[0], *tendon, length, 0, h, rows) : rows.push_back(sum);
   };
   for (const Joint& joint : model_.joints) {
-    if (joint.leader != kNone) add_sum(std::array{Tendon::Term{joint.id, 1}, Tendon::Term{joint.leader, -joint.multiplier}}, nullptr);
+    if (joint.leader != kNone)
+      add_sum(std::array{Tendon::Term{joint.id, 1}, Tendon::Term{joint.leader, -joint.multiplier}}, nullptr);
   }
   for (const Tendon& tendon : model_.tendons) add_sum(tendon.terms, &tendon.axis);
   for (size_t i = 0; i < model_.pairs.size(); ++i) {

@@ -126,7 +126,8 @@ void BodyContacts::PredictPositions(const Patch& patch, double h) {
     // A shorter substep makes the tie stiffer. Its force must not jump with that, or it would gain energy.
     if (const double last = std::exchange(tie->last_substep, h); h < last)
       tie->slack += (1 - h * h / (last * last)) * (motion.pose * tie->anchor - from - tie->slack);
-    tie->slack = std::max(1 - h * kTuning.body_depenetration_speed / (Norm(tie->slack) + 1e-300), 0.0) * tie->slack;
+    tie->slack =
+        std::max(1 - h * kTuning.body_depenetration_speed / (Norm(tie->slack) + 1e-300), 0.0) * tie->slack;
     const Vec3 wanted = motion.After(h).pose * tie->anchor - from - tie->slack;
     owed_[tie - ties_.begin()] =
         std::exchange(tie->has_moved, 1) != 0 ? model_.velocity[tie->point].xyz() - tie->velocity : Vec3();
@@ -308,9 +309,9 @@ void BodyContacts::VisitCaches(Archive& archive) {
       "ties", kCache, ties_.size(), [&](size_t i) { return ties_[i]; },
       [&](size_t i, const Tie& in) {
         Tie& own = ties_[i];
-        archive.Require(
-            in.point == own.point && AreSane(in.mass, in.velocity, in.slack, in.last_substep) && in.body < std::ssize(colliders_),
-            "~ties");
+        archive.Require(in.point == own.point && AreSane(in.mass, in.velocity, in.slack, in.last_substep) &&
+                            in.body < std::ssize(colliders_),
+                        "~ties");
         std::tie(own.mass, own.velocity, own.slack, own.last_substep, own.body, own.has_moved) =
             std::tie(in.mass, in.velocity, in.slack, in.last_substep, in.body, in.has_moved);
       });

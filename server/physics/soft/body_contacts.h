@@ -81,11 +81,11 @@ class BodyContacts {
   // the body. It has no padding, so it can be hashed as bytes.
   struct Tie {
     uint32_t point, id;
-    Vec3 anchor;            // in the body
-    double most;            // mass
-    double mass = 0;        // of the share
-    Vec3 velocity;          // of the share, as far as the body has been told
-    Vec3 slack{};           // the part of its distance from the anchor that gives no force
+    Vec3 anchor;      // in the body
+    double most;      // mass
+    double mass = 0;  // of the share
+    Vec3 velocity;    // of the share, as far as the body has been told
+    Vec3 slack{};     // the part of its distance from the anchor that gives no force
     double last_substep = 0;
     int32_t body = -1;      // its place in the list
     int32_t has_moved = 0;  // with the body, in the last substep

@@ -266,7 +266,7 @@ class SoftSolver final : public MatterSolver, public DeformableBoundary {
   }
 
   void VisitState(Archive& archive, const StepTime& now) override {
-    const bool has_caches = archive.HasCaches("soft 2");
+    const bool has_caches = archive.HasCaches("soft 3");
     model_.VisitState(archive, has_caches);
     stepper_.VisitState(archive, has_caches, now.time);
     if (archive.is_loading()) TakeRedrawing();

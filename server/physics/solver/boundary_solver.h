@@ -22,8 +22,8 @@ struct BodyLoad {
   Twist jump;      // and with those on other bodies, it changes the body's velocities by this.
 };
 
-// One direction in which a joint, a motor or a contact acts on two bodies, or a tendon on more. Its force drives the rate
-// Dot(on_a, a's twist) + Dot(on_b, b's twist) towards `speed`.
+// One direction in which a joint, a motor or a contact acts on two bodies, or a tendon on more. Its force
+// drives the rate Dot(on_a, a's twist) + Dot(on_b, b's twist) towards `speed`.
 struct Constraint {
   // It stands for any body that is not dynamic.
   static constexpr uint32_t kWorld = UINT32_MAX;
@@ -50,8 +50,8 @@ struct Constraint {
     return row;
   }
 
-  uint32_t a = kWorld, b = kWorld;  // Indices of colliders.
-  Impulse on_a, on_b;               // The Jacobians: what a unit impulse gives each.
+  uint32_t a = kWorld, b = kWorld;                   // Indices of colliders.
+  Impulse on_a, on_b;                                // The Jacobians: what a unit impulse gives each.
   std::vector<std::pair<uint32_t, Impulse>> more{};  // The further bodies of a tendon or a mimic, likewise.
   double speed = 0;
   double damping = HUGE_VAL;                   // The force for each unit by which the rate falls short.
@@ -61,7 +61,8 @@ struct Constraint {
   // A contact's normals come first. Its other rows have as their bound this multiple of the normals' force.
   double friction = 0;
   bool is_contact = false;
-  bool has_inertia = false;  // Then `damping` is the inertia of what it acts against, such as a rotor, which has `speed`.
+  bool has_inertia =
+      false;  // Then `damping` is the inertia of what it acts against, such as a rotor, which has `speed`.
 };
 
 struct Constraints {

@@ -138,7 +138,8 @@ void Linkage::AddReleases(std::span<Impulse> impulses) const {
   YieldPoint(10 * rows_.size());
   for (const Row& row : rows_) {
     if (row.state != kAtLower && row.state != kAtUpper) continue;
-    row.of.ForEnds([&](uint32_t body, const Impulse& jacobian) { impulses[body] += -LeadOf(row.of) * jacobian; });
+    row.of.ForEnds(
+        [&](uint32_t body, const Impulse& jacobian) { impulses[body] += -LeadOf(row.of) * jacobian; });
   }
 }
 

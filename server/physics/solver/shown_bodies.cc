@@ -10,8 +10,8 @@ namespace {
 // Each push moves all of an island, so it costs as much as that has bodies.
 constexpr uint32_t kMostMembers = 64;
 
-// In a crowd, a body that bears another counts as this many times as heavy. Were it rigid, two of them that move
-// differently would tear at the upper one without bound.
+// In a crowd, a body that bears another counts as this many times as heavy. Were it rigid, two of them that
+// move differently would tear at the upper one without bound.
 constexpr double kFloorMassRatio = kMostMembers;
 
 // In the first instant, bounded forces can do nothing. Constraints are told apart by a time just after it.
@@ -52,8 +52,8 @@ ShownBodies* OwnerOf(std::span<const Collider> bodies) {
 
 }  // namespace
 
-// A crowd is split at the contacts between its bodies. The upper body of each keeps it, as one with a floor that
-// moves as the lower body does now.
+// A crowd is split at the contacts between its bodies. The upper body of each keeps it, as one with a floor
+// that moves as the lower body does now.
 void BodyIslands::SplitPiles(MeteredVector<Constraint>& rows) const {
   auto [islands, sizes] = Join(rows, bodies_.size() + hidden_.size());
   size_t kept = 0;
@@ -85,7 +85,8 @@ void BodyIslands::Find() {
   auto [crowds, sizes] = Join(all.rows, count);
   std::erase_if(all.rows, [&, &crowds = crowds, &sizes = sizes](const Constraint& row) {
     YieldPoint(50);
-    if (row.a == Constraint::kWorld || row.b == Constraint::kWorld || sizes[crowds.Root(row.a)] <= kMostMembers)
+    if (row.a == Constraint::kWorld || row.b == Constraint::kWorld ||
+        sizes[crowds.Root(row.a)] <= kMostMembers)
       return false;
     row.ForEnds([&](uint32_t body, const Impulse& /*jacobian*/) { is_in_crowd_[body] = 1; });
     return true;
@@ -120,7 +121,8 @@ const BodyIslands::Island* BodyIslands::IslandOf(uint32_t body) {
 
 // The bodies' own solver spreads an impulse over the coupling step, so they follow the view half a step late.
 // To make up more than half of the distance in each would overshoot.
-ShownBodies::ShownBodies(BodyIslands& islands, std::span<Collider> shown, std::span<const Impulse> others, double usual_step)
+ShownBodies::ShownBodies(BodyIslands& islands, std::span<Collider> shown, std::span<const Impulse> others,
+                         double usual_step)
     : islands_(islands), shown_(shown), others_(others), places_(shown.size()) {
   for (uint32_t i = 0; i < shown.size(); ++i) {
     YieldPoint(100);

@@ -54,8 +54,10 @@ class BodyIslands {
 class ShownBodies {
  public:
   // Starts a coupling step. `shown` has the bodies where the solver last left them. `others` is what other
-  // matter gives each in this coupling step, and may grow until the solver's turn. All must outlive it. A coupling step that is cut shorter than `usual_step` seconds does not make the view catch up faster.
-  ShownBodies(BodyIslands& islands, std::span<Collider> shown, std::span<const Impulse> others, double usual_step);
+  // matter gives each in this coupling step, and may grow until the solver's turn. All must outlive it. A
+  // coupling step that is cut shorter than `usual_step` seconds does not make the view catch up faster.
+  ShownBodies(BodyIslands& islands, std::span<Collider> shown, std::span<const Impulse> others,
+              double usual_step);
   ShownBodies(const ShownBodies&) = delete;
   ~ShownBodies();
 

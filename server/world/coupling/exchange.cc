@@ -203,7 +203,8 @@ absl::Status Exchange::TakeTurns(double time, double h, std::span<BodyLoad> load
     if (places_[solver] >= 0) {
       Participant& participant = participants_[places_[solver]];
       participant.shown.insert(participant.shown.end(), guests.begin(), guests.end());
-      views[places_[solver]].emplace(islands, std::span(participant.shown).first(bodies_.size()), others, usual_step_);
+      views[places_[solver]].emplace(islands, std::span(participant.shown).first(bodies_.size()), others,
+                                     usual_step_);
       return participant.solver->SetColliders(participant.shown, executor);
     }
     is_after_direct = true;

@@ -8,7 +8,8 @@ namespace orrery::flip {
 namespace {
 
 // Member 0 stands for all that holds liquid, and the blocks and then the bodies follow it.
-void JoinTouching(const Grid& grid, std::span<const Collider> bodies, const UnionFind& sets, Executor& executor) {
+void JoinTouching(const Grid& grid, std::span<const Collider> bodies, const UnionFind& sets,
+                  Executor& executor) {
   const SparseBlocks& blocks = grid.blocks;
   const auto with_mass = [&](uint32_t block) {
     return grid.has_mass[0][block] | grid.has_mass[1][block] | grid.has_mass[2][block] | grid.is_wet[block] |

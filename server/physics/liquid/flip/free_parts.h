@@ -4,8 +4,8 @@
 // do. Forces within the liquid then have a small resultant, which shows in drops that are a few cells wide.
 // For each connected part that touches no wall and only loose bodies, a rigid motion of it and those bodies
 // takes that away again. It is a projection on the invariants (Hairer, Lubich and Wanner 2006, "Geometric
-// Numerical Integration", section IV.4). Among dynamic bodies that joints or contacts hold, only its momentum is
-// kept, so that they bear just its weight.
+// Numerical Integration", section IV.4). Among dynamic bodies that joints or contacts hold, only its momentum
+// is kept, so that they bear just its weight.
 #pragma once
 
 #include "server/physics/liquid/flip/grid.h"

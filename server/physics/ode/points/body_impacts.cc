@@ -45,9 +45,9 @@ double BodyImpacts::LongestStep(const MatterBounds& points) const {
   return std::max(longest, kContactStep);
 }
 
-// Raises the speed at which the two part by `change`, and returns whether friction holds. On a dynamic body the
-// two impulses change each other, so they are found in rounds. Once one of its constraints has given way, those
-// take it for free, and so cannot overshoot.
+// Raises the speed at which the two part by `change`, and returns whether friction holds. On a dynamic body
+// the two impulses change each other, so they are found in rounds. Once one of its constraints has given way,
+// those take it for free, and so cannot overshoot.
 bool BodyImpacts::Strike(Collider& body, const Vec3& arm, const Vec3& normal, double change, Flight& flight) {
   constexpr int kMostRounds = 50;
   const auto relative = [&] { return flight.velocity - body.motion.twist().At(arm); };
@@ -65,7 +65,8 @@ bool BodyImpacts::Strike(Collider& body, const Vec3& arm, const Vec3& normal, do
   double push = 0;
   Vec3 grip;
   for (int round = 0; round < (body.is_dynamic() ? kMostRounds : 1); ++round) {
-    const double wanted = std::max(push + mass_along(normal) * (change - Dot(relative() - first, normal)), 0.0);
+    const double wanted =
+        std::max(push + mass_along(normal) * (change - Dot(relative() - first, normal)), 0.0);
     double changes = give((wanted - std::exchange(push, wanted)) * normal);
     const Vec3 slip = relative() - Dot(relative(), normal) * normal, before = grip;
     if (Square(slip) > 0) grip -= mass_along(Unit(slip)) * slip;
@@ -138,7 +139,8 @@ bool BodyImpacts::Resolve(const double* before, double* y, double h) {
   const size_t n = 3 * def_.points.size();
   bool has_changed = false;
   std::vector<uint32_t> near;
-  std::vector<std::pair<size_t, uint32_t>> met;  // Each point that has met a dynamic body, and the last of those.
+  std::vector<std::pair<size_t, uint32_t>>
+      met;  // Each point that has met a dynamic body, and the last of those.
   std::vector<Impulse> impulses(bodies.size());
   for (size_t body = 0; body < bodies.size(); ++body) impulses[body] = -1 * bodies[body].received;
   for (size_t i = 0; i < def_.points.size(); ++i) {
@@ -158,8 +160,8 @@ bool BodyImpacts::Resolve(const double* before, double* y, double h) {
   }
   if (met.empty()) return has_changed;
 
-  // On average the bodies were struck in the middle of the step. They have gone so much further since, with the
-  // points that lie on them.
+  // On average the bodies were struck in the middle of the step. They have gone so much further since, with
+  // the points that lie on them.
   for (size_t body = 0; body < bodies.size(); ++body) impulses[body] += bodies[body].received;
   const std::vector<Twist> changes = Responses(bodies, impulses);
   YieldPoint(20 * (met.size() + bodies.size()));
@@ -167,7 +169,8 @@ bool BodyImpacts::Resolve(const double* before, double* y, double h) {
     Put(y, i, At(y, i) + h / 2 * changes[body].At(At(y, i) - bodies[body].motion.pose.position));
   for (size_t body = 0; body < bodies.size(); ++body) {
     Pose& pose = bodies[body].motion.pose;
-    if (bodies[body].is_dynamic()) pose = ColliderMotion{pose, changes[body].velocity, changes[body].spin}.After(h / 2).pose;
+    if (bodies[body].is_dynamic())
+      pose = ColliderMotion{pose, changes[body].velocity, changes[body].spin}.After(h / 2).pose;
   }
   return has_changed;
 }

@@ -117,6 +117,21 @@ void ExpectScaleToSink(Case& c, const std::string& kind) {
   c.ExpectBelow("points lost", scale.Lost(run), 0.5);
 }
 
+// It is Atwood's machine, with a tendon for the rope.
+void ExpectPulleyToLift(Case& c, const std::string& kind) {
+  const Loaded lift(c, kind);
+  const double mass = lift.load + lift.mass, ratio = c.Uniform("counterweight / load", 0.6, 1.6);
+  Simulation& run = c.Start(FrameTime(c), "domain: ", lift.Domain(6), ", ", lift.matter, ", bodies: [{",
+                            lift.tray, "}, {name: weight, ", SphereShape(lift.side / 2),
+                            ", mass: ", ratio * mass, ", position: ", lift.floor + Vec3{4 * lift.side, 0, 0},
+                            "}], joints: [{name: up, a: tray, slider: {axis: [0, 0, 1]}}, {name: down, a: "
+                            "weight, slider: {axis: [0, 0, "
+                            "1]}}], tendons: [{terms: [{joint: up}, {joint: down}], min: 0}]");
+  const double speed = Total(TheCube(c.RunUntil(1.2 * std::sqrt(lift.side))), "momentum").z / lift.load;
+  c.ExpectNear("acceleration / g", speed / (kG * run.time()), (ratio - 1) / (ratio + 1), 0.02);
+  c.ExpectBelow("points lost", lift.Lost(run), 0.5);
+}
+
 // After an elastic impact, a light box has twice the speed of what hit it.
 void ExpectBoxNotToBeFlung(Case& c, const std::string& kind) {
   const double side = c.LogUniform("side", 0.05, 0.2), speed = c.Uniform("speed", 6, 10) * std::sqrt(side);
@@ -154,6 +169,8 @@ const bool kHeldBodiesAreRegistered = [] {
               "A loaded sled holds below atan(mu), and slides at g (sin a - mu cos a) above it.",
               ExpectSledToObeyCoulomb),
           Law("SinksAScale", "A loaded tray on a spring sinks as one mass does.", ExpectScaleToSink),
+          Law("RidesAPulley", "A loaded tray and its counterweight move as in Atwood's machine.",
+              ExpectPulleyToLift),
           Law("FlingsNoBox", "A light box on the ground gets no more than an elastic impact gives.",
               ExpectBoxNotToBeFlung)}) {
       RegisterFamily({"HeldBodyFamily", Yaml(name, deed), law,
@@ -162,6 +179,39 @@ const bool kHeldBodiesAreRegistered = [] {
   }
   return true;
 }();
+
+ORRERY_FAMILY(
+    HeldBodyFamily, ARopeGainsNothingAtAJointsLimit,
+    "A weight on a rope falls against a light slider's friction, and gains no energy at its limit.") {
+  const double weight = c.LogUniform("weight", 0.2, 20), length = c.LogUniform("length", 0.2, 2),
+               share = c.Uniform("friction / weight", 0.3, 0.8),
+               drop = length * c.Uniform("drop / length", 0.2, 0.8);
+  const double fall = std::sqrt(2 * drop / (kG * (1 - share)));
+  Simulation& run = c.Start(
+      FrameTime(c), "bodies: [{name: slider, ", SphereShape(length / 30),
+      ", mass: ", weight / c.LogUniform("mass ratio", 10, 400),
+      "}], joints: [{a: slider, slider: {axis: [0, 0, 1], min: ", -drop, ", friction: ", share * weight * kG,
+      "}}], ropes: [{start: [0, 0, 0], end: ", Vec3{0, 0, -length},
+      ", points: 20, linear_density: ", weight / (200 * length), ", masses: [{point: 19, mass: ", weight,
+      "}], ties: [{body: slider, points: [0]}]}]");
+  const double start = Totals(run, {}).energy;
+  double most = start;
+  while (c.StepBefore(2.5 * fall)) most = std::max(most, Totals(run, {}).energy);
+  c.ExpectBelow("gain of energy / that of the fall", (most - start) / (weight * kG * drop), 0.01);
+}
+
+ORRERY_FAMILY(
+    HeldBodyFamily, APointGainsNothingOnASlider,
+    "A point that strikes a body on a slider adds no energy, whatever their friction and restitution.") {
+  const Vec3 velocity = Unit({1, c.Uniform("y", -1, 1), c.Uniform("z", -1, 1)});
+  Simulation& run = c.Start(
+      FrameTime(c), kNoGravity, "point_masses: [{points: [{position: ", Vec3{-0.5, 0, 0} - 0.1 * velocity,
+      ", velocity: ", velocity, "}]}], bodies: [{name: pad, ", BoxShape({1, 1, 1}),
+      ", mass: ", c.LogUniform("mass", 0.01, 10), ", friction: ", c.Uniform("friction", 0, 1.5),
+      ", restitution: ", c.Uniform("restitution", 0, 1),
+      "}], joints: [{a: pad, slider: {axis: ", Vec3{1, 0, 0} + c.Point("axis", 0.9), "}}]");
+  c.ExpectBelow("gain of energy", Totals(c.RunUntil(0.3), {}).energy / 0.5 - 1, 1e-6);
+}
 
 }  // namespace
 }  // namespace orrery::test

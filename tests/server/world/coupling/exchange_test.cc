@@ -121,6 +121,25 @@ TEST(Coupling, AHeavySoftBodyRestsOnALightBox) {
 }
 
 // From rest, a ball accelerates at g (density - its own) / (its own + density / 2).
+TEST(Coupling, HeavyCargoRestsOnALightRaft) {
+  Simulation run =
+      Coupled("dt: 0.02, ", Domain({0.4, 0.4, 0.4}),
+              Particles("flip", 0.02, "viscosity: 0.005, " + FillOf({}, {0.4, 0.4, 0.15})), "bodies: [{",
+              Block({0.25, 0.25, 0.08}), ", mass: 0.2, position: [0.2, 0.2, 0.2]}], ",
+              "point_masses: [{points: [{position: [0.2, 0.2, 0.2401], mass: 2}]}]");
+  EXPECT_NEAR(MeanOver(run.Step(80).Group(0), 20, "velocity").z, 0, 0.01);
+}
+
+// The plank is the sixty-fifth body of its pile, and so answers by itself.
+TEST(Coupling, AHeavyPointRestsOnALargePile) {
+  Simulation run =
+      Coupled("dt: 0.02, ground: {}, bodies: [{", Block({0.1, 0.1, 0.02}),
+              ", mass: 0.05, position: [0, 0, 0.01], repeat: {counts: [8, 8, 1], pitch: [0.11, 0.11, 0]}}, {",
+              Block({0.87, 0.87, 0.02}), ", mass: 0.05, position: [0.385, 0.385, 0.03]}], ",
+              "point_masses: [{points: [{position: [0.3, 0.4, 0.0401], mass: 2}]}]");
+  for (int step = 0; step < 25; ++step) ASSERT_LT(Norm(run.Step().Group(0).Row("velocity")), 0.05) << step;
+}
+
 TEST(Coupling, ABallInAGridFluidDragsItsAddedMass) {
   const auto ideal = [](double density) { return kG * (1000 - density) / (density + 500); };
   Comparison plot({.title = "Ball set free in a grid fluid",
