@@ -485,7 +485,7 @@ void BodyContacts::AddStartDensity(Particles& particles, size_t first) const {
 BodyContacts::Pressers BodyContacts::FindPressers(const Particles& particles,
                                                   absl::FunctionRef<bool(uint32_t)> is_member) const {
   struct Face {
-    double area = 0, inflow = 0;
+    double area = 0, inflow = 0, give = 0;
     Vec3 area_vector;
   };
   const std::span<const Collider> colliders = collider_set_.colliders();
@@ -497,6 +497,7 @@ BodyContacts::Pressers BodyContacts::FindPressers(const Particles& particles,
       const Vec3 point = origin_ + spacing_ * particles.position[contact.particle].xyz();
       Face& face = faces[contact.body];
       face.area += contact.weight;
+      face.give += contact.weight * contact.lever.w;
       face.area_vector += contact.weight * contact.normal;
       face.inflow += contact.weight * Dot(colliders[contact.body].motion.VelocityAt(point), contact.normal);
     }
@@ -509,7 +510,7 @@ BodyContacts::Pressers BodyContacts::FindPressers(const Particles& particles,
     if (face.inflow > inflow) {
       inflow = face.inflow;
       pressers.fastest = body;
-      pressers.fastest_yields = colliders[body].is_dynamic();
+      pressers.fastest_yields = face.give > 1e-4 * face.area * movers_[body].inverse_mass;
     }
     if (!colliders[body].is_dynamic() || face.area < 1) continue;
     const Vec3 force = colliders[body].acceleration / (spacing_ * movers_[body].inverse_mass);

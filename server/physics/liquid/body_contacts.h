@@ -49,7 +49,7 @@ class BodyContacts {
   // The bodies that press on some of the particles, by their places among the colliders.
   struct Pressers {
     std::optional<uint32_t> fastest;   // The one that takes their room fastest.
-    bool fastest_yields = false;       // Whether that is dynamic.
+    bool fastest_yields = false;       // Whether that is dynamic, and nothing holds it against them.
     std::optional<uint32_t> heaviest;  // The dynamic one that needs the most pressure to hold it.
     double load = 0;                   // That pressure, in the tank's units.
   };

@@ -85,7 +85,7 @@ def assert_goes_on(session, record):
         if name in (*REACTIONS, "joint_force", "joint_torque", "joint_speed", "joint_error", "asleep"):
             continue
         # That release's cloth crept on bodies, so its friction was spread in another way.
-        if name == "coupling_torque" and scene.cloths:
+        if name in ("coupling_force", "coupling_torque") and scene.cloths:
             continue
         # Its forces between a grid fluid and a moving body had spikes, so only their motions are compared.
         if has_body_in_air and name not in ("position", "velocity"):

@@ -126,7 +126,7 @@ void ExpectPulleyToLift(Case& c, const std::string& kind) {
                             ", mass: ", ratio * mass, ", position: ", lift.floor + Vec3{4 * lift.side, 0, 0},
                             "}], joints: [{name: up, a: tray, slider: {axis: [0, 0, 1]}}, {name: down, a: "
                             "weight, slider: {axis: [0, 0, "
-                            "1]}}], tendons: [{terms: [{joint: up}, {joint: down}], min: 0}]");
+                            "1]}}], tendons: [{name: rope, terms: [{joint: up}, {joint: down}], min: 0}]");
   const double speed = Total(TheCube(c.RunUntil(1.2 * std::sqrt(lift.side))), "momentum").z / lift.load;
   c.ExpectNear("acceleration / g", speed / (kG * run.time()), (ratio - 1) / (ratio + 1), 0.02);
   c.ExpectBelow("points lost", lift.Lost(run), 0.5);
@@ -204,7 +204,7 @@ ORRERY_FAMILY(
     HeldBodyFamily, APointGainsNothingOnASlider,
     "A point that strikes a body on a slider adds no energy, whatever their friction and restitution.") {
   const Vec3 velocity = Unit({1, c.Uniform("y", -1, 1), c.Uniform("z", -1, 1)});
-  Simulation& run = c.Start(
+  c.Start(
       FrameTime(c), kNoGravity, "point_masses: [{points: [{position: ", Vec3{-0.5, 0, 0} - 0.1 * velocity,
       ", velocity: ", velocity, "}]}], bodies: [{name: pad, ", BoxShape({1, 1, 1}),
       ", mass: ", c.LogUniform("mass", 0.01, 10), ", friction: ", c.Uniform("friction", 0, 1.5),
