@@ -83,6 +83,12 @@ void Boundaries::Touch(std::span<const uint8_t> is_touched, double h) {
       touched_.push_back(body);
   }
   constraints_ = touched_.empty() ? Constraints() : solver_->ListConstraints(h, /*with_impacts=*/false);
+  slides_.assign(count(), 0);
+  for (const Constraint& row : constraints_.rows) {
+    YieldPoint(5);
+    if (row.is_contact && row.is_damper())
+      row.ForEnds([&](uint32_t body, const Impulse& /*jacobian*/) { slides_[body] = 1; });
+  }
   is_loose_.assign(bodies_.size(), 0);
   SetDrags({});
   for (const uint32_t body : free_) is_loose_[body] = 1;

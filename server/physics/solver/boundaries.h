@@ -44,6 +44,9 @@ class Boundaries {
   // Whether a body is dynamic, and has no joint and no contact in this substep.
   bool IsLoose(uint32_t body) const { return body < is_loose_.size() && is_loose_[body] != 0; }
 
+  // Whether it slides on another. Its friction is then foreseen only roughly.
+  bool Slides(uint32_t body) const { return body < slides_.size() && slides_[body] != 0; }
+
   // Gives touched bodies the inertia of matter that moves with them, until Unload takes its reaction from the
   // impulses.
   void Carry(std::vector<std::pair<uint32_t, Drag>> inertias);
@@ -92,7 +95,7 @@ class Boundaries {
   bool can_move_ = false;
   double h_ = 0;
   std::vector<uint32_t> touched_;
-  std::vector<uint8_t> is_loose_;
+  std::vector<uint8_t> is_loose_, slides_;
   std::vector<std::pair<uint32_t, Drag>> carried_;
   std::vector<uint32_t> free_;     // The touched bodies that nothing holds.
   std::vector<Twist> unpushed_;    // The velocities with no impulse from the matter.

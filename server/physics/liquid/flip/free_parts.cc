@@ -109,6 +109,7 @@ void FreeParts::Find(const Particles& particles, const Grid& grid, std::span<con
     if (part == kHeld) continue;
     const bool is_loose = boundaries.IsLoose(body);
     debts_[part].is_charged |= !is_loose;
+    debts_[part].is_held |= boundaries.Slides(body);
     bodies_.push_back({body,
                        part,
                        space_.ToGrid(bodies[body].motion.pose.position),
