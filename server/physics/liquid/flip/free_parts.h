@@ -5,7 +5,8 @@
 // For each connected part that touches no wall and only loose bodies, a rigid motion of it and those bodies
 // takes that away again. It is a projection on the invariants (Hairer, Lubich and Wanner 2006, "Geometric
 // Numerical Integration", section IV.4). Among dynamic bodies that joints or contacts hold, only its momentum
-// is kept, so that they bear just its weight. On one that slides, that would feed the errors of its friction back.
+// is kept, so that they bear just its weight. On one that slides, that would feed the errors of its friction
+// back.
 #pragma once
 
 #include "server/physics/liquid/flip/grid.h"

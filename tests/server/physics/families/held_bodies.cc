@@ -204,12 +204,11 @@ ORRERY_FAMILY(
     HeldBodyFamily, APointGainsNothingOnASlider,
     "A point that strikes a body on a slider adds no energy, whatever their friction and restitution.") {
   const Vec3 velocity = Unit({1, c.Uniform("y", -1, 1), c.Uniform("z", -1, 1)});
-  c.Start(
-      FrameTime(c), kNoGravity, "point_masses: [{points: [{position: ", Vec3{-0.5, 0, 0} - 0.1 * velocity,
-      ", velocity: ", velocity, "}]}], bodies: [{name: pad, ", BoxShape({1, 1, 1}),
-      ", mass: ", c.LogUniform("mass", 0.01, 10), ", friction: ", c.Uniform("friction", 0, 1.5),
-      ", restitution: ", c.Uniform("restitution", 0, 1),
-      "}], joints: [{a: pad, slider: {axis: ", Vec3{1, 0, 0} + c.Point("axis", 0.9), "}}]");
+  c.Start(FrameTime(c), kNoGravity, "point_masses: [{points: [{position: ", Vec3{-0.5, 0, 0} - 0.1 * velocity,
+          ", velocity: ", velocity, "}]}], bodies: [{name: pad, ", BoxShape({1, 1, 1}),
+          ", mass: ", c.LogUniform("mass", 0.01, 10), ", friction: ", c.Uniform("friction", 0, 1.5),
+          ", restitution: ", c.Uniform("restitution", 0, 1),
+          "}], joints: [{a: pad, slider: {axis: ", Vec3{1, 0, 0} + c.Point("axis", 0.9), "}}]");
   c.ExpectBelow("gain of energy", Totals(c.RunUntil(0.3), {}).energy / 0.5 - 1, 1e-6);
 }
 
