@@ -30,20 +30,26 @@ class AirOnGrains final : public Coupler {
     others_.solver->ListGrains(air_.box(), ~unsigned{Grain::kVertex}, grains_, executor);
     FormClouds();
     first_ = party_.anchors.size();
-    for (Cloud& cloud : clouds_) party_.anchors.push_back(AnchorOf(cloud, now.h));
+    party_.anchors.resize(first_ + clouds_.size());
+    executor.ForRanges(clouds_.size(), 512, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) party_.anchors[first_ + i] = AnchorOf(clouds_[i], now.h);
+    });
   }
 
   void Conclude(Party& party, const Moment& now, Executor& executor) override {
     if (&party != &party_ || grains_.empty()) return;
     ResizeScratch(loads_, grains_.size());
     const Vec3 lift = -air_.fluid().density * now.gravity;
+    for (size_t i = 0; i < clouds_.size(); ++i) {
+      YieldPoint(10);
+      Cloud& cloud = clouds_[i];
+      const Anchor& anchor = party_.anchors[first_ + i];
+      cloud.acceleration = 1 / cloud.mass * (cloud.volume * lift - 1 / now.h * anchor.impulse) + cloud.rate * anchor.velocity;
+    }
     executor.ForRanges(grains_.size(), 4096, [&](size_t begin, size_t end) {
       for (size_t i = begin; i < end; ++i) {
         const Cloud& cloud = clouds_[cloud_of_[i]];
-        const Anchor& anchor = party_.anchors[first_ + cloud_of_[i]];
-        const Vec3 shared = 1 / cloud.mass * (cloud.volume * lift - 1 / now.h * anchor.impulse);
-        loads_[i] = {.acceleration =
-                         ToFloat3(shared + cloud.rate * (anchor.velocity - grains_[i].velocity.xyz()))};
+        loads_[i] = {.acceleration = ToFloat3(cloud.acceleration - cloud.rate * grains_[i].velocity.xyz())};
       }
     });
     others_.solver->LoadGrains(grains_, loads_, now.h, executor);
@@ -56,6 +62,7 @@ class AirOnGrains final : public Coupler {
     double mass = 0, volume = 0;
     Vec3 moment, momentum;
     double rate = 0;  // At which the air evens out their velocities, 1/s.
+    Vec3 acceleration;  // That of a particle at rest.
   };
 
   // The shortest time in which drag would stop a point mass. With a longer step, it would sink too fast.
@@ -75,21 +82,27 @@ class AirOnGrains final : public Coupler {
 
   void FormClouds() {
     const Vec3 corner = air_.box().min, cell = air_.cell(), per_cell = {1 / cell.x, 1 / cell.y, 1 / cell.z};
-    absl::flat_hash_map<std::pair<uint64_t, uint16_t>, uint32_t> known;
+    using Key = std::pair<uint64_t, uint16_t>;
+    absl::flat_hash_map<Key, uint32_t> known;
+    const size_t expected = clouds_.size();
     clouds_.clear();
     ResizeScratch(cloud_of_, grains_.size());
-    std::pair<uint64_t, uint16_t> last = {UINT64_MAX, 0};
-    uint32_t index = 0;
+    known.reserve(expected);
+    // Grains come in about the order of their places, so most find their cloud among the latest.
+    std::array<std::pair<Key, uint32_t>, 64> latest;
+    latest.fill({{UINT64_MAX, 0}, 0});
     for (size_t i = 0; i < grains_.size(); ++i) {
       YieldPoint(20);
       const Grain& grain = grains_[i];
       const Vec3 place = Times(grain.position - corner, per_cell);
       const auto bits = [](double at) { return static_cast<uint64_t>(static_cast<int64_t>(at)); };
-      const std::pair key = {bits(place.x) | bits(place.y) << 21U | bits(place.z) << 42U, grain.group};
-      if (!grain.is_bulk()) {
-        index = static_cast<uint32_t>(clouds_.size());
-      } else if (std::exchange(last, key) != key) {
-        index = known.try_emplace(key, clouds_.size()).first->second;
+      const uint64_t x = bits(place.x), y = bits(place.y), z = bits(place.z);
+      auto index = static_cast<uint32_t>(clouds_.size());
+      if (grain.is_bulk()) {
+        const Key key = {x | y << 21U | z << 42U, grain.group};
+        auto& recent = latest[x % 4 + 4 * (y % 4) + 16 * (z % 4)];
+        if (recent.first != key) recent = {key, known.try_emplace(key, index).first->second};
+        index = recent.second;
       }
       if (index == clouds_.size()) clouds_.push_back({&grain});
       Cloud& cloud = clouds_[index];

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "server/physics/coupling/coupler.h"
-#include "server/physics/geometry/region.h"
 #include "server/physics/solver/sanity.h"
 #include "server/physics/solver/sheets.h"
 
@@ -171,10 +170,10 @@ class AirOnSheets final : public Coupler {
         const double s = is_upright ? (i + 1.0 / 3) / cuts : 1 - (i + 1.0 / 3) / cuts,
                      t = is_upright ? (j + 1.0 / 3) / cuts : 1 - (j + 1.0 / 3) / cuts;
         const Vec3 shares = {1 - s - t, s, t};
+        const Vec3 position = at * shares;
         MakeRoom(samples_);
-        if (Contains(box, at * shares))
-          samples_.push_back(
-              {facet.points, facet.part, shares, at * shares, Unit(area), Norm(area) / (cuts * cuts)});
+        if (box.Contains({position, position}))
+          samples_.push_back({facet.points, facet.part, shares, position, Unit(area), Norm(area) / (cuts * cuts)});
       }
     }
   }

@@ -157,7 +157,8 @@ void Flow::Explicit(double time, double h, const Forces& forces, Executor& execu
     const Fields& out = states[stage + 1];
     Run({out, velocity_, states[stage], span}, forces, space_, executor);
     AddOuterForces(span, out, executor);
-    anchors_.Pull(span, out, (stage == 0 ? scratch_.b : scratch_.a)[0], stage == 2, executor);
+    // The drag is of first order, so the first stage can do without it.
+    if (stage > 0) anchors_.Pull(span, out, scratch_.a[0], stage == 2, executor);
     obstacles_.Drag(out, span, stage == 2);
     obstacles_.Hold(out, stage == 2);
     if (stage < 2) Enclose(out, time + span, executor);

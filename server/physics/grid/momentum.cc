@@ -61,8 +61,8 @@ class Kernel {
     return hn::NegMulAdd(hn::Abs(carrier), rough, carrier * centred);
   }
 
-  // Counting from the face's own value drops q div(u), which is 0 but within a substep. It spares the
-  // rounding of large, equal fluxes.
+  // Counting from the face's own value spares the rounding of large, equal fluxes. What that leaves out,
+  // q div(u), is 0 but within a substep. It is added by itself, so that momentum is conserved.
   template <int kAxis>
   HWY_INLINE V Along(ptrdiff_t at) const {
     const ptrdiff_t step = Stride(kAxis), back = Stride(kComponent);
@@ -70,9 +70,9 @@ class Kernel {
     const V own = Load(q), zero = Splat(0);
     const V a = Load(q - 3 * step) - own, b = Load(q - 2 * step) - own, c = Load(q - step) - own;
     const V d = Load(q + step) - own, e = Load(q + 2 * step) - own, f = Load(q + 3 * step) - own;
-    const V low = Flux(Load(carrier) + Load(carrier - back), a, b, c, zero, d, e);
-    const V high = Flux(Load(carrier + step) + Load(carrier + step - back), b, c, zero, d, e, f);
-    return hn::MulAdd(of_flux_[kAxis], low - high, of_curvature_[kAxis] * (c + d));
+    const V in = Load(carrier) + Load(carrier - back), out = Load(carrier + step) + Load(carrier + step - back);
+    const V gain = Flux(in, a, b, c, zero, d, e) - Flux(out, b, c, zero, d, e, f);
+    return hn::MulAdd(of_flux_[kAxis], hn::MulAdd(Splat(60) * own, in - out, gain), of_curvature_[kAxis] * (c + d));
   }
 
   const Fields state_;

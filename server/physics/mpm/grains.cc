@@ -94,7 +94,7 @@ void ListGrains(const Space& space, std::span<const Material> materials, const P
       const Packet &state = particles.state[slot / kPacketSize],
                    &motion = particles.motion[slot / kPacketSize];
       const Vec3 position = center + Times(space.cell, state.Vector(kPosition, slot % kPacketSize));
-      if (!Contains(box, position)) continue;
+      if (!box.Contains({position, position})) continue;
       Grain& grain = grains.emplace_back(
           CubeOf(KindOf(material), position, motion.Vector(kVelocity, slot % kPacketSize), space.spacing,
                  material.density, {bin.material, state.Id(slot % kPacketSize), slot}));

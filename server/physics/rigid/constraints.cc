@@ -104,8 +104,7 @@ class ConstraintWriter {
     // The bounds on friction form a square, so one of its sides faces the last force. While the contact
     // slides, a small velocity to the side only turns that force, and so meets a damper.
     const Vec3 last = contact.grip.xyz() - Dot(contact.grip.xyz(), normal) * normal;
-    Vec3 slip = Twist{b_.velocity, b_.spin}.At(center - b_.pose.position) -
-                Twist{a_.velocity, a_.spin}.At(center - a_.pose.position);
+    Vec3 slip = b_.VelocityAt(center - b_.pose.position) - a_.VelocityAt(center - a_.pose.position);
     slip -= Dot(slip, normal) * normal;
     const double friction = std::max<double>(contact.normal.w, 1e-30), radius = Norm(points[0] - center);
     const bool slides = Dot(last, slip) < 0 && Norm(last) > kSlidingShare * friction * load;
@@ -167,9 +166,9 @@ class ConstraintWriter {
     if (joint.kind == JointKind::kBall || joint.kind == JointKind::kDrivenBall) return;
     rows_.push_back(About(x));
     rows_.push_back(About(y));
-    if (joint.kind == JointKind::kHinge) return drive(About(z), 0, joint.coordinate);
+    if (joint.kind == JointKind::kHinge) return drive(AxisOf(joint), 0, joint.coordinate);
     rows_.push_back(About(z));
-    if (joint.kind == JointKind::kSlider) drive(Along(z, to.position), 0, Dot(gap, z));
+    if (joint.kind == JointKind::kSlider) drive(AxisOf(joint), 0, Dot(gap, z));
   }
 
  private:
@@ -196,6 +195,46 @@ class ConstraintWriter {
   MeteredVector<Constraint>& rows_;
 };
 
+// A mimic or a tendon stops acting if one of its joints is gone.
+void AddMimicsAndTendons(const Model& model, std::span<const uint32_t> places, absl::FunctionRef<const Joint*(uint32_t)> find_joint, double h, MeteredVector<Constraint>& rows) {
+  const auto add_sum = [&](std::span<const Tendon::Term> terms, const Joint* tendon) {
+    Constraint sum;
+    double length = 0;
+    for (const auto& [id, coefficient] : terms) {
+      YieldPoint(200);
+      const Joint* const joint = find_joint(id);
+      if (joint == nullptr) return;
+      AddTerm(ConstraintWriter(model, places, joint->a, joint->b, rows).AxisOf(*joint), coefficient, sum);
+      length += coefficient * joint->coordinate;
+    }
+    if (sum.a == Constraint::kWorld) return;
+    if (tendon == nullptr) return rows.push_back(sum);
+    AddDrive(sum, tendon->drives[0], *tendon, length, 0, h, rows);
+  };
+  for (const Joint& joint : model.joints) {
+    if (joint.leader != kNone)
+      add_sum(std::array{Tendon::Term{joint.id, 1}, Tendon::Term{joint.leader, -joint.multiplier}}, nullptr);
+  }
+  for (const Tendon& tendon : model.tendons) add_sum(tendon.terms, &tendon.axis);
+}
+
+// Adds the rows of the pairs that will hit within h seconds.
+void AddImpacts(const Model& model, std::span<const uint32_t> places, double h, MeteredVector<Constraint>& rows) {
+  for (size_t i = 0; i < model.pairs.size(); ++i) {
+    YieldPoint(30);
+    Pair pair = model.pairs[i];
+    const Piece &a = model.pieces[pair.a], &b = model.pieces[pair.b];
+    const double least = kTouchingShare * std::min(a.size, b.size);
+    if (h * (Norm(b.velocity.xyz() - a.velocity.xyz()) + a.whirl + b.whirl) < least) continue;
+    YieldPoint(500);
+    Contact contact = model.contacts[i];
+    UpdateCopy(model, h, pair, contact);
+    const ConstraintWriter writer(model, places, pair.body_a, pair.body_b, rows);
+    if (writer.has_dynamic_body() && DepthOfHit(model, pair, contact, h) > least)
+      writer.AddImpact(pair, contact, h);
+  }
+}
+
 }  // namespace
 
 Constraints RigidSolver::ListConstraints(double h, bool with_impacts) const {
@@ -219,25 +258,7 @@ Constraints RigidSolver::ListConstraints(double h, bool with_impacts) const {
     const ConstraintWriter writer(model_, places, joint.a, joint.b, rows);
     if (writer.has_dynamic_body()) writer.AddJoint(joint, h, with_impacts ? 2 * h : 0);
   }
-  // A mimic or a tendon stops acting if one of its joints is gone.
-  const auto add_sum = [&](std::span<const Tendon::Term> terms, const Joint* tendon) {
-    Constraint sum;
-    double length = 0;
-    for (const auto& [id, coefficient] : terms) {
-      YieldPoint(200);
-      const auto joint = std::ranges::lower_bound(model_.joints, id, {}, &Joint::id);
-      if (joint == model_.joints.end() || joint->id != id) return;
-      AddTerm(ConstraintWriter(model_, places, joint->a, joint->b, rows).AxisOf(*joint), coefficient, sum);
-      length += coefficient * joint->coordinate;
-    }
-    if (sum.a == Constraint::kWorld) return;
-    tendon != nullptr ? AddDrive(sum, tendon->drives[0], *tendon, length, 0, h, rows) : rows.push_back(sum);
-  };
-  for (const Joint& joint : model_.joints) {
-    if (joint.leader != kNone)
-      add_sum(std::array{Tendon::Term{joint.id, 1}, Tendon::Term{joint.leader, -joint.multiplier}}, nullptr);
-  }
-  for (const Tendon& tendon : model_.tendons) add_sum(tendon.terms, &tendon.axis);
+  AddMimicsAndTendons(model_, places, [&](uint32_t id) { return FindJoint(id); }, h, rows);
   for (size_t i = 0; i < model_.pairs.size(); ++i) {
     const Pair& pair = model_.pairs[i];
     YieldPoint(10 + 100 * pair.points);
@@ -245,19 +266,7 @@ Constraints RigidSolver::ListConstraints(double h, bool with_impacts) const {
     const ConstraintWriter writer(model_, places, pair.body_a, pair.body_b, rows);
     if (writer.has_dynamic_body()) writer.AddContact(pair, model_.contacts[i]);
   }
-  for (size_t i = 0; i < model_.pairs.size() && with_impacts; ++i) {
-    YieldPoint(30);
-    Pair pair = model_.pairs[i];
-    const Piece &a = model_.pieces[pair.a], &b = model_.pieces[pair.b];
-    const double least = kTouchingShare * std::min(a.size, b.size);
-    if (h * (Norm(b.velocity.xyz() - a.velocity.xyz()) + a.whirl + b.whirl) < least) continue;
-    YieldPoint(500);
-    Contact contact = model_.contacts[i];
-    UpdateCopy(model_, h, pair, contact);
-    const ConstraintWriter writer(model_, places, pair.body_a, pair.body_b, rows);
-    if (writer.has_dynamic_body() && DepthOfHit(model_, pair, contact, h) > least)
-      writer.AddImpact(pair, contact, h);
-  }
+  if (with_impacts) AddImpacts(model_, places, h, rows);
   return constraints;
 }
 

@@ -31,9 +31,10 @@ void Guests::Find(const Sheets& sheets, double reach, Executor& executor) {
   }
   const SheetTree tree(sheets, sheets.positions, box, reach, /*with_lines=*/true);
   executor.ForRanges(visits_.size(), 256, [&](size_t begin, size_t end) {
-    for (auto& [guest, contacts] : std::span(visits_).subspan(begin, end - begin)) {
-      const Guest& own = *guest;
-      MeteredVector<Contact>& found = contacts;
+    for (Visit& visit : std::span(visits_).subspan(begin, end - begin)) {
+      const Guest& own = *visit.guest;
+      MeteredVector<Contact>& found = visit.contacts;
+      visit.clear_until = 0;
       const Vec3 place = model_.origin + PlaceOf(own);
       found.clear();
       tree.ForNear(Aabb{place, place}.Grown(own.radius), [&](const Sheets::Facet& facet) {
@@ -50,6 +51,12 @@ void Guests::Find(const Sheets& sheets, double reach, Executor& executor) {
       });
     }
   });
+  watched_.clear();
+  YieldPoint(5 * visits_.size());
+  for (uint32_t index = 0; index < visits_.size(); ++index) {
+    const Guest& guest = *visits_[index].guest;
+    if (!visits_[index].contacts.empty() || Square(guest.jump) + Square(guest.acceleration) > 0) watched_.push_back(index);
+  }
 }
 
 void Guests::Resolve(Guest& guest, Contact& contact, double h) {
@@ -93,24 +100,32 @@ void Guests::Solve(double h, double sheet_speed) {
   if (empty()) return;
   time_ += h;
   travelled_ += 2 * h * (sheet_speed + speed_);
-  for (auto& [guest, contacts] : visits_) {
+  double square = speed_ * speed_;
+  for (const uint32_t index : watched_) {
+    auto& [guest, contacts, clear_until] = visits_[index];
     YieldPoint(5 + 20 * contacts.size());
     guest->shift += h * guest->jump;
-    for (Contact& contact : contacts) {
-      if (contact.clear_until <= travelled_) Resolve(*guest, contact, h);
+    if (clear_until <= travelled_) {
+      clear_until = HUGE_VAL;
+      for (Contact& contact : contacts) {
+        if (contact.clear_until <= travelled_) Resolve(*guest, contact, h);
+        clear_until = std::min(clear_until, contact.clear_until);
+      }
     }
-    speed_ = std::max(speed_, Norm(guest->velocity + time_ * guest->acceleration + guest->jump));
+    square = std::max(square, Square(guest->velocity + time_ * guest->acceleration + guest->jump));
   }
+  speed_ = std::sqrt(square);
 }
 
 void Guests::Finish(std::span<Load> loads) {
   YieldPoint(10 * visits_.size());
-  for (const auto& [guest, contacts] : visits_) {
+  for (const auto& [guest, contacts, clear_until] : visits_) {
     if (contacts.empty() || guest->inverse_mass == 0) continue;
     loads[model_.patches[model_.patch_of[contacts[0].points[0]]].object].of_matter +=
         Norm(model_.gravity) / guest->inverse_mass;
   }
   visits_.clear();
+  watched_.clear();
   time_ = speed_ = travelled_ = 0;
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "server/physics/parallel/union_find.h"
+#include "server/physics/solver/body_islands.h"
 
 namespace orrery {
 namespace {
@@ -122,12 +122,8 @@ void Boundaries::SetDrags(std::span<const std::pair<uint32_t, Drag>> given) {
   const auto is_free = [&](const auto& drag) { return std::ranges::binary_search(free_, drag.first); };
   bool is_stale = !drags.empty();
   if (!linked_ || std::ranges::any_of(drags, is_free)) {
-    UnionFind islands(count());
+    UnionFind islands = JoinBodies(constraints_.rows, count());
     std::vector<uint8_t> is_held(count()), is_needed(count());
-    for (const Constraint& row : constraints_.rows) {
-      YieldPoint(20);
-      row.ForEnds([&](uint32_t body, const Impulse& /*jacobian*/) { islands.Unite(row.body(), body); });
-    }
     for (const Constraint& row : constraints_.rows) is_held[islands.Root(row.body())] = 1;
     for (const auto& [body, drag] : drags) is_held[islands.Root(body)] = 1;
     free_.clear();
@@ -234,8 +230,9 @@ void Boundaries::Take(std::span<const Impulse> impulses, double kick, double gra
   std::fill(pushes.begin() + std::ssize(bodies_), pushes.end(), Impulse());
   std::vector<Impulse> released = Gather(pushes);
   if (linked_) linked_->AddReleases(released);
-  for (size_t i = 0; i < members_.size(); ++i) pushes[members_[i]] = released[i];
-  Respond(pushes, changes);
+  for (const uint32_t body : free_) changes[body] = bodies_[body].FreeResponse(pushes[body]);
+  const std::vector<Twist> held = linked_ ? linked_->Respond(released) : std::vector<Twist>();
+  Scatter(held, changes);
   loads_.resize(count());
   for (uint32_t body = 0; body < count(); ++body) {
     loads_[body].id = BodyAt(body).id;
@@ -245,7 +242,7 @@ void Boundaries::Take(std::span<const Impulse> impulses, double kick, double gra
   // The bodies' own solver has the dampers, so it must get the part of a sudden impulse that they bear.
   if (!linked_) return;
   std::vector<Impulse> damped(members_.size());
-  linked_->AddDamped(linked_->Respond(released), damped);
+  linked_->AddDamped(held, damped);
   for (size_t i = 0; i < members_.size(); ++i) {
     loads_[members_[i]].steady += damped[i];
     loads_[members_[i]].sudden += -1 * damped[i];

@@ -202,7 +202,8 @@ void ImmersedGrains::Displace(Grid& grid, Executor& executor) {
       if (own.solid_volume + own.volume == 0) return;
       has_any[block] |= SparseBlocks::BitOf(cell);
       Sums& sums = grid.sums[cell];
-      const float pores = std::max(1 - own.volume, kLeastPores), room = grid.room[cell].volume;
+      const float pores = std::max(1 - own.volume - (own.is_solid() ? 0 : own.solid_volume), kLeastPores),
+                  room = own.is_solid() ? grid.room[cell].volume : 0;
       sums.mass = (sums.mass + room * own.solid_mass) / pores;
       sums.volume = (sums.volume + room * own.solid_volume) / pores;
     });
@@ -264,6 +265,28 @@ void ImmersedGrains::FindDrag(const Leapfrog& leap, const Grid& grid, Sample& sa
   }
 }
 
+// The pressure accelerates each of the two by its own density. With their mean density, the liquid beside a
+// light solid would rise for ever.
+void ImmersedGrains::SlipPastSolid(uint32_t cell, int axis, Grid& grid) {
+  Face& face = At(cell).faces[axis];
+  float mass = 1e-6f, volume = 1e-6f, mixed = 0, wet_cells = 0;
+  for (const uint32_t side : {cell, grid.blocks.Neighbor(cell, axis, 0)}) {
+    const float room = At(side).is_solid() ? grid.room[side].volume : 0;
+    mass += std::max(grid.sums[side].mass - room * At(side).solid_mass, 0.0f);
+    volume += std::max(grid.sums[side].volume - room * At(side).solid_volume, 0.0f);
+    if (!grid.centers[side].is_wet()) continue;
+    mixed += grid.centers[side].density;
+    ++wet_cells;
+  }
+  const float pores = 1 - face.solid_volume, per_mass = face.solid_volume / face.solid_mass;
+  face.speed = grid.faces[axis][cell][kVelocity];
+  face.gain = volume / mass;
+  face.conductance = pores * face.gain + face.solid_volume * per_mass;
+  face.flow = pores * face.speed + per_mass * face.solid_momentum;
+  face.slips = true;
+  grid.mobilities[cell][axis] = mixed / wet_cells * face.conductance;
+}
+
 void ImmersedGrains::MixFace(uint32_t cell, int axis, Grid& grid) {
   Face& face = At(cell).faces[axis];
   Quad& values = grid.faces[axis][cell];
@@ -279,12 +302,16 @@ void ImmersedGrains::MixFace(uint32_t cell, int axis, Grid& grid) {
   const bool is_across =
       std::abs(At(cell).solid_volume - At(grid.blocks.Neighbor(cell, axis, 0)).solid_volume) > 0.5f;
   face.solid_speed = values[kVelocity];
-  if (face.solid_mass > 1e-9f && (face.is_projected || liquid_mass > 0) &&
-      (face.solid_volume > 0.5f || liquid_mass == 0 || is_across)) {
+  const bool is_shared = face.solid_volume > 0.5f || liquid_mass == 0 || is_across;
+  if (face.solid_mass > 1e-9f && (face.is_projected || liquid_mass > 0) && is_shared) {
     face.solid_speed = face.solid_momentum / face.solid_mass;
     set((liquid_mass * values[kVelocity] + face.solid_momentum) / (liquid_mass + face.solid_mass));
   }
   face.has_liquid = liquid_mass > 0 || (face.is_projected && face.solid_mass <= 1e-9f);
+  if (face.solid_mass > 1e-9f && !is_shared && face.is_projected && face.volume == 0) {
+    SlipPastSolid(cell, axis, grid);
+    return set(face.flow);
+  }
   if (face.volume == 0 || !face.has_liquid) return;
 
   const float density = upper.is_wet() ? upper.density : lower.density,
@@ -327,11 +354,11 @@ void ImmersedGrains::Mix(const Leapfrog& leap, Grid& grid, Executor& executor) {
 
 void ImmersedGrains::Amend(const Grid& grid, std::span<float> inflow, std::span<float> excess,
                            Executor& executor) const {
-  if (empty() || !has_solids_) return;
+  if (!has_solids()) return;
   ForCells(grid, executor, [&](uint32_t cell) {
     if (!Grid::Has(grid.is_wet, cell) || At(cell).solid_volume == 0) return;
     const float pores = std::max(1 - At(cell).volume, kLeastPores);
-    const float share = std::min(
+    const float share = !At(cell).is_solid() ? At(cell).solid_volume : std::min(
         grid.room[cell].volume * At(cell).solid_volume / (pores * grid.sums[cell].volume + 1e-20f), 1.0f);
     float growth = 0;
     for (int axis = 0; axis < 3; ++axis) {
@@ -350,13 +377,32 @@ void ImmersedGrains::Amend(const Grid& grid, std::span<float> inflow, std::span<
   });
 }
 
+void ImmersedGrains::Seal(const Grid& grid, std::span<linear::SparsePoisson::Row> rows, Executor& executor) const {
+  grid.ForBlocks(executor, [&](uint32_t block) {
+    SparseBlocks::ForCells(block, grid.is_wet[block], [&](uint32_t cell) {
+      const Grid::Center& own = grid.centers[cell];
+      linear::SparsePoisson::Row& row = rows[own.row];
+      for (int way = 0; way < 6; ++way) {
+        const uint32_t other = grid.blocks.Neighbor(cell, way / 2, way % 2), face = way % 2 == 0 ? cell : other;
+        const float shut = 1 - At(face).faces[way / 2].Passage();
+        if (shut == 0) continue;
+        row.weight[way] *= 1 - shut;
+        if (grid.centers[other].is_wet()) continue;
+        const float weight = grid.room[face].open[way / 2] * grid.MobilityAt(face, way / 2) * Conductance(own, grid.centers[other]);
+        row.anchor = std::max(row.anchor - shut * weight, 0.0f);
+      }
+    });
+  });
+}
+
 void ImmersedGrains::Separate(Grid& grid, Executor& executor) {
   if (empty()) return;
   ForCells(grid, executor, [&](uint32_t cell) {
     for (int axis = 0; axis < 3; ++axis) {
       Face& face = At(cell).faces[axis];
-      if (face.conductance == 0) continue;
       Quad& values = grid.faces[axis][cell];
+      values[kShift] *= face.Passage();
+      if (face.conductance == 0) continue;
       face.slope = (face.flow - values[kVelocity]) / face.conductance;
       face.speed -= face.gain * face.slope;
       values[kChange] += face.speed - values[kVelocity];
@@ -371,7 +417,8 @@ void ImmersedGrains::Separate(Grid& grid, Executor& executor) {
         const Face& face = At(cell).faces[axis];
         if (sample.is_solid) {
           if (face.solid_mass <= 1e-9f || !(face.is_projected || face.has_liquid)) return;
-          sum += weight * (grid.faces[axis][cell][kVelocity] - face.solid_speed);
+          sum += weight * (face.slips ? -face.slope * face.solid_volume / face.solid_mass
+                                      : grid.faces[axis][cell][kVelocity] - face.solid_speed);
           total += weight;
         } else if (face.has_liquid && face.held > 0) {
           // Sand slips as its part of the bed does, so that its own finer motion is left alone.
@@ -402,7 +449,7 @@ void ImmersedGrains::Charge(FreeParts& parts) const {
 // A solid's surface is where it fills half of a kernel.
 void ImmersedGrains::Expel(const Grid& grid, uint32_t block, std::span<const Particle> before,
                            std::span<Particle> particles) const {
-  if (empty() || !has_solids_ || slots_[block] == 0) return;
+  if (!has_solids() || slots_[block] == 0) return;
   for (size_t i = 0; i < particles.size(); ++i) {
     if (At(Grid::CellOf(block, before[i].position)).solid_volume < 0.2f) continue;
     YieldPoint(100);

@@ -1,7 +1,8 @@
 // Other solvers' grains in the liquid's projection.
 //
 // A solid counts as one more liquid of its own density, so the pressure gives it its buoyancy and its added
-// mass. Within it, the flow keeps the solid's own divergence.
+// mass. Within it, the flow keeps the solid's own divergence. On the faces at its rim the liquid slips past
+// it, as below with no drag.
 //
 // Sand, ropes and point masses leave pores, and the liquid slips through those (Anderson and Jackson 1967;
 // Tampubolon et al. 2017). On a face with the pores' share n, where the pressure's impulse has the slope G:
@@ -14,6 +15,7 @@
 // for any drag and any density.
 #pragma once
 
+#include "server/physics/linear/sparse_poisson.h"
 #include "server/physics/liquid/flip/free_parts.h"
 #include "server/physics/solver/grains.h"
 
@@ -24,6 +26,7 @@ class ImmersedGrains {
   explicit ImmersedGrains(const Space& space) : space_(space) {}
 
   bool empty() const { return samples_.empty(); }
+  bool has_solids() const { return has_solids_ && !empty(); }
 
   // The stages of a substep, in order. The first returns the keys of the blocks that solids need.
   MeteredVector<uint64_t> Start(std::span<Immersed> grains, const Leapfrog& leap);
@@ -36,6 +39,10 @@ class ImmersedGrains {
 
   // Corrects the right-hand sides within solids.
   void Amend(const Grid& grid, std::span<float> inflow, std::span<float> excess, Executor& executor) const;
+
+  // Shuts solids out of the rows, for the solve that evens out the particles. That does not move the solids,
+  // so it must not send liquid through them.
+  void Seal(const Grid& grid, std::span<linear::SparsePoisson::Row> rows, Executor& executor) const;
 
   // After the projection: gives the faces the liquid's own velocity again, and the grains their changes.
   void Separate(Grid& grid, Executor& executor);
@@ -58,6 +65,9 @@ class ImmersedGrains {
 
   // With w for a sample's weight there, and K = 1 / (m + D).
   struct Face {
+    // The share of it that is open to the particles' shift. A trace is left, so that no row is empty.
+    float Passage() const { return std::max(1 - 2 * solid_volume, 0.01f); }
+
     float solid_mass, solid_momentum, solid_volume;
     float solid_speed;                 // What the solid is taken to have with no pressure.
     float volume;                      // Of the other grains, for which the rest is.
@@ -66,9 +76,14 @@ class ImmersedGrains {
     float flow, speed, slope;          // The whole flow and the liquid's speed with no pressure; and then G.
     float conductance, gain;           // What a unit G takes from each of those two.
     bool has_liquid, is_projected;
+    bool slips;  // Whether the liquid and a solid each have a velocity of their own.
   };
 
   struct Cell {
+    // A lesser part of a solid only takes room from the liquid. Were it counted as liquid, the surface would
+    // seem to stand higher beside it.
+    bool is_solid() const { return solid_volume > 0.5f; }
+
     std::array<Face, 3> faces;
     float solid_mass, solid_volume, volume;
   };
@@ -92,6 +107,7 @@ class ImmersedGrains {
   void ForCells(const Grid& grid, Executor& executor, absl::FunctionRef<void(uint32_t)> visit) const;
 
   void FindDrag(const Leapfrog& leap, const Grid& grid, Sample& sample) const;
+  void SlipPastSolid(uint32_t cell, int axis, Grid& grid);
   void MixFace(uint32_t cell, int axis, Grid& grid);
 
   const Space& space_;

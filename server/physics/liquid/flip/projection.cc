@@ -262,6 +262,11 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
   result.closed =
       SettleClosedParts(space_, grid, links_, poisson_.rows(), inflow_, excess_, sheets_.YieldingRows(),
                         kTuning.sheet_relief / (kTuning.density_correction * leap.drift), executor);
+  MeteredVector<linear::SparsePoisson::Row> unsealed;
+  if (grains_.has_solids()) {
+    unsealed.assign(poisson_.rows().begin(), poisson_.rows().end());
+    grains_.Seal(grid, poisson_.rows(), executor);
+  }
   poisson_.Prepare(executor);
 
   // The error is a share of what gravity adds to the speed, and may grow with the speed itself. A flow that
@@ -279,7 +284,8 @@ Projection::Result Projection::Run(Viscosity viscosity, double rms_speed, const 
     YieldPoint(potential_.size());
     for (float& value : potential_) value *= static_cast<float>(share);
   }
-  if (sheets_.Open(poisson_.rows())) poisson_.Prepare(executor);
+  std::ranges::copy(unsealed, poisson_.rows().begin());
+  if (sheets_.Open(poisson_.rows()) || !unsealed.empty()) poisson_.Prepare(executor);
   if (!grid.squeezes.empty()) AddCompliance(leap, grid, executor);
   const std::vector<double> levels = TakeOutLevels(result.closed);
   const linear::SparsePoisson::Outcome outcome = RemoveInflow(goal, grid.pressure, context);

@@ -151,7 +151,7 @@ void State::ListGrains(const Aabb& box, MeteredVector<Grain>& grains) const {
     const Particle& particle = particles.all[slot];
     const Vec3 position = space.ToWorld(particle.position.xyz());
     const size_t liquid = space.LiquidOf(particle.id);
-    if (Contains(box, position))
+    if (box.Contains({position, position}))
       grains.push_back(CubeOf(Grain::kDrop, position, space.cell * particle.velocity.xyz(), def.spacing,
                               def.liquids[liquid].density, {liquid, particle.id, slot}));
   }

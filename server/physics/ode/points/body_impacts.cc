@@ -1,7 +1,8 @@
 #include "server/physics/ode/points/body_impacts.h"
-#include "server/physics/solver/shown_bodies.h"
 
 #include <algorithm>
+
+#include "server/physics/solver/shown_bodies.h"
 
 namespace orrery::ode {
 namespace {
