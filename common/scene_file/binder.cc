@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <optional>
+#include <numbers>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -62,6 +63,26 @@ std::string Unknown(const Descriptor& type, const std::string& key) {
                                             : suggestion);
 }
 
+// These lists have an entry for each axis of an array of variables, and most arrays have one axis.
+bool MayLackBrackets(const FieldDescriptor& field) {
+  const std::string& owner = field.containing_type()->name();
+  return owner == "Variable" || owner == "Coordinate";
+}
+
+// Reads a number, or numbers and pi that are multiplied and divided, such as 8/3 and -2*pi.
+std::optional<double> ProductIn(const std::string& text) {
+  double product = 1;
+  for (size_t start = 0; start <= text.size();) {
+    const size_t end = std::min(text.find_first_of("*/", start), text.size());
+    const absl::string_view word = absl::StripAsciiWhitespace(absl::string_view(text).substr(start, end - start));
+    double factor = word == "-pi" ? -std::numbers::pi : std::numbers::pi;
+    if (word != "pi" && word != "-pi" && !absl::SimpleAtod(word, &factor)) return std::nullopt;
+    product = start > 0 && text[start - 1] == '/' ? product / factor : product * factor;
+    start = end + 1;
+  }
+  return product;
+}
+
 class Binder {
  public:
   explicit Binder(Pacer pacer) : pacer_(std::move(pacer)) {}
@@ -98,7 +119,7 @@ class Binder {
                   field->name() == "triangles" || field->name() == "heights" || field->name() == "rays") &&
                  !child.children.empty() && child.children[0].kind == Kind::kList) {
         Rows(child, inner, *field, message);
-      } else if (field->is_repeated()) {
+      } else if (field->is_repeated() && (child.kind == Kind::kList || !MayLackBrackets(*field))) {
         List(child, inner, *field, message);
       } else {
         Value(child, inner, *field, message);
@@ -192,10 +213,11 @@ class Binder {
   // A number in quotes counts too, as protobuf writes 64-bit integers that way.
   std::optional<double> Number(const Node& node, const std::string& path) {
     const std::string lower = absl::AsciiStrToLower(node.text);
-    double value = std::numeric_limits<double>::quiet_NaN();
-    if (!lower.ends_with(".nan") && !lower.ends_with(".inf") && !absl::SimpleAtod(node.text, &value)) {
-      Refuse(node, path, absl::StrCat("must be a number, not ", Describe(node)));
-    } else if (!std::isfinite(value)) {
+    const std::optional<double> value = lower.ends_with(".nan") || lower.ends_with(".inf") ? std::numeric_limits<double>::quiet_NaN() : ProductIn(node.text);
+    if (!value) {
+      const bool is_parameter = path.starts_with("equations[") && path.find("].parameters.") != std::string::npos;
+      Refuse(node, path, absl::StrCat("must be a number, not ", Describe(node), is_parameter ? ". A formula belongs under definitions" : ""));
+    } else if (!std::isfinite(*value)) {
       Refuse(node, path, absl::StrCat("must be a finite number, not ", Describe(node)));
     } else {
       return value;

@@ -6,7 +6,9 @@ orrery_library(
           bodies/load_articulations.cc bodies/load_contact_rules.cc bodies/load_couplings.cc bodies/load_sensors.cc
           bodies/robot_commands.cc bodies/rays.cc bodies/starting_bodies.cc coupling/exchange.cc coupling/interactions.cc
           coupling/parties.cc coupling/registry.cc bodies/load_keyframes.cc load/load_force_fields.cc load/occupied.cc
-          load/formula_reader.cc load/load_emitters.cc load/load_equations.cc load/load_grid_fluid.cc
+          load/formula_reader.cc load/load_emitters.cc load/load_grid_fluid.cc
+          load/equations/delays.cc load/equations/load_equations.cc load/equations/load_events.cc
+          load/equations/load_mechanics.cc load/equations/system_loader.cc load/equations/system_names.cc
           load/load_integrator.cc load/load_liquids.cc load/load_mesh.cc load/load_mpm.cc load/tank_plan.cc load/load_point_masses.cc
           load/load_probes.cc load/load_region.cc load/load_soft.cc load/load_velocity_field.cc
           load/liquid_resolution.cc load/particle_groups.cc load/scene_check.cc load/scene_plan.cc

@@ -1,14 +1,14 @@
 #include "server/physics/ode/crossings.h"
-#include "server/physics/ode/tuning.h"
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <utility>
+
+#include "server/physics/ode/tuning.h"
 
 namespace orrery::ode {
 namespace {
-
-bool Crosses(double before, double after) { return (before > 0 && after <= 0) || (before < 0 && after >= 0); }
 
 // Compares the guard with the cubic that has its values and rates at both ends. A cubic stays between its
 // Bezier points.
@@ -34,7 +34,7 @@ bool IsUnderstood(size_t guard, const Probe& a, const Probe& cut, const Probe& b
 
 class Search {
  public:
-  Search(absl::FunctionRef<Probe(double)> probe, absl::FunctionRef<bool(const Crossing&)> found)
+  Search(absl::FunctionRef<Probe(double)> probe, absl::FunctionRef<bool(const Probe&, const Probe&)> found)
       : probe_(probe), found_(found) {}
 
   bool Scan(const Probe& a, const Probe& b, int depth) {
@@ -47,15 +47,42 @@ class Search {
     return understood ? Report(a, cut) && Report(cut, b) : Scan(a, cut, depth + 1) && Scan(cut, b, depth + 1);
   }
 
- private:
   bool Report(const Probe& a, const Probe& b) {
-    std::vector<Crossing> crossings;
-    for (size_t guard = 0; guard < a.guards.size() / 2; ++guard) {
-      if (Crosses(a.guards[guard], b.guards[guard]))
-        crossings.push_back({guard, a.guards[guard] < 0, Locate(guard, a, b)});
+    std::optional<Probe> reached;
+    while (true) {
+      const Probe& start = reached ? *reached : a;
+      std::optional<Probe> first = LocateFirst(start, b);
+      if (!first) return true;
+      if (!found_(start, *first)) return false;
+      reached = std::move(first);
     }
-    std::ranges::stable_sort(crossings, {}, [](const Crossing& crossing) { return crossing.at.t; });
-    return std::ranges::all_of(crossings, found_);
+  }
+
+ private:
+  // About how long ago a guard has crossed.
+  static double Lag(size_t guard, const Probe& a, const Probe& b) {
+    const double share = b.guards[guard] / (b.guards[guard] - a.guards[guard]);
+    return (b.t - a.t) * (std::isfinite(share) ? share : 1);
+  }
+
+  // It locates the guard that seems to be the first, and then any that has crossed clearly before that one.
+  // Many that cross together, as in an array, so cost one search.
+  std::optional<Probe> LocateFirst(const Probe& a, const Probe& b) {
+    std::optional<Probe> first;
+    std::vector<size_t> located;
+    for (double least_lag = -1;;) {
+      const Probe& end = first ? *first : b;
+      std::optional<size_t> earliest;
+      for (size_t guard = 0; guard < a.guards.size() / 2; ++guard) {
+        if (!Crosses(a.guards[guard], end.guards[guard]) || !(Lag(guard, a, end) > least_lag) || std::ranges::count(located, guard) > 0) continue;
+        least_lag = Lag(guard, a, end);
+        earliest = guard;
+      }
+      if (!earliest) return first;
+      first = Locate(*earliest, a, end);
+      located.push_back(*earliest);
+      least_lag = 2e-15 * std::max(std::abs(first->t), first->t - a.t) + std::min(2 * Lag(*earliest, a, *first), 1e-12 * first->t);
+    }
   }
 
   // The Illinois method (Dowell and Jarratt 1971, BIT 11:168), with a bisection now and then in case it
@@ -84,15 +111,28 @@ class Search {
   }
 
   absl::FunctionRef<Probe(double)> probe_;
-  absl::FunctionRef<bool(const Crossing&)> found_;
+  absl::FunctionRef<bool(const Probe&, const Probe&)> found_;
   int cuts_left_ = 20'000;  // A guard that is all rounding noise is never understood.
 };
 
 }  // namespace
 
-void FindCrossings(const Probe& start, const Probe& end, absl::FunctionRef<Probe(double t)> probe,
-                   absl::FunctionRef<bool(const Crossing&)> found) {
-  Search(probe, found).Scan(start, end, 0);
+// The cubic with those values and rates stays between its Bezier points. How much they bend tells how far the
+// guard may be from it.
+bool StaysPositive(double start, double start_rate, double end, double end_rate, double h) {
+  const double second = start + h * start_rate / 3, third = end - h * end_rate / 3;
+  const double doubt = std::abs(start - 2 * second + third) + std::abs(second - 2 * third + end);
+  return std::min({start, second, third, end}) > doubt;
+}
+
+void FindCrossings(const Probe& start, const Probe& end, bool is_smooth, absl::FunctionRef<Probe(double t)> probe,
+                   absl::FunctionRef<bool(const Probe& before, const Probe& at)> found) {
+  Search search(probe, found);
+  if (is_smooth) {
+    search.Scan(start, end, 0);
+  } else {
+    search.Report(start, end);
+  }
 }
 
 }  // namespace orrery::ode

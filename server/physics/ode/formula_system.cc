@@ -1,55 +1,88 @@
 #include "server/physics/ode/formula_system.h"
 
-#include <Eigen/LU>
-#include <bitset>
+#include <bit>
+#include <numbers>
 
-#include "absl/strings/str_format.h"
+#include "server/physics/math/random.h"
+#include "server/physics/ode/tuning.h"
 #include "server/physics/parallel/yield.h"
+#include "server/physics/ode/method.h"
 
 namespace orrery::ode {
 namespace {
 
-// Of a real matrix with n rows, ns.
-double FactoringTime(size_t n) { return static_cast<double>(n * n * n) / 4; }
+const linear::Pattern& PatternOfModel(const Model& model) {
+  static const linear::Pattern kNone = [] {
+    const std::shared_ptr<MemoryMeter> no_meter;
+    const MeterScope unmetered(no_meter);
+    return linear::Pattern();
+  }();
+  return model.sparsity ? model.sparsity->pattern : kNone;
+}
 
 }  // namespace
 
-struct FormulaSystem::Dense {
-  Eigen::MatrixXd jacobian;
-  Eigen::PartialPivLU<Eigen::MatrixXd> real;
-  Eigen::PartialPivLU<Eigen::MatrixXcd> complex;
-};
-
-FormulaSystem::FormulaSystem(const Model& model, double restitution, size_t parameter_rows, size_t lanes)
-    : System({model.size, lanes}, model.traits),
+FormulaSystem::FormulaSystem(const Model& model, size_t lanes, double output_step)
+    : System({model.state.size(), lanes}, model.traits),
       model_(model),
-      restitution_(restitution),
-      parameters_(parameter_rows * lanes),
-      work_(std::max(model.size, model.contact.outputs) * lanes),
-      anchor_((model.size + 1) * lanes),
+      output_step_(output_step),
+      parameters_(model.parameters.end * lanes),
       interval_(2 * lanes),
-      step_reads_time_(model.rate.Reads(Bank::kTime)),
-      step_(model.step, parameters(), lanes),
-      rate_(model.rate, parameters(), lanes),
-      free_rate_(model.free_rate, parameters(), lanes),
-      jacobian_(model.jacobian, parameters(), lanes),
-      guards_(model.guards, parameters(), lanes),
-      position_fix_(model.position_fix, parameters(), lanes),
-      velocity_fix_(model.velocity_fix, parameters(), lanes),
-      contact_(model.contact, parameters(), lanes),
-      dense_(std::make_shared<Dense>()) {}
+      history_(traits.has_delays ? std::make_optional<History>(model.delayed_rows, shape.rows) : std::nullopt),
+      step_(MachineFor(model.step)),
+      rate_(MachineFor(model.rate)),
+      free_rate_(MachineFor(model.free_rate)),
+      written_rate_(MachineFor(model.written_rate)),
+      tangent_(MachineFor(model.tangent)),
+      noise_(MachineFor(model.noise)),
+      delayed_times_(MachineFor(model.delayed_times)),
+      sweeps_(MachineFor(model.sweeps)),
+      guards_(MachineFor(model.guards)),
+      guard_sensitivities_(MachineFor(model.guard_sensitivities)),
+      switch_sizes_(MachineFor(model.switch_sizes)),
+      position_fix_(MachineFor(model.position_fix)),
+      velocity_fix_(MachineFor(model.velocity_fix)),
+      contact_(MachineFor(model.contact)),
+      real_(PatternOfModel(model)),
+      residuals_(PatternOfModel(model)),
+      complex_(PatternOfModel(model)) {
+  Resize(work_, std::max({shape.rows, model.contact.outputs, model.sweeps.outputs, model.delayed_times.outputs}) * lanes);
+  Resize(anchor_, traits.constrained ? (shape.rows + 1) * lanes : 0);
+  Resize(motion_, traits.guards() > 0 || traits.has_residuals ? shape.size() : 0);
+  Resize(measured_, model.guards.outputs * lanes);
+  Resize(sizes_, traits.switches * lanes);
+  for (const EventDef& event : model.events) {
+    sets_.push_back(MachineFor(event.set));
+    samples_.push_back(MachineFor(event.samples));
+  }
+}
 
-FormulaSystem::~FormulaSystem() = default;
+void FormulaSystem::Bind(const Binding& binding) {
+  binding_ = binding;
+  if (history_) history_->Bind(*binding.pieces);
+  if (shape.lanes == 1) ListSliding();
+}
 
-void FormulaSystem::Rate(const double* t, const double* y, double* rate) {
+// A step that passes a switch takes a locked branch beyond its side, where it may have no value, as in
+// sqrt(max(x, 0)). The formula as written then stands in.
+void FormulaSystem::HeldRate(const double* t, const double* y, double* rate) {
   ++evaluations;
   rate_.Run(t, y, rate);
+  if (model_.written_rate.outputs == 0 || AllFinite(rate, shape.size())) return;
+  std::vector<double> written(shape.size());
+  written_rate_.Run(t, y, written.data());
+  for (size_t i = 0; i < written.size(); ++i) rate[i] = std::isfinite(rate[i]) ? rate[i] : written[i];
+}
+
+void FormulaSystem::Rate(const double* t, const double* y, double* rate) {
+  if (sliding_.empty()) return HeldRate(t, y, rate);
+  Slide(t, y, rate);
 }
 
 bool FormulaSystem::StepAtOnce(double t, double end, double* y) {
   if (model_.step_evaluations == 0) return false;
   const size_t lanes = shape.lanes;
-  if (step_reads_time_) {
+  if (model_.rate.Reads(Bank::kTime)) {
     std::fill_n(&interval_[lanes], lanes, end);
     std::fill_n(interval_.data(), lanes, t);
   }
@@ -59,128 +92,89 @@ bool FormulaSystem::StepAtOnce(double t, double end, double* y) {
 }
 
 void FormulaSystem::FreeRate(const double* t, const double* y, double* rate) {
+  if (!traits.constrained) return Rate(t, y, rate);
+  if (!sliding_.empty()) Slide(t, y, rate);
   ++evaluations;
   free_rate_.Run(t, y, rate);
+  if (model_.written_rate.outputs == 0 || AllFinite(rate, shape.size())) return;
+
+  // A projection takes out the constraints' forces, which are among these.
+  std::vector<double> whole(shape.size());
+  HeldRate(t, y, whole.data());
+  for (size_t i = 0; i < whole.size(); ++i) rate[i] = std::isfinite(rate[i]) ? rate[i] : whole[i];
 }
 
-void FormulaSystem::Guards(const double* t, const double* y, double* out) { guards_.Run(t, y, out); }
+void FormulaSystem::ApplyMass(double* x) const {
+  for (size_t i = 0; i < model_.masses.size(); ++i) x[i] *= model_.masses[i];
+}
 
-void FormulaSystem::ProjectPositions(const double* t, double* y, const double* anchor_t,
-                                     const double* anchor) {
-  constexpr int kMaxIterations = 50;
-  const size_t size = half().size();
-  bool settled = !traits.constrained;
-  std::bitset<kMaxTileLanes> is_done;  // A copy must not get further moves for the sake of its neighbours.
-  for (int iteration = 1; !settled && iteration <= kMaxIterations; ++iteration) {
-    std::copy_n(anchor != nullptr ? anchor : y, size, anchor_.data());
-    std::copy_n(anchor != nullptr ? anchor_t : t, shape.lanes, &anchor_[size]);
-    position_fix_.Run(t, y, work_.data(), anchor_.data());
-    settled = true;
-    for (size_t lane = 0; lane < shape.lanes; ++lane) {
-      if (is_done[lane]) continue;
-      double change = 0, largest = 0;
-      for (size_t i = lane; i < size; i += shape.lanes) {
-        change += std::abs(work_[i]);
-        largest += std::abs(y[i]);
-        y[i] -= work_[i];
+// The transform of Box and Muller 1958. A variable's sensitivities have its numbers.
+void FormulaSystem::Draw(const double* t, double* first, double* second) {
+  const size_t lanes = shape.lanes, plain = model_.state.variables * lanes;
+  std::array<uint64_t, kMaxTileLanes> keys;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  for (size_t lane = 0; lane < lanes; ++lane)
+    keys[lane] = Mix(Mix(Mix(~binding_.seed) + std::min(binding_.first_copy + lane, binding_.last_copy)) + std::bit_cast<uint64_t>(t[lane]));
+  for (double* const normals : {first, second}) {
+    if (normals != nullptr) std::fill_n(normals, plain, 0.0);
+  }
+  for (const auto& [row, rows] : model_.noisy_rows) {
+    const size_t count = rows * lanes;
+    double *const radii = work_.data(), *const angles = first + row * lanes;
+    YieldPoint(20 * count);
+    for (size_t own = 0, i = 0; own < rows; ++own) {
+      for (size_t lane = 0; lane < lanes; ++lane, ++i) {
+        const uint64_t bits = Mix(keys[lane] + row + own);
+        radii[i] = (static_cast<double>(static_cast<int64_t>(bits >> 12U)) + 0.5) * 0x1p-52;
+        angles[i] = static_cast<double>(static_cast<int64_t>(Mix(bits) >> 12U)) * (0x1p-51 * std::numbers::pi);
       }
-      // Newton's method doubles the digits, so a move this small has left only rounding.
-      is_done[lane] = change <= 1e-11 * largest || !std::isfinite(largest);
-      if (is_done[lane]) continue;
-      if (std::isfinite(change) && iteration < kMaxIterations) {
-        settled = false;
-      } else if (!(change < 1e-13)) {
-        troubles[lane] = Trouble::kProjection;
-      }
+    }
+    math::ApplyToRow(math::Function::kLog, radii, radii, count, radii);
+    if (second != nullptr) math::ApplyToRow(math::Function::kSin, angles, angles, count, second + row * lanes);
+    math::ApplyToRow(math::Function::kCos, angles, angles, count, angles);
+    for (size_t i = 0; i < count; ++i) {
+      const double radius = std::sqrt(-2 * radii[i]);
+      angles[i] *= radius;
+      if (second != nullptr) second[row * lanes + i] *= radius;
+    }
+  }
+  for (size_t done = plain; done < shape.size(); done += plain) {
+    std::copy_n(first, plain, first + done);
+    if (second != nullptr) std::copy_n(second, plain, second + done);
+  }
+}
+
+void FormulaSystem::LimitSteps(const double* t, const double* y, double* end, bool is_adaptive) {
+  const size_t lanes = shape.lanes;
+  const auto shortest = [&](size_t lane) { return 1e-13 * std::max(t[lane], output_step_); };
+  if (history_) delayed_times_.Run(t, y, work_.data());
+  for (const double time : std::span(work_).first(model_.delayed_times.outputs)) {
+    YieldPoint(30);
+    const double lag = *t - time;
+    if (lag < -1e6 * shortest(0)) troubles[0] = Trouble::kNegativeDelay;
+    if (!history_->Reaches(time)) troubles[0] = Trouble::kLongDelay;
+    if (!is_adaptive) continue;
+    // A few steps that need only the past are quicker than one that must be repeated.
+    if (lag < *end - *t && 4 * lag > *end - *t) *end = *t + lag;
+    const double passed = history_->StartAfter(time, kTuning.most_passed_steps);
+    if (time >= 0) *end = std::min(*end, *t + std::max(passed - time, 1e3 * shortest(0)));
+  }
+
+  for (bool has_halved = model_.sweeps.outputs > 0; std::exchange(has_halved, false);) {
+    sweeps_.Run(t, y, work_.data(), end);
+    for (size_t lane = 0; lane < lanes; ++lane) {
+      bool is_resolved = true;
+      for (size_t row = 0; row < model_.sweeps.outputs; ++row) is_resolved = is_resolved && !(work_[row * lanes + lane] > 1);
+      if (is_resolved || end[lane] - t[lane] < shortest(lane)) continue;
+      end[lane] = t[lane] + (end[lane] - t[lane]) / 2;
+      has_halved = true;
     }
   }
 }
 
-void FormulaSystem::ProjectVelocities(const double* t, double* y) {
-  if (!traits.constrained) return;
-  velocity_fix_.Run(t, y, work_.data());
-  for (size_t i = 0; i < half().size(); ++i) y[half().size() + i] -= work_[i];
-}
-
-// An infinite slope, as of sqrt(x) at 0, would stop Newton's method where it stands. Without it, it still
-// moves.
-void FormulaSystem::Linearize(const double* t, const double* y) {
-  const auto n = static_cast<Eigen::Index>(shape.rows);
-  dense_->jacobian.resize(n, n);
-  jacobian_.Run(t, y, dense_->jacobian.data());
-  for (double& entry : dense_->jacobian.reshaped()) entry = std::isfinite(entry) ? entry : 0;
-}
-
-void FormulaSystem::Factor(double shift) {
-  RunUninterruptible(FactoringTime(shape.rows), [dense = dense_, shift] {
-    const Eigen::MatrixXd& j = dense->jacobian;
-    dense->real.compute(shift * Eigen::MatrixXd::Identity(j.rows(), j.cols()) - j);
-  });
-}
-
-void FormulaSystem::Factor(std::complex<double> shift) {
-  RunUninterruptible(4 * FactoringTime(shape.rows), [dense = dense_, shift] {
-    const Eigen::MatrixXd& j = dense->jacobian;
-    dense->complex.compute(shift * Eigen::MatrixXcd::Identity(j.rows(), j.cols()) -
-                           j.cast<std::complex<double>>());
-  });
-}
-
-void FormulaSystem::Solve(double* x) {
-  Eigen::Map<Eigen::VectorXd> vector(x, dense_->jacobian.rows());
-  YieldPoint(shape.rows * shape.rows);
-  vector = dense_->real.solve(vector);
-}
-
-void FormulaSystem::Solve(std::complex<double>* x) {
-  Eigen::Map<Eigen::VectorXcd> vector(x, dense_->jacobian.rows());
-  YieldPoint(2 * shape.rows * shape.rows);
-  vector = dense_->complex.solve(vector);
-}
-
-std::optional<Fault> FormulaSystem::FindSingularity(const double* t, const double* y) {
-  for (const Program* health : {&model_.mass_health, &model_.constraint_health}) {
-    Machine(*health, parameters(), shape.lanes).Run(t, y, work_.data());
-    for (size_t i = 0; i < health->outputs * shape.lanes; ++i) {
-      if (std::abs(work_[i]) > 1e-13 && std::isfinite(work_[i])) continue;
-      const size_t lane = i % shape.lanes, row = i / shape.lanes;
-      if (health == &model_.mass_health) {
-        return Fault{lane, absl::StrFormat("coordinates[%d]", row),
-                     "the mass matrix is singular: this coordinate has no mass of its own"};
-      }
-      return Fault{lane, absl::StrFormat("constraints[%d]", row),
-                   "its gradient is 0, or it repeats the constraints before it"};
-    }
-  }
-  return std::nullopt;
-}
-
-std::optional<Fault> FormulaSystem::FindViolation(const double* t, const double* y) {
-  contact_.Run(t, y, work_.data());
-  const size_t block = model_.constraints * shape.lanes;
-  for (size_t i = 0; i < block; ++i) {
-    const bool is_equality = model_.switch_rows[i / shape.lanes] < 0;
-    const double gap = work_[i], speed = work_[2 * block + i];
-    const auto fault = [&](std::string cause) {
-      return Fault{i % shape.lanes, absl::StrFormat("constraints[%d]", i / shape.lanes), std::move(cause)};
-    };
-    if (!((is_equality ? std::abs(gap) : -gap) <= 1e-12 + 1e-6 * work_[block + i])) {
-      return fault(absl::StrFormat("the starting position violates it, by %.3g", std::abs(gap)));
-    }
-    if (is_equality && !(std::abs(speed) <= 1e-12 + 1e-6 * work_[3 * block + i])) {
-      return fault(absl::StrFormat("the starting velocity leaves it, at %.3g a second", std::abs(speed)));
-    }
-  }
-  return std::nullopt;
-}
-
-void FormulaSystem::Settle(const double* t, double* y, double output_step) {
-  for (const int row : model_.switch_rows) {
-    if (row >= 0) parameters_[row] = 0;
-  }
-  ProjectPositions(t, y, nullptr, nullptr);
-  ProjectVelocities(t, y);
-  if (std::ranges::any_of(model_.switch_rows, [](int row) { return row >= 0; })) Collide(t, y, output_step);
+void FormulaSystem::ForgetPast(const double* t, const double* y, size_t spare) {
+  if (!history_ || !model_.has_constant_delays) return;
+  delayed_times_.Run(t, y, work_.data());
+  history_->Forget(std::ranges::min(std::span(work_).first(model_.delayed_times.outputs)), spare);
 }
 
 }  // namespace orrery::ode

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -11,14 +12,6 @@
 #include "server/physics/ode/system.h"
 
 namespace orrery::ode {
-
-struct Tolerance {
-  double relative = 1e-8, absolute = 1e-10;
-
-  double Scale(double before, double after) const {
-    return absolute + relative * std::max(std::abs(before), std::abs(after));
-  }
-};
 
 // For each lane. `end` is given beside t + h, which may round to beyond it.
 struct Interval {
@@ -42,6 +35,21 @@ class Method {
   // f at the end of the last step, if that came for free.
   virtual const double* EndRate() const { return nullptr; }
 
+  // After Error: for each lane, h times an estimate of the largest size of an eigenvalue of df/dy.
+  virtual void Stiffness(const Interval& /*step*/, const double* /*out*/, double* /*products*/) {}
+
+  // The rest is for one lane. This gives the solution at a share of the last step, and returns false if the
+  // method has no formula for it.
+  virtual bool Interpolate(const Interval& /*step*/, const double* /*y*/, double /*share*/, double* /*out*/) { return false; }
+
+  // Sets what a copy keeps from one step to the next: MethodInfo::MemorySize numbers, or null for none. If the
+  // first of them is 0, the method starts afresh.
+  void SetMemory(double* memory) { memory_ = memory; }
+
+  // After each attempt, with its error. It may return the factor for the next step, which is else found from
+  // the error.
+  virtual std::optional<double> Conclude(const Interval& /*step*/, bool /*is_accepted*/, double /*error*/) { return std::nullopt; }
+
  protected:
   // The times a share of the way through the step, until the next call.
   const double* At(const Interval& step, double share) {
@@ -55,6 +63,7 @@ class Method {
   System& system_;
   const Shape shape_;
   const Tolerance* const tolerance_;
+  double* memory_ = nullptr;
 
  private:
   static const double* Ones();
@@ -71,7 +80,12 @@ struct Tableau {
   std::vector<double> b;
 };
 
+// A method's memory starts with so many single numbers.
+inline constexpr size_t kMemoryNumbers = 12;
+
 struct MethodInfo {
+  size_t MemorySize(size_t rows) const { return memory_vectors > 0 ? kMemoryNumbers + memory_vectors * rows : 0; }
+
   std::string_view name;
   int order = 1;
   int estimate_order = 0;  // the power of h in its embedded estimate; 0 when it has none
@@ -80,6 +94,11 @@ struct MethodInfo {
   bool implicit = false;
   bool second_order_only = false;
   bool keeps_constraints = false;  // otherwise the Stepper projects after each step
+  bool takes_residuals = false;
+  bool takes_noise = false;  // and then nothing else
+  bool equations_only = false;  // It needs an exact Jacobian, or a solution that nothing else changes.
+  bool is_multistep = false;    // It needs its memory even for fixed steps.
+  size_t memory_vectors = 0;
   Tableau (*tableau)() = nullptr;  // if a step is nothing more
   std::unique_ptr<Method> (*make)(System&, const Tolerance*) = nullptr;
 };
@@ -91,12 +110,8 @@ std::unique_ptr<Method> Make(System& system, const Tolerance* tolerance) {
 
 // Each has a file in methods/.
 extern const MethodInfo kExplicitEuler, kImplicitEuler, kSymplecticEuler, kMidpoint, kImplicitMidpoint,
-    kVerlet, kPositionBased, kRk4, kYoshida4, kDopri5, kDop853, kRadau5;
+    kVerlet, kPositionBased, kRk4, kYoshida4, kDopri5, kDop853, kRadau5, kRodas4, kBdf, kEulerMaruyama, kSriw1;
 
 std::span<const MethodInfo* const> AllMethods();
-
-// For each lane, the root mean square of `difference` over the tolerance at `y` and `out`.
-void ErrorNorm(Shape shape, const Tolerance& tolerance, const double* difference, const double* y,
-               const double* out, double* norm);
 
 }  // namespace orrery::ode

@@ -48,6 +48,42 @@ void CombineWide(Shape shape, const double* base, const double* h, std::span<con
   }
 }
 
+HWY_INLINE auto SumAt(std::span<const Term> terms, size_t i) {
+  auto sum = hn::Set(kDoubles, terms[0].weight) * hn::LoadU(kDoubles, terms[0].vector + i);
+  for (const Term& term : terms.subspan(1)) sum = sum + hn::Set(kDoubles, term.weight) * hn::LoadU(kDoubles, term.vector + i);
+  return sum;
+}
+
+// For one lane, and numbers from `first` to `end`, which are whole blocks. `base` may be null.
+void CombineLong(size_t first, size_t end, const double* base, double h, std::span<const Term> terms, double* out) {
+  for (size_t i = first; i < end; i += kWidth) {
+    const auto sum = SumAt(terms, i);
+    hn::StoreU(base != nullptr ? hn::LoadU(kDoubles, base + i) + hn::Set(kDoubles, h) * sum : sum, kDoubles, out + i);
+  }
+}
+
+// Adds the squares of term(place) to the sum of each lane.
+template <typename Value>
+HWY_INLINE void AddSquares(Shape shape, double* sums, const Value& term) {
+  for (size_t row = 0; row < shape.size(); row += shape.lanes) {
+    for (size_t lane = 0; lane < shape.lanes; lane += kWidth) {
+      const auto value = term(row + lane);
+      hn::StoreU(hn::LoadU(kDoubles, sums + lane) + value * value, kDoubles, sums + lane);
+    }
+  }
+}
+
+void AddErrorsWide(Shape shape, Tolerance tolerance, const double* difference, const double* y, const double* out, double* sums) {
+  AddSquares(shape, sums, [&](size_t i) HWY_ATTR {
+    const auto size = hn::Max(hn::Abs(hn::LoadU(kDoubles, y + i)), hn::Abs(hn::LoadU(kDoubles, out + i)));
+    return hn::LoadU(kDoubles, difference + i) / (hn::Set(kDoubles, tolerance.absolute) + hn::Set(kDoubles, tolerance.relative) * size);
+  });
+}
+
+void AddDistancesWide(Shape shape, const double* a, const double* b, double* sums) {
+  AddSquares(shape, sums, [&](size_t i) HWY_ATTR { return hn::LoadU(kDoubles, a + i) - hn::LoadU(kDoubles, b + i); });
+}
+
 // A sum is not finite if a term is not, and seldom otherwise.
 double SumWide(const double* values, size_t count) {
   auto even = hn::Zero(kDoubles), odd = even;
@@ -65,25 +101,70 @@ HWY_AFTER_NAMESPACE();
 namespace orrery::ode {
 
 HWY_EXPORT(CombineWide);
+HWY_EXPORT(CombineLong);
+HWY_EXPORT(AddErrorsWide);
+HWY_EXPORT(AddDistancesWide);
 HWY_EXPORT(SumWide);
 
-void Combine(Shape shape, const double* base, const double* h, std::span<const Term> terms, double* out) {
-  if (shape.lanes > 1) return HWY_DYNAMIC_DISPATCH(CombineWide)(shape, base, h, terms, out);
+namespace {
+
+void CombineOne(size_t count, const double* base, double h, std::span<const Term> terms, double* out) {
   constexpr size_t kPiece = 4096;
-  for (size_t first = 0; first < shape.rows; first += kPiece) {
-    const size_t end = std::min(first + kPiece, shape.rows);
-    YieldPoint(2 * (end - first) * terms.size());
-    for (size_t i = first; i < end; ++i) {
-      double sum = terms[0].weight * terms[0].vector[i];
-      for (const Term& term : terms.subspan(1)) sum += term.weight * term.vector[i];
-      out[i] = base[i] + *h * sum;
-    }
+  const size_t whole = count / kLaneBlock * kLaneBlock;
+  for (size_t first = 0; first < whole; first += kPiece) {
+    const size_t end = std::min(first + kPiece, whole);
+    YieldPoint((end - first) * terms.size() / 2);
+    HWY_DYNAMIC_DISPATCH(CombineLong)(first, end, base, h, terms, out);
+  }
+  for (size_t i = whole; i < count; ++i) {
+    double sum = terms[0].weight * terms[0].vector[i];
+    for (const Term& term : terms.subspan(1)) sum += term.weight * term.vector[i];
+    out[i] = base != nullptr ? base[i] + h * sum : sum;
   }
 }
 
+// The sum of the squares of term(i) for each lane. One long lane is taken as rows of a block, for add_wide.
+template <typename Wide, typename Value>
+void SumSquares(Shape shape, double* sums, const Wide& add_wide, const Value& term) {
+  YieldPoint(shape.size());
+  std::fill_n(sums, shape.lanes, 0.0);
+  if (shape.lanes > 1) return add_wide(shape, sums);
+  const size_t blocks = shape.rows < 4 * kLaneBlock ? 0 : shape.rows / kLaneBlock;
+  double sum = 0;
+  if (blocks > 0) {
+    std::array<double, kLaneBlock> parts = {};
+    add_wide({blocks, kLaneBlock}, parts.data());
+    for (const double part : parts) sum += part;
+  }
+  for (size_t i = blocks * kLaneBlock; i < shape.rows; ++i) sum += term(i) * term(i);
+  *sums = sum;
+}
+
+}  // namespace
+
+void Combine(Shape shape, const double* base, const double* h, std::span<const Term> terms, double* out) {
+  if (shape.lanes > 1) return HWY_DYNAMIC_DISPATCH(CombineWide)(shape, base, h, terms, out);
+  CombineOne(shape.rows, base, *h, terms, out);
+}
+
+void AddUp(size_t count, std::span<const Term> terms, double* out) { CombineOne(count, nullptr, 1, terms, out); }
+
+void ErrorNorm(Shape shape, const Tolerance& tolerance, const double* difference, const double* y,
+               const double* out, double* norm) {
+  SumSquares(shape, norm, [&](Shape wide, double* sums) { HWY_DYNAMIC_DISPATCH(AddErrorsWide)(wide, tolerance, difference, y, out, sums); },
+             [&](size_t i) { return difference[i] / tolerance.Scale(y[i], out[i]); });
+  for (size_t lane = 0; lane < shape.lanes; ++lane) norm[lane] = std::sqrt(norm[lane] / static_cast<double>(shape.rows));
+}
+
+void SquareDistances(Shape shape, const double* a, const double* b, double* squares) {
+  SumSquares(shape, squares, [&](Shape wide, double* sums) { HWY_DYNAMIC_DISPATCH(AddDistancesWide)(wide, a, b, sums); },
+             [&](size_t i) { return a[i] - b[i]; });
+}
+
 bool AllFinite(const double* values, size_t count) {
-  if (count % kLaneBlock == 0 && std::isfinite(HWY_DYNAMIC_DISPATCH(SumWide)(values, count))) return true;
-  return std::all_of(values, values + count, [](double value) { return std::isfinite(value); });
+  const size_t whole = count / kLaneBlock * kLaneBlock;
+  const bool has_finite_sum = whole > 0 && std::isfinite(HWY_DYNAMIC_DISPATCH(SumWide)(values, whole));
+  return std::all_of(values + (has_finite_sum ? whole : 0), values + count, [](double value) { return std::isfinite(value); });
 }
 
 }  // namespace orrery::ode

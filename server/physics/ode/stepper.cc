@@ -7,42 +7,66 @@
 #include "server/physics/math/elementary.h"
 #include "server/physics/ode/tuning.h"
 #include "server/physics/parallel/yield.h"
+#include "server/physics/ode/history.h"
 
 namespace orrery::ode {
+namespace {
 
-std::string TroubleText(const Breakdown& breakdown) {
-  const std::string cause = breakdown.trouble == Trouble::kNewton
-                                ? "Newton's method found no solution for the implicit step"
-                            : breakdown.trouble == Trouble::kKick
-                                ? "the iteration for a force that depends on velocity did not converge"
-                                : "the constraints could not be met";
-  return cause +
-         (breakdown.step_collapsed ? ", however short the step" : ". Use more substeps, or give a tolerance");
+// As shares of the time: the shortest step to start with, and the one below which steps have collapsed.
+constexpr double kShortestStart = 1e-12, kCollapsedStep = 2e-15;
+
+// The end of a fixed step. A lane's h is 0, unless a step has been halved.
+double FixedEnd(double t, double h, const Grid& grid) {
+  const double next = grid.Time(static_cast<int64_t>((t - grid.start) / grid.h() + 1e-6) + 1);
+  return h > 0 && t + 1.001 * h < next ? t + h : next;
 }
 
-Stepper::Stepper(System& system, const IntegratorDef& def, size_t events, OnEvent on_event)
+}  // namespace
+
+std::string TroubleText(const Breakdown& breakdown) {
+  const std::string remedy = breakdown.step_collapsed ? ", however short the step" : ". Use more substeps, or give a tolerance";
+  switch (breakdown.trouble) {
+    case Trouble::kNewton:
+      return "Newton's method found no solution for the implicit step" + remedy;
+    case Trouble::kKick:
+      return "the iteration for a force that depends on velocity did not converge" + remedy;
+    case Trouble::kResiduals:
+      return "no values of the algebraic variables were found that make each residual 0. Give an initial that is nearer, "
+             "and see that the residuals decide those variables by themselves (index 1)";
+    case Trouble::kChatter:
+      return "it happens ever more often, without end. For a contact that comes to rest, use constraints with a restitution";
+    case Trouble::kNegativeDelay:
+      return "a delay is negative";
+    case Trouble::kLongDelay:
+      return "a delay has been raised so far that its past is no longer kept";
+    default:
+      return "the constraints could not be met" + remedy;
+  }
+}
+
+Stepper::Stepper(System& system, const IntegratorDef& def)
     : system_(system),
       shape_(system.shape),
       def_(def),
-      info_(*def.method),
-      embedded_(def.tolerance && info_.estimate_order > 0),
-      events_(events),
-      on_event_(std::move(on_event)),
-      method_(info_.make(system, def_.tolerance ? &*def_.tolerance : nullptr)),
+      usual_(def.method->make(system, def_.tolerance ? &*def_.tolerance : nullptr)),
+      info_(def.method),
+      method_(usual_.get()),
       just_rejected_(shape_.lanes) {
-  for (auto* vector : {&rate_, &out_, &middle_, &middle_rate_, &whole_}) Resize(*vector, shape_.size());
-  for (Lanes* lanes : {&t_, &h_, &end_, &half_h_, &middle_t_, &error_}) lanes->resize(shape_.lanes);
+  for (auto* vector : {&rate_, &out_, &end_rate_, &middle_, &middle_rate_, &whole_}) *vector = Buffer<double>(shape_.size());
+  for (Lanes* lanes : {&t_, &h_, &end_, &half_h_, &middle_t_, &error_, &stiffness_}) lanes->resize(shape_.lanes);
+  for (Numbers* guards : {&guards_, &end_guards_}) Resize(*guards, 2 * system.traits.guards() * shape_.lanes);
 }
 
 void Stepper::Take(const Interval& step, const double* y, const double* rate, double* out) {
   YieldPoint(5 * shape_.size());
   method_->Step(step, y, rate, out);
-  if (!system_.traits.constrained || info_.keeps_constraints) return;
+  if (!system_.traits.constrained || info_->keeps_constraints) return;
   system_.ProjectPositions(step.end, out, nullptr, nullptr);
   system_.ProjectVelocities(step.end, out);
 }
 
 bool Stepper::IsSound(const double* y, size_t lane) const {
+  if (shape_.lanes == 1) return AllFinite(y, shape_.rows) && system_.troubles[0] == Trouble::kNone;
   for (size_t i = lane; i < shape_.size(); i += shape_.lanes) {
     if (!std::isfinite(y[i])) return false;
   }
@@ -51,7 +75,7 @@ bool Stepper::IsSound(const double* y, size_t lane) const {
 
 std::optional<Breakdown> Stepper::March(const Tile& tile, const Grid& grid, int64_t first, int64_t last,
                                         Counters& counters) {
-  const bool can_have_trouble = info_.implicit || info_.second_order_only || system_.traits.constrained;
+  const bool can_have_trouble = info_->implicit || info_->second_order_only || system_.traits.constrained;
   const int64_t evaluations = system_.evaluations;
   std::ranges::fill(system_.troubles, Trouble::kNone);
   const double h = grid.h();
@@ -61,7 +85,7 @@ std::optional<Breakdown> Stepper::March(const Tile& tile, const Grid& grid, int6
       std::ranges::fill(t_, t);
       std::ranges::fill(h_, h);
       std::ranges::fill(end_, end);
-      if (info_.needs_rate) system_.Rate(t_.data(), tile.y, rate_.data());
+      if (info_->needs_rate) system_.Rate(t_.data(), tile.y, rate_.data());
       Take({t_.data(), h_.data(), end_.data()}, tile.y, rate_.data(), tile.y);
     }
     if (AllFinite(tile.y, shape_.size()) &&
@@ -76,12 +100,12 @@ std::optional<Breakdown> Stepper::March(const Tile& tile, const Grid& grid, int6
   return std::nullopt;
 }
 
-// Leaves the result in out_, and its error in error_.
-void Stepper::Attempt(const Interval& step, const double* y) {
+void Stepper::Attempt(const Interval& step, const double* y, double* out, double* error) {
   std::ranges::fill(system_.troubles, Trouble::kNone);
-  if (!def_.tolerance || embedded_) {
-    Take(step, y, rate_.data(), out_.data());
-    if (embedded_) method_->Error(step, y, rate_.data(), out_.data(), error_.data());
+  std::fill_n(error, shape_.lanes, 0.0);
+  if (!def_.tolerance || is_embedded()) {
+    Take(step, y, rate_.data(), out);
+    if (is_embedded()) method_->Error(step, y, rate_.data(), out, error);
     return;
   }
   for (size_t lane = 0; lane < shape_.lanes; ++lane) {
@@ -90,12 +114,29 @@ void Stepper::Attempt(const Interval& step, const double* y) {
   }
   Take(step, y, rate_.data(), whole_.data());
   Take({step.t, half_h_.data(), middle_t_.data()}, y, rate_.data(), middle_.data());
-  if (info_.needs_rate) system_.Rate(middle_t_.data(), middle_.data(), middle_rate_.data());
-  Take({middle_t_.data(), half_h_.data(), step.end}, middle_.data(), middle_rate_.data(), out_.data());
+  if (info_->needs_rate) system_.Rate(middle_t_.data(), middle_.data(), middle_rate_.data());
+  Take({middle_t_.data(), half_h_.data(), step.end}, middle_.data(), middle_rate_.data(), out);
   // Richardson's estimate of the error of the two halves.
-  const double scale = 1 / (std::ldexp(1, info_.order) - 1);
-  for (size_t i = 0; i < shape_.size(); ++i) whole_[i] = scale * (out_[i] - whole_[i]);
-  ErrorNorm(shape_, *def_.tolerance, whole_.data(), y, out_.data(), error_.data());
+  const double scale = 1 / (std::ldexp(1, info_->order) - 1);
+  for (size_t i = 0; i < shape_.size(); ++i) whole_[i] = scale * (out[i] - whole_[i]);
+  ErrorNorm(shape_, *def_.tolerance, whole_.data(), y, out, error);
+}
+
+// The solution inside the last attempt. Unless the method has a formula for it, it is the method's own step to
+// that time, which has the method's order.
+void Stepper::StateAt(const Tile& tile, double t, double* out) {
+  const double h = t - *tile.t;
+  ++probes_;
+  if (method_->Interpolate({tile.t, h_.data(), end_.data()}, tile.y, h / h_[0], out)) {
+    if (!system_.traits.constrained) return;
+    system_.ProjectPositions(&t, out, nullptr, nullptr);
+    system_.ProjectVelocities(&t, out);
+  } else if (def_.tolerance && !is_embedded()) {
+    double error = 0;
+    Attempt({tile.t, &h, &t}, tile.y, out, &error);
+  } else {
+    Take({tile.t, &h, &t}, tile.y, rate_.data(), out);
+  }
 }
 
 void Stepper::ChooseFirstSteps(const Tile& tile, const Grid& grid) {
@@ -112,146 +153,156 @@ void Stepper::ChooseFirstSteps(const Tile& tile, const Grid& grid) {
   for (size_t i = 0; i < shape_.size(); ++i) whole_[i] -= rate_[i];
   ErrorNorm(shape_, *def_.tolerance, whole_.data(), tile.y, tile.y, bend.data());
   for (size_t lane = 0; lane < shape_.lanes; ++lane) {
-    const double power = 1.0 / (embedded_ ? info_.estimate_order : info_.order + 1);
+    const double power = 1.0 / (is_embedded() ? info_->estimate_order : info_->order + 1);
     const double guess =
         math::Apply(math::Function::kPow, 0.01 / std::max(speed[lane], bend[lane] / h_[lane]), power);
-    if (tile.h[lane] == 0) tile.h[lane] = guess > 0 ? std::min(100 * h_[lane], guess) : h_[lane];
+    if (tile.h[lane] == 0) tile.h[lane] = std::max(guess > 0 ? std::min(100 * h_[lane], guess) : h_[lane], kShortestStart * tile.t[lane]);
   }
 }
 
-// After an attempt of h_[lane], which the end of the grid may have cut short of what was `planned`.
-double Stepper::NextStep(size_t lane, double planned) const {
+// After an attempt of h_[lane], which may have been cut short of what was planned.
+double Stepper::NextStep(const Tile& tile, const Grid& grid, size_t lane, bool is_accepted, std::optional<double> factor) const {
   const double h = h_[lane], error = error_[lane];
-  if (!std::isfinite(error)) return h / (system_.troubles[lane] == Trouble::kNone ? 5 : 2);
-  double factor = 0;
-  if (embedded_) {
-    factor =
-        std::clamp(kTuning.step_safety * growth_[lane], kTuning.min_step_factor, kTuning.max_step_factor);
-  } else {
-    factor = error > 1 ? 0.5 : error < std::ldexp(0.8, -info_.order - 1) ? 2 : 1;
+  double planned = tile.h[lane];
+  if (!def_.tolerance) return !is_accepted ? h / 2 : planned < grid.h() / 2 ? 2 * planned : 0;
+  if (!factor && !std::isfinite(error)) return h / (system_.troubles[lane] == Trouble::kNone ? 5 : 2);
+  if (!factor && is_embedded()) {
+    const double most = info_->takes_noise ? kTuning.max_noisy_step_factor : kTuning.max_step_factor;
+    factor = std::clamp(kTuning.step_safety * growth_[lane], kTuning.min_step_factor, most);
+  } else if (!factor) {
+    factor = error > 1 ? 0.5 : error < std::ldexp(0.8, -info_->order - 1) ? 2 : 1;
   }
-  if (just_rejected_[lane] != 0) factor = std::min(factor, 1.0);
-  return factor >= 1 ? std::max(h * factor, planned) : h * factor;
+  if (just_rejected_[lane] != 0) factor = std::min(*factor, 1.0);
+  if (info_->is_multistep) planned = std::min(planned, std::max(kTuning.max_step_factor * h, kShortestStart * tile.t[lane]));
+  // A sliver before the end of the grid tells nothing.
+  return *factor >= 1 || (is_accepted && h < kShortestStart * tile.t[lane] && end_[lane] == grid.end) ? std::max(h * *factor, planned) : h * *factor;
 }
 
-// Fixed steps that come through Continue have one lane. Its h is 0, unless a step has been halved.
-static double FixedEnd(const Tile& tile, const Grid& grid) {
-  const double next = grid.Time(static_cast<int64_t>((*tile.t - grid.start) / grid.h() + 1e-6) + 1);
-  return *tile.h > 0 && *tile.t + 1.001 * *tile.h < next ? *tile.t + *tile.h : next;
+void Stepper::PrepareStart(const Tile& tile, const Grid& grid) {
+  const bool is_first = def_.tolerance && std::find(tile.h, tile.h + shape_.lanes, 0) != tile.h + shape_.lanes;
+  if (!def_.tolerance && system_.BeforeStep(FixedEnd(*tile.t, *tile.h, grid) - *tile.t, tile.y)) is_start_known_ = false;
+  if (History* const history = system_.history()) history->BeginStep(*tile.t);
+  const bool has_guards = system_.traits.guards() > 0 && system_.LocatesCrossings();
+  if (!is_start_known_ || is_first) {
+    if (info_->needs_rate || (is_embedded() && !info_->is_multistep) || is_first || (has_guards && system_.traits.guards_need_rate))
+      system_.Rate(tile.t, tile.y, rate_.data());
+    if (has_guards) system_.Guards(tile.t, tile.y, rate_.data(), guards_.data());
+  }
+  is_start_known_ = true;
+  if (is_first) ChooseFirstSteps(tile, grid);
+}
+
+void Stepper::ChooseEnds(const Tile& tile, const Grid& grid) {
+  for (size_t lane = 0; lane < shape_.lanes; ++lane) {
+    const double t = tile.t[lane], rest = grid.end - t;
+    double h = std::min(tile.h[lane], grid.h());
+    // Equal steps up to the end of the grid let an implicit method keep its factors.
+    if (tile.memory != nullptr && info_->implicit && rest < 1e6 * h) h = rest / std::ceil(rest / h * (1 - 1e-9));
+    const double end = def_.tolerance ? t + h : FixedEnd(t, tile.h[lane], grid);
+    // A sliver of a step at the end would be wasted.
+    const bool is_last = end > grid.end || (grid.end - end < 1e-3 * (end - t) && just_rejected_[lane] == 0);
+    end_[lane] = !IsActive(tile, grid, lane) ? t : is_last ? grid.end : end;
+  }
+  std::ranges::fill(system_.troubles, Trouble::kNone);
+  if (system_.traits.limits_steps) system_.LimitSteps(tile.t, tile.y, end_.data(), def_.tolerance.has_value());
+  for (size_t lane = 0; lane < shape_.lanes; ++lane) h_[lane] = end_[lane] - tile.t[lane];
+}
+
+// Finds what judging an attempt needs. Returns f at its end, if that is known.
+const double* Stepper::PrepareEnd(const Tile& tile) {
+  const Interval step = {tile.t, h_.data(), end_.data()};
+  for (size_t lane = 0; lane < shape_.lanes; ++lane) {
+    if (!IsSound(out_.data(), lane)) error_[lane] = HUGE_VAL;
+  }
+  if (is_embedded() && !info_->is_multistep) {
+    std::ranges::fill(growth_, -1.0 / info_->estimate_order);
+    math::ApplyToRow(math::Function::kPow, error_.data(), growth_.data(), shape_.lanes, growth_.data());
+  }
+  if (tile.stiffness != nullptr && !info_->implicit) method_->Stiffness(step, out_.data(), stiffness_.data());
+  const double* end_rate = is_embedded() ? method_->EndRate() : nullptr;
+  if (system_.traits.guards() == 0 || !system_.LocatesCrossings() || (shape_.lanes == 1 && !IsAcceptable(0))) return end_rate;
+  if (end_rate == nullptr && system_.traits.guards_need_rate) {
+    system_.Rate(end_.data(), out_.data(), end_rate_.data());
+    end_rate = end_rate_.data();
+  }
+  system_.Guards(end_.data(), out_.data(), end_rate, end_guards_.data());
+  return end_rate;
+}
+
+// Refusing a step for its random numbers would bias them. So with noise, an error mostly sets the next step.
+bool Stepper::IsAcceptable(size_t lane) const { return error_[lane] <= (info_->takes_noise ? kTuning.most_noisy_error : 1); }
+
+std::optional<Breakdown> Stepper::Conclude(const Tile& tile, const Grid& grid, size_t lane, const double* end_rate, Counters& counters) {
+  const double t = tile.t[lane];
+  const bool is_accepted = IsAcceptable(lane), is_adaptive = def_.tolerance.has_value(), has_guards = system_.traits.guards() > 0;
+  if (is_accepted && has_guards && shape_.lanes > 1 && !IsClearOfSwitches(lane)) {
+    tile.is_parked[lane] = 1;
+    return std::nullopt;
+  }
+  const std::optional<Cut> cut = is_accepted && has_guards && shape_.lanes == 1 ? FindCut(tile) : std::nullopt;
+  const std::optional<double> factor = shape_.lanes == 1 ? method_->Conclude({tile.t, h_.data(), end_.data()}, is_accepted, error_[0]) : std::nullopt;
+  tile.h[lane] = NextStep(tile, grid, lane, is_accepted, factor);
+  const bool halves = system_.traits.halves_failed_steps && system_.troubles[lane] == Trouble::kNewton && h_[lane] > grid.h() / 2000;
+  if (is_adaptive ? tile.h[lane] < kCollapsedStep * std::abs(t) + 1e-290 : !is_accepted && !halves)
+    return Breakdown{std::min(lane, tile.copies - 1), t, system_.troubles[lane], is_adaptive};
+  just_rejected_[lane] = is_accepted ? 0 : 1;
+  if (lane < tile.copies) ++(is_accepted ? counters.accepted : counters.rejected);
+  if (!is_accepted) {
+    if (History* const history = system_.history()) history->Withdraw();
+    return std::nullopt;
+  }
+
+  if (cut) {
+    Jump(tile, *cut);
+  } else {
+    tile.t[lane] = end_[lane];
+    CopyLane(out_.data(), shape_.rows, lane, tile.y);
+    if (end_rate != nullptr) CopyLane(end_rate, shape_.rows, lane, rate_.data());
+    CopyLane(end_guards_.data(), 2 * system_.traits.guards(), lane, guards_.data());
+    is_start_known_ = is_start_known_ && end_rate != nullptr;
+  }
+  if (has_guards && shape_.lanes == 1 && *tile.t < HUGE_VAL && system_.AfterStep(tile.t, tile.y)) is_start_known_ = false;
+  if (system_.troubles[lane] != Trouble::kNone) return Breakdown{lane, tile.t[lane], system_.troubles[lane], true};
+  if (tile.stiffness != nullptr && tile.t[lane] < HUGE_VAL) WatchStiffness(tile, grid, lane);
+  return std::nullopt;
+}
+
+void Stepper::CopyLane(const double* from, size_t rows, size_t lane, double* to) const {
+  if (shape_.lanes == 1) {
+    std::copy_n(from, rows, to);
+    return;
+  }
+  for (size_t i = lane; i < rows * shape_.lanes; i += shape_.lanes) to[i] = from[i];
 }
 
 std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, int64_t attempts,
                                            Counters& counters) {
-  const auto is_active = [&](double t) { return t < grid.end; };
-  const bool adaptive = def_.tolerance.has_value();
   std::ranges::fill(just_rejected_, 0);
-  for (bool rate_is_fresh = false; attempts > 0; --attempts) {
-    const auto active = std::count_if(tile.t, tile.t + tile.copies, is_active);
+  is_start_known_ = false;
+  probes_ = 0;
+  for (; attempts > 0; attempts -= 1 + std::exchange(probes_, 0)) {
+    int64_t active = 0;
+    for (size_t lane = 0; lane < tile.copies; ++lane) active += IsActive(tile, grid, lane) ? 1 : 0;
     if (active == 0) break;
     const int64_t evaluations = system_.evaluations;
-    const bool first = adaptive && std::find(tile.h, tile.h + shape_.lanes, 0) != tile.h + shape_.lanes;
-    if (!adaptive) system_.BeforeStep(FixedEnd(tile, grid) - *tile.t, tile.y);
-    if (!rate_is_fresh && (info_.needs_rate || embedded_ || first))
-      system_.Rate(tile.t, tile.y, rate_.data());
-    if (first) ChooseFirstSteps(tile, grid);
-
-    for (size_t lane = 0; lane < shape_.lanes; ++lane) {
-      const double t = tile.t[lane];
-      const double end = adaptive ? t + std::min(tile.h[lane], grid.h()) : FixedEnd(tile, grid);
-      // A sliver of a step at the end would be wasted.
-      end_[lane] =
-          grid.end - end < 1e-3 * (end - t) && just_rejected_[lane] == 0 ? grid.end : std::min(end, grid.end);
-      h_[lane] = end_[lane] - t;
+    UseMethodFor(tile);
+    PrepareStart(tile, grid);
+    ChooseEnds(tile, grid);
+    if (system_.troubles[0] != Trouble::kNone) return Breakdown{0, *tile.t, system_.troubles[0], true};
+    if (system_.traits.has_delays) {
+      AttemptWithHistory(tile);
+    } else {
+      Attempt({tile.t, h_.data(), end_.data()}, tile.y, out_.data(), error_.data());
     }
-    Attempt({tile.t, h_.data(), end_.data()}, tile.y);
-
     YieldPoint(5 * shape_.size());
-    if (adaptive && embedded_) {
-      std::ranges::fill(growth_, -1.0 / info_.estimate_order);
-      math::ApplyToRow(math::Function::kPow, error_.data(), growth_.data(), shape_.lanes, growth_.data());
-    }
-    const double* const end_rate = embedded_ && system_.traits.guards == 0 ? method_->EndRate() : nullptr;
-    rate_is_fresh = true;
+    const double* const end_rate = PrepareEnd(tile);
     for (size_t lane = 0; lane < shape_.lanes; ++lane) {
-      const double t = tile.t[lane];
-      if (!is_active(t)) continue;
-      if (!IsSound(out_.data(), lane)) error_[lane] = HUGE_VAL;
-      const bool accepted = error_[lane] <= 1;
-      if (adaptive) tile.h[lane] = NextStep(lane, tile.h[lane]);
-      const bool halves = system_.traits.halves_failed_steps && system_.troubles[lane] == Trouble::kNewton &&
-                          h_[lane] > grid.h() / 2000;
-      if (!adaptive)
-        tile.h[lane] = accepted ? 2 * tile.h[lane] * (tile.h[lane] < grid.h() / 2 ? 1 : 0) : h_[lane] / 2;
-      if (adaptive ? tile.h[lane] < 2e-15 * std::abs(t) + 1e-290 : !accepted && !halves) {
-        error_[lane] = 0;
-        return Breakdown{std::min(lane, tile.copies - 1), t, system_.troubles[lane], adaptive};
-      }
-      just_rejected_[lane] = accepted ? 0 : 1;
-      if (lane < tile.copies) ++(accepted ? counters.accepted : counters.rejected);
-      if (!adaptive) error_[lane] = 0;
-      if (!accepted) continue;
-      rate_is_fresh = rate_is_fresh && end_rate != nullptr;
-      if (system_.traits.guards > 0) {
-        if (system_.LocatesCrossings()) {
-          attempts -= FollowGuards(tile, grid);
-        } else {
-          *tile.t = end_[0];
-          std::ranges::copy(out_, tile.y);
-        }
-        system_.AfterStep(tile.y);
-        if (system_.troubles[0] != Trouble::kNone) return Breakdown{0, *tile.t, system_.troubles[0], true};
-        continue;
-      }
-      tile.t[lane] = end_[lane];
-      for (size_t i = lane; i < shape_.size(); i += shape_.lanes) {
-        tile.y[i] = out_[i];
-        if (end_rate != nullptr) rate_[i] = end_rate[i];
-      }
+      if (!IsActive(tile, grid, lane)) continue;
+      if (const std::optional<Breakdown> breakdown = Conclude(tile, grid, lane, end_rate, counters)) return breakdown;
     }
     counters.evaluations += active * (system_.evaluations - evaluations);
   }
   return std::nullopt;
-}
-
-// Accepts the step as far as its first impact or stop, and returns how many probes that took. The dense
-// output is the method's own step to a time inside it, so it has the method's order, and keeps the
-// constraints.
-int64_t Stepper::FollowGuards(const Tile& tile, const Grid& grid) {
-  int64_t probes = 0;
-  const auto measure = [&](double t, const double* y) {
-    YieldPoint(200 + 50 * system_.traits.guards);
-    Probe probe{t, {y, y + shape_.rows}, std::vector<double>(2 * system_.traits.guards)};
-    system_.Guards(&t, y, probe.guards.data());
-    return probe;
-  };
-  const auto probe = [&](double t) {
-    const double h = t - *tile.t;
-    ++probes;
-    if (def_.tolerance && !embedded_) {
-      Attempt({tile.t, &h, &t}, tile.y);
-    } else {
-      Take({tile.t, &h, &t}, tile.y, rate_.data(), out_.data());
-    }
-    return measure(t, out_.data());
-  };
-
-  const Probe end = measure(end_[0], out_.data());
-  std::optional<Crossing> cut;
-  FindCrossings(measure(*tile.t, tile.y), end, probe, [&](const Crossing& crossing) {
-    if (crossing.guard < events_ ? on_event_(crossing) : !crossing.rising) cut = crossing;
-    return !cut;
-  });
-  // A contact that began the step on the wrong side has no crossing to find.
-  for (size_t guard = events_; guard < system_.traits.guards && !cut; ++guard) {
-    if (end.guards[guard] < 0) cut = Crossing{guard, false, end};
-  }
-  system_.troubles[0] = Trouble::kNone;
-  const Probe& reached = cut ? cut->at : end;
-  std::ranges::copy(reached.state, tile.y);
-  *tile.t = cut && cut->guard < events_ ? HUGE_VAL : reached.t;
-  if (cut && cut->guard >= events_)
-    system_.Switch(cut->guard - events_, tile.t, tile.y, grid.end - grid.start);
-  return probes;
 }
 
 }  // namespace orrery::ode

@@ -2,7 +2,6 @@
 // itself.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +16,16 @@ struct IntegratorDef {
   const MethodInfo* method = &kDopri5;
   int64_t substeps = 1;  // with a tolerance, the least number
   std::optional<Tolerance> tolerance = Tolerance();
+  const MethodInfo* when_stiff = nullptr;  // If it is set, it takes over while the system is stiff.
+
+  // The method that is implicit, if any is.
+  const MethodInfo* implicit() const { return method->implicit ? method : when_stiff; }
+
+  // The numbers that a copy keeps for it.
+  size_t MemorySize(size_t rows) const {
+    const MethodInfo* const own = implicit();
+    return own != nullptr && (tolerance || own->is_multistep) ? own->MemorySize(rows) : 0;
+  }
 };
 
 // A scene's step, cut into substeps.
@@ -82,21 +91,31 @@ class Patience {
   int64_t spent_ = 0, marked_ = 0;
 };
 
+// What a copy keeps about its stiffness.
+enum StiffnessRow : size_t {
+  kPhase,     // 0 for the explicit method. For the implicit one it is 1, and 2 once that has paid.
+  kEvidence,  // About how many steps have spoken for a change of method.
+  kFailedTrials,
+  kStiffnessRows
+};
+
 // Lanes beyond `copies` repeat the last copy.
 struct Tile {
   double* y;
   size_t copies;
   double *t = nullptr, *h = nullptr;  // for each lane, for Continue. An h of 0 is yet to be chosen
+  double* stiffness = nullptr;        // rows of lanes, if the method may change
+  double* memory = nullptr;           // the method's, for one lane
+
+  // Marks those of several lanes that must go on by themselves, being stiff or near a switch.
+  char* is_parked = nullptr;
 };
 
 class Stepper {
  public:
-  // Is told of each crossing of the first `events` guards, and returns true to stop the copy there.
-  using OnEvent = std::function<bool(const Crossing&)>;
+  Stepper(System& system, const IntegratorDef& def);
 
-  Stepper(System& system, const IntegratorDef& def, size_t events, OnEvent on_event);
-
-  // Substeps `first` to `last` of the grid, for a system with no guards and no tolerance.
+  // Substeps `first` to `last` of the grid, for a system with no guards, no memory and no tolerance.
   std::optional<Breakdown> March(const Tile& tile, const Grid& grid, int64_t first, int64_t last,
                                  Counters& counters);
 
@@ -107,23 +126,56 @@ class Stepper {
  private:
   using Lanes = Numbers;
 
+  // Where a step must end early, and the guards of contacts and switches that ask for it.
+  struct Cut {
+    Probe at;
+    std::vector<size_t> guards;
+  };
+
+  bool is_embedded() const { return def_.tolerance && info_->estimate_order > 0; }
+  static bool IsActive(const Tile& tile, const Grid& grid, size_t lane) {
+    return tile.t[lane] < grid.end && (tile.is_parked == nullptr || tile.is_parked[lane] == 0);
+  }
+
   void Take(const Interval& step, const double* y, const double* rate, double* out);
-  void Attempt(const Interval& step, const double* y);
+  void Attempt(const Interval& step, const double* y, double* out, double* error);
+  void StateAt(const Tile& tile, double t, double* out);
   void ChooseFirstSteps(const Tile& tile, const Grid& grid);
-  double NextStep(size_t lane, double planned) const;
-  int64_t FollowGuards(const Tile& tile, const Grid& grid);
+  void PrepareStart(const Tile& tile, const Grid& grid);
+  void ChooseEnds(const Tile& tile, const Grid& grid);
+  const double* PrepareEnd(const Tile& tile);
+  double NextStep(const Tile& tile, const Grid& grid, size_t lane, bool is_accepted, std::optional<double> factor) const;
+  std::optional<Breakdown> Conclude(const Tile& tile, const Grid& grid, size_t lane, const double* end_rate, Counters& counters);
+  bool IsAcceptable(size_t lane) const;
+  void CopyLane(const double* from, size_t rows, size_t lane, double* to) const;
   bool IsSound(const double* y, size_t lane) const;
+
+  // In step_guards.cc.
+  bool IsClearOfSwitches(size_t lane) const;
+  std::optional<Cut> FindCut(const Tile& tile);
+  void Jump(const Tile& tile, const Cut& cut);
+
+  // In step_history.cc.
+  void AttemptWithHistory(const Tile& tile);
+
+  // In stiffness.cc.
+  void UseMethodFor(const Tile& tile);
+  void WatchStiffness(const Tile& tile, const Grid& grid, size_t lane);
+  double SpectralRadius(const Tile& tile);
 
   System& system_;
   const Shape shape_;
   const IntegratorDef def_;
-  const MethodInfo& info_;
-  const bool embedded_;
-  const size_t events_;
-  const OnEvent on_event_;
-  const std::unique_ptr<Method> method_;
-  Numbers rate_, out_, middle_, middle_rate_, whole_;
-  Lanes t_, h_, end_, half_h_, middle_t_, error_;
+  const std::unique_ptr<Method> usual_;
+  std::unique_ptr<Method> implicit_;  // It is made when the system first turns stiff.
+  const MethodInfo* info_;            // Of the one in use.
+  Method* method_;
+
+  Buffer<double> rate_, out_, end_rate_, middle_, middle_rate_, whole_, nodes_;
+  Numbers guards_, end_guards_;  // At the start of the step, and at its end.
+  bool is_start_known_ = false;  // Whether rate_ and guards_ are up to date.
+  int64_t probes_ = 0;           // Since the last attempt.
+  Lanes t_, h_, end_, half_h_, middle_t_, error_, stiffness_;
   Lanes growth_ = Lanes(shape_.lanes);  // The factor on the step that would bring each error to 1.
   std::vector<char> just_rejected_;
 };

@@ -4,176 +4,211 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-
 #include "server/physics/math/random.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery::ode {
 namespace {
 
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+// With constant delays, so many numbers of history are kept beyond need for all copies together. So a command can
+// raise a delay.
+constexpr size_t kSpareHistory = 1'000'000;
 
-// As wide as fits the first cache. Adaptive copies wait for the slowest in their tile, so theirs is narrow.
-size_t LanesFor(const EquationsDef& def) {
-  if (def.copies < kLaneBlock / 2 || def.integrator.method->implicit || def.model.traits.guards > 0) return 1;
-  const size_t rows = def.model.rate.scratch_rows + def.parameter_names.size() +
-                      def.model.size * (def.integrator.method->stages + 2) + 4;
-  const size_t widest = std::min(
-      {def.integrator.tolerance ? 2 * kLaneBlock : kMaxTileLanes, 4096 / rows, def.copies + kLaneBlock - 1});
-  return std::max(widest / kLaneBlock * kLaneBlock, kLaneBlock);
+// A wide tile has no memory for the method and no events, so its rows are the first of these.
+TileLayout WithOneLane(TileLayout layout, const EquationsDef& def) {
+  layout.lanes = 1;
+  layout.rows = layout.stop_time = layout.memory + def.integrator.MemorySize(layout.parameters);
+  return layout;
 }
 
 }  // namespace
 
-TileLayout::TileLayout(const EquationsDef& def)
-    : lanes(LanesFor(def)),
-      marches(!def.integrator.tolerance && def.model.traits.guards == 0),
-      parameters(def.model.size),
-      clock(parameters + def.own_parameters() + def.contacts),
-      stop_time(clock + (marches ? 0 : 2)),
-      rows(stop_time + (def.events.empty() ? 0 : 1)) {
-  for (const EventDef& event : def.events) {
-    events.push_back(rows);
-    rows += 1 + event.keep * (1 + def.model.size);
-  }
-}
+struct TileWorker::Solo {
+  Solo(const EquationsDef& def, const TileLayout& wide, double dt) : layout(WithOneLane(wide, def)), worker(def, layout, dt), numbers(layout.rows) {}
 
-bool TileLayout::CanHold(const double* tile, double time) const {
-  if (!std::all_of(tile, tile + clock * lanes, [](double value) { return IsSane(value); })) return false;
-  for (size_t lane = 0; lane < lanes && !marches; ++lane) {
-    const double t = tile[clock * lanes + lane], h = tile[(clock + 1) * lanes + lane];
-    if (!(t == time || (t == HUGE_VAL && !events.empty())) || !(h >= 0)) return false;
-  }
-  return std::ranges::all_of(
-      events, [&](size_t row) { return IsWithin(tile[row], 0, 1e18) && tile[row] == std::floor(tile[row]); });
-}
+  const TileLayout layout;
+  TileWorker worker;
+  std::vector<double> numbers;
+};
 
-TileWorker::TileWorker(const EquationsDef& def, const TileLayout& layout)
-    : def_(def),
-      layout_(layout),
-      system_(def.model, def.restitution, def.parameter_names.size() + def.contacts, layout.lanes),
-      stepper_(system_, def.integrator, def.events.size(),
-               [this](const Crossing& crossing) { return Record(crossing); }),
-      times_(layout.lanes) {}
+TileWorker::TileWorker(const EquationsDef& def, const TileLayout& layout, double dt)
+    : def_(def), layout_(layout), dt_(dt), system_(def.model, layout.lanes, dt), stepper_(system_, def.integrator), times_(layout.lanes), is_parked_(layout.lanes) {}
 
 void TileWorker::SetSharedParameters(const std::vector<double>& values) {
   for (size_t i = 0; i < values.size(); ++i)
     std::fill_n(system_.parameters() + i * layout_.lanes, layout_.lanes, values[i]);
 }
 
-void TileWorker::Bind(double* tile) {
-  tile_ = tile;
-  std::copy(tile + layout_.parameters * layout_.lanes, tile + layout_.clock * layout_.lanes,
-            system_.parameters() + def_.shared_parameters.size() * layout_.lanes);
+void TileWorker::Bind(const TileRef& tile) {
+  double* const numbers = tile.numbers;
+  const size_t lanes = layout_.lanes;
+  YieldPoint((layout_.clock - layout_.parameters) * lanes);
+  std::copy(numbers + layout_.parameters * lanes, numbers + layout_.clock * lanes, system_.parameters() + def_.model.parameters.own * lanes);
+  double* const stop_time = numbers + layout_.stop_time;
+  system_.Bind({def_.seed, tile.first_copy, def_.copies - 1, stop_time, layout_.events.empty() ? nullptr : stop_time + 1, tile.pieces});
 }
 
-void TileWorker::SaveSwitches() {
-  std::copy_n(system_.parameters() + def_.parameter_names.size(), def_.contacts,
-              tile_ + layout_.clock - def_.contacts);
+void TileWorker::SaveParameters(const TileRef& tile) {
+  if (layout_.lanes == 1) std::copy_n(system_.parameters() + def_.model.parameters.own, layout_.clock - layout_.parameters, tile.numbers + layout_.parameters);
 }
 
-std::optional<Fault> TileWorker::Start(double* tile, size_t first, double dt) {
+// The lanes that pad a tile follow its last copy.
+void TileWorker::WithLane(const TileRef& tile, size_t lane, absl::FunctionRef<void(TileWorker&, const TileRef&)> work) {
+  const size_t lanes = layout_.lanes, end = lane + 1 < CopiesIn(tile) ? lane + 1 : lanes;
+  if (!solo_) solo_ = std::make_shared<Solo>(def_, layout_, dt_);
+  std::vector<double>& numbers = solo_->numbers;
+  YieldPoint(5 * (numbers.size() + def_.shared_parameters.size()));
+  for (size_t row = 0; row < def_.shared_parameters.size(); ++row) solo_->worker.system_.parameters()[row] = system_.parameters()[row * lanes];
+  for (size_t row = 0; row < layout_.rows; ++row) numbers[row] = tile.numbers[row * lanes + lane];
+  if (numbers.size() > layout_.rows) numbers[layout_.memory] = 0;
+  work(solo_->worker, {numbers.data(), tile.first_copy + lane, nullptr});
+  for (size_t row = 0; row < layout_.rows; ++row) std::fill(tile.numbers + row * lanes + lane, tile.numbers + row * lanes + end, numbers[row]);
+}
+
+std::optional<Fault> TileWorker::FindBadStart(std::span<const double> values) const {
+  const auto bad = std::ranges::find_if(values, [](double value) { return !std::isfinite(value); });
+  if (bad == values.end()) return std::nullopt;
+  const size_t place = bad - values.begin(), row = place / layout_.lanes, own = def_.own_parameters();
+  const std::string name = row < own ? def_.parameters[def_.shared_parameters.size() + row].name : def_.NameOfRow(row - own);
+  return Fault{place % layout_.lanes, "", absl::StrCat("the starting value of ", name, " is not a finite number")};
+}
+
+std::optional<Fault> TileWorker::Start(const TileRef& tile) {
+  double* const y = tile.numbers;
   const size_t lanes = layout_.lanes, own = def_.own_parameters() * lanes;
   std::vector<double> extra((1 + def_.randoms) * lanes), values(def_.initial.outputs * lanes);
   for (size_t lane = 0; lane < lanes; ++lane) {
-    const size_t copy = std::min(first + lane, def_.copies - 1);
+    const size_t copy = std::min(tile.first_copy + lane, def_.copies - 1);
     extra[lane] = static_cast<double>(copy);
-    for (size_t draw = 0; draw < def_.randoms; ++draw)
+    for (size_t draw = 0; draw < def_.randoms; ++draw) {
+      YieldPoint(10);
       extra[(1 + draw) * lanes + lane] = Random(def_.seed, copy, draw);
+    }
   }
   YieldPoint(5 * layout_.size());
   std::ranges::fill(times_, 0);
   MachineFor(def_.initial).Run(times_.data(), nullptr, values.data(), extra.data());
-  std::fill_n(tile, layout_.stop_time * lanes, 0.0);
-  std::fill(tile + layout_.stop_time * lanes, tile + layout_.size(), kNan);
-  for (const size_t row : layout_.events) tile[row] = 0;
-  std::copy_n(values.data(), own, tile + layout_.parameters * lanes);
-  std::copy_n(values.data() + own, system_.shape.size(), tile);
+  std::fill_n(y, layout_.stop_time * lanes, 0.0);
+  std::fill(y + layout_.stop_time * lanes, y + layout_.size(), std::numeric_limits<double>::quiet_NaN());
+  for (const size_t row : layout_.events) y[row] = 0;
+  std::copy_n(values.data(), own, y + layout_.parameters * lanes);
+  std::copy_n(values.data() + own, system_.shape.size(), y);
   Bind(tile);
+  History* const history = system_.history();
+  if (history != nullptr) history->Start(y);
 
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (std::isfinite(values[i])) continue;
-    const std::string& name = i < own ? def_.parameter_names[def_.shared_parameters.size() + i / lanes]
-                                      : def_.state_names[(i - own) / lanes];
-    return Fault{i % lanes, "", absl::StrCat("the starting value of ", name, " is not a finite number")};
-  }
-  if (!system_.traits.second_order) return std::nullopt;
-  if (auto fault = system_.FindViolation(times_.data(), tile); fault) return fault;
-  if (auto fault = system_.FindSingularity(times_.data(), tile); fault) return fault;
-  Settle(tile, 0, dt);
+  if (auto fault = FindBadStart(values); fault) return fault;
+  if (auto fault = system_.FindViolation(times_.data(), y); fault) return fault;
+  if (auto fault = system_.FindSingularity(times_.data(), y); fault) return fault;
+  Settle(tile, 0);
+  if (lanes > 1) return std::nullopt;
+  if (history != nullptr) history->Start(y);
+  if (!system_.StartEvents(times_.data(), y)) y[layout_.clock] = HUGE_VAL;
+  SaveParameters(tile);
+  if (system_.troubles[0] == Trouble::kResiduals) return Fault{0, "variables", TroubleText({.trouble = Trouble::kResiduals})};
   return std::nullopt;
 }
 
-void TileWorker::Settle(double* tile, double t, double dt) {
+void TileWorker::Settle(const TileRef& tile, double t) {
   Bind(tile);
-  std::ranges::fill(times_, t);
-  system_.Settle(times_.data(), tile, dt);
-  SaveSwitches();
+  std::ranges::fill(times_, TimeOf(tile, t));
+  std::ranges::fill(system_.troubles, Trouble::kNone);
+  system_.Settle(times_.data(), tile.numbers);
+  SaveParameters(tile);
+  if (layout_.stop_time > layout_.memory) tile.numbers[layout_.memory] = 0;
+  const MethodInfo* const implicit = def_.integrator.implicit();
+  const bool is_in_use = layout_.memory == layout_.stiffness || tile.numbers[layout_.stiffness + kPhase] != 0;
+  if (layout_.lanes == 1 && implicit != nullptr && implicit->is_multistep && is_in_use) tile.numbers[layout_.clock + 1] = 0;
+  if (layout_.lanes > 1) Resume(tile, t);
 }
 
-std::optional<Fault> TileWorker::Advance(double* tile, size_t copies, const Grid& grid, int64_t round,
-                                         int64_t slice, Counters& counters, double& reached) {
+void TileWorker::Resume(const TileRef& tile, double t) {
+  if (layout_.lanes > 1) {
+    for (size_t lane = 0; lane < CopiesIn(tile) && system_.traits.switches > 0; ++lane)
+      WithLane(tile, lane, [&](TileWorker& worker, const TileRef& own) { worker.Resume(own, t); });
+    return;
+  }
   Bind(tile);
-  std::optional<Breakdown> breakdown;
+  times_[0] = TimeOf(tile, t);
+  system_.Resume(times_.data(), tile.numbers);
+  SaveParameters(tile);
+}
+
+std::optional<Fault> TileWorker::Advance(const TileRef& tile, const Grid& grid, int64_t round, int64_t slice, Counters& counters, double& reached) {
+  const size_t lanes = layout_.lanes, copies = CopiesIn(tile);
+  Bind(tile);
   if (layout_.marches) {
     const int64_t last = std::min((round + 1) * slice, grid.substeps);
-    breakdown = stepper_.March({tile, copies}, grid, round * slice, last, counters);
+    const std::optional<Breakdown> breakdown = stepper_.March({tile.numbers, copies}, grid, round * slice, last, counters);
     reached = grid.Time(last);
-  } else {
-    double* const t = tile + layout_.clock * layout_.lanes;
-    breakdown = stepper_.Continue({tile, copies, t, t + layout_.lanes}, grid, slice, counters);
-    reached = std::min(reached, *std::min_element(t, t + copies));
-    SaveSwitches();
+    return breakdown ? Explain(tile, *breakdown) : std::nullopt;
   }
-  return breakdown ? std::optional(Explain(*breakdown)) : std::nullopt;
+
+  const auto part = [&](size_t first, size_t end) { return first < end ? tile.numbers + first * lanes : nullptr; };
+  double* const t = tile.numbers + layout_.clock * lanes;
+  const Tile own = {tile.numbers, copies, t, t + lanes, part(layout_.stiffness, layout_.memory), part(layout_.memory, layout_.stop_time), lanes > 1 ? is_parked_.data() : nullptr};
+  for (size_t lane = 0; lane < lanes && lanes > 1; ++lane)
+    is_parked_[lane] = (own.stiffness != nullptr && own.stiffness[kPhase * lanes + lane] != 0) || system_.IsSliding(lane) ? 1 : 0;
+  const std::optional<Breakdown> breakdown = stepper_.Continue(own, grid, slice, counters);
+  if (breakdown) return Explain(tile, *breakdown);
+  SaveParameters(tile);
+  if (*t == grid.end) system_.ForgetPast(t, tile.numbers, kSpareHistory / def_.copies);
+
+  std::optional<Fault> fault;
+  for (size_t lane = 0; lane < copies && lanes > 1; ++lane) {
+    if (is_parked_[lane] == 0 || t[lane] >= grid.end) continue;
+    WithLane(tile, lane, [&](TileWorker& worker, const TileRef& alone) { fault = worker.Advance(alone, grid, round, slice, counters, reached); });
+    if (fault) return Fault{lane, fault->field, fault->cause};
+  }
+  reached = std::min(reached, *std::min_element(t, t + copies));
+  return std::nullopt;
 }
 
-void TileWorker::Evaluate(Machine& machine, double* tile, double t, double* out) {
+// A copy that has stopped stays at its own time.
+double TileWorker::TimeOf(const TileRef& tile, double t) const {
+  return layout_.events.empty() || std::isnan(tile.numbers[layout_.stop_time]) ? t : tile.numbers[layout_.stop_time];
+}
+
+void TileWorker::Evaluate(Machine& machine, const TileRef& tile, double t, double* out) {
   Bind(tile);
-  std::ranges::fill(times_,
-                    def_.events.empty() || std::isnan(tile[layout_.stop_time]) ? t : tile[layout_.stop_time]);
-  machine.Run(times_.data(), tile, out);
+  std::ranges::fill(times_, TimeOf(tile, t));
+  machine.Run(times_.data(), tile.numbers, out);
 }
 
-bool TileWorker::Record(const Crossing& crossing) {
-  const EventDef& event = def_.events[crossing.guard];
-  if (!(crossing.rising ? event.on_rising : event.on_falling)) return false;
-  const size_t width = 1 + def_.model.size;
-  double& count = tile_[layout_.events[crossing.guard]];
-  double* const kept = &count + 1;
-  YieldPoint(event.keep * width);
-  if (count >= static_cast<double>(event.keep)) std::copy(kept + width, kept + event.keep * width, kept);
-  double* const record = kept + std::min(static_cast<size_t>(count++), event.keep - 1) * width;
-  *record = crossing.at.t;
-  std::ranges::copy(crossing.at.state, record + 1);
-  if (event.stop) tile_[layout_.stop_time] = crossing.at.t;
-  return event.stop;
+void TileWorker::WriteJacobian(const TileRef& tile, size_t lane, double t, double* matrix) {
+  if (layout_.lanes > 1) return WithLane(tile, lane, [&](TileWorker& worker, const TileRef& own) { worker.WriteJacobian(own, 0, t, matrix); });
+  Bind(tile);
+  times_[0] = TimeOf(tile, t);
+  system_.WriteJacobian(times_.data(), tile.numbers, matrix);
 }
 
-Fault TileWorker::Explain(const Breakdown& breakdown) {
+std::optional<Fault> TileWorker::Explain(const TileRef& tile, const Breakdown& breakdown) {
+  const double* const y = tile.numbers;
   const auto fault = [&](const std::string& cause) {
     return Fault{breakdown.lane, "", absl::StrFormat("at t = %.9g s, %s", breakdown.t, cause)};
   };
+  if (breakdown.trouble == Trouble::kChatter)
+    return fault(absl::StrCat("the event ", def_.model.events[system_.culprit()].name, " chatters: ", TroubleText(breakdown)));
   if (breakdown.trouble != Trouble::kNone) return fault(TroubleText(breakdown));
   // The variable that is not finite, or else whose rate is not, or else the largest.
   std::ranges::fill(times_, breakdown.t);
   std::vector<double> rate(system_.shape.size());
-  system_.Rate(times_.data(), tile_, rate.data());
+  system_.Rate(times_.data(), y, rate.data());
   size_t worst = breakdown.lane;
   const auto badness = [&](size_t i) {
-    return std::pair(!std::isfinite(tile_[i])  ? 2
+    return std::pair(!std::isfinite(y[i])  ? 2
                      : !std::isfinite(rate[i]) ? 1
                                                : 0,
-                     std::isnan(tile_[i]) ? 0 : std::abs(tile_[i]));
+                     std::isnan(y[i]) ? 0 : std::abs(y[i]));
   };
   for (size_t i = worst; i < rate.size(); i += layout_.lanes) worst = badness(i) > badness(worst) ? i : worst;
-  const std::string& name = def_.state_names[worst / layout_.lanes];
+  const std::string name = def_.NameOfRow(worst / layout_.lanes);
   const char* const causes = "a formula was taken where it has no value, such as sqrt(-1) or 1/0";
   if (badness(worst).first == 2) {
-    return fault(absl::StrCat(name, " became ", std::isnan(tile_[worst]) ? "NaN" : "infinite",
+    return fault(absl::StrCat(name, " became ", std::isnan(y[worst]) ? "NaN" : "infinite",
                               ": the solution blows up, the step is too long for the method, or ", causes));
   }
-  if (const auto singular = system_.FindSingularity(times_.data(), tile_);
+  if (const auto singular = system_.FindSingularity(times_.data(), y);
       singular && singular->lane == breakdown.lane) {
     return fault(absl::StrCat(singular->field, ": ", singular->cause));
   }
@@ -182,7 +217,7 @@ Fault TileWorker::Explain(const Breakdown& breakdown) {
   return fault(
       absl::StrFormat("%s, with %s = %.6g: the solution blows up there, or %s",
                       breakdown.step_collapsed ? "the step size collapsed" : "the next value is not finite",
-                      name, tile_[worst], causes));
+                      name, y[worst], causes));
 }
 
 }  // namespace orrery::ode

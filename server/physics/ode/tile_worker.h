@@ -1,61 +1,65 @@
-// The numbers of a tile of copies, and one thread's means of working on them.
+// One thread's means of working on tiles of copies.
 #pragma once
 
-#include "server/physics/ode/equations.h"
+#include "server/physics/ode/formula_system.h"
+#include "server/physics/ode/tile_layout.h"
 
 namespace orrery::ode {
 
-// The first rows of the parts of a tile. The state starts at row 0.
-struct TileLayout {
-  explicit TileLayout(const EquationsDef& def);
-
-  size_t size() const { return rows * lanes; }
-
-  // Whether a tile's numbers are possible between two steps.
-  bool CanHold(const double* tile, double time) const;
-
-  size_t lanes = 1;
-  bool marches = true;         // all copies take the same steps, and keep no clock
-  size_t parameters = 0;       // a copy's own, and then its switches
-  size_t clock = 0;            // its time, and then its next step
-  size_t stop_time = 0;        // with events
-  std::vector<size_t> events;  // each: the count, and then time and state of each kept crossing, oldest first
-  size_t rows = 0;
+struct TileRef {
+  double* numbers;
+  size_t first_copy;
+  History::Pieces* pieces;  // For a system with delays.
 };
 
 class TileWorker {
  public:
-  TileWorker(const EquationsDef& def, const TileLayout& layout);
+  TileWorker(const EquationsDef& def, const TileLayout& layout, double dt);
 
   void SetSharedParameters(const std::vector<double>& values);
 
-  // Gives the tile that starts with copy `first` its starting values.
-  std::optional<Fault> Start(double* tile, size_t first, double dt);
+  // Gives a tile its starting values.
+  std::optional<Fault> Start(const TileRef& tile);
 
   // After an assignment.
-  void Settle(double* tile, double t, double dt);
+  void Settle(const TileRef& tile, double t);
+
+  // After loading a snapshot that has no caches.
+  void Resume(const TileRef& tile, double t);
 
   // Work `round` of a step, which is at most `slice` substeps or attempts. Lowers `reached` to the time of
   // the slowest copy.
-  std::optional<Fault> Advance(double* tile, size_t copies, const Grid& grid, int64_t round, int64_t slice,
-                               Counters& counters, double& reached);
+  std::optional<Fault> Advance(const TileRef& tile, const Grid& grid, int64_t round, int64_t slice, Counters& counters, double& reached);
 
   // A machine from MachineFor, on a tile at time `t`.
-  Machine MachineFor(const Program& program) { return {program, system_.parameters(), layout_.lanes}; }
-  void Evaluate(Machine& machine, double* tile, double t, double* out);
+  Machine MachineFor(const Program& program) { return system_.MachineFor(program); }
+  void Evaluate(Machine& machine, const TileRef& tile, double t, double* out);
+
+  void WriteJacobian(const TileRef& tile, size_t lane, double t, double* matrix);
 
  private:
-  void Bind(double* tile);
-  void SaveSwitches();
-  bool Record(const Crossing& crossing);
-  Fault Explain(const Breakdown& breakdown);
+  // Takes over single lanes of wide tiles.
+  struct Solo;
+
+  size_t CopiesIn(const TileRef& tile) const { return std::min(layout_.lanes, def_.copies - tile.first_copy); }
+  double TimeOf(const TileRef& tile, double t) const;
+  void Bind(const TileRef& tile);
+  void SaveParameters(const TileRef& tile);
+
+  // Calls work(worker, tile of one lane) for a lane, and takes the result back.
+  void WithLane(const TileRef& tile, size_t lane, absl::FunctionRef<void(TileWorker&, const TileRef&)> work);
+
+  std::optional<Fault> FindBadStart(std::span<const double> values) const;
+  std::optional<Fault> Explain(const TileRef& tile, const Breakdown& breakdown);
 
   const EquationsDef& def_;
   const TileLayout& layout_;
+  const double dt_;
   FormulaSystem system_;
   Stepper stepper_;
-  double* tile_ = nullptr;
   std::vector<double> times_;
+  std::vector<char> is_parked_;
+  std::shared_ptr<Solo> solo_;
 };
 
 }  // namespace orrery::ode

@@ -20,6 +20,41 @@ struct Tuning {
   // Test: EveryMethod.AdaptsToATolerance.
   double max_step_factor = 10;
 
+  // With noise: the most that a step is multiplied by, and the largest error that is let pass, in tolerances.
+  // Chosen.
+  // Test: Noise.TheDefaultMethodGivesAStationaryVarianceWhateverTheStep.
+  double max_noisy_step_factor = 1.2;
+  double most_noisy_error = 100;
+
+  // The change between an explicit and an implicit method.
+
+  // The step times the largest eigenvalue above which stability, and not accuracy, holds a step back. That of
+  // dopri5 ends at 3.3. Chosen.
+  // Test: Stiffness.TheDefaultFollowsAFastDecayInFewSteps.
+  double stiff_product = 1.5;
+
+  // The number of such steps that make a system stiff. Hairer and Wanner 1996, section IV.2.
+  // Test: Stiffness.TheDefaultFollowsAFastDecayInFewSteps.
+  double stiff_steps = 15;
+
+  // How many times longer an implicit step must be to pay. Chosen.
+  // Test: Stiffness.TheDefaultReturnsToAnExplicitMethod.
+  double least_stiff_gain = 3;
+
+  // The number of implicit steps between two looks at that. Chosen.
+  // Test: Stiffness.TheDefaultReturnsToAnExplicitMethod.
+  double implicit_steps = 60;
+
+  // Delays.
+
+  // The most attempts at a step that needs its own solution. Chosen.
+  // Test: Delays.OneThatIsFarShorterThanAStepCostsNoMoreSteps.
+  int most_overlap_rounds = 8;
+
+  // The most earlier steps that a delay may pass in one step, so that it misses no short feature. Chosen.
+  // Test: Delays.AShortPulseComesBack.
+  int most_passed_steps = 8;
+
   // The search for events.
 
   // Where an interval is cut, as a share of it. At the middle, a symmetric guard would look smoother than

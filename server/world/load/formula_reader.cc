@@ -23,14 +23,24 @@ void FormulaReader::Claim(const std::string& path, const std::string& name) {
 }
 
 ode::Expr FormulaReader::Formula(const std::string& path, const std::string& text, const ode::Scope& scope,
-                                 std::optional<double> fallback) {
+                                 std::optional<double> fallback, const ode::Axes& axes) {
   try {
-    if (!text.empty()) return ode::ParseFormula(text, scope);
+    if (!text.empty()) return ode::ParseElements(text, scope, axes);
     if (!fallback) check_.Error(path, "is required");
   } catch (const ode::FormulaError& error) {
     Report(path, text, error);
   }
   return scope.graph->Constant(fallback.value_or(1));
+}
+
+ode::Shaped FormulaReader::AnyShape(const std::string& path, const std::string& text, const ode::Scope& scope) {
+  try {
+    if (!text.empty()) return ode::ParseAnyShape(text, scope);
+    check_.Error(path, "is required");
+  } catch (const ode::FormulaError& error) {
+    Report(path, text, error);
+  }
+  return {scope.graph->Constant(1)};
 }
 
 ode::Relation FormulaReader::Relation(const std::string& path, const std::string& text,
@@ -45,7 +55,9 @@ ode::Relation FormulaReader::Relation(const std::string& path, const std::string
 
 void FormulaReader::Report(const std::string& path, const std::string& text, const ode::FormulaError& error) {
   constexpr size_t kListed = 12;
-  std::string message = absl::StrCat("column ", error.column, " of ", Quote(text), ": ", error.what());
+  const bool is_inside = !error.field.empty();
+  if (is_inside && !reported_.insert(error.field).second) return;
+  std::string message = absl::StrCat("column ", error.column, " of ", Quote(is_inside ? error.text : text), ": ", error.what());
   if (!error.unknown.empty()) {
     YieldPoint(2000 * error.candidates.size());
     std::string hint = DidYouMean(error.unknown, error.candidates);
@@ -54,7 +66,8 @@ void FormulaReader::Report(const std::string& path, const std::string& text, con
       hint = " It can use: " + absl::StrJoin(error.candidates, ", ");
     absl::StrAppend(&message, " ", Quote(error.unknown), ".", hint);
   }
-  check_.Error(path, message);
+  if (is_inside && path != error.field) absl::StrAppend(&message, " (as used in ", path, ")");
+  check_.Error(is_inside ? error.field : path, message);
 }
 
 }  // namespace orrery

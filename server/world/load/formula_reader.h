@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "server/physics/ode/formula/parser.h"
@@ -15,12 +16,16 @@ class FormulaReader {
 
   // Checks a name that formulas or frames will use, and that nothing else in the system has it.
   void Claim(const std::string& path, const std::string& name);
+
+  // For a name that only frames use, and that gives way to any other. Returns whether it was free.
+  bool TryClaim(const std::string& path, const std::string& name) { return claims_.emplace(name, path).second; }
   bool IsClaimed(const std::string& name) const { return claims_.contains(name); }
 
   // These parse a formula or a relation. After an error they return a harmless value. Empty text means
   // `fallback`, and is an error if there is none.
   ode::Expr Formula(const std::string& path, const std::string& text, const ode::Scope& scope,
-                    std::optional<double> fallback = std::nullopt);
+                    std::optional<double> fallback = std::nullopt, const ode::Axes& axes = {});
+  ode::Shaped AnyShape(const std::string& path, const std::string& text, const ode::Scope& scope);
   ode::Relation Relation(const std::string& path, const std::string& text, const ode::Scope& scope);
 
  private:
@@ -28,6 +33,7 @@ class FormulaReader {
 
   SceneCheck& check_;
   std::map<std::string, std::string> claims_;  // For each name, the path of the field that has it.
+  std::set<std::string> reported_;  // The definitions whose faults have been told.
 };
 
 }  // namespace orrery

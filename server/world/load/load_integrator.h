@@ -10,10 +10,17 @@
 
 namespace orrery {
 
-// Returns the names of the methods that can integrate a system. All can integrate one of second order.
-std::vector<std::string> IntegratorNames(bool second_order = true);
+// What a method must be able to integrate.
+struct SystemKind {
+  bool is_second_order = false;
+  bool is_of_points = false;
+  bool has_residuals = false;
+  bool has_noise = false;
+  bool is_large = false;  // A factorisation then costs more than the rest of a step.
+};
 
-ode::IntegratorDef LoadIntegrator(const std::string& path, const v1::Integrator& integrator,
-                                  bool second_order, SceneCheck& check);
+std::vector<std::string> IntegratorNames();
+
+ode::IntegratorDef LoadIntegrator(const std::string& path, const v1::Integrator& integrator, const SystemKind& kind, SceneCheck& check);
 
 }  // namespace orrery

@@ -39,10 +39,28 @@ Expr Slope(Op op, Expr f, Expr a) {
   // clang-format on
 }
 
-// The rate of f = op(a, b), from those of its operands.
-Expr Chain(Op op, Expr f, Expr a, Expr b, Expr da, Expr db) {
+bool CanBeSteep(Op op) {
+  return op == Op::kPower || op == Op::kSqrt || op == Op::kLog || op == Op::kAsin || op == Op::kAcos || op == Op::kAcosh;
+}
+
+// The rate of a node f, from those of its operands. With `keeps_zeros`, no slope can spoil a rate of 0.
+Expr Chain(Expr f, const Graph::Node& node, Expr da, Expr db, bool keeps_zeros) {
   Graph& g = *f.graph;
+  const Op op = node.op;
+  const Expr a = {&g, node.a}, b = {&g, node.b};
+  const auto times = [&](Expr slope, Expr rate) { return keeps_zeros && CanBeSteep(op) ? Gate(rate, slope) : slope * rate; };
   switch (op) {
+    case Op::kLess:
+    case Op::kLessOrEqual:
+    case Op::kPastRate:
+      return g.Constant(0);
+    case Op::kGate:
+      return Gate(a, db) + Gate(da, b);
+    case Op::kPast:
+      return g.Past(Op::kPastRate, node.first_row(), a, b) * db;
+    case Op::kSum:
+    case Op::kSpread:
+      return g.Rebuild(node, da, da);
     case Op::kAdd:
       return da + db;
     case Op::kSubtract:
@@ -52,7 +70,7 @@ Expr Chain(Op op, Expr f, Expr a, Expr b, Expr da, Expr db) {
     case Op::kDivide:
       return (da - f * db) / b;
     case Op::kPower:
-      return b * g.Apply(Op::kPower, a, b - g.Constant(1)) * da + f * g.Apply(Op::kLog, a) * db;
+      return times(b * g.Apply(Op::kPower, a, b - g.Constant(1)), da) + times(f * g.Apply(Op::kLog, a), db);
     case Op::kMin:
     case Op::kMax: {
       const Expr side = g.Apply(Op::kSign, op == Op::kMax ? a - b : b - a);
@@ -61,14 +79,13 @@ Expr Chain(Op op, Expr f, Expr a, Expr b, Expr da, Expr db) {
     case Op::kAtan2:
       return (b * da - a * db) / (a * a + b * b);
     default:
-      return Slope(op, f, a) * da;
+      return times(Slope(op, f, a), da);
   }
 }
 
 // Gives each node that `roots` need an image: `images` for `inputs`, and else rule(node, images of its
 // operands).
-template <typename Rule>
-Exprs Sweep(const Exprs& roots, const Exprs& inputs, const Exprs& images, const Rule& rule) {
+Exprs Sweep(const Exprs& roots, const Exprs& inputs, const Exprs& images, Rule rule) {
   if (roots.empty()) return {};
   Graph& graph = *roots[0].graph;
   const std::vector<int> order = graph.Reach(roots);
@@ -81,7 +98,7 @@ Exprs Sweep(const Exprs& roots, const Exprs& inputs, const Exprs& images, const 
     YieldPoint(10);
     if (image[id] >= 0) continue;
     const Graph::Node node = graph[id];
-    const bool leaf = node.op <= Op::kInput;
+    const bool leaf = node.is_leaf();
     image[id] = rule(Expr{&graph, id}, node, Expr{&graph, leaf ? id : image[node.a]},
                      Expr{&graph, leaf ? id : image[node.b]})
                     .id;
@@ -96,9 +113,33 @@ Exprs Sweep(const Exprs& roots, const Exprs& inputs, const Exprs& images, const 
 Exprs Derivatives(const Exprs& roots, const Exprs& inputs, const Exprs& rates) {
   const Expr zero = inputs[0].graph->Constant(0);
   return Sweep(roots, inputs, rates, [&](Expr f, const Graph::Node& node, Expr da, Expr db) {
-    if (node.op <= Op::kInput || (da.Is(0) && db.Is(0))) return zero;
-    return Chain(node.op, f, {f.graph, node.a}, {f.graph, node.b}, da, db);
+    if (node.is_leaf() || (da.Is(0) && db.Is(0))) return zero;
+    return Chain(f, node, da, db, /*keeps_zeros=*/false);
   });
+}
+
+Exprs Tangents(const Exprs& roots, absl::FunctionRef<Expr(const Graph::Node&)> rate_of) {
+  Exprs rates = Rewrite(roots, [&](Expr f, const Graph::Node& node, Expr da, Expr db) {
+    const Expr own = node.reads_bank() ? rate_of(node) : f.graph->Constant(0);
+    if (node.is_leaf() || (da.Is(0) && db.Is(0))) return own;
+    return own + Chain(f, node, da, db, /*keeps_zeros=*/true);
+  });
+  for (size_t i = 0; i < roots.size(); ++i) rates[i] = roots[i].graph->Spread(rates[i], roots[i].domain());
+  return rates;
+}
+
+Exprs Rewrite(const Exprs& roots, Rule rule) { return Sweep(roots, {}, {}, rule); }
+
+Exprs Joined(const Matrix& parts) {
+  Exprs all;
+  for (const Exprs& part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
+
+size_t SizeOf(const Exprs& values) {
+  size_t size = 0;
+  for (const Expr& value : values) size += value.size();
+  return size;
 }
 
 Matrix Jacobian(const Exprs& roots, const Exprs& inputs) {
@@ -109,13 +150,16 @@ Matrix Jacobian(const Exprs& roots, const Exprs& inputs) {
 
 Exprs Substitute(const Exprs& roots, const Exprs& inputs, const Exprs& replacements) {
   return Sweep(roots, inputs, replacements, [](Expr f, const Graph::Node& node, Expr a, Expr b) {
-    return node.op <= Op::kInput ? f : f.graph->Apply(node.op, a, b);
+    return node.is_leaf() ? f : f.graph->Rebuild(node, a, b);
   });
 }
 
-bool DependsOn(const Exprs& roots, const Exprs& inputs) {
-  const std::vector<int> order = inputs[0].graph->Reach(roots);
-  return std::ranges::any_of(inputs, [&](Expr input) { return std::ranges::binary_search(order, input.id); });
+bool ReadsRowsFrom(const Exprs& roots, size_t row) {
+  Graph& graph = *roots[0].graph;
+  return std::ranges::any_of(graph.Reach(roots), [&](int id) {
+    const Graph::Node& node = graph[id];
+    return node.reads_bank() && !node.is_past() && node.bank() == Bank::kState && node.first_row() >= row;
+  });
 }
 
 Matrix Transposed(const Matrix& matrix) {

@@ -1,5 +1,7 @@
 // Order 5, with an estimate of order 4. Dormand and Prince 1980, J. Comput. Appl. Math. 6:19; Hairer I,
 // section II.5.
+#include <array>
+
 #include "server/physics/ode/methods/runge_kutta.h"
 
 namespace orrery::ode {
@@ -28,7 +30,33 @@ class Dopri5 final : public RungeKutta {
 
   const double* EndRate() const override { return end_rate_; }
 
+  // The last two stages have the same time, so they differ by about df/dy times the distance between their
+  // points (Hairer II, section IV.2).
+  void Stiffness(const Interval& step, const double* out, double* products) override {
+    SquareDistances(shape_, end_rate_, last_stage(), products);
+    SquareDistances(shape_, out, last_point(), distances_.data());
+    for (size_t lane = 0; lane < shape_.lanes; ++lane)
+      products[lane] = distances_[lane] > 0 ? step.h[lane] * std::sqrt(products[lane] / distances_[lane]) : 0;
+  }
+
+  // Of order 4: the Hermite cubic through both ends, and a quartic that vanishes there with its slope (Hairer I,
+  // section II.6).
+  bool Interpolate(const Interval& step, const double* y, double share, double* out) override {
+    if (tolerance_ == nullptr) return false;
+    constexpr std::array kQuartic = {-12715105075.0 / 11282082432, 0.0, 87487479700.0 / 32700410799, -10690763975.0 / 1880347072,
+                                     701980252875.0 / 199316789632, -1453857185.0 / 822651844, 69997945.0 / 29380423};
+    const double rest = 1 - share;
+    std::array<double, 7> weights = {share * rest * rest, 0, 0, 0, 0, 0, -share * share * rest};
+    for (size_t i = 0; i < weights.size(); ++i)
+      weights[i] += share * share * ((i < b_.size() ? b_[i] : 0) * (3 - 2 * share) + rest * rest * kQuartic[i]);
+    if (share == 0) std::copy_n(y, shape_.rows, out);
+    if (share != 0) Combine(shape_, y, step.h, Terms(weights), out);
+    return true;
+  }
+
  private:
+  const std::vector<double> b_ = Dopri5Tableau().b;
+  Buffer<double> distances_{shape_.lanes};
   const std::vector<double> difference_ = {71.0 / 57600,      0,          -71.0 / 16695, 71.0 / 1920,
                                            -17253.0 / 339200, 22.0 / 525, -1.0 / 40};
   double* end_rate_ = AddStage();

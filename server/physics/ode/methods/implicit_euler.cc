@@ -11,6 +11,6 @@ struct ImplicitEuler final : OneStage {
 }  // namespace
 
 const MethodInfo kImplicitEuler{
-    .name = "implicit_euler", .order = 1, .stages = 4, .implicit = true, .make = Make<ImplicitEuler>};
+    .name = "implicit_euler", .order = 1, .stages = 4, .implicit = true, .takes_residuals = true, .make = Make<ImplicitEuler>};
 
 }  // namespace orrery::ode

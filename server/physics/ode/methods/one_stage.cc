@@ -25,7 +25,9 @@ void OneStage::Step(const Interval& step, const double* y, const double* /*rate*
       std::copy_n(change_.data(), n, out);
       return;
     }
-    for (size_t i = 0; i < n; ++i) change_[i] -= shift * (point_[i] - y[i]);
+    for (size_t i = 0; i < n; ++i) move_[i] = point_[i] - y[i];
+    system_.ApplyMass(move_.data());
+    for (size_t i = 0; i < n; ++i) change_[i] -= shift * move_[i];
     system_.Solve(change_.data());
     for (size_t i = 0; i < n; ++i) {
       point_[i] += change_[i];

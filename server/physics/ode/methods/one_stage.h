@@ -14,7 +14,7 @@ class OneStage : public Method {
 
  private:
   double c_;
-  Buffer<double> point_ = NewVector(), change_ = NewVector();
+  Buffer<double> point_ = NewVector(), change_ = NewVector(), move_ = NewVector();
 };
 
 // When Newton's method has done all that rounding allows.

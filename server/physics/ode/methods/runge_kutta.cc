@@ -9,7 +9,7 @@ RungeKutta::RungeKutta(System& system, const Tolerance* tolerance, Tableau table
 
 double* RungeKutta::AddStage() { return later_.emplace_back(NewVector()).data(); }
 
-std::span<const Term> RungeKutta::Terms(const std::vector<double>& weights) {
+std::span<const Term> RungeKutta::Terms(std::span<const double> weights) {
   terms_.clear();
   for (size_t j = 0; j < weights.size(); ++j) {
     if (weights[j] != 0) terms_.push_back({weights[j], j == 0 ? first_ : later_[j - 1].data()});
@@ -28,9 +28,10 @@ void RungeKutta::Step(const Interval& step, const double* y, const double* rate,
 
 void RungeKutta::NormOf(const std::vector<double>& weights, const Interval& step, const double* y,
                         const double* out, double* norm) {
-  std::fill_n(point_.data(), shape_.size(), 0.0);
-  Combine(shape_, point_.data(), step.h, Terms(weights), point_.data());
-  ErrorNorm(shape_, *tolerance_, point_.data(), y, out, norm);
+  // Each lane's h is a factor of its norm.
+  AddUp(shape_.size(), Terms(weights), error_.data());
+  ErrorNorm(shape_, *tolerance_, error_.data(), y, out, norm);
+  for (size_t lane = 0; lane < shape_.lanes; ++lane) norm[lane] *= step.h[lane];
 }
 
 }  // namespace orrery::ode

@@ -22,13 +22,17 @@ class RungeKutta : public Method {
   // Room for a stage beyond the tableau's.
   double* AddStage();
 
- private:
-  std::span<const Term> Terms(const std::vector<double>& weights);
+  std::span<const Term> Terms(std::span<const double> weights);
 
+  // Where the tableau's last stage was taken, and its value.
+  const double* last_point() const { return point_.data(); }
+  const double* last_stage() const { return later_[tableau_.c.size() - 1].data(); }
+
+ private:
   Tableau tableau_;
   const double* first_ = nullptr;
   std::vector<Buffer<double>> later_;
-  Buffer<double> point_ = NewVector();
+  Buffer<double> point_ = NewVector(), error_ = NewVector();
   std::vector<Term> terms_;
 };
 

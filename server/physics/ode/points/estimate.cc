@@ -92,14 +92,14 @@ std::optional<double> RodEntries(const PointMassesDef& def, const Incidence& end
 
 // LU factors have both triangles, and room to grow. Radau has complex ones too.
 std::optional<double> JacobianEntries(const PointMassesDef& def) {
-  if (!def.integrator.method->implicit) return 0;
+  if (def.integrator.implicit() == nullptr) return 0;
   Edges edges;
   for (const auto* links : {&def.springs, &def.rods}) {
     for (const Link& link : *links) {
       if (!def.points[link.a].fixed && !def.points[link.b].fixed) edges.emplace_back(link.a, link.b, 1);
     }
   }
-  const double copies = def.integrator.method == &kRadau5 ? 9 : 3;
+  const double copies = def.integrator.implicit() == &kRadau5 ? 9 : 3;
   const auto entries = FactorEntries(def.points.size(), std::move(edges), def.rods.empty() ? 3 : 4);
   return entries ? std::optional(copies * *entries) : std::nullopt;
 }
@@ -118,7 +118,7 @@ PointMassesCost EstimatePointMasses(const PointMassesDef& def) {
   const double vectors = def.integrator.method->stages + 16;
   return {
       .bytes = points * (48 * vectors + 400 * static_cast<double>(std::min<size_t>(def.walls.size(), 3))) +
-               links * (def.integrator.method->implicit ? 2000 : 200) + kBytesToOrder * further_pairs +
+               links * (def.integrator.implicit() != nullptr ? 2000 : 200) + kBytesToOrder * further_pairs +
                40 * rods.value_or(0) + 12 * jacobian.value_or(0),
       .frame_bytes = 72 * points + 16 * links,
       .too_dense = !rods || !jacobian};

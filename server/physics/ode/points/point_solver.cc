@@ -40,7 +40,7 @@ class PointSolver final : public MatterSolver {
         dt_(dt),
         system_(*def_, dt),
         impacts_(*def_),
-        stepper_(system_, def_->integrator, 0, nullptr),
+        stepper_(system_, def_->integrator),
         y_(2 * n_),
         lasting_forces_(n_),
         groups_({Describe(*def_)}) {
@@ -80,7 +80,7 @@ class PointSolver final : public MatterSolver {
     for (size_t i = 0; i < loads_.size(); ++i) system_.pushes()[i] += loads_[i];
     system_.Use(executor);
     system_.SetTime(start);
-    if (std::exchange(progress_.push_has_ended, 0) != 0 || !loads_.empty()) system_.AfterStep(y_.data());
+    if (std::exchange(progress_.push_has_ended, 0) != 0 || !loads_.empty()) system_.Meet(y_.data());
     if (absl::Status status = Integrate({start, end, static_cast<int64_t>(substeps)}); !status.ok())
       return status;
     system_.SetTime(end);
@@ -250,18 +250,18 @@ class PointSolver final : public MatterSolver {
     vectors("lasting_force", "N", lasting_forces_.data());
     archive.Value("rods_hold", "", progress_.is_settled);
 
-    const bool has_caches = archive.HasCaches("point masses 1");
+    const bool has_caches = archive.HasCaches("point masses 2");
     system_.constraints().VisitState(archive, has_caches);
     if (has_caches) {
       archive.Value("next_step", kCache, progress_.next_step);
+      archive.Value("stiffness", kCache, progress_.stiffness);
       archive.Value("push_has_ended", kCache, progress_.push_has_ended);
       archive.Require(progress_.next_step >= 0, "~next_step");
-
     } else if (archive.is_loading()) {
       // Resolving the contacts of a copy finds which points stick, and leaves the state as it was saved.
       std::vector<double> copy = CopyOf(y_);
       system_.Use(archive.executor());
-      system_.AfterStep(copy.data());
+      system_.Meet(copy.data());
     }
   }
 
@@ -270,6 +270,7 @@ class PointSolver final : public MatterSolver {
     int64_t steps = 0;
     Counters counters;
     double next_step = 0;
+    std::array<double, kStiffnessRows> stiffness = {};
     int64_t push_has_ended = 0;  // Contacts are decided again, unless another push comes first.
     int64_t is_settled = 1;
   };
@@ -297,7 +298,7 @@ class PointSolver final : public MatterSolver {
       const int64_t window = std::min(Patience::kWindow, Patience::kAttemptsOfSubstep * max_substeps());
       for (Patience patience(grid, max_substeps()); !breakdown && t < grid.end;) {
         breakdown =
-            stepper_.Continue({y_.data(), 1, &t, &progress_.next_step}, grid, window, progress_.counters);
+            stepper_.Continue({y_.data(), 1, &t, &progress_.next_step, def_->integrator.when_stiff != nullptr ? progress_.stiffness.data() : nullptr}, grid, window, progress_.counters);
         if (breakdown || t >= grid.end || patience.Lasts(window, t)) continue;
         return Failure(t, TooManySubsteps(absl::StrCat(
                               "the step needs too many substeps: ", MoreSubstepsThan(max_substeps()),

@@ -11,7 +11,7 @@ Traits TraitsOf(const PointMassesDef& def) {
   const bool damps = std::ranges::any_of(def.springs, [](const Link& spring) { return spring.damping > 0; });
   return {.second_order = true,
           .constrained = !def.rods.empty(),
-          .guards = def.points.size() * def.walls.size(),
+          .contacts = def.points.size() * def.walls.size(),
           .halves_failed_steps = true,
           .forces_need_velocity = rubs || damps || (!def.rods.empty() && !def.walls.empty())};
 }
@@ -26,7 +26,7 @@ PointSystem::PointSystem(const PointMassesDef& def, double dt)
       constraints_(def, dt / static_cast<double>(def.integrator.substeps)),
       pushes_(half().size()),
       applied_(half().size()) {
-  if (def.integrator.method->implicit) jacobian_.emplace(def, constraints_);
+  if (def.integrator.implicit() != nullptr) jacobian_.emplace(def, constraints_);
 }
 
 void PointSystem::Evaluate(const double* y, double* rate, bool with_rods) {
@@ -75,7 +75,7 @@ bool PointSystem::LocatesCrossings() const {
          impacts_ < (def_.rods.empty() ? kMaxImpacts : kMaxImpacts / 10);
 }
 
-void PointSystem::AfterStep(double* y) {
+void PointSystem::Meet(double* y) {
   const double resolution =
       LocatesCrossings() ? 2e-7 * dt_ : dt_ / static_cast<double>(def_.integrator.substeps);
   const auto applied = [&]() -> const std::vector<double>& {
@@ -91,7 +91,7 @@ bool PointSystem::Settle(double* y) {
   ProjectPositions(nullptr, y, nullptr, nullptr);
   constraints_.ProjectVelocities(y);
   BeginOutputStep();
-  AfterStep(y);
+  Meet(y);
   return troubles[0] == Trouble::kNone;
 }
 

@@ -28,23 +28,31 @@ class PointSystem final : public System {
   void Factor(std::complex<double> shift) override;
   void Solve(double* x) override { jacobian_->Solve(x); }
   void Solve(std::complex<double>* x) override { jacobian_->Solve(x); }
-  void Guards(const double* /*t*/, const double* y, double* out) override { constraints_.Guards(y, out); }
-  void Switch(size_t /*contact*/, const double* /*t*/, double* /*y*/, double /*output_step*/) override {
+  void Guards(const double* /*t*/, const double* y, const double* /*rate*/, double* out) override { constraints_.Guards(y, out); }
+  bool Jump(std::span<const size_t> /*guards*/, const double* /*t*/, double* /*y*/) override {
     ++impacts_;
+    return true;
   }
   bool LocatesCrossings() const override;
-  void BeforeStep(double h, double* y) override {
+  bool BeforeStep(double h, double* y) override {
     if (!LocatesCrossings()) constraints_.Anticipate(h, y);
+    return true;
   }
-  void AfterStep(double* y) override;
+  bool AfterStep(const double* /*t*/, double* y) override {
+    Meet(y);
+    return true;
+  }
+
+  // Makes the points that have reached a wall bounce, and finds which rest.
+  void Meet(double* y);
 
   // Puts a state that comes from outside on the constraints. False if it cannot be.
   bool Settle(double* y);
 
-  // The forces of rods and walls on each point, and each rod's tension.
   // The largest acceleration that the forces give a point, without rods and walls.
   double LargestAcceleration(const double* y, Executor& executor);
 
+  // The forces of rods and walls on each point, and each rod's tension.
   void Reactions(const double* y, std::vector<double>& on_points, std::vector<double>& tensions);
 
   const Forces& forces() const { return forces_; }

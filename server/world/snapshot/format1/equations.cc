@@ -22,13 +22,15 @@ void ConvertCounters(const Conversion& c, const IntegratorProgress& progress) {
   c.Write("rejected_steps", "", progress.rejected);
 }
 
+bool HasGuards(const ode::EquationsDef& def) { return def.model.traits.events + def.model.traits.contacts > 0; }
+
 // The copies in a tile. The file does not say, and for many copies of a large system the number depended on
 // the scratch rows of the compiled formulas. So a change to the compiler must keep that count available here.
 size_t LanesOfTile(const ode::EquationsDef& def) {
   constexpr size_t kBlock = 16, kMostLanes = 128;
-  if (def.copies < kBlock / 2 || def.integrator.method->implicit || def.model.traits.guards > 0) return 1;
-  const size_t rows = def.model.rate.scratch_rows + def.parameter_names.size() +
-                      def.model.size * (def.integrator.method->stages + 2) + 4;
+  if (def.copies < kBlock / 2 || def.integrator.method->implicit || HasGuards(def)) return 1;
+  const size_t rows = def.model.written_scratch_rows + def.parameters.size() +
+                      def.model.state.size() * (def.integrator.method->stages + 2) + 4;
   const size_t widest =
       std::min({def.integrator.tolerance ? 2 * kBlock : kMostLanes, 4096 / rows, def.copies + kBlock - 1});
   return std::max(widest / kBlock * kBlock, kBlock);
@@ -44,10 +46,10 @@ void ConvertEquations(const Conversion& c, const ode::EquationsDef& def) {
   ConvertCounters(c, c.Read<IntegratorProgress>("progress"));
   c.WriteEach("parameters", "", c.ReadList<double>("parameters"), std::identity());
 
-  const size_t lanes = LanesOfTile(def), size = def.model.size;
-  const size_t clock_rows = def.integrator.tolerance || def.model.traits.guards > 0 ? 2 : 0;
-  size_t rows = size + def.own_parameters() + def.contacts + clock_rows + (def.events.empty() ? 0 : 1);
-  for (const ode::EventDef& event : def.events) rows += 1 + event.keep * (1 + size);
+  const size_t lanes = LanesOfTile(def), size = def.model.state.size();
+  const size_t clock_rows = def.integrator.tolerance || HasGuards(def) ? 2 : 0;
+  size_t rows = size + def.own_parameters() + def.model.traits.contacts + clock_rows + (def.model.events.empty() ? 0 : 1);
+  for (const ode::EventDef& event : def.model.events) rows += 1 + event.keep * (1 + size);
   const auto tiles = c.ReadList<double>("tiles", (def.copies + lanes - 1) / lanes * lanes * rows);
 
   size_t first = 0;
@@ -60,12 +62,12 @@ void ConvertEquations(const Conversion& c, const ode::EquationsDef& def) {
   };
   convert("state", "", size);
   convert("copy_parameters", "", def.own_parameters());
-  convert("contact_switches", "", def.contacts);
+  convert("contact_switches", "", def.model.traits.contacts);
   first += clock_rows;
-  if (!def.events.empty()) convert("stop_time", "s", 1);
-  for (size_t event = 0; event < def.events.size(); ++event) {
+  if (!def.model.events.empty()) convert("stop_time", "s", 1);
+  for (size_t event = 0; event < def.model.events.size(); ++event) {
     convert(absl::StrCat("event", event, "_count"), "", 1);
-    convert(absl::StrCat("event", event, "_crossings"), "", def.events[event].keep * (1 + size));
+    convert(absl::StrCat("event", event, "_crossings"), "", def.model.events[event].keep * (1 + size));
   }
 }
 
