@@ -16,7 +16,7 @@ orrery_library(
   ALONE rows.cc
   PUBLIC orrery_formula orrery_solver
   PRIVATE Eigen3::Eigen)
-set_source_files_properties(rows.cc PROPERTIES COMPILE_OPTIONS -O3) # It unrolls the sums.
+set_source_files_properties(rows.cc PROPERTIES COMPILE_OPTIONS "-O3;-fno-tree-vectorize") # It unrolls the sums.
 
 orrery_library(
   orrery_ode

@@ -35,7 +35,7 @@ class Method {
   // f at the end of the last step, if that came for free.
   virtual const double* EndRate() const { return nullptr; }
 
-  // After Error: for each lane, h times an estimate of the largest size of an eigenvalue of df/dy.
+  // After Error: for each lane, the square of h times an estimate of the largest size of an eigenvalue of df/dy.
   virtual void Stiffness(const Interval& /*step*/, const double* /*out*/, double* /*products*/) {}
 
   // The rest is for one lane. This gives the solution at a share of the last step, and returns false if the

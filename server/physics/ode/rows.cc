@@ -84,6 +84,14 @@ void AddDistancesWide(Shape shape, const double* a, const double* b, double* sum
   AddSquares(shape, sums, [&](size_t i) HWY_ATTR { return hn::LoadU(kDoubles, a + i) - hn::LoadU(kDoubles, b + i); });
 }
 
+void CopyLanesWide(Shape shape, const double* is_taken, const double* from, double* to) {
+  for (size_t lane = 0; lane < shape.lanes; lane += kWidth) {
+    const auto stays = hn::LoadU(kDoubles, is_taken + lane) == hn::Zero(kDoubles);
+    for (size_t i = lane; i < shape.size(); i += shape.lanes)
+      hn::StoreU(hn::IfThenElse(stays, hn::LoadU(kDoubles, to + i), hn::LoadU(kDoubles, from + i)), kDoubles, to + i);
+  }
+}
+
 // A sum is not finite if a term is not, and seldom otherwise.
 double SumWide(const double* values, size_t count) {
   auto even = hn::Zero(kDoubles), odd = even;
@@ -104,23 +112,37 @@ HWY_EXPORT(CombineWide);
 HWY_EXPORT(CombineLong);
 HWY_EXPORT(AddErrorsWide);
 HWY_EXPORT(AddDistancesWide);
+HWY_EXPORT(CopyLanesWide);
 HWY_EXPORT(SumWide);
 
 namespace {
 
-void CombineOne(size_t count, const double* base, double h, std::span<const Term> terms, double* out) {
+HWY_NOINLINE void CombineBlocks(size_t count, const double* base, double h, std::span<const Term> terms, double* out) {
   constexpr size_t kPiece = 4096;
-  const size_t whole = count / kLaneBlock * kLaneBlock;
-  for (size_t first = 0; first < whole; first += kPiece) {
-    const size_t end = std::min(first + kPiece, whole);
+  for (size_t first = 0; first < count; first += kPiece) {
+    const size_t end = std::min(first + kPiece, count);
     YieldPoint((end - first) * terms.size() / 2);
     HWY_DYNAMIC_DISPATCH(CombineLong)(first, end, base, h, terms, out);
   }
-  for (size_t i = whole; i < count; ++i) {
-    double sum = terms[0].weight * terms[0].vector[i];
-    for (const Term& term : terms.subspan(1)) sum += term.weight * term.vector[i];
-    out[i] = base != nullptr ? base[i] + h * sum : sum;
+}
+
+// A few numbers go through the terms together, which spares loading those for each.
+template <size_t kCount>
+HWY_INLINE void CombineFew(size_t first, const double* base, double h, std::span<const Term> terms, double* out) {
+  std::array<double, kCount> sums;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  for (size_t i = 0; i < kCount; ++i) sums[i] = terms[0].weight * terms[0].vector[first + i];
+  for (const Term& term : terms.subspan(1)) {
+    for (size_t i = 0; i < kCount; ++i) sums[i] += term.weight * term.vector[first + i];
   }
+  for (size_t i = 0; i < kCount; ++i) out[first + i] = base != nullptr ? base[first + i] + h * sums[i] : sums[i];
+}
+
+HWY_INLINE void CombineOne(size_t count, const double* base, double h, std::span<const Term> terms, double* out) {
+  size_t first = count / kLaneBlock * kLaneBlock;
+  if (first > 0) CombineBlocks(first, base, h, terms, out);
+  for (; first + 3 <= count; first += 3) CombineFew<3>(first, base, h, terms, out);
+  if (first + 2 == count) CombineFew<2>(first, base, h, terms, out);
+  if (first + 1 == count) CombineFew<1>(first, base, h, terms, out);
 }
 
 // The sum of the squares of term(i) for each lane. One long lane is taken as rows of a block, for add_wide.
@@ -159,6 +181,11 @@ void ErrorNorm(Shape shape, const Tolerance& tolerance, const double* difference
 void SquareDistances(Shape shape, const double* a, const double* b, double* squares) {
   SumSquares(shape, squares, [&](Shape wide, double* sums) { HWY_DYNAMIC_DISPATCH(AddDistancesWide)(wide, a, b, sums); },
              [&](size_t i) { return a[i] - b[i]; });
+}
+
+void CopyLanes(Shape shape, const double* is_taken, const double* from, double* to) {
+  if (shape.lanes > 1) return HWY_DYNAMIC_DISPATCH(CopyLanesWide)(shape, is_taken, from, to);
+  if (*is_taken != 0) std::copy_n(from, shape.rows, to);
 }
 
 bool AllFinite(const double* values, size_t count) {

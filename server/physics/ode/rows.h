@@ -62,6 +62,9 @@ void ErrorNorm(Shape shape, const Tolerance& tolerance, const double* difference
 // For each lane, the square of the distance between two vectors.
 void SquareDistances(Shape shape, const double* a, const double* b, double* squares);
 
+// Copies the lanes in which `is_taken` is not 0.
+void CopyLanes(Shape shape, const double* is_taken, const double* from, double* to);
+
 bool AllFinite(const double* values, size_t count);
 
 }  // namespace orrery::ode

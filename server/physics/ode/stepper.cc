@@ -8,6 +8,7 @@
 #include "server/physics/ode/tuning.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/ode/history.h"
+#include "server/physics/ode/rough_power.h"
 
 namespace orrery::ode {
 namespace {
@@ -53,7 +54,7 @@ Stepper::Stepper(System& system, const IntegratorDef& def)
       method_(usual_.get()),
       just_rejected_(shape_.lanes) {
   for (auto* vector : {&rate_, &out_, &end_rate_, &middle_, &middle_rate_, &whole_}) *vector = Buffer<double>(shape_.size());
-  for (Lanes* lanes : {&t_, &h_, &end_, &half_h_, &middle_t_, &error_, &stiffness_}) lanes->resize(shape_.lanes);
+  for (Lanes* lanes : {&t_, &h_, &end_, &half_h_, &middle_t_, &error_, &stiffness_, &is_taken_}) lanes->resize(shape_.lanes);
   for (Numbers* guards : {&guards_, &end_guards_}) Resize(*guards, 2 * system.traits.guards() * shape_.lanes);
 }
 
@@ -161,7 +162,7 @@ void Stepper::ChooseFirstSteps(const Tile& tile, const Grid& grid) {
 }
 
 // After an attempt of h_[lane], which may have been cut short of what was planned.
-double Stepper::NextStep(const Tile& tile, const Grid& grid, size_t lane, bool is_accepted, std::optional<double> factor) const {
+inline double Stepper::NextStep(const Tile& tile, const Grid& grid, size_t lane, bool is_accepted, std::optional<double> factor) const {
   const double h = h_[lane], error = error_[lane];
   double planned = tile.h[lane];
   if (!def_.tolerance) return !is_accepted ? h / 2 : planned < grid.h() / 2 ? 2 * planned : 0;
@@ -181,7 +182,7 @@ double Stepper::NextStep(const Tile& tile, const Grid& grid, size_t lane, bool i
 void Stepper::PrepareStart(const Tile& tile, const Grid& grid) {
   const bool is_first = def_.tolerance && std::find(tile.h, tile.h + shape_.lanes, 0) != tile.h + shape_.lanes;
   if (!def_.tolerance && system_.BeforeStep(FixedEnd(*tile.t, *tile.h, grid) - *tile.t, tile.y)) is_start_known_ = false;
-  if (History* const history = system_.history()) history->BeginStep(*tile.t);
+  if (system_.traits.has_delays) system_.history()->BeginStep(*tile.t);
   const bool has_guards = system_.traits.guards() > 0 && system_.LocatesCrossings();
   if (!is_start_known_ || is_first) {
     if (info_->needs_rate || (is_embedded() && !info_->is_multistep) || is_first || (has_guards && system_.traits.guards_need_rate))
@@ -193,14 +194,15 @@ void Stepper::PrepareStart(const Tile& tile, const Grid& grid) {
 }
 
 void Stepper::ChooseEnds(const Tile& tile, const Grid& grid) {
+  const double longest = grid.h();
   for (size_t lane = 0; lane < shape_.lanes; ++lane) {
     const double t = tile.t[lane], rest = grid.end - t;
-    double h = std::min(tile.h[lane], grid.h());
+    double h = std::min(tile.h[lane], longest);
     // Equal steps up to the end of the grid let an implicit method keep its factors.
     if (tile.memory != nullptr && info_->implicit && rest < 1e6 * h) h = rest / std::ceil(rest / h * (1 - 1e-9));
     const double end = def_.tolerance ? t + h : FixedEnd(t, tile.h[lane], grid);
     // A sliver of a step at the end would be wasted.
-    const bool is_last = end > grid.end || (grid.end - end < 1e-3 * (end - t) && just_rejected_[lane] == 0);
+    const bool is_last = grid.end - end < (just_rejected_[lane] == 0 ? 1e-3 * (end - t) : 0);
     end_[lane] = !IsActive(tile, grid, lane) ? t : is_last ? grid.end : end;
   }
   std::ranges::fill(system_.troubles, Trouble::kNone);
@@ -211,14 +213,18 @@ void Stepper::ChooseEnds(const Tile& tile, const Grid& grid) {
 // Finds what judging an attempt needs. Returns f at its end, if that is known.
 const double* Stepper::PrepareEnd(const Tile& tile) {
   const Interval step = {tile.t, h_.data(), end_.data()};
-  for (size_t lane = 0; lane < shape_.lanes; ++lane) {
+  const bool is_all_sound = AllFinite(out_.data(), shape_.size()) && std::ranges::max(system_.troubles) == Trouble::kNone;
+  for (size_t lane = 0; lane < shape_.lanes && !is_all_sound; ++lane) {
     if (!IsSound(out_.data(), lane)) error_[lane] = HUGE_VAL;
   }
   if (is_embedded() && !info_->is_multistep) {
-    std::ranges::fill(growth_, -1.0 / info_->estimate_order);
-    math::ApplyToRow(math::Function::kPow, error_.data(), growth_.data(), shape_.lanes, growth_.data());
+    const double exponent = -1.0 / info_->estimate_order;
+    for (size_t lane = 0; lane < shape_.lanes; ++lane) growth_[lane] = RoughPower(error_[lane], exponent);
   }
-  if (tile.stiffness != nullptr && !info_->implicit) method_->Stiffness(step, out_.data(), stiffness_.data());
+  if (tile.stiffness != nullptr && !info_->implicit) {
+    const std::span evidence(tile.stiffness + kEvidence * shape_.lanes, shape_.lanes);
+    if (std::ranges::max(evidence) >= 0) method_->Stiffness(step, out_.data(), stiffness_.data());
+  }
   const double* end_rate = is_embedded() ? method_->EndRate() : nullptr;
   if (system_.traits.guards() == 0 || !system_.LocatesCrossings() || (shape_.lanes == 1 && !IsAcceptable(0))) return end_rate;
   if (end_rate == nullptr && system_.traits.guards_need_rate) {
@@ -232,47 +238,61 @@ const double* Stepper::PrepareEnd(const Tile& tile) {
 // Refusing a step for its random numbers would bias them. So with noise, an error mostly sets the next step.
 bool Stepper::IsAcceptable(size_t lane) const { return error_[lane] <= (info_->takes_noise ? kTuning.most_noisy_error : 1); }
 
-std::optional<Breakdown> Stepper::Conclude(const Tile& tile, const Grid& grid, size_t lane, const double* end_rate, Counters& counters) {
-  const double t = tile.t[lane];
-  const bool is_accepted = IsAcceptable(lane), is_adaptive = def_.tolerance.has_value(), has_guards = system_.traits.guards() > 0;
-  if (is_accepted && has_guards && shape_.lanes > 1 && !IsClearOfSwitches(lane)) {
-    tile.is_parked[lane] = 1;
-    return std::nullopt;
-  }
-  const std::optional<Cut> cut = is_accepted && has_guards && shape_.lanes == 1 ? FindCut(tile) : std::nullopt;
-  const std::optional<double> factor = shape_.lanes == 1 ? method_->Conclude({tile.t, h_.data(), end_.data()}, is_accepted, error_[0]) : std::nullopt;
+// Sets a lane's next step, and counts the attempt. Returns false if it cannot go on.
+inline bool Stepper::Judge(const Tile& tile, const Grid& grid, size_t lane, bool is_accepted, std::optional<double> factor, Counters& counters) {
   tile.h[lane] = NextStep(tile, grid, lane, is_accepted, factor);
-  const bool halves = system_.traits.halves_failed_steps && system_.troubles[lane] == Trouble::kNewton && h_[lane] > grid.h() / 2000;
-  if (is_adaptive ? tile.h[lane] < kCollapsedStep * std::abs(t) + 1e-290 : !is_accepted && !halves)
-    return Breakdown{std::min(lane, tile.copies - 1), t, system_.troubles[lane], is_adaptive};
   just_rejected_[lane] = is_accepted ? 0 : 1;
   if (lane < tile.copies) ++(is_accepted ? counters.accepted : counters.rejected);
-  if (!is_accepted) {
-    if (History* const history = system_.history()) history->Withdraw();
-    return std::nullopt;
-  }
+  if (def_.tolerance) return tile.h[lane] >= kCollapsedStep * tile.t[lane] + 1e-290;
+  return is_accepted || (system_.traits.halves_failed_steps && system_.troubles[lane] == Trouble::kNewton && h_[lane] > grid.h() / 2000);
+}
 
-  if (cut) {
-    Jump(tile, *cut);
-  } else {
-    tile.t[lane] = end_[lane];
-    CopyLane(out_.data(), shape_.rows, lane, tile.y);
-    if (end_rate != nullptr) CopyLane(end_rate, shape_.rows, lane, rate_.data());
-    CopyLane(end_guards_.data(), 2 * system_.traits.guards(), lane, guards_.data());
-    is_start_known_ = is_start_known_ && end_rate != nullptr;
+// The lanes that are taken move to the end of the attempt.
+void Stepper::MoveOn(const Tile& tile, const double* end_rate) {
+  CopyLanes({1, shape_.lanes}, is_taken_.data(), end_.data(), tile.t);
+  CopyLanes(shape_, is_taken_.data(), out_.data(), tile.y);
+  if (end_rate != nullptr) CopyLanes(shape_, is_taken_.data(), end_rate, rate_.data());
+  if (!guards_.empty()) CopyLanes({2 * system_.traits.guards(), shape_.lanes}, is_taken_.data(), end_guards_.data(), guards_.data());
+  is_start_known_ = end_rate != nullptr;
+}
+
+std::optional<Breakdown> Stepper::ConcludeMany(const Tile& tile, const Grid& grid, const double* end_rate, Counters& counters) {
+  for (size_t lane = 0; lane < shape_.lanes; ++lane) {
+    is_taken_[lane] = 0;
+    if (!IsActive(tile, grid, lane)) continue;
+    const bool is_accepted = IsAcceptable(lane);
+    if (is_accepted && system_.traits.switches > 0 && !IsClearOfSwitches(lane)) {
+      tile.is_parked[lane] = 1;
+      continue;
+    }
+    if (!Judge(tile, grid, lane, is_accepted, std::nullopt, counters))
+      return Breakdown{std::min(lane, tile.copies - 1), tile.t[lane], system_.troubles[lane], def_.tolerance.has_value()};
+    is_taken_[lane] = is_accepted ? 1 : 0;
+    if (is_accepted && tile.stiffness != nullptr) WatchExplicit(tile, grid, lane);
   }
-  if (has_guards && shape_.lanes == 1 && *tile.t < HUGE_VAL && system_.AfterStep(tile.t, tile.y)) is_start_known_ = false;
-  if (system_.troubles[lane] != Trouble::kNone) return Breakdown{lane, tile.t[lane], system_.troubles[lane], true};
-  if (tile.stiffness != nullptr && tile.t[lane] < HUGE_VAL) WatchStiffness(tile, grid, lane);
+  MoveOn(tile, end_rate);
   return std::nullopt;
 }
 
-void Stepper::CopyLane(const double* from, size_t rows, size_t lane, double* to) const {
-  if (shape_.lanes == 1) {
-    std::copy_n(from, rows, to);
-    return;
+std::optional<Breakdown> Stepper::ConcludeOne(const Tile& tile, const Grid& grid, const double* end_rate, Counters& counters) {
+  const bool is_accepted = IsAcceptable(0), has_guards = !guards_.empty();
+  const std::optional<Cut> cut = is_accepted && has_guards ? FindCut(tile) : std::nullopt;
+  const std::optional<double> factor = method_->Conclude({tile.t, h_.data(), end_.data()}, is_accepted, error_[0]);
+  if (!Judge(tile, grid, 0, is_accepted, factor, counters)) return Breakdown{0, *tile.t, system_.troubles[0], def_.tolerance.has_value()};
+  if (!is_accepted) {
+    if (system_.traits.has_delays) system_.history()->Withdraw();
+    return std::nullopt;
   }
-  for (size_t i = lane; i < rows * shape_.lanes; i += shape_.lanes) to[i] = from[i];
+
+  is_taken_[0] = 1;
+  if (!cut) MoveOn(tile, end_rate);
+  if (cut) Jump(tile, *cut);
+  if (*tile.t == HUGE_VAL) return std::nullopt;
+  if (has_guards && system_.AfterStep(tile.t, tile.y)) is_start_known_ = false;
+  if (system_.troubles[0] != Trouble::kNone) return Breakdown{0, *tile.t, system_.troubles[0], true};
+  if (tile.stiffness != nullptr && info_->implicit) WatchImplicit(tile, grid);
+  if (tile.stiffness != nullptr && !info_->implicit) WatchExplicit(tile, grid, 0);
+  return std::nullopt;
 }
 
 std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, int64_t attempts,
@@ -296,10 +316,8 @@ std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, i
     }
     YieldPoint(5 * shape_.size());
     const double* const end_rate = PrepareEnd(tile);
-    for (size_t lane = 0; lane < shape_.lanes; ++lane) {
-      if (!IsActive(tile, grid, lane)) continue;
-      if (const std::optional<Breakdown> breakdown = Conclude(tile, grid, lane, end_rate, counters)) return breakdown;
-    }
+    const std::optional<Breakdown> breakdown = shape_.lanes == 1 ? ConcludeOne(tile, grid, end_rate, counters) : ConcludeMany(tile, grid, end_rate, counters);
+    if (breakdown) return breakdown;
     counters.evaluations += active * (system_.evaluations - evaluations);
   }
   return std::nullopt;

@@ -94,7 +94,7 @@ class Patience {
 // What a copy keeps about its stiffness.
 enum StiffnessRow : size_t {
   kPhase,     // 0 for the explicit method. For the implicit one it is 1, and 2 once that has paid.
-  kEvidence,  // About how many steps have spoken for a change of method.
+  kEvidence,  // About how many steps have spoken for a change of method. If negative, so many are not looked at.
   kFailedTrials,
   kStiffnessRows
 };
@@ -145,9 +145,11 @@ class Stepper {
   void ChooseEnds(const Tile& tile, const Grid& grid);
   const double* PrepareEnd(const Tile& tile);
   double NextStep(const Tile& tile, const Grid& grid, size_t lane, bool is_accepted, std::optional<double> factor) const;
-  std::optional<Breakdown> Conclude(const Tile& tile, const Grid& grid, size_t lane, const double* end_rate, Counters& counters);
   bool IsAcceptable(size_t lane) const;
-  void CopyLane(const double* from, size_t rows, size_t lane, double* to) const;
+  bool Judge(const Tile& tile, const Grid& grid, size_t lane, bool is_accepted, std::optional<double> factor, Counters& counters);
+  void MoveOn(const Tile& tile, const double* end_rate);
+  std::optional<Breakdown> ConcludeMany(const Tile& tile, const Grid& grid, const double* end_rate, Counters& counters);
+  std::optional<Breakdown> ConcludeOne(const Tile& tile, const Grid& grid, const double* end_rate, Counters& counters);
   bool IsSound(const double* y, size_t lane) const;
 
   // In step_guards.cc.
@@ -160,7 +162,8 @@ class Stepper {
 
   // In stiffness.cc.
   void UseMethodFor(const Tile& tile);
-  void WatchStiffness(const Tile& tile, const Grid& grid, size_t lane);
+  void WatchExplicit(const Tile& tile, const Grid& grid, size_t lane);
+  void WatchImplicit(const Tile& tile, const Grid& grid);
   double SpectralRadius(const Tile& tile);
 
   System& system_;
@@ -175,7 +178,7 @@ class Stepper {
   Numbers guards_, end_guards_;  // At the start of the step, and at its end.
   bool is_start_known_ = false;  // Whether rate_ and guards_ are up to date.
   int64_t probes_ = 0;           // Since the last attempt.
-  Lanes t_, h_, end_, half_h_, middle_t_, error_, stiffness_;
+  Lanes t_, h_, end_, half_h_, middle_t_, error_, stiffness_, is_taken_;
   Lanes growth_ = Lanes(shape_.lanes);  // The factor on the step that would bring each error to 1.
   std::vector<char> just_rejected_;
 };

@@ -3,6 +3,7 @@
 #include "server/physics/math/random.h"
 #include "server/physics/ode/stepper.h"
 #include "server/physics/ode/tuning.h"
+#include "server/physics/math/elementary.h"
 
 namespace orrery::ode {
 
@@ -38,31 +39,32 @@ double Stepper::SpectralRadius(const Tile& tile) {
   return std::sqrt(std::sqrt(product));
 }
 
-// After each accepted step. A trial of the implicit method that has not paid doubles the wait for the next.
-void Stepper::WatchStiffness(const Tile& tile, const Grid& grid, size_t lane) {
+// After each accepted step of the explicit method.
+void Stepper::WatchExplicit(const Tile& tile, const Grid& grid, size_t lane) {
   const auto row = [&](StiffnessRow which) -> double& { return tile.stiffness[which * shape_.lanes + lane]; };
   double& evidence = row(kEvidence);
-  if (!info_->implicit) {
-    const bool is_held_back = stiffness_[lane] > kTuning.stiff_product && kTuning.least_stiff_gain * tile.h[lane] < grid.h();
-    evidence = is_held_back ? evidence + 1 : std::max(evidence - 0.25, 0.0);
-    if (evidence < kTuning.stiff_steps * (1 + row(kFailedTrials))) return;
-    row(kPhase) = 1;
-    evidence = 0;
-    if (tile.memory != nullptr) tile.memory[0] = 0;
-    if (def_.when_stiff->is_multistep) tile.h[lane] = 0;
-    if (shape_.lanes > 1) tile.is_parked[lane] = 1;
+  if (evidence < 0) {
+    ++evidence;
     return;
   }
-  if (++evidence < kTuning.implicit_steps || *tile.h == 0) return;
+  const bool is_held_back = stiffness_[lane] > math::Squared(kTuning.stiff_product) && kTuning.least_stiff_gain * tile.h[lane] < grid.h();
+  evidence = is_held_back ? evidence + 1 : evidence > 0 ? evidence - 0.25 : -kTuning.stiff_steps;
+  if (evidence < kTuning.stiff_steps * (1 + row(kFailedTrials))) return;
+  row(kPhase) = 1;
   evidence = 0;
-  const double radius = SpectralRadius(tile);
-  if (!(std::min(*tile.h, grid.h()) * radius < kTuning.least_stiff_gain * kTuning.stiff_product)) {
-    row(kPhase) = 2;
-    row(kFailedTrials) = 0;
-    return;
-  }
-  if (row(kPhase) == 1) row(kFailedTrials) = std::min(2 * row(kFailedTrials) + 1, 1000.0);
-  row(kPhase) = 0;
+  if (tile.memory != nullptr) tile.memory[0] = 0;
+  if (def_.when_stiff->is_multistep) tile.h[lane] = 0;
+  if (shape_.lanes > 1) tile.is_parked[lane] = 1;
+}
+
+// After each one of the implicit method. A trial of it that has not paid doubles the wait for the next.
+void Stepper::WatchImplicit(const Tile& tile, const Grid& grid) {
+  double* const rows = tile.stiffness;
+  if (++rows[kEvidence] < kTuning.implicit_steps || *tile.h == 0) return;
+  rows[kEvidence] = 0;
+  const bool pays = !(std::min(*tile.h, grid.h()) * SpectralRadius(tile) < kTuning.least_stiff_gain * kTuning.stiff_product);
+  if (rows[kPhase] == 1) rows[kFailedTrials] = pays ? 0 : std::min(2 * rows[kFailedTrials] + 1, 1000.0);
+  rows[kPhase] = pays ? 2 : 0;
 }
 
 }  // namespace orrery::ode

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <map>
 
 #include "server/physics/math/simd_target.h"
@@ -15,46 +16,60 @@ namespace {
 constexpr size_t kMaxInstructions = 5000;
 constexpr size_t kNever = -1;
 
-// Vectors whose operations take turns, since each mostly waits for its own last one.
-constexpr size_t kWays = 2;
+// Each takes two of the process's memory mappings, of which it has about 65,000.
+constexpr int kMostPrograms = 8000;
+std::atomic<int> programs = 0;
 
 bool IsArithmetic(const Program::Instruction& step) {
-  return step.op <= Op::kDivide || (step.op >= Op::kCopy && step.op <= Op::kAbs);
+  return step.op <= Op::kDivide || (step.op >= Op::kCopy && step.op <= Op::kAbs) || step.op == Op::kGate;
+}
+
+// For one lane, any other operation is a call.
+bool CanTranslate(const Program& program, size_t lanes) {
+  if (lanes > 1) return std::ranges::all_of(program.code, IsArithmetic);
+  return !program.Reads(Bank::kSums) && std::ranges::none_of(program.code, [](const Program::Instruction& step) { return step.op == Op::kPast || step.op == Op::kPastRate; });
 }
 
 // One loop over the lanes, whose body is the whole program.
 class Generated final : public NativeCode, Xbyak::CodeGenerator {
  public:
   Generated(const Program& program, size_t lanes, bool wide)
-      : CodeGenerator(256 + 160 * program.code.size(), Xbyak::DontSetProtectRWE),
+      : CodeGenerator(256 + 200 * program.code.size(), Xbyak::DontSetProtectRWE),
         program_(program),
         row_bytes_(lanes * sizeof(double)),
-        wide_(wide),
-        holders_(wide ? 31 : 15, kNever) {
+        vector_bytes_(lanes == 1 ? 8 : wide ? 64 : 32),
+        ways_(lanes == 1 ? 1 : 2),
+        holders_(vector_bytes_ == 64 ? 30 : 14, kNever) {
     const std::vector<Step> steps = NameValues();
+    for (const Xbyak::Reg64& bank : banks_) push(bank);
+    push(rax);  // A call needs the stack aligned.
     for (size_t bank = 0; bank < banks_.size(); ++bank) mov(banks_[bank], ptr[rdi + 8 * bank]);
-    const Xbyak::Xmm signs = Vector(holders_.size());
-    mov(rax, uint64_t{1} << 63U);
-    vmovq(xmm0, rax);
-    vbroadcastsd(Xbyak::Ymm(signs.getIdx(), signs.getKind(), static_cast<int>(signs.getBit())), xmm0);
+    LoadSigns();
     xor_(eax, eax);
     Xbyak::Label loop;
     align(32);
     L(loop);
     // What works in place goes through one tile after another.
-    for (size_t row = 0; program.in_place && row < program.outputs; ++row) {
-      for (size_t line = 0; line < kWays * vector_bytes(); line += 64)
+    for (size_t row = 0; program.in_place && !is_single() && row < program.outputs; ++row) {
+      for (size_t line = 0; line < ways_ * vector_bytes_; line += 64)
         prefetcht0(ptr[banks_[0] + rax + (program.outputs + row) * row_bytes_ + line]);
     }
-    for (const Step& step : steps) Emit(step, signs);
-    add(rax, static_cast<uint32_t>(kWays * vector_bytes()));
-    cmp(rax, static_cast<uint32_t>(row_bytes_));
-    jb(loop, T_NEAR);
-    vzeroupper();
+    for (const Step& step : steps) Emit(step);
+    if (!is_single()) {
+      add(rax, static_cast<uint32_t>(ways_ * vector_bytes_));
+      cmp(rax, static_cast<uint32_t>(row_bytes_));
+      jb(loop, T_NEAR);
+      vzeroupper();
+    }
+    pop(rax);
+    for (size_t bank = banks_.size(); bank-- > 0;) pop(banks_[bank]);
     ret();
     setProtectModeRE();  // It is never writable and executable at once.
     function_ = getCode<void (*)(double* const*)>();
+    values_ = {};
+    ++programs;
   }
+  ~Generated() override { --programs; }
 
  private:
   struct Value {
@@ -83,7 +98,7 @@ class Generated final : public NativeCode, Xbyak::CodeGenerator {
       return entry->second;
     };
     for (const auto& [op, out, a, b] : program_.code) {
-      for (size_t way = 0; way < kWays; ++way) {
+      for (size_t way = 0; way < ways_; ++way) {
         steps.push_back({op, 0, read(a, way), read(b, way)});
         steps.back().out = latest[{out.bank, out.index, way}] = values_.size();
         values_.push_back({out, way, false});
@@ -93,24 +108,42 @@ class Generated final : public NativeCode, Xbyak::CodeGenerator {
     return steps;
   }
 
-  size_t vector_bytes() const { return wide_ ? 64 : 32; }
+  bool is_single() const { return ways_ == 1; }
   bool IsConstant(Program::Row row) const {
     return row.bank == Bank::kScratch && row.index < program_.constants.size();
   }
 
   Xbyak::Xmm Vector(size_t number) const {
-    return {wide_ ? Xbyak::Operand::ZMM : Xbyak::Operand::YMM, static_cast<int>(number)};
+    return {is_single() ? Xbyak::Operand::XMM : vector_bytes_ == 64 ? Xbyak::Operand::ZMM : Xbyak::Operand::YMM, static_cast<int>(number)};
+  }
+
+  // The last two registers hold no values.
+  Xbyak::Xmm Signs() const { return Vector(holders_.size()); }
+  Xbyak::Xmm Spare() const { return Vector(holders_.size() + 1); }
+
+  void LoadSigns() {
+    const Xbyak::Xmm signs = Signs();
+    mov(rax, uint64_t{1} << 63U);
+    vmovq(is_single() ? signs : xmm0, rax);
+    if (!is_single()) vbroadcastsd(Xbyak::Ymm(signs.getIdx(), signs.getKind(), static_cast<int>(signs.getBit())), xmm0);
   }
 
   // No value stays in scratch from one turn of the loop to the next, so the start of each row serves them
   // all.
   Xbyak::Address Home(const Value& value) const {
     const Xbyak::RegExp row = banks_[static_cast<size_t>(value.home.bank)] + value.home.index * row_bytes_;
-    return ptr[(value.home.bank == Bank::kScratch ? row : row + rax) + value.way * vector_bytes()];
+    return ptr[(value.home.bank == Bank::kScratch || is_single() ? row : row + rax) + value.way * vector_bytes_];
   }
 
   void Store(Value& value) {
-    if (!std::exchange(value.is_stored, true)) vmovupd(Home(value), Vector(value.vector));
+    if (std::exchange(value.is_stored, true)) return;
+    if (is_single()) return vmovsd(Home(value), Vector(value.vector));
+    vmovupd(Home(value), Vector(value.vector));
+  }
+
+  void Load(const Xbyak::Xmm& vector, const Value& value) {
+    if (is_single()) return vmovsd(vector, Home(value));
+    vmovupd(vector, Home(value));
   }
 
   // Takes the register whose value is needed last (Belady 1966).
@@ -126,37 +159,72 @@ class Generated final : public NativeCode, Xbyak::CodeGenerator {
     return Vector(values_[value].vector = holder - holders_.begin());
   }
 
-  void Emit(Step step, const Xbyak::Xmm& signs) {
-    if ((step.op == Op::kAdd || step.op == Op::kMultiply) && values_[step.a].vector == kNever)
-      std::swap(step.a, step.b);
-    Value &a = values_[step.a], &b = values_[step.b], &out = values_[step.out];
-    if (a.vector == kNever) vmovupd(Allocate(step.a), Home(a));
+  // A call spoils all registers but those of the banks.
+  void EmitCall(const Step& step) {
+    for (size_t& holder : holders_) {
+      if (holder == kNever) continue;
+      Value& value = values_[std::exchange(holder, kNever)];
+      if (value.next_use() != kNever) Store(value);
+      value.vector = kNever;
+    }
+    Load(xmm0, values_[step.a]);
+    Load(xmm1, values_[step.b]);
+    mov(edi, static_cast<uint32_t>(step.op));
+    mov(rax, reinterpret_cast<uintptr_t>(&Evaluate));
+    call(rax);
+    LoadSigns();
+    values_[step.a].readers.pop_back();
+    values_[step.b].readers.pop_back();
+    vmovapd(Allocate(step.out), xmm0);
+  }
+
+  void EmitArithmetic(Step step) {
+    if ((step.op == Op::kAdd || step.op == Op::kMultiply) && values_[step.a].vector == kNever) std::swap(step.a, step.b);
+    Value &a = values_[step.a], &b = values_[step.b];
+    if (a.vector == kNever) Load(Allocate(step.a), a);
     const Xbyak::Xmm left = Vector(a.vector), in_register = Vector(b.vector == kNever ? 0 : b.vector);
     const Xbyak::Address in_memory = Home(b);
-    const Xbyak::Operand& right =
-        b.vector == kNever ? static_cast<const Xbyak::Operand&>(in_memory) : in_register;
+    const Xbyak::Operand& right = b.vector == kNever ? static_cast<const Xbyak::Operand&>(in_memory) : in_register;
     a.readers.pop_back();
     b.readers.pop_back();
     const Xbyak::Xmm result = Allocate(step.out);
+
+    // The signs are -0, which compares as 0.
+    if (step.op == Op::kGate && vector_bytes_ == 64) {
+      vcmpneqpd(k1, left, Signs());
+      return vmulpd(result | k1 | T_z, left, right);
+    }
+    if (step.op == Op::kGate) vcmpneqpd(Spare(), left, Signs());
+    using Emitter = void (Xbyak::CodeGenerator::*)(const Xbyak::Xmm&, const Xbyak::Operand&, const Xbyak::Operand&);
+    const auto emit = [&](Emitter for_one, Emitter for_vector) { (this->*(is_single() ? for_one : for_vector))(result, left, right); };
     // clang-format off
     switch (step.op) {
-      case Op::kAdd: vaddpd(result, left, right); break;
-      case Op::kSubtract: vsubpd(result, left, right); break;
-      case Op::kMultiply: vmulpd(result, left, right); break;
-      case Op::kDivide: vdivpd(result, left, right); break;
-      case Op::kNegate: vxorpd(result, signs, left); break;
-      case Op::kAbs: vandnpd(result, signs, left); break;
+      case Op::kAdd: emit(&Generated::vaddsd, &Generated::vaddpd); break;
+      case Op::kSubtract: emit(&Generated::vsubsd, &Generated::vsubpd); break;
+      case Op::kMultiply: case Op::kGate: emit(&Generated::vmulsd, &Generated::vmulpd); break;
+      case Op::kDivide: emit(&Generated::vdivsd, &Generated::vdivpd); break;
+      case Op::kNegate: vxorpd(result, Signs(), left); break;
+      case Op::kAbs: vandnpd(result, Signs(), left); break;
       case Op::kSqrt: vsqrtpd(result, left); break;
       default: vmovapd(result, left);
     }
     // clang-format on
-    if (out.home.bank == Bank::kOutput) Store(out);
+    if (step.op == Op::kGate) vandpd(result, result, Spare());
+  }
+
+  void Emit(const Step& step) {
+    if (IsArithmetic({step.op})) {
+      EmitArithmetic(step);
+    } else {
+      EmitCall(step);
+    }
+    if (values_[step.out].home.bank == Bank::kOutput) Store(values_[step.out]);
   }
 
   const Program& program_;
-  const size_t row_bytes_;
-  const bool wide_;
-  const std::array<Xbyak::Reg64, 6> banks_ = {rsi, rdx, rcx, r8, r9, r10};  // none needs saving
+  const size_t row_bytes_, vector_bytes_;
+  const size_t ways_;  // Vectors whose operations take turns, since each mostly waits for its own last one.
+  const std::array<Xbyak::Reg64, 6> banks_ = {rbx, rbp, r12, r13, r14, r15};
   std::vector<Value> values_;
   std::vector<size_t> holders_;  // each register's value
 };
@@ -166,7 +234,7 @@ class Generated final : public NativeCode, Xbyak::CodeGenerator {
 std::unique_ptr<NativeCode> NativeCode::For(const Program& program, size_t lanes) {
   const std::string target = CurrentSimdTarget();
   if ((target != "avx2" && target != "avx512") || program.code.empty() ||
-      program.code.size() > kMaxInstructions || !std::ranges::all_of(program.code, IsArithmetic))
+      program.code.size() > kMaxInstructions || !CanTranslate(program, lanes) || programs >= kMostPrograms)
     return nullptr;
   try {
     return std::make_unique<Generated>(program, lanes, target == "avx512");

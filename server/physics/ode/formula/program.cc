@@ -200,11 +200,11 @@ void Machine::Run(const double* time, const double* state, double* out, const do
                                         rows_.data(),
                                         out, const_cast<double*>(sums)};
   YieldPoint((program_.code.size() + 4) * (4 + lanes_ / 8));
-  if (lanes_ == 1) return RunNarrow(program_, banks.data(), past_);
   // Translating costs about as much as so many runs.
-  constexpr int kHot = 50;
-  if (runs_ < kHot && ++runs_ == kHot) native_ = NativeCode::For(program_, lanes_);
+  const int hot = lanes_ == 1 ? 1000 : 50;
+  if (runs_ < hot && ++runs_ == hot) native_ = NativeCode::For(program_, lanes_);
   if (native_) return native_->Run(banks.data());
+  if (lanes_ == 1) return RunNarrow(program_, banks.data(), past_);
   HWY_DYNAMIC_DISPATCH(RunWide)(program_, banks.data(), lanes_, past_);
 }
 

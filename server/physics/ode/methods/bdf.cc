@@ -11,8 +11,8 @@
 // Jacobian and its factors are those of Hindmarsh et al. 2005, ACM Trans. Math. Softw. 31:363.
 #include <array>
 
-#include "server/physics/math/elementary.h"
 #include "server/physics/ode/methods/kept_jacobian.h"
+#include "server/physics/ode/rough_power.h"
 
 namespace orrery::ode {
 namespace {
@@ -168,7 +168,7 @@ class Bdf final : public Method {
 
   // The factor on the step that would bring the error of an order to a sixth of the tolerance.
   static double Growth(double error, size_t order) {
-    return math::Apply(math::Function::kPow, 6 * error + 1e-30, -1 / static_cast<double>(order + 1));
+    return RoughPower(6 * error, -1 / static_cast<double>(order + 1));
   }
 
   // change_ has the difference of order k + 2.

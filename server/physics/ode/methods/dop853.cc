@@ -46,7 +46,7 @@ class Dop853 final : public RungeKutta {
   }
 
  private:
-  const std::vector<double> fifth_ = {0.01312004499419488,
+  std::vector<Term> fifth_ = TermsOf(std::vector<double>{0.01312004499419488,
                                       0,
                                       0,
                                       0,
@@ -57,8 +57,8 @@ class Dop853 final : public RungeKutta {
                                       -0.35032884874997366,
                                       0.3341791187130175,
                                       0.08192320648511571,
-                                      -0.022355307863886294};
-  const std::vector<double> third_ = {-0.18980075407240762,
+                                      -0.022355307863886294});
+  std::vector<Term> third_ = TermsOf(std::vector<double>{-0.18980075407240762,
                                       0,
                                       0,
                                       0,
@@ -69,7 +69,7 @@ class Dop853 final : public RungeKutta {
                                       -0.4226823213237919,
                                       -0.1521609496625161,
                                       0.20136540080403034,
-                                      0.02265179219836082};
+                                      0.02265179219836082});
   Buffer<double> coarse_{shape_.lanes};
 };
 

@@ -8,6 +8,7 @@
 #include "server/physics/math/elementary.h"
 #include "server/physics/ode/methods/kept_jacobian.h"
 #include "server/physics/ode/methods/one_stage.h"
+#include "server/physics/ode/rough_power.h"
 
 namespace orrery::ode {
 namespace {
@@ -88,7 +89,7 @@ class Radau5 final : public Method {
     estimate(f_.data());
   }
 
-  // A large system keeps a step that would grow only a little, and so keeps its factors.
+  // A large system keeps a step that would not double, and so keeps its factors.
   std::optional<double> Conclude(const Interval& step, bool is_accepted, double error) override {
     if (memory_ == nullptr) return std::nullopt;
     memory_[kContraction] = is_accepted ? attempt_contraction_ : 1;
@@ -96,7 +97,7 @@ class Radau5 final : public Method {
     ++memory_[KeptJacobian::kAge];
     memory_[kLastStep] = *step.h;
     std::copy_n(attempt_.data(), 3 * n_, LastZ(0));
-    const bool holds = n_ > kLargeSystem && attempt_contraction_ < kQuickContraction && error > 0.1 && error < 0.8;
+    const bool holds = n_ > kLargeSystem && attempt_contraction_ < QuickContraction() && error > 0.04 && error < 0.8;
     return holds ? std::optional(1.0) : std::nullopt;
   }
 
@@ -106,7 +107,7 @@ class Radau5 final : public Method {
   static constexpr size_t kLargeSystem = 32;
 
   // The Jacobian is kept while each iteration gains this much (Hairer II, section IV.8).
-  static constexpr double kQuickContraction = 1e-3;
+  double QuickContraction() const { return n_ > kLargeSystem ? 0.05 : 1e-3; }
 
   double* Z(size_t stage) { return &z_[stage * n_]; }
   double* F(size_t stage) { return &f_[stage * n_]; }
@@ -220,7 +221,7 @@ class Radau5 final : public Method {
       memory_[kLastStep] = memory_[kFactoredStep] = 0;
       memory_[kContraction] = 1;
     }
-    if (is_new || (memory_[KeptJacobian::kAge] > 0 && !(memory_[kContraction] < kQuickContraction))) {
+    if (is_new || (memory_[KeptJacobian::kAge] > 0 && !(memory_[kContraction] < QuickContraction()))) {
       jacobian_.Renew(memory_, step.t, y);
     } else {
       jacobian_.Recall(memory_);
@@ -236,7 +237,9 @@ class Radau5 final : public Method {
     const double goal = std::max(2e-15 / relative, std::min(0.03, std::sqrt(relative)));
     Predict(*step.h);
     Prepare(step, y);
-    contraction_ = 0;
+
+    // The last step's contraction may show that one iteration is enough. It is trusted less with each step.
+    contraction_ = memory_ != nullptr ? RoughPower(std::max(memory_[kContraction], 1e-16), 0.8) : 1;
     double before = 0;
     for (int iteration = 0; iteration < kMaxIterations; ++iteration) {
       Iterate(step, y);
@@ -254,6 +257,7 @@ class Radau5 final : public Method {
       }
       if (iteration > 0) contraction_ = norm / before;
       if (norm <= 0.1 * goal) return true;
+      if (iteration == 0 && norm * contraction_ <= 0.1 * goal) return true;
       if (iteration > 0 && !(norm < before)) return norm <= 0.03;
       if (iteration > 0 && norm * norm / (before - norm) <= goal) return true;
       before = norm;

@@ -15,14 +15,20 @@ class RungeKutta : public Method {
   void Step(const Interval& step, const double* y, const double* rate, double* out) override;
 
  protected:
-  // For each lane, the norm of h times the stages under `weights`.
-  void NormOf(const std::vector<double>& weights, const Interval& step, const double* y, const double* out,
+  // The stages that have weights. The first stage is only known in a step, so its term must come first, and is
+  // then filled in by Filled.
+  std::vector<Term> TermsOf(std::span<const double> weights) const;
+  std::span<const Term> Filled(std::span<Term> terms) const {
+    terms[0].vector = first_;
+    return terms;
+  }
+
+  // For each lane, the norm of h times the sum of those terms.
+  void NormOf(std::span<Term> terms, const Interval& step, const double* y, const double* out,
               double* norm);
 
   // Room for a stage beyond the tableau's.
   double* AddStage();
-
-  std::span<const Term> Terms(std::span<const double> weights);
 
   // Where the tableau's last stage was taken, and its value.
   const double* last_point() const { return point_.data(); }
@@ -33,7 +39,7 @@ class RungeKutta : public Method {
   const double* first_ = nullptr;
   std::vector<Buffer<double>> later_;
   Buffer<double> point_ = NewVector(), error_ = NewVector();
-  std::vector<Term> terms_;
+  std::vector<std::vector<Term>> terms_;  // Of each later stage, and then of the result.
 };
 
 template <Tableau (*kCoefficients)()>
