@@ -5,7 +5,7 @@ steps: 400
 equations:
   - name: air
     copies: 20000
-    parameters: {sigma: 10, rho: 28, beta: 2.6666666666666665}
+    parameters: {sigma: 10, rho: 28, beta: 8/3}
     variables:
       - {name: x, initial: 1 + random(), rate: sigma * (y - x)}
       - {name: y, initial: 1 + random(), rate: x * (rho - z) - y}

@@ -47,6 +47,7 @@ std::vector<Use> InputsOf(const Options& options, const std::set<fs::path>& scen
       add("the input ", path);
     }
   }
+  add("the data ", options.data);
   add("--token-file ", options.token_file);
   add("--tls-ca ", options.tls_ca);
   for (const fs::path& path : scene_files) add("the scene's own file ", path);
@@ -96,7 +97,7 @@ std::vector<fs::path> FilesOfFrames(const std::string& path, const Options& opti
 
 bool PrintsData(const Options& options) {
   const auto is_table = [](const std::string& path) { return absl::EndsWithIgnoreCase(path, ".csv"); };
-  return options.output.jsonl || options.command == Command::kPack || options.command == Command::kCompare ||
+  return options.output.jsonl || options.command == Command::kPack || options.command == Command::kCompare || options.command == Command::kFit ||
          (options.command == Command::kSweep && std::ranges::none_of(options.tables, is_table));
 }
 
@@ -113,6 +114,7 @@ std::vector<Use> OutputsOf(const Options& options) {
   if (options.command == Command::kCompare) {
     for (const std::string& path : options.pages) add("--out ", path);
   }
+  if (options.command == Command::kFit) add("--out ", options.fit_plot);
   if (!options.save.empty())
     add(options.command == Command::kSave ? "the snapshot " : "--save ", options.save);
   return outputs;

@@ -44,6 +44,7 @@ absl::Status Share(const Context& context);
 
 // Each has a file of its name.
 absl::Status Compare(const Context& context);
+absl::Status Fit(const Context& context);
 absl::Status Sweep(const Context& context);
 absl::Status View(const Context& context);
 

@@ -25,6 +25,8 @@ absl::Status Dispatch(const Context& context) {
       return Check(context);
     case Command::kCompare:
       return Compare(context);
+    case Command::kFit:
+      return Fit(context);
     case Command::kSweep:
       return Sweep(context);
     case Command::kCreate:

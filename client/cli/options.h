@@ -17,6 +17,7 @@ enum class Command {
   kRun,
   kCheck,
   kCompare,
+  kFit,
   kSweep,
   kCreate,
   kStep,
@@ -38,7 +39,7 @@ enum class Command {
 // Whether it starts a private server when none is named.
 inline bool StandsAlone(Command command) {
   return command == Command::kRun || command == Command::kCheck || command == Command::kCompare ||
-         command == Command::kSweep || command == Command::kView;
+         command == Command::kFit || command == Command::kSweep || command == Command::kView;
 }
 
 struct Options {
@@ -56,8 +57,10 @@ struct Options {
   bool renew = false, opens = true;
   OutputOptions output;
   std::vector<std::string> methods = {"explicit_euler", "midpoint", "rk4"};  // for compare, like the next two
-  std::vector<double> step_sizes;
+  std::vector<double> step_sizes, tolerances;
   std::vector<std::string> pages = {"compare.html"};
+  std::vector<std::string> parameters, columns;  // for fit, like the next
+  std::string data, time_column, decimal_mark, fit_plot = "fit.svg";
   std::vector<std::string> variations, tables, plots;  // for sweep, like the next two
   int64_t samples = 0, seed = 0;
   bool lists_files = false, is_binary = false;  // for pack

@@ -12,12 +12,13 @@ foreach(name textbook_flip textbook_mpm textbook_pbf)
   target_link_libraries(${name} PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
 endforeach()
 
-add_executable(odeint_lorenz baselines/odeint_lorenz.cc)
-target_compile_options(odeint_lorenz PRIVATE -O3 -march=native -ffp-contract=fast -w)
-
-add_executable(cvode_stiff baselines/cvode_stiff.cc)
-target_compile_options(cvode_stiff PRIVATE -O3 -march=native -ffp-contract=fast -w)
+foreach(peer odeint_lorenz odeint_pendulum cvode_stiff cvode_brusselator)
+  add_executable(${peer} baselines/${peer}.cc)
+  target_compile_options(${peer} PRIVATE -O3 -march=native -ffp-contract=fast -w)
+endforeach()
 target_link_libraries(cvode_stiff PRIVATE sundials_cvode sundials_nvecserial)
+target_link_libraries(cvode_brusselator PRIVATE sundials_cvode sundials_nvecserial sundials_sunlinsolklu)
+target_include_directories(cvode_brusselator SYSTEM PRIVATE ${ORRERY_KLU_INCLUDE_DIR})
 
 add_executable(orrery-bench-liquid liquid.cc)
 target_link_libraries(orrery-bench-liquid PRIVATE orrery_client orrery_scene_file orrery_test_support absl::str_format)
@@ -39,7 +40,8 @@ target_include_directories(orrery-bench-peak PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(orrery-bench-peak PRIVATE -O3 -march=native -ffp-contract=fast -Wno-psabi)
 
 add_custom_target(benchmarks)
-add_dependencies(benchmarks orrery textbook_flip textbook_mpm textbook_pbf odeint_lorenz cvode_stiff orrery-bench-liquid
+add_dependencies(benchmarks orrery textbook_flip textbook_mpm textbook_pbf odeint_lorenz odeint_pendulum
+                 cvode_stiff cvode_brusselator orrery-bench-liquid
                  orrery-bench-peak orrery-bench-projection orrery-bench-step orrery-bench-transport)
 
 # Peers that are not installed are left out. ./dev bench puts Jolt in this folder.

@@ -76,6 +76,21 @@ def many_copies():
         print(f"  {substeps:2} at a time, {name:20} {speed} {ratio:6.2f}x   last x {x:.12f}")
 
 
+def pendulums():
+    copies, steps, h = 1_000_000, 20, 0.01
+    print("A million pendulums, on one thread")
+    for substeps in [1, 10]:
+        scene = equations(["y", "-sin(x)"], ["3e-6 * i", 0], h * substeps, steps // substeps, {"method": "rk4", "substeps": substeps}, copies)
+        ours, theirs = [], []
+        for _ in range(ROUNDS):
+            frame = last_frame(scene, "--threads", 1, "--stride", copies - 1)
+            ours.append((frame["compute_seconds"], frame["groups"]["s"]["x"][-1]))
+            output = subprocess.check_output([BIN / "odeint_pendulum", *map(str, [copies, steps, h])])
+            theirs.append(tuple(map(float, output.split())))
+        (seconds, x), (their_time, their_x) = min(ours), min(theirs)
+        print(f"  {substeps:2} at a time: {seconds / copies / steps * 1e9:.1f} ns a step, {their_time / seconds:.1f}x Boost.odeint, angles differ by {abs(x - their_x):.0e}")
+
+
 def memory():
     def peak(copies):
         scene = equations(LORENZ, [1, 1, 1], 0.01, 10, {"method": "rk4"}, copies)
@@ -147,5 +162,6 @@ def single_problems():
 
 many_copies()
 memory()
+pendulums()
 single_problems()
 stiff_net()

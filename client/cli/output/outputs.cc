@@ -1,6 +1,8 @@
 #include "client/cli/output/outputs.h"
 
 #include <algorithm>
+#include <iostream>
+#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/output/exports/exports.h"
@@ -9,6 +11,7 @@
 #include "client/cli/render/layout.h"
 #include "common/selection.h"
 #include "common/text/quote.h"
+#include "common/array_view.h"
 
 namespace orrery::cli {
 namespace {
@@ -125,9 +128,26 @@ absl::Status Outputs::Add(const v1::Layout& layout, v1::Frame frame) {
   picture_.reset();
   surfaces_.reset();
   ++frames_;
+  WarnOfValuesThatAreNotFinite();
   absl::Status status = Offer(&Sink::Add);
   if (!status.ok() && !absl::IsCancelled(status)) has_failed_write_ = true;
   return status;
+}
+
+// A state that is not finite ends a run, but an observed value does not.
+void Outputs::WarnOfValuesThatAreNotFinite() {
+  for (const v1::GroupLayout& group : layout_.groups()) {
+    for (const v1::ArrayLayout& array : group.arrays()) {
+      if (!IsSeries(array)) continue;
+      const auto values = ArrayView::Of(last_, group.name(), array.name());
+      for (size_t i = 0; values.ok() && i < values->size(); ++i) {
+        if (std::isfinite((*values)[i])) continue;
+        const std::string name = Printable(absl::StrCat(group.name(), ".", array.name()));
+        if (not_finite_.insert(name).second) std::cerr << absl::StrCat("orrery: warning: ", name, " is not finite at t = ", last_.time(), " s\n");
+        break;
+      }
+    }
+  }
 }
 
 absl::Status Outputs::Finish() {

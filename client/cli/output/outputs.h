@@ -6,6 +6,7 @@
 #include <stop_token>
 #include <string>
 #include <vector>
+#include <set>
 
 #include "client/cli/output/sink.h"
 #include "client/cli/render/painter.h"
@@ -52,12 +53,14 @@ class Outputs {
   };
 
   Outputs() = default;
+  void WarnOfValuesThatAreNotFinite();
   absl::Status Offer(absl::Status (Sink::*method)(const Shot&));
 
   std::vector<std::string> json_arrays_;  // as "group.array"
   std::vector<std::string> series_arrays_, export_arrays_;
   std::optional<render::Painter> painter_;
   std::vector<Output> outputs_;
+  std::set<std::string> not_finite_;  // The arrays that have had their warning.
   bool has_failed_write_ = false;
   int64_t frames_ = 0;
   v1::Layout layout_;

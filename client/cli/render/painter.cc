@@ -102,11 +102,19 @@ void Painter::AddGrid(const v1::Layout& layout, const Selection& picked, std::se
   }
 }
 
+// A field is drawn if the colour names it, or if the scene has nothing else.
+void Painter::AddField(const v1::Layout& layout, bool is_alone, std::set<std::string>& choices) {
+  for (const v1::GroupLayout& group : layout.groups()) {
+    for (const v1::ArrayLayout& array : group.arrays()) {
+      if (!FieldView::IsField(array)) continue;
+      choices.insert(array.name());
+      if (!field_ && (style_.color == array.name() || (is_alone && style_.color.empty()))) field_.emplace(group.name(), array, style_.color_range);
+    }
+  }
+}
+
 absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, const Selection& picked, Style style) {
   const auto drawn = std::count_if(layout.groups().begin(), layout.groups().end(), IsDrawn);
-  if (drawn == 0 && !layout.has_domain())
-    return absl::InvalidArgumentError(
-        "--out: the scene has nothing to draw. A name that ends in .svg plots its values");
   const auto has_velocity = [](const v1::GroupLayout& group) {
     return group.has_points() && std::ranges::count(group.arrays(), "velocity", &v1::ArrayLayout::name) > 0;
   };
@@ -115,6 +123,11 @@ absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, const Selection& 
   Painter painter(std::move(style), DomainOf(layout),
                   layout.has_ground_height() ? std::optional(layout.ground_height()) : std::nullopt);
   std::set<std::string> choices = {"group"};
+  const bool is_bare = drawn == 0 && !layout.has_domain();
+  painter.AddField(layout, is_bare, choices);
+  if (painter.field_) return painter;
+  if (is_bare && choices.size() == 1)
+    return absl::InvalidArgumentError("--out: the scene has nothing to draw. A name that ends in .svg plots its values");
   painter.AddGrid(layout, picked, choices);
   std::string& color = painter.style_.color;
   if (color.empty())
@@ -151,6 +164,7 @@ absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, const Selection& 
 
 std::vector<std::string> Painter::NeededArrays() const {
   std::vector<std::string> names;
+  if (field_) names.push_back(field_->NeededArray());
   if (grid_) names.push_back(grid_->NeededArray());
   for (const Subject& subject : subjects_) {
     names.push_back(subject.group + ".position");
@@ -179,7 +193,7 @@ Color Painter::ColorOfShape(size_t shape) const {
 std::vector<Color> Painter::Swatches() const {
   constexpr int kRampSteps = 32;
   std::vector<Color> swatches = grid_ ? grid_->Swatches() : std::vector<Color>();
-  for (int i = 0; color_unit_ && i <= kRampSteps; ++i) swatches.push_back(RampColor(1.0 * i / kRampSteps));
+  for (int i = 0; (color_unit_ || field_) && i <= kRampSteps; ++i) swatches.push_back(RampColor(1.0 * i / kRampSteps));
   for (size_t i = 0; i < subjects_.size(); ++i) {
     if (!subjects_[i].ramped) swatches.push_back(ColorOf(i));
   }
@@ -219,7 +233,16 @@ absl::StatusOr<std::vector<Solid>> Painter::SolidsOf(const Subject& subject, con
   return solids;
 }
 
+absl::StatusOr<Image> Painter::PaintField(const v1::Frame& frame) {
+  ChooseHeight(field_->Aspect());
+  Image image(style_.width, style_.height, ToPixel(kBackground));
+  if (absl::Status status = field_->Draw(frame, image.height - CaptionRows(image.height), image); !status.ok()) return status;
+  if (style_.caption) DrawCaption(CaptionFor(frame), image);
+  return image;
+}
+
 absl::StatusOr<Image> Painter::Paint(const v1::Layout& layout, const v1::Frame& frame) {
+  if (field_) return PaintField(frame);
   std::vector<Solid> solids;
   Points joints;
   Links joint_links;
@@ -317,17 +340,21 @@ void Painter::LookAlong(int axis) {
                    style_.view.look_at};
 }
 
+int Painter::CaptionRows(int height) const { return style_.caption ? CaptionHeight(style_.width, height) : 0; }
+
+// `aspect` is the subject's height over its width.
+void Painter::ChooseHeight(double aspect) {
+  if (style_.height != 0) return;
+  const auto height = static_cast<int>(style_.width * std::clamp(aspect, 0.3, 0.9));
+  style_.height = (height + CaptionRows(height) + 1) / 2 * 2;  // Video encoders want an even number.
+}
+
 void Painter::SetUpStudio(const Box& bounds) {
   shown_ = bounds;
-  const int width = style_.width;
-  const auto caption_rows = [&](int height) { return style_.caption ? CaptionHeight(width, height) : 0; };
-  int& height = style_.height;
-  if (height == 0) {
-    height = static_cast<int>(width * std::clamp(0.94 / Camera::Aspect(bounds, style_.view), 0.3, 0.9));
-    height = (height + caption_rows(height) + 1) / 2 * 2;  // Video encoders want an even number.
-  }
+  ChooseHeight(0.94 / Camera::Aspect(bounds, style_.view));
+  const int width = style_.width, height = style_.height;
   const double margin = 0.04 * std::min(width, height);
-  const Rect frame{margin, margin, width - 2 * margin, height - caption_rows(height) - 1.5 * margin};
+  const Rect frame{margin, margin, width - 2 * margin, height - CaptionRows(height) - 1.5 * margin};
   studio_.emplace(bounds,
                   domain_          ? Setting::kDomain
                   : ground_height_ ? Setting::kGround
@@ -345,6 +372,7 @@ Caption Painter::CaptionFor(const v1::Frame& frame) const {
   for (size_t i = 0; i < subjects_.size(); ++i) {
     if (!subjects_[i].ramped) caption.keys.push_back({subjects_[i].group, ColorOf(i)});
   }
+  if (field_) caption.ramp = field_->Key();
   if (grid_ && !color_unit_) grid_->AddTo(caption);
   return caption;
 }

@@ -15,6 +15,7 @@
 #include "client/cli/render/grid_view.h"
 #include "client/cli/render/studio.h"
 #include "orrery/v1/layout.pb.h"
+#include "client/cli/render/field_view.h"
 
 namespace orrery::render {
 
@@ -66,6 +67,10 @@ class Painter {
         scale_(style_.color_range),
         framing_(ground_height) {}
   void AddGrid(const v1::Layout& layout, const Selection& picked, std::set<std::string>& choices);
+  void AddField(const v1::Layout& layout, bool is_alone, std::set<std::string>& choices);
+  absl::StatusOr<Image> PaintField(const v1::Frame& frame);
+  int CaptionRows(int height) const;
+  void ChooseHeight(double aspect);
   void SetUpStudio(const Box& bounds);
   absl::StatusOr<std::vector<Solid>> SolidsOf(const Subject& subject, const v1::Layout& layout,
                                               const v1::Frame& frame);
@@ -86,6 +91,7 @@ class Painter {
   Framing framing_;
   Box shown_;
   std::optional<GridView> grid_;
+  std::optional<FieldView> field_;  // If it is set, it is all that is drawn.
 };
 
 }  // namespace orrery::render

@@ -4,7 +4,8 @@ find_library(ORRERY_AMD_LIBRARY amd REQUIRED)
 
 orrery_library(
   orrery_linear
-  SOURCES assembly_tree.cc frontal_lu.cc laplacian.cc minres.cc sparse_lu.cc sparse_poisson.cc wavefront.cc
+  SOURCES assembly_tree.cc frontal_lu.cc laplacian.cc minres.cc sparse_lu.cc sparse_poisson.cc sparse_system.cc
+          wavefront.cc
   ALONE front_kernels.cc multigrid.cc
   PUBLIC orrery_math orrery_parallel
   PRIVATE absl::fixed_array absl::flat_hash_map ${ORRERY_KLU_LIBRARY} ${ORRERY_AMD_LIBRARY})

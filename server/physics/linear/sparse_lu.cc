@@ -90,7 +90,7 @@ bool SparseLu<Scalar>::SolvesAccurately() {
 }
 
 template <typename Scalar>
-void SparseLu<Scalar>::Factor(std::span<const Scalar> values) {
+void SparseLu<Scalar>::FactorOnDiagonal(std::span<const Scalar> values) {
   YieldPoint(2 * values_.size());
   if constexpr (kIsReal<Scalar>) {
     std::ranges::copy(values, values_.begin());
@@ -106,6 +106,11 @@ void SparseLu<Scalar>::Factor(std::span<const Scalar> values) {
   }
   pivoted_ = nullptr;
   frontal_.Factor(values_);
+}
+
+template <typename Scalar>
+void SparseLu<Scalar>::Factor(std::span<const Scalar> values) {
+  FactorOnDiagonal(values);
   if (IsDiagonallyDominant() || SolvesAccurately()) return;
 
   pivoted_ = std::make_shared<Pivoted>(pattern_, values_);

@@ -20,6 +20,9 @@ class SparseLu {
   // The values are those of the pattern's entries.
   void Factor(std::span<const Scalar> values);
 
+  // For a matrix that is known to need no pivoting.
+  void FactorOnDiagonal(std::span<const Scalar> values);
+
   // Replaces x by the solution, which is not finite if the matrix is singular.
   void Solve(Scalar* x);
 

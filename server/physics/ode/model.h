@@ -75,7 +75,7 @@ struct EventDef {
 };
 
 // Frames can have the Jacobian of a system with up to so many state variables.
-inline constexpr size_t kMostShownJacobian = 100;
+inline constexpr size_t kMostShownJacobian = 500;
 
 struct Model {
   StateLayout state;

@@ -4,10 +4,10 @@
 
 namespace orrery::ode {
 
-bool Stepper::IsClearOfSwitches(size_t lane) const {
+bool Stepper::IsClearOfGuards(size_t lane) const {
   const size_t rates = guards_.size() / 2;
-  YieldPoint(5 * system_.traits.switches);
-  for (size_t i = rates - 2 * system_.traits.switches * shape_.lanes + lane; i < rates; i += shape_.lanes) {
+  YieldPoint(5 * system_.traits.guards());
+  for (size_t i = lane; i < rates; i += shape_.lanes) {
     if (!StaysPositive(guards_[i], guards_[rates + i], end_guards_[i], end_guards_[rates + i], h_[lane])) return false;
   }
   return true;
@@ -15,7 +15,7 @@ bool Stepper::IsClearOfSwitches(size_t lane) const {
 
 std::optional<Stepper::Cut> Stepper::FindCut(const Tile& tile) {
   const Traits& traits = system_.traits;
-  if (!system_.LocatesCrossings() || (traits.events + traits.contacts == 0 && IsClearOfSwitches(0))) return std::nullopt;
+  if (!system_.LocatesCrossings() || (traits.events == 0 && (traits.contacts == 0 || traits.has_linear_guards) && IsClearOfGuards(0))) return std::nullopt;
   const auto probe = [&](double t) {
     YieldPoint(200 + 50 * traits.guards());
     Probe own{t, std::vector<double>(shape_.rows), std::vector<double>(guards_.size())};

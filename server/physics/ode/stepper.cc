@@ -261,7 +261,7 @@ std::optional<Breakdown> Stepper::ConcludeMany(const Tile& tile, const Grid& gri
     is_taken_[lane] = 0;
     if (!IsActive(tile, grid, lane)) continue;
     const bool is_accepted = IsAcceptable(lane);
-    if (is_accepted && system_.traits.switches > 0 && !IsClearOfSwitches(lane)) {
+    if (is_accepted && system_.traits.switches > 0 && !IsClearOfGuards(lane)) {
       tile.is_parked[lane] = 1;
       continue;
     }

@@ -153,7 +153,7 @@ class Stepper {
   bool IsSound(const double* y, size_t lane) const;
 
   // In step_guards.cc.
-  bool IsClearOfSwitches(size_t lane) const;
+  bool IsClearOfGuards(size_t lane) const;
   std::optional<Cut> FindCut(const Tile& tile);
   void Jump(const Tile& tile, const Cut& cut);
 

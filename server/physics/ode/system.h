@@ -30,6 +30,7 @@ struct Traits {
   bool constrained = false;
   // The guards are formulas whose zeros are located. They come in this order, and a switch has two.
   size_t events = 0, contacts = 0, switches = 0;
+  bool has_linear_guards = false;  // Those of contacts are then as smooth as the state.
   bool guards_need_rate = false;
   bool halves_failed_steps = false;   // fixed ones for which Newton's method finds no solution
   bool forces_need_velocity = false;  // the applied ones; those of constraints always do

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "server/physics/linear/sparse_system.h"
 
 namespace orrery {
 namespace {
@@ -35,7 +34,7 @@ Linkage::Linkage(std::vector<const Collider*> bodies, std::span<const Constraint
       time_(time),
       lead_(lead),
       drags_(bodies_.size()),
-      system_(std::make_shared<SparseSystem<double>>()) {
+      system_(std::make_shared<linear::SparseSystem<double>>(/*is_symmetric=*/false)) {
   const bool is_crowded =
       std::cmp_greater(std::ranges::count_if(rows, &Constraint::is_in_pile), kMostPileRows);
   for (const Constraint& row : rows) {
@@ -99,12 +98,12 @@ double Linkage::LeadOf(const Constraint& row) const {
 
 std::vector<Twist> Linkage::Respond(std::span<const Impulse> impulses) const {
   YieldPoint(20 * bodies_.size());
-  SparseSystem<double>::Vector all(6 * std::ssize(bodies_));
-  for (Eigen::Index i = 0; i < all.size(); ++i) all[i] = Part(impulses[i / 6], static_cast<int>(i % 6));
-  all = system_->Solve(all);
+  std::vector<double> all(6 * bodies_.size());
+  for (size_t i = 0; i < all.size(); ++i) all[i] = Part(impulses[i / 6], static_cast<int>(i % 6));
+  system_->Solve(all.data());
   std::vector<Twist> twists;
   twists.reserve(bodies_.size());
-  for (Eigen::Index i = 0; i < all.size(); i += 6)
+  for (size_t i = 0; i < all.size(); i += 6)
     twists.push_back({{all[i], all[i + 1], all[i + 2]}, {all[i + 3], all[i + 4], all[i + 5]}});
   return twists;
 }

@@ -13,11 +13,10 @@
 #include <span>
 
 #include "server/physics/solver/boundary_solver.h"
+#include "server/physics/linear/sparse_system.h"
 
 namespace orrery {
 
-template <typename Scalar>
-class SparseSystem;
 
 // The impulse that opposes each unit of a body's velocity and angular velocity. It is symmetric.
 using Drag = std::array<Impulse, 6>;
@@ -77,7 +76,7 @@ class Linkage {
   bool is_rigid_ = true;
   std::vector<Drag> drags_;
   MeteredVector<Row> rows_;
-  std::shared_ptr<SparseSystem<double>> system_;
+  std::shared_ptr<linear::SparseSystem<double>> system_;
 };
 
 }  // namespace orrery

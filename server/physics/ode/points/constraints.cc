@@ -27,6 +27,7 @@ Constraints::Constraints(const PointMassesDef& def, double substep)
       drags_(def.points.size()),
       targets_(def.rods.size()),
       multipliers_(def.rods.size()),
+      has_parabolas_(def.points.size() > kFewPoints && def.gravitation == 0 && def.force_fields.empty()),
       is_linked_(def.points.size()) {
   Resize(resting_, def.points.size() * std::min<size_t>(def.walls.size(), 3));
   for (const PointDef& point : def.points) {
@@ -141,7 +142,7 @@ void Constraints::Guards(const double* y, double* out) const {
     YieldPoint(30);
     for (const Wall& wall : def_.walls) {
       const size_t row = 3 * i + wall.axis;
-      const bool is_free = held_weights_[row] > 0;
+      const bool is_free = held_weights_[row] > 0 && !(has_parabolas_ && is_linked_[i] == 0);
       out[guard] = is_free ? wall.side * (y[row] - wall.position) + Margin(wall) : 1;
       out[count + guard++] = is_free ? wall.side * y[weights_.size() + row] : 0;
     }
@@ -195,9 +196,43 @@ bool Constraints::Separate(double* q, std::vector<Contact>& contacts, Executor& 
   return ProjectPositions(q, nullptr, executor);
 }
 
+// Takes a point that is on its own through the `time` since it hit a wall, with any further bounces. Its place and
+// velocity along the wall are those that it would have now without friction, which has since given it a `kick`.
+void Constraints::FlyOn(double* y, const Contact& impact, Vec3 acceleration, Vec3 kick, double time) const {
+  constexpr int kMostBounces = 1000;
+  const Wall& wall = def_.walls[impact.wall];
+  double* const u = y + weights_.size();
+  const size_t row = 3 * impact.point + wall.axis;
+  const double pull = -wall.side * acceleration[wall.axis];
+  // The shift could take it through another wall.
+  const double shifts = def_.walls.size() == 1 ? 1 : 0;
+  Add(y, impact.point, shifts * time * kick);
+  const auto sliding = [&] { return Along(wall, At(u, impact.point)); };
+  double speed = wall.side * u[row];
+  for (int bounce = 0; bounce < kMostBounces && pull * time > 2 * speed && speed > 0; ++bounce) {
+    time -= 2 * speed / pull;
+    const Vec3 before = sliding() - time * Along(wall, acceleration);
+    kick = -std::min(wall.friction * (1 + wall.restitution) * speed / (Norm(before) + 1e-300), 1.0) * before;
+    Add(u, impact.point, kick);
+    Add(y, impact.point, shifts * time * kick);
+    speed *= wall.restitution;
+  }
+  if (pull * time <= 2 * speed) {
+    y[row] += wall.side * (speed - pull * time / 2) * time;
+    u[row] = wall.side * (speed - pull * time);
+    return;
+  }
+  u[row] = wall.side * speed;
+  if (wall.friction == 0) return;
+  const double slip = Norm(sliding()), rubbing = std::min(time, slip / (wall.friction * pull));
+  kick = -wall.friction * pull * rubbing / (slip + 1e-300) * sliding();
+  Add(u, impact.point, kick);
+  Add(y, impact.point, shifts * (time - rubbing / 2) * kick);
+}
+
 // Newton's law of impact, for all contacts at once. A point that was found inside a wall hit it more slowly
 // than it moves now, and if it is on its own, it has been flying away since.
-void Constraints::Bounce(double* y, std::vector<Contact>& contacts, const std::vector<double>& depths,
+void Constraints::Bounce(double* y, std::vector<Contact>& contacts, const std::vector<double>& depths, const std::vector<double>& applied,
                          Executor& executor) {
   double* const u = y + weights_.size();
   std::vector<Contact> impacts = CopyOf(contacts);
@@ -207,12 +242,13 @@ void Constraints::Bounce(double* y, std::vector<Contact>& contacts, const std::v
     YieldPoint(50);
     const Wall& wall = def_.walls[impacts[k].wall];
     const double speed = std::max(-wall.side * At(u, impacts[k].point)[wall.axis], 0.0);
-    const double pull = -wall.side * def_.gravity[wall.axis],
+    const bool is_lone = is_linked_[impacts[k].point] == 0;
+    const double pull = -wall.side * (is_lone ? At(applied.data(), impacts[k].point) : def_.gravity)[wall.axis],
                  depth = depths[3 * impacts[k].point + wall.axis];
     const double arrival = speed > 0 ? std::sqrt(std::max(speed * speed - 2 * pull * depth, 0.0)) : 0;
     impacts[k].given = impacts[k].target = {};
     impacts[k].target[wall.axis] = wall.side * wall.restitution * arrival;
-    if (speed > 0 && is_linked_[impacts[k].point] == 0) {
+    if (speed > 0 && is_lone) {
       delays[k] = std::min(2 * depth / (speed + arrival), substep_);
       u[3 * impacts[k].point + wall.axis] = -wall.side * arrival;
     }
@@ -225,15 +261,9 @@ void Constraints::Bounce(double* y, std::vector<Contact>& contacts, const std::v
   Resolve(impacts, 1, u, executor);
   for (size_t k = 0; k < impacts.size(); ++k) {
     YieldPoint(50);
-    const Wall& wall = def_.walls[impacts[k].wall];
-    const size_t point = impacts[k].point, row = 3 * point + wall.axis;
-    const double fall = def_.gravity[wall.axis] * delays[k], rise = (u[row] + fall / 2) * delays[k];
-    if (delays[k] == 0) continue;
-    if (def_.walls.size() == 1)
-      Add(y, point, delays[k] * Along(wall, At(u, point) - At(before.data(), point)));
-    if (wall.side * rise <= 0) continue;
-    y[row] += rise;
-    u[row] += fall;
+    const size_t point = impacts[k].point;
+    const Vec3 kick = Along(def_.walls[impacts[k].wall], At(u, point) - At(before.data(), point));
+    if (delays[k] > 0) FlyOn(y, impacts[k], At(applied.data(), point), kick, delays[k]);
   }
 }
 
@@ -289,7 +319,7 @@ bool Constraints::Meet(double* y, absl::FunctionRef<const std::vector<double>&()
   std::vector<double> depths(weights_.size());
   for (const Contact& c : contacts) depths[3 * c.point + def_.walls[c.wall].axis] = std::max(-Gap(y, c), 0.0);
   if (!Separate(y, contacts, executor)) return false;
-  Bounce(y, contacts, depths, executor);
+  Bounce(y, contacts, depths, unaided, executor);
 
   // The force that presses a contact may come through the others. Bounces shrink without end, so one that
   // would be too short to matter, or too low to resolve, is the last.

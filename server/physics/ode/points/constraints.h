@@ -14,6 +14,9 @@ class Constraints {
   // With more, finding the forces of contacts at every evaluation takes too long.
   static constexpr size_t kFewRods = 4;
 
+  // Among more, a point that flies a parabola bounces in closed form, and does not end the others' step.
+  static constexpr size_t kFewPoints = 64;
+
   // `substep` is the longest that the integrator takes.
   Constraints(const PointMassesDef& def, double substep);
 
@@ -69,7 +72,8 @@ class Constraints {
   void AimAtAccelerations(const double* u);
   void Touch(const double* q, std::vector<Contact>& contacts, bool keep_resting) const;
   bool Separate(double* q, std::vector<Contact>& contacts, Executor& executor);
-  void Bounce(double* y, std::vector<Contact>& contacts, const std::vector<double>& depths,
+  void FlyOn(double* y, const Contact& impact, Vec3 acceleration, Vec3 kick, double time) const;
+  void Bounce(double* y, std::vector<Contact>& contacts, const std::vector<double>& depths, const std::vector<double>& applied,
               Executor& executor);
   void Hold(double* u, const std::vector<double>& a);
   std::span<Contact> resting() { return std::span(resting_).first(resting_count_); }
@@ -83,6 +87,7 @@ class Constraints {
   const double grip_time_;  // in which friction stops a point that is nearly still
   Rods rods_;
   std::vector<double> weights_, held_weights_, drags_, targets_, multipliers_;
+  const bool has_parabolas_;  // whether points with no link bounce in closed form
   std::vector<char> is_linked_;
   std::vector<Contact> resting_;  // with room for three walls at each point
   size_t resting_count_ = 0;

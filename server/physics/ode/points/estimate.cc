@@ -90,7 +90,7 @@ std::optional<double> RodEntries(const PointMassesDef& def, const Incidence& end
   return FactorEntries(def.rods.size(), std::move(edges), 1);
 }
 
-// LU factors have both triangles, and room to grow. Radau has complex ones too.
+// LU factors have both triangles, and room for their fronts. Radau has complex ones too, in blocks of two.
 std::optional<double> JacobianEntries(const PointMassesDef& def) {
   if (def.integrator.implicit() == nullptr) return 0;
   Edges edges;
@@ -99,7 +99,7 @@ std::optional<double> JacobianEntries(const PointMassesDef& def) {
       if (!def.points[link.a].fixed && !def.points[link.b].fixed) edges.emplace_back(link.a, link.b, 1);
     }
   }
-  const double copies = def.integrator.implicit() == &kRadau5 ? 9 : 3;
+  const double copies = def.integrator.implicit() == &kRadau5 ? 12 : 3;
   const auto entries = FactorEntries(def.points.size(), std::move(edges), def.rods.empty() ? 3 : 4);
   return entries ? std::optional(copies * *entries) : std::nullopt;
 }

@@ -1,6 +1,5 @@
 #include "server/physics/ode/points/jacobian.h"
 
-#include "server/physics/linear/sparse_system.h"
 #include "server/physics/ode/points/forces.h"
 #include "server/physics/parallel/yield.h"
 
@@ -11,13 +10,11 @@ PointJacobian::PointJacobian(const PointMassesDef& def, const Constraints& const
       constraints_(constraints),
       links_(def.springs),
       turnings_(def.rods.size()),
-      real_(std::make_shared<SparseSystem<double>>()),
-      complex_(std::make_shared<SparseSystem<std::complex<double>>>()) {
+      real_(/*is_symmetric=*/def.rods.empty()),
+      complex_(/*is_symmetric=*/false) {
   links_.insert(links_.end(), def.rods.begin(), def.rods.end());
   slopes_.resize(links_.size());
 }
-
-PointJacobian::~PointJacobian() = default;
 
 void PointJacobian::Linearize(const double* y, const double* a, bool moved) {
   const double* const u = y + 3 * def_.points.size();
@@ -46,7 +43,7 @@ void PointJacobian::Linearize(const double* y, const double* a, bool moved) {
 
 // A coordinate that is held has a row of the identity.
 template <typename Scalar>
-void PointJacobian::FactorInto(SparseSystem<Scalar>& system, Scalar shift) {
+void PointJacobian::FactorInto(linear::SparseSystem<Scalar>& system, Scalar shift) {
   const std::vector<double>& weights = constraints_.held_weights();
   const size_t n = weights.size();
   system.Clear(shift);
@@ -95,11 +92,10 @@ void PointJacobian::FactorInto(SparseSystem<Scalar>& system, Scalar shift) {
 }
 
 template <typename Scalar>
-void PointJacobian::SolveWith(const SparseSystem<Scalar>& system, Scalar* x) {
+void PointJacobian::SolveWith(linear::SparseSystem<Scalar>& system, Scalar* x) {
   const std::vector<double>& weights = constraints_.held_weights();
   const size_t n = weights.size();
-  Eigen::VectorX<Scalar> vector(n + def_.rods.size());
-  Scalar* const right = vector.data();
+  std::vector<Scalar> right(n + def_.rods.size());
   Scalar* const u = x + n;
   for (size_t i = 0; i < n; ++i) right[i] = weights[i] == 0 ? u[i] : u[i] / weights[i];
   for (size_t k = 0; k < links_.size(); ++k) {
@@ -126,14 +122,14 @@ void PointJacobian::SolveWith(const SparseSystem<Scalar>& system, Scalar* x) {
                       system.shift();
     }
   }
-  const Eigen::VectorX<Scalar> solution = system.Solve(vector);
-  std::copy_n(solution.data(), n, u);
+  system.Solve(right.data());
+  std::copy_n(right.data(), n, u);
   for (size_t i = 0; i < n; ++i) x[i] = (x[i] + u[i]) / system.shift();
 }
 
-void PointJacobian::Factor(double shift) { FactorInto(*real_, shift); }
-void PointJacobian::Factor(std::complex<double> shift) { FactorInto(*complex_, shift); }
-void PointJacobian::Solve(double* x) { SolveWith(*real_, x); }
-void PointJacobian::Solve(std::complex<double>* x) { SolveWith(*complex_, x); }
+void PointJacobian::Factor(double shift) { FactorInto(real_, shift); }
+void PointJacobian::Factor(std::complex<double> shift) { FactorInto(complex_, shift); }
+void PointJacobian::Solve(double* x) { SolveWith(real_, x); }
+void PointJacobian::Solve(std::complex<double>* x) { SolveWith(complex_, x); }
 
 }  // namespace orrery::ode

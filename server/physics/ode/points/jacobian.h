@@ -8,18 +8,13 @@
 #include <complex>
 
 #include "server/physics/ode/points/constraints.h"
-
-namespace orrery {
-template <typename Scalar>
-class SparseSystem;
-}
+#include "server/physics/linear/sparse_system.h"
 
 namespace orrery::ode {
 
 class PointJacobian {
  public:
   PointJacobian(const PointMassesDef& def, const Constraints& constraints);
-  ~PointJacobian();
 
   // `a` has the accelerations in `y`; only rods need them. `moved` says that y is one Newton step from the
   // last.
@@ -42,17 +37,17 @@ class PointJacobian {
   };
 
   template <typename Scalar>
-  void FactorInto(SparseSystem<Scalar>& system, Scalar shift);
+  void FactorInto(linear::SparseSystem<Scalar>& system, Scalar shift);
   template <typename Scalar>
-  void SolveWith(const SparseSystem<Scalar>& system, Scalar* x);
+  void SolveWith(linear::SparseSystem<Scalar>& system, Scalar* x);
 
   const PointMassesDef& def_;
   const Constraints& constraints_;
   std::vector<Link> links_;    // springs, and then rods
   std::vector<Slope> slopes_;  // likewise
   std::vector<Turning> turnings_;
-  std::shared_ptr<SparseSystem<double>> real_;
-  std::shared_ptr<SparseSystem<std::complex<double>>> complex_;
+  linear::SparseSystem<double> real_;
+  linear::SparseSystem<std::complex<double>> complex_;
 };
 
 }  // namespace orrery::ode

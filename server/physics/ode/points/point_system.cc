@@ -3,8 +3,15 @@
 namespace orrery::ode {
 namespace {
 
-// A frame that rattles can have impacts without end. Beyond these, the rest of an output step locates none.
-constexpr int kMaxImpacts = 1000;
+// Returns how many impacts an output step locates. Each takes some steps of the whole group, and a frame that
+// rattles can have them without end. Beyond these, points meet the walls after each step.
+int MostImpacts(const PointMassesDef& def) {
+  const auto points = static_cast<int>(def.points.size());
+  const bool is_small = def.points.size() <= Constraints::kFewPoints && def.rods.size() <= Constraints::kFewRods;
+  if (!is_small && !def.integrator.tolerance) return 0;
+  const int most = is_small ? 1000 : std::max(std::min(1000 + 16 * points, 4'000'000 / points), 100);
+  return def.rods.empty() ? most : most / 10;
+}
 
 Traits TraitsOf(const PointMassesDef& def) {
   const bool rubs = std::ranges::any_of(def.walls, [](const Wall& wall) { return wall.friction > 0; });
@@ -12,6 +19,7 @@ Traits TraitsOf(const PointMassesDef& def) {
   return {.second_order = true,
           .constrained = !def.rods.empty(),
           .contacts = def.points.size() * def.walls.size(),
+          .has_linear_guards = true,
           .halves_failed_steps = true,
           .forces_need_velocity = rubs || damps || (!def.rods.empty() && !def.walls.empty())};
 }
@@ -22,6 +30,7 @@ PointSystem::PointSystem(const PointMassesDef& def, double dt)
     : System({6 * def.points.size(), 1}, TraitsOf(def)),
       def_(def),
       dt_(dt),
+      most_impacts_(MostImpacts(def)),
       forces_(def),
       constraints_(def, dt / static_cast<double>(def.integrator.substeps)),
       pushes_(half().size()),
@@ -68,11 +77,6 @@ void PointSystem::Factor(double shift) {
 void PointSystem::Factor(std::complex<double> shift) {
   executor_->Yield();
   jacobian_->Factor(shift);
-}
-
-bool PointSystem::LocatesCrossings() const {
-  return def_.points.size() <= kMaxLocatedPoints && def_.rods.size() <= Constraints::kFewRods &&
-         impacts_ < (def_.rods.empty() ? kMaxImpacts : kMaxImpacts / 10);
 }
 
 void PointSystem::Meet(double* y) {

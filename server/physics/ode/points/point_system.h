@@ -8,9 +8,6 @@ namespace orrery::ode {
 
 class PointSystem final : public System {
  public:
-  // Locating an impact takes several steps of the whole group, so larger ones meet the walls after each step.
-  static constexpr size_t kMaxLocatedPoints = 64;
-
   PointSystem(const PointMassesDef& def, double dt);
 
   // Before any other call, and after the executor has changed.
@@ -33,7 +30,7 @@ class PointSystem final : public System {
     ++impacts_;
     return true;
   }
-  bool LocatesCrossings() const override;
+  bool LocatesCrossings() const override { return impacts_ < most_impacts_; }
   bool BeforeStep(double h, double* y) override {
     if (!LocatesCrossings()) constraints_.Anticipate(h, y);
     return true;
@@ -67,6 +64,7 @@ class PointSystem final : public System {
 
   const PointMassesDef& def_;
   const double dt_;
+  const int most_impacts_;
   Executor* executor_ = nullptr;
   Forces forces_;
   Constraints constraints_;

@@ -1,5 +1,6 @@
 // Multigrid and the sparse direct solver, on systems that are made from their solutions.
 #include <complex>
+#include <Eigen/Core>
 
 #include "server/physics/linear/multigrid.h"
 #include "server/physics/linear/sparse_system.h"
@@ -128,9 +129,9 @@ TEST(Multigrid, HasTheSameBitsOnAnyNumberOfThreads) {
 // Each matrix has the same pattern, with repeated entries, and new values that are not symmetric.
 template <typename Scalar>
 void ExpectManufacturedSolutions(Scalar shift) {
-  using Vector = typename SparseSystem<Scalar>::Vector;
+  using Vector = Eigen::VectorX<Scalar>;
   for (const int size : {1, 2, 7, 60, 400}) {
-    const auto system = std::make_shared<SparseSystem<Scalar>>();
+    const auto system = std::make_unique<linear::SparseSystem<Scalar>>(false);
     Draws values(size);
     for (int matrix = 0; matrix < 3; ++matrix) {
       Vector exact(size), right = Vector::Zero(size);
@@ -150,7 +151,8 @@ void ExpectManufacturedSolutions(Scalar shift) {
         }
       }
       system->Factor(size);
-      EXPECT_LT((system->Solve(right) - exact).norm(), 1e-12) << size << " " << matrix;
+      system->Solve(right.data());
+      EXPECT_LT((right - exact).norm(), 1e-12) << size << " " << matrix;
       EXPECT_EQ(system->shift(), shift);
     }
   }
@@ -163,14 +165,16 @@ TEST(SparseSystem, SolvesEachNewComplexMatrixOfItsPattern) {
 }
 
 TEST(SparseSystem, ASingularMatrixGivesNoNumberAndDoesNotSpoilTheNext) {
-  const auto system = std::make_shared<SparseSystem<double>>();
+  const auto system = std::make_unique<linear::SparseSystem<double>>(true);
   const auto solve = [&](double diagonal) {
     system->Clear(0);
     for (int i = 0; i < 4; ++i) system->Add(i / 2, i % 2, i % 3 == 0 ? diagonal : 1);
     system->Factor(2);
-    return system->Solve(Eigen::Vector2d(4, 4))[0];
+    std::array<double, 2> x = {4, 4};
+    system->Solve(x.data());
+    return x[0];
   };
-  EXPECT_TRUE(std::isnan(solve(1)));
+  EXPECT_FALSE(std::isfinite(solve(1)));
   EXPECT_NEAR(solve(3), 1, 1e-15);
 }
 

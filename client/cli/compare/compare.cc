@@ -5,7 +5,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/cases.h"
-#include "client/cli/comparison.h"
+#include "client/cli/compare/comparison.h"
+#include "client/cli/compare/stability.h"
 #include "common/array_view.h"
 #include "common/problems.h"
 #include "common/text/quote.h"
@@ -120,14 +121,17 @@ absl::Status Measure(const Context& context, const v1::Scene& scene, const v1::S
   return status.ok() ? ReadEnd(context, scene, session, result) : status;
 }
 
+// Errors in the scene still get the lines of the file that was given.
+SceneFile FileOf(const Context& context, const v1::Scene& scene) {
+  const SceneFile& given = context.scenes[0];
+  return {.scene = scene, .source = given.source, .lines = given.lines, .origins = given.origins};
+}
+
 // A simulation that fails is a result too.
 absl::StatusOr<Case> RunCase(const Context& context, Cases& cases, const v1::Scene& scene,
                              bool is_impatient = false) {
-  const SceneFile& given = context.scenes[0];
-  const SceneFile file{
-      .scene = scene, .source = given.source, .lines = given.lines, .origins = given.origins};
   Case result;
-  const absl::Status status = cases.WithSession(file, [&](const v1::Session& session) {
+  const absl::Status status = cases.WithSession(FileOf(context, scene), [&](const v1::Session& session) {
     return Measure({context.options, context.scenes, context.client, cases.stop()}, scene, session,
                    is_impatient, result);
   });
@@ -145,8 +149,8 @@ absl::Status RunReference(const Context& context, Cases& cases, double duration,
     tight.set_method(method);
     absl::StatusOr<Case> reference =
         RunCase(context, cases, SceneFor(context.scenes[0].scene, tight, duration, kSamples), is_impatient);
-    if (absl::IsInvalidArgument(reference.status()) && tight.method() == "radau5")
-      continue;  // too large for it
+    // An explicit method takes no residual, and a system may be too large for an implicit one.
+    if (absl::IsInvalidArgument(reference.status()) && (is_impatient || !comparison.reference.failure.empty())) continue;
     if (!reference.ok()) return reference.status();
     comparison.reference = *std::move(reference);
     if (comparison.reference.failure.empty()) return absl::OkStatus();
@@ -170,10 +174,55 @@ void FindOrder(const Case& before, Case& result) {
   if (std::isfinite(order)) result.order = order;
 }
 
+// With no tolerances given, a method's runs end once one has failed, or has cost far more than the fixed steps.
+absl::Status RunAdaptive(const Context& context, Cases& cases, double duration, Comparison& comparison) {
+  const Options& options = context.options;
+  std::vector<double> tolerances = options.tolerances.empty() ? std::vector{1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-8, 1e-10} : options.tolerances;
+  std::ranges::sort(tolerances, std::greater());
+  double budget = 0;
+  for (const Case& fixed : comparison.cases) budget = std::fmax(budget, 3 * fixed.evaluations);
+  std::vector<std::vector<Case>> runs(options.methods.size());
+  const auto run = [&](int64_t index) {
+    for (const double rtol : tolerances) {
+      v1::Integrator integrator;
+      integrator.set_method(options.methods[index]);
+      integrator.set_rtol(rtol);
+      integrator.set_atol(rtol / 100);
+      absl::StatusOr<Case> result = RunCase(context, cases, SceneFor(context.scenes[0].scene, integrator, duration, 1));
+      if (!result.ok()) return result.status();
+      Case& own = runs[index].emplace_back(*std::move(result));
+      own.rtol = rtol;
+      Score(comparison, own);
+      if (options.tolerances.empty() && !(own.evaluations < budget + 1e4)) break;
+    }
+    return absl::OkStatus();
+  };
+  if (absl::Status status = cases.ForEach(std::ssize(runs), run); !status.ok()) return status;
+  for (const std::vector<Case>& own : runs) comparison.adaptive.insert(comparison.adaptive.end(), own.begin(), own.end());
+  return absl::OkStatus();
+}
+
+absl::Status DrawRegions(const Context& context, Cases& cases, double duration, const std::vector<double>& sizes, Comparison& comparison) {
+  // Only an implicit method is given the Jacobian, and the default has one.
+  const v1::Scene scene = SceneFor(context.scenes[0].scene, {}, duration, 20);
+  const auto eigenvalues = Eigenvalues(context, cases, FileOf(context, scene));
+  if (!eigenvalues.ok()) return eigenvalues.status();
+  comparison.regions.resize(context.options.methods.size());
+  return cases.ForEach(std::ssize(comparison.regions), [&](int64_t index) {
+    absl::StatusOr<Plot> plot = StabilityPlot(context, cases, context.options.methods[index], *eigenvalues, sizes);
+    if (plot.ok()) comparison.regions[index] = *std::move(plot);
+    return plot.status();
+  });
+}
+
 // Before any time is spent.
 absl::Status CheckRequest(const Context& context, const std::vector<std::string>& methods,
                           const std::vector<std::string>& paths) {
   if (absl::Status status = CheckSceneFiles(context, context.options.overrides); !status.ok()) return status;
+  for (const v1::Equations& system : context.scenes[0].scene.equations()) {
+    if (!std::ranges::all_of(system.variables(), &std::string::empty, &v1::Variable::noise))
+      return absl::InvalidArgumentError("noise: compare needs a system without it, since each step size would meet other random numbers");
+  }
   for (const std::string& method : methods) {
     v1::Integrator integrator;
     integrator.set_method(method);
@@ -229,6 +278,7 @@ absl::Status Compare(const Context& context) {
   const auto run = [&](int64_t index) {
     v1::Integrator integrator;
     integrator.set_method(options.methods[index / sizes.size()]);
+    integrator.set_substeps(1);
     // All cases must end at the same time.
     const auto steps =
         static_cast<int64_t>(std::clamp(std::round(duration / sizes[index % sizes.size()]), 1.0, 1e15));
@@ -240,6 +290,8 @@ absl::Status Compare(const Context& context) {
   if (absl::Status status = cases.ForEach(std::ssize(comparison.cases), run); !status.ok()) return status;
   for (size_t i = 1; i < comparison.cases.size(); ++i)
     FindOrder(comparison.cases[i - 1], comparison.cases[i]);
+  if (absl::Status status = RunAdaptive(context, cases, duration, comparison); !status.ok()) return status;
+  if (absl::Status status = DrawRegions(context, cases, duration, sizes, comparison); !status.ok()) return status;
   for (const std::string& path : options.pages) {
     const bool is_svg = absl::EndsWithIgnoreCase(path, ".svg");
     if (absl::Status status =
@@ -248,7 +300,7 @@ absl::Status Compare(const Context& context) {
       return status;
     std::cerr << "wrote " << Printable(path) << '\n';
   }
-  return Print(context, ComparisonText(comparison));
+  return Print(context, ComparisonText(comparison) + (options.tolerances.empty() ? "" : '\n' + AdaptiveText(comparison)));
 }
 
 }  // namespace orrery::cli

@@ -1,4 +1,4 @@
-#include "client/cli/comparison.h"
+#include "client/cli/compare/comparison.h"
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -8,15 +8,34 @@
 namespace orrery::cli {
 namespace {
 
+std::string Digits(double value, int digits) { return std::isnan(value) ? "-" : absl::StrFormat("%.*g", digits, value); }
+
+Rows AdaptiveRows(const Comparison& comparison) {
+  Rows rows = {{"method", "rtol", "error", "evaluations", "seconds"}};
+  for (const Case& c : comparison.adaptive) {
+    rows.push_back({c.method, Digits(c.rtol, 6), c.failure.empty() ? Digits(c.error, 3) : "failed", Digits(c.evaluations, 15), Digits(c.seconds, 2)});
+    if (!c.failure.empty()) rows.back().push_back(c.failure);
+  }
+  return rows;
+}
+
+std::string HtmlTable(const Rows& rows) {
+  std::string table;
+  for (const auto& row : rows) {
+    const char* const tag = table.empty() ? "th" : "td";
+    table += "<tr>";
+    for (const std::string& cell : row) absl::StrAppend(&table, "<", tag, ">", Escaped(cell), "</", tag, ">");
+    table += "</tr>\n";
+  }
+  return absl::StrCat("<table>\n", table, "</table>\n");
+}
+
 Rows RowsOf(const Comparison& comparison) {
-  const auto shown = [](double value, int digits) {
-    return std::isnan(value) ? "-" : absl::StrFormat("%.*g", digits, value);
-  };
   Rows rows = {{"method", "dt", "error", "order", "energy_drift", "evaluations", "seconds"}};
   for (const Case& c : comparison.cases) {
-    rows.push_back({c.method, shown(c.dt, 6), c.failure.empty() ? shown(c.error, 3) : "failed",
-                    shown(c.order, 3), shown(c.energy_drift, 3), shown(c.evaluations, 15),
-                    shown(c.seconds, 2)});
+    rows.push_back({c.method, Digits(c.dt, 6), c.failure.empty() ? Digits(c.error, 3) : "failed",
+                    Digits(c.order, 3), Digits(c.energy_drift, 3), Digits(c.evaluations, 15),
+                    Digits(c.seconds, 2)});
     if (!c.failure.empty()) rows.back().push_back(c.failure);
   }
   return rows;
@@ -25,6 +44,8 @@ Rows RowsOf(const Comparison& comparison) {
 }  // namespace
 
 std::string ComparisonText(const Comparison& comparison) { return Table(RowsOf(comparison)); }
+
+std::string AdaptiveText(const Comparison& comparison) { return Table(AdaptiveRows(comparison)); }
 
 std::string ComparisonSvg(const Comparison& comparison) {
   const std::string &first = comparison.first_name, &second = comparison.second_name;
@@ -54,17 +75,17 @@ std::string ComparisonSvg(const Comparison& comparison) {
   if (second != first) plots.push_back(phase);
   if (!energy.series.empty()) plots.push_back(energy);
   plots.insert(plots.end(), {by_step, by_work});
+  Plot& precision = plots.emplace_back(Plot{"Error against work, with adaptive steps", "evaluations", "error at the end", true});
+  for (const Case& c : comparison.adaptive) {
+    if (precision.series.empty() || precision.series.back().name != c.method) precision.series.push_back({c.method});
+    precision.series.back().x.push_back(c.evaluations);
+    precision.series.back().y.push_back(c.error);
+  }
+  plots.insert(plots.end(), comparison.regions.begin(), comparison.regions.end());
   return Svg(plots, 2);
 }
 
 std::string ComparisonPage(const Comparison& comparison) {
-  std::string table;
-  for (const auto& row : RowsOf(comparison)) {
-    const char* const tag = table.empty() ? "th" : "td";
-    table += "<tr>";
-    for (const std::string& cell : row) absl::StrAppend(&table, "<", tag, ">", Escaped(cell), "</", tag, ">");
-    table += "</tr>\n";
-  }
   const std::string title = Escaped(comparison.title);
   return absl::StrCat(
       "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>", title,
@@ -73,7 +94,7 @@ std::string ComparisonPage(const Comparison& comparison) {
       title, "</h1>\n<p>The error is the largest in any variable at the end, against ",
       Escaped(comparison.reference.method),
       " at a tolerance of 1e-13. The drift is the energy's largest distance from its start.</p>\n",
-      ComparisonSvg(comparison), "<table>\n", table, "</table>\n</html>\n");
+      ComparisonSvg(comparison), HtmlTable(RowsOf(comparison)), "<h2>With adaptive steps</h2>\n", HtmlTable(AdaptiveRows(comparison)), "</html>\n");
 }
 
 }  // namespace orrery::cli
