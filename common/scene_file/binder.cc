@@ -5,6 +5,7 @@
 #include <limits>
 #include <optional>
 #include <numbers>
+#include <span>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -54,6 +55,7 @@ const FieldDescriptor* FindField(const Descriptor& type, const std::string& key)
 }
 
 std::string Unknown(const Descriptor& type, const std::string& key) {
+  if (key.find(')') != std::string::npos) return "unknown field. Inside {...}, put a formula that has a comma in quotes";
   std::vector<std::string> names;
   names.reserve(type.field_count());
   for (int i = 0; i < type.field_count(); ++i) names.push_back(type.field(i)->name());
@@ -67,6 +69,12 @@ std::string Unknown(const Descriptor& type, const std::string& key) {
 bool MayLackBrackets(const FieldDescriptor& field) {
   const std::string& owner = field.containing_type()->name();
   return owner == "Variable" || owner == "Coordinate";
+}
+
+// In these formulas, a list gives the elements of an array.
+bool MayListElements(const FieldDescriptor& field) {
+  const std::string& owner = field.containing_type()->name();
+  return owner == "DefinitionsEntry" || ((owner == "Variable" || owner == "Coordinate") && !field.is_repeated() && field.name() != "name");
 }
 
 // Reads a number, or numbers and pi that are multiplied and divided, such as 8/3 and -2*pi.
@@ -204,7 +212,7 @@ class Binder {
       case FieldDescriptor::CPPTYPE_BOOL:
         return store(Truth(node, path), &Reflection::SetBool, &Reflection::AddBool);
       case FieldDescriptor::CPPTYPE_STRING:
-        return store(Text(node, path), &Reflection::SetString, &Reflection::AddString);
+        return store(node.kind == Kind::kList && MayListElements(field) ? ListText(node, path) : Text(node, path), &Reflection::SetString, &Reflection::AddString);
       default:
         return Refuse(node, path, absl::StrCat("scene files cannot hold a ", field.type_name()));
     }
@@ -256,6 +264,19 @@ class Binder {
       return node.text;
     Refuse(node, path, absl::StrCat("must be text, not ", Describe(node)));
     return std::nullopt;
+  }
+
+  // Rows are joined into one list.
+  std::optional<std::string> ListText(const Node& node, const std::string& path) {
+    std::vector<std::string> entries;
+    for (const Node& row : node.children) {
+      for (const Node& entry : row.kind == Kind::kList ? std::span(row.children) : std::span(&row, 1)) {
+        std::optional<std::string> text = Text(entry, path);
+        if (!text) return std::nullopt;
+        entries.push_back(*std::move(text));
+      }
+    }
+    return absl::StrCat("[", absl::StrJoin(entries, ", "), "]");
   }
 
   Pacer pacer_;

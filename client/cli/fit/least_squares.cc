@@ -66,7 +66,16 @@ absl::StatusOr<Estimate> LeastSquares(const std::vector<double>& start, bool are
 
   Eigen::LevenbergMarquardt<Objective> method(objective);
   method.parameters.ftol = method.parameters.xtol = 1e-10;
-  method.parameters.factor = 1;  // The first step changes the parameters by no more than their own size.
+  // Steps are measured against the parameters' first sizes. By their slopes alone, one that hardly matters yet
+  // would leap far away. One that starts at 0 takes the change that would explain the residuals.
+  method.useExternalScaling = true;
+  method.diag = x.cwiseAbs().cwiseInverse();
+  const double misfit = Eigen::VectorXd::Map(objective.last->values.data(), objective.count).norm();
+  for (Eigen::Index p = 0; p < x.size(); ++p) {
+    const double scale = Eigen::VectorXd::Map(&objective.last->slopes[p * objective.count], objective.count).norm() / misfit;
+    if (!std::isfinite(method.diag[p])) method.diag[p] = std::isnormal(scale) ? scale : 1;
+  }
+  method.parameters.factor = 0.5 / std::sqrt(static_cast<double>(x.size()));
   method.parameters.maxfev = 200 * (x.size() + 1);
   const auto end = method.minimize(x);
   Eigen::MatrixXd slopes;

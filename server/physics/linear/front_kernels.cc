@@ -38,6 +38,24 @@ void SubtractProductWide(size_t rows, size_t depth, size_t stride, const double*
   }
 }
 
+// The rows rise, and most come in runs.
+void AddUpdateWide(size_t size, const int* rows, const double* values, size_t stride, double* front) {
+  const hn::CappedTag<double, 4> tag;
+  constexpr size_t kRun = hn::MaxLanes(tag);
+  for (size_t j = 0; j < size; values += size - ++j) {
+    double* const column = front + rows[j] * stride;
+    for (size_t i = j; i < size;) {
+      if (i + kRun <= size && rows[i + kRun - 1] - rows[i] == kRun - 1) {
+        hn::StoreU(hn::LoadU(tag, column + rows[i]) + hn::LoadU(tag, values + i), tag, column + rows[i]);
+        i += kRun;
+      } else {
+        column[rows[i]] += values[i];
+        ++i;
+      }
+    }
+  }
+}
+
 void ForwardWide(size_t rows, size_t pivots, const double* w, const double* reciprocals, double* x) {
   for (size_t p = 0; p < pivots; ++p, w += rows) {
     const double factor = x[p] * reciprocals[p];
@@ -70,11 +88,16 @@ HWY_AFTER_NAMESPACE();
 namespace orrery::linear {
 
 HWY_EXPORT(SubtractProductWide);
+HWY_EXPORT(AddUpdateWide);
 HWY_EXPORT(ForwardWide);
 HWY_EXPORT(BackwardWide);
 
 void SubtractProduct(size_t rows, size_t depth, size_t stride, const double* a, const double* b, double* c) {
   HWY_DYNAMIC_DISPATCH(SubtractProductWide)(rows, depth, stride, a, b, c);
+}
+
+void AddUpdate(size_t size, const int* rows, const double* values, size_t stride, double* front) {
+  HWY_DYNAMIC_DISPATCH(AddUpdateWide)(size, rows, values, stride, front);
 }
 
 void SubstituteForward(size_t rows, size_t pivots, const double* w, const double* reciprocals, double* x) {

@@ -19,4 +19,7 @@ void SubtractProduct(size_t rows, size_t depth, size_t stride, const double* a, 
 void SubstituteForward(size_t rows, size_t pivots, const double* w, const double* reciprocals, double* x);
 void SubstituteBackward(size_t rows, size_t pivots, const double* w, const double* reciprocals, double* x);
 
+// Adds a lower triangle, packed by columns, to those rows and columns of a front.
+void AddUpdate(size_t size, const int* rows, const double* values, size_t stride, double* front);
+
 }  // namespace orrery::linear

@@ -49,12 +49,16 @@ void FrontalLu::Assemble(const AssemblyTree::Front& front, const AssemblyTree::E
     }
   }
   for (const AssemblyTree::Entry& entry : std::span(entries, front.entries)) {
-    if (!entry.is_upper || sides_ == 2) Column(entry.is_upper ? 1 : 0, entry.column)[entry.row] = values[entry.index];
+    Column(entry.is_upper ? sides_ - 1 : 0, entry.column)[entry.row] = values[entry.index];
   }
   for (const Update& update : std::span(updates_).last(front.children)) {
     YieldPoint(update.size * update.size);
     const int* const rows = &tree_.in_parent[update.border];
     const double* value = &stack_[update.start];
+    if (update.size > kSmallFront) {
+      for (size_t side = 0; side < sides_; ++side) AddUpdate(update.size, rows, value + side * update.size * (update.size + 1) / 2, stride_, Column(side, 0));
+      continue;
+    }
     for (size_t side = 0; side < sides_; ++side) {
       for (size_t j = 0; j < update.size; ++j) {
         double* const column = Column(side, rows[j]);

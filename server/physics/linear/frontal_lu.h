@@ -10,7 +10,7 @@ namespace orrery::linear {
 
 class FrontalLu {
  public:
-  // Throws TooDense. Of a symmetric matrix, the pattern must have both triangles.
+  // Throws TooDense. Of a symmetric matrix, the pattern has one triangle.
   FrontalLu(const Pattern& pattern, bool is_symmetric);
 
   // The values are those of the pattern's entries. A pivot of 0 gives solutions that are not finite.

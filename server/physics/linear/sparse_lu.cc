@@ -62,7 +62,7 @@ struct SparseLu<Scalar>::Pivoted {
 template <typename Scalar>
 SparseLu<Scalar>::SparseLu(const Pattern& pattern, bool is_symmetric)
     : pattern_(kIsReal<Scalar> ? Pattern{CopyOf(pattern.starts), CopyOf(pattern.rows)} : WithBlocksOfTwo(pattern)),
-      frontal_(pattern_, is_symmetric && kIsReal<Scalar>) {
+      frontal_(pattern_, is_symmetric) {
   Resize(values_, pattern_.rows.size());
   Resize(sums_, pattern_.size());
   Resize(trial_, pattern_.size());

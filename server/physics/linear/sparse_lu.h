@@ -14,7 +14,8 @@ namespace orrery::linear {
 template <typename Scalar>
 class SparseLu {
  public:
-  // The pattern must have the diagonal. Throws TooDense.
+  // The pattern must have the diagonal. A symmetric matrix is given by one triangle, to FactorOnDiagonal.
+  // Throws TooDense.
   SparseLu(const Pattern& pattern, bool is_symmetric);
 
   // The values are those of the pattern's entries.

@@ -12,6 +12,7 @@ namespace orrery::linear {
 template <typename Scalar>
 class SparseSystem {
  public:
+  // Of a symmetric matrix, which must be real, only the lower triangle is kept.
   explicit SparseSystem(bool is_symmetric) : is_symmetric_(is_symmetric) {}
 
   // Starts a matrix. Every one must get the same calls of Add, in the same order, with the whole diagonal among them.
@@ -22,6 +23,7 @@ class SparseSystem {
   }
 
   void Add(size_t row, size_t column, Scalar value) {
+    if (is_symmetric_ && row < column) return;
     if (factors_) {
       ORRERY_DCHECK(next_ < slots_.size());
       values_[slots_[next_++]] += value;

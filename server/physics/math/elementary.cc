@@ -8,12 +8,14 @@
 #define HWY_TARGET_INCLUDE "server/physics/math/elementary.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
+#include "server/physics/math/sine-inl.h"
 
 // SLEEF's "cinz" functions give the same bits on all instruction sets, and so do its "finz" functions on all
 // that have fused multiply-add. Its header declares only those for the compiler's baseline, so they are
 // declared here.
 #undef ORRERY_ROW_FUNCTION
 #undef ORRERY_SCALAR_FUNCTION
+#undef ORRERY_HAS_FMA
 #if HWY_TARGET == HWY_AVX3
 #define ORRERY_ROW_FUNCTION(name) Sleef_finz_##name##d8_u10avx512f
 #elif HWY_TARGET == HWY_AVX2
@@ -25,6 +27,7 @@
 #endif
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
 #define ORRERY_SCALAR_FUNCTION(name) Sleef_finz_##name##d1_u10purecfma
+#define ORRERY_HAS_FMA
 #else
 #define ORRERY_SCALAR_FUNCTION(name) Sleef_cinz_##name##d1_u10purec
 #endif
@@ -51,6 +54,14 @@ ORRERY_BINARY_FUNCTIONS(ORRERY_DECLARE)
 constexpr auto kFirstBinary = static_cast<size_t>(Function::kPow);
 
 double ApplyToOne(Function function, double a, double b) {
+#if defined(ORRERY_HAS_FMA)
+  if (function == Function::kSin || function == Function::kCos) {
+    const hn::CappedTag<double, 2> tag;
+    auto value = hn::Set(tag, a);
+    const auto holds = function == Function::kSin ? QuickSine<0>(tag, value, value) : QuickSine<1>(tag, value, value);
+    if (hn::AllTrue(tag, holds)) return hn::GetLane(value);
+  }
+#endif
 #define ORRERY_ENTRY(name) ORRERY_SCALAR_FUNCTION(name),
   static constexpr double (*kUnary[])(double) = {ORRERY_UNARY_FUNCTIONS(ORRERY_ENTRY)};
   static constexpr double (*kBinary[])(double, double) = {ORRERY_BINARY_FUNCTIONS(ORRERY_ENTRY)};
@@ -70,8 +81,27 @@ ORRERY_UNARY_FUNCTIONS(ORRERY_DECLARE)
 ORRERY_BINARY_FUNCTIONS(ORRERY_DECLARE)
 #undef ORRERY_DECLARE
 
+template <int kRightAngles>
+size_t SineOfVectors(const double* a, size_t count, double* out) {
+  const hn::ScalableTag<double> tag;
+  size_t i = 0;
+  for (; i + hn::Lanes(tag) <= count; i += hn::Lanes(tag)) {
+    const Doubles x = hn::LoadU(tag, a + i);
+    Doubles value = x;
+    const auto holds = QuickSine<kRightAngles>(tag, x, value);
+    if (HWY_UNLIKELY(!hn::AllTrue(tag, holds)))
+      value = hn::IfThenElse(holds, value, Doubles{(kRightAngles == 0 ? ORRERY_ROW_FUNCTION(sin) : ORRERY_ROW_FUNCTION(cos))(x.raw)});
+    hn::StoreU(value, tag, out + i);
+  }
+  return i;
+}
+
 // Processes whole SIMD vectors only, and returns how many elements that was.
 size_t ApplyToVectors(Function function, const double* a, const double* b, size_t count, double* out) {
+#if defined(ORRERY_HAS_FMA)
+  if (function == Function::kSin) return SineOfVectors<0>(a, count, out);
+  if (function == Function::kCos) return SineOfVectors<1>(a, count, out);
+#endif
 #define ORRERY_ENTRY(name) ORRERY_ROW_FUNCTION(name),
   static constexpr Raw (*kUnary[])(Raw) = {ORRERY_UNARY_FUNCTIONS(ORRERY_ENTRY)};
   static constexpr Raw (*kBinary[])(Raw, Raw) = {ORRERY_BINARY_FUNCTIONS(ORRERY_ENTRY)};

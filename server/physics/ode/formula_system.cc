@@ -7,6 +7,7 @@
 #include "server/physics/ode/tuning.h"
 #include "server/physics/parallel/yield.h"
 #include "server/physics/ode/method.h"
+#include "server/physics/math/elementary.h"
 
 namespace orrery::ode {
 namespace {
@@ -143,6 +144,30 @@ void FormulaSystem::Draw(const double* t, double* first, double* second) {
   }
 }
 
+// A random path can cross and come back within a step. So a step is kept short enough that its noise is unlikely to
+// reach an event that stops or changes the system. Each probe has the noise of some variables, with random signs.
+void FormulaSystem::CreepUpOnEvents(double t, const double* y, double* end) {
+  constexpr size_t kMostProbes = 8;
+  const size_t n = shape.rows, probes = std::min(n, kMostProbes);
+  std::vector<double> factors(n), direction(n), still(model_.guards.outputs), moved(still.size()), variances(traits.events);
+  Noise(&t, y, factors.data());
+  guards_.Run(&t, y, still.data(), direction.data());
+  for (size_t probe = 0; probe < probes; ++probe) {
+    YieldPoint(10 * (n + traits.events));
+    std::ranges::fill(direction, 0);
+    for (size_t i = probe; i < n; i += probes) direction[i] = (Mix(i) & 1U) != 0 ? factors[i] : -factors[i];
+    guards_.Run(&t, y, moved.data(), direction.data());
+    for (size_t guard = 0; guard < traits.events; ++guard) variances[guard] += math::Squared(moved[formulas() + guard] - still[formulas() + guard]);
+  }
+  for (const EventDef& event : model_.events) {
+    for (size_t guard = event.guards.first; guard < event.guards.first + event.guards.count && event.cuts_steps(); ++guard) {
+      if (!(variances[guard] > 0) || !(still[guard] < 0 ? event.on_rising : event.on_falling)) continue;
+      const double safe = math::Squared(still[guard] / kTuning.event_deviations) / variances[guard];
+      *end = std::min(*end, t + std::max({safe, kTuning.least_creeping_step * output_step_, 1e-13 * t}));
+    }
+  }
+}
+
 void FormulaSystem::LimitSteps(const double* t, const double* y, double* end, bool is_adaptive) {
   const size_t lanes = shape.lanes;
   const auto shortest = [&](size_t lane) { return 1e-13 * std::max(t[lane], output_step_); };
@@ -158,6 +183,8 @@ void FormulaSystem::LimitSteps(const double* t, const double* y, double* end, bo
     const double passed = history_->StartAfter(time, kTuning.most_passed_steps);
     if (time >= 0) *end = std::min(*end, *t + std::max(passed - time, 1e3 * shortest(0)));
   }
+
+  if (is_adaptive && traits.has_noise && traits.events > 0) CreepUpOnEvents(*t, y, end);
 
   for (bool has_halved = model_.sweeps.outputs > 0; std::exchange(has_halved, false);) {
     sweeps_.Run(t, y, work_.data(), end);

@@ -54,6 +54,8 @@ class FormulaSystem final : public System {
 
   // In jacobian.cc.
   void Linearize(const double* t, const double* y) override;
+  double output_step() const override { return output_step_; }
+  double ImplicitCost() override;
   void Factor(double shift) override;
   void Factor(std::complex<double> shift) override;
   void Solve(double* x) override { real_.Solve(x); }
@@ -128,6 +130,8 @@ class FormulaSystem final : public System {
   void Slide(const double* t, const double* y, double* rate);
   void SlideSensitivities(const double* t, const double* y, const SlidingModel& model, double* rate);
 
+  void CreepUpOnEvents(double t, const double* y, double* end);
+
   // In sides.cc.
   double MarginOf(size_t index) const;
   void Pin(size_t index);
@@ -163,6 +167,7 @@ class FormulaSystem final : public System {
   MeteredVector<double> jacobian_, next_jacobian_, residual_jacobian_, direction_, slope_;
   StepMatrix<double> real_, residuals_;
   StepMatrix<std::complex<double>> complex_;
+  std::optional<double> implicit_cost_;
   std::optional<double> real_shift_;  // Set while the factors are those of jacobian_.
   std::optional<std::complex<double>> complex_shift_;
 

@@ -51,6 +51,23 @@ void FormulaSystem::Differentiate(const double* t, const double* y, bool follows
   }
 }
 
+// An explicit step's cost is taken to follow the Jacobian's entries. The weights of a substitution and of a
+// factorisation's share are as measured on diffusion in one and two dimensions.
+double FormulaSystem::ImplicitCost() {
+  if (implicit_cost_) return *implicit_cost_;
+  const linear::Pattern& pattern = model_.sparsity->pattern;
+  if (pattern.size() <= Sparsity::kMostDense) return 0;
+  try {
+    const linear::AssemblyTree tree(pattern);
+    double entries = 0;
+    for (const linear::AssemblyTree::Front& front : tree.fronts) entries += 1.0 * front.pivots * front.size;
+    implicit_cost_ = (1.5 * entries + tree.work / 100) / static_cast<double>(pattern.rows.size());
+  } catch (const linear::TooDense&) {
+    implicit_cost_ = HUGE_VAL;
+  }
+  return *implicit_cost_;
+}
+
 // A linear system keeps its factors.
 void FormulaSystem::Linearize(const double* t, const double* y) {
   Differentiate(t, y, /*follows_sliding=*/true, next_jacobian_);

@@ -153,7 +153,7 @@ void ModelBuilder::Build(const SystemFormulas& formulas, const IntegratorDef& in
   model_.noise = Program(noises);
   model_.delayed_times = Program(formulas.delayed_times);
   if (integrator.tolerance) model_.sweeps = Program(Sweeps(Joined({rates, noises, guards})));
-  traits.limits_steps = traits.has_delays || model_.sweeps.outputs > 0;
+  traits.limits_steps = traits.has_delays || (traits.has_noise && !model_.events.empty()) || model_.sweeps.outputs > 0;
   BuildGuards(guards);
   BuildJacobian(rates, integrator);
   const bool is_plain = !traits.constrained && !traits.has_delays && traits.guards() == 0 && !model_.has_arrays;

@@ -164,6 +164,7 @@ class Stepper {
   void UseMethodFor(const Tile& tile);
   void WatchExplicit(const Tile& tile, const Grid& grid, size_t lane);
   void WatchImplicit(const Tile& tile, const Grid& grid);
+  double LeastGain();
   double SpectralRadius(const Tile& tile);
 
   System& system_;

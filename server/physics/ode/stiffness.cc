@@ -39,6 +39,9 @@ double Stepper::SpectralRadius(const Tile& tile) {
   return std::sqrt(std::sqrt(product));
 }
 
+// How many times longer an implicit step must be to pay.
+double Stepper::LeastGain() { return std::max(kTuning.least_stiff_gain, system_.ImplicitCost()); }
+
 // After each accepted step of the explicit method.
 void Stepper::WatchExplicit(const Tile& tile, const Grid& grid, size_t lane) {
   const auto row = [&](StiffnessRow which) -> double& { return tile.stiffness[which * shape_.lanes + lane]; };
@@ -49,7 +52,10 @@ void Stepper::WatchExplicit(const Tile& tile, const Grid& grid, size_t lane) {
   }
   const bool is_held_back = stiffness_[lane] > math::Squared(kTuning.stiff_product) && kTuning.least_stiff_gain * tile.h[lane] < grid.h();
   evidence = is_held_back ? evidence + 1 : evidence > 0 ? evidence - 0.25 : -kTuning.stiff_steps;
-  if (evidence < kTuning.stiff_steps * (1 + row(kFailedTrials))) return;
+  if (evidence < kTuning.stiff_steps) return;
+  // The dearer a trial is, the longer it waits.
+  const double gain = LeastGain();
+  if (!(gain * tile.h[lane] < grid.h()) || evidence < kTuning.stiff_steps * (1 + row(kFailedTrials)) * (1 + gain - kTuning.least_stiff_gain)) return;
   row(kPhase) = 1;
   evidence = 0;
   if (tile.memory != nullptr) tile.memory[0] = 0;
@@ -62,7 +68,7 @@ void Stepper::WatchImplicit(const Tile& tile, const Grid& grid) {
   double* const rows = tile.stiffness;
   if (++rows[kEvidence] < kTuning.implicit_steps || *tile.h == 0) return;
   rows[kEvidence] = 0;
-  const bool pays = !(std::min(*tile.h, grid.h()) * SpectralRadius(tile) < kTuning.least_stiff_gain * kTuning.stiff_product);
+  const bool pays = !(std::min(*tile.h, grid.h()) * SpectralRadius(tile) < LeastGain() * kTuning.stiff_product);
   if (rows[kPhase] == 1) rows[kFailedTrials] = pays ? 0 : std::min(2 * rows[kFailedTrials] + 1, 1000.0);
   rows[kPhase] = pays ? 2 : 0;
 }

@@ -33,6 +33,7 @@ struct Traits {
   bool has_linear_guards = false;  // Those of contacts are then as smooth as the state.
   bool guards_need_rate = false;
   bool halves_failed_steps = false;   // fixed ones for which Newton's method finds no solution
+  bool has_one_scale = false;  // No component needs more digits than the largest has.
   bool forces_need_velocity = false;  // the applied ones; those of constraints always do
   bool has_residuals = false, has_noise = false, has_delays = false;
   bool limits_steps = false;  // whether LimitSteps does anything
@@ -67,6 +68,12 @@ class System {
 
   // Removes the velocity that would leave the constraints.
   virtual void ProjectVelocities(const double* t, double* y) = 0;
+
+  // About how many explicit steps an implicit one costs, as far as the fill of its factors tells.
+  virtual double ImplicitCost() { return 0; }
+
+  // With noise: the length of a scene's step.
+  virtual double output_step() const { return 0; }
 
   // For implicit methods, which run with one lane. Linearize takes J = df/dy, Factor prepares shift M - J,
   // and Solve replaces x by the inverse of that times x. The real and the complex matrix are kept side by

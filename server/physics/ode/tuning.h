@@ -26,6 +26,12 @@ struct Tuning {
   double max_noisy_step_factor = 1.2;
   double most_noisy_error = 100;
 
+  // With noise: how many standard deviations of a step's move it keeps away from an event, and the shortest step
+  // that this asks for, as a share of dt. Chosen.
+  // Test: Noise.AFirstPassageHasItsDistribution.
+  double event_deviations = 3;
+  double least_creeping_step = 1e-6;
+
   // The change between an explicit and an implicit method.
 
   // The step times the largest eigenvalue above which stability, and not accuracy, holds a step back. That of
@@ -37,7 +43,7 @@ struct Tuning {
   // Test: Stiffness.TheDefaultFollowsAFastDecayInFewSteps.
   double stiff_steps = 15;
 
-  // How many times longer an implicit step must be to pay. Chosen.
+  // How many times longer an implicit step must at least be to pay. Chosen.
   // Test: Stiffness.TheDefaultReturnsToAnExplicitMethod.
   double least_stiff_gain = 3;
 

@@ -24,43 +24,35 @@ bool IsArithmetic(const Program::Instruction& step) {
   return step.op <= Op::kDivide || (step.op >= Op::kCopy && step.op <= Op::kAbs) || step.op == Op::kGate;
 }
 
-// For one lane, any other operation is a call.
+// Any other operation is a call.
 bool CanTranslate(const Program& program, size_t lanes) {
-  if (lanes > 1) return std::ranges::all_of(program.code, IsArithmetic);
+  if (lanes > 1) return std::ranges::all_of(program.code, [](const Program::Instruction& step) { return IsArithmetic(step) || FunctionOf(step.op); });
   return !program.Reads(Bank::kSums) && std::ranges::none_of(program.code, [](const Program::Instruction& step) { return step.op == Op::kPast || step.op == Op::kPastRate; });
 }
 
-// One loop over the lanes, whose body is the whole program.
+// One loop over the lanes, whose body is the whole program, or all of it between two calls.
 class Generated final : public NativeCode, Xbyak::CodeGenerator {
  public:
   Generated(const Program& program, size_t lanes, bool wide)
-      : CodeGenerator(256 + 200 * program.code.size(), Xbyak::DontSetProtectRWE),
+      : CodeGenerator(512 + 400 * program.code.size(), Xbyak::DontSetProtectRWE),
         program_(program),
         row_bytes_(lanes * sizeof(double)),
         vector_bytes_(lanes == 1 ? 8 : wide ? 64 : 32),
         ways_(lanes == 1 ? 1 : 2),
+        has_calls_(!std::ranges::all_of(program.code, IsArithmetic)),
         holders_(vector_bytes_ == 64 ? 30 : 14, kNever) {
     const std::vector<Step> steps = NameValues();
     for (const Xbyak::Reg64& bank : banks_) push(bank);
     push(rax);  // A call needs the stack aligned.
     for (size_t bank = 0; bank < banks_.size(); ++bank) mov(banks_[bank], ptr[rdi + 8 * bank]);
-    LoadSigns();
-    xor_(eax, eax);
-    Xbyak::Label loop;
-    align(32);
-    L(loop);
+    OpenLoop();
     // What works in place goes through one tile after another.
     for (size_t row = 0; program.in_place && !is_single() && row < program.outputs; ++row) {
       for (size_t line = 0; line < ways_ * vector_bytes_; line += 64)
         prefetcht0(ptr[banks_[0] + rax + (program.outputs + row) * row_bytes_ + line]);
     }
     for (const Step& step : steps) Emit(step);
-    if (!is_single()) {
-      add(rax, static_cast<uint32_t>(ways_ * vector_bytes_));
-      cmp(rax, static_cast<uint32_t>(row_bytes_));
-      jb(loop, T_NEAR);
-      vzeroupper();
-    }
+    CloseLoop();
     pop(rax);
     for (size_t bank = banks_.size(); bank-- > 0;) pop(banks_[bank]);
     ret();
@@ -128,11 +120,28 @@ class Generated final : public NativeCode, Xbyak::CodeGenerator {
     if (!is_single()) vbroadcastsd(Xbyak::Ymm(signs.getIdx(), signs.getKind(), static_cast<int>(signs.getBit())), xmm0);
   }
 
-  // No value stays in scratch from one turn of the loop to the next, so the start of each row serves them
-  // all.
+  void OpenLoop() {
+    LoadSigns();
+    xor_(eax, eax);
+    align(32);
+    L("@@");
+  }
+
+  void CloseLoop() {
+    if (is_single()) return;
+    add(rax, static_cast<uint32_t>(ways_ * vector_bytes_));
+    cmp(rax, static_cast<uint32_t>(row_bytes_));
+    jb("@b", T_NEAR);
+    vzeroupper();
+  }
+
+  Xbyak::RegExp StartOf(Program::Row row) const { return banks_[static_cast<size_t>(row.bank)] + row.index * row_bytes_; }
+
+  // Without calls, no value stays in scratch from one turn of the loop to the next, so the start of each row
+  // serves them all.
   Xbyak::Address Home(const Value& value) const {
-    const Xbyak::RegExp row = banks_[static_cast<size_t>(value.home.bank)] + value.home.index * row_bytes_;
-    return ptr[(value.home.bank == Bank::kScratch || is_single() ? row : row + rax) + value.way * vector_bytes_];
+    const bool is_shared = is_single() || IsConstant(value.home) || (value.home.bank == Bank::kScratch && !has_calls_);
+    return ptr[(is_shared ? StartOf(value.home) : StartOf(value.home) + rax) + value.way * vector_bytes_];
   }
 
   void Store(Value& value) {
@@ -160,13 +169,36 @@ class Generated final : public NativeCode, Xbyak::CodeGenerator {
   }
 
   // A call spoils all registers but those of the banks.
-  void EmitCall(const Step& step) {
+  void EmptyRegisters() {
     for (size_t& holder : holders_) {
       if (holder == kNever) continue;
       Value& value = values_[std::exchange(holder, kNever)];
       if (value.next_use() != kNever) Store(value);
       value.vector = kNever;
     }
+  }
+
+  // One call serves all ways.
+  void EmitRowCall(const Step& step) {
+    if (values_[step.out].way == 0) {
+      EmptyRegisters();
+      CloseLoop();
+      mov(edi, static_cast<uint32_t>(FunctionOf(step.op).value()));
+      lea(rsi, ptr[StartOf(values_[step.a].home)]);
+      lea(rdx, ptr[StartOf(values_[step.b].home)]);
+      mov(rcx, row_bytes_ / sizeof(double));
+      lea(r8, ptr[StartOf(values_[step.out].home)]);
+      mov(rax, reinterpret_cast<uintptr_t>(&math::ApplyToRow));
+      call(rax);
+      OpenLoop();
+    }
+    values_[step.a].readers.pop_back();
+    values_[step.b].readers.pop_back();
+    values_[step.out].is_stored = true;
+  }
+
+  void EmitCall(const Step& step) {
+    EmptyRegisters();
     Load(xmm0, values_[step.a]);
     Load(xmm1, values_[step.b]);
     mov(edi, static_cast<uint32_t>(step.op));
@@ -215,6 +247,8 @@ class Generated final : public NativeCode, Xbyak::CodeGenerator {
   void Emit(const Step& step) {
     if (IsArithmetic({step.op})) {
       EmitArithmetic(step);
+    } else if (!is_single()) {
+      EmitRowCall(step);
     } else {
       EmitCall(step);
     }
@@ -224,6 +258,7 @@ class Generated final : public NativeCode, Xbyak::CodeGenerator {
   const Program& program_;
   const size_t row_bytes_, vector_bytes_;
   const size_t ways_;  // Vectors whose operations take turns, since each mostly waits for its own last one.
+  const bool has_calls_;
   const std::array<Xbyak::Reg64, 6> banks_ = {rbx, rbp, r12, r13, r14, r15};
   std::vector<Value> values_;
   std::vector<size_t> holders_;  // each register's value

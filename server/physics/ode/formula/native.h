@@ -10,7 +10,7 @@ namespace orrery::ode {
 
 class NativeCode {
  public:
-  // Null if the program is very long or has more than arithmetic for many lanes, if the SIMD target is neither AVX2
+  // Null if the program is very long or has more than arithmetic and elementary functions for many lanes, if the SIMD target is neither AVX2
   // nor AVX-512, or if the system forbids making code.
   static std::unique_ptr<NativeCode> For(const Program& program, size_t lanes);
 

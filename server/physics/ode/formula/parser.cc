@@ -205,6 +205,7 @@ class Parser {
       Close();
       return inner;
     }
+    if (Take("[")) return Listed();
     const std::string_view rest = text_.substr(at_);
     if (const size_t length = NameLength(rest); length > 0) return Named(rest.substr(0, length));
     double value = 0;
@@ -215,6 +216,33 @@ class Parser {
                                : "expected a number, a name or (");
     at_ += end - rest.data();
     return graph_.Constant(value);
+  }
+
+  // [a, b, c] is the entry at the element's place, row by row.
+  Expr Listed() {
+    const size_t start = at_ - 1;
+    Exprs entries = {Or()};
+    while (Take(",")) entries.push_back(Or());
+    if (!Take("]")) throw Unexpected("expected an operator, a comma or ]");
+    Indexing::Element element = Element();
+    if (element.lengths.empty() && context_.may_take_axes) {
+      if (const Axes* const axes = AxesOfSize(entries.size())) context_.axes = *axes;
+      element = Element();
+    }
+    Expr place = graph_.Constant(0);
+    size_t count = 1;
+    for (size_t axis = 0; axis < element.lengths.size(); count *= element.lengths[axis++]) place = place * graph_.Constant(element.lengths[axis]) + element.place[axis];
+    if (element.lengths.empty()) throw ErrorAt(start, "a list gives the elements of an array, and this is a single number. Give the variable a size");
+    if (count != entries.size()) throw ErrorAt(start, absl::StrCat("this list has ", entries.size(), " entries, and the array has ", count, " elements"));
+    Expr value = graph_.Constant(0);
+    for (size_t i = 0; i < count; ++i) value = value + graph_.Apply(Op::kGate, Equal(place, graph_.Constant(static_cast<double>(i))), entries[i]);
+    return value;
+  }
+
+  // Those of the first array with so many elements, or null.
+  const Axes* AxesOfSize(size_t count) const {
+    const auto found = std::ranges::find(scope_.arrays, count, [](const auto& entry) { return SizeOf(entry.second.axes.domain()); });
+    return found != scope_.arrays.end() ? &found->second.axes : nullptr;
   }
 
   const Definition* DefinitionOf(std::string_view name) const {
@@ -379,8 +407,9 @@ class Parser {
     Indexing::Element element = Element();
     if (element.lengths.empty()) {
       const Mentions mentions(definition.text, scope_, /*skips_sums=*/true);
-      if (mentions.arrays.empty()) throw ErrorAt(start, "this definition uses no array, so it has no elements here");
-      element = {mentions.arrays[0]->axes.lengths, mentions.arrays[0]->axes.indices};
+      const Axes* const axes = !mentions.arrays.empty() ? &mentions.arrays[0]->axes : definition.text.starts_with('[') ? AxesOfSize(1 + std::ranges::count(definition.text, ',')) : nullptr;
+      if (axes == nullptr) throw ErrorAt(start, "this definition uses no array, so it has no elements here");
+      element = {axes->lengths, axes->indices};
     }
     element.place = Subscripts(element.lengths.size(), start);
     return Unfold(definition, AtElement(element), start);

@@ -33,7 +33,7 @@ void OneStage::Step(const Interval& step, const double* y, const double* /*rate*
       point_[i] += change_[i];
       watch.Add(point_[i], change_[i]);
     }
-    converged = watch.Converged();
+    converged = watch.Converged() || (system_.traits.has_one_scale && n > kLarge && watch.is_at_rounding());
   }
   if (!converged && AllFinite(y, n)) system_.troubles[0] = Trouble::kNewton;
   for (size_t i = 0; i < n; ++i) out[i] = c_ == 1 ? point_[i] : y[i] + (point_[i] - y[i]) / c_;

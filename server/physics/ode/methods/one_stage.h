@@ -35,11 +35,15 @@ class NewtonWatch {
     const bool done =
         std::isfinite(change_) && (relative_ <= 1e-14 || stalled || change_ <= 1e-17 * largest_);
     contraction_ = change_ / before_;
+    is_at_rounding_ = change_ <= 1e-10 * largest_ && change_ * contraction_ <= 1e-14 * largest_ && contraction_ > 0;
     is_near_ = change_ <= (contraction_ < 0.2 ? 1e-4 : 1e-9) * largest_;
     before_ = change_;
     largest_ = change_ = relative_ = 0;
     return done;
   }
+
+  // Whether what is left to do is below the rounding of the largest component.
+  bool is_at_rounding() const { return is_at_rounding_; }
 
   double contraction() const { return contraction_; }
 
@@ -47,7 +51,7 @@ class NewtonWatch {
   bool is_near() const { return is_near_; }
 
  private:
-  bool is_near_ = false;
+  bool is_near_ = false, is_at_rounding_ = false;
   double largest_ = 0, change_ = 0, relative_ = 0, before_ = HUGE_VAL, contraction_ = 0;
 };
 

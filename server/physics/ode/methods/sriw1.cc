@@ -38,18 +38,24 @@ class Sriw1 final : public Method {
       const double second = (w[i] * w[i] - 1) / 2, third = w[i] * (w[i] * w[i] - 3) / 6;
       const double coarse = w[i] * ((4 * g2[i] + 2 * g3[i]) / 3 - g1[i]) + second * ((4 * g2[i] - g3[i]) / 3 - g1[i]);
       const double fine = z[i] * (2 * g1[i] - (4 * g2[i] + 2 * g3[i]) / 3) + third * ((5 * g2[i] - 2 * g3[i]) / 3 - 2 * g1[i] + g4[i]);
-      error[i] = h / 6 * std::abs(f2[i] - rate[i]) + root * std::abs(fine);
+      error[i] = h / 6 * std::abs(f2[i] - rate[i]);
+      g4[i] = root * std::abs(fine);
       out[i] = y[i] + (h * (rate[i] + 2 * f2[i]) / 3 + root * (coarse + fine));
     });
   }
 
   // A variable that its noise carries through 0 is measured against that noise: its size counts as no less than
-  // the step's random move over the root of the tolerance.
+  // the step's random move over the root of the tolerance. Noise such as sqrt(x) is as rough on every scale near 0, so
+  // its own error asks for no step shorter than the tolerance's share of the scene's.
   void Error(const Interval& step, const double* y, const double* /*rate*/, const double* out, double* error) override {
-    const double *const factors = Vector(0), weight = 1 / std::sqrt(tolerance_->relative);
-    double* const sizes = Vector(7);
-    ForAll(step, [&](size_t i, double /*h*/, double root) { sizes[i] = std::max(std::abs(out[i]), weight * root * std::abs(factors[i])); });
-    ErrorNorm(shape_, *tolerance_, Vector(8), y, sizes, error);
+    const double *const factors = Vector(0), *const of_noise = Vector(3), weight = 1 / std::sqrt(tolerance_->relative);
+    const double pace = 1 / (tolerance_->relative * system_.output_step());
+    double *const sizes = Vector(7), *const errors = Vector(8);
+    ForAll(step, [&](size_t i, double h, double root) {
+      sizes[i] = std::max(std::abs(out[i]), weight * root * std::abs(factors[i]));
+      errors[i] += std::min(of_noise[i], tolerance_->Scale(y[i], sizes[i]) * (h * pace) * (h * pace));
+    });
+    ErrorNorm(shape_, *tolerance_, errors, y, sizes, error);
   }
 
  private:

@@ -327,7 +327,8 @@ bool Constraints::Meet(double* y, absl::FunctionRef<const std::vector<double>&()
   const auto leaves = [&](const Contact& c) {
     const Wall& wall = def_.walls[c.wall];
     const double speed = wall.side * At(u, c.point)[wall.axis];
-    return Gap(y, c) > 1000 * Margin(wall) ||
+    const bool still_falls = is_linked_[c.point] == 0 && speed < 0 && Gap(y, c) > 0;
+    return Gap(y, c) > 1000 * Margin(wall) || still_falls ||
            speed > std::max(resolution * pull_of(c) / 2, std::sqrt(100 * Margin(wall) * pull_of(c)));
   };
   std::vector<double> a;

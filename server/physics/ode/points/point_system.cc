@@ -21,6 +21,7 @@ Traits TraitsOf(const PointMassesDef& def) {
           .contacts = def.points.size() * def.walls.size(),
           .has_linear_guards = true,
           .halves_failed_steps = true,
+          .has_one_scale = true,
           .forces_need_velocity = rubs || damps || (!def.rods.empty() && !def.walls.empty())};
 }
 
