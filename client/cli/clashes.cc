@@ -97,7 +97,8 @@ std::vector<fs::path> FilesOfFrames(const std::string& path, const Options& opti
 
 bool PrintsData(const Options& options) {
   const auto is_table = [](const std::string& path) { return absl::EndsWithIgnoreCase(path, ".csv"); };
-  return options.output.jsonl || options.command == Command::kPack || options.command == Command::kCompare || options.command == Command::kFit ||
+  return options.output.jsonl || options.command == Command::kPack || options.command == Command::kCompare ||
+         options.command == Command::kFit ||
          (options.command == Command::kSweep && std::ranges::none_of(options.tables, is_table));
 }
 

@@ -225,7 +225,9 @@ void AddCompareCommand(CLI::App& app, Options& options) {
       ->delimiter(',');
   AddNumbers(compare, "--dt", "H1,H2", "Step sizes, s (default: the scene's dt, its half and its quarter)",
              {.most = 50, .low = 1e-30, .high = 1e30}, [&options](const auto& n) { options.step_sizes = n; });
-  AddNumbers(compare, "--rtol", "R1,R2", "Tolerances of the adaptive runs, which are then printed too (default: from 1e-2 down, while they are quick)",
+  AddNumbers(compare, "--rtol", "R1,R2",
+             "Tolerances of the adaptive runs, which are then printed too (default: from 1e-2 down, while "
+             "they are quick)",
              {.most = 50, .low = 1e-14, .high = 1}, [&options](const auto& n) { options.tolerances = n; });
   AddCount(compare, "--steps", "The length of the run, in steps of the scene's dt (default: the scene's)", 1,
            options.steps);
@@ -234,15 +236,28 @@ void AddCompareCommand(CLI::App& app, Options& options) {
 }
 
 void AddFitCommand(CLI::App& app, Options& options) {
-  CLI::App& fit = AddCommand(app, options, Command::kFit, "fit", "Fit the parameters of a scene's equations to measurements, by least squares",
-      {"orrery fit examples/epidemic.yaml examples/epidemic.csv --parameters beta,gamma"});
+  CLI::App& fit =
+      AddCommand(app, options, Command::kFit, "fit",
+                 "Fit the parameters of a scene's equations to measurements, by least squares",
+                 {"orrery fit examples/epidemic.yaml examples/epidemic.csv --parameters beta,gamma"});
   AddSceneFlags(fit, options, false);
-  fit.add_option("data", options.data, "A table with a column of times, and one for each variable or observed value that was measured")->type_name("CSV")->required();
-  AddList(fit, "--parameters", "A,B", "Those to fit. The scene's values are the first guess", options.parameters)->delimiter(',')->required();
-  AddList(fit, "--column", "HEADING=FORMULA", "Fit this column, as this formula, and no others. Repeatable", options.columns);
-  fit.add_option("--time", options.time_column, "The column of times (default: time, t, or else the first)")->type_name("HEADING");
-  fit.add_option("--decimal-mark", options.decimal_mark, "For a table whose numbers can be read in two ways")->check(CLI::IsMember({".", ","}));
-  fit.add_option("-o,--out", options.fit_plot, "An .svg of the data and the fit (default: fit.svg)")->type_name("PATH");
+  fit.add_option(
+         "data", options.data,
+         "A table with a column of times, and one for each variable or observed value that was measured")
+      ->type_name("CSV")
+      ->required();
+  AddList(fit, "--parameters", "A,B", "Those to fit. The scene's values are the first guess",
+          options.parameters)
+      ->delimiter(',')
+      ->required();
+  AddList(fit, "--column", "HEADING=FORMULA", "Fit this column, as this formula, and no others. Repeatable",
+          options.columns);
+  fit.add_option("--time", options.time_column, "The column of times (default: time, t, or else the first)")
+      ->type_name("HEADING");
+  fit.add_option("--decimal-mark", options.decimal_mark, "For a table whose numbers can be read in two ways")
+      ->check(CLI::IsMember({".", ","}));
+  fit.add_option("-o,--out", options.fit_plot, "An .svg of the data and the fit (default: fit.svg)")
+      ->type_name("PATH");
   fit.add_flag("--json", options.json, "Print JSON");
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <optional>
 #include <numbers>
+#include <optional>
 #include <span>
 
 #include "absl/strings/ascii.h"
@@ -55,7 +55,8 @@ const FieldDescriptor* FindField(const Descriptor& type, const std::string& key)
 }
 
 std::string Unknown(const Descriptor& type, const std::string& key) {
-  if (key.find(')') != std::string::npos) return "unknown field. Inside {...}, put a formula that has a comma in quotes";
+  if (key.find(')') != std::string::npos)
+    return "unknown field. Inside {...}, put a formula that has a comma in quotes";
   std::vector<std::string> names;
   names.reserve(type.field_count());
   for (int i = 0; i < type.field_count(); ++i) names.push_back(type.field(i)->name());
@@ -74,7 +75,8 @@ bool MayLackBrackets(const FieldDescriptor& field) {
 // In these formulas, a list gives the elements of an array.
 bool MayListElements(const FieldDescriptor& field) {
   const std::string& owner = field.containing_type()->name();
-  return owner == "DefinitionsEntry" || ((owner == "Variable" || owner == "Coordinate") && !field.is_repeated() && field.name() != "name");
+  return owner == "DefinitionsEntry" ||
+         ((owner == "Variable" || owner == "Coordinate") && !field.is_repeated() && field.name() != "name");
 }
 
 // Reads a number, or numbers and pi that are multiplied and divided, such as 8/3 and -2*pi.
@@ -82,7 +84,8 @@ std::optional<double> ProductIn(const std::string& text) {
   double product = 1;
   for (size_t start = 0; start <= text.size();) {
     const size_t end = std::min(text.find_first_of("*/", start), text.size());
-    const absl::string_view word = absl::StripAsciiWhitespace(absl::string_view(text).substr(start, end - start));
+    const absl::string_view word =
+        absl::StripAsciiWhitespace(absl::string_view(text).substr(start, end - start));
     double factor = word == "-pi" ? -std::numbers::pi : std::numbers::pi;
     if (word != "pi" && word != "-pi" && !absl::SimpleAtod(word, &factor)) return std::nullopt;
     product = start > 0 && text[start - 1] == '/' ? product / factor : product * factor;
@@ -212,7 +215,9 @@ class Binder {
       case FieldDescriptor::CPPTYPE_BOOL:
         return store(Truth(node, path), &Reflection::SetBool, &Reflection::AddBool);
       case FieldDescriptor::CPPTYPE_STRING:
-        return store(node.kind == Kind::kList && MayListElements(field) ? ListText(node, path) : Text(node, path), &Reflection::SetString, &Reflection::AddString);
+        return store(
+            node.kind == Kind::kList && MayListElements(field) ? ListText(node, path) : Text(node, path),
+            &Reflection::SetString, &Reflection::AddString);
       default:
         return Refuse(node, path, absl::StrCat("scene files cannot hold a ", field.type_name()));
     }
@@ -221,10 +226,15 @@ class Binder {
   // A number in quotes counts too, as protobuf writes 64-bit integers that way.
   std::optional<double> Number(const Node& node, const std::string& path) {
     const std::string lower = absl::AsciiStrToLower(node.text);
-    const std::optional<double> value = lower.ends_with(".nan") || lower.ends_with(".inf") ? std::numeric_limits<double>::quiet_NaN() : ProductIn(node.text);
+    const std::optional<double> value = lower.ends_with(".nan") || lower.ends_with(".inf")
+                                            ? std::numeric_limits<double>::quiet_NaN()
+                                            : ProductIn(node.text);
     if (!value) {
-      const bool is_parameter = path.starts_with("equations[") && path.find("].parameters.") != std::string::npos;
-      Refuse(node, path, absl::StrCat("must be a number, not ", Describe(node), is_parameter ? ". A formula belongs under definitions" : ""));
+      const bool is_parameter =
+          path.starts_with("equations[") && path.find("].parameters.") != std::string::npos;
+      Refuse(node, path,
+             absl::StrCat("must be a number, not ", Describe(node),
+                          is_parameter ? ". A formula belongs under definitions" : ""));
     } else if (!std::isfinite(*value)) {
       Refuse(node, path, absl::StrCat("must be a finite number, not ", Describe(node)));
     } else {

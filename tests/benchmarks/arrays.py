@@ -40,7 +40,9 @@ def heat(size=500, duration=0.1):
         their_time = float("inf")
         for _ in range(ROUNDS):
             began = time.perf_counter()
-            solution = solve_ivp(lambda _, u: matrix @ u, (0, duration), start, theirs, jac=matrix, rtol=1e-6, atol=1e-9)
+            solution = solve_ivp(
+                lambda _, u: matrix @ u, (0, duration), start, theirs, jac=matrix, rtol=1e-6, atol=1e-9
+            )
             their_time = min(their_time, time.perf_counter() - began)
         print(
             f"  {ours or 'default':8} {seconds * 1e3:6.2f} ms, {their_time / seconds:4.1f}x SciPy's {theirs:6}"
@@ -53,7 +55,9 @@ def growth():
     print("\nThe heat equation from a sine, by the default method")
     for size in [1000, 10_000, 100_000, 1_000_000]:
         seconds, steps, _ = solve(rod(size, "sin(pi * (j + 1) / (n + 1))"), 0.1, 2, "none")
-        print(f"  {size:9,} unknowns {seconds:7.3f} s, {steps} steps, {seconds / size / steps * 1e9:.0f} ns for each unknown and step")
+        print(
+            f"  {size:9,} unknowns {seconds:7.3f} s, {steps} steps, {seconds / size / steps * 1e9:.0f} ns for each unknown and step"
+        )
 
 
 def brusselator(side=64, duration=11.5):
@@ -74,7 +78,9 @@ def brusselator(side=64, duration=11.5):
             ]
         ]
         integrator = {"rtol": tolerance, "atol": tolerance}
-        return solve({"parameters": {"n": side}, "variables": variables, "integrator": integrator}, duration, 2)
+        return solve(
+            {"parameters": {"n": side}, "variables": variables, "integrator": integrator}, duration, 2
+        )
 
     def theirs(tolerance):
         command = [BIN / "cvode_brusselator", *map(str, [side, duration, tolerance])]
@@ -85,7 +91,9 @@ def brusselator(side=64, duration=11.5):
     for tolerance in [1e-4, 1e-6, 1e-8]:
         for name, run in [("Orrery", ours), ("CVODE and KLU", theirs)]:
             seconds, steps, end = run(tolerance)
-            print(f"  {name:14} at {tolerance:g}: {seconds:.2f} s, error {abs(end - reference).max():.1e}, {steps:.0f} steps")
+            print(
+                f"  {name:14} at {tolerance:g}: {seconds:.2f} s, error {abs(end - reference).max():.1e}, {steps:.0f} steps"
+            )
 
 
 heat()

@@ -80,7 +80,14 @@ def pendulums():
     copies, steps, h = 1_000_000, 20, 0.01
     print("A million pendulums, on one thread")
     for substeps in [1, 10]:
-        scene = equations(["y", "-sin(x)"], ["3e-6 * i", 0], h * substeps, steps // substeps, {"method": "rk4", "substeps": substeps}, copies)
+        scene = equations(
+            ["y", "-sin(x)"],
+            ["3e-6 * i", 0],
+            h * substeps,
+            steps // substeps,
+            {"method": "rk4", "substeps": substeps},
+            copies,
+        )
         ours, theirs = [], []
         for _ in range(ROUNDS):
             frame = last_frame(scene, "--threads", 1, "--stride", copies - 1)
@@ -88,7 +95,9 @@ def pendulums():
             output = subprocess.check_output([BIN / "odeint_pendulum", *map(str, [copies, steps, h])])
             theirs.append(tuple(map(float, output.split())))
         (seconds, x), (their_time, their_x) = min(ours), min(theirs)
-        print(f"  {substeps:2} at a time: {seconds / copies / steps * 1e9:.1f} ns a step, {their_time / seconds:.1f}x Boost.odeint, angles differ by {abs(x - their_x):.0e}")
+        print(
+            f"  {substeps:2} at a time: {seconds / copies / steps * 1e9:.1f} ns a step, {their_time / seconds:.1f}x Boost.odeint, angles differ by {abs(x - their_x):.0e}"
+        )
 
 
 def memory():

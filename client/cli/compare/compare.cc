@@ -150,7 +150,9 @@ absl::Status RunReference(const Context& context, Cases& cases, double duration,
     absl::StatusOr<Case> reference =
         RunCase(context, cases, SceneFor(context.scenes[0].scene, tight, duration, kSamples), is_impatient);
     // An explicit method takes no residual, and a system may be too large for an implicit one.
-    if (absl::IsInvalidArgument(reference.status()) && (is_impatient || !comparison.reference.failure.empty())) continue;
+    if (absl::IsInvalidArgument(reference.status()) &&
+        (is_impatient || !comparison.reference.failure.empty()))
+      continue;
     if (!reference.ok()) return reference.status();
     comparison.reference = *std::move(reference);
     if (comparison.reference.failure.empty()) return absl::OkStatus();
@@ -174,10 +176,13 @@ void FindOrder(const Case& before, Case& result) {
   if (std::isfinite(order)) result.order = order;
 }
 
-// With no tolerances given, a method's runs end once one has failed, or has cost far more than the fixed steps.
+// With no tolerances given, a method's runs end once one has failed, or has cost far more than the fixed
+// steps.
 absl::Status RunAdaptive(const Context& context, Cases& cases, double duration, Comparison& comparison) {
   const Options& options = context.options;
-  std::vector<double> tolerances = options.tolerances.empty() ? std::vector{1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-8, 1e-10} : options.tolerances;
+  std::vector<double> tolerances = options.tolerances.empty()
+                                       ? std::vector{1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-8, 1e-10}
+                                       : options.tolerances;
   std::ranges::sort(tolerances, std::greater());
   double budget = 0;
   for (const Case& fixed : comparison.cases) budget = std::fmax(budget, 3 * fixed.evaluations);
@@ -188,7 +193,8 @@ absl::Status RunAdaptive(const Context& context, Cases& cases, double duration, 
       integrator.set_method(options.methods[index]);
       integrator.set_rtol(rtol);
       integrator.set_atol(rtol / 100);
-      absl::StatusOr<Case> result = RunCase(context, cases, SceneFor(context.scenes[0].scene, integrator, duration, 1));
+      absl::StatusOr<Case> result =
+          RunCase(context, cases, SceneFor(context.scenes[0].scene, integrator, duration, 1));
       if (!result.ok()) return result.status();
       Case& own = runs[index].emplace_back(*std::move(result));
       own.rtol = rtol;
@@ -198,18 +204,21 @@ absl::Status RunAdaptive(const Context& context, Cases& cases, double duration, 
     return absl::OkStatus();
   };
   if (absl::Status status = cases.ForEach(std::ssize(runs), run); !status.ok()) return status;
-  for (const std::vector<Case>& own : runs) comparison.adaptive.insert(comparison.adaptive.end(), own.begin(), own.end());
+  for (const std::vector<Case>& own : runs)
+    comparison.adaptive.insert(comparison.adaptive.end(), own.begin(), own.end());
   return absl::OkStatus();
 }
 
-absl::Status DrawRegions(const Context& context, Cases& cases, double duration, const std::vector<double>& sizes, Comparison& comparison) {
+absl::Status DrawRegions(const Context& context, Cases& cases, double duration,
+                         const std::vector<double>& sizes, Comparison& comparison) {
   // Only an implicit method is given the Jacobian, and the default has one.
   const v1::Scene scene = SceneFor(context.scenes[0].scene, {}, duration, 20);
   const auto eigenvalues = Eigenvalues(context, cases, FileOf(context, scene));
   if (!eigenvalues.ok()) return eigenvalues.status();
   comparison.regions.resize(context.options.methods.size());
   return cases.ForEach(std::ssize(comparison.regions), [&](int64_t index) {
-    absl::StatusOr<Plot> plot = StabilityPlot(context, cases, context.options.methods[index], *eigenvalues, sizes);
+    absl::StatusOr<Plot> plot =
+        StabilityPlot(context, cases, context.options.methods[index], *eigenvalues, sizes);
     if (plot.ok()) comparison.regions[index] = *std::move(plot);
     return plot.status();
   });
@@ -221,7 +230,8 @@ absl::Status CheckRequest(const Context& context, const std::vector<std::string>
   if (absl::Status status = CheckSceneFiles(context, context.options.overrides); !status.ok()) return status;
   for (const v1::Equations& system : context.scenes[0].scene.equations()) {
     if (!std::ranges::all_of(system.variables(), &std::string::empty, &v1::Variable::noise))
-      return absl::InvalidArgumentError("noise: compare needs a system without it, since each step size would meet other random numbers");
+      return absl::InvalidArgumentError(
+          "noise: compare needs a system without it, since each step size would meet other random numbers");
   }
   for (const std::string& method : methods) {
     v1::Integrator integrator;
@@ -291,7 +301,8 @@ absl::Status Compare(const Context& context) {
   for (size_t i = 1; i < comparison.cases.size(); ++i)
     FindOrder(comparison.cases[i - 1], comparison.cases[i]);
   if (absl::Status status = RunAdaptive(context, cases, duration, comparison); !status.ok()) return status;
-  if (absl::Status status = DrawRegions(context, cases, duration, sizes, comparison); !status.ok()) return status;
+  if (absl::Status status = DrawRegions(context, cases, duration, sizes, comparison); !status.ok())
+    return status;
   for (const std::string& path : options.pages) {
     const bool is_svg = absl::EndsWithIgnoreCase(path, ".svg");
     if (absl::Status status =
@@ -300,7 +311,8 @@ absl::Status Compare(const Context& context) {
       return status;
     std::cerr << "wrote " << Printable(path) << '\n';
   }
-  return Print(context, ComparisonText(comparison) + (options.tolerances.empty() ? "" : '\n' + AdaptiveText(comparison)));
+  return Print(context, ComparisonText(comparison) +
+                            (options.tolerances.empty() ? "" : '\n' + AdaptiveText(comparison)));
 }
 
 }  // namespace orrery::cli

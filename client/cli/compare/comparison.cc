@@ -8,12 +8,15 @@
 namespace orrery::cli {
 namespace {
 
-std::string Digits(double value, int digits) { return std::isnan(value) ? "-" : absl::StrFormat("%.*g", digits, value); }
+std::string Digits(double value, int digits) {
+  return std::isnan(value) ? "-" : absl::StrFormat("%.*g", digits, value);
+}
 
 Rows AdaptiveRows(const Comparison& comparison) {
   Rows rows = {{"method", "rtol", "error", "evaluations", "seconds"}};
   for (const Case& c : comparison.adaptive) {
-    rows.push_back({c.method, Digits(c.rtol, 6), c.failure.empty() ? Digits(c.error, 3) : "failed", Digits(c.evaluations, 15), Digits(c.seconds, 2)});
+    rows.push_back({c.method, Digits(c.rtol, 6), c.failure.empty() ? Digits(c.error, 3) : "failed",
+                    Digits(c.evaluations, 15), Digits(c.seconds, 2)});
     if (!c.failure.empty()) rows.back().push_back(c.failure);
   }
   return rows;
@@ -75,9 +78,11 @@ std::string ComparisonSvg(const Comparison& comparison) {
   if (second != first) plots.push_back(phase);
   if (!energy.series.empty()) plots.push_back(energy);
   plots.insert(plots.end(), {by_step, by_work});
-  Plot& precision = plots.emplace_back(Plot{"Error against work, with adaptive steps", "evaluations", "error at the end", true});
+  Plot& precision = plots.emplace_back(
+      Plot{"Error against work, with adaptive steps", "evaluations", "error at the end", true});
   for (const Case& c : comparison.adaptive) {
-    if (precision.series.empty() || precision.series.back().name != c.method) precision.series.push_back({c.method});
+    if (precision.series.empty() || precision.series.back().name != c.method)
+      precision.series.push_back({c.method});
     precision.series.back().x.push_back(c.evaluations);
     precision.series.back().y.push_back(c.error);
   }
@@ -94,7 +99,8 @@ std::string ComparisonPage(const Comparison& comparison) {
       title, "</h1>\n<p>The error is the largest in any variable at the end, against ",
       Escaped(comparison.reference.method),
       " at a tolerance of 1e-13. The drift is the energy's largest distance from its start.</p>\n",
-      ComparisonSvg(comparison), HtmlTable(RowsOf(comparison)), "<h2>With adaptive steps</h2>\n", HtmlTable(AdaptiveRows(comparison)), "</html>\n");
+      ComparisonSvg(comparison), HtmlTable(RowsOf(comparison)), "<h2>With adaptive steps</h2>\n",
+      HtmlTable(AdaptiveRows(comparison)), "</html>\n");
 }
 
 }  // namespace orrery::cli

@@ -28,9 +28,9 @@ struct Comparison {
   std::string title;
   std::string first_name, second_name;  // of the variables that are plotted
   Case reference;
-  std::vector<Case> cases;  // by method, and then from the longest step to the shortest
+  std::vector<Case> cases;     // by method, and then from the longest step to the shortest
   std::vector<Case> adaptive;  // by method, and then from the loosest tolerance to the tightest
-  std::vector<Plot> regions;  // of stability, for each method
+  std::vector<Plot> regions;   // of stability, for each method
 };
 
 std::string ComparisonText(const Comparison& comparison);

@@ -18,7 +18,8 @@ constexpr double kAspect = 400.0 / 256;
 constexpr double kNoGrowth = 1e-9;
 
 // Steps a scene of one system, and gives the array `growth`.
-absl::StatusOr<std::vector<double>> Growths(const Context& context, Cases& cases, const v1::Scene& scene, int64_t steps) {
+absl::StatusOr<std::vector<double>> Growths(const Context& context, Cases& cases, const v1::Scene& scene,
+                                            int64_t steps) {
   std::vector<double> growths;
   const absl::Status status = cases.WithSession({.scene = scene}, [&](const v1::Session& session) {
     v1::StepRequest request;
@@ -52,9 +53,11 @@ v1::Scene DahlquistScene(const std::string& method, double reach) {
   v1::Scene scene = TestScene(method, kAcross * kUp);
   v1::Equations& system = *scene.mutable_equations(0);
   auto& parameters = *system.mutable_copy_parameters();
-  parameters["a"] = absl::StrFormat("%.17g * ((2 * mod(i, %d) + 1) / %d - 1)", kAspect * reach, kAcross, kAcross);
+  parameters["a"] =
+      absl::StrFormat("%.17g * ((2 * mod(i, %d) + 1) / %d - 1)", kAspect * reach, kAcross, kAcross);
   parameters["b"] = absl::StrFormat("%.17g * (floor(i / %d) + 0.5) / %d", reach, kAcross, kUp);
-  for (const auto& [name, initial, rate] : {std::tuple{"x", "1", "a * x - b * y"}, {"y", "0", "b * x + a * y"}}) {
+  for (const auto& [name, initial, rate] :
+       {std::tuple{"x", "1", "a * x - b * y"}, {"y", "0", "b * x + a * y"}}) {
     v1::Variable& variable = *system.add_variables();
     variable.set_name(name);
     variable.set_initial(initial);
@@ -65,15 +68,21 @@ v1::Scene DahlquistScene(const std::string& method, double reach) {
 }
 
 // The growth is taken over later steps, in which a multistep method has left its start behind.
-absl::StatusOr<std::vector<Patch>> Region(const Context& context, Cases& cases, const std::string& method, double reach) {
+absl::StatusOr<std::vector<Patch>> Region(const Context& context, Cases& cases, const std::string& method,
+                                          double reach) {
   const v1::Scene scene = DahlquistScene(method, reach);
-  const absl::StatusOr<std::vector<double>> early = Growths(context, cases, scene, 6), late = Growths(context, cases, scene, 12);
+  const absl::StatusOr<std::vector<double>> early = Growths(context, cases, scene, 6),
+                                            late = Growths(context, cases, scene, 12);
   if (!early.ok() || !late.ok()) return early.ok() ? late.status() : early.status();
   std::vector<Patch> patches;
   for (int row = 0; row < kUp; ++row) {
-    const auto growth = [&](int column) { return (*late)[row * kAcross + column] - (*early)[row * kAcross + column] - kNoGrowth; };
+    const auto growth = [&](int column) {
+      return (*late)[row * kAcross + column] - (*early)[row * kAcross + column] - kNoGrowth;
+    };
     const auto edge_before = [&](int column) {
-      const double place = column % kAcross == 0 ? column : column + 0.5 - growth(column) / (growth(column) - growth(column - 1));
+      const double place = column % kAcross == 0
+                               ? column
+                               : column + 0.5 - growth(column) / (growth(column) - growth(column - 1));
       return kAspect * reach * (2 * place / kAcross - 1);
     };
     for (int end = 0; end < kAcross; ++end) {
@@ -88,9 +97,11 @@ absl::StatusOr<std::vector<Patch>> Region(const Context& context, Cases& cases, 
   return patches;
 }
 
-// A method for coordinates has no region in the plane. On x'' = -w^2 x, one step is a matrix of determinant 1, which
-// is stable if its trace is at most 2. The result is the stretches of the imaginary axis where it is.
-absl::StatusOr<std::vector<Patch>> Stretches(const Context& context, Cases& cases, const std::string& method, double reach) {
+// A method for coordinates has no region in the plane. On x'' = -w^2 x, one step is a matrix of determinant
+// 1, which is stable if its trace is at most 2. The result is the stretches of the imaginary axis where it
+// is.
+absl::StatusOr<std::vector<Patch>> Stretches(const Context& context, Cases& cases, const std::string& method,
+                                             double reach) {
   constexpr int kCount = 8 * kUp;
   v1::Scene scene = TestScene(method, kCount);
   v1::Equations& system = *scene.mutable_equations(0);
@@ -108,14 +119,16 @@ absl::StatusOr<std::vector<Patch>> Stretches(const Context& context, Cases& case
   std::vector<Patch> patches;
   for (int i = 0; i < kCount; ++i) {
     if ((*growths)[i] > kNoGrowth) continue;
-    for (const double side : {-reach, reach}) patches.push_back({-0.03 * reach, 0.03 * reach, side * i / kCount, side * (i + 1) / kCount});
+    for (const double side : {-reach, reach})
+      patches.push_back({-0.03 * reach, 0.03 * reach, side * i / kCount, side * (i + 1) / kCount});
   }
   return patches;
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::complex<double>>> Eigenvalues(const Context& context, Cases& cases, const SceneFile& file) {
+absl::StatusOr<std::vector<std::complex<double>>> Eigenvalues(const Context& context, Cases& cases,
+                                                              const SceneFile& file) {
   std::vector<std::complex<double>> eigenvalues;
   const absl::Status status = cases.WithSession(file, [&](const v1::Session& session) {
     const v1::GroupLayout& group = session.layout().groups(0);
@@ -129,10 +142,12 @@ absl::StatusOr<std::vector<std::complex<double>>> Eigenvalues(const Context& con
     request.add_arrays(group.name() + ".jacobian");
     const auto take = [&](const v1::Layout& /*layout*/, const v1::Frame& frame) {
       const ArrayView array = ArrayView::Of(frame, group.name(), "jacobian").value();
-      const Eigen::MatrixXd matrix = Eigen::MatrixXd::NullaryExpr(size, size, [&](Eigen::Index i, Eigen::Index j) { return array[i * size + j]; });
+      const Eigen::MatrixXd matrix = Eigen::MatrixXd::NullaryExpr(
+          size, size, [&](Eigen::Index i, Eigen::Index j) { return array[i * size + j]; });
       if (!matrix.allFinite()) return absl::OkStatus();
       const Eigen::EigenSolver<Eigen::MatrixXd> solver(matrix, /*computeEigenvectors=*/false);
-      if (solver.info() == Eigen::Success) eigenvalues.insert(eigenvalues.end(), solver.eigenvalues().begin(), solver.eigenvalues().end());
+      if (solver.info() == Eigen::Success)
+        eigenvalues.insert(eigenvalues.end(), solver.eigenvalues().begin(), solver.eigenvalues().end());
       return absl::OkStatus();
     };
     return context.client.Run(request, take, cases.stop());
@@ -142,7 +157,8 @@ absl::StatusOr<std::vector<std::complex<double>>> Eigenvalues(const Context& con
 }
 
 absl::StatusOr<Plot> StabilityPlot(const Context& context, Cases& cases, const std::string& method,
-                                   const std::vector<std::complex<double>>& eigenvalues, const std::vector<double>& steps) {
+                                   const std::vector<std::complex<double>>& eigenvalues,
+                                   const std::vector<double>& steps) {
   const auto report = context.client.ValidateScene(DahlquistScene(method, 1), cases.stop());
   if (!report.ok()) return report.status();
   const bool is_for_coordinates = !report->errors().empty();
@@ -150,28 +166,36 @@ absl::StatusOr<Plot> StabilityPlot(const Context& context, Cases& cases, const s
   // The window grows to hold the eigenvalues, and the region's part around the origin, if that has an end.
   constexpr double kLeastReach = 3.5, kMostReach = 14;
   double farthest = 0, reach = kLeastReach;
-  for (const std::complex<double> value : eigenvalues) farthest = std::max(farthest, steps[0] * std::abs(value));
+  for (const std::complex<double> value : eigenvalues)
+    farthest = std::max(farthest, steps[0] * std::abs(value));
   while (reach < std::min(farthest, kMostReach)) reach *= 2;
-  absl::StatusOr<std::vector<Patch>> patches = (is_for_coordinates ? Stretches : Region)(context, cases, method, reach);
+  absl::StatusOr<std::vector<Patch>> patches =
+      (is_for_coordinates ? Stretches : Region)(context, cases, method, reach);
   if (!patches.ok()) return patches.status();
-  const auto meets_rim = [&](const Patch& patch) { return patch.top >= reach || patch.left <= -kAspect * reach; };
+  const auto meets_rim = [&](const Patch& patch) {
+    return patch.top >= reach || patch.left <= -kAspect * reach;
+  };
   if (reach < kMostReach && !is_for_coordinates && std::ranges::any_of(*patches, meets_rim)) {
     reach *= 2;
     patches = Region(context, cases, method, reach);
     if (!patches.ok()) return patches.status();
   }
 
-  Plot plot{.title = absl::StrCat(method, is_for_coordinates ? " is stable where shaded, without damping" : " is stable where shaded"),
+  Plot plot{.title = absl::StrCat(method, is_for_coordinates ? " is stable where shaded, without damping"
+                                                             : " is stable where shaded"),
             .x_label = "Re hλ",
             .y_label = "Im hλ",
             .window = Patch{-kAspect * reach, kAspect * reach, -reach, reach},
             .patches = *std::move(patches)};
-  if (farthest > reach) absl::StrAppendFormat(&plot.x_label, " (|hλ| reaches %.3g; the rim holds what lies beyond)", farthest);
+  if (farthest > reach)
+    absl::StrAppendFormat(&plot.x_label, " (|hλ| reaches %.3g; the rim holds what lies beyond)", farthest);
   for (size_t i = 0; i < steps.size() && !eigenvalues.empty(); ++i) {
-    Series& series = plot.series.emplace_back(Series{.name = absl::StrFormat("h = %.4g", steps[i]), .is_scatter = true});
+    Series& series =
+        plot.series.emplace_back(Series{.name = absl::StrFormat("h = %.4g", steps[i]), .is_scatter = true});
     for (const std::complex<double> value : eigenvalues) {
       const std::complex<double> z = steps[i] * value;
-      const double shrink = std::max({1.0, std::abs(z.real()) / (kAspect * reach), std::abs(z.imag()) / reach});
+      const double shrink =
+          std::max({1.0, std::abs(z.real()) / (kAspect * reach), std::abs(z.imag()) / reach});
       series.x.push_back(z.real() / shrink);
       series.y.push_back(z.imag() / shrink);
     }

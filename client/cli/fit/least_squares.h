@@ -21,9 +21,11 @@ struct Estimate {
   bool has_converged = false;
 };
 
-// An ABORTED error from `evaluate` marks a point to step back from, except at the start. Any other ends the search.
-// If `are_scaled`, the residuals are in units of their standard deviations. Otherwise their scatter estimates that.
-absl::StatusOr<Estimate> LeastSquares(const std::vector<double>& start, bool are_scaled,
-                                      absl::FunctionRef<absl::StatusOr<Residuals>(const std::vector<double>&)> evaluate);
+// An ABORTED error from `evaluate` marks a point to step back from, except at the start. Any other ends the
+// search. If `are_scaled`, the residuals are in units of their standard deviations. Otherwise their scatter
+// estimates that.
+absl::StatusOr<Estimate> LeastSquares(
+    const std::vector<double>& start, bool are_scaled,
+    absl::FunctionRef<absl::StatusOr<Residuals>(const std::vector<double>&)> evaluate);
 
 }  // namespace orrery::cli

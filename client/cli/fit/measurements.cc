@@ -25,11 +25,12 @@ constexpr size_t kMaxTableBytes = 32 << 20, kMaxTableRows = 100'000, kLongestNum
 struct Record {
   size_t line;
   std::vector<std::string> cells;
+  bool is_comment = false;
 
   std::string Cell(size_t column) const { return column < cells.size() ? cells[column] : ""; }
 };
 
-// Leaves out the records that are empty, and those that start with "#".
+// Leaves out the records that are empty.
 std::vector<Record> Records(std::string_view text, char delimiter) {
   struct Reader {
     std::vector<Record> records;
@@ -44,8 +45,7 @@ std::vector<Record> Records(std::string_view text, char delimiter) {
   };
   const auto on_end = [](int /*terminator*/, void* context) {
     Reader& own = *static_cast<Reader*>(context);
-    if (!std::ranges::all_of(own.next.cells, &std::string::empty) && !own.next.cells[0].starts_with('#'))
-      own.records.push_back(std::move(own.next));
+    if (!std::ranges::all_of(own.next.cells, &std::string::empty)) own.records.push_back(std::move(own.next));
     own.next = {++own.line, {}};
   };
   csv_parser parser{};
@@ -63,31 +63,46 @@ std::optional<size_t> FindColumn(const Record& header, const std::string& name) 
     if (header.cells[i] == name) return i;
   }
   for (size_t i = 0; i < header.cells.size(); ++i) {
-    const std::string bare(absl::StripAsciiWhitespace(header.cells[i].substr(0, header.cells[i].find_first_of("(["))));
+    const std::string bare(
+        absl::StripAsciiWhitespace(header.cells[i].substr(0, header.cells[i].find_first_of("(["))));
     if (bare == name || bare.ends_with("." + name)) return i;
   }
   return std::nullopt;
 }
 
 // Another case is a match too, unless that tells two of the names apart.
-std::optional<size_t> FindColumn(Record header, const std::string& name, const std::vector<std::string>& names) {
+std::optional<size_t> FindColumn(Record header, const std::string& name,
+                                 const std::vector<std::string>& names) {
   if (const std::optional<size_t> exact = FindColumn(header, name)) return exact;
-  if (std::ranges::any_of(names, [&](const std::string& other) { return other != name && absl::EqualsIgnoreCase(other, name); })) return std::nullopt;
+  if (std::ranges::any_of(names, [&](const std::string& other) {
+        return other != name && absl::EqualsIgnoreCase(other, name);
+      }))
+    return std::nullopt;
   for (std::string& cell : header.cells) absl::AsciiStrToLower(&cell);
   return FindColumn(header, absl::AsciiStrToLower(name));
 }
 
-// The header and the rows under it, or none. The header is the first record that has a wanted heading beside another.
+// The header and the rows under it, or none. The header is the first record that has a wanted heading beside
+// another.
 std::vector<Record> FindTable(std::string_view text, const std::vector<std::string>& headings) {
   std::vector<Record> best;
   for (const char delimiter : {',', ';', '\t', '|'}) {
     std::vector<Record> records = Records(text, delimiter);
+    // A header may be written as a comment.
+    for (Record& record : records) {
+      record.is_comment =
+          record.cells[0].starts_with("# ") || (record.cells[0].starts_with('#') && record.cells.size() == 1);
+      if (record.is_comment) record.cells[0].erase(0, 2);
+    }
     const auto is_header = [&](const Record& record) {
       return std::ssize(record.cells) - std::ranges::count(record.cells, "") > 1 &&
-             std::ranges::any_of(headings, [&](const std::string& name) { return FindColumn(record, name, headings).has_value(); });
+             std::ranges::any_of(headings, [&](const std::string& name) {
+               return FindColumn(record, name, headings).has_value();
+             });
     };
     const auto last = records.begin() + std::min<ptrdiff_t>(std::ssize(records), 100);
-    const auto header = std::find_if(records.begin(), last, is_header);
+    auto header = std::find_if(records.begin(), last, is_header);
+    while (last - header > 1 && is_header(header[1])) ++header;
     if (header == last || (!best.empty() && header->cells.size() <= best[0].cells.size())) continue;
     best.assign(std::make_move_iterator(header), std::make_move_iterator(records.end()));
   }
@@ -110,9 +125,14 @@ class NumberReader {
       if (absl::EqualsIgnoreCase(cell, missing)) return NAN;
     }
     const std::optional<double> value = Parse(cell, mark_ != ",");
-    if (!value) return absl::InvalidArgumentError(absl::StrCat(Quote(cell), " is not a number", Parse(cell, mark_ == ",") ? absl::StrCat(" with the decimal mark of the others, \"", mark_, "\"") : ""));
+    if (!value)
+      return absl::InvalidArgumentError(absl::StrCat(
+          Quote(cell), " is not a number",
+          Parse(cell, mark_ == ",") ? absl::StrCat(" with the decimal mark of the others, \"", mark_, "\"")
+                                    : ""));
     if (mark_.empty() && value != Parse(cell, false) && !(is_point_usual && !absl::StrContains(cell, ',')))
-      return absl::InvalidArgumentError(absl::StrCat(Quote(cell), " can be read in two ways. Give --decimal-mark . or --decimal-mark ,"));
+      return absl::InvalidArgumentError(
+          absl::StrCat(Quote(cell), " can be read in two ways. Give --decimal-mark . or --decimal-mark ,"));
     return *value;
   }
 
@@ -134,13 +154,16 @@ class NumberReader {
 absl::StatusOr<std::string> ReadTableText(const std::string& path) {
   const absl::StatusOr<std::string> bytes = ReadFile(path, kMaxTableBytes + 1);
   if (!bytes.ok()) return absl::InvalidArgumentError(bytes.status().message());
-  if (bytes->size() > kMaxTableBytes) return absl::InvalidArgumentError(path + ": a table has at most 32 MiB");
+  if (bytes->size() > kMaxTableBytes)
+    return absl::InvalidArgumentError(path + ": a table has at most 32 MiB");
   const DecodedText decoded = DecodeText(*bytes);
   if (!decoded.is_valid) {
-    return absl::InvalidArgumentError(absl::StrCat(path, ":", 1 + std::ranges::count(decoded.text, '\n'), ": this is not ", decoded.encoding,
+    return absl::InvalidArgumentError(absl::StrCat(path, ":", 1 + std::ranges::count(decoded.text, '\n'),
+                                                   ": this is not ", decoded.encoding,
                                                    " text. Save the table as CSV in UTF-8"));
   }
-  return absl::StrReplaceAll(decoded.text, {{"\r\n", "\n"}, {"\r", "\n"}, {"\u2212", "-"}, {"\u00A0", " "}, {"\u202F", " "}});
+  return absl::StrReplaceAll(
+      decoded.text, {{"\r\n", "\n"}, {"\r", "\n"}, {"\u2212", "-"}, {"\u00A0", " "}, {"\u202F", " "}});
 }
 
 // Where the numbers of a column of the file go.
@@ -149,44 +172,69 @@ struct Target {
   std::vector<double>* values;
 };
 
-absl::StatusOr<std::vector<Target>> ChooseColumns(const Record& header, const TableForm& form, Measurements& out) {
+absl::StatusOr<std::vector<Target>> ChooseColumns(const Record& header, const TableForm& form,
+                                                  Measurements& out) {
   std::optional<size_t> time;
-  for (const std::string& name : form.time.empty() ? std::vector<std::string>{"time", "t"} : std::vector{form.time}) {
-    if (!time) time = FindColumn(header, name, form.headings);
+  for (const std::string& name :
+       form.time.empty() ? std::vector<std::string>{"time", "t"} : std::vector{form.time}) {
+    // "T" is mostly a temperature.
+    if (!time) time = name == "t" ? FindColumn(header, name) : FindColumn(header, name, form.headings);
   }
-  if (!time && !form.time.empty()) return absl::InvalidArgumentError(absl::StrCat("--time: no column is called ", Quote(form.time)));
-  const auto first = static_cast<size_t>(std::ranges::find_if_not(header.cells, &std::string::empty) - header.cells.begin());
-  std::vector<Target> targets = {{time.value_or(first), &out.times}};
+  if (!time && !form.time.empty())
+    return absl::InvalidArgumentError(absl::StrCat("--time: no column is called ", Quote(form.time)));
+  // Times with another heading come first, or are all that the system does not name.
+  std::vector<size_t> named, others;
+  for (size_t i = 0; i < header.cells.size(); ++i) {
+    if (header.cells[i].empty()) continue;
+    named.push_back(i);
+    if (std::ranges::none_of(form.headings, [&](const std::string& name) {
+          return FindColumn(header, name, form.headings) == i;
+        }))
+      others.push_back(i);
+  }
+  std::vector<Target> targets = {{time.value_or(others.size() == 1 ? others[0] : named[0]), &out.times}};
   out.columns.reserve(form.headings.size());
   for (const std::string& name : form.headings) {
     const std::optional<size_t> column = FindColumn(header, name, form.headings);
     if (!column) continue;
-    if (*column == targets[0].column) return absl::InvalidArgumentError("no column is called t or time. Name the times' column with --time");
+    if (*column == targets[0].column)
+      return absl::InvalidArgumentError("no column is called t or time. Name the times' column with --time");
     if (std::ranges::count(header.cells, header.cells[*column]) > 1)
-      return absl::InvalidArgumentError(absl::StrCat("two columns are called ", Quote(name), ". Put repeated measurements in rows of their own"));
+      return absl::InvalidArgumentError(absl::StrCat("two columns are called ", Quote(name),
+                                                     ". Put repeated measurements in rows of their own"));
     Measured& measured = out.columns.emplace_back(Measured{name});
     targets.push_back({*column, &measured.values});
-    if (const std::optional<size_t> sigma = FindColumn(header, name + "_sigma", {})) targets.push_back({*sigma, &measured.sigmas});
+    if (const std::optional<size_t> sigma = FindColumn(header, name + "_sigma", {}))
+      targets.push_back({*sigma, &measured.sigmas});
   }
   for (size_t i = 0; i < header.cells.size(); ++i) {
-    if (!header.cells[i].empty() && std::ranges::count(targets, i, &Target::column) == 0) out.unused.push_back(header.cells[i]);
+    if (!header.cells[i].empty() && std::ranges::count(targets, i, &Target::column) == 0)
+      out.unused.push_back(header.cells[i]);
   }
   return targets;
 }
 
-absl::Status ReadRow(const Record& header, const Record& row, const std::vector<Target>& targets, const NumberReader& numbers, bool is_point_usual, Measurements& out) {
+absl::Status ReadRow(const Record& header, const Record& row, const std::vector<Target>& targets,
+                     const NumberReader& numbers, bool is_point_usual, Measurements& out) {
   for (size_t i = header.cells.size(); i < row.cells.size(); ++i) {
-    if (!row.cells[i].empty()) return absl::InvalidArgumentError("the row has more cells than the header. A number with a comma in it needs quotes");
+    if (!row.cells[i].empty())
+      return absl::InvalidArgumentError(
+          "the row has more cells than the header. A number with a comma in it needs quotes");
   }
   for (const Target& target : targets) {
     const absl::StatusOr<double> value = numbers.Read(row.Cell(target.column), is_point_usual);
-    if (!value.ok()) return absl::InvalidArgumentError(absl::StrCat("column ", Quote(header.cells[target.column]), ": ", value.status().message()));
+    if (!value.ok())
+      return absl::InvalidArgumentError(
+          absl::StrCat("column ", Quote(header.cells[target.column]), ": ", value.status().message()));
     target.values->push_back(*value);
   }
-  if (!(out.times.back() >= 0)) return absl::InvalidArgumentError(absl::StrCat("column ", Quote(header.cells[targets[0].column]), ": each row needs a time, of 0 or more"));
+  if (!(out.times.back() >= 0))
+    return absl::InvalidArgumentError(absl::StrCat("column ", Quote(header.cells[targets[0].column]),
+                                                   ": each row needs a time, of 0 or more"));
   for (const Measured& measured : out.columns) {
     if (!measured.sigmas.empty() && !std::isnan(measured.values.back()) && !(measured.sigmas.back() > 0))
-      return absl::InvalidArgumentError(absl::StrCat("column ", Quote(measured.heading + "_sigma"), ": each value needs a standard deviation above 0"));
+      return absl::InvalidArgumentError(absl::StrCat("column ", Quote(measured.heading + "_sigma"),
+                                                     ": each value needs a standard deviation above 0"));
   }
   return absl::OkStatus();
 }
@@ -198,13 +246,19 @@ absl::StatusOr<Measurements> ReadMeasurements(const std::string& path, const Tab
   if (!text.ok()) return text.status();
   std::vector<Record> rows = FindTable(*text, form.headings);
   if (rows.empty()) {
-    return absl::InvalidArgumentError(absl::StrCat(path, ": no header has a column of times and one of these: ", absl::StrJoin(form.headings, ", "),
-                                                   ". Rename a column, or give --column HEADING=FORMULA"));
+    return absl::InvalidArgumentError(absl::StrCat(
+        path, ": no header has a column of times and one of these: ", absl::StrJoin(form.headings, ", "),
+        ". Rename a column, or give --column HEADING=FORMULA"));
   }
   const Record header = rows[0];
-  std::erase_if(rows, [&](const Record& row) { return row.cells == header.cells; });
-  const auto at = [&](const Record& record, const absl::Status& status) { return absl::InvalidArgumentError(absl::StrCat(path, ":", record.line, ": ", status.message())); };
-  if (rows.empty() || rows.size() > kMaxTableRows) return at(header, absl::InvalidArgumentError("a table needs from 1 to 100,000 rows under its header"));
+  std::erase_if(rows, [&](const Record& row) { return row.cells == header.cells || row.is_comment; });
+  const auto is_unit = [](const std::string& cell) { return cell.find_first_of("0123456789") > 0; };
+  if (!rows.empty() && std::ranges::all_of(rows[0].cells, is_unit)) rows.erase(rows.begin());
+  const auto at = [&](const Record& record, const absl::Status& status) {
+    return absl::InvalidArgumentError(absl::StrCat(path, ":", record.line, ": ", status.message()));
+  };
+  if (rows.empty() || rows.size() > kMaxTableRows)
+    return at(header, absl::InvalidArgumentError("a table needs from 1 to 100,000 rows under its header"));
 
   Measurements out;
   const absl::StatusOr<std::vector<Target>> targets = ChooseColumns(header, form, out);
@@ -216,7 +270,9 @@ absl::StatusOr<Measurements> ReadMeasurements(const std::string& path, const Tab
   // Semicolons are for the lands where a point groups thousands.
   const bool is_point_usual = std::ranges::count(*text, ';') < std::ssize(rows);
   for (const Record& row : rows) {
-    if (const absl::Status status = ReadRow(header, row, *targets, numbers, is_point_usual, out); !status.ok()) return at(row, status);
+    if (const absl::Status status = ReadRow(header, row, *targets, numbers, is_point_usual, out);
+        !status.ok())
+      return at(row, status);
   }
   return out;
 }

@@ -1,17 +1,17 @@
 #include "client/cli/output/outputs.h"
 
 #include <algorithm>
-#include <iostream>
 #include <cmath>
+#include <iostream>
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/output/exports/exports.h"
 #include "client/cli/output/exports/geometry.h"
 #include "client/cli/output/text_formats.h"
 #include "client/cli/render/layout.h"
+#include "common/array_view.h"
 #include "common/selection.h"
 #include "common/text/quote.h"
-#include "common/array_view.h"
 
 namespace orrery::cli {
 namespace {
@@ -143,7 +143,9 @@ void Outputs::WarnOfValuesThatAreNotFinite() {
       for (size_t i = 0; values.ok() && i < values->size(); ++i) {
         if (std::isfinite((*values)[i])) continue;
         const std::string name = Printable(absl::StrCat(group.name(), ".", array.name()));
-        if (not_finite_.insert(name).second) std::cerr << absl::StrCat("orrery: warning: ", name, " is not finite at t = ", last_.time(), " s\n");
+        if (not_finite_.insert(name).second)
+          std::cerr << absl::StrCat("orrery: warning: ", name, " is not finite at t = ", last_.time(),
+                                    " s\n");
         break;
       }
     }

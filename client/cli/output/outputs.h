@@ -3,10 +3,10 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <vector>
-#include <set>
 
 #include "client/cli/output/sink.h"
 #include "client/cli/render/painter.h"

@@ -98,8 +98,10 @@ std::string Panel(const Plot& plot) {
   out += Text(-kInnerHeight / 2.0, -56, R"x(text-anchor="middle" transform="rotate(-90)")x", plot.y_label);
   std::string shade;
   for (const Patch& patch : plot.patches)
-    absl::StrAppendFormat(&shade, "M%.1f %.1fH%.1fV%.1fH%.1fz", x_of(patch.left), y_of(patch.bottom), x_of(patch.right), y_of(patch.top), x_of(patch.left));
-  if (!shade.empty()) absl::StrAppend(&lines, "<path d=\"", shade, "\" fill=\"#1f9d55\" fill-opacity=\"0.25\"/>\n");
+    absl::StrAppendFormat(&shade, "M%.1f %.1fH%.1fV%.1fH%.1fz", x_of(patch.left), y_of(patch.bottom),
+                          x_of(patch.right), y_of(patch.top), x_of(patch.left));
+  if (!shade.empty())
+    absl::StrAppend(&lines, "<path d=\"", shade, "\" fill=\"#1f9d55\" fill-opacity=\"0.25\"/>\n");
   for (size_t s = 0; s < plot.series.size(); ++s) {
     const Series& series = plot.series[s];
     const char* const color = series.is_reference ? "#222222" : kColors[s % kColors.size()];
@@ -109,14 +111,17 @@ std::string Panel(const Plot& plot) {
     for (size_t i = 0, run = 0; i < series.x.size(); ++i) {
       const double x = x_of(series.x[i]), y = y_of(series.y[i]);
       run = std::isnan(x + y) ? 0 : run + 1;
-      if (run > 0 && plot.has_lines && !series.is_scatter) absl::StrAppendFormat(&path, "%c%.1f %.1f", run == 1 ? 'M' : 'L', x, y);
+      if (run > 0 && plot.has_lines && !series.is_scatter)
+        absl::StrAppendFormat(&path, "%c%.1f %.1f", run == 1 ? 'M' : 'L', x, y);
       if (run > 0 && (plot.logarithmic || plot.has_dots || series.is_scatter || series.x.size() == 1))
         absl::StrAppendFormat(&lines, R"(<circle cx="%.1f" cy="%.1f" r="3" fill="%s"/>)", x, y, color);
     }
     absl::StrAppendFormat(&lines, "<path d=\"%s\" %s/>\n", path, stroke);
     if (s >= 16 || series.name.empty()) continue;
-    out += series.is_scatter ? absl::StrFormat("<circle cx=\"%d\" cy=\"%d\" r=\"3\" fill=\"%s\"/>\n", kInnerWidth + 19, 8 + 16 * s, color)
-       : absl::StrFormat("<path d=\"M%d %dh18\" %s/>\n", kInnerWidth + 10, 8 + 16 * s, stroke);
+    out += series.is_scatter
+               ? absl::StrFormat("<circle cx=\"%d\" cy=\"%d\" r=\"3\" fill=\"%s\"/>\n", kInnerWidth + 19,
+                                 8 + 16 * s, color)
+               : absl::StrFormat("<path d=\"M%d %dh18\" %s/>\n", kInnerWidth + 10, 8 + 16 * s, stroke);
     out += Text(kInnerWidth + 33, 12 + 16 * static_cast<double>(s), "", series.name);
   }
   // The inner svg element clips the lines.

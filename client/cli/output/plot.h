@@ -12,7 +12,7 @@ struct Series {
   std::vector<double> x,
       y;  // points that are not finite, or not positive on a logarithmic axis, break the line
   bool is_reference = false;  // drawn dashed. The axes stay near it, however far the others stray
-  bool is_scatter = false;  // It is drawn as dots, with no line.
+  bool is_scatter = false;    // It is drawn as dots, with no line.
 };
 
 // A rectangle in a plot's own units.
@@ -26,7 +26,7 @@ struct Plot {
   std::vector<Series> series;
   bool has_dots = false, has_lines = true;
   std::optional<Patch> window;  // What the axes show. By default they hold the series.
-  std::vector<Patch> patches;  // These are shaded.
+  std::vector<Patch> patches;   // These are shaded.
 };
 
 // One svg element with the plots in rows of `columns`.

@@ -21,8 +21,10 @@ bool IsPaths(const v1::ArrayLayout& array) {
 
 // An array of equations with one axis, which an event's times are not.
 bool IsProfile(const v1::GroupLayout& group, const v1::ArrayLayout& array) {
-  const bool has_steps = std::ranges::count(group.diagnostics(), "accepted_steps", &v1::DiagnosticLayout::name) > 0;
-  return has_steps && group.points().links().empty() && array.sent_by_default() && array.shape_size() == 2 && !array.name().ends_with("_times");
+  const bool has_steps =
+      std::ranges::count(group.diagnostics(), "accepted_steps", &v1::DiagnosticLayout::name) > 0;
+  return has_steps && group.points().links().empty() && array.sent_by_default() && array.shape_size() == 2 &&
+         !array.name().ends_with("_times");
 }
 
 class SeriesSink final : public Sink {
@@ -91,7 +93,8 @@ class SeriesSink final : public Sink {
       for (const v1::ArrayLayout& array : group.arrays()) {
         const auto view = ArrayView::Of(shot.frame, group.name(), array.name());
         if (!IsProfile(group, array) || !view.ok() || view->rows() == 0 || next == kMaxPlots) continue;
-        if (next == profiles_.size()) profiles_.push_back({absl::StrCat(group.name(), ": ", array.name()), "index", array.unit()});
+        if (next == profiles_.size())
+          profiles_.push_back({absl::StrCat(group.name(), ": ", array.name()), "index", array.unit()});
         Series& series = profiles_[next++].series.emplace_back(Series{absl::StrCat("t = ", profile_time_)});
         for (size_t i = 0; i < view->columns(); i += 1 + view->columns() / kMaxPoints) {
           series.x.push_back(static_cast<double>(i));

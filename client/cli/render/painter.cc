@@ -108,7 +108,8 @@ void Painter::AddField(const v1::Layout& layout, bool is_alone, std::set<std::st
     for (const v1::ArrayLayout& array : group.arrays()) {
       if (!FieldView::IsField(array)) continue;
       choices.insert(array.name());
-      if (!field_ && (style_.color == array.name() || (is_alone && style_.color.empty()))) field_.emplace(group.name(), array, style_.color_range);
+      if (!field_ && (style_.color == array.name() || (is_alone && style_.color.empty())))
+        field_.emplace(group.name(), array, style_.color_range);
     }
   }
 }
@@ -127,7 +128,8 @@ absl::StatusOr<Painter> Painter::For(const v1::Layout& layout, const Selection& 
   painter.AddField(layout, is_bare, choices);
   if (painter.field_) return painter;
   if (is_bare && choices.size() == 1)
-    return absl::InvalidArgumentError("--out: the scene has nothing to draw. A name that ends in .svg plots its values");
+    return absl::InvalidArgumentError(
+        "--out: the scene has nothing to draw. A name that ends in .svg plots its values");
   painter.AddGrid(layout, picked, choices);
   std::string& color = painter.style_.color;
   if (color.empty())
@@ -193,7 +195,8 @@ Color Painter::ColorOfShape(size_t shape) const {
 std::vector<Color> Painter::Swatches() const {
   constexpr int kRampSteps = 32;
   std::vector<Color> swatches = grid_ ? grid_->Swatches() : std::vector<Color>();
-  for (int i = 0; (color_unit_ || field_) && i <= kRampSteps; ++i) swatches.push_back(RampColor(1.0 * i / kRampSteps));
+  for (int i = 0; (color_unit_ || field_) && i <= kRampSteps; ++i)
+    swatches.push_back(RampColor(1.0 * i / kRampSteps));
   for (size_t i = 0; i < subjects_.size(); ++i) {
     if (!subjects_[i].ramped) swatches.push_back(ColorOf(i));
   }
@@ -236,7 +239,9 @@ absl::StatusOr<std::vector<Solid>> Painter::SolidsOf(const Subject& subject, con
 absl::StatusOr<Image> Painter::PaintField(const v1::Frame& frame) {
   ChooseHeight(field_->Aspect());
   Image image(style_.width, style_.height, ToPixel(kBackground));
-  if (absl::Status status = field_->Draw(frame, image.height - CaptionRows(image.height), image); !status.ok()) return status;
+  if (absl::Status status = field_->Draw(frame, image.height - CaptionRows(image.height), image);
+      !status.ok())
+    return status;
   if (style_.caption) DrawCaption(CaptionFor(frame), image);
   return image;
 }
@@ -340,7 +345,9 @@ void Painter::LookAlong(int axis) {
                    style_.view.look_at};
 }
 
-int Painter::CaptionRows(int height) const { return style_.caption ? CaptionHeight(style_.width, height) : 0; }
+int Painter::CaptionRows(int height) const {
+  return style_.caption ? CaptionHeight(style_.width, height) : 0;
+}
 
 // `aspect` is the subject's height over its width.
 void Painter::ChooseHeight(double aspect) {

@@ -11,11 +11,11 @@
 #include "client/cli/render/color_scale.h"
 #include "client/cli/render/draw_links.h"
 #include "client/cli/render/draw_shapes.h"
+#include "client/cli/render/field_view.h"
 #include "client/cli/render/framing.h"
 #include "client/cli/render/grid_view.h"
 #include "client/cli/render/studio.h"
 #include "orrery/v1/layout.pb.h"
-#include "client/cli/render/field_view.h"
 
 namespace orrery::render {
 

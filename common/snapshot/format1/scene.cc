@@ -35,7 +35,8 @@ bool UpgradeScene(v1::Scene& scene) {
     if (!cloth.has_damping()) cloth.set_damping(0.1);
   }
   for (v1::SoftBody& body : *scene.mutable_soft_bodies()) body.set_self_collision(false);
-  if (scene.liquids().empty()) return has_fixed_steps || resolves_sound || scene.cloths_size() + scene.soft_bodies_size() > 0;
+  if (scene.liquids().empty())
+    return has_fixed_steps || resolves_sound || scene.cloths_size() + scene.soft_bodies_size() > 0;
   for (v1::Liquid& liquid : *scene.mutable_liquids()) liquid.set_method("position_based");
   if (scene.has_ground() && scene.domain().min_size() == 3 && scene.ground().height() > scene.domain().min(2))
     scene.mutable_ground()->set_passes_liquids(true);

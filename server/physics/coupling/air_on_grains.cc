@@ -44,7 +44,8 @@ class AirOnGrains final : public Coupler {
       YieldPoint(10);
       Cloud& cloud = clouds_[i];
       const Anchor& anchor = party_.anchors[first_ + i];
-      cloud.acceleration = 1 / cloud.mass * (cloud.volume * lift - 1 / now.h * anchor.impulse) + cloud.rate * anchor.velocity;
+      cloud.acceleration =
+          1 / cloud.mass * (cloud.volume * lift - 1 / now.h * anchor.impulse) + cloud.rate * anchor.velocity;
     }
     executor.ForRanges(grains_.size(), 4096, [&](size_t begin, size_t end) {
       for (size_t i = begin; i < end; ++i) {
@@ -61,7 +62,7 @@ class AirOnGrains final : public Coupler {
     const Grain* first;
     double mass = 0, volume = 0;
     Vec3 moment, momentum;
-    double rate = 0;  // At which the air evens out their velocities, 1/s.
+    double rate = 0;    // At which the air evens out their velocities, 1/s.
     Vec3 acceleration;  // That of a particle at rest.
   };
 

@@ -173,7 +173,8 @@ class AirOnSheets final : public Coupler {
         const Vec3 position = at * shares;
         MakeRoom(samples_);
         if (box.Contains({position, position}))
-          samples_.push_back({facet.points, facet.part, shares, position, Unit(area), Norm(area) / (cuts * cuts)});
+          samples_.push_back(
+              {facet.points, facet.part, shares, position, Unit(area), Norm(area) / (cuts * cuts)});
       }
     }
   }

@@ -70,9 +70,11 @@ class Kernel {
     const V own = Load(q), zero = Splat(0);
     const V a = Load(q - 3 * step) - own, b = Load(q - 2 * step) - own, c = Load(q - step) - own;
     const V d = Load(q + step) - own, e = Load(q + 2 * step) - own, f = Load(q + 3 * step) - own;
-    const V in = Load(carrier) + Load(carrier - back), out = Load(carrier + step) + Load(carrier + step - back);
+    const V in = Load(carrier) + Load(carrier - back),
+            out = Load(carrier + step) + Load(carrier + step - back);
     const V gain = Flux(in, a, b, c, zero, d, e) - Flux(out, b, c, zero, d, e, f);
-    return hn::MulAdd(of_flux_[kAxis], hn::MulAdd(Splat(60) * own, in - out, gain), of_curvature_[kAxis] * (c + d));
+    return hn::MulAdd(of_flux_[kAxis], hn::MulAdd(Splat(60) * own, in - out, gain),
+                      of_curvature_[kAxis] * (c + d));
   }
 
   const Fields state_;

@@ -27,17 +27,20 @@ template <typename Visit>
 void ForEntries(const Pattern& pattern, const Visit& visit) {
   for (size_t column = 0; column < pattern.size(); ++column) {
     YieldPoint(10 * static_cast<size_t>(1 + pattern.starts[column + 1] - pattern.starts[column]));
-    for (int index = pattern.starts[column]; index < pattern.starts[column + 1]; ++index) visit(index, pattern.rows[index], static_cast<int>(column));
+    for (int index = pattern.starts[column]; index < pattern.starts[column + 1]; ++index)
+      visit(index, pattern.rows[index], static_cast<int>(column));
   }
 }
 
 // Amestoy, Davis and Duff 1996. The call owns what it works on, since it may be abandoned.
 Integers MinimumDegreeOrder(const Pattern& pattern) {
-  const auto own = std::make_shared<std::pair<Pattern, Integers>>(Pattern{CopyOf(pattern.starts), CopyOf(pattern.rows)}, Filled(pattern.size(), -1));
+  const auto own = std::make_shared<std::pair<Pattern, Integers>>(
+      Pattern{CopyOf(pattern.starts), CopyOf(pattern.rows)}, Filled(pattern.size(), -1));
   const MemoryClaim claim(12 * pattern.rows.size() + 40 * pattern.size());
   RunUninterruptible(100.0 * static_cast<double>(pattern.rows.size()), [own] {
     auto& [matrix, order] = *own;
-    if (amd_order(static_cast<int>(order.size()), matrix.starts.data(), matrix.rows.data(), order.data(), nullptr, nullptr) < AMD_OK)
+    if (amd_order(static_cast<int>(order.size()), matrix.starts.data(), matrix.rows.data(), order.data(),
+                  nullptr, nullptr) < AMD_OK)
       std::iota(order.begin(), order.end(), 0);
   });
   return std::move(own->second);
@@ -55,9 +58,12 @@ Integers Inverse(const Integers& order) {
 // For each place, the earlier ones that it is tied to. They are in no order, and may repeat.
 Pattern EarlierNeighbors(const Pattern& pattern, const Integers& places) {
   Pattern earlier = {Filled(pattern.size() + 2, 0), Filled(pattern.rows.size(), 0)};
-  ForEntries(pattern, [&](int /*index*/, int i, int j) { ++earlier.starts[std::max(places[i], places[j]) + 2]; });
+  ForEntries(pattern,
+             [&](int /*index*/, int i, int j) { ++earlier.starts[std::max(places[i], places[j]) + 2]; });
   std::partial_sum(earlier.starts.begin(), earlier.starts.end(), earlier.starts.begin());
-  ForEntries(pattern, [&](int /*index*/, int i, int j) { earlier.rows[earlier.starts[std::max(places[i], places[j]) + 1]++] = std::min(places[i], places[j]); });
+  ForEntries(pattern, [&](int /*index*/, int i, int j) {
+    earlier.rows[earlier.starts[std::max(places[i], places[j]) + 1]++] = std::min(places[i], places[j]);
+  });
   earlier.starts.pop_back();
   return earlier;
 }
@@ -65,7 +71,8 @@ Pattern EarlierNeighbors(const Pattern& pattern, const Integers& places) {
 // The elimination tree, and the entries in each column of the factor (Davis 2006, "Direct methods for sparse
 // linear systems", chapter 4).
 struct EliminationTree {
-  explicit EliminationTree(const Pattern& earlier) : parents(Filled(earlier.size(), -1)), heights(Filled(earlier.size(), 1)) {
+  explicit EliminationTree(const Pattern& earlier)
+      : parents(Filled(earlier.size(), -1)), heights(Filled(earlier.size(), 1)) {
     Integers seen = Filled(earlier.size(), -1);
     ForEntries(earlier, [&](int /*index*/, int first, int row) {
       for (int i = first; i < row && seen[i] != row; i = parents[i]) {
@@ -115,7 +122,8 @@ MeteredVector<AssemblyTree::Front> GroupColumns(const EliminationTree& tree) {
   double zeros = 0;
   for (int first = 0, end = 1; first < count; first = end++) {
     YieldPoint(20);
-    while (end < count && tree.parents[end - 1] == end && tree.heights[end - 1] == tree.heights[end] + 1) ++end;
+    while (end < count && tree.parents[end - 1] == end && tree.heights[end - 1] == tree.heights[end] + 1)
+      ++end;
     AssemblyTree::Front own = {end - first, tree.heights[first]};
     if (first > 0 && tree.parents[first - 1] == first) {
       const AssemblyTree::Front& child = fronts.back();
@@ -146,9 +154,13 @@ AssemblyTree::AssemblyTree(const Pattern& pattern) {
   work = tree.work;
 
   Integers front_of = Filled(pattern.size(), 0), next = Filled(fronts.size() + 1, 0);
-  for (size_t front = 0, first = 0; front < fronts.size(); first += fronts[front++].pivots) std::fill_n(&front_of[first], fronts[front].pivots, front);
-  ForEntries(pattern, [&](int /*index*/, int i, int j) { ++fronts[front_of[std::min(places[i], places[j])]].entries; });
-  for (size_t front = 0; front < fronts.size(); ++front) next[front + 1] = next[front] + fronts[front].entries;
+  for (size_t front = 0, first = 0; front < fronts.size(); first += fronts[front++].pivots)
+    std::fill_n(&front_of[first], fronts[front].pivots, front);
+  ForEntries(pattern, [&](int /*index*/, int i, int j) {
+    ++fronts[front_of[std::min(places[i], places[j])]].entries;
+  });
+  for (size_t front = 0; front < fronts.size(); ++front)
+    next[front + 1] = next[front] + fronts[front].entries;
   Resize(entries, pattern.rows.size());
   ForEntries(pattern, [&](int index, int i, int j) {
     const auto [column, row] = std::minmax(places[i], places[j]);
@@ -176,7 +188,8 @@ AssemblyTree::AssemblyTree(const Pattern& pattern) {
     std::sort(borders.begin() + static_cast<ptrdiff_t>(start), borders.end());
 
     std::iota(&local[first], &local[first] + front.pivots, 0);
-    for (size_t i = start; i < borders.size(); ++i) local[borders[i]] = front.pivots + static_cast<int>(i - start);
+    for (size_t i = start; i < borders.size(); ++i)
+      local[borders[i]] = front.pivots + static_cast<int>(i - start);
     for (Entry& entry : own) entry = {entry.index, local[entry.row], entry.column - first, entry.is_upper};
     Resize(in_parent, borders.size());
     for (const auto& [from, to] : children) {

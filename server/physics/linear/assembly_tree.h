@@ -1,7 +1,7 @@
 // The plan of a multifrontal factorisation (Duff and Reid 1983; Liu 1992, SIAM Review 34:82).
 //
-// The unknowns are put in an order of approximate minimum degree, and those with like patterns are grouped. Each
-// group is eliminated in a small dense matrix, its front, which leaves an update for its parent's.
+// The unknowns are put in an order of approximate minimum degree, and those with like patterns are grouped.
+// Each group is eliminated in a small dense matrix, its front, which leaves an update for its parent's.
 #pragma once
 
 #include <stdexcept>

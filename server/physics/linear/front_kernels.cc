@@ -18,17 +18,21 @@ template <size_t kVectors>
 HWY_INLINE void SubtractFromTile(size_t depth, size_t stride, const double* a, const double* b, double* c) {
   Doubles sums[kPanelColumns * kVectors];
 #pragma GCC unroll 12
-  for (size_t i = 0; i < kPanelColumns * kVectors; ++i) sums[i] = hn::LoadU(kDoubles, c + i / kVectors * stride + i % kVectors * kWidth);
+  for (size_t i = 0; i < kPanelColumns * kVectors; ++i)
+    sums[i] = hn::LoadU(kDoubles, c + i / kVectors * stride + i % kVectors * kWidth);
   for (size_t p = 0; p < depth; ++p, a += stride, b += kPanelColumns) {
 #pragma GCC unroll 12
     for (size_t i = 0; i < kPanelColumns * kVectors; ++i)
-      sums[i] = hn::NegMulAdd(hn::LoadU(kDoubles, a + i % kVectors * kWidth), hn::Set(kDoubles, b[i / kVectors]), sums[i]);
+      sums[i] = hn::NegMulAdd(hn::LoadU(kDoubles, a + i % kVectors * kWidth),
+                              hn::Set(kDoubles, b[i / kVectors]), sums[i]);
   }
 #pragma GCC unroll 12
-  for (size_t i = 0; i < kPanelColumns * kVectors; ++i) hn::StoreU(sums[i], kDoubles, c + i / kVectors * stride + i % kVectors * kWidth);
+  for (size_t i = 0; i < kPanelColumns * kVectors; ++i)
+    hn::StoreU(sums[i], kDoubles, c + i / kVectors * stride + i % kVectors * kWidth);
 }
 
-void SubtractProductWide(size_t rows, size_t depth, size_t stride, const double* a, const double* b, double* c) {
+void SubtractProductWide(size_t rows, size_t depth, size_t stride, const double* a, const double* b,
+                         double* c) {
   size_t row = 0;
   for (; row + 2 * kWidth < rows; row += 3 * kWidth) SubtractFromTile<3>(depth, stride, a + row, b, c + row);
   if (row + kWidth < rows) {
@@ -62,7 +66,9 @@ void ForwardWide(size_t rows, size_t pivots, const double* w, const double* reci
     size_t i = p + 1;
     for (; (rows - i) % kWidth != 0; ++i) x[i] -= factor * w[i];
     for (; i < rows; i += kWidth)
-      hn::StoreU(hn::NegMulAdd(hn::Set(kDoubles, factor), hn::LoadU(kDoubles, w + i), hn::LoadU(kDoubles, x + i)), kDoubles, x + i);
+      hn::StoreU(
+          hn::NegMulAdd(hn::Set(kDoubles, factor), hn::LoadU(kDoubles, w + i), hn::LoadU(kDoubles, x + i)),
+          kDoubles, x + i);
   }
 }
 
@@ -72,8 +78,10 @@ void BackwardWide(size_t rows, size_t pivots, const double* w, const double* rec
     Doubles even = hn::Zero(kDoubles), odd = even;
     size_t end = rows;
     for (; end > p + 2 * kWidth; end -= 2 * kWidth) {
-      even = hn::MulAdd(hn::LoadU(kDoubles, column + end - kWidth), hn::LoadU(kDoubles, x + end - kWidth), even);
-      odd = hn::MulAdd(hn::LoadU(kDoubles, column + end - 2 * kWidth), hn::LoadU(kDoubles, x + end - 2 * kWidth), odd);
+      even =
+          hn::MulAdd(hn::LoadU(kDoubles, column + end - kWidth), hn::LoadU(kDoubles, x + end - kWidth), even);
+      odd = hn::MulAdd(hn::LoadU(kDoubles, column + end - 2 * kWidth),
+                       hn::LoadU(kDoubles, x + end - 2 * kWidth), odd);
     }
     double sum = hn::GetLane(hn::SumOfLanes(kDoubles, even + odd));
     for (; end > p + 1; --end) sum += column[end - 1] * x[end - 1];

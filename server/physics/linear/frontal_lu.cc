@@ -13,7 +13,8 @@ constexpr size_t kSmallFront = 8;
 
 }  // namespace
 
-FrontalLu::FrontalLu(const Pattern& pattern, bool is_symmetric) : tree_(pattern), sides_(is_symmetric ? 1 : 2) {
+FrontalLu::FrontalLu(const Pattern& pattern, bool is_symmetric)
+    : tree_(pattern), sides_(is_symmetric ? 1 : 2) {
   size_t total = 0, largest = 0, top = 0, highest = 0;
   std::vector<size_t> starts;
   for (const AssemblyTree::Front& front : tree_.fronts) {
@@ -34,7 +35,8 @@ FrontalLu::FrontalLu(const Pattern& pattern, bool is_symmetric) : tree_(pattern)
   Resize(panel_, kPanelColumns * largest);
 }
 
-void FrontalLu::Assemble(const AssemblyTree::Front& front, const AssemblyTree::Entry* entries, std::span<const double> values) {
+void FrontalLu::Assemble(const AssemblyTree::Front& front, const AssemblyTree::Entry* entries,
+                         std::span<const double> values) {
   const size_t size = front.size;
   if (size <= kSmallFront) {
     stride_ = size;
@@ -45,7 +47,8 @@ void FrontalLu::Assemble(const AssemblyTree::Front& front, const AssemblyTree::E
     side_size_ = stride_ * (size + kPanelColumns);
     for (size_t side = 0; side < sides_; ++side) {
       for (size_t column = 0; column < size + kPanelColumns; ++column)
-        std::fill(Column(side, column) + column / kPanelColumns * kPanelColumns, Column(side, column) + stride_, 0.0);
+        std::fill(Column(side, column) + column / kPanelColumns * kPanelColumns,
+                  Column(side, column) + stride_, 0.0);
     }
   }
   for (const AssemblyTree::Entry& entry : std::span(entries, front.entries)) {
@@ -56,7 +59,9 @@ void FrontalLu::Assemble(const AssemblyTree::Front& front, const AssemblyTree::E
     const int* const rows = &tree_.in_parent[update.border];
     const double* value = &stack_[update.start];
     if (update.size > kSmallFront) {
-      for (size_t side = 0; side < sides_; ++side) AddUpdate(update.size, rows, value + side * update.size * (update.size + 1) / 2, stride_, Column(side, 0));
+      for (size_t side = 0; side < sides_; ++side)
+        AddUpdate(update.size, rows, value + side * update.size * (update.size + 1) / 2, stride_,
+                  Column(side, 0));
       continue;
     }
     for (size_t side = 0; side < sides_; ++side) {
@@ -69,7 +74,8 @@ void FrontalLu::Assemble(const AssemblyTree::Front& front, const AssemblyTree::E
 }
 
 // Only side 0 has the diagonal.
-void FrontalLu::EliminateColumns(size_t first, size_t pivots_end, size_t columns_end, size_t size, double* reciprocals) {
+void FrontalLu::EliminateColumns(size_t first, size_t pivots_end, size_t columns_end, size_t size,
+                                 double* reciprocals) {
   for (size_t p = first; p < pivots_end; ++p) {
     reciprocals[p] = 1 / Column(0, p)[p];
     for (size_t side = 0; side < sides_; ++side) {
@@ -94,7 +100,8 @@ void FrontalLu::Eliminate(size_t pivots, size_t size, double* reciprocals) {
         const double* const other = Column(sides_ - 1 - side, p) + first;
         for (size_t j = 0; j < kPanelColumns; ++j) panel_[kPanelColumns * p + j] = other[j] * reciprocals[p];
       }
-      SubtractProduct(size - first, depth, stride_, Column(side, 0) + first, panel_.data(), Column(side, first) + first);
+      SubtractProduct(size - first, depth, stride_, Column(side, 0) + first, panel_.data(),
+                      Column(side, first) + first);
     }
     EliminateColumns(first, std::min(end, pivots), end, size, reciprocals);
   }

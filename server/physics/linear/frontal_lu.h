@@ -1,5 +1,6 @@
-// A sparse factorisation A = W D^-1 V^T with pivots on the diagonal, by the multifrontal method. W and V are lower
-// triangles, and D is the diagonal of both. For a symmetric matrix they are the same, which halves the work.
+// A sparse factorisation A = W D^-1 V^T with pivots on the diagonal, by the multifrontal method. W and V are
+// lower triangles, and D is the diagonal of both. For a symmetric matrix they are the same, which halves the
+// work.
 #pragma once
 
 #include <span>
@@ -29,9 +30,11 @@ class FrontalLu {
     size_t size;
   };
 
-  void Assemble(const AssemblyTree::Front& front, const AssemblyTree::Entry* entries, std::span<const double> values);
+  void Assemble(const AssemblyTree::Front& front, const AssemblyTree::Entry* entries,
+                std::span<const double> values);
   void Eliminate(size_t pivots, size_t size, double* reciprocals);
-  void EliminateColumns(size_t first, size_t pivots_end, size_t columns_end, size_t size, double* reciprocals);
+  void EliminateColumns(size_t first, size_t pivots_end, size_t columns_end, size_t size,
+                        double* reciprocals);
 
   // Side 0 is the front's lower triangle, and side 1 that of its transpose.
   double* Column(size_t side, size_t column) { return &front_[side * side_size_ + column * stride_]; }

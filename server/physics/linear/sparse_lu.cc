@@ -35,7 +35,8 @@ template <typename Visit>
 void ForValues(const Pattern& pattern, std::span<const double> values, const Visit& visit) {
   for (size_t column = 0; column < pattern.size(); ++column) {
     YieldPoint(2 * static_cast<size_t>(pattern.starts[column + 1] - pattern.starts[column]));
-    for (int index = pattern.starts[column]; index < pattern.starts[column + 1]; ++index) visit(static_cast<size_t>(pattern.rows[index]), column, values[index]);
+    for (int index = pattern.starts[column]; index < pattern.starts[column + 1]; ++index)
+      visit(static_cast<size_t>(pattern.rows[index]), column, values[index]);
   }
 }
 
@@ -44,7 +45,10 @@ void ForValues(const Pattern& pattern, std::span<const double> values, const Vis
 // It owns its matrix, since a factorisation that is abandoned runs to its end.
 template <typename Scalar>
 struct SparseLu<Scalar>::Pivoted {
-  Pivoted(const Pattern& own, const MeteredVector<double>& entries) : pattern{CopyOf(own.starts), CopyOf(own.rows)}, values(CopyOf(entries)) { klu_defaults(&common); }
+  Pivoted(const Pattern& own, const MeteredVector<double>& entries)
+      : pattern{CopyOf(own.starts), CopyOf(own.rows)}, values(CopyOf(entries)) {
+    klu_defaults(&common);
+  }
   Pivoted(const Pivoted&) = delete;
   ~Pivoted() {
     klu_free_numeric(&numeric, &common);
@@ -61,7 +65,8 @@ struct SparseLu<Scalar>::Pivoted {
 
 template <typename Scalar>
 SparseLu<Scalar>::SparseLu(const Pattern& pattern, bool is_symmetric)
-    : pattern_(kIsReal<Scalar> ? Pattern{CopyOf(pattern.starts), CopyOf(pattern.rows)} : WithBlocksOfTwo(pattern)),
+    : pattern_(kIsReal<Scalar> ? Pattern{CopyOf(pattern.starts), CopyOf(pattern.rows)}
+                               : WithBlocksOfTwo(pattern)),
       frontal_(pattern_, is_symmetric) {
   Resize(values_, pattern_.rows.size());
   Resize(sums_, pattern_.size());
@@ -71,7 +76,9 @@ SparseLu<Scalar>::SparseLu(const Pattern& pattern, bool is_symmetric)
 template <typename Scalar>
 bool SparseLu<Scalar>::IsDiagonallyDominant() {
   std::ranges::fill(sums_, 0);
-  ForValues(pattern_, values_, [&](size_t row, size_t column, double value) { sums_[row] += (row == column ? 1.001 : -1) * std::abs(value); });
+  ForValues(pattern_, values_, [&](size_t row, size_t column, double value) {
+    sums_[row] += (row == column ? 1.001 : -1) * std::abs(value);
+  });
   return std::ranges::all_of(sums_, [](double margin) { return margin > 0; });
 }
 
@@ -80,12 +87,17 @@ template <typename Scalar>
 bool SparseLu<Scalar>::SolvesAccurately() {
   const auto exact = [](size_t i) { return 1 + static_cast<double>(Mix(i) >> 56U) / 256; };
   std::ranges::fill(trial_, 0);
-  ForValues(pattern_, values_, [&](size_t row, size_t column, double value) { trial_[row] += value * exact(column); });
+  ForValues(pattern_, values_,
+            [&](size_t row, size_t column, double value) { trial_[row] += value * exact(column); });
   frontal_.Solve(trial_.data());
   std::ranges::fill(sums_, 0);
-  ForValues(pattern_, values_, [&](size_t row, size_t column, double value) { sums_[row] += value * (trial_[column] - exact(column)); });
+  ForValues(pattern_, values_, [&](size_t row, size_t column, double value) {
+    sums_[row] += value * (trial_[column] - exact(column));
+  });
   for (double& residual : sums_) residual = std::abs(residual);
-  ForValues(pattern_, values_, [&](size_t row, size_t column, double value) { sums_[row] -= 1e-9 * std::abs(value * trial_[column]); });
+  ForValues(pattern_, values_, [&](size_t row, size_t column, double value) {
+    sums_[row] -= 1e-9 * std::abs(value * trial_[column]);
+  });
   return std::ranges::all_of(sums_, [](double excess) { return excess <= 0; });
 }
 
@@ -97,7 +109,8 @@ void SparseLu<Scalar>::FactorOnDiagonal(std::span<const Scalar> values) {
   } else {
     const Scalar* value = values.data();
     for (size_t column = 0; column < pattern_.size(); column += 2) {
-      for (int left = pattern_.starts[column], right = pattern_.starts[column + 1]; left < pattern_.starts[column + 1]; left += 2, right += 2, ++value) {
+      for (int left = pattern_.starts[column], right = pattern_.starts[column + 1];
+           left < pattern_.starts[column + 1]; left += 2, right += 2, ++value) {
         values_[left] = values_[right + 1] = value->real();
         values_[left + 1] = value->imag();
         values_[right] = -value->imag();
@@ -128,7 +141,8 @@ void SparseLu<Scalar>::Solve(Scalar* x) {
   if (!pivoted_) return frontal_.Solve(reals);
   YieldPoint(4 * frontal_.entries());
   const auto size = static_cast<int>(pattern_.size());
-  if (klu_solve(pivoted_->symbolic, pivoted_->numeric, size, 1, reals, &pivoted_->common) == 0) std::fill_n(reals, size, NAN);
+  if (klu_solve(pivoted_->symbolic, pivoted_->numeric, size, 1, reals, &pivoted_->common) == 0)
+    std::fill_n(reals, size, NAN);
 }
 
 template class SparseLu<double>;

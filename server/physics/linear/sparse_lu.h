@@ -1,8 +1,8 @@
 // Solves sparse linear systems whose pattern never changes.
 //
-// Pivots on the diagonal suit nearly all matrices of implicit steps, and are much the quickest. Where they lose
-// accuracy, KLU (Davis and Palamadai Natarajan 2010) factors the matrix with partial pivoting. The result depends
-// only on the matrix, and not on those before it.
+// Pivots on the diagonal suit nearly all matrices of implicit steps, and are much the quickest. Where they
+// lose accuracy, KLU (Davis and Palamadai Natarajan 2010) factors the matrix with partial pivoting. The
+// result depends only on the matrix, and not on those before it.
 #pragma once
 
 #include <complex>

@@ -1,4 +1,5 @@
-// A sparse linear system that is put together entry by entry. Its pattern never changes, and it needs no pivoting.
+// A sparse linear system that is put together entry by entry. Its pattern never changes, and it needs no
+// pivoting.
 #pragma once
 
 #include <optional>
@@ -15,7 +16,8 @@ class SparseSystem {
   // Of a symmetric matrix, which must be real, only the lower triangle is kept.
   explicit SparseSystem(bool is_symmetric) : is_symmetric_(is_symmetric) {}
 
-  // Starts a matrix. Every one must get the same calls of Add, in the same order, with the whole diagonal among them.
+  // Starts a matrix. Every one must get the same calls of Add, in the same order, with the whole diagonal
+  // among them.
   void Clear(Scalar shift) {
     shift_ = shift;
     next_ = 0;

@@ -58,7 +58,8 @@ double ApplyToOne(Function function, double a, double b) {
   if (function == Function::kSin || function == Function::kCos) {
     const hn::CappedTag<double, 2> tag;
     auto value = hn::Set(tag, a);
-    const auto holds = function == Function::kSin ? QuickSine<0>(tag, value, value) : QuickSine<1>(tag, value, value);
+    const auto holds =
+        function == Function::kSin ? QuickSine<0>(tag, value, value) : QuickSine<1>(tag, value, value);
     if (hn::AllTrue(tag, holds)) return hn::GetLane(value);
   }
 #endif
@@ -90,7 +91,9 @@ size_t SineOfVectors(const double* a, size_t count, double* out) {
     Doubles value = x;
     const auto holds = QuickSine<kRightAngles>(tag, x, value);
     if (HWY_UNLIKELY(!hn::AllTrue(tag, holds)))
-      value = hn::IfThenElse(holds, value, Doubles{(kRightAngles == 0 ? ORRERY_ROW_FUNCTION(sin) : ORRERY_ROW_FUNCTION(cos))(x.raw)});
+      value = hn::IfThenElse(
+          holds, value,
+          Doubles{(kRightAngles == 0 ? ORRERY_ROW_FUNCTION(sin) : ORRERY_ROW_FUNCTION(cos))(x.raw)});
     hn::StoreU(value, tag, out + i);
   }
   return i;

@@ -4,7 +4,7 @@ orrery_library(
           formula/parser.cc formula/switches.cc
   ALONE formula/native.cc formula/program.cc
   PUBLIC orrery_math orrery_parallel absl::flat_hash_map
-  PRIVATE absl::flat_hash_set absl::strings)
+  PRIVATE absl::strings)
 
 orrery_library(
   orrery_integrators

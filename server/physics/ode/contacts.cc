@@ -20,7 +20,8 @@ struct Frictions {
 
 // The x for which A x + b is 0 where it holds; and where it pushes, x >= 0, A x + b >= 0, and one of them is
 // 0. Friction brings its row as near to 0 as its bound allows. By projected Gauss-Seidel.
-std::vector<double> SolveComplementarity(const double* a, const std::vector<double>& b, const std::vector<Role>& roles, const Frictions& frictions = {}) {
+std::vector<double> SolveComplementarity(const double* a, const std::vector<double>& b,
+                                         const std::vector<Role>& roles, const Frictions& frictions = {}) {
   constexpr int kMaxSweeps = 2000;
   const size_t m = b.size(), first = roles.size();
   std::vector<double> x(m);
@@ -31,7 +32,9 @@ std::vector<double> SolveComplementarity(const double* a, const std::vector<doub
       YieldPoint(m);
       double residual = b[i];
       for (size_t j = 0; j < m; ++j) residual += a[i * m + j] * x[j];
-      const double most = i < first ? HUGE_VAL : std::abs(frictions.coefficients[i - first]) * x[frictions.constraints[i - first]];
+      const double most =
+          i < first ? HUGE_VAL
+                    : std::abs(frictions.coefficients[i - first]) * x[frictions.constraints[i - first]];
       const double least = i < first && roles[i] == Role::kPushes ? 0 : -most;
       const double next = std::min(std::max(x[i] - residual / a[i * m + i], least), most);
       change += std::abs(next - x[i]);
@@ -44,7 +47,8 @@ std::vector<double> SolveComplementarity(const double* a, const std::vector<doub
 
 }  // namespace
 
-// Before the velocities change. The impact is the projection onto the contacts that take part, and a share more.
+// Before the velocities change. The impact is the projection onto the contacts that take part, and a share
+// more.
 void FormulaSystem::BounceSensitivities(const double* t, double* y, std::span<const double> impulses) {
   if (model_.state.sensitivities == 0) return;
   for (size_t k = 0; k < model_.constraints; ++k) {
@@ -52,13 +56,15 @@ void FormulaSystem::BounceSensitivities(const double* t, double* y, std::span<co
   }
   std::vector<double> fix(half().rows);
   velocity_fix_.Run(t, y, fix.data());
-  for (size_t i = model_.state.variables; i < fix.size(); ++i) y[fix.size() + i] -= (1 + model_.restitution) * fix[i];
+  for (size_t i = model_.state.variables; i < fix.size(); ++i)
+    y[fix.size() + i] -= (1 + model_.restitution) * fix[i];
 }
 
 void FormulaSystem::Collide(const double* t, double* y) {
   const size_t m = model_.constraints, rows = m + model_.rubbing.size(), n = model_.state.variables;
   const double *const gap = work_.data(), *const size = gap + rows, *const speed = gap + 2 * rows;
-  const double *const stray = gap + 4 * rows, *const coupling = gap + 5 * rows, *const directions = coupling + rows * rows;
+  const double *const stray = gap + 4 * rows, *const coupling = gap + 5 * rows,
+                      *const directions = coupling + rows * rows;
   const Frictions frictions = {{gap + m, gap + rows}, model_.rubbing};
   const auto push = [&](const std::vector<double>& amounts, double* vector) {
     for (size_t k = 0; k < rows; ++k) {
@@ -81,13 +87,15 @@ void FormulaSystem::Collide(const double* t, double* y) {
   if (!clear) troubles[0] = Trouble::kProjection;
 
   std::vector<double> right(speed, speed + rows);
-  for (size_t k = 0; k < m; ++k) right[k] += roles[k] == Role::kPushes ? model_.restitution * std::min(speed[k], 0.0) : 0;
+  for (size_t k = 0; k < m; ++k)
+    right[k] += roles[k] == Role::kPushes ? model_.restitution * std::min(speed[k], 0.0) : 0;
   const std::vector<double> impulses = SolveComplementarity(coupling, right, roles, frictions);
   BounceSensitivities(t, y, impulses);
   push(impulses, y + half().rows);
 
   // Bounces shrink without end, so one that would be too short to matter, or too low to resolve, is the last.
-  // The force that presses a contact may come through the others. Friction tries to end a slip in as short a time.
+  // The force that presses a contact may come through the others. Friction tries to end a slip in as short a
+  // time.
   const double instant = 1e-7 * output_step_;
   right.assign(stray, stray + rows);
   for (size_t k = m; k < rows; ++k) right[k] += speed[k] / instant;

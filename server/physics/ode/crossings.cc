@@ -74,14 +74,17 @@ class Search {
       const Probe& end = first ? *first : b;
       std::optional<size_t> earliest;
       for (size_t guard = 0; guard < a.guards.size() / 2; ++guard) {
-        if (!Crosses(a.guards[guard], end.guards[guard]) || !(Lag(guard, a, end) > least_lag) || std::ranges::count(located, guard) > 0) continue;
+        if (!Crosses(a.guards[guard], end.guards[guard]) || !(Lag(guard, a, end) > least_lag) ||
+            std::ranges::count(located, guard) > 0)
+          continue;
         least_lag = Lag(guard, a, end);
         earliest = guard;
       }
       if (!earliest) return first;
       first = Locate(*earliest, a, end);
       located.push_back(*earliest);
-      least_lag = 2e-15 * std::max(std::abs(first->t), first->t - a.t) + std::min(2 * Lag(*earliest, a, *first), 1e-12 * first->t);
+      least_lag = 2e-15 * std::max(std::abs(first->t), first->t - a.t) +
+                  std::min(2 * Lag(*earliest, a, *first), 1e-12 * first->t);
     }
   }
 
@@ -125,7 +128,8 @@ bool StaysPositive(double start, double start_rate, double end, double end_rate,
   return std::min({start, second, third, end}) > doubt;
 }
 
-void FindCrossings(const Probe& start, const Probe& end, bool is_smooth, absl::FunctionRef<Probe(double t)> probe,
+void FindCrossings(const Probe& start, const Probe& end, bool is_smooth,
+                   absl::FunctionRef<Probe(double t)> probe,
                    absl::FunctionRef<bool(const Probe& before, const Probe& at)> found) {
   Search search(probe, found);
   if (is_smooth) {

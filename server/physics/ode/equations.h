@@ -67,8 +67,8 @@ struct EquationsCost {
 };
 EquationsCost EstimateEquations(const EquationsDef& def);
 
-// Looks at as many copies as it can quickly. A fault in a later one fails the first step. It adds a warning for
-// each formula of the user's whose value in the first copy is not finite.
+// Looks at as many copies as it can quickly. A fault in a later one fails the first step. It adds a warning
+// for each formula of the user's whose value in the first copy is not finite.
 std::optional<Fault> CheckStart(const EquationsDef& def, double dt, std::vector<Fault>& warnings);
 
 std::unique_ptr<Solver> MakeEquationsSolver(std::shared_ptr<const EquationsDef> def, double dt,

@@ -28,15 +28,24 @@ double WorkOf(const EquationsDef& def, const TileLayout& layout) {
   const Model& model = def.model;
   const auto n = static_cast<double>(model.state.size());
   const auto length = [](const Program& program) { return static_cast<double>(program.work); };
-  double work = def.integrator.method->stages * (length(model.rate) + 3 * n + 4) + 3 * length(model.position_fix);
-  if (def.integrator.method->implicit) work += length(model.tangent) + 20 * static_cast<double>(model.sparsity->pattern.rows.size()) + 100;
+  double work =
+      def.integrator.method->stages * (length(model.rate) + 3 * n + 4) + 3 * length(model.position_fix);
+  if (def.integrator.method->implicit)
+    work += length(model.tangent) + 20 * static_cast<double>(model.sparsity->pattern.rows.size()) + 100;
   if (model.traits.guards() > 0) work = 3 * (work + length(model.guards) + 30);
   return work * static_cast<double>(model.has_arrays ? 1 : layout.lanes + 10);
 }
 
 std::vector<const Program*> ProgramsOf(const EquationsDef& def) {
   const Model& model = def.model;
-  std::vector<const Program*> programs = {&model.step, &model.rate, &model.free_rate, &model.written_rate, &model.tangent, &model.noise, &model.delayed_times, &model.sweeps, &model.guards, &model.guard_sensitivities, &model.switch_sizes, &model.position_fix, &model.velocity_fix, &model.contact, &def.initial};
+  std::vector<const Program*> programs = {&model.step,          &model.rate,
+                                          &model.free_rate,     &model.written_rate,
+                                          &model.tangent,       &model.noise,
+                                          &model.delayed_times, &model.sweeps,
+                                          &model.guards,        &model.guard_sensitivities,
+                                          &model.switch_sizes,  &model.position_fix,
+                                          &model.velocity_fix,  &model.contact,
+                                          &def.initial};
   for (const EventDef& event : model.events) programs.insert(programs.end(), {&event.set, &event.samples});
   return programs;
 }
@@ -56,7 +65,9 @@ std::optional<Fault> CatchTooDense(const Work& work) {
   try {
     return work();
   } catch (const linear::TooDense&) {
-    return Fault{0, "integrator", "the variables are tied too widely for an implicit method. Use fewer, or an explicit method such as dopri5"};
+    return Fault{0, "integrator",
+                 "the variables are tied too widely for an implicit method. Use fewer, or an explicit method "
+                 "such as dopri5"};
   }
 }
 
@@ -90,7 +101,8 @@ class EquationsSolver final : public Solver {
       if (status.ok()) ++progress_.steps;
       return status;
     } catch (const NoRoom& error) {
-      return Prefixed(absl::StrCat("equations \"", def_->name, "\": their factors or their history need "), error.refusal());
+      return Prefixed(absl::StrCat("equations \"", def_->name, "\": their factors or their history need "),
+                      error.refusal());
     }
   }
 
@@ -116,7 +128,8 @@ class EquationsSolver final : public Solver {
         const double* const numbers = machine ? computed.data() : TileAt(tile);
         YieldPoint(5 * lanes * width);
         if (stride == 1 && width == 1 && (machine || !source.rows.empty())) {
-          std::memcpy(&out[first * sizeof(double)], numbers + (machine ? 0 : source.rows[0].first * lanes), CopiesIn(tile) * sizeof(double));
+          std::memcpy(&out[first * sizeof(double)], numbers + (machine ? 0 : source.rows[0].first * lanes),
+                      CopiesIn(tile) * sizeof(double));
           continue;
         }
         for (size_t row = wanted; row * stride < first + CopiesIn(tile); ++row) {
@@ -149,7 +162,8 @@ class EquationsSolver final : public Solver {
     };
     if (assignment.is_push)
       return refuse("group: equations have no points to push; set a parameter of a force");
-    const size_t parameter = ParameterCalled(assignment.name), count = assignment.values.size(), width = RowsOf(assignment.name).count;
+    const size_t parameter = ParameterCalled(assignment.name), count = assignment.values.size(),
+                 width = RowsOf(assignment.name).count;
     if (parameter < parameters_.size() && (assignment.row || count > 1) && def_->copies > 1) {
       return refuse("name: all copies share this parameter; list it under copy_parameters to let it differ");
     }
@@ -157,14 +171,19 @@ class EquationsSolver final : public Solver {
       return refuse("name: this parameter decides a size or an index, so it can only change in the scene");
     if (parameter >= parameters_.size() && width == 0) {
       const auto names = [](const auto& all) {
-        return absl::StrJoin(all, ", ", [](std::string* text, const auto& own) { *text += own.name; }).substr(0, 500);
+        return absl::StrJoin(all, ", ", [](std::string* text, const auto& own) { *text += own.name; })
+            .substr(0, 500);
       };
-      return refuse("name: no such variable or parameter. The group has: ", names(def_->states), def_->parameters.empty() ? "" : "; ", names(def_->parameters));
+      return refuse("name: no such variable or parameter. The group has: ", names(def_->states),
+                    def_->parameters.empty() ? "" : "; ", names(def_->parameters));
     }
     if (assignment.row.value_or(0) >= def_->copies)
       return refuse("copy: must be from 0 to ", def_->copies - 1);
-    if (count == 1 || count == width || (!assignment.row && count == def_->copies * width)) return absl::OkStatus();
-    if (width > 1) return refuse("values: must have one number, or the ", width, " of one copy, or those of all copies, not ", count);
+    if (count == 1 || count == width || (!assignment.row && count == def_->copies * width))
+      return absl::OkStatus();
+    if (width > 1)
+      return refuse("values: must have one number, or the ", width,
+                    " of one copy, or those of all copies, not ", count);
     return refuse("values: must have one number, or one for each copy, not ", count);
   }
 
@@ -182,7 +201,8 @@ class EquationsSolver final : public Solver {
       for (size_t lane = 0; lane < lanes; ++lane) {
         const size_t copy = std::min(tile * lanes + lane, def_->copies - 1);
         for (size_t i = 0; i < rows.count && assignment.row.value_or(copy) == copy; ++i)
-          TileAt(tile)[(rows.first + i) * lanes + lane] = assignment.values[(copy * rows.count + i) % assignment.values.size()];
+          TileAt(tile)[(rows.first + i) * lanes + lane] =
+              assignment.values[(copy * rows.count + i) % assignment.values.size()];
       }
       return std::optional<Fault>();
     });
@@ -190,7 +210,9 @@ class EquationsSolver final : public Solver {
 
   void FinishAssignments(Executor& executor) override {
     const Traits& traits = def_->model.traits;
-    if (!traits.constrained && !traits.has_residuals && traits.switches == 0 && layout_.memory == layout_.stop_time) return;
+    if (!traits.constrained && !traits.has_residuals && traits.switches == 0 &&
+        layout_.memory == layout_.stop_time)
+      return;
     ForTiles(executor, [&](TileWorker& worker, size_t tile, Outcome& /*outcome*/) {
       worker.Settle(RefTo(tile), time());
       return std::optional<Fault>();
@@ -213,7 +235,8 @@ class EquationsSolver final : public Solver {
     if (archive.is_loading()) progress_.steps = now.step;
     progress_.counters.VisitState(archive);
     archive.Array("parameters", "", std::span(parameters_));
-    const bool has_caches = VisitTiles(archive, *def_, layout_, now.time, numbers_.First(numbers_.size()), histories_);
+    const bool has_caches =
+        VisitTiles(archive, *def_, layout_, now.time, numbers_.First(numbers_.size()), histories_);
     for (size_t tile = 0; tile < tiles_ && !start_fault_; ++tile) {
       YieldPoint(layout_.size());
       archive.Require(layout_.CanHold(TileAt(tile), now.time), "state");
@@ -311,11 +334,11 @@ class EquationsSolver final : public Solver {
       if (outcome.reached >= grid.end) return absl::OkStatus();
       if (layout_.marches) continue;
       if (!patience.Lasts(slice_, outcome.reached)) {
-        return TooManySubsteps(
-            absl::StrFormat("equations \"%s\": at t = %.9g s, the step needs too many substeps, impacts or switches: "
-                            "%s. If the system is stiff, use radau5 or bdf; else lower dt, loosen the tolerance, or "
-                            "smooth a switch that chatters or a constraint with a corner",
-                            def_->name, outcome.reached, MoreSubstepsThan(max_substeps())));
+        return TooManySubsteps(absl::StrFormat(
+            "equations \"%s\": at t = %.9g s, the step needs too many substeps, impacts or switches: "
+            "%s. If the system is stiff, use radau5 or bdf; else lower dt, loosen the tolerance, or "
+            "smooth a switch that chatters or a constraint with a corner",
+            def_->name, outcome.reached, MoreSubstepsThan(max_substeps())));
       }
       if (only || tiles_ == 1) continue;
       if (absl::Status status = Finish(grid, outcome.slowest, executor); !status.ok()) return status;
@@ -344,7 +367,8 @@ class EquationsSolver final : public Solver {
   double time() const { return static_cast<double>(progress_.steps) * dt_; }
   double* TileAt(size_t tile) const { return const_cast<double*>(&numbers_[tile * layout_.size()]); }
   TileRef RefTo(size_t tile) const {
-    return {TileAt(tile), tile * layout_.lanes, histories_.empty() ? nullptr : const_cast<History::Pieces*>(&histories_[tile])};
+    return {TileAt(tile), tile * layout_.lanes,
+            histories_.empty() ? nullptr : const_cast<History::Pieces*>(&histories_[tile])};
   }
   size_t CopiesIn(size_t tile) const { return std::min(layout_.lanes, def_->copies - tile * layout_.lanes); }
 
@@ -372,7 +396,8 @@ class EquationsSolver final : public Solver {
 EquationsCost EstimateEquations(const EquationsDef& def) {
   const TileLayout layout(def);
   const Model& model = def.model;
-  const auto columns = static_cast<double>(def.outputs.size() + def.states.size() + def.parameters.size() + 3);
+  const auto columns =
+      static_cast<double>(def.outputs.size() + def.states.size() + def.parameters.size() + 3);
   double records = 0;  // The ranges of rows that arrays have of events.
   // The programs themselves are metered. This is for their machine code.
   double instructions = 0;
@@ -399,8 +424,10 @@ std::optional<Fault> CheckStart(const EquationsDef& def, double dt, std::vector<
   worker.SetSharedParameters(def.shared_parameters);
   Buffer<double> numbers(layout.size());
   History::Pieces pieces;
-  const double work = WorkOf(def, layout) / static_cast<double>(layout.lanes) + static_cast<double>(layout.rows + def.initial.work);
-  for (size_t first = 0; first < def.copies && static_cast<double>(first) * work < 2e7; first += layout.lanes) {
+  const double work = WorkOf(def, layout) / static_cast<double>(layout.lanes) +
+                      static_cast<double>(layout.rows + def.initial.work);
+  for (size_t first = 0; first < def.copies && static_cast<double>(first) * work < 2e7;
+       first += layout.lanes) {
     const TileRef tile = {numbers.data(), first, &pieces};
     if (std::optional<Fault> fault = CatchTooDense([&] { return worker.Start(tile); })) {
       fault->lane += first;
@@ -412,7 +439,9 @@ std::optional<Fault> CheckStart(const EquationsDef& def, double dt, std::vector<
       Machine machine = worker.MachineFor(output.program);
       worker.Evaluate(machine, tile, 0, values.data());
       if (!AllFinite(values.data(), values.size()))
-        warnings.push_back({0, output.field, "is not a finite number at the start: it is taken where it has no value, such as sqrt(-1) or 1/0"});
+        warnings.push_back({0, output.field,
+                            "is not a finite number at the start: it is taken where it has no value, such as "
+                            "sqrt(-1) or 1/0"});
     }
   }
   return std::nullopt;

@@ -3,11 +3,11 @@
 #include <bit>
 #include <numbers>
 
+#include "server/physics/math/elementary.h"
 #include "server/physics/math/random.h"
+#include "server/physics/ode/method.h"
 #include "server/physics/ode/tuning.h"
 #include "server/physics/parallel/yield.h"
-#include "server/physics/ode/method.h"
-#include "server/physics/math/elementary.h"
 
 namespace orrery::ode {
 namespace {
@@ -29,7 +29,8 @@ FormulaSystem::FormulaSystem(const Model& model, size_t lanes, double output_ste
       output_step_(output_step),
       parameters_(model.parameters.end * lanes),
       interval_(2 * lanes),
-      history_(traits.has_delays ? std::make_optional<History>(model.delayed_rows, shape.rows) : std::nullopt),
+      history_(traits.has_delays ? std::make_optional<History>(model.delayed_rows, shape.rows)
+                                 : std::nullopt),
       step_(MachineFor(model.step)),
       rate_(MachineFor(model.rate)),
       free_rate_(MachineFor(model.free_rate)),
@@ -47,7 +48,9 @@ FormulaSystem::FormulaSystem(const Model& model, size_t lanes, double output_ste
       real_(PatternOfModel(model)),
       residuals_(PatternOfModel(model)),
       complex_(PatternOfModel(model)) {
-  Resize(work_, std::max({shape.rows, model.contact.outputs, model.sweeps.outputs, model.delayed_times.outputs}) * lanes);
+  Resize(work_,
+         std::max({shape.rows, model.contact.outputs, model.sweeps.outputs, model.delayed_times.outputs}) *
+             lanes);
   Resize(anchor_, traits.constrained ? (shape.rows + 1) * lanes : 0);
   Resize(motion_, traits.guards() > 0 || traits.has_residuals ? shape.size() : 0);
   Resize(measured_, model.guards.outputs * lanes);
@@ -114,7 +117,8 @@ void FormulaSystem::Draw(const double* t, double* first, double* second) {
   const size_t lanes = shape.lanes, plain = model_.state.variables * lanes;
   std::array<uint64_t, kMaxTileLanes> keys;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   for (size_t lane = 0; lane < lanes; ++lane)
-    keys[lane] = Mix(Mix(Mix(~binding_.seed) + std::min(binding_.first_copy + lane, binding_.last_copy)) + std::bit_cast<uint64_t>(t[lane]));
+    keys[lane] = Mix(Mix(Mix(~binding_.seed) + std::min(binding_.first_copy + lane, binding_.last_copy)) +
+                     std::bit_cast<uint64_t>(t[lane]));
   for (double* const normals : {first, second}) {
     if (normals != nullptr) std::fill_n(normals, plain, 0.0);
   }
@@ -126,11 +130,13 @@ void FormulaSystem::Draw(const double* t, double* first, double* second) {
       for (size_t lane = 0; lane < lanes; ++lane, ++i) {
         const uint64_t bits = Mix(keys[lane] + row + own);
         radii[i] = (static_cast<double>(static_cast<int64_t>(bits >> 12U)) + 0.5) * 0x1p-52;
-        angles[i] = static_cast<double>(static_cast<int64_t>(Mix(bits) >> 12U)) * (0x1p-51 * std::numbers::pi);
+        angles[i] =
+            static_cast<double>(static_cast<int64_t>(Mix(bits) >> 12U)) * (0x1p-51 * std::numbers::pi);
       }
     }
     math::ApplyToRow(math::Function::kLog, radii, radii, count, radii);
-    if (second != nullptr) math::ApplyToRow(math::Function::kSin, angles, angles, count, second + row * lanes);
+    if (second != nullptr)
+      math::ApplyToRow(math::Function::kSin, angles, angles, count, second + row * lanes);
     math::ApplyToRow(math::Function::kCos, angles, angles, count, angles);
     for (size_t i = 0; i < count; ++i) {
       const double radius = std::sqrt(-2 * radii[i]);
@@ -144,12 +150,14 @@ void FormulaSystem::Draw(const double* t, double* first, double* second) {
   }
 }
 
-// A random path can cross and come back within a step. So a step is kept short enough that its noise is unlikely to
-// reach an event that stops or changes the system. Each probe has the noise of some variables, with random signs.
+// A random path can cross and come back within a step. So a step is kept short enough that its noise is
+// unlikely to reach an event that stops or changes the system. Each probe has the noise of some variables,
+// with random signs.
 void FormulaSystem::CreepUpOnEvents(double t, const double* y, double* end) {
   constexpr size_t kMostProbes = 8;
   const size_t n = shape.rows, probes = std::min(n, kMostProbes);
-  std::vector<double> factors(n), direction(n), still(model_.guards.outputs), moved(still.size()), variances(traits.events);
+  std::vector<double> factors(n), direction(n), still(model_.guards.outputs), moved(still.size()),
+      variances(traits.events);
   Noise(&t, y, factors.data());
   guards_.Run(&t, y, still.data(), direction.data());
   for (size_t probe = 0; probe < probes; ++probe) {
@@ -157,10 +165,12 @@ void FormulaSystem::CreepUpOnEvents(double t, const double* y, double* end) {
     std::ranges::fill(direction, 0);
     for (size_t i = probe; i < n; i += probes) direction[i] = (Mix(i) & 1U) != 0 ? factors[i] : -factors[i];
     guards_.Run(&t, y, moved.data(), direction.data());
-    for (size_t guard = 0; guard < traits.events; ++guard) variances[guard] += math::Squared(moved[formulas() + guard] - still[formulas() + guard]);
+    for (size_t guard = 0; guard < traits.events; ++guard)
+      variances[guard] += math::Squared(moved[formulas() + guard] - still[formulas() + guard]);
   }
   for (const EventDef& event : model_.events) {
-    for (size_t guard = event.guards.first; guard < event.guards.first + event.guards.count && event.cuts_steps(); ++guard) {
+    for (size_t guard = event.guards.first;
+         guard < event.guards.first + event.guards.count && event.cuts_steps(); ++guard) {
       if (!(variances[guard] > 0) || !(still[guard] < 0 ? event.on_rising : event.on_falling)) continue;
       const double safe = math::Squared(still[guard] / kTuning.event_deviations) / variances[guard];
       *end = std::min(*end, t + std::max({safe, kTuning.least_creeping_step * output_step_, 1e-13 * t}));
@@ -190,7 +200,8 @@ void FormulaSystem::LimitSteps(const double* t, const double* y, double* end, bo
     sweeps_.Run(t, y, work_.data(), end);
     for (size_t lane = 0; lane < lanes; ++lane) {
       bool is_resolved = true;
-      for (size_t row = 0; row < model_.sweeps.outputs; ++row) is_resolved = is_resolved && !(work_[row * lanes + lane] > 1);
+      for (size_t row = 0; row < model_.sweeps.outputs; ++row)
+        is_resolved = is_resolved && !(work_[row * lanes + lane] > 1);
       if (is_resolved || end[lane] - t[lane] < shortest(lane)) continue;
       end[lane] = t[lane] + (end[lane] - t[lane]) / 2;
       has_halved = true;

@@ -71,8 +71,8 @@ class FormulaSystem final : public System {
   bool Jump(std::span<const size_t> guards, const double* t, double* y) override;
   bool AfterStep(const double* t, double* y) override;
 
-  // The rest is for one lane, unless the system has only equalities to settle. This puts a state that comes from
-  // outside on the constraints and the residuals, and finds its contacts and the sides of its switches.
+  // The rest is for one lane, unless the system has only equalities to settle. This puts a state that comes
+  // from outside on the constraints and the residuals, and finds its contacts and the sides of its switches.
   void Settle(const double* t, double* y);
 
   // Finds what a state from a snapshot with no caches lacks, and leaves the state as it is.
@@ -94,8 +94,8 @@ class FormulaSystem final : public System {
 
   // The rates of the sliding switches' guards, as a linear function of their shares.
   struct SlidingModel {
-    std::vector<double> rates;   // At the present shares.
-    std::vector<double> slopes;  // By columns, or else just the diagonal.
+    std::vector<double> rates;      // At the present shares.
+    std::vector<double> slopes;     // By columns, or else just the diagonal.
     MeteredVector<double> columns;  // Unless it is a diagonal: what the whole of each share adds to f.
 
     bool is_diagonal() const { return columns.empty(); }
@@ -149,7 +149,8 @@ class FormulaSystem final : public System {
   // In events.cc.
   double* RecordsOf(size_t event) const;
   void AwaitNextTime(size_t event);
-  bool FindFirings(const double* before, const double* after, double t, const double* y, std::span<const char> is_spent);
+  bool FindFirings(const double* before, const double* after, double t, const double* y,
+                   std::span<const char> is_spent);
   void Record(size_t event, double t, const double* y);
   void ApplySets(const double* t, double* y);
   void Rearm(const Firing& firing, double t, std::span<const double> before);

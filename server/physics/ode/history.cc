@@ -27,12 +27,14 @@ bool History::AreSound(std::span<const double> pieces, size_t rows, double time)
   if (pieces.empty() || pieces.size() % stride != 0 || pieces[0] != 0) return false;
   for (size_t at = stride; at < pieces.size(); at += stride) {
     YieldPoint(5);
-    if (!(pieces[at] >= pieces[at - stride] && pieces[at + 1] > pieces[at] && pieces[at] <= time)) return false;
+    if (!(pieces[at] >= pieces[at - stride] && pieces[at + 1] > pieces[at] && pieces[at] <= time))
+      return false;
   }
   return true;
 }
 
-History::History(std::span<const uint32_t> rows, size_t state_size) : rows_(rows), stride_(PieceSize(rows.size())), state_size_(state_size) {
+History::History(std::span<const uint32_t> rows, size_t state_size)
+    : rows_(rows), stride_(PieceSize(rows.size())), state_size_(state_size) {
   Resize(columns_, state_size);
   for (uint32_t column = 0; column < rows.size(); ++column) columns_[rows[column]] = column;
 }
@@ -45,14 +47,16 @@ void History::Bind(Pieces& pieces) {
 void History::Start(const double* y) {
   pieces_->assign(stride_, 0);
   (*pieces_)[1] = 1;
-  for (size_t column = 0; column < rows_.size(); ++column) std::fill_n(&(*pieces_)[2 + kNodeCount * column], kNodeCount, y[rows_[column]]);
+  for (size_t column = 0; column < rows_.size(); ++column)
+    std::fill_n(&(*pieces_)[2 + kNodeCount * column], kNodeCount, y[rows_[column]]);
   sought_ = NAN;
 }
 
 size_t History::PieceAt(double time) const {
   if (!(time > 0) || count() < 2) return 0;
   const auto later = std::views::iota(size_t{2}, count());
-  return 1 + (std::ranges::upper_bound(later, time, {}, [&](size_t piece) { return StartOf(piece); }) - later.begin());
+  return 1 + (std::ranges::upper_bound(later, time, {}, [&](size_t piece) { return StartOf(piece); }) -
+              later.begin());
 }
 
 // A polynomial is of no use far beyond its step.
@@ -78,7 +82,8 @@ double History::RateAt(size_t row, double time) {
   const double* const values = piece_ + 2 + kNodeCount * columns_[row];
   double slope = 0;
   for (size_t node = 1; node < kNodeCount; ++node) {
-    for (size_t other = 0; other < kNodeCount; ++other) slope += other == node ? 0 : LagrangeWeight(node, share_, other) * (values[node] - values[0]);
+    for (size_t other = 0; other < kNodeCount; ++other)
+      slope += other == node ? 0 : LagrangeWeight(node, share_, other) * (values[node] - values[0]);
   }
   return slope / (piece_[1] - piece_[0]);
 }
@@ -94,10 +99,12 @@ History::Doubts History::Propose(double end, const double* states, const Toleran
   Doubts doubts = {};
   const bool had_overlap = has_overlap_;
   for (const uint32_t row : rows_) {
-    const double last = states[(kNodeCount - 1) * state_size_ + row], scale = tolerance.Scale(states[row], last);
+    const double last = states[(kNodeCount - 1) * state_size_ + row],
+                 scale = tolerance.Scale(states[row], last);
     double highest = 0;
     for (size_t node = 1; node < kNodeCount; ++node)
-      highest += (node % 2 == 0 ? 1 : -1) * (node + 1 == kNodeCount ? 0.5 : 1) * (states[node * state_size_ + row] - states[row]);
+      highest += (node % 2 == 0 ? 1 : -1) * (node + 1 == kNodeCount ? 0.5 : 1) *
+                 (states[node * state_size_ + row] - states[row]);
     doubts.interpolation += math::Squared(highest / (kNodeCount - 1) / scale);
     doubts.change += math::Squared((last - ValueAt(row, end)) / scale);
   }
@@ -130,7 +137,8 @@ void History::Forget(double time, size_t spare) {
   const size_t first = std::min(PieceAt(time), count() - std::min(count(), spare / stride_));
   if (2 * first < count() || first < 2) return;
   YieldPoint(pieces_->size());
-  pieces_->erase(pieces_->begin() + static_cast<ptrdiff_t>(stride_), pieces_->begin() + static_cast<ptrdiff_t>(first * stride_));
+  pieces_->erase(pieces_->begin() + static_cast<ptrdiff_t>(stride_),
+                 pieces_->begin() + static_cast<ptrdiff_t>(first * stride_));
   sought_ = NAN;
 }
 

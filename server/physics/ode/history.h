@@ -11,10 +11,11 @@ namespace orrery::ode {
 class History final : public Past {
  public:
   // The shares of a step at which the solution is kept: the extremes of the Chebyshev polynomial of degree 5.
-  static constexpr std::array kNodes = {0.0, 0.09549150281252627, 0.3454915028125263, 0.6545084971874737, 0.9045084971874737, 1.0};
+  static constexpr std::array kNodes = {
+      0.0, 0.09549150281252627, 0.3454915028125263, 0.6545084971874737, 0.9045084971874737, 1.0};
 
-  // A piece has the start and the end of its step, and then the values of each kept row at the nodes. It holds
-  // until the next piece starts. The first is the starting state, which serves for all times up to 0.
+  // A piece has the start and the end of its step, and then the values of each kept row at the nodes. It
+  // holds until the next piece starts. The first is the starting state, which serves for all times up to 0.
   using Pieces = MeteredVector<double>;
   static size_t PieceSize(size_t rows) { return 2 + kNodes.size() * rows; }
   static bool AreSound(std::span<const double> pieces, size_t rows, double time);
@@ -40,8 +41,8 @@ class History final : public Past {
     double interpolation;  // The size of the term of the highest degree.
   };
 
-  // Sets the step's piece from the whole state at each node. It stays unless Withdraw is called before the next
-  // BeginStep.
+  // Sets the step's piece from the whole state at each node. It stays unless Withdraw is called before the
+  // next BeginStep.
   Doubts Propose(double end, const double* states, const Tolerance& tolerance);
   void Withdraw();
 

@@ -10,15 +10,17 @@ constexpr double kNudge = 1.5e-8;
 
 double LargestSize(std::span<const double> values) {
   double largest = 0;
-  for (const double value : values) largest = std::isnan(value) ? HUGE_VAL : std::max(largest, std::abs(value));
+  for (const double value : values)
+    largest = std::isnan(value) ? HUGE_VAL : std::max(largest, std::abs(value));
   return largest;
 }
 
 }  // namespace
 
-// An infinite slope, as of sqrt(x) at 0, would stop Newton's method where it stands. Without it, it still moves.
-// The shares of sliding switches are no formulas, so with those it takes differences.
-void FormulaSystem::Differentiate(const double* t, const double* y, bool follows_sliding, MeteredVector<double>& entries) {
+// An infinite slope, as of sqrt(x) at 0, would stop Newton's method where it stands. Without it, it still
+// moves. The shares of sliding switches are no formulas, so with those it takes differences.
+void FormulaSystem::Differentiate(const double* t, const double* y, bool follows_sliding,
+                                  MeteredVector<double>& entries) {
   const auto& [pattern, groups] = *model_.sparsity;
   const size_t n = shape.rows;
   Resize(entries, pattern.rows.size());
@@ -30,7 +32,8 @@ void FormulaSystem::Differentiate(const double* t, const double* y, bool follows
   const double least = takes_differences ? 1e-3 * LargestSize({y, n}) + 1e-8 : 0;
 
   for (size_t group = 0; group < groups.size(); ++group) {
-    const std::span<const int> columns(&groups.rows[groups.starts[group]], groups.starts[group + 1] - groups.starts[group]);
+    const std::span<const int> columns(&groups.rows[groups.starts[group]],
+                                       groups.starts[group + 1] - groups.starts[group]);
     if (takes_differences) {
       for (const int column : columns) point[column] += kNudge * (std::abs(y[column]) + least);
       Rate(t, point.data(), slope_.data());
@@ -71,7 +74,8 @@ double FormulaSystem::ImplicitCost() {
 // A linear system keeps its factors.
 void FormulaSystem::Linearize(const double* t, const double* y) {
   Differentiate(t, y, /*follows_sliding=*/true, next_jacobian_);
-  if (std::ranges::equal(std::as_bytes(std::span(jacobian_)), std::as_bytes(std::span(next_jacobian_)))) return;
+  if (std::ranges::equal(std::as_bytes(std::span(jacobian_)), std::as_bytes(std::span(next_jacobian_))))
+    return;
   jacobian_.swap(next_jacobian_);
   real_shift_.reset();
   complex_shift_.reset();
@@ -108,7 +112,8 @@ void FormulaSystem::WriteJacobian(const double* t, const double* y, double* matr
   Differentiate(t, y, /*follows_sliding=*/true, next_jacobian_);
   std::fill_n(matrix, n * n, 0.0);
   for (size_t column = 0; column < n; ++column) {
-    for (int i = pattern.starts[column]; i < pattern.starts[column + 1]; ++i) matrix[pattern.rows[i] * n + column] = next_jacobian_[i];
+    for (int i = pattern.starts[column]; i < pattern.starts[column + 1]; ++i)
+      matrix[pattern.rows[i] * n + column] = next_jacobian_[i];
   }
 }
 
@@ -116,12 +121,13 @@ void FormulaSystem::WriteJacobian(const double* t, const double* y, double* matr
 void FormulaSystem::FactorResiduals(const double* t, const double* y) {
   const linear::Pattern& pattern = model_.sparsity->pattern;
   Differentiate(t, y, /*follows_sliding=*/false, residual_jacobian_);
-  for (size_t i = 0; i < pattern.rows.size(); ++i) residual_jacobian_[i] *= 1 - model_.masses[pattern.rows[i]];
+  for (size_t i = 0; i < pattern.rows.size(); ++i)
+    residual_jacobian_[i] *= 1 - model_.masses[pattern.rows[i]];
   residuals_.Factor(1, model_.masses, residual_jacobian_);
 }
 
-// Newton's method, whose step is halved until the next one would be shorter (Deuflhard 2004, "Newton methods for
-// nonlinear problems", section 3.3). That test does not depend on the scales of the residuals.
+// Newton's method, whose step is halved until the next one would be shorter (Deuflhard 2004, "Newton methods
+// for nonlinear problems", section 3.3). That test does not depend on the scales of the residuals.
 void FormulaSystem::SolveResiduals(const double* t, double* y) {
   constexpr int kMostIterations = 200, kMostHalvings = 60;
   if (!traits.has_residuals) return;
@@ -131,27 +137,35 @@ void FormulaSystem::SolveResiduals(const double* t, double* y) {
     HeldRate(t, at, result.data());
     for (size_t i = 0; i < n; ++i) result[i] = model_.masses[i] == 0 ? result[i] : 0;
     residuals_.Solve(result.data());
-    for (size_t i = 0; i < n; ++i) result[i] = model_.masses[i] == 0 ? result[i] : 0;
-    return LargestSize(result);
+    // A variable that has all its digits does not count.
+    double length = 0;
+    for (size_t i = 0; i < n; ++i) {
+      result[i] = model_.masses[i] == 0 ? result[i] : 0;
+      if (!(std::abs(result[i]) <= 1e-12 * std::abs(at[i])))
+        length = std::isnan(result[i]) ? HUGE_VAL : std::max(length, std::abs(result[i]));
+    }
+    return length;
   };
+  double length = HUGE_VAL;
   for (int iteration = 0; iteration < kMostIterations; ++iteration) {
     FactorResiduals(t, y);
-    const double length = find_move(y, move);
+    length = find_move(y, move);
     if (!std::isfinite(length)) break;
-    bool is_converged = true;
-    for (size_t i = 0; i < n; ++i) is_converged = is_converged && std::abs(move[i]) <= 1e-12 * std::abs(y[i]);
+    const double negligible = 1e-16 * std::min(LargestSize({y, n}), 1.0);
+    const bool is_converged = length <= negligible;
     int halvings = 0;
     for (; halvings < kMostHalvings; ++halvings) {
       AddUp(n, {{1, y}, {std::ldexp(1, -halvings), move.data()}}, trial.data());
       if (is_converged || find_move(trial.data(), next) < length) break;
       // Only rounding is left.
-      if (length <= 1e-10 * LargestSize({y, n})) return;
+      if (length <= 1e4 * negligible) return;
     }
     if (halvings == kMostHalvings) break;
     std::ranges::copy(trial, y);
-    if (is_converged || length <= 1e-16 * LargestSize({y, n})) return;
+    if (is_converged) return;
   }
-  troubles[0] = Trouble::kResiduals;
+  // The rounding of large terms can stir a small variable.
+  if (!(length <= 1e-10 * std::min(LargestSize({y, n}), 1e4))) troubles[0] = Trouble::kResiduals;
 }
 
 // Turns f into y'. The algebraic variables change so that the residuals stay as they are.

@@ -1,8 +1,8 @@
 // The part of FormulaSystem that acts where a guard ends a step.
 //
 // The time of a jump depends on the parameters. So the sensitivities are first taken along the motion to that
-// time, then go through the jump as its derivatives do, and are then taken back along the new motion (Galan, Feehery
-// and Barton 1999, Appl. Numer. Math. 31:17).
+// time, then go through the jump as its derivatives do, and are then taken back along the new motion (Galan,
+// Feehery and Barton 1999, Appl. Numer. Math. 31:17).
 #include "server/physics/ode/formula_system.h"
 #include "server/physics/parallel/yield.h"
 
@@ -16,10 +16,12 @@ void FormulaSystem::Measure(const double* t, const double* y) {
   switch_sizes_.Run(t, y, sizes_.data());
 }
 
-// A switch's two guards are its formula's distances from the ends of its range, or else its share's from 0 and 1.
+// A switch's two guards are its formula's distances from the ends of its range, or else its share's from 0
+// and 1.
 void FormulaSystem::Guards(const double* t, const double* y, const double* rate, double* out) {
   constexpr double kShareSlack = 1e-12;
-  const size_t lanes = shape.lanes, from = formulas() * lanes, to = traits.guards() * lanes, plain = traits.events + traits.contacts;
+  const size_t lanes = shape.lanes, from = formulas() * lanes, to = traits.guards() * lanes,
+               plain = traits.events + traits.contacts;
   YieldPoint(5 * to);
   if (traits.has_residuals) {
     std::copy_n(rate, shape.rows, motion_.data());
@@ -105,7 +107,8 @@ bool FormulaSystem::Jump(std::span<const size_t> guards, const double* t, double
   const size_t plain = traits.events + traits.contacts;
   Measure(t, y);
   std::vector<double> before(measured_.begin(), measured_.end());
-  const auto cutting = std::ranges::find_if(firings_, [&](const Firing& own) { return model_.events[own.event].cuts_steps(); });
+  const auto cutting = std::ranges::find_if(
+      firings_, [&](const Firing& own) { return model_.events[own.event].cuts_steps(); });
   if (cutting != firings_.end()) {
     ShiftSensitivities(cutting->guard, t, y);
   } else if (!guards.empty() && (guards[0] < plain || SwitchAt((guards[0] - plain) / 2)[kSlides] == 0)) {
@@ -116,7 +119,9 @@ bool FormulaSystem::Jump(std::span<const size_t> guards, const double* t, double
   for (const size_t index : sliding_) Pin(index);
   for (const size_t guard : guards) {
     if (guard >= plain) PinIfOnLevel(guard, *t);
-    if (guard < plain && std::exchange(parameters_[model_.parameters.contacts + guard - traits.events], 0) == 0) collides = true;
+    if (guard < plain &&
+        std::exchange(parameters_[model_.parameters.contacts + guard - traits.events], 0) == 0)
+      collides = true;
   }
   if (collides) Collide(t, y);
 
@@ -124,8 +129,10 @@ bool FormulaSystem::Jump(std::span<const size_t> guards, const double* t, double
   std::vector<double> values_before(traits.events), values_after(traits.events);
   bool stops = false;
   do {
-    for (size_t guard = 0; guard < traits.events; ++guard) values_before[guard] = before[guard] - EventAt(guard)[kZeroAt];
+    for (size_t guard = 0; guard < traits.events; ++guard)
+      values_before[guard] = before[guard] - EventAt(guard)[kZeroAt];
     ApplySets(t, y);
+    if (troubles[0] == Trouble::kBadSet) return true;
     ChooseSides(t, y);
     Measure(t, y);
     for (const Firing& firing : firings_) {
@@ -133,7 +140,8 @@ bool FormulaSystem::Jump(std::span<const size_t> guards, const double* t, double
       is_spent[firing.guard] = 1;
       Rearm(firing, *t, before);
     }
-    for (size_t guard = 0; guard < traits.events; ++guard) values_after[guard] = measured_[guard] - EventAt(guard)[kZeroAt];
+    for (size_t guard = 0; guard < traits.events; ++guard)
+      values_after[guard] = measured_[guard] - EventAt(guard)[kZeroAt];
     before.assign(measured_.begin(), measured_.end());
   } while (!stops && FindFirings(values_before.data(), values_after.data(), *t, y, is_spent));
 

@@ -16,7 +16,8 @@ const double* Method::Ones() {
 std::span<const MethodInfo* const> AllMethods() {
   static constexpr std::array kAll = {&kExplicitEuler,    &kImplicitEuler, &kSymplecticEuler, &kMidpoint,
                                       &kImplicitMidpoint, &kVerlet,        &kPositionBased,   &kRk4,
-                                      &kYoshida4,         &kDopri5,        &kDop853,          &kRadau5, &kRodas4, &kBdf, &kEulerMaruyama, &kSriw1};
+                                      &kYoshida4,         &kDopri5,        &kDop853,          &kRadau5,
+                                      &kRodas4,           &kBdf,           &kEulerMaruyama,   &kSriw1};
   return kAll;
 }
 

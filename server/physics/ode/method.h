@@ -35,20 +35,25 @@ class Method {
   // f at the end of the last step, if that came for free.
   virtual const double* EndRate() const { return nullptr; }
 
-  // After Error: for each lane, the square of h times an estimate of the largest size of an eigenvalue of df/dy.
+  // After Error: for each lane, the square of h times an estimate of the largest size of an eigenvalue of
+  // df/dy.
   virtual void Stiffness(const Interval& /*step*/, const double* /*out*/, double* /*products*/) {}
 
   // The rest is for one lane. This gives the solution at a share of the last step, and returns false if the
   // method has no formula for it.
-  virtual bool Interpolate(const Interval& /*step*/, const double* /*y*/, double /*share*/, double* /*out*/) { return false; }
+  virtual bool Interpolate(const Interval& /*step*/, const double* /*y*/, double /*share*/, double* /*out*/) {
+    return false;
+  }
 
-  // Sets what a copy keeps from one step to the next: MethodInfo::MemorySize numbers, or null for none. If the
-  // first of them is 0, the method starts afresh.
+  // Sets what a copy keeps from one step to the next: MethodInfo::MemorySize numbers, or null for none. If
+  // the first of them is 0, the method starts afresh.
   void SetMemory(double* memory) { memory_ = memory; }
 
   // After each attempt, with its error. It may return the factor for the next step, which is else found from
   // the error.
-  virtual std::optional<double> Conclude(const Interval& /*step*/, bool /*is_accepted*/, double /*error*/) { return std::nullopt; }
+  virtual std::optional<double> Conclude(const Interval& /*step*/, bool /*is_accepted*/, double /*error*/) {
+    return std::nullopt;
+  }
 
  protected:
   // The times a share of the way through the step, until the next call.
@@ -84,7 +89,9 @@ struct Tableau {
 inline constexpr size_t kMemoryNumbers = 12;
 
 struct MethodInfo {
-  size_t MemorySize(size_t rows) const { return memory_vectors > 0 ? kMemoryNumbers + memory_vectors * rows : 0; }
+  size_t MemorySize(size_t rows) const {
+    return memory_vectors > 0 ? kMemoryNumbers + memory_vectors * rows : 0;
+  }
 
   std::string_view name;
   int order = 1;
@@ -95,7 +102,7 @@ struct MethodInfo {
   bool second_order_only = false;
   bool keeps_constraints = false;  // otherwise the Stepper projects after each step
   bool takes_residuals = false;
-  bool takes_noise = false;  // and then nothing else
+  bool takes_noise = false;     // and then nothing else
   bool equations_only = false;  // It needs an exact Jacobian, or a solution that nothing else changes.
   bool is_multistep = false;    // It needs its memory even for fixed steps.
   size_t memory_vectors = 0;
@@ -110,7 +117,8 @@ std::unique_ptr<Method> Make(System& system, const Tolerance* tolerance) {
 
 // Each has a file in methods/.
 extern const MethodInfo kExplicitEuler, kImplicitEuler, kSymplecticEuler, kMidpoint, kImplicitMidpoint,
-    kVerlet, kPositionBased, kRk4, kYoshida4, kDopri5, kDop853, kRadau5, kRodas4, kBdf, kEulerMaruyama, kSriw1;
+    kVerlet, kPositionBased, kRk4, kYoshida4, kDopri5, kDop853, kRadau5, kRodas4, kBdf, kEulerMaruyama,
+    kSriw1;
 
 std::span<const MethodInfo* const> AllMethods();
 

@@ -15,15 +15,16 @@ struct RowRange {
   size_t first = 0, count = 0;
 };
 
-// The variables come first in the state, and then their derivatives by each parameter of `sensitivities` in turn.
-// With coordinates, it has two such halves: one for them, and one for their rates.
+// The variables come first in the state, and then their derivatives by each parameter of `sensitivities` in
+// turn. With coordinates, it has two such halves: one for them, and one for their rates.
 struct StateLayout {
   size_t half() const { return variables * (1 + sensitivities); }
   size_t size() const { return is_second_order ? 2 * half() : half(); }
 
   // The rows of the variables themselves.
   std::vector<RowRange> Plain() const {
-    return is_second_order ? std::vector<RowRange>{{0, variables}, {half(), variables}} : std::vector<RowRange>{{0, variables}};
+    return is_second_order ? std::vector<RowRange>{{0, variables}, {half(), variables}}
+                           : std::vector<RowRange>{{0, variables}};
   }
 
   size_t variables = 0;  // With each element of an array.
@@ -33,7 +34,7 @@ struct StateLayout {
 
 // What each element of an event keeps from one crossing to the next.
 enum EventRow : size_t {
-  kZeroAt,           // The value of its formula that counts as 0.
+  kZeroAt,  // The value of its formula that counts as 0.
   kLastTime,
   kLastInterval,
   kLongestInterval,  // The first of those that have been shrinking since.
@@ -89,7 +90,8 @@ struct Model {
   Program step;                     // a whole step, in place; Bank::kExtra has its end. May be empty
   int step_evaluations = 0;
 
-  // The derivative of the rates in the direction that Bank::kExtra has: one for the state, and then one for time.
+  // The derivative of the rates in the direction that Bank::kExtra has: one for the state, and then one for
+  // time.
   Program tangent;
   std::optional<Sparsity> sparsity;  // Set if there is that program.
   MeteredVector<double> masses;      // The diagonal of M, if there are residuals.
@@ -115,13 +117,14 @@ struct Model {
   size_t constraints = 0;
   std::vector<int> switch_rows;  // for each: its row of parameters, or -1 for an equality
   std::vector<size_t> rubbing;   // for each friction: its constraint
-  Program position_fix;  // a Newton step to subtract from q; Bank::kExtra has the anchor's q, and then its time
+  Program
+      position_fix;  // a Newton step to subtract from q; Bank::kExtra has the anchor's q, and then its time
   Program velocity_fix;  // to subtract from u
   Program constraint_health;
 
-  // It has a row for each constraint, and then for each friction. For each row: its value or its coefficient, the
-  // sum of its terms' sizes, its rate, the like sum for that, and its acceleration under the applied forces. Then
-  // G M^-1 G^T, and M^-1 G^T by columns.
+  // It has a row for each constraint, and then for each friction. For each row: its value or its coefficient,
+  // the sum of its terms' sizes, its rate, the like sum for that, and its acceleration under the applied
+  // forces. Then G M^-1 G^T, and M^-1 G^T by columns.
   Program contact;
 };
 

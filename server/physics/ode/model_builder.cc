@@ -9,21 +9,26 @@ namespace orrery::ode {
 Exprs ModelBuilder::Sensitivities(const Exprs& values, size_t parameter, bool is_in_jump) const {
   const ParameterLayout& rows = model_.parameters;
   const size_t own = (rows.contacts - rows.own) / (1 + by_.size());
-  const Expr shift = is_in_jump ? graph_.Input(Bank::kParameter, rows.shifts + parameter) : graph_.Constant(0);
+  const Expr shift =
+      is_in_jump ? graph_.Input(Bank::kParameter, rows.shifts + parameter) : graph_.Constant(0);
   return Tangents(values, [&](const Graph::Node& node) {
     const Bank bank = node.bank();
     const size_t row = node.first_row();
     // In a jump, Bank::kExtra is the anchor of a projection.
-    if (bank == Bank::kTime || (is_in_jump && bank == Bank::kExtra && row == model_.state.half())) return shift;
-    if (bank == Bank::kState || (is_in_jump && bank == Bank::kExtra)) return graph_.Moved(node, bank, row + (1 + parameter) * model_.state.variables);
+    if (bank == Bank::kTime || (is_in_jump && bank == Bank::kExtra && row == model_.state.half()))
+      return shift;
+    if (bank == Bank::kState || (is_in_jump && bank == Bank::kExtra))
+      return graph_.Moved(node, bank, row + (1 + parameter) * model_.state.variables);
     if (bank != Bank::kParameter || row >= rows.own + own) return graph_.Constant(0);
-    return row < rows.own ? graph_.Constant(row == by_[parameter] ? 1 : 0) : graph_.Input(bank, row + (1 + parameter) * own);
+    return row < rows.own ? graph_.Constant(row == by_[parameter] ? 1 : 0)
+                          : graph_.Input(bank, row + (1 + parameter) * own);
   });
 }
 
 Exprs ModelBuilder::WithSensitivities(const Exprs& values, bool is_in_jump) const {
   Matrix parts = {values};
-  for (size_t parameter = 0; parameter < by_.size(); ++parameter) parts.push_back(Sensitivities(values, parameter, is_in_jump));
+  for (size_t parameter = 0; parameter < by_.size(); ++parameter)
+    parts.push_back(Sensitivities(values, parameter, is_in_jump));
   return Joined(parts);
 }
 
@@ -31,7 +36,8 @@ Exprs ModelBuilder::WithSensitivities(const Exprs& values, bool is_in_jump) cons
 Exprs ModelBuilder::Along(const Exprs& values, Expr time_rate) const {
   return Tangents(values, [&](const Graph::Node& node) {
     if (node.bank() == Bank::kTime) return time_rate;
-    return node.bank() == Bank::kState && !node.is_past() ? graph_.Moved(node, Bank::kExtra, node.first_row()) : graph_.Constant(0);
+    return node.bank() == Bank::kState && !node.is_past() ? graph_.Moved(node, Bank::kExtra, node.first_row())
+                                                          : graph_.Constant(0);
   });
 }
 
@@ -50,27 +56,33 @@ Exprs ModelBuilder::BuildMechanics(const Mechanics& mechanics, Exprs& guards) {
   }
   model_.constraints = mechanics.constraints.size();
   for (const Expr& on : mechanics.switches) model_.switch_rows.push_back(on.Is(1) ? -1 : graph_[on.id].b);
-  for (const Mechanics::Friction& friction : mechanics.frictions) model_.rubbing.push_back(friction.constraint);
+  for (const Mechanics::Friction& friction : mechanics.frictions)
+    model_.rubbing.push_back(friction.constraint);
   constraint_forces_ = dynamics.constraint_forces;
   guards = Joined({guards, locker_->Lock(dynamics.guards)});
   return Joined({velocities, WithSensitivities(dynamics.accelerations)});
 }
 
 void ModelBuilder::BuildGuards(const Exprs& guards) {
-  const auto with_rates = [&](const Exprs& values) { return Joined({values, Along(values, graph_.Constant(1))}); };
+  const auto with_rates = [&](const Exprs& values) {
+    return Joined({values, Along(values, graph_.Constant(1))});
+  };
   model_.guards = Program(with_rates(guards));
   model_.switch_sizes = Program(locker_->sizes());
 
   // A switch that only the sensitivities have may read them, and they have no derivatives of their own.
   Matrix parts;
   const StateLayout& state = model_.state;
-  const Exprs plain = by_.empty() ? Exprs() : Rewrite(guards, [&](Expr /*own*/, const Graph::Node& node, Expr a, Expr b) {
-    const bool is_derivative = node.reads_bank() && node.bank() == Bank::kState && node.first_row() % state.half() >= state.variables;
-    return is_derivative ? graph_.Spread(graph_.Constant(0), a.domain()) : graph_.Rebuild(node, a, b);
-  });
+  const Exprs plain =
+      by_.empty() ? Exprs() : Rewrite(guards, [&](Expr /*own*/, const Graph::Node& node, Expr a, Expr b) {
+        const bool is_derivative = node.reads_bank() && node.bank() == Bank::kState &&
+                                   node.first_row() % state.half() >= state.variables;
+        return is_derivative ? graph_.Spread(graph_.Constant(0), a.domain()) : graph_.Rebuild(node, a, b);
+      });
   for (size_t parameter = 0; parameter < by_.size(); ++parameter) {
     Exprs derivatives = Sensitivities(plain, parameter);
-    for (size_t i = 0; i < guards.size(); ++i) derivatives[i] = graph_.Spread(derivatives[i], guards[i].domain());
+    for (size_t i = 0; i < guards.size(); ++i)
+      derivatives[i] = graph_.Spread(derivatives[i], guards[i].domain());
     parts.push_back(with_rates(derivatives));
   }
   model_.guard_sensitivities = Program(Joined(parts));
@@ -82,7 +94,8 @@ void ModelBuilder::BuildJacobian(const Exprs& rates, const IntegratorDef& integr
   if (!is_needed && integrator.when_stiff == nullptr && model_.state.size() > kMostShownJacobian) return;
   if (!graph_.Lend(5 * graph_.Reach(rates).size()) && !is_needed) return;
   model_.sparsity = Sparsity::Of(rates);
-  if (model_.sparsity) model_.tangent = Program(Along(rates, graph_.Input(Bank::kExtra, model_.state.size())));
+  if (model_.sparsity)
+    model_.tangent = Program(Along(rates, graph_.Input(Bank::kExtra, model_.state.size())));
 }
 
 // Makes `step`, if the system is small.
@@ -118,7 +131,8 @@ void ModelBuilder::Fuse(const Exprs& rates, const Tableau& tableau, double step_
   model_.step_evaluations = static_cast<int>(stages.size());
 }
 
-void ModelBuilder::Build(const SystemFormulas& formulas, const IntegratorDef& integrator, size_t copies, double dt) {
+void ModelBuilder::Build(const SystemFormulas& formulas, const IntegratorDef& integrator, size_t copies,
+                         double dt) {
   Traits& traits = model_.traits;
   ParameterLayout& rows = model_.parameters;
   traits.second_order = formulas.mechanics.has_value();
@@ -132,13 +146,15 @@ void ModelBuilder::Build(const SystemFormulas& formulas, const IntegratorDef& in
   rows.shifts = rows.events + kEventRows * traits.events;
   rows.switches = rows.shifts + by_.size();
 
-  // A kink costs a step only some order, which the control of its error makes up for. To locate it pays unless
-  // many others come at other times. A path with noise crosses a level infinitely often.
+  // A kink costs a step only some order, which the control of its error makes up for. To locate it pays
+  // unless many others come at other times. A path with noise crosses a level infinitely often.
   const bool has_many_kinks = model_.has_arrays || CanShareLanes(model_, integrator, copies);
-  locker_.emplace(rows.switches, SwitchPolicy{!traits.has_noise, !traits.has_noise && integrator.tolerance && !has_many_kinks});
+  locker_.emplace(rows.switches, SwitchPolicy{!traits.has_noise,
+                                              !traits.has_noise && integrator.tolerance && !has_many_kinks});
 
   Exprs guards = formulas.events;
-  const Exprs written = formulas.mechanics ? BuildMechanics(*formulas.mechanics, guards) : WithSensitivities(formulas.rates);
+  const Exprs written =
+      formulas.mechanics ? BuildMechanics(*formulas.mechanics, guards) : WithSensitivities(formulas.rates);
   graph_.Lend(graph_.Reach(written).size());
   const Exprs rates = locker_->Lock(written), noises = locker_->Lock(WithSensitivities(formulas.noises));
   locker_->Lock(formulas.breaks);
@@ -153,17 +169,20 @@ void ModelBuilder::Build(const SystemFormulas& formulas, const IntegratorDef& in
   model_.noise = Program(noises);
   model_.delayed_times = Program(formulas.delayed_times);
   if (integrator.tolerance) model_.sweeps = Program(Sweeps(Joined({rates, noises, guards})));
-  traits.limits_steps = traits.has_delays || (traits.has_noise && !model_.events.empty()) || model_.sweeps.outputs > 0;
+  traits.limits_steps =
+      traits.has_delays || (traits.has_noise && !model_.events.empty()) || model_.sweeps.outputs > 0;
   BuildGuards(guards);
   BuildJacobian(rates, integrator);
-  const bool is_plain = !traits.constrained && !traits.has_delays && traits.guards() == 0 && !model_.has_arrays;
+  const bool is_plain =
+      !traits.constrained && !traits.has_delays && traits.guards() == 0 && !model_.has_arrays;
   if (is_plain && integrator.method->tableau != nullptr && !integrator.tolerance)
     Fuse(rates, integrator.method->tableau(), dt / static_cast<double>(integrator.substeps));
 }
 
 bool CanShareLanes(const Model& model, const IntegratorDef& integrator, size_t copies) {
   const Traits& traits = model.traits;
-  return copies >= kLaneBlock / 2 && !integrator.method->implicit && traits.events + traits.contacts == 0 && !traits.has_delays && !model.has_arrays;
+  return copies >= kLaneBlock / 2 && !integrator.method->implicit && traits.events + traits.contacts == 0 &&
+         !traits.has_delays && !model.has_arrays;
 }
 
 }  // namespace orrery::ode

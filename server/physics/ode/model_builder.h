@@ -1,7 +1,7 @@
 // Derives a Model's programs from a system's formulas.
 //
-// Sensitivities are further state variables, whose formulas are the derivatives of the others'. So every method
-// integrates them, with the same control of their error.
+// Sensitivities are further state variables, whose formulas are the derivatives of the others'. So every
+// method integrates them, with the same control of their error.
 #pragma once
 
 #include "server/physics/ode/formula/switches.h"
@@ -23,9 +23,10 @@ struct SystemFormulas {
 
 class ModelBuilder {
  public:
-  // `by` has the rows of the parameters of `sensitivities`. The model must have its layout of the state, and of
-  // the parameters up to their events.
-  ModelBuilder(Graph& graph, std::vector<size_t> by, Model& model) : graph_(graph), by_(std::move(by)), model_(model) {}
+  // `by` has the rows of the parameters of `sensitivities`. The model must have its layout of the state, and
+  // of the parameters up to their events.
+  ModelBuilder(Graph& graph, std::vector<size_t> by, Model& model)
+      : graph_(graph), by_(std::move(by)), model_(model) {}
 
   // The derivatives by one of those parameters. In a jump, time depends on it too.
   Exprs Sensitivities(const Exprs& values, size_t parameter, bool is_in_jump = false) const;

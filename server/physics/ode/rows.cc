@@ -50,15 +50,18 @@ void CombineWide(Shape shape, const double* base, const double* h, std::span<con
 
 HWY_INLINE auto SumAt(std::span<const Term> terms, size_t i) {
   auto sum = hn::Set(kDoubles, terms[0].weight) * hn::LoadU(kDoubles, terms[0].vector + i);
-  for (const Term& term : terms.subspan(1)) sum = sum + hn::Set(kDoubles, term.weight) * hn::LoadU(kDoubles, term.vector + i);
+  for (const Term& term : terms.subspan(1))
+    sum = sum + hn::Set(kDoubles, term.weight) * hn::LoadU(kDoubles, term.vector + i);
   return sum;
 }
 
 // For one lane, and numbers from `first` to `end`, which are whole blocks. `base` may be null.
-void CombineLong(size_t first, size_t end, const double* base, double h, std::span<const Term> terms, double* out) {
+void CombineLong(size_t first, size_t end, const double* base, double h, std::span<const Term> terms,
+                 double* out) {
   for (size_t i = first; i < end; i += kWidth) {
     const auto sum = SumAt(terms, i);
-    hn::StoreU(base != nullptr ? hn::LoadU(kDoubles, base + i) + hn::Set(kDoubles, h) * sum : sum, kDoubles, out + i);
+    hn::StoreU(base != nullptr ? hn::LoadU(kDoubles, base + i) + hn::Set(kDoubles, h) * sum : sum, kDoubles,
+               out + i);
   }
 }
 
@@ -73,22 +76,26 @@ HWY_INLINE void AddSquares(Shape shape, double* sums, const Value& term) {
   }
 }
 
-void AddErrorsWide(Shape shape, Tolerance tolerance, const double* difference, const double* y, const double* out, double* sums) {
+void AddErrorsWide(Shape shape, Tolerance tolerance, const double* difference, const double* y,
+                   const double* out, double* sums) {
   AddSquares(shape, sums, [&](size_t i) HWY_ATTR {
     const auto size = hn::Max(hn::Abs(hn::LoadU(kDoubles, y + i)), hn::Abs(hn::LoadU(kDoubles, out + i)));
-    return hn::LoadU(kDoubles, difference + i) / (hn::Set(kDoubles, tolerance.absolute) + hn::Set(kDoubles, tolerance.relative) * size);
+    return hn::LoadU(kDoubles, difference + i) /
+           (hn::Set(kDoubles, tolerance.absolute) + hn::Set(kDoubles, tolerance.relative) * size);
   });
 }
 
 void AddDistancesWide(Shape shape, const double* a, const double* b, double* sums) {
-  AddSquares(shape, sums, [&](size_t i) HWY_ATTR { return hn::LoadU(kDoubles, a + i) - hn::LoadU(kDoubles, b + i); });
+  AddSquares(shape, sums,
+             [&](size_t i) HWY_ATTR { return hn::LoadU(kDoubles, a + i) - hn::LoadU(kDoubles, b + i); });
 }
 
 void CopyLanesWide(Shape shape, const double* is_taken, const double* from, double* to) {
   for (size_t lane = 0; lane < shape.lanes; lane += kWidth) {
     const auto stays = hn::LoadU(kDoubles, is_taken + lane) == hn::Zero(kDoubles);
     for (size_t i = lane; i < shape.size(); i += shape.lanes)
-      hn::StoreU(hn::IfThenElse(stays, hn::LoadU(kDoubles, to + i), hn::LoadU(kDoubles, from + i)), kDoubles, to + i);
+      hn::StoreU(hn::IfThenElse(stays, hn::LoadU(kDoubles, to + i), hn::LoadU(kDoubles, from + i)), kDoubles,
+                 to + i);
   }
 }
 
@@ -117,7 +124,8 @@ HWY_EXPORT(SumWide);
 
 namespace {
 
-HWY_NOINLINE void CombineBlocks(size_t count, const double* base, double h, std::span<const Term> terms, double* out) {
+HWY_NOINLINE void CombineBlocks(size_t count, const double* base, double h, std::span<const Term> terms,
+                                double* out) {
   constexpr size_t kPiece = 4096;
   for (size_t first = 0; first < count; first += kPiece) {
     const size_t end = std::min(first + kPiece, count);
@@ -128,16 +136,19 @@ HWY_NOINLINE void CombineBlocks(size_t count, const double* base, double h, std:
 
 // A few numbers go through the terms together, which spares loading those for each.
 template <size_t kCount>
-HWY_INLINE void CombineFew(size_t first, const double* base, double h, std::span<const Term> terms, double* out) {
+HWY_INLINE void CombineFew(size_t first, const double* base, double h, std::span<const Term> terms,
+                           double* out) {
   std::array<double, kCount> sums;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   for (size_t i = 0; i < kCount; ++i) sums[i] = terms[0].weight * terms[0].vector[first + i];
   for (const Term& term : terms.subspan(1)) {
     for (size_t i = 0; i < kCount; ++i) sums[i] += term.weight * term.vector[first + i];
   }
-  for (size_t i = 0; i < kCount; ++i) out[first + i] = base != nullptr ? base[first + i] + h * sums[i] : sums[i];
+  for (size_t i = 0; i < kCount; ++i)
+    out[first + i] = base != nullptr ? base[first + i] + h * sums[i] : sums[i];
 }
 
-HWY_INLINE void CombineOne(size_t count, const double* base, double h, std::span<const Term> terms, double* out) {
+HWY_INLINE void CombineOne(size_t count, const double* base, double h, std::span<const Term> terms,
+                           double* out) {
   size_t first = count / kLaneBlock * kLaneBlock;
   if (first > 0) CombineBlocks(first, base, h, terms, out);
   for (; first + 3 <= count; first += 3) CombineFew<3>(first, base, h, terms, out);
@@ -169,18 +180,30 @@ void Combine(Shape shape, const double* base, const double* h, std::span<const T
   CombineOne(shape.rows, base, *h, terms, out);
 }
 
-void AddUp(size_t count, std::span<const Term> terms, double* out) { CombineOne(count, nullptr, 1, terms, out); }
+void AddUp(size_t count, std::span<const Term> terms, double* out) {
+  CombineOne(count, nullptr, 1, terms, out);
+}
 
 void ErrorNorm(Shape shape, const Tolerance& tolerance, const double* difference, const double* y,
                const double* out, double* norm) {
-  SumSquares(shape, norm, [&](Shape wide, double* sums) { HWY_DYNAMIC_DISPATCH(AddErrorsWide)(wide, tolerance, difference, y, out, sums); },
-             [&](size_t i) { return difference[i] / tolerance.Scale(y[i], out[i]); });
-  for (size_t lane = 0; lane < shape.lanes; ++lane) norm[lane] = std::sqrt(norm[lane] / static_cast<double>(shape.rows));
+  SumSquares(
+      shape, norm,
+      [&](Shape wide, double* sums) {
+        HWY_DYNAMIC_DISPATCH(AddErrorsWide)(wide, tolerance, difference, y, out, sums);
+      },
+      [&](size_t i) { return difference[i] / tolerance.Scale(y[i], out[i]); });
+  for (size_t lane = 0; lane < shape.lanes; ++lane)
+    norm[lane] = std::sqrt(norm[lane] / static_cast<double>(shape.rows));
 }
 
 void SquareDistances(Shape shape, const double* a, const double* b, double* squares) {
-  SumSquares(shape, squares, [&](Shape wide, double* sums) { HWY_DYNAMIC_DISPATCH(AddDistancesWide)(wide, a, b, sums); },
-             [&](size_t i) { return a[i] - b[i]; });
+  SumSquares(
+      shape, squares,
+      [&](Shape wide, double* sums) {
+        HWY_DYNAMIC_DISPATCH(AddDistancesWide)
+        (wide, a, b, sums);
+      },
+      [&](size_t i) { return a[i] - b[i]; });
 }
 
 void CopyLanes(Shape shape, const double* is_taken, const double* from, double* to) {
@@ -191,7 +214,8 @@ void CopyLanes(Shape shape, const double* is_taken, const double* from, double* 
 bool AllFinite(const double* values, size_t count) {
   const size_t whole = count / kLaneBlock * kLaneBlock;
   const bool has_finite_sum = whole > 0 && std::isfinite(HWY_DYNAMIC_DISPATCH(SumWide)(values, whole));
-  return std::all_of(values + (has_finite_sum ? whole : 0), values + count, [](double value) { return std::isfinite(value); });
+  return std::all_of(values + (has_finite_sum ? whole : 0), values + count,
+                     [](double value) { return std::isfinite(value); });
 }
 
 }  // namespace orrery::ode

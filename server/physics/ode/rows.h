@@ -45,7 +45,9 @@ inline void Combine(Shape shape, const double* base, const double* h, Term term,
 // out = the sum of the terms, for so many numbers. `out` may be any of the inputs.
 void AddUp(size_t count, std::span<const Term> terms, double* out);
 
-inline void AddUp(size_t count, std::initializer_list<Term> terms, double* out) { AddUp(count, std::span(terms), out); }
+inline void AddUp(size_t count, std::initializer_list<Term> terms, double* out) {
+  AddUp(count, std::span(terms), out);
+}
 
 struct Tolerance {
   double relative = 1e-8, absolute = 1e-10;

@@ -1,5 +1,5 @@
-// The part of FormulaSystem that decides on which side of each switch a state is. Those that are on their levels
-// are first pinned there, and the flow then decides for all of them together.
+// The part of FormulaSystem that decides on which side of each switch a state is. Those that are on their
+// levels are first pinned there, and the flow then decides for all of them together.
 #include "server/physics/ode/formula_system.h"
 #include "server/physics/parallel/yield.h"
 
@@ -26,7 +26,8 @@ void FormulaSystem::Pin(size_t index) {
 // A guard may have drifted a little to the other side while its switch was sliding.
 void FormulaSystem::Hold(size_t index, int side, double slack) {
   double* const rows = SwitchAt(index);
-  const double guard = measured_[FormulaOf(index)], level = rows[kLevel], reach = model_.has_whole_levels[index] != 0 ? 1 : kNoBound;
+  const double guard = measured_[FormulaOf(index)], level = rows[kLevel],
+               reach = model_.has_whole_levels[index] != 0 ? 1 : kNoBound;
   rows[kAbove] = side > 0 ? 1 : 0;
   rows[kBelow] = side < 0 ? 1 : 0;
   rows[kSlides] = 0;
@@ -35,7 +36,8 @@ void FormulaSystem::Hold(size_t index, int side, double slack) {
   rows[kHighest] = std::max(side > 0 ? level + reach : level, guard) + slack;
 }
 
-// For a guard that has ended a step. Its formula may have jumped past the level, and then has its side already.
+// For a guard that has ended a step. Its formula may have jumped past the level, and then has its side
+// already.
 void FormulaSystem::PinIfOnLevel(size_t guard, double t) {
   const size_t place = guard - traits.events - traits.contacts, index = place / 2;
   double* const rows = SwitchAt(index);
@@ -50,7 +52,8 @@ void FormulaSystem::PinIfOnLevel(size_t guard, double t) {
   Pin(index);
 }
 
-// Gives each switch whose guard has left its range the side that the guard has now. Returns whether there was any.
+// Gives each switch whose guard has left its range the side that the guard has now. Returns whether there was
+// any.
 bool FormulaSystem::FollowGuards(double t) {
   bool has_changed = false;
   for (size_t index = 0; index < traits.switches; ++index) {
@@ -60,7 +63,8 @@ bool FormulaSystem::FollowGuards(double t) {
     if (value >= rows[kLowest] && value <= rows[kHighest] && rows[kLowest] < rows[kHighest]) continue;
     if (!(std::abs(value) < kNoBound)) {
       // Any value that it comes to have is out of this range.
-      const std::array<double, kSwitchRows> lost = {value > 0 ? 1.0 : 0.0, value < 0 ? 1.0 : 0.0, 0, 0, 1, -1, 0};
+      const std::array<double, kSwitchRows> lost = {
+          value > 0 ? 1.0 : 0.0, value < 0 ? 1.0 : 0.0, 0, 0, 1, -1, 0};
       has_changed = has_changed || !std::equal(lost.begin(), lost.end(), rows);
       std::ranges::copy(lost, rows);
       continue;
@@ -68,15 +72,17 @@ bool FormulaSystem::FollowGuards(double t) {
     has_changed = true;
     rows[kLevel] = model_.has_whole_levels[index] != 0 ? std::round(value) : 0;
     Hold(index, value > rows[kLevel] ? 1 : value < rows[kLevel] ? -1 : 0, MarginOf(index));
-    if (std::abs(value - rows[kLevel]) > MarginOf(index) + (std::isfinite(rate) ? 4e-16 * std::abs(rate * t) : 0)) continue;
+    if (std::abs(value - rows[kLevel]) >
+        MarginOf(index) + (std::isfinite(rate) ? 4e-16 * std::abs(rate * t) : 0))
+      continue;
     rows[kSlack] = 0;
     Pin(index);
   }
   return has_changed;
 }
 
-// It seeks shares from 0 to 1 such that each guard stays on its level, or else leaves to the side of its share. That
-// is a complementarity problem, which projected Gauss-Seidel solves.
+// It seeks shares from 0 to 1 such that each guard stays on its level, or else leaves to the side of its
+// share. That is a complementarity problem, which projected Gauss-Seidel solves.
 void FormulaSystem::DecidePinned(const double* t, const double* y) {
   constexpr int kMostSweeps = 1000;
   ListSliding();
@@ -109,7 +115,8 @@ void FormulaSystem::DecidePinned(const double* t, const double* y) {
       shares[i] += move;
       change = std::max(change, std::abs(move));
       if (model.is_diagonal()) model.rates[i] += move * model.slopes[i];
-      if (!model.is_diagonal()) AddUp(count, {{1, model.rates.data()}, {move, &model.slopes[i * count]}}, model.rates.data());
+      if (!model.is_diagonal())
+        AddUp(count, {{1, model.rates.data()}, {move, &model.slopes[i * count]}}, model.rates.data());
     }
   }
 

@@ -1,8 +1,8 @@
 // The part of FormulaSystem that slides along switches at which the flow points from both sides.
 //
 // The rate is then the mixture of the two sides' rates that keeps the guard where it is (Filippov 1988,
-// "Differential equations with discontinuous righthand sides"). For several switches at once, each has a share of
-// its own in the formulas (Alexander and Seidman 1998, Houston J. Math. 24:545).
+// "Differential equations with discontinuous righthand sides"). For several switches at once, each has a
+// share of its own in the formulas (Alexander and Seidman 1998, Houston J. Math. 24:545).
 #include <Eigen/QR>
 #include <ranges>
 
@@ -19,14 +19,20 @@ std::vector<double> ChangesOfShares(std::span<const double> slopes, std::span<co
   std::vector<double> changes(count);
   if (std::ssize(slopes) == count) {
     // One that has no hold on its guard is sent out of its range, if that moves.
-    for (ptrdiff_t i = 0; i < count; ++i) changes[i] = slopes[i] != 0 ? -rates[i] / slopes[i] : rates[i] == 0 ? 0 : std::copysign(1, rates[i]);
+    for (ptrdiff_t i = 0; i < count; ++i)
+      changes[i] = slopes[i] != 0 ? -rates[i] / slopes[i] : rates[i] == 0 ? 0 : std::copysign(1, rates[i]);
     return changes;
   }
-  YieldPoint(count * count * count);
-  const Eigen::Map<const Eigen::MatrixXd> matrix(slopes.data(), count, count);
-  const Eigen::VectorXd scales = matrix.rowwise().lpNorm<Eigen::Infinity>().array().max(1e-150).inverse();
-  Eigen::Map<Eigen::VectorXd>(changes.data(), count) =
-      -(scales.asDiagonal() * matrix).completeOrthogonalDecomposition().solve(scales.cwiseProduct(Eigen::Map<const Eigen::VectorXd>(rates.data(), count)));
+  // The work owns its numbers, since it may be abandoned.
+  const auto own = std::make_shared<std::pair<Eigen::MatrixXd, Eigen::VectorXd>>(
+      Eigen::MatrixXd::Map(slopes.data(), count, count), Eigen::VectorXd::Map(rates.data(), count));
+  RunUninterruptible(static_cast<double>(slopes.size()) * static_cast<double>(count), [own] {
+    auto& [matrix, vector] = *own;
+    const Eigen::VectorXd scales = matrix.rowwise().lpNorm<Eigen::Infinity>().array().max(1e-150).inverse();
+    vector = Eigen::VectorXd(
+        -(scales.asDiagonal() * matrix).completeOrthogonalDecomposition().solve(scales.cwiseProduct(vector)));
+  });
+  std::ranges::copy(own->second, changes.begin());
   return changes;
 }
 
@@ -41,7 +47,8 @@ void FormulaSystem::ListSliding() {
 
 bool FormulaSystem::IsSliding(size_t lane) const {
   for (size_t index = 0; index < traits.switches; ++index) {
-    if (parameters_[(model_.parameters.switches + kSwitchRows * index + kSlides) * shape.lanes + lane] != 0) return true;
+    if (parameters_[(model_.parameters.switches + kSwitchRows * index + kSlides) * shape.lanes + lane] != 0)
+      return true;
   }
   return false;
 }
@@ -51,8 +58,8 @@ void FormulaSystem::SetShare(size_t index, double share) {
   SwitchAt(index)[kBelow] = 1 - share;
 }
 
-// Finds y' at the present shares, and the rates of the sliding switches' guards. Algebraic variables follow the
-// shares.
+// Finds y' at the present shares, and the rates of the sliding switches' guards. Algebraic variables follow
+// the shares.
 void FormulaSystem::SideRates(const double* t, const double* y, double* rate, double* guard_rates) {
   std::vector<double> settled(y, traits.has_residuals ? y + shape.rows : y), outputs(measured_.size());
   SolveResiduals(t, settled.data());
@@ -63,8 +70,8 @@ void FormulaSystem::SideRates(const double* t, const double* y, double* rate, do
   for (size_t i = 0; i < sliding_.size(); ++i) guard_rates[i] = outputs[formulas() + FormulaOf(sliding_[i])];
 }
 
-// If each share acts on its own guard alone, as with many blocks on a rough floor, two rates tell all. A third,
-// at uneven shares, tells whether that is so.
+// If each share acts on its own guard alone, as with many blocks on a rough floor, two rates tell all. A
+// third, at uneven shares, tells whether that is so.
 bool FormulaSystem::FindDiagonalModel(const double* t, const double* y, SlidingModel& model) {
   const size_t count = sliding_.size();
   std::vector<double> rate(shape.rows), shares(count), raised(count), uneven(count);
@@ -116,16 +123,19 @@ FormulaSystem::SlidingModel FormulaSystem::FindSlidingModel(const double* t, con
 }
 
 // The shares depend on the parameters too, such that the guards' derivatives stay as they are.
-void FormulaSystem::SlideSensitivities(const double* t, const double* y, const SlidingModel& model, double* rate) {
+void FormulaSystem::SlideSensitivities(const double* t, const double* y, const SlidingModel& model,
+                                       double* rate) {
   const StateLayout& state = model_.state;
   std::vector<double> outputs(model_.guard_sensitivities.outputs), rates(sliding_.size());
   guard_sensitivities_.Run(t, y, outputs.data(), rate);
   for (size_t parameter = 0; parameter < state.sensitivities; ++parameter) {
-    for (size_t i = 0; i < rates.size(); ++i) rates[i] = outputs[(2 * parameter + 1) * formulas() + FormulaOf(sliding_[i])];
+    for (size_t i = 0; i < rates.size(); ++i)
+      rates[i] = outputs[(2 * parameter + 1) * formulas() + FormulaOf(sliding_[i])];
     const std::vector<double> changes = ChangesOfShares(model.slopes, rates);
     for (const auto& [first, count] : state.Plain()) {
       double* const own = rate + first + (1 + parameter) * state.variables;
-      for (size_t i = 0; i < changes.size(); ++i) AddUp(count, {{1, own}, {changes[i], &model.columns[i * shape.rows + first]}}, own);
+      for (size_t i = 0; i < changes.size(); ++i)
+        AddUp(count, {{1, own}, {changes[i], &model.columns[i * shape.rows + first]}}, own);
     }
   }
 }
@@ -147,7 +157,8 @@ void FormulaSystem::Slide(const double* t, const double* y, double* rate) {
     }
     SideRates(t, y, rate, rest.data());
     const auto is_still = [&](size_t i) {
-      return !(std::abs(rest[i]) > 1e-12 * (std::abs(model.slopes[model.is_diagonal() ? i : i * count + i]) + std::abs(model.rates[i])));
+      return !(std::abs(rest[i]) > 1e-12 * (std::abs(model.slopes[model.is_diagonal() ? i : i * count + i]) +
+                                            std::abs(model.rates[i])));
     };
     if (std::ranges::all_of(std::views::iota(size_t{0}, count), is_still)) break;
   }

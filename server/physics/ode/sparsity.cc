@@ -116,15 +116,18 @@ linear::Pattern GroupColumns(const linear::Pattern& columns, Places places) {
   double work = 0;
   for (size_t row = 0; row < n; ++row) work += math::Squared(rows.starts[row + 1] - rows.starts[row]);
 
-  places.resize(n);  // From here on, each column and its group.
+  places.resize(n);           // From here on, each column and its group.
   MeteredVector<int> barred;  // For each group, the last column that could not join it.
   for (int column = 0; column < static_cast<int>(n); ++column) {
     for (int i = columns.starts[column]; i < columns.starts[column + 1] && work < kMostGroupingWork; ++i) {
       const int row = columns.rows[i];
       YieldPoint(5 + rows.starts[row + 1] - rows.starts[row]);
-      for (int j = rows.starts[row]; j < rows.starts[row + 1] && rows.rows[j] < column; ++j) barred[places[rows.rows[j]].second] = column;
+      for (int j = rows.starts[row]; j < rows.starts[row + 1] && rows.rows[j] < column; ++j)
+        barred[places[rows.rows[j]].second] = column;
     }
-    const auto group = work < kMostGroupingWork ? std::ranges::find_if(barred, [&](int last) { return last != column; }) : barred.end();
+    const auto group = work < kMostGroupingWork
+                           ? std::ranges::find_if(barred, [&](int last) { return last != column; })
+                           : barred.end();
     places[column] = {column, group - barred.begin()};
     if (group == barred.end()) barred.push_back(-1);
   }
@@ -138,7 +141,9 @@ std::optional<Sparsity> Sparsity::Of(const Exprs& rates) {
   if (!places) return std::nullopt;
   Sparsity sparsity = {PatternOf(*places, SizeOf(rates))};
   sparsity.groups = GroupColumns(sparsity.pattern, *std::move(places));
-  if (static_cast<double>(sparsity.groups.size()) * static_cast<double>(sparsity.pattern.size()) > kMostJacobianWork) return std::nullopt;
+  if (static_cast<double>(sparsity.groups.size()) * static_cast<double>(sparsity.pattern.size()) >
+      kMostJacobianWork)
+    return std::nullopt;
   return sparsity;
 }
 

@@ -18,8 +18,8 @@ struct Sparsity {
 
   linear::Pattern pattern;  // It has the whole diagonal.
 
-  // Its columns are groups, and its rows are the Jacobian's columns in each. Those of a group share no row, so one
-  // derivative gives them all (Curtis, Powell and Reid 1974).
+  // Its columns are groups, and its rows are the Jacobian's columns in each. Those of a group share no row,
+  // so one derivative gives them all (Curtis, Powell and Reid 1974).
   linear::Pattern groups;
 };
 

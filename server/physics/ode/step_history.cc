@@ -5,8 +5,9 @@
 
 namespace orrery::ode {
 
-// A step that is longer than a delay needs its own solution. It is then repeated until that agrees with what it
-// has assumed (Bellen and Zennaro 2003, "Numerical methods for delay differential equations", section 3.3).
+// A step that is longer than a delay needs its own solution. It is then repeated until that agrees with what
+// it has assumed (Bellen and Zennaro 2003, "Numerical methods for delay differential equations",
+// section 3.3).
 void Stepper::AttemptWithHistory(const Tile& tile) {
   History& history = *system_.history();
   const size_t n = shape_.rows, last = History::kNodes.size() - 1;
@@ -28,7 +29,8 @@ void Stepper::AttemptWithHistory(const Tile& tile) {
         StateAt(tile, t, &nodes_[node * n]);
       }
     }
-    const History::Doubts doubts = history.Propose(end_[0], nodes_.data(), def_.tolerance.value_or(Tolerance()));
+    const History::Doubts doubts =
+        history.Propose(end_[0], nodes_.data(), def_.tolerance.value_or(Tolerance()));
     if (overlaps && doubts.change > 0.1 && round < kTuning.most_overlap_rounds) continue;
     if (def_.tolerance) error_[0] = std::max({error_[0], doubts.interpolation, overlaps ? doubts.change : 0});
     return;

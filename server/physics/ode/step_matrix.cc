@@ -20,13 +20,15 @@ template <typename Scalar>
 StepMatrix<Scalar>::~StepMatrix() = default;
 
 template <typename Scalar>
-void StepMatrix<Scalar>::Factor(Scalar shift, std::span<const double> masses, std::span<const double> jacobian) {
+void StepMatrix<Scalar>::Factor(Scalar shift, std::span<const double> masses,
+                                std::span<const double> jacobian) {
   const auto n = static_cast<int>(pattern_.size());
   Resize(values_, jacobian.size());
   for (int column = 0; column < n; ++column) {
     YieldPoint(2 * static_cast<size_t>(pattern_.starts[column + 1] - pattern_.starts[column]));
     const Scalar diagonal = masses.empty() ? shift : shift * masses[column];
-    for (int i = pattern_.starts[column]; i < pattern_.starts[column + 1]; ++i) values_[i] = (pattern_.rows[i] == column ? diagonal : 0) - jacobian[i];
+    for (int i = pattern_.starts[column]; i < pattern_.starts[column + 1]; ++i)
+      values_[i] = (pattern_.rows[i] == column ? diagonal : 0) - jacobian[i];
   }
   if (pattern_.size() > Sparsity::kMostDense) {
     if (!sparse_) sparse_ = std::make_unique<linear::SparseLu<Scalar>>(pattern_, /*is_symmetric=*/false);

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "server/physics/math/elementary.h"
-#include "server/physics/ode/tuning.h"
-#include "server/physics/parallel/yield.h"
 #include "server/physics/ode/history.h"
 #include "server/physics/ode/rough_power.h"
+#include "server/physics/ode/tuning.h"
+#include "server/physics/parallel/yield.h"
 
 namespace orrery::ode {
 namespace {
@@ -25,17 +25,20 @@ double FixedEnd(double t, double h, const Grid& grid) {
 }  // namespace
 
 std::string TroubleText(const Breakdown& breakdown) {
-  const std::string remedy = breakdown.step_collapsed ? ", however short the step" : ". Use more substeps, or give a tolerance";
+  const std::string remedy =
+      breakdown.step_collapsed ? ", however short the step" : ". Use more substeps, or give a tolerance";
   switch (breakdown.trouble) {
     case Trouble::kNewton:
       return "Newton's method found no solution for the implicit step" + remedy;
     case Trouble::kKick:
       return "the iteration for a force that depends on velocity did not converge" + remedy;
     case Trouble::kResiduals:
-      return "no values of the algebraic variables were found that make each residual 0. Give an initial that is nearer, "
+      return "no values of the algebraic variables were found that make each residual 0. Give an initial "
+             "that is nearer, "
              "and see that the residuals decide those variables by themselves (index 1)";
     case Trouble::kChatter:
-      return "it happens ever more often, without end. For a contact that comes to rest, use constraints with a restitution";
+      return "it happens ever more often, without end. For a contact that comes to rest, use constraints "
+             "with a restitution";
     case Trouble::kNegativeDelay:
       return "a delay is negative";
     case Trouble::kLongDelay:
@@ -53,8 +56,10 @@ Stepper::Stepper(System& system, const IntegratorDef& def)
       info_(def.method),
       method_(usual_.get()),
       just_rejected_(shape_.lanes) {
-  for (auto* vector : {&rate_, &out_, &end_rate_, &middle_, &middle_rate_, &whole_}) *vector = Buffer<double>(shape_.size());
-  for (Lanes* lanes : {&t_, &h_, &end_, &half_h_, &middle_t_, &error_, &stiffness_, &is_taken_}) lanes->resize(shape_.lanes);
+  for (auto* vector : {&rate_, &out_, &end_rate_, &middle_, &middle_rate_, &whole_})
+    *vector = Buffer<double>(shape_.size());
+  for (Lanes* lanes : {&t_, &h_, &end_, &half_h_, &middle_t_, &error_, &stiffness_, &is_taken_})
+    lanes->resize(shape_.lanes);
   for (Numbers* guards : {&guards_, &end_guards_}) Resize(*guards, 2 * system.traits.guards() * shape_.lanes);
 }
 
@@ -123,8 +128,8 @@ void Stepper::Attempt(const Interval& step, const double* y, double* out, double
   ErrorNorm(shape_, *def_.tolerance, whole_.data(), y, out, error);
 }
 
-// The solution inside the last attempt. Unless the method has a formula for it, it is the method's own step to
-// that time, which has the method's order.
+// The solution inside the last attempt. Unless the method has a formula for it, it is the method's own step
+// to that time, which has the method's order.
 void Stepper::StateAt(const Tile& tile, double t, double* out) {
   const double h = t - *tile.t;
   ++probes_;
@@ -157,12 +162,15 @@ void Stepper::ChooseFirstSteps(const Tile& tile, const Grid& grid) {
     const double power = 1.0 / (is_embedded() ? info_->estimate_order : info_->order + 1);
     const double guess =
         math::Apply(math::Function::kPow, 0.01 / std::max(speed[lane], bend[lane] / h_[lane]), power);
-    if (tile.h[lane] == 0) tile.h[lane] = std::max(guess > 0 ? std::min(100 * h_[lane], guess) : h_[lane], kShortestStart * tile.t[lane]);
+    if (tile.h[lane] == 0)
+      tile.h[lane] =
+          std::max(guess > 0 ? std::min(100 * h_[lane], guess) : h_[lane], kShortestStart * tile.t[lane]);
   }
 }
 
 // After an attempt of h_[lane], which may have been cut short of what was planned.
-inline double Stepper::NextStep(const Tile& tile, const Grid& grid, size_t lane, bool is_accepted, std::optional<double> factor) const {
+inline double Stepper::NextStep(const Tile& tile, const Grid& grid, size_t lane, bool is_accepted,
+                                std::optional<double> factor) const {
   const double h = h_[lane], error = error_[lane];
   double planned = tile.h[lane];
   if (!def_.tolerance) return !is_accepted ? h / 2 : planned < grid.h() / 2 ? 2 * planned : 0;
@@ -174,18 +182,24 @@ inline double Stepper::NextStep(const Tile& tile, const Grid& grid, size_t lane,
     factor = error > 1 ? 0.5 : error < std::ldexp(0.8, -info_->order - 1) ? 2 : 1;
   }
   if (just_rejected_[lane] != 0) factor = std::min(*factor, 1.0);
-  if (info_->is_multistep) planned = std::min(planned, std::max(kTuning.max_step_factor * h, kShortestStart * tile.t[lane]));
+  if (info_->is_multistep)
+    planned = std::min(planned, std::max(kTuning.max_step_factor * h, kShortestStart * tile.t[lane]));
   // A sliver before the end of the grid tells nothing.
-  return *factor >= 1 || (is_accepted && h < kShortestStart * tile.t[lane] && end_[lane] == grid.end) ? std::max(h * *factor, planned) : h * *factor;
+  return *factor >= 1 || (is_accepted && h < kShortestStart * tile.t[lane] && end_[lane] == grid.end)
+             ? std::max(h * *factor, planned)
+             : h * *factor;
 }
 
 void Stepper::PrepareStart(const Tile& tile, const Grid& grid) {
-  const bool is_first = def_.tolerance && std::find(tile.h, tile.h + shape_.lanes, 0) != tile.h + shape_.lanes;
-  if (!def_.tolerance && system_.BeforeStep(FixedEnd(*tile.t, *tile.h, grid) - *tile.t, tile.y)) is_start_known_ = false;
+  const bool is_first =
+      def_.tolerance && std::find(tile.h, tile.h + shape_.lanes, 0) != tile.h + shape_.lanes;
+  if (!def_.tolerance && system_.BeforeStep(FixedEnd(*tile.t, *tile.h, grid) - *tile.t, tile.y))
+    is_start_known_ = false;
   if (system_.traits.has_delays) system_.history()->BeginStep(*tile.t);
   const bool has_guards = system_.traits.guards() > 0 && system_.LocatesCrossings();
   if (!is_start_known_ || is_first) {
-    if (info_->needs_rate || (is_embedded() && !info_->is_multistep) || is_first || (has_guards && system_.traits.guards_need_rate))
+    if (info_->needs_rate || (is_embedded() && !info_->is_multistep) || is_first ||
+        (has_guards && system_.traits.guards_need_rate))
       system_.Rate(tile.t, tile.y, rate_.data());
     if (has_guards) system_.Guards(tile.t, tile.y, rate_.data(), guards_.data());
   }
@@ -199,21 +213,24 @@ void Stepper::ChooseEnds(const Tile& tile, const Grid& grid) {
     const double t = tile.t[lane], rest = grid.end - t;
     double h = std::min(tile.h[lane], longest);
     // Equal steps up to the end of the grid let an implicit method keep its factors.
-    if (tile.memory != nullptr && info_->implicit && rest < 1e6 * h) h = rest / std::ceil(rest / h * (1 - 1e-9));
+    if (tile.memory != nullptr && info_->implicit && rest < 1e6 * h)
+      h = rest / std::ceil(rest / h * (1 - 1e-9));
     const double end = def_.tolerance ? t + h : FixedEnd(t, tile.h[lane], grid);
     // A sliver of a step at the end would be wasted.
     const bool is_last = grid.end - end < (just_rejected_[lane] == 0 ? 1e-3 * (end - t) : 0);
     end_[lane] = !IsActive(tile, grid, lane) ? t : is_last ? grid.end : end;
   }
   std::ranges::fill(system_.troubles, Trouble::kNone);
-  if (system_.traits.limits_steps) system_.LimitSteps(tile.t, tile.y, end_.data(), def_.tolerance.has_value());
+  if (system_.traits.limits_steps)
+    system_.LimitSteps(tile.t, tile.y, end_.data(), def_.tolerance.has_value());
   for (size_t lane = 0; lane < shape_.lanes; ++lane) h_[lane] = end_[lane] - tile.t[lane];
 }
 
 // Finds what judging an attempt needs. Returns f at its end, if that is known.
 const double* Stepper::PrepareEnd(const Tile& tile) {
   const Interval step = {tile.t, h_.data(), end_.data()};
-  const bool is_all_sound = AllFinite(out_.data(), shape_.size()) && std::ranges::max(system_.troubles) == Trouble::kNone;
+  const bool is_all_sound =
+      AllFinite(out_.data(), shape_.size()) && std::ranges::max(system_.troubles) == Trouble::kNone;
   for (size_t lane = 0; lane < shape_.lanes && !is_all_sound; ++lane) {
     if (!IsSound(out_.data(), lane)) error_[lane] = HUGE_VAL;
   }
@@ -226,7 +243,8 @@ const double* Stepper::PrepareEnd(const Tile& tile) {
     if (std::ranges::max(evidence) >= 0) method_->Stiffness(step, out_.data(), stiffness_.data());
   }
   const double* end_rate = is_embedded() ? method_->EndRate() : nullptr;
-  if (system_.traits.guards() == 0 || !system_.LocatesCrossings() || (shape_.lanes == 1 && !IsAcceptable(0))) return end_rate;
+  if (system_.traits.guards() == 0 || !system_.LocatesCrossings() || (shape_.lanes == 1 && !IsAcceptable(0)))
+    return end_rate;
   if (end_rate == nullptr && system_.traits.guards_need_rate) {
     system_.Rate(end_.data(), out_.data(), end_rate_.data());
     end_rate = end_rate_.data();
@@ -236,15 +254,19 @@ const double* Stepper::PrepareEnd(const Tile& tile) {
 }
 
 // Refusing a step for its random numbers would bias them. So with noise, an error mostly sets the next step.
-bool Stepper::IsAcceptable(size_t lane) const { return error_[lane] <= (info_->takes_noise ? kTuning.most_noisy_error : 1); }
+bool Stepper::IsAcceptable(size_t lane) const {
+  return error_[lane] <= (info_->takes_noise ? kTuning.most_noisy_error : 1);
+}
 
 // Sets a lane's next step, and counts the attempt. Returns false if it cannot go on.
-inline bool Stepper::Judge(const Tile& tile, const Grid& grid, size_t lane, bool is_accepted, std::optional<double> factor, Counters& counters) {
+inline bool Stepper::Judge(const Tile& tile, const Grid& grid, size_t lane, bool is_accepted,
+                           std::optional<double> factor, Counters& counters) {
   tile.h[lane] = NextStep(tile, grid, lane, is_accepted, factor);
   just_rejected_[lane] = is_accepted ? 0 : 1;
   if (lane < tile.copies) ++(is_accepted ? counters.accepted : counters.rejected);
   if (def_.tolerance) return tile.h[lane] >= kCollapsedStep * tile.t[lane] + 1e-290;
-  return is_accepted || (system_.traits.halves_failed_steps && system_.troubles[lane] == Trouble::kNewton && h_[lane] > grid.h() / 2000);
+  return is_accepted || (system_.traits.halves_failed_steps && system_.troubles[lane] == Trouble::kNewton &&
+                         h_[lane] > grid.h() / 2000);
 }
 
 // The lanes that are taken move to the end of the attempt.
@@ -252,11 +274,14 @@ void Stepper::MoveOn(const Tile& tile, const double* end_rate) {
   CopyLanes({1, shape_.lanes}, is_taken_.data(), end_.data(), tile.t);
   CopyLanes(shape_, is_taken_.data(), out_.data(), tile.y);
   if (end_rate != nullptr) CopyLanes(shape_, is_taken_.data(), end_rate, rate_.data());
-  if (!guards_.empty()) CopyLanes({2 * system_.traits.guards(), shape_.lanes}, is_taken_.data(), end_guards_.data(), guards_.data());
+  if (!guards_.empty())
+    CopyLanes({2 * system_.traits.guards(), shape_.lanes}, is_taken_.data(), end_guards_.data(),
+              guards_.data());
   is_start_known_ = end_rate != nullptr;
 }
 
-std::optional<Breakdown> Stepper::ConcludeMany(const Tile& tile, const Grid& grid, const double* end_rate, Counters& counters) {
+std::optional<Breakdown> Stepper::ConcludeMany(const Tile& tile, const Grid& grid, const double* end_rate,
+                                               Counters& counters) {
   for (size_t lane = 0; lane < shape_.lanes; ++lane) {
     is_taken_[lane] = 0;
     if (!IsActive(tile, grid, lane)) continue;
@@ -266,7 +291,8 @@ std::optional<Breakdown> Stepper::ConcludeMany(const Tile& tile, const Grid& gri
       continue;
     }
     if (!Judge(tile, grid, lane, is_accepted, std::nullopt, counters))
-      return Breakdown{std::min(lane, tile.copies - 1), tile.t[lane], system_.troubles[lane], def_.tolerance.has_value()};
+      return Breakdown{std::min(lane, tile.copies - 1), tile.t[lane], system_.troubles[lane],
+                       def_.tolerance.has_value()};
     is_taken_[lane] = is_accepted ? 1 : 0;
     if (is_accepted && tile.stiffness != nullptr) WatchExplicit(tile, grid, lane);
   }
@@ -274,11 +300,14 @@ std::optional<Breakdown> Stepper::ConcludeMany(const Tile& tile, const Grid& gri
   return std::nullopt;
 }
 
-std::optional<Breakdown> Stepper::ConcludeOne(const Tile& tile, const Grid& grid, const double* end_rate, Counters& counters) {
+std::optional<Breakdown> Stepper::ConcludeOne(const Tile& tile, const Grid& grid, const double* end_rate,
+                                              Counters& counters) {
   const bool is_accepted = IsAcceptable(0), has_guards = !guards_.empty();
   const std::optional<Cut> cut = is_accepted && has_guards ? FindCut(tile) : std::nullopt;
-  const std::optional<double> factor = method_->Conclude({tile.t, h_.data(), end_.data()}, is_accepted, error_[0]);
-  if (!Judge(tile, grid, 0, is_accepted, factor, counters)) return Breakdown{0, *tile.t, system_.troubles[0], def_.tolerance.has_value()};
+  const std::optional<double> factor =
+      method_->Conclude({tile.t, h_.data(), end_.data()}, is_accepted, error_[0]);
+  if (!Judge(tile, grid, 0, is_accepted, factor, counters))
+    return Breakdown{0, *tile.t, system_.troubles[0], def_.tolerance.has_value()};
   if (!is_accepted) {
     if (system_.traits.has_delays) system_.history()->Withdraw();
     return std::nullopt;
@@ -287,6 +316,7 @@ std::optional<Breakdown> Stepper::ConcludeOne(const Tile& tile, const Grid& grid
   is_taken_[0] = 1;
   if (!cut) MoveOn(tile, end_rate);
   if (cut) Jump(tile, *cut);
+  if (system_.troubles[0] == Trouble::kBadSet) return Breakdown{0, cut.value().at.t, Trouble::kBadSet, true};
   if (*tile.t == HUGE_VAL) return std::nullopt;
   if (has_guards && system_.AfterStep(tile.t, tile.y)) is_start_known_ = false;
   if (system_.troubles[0] != Trouble::kNone) return Breakdown{0, *tile.t, system_.troubles[0], true};
@@ -300,6 +330,7 @@ std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, i
   std::ranges::fill(just_rejected_, 0);
   is_start_known_ = false;
   probes_ = 0;
+  if (system_.traits.has_delays || system_.traits.switches > 0) ++system_.epoch;
   for (; attempts > 0; attempts -= 1 + std::exchange(probes_, 0)) {
     int64_t active = 0;
     for (size_t lane = 0; lane < tile.copies; ++lane) active += IsActive(tile, grid, lane) ? 1 : 0;
@@ -316,7 +347,9 @@ std::optional<Breakdown> Stepper::Continue(const Tile& tile, const Grid& grid, i
     }
     YieldPoint(5 * shape_.size());
     const double* const end_rate = PrepareEnd(tile);
-    const std::optional<Breakdown> breakdown = shape_.lanes == 1 ? ConcludeOne(tile, grid, end_rate, counters) : ConcludeMany(tile, grid, end_rate, counters);
+    const std::optional<Breakdown> breakdown = shape_.lanes == 1
+                                                   ? ConcludeOne(tile, grid, end_rate, counters)
+                                                   : ConcludeMany(tile, grid, end_rate, counters);
     if (breakdown) return breakdown;
     counters.evaluations += active * (system_.evaluations - evaluations);
   }

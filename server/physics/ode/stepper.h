@@ -94,7 +94,8 @@ class Patience {
 // What a copy keeps about its stiffness.
 enum StiffnessRow : size_t {
   kPhase,     // 0 for the explicit method. For the implicit one it is 1, and 2 once that has paid.
-  kEvidence,  // About how many steps have spoken for a change of method. If negative, so many are not looked at.
+  kEvidence,  // About how many steps have spoken for a change of method. If negative, so many are not looked
+              // at.
   kFailedTrials,
   kStiffnessRows
 };
@@ -144,12 +145,16 @@ class Stepper {
   void PrepareStart(const Tile& tile, const Grid& grid);
   void ChooseEnds(const Tile& tile, const Grid& grid);
   const double* PrepareEnd(const Tile& tile);
-  double NextStep(const Tile& tile, const Grid& grid, size_t lane, bool is_accepted, std::optional<double> factor) const;
+  double NextStep(const Tile& tile, const Grid& grid, size_t lane, bool is_accepted,
+                  std::optional<double> factor) const;
   bool IsAcceptable(size_t lane) const;
-  bool Judge(const Tile& tile, const Grid& grid, size_t lane, bool is_accepted, std::optional<double> factor, Counters& counters);
+  bool Judge(const Tile& tile, const Grid& grid, size_t lane, bool is_accepted, std::optional<double> factor,
+             Counters& counters);
   void MoveOn(const Tile& tile, const double* end_rate);
-  std::optional<Breakdown> ConcludeMany(const Tile& tile, const Grid& grid, const double* end_rate, Counters& counters);
-  std::optional<Breakdown> ConcludeOne(const Tile& tile, const Grid& grid, const double* end_rate, Counters& counters);
+  std::optional<Breakdown> ConcludeMany(const Tile& tile, const Grid& grid, const double* end_rate,
+                                        Counters& counters);
+  std::optional<Breakdown> ConcludeOne(const Tile& tile, const Grid& grid, const double* end_rate,
+                                       Counters& counters);
   bool IsSound(const double* y, size_t lane) const;
 
   // In step_guards.cc.

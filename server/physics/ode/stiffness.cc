@@ -1,9 +1,10 @@
-// The part of Stepper that changes between an explicit and an implicit method, as Petzold 1983, SIAM J. Sci. Stat.
-// Comput. 4:136, does for multistep ones. Both ways it compares the step with the fastest rate in the system.
+// The part of Stepper that changes between an explicit and an implicit method, as Petzold 1983, SIAM J. Sci.
+// Stat. Comput. 4:136, does for multistep ones. Both ways it compares the step with the fastest rate in the
+// system.
+#include "server/physics/math/elementary.h"
 #include "server/physics/math/random.h"
 #include "server/physics/ode/stepper.h"
 #include "server/physics/ode/tuning.h"
-#include "server/physics/math/elementary.h"
 
 namespace orrery::ode {
 
@@ -16,8 +17,8 @@ void Stepper::UseMethodFor(const Tile& tile) {
   method_->SetMemory(tile.memory);
 }
 
-// The power method, with differences of f for the products with df/dy. A complex pair of eigenvalues makes the
-// gain swing, so it takes the mean of the last few.
+// The power method, with differences of f for the products with df/dy. A complex pair of eigenvalues makes
+// the gain swing, so it takes the mean of the last few.
 double Stepper::SpectralRadius(const Tile& tile) {
   constexpr int kRounds = 12, kAveraged = 4;
   const size_t n = shape_.rows;
@@ -50,12 +51,15 @@ void Stepper::WatchExplicit(const Tile& tile, const Grid& grid, size_t lane) {
     ++evidence;
     return;
   }
-  const bool is_held_back = stiffness_[lane] > math::Squared(kTuning.stiff_product) && kTuning.least_stiff_gain * tile.h[lane] < grid.h();
+  const bool is_held_back = stiffness_[lane] > math::Squared(kTuning.stiff_product) &&
+                            kTuning.least_stiff_gain * tile.h[lane] < grid.h();
   evidence = is_held_back ? evidence + 1 : evidence > 0 ? evidence - 0.25 : -kTuning.stiff_steps;
   if (evidence < kTuning.stiff_steps) return;
   // The dearer a trial is, the longer it waits.
   const double gain = LeastGain();
-  if (!(gain * tile.h[lane] < grid.h()) || evidence < kTuning.stiff_steps * (1 + row(kFailedTrials)) * (1 + gain - kTuning.least_stiff_gain)) return;
+  if (!(gain * tile.h[lane] < grid.h()) ||
+      evidence < kTuning.stiff_steps * (1 + row(kFailedTrials)) * (1 + gain - kTuning.least_stiff_gain))
+    return;
   row(kPhase) = 1;
   evidence = 0;
   if (tile.memory != nullptr) tile.memory[0] = 0;
@@ -68,7 +72,8 @@ void Stepper::WatchImplicit(const Tile& tile, const Grid& grid) {
   double* const rows = tile.stiffness;
   if (++rows[kEvidence] < kTuning.implicit_steps || *tile.h == 0) return;
   rows[kEvidence] = 0;
-  const bool pays = !(std::min(*tile.h, grid.h()) * SpectralRadius(tile) < LeastGain() * kTuning.stiff_product);
+  const bool pays =
+      !(std::min(*tile.h, grid.h()) * SpectralRadius(tile) < LeastGain() * kTuning.stiff_product);
   if (rows[kPhase] == 1) rows[kFailedTrials] = pays ? 0 : std::min(2 * rows[kFailedTrials] + 1, 1000.0);
   rows[kPhase] = pays ? 2 : 0;
 }

@@ -1,5 +1,5 @@
-// What an integrator sees of M y' = f(t, y), for a tile of copies at once. See rows.h for the layout. M is the
-// identity, except that it has a 0 for each algebraic variable.
+// What an integrator sees of M y' = f(t, y), for a tile of copies at once. See rows.h for the layout. M is
+// the identity, except that it has a 0 for each algebraic variable.
 #pragma once
 
 #include <complex>
@@ -17,10 +17,11 @@ enum class Trouble : uint8_t {
   kNewton,
   kKick,
   kProjection,
-  kResiduals,      // The algebraic variables could not be found.
-  kChatter,        // An event happens ever more often.
+  kResiduals,  // The algebraic variables could not be found.
+  kChatter,    // An event happens ever more often.
+  kBadSet,     // An event sets what is not finite.
   kNegativeDelay,
-  kLongDelay       // It reaches further back than the history that was kept.
+  kLongDelay  // It reaches further back than the history that was kept.
 };
 
 struct Traits {
@@ -33,7 +34,7 @@ struct Traits {
   bool has_linear_guards = false;  // Those of contacts are then as smooth as the state.
   bool guards_need_rate = false;
   bool halves_failed_steps = false;   // fixed ones for which Newton's method finds no solution
-  bool has_one_scale = false;  // No component needs more digits than the largest has.
+  bool has_one_scale = false;         // No component needs more digits than the largest has.
   bool forces_need_velocity = false;  // the applied ones; those of constraints always do
   bool has_residuals = false, has_noise = false, has_delays = false;
   bool limits_steps = false;  // whether LimitSteps does anything
@@ -93,8 +94,8 @@ class System {
   // For a system with delays, which runs with one lane.
   virtual History* history() { return nullptr; }
 
-  // Writes the guards' values, and then their rates of change. `rate` is f there, if they need it. Those of contacts and
-  // switches are positive until something must change.
+  // Writes the guards' values, and then their rates of change. `rate` is f there, if they need it. Those of
+  // contacts and switches are positive until something must change.
   virtual void Guards(const double* t, const double* y, const double* rate, double* out) = 0;
 
   // The rest is for one lane. This records the events between two close probes, and returns whether the step
@@ -118,7 +119,11 @@ class System {
 
   const Shape shape;
   const Traits traits;
-  int64_t evaluations = 0;        // of f, for each lane
+  int64_t evaluations = 0;  // of f, for each lane
+
+  // With delays or switches, a Jacobian depends on more than its point. This then rises wherever a snapshot
+  // could be taken, so that a run takes its Jacobian again just as one that is restored there does.
+  int64_t epoch = 0;
   std::vector<Trouble> troubles;  // for each lane; whoever takes a step clears them
 };
 

@@ -8,8 +8,10 @@ namespace {
 // As wide as fits the first cache. Adaptive copies wait for the slowest in their tile, so theirs is narrow.
 size_t LanesFor(const EquationsDef& def) {
   if (!CanShareLanes(def.model, def.integrator, def.copies)) return 1;
-  const size_t rows = def.model.rate.scratch_rows + def.model.parameters.end + def.model.state.size() * (def.integrator.method->stages + 2) + 4;
-  const size_t widest = std::min({def.integrator.tolerance ? 2 * kLaneBlock : kMaxTileLanes, 4096 / rows, def.copies + kLaneBlock - 1});
+  const size_t rows = def.model.rate.scratch_rows + def.model.parameters.end +
+                      def.model.state.size() * (def.integrator.method->stages + 2) + 4;
+  const size_t widest = std::min(
+      {def.integrator.tolerance ? 2 * kLaneBlock : kMaxTileLanes, 4096 / rows, def.copies + kLaneBlock - 1});
   return std::max(widest / kLaneBlock * kLaneBlock, kLaneBlock);
 }
 
@@ -17,7 +19,8 @@ size_t LanesFor(const EquationsDef& def) {
 
 TileLayout::TileLayout(const EquationsDef& def)
     : lanes(LanesFor(def)),
-      marches(!def.integrator.tolerance && !def.integrator.method->is_multistep && def.model.traits.guards() == 0 && !def.model.traits.has_delays),
+      marches(!def.integrator.tolerance && !def.integrator.method->is_multistep &&
+              def.model.traits.guards() == 0 && !def.model.traits.has_delays),
       parameters(def.model.state.size()),
       caches(parameters + def.model.parameters.events - def.model.parameters.own),
       clock(parameters + def.model.parameters.end - def.model.parameters.own),
@@ -37,7 +40,8 @@ bool TileLayout::CanHold(const double* tile, double time) const {
     const double t = tile[clock * lanes + lane], h = tile[(clock + 1) * lanes + lane];
     if (!(t == time || (t == HUGE_VAL && !events.empty())) || !(h >= 0)) return false;
   }
-  return std::ranges::all_of(events, [&](size_t row) { return IsWithin(tile[row], 0, 1e18) && tile[row] == std::floor(tile[row]); });
+  return std::ranges::all_of(
+      events, [&](size_t row) { return IsWithin(tile[row], 0, 1e18) && tile[row] == std::floor(tile[row]); });
 }
 
 }  // namespace orrery::ode

@@ -15,13 +15,13 @@ struct TileLayout {
   bool CanHold(const double* tile, double time) const;
 
   size_t lanes = 1;
-  bool marches = true;    // all copies take the same steps, and keep no clock
-  size_t parameters = 0;  // those of ParameterLayout from `own` on
-  size_t caches = 0;      // the part of those from `events` on, and all that follows up to stop_time
-  size_t clock = 0;       // its time, and then its next step
-  size_t stiffness = 0;   // if the method may change
-  size_t memory = 0;      // the method's, if there is one lane
-  size_t stop_time = 0;   // with events
+  bool marches = true;         // all copies take the same steps, and keep no clock
+  size_t parameters = 0;       // those of ParameterLayout from `own` on
+  size_t caches = 0;           // the part of those from `events` on, and all that follows up to stop_time
+  size_t clock = 0;            // its time, and then its next step
+  size_t stiffness = 0;        // if the method may change
+  size_t memory = 0;           // the method's, if there is one lane
+  size_t stop_time = 0;        // with events
   std::vector<size_t> events;  // each: the count, and then the record of each kept crossing, oldest first
   size_t rows = 0;
 };

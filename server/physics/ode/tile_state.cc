@@ -53,8 +53,10 @@ bool VisitTiles(Archive& archive, const EquationsDef& def, const TileLayout& lay
   }
   VisitHistories(archive, model.delayed_rows.size(), time, histories);
 
-  // The caches are each copy's switches, its clock and what its method keeps, and the lanes that pad the last tile.
-  const bool has_caches = archive.HasCaches(absl::StrCat("equations 2, ", lanes, " lanes, ", layout.rows, " rows"));
+  // The caches are each copy's switches, its clock and what its method keeps, and the lanes that pad the last
+  // tile.
+  const bool has_caches =
+      archive.HasCaches(absl::StrCat("equations 2, ", lanes, " lanes, ", layout.rows, " rows"));
   if (has_caches) {
     rows("clocks", kCache, layout.caches, layout.stop_time - layout.caches);
     archive.Rows("padding", kCache, padding * layout.rows,

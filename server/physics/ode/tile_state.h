@@ -8,8 +8,8 @@
 
 namespace orrery::ode {
 
-// `tiles` holds them all. Each canonical array has one copy's numbers after another's. Returns whether there were
-// caches.
+// `tiles` holds them all. Each canonical array has one copy's numbers after another's. Returns whether there
+// were caches.
 bool VisitTiles(Archive& archive, const EquationsDef& def, const TileLayout& layout, double time,
                 std::span<double> tiles, std::span<History::Pieces> histories);
 

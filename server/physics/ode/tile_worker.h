@@ -29,7 +29,8 @@ class TileWorker {
 
   // Work `round` of a step, which is at most `slice` substeps or attempts. Lowers `reached` to the time of
   // the slowest copy.
-  std::optional<Fault> Advance(const TileRef& tile, const Grid& grid, int64_t round, int64_t slice, Counters& counters, double& reached);
+  std::optional<Fault> Advance(const TileRef& tile, const Grid& grid, int64_t round, int64_t slice,
+                               Counters& counters, double& reached);
 
   // A machine from MachineFor, on a tile at time `t`.
   Machine MachineFor(const Program& program) { return system_.MachineFor(program); }
@@ -41,7 +42,9 @@ class TileWorker {
   // Takes over single lanes of wide tiles.
   struct Solo;
 
-  size_t CopiesIn(const TileRef& tile) const { return std::min(layout_.lanes, def_.copies - tile.first_copy); }
+  size_t CopiesIn(const TileRef& tile) const {
+    return std::min(layout_.lanes, def_.copies - tile.first_copy);
+  }
   double TimeOf(const TileRef& tile, double t) const;
   void Bind(const TileRef& tile);
   void SaveParameters(const TileRef& tile);

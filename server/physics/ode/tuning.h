@@ -26,9 +26,8 @@ struct Tuning {
   double max_noisy_step_factor = 1.2;
   double most_noisy_error = 100;
 
-  // With noise: how many standard deviations of a step's move it keeps away from an event, and the shortest step
-  // that this asks for, as a share of dt. Chosen.
-  // Test: Noise.AFirstPassageHasItsDistribution.
+  // With noise: how many standard deviations of a step's move it keeps away from an event, and the shortest
+  // step that this asks for, as a share of dt. Chosen. Test: Noise.AFirstPassageHasItsDistribution.
   double event_deviations = 3;
   double least_creeping_step = 1e-6;
 

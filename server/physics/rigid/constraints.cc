@@ -196,7 +196,9 @@ class ConstraintWriter {
 };
 
 // A mimic or a tendon stops acting if one of its joints is gone.
-void AddMimicsAndTendons(const Model& model, std::span<const uint32_t> places, absl::FunctionRef<const Joint*(uint32_t)> find_joint, double h, MeteredVector<Constraint>& rows) {
+void AddMimicsAndTendons(const Model& model, std::span<const uint32_t> places,
+                         absl::FunctionRef<const Joint*(uint32_t)> find_joint, double h,
+                         MeteredVector<Constraint>& rows) {
   const auto add_sum = [&](std::span<const Tendon::Term> terms, const Joint* tendon) {
     Constraint sum;
     double length = 0;
@@ -219,7 +221,8 @@ void AddMimicsAndTendons(const Model& model, std::span<const uint32_t> places, a
 }
 
 // Adds the rows of the pairs that will hit within h seconds.
-void AddImpacts(const Model& model, std::span<const uint32_t> places, double h, MeteredVector<Constraint>& rows) {
+void AddImpacts(const Model& model, std::span<const uint32_t> places, double h,
+                MeteredVector<Constraint>& rows) {
   for (size_t i = 0; i < model.pairs.size(); ++i) {
     YieldPoint(30);
     Pair pair = model.pairs[i];
@@ -258,7 +261,8 @@ Constraints RigidSolver::ListConstraints(double h, bool with_impacts) const {
     const ConstraintWriter writer(model_, places, joint.a, joint.b, rows);
     if (writer.has_dynamic_body()) writer.AddJoint(joint, h, with_impacts ? 2 * h : 0);
   }
-  AddMimicsAndTendons(model_, places, [&](uint32_t id) { return FindJoint(id); }, h, rows);
+  AddMimicsAndTendons(
+      model_, places, [&](uint32_t id) { return FindJoint(id); }, h, rows);
   for (size_t i = 0; i < model_.pairs.size(); ++i) {
     const Pair& pair = model_.pairs[i];
     YieldPoint(10 + 100 * pair.points);

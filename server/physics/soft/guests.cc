@@ -55,7 +55,8 @@ void Guests::Find(const Sheets& sheets, double reach, Executor& executor) {
   YieldPoint(5 * visits_.size());
   for (uint32_t index = 0; index < visits_.size(); ++index) {
     const Guest& guest = *visits_[index].guest;
-    if (!visits_[index].contacts.empty() || Square(guest.jump) + Square(guest.acceleration) > 0) watched_.push_back(index);
+    if (!visits_[index].contacts.empty() || Square(guest.jump) + Square(guest.acceleration) > 0)
+      watched_.push_back(index);
   }
 }
 

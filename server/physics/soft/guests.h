@@ -46,7 +46,7 @@ class Guests {
   Model& model_;
   MeteredVector<Visit> visits_;
   MeteredVector<uint32_t> watched_;  // Those that have contacts, or whose velocity is not their first.
-  double time_ = 0;  // Since the coupling step began, s.
+  double time_ = 0;                  // Since the coupling step began, s.
   double speed_ = 0;
   double travelled_ = 0;  // The most that any guest and any sheet can have closed in, m.
 };

@@ -12,11 +12,10 @@
 #include <memory>
 #include <span>
 
-#include "server/physics/solver/boundary_solver.h"
 #include "server/physics/linear/sparse_system.h"
+#include "server/physics/solver/boundary_solver.h"
 
 namespace orrery {
-
 
 // The impulse that opposes each unit of a body's velocity and angular velocity. It is symmetric.
 using Drag = std::array<Impulse, 6>;

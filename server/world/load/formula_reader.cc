@@ -33,7 +33,8 @@ ode::Expr FormulaReader::Formula(const std::string& path, const std::string& tex
   return scope.graph->Constant(fallback.value_or(1));
 }
 
-ode::Shaped FormulaReader::AnyShape(const std::string& path, const std::string& text, const ode::Scope& scope) {
+ode::Shaped FormulaReader::AnyShape(const std::string& path, const std::string& text,
+                                    const ode::Scope& scope) {
   try {
     if (!text.empty()) return ode::ParseAnyShape(text, scope);
     check_.Error(path, "is required");
@@ -57,7 +58,8 @@ void FormulaReader::Report(const std::string& path, const std::string& text, con
   constexpr size_t kListed = 12;
   const bool is_inside = !error.field.empty();
   if (is_inside && !reported_.insert(error.field).second) return;
-  std::string message = absl::StrCat("column ", error.column, " of ", Quote(is_inside ? error.text : text), ": ", error.what());
+  std::string message =
+      absl::StrCat("column ", error.column, " of ", Quote(is_inside ? error.text : text), ": ", error.what());
   if (!error.unknown.empty()) {
     YieldPoint(2000 * error.candidates.size());
     std::string hint = DidYouMean(error.unknown, error.candidates);

@@ -18,7 +18,9 @@ class FormulaReader {
   void Claim(const std::string& path, const std::string& name);
 
   // For a name that only frames use, and that gives way to any other. Returns whether it was free.
-  bool TryClaim(const std::string& path, const std::string& name) { return claims_.emplace(name, path).second; }
+  bool TryClaim(const std::string& path, const std::string& name) {
+    return claims_.emplace(name, path).second;
+  }
   bool IsClaimed(const std::string& name) const { return claims_.contains(name); }
 
   // These parse a formula or a relation. After an error they return a harmless value. Empty text means
@@ -33,7 +35,7 @@ class FormulaReader {
 
   SceneCheck& check_;
   std::map<std::string, std::string> claims_;  // For each name, the path of the field that has it.
-  std::set<std::string> reported_;  // The definitions whose faults have been told.
+  std::set<std::string> reported_;             // The definitions whose faults have been told.
 };
 
 }  // namespace orrery

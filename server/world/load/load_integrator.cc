@@ -15,8 +15,11 @@ constexpr double kNoisyTolerance = 1e-4;
 // Why a method cannot integrate a system, or null.
 const char* Objection(const ode::MethodInfo& method, const SystemKind& kind) {
   if (method.equations_only && kind.is_of_points) return " is for equations only. For point masses";
-  if (method.takes_noise != kind.has_noise) return kind.has_noise ? " takes no noise. For a system that has some" : " needs a variable with noise. For this system";
-  if (method.second_order_only && !kind.is_second_order) return " needs a second-order system, with coordinates. For variables";
+  if (method.takes_noise != kind.has_noise)
+    return kind.has_noise ? " takes no noise. For a system that has some"
+                          : " needs a variable with noise. For this system";
+  if (method.second_order_only && !kind.is_second_order)
+    return " needs a second-order system, with coordinates. For variables";
   if (!method.takes_residuals && kind.has_residuals) return " takes no residual. For a system that has one";
   return nullptr;
 }
@@ -37,15 +40,21 @@ std::vector<std::string> IntegratorNames() {
   return names;
 }
 
-ode::IntegratorDef LoadIntegrator(const std::string& path, const v1::Integrator& integrator, const SystemKind& kind, SceneCheck& check) {
+ode::IntegratorDef LoadIntegrator(const std::string& path, const v1::Integrator& integrator,
+                                  const SystemKind& kind, SceneCheck& check) {
   const std::string& name = integrator.method();
   const bool has_tolerance = integrator.has_rtol() || integrator.has_atol();
-  const ode::MethodInfo* const implicit = kind.is_large && (has_tolerance || !integrator.has_substeps()) ? &ode::kBdf : &ode::kRadau5;
-  ode::IntegratorDef def{.method = kind.has_noise ? &ode::kSriw1 : kind.has_residuals ? implicit : &ode::kDopri5};
+  const ode::MethodInfo* const implicit =
+      kind.is_large && (has_tolerance || !integrator.has_substeps()) ? &ode::kBdf : &ode::kRadau5;
+  ode::IntegratorDef def{.method = kind.has_noise       ? &ode::kSriw1
+                                   : kind.has_residuals ? implicit
+                                                        : &ode::kDopri5};
   const auto found = std::ranges::find(ode::AllMethods(), name, &ode::MethodInfo::name);
   if (found == ode::AllMethods().end()) {
     if (!name.empty())
-      check.Error(path + ".method", absl::StrCat("no method is called ", Quote(name), ".", DidYouMean(name, IntegratorNames()), " Choose from: ", MethodsFor(kind)));
+      check.Error(path + ".method",
+                  absl::StrCat("no method is called ", Quote(name), ".", DidYouMean(name, IntegratorNames()),
+                               " Choose from: ", MethodsFor(kind)));
   } else if (const char* const objection = Objection(**found, kind)) {
     check.Error(path + ".method", absl::StrCat(name, objection, ", choose from: ", MethodsFor(kind)));
   } else {
@@ -68,7 +77,8 @@ ode::IntegratorDef LoadIntegrator(const std::string& path, const v1::Integrator&
   def.tolerance = adapts ? std::optional(tolerance) : std::nullopt;
   if (adapts && name.empty() && def.method == &ode::kDopri5) def.when_stiff = implicit;
   // Whether the two halves of a step agree with the whole says nothing if each draws its own numbers.
-  if (adapts && def.method == &ode::kEulerMaruyama) check.Error(path, "euler_maruyama takes fixed steps only. Give substeps, or use sriw1");
+  if (adapts && def.method == &ode::kEulerMaruyama)
+    check.Error(path, "euler_maruyama takes fixed steps only. Give substeps, or use sriw1");
   return def;
 }
 

@@ -21,6 +21,7 @@ struct SystemKind {
 
 std::vector<std::string> IntegratorNames();
 
-ode::IntegratorDef LoadIntegrator(const std::string& path, const v1::Integrator& integrator, const SystemKind& kind, SceneCheck& check);
+ode::IntegratorDef LoadIntegrator(const std::string& path, const v1::Integrator& integrator,
+                                  const SystemKind& kind, SceneCheck& check);
 
 }  // namespace orrery

@@ -25,7 +25,8 @@ class GroupLoader {
 
   void Load(const v1::PointMasses& in) {
     const size_t errors = check_.error_count();
-    def_.integrator = LoadIntegrator(path_ + ".integrator", in.integrator(), {.is_second_order = true, .is_of_points = true}, check_);
+    def_.integrator = LoadIntegrator(path_ + ".integrator", in.integrator(),
+                                     {.is_second_order = true, .is_of_points = true}, check_);
     if (!CanTurnImplicit(in)) def_.integrator.when_stiff = nullptr;
     def_.gravitation = check_.Number(path_ + ".gravitation", in.gravitation(), {0, 1e30});
     if (in.points().empty()) check_.Error(path_ + ".points", "is required: give at least one point");
@@ -43,8 +44,8 @@ class GroupLoader {
   }
 
  private:
-  // Only springs are stiff. Newton's method cannot follow friction, and room for a large group's factors would be
-  // taken from those that never need it.
+  // Only springs are stiff. Newton's method cannot follow friction, and room for a large group's factors
+  // would be taken from those that never need it.
   bool CanTurnImplicit(const v1::PointMasses& in) const {
     constexpr int kMostPoints = 200;
     const bool rubs = std::ranges::any_of(def_.walls, [](const Wall& wall) { return wall.friction > 0; });

@@ -27,20 +27,23 @@ static int Rate(double /*t*/, N_Vector state, N_Vector rate, void* /*data*/) {
       const auto [a, b, c, d] = Neighbors(j, k);
       const double reaction = u[i] * u[i] * v[i];
       NV_Ith_S(rate, i) = 1 + reaction - 4.4 * u[i] + diffusion * (u[a] + u[b] + u[c] + u[d] - 4 * u[i]);
-      NV_Ith_S(rate, side * side + i) = 3.4 * u[i] - reaction + diffusion * (v[a] + v[b] + v[c] + v[d] - 4 * v[i]);
+      NV_Ith_S(rate, side * side + i) =
+          3.4 * u[i] - reaction + diffusion * (v[a] + v[b] + v[c] + v[d] - 4 * v[i]);
     }
   }
   return 0;
 }
 
-static int Jacobian(double /*t*/, N_Vector state, N_Vector, SUNMatrix matrix, void*, N_Vector, N_Vector, N_Vector) {
+static int Jacobian(double /*t*/, N_Vector state, N_Vector, SUNMatrix matrix, void*, N_Vector, N_Vector,
+                    N_Vector) {
   const int cells = side * side;
   const double diffusion = 0.1 * cells;
   for (int column = 0; column < 2 * cells; ++column) {
     const int i = column % cells, first = column - i;
     const double u = NV_Ith_S(state, i), v = NV_Ith_S(state, cells + i);
-    std::array<std::pair<int, double>, 6> entries = {{{i, first == 0 ? 2 * u * v - 4.4 - 4 * diffusion : u * u},
-                                                      {cells + i, first == 0 ? 3.4 - 2 * u * v : -u * u - 4 * diffusion}}};
+    std::array<std::pair<int, double>, 6> entries = {
+        {{i, first == 0 ? 2 * u * v - 4.4 - 4 * diffusion : u * u},
+         {cells + i, first == 0 ? 3.4 - 2 * u * v : -u * u - 4 * diffusion}}};
     for (int n = 0; n < 4; ++n) entries[2 + n] = {first + Neighbors(i / side, i % side)[n], diffusion};
     std::sort(entries.begin(), entries.end());
     SM_INDEXPTRS_S(matrix)[column] = 6 * column;

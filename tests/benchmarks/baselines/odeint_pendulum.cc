@@ -1,5 +1,6 @@
 // Many pendulums under Boost.odeint's RK4, compiled. Prints seconds, and the last one's angle.
-// Usage: odeint_pendulum COPIES STEPS H. All take a step before any takes the next, which is the quicker order.
+// Usage: odeint_pendulum COPIES STEPS H. All take a step before any takes the next, which is the quicker
+// order.
 #include <array>
 #include <boost/numeric/odeint/stepper/runge_kutta4.hpp>
 #include <chrono>
@@ -21,5 +22,6 @@ int main(int /*argc*/, char** argv) {
   for (int step = 0; step < steps; ++step) {
     for (State& state : states) stepper.do_step(pendulum, state, step * h, h);
   }
-  std::printf("%.6f %.17g\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(), states.back()[0]);
+  std::printf("%.6f %.17g\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
+              states.back()[0]);
 }

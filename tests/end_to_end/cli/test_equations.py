@@ -113,3 +113,35 @@ def test_compare_takes_point_masses():
     table = rows(orrery("compare", scene, "--steps", 50, "--methods", "verlet,rk4", "--dt", "4,2").stdout)
     assert [float(table[i]["order"]) for i in (1, 3)] == pytest.approx([2, 4], abs=0.2)
     assert float(table[0]["energy_drift"]) / float(table[1]["energy_drift"]) == pytest.approx(4, rel=0.05)
+
+
+def test_compare_draws_stability_regions_with_eigenvalues_and_runs_to_tolerances():
+    flags = ["--methods", "explicit_euler,rk4", "--dt", 0.5, "--rtol", "1e-3,1e-6", "--out", "a.svg"]
+    loose, tight = rows(orrery("compare", OSCILLATOR, *flags).stdout.split("\n\n")[1])[2:]
+    assert float(tight["error"]) < float(loose["error"]) / 30
+    panels = {next(g.iterfind("{*}text")).text: g for g in ET.parse("a.svg").findall("{*}g")}
+    pixels = 256 / 7  # For each unit of h lambda, with the origin at 200, 128.
+    for method, reach in [("explicit_euler", 2), ("rk4", 2.785)]:
+        panel = panels[f"{method} is stable where shaded"].find("{*}svg")
+        lefts = re.findall(r"M([\d.]+)", panel.find("{*}path").get("d"))
+        assert (200 - min(map(float, lefts))) / pixels == pytest.approx(reach, abs=0.01)
+        heights = {(128 - float(dot.get("cy"))) / pixels for dot in panel.iterfind("{*}circle")}
+        assert sorted(heights) == pytest.approx([-0.5, 0.5], abs=0.01)
+
+
+def test_arrays_are_drawn_as_a_field_and_as_profiles():
+    Path("a.yaml").write_text(
+        "{steps: 40, equations: [{name: s, variables: [{name: rod, size: 9, rate: j},"
+        " {name: sheet, size: [2, 2], initial: [[0, 0], [0, 1]], rate: 0}]}]}"
+    )
+    orrery("run", "a.yaml", "--out", "a.png", "--out", "a.svg", "--no-caption", "--size", "100x100")
+    light = np.asarray(Image.open("a.png"), dtype=int).sum(axis=2)[25::50, 25::50]
+    assert (light > light.mean()).tolist() == [[False, True], [False, False]]
+    assert {"s: rod", "t = 0", "t = 0.666667"} <= set(ET.parse("a.svg").getroot().itertext())
+
+
+def test_an_observed_value_that_ceases_to_be_finite_gets_a_warning():
+    Path("a.yaml").write_text(
+        "{dt: 0.3, steps: 9, equations: [{name: s, variables: [{name: x, rate: 1}], observe: {r: sqrt(1 - x)}}]}"
+    )
+    assert orrery("run", "a.yaml").stderr.count("s.r is not finite at t = 1.2 s") == 1

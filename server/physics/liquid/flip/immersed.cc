@@ -358,8 +358,10 @@ void ImmersedGrains::Amend(const Grid& grid, std::span<float> inflow, std::span<
   ForCells(grid, executor, [&](uint32_t cell) {
     if (!Grid::Has(grid.is_wet, cell) || At(cell).solid_volume == 0) return;
     const float pores = std::max(1 - At(cell).volume, kLeastPores);
-    const float share = !At(cell).is_solid() ? At(cell).solid_volume : std::min(
-        grid.room[cell].volume * At(cell).solid_volume / (pores * grid.sums[cell].volume + 1e-20f), 1.0f);
+    const float share = !At(cell).is_solid() ? At(cell).solid_volume
+                                             : std::min(grid.room[cell].volume * At(cell).solid_volume /
+                                                            (pores * grid.sums[cell].volume + 1e-20f),
+                                                        1.0f);
     float growth = 0;
     for (int axis = 0; axis < 3; ++axis) {
       const uint32_t next = grid.blocks.Neighbor(cell, axis, 1);
@@ -377,18 +379,21 @@ void ImmersedGrains::Amend(const Grid& grid, std::span<float> inflow, std::span<
   });
 }
 
-void ImmersedGrains::Seal(const Grid& grid, std::span<linear::SparsePoisson::Row> rows, Executor& executor) const {
+void ImmersedGrains::Seal(const Grid& grid, std::span<linear::SparsePoisson::Row> rows,
+                          Executor& executor) const {
   grid.ForBlocks(executor, [&](uint32_t block) {
     SparseBlocks::ForCells(block, grid.is_wet[block], [&](uint32_t cell) {
       const Grid::Center& own = grid.centers[cell];
       linear::SparsePoisson::Row& row = rows[own.row];
       for (int way = 0; way < 6; ++way) {
-        const uint32_t other = grid.blocks.Neighbor(cell, way / 2, way % 2), face = way % 2 == 0 ? cell : other;
+        const uint32_t other = grid.blocks.Neighbor(cell, way / 2, way % 2),
+                       face = way % 2 == 0 ? cell : other;
         const float shut = 1 - At(face).faces[way / 2].Passage();
         if (shut == 0) continue;
         row.weight[way] *= 1 - shut;
         if (grid.centers[other].is_wet()) continue;
-        const float weight = grid.room[face].open[way / 2] * grid.MobilityAt(face, way / 2) * Conductance(own, grid.centers[other]);
+        const float weight = grid.room[face].open[way / 2] * grid.MobilityAt(face, way / 2) *
+                             Conductance(own, grid.centers[other]);
         row.anchor = std::max(row.anchor - shut * weight, 0.0f);
       }
     });

@@ -40,7 +40,8 @@ Expr Slope(Op op, Expr f, Expr a) {
 }
 
 bool CanBeSteep(Op op) {
-  return op == Op::kPower || op == Op::kSqrt || op == Op::kLog || op == Op::kAsin || op == Op::kAcos || op == Op::kAcosh;
+  return op == Op::kPower || op == Op::kSqrt || op == Op::kLog || op == Op::kAsin || op == Op::kAcos ||
+         op == Op::kAcosh;
 }
 
 // The rate of a node f, from those of its operands. With `keeps_zeros`, no slope can spoil a rate of 0.
@@ -48,7 +49,9 @@ Expr Chain(Expr f, const Graph::Node& node, Expr da, Expr db, bool keeps_zeros) 
   Graph& g = *f.graph;
   const Op op = node.op;
   const Expr a = {&g, node.a}, b = {&g, node.b};
-  const auto times = [&](Expr slope, Expr rate) { return keeps_zeros && CanBeSteep(op) ? Gate(rate, slope) : slope * rate; };
+  const auto times = [&](Expr slope, Expr rate) {
+    return keeps_zeros && CanBeSteep(op) ? Gate(rate, slope) : slope * rate;
+  };
   switch (op) {
     case Op::kLess:
     case Op::kLessOrEqual:

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numbers>
 
-#include "absl/container/flat_hash_set.h"
 #include "server/physics/parallel/yield.h"
 
 namespace orrery::ode {
@@ -30,20 +29,25 @@ Bounds Hull(std::initializer_list<Expr> values) {
   return hull;
 }
 
-Bounds SizeWithin(const Bounds& a) { return {Max(a.low.graph->Constant(0), Max(a.low, -a.high)), Max(-a.low, a.high)}; }
+Bounds SizeWithin(const Bounds& a) {
+  return {Max(a.low.graph->Constant(0), Max(a.low, -a.high)), Max(-a.low, a.high)};
+}
 
 // It is exact for an operation that is monotonic in each operand.
 Bounds AtCorners(Op op, const Bounds& a, const Bounds& b) {
   Graph& g = *a.low.graph;
   if (b.low == b.high) return Hull({g.Apply(op, a.low, b.low), g.Apply(op, a.high, b.low)});
   if (a.low == a.high) return Hull({g.Apply(op, a.low, b.low), g.Apply(op, a.low, b.high)});
-  return Hull({g.Apply(op, a.low, b.low), g.Apply(op, a.low, b.high), g.Apply(op, a.high, b.low), g.Apply(op, a.high, b.high)});
+  return Hull({g.Apply(op, a.low, b.low), g.Apply(op, a.low, b.high), g.Apply(op, a.high, b.low),
+               g.Apply(op, a.high, b.high)});
 }
 
 Bounds Enclose(Graph& g, const Graph::Node& node, const Bounds& a, const Bounds& b) {
   const Op op = node.op;
   const Expr zero = g.Constant(0), one = g.Constant(1);
-  const auto rising = [&](const Bounds& x) { return Bounds{g.Rebuild(node, x.low, x.low), g.Rebuild(node, x.high, x.high)}; };
+  const auto rising = [&](const Bounds& x) {
+    return Bounds{g.Rebuild(node, x.low, x.low), g.Rebuild(node, x.high, x.high)};
+  };
   switch (op) {
     case Op::kAdd:
     case Op::kMin:
@@ -81,7 +85,8 @@ Bounds Enclose(Graph& g, const Graph::Node& node, const Bounds& a, const Bounds&
     case Op::kSin:
     case Op::kCos: {
       // Taylor's formula about the middle.
-      const Expr half = g.Constant(0.5), radius = half * (a.high - a.low), middle = g.Apply(op, a.low + radius);
+      const Expr half = g.Constant(0.5), radius = half * (a.high - a.low),
+                 middle = g.Apply(op, a.low + radius);
       const Expr reach = radius * (g.Apply(Op::kSqrt, one - middle * middle) + half * radius);
       return {Max(middle - reach, -one), Min(middle + reach, one)};
     }
@@ -90,16 +95,23 @@ Bounds Enclose(Graph& g, const Graph::Node& node, const Bounds& a, const Bounds&
   }
 }
 
+Bounds Clamped(Bounds bounds, double most) {
+  Graph& g = *bounds.low.graph;
+  for (Expr* end : {&bounds.low, &bounds.high}) *end = Max(g.Constant(-most), Min(*end, g.Constant(most)));
+  return bounds;
+}
+
 // An argument may sweep over 2, and further by as much as it stays away from 0.
 Expr SweepOfBend(Bounds argument, double saturation) {
   Graph& g = *argument.low.graph;
-  for (Expr* end : {&argument.low, &argument.high}) *end = Max(g.Constant(-saturation), Min(*end, g.Constant(saturation)));
+  argument = Clamped(argument, saturation);
   return (argument.high - argument.low) / (g.Constant(2) + SizeWithin(argument).low);
 }
 
 class SweepFinder {
  public:
-  explicit SweepFinder(const Exprs& roots) : g_(*roots[0].graph), order_(g_.Reach(roots)), weights_(order_.back() + 1, g_.Constant(0)) {
+  explicit SweepFinder(const Exprs& roots)
+      : g_(*roots[0].graph), order_(g_.Reach(roots)), weights_(order_.back() + 1, g_.Constant(0)) {
     for (const Expr& root : roots) weights_[root.id] = g_.Constant(1);
   }
 
@@ -109,8 +121,9 @@ class SweepFinder {
     for (const int id : order_) {
       YieldPoint(20);
       const Graph::Node node = g_[id];
-      if (!IsOfTimeAlone({&g_, id})) continue;
-      Note(id, node);
+      const bool is_of_time = IsOfTimeAlone({&g_, id});
+      if (!is_of_time && !(node.op == Op::kDivide && IsOfTimeAlone({&g_, node.b}))) continue;
+      if (is_of_time) Note(id, node);
       const std::optional<Expr> own = SweepOf(node);
       if (!own) continue;
       // One that has no value counts as 0.
@@ -134,7 +147,8 @@ class SweepFinder {
       const Graph::Node node = g_[*id];
       if (node.is_leaf() || !Expr{&g_, *id}.Reads(Bank::kTime)) continue;
       const Expr gate = {&g_, node.a}, weight = weights_[*id];
-      const bool can_shut = node.op == Op::kGate && !gate.Reads(Bank::kTime) && !gate.Reads(Bank::kState) && gate.size() == 1;
+      const bool can_shut =
+          node.op == Op::kGate && !gate.Reads(Bank::kTime) && !gate.Reads(Bank::kState) && gate.size() == 1;
       open(node.a, weight);
       open(node.b, can_shut ? weight * Less(g_.Constant(0), Abs(gate)) : weight);
     }
@@ -150,10 +164,11 @@ class SweepFinder {
       bounds_[id] = {{&g_, id}, g_.Input(Bank::kExtra, 0)};
       return;
     }
-    const Bounds own = Enclose(g_, node, BoundsOf(node.a), BoundsOf(node.b));
+    // An exponential that has saturated no longer shapes a denominator.
+    const bool saturates = node.op == Op::kExp || node.op == Op::kCosh || node.op == Op::kSinh;
+    const Bounds own = Enclose(
+        g_, node, saturates ? Clamped(BoundsOf(node.a), kSaturation) : BoundsOf(node.a), BoundsOf(node.b));
     bounds_[id] = own;
-    if (node.op == Op::kExp || node.op == Op::kCosh || node.op == Op::kSinh || exponentials_.contains(node.a) || exponentials_.contains(node.b))
-      exponentials_.insert(id);
   }
 
   std::optional<Expr> SweepOf(const Graph::Node& node) const {
@@ -175,11 +190,12 @@ class SweepFinder {
         return SweepOfBend(a, 1e300);
       case Op::kPower: {
         const Bounds size = SizeWithin(a);
-        return SweepOfBend(AtCorners(Op::kMultiply, {g_.Apply(Op::kLog, size.low), g_.Apply(Op::kLog, size.high)}, b), kSaturation);
+        return SweepOfBend(
+            AtCorners(Op::kMultiply, {g_.Apply(Op::kLog, size.low), g_.Apply(Op::kLog, size.high)}, b),
+            kSaturation);
       }
       case Op::kDivide:
-        // An exponential in it has been looked at by itself.
-        if (b.low == b.high || exponentials_.contains(node.b)) return std::nullopt;
+        if (b.low == b.high) return std::nullopt;
         return SizeWithin(b).high / (g_.Constant(kDenominatorRatio) * SizeWithin(b).low);
       default:
         return std::nullopt;
@@ -190,13 +206,14 @@ class SweepFinder {
   const std::vector<int> order_;
   Exprs weights_;
   absl::flat_hash_map<int, Bounds> bounds_;
-  absl::flat_hash_set<int> exponentials_;
 };
 
 }  // namespace
 
 Exprs Sweeps(const Exprs& roots) {
-  return std::ranges::any_of(roots, [](Expr root) { return root.Reads(Bank::kTime); }) ? SweepFinder(roots).Find() : Exprs();
+  return std::ranges::any_of(roots, [](Expr root) { return root.Reads(Bank::kTime); })
+             ? SweepFinder(roots).Find()
+             : Exprs();
 }
 
 }  // namespace orrery::ode

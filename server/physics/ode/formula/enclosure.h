@@ -1,8 +1,8 @@
 // Tells whether a step could pass over a feature of a formula of time, such as a narrow pulse.
 //
 // An integrator only samples its formulas, so its estimate of the error cannot tell. But a feature needs a
-// function that is not a polynomial, whose argument sweeps over the range in which it bends. Interval arithmetic
-// (Moore 1966, "Interval analysis") bounds that sweep for all times of a step at once.
+// function that is not a polynomial, whose argument sweeps over the range in which it bends. Interval
+// arithmetic (Moore 1966, "Interval analysis") bounds that sweep for all times of a step at once.
 #pragma once
 
 #include "server/physics/ode/formula/algebra.h"

@@ -90,11 +90,13 @@ Expr Graph::PlaceIn(const Domain& domain) {
 Expr Graph::Load(Bank bank, size_t first, Expr place) {
   if (const Node node = nodes_[place.id]; node.op == Op::kConstant)
     return node.value < 0 ? Constant(0) : Input(bank, first + static_cast<size_t>(node.value));
-  return Intern({Op::kLoad, place.id, place.id, static_cast<double>(first * kBanks + static_cast<size_t>(bank))});
+  return Intern(
+      {Op::kLoad, place.id, place.id, static_cast<double>(first * kBanks + static_cast<size_t>(bank))});
 }
 
 Expr Graph::Past(Op op, size_t first, Expr place, Expr time) {
-  return Intern({op, place.id, time.id, static_cast<double>(first * kBanks + static_cast<size_t>(Bank::kState))});
+  return Intern(
+      {op, place.id, time.id, static_cast<double>(first * kBanks + static_cast<size_t>(Bank::kState))});
 }
 
 Expr Graph::Sum(Expr body, Expr index) {
@@ -203,6 +205,10 @@ std::vector<int> Graph::Reach(std::span<const Expr> roots) {
     if (!nodes_[id].is_leaf()) needed[nodes_[id].a] = needed[nodes_[id].b] = 1;
   }
   return {order.rbegin(), order.rend()};
+}
+
+bool Graph::HasSum(Expr value) {
+  return std::ranges::any_of(Reach({&value, 1}), [&](int id) { return (*this)[id].op == Op::kSum; });
 }
 
 }  // namespace orrery::ode

@@ -1,7 +1,7 @@
 // Formulas as one graph in which equal parts exist once. Building a node simplifies it.
 //
-// A node that depends on indices stands for an array, with one value for each combination of them. So the size
-// of a graph does not depend on the sizes of its arrays.
+// A node that depends on indices stands for an array, with one value for each combination of them. So the
+// size of a graph does not depend on the sizes of its arrays.
 #pragma once
 
 #include <array>
@@ -81,21 +81,23 @@ class Graph {
  public:
   static constexpr size_t kMaxNodes = 400'000, kMaxElements = 30'000'000;
 
-  // Operands come before their node. A node with one has it twice. An input's are its bank and its row, and an
-  // index's are its depth and its number of values.
+  // Operands come before their node. A node with one has it twice. An input's are its bank and its row, and
+  // an index's are its depth and its number of values.
   struct Node {
     bool is_leaf() const { return op <= Op::kInput; }
     bool is_past() const { return op == Op::kPast || op == Op::kPastRate; }
     bool reads_bank() const { return op == Op::kInput || op == Op::kLoad || is_past(); }
 
     // For those that read a bank.
-    Bank bank() const { return static_cast<Bank>(op == Op::kInput ? a : static_cast<size_t>(value) % kBanks); }
+    Bank bank() const {
+      return static_cast<Bank>(op == Op::kInput ? a : static_cast<size_t>(value) % kBanks);
+    }
     size_t first_row() const { return op == Op::kInput ? b : static_cast<size_t>(value) / kBanks; }
 
     Op op;
     int a = 0, b = 0;
-    double value = 0;   // A constant's. Other nodes keep their bank and row, their index or their domain here.
-    int domain = 0;     // Its place in the graph's list.
+    double value = 0;  // A constant's. Other nodes keep their bank and row, their index or their domain here.
+    int domain = 0;    // Its place in the graph's list.
     uint8_t banks = 0;  // A bit for each on which it depends.
   };
 
@@ -133,6 +135,8 @@ class Graph {
 
   // The nodes that `roots` need, operands first.
   std::vector<int> Reach(std::span<const Expr> roots);
+
+  bool HasSum(Expr value);
 
   // Counts work against a limit that keeps the loading of any scene short.
   void Spend(size_t work);

@@ -7,7 +7,8 @@
 namespace orrery::ode {
 
 std::optional<Expr> Indexing::Find(std::string_view name) const {
-  const auto found = std::find_if(bound.rbegin(), bound.rend(), [&](const auto& own) { return own.first == name; });
+  const auto found =
+      std::find_if(bound.rbegin(), bound.rend(), [&](const auto& own) { return own.first == name; });
   return found != bound.rend() ? std::optional(found->second) : std::nullopt;
 }
 
@@ -17,7 +18,8 @@ std::vector<int> Indexing::Key() const {
     key.insert(key.end(), name.begin(), name.end());
     key.insert(key.end(), {0, value.id});
   }
-  for (size_t axis = 0; element && axis < element->place.size(); ++axis) key.insert(key.end(), {0, element->lengths[axis], element->place[axis].id});
+  for (size_t axis = 0; element && axis < element->place.size(); ++axis)
+    key.insert(key.end(), {0, element->lengths[axis], element->place[axis].id});
   return key;
 }
 
@@ -33,7 +35,8 @@ std::optional<std::pair<double, double>> RangeOfWholeNumbers(Expr subscript) {
   return are_whole ? std::optional(range) : std::nullopt;
 }
 
-Expr ElementOf(const StateArray& array, Exprs subscripts, std::span<const std::pair<double, double>> ranges, absl::FunctionRef<Expr(const Exprs&)> outside) {
+Expr ElementOf(const StateArray& array, Exprs subscripts, std::span<const std::pair<double, double>> ranges,
+               absl::FunctionRef<Expr(const Exprs&)> outside) {
   Graph& graph = *subscripts[0].graph;
   Expr place = graph.Constant(0), is_inside = graph.Constant(1);
   for (size_t axis = 0; axis < subscripts.size(); ++axis) {

@@ -32,6 +32,7 @@ struct Indexing {
 std::optional<std::pair<double, double>> RangeOfWholeNumbers(Expr subscript);
 
 // `ranges` are those of the subscripts. It calls `outside` if some of the elements lie beyond an end.
-Expr ElementOf(const StateArray& array, Exprs subscripts, std::span<const std::pair<double, double>> ranges, absl::FunctionRef<Expr(const Exprs&)> outside);
+Expr ElementOf(const StateArray& array, Exprs subscripts, std::span<const std::pair<double, double>> ranges,
+               absl::FunctionRef<Expr(const Exprs&)> outside);
 
 }  // namespace orrery::ode

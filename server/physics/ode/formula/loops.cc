@@ -29,12 +29,14 @@ void Append(int32_t value, MeteredVector<Loops::Run>& runs) {
 // Splits formulas with no sums into what is gathered, what all elements share, and the body.
 class LoopCompiler {
  public:
-  LoopCompiler(const Domain& domain, int slowest, Loops::Loop& loop) : domain_(domain), slowest_(slowest), loop_(loop) {}
+  LoopCompiler(const Domain& domain, int slowest, Loops::Loop& loop)
+      : domain_(domain), slowest_(slowest), loop_(loop) {}
 
   void Compile(const Exprs& values) {
     loop_.size = SizeOf(domain_);
     const size_t pieces = (loop_.size + kMostLoopLanes - 1) / kMostLoopLanes;
-    loop_.lanes = loop_.size == 1 ? 1 : ((loop_.size + pieces - 1) / pieces + kLaneBlock - 1) / kLaneBlock * kLaneBlock;
+    loop_.lanes =
+        loop_.size == 1 ? 1 : ((loop_.size + pieces - 1) / pieces + kLaneBlock - 1) / kLaneBlock * kLaneBlock;
     Graph& graph = *values[0].graph;
 
     // The places of loads are tabulated, so the body does not need them.
@@ -91,7 +93,8 @@ struct Batch {
 void FillRow(const double* source, const Loops::Run& run, int32_t done, size_t count, double* row) {
   const int64_t start = run.start + int64_t{done} * run.step;
   if (source == nullptr) {
-    for (size_t i = 0; i < count; ++i) row[i] = static_cast<double>(start + static_cast<int64_t>(i) * run.step);
+    for (size_t i = 0; i < count; ++i)
+      row[i] = static_cast<double>(start + static_cast<int64_t>(i) * run.step);
   } else if (run.step == 0) {
     std::fill_n(row, count, start < 0 ? 0 : source[start]);
   } else if (run.step == 1) {
@@ -120,7 +123,8 @@ void Deposit(const double* row, size_t first, size_t count, size_t period, doubl
 
 }  // namespace
 
-void Tabulate(Expr formula, const Domain& domain, absl::FunctionRef<void(std::span<const double>)> visit, int slowest) {
+void Tabulate(Expr formula, const Domain& domain, absl::FunctionRef<void(std::span<const double>)> visit,
+              int slowest) {
   Graph& graph = *formula.graph;
   const Program program(Rewrite({formula}, [&](Expr /*own*/, const Graph::Node& node, Expr a, Expr b) {
     return node.op == Op::kIndex ? graph.Input(Bank::kState, node.a) : graph.Rebuild(node, a, b);
@@ -185,7 +189,8 @@ Loops::Loops(const Exprs& results) {
 }
 
 LoopMachine::Stage::Stage(const Loops::Loop& loop, const double* parameters, Past* past)
-    : claim(sizeof(double) * loop.lanes * (loop.scalars.outputs + loop.gathers.size() + loop.body.outputs + loop.body.scratch_rows)),
+    : claim(sizeof(double) * loop.lanes *
+            (loop.scalars.outputs + loop.gathers.size() + loop.body.outputs + loop.body.scratch_rows)),
       shared(loop.scalars.outputs * loop.lanes),
       gathered(loop.gathers.size() * loop.lanes),
       results(loop.body.outputs * loop.lanes),
@@ -203,13 +208,15 @@ LoopMachine::LoopMachine(const Loops& loops, const double* parameters, Past* pas
 }
 
 void LoopMachine::Run(const double* time, const double* state, double* out, const double* extra) {
-  const std::array<const double*, kBanks> banks = {state, time, extra, parameters_, nullptr, nullptr, sums_.data()};
+  const std::array<const double*, kBanks> banks = {state,   time,    extra,       parameters_,
+                                                   nullptr, nullptr, sums_.data()};
   for (size_t index = 0; index < stages_.size(); ++index) {
     const Loops::Loop& loop = loops_.loops[index];
     Stage& stage = stages_[index];
     const size_t lanes = loop.lanes;
     stage.scalars.Run(time, state, scalars_.data(), extra, sums_.data());
-    for (size_t i = 0; i < loop.scalars.outputs; ++i) std::fill_n(&stage.shared[i * lanes], lanes, scalars_[i]);
+    for (size_t i = 0; i < loop.scalars.outputs; ++i)
+      std::fill_n(&stage.shared[i * lanes], lanes, scalars_[i]);
     std::ranges::fill(stage.cursors, Cursor());
 
     for (size_t first = 0; first < loop.size; first += lanes) {
@@ -217,7 +224,8 @@ void LoopMachine::Run(const double* time, const double* state, double* out, cons
       YieldPoint(lanes * loop.gathers.size() / 4);
       for (size_t i = 0; i < loop.gathers.size(); ++i) {
         const Loops::Gather& gather = loop.gathers[i];
-        const double* const source = gather.bank ? banks[static_cast<size_t>(*gather.bank)] + gather.first : nullptr;
+        const double* const source =
+            gather.bank ? banks[static_cast<size_t>(*gather.bank)] + gather.first : nullptr;
         double* const row = &stage.gathered[i * lanes];
         Cursor& cursor = stage.cursors[i];
         for (size_t filled = 0; filled < count;) {

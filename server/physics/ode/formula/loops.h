@@ -1,7 +1,8 @@
 // Formulas with arrays, as loops over the elements.
 //
 // A loop takes a few hundred elements at a time. It gathers what they read into rows, and runs an ordinary
-// program on those, with an element in each SIMD lane. Each sum is found by a loop of its own before it is used.
+// program on those, with an element in each SIMD lane. Each sum is found by a loop of its own before it is
+// used.
 #pragma once
 
 #include <deque>
@@ -13,7 +14,8 @@ namespace orrery::ode {
 
 // Calls `visit` with the values of a formula of indices alone, a piece at a time. The deepest index varies
 // fastest, except that the one at the depth `slowest` goes before all others.
-void Tabulate(Expr formula, const Domain& domain, absl::FunctionRef<void(std::span<const double>)> visit, int slowest = 0);
+void Tabulate(Expr formula, const Domain& domain, absl::FunctionRef<void(std::span<const double>)> visit,
+              int slowest = 0);
 
 struct Loops {
   // The whole numbers start, start + step, and so on.

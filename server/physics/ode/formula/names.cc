@@ -24,7 +24,8 @@ struct Bracket {
   bool is_skipped;
 };
 
-void Scan(std::string_view text, const Scope& scope, bool skips_sums, Mentions& mentions, std::vector<std::string_view>& definitions) {
+void Scan(std::string_view text, const Scope& scope, bool skips_sums, Mentions& mentions,
+          std::vector<std::string_view>& definitions) {
   scope.graph->Spend(text.size());
   std::vector<Bracket> open = {{nullptr, 0, false}};
   std::string_view name;  // The one just before.
@@ -34,13 +35,16 @@ void Scan(std::string_view text, const Scope& scope, bool skips_sums, Mentions& 
     const auto array = scope.arrays.find(length > 0 ? text.substr(at, length) : name);
     const StateArray* const named = array != scope.arrays.end() ? &array->second : nullptr;
     if (length > 0 && !open.back().is_skipped) {
-      const auto inner = std::find_if(open.rbegin(), open.rend(), [](const Bracket& own) { return own.array != nullptr; });
+      const auto inner =
+          std::find_if(open.rbegin(), open.rend(), [](const Bracket& own) { return own.array != nullptr; });
       const std::string_view own = text.substr(at, length);
       if (named != nullptr) mentions.arrays.push_back(named);
-      if (inner != open.rend() && inner->axis < inner->array->axes.lengths.size()) mentions.subscripts.push_back({own, inner->array, inner->axis});
+      if (inner != open.rend() && inner->axis < inner->array->axes.lengths.size())
+        mentions.subscripts.push_back({own, inner->array, inner->axis});
       if (scope.definitions != nullptr && scope.definitions->contains(own)) definitions.push_back(own);
     } else if (next == '(' || next == '[') {
-      open.push_back({next == '[' ? named : nullptr, 0, open.back().is_skipped || (skips_sums && name == "sum")});
+      open.push_back(
+          {next == '[' ? named : nullptr, 0, open.back().is_skipped || (skips_sums && name == "sum")});
       scope.graph->Spend(open.size());
     } else if (next == ')' || next == ']') {
       open.pop_back();
@@ -72,7 +76,8 @@ Mentions::Mentions(std::string_view text, const Scope& scope, bool skips_sums) {
   std::set<std::string_view> seen;
   Scan(text, scope, skips_sums, *this, definitions);
   for (size_t i = 0; i < definitions.size(); ++i) {
-    if (seen.insert(definitions[i]).second) Scan(scope.definitions->find(definitions[i])->second.text, scope, skips_sums, *this, definitions);
+    if (seen.insert(definitions[i]).second)
+      Scan(scope.definitions->find(definitions[i])->second.text, scope, skips_sums, *this, definitions);
   }
 }
 

@@ -26,8 +26,14 @@ bool IsArithmetic(const Program::Instruction& step) {
 
 // Any other operation is a call.
 bool CanTranslate(const Program& program, size_t lanes) {
-  if (lanes > 1) return std::ranges::all_of(program.code, [](const Program::Instruction& step) { return IsArithmetic(step) || FunctionOf(step.op); });
-  return !program.Reads(Bank::kSums) && std::ranges::none_of(program.code, [](const Program::Instruction& step) { return step.op == Op::kPast || step.op == Op::kPastRate; });
+  if (lanes > 1)
+    return std::ranges::all_of(program.code, [](const Program::Instruction& step) {
+      return IsArithmetic(step) || FunctionOf(step.op);
+    });
+  return !program.Reads(Bank::kSums) &&
+         std::ranges::none_of(program.code, [](const Program::Instruction& step) {
+           return step.op == Op::kPast || step.op == Op::kPastRate;
+         });
 }
 
 // One loop over the lanes, whose body is the whole program, or all of it between two calls.
@@ -37,7 +43,9 @@ class Generated final : public NativeCode, Xbyak::CodeGenerator {
       : CodeGenerator(512 + 400 * program.code.size(), Xbyak::DontSetProtectRWE),
         program_(program),
         row_bytes_(lanes * sizeof(double)),
-        vector_bytes_(lanes == 1 ? 8 : wide ? 64 : 32),
+        vector_bytes_(lanes == 1 ? 8
+                      : wide     ? 64
+                                 : 32),
         ways_(lanes == 1 ? 1 : 2),
         has_calls_(!std::ranges::all_of(program.code, IsArithmetic)),
         holders_(vector_bytes_ == 64 ? 30 : 14, kNever) {
@@ -106,7 +114,10 @@ class Generated final : public NativeCode, Xbyak::CodeGenerator {
   }
 
   Xbyak::Xmm Vector(size_t number) const {
-    return {is_single() ? Xbyak::Operand::XMM : vector_bytes_ == 64 ? Xbyak::Operand::ZMM : Xbyak::Operand::YMM, static_cast<int>(number)};
+    return {is_single()           ? Xbyak::Operand::XMM
+            : vector_bytes_ == 64 ? Xbyak::Operand::ZMM
+                                  : Xbyak::Operand::YMM,
+            static_cast<int>(number)};
   }
 
   // The last two registers hold no values.
@@ -117,7 +128,8 @@ class Generated final : public NativeCode, Xbyak::CodeGenerator {
     const Xbyak::Xmm signs = Signs();
     mov(rax, uint64_t{1} << 63U);
     vmovq(is_single() ? signs : xmm0, rax);
-    if (!is_single()) vbroadcastsd(Xbyak::Ymm(signs.getIdx(), signs.getKind(), static_cast<int>(signs.getBit())), xmm0);
+    if (!is_single())
+      vbroadcastsd(Xbyak::Ymm(signs.getIdx(), signs.getKind(), static_cast<int>(signs.getBit())), xmm0);
   }
 
   void OpenLoop() {
@@ -135,12 +147,15 @@ class Generated final : public NativeCode, Xbyak::CodeGenerator {
     vzeroupper();
   }
 
-  Xbyak::RegExp StartOf(Program::Row row) const { return banks_[static_cast<size_t>(row.bank)] + row.index * row_bytes_; }
+  Xbyak::RegExp StartOf(Program::Row row) const {
+    return banks_[static_cast<size_t>(row.bank)] + row.index * row_bytes_;
+  }
 
   // Without calls, no value stays in scratch from one turn of the loop to the next, so the start of each row
   // serves them all.
   Xbyak::Address Home(const Value& value) const {
-    const bool is_shared = is_single() || IsConstant(value.home) || (value.home.bank == Bank::kScratch && !has_calls_);
+    const bool is_shared =
+        is_single() || IsConstant(value.home) || (value.home.bank == Bank::kScratch && !has_calls_);
     return ptr[(is_shared ? StartOf(value.home) : StartOf(value.home) + rax) + value.way * vector_bytes_];
   }
 
@@ -211,12 +226,14 @@ class Generated final : public NativeCode, Xbyak::CodeGenerator {
   }
 
   void EmitArithmetic(Step step) {
-    if ((step.op == Op::kAdd || step.op == Op::kMultiply) && values_[step.a].vector == kNever) std::swap(step.a, step.b);
+    if ((step.op == Op::kAdd || step.op == Op::kMultiply) && values_[step.a].vector == kNever)
+      std::swap(step.a, step.b);
     Value &a = values_[step.a], &b = values_[step.b];
     if (a.vector == kNever) Load(Allocate(step.a), a);
     const Xbyak::Xmm left = Vector(a.vector), in_register = Vector(b.vector == kNever ? 0 : b.vector);
     const Xbyak::Address in_memory = Home(b);
-    const Xbyak::Operand& right = b.vector == kNever ? static_cast<const Xbyak::Operand&>(in_memory) : in_register;
+    const Xbyak::Operand& right =
+        b.vector == kNever ? static_cast<const Xbyak::Operand&>(in_memory) : in_register;
     a.readers.pop_back();
     b.readers.pop_back();
     const Xbyak::Xmm result = Allocate(step.out);
@@ -227,8 +244,11 @@ class Generated final : public NativeCode, Xbyak::CodeGenerator {
       return vmulpd(result | k1 | T_z, left, right);
     }
     if (step.op == Op::kGate) vcmpneqpd(Spare(), left, Signs());
-    using Emitter = void (Xbyak::CodeGenerator::*)(const Xbyak::Xmm&, const Xbyak::Operand&, const Xbyak::Operand&);
-    const auto emit = [&](Emitter for_one, Emitter for_vector) { (this->*(is_single() ? for_one : for_vector))(result, left, right); };
+    using Emitter =
+        void (Xbyak::CodeGenerator::*)(const Xbyak::Xmm&, const Xbyak::Operand&, const Xbyak::Operand&);
+    const auto emit = [&](Emitter for_one, Emitter for_vector) {
+      (this->*(is_single() ? for_one : for_vector))(result, left, right);
+    };
     // clang-format off
     switch (step.op) {
       case Op::kAdd: emit(&Generated::vaddsd, &Generated::vaddpd); break;

@@ -10,8 +10,8 @@ namespace orrery::ode {
 
 class NativeCode {
  public:
-  // Null if the program is very long or has more than arithmetic and elementary functions for many lanes, if the SIMD target is neither AVX2
-  // nor AVX-512, or if the system forbids making code.
+  // Null if the program is very long or has more than arithmetic and elementary functions for many lanes, if
+  // the SIMD target is neither AVX2 nor AVX-512, or if the system forbids making code.
   static std::unique_ptr<NativeCode> For(const Program& program, size_t lanes);
 
   virtual ~NativeCode() = default;

@@ -9,7 +9,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "server/physics/ode/formula/indexing.h"
-#include "absl/container/flat_hash_set.h"
 
 namespace orrery::ode {
 namespace {
@@ -56,8 +55,16 @@ Expr Greater(Expr a, Expr b) { return Less(b, a); }
 Expr Equal(Expr a, Expr b) { return AtMost(a, b) * AtMost(b, a); }
 Expr Unequal(Expr a, Expr b) { return Less(a, b) + Less(b, a); }
 
-constexpr auto kComparisons = std::to_array<std::pair<std::string_view, Expr (*)(Expr, Expr)>>(
-    {{"<=", AtMost}, {"≤", AtMost}, {">=", AtLeast}, {"≥", AtLeast}, {"<", Less}, {">", Greater}, {"==", Equal}, {"!=", Unequal}, {"≠", Unequal}});
+constexpr auto kComparisons =
+    std::to_array<std::pair<std::string_view, Expr (*)(Expr, Expr)>>({{"<=", AtMost},
+                                                                      {"≤", AtMost},
+                                                                      {">=", AtLeast},
+                                                                      {"≥", AtLeast},
+                                                                      {"<", Less},
+                                                                      {">", Greater},
+                                                                      {"==", Equal},
+                                                                      {"!=", Unequal},
+                                                                      {"≠", Unequal}});
 
 // What other languages write, and what is written here.
 constexpr auto kHints = std::to_array<std::pair<std::string_view, const char*>>({
@@ -80,7 +87,10 @@ struct Context {
   Axes axes;
   bool may_take_axes = false;
   int depth = 0;
-  absl::flat_hash_set<int> truths;           // Values that are known to be 1 or 0.
+  Domain sum_lengths = {};
+  std::map<int, Expr>
+      margins;  // For the values that are known to be 1 or 0: what is positive while they are 1.
+  std::map<int, std::pair<Expr, Expr>> equalities, remainders;  // The operands of each == and each mod.
   std::vector<const std::string*> unfolding;  // The formulas that are being read inside this one.
   std::map<std::pair<const std::string*, std::vector<int>>, Expr> known;
 };
@@ -88,7 +98,11 @@ struct Context {
 class Parser {
  public:
   Parser(std::string_view text, Context& context, Indexing indexing = {})
-      : text_(text), context_(context), scope_(context.scope), graph_(*scope_.graph), indexing_(std::move(indexing)) {
+      : text_(text),
+        context_(context),
+        scope_(context.scope),
+        graph_(*scope_.graph),
+        indexing_(std::move(indexing)) {
     if (text.size() > kMaxFormulaBytes)
       throw FormulaError(1, absl::StrCat("a formula has at most ", kMaxFormulaBytes, " bytes"));
     graph_.Spend(text.size());
@@ -123,21 +137,27 @@ class Parser {
 
   void ExpectEnd() {
     if (!Take("") || at_ == text_.size()) return;
-    throw Unexpected(text_[at_] == ')' ? "this ) closes nothing" : "expected an operator. A product needs its *, as in 2*x");
+    throw Unexpected(text_[at_] == ')' ? "this ) closes nothing"
+                                       : "expected an operator. A product needs its *, as in 2*x");
   }
 
  private:
-  Expr AsTruth(Expr value) { return context_.truths.contains(value.id) ? value : Known(Truth(value)); }
-  Expr Known(Expr truth) {
-    context_.truths.insert(truth.id);
+  Expr AsTruth(Expr value) {
+    if (context_.margins.contains(value.id)) return value;
+    const Expr truth = Truth(value);
+    return Known(truth, truth - graph_.Constant(0.5));
+  }
+  Expr Known(Expr truth, Expr margin) {
+    context_.margins.insert({truth.id, margin});
     return truth;
   }
+  Expr MarginOf(Expr truth) const { return context_.margins.at(truth.id); }
 
   Expr Or() {
     Expr value = And();
     while (TakeWord("or")) {
       const Expr first = AsTruth(value), second = AsTruth(And());
-      value = Known(first + second - first * second);
+      value = Known(first + second - first * second, Max(MarginOf(first), MarginOf(second)));
     }
     return value;
   }
@@ -146,16 +166,20 @@ class Parser {
     Expr value = Not();
     while (TakeWord("and")) {
       const Expr first = AsTruth(value);
-      value = Known(first * AsTruth(Not()));
+      value = Both(first, AsTruth(Not()));
     }
     return value;
   }
+
+  Expr Both(Expr first, Expr second) { return Known(first * second, Min(MarginOf(first), MarginOf(second))); }
 
   Expr Not() {
     int count = 0;
     while (!IsTaken("not") && TakeWord("not")) ++count;
     const Expr value = Comparisons();
-    return count == 0 ? value : count % 2 == 0 ? AsTruth(value) : Known(graph_.Constant(1) - AsTruth(value));
+    if (count == 0) return value;
+    const Expr truth = AsTruth(value);
+    return count % 2 == 0 ? truth : Known(graph_.Constant(1) - truth, -MarginOf(truth));
   }
 
   // As in mathematics, a < b < c is a < b and b < c.
@@ -163,10 +187,16 @@ class Parser {
     Expr left = Sum();
     std::optional<Expr> all;
     while (true) {
-      const auto* const found = std::ranges::find_if(kComparisons, [&](const auto& own) { return Take(own.first); });
-      if (found == kComparisons.end()) return all ? Known(*all) : left;
+      const auto* const found =
+          std::ranges::find_if(kComparisons, [&](const auto& own) { return Take(own.first); });
+      if (found == kComparisons.end()) return all.value_or(left);
       const Expr right = Sum(), holds = found->second(left, right);
-      all = all ? *all * holds : holds;
+      const auto compare = found->second;
+      if (compare == Equal) context_.equalities.insert({holds.id, {left, right}});
+      Known(holds, compare == Equal || compare == Unequal     ? holds - graph_.Constant(0.5)
+                   : compare == Greater || compare == AtLeast ? left - right
+                                                              : right - left);
+      all = all ? Both(*all, holds) : holds;
       left = right;
     }
   }
@@ -185,9 +215,11 @@ class Parser {
   }
 
   Expr Signed() {
-    if (++depth_ > kMaxFormulaDepth) throw Error(absl::StrCat("a formula nests at most ", kMaxFormulaDepth, " deep"));
+    if (++depth_ > kMaxFormulaDepth)
+      throw Error(absl::StrCat("a formula nests at most ", kMaxFormulaDepth, " deep"));
     if (++context_.depth > 2 * kMaxFormulaDepth)
-      throw Error(absl::StrCat("with its definitions, a formula nests at most ", 2 * kMaxFormulaDepth, " deep"));
+      throw Error(
+          absl::StrCat("with its definitions, a formula nests at most ", 2 * kMaxFormulaDepth, " deep"));
     const Expr value = Take("-") || Take("−") ? -Signed() : Take("+") ? Signed() : Power();
     --depth_;
     --context_.depth;
@@ -213,7 +245,7 @@ class Parser {
     if (error == std::errc::result_out_of_range) throw Error("this number is out of range");
     if (error != std::errc())
       throw Unexpected(rest.empty() ? "the formula ends where a value is expected"
-                               : "expected a number, a name or (");
+                                    : "expected a number, a name or (");
     at_ += end - rest.data();
     return graph_.Constant(value);
   }
@@ -231,17 +263,26 @@ class Parser {
     }
     Expr place = graph_.Constant(0);
     size_t count = 1;
-    for (size_t axis = 0; axis < element.lengths.size(); count *= element.lengths[axis++]) place = place * graph_.Constant(element.lengths[axis]) + element.place[axis];
-    if (element.lengths.empty()) throw ErrorAt(start, "a list gives the elements of an array, and this is a single number. Give the variable a size");
-    if (count != entries.size()) throw ErrorAt(start, absl::StrCat("this list has ", entries.size(), " entries, and the array has ", count, " elements"));
+    for (size_t axis = 0; axis < element.lengths.size(); count *= element.lengths[axis++])
+      place = place * graph_.Constant(element.lengths[axis]) + element.place[axis];
+    if (element.lengths.empty())
+      throw ErrorAt(
+          start,
+          "a list gives the elements of an array, and this is a single number. Give the variable a size");
+    if (count != entries.size())
+      throw ErrorAt(start, absl::StrCat("this list has ", entries.size(), " entries, and the array has ",
+                                        count, " elements"));
     Expr value = graph_.Constant(0);
-    for (size_t i = 0; i < count; ++i) value = value + graph_.Apply(Op::kGate, Equal(place, graph_.Constant(static_cast<double>(i))), entries[i]);
+    for (size_t i = 0; i < count; ++i)
+      value =
+          value + graph_.Apply(Op::kGate, Equal(place, graph_.Constant(static_cast<double>(i))), entries[i]);
     return value;
   }
 
   // Those of the first array with so many elements, or null.
   const Axes* AxesOfSize(size_t count) const {
-    const auto found = std::ranges::find(scope_.arrays, count, [](const auto& entry) { return SizeOf(entry.second.axes.domain()); });
+    const auto found = std::ranges::find(
+        scope_.arrays, count, [](const auto& entry) { return SizeOf(entry.second.axes.domain()); });
     return found != scope_.arrays.end() ? &found->second.axes : nullptr;
   }
 
@@ -259,7 +300,8 @@ class Parser {
   Indexing::Element Element() const {
     if (indexing_.element) return *indexing_.element;
     Indexing::Element own = {context_.axes.lengths, context_.axes.indices};
-    for (size_t axis = 0; axis < own.lengths.size(); ++axis) own.place.push_back(graph_.Index(static_cast<int>(axis), own.lengths[axis]));
+    for (size_t axis = 0; axis < own.lengths.size(); ++axis)
+      own.place.push_back(graph_.Index(static_cast<int>(axis), own.lengths[axis]));
     return own;
   }
 
@@ -276,7 +318,8 @@ class Parser {
     if (!context_.may_take_axes || !context_.axes.empty()) return;
     std::vector<const StateArray*> arrays = Mentions(context_.whole, scope_, /*skips_sums=*/false).arrays;
     for (const auto& [name, array] : scope_.arrays) arrays.push_back(&array);
-    const auto found = std::ranges::find_if(arrays, [&](const StateArray* array) { return std::ranges::count(array->axes.indices, index) > 0; });
+    const auto found = std::ranges::find_if(
+        arrays, [&](const StateArray* array) { return std::ranges::count(array->axes.indices, index) > 0; });
     if (found != arrays.end()) context_.axes = (*found)->axes;
   }
 
@@ -287,29 +330,37 @@ class Parser {
     const auto array = scope_.arrays.find(name);
     const Definition* const definition = DefinitionOf(name);
     if (Take("[")) {
-      if (array != scope_.arrays.end()) return ElementAt(array->second, Subscripts(array->second.axes.lengths.size(), start), start);
-      if (definition == nullptr && !IsTaken(name)) throw Unknown(ErrorAt(start, "unknown array"), name, scope_.arrays);
+      if (array != scope_.arrays.end())
+        return ElementAt(array->second, Subscripts(array->second.axes.lengths.size(), start), start);
+      if (definition == nullptr && !IsTaken(name))
+        throw Unknown(ErrorAt(start, "unknown array"), name, scope_.arrays);
       if (context_.may_take_axes && context_.axes.empty() && definition != nullptr) {
         const Mentions mentions(definition->text, scope_, /*skips_sums=*/true);
         if (!mentions.arrays.empty() && !IsConstantSubscript()) context_.axes = mentions.arrays[0]->axes;
       }
       if (definition != nullptr) return DefinitionAt(*definition, start);
-      throw ErrorAt(start, absl::StrCat(std::string(name), " is a single number. For elements such as ", std::string(name), "[1], give a variable a size"));
+      throw ErrorAt(start, absl::StrCat(std::string(name), " is a single number. For elements such as ",
+                                        std::string(name), "[1], give a variable a size"));
     }
     if (const std::optional<Expr> index = IndexCalled(name)) return *index;
-    if (const auto variable = scope_.names.find(name); variable != scope_.names.end()) return variable->second;
+    if (const auto variable = scope_.names.find(name); variable != scope_.names.end())
+      return variable->second;
     if (definition != nullptr) return Unfold(*definition, indexing_, start);
     if (array != scope_.arrays.end()) {
-      if (context_.may_take_axes && context_.axes.empty() && !indexing_.element) context_.axes = array->second.axes;
+      if (context_.may_take_axes && context_.axes.empty() && !indexing_.element)
+        context_.axes = array->second.axes;
       const Indexing::Element element = Element();
-      if (element.lengths == array->second.axes.lengths) return ElementAt(array->second, element.place, start);
-      throw ErrorAt(start, absl::StrCat(array->first, " is an array: pick an element, as in ", array->first, "[0], or add them all, as in sum(", array->first, ")"));
+      if (element.lengths == array->second.axes.lengths)
+        return ElementAt(array->second, element.place, start);
+      throw ErrorAt(start, absl::StrCat(array->first, " is an array: pick an element, as in ", array->first,
+                                        "[0], or add them all, as in sum(", array->first, ")"));
     }
     if (name == "pi" || name == "π") return graph_.Constant(std::numbers::pi);
     TakeAxesWith(name);
     if (const std::optional<Expr> index = IndexCalled(name)) return *index;
     if (Functions().contains(name) || name == "if" || name == "sum" || name == "delay")
-      throw ErrorAt(start, absl::StrCat("a function needs brackets: ", std::string(name), name == "if" ? "(condition, a, b)" : "(...)"));
+      throw ErrorAt(start, absl::StrCat("a function needs brackets: ", std::string(name),
+                                        name == "if" ? "(condition, a, b)" : "(...)"));
     FormulaError error = Unknown(ErrorAt(start, "unknown name"), name, scope_.names);
     error = Unknown(error, name, scope_.arrays);
     throw scope_.definitions != nullptr ? Unknown(error, name, *scope_.definitions) : error;
@@ -320,17 +371,26 @@ class Parser {
     Exprs arguments = {Or()};
     while (Take(",")) arguments.push_back(Or());
     Close();
-    if (arguments.size() != count) throw ErrorAt(start, absl::StrCat(std::string(name), " takes ", kCounts[count - 1]));
+    if (arguments.size() != count)
+      throw ErrorAt(start, absl::StrCat(std::string(name), " takes ", kCounts[count - 1]));
     return arguments;
   }
 
   Expr Call(std::string_view name, size_t start) {
-    if (const auto function = Functions().find(name); function != Functions().end())
-      return function->second.build(graph_, Arguments(name, function->second.arguments, start));
+    if (const auto function = Functions().find(name); function != Functions().end()) {
+      const Exprs arguments = Arguments(name, function->second.arguments, start);
+      const Expr value = function->second.build(graph_, arguments);
+      if (name == "mod") context_.remainders.insert({value.id, {arguments[0], arguments[1]}});
+      return value;
+    }
     if (name == "random") {
-      if (!scope_.random) throw ErrorAt(start, "random() is for starting values only. For noise in time, give a variable a noise");
+      if (!scope_.random)
+        throw ErrorAt(start,
+                      "random() is for starting values only. For noise in time, give a variable a noise");
       Close();
-      return scope_.random(context_.axes.domain());
+      Domain domain = context_.axes.domain();
+      std::copy_n(&context_.sum_lengths[kAxes], indexing_.sums, &domain[kAxes]);
+      return scope_.random(domain);
     }
     if (name == "if") {
       const Exprs arguments = Arguments(name, 3, start);
@@ -344,11 +404,13 @@ class Parser {
     }
     if (!IsTaken(name)) throw Unknown(ErrorAt(start, "unknown function"), name, Functions());
     const std::string own(name);
-    if (scope_.arrays.contains(name)) throw ErrorAt(start, absl::StrCat("an element takes square brackets: ", own, "[...]"));
+    if (scope_.arrays.contains(name))
+      throw ErrorAt(start, absl::StrCat("an element takes square brackets: ", own, "[...]"));
     const auto variable = scope_.names.find(name);
     if (variable != scope_.names.end() && variable->second.Reads(Bank::kState) && TakeWord("t")) {
       throw ErrorAt(start, Take(")") ? absl::StrCat("write just ", own, " for its present value")
-                                     : absl::StrCat("write an earlier value, such as ", own, "(t - 1), as delay(", own, ", 1)"));
+                                     : absl::StrCat("write an earlier value, such as ", own,
+                                                    "(t - 1), as delay(", own, ", 1)"));
     }
     throw ErrorAt(start, absl::StrCat("a product needs its *: ", own, "*(...)"));
   }
@@ -356,9 +418,14 @@ class Parser {
   // A whole number that is known when the scene is loaded, and its range.
   std::pair<Expr, std::pair<double, double>> WholeNumber(Expr value, size_t start) const {
     const Expr frozen = scope_.freeze(value);
-    if (graph_[frozen.id].banks != 0) throw ErrorAt(start, "an index may depend only on other indices, and on parameters that all copies share and no event sets");
+    if (graph_[frozen.id].banks != 0)
+      throw ErrorAt(start,
+                    "an index may depend only on other indices, and on parameters that all copies share and "
+                    "no event sets");
+    if (graph_.HasSum(frozen)) throw ErrorAt(start, "an index cannot hold a sum");
     const auto range = RangeOfWholeNumbers(frozen);
-    if (!range) throw ErrorAt(start, "an index must be a whole number of at most nine digits; floor() makes one");
+    if (!range)
+      throw ErrorAt(start, "an index must be a whole number of at most nine digits; floor() makes one");
     return {frozen, *range};
   }
 
@@ -380,13 +447,15 @@ class Parser {
       while (Take(",")) subscripts.push_back(Or());
       if (!Take("]")) throw Unexpected("expected an operator or ]");
     } while (Take("["));
-    if (subscripts.size() != count) throw ErrorAt(start, count == 1 ? "this takes one index" : "this takes two indices");
+    if (subscripts.size() != count)
+      throw ErrorAt(start, count == 1 ? "this takes one index" : "this takes two indices");
     return subscripts;
   }
 
   Indexing AtElement(Indexing::Element element) const {
     Indexing inner = indexing_;
-    for (size_t axis = 0; axis < element.place.size(); ++axis) inner.bound.emplace_back(element.indices[axis], element.place[axis]);
+    for (size_t axis = 0; axis < element.place.size(); ++axis)
+      inner.bound.emplace_back(element.indices[axis], element.place[axis]);
     inner.element = std::move(element);
     return inner;
   }
@@ -394,10 +463,13 @@ class Parser {
   // In its own `outside`, an array is 0 beyond the ends.
   Expr ElementAt(const StateArray& array, Exprs subscripts, size_t start) {
     std::vector<std::pair<double, double>> ranges;
-    for (Expr& subscript : subscripts) std::tie(subscript, ranges.emplace_back()) = WholeNumber(subscript, start);
+    for (Expr& subscript : subscripts)
+      std::tie(subscript, ranges.emplace_back()) = WholeNumber(subscript, start);
     return ElementOf(array, subscripts, ranges, [&](const Exprs& place) {
-      if (array.outside.empty() || std::ranges::count(context_.unfolding, &array.outside) > 0) return graph_.Constant(0);
-      const Expr value = Unfold(array.outside, array.outside_field, AtElement({array.axes.lengths, array.axes.indices, place}));
+      if (array.outside.empty() || std::ranges::count(context_.unfolding, &array.outside) > 0)
+        return graph_.Constant(0);
+      const Expr value = Unfold(array.outside, array.outside_field,
+                                AtElement({array.axes.lengths, array.axes.indices, place}));
       return array.from_outside ? array.from_outside(value) : value;
     });
   }
@@ -407,7 +479,10 @@ class Parser {
     Indexing::Element element = Element();
     if (element.lengths.empty()) {
       const Mentions mentions(definition.text, scope_, /*skips_sums=*/true);
-      const Axes* const axes = !mentions.arrays.empty() ? &mentions.arrays[0]->axes : definition.text.starts_with('[') ? AxesOfSize(1 + std::ranges::count(definition.text, ',')) : nullptr;
+      const Axes* const axes = !mentions.arrays.empty() ? &mentions.arrays[0]->axes
+                               : definition.text.starts_with('[')
+                                   ? AxesOfSize(1 + std::ranges::count(definition.text, ','))
+                                   : nullptr;
       if (axes == nullptr) throw ErrorAt(start, "this definition uses no array, so it has no elements here");
       element = {axes->lengths, axes->indices};
     }
@@ -416,7 +491,8 @@ class Parser {
   }
 
   Expr Unfold(const Definition& definition, const Indexing& indexing, size_t start) {
-    if (std::ranges::count(context_.unfolding, &definition.text) > 0) throw ErrorAt(start, "this definition uses itself");
+    if (std::ranges::count(context_.unfolding, &definition.text) > 0)
+      throw ErrorAt(start, "this definition uses itself");
     definition.is_used = true;
     return Unfold(definition.text, definition.field, indexing);
   }
@@ -449,8 +525,10 @@ class Parser {
   }
 
   Expr NewIndex(double count, size_t start) {
-    if (indexing_.sums == kDepths - kAxes) throw ErrorAt(start, absl::StrCat("sums nest over at most ", kDepths - kAxes, " indices"));
+    if (indexing_.sums == kDepths - kAxes)
+      throw ErrorAt(start, absl::StrCat("sums nest over at most ", kDepths - kAxes, " indices"));
     if (count > Graph::kMaxElements) throw TooComplex();
+    context_.sum_lengths[kAxes + indexing_.sums] = static_cast<int>(count);
     return graph_.Index(kAxes + indexing_.sums++, static_cast<int>(count));
   }
 
@@ -460,11 +538,17 @@ class Parser {
     const std::string name(text_.substr(at_, NameLength(text_.substr(at_))));
     at_ += name.size();
     if (name.empty() || !Take(",")) throw ErrorAt(start, kSumForms);
+    if (IsTaken(name))
+      throw ErrorAt(start, absl::StrCat("the index of this sum is called ", name,
+                                        ", which is taken. Give it another name"));
     double first = 0, last = 0;
     if (has_range) {
       for (double* const end : {&first, &last}) {
         const auto [value, range] = WholeNumber(Or(), start);
-        if (value.size() > 1) throw ErrorAt(start, "the range of a sum cannot depend on an index. Sum over all, as in sum(k, if(k < j, u[k], 0))");
+        if (value.size() > 1)
+          throw ErrorAt(
+              start,
+              "the range of a sum cannot depend on an index. Sum over all, as in sum(k, if(k < j, u[k], 0))");
         if (!Take(",")) throw Unexpected("expected an operator or a comma");
         *end = range.first;
       }
@@ -472,7 +556,9 @@ class Parser {
     } else {
       const Mentions mentions(text_.substr(at_), scope_, /*skips_sums=*/false);
       const auto found = std::ranges::find(mentions.subscripts, name, &Mentions::Subscript::name);
-      if (found == mentions.subscripts.end()) throw ErrorAt(start, absl::StrCat(name, " picks no element of an array, so it needs a range: sum(", name, ", first, last, formula)"));
+      if (found == mentions.subscripts.end())
+        throw ErrorAt(start, absl::StrCat(name, " picks no element of an array, so it needs a range: sum(",
+                                          name, ", first, last, formula)"));
       last = found->array->axes.lengths[found->axis] - 1;
     }
     const Expr index = NewIndex(last - first + 1, start);
@@ -486,9 +572,12 @@ class Parser {
     if (mentions.arrays.empty()) throw ErrorAt(start, kSumForms);
     const Axes& axes = mentions.arrays[0]->axes;
     const auto is_free = [&](std::string_view name) {
-      return !IsTaken(name) && !IndexCalled(name) && !Functions().contains(name) && name != "if" && name != "pi";
+      return !IsTaken(name) && !IndexCalled(name) && !Functions().contains(name) && name != "if" &&
+             name != "pi";
     };
-    const auto is_foreign = [&](const Mentions::Subscript& own) { return is_free(own.name) && std::ranges::count(axes.indices, own.name) == 0; };
+    const auto is_foreign = [&](const Mentions::Subscript& own) {
+      return is_free(own.name) && std::ranges::count(axes.indices, own.name) == 0;
+    };
     Exprs indices;
     if (std::ranges::none_of(mentions.subscripts, is_foreign)) {
       for (const int length : axes.lengths) indices.push_back(NewIndex(length, start));
@@ -537,10 +626,13 @@ class Parser {
     return true;
   }
 
-  bool TakeWord(std::string_view word) { return Take("") && NameLength(text_.substr(at_)) == word.size() && Take(word); }
+  bool TakeWord(std::string_view word) {
+    return Take("") && NameLength(text_.substr(at_)) == word.size() && Take(word);
+  }
 
   FormulaError Unexpected(const char* cause) const {
-    const auto* const hint = std::ranges::find_if(kHints, [&](const auto& own) { return text_.substr(at_).starts_with(own.first); });
+    const auto* const hint = std::ranges::find_if(
+        kHints, [&](const auto& own) { return text_.substr(at_).starts_with(own.first); });
     return Error(hint != kHints.end() ? hint->second : cause);
   }
 
@@ -573,7 +665,15 @@ Expr ParseElements(std::string_view text, const Scope& scope, const Axes& axes) 
 Shaped ParseAnyShape(std::string_view text, const Scope& scope) {
   Context context{.scope = scope, .whole = text, .may_take_axes = true};
   const Expr value = Parser(text, context).Whole();
-  return {value, context.axes, context.truths.contains(value.id)};
+  if (!context.margins.contains(value.id)) return {value, context.axes};
+  if (!context.equalities.contains(value.id)) return {value, context.axes, context.margins.at(value.id)};
+  const auto [left, right] = context.equalities.at(value.id);
+  if (!context.remainders.contains(left.id)) return {value, context.axes, left - right, true};
+  // A remainder jumps back to 0 without passing it.
+  const auto [dividend, period] = context.remainders.at(left.id);
+  Graph& graph = *scope.graph;
+  return {value, context.axes,
+          graph.Apply(Op::kSin, graph.Constant(std::numbers::pi) * ((dividend - right) / period)), true};
 }
 
 Relation ParseRelation(std::string_view text, const Scope& scope) {

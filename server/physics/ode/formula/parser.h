@@ -1,6 +1,7 @@
 // Reads formulas as people type them.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "server/physics/ode/formula/names.h"
@@ -20,7 +21,10 @@ Expr ParseElements(std::string_view text, const Scope& scope, const Axes& axes);
 struct Shaped {
   Expr value;
   Axes axes;
-  bool is_condition = false;  // It is a comparison, or made of such.
+  // If it is a comparison, or made of such, this passes 0 where that becomes true: rising, except for an
+  // equality.
+  std::optional<Expr> margin;
+  bool is_equality = false;
 };
 Shaped ParseAnyShape(std::string_view text, const Scope& scope);
 

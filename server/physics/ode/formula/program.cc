@@ -22,7 +22,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 double Recall(Op op, double row, double time, Past* past) {
   if (row < 0) return 0;
-  return op == Op::kPast ? past->ValueAt(static_cast<size_t>(row), time) : past->RateAt(static_cast<size_t>(row), time);
+  return op == Op::kPast ? past->ValueAt(static_cast<size_t>(row), time)
+                         : past->RateAt(static_cast<size_t>(row), time);
 }
 
 void RunWide(const Program& program, double* const* banks, size_t lanes, Past* past) {
@@ -90,11 +91,11 @@ void RunNarrow(const Program& program, double* const* banks, Past* past) {
     const auto cell = [&](Program::Row r) -> double& { return banks[static_cast<size_t>(r.bank)][r.index]; };
     const double a = cell(step.a), b = cell(step.b);
     const Op op = step.op;
-    cell(step.out) = op == Op::kMultiply   ? a * b
-                     : op == Op::kAdd      ? a + b
-                     : op == Op::kSubtract ? a - b
+    cell(step.out) = op == Op::kMultiply                      ? a * b
+                     : op == Op::kAdd                         ? a + b
+                     : op == Op::kSubtract                    ? a - b
                      : op == Op::kPast || op == Op::kPastRate ? HWY_STATIC_DISPATCH(Recall)(op, a, b, past)
-                                           : Evaluate(op, a, b);
+                                                              : Evaluate(op, a, b);
   }
 }
 
@@ -115,7 +116,9 @@ Program::Program(const Exprs& results, bool in_place) : outputs(results.size()),
   if (results.empty()) return;
   Graph& graph = *results[0].graph;
   const std::vector<int> order = graph.Reach(results);
-  const auto has = [&](auto holds) { return std::ranges::any_of(order, [&](int id) { return holds(graph[id]); }); };
+  const auto has = [&](auto holds) {
+    return std::ranges::any_of(order, [&](int id) { return holds(graph[id]); });
+  };
   for (const Expr& result : results) banks |= graph[result.id].banks;
   if (has([](const Graph::Node& node) { return node.domain != 0; })) {
     loops = std::make_shared<const Loops>(results);
@@ -181,24 +184,30 @@ Machine::Machine(Machine&& other) noexcept = default;
 Machine::~Machine() = default;
 
 Machine::Machine(const Program& program, const double* parameters, size_t lanes, Past* past)
-    : program_(program), lanes_(lanes), parameters_(parameters), past_(past), rows_(program.scratch_rows * lanes) {
+    : program_(program),
+      lanes_(lanes),
+      parameters_(parameters),
+      past_(past),
+      rows_(program.scratch_rows * lanes) {
   YieldPoint(program.constants.size() * lanes);
   for (size_t i = 0; i < program.constants.size(); ++i)
     std::fill_n(&rows_[i * lanes], lanes, program.constants[i]);
 }
 
-void Machine::Run(const double* time, const double* state, double* out, const double* extra, const double* sums) {
+void Machine::Run(const double* time, const double* state, double* out, const double* extra,
+                  const double* sums) {
   if (program_.loops) {
     if (!loops_) loops_ = std::make_unique<LoopMachine>(*program_.loops, parameters_, past_);
     return loops_->Run(time, state, out, extra);
   }
   // In the order of Bank. Only scratch and output are written.
   const std::array<double*, kBanks> banks = {const_cast<double*>(state),
-                                        const_cast<double*>(time),
-                                        const_cast<double*>(extra),
-                                        const_cast<double*>(parameters_),
-                                        rows_.data(),
-                                        out, const_cast<double*>(sums)};
+                                             const_cast<double*>(time),
+                                             const_cast<double*>(extra),
+                                             const_cast<double*>(parameters_),
+                                             rows_.data(),
+                                             out,
+                                             const_cast<double*>(sums)};
   YieldPoint((program_.code.size() + 4) * (4 + lanes_ / 8));
   // Translating costs about as much as so many runs.
   const int hot = lanes_ == 1 ? 1000 : 50;

@@ -66,7 +66,8 @@ class Machine {
   ~Machine();
 
   // `out` must not overlap an input, unless the program works in place.
-  void Run(const double* time, const double* state, double* out, const double* extra = nullptr, const double* sums = nullptr);
+  void Run(const double* time, const double* state, double* out, const double* extra = nullptr,
+           const double* sums = nullptr);
 
  private:
   const Program& program_;

@@ -29,9 +29,9 @@ struct Axes {
 struct StateArray {
   size_t first = 0;  // Its first row.
   Axes axes;
-  std::vector<bool> is_periodic;  // For each axis.
-  std::string outside;            // A formula for the elements beyond the ends, or empty for 0.
-  std::string outside_field;      // The path of that, for errors.
+  std::vector<bool> is_periodic;           // For each axis.
+  std::string outside;                     // A formula for the elements beyond the ends, or empty for 0.
+  std::string outside_field;               // The path of that, for errors.
   std::function<Expr(Expr)> from_outside;  // If it is set, the value is this function of that formula.
 };
 

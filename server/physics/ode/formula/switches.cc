@@ -7,8 +7,8 @@ bool IsKink(Op op) { return op == Op::kAbs || op == Op::kMin || op == Op::kMax; 
 bool IsRounding(Op op) { return op == Op::kFloor || op == Op::kCeil; }
 bool IsComparison(Op op) { return op == Op::kLess || op == Op::kLessOrEqual; }
 
-// The guard is left - right. Formulas that switch at the same place, such as x < y and sign(2 * (x - y)), must
-// get the same one.
+// The guard is left - right. Formulas that switch at the same place, such as x < y and sign(2 * (x - y)),
+// must get the same one.
 struct Difference {
   Expr left, right;
   bool is_reversed = false;
@@ -17,15 +17,18 @@ struct Difference {
 Difference Simplest(Difference own) {
   Graph& graph = *own.left.graph;
   while (true) {
-    if (own.left.Is(0) || (!own.right.Is(0) && own.left.id > own.right.id)) own = {own.right, own.left, !own.is_reversed};
+    if (own.left.Is(0) || (!own.right.Is(0) && own.left.id > own.right.id))
+      own = {own.right, own.left, !own.is_reversed};
     if (!own.right.Is(0)) return own;
     const Graph::Node node = graph[own.left.id];
     if (node.op == Op::kSubtract) {
       own = {{&graph, node.a}, {&graph, node.b}, own.is_reversed};
     } else if (node.op == Op::kNegate) {
       own = {{&graph, node.a}, own.right, !own.is_reversed};
-    } else if (node.op == Op::kMultiply && (graph[node.a].op == Op::kConstant || graph[node.b].op == Op::kConstant)) {
-      const auto [factor, rest] = graph[node.a].op == Op::kConstant ? std::pair(node.a, node.b) : std::pair(node.b, node.a);
+    } else if (node.op == Op::kMultiply &&
+               (graph[node.a].op == Op::kConstant || graph[node.b].op == Op::kConstant)) {
+      const auto [factor, rest] =
+          graph[node.a].op == Op::kConstant ? std::pair(node.a, node.b) : std::pair(node.b, node.a);
       own = {{&graph, rest}, own.right, own.is_reversed != (graph[factor].value < 0)};
     } else {
       return own;
@@ -48,7 +51,8 @@ std::optional<SwitchLocker::Side> SwitchLocker::SideOf(Expr own, const Graph::No
 
   if (!firsts_.contains(key)) {
     if (!may_add) return std::nullopt;
-    const Expr left = locked_.at(difference.left.id), right = difference.right.Is(0) ? difference.right : locked_.at(difference.right.id);
+    const Expr left = locked_.at(difference.left.id),
+               right = difference.right.Is(0) ? difference.right : locked_.at(difference.right.id);
     const Expr guard = left - right;
     const bool is_wanted = is_kink ? policy_.locks_kinks : policy_.locks_jumps;
     if (guard.Reads(Bank::kState) ? !is_wanted : !guard.Reads(Bank::kTime)) return std::nullopt;
@@ -58,12 +62,15 @@ std::optional<SwitchLocker::Side> SwitchLocker::SideOf(Expr own, const Graph::No
     guards_.push_back(graph.Spread(guard, domain));
     const Graph::Node top = graph[guard.id];
     const bool cancels = top.op == Op::kAdd || top.op == Op::kSubtract;
-    sizes_.push_back(graph.Spread(cancels ? Abs(Expr{&graph, top.a}) + Abs(Expr{&graph, top.b}) : Abs(guard), domain));
+    sizes_.push_back(
+        graph.Spread(cancels ? Abs(Expr{&graph, top.a}) + Abs(Expr{&graph, top.b}) : Abs(guard), domain));
   }
   const auto row = [&](SwitchRow which) {
-    return graph.Load(Bank::kParameter, firsts_[key] + which, graph.Constant(kSwitchRows) * graph.PlaceIn(domain));
+    return graph.Load(Bank::kParameter, firsts_[key] + which,
+                      graph.Constant(kSwitchRows) * graph.PlaceIn(domain));
   };
-  return Side{row(difference.is_reversed ? kBelow : kAbove), row(difference.is_reversed ? kAbove : kBelow), row(kLevel), row(kSlides)};
+  return Side{row(difference.is_reversed ? kBelow : kAbove), row(difference.is_reversed ? kAbove : kBelow),
+              row(kLevel), row(kSlides)};
 }
 
 // The side is that of a - b, or of a alone.
@@ -90,7 +97,8 @@ Exprs SwitchLocker::Lock(const Exprs& roots) {
     const Expr value = side ? ValueOn(*side, node, a, b) : is_same ? own : own.graph->Rebuild(node, a, b);
     return locked_[own.id] = value;
   });
-  for (size_t i = 0; i < roots.size(); ++i) results[i] = roots[i].graph->Spread(results[i], roots[i].domain());
+  for (size_t i = 0; i < roots.size(); ++i)
+    results[i] = roots[i].graph->Spread(results[i], roots[i].domain());
   return results;
 }
 

@@ -24,7 +24,8 @@ enum SwitchRow : size_t {
   kSwitchRows
 };
 
-// The kinds of switch that are locked, if their guards depend on the state. All are if they depend only on time.
+// The kinds of switch that are locked, if their guards depend on the state. All are if they depend only on
+// time.
 struct SwitchPolicy {
   bool locks_jumps = true, locks_kinks = true;
 };
@@ -54,8 +55,9 @@ class SwitchLocker {
 
   const size_t first_row_;
   const SwitchPolicy policy_;
-  std::map<std::pair<int, bool>, size_t> firsts_;  // By the guard as written, and whether its levels are whole.
-  absl::flat_hash_map<int, Expr> locked_;          // By the node as written.
+  std::map<std::pair<int, bool>, size_t>
+      firsts_;                             // By the guard as written, and whether its levels are whole.
+  absl::flat_hash_map<int, Expr> locked_;  // By the node as written.
   Exprs guards_, sizes_;
   std::vector<char> has_whole_levels_;
 };

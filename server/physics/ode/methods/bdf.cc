@@ -1,14 +1,14 @@
-// The backward differentiation formulas of orders 1 to 5 (Gear 1971; Hairer I, section III.1). With fixed steps
-// the order is 2, the highest that is stable for all decaying solutions.
+// The backward differentiation formulas of orders 1 to 5 (Gear 1971; Hairer I, section III.1). With fixed
+// steps the order is 2, the highest that is stable for all decaying solutions.
 //
-// The memory has the backward differences D_0 ... D_k of the solution at equal steps. When the step changes, they
-// are interpolated anew (Shampine and Reichelt 1997, SIAM J. Sci. Comput. 18:1). Their sum predicts the next value,
-// and the correction d solves
+// The memory has the backward differences D_0 ... D_k of the solution at equal steps. When the step changes,
+// they are interpolated anew (Shampine and Reichelt 1997, SIAM J. Sci. Comput. 18:1). Their sum predicts the
+// next value, and the correction d solves
 //
 //   M (d + psi) = c f(t + h, prediction + d),   c = h / g_k,   psi = (sum of g_j D_j) / g_k,
 //
-// where g_j = 1 + 1/2 + ... + 1/j. The error is d / (k + 1). The rules for the order, the step, and for keeping the
-// Jacobian and its factors are those of Hindmarsh et al. 2005, ACM Trans. Math. Softw. 31:363.
+// where g_j = 1 + 1/2 + ... + 1/j. The error is d / (k + 1). The rules for the order, the step, and for
+// keeping the Jacobian and its factors are those of Hindmarsh et al. 2005, ACM Trans. Math. Softw. 31:363.
 #include <array>
 
 #include "server/physics/ode/methods/kept_jacobian.h"
@@ -56,7 +56,8 @@ class Bdf final : public Method {
     if (!AllFinite(change_.data(), n_)) std::copy_n(change_.data(), n_, out);
   }
 
-  void Error(const Interval& /*step*/, const double* y, const double* /*rate*/, const double* out, double* error) override {
+  void Error(const Interval& /*step*/, const double* y, const double* /*rate*/, const double* out,
+             double* error) override {
     ErrorNorm(shape_, *tolerance_, correction_.data(), y, out, error);
     *error /= static_cast<double>(order() + 1);
   }
@@ -93,12 +94,22 @@ class Bdf final : public Method {
   }
 
  private:
-  enum : size_t { kOrder = 0, kStep = KeptJacobian::kFirstFree, kEqualSteps, kFailures, kFactored, kContraction };
+  enum : size_t {
+    kOrder = 0,
+    kStep = KeptJacobian::kFirstFree,
+    kEqualSteps,
+    kFailures,
+    kFactored,
+    kContraction
+  };
 
-  static constexpr std::array<double, kMostOrder + 1> kSums = {0, 1, 3.0 / 2, 11.0 / 6, 25.0 / 12, 137.0 / 60};
+  static constexpr std::array<double, kMostOrder + 1> kSums = {0,        1,         3.0 / 2,
+                                                               11.0 / 6, 25.0 / 12, 137.0 / 60};
   static constexpr double kJacobianLife = 50, kFactorMismatch = 0.3, kLeastGrowth = 1.5;
 
-  size_t order() const { return memory_[kOrder] >= 1 && memory_[kOrder] <= kMostOrder ? static_cast<size_t>(memory_[kOrder]) : 1; }
+  size_t order() const {
+    return memory_[kOrder] >= 1 && memory_[kOrder] <= kMostOrder ? static_cast<size_t>(memory_[kOrder]) : 1;
+  }
   double* D(size_t j) const { return memory_ + kMemoryNumbers + (1 + j) * n_; }
 
   void Start(const Interval& step, const double* y) {
@@ -120,7 +131,8 @@ class Bdf final : public Method {
     for (size_t i = 0; i <= k; ++i) {
       weights[i][0] = 1;
       for (size_t m = 1; m <= k; ++m)
-        weights[i][m] = weights[i][m - 1] * (static_cast<double>(m - 1) - ratio * static_cast<double>(i)) / static_cast<double>(m);
+        weights[i][m] = weights[i][m - 1] * (static_cast<double>(m - 1) - ratio * static_cast<double>(i)) /
+                        static_cast<double>(m);
     }
     std::array<Term, kMostOrder + 1> terms = {};
     for (size_t j = 1; j <= k; ++j) {
@@ -135,7 +147,8 @@ class Bdf final : public Method {
   // Newton's method, with factors that may be for another c.
   bool Correct(const Interval& step, double c, const double* y, double* out) {
     const Tolerance tolerance = tolerance_ != nullptr ? *tolerance_ : Tolerance{1e-12, 1e-14};
-    const double factored = memory_[kFactored], scale = 2 / (c + factored), goal = 0.1 * static_cast<double>(order() + 1);
+    const double factored = memory_[kFactored], scale = 2 / (c + factored),
+                 goal = 0.1 * static_cast<double>(order() + 1);
     const int most = tolerance_ != nullptr ? 3 : 50;
     std::fill_n(correction_.data(), n_, 0.0);
     const double* point = prediction_.data();
@@ -179,7 +192,8 @@ class Bdf final : public Method {
       ErrorNorm(shape_, *tolerance_, difference, D(0), D(0), &norm);
       return Growth(caution * norm / static_cast<double>(other + 1), other);
     };
-    const std::array<double, 3> growths = {k > 1 ? growth_at(k - 1, D(k), 1) : 0, Growth(error, k), k < kMostOrder ? growth_at(k + 1, change_.data(), 10.0 / 6) : 0};
+    const std::array<double, 3> growths = {k > 1 ? growth_at(k - 1, D(k), 1) : 0, Growth(error, k),
+                                           k < kMostOrder ? growth_at(k + 1, change_.data(), 10.0 / 6) : 0};
     const auto* const best = std::ranges::max_element(growths);
     if (*best < kLeastGrowth) return 1;
     memory_[kOrder] += static_cast<double>(best - growths.begin() - 1);
@@ -189,12 +203,21 @@ class Bdf final : public Method {
 
   const size_t n_ = shape_.rows;
   KeptJacobian jacobian_{system_};
-  Buffer<double> prediction_ = NewVector(), psi_ = NewVector(), correction_ = NewVector(), change_ = NewVector(), point_ = NewVector(), f_ = NewVector();
+  Buffer<double> prediction_ = NewVector(), psi_ = NewVector(), correction_ = NewVector(),
+                 change_ = NewVector(), point_ = NewVector(), f_ = NewVector();
 };
 
 }  // namespace
 
-const MethodInfo kBdf{.name = "bdf", .order = 2, .estimate_order = 2, .stages = 2, .implicit = true, .takes_residuals = true,
-                      .equations_only = true, .is_multistep = true, .memory_vectors = Bdf::kMostOrder + 3, .make = Make<Bdf>};
+const MethodInfo kBdf{.name = "bdf",
+                      .order = 2,
+                      .estimate_order = 2,
+                      .stages = 2,
+                      .implicit = true,
+                      .takes_residuals = true,
+                      .equations_only = true,
+                      .is_multistep = true,
+                      .memory_vectors = Bdf::kMostOrder + 3,
+                      .make = Make<Bdf>};
 
 }  // namespace orrery::ode

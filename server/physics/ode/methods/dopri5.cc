@@ -36,18 +36,22 @@ class Dopri5 final : public RungeKutta {
     SquareDistances(shape_, end_rate_, last_stage(), products);
     SquareDistances(shape_, out, last_point(), distances_.data());
     for (size_t lane = 0; lane < shape_.lanes; ++lane)
-      products[lane] = distances_[lane] > 0 ? step.h[lane] * step.h[lane] * products[lane] / distances_[lane] : 0;
+      products[lane] =
+          distances_[lane] > 0 ? step.h[lane] * step.h[lane] * products[lane] / distances_[lane] : 0;
   }
 
-  // Of order 4: the Hermite cubic through both ends, and a quartic that vanishes there with its slope (Hairer I,
-  // section II.6).
+  // Of order 4: the Hermite cubic through both ends, and a quartic that vanishes there with its slope (Hairer
+  // I, section II.6).
   bool Interpolate(const Interval& step, const double* y, double share, double* out) override {
     if (tolerance_ == nullptr) return false;
-    constexpr std::array kQuartic = {-12715105075.0 / 11282082432, 0.0, 87487479700.0 / 32700410799, -10690763975.0 / 1880347072,
-                                     701980252875.0 / 199316789632, -1453857185.0 / 822651844, 69997945.0 / 29380423};
+    constexpr std::array kQuartic = {-12715105075.0 / 11282082432,  0.0,
+                                     87487479700.0 / 32700410799,   -10690763975.0 / 1880347072,
+                                     701980252875.0 / 199316789632, -1453857185.0 / 822651844,
+                                     69997945.0 / 29380423};
     const double rest = 1 - share;
     for (size_t i = 0; i < dense_.size(); ++i)
-      dense_[i].weight = share * share * ((i < b_.size() ? b_[i] : 0) * (3 - 2 * share) + rest * rest * kQuartic[i]);
+      dense_[i].weight =
+          share * share * ((i < b_.size() ? b_[i] : 0) * (3 - 2 * share) + rest * rest * kQuartic[i]);
     dense_.front().weight += share * rest * rest;
     dense_.back().weight -= share * share * rest;
     Combine(shape_, y, step.h, Filled(dense_), out);
@@ -58,7 +62,8 @@ class Dopri5 final : public RungeKutta {
   const std::vector<double> b_ = Dopri5Tableau().b;
   Buffer<double> distances_{shape_.lanes};
   double* end_rate_ = AddStage();
-  std::vector<Term> difference_ = TermsOf(std::vector<double>{71.0 / 57600, 0, -71.0 / 16695, 71.0 / 1920, -17253.0 / 339200, 22.0 / 525, -1.0 / 40});
+  std::vector<Term> difference_ = TermsOf(std::vector<double>{71.0 / 57600, 0, -71.0 / 16695, 71.0 / 1920,
+                                                              -17253.0 / 339200, 22.0 / 525, -1.0 / 40});
   std::vector<Term> dense_ = TermsOf(std::vector<double>(7, 1));
 };
 

@@ -1,5 +1,5 @@
-// y1 = y + h f(t, y) + g(t, y) dW. Of strong order 1/2 and weak order 1. Maruyama 1955; Kloeden and Platen 1992,
-// "Numerical solution of stochastic differential equations", section 9.1.
+// y1 = y + h f(t, y) + g(t, y) dW. Of strong order 1/2 and weak order 1. Maruyama 1955; Kloeden and Platen
+// 1992, "Numerical solution of stochastic differential equations", section 9.1.
 #include "server/physics/ode/method.h"
 
 namespace orrery::ode {
@@ -14,7 +14,8 @@ class EulerMaruyama final : public Method {
     system_.Draw(step.t, normals_.data(), nullptr);
     for (size_t lane = 0; lane < shape_.lanes; ++lane) {
       const double h = step.h[lane], root = std::sqrt(h);
-      for (size_t i = lane; i < shape_.size(); i += shape_.lanes) out[i] = y[i] + (h * rate[i] + root * normals_[i] * factors_[i]);
+      for (size_t i = lane; i < shape_.size(); i += shape_.lanes)
+        out[i] = y[i] + (h * rate[i] + root * normals_[i] * factors_[i]);
     }
   }
 
@@ -24,6 +25,12 @@ class EulerMaruyama final : public Method {
 
 }  // namespace
 
-const MethodInfo kEulerMaruyama{.name = "euler_maruyama", .order = 1, .stages = 2, .needs_rate = true, .takes_noise = true, .equations_only = true, .make = Make<EulerMaruyama>};
+const MethodInfo kEulerMaruyama{.name = "euler_maruyama",
+                                .order = 1,
+                                .stages = 2,
+                                .needs_rate = true,
+                                .takes_noise = true,
+                                .equations_only = true,
+                                .make = Make<EulerMaruyama>};
 
 }  // namespace orrery::ode

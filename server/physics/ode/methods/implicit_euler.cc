@@ -10,7 +10,11 @@ struct ImplicitEuler final : OneStage {
 
 }  // namespace
 
-const MethodInfo kImplicitEuler{
-    .name = "implicit_euler", .order = 1, .stages = 4, .implicit = true, .takes_residuals = true, .make = Make<ImplicitEuler>};
+const MethodInfo kImplicitEuler{.name = "implicit_euler",
+                                .order = 1,
+                                .stages = 4,
+                                .implicit = true,
+                                .takes_residuals = true,
+                                .make = Make<ImplicitEuler>};
 
 }  // namespace orrery::ode

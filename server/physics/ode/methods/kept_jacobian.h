@@ -1,7 +1,7 @@
 // A Jacobian that serves for many steps.
 //
-// A copy's memory has the point at which it was taken. A thread that takes the copy over, or a server that has
-// loaded it, takes the Jacobian there again, and so goes on with the same bits.
+// A copy's memory has the point at which it was taken. A thread that takes the copy over, or a server that
+// has loaded it, takes the Jacobian there again, and so goes on with the same bits.
 #pragma once
 
 #include <algorithm>
@@ -24,13 +24,15 @@ class KeptJacobian {
     memory[kTime] = *t;
     memory[kAge] = 0;
     owner_ = memory;
+    epoch_ = system_.epoch;
     serial_ = ++memory[kSerial];
   }
 
   void Recall(const double* memory) {
-    if (owner_ == memory && serial_ == memory[kSerial]) return;
+    if (owner_ == memory && epoch_ == system_.epoch && serial_ == memory[kSerial]) return;
     system_.Linearize(memory + kTime, memory + kMemoryNumbers);
     owner_ = memory;
+    epoch_ = system_.epoch;
     serial_ = memory[kSerial];
   }
 
@@ -38,6 +40,7 @@ class KeptJacobian {
   System& system_;
   const double* owner_ = nullptr;
   double serial_ = 0;
+  int64_t epoch_ = 0;
 };
 
 }  // namespace orrery::ode

@@ -35,7 +35,8 @@ class NewtonWatch {
     const bool done =
         std::isfinite(change_) && (relative_ <= 1e-14 || stalled || change_ <= 1e-17 * largest_);
     contraction_ = change_ / before_;
-    is_at_rounding_ = change_ <= 1e-10 * largest_ && change_ * contraction_ <= 1e-14 * largest_ && contraction_ > 0;
+    is_at_rounding_ =
+        change_ <= 1e-10 * largest_ && change_ * contraction_ <= 1e-14 * largest_ && contraction_ > 0;
     is_near_ = change_ <= (contraction_ < 0.2 ? 1e-4 : 1e-9) * largest_;
     before_ = change_;
     largest_ = change_ = relative_ = 0;

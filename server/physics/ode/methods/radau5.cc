@@ -97,7 +97,8 @@ class Radau5 final : public Method {
     ++memory_[KeptJacobian::kAge];
     memory_[kLastStep] = *step.h;
     std::copy_n(attempt_.data(), 3 * n_, LastZ(0));
-    const bool holds = n_ > kLargeSystem && attempt_contraction_ < QuickContraction() && error > 0.04 && error < 0.8;
+    const bool holds =
+        n_ > kLargeSystem && attempt_contraction_ < QuickContraction() && error > 0.04 && error < 0.8;
     return holds ? std::optional(1.0) : std::nullopt;
   }
 
@@ -154,8 +155,8 @@ class Radau5 final : public Method {
     }
   }
 
-  // Whether f is finite at the step's starting state. If not, the formulas are at fault and Newton's method is
-  // not.
+  // Whether f is finite at the step's starting state. If not, the formulas are at fault and Newton's method
+  // is not.
   bool HasValue(const Interval& step, const double* y) {
     for (int stage = 0; stage < 3; ++stage) system_.Rate(At(step, Radau().c[stage]), y, F(stage));
     has_value_ = AllFinite(f_.data(), 3 * n_);
@@ -184,7 +185,8 @@ class Radau5 final : public Method {
 
   bool Converge(const Interval& step, const double* y, bool patient) {
     NewtonWatch watch;
-    for (int iteration = 0; iteration < 2 * NewtonWatch::kMaxIterations && AllFinite(z_.data(), 3 * n_); ++iteration) {
+    for (int iteration = 0; iteration < 2 * NewtonWatch::kMaxIterations && AllFinite(z_.data(), 3 * n_);
+         ++iteration) {
       Iterate(step, y);
       for (size_t i = 0; i < 3 * n_; ++i) watch.Add(y[i % n_] + z_[i], f_[i]);
       if (watch.Converged()) return true;
@@ -280,7 +282,13 @@ class Radau5 final : public Method {
 
 }  // namespace
 
-const MethodInfo kRadau5{
-    .name = "radau5", .order = 5, .estimate_order = 4, .stages = 12, .implicit = true, .takes_residuals = true, .memory_vectors = 4, .make = Make<Radau5>};
+const MethodInfo kRadau5{.name = "radau5",
+                         .order = 5,
+                         .estimate_order = 4,
+                         .stages = 12,
+                         .implicit = true,
+                         .takes_residuals = true,
+                         .memory_vectors = 4,
+                         .make = Make<Radau5>};
 
 }  // namespace orrery::ode

@@ -28,8 +28,8 @@ void RungeKutta::Step(const Interval& step, const double* y, const double* rate,
   Combine(shape_, y, step.h, Filled(terms_.back()), out);
 }
 
-void RungeKutta::NormOf(std::span<Term> terms, const Interval& step, const double* y,
-                        const double* out, double* norm) {
+void RungeKutta::NormOf(std::span<Term> terms, const Interval& step, const double* y, const double* out,
+                        double* norm) {
   // Each lane's h is a factor of its norm.
   AddUp(shape_.size(), Filled(terms), error_.data());
   ErrorNorm(shape_, *tolerance_, error_.data(), y, out, norm);

@@ -15,8 +15,8 @@ class RungeKutta : public Method {
   void Step(const Interval& step, const double* y, const double* rate, double* out) override;
 
  protected:
-  // The stages that have weights. The first stage is only known in a step, so its term must come first, and is
-  // then filled in by Filled.
+  // The stages that have weights. The first stage is only known in a step, so its term must come first, and
+  // is then filled in by Filled.
   std::vector<Term> TermsOf(std::span<const double> weights) const;
   std::span<const Term> Filled(std::span<Term> terms) const {
     terms[0].vector = first_;
@@ -24,8 +24,7 @@ class RungeKutta : public Method {
   }
 
   // For each lane, the norm of h times the sum of those terms.
-  void NormOf(std::span<Term> terms, const Interval& step, const double* y, const double* out,
-              double* norm);
+  void NormOf(std::span<Term> terms, const Interval& step, const double* y, const double* out, double* norm);
 
   // Room for a stage beyond the tableau's.
   double* AddStage();

@@ -196,8 +196,9 @@ bool Constraints::Separate(double* q, std::vector<Contact>& contacts, Executor& 
   return ProjectPositions(q, nullptr, executor);
 }
 
-// Takes a point that is on its own through the `time` since it hit a wall, with any further bounces. Its place and
-// velocity along the wall are those that it would have now without friction, which has since given it a `kick`.
+// Takes a point that is on its own through the `time` since it hit a wall, with any further bounces. Its
+// place and velocity along the wall are those that it would have now without friction, which has since given
+// it a `kick`.
 void Constraints::FlyOn(double* y, const Contact& impact, Vec3 acceleration, Vec3 kick, double time) const {
   constexpr int kMostBounces = 1000;
   const Wall& wall = def_.walls[impact.wall];
@@ -232,8 +233,8 @@ void Constraints::FlyOn(double* y, const Contact& impact, Vec3 acceleration, Vec
 
 // Newton's law of impact, for all contacts at once. A point that was found inside a wall hit it more slowly
 // than it moves now, and if it is on its own, it has been flying away since.
-void Constraints::Bounce(double* y, std::vector<Contact>& contacts, const std::vector<double>& depths, const std::vector<double>& applied,
-                         Executor& executor) {
+void Constraints::Bounce(double* y, std::vector<Contact>& contacts, const std::vector<double>& depths,
+                         const std::vector<double>& applied, Executor& executor) {
   double* const u = y + weights_.size();
   std::vector<Contact> impacts = CopyOf(contacts);
   std::vector<double> delays(impacts.size());
@@ -243,7 +244,8 @@ void Constraints::Bounce(double* y, std::vector<Contact>& contacts, const std::v
     const Wall& wall = def_.walls[impacts[k].wall];
     const double speed = std::max(-wall.side * At(u, impacts[k].point)[wall.axis], 0.0);
     const bool is_lone = is_linked_[impacts[k].point] == 0;
-    const double pull = -wall.side * (is_lone ? At(applied.data(), impacts[k].point) : def_.gravity)[wall.axis],
+    const double pull =
+                     -wall.side * (is_lone ? At(applied.data(), impacts[k].point) : def_.gravity)[wall.axis],
                  depth = depths[3 * impacts[k].point + wall.axis];
     const double arrival = speed > 0 ? std::sqrt(std::max(speed * speed - 2 * pull * depth, 0.0)) : 0;
     impacts[k].given = impacts[k].target = {};

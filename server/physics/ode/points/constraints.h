@@ -73,8 +73,8 @@ class Constraints {
   void Touch(const double* q, std::vector<Contact>& contacts, bool keep_resting) const;
   bool Separate(double* q, std::vector<Contact>& contacts, Executor& executor);
   void FlyOn(double* y, const Contact& impact, Vec3 acceleration, Vec3 kick, double time) const;
-  void Bounce(double* y, std::vector<Contact>& contacts, const std::vector<double>& depths, const std::vector<double>& applied,
-              Executor& executor);
+  void Bounce(double* y, std::vector<Contact>& contacts, const std::vector<double>& depths,
+              const std::vector<double>& applied, Executor& executor);
   void Hold(double* u, const std::vector<double>& a);
   std::span<Contact> resting() { return std::span(resting_).first(resting_count_); }
 

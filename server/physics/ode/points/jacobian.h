@@ -7,8 +7,8 @@
 
 #include <complex>
 
-#include "server/physics/ode/points/constraints.h"
 #include "server/physics/linear/sparse_system.h"
+#include "server/physics/ode/points/constraints.h"
 
 namespace orrery::ode {
 

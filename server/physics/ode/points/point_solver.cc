@@ -298,7 +298,9 @@ class PointSolver final : public MatterSolver {
       const int64_t window = std::min(Patience::kWindow, Patience::kAttemptsOfSubstep * max_substeps());
       for (Patience patience(grid, max_substeps()); !breakdown && t < grid.end;) {
         breakdown =
-            stepper_.Continue({y_.data(), 1, &t, &progress_.next_step, def_->integrator.when_stiff != nullptr ? progress_.stiffness.data() : nullptr}, grid, window, progress_.counters);
+            stepper_.Continue({y_.data(), 1, &t, &progress_.next_step,
+                               def_->integrator.when_stiff != nullptr ? progress_.stiffness.data() : nullptr},
+                              grid, window, progress_.counters);
         if (breakdown || t >= grid.end || patience.Lasts(window, t)) continue;
         return Failure(t, TooManySubsteps(absl::StrCat(
                               "the step needs too many substeps: ", MoreSubstepsThan(max_substeps()),

@@ -7,7 +7,8 @@ namespace {
 // rattles can have them without end. Beyond these, points meet the walls after each step.
 int MostImpacts(const PointMassesDef& def) {
   const auto points = static_cast<int>(def.points.size());
-  const bool is_small = def.points.size() <= Constraints::kFewPoints && def.rods.size() <= Constraints::kFewRods;
+  const bool is_small =
+      def.points.size() <= Constraints::kFewPoints && def.rods.size() <= Constraints::kFewRods;
   if (!is_small && !def.integrator.tolerance) return 0;
   const int most = is_small ? 1000 : std::max(std::min(1000 + 16 * points, 4'000'000 / points), 100);
   return def.rods.empty() ? most : most / 10;

@@ -25,7 +25,9 @@ class PointSystem final : public System {
   void Factor(std::complex<double> shift) override;
   void Solve(double* x) override { jacobian_->Solve(x); }
   void Solve(std::complex<double>* x) override { jacobian_->Solve(x); }
-  void Guards(const double* /*t*/, const double* y, const double* /*rate*/, double* out) override { constraints_.Guards(y, out); }
+  void Guards(const double* /*t*/, const double* y, const double* /*rate*/, double* out) override {
+    constraints_.Guards(y, out);
+  }
   bool Jump(std::span<const size_t> /*guards*/, const double* /*t*/, double* /*y*/) override {
     ++impacts_;
     return true;

@@ -17,6 +17,9 @@ class Delays {
   // After all formulas have been read.
   void AddTo(ode::SystemFormulas& formulas, ode::EquationsDef& def) const;
 
+  // Whether any formula so far has delayed that variable.
+  bool Recalls(const std::string& name) const;
+
  private:
   ode::Expr Delayed(ode::Expr value, ode::Expr lag);
   ode::Expr Recall(const ode::Graph::Node& node, ode::Expr time);

@@ -16,9 +16,12 @@ constexpr size_t kMaxSensitivities = 100;
 bool CheckOutline(const v1::Equations& in, const std::string& path, SceneCheck& check) {
   const size_t errors = check.error_count();
   if (in.variables().empty() == in.coordinates().empty())
-    check.Error(path, "needs either variables, for a first-order system, or coordinates, for one of second order");
+    check.Error(path,
+                "needs either variables, for a first-order system, or coordinates, for one of second order");
   const auto limit = [&](const std::string& field, size_t size, size_t most = kMaxEntries) {
-    if (size > most) check.Error(absl::StrCat(path, ".", field), absl::StrCat("must have at most ", most, " entries, not ", size));
+    if (size > most)
+      check.Error(absl::StrCat(path, ".", field),
+                  absl::StrCat("must have at most ", most, " entries, not ", size));
   };
   limit("variables", in.variables_size());
   limit("coordinates", in.coordinates_size());
@@ -30,9 +33,14 @@ bool CheckOutline(const v1::Equations& in, const std::string& path, SceneCheck& 
   limit("constraints", in.constraints_size());
   limit("friction", in.friction_size());
   limit("sensitivities", in.sensitivities_size(), kMaxSensitivities);
-  for (int i = 0; i < std::min<int>(in.events_size(), kMaxEntries); ++i) limit(Indexed("events", i) + ".set", in.events(i).set_size());
-  for (const auto& [field, given] : {std::pair{".mass_matrix", !in.mass_matrix().empty()}, {".lagrangian", !in.lagrangian().empty()}, {".constraints", !in.constraints().empty()}, {".friction", !in.friction().empty()}}) {
-    if (given && in.coordinates().empty()) check.Error(path + field, "needs a second-order system, with coordinates");
+  for (int i = 0; i < std::min<int>(in.events_size(), kMaxEntries); ++i)
+    limit(Indexed("events", i) + ".set", in.events(i).set_size());
+  for (const auto& [field, given] : {std::pair{".mass_matrix", !in.mass_matrix().empty()},
+                                     {".lagrangian", !in.lagrangian().empty()},
+                                     {".constraints", !in.constraints().empty()},
+                                     {".friction", !in.friction().empty()}}) {
+    if (given && in.coordinates().empty())
+      check.Error(path + field, "needs a second-order system, with coordinates");
   }
   return check.error_count() == errors;
 }
@@ -52,7 +60,8 @@ SolverPlan Plan(const std::shared_ptr<const ode::EquationsDef>& def, const std::
   group.set_name(def->name);
   group.set_count(static_cast<int64_t>(def->copies));
   group.set_substeps(def->integrator.substeps);
-  plan.advise = [each = plan.bytes / static_cast<double>(def->copies), has_arrays = def->model.has_arrays](double allowed) -> std::string {
+  plan.advise = [each = plan.bytes / static_cast<double>(def->copies),
+                 has_arrays = def->model.has_arrays](double allowed) -> std::string {
     if (has_arrays && each > allowed) return "Give its arrays a smaller size";
     return absl::StrFormat("About %.2g copies would fit", std::floor(std::max(0.9 * allowed / each, 0.0)));
   };
@@ -79,11 +88,17 @@ std::vector<SolverPlan> LoadEquations(const v1::Scene& scene, const Setting& set
     check.GroupName(path + ".name", name);
     if (!CheckOutline(equations, path, check)) continue;
     try {
-      const auto def = std::make_shared<ode::EquationsDef>(ode::EquationsDef{.name = name, .seed = SeedOfGroup(scene.seed(), name)});
-      if (SystemLoader(equations, path, graph, *def, check).Load(setting.dt)) plans.push_back(Plan(def, path, setting.dt));
+      const auto def = std::make_shared<ode::EquationsDef>(
+          ode::EquationsDef{.name = name, .seed = SeedOfGroup(scene.seed(), name)});
+      if (SystemLoader(equations, path, graph, *def, check).Load(setting.dt))
+        plans.push_back(Plan(def, path, setting.dt));
     } catch (const ode::TooComplex&) {
-      check.Error(path, absl::StrCat("is too complex: with their derivatives, a scene's formulas may have ", ode::Graph::kMaxNodes,
-                                     " operations, and take about a second to derive. An array with its sums may have ", ode::Graph::kMaxElements, " terms"));
+      check.Error(
+          path,
+          absl::StrCat("is too complex: with their derivatives, a scene's formulas may have ",
+                       ode::Graph::kMaxNodes,
+                       " operations, and take about a second to derive. An array with its sums may have ",
+                       ode::Graph::kMaxElements, " terms"));
       break;
     }
   }

@@ -15,10 +15,13 @@ constexpr size_t kMostKeptNumbers = 2'000'000;
 // Returns what passes through 0 at the event.
 ode::Shaped SystemLoader::LoadTrigger(const v1::Event& in, const std::string& path, ode::EventDef& event) {
   if (!in.times().empty()) {
-    if (!in.formula().empty() || !in.direction().empty()) check_.Error(path + ".times", "is not allowed beside a formula or a direction");
+    if (!in.formula().empty() || !in.direction().empty())
+      check_.Error(path + ".times", "is not allowed beside a formula or a direction");
     if (in.times_size() > kMostRecords) {
-      check_.Error(path + ".times", absl::StrCat("must have at most ", kMostRecords, " entries, not ", in.times_size()));
-    } else if (!std::ranges::all_of(in.times(), [](double time) { return time >= 0 && time <= 1e30; }) || !std::ranges::is_sorted(in.times())) {
+      check_.Error(path + ".times",
+                   absl::StrCat("must have at most ", kMostRecords, " entries, not ", in.times_size()));
+    } else if (!std::ranges::all_of(in.times(), [](double time) { return time >= 0 && time <= 1e30; }) ||
+               !std::ranges::is_sorted(in.times())) {
       check_.Error(path + ".times", "must be times from 0 on, in rising order");
     } else {
       event.times.assign(in.times().begin(), in.times().end());
@@ -27,16 +30,15 @@ ode::Shaped SystemLoader::LoadTrigger(const v1::Event& in, const std::string& pa
     return {graph_.Input(ode::Bank::kTime, 0)};
   }
   ode::Shaped trigger = names_.reader.AnyShape(path + ".formula", in.formula(), names_.motion);
-  if (!trigger.is_condition) return trigger;
-  const ode::Graph::Node node = graph_[trigger.value.id];
-  const bool is_comparison = node.op == ode::Op::kLess || node.op == ode::Op::kLessOrEqual;
-  trigger.value = is_comparison ? ode::Expr{&graph_, node.b} - ode::Expr{&graph_, node.a} : trigger.value - graph_.Constant(0.5);
-  if (in.direction().empty()) event.on_falling = false;
+  if (!trigger.margin) return trigger;
+  trigger.value = *trigger.margin;
+  if (in.direction().empty() && !trigger.is_equality) event.on_falling = false;
   return trigger;
 }
 
 // `axes` are those of the event.
-SystemLoader::Sets SystemLoader::LoadSets(const v1::Event& in, const std::string& field, const ode::Axes& axes) {
+SystemLoader::Sets SystemLoader::LoadSets(const v1::Event& in, const std::string& field,
+                                          const ode::Axes& axes) {
   Sets sets;
   for (const auto& [name, text] : InOrderOfName(in.set())) {
     const std::string path = names_.KeyAt(field + ".set", name);
@@ -47,7 +49,8 @@ SystemLoader::Sets SystemLoader::LoadSets(const v1::Event& in, const std::string
       for (const auto& entry : names_.motion.names) known.push_back(entry.first);
       for (const auto& entry : names_.motion.arrays) known.push_back(entry.first);
       std::erase(known, "t");
-      check_.Error(path, absl::StrCat("no variable or parameter is called ", Quote(name), ".", DidYouMean(name, known)));
+      check_.Error(path, absl::StrCat("no variable or parameter is called ", Quote(name), ".",
+                                      DidYouMean(name, known)));
       continue;
     }
     const bool is_array = variable != nullptr && !variable->axes.empty();
@@ -56,9 +59,16 @@ SystemLoader::Sets SystemLoader::LoadSets(const v1::Event& in, const std::string
       continue;
     }
     const ode::Axes& own = is_array ? variable->axes : axes;
-    const ode::Expr value = sets.values.emplace_back(graph_.Spread(names_.reader.Formula(path, text, names_.motion, std::nullopt, own), own.domain()));
-    sets.targets.push_back(variable != nullptr ? ode::EventDef::Target{ode::Bank::kState, {variable->first, variable->value.size()}, value.size()}
-                                               : ode::EventDef::Target{ode::Bank::kParameter, {static_cast<size_t>(parameter - def_.parameters.begin()), 1}, value.size()});
+    const ode::Expr value = sets.values.emplace_back(
+        graph_.Spread(names_.reader.Formula(path, text, names_.motion, std::nullopt, own), own.domain()));
+    sets.targets.push_back(
+        variable != nullptr
+            ? ode::EventDef::Target{ode::Bank::kState,
+                                    {variable->first, variable->value.size()},
+                                    value.size()}
+            : ode::EventDef::Target{ode::Bank::kParameter,
+                                    {static_cast<size_t>(parameter - def_.parameters.begin()), 1},
+                                    value.size()});
   }
   return sets;
 }
@@ -69,13 +79,19 @@ void SystemLoader::LoadEvents() {
   for (int i = 0; i < in_.events_size(); ++i) {
     const v1::Event& in = in_.events(i);
     const std::string field = Indexed("events", i), path = At(field);
-    ode::EventDef event{in.name().empty() ? absl::StrCat("event", i) : in.name(), in.direction() != "falling", in.direction() != "rising", in.stop()};
-    for (const char* suffix : {"_count", "_times", "_states"}) names_.reader.Claim(path + ".name", event.name + suffix);
+    ode::EventDef event{in.name().empty() ? absl::StrCat("event", i) : in.name(), in.direction() != "falling",
+                        in.direction() != "rising", in.stop()};
+    for (const char* suffix : {"_count", "_times", "_states"})
+      names_.reader.Claim(path + ".name", event.name + suffix);
     if (event.on_rising && event.on_falling && !in.direction().empty() && in.direction() != "any")
-      check_.Error(path + ".direction", absl::StrCat("must be rising, falling or any, not ", Quote(in.direction())));
+      check_.Error(path + ".direction",
+                   absl::StrCat("must be rising, falling or any, not ", Quote(in.direction())));
     const ode::Shaped trigger = LoadTrigger(in, path, event);
-    if (in.has_keep()) event.keep = static_cast<size_t>(check_.Number(path + ".keep", static_cast<double>(in.keep()), {1, kMostRecords}));
-    event.kept_state = !names_.motion.arrays.empty() && event.keep * plain_size > kMostKeptNumbers / 20 ? 0 : plain_size;
+    if (in.has_keep())
+      event.keep = static_cast<size_t>(
+          check_.Number(path + ".keep", static_cast<double>(in.keep()), {1, kMostRecords}));
+    event.kept_state =
+        !names_.motion.arrays.empty() && event.keep * plain_size > kMostKeptNumbers / 20 ? 0 : plain_size;
     event.guards = {ode::SizeOf(formulas_.events), ode::SizeOf(trigger.axes.domain())};
     formulas_.events.push_back(graph_.Spread(trigger.value, trigger.axes.domain()));
     sets_.push_back(LoadSets(in, field, trigger.axes));
@@ -102,17 +118,26 @@ void SystemLoader::CompileEvents(ode::ModelBuilder& builder) {
   size_t kept = 0;
   for (size_t index = 0; index < sets_.size(); ++index) {
     ode::EventDef& event = def_.model.events[index];
+    for (const auto& [name, text] : InOrderOfName(in_.events(static_cast<int>(index)).set())) {
+      if (!names_.sensitivities.empty() && delays_->Recalls(name))
+        check_.Error(At("sensitivities"), absl::StrCat("cannot follow the jump that an event gives ",
+                                                       Quote(name), " through a delay"));
+    }
     event.set = builder.Output(builder.WithSensitivities(sets_[index].values, /*is_in_jump=*/true));
     const ode::Exprs all = event.times.empty() ? ode::Exprs() : builder.WithSensitivities(values);
     ode::Exprs samples;
     for (size_t block = 0; block <= names_.sensitivities.size(); ++block) {
       for (ode::EventDef::Target target : sets_[index].targets) {
-        target.rows.first += block * (target.bank == ode::Bank::kState ? def_.model.state.variables : names_.own_parameters.size());
+        target.rows.first += block * (target.bank == ode::Bank::kState ? def_.model.state.variables
+                                                                       : names_.own_parameters.size());
         event.targets.push_back(target);
       }
       for (size_t i = 0; i < names.size() && !all.empty(); ++i) {
         graph_.Spend(200);
-        const std::string name = absl::StrCat(event.name, "_", block == 0 ? names[i] : SensitivityName(names[i], def_.parameters[names_.sensitivities[block - 1]].name));
+        const std::string name = absl::StrCat(
+            event.name, "_",
+            block == 0 ? names[i]
+                       : SensitivityName(names[i], def_.parameters[names_.sensitivities[block - 1]].name));
         if (!names_.reader.TryClaim(At("events"), name)) continue;
         event.sample_names.push_back(name);
         samples.push_back(all[block * names.size() + i]);
@@ -121,7 +146,9 @@ void SystemLoader::CompileEvents(ode::ModelBuilder& builder) {
     event.samples = builder.Output(samples);
     kept += event.keep * event.record_size();
   }
-  if (kept > kMostKeptNumbers) check_.Error(At("events"), "would keep more than 2,000,000 numbers for each copy; lower keep");
+  if (kept > kMostKeptNumbers)
+    check_.Error(At("events"),
+                 "would keep more than 2,000,000 numbers for each copy. Lower keep, or give fewer times");
 }
 
 }  // namespace orrery

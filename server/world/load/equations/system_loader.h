@@ -8,7 +8,8 @@ namespace orrery {
 class SystemLoader {
  public:
   // The definition must have its name. The system must have passed CheckOutline.
-  SystemLoader(const v1::Equations& in, const std::string& path, ode::Graph& graph, ode::EquationsDef& def, SceneCheck& check);
+  SystemLoader(const v1::Equations& in, const std::string& path, ode::Graph& graph, ode::EquationsDef& def,
+               SceneCheck& check);
 
   // Fills in the definition, and returns false after errors.
   bool Load(double dt);
@@ -32,7 +33,8 @@ class SystemLoader {
   std::string At(const std::string& field) const { return names_.At(field); }
 
   // A formula for each element of a variable.
-  ode::Expr FormulaFor(const SystemNames::Variable& variable, const char* field, const std::string& text, const ode::Scope& scope, std::optional<double> fallback = std::nullopt);
+  ode::Expr FormulaFor(const SystemNames::Variable& variable, const char* field, const std::string& text,
+                       const ode::Scope& scope, std::optional<double> fallback = std::nullopt);
 
   void LoadIntegration();
   void LoadStart();

@@ -22,7 +22,8 @@ class SystemNames {
   };
 
   // It fills in the parameters and the states of `def`, and the layouts of its model up to the contacts.
-  SystemNames(const v1::Equations& in, std::string path, ode::Graph& graph, ode::EquationsDef& def, SceneCheck& check);
+  SystemNames(const v1::Equations& in, std::string path, ode::Graph& graph, ode::EquationsDef& def,
+              SceneCheck& check);
   SystemNames(const SystemNames&) = delete;
 
   std::string At(const std::string& field) const;
@@ -37,12 +38,12 @@ class SystemNames {
 
   FormulaReader reader;
   ode::Scope start, motion;
-  ode::Scope past;  // As `motion`, without the state.
-  std::vector<Variable> variables;  // In order of row.
+  ode::Scope past;                    // As `motion`, without the state.
+  std::vector<Variable> variables;    // In order of row.
   std::vector<size_t> sensitivities;  // The rows of those parameters.
 
-  // The starting values of a copy's own parameters. Each of `sensitivities` also has its own row added, so that
-  // there is something to differentiate by.
+  // The starting values of a copy's own parameters. Each of `sensitivities` also has its own row added, so
+  // that there is something to differentiate by.
   ode::Exprs own_parameters;
 
  private:
@@ -52,7 +53,8 @@ class SystemNames {
   template <typename Entry>
   ode::Axes LoadAxes(const Entry& entry, const std::string& path);
   template <typename Entry>
-  void AddVariable(const Entry& entry, const std::string& path, const ode::Axes& axes, size_t first, bool is_rate);
+  void AddVariable(const Entry& entry, const std::string& path, const ode::Axes& axes, size_t first,
+                   bool is_rate);
   template <typename Entries>
   void LoadVariables(const Entries& entries, const char* field);
   void ListStates();

@@ -22,7 +22,9 @@ void ConvertCounters(const Conversion& c, const IntegratorProgress& progress) {
   c.Write("rejected_steps", "", progress.rejected);
 }
 
-bool HasGuards(const ode::EquationsDef& def) { return def.model.traits.events + def.model.traits.contacts > 0; }
+bool HasGuards(const ode::EquationsDef& def) {
+  return def.model.traits.events + def.model.traits.contacts > 0;
+}
 
 // The copies in a tile. The file does not say, and for many copies of a large system the number depended on
 // the scratch rows of the compiled formulas. So a change to the compiler must keep that count available here.
@@ -48,7 +50,8 @@ void ConvertEquations(const Conversion& c, const ode::EquationsDef& def) {
 
   const size_t lanes = LanesOfTile(def), size = def.model.state.size();
   const size_t clock_rows = def.integrator.tolerance || HasGuards(def) ? 2 : 0;
-  size_t rows = size + def.own_parameters() + def.model.traits.contacts + clock_rows + (def.model.events.empty() ? 0 : 1);
+  size_t rows = size + def.own_parameters() + def.model.traits.contacts + clock_rows +
+                (def.model.events.empty() ? 0 : 1);
   for (const ode::EventDef& event : def.model.events) rows += 1 + event.keep * (1 + size);
   const auto tiles = c.ReadList<double>("tiles", (def.copies + lanes - 1) / lanes * lanes * rows);
 

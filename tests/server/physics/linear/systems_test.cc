@@ -1,6 +1,6 @@
 // Multigrid and the sparse direct solver, on systems that are made from their solutions.
-#include <complex>
 #include <Eigen/Core>
+#include <complex>
 
 #include "server/physics/linear/multigrid.h"
 #include "server/physics/linear/sparse_system.h"
@@ -162,6 +162,39 @@ TEST(SparseSystem, SolvesEachNewRealMatrixOfItsPattern) { ExpectManufacturedSolu
 
 TEST(SparseSystem, SolvesEachNewComplexMatrixOfItsPattern) {
   ExpectManufacturedSolutions(std::complex(0.5, 2.0));
+}
+
+// Its fronts are large enough for the SIMD kernels.
+TEST(SparseSystem, SolvesASymmetricMatrixOnAGrid) {
+  constexpr int kSide = 70, kSize = kSide * kSide;
+  linear::SparseSystem<double> system(/*is_symmetric=*/true);
+  Draws draws(1);
+  Eigen::VectorXd exact(kSize);
+  for (double& value : exact) value = draws.Uniform(-1, 1);
+  Eigen::VectorXd right = exact;
+  system.Clear(0);
+  for (int i = 0; i < kSize; ++i) {
+    system.Add(i, i, 1);
+    for (const int j : {(i + 1) % kSize, (i + kSide) % kSize}) {
+      const double tie = draws.Uniform(1, 100);
+      for (const auto& [row, column] : {std::pair{i, j}, {j, i}}) {
+        system.Add(row, row, tie);
+        system.Add(row, column, -tie);
+        right[row] += tie * (exact[row] - exact[column]);
+      }
+    }
+  }
+  system.Factor(kSize);
+  system.Solve(right.data());
+  EXPECT_LT((right - exact).norm(), 1e-11);
+}
+
+TEST(SparseLu, PivotsWhereTheDiagonalIsZero) {
+  linear::SparseLu<double> factors({{0, 2, 4}, {0, 1, 0, 1}}, /*is_symmetric=*/false);
+  factors.Factor(std::array{0.0, 2.0, 4.0, 0.0});
+  std::array<double, 2> x = {8, 6};
+  factors.Solve(x.data());
+  EXPECT_EQ(x, (std::array<double, 2>{3, 2}));
 }
 
 TEST(SparseSystem, ASingularMatrixGivesNoNumberAndDoesNotSpoilTheNext) {

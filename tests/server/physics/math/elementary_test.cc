@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cfloat>
+#include <numbers>
 
 #include "tests/support/draws.h"
 #include "tests/support/every_target.h"
@@ -75,6 +76,17 @@ TEST_P(Elementary, ApplyIsWithinOneUlp) {
       const double a = Argument(draws, f.reach), b = Argument(draws, f.second_reach);
       ASSERT_LE(Ulps(math::Apply(f.function, a, b), f.exact(a, b)), 1) << f.name << " " << a << " " << b;
     }
+  }
+}
+
+TEST_P(Elementary, SineAndCosineKeepTheirDigitsNearEachRightAngle) {
+  Draws draws(4);
+  for (int trial = 0; trial < 200'000; ++trial) {
+    const double turns = draws.Below(trial % 2 == 0 ? 9 : 700'000),
+                 offset = std::ldexp(draws.Uniform(-1, 1), trial % 3 == 0 ? -trial % 55 : 0);
+    const double x = turns * std::numbers::pi / 2 + offset;
+    ASSERT_LE(Ulps(math::Apply(math::Function::kSin, x), std::sin(Long{x})), 1) << x;
+    ASSERT_LE(Ulps(math::Apply(math::Function::kCos, -x), std::cos(Long{x})), 1) << x;
   }
 }
 

@@ -107,7 +107,8 @@ INSTANTIATE_TEST_SUITE_P(Methods, EveryMethod,
                                          Nominal{"implicit_midpoint", 2, 100}, Nominal{"verlet", 2, 100},
                                          Nominal{"rk4", 4, 80}, Nominal{"yoshida4", 4, 80},
                                          Nominal{"dopri5", 5, 40}, Nominal{"radau5", 5, 20},
-                                         Nominal{"dop853", 8, 8}),
+                                         Nominal{"dop853", 8, 8}, Nominal{"rodas4", 4, 80},
+                                         Nominal{"bdf", 2, 200}),
                          testing::PrintToStringParamName());
 
 constexpr const char* kOscillator =

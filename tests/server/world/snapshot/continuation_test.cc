@@ -7,6 +7,7 @@
 #include <random>
 
 #include "common/array_view.h"
+#include "common/scene_file/scene_file.h"
 #include "server/physics/math/simd_target.h"
 #include "server/world/snapshot/archives.h"
 #include "tests/support/snapshots.h"
@@ -132,6 +133,38 @@ class Continuation : public testing::TestWithParam<const char*> {
   EagerCores cores_;
   Executor one_{one_core_}, many_{cores_};
 };
+
+class ContinuedEquations : public Continuation {};
+
+TEST_P(ContinuedEquations, HaveTheSameBitsFromEveryStep) {
+  Compare(
+      ParseSceneFile(absl::StrCat("{dt: 0.2, equations: [{", GetParam(), "}]}"), "test.yaml").value().scene,
+      20, 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    , ContinuedEquations,
+    testing::Values(
+        "copies: 20, coordinates: [{name: x, initial: 1 + i / 9, force: -25 * x - 3 * sign(x_dot)}]",
+        "coordinates: [{name: x, initial: 1, force: 2 * t - 25 * x^3 - 3 * sign(x_dot)}], integrator: "
+        "{method: bdf}",
+        "coordinates: [{name: x, initial: 1, force: 2 * t - 25 * x^3 - 3 * sign(x_dot)}], integrator: "
+        "{method: radau5}",
+        "copies: 3, variables: [{name: x, initial: 0.1 + i, rate: 'x * (1 - delay(x, 0.01))'}], integrator: "
+        "{method: bdf, rtol: 1e-5}",
+        "variables: [{name: x, history: sin(t), rate: '1 - delay(x, 1 + x^2)'}]",
+        "copies: 3, variables: [{name: u, size: 40, initial: random(), rate: '1e3 * (u[j-1] - 2 * u + "
+        "u[j+1]) + sin(t) - u^3'}]",
+        "copies: 20, variables: [{name: x, rate: -1e5 * i * (x - cos(t))}]",
+        "copies: 20, variables: [{name: x, rate: -x, noise: 1}]",
+        "parameters: {p: 2}, sensitivities: [p], variables: [{name: v, rate: c}, {name: c, residual: c^3 + c "
+        "+ v - p}], "
+        "events: [{formula: v > 0.5, set: {v: 0}}, {times: [0, 1, 2.5], set: {p: p + 1}}]",
+        "coordinates: [{name: x, velocity: 3}, {name: z, initial: 1, force: -10}], constraints: [z >= 0], "
+        "restitution: 0.5, "
+        "friction: [{coefficient: 0.1, slip: x_dot}]"),
+    [](const auto& info) { return std::to_string(info.index); });
+
 INSTANTIATE_TEST_SUITE_P(, Continuation, testing::ValuesIn(kSnapshotScenes),
                          [](const auto& info) { return info.param; });
 
