@@ -1,7 +1,7 @@
 orrery_library(
   orrery_formula
   SOURCES formula/algebra.cc formula/enclosure.cc formula/graph.cc formula/indexing.cc formula/loops.cc formula/names.cc
-          formula/parser.cc formula/switches.cc
+          formula/parse_arrays.cc formula/parser.cc formula/switches.cc
   ALONE formula/native.cc formula/program.cc
   PUBLIC orrery_math orrery_parallel absl::flat_hash_map
   PRIVATE absl::strings)

@@ -190,7 +190,7 @@ void FormulaSystem::LimitSteps(const double* t, const double* y, double* end, bo
     if (!is_adaptive) continue;
     // A few steps that need only the past are quicker than one that must be repeated.
     if (lag < *end - *t && 4 * lag > *end - *t) *end = *t + lag;
-    const double passed = history_->StartAfter(time, kTuning.most_passed_steps);
+    const double passed = history_->FarthestFrom(time, kTuning.most_passed_steps);
     if (time >= 0) *end = std::min(*end, *t + std::max(passed - time, 1e3 * shortest(0)));
   }
 

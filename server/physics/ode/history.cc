@@ -127,9 +127,12 @@ void History::Withdraw() {
   sought_ = NAN;
 }
 
-double History::StartAfter(double time, size_t pieces) const {
-  const size_t index = PieceAt(time) + pieces;
-  return index < count() ? StartOf(index) : HUGE_VAL;
+double History::FarthestFrom(double time, size_t pieces) const {
+  const size_t first = PieceAt(time), last = first + pieces;
+  double farthest = last < count() ? StartOf(last) : HUGE_VAL;
+  for (size_t piece = first + 1; piece < last && piece + 1 < count(); ++piece)
+    farthest = std::min(farthest, std::max(StartOf(piece), time + 3 * (StartOf(piece + 1) - StartOf(piece))));
+  return farthest;
 }
 
 // It waits until half can go, so that each number is moved about once.

@@ -46,8 +46,9 @@ class History final : public Past {
   Doubts Propose(double end, const double* states, const Tolerance& tolerance);
   void Withdraw();
 
-  // The start of the piece that comes so many after the one of a time, or infinity.
-  double StartAfter(double time, size_t pieces) const;
+  // How far a step may take a delay from that time, so that it misses no short feature. It passes at most so
+  // many pieces, and enters none that is far shorter than itself.
+  double FarthestFrom(double time, size_t pieces) const;
 
   bool Reaches(double time) const { return time <= 0 || count() < 2 || StartOf(1) <= time; }
 

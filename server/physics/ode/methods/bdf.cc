@@ -58,7 +58,10 @@ class Bdf final : public Method {
 
   void Error(const Interval& /*step*/, const double* y, const double* /*rate*/, const double* out,
              double* error) override {
-    ErrorNorm(shape_, *tolerance_, correction_.data(), y, out, error);
+    // What Newton's method has left in an algebraic variable does not shrink with the step.
+    const bool leaves_out = system_.traits.has_residuals && memory_[kFailures] > 1;
+    if (leaves_out) system_.ApplyMass(std::copy_n(correction_.data(), n_, change_.data()) - n_);
+    ErrorNorm(shape_, *tolerance_, (leaves_out ? change_ : correction_).data(), y, out, error);
     *error /= static_cast<double>(order() + 1);
   }
 
@@ -169,7 +172,8 @@ class Bdf final : public Method {
       AddUp(n_, {{1, prediction_.data()}, {1, correction_.data()}}, point_.data());
       point = point_.data();
       if (iteration > 0) memory_[kContraction] = std::max(0.3 * memory_[kContraction], norm / before);
-      if (norm * std::min(memory_[kContraction], 1.0) <= goal) {
+      const bool trusts_contraction = iteration > 0 || !system_.traits.has_residuals;
+      if (norm * (trusts_contraction ? std::min(memory_[kContraction], 1.0) : 1) <= goal) {
         std::copy_n(point, n_, out);
         return true;
       }

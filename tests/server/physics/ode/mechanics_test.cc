@@ -113,8 +113,9 @@ TEST(Copies, ABadStartOfALateOneIsRefused) {
 }
 
 TEST(Copies, AStepThatStandsStillFailsWithoutWaitingForThemAll) {
-  Simulation run("copies: 2000, coordinates: [{name: x, initial: 0.5, force: '-x - 0.3 * sign(x_dot)'}]", "",
-                 0.1);
+  Simulation run(
+      "copies: 2000, coordinates: [{name: x}], constraints: ['x >= t - 3.135', 'x <= 0.01'], restitution: 1",
+      "", 0.1);
   EXPECT_THAT(run.Try(100), HasSubstr("at t = 3.14"));
 }
 
@@ -125,7 +126,7 @@ TEST(Impacts, WallsThatCloseInAreAFailure) {
                      restitution),
         "", 0.1);
     EXPECT_THAT(run.Try(2), HasSubstr(*restitution == '0' ? "the constraints could not be met"
-                                                          : "too many substeps or impacts"));
+                                                          : "too many substeps, impacts or switches"));
   }
 }
 

@@ -22,7 +22,7 @@ class PointMethods : public testing::TestWithParam<std::string> {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(All, PointMethods, testing::ValuesIn(IntegratorNames()),
+INSTANTIATE_TEST_SUITE_P(All, PointMethods, testing::ValuesIn(MethodsForPoints()),
                          [](const auto& test) { return test.param; });
 
 // The reduced mass is 3/4, so x'' + 0.8 x' + 16 x = 0.

@@ -49,7 +49,7 @@ TEST(PointWalls, ABallReboundsToTheSquareOfItsRestitutionAndComesToRest) {
 
 TEST(PointWalls, EveryMethodSlidesAsFarAsCoulombSays) {
   std::vector<std::string> integrators = {"", "method: radau5, rtol: 1e-8"};
-  for (const std::string& method : IntegratorNames())
+  for (const std::string& method : MethodsForPoints())
     integrators.push_back("substeps: 20, method: " + method);
   for (const std::string& integrator : integrators) {
     Simulation run(

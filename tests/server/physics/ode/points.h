@@ -3,9 +3,18 @@
 
 #include "absl/strings/str_format.h"
 #include "server/physics/math/vec3.h"
+#include "server/physics/ode/method.h"
 #include "tests/support/simulation.h"
 
 namespace orrery::test {
+
+inline std::vector<std::string> MethodsForPoints() {
+  std::vector<std::string> names;
+  for (const ode::MethodInfo* method : ode::AllMethods()) {
+    if (!method->equations_only) names.emplace_back(method->name);
+  }
+  return names;
+}
 
 inline constexpr double kGravity = 9.81;
 
