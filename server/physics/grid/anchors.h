@@ -22,6 +22,8 @@ class Anchors {
   // spoilt.
   void Pull(double h, const Fields& velocity, float* scratch, bool counts, Executor& executor);
 
+  bool empty() const { return anchors_.empty(); }
+
  private:
   // The two sites around an anchor along one axis, as offsets in a field, and the weight of the second.
   struct Pair {

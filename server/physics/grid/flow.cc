@@ -155,7 +155,9 @@ void Flow::Explicit(double time, double h, const Forces& forces, Executor& execu
   for (int stage = 0; stage < 3; ++stage) {
     const double span = h / (3 - stage);
     const Fields& out = states[stage + 1];
-    Run({out, velocity_, states[stage], span}, forces, space_, executor);
+    Forces own = forces;
+    if (stage == 2 && !anchors_.empty()) own.uniform += DroppedAcceleration(states[stage], space_, executor);
+    Run({out, velocity_, states[stage], span}, own, space_, executor);
     AddOuterForces(span, out, executor);
     // The drag is of first order, so the first stage can do without it.
     if (stage > 0) anchors_.Pull(span, out, scratch_.a[0], stage == 2, executor);

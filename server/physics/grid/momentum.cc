@@ -1,5 +1,7 @@
 #include "server/physics/grid/momentum.h"
 
+#include <numeric>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "server/physics/grid/momentum.cc"
 #include "hwy/foreach_target.h"
@@ -61,8 +63,8 @@ class Kernel {
     return hn::NegMulAdd(hn::Abs(carrier), rough, carrier * centred);
   }
 
-  // Counting from the face's own value spares the rounding of large, equal fluxes. What that leaves out,
-  // q div(u), is 0 but within a substep. It is added by itself, so that momentum is conserved.
+  // Counting from the face's own value drops q div(u), which is 0 but within a substep. It spares the
+  // rounding of large, equal fluxes.
   template <int kAxis>
   HWY_INLINE V Along(ptrdiff_t at) const {
     const ptrdiff_t step = Stride(kAxis), back = Stride(kComponent);
@@ -70,11 +72,9 @@ class Kernel {
     const V own = Load(q), zero = Splat(0);
     const V a = Load(q - 3 * step) - own, b = Load(q - 2 * step) - own, c = Load(q - step) - own;
     const V d = Load(q + step) - own, e = Load(q + 2 * step) - own, f = Load(q + 3 * step) - own;
-    const V in = Load(carrier) + Load(carrier - back),
-            out = Load(carrier + step) + Load(carrier + step - back);
-    const V gain = Flux(in, a, b, c, zero, d, e) - Flux(out, b, c, zero, d, e, f);
-    return hn::MulAdd(of_flux_[kAxis], hn::MulAdd(Splat(60) * own, in - out, gain),
-                      of_curvature_[kAxis] * (c + d));
+    const V low = Flux(Load(carrier) + Load(carrier - back), a, b, c, zero, d, e);
+    const V high = Flux(Load(carrier + step) + Load(carrier + step - back), b, c, zero, d, e, f);
+    return hn::MulAdd(of_flux_[kAxis], low - high, of_curvature_[kAxis] * (c + d));
   }
 
   const Fields state_;
@@ -130,6 +130,43 @@ HWY_EXPORT(CombineRow);
 
 void Run(const Stage& stage, const Forces& forces, const Space& space, Executor& executor) {
   HWY_DYNAMIC_DISPATCH(RunStage)(stage, forces, space, executor);
+}
+
+Vec3 DroppedAcceleration(const Fields& state, const Space& space, Executor& executor) {
+  struct Part {
+    void Add(const Part& other) {
+      sum += other.sum;
+      count += other.count;
+    }
+
+    double sum = 0, count = 0;
+  };
+  Vec3 mean;
+  for (int component = 0; component < 3; ++component) {
+    if (!space.Moves(component)) continue;
+    const Part total =
+        space.ReduceRows<Part>(space.Faces(component), executor, [&](const Row& row, Part& part) {
+          const float* const q = state[component] + row.at;
+          for (int axis = 0; axis < 3; ++axis) {
+            if (!space.Moves(axis)) continue;
+            const float *const low = state[axis] + row.at, *const high = low + space.stride[axis];
+            const ptrdiff_t back = space.stride[component];
+            std::array<float, 8> sums = {};
+            const auto term = [&](int i) {
+              return q[i] * (low[i] - high[i] + (low[i - back] - high[i - back]));
+            };
+            int i = 0;
+            for (; i + 8 <= row.count; i += 8) {
+              for (int lane = 0; lane < 8; ++lane) sums[lane] += term(i + lane);
+            }
+            for (; i < row.count; ++i) sums[0] += term(i);
+            part.sum += std::accumulate(sums.begin(), sums.end(), 0.0) / (2 * space.cell[axis]);
+          }
+          part.count += row.count;
+        });
+    mean[component] = total.sum / std::max(total.count, 1.0);
+  }
+  return mean;
 }
 
 void Combine(float* out, float of_a, const float* a, float of_b, const float* b, const Space& space,

@@ -24,6 +24,11 @@ struct Stage {
 // It also writes on the walls' faces, which the boundary must then put right.
 void Run(const Stage& stage, const Forces& forces, const Space& space, Executor& executor);
 
+// The mean of -q div(u), which Run leaves out. As a uniform force it makes up the total momentum, where other
+// matter has pushed on a state that is not yet projected. At each face by itself it would make the stages
+// unstable.
+Vec3 DroppedAcceleration(const Fields& state, const Space& space, Executor& executor);
+
 // out = of_a * a + of_b * b, over an extent.
 void Combine(float* out, float of_a, const float* a, float of_b, const float* b, const Space& space,
              const Extent& extent, Executor& executor);

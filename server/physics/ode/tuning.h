@@ -20,15 +20,20 @@ struct Tuning {
   // Test: EveryMethod.AdaptsToATolerance.
   double max_step_factor = 10;
 
-  // With noise: the most that a step is multiplied by, and the largest error that is let pass, in tolerances.
-  // Chosen.
+  // The most that a step with noise is multiplied by. Chosen.
   // Test: Noise.TheDefaultMethodGivesAStationaryVarianceWhateverTheStep.
   double max_noisy_step_factor = 1.2;
+
+  // The largest error of a step with noise that is let pass, in tolerances. Chosen.
+  // Test: Noise.TheDefaultMethodGivesAStationaryVarianceWhateverTheStep.
   double most_noisy_error = 100;
 
-  // With noise: how many standard deviations of a step's move it keeps away from an event, and the shortest
-  // step that this asks for, as a share of dt. Chosen. Test: Noise.AFirstPassageHasItsDistribution.
+  // How many standard deviations of its random move a step keeps away from an event. Chosen.
+  // Test: Noise.AFirstPassageHasItsDistribution.
   double event_deviations = 3;
+
+  // The shortest step that this asks for, as a share of dt. Chosen.
+  // Test: Noise.AFirstPassageHasItsDistribution.
   double least_creeping_step = 1e-6;
 
   // The change between an explicit and an implicit method.

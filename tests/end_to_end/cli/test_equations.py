@@ -144,4 +144,4 @@ def test_an_observed_value_that_ceases_to_be_finite_gets_a_warning():
     Path("a.yaml").write_text(
         "{dt: 0.3, steps: 9, equations: [{name: s, variables: [{name: x, rate: 1}], observe: {r: sqrt(1 - x)}}]}"
     )
-    assert orrery("run", "a.yaml").stderr.count("s.r is not finite at t = 1.2 s") == 1
+    assert orrery("run", "a.yaml", "--out", "a.csv").stderr.count("s.r is not finite at t = 1.2 s") == 1

@@ -161,6 +161,16 @@ def test_plots_follow_the_session(site, browser):
     assert np.corrcoef(curve[:, 0], np.cos(3.2 * across))[0, 1] < -0.99
 
 
+def test_an_array_of_equations_is_a_field(site, browser):
+    sheet = {"name": "u", "size": ["20", "10"], "initial": "j < 10 or k < 5", "rate": "0"}
+    browser.get(f"{site.url}#session={site.client().create({'equations': [{'variables': [sheet]}]})}")
+    browser.wait(".clock", "step 0")
+    mask = blue(browser.pixels(".field"))
+    rows, columns = np.argwhere(mask).T
+    assert np.median(rows) < mask.shape[0] / 2
+    assert np.median(columns) / mask.shape[1] == pytest.approx(0.75, abs=0.05)
+
+
 def test_the_view_follows_a_thrown_body(show):
     after = show({"ground": {}, "bodies": [{**BALL, "velocity": [6, 0, 3]}]})
     assert all(orange(after(10)).sum() > 100 for _ in range(3))

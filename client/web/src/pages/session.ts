@@ -9,6 +9,7 @@ import type { Frame } from "../frames";
 import { Plots } from "../plots";
 import { colorChoices } from "../view/colors";
 import { Drag } from "../view/drag";
+import { Field } from "../view/field";
 import { SceneGraph } from "../view/scene_graph";
 import { Viewport } from "../view/viewport";
 import { Controls } from "./controls";
@@ -53,6 +54,8 @@ function build(
   const viewport = openViewport(layout, signal);
   const sceneGraph = viewport && new SceneGraph(viewport, layout);
   const drag = viewport && sceneGraph && controls && new Drag(api, session, viewport, sceneGraph);
+  const fields = viewport ? [] : Field.choices(layout),
+    field = fields.length ? new Field(fields[0]) : undefined;
   const plots = new Plots(layout, signal),
     recovery = h("p", { className: "warning", role: "status", hidden: true }),
     aside = h("aside", {}, recovery),
@@ -64,7 +67,9 @@ function build(
   );
   detail.value = String(DETAILS[1]);
   const ask = () => {
-    const arrays = [...new Set([...(sceneGraph?.arrays() ?? []), ...plots.arrays()])];
+    const arrays = [
+      ...new Set([...(sceneGraph?.arrays() ?? (field ? [field.array] : [])), ...plots.arrays()]),
+    ];
     feed.ask({ arrays: arrays.length ? arrays : ["none"], maxPoints: BigInt(detail.value) });
   };
   if (viewport && sceneGraph) {
@@ -95,6 +100,17 @@ function build(
       `Drag to orbit${moves ? " or to move a body" : ""} · scroll to zoom · double-click to fit`,
     );
     split.prepend(h("section", { className: "stage" }, viewport.canvas, clock, sceneGraph.legend, hint));
+  } else if (field) {
+    const arrays = choice(
+      "Colour",
+      fields.map((name) => [name, name]),
+      (name) => {
+        field.choose(name);
+        ask();
+      },
+    );
+    aside.append(h("h2", {}, "View"), h("label", {}, "Colour by", arrays));
+    split.prepend(h("section", { className: "stage" }, field.canvas, clock, field.legend));
   } else {
     aside.append(clock);
   }
@@ -107,6 +123,7 @@ function build(
   const draw = () => {
     if (!pending || signal.aborted) return;
     sceneGraph?.show(pending);
+    field?.show(pending);
     viewport?.render();
     plots.draw();
     clock.textContent = `t = ${short(pending.time, 5)} s · step ${count(pending.step)}${sceneGraph?.thinning ?? ""}`;

@@ -19,6 +19,17 @@ export const RAMP_GLSL = `
   uniform sampler2D ramp;
   vec3 rampColor(float share) { return texture(ramp, vec2((0.5 + 5.0 * clamp(share, 0.0, 1.0)) / 6.0, 0.5)).rgb; }`;
 
+/** Red, green, blue and alpha at that share of the ramp. */
+export function rampPixel(share: number): number[] {
+  const place = (STOPS.length - 1) * (share > 0 ? Math.min(share, 1) : 0),
+    below = Math.min(Math.floor(place), STOPS.length - 2);
+  const channel = (shift: number) => {
+    const [low, high] = [(STOPS[below] >> shift) & 255, (STOPS[below + 1] >> shift) & 255];
+    return low + (place - below) * (high - low);
+  };
+  return [channel(16), channel(8), channel(0), 255];
+}
+
 export function groupColor(index: number): Color {
   return index < GROUP_COLORS.length
     ? new Color(GROUP_COLORS[index])

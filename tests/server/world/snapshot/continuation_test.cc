@@ -155,7 +155,7 @@ INSTANTIATE_TEST_SUITE_P(
         "variables: [{name: x, history: sin(t), rate: '1 - delay(x, 1 + x^2)'}]",
         "copies: 3, variables: [{name: u, size: 40, initial: random(), rate: '1e3 * (u[j-1] - 2 * u + "
         "u[j+1]) + sin(t) - u^3'}]",
-        "copies: 20, variables: [{name: x, rate: -1e5 * i * (x - cos(t))}]",
+        "copies: 20, copy_parameters: {k: 1e5 * i}, variables: [{name: x, rate: -k * (x - cos(t))}]",
         "copies: 20, variables: [{name: x, rate: -x, noise: 1}]",
         "parameters: {p: 2}, sensitivities: [p], variables: [{name: v, rate: c}, {name: c, residual: c^3 + c "
         "+ v - p}], "
