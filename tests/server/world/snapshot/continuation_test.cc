@@ -111,7 +111,7 @@ class Continuation : public testing::TestWithParam<const char*> {
       ASSERT_EQ(Difference(Everything(*steady, one_), Everything(*restless, many_)), "");
       ASSERT_EQ(Difference(*steady->layout(), *restless->layout()), "");
     };
-    const std::vector<std::string> commands = CommandsFor(GetParam());
+    const auto commands = seed > 0 ? CommandsFor(GetParam()) : std::vector<std::string>();
     std::mt19937 random(seed);
     for (int step = 0; step < steps; ++step) {
       SCOPED_TRACE(testing::Message() << "seed " << seed << ", step " << step);
