@@ -45,7 +45,8 @@ def heat(size=500, duration=0.1):
             )
             their_time = min(their_time, time.perf_counter() - began)
         print(
-            f"  {ours or 'default':8} {seconds * 1e3:6.2f} ms, {their_time / seconds:4.1f}x SciPy's {theirs:6}"
+            f"  {ours or 'default':8} {seconds * 1e3:6.2f} ms,"
+            f" {their_time / seconds:4.1f}x SciPy's {theirs:6}"
             f"   error {abs(end - exact).max():.1e} / {abs(solution.y[:, -1] - exact).max():.1e}"
             f"   steps {steps} / {solution.t.size - 1}"
         )
@@ -56,7 +57,8 @@ def growth():
     for size in [1000, 10_000, 100_000, 1_000_000]:
         seconds, steps, _ = solve(rod(size, "sin(pi * (j + 1) / (n + 1))"), 0.1, 2, "none")
         print(
-            f"  {size:9,} unknowns {seconds:7.3f} s, {steps} steps, {seconds / size / steps * 1e9:.0f} ns for each unknown and step"
+            f"  {size:9,} unknowns {seconds:7.3f} s, {steps} steps,"
+            f" {seconds / size / steps * 1e9:.0f} ns for each unknown and step"
         )
 
 
@@ -70,7 +72,8 @@ def brusselator(side=64, duration=11.5):
                 "size": ["n", "n"],
                 "periodic": [True],
                 "initial": initial,
-                "rate": f"{reaction} + 0.1 * n^2 * ({x}[j-1,k] + {x}[j+1,k] + {x}[j,k-1] + {x}[j,k+1] - 4 * {x})",
+                "rate": f"{reaction} + 0.1 * n^2 * "
+                f"({x}[j-1,k] + {x}[j+1,k] + {x}[j,k-1] + {x}[j,k+1] - 4 * {x})",
             }
             for x, initial, reaction in [
                 ("u", "22 * k / n * (1 - k / n)^1.5", "1 + u^2 * v - 4.4 * u"),
@@ -92,7 +95,8 @@ def brusselator(side=64, duration=11.5):
         for name, run in [("Orrery", ours), ("CVODE and KLU", theirs)]:
             seconds, steps, end = run(tolerance)
             print(
-                f"  {name:14} at {tolerance:g}: {seconds:.2f} s, error {abs(end - reference).max():.1e}, {steps:.0f} steps"
+                f"  {name:14} at {tolerance:g}: {seconds:.2f} s,"
+                f" error {abs(end - reference).max():.1e}, {steps:.0f} steps"
             )
 
 

@@ -96,7 +96,8 @@ def pendulums():
             theirs.append(tuple(map(float, output.split())))
         (seconds, x), (their_time, their_x) = min(ours), min(theirs)
         print(
-            f"  {substeps:2} at a time: {seconds / copies / steps * 1e9:.1f} ns a step, {their_time / seconds:.1f}x Boost.odeint, angles differ by {abs(x - their_x):.0e}"
+            f"  {substeps:2} at a time: {seconds / copies / steps * 1e9:.1f} ns a step,"
+            f" {their_time / seconds:.1f}x Boost.odeint, angles differ by {abs(x - their_x):.0e}"
         )
 
 

@@ -219,8 +219,9 @@ absl::Status DrawRegions(const Context& context, Cases& cases, double duration,
   return cases.ForEach(std::ssize(comparison.regions), [&](int64_t index) {
     absl::StatusOr<Plot> plot =
         StabilityPlot(context, cases, context.options.methods[index], *eigenvalues, sizes);
-    if (plot.ok()) comparison.regions[index] = *std::move(plot);
-    return plot.status();
+    if (!plot.ok()) return plot.status();
+    comparison.regions[index] = *std::move(plot);
+    return absl::OkStatus();
   });
 }
 

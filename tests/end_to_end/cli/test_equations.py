@@ -142,6 +142,7 @@ def test_arrays_are_drawn_as_a_field_and_as_profiles():
 
 def test_an_observed_value_that_ceases_to_be_finite_gets_a_warning():
     Path("a.yaml").write_text(
-        "{dt: 0.3, steps: 9, equations: [{name: s, variables: [{name: x, rate: 1}], observe: {r: sqrt(1 - x)}}]}"
+        "{dt: 0.3, steps: 9, equations: [{name: s, variables: [{name: x, rate: 1}],"
+        " observe: {r: sqrt(1 - x)}}]}"
     )
     assert orrery("run", "a.yaml", "--out", "a.csv").stderr.count("s.r is not finite at t = 1.2 s") == 1
